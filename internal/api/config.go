@@ -1,0 +1,62 @@
+package api
+
+import "github.com/pbsgate/pbsgate/translate"
+
+// Kind is a kind of object in the configuration, and the last part of GET /v1/config/{kind}.
+type Kind string
+
+// The kinds of object.
+const (
+	Server  Kind = "server"
+	Queue   Kind = "queue"
+	Node    Kind = "node"
+	Backend Kind = "backend"
+)
+
+// Object is the server, a queue, a node or a backend.
+type Object struct {
+	Name       string     `json:"name"`
+	Attributes Attributes `json:"attributes"`
+}
+
+// Objects lists all objects of one kind, in the order of their creation. The nodes include those of Slurm backends,
+// which have the attribute "backend" and only read-only attributes.
+type Objects struct {
+	Server  string   `json:"server"`
+	Objects []Object `json:"objects"`
+}
+
+// Command is what a [Directive] does.
+type Command string
+
+// The commands of qmgr that change something.
+const (
+	Create Command = "create"
+	Remove Command = "delete"
+	Set    Command = "set"
+	Unset  Command = "unset"
+)
+
+// Change is one attribute in a [Directive].
+type Change struct {
+	// Name is an attribute, or "attribute.resource", in any case.
+	Name string `json:"name"`
+	// Operator is "=", "+=" or "-=". It and Value are empty for Unset.
+	Operator string `json:"operator,omitempty"`
+	// Value is without quotes. Commas separate the members of a list.
+	Value string `json:"value,omitempty"`
+}
+
+// Directive is the body of POST /v1/config. It changes one object, wholly or not at all.
+type Directive struct {
+	Command Command `json:"command"`
+	Kind    Kind    `json:"kind"`
+	// Name is empty for the server.
+	Name    string   `json:"name,omitempty"`
+	Changes []Change `json:"changes,omitempty"`
+}
+
+// Configured answers a [Directive].
+type Configured struct {
+	Findings []translate.Finding `json:"findings,omitempty"`
+}

@@ -1,0 +1,3 @@
+package shims
+
+func taskCommands() []command { return nil }
