@@ -1,0 +1,254 @@
+package translate
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+)
+
+// Dialect says whose reading applies where Torque and PBS Pro give a word different meanings.
+type Dialect int
+
+// The dialects.
+const (
+	Torque Dialect = iota
+	PBSPro
+)
+
+const maxNice = 19
+
+// Parse turns a resource list into a request. A later entry of a name replaces an earlier one, except that
+// [Tasks] entries add up. With no word for processors, the request is for one core. The error is an [*Error].
+func Parse(resources []Resource, dialect Dialect) (Request, []Finding, error) {
+	p := &parser{dialect: dialect, given: map[string]Resource{}}
+	list := p.merge(resources)
+	p.request.Pro = dialect == PBSPro || slices.ContainsFunc(list, func(r Resource) bool { return isProOnly(r.Name) })
+	if err := p.checkConflicts(); err != nil {
+		return Request{}, nil, err
+	}
+	for _, r := range list {
+		if err := p.checkName(r); err != nil {
+			return Request{}, nil, err
+		}
+		if err := p.read(r); err != nil {
+			return Request{}, nil, refuse(BadValue, r, err.Error())
+		}
+	}
+	if err := p.layOut(); err != nil {
+		return Request{}, nil, err
+	}
+	return p.request, p.findings, nil
+}
+
+// parser collects what the entries of a list say. The words for processors depend on each other, so they become
+// groups only at the end.
+type parser struct {
+	dialect  Dialect
+	request  Request
+	findings []Finding
+	given    map[string]Resource
+
+	nodes, selected, tasks []Group
+	// Counts are zero if they were not given.
+	procs, ncpus, tpn, mpiprocs, ompthreads, gpus, ngpus int
+	size, mppwidth, mppnppn, mppdepth                    int
+	// arrangement is place's first word.
+	arrangement string
+	properties  []string
+}
+
+// merge returns the entries that count, in the order of the list.
+func (p *parser) merge(resources []Resource) []Resource {
+	var all []Resource
+	for _, r := range resources {
+		if r.Value = strings.TrimSpace(r.Value); r.Name == Extensions {
+			all = append(all, p.extensions(r)...)
+		} else {
+			all = append(all, r)
+		}
+	}
+	var kept []Resource
+	for _, r := range slices.Backward(all) {
+		if !p.has(r.Name) || r.Name == Tasks {
+			p.given[r.Name] = r
+			kept = append(kept, r)
+		}
+	}
+	slices.Reverse(kept)
+	return kept
+}
+
+func (p *parser) has(name string) bool {
+	_, given := p.given[name]
+	return given
+}
+
+func (p *parser) checkConflicts() error {
+	if p.has(Tasks) {
+		for _, name := range []string{"nodes", "procs", "ncpus", "tpn", "select", "size", "mppwidth", "mem", "pmem", "vmem", "pvmem"} {
+			if p.has(name) {
+				return refuse(Conflict, p.given[name], "cannot be asked for together with -L, which gives both cores and memory; drop one of them")
+			}
+		}
+	}
+	if p.has("nodes") && p.has("ncpus") {
+		return refuse(Conflict, p.given["ncpus"], "cannot be asked for together with nodes; write nodes=N:ppn=P, or ncpus alone")
+	}
+	if p.dialect == PBSPro && p.has("select") && p.has("nodes") && !p.plainNodes() {
+		return refuse(Conflict, p.given["nodes"], "cannot be asked for together with select; drop one of them")
+	}
+	return nil
+}
+
+func (p *parser) checkName(r Resource) error {
+	switch {
+	case r.Name == "nodect" || r.Name == "procct" || r.Name == "neednodes":
+		return refuse(BadValue, r, "the server works this out; ask for nodes or procs")
+	case r.Name == Tasks || Known(r.Name):
+		return nil
+	case isNQSV(r.Name):
+		return refuse(ForeignResource, r, "a resource of NEC's NQSV, which also uses #PBS lines; write walltime, nodes and mem instead")
+	}
+	meaning := likelyMeaning(r.Name)
+	if p.request.Pro && meaning == "" {
+		return nil
+	}
+	return refuse(UnknownResource, r, "no such resource; "+cmp.Or(meaning, "qsub --help lists the usual ones"))
+}
+
+// read takes in one entry.
+func (p *parser) read(r Resource) (err error) {
+	request := &p.request
+	if count, least := p.countNamed(r.Name); count != nil {
+		*count, err = parseCount(r.Value, least)
+		return err
+	}
+	switch r.Name {
+	case "nodes":
+		err = p.readNodes(r)
+	case "select":
+		err = p.readSelect(r)
+	case "place":
+		err = p.readPlace(r)
+	case Tasks:
+		err = p.readTasks(r)
+	case "tpn":
+		p.tpn, err = parseCount(strings.TrimSuffix(r.Value, "+"), 1)
+	case "feature":
+		p.properties, err = p.features(r, r.Value)
+	case "host", "hostlist":
+		p.readHosts(r)
+	case "naccesspolicy":
+		p.readAccessPolicy(r)
+	case "signal":
+		err = p.readSignal(r)
+	case "walltime":
+		request.Walltime, err = parseTime(r.Value)
+	case "cput":
+		request.CPUTime, err = parseTime(r.Value)
+	case "pcput":
+		request.ProcessCPUTime, err = parseTime(r.Value)
+	case "mem":
+		request.Memory, err = parseBytes(r.Value)
+	case "vmem":
+		request.VirtualMemory, err = parseBytes(r.Value)
+	case "pmem":
+		request.ProcessMemory, err = parseBytes(r.Value)
+	case "pvmem":
+		request.ProcessVirtualMemory, err = parseBytes(r.Value)
+	case "file":
+		request.FileSize, err = parseBytes(r.Value)
+	case "nice":
+		err = p.readNice(r)
+	case "prologue":
+		request.Prologue, err = parsePath(r.Value)
+	case "epilogue":
+		request.Epilogue, err = parsePath(r.Value)
+	case "wd":
+		request.StartInWorkDir, err = parseSwitch(r.Value)
+	default:
+		if kindOf(r.Name) != textKind {
+			_, err = canonical(r)
+		}
+		request.Site = append(request.Site, r)
+	}
+	return err
+}
+
+// countNamed returns the place and the least value of a resource that is a plain count, or nil.
+func (p *parser) countNamed(name string) (count *int, least int) {
+	switch name {
+	case "procs":
+		return &p.procs, 1
+	case "ncpus":
+		return &p.ncpus, 1
+	case "mpiprocs":
+		return &p.mpiprocs, 1
+	case "ompthreads":
+		return &p.ompthreads, 1
+	case "gpus":
+		return &p.gpus, 0
+	case "ngpus":
+		return &p.ngpus, 0
+	case "size":
+		return &p.size, 0
+	case "mppwidth":
+		return &p.mppwidth, 0
+	case "mppnppn":
+		return &p.mppnppn, 0
+	case "mppdepth":
+		return &p.mppdepth, 0
+	}
+	return nil, 0
+}
+
+func (p *parser) readNice(r Resource) error {
+	if strings.HasPrefix(r.Value, "-") {
+		return errors.New("a job may lower its priority but not raise it; write 0 to 19")
+	}
+	nice, err := parseCount(r.Value, 0)
+	if nice > maxNice {
+		p.note(Approximated, r, "19 is the lowest priority")
+	}
+	p.request.Nice = min(nice, maxNice)
+	return err
+}
+
+func parsePath(text string) (string, error) {
+	if text == "" || strings.ContainsAny(text, "\x00\n") {
+		return "", errors.New("write the path of a script")
+	}
+	return text, nil
+}
+
+// subject returns r as the user wrote it, cut to fit a message.
+func subject(r Resource) string {
+	const longest = 200
+	if len(r.Value) > longest {
+		r.Value = strings.ToValidUTF8(r.Value[:longest], "") + "..."
+	}
+	if r.Name == Tasks {
+		return Tasks + " " + r.Value
+	}
+	return r.Name + "=" + r.Value
+}
+
+func refuse(fault Fault, r Resource, reason string) *Error {
+	return &Error{Fault: fault, Resource: r.Name, Finding: Finding{Level: Refused, Position: r.Position, Subject: subject(r), Reason: reason}}
+}
+
+func (p *parser) note(level Level, r Resource, reason string) {
+	p.findings = append(p.findings, Finding{Level: level, Position: r.Position, Subject: subject(r), Reason: reason})
+}
+
+func (p *parser) noteTerm(level Level, r Resource, t term, reason string) {
+	p.findings = append(p.findings, Finding{Level: level, Position: r.Position, Subject: t.String(), Reason: reason})
+}
+
+// leaveToSite passes on a term of r as a resource of its own, once however many groups have it.
+func (p *parser) leaveToSite(r Resource, t term) {
+	if entry := (Resource{Name: t.Name, Value: t.value(), Position: r.Position}); !slices.Contains(p.request.Site, entry) {
+		p.request.Site = append(p.request.Site, entry)
+	}
+}
