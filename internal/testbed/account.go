@@ -1,0 +1,112 @@
+package testbed
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+)
+
+// Account is someone who can run commands. Names differ from cluster to cluster.
+type Account struct {
+	Name       string
+	UID, GID   int
+	ExtraGroup string // a second group of the account; empty if it has none
+	Home       string // a temporary folder
+	Work       string // where commands start: a folder in Home
+	groups     []uint32
+}
+
+// firstID is above the ids that distributions hand out, and below nobody's.
+const firstID = 61000
+
+var accountSets atomic.Int32
+
+// newAccounts adds two users to the private machine. They are new for each cluster, so that tests share no home folder.
+func newAccounts(t testing.TB, dir string) (user, other Account) {
+	t.Helper()
+	n := int(accountSets.Add(1))
+	id, suffix := firstID+3*n, strconv.Itoa(n)
+	user = Account{Name: "alice" + suffix, UID: id, GID: id, ExtraGroup: "lab" + suffix, groups: []uint32{uint32(id), uint32(id + 2)}}
+	other = Account{Name: "bob" + suffix, UID: id + 1, GID: id + 1, groups: []uint32{uint32(id + 1)}}
+	for _, a := range []*Account{&user, &other} {
+		a.makeHome(t, dir)
+		check(t, appendEtc("passwd", fmt.Sprintf("%s:x:%d:%d::%s:/bin/bash\n", a.Name, a.UID, a.GID, a.Home)))
+		check(t, appendEtc("group", fmt.Sprintf("%s:x:%d:\n", a.Name, a.GID)))
+	}
+	check(t, appendEtc("group", fmt.Sprintf("%s:x:%d:%s\n", user.ExtraGroup, id+2, user.Name)))
+	return user, other
+}
+
+func appendEtc(name, line string) error {
+	file, err := os.OpenFile(etcCopy(name), os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(line)
+	return errors.Join(err, file.Close())
+}
+
+// personalAccount returns the owner of a personal cluster.
+func personalAccount(t testing.TB, dir string) Account {
+	t.Helper()
+	a := Account{UID: os.Geteuid(), GID: os.Getegid()}
+	if a.UID == 0 {
+		a = systemAccount(t, "nobody")
+	} else {
+		a.Name = identify(t, "-un")
+	}
+	a.makeHome(t, dir)
+	return a
+}
+
+// systemAccount looks up an account that exists already.
+func systemAccount(t testing.TB, name string) Account {
+	t.Helper()
+	uid, err := strconv.Atoi(identify(t, "-u", name))
+	check(t, err)
+	gid, err := strconv.Atoi(identify(t, "-g", name))
+	check(t, err)
+	return Account{Name: name, UID: uid, GID: gid}
+}
+
+// identify asks id, which also knows the users of a directory service.
+func identify(t testing.TB, args ...string) string {
+	t.Helper()
+	output, err := exec.Command("id", args...).CombinedOutput()
+	if err != nil {
+		t.Fatalf("id %s: %v: %s", strings.Join(args, " "), err, output)
+	}
+	return strings.TrimSpace(string(output))
+}
+
+func (a *Account) makeHome(t testing.TB, dir string) {
+	t.Helper()
+	a.Home = filepath.Join(dir, a.Name)
+	a.Work = filepath.Join(a.Home, "work")
+	a.mkdir(t, a.Home)
+	a.mkdir(t, a.Work)
+}
+
+func (a *Account) mkdir(t testing.TB, path string) {
+	t.Helper()
+	check(t, errors.Join(os.Mkdir(path, 0o755), os.Chmod(path, 0o755), os.Chown(path, a.UID, a.GID)))
+}
+
+// credential returns nil for the account that runs the tests.
+func (a *Account) credential() *syscall.Credential {
+	if a.UID == os.Geteuid() {
+		return nil
+	}
+	return &syscall.Credential{Uid: uint32(a.UID), Gid: uint32(a.GID), Groups: a.groups}
+}
+
+func (a *Account) environment() []string {
+	return []string{"HOME=" + a.Home, "USER=" + a.Name, "LOGNAME=" + a.Name}
+}

@@ -1,0 +1,157 @@
+package testbed
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/pbsgate/pbsgate/internal/home"
+)
+
+// Options shape a cluster. The zero value gives two native nodes and the default queue "batch".
+type Options struct {
+	// Nodes is a nodes file. The default is "n1 np=4 fast" and "n2 np=4 bigmem".
+	Nodes string
+	// Bare leaves out the queue and the server's settings.
+	Bare bool
+	// Slurm starts a real Slurm, as [StartSlurm] does, and makes it the default backend, "hpc", on partition "long".
+	// The cluster then has native nodes only if Nodes names some.
+	Slurm bool
+	// Qmgr holds directives to apply last.
+	Qmgr string
+}
+
+const defaultNodes = "n1 np=4 fast\nn2 np=4 bigmem\n"
+
+const defaultSite = `create queue batch
+set queue batch queue_type = Execution
+set queue batch resources_default.nodes = 1
+set queue batch resources_default.walltime = 01:00:00
+set queue batch enabled = True
+set queue batch started = True
+set server default_queue = batch
+set server keep_completed = 300
+set server query_other_jobs = True
+set server scheduling = True
+`
+
+const slurmBinding = `create backend hpc type = slurm, url = "%s", jwt_key = "%s", partition = long
+set server default_backend = hpc
+`
+
+// Cluster is a running cluster. Its methods fail the test that started it.
+type Cluster struct {
+	User    Account
+	Other   Account  // a second ordinary user; zero on a personal cluster
+	Manager Account  // root, working in User's folder; on a personal cluster, User
+	State   home.Dir // $PBSGATE_HOME
+	Slurm   *Slurm   // nil without Options.Slurm
+	t       testing.TB
+}
+
+// Start starts a fresh cluster and stops it, with its jobs, when the test ends.
+func Start(t testing.TB, o Options) *Cluster {
+	t.Helper()
+	dir := newDir(t, "c")
+	c := &Cluster{t: t, State: home.Dir(filepath.Join(dir, "state"))}
+	switch {
+	case o.Slurm:
+		c.Slurm = StartSlurm(t)
+		c.User, c.Other = c.Slurm.User, c.Slurm.Other
+	case bed.private:
+		c.User, c.Other = newAccounts(t, dir)
+	default:
+		c.User = personalAccount(t, dir)
+	}
+	c.Manager = c.User
+	if !c.Personal() {
+		c.Manager = Account{Name: "root", Home: dir, Work: c.User.Work}
+	}
+	c.Manager.mkdir(t, string(c.State))
+	t.Cleanup(c.stop)
+
+	nodes := "--nodes 0"
+	if o.Nodes != "" || !o.Slurm {
+		file := filepath.Join(dir, "nodes")
+		check(t, writeFile(file, cmp.Or(o.Nodes, defaultNodes), 0o644))
+		nodes = "--nodes-file " + Quote(file)
+	}
+	c.must(c.Manager, "pbsgate up --bare --server-name "+Host+" "+nodes)
+	if !o.Bare {
+		c.Qmgr(defaultSite)
+	}
+	if o.Slurm {
+		c.Qmgr(fmt.Sprintf(slurmBinding, c.Slurm.URL, c.Slurm.JWTKey))
+		Eventually(t, "pbsnodes to show Slurm's nodes", func() bool { return c.Run("pbsnodes n2").Status == 0 })
+	}
+	if o.Qmgr != "" {
+		c.Qmgr(o.Qmgr)
+	}
+	return c
+}
+
+// Personal reports whether the cluster serves one user alone, who is also its manager.
+func (c *Cluster) Personal() bool { return c.Other.Name == "" }
+
+// NeedOther skips the test unless the cluster has a second user, and a manager apart from its users.
+func (c *Cluster) NeedOther() {
+	c.t.Helper()
+	if c.Personal() {
+		c.t.Skip("needs a second user: run the tests as root")
+	}
+}
+
+// Up resumes the cluster after KillServer or `pbsgate down`.
+func (c *Cluster) Up() {
+	c.t.Helper()
+	c.must(c.Manager, "pbsgate up")
+}
+
+// KillServer ends the server with SIGKILL, and returns when it is gone.
+func (c *Cluster) KillServer() {
+	c.t.Helper()
+	text, err := os.ReadFile(c.State.PIDFile())
+	check(c.t, err)
+	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	if err != nil || pid <= 1 {
+		c.t.Fatalf("%s holds %q, not a process id", c.State.PIDFile(), text)
+	}
+	check(c.t, syscall.Kill(pid, syscall.SIGKILL))
+	Eventually(c.t, "the server to die", func() bool { return dead(pid) })
+}
+
+// dead also counts a zombie without other threads: the first process of a container may never reap it.
+func dead(pid int) bool {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	return err != nil || strings.Contains(string(status), "State:\tZ") && strings.Contains(string(status), "Threads:\t1\n")
+}
+
+func (c *Cluster) stop() {
+	showLog(c.t, c.State.ServerLog())
+	if c.Slurm == nil {
+		c.endJobs()
+	}
+	if r := c.RunManager("pbsgate down"); r.Status != 0 {
+		c.t.Errorf("pbsgate down: %v", r)
+	}
+}
+
+// endJobs is needed because jobs outlive the daemons.
+func (c *Cluster) endJobs() {
+	const list = "qselect -s RES"
+	running := c.RunManager(list)
+	if running.Status != 0 {
+		running = c.RunManager("pbsgate up >&2 && " + list)
+	}
+	if running.Stdout == "" {
+		return
+	}
+	c.RunManager("set -f; qmgr -c 'set server scheduling = false'; qdel -W 1 $(" + list + ")")
+	within(15*time.Second, func() bool { return c.RunManager(list).Stdout == "" })
+}

@@ -1,0 +1,216 @@
+package testbed
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+)
+
+const (
+	slurmVariable     = "PBSGATE_TEST_SLURM"
+	slurmRootVariable = "PBSGATE_TEST_SLURM_ROOT"
+)
+
+// Slurm is a real Slurm on loopback. Nodes n1 (feature fast) and n2 (bigmem, two GPUs) have 4 cores and 8192 MB each.
+// The partitions are short (the default, 4 hours), long (7 days), test (30 minutes) and gpu (n2, one day).
+type Slurm struct {
+	URL         string // of slurmrestd
+	Socket      string // slurmrestd's unix socket
+	JWTKey      string // the path of the key that signs tokens
+	Version     string // such as "22.05.8"
+	User, Other Account
+
+	t       testing.TB
+	dir     string
+	root    string // the tree that holds Slurm's programs
+	port    int    // slurmrestd's; slurmctld and the nodes have the next three
+	daemons map[string]*exec.Cmd
+}
+
+// The ports are free because the network is private, and they lie below those that the kernel hands out.
+const (
+	firstPort    = 16820
+	portsInSlurm = 4
+)
+
+var slurms atomic.Int32
+
+// NeedSlurm skips the test unless PBSGATE_TEST_SLURM=1.
+func NeedSlurm(t testing.TB) {
+	t.Helper()
+	if os.Getenv(slurmVariable) != "1" {
+		t.Skip("needs Slurm: run as root with " + slurmVariable + "=1")
+	}
+}
+
+// StartSlurm starts a Slurm from Debian's packages and stops it, with its jobs, when the test ends. It skips the test as
+// [NeedSlurm] does. PBSGATE_TEST_SLURM_ROOT may name a Debian tree with another release, in which jobs then run too.
+func StartSlurm(t testing.TB) *Slurm {
+	t.Helper()
+	NeedSlurm(t)
+	if !bed.private {
+		t.Fatal("Slurm tests need root, with the right to make namespaces")
+	}
+	root, err := slurmRoot()
+	check(t, err)
+	s := &Slurm{t: t, dir: newDir(t, "s"), root: root, daemons: map[string]*exec.Cmd{}}
+	s.port = firstPort + portsInSlurm*int(slurms.Add(1))
+	s.URL = fmt.Sprintf("http://127.0.0.1:%d", s.port)
+	s.Socket, s.JWTKey = s.path("rest/socket"), s.path("jwt.key")
+	s.User, s.Other = newAccounts(t, s.dir)
+	s.configure()
+	t.Cleanup(s.stop)
+
+	s.start("munged", s.command(context.Background(), "exec munged --foreground --force --key-file=munge.key"+
+		" --socket=$PWD/munge.sock --pid-file=munged.pid --seed-file=munge.seed"))
+	Eventually(t, "munged to listen", func() bool { return exists(s.path("munge.sock")) })
+	s.StartController()
+	s.startNode("n1")
+	s.startNode("n2")
+	s.StartREST()
+	Eventually(t, "two idle Slurm nodes", func() bool { return s.Run("sinfo -h -p short -o '%D %t'").Stdout == "2 idle\n" })
+	return s
+}
+
+// slurmRoot returns the tree to run Slurm in, having shared with it what daemons and jobs need of the private machine.
+var slurmRoot = sync.OnceValues(func() (string, error) {
+	root := filepath.Join("/", os.Getenv(slurmRootVariable))
+	for _, program := range []string{"munged", "slurmctld", "slurmd", "slurmrestd"} {
+		if !exists(filepath.Join(root, "usr/sbin", program)) {
+			return "", fmt.Errorf("%s has no %s: install slurmctld, slurmd, slurmrestd, slurm-client, slurm-wlm-jwt-plugin and munge", root, program)
+		}
+	}
+	if root == "/" {
+		return root, nil
+	}
+	// The tree may lack the files to mount on, and must not change, so a copy of its /etc gets them.
+	etc := filepath.Join(bed.dir, "slurm-etc")
+	problems := []error{
+		exec.Command("cp", "-a", filepath.Join(root, "etc"), etc).Run(),
+		writeFile(filepath.Join(etc, "hosts"), "", 0o644),
+		bind(etc, filepath.Join(root, "etc")),
+	}
+	for _, path := range []string{"/dev", "/proc", "/sys", "/tmp", installed, "/etc/passwd", "/etc/group", "/etc/hosts"} {
+		problems = append(problems, bind(path, filepath.Join(root, path)))
+	}
+	return root, errors.Join(problems...)
+})
+
+func (s *Slurm) path(name string) string { return filepath.Join(s.dir, name) }
+
+func (s *Slurm) command(ctx context.Context, snippet string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", snippet)
+	cmd.Dir = s.dir
+	cmd.Env = []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin", "SLURM_CONF=" + s.path("slurm.conf")}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Chroot: s.root}
+	return cmd
+}
+
+// Run runs a shell snippet as root, with scontrol, squeue and the rest in PATH.
+func (s *Slurm) Run(snippet string) Result {
+	s.t.Helper()
+	return capture(s.t, func(ctx context.Context) *exec.Cmd { return s.command(ctx, snippet) })
+}
+
+// Token returns a token of the named user. A negative lifetime gives one that has expired.
+func (s *Slurm) Token(user string, lifetime time.Duration) string {
+	s.t.Helper()
+	key, err := os.ReadFile(s.JWTKey)
+	check(s.t, err)
+	now := time.Now()
+	claims := jwt.MapClaims{"sun": user, "iat": now.Unix(), "exp": now.Add(lifetime).Unix()}
+	token, err := jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString(key)
+	check(s.t, err)
+	return token
+}
+
+// StartController starts slurmctld, which resumes from its saved state.
+func (s *Slurm) StartController() {
+	s.t.Helper()
+	s.start("slurmctld", s.command(context.Background(), "exec slurmctld -D"))
+	s.awaitPort("slurmctld", s.port+1)
+}
+
+// StopController lets slurmctld save its state and waits for its end.
+func (s *Slurm) StopController() { s.end("slurmctld", syscall.SIGTERM) }
+
+// StartREST starts slurmrestd.
+func (s *Slurm) StartREST() {
+	s.t.Helper()
+	// The accounting half of the API needs slurmdbd, and its name changed in 23.11.
+	apis := "slurmctld"
+	if s.Version < "23.11" {
+		apis = "v0.0.38"
+	}
+	_ = os.Remove(s.Socket) // left by an earlier run, if any
+	cmd := s.command(context.Background(), fmt.Sprintf("exec slurmrestd -a rest_auth/jwt -s %s 127.0.0.1:%d unix:%s", apis, s.port, s.Socket))
+	// It refuses to run as root, and passes each request's token on only if this variable is set.
+	nobody := systemAccount(s.t, "nobody")
+	cmd.SysProcAttr.Credential = nobody.credential()
+	cmd.Env = append(cmd.Env, "SLURM_JWT=daemon")
+	s.start("slurmrestd", cmd)
+	s.awaitPort("slurmrestd", s.port)
+	Eventually(s.t, "slurmrestd's socket", func() bool { return os.Chmod(s.Socket, 0o666) == nil })
+}
+
+// StopREST kills slurmrestd.
+func (s *Slurm) StopREST() { s.end("slurmrestd", syscall.SIGKILL) }
+
+// startNode gives the node its own host name, and its own process ids, so that its jobs end when its shell does.
+func (s *Slurm) startNode(name string) {
+	s.t.Helper()
+	cmd := s.command(context.Background(), fmt.Sprintf("mount -t proc proc /proc && hostname %s && slurmd -D -N %[1]s; exit", name))
+	cmd.SysProcAttr.Cloneflags = syscall.CLONE_NEWUTS | syscall.CLONE_NEWPID | syscall.CLONE_NEWNS
+	s.start(name, cmd)
+}
+
+func (s *Slurm) start(name string, cmd *exec.Cmd) {
+	s.t.Helper()
+	if s.daemons[name] != nil {
+		s.t.Fatalf("%s is running already", name)
+	}
+	log, err := os.OpenFile(s.path(name+".log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+	check(s.t, err)
+	defer log.Close()
+	cmd.Stdout, cmd.Stderr = log, log
+	check(s.t, cmd.Start())
+	s.daemons[name] = cmd
+}
+
+func (s *Slurm) awaitPort(name string, port int) {
+	s.t.Helper()
+	Eventually(s.t, name+" to listen", func() bool {
+		if dead(s.daemons[name].Process.Pid) {
+			s.t.Fatalf("%s ended as it started", name)
+		}
+		conn, err := net.Dial("tcp", fmt.Sprintf("127.0.0.1:%d", port))
+		return err == nil && conn.Close() == nil
+	})
+}
+
+func (s *Slurm) end(name string, signal syscall.Signal) {
+	if cmd := s.daemons[name]; cmd != nil {
+		delete(s.daemons, name)
+		// It may have ended already, and its status says only that it was signalled.
+		_ = cmd.Process.Signal(signal)
+		_ = cmd.Wait()
+	}
+}
+
+func (s *Slurm) stop() {
+	for _, name := range []string{"slurmrestd", "n1", "n2", "slurmctld", "munged"} {
+		s.end(name, syscall.SIGKILL)
+		showLog(s.t, s.path(name+".log"))
+	}
+}

@@ -1,0 +1,87 @@
+package testbed
+
+import (
+	"crypto/rand"
+	"os"
+	"strconv"
+	"strings"
+)
+
+const slurmConf = `ClusterName=testbed
+SlurmUser=slurm
+SlurmctldHost=head(127.0.0.1)
+SlurmctldPort=${CONTROLLER_PORT}
+CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
+
+AuthType=auth/munge
+AuthInfo=socket=${DIR}/munge.sock
+AuthAltTypes=auth/jwt
+AuthAltParameters=jwt_key=${DIR}/jwt.key
+
+StateSaveLocation=${DIR}/state
+SlurmctldPidFile=${DIR}/state/pid
+SlurmdSpoolDir=${DIR}/%n
+SlurmdPidFile=${DIR}/%n.pid
+
+# The nodes claim more than the machine has, and confine nothing.
+SlurmdParameters=config_overrides
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MpiDefault=none
+MailProg=/bin/true
+ReturnToService=2
+
+SelectType=select/cons_tres
+SelectTypeParameters=CR_Core_Memory
+DefMemPerCPU=512
+GresTypes=gpu
+SchedulerParameters=batch_sched_delay=0,sched_min_interval=0,sched_interval=1,bf_interval=1
+KillWait=5
+
+NodeName=DEFAULT CPUs=4 Sockets=1 CoresPerSocket=4 ThreadsPerCore=1 RealMemory=8192
+NodeName=n1 NodeAddr=127.0.0.1 Port=${N1_PORT} Features=fast
+NodeName=n2 NodeAddr=127.0.0.1 Port=${N2_PORT} Features=bigmem Gres=gpu:2
+PartitionName=short Nodes=n1,n2 MaxTime=4:00:00 Default=YES
+PartitionName=long Nodes=n1,n2 MaxTime=7-0
+PartitionName=test Nodes=n1,n2 MaxTime=30
+PartitionName=gpu Nodes=n2 MaxTime=1-0
+`
+
+// configure learns Slurm's version, and writes its configuration and keys.
+func (s *Slurm) configure() {
+	s.t.Helper()
+	settings := map[string]string{
+		"DIR":             s.dir,
+		"CONTROLLER_PORT": strconv.Itoa(s.port + 1),
+		"N1_PORT":         strconv.Itoa(s.port + 2),
+		"N2_PORT":         strconv.Itoa(s.port + 3),
+	}
+	conf := os.Expand(slurmConf, func(name string) string { return settings[name] })
+	check(s.t, writeFile(s.path("slurm.conf"), conf, 0o644))
+
+	r := s.Run("slurmctld -V")
+	_, s.Version, _ = strings.Cut(strings.TrimSpace(r.Stdout), " ")
+	if s.Version == "" {
+		s.t.Fatalf("slurmctld -V: %v", r)
+	}
+	// Before 24.05 the plugin cannot be disabled, but the first version of it is idle unless another plugin uses it.
+	cgroups := "disabled"
+	if s.Version < "24.05" {
+		cgroups = "cgroup/v1"
+	}
+	check(s.t, writeFile(s.path("cgroup.conf"), "CgroupPlugin="+cgroups+"\n", 0o644))
+	// A GPU is a device file to Slurm, so links to harmless ones will do.
+	check(s.t, os.Symlink("/dev/null", s.path("gpu0")))
+	check(s.t, os.Symlink("/dev/zero", s.path("gpu1")))
+	check(s.t, writeFile(s.path("gres.conf"), "NodeName=n2 Name=gpu File="+s.path("gpu[0-1]")+"\n", 0o644))
+
+	slurm, nobody := systemAccount(s.t, "slurm"), systemAccount(s.t, "nobody")
+	slurm.mkdir(s.t, s.path("state"))
+	nobody.mkdir(s.t, s.path("rest"))
+	for _, node := range []string{"n1", "n2"} {
+		check(s.t, os.Mkdir(s.path(node), 0o755))
+	}
+	check(s.t, writeFile(s.path("munge.key"), rand.Text()+rand.Text(), 0o600))
+	check(s.t, writeFile(s.JWTKey, rand.Text()+rand.Text(), 0o600))
+	check(s.t, os.Chown(s.JWTKey, slurm.UID, slurm.GID))
+}
