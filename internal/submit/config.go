@@ -1,0 +1,74 @@
+package submit
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/pbsgate/pbsgate/internal/textfile"
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+// readConfig applies the site's torque.cfg, whose lines are "KEY value".
+func (d *draft) readConfig() error {
+	if d.ConfigFile == "" {
+		return nil
+	}
+	text, err := os.ReadFile(d.ConfigFile)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case errors.Is(err, fs.ErrPermission):
+		// A host that reaches the server over the network may see its folder without being let in.
+		d.note(translate.Ignored, translate.Position{}, d.ConfigFile, "the site's settings cannot be read: "+cause(err))
+		return nil
+	case err != nil:
+		return errorf(StatusScript, "%s cannot be read - %s", d.ConfigFile, cause(err))
+	}
+	for i, line := range strings.Split(string(textfile.Clean(text)), "\n") {
+		line, _, _ = strings.Cut(line, "#")
+		words := strings.Fields(strings.Replace(line, "=", " = ", 1))
+		if len(words) == 0 {
+			continue
+		}
+		value := strings.Trim(strings.TrimSpace(line)[len(words[0]):], " \t=")
+		at := translate.Position{File: d.ConfigFile, Line: i + 1, Column: 1}
+		if err := d.configure(strings.ToUpper(words[0]), value, at); err != nil {
+			return errorAt(StatusScript, at, "%s %q: %v; tell the site's administrator", words[0], value, err)
+		}
+	}
+	return nil
+}
+
+func (d *draft) configure(key, value string, at translate.Position) (err error) {
+	switch key {
+	case "SUBMITFILTER":
+		d.filter, err = nonEmpty(value)
+	case "CLIENTRETRY":
+		d.job.Patience, err = seconds(value)
+	case "QSUBSLEEP":
+		var pause time.Duration
+		if pause, err = seconds(value); !d.Offline {
+			time.Sleep(pause)
+		}
+	case "DEFAULTCKPT":
+		value, err = checkpoint(value)
+		d.set("Checkpoint", value, at)
+	case "RERUNNABLEBYDEFAULT":
+		value, err = boolean(value)
+		d.set("Rerunable", value, at)
+	case "FAULT_TOLERANT_BY_DEFAULT":
+		value, err = boolean(value)
+		d.set("fault_tolerant", value, at)
+	case "VALIDATEPATH":
+		value, err = boolean(value)
+		d.skipFolders = d.Offline || value == "False"
+	case "VALIDATEGROUP", "QSUBSENDUID", "QSUBSENDGROUPLIST":
+		d.note(translate.Ignored, at, key, "the server always learns the user and checks the group by itself; remove the line")
+	default:
+		d.note(translate.Ignored, at, key, "this setting has no meaning here; remove the line")
+	}
+	return err
+}

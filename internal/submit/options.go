@@ -1,0 +1,182 @@
+package submit
+
+import (
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+// The names of the two settings that ask for an array.
+const (
+	torqueArray = "job_array_request"
+	proArray    = "array_indices_submitted"
+)
+
+// maxSeconds bounds -b, -K and the waits of torque.cfg.
+const maxSeconds = 1<<31 - 1
+
+// attributeOf returns the attribute that an option sets by itself, and the function that checks a value and gives
+// its stored spelling. The name is empty for the other options.
+func (d *draft) attributeOf(letter byte) (name string, check func(string) (string, error)) {
+	switch letter {
+	case 'a':
+		return "Execution_Time", d.startTime
+	case 'A':
+		return "Account_Name", func(text string) (string, error) { return text, nil }
+	case 'c':
+		return "Checkpoint", checkpoint
+	case 'e':
+		return "Error_Path", d.outputPath
+	case 'E', 'n':
+		return "node_exclusive", always("True")
+	case 'f':
+		return "fault_tolerant", always("True")
+	case 'h':
+		return "Hold_Types", always("u")
+	case 'i':
+		return "idle_slot_limit", integer(1, maxSeconds)
+	case 'j':
+		return "Join_Path", joinPath
+	case 'k':
+		return "Keep_Files", keepFiles
+	case 'K':
+		return "user_kill_delay", integer(1, maxSeconds)
+	case 'm':
+		return "Mail_Points", mailPoints
+	case 'M':
+		return "Mail_Users", nameList
+	case 'N':
+		return "Job_Name", jobName
+	case 'o':
+		return "Output_Path", d.outputPath
+	case 'p':
+		return "Priority", integer(-1024, 1023)
+	case 'P':
+		return "proxy_user", nonEmpty
+	case 'r':
+		return "Rerunable", boolean
+	case 'S':
+		return "Shell_Path_List", d.shellList
+	case 'T':
+		return "jobtype", nonEmpty
+	case 'u':
+		return "User_List", nameList
+	}
+	return "", nil
+}
+
+// apply takes in one option.
+func (d *draft) apply(o option) error {
+	if err := d.applyValue(o); err != nil {
+		return o.refuse(err)
+	}
+	return nil
+}
+
+func (d *draft) applyValue(o option) (err error) {
+	mayHoldLines := o.letter == 'v' || o.letter == 'F'
+	if strings.ContainsFunc(o.value, func(r rune) bool { return r == 0 || !mayHoldLines && unicode.IsControl(r) && !unicode.IsSpace(r) }) {
+		return errors.New("it holds a control character")
+	}
+	if !mayHoldLines {
+		// Tools pass on the line break of the id that an earlier qsub printed.
+		if o.value = strings.TrimSpace(o.value); o.letter != 'W' && strings.ContainsAny(o.value, "\r\n") {
+			return errors.New("it holds a line break")
+		}
+	}
+	if name, check := d.attributeOf(o.letter); name != "" {
+		value, err := check(o.value)
+		d.setOrClear(name, value, o.at)
+		return err
+	}
+	switch o.letter {
+	case 'b':
+		d.job.Patience, err = seconds(o.value)
+	case 'C':
+		if d.prefix = o.value; o.inScript() {
+			d.note(translate.Ignored, o.at, o.String(), "the prefix of directives can be changed only on the command line")
+		}
+	case 'd':
+		d.startDir, err = d.folder(o)
+	case 'D':
+		d.rootDir, err = d.folder(o)
+	case 'w':
+		d.workDir, err = d.folder(o)
+	case 'F':
+		d.setOrClear("job_arguments", o.value, o.at)
+	case 'I':
+		d.job.Interactive = true
+	case 'J', 't':
+		err = d.setArray(o)
+	case 'l':
+		err = d.addResources(o)
+	case 'L':
+		err = d.addTasks(o)
+	case 'q':
+		err = d.setDestination(o)
+	case 'v':
+		err = d.addVariables(o)
+	case 'V':
+		d.exportAll = true
+	case 'W':
+		err = d.addAttributes(o)
+	case 'x':
+		d.runCommand = o
+	case 'X':
+		d.set("forward_x11", "True", o.at)
+	case 'z':
+		d.job.Quiet = true
+	}
+	return err
+}
+
+// seconds returns a wait that is never zero, which stands for none given.
+func seconds(text string) (time.Duration, error) {
+	n, err := parseInteger(text, 0, maxSeconds)
+	return max(time.Duration(n)*time.Second, time.Nanosecond), err
+}
+
+func (d *draft) setArray(o option) error {
+	name, other := torqueArray, proArray
+	if o.letter == 'J' {
+		name, other = other, name
+		if _, err := strconv.Atoi(o.value); err == nil {
+			return errors.New("write a range such as 1-10 or 1-10:2; a job cannot choose its id")
+		}
+	}
+	if o.value == "" {
+		return errors.New("write a range such as 1-10")
+	}
+	d.setOrClear(other, "", o.at)
+	d.set(name, o.value, o.at)
+	return nil
+}
+
+func (d *draft) setDestination(o option) error {
+	queue, server, _ := strings.Cut(o.value, "@")
+	if strings.ContainsAny(server, "@/ \t") {
+		return errors.New("write QUEUE, QUEUE@SERVER or @SERVER")
+	}
+	d.setOrClear("queue", queue, o.at)
+	d.setOrClear("server", server, o.at)
+	return nil
+}
+
+func (d *draft) checkCombinations() error {
+	array := d.has(torqueArray) || d.has(proArray)
+	switch {
+	case d.has("idle_slot_limit") && !array:
+		return errorAt(StatusUsage, d.get("idle_slot_limit").Position, "-i limits the idle elements of an array; add -t, or drop -i")
+	case d.runCommand.letter != 0 && !d.job.Interactive:
+		return errorAt(StatusUsage, d.runCommand.at, "-x runs a command in an interactive job; add -I, or write qsub -- COMMAND for a batch job")
+	case d.has("forward_x11") && d.getenv("DISPLAY") == "" && !d.Offline:
+		return errorAt(StatusUsage, d.get("forward_x11").Position, "DISPLAY not set; -X needs a display, so log in with ssh -X or drop -X")
+	case d.job.Interactive && array:
+		return errorf(StatusUsage, "an interactive job cannot be an array; drop -I or the range")
+	}
+	return nil
+}
