@@ -1,0 +1,93 @@
+// Package manual holds the help of each command, and makes man pages and shell completions from that one text.
+//
+// A file help/NAME.txt starts with "NAME - summary". Each section has an unindented title that ends in a colon, and
+// indented lines. In "Options:", two or more blanks separate an option from its meaning, which may go on over
+// more deeply indented lines.
+package manual
+
+import (
+	"embed"
+	"fmt"
+	"io/fs"
+	"strings"
+)
+
+//go:embed help/*.txt
+var files embed.FS
+
+// Help returns what the command prints for --help.
+func Help(command string) (text string, found bool) {
+	data, err := files.ReadFile("help/" + command + ".txt")
+	return string(data), err == nil
+}
+
+// page is a help file in parts.
+type page struct {
+	name, summary string
+	sections      []section
+}
+
+// section has an empty title if it is prose between the others. Its lines have lost their two leading blanks.
+type section struct {
+	title string
+	lines []string
+}
+
+// entry is an option, an exit status or the like, with its meaning.
+type entry struct{ term, meaning string }
+
+func pages() ([]page, error) {
+	names, err := fs.Glob(files, "help/*.txt")
+	if err != nil {
+		return nil, err
+	}
+	var all []page
+	for _, name := range names {
+		text, err := files.ReadFile(name)
+		if err != nil {
+			return nil, err
+		}
+		p, err := parsePage(string(text))
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		all = append(all, p)
+	}
+	return all, nil
+}
+
+func parsePage(text string) (page, error) {
+	first, rest, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	name, summary, found := strings.Cut(first, " - ")
+	if !found {
+		return page{}, fmt.Errorf("line 1 must be NAME - SUMMARY, not %q", first)
+	}
+	p := page{name: name, summary: summary}
+	for line := range strings.SplitSeq(rest, "\n") {
+		body, indented := strings.CutPrefix(line, "  ")
+		last := len(p.sections) - 1
+		switch {
+		case line == "":
+		case !indented && strings.HasSuffix(line, ":"):
+			p.sections = append(p.sections, section{title: strings.TrimSuffix(line, ":")})
+		case last < 0 || !indented && p.sections[last].title != "":
+			p.sections = append(p.sections, section{lines: []string{body}})
+		default:
+			p.sections[last].lines = append(p.sections[last].lines, body)
+		}
+	}
+	return p, nil
+}
+
+func (s section) entries() []entry {
+	var entries []entry
+	for _, line := range s.lines {
+		if last := len(entries) - 1; last >= 0 && strings.HasPrefix(line, " ") {
+			entries[last].meaning = strings.TrimSpace(entries[last].meaning + " " + strings.TrimSpace(line))
+			continue
+		}
+		term, meaning, _ := strings.Cut(line, "  ")
+		entries = append(entries, entry{term, strings.TrimSpace(meaning)})
+	}
+	return entries
+}

@@ -1,0 +1,197 @@
+package shims
+
+import (
+	"cmp"
+	"errors"
+	"strings"
+	"time"
+
+	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/pbs"
+	"github.com/pbsgate/pbsgate/shims/internal/view"
+)
+
+func controlCommands() []command {
+	return []command{
+		{"qdel", qdel}, {"qhold", qhold}, {"qrls", qrls}, {"qsig", qsig}, {"qrerun", qrerun},
+		{"qmove", qmove}, {"qorder", qorder}, {"qmsg", qmsg}, {"qrun", qrun},
+	}
+}
+
+// act applies an action, reports each job that is refused, and returns the exit status of the first.
+func (c *call) act(verb api.Verb, a *api.Action) (status int) {
+	results, err := c.client.Act(c.ctx, verb, a)
+	if err != nil {
+		return c.fail(err)
+	}
+	for i, result := range results {
+		for _, finding := range result.Findings {
+			c.notef("%s", finding)
+		}
+		if result.Error == nil {
+			continue
+		}
+		typed := result.ID
+		if len(results) == len(a.Jobs) {
+			typed = strings.TrimSpace(a.Jobs[i])
+		}
+		refusal := result.Error.Refusal()
+		text, note := refusalText(verb, *refusal, result.ID, typed)
+		status = cmp.Or(status, c.refused(refusal, view.Line(text)))
+		if note != "" {
+			c.notef("%s", note)
+		}
+	}
+	return status
+}
+
+// refusalText returns Torque's line for a refused job, and what that line has no room for.
+func refusalText(verb api.Verb, refusal pbs.Error, id, typed string) (text, note string) {
+	switch {
+	case refusal.Code == pbs.UnknownJob && verb == api.Delete:
+		return "nonexistent job id: " + typed, refusal.Detail
+	case refusal.Code == pbs.UnknownJob && refusal.Subject != "":
+		return refusal.Error(), ""
+	case verb == api.Move:
+		return refusal.Code.String() + " " + id, refusal.Detail
+	}
+	return refusal.Error() + " " + id, ""
+}
+
+// failOn reports a refusal that concerns the named object.
+func (c *call) failOn(err error, name string) {
+	refusal := pbs.AsError(err)
+	if refusal.Code == pbs.NoServer {
+		c.fail(err)
+		return
+	}
+	c.refused(refusal, refusal.Error()+" "+name)
+}
+
+// parseJobCommand reads a command line whose operands are job ids. No option's value may be empty.
+func parseJobCommand(spec string, args []string) (givenOptions, error) {
+	given, err := parseGiven(spec, args)
+	if err == nil && len(given.operands) == 0 {
+		err = errors.New("name at least one job")
+	}
+	return given, cmp.Or(err, given.needValues("hHst"))
+}
+
+func qdel(c *call) int {
+	given, err := parseJobCommand("ab:cm:pt:W:", c.args)
+	if given.has("c") {
+		return c.usagef("-c is not supported; finished jobs leave after the server's keep_completed")
+	} else if err != nil {
+		return c.usagef("%v", err)
+	}
+	// -a asks for what always happens: qdel returns once the request is on disk, not when the job has ended.
+	action := &api.Action{Jobs: given.operands, Range: given.value('t'), Purge: given.has("p"), Text: api.Text(given.value('m'))}
+	if given.value('W') == "force" { // PBS Pro's spelling of -p.
+		action.Purge = true
+	} else if given.has("W") {
+		delay, err := given.count('W', 0)
+		if err != nil {
+			return c.usagef("%v", err)
+		}
+		action.KillDelay = &delay
+	}
+	patience, err := given.count('b', 0)
+	if err != nil {
+		return c.usagef("%v", err)
+	}
+	c.client.Patience = max(c.client.Patience, time.Duration(patience)*time.Second)
+	for i, id := range action.Jobs {
+		if strings.EqualFold(id, api.AllJobs) {
+			action.Jobs[i] = api.AllJobs
+		}
+	}
+	return c.act(api.Delete, action)
+}
+
+func qhold(c *call) int { return c.changeHolds(api.Hold) }
+
+func qrls(c *call) int { return c.changeHolds(api.Release) }
+
+func (c *call) changeHolds(verb api.Verb) int {
+	given, err := parseJobCommand("h:t:", c.args)
+	if err != nil {
+		return c.usagef("%v", err)
+	}
+	holds := cmp.Or(given.value('h'), "u")
+	if err := checkHoldLetters(holds); err != nil {
+		return c.usagef("illegal -h value %q: %v", holds, err)
+	}
+	return c.act(verb, &api.Action{Jobs: given.operands, Holds: holds, Range: given.value('t')})
+}
+
+func checkHoldLetters(letters string) error {
+	if letters != "n" && (letters == "" || strings.Trim(letters, "uos") != "") {
+		return errors.New("it must be n, or any of u, o and s")
+	}
+	return nil
+}
+
+func qsig(c *call) int {
+	given, err := parseJobCommand("as:", c.args)
+	if err != nil {
+		return c.usagef("%v", err)
+	}
+	return c.act(api.Signal, &api.Action{Jobs: given.operands, Signal: cmp.Or(given.value('s'), "SIGTERM")})
+}
+
+func qrerun(c *call) int {
+	given, err := parseJobCommand("f", c.args)
+	if err != nil {
+		return c.usagef("%v", err)
+	}
+	if given.has("f") {
+		c.notef("-f: approximated: the job is queued again only once its first run is known to have ended, so that it never runs twice")
+	}
+	return c.act(api.Rerun, &api.Action{Jobs: given.operands})
+}
+
+func qmove(c *call) int {
+	given, err := parseGiven("", c.args)
+	if err != nil {
+		return c.usagef("%v", err)
+	}
+	if len(given.operands) < 2 {
+		return c.usagef("name a queue, then at least one job")
+	}
+	queue, err := c.queueOfDestination(given.operands[0])
+	if err != nil {
+		return c.fail(err)
+	}
+	return c.act(api.Move, &api.Action{Jobs: given.operands[1:], Queue: queue})
+}
+
+func qorder(c *call) int {
+	given, err := parseGiven("", c.args)
+	if err != nil {
+		return c.usagef("%v", err)
+	}
+	if len(given.operands) != 2 {
+		return c.usagef("name exactly two jobs")
+	}
+	return c.act(api.Order, &api.Action{Jobs: given.operands})
+}
+
+func qmsg(c *call) int {
+	given, err := parseGiven("EO", c.args)
+	if err != nil {
+		return c.usagef("%v", err)
+	}
+	if len(given.operands) < 2 {
+		return c.usagef("give the message, then at least one job")
+	}
+	streams := strings.ToLower(given.among("OE"))
+	return c.act(api.Message, &api.Action{Jobs: given.operands[1:], Text: api.Text(given.operands[0]), Streams: streams})
+}
+
+func qrun(c *call) int {
+	given, err := parseJobCommand("aH:", c.args)
+	if err != nil {
+		return c.usageFailed("%v", err)
+	}
+	return c.act(api.Run, &api.Action{Jobs: given.operands, Hosts: given.value('H')})
+}

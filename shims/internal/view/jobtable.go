@@ -1,0 +1,188 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+// PlainHeader heads the rows of [PlainRow], which sit one column to its right, as Torque's do.
+const PlainHeader = `Job ID                    Name             User            Time Use S Queue
+------------------------- ---------------- --------------- -------- - -----
+`
+
+const (
+	plainIDWidth = 29
+	nameWidth    = 16
+	unset        = " -- "
+)
+
+// PlainRow writes a job as plain qstat does. It needs no attributes.
+func PlainRow(w io.Writer, job api.Job, wholeID bool) {
+	id, name := job.ID, cell(string(job.Name))
+	if !wholeID {
+		id = id[:min(len(id), plainIDWidth)]
+	}
+	if letters := []rune(name); len(letters) > nameWidth {
+		name = "..." + string(letters[len(letters)-nameWidth+len("..."):])
+	}
+	fmt.Fprintf(w, "%-26s %-16s %-15.15s %8s %s %-15.15s\n", id, name, cell(job.User), cmp.Or(job.CPUTime, "0"), job.State, cell(job.Queue))
+}
+
+// SizeUnit is a unit to which sizes are rounded up. The zero value leaves them as they were written.
+type SizeUnit struct {
+	bytes  int64
+	suffix string
+}
+
+// The units of qstat -G and -M.
+var (
+	Gigabytes = SizeUnit{1 << 30, "gb"}
+	Megawords = SizeUnit{8 << 20, "mw"}
+)
+
+func (u SizeUnit) convert(size string) string {
+	if u.bytes == 0 || size == "" {
+		return size
+	}
+	bytes, ok := translate.Amount("mem", size)
+	if !ok {
+		return size
+	}
+	return u.format(bytes)
+}
+
+func (u SizeUnit) format(bytes int64) string {
+	return strconv.FormatInt(bytes/u.bytes+min(bytes%u.bytes, 1), 10) + u.suffix
+}
+
+// Wide is the table of qstat -a and its relatives. A number that is too long for its column widens it.
+type Wide struct {
+	// Hosts and Comments add a line to each row; OneLine joins the first of these to the row.
+	Hosts, Comments, OneLine bool
+	// Disks is the layout of -R, which has no job names.
+	Disks   bool
+	WholeID bool
+	Unit    SizeUnit
+}
+
+// Attributes names what the rows need.
+func (t Wide) Attributes() []string {
+	names := []string{"Resource_List", "resources_used", "Walltime.Remaining", "session_id", "processors"}
+	if t.Hosts {
+		names = append(names, "exec_host")
+	}
+	if t.Comments {
+		names = append(names, "comment")
+	}
+	return names
+}
+
+const (
+	wideHeader = `                                                                                  Req'd       Req'd       Elap
+Job ID                  Username    Queue    Jobname          SessID  NDS   TSK   Memory      Time    S   Time
+----------------------- ----------- -------- ---------------- ------ ----- ------ --------- --------- - ---------
+`
+	disksHeader = `                                                          Req'd     Req'd       Elap
+Job ID                  Username    Queue    NDS   TSK    Memory    Time      S Time       BIG  FAST   PFS
+----   ---------------- ----------- -------- ----- ------ --------- --------- - --------- ----- ----- -----
+`
+	wideIDWidth = 22
+)
+
+// Header writes the five lines above the rows.
+func (t Wide) Header(w io.Writer, server api.Object) {
+	columns := wideHeader
+	if t.Disks {
+		columns = disksHeader
+	}
+	fmt.Fprintf(w, "\n%s: %s\n%s", server.Name, Line(server.Attributes.Get("comment")), columns)
+}
+
+// Row writes one job. The user's name is never cut, because FireWorks looks for it.
+func (t Wide) Row(w io.Writer, job api.Job) {
+	id := job.ID
+	if !t.WholeID {
+		id = id[:min(len(id), wideIDWidth)]
+	}
+	resource := func(name string) string { return job.Attributes.Get("Resource_List." + name) }
+	size := func(text string) string { return orUnset(t.Unit.convert(text)) }
+
+	fmt.Fprintf(w, "%-23s %-11s %-8.8s ", id, cell(job.User), cell(job.Queue))
+	if !t.Disks {
+		fmt.Fprintf(w, "%-16.16s %6s ", cell(string(job.Name)), orUnset(job.Attributes.Get("session_id")))
+	}
+	fmt.Fprintf(w, "%5s %6s %9s %9s %s %9s", orUnset(resource("nodect")), orUnset(tasks(job)),
+		size(cmp.Or(resource("vmem"), resource("pvmem"), resource("pmem"), resource("mem"))),
+		orUnset(cmp.Or(resource("cput"), resource("walltime"))), job.State, orUnset(elapsed(job)))
+	if t.Disks {
+		fmt.Fprintf(w, " %5s %5s %5s", size(resource("srfs_big")), size(resource("srfs_fast")), size(resource("piofs")))
+	}
+	if !t.OneLine {
+		fmt.Fprintln(w)
+	}
+	if t.Hosts {
+		for _, line := range hostLines(cmp.Or(job.Attributes.Get("exec_host"), unset), !t.OneLine) {
+			fmt.Fprintf(w, "   %s\n", line)
+		}
+	}
+	if t.Comments {
+		fmt.Fprintf(w, "   %s\n", Line(cmp.Or(job.Attributes.Get("comment"), unset)))
+	}
+}
+
+func orUnset(text string) string {
+	if text == "" {
+		return unset
+	}
+	return cell(text)
+}
+
+// tasks is empty for a job that gets one core without having asked for any.
+func tasks(job api.Job) string {
+	count := job.Attributes.Get("processors")
+	asked := slices.ContainsFunc([]string{"nodes", "procs", "ncpus", "select"}, func(name string) bool {
+		return job.Attributes.Get("Resource_List."+name) != ""
+	})
+	if !asked && count == "1" {
+		return ""
+	}
+	return count
+}
+
+// elapsed measures the same kind of time as the column of requested time.
+func elapsed(job api.Job) string {
+	get := job.Attributes.Get
+	if get("Resource_List.cput") != "" {
+		return get("resources_used.cput")
+	}
+	if !strings.Contains("RSE", job.State) {
+		return ""
+	}
+	if remaining, err := strconv.ParseInt(get("Walltime.Remaining"), 10, 64); err == nil {
+		if limit, ok := translate.Amount("walltime", get("Resource_List.walltime")); ok {
+			return clock(max(limit-remaining, 0))
+		}
+	}
+	return cmp.Or(get("resources_used.walltime"), clock(0))
+}
+
+func hostLines(execHost string, folded bool) []string {
+	lines := []string{""}
+	for i, host := range strings.Split(Line(execHost), "+") {
+		if i > 0 {
+			host = "+" + host
+		}
+		if folded && i > 0 && len(lines[len(lines)-1])+len(host) >= foldColumn {
+			lines = append(lines, "")
+		}
+		lines[len(lines)-1] += host
+	}
+	return lines
+}

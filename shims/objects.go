@@ -1,0 +1,117 @@
+package shims
+
+import (
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/term"
+
+	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/pbs"
+)
+
+// serverObject returns the server with its attributes.
+func (c *call) serverObject() (api.Object, error) {
+	list, err := c.client.Objects(c.ctx, api.Server)
+	if err != nil {
+		return api.Object{}, err
+	}
+	if len(list.Objects) != 1 {
+		return api.Object{}, pbs.Refusef(pbs.SystemError, "the server described %d servers", len(list.Objects))
+	}
+	return api.Object{Name: list.Server, Attributes: list.Objects[0].Attributes}, nil
+}
+
+// checkServer refuses the name of any other server, so that nothing meant for it happens here.
+func (c *call) checkServer(name string) error {
+	if name == "" {
+		return nil
+	}
+	server, err := c.serverObject()
+	if err != nil {
+		return err
+	}
+	host, _ := os.Hostname() // Without a host name, the other two names still count.
+	if slices.ContainsFunc([]string{server.Name, host, "localhost"}, func(own string) bool { return sameHost(name, own) }) {
+		return nil
+	}
+	return (&pbs.Error{Code: pbs.NoServer, Subject: name}).WithHint("the only server within reach is %s", server.Name)
+}
+
+// sameHost lets either name go without its domain or port.
+func sameHost(a, b string) bool {
+	short := func(name string) string {
+		if end := strings.IndexAny(name, ".:"); end >= 0 {
+			return name[:end]
+		}
+		return name
+	}
+	return strings.EqualFold(short(a), short(b))
+}
+
+// queueOfDestination reads "queue", "queue@server" or "@server".
+func (c *call) queueOfDestination(destination string) (string, error) {
+	queue, server, _ := strings.Cut(strings.TrimSpace(destination), "@")
+	return queue, c.checkServer(server)
+}
+
+// pickObjects returns the object of that name, all of them for no name, or the nodes that have a ":property".
+func pickObjects(kind api.Kind, all []api.Object, name string) ([]api.Object, error) {
+	if name == "" {
+		return all, nil
+	}
+	property, byProperty := strings.CutPrefix(name, ":")
+	var picked []api.Object
+	for _, object := range all {
+		if object.Name == name || byProperty && slices.Contains(strings.Split(object.Attributes.Get("properties"), ","), property) {
+			picked = append(picked, object)
+		}
+	}
+	switch {
+	case len(picked) > 0:
+		return picked, nil
+	case kind == api.Queue:
+		return nil, pbs.Refusef(pbs.UnknownQueue, "cannot locate queue %s", name)
+	case kind == api.Node && byProperty:
+		return nil, pbs.Refusef(pbs.UnknownNode, "no node has the property %s", property)
+	case kind == api.Node:
+		return nil, pbs.Refusef(pbs.UnknownNode, "cannot locate specified node").WithHint("there is no node %s; pbsnodes -l all lists them", name)
+	}
+	return nil, pbs.Refusef(pbs.InvalidRequest, "cannot locate %s %s", kind, name)
+}
+
+// routingQueues returns the names of the queues that only pass jobs on.
+func (c *call) routingQueues() ([]string, error) {
+	queues, err := c.client.Objects(c.ctx, api.Queue)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for _, queue := range queues.Objects {
+		if queue.Attributes.Get("queue_type") == "Route" {
+			names = append(names, queue.Name)
+		}
+	}
+	return names, nil
+}
+
+// configure applies a directive and shows its findings.
+func (c *call) configure(d *api.Directive) error {
+	reply, err := c.client.Configure(c.ctx, d)
+	if err != nil {
+		return err
+	}
+	for _, finding := range reply.Findings {
+		c.notef("%s", finding)
+	}
+	return nil
+}
+
+func isOutage(err error) bool { return err != nil && pbs.AsError(err).Code == pbs.NoServer }
+
+// streamIsTerminal takes one of a call's standard streams.
+func streamIsTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}

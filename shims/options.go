@@ -1,0 +1,120 @@
+package shims
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/pbsgate/pbsgate/internal/getopt"
+)
+
+// givenOptions is a command line in which the order of the options does not matter.
+type givenOptions struct {
+	options  []getopt.Option
+	operands []string
+}
+
+func parseGiven(spec string, words []string) (givenOptions, error) {
+	options, operands, err := getopt.Parse(spec, words)
+	given := givenOptions{options: options}
+	for _, operand := range operands {
+		given.operands = append(given.operands, operand.Text)
+	}
+	return given, err
+}
+
+// among returns those of the letters that were given, each once.
+func (g givenOptions) among(letters string) string {
+	return strings.Map(func(letter rune) rune {
+		if len(g.values(byte(letter))) == 0 {
+			return -1
+		}
+		return letter
+	}, letters)
+}
+
+// has reports whether any of the letters was given.
+func (g givenOptions) has(letters string) bool { return g.among(letters) != "" }
+
+func (g givenOptions) values(letter byte) []string {
+	var values []string
+	for _, option := range g.options {
+		if option.Letter == letter {
+			values = append(values, option.Value)
+		}
+	}
+	return values
+}
+
+// value returns the option's last value, or nothing.
+func (g givenOptions) value(letter byte) string {
+	if values := g.values(letter); len(values) > 0 {
+		return values[len(values)-1]
+	}
+	return ""
+}
+
+// count returns the option's value as a whole number, or fallback if it was not given.
+func (g givenOptions) count(letter byte, fallback int) (int, error) {
+	if !g.has(string(letter)) {
+		return fallback, nil
+	}
+	n, err := strconv.ParseUint(g.value(letter), 10, 31)
+	if err != nil {
+		return 0, fmt.Errorf("illegal -%c value %q: it must be a whole number", letter, g.value(letter))
+	}
+	return int(n), nil
+}
+
+// list returns the members of the comma-separated lists given to the option.
+func (g givenOptions) list(letter byte) []string {
+	return strings.Fields(strings.ReplaceAll(strings.Join(g.values(letter), " "), ",", " "))
+}
+
+// needValues refuses an empty value, such as that of an unset shell variable, where it would widen the request.
+func (g givenOptions) needValues(letters string) error {
+	for _, option := range g.options {
+		if strings.IndexByte(letters, option.Letter) >= 0 && strings.Trim(option.Value, ", \t\n") == "" {
+			return fmt.Errorf("illegal -%c value: it is empty", option.Letter)
+		}
+	}
+	return nil
+}
+
+// atMostOne refuses two different options from letters.
+func (g givenOptions) atMostOne(letters string) error {
+	if found := g.among(letters); len(found) > 1 {
+		return fmt.Errorf("conflicting options: -%c and -%c", found[0], found[1])
+	}
+	return nil
+}
+
+// excludes refuses any of letters together with any of others.
+func (g givenOptions) excludes(letters, others string) error {
+	if a, b := g.among(letters), g.among(others); a != "" && b != "" {
+		return fmt.Errorf("conflicting options: -%c and -%c", a[0], b[0])
+	}
+	return nil
+}
+
+// needs refuses any of letters without one of others.
+func (g givenOptions) needs(letters, others string) error {
+	if found := g.among(letters); found != "" && !g.has(others) {
+		return fmt.Errorf("-%c needs -%s", found[0], strings.Join(strings.Split(others, ""), " or -"))
+	}
+	return nil
+}
+
+// jsonOnly checks PBS Pro's -F, which names an output format.
+func (g givenOptions) jsonOnly() error {
+	if g.has("F") && !strings.EqualFold(g.value('F'), "json") {
+		return fmt.Errorf("illegal -F value %q: the only format is json", g.value('F'))
+	}
+	return nil
+}
+
+// usageFailed reports a bad command line for the commands that Torque then ends with status 1.
+func (c *call) usageFailed(format string, args ...any) int {
+	c.usagef(format, args...)
+	return statusFailed
+}

@@ -1,0 +1,215 @@
+package shims
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/manual"
+	"github.com/pbsgate/pbsgate/internal/pbs"
+	"github.com/pbsgate/pbsgate/internal/qmgr"
+	"github.com/pbsgate/pbsgate/internal/textfile"
+	"github.com/pbsgate/pbsgate/shims/internal/view"
+)
+
+// qmgrSession is one run of qmgr.
+type qmgrSession struct {
+	*call
+	given givenOptions
+	// scripted is set when the directives come from a file, where an error is hard to find without its line.
+	scripted bool
+	// active holds, for each kind, the names that a directive without names applies to.
+	active map[api.Kind][]qmgr.Name
+	status int
+	ended  bool
+}
+
+func runQmgr(c *call) int {
+	given, err := parseGiven("ac:enz", c.args)
+	if err != nil {
+		return c.usageFailed("%v", err)
+	}
+	if given.has("z") {
+		c.stderr = io.Discard
+	}
+	for _, server := range given.operands {
+		if err := c.checkServer(server); err != nil {
+			return c.fail(err)
+		}
+	}
+	s := &qmgrSession{call: c, given: given, active: map[api.Kind][]qmgr.Name{}}
+	switch {
+	case given.has("c"):
+		s.runScript(strings.Join(given.values('c'), "\n"))
+	case streamIsTerminal(c.stdin):
+		err = s.converse()
+	default:
+		err = s.runStdin()
+	}
+	if err != nil {
+		c.errorf("%v", err)
+		return statusRefused
+	}
+	return s.status
+}
+
+func (s *qmgrSession) runStdin() error {
+	script, err := io.ReadAll(io.LimitReader(s.stdin, qmgr.MaxScriptBytes+1))
+	if err != nil {
+		return fmt.Errorf("cannot read the directives: %w", err)
+	}
+	if len(script) > qmgr.MaxScriptBytes {
+		return fmt.Errorf("the script is longer than %d MiB; split it", qmgr.MaxScriptBytes>>20)
+	}
+	s.scripted = true
+	s.runScript(string(textfile.Clean(script)))
+	return nil
+}
+
+func (s *qmgrSession) converse() error {
+	lines := bufio.NewScanner(s.stdin)
+	typed := ""
+	for !s.ended {
+		if typed == "" {
+			s.printf("Qmgr: ")
+		} else {
+			s.printf("Qmgr< ")
+		}
+		if err := s.stdout.Flush(); err != nil {
+			return err
+		}
+		if !lines.Scan() {
+			s.printf("\n")
+			break
+		}
+		if typed += lines.Text() + "\n"; !strings.HasSuffix(typed, "\\\n") {
+			s.runScript(typed)
+			typed = ""
+		}
+	}
+	return lines.Err()
+}
+
+func (s *qmgrSession) runScript(script string) {
+	for statement, err := range qmgr.Parse(script) {
+		if s.given.has("e") {
+			s.printf("%s\n", statement.Text)
+		}
+		switch {
+		case err != nil:
+			s.errorf("syntax error: %v", err)
+			s.failed(statusRefused)
+		case statement.Verb == qmgr.Quit:
+			s.ended = true
+		case statement.Verb == qmgr.Help:
+			text, _ := manual.Help(s.name)
+			s.printf("%s", text)
+		case !s.given.has("n"):
+			s.execute(statement)
+		}
+		if s.ended {
+			return
+		}
+	}
+}
+
+func (s *qmgrSession) failed(status int) {
+	s.status = cmp.Or(s.status, status)
+	s.ended = s.ended || s.given.has("a")
+}
+
+// report prints a refusal in Torque's form. An outage ends the session, since every later directive would wait too.
+func (s *qmgrSession) report(statement qmgr.Statement, name qmgr.Name, err error) {
+	refusal := pbs.AsError(err)
+	if refusal.Code == pbs.NoServer {
+		s.failed(s.fail(err))
+		s.ended = s.ended || refusal.Subject != name.Server
+		return
+	}
+	_ = s.stdout.Flush() // Run reports a failed write.
+	fmt.Fprintf(s.stderr, "qmgr obj=%s svr=%s: %s\n", view.Line(name.Object), cmp.Or(name.Server, "default"), view.Line(refusal.Error()))
+	if refusal.Hint != "" {
+		s.notef("%s", refusal.Hint)
+	}
+	if s.scripted {
+		s.notef("line %d: %s", statement.Line, view.Line(statement.Text))
+	}
+	s.failed(statusRefused)
+}
+
+func (s *qmgrSession) execute(statement qmgr.Statement) {
+	switch statement.Verb {
+	case qmgr.Active:
+		s.activate(statement)
+	case qmgr.List, qmgr.Show:
+		s.display(statement)
+	default:
+		s.change(statement)
+	}
+}
+
+// serverNamed returns the server that a name refers to, or nothing for the default one.
+func serverNamed(kind api.Kind, name qmgr.Name) string {
+	if kind == api.Server {
+		return cmp.Or(name.Server, name.Object)
+	}
+	return name.Server
+}
+
+func (s *qmgrSession) activate(statement qmgr.Statement) {
+	if len(statement.Names) == 0 {
+		s.printf("Active %ss:\n", statement.Kind)
+		for _, name := range s.active[statement.Kind] {
+			s.printf("\t%s\n", strings.TrimSuffix(name.Object+"@"+name.Server, "@"))
+		}
+		return
+	}
+	// If a name is wrong, what follows must not fall on the objects that were active before.
+	delete(s.active, statement.Kind)
+	if list, err := s.client.Objects(s.ctx, statement.Kind); err != nil {
+		s.report(statement, qmgr.Name{}, err)
+	} else if _, all := s.pick(statement, list.Objects, statement.Names); all {
+		s.active[statement.Kind] = statement.Names
+	}
+}
+
+func (s *qmgrSession) change(statement qmgr.Statement) {
+	names := statement.Names
+	if len(names) == 0 {
+		names = s.active[statement.Kind]
+	}
+	if len(names) == 0 && statement.Kind == api.Server {
+		names = []qmgr.Name{{}}
+	}
+	if len(names) == 0 {
+		s.report(statement, qmgr.Name{}, pbs.Refusef(pbs.InvalidRequest, "no %[1]s is named or active; put its name after the word %[1]s", statement.Kind))
+	}
+	for _, name := range names {
+		objects, err := s.targets(statement, name)
+		if err != nil {
+			s.report(statement, name, err)
+		}
+		for _, object := range objects {
+			if s.ended {
+				return
+			}
+			directive := &api.Directive{Command: api.Command(statement.Verb), Kind: statement.Kind, Name: object, Changes: statement.Changes}
+			if err := s.configure(directive); err != nil {
+				s.report(statement, qmgr.Name{Object: object, Server: name.Server}, err)
+			}
+		}
+	}
+}
+
+func (s *qmgrSession) targets(statement qmgr.Statement, name qmgr.Name) ([]string, error) {
+	if err := s.checkServer(serverNamed(statement.Kind, name)); err != nil {
+		return nil, err
+	}
+	if statement.Verb == qmgr.Create {
+		return []string{name.Object}, nil
+	}
+	return s.expandName(statement.Kind, name.Object)
+}

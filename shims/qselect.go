@@ -1,0 +1,235 @@
+package shims
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/getopt"
+	"github.com/pbsgate/pbsgate/internal/pbs"
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+// jobTest is one of qselect's conditions.
+type jobTest struct {
+	// attribute is the one that passes reads, if any.
+	attribute string
+	passes    func(api.Job) bool
+}
+
+func qselect(c *call) int {
+	given, err := parseGiven("a:A:c:eh:Hl:N:p:q:r:s:Tu:x", c.args)
+	if err = cmp.Or(err, given.needValues("qu")); err != nil {
+		return c.usagef("%v", err)
+	}
+	if len(given.operands) > 0 {
+		return c.usagef("unexpected operand %q; name a queue with -q", given.operands[0])
+	}
+	tests, err := jobTests(given.options, time.Now())
+	if err != nil {
+		return c.usagef("%v", err)
+	}
+	if !c.dialectIsKnown() {
+		return statusUsage
+	}
+	ids, err := c.selectJobs(given, tests)
+	if err != nil && pbs.AsError(err).Code == pbs.UnknownQueue {
+		return c.refused(pbs.AsError(err), "Unknown queue destination")
+	} else if err != nil {
+		return c.fail(err)
+	}
+	for _, id := range ids {
+		c.printf("%s\n", id)
+	}
+	return 0
+}
+
+func (c *call) selectJobs(given givenOptions, tests []jobTest) (ids []string, err error) {
+	query := api.JobQuery{Users: given.list('u'), Elements: true}
+	if query.Queue, err = c.queueOfDestination(given.value('q')); err != nil {
+		return nil, err
+	}
+	for _, test := range tests {
+		if test.attribute != "" {
+			query.Attributes = append(query.Attributes, test.attribute)
+		}
+	}
+	var routing []string
+	if given.has("e") {
+		if routing, err = c.routingQueues(); err != nil {
+			return nil, err
+		}
+	}
+	list, err := c.client.Jobs(c.ctx, query)
+	if err != nil {
+		return nil, err
+	}
+	hideFinished := speaksPro(list.Dialect) && !given.has("xH")
+	for _, job := range list.Jobs {
+		if passesAll(job, tests) && !slices.Contains(routing, job.Queue) && (!hideFinished || job.State != "C") {
+			ids = append(ids, job.ID)
+		}
+	}
+	return ids, nil
+}
+
+func passesAll(job api.Job, tests []jobTest) bool {
+	return !slices.ContainsFunc(tests, func(test jobTest) bool { return !test.passes(job) })
+}
+
+func jobTests(options []getopt.Option, now time.Time) ([]jobTest, error) {
+	var tests []jobTest
+	for _, option := range options {
+		values := []string{option.Value}
+		if option.Letter == 'l' {
+			values = strings.Split(option.Value, ",")
+		}
+		for _, value := range values {
+			test, err := newJobTest(option.Letter, value, now)
+			if err != nil {
+				return nil, fmt.Errorf("illegal -%c value %q: %w", option.Letter, value, err)
+			}
+			if test.passes != nil {
+				tests = append(tests, test)
+			}
+		}
+	}
+	return tests, nil
+}
+
+// newJobTest returns the zero test for the options that shape the query instead.
+func newJobTest(letter byte, value string, now time.Time) (jobTest, error) {
+	switch letter {
+	case 'N':
+		return jobTest{passes: func(job api.Job) bool { return string(job.Name) == value }}, nil
+	case 'A':
+		return attributeTest("Account_Name", func(account string) bool { return account == value }), nil
+	case 'H':
+		return stateTest("C")
+	case 's':
+		return stateTest(value)
+	case 'h':
+		return holdTest(value)
+	case 'r':
+		if value != "y" && value != "n" {
+			return jobTest{}, errors.New("it must be y or n")
+		}
+		return attributeTest("Rerunable", func(rerunnable string) bool { return (rerunnable == "False") == (value == "n") }), nil
+	case 'p':
+		return amountTest("Priority", value, "a whole number", func(text string) (int64, bool) { return wholeNumber(cmp.Or(text, "0")) }, wholeNumber)
+	case 'c':
+		return amountTest("Checkpoint", value, "n, s, c, c=MINUTES or u", checkpointInterval, checkpointInterval)
+	case 'a':
+		return amountTest("Execution_Time", value, "a time, [[[[CC]YY]MM]DD]hhmm[.SS]", wholeNumber, func(text string) (int64, bool) { return selectionTime(text, now) })
+	case 'l':
+		return resourceTest(strings.TrimSpace(value))
+	}
+	return jobTest{}, nil
+}
+
+func attributeTest(name string, passes func(value string) bool) jobTest {
+	return jobTest{name, func(job api.Job) bool { return passes(job.Attributes.Get(name)) }}
+}
+
+func stateTest(letters string) (jobTest, error) {
+	letters = strings.ReplaceAll(letters, "F", "C") // PBS Pro's letter for a finished job.
+	if letters == "" || strings.Trim(letters, "CEHQRSTW") != "" {
+		return jobTest{}, errors.New("the states are C, E, H, Q, R, S, T and W")
+	}
+	return jobTest{passes: func(job api.Job) bool { return strings.Contains(letters, job.State) }}, nil
+}
+
+// holdTest passes the jobs that have exactly these holds.
+func holdTest(letters string) (jobTest, error) {
+	if err := checkHoldLetters(letters); err != nil {
+		return jobTest{}, err
+	}
+	return attributeTest("Hold_Types", func(holds string) bool {
+		holds = cmp.Or(holds, "n")
+		return strings.Trim(holds, letters) == "" && strings.Trim(letters, holds) == ""
+	}), nil
+}
+
+// relation tells from the result of [cmp.Compare] whether a test holds.
+type relation func(order int) bool
+
+// cutRelation takes ".gt." or the like from the start of text. Without one, the relation is equality.
+func cutRelation(text string) (holds relation, rest string, found bool) {
+	for name, orders := range map[string][]int{".eq.": {0}, ".ne.": {-1, 1}, ".ge.": {0, 1}, ".gt.": {1}, ".le.": {-1, 0}, ".lt.": {-1}} {
+		if len(text) >= len(name) && strings.EqualFold(text[:len(name)], name) {
+			return func(order int) bool { return slices.Contains(orders, order) }, text[len(name):], true
+		}
+	}
+	return func(order int) bool { return order == 0 }, text, false
+}
+
+// amountTest compares an attribute with "[.op.]value". A job without the attribute fails.
+func amountTest(name, condition, form string, readJob, readValue func(string) (int64, bool)) (jobTest, error) {
+	holds, text, _ := cutRelation(condition)
+	wanted, ok := readValue(text)
+	if !ok {
+		return jobTest{}, fmt.Errorf("it must be %s, alone or after .eq., .ne., .ge., .gt., .le. or .lt", form)
+	}
+	return attributeTest(name, func(value string) bool {
+		amount, ok := readJob(value)
+		return ok && holds(cmp.Compare(amount, wanted))
+	}), nil
+}
+
+func resourceTest(condition string) (jobTest, error) {
+	dot := strings.IndexByte(condition, '.')
+	holds, wanted, found := cutRelation(condition[max(dot, 0):])
+	if dot <= 0 || !found || wanted == "" {
+		return jobTest{}, errors.New("write resource.op.value, such as mem.gt.2gb")
+	}
+	name := strings.ToLower(condition[:dot])
+	amountOf := func(text string) (int64, bool) { return translate.Amount(name, text) }
+	wantedAmount, isQuantity := amountOf(wanted)
+	ordered := holds(-1) != holds(1)
+	if _, measured := amountOf("1"); !isQuantity && (measured || ordered) {
+		return jobTest{}, fmt.Errorf("%s is not an amount of %s", wanted, name)
+	}
+	// "nodes=2:ppn=4" has an amount, its 2 nodes, but equals only the same words.
+	_, isNumber := wholeNumber(wanted)
+	byText := !isQuantity || name == "nodes" && !ordered && !isNumber
+	return jobTest{"Resource_List", func(job api.Job) bool {
+		value := job.Attributes.Get("Resource_List." + name)
+		if byText {
+			return value != "" && holds(cmp.Compare(value, wanted))
+		}
+		amount, ok := amountOf(value)
+		return ok && holds(cmp.Compare(amount, wantedAmount))
+	}}, nil
+}
+
+func wholeNumber(text string) (int64, bool) {
+	n, err := strconv.ParseInt(text, 10, 64)
+	return n, err == nil
+}
+
+// checkpointInterval orders the values as POSIX does: u, c, c=MINUTES, s, n.
+func checkpointInterval(text string) (int64, bool) {
+	if minutes, found := strings.CutPrefix(text, "c="); found {
+		return wholeNumber(minutes)
+	}
+	rank, known := map[string]int64{"u": -2, "c": -1, "s": math.MaxInt64 - 1, "n": math.MaxInt64}[text]
+	return rank, known
+}
+
+// selectionTime reads [[[[CC]YY]MM]DD]hhmm[.SS]. What is left out comes from now.
+func selectionTime(text string, now time.Time) (int64, bool) {
+	const layout = "200601021504"
+	digits, seconds, _ := strings.Cut(text, ".")
+	if len(digits) < len("hhmm") || len(digits) > len(layout) || len(digits)%2 != 0 {
+		return 0, false
+	}
+	whole := now.Format(layout)[:len(layout)-len(digits)] + digits + cmp.Or(seconds, "00")
+	at, err := time.ParseInLocation(layout+"05", whole, now.Location())
+	return at.Unix(), err == nil
+}

@@ -1,0 +1,146 @@
+package shims
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/getopt"
+	"github.com/pbsgate/pbsgate/shims/internal/view"
+)
+
+func queryCommands() []command {
+	return []command{{"qstat", qstat}, {"qselect", qselect}, {"pbsnodes", pbsnodes}, {"tracejob", tracejob}}
+}
+
+// wideOptions are those that choose qstat's wide table.
+const wideOptions = "airnsuGMR"
+
+func qstat(c *call) int {
+	given, err := parseQstat(c.args)
+	if err != nil {
+		return c.usagef("%v", err)
+	}
+	if !c.dialectIsKnown() {
+		return statusUsage
+	}
+	if len(given.operands) == 0 {
+		given.operands = []string{""}
+	}
+	switch {
+	case given.has("B"):
+		return c.statServer(given)
+	case given.has("qQ"):
+		return c.statQueues(given)
+	}
+	return c.statJobs(given)
+}
+
+func parseQstat(args []string) (givenOptions, error) {
+	args = slices.Clone(args)
+	if i := slices.Index(args, "--xml"); i >= 0 {
+		args[i] = "-x"
+	}
+	given, err := parseGiven("acCefF:Hiln1qrstu:xGMQRBW:", args)
+	if err != nil {
+		return given, err
+	}
+	for _, letters := range given.values('W') {
+		more, err := siteOptions(letters)
+		if err != nil {
+			return given, err
+		}
+		given.options = append(given.options, more...)
+	}
+	return given, cmp.Or(
+		given.atMostOne("airq"), given.atMostOne("GM"), given.atMostOne("qQB"),
+		given.excludes("f", "airnsGMRq"), given.excludes("QB", wideOptions), given.excludes("qQB", "nsuRxH"),
+		given.needs("1", "nf"), given.needs("F", "f"), given.jsonOnly(), given.needValues("u"),
+	)
+}
+
+// siteOptions reads the value of -W, which is POSIX's way to give the options that POSIX lacks.
+func siteOptions(value string) ([]getopt.Option, error) {
+	letters, users, byUser := strings.Cut(value, "u")
+	var options []getopt.Option
+	for _, letter := range strings.ReplaceAll(letters, " ", "") {
+		if !strings.ContainsRune(wideOptions+"q", letter) {
+			return nil, fmt.Errorf("illegal -W value %q: it takes the letters %sq", value, wideOptions)
+		}
+		options = append(options, getopt.Option{Letter: byte(letter)})
+	}
+	if byUser {
+		options = append(options, getopt.Option{Letter: 'u', Value: users})
+	}
+	return options, nil
+}
+
+func sizeUnitOf(given givenOptions) view.SizeUnit {
+	switch {
+	case given.has("G"):
+		return view.Gigabytes
+	case given.has("M"):
+		return view.Megawords
+	}
+	return view.SizeUnit{}
+}
+
+func (c *call) statServer(given givenOptions) (status int) {
+	server, err := c.serverObject()
+	if err != nil {
+		return c.fail(err)
+	}
+	var shown []api.Object
+	for _, name := range given.operands {
+		if err := c.checkServer(strings.TrimPrefix(name, "@")); err != nil {
+			status = cmp.Or(status, c.fail(err))
+		} else {
+			shown = append(shown, server)
+		}
+	}
+	return cmp.Or(status, c.showObjects(given, api.Server, server.Name, shown))
+}
+
+func (c *call) statQueues(given givenOptions) (status int) {
+	queues, err := c.client.Objects(c.ctx, api.Queue)
+	if err != nil {
+		return c.fail(err)
+	}
+	var shown []api.Object
+	for _, destination := range given.operands {
+		var picked []api.Object
+		name, err := c.queueOfDestination(destination)
+		if err == nil {
+			picked, err = pickObjects(api.Queue, queues.Objects, name)
+		}
+		if err != nil {
+			status = cmp.Or(status, c.fail(err))
+		}
+		shown = append(shown, picked...)
+	}
+	return cmp.Or(status, c.showObjects(given, api.Queue, queues.Server, shown))
+}
+
+func (c *call) showObjects(given givenOptions, kind api.Kind, server string, objects []api.Object) int {
+	switch {
+	case len(objects) == 0:
+	case given.has("F"):
+		if err := view.ObjectsJSON(c.stdout, view.Stamp{Time: time.Now(), Server: server}, kind, objects); err != nil {
+			return c.fail(err)
+		}
+	case given.has("f"):
+		for _, object := range objects {
+			view.FullObject(c.stdout, kind, object, !given.has("1"))
+		}
+	case given.has("B"):
+		view.ServerCounts(c.stdout, objects)
+	case given.has("Q"):
+		view.QueueCounts(c.stdout, objects)
+	default:
+		view.QueueLimits(c.stdout, server, objects, sizeUnitOf(given))
+	}
+	return 0
+}

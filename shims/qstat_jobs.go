@@ -1,0 +1,232 @@
+package shims
+
+import (
+	"cmp"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/pbs"
+	"github.com/pbsgate/pbsgate/shims/internal/view"
+)
+
+// statusFinished is PBS Pro's exit status for a job that is only in the history.
+const statusFinished = 35
+
+// jobListing is one run of qstat on jobs. It asks about every operand before it prints, so that an outage part way
+// through cannot leave a document that looks whole.
+type jobListing struct {
+	*call
+	given givenOptions
+	wide  view.Wide
+	// routing holds the queues whose jobs -e leaves out.
+	routing []string
+
+	server string
+	pro    bool
+	// groups holds the jobs of each operand that the server knew.
+	groups [][]api.Job
+	// hidFinished is set if -c left out a job, which in Torque still brings the header.
+	hidFinished bool
+	status      int
+}
+
+func (c *call) statJobs(given givenOptions) int {
+	l := &jobListing{call: c, given: given, pro: speaksPro(""), wide: view.Wide{
+		Hosts: given.has("n"), Comments: given.has("s"), OneLine: given.has("1"), Disks: given.has("R"),
+		WholeID: given.has("l"), Unit: sizeUnitOf(given),
+	}}
+	if _, always := os.LookupEnv("PBS_QSTAT_EXECONLY"); always || given.has("e") {
+		var err error
+		if l.routing, err = c.routingQueues(); err != nil {
+			return c.fail(err)
+		}
+	}
+	for _, operand := range given.operands {
+		if err := l.gather(strings.TrimSpace(operand)); err != nil {
+			return c.fail(err)
+		}
+	}
+	if err := l.show(); err != nil {
+		return c.fail(err)
+	}
+	return l.status
+}
+
+// gather reports what is wrong with one operand and goes on. Its error ends the command.
+func (l *jobListing) gather(operand string) (err error) {
+	var query api.JobQuery
+	if operand != "" && operand[0] >= '0' && operand[0] <= '9' {
+		if _, _, ok := pbs.ParseID(operand); !ok {
+			l.errorf("illegally formed job identifier: %s", view.Line(operand))
+			l.status = cmp.Or(l.status, statusFailed)
+			return nil
+		}
+		query.ID = operand
+	} else {
+		if query.Queue, err = l.queueOfDestination(operand); err != nil {
+			return err
+		}
+		query.Users = l.given.list('u')
+	}
+	list, err := l.fetch(query)
+	if err == nil {
+		l.keep(list.Jobs, query.ID != "")
+		return nil
+	}
+	switch refusal := pbs.AsError(err); refusal.Code {
+	case pbs.NoServer:
+		return err
+	case pbs.UnknownQueue:
+		l.status = cmp.Or(l.status, l.refused(refusal, "Unknown queue destination "+view.Line(query.Queue)))
+	case pbs.UnknownJob:
+		l.status = cmp.Or(l.status, l.fail(err))
+	default:
+		l.status = cmp.Or(l.status, l.refused(refusal, strings.TrimSpace(refusal.Error()+" "+view.Line(operand))))
+	}
+	return nil
+}
+
+func (l *jobListing) attributes() []string {
+	whole := l.given.has("f") || l.given.has("x") && !l.pro
+	var names []string
+	switch {
+	case whole && l.given.has("C"):
+		names = []string{"Job_Name", "Job_Owner", "resources_used", "job_state", "queue"}
+	case whole:
+		names = []string{api.AllAttributes}
+	case l.given.has(wideOptions):
+		names = l.wide.Attributes()
+	}
+	return names
+}
+
+// fetch asks again if the server's dialect, which comes with the answer, changes what is needed.
+func (l *jobListing) fetch(query api.JobQuery) (*api.JobList, error) {
+	for {
+		// Nextflow polls with -f -1 (-f alone for PBS Pro) and takes an element that it cannot find for dead.
+		query.Elements = l.given.has("t") || query.ID == "" && l.given.has("f") && (l.pro || l.given.has("1"))
+		query.Attributes = l.attributes()
+		list, err := l.client.Jobs(l.ctx, query)
+		if err != nil {
+			return nil, err
+		}
+		l.server = list.Server
+		if l.pro || !speaksPro(list.Dialect) {
+			return list, nil
+		}
+		l.pro = true
+		hasArray := slices.ContainsFunc(list.Jobs, func(job api.Job) bool { return strings.Contains(job.ID, "[]") })
+		if !hasArray && slices.Equal(query.Attributes, l.attributes()) {
+			return list, nil
+		}
+	}
+}
+
+// keep adds the jobs that pass the options. As in Torque, -r and -i do not filter a job that is named by its id, and
+// -u does so only in the full views.
+func (l *jobListing) keep(jobs []api.Job, named bool) {
+	_, noFinished := os.LookupEnv("PBS_QSTAT_NO_COMPLETE")
+	noFinished = noFinished || l.given.has("c")
+	history, onlyFinished := l.given.has("xH"), l.given.has("H")
+	states := l.wantedStates(named)
+	var users []string
+	if named && l.given.has("f") {
+		users = l.given.list('u')
+	}
+	l.groups = append(l.groups, slices.DeleteFunc(jobs, func(job api.Job) bool {
+		finished := job.State == "C"
+		switch {
+		case finished && l.pro && !history:
+			if named && len(jobs) == 1 {
+				l.errorf("%s Job has finished, use -x or -H to obtain historical job information", job.ID)
+				l.status = cmp.Or(l.status, statusFinished)
+			}
+			return true
+		case finished && noFinished:
+			l.hidFinished = true
+			return true
+		}
+		return onlyFinished && !finished || states != "" && !strings.Contains(states, job.State) ||
+			slices.Contains(l.routing, job.Queue) || len(users) > 0 && !ownedByAny(job, users)
+	}))
+}
+
+func (l *jobListing) wantedStates(named bool) string {
+	switch {
+	case named:
+	case l.given.has("r"):
+		return "RS"
+	case l.given.has("i"):
+		return "EHQTW"
+	}
+	return ""
+}
+
+func ownedByAny(job api.Job, users []string) bool {
+	return slices.ContainsFunc(users, func(user string) bool {
+		name, _, _ := strings.Cut(user, "@")
+		return name == job.User
+	})
+}
+
+func (l *jobListing) show() error {
+	if l.given.has("x") && !l.pro && !l.given.has("F") {
+		for _, group := range l.groups {
+			view.JobsXML(l.stdout, group)
+		}
+		return nil
+	}
+	jobs := slices.Concat(l.groups...)
+	if l.pro || l.given.has("F") {
+		for i, job := range jobs {
+			jobs[i] = view.AsPro(job)
+		}
+	}
+	switch {
+	case l.given.has("F"):
+		return l.showJSON(jobs)
+	case l.given.has("f"):
+		for _, job := range jobs {
+			view.FullJob(l.stdout, job, !l.given.has("1"))
+		}
+	case l.given.has(wideOptions):
+		return l.showWide(jobs)
+	case len(jobs) > 0 || l.hidFinished:
+		l.printf("%s", view.PlainHeader)
+		wholeID := l.given.has("l")
+		for _, job := range jobs {
+			view.PlainRow(l.stdout, job, wholeID)
+		}
+	}
+	return nil
+}
+
+// showJSON prints a document even if no id was known, since PBS Pro's clients parse it whatever the exit status.
+func (l *jobListing) showJSON(jobs []api.Job) error {
+	if l.server == "" {
+		server, err := l.serverObject()
+		if err != nil {
+			return err
+		}
+		l.server = server.Name
+	}
+	return view.JobsJSON(l.stdout, view.Stamp{Time: time.Now(), Server: l.server}, jobs)
+}
+
+func (l *jobListing) showWide(jobs []api.Job) error {
+	if len(jobs) == 0 {
+		return nil
+	}
+	server, err := l.serverObject()
+	if err != nil {
+		return err
+	}
+	l.wide.Header(l.stdout, server)
+	for _, job := range jobs {
+		l.wide.Row(l.stdout, job)
+	}
+	return nil
+}
