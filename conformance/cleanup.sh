@@ -1,0 +1,26 @@
+# Removes the jobs that a case submitted, waits until they have let go of its folder, and removes that.
+set -f
+jobs=$(grep -sE '^[0-9]+(\[\])?(\.[A-Za-z0-9._-]+)?$' "$_dir/jobs")
+
+# Asked about an array, Torque may list other people's jobs too, so the rows are matched by number.
+unfinished() {
+  qstat -t $jobs 2>"$_dir/stderr" | awk -v ids="$(echo $jobs)" '
+    BEGIN { n = split(ids, id, " "); for (i = 1; i <= n; i++) { number = id[i]; sub(/[^0-9].*/, "", number); ours[number] = id[i] } }
+    { number = $1; sub(/[^0-9].*/, "", number) }
+    number in ours && $(NF - 1) != "C" && !seen[number]++ { print ours[number] }'
+}
+
+if [ -n "$jobs" ]; then
+  left=$(unfinished)
+  if grep -qi 'cannot connect' "$_dir/stderr"; then
+    echo "the server does not answer; these jobs may remain:" $jobs >&2
+    exit 1
+  fi
+  # A job may end by itself meanwhile, so what counts is that none is left.
+  [ -z "$left" ] || qdel $left >/dev/null 2>&1
+  while [ -n "$left" ] && left=$(unfinished) && [ -n "$left" ]; do
+    ((SECONDS < 60)) || { echo "qdel did not end" $left >&2; exit 1; }
+    sleep "$_poll"
+  done
+fi
+rm -rf "$_dir"

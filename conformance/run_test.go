@@ -1,0 +1,124 @@
+package conformance
+
+import (
+	"context"
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
+)
+
+func mustParse(t *testing.T, body string) *testCase {
+	t.Helper()
+	cases, err := parseArea("area.txtar", []byte("-- case --\n# extension: Something.\n"+body))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return cases[0]
+}
+
+func TestParseSplitsASessionIntoSteps(t *testing.T) {
+	want := &testCase{
+		area: "area", name: "case", shows: "Something.", authority: ownExtension,
+		needs: needs{nodes: 2, features: []feature{manager}, programs: []string{"script"}},
+		steps: []step{{4, "a\nb\n", "one\n\n"}, {9, "c\n", ""}},
+	}
+	got := mustParse(t, "# needs: nodes=2 manager terminal\na\nb\n> one\n>\n\nc\n")
+	if diff := cmp.Diff(want, got, cmp.AllowUnexported(testCase{}, needs{})); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestParseRefusesBadCases(t *testing.T) {
+	const good = "-- a --\n# torque: Shown.\necho 1\n> 1\n"
+	for _, tt := range []struct{ name, in, want string }{
+		{"no authority", "-- b --\n# hearsay: Shown.\ntrue\n", `the first line must be "# AUTHORITY: what it shows", with torque, openpbs, manual or extension`},
+		{"an unknown need", "-- b --\n# torque: Shown.\n# needs: nodes=x\n", `unknown need "nodes=x"`},
+		{"no expectation", "-- b --\n# torque: Shown.\ntrue\n", "the case expects no output, so it could hardly fail"},
+		{"configuring a cluster in use", "-- b --\n# torque: Shown.\n# needs: manager\nconfigure x\n> 1\n", `"configure" calls for the need "throwaway"`},
+		{"writing to the home folder", "-- b --\n# torque: Shown.\necho >~/.profile\n> 1\n", `">~/" calls for the need "throwaway"`},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			_, err := parseArea("x.txtar", []byte(good+tt.in))
+			if want := "x.txtar:5: b: " + tt.want; err == nil || err.Error() != want {
+				t.Errorf("got %v, want %s", err, want)
+			}
+		})
+	}
+}
+
+func TestVerdicts(t *testing.T) {
+	cluster := testbed.Start(t, testbed.Options{})
+	s := mustSurvey(t, targetOf(cluster, time.Minute))
+	for _, tt := range []struct {
+		name, body string
+		want       verdict
+		detail     string
+	}{
+		{"equal output passes", "X=abc; echo 'abc ab abc  |'\n> {{X}} {{X:2}} {{X:5}}|\n", passed, ""},
+		{"a placeholder has the value of its own step", "X=1; echo 1\n> {{X}}\nX=2; echo 2\n> {{X}}\n", passed, ""},
+		{"other output fails, at its line", "echo 1\n> 1\necho wrong\n> right\n", failed, "line 5:\necho wrong\n"},
+		{"a trailing space fails", "echo '1 '\n> 1\n", failed, `"1 "`},
+		{"stderr fails", "echo 1; echo noise >&2\n> 1\n", failed, "noise"},
+		{"output after the last expectation fails", "echo 1\n> 1\necho more\n", failed, "more"},
+		{"an early exit fails", "echo 1; exit\n> 1\n", failed, "the case ended here"},
+		{"an empty placeholder matches nothing", "echo\n> {{UNSET}}\n", failed, "{{UNSET}}"},
+		{"a refused job fails", "held -q nosuch j.sh; echo 1\n> 1\n", failed, "no job from: qsub"},
+		{"a job in the wrong state fails", "held j.sh; qdel $J; await R $J; echo 1\n> 1\n", failed, "ended before it reached R"},
+		{"a missing command is not a refusal", "refused no-such-command\n> refused\n", failed, "not found"},
+		{"too few nodes skip", "# needs: nodes=3 cores=2\necho\n> 1\n", skipped, "needs 3 node(s) of 2 core(s)"},
+		{"too few cores skip", "# needs: cores=5\necho\n> 1\n", skipped, "needs 1 node(s) of 5 core(s)"},
+		{"a cluster in use skips", "# needs: throwaway\necho\n> 1\n", skipped, "needs a throwaway cluster"},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			got, err := s.run(t.Context(), mustParse(t, tt.body))
+			if err != nil || got.verdict != tt.want || !strings.Contains(got.detail, tt.detail) {
+				t.Errorf("got %+v, %v; want %s with %q", got, err, tt.want, tt.detail)
+			}
+		})
+	}
+}
+
+func TestACaseThatHangsFails(t *testing.T) {
+	s := mustSurvey(t, targetOf(testbed.Start(t, testbed.Options{}), 100*time.Millisecond))
+	got, err := s.run(t.Context(), mustParse(t, "sleep 600; echo 1\n> 1\n"))
+	if err != nil || got.verdict != failed || !strings.Contains(got.detail, "stopped after 100ms") {
+		t.Errorf("got %+v, %v; want a failure that names the limit", got, err)
+	}
+}
+
+func TestOnlyTheCasesOwnJobsAreRemovedEvenWhenCancelled(t *testing.T) {
+	cluster := testbed.Start(t, testbed.Options{})
+	s := mustSurvey(t, targetOf(cluster, time.Minute))
+	cluster.Submit("true", "-h", "-N", "bystander")
+	c := mustParse(t, "held -N held j.sh; start running; touch ready; sleep 600\n> never\n")
+
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	ended := make(chan error, 1)
+	go func() {
+		_, err := s.run(ctx, c)
+		ended <- err
+	}()
+	testbed.Eventually(t, "the case's jobs", func() bool {
+		found, _ := filepath.Glob(cluster.Path("*/work/ready"))
+		return len(found) > 0
+	})
+	cancel()
+	if err := <-ended; !errors.Is(err, context.Canceled) {
+		t.Errorf("the run ended with %v, not as cancelled", err)
+	}
+
+	if diff := cmp.Diff("bystander H\nheld C\nrunning C", cluster.Must(`qstat | awk 'NR > 2 { print $2, $5 }'`)); diff != "" {
+		t.Errorf("jobs (-want +got):\n%s", diff)
+	}
+	if left, err := os.ReadDir(cluster.User.Work); err != nil || len(left) > 0 {
+		t.Errorf("the scratch folder holds %v (%v)", left, err)
+	}
+}
