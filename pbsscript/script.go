@@ -131,9 +131,12 @@ func (s *scanner) readHeader() error {
 			if err := s.readDirective(); err != nil {
 				return err
 			}
-		} else if len(line) > 0 && line[0] != '#' && s.line[0] != ':' {
+			continue
+		}
+		if len(line) > 0 && line[0] != '#' && s.line[0] != ':' {
 			break
-		} else if foreign.Kind == 0 && isForeign(line) {
+		}
+		if foreign.Kind == 0 && isForeign(line) {
 			foreign = Remark{ForeignDirective, string(line), at}
 		}
 	}
