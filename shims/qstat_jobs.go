@@ -30,7 +30,14 @@ type jobListing struct {
 	groups [][]api.Job
 	// hidFinished is set if -c left out a job, which in Torque still brings the header.
 	hidFinished bool
-	status      int
+	// complaints are printed after the jobs, as Torque does.
+	complaints []complaint
+}
+
+// complaint is what was wrong with one operand.
+type complaint struct {
+	text, hint string
+	status     int
 }
 
 func (c *call) statJobs(given givenOptions) int {
@@ -52,16 +59,23 @@ func (c *call) statJobs(given givenOptions) int {
 	if err := l.show(); err != nil {
 		return c.fail(err)
 	}
-	return l.status
+	status := 0
+	for _, wrong := range l.complaints {
+		c.errorf("%s", view.Line(wrong.text))
+		if wrong.hint != "" {
+			c.notef("%s", wrong.hint)
+		}
+		status = cmp.Or(status, wrong.status)
+	}
+	return status
 }
 
-// gather reports what is wrong with one operand and goes on. Its error ends the command.
+// gather notes what is wrong with one operand and goes on. Its error ends the command.
 func (l *jobListing) gather(operand string) (err error) {
 	var query api.JobQuery
 	if operand != "" && operand[0] >= '0' && operand[0] <= '9' {
 		if _, _, ok := pbs.ParseID(operand); !ok {
-			l.errorf("illegally formed job identifier: %s", view.Line(operand))
-			l.status = cmp.Or(l.status, statusFailed)
+			l.complaints = append(l.complaints, complaint{text: "illegally formed job identifier: " + operand, status: statusFailed})
 			return nil
 		}
 		query.ID = operand
@@ -76,16 +90,18 @@ func (l *jobListing) gather(operand string) (err error) {
 		l.keep(list.Jobs, query.ID != "")
 		return nil
 	}
-	switch refusal := pbs.AsError(err); refusal.Code {
+	refusal := pbs.AsError(err)
+	text := refusal.Error()
+	switch refusal.Code {
 	case pbs.NoServer:
 		return err
 	case pbs.UnknownQueue:
-		l.status = cmp.Or(l.status, l.refused(refusal, "Unknown queue destination "+view.Line(query.Queue)))
+		text = "Unknown queue destination " + query.Queue
 	case pbs.UnknownJob:
-		l.status = cmp.Or(l.status, l.fail(err))
 	default:
-		l.status = cmp.Or(l.status, l.refused(refusal, strings.TrimSpace(refusal.Error()+" "+view.Line(operand))))
+		text = strings.TrimSpace(text + " " + operand)
 	}
+	l.complaints = append(l.complaints, complaint{text, refusal.Hint, int(refusal.Code) % 256})
 	return nil
 }
 
@@ -141,8 +157,8 @@ func (l *jobListing) keep(jobs []api.Job, named bool) {
 		switch {
 		case finished && l.pro && !history:
 			if named && len(jobs) == 1 {
-				l.errorf("%s Job has finished, use -x or -H to obtain historical job information", job.ID)
-				l.status = cmp.Or(l.status, statusFinished)
+				text := job.ID + " Job has finished, use -x or -H to obtain historical job information"
+				l.complaints = append(l.complaints, complaint{text: text, status: statusFinished})
 			}
 			return true
 		case finished && noFinished:

@@ -22,7 +22,7 @@ const (
 	statusUsage  = 2
 )
 
-// command is one of Torque's commands. Its help is the file of the same name under help/.
+// command is one of Torque's commands. Its help is the file of the same name in internal/manual/help.
 type command struct {
 	name string
 	run  func(*call) int

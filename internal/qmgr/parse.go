@@ -199,7 +199,7 @@ func kindOf(w word) (api.Kind, error) {
 func (s *sentence) split(verb Verb) (names, attributes []item, err error) {
 	lists := s.Lists
 	if len(lists) > 0 {
-		loneAttributes := len(lists) == 1 && (verb == Set || verb == Unset)
+		loneAttributes := len(lists) == 1 && (verb == Unset || verb == Set && len(lists[0].Items) == 1)
 		if lists[0].Items[0].Operator == "" && !loneAttributes {
 			names, lists = lists[0].Items, lists[1:]
 		}

@@ -162,7 +162,7 @@ func elapsed(job api.Job) string {
 	if get("Resource_List.cput") != "" {
 		return get("resources_used.cput")
 	}
-	if !strings.Contains("RSE", job.State) {
+	if !occupiesNodes(job) {
 		return ""
 	}
 	if remaining, err := strconv.ParseInt(get("Walltime.Remaining"), 10, 64); err == nil {
@@ -186,3 +186,6 @@ func hostLines(execHost string, folded bool) []string {
 	}
 	return lines
 }
+
+// occupiesNodes is true from a job's start until it has finished.
+func occupiesNodes(job api.Job) bool { return job.State == "R" || job.State == "S" || job.State == "E" }

@@ -45,7 +45,7 @@ func NodeLoads(nodes []api.Object, jobs []api.Job) []NodeLoad {
 			suspended[job.ID] = true
 		}
 		for entry := range strings.SplitSeq(job.Attributes.Get("exec_gpus"), "+") {
-			if host, indices, found := strings.Cut(entry, "-gpu/"); found && strings.Contains("RSE", job.State) {
+			if host, indices, found := strings.Cut(entry, "-gpu/"); found && occupiesNodes(job) {
 				gpusInUse[host] += countCores(indices)
 			}
 		}
