@@ -22,7 +22,7 @@ import (
 // Limits on input.
 const (
 	MaxScriptBytes    = 16 << 20
-	MaxDirectiveBytes = 1 << 20
+	MaxDirectiveBytes = 128 << 10
 )
 
 // Verb is the command of a statement.
@@ -75,7 +75,7 @@ func errorAt(pos lexer.Position, format string, args ...any) error {
 }
 
 // Parse yields the directives of a script in order. One that cannot be read comes with a [*SyntaxError], has only its
-// Line and Text, and does not stop the rest.
+// Line and Text, and does not stop the rest unless it is over [MaxDirectiveBytes].
 func Parse(script string) iter.Seq2[Statement, error] {
 	return func(yield func(Statement, error) bool) {
 		source, err := lexicon().LexString("", script)
@@ -93,6 +93,10 @@ func Parse(script string) iter.Seq2[Statement, error] {
 			}
 			if !token.EOF() && token.Type != end {
 				tokens = append(tokens, token)
+				if start := tokens[0].Pos; token.Pos.Offset+len(token.Value)-start.Offset > MaxDirectiveBytes {
+					yield(Statement{Line: start.Line}, errorAt(start, "the directive is longer than %d KiB; the rest is not read", MaxDirectiveBytes>>10))
+					return
+				}
 				continue
 			}
 			if len(tokens) > 0 && !yield(parseTokens(script, tokens, token.Pos)) || token.EOF() {
@@ -106,9 +110,6 @@ func Parse(script string) iter.Seq2[Statement, error] {
 func parseTokens(script string, tokens []lexer.Token, end lexer.Position) (Statement, error) {
 	first, last := tokens[0], tokens[len(tokens)-1]
 	place := Statement{Line: first.Pos.Line, Text: script[first.Pos.Offset : last.Pos.Offset+len(last.Value)]}
-	if len(place.Text) > MaxDirectiveBytes {
-		return place, errorAt(first.Pos, "the directive is longer than %d bytes", MaxDirectiveBytes)
-	}
 	if !utf8.ValidString(place.Text) {
 		return place, errorAt(first.Pos, "the directive is not valid UTF-8; convert the file with iconv")
 	}

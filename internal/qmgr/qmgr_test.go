@@ -185,3 +185,14 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestAnOverlongDirectiveEndsTheScript(t *testing.T) {
+	var got []error
+	for _, err := range Parse("l s\ns s a = " + strings.Repeat("x", MaxDirectiveBytes) + "\nl s") {
+		got = append(got, err)
+	}
+	want := []error{nil, &SyntaxError{2, 1, "the directive is longer than 128 KiB; the rest is not read"}}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
