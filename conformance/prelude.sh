@@ -1,6 +1,8 @@
 # What every case starts with. README.md lists the helpers.
 umask 022
 WORK=$_dir/work
+# Above the number at which Torque starts again, so that it is never a real job's.
+NOJOB=999999998
 chmod 755 "$_dir" && mkdir "$WORK" && cd "$WORK" || exit
 echo true >j.sh
 # A job that runs until the case makes the file "go" or "go.NAME", and never for long.
@@ -46,10 +48,9 @@ run() {
 }
 
 status() {
-  local said
-  said=$("$@" 2>&1 >/dev/null)
+  "$@" >/dev/null 2>"$_dir/stderr"
   set -- $? "$*"
-  if [ "$1" = 0 ]; then echo "accepted: $2"; elif [ -z "$said" ]; then echo "? $1 in silence: $2"; else echo "? $1"; fi
+  if [ "$1" = 0 ]; then echo "accepted: $2"; elif [ -s "$_dir/stderr" ]; then echo "? $1"; else echo "? $1 in silence: $2"; fi
 }
 refused() { status "$@" | sed -E 's/^\? 127$/not found/; s/^\? [0-9]+$/refused/'; }
 
