@@ -1,3 +1,91 @@
 package shims
 
-func taskCommands() []command { return nil }
+import (
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/jobenv"
+	"github.com/pbsgate/pbsgate/internal/placement"
+	"github.com/pbsgate/pbsgate/internal/task"
+)
+
+// statusNoTask is what ssh exits with when it cannot run the command.
+const statusNoTask = 255
+
+var errOutsideJob = errors.New("this is not a job: PBS_JOBID is not set")
+
+func taskCommands() []command { return []command{{"pbsdsh", runPbsdsh}, {"pbs_tmrsh", runTmrsh}} }
+
+// runTask runs a task on one of the calling job's hosts, by way of whichever backend runs the job.
+func (c *call) runTask(host string, cmd task.Command) (int, error) {
+	id := os.Getenv("PBS_JOBID")
+	if id == "" {
+		return 0, errOutsideJob
+	}
+	var stream io.ReadWriteCloser
+	var err error
+	if os.Getenv(jobenv.LauncherVariable) == "slurm" {
+		stream, err = task.OpenStep(host, c.stderr)
+	} else {
+		stream, err = api.FromEnvironment().OpenStream(c.ctx, api.JobPath(id, "tasks"), api.Task{Host: host})
+	}
+	if err != nil {
+		return 0, err
+	}
+	defer stream.Close()
+	cmd.Environment = withGPUsOf(host, cmd.Environment)
+	return task.Run(stream, cmd)
+}
+
+// withGPUsOf replaces the calling host's GPUs with those that the job has on the task's host.
+func withGPUsOf(host string, environment []string) []string {
+	const variable = "CUDA_VISIBLE_DEVICES="
+	text, _ := os.ReadFile(os.Getenv("PBS_GPUFILE"))
+	if len(text) == 0 {
+		return environment
+	}
+	var numbers []string
+	for _, line := range strings.Fields(string(text)) {
+		if at := strings.LastIndex(line, "-gpu"); at >= 0 && placement.SameHost(line[:at], host) {
+			numbers = append(numbers, line[at+len("-gpu"):])
+		}
+	}
+	return jobenv.Merge(environment, variable+strings.Join(numbers, ","))
+}
+
+// runTmrsh stands in for rsh or ssh. Options may come on either side of the host, and the rest is a command line.
+func runTmrsh(c *call) int {
+	host, args := "", c.args
+	stdin := c.stdin
+	for ; len(args) > 0 && (host == "" || strings.HasPrefix(args[0], "-")); args = args[1:] {
+		switch {
+		case args[0] == "-n":
+			stdin = nil
+		case args[0] == "-l" && len(args) > 1:
+			if args = args[1:]; args[0] != os.Getenv("USER") {
+				return c.usagef("tasks run as the job's owner, not as %s", args[0])
+			}
+		case slices.Contains([]string{"-x", "-q", "-T"}, args[0]):
+			// They turn off what is never on here: X11, banners and a terminal.
+		case strings.HasPrefix(args[0], "-"):
+			return c.usagef("invalid option %s", args[0])
+		default:
+			host = args[0]
+		}
+	}
+	if len(args) == 0 {
+		return c.usagef("name a host and a command")
+	}
+	status, err := c.runTask(host, task.Command{
+		Argv: []string{"/bin/sh", "-c", strings.Join(args, " ")}, Environment: os.Environ(), Stdin: stdin, Stdout: os.Stdout, Stderr: c.stderr,
+	})
+	if err != nil {
+		c.errorf("%s: %v", host, err)
+		return statusNoTask
+	}
+	return status
+}

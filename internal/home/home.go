@@ -2,8 +2,12 @@
 package home
 
 import (
+	"errors"
+	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"syscall"
 )
 
 // Variable is the environment variable that names the state folder.
@@ -52,6 +56,29 @@ func (d Dir) join(names ...string) string {
 	return filepath.Join(append([]string{string(d)}, names...)...)
 }
 
+// Create makes the folders of a new cluster, and checks that an existing one is this user's. Root's can be entered by
+// every user, since it holds the socket and their jobs' files.
+func (d Dir) Create() error {
+	shared := fs.FileMode(0o700)
+	if os.Geteuid() == 0 {
+		shared = 0o755
+	}
+	if err := os.MkdirAll(string(d), shared); err != nil {
+		return err
+	}
+	info, err := os.Stat(string(d))
+	if err != nil {
+		return err
+	}
+	if int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
+		return fmt.Errorf("%s belongs to another user; set %s to a folder of your own", d, Variable)
+	}
+	if exists(d.Database()) {
+		return nil
+	}
+	return errors.Join(os.Chmod(string(d), shared), os.MkdirAll(d.Accounting(), 0o700), os.MkdirAll(d.Nodes(), shared), os.Chmod(d.Nodes(), shared))
+}
+
 // Socket is where the server answers.
 func (d Dir) Socket() string { return d.join("server.sock") }
 
@@ -61,8 +88,8 @@ func (d Dir) PIDFile() string { return d.join("server.pid") }
 // ServerLog is the log of a server that runs in the background.
 func (d Dir) ServerLog() string { return d.join("server.log") }
 
-// Private is the folder that only the server's owner may read.
-func (d Dir) Private() string { return d.join("server_priv") }
+// Layout records the local nodes that pbsgate up keeps running.
+func (d Dir) Layout() string { return d.join("cluster.json") }
 
 // Database holds the configuration and the jobs.
 func (d Dir) Database() string { return d.join("server_priv", "server.db") }
@@ -81,3 +108,12 @@ func (d Dir) Nodes() string { return d.join("nodes") }
 
 // Node is the folder of one local node.
 func (d Dir) Node(name string) string { return d.join("nodes", name) }
+
+// NodePIDFile is to a local node's daemon what [Dir.PIDFile] is to the server.
+func (d Dir) NodePIDFile(name string) string { return d.join("nodes", name, "node.pid") }
+
+// NodeLog is the log of a local node's daemon and of its supervisors.
+func (d Dir) NodeLog(name string) string { return d.join("nodes", name, "node.log") }
+
+// Private is the folder that only the server's owner may read.
+func (d Dir) Private() string { return d.join("server_priv") }

@@ -1,0 +1,219 @@
+package native
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/backends/native/internal/link"
+	"github.com/pbsgate/pbsgate/backends/native/internal/sched"
+	"github.com/pbsgate/pbsgate/internal/placement"
+)
+
+var errNotRunning = errors.New("the job is not running")
+
+// attempt is an open attempt. Its methods, and those of Backend in this file, need the backend's lock.
+type attempt struct {
+	backends.Attempt
+	shape  string
+	status backends.Status
+	// stored is set once the placement is on disk, and sent once the lead node has been told.
+	stored, sent bool
+	// kill and walltime are orders to repeat if the lead node connects again.
+	kill     *link.Order
+	walltime time.Duration
+	// report is the lead node's latest, and sisters are those of the other nodes that have run tasks.
+	report  link.Report
+	sisters map[string]link.Report
+}
+
+// lead returns the host that runs the script.
+func (a *attempt) lead() string {
+	if len(a.status.Slots) == 0 {
+		return ""
+	}
+	return a.status.Slots[0].Host
+}
+
+func (b *Backend) schedule() {
+	if !b.changed || b.waiting.Len() == 0 {
+		b.changed = false
+		return
+	}
+	hosts := make([]placement.Host, len(b.nodes))
+	for i, n := range b.nodes {
+		hosts[i] = n.offer()
+	}
+	starts := sched.Schedule(sched.Snapshot{Hosts: hosts, Running: b.running, Waiting: func(yield func(sched.Job) bool) {
+		b.waiting.Ascend(func(a *attempt) bool { return yield(sched.Job{Key: a.Key, Spec: a.Spec, Shape: a.shape}) })
+	}})
+	for _, start := range starts {
+		b.place(b.attempts[start.Key], start.Shares)
+	}
+	for a, any := b.waiting.Min(); any && a.Spec.Now; a, any = b.waiting.Min() {
+		b.withdraw(a, "Not started by qrun: the nodes are unknown, out of service, unsuitable or busy")
+	}
+	b.changed = false
+}
+
+func (b *Backend) place(a *attempt, shares []placement.Share) {
+	b.waiting.Delete(a)
+	a.status.Phase = backends.Placed
+	for _, share := range shares {
+		n := b.nodes[share.Host]
+		a.status.Slots = append(a.status.Slots, backends.Slot{
+			Host: n.Name, Cores: lowestFree(n.cores, share.Cores), GPUs: lowestFree(n.gpus, share.GPUs), Ranks: share.Ranks, Memory: share.Memory,
+		})
+	}
+	b.occupy(a, 1)
+	b.unreported = append(b.unreported, a.status)
+	b.effects = append(b.effects, func() {
+		a.stored = true
+		b.start(a)
+	})
+}
+
+func lowestFree(taken map[int]bool, count int) []int {
+	var numbers []int
+	for number := 0; len(numbers) < count; number++ {
+		if !taken[number] {
+			numbers = append(numbers, number)
+		}
+	}
+	return numbers
+}
+
+// occupy takes an attempt's slots, or with -1 gives them back.
+func (b *Backend) occupy(a *attempt, sign int) {
+	b.running.Add(a.Spec, sign)
+	for _, slot := range a.status.Slots {
+		if n := b.byName[slot.Host]; n != nil {
+			n.occupy(a, slot, sign)
+		}
+	}
+}
+
+// start sends a placed attempt to its lead node, which ignores it if it has it already.
+func (b *Backend) start(a *attempt) {
+	if !a.stored || a.status.Phase != backends.Placed || !b.isUp(a.lead()) {
+		return
+	}
+	payload, err := a.Payload()
+	if err != nil {
+		a.status.Reason = err.Error()
+		b.close(a, backends.Failed)
+		return
+	}
+	a.sent = true
+	b.send(a.lead(), link.ToNode{Key: a.Key, Start: &link.Start{Key: a.Key, Spec: a.Spec, Payload: payload, Slots: a.status.Slots}})
+}
+
+// withdraw closes an attempt that has no place yet, and reports whether it did.
+func (b *Backend) withdraw(a *attempt, reason string) bool {
+	if a == nil || a.status.Phase != backends.Waiting {
+		return false
+	}
+	a.status.Reason = reason
+	b.close(a, backends.Withdrawn)
+	return true
+}
+
+// close reports an attempt's last state. Its nodes may forget it once that is stored.
+func (b *Backend) close(a *attempt, phase backends.Phase) {
+	if a.status.Phase == backends.Waiting {
+		b.waiting.Delete(a)
+	} else {
+		b.occupy(a, -1)
+		b.changed = true
+	}
+	delete(b.attempts, a.Key)
+	a.status.Phase = phase
+	b.unreported = append(b.unreported, a.status)
+	b.effects = append(b.effects, func() {
+		b.send(a.lead(), link.ToNode{Key: a.Key, Forget: true})
+		for host := range a.sisters {
+			b.send(host, link.ToNode{Key: a.Key, Forget: true})
+		}
+	})
+}
+
+// hear takes in a node's report.
+func (b *Backend) hear(n *node, r link.Report) {
+	a := b.attempts[r.Key]
+	switch {
+	case a == nil || !slices.ContainsFunc(a.status.Slots, func(s backends.Slot) bool { return s.Host == n.Name }):
+		// The attempt has been closed, though that may not be on disk yet, or has been given to another node.
+		b.effects = append(b.effects, func() {
+			b.send(n.Name, link.ToNode{Key: r.Key, Forget: true})
+		})
+		return
+	case n.Name != a.lead():
+		if a.sisters == nil {
+			a.sisters = map[string]link.Report{}
+		}
+		a.sisters[n.Name] = r
+	default:
+		a.report, a.sent = r, true
+	}
+	b.progress(a)
+}
+
+// progress reports what the nodes have said. An attempt ends only when its tasks on every node that is up have.
+func (b *Backend) progress(a *attempt) {
+	r, s := a.report, &a.status
+	if r.Phase == "" || r.Phase == backends.Placed {
+		return
+	}
+	if !r.Started.IsZero() {
+		s.Session, s.Started = r.Session, r.Started
+	}
+	usage := backends.Usage{CPUTime: r.CPUTime, Walltime: r.Walltime, Memory: r.Memory, VirtualMemory: r.VirtualMemory}
+	outstanding := false
+	for host, sister := range a.sisters {
+		usage.CPUTime += sister.CPUTime
+		usage.Memory += sister.Memory
+		usage.VirtualMemory += sister.VirtualMemory
+		if !r.Phase.Open() && sister.Phase.Open() && b.send(host, link.ToNode{Key: a.Key, Order: &link.Order{Kill: true}}) {
+			outstanding = true
+		}
+	}
+	if r.Phase != backends.Lost {
+		s.Usage = usage
+	}
+	switch {
+	case r.Phase.Open():
+		s.Phase = r.Phase
+		b.unreported = append(b.unreported, *s)
+	case !outstanding:
+		s.Ended, s.ExitStatus, s.Interrupted, s.Reason, s.Notes = r.Ended, r.ExitStatus, r.Interrupted, r.Reason, r.Notes
+		b.close(a, r.Phase)
+	}
+}
+
+// reconcile compares what a node that has just connected holds with what it should.
+func (b *Backend) reconcile(n *node, held []link.Report) {
+	known := map[backends.Key]bool{}
+	for _, r := range held {
+		known[r.Key] = true
+		b.hear(n, r)
+	}
+	for _, a := range n.tenantList() {
+		switch {
+		case a.lead() != n.Name:
+		case known[a.Key]:
+			b.send(n.Name, link.ToNode{Key: a.Key, Order: &link.Order{Order: backends.Order{Walltime: cmp.Or(a.walltime, a.Spec.Request.Walltime)}}})
+			if a.kill != nil {
+				b.send(n.Name, link.ToNode{Key: a.Key, Order: a.kill})
+			}
+		case a.status.Phase != backends.Placed:
+			a.report = link.Report{Phase: backends.Lost, Ended: time.Now(), Reason: "Node " + n.Name + " came back with no record of the job"}
+			b.progress(a)
+		case a.kill != nil:
+			b.close(a, backends.Withdrawn)
+		default:
+			b.start(a)
+		}
+	}
+}

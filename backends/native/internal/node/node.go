@@ -1,0 +1,198 @@
+// Package node is the daemon on a compute node. It starts a supervisor for each attempt and relays between the
+// supervisors and the server. It holds no state that is not in the spool or in a supervisor, so it can be restarted
+// under running jobs.
+package node
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/yamux"
+	"github.com/rs/zerolog"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/backends/native/internal/link"
+	"github.com/pbsgate/pbsgate/backends/native/internal/procs"
+	"github.com/pbsgate/pbsgate/backends/native/internal/spool"
+	"github.com/pbsgate/pbsgate/internal/account"
+	"github.com/pbsgate/pbsgate/internal/codec"
+)
+
+const (
+	factsInterval = 30 * time.Second
+	firstRedial   = 10 * time.Millisecond
+	lastRedial    = 250 * time.Millisecond
+	evictionGrace = 2 * time.Second
+)
+
+// Options is documented where the native package exports it.
+type Options struct {
+	Name          string
+	Dir           string
+	Memory        int64
+	Program       string
+	SuperviseArgs []string
+	Shims         string
+	OffPath       bool
+	Dial          func(context.Context) (net.Conn, error)
+	Evict         <-chan struct{}
+	Log           zerolog.Logger
+}
+
+type daemon struct {
+	Options
+	spool    spool.Spool
+	accounts account.Directory
+	watching sync.WaitGroup
+
+	// mu guards all below, and the reports and flags of the attempts.
+	mu       sync.Mutex
+	attempts map[backends.Key]*attempt
+	// server is nil while there is no connection.
+	server *link.Sender[link.FromNode]
+}
+
+// Run adopts what the spool holds, and then serves the server until ctx ends or the jobs are evicted.
+func Run(ctx context.Context, o Options) error {
+	d := &daemon{Options: o, attempts: map[backends.Key]*attempt{}}
+	var err error
+	if d.spool, err = spool.Open(o.Dir); err != nil {
+		return err
+	}
+	keys, err := d.spool.Keys()
+	if err != nil {
+		return err
+	}
+	d.mu.Lock()
+	for _, k := range keys {
+		d.track(k, nil)
+	}
+	d.mu.Unlock()
+
+	linked, unlink := context.WithCancel(ctx)
+	defer unlink()
+	var serving sync.WaitGroup
+	serving.Go(func() { d.stayConnected(linked) })
+	select {
+	case <-ctx.Done():
+	case <-o.Evict:
+		unlink()
+		serving.Wait()
+		d.evict()
+	}
+	return nil
+}
+
+func (d *daemon) evict() {
+	d.mu.Lock()
+	for _, a := range d.attempts {
+		a.order(link.Order{Kill: true, Evict: true, Grace: evictionGrace})
+	}
+	d.mu.Unlock()
+	d.watching.Wait()
+}
+
+func (d *daemon) stayConnected(ctx context.Context) {
+	complaint := ""
+	for pause := firstRedial; ctx.Err() == nil; pause = min(2*pause, lastRedial) {
+		conn, err := d.Dial(ctx)
+		if err == nil {
+			began := time.Now()
+			if err = d.serve(ctx, conn); time.Since(began) > lastRedial {
+				pause, complaint = firstRedial, ""
+			}
+		}
+		if ctx.Err() == nil && err.Error() != complaint {
+			complaint = err.Error()
+			d.Log.Warn().Err(err).Msg("The node has no link to the server, and keeps trying. Its jobs carry on.")
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(pause):
+		}
+	}
+}
+
+// serve returns why the connection ended.
+func (d *daemon) serve(ctx context.Context, conn net.Conn) error {
+	session, err := link.Multiplex(conn, false)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	defer context.AfterFunc(ctx, func() { _ = session.Close() })()
+	control, err := session.Open()
+	if err != nil {
+		return err
+	}
+	sender := link.NewSender[link.FromNode](control)
+	hello := link.Hello{Version: link.Version, Facts: d.facts()}
+	d.mu.Lock()
+	for _, a := range d.attempts {
+		hello.Held = append(hello.Held, a.report)
+	}
+	err = codec.NewEncoder(control).Encode(hello)
+	d.server = sender
+	d.mu.Unlock()
+	defer func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		d.server = nil
+	}()
+	go d.sendFacts(session, sender)
+	go d.acceptTasks(session)
+
+	for decoder := codec.NewDecoder(control); err == nil; {
+		var m link.ToNode
+		if err = decoder.Decode(&m); err == nil {
+			d.obey(m)
+		}
+	}
+	return err
+}
+
+func (d *daemon) obey(m link.ToNode) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	a := d.attempts[m.Key]
+	switch {
+	case a == nil && m.Start != nil:
+		d.track(m.Key, m.Start)
+	case a == nil:
+	case m.Order != nil:
+		a.order(*m.Order)
+	case m.Forget && a.report.Phase.Open():
+		// The server has given up on the attempt. It answers the last report with another Forget.
+		a.order(link.Order{Kill: true})
+	case m.Forget:
+		delete(d.attempts, m.Key)
+		if err := os.RemoveAll(string(a.folder)); err != nil {
+			d.Log.Error().Err(err).Msg("A finished job's folder cannot be removed. Remove it by hand.")
+		}
+	}
+}
+
+func (d *daemon) sendFacts(session *yamux.Session, sender *link.Sender[link.FromNode]) {
+	for {
+		select {
+		case <-session.CloseChan():
+			return
+		case <-time.After(factsInterval):
+			sender.Send(link.FromNode{Facts: new(d.facts())})
+		}
+	}
+}
+
+func (d *daemon) facts() link.Facts {
+	sizes := procs.Sizes("/proc/meminfo")
+	facts := link.Facts{Memory: cmp.Or(d.Memory, sizes["MemTotal"]), FreeMemory: sizes["MemAvailable"]}
+	if load, err := os.ReadFile("/proc/loadavg"); err == nil {
+		_, _ = fmt.Sscan(string(load), &facts.Load)
+	}
+	return facts
+}

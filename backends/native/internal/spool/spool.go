@@ -1,0 +1,143 @@
+// Package spool is a node's record of its attempts: one folder each, named after the attempt, from before it starts
+// until the server has stored its end. Only the daemon's user can add or remove anything in it.
+package spool
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/backends/native/internal/link"
+	"github.com/pbsgate/pbsgate/internal/codec"
+)
+
+// Version is the format that this build writes. It refuses a newer one.
+const Version = 1
+
+const (
+	nameFormat = "%d.%d.%d"
+	// passable lets a job reach its own files, whose names it knows.
+	passable = 0o711
+)
+
+// Spool is a node's folder.
+type Spool string
+
+// Open checks the spool's version, or makes a new spool.
+func Open(dir string) (Spool, error) {
+	s := Spool(dir)
+	for _, folder := range []string{s.jobs(), s.Undelivered()} {
+		if err := errors.Join(os.MkdirAll(folder, passable), os.Chmod(folder, passable)); err != nil {
+			return s, err
+		}
+	}
+	stamp := filepath.Join(dir, "version")
+	text, err := os.ReadFile(stamp)
+	if errors.Is(err, fs.ErrNotExist) || (err == nil && len(text) == 0) {
+		return s, os.WriteFile(stamp, []byte(strconv.Itoa(Version)+"\n"), 0o644)
+	} else if err != nil {
+		return s, err
+	}
+	if version, err := strconv.Atoi(strings.TrimSpace(string(text))); err != nil || version > Version {
+		return s, fmt.Errorf("%s has format %s, and this pbsgate reads up to %d; run the newer pbsgate that wrote it", dir, strings.TrimSpace(string(text)), Version)
+	}
+	return s, nil
+}
+
+func (s Spool) jobs() string { return filepath.Join(string(s), "jobs") }
+
+// Undelivered is where output is kept that could not be delivered.
+func (s Spool) Undelivered() string { return filepath.Join(string(s), "undelivered") }
+
+// Keys lists the attempts in the spool.
+func (s Spool) Keys() ([]backends.Key, error) {
+	entries, err := os.ReadDir(s.jobs())
+	var keys []backends.Key
+	for _, entry := range entries {
+		var k backends.Key
+		if _, err := fmt.Sscanf(entry.Name(), nameFormat, &k.Job, &k.Index, &k.Try); err == nil {
+			keys = append(keys, k)
+		}
+	}
+	return keys, err
+}
+
+// Folder is one attempt's folder.
+type Folder string
+
+// Folder returns the folder of an attempt.
+func (s Spool) Folder(k backends.Key) Folder {
+	return Folder(filepath.Join(s.jobs(), fmt.Sprintf(nameFormat, k.Job, k.Index, k.Try)))
+}
+
+// Create makes the folder and syncs that to disk, so that not even a power cut lets the attempt start twice.
+func (f Folder) Create() error {
+	if err := errors.Join(os.Mkdir(string(f), passable), os.Chmod(string(f), passable)); err != nil {
+		return err
+	}
+	parent, err := os.Open(filepath.Dir(string(f)))
+	if err != nil {
+		return err
+	}
+	return errors.Join(parent.Sync(), parent.Close())
+}
+
+// File returns the path of a file in the folder.
+func (f Folder) File(name string) string { return filepath.Join(string(f), name) }
+
+// Socket is where the attempt's supervisor listens.
+func (f Folder) Socket() string { return f.File("control") }
+
+// Mark notes how to tell the attempt's processes, should its supervisor be killed.
+func (f Folder) Mark(cookie string) error {
+	return os.WriteFile(f.File("cookie"), []byte(cookie), 0o600)
+}
+
+// Cookie returns what [Folder.Mark] noted, or nothing.
+func (f Folder) Cookie() string {
+	text, _ := os.ReadFile(f.File("cookie"))
+	return string(text)
+}
+
+// WriteResult stores the attempt's last report.
+func (f Folder) WriteResult(r link.Report) error {
+	data, err := codec.Marshal(r)
+	if err != nil {
+		return err
+	}
+	file, err := os.OpenFile(f.File("result"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	return errors.Join(err, file.Sync(), file.Close())
+}
+
+// Result returns the attempt's last report. One that was cut short does not decode.
+func (f Folder) Result() (r link.Report, err error) {
+	data, err := os.ReadFile(f.File("result"))
+	if err == nil {
+		err = codec.Unmarshal(data, &r)
+	}
+	return r, err
+}
+
+// Keep moves a file of the attempt to the undelivered ones, and returns a note that says so.
+func (s Spool) Keep(file, name, host string) string {
+	kept := filepath.Join(s.Undelivered(), name)
+	for n := 1; ; n++ {
+		err := os.Link(file, kept)
+		switch {
+		case err == nil:
+			return fmt.Sprintf("it is kept as %s:%s\n", host, kept)
+		case !errors.Is(err, fs.ErrExist):
+			return fmt.Sprintf("it could not be kept either: %v\n", err)
+		}
+		kept = filepath.Join(s.Undelivered(), name+"."+strconv.Itoa(n))
+	}
+}

@@ -1,0 +1,159 @@
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pbsgate/pbsgate/backends/native/internal/procs"
+	"github.com/pbsgate/pbsgate/internal/account"
+)
+
+const (
+	sweepPause = 2 * time.Millisecond
+	// sweepLimit is how long to wait for processes that are stuck in the kernel.
+	sweepLimit = 30 * time.Second
+)
+
+// children starts and reaps all of the supervisor's descendants. As a subreaper it inherits every orphan, so no
+// process of the job gets out of sight, setsid or not.
+type children struct {
+	credential *syscall.Credential
+
+	// mu guards all below, and keeps a child from being reaped before it is known.
+	mu      sync.Mutex
+	waiting map[int]chan syscall.WaitStatus
+	// cpuTime and peak are those of the processes that have been reaped.
+	cpuTime time.Duration
+	peak    int64
+	// closed refuses new tasks.
+	closed bool
+}
+
+func adoptChildren(user account.User) (*children, error) {
+	credential, err := user.Credential()
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return nil, fmt.Errorf("cannot become a subreaper: %w", err)
+	}
+	c := &children{credential: credential, waiting: map[int]chan syscall.WaitStatus{}}
+	ended := make(chan os.Signal, 1)
+	signal.Notify(ended, syscall.SIGCHLD)
+	go func() {
+		for range ended {
+			c.reap()
+		}
+	}()
+	return c, nil
+}
+
+// reap collects the children that have ended, and reports whether any is left.
+func (c *children) reap() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for {
+		var status syscall.WaitStatus
+		var usage syscall.Rusage
+		pid, err := syscall.Wait4(-1, &status, syscall.WNOHANG, &usage)
+		if pid <= 0 {
+			return !errors.Is(err, syscall.ECHILD)
+		}
+		c.cpuTime += time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+		c.peak = max(c.peak, usage.Maxrss<<10)
+		if waiter := c.waiting[pid]; waiter != nil {
+			waiter <- status
+			delete(c.waiting, pid)
+		}
+	}
+}
+
+// command is a process to start as the job's owner, in a session of its own.
+type command struct {
+	argv []string
+	// name replaces argv[0] as what the process is called.
+	name        string
+	dir         string
+	environment []string
+	stdio       [3]*os.File
+	task        bool
+}
+
+// child is a process that has been started.
+type child struct {
+	pid   int
+	ended <-chan syscall.WaitStatus
+}
+
+func (c *children) start(cmd command) (child, error) {
+	program := lookPath(cmd.argv[0], cmd.environment)
+	argv := cmd.argv
+	if cmd.name != "" {
+		argv = append([]string{cmd.name}, argv[1:]...)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed && cmd.task {
+		return child{}, errors.New("the job is ending")
+	}
+	pid, err := syscall.ForkExec(program, argv, &syscall.ProcAttr{
+		Dir: cmd.dir, Env: cmd.environment, Files: []uintptr{cmd.stdio[0].Fd(), cmd.stdio[1].Fd(), cmd.stdio[2].Fd()},
+		Sys: &syscall.SysProcAttr{Setsid: true, Credential: c.credential},
+	})
+	if err != nil {
+		return child{}, fmt.Errorf("cannot run %s in %s: %w", cmd.argv[0], cmd.dir, err)
+	}
+	ended := make(chan syscall.WaitStatus, 1)
+	c.waiting[pid] = ended
+	return child{pid, ended}, nil
+}
+
+// lookPath finds a shell that -S gave by name alone.
+func lookPath(program string, environment []string) string {
+	for _, entry := range environment {
+		if list, isPath := strings.CutPrefix(entry, "PATH="); isPath && !strings.Contains(program, "/") {
+			for _, dir := range filepath.SplitList(list) {
+				if candidate := filepath.Join(dir, program); unix.Access(candidate, unix.X_OK) == nil {
+					return candidate
+				}
+			}
+		}
+	}
+	return program
+}
+
+// signal reaches every process of the job once, parents first, so that a script does not go on to its next command.
+func (c *children) signal(sig syscall.Signal) {
+	// While nothing is reaped, no id of a child can pass to a stranger.
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, p := range procs.Descendants() {
+		_ = syscall.Kill(p.PID, sig)
+	}
+}
+
+// sweep kills until nothing is left, and takes no more tasks.
+func (c *children) sweep() {
+	c.mu.Lock()
+	c.closed = true
+	c.mu.Unlock()
+	for deadline := time.Now().Add(sweepLimit); c.reap() && time.Now().Before(deadline); time.Sleep(sweepPause) {
+		c.signal(syscall.SIGKILL)
+	}
+}
+
+// sample returns the live processes, and the CPU time and largest size of those that are gone.
+func (c *children) sample() (live []procs.Process, cpuTime time.Duration, peak int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return procs.Descendants(), c.cpuTime, c.peak
+}

@@ -1,0 +1,267 @@
+package supervisor
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/backends/native/internal/link"
+	"github.com/pbsgate/pbsgate/internal/jobenv"
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+const (
+	// aroundLimit bounds the work before the script, and again that after it.
+	aroundLimit   = time.Hour
+	maxNotesBytes = 4 << 10
+)
+
+// run leaves the attempt's last state in the report.
+func (s *supervisor) run() {
+	phase, status, reason := backends.Ended, 0, ""
+	if err := s.prepare(); err != nil {
+		phase, reason = backends.Failed, fmt.Sprintf("node %s: %v", s.Host, err)
+	} else if s.Start.Sister {
+		s.begin(0)
+		s.supervise(child{})
+	} else {
+		phase, status, reason = s.runJob()
+	}
+	s.children.sweep()
+	s.measure()
+	ended, notes := time.Now(), ""
+	if phase == backends.Ended && !s.Start.Sister {
+		notes = s.finish(status)
+	}
+	s.removeTmpDir()
+	s.change(func(r *link.Report) {
+		r.Phase, r.ExitStatus, r.Reason, r.Notes, r.Ended, r.Interrupted = phase, status, reason, notes, ended, s.watchdog.evicted
+	})
+}
+
+func (s *supervisor) prepare() error {
+	if err := s.makeTmpDir(); err != nil || s.Start.Sister {
+		return err
+	}
+	s.plan = jobenv.New(s.spec, &s.Start.Payload, s.User, jobenv.Site{
+		Dir: string(s.folder), TmpDir: s.tmpDirName(), Program: s.Program, Shims: s.Shims, OffPath: s.OffPath, Language: s.Language,
+	})
+	variables, nodes, gpus := jobenv.Allocated(s.Start.Slots)
+	s.environment = jobenv.Merge(s.plan.Environment, append(variables, "SHELL="+s.plan.LaunchOn(s.Host).Shell)...)
+	err := errors.Join(
+		s.give(s.folder.File(jobenv.ScriptFile), s.Start.Payload.Script, 0o700),
+		s.give(s.plan.NodeFile, nodes, 0o644),
+		s.give(s.plan.GPUFile, gpus, 0o644),
+		s.give(s.folder.File(jobenv.EnvironmentFile), strings.Join(s.environment, "\x00")+"\x00", 0o600),
+		s.give(s.folder.File(jobenv.NotesFile), "", 0o600))
+	if err != nil {
+		return err
+	}
+	if s.stdout, err = s.openStream(s.plan.Stdout); err != nil || s.plan.Stderr == s.plan.Stdout {
+		s.stderr = s.stdout
+		return err
+	}
+	s.stderr, err = s.openStream(s.plan.Stderr)
+	return err
+}
+
+// give writes a new file in the attempt's folder, and hands it to the job's owner.
+func (s *supervisor) give(path, content string, mode fs.FileMode) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(content)
+	return errors.Join(err, file.Chmod(mode), s.handOver(file.Chown), file.Close())
+}
+
+func (s *supervisor) handOver(chown func(uid, gid int) error) error {
+	if c := s.children.credential; c != nil {
+		return chown(int(c.Uid), int(c.Gid))
+	}
+	return nil
+}
+
+func (s *supervisor) openStream(stream jobenv.Stream) (*os.File, error) {
+	flag := os.O_WRONLY | os.O_APPEND
+	if stream.Spooled {
+		if err := s.give(stream.File, "", 0o600); err != nil {
+			return nil, err
+		}
+		return os.OpenFile(stream.File, flag, 0)
+	}
+	if !s.spec.Append {
+		flag |= os.O_TRUNC
+	}
+	file, err := s.User.OpenFile(stream.File, flag|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && info.Sys().(*syscall.Stat_t).Uid == s.User.UID {
+		// A file system that refuses this leaves the file private, which is safe.
+		_ = file.Chmod(0o666 &^ s.spec.Umask)
+	}
+	return file, nil
+}
+
+// tmpDirName is the same on all of the job's nodes.
+func (s *supervisor) tmpDirName() string { return jobenv.TmpDir(s.spec, s.Start.Key) }
+
+func (s *supervisor) makeTmpDir() error {
+	name := s.tmpDirName()
+	err := os.Mkdir(name, 0o700)
+	if errors.Is(err, fs.ErrExist) && s.Start.Sister {
+		// The nodes share a machine, and the lead node has made it.
+		return nil
+	} else if err != nil {
+		return err
+	}
+	s.tmpDir = name
+	return s.handOver(func(uid, gid int) error { return os.Lchown(name, uid, gid) })
+}
+
+func (s *supervisor) removeTmpDir() {
+	// Removing an empty folder follows no link, and is the usual case.
+	if s.tmpDir != "" && unix.Rmdir(s.tmpDir) != nil {
+		s.runAround(`chmod -R u+rwx -- "$1"; rm -rf -- "$1"`, nil, s.tmpDir)
+	}
+}
+
+func (s *supervisor) runJob() (phase backends.Phase, status int, reason string) {
+	if s.plan.Before != "" {
+		switch status := s.runAround(s.plan.Before, s.orders); {
+		case s.watchdog.killing:
+			return backends.Withdrawn, 0, ""
+		case status == jobenv.Vetoed:
+			s.begin(0)
+			return backends.Ended, backends.ExitVetoed, "Not run: " + s.notes()
+		case status != 0:
+			return backends.Failed, 0, cmp.Or(s.notes(), "the prologue or stagein took too long")
+		}
+	}
+	leader, err := s.startScript()
+	s.begin(leader.pid)
+	if err != nil {
+		fmt.Fprintf(s.stderr, "PBS: %v\n", err)
+		return backends.Ended, jobenv.ExitNoShell, "Not run: " + err.Error()
+	}
+	status = s.supervise(leader)
+	return backends.Ended, status, s.watchdog.reason
+}
+
+func (s *supervisor) begin(session int) {
+	s.watchdog.start(s.spec.Request.Walltime)
+	s.publish(func(r *link.Report) { r.Phase, r.Session, r.Started = backends.Running, session, time.Now() })
+}
+
+func (s *supervisor) startScript() (child, error) {
+	launch := s.plan.LaunchOn(s.Host)
+	feed, feeder, err := os.Pipe()
+	if err != nil {
+		return child{}, err
+	}
+	defer feed.Close()
+	cmd := command{argv: launch.Argv, dir: s.plan.StartDir, environment: s.environment, stdio: [3]*os.File{feed, s.stdout, s.stderr}}
+	if launch.Login {
+		cmd.name = "-" + filepath.Base(launch.Argv[0])
+	}
+	leader, err := s.children.start(cmd)
+	if err == nil {
+		s.limit(leader.pid)
+	}
+	go func() {
+		// A shell that exits without reading has its own status to show for it.
+		_, _ = io.WriteString(feeder, launch.Feed)
+		_ = feeder.Close()
+	}()
+	return leader, err
+}
+
+// limit applies the limits that the kernel enforces. The shell does not have its line yet, so the script gets them.
+func (s *supervisor) limit(pid int) {
+	r := &s.spec.Request
+	if r.FileSize > 0 {
+		_ = unix.Prlimit(pid, unix.RLIMIT_FSIZE, &unix.Rlimit{Cur: uint64(r.FileSize), Max: uint64(r.FileSize)}, nil)
+	}
+	if r.Nice > 0 {
+		_ = unix.Setpriority(unix.PRIO_PROCESS, pid, r.Nice)
+	}
+}
+
+// runAround runs sh as the owner and returns its exit status. A kill among the orders cuts it short.
+func (s *supervisor) runAround(script string, orders <-chan link.Order, args ...string) int {
+	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	if err != nil {
+		return -1
+	}
+	defer null.Close()
+	// The job's own PATH may lack the tools that the script needs.
+	cmd := command{
+		argv: append([]string{"/bin/sh", "-c", "cd 2>/dev/null; PATH=" + jobenv.DefaultPath + ":$PATH\n" + script, "pbsgate"}, args...), dir: "/",
+		environment: s.environment, stdio: [3]*os.File{null, cmp.Or(s.stdout, null), cmp.Or(s.stderr, null)},
+	}
+	sh, err := s.children.start(cmd)
+	if err != nil {
+		// The job's environment may be what is wrong.
+		cmd.environment = []string{"HOME=" + s.User.Home}
+		if sh, err = s.children.start(cmd); err != nil {
+			return -1
+		}
+	}
+	for limit := time.After(aroundLimit); ; {
+		select {
+		case status := <-sh.ended:
+			return status.ExitStatus()
+		case order := <-orders:
+			if order.Kill {
+				s.watchdog.killing = true
+				s.children.signal(syscall.SIGKILL)
+			}
+		case <-limit:
+			s.children.signal(syscall.SIGKILL)
+		}
+	}
+}
+
+// finish runs what follows the script, keeps the output that it could not deliver, and returns its notes.
+func (s *supervisor) finish(status int) string {
+	if s.plan.After == "" {
+		return ""
+	}
+	r := s.report
+	used := fmt.Sprintf("cput=%s,mem=%dkb,vmem=%dkb,walltime=%s", translate.FormatTime(r.CPUTime), r.Memory>>10, r.VirtualMemory>>10, translate.FormatTime(r.Walltime))
+	kept := s.runAround(s.plan.After, nil, strconv.Itoa(r.Session), used, strconv.Itoa(status))
+	s.children.sweep()
+	notes := s.notes()
+	if kept < 0 || kept > jobenv.KeptStdout+jobenv.KeptStderr {
+		kept, notes = jobenv.KeptStdout+jobenv.KeptStderr, notes+"the delivery of the output was cut short\n"
+	}
+	if stream := s.plan.Stdout; kept&jobenv.KeptStdout != 0 && stream.Spooled {
+		notes += s.Spool.Keep(stream.File, stream.KeptName, s.Host)
+	}
+	if stream := s.plan.Stderr; kept&jobenv.KeptStderr != 0 && stream.Spooled && stream != s.plan.Stdout {
+		notes += s.Spool.Keep(stream.File, stream.KeptName, s.Host)
+	}
+	return notes
+}
+
+func (s *supervisor) notes() string {
+	file, err := os.Open(s.folder.File(jobenv.NotesFile))
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	text, _ := io.ReadAll(io.LimitReader(file, maxNotesBytes))
+	return string(text)
+}

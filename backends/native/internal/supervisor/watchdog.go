@@ -1,0 +1,237 @@
+package supervisor
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/backends/native/internal/link"
+	"github.com/pbsgate/pbsgate/backends/native/internal/procs"
+	"github.com/pbsgate/pbsgate/internal/signals"
+)
+
+const (
+	sampleInterval = time.Second
+	// reportInterval is how stale the usage that qstat shows may get.
+	reportInterval = 20 * time.Second
+	// lingerPoll is how often to look for the last processes of a job that is being killed.
+	lingerPoll = 10 * time.Millisecond
+)
+
+// watchdog is the job's clock, and what has been done to stop the job.
+type watchdog struct {
+	limit time.Duration
+	// used is the walltime before resumed, which is zero while the job is suspended or has not started.
+	used    time.Duration
+	resumed time.Time
+	warned  bool
+
+	sent             []syscall.Signal
+	killing, evicted bool
+	// deadline is when SIGKILL follows, or zero.
+	deadline time.Time
+	// status and reason are set if a limit ended the job.
+	status int
+	reason string
+}
+
+func (w *watchdog) start(limit time.Duration) { w.limit, w.resumed = limit, time.Now() }
+
+func (w *watchdog) elapsed() time.Duration {
+	if w.resumed.IsZero() {
+		return w.used
+	}
+	return w.used + time.Since(w.resumed)
+}
+
+// supervise follows orders and enforces limits until the script has ended, and returns the job's exit status.
+// A sister has no script, and goes on until it is killed.
+func (s *supervisor) supervise(leader child) int {
+	w := &s.watchdog
+	sample, report := time.NewTicker(sampleInterval), time.NewTicker(reportInterval)
+	defer sample.Stop()
+	defer report.Stop()
+	for leader.ended != nil || !w.killing {
+		select {
+		case status := <-leader.ended:
+			s.linger()
+			return cmp.Or(w.status, w.exitStatus(status))
+		case order := <-s.orders:
+			s.obey(order)
+		case <-sample.C:
+			s.enforce(s.measure())
+		case <-report.C:
+			s.publish(func(*link.Report) {})
+		case <-time.After(s.untilAlarm()):
+			s.checkClock()
+		}
+	}
+	return w.status
+}
+
+// exitStatus follows Torque: 256+N for a signal that was sent to the job, and 128+N for one that the script met by itself.
+func (w *watchdog) exitStatus(status syscall.WaitStatus) int {
+	switch {
+	case !status.Signaled():
+		return status.ExitStatus()
+	case slices.Contains(w.sent, status.Signal()):
+		return backends.ExitSignalled + int(status.Signal())
+	}
+	return 128 + int(status.Signal())
+}
+
+// linger gives the rest of the kill delay to programs that outlive their script, such as one that saves its state.
+func (s *supervisor) linger() {
+	for time.Now().Before(s.watchdog.deadline) && s.children.reap() {
+		time.Sleep(lingerPoll)
+	}
+}
+
+func (s *supervisor) untilAlarm() time.Duration {
+	w := &s.watchdog
+	switch {
+	case !w.deadline.IsZero():
+		return time.Until(w.deadline)
+	case w.limit <= 0 || w.killing || w.resumed.IsZero() || s.Start.Sister:
+		return time.Hour
+	case s.spec.Request.WarnSignal != "" && !w.warned:
+		return w.limit - s.spec.Request.WarnBefore - w.elapsed()
+	}
+	return w.limit - w.elapsed()
+}
+
+func (s *supervisor) checkClock() {
+	w := &s.watchdog
+	switch {
+	case s.untilAlarm() > 0:
+	case !w.deadline.IsZero():
+		w.deadline = time.Time{}
+		s.send(syscall.SIGKILL)
+	case s.spec.Request.WarnSignal != "" && !w.warned:
+		w.warned = true
+		s.obey(link.Order{Order: backends.Order{Signal: s.spec.Request.WarnSignal}})
+	default:
+		s.exceed(backends.ExitWalltime, fmt.Sprintf("walltime %d exceeded limit %d", int(w.elapsed().Seconds())+1, int(w.limit.Seconds())))
+	}
+}
+
+func (s *supervisor) send(sig syscall.Signal) {
+	s.watchdog.sent = append(s.watchdog.sent, sig)
+	s.children.signal(sig)
+}
+
+func (s *supervisor) obey(order link.Order) {
+	w := &s.watchdog
+	if order.Kill {
+		if order.Evict && !w.killing {
+			w.evicted, w.reason = true, "Node "+s.Host+" was shut down"
+		}
+		s.kill(order.Grace)
+	}
+	w.limit = cmp.Or(order.Walltime, w.limit)
+	for stream, chosen := range map[*os.File]bool{s.stdout: order.ToStdout, s.stderr: order.ToStderr || (order.ToStdout && s.stdout == s.stderr)} {
+		if chosen && stream != nil {
+			fmt.Fprintln(stream, order.Message)
+		}
+	}
+	switch order.Signal {
+	case "":
+	case backends.Suspend:
+		s.children.signal(syscall.SIGSTOP)
+		w.used, w.resumed = w.elapsed(), time.Time{}
+		s.publish(func(r *link.Report) { r.Phase, r.Walltime = backends.Suspended, w.used })
+	case backends.Resume:
+		s.children.signal(syscall.SIGCONT)
+		w.used, w.resumed = w.elapsed(), time.Now()
+		s.publish(func(r *link.Report) { r.Phase = backends.Running })
+	default:
+		if sig, known := signals.Parse(order.Signal); known {
+			s.send(sig)
+		}
+	}
+}
+
+// kill sends SIGTERM once. A later call can only bring SIGKILL forward.
+func (s *supervisor) kill(grace time.Duration) {
+	w, deadline := &s.watchdog, time.Now().Add(grace)
+	if !w.killing || deadline.Before(w.deadline) {
+		w.deadline = deadline
+	}
+	if !w.killing {
+		w.killing = true
+		s.send(syscall.SIGTERM)
+		s.children.signal(syscall.SIGCONT)
+	}
+}
+
+func (s *supervisor) exceed(status int, what string) {
+	if s.watchdog.killing {
+		return
+	}
+	s.watchdog.status, s.watchdog.reason = status, "Job killed: "+what
+	if s.stderr != nil {
+		fmt.Fprintf(s.stderr, "=>> PBS: job killed: %s\n", what)
+	}
+	s.kill(s.spec.KillDelay)
+}
+
+// usage is one sample of the job on this node.
+type usage struct {
+	live              []procs.Process
+	cpuTime           time.Duration
+	resident, virtual int64
+}
+
+func (s *supervisor) measure() usage {
+	var u usage
+	var peak int64
+	u.live, u.cpuTime, peak = s.children.sample()
+	for _, p := range u.live {
+		u.cpuTime, u.resident, u.virtual = u.cpuTime+p.CPUTime+p.ChildTime, u.resident+p.Resident, u.virtual+p.Virtual
+	}
+	s.change(func(r *link.Report) {
+		r.CPUTime, r.Walltime = max(r.CPUTime, u.cpuTime), s.watchdog.elapsed()
+		r.Memory = max(r.Memory, u.resident, peak)
+		r.VirtualMemory = max(r.VirtualMemory, u.virtual, r.Memory)
+	})
+	return u
+}
+
+// enforce takes the virtual memory limits as memory plus swap, as Torque does with cgroups. Address space says little
+// about what a program uses: the Go and Java runtimes reserve gigabytes of it.
+func (s *supervisor) enforce(u usage) {
+	r := &s.spec.Request
+	if r.CPUTime > 0 && u.cpuTime > r.CPUTime {
+		s.exceed(backends.ExitCPUTime, fmt.Sprintf("cput job total %d secs exceeded limit %d secs", int(u.cpuTime.Seconds()), int(r.CPUTime.Seconds())))
+	}
+	memoryLimit := r.Memory
+	if i := slices.IndexFunc(s.Start.Slots, func(slot backends.Slot) bool { return slot.Host == s.Host }); memoryLimit == 0 && r.Groups[0].Memory > 0 {
+		memoryLimit = s.Start.Slots[i].Memory
+	}
+	// Resident sizes count shared pages many times over, so they only say when the dearer measure is needed.
+	precise := (memoryLimit > 0 && u.resident > memoryLimit) || r.VirtualMemory > 0 || r.ProcessVirtualMemory > 0
+	var memory, withSwap int64
+	for _, p := range u.live {
+		if r.ProcessCPUTime > 0 && p.CPUTime > r.ProcessCPUTime {
+			s.exceed(backends.ExitCPUTime, fmt.Sprintf("pcput %d exceeded limit %d", int(p.CPUTime.Seconds()), int(r.ProcessCPUTime.Seconds())))
+		}
+		s.checkSize("pmem", p.Resident, r.ProcessMemory)
+		if precise {
+			share, swap := procs.Share(p.PID)
+			memory, withSwap = memory+share, withSwap+share+swap
+			s.checkSize("pvmem", share+swap, r.ProcessVirtualMemory)
+		}
+	}
+	s.checkSize("mem", memory, memoryLimit)
+	s.checkSize("vmem", withSwap, r.VirtualMemory)
+}
+
+func (s *supervisor) checkSize(name string, used, limit int64) {
+	if limit > 0 && used > limit {
+		s.exceed(backends.ExitMemory, fmt.Sprintf("%s %d kb exceeded limit %d kb", name, used>>10, limit>>10))
+	}
+}

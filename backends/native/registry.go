@@ -1,0 +1,122 @@
+package native
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/yamux"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/backends/native/internal/link"
+	"github.com/pbsgate/pbsgate/internal/placement"
+)
+
+// node is a configured node. The backend's lock guards it.
+type node struct {
+	// Node is what the site configured.
+	backends.Node
+	// session and sender are nil while the node is down.
+	session  *yamux.Session
+	sender   *link.Sender[link.ToNode]
+	facts    link.Facts
+	reported time.Time
+
+	tenants     map[*attempt]backends.Slot
+	cores, gpus map[int]bool
+	memory      int64
+	exclusive   int
+}
+
+func (n *node) inService() bool { return n.session != nil && !n.Offline }
+
+func (n *node) totalMemory() int64 { return cmp.Or(n.Memory, n.facts.Memory) }
+
+func (n *node) offer() placement.Host {
+	host := placement.Host{Name: n.Name, Features: n.Features, Busy: len(n.tenants) > 0}
+	if n.inService() && n.exclusive == 0 {
+		host.Free = placement.Amount{Cores: n.Cores - len(n.cores), GPUs: n.GPUs - len(n.gpus), Memory: n.totalMemory() - n.memory}
+	}
+	return host
+}
+
+func (n *node) occupy(a *attempt, slot backends.Slot, sign int) {
+	mark := func(taken map[int]bool, numbers []int) {
+		for _, number := range numbers {
+			if taken[number] = true; sign < 0 {
+				delete(taken, number)
+			}
+		}
+	}
+	mark(n.cores, slot.Cores)
+	mark(n.gpus, slot.GPUs)
+	n.memory += int64(sign) * slot.Memory
+	n.exclusive += sign * countIf(a.Spec.Request.Exclusive)
+	if n.tenants[a] = slot; sign < 0 {
+		delete(n.tenants, a)
+	}
+}
+
+// tenantList returns the attempts on the node, oldest first.
+func (n *node) tenantList() []*attempt {
+	return slices.SortedFunc(maps.Keys(n.tenants), func(a, b *attempt) int {
+		return cmp.Or(cmp.Compare(a.Key.Job, b.Key.Job), cmp.Compare(a.Key.Index, b.Key.Index))
+	})
+}
+
+// SetNodes replaces the list of nodes. Of each it reads the name, size, features, note and whether it is offline.
+// A memory of zero leaves that to the node's own report.
+func (b *Backend) SetNodes(configured []backends.Node) {
+	b.update(func() {
+		old := b.byName
+		b.nodes, b.byName, b.cluster, b.changed = nil, map[string]*node{}, nil, true
+		for _, settings := range configured {
+			n := old[settings.Name]
+			if n == nil {
+				n = &node{tenants: map[*attempt]backends.Slot{}, cores: map[int]bool{}, gpus: map[int]bool{}}
+			}
+			n.Node = settings
+			b.nodes, b.byName[n.Name] = append(b.nodes, n), n
+		}
+		for name, n := range old {
+			if b.byName[name] == nil && n.session != nil {
+				go n.session.Close() //nolint:errcheck // The node is gone either way.
+			}
+		}
+	})
+}
+
+// Nodes implements [backends.Backend].
+func (b *Backend) Nodes() []backends.Node {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.describeNodes()
+}
+
+func (b *Backend) describeNodes() []backends.Node {
+	nodes := make([]backends.Node, len(b.nodes))
+	for i, n := range b.nodes {
+		d := n.Node
+		d.Down, d.Full = n.session == nil, len(n.cores) >= n.Cores || n.exclusive > 0
+		d.Reported, d.Memory, d.FreeMemory, d.Load = n.reported, n.totalMemory(), min(n.facts.FreeMemory, n.totalMemory()), n.facts.Load
+		for _, a := range n.tenantList() {
+			d.Jobs = append(d.Jobs, backends.Tenant{JobID: a.Spec.ID, Cores: n.tenants[a].Cores})
+		}
+		nodes[i] = d
+	}
+	return nodes
+}
+
+func (b *Backend) isUp(host string) bool {
+	return b.byName[host] != nil && b.byName[host].session != nil
+}
+
+// send queues a message for a node, and reports whether the node is up.
+func (b *Backend) send(host string, m link.ToNode) bool {
+	if !b.isUp(host) {
+		return false
+	}
+	b.byName[host].sender.Send(m)
+	return true
+}

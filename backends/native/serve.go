@@ -1,0 +1,111 @@
+package native
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/backends/native/internal/link"
+	"github.com/pbsgate/pbsgate/internal/codec"
+	"github.com/pbsgate/pbsgate/internal/placement"
+)
+
+// HasNode reports whether a node of that name is configured.
+func (b *Backend) HasNode(name string) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.byName[name] != nil
+}
+
+// ServeNode talks to a node's daemon until the connection ends. The caller must have made sure who is connecting.
+func (b *Backend) ServeNode(name string, conn net.Conn) error {
+	session, err := link.Multiplex(conn, true)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	control, err := session.Accept()
+	if err != nil {
+		return err
+	}
+	decoder := codec.NewDecoder(control)
+	var hello link.Hello
+	if err := decoder.Decode(&hello); err != nil {
+		return err
+	}
+	if hello.Version > link.Version {
+		return fmt.Errorf("the node speaks version %d and this server %d; upgrade the server first", hello.Version, link.Version)
+	}
+	var n *node
+	b.update(func() {
+		if n = b.byName[name]; n == nil {
+			return
+		}
+		if n.session != nil {
+			go n.session.Close() //nolint:errcheck // The new connection replaces it.
+		}
+		n.session, n.sender, n.facts, n.reported = session, link.NewSender[link.ToNode](control), hello.Facts, time.Now()
+		b.cluster, b.changed = nil, true
+		b.reconcile(n, hello.Held)
+	})
+	if n == nil {
+		return errors.New("no such node is configured")
+	}
+	b.log.Info().Str("node", name).Msg("A node is up.")
+	for err == nil {
+		var m link.FromNode
+		err = decoder.Decode(&m)
+		b.update(func() {
+			switch {
+			case n.session != session:
+			case err != nil:
+				b.markDown(n)
+			case m.Report != nil:
+				b.hear(n, *m.Report)
+			case m.Facts != nil:
+				n.facts, n.reported = *m.Facts, time.Now()
+			}
+		})
+	}
+	return nil
+}
+
+func (b *Backend) markDown(n *node) {
+	n.session, n.sender = nil, nil
+	b.log.Warn().Str("node", n.Name).Int("jobs", len(n.tenants)).Msg("A node is down and gets no new jobs. Start its daemon again; its jobs keep their state until then.")
+	for _, a := range n.tenantList() {
+		if !a.report.Phase.Open() {
+			b.progress(a)
+		}
+	}
+}
+
+// OpenTask returns a connection to the attempt's supervisor on one of its hosts, which takes one task.
+func (b *Backend) OpenTask(k backends.Key, host string) (net.Conn, error) {
+	b.mu.Lock()
+	a := b.attempts[k]
+	if a == nil || a.status.Phase == backends.Waiting || (a.report.Phase != "" && !a.report.Phase.Open()) {
+		b.mu.Unlock()
+		return nil, errNotRunning
+	}
+	i := slices.IndexFunc(a.status.Slots, func(s backends.Slot) bool { return placement.SameHost(s.Host, host) })
+	if i < 0 || !b.isUp(a.status.Slots[i].Host) {
+		b.mu.Unlock()
+		return nil, fmt.Errorf("%s is not one of the job's nodes, or is down", host)
+	}
+	n := b.byName[a.status.Slots[i].Host]
+	session, start := n.session, link.Start{Key: k, Sister: i > 0, Spec: a.Spec, Slots: a.status.Slots}
+	b.mu.Unlock()
+
+	stream, err := session.Open()
+	if err != nil {
+		return nil, err
+	}
+	if err := codec.WriteSized(stream, start); err != nil {
+		return nil, errors.Join(err, stream.Close())
+	}
+	return stream, nil
+}

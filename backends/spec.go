@@ -1,0 +1,88 @@
+package backends
+
+import (
+	"io/fs"
+	"time"
+
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+// Spec describes a job that is ready to run. Nobody changes it once it has been handed over.
+type Spec struct {
+	// ID is the id as users see it. ArrayID is that of an element's array.
+	ID, ArrayID string
+	Name        string
+	User, Group string
+	Queue       string
+	Account     string
+	// Cookie is random and unique to the job.
+	Cookie string
+
+	Request translate.Request
+	// Asked is the resource list as a prologue gets it.
+	Asked string
+	// Partition is the queue's own Slurm partition.
+	Partition string
+
+	// Waiting jobs are considered by QueuePriority and Priority, highest first, and then by Order.
+	QueuePriority, Priority int
+	Order                   int64
+	Limits                  Limits
+	// Now skips the line and the limits: the attempt starts at once, on Hosts if there are any, or is withdrawn.
+	Now   bool
+	Hosts []string
+
+	// Shells is the value of -S, and Arguments that of -F.
+	Shells, Arguments string
+	Interactive       bool
+	// InteractiveCommand is a command line to run in place of an interactive shell.
+	InteractiveCommand string
+	KillDelay          time.Duration
+
+	Stdout, Stderr Output
+	// Join is "oe" to send both streams to Stdout, "eo" to send both to Stderr, or else empty.
+	Join string
+	// Umask applies to the two output files.
+	Umask fs.FileMode
+	// Append keeps the output of an earlier run.
+	Append            bool
+	StageIn, StageOut []Transfer
+}
+
+// Limits caps the jobs that run at once, in the job's queue and on its backend. Zero is no limit.
+type Limits struct {
+	Queue, QueueUser, QueueGroup int
+	All, AllUser, AllGroup       int
+}
+
+// Output says where one of a job's streams goes.
+type Output struct {
+	Place
+	// Name is the default name of the file.
+	Name string
+	// Keep writes the stream to Name in the home folder while the job runs, and ignores Place.
+	Keep bool
+	// Live writes the stream at Place while the job runs, if that is on the job's host.
+	Live bool
+}
+
+// Place is a path, which may hold the job's variables. A relative one starts at the home folder.
+type Place struct {
+	// Host is empty for a path that the job's own host can reach.
+	Host, Path string
+}
+
+// Transfer pairs a path on the job's host with a place to copy it from or to.
+type Transfer struct {
+	Local  string
+	Remote Place
+}
+
+// Payload is the bulky part of a job.
+type Payload struct {
+	Script string
+	// Command, a program and its arguments, replaces the script.
+	Command []string
+	// Environment holds NAME=value entries. Of two with one name, the later counts.
+	Environment []string
+}

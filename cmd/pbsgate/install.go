@@ -1,0 +1,52 @@
+package main
+
+import (
+	"fmt"
+	"runtime/debug"
+
+	"github.com/pbsgate/pbsgate/internal/cluster"
+	"github.com/pbsgate/pbsgate/internal/manual"
+	"github.com/pbsgate/pbsgate/internal/pbs"
+)
+
+type shimsCommand struct {
+	Install shimsInstallCommand `cmd:"" help:"Make the commands in a folder, as links to this program."`
+}
+
+type shimsInstallCommand struct {
+	Dir   string `arg:"" help:"The folder, which should be on PATH."`
+	Force bool   `help:"Replace commands of the same names that belong to another program."`
+}
+
+func (c *shimsInstallCommand) Run() error { return cluster.InstallShims(c.Dir, c.Force) }
+
+type completionCommand struct {
+	Shell string `arg:"" enum:"bash,zsh,fish" help:"bash, zsh or fish."`
+}
+
+func (c *completionCommand) Run() error {
+	script, err := manual.Completion(c.Shell)
+	fmt.Print(script)
+	return err
+}
+
+type manualCommand struct {
+	Dir string `arg:"" help:"The folder for the pages, such as /usr/local/share/man/man1."`
+}
+
+func (c *manualCommand) Run() error { return manual.WriteManPages(c.Dir) }
+
+type versionCommand struct{}
+
+func (versionCommand) Run() error {
+	_, err := fmt.Println(version())
+	return err
+}
+
+func version() string {
+	own := "(devel)"
+	if info, known := debug.ReadBuildInfo(); known && info.Main.Version != "" {
+		own = info.Main.Version
+	}
+	return fmt.Sprintf("pbsgate %s, matching Torque %s", own, pbs.TorqueVersion)
+}

@@ -1,0 +1,103 @@
+// Command pbsgate is the whole product in one binary. Called by the name of one of Torque's commands, or with that
+// name as its first argument, it is that command. Otherwise it has subcommands of its own: see pbsgate --help.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"strings"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/pbsgate/pbsgate/backends/native"
+	"github.com/pbsgate/pbsgate/internal/jobenv"
+	"github.com/pbsgate/pbsgate/internal/pbs"
+	"github.com/pbsgate/pbsgate/internal/task"
+	"github.com/pbsgate/pbsgate/internal/terminal"
+	"github.com/pbsgate/pbsgate/shims"
+)
+
+const (
+	superviseCommand = "job-supervisor"
+	statusUsage      = 2
+)
+
+type commandLine struct {
+	Run        runCommand        `cmd:"" passthrough:"" help:"Try a script on a throwaway cluster: pbsgate run [qsub options] SCRIPT."`
+	Up         upCommand         `cmd:"" help:"Start a server and local nodes in the background, or resume them."`
+	Status     statusCommand     `cmd:"" help:"Show whether the cluster is up, with its nodes, queues and jobs."`
+	Down       downCommand       `cmd:"" help:"Stop the server and the local nodes."`
+	Shims      shimsCommand      `cmd:"" help:"Install qsub, qstat and the other commands."`
+	Completion completionCommand `cmd:"" help:"Print a shell's completion script for the commands."`
+	Manual     manualCommand     `cmd:"" help:"Write the commands' man pages."`
+	Server     serverCommand     `cmd:"" help:"Run the server in the foreground."`
+	Node       nodeCommand       `cmd:"" help:"Run a node's daemon in the foreground, on the server's machine."`
+	Version    versionCommand    `cmd:"" help:"Print the version."`
+
+	VersionFlag kong.VersionFlag `name:"version" help:"Print the version."`
+}
+
+// exitStatus is the error of a command that has said all there is to say.
+type exitStatus int
+
+func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)) }
+
+func main() { os.Exit(run(context.Background(), filepath.Base(os.Args[0]), os.Args[1:])) }
+
+// run tries the commands that must start fast before it builds the parser for the others.
+func run(ctx context.Context, name string, args []string) int {
+	if status, known := shims.Run(ctx, name, args); known {
+		return status
+	}
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
+	if status, known := shims.Run(ctx, args[0], args[1:]); known {
+		return status
+	}
+	switch {
+	case args[0] == superviseCommand:
+		return report(native.Supervise())
+	case args[0] == task.StepCommand:
+		task.ServeStep()
+		return 0
+	case args[0] == jobenv.TerminalCommand && len(args) == 3:
+		status, err := terminal.ServeJob(ctx, args[1], args[2])
+		return max(status, report(err))
+	}
+	return runOwn(ctx, args)
+}
+
+func runOwn(ctx context.Context, args []string) int {
+	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	parser := kong.Must(&commandLine{}, kong.Name("pbsgate"), kong.BindTo(ctx, (*context.Context)(nil)), kong.Vars{"version": version()},
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.Description("Runs Torque job scripts unchanged, on its own nodes or on Slurm. Its state is in $PBSGATE_HOME.\n\n"+
+			"These also work as subcommands: "+strings.Join(shims.Names(), ", ")+"."))
+	command, err := parser.Parse(args)
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "pbsgate: %v\nRun 'pbsgate --help' for the commands.\n", err)
+		return statusUsage
+	}
+	return report(command.Run())
+}
+
+// report prints an error and returns the exit status for it.
+func report(err error) int {
+	if status, said := errors.AsType[exitStatus](err); said || err == nil {
+		return int(status)
+	}
+	for line := range strings.Lines(err.Error()) {
+		fmt.Fprintln(os.Stderr, "pbsgate:", strings.TrimSuffix(line, "\n"))
+	}
+	if hint := pbs.AsError(err).Hint; hint != "" && !strings.Contains(err.Error(), hint) {
+		fmt.Fprintln(os.Stderr, "pbsgate:", hint)
+	}
+	return 1
+}

@@ -1,0 +1,78 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/daemon"
+	"github.com/pbsgate/pbsgate/internal/home"
+	"github.com/pbsgate/pbsgate/internal/pbs"
+)
+
+// statusNotRunning is what init scripts exit with for a service that is not running.
+const statusNotRunning = 3
+
+type statusCommand struct{}
+
+func (statusCommand) Run(ctx context.Context) error { return printStatus(ctx, home.ForClient()) }
+
+func printStatus(ctx context.Context, dir home.Dir) error {
+	client := api.NewClient(dir)
+	client.Patience = 0
+	defer client.Close()
+	objects := map[api.Kind][]api.Object{}
+	for _, kind := range []api.Kind{api.Server, api.Node, api.Queue, api.Backend} {
+		listed, err := client.Objects(ctx, kind)
+		if err != nil && pbs.AsError(err).Code == pbs.NoServer && daemon.Find(dir.PIDFile()) == 0 {
+			fmt.Printf("The server in %s is not running. Start it with 'pbsgate up'.\n", dir)
+			return exitStatus(statusNotRunning)
+		} else if err != nil {
+			return err
+		}
+		objects[kind] = listed.Objects
+	}
+	server := objects[api.Server][0]
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(table, "server\t%s is up and running as process %d, in %s\n", server.Name, daemon.Find(dir.PIDFile()), dir)
+	fmt.Fprintf(table, "nodes\t%s\n", summarizeNodes(objects[api.Node]))
+	fmt.Fprintf(table, "queues\t%s\n", names(objects[api.Queue]))
+	if backends := objects[api.Backend]; len(backends) > 0 {
+		fmt.Fprintf(table, "backends\t%s\n", names(backends))
+	}
+	fmt.Fprintf(table, "jobs\t%s\n", strings.TrimSpace(server.Attributes.Get("state_count")))
+	return table.Flush()
+}
+
+func names(objects []api.Object) string {
+	if len(objects) == 0 {
+		return "none"
+	}
+	list := make([]string, len(objects))
+	for i, object := range objects {
+		list[i] = object.Name
+	}
+	return strings.Join(list, ", ")
+}
+
+// summarizeNodes names the nodes of a small cluster, and of a large one those that are out of service.
+func summarizeNodes(nodes []api.Object) string {
+	const mostNamed = 8
+	var out []api.Object
+	for _, node := range nodes {
+		if state := node.Attributes.Get("state"); strings.Contains(state, "down") || strings.Contains(state, "offline") {
+			out = append(out, node)
+		}
+	}
+	summary := names(nodes)
+	if len(nodes) > mostNamed {
+		summary = fmt.Sprintf("%d in all", len(nodes))
+	}
+	if len(out) > 0 {
+		summary += fmt.Sprintf("; %d out of service, see 'pbsnodes -l'", len(out))
+	}
+	return summary
+}

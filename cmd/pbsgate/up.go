@@ -1,0 +1,101 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+
+	"github.com/pbsgate/pbsgate/internal/cluster"
+	"github.com/pbsgate/pbsgate/internal/config"
+	"github.com/pbsgate/pbsgate/internal/home"
+)
+
+const defaultQueue = "batch"
+
+type upCommand struct {
+	Nodes      *int   `placeholder:"N" xor:"nodes" help:"The number of local nodes, or 0 for none. By default one."`
+	Cores      *int   `placeholder:"N" xor:"cores" help:"The cores of each local node. By default this machine's."`
+	NodesFile  string `placeholder:"FILE" xor:"nodes,cores" help:"Torque's nodes file: one local node for each line, of the size that it states."`
+	ServerName string `placeholder:"NAME" help:"The name in job ids. By default the host's."`
+	Bare       bool   `help:"Make no queue."`
+}
+
+func (c *upCommand) Run(ctx context.Context) error {
+	o := cluster.Options{Home: home.ForServer(), ServerName: c.ServerName, Insist: *c != upCommand{ServerName: c.ServerName}}
+	if err := c.addNodes(&o.Layout); err != nil {
+		return err
+	}
+	if len(o.Layout.Nodes) > cluster.MaxLocalNodes {
+		return fmt.Errorf("at most %d nodes can run on one machine", cluster.MaxLocalNodes)
+	}
+	if !c.Bare {
+		o.Layout.AddQueue(defaultQueue)
+	}
+	if err := cluster.Up(ctx, o); err != nil {
+		return err
+	}
+	return printStatus(ctx, o.Home)
+}
+
+func (c *upCommand) addNodes(layout *cluster.Layout) error {
+	if c.NodesFile != "" {
+		return addNodesFile(layout, c.NodesFile)
+	}
+	count, cores := *cmp.Or(c.Nodes, new(1)), *cmp.Or(c.Cores, new(runtime.NumCPU()))
+	if count < 0 || count > cluster.MaxLocalNodes || cores < 1 {
+		return fmt.Errorf("--nodes must be from 0 to %d, and --cores at least 1", cluster.MaxLocalNodes)
+	}
+	if count == 0 && c.Cores != nil {
+		return errors.New("--cores needs at least one node")
+	}
+	for i := range count {
+		node, memory := &config.Node{Name: cluster.NodeName(i), Cores: config.Optional[int]{Value: cores, IsSet: true}}, cluster.MadeUpMemory(cores)
+		if host, err := os.Hostname(); count == 1 && err == nil {
+			node.Name, memory = host, 0
+		}
+		layout.AddNode(node, memory)
+	}
+	return nil
+}
+
+func addNodesFile(layout *cluster.Layout, path string) error {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	nodes, findings, err := config.ParseNodesFile(path, text)
+	if err != nil {
+		return err
+	}
+	if len(nodes) == 0 {
+		return fmt.Errorf("%s names no node; for a cluster without nodes use --nodes 0", path)
+	}
+	for _, finding := range findings {
+		fmt.Fprintln(os.Stderr, "pbsgate:", finding)
+	}
+	for _, node := range nodes {
+		layout.AddNode(node, cluster.MadeUpMemory(node.Cores.Value))
+	}
+	return nil
+}
+
+type downCommand struct {
+	KeepJobs bool `help:"Leave running jobs running, for the next 'up' to adopt. Without it, jobs on the local nodes are ended, and the rerunnable ones queued again."`
+}
+
+func (c *downCommand) Run() error {
+	dir := home.ForServer()
+	wasUp, err := cluster.Down(dir, c.KeepJobs)
+	switch {
+	case err != nil:
+		return err
+	case wasUp:
+		fmt.Printf("The cluster in %s is down.\n", dir)
+	default:
+		fmt.Printf("No cluster is running in %s.\n", dir)
+	}
+	return nil
+}

@@ -1,0 +1,83 @@
+package account
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"runtime"
+	"syscall"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// openTimeout bounds an open on a file system that does not answer.
+const openTimeout = 30 * time.Second
+
+// Credential returns what a child needs in order to run as the user. It is nil if this process has no privilege and
+// is that user already.
+func (u User) Credential() (*syscall.Credential, error) {
+	switch {
+	case u.Name == "" || len(u.Groups) == 0:
+		return nil, errors.New("no user is set to run as")
+	case os.Geteuid() == 0:
+		credential := &syscall.Credential{Uid: u.UID, Gid: u.Groups[0].GID}
+		for _, g := range u.Groups {
+			credential.Groups = append(credential.Groups, g.GID)
+		}
+		return credential, nil
+	case os.Geteuid() != int(u.UID):
+		return nil, fmt.Errorf("only root can act as %s", u.Name)
+	}
+	return nil, nil
+}
+
+// OpenFile is [os.OpenFile] with the user's rights and no others. It does not wait for the other end of a FIFO.
+func (u User) OpenFile(path string, flag int, mode fs.FileMode) (*os.File, error) {
+	credential, err := u.Credential()
+	if err != nil {
+		return nil, err
+	}
+	type result struct {
+		file *os.File
+		err  error
+	}
+	done := make(chan result, 1)
+	go func() {
+		// The thread is never unlocked, so it ends with this goroutine and takes the user's identity with it.
+		runtime.LockOSThread()
+		var r result
+		if r.err = becomeOnThread(credential); r.err == nil {
+			r.file, r.err = os.OpenFile(path, flag|syscall.O_NONBLOCK|syscall.O_NOCTTY, mode)
+		}
+		done <- r
+	}()
+	select {
+	case r := <-done:
+		return r.file, r.err
+	case <-time.After(openTimeout):
+		return nil, &fs.PathError{Op: "open", Path: path, Err: os.ErrDeadlineExceeded}
+	}
+}
+
+// becomeOnThread changes the calling thread's effective ids, which also drops its capabilities. It makes the system
+// calls itself because the library's versions change every thread. The real ids stay, so the user cannot signal it.
+func becomeOnThread(c *syscall.Credential) error {
+	if c == nil {
+		return nil
+	}
+	const unchanged = ^uintptr(0)
+	_, _, errno := unix.RawSyscall(unix.SYS_SETGROUPS, uintptr(len(c.Groups)), uintptr(unsafe.Pointer(&c.Groups[0])), 0)
+	if errno == 0 {
+		_, _, errno = unix.RawSyscall(unix.SYS_SETRESGID, unchanged, uintptr(c.Gid), unchanged)
+	}
+	if errno == 0 {
+		_, _, errno = unix.RawSyscall(unix.SYS_SETRESUID, unchanged, uintptr(c.Uid), unchanged)
+	}
+	if errno != 0 {
+		return fmt.Errorf("cannot take on uid %d: %w", c.Uid, errno)
+	}
+	return nil
+}

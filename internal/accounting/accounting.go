@@ -1,0 +1,156 @@
+// Package accounting writes and reads Torque's accounting log: one file a day, one line for each event of a job.
+package accounting
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/pbsgate/pbsgate/internal/pbs"
+)
+
+const (
+	fileLayout  = "20060102"
+	stampLayout = "01/02/2006 15:04:05"
+	// maxLineBytes leaves room for the exec_host of a very wide job.
+	maxLineBytes = 16 << 20
+)
+
+// Kind is the letter of a record.
+type Kind string
+
+// The kinds of record.
+const (
+	Queued  Kind = "Q"
+	Started Kind = "S"
+	Ended   Kind = "E"
+	Deleted Kind = "D"
+	Aborted Kind = "A"
+	Rerun   Kind = "R"
+)
+
+// Field is one key=value of a record. It is left out if its value is empty.
+type Field struct{ Key, Value string }
+
+// Format returns a record without its time stamp. Readers split at blanks and semicolons, so neither may stay in a
+// value: a job's name could forge a key with them.
+func Format(kind Kind, id string, fields []Field) string {
+	plain := func(r rune) rune {
+		if unicode.IsSpace(r) || unicode.IsControl(r) || r == ';' {
+			return '_'
+		}
+		return r
+	}
+	var pairs []string
+	for _, f := range fields {
+		if f.Value != "" {
+			pairs = append(pairs, strings.Map(plain, f.Key+"="+f.Value))
+		}
+	}
+	return string(kind) + ";" + id + ";" + strings.Join(pairs, " ")
+}
+
+// Entry is a record with its time.
+type Entry struct {
+	Time time.Time
+	// Text is what [Format] returns.
+	Text string
+}
+
+// Log is a folder of daily files.
+type Log string
+
+func (l Log) file(day time.Time) string { return filepath.Join(string(l), day.Format(fileLayout)) }
+
+// Append writes entries and syncs them. Set again if some of them may have been written before, by a server that
+// stopped or a call that failed: what the file already ends with is then not repeated.
+func (l Log) Append(entries []Entry, again bool) error {
+	for len(entries) > 0 {
+		path := l.file(entries[0].Time)
+		var text []byte
+		for ; len(entries) > 0 && l.file(entries[0].Time) == path; entries = entries[1:] {
+			text = append(entries[0].Time.AppendFormat(text, stampLayout), ";"+entries[0].Text+"\n"...)
+		}
+		if err := appendTo(path, text, again); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func appendTo(path string, text []byte, again bool) (err error) {
+	file, err := os.OpenFile(path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o644)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, file.Close()) }()
+	if again {
+		if text, err = unwritten(file, text); err != nil {
+			return err
+		}
+	}
+	if _, err := file.Write(text); err != nil {
+		return err
+	}
+	return file.Sync()
+}
+
+// unwritten drops the longest start of text that the file ends with, from the start of a line on.
+func unwritten(file *os.File, text []byte) ([]byte, error) {
+	size, err := file.Seek(0, io.SeekEnd)
+	if err != nil {
+		return nil, err
+	}
+	tail := make([]byte, min(size, int64(len(text))))
+	if _, err := file.ReadAt(tail, size-int64(len(tail))); err != nil {
+		return nil, err
+	}
+	for len(tail) > 0 && !bytes.HasPrefix(text, tail) {
+		_, tail, _ = bytes.Cut(tail, []byte("\n"))
+	}
+	return text[len(tail):], nil
+}
+
+// Find returns a job's records from the last days, oldest first. An array's include those of its elements.
+func (l Log) Find(id pbs.ID, now time.Time, days int) ([]Entry, error) {
+	var entries []Entry
+	for back := days - 1; back >= 0; back-- {
+		found, err := find(l.file(now.AddDate(0, 0, -back)), id)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		entries = append(entries, found...)
+	}
+	return entries, nil
+}
+
+func find(path string, id pbs.ID) ([]Entry, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	var entries []Entry
+	lines := bufio.NewScanner(file)
+	lines.Buffer(nil, maxLineBytes)
+	for lines.Scan() {
+		parts := strings.SplitN(lines.Text(), ";", 4)
+		if len(parts) < 4 {
+			continue
+		}
+		if other, _, ok := pbs.ParseID(parts[2]); !ok || (other != id && (other.Array() != id || !other.IsElement())) {
+			continue
+		}
+		if stamp, err := time.ParseInLocation(stampLayout, parts[0], time.Local); err == nil {
+			entries = append(entries, Entry{stamp, strings.Join(parts[1:], ";")})
+		}
+	}
+	return entries, lines.Err()
+}

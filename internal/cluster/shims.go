@@ -1,0 +1,61 @@
+package cluster
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/pbsgate/pbsgate/internal/jobenv"
+	"github.com/pbsgate/pbsgate/shims"
+)
+
+// InstallShims links each command in dir to this program, by its bare name if it is in dir too. Unless force is set,
+// it changes nothing if a command there is another program's.
+func InstallShims(dir string, force bool) error {
+	program, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
+		if err := errors.Join(os.MkdirAll(dir, 0o755), os.Chmod(dir, 0o755)); err != nil {
+			return err
+		}
+	}
+	target := program
+	if sameFile(filepath.Dir(program), dir) {
+		target = filepath.Base(program)
+	}
+	var missing []string
+	for _, name := range shims.Names() {
+		link := filepath.Join(dir, name)
+		old, err := os.Readlink(link)
+		switch {
+		case old == target:
+		case force || errors.Is(err, fs.ErrNotExist) || filepath.Base(old) == filepath.Base(program):
+			missing = append(missing, link)
+		default:
+			return fmt.Errorf("%s is another program; choose another folder, or replace it with --force", link)
+		}
+	}
+	for _, link := range missing {
+		fresh := fmt.Sprintf("%s.%d", link, os.Getpid())
+		if err := errors.Join(os.Symlink(target, fresh), os.Rename(fresh, link)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func sameFile(a, b string) bool {
+	first, firstErr := os.Stat(a)
+	second, secondErr := os.Stat(b)
+	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
+}
+
+// OnDefaultPath reports whether a job finds this program's commands without help.
+func OnDefaultPath(program string) bool {
+	return slices.ContainsFunc(filepath.SplitList(jobenv.DefaultPath), func(dir string) bool { return sameFile(filepath.Join(dir, "qsub"), program) })
+}

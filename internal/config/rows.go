@@ -1,0 +1,307 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/pbs"
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+// row is one attribute of an object of type T.
+type row[T any] struct {
+	name string
+	// role is the least that may change it.
+	role Role
+	// queueType, if set, is the only type of queue that has it.
+	queueType string
+	// inert marks one of Torque's attributes that is kept but has no effect here.
+	inert bool
+	// perResource marks an attribute that is written "name.resource".
+	perResource bool
+	// show and change are nil for status, which the gateway supplies.
+	show   func(*T) api.Attributes
+	change func(*T, edit) error
+}
+
+// edit is a change to one attribute. An empty operator unsets it.
+type edit struct{ resource, operator, value string }
+
+var errOnlyAssigned = errors.New("it takes = only")
+
+func (r row[T]) by(role Role) row[T] {
+	r.role = role
+	return r
+}
+
+func (r row[T]) only(queueType string) row[T] {
+	r.queueType = queueType
+	return r
+}
+
+func status[T any](name string) row[T] { return row[T]{name: name} }
+
+func shown(name, value string) api.Attributes {
+	if value == "" {
+		return nil
+	}
+	return api.Attributes{{Name: name, Value: api.Text(value)}}
+}
+
+// canonical checks a value and returns its stored spelling.
+type canonical func(string) (string, error)
+
+func word[T any](name string, field func(*T) *string, check canonical) row[T] {
+	return row[T]{
+		name: name, role: Operator,
+		show: func(o *T) api.Attributes { return shown(name, *field(o)) },
+		change: func(o *T, e edit) (err error) {
+			switch {
+			case e.operator != "" && e.operator != "=":
+				return errOnlyAssigned
+			case e.value == "":
+				*field(o) = ""
+			default:
+				*field(o), err = check(e.value)
+			}
+			return err
+		},
+	}
+}
+
+func optional[T, V any](name string, field func(*T) *Optional[V], format func(V) string, next func(V, edit) (V, error)) row[T] {
+	return row[T]{
+		name: name, role: Operator,
+		show: func(o *T) api.Attributes {
+			if !field(o).IsSet {
+				return nil
+			}
+			return shown(name, format(field(o).Value))
+		},
+		change: func(o *T, e edit) error {
+			if e.operator == "" {
+				*field(o) = Optional[V]{}
+				return nil
+			}
+			value, err := next(field(o).Value, e)
+			*field(o) = Optional[V]{value, true}
+			return err
+		},
+	}
+}
+
+func truth[T any](name string, field func(*T) *Optional[bool]) row[T] {
+	return optional(name, field, pbs.FormatBool, func(_ bool, e edit) (bool, error) {
+		if e.operator != "=" {
+			return false, errOnlyAssigned
+		}
+		return pbs.ParseBool(e.value)
+	})
+}
+
+func integer[T any](name string, field func(*T) *Optional[int], least int) row[T] {
+	return optional(name, field, strconv.Itoa, func(old int, e edit) (int, error) {
+		given, err := strconv.ParseInt(e.value, 10, 48)
+		n := int(arithmetic(int64(old), e.operator, given))
+		if err != nil || n < least || n > math.MaxInt32 {
+			return 0, fmt.Errorf("give a whole number from %d to %d", least, math.MaxInt32)
+		}
+		return n, nil
+	})
+}
+
+func arithmetic(old int64, operator string, given int64) int64 {
+	switch operator {
+	case "+=":
+		return old + given
+	case "-=":
+		return old - given
+	}
+	return given
+}
+
+func members(value string) []string {
+	var list []string
+	for member := range strings.SplitSeq(value, ",") {
+		if member = strings.TrimSpace(member); member != "" {
+			list = append(list, member)
+		}
+	}
+	return list
+}
+
+func list[T any](name string, field func(*T) *[]string, check canonical) row[T] {
+	return row[T]{
+		name: name, role: Operator,
+		show: func(o *T) api.Attributes {
+			attributes := shown(name, strings.Join(*field(o), ","))
+			if attributes != nil {
+				attributes[0].Members = *field(o)
+			}
+			return attributes
+		},
+		change: func(o *T, e edit) error {
+			var next []string
+			if e.operator == "+=" || e.operator == "-=" {
+				next = slices.Clone(*field(o))
+			}
+			for _, given := range members(e.value) {
+				member, err := check(given)
+				if err != nil {
+					return err
+				}
+				if i := slices.Index(next, member); e.operator == "-=" && i >= 0 {
+					next = slices.Delete(next, i, i+1)
+				} else if e.operator != "-=" && i < 0 {
+					next = append(next, member)
+				}
+			}
+			*field(o) = next
+			return nil
+		},
+	}
+}
+
+// accessList is a list that is kept sorted, as under Torque. That also puts the entries that deny first.
+func accessList[T any](name string, field func(*T) *[]string, check canonical) row[T] {
+	r := list(name, field, check)
+	change := r.change
+	r.change = func(o *T, e edit) error {
+		err := change(o, e)
+		rank := func(entry string) int {
+			return strings.Count(entry, "*")*2 - strings.Count(entry[:1], "-") + strings.Count(entry[:1], "+")
+		}
+		*field(o) = slices.SortedFunc(slices.Values(*field(o)), func(a, b string) int {
+			if rank(a) != rank(b) {
+				return rank(a) - rank(b)
+			}
+			return strings.Compare(a, b)
+		})
+		return err
+	}
+	return r
+}
+
+func resources[T any](name string, field func(*T) *pbs.Resources) row[T] {
+	return row[T]{
+		name: name, role: Operator, perResource: true,
+		show: func(o *T) (all api.Attributes) {
+			for _, r := range *field(o) {
+				all = append(all, shown(name+"."+r.Name, r.Value)...)
+			}
+			return all
+		},
+		change: func(o *T, e edit) (err error) {
+			*field(o), err = changeResources(*field(o), e)
+			return err
+		},
+	}
+}
+
+var errUnknownResource = errors.New("no such resource")
+
+func changeResources(old pbs.Resources, e edit) (pbs.Resources, error) {
+	switch {
+	case e.operator == "" && e.resource == "":
+		return nil, nil
+	case !translate.Known(e.resource):
+		return nil, errUnknownResource
+	case e.operator == "":
+		return old.Without(e.resource), nil
+	}
+	r := translate.Resource{Name: e.resource, Value: e.value}
+	if e.operator != "=" {
+		had, _ := translate.Amount(r.Name, old.Get(r.Name))
+		given, ok := translate.Amount(r.Name, r.Value)
+		if !ok {
+			return nil, errOnlyAssigned
+		}
+		r.Value = strconv.FormatInt(arithmetic(had, e.operator, given), 10)
+	}
+	var err error
+	if r.Value, err = translate.Canonical(r); err != nil {
+		return nil, err
+	}
+	if e.operator != "=" {
+		r.Value = inLargestUnit(r.Value)
+	}
+	return old.With(pbs.Resource{Resource: r}), nil
+}
+
+// inLargestUnit rewrites a number of bytes, and leaves other values alone.
+func inLargestUnit(value string) string {
+	digits, isSize := strings.CutSuffix(value, "b")
+	n, err := strconv.ParseInt(digits, 10, 64)
+	if !isSize || err != nil {
+		return value
+	}
+	units := []string{"b", "kb", "mb", "gb", "tb"}
+	for ; n != 0 && n%1024 == 0 && len(units) > 1; n /= 1024 {
+		units = units[1:]
+	}
+	return strconv.FormatInt(n, 10) + units[0]
+}
+
+// inert makes rows for attributes that are only stored, so that a site's old configuration loads and prints.
+func inert[T any](field func(*T) *pbs.Resources, names string) []row[T] {
+	var rows []row[T]
+	for _, name := range strings.Fields(names) {
+		rows = append(rows, row[T]{
+			name: name, role: Operator, inert: true, perResource: strings.HasPrefix(name, "resources_") || strings.HasPrefix(name, "req_"),
+			show: func(o *T) (all api.Attributes) {
+				for _, r := range *field(o) {
+					if r.Name == name || strings.HasPrefix(r.Name, name+".") {
+						all = append(all, shown(r.Name, r.Value)...)
+					}
+				}
+				return all
+			},
+			change: func(o *T, e edit) error {
+				full := strings.TrimSuffix(name+"."+e.resource, ".")
+				value := field(o).Get(full)
+				if on, err := pbs.ParseBool(e.value); err == nil && len(e.value) > 3 {
+					e.value = pbs.FormatBool(on)
+				}
+				entries := members(value)
+				err := list("", func(l *[]string) *[]string { return l }, oneLine).change(&entries, e)
+				*field(o) = field(o).With(pbs.Resource{Resource: translate.Resource{Name: full, Value: strings.Join(entries, ",")}})
+				return err
+			},
+		})
+	}
+	return rows
+}
+
+func anyText(value string) (string, error) { return value, nil }
+
+func oneLine(value string) (string, error) {
+	if strings.ContainsFunc(value, unicode.IsControl) {
+		return "", errors.New("it must not hold control characters")
+	}
+	return value, nil
+}
+
+func oneWord(value string) (string, error) {
+	if strings.ContainsFunc(value, unicode.IsSpace) {
+		return "", errors.New("it must not hold blanks")
+	}
+	return oneLine(value)
+}
+
+// choice takes any of the allowed values, in any case, or the start of one.
+func choice(allowed ...string) canonical {
+	return func(value string) (string, error) {
+		for _, candidate := range allowed {
+			if strings.HasPrefix(strings.ToLower(candidate), strings.ToLower(value)) {
+				return candidate, nil
+			}
+		}
+		return "", fmt.Errorf("give one of %s", strings.Join(allowed, ", "))
+	}
+}

@@ -1,0 +1,71 @@
+// Package daemon is what the server and the node daemon share as processes: a locked file with the process id, and a log.
+package daemon
+
+import (
+	"fmt"
+	"io"
+	"math"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/rs/zerolog"
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+)
+
+// Claim locks the file for as long as the process lives, and writes the process id to it. The kernel drops the lock
+// however the process ends, so a stale file misleads nobody. The function returned removes the file.
+func Claim(pidFile string) (release func(), err error) {
+	file, err := os.OpenFile(pidFile, os.O_RDWR|os.O_CREATE, 0o644)
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.FcntlFlock(file.Fd(), unix.F_SETLK, &unix.Flock_t{Type: unix.F_WRLCK}); err != nil {
+		return nil, fmt.Errorf("%s is locked: another daemon is running there", pidFile)
+	}
+	if err := file.Truncate(0); err != nil {
+		return nil, err
+	}
+	if _, err := file.WriteString(strconv.Itoa(os.Getpid()) + "\n"); err != nil {
+		return nil, err
+	}
+	// The closure also keeps the file from being collected, which would close it.
+	return func() { _ = os.Remove(file.Name()) }, nil
+}
+
+// Find returns the id of the process that has claimed the file, or zero. It must not be that process that asks.
+func Find(pidFile string) int {
+	file, err := os.Open(pidFile)
+	if err != nil {
+		return 0
+	}
+	defer file.Close()
+	lock := unix.Flock_t{Type: unix.F_WRLCK}
+	if unix.FcntlFlock(file.Fd(), unix.F_GETLK, &lock) != nil || lock.Type == unix.F_UNLCK {
+		return 0
+	}
+	return int(lock.Pid)
+}
+
+// SealDescriptors keeps whatever this process inherited beyond its three streams from reaching its children.
+func SealDescriptors() {
+	if unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC) == nil {
+		return
+	}
+	entries, _ := os.ReadDir("/proc/self/fd")
+	for _, entry := range entries {
+		if fd, _ := strconv.Atoi(entry.Name()); fd > 2 {
+			unix.CloseOnExec(fd)
+		}
+	}
+}
+
+// Logger writes to stderr: JSON lines, or text on a terminal.
+func Logger() zerolog.Logger {
+	var out io.Writer = os.Stderr
+	if term.IsTerminal(int(os.Stderr.Fd())) {
+		out = zerolog.ConsoleWriter{Out: os.Stderr, TimeFormat: time.DateTime}
+	}
+	return zerolog.New(out).With().Timestamp().Logger()
+}

@@ -1,0 +1,331 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/account"
+	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/config"
+	"github.com/pbsgate/pbsgate/internal/pbs"
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+// editWait is how long an edit waits for a backend to hand a job back, or to start one.
+const editWait = 15 * time.Second
+
+// plan checks an edit against tx without changing it, and returns the function that makes the change.
+type plan func(*tx) (commit func(), err error)
+
+// whileRecalled carries out a plan at a moment when no backend holds one of the jobs that has not started, so that
+// none starts with its old attributes. A plan that is refused recalls nothing.
+func (g *Gateway) whileRecalled(ctx context.Context, ids []pbs.ID, p plan) error {
+	waiting := func(job *pbs.Job) bool { return job.IsOpen() && !job.IsRunning() }
+	pin := func(t *tx, n int) (outstanding bool) {
+		for _, id := range ids {
+			if g.pins[id] += n; g.pins[id] == 0 {
+				delete(g.pins, id)
+			}
+			t.touch(id)
+			if job := t.row(id); job != nil {
+				for _, stored := range (selection{job: job}).stored(t.state) {
+					t.touch(stored.ID)
+					outstanding = outstanding || waiting(stored)
+				}
+			}
+			if id.IsElement() {
+				t.touch(id.Array())
+			}
+		}
+		return outstanding
+	}
+	pinned := false
+	err := g.do(func(t *tx) error {
+		commit, err := p(t)
+		if err != nil {
+			return err
+		}
+		if pinned = pin(t, 1); !pinned {
+			pin(t, -1)
+			commit()
+		}
+		return nil
+	})
+	if !pinned {
+		return err
+	}
+	if err == nil {
+		ctx, cancel := context.WithTimeout(ctx, editWait)
+		defer cancel()
+		g.awaitAttempts(ctx, ids, waiting)
+	}
+	return g.do(func(t *tx) error {
+		if pin(t, -1) || err != nil {
+			return cmp.Or(err, error(pbs.Refusef(pbs.Unavailable, "the job's backend has not handed it back, so nothing was changed; try again")))
+		}
+		commit, err := p(t)
+		if err == nil {
+			commit()
+		}
+		return err
+	})
+}
+
+// target is one job of an action, with the look-ups that the gateway's goroutine must not make.
+type target struct {
+	selection
+	// state is the one that the selection was made in.
+	state  *state
+	result api.Result
+	owner  account.User
+}
+
+func (g *Gateway) target(a *action, text string) (*target, error) {
+	s := g.published.Load()
+	sel, full, err := g.selectJobs(s, a.caller, text, a.indexes)
+	t := &target{selection: sel, state: s, result: api.Result{ID: full}}
+	if err == nil {
+		t.owner, err = g.opts.Accounts.ByName(sel.job.Owner)
+	}
+	return t, err
+}
+
+func (t *target) finish(err error) api.Result {
+	t.result.Error = api.NewError(err)
+	return t.result
+}
+
+// planEdit is the plan that applies change to the target as it then is.
+func (g *Gateway) planEdit(a *action, text string, change func(*tx, *pbs.Job) error) plan {
+	return func(t *tx) (func(), error) {
+		sel, _, err := g.selectJobs(t.state, a.caller, text, a.indexes)
+		if err != nil {
+			return nil, err
+		}
+		changed, err := sel.edited(t.state, func(job *pbs.Job) error { return change(t, job) })
+		return func() {
+			for i := range changed {
+				if job := &changed[i]; job.ID == sel.job.ID {
+					t.holdSuccessors(job)
+					if job.Queue != sel.job.Queue {
+						t.recordQueued(job, []string{job.Queue})
+					}
+				}
+				changed[i].Depends.Before = nil
+			}
+			t.putEdited(sel, changed)
+		}, err
+	}
+}
+
+func (g *Gateway) alter(ctx context.Context, a *action, text string) api.Result {
+	target, err := g.target(a, text)
+	if err != nil {
+		return target.finish(err)
+	}
+	p := g.planEdit(a, text, func(t *tx, job *pbs.Job) error { return t.alterJob(a, target, job) })
+	if err := g.whileRecalled(ctx, []pbs.ID{target.job.ID}, p); err != nil {
+		return target.finish(err)
+	}
+	if asked(a.Settings).has(pbs.ResourcePrefix + "walltime") {
+		err = g.conveyWalltime(ctx, a, target)
+	}
+	return target.finish(err)
+}
+
+func (t *tx) alterJob(a *action, target *target, job *pbs.Job) error {
+	old, settings, needed := *job, asked(a.Settings), pbs.BeforeStart
+	if job.IsRunning() {
+		needed = pbs.WhileRunning
+	}
+	depends, err := settings.applyTo(job, needed)
+	if err != nil {
+		return err
+	}
+	settable := t.settableHolds(a.caller)
+	lengthens := walltime(&old) != 0 && (walltime(job) > walltime(&old) || walltime(job) == 0)
+	switch {
+	case job.Holds.Without(settable+old.Holds) != "", job.IsRunning() && lengthens && t.role(a.caller) < config.Operator:
+		return pbs.Refuse(pbs.Unauthorized).WithHint("only an operator may set that hold, or lengthen a running job")
+	case settings.has("slot_limit") && (target.job.Array == nil || target.indexes != nil):
+		return pbs.Refusef(pbs.BadArray, "only a whole array has a slot limit")
+	}
+	job.Holds = job.Holds.With(old.Holds.Without(settable))
+	job.NoRerun = job.NoRerun || job.Interactive
+	if settings.has("group_list") || settings.has("User_List") {
+		if err := settings.chooseIdentity(job, target.owner); err != nil {
+			return err
+		}
+	}
+	if err := t.addDependencies(a.caller, job, depends); err != nil {
+		return err
+	}
+	findings, err := t.readmit(&old, job, a.caller, target.owner)
+	findings = append(settings.inertSettings(job, nil), findings...)
+	job.Findings, target.result.Findings = mergeFindings(job.Findings, findings), findings
+	return err
+}
+
+// readmit checks an altered job against its queue, as far as the alteration bears on that.
+func (t *tx) readmit(old, job *pbs.Job, c Caller, owner account.User) ([]translate.Finding, error) {
+	queue := t.config.Queue(job.Queue)
+	if job.Group != old.Group || job.NoRerun != old.NoRerun {
+		if err := t.checkAccess(job, queue, applicant{user: owner, via: []*config.Queue{queue}}); err != nil {
+			return nil, err
+		}
+	}
+	if job.SlotLimit != old.SlotLimit {
+		if err := t.checkSlotLimit(job); err != nil {
+			return nil, err
+		}
+	}
+	if slices.Equal(job.Resources, old.Resources) && job.Tasks+job.Extensions+job.Account == old.Tasks+old.Extensions+old.Account {
+		return nil, nil
+	}
+	chosen := *job
+	chosen.Resources = job.Resources.Chosen()
+	if _, _, err := chosen.Request(); err != nil {
+		return nil, resourceRefusal(err)
+	}
+	// An operator may give a running job more time than its queue allows.
+	if !job.IsRunning() || t.role(c) < config.Operator {
+		if err := t.checkLimits(&chosen, queue, nil); err != nil {
+			return nil, err
+		}
+	}
+	if job.IsRunning() || queue.Type != config.Execution {
+		return nil, nil
+	}
+	// The job keeps the defaults that it was given, unless its new words clash with them.
+	job.Resources = withDefaults(&chosen, job.Resources)
+	return t.checkBackend(job, queue)
+}
+
+// conveyWalltime passes the stored limit to the target's running attempts. Where a backend refuses, the old one is
+// put back.
+func (g *Gateway) conveyWalltime(ctx context.Context, a *action, target *target) error {
+	s := g.published.Load()
+	sel, _, err := g.selectJobs(s, a.caller, target.result.ID, a.indexes)
+	if err != nil {
+		return err
+	}
+	for _, job := range sel.stored(s) {
+		if !job.IsRunning() {
+			continue
+		}
+		failure := g.control(ctx, job, backends.Order{Walltime: cmp.Or(walltime(job), backends.NoWalltime)})
+		if failure == nil {
+			continue
+		}
+		err = cmp.Or(g.do(func(t *tx) error {
+			if before, now := target.state.job(job.ID), t.row(job.ID); before != nil && now != nil {
+				restored := *now
+				restored.Resources = before.Resources
+				t.put(restored)
+			}
+			return nil
+		}), failure)
+	}
+	return err
+}
+
+func (g *Gateway) move(ctx context.Context, a *action, text string) api.Result {
+	target, err := g.target(a, text)
+	if err != nil {
+		return target.finish(err)
+	}
+	name, server := cutServer(a.Queue)
+	if !g.isLocal(server) {
+		return target.finish(pbs.Refusef(pbs.Unsupported, "jobs cannot move to another server"))
+	}
+	return target.finish(g.whileRecalled(ctx, []pbs.ID{target.job.ID}, g.planEdit(a, text, func(t *tx, job *pbs.Job) (err error) {
+		target.result.Findings, err = t.moveJob(job, name, target.owner)
+		return err
+	})))
+}
+
+func (t *tx) moveJob(job *pbs.Job, name string, owner account.User) ([]translate.Finding, error) {
+	if job.IsRunning() {
+		return nil, wrongState(job)
+	}
+	queue, err := t.destination(name)
+	if err != nil || queue.Name == job.Queue {
+		return nil, err
+	}
+	_, findings, err := t.enter(job, queue, applicant{user: owner})
+	job.Findings = mergeFindings(job.Findings, findings)
+	return findings, err
+}
+
+// order swaps the places of two jobs, their queues included.
+func (g *Gateway) order(ctx context.Context, a *action) ([]api.Result, error) {
+	if len(a.Jobs) != 2 {
+		return nil, pbs.Refusef(pbs.InvalidRequest, "order takes two jobs")
+	}
+	first, firstErr := g.target(a, a.Jobs[0])
+	second, secondErr := g.target(a, a.Jobs[1])
+	switch {
+	case firstErr != nil || secondErr != nil:
+	case first.job.ID.Seq == second.job.ID.Seq:
+		firstErr = pbs.Refusef(pbs.InvalidRequest, "name two jobs that are not of one array")
+	default:
+		takePlace := func(mover, other *target) plan {
+			return g.planEdit(a, mover.result.ID, func(t *tx, job *pbs.Job) error {
+				place := t.job(other.job.ID)
+				if place == nil {
+					return &pbs.Error{Code: pbs.UnknownJob, Subject: other.result.ID}
+				}
+				job.Order = place.Order
+				_, err := t.moveJob(job, place.Queue, mover.owner)
+				return err
+			})
+		}
+		firstErr = g.whileRecalled(ctx, []pbs.ID{first.job.ID, second.job.ID}, func(t *tx) (func(), error) {
+			commitFirst, firstErr := takePlace(first, second)(t)
+			commitSecond, secondErr := takePlace(second, first)(t)
+			return func() { commitFirst(); commitSecond() }, cmp.Or(firstErr, secondErr)
+		})
+	}
+	return []api.Result{first.finish(firstErr), second.finish(secondErr)}, nil
+}
+
+// runNow starts a job ahead of its turn, whether or not scheduling is on.
+func (g *Gateway) runNow(ctx context.Context, a *action, text string) api.Result {
+	target, err := g.target(a, text)
+	if err != nil {
+		return target.finish(err)
+	}
+	force := &forced{}
+	for entry := range strings.FieldsFuncSeq(a.Hosts, func(r rune) bool { return r == '+' }) {
+		force.hosts = append(force.hosts, entry[:strings.IndexAny(entry+"/", "/:")])
+	}
+	id := target.job.ID
+	err = g.whileRecalled(ctx, []pbs.ID{id}, func(t *tx) (func(), error) {
+		job := t.job(id)
+		switch {
+		case t.role(a.caller) < config.Operator:
+			return nil, pbs.Refuse(pbs.Unauthorized)
+		case job == nil || job.Array != nil:
+			return nil, pbs.Refusef(pbs.InvalidRequest, "name a job or one element of an array")
+		case job.State() != pbs.Queued || !t.isEligible(job):
+			return nil, wrongState(job)
+		case !t.config.Queue(job.Queue).Started.Value:
+			return nil, pbs.Refusef(pbs.BadState, "the job's queue is stopped")
+		}
+		return func() { t.dispatch(job, force) }, nil
+	})
+	if err != nil {
+		return target.finish(err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, editWait)
+	defer cancel()
+	g.awaitAttempts(ctx, []pbs.ID{id}, func(job *pbs.Job) bool { return job.Attempt.Terms.Now && !job.IsRunning() })
+	if job := g.published.Load().row(id); job != nil && (job.Attempt == nil || !job.Attempt.Terms.Now) {
+		err = pbs.Refusef(pbs.Unavailable, "%s", job.Comment)
+	}
+	return target.finish(err)
+}

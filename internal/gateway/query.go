@@ -1,0 +1,168 @@
+package gateway
+
+import (
+	"context"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/config"
+	"github.com/pbsgate/pbsgate/internal/pbs"
+	"github.com/pbsgate/pbsgate/internal/store"
+)
+
+// parseID reads an id that must be of this server.
+func (g *Gateway) parseID(s *state, text string) (id pbs.ID, full string, err error) {
+	id, server, ok := pbs.ParseID(text)
+	switch {
+	case !ok:
+		return id, text, pbs.Refusef(pbs.InvalidRequest, "illegally formed job identifier")
+	case !g.isLocal(server):
+		return id, id.On(server), &pbs.Error{Code: pbs.UnknownJob, Subject: id.On(server)}
+	case s.config.Server.ShowSuffix.Or(true):
+		return id, id.On(g.opts.Identity.Name), nil
+	}
+	return id, id.String(), nil
+}
+
+// find returns the job that text names, and the id in full also if there is no such job.
+func (g *Gateway) find(s *state, text string) (job *pbs.Job, full string, err error) {
+	id, full, err := g.parseID(s, text)
+	if err != nil {
+		return nil, full, err
+	}
+	if job = s.job(id); job == nil {
+		return nil, full, &pbs.Error{Code: pbs.UnknownJob, Subject: full}
+	}
+	return job, job.FullID(), nil
+}
+
+// Jobs answers from the published state, and holds up nothing else.
+func (g *Gateway) Jobs(c Caller, q api.JobQuery) (*api.JobList, error) {
+	s := g.published.Load()
+	seesAll := s.seesAll(c)
+	jobs := s.rows()
+	if q.ID != "" {
+		job, _, err := g.find(s, q.ID)
+		if err != nil {
+			return nil, err
+		}
+		if !seesAll && job.Owner != c.user.Name {
+			return nil, notPermitted()
+		}
+		jobs = slices.Values([]*pbs.Job{job})
+	}
+	if q.Queue != "" && s.config.Queue(q.Queue) == nil {
+		return nil, pbs.Refuse(pbs.UnknownQueue)
+	}
+	list := &api.JobList{Server: g.opts.Identity.Name, Dialect: pbs.TorqueDialect, Jobs: []api.Job{}}
+	if s.config.Server.Dialect != "" {
+		list.Dialect = s.config.Server.Dialect
+	}
+	v := newView(g, s, c, q.Attributes)
+	add := func(job *pbs.Job) {
+		if q.Queue == "" || job.Queue == q.Queue {
+			list.Jobs = append(list.Jobs, v.describe(job))
+		}
+	}
+	for job := range jobs {
+		switch {
+		case job.ID.IsElement() && q.ID == "", !seesAll && job.Owner != c.user.Name, len(q.Users) > 0 && !ownedByOneOf(job, q.Users):
+		case job.Array != nil && q.Elements:
+			for element := range s.elements(job) {
+				add(element)
+			}
+		default:
+			add(job)
+		}
+	}
+	return list, v.err
+}
+
+func ownedByOneOf(job *pbs.Job, users []string) bool {
+	return slices.ContainsFunc(users, func(user string) bool {
+		return strings.HasPrefix(user, job.Owner) && config.Admits([]string{user}, job.Owner, job.SubmitHost)
+	})
+}
+
+// elements yields all of an array's elements that qstat shows, by index.
+func (s *state) elements(record *pbs.Job) iter.Seq[*pbs.Job] {
+	return func(yield func(*pbs.Job) bool) {
+		rows := slices.Collect(s.elementRows(record.ID.Seq))
+		for index := range record.Array.Pending.Union(record.Array.Discarded).All() {
+			for ; len(rows) > 0 && rows[0].ID.Index < index; rows = rows[1:] {
+				if !yield(rows[0]) {
+					return
+				}
+			}
+			if !yield(record.Element(index)) {
+				return
+			}
+		}
+		slices.Values(rows)(yield)
+	}
+}
+
+// slotHeld reports whether only its array's slot limit keeps an element from running.
+func (s *state) slotHeld(job *pbs.Job) bool {
+	return job.ID.IsElement() && !job.IsOpen() && job.State() == pbs.Queued && atSlotLimit(s.row(job.ID.Array()))
+}
+
+func (s *state) stateOf(job *pbs.Job) pbs.State {
+	if s.slotHeld(job) {
+		return pbs.Held
+	}
+	return job.State()
+}
+
+// History returns a job's id in full and what is known of it, also after it has left qstat.
+func (g *Gateway) History(c Caller, text string) (id pbs.ID, full string, outcome store.Outcome, err error) {
+	s := g.published.Load()
+	if id, full, err = g.parseID(s, text); err != nil {
+		return id, full, outcome, err
+	}
+	known := true
+	if job := s.job(id); job != nil {
+		outcome = store.OutcomeOf(job)
+	} else if outcome, known, err = g.opts.Store.Outcome(id); err != nil {
+		return id, full, outcome, err
+	}
+	switch {
+	case !known:
+		err = &pbs.Error{Code: pbs.UnknownJob, Subject: full}
+	case outcome.Owner != c.user.Name && s.role(c) < config.Operator:
+		err = notPermitted()
+	}
+	return id, full, outcome, err
+}
+
+// Outcome waits until the job, or the whole array, has ended.
+func (g *Gateway) Outcome(ctx context.Context, c Caller, text string) (*api.Outcome, error) {
+	id, _, _, err := g.History(c, text)
+	if err != nil {
+		return nil, err
+	}
+	if !g.await(ctx, func(s *state) bool { job := s.job(id); return job == nil || job.Completed != 0 }) {
+		return nil, ErrStopping
+	}
+	_, _, outcome, err := g.History(c, text)
+	if tally := outcome.Tally(); id.Index == pbs.WholeArray {
+		outcome.ExitStatus = new(countIf(tally.Succeeded < tally.Total))
+	}
+	return &api.Outcome{ExitStatus: outcome.ExitStatus, Comment: outcome.Comment}, err
+}
+
+// OwnJob returns one of the caller's own unfinished jobs. No role gives access to another user's processes.
+func (g *Gateway) OwnJob(c Caller, text string) (*pbs.Job, error) {
+	job, _, err := g.find(g.published.Load(), text)
+	switch {
+	case err != nil:
+		return nil, err
+	case job.Owner != c.user.Name:
+		return nil, notPermitted()
+	case job.Completed != 0:
+		return nil, wrongState(job)
+	}
+	return job, nil
+}

@@ -1,0 +1,107 @@
+package gateway
+
+import (
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/pbs"
+)
+
+const (
+	// maxFailedStarts is how often a job may fail to start before it is held.
+	maxFailedStarts   = 3
+	heldAfterFailures = "Held after"
+)
+
+// report takes in a backend's word on an attempt. Word on one that is no longer open is stale, and dropped.
+func (t *tx) report(status backends.Status) {
+	old := t.row(pbs.ID{Seq: status.Key.Job, Index: status.Key.Index})
+	if old == nil || !old.IsOpen() || old.Attempt.Key != status.Key {
+		return
+	}
+	job, attempt := *old, *old.Attempt
+	attempt.Status, job.Attempt = status, &attempt
+	if old.Attempt.Started.IsZero() && !status.Started.IsZero() {
+		job.Starts++
+		t.recordStart(&job)
+	}
+	switch status.Phase {
+	case backends.Waiting, backends.Placed:
+		t.put(job)
+	case backends.Running, backends.Suspended:
+		if attempt.Intent == pbs.Recall {
+			attempt.Intent = pbs.Proceed
+		}
+		t.put(job)
+	case backends.Withdrawn, backends.Failed:
+		t.takeBack(job)
+	case backends.Refused:
+		t.abort(job, backends.ExitRefused, status.Reason)
+	case backends.Lost:
+		t.g.opts.Log.Warn().Str("job", job.FullID()).Str("reason", status.Reason).Msg("A job's outcome cannot be learnt, so it ends as lost.")
+		attempt.ExitStatus = backends.ExitLost
+		t.finish(job)
+	case backends.Ended:
+		t.finish(job)
+	}
+}
+
+// takeBack closes an attempt whose script never ran.
+func (t *tx) takeBack(job pbs.Job) {
+	attempt := job.Attempt
+	job.Attempt = nil
+	if !attempt.Started.IsZero() {
+		job.Starts--
+	}
+	if attempt.Intent == pbs.Delete {
+		t.end(job)
+		return
+	}
+	if attempt.Reason != "" {
+		job.Comment = oneLine(attempt.Reason)
+	}
+	if attempt.Phase == backends.Failed {
+		if job.Failures++; job.Failures >= maxFailedStarts {
+			job.Comment = fmt.Sprintf("%s %d failed starts: %s. Mend that, then run qrls.", heldAfterFailures, job.Failures, job.Comment)
+			job.Holds, job.Failures = job.Holds.With(pbs.UserHold), 0
+			t.g.opts.Log.Warn().Str("job", job.FullID()).Str("reason", attempt.Reason).Msg("A job cannot start, and is held until its owner releases it.")
+		}
+	}
+	t.put(job)
+}
+
+// finish closes an attempt that ran.
+func (t *tx) finish(job pbs.Job) {
+	if a := job.Attempt; a.Intent == pbs.Rerun || (a.Interrupted && !job.NoRerun && a.Intent != pbs.Delete) {
+		t.requeue(job)
+		return
+	}
+	if job.Attempt.Reason != "" {
+		job.Comment = oneLine(job.Attempt.Reason)
+	}
+	job.ExitStatus = new(job.Attempt.ExitStatus)
+	t.recordEnd(t.end(job))
+}
+
+// purge closes an attempt without its backend's word, for a node that will never answer.
+func (t *tx) purge(job *pbs.Job, by Caller) {
+	status := job.Attempt.Status
+	status.Phase = backends.Withdrawn
+	if job.IsRunning() {
+		status.Phase, status.Ended, status.Reason = backends.Lost, time.Unix(t.now, 0), "Purged by "+by.String()
+	}
+	t.report(status)
+}
+
+func (t *tx) requeue(job pbs.Job) {
+	job.Attempt, job.ExitStatus, job.Completed, job.Dropped, job.Comment = nil, nil, 0, false, ""
+	t.recordRerun(t.put(job))
+}
+
+// oneLine makes text from outside fit an attribute.
+func oneLine(text string) string {
+	return strings.Join(strings.FieldsFunc(text, unicode.IsControl), "; ")
+}

@@ -1,0 +1,104 @@
+package gateway
+
+import (
+	"context"
+	"errors"
+	"reflect"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/config"
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+// runner is a backend at work. A change to a backend's attributes replaces its runner.
+type runner struct {
+	backends.Backend
+	settings *config.Backend
+	stop     context.CancelFunc
+}
+
+// runnerSet is never changed once stored.
+type runnerSet map[string]*runner
+
+var errReplaced = errors.New("the backend has been configured anew")
+
+// backend returns the named backend, or nil if its creation has not been committed yet.
+func (g *Gateway) backend(name string) backends.Backend {
+	if r := (*g.runners.Load())[name]; r != nil {
+		return r.Backend
+	}
+	return nil
+}
+
+// tell calls a backend after the commit. One that the same commit creates or replaces learns all by adoption instead.
+func (t *tx) tell(name string, call func(backends.Backend)) {
+	t.after(func() {
+		if b := t.g.backend(name); b != nil {
+			call(b)
+		}
+	})
+}
+
+// reconfigure makes the running backends match the configuration.
+func (g *Gateway) reconfigure(ctx context.Context, s *state) {
+	g.opts.Configured(s.config)
+	g.opts.Native.SetNodes(nativeNodes(s.config))
+	old := *g.runners.Load()
+	next := runnerSet{config.NativeBackend: old[config.NativeBackend]}
+	if next[config.NativeBackend] == nil {
+		next[config.NativeBackend] = g.startRunner(ctx, s, config.NativeBackend, &runner{Backend: g.opts.Native})
+	}
+	for _, settings := range s.config.Backends {
+		if r := old[settings.Name]; r != nil && reflect.DeepEqual(r.settings, settings) {
+			next[settings.Name] = r
+		} else {
+			next[settings.Name] = g.startRunner(ctx, s, settings.Name, &runner{Backend: g.opts.NewBackend(*settings), settings: settings})
+		}
+	}
+	for name, r := range old {
+		if next[name] != r {
+			r.stop()
+		}
+	}
+	g.runners.Store(&next)
+}
+
+func (g *Gateway) startRunner(ctx context.Context, s *state, name string, r *runner) *runner {
+	for job := range s.rows() {
+		if !job.IsOpen() || job.Attempt.Backend != name {
+			continue
+		}
+		attempt, err := g.attemptOf(s, job)
+		if err != nil {
+			g.opts.Log.Error().Err(err).Str("job", job.FullID()).Msg("A stored job can no longer be read. Remove it with qdel -p.")
+			continue
+		}
+		attempt.Last = &job.Attempt.Status
+		r.Add(attempt)
+		conveyIntent(r, job.Attempt)
+	}
+	ctx, r.stop = context.WithCancel(ctx)
+	report := func(statuses ...backends.Status) error {
+		return g.do(func(t *tx) error {
+			// The runner that took over has adopted the attempts as they were, so nothing may change them behind its back.
+			if (*g.runners.Load())[name] != r {
+				return errReplaced
+			}
+			for _, status := range statuses {
+				t.report(status)
+			}
+			return nil
+		})
+	}
+	g.working.Go(func() { r.Run(ctx, report) })
+	return r
+}
+
+func nativeNodes(c *config.Config) []backends.Node {
+	nodes := make([]backends.Node, len(c.Nodes))
+	for i, n := range c.Nodes {
+		memory, _ := translate.Amount("mem", n.Memory)
+		nodes[i] = backends.Node{Name: n.Name, Cores: n.Cores.Value, GPUs: n.GPUs.Value, Features: n.Properties, Offline: n.Offline, Note: n.Note, Memory: memory}
+	}
+	return nodes
+}

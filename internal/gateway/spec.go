@@ -1,0 +1,108 @@
+package gateway
+
+import (
+	"cmp"
+	"io/fs"
+	"strconv"
+	"strings"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/config"
+	"github.com/pbsgate/pbsgate/internal/pbs"
+	"github.com/pbsgate/pbsgate/internal/placement"
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+// privateUmask is what Torque gives output files unless the job asks otherwise.
+const privateUmask = "077"
+
+func termsOf(c *config.Config, q *config.Queue) pbs.Terms {
+	s := &c.Server
+	return pbs.Terms{Partition: q.Partition, Priority: q.Priority.Value, Limits: backends.Limits{
+		Queue: q.MaxRunning.Value, QueueUser: q.MaxUserRun.Value, QueueGroup: q.MaxGroupRun.Value,
+		All: s.MaxRunning.Value, AllUser: s.MaxUserRun.Value, AllGroup: s.MaxGroupRun.Value,
+	}}
+}
+
+// attemptOf describes the job's open attempt to its backend.
+func (g *Gateway) attemptOf(s *state, job *pbs.Job) (backends.Attempt, error) {
+	spec, _, err := g.specOf(s, job, job.Attempt.Terms)
+	token := ""
+	if job.Attempt.Backend != config.NativeBackend {
+		token = g.token(job)
+	}
+	key := job.Attempt.Key
+	return backends.Attempt{Key: key, Spec: spec, Payload: func() (backends.Payload, error) {
+		payload, err := g.opts.Store.Payload(key.Job)
+		payload.Environment = append(payload.Environment, g.opts.Access(token)...)
+		return payload, err
+	}}, err
+}
+
+func (g *Gateway) specOf(s *state, job *pbs.Job, terms pbs.Terms) (*backends.Spec, []translate.Finding, error) {
+	request, findings, err := job.Request()
+	if err != nil {
+		return nil, nil, err
+	}
+	umask, err := strconv.ParseUint(cmp.Or(job.Umask, privateUmask), 8, 32)
+	if err != nil {
+		return nil, nil, err
+	}
+	spec := &backends.Spec{
+		ID: job.FullID(), Name: job.DisplayName(), User: job.Owner, Group: job.Group, Queue: job.Queue,
+		Account: cmp.Or(job.Account, job.Project), Cookie: job.Cookie, Request: request, Asked: askedFor(job),
+		Partition: terms.Partition, QueuePriority: terms.Priority, Priority: int(job.Priority), Order: job.Order,
+		Limits: terms.Limits, Now: terms.Now, Shells: job.Shells, Arguments: job.Arguments,
+		Interactive: job.Interactive, InteractiveCommand: job.InteractiveCommand, KillDelay: killDelay(s.config, job),
+		Stdout: g.outputOf(job, 'o'), Stderr: g.outputOf(job, 'e'), Join: strings.TrimPrefix(job.Join, "n"),
+		Umask: fs.FileMode(umask), Append: job.Starts > 0,
+		StageIn: g.transfersOf(job, job.StageIn), StageOut: g.transfersOf(job, job.StageOut),
+	}
+	if job.ID.Index != pbs.Plain {
+		spec.ArrayID = job.ID.Array().On(job.Suffix)
+	}
+	return spec, findings, nil
+}
+
+func askedFor(job *pbs.Job) string {
+	entries := make([]string, len(job.Resources))
+	for i, r := range job.Resources {
+		entries[i] = r.Name + "=" + r.Value
+	}
+	return strings.Join(entries, ",")
+}
+
+func (g *Gateway) outputOf(job *pbs.Job, stream pbs.Stream) backends.Output {
+	host, file := splitHost(job.Path(stream))
+	// In PBS Pro, "d" writes a kept stream at its path, not in the home folder.
+	keep := strings.IndexByte(job.Keep, byte(stream)) >= 0 && !strings.Contains(job.Keep, "d")
+	return backends.Output{Place: g.placeOf(job, host, file), Name: job.DefaultFileName(stream), Keep: keep, Live: strings.Contains(job.Keep, "d")}
+}
+
+func (g *Gateway) transfersOf(job *pbs.Job, text string) []backends.Transfer {
+	parsed, _ := pbs.ParseTransfers(text)
+	var transfers []backends.Transfer
+	for _, t := range parsed {
+		transfers = append(transfers, backends.Transfer{Local: t.Local, Remote: g.placeOf(job, t.Host, t.Remote)})
+	}
+	return transfers
+}
+
+// placeOf drops the host where it is the submit host, whose files the nodes are taken to share.
+func (g *Gateway) placeOf(job *pbs.Job, host, path string) backends.Place {
+	if g.isLocal(host) || placement.SameHost(host, job.SubmitHost) {
+		host = ""
+	}
+	return backends.Place{Host: host, Path: path}
+}
+
+// isLocal reports whether name stands for this server.
+func (g *Gateway) isLocal(name string) bool {
+	return name == "" || name == "localhost" || placement.SameHost(name, g.opts.Identity.Name) || placement.SameHost(name, g.opts.Host)
+}
+
+// cutServer splits "queue@server".
+func cutServer(destination string) (queue, server string) {
+	queue, server, _ = strings.Cut(destination, "@")
+	return queue, server
+}

@@ -1,0 +1,192 @@
+package gateway
+
+import (
+	"cmp"
+	"iter"
+	"math"
+
+	"github.com/google/btree"
+
+	"github.com/pbsgate/pbsgate/internal/config"
+	"github.com/pbsgate/pbsgate/internal/pbs"
+)
+
+const treeDegree = 16
+
+// state is all that readers see. Its trees are copied on write, so a published state never changes.
+type state struct {
+	config  *config.Config
+	nextJob int64
+	jobs    *btree.BTreeG[row]
+	edges   *btree.BTreeG[edge]
+	// replaced is closed when a newer state is published.
+	replaced chan struct{}
+}
+
+type row struct {
+	id  pbs.ID
+	job *pbs.Job
+}
+
+// edge says that child waits for the job or array with the number parent, or for one of its elements.
+type edge struct {
+	parent int64
+	child  pbs.ID
+}
+
+func newState() *state {
+	return &state{
+		jobs:     btree.NewG(treeDegree, func(a, b row) bool { return a.id.Compare(b.id) < 0 }),
+		edges:    btree.NewG(treeDegree, func(a, b edge) bool { return cmp.Or(cmp.Compare(a.parent, b.parent), a.child.Compare(b.child)) < 0 }),
+		replaced: make(chan struct{}),
+	}
+}
+
+func (s *state) clone() *state {
+	return &state{s.config, s.nextJob, s.jobs.Clone(), s.edges.Clone(), make(chan struct{})}
+}
+
+// replace stores job, or removes the row if job is nil, and returns what was there.
+func (s *state) replace(id pbs.ID, job *pbs.Job) *pbs.Job {
+	var old row
+	if job == nil {
+		old, _ = s.jobs.Delete(row{id: id})
+	} else {
+		old, _ = s.jobs.ReplaceOrInsert(row{id, job})
+	}
+	if old.job != nil {
+		for _, d := range old.job.Depends.After {
+			s.edges.Delete(edge{d.Job.Seq, id})
+		}
+	}
+	if job != nil && job.Completed == 0 {
+		for _, d := range job.Depends.After {
+			s.edges.ReplaceOrInsert(edge{d.Job.Seq, id})
+		}
+	}
+	return old.job
+}
+
+// row returns the stored job, or nil.
+func (s *state) row(id pbs.ID) *pbs.Job {
+	found, _ := s.jobs.Get(row{id: id})
+	return found.job
+}
+
+// job is row, except that it also finds an element that has no row.
+func (s *state) job(id pbs.ID) *pbs.Job {
+	if job := s.row(id); job != nil || !id.IsElement() {
+		return job
+	}
+	if a := s.row(id.Array()); a != nil && (a.Array.Pending.Contains(id.Index) || a.Array.Discarded.Contains(id.Index)) {
+		return a.Element(id.Index)
+	}
+	return nil
+}
+
+func (s *state) rowsFrom(first pbs.ID, lastSeq int64) iter.Seq[*pbs.Job] {
+	return func(yield func(*pbs.Job) bool) {
+		s.jobs.AscendGreaterOrEqual(row{id: first}, func(r row) bool { return r.id.Seq <= lastSeq && yield(r.job) })
+	}
+}
+
+// rows yields every stored job in id order.
+func (s *state) rows() iter.Seq[*pbs.Job] {
+	return s.rowsFrom(pbs.ID{Index: pbs.WholeArray}, math.MaxInt64)
+}
+
+// elementRows yields the stored elements of an array.
+func (s *state) elementRows(seq int64) iter.Seq[*pbs.Job] { return s.rowsFrom(pbs.ID{Seq: seq}, seq) }
+
+// dependents yields the ids of the jobs that wait for the job or array with the given number.
+func (s *state) dependents(seq int64) iter.Seq[pbs.ID] {
+	return func(yield func(pbs.ID) bool) {
+		s.edges.AscendGreaterOrEqual(edge{seq, pbs.ID{Index: pbs.WholeArray}}, func(e edge) bool { return e.parent == seq && yield(e.child) })
+	}
+}
+
+// index is what only the gateway's goroutine looks up. All of it can be derived from a state.
+type index struct {
+	timers *btree.BTreeG[timer]
+	parked *btree.BTreeG[pbs.ID]
+	// unfinished counts jobs and elements. An empty queue or user stands for all.
+	unfinished map[tenancy]int
+	submitted  map[submitKey]pbs.ID
+	// unrouted holds the jobs that wait in routing queues. It may hold others too.
+	unrouted map[pbs.ID]bool
+}
+
+type timer struct {
+	at int64
+	id pbs.ID
+}
+
+type tenancy struct{ queue, user string }
+
+type submitKey struct{ user, key string }
+
+func newIndex(s *state) *index {
+	x := &index{
+		timers:     btree.NewG(treeDegree, func(a, b timer) bool { return cmp.Or(cmp.Compare(a.at, b.at), a.id.Compare(b.id)) < 0 }),
+		parked:     btree.NewG(treeDegree, func(a, b pbs.ID) bool { return a.Compare(b) < 0 }),
+		unfinished: map[tenancy]int{},
+		submitted:  map[submitKey]pbs.ID{},
+		unrouted:   map[pbs.ID]bool{},
+	}
+	for job := range s.rows() {
+		x.add(job)
+	}
+	return x
+}
+
+func (x *index) add(job *pbs.Job) {
+	if at := due(job); at != 0 {
+		x.timers.ReplaceOrInsert(timer{at, job.ID})
+	}
+	if job.Parked {
+		x.parked.ReplaceOrInsert(job.ID)
+	}
+	if job.SubmitKey != "" {
+		x.submitted[submitKey{job.Owner, job.SubmitKey}] = job.ID
+	}
+	x.count(job, unfinished(job))
+}
+
+func (x *index) remove(job *pbs.Job) {
+	if at := due(job); at != 0 {
+		x.timers.Delete(timer{at, job.ID})
+	}
+	if job.Parked {
+		x.parked.Delete(job.ID)
+	}
+	delete(x.submitted, submitKey{job.Owner, job.SubmitKey})
+	x.count(job, -unfinished(job))
+}
+
+func (x *index) count(job *pbs.Job, n int) {
+	for _, t := range [...]tenancy{{job.Queue, job.Owner}, {job.Queue, ""}, {"", job.Owner}} {
+		x.unfinished[t] += n
+	}
+}
+
+// due returns when time alone changes the job, or zero.
+func due(job *pbs.Job) int64 {
+	switch {
+	case job.Completed != 0:
+		return job.Expires
+	case job.Deferred:
+		return job.StartTime
+	}
+	return 0
+}
+
+// unfinished returns how many jobs that have not ended a row stands for.
+func unfinished(job *pbs.Job) int {
+	switch {
+	case job.Array != nil:
+		return job.Array.Pending.Len()
+	case job.Completed != 0:
+		return 0
+	}
+	return 1
+}

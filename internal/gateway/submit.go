@@ -1,0 +1,228 @@
+package gateway
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/account"
+	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/config"
+	"github.com/pbsgate/pbsgate/internal/pbs"
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+const (
+	maxSubmitKeyBytes = 128
+	maxClientFindings = 100
+)
+
+// submission is a request for a job, with the look-ups done.
+type submission struct {
+	*api.Submission
+	caller Caller
+	// owner differs from the caller for a proxy submission.
+	owner    account.User
+	settings asked
+	queue    string
+	payload  backends.Payload
+}
+
+// Submit stores a job, and returns once it is on disk.
+func (g *Gateway) Submit(c Caller, request *api.Submission) (*api.Submitted, error) {
+	s := &submission{Submission: request, caller: c, owner: c.user, payload: backends.Payload{
+		Script: string(request.Script), Command: api.Convert[string](request.Command), Environment: api.Convert[string](request.Environment),
+	}}
+	if err := s.checkSizes(); err != nil {
+		return nil, err
+	}
+	if err := g.sortSettings(s); err != nil {
+		return nil, err
+	}
+	var job *pbs.Job
+	err := g.do(func(t *tx) (err error) {
+		job, err = t.submit(s)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &api.Submitted{ID: job.FullID(), Findings: job.Findings}, nil
+}
+
+func (s *submission) checkSizes() error {
+	size := 0
+	for i, entry := range slices.Concat(s.payload.Environment, s.payload.Command) {
+		size += len(entry)
+		if strings.ContainsRune(entry, 0) || (i < len(s.Environment) && strings.Index(entry, "=") < 1) {
+			return pbs.Refusef(pbs.InvalidRequest, "a variable is NAME=value, and neither it nor an argument may hold NUL")
+		}
+	}
+	switch {
+	case len(s.Script) > pbs.MaxScriptBytes:
+		return pbs.Refusef(pbs.InvalidRequest, "a script may have at most %d bytes", pbs.MaxScriptBytes)
+	case size > pbs.MaxEnvironmentBytes:
+		return pbs.Refusef(pbs.InvalidRequest, "the variables and arguments may have at most %d bytes", pbs.MaxEnvironmentBytes)
+	case len(s.Key) > maxSubmitKeyBytes || len(s.Settings) > maxSettings:
+		return pbs.Refusef(pbs.InvalidRequest, "a key may have at most %d bytes, and a job at most %d settings", maxSubmitKeyBytes, maxSettings)
+	}
+	return nil
+}
+
+// sortSettings takes out the settings that say where the job goes and whose it is.
+func (g *Gateway) sortSettings(s *submission) error {
+	current := g.published.Load()
+	all := asked(s.Settings)
+	dialect, _ := all.find("dialect")
+	if dialect.Value == "" && current.config.Server.Dialect == pbs.ProDialect {
+		dialect = api.Setting{Name: "dialect", Value: pbs.ProDialect}
+		s.settings = append(s.settings, dialect)
+	}
+	var proxy api.Setting
+	for _, setting := range all {
+		switch setting.Name {
+		case "queue":
+			s.queue = string(setting.Value)
+		case "server":
+			if !g.isLocal(string(setting.Value)) {
+				s.Findings = append(s.Findings, translate.Finding{
+					Level: translate.Approximated, Position: setting.Position, Subject: "@" + string(setting.Value),
+					Reason: "the job goes to this server, " + g.opts.Identity.Name,
+				})
+			}
+		case "proxy_user":
+			proxy = setting
+		default:
+			s.settings = append(s.settings, setting)
+		}
+	}
+	if proxy.Name == "" {
+		return nil
+	}
+	// -P names a user under Torque and a project under PBS Pro.
+	name, group, _ := strings.Cut(string(proxy.Value), ":")
+	user, err := g.opts.Accounts.ByName(name)
+	switch {
+	case dialect.Value == pbs.ProDialect || errors.Is(err, account.ErrUnknown) || (err == nil && user.Name != name):
+		proxy.Name = "project"
+	case err != nil:
+		return err
+	case user.UID != s.owner.UID && (current.role(s.caller) < config.Manager || g.opts.OwnerUID != 0):
+		return pbs.Refusef(pbs.BadUser, "%s", all.explain("proxy_user", "%s may not submit jobs for the user %s", s.owner.Name, name))
+	default:
+		s.owner = user
+		if group != "" {
+			s.settings = append(s.settings, api.Setting{Name: "group_list", Value: api.Text(group)})
+		}
+	}
+	s.settings = append(s.settings, proxy)
+	return nil
+}
+
+func (t *tx) submit(s *submission) (*pbs.Job, error) {
+	if id, repeated := t.g.index.submitted[submitKey{s.owner.Name, s.Key}]; repeated {
+		return t.row(id), nil
+	}
+	job, depends, err := t.newJob(s)
+	if err != nil {
+		return nil, err
+	}
+	queue, err := t.destination(s.queue)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.addDependencies(s.caller, job, depends); err != nil {
+		return nil, err
+	}
+	entered, findings, err := t.enter(job, queue, applicant{user: s.owner})
+	if err != nil {
+		return nil, err
+	}
+	job.Findings = slices.Concat(s.Findings[:min(len(s.Findings), maxClientFindings)], s.settings.inertSettings(job, s.payload.Environment), findings)
+
+	s.payload.Environment = slices.Concat([]string{"PBS_O_QUEUE=" + queue.Name}, s.payload.Environment,
+		[]string{"PBS_O_HOST=" + job.SubmitHost, "PBS_O_SERVER=" + t.g.opts.Identity.Name})
+	t.change.Payloads[job.ID.Seq] = &s.payload
+	t.setNextJob(job.ID.Seq + 1)
+	t.holdSuccessors(job)
+	t.recordQueued(job, entered)
+	return t.put(*job), nil
+}
+
+func (t *tx) setNextJob(n int64) { t.nextJob, t.change.NextJob = n, &n }
+
+// newJob makes the job that a submission describes, in no queue yet.
+func (t *tx) newJob(s *submission) (*pbs.Job, pbs.Depends, error) {
+	seq := t.nextJob
+	for t.row(pbs.ID{Seq: seq, Index: pbs.Plain}) != nil || t.row(pbs.ID{Seq: seq, Index: pbs.WholeArray}) != nil {
+		seq++
+	}
+	job := &pbs.Job{
+		ID: pbs.ID{Seq: seq, Index: pbs.Plain}, Order: seq, Created: t.now, Settings: pbs.Settings{Name: "STDIN", WorkDir: s.owner.Home},
+		Owner: s.owner.Name, SubmitHost: s.caller.host, SubmitKey: s.Key, Cookie: rand.Text(),
+	}
+	server := &t.config.Server
+	if server.ShowSuffix.Or(true) {
+		job.Suffix = t.g.opts.Identity.Name
+	}
+	depends, err := s.settings.applyTo(job, pbs.AtSubmission)
+	switch {
+	case s.owner.UID == 0 && !config.Admits(server.Roots, s.owner.Name, job.SubmitHost):
+		return nil, depends, &pbs.Error{Code: pbs.BadUser, Subject: "root", Hint: "submit as an ordinary user, or for one with -P; acl_roots lets root in"}
+	case server.UserACLEnabled.Value && !config.Admits(server.UserACL, job.Owner, job.SubmitHost):
+		return nil, depends, pbs.Refusef(pbs.Unauthorized, "the server's acl_users does not admit %s", job.Owner)
+	case err != nil:
+		return nil, depends, err
+	case job.Holds.Without(t.settableHolds(s.caller)) != "":
+		return nil, depends, pbs.Refuse(pbs.Unauthorized)
+	case s.Script == "" && len(s.Command) == 0 && !job.Interactive:
+		return nil, depends, pbs.Refusef(pbs.InvalidRequest, "the job has neither a script nor a command")
+	case len(depends.Cleared) > 0:
+		return nil, depends, pbs.Refusef(pbs.BadDependency, "%s", s.settings.explain("depend", "the dependency names no job"))
+	}
+	job.NoRerun = job.NoRerun || job.Interactive
+	if _, _, err := job.Request(); err != nil {
+		return nil, depends, resourceRefusal(err)
+	}
+	return job, depends, cmp.Or(s.settings.chooseIdentity(job, s.owner), t.makeArray(job, s.settings))
+}
+
+// makeArray turns the job into an array's record, if it asks for that.
+func (t *tx) makeArray(job *pbs.Job, settings asked) error {
+	name, text := "job_array_request", job.ArrayRequest
+	if job.ProIndexes != "" {
+		name, text = "array_indices_submitted", job.ProIndexes
+	}
+	refuse := func(cause string) error { return pbs.Refusef(pbs.BadArray, "%s", settings.explain(name, "%s", cause)) }
+	switch {
+	case !settings.has(name) && (job.SlotLimit != 0 || job.IdleSlotLimit != 0):
+		return refuse("only an array can have a slot limit")
+	case !settings.has(name):
+		return nil
+	case job.Interactive:
+		return refuse("an array cannot be interactive")
+	case job.ProIndexes != "" && job.ArrayRequest != "":
+		return refuse("give -t or -J, not both")
+	}
+	indexes, slotLimit, err := pbs.ParseArrayRequest(text)
+	if err != nil {
+		return refuse(err.Error())
+	}
+	server := &t.config.Server
+	if most := server.MaxArraySize; most.IsSet && indexes.Len() > most.Value {
+		return pbs.Refusef(pbs.BadArray, "Requested array size too large, limit is %d", most.Value)
+	}
+	job.SlotLimit = cmp.Or(int64(slotLimit), job.SlotLimit, int64(server.MaxSlotLimit.Value))
+	job.ID.Index, job.Array = pbs.WholeArray, &pbs.Array{Pending: indexes, Tally: pbs.Tally{Total: indexes.Len()}}
+	return t.checkSlotLimit(job)
+}
+
+func (s *state) checkSlotLimit(job *pbs.Job) error {
+	if most := s.config.Server.MaxSlotLimit; most.IsSet && job.SlotLimit > int64(most.Value) {
+		return pbs.Refusef(pbs.BadArray, "Requested slot limit invalid, limit is %d", most.Value)
+	}
+	return nil
+}

@@ -1,0 +1,99 @@
+package httpapi
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/pbs"
+)
+
+const maxTraceDays = 3660
+
+func (s *service) submit(r *request) (any, error) {
+	submission, err := decode[api.Submission](r)
+	if err != nil {
+		return nil, err
+	}
+	return s.Gateway.Submit(r.caller, submission)
+}
+
+func (s *service) jobs(r *request) (any, error) {
+	query := r.URL.Query()
+	for name := range query {
+		if !slices.Contains([]string{"id", "queue", "user", "elements", "attribute"}, name) {
+			return nil, pbs.Refusef(pbs.InvalidRequest, "there is no parameter %q", name)
+		}
+	}
+	return s.Gateway.Jobs(r.caller, api.JobQuery{
+		ID: query.Get("id"), Queue: query.Get("queue"), Users: query["user"], Elements: query.Get("elements") == "true", Attributes: query["attribute"],
+	})
+}
+
+func (s *service) outcome(r *request) (any, error) {
+	return s.Gateway.Outcome(r.Context(), r.caller, r.PathValue("id"))
+}
+
+func (s *service) trace(r *request) (any, error) {
+	days, err := strconv.Atoi(r.URL.Query().Get("days"))
+	if err != nil || days < 1 || days > maxTraceDays {
+		return nil, pbs.Refusef(pbs.InvalidRequest, "days must be from 1 to %d", maxTraceDays)
+	}
+	id, full, outcome, refusal := s.Gateway.History(r.caller, r.PathValue("id"))
+	// The log outlasts the server's own record of whose job it was, so only a manager reads it then.
+	if refusal != nil && (pbs.AsError(refusal).Code != pbs.UnknownJob || !s.Gateway.IsManager(r.caller)) {
+		return nil, refusal
+	}
+	entries, err := s.Accounting.Find(id, time.Now(), days)
+	if err != nil {
+		return nil, err
+	}
+	if entries == nil && refusal != nil {
+		return nil, refusal
+	}
+	trace := &api.Trace{ID: full, Records: []api.Record{}}
+	for _, entry := range entries {
+		trace.Records = append(trace.Records, api.Record{Time: entry.Time.Unix(), Source: "A", Text: api.Text(strings.SplitN(entry.Text, ";", 3)[2])})
+	}
+	when := outcome.Completed
+	if when == 0 {
+		when = time.Now().Unix()
+	}
+	for line := range strings.FieldsFuncSeq(outcome.Comment+"\n"+outcome.Notes, func(r rune) bool { return r == '\n' }) {
+		trace.Records = append(trace.Records, api.Record{Time: when, Source: "S", Text: api.Text(line)})
+	}
+	return trace, nil
+}
+
+func (s *service) act(r *request) (any, error) {
+	action, err := decode[api.Action](r)
+	if err != nil {
+		return nil, err
+	}
+	results, err := s.Gateway.Act(r.Context(), r.caller, api.Verb(r.PathValue("verb")), action)
+	return api.Results{Results: results}, err
+}
+
+func (s *service) objects(r *request) (any, error) {
+	return s.Gateway.Objects(api.Kind(r.PathValue("kind")))
+}
+
+func (s *service) configure(r *request) (any, error) {
+	directive, err := decode[api.Directive](r)
+	if err != nil {
+		return nil, err
+	}
+	findings, err := s.Gateway.Configure(r.caller, directive)
+	return api.Configured{Findings: findings}, err
+}
+
+func (s *service) shutdown(r *request) (any, error) {
+	if !s.Gateway.IsManager(r.caller) {
+		return nil, pbs.Refuse(pbs.Unauthorized)
+	}
+	s.Log.Info().Stringer("by", r.caller).Msg("The server was asked to stop.")
+	s.Shutdown()
+	return struct{}{}, nil
+}

@@ -1,0 +1,142 @@
+package jobenv
+
+import (
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/pbs"
+)
+
+// Variables of our own, which pbsdsh reads.
+const (
+	StdoutVariable = "PBSGATE_STDOUT"
+	StderrVariable = "PBSGATE_STDERR"
+	// LauncherVariable is "slurm" or "native".
+	LauncherVariable = "PBSGATE_LAUNCHER"
+)
+
+// CookieVariable marks every process of a job that keeps its environment.
+const CookieVariable = "PBS_JOBCOOKIE"
+
+// DefaultPath is a job's PATH until its profile sets one.
+const DefaultPath = "/usr/local/bin:/usr/bin:/bin"
+
+// mpiLaunchers are the variables by which Open MPI 4, Open MPI 5, MPICH and Intel MPI take a stand-in for ssh.
+var mpiLaunchers = []string{"OMPI_MCA_plm_rsh_agent", "PRTE_MCA_plm_ssh_agent", "HYDRA_LAUNCHER_EXEC", "I_MPI_HYDRA_BOOTSTRAP_EXEC"}
+
+const openMPIHostFile = "OMPI_MCA_orte_default_hostfile"
+
+// inherited reports whether a variable describes the job that this one was submitted from, and would mislead it.
+func (p *planner) inherited(name, value string) bool {
+	ours := (slices.Contains(mpiLaunchers, name) && path.Base(value) == "pbs_tmrsh") || name == openMPIHostFile
+	return ours || (p.site.Slurm && (strings.HasPrefix(name, "SLURM") || name == "CUDA_VISIBLE_DEVICES"))
+}
+
+func (p *planner) setVariable(name, value string) {
+	entry := name + "=" + value
+	if _, set := p.values[name]; set {
+		i := slices.IndexFunc(p.plan.Environment, func(old string) bool { return strings.HasPrefix(old, name+"=") })
+		p.plan.Environment[i] = entry
+	} else {
+		p.plan.Environment = append(p.plan.Environment, entry)
+	}
+	p.values[name] = value
+}
+
+// setEnvironment lets the user's variables win over the defaults, and the job's own facts win over both.
+func (p *planner) setEnvironment() {
+	p.values = map[string]string{}
+	spec, set := p.spec, p.setVariable
+	set("PATH", DefaultPath)
+	if p.site.Language != "" {
+		set("LANG", p.site.Language)
+	}
+	if !p.site.Slurm {
+		for _, name := range mpiLaunchers {
+			set(name, path.Join(p.site.Shims, "pbs_tmrsh"))
+		}
+		set("HYDRA_LAUNCHER", "rsh")
+		set("I_MPI_HYDRA_BOOTSTRAP", "rsh")
+		set(openMPIHostFile, p.plan.NodeFile)
+	}
+	for _, entry := range p.payload.Environment {
+		if name, value, _ := strings.Cut(entry, "="); name != "SHELL" && !p.inherited(name, value) {
+			set(name, value)
+		}
+	}
+	first := spec.Request.Groups[0]
+	facts := [][2]string{
+		{"HOME", p.user.Home}, {"USER", p.user.Name}, {"LOGNAME", p.user.Name}, {"TMPDIR", p.site.TmpDir},
+		{"PBS_JOBID", spec.ID}, {"PBS_JOBNAME", spec.Name}, {"PBS_QUEUE", spec.Queue}, {CookieVariable, Cookie(spec)},
+		{"PBS_ENVIRONMENT", "PBS_BATCH"}, {"ENVIRONMENT", "BATCH"}, {"PBS_VERSION", "TORQUE-" + pbs.TorqueVersion},
+		{"PBS_NODEFILE", p.plan.NodeFile}, {"PBS_GPUFILE", p.plan.GPUFile},
+		{"PBS_NODENUM", "0"}, {"PBS_VNODENUM", "0"}, {"PBS_TASKNUM", "1"},
+		{"PBS_NUM_PPN", strconv.Itoa(first.Cores)}, {"NCPUS", strconv.Itoa(first.Threads)}, {LauncherVariable, "native"},
+	}
+	for _, fact := range facts {
+		set(fact[0], fact[1])
+	}
+	p.setOptionalFacts()
+}
+
+func (p *planner) setOptionalFacts() {
+	spec, set := p.spec, p.setVariable
+	if spec.Request.Walltime > 0 {
+		set("PBS_WALLTIME", strconv.Itoa(int(spec.Request.Walltime.Seconds())))
+	}
+	if spec.Request.Pro {
+		set("OMP_NUM_THREADS", p.values["NCPUS"])
+	}
+	if spec.Interactive {
+		set("PBS_ENVIRONMENT", "PBS_INTERACTIVE")
+	}
+	if spec.ArrayID != "" {
+		index := spec.ID[strings.IndexByte(spec.ID, '[')+1 : strings.IndexByte(spec.ID, ']')]
+		set("PBS_ARRAYID", index)
+		set("PBS_ARRAY_INDEX", index)
+		set("PBS_ARRAY_ID", spec.ArrayID)
+	}
+	if p.site.Slurm {
+		set(LauncherVariable, "slurm")
+		set("SLURM_EXPORT_ENV", "ALL")
+	}
+}
+
+// Cookie returns the value of [CookieVariable]. An array's elements differ in it.
+func Cookie(spec *backends.Spec) string { return spec.Cookie + "-" + spec.ID }
+
+// Allocated returns the variables, the node file and the GPU file that follow from where a job was placed.
+// The Slurm wrapper works out the same from Slurm's variables.
+func Allocated(slots []backends.Slot) (variables []string, nodeFile, gpuFile string) {
+	var nodes, gpus strings.Builder
+	var visible []string
+	cores := 0
+	for i, slot := range slots {
+		cores += len(slot.Cores)
+		nodes.WriteString(strings.Repeat(slot.Host+"\n", slot.Ranks))
+		for _, gpu := range slot.GPUs {
+			gpus.WriteString(slot.Host + "-gpu" + strconv.Itoa(gpu) + "\n")
+			if i == 0 {
+				visible = append(visible, strconv.Itoa(gpu))
+			}
+		}
+	}
+	variables = []string{"PBS_NP=" + strconv.Itoa(cores), "PBS_NUM_NODES=" + strconv.Itoa(len(slots))}
+	if visible != nil {
+		variables = append(variables, "CUDA_VISIBLE_DEVICES="+strings.Join(visible, ","))
+	}
+	return variables, nodes.String(), gpus.String()
+}
+
+// Merge returns base with the entries of more in place of those of the same names.
+func Merge(base []string, more ...string) []string {
+	names := map[string]bool{}
+	for _, entry := range more {
+		names[entry[:strings.IndexByte(entry, '=')+1]] = true
+	}
+	kept := slices.DeleteFunc(slices.Clone(base), func(entry string) bool { return names[entry[:strings.IndexByte(entry, '=')+1]] })
+	return append(kept, more...)
+}

@@ -1,0 +1,185 @@
+// Package jobenv is the one definition of what a job sees and of what is done around its script. The native
+// supervisor and the Slurm wrapper both carry out a [Plan]. The package does no I/O.
+package jobenv
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"path"
+	"strings"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/account"
+)
+
+// The files in a job's folder, besides the node file, which MPI libraries expect to be named after the job.
+const (
+	ScriptFile = "script"
+	// EnvironmentFile holds the variables that the job started with, each ended by NUL, for pbsdsh's tasks.
+	EnvironmentFile = "environment"
+	// NotesFile collects what went wrong before and after the script.
+	NotesFile = "notes"
+)
+
+// Site is where a job runs.
+type Site struct {
+	// Dir is the job's own folder, and TmpDir the name for its $TMPDIR.
+	Dir, TmpDir string
+	// Program is the pbsgate binary, which an interactive job runs.
+	Program string
+	// Shims is a folder of links to the commands. It goes on the job's PATH if OffPath is set.
+	Shims   string
+	OffPath bool
+	// Language is the value of LANG for a job that brings none.
+	Language string
+	// Slurm is set if Slurm starts the job's remote tasks.
+	Slurm bool
+}
+
+// Plan is how to run one attempt. Everything in it runs as the job's owner.
+type Plan struct {
+	// Environment lacks SHELL and what [Allocated] adds.
+	Environment       []string
+	StartDir          string
+	NodeFile, GPUFile string
+	Stdout, Stderr    Stream
+	// Launches ends with the one for any host.
+	Launches []Launch
+
+	// Before and After are POSIX sh, or empty. They run in the home folder, with the job's variables and streams.
+	// Before exits 0 to go on, [Vetoed], or anything else if it failed.
+	// After takes the session id, the usage and the exit status. It exits [KeptStdout] plus [KeptStderr] as they apply.
+	Before, After string
+}
+
+// Exit statuses of [Plan.Before] and [Plan.After].
+const (
+	Vetoed     = 1
+	KeptStdout = 1
+	KeptStderr = 2
+)
+
+// Stream is the file that the job appends one of its streams to.
+type Stream struct {
+	File string
+	// Spooled is set if File is in the job's folder, to be delivered at the end.
+	Spooled bool
+	// KeptName is the name under which a spooled file is kept if it cannot be delivered.
+	KeptName string
+	to       backends.Place
+	name     string
+}
+
+// planner holds the inputs of a plan.
+type planner struct {
+	spec    *backends.Spec
+	payload *backends.Payload
+	user    account.User
+	site    Site
+	plan    *Plan
+	values  map[string]string
+}
+
+// New returns the plan for a job.
+func New(spec *backends.Spec, payload *backends.Payload, user account.User, site Site) *Plan {
+	plan := &Plan{NodeFile: path.Join(site.Dir, spec.ID), GPUFile: path.Join(site.Dir, spec.ID+"gpu")}
+	p := &planner{spec: spec, payload: payload, user: user, site: site, plan: plan}
+	p.setEnvironment()
+	plan.StartDir = cmp.Or(p.values["PBS_O_INITDIR"], user.Home)
+	if spec.Request.StartInWorkDir {
+		plan.StartDir = cmp.Or(p.values["PBS_O_WORKDIR"], plan.StartDir)
+	}
+	p.setStreams()
+	p.setVariable("PBS_JOBDIR", plan.StartDir)
+	p.setVariable(StdoutVariable, plan.Stdout.File)
+	p.setVariable(StderrVariable, plan.Stderr.File)
+	plan.Launches, plan.Before, plan.After = p.launches(), p.before(), p.after()
+	return plan
+}
+
+func (p *planner) setStreams() {
+	out, err := p.stream(p.spec.Stdout, "stdout", ".OU"), p.stream(p.spec.Stderr, "stderr", ".ER")
+	sameFile := out.Spooled && err.Spooled && out.to == err.to && !strings.HasSuffix(out.to.Path, "/")
+	switch {
+	case p.spec.Join == "eo":
+		out = err
+	case p.spec.Join == "oe" || sameFile:
+		err = out
+	}
+	p.plan.Stdout, p.plan.Stderr = out, err
+}
+
+const discard = "/dev/null"
+
+func (p *planner) stream(o backends.Output, spool, suffix string) Stream {
+	to := p.place(o.Place)
+	switch {
+	case p.spec.Interactive:
+		return Stream{File: discard}
+	case o.Keep:
+		return Stream{File: path.Join(p.user.Home, o.Name)}
+	case to.Path == discard || strings.HasPrefix(to.Path, discard+"-"):
+		// An array's elements add their index to the name.
+		return Stream{File: discard}
+	case o.Live && to.Host == "":
+		return Stream{File: to.Path}
+	}
+	return Stream{File: path.Join(p.site.Dir, spool), Spooled: true, KeptName: p.spec.ID + suffix, to: to, name: o.Name}
+}
+
+// place expands a path, and anchors a local one at the home folder.
+func (p *planner) place(at backends.Place) backends.Place {
+	if at.Path = p.expand(at.Path); at.Host == "" && !path.IsAbs(at.Path) {
+		at.Path = p.user.Home + "/" + strings.TrimPrefix(at.Path, "~/")
+	}
+	return at
+}
+
+// expand replaces $NAME and ${NAME} with the job's variables. Any other "$" stays, since it may be part of a name.
+func (p *planner) expand(text string) string {
+	var out strings.Builder
+	for text != "" {
+		name, length := variableAt(text)
+		if value, set := p.values[name]; set {
+			out.WriteString(value)
+		} else {
+			length = 1
+			out.WriteByte(text[0])
+		}
+		text = text[length:]
+	}
+	return out.String()
+}
+
+// variableAt returns the name and length of the $NAME or ${NAME} that text starts with, or nothing.
+func variableAt(text string) (name string, length int) {
+	rest, isVariable := strings.CutPrefix(text, "$")
+	rest, braced := strings.CutPrefix(rest, "{")
+	name = rest[:nameLength(rest)]
+	switch {
+	case !isVariable || name == "" || (braced && !strings.HasPrefix(rest[len(name):], "}")):
+		return "", 0
+	case braced:
+		return name, len(name) + len("${}")
+	}
+	return name, len(name) + 1
+}
+
+func nameLength(text string) int {
+	for i, c := range []byte(text) {
+		if letter := c == '_' || (c|0x20 >= 'a' && c|0x20 <= 'z'); !letter && (i == 0 || c < '0' || c > '9') {
+			return i
+		}
+	}
+	return len(text)
+}
+
+// IsShellName reports whether a shell can hold a variable of that name.
+func IsShellName(name string) bool { return name != "" && nameLength(name) == len(name) }
+
+// TmpDir returns the name of an attempt's $TMPDIR, which no other user can guess and make first.
+func TmpDir(spec *backends.Spec, k backends.Key) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "tmpdir %s %v", spec.Cookie, k))
+	return fmt.Sprintf("/tmp/pbs.%s.%x", spec.ID, sum[:6])
+}

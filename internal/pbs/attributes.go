@@ -1,0 +1,281 @@
+package pbs
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"unicode"
+)
+
+// When says in which states a user may set an attribute.
+type When int
+
+// The values of When. Each allows what the ones before it do.
+const (
+	Never When = iota
+	AtSubmission
+	BeforeStart
+	WhileRunning
+)
+
+// Attribute is one row of the job attribute table, which submission, qalter, qstat and the store all read.
+type Attribute struct {
+	Name     string
+	Settable When
+	// Time marks seconds since the epoch.
+	Time bool
+	// Default is shown while the attribute is not set.
+	Default string
+	// Get and Set are nil for an attribute that is not a setting. Get returns nothing for one that is not set.
+	Get func(*Settings) string
+	Set func(*Settings, string) error
+}
+
+// Attributes returns the table, in the order in which Torque prints it.
+var Attributes = sync.OnceValue(func() []Attribute {
+	return []Attribute{
+		text("Job_Name", WhileRunning, func(s *Settings) *string { return &s.Name }, checkName),
+		{Name: "Job_Owner"},
+		{Name: "resources_used"},
+		{Name: "job_state"},
+		{Name: "queue"},
+		{Name: "server"},
+		text("Account_Name", BeforeStart, func(s *Settings) *string { return &s.Account }, oneLine),
+		text("Checkpoint", WhileRunning, func(s *Settings) *string { return &s.Checkpoint }, oneLine).or("u"),
+		{Name: "ctime", Time: true},
+		{Name: "depend", Settable: BeforeStart},
+		text("Error_Path", BeforeStart, func(s *Settings) *string { return &s.ErrorPath }, anything),
+		{Name: "exec_host"},
+		{Name: "exec_gpus"},
+		timestamp(number("Execution_Time", BeforeStart, func(s *Settings) *int64 { return &s.StartTime }, 0, 1<<40)),
+		text("group_list", BeforeStart, func(s *Settings) *string { return &s.GroupList }, oneLine),
+		{Name: "Hold_Types", Settable: WhileRunning, Default: "n", Get: func(s *Settings) string { return string(s.Holds) }, Set: setHolds},
+		flag("interactive", AtSubmission, func(s *Settings) *bool { return &s.Interactive }, true),
+		text("Join_Path", BeforeStart, func(s *Settings) *string { return &s.Join }, oneOf("oe", "eo", "n")).or("n"),
+		text("Keep_Files", BeforeStart, func(s *Settings) *string { return &s.Keep }, lettersFrom("oedn")).or("n"),
+		text("Mail_Points", WhileRunning, func(s *Settings) *string { return &s.MailPoints }, lettersFrom("abefnpj")).or("a"),
+		text("Mail_Users", WhileRunning, func(s *Settings) *string { return &s.MailUsers }, checkAddresses),
+		{Name: "mtime", Time: true},
+		text("Output_Path", BeforeStart, func(s *Settings) *string { return &s.OutputPath }, anything),
+		number("Priority", WhileRunning, func(s *Settings) *int64 { return &s.Priority }, -1024, 1023).or("0"),
+		{Name: "qtime", Time: true},
+		flag("Rerunable", WhileRunning, func(s *Settings) *bool { return &s.NoRerun }, false).or("True"),
+		{Name: "Resource_List"},
+		{Name: "session_id"},
+		text("Shell_Path_List", BeforeStart, func(s *Settings) *string { return &s.Shells }, oneLine),
+		text("stagein", BeforeStart, func(s *Settings) *string { return &s.StageIn }, checkTransfers),
+		text("stageout", BeforeStart, func(s *Settings) *string { return &s.StageOut }, checkTransfers),
+		text("User_List", BeforeStart, func(s *Settings) *string { return &s.UserList }, oneLine),
+		{Name: "Variable_List"},
+		{Name: "euser"},
+		{Name: "egroup"},
+		{Name: "queue_type"},
+		{Name: "sched_hint"},
+		text("comment", WhileRunning, func(s *Settings) *string { return &s.Comment }, oneLine),
+		{Name: "etime", Time: true},
+		{Name: "exit_status"},
+		text("forward_x11", AtSubmission, func(s *Settings) *string { return &s.ForwardX11 }, oneLine),
+		text("submit_args", AtSubmission, func(s *Settings) *string { return &s.SubmitArgs }, anything),
+		{Name: "job_array_id"},
+		text("job_array_request", AtSubmission, func(s *Settings) *string { return &s.ArrayRequest }, anything),
+		text("umask", BeforeStart, func(s *Settings) *string { return &s.Umask }, checkUmask),
+		{Name: "start_time", Time: true},
+		{Name: "Walltime.Remaining"},
+		{Name: "start_count"},
+		flag("fault_tolerant", BeforeStart, func(s *Settings) *bool { return &s.FaultTolerant }, true).or("False"),
+		{Name: "comp_time", Time: true},
+		text("jobtype", AtSubmission, func(s *Settings) *string { return &s.Type }, oneLine),
+		text("inter_cmd", AtSubmission, func(s *Settings) *string { return &s.InteractiveCommand }, anything),
+		{Name: "total_runtime"},
+		text("proxy_user", AtSubmission, func(s *Settings) *string { return &s.ProxyUser }, oneLine),
+		flag("node_exclusive", BeforeStart, func(s *Settings) *bool { return &s.Exclusive }, true),
+		{Name: "submit_host"},
+		text("init_work_dir", AtSubmission, func(s *Settings) *string { return &s.WorkDir }, anything),
+		text("job_arguments", BeforeStart, func(s *Settings) *string { return &s.Arguments }, anything),
+		{Name: "req_information"},
+		number("user_kill_delay", WhileRunning, func(s *Settings) *int64 { return &s.KillDelay }, 0, math.MaxInt32),
+		number("idle_slot_limit", AtSubmission, func(s *Settings) *int64 { return &s.IdleSlotLimit }, 1, MaxArrayElements),
+		text("L_Request", BeforeStart, func(s *Settings) *string { return &s.Tasks }, oneLine),
+		text("x", BeforeStart, func(s *Settings) *string { return &s.Extensions }, oneLine),
+
+		// PBS Pro's.
+		text("array_indices_submitted", AtSubmission, func(s *Settings) *string { return &s.ProIndexes }, anything),
+		flag("block", AtSubmission, func(s *Settings) *bool { return &s.Block }, true),
+		text("project", BeforeStart, func(s *Settings) *string { return &s.Project }, oneLine),
+
+		// Our own.
+		number("slot_limit", WhileRunning, func(s *Settings) *int64 { return &s.SlotLimit }, 1, math.MaxInt32),
+		text("dialect", AtSubmission, func(s *Settings) *string { return &s.Dialect }, oneOf(TorqueDialect, ProDialect)),
+		{Name: "backend"},
+		{Name: "slurm_job_id"},
+		{Name: "findings"},
+	}
+})
+
+var attributesByName = sync.OnceValue(func() map[string]*Attribute {
+	byName := map[string]*Attribute{}
+	for i, a := range Attributes() {
+		byName[a.Name] = &Attributes()[i]
+	}
+	return byName
+})
+
+// FindAttribute returns the row of the named attribute, or nil.
+func FindAttribute(name string) *Attribute { return attributesByName()[name] }
+
+func (a Attribute) or(shown string) Attribute {
+	a.Default = shown
+	return a
+}
+
+func timestamp(a Attribute) Attribute {
+	a.Time = true
+	return a
+}
+
+func text(name string, when When, field func(*Settings) *string, check func(string) error) Attribute {
+	return Attribute{
+		Name: name, Settable: when,
+		Get: func(s *Settings) string { return *field(s) },
+		Set: func(s *Settings, value string) error {
+			if err := check(value); err != nil {
+				return err
+			}
+			*field(s) = value
+			return nil
+		},
+	}
+}
+
+func number(name string, when When, field func(*Settings) *int64, least, most int64) Attribute {
+	return Attribute{
+		Name: name, Settable: when,
+		Get: func(s *Settings) string { return NonZero(*field(s)) },
+		Set: func(s *Settings, value string) error {
+			n, err := strconv.ParseInt(value, 10, 64)
+			if err != nil || n < least || n > most {
+				return fmt.Errorf("give a whole number from %d to %d", least, most)
+			}
+			*field(s) = n
+			return nil
+		},
+	}
+}
+
+// flag makes a row whose field is set when the attribute has the value meaning.
+func flag(name string, when When, field func(*Settings) *bool, meaning bool) Attribute {
+	return Attribute{
+		Name: name, Settable: when,
+		Get: func(s *Settings) string {
+			if *field(s) {
+				return FormatBool(meaning)
+			}
+			return ""
+		},
+		Set: func(s *Settings, value string) error {
+			on, err := ParseBool(value)
+			*field(s) = err == nil && on == meaning
+			return err
+		},
+	}
+}
+
+// NonZero returns n in decimal, or nothing for zero.
+func NonZero[N int | int64](n N) string {
+	if n == 0 {
+		return ""
+	}
+	return strconv.FormatInt(int64(n), 10)
+}
+
+// ParseBool reads the spellings of a truth value that Torque takes.
+func ParseBool(text string) (bool, error) {
+	switch strings.ToLower(text) {
+	case "true", "t", "yes", "y", "1", "on":
+		return true, nil
+	case "false", "f", "no", "n", "0", "off":
+		return false, nil
+	}
+	return false, errors.New("give True or False")
+}
+
+// FormatBool returns Torque's spelling of a truth value.
+func FormatBool(value bool) string {
+	if value {
+		return "True"
+	}
+	return "False"
+}
+
+func setHolds(s *Settings, value string) error {
+	holds, ok := ParseHolds(value)
+	if !ok {
+		return errors.New("give letters from uos, or n")
+	}
+	s.Holds = holds
+	return nil
+}
+
+func anything(string) error { return nil }
+
+func oneLine(value string) error {
+	if strings.ContainsFunc(value, func(r rune) bool { return r != '\t' && unicode.IsControl(r) }) {
+		return errors.New("it must not hold control characters")
+	}
+	return nil
+}
+
+func checkName(value string) error {
+	if value == "" || len(value) > MaxNameBytes || strings.ContainsAny(value, " \t") {
+		return fmt.Errorf("a name has 1 to %d bytes and no blanks", MaxNameBytes)
+	}
+	return oneLine(value)
+}
+
+// checkAddresses keeps an address from being read as one of sendmail's options, or as a file or program to deliver to.
+func checkAddresses(value string) error {
+	for address := range strings.SplitSeq(value, ",") {
+		if strings.IndexAny(strings.TrimSpace(address), "-|/") == 0 {
+			return fmt.Errorf("%q is not a mail address", address)
+		}
+	}
+	return oneLine(value)
+}
+
+func checkTransfers(value string) error {
+	_, ok := ParseTransfers(value)
+	if !ok {
+		return errors.New("write LOCAL@HOST:REMOTE, with commas between files")
+	}
+	return oneLine(value)
+}
+
+func checkUmask(value string) error {
+	if _, err := strconv.ParseUint(cmp.Or(value, "0"), 8, 9); err != nil {
+		return errors.New("give an octal number such as 022")
+	}
+	return nil
+}
+
+func oneOf(allowed ...string) func(string) error {
+	return func(value string) error {
+		if !slices.Contains(allowed, value) {
+			return fmt.Errorf("give one of %s", strings.Join(allowed, ", "))
+		}
+		return nil
+	}
+}
+
+func lettersFrom(letters string) func(string) error {
+	return func(value string) error {
+		if strings.Trim(value, letters) != "" {
+			return fmt.Errorf("give letters from %s", letters)
+		}
+		return nil
+	}
+}

@@ -1,0 +1,254 @@
+package pbs
+
+import (
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+// State is the letter that qstat shows.
+type State string
+
+// The states.
+const (
+	Queued    State = "Q"
+	Held      State = "H"
+	Waiting   State = "W"
+	Running   State = "R"
+	Suspended State = "S"
+	Completed State = "C"
+)
+
+// Job is a job, an array, or an array element that has a row of its own. Once published, a Job is never changed:
+// a change makes a copy, and replaces slices rather than writing to them. Times are seconds since the epoch.
+type Job struct {
+	ID ID
+	Settings
+	// Suffix is the server's name if the job's id shows it.
+	Suffix       string
+	Owner, Group string
+	SubmitHost   string
+	// SubmitKey is the client's key for this submission. Cookie is the server's own random name for the job.
+	SubmitKey, Cookie string
+
+	Queue string
+	// Order is the job's place in line.
+	Order   int64
+	Depends Depends
+	// Deferred is set while the job waits for its start time.
+	Deferred bool
+	// Parked is set for an element that only waits for its array to let it go.
+	Parked bool
+
+	Created, Modified, Enqueued, Eligible int64
+	// Completed is zero until the job has ended. It is shown until Expires.
+	Completed, Expires int64
+
+	// Tries counts the attempts, Starts those that ran, and Failures those in a row that could not start.
+	Tries            int64
+	Starts, Failures int
+	// Attempt is the open attempt, or else the one that ended the job, or else nil.
+	Attempt *Attempt
+	// ExitStatus is nil if the job has not ended, or was deleted before it ran.
+	ExitStatus *int
+	// Dropped is set if the job ended because of a dependency.
+	Dropped bool
+
+	Findings []translate.Finding
+	// Array is set on an array's own record.
+	Array *Array
+}
+
+// Attempt is what the gateway knows of a job that it has handed to a backend.
+type Attempt struct {
+	Backend string
+	Terms   Terms
+	backends.Status
+	Intent Intent
+	// Grace goes with the intents that kill.
+	Grace time.Duration
+}
+
+// Terms are the parts of the configuration that travel with an attempt. If they change, it is handed over anew.
+type Terms struct {
+	Partition string
+	Priority  int
+	Limits    backends.Limits
+	// Now is set for qrun.
+	Now bool
+}
+
+// Intent is what the gateway wants to become of an open attempt. It is stored, so it outlasts a restart.
+type Intent string
+
+// The intents.
+const (
+	Proceed Intent = ""
+	Recall  Intent = "recall"
+	Delete  Intent = "delete"
+	Rerun   Intent = "rerun"
+)
+
+// Array is the state of an array's elements.
+type Array struct {
+	// Pending and Discarded are the elements with no row: those yet to run, and those that ended without running.
+	Pending, Discarded IndexSet
+	Tally              Tally
+	// Open counts the elements that a backend has, and Running those of them that have started.
+	Open, Running int
+}
+
+// FullID returns the id as users see it.
+func (j *Job) FullID() string { return j.ID.On(j.Suffix) }
+
+// IsOpen reports whether a backend has the job.
+func (j *Job) IsOpen() bool { return j.Attempt != nil && j.Attempt.Phase.Open() }
+
+// IsRunning reports whether the job has processes.
+func (j *Job) IsRunning() bool { return j.Attempt != nil && j.Attempt.Phase.Started() }
+
+// State returns the job's state. Like Torque, it calls an array queued even if all of its elements are held.
+func (j *Job) State() State {
+	switch {
+	case j.Completed != 0:
+		return Completed
+	case j.Array != nil && j.Array.Running > 0:
+		return Running
+	case j.Array != nil:
+		return Queued
+	case j.IsRunning() && j.Attempt.Phase == backends.Suspended:
+		return Suspended
+	case j.IsRunning():
+		return Running
+	case j.AllHolds() != "":
+		return Held
+	case j.Deferred:
+		return Waiting
+	}
+	return Queued
+}
+
+// AllHolds returns the job's holds, with the system hold that a dependency puts on it.
+func (j *Job) AllHolds() Holds {
+	if j.Depends.Waits() {
+		return j.Holds.With(SystemHold)
+	}
+	return j.Holds
+}
+
+// Tally returns what has become of the job, or of an array's elements.
+func (j *Job) Tally() Tally {
+	if j.Array != nil {
+		return j.Array.Tally
+	}
+	t := Tally{Total: 1, Started: min(j.Starts, 1)}
+	switch {
+	case j.Completed == 0:
+	case j.Dropped:
+		t.Dropped = 1
+	case j.ExitStatus != nil && *j.ExitStatus == 0:
+		t.Succeeded = 1
+	default:
+		t.Failed = 1
+	}
+	return t
+}
+
+// Element returns the element with the given index, as it stands while it has no row.
+func (j *Job) Element(index int64) *Job {
+	e := *j
+	e.ID.Index, e.Array, e.SubmitKey = index, nil, ""
+	if j.Array.Discarded.Contains(index) {
+		e.Completed = max(j.Completed, j.Modified)
+	}
+	return &e
+}
+
+// DisplayName returns the job's name. Under Torque, an element's ends in its index.
+func (j *Job) DisplayName() string {
+	if j.ID.IsElement() && j.ProIndexes == "" {
+		return j.Name + "-" + strconv.FormatInt(j.ID.Index, 10)
+	}
+	return j.Name
+}
+
+// Stream is 'o' for a job's standard output and 'e' for its standard error.
+type Stream byte
+
+// DefaultFileName returns the name of a stream's file where the user chose none.
+func (j *Job) DefaultFileName(s Stream) string {
+	name := path.Base(j.DisplayName()) + "." + string(s) + strconv.FormatInt(j.ID.Seq, 10)
+	if j.ID.IsElement() && j.ProIndexes != "" {
+		name += "." + strconv.FormatInt(j.ID.Index, 10)
+	}
+	return name
+}
+
+// ProIndexMark stands for an element's index in the output paths of a PBS Pro array.
+const ProIndexMark = "^array_index^"
+
+// Path returns "host:path" for a stream. Each element has its own, by the rules of the option that made the array.
+func (j *Job) Path(s Stream) string {
+	stored, proSuffix := j.OutputPath, ".OU"
+	if s == 'e' {
+		stored, proSuffix = j.ErrorPath, ".ER"
+	}
+	if !j.ID.IsElement() {
+		return stored
+	}
+	index := strconv.FormatInt(j.ID.Index, 10)
+	switch {
+	case j.ProIndexes == "":
+		return stored + "-" + index
+	case strings.HasSuffix(stored, "/"):
+		return strings.ReplaceAll(stored, ProIndexMark, index) + j.FullID() + proSuffix
+	}
+	return strings.ReplaceAll(stored, ProIndexMark, index)
+}
+
+// ExecHost returns the job's cores in Torque's form: "n1/0-3+n2/0".
+func (j *Job) ExecHost() string {
+	if j.Attempt == nil || j.Attempt.Started.IsZero() {
+		return ""
+	}
+	parts := make([]string, len(j.Attempt.Slots))
+	for i, slot := range j.Attempt.Slots {
+		parts[i] = slot.Host + "/" + FormatRanges(slot.Cores)
+	}
+	return strings.Join(parts, "+")
+}
+
+// Holds is a set of hold letters, in the order in which Torque prints them.
+type Holds string
+
+// The holds. The slot hold is only ever shown, for an element that waits under its array's limit.
+const (
+	SystemHold   Holds = "s"
+	OperatorHold Holds = "o"
+	UserHold     Holds = "u"
+	SlotHold     Holds = "l"
+	settableHold       = "sou"
+)
+
+// ParseHolds reads letters from "uos", or "n" for none.
+func ParseHolds(text string) (Holds, bool) {
+	if text == "n" {
+		return "", true
+	}
+	return Holds("").With(Holds(text)), text != "" && strings.Trim(text, settableHold) == ""
+}
+
+// With returns the holds that are in h or in more.
+func (h Holds) With(more Holds) Holds {
+	return Holds(slices.DeleteFunc([]byte(settableHold), func(letter byte) bool { return strings.IndexByte(string(h+more), letter) < 0 }))
+}
+
+// Without returns the holds that are in h and not in fewer.
+func (h Holds) Without(fewer Holds) Holds {
+	return Holds(slices.DeleteFunc([]byte(h), func(letter byte) bool { return strings.IndexByte(string(fewer), letter) >= 0 }))
+}

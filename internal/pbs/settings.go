@@ -1,0 +1,134 @@
+package pbs
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+// Settings are the attributes of a job that its user chooses. Each is a row of the attribute table.
+type Settings struct {
+	Name, Account, Project string
+	OutputPath, ErrorPath  string
+	Join, Keep, Umask      string
+	MailPoints, MailUsers  string
+	GroupList, UserList    string
+	ProxyUser              string
+	Shells, Arguments      string
+	StageIn, StageOut      string
+	WorkDir, SubmitArgs    string
+	Checkpoint, Type       string
+	Comment, Dialect       string
+	// ArrayRequest is the value of -t, and ProIndexes that of -J.
+	ArrayRequest, ProIndexes string
+	// Tasks is the -L options, and Extensions the value of -W x=.
+	Tasks, Extensions  string
+	InteractiveCommand string
+	ForwardX11         string
+	Resources          Resources
+	Holds              Holds
+	StartTime          int64
+	Priority           int64
+	// KillDelay is in seconds. It and the two limits are zero if not set.
+	KillDelay, SlotLimit, IdleSlotLimit          int64
+	NoRerun                                      bool
+	Interactive, FaultTolerant, Exclusive, Block bool
+}
+
+// ResourcePrefix starts the attribute name of a resource.
+const ResourcePrefix = "Resource_List."
+
+// Resource is an entry of a job's resource list, in its stored spelling.
+type Resource struct {
+	translate.Resource
+	// Default is set if the value came from the queue or the server.
+	Default bool
+}
+
+// Resources is a list in which no name comes twice. Its methods leave it unchanged.
+type Resources []Resource
+
+// Get returns the named resource's value, or nothing.
+func (list Resources) Get(name string) string {
+	for i := range list {
+		if list[i].Name == name {
+			return list[i].Value
+		}
+	}
+	return ""
+}
+
+// Without returns the list less the named resource.
+func (list Resources) Without(name string) Resources {
+	return slices.DeleteFunc(slices.Clone(list), func(r Resource) bool { return r.Name == name })
+}
+
+// With returns the list with r in place of any resource of its name.
+func (list Resources) With(r Resource) Resources {
+	if i := slices.IndexFunc(list, func(old Resource) bool { return old.Name == r.Name }); i >= 0 {
+		return slices.Concat(list[:i], Resources{r}, list[i+1:])
+	}
+	return slices.Concat(list, Resources{r})
+}
+
+// Chosen returns the resources that are not defaults.
+func (list Resources) Chosen() Resources {
+	return slices.DeleteFunc(slices.Clone(list), func(r Resource) bool { return r.Default })
+}
+
+// SetResource stores a resource in its canonical spelling.
+func (s *Settings) SetResource(r translate.Resource) (err error) {
+	if r.Value, err = translate.Canonical(r); err == nil {
+		s.Resources = s.Resources.With(Resource{Resource: r})
+	}
+	return err
+}
+
+// Request translates everything that the settings ask for.
+func (s *Settings) Request() (translate.Request, []translate.Finding, error) {
+	list := make([]translate.Resource, len(s.Resources))
+	for i, r := range s.Resources {
+		list[i] = r.Resource
+	}
+	for _, task := range strings.Fields(s.Tasks) {
+		if task != translate.Tasks {
+			list = append(list, translate.Resource{Name: translate.Tasks, Value: task})
+		}
+	}
+	if s.Extensions != "" {
+		list = append(list, translate.Resource{Name: translate.Extensions, Value: s.Extensions})
+	}
+	dialect := translate.Torque
+	if s.Dialect == ProDialect || s.Block || s.ProIndexes != "" {
+		dialect = translate.PBSPro
+	}
+	request, findings, err := translate.Parse(list, dialect)
+	request.Exclusive = request.Exclusive || s.Exclusive
+	return request, findings, err
+}
+
+// The values of the attribute "dialect".
+const (
+	TorqueDialect = "torque"
+	ProDialect    = "pbspro"
+)
+
+// Transfer is one entry of stagein or stageout: "local@host:remote".
+type Transfer struct{ Local, Host, Remote string }
+
+// ParseTransfers reads a list of transfers, joined by commas.
+func ParseTransfers(text string) ([]Transfer, bool) {
+	var list []Transfer
+	for entry := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' }) {
+		var t Transfer
+		var far string
+		t.Local, far, _ = strings.Cut(strings.TrimSpace(entry), "@")
+		t.Host, t.Remote, _ = strings.Cut(far, ":")
+		if t.Local == "" || t.Host == "" || t.Remote == "" {
+			return nil, false
+		}
+		list = append(list, t)
+	}
+	return list, true
+}

@@ -1,0 +1,147 @@
+// Package server wires the store, the gateway, the backends and the API into one process.
+package server
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/backends/native"
+	"github.com/pbsgate/pbsgate/internal/account"
+	"github.com/pbsgate/pbsgate/internal/accounting"
+	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/config"
+	"github.com/pbsgate/pbsgate/internal/daemon"
+	"github.com/pbsgate/pbsgate/internal/gateway"
+	"github.com/pbsgate/pbsgate/internal/home"
+	"github.com/pbsgate/pbsgate/internal/httpapi"
+	"github.com/pbsgate/pbsgate/internal/store"
+	"github.com/pbsgate/pbsgate/internal/unixsock"
+)
+
+// drainTime is how long requests in progress get when the server stops.
+const drainTime = time.Second
+
+// Options says which server to run.
+type Options struct {
+	Home home.Dir
+	// Name is for a new server, and is the host's by default. It must not differ from an existing server's.
+	Name string
+	Log  zerolog.Logger
+}
+
+// Run serves until ctx ends or a manager asks it to stop.
+func Run(ctx context.Context, o Options) error {
+	if err := o.Home.Create(); err != nil {
+		return err
+	}
+	release, err := daemon.Claim(o.Home.PIDFile())
+	if err != nil {
+		return err
+	}
+	db, err := store.Open(o.Home.Database())
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(serve(ctx, o, db), db.Close()); err != nil {
+		return err
+	}
+	release()
+	o.Log.Info().Msg("The server has stopped. Running jobs carry on, and it learns of them when it is started again.")
+	return nil
+}
+
+func serve(ctx context.Context, o Options, db *store.Store) error {
+	host, err := os.Hostname()
+	if err != nil {
+		return err
+	}
+	identity, err := identify(db, o.Name, host)
+	if err != nil {
+		return err
+	}
+	stopping, stop := context.WithCancel(ctx)
+	defer stop()
+	nodes, accounts := native.New(o.Log), &account.Directory{}
+	outboxes := newOutboxes(db, accounting.Log(o.Home.Accounting()), o.Log)
+	jobs := &jobListener{db: db, identity: *identity, log: o.Log}
+	g, err := gateway.Open(gateway.Options{
+		Store: db, Identity: *identity, Host: host, OwnerUID: uint32(os.Geteuid()), Accounts: accounts, Log: o.Log, Native: nodes,
+		NewBackend: func(settings config.Backend) backends.Backend { return newSlurm(settings, *identity, accounts, o.Log) },
+		Configured: jobs.configure, Posted: outboxes.wake,
+		Access: func(token string) []string {
+			return []string{home.Variable + "=" + string(o.Home), api.JobAccessVariable + "=" + jobs.access(token)}
+		},
+	})
+	if err != nil {
+		return err
+	}
+	web := httpapi.NewServer(httpapi.Options{Gateway: g, Nodes: nodes, Accounting: outboxes.accounting, Shutdown: stop, Log: o.Log})
+	jobs.web = web
+	listener, err := unixsock.Listen(o.Home.Socket(), socketMode())
+	if err != nil {
+		return err
+	}
+
+	// The gateway outlives the requests that are in progress.
+	working, stopWorking := context.WithCancel(context.WithoutCancel(ctx))
+	g.Start(working)
+	var draining sync.WaitGroup
+	draining.Go(func() { outboxes.run(working) })
+	failed := make(chan error, 1)
+	go func() { failed <- web.Serve(listener) }()
+	o.Log.Info().Str("name", identity.Name).Str("socket", o.Home.Socket()).Msg("The server is ready.")
+	select {
+	case err = <-failed:
+	case <-stopping.Done():
+		shutDown(working, web)
+	}
+	stopWorking()
+	g.Wait()
+	draining.Wait()
+	return err
+}
+
+func shutDown(ctx context.Context, web *http.Server) {
+	ctx, cancel := context.WithTimeout(ctx, drainTime)
+	defer cancel()
+	if web.Shutdown(ctx) != nil {
+		_ = web.Close()
+	}
+}
+
+func socketMode() fs.FileMode {
+	if os.Geteuid() == 0 {
+		return 0o666
+	}
+	return 0o600
+}
+
+// identify returns the server's identity. A new server is given one, and starts with scheduling on.
+func identify(db *store.Store, name, host string) (*store.Identity, error) {
+	identity, err := db.Identity()
+	switch {
+	case err != nil:
+		return nil, err
+	case identity != nil && name != "" && name != identity.Name:
+		return nil, fmt.Errorf("this server is named %s, which is part of its job ids; it cannot become %s", identity.Name, name)
+	case identity != nil:
+		return identity, nil
+	}
+	identity = &store.Identity{Name: cmp.Or(name, host), Secret: []byte(rand.Text() + rand.Text())}
+	if err := config.CheckHostName("server", identity.Name); err != nil {
+		return nil, err
+	}
+	first := &config.Config{Server: config.Server{Scheduling: config.Optional[bool]{Value: true, IsSet: true}}}
+	return identity, db.Commit(&store.Change{Identity: identity, Config: first})
+}

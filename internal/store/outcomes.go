@@ -1,0 +1,74 @@
+package store
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/pbsgate/pbsgate/internal/codec"
+	"github.com/pbsgate/pbsgate/internal/pbs"
+)
+
+// outcomeLifetime is how long a job that has left qstat can still be depended on.
+const outcomeLifetime = 30 * 24 * time.Hour
+
+// Outcome is what remains of a job that has left qstat.
+type Outcome struct {
+	Owner      string `cbor:"1,keyasint"`
+	Completed  int64  `cbor:"2,keyasint"`
+	Counts     [5]int `cbor:"3,keyasint"`
+	ExitStatus *int   `cbor:"4,keyasint,omitempty"`
+	Comment    string `cbor:"5,keyasint,omitempty"`
+	Notes      string `cbor:"6,keyasint,omitempty"`
+}
+
+// OutcomeOf returns what is kept of a job.
+func OutcomeOf(job *pbs.Job) Outcome {
+	o := Outcome{Owner: job.Owner, Completed: job.Completed, Counts: tallyCounts(job.Tally()), ExitStatus: job.ExitStatus, Comment: job.Comment}
+	if job.Attempt != nil {
+		o.Notes = job.Attempt.Notes
+	}
+	return o
+}
+
+// Tally returns what became of the job or the array's elements.
+func (o Outcome) Tally() pbs.Tally { return countsTally(o.Counts) }
+
+// Outcome returns the outcome of a job that has left qstat.
+func (s *Store) Outcome(id pbs.ID) (o Outcome, found bool, err error) {
+	found, err = s.get(outcomesBucket, idKey(id), &o)
+	return o, found, err
+}
+
+// sortedIDs gives the order in which bbolt takes many new keys in linear time.
+func sortedIDs[V any](byID map[pbs.ID]V) []pbs.ID {
+	return slices.SortedFunc(maps.Keys(byID), pbs.ID.Compare)
+}
+
+// writeOutcomes also removes up to twice as many expired ones, so that pruning needs no schedule of its own.
+func writeOutcomes(tx *bolt.Tx, outcomes map[pbs.ID]Outcome) error {
+	b := bucket(tx, outcomesBucket)
+	oldest := time.Now().Add(-outcomeLifetime).Unix()
+	var expired [][]byte
+	cursor := b.Cursor()
+	for key, data := cursor.First(); key != nil && len(expired) < 2*len(outcomes); key, data = cursor.Next() {
+		var o Outcome
+		if codec.Unmarshal(data, &o) == nil && o.Completed >= oldest {
+			break
+		}
+		expired = append(expired, key)
+	}
+	for _, key := range expired {
+		if err := b.Delete(key); err != nil {
+			return err
+		}
+	}
+	for _, id := range sortedIDs(outcomes) {
+		if err := put(b, idKey(id), outcomes[id]); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,251 @@
+package store
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/codec"
+	"github.com/pbsgate/pbsgate/internal/config"
+	"github.com/pbsgate/pbsgate/internal/pbs"
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+// The types below are the format on disk. A field's number is never given another meaning, and an array's layout
+// never changes, without a new Version.
+
+type objectRecord struct {
+	Kind     api.Kind    `cbor:"1,keyasint"`
+	Name     string      `cbor:"2,keyasint"`
+	Modified int64       `cbor:"3,keyasint"`
+	Values   [][2]string `cbor:"4,keyasint"`
+}
+
+type payloadRecord struct {
+	Script      string   `cbor:"1,keyasint,omitempty"`
+	Command     []string `cbor:"2,keyasint,omitempty"`
+	Environment []string `cbor:"3,keyasint,omitempty"`
+}
+
+type jobRecord struct {
+	ID [2]int64 `cbor:"1,keyasint"`
+	// Settings are pairs of attribute name and value.
+	Settings   [][2]string        `cbor:"2,keyasint"`
+	Resources  []resourceRecord   `cbor:"3,keyasint,omitempty"`
+	Suffix     string             `cbor:"4,keyasint,omitempty"`
+	Owner      string             `cbor:"5,keyasint"`
+	Group      string             `cbor:"6,keyasint"`
+	SubmitHost string             `cbor:"7,keyasint"`
+	SubmitKey  string             `cbor:"8,keyasint,omitempty"`
+	Cookie     string             `cbor:"9,keyasint"`
+	Queue      string             `cbor:"10,keyasint"`
+	Order      int64              `cbor:"11,keyasint"`
+	After      []dependencyRecord `cbor:"12,keyasint,omitempty"`
+	On         int                `cbor:"13,keyasint,omitempty"`
+	Deferred   bool               `cbor:"14,keyasint,omitempty"`
+	Parked     bool               `cbor:"15,keyasint,omitempty"`
+	// Times are created, modified, enqueued, eligible, completed and expires.
+	Times      [6]int64        `cbor:"16,keyasint"`
+	Tries      int64           `cbor:"17,keyasint,omitempty"`
+	Starts     int             `cbor:"18,keyasint,omitempty"`
+	Failures   int             `cbor:"19,keyasint,omitempty"`
+	Attempt    *attemptRecord  `cbor:"20,keyasint,omitempty"`
+	ExitStatus *int            `cbor:"21,keyasint,omitempty"`
+	Dropped    bool            `cbor:"22,keyasint,omitempty"`
+	Findings   []findingRecord `cbor:"23,keyasint,omitempty"`
+	Array      *arrayRecord    `cbor:"24,keyasint,omitempty"`
+}
+
+type positionRecord struct {
+	File   string `cbor:"1,keyasint,omitempty"`
+	Line   int    `cbor:"2,keyasint,omitempty"`
+	Column int    `cbor:"3,keyasint,omitempty"`
+}
+
+type resourceRecord struct {
+	Name     string         `cbor:"1,keyasint"`
+	Value    string         `cbor:"2,keyasint"`
+	Position positionRecord `cbor:"3,keyasint,omitzero"`
+	Default  bool           `cbor:"4,keyasint,omitempty"`
+}
+
+type findingRecord struct {
+	Level    translate.Level `cbor:"1,keyasint"`
+	Position positionRecord  `cbor:"2,keyasint,omitzero"`
+	Subject  string          `cbor:"3,keyasint"`
+	Reason   string          `cbor:"4,keyasint"`
+}
+
+type dependencyRecord struct {
+	Event pbs.Event `cbor:"1,keyasint"`
+	Job   [2]int64  `cbor:"2,keyasint"`
+	Count int       `cbor:"3,keyasint,omitempty"`
+}
+
+type arrayRecord struct {
+	// The spans are first, last and step.
+	Pending   [][3]int64 `cbor:"1,keyasint,omitempty"`
+	Discarded [][3]int64 `cbor:"2,keyasint,omitempty"`
+	Counts    [5]int     `cbor:"3,keyasint"`
+	Open      int        `cbor:"4,keyasint,omitempty"`
+	Running   int        `cbor:"5,keyasint,omitempty"`
+}
+
+type attemptRecord struct {
+	Backend   string         `cbor:"1,keyasint"`
+	Partition string         `cbor:"2,keyasint,omitempty"`
+	Priority  int            `cbor:"3,keyasint,omitempty"`
+	Limits    [6]int         `cbor:"4,keyasint"`
+	Now       bool           `cbor:"5,keyasint,omitempty"`
+	Try       int64          `cbor:"6,keyasint"`
+	Phase     backends.Phase `cbor:"7,keyasint"`
+	Handle    string         `cbor:"8,keyasint,omitempty"`
+	Slots     []slotRecord   `cbor:"9,keyasint,omitempty"`
+	Session   int            `cbor:"10,keyasint,omitempty"`
+	Started   time.Time      `cbor:"11,keyasint,omitzero"`
+	Ended     time.Time      `cbor:"12,keyasint,omitzero"`
+	// Usage is CPU time and walltime in nanoseconds, then memory and virtual memory in bytes.
+	Usage      [4]int64      `cbor:"13,keyasint"`
+	ExitStatus int           `cbor:"14,keyasint,omitempty"`
+	Reason     string        `cbor:"15,keyasint,omitempty"`
+	Notes      string        `cbor:"16,keyasint,omitempty"`
+	Intent     pbs.Intent    `cbor:"17,keyasint,omitempty"`
+	Grace      time.Duration `cbor:"18,keyasint,omitempty"`
+}
+
+type slotRecord struct {
+	Host   string `cbor:"1,keyasint"`
+	Cores  []int  `cbor:"2,keyasint"`
+	GPUs   []int  `cbor:"3,keyasint,omitempty"`
+	Ranks  int    `cbor:"4,keyasint"`
+	Memory int64  `cbor:"5,keyasint,omitempty"`
+}
+
+func each[From, To any](from []From, convert func(From) To) []To {
+	if len(from) == 0 {
+		return nil
+	}
+	to := make([]To, len(from))
+	for i, item := range from {
+		to[i] = convert(item)
+	}
+	return to
+}
+
+func objectRecords(saved []config.Saved) []objectRecord {
+	return each(saved, func(s config.Saved) objectRecord { return objectRecord(s) })
+}
+
+func savedObjects(records []objectRecord) []config.Saved {
+	return each(records, func(r objectRecord) config.Saved { return config.Saved(r) })
+}
+
+func tallyCounts(t pbs.Tally) [5]int {
+	return [...]int{t.Total, t.Started, t.Succeeded, t.Failed, t.Dropped}
+}
+
+func countsTally(c [5]int) pbs.Tally {
+	return pbs.Tally{Total: c[0], Started: c[1], Succeeded: c[2], Failed: c[3], Dropped: c[4]}
+}
+
+func newJobRecord(j *pbs.Job) *jobRecord {
+	r := &jobRecord{
+		ID: [2]int64{j.ID.Seq, j.ID.Index}, Suffix: j.Suffix, Owner: j.Owner, Group: j.Group, SubmitHost: j.SubmitHost,
+		SubmitKey: j.SubmitKey, Cookie: j.Cookie, Queue: j.Queue, Order: j.Order, On: j.Depends.On, Deferred: j.Deferred,
+		Parked: j.Parked, Times: [...]int64{j.Created, j.Modified, j.Enqueued, j.Eligible, j.Completed, j.Expires},
+		Tries: j.Tries, Starts: j.Starts, Failures: j.Failures, ExitStatus: j.ExitStatus, Dropped: j.Dropped,
+		Resources: each(j.Resources, func(r pbs.Resource) resourceRecord {
+			return resourceRecord{r.Name, r.Value, positionRecord(r.Position), r.Default}
+		}),
+		After: each(j.Depends.After, func(d pbs.Dependency) dependencyRecord {
+			return dependencyRecord{d.Event, [2]int64{d.Job.Seq, d.Job.Index}, d.Count}
+		}),
+		Findings: each(j.Findings, func(f translate.Finding) findingRecord {
+			return findingRecord{f.Level, positionRecord(f.Position), f.Subject, f.Reason}
+		}),
+	}
+	for _, attribute := range pbs.Attributes() {
+		if attribute.Get == nil {
+			continue
+		}
+		if value := attribute.Get(&j.Settings); value != "" {
+			r.Settings = append(r.Settings, [2]string{attribute.Name, value})
+		}
+	}
+	if a := j.Array; a != nil {
+		span := func(s pbs.Span) [3]int64 { return [...]int64{s.First, s.Last, s.Step} }
+		r.Array = &arrayRecord{each(a.Pending, span), each(a.Discarded, span), tallyCounts(a.Tally), a.Open, a.Running}
+	}
+	if j.Attempt != nil {
+		r.Attempt = newAttemptRecord(j.Attempt)
+	}
+	return r
+}
+
+func decodeJob(data []byte) (*pbs.Job, error) {
+	var r jobRecord
+	if err := codec.Unmarshal(data, &r); err != nil {
+		return nil, err
+	}
+	j := &pbs.Job{
+		ID: pbs.ID{Seq: r.ID[0], Index: r.ID[1]}, Suffix: r.Suffix, Owner: r.Owner, Group: r.Group, SubmitHost: r.SubmitHost,
+		SubmitKey: r.SubmitKey, Cookie: r.Cookie, Queue: r.Queue, Order: r.Order, Deferred: r.Deferred, Parked: r.Parked,
+		Created: r.Times[0], Modified: r.Times[1], Enqueued: r.Times[2], Eligible: r.Times[3], Completed: r.Times[4], Expires: r.Times[5],
+		Tries: r.Tries, Starts: r.Starts, Failures: r.Failures, ExitStatus: r.ExitStatus, Dropped: r.Dropped,
+		Depends: pbs.Depends{On: r.On, After: each(r.After, func(d dependencyRecord) pbs.Dependency {
+			return pbs.Dependency{Event: d.Event, Job: pbs.ID{Seq: d.Job[0], Index: d.Job[1]}, Count: d.Count}
+		})},
+		Findings: each(r.Findings, func(f findingRecord) translate.Finding {
+			return translate.Finding{Level: f.Level, Position: translate.Position(f.Position), Subject: f.Subject, Reason: f.Reason}
+		}),
+	}
+	j.Resources = each(r.Resources, func(r resourceRecord) pbs.Resource {
+		return pbs.Resource{Resource: translate.Resource{Name: r.Name, Value: r.Value, Position: translate.Position(r.Position)}, Default: r.Default}
+	})
+	for _, pair := range r.Settings {
+		attribute := pbs.FindAttribute(pair[0])
+		if attribute == nil || attribute.Set == nil {
+			return nil, fmt.Errorf("unknown attribute %q", pair[0])
+		}
+		if err := attribute.Set(&j.Settings, pair[1]); err != nil {
+			return nil, fmt.Errorf("%s: %w", pair[0], err)
+		}
+	}
+	if a := r.Array; a != nil {
+		span := func(s [3]int64) pbs.Span { return pbs.Span{First: s[0], Last: s[1], Step: s[2]} }
+		j.Array = &pbs.Array{Pending: each(a.Pending, span), Discarded: each(a.Discarded, span), Tally: countsTally(a.Counts), Open: a.Open, Running: a.Running}
+	}
+	if r.Attempt != nil {
+		j.Attempt = r.Attempt.attempt(j.ID)
+	}
+	return j, nil
+}
+
+func newAttemptRecord(a *pbs.Attempt) *attemptRecord {
+	l, u := a.Terms.Limits, a.Usage
+	return &attemptRecord{
+		Backend: a.Backend, Partition: a.Terms.Partition, Priority: a.Terms.Priority, Now: a.Terms.Now,
+		Limits: [...]int{l.Queue, l.QueueUser, l.QueueGroup, l.All, l.AllUser, l.AllGroup},
+		Try:    a.Key.Try, Phase: a.Phase, Handle: a.Handle, Session: a.Session, Started: a.Started, Ended: a.Ended,
+		Slots:      each(a.Slots, func(s backends.Slot) slotRecord { return slotRecord(s) }),
+		Usage:      [...]int64{int64(u.CPUTime), int64(u.Walltime), u.Memory, u.VirtualMemory},
+		ExitStatus: a.ExitStatus, Reason: a.Reason, Notes: a.Notes, Intent: a.Intent, Grace: a.Grace,
+	}
+}
+
+func (r *attemptRecord) attempt(id pbs.ID) *pbs.Attempt {
+	l, u := r.Limits, r.Usage
+	return &pbs.Attempt{
+		Backend: r.Backend, Intent: r.Intent, Grace: r.Grace,
+		Terms: pbs.Terms{Partition: r.Partition, Priority: r.Priority, Now: r.Now, Limits: backends.Limits{
+			Queue: l[0], QueueUser: l[1], QueueGroup: l[2], All: l[3], AllUser: l[4], AllGroup: l[5],
+		}},
+		Status: backends.Status{
+			Key: backends.Key{Job: id.Seq, Index: id.Index, Try: r.Try}, Phase: r.Phase, Handle: r.Handle, Session: r.Session,
+			Slots:   each(r.Slots, func(s slotRecord) backends.Slot { return backends.Slot(s) }),
+			Started: r.Started, Ended: r.Ended, ExitStatus: r.ExitStatus, Reason: r.Reason, Notes: r.Notes,
+			Usage: backends.Usage{CPUTime: time.Duration(u[0]), Walltime: time.Duration(u[1]), Memory: u[2], VirtualMemory: u[3]},
+		},
+	}
+}

@@ -1,0 +1,241 @@
+// Package store keeps the server's state in one bbolt file. When [Store.Commit] returns, the change is on disk.
+// The formats are the record types of this package; [Version] names them.
+package store
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"strconv"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/codec"
+	"github.com/pbsgate/pbsgate/internal/config"
+	"github.com/pbsgate/pbsgate/internal/pbs"
+)
+
+// Version is the format that this build writes. It refuses a newer one.
+const Version = 1
+
+const (
+	metaBucket     = "meta"
+	jobsBucket     = "jobs"
+	payloadsBucket = "payloads"
+	outcomesBucket = "outcomes"
+
+	versionKey  = "version"
+	identityKey = "identity"
+	configKey   = "config"
+	nextJobKey  = "next_job"
+)
+
+// mapSize is address space, not memory. A map that need not grow never makes the writer wait for readers.
+const mapSize = 1 << 30
+
+// Store is an open database.
+type Store struct {
+	db   *bolt.DB
+	path string
+}
+
+// Open opens the database at path, or creates it.
+func Open(path string) (s *Store, err error) {
+	s = &Store{path: path}
+	defer s.guard(&err)()
+	options := &bolt.Options{Timeout: time.Second, FreelistType: bolt.FreelistMapType, InitialMmapSize: mapSize}
+	if s.db, err = bolt.Open(path, 0o600, options); errors.Is(err, bolterrors.ErrTimeout) {
+		return nil, fmt.Errorf("%s is in use by another server", path)
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot open %s: %w", path, err)
+	}
+	if err := s.db.Update(s.prepare); err != nil {
+		return nil, errors.Join(err, s.db.Close())
+	}
+	return s, nil
+}
+
+// guard turns the panics with which bbolt meets a damaged file into an error. Defer the function that it returns.
+func (s *Store) guard(err *error) func() {
+	previous := debug.SetPanicOnFault(true)
+	return func() {
+		debug.SetPanicOnFault(previous)
+		if cause := recover(); cause != nil {
+			*err = s.damaged(fmt.Errorf("%v", cause))
+		}
+	}
+}
+
+func (s *Store) damaged(cause error) error {
+	return fmt.Errorf("%s is damaged (%w); restore it from a backup, or move it away to start empty", s.path, cause)
+}
+
+func (s *Store) prepare(tx *bolt.Tx) error {
+	if meta := bucket(tx, metaBucket); meta != nil {
+		version, err := strconv.Atoi(string(meta.Get([]byte(versionKey))))
+		if err != nil {
+			return s.damaged(errors.New("it has no format version"))
+		}
+		if version > Version {
+			return fmt.Errorf("%s has format %d, and this pbsgate reads up to %d; run the newer pbsgate that wrote it", s.path, version, Version)
+		}
+		return nil
+	}
+	for _, name := range []string{metaBucket, jobsBucket, payloadsBucket, outcomesBucket, string(Accounting), string(Mail)} {
+		if _, err := tx.CreateBucket([]byte(name)); err != nil {
+			return err
+		}
+	}
+	return bucket(tx, metaBucket).Put([]byte(versionKey), []byte(strconv.Itoa(Version)))
+}
+
+// Close closes the database.
+func (s *Store) Close() error { return s.db.Close() }
+
+func bucket(tx *bolt.Tx, name string) *bolt.Bucket { return tx.Bucket([]byte(name)) }
+
+// idKey sorts as [pbs.ID.Compare] does.
+func idKey(id pbs.ID) []byte {
+	return binary.BigEndian.AppendUint32(numberKey(uint64(id.Seq)), uint32(id.Index-pbs.WholeArray))
+}
+
+func numberKey(n uint64) []byte { return binary.BigEndian.AppendUint64(make([]byte, 0, 12), n) }
+
+func put(b *bolt.Bucket, key []byte, record any) error {
+	data, err := codec.Marshal(record)
+	if err != nil {
+		return err
+	}
+	return b.Put(key, data)
+}
+
+func (s *Store) get(name string, key []byte, record any) (found bool, err error) {
+	err = s.db.View(func(tx *bolt.Tx) error {
+		data := bucket(tx, name).Get(key)
+		if found = data != nil; !found {
+			return nil
+		}
+		return codec.Unmarshal(data, record)
+	})
+	return found, err
+}
+
+// Identity is what a server is given once, when it is created.
+type Identity struct {
+	Name string `cbor:"1,keyasint"`
+	// Secret signs job tokens and seeds the server's TLS key.
+	Secret []byte `cbor:"2,keyasint"`
+	// JobPort is the loopback port on which jobs on Slurm were last told to find the server.
+	JobPort int `cbor:"3,keyasint,omitempty"`
+}
+
+// Identity returns the server's identity, or nil for a new database.
+func (s *Store) Identity() (*Identity, error) {
+	var identity Identity
+	if found, err := s.get(metaBucket, []byte(identityKey), &identity); !found || err != nil {
+		return nil, err
+	}
+	return &identity, nil
+}
+
+// Load returns the configuration and the next job number, and passes each job to add.
+func (s *Store) Load(add func(*pbs.Job)) (c *config.Config, nextJob int64, err error) {
+	defer s.guard(&err)()
+	var objects []objectRecord
+	_, configErr := s.get(metaBucket, []byte(configKey), &objects)
+	_, numberErr := s.get(metaBucket, []byte(nextJobKey), &nextJob)
+	jobsErr := s.db.View(func(tx *bolt.Tx) error {
+		return bucket(tx, jobsBucket).ForEach(func(key, data []byte) error {
+			job, err := decodeJob(data)
+			if err != nil {
+				return fmt.Errorf("job row %x: %w", key, err)
+			}
+			add(job)
+			return nil
+		})
+	})
+	c, restoreErr := config.Restore(savedObjects(objects))
+	if err := errors.Join(configErr, numberErr, jobsErr, restoreErr); err != nil {
+		return nil, 0, s.damaged(err)
+	}
+	return c, nextJob, nil
+}
+
+// Payload returns the script and environment of the job or array with the given number.
+func (s *Store) Payload(seq int64) (backends.Payload, error) {
+	var record payloadRecord
+	found, err := s.get(payloadsBucket, numberKey(uint64(seq)), &record)
+	if !found && err == nil {
+		err = fmt.Errorf("the script of job %d is gone", seq)
+	}
+	return backends.Payload(record), err
+}
+
+// Change is everything that one commit writes. Nil and empty fields change nothing.
+type Change struct {
+	Identity *Identity
+	Config   *config.Config
+	NextJob  *int64
+	// Jobs and Payloads hold nil for what is to be removed.
+	Jobs     map[pbs.ID]*pbs.Job
+	Payloads map[int64]*backends.Payload
+	Outcomes map[pbs.ID]Outcome
+	Messages []Message
+}
+
+// IsEmpty reports whether there is nothing to write.
+func (c *Change) IsEmpty() bool {
+	return c.Identity == nil && c.Config == nil && c.NextJob == nil && len(c.Jobs)+len(c.Payloads)+len(c.Outcomes)+len(c.Messages) == 0
+}
+
+// Commit writes a change, wholly or not at all.
+func (s *Store) Commit(c *Change) error {
+	return s.db.Update(func(tx *bolt.Tx) error {
+		return errors.Join(writeMeta(tx, c), writeJobs(tx, c), writeOutcomes(tx, c.Outcomes), writeMessages(tx, c.Messages))
+	})
+}
+
+func writeMeta(tx *bolt.Tx, c *Change) (err error) {
+	meta := bucket(tx, metaBucket)
+	if c.Identity != nil {
+		err = put(meta, []byte(identityKey), c.Identity)
+	}
+	if c.Config != nil {
+		err = errors.Join(err, put(meta, []byte(configKey), objectRecords(c.Config.Save())))
+	}
+	if c.NextJob != nil {
+		err = errors.Join(err, put(meta, []byte(nextJobKey), *c.NextJob))
+	}
+	return err
+}
+
+func writeJobs(tx *bolt.Tx, c *Change) (err error) {
+	jobs, payloads := bucket(tx, jobsBucket), bucket(tx, payloadsBucket)
+	// Keys only ever rise, so a page that splits need not keep room.
+	payloads.FillPercent = 1
+	for _, id := range sortedIDs(c.Jobs) {
+		if job := c.Jobs[id]; job == nil {
+			err = jobs.Delete(idKey(id))
+		} else {
+			err = put(jobs, idKey(id), newJobRecord(job))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	for seq, payload := range c.Payloads {
+		if payload == nil {
+			err = payloads.Delete(numberKey(uint64(seq)))
+		} else {
+			err = put(payloads, numberKey(uint64(seq)), payloadRecord(*payload))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

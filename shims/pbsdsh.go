@@ -1,0 +1,185 @@
+package shims
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/getopt"
+	"github.com/pbsgate/pbsgate/internal/jobenv"
+	"github.com/pbsgate/pbsgate/internal/placement"
+	"github.com/pbsgate/pbsgate/internal/task"
+)
+
+const pbsdshOptions = "c:n:h:e:Eosuv"
+
+// vnode is one line of the job's node file.
+type vnode struct {
+	host         string
+	number, node int
+}
+
+// pbsdsh is one run of the command.
+type pbsdsh struct {
+	*call
+	vnodes                     []vnode
+	environment                []string
+	sequential, verbose, toOwn bool
+}
+
+func runPbsdsh(c *call) int {
+	// The program's own options must not be read as ours.
+	split := 0
+	for split < len(c.args) && strings.HasPrefix(c.args[split], "-") && c.args[split] != "--" {
+		if _, _, err := getopt.Parse(pbsdshOptions, c.args[split:split+1]); err != nil {
+			split++
+		}
+		split = min(split+1, len(c.args))
+	}
+	options, _, err := getopt.Parse(pbsdshOptions, c.args[:split])
+	argv := c.args[split:]
+	if len(argv) > 0 && argv[0] == "--" {
+		argv = argv[1:]
+	}
+	if err == nil && len(argv) == 0 {
+		err = errors.New("name a program")
+	}
+	if err != nil {
+		return c.usagef("%v", err)
+	}
+	d := &pbsdsh{call: c}
+	err = d.readJob()
+	for _, option := range options {
+		if err == nil {
+			err = d.apply(option)
+		}
+	}
+	if err != nil {
+		c.errorf("%v", err)
+		return statusFailed
+	}
+	return d.run(argv)
+}
+
+// readJob reads the job's hosts, and the variables that it had before its profile and script ran.
+func (d *pbsdsh) readJob() error {
+	nodeFile := os.Getenv("PBS_NODEFILE")
+	if os.Getenv("PBS_JOBID") == "" || nodeFile == "" {
+		return errOutsideJob
+	}
+	// A script may point PBS_NODEFILE at a part of the hosts. The GPU file stays in the job's folder.
+	folder := filepath.Dir(cmp.Or(os.Getenv("PBS_GPUFILE"), nodeFile))
+	hosts, hostsErr := os.ReadFile(filepath.Join(folder, os.Getenv("PBS_JOBID")))
+	environment, environmentErr := os.ReadFile(filepath.Join(folder, jobenv.EnvironmentFile))
+	d.environment = strings.FieldsFunc(string(environment), func(r rune) bool { return r == 0 })
+	nodes := map[string]int{}
+	for number, host := range strings.Fields(string(hosts)) {
+		if _, seen := nodes[host]; !seen {
+			nodes[host] = len(nodes)
+		}
+		d.vnodes = append(d.vnodes, vnode{host, number, nodes[host]})
+	}
+	return errors.Join(hostsErr, environmentErr)
+}
+
+func (d *pbsdsh) apply(option getopt.Option) error {
+	n, notNumber := strconv.Atoi(option.Value)
+	switch option.Letter {
+	case 'c':
+		if notNumber != nil || n < 1 || n > len(d.vnodes) {
+			return fmt.Errorf("-c %s: give a number of copies from 1 to %d", option.Value, len(d.vnodes))
+		}
+		d.vnodes = d.vnodes[:n]
+	case 'n':
+		return d.keepFirst(func(v vnode) bool { return notNumber == nil && v.number == n }, "the job has no core numbered "+option.Value)
+	case 'h':
+		return d.keepFirst(func(v vnode) bool { return placement.SameHost(v.host, option.Value) }, "the job has no host "+option.Value)
+	case 'u':
+		d.vnodes = slices.CompactFunc(d.vnodes, func(a, b vnode) bool { return a.node == b.node })
+	case 'E':
+		d.environment = jobenv.Merge(d.environment, os.Environ()...)
+	case 'e':
+		for entry := range strings.SplitSeq(option.Value, ",") {
+			if value, set := os.LookupEnv(entry); set {
+				entry += "=" + value
+			}
+			if strings.Index(entry, "=") > 0 {
+				d.environment = jobenv.Merge(d.environment, entry)
+			}
+		}
+	case 'o':
+		d.toOwn = true
+	case 's':
+		d.sequential = true
+	case 'v':
+		d.verbose = true
+	}
+	return nil
+}
+
+func (d *pbsdsh) keepFirst(match func(vnode) bool, otherwise string) error {
+	i := slices.IndexFunc(d.vnodes, match)
+	if i < 0 {
+		return errors.New(otherwise)
+	}
+	d.vnodes = d.vnodes[i : i+1]
+	return nil
+}
+
+// jobStream opens one of the job's own files, where tasks write whatever the script has redirected. An interactive
+// job has none, so there they write to fallback.
+func jobStream(variable string, fallback io.Writer) io.Writer {
+	if path := os.Getenv(variable); os.Getenv("PBS_ENVIRONMENT") != "PBS_INTERACTIVE" {
+		if file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND, 0); err == nil {
+			return file
+		}
+	}
+	return fallback
+}
+
+func (d *pbsdsh) run(argv []string) int {
+	stdout, stderr := io.Writer(os.Stdout), d.stderr
+	if !d.toOwn {
+		stdout, stderr = jobStream(jobenv.StdoutVariable, stdout), jobStream(jobenv.StderrVariable, stderr)
+	}
+	statuses, failures := make([]int, len(d.vnodes)), make([]error, len(d.vnodes))
+	var running sync.WaitGroup
+	for i, v := range d.vnodes {
+		running.Go(func() {
+			// Task 1 is the job's script.
+			environment := jobenv.Merge(d.environment, "PBS_NODENUM="+strconv.Itoa(v.node), "PBS_VNODENUM="+strconv.Itoa(v.number), "PBS_TASKNUM="+strconv.Itoa(v.number+2))
+			statuses[i], failures[i] = d.runTask(v.host, task.Command{Argv: argv, Environment: environment, Stdout: stdout, Stderr: stderr})
+			if failures[i] != nil {
+				fmt.Fprintf(d.stderr, "pbsdsh(): task %d on %s: %v\n", i, v.host, failures[i])
+			} else if statuses[i] != 0 || d.verbose {
+				fmt.Fprintf(d.stderr, "pbsdsh(): task %d exit status %d\n", i, statuses[i])
+			}
+		})
+		if d.sequential {
+			running.Wait()
+		}
+	}
+	running.Wait()
+	if errors.Join(failures...) != nil {
+		return statusFailed
+	}
+	if status := cmp.Or(statuses...); status != 0 && d.siteWantsTaskStatus() {
+		return status
+	}
+	return 0
+}
+
+// siteWantsTaskStatus is off unless the site says so: scripts under "set -e" lean on Torque's exit status of 0.
+func (d *pbsdsh) siteWantsTaskStatus() bool {
+	d.client.Patience = 0
+	server, err := d.client.Objects(d.ctx, api.Server)
+	return err == nil && server.Objects[0].Attributes.Get("pbsdsh_exit_status") == "True"
+}
