@@ -1,0 +1,107 @@
+// Package rest is a client for slurmrestd. It hides the two shapes of the API, v0.0.38 and v0.0.40 to v0.0.45, and
+// the differences in how releases report errors.
+package rest
+
+import (
+	"errors"
+	"time"
+
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+// Config says where slurmrestd is and how to authenticate. Exactly one of JWTKey, TokenFile and TokenCommand is set.
+type Config struct {
+	// URL is http://, https:// or unix:///path.
+	URL, CAFile string
+	// APIVersion, such as "v0.0.42", skips the discovery.
+	APIVersion                      string
+	JWTKey, TokenFile, TokenCommand string
+	// Self is the user as whom the client reads.
+	Self string
+}
+
+// Submission is a batch job. It is always submitted held, never to be requeued, and with its own output discarded.
+type Submission struct {
+	Job translate.SlurmJob
+	// Script and Comment are valid UTF-8.
+	Script, Comment string
+	// Environment holds NAME=value entries.
+	Environment []string
+}
+
+// State is a job's base state.
+type State string
+
+// The base states.
+const (
+	Pending     State = "PENDING"
+	Running     State = "RUNNING"
+	Suspended   State = "SUSPENDED"
+	Completed   State = "COMPLETED"
+	Cancelled   State = "CANCELLED"
+	Failed      State = "FAILED"
+	Timeout     State = "TIMEOUT"
+	NodeFail    State = "NODE_FAIL"
+	Preempted   State = "PREEMPTED"
+	BootFail    State = "BOOT_FAIL"
+	Deadline    State = "DEADLINE"
+	OutOfMemory State = "OUT_OF_MEMORY"
+	// Completing stands for any base state while the job's processes are being ended. Its outcome is not final.
+	Completing State = "COMPLETING"
+	// Configuring stands for a job that has its nodes but whose script has not been started.
+	Configuring State = "CONFIGURING"
+)
+
+// Job is a job, or one part of a heterogeneous job, whose parts have consecutive ids.
+type Job struct {
+	ID                  int64
+	User, Name, Comment string
+	State               State
+	// Reason is Slurm's state_reason, such as "Resources" or "JobHeldUser", or empty for none.
+	Reason string
+	// Started is an estimate while the job is pending. Times that are not known are zero.
+	Started, Ended time.Time
+	// ExitCode and Signal are those of the batch script.
+	ExitCode, Signal int
+	// Hosts is empty if the job was never given nodes.
+	Hosts []Allocation
+}
+
+// Allocation is a job's share of one node. CPUs is zero if the reply does not tell.
+type Allocation struct {
+	Host string
+	CPUs int
+}
+
+// Node is a compute node. Sizes are in bytes.
+type Node struct {
+	Name                 string
+	CPUs, BusyCPUs, GPUs int
+	Memory, FreeMemory   int64
+	Load                 float64
+	Features, Partitions []string
+	// Down is set for a node that is down or does not respond, and Drained for one that takes no new jobs.
+	Down, Drained bool
+	Reason        string
+}
+
+// Partition is a partition. Default is false also where the API does not tell.
+type Partition struct {
+	Name        string
+	Default, Up bool
+	// MaxTime is zero for no limit.
+	MaxTime time.Duration
+}
+
+// Every error of a [Client] wraps one of these, and its text has Slurm's own words.
+var (
+	// ErrUnavailable is a fault that may pass: no connection, no controller, a full queue, a reply that cannot be read.
+	// The request may or may not have had its effect.
+	ErrUnavailable = errors.New("Slurm is unavailable") //nolint:staticcheck // It is a name.
+	// ErrToken is a token that cannot be had, or that Slurm has refused. It too may pass.
+	ErrToken = errors.New("the token for Slurm is missing, expired or refused")
+	// ErrRejected is Slurm's final no to this request.
+	ErrRejected = errors.New("Slurm refused") //nolint:staticcheck // It is a name.
+	// ErrUnknownJob is a job that Slurm does not know, or no longer.
+	ErrUnknownJob = errors.New("Slurm does not know the job") //nolint:staticcheck // It is a name.
+)

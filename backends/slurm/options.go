@@ -1,0 +1,41 @@
+package slurm
+
+import (
+	"github.com/rs/zerolog"
+
+	"github.com/pbsgate/pbsgate/backends/slurm/internal/rest"
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+// Options configures the backend for one Slurm cluster.
+type Options struct {
+	// Name is the backend's name in messages. Instance marks its jobs in Slurm: no other backend, of this or any
+	// server, may have the same, and it must not change while jobs are open. Both are single words.
+	Name, Instance string
+
+	// URL is that of slurmrestd: http://, https:// or unix:///path.
+	URL, CAFile string
+	// APIVersion, such as "v0.0.42", skips the discovery.
+	APIVersion string
+	// One of these three authenticates. TokenCommand is a line for sh that prints a token.
+	JWTKey, TokenFile, TokenCommand string
+
+	Site translate.SlurmSite
+	// MaxJobs caps the jobs that are in Slurm at once. Zero is 1000.
+	MaxJobs int
+	// SpoolDir holds a folder for each user's jobs. By default that folder is ~/.pbsgate.
+	SpoolDir string
+	// Program is the path of the pbsgate binary on Slurm's nodes, and Shims a folder of links to it there. It goes on
+	// each job's PATH if OffPath is set. A plain job needs neither.
+	Program, Shims string
+	OffPath        bool
+
+	Log zerolog.Logger
+}
+
+// restConfig reads as the user self.
+func (o *Options) restConfig(self string) rest.Config {
+	return rest.Config{
+		URL: o.URL, CAFile: o.CAFile, APIVersion: o.APIVersion, JWTKey: o.JWTKey, TokenFile: o.TokenFile, TokenCommand: o.TokenCommand, Self: self,
+	}
+}
