@@ -38,6 +38,9 @@ func Parse(resources []Resource, dialect Dialect) (Request, []Finding, error) {
 	if err := p.layOut(); err != nil {
 		return Request{}, nil, err
 	}
+	for _, r := range list {
+		p.request.Sources = append(p.request.Sources, Source{Resource: r, Level: cmp.Or(p.levels[r], Exact)})
+	}
 	return p.request, p.findings, nil
 }
 
@@ -48,6 +51,7 @@ type parser struct {
 	request  Request
 	findings []Finding
 	given    map[string]Resource
+	levels   map[Resource]Level
 
 	nodes, selected, tasks []Group
 	// Counts are zero if they were not given.
@@ -239,6 +243,10 @@ func refuse(fault Fault, r Resource, reason string) *Error {
 }
 
 func (p *parser) note(level Level, r Resource, reason string) {
+	if p.levels == nil {
+		p.levels = map[Resource]Level{}
+	}
+	p.levels[r] = level
 	p.findings = append(p.findings, Finding{Level: level, Position: r.Position, Subject: subject(r), Reason: reason})
 }
 

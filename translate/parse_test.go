@@ -52,6 +52,7 @@ func checkParse(t *testing.T, dialect Dialect, cases []parseCase) {
 			if tt.want.Groups == nil {
 				tt.want.Groups = []Group{anywhere(1, 1)}
 			}
+			got.Sources = nil
 			var brief []string
 			for _, f := range findings {
 				brief = append(brief, string(f.Level)+" "+f.Subject)
@@ -217,7 +218,7 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 		again, _, err := Parse(list, Torque)
-		request.Site, again.Site = nil, nil
+		request.Site, again.Site, request.Sources, again.Sources = nil, nil, nil, nil
 		if diff := cmp.Diff(request, again); err != nil || diff != "" {
 			t.Errorf("the stored list gives %v (-written +stored):\n%s", err, diff)
 		}

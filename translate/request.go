@@ -54,6 +54,15 @@ type Request struct {
 
 	// Site holds the resources whose meaning is the site's, such as qos or gres. A backend honours or reports each.
 	Site []Resource `json:"site,omitempty"`
+
+	// Sources are the entries that the request was made from. They place findings, and are no part of what is asked for.
+	Sources []Source `json:"-"`
+}
+
+// Source is an entry of a resource list, and how well [Parse] carried it over as a whole.
+type Source struct {
+	Resource
+	Level Level
 }
 
 // Group is a number of like chunks. A chunk is never split between hosts.

@@ -1,0 +1,234 @@
+package translate
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// countedResource is a gres or a license, and the entry that asked for it.
+type countedResource struct {
+	name   string
+	count  int64
+	source Resource
+}
+
+func (c countedResource) String() string { return fmt.Sprintf("%s:%d", c.name, c.count) }
+
+// naturalTarget returns what a site resource becomes if the site does not say.
+func naturalTarget(name string) string {
+	switch name {
+	case "qos":
+		return toQOS
+	case "advres":
+		return toReservation
+	case "gres":
+		return toGres
+	case "software":
+		return toLicense
+	}
+	return ""
+}
+
+func (t *slurmer) readSiteResources() {
+	resources := t.request.Site
+	if policy := t.source("naccesspolicy"); policy.Value != "" && t.site.Resources[policy.Name] != "" {
+		resources = slices.Concat(resources, []Resource{policy})
+		if !strings.EqualFold(policy.Value, "shared") {
+			t.request.Exclusive = strings.Contains(strings.ToLower(t.source("place").Value), "excl") || strings.Contains(t.source("nodes").Value, "#excl")
+		}
+	}
+	values := map[string]string{}
+	for _, r := range resources {
+		target := cmp.Or(t.site.Resources[r.Name], naturalTarget(r.Name))
+		if earlier, repeated := values[r.Name]; repeated && target != "" && target != toIgnore {
+			if earlier != r.Value {
+				t.note(Refused, r, "on Slurm this holds for the whole job, so every chunk must give it the same value")
+			}
+			continue
+		}
+		values[r.Name] = r.Value
+		t.mapResource(r, target)
+	}
+}
+
+func (t *slurmer) mapResource(r Resource, target string) {
+	switch kind, name, _ := strings.Cut(target, "/"); kind {
+	case toIgnore:
+		t.note(Ignored, r, "the site ignores this resource on Slurm")
+	case toRefuse:
+		t.note(Refused, r, "the site does not allow this resource on Slurm; remove it")
+	case toQOS:
+		t.setName(r, &t.job.QOS, "qos", t.site.QOS)
+	case toAccount:
+		t.setName(r, &t.job.Account, "account", t.site.Accounts)
+	case toReservation:
+		t.setName(r, &t.job.Reservation, "reservation", nil)
+	case toPartition:
+		t.setPartitions(r)
+	case toConstraint:
+		t.addConstraints(r)
+	case toGres:
+		t.gres = append(t.gres, t.counted(r, name)...)
+	case toLicense:
+		t.addLicenses(r, t.counted(r, name))
+	default:
+		t.leaveUnmapped(r)
+	}
+}
+
+func (t *slurmer) leaveUnmapped(r Resource) {
+	switch {
+	case r.Name == "partition":
+		t.note(Ignored, r, "the queue decides the partition; choose another queue with -q")
+	case t.site.RefuseUnknown:
+		t.note(Refused, r, "nothing on Slurm stands for this resource; remove it, or ask the site to map it")
+	default:
+		t.note(Ignored, r, "nothing on Slurm stands for this resource, unless the site maps it")
+	}
+}
+
+func (t *slurmer) setName(r Resource, field *string, option string, names map[string]string) {
+	switch target, mapped := names[r.Value]; {
+	case r.Value == "":
+		t.note(Ignored, r, "it names no "+option)
+	case mapped && target == "":
+		t.note(Ignored, r, "the site drops this "+option+" on Slurm")
+	case mapped || t.checkName(r, option, r.Value):
+		*field = renamed(names, r.Value)
+		t.note(Exact, r, "becomes --"+option+"="+*field)
+	}
+}
+
+// setPartitions reads Moab's "a:b", which is a choice.
+func (t *slurmer) setPartitions(r Resource) {
+	names := strings.Split(strings.ReplaceAll(r.Value, "|", ":"), ":")
+	if !slices.ContainsFunc(names, func(name string) bool { return !t.checkName(r, "partition", name) }) {
+		t.job.Partition = strings.Join(names, ",")
+		t.note(Exact, r, "becomes --partition="+t.job.Partition)
+	}
+}
+
+// addConstraints asks for the feature that r's value names or, if that is true, for the one that r itself names.
+func (t *slurmer) addConstraints(r Resource) {
+	choice := r.Value
+	if on, err := parseSwitch(r.Value); err == nil && !on {
+		t.note(Exact, r, "it asks for no feature")
+		return
+	} else if err == nil {
+		choice = r.Name
+	}
+	term := t.constraintTerm(r, choice)
+	if term != "" {
+		t.constraints = append(t.constraints, term)
+	}
+	if !t.noted[r] {
+		t.note(Exact, r, "becomes "+cmp.Or(strings.Join(SlurmPart{Constraints: term}.Options(), ""), "no constraint"))
+	}
+}
+
+// counted reads r's value as an amount of name, or of r itself, or else as a list of names with their counts.
+func (t *slurmer) counted(r Resource, name string) []countedResource {
+	var list []countedResource
+	switch count, isAmount := parseAmount(r.Value); {
+	case isAmount && (name != "" || naturalTarget(r.Name) == ""):
+		list = []countedResource{{cmp.Or(name, r.Name), count, r}}
+		if name == "" && !t.checkName(r, "resource", r.Name) {
+			return nil
+		}
+	case name != "":
+		t.note(Refused, r, "on Slurm this is an amount of "+name+"; write a whole number or a size")
+		return nil
+	default:
+		list = t.countedList(r)
+	}
+	list = slices.DeleteFunc(list, func(c countedResource) bool { return c.count == 0 })
+	if len(list) == 0 && !t.noted[r] {
+		t.note(Exact, r, "it asks for nothing")
+	}
+	return list
+}
+
+// parseAmount reads a count, a size or a switch.
+func parseAmount(text string) (int64, bool) {
+	if amount, err := parseBytes(text); err == nil {
+		return amount, true
+	}
+	on, err := parseSwitch(text)
+	if on {
+		return 1, true
+	}
+	return 0, err == nil
+}
+
+// countedList reads Moab's "a+2%b:3%c@4%d". A word where a count could stand starts another entry, but after gpu it is a model.
+func (t *slurmer) countedList(r Resource) []countedResource {
+	var list []countedResource
+	for _, entry := range splitAny(r.Value, "%") {
+		start := len(list)
+		for _, word := range splitAny(entry, "+:@") {
+			count, err := strconv.ParseUint(word, 10, 62)
+			switch named := len(list) > start; {
+			case named && err == nil:
+				list[len(list)-1].count, start = int64(count), len(list)
+			case named && isGPU(list[len(list)-1].name):
+				t.note(Approximated, r, "any model of GPU will do; ask for a property to choose one")
+			case isNumber(word):
+				t.note(Refused, r, "a count is too large or follows no name; the form is NAME[+COUNT], with % between entries")
+				return nil
+			case !t.checkName(r, "resource", word):
+				return nil
+			default:
+				list = append(list, countedResource{word, 1, r})
+			}
+		}
+	}
+	return list
+}
+
+func isGPU(name string) bool {
+	return strings.EqualFold(name, "gpu") || strings.EqualFold(name, "gpus")
+}
+
+func (t *slurmer) addLicenses(r Resource, licenses []countedResource) {
+	if len(licenses) == 0 {
+		return
+	}
+	names := make([]string, len(licenses))
+	for i, license := range licenses {
+		names[i] = license.String()
+	}
+	list := strings.Join(names, ",")
+	t.job.Licenses = strings.TrimPrefix(t.job.Licenses+","+list, ",")
+	t.note(Exact, r, "becomes --licenses="+list)
+}
+
+// addGres puts the generic resources on each node of every part.
+func (t *slurmer) addGres() {
+	parts := t.job.Parts
+	hasGPUs := slices.ContainsFunc(parts, func(p SlurmPart) bool { return p.GPUs > 0 })
+	for _, c := range t.gres {
+		if isGPU(c.name) && hasGPUs {
+			t.note(Ignored, c.source, "the job's GPUs are already given")
+			continue
+		}
+		for i := range parts {
+			if isGPU(c.name) {
+				parts[i].GPUs = int(min(c.count, maxCount))
+			} else {
+				parts[i].Gres = append(parts[i].Gres, c.String())
+			}
+		}
+	}
+	for _, c := range t.gres {
+		switch {
+		case t.noted[c.source]:
+		case len(parts) == 1 && parts[0].Tasks == 1:
+			t.note(Exact, c.source, t.becomes("--gres"))
+		default:
+			t.note(Approximated, c.source, t.becomes("--gres")+", which counts for each node, not for each task")
+		}
+	}
+}
