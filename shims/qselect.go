@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/getopt"
 	"github.com/pbsgate/pbsgate/internal/pbs"
+	"github.com/pbsgate/pbsgate/internal/submit"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -222,14 +224,8 @@ func checkpointInterval(text string) (int64, bool) {
 	return rank, known
 }
 
-// selectionTime reads [[[[CC]YY]MM]DD]hhmm[.SS]. What is left out comes from now.
+// selectionTime reads a time as qsub -a does, so that the same words find the job again.
 func selectionTime(text string, now time.Time) (int64, bool) {
-	const layout = "200601021504"
-	digits, seconds, _ := strings.Cut(text, ".")
-	if len(digits) < len("hhmm") || len(digits) > len(layout) || len(digits)%2 != 0 {
-		return 0, false
-	}
-	whole := now.Format(layout)[:len(layout)-len(digits)] + digits + cmp.Or(seconds, "00")
-	at, err := time.ParseInLocation(layout+"05", whole, now.Location())
+	at, err := submit.ParseStartTime(text, now.In(submit.Zone(os.LookupEnv("TZ"))))
 	return at.Unix(), err == nil
 }

@@ -124,6 +124,7 @@ func (l *jobListing) fetch(query api.JobQuery) (*api.JobList, error) {
 	for {
 		// Nextflow polls with -f -1 (-f alone for PBS Pro) and takes an element that it cannot find for dead.
 		query.Elements = l.given.has("t") || query.ID == "" && l.given.has("f") && (l.pro || l.given.has("1"))
+		query.Arrays = query.Elements && !l.given.has("t")
 		query.Attributes = l.attributes()
 		list, err := l.client.Jobs(l.ctx, query)
 		if err != nil {

@@ -71,6 +71,9 @@ func (c *Client) Jobs(ctx context.Context, q JobQuery) (*JobList, error) {
 	if q.Elements {
 		query.Set("elements", "true")
 	}
+	if q.Arrays {
+		query.Set("arrays", "true")
+	}
 	return call[JobList](ctx, c, get("/v1/jobs?"+query.Encode()))
 }
 

@@ -110,6 +110,8 @@ type JobQuery struct {
 	Users []string
 	// Elements lists the elements of arrays in place of one entry for each array.
 	Elements bool
+	// Arrays keeps each array's own entry, ahead of its elements.
+	Arrays bool
 	// Attributes names those to send. "Resource_List" and "resources_used" stand for all of their kind.
 	Attributes []string
 }

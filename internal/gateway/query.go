@@ -70,6 +70,9 @@ func (g *Gateway) Jobs(c Caller, q api.JobQuery) (*api.JobList, error) {
 		switch {
 		case job.ID.IsElement() && q.ID == "", !seesAll && job.Owner != c.user.Name, len(q.Users) > 0 && !ownedByOneOf(job, q.Users):
 		case job.Array != nil && q.Elements:
+			if q.Arrays {
+				add(job)
+			}
 			for element := range s.elements(job) {
 				add(element)
 			}

@@ -23,12 +23,13 @@ func (s *service) submit(r *request) (any, error) {
 func (s *service) jobs(r *request) (any, error) {
 	query := r.URL.Query()
 	for name := range query {
-		if !slices.Contains([]string{"id", "queue", "user", "elements", "attribute"}, name) {
+		if !slices.Contains([]string{"id", "queue", "user", "elements", "arrays", "attribute"}, name) {
 			return nil, pbs.Refusef(pbs.InvalidRequest, "there is no parameter %q", name)
 		}
 	}
 	return s.Gateway.Jobs(r.caller, api.JobQuery{
-		ID: query.Get("id"), Queue: query.Get("queue"), Users: query["user"], Elements: query.Get("elements") == "true", Attributes: query["attribute"],
+		ID: query.Get("id"), Queue: query.Get("queue"), Users: query["user"], Attributes: query["attribute"],
+		Elements: query.Get("elements") == "true", Arrays: query.Get("arrays") == "true",
 	})
 }
 

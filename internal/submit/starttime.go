@@ -10,12 +10,12 @@ import (
 
 // startTime turns the value of -a into seconds since the epoch.
 func (d *draft) startTime(text string) (string, error) {
-	start, err := parseStartTime(text, d.now.In(d.zone()))
+	start, err := ParseStartTime(text, d.now.In(d.zone()))
 	return strconv.FormatInt(max(start.Unix(), 0), 10), err
 }
 
-// parseStartTime reads [[[[CC]YY]MM]DD]hhmm[.SS]. A time without a year is the next one that fits.
-func parseStartTime(text string, now time.Time) (time.Time, error) {
+// ParseStartTime reads [[[[CC]YY]MM]DD]hhmm[.SS]. A time without a year is the next one that fits.
+func ParseStartTime(text string, now time.Time) (time.Time, error) {
 	digits, second, dotted := strings.Cut(text, ".")
 	if !dotted {
 		second = "00"
@@ -42,9 +42,10 @@ func parseStartTime(text string, now time.Time) (time.Time, error) {
 	return time.Time{}, errors.New("there is no such date or time of day")
 }
 
-// zone reads TZ as the C library does. Go by itself takes a POSIX rule such as EST5 for UTC.
-func (d *draft) zone() *time.Location {
-	name, set := d.lookupEnv("TZ")
+func (d *draft) zone() *time.Location { return Zone(d.lookupEnv("TZ")) }
+
+// Zone reads a value of TZ as the C library does. Go by itself takes a POSIX rule such as EST5 for UTC.
+func Zone(name string, set bool) *time.Location {
 	if !set {
 		return time.Local
 	}

@@ -16,13 +16,13 @@ func TestStartTime(t *testing.T) {
 		"3701021530.45": "2037-01-02 15:30:45",
 		"202001010000":  "2020-01-01 00:00:00",
 	} {
-		if got, err := parseStartTime(text, now); err != nil || got.Format(time.DateTime) != want {
-			t.Errorf("parseStartTime(%s) = %v, %v; want %s", text, got, err, want)
+		if got, err := ParseStartTime(text, now); err != nil || got.Format(time.DateTime) != want {
+			t.Errorf("ParseStartTime(%s) = %v, %v; want %s", text, got, err, want)
 		}
 	}
 	for _, text := range []string{"", "noon", "930", "2560", "1200.5", "1200.61", "321200", "02301200", "204002301200"} {
-		if got, err := parseStartTime(text, now); err == nil {
-			t.Errorf("parseStartTime(%q) = %v, want an error", text, got)
+		if got, err := ParseStartTime(text, now); err == nil {
+			t.Errorf("ParseStartTime(%q) = %v, want an error", text, got)
 		}
 	}
 }
