@@ -1,0 +1,151 @@
+package rest
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+)
+
+// Server describes a slurmrestd.
+type Server struct {
+	// APIVersion is the version that the client speaks, and Release is Slurm's, such as "24.11.5".
+	APIVersion, Release string
+	// ControllerUp is false also if the controller refuses the token.
+	ControllerUp bool
+}
+
+type pingReply struct {
+	envelope
+	Pings []ping
+}
+
+// ping has one of its fields or more, depending on the version.
+type ping struct {
+	Ping, Pinged string
+	Responding   bool
+}
+
+func (p ping) up() bool { return p.Ping == "UP" || p.Pinged == "UP" || p.Responding }
+
+// Ping succeeds if slurmrestd answers in a version that the client speaks.
+func (c *Client) Ping(ctx context.Context) (Server, error) {
+	a, err := c.served(ctx)
+	if err != nil {
+		return Server{}, err
+	}
+	var reply pingReply
+	// A reply with errors still shows that slurmrestd is there.
+	if err := c.read(ctx, "ping", &reply); err != nil && reply.Errors == nil {
+		return Server{}, err
+	}
+	return Server{APIVersion: a.version, Release: reply.Meta.Slurm.Release, ControllerUp: slices.ContainsFunc(reply.Pings, ping.up)}, nil
+}
+
+// confirmEmpty checks a reply that lists nothing and has no error, which some releases also give for a failed query.
+func (c *Client) confirmEmpty(ctx context.Context, hasList bool) error {
+	if !hasList {
+		return fmt.Errorf("%w: the reply has neither a list nor an error", ErrUnavailable)
+	}
+	server, err := c.Ping(ctx)
+	if err == nil && !server.ControllerUp {
+		return failf(ErrHungUp, "the controller is down, or has refused the token")
+	}
+	return err
+}
+
+type nodesReply struct {
+	envelope
+	Nodes []nodeRecord
+}
+
+type nodeRecord struct {
+	Name, Reason, Gres   string
+	CPUs                 number
+	BusyCPUs             number `json:"alloc_cpus"`
+	Memory               number `json:"real_memory"`
+	Free                 number `json:"free_mem"`
+	Free38               number `json:"free_memory"`
+	Load                 number `json:"cpu_load"` // in hundredths
+	Features, Partitions list
+	State                list
+	Flags38              list `json:"state_flags"`
+}
+
+// Nodes lists the compute nodes.
+func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
+	var reply nodesReply
+	err := c.read(ctx, "nodes", &reply)
+	if err == nil && len(reply.Nodes) == 0 {
+		err = c.confirmEmpty(ctx, reply.Nodes != nil)
+	}
+	if err != nil {
+		return nil, err
+	}
+	const mebibyte = 1 << 20
+	var nodes []Node
+	for _, r := range reply.Nodes {
+		state := slices.Concat(r.State, r.Flags38)
+		nodes = append(nodes, Node{
+			Name: r.Name, CPUs: int(r.CPUs), BusyCPUs: int(r.BusyCPUs), GPUs: countGPUs(r.Gres),
+			Memory: int64(r.Memory) * mebibyte, FreeMemory: int64(max(r.Free, r.Free38)) * mebibyte, Load: float64(r.Load) / 100,
+			Features: r.Features, Partitions: r.Partitions, Reason: r.Reason,
+			Down:    state.has("DOWN", "ERROR", "FUTURE", "UNKNOWN", "NOT_RESPONDING", "INVALID_REG"),
+			Drained: state.has("DRAIN", "FAIL", "MAINTENANCE"),
+		})
+	}
+	return nodes, nil
+}
+
+var gpuEntry = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^gpu(?::.*?)??(?::(\d+))?$`) })
+
+// gresSeparator also takes out the sockets, as in "gpu:a100:2(S:0,1),gpu:v100:1".
+var gresSeparator = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\([^)]*\)|,`) })
+
+func countGPUs(gres string) (total int) {
+	for _, entry := range gresSeparator().Split(gres, -1) {
+		if match := gpuEntry().FindStringSubmatch(entry); match != nil {
+			count, err := strconv.Atoi(match[1])
+			if err != nil {
+				count = 1
+			}
+			total += count
+		}
+	}
+	return total
+}
+
+type partitionsReply struct {
+	envelope
+	Partitions []struct {
+		Name      string
+		Flags     list
+		Partition struct{ State list }
+		Maximums  struct{ Time number }
+		State38   list   `json:"state"`
+		Minutes38 number `json:"max_time_limit"`
+	}
+}
+
+// Partitions lists the partitions.
+func (c *Client) Partitions(ctx context.Context) ([]Partition, error) {
+	var reply partitionsReply
+	err := c.read(ctx, "partitions", &reply)
+	if err == nil && len(reply.Partitions) == 0 {
+		err = c.confirmEmpty(ctx, reply.Partitions != nil)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var partitions []Partition
+	for _, r := range reply.Partitions {
+		partitions = append(partitions, Partition{
+			Name: r.Name, Default: r.Flags.has("DEFAULT"), Up: r.Partition.State.has("UP") || r.State38.has("UP"),
+			MaxTime: time.Duration(max(r.Maximums.Time, r.Minutes38)) * time.Minute,
+		})
+	}
+	return partitions, nil
+}

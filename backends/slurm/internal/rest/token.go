@@ -1,0 +1,203 @@
+package rest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"regexp"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+
+	"github.com/pbsgate/pbsgate/internal/textfile"
+)
+
+const (
+	// signedLifetime is short, yet allows for clocks that differ.
+	signedLifetime = 5 * time.Minute
+	// renewalMargin is how long before its expiry a command's token is replaced, at most.
+	renewalMargin = time.Minute
+	// maxSecret is above the size of any key or token.
+	maxSecret = 1 << 16
+)
+
+var (
+	tokenPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`eyJ[\w-]*\.[\w-]*\.?[\w=-]*`) })
+	// tokenLine is a bare token, or what scontrol token prints. A proxy's tokens need not be JWTs.
+	tokenLine = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^(?:(?:export\s+)?SLURM_JWT=)?["']?([\w.~+/-]+=*)["']?$`)
+	})
+)
+
+// tokens hands out tokens from the one source that the configuration names.
+type tokens struct {
+	keyFile, tokenFile, command string
+	// running lets one request at a time run the command.
+	running gate
+	printed atomic.Pointer[printedToken]
+}
+
+// printedToken is the command's latest. If renewAt is zero it serves until it is refused.
+type printedToken struct {
+	token   string
+	renewAt time.Time
+}
+
+func newTokens(config Config) *tokens {
+	return &tokens{keyFile: config.JWTKey, tokenFile: config.TokenFile, command: config.TokenCommand, running: newGate()}
+}
+
+// get returns a token with which to act as user. The files are small, and are read each time so that no change is missed.
+func (t *tokens) get(ctx context.Context, user string) (token string, err error) {
+	switch {
+	case t.keyFile != "" && t.tokenFile+t.command == "":
+		token, err = t.sign(user)
+	case t.tokenFile != "" && t.keyFile+t.command == "":
+		token, err = t.fromFile()
+	case t.command != "" && t.keyFile+t.tokenFile == "":
+		if err := t.running.enter(ctx); err != nil {
+			return "", err
+		}
+		defer t.running.leave()
+		token, err = t.fromCommand(ctx)
+	default:
+		return "", fmt.Errorf("%w: set exactly one of the backend's jwt_key, token_file and token_command", ErrToken)
+	}
+	if err != nil {
+		return "", fmt.Errorf("%w: %w", ErrToken, err)
+	}
+	return token, nil
+}
+
+// refused has the command run again, unless that has happened since it printed token.
+func (t *tokens) refused(token string) {
+	if printed := t.printed.Load(); printed != nil && printed.token == token {
+		t.printed.CompareAndSwap(printed, nil)
+	}
+}
+
+func (t *tokens) sign(user string) (string, error) {
+	key, err := readSecret(t.keyFile)
+	if err != nil {
+		return "", fmt.Errorf("jwt_key: %w", err)
+	}
+	now := time.Now()
+	claims := jwt.MapClaims{"sun": user, "iat": now.Unix(), "exp": now.Add(signedLifetime).Unix()}
+	return jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString(key)
+}
+
+func (t *tokens) fromFile() (string, error) {
+	text, err := readSecret(t.tokenFile)
+	if err != nil {
+		return "", fmt.Errorf("token_file: %w", err)
+	}
+	token, err := parseToken(text)
+	if err != nil {
+		return "", fmt.Errorf("token_file %s: %w", t.tokenFile, err)
+	}
+	return token, nil
+}
+
+func (t *tokens) fromCommand(ctx context.Context) (string, error) {
+	if printed := t.printed.Load(); printed != nil && (printed.renewAt.IsZero() || time.Now().Before(printed.renewAt)) {
+		return printed.token, nil
+	}
+	// The command line is left out of errors, since it may hold a secret.
+	output, err := runTokenCommand(ctx, t.command)
+	if err != nil {
+		return "", fmt.Errorf("token_command: %w", err)
+	}
+	token, err := parseToken(output)
+	if err != nil {
+		return "", fmt.Errorf("the output of token_command: %w", err)
+	}
+	printed := &printedToken{token: token}
+	if end := expiry(token); !end.IsZero() {
+		printed.renewAt = end.Add(-min(renewalMargin, time.Until(end)/2))
+	}
+	t.printed.Store(printed)
+	return token, nil
+}
+
+func runTokenCommand(ctx context.Context, line string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", line)
+	// scontrol would authenticate with a token that the server inherited, long after its expiry.
+	for _, entry := range os.Environ() {
+		if !strings.HasPrefix(entry, "SLURM_JWT=") {
+			cmd.Env = append(cmd.Env, entry)
+		}
+	}
+	var stdout, stderr firstBytes
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) }
+	cmd.WaitDelay = time.Second
+	err := cmd.Run()
+	switch {
+	case cmd.ProcessState != nil && cmd.ProcessState.Success():
+		return stdout, nil
+	case ctx.Err() != nil:
+		return nil, fmt.Errorf("it did not end in time: %w", ctx.Err())
+	case len(stderr) == 0:
+		return nil, err
+	}
+	return nil, fmt.Errorf("%w: %s", err, excerpt(redact(string(stderr), strings.TrimSpace(string(stdout)))))
+}
+
+// firstBytes keeps the start of what is written to it.
+type firstBytes []byte
+
+func (b *firstBytes) Write(p []byte) (int, error) {
+	*b = append(*b, p[:min(len(p), maxSecret-len(*b))]...)
+	return len(p), nil
+}
+
+func readSecret(path string) ([]byte, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0) // A pipe without a writer must not block.
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	secret, err := io.ReadAll(io.LimitReader(file, maxSecret+1))
+	switch {
+	case err != nil:
+		return nil, err
+	case len(secret) == 0:
+		return nil, fmt.Errorf("%s is empty", path)
+	case len(secret) > maxSecret:
+		return nil, fmt.Errorf("%s is larger than %d bytes", path, maxSecret)
+	}
+	return secret, nil
+}
+
+// parseToken reads the last line, since ssh may print a greeting first. It refuses a token that has expired, because
+// Slurm 22.05 answers one as it does an outage.
+func parseToken(text []byte) (string, error) {
+	all := strings.TrimSpace(string(textfile.Clean(text)))
+	match := tokenLine().FindStringSubmatch(strings.TrimSpace(all[strings.LastIndexByte(all, '\n')+1:]))
+	if match == nil || match[1] == "SLURM_JWT=" {
+		return "", errors.New("it holds no token, bare or as SLURM_JWT=TOKEN")
+	}
+	if end := expiry(match[1]); !end.IsZero() && end.Before(time.Now()) {
+		return "", fmt.Errorf("the token expired at %s", end.Format(time.DateTime))
+	}
+	return match[1], nil
+}
+
+// expiry is zero if the token does not tell.
+func expiry(token string) time.Time {
+	var claims jwt.RegisteredClaims
+	if _, _, err := jwt.NewParser().ParseUnverified(token, &claims); err != nil || claims.ExpiresAt == nil {
+		return time.Time{}
+	}
+	return claims.ExpiresAt.Time
+}
