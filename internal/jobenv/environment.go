@@ -54,13 +54,20 @@ func (p *planner) setEnvironment() {
 	if p.site.Language != "" {
 		set("LANG", p.site.Language)
 	}
-	if !p.site.Slurm {
+	// Under Slurm, MPI libraries use srun and Slurm's list of hosts, which cover only a heterogeneous job's first part.
+	if !p.site.Slurm || p.site.Heterogeneous {
 		for _, name := range mpiLaunchers {
 			set(name, path.Join(p.site.Shims, "pbs_tmrsh"))
 		}
 		set("HYDRA_LAUNCHER", "rsh")
 		set("I_MPI_HYDRA_BOOTSTRAP", "rsh")
 		set(openMPIHostFile, p.plan.NodeFile)
+	}
+	if p.site.Heterogeneous {
+		for _, name := range []string{"OMPI_MCA_ras", "OMPI_MCA_plm", "PRTE_MCA_ras", "PRTE_MCA_plm"} {
+			set(name, "^slurm")
+		}
+		set("HYDRA_RMK", "pbs")
 	}
 	for _, entry := range p.payload.Environment {
 		if name, value, _ := strings.Cut(entry, "="); name != "SHELL" && !p.inherited(name, value) {

@@ -33,8 +33,8 @@ type Site struct {
 	OffPath bool
 	// Language is the value of LANG for a job that brings none.
 	Language string
-	// Slurm is set if Slurm starts the job's remote tasks.
-	Slurm bool
+	// Slurm is set if Slurm runs the job, and Heterogeneous if it does so in several parts.
+	Slurm, Heterogeneous bool
 }
 
 // Plan is how to run one attempt. Everything in it runs as the job's owner.
@@ -52,6 +52,9 @@ type Plan struct {
 	// After takes the session id, the usage and the exit status. It exits [KeptStdout] plus [KeptStderr] as they apply.
 	Before, After string
 }
+
+// Preamble goes ahead of [Plan.Before] and [Plan.After]. The job's own PATH may lack the tools that they need.
+const Preamble = "cd 2>/dev/null; PATH=" + DefaultPath + ":$PATH\n"
 
 // Exit statuses of [Plan.Before] and [Plan.After].
 const (

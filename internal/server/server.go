@@ -77,7 +77,7 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	jobs := &jobListener{db: db, identity: *identity, log: o.Log}
 	g, err := gateway.Open(gateway.Options{
 		Store: db, Identity: *identity, Host: host, OwnerUID: uint32(os.Geteuid()), Accounts: accounts, Log: o.Log, Native: nodes,
-		NewBackend: func(settings config.Backend) backends.Backend { return newSlurm(settings, *identity, accounts, o.Log) },
+		NewBackend: func(settings config.Backend) backends.Backend { return newSlurm(settings, *identity, o.Log) },
 		Configured: jobs.configure, Posted: outboxes.wake,
 		Access: func(token string) []string {
 			return []string{home.Variable + "=" + string(o.Home), api.JobAccessVariable + "=" + jobs.access(token)}

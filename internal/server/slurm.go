@@ -1,15 +1,51 @@
 package server
 
 import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
 	"github.com/rs/zerolog"
 
 	"github.com/pbsgate/pbsgate/backends"
-	"github.com/pbsgate/pbsgate/backends/native"
-	"github.com/pbsgate/pbsgate/internal/account"
+	"github.com/pbsgate/pbsgate/backends/slurm"
+	"github.com/pbsgate/pbsgate/internal/cluster"
 	"github.com/pbsgate/pbsgate/internal/config"
 	"github.com/pbsgate/pbsgate/internal/store"
+	"github.com/pbsgate/pbsgate/translate"
 )
 
-func newSlurm(_ config.Backend, _ store.Identity, _ *account.Directory, log zerolog.Logger) backends.Backend {
-	return native.New(log)
+// SlurmOptions returns what a backend's attributes say.
+func SlurmOptions(b config.Backend) slurm.Options {
+	return slurm.Options{
+		Name: b.Name, URL: b.URL, CAFile: b.CAFile, APIVersion: b.APIVersion, JWTKey: b.JWTKey, TokenFile: b.TokenFile, TokenCommand: b.TokenCommand,
+		MaxJobs: b.MaxJobs.Value, SpoolDir: b.Spool, Program: b.Program,
+		Site: translate.SlurmSite{
+			Partition: b.Partition, RefuseUnknown: b.UnknownResources == "refuse",
+			Features: pairs(b.FeatureMap), Accounts: pairs(b.AccountMap), QOS: pairs(b.QOSMap), Resources: pairs(b.ResourceMap),
+		},
+	}
+}
+
+func pairs(list []string) map[string]string {
+	mapped := map[string]string{}
+	for _, entry := range list {
+		from, to, _ := strings.Cut(entry, ":")
+		mapped[from] = to
+	}
+	return mapped
+}
+
+// newSlurm takes Slurm's nodes to have this program, and its commands, where this host has them, unless the site says otherwise.
+func newSlurm(settings config.Backend, identity store.Identity, log zerolog.Logger) backends.Backend {
+	o := SlurmOptions(settings)
+	own, _ := os.Executable()
+	o.Program = cmp.Or(o.Program, own)
+	o.Shims, o.OffPath = filepath.Dir(o.Program), !cluster.OnDefaultPath(o.Program)
+	instance := sha256.Sum256(fmt.Appendf(nil, "slurm instance %s %s", identity.Secret, settings.Name))
+	o.Instance, o.Log = fmt.Sprintf("%x", instance[:6]), log
+	return slurm.New(o)
 }

@@ -1,0 +1,131 @@
+package slurm
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/backends/slurm/internal/rest"
+	"github.com/pbsgate/pbsgate/internal/placement"
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+// cluster is Slurm's nodes and partitions at one time. The zero value is a cluster of which nothing is known.
+type cluster struct {
+	read       time.Time
+	nodes      []rest.Node
+	partitions []rest.Partition
+	// features holds the words that are a node's feature and no node's name.
+	features map[string]bool
+	// byPartition holds a *placement.Cluster for each partition that has been asked about.
+	byPartition sync.Map
+}
+
+func newCluster(nodes []rest.Node, partitions []rest.Partition) *cluster {
+	c := &cluster{read: time.Now(), nodes: nodes, partitions: partitions, features: map[string]bool{}}
+	for _, n := range nodes {
+		for _, feature := range n.Features {
+			c.features[feature] = true
+		}
+	}
+	for _, n := range nodes {
+		delete(c.features, n.Name)
+	}
+	return c
+}
+
+// partition returns the named partition, the default one for no name, or the zero value.
+func (c *cluster) partition(name string) rest.Partition {
+	i := slices.IndexFunc(c.partitions, func(p rest.Partition) bool { return p.Name == name || (name == "" && p.Default) })
+	if i < 0 {
+		return rest.Partition{}
+	}
+	return c.partitions[i]
+}
+
+// feasibility describes a partition's nodes with the property names that users know. For a partition that is not
+// known it describes all nodes, and leaves the last word to Slurm.
+func (c *cluster) feasibility(partition string, renamed map[string]string) *placement.Cluster {
+	if known, found := c.byPartition.Load(partition); found {
+		return known.(*placement.Cluster)
+	}
+	var nodes []backends.Node
+	for _, n := range c.nodes {
+		if partition != "" && !slices.Contains(n.Partitions, partition) {
+			continue
+		}
+		node := backends.Node{Name: n.Name, Cores: n.CPUs, GPUs: n.GPUs, Memory: n.Memory, Features: slices.Clone(n.Features)}
+		for property, feature := range renamed {
+			if !c.features[feature] || slices.Contains(n.Features, feature) {
+				node.Features = append(node.Features, property)
+			}
+		}
+		nodes = append(nodes, node)
+	}
+	made := placement.NewCluster(nodes)
+	c.byPartition.Store(partition, made)
+	return made
+}
+
+func (b *Backend) knownCluster() *cluster {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.cluster
+}
+
+func (b *Backend) translate(spec *backends.Spec, c *cluster) (translate.SlurmJob, []translate.Finding) {
+	site, request := b.opts.Site, spec.Request
+	site.Partition, site.IsFeature = cmp.Or(spec.Partition, site.Partition), func(word string) bool { return c.features[word] }
+	if len(spec.Hosts) > 0 {
+		request.Hosts = spec.Hosts
+	}
+	return translate.ToSlurm(translate.SlurmInput{Request: request, Name: spec.Name, Account: spec.Account, Priority: spec.Priority}, site)
+}
+
+// Check implements [backends.Backend]. It goes by the nodes as they were last seen.
+func (b *Backend) Check(spec *backends.Spec) ([]translate.Finding, error) {
+	c := b.knownCluster()
+	job, findings := b.translate(spec, c)
+	partition := c.partition(job.Partition)
+	if partition.MaxTime > 0 && spec.Request.Walltime > partition.MaxTime {
+		findings = append(findings, translate.Finding{
+			Level: translate.Approximated, Subject: "walltime=" + translate.FormatTime(spec.Request.Walltime),
+			Reason: fmt.Sprintf("partition %s allows %s, so Slurm may keep the job waiting; ask for less", partition.Name, translate.FormatTime(partition.MaxTime)),
+		})
+	}
+	more, err := c.feasibility(partition.Name, b.opts.Site.Features).Check(&spec.Request)
+	return append(findings, more...), err
+}
+
+// Nodes implements [backends.Backend]. While Slurm does not answer, they are as they were last seen.
+func (b *Backend) Nodes() []backends.Node {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	tenants := map[string][]backends.Tenant{}
+	for _, a := range b.sentInOrder() {
+		for _, slot := range a.status.Slots {
+			tenants[slot.Host] = append(tenants[slot.Host], backends.Tenant{JobID: a.Spec.ID, Cores: slot.Cores})
+		}
+	}
+	nodes := make([]backends.Node, len(b.cluster.nodes))
+	for i, n := range b.cluster.nodes {
+		nodes[i] = backends.Node{
+			Name: n.Name, Cores: n.CPUs, GPUs: n.GPUs, Features: n.Features, Down: n.Down, Offline: n.Drained, Full: n.BusyCPUs >= n.CPUs,
+			Note: n.Reason, Jobs: tenants[n.Name], Reported: b.cluster.read, Memory: n.Memory, FreeMemory: min(n.FreeMemory, n.Memory), Load: n.Load,
+		}
+	}
+	return nodes
+}
+
+// sentInOrder needs the lock.
+func (b *Backend) sentInOrder() []*attempt {
+	list := make([]*attempt, 0, len(b.sent))
+	for _, a := range b.sent {
+		list = append(list, a)
+	}
+	slices.SortFunc(list, func(x, y *attempt) int { return cmp.Compare(x.id, y.id) })
+	return list
+}

@@ -1,0 +1,69 @@
+package slurm
+
+import (
+	"os/exec"
+	"testing"
+	"time"
+	"unicode/utf8"
+
+	"github.com/google/go-cmp/cmp"
+	"pgregory.net/rapid"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/backends/slurm/internal/rest"
+)
+
+func TestAnyBytesSurviveJSONAndTheShell(t *testing.T) {
+	pieces := rapid.SampledFrom([]string{"a", "'", "\"", "\\", "%s", "-", "$(id)", "`", "\n", "\r", "7", "é", "\ufffd", "\xff", "\xc3", " "})
+	texts := rapid.Custom(func(t *rapid.T) (text string) {
+		for _, piece := range rapid.SliceOfN(pieces, 0, 12).Draw(t, "pieces") {
+			text += piece
+		}
+		return text
+	})
+	for seed := range 60 {
+		text := texts.Example(seed)
+		script := "printf %s " + word(text) + "; printf " + printfFormat(text+"\x00"+text)
+		got, err := exec.Command("/bin/sh", "-c", script).Output()
+		if want := text + text + "\x00" + text; err != nil || string(got) != want || !utf8.ValidString(script) {
+			t.Errorf("%q printed %q, %v; want %q from valid UTF-8", script, got, err, want)
+		}
+	}
+}
+
+func TestOutcomeIsNeverSuccessWithoutProof(t *testing.T) {
+	type outcome struct {
+		Phase       backends.Phase
+		Status      int
+		Interrupted bool
+	}
+	for _, tt := range []struct {
+		name   string
+		job    rest.Job
+		result string
+		want   outcome
+	}{
+		{"the wrapper's word counts", rest.Job{State: rest.Failed, ExitCode: 143}, "result1 ended 271 0 0 5 false", outcome{backends.Ended, 271, false}},
+		{"a time limit is no success although the script trapped it", rest.Job{State: rest.Timeout}, "result1 ended 0 0 0 5 true", outcome{backends.Ended, -11, false}},
+		{"a time limit with no word", rest.Job{State: rest.Timeout}, "", outcome{backends.Ended, -11, false}},
+		{"a cancelled job with no word", rest.Job{State: rest.Cancelled}, "", outcome{backends.Ended, 271, false}},
+		{"out of memory", rest.Job{State: rest.OutOfMemory}, "result1 ended 137 0 0 5 false", outcome{backends.Ended, -10, false}},
+		{"a failed node", rest.Job{State: rest.NodeFail}, "", outcome{backends.Lost, 0, true}},
+		{"accounting that has 0 for a failed job", rest.Job{State: rest.Failed}, "", outcome{backends.Lost, 0, false}},
+		{"the exit code where there is no word", rest.Job{State: rest.Failed, ExitCode: 3}, "17:kill:2", outcome{backends.Ended, 3, false}},
+		{"a killed wrapper", rest.Job{State: rest.Failed, Signal: 9}, "", outcome{backends.Ended, 265, false}},
+		{"a start that failed", rest.Job{State: rest.Failed, ExitCode: 255}, "result1 failed -1 0 0 0 false no room", outcome{backends.Failed, -1, false}},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			p := &poller{Backend: New(Options{})}
+			p.Add(backends.Attempt{Spec: &backends.Spec{}})
+			a := p.attempts[backends.Key{}]
+			a.status.Started = time.Now()
+			p.conclude(a, tt.job, parseResult(tt.result))
+			got := p.unreported[0]
+			if diff := cmp.Diff(tt.want, outcome{got.Phase, got.ExitStatus, got.Interrupted}); diff != "" {
+				t.Errorf("outcome (-want +got):\n%s", diff)
+			}
+		})
+	}
+}
