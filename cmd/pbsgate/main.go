@@ -31,6 +31,7 @@ type commandLine struct {
 	Run        runCommand        `cmd:"" passthrough:"" help:"Try a script on a throwaway cluster: pbsgate run [qsub options] SCRIPT."`
 	Up         upCommand         `cmd:"" help:"Start a server and local nodes in the background, or resume them."`
 	Status     statusCommand     `cmd:"" help:"Show whether the cluster is up, with its nodes, queues and jobs."`
+	Doctor     doctorCommand     `cmd:"" help:"Check the server, its nodes and its Slurm backends, and say how to mend what is wrong."`
 	Down       downCommand       `cmd:"" help:"Stop the server and the local nodes."`
 	Shims      shimsCommand      `cmd:"" help:"Install qsub, qstat and the other commands."`
 	Completion completionCommand `cmd:"" help:"Print a shell's completion script for the commands."`

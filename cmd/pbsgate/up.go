@@ -16,11 +16,14 @@ import (
 const defaultQueue = "batch"
 
 type upCommand struct {
-	Nodes      *int   `placeholder:"N" xor:"nodes" help:"The number of local nodes, or 0 for none. By default one."`
+	Nodes      *int   `placeholder:"N" xor:"nodes" help:"The number of local nodes, or 0 for none. By default one, or none with --slurm."`
 	Cores      *int   `placeholder:"N" xor:"cores" help:"The cores of each local node. By default this machine's."`
 	NodesFile  string `placeholder:"FILE" xor:"nodes,cores" help:"Torque's nodes file: one local node for each line, of the size that it states."`
 	ServerName string `placeholder:"NAME" help:"The name in job ids. By default the host's."`
 	Bare       bool   `help:"Make no queue."`
+
+	Slurm  slurmFlags `embed:""`
+	Listen string     `group:"Slurm" placeholder:"HOST:PORT" help:"Where jobs on Slurm's nodes reach the server, to run qsub and qstat."`
 }
 
 func (c *upCommand) Run(ctx context.Context) error {
@@ -34,7 +37,13 @@ func (c *upCommand) Run(ctx context.Context) error {
 	if !c.Bare {
 		o.Layout.AddQueue(defaultQueue)
 	}
-	if err := cluster.Up(ctx, o); err != nil {
+	if c.Slurm.URL != "" {
+		return c.upOnSlurm(ctx, o)
+	}
+	if c.Slurm != (slurmFlags{}) || c.Listen != "" {
+		return errNeedsSlurm
+	}
+	if err := upWithToken(ctx, o, false); err != nil {
 		return err
 	}
 	return printStatus(ctx, o.Home)
@@ -45,6 +54,9 @@ func (c *upCommand) addNodes(layout *cluster.Layout) error {
 		return addNodesFile(layout, c.NodesFile)
 	}
 	count, cores := *cmp.Or(c.Nodes, new(1)), *cmp.Or(c.Cores, new(runtime.NumCPU()))
+	if c.Nodes == nil && c.Slurm.URL != "" {
+		count = 0
+	}
 	if count < 0 || count > cluster.MaxLocalNodes || cores < 1 {
 		return fmt.Errorf("--nodes must be from 0 to %d, and --cores at least 1", cluster.MaxLocalNodes)
 	}

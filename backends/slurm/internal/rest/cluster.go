@@ -64,6 +64,7 @@ type nodesReply struct {
 
 type nodeRecord struct {
 	Name, Reason, Gres   string
+	Address              string
 	CPUs                 number
 	BusyCPUs             number `json:"alloc_cpus"`
 	Memory               number `json:"real_memory"`
@@ -92,7 +93,7 @@ func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
 		nodes = append(nodes, Node{
 			Name: r.Name, CPUs: int(r.CPUs), BusyCPUs: int(r.BusyCPUs), GPUs: countGPUs(r.Gres),
 			Memory: int64(r.Memory) * mebibyte, FreeMemory: int64(max(r.Free, r.Free38)) * mebibyte, Load: float64(r.Load) / 100,
-			Features: r.Features, Partitions: r.Partitions, Reason: r.Reason,
+			Features: r.Features, Partitions: r.Partitions, Reason: r.Reason, Address: r.Address,
 			Down:    state.has("DOWN", "ERROR", "FUTURE", "UNKNOWN", "NOT_RESPONDING", "INVALID_REG"),
 			Drained: state.has("DRAIN", "FAIL", "MAINTENANCE"),
 		})

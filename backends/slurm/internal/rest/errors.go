@@ -52,11 +52,12 @@ func final(number int) bool {
 		2002, 2010, unknownUser, // permission, user
 		2005, 2006, 2008, 2014, 2018, 2025, 2069, // CPUs, nodes and tasks that the cluster does not have
 		2009, 2012, 2063, 2127, // script, length of a field, working directory, environment
-		2029, 2044, 2048, 2072, 2114, 2115, // feature, memory, licenses, gres
-		2036, 2038, 2081, // not supported, dependency, array
+		2029, 2044, 2048, 2123, // feature, memory, licenses, nice
+		2072, 2102, 2115, 2119, 2122, // gres
+		2036, 2038, 2081, 2108, // not supported, dependency, array, one part alone
 		2045, 2057, 2066, // account, wckey, QOS
 		2051, 2052, 2053, 2054, // time limit, reservation
-		alreadyDone, 2024, 2073, 2084: // the job is not in a state for the request
+		alreadyDone, 2024, 2073, 2084, 2085: // the job is not in a state for the request
 		return true
 	}
 	// slurmrestd could not parse the request.

@@ -130,6 +130,7 @@ func runTokenCommand(ctx context.Context, line string) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", line)
+	cmd.Dir = "/" // as in a server in the background, so that doctor sees what the server does
 	// scontrol would authenticate with a token that the server inherited, long after its expiry.
 	for _, entry := range os.Environ() {
 		if !strings.HasPrefix(entry, "SLURM_JWT=") {

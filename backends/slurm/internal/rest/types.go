@@ -83,6 +83,8 @@ type Node struct {
 	// Down is set for a node that is down or does not respond, and Drained for one that takes no new jobs.
 	Down, Drained bool
 	Reason        string
+	// Address is the name or address by which the controller reaches the node.
+	Address string
 }
 
 // Partition is a partition. Default is false also where the API does not tell.

@@ -1,0 +1,229 @@
+package slurm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pbsgate/pbsgate/backends/slurm/internal/rest"
+	"github.com/pbsgate/pbsgate/internal/account"
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+// Diagnosis is the result of one of the checks of [Doctor].
+type Diagnosis struct {
+	// Subject is what was checked, and Text what was found.
+	Subject, Text string
+	// Cure says how to mend it. It is empty if nothing is wrong.
+	Cure string
+}
+
+// Doctor checks a Slurm cluster as the backend would use it, up to the first fault that leaves the rest unknown.
+//
+// queues holds the longest job of each of the backend's queues, of which Partition, if it is not the backend's, and
+// Minutes count. Each of users is tried with a held job, which is cancelled at once. jobListen is the server's attribute
+// job_listen, or nil if there is no server.
+func Doctor(ctx context.Context, o Options, queues map[string]translate.SlurmJob, users []string, jobListen *string) []Diagnosis {
+	d := &doctor{opts: o}
+	self, err := d.accounts.ByUID(uint32(os.Geteuid()))
+	if err != nil {
+		return []Diagnosis{{"user", err.Error(), "run this as a user who has an account on this host"}}
+	}
+	d.client = rest.New(o.restConfig(self.Name))
+	defer d.client.Close()
+	if !d.checkService(ctx) || !d.checkController(ctx, self.Name) {
+		return d.results
+	}
+	if o.Site.Partition != "" || len(queues) == 0 {
+		d.checkPartition("partition", "backend "+o.Name, translate.SlurmJob{Partition: o.Site.Partition})
+	}
+	for _, name := range slices.Sorted(maps.Keys(queues)) {
+		if job := queues[name]; job.Partition != "" {
+			d.checkPartition("queue "+name, "queue "+name, job)
+		} else {
+			d.checkPartition("queue "+name, "backend "+o.Name, translate.SlurmJob{Partition: o.Site.Partition, Minutes: job.Minutes})
+		}
+	}
+	for _, user := range slices.Compact(slices.Sorted(slices.Values(users))) {
+		d.checkUser(ctx, user)
+	}
+	if jobListen != nil {
+		d.checkListener(ctx, *jobListen)
+	}
+	return d.results
+}
+
+type doctor struct {
+	opts       Options
+	client     *rest.Client
+	accounts   account.Directory
+	partitions []rest.Partition
+	// usable holds the partitions in use that have passed their check. The empty name is Slurm's default.
+	usable  []string
+	results []Diagnosis
+}
+
+func (d *doctor) pass(subject, format string, args ...any) {
+	d.results = append(d.results, Diagnosis{Subject: subject, Text: fmt.Sprintf(format, args...)})
+}
+
+func (d *doctor) fail(subject, text, cure string) {
+	d.results = append(d.results, Diagnosis{subject, text, cure})
+}
+
+// detail is an error's text without the kind, which the subject tells.
+func detail(err error) string {
+	return strings.TrimPrefix(strings.TrimPrefix(err.Error(), rest.ErrUnavailable.Error()+": "), rest.ErrToken.Error()+": ")
+}
+
+func (d *doctor) checkService(ctx context.Context) bool {
+	server, err := d.client.Ping(ctx)
+	switch {
+	case errors.Is(err, rest.ErrToken):
+		d.fail("token", detail(err), d.tokenCure())
+	case errors.Is(err, rest.ErrVersion):
+		d.fail("API version", detail(err), "have slurmrestd serve v0.0.38 or one of v0.0.40 to v0.0.45, at the url without any path, and leave the backend's api_version unset")
+	case err != nil:
+		d.fail("connection", detail(err), fmt.Sprintf("start slurmrestd with '-a rest_auth/jwt', or correct the backend's url or ca_file, as in: qmgr -c 'set backend %s url = \"http://HOST:6820\"'", d.opts.Name))
+	default:
+		d.pass("connection", "slurmrestd answers at %s", d.opts.URL)
+		d.pass("API version", "%s, of Slurm %s", server.APIVersion, server.Release)
+	}
+	return err == nil
+}
+
+// checkController asks a real question, because a ping shows the controller as down if it refuses the token.
+func (d *doctor) checkController(ctx context.Context, self string) bool {
+	var err error
+	d.partitions, err = d.client.Partitions(ctx)
+	switch {
+	case errors.Is(err, rest.ErrToken), errors.Is(err, rest.ErrRejected):
+		d.fail("token", "the controller refuses it for "+self+": "+detail(err), d.tokenCure())
+	case errors.Is(err, rest.ErrHungUp):
+		d.fail("token or controller", detail(err), "if 'scontrol ping' on the cluster shows the controller as down, start slurmctld; if not, "+d.tokenCure())
+	case err != nil:
+		d.fail("controller", detail(err), "start slurmctld; 'scontrol ping' on slurmrestd's host must show it as up")
+	default:
+		d.pass("controller", "it answers")
+		d.pass("token", "accepted for %s", self)
+	}
+	return err == nil
+}
+
+func (d *doctor) tokenCure() string {
+	switch {
+	case d.opts.JWTKey != "":
+		return fmt.Sprintf("make %s a copy of the file that jwt_key names in slurm.conf's AuthAltParameters, readable by this user, and keep both hosts' clocks right", d.opts.JWTKey)
+	case d.opts.TokenFile != "":
+		return "get a new token with 'scontrol token lifespan=SECONDS' and put it in the token_file; one that came from SLURM_JWT is renewed by setting that anew and running 'pbsgate up'"
+	case d.opts.TokenCommand != "":
+		return "make the token_command print a valid token of this user's without asking anything, as 'scontrol token' does"
+	}
+	return fmt.Sprintf("qmgr -c 'set backend %s jwt_key = FILE', or set token_file or token_command", d.opts.Name)
+}
+
+// checkPartition checks that job can start. setter is the qmgr object that chooses its partition.
+func (d *doctor) checkPartition(subject, setter string, job translate.SlurmJob) {
+	// Slurm takes a list, and starts the job in any partition of it that can.
+	var found []rest.Partition
+	var all []string
+	wanted := strings.Split(job.Partition, ",")
+	for _, p := range d.partitions {
+		if all = append(all, p.Name); slices.Contains(wanted, p.Name) || (job.Partition == "" && p.Default) {
+			found = append(found, p)
+		}
+	}
+	choose := fmt.Sprintf("qmgr -c 'set %s partition = NAME', with one of: %s", setter, strings.Join(all, ", "))
+	limit := time.Duration(job.Minutes) * time.Minute
+	fits := slices.IndexFunc(found, func(p rest.Partition) bool { return p.Up && (p.MaxTime == 0 || limit <= p.MaxTime) })
+	switch {
+	case job.Partition == "" && len(found) == 0:
+		d.pass(subject, "it uses Slurm's default partition, which Slurm does not name; set partition to have its limits checked")
+	case len(found) < len(wanted):
+		d.fail(subject, "Slurm has no partition "+job.Partition, choose)
+		return
+	case fits >= 0 && found[fits].MaxTime == 0:
+		d.pass(subject, "partition %s is up, with no time limit", found[fits].Name)
+	case fits >= 0:
+		d.pass(subject, "partition %s is up, for jobs of up to %s", found[fits].Name, clockTime(found[fits].MaxTime))
+	case !found[0].Up:
+		d.fail(subject, "partition "+found[0].Name+" is not up", fmt.Sprintf("'scontrol update PartitionName=%s State=UP', or %s", found[0].Name, choose))
+		return
+	default:
+		most := clockTime(found[0].MaxTime)
+		d.fail(subject, fmt.Sprintf("it takes jobs of %s, but partition %s starts none above %s", clockTime(limit), found[0].Name, most),
+			fmt.Sprintf("qmgr -c 'set %s resources_max.walltime = %s', with no default above that, or %s", subject, most, choose))
+	}
+	d.usable = append(d.usable, job.Partition)
+}
+
+func clockTime(limit time.Duration) string {
+	return fmt.Sprintf("%02d:%02d:00", int(limit.Hours()), int(limit.Minutes())%60)
+}
+
+// checkUser submits a job, since the API has no other way to ask whether the controller knows a user.
+func (d *doctor) checkUser(ctx context.Context, user string) {
+	subject := "user " + user
+	if _, err := d.accounts.ByName(user); err != nil {
+		d.fail(subject, "not known here: "+err.Error(), "give the user an account on this host, with the name that they have on the Slurm cluster")
+		return
+	}
+	id, err := d.submitTrial(ctx, user)
+	switch {
+	case errors.Is(err, rest.ErrToken), errors.Is(err, rest.ErrHungUp):
+		d.fail(subject, "Slurm does not let the token act for them: "+detail(err),
+			"give the user an account on the controller's host; to serve other users than its own, the backend needs jwt_key, or a token of root or SlurmUser")
+	case errors.Is(err, rest.ErrRejected):
+		d.fail(subject, err.Error(), "give the user an account on the controller's host and the nodes, and where Slurm enforces accounting, 'sacctmgr add user "+user+" account=ACCOUNT'")
+	case err != nil:
+		d.fail(subject, "Slurm does not take a job of theirs now: "+detail(err), "see slurmctld's log for the cause, and try again")
+	default:
+		if err := d.client.Cancel(context.WithoutCancel(ctx), user, id); err != nil {
+			d.fail(subject, "their trial job cannot be cancelled: "+err.Error(), fmt.Sprintf("'scancel %d', and let DELETE requests through to slurmrestd", id))
+			return
+		}
+		d.pass(subject, "known here and to Slurm")
+	}
+}
+
+// submitTrial goes through the partitions in use, since some may be closed to the user.
+func (d *doctor) submitTrial(ctx context.Context, user string) (id int64, err error) {
+	partitions := slices.Compact(slices.Sorted(slices.Values(d.usable)))
+	if len(partitions) == 0 {
+		partitions = []string{""}
+	}
+	for _, partition := range partitions {
+		job := translate.SlurmJob{Name: "pbsgate-doctor", Partition: partition, Minutes: 1, Parts: []translate.SlurmPart{{Tasks: 1, CPUsPerTask: 1}}}
+		if id, err = d.client.Submit(ctx, user, rest.Submission{Job: job, Script: "#!/bin/sh\n"}); !errors.Is(err, rest.ErrRejected) {
+			break
+		}
+	}
+	return id, err
+}
+
+func (d *doctor) checkListener(ctx context.Context, jobListen string) {
+	const subject = "job_listen"
+	nodes, err := d.client.Nodes(ctx)
+	if err != nil {
+		d.fail(subject, "Slurm's nodes cannot be listed: "+detail(err), "see slurmctld's log for the cause, and try again")
+		return
+	}
+	const cure = "qmgr -c 'set server job_listen = HOST:PORT', with a free port and a name by which the nodes reach this host"
+	remote := firstRemoteNode(ctx, d.opts.URL, nodes)
+	switch host := listenHost(jobListen); {
+	case jobListen != "" && !isThisHost(ctx, host):
+		d.fail(subject, host+" is not an address of this host, so the server cannot listen on it", cure)
+	case remote == "":
+		d.pass(subject, "Slurm's nodes are on this host, and reach the server at %s", cmp.Or(jobListen, "the loopback address"))
+	case jobListen == "" || isLoopback(ctx, host):
+		d.fail(subject, fmt.Sprintf("the server listens on the loopback address only, so jobs on other hosts, such as %s, run but cannot use qsub or qstat", remote), cure)
+	default:
+		d.pass(subject, "jobs on other hosts are sent to %s", jobListen)
+	}
+}

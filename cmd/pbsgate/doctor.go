@@ -1,0 +1,231 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/pbsgate/pbsgate/backends/slurm"
+	"github.com/pbsgate/pbsgate/internal/account"
+	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/config"
+	"github.com/pbsgate/pbsgate/internal/home"
+	"github.com/pbsgate/pbsgate/internal/pbs"
+	"github.com/pbsgate/pbsgate/internal/server"
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+type doctorCommand struct {
+	User  []string   `placeholder:"NAME" help:"Also check this user. Slurm is asked to take a held job of each user's, which is cancelled at once."`
+	Slurm slurmFlags `embed:""`
+}
+
+// checkup prints each result as it comes, since a check may take long.
+type checkup struct{ failed bool }
+
+func (c *checkup) print(backend string, results ...slurm.Diagnosis) {
+	for _, d := range results {
+		if d.Cure == "" {
+			fmt.Printf("ok    %s: %s: %s\n", backend, d.Subject, d.Text)
+		} else {
+			c.failed = true
+			fmt.Printf("FAIL  %s: %s: %s\n      To mend it: %s\n", backend, d.Subject, d.Text, d.Cure)
+		}
+	}
+}
+
+func (c *doctorCommand) Run(ctx context.Context) error {
+	self, err := new(account.Directory).ByUID(uint32(os.Geteuid()))
+	if err != nil {
+		return err
+	}
+	var results checkup
+	users := append([]string{self.Name}, c.User...)
+	switch {
+	case c.Slurm.URL != "":
+		err = results.slurmAlone(ctx, c.Slurm, users)
+	case c.Slurm != slurmFlags{}:
+		err = errNeedsSlurm
+	default:
+		err = results.cluster(ctx, home.ForClient(), users)
+	}
+	if err == nil && results.failed {
+		return exitStatus(1)
+	}
+	return err
+}
+
+// slurmAlone needs no server.
+func (c *checkup) slurmAlone(ctx context.Context, flags slurmFlags, users []string) error {
+	if token := os.Getenv(tokenVariable); !flags.namesToken() && token != "" {
+		dir, err := os.MkdirTemp("", "pbsgate-doctor-")
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(dir) //nolint:errcheck // Only its owner can read what is left.
+		flags.TokenFile = filepath.Join(dir, tokenVariable)
+		if err := replaceSecret(flags.TokenFile, token); err != nil {
+			return err
+		}
+	} else if !flags.namesToken() {
+		if err := flags.useScontrol(); err != nil {
+			return err
+		}
+	}
+	backend, _, err := flags.backend()
+	if err == nil {
+		c.print(backend.Name, slurm.Doctor(ctx, server.SlurmOptions(*backend), nil, users, nil)...)
+	}
+	return err
+}
+
+func (c *checkup) cluster(ctx context.Context, dir home.Dir, users []string) error {
+	client := api.NewClient(dir)
+	client.Patience = 0
+	defer client.Close()
+	site, err := readConfig(ctx, client)
+	if err != nil {
+		c.print("server", slurm.Diagnosis{
+			Subject: "connection", Text: fmt.Sprintf("the server in %s does not answer: %v", dir, err),
+			Cure: "start it with 'pbsgate up', or set " + home.Variable + " to its folder; to check a Slurm without a server, give --slurm URL",
+		})
+		return nil
+	}
+	c.print("server", slurm.Diagnosis{Subject: "connection", Text: fmt.Sprintf("the server in %s answers", dir)})
+	nodes, err := client.Objects(ctx, api.Node)
+	if err != nil {
+		return err
+	}
+	c.print(config.NativeBackend, checkNodes(site, nodes.Objects)...)
+	if len(site.Backends) == 0 {
+		c.print(config.NativeBackend, checkAccounts(users)...)
+		return nil
+	}
+	jobs, err := client.Jobs(ctx, api.JobQuery{})
+	if err != nil {
+		return err
+	}
+	for _, backend := range site.Backends {
+		// Another user's token_command must not run with this one's rights, and their key is not this one's to read.
+		if !ownedBySelf(dir) {
+			c.print(backend.Name, slurm.Diagnosis{
+				Subject: "token", Text: "only the user who runs the server can check with its token",
+				Cure: fmt.Sprintf("have that user run 'pbsgate doctor --user %s', or use your own token with 'pbsgate doctor --slurm %s'", users[0], backend.URL),
+			})
+			continue
+		}
+		queues := longestJobs(site, backend.Name)
+		c.print(backend.Name, slurm.Doctor(ctx, server.SlurmOptions(*backend), queues, slices.Concat(users, owners(jobs.Jobs, queues)), &site.Server.JobListen)...)
+	}
+	return nil
+}
+
+func ownedBySelf(dir home.Dir) bool {
+	var info syscall.Stat_t
+	return syscall.Stat(dir.Socket(), &info) == nil && int(info.Uid) == os.Geteuid()
+}
+
+// readConfig returns the server's configuration without its nodes.
+func readConfig(ctx context.Context, client *api.Client) (*config.Config, error) {
+	var saved []config.Saved
+	for _, kind := range []api.Kind{api.Backend, api.Queue, api.Server} {
+		listed, err := client.Objects(ctx, kind)
+		if err != nil {
+			return nil, err
+		}
+		for _, object := range listed.Objects {
+			entry := config.Saved{Kind: kind, Name: object.Name}
+			for _, a := range object.Attributes {
+				if !a.ReadOnly {
+					entry.Values = append(entry.Values, [2]string{a.Name, string(a.Value)})
+				}
+			}
+			saved = append(saved, entry)
+		}
+	}
+	return config.Restore(saved)
+}
+
+// checkNodes says nothing of a gateway that has no use for nodes.
+func checkNodes(site *config.Config, all []api.Object) []slurm.Diagnosis {
+	var native, down, offline []api.Object
+	for _, node := range all {
+		if node.Attributes.Get("backend") != "" {
+			continue
+		}
+		native = append(native, node)
+		if state := node.Attributes.Get("state"); strings.Contains(state, "offline") {
+			offline = append(offline, node)
+		} else if strings.Contains(state, "down") {
+			down = append(down, node)
+		}
+	}
+	result := slurm.Diagnosis{Subject: "nodes", Text: fmt.Sprintf("%d of %d are up", len(native)-len(down)-len(offline), len(native))}
+	if len(offline) > 0 {
+		result.Text += "; offline: " + names(offline)
+	}
+	switch {
+	case len(down) > 0:
+		result.Text += "; down: " + names(down)
+		result.Cure = "start their daemons, with 'pbsgate up' for local nodes; 'pbsnodes -o NAME' marks one as out of service on purpose"
+	case len(native) > 0 && len(offline) == len(native):
+		result.Cure = "put one back in service with 'pbsnodes -c NAME'"
+	case len(native) == 0 && len(site.Backends) > 0 && len(longestJobs(site, config.NativeBackend)) == 0:
+		return nil
+	case len(native) == 0:
+		result.Text = "there are none, so jobs on this backend cannot start"
+		result.Cure = "add one with qmgr's 'create node NAME', or bind the queues to Slurm with 'set server default_backend = NAME'"
+	}
+	return []slurm.Diagnosis{result}
+}
+
+func checkAccounts(users []string) []slurm.Diagnosis {
+	var directory account.Directory
+	var results []slurm.Diagnosis
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(users))) {
+		result := slurm.Diagnosis{Subject: "user " + name, Text: "known here"}
+		if _, err := directory.ByName(name); err != nil {
+			result.Text, result.Cure = err.Error(), "give the user an account on this host"
+		}
+		results = append(results, result)
+	}
+	return results
+}
+
+// longestJobs returns, for each execution queue of a backend, its own partition and the longest walltime that it states.
+func longestJobs(site *config.Config, backend string) map[string]translate.SlurmJob {
+	jobs := map[string]translate.SlurmJob{}
+	for _, q := range site.Queues {
+		if q.Type != config.Route && site.BackendOf(q) == backend {
+			longest := cmp.Or(walltime(q.Maxima), walltime(site.Server.Maxima), walltime(q.Defaults), walltime(site.Server.Defaults))
+			jobs[q.Name] = translate.SlurmJob{Partition: q.Partition, Minutes: int((longest + time.Minute - 1) / time.Minute)}
+		}
+	}
+	return jobs
+}
+
+// walltime is zero if the list has none. The server has checked its form.
+func walltime(list pbs.Resources) time.Duration {
+	value := list.Get("walltime")
+	if value == "" {
+		return 0
+	}
+	request, _, _ := translate.Parse([]translate.Resource{{Name: "walltime", Value: value}}, translate.Torque)
+	return request.Walltime
+}
+
+// owners returns the users who have jobs that have yet to start in the queues.
+func owners(jobs []api.Job, queues map[string]translate.SlurmJob) (users []string) {
+	for _, job := range jobs {
+		if _, bound := queues[job.Queue]; bound && !slices.Contains([]string{"R", "E", "C"}, job.State) {
+			users = append(users, job.User)
+		}
+	}
+	return users
+}
