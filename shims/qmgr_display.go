@@ -40,7 +40,7 @@ func (s *qmgrSession) display(statement qmgr.Statement) {
 		return
 	}
 	if statement.Kind == api.Server && len(objects) > 0 && len(wanted) == 0 {
-		if err := s.printBackendsAndQueues(); err != nil {
+		if err := s.printQueues(); err != nil {
 			s.report(statement, qmgr.Name{}, err)
 			return
 		}
@@ -100,18 +100,12 @@ func (s *qmgrSession) pick(statement qmgr.Statement, all []api.Object, names []q
 	return objects, foundAll
 }
 
-// printBackendsAndQueues prints what the server's attributes may refer to, each kind ahead of those that refer to it.
-func (s *qmgrSession) printBackendsAndQueues() error {
-	for _, kind := range []api.Kind{api.Backend, api.Queue} {
-		list, err := s.client.Objects(s.ctx, kind)
-		switch {
-		case err == nil:
-			qmgr.Print(s.stdout, kind, list.Objects)
-		case kind == api.Backend && pbs.AsError(err).Code == pbs.Unauthorized:
-			s.notef("the backends are left out: %v", err)
-		default:
-			return err
-		}
+// printQueues prints the part of "print server" that comes first. Backends are left to "print backend", as nodes are
+// to "print node": tools that read Torque's dump take every "create" line for a queue.
+func (s *qmgrSession) printQueues() error {
+	list, err := s.client.Objects(s.ctx, api.Queue)
+	if err == nil {
+		qmgr.Print(s.stdout, api.Queue, list.Objects)
 	}
-	return nil
+	return err
 }
