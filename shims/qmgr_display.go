@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/api"
-	"github.com/pbsgate/pbsgate/internal/pbs"
 	"github.com/pbsgate/pbsgate/internal/qmgr"
 	"github.com/pbsgate/pbsgate/shims/internal/view"
 )
