@@ -19,8 +19,10 @@ type attempt struct {
 	backends.Attempt
 	shape  string
 	status backends.Status
-	// stored is set once the placement is on disk, and sent once the lead node has been told.
+	// stored is set once the placement is on disk, and sent once the lead node may have been told.
 	stored, sent bool
+	// recalled is set if the attempt must not start, should its node turn out not to have it.
+	recalled bool
 	// kill and walltime are orders to repeat if the lead node connects again.
 	kill     *link.Order
 	walltime time.Duration
@@ -52,7 +54,7 @@ func (b *Backend) schedule() {
 	for _, start := range starts {
 		b.place(b.attempts[start.Key], start.Shares)
 	}
-	for a, any := b.waiting.Min(); any && a.Spec.Now; a, any = b.waiting.Min() {
+	for a, found := b.waiting.Min(); found && a.Spec.Now; a, found = b.waiting.Min() {
 		b.withdraw(a, "Not started by qrun: the nodes are unknown, out of service, unsuitable or busy")
 	}
 	b.changed = false
@@ -97,7 +99,12 @@ func (b *Backend) occupy(a *attempt, sign int) {
 
 // start sends a placed attempt to its lead node, which ignores it if it has it already.
 func (b *Backend) start(a *attempt) {
-	if !a.stored || a.status.Phase != backends.Placed || !b.isUp(a.lead()) {
+	if !a.stored || a.status.Phase != backends.Placed {
+		return
+	}
+	if !b.isUp(a.lead()) {
+		// The node went down while the placement was being stored. Another may have room.
+		b.withdraw(a, "")
 		return
 	}
 	payload, err := a.Payload()
@@ -110,9 +117,9 @@ func (b *Backend) start(a *attempt) {
 	b.send(a.lead(), link.ToNode{Key: a.Key, Start: &link.Start{Key: a.Key, Spec: a.Spec, Payload: payload, Slots: a.status.Slots}})
 }
 
-// withdraw closes an attempt that has no place yet, and reports whether it did.
+// withdraw closes an attempt that no node has been told of, and reports whether it did.
 func (b *Backend) withdraw(a *attempt, reason string) bool {
-	if a == nil || a.status.Phase != backends.Waiting {
+	if a.sent {
 		return false
 	}
 	a.status.Reason = reason
@@ -202,6 +209,11 @@ func (b *Backend) reconcile(n *node, held []link.Report) {
 	for _, a := range n.tenantList() {
 		switch {
 		case a.lead() != n.Name:
+			if !known[a.Key] {
+				// Whatever tasks the node had are gone, and it will never say so.
+				delete(a.sisters, n.Name)
+				b.progress(a)
+			}
 		case known[a.Key]:
 			b.send(n.Name, link.ToNode{Key: a.Key, Order: &link.Order{Order: backends.Order{Walltime: cmp.Or(a.walltime, a.Spec.Request.Walltime)}}})
 			if a.kill != nil {
@@ -210,7 +222,7 @@ func (b *Backend) reconcile(n *node, held []link.Report) {
 		case a.status.Phase != backends.Placed:
 			a.report = link.Report{Phase: backends.Lost, Ended: time.Now(), Reason: "Node " + n.Name + " came back with no record of the job"}
 			b.progress(a)
-		case a.kill != nil:
+		case a.recalled:
 			b.close(a, backends.Withdrawn)
 		default:
 			b.start(a)

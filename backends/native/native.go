@@ -138,7 +138,7 @@ func (b *Backend) Add(attempts ...backends.Attempt) {
 			a := &attempt{Attempt: given, status: backends.Status{Key: given.Key, Phase: backends.Waiting}}
 			b.attempts[a.Key] = a
 			if a.Last != nil && a.Last.Phase != backends.Waiting {
-				a.status, a.stored = *a.Last, true
+				a.status, a.stored, a.sent = *a.Last, true, true
 				b.occupy(a, 1)
 				continue
 			}
@@ -151,17 +151,20 @@ func (b *Backend) Add(attempts ...backends.Attempt) {
 }
 
 // Withdraw implements [backends.Backend].
-func (b *Backend) Withdraw(k backends.Key) { b.update(func() { b.withdraw(b.attempts[k], "") }) }
+func (b *Backend) Withdraw(k backends.Key) {
+	b.update(func() {
+		if a := b.attempts[k]; a != nil && !b.withdraw(a, "") {
+			a.recalled = true
+		}
+	})
+}
 
 // Kill implements [backends.Backend].
 func (b *Backend) Kill(k backends.Key, grace time.Duration) {
 	b.update(func() {
 		if a := b.attempts[k]; a != nil && !b.withdraw(a, "") {
-			a.kill = &link.Order{Kill: true, Grace: grace}
+			a.recalled, a.kill = true, &link.Order{Kill: true, Grace: grace}
 			b.send(a.lead(), link.ToNode{Key: k, Order: a.kill})
-			if !a.sent && a.Last == nil {
-				b.close(a, backends.Withdrawn)
-			}
 		}
 	})
 }

@@ -80,11 +80,25 @@ func (b *Backend) SetNodes(configured []backends.Node) {
 			b.nodes, b.byName[n.Name] = append(b.nodes, n), n
 		}
 		for name, n := range old {
-			if b.byName[name] == nil && n.session != nil {
-				go n.session.Close() //nolint:errcheck // The node is gone either way.
+			if b.byName[name] == nil {
+				b.retire(n)
 			}
 		}
 	})
+}
+
+// retire closes the attempts on a node that has been deleted, which would otherwise count against the limits for good.
+func (b *Backend) retire(n *node) {
+	for _, a := range n.tenantList() {
+		if !b.withdraw(a, "") {
+			a.status.Ended, a.status.Reason = time.Now(), "Node "+n.Name+" was deleted"
+			b.close(a, backends.Lost)
+		}
+	}
+	if n.session != nil {
+		go n.session.Close() //nolint:errcheck // The node is gone either way.
+		n.session, n.sender = nil, nil
+	}
 }
 
 // Nodes implements [backends.Backend].

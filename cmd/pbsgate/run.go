@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/signal"
 	"slices"
+	"syscall"
 
 	"github.com/pbsgate/pbsgate/internal/submit"
 	"github.com/pbsgate/pbsgate/internal/tryout"
@@ -33,6 +35,13 @@ func (c *runCommand) Run(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
+	// A closed terminal or pipe must not leave the cluster's folder behind.
+	endings := []os.Signal{syscall.SIGPIPE}
+	if !signal.Ignored(syscall.SIGHUP) {
+		endings = append(endings, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(ctx, endings...)
+	defer stop()
 	status, err := tryout.Run(ctx, job, os.Stdout, os.Stderr)
 	if err != nil {
 		return err

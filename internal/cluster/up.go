@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"slices"
@@ -25,6 +26,8 @@ const (
 	pollInterval = 5 * time.Millisecond
 	// startLimit leaves a server time to load a very large database.
 	startLimit = 2 * time.Minute
+	// maxHostNameBytes is the kernel's limit.
+	maxHostNameBytes = 64
 	// EvictSignal makes a node's daemon end its jobs before it stops.
 	EvictSignal = syscall.SIGUSR1
 )
@@ -63,6 +66,10 @@ func Up(ctx context.Context, o Options) error {
 	}
 	if layout != nil && o.Insist && !layout.equal(&o.Layout) {
 		return fmt.Errorf("%s holds a cluster of another shape; run pbsgate up without flags to resume it and change it with qmgr, or set %s to a new folder", o.Home, home.Variable)
+	}
+	if _, err := os.Stat(o.Home.Database()); layout != nil && errors.Is(err, fs.ErrNotExist) {
+		// The database has been moved away, so the cluster is made anew in its old shape.
+		o.Layout, layout = *layout, nil
 	}
 	if err := InstallShims(o.Home.Shims(), true); err != nil {
 		return err
@@ -168,7 +175,7 @@ func (s *starter) startNode(n LocalNode) error {
 		return err
 	}
 	args := []string{"node", "--name=" + n.Name, "--memory=" + strconv.FormatInt(n.Memory, 10)}
-	if host, _ := os.Hostname(); host != n.Name && os.Geteuid() == 0 {
+	if host, _ := os.Hostname(); host != n.Name && len(n.Name) <= maxHostNameBytes && os.Geteuid() == 0 {
 		err := s.spawn(s.Home.NodeLog(n.Name), &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUTS}, EvictSignal, append(args, "--set-hostname")...)
 		if !errors.Is(err, syscall.EPERM) {
 			return err

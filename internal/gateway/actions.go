@@ -113,7 +113,7 @@ func (g *Gateway) actAtOnce(ctx context.Context, a *action, apply func(*tx, *act
 				err = apply(t, a, sel)
 				affected = append(affected, sel.job.ID)
 			}
-			if a.all {
+			if a.all && err != nil && slices.Contains([]pbs.Code{pbs.BadState, pbs.UnknownJob}, pbs.AsError(err).Code) {
 				// A job may have ended by itself since the list was made.
 				err = nil
 			}
@@ -132,9 +132,9 @@ func (g *Gateway) actAtOnce(ctx context.Context, a *action, apply func(*tx, *act
 	return results, nil
 }
 
-// awaitAttempts waits until no open attempt of the jobs, or of their elements, is outstanding.
-func (g *Gateway) awaitAttempts(ctx context.Context, ids []pbs.ID, outstanding func(*pbs.Job) bool) bool {
-	return g.await(ctx, func(s *state) bool {
+// awaitAttempts waits until no open attempt of the jobs, or of their elements, is outstanding, or ctx ends.
+func (g *Gateway) awaitAttempts(ctx context.Context, ids []pbs.ID, outstanding func(*pbs.Job) bool) {
+	g.await(ctx, func(s *state) bool {
 		for ; len(ids) > 0; ids = ids[1:] {
 			job := s.row(ids[0])
 			if job != nil && slices.ContainsFunc(selection{job: job}.stored(s), func(j *pbs.Job) bool { return j.IsOpen() && outstanding(j) }) {
@@ -235,7 +235,9 @@ func (t *tx) rerun(_ *action, sel selection) error {
 		case job.IsRunning() && !isBeingDeleted(job):
 			t.intend(*job, pbs.Rerun, killDelay(t.config, job))
 		case job.Completed != 0 && started(job) && sel.job.Array == nil:
-			if queue := t.config.Queue(job.Queue); queue == nil || queue.Type != config.Execution {
+			// An element brings its array back to life, and that may have been in another queue.
+			record := cmp.Or(t.row(job.ID.Array()), job)
+			if queue := t.config.Queue(job.Queue); queue == nil || queue.Type != config.Execution || t.config.Queue(record.Queue) == nil {
 				return pbs.Refusef(pbs.UnknownQueue, "the job's queue is gone")
 			}
 			t.requeue(*job)

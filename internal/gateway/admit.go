@@ -84,29 +84,6 @@ func (t *tx) route(job *pbs.Job, queue *config.Queue, from applicant) ([]string,
 	return nil, nil, pbs.Refuse(pbs.NoRoute).WithHint("no destination of queue %s takes the job%s", queue.Name, causes)
 }
 
-// reroute tries again for a job that waits in a routing queue, and reports whether that changed the job.
-func (t *tx) reroute(job *pbs.Job) bool {
-	queue := t.config.Queue(job.Queue)
-	if queue.Type != config.Route {
-		delete(t.g.index.unrouted, job.ID)
-		return false
-	}
-	next := *job
-	entered, findings, err := t.route(&next, queue, applicant{user: t.g.opts.Accounts.Remembered(job.Owner)})
-	t.g.index.unrouted[job.ID] = true
-	switch {
-	case err != nil && unfinished(job) > 0:
-		delete(t.g.index.unrouted, job.ID)
-		t.abort(next, backends.ExitRefused, "Not run: "+pbs.AsError(err).Hint)
-	case len(entered) > 0:
-		next.Findings = mergeFindings(next.Findings, findings)
-		t.recordQueued(t.put(next), entered)
-	default:
-		return false
-	}
-	return true
-}
-
 func mergeFindings(old, more []translate.Finding) []translate.Finding {
 	merged := slices.Clip(old)
 	for _, f := range more {

@@ -268,29 +268,32 @@ func (g *Gateway) order(ctx context.Context, a *action) ([]api.Result, error) {
 	}
 	first, firstErr := g.target(a, a.Jobs[0])
 	second, secondErr := g.target(a, a.Jobs[1])
-	switch {
-	case firstErr != nil || secondErr != nil:
-	case first.job.ID.Seq == second.job.ID.Seq:
-		firstErr = pbs.Refusef(pbs.InvalidRequest, "name two jobs that are not of one array")
-	default:
-		takePlace := func(mover, other *target) plan {
-			return g.planEdit(a, mover.result.ID, func(t *tx, job *pbs.Job) error {
-				place := t.job(other.job.ID)
-				if place == nil {
-					return &pbs.Error{Code: pbs.UnknownJob, Subject: other.result.ID}
-				}
-				job.Order = place.Order
-				_, err := t.moveJob(job, place.Queue, mover.owner)
-				return err
-			})
-		}
-		firstErr = g.whileRecalled(ctx, []pbs.ID{first.job.ID, second.job.ID}, func(t *tx) (func(), error) {
-			commitFirst, firstErr := takePlace(first, second)(t)
-			commitSecond, secondErr := takePlace(second, first)(t)
-			return func() { commitFirst(); commitSecond() }, cmp.Or(firstErr, secondErr)
-		})
+	if cmp.Or(firstErr, secondErr) == nil {
+		firstErr = g.swap(ctx, a, first, second)
 	}
 	return []api.Result{first.finish(firstErr), second.finish(secondErr)}, nil
+}
+
+func (g *Gateway) swap(ctx context.Context, a *action, first, second *target) error {
+	if first.job.ID.Seq == second.job.ID.Seq {
+		return pbs.Refusef(pbs.InvalidRequest, "name two jobs that are not of one array")
+	}
+	takePlace := func(mover, other *target) plan {
+		return g.planEdit(a, mover.result.ID, func(t *tx, job *pbs.Job) error {
+			place := t.job(other.job.ID)
+			if place == nil {
+				return &pbs.Error{Code: pbs.UnknownJob, Subject: other.result.ID}
+			}
+			job.Order = place.Order
+			_, err := t.moveJob(job, place.Queue, mover.owner)
+			return err
+		})
+	}
+	return g.whileRecalled(ctx, []pbs.ID{first.job.ID, second.job.ID}, func(t *tx) (func(), error) {
+		commitFirst, firstErr := takePlace(first, second)(t)
+		commitSecond, secondErr := takePlace(second, first)(t)
+		return func() { commitFirst(); commitSecond() }, cmp.Or(firstErr, secondErr)
+	})
 }
 
 // runNow starts a job ahead of its turn, whether or not scheduling is on.

@@ -93,7 +93,7 @@ func (t *tx) addDependencies(c Caller, job *pbs.Job, asked pbs.Depends) error {
 			return badDependency("%s does not wait for another job; submit it with -W depend=on:COUNT", id)
 		case !t.mayControl(c, successor):
 			return notPermitted()
-		case id == job.ID || slices.ContainsFunc(after, func(d pbs.Dependency) bool { return t.waitsFor(d.Job, id, map[pbs.ID]bool{}) }):
+		case t.waitsFor(job.ID, id, map[pbs.ID]bool{}) || slices.ContainsFunc(after, func(d pbs.Dependency) bool { return t.waitsFor(d.Job, id, map[pbs.ID]bool{}) }):
 			return badDependency("%s and this job would wait for each other", id)
 		}
 	}

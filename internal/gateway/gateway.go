@@ -69,7 +69,8 @@ type Gateway struct {
 	working   sync.WaitGroup
 
 	// The rest belongs to the goroutine of Run.
-	index *index
+	index  *index
+	recent recentJobs
 	// pins keep jobs away from backends while they are being edited.
 	pins map[pbs.ID]int
 	// unsettled is set when all jobs must be looked at again.
@@ -86,6 +87,7 @@ type input struct {
 // Open loads the stored state.
 func Open(opts Options) (*Gateway, error) {
 	g := &Gateway{opts: opts, inputs: make(chan input, maxBatch), stopped: make(chan struct{}), pins: map[pbs.ID]int{}, unsettled: true}
+	g.recent.byKey = map[submitKey]*pbs.Job{}
 	s := newState()
 	var err error
 	if s.config, s.nextJob, err = opts.Store.Load(func(job *pbs.Job) { s.replace(job.ID, job) }); err != nil {
@@ -132,7 +134,7 @@ func (g *Gateway) untilDue() time.Duration {
 	if g.unsettled {
 		return 0
 	}
-	if next, any := g.index.timers.Min(); any {
+	if next, found := g.index.timers.Min(); found {
 		return min(time.Until(time.Unix(next.at, 0)), time.Minute)
 	}
 	return time.Minute

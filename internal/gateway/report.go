@@ -75,6 +75,7 @@ func (t *tx) takeBack(job pbs.Job) {
 
 // finish closes an attempt that ran.
 func (t *tx) finish(job pbs.Job) {
+	job.Failures = 0
 	if a := job.Attempt; a.Intent == pbs.Rerun || (a.Interrupted && !job.NoRerun && a.Intent != pbs.Delete) {
 		t.requeue(job)
 		return

@@ -146,10 +146,6 @@ func conveyIntent(b backends.Backend, a *pbs.Attempt) {
 func (t *tx) end(job pbs.Job) *pbs.Job {
 	keep := t.config.Queue(job.Queue).KeepCompleted.Or(t.config.Server.KeepCompleted.Or(defaultKeepCompleted))
 	job.Completed, job.Expires, job.Parked = t.now, t.now+int64(keep), false
-	// The job's place in its queue is free again.
-	for id := range t.g.index.unrouted {
-		t.touch(id)
-	}
 	return t.put(job)
 }
 

@@ -113,7 +113,7 @@ type index struct {
 	unfinished map[tenancy]int
 	submitted  map[submitKey]pbs.ID
 	// unrouted holds the jobs that wait in routing queues. It may hold others too.
-	unrouted map[pbs.ID]bool
+	unrouted *btree.BTreeG[pbs.ID]
 }
 
 type timer struct {
@@ -125,13 +125,15 @@ type tenancy struct{ queue, user string }
 
 type submitKey struct{ user, key string }
 
+func inIDOrder(a, b pbs.ID) bool { return a.Compare(b) < 0 }
+
 func newIndex(s *state) *index {
 	x := &index{
 		timers:     btree.NewG(treeDegree, func(a, b timer) bool { return cmp.Or(cmp.Compare(a.at, b.at), a.id.Compare(b.id)) < 0 }),
-		parked:     btree.NewG(treeDegree, func(a, b pbs.ID) bool { return a.Compare(b) < 0 }),
+		parked:     btree.NewG(treeDegree, inIDOrder),
 		unfinished: map[tenancy]int{},
 		submitted:  map[submitKey]pbs.ID{},
-		unrouted:   map[pbs.ID]bool{},
+		unrouted:   btree.NewG(treeDegree, inIDOrder),
 	}
 	for job := range s.rows() {
 		x.add(job)
@@ -147,7 +149,7 @@ func (x *index) add(job *pbs.Job) {
 		x.parked.ReplaceOrInsert(job.ID)
 	}
 	if job.SubmitKey != "" {
-		x.submitted[submitKey{job.Owner, job.SubmitKey}] = job.ID
+		x.submitted[keyOf(job)] = job.ID
 	}
 	x.count(job, unfinished(job))
 }
@@ -159,7 +161,7 @@ func (x *index) remove(job *pbs.Job) {
 	if job.Parked {
 		x.parked.Delete(job.ID)
 	}
-	delete(x.submitted, submitKey{job.Owner, job.SubmitKey})
+	delete(x.submitted, keyOf(job))
 	x.count(job, -unfinished(job))
 }
 

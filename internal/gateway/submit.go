@@ -123,8 +123,12 @@ func (g *Gateway) sortSettings(s *submission) error {
 }
 
 func (t *tx) submit(s *submission) (*pbs.Job, error) {
-	if id, repeated := t.g.index.submitted[submitKey{s.owner.Name, s.Key}]; repeated {
+	key := submitKey{s.owner.Name, s.Key}
+	if id, repeated := t.g.index.submitted[key]; repeated {
 		return t.row(id), nil
+	}
+	if job := t.g.recent.byKey[key]; job != nil {
+		return job, nil
 	}
 	job, depends, err := t.newJob(s)
 	if err != nil {

@@ -22,6 +22,8 @@ type tx struct {
 	// touched lists the jobs that must be settled before the next input.
 	touched   []pbs.ID
 	isTouched map[pbs.ID]bool
+	// roomFreed is set when a queue has lost a job, so that one from a routing queue may fit.
+	roomFreed bool
 }
 
 func (g *Gateway) begin() *tx {
@@ -55,11 +57,16 @@ func (t *tx) touchAll() {
 }
 
 func (t *tx) settleAll() {
-	for i := 0; i < len(t.touched); i++ {
-		delete(t.isTouched, t.touched[i])
-		t.settle(t.touched[i])
+	for t.roomFreed || len(t.touched) > 0 {
+		if t.roomFreed {
+			t.fillRoom()
+		}
+		for i := 0; i < len(t.touched); i++ {
+			delete(t.isTouched, t.touched[i])
+			t.settle(t.touched[i])
+		}
+		t.touched = t.touched[:0]
 	}
-	t.touched = t.touched[:0]
 }
 
 // write is the one place where a row changes. A nil job removes it.
@@ -82,6 +89,9 @@ func (t *tx) put(job pbs.Job) *pbs.Job {
 	before := pbs.Tally{Total: job.Tally().Total}
 	if old != nil {
 		before = old.Tally()
+	}
+	if job.Tally().Ended() > before.Ended() || (old != nil && old.Queue != job.Queue) {
+		t.roomFreed = true
 	}
 	if job.Tally() != before {
 		for child := range t.dependents(job.ID.Seq) {
@@ -146,6 +156,7 @@ func (t *tx) forget(job *pbs.Job) {
 		}
 	}
 	t.write(job.ID, nil)
+	t.g.recent.add(job, t.now)
 	t.change.Outcomes[job.ID] = store.OutcomeOf(job)
 	if !job.ID.IsElement() {
 		t.change.Payloads[job.ID.Seq] = nil

@@ -71,10 +71,20 @@ func Compose(server *config.Server, event Event, job *pbs.Job, details string) (
 		"%m", string(event), "%r", string(event), "%d", details, "%o", job.Owner+"@"+job.SubmitHost, "%q", job.Queue, "%w", job.WorkDir).Replace
 	// Encoding the subject also keeps a line break in it from starting a header.
 	subject := mime.QEncoding.Encode("utf-8", fill(cmp.Or(server.MailSubject, defaultSubject)))
-	// A lone dot would end the message early.
-	body = strings.ReplaceAll(strings.TrimRight(fill(cmp.Or(server.MailBody, body)), "\n")+"\n", "\n.\n", "\n. \n")
+	body = padLoneDots(strings.TrimRight(fill(cmp.Or(server.MailBody, body)), "\n")) + "\n"
 	command = append([]string{cmp.Or(server.Sendmail, defaultSendmail), "-f", cmp.Or(server.MailFrom, defaultSender)}, recipients...)
 	return command, fmt.Sprintf("To: %s\nSubject: %s\nPrecedence: bulk\n\n%s", strings.Join(recipients, ","), subject, body)
+}
+
+// padLoneDots keeps a line of one dot from ending the message early.
+func padLoneDots(body string) string {
+	lines := strings.Split(body, "\n")
+	for i, line := range lines {
+		if strings.TrimSuffix(line, "\r") == "." {
+			lines[i] = ". "
+		}
+	}
+	return strings.Join(lines, "\n")
 }
 
 // Send runs what [Compose] returned.

@@ -106,12 +106,13 @@ type attemptRecord struct {
 	Started   time.Time      `cbor:"11,keyasint,omitzero"`
 	Ended     time.Time      `cbor:"12,keyasint,omitzero"`
 	// Usage is CPU time and walltime in nanoseconds, then memory and virtual memory in bytes.
-	Usage      [4]int64      `cbor:"13,keyasint"`
-	ExitStatus int           `cbor:"14,keyasint,omitempty"`
-	Reason     string        `cbor:"15,keyasint,omitempty"`
-	Notes      string        `cbor:"16,keyasint,omitempty"`
-	Intent     pbs.Intent    `cbor:"17,keyasint,omitempty"`
-	Grace      time.Duration `cbor:"18,keyasint,omitempty"`
+	Usage       [4]int64      `cbor:"13,keyasint"`
+	ExitStatus  int           `cbor:"14,keyasint,omitempty"`
+	Reason      string        `cbor:"15,keyasint,omitempty"`
+	Notes       string        `cbor:"16,keyasint,omitempty"`
+	Intent      pbs.Intent    `cbor:"17,keyasint,omitempty"`
+	Grace       time.Duration `cbor:"18,keyasint,omitempty"`
+	Interrupted bool          `cbor:"19,keyasint,omitempty"`
 }
 
 type slotRecord struct {
@@ -230,7 +231,7 @@ func newAttemptRecord(a *pbs.Attempt) *attemptRecord {
 		Try:    a.Key.Try, Phase: a.Phase, Handle: a.Handle, Session: a.Session, Started: a.Started, Ended: a.Ended,
 		Slots:      each(a.Slots, func(s backends.Slot) slotRecord { return slotRecord(s) }),
 		Usage:      [...]int64{int64(u.CPUTime), int64(u.Walltime), u.Memory, u.VirtualMemory},
-		ExitStatus: a.ExitStatus, Reason: a.Reason, Notes: a.Notes, Intent: a.Intent, Grace: a.Grace,
+		ExitStatus: a.ExitStatus, Reason: a.Reason, Notes: a.Notes, Intent: a.Intent, Grace: a.Grace, Interrupted: a.Interrupted,
 	}
 }
 
@@ -244,7 +245,7 @@ func (r *attemptRecord) attempt(id pbs.ID) *pbs.Attempt {
 		Status: backends.Status{
 			Key: backends.Key{Job: id.Seq, Index: id.Index, Try: r.Try}, Phase: r.Phase, Handle: r.Handle, Session: r.Session,
 			Slots:   each(r.Slots, func(s slotRecord) backends.Slot { return backends.Slot(s) }),
-			Started: r.Started, Ended: r.Ended, ExitStatus: r.ExitStatus, Reason: r.Reason, Notes: r.Notes,
+			Started: r.Started, Ended: r.Ended, ExitStatus: r.ExitStatus, Reason: r.Reason, Notes: r.Notes, Interrupted: r.Interrupted,
 			Usage: backends.Usage{CPUTime: time.Duration(u[0]), Walltime: time.Duration(u[1]), Memory: u[2], VirtualMemory: u[3]},
 		},
 	}

@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"strconv"
+	"syscall"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -43,17 +45,25 @@ type Store struct {
 	path string
 }
 
-// Open opens the database at path, or creates it.
-func Open(path string) (s *Store, err error) {
-	s = &Store{path: path}
+// Open opens the database at path, or creates it. It writes nothing to one that exists.
+func Open(path string) (_ *Store, err error) {
+	s := &Store{path: path}
 	defer s.guard(&err)()
 	options := &bolt.Options{Timeout: time.Second, FreelistType: bolt.FreelistMapType, InitialMmapSize: mapSize}
-	if s.db, err = bolt.Open(path, 0o600, options); errors.Is(err, bolterrors.ErrTimeout) {
+	s.db, err = bolt.Open(path, 0o600, options)
+	_, refusedBySystem := errors.AsType[syscall.Errno](err)
+	switch {
+	case errors.Is(err, bolterrors.ErrTimeout):
 		return nil, fmt.Errorf("%s is in use by another server", path)
-	} else if err != nil {
+	case refusedBySystem:
 		return nil, fmt.Errorf("cannot open %s: %w", path, err)
+	case err != nil:
+		return nil, s.damaged(err)
 	}
-	if err := s.db.Update(s.prepare); err != nil {
+	if err = s.db.View(s.checkFormat); errors.Is(err, errEmpty) {
+		err = s.db.Update(create)
+	}
+	if err != nil {
 		return nil, errors.Join(err, s.db.Close())
 	}
 	return s, nil
@@ -74,18 +84,33 @@ func (s *Store) damaged(cause error) error {
 	return fmt.Errorf("%s is damaged (%w); restore it from a backup, or move it away to start empty", s.path, cause)
 }
 
-func (s *Store) prepare(tx *bolt.Tx) error {
-	if meta := bucket(tx, metaBucket); meta != nil {
-		version, err := strconv.Atoi(string(meta.Get([]byte(versionKey))))
-		if err != nil {
-			return s.damaged(errors.New("it has no format version"))
-		}
-		if version > Version {
-			return fmt.Errorf("%s has format %d, and this pbsgate reads up to %d; run the newer pbsgate that wrote it", s.path, version, Version)
-		}
-		return nil
+var (
+	errEmpty = errors.New("the database is empty")
+	buckets  = []string{metaBucket, jobsBucket, payloadsBucket, outcomesBucket, string(Accounting), string(Mail)}
+)
+
+func (s *Store) checkFormat(tx *bolt.Tx) error {
+	if first, _ := tx.Cursor().First(); first == nil {
+		return errEmpty
 	}
-	for _, name := range []string{metaBucket, jobsBucket, payloadsBucket, outcomesBucket, string(Accounting), string(Mail)} {
+	var stamp []byte
+	if meta := bucket(tx, metaBucket); meta != nil {
+		stamp = meta.Get([]byte(versionKey))
+	}
+	version, err := strconv.Atoi(string(stamp))
+	switch {
+	case err != nil:
+		return s.damaged(errors.New("it has no format version"))
+	case version > Version:
+		return fmt.Errorf("%s has format %d, and this pbsgate reads up to %d; run the newer pbsgate that wrote it", s.path, version, Version)
+	case slices.ContainsFunc(buckets, func(name string) bool { return bucket(tx, name) == nil }):
+		return s.damaged(errors.New("a part of it is missing"))
+	}
+	return nil
+}
+
+func create(tx *bolt.Tx) error {
+	for _, name := range buckets {
 		if _, err := tx.CreateBucket([]byte(name)); err != nil {
 			return err
 		}
@@ -134,12 +159,12 @@ type Identity struct {
 }
 
 // Identity returns the server's identity, or nil for a new database.
-func (s *Store) Identity() (*Identity, error) {
-	var identity Identity
-	if found, err := s.get(metaBucket, []byte(identityKey), &identity); !found || err != nil {
-		return nil, err
+func (s *Store) Identity() (identity *Identity, err error) {
+	defer s.guard(&err)()
+	if _, err := s.get(metaBucket, []byte(identityKey), &identity); err != nil {
+		return nil, s.damaged(err)
 	}
-	return &identity, nil
+	return identity, nil
 }
 
 // Load returns the configuration and the next job number, and passes each job to add.

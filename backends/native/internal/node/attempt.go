@@ -1,7 +1,6 @@
 package node
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"net"
@@ -96,13 +95,20 @@ func (d *daemon) launch(a *attempt, start *link.Start) error {
 	// The link still leads to this build after an upgrade has replaced the file.
 	cmd := exec.Command("/proc/self/exe", append(d.SuperviseArgs[:len(d.SuperviseArgs):len(d.SuperviseArgs)], start.Spec.ID)...)
 	cmd.Args[0] = d.Program
-	cmd.Stdin, cmd.Stderr, cmd.ExtraFiles = bytes.NewReader(brief), os.Stderr, []*os.File{socket}
+	cmd.Stderr, cmd.ExtraFiles = os.Stderr, []*os.File{socket}
 	cmd.Dir, cmd.Env, cmd.SysProcAttr = "/", []string{"GOMAXPROCS=2"}, &syscall.SysProcAttr{Setsid: true}
+	stdin, err := cmd.StdinPipe()
+	if err != nil {
+		return err
+	}
 	if err := cmd.Start(); err != nil {
 		return err
 	}
+	// A supervisor that has not read all of its brief runs nothing.
+	_, err = stdin.Write(brief)
+	_ = stdin.Close()
 	go cmd.Wait() //nolint:errcheck // The outcome is in the spool.
-	return nil
+	return err
 }
 
 func dialSupervisor(a *attempt, purpose supervisor.Purpose) (net.Conn, error) {
@@ -151,9 +157,7 @@ func (keepOpen) Close() error { return nil }
 // salvage cleans up after a supervisor that left no result: it was killed, or the machine went down.
 func (d *daemon) salvage(a *attempt, k backends.Key) link.Report {
 	if cookie := a.folder.Cookie(); cookie != "" {
-		for _, pid := range procs.WithVariable(jobenv.CookieVariable + "=" + cookie) {
-			_ = syscall.Kill(pid, syscall.SIGKILL)
-		}
+		killMarked(jobenv.CookieVariable + "=" + cookie)
 	}
 	r := link.Report{Key: k, Phase: backends.Lost, Ended: time.Now(), Reason: "The job's supervisor on " + d.Name + " was killed, or the node went down"}
 	for _, stream := range []string{"stdout", "stderr"} {
@@ -163,6 +167,19 @@ func (d *daemon) salvage(a *attempt, k backends.Key) link.Report {
 	}
 	d.Log.Warn().Int64("job", k.Job).Msg("A job's supervisor left no result, so the job is reported as lost.")
 	return r
+}
+
+// killMarked kills the processes that have the variable, again and again, since they may fork meanwhile.
+func killMarked(entry string) {
+	for deadline := time.Now().Add(salvageLimit); time.Now().Before(deadline); time.Sleep(salvagePause) {
+		marked := procs.WithVariable(entry)
+		if len(marked) == 0 {
+			return
+		}
+		for _, pid := range marked {
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+		}
+	}
 }
 
 func (d *daemon) acceptTasks(session *yamux.Session) {

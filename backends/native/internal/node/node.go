@@ -7,8 +7,10 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net"
 	"os"
+	"slices"
 	"sync"
 	"time"
 
@@ -28,6 +30,9 @@ const (
 	firstRedial   = 10 * time.Millisecond
 	lastRedial    = 250 * time.Millisecond
 	evictionGrace = 2 * time.Second
+	salvagePause  = 5 * time.Millisecond
+	// salvageLimit is how long to wait for processes that are stuck in the kernel.
+	salvageLimit = 30 * time.Second
 )
 
 // Options is documented where the native package exports it.
@@ -80,12 +85,24 @@ func Run(ctx context.Context, o Options) error {
 	serving.Go(func() { d.stayConnected(linked) })
 	select {
 	case <-ctx.Done():
+		serving.Wait()
+		d.finishLaunches()
 	case <-o.Evict:
 		unlink()
 		serving.Wait()
 		d.evict()
 	}
 	return nil
+}
+
+// finishLaunches keeps an attempt from being left in the spool without a supervisor, where it would count as lost.
+func (d *daemon) finishLaunches() {
+	d.mu.Lock()
+	attempts := slices.Collect(maps.Values(d.attempts))
+	d.mu.Unlock()
+	for _, a := range attempts {
+		<-a.listening
+	}
 }
 
 func (d *daemon) evict() {

@@ -30,23 +30,34 @@ type Spool string
 
 // Open checks the spool's version, or makes a new spool.
 func Open(dir string) (Spool, error) {
-	s := Spool(dir)
+	s, stamp := Spool(dir), filepath.Join(dir, "version")
+	text, err := os.ReadFile(stamp)
+	if len(text) > 0 {
+		err = checkVersion(stamp, strings.TrimSpace(string(text)))
+	}
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return s, err
+	}
 	for _, folder := range []string{s.jobs(), s.Undelivered()} {
 		if err := errors.Join(os.MkdirAll(folder, passable), os.Chmod(folder, passable)); err != nil {
 			return s, err
 		}
 	}
-	stamp := filepath.Join(dir, "version")
-	text, err := os.ReadFile(stamp)
-	if errors.Is(err, fs.ErrNotExist) || (err == nil && len(text) == 0) {
-		return s, os.WriteFile(stamp, []byte(strconv.Itoa(Version)+"\n"), 0o644)
-	} else if err != nil {
-		return s, err
+	if len(text) > 0 {
+		return s, nil
 	}
-	if version, err := strconv.Atoi(strings.TrimSpace(string(text))); err != nil || version > Version {
-		return s, fmt.Errorf("%s has format %s, and this pbsgate reads up to %d; run the newer pbsgate that wrote it", dir, strings.TrimSpace(string(text)), Version)
+	return s, os.WriteFile(stamp, []byte(strconv.Itoa(Version)+"\n"), 0o644)
+}
+
+func checkVersion(stamp, text string) error {
+	version, err := strconv.Atoi(text)
+	switch {
+	case err != nil:
+		return fmt.Errorf("%s is damaged (%.20q is not a format version); restore it, or move its folder away to start empty", stamp, text)
+	case version > Version:
+		return fmt.Errorf("%s has format %d, and this pbsgate reads up to %d; run the newer pbsgate that wrote it", filepath.Dir(stamp), version, Version)
 	}
-	return s, nil
+	return nil
 }
 
 func (s Spool) jobs() string { return filepath.Join(string(s), "jobs") }

@@ -1,0 +1,194 @@
+package native
+
+import (
+	"net"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/rs/zerolog"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/backends/native/internal/link"
+	"github.com/pbsgate/pbsgate/internal/codec"
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+const patience = 30 * time.Second
+
+// rig is a backend whose gateway and nodes the test plays, to bring about orders of events that are rare in real life.
+type rig struct {
+	*Backend
+	t       *testing.T
+	reports chan backends.Status
+	// stored lets the report that was last received return.
+	stored chan struct{}
+}
+
+var key = backends.Key{Job: 1, Index: -1, Try: 1}
+
+func newRig(t *testing.T) *rig {
+	r := &rig{New(zerolog.Nop()), t, make(chan backends.Status), make(chan struct{})}
+	r.SetNodes([]backends.Node{{Name: "n1", Cores: 1}, {Name: "n2", Cores: 1}})
+	go r.Run(t.Context(), func(statuses ...backends.Status) error {
+		for _, status := range statuses {
+			select {
+			case r.reports <- status:
+				<-r.stored
+			case <-t.Context().Done():
+			}
+		}
+		return t.Context().Err()
+	})
+	return r
+}
+
+func receive[T any](t *testing.T, from <-chan T) (value T) {
+	t.Helper()
+	select {
+	case value = <-from:
+	case <-time.After(patience):
+		t.Fatalf("no %T came", value)
+	}
+	return value
+}
+
+// expect takes the next report, and runs meanwhile before that counts as stored.
+func (r *rig) expect(phase backends.Phase, meanwhile ...func()) {
+	r.t.Helper()
+	status := receive(r.t, r.reports)
+	for _, act := range meanwhile {
+		act()
+	}
+	r.stored <- struct{}{}
+	if status.Phase != phase {
+		r.t.Fatalf("the attempt is %s, want %s", status.Phase, phase)
+	}
+}
+
+// add gives the backend a job of one core. With hosts, it is one that an earlier run left on them.
+func (r *rig) add(last backends.Phase, hosts ...string) {
+	a := backends.Attempt{
+		Key: key, Payload: func() (backends.Payload, error) { return backends.Payload{}, nil },
+		Spec: &backends.Spec{Request: translate.Request{Groups: []translate.Group{{Count: 1, Cores: 1, Ranks: 1}}}},
+		Last: &backends.Status{Key: key, Phase: last},
+	}
+	for _, host := range hosts {
+		a.Last.Slots = append(a.Last.Slots, backends.Slot{Host: host, Cores: []int{0}})
+	}
+	r.Add(a)
+}
+
+type fakeNode struct {
+	sender *link.Sender[link.FromNode]
+	orders chan link.ToNode
+	// hangUp returns once the backend has noticed.
+	hangUp func()
+}
+
+func (r *rig) connect(name string, held ...link.Report) *fakeNode {
+	r.t.Helper()
+	near, far := net.Pipe()
+	r.t.Cleanup(func() { _ = near.Close() })
+	served := make(chan error, 1)
+	go func() { served <- r.ServeNode(name, far) }()
+	session, err := link.Multiplex(near, false)
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	control, err := session.Open()
+	if err == nil {
+		err = codec.NewEncoder(control).Encode(link.Hello{Version: link.Version, Held: held})
+	}
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	n := &fakeNode{link.NewSender[link.FromNode](control), make(chan link.ToNode, 16), func() { _ = near.Close(); <-served }}
+	go func() {
+		for decoder := codec.NewDecoder(control); ; {
+			var m link.ToNode
+			if decoder.Decode(&m) != nil {
+				return
+			}
+			n.orders <- m
+		}
+	}()
+	return n
+}
+
+func TestJobRecalledWhileItsPlacementIsStoredNeverStarts(t *testing.T) {
+	for name, recall := range map[string]func(*rig){
+		"qdel":  func(r *rig) { r.Kill(key, 0) },
+		"qhold": func(r *rig) { r.Withdraw(key) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.add(backends.Waiting)
+			n := r.connect("n1")
+			r.expect(backends.Placed, func() { recall(r) })
+			r.expect(backends.Withdrawn)
+			if diff := cmp.Diff(link.ToNode{Key: key, Forget: true}, receive(t, n.orders)); diff != "" {
+				t.Errorf("the node's first order (-want +got):\n%s", diff)
+			}
+		})
+	}
+}
+
+func TestJobIsHandedBackIfItsNodeGoesDownBeforeItIsSent(t *testing.T) {
+	r := newRig(t)
+	r.add(backends.Waiting)
+	r.expect(backends.Placed, r.connect("n1").hangUp)
+	r.expect(backends.Withdrawn)
+}
+
+func TestPlacedJobThatItsNodeNeverGot(t *testing.T) {
+	t.Run("is sent again", func(t *testing.T) {
+		r := newRig(t)
+		r.add(backends.Placed, "n1")
+		if order := receive(t, r.connect("n1").orders); order.Start == nil {
+			t.Errorf("the node got %+v, want a start", order)
+		}
+	})
+	t.Run("is handed back if it has been held since", func(t *testing.T) {
+		r := newRig(t)
+		r.add(backends.Placed, "n1")
+		r.Withdraw(key)
+		r.connect("n1")
+		r.expect(backends.Withdrawn)
+	})
+}
+
+func TestRunningJobThatItsNodeHasForgottenIsLost(t *testing.T) {
+	r := newRig(t)
+	r.add(backends.Running, "n1")
+	r.connect("n1")
+	r.expect(backends.Lost)
+}
+
+func TestDeletedNodeGivesUpItsJobs(t *testing.T) {
+	r := newRig(t)
+	r.add(backends.Running, "n1")
+	r.SetNodes([]backends.Node{{Name: "n2", Cores: 1}})
+	r.expect(backends.Lost)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.running) != 0 {
+		t.Errorf("the job still counts against the limits: %v", r.running)
+	}
+}
+
+func TestJobEndsThoughASisterHasForgottenItsTasks(t *testing.T) {
+	r := newRig(t)
+	r.add(backends.Running, "n1", "n2")
+	running := link.Report{Key: key, Phase: backends.Running}
+	lead := r.connect("n1", running)
+	r.expect(backends.Running)
+	sister := r.connect("n2", running)
+	r.expect(backends.Running)
+	lead.sender.Send(link.FromNode{Report: &link.Report{Key: key, Phase: backends.Ended}})
+	if order := receive(t, sister.orders); order.Order == nil || !order.Order.Kill {
+		t.Fatalf("the sister got %+v, want a kill", order)
+	}
+	r.connect("n2")
+	r.expect(backends.Ended)
+}

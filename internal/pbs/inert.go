@@ -1,0 +1,33 @@
+package pbs
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+// Inert returns a finding for each setting that is stored and shown, but that nothing acts on.
+// given says whether the user named an attribute, and where.
+func (s *Settings) Inert(given func(name string) (translate.Position, bool), environment []string) []translate.Finding {
+	var findings []translate.Finding
+	for _, inert := range []struct {
+		applies               bool
+		name, subject, reason string
+	}{
+		{!slices.Contains([]string{"n", "u", "none"}, s.Checkpoint), "Checkpoint", "-c " + s.Checkpoint, "jobs are not checkpointed"},
+		{s.FaultTolerant, "fault_tolerant", "-f", "it makes no difference to what happens when a node fails"},
+		{true, "jobtype", "-T " + s.Type, "the site's prologue and epilogue of that name are not run"},
+		{true, "forward_x11", "-X", "X11 is not forwarded; use ssh -X to the job's host"},
+	} {
+		if at, named := given(inert.name); named && inert.applies {
+			findings = append(findings, translate.Finding{Level: translate.Ignored, Position: at, Subject: inert.subject, Reason: inert.reason})
+		}
+	}
+	if slices.ContainsFunc(environment, func(entry string) bool { return strings.HasPrefix(entry, "PBS_O_ROOTDIR=") }) {
+		findings = append(findings, translate.Finding{
+			Level: translate.Ignored, Subject: "-D", Reason: "the job only gets PBS_O_ROOTDIR; its root folder does not change",
+		})
+	}
+	return findings
+}
