@@ -187,6 +187,9 @@ func (p *poller) recall(ctx context.Context, a *attempt) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {
+	case !a.mayRun:
+		p.close(a, backends.Withdrawn, "")
+		return nil
 	case r == nil && (job.State == "" || job.State == rest.Pending || job.State == rest.Running):
 		a.status.Ended = time.Now()
 		p.close(a, backends.Lost, fmt.Sprintf("Slurm has forgotten job %d, and no record of how it ended can be found", a.id))

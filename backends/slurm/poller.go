@@ -179,12 +179,13 @@ func (p *poller) readCluster(ctx context.Context) error {
 	return nil
 }
 
-// sweep cancels the held jobs with our tag whose ids were never stored. They have not run, and never age out.
+// sweep cancels the pending jobs with our tag that belong to no open attempt: those whose ids were never stored,
+// and withdrawn ones that a controller has brought back after a crash.
 func (p *poller) sweep(ctx context.Context, list []rest.Job, ours map[int64]bool) {
 	for _, job := range list {
-		if !ours[job.ID] && isHeld(job) && strings.HasPrefix(job.Comment, p.tagPrefix()) {
+		if !ours[job.ID] && job.State == rest.Pending && strings.HasPrefix(job.Comment, p.tagPrefix()) {
 			err := p.client.Cancel(ctx, job.User, job.ID)
-			p.opts.Log.Info().Err(err).Int64("slurm_job", job.ID).Msg("A held job that was left in Slurm by a lost reply or a crash is cancelled.")
+			p.opts.Log.Info().Err(err).Int64("slurm_job", job.ID).Msg("A job that was left in Slurm by a lost reply or a crash is cancelled.")
 		}
 	}
 }

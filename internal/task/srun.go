@@ -65,7 +65,7 @@ func OpenStep(host string, stderr io.Writer) (io.ReadWriteCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	args := []string{"--quiet", "--overlap", "--whole", "--nodes=1", "--ntasks=1", "--nodelist=" + host, "--cpu-bind=none", "--mpi=none", "--chdir=/"}
+	args := []string{"--quiet", "--overlap", "--whole", "--nodes=1", "--ntasks=1", "--nodelist=" + host, "--mpi=none", "--chdir=/"}
 	if part := hetGroupOf(host); part >= 0 {
 		args = append(args, "--het-group="+strconv.Itoa(part))
 	}

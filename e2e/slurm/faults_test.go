@@ -1,0 +1,227 @@
+package slurm
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
+)
+
+// faultyProxy stands in front of the real slurmrestd.
+type faultyProxy struct {
+	// Each request that lose matches reaches Slurm, but its reply is dropped. One that cut matches does not reach it.
+	lose, cut atomic.Pointer[func(*http.Request) bool]
+	requests  atomic.Int64
+}
+
+func throughProxy(t *testing.T, c *testbed.Cluster) *faultyProxy {
+	t.Helper()
+	target, err := url.Parse(c.Slurm.URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	p, forward := &faultyProxy{}, httputil.NewSingleHostReverseProxy(target)
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		p.requests.Add(1)
+		if cut := p.cut.Load(); cut != nil && (*cut)(r) {
+			panic(http.ErrAbortHandler)
+		}
+		if lose := p.lose.Load(); lose != nil && (*lose)(r) {
+			forward.ServeHTTP(httptest.NewRecorder(), r)
+			panic(http.ErrAbortHandler)
+		}
+		forward.ServeHTTP(w, r)
+	}))
+	t.Cleanup(server.Close)
+	c.Qmgr(fmt.Sprintf("set backend hpc url = %q", server.URL))
+	return p
+}
+
+// firstPosts matches the first n POST requests whose path ends as the pattern says.
+func firstPosts(n int64, pattern string) *func(*http.Request) bool {
+	var seen atomic.Int64
+	return new(func(r *http.Request) bool {
+		matches, _ := filepath.Match("/slurm/*/"+pattern, r.URL.Path)
+		return r.Method == http.MethodPost && matches && seen.Add(1) <= n
+	})
+}
+
+func awaitComment(t *testing.T, c *testbed.Cluster, id, part string) {
+	t.Helper()
+	testbed.Eventually(t, "a comment with "+part, func() bool { return strings.Contains(c.Attr(id, "comment"), part) })
+}
+
+func slurmQueue(c *testbed.Cluster) string { return strings.TrimSpace(c.Slurm.Run("squeue -h -o %T").Stdout) }
+
+func awaitEmptySlurm(t *testing.T, c *testbed.Cluster) {
+	t.Helper()
+	testbed.Eventually(t, "Slurm's queue to empty", func() bool { return slurmQueue(c) == "" })
+}
+
+func sameText(t *testing.T, what, want, got string) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s is %q, want %q", what, got, want)
+	}
+}
+
+const (
+	countsItsRuns = `echo ran >>"$PBS_O_WORKDIR/runs"`
+	waitsForGo    = `cd "$PBS_O_WORKDIR"; touch "up.$PBS_JOBNAME"; until [ -e go ]; do sleep 0.1; done`
+)
+
+func TestSlurmLostRepliesRunAJobOnce(t *testing.T) {
+	t.Parallel()
+	for name, pattern := range map[string]string{"submission": "job/submit", "release": "job/[0-9]*"} {
+		t.Run(name, func(t *testing.T) {
+			c := testbed.Start(t, testbed.Options{Slurm: true})
+			throughProxy(t, c).lose.Store(firstPosts(2, pattern))
+			id := c.Submit(countsItsRuns + "; exit 3")
+			c.Await("C", id)
+			awaitEmptySlurm(t, c)
+			sameText(t, "the exit status", "3", c.Attr(id, "exit_status"))
+			sameText(t, "the runs", "ran\n", c.Read("runs"))
+		})
+	}
+}
+
+func TestSlurmJobIsReleasedAfterACrashBeforeItsRelease(t *testing.T) {
+	t.Parallel()
+	c := testbed.Start(t, testbed.Options{Slurm: true})
+	proxy := throughProxy(t, c)
+	proxy.cut.Store(firstPosts(1<<30, "job/[0-9]*"))
+	id := c.Submit(countsItsRuns)
+	testbed.Eventually(t, "Slurm's id", func() bool { return c.Attr(id, "slurm_job_id") != "" })
+	c.KillServer()
+	proxy.cut.Store(nil)
+	c.Up()
+	c.Await("C", id)
+	awaitEmptySlurm(t, c)
+	sameText(t, "the runs", "ran\n", c.Read("runs"))
+}
+
+func TestSlurmOutagesAreRiddenOut(t *testing.T) {
+	t.Parallel()
+	for name, outage := range map[string]func(*testing.T, *testbed.Cluster) (begin, end func()){
+		"slurmrestd": func(_ *testing.T, c *testbed.Cluster) (func(), func()) { return c.Slurm.StopREST, c.Slurm.StartREST },
+		"slurmctld": func(_ *testing.T, c *testbed.Cluster) (func(), func()) {
+			return c.Slurm.StopController, c.Slurm.StartController
+		},
+		"token": func(t *testing.T, c *testbed.Cluster) (func(), func()) {
+			file := filepath.Join(t.TempDir(), "token")
+			issue := func(lifetime time.Duration) func() {
+				return func() {
+					if err := os.WriteFile(file, []byte(c.Slurm.Token("root", lifetime)), 0o600); err != nil {
+						t.Fatal(err)
+					}
+				}
+			}
+			issue(time.Hour)()
+			c.Qmgr("unset backend hpc jwt_key\nset backend hpc token_file = " + file)
+			return issue(-time.Hour), issue(2 * time.Hour)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := testbed.Start(t, testbed.Options{Slurm: true})
+			begin, end := outage(t, c)
+			running := c.Submit(waitsForGo+"; exit 4", "-N", "early")
+			c.Await("R", running)
+			c.AwaitFile("up.early")
+			begin()
+			awaitComment(t, c, running, "last known state")
+			queued, deleted := c.Submit(countsItsRuns), c.Submit(countsItsRuns)
+			c.Must("qdel " + deleted + "; touch go")
+			sameText(t, "the states", "R Q C", c.Attr(running, "job_state")+" "+c.Attr(queued, "job_state")+" "+c.Attr(deleted, "job_state"))
+			end()
+			c.Await("C", running, queued)
+			sameText(t, "the exit statuses", "4 0", c.Attr(running, "exit_status")+" "+c.Attr(queued, "exit_status"))
+			sameText(t, "the runs", "ran\n", c.Read("runs"))
+		})
+	}
+}
+
+func TestSlurmForgottenJobKeepsItsStatusOrIsLost(t *testing.T) {
+	t.Parallel()
+	c := testbed.Start(t, testbed.Options{Slurm: true})
+	if r := c.Slurm.Run(`echo MinJobAge=2 >>"$SLURM_CONF"`); r.Status != 0 {
+		t.Fatal(r)
+	}
+	c.Slurm.StopController()
+	c.Slurm.StartController()
+	recorded, unrecorded := c.Submit(waitsForGo+"; exit 5"), c.Submit(waitsForGo)
+	c.Await("R", recorded, unrecorded)
+	c.KillServer()
+	c.Must("touch go")
+	testbed.Eventually(t, "Slurm to forget the jobs", func() bool { return c.Slurm.Run("scontrol show job").Stdout == "No jobs in the system\n" })
+	number, _, _ := strings.Cut(unrecorded, ".")
+	c.Must("rm ~/.pbsgate/results/" + number + ".*")
+	c.Up()
+	c.Await("C", recorded, unrecorded)
+	sameText(t, "the exit statuses", "5 -4", c.Attr(recorded, "exit_status")+" "+c.Attr(unrecorded, "exit_status"))
+	awaitComment(t, c, unrecorded, "forgotten")
+}
+
+func TestSlurmRefusalAndCancellationEndTheJobWithTheReason(t *testing.T) {
+	t.Parallel()
+	c := testbed.Start(t, testbed.Options{Slurm: true, Qmgr: "create queue odd queue_type=execution, enabled=true, started=true, partition=nosuch"})
+	refused := c.Submit("true", "-q", "odd")
+	running := c.Submit("echo before; "+waitsForGo, "-N", "wide", "-l", "nodes=2:ppn=4", "-j", "oe", "-o", "wide.out")
+	c.AwaitFile("up.wide")
+	pending := c.Submit(countsItsRuns)
+	awaitComment(t, c, pending, "for the reason")
+	c.Slurm.Run("scancel " + c.Attr(pending, "slurm_job_id"))
+	c.Slurm.Run("scancel " + c.Attr(running, "slurm_job_id"))
+	c.Await("C", refused, running, pending)
+	awaitComment(t, c, refused, "partition")
+	awaitComment(t, c, pending, "CANCELLED")
+	sameText(t, "the exit statuses", "-1 271 -1", c.Attr(refused, "exit_status")+" "+c.Attr(running, "exit_status")+" "+c.Attr(pending, "exit_status"))
+	if output := c.Read("wide.out"); !strings.HasPrefix(output, "before\n") {
+		t.Errorf("the cancelled job's output is %q", output)
+	}
+}
+
+func TestSlurmHoldsNoMoreThanMaxJobs(t *testing.T) {
+	t.Parallel()
+	c := testbed.Start(t, testbed.Options{Slurm: true, Qmgr: "set backend hpc max_jobs = 3"})
+	array := c.Submit(waitsForGo, "-t", "2000-2009")
+	awaitComment(t, c, strings.Replace(array, "[]", "[2009]", 1), "max_jobs")
+	testbed.Eventually(t, "three running jobs and no others", func() bool { return slurmQueue(c) == "RUNNING\nRUNNING\nRUNNING" })
+	c.Must("touch go")
+	c.Await("C", array)
+	sameText(t, "the elements that ran", "10", c.Must("ls up.* | wc -l"))
+}
+
+func TestSlurmIsNotAskedByQstat(t *testing.T) {
+	t.Parallel()
+	c := testbed.Start(t, testbed.Options{Slurm: true})
+	proxy := throughProxy(t, c)
+	id := c.Submit(waitsForGo)
+	c.Await("R", id)
+	// The poller now waits for a reply that never comes, so any further request would be a command's.
+	stalled, release := make(chan struct{}, 1), make(chan struct{})
+	defer close(release)
+	proxy.cut.Store(new(func(*http.Request) bool {
+		select {
+		case stalled <- struct{}{}:
+		default:
+		}
+		<-release
+		return false
+	}))
+	<-stalled
+	before := proxy.requests.Load()
+	c.Must("for i in $(seq 20); do qstat -f " + id + " && pbsnodes && echo true | qsub || exit; done")
+	if added := proxy.requests.Load() - before; added > 1 {
+		t.Errorf("sixty commands made %d requests to Slurm", added)
+	}
+}
