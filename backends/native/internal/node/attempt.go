@@ -7,13 +7,11 @@ import (
 	"os"
 	"os/exec"
 	"syscall"
-	"time"
 
 	"github.com/hashicorp/yamux"
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
-	"github.com/pbsgate/pbsgate/backends/native/internal/procs"
 	"github.com/pbsgate/pbsgate/backends/native/internal/spool"
 	"github.com/pbsgate/pbsgate/backends/native/internal/supervisor"
 	"github.com/pbsgate/pbsgate/internal/codec"
@@ -73,7 +71,11 @@ func (d *daemon) launch(a *attempt, start *link.Start) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(a.folder.Create(), a.folder.Mark(jobenv.Cookie(start.Spec))); err != nil {
+	traces := spool.Traces{Cookie: jobenv.Cookie(start.Spec)}
+	if !start.Sister {
+		traces.TmpDir = jobenv.TmpDir(start.Spec, start.Key)
+	}
+	if err := errors.Join(a.folder.Create(), a.folder.Mark(traces)); err != nil {
 		return err
 	}
 	listener, err := unixsock.Listen(a.folder.Socket(), 0o600)
@@ -153,34 +155,6 @@ func (d *daemon) watch(a *attempt, k backends.Key) {
 type keepOpen struct{ net.Conn }
 
 func (keepOpen) Close() error { return nil }
-
-// salvage cleans up after a supervisor that left no result: it was killed, or the machine went down.
-func (d *daemon) salvage(a *attempt, k backends.Key) link.Report {
-	if cookie := a.folder.Cookie(); cookie != "" {
-		killMarked(jobenv.CookieVariable + "=" + cookie)
-	}
-	r := link.Report{Key: k, Phase: backends.Lost, Ended: time.Now(), Reason: "The job's supervisor on " + d.Name + " was killed, or the node went down"}
-	for _, stream := range []string{"stdout", "stderr"} {
-		if info, err := os.Stat(a.folder.File(stream)); err == nil && info.Size() > 0 {
-			r.Notes += stream + " was not delivered\n" + d.spool.Keep(a.folder.File(stream), fmt.Sprintf("%d.%s", k.Job, stream), d.Name)
-		}
-	}
-	d.Log.Warn().Int64("job", k.Job).Msg("A job's supervisor left no result, so the job is reported as lost.")
-	return r
-}
-
-// killMarked kills the processes that have the variable, again and again, since they may fork meanwhile.
-func killMarked(entry string) {
-	for deadline := time.Now().Add(salvageLimit); time.Now().Before(deadline); time.Sleep(salvagePause) {
-		marked := procs.WithVariable(entry)
-		if len(marked) == 0 {
-			return
-		}
-		for _, pid := range marked {
-			_ = syscall.Kill(pid, syscall.SIGKILL)
-		}
-	}
-}
 
 func (d *daemon) acceptTasks(session *yamux.Session) {
 	for {

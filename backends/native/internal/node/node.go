@@ -30,9 +30,6 @@ const (
 	firstRedial   = 10 * time.Millisecond
 	lastRedial    = 250 * time.Millisecond
 	evictionGrace = 2 * time.Second
-	salvagePause  = 5 * time.Millisecond
-	// salvageLimit is how long to wait for processes that are stuck in the kernel.
-	salvageLimit = 30 * time.Second
 )
 
 // Options is documented where the native package exports it.

@@ -104,15 +104,34 @@ func (f Folder) File(name string) string { return filepath.Join(string(f), name)
 // Socket is where the attempt's supervisor listens.
 func (f Folder) Socket() string { return f.File("control") }
 
-// Mark notes how to tell the attempt's processes, should its supervisor be killed.
-func (f Folder) Mark(cookie string) error {
-	return os.WriteFile(f.File("cookie"), []byte(cookie), 0o600)
+// Traces say how to find what an attempt leaves behind, should its supervisor be killed.
+type Traces struct {
+	// Cookie is in the environment of its processes.
+	Cookie string
+	TmpDir string
 }
 
-// Cookie returns what [Folder.Mark] noted, or nothing.
-func (f Folder) Cookie() string {
-	text, _ := os.ReadFile(f.File("cookie"))
-	return string(text)
+// Mark notes the attempt's traces.
+func (f Folder) Mark(t Traces) error {
+	data, err := codec.Marshal(t)
+	if err != nil {
+		return err
+	}
+	return os.WriteFile(f.File("traces"), data, 0o600)
+}
+
+// Traces returns what [Folder.Mark] noted.
+func (f Folder) Traces() (t Traces, err error) {
+	err = f.read("traces", &t)
+	return t, err
+}
+
+func (f Folder) read(name string, record any) error {
+	data, err := os.ReadFile(f.File(name))
+	if err != nil {
+		return err
+	}
+	return codec.Unmarshal(data, record)
 }
 
 // WriteResult stores the attempt's last report.
@@ -131,10 +150,7 @@ func (f Folder) WriteResult(r link.Report) error {
 
 // Result returns the attempt's last report. One that was cut short does not decode.
 func (f Folder) Result() (r link.Report, err error) {
-	data, err := os.ReadFile(f.File("result"))
-	if err == nil {
-		err = codec.Unmarshal(data, &r)
-	}
+	err = f.read("result", &r)
 	return r, err
 }
 

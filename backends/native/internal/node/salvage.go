@@ -1,0 +1,76 @@
+package node
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/backends/native/internal/link"
+	"github.com/pbsgate/pbsgate/backends/native/internal/procs"
+	"github.com/pbsgate/pbsgate/internal/jobenv"
+)
+
+const (
+	salvagePause = 5 * time.Millisecond
+	// salvageLimit is how long to wait for processes that are stuck in the kernel.
+	salvageLimit = 30 * time.Second
+)
+
+// salvage cleans up after a supervisor that left no result: it was killed, or the machine went down.
+func (d *daemon) salvage(a *attempt, k backends.Key) link.Report {
+	if traces, err := a.folder.Traces(); err == nil {
+		killMarked(jobenv.CookieVariable + "=" + traces.Cookie)
+		if err := removeAsItsOwner(traces.TmpDir); err != nil {
+			d.Log.Warn().Err(err).Str("folder", traces.TmpDir).Msg("A lost job's temporary folder cannot be removed. Remove it by hand.")
+		}
+	}
+	r := link.Report{Key: k, Phase: backends.Lost, Ended: time.Now(), Reason: "The job's supervisor on " + d.Name + " was killed, or the node went down"}
+	for _, stream := range []string{"stdout", "stderr"} {
+		if info, err := os.Stat(a.folder.File(stream)); err == nil && info.Size() > 0 {
+			r.Notes += stream + " was not delivered\n" + d.spool.Keep(a.folder.File(stream), fmt.Sprintf("%d.%s", k.Job, stream), d.Name)
+		}
+	}
+	d.Log.Warn().Int64("job", k.Job).Msg("A job's supervisor left no result, so the job is reported as lost.")
+	return r
+}
+
+// killMarked kills the processes that have the variable, again and again, since they may fork meanwhile.
+func killMarked(entry string) {
+	for deadline := time.Now().Add(salvageLimit); time.Now().Before(deadline); time.Sleep(salvagePause) {
+		marked := procs.WithVariable(entry)
+		if len(marked) == 0 {
+			return
+		}
+		for _, pid := range marked {
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+		}
+	}
+}
+
+// removeAsItsOwner removes a folder, if there is one, with no more rights than those of the user who filled it.
+func removeAsItsOwner(dir string) error {
+	info, err := os.Lstat(dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	owner := info.Sys().(*syscall.Stat_t)
+	if owner.Uid == 0 {
+		return syscall.Rmdir(dir)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), salvageLimit)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", `chmod -R u+rwx -- "$1"; rm -rf -- "$1"`, "pbsgate", dir)
+	cmd.Env = []string{"PATH=" + jobenv.DefaultPath}
+	if os.Geteuid() == 0 {
+		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: owner.Uid, Gid: owner.Gid}}
+	}
+	return cmd.Run()
+}
