@@ -1,0 +1,95 @@
+package e2e
+
+import (
+	"bufio"
+	"context"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
+)
+
+// tryOut runs pbsgate run with its temporary folder in sight.
+const tryOut = "TMPDIR=$PWD/tmp exec pbsgate run "
+
+func newLaptop(t *testing.T) site {
+	s := newSite(t)
+	s.Must("mkdir tmp")
+	return s
+}
+
+func TestRunGivesTheJobsStreamsAndStatus(t *testing.T) {
+	s := newLaptop(t)
+	s.Write("job", "#PBS -l nodes=2:ppn=2\necho $(cat $PBS_NODEFILE); echo wrong >&2; exit 3\n")
+	want := testbed.Result{Stdout: "n1 n1 n2 n2\n", Stderr: "wrong\n", Status: 3}
+	for who, run := range map[string]func(string) testbed.Result{"the user": s.Run, "the manager": s.RunManager} {
+		if diff := cmp.Diff(want, run(tryOut+"job")); diff != "" {
+			t.Errorf("as %s (-want +got):\n%s", who, diff)
+		}
+	}
+	s.equal("what is left", "job\ntmp", s.Must("ls; ls -A tmp"))
+}
+
+func TestRunFitsOddShapes(t *testing.T) {
+	s := newLaptop(t)
+	s.Write("job", `echo $PBS_QUEUE $(uniq -c "$PBS_NODEFILE" | awk '{print $1}') $(wc -l <"$PBS_GPUFILE")`)
+	for options, want := range map[string]string{
+		"-l nodes=big:ppn=3+2:ppn=2:fast -q long":                 "long 3 2 2 0",
+		"-l nodes=1:ppn=200:gpus=2,mem=2tb":                       "batch 200 2",
+		"-l procs=6 -h -W depend=afterok:9":                       "batch 6 0",
+		"-l select=2:ncpus=2:mpiprocs=2:mem=1gb -l place=scatter": "batch 2 2 0",
+	} {
+		s.equal(options, want, s.Must(tryOut+options+" job"))
+	}
+	s.expect(s.Run(tryOut+"-l nodes=1000 job"), 1, "smaller -l")
+	s.expect(s.Run(tryOut+"missing"), 1, "missing")
+}
+
+func TestRunWaitsForEveryElement(t *testing.T) {
+	s := newLaptop(t)
+	s.Write("job", `echo $PBS_ARRAYID; [ $PBS_ARRAYID != 5 ]`)
+	s.equal("the output", "1\n2\n3", s.Must("set -o pipefail; ("+tryOut+"-t 1-3 job) | sort"))
+	s.expect(s.Run(tryOut+"-t 4-5 job"), 1, "4\n", "5\n")
+}
+
+func TestRunSaysWhyAJobWasKilled(t *testing.T) {
+	s := newLaptop(t)
+	s.Write("job", "sleep 600")
+	s.expect(s.Run(tryOut+"-l walltime=1 job"), 245, "walltime")
+}
+
+func TestRunShowsOutputLiveAndStopsCleanly(t *testing.T) {
+	for name, signal := range map[string]syscall.Signal{"Ctrl-C": syscall.SIGINT, "SIGTERM": syscall.SIGTERM, "a closed pipe": 0} {
+		t.Run(name, func(t *testing.T) {
+			s := newLaptop(t)
+			s.Write("job", `cd "$PBS_O_WORKDIR"; setsid sleep 600 & echo $! >child.pid; echo $$ >script.pid
+cp "$PBSGATE_HOME/server.pid" "$PBSGATE_HOME"/nodes/*/node.pid .
+while echo alive; do sleep 0.05; done`)
+			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+			defer cancel()
+			cmd := s.Command(ctx, s.User, tryOut+"job")
+			stdout, err := cmd.StdoutPipe()
+			s.check(err)
+			s.check(cmd.Start())
+			line, err := bufio.NewReader(stdout).ReadString('\n')
+			s.check(err)
+			s.equal("the first line", "alive\n", line)
+			if signal == 0 {
+				s.check(stdout.Close())
+			} else {
+				s.check(cmd.Process.Signal(signal))
+			}
+			if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 130 {
+				t.Errorf("pbsgate run ended with %v, want status 130", err)
+			}
+			for _, name := range strings.Fields("child script server node") {
+				s.awaitGone(s.pidIn(s.Path(name + ".pid")))
+			}
+			s.equal("what is left", "", s.Must("ls -A tmp"))
+		})
+	}
+}
