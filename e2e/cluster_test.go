@@ -107,6 +107,17 @@ func TestDownCanKeepJobs(t *testing.T) {
 	s.equal("the runs", "run\n"+s.Must("seq 20"), s.Must("cat job.runs; sort -n runs"))
 }
 
+func TestDownEndsJobsThatHaveNoDaemon(t *testing.T) {
+	s := newSite(t)
+	id := s.startGated("job", 3, "-r", "n")
+	s.expect(s.RunManager("pbsgate down --keep-jobs"), 0)
+	s.expect(s.RunManager("pbsgate down"), 0, "is down")
+	s.awaitGone(s.pidIn(s.Path("job.pid")))
+	s.expect(s.RunManager("pbsgate down"), 0, "No cluster is running")
+	s.Up()
+	s.awaitExit(id, "271")
+}
+
 func TestLongHomeAndServerName(t *testing.T) {
 	s := newSite(t)
 	const server = "a-very-long-head-node-name.cluster.physics.example.org"

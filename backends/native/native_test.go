@@ -1,6 +1,7 @@
 package native
 
 import (
+	"errors"
 	"net"
 	"testing"
 	"time"
@@ -103,7 +104,11 @@ func (r *rig) connect(name string, held ...link.Report) *fakeNode {
 	if err != nil {
 		r.t.Fatal(err)
 	}
-	n := &fakeNode{link.NewSender[link.FromNode](control), make(chan link.ToNode, 16), func() { _ = near.Close(); <-served }}
+	n := &fakeNode{link.NewSender[link.FromNode](control), make(chan link.ToNode, 16), func() {
+		if err := errors.Join(near.Close(), <-served); err != nil {
+			r.t.Error(err)
+		}
+	}}
 	go func() {
 		for decoder := codec.NewDecoder(control); ; {
 			var m link.ToNode

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -8,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/pbsgate/pbsgate/backends/native"
 	"github.com/pbsgate/pbsgate/internal/daemon"
 	"github.com/pbsgate/pbsgate/internal/home"
 )
@@ -30,11 +32,41 @@ func Down(dir home.Dir, keepJobs bool) (wasUp bool, err error) {
 		return false, err
 	}
 	signals := map[string]syscall.Signal{dir.PIDFile(): syscall.SIGTERM}
+	var unattended []string
 	for _, node := range nodes {
-		if signals[dir.NodePIDFile(node.Name())] = EvictSignal; keepJobs {
-			signals[dir.NodePIDFile(node.Name())] = syscall.SIGTERM
+		pidFile := dir.NodePIDFile(node.Name())
+		if signals[pidFile] = EvictSignal; keepJobs {
+			signals[pidFile] = syscall.SIGTERM
+		} else if daemon.Find(pidFile) == 0 && native.NodeIsBusy(dir.Node(node.Name())) {
+			unattended = append(unattended, node.Name())
 		}
 	}
+	if wasUp, err = stop(signals); err != nil || len(unattended) == 0 {
+		return wasUp, err
+	}
+	return true, evict(dir, unattended)
+}
+
+// evict ends the jobs of nodes whose daemons are not running, by starting those for the purpose.
+func evict(dir home.Dir, nodes []string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), startLimit)
+	defer cancel()
+	s := &starter{Options: Options{Home: dir}, died: make(chan error, len(nodes))}
+	signals := map[string]syscall.Signal{}
+	var failures error
+	for _, name := range nodes {
+		err := s.startNode(LocalNode{Name: name})
+		if err == nil {
+			err = s.await(ctx, "node "+name, func() (bool, error) { return daemon.Find(dir.NodePIDFile(name)) != 0, nil })
+		}
+		signals[dir.NodePIDFile(name)], failures = EvictSignal, errors.Join(failures, err)
+	}
+	_, err := stop(signals)
+	return errors.Join(failures, err)
+}
+
+// stop signals the process in each pid file and waits for all to end. It reports whether there was any.
+func stop(signals map[string]syscall.Signal) (wasUp bool, err error) {
 	for pidFile, signal := range signals {
 		if pid := daemon.Find(pidFile); pid != 0 {
 			wasUp = true

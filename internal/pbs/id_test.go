@@ -12,7 +12,7 @@ func TestParseID(t *testing.T) {
 	}
 	for text, want := range map[string]parsed{
 		"7":              {ID{7, Plain}, ""},
-		" 7.head\r\n":    {ID{7, Plain}, "head"},
+		"\t7.head\r\n":   {ID{7, Plain}, "head"},
 		"7[].head.a.org": {ID{7, WholeArray}, "head.a.org"},
 		"7[0]@far":       {ID{7, 0}, "far"},
 		"7[3].head@far":  {ID{7, 3}, "head"},

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -76,6 +77,15 @@ func (s Spool) Keys() ([]backends.Key, error) {
 		}
 	}
 	return keys, err
+}
+
+// Busy reports whether an attempt in the spool has no result yet.
+func (s Spool) Busy() bool {
+	keys, _ := s.Keys()
+	return slices.ContainsFunc(keys, func(k backends.Key) bool {
+		_, err := s.Folder(k).Result()
+		return err != nil
+	})
 }
 
 // Folder is one attempt's folder.
