@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -120,10 +121,20 @@ func lookup(key string) (User, error) {
 	}
 	if err == nil && user.UID != 0 && int(user.UID) == os.Geteuid() {
 		// A personal cluster's jobs get the home and shell that its owner works with.
-		user.Home, user.Shell = cmp.Or(os.Getenv("HOME"), user.Home), cmp.Or(os.Getenv("SHELL"), user.Shell)
+		user.Home, user.Shell = cmp.Or(os.Getenv("HOME"), user.Home), firstRealShell(os.Getenv("SHELL"), user.Shell)
 	}
 	user.Shell = cmp.Or(user.Shell, "/bin/sh")
 	return user, err
+}
+
+// firstRealShell passes over those that refuse logins, since a service account may run a cluster of its own.
+func firstRealShell(shells ...string) string {
+	for _, shell := range shells {
+		if name := path.Base(shell); shell != "" && name != "nologin" && name != "false" {
+			return shell
+		}
+	}
+	return ""
 }
 
 func lookupPasswd(key string) (User, error) {
@@ -178,11 +189,11 @@ func lookupGroups(user string) ([]Group, error) {
 func ask(program string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout)
 	defer cancel()
-	path, err := exec.LookPath(program)
+	file, err := exec.LookPath(program)
 	if err != nil {
-		path = "/usr/bin/" + program
+		file = "/usr/bin/" + program
 	}
-	cmd := exec.CommandContext(ctx, path, args...)
+	cmd := exec.CommandContext(ctx, file, args...)
 	cmd.WaitDelay = time.Second
 	out, err := cmd.Output()
 	if err != nil && cmd.ProcessState.ExitCode() != getentNotFound {
