@@ -13,7 +13,8 @@ import (
 
 func jobPath(id int64) string { return "job/" + strconv.FormatInt(id, 10) }
 
-// Hold holds or releases a job, with all its parts. It is safe to repeat. A running job keeps running.
+// Hold holds or releases a job. It is safe to repeat. A running job keeps running. Like the other updates, it has to
+// be made for each part of a heterogeneous job: only Slurm 22.05 passes it on from the first.
 func (c *Client) Hold(ctx context.Context, user string, id int64, held bool) error {
 	return c.update(ctx, user, id, func(shape) any { return map[string]bool{"hold": held} })
 }
@@ -23,7 +24,7 @@ func (c *Client) SetComment(ctx context.Context, user string, id int64, comment 
 	return c.update(ctx, user, id, func(shape) any { return map[string]string{"comment": comment} })
 }
 
-// SetTimeLimit changes a job's time limit. Zero is no limit. Only Slurm's operators may raise one.
+// SetTimeLimit changes a job's time limit. Zero is no limit. Only Slurm's operators may raise that of a running job.
 func (c *Client) SetTimeLimit(ctx context.Context, user string, id int64, minutes int) error {
 	return c.update(ctx, user, id, func(in shape) any { return in.timeLimit(minutes) })
 }
@@ -54,7 +55,7 @@ func (c *Client) Signal(ctx context.Context, user string, id int64, name string)
 		}
 	}
 	// The replies do not tell a job that has ended, or in some versions one that waits, from one that got the signal.
-	job, err := c.jobAs(ctx, user, id)
+	job, err := c.ownJob(ctx, user, id)
 	if err != nil {
 		return err
 	}
@@ -67,18 +68,28 @@ func (c *Client) Signal(ctx context.Context, user string, id int64, name string)
 
 // Cancel ends a job, with all its parts: TERM, then KILL after Slurm's KillWait. It is no error if the job has ended.
 func (c *Client) Cancel(ctx context.Context, user string, id int64) error {
+	if _, err := c.ownJob(ctx, user, id); err != nil {
+		return err
+	}
 	a, err := c.kill(ctx, user, jobPath(id))
 	if err != nil || !a.mute {
 		return err
 	}
 	job, err := c.jobAs(ctx, user, id)
-	switch {
-	case err != nil || !slices.Contains([]State{Pending, Configuring, Running, Suspended}, job.State):
-		return err
-	case job.User != user:
-		return fmt.Errorf("%w: job %d is %s's, and was not cancelled", ErrRejected, id, job.User)
+	if err == nil && slices.Contains([]State{Pending, Configuring, Running, Suspended}, job.State) {
+		return fmt.Errorf("%w: job %d is still %s", ErrUnavailable, id, job.State)
 	}
-	return fmt.Errorf("%w: job %d is still %s", ErrUnavailable, id, job.State)
+	return err
+}
+
+// ownJob reads a job that user may signal. Slurm must not be left to refuse: asked to cancel another user's job,
+// slurmctld 24.11.5 can stop answering altogether.
+func (c *Client) ownJob(ctx context.Context, user string, id int64) (Job, error) {
+	job, err := c.jobAs(ctx, user, id)
+	if err == nil && job.User != user && user != "root" {
+		return Job{}, fmt.Errorf("%w: job %d is %s's, not %s's", ErrRejected, id, job.User, user)
+	}
+	return job, err
 }
 
 type killReply struct {

@@ -15,7 +15,7 @@ var (
 	ErrNoConnection = errors.New("no connection")
 	// ErrVersion is a slurmrestd that does not serve the version of the API.
 	ErrVersion = errors.New("no such version of the API")
-	// ErrHungUp is a controller that closed the connection, which is also how Slurm 22.05 refuses a token.
+	// ErrHungUp is how Slurm 22.05 reports both a controller that is down and a token that is refused.
 	ErrHungUp = errors.New("the controller hung up")
 
 	errNoSuchPath = errors.New("no such path")
@@ -36,12 +36,13 @@ func failf(cause error, format string, args ...any) error {
 
 // Slurm's error numbers.
 const (
-	unspecified    = -1
-	authentication = 1007
-	invalidJobID   = 2017
-	alreadyDone    = 2021
-	zeroBytes      = 5005
-	unknownUser    = 6010
+	unspecified       = -1
+	unexpectedMessage = 1000
+	authentication    = 1007
+	invalidJobID      = 2017
+	alreadyDone       = 2021
+	zeroBytes         = 5005
+	unknownUser       = 6010
 )
 
 // final reports whether Slurm would give the same answer to the same request later. A number that is not known to be
@@ -87,10 +88,11 @@ func (e *envelope) head() *envelope { return e }
 type problem struct {
 	Error, Description, Source string
 	Number                     int `json:"error_number"`
-	Code                       int `json:"error_code"` // in place of Number in some of the replies of v0.0.38
+	Code                       int `json:"error_code"` // This and Errno stand for Number in some of the replies of v0.0.38.
+	Errno                      int
 }
 
-func (p problem) number() int { return cmp.Or(p.Number, p.Code) }
+func (p problem) number() int { return cmp.Or(p.Number, p.Code, p.Errno) }
 
 func (e *envelope) has(numbers ...int) bool {
 	return slices.ContainsFunc(e.Errors, func(p problem) bool { return slices.Contains(numbers, p.number()) })
@@ -100,7 +102,9 @@ func (e *envelope) refusesToken() bool {
 	return e.has(authentication) || (!e.has(unknownUser) && (e.status == http.StatusUnauthorized || e.status == statusNoAuthentication))
 }
 
-func (e *envelope) doubtsToken() bool { return e.refusesToken() || e.has(zeroBytes, unspecified) }
+func (e *envelope) doubtsToken() bool {
+	return e.refusesToken() || e.has(zeroBytes, unspecified, unexpectedMessage)
+}
 
 // failure goes by Slurm's error numbers, since each release has its own HTTP statuses for them.
 func (e *envelope) failure() error {
@@ -115,8 +119,8 @@ func (e *envelope) failure() error {
 		return fmt.Errorf("%w: %s", ErrUnknownJob, words)
 	case slices.ContainsFunc(e.Errors, func(p problem) bool { return final(p.number()) }):
 		return fmt.Errorf("%w: %s", ErrRejected, words)
-	case e.has(zeroBytes, unspecified):
-		return failf(ErrHungUp, "%s; the token may have been refused", words)
+	case e.has(zeroBytes, unspecified, unexpectedMessage):
+		return failf(ErrHungUp, "%s; the controller is down, or has refused the token", words)
 	}
 	return fmt.Errorf("%w: %s", ErrUnavailable, words)
 }

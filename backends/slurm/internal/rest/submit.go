@@ -17,7 +17,8 @@ type submitReply struct {
 }
 
 // Submit hands Slurm a held job of user's, and returns its id, which is that of the first part. After [ErrUnavailable]
-// the job may exist, now or later.
+// the job may exist, now or later. Slurm does not check that a held job fits its nodes: one that does not waits for
+// ever once it is released, with the reason BadConstraints or PartitionConfig.
 func (c *Client) Submit(ctx context.Context, user string, s Submission) (id int64, err error) {
 	if len(s.Job.Parts) == 0 {
 		return 0, fmt.Errorf("%w: the job asks for no tasks", ErrRejected)
@@ -39,7 +40,7 @@ func (c *Client) Submit(ctx context.Context, user string, s Submission) (id int6
 		err = c.checkOwner(ctx, user, id)
 	}
 	if err != nil {
-		if left := c.Cancel(ctx, user, id); left != nil {
+		if _, left := c.kill(ctx, user, jobPath(id)); left != nil {
 			err = fmt.Errorf("%w; the held job %d is left in Slurm: %s", err, id, left.Error())
 		}
 		return 0, err
