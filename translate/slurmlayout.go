@@ -99,19 +99,16 @@ func (t *slurmer) partFor(g Group, byNode bool) SlurmPart {
 	if g.Host != "" {
 		part.Hosts = []string{g.Host}
 	}
+	if g.Ranks > g.Cores {
+		t.note(Approximated, t.layoutSource(), "there are more ranks than cores; the node file has them all, but plain srun starts fewer")
+	}
 	if !byNode && !g.WholeHost {
 		part.MemoryPerCPU = divideUp(divideUp(g.Memory, mebibyte), int64(g.Cores))
-		if t.request.Pro && g.Ranks > 1 {
-			t.note(Approximated, t.layoutSource(), "the node file has every rank, but plain srun starts one task for each chunk; "+
-				"place=scatter makes that one for each rank")
-		}
 		return part
 	}
 	part.Nodes, part.TasksPerNode, part.MemoryPerNode = g.Count, 1, divideUp(g.Memory, mebibyte)
 	if g.Ranks > 0 && g.Cores%g.Ranks == 0 {
 		part.Tasks, part.TasksPerNode, part.CPUsPerTask = g.Count*g.Ranks, g.Ranks, g.Cores/g.Ranks
-	} else if g.Ranks > 0 {
-		t.note(Approximated, t.layoutSource(), "the ranks do not divide the cores, so plain srun starts one task on each node; the node file has every rank")
 	}
 	return part
 }

@@ -110,28 +110,24 @@ func renamed(names map[string]string, name string) string {
 }
 
 // standInVirtualMemory keeps a job that names only virtual memory from getting Slurm's default, which is often tiny.
+// Beside real memory of any kind it is a generous ceiling, which as a request no node might meet.
 func (t *slurmer) standInVirtualMemory() {
 	r := &t.request
-	const unlimited = "Slurm sets no limit on virtual memory, and "
-	switch source := t.source("vmem", Tasks); {
-	case r.VirtualMemory == 0:
-	case r.Memory > 0 || slices.ContainsFunc(r.Groups, func(g Group) bool { return g.Memory > 0 }):
+	hasReal := r.Memory > 0 || r.ProcessMemory > 0 || slices.ContainsFunc(r.Groups, func(g Group) bool { return g.Memory > 0 })
+	standIn := func(source Resource, virtual int64, actual *int64, like string) {
+		const unlimited = "Slurm sets no limit on virtual memory, and "
 		if source.Name == Tasks {
 			source = Resource{Name: "swap", Position: source.Position}
 		}
-		t.note(Ignored, source, unlimited+"the job's real memory is given")
-	default:
-		r.Memory = r.VirtualMemory
-		t.note(Approximated, source, unlimited+"the amount is asked for as real memory, like mem")
+		if virtual > 0 && hasReal {
+			t.note(Ignored, source, unlimited+"the job's real memory is given")
+		} else if virtual > 0 {
+			*actual = virtual
+			t.note(Approximated, source, unlimited+"the amount is asked for as real memory, like "+like)
+		}
 	}
-	switch {
-	case r.ProcessVirtualMemory == 0:
-	case r.ProcessMemory > 0:
-		t.note(Ignored, t.source("pvmem"), unlimited+"pmem gives the real memory")
-	default:
-		r.ProcessMemory = r.ProcessVirtualMemory
-		t.note(Approximated, t.source("pvmem"), unlimited+"the amount is asked for as real memory, like pmem")
-	}
+	standIn(t.source("vmem", Tasks), r.VirtualMemory, &r.Memory, "mem")
+	standIn(t.source("pvmem"), r.ProcessVirtualMemory, &r.ProcessMemory, "pmem")
 }
 
 // explainRest gives a finding to each entry that has none yet.
@@ -152,6 +148,9 @@ func (t *slurmer) outcome(name string) string {
 	case "walltime":
 		if t.job.Minutes == 0 {
 			return "the partition's default time limit applies"
+		}
+		if t.request.Walltime%time.Minute == 0 {
+			return fmt.Sprintf("becomes --time=%d, in minutes", t.job.Minutes)
 		}
 		return fmt.Sprintf("becomes --time=%d, in minutes; the job's wrapper keeps to the second", t.job.Minutes)
 	case "pcput", "file":

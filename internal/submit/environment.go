@@ -23,12 +23,18 @@ func (d *draft) addVariables(o option) error {
 		if !set {
 			e.value, set = d.lookupEnv(e.name)
 		}
+		own := strings.HasPrefix(e.name, "PBS_O_") && strings.HasSuffix(e.name, "DIR")
+		if written := &d.job.Written; e.assigned && !own {
+			written.Variables = append(written.Variables, Variable{Name: e.name, Value: e.value})
+		} else if !own {
+			written.Variables = append(written.Variables, Variable{Name: e.name, Inherited: true})
+		}
 		switch {
 		case e.name == "":
 			return errors.New("a name is missing before =")
 		case !set:
 			d.note(translate.Ignored, e.at, "-v "+shortened(e.name, maxShownValue), `no such variable is set; to keep a comma in a value, write NAME="a,b" or NAME=a\,b`)
-		case strings.HasPrefix(e.name, "PBS_O_") && strings.HasSuffix(e.name, "DIR"):
+		case own:
 			d.note(translate.Ignored, e.at, "-v "+e.name, "qsub sets this; use -d or -w for another folder")
 		default:
 			d.variables = append(d.variables, variable{e.name, e.value})

@@ -2,42 +2,114 @@ package submit
 
 import (
 	"errors"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/pbs"
+	"github.com/pbsgate/pbsgate/pbsscript"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
 // Settings reads a submission as a server with no defaults would, and returns its settings and the queue that it names.
-// A refused resource gives a [*translate.Error].
+// -L and -W x are among the resources, so that they have positions. A refusal is a [*translate.Error].
 func Settings(s *api.Submission) (settings pbs.Settings, queue string, err error) {
+	return readSettings(s, nil)
+}
+
+// Settings is like the function of that name, but knows the position of each -L and -W x, not only of the first.
+func (j *Job) Settings() (settings pbs.Settings, queue string, err error) {
+	return readSettings(&j.Submission, j.Written.Lists)
+}
+
+func readSettings(s *api.Submission, lists []translate.Resource) (settings pbs.Settings, queue string, err error) {
+	var joined []translate.Resource
 	for _, setting := range s.Settings {
 		value := string(setting.Value)
-		name, isResource := strings.CutPrefix(setting.Name, pbs.ResourcePrefix)
-		switch row := pbs.FindAttribute(name); {
+		switch name, isResource := strings.CutPrefix(setting.Name, pbs.ResourcePrefix); {
 		case isResource:
 			err = settings.SetResource(translate.Resource{Name: name, Value: value, Position: setting.Position})
 		case name == "queue":
 			queue = value
-		case name == "depend":
-			_, err = pbs.ParseDepends(value)
-		case row == nil:
-			err = errors.New("there is no such attribute")
-		case row.Set != nil:
-			err = row.Set(&settings, value)
-		}
-		if err == nil && (name == "job_array_request" || name == "array_indices_submitted") {
-			_, _, err = pbs.ParseArrayRequest(value)
-		}
-		if err != nil && !isResource {
-			err = &translate.Error{Fault: translate.BadValue, Finding: translate.Finding{
-				Level: translate.Refused, Position: setting.Position, Subject: name + "=" + value, Reason: err.Error(),
-			}}
+		case name == "x":
+			joined = append(joined, translate.Resource{Name: translate.Extensions, Value: value, Position: setting.Position})
+		case name == "L_Request":
+			for _, tasks := range strings.Fields(value) {
+				if tasks != translate.Tasks {
+					joined = append(joined, translate.Resource{Name: translate.Tasks, Value: tasks, Position: setting.Position})
+				}
+			}
+		default:
+			if cause := setAttribute(&settings, name, value); cause != nil {
+				err = &translate.Error{Fault: translate.BadValue, Finding: translate.Finding{
+					Level: translate.Refused, Position: setting.Position, Subject: Spelling(setting), Reason: cause.Error(),
+				}}
+			}
 		}
 		if err != nil {
 			return settings, queue, err
 		}
 	}
+	if lists == nil {
+		lists = joined
+	}
+	for _, r := range lists {
+		settings.Resources = append(settings.Resources, pbs.Resource{Resource: r})
+	}
 	return settings, queue, nil
+}
+
+func setAttribute(settings *pbs.Settings, name, value string) error {
+	row := pbs.FindAttribute(name)
+	switch {
+	case name == "server":
+		return nil
+	case name == "depend":
+		depends, err := pbs.ParseDepends(value)
+		if err == nil && len(depends.Cleared) > 0 {
+			return errors.New("the dependency names no job")
+		}
+		return err
+	case row == nil:
+		return errors.New("there is no such attribute")
+	case row.Set == nil:
+		return errors.New("only the server sets this attribute")
+	case name == torqueArray || name == proArray:
+		if _, _, err := pbs.ParseArrayRequest(value); err != nil {
+			return err
+		}
+	}
+	return row.Set(settings, value)
+}
+
+// Spelling returns an option that gives a setting, such as "-N name", cut to fit a message.
+func Spelling(s api.Setting) string {
+	value := shortened(string(s.Value), maxShownValue)
+	switch s.Name {
+	case "queue":
+		return "-q " + value
+	case "server":
+		return "-q @" + value
+	case torqueArray:
+		return "-t " + value
+	case proArray:
+		return "-J " + value
+	case "job_arguments":
+		return "-F " + value
+	case "Execution_Time":
+		if at, err := strconv.ParseInt(value, 10, 64); err == nil {
+			return "-a " + time.Unix(at, 0).Format("200601021504.05")
+		}
+	case "Hold_Types":
+		return "-h"
+	case "node_exclusive":
+		return "-n"
+	}
+	for _, letter := range []byte(pbsscript.OptionSpec) {
+		if name, _ := new(draft).attributeOf(letter); name == s.Name {
+			return "-" + string(letter) + " " + value
+		}
+	}
+	return "-W " + s.Name + "=" + value
 }

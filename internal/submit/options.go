@@ -2,6 +2,7 @@ package submit
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -74,7 +75,20 @@ func (d *draft) apply(o option) error {
 	if err := d.applyValue(o); err != nil {
 		return o.refuse(err)
 	}
+	if strings.IndexByte("bdIvVwz", o.letter) >= 0 {
+		d.remember(translate.Resource{Name: "-" + string(o.letter), Value: o.value, Position: o.at})
+	}
 	return nil
+}
+
+func (d *draft) remember(o translate.Resource) {
+	options := &d.job.Written.Options
+	if o.Name != "-v" {
+		*options = slices.DeleteFunc(*options, func(old translate.Resource) bool { return old.Name == o.Name })
+	}
+	if len(*options) < maxSettings {
+		*options = append(*options, o)
+	}
 }
 
 func (d *draft) applyValue(o option) (err error) {

@@ -67,8 +67,12 @@ func (d *draft) outputPath(text string) (string, error) {
 	case name != "" && !whole && !d.isRelative(name):
 		return path, nil
 	}
+	relative := !filepath.IsAbs(path)
 	if path = under(cmp.Or(d.startDir.value, d.Dir), path); !strings.HasSuffix(path, "/") && isFolder(path) {
 		path += "/"
+	}
+	if relative {
+		d.job.Written.Relative = append(d.job.Written.Relative, path)
 	}
 	return path, nil
 }

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -48,12 +49,39 @@ type Job struct {
 	Quiet, Block, Interactive bool
 	// Patience is how long to keep trying the server. It is zero if neither the user nor the site said.
 	Patience time.Duration
+	Written  Written
+}
+
+// Written is what the options said, where the submission has only what followed from it here and now.
+type Written struct {
+	// Lists has each -L and -W x, which the submission joins into two settings.
+	Lists []translate.Resource
+	// Options has those that set no attribute, each named like "-d". Of a repeated one other than -v it has the last.
+	Options []translate.Resource
+	// Variables are those of -v.
+	Variables []Variable
+	// Relative has the paths, as submitted, that were given relative to the folder of submission.
+	Relative []string
+}
+
+// Variable is one entry of -v.
+type Variable struct {
+	Name, Value string
+	// Inherited is set for a name without a value, which takes the submitter's.
+	Inherited bool
+}
+
+// Has reports whether an option that sets no attribute, such as "-V", was given.
+func (w *Written) Has(option string) bool {
+	return slices.ContainsFunc(w.Options, func(o translate.Resource) bool { return o.Name == option })
 }
 
 // Error is a refusal with its exit status. Text is without the command's name, and may have several lines.
 type Error struct {
 	Status int
 	Text   string
+	// Position is the place that Text starts with, if any.
+	Position translate.Position
 }
 
 func (e *Error) Error() string { return e.Text }
@@ -63,7 +91,7 @@ func errorAt(status int, at translate.Position, format string, args ...any) *Err
 	if place := at.String(); place != "" {
 		text = place + ": " + text
 	}
-	return &Error{Status: status, Text: text}
+	return &Error{Status: status, Text: text, Position: at}
 }
 
 func errorf(status int, format string, args ...any) *Error {
@@ -167,6 +195,7 @@ func (d *draft) finish(src *source) (*Job, error) {
 	if err := d.checkLengths(); err != nil {
 		return nil, err
 	}
+	job.Written.Lists = append(job.Written.Lists, d.tasks...)
 	job.Submission.Key = rand.Text()
 	job.Submission.Settings = d.settings
 	job.Submission.Environment = environment

@@ -117,7 +117,7 @@ func TestWholeJob(t *testing.T) {
 			{Name: "submit_args", Value: "-z -b 5 j.sh -l nodes=1"},
 		},
 		Environment: []api.Text{api.Text("PBS_O_WORKDIR=" + w.Dir), "PBS_O_HOME=/home/u", "PBS_O_TZ=UTC"},
-	}}
+	}, Written: Written{Options: []translate.Resource{{Name: "-z"}, {Name: "-b", Value: "5"}}}}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}

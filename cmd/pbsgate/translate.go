@@ -1,0 +1,132 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/pbsgate/pbsgate/internal/account"
+	"github.com/pbsgate/pbsgate/internal/preview"
+	"github.com/pbsgate/pbsgate/pbsscript"
+)
+
+const translateHelp = `Usage: pbsgate translate [--format text|json|sbatch] [--partition NAME] [--backend NAME] [qsub options] SCRIPT
+
+Shows what a script asks for, what Slurm would be asked for, and what becomes of each directive. It needs no server.
+Exits 0 if the script would be accepted, and 1 if it would be refused. 'qsub --help' lists qsub's options.
+
+  --format text      For people. This is the default.
+  --format json      The same as one JSON object.
+  --format sbatch    A script for Slurm's sbatch that does what this one does, and needs nothing of pbsgate.
+  --partition NAME   The partition to ask for.
+  --backend NAME     Use the maps, features and partitions of the running server's backend of that name.
+`
+
+type translateCommand struct {
+	Args []string `arg:"" optional:"" help:"--format, --partition, --backend, qsub's options, and the script."`
+}
+
+// translateFlags are the command's own options, and the arguments that are left for qsub.
+type translateFlags struct {
+	format, partition, backend string
+	help                       bool
+	qsub                       []string
+}
+
+// parseTranslateFlags is not left to kong, which cannot take qsub's options between its own.
+func parseTranslateFlags(args []string) (*translateFlags, error) {
+	f := &translateFlags{format: "text"}
+	values := map[string]*string{"--format": &f.format, "--partition": &f.partition, "--backend": &f.backend}
+	for ; len(args) > 0 && args[0] != "--"; args = args[1:] {
+		switch name, value, joined := strings.Cut(args[0], "="); {
+		case args[0] == "--help":
+			f.help = true
+		case values[name] != nil:
+			if !joined && len(args) > 1 {
+				args, value = args[1:], args[1]
+			}
+			if *values[name] = value; value == "" {
+				return nil, fmt.Errorf("%s needs a value", name)
+			}
+		case strings.HasPrefix(name, "--"):
+			return nil, fmt.Errorf("there is no option %s", name)
+		case awaitsValue(args[0]) && len(args) > 1:
+			f.qsub, args = append(f.qsub, args[:2]...), args[1:]
+		default:
+			f.qsub = append(f.qsub, args[0])
+		}
+	}
+	f.qsub = append(f.qsub, args...)
+	if !slices.Contains([]string{"text", "json", "sbatch"}, f.format) {
+		return nil, fmt.Errorf("there is no format %q; write text, json or sbatch", f.format)
+	}
+	return f, nil
+}
+
+// awaitsValue reports whether the word after arg is the value of one of qsub's options.
+func awaitsValue(arg string) bool {
+	letters, isOption := strings.CutPrefix(arg, "-")
+	first := strings.IndexFunc(letters, func(r rune) bool { return strings.Contains(pbsscript.OptionSpec, string(r)+":") })
+	return isOption && first >= 0 && first == len(letters)-1
+}
+
+func (c *translateCommand) Run(ctx context.Context) error {
+	flags, err := parseTranslateFlags(c.Args)
+	if err != nil {
+		fmt.Fprintf(os.Stderr, "pbsgate: %v\nRun 'pbsgate translate --help' for the options.\n", err)
+		return exitStatus(statusUsage)
+	}
+	if flags.help {
+		fmt.Print(translateHelp)
+		return nil
+	}
+	options, err := flags.options(ctx)
+	if err != nil {
+		return err
+	}
+	var p *preview.Preview
+	if job, err := prepare(flags.qsub, true); err != nil {
+		p = preview.Refusal(err)
+	} else {
+		p = preview.New(job, options)
+	}
+	if err := flags.write(p); err != nil {
+		return err
+	}
+	if !p.Accepted {
+		return exitStatus(1)
+	}
+	return nil
+}
+
+func (f *translateFlags) options(ctx context.Context) (preview.Options, error) {
+	o := preview.Options{Standalone: f.format == "sbatch", Home: os.Getenv("HOME"), IsUser: func(name string) bool {
+		user, err := new(account.Directory).ByName(name)
+		return err == nil && user.Name == name
+	}}
+	var err error
+	if o.Host, err = os.Hostname(); err != nil {
+		return o, err
+	}
+	if f.backend != "" {
+		o.Site, o.Partitions, err = fetchSite(ctx, f.backend)
+	}
+	if f.partition != "" {
+		o.Site.Partition, o.Partitions = f.partition, nil
+	}
+	return o, err
+}
+
+func (f *translateFlags) write(p *preview.Preview) error {
+	switch f.format {
+	case "json":
+		return p.WriteJSON(os.Stdout)
+	case "sbatch":
+		_, err := os.Stdout.WriteString(p.Script)
+		return errors.Join(err, p.WriteProblems(os.Stderr))
+	}
+	return p.WriteText(os.Stdout)
+}
