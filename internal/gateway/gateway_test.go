@@ -31,6 +31,17 @@ func TestJobsLeaveARoutingQueueOldestFirst(t *testing.T) {
 	}
 }
 
+func TestPlaceFreedInARoutingQueueIsFilled(t *testing.T) {
+	r := narrowRig(t)
+	r.configure(api.Set, api.Queue, "feed", "max_queuable=1")
+	r.addQueue("outer", "queue_type=Route route_destinations=feed started=False")
+	oldest, running := r.submit("queue=outer"), r.submit("queue=feed")
+	r.submit("queue=feed")
+	r.configure(api.Set, api.Queue, "outer", "started=True")
+	r.report(running, succeeded)
+	equal(t, "the oldest job's queue", "feed", r.job(oldest).Queue)
+}
+
 func TestPlaceFreedByAMoveIsFilled(t *testing.T) {
 	r := narrowRig(t)
 	first, second := r.submit("queue=feed Hold_Types=u"), r.submit("queue=feed")

@@ -45,6 +45,7 @@ func profileOf(job *pbs.Job) routeProfile {
 // fillRoom offers freed places to the jobs in routing queues, oldest first. Once one has stayed, its like are not
 // tried: a try parses the job's resources, and thousands of jobs may wait.
 func (t *tx) fillRoom() {
+	t.roomFreed = false
 	waiting, stayed := t.g.index.unrouted, map[routeProfile]bool{}
 	waiting.Clone().Ascend(func(id pbs.ID) bool {
 		job := t.row(id)
@@ -55,5 +56,4 @@ func (t *tx) fillRoom() {
 		}
 		return true
 	})
-	t.roomFreed = false
 }
