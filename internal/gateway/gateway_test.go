@@ -110,11 +110,14 @@ func TestElementCannotPrecedeItsOwnArray(t *testing.T) {
 func TestArrayIsListedAsAsked(t *testing.T) {
 	r := newRig(t)
 	r.submit("job_array_request=1-2 Hold_Types=u")
+	r.addQueue("other", "queue_type=Execution")
+	equal(t, "qmove", 0, r.act(r.owner, api.Move, api.Action{Jobs: []string{"0[2]"}, Queue: "other"}))
 	for name, tt := range map[string]struct {
 		query api.JobQuery
 		want  []string
 	}{
 		"as one entry":          {api.JobQuery{}, []string{"0[].head"}},
+		"in an element's queue": {api.JobQuery{Elements: true, Queue: "other"}, []string{"0[2].head"}},
 		"as its elements":       {api.JobQuery{Elements: true}, []string{"0[1].head", "0[2].head"}},
 		"ahead of its elements": {api.JobQuery{Elements: true, Arrays: true}, []string{"0[].head", "0[1].head", "0[2].head"}},
 	} {

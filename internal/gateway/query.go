@@ -73,7 +73,12 @@ func (g *Gateway) Jobs(c Caller, q api.JobQuery) (*api.JobList, error) {
 			if q.Arrays {
 				add(job)
 			}
-			for element := range s.elements(job) {
+			elements := s.elements(job)
+			if q.Queue != "" && job.Queue != q.Queue {
+				// Of perhaps a million, only those with rows can be in another queue than their array.
+				elements = s.elementRows(job.ID.Seq)
+			}
+			for element := range elements {
 				add(element)
 			}
 		default:
