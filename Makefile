@@ -3,7 +3,7 @@ PREFIX ?= /usr/local
 GO ?= go
 export CGO_ENABLED = 0
 
-.PHONY: build run install test test-slurm lint clean
+.PHONY: build run install test test-slurm test-clients lint clean
 
 build:
 	$(GO) build -trimpath -o $(BIN)/pbsgate ./cmd/pbsgate
@@ -26,6 +26,14 @@ test:
 # Needs root and Debian's Slurm packages; .ci/run lists them.
 test-slurm:
 	PBSGATE_TEST_SLURM=1 $(GO) test -count=1 -timeout 18m -run Slurm ./...
+
+# Needs what test-slurm needs. The tests' own users must be able to read the environment.
+PBSGATE_TEST_CLIENTS ?= $(CURDIR)/.clients
+test-clients: | $(PBSGATE_TEST_CLIENTS)
+	PBSGATE_TEST_CLIENTS=$(abspath $(PBSGATE_TEST_CLIENTS)) PBSGATE_TEST_SLURM=1 $(GO) test -count=1 -run RealClients ./e2e/clients
+
+$(CURDIR)/.clients:
+	micromamba create -y -p $@ --override-channels -c conda-forge dask-jobqueue parsl r-batchtools || { rm -rf $@; exit 1; }
 
 lint:
 	golangci-lint run ./...

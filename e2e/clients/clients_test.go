@@ -1,0 +1,65 @@
+// Package clients tests what client tools ask of the commands: the real tools, where PBSGATE_TEST_CLIENTS names an
+// environment that has them, and the sizes and loads that they bring.
+package clients
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
+)
+
+const environmentVariable = "PBSGATE_TEST_CLIENTS"
+
+func TestMain(m *testing.M) { testbed.Main(m) }
+
+func TestRealClientsOnNative(t *testing.T) { runClients(t, testbed.Options{}) }
+
+func TestRealClientsOnSlurm(t *testing.T) { runClients(t, testbed.Options{Slurm: true}) }
+
+func runClients(t *testing.T, options testbed.Options) {
+	environment := os.Getenv(environmentVariable)
+	if environment == "" {
+		t.Skip("needs dask-jobqueue, Parsl and batchtools: run make test-clients")
+	}
+	const parslSaw = "worked in a job: True\npolled: RUNNING\ncancelled: [True]\npolled: COMPLETED\n"
+	for _, tt := range []struct {
+		name, program, script, argument, want string
+	}{
+		{"dask", "python", "dask_cluster.py", "", "asked with select: True\nsum: 285\njobs: 2\ncores: 2\n"},
+		{"parsl-torque", "python", "parsl_provider.py", "torque", parslSaw},
+		{"parsl-pbspro", "python", "parsl_provider.py", "pbspro", parslSaw},
+		{"batchtools", "Rscript", "batchtools.R", "", "plain: 1 TRUE\narray: 4 9 TRUE\nlogs: TRUE\nrunning: 2\nkilled: 2\n"},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			t.Parallel()
+			c := testbed.Start(t, options)
+			script, err := os.ReadFile(filepath.Join("testdata", tt.script))
+			check(t, err)
+			c.Write(tt.script, string(script))
+			r := c.Run("export PATH=$PATH:" + testbed.Quote(filepath.Join(environment, "bin")) + "\nexec " +
+				testbed.Quote(filepath.Join(environment, "bin", tt.program), tt.script) + " " + tt.argument)
+			if r.Status != 0 || r.Stdout != tt.want {
+				t.Fatalf("status %d (-want +got):\n%s\n%s\n%s", r.Status, cmp.Diff(tt.want, r.Stdout), r.Stderr, c.Run("qstat -f -t").Stdout)
+			}
+			testbed.Eventually(t, "the client's jobs to end", func() bool { return c.Must("qselect -s QWHRE") == "" })
+		})
+	}
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func equal[T any](t testing.TB, what string, want, got T) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Fatalf("%s (-want +got):\n%s", what, diff)
+	}
+}
