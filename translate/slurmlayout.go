@@ -104,6 +104,10 @@ func (t *slurmer) partFor(g Group, byNode bool) SlurmPart {
 	}
 	if !byNode && !g.WholeHost {
 		part.MemoryPerCPU = divideUp(divideUp(g.Memory, mebibyte), int64(g.Cores))
+		if part.Exclusive && part.MemoryPerCPU > 0 {
+			t.note(Approximated, t.layoutSource(), "on a node that a job has to itself, Slurm asks for each core's memory times all of "+
+				"the node's cores; if no node has that much, ask for place=scatter or nodes=N:ppn=P")
+		}
 		return part
 	}
 	part.Nodes, part.TasksPerNode, part.MemoryPerNode = g.Count, 1, divideUp(g.Memory, mebibyte)

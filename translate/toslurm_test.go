@@ -90,6 +90,7 @@ func TestLimitsOnSlurm(t *testing.T) {
 		{"time is rounded up", "walltime=61", "time=2 " + oneCore, nil},
 		{"mem is for the whole job", "nodes=2,mem=2gb", "nodes=2 ntasks=2 per-node=1 cpus=1 mem=1024M", nil},
 		{"pmem is for each core", "procs=3,pmem=300mb", "ntasks=3 cpus=1 mem-per-cpu=300M", nil},
+		{"an exclusive node multiplies it", "select=2:mem=1gb,place=excl", "ntasks=2 cpus=1 mem-per-cpu=1024M exclusive", only("approximated select=2:mem=1gb")},
 		{"memory is rounded up", "mem=1", oneCore + " mem=1M", nil},
 		{"vmem stands in", "vmem=1gb", oneCore + " mem=1024M", only("approximated vmem=1gb")},
 		{"pvmem stands in", "procs=2,pvmem=1gb", "ntasks=2 cpus=1 mem-per-cpu=1024M", only("approximated pvmem=1gb")},

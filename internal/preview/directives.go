@@ -159,10 +159,10 @@ func (d *directives) describeOption(o translate.Resource) translate.Finding {
 	}
 	reason := map[string]string{
 		"-d": "the script starts there", "-w": "becomes PBS_O_WORKDIR", "-v": "the job gets these variables",
-		"-V": "the job gets the submitter's variables", "-I": "the job gets qsub's terminal",
+		"-V": "the job gets the submitter's variables", "-I": "the job gets qsub's terminal", "-D": "becomes PBS_O_ROOTDIR",
 	}[o.Name]
 	f := translate.Finding{Level: translate.Exact, Position: o.Position, Subject: strings.TrimSpace(o.Name + " " + o.Value), Reason: cmp.Or(reason, "it concerns only qsub")}
-	if d.remarks != nil && (reason == "" || o.Name == "-I") {
+	if d.remarks != nil && (reason == "" || o.Name == "-I" || o.Name == "-D") {
 		f.Level, f.Reason = translate.Ignored, "it concerns only qsub"
 	}
 	return f

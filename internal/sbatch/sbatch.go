@@ -112,7 +112,7 @@ func oneLine(text string) string {
 // writeDirectives repeats the job's options for each part, since sbatch carries only some of them over.
 func (s *Script) writeDirectives(t *text) {
 	job := s.job.Slurm
-	for i, part := range job.Parts {
+	for i, part := range withOneKindOfMemory(job.Parts) {
 		options := slices.Concat(job.Options(), part.Options(), s.options)
 		if i > 0 {
 			t.line("#SBATCH hetjob")
@@ -123,6 +123,21 @@ func (s *Script) writeDirectives(t *text) {
 			t.line("#SBATCH %s", quoteOption(option))
 		}
 	}
+}
+
+// withOneKindOfMemory gives all parts their memory by the CPU if one has it so. sbatch carries --mem over from part to
+// part, and then refuses --mem-per-cpu beside it.
+func withOneKindOfMemory(parts []translate.SlurmPart) []translate.SlurmPart {
+	if !slices.ContainsFunc(parts, func(p translate.SlurmPart) bool { return p.MemoryPerCPU > 0 }) {
+		return parts
+	}
+	parts = slices.Clone(parts)
+	for i, p := range parts {
+		if cpus := int64(p.TasksPerNode * p.CPUsPerTask); p.MemoryPerNode > 0 {
+			parts[i].MemoryPerNode, parts[i].MemoryPerCPU = 0, (p.MemoryPerNode+cpus-1)/cpus
+		}
+	}
+	return parts
 }
 
 // quoteOption quotes for sbatch, which is no shell: it knows quotes, backslashes and comments, and expands nothing.

@@ -101,6 +101,8 @@ func Spelling(s api.Setting) string {
 		if at, err := strconv.ParseInt(value, 10, 64); err == nil {
 			return "-a " + time.Unix(at, 0).Format("200601021504.05")
 		}
+	case "forward_x11":
+		return "-X"
 	case "Hold_Types":
 		return "-h"
 	case "node_exclusive":

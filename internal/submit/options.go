@@ -75,7 +75,7 @@ func (d *draft) apply(o option) error {
 	if err := d.applyValue(o); err != nil {
 		return o.refuse(err)
 	}
-	if strings.IndexByte("bdIvVwz", o.letter) >= 0 {
+	if strings.IndexByte("bdDIvVwz", o.letter) >= 0 {
 		d.remember(translate.Resource{Name: "-" + string(o.letter), Value: o.value, Position: o.at})
 	}
 	return nil
