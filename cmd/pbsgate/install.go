@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"runtime/debug"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/pbsgate/pbsgate/internal/cluster"
 	"github.com/pbsgate/pbsgate/internal/manual"
 	"github.com/pbsgate/pbsgate/internal/pbs"
@@ -24,8 +26,8 @@ type completionCommand struct {
 	Shell string `arg:"" enum:"bash,zsh,fish" help:"bash, zsh or fish."`
 }
 
-func (c *completionCommand) Run() error {
-	script, err := manual.Completion(c.Shell)
+func (c *completionCommand) Run(parsed *kong.Context) error {
+	script, err := manual.Completion(c.Shell, ownHelp(parsed.Model))
 	fmt.Print(script)
 	return err
 }
@@ -34,7 +36,9 @@ type manualCommand struct {
 	Dir string `arg:"" help:"The folder for the pages, such as /usr/local/share/man/man1."`
 }
 
-func (c *manualCommand) Run() error { return manual.WriteManPages(c.Dir) }
+func (c *manualCommand) Run(parsed *kong.Context) error {
+	return manual.WriteManPages(c.Dir, ownHelp(parsed.Model))
+}
 
 type versionCommand struct{}
 

@@ -8,9 +8,9 @@ import (
 	"strings"
 )
 
-// WriteManPages writes NAME.1 for each command into dir, which it makes if need be.
-func WriteManPages(dir string) error {
-	all, err := pages()
+// WriteManPages writes NAME.1 for each command, and for each of more help texts, into dir, which it makes if need be.
+func WriteManPages(dir string, more ...string) error {
+	all, err := pages(more...)
 	if err != nil {
 		return err
 	}
@@ -28,6 +28,8 @@ func WriteManPages(dir string) error {
 func (p page) roff() string {
 	var out strings.Builder
 	fmt.Fprintf(&out, ".TH %s 1 \"\" pbsgate \"pbsgate manual\"\n", strings.ToUpper(p.name))
+	// A hyphen at a line's end would look like part of an option or attribute.
+	out.WriteString(".nh\n.ad l\n")
 	fmt.Fprintf(&out, ".SH NAME\n%s \\- %s\n", p.name, roffText(p.summary))
 	for _, s := range p.sections {
 		title := cmp.Or(s.title, "Description")
@@ -35,12 +37,12 @@ func (p page) roff() string {
 			title = "Synopsis"
 		}
 		fmt.Fprintf(&out, ".SH %s\n", roffText(strings.ToUpper(title)))
-		switch s.title {
-		case "Options", "Exit status", "Environment":
+		switch kind, _, _ := strings.Cut(s.title, " of "); kind {
+		case "Options", "Commands", "Exit status", "Environment":
 			for _, e := range s.entries() {
 				fmt.Fprintf(&out, ".TP\n\\fB%s\\fR\n%s\n", roffText(e.term), roffText(e.meaning))
 			}
-		case "":
+		case "", "Syntax", "See also":
 			fmt.Fprintf(&out, "%s\n", roffText(strings.Join(s.lines, " ")))
 		default:
 			out.WriteString(".nf\n")

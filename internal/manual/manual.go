@@ -2,7 +2,8 @@
 //
 // A file help/NAME.txt starts with "NAME - summary". Each section has an unindented title that ends in a colon, and
 // indented lines. In "Options:", two or more blanks separate an option from its meaning, which may go on over
-// more deeply indented lines.
+// more deeply indented lines. A program with subcommands lists them in "Commands:", and their options in
+// "Options of NAME:".
 package manual
 
 import (
@@ -36,7 +37,8 @@ type section struct {
 // entry is an option, an exit status or the like, with its meaning.
 type entry struct{ term, meaning string }
 
-func pages() ([]page, error) {
+// pages returns the pages of the help files, followed by those of more texts in their form.
+func pages(more ...string) ([]page, error) {
 	names, err := fs.Glob(files, "help/*.txt")
 	if err != nil {
 		return nil, err
@@ -50,6 +52,13 @@ func pages() ([]page, error) {
 		p, err := parsePage(string(text))
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		all = append(all, p)
+	}
+	for _, text := range more {
+		p, err := parsePage(text)
+		if err != nil {
+			return nil, err
 		}
 		all = append(all, p)
 	}
@@ -77,6 +86,15 @@ func parsePage(text string) (page, error) {
 		}
 	}
 	return p, nil
+}
+
+func (p page) entries(title string) (entries []entry) {
+	for _, s := range p.sections {
+		if s.title == title {
+			entries = append(entries, s.entries()...)
+		}
+	}
+	return entries
 }
 
 func (s section) entries() []entry {

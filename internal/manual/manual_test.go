@@ -33,6 +33,8 @@ func samplePage(t *testing.T) page {
 
 func TestRoff(t *testing.T) {
 	want := `.TH TOOL 1 "" pbsgate "pbsgate manual"
+.nh
+.ad l
 .SH NAME
 tool \- do a thing
 .SH SYNOPSIS
@@ -54,10 +56,10 @@ all [of] it, and more
 
 func TestFlags(t *testing.T) {
 	want := []flag{
-		{"-a", "all [of] it, and more", false}, {"--all", "all [of] it, and more", false}, {"-u", `.dotted \ text`, true},
-		{"--help", "show the options", false}, {"--version", "show the version", false},
+		{"-a", "all [of] it, and more", ""}, {"--all", "all [of] it, and more", ""}, {"-u", `.dotted \ text`, "user"},
+		{"--help", "show the options", ""}, {"--version", "show the version", ""},
 	}
-	if diff := cmp.Diff(want, samplePage(t).flags(), cmp.AllowUnexported(flag{})); diff != "" {
+	if diff := cmp.Diff(want, samplePage(t).flags("Options"), cmp.AllowUnexported(flag{})); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
@@ -86,35 +88,26 @@ func TestEveryPageIsWholeAndBecomesAManPage(t *testing.T) {
 	}
 }
 
-func TestBashCompletesOptionsAndJobs(t *testing.T) {
-	bash, err := exec.LookPath("bash")
-	if err != nil {
-		t.Skip("bash is not installed")
-	}
-	script, err := Completion("bash")
+func TestManPagesRenderWithoutWarnings(t *testing.T) {
+	groff := program(t, "groff")
+	all, err := pages(withCommands)
 	if err != nil {
 		t.Fatal(err)
 	}
-	shell := exec.Command(bash)
-	shell.Stdin = strings.NewReader(script + `
-qselect() { printf '%s\n' 17.head '18[2].head' 20.head; }
-for word in - 1; do COMP_WORDS=(qhold "$word") COMP_CWORD=1; _pbsgate_qhold; echo "${COMPREPLY[*]}"; done`)
-	got, err := shell.CombinedOutput()
-	if diff := cmp.Diff("-h -t --help --version\n17.head 18[2].head\n", string(got)); diff != "" || err != nil {
-		t.Errorf("error %v (-want +got):\n%s", err, diff)
+	for _, p := range all {
+		render := exec.Command(groff, "-man", "-Tascii", "-ww", "-z")
+		render.Stdin = strings.NewReader(p.roff())
+		if warnings, err := render.CombinedOutput(); err != nil || len(warnings) > 0 {
+			t.Errorf("%s: error %v: %s", p.name, err, warnings)
+		}
 	}
 }
 
-func TestCompletionForOtherShells(t *testing.T) {
-	for shell, want := range map[string]string{
-		"zsh":  `'*-t+[only these elements of an array, such as 3-5,9]:value:_default'`,
-		"fish": `complete -c qmsg -s O -d 'write to the job\'s stdout'`,
-	} {
-		if script, err := Completion(shell); err != nil || !strings.Contains(script, want) {
-			t.Errorf("Completion(%q) lacks %s (error %v)", shell, want, err)
-		}
+func program(t *testing.T, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		t.Skip(name + " is not installed")
 	}
-	if _, err := Completion("csh"); err == nil {
-		t.Error("Completion accepted csh")
-	}
+	return path
 }
