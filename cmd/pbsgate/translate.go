@@ -69,7 +69,10 @@ func parseTranslateFlags(args []string) (*translateFlags, error) {
 // awaitsValue reports whether the word after arg is the value of one of qsub's options.
 func awaitsValue(arg string) bool {
 	letters, isOption := strings.CutPrefix(arg, "-")
-	first := strings.IndexFunc(letters, func(r rune) bool { return strings.Contains(pbsscript.OptionSpec, string(r)+":") })
+	first := strings.IndexFunc(letters, func(r rune) bool {
+		withValue := string(r) + ":"
+		return strings.Contains(pbsscript.OptionSpec, withValue)
+	})
 	return isOption && first >= 0 && first == len(letters)-1
 }
 
