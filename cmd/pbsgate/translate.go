@@ -70,8 +70,8 @@ func parseTranslateFlags(args []string) (*translateFlags, error) {
 func awaitsValue(arg string) bool {
 	letters, isOption := strings.CutPrefix(arg, "-")
 	first := strings.IndexFunc(letters, func(r rune) bool {
-		withValue := string(r) + ":"
-		return strings.Contains(pbsscript.OptionSpec, withValue)
+		_, after, _ := strings.Cut(pbsscript.OptionSpec, string(r))
+		return strings.HasPrefix(after, ":")
 	})
 	return isOption && first >= 0 && first == len(letters)-1
 }
