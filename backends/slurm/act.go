@@ -70,7 +70,7 @@ func (p *poller) nextUnsent(from *attempt) (next *attempt) {
 	defer p.mu.Unlock()
 	now := time.Now()
 	consider := func(a *attempt) bool {
-		if now.After(a.retryAt) && p.heldBack(a) == "" {
+		if now.After(p.turnedAway[a.Spec.User]) && p.heldBack(a) == "" {
 			next = a
 		}
 		return next == nil && (a.Spec.Now || len(p.sent) < p.opts.MaxJobs)
@@ -103,7 +103,7 @@ func (p *poller) submit(ctx context.Context, a *attempt) error {
 	case errors.Is(err, rest.ErrRejected):
 		p.close(a, backends.Refused, "Not run: "+err.Error())
 	case err != nil:
-		a.retryAt, a.waiting = time.Now().Add(retryPause), err.Error()
+		p.turnedAway[a.Spec.User], a.waiting = time.Now().Add(retryPause), err.Error()
 	case p.isOpen(a):
 		p.markSent(a, id, job.Parts)
 		p.unreported = append(p.unreported, a.status)
@@ -176,6 +176,8 @@ func (p *poller) takeBack(ctx context.Context, a *attempt) error {
 	case job.State != rest.Pending:
 		// It has started, as the next poll will say.
 		a.retryAt = time.Now().Add(briskPoll)
+	case a.refusal != "":
+		p.close(a, backends.Refused, a.refusal)
 	case holdErr == nil || isHeld(job):
 		p.close(a, backends.Withdrawn, "")
 	default:

@@ -34,6 +34,10 @@ func (p *poller) observe(ctx context.Context, a *attempt, jobs map[int64]rest.Jo
 			a.waiting = describeWait(job)
 			// After a restart, only Slurm knows whether the job was released. An administrator's hold is left alone.
 			a.released = a.released || job.Reason != heldByUser
+			// Slurm does not check a held submission. This is its word for one that sbatch would have refused.
+			if job.Reason == "BadConstraints" && !a.withdraw {
+				a.withdraw, a.refusal = true, "Not run: Slurm has no nodes with the memory, cores and features asked for (BadConstraints)"
+			}
 		})
 		return nil
 	}
@@ -128,7 +132,8 @@ func (p *poller) conclude(a *attempt, job rest.Job, r *result) {
 	if s.Ended = job.Ended; s.Ended.IsZero() || s.Ended.After(time.Now()) {
 		s.Ended = time.Now()
 	}
-	phase, reason := backends.Ended, ""
+	var phase backends.Phase
+	var reason string
 	if r != nil {
 		r.fill(s)
 		phase, reason = r.phase, r.reason()

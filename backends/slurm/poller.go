@@ -35,6 +35,8 @@ type poller struct {
 	took   time.Duration
 	// nodesStale is set when one of our jobs has started or ended since the nodes were read.
 	nodesStale bool
+	// turnedAway is when to submit for a user again. One who is over a limit in Slurm must not hold up the others.
+	turnedAway map[string]time.Time
 	cleaning   sync.WaitGroup
 }
 
@@ -46,7 +48,7 @@ func (b *Backend) Run(ctx context.Context, report func(...backends.Status) error
 			return
 		}
 	}
-	p := &poller{Backend: b, client: rest.New(b.opts.restConfig(self.Name)), report: report, pause: briskPoll}
+	p := &poller{Backend: b, client: rest.New(b.opts.restConfig(self.Name)), report: report, pause: briskPoll, turnedAway: map[string]time.Time{}}
 	defer p.client.Close()
 	defer p.cleaning.Wait()
 	b.locked(func() { b.client, b.self = p.client, self.Name })

@@ -70,8 +70,10 @@ type attempt struct {
 	retryAt time.Time
 
 	withdraw bool
-	kill     *killing
-	mailbox  mailbox
+	// refusal is set if the job is withdrawn because Slurm will never run it.
+	refusal string
+	kill    *killing
+	mailbox mailbox
 }
 
 // killing is a kill that has been asked for.
@@ -152,7 +154,7 @@ func (b *Backend) close(a *attempt, phase backends.Phase, reason string) {
 		delete(b.sent, a.Key)
 		b.counts.Add(a.Spec, -1)
 		b.perUser[a.Spec.User]--
-		b.leftovers = append(b.leftovers, leftover{attempt: a, cancel: phase == backends.Withdrawn && a.status.Started.IsZero()})
+		b.leftovers = append(b.leftovers, leftover{attempt: a, cancel: a.status.Started.IsZero() && (phase == backends.Withdrawn || a.refusal != "")})
 	}
 	a.status.Phase, a.status.Reason = phase, reason
 	b.unreported = append(b.unreported, a.status)

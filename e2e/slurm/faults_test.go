@@ -60,7 +60,9 @@ func awaitComment(t *testing.T, c *testbed.Cluster, id, part string) {
 	testbed.Eventually(t, "a comment with "+part, func() bool { return strings.Contains(c.Attr(id, "comment"), part) })
 }
 
-func slurmQueue(c *testbed.Cluster) string { return strings.TrimSpace(c.Slurm.Run("squeue -h -o %T").Stdout) }
+func slurmQueue(c *testbed.Cluster) string {
+	return strings.TrimSpace(c.Slurm.Run("squeue -h -o %T").Stdout)
+}
 
 func awaitEmptySlurm(t *testing.T, c *testbed.Cluster) {
 	t.Helper()
@@ -174,7 +176,10 @@ func TestSlurmForgottenJobKeepsItsStatusOrIsLost(t *testing.T) {
 func TestSlurmRefusalAndCancellationEndTheJobWithTheReason(t *testing.T) {
 	t.Parallel()
 	c := testbed.Start(t, testbed.Options{Slurm: true, Qmgr: "create queue odd queue_type=execution, enabled=true, started=true, partition=nosuch"})
-	refused := c.Submit("true", "-q", "odd")
+	refused, huge := c.Submit("true", "-q", "odd"), c.Submit("true", "-l", "mem=1tb")
+	c.Await("C", huge)
+	awaitComment(t, c, huge, "Slurm")
+	awaitEmptySlurm(t, c)
 	running := c.Submit("echo before; "+waitsForGo, "-N", "wide", "-l", "nodes=2:ppn=4", "-j", "oe", "-o", "wide.out")
 	c.AwaitFile("up.wide")
 	pending := c.Submit(countsItsRuns)
