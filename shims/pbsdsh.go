@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -71,14 +70,11 @@ func runPbsdsh(c *call) int {
 
 // readJob reads the job's hosts, and the variables that it had before its profile and script ran.
 func (d *pbsdsh) readJob() error {
-	nodeFile := os.Getenv("PBS_NODEFILE")
-	if os.Getenv("PBS_JOBID") == "" || nodeFile == "" {
+	if os.Getenv("PBS_JOBID") == "" || os.Getenv("PBS_NODEFILE") == "" {
 		return errOutsideJob
 	}
-	// A script may point PBS_NODEFILE at a part of the hosts. The GPU file stays in the job's folder.
-	folder := filepath.Dir(cmp.Or(os.Getenv("PBS_GPUFILE"), nodeFile))
-	hosts, hostsErr := os.ReadFile(filepath.Join(folder, os.Getenv("PBS_JOBID")))
-	environment, environmentErr := os.ReadFile(filepath.Join(folder, jobenv.EnvironmentFile))
+	hosts, hostsErr := os.ReadFile(jobFile(os.Getenv("PBS_JOBID")))
+	environment, environmentErr := os.ReadFile(jobFile(jobenv.EnvironmentFile))
 	d.environment = strings.FieldsFunc(string(environment), func(r rune) bool { return r == 0 })
 	nodes := map[string]int{}
 	for number, host := range strings.Fields(string(hosts)) {

@@ -1,10 +1,13 @@
 package shims
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"os"
+	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/api"
@@ -29,7 +32,7 @@ func (c *call) runTask(host string, cmd task.Command) (int, error) {
 	var stream io.ReadWriteCloser
 	var err error
 	if os.Getenv(jobenv.LauncherVariable) == "slurm" {
-		stream, err = task.OpenStep(host, c.stderr)
+		stream, err = task.OpenStep(host, jobFile(jobenv.TaskTimeFile), c.stderr)
 	} else {
 		stream, err = api.FromEnvironment().OpenStream(c.ctx, api.JobPath(id, "tasks"), api.Task{Host: host})
 	}
@@ -39,6 +42,28 @@ func (c *call) runTask(host string, cmd task.Command) (int, error) {
 	defer stream.Close()
 	cmd.Environment = withGPUsOf(host, cmd.Environment)
 	return task.Run(stream, cmd)
+}
+
+// jobFile returns the path of a file in the calling job's folder. A script may point PBS_NODEFILE at a part of the
+// hosts, but the GPU file stays.
+func jobFile(name string) string {
+	return filepath.Join(filepath.Dir(cmp.Or(os.Getenv("PBS_GPUFILE"), os.Getenv("PBS_NODEFILE"))), name)
+}
+
+// shellEnvironment returns the caller's variables as they should be on another of the job's hosts.
+func shellEnvironment(host string) []string {
+	environment := os.Environ()
+	// A host that does not share the job's folder has no node file, and passes its own number on.
+	hosts, _ := os.ReadFile(jobFile(os.Getenv("PBS_JOBID")))
+	if node := slices.IndexFunc(slices.Compact(strings.Fields(string(hosts))), func(name string) bool { return placement.SameHost(name, host) }); node >= 0 {
+		environment = jobenv.Merge(environment, "PBS_NODENUM="+strconv.Itoa(node))
+	}
+	if tmp := os.Getenv("TMPDIR"); tmp != "" && os.Getenv(jobenv.LauncherVariable) == "native" {
+		if folder := filepath.Join(tmp, ".mpi-"+filepath.Base(host)); os.MkdirAll(folder, 0o700) == nil {
+			environment = jobenv.Merge(environment, jobenv.MPIFolders(environment, folder)...)
+		}
+	}
+	return environment
 }
 
 // withGPUsOf replaces the calling host's GPUs with those that the job has on the task's host.
@@ -81,7 +106,7 @@ func runTmrsh(c *call) int {
 		return c.usagef("name a host and a command")
 	}
 	status, err := c.runTask(host, task.Command{
-		Argv: []string{"/bin/sh", "-c", strings.Join(args, " ")}, Environment: os.Environ(), Stdin: stdin, Stdout: os.Stdout, Stderr: c.stderr,
+		Argv: []string{"/bin/sh", "-c", strings.Join(args, " ")}, Environment: shellEnvironment(host), Stdin: stdin, Stdout: os.Stdout, Stderr: c.stderr,
 	})
 	if err != nil {
 		c.errorf("%s: %v", host, err)

@@ -49,7 +49,7 @@ func (b *Backend) wrap(a *attempt, job translate.SlurmJob, payload *backends.Pay
 		value any
 	}{
 		{"tag", b.tag(a)}, {"uid", user.UID}, {"gid", user.Groups[0].GID}, {"group", user.Groups[0].Name}, {"cookie", jobenv.CookieVariable + "=" + jobenv.Cookie(spec)},
-		{"spool", spool}, {"dir", site.Dir}, {"result", b.resultFile(a, user)}, {"tmp", site.TmpDir}, {"start", plan.StartDir},
+		{"home", user.Home}, {"spool", spool}, {"dir", site.Dir}, {"result", b.resultFile(a, user)}, {"tmp", site.TmpDir}, {"start", plan.StartDir},
 		{"nodefile", plan.NodeFile}, {"gpufile", plan.GPUFile}, {"before", plan.Before}, {"after", plan.After}, {"preamble", jobenv.Preamble},
 		{"out", plan.Stdout.File}, {"err", plan.Stderr.File}, {"out_kept", plan.Stdout.KeptName}, {"err_kept", plan.Stderr.KeptName},
 		{"append", spec.Append}, {"mode", fmt.Sprintf("%03o", uint32(0o666&^spec.Umask))},

@@ -3,8 +3,8 @@
 # export_variables, exec_with_variables and with_launch.
 umask 077
 export PATH="/usr/local/bin:/usr/bin:/bin:$PATH"
-pbs_stopped=false pbs_notes= pbs_cpu=0 pbs_peak=0 pbs_elapsed=0 pbs_hosts=
-pbs_np=0 pbs_nodes=0 pbs_lines=0 pbs_tasks=
+pbs_stopped=false pbs_notes= pbs_cpu=0 pbs_millis=0 pbs_peak=0 pbs_elapsed=0 pbs_hosts=
+pbs_np=0 pbs_nodes=0 pbs_lines=0 pbs_tasks= pbs_part_sizes=
 
 # own_id FIELD sets pbs_id to the real id in that line of /proc/self/status.
 own_id() {
@@ -56,7 +56,7 @@ describe_part() {
 	*[,[]*) pbs_list=$(scontrol show hostnames "$1") || fail "scontrol cannot list the job's hosts" ;;
 	*) pbs_list=$1 ;;
 	esac
-	pbs_counts=$2, pbs_repeat=0
+	pbs_counts=$2, pbs_repeat=0 pbs_earlier=$pbs_nodes
 	for pbs_host in $pbs_list; do
 		if [ "$pbs_repeat" -le 0 ] && [ -n "$pbs_counts" ]; then
 			pbs_units=${pbs_counts%%,*} pbs_counts=${pbs_counts#*,} pbs_repeat=1
@@ -73,7 +73,20 @@ describe_part() {
 		pbs_np=$((pbs_np + pbs_units * $3)) pbs_nodes=$((pbs_nodes + 1)) pbs_lines=$((pbs_lines + pbs_units * $4))
 		pbs_hosts="$pbs_hosts $pbs_host:$((pbs_units * $3))" pbs_tasks=${pbs_tasks:+$pbs_tasks,}$((pbs_units * $4))
 	done
+	pbs_part_sizes="$pbs_part_sizes $((pbs_nodes - pbs_earlier))"
 }
+
+# clear_nodes removes $TMPDIR from the other nodes, where Slurm makes it for the first task that it starts.
+clear_nodes() (
+	unset SLURM_NTASKS SLURM_NPROCS SLURM_NTASKS_PER_NODE SLURM_CPUS_PER_TASK TMPDIR
+	pbs_i=0
+	for pbs_size in $pbs_part_sizes; do
+		timeout -s KILL 20 srun --quiet --overlap --mpi=none --chdir=/ ${SLURM_HET_SIZE:+--het-group=$pbs_i} \
+			--nodes="$pbs_size" --ntasks="$pbs_size" /bin/rm -rf -- "$pbs_tmp" </dev/null &
+		pbs_i=$((pbs_i + 1))
+	done
+	wait
+)
 
 # open_stream FILE KEPT_NAME makes one of the job's streams. One without a name to keep it under is written in place.
 open_stream() {
@@ -98,7 +111,8 @@ enter() {
 around() (
 	pbs_script=$1
 	shift
-	enter
+	# Variables that are too large to start a program with must not cost the output that says so.
+	if (enter && exec /bin/sh -c :); then enter; else export HOME="$pbs_home"; fi
 	exec /bin/sh -c "$pbs_preamble$pbs_script" pbsgate "$@" </dev/null >>"$pbs_out" 2>>"$pbs_err"
 )
 
@@ -116,7 +130,10 @@ launch() (
 	export SHELL="$1"
 	unset OLDPWD
 	shift 3
-	(exec_with_variables /bin/cat /proc/self/environ >"$pbs_dir/environment")
+	(exec_with_variables /bin/cat /proc/self/environ >"$pbs_dir/environment") || {
+		echo "PBS: cannot run $SHELL with the job's variables" >&2
+		exit 254
+	}
 	apply_limits
 	echo "$pbs_pid" >"$pbs_dir/pid"
 	exec_with_variables "$@" <"$pbs_dir/feed"
@@ -254,9 +271,14 @@ measure() {
 	times >"$pbs_dir/times"
 	{ read -r _ && read -r pbs_user pbs_system; } <"$pbs_dir/times" || return
 	for pbs_time in "$pbs_user" "$pbs_system"; do
-		pbs_seconds=${pbs_time#*m}
-		pbs_cpu=$((pbs_cpu + ${pbs_time%%m*} * 60 + ${pbs_seconds%%[.,s]*}))
+		pbs_seconds=${pbs_time#*m} pbs_fraction=${pbs_time#*[.,]}
+		pbs_fraction=${pbs_fraction%"${pbs_fraction#??}"}
+		pbs_millis=$((pbs_millis + (${pbs_time%%m*} * 60 + ${pbs_seconds%%[.,s]*}) * 1000 + (1$pbs_fraction - 100) * 10))
 	done
+	for pbs_file in "$pbs_dir"/tasktime.*; do
+		[ -s "$pbs_file" ] && read -r pbs_time <"$pbs_file" && pbs_millis=$((pbs_millis + pbs_time))
+	done
+	pbs_cpu=$((pbs_millis / 1000))
 }
 
 # keep BIT FILE NAME moves a stream aside if it could not be delivered.
@@ -280,6 +302,7 @@ finish() {
 		keep 1 "$pbs_out" "$pbs_out_kept"
 		keep 2 "$pbs_err" "$pbs_err_kept"
 	fi
+	[ "$pbs_nodes" -gt 1 ] && [ "$pbs_stopped" = false ] && clear_nodes
 	report ended "$pbs_status"
 }
 
@@ -298,7 +321,10 @@ open_stream "$pbs_out" "$pbs_out_kept"
 if [ -n "$pbs_before" ]; then
 	around "$pbs_before"
 	case $? in
-	0) ;;
+	0)
+		# A job that was deleted meanwhile must not start.
+		case $(squeue -h -j "$SLURM_JOB_ID" -o %k) in "$pbs_tag "*:kill:*) fail "the job was stopped before its script began" ;; esac
+		;;
 	1) pbs_status=-2 && finish ;;
 	*) report failed -1 ;;
 	esac

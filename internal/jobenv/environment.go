@@ -1,7 +1,6 @@
 package jobenv
 
 import (
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -24,15 +23,9 @@ const CookieVariable = "PBS_JOBCOOKIE"
 // DefaultPath is a job's PATH until its profile sets one.
 const DefaultPath = "/usr/local/bin:/usr/bin:/bin"
 
-// mpiLaunchers are the variables by which Open MPI 4, Open MPI 5, MPICH and Intel MPI take a stand-in for ssh.
-var mpiLaunchers = []string{"OMPI_MCA_plm_rsh_agent", "PRTE_MCA_plm_ssh_agent", "HYDRA_LAUNCHER_EXEC", "I_MPI_HYDRA_BOOTSTRAP_EXEC"}
-
-const openMPIHostFile = "OMPI_MCA_orte_default_hostfile"
-
 // inherited reports whether a variable describes the job that this one was submitted from, and would mislead it.
 func (p *planner) inherited(name, value string) bool {
-	ours := (slices.Contains(mpiLaunchers, name) && path.Base(value) == "pbs_tmrsh") || name == openMPIHostFile
-	return ours || (p.site.Slurm && (strings.HasPrefix(name, "SLURM") || name == "CUDA_VISIBLE_DEVICES"))
+	return isMPIWiring(name, value) || (p.site.Slurm && (strings.HasPrefix(name, "SLURM") || name == "CUDA_VISIBLE_DEVICES"))
 }
 
 func (p *planner) setVariable(name, value string) {
@@ -54,21 +47,7 @@ func (p *planner) setEnvironment() {
 	if p.site.Language != "" {
 		set("LANG", p.site.Language)
 	}
-	// Under Slurm, MPI libraries use srun and Slurm's list of hosts, which cover only a heterogeneous job's first part.
-	if !p.site.Slurm || p.site.Heterogeneous {
-		for _, name := range mpiLaunchers {
-			set(name, path.Join(p.site.Shims, "pbs_tmrsh"))
-		}
-		set("HYDRA_LAUNCHER", "rsh")
-		set("I_MPI_HYDRA_BOOTSTRAP", "rsh")
-		set(openMPIHostFile, p.plan.NodeFile)
-	}
-	if p.site.Heterogeneous {
-		for _, name := range []string{"OMPI_MCA_ras", "OMPI_MCA_plm", "PRTE_MCA_ras", "PRTE_MCA_plm"} {
-			set(name, "^slurm")
-		}
-		set("HYDRA_RMK", "pbs")
-	}
+	p.setMPIDefaults()
 	for _, entry := range p.payload.Environment {
 		if name, value, _ := strings.Cut(entry, "="); name != "SHELL" && !p.inherited(name, value) {
 			set(name, value)

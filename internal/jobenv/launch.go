@@ -1,6 +1,7 @@
 package jobenv
 
 import (
+	"fmt"
 	"path"
 	"slices"
 	"strings"
@@ -70,15 +71,24 @@ func (p *planner) launch(host, shell string) Launch {
 	case p.spec.Interactive:
 		l.Argv = []string{p.site.Program, TerminalCommand, shell, p.spec.InteractiveCommand}
 	case slices.Contains(cShells, name):
-		l.Argv = []string{shell, "-f", "-c", cShellLogin + p.pathLine("setenv PATH ", cQuote) + p.execLine(script, cQuote)}
+		l.Argv = []string{shell, "-f", "-c", cShellLogin + p.limitLine(name) + p.pathLine("setenv PATH ", cQuote) + p.execLine(script, cQuote)}
 	case slices.Contains(bourneShells, name) || shell == p.user.Shell:
-		l.Login, l.Feed = true, p.pathLine("export PATH=", Quote)+p.execLine(script, Quote)
+		l.Login, l.Feed = true, p.limitLine(name)+p.pathLine("export PATH=", Quote)+p.execLine(script, Quote)
 	default:
 		// -S names an interpreter, such as python3.
 		l.Argv, l.Login = []string{"/bin/sh"}, true
-		l.Feed = p.pathLine("export PATH=", Quote) + strings.Replace(p.execLine(script, Quote), "exec ", "exec "+Quote(shell)+" ", 1)
+		l.Feed = p.limitLine("sh") + p.pathLine("export PATH=", Quote) + strings.Replace(p.execLine(script, Quote), "exec ", "exec "+Quote(shell)+" ", 1)
 	}
 	return l
+}
+
+// limitLine has the shell limit its own file size, which a supervisor without CAP_SYS_RESOURCE cannot do for another
+// user. Shells differ in the unit of ulimit.
+func (p *planner) limitLine(shell string) string {
+	if p.spec.Request.FileSize <= 0 || p.site.Slurm || shell == "fish" {
+		return ""
+	}
+	return fmt.Sprintf("test -x /usr/bin/prlimit && /usr/bin/prlimit --pid $$ --fsize=%d\n", p.spec.Request.FileSize)
 }
 
 // pathLine comes after the profile, since Debian's resets PATH.

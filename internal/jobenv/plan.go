@@ -20,6 +20,8 @@ const (
 	EnvironmentFile = "environment"
 	// NotesFile collects what went wrong before and after the script.
 	NotesFile = "notes"
+	// TaskTimeFile starts the names of the files in which tasks on Slurm leave their CPU time, in milliseconds.
+	TaskTimeFile = "tasktime"
 )
 
 // Site is where a job runs.
@@ -181,8 +183,10 @@ func nameLength(text string) int {
 // IsShellName reports whether a shell can hold a variable of that name.
 func IsShellName(name string) bool { return name != "" && nameLength(name) == len(name) }
 
+const tmpDirPrefix = "/tmp/pbs."
+
 // TmpDir returns the name of an attempt's $TMPDIR, which no other user can guess and make first.
 func TmpDir(spec *backends.Spec, k backends.Key) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "tmpdir %s %v", spec.Cookie, k))
-	return fmt.Sprintf("/tmp/pbs.%s.%x", spec.ID, sum[:6])
+	return fmt.Sprintf("%s%s.%x", tmpDirPrefix, spec.ID, sum[:6])
 }

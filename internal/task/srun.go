@@ -3,6 +3,7 @@ package task
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"io"
@@ -11,7 +12,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/pbsgate/pbsgate/internal/hostlist"
 )
@@ -54,18 +54,26 @@ type step struct {
 	srun  *exec.Cmd
 }
 
-func (s *step) Close() error {
-	_ = s.stdin.Close()
-	return s.srun.Wait()
+func (s *step) Read(p []byte) (int, error) {
+	n, err := s.lines.Read(p)
+	if err != nil {
+		// Waiting lets srun say why the step broke off.
+		err = cmp.Or(s.srun.Wait(), err)
+	}
+	return n, err
 }
 
+// Close does not wait for srun: the step stays for as long as anything that the task left in the background.
+func (s *step) Close() error { return s.stdin.Close() }
+
 // OpenStep starts a step of the calling Slurm job on one of its hosts, and returns the stream to run a task over.
-func OpenStep(host string, stderr io.Writer) (io.ReadWriteCloser, error) {
+// The step leaves its CPU time in a file whose path starts with timeFile.
+func OpenStep(host, timeFile string, stderr io.Writer) (io.ReadWriteCloser, error) {
 	program, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	args := []string{"--quiet", "--overlap", "--whole", "--nodes=1", "--ntasks=1", "--nodelist=" + host, "--mpi=none", "--chdir=/"}
+	args := []string{"--quiet", "--overlap", "--whole", "--nodes=1", "--ntasks=1", "--nodelist=" + host, "--mpi=none", "--chdir=/", "--export=ALL"}
 	if part := hetGroupOf(host); part >= 0 {
 		args = append(args, "--het-group="+strconv.Itoa(part))
 	}
@@ -74,7 +82,9 @@ func OpenStep(host string, stderr io.Writer) (io.ReadWriteCloser, error) {
 	srun.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		return strings.HasPrefix(entry, "SLURM_NTASKS") || strings.HasPrefix(entry, "SLURM_CPUS_PER_TASK") || strings.HasPrefix(entry, "SRUN_")
 	})
-	srun.Stderr = stderr
+	srun.Env = append(srun.Env, timeFileVariable+"="+timeFile)
+	// With a pipe in between, an srun that outlasts the caller does not hold the caller's stream open.
+	srun.Stderr = struct{ io.Writer }{stderr}
 	stdin, err := srun.StdinPipe()
 	if err != nil {
 		return nil, err
@@ -100,25 +110,4 @@ func hetGroupOf(host string) int {
 			return part
 		}
 	}
-}
-
-// ServeStep is the other end of [OpenStep]. The task gets the GPUs that Slurm gave the step.
-func ServeStep() {
-	Serve(&lines{in: bufio.NewReader(os.Stdin), out: os.Stdout}, func(argv, environment []string, stdio [3]*os.File) (int, <-chan syscall.WaitStatus, error) {
-		cmd := exec.Command(argv[0], argv[1:]...)
-		cmd.Env, cmd.Dir, cmd.SysProcAttr = environment, os.Getenv("HOME"), &syscall.SysProcAttr{Setsid: true}
-		if gpus := os.Getenv("CUDA_VISIBLE_DEVICES"); gpus != "" {
-			cmd.Env = append(cmd.Env, "CUDA_VISIBLE_DEVICES="+gpus)
-		}
-		cmd.Stdin, cmd.Stdout, cmd.Stderr = stdio[0], stdio[1], stdio[2]
-		if err := cmd.Start(); err != nil {
-			return 0, nil, err
-		}
-		ended := make(chan syscall.WaitStatus, 1)
-		go func() {
-			_ = cmd.Wait()
-			ended <- cmd.ProcessState.Sys().(syscall.WaitStatus)
-		}()
-		return cmd.Process.Pid, ended, nil
-	})
 }

@@ -1,0 +1,77 @@
+// Package parallel tests jobs that span nodes or have a terminal, and the examples, on both backends.
+package parallel
+
+import (
+	"os"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
+)
+
+func TestMain(m *testing.M) { testbed.Main(m) }
+
+// site is a cluster with the checks that these tests share.
+type site struct {
+	*testbed.Cluster
+	t *testing.T
+}
+
+// unresolvedNodes have names that lead to no address, so MPI has to reach them through pbs_tmrsh.
+const unresolvedNodes = "m1 np=4\nm2 np=4\n"
+
+func native(t *testing.T) site {
+	return site{testbed.Start(t, testbed.Options{Nodes: unresolvedNodes}), t}
+}
+
+// oneMachine tells MPI what is odd about the test's Slurm: its nodes share a machine that has no network.
+const oneMachine = `export OMPI_MCA_if_base_do_not_resolve=1 OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_btl_tcp_if_include=lo
+export UCX_TLS=self,tcp
+`
+
+func slurm(t *testing.T) site {
+	s := site{testbed.Start(t, testbed.Options{Slurm: true}), t}
+	s.Must("printf %s " + testbed.Quote(oneMachine) + " >>~/.profile")
+	return s
+}
+
+func (s site) check(err error) {
+	s.t.Helper()
+	if err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+func (s site) equal(what, want, got string) {
+	s.t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		s.t.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+// copyIn puts a file of the repository in the user's work folder.
+func (s site) copyIn(path, name string) {
+	s.t.Helper()
+	text, err := os.ReadFile(path)
+	s.check(err)
+	s.Write(name, string(text))
+}
+
+// output runs a script in the work folder, and returns the job's id and both of its streams.
+func (s site) output(script string, options ...string) (id, text string) {
+	s.t.Helper()
+	id = s.Submit("cd \"$PBS_O_WORKDIR\"\n"+script, append(options, "-j", "oe", "-o", "out")...)
+	s.Await("C", id)
+	return id, s.Read("out")
+}
+
+// holdLock is sh after which the process and its children hold the file "lock". Process ids would not do, since
+// Slurm's nodes have their own.
+const holdLock = `exec 9>"$PBS_O_WORKDIR/lock"; flock 9`
+
+// awaitGone waits for the end of the processes that hold the lock.
+func (s site) awaitGone() {
+	s.t.Helper()
+	s.Must("test -e lock && flock lock true")
+}

@@ -1,0 +1,82 @@
+package jobenv
+
+import (
+	"path"
+	"slices"
+	"strings"
+)
+
+// mpiLaunchers are the variables by which Open MPI 4, Open MPI 5, MPICH and Intel MPI take a stand-in for ssh.
+var mpiLaunchers = []string{"OMPI_MCA_plm_rsh_agent", "PRTE_MCA_plm_ssh_agent", "HYDRA_LAUNCHER_EXEC", "I_MPI_HYDRA_BOOTSTRAP_EXEC"}
+
+const openMPIHostFile = "OMPI_MCA_orte_default_hostfile"
+
+// mpiInterfaces are the variables that choose the network of Open MPI, MPICH and Intel MPI.
+var mpiInterfaces = []string{
+	"OMPI_MCA_oob_tcp_if_include", "OMPI_MCA_btl_tcp_if_include", "PRTE_MCA_prte_if_include", "HYDRA_IFACE", "I_MPI_HYDRA_IFACE",
+}
+
+const loopback = "lo"
+
+// openMPIFolders say where Open MPI keeps its session and its shared memory. It names the files after the machine, so
+// nodes that share a machine need a folder each.
+var openMPIFolders = []string{"OMPI_MCA_orte_tmpdir_base", "OMPI_MCA_btl_vader_backing_directory", "OMPI_MCA_osc_sm_backing_directory", "OMPI_MCA_osc_rdma_backing_directory"}
+
+// isMPIWiring reports whether a variable ties MPI to one job.
+func isMPIWiring(name, value string) bool {
+	return name == openMPIHostFile || (slices.Contains(mpiInterfaces, name) && value == loopback) ||
+		(slices.Contains(mpiLaunchers, name) && path.Base(value) == "pbs_tmrsh") ||
+		(slices.Contains(openMPIFolders, name) && strings.HasPrefix(value, tmpDirPrefix))
+}
+
+func (p *planner) setMPIDefaults() {
+	set := p.setVariable
+	// Each mpirun counts cores from the first, so jobs that share a machine would be bound to the same ones.
+	if !p.site.Slurm || !p.spec.Request.Exclusive {
+		set("OMPI_MCA_hwloc_base_binding_policy", "none")
+		set("PRTE_MCA_hwloc_default_binding_policy", "none")
+		set("I_MPI_PIN", "off")
+	}
+	// Otherwise a host that a node file names once gets a rank for each core of its machine.
+	set("OMPI_MCA_orte_set_default_slots", "1")
+	// Under Slurm, MPI libraries use srun and Slurm's list of hosts, which cover only a heterogeneous job's first part.
+	if !p.site.Slurm || p.site.Heterogeneous {
+		for _, name := range mpiLaunchers {
+			set(name, path.Join(p.site.Shims, "pbs_tmrsh"))
+		}
+		set("HYDRA_LAUNCHER", "rsh")
+		set("I_MPI_HYDRA_BOOTSTRAP", "rsh")
+		set(openMPIHostFile, p.plan.NodeFile)
+	}
+	if !p.site.Slurm {
+		// Native nodes share a machine, which may have no network, and their names need not resolve.
+		for _, name := range mpiInterfaces {
+			// Open MPI refuses to have both an include and an exclude list.
+			excludes := strings.TrimSuffix(name, "_include") + "_exclude="
+			if !slices.ContainsFunc(p.payload.Environment, func(entry string) bool { return strings.HasPrefix(entry, excludes) }) {
+				set(name, loopback)
+			}
+		}
+		set("OMPI_MCA_if_base_do_not_resolve", "1")
+	}
+	if p.site.Heterogeneous {
+		for _, name := range []string{"OMPI_MCA_ras", "OMPI_MCA_plm", "PRTE_MCA_ras", "PRTE_MCA_plm"} {
+			set(name, "^slurm")
+		}
+		set("HYDRA_RMK", "pbs")
+	}
+}
+
+// MPIFolders returns the variables that keep a node's MPI files in a folder, except those that the user has set.
+func MPIFolders(environment []string, folder string) []string {
+	var variables []string
+	for _, name := range openMPIFolders {
+		if !slices.ContainsFunc(environment, func(entry string) bool {
+			value, isSet := strings.CutPrefix(entry, name+"=")
+			return isSet && !isMPIWiring(name, value)
+		}) {
+			variables = append(variables, name+"="+folder)
+		}
+	}
+	return variables
+}

@@ -1,0 +1,79 @@
+package task
+
+import (
+	"bufio"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const timeFileVariable = "PBSGATE_TASK_TIME_FILE"
+
+// nodeVariables are what Slurm says of the node, in place of what it said of the caller's.
+var nodeVariables = []string{"CUDA_VISIBLE_DEVICES", "SLURMD_NODENAME"}
+
+// ServeStep is the other end of [OpenStep]. It returns when the task and all that it left behind have ended, since
+// Slurm kills what remains of a step, and daemons such as Open MPI's leave their parent.
+func ServeStep() {
+	// Slurm signals every process of the step, and this one has to outlive the task.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGPIPE)
+	var reaping sync.WaitGroup
+	Serve(&lines{in: bufio.NewReader(os.Stdin), out: os.Stdout}, func(argv, environment []string, stdio [3]*os.File) (int, <-chan syscall.WaitStatus, error) {
+		if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+			return 0, nil, fmt.Errorf("cannot become a subreaper: %w", err)
+		}
+		pid, err := syscall.ForkExec(argv[0], argv, &syscall.ProcAttr{
+			Dir: os.Getenv("HOME"), Env: onThisNode(environment), Files: []uintptr{stdio[0].Fd(), stdio[1].Fd(), stdio[2].Fd()},
+			Sys: &syscall.SysProcAttr{Setsid: true},
+		})
+		if err != nil {
+			return 0, nil, err
+		}
+		ended := make(chan syscall.WaitStatus, 1)
+		reaping.Go(func() { reap(pid, ended) })
+		return pid, ended, nil
+	})
+	reaping.Wait()
+}
+
+func onThisNode(environment []string) []string {
+	for _, name := range nodeVariables {
+		if value := os.Getenv(name); value != "" {
+			environment = slices.DeleteFunc(environment, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
+			environment = append(environment, name+"="+value)
+		}
+	}
+	return environment
+}
+
+// reap collects every descendant, and records their CPU time before it tells of the task's end.
+func reap(task int, ended chan<- syscall.WaitStatus) {
+	// A file for each step, since appending is not atomic over NFS.
+	timeFile := os.Getenv(timeFileVariable) + "." + rand.Text()
+	var used time.Duration
+	for {
+		var status syscall.WaitStatus
+		var usage syscall.Rusage
+		pid, err := syscall.Wait4(-1, &status, 0, &usage)
+		if errors.Is(err, syscall.EINTR) {
+			continue
+		} else if err != nil {
+			return
+		}
+		used += time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+		// On a node that does not share the job's folder, the time goes uncounted.
+		_ = os.WriteFile(timeFile, fmt.Appendln(nil, used.Milliseconds()), 0o600)
+		if pid == task {
+			ended <- status
+		}
+	}
+}
