@@ -15,6 +15,8 @@ type Spec struct {
 	User, Group string
 	Queue       string
 	Account     string
+	// SubmitHost is the joined host that the job came from, or empty for the server's own.
+	SubmitHost string
 	// Cookie is random and unique to the job.
 	Cookie string
 
@@ -70,6 +72,8 @@ type Output struct {
 type Place struct {
 	// Host is empty for a path that the job's own host can reach.
 	Host, Path string
+	// OnSubmitHost marks a path of the host that the job came from, which other hosts may not share.
+	OnSubmitHost bool
 }
 
 // Transfer pairs a path on the job's host with a place to copy it from or to.

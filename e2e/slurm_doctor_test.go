@@ -76,7 +76,7 @@ func TestUpKeepsAndRenewsTheToken(t *testing.T) {
 	s.equal("the token after a refusal", "stale\n", s.Read("own/server_priv/slurm.token"))
 
 	s.expect(own("SLURM_JWT=good pbsgate up"), 0)
-	s.expect(own(up), 0, "warning: job_listen", "such as far1")
+	s.expect(own(up), 0, "warning: listen", "such as far1")
 	testbed.Eventually(t, "the server to use the new token", func() bool { return own("pbsnodes far1").Status == 0 })
 }
 
@@ -86,7 +86,7 @@ func TestUpFallsBackOnScontrol(t *testing.T) {
 	s.Write("scontrol", "#!/bin/sh\n[ \"$1\" = token ] && echo SLURM_JWT=good\n")
 	r := own(`PATH=$PWD:$PATH pbsgate up --nodes 2 --partition long --listen 127.0.0.1:0 --slurm ` + fakeSlurm(t))
 	s.expect(r, 0, "n1, n2", "warning: partition: Slurm has no partition long", "one of: short")
-	s.expect(own("qmgr -c 'list backend slurm'; qmgr -c 'list server'"), 0, "token_command = scontrol token", "job_listen = 127.0.0.1:0", "default_backend = slurm")
+	s.expect(own("qmgr -c 'list backend slurm'; qmgr -c 'list server'"), 0, "token_command = scontrol token", "listen = 127.0.0.1:0", "default_backend = slurm")
 }
 
 func TestSlurmPersonalGateway(t *testing.T) {
@@ -111,7 +111,7 @@ func TestSlurmDoctor(t *testing.T) {
 	doctor := func() testbed.Result { return s.RunManager("pbsgate doctor") }
 	r := doctor()
 	s.expect(r, 0, "hpc: connection", "of Slurm "+s.Slurm.Version, "hpc: controller", "hpc: token", "partition long is up",
-		"user root: known here and to Slurm", "user "+s.User.Name+": known here and to Slurm", "hpc: job_listen")
+		"user root: known here and to Slurm", "user "+s.User.Name+": known here and to Slurm", "hpc: listen")
 	if strings.Contains(r.Stdout, "native") {
 		t.Errorf("a gateway without nodes needs none:\n%s", r.Stdout)
 	}

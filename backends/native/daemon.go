@@ -16,6 +16,9 @@ type NodeOptions struct {
 	Name string
 	// Dir holds the node's spool.
 	Dir string
+	// Home is the PBSGATE_HOME of the node's jobs. Joined is set if the node is not on the server's own host.
+	Home   string
+	Joined bool
 	// Memory, if not zero, is reported in place of the machine's, in bytes.
 	Memory int64
 	// Program is the pbsgate binary, and SuperviseArgs the arguments that make it call [Supervise].

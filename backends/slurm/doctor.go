@@ -28,7 +28,7 @@ type Diagnosis struct {
 //
 // queues holds the longest job of each of the backend's queues, of which Partition, if it is not the backend's, and
 // Minutes count. Each of users is tried with a held job, which is cancelled at once. jobListen is the server's attribute
-// job_listen, or nil if there is no server.
+// listen, or nil if there is no server.
 func Doctor(ctx context.Context, o Options, queues map[string]translate.SlurmJob, users []string, jobListen *string) []Diagnosis {
 	d := &doctor{opts: o}
 	self, err := d.accounts.ByUID(uint32(os.Geteuid()))
@@ -208,13 +208,13 @@ func (d *doctor) submitTrial(ctx context.Context, user string) (id int64, err er
 }
 
 func (d *doctor) checkListener(ctx context.Context, jobListen string) {
-	const subject = "job_listen"
+	const subject = "listen"
 	nodes, err := d.client.Nodes(ctx)
 	if err != nil {
 		d.fail(subject, "Slurm's nodes cannot be listed: "+detail(err), "see slurmctld's log for the cause, and try again")
 		return
 	}
-	const cure = "qmgr -c 'set server job_listen = HOST:PORT', with a free port and a name by which the nodes reach this host"
+	const cure = "qmgr -c 'set server listen = HOST:PORT', with a free port and a name by which the nodes reach this host"
 	remote := firstRemoteNode(ctx, d.opts.URL, nodes)
 	switch host := listenHost(jobListen); {
 	case jobListen != "" && !isThisHost(ctx, host):

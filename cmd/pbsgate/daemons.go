@@ -1,7 +1,9 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -9,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/pbsgate/pbsgate/backends/native"
+	"github.com/pbsgate/pbsgate/internal/agent"
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/cluster"
 	"github.com/pbsgate/pbsgate/internal/config"
@@ -30,7 +33,7 @@ func (c *serverCommand) Run(ctx context.Context) error {
 }
 
 type nodeCommand struct {
-	Name        string `required:"" help:"The node's name in the configuration."`
+	Name        string `help:"The node's name, on the server's own host. By default the host's. A joined host has the name that it joined under."`
 	Memory      int64  `help:"The bytes of memory to report in place of the machine's."`
 	SetHostname bool   `hidden:""`
 }
@@ -39,20 +42,13 @@ func (c *nodeCommand) Run(ctx context.Context) error {
 	syscall.Umask(daemonUmask)
 	daemon.SealDescriptors()
 	dir := home.ForServer()
-	program, err := os.Executable()
+	membership, err := agent.Load(dir)
 	if err != nil {
 		return err
 	}
-	if err := config.CheckHostName("node", c.Name); err != nil {
+	if err := c.settleName(membership); err != nil {
 		return err
 	}
-	if c.SetHostname {
-		if err := syscall.Sethostname([]byte(c.Name)); err != nil {
-			return fmt.Errorf("cannot take the host name %s: %w", c.Name, err)
-		}
-	}
-	evict, stop := signal.NotifyContext(context.WithoutCancel(ctx), cluster.EvictSignal)
-	defer stop()
 	if err := os.MkdirAll(dir.Node(c.Name), 0o755); err != nil {
 		return err
 	}
@@ -61,16 +57,70 @@ func (c *nodeCommand) Run(ctx context.Context) error {
 		return err
 	}
 	defer release()
-	if err := cluster.InstallShims(dir.Shims(), true); err != nil {
+	o, err := c.options(dir)
+	if err != nil {
 		return err
+	}
+	evict, stop := signal.NotifyContext(context.WithoutCancel(ctx), cluster.EvictSignal)
+	defer stop()
+	if o.Evict = evict.Done(); membership != nil {
+		return runJoined(ctx, dir, membership, o)
 	}
 	client := api.NewClient(dir)
 	client.Patience = 0
-	return native.RunNode(ctx, native.NodeOptions{
+	o.Dial = func(ctx context.Context) (net.Conn, error) {
+		return client.OpenStream(ctx, api.NodeLinkPath(c.Name), nil)
+	}
+	return native.RunNode(ctx, o)
+}
+
+func (c *nodeCommand) settleName(membership *agent.Membership) error {
+	fallback, err := os.Hostname()
+	if membership != nil {
+		if fallback = membership.Name; c.Name != "" && c.Name != fallback {
+			return fmt.Errorf("this host has joined as %s, not %s", fallback, c.Name)
+		}
+	}
+	c.Name = cmp.Or(c.Name, fallback)
+	if err := cmp.Or(err, config.CheckHostName("node", c.Name)); err != nil || !c.SetHostname {
+		return err
+	}
+	if err := syscall.Sethostname([]byte(c.Name)); err != nil {
+		return fmt.Errorf("cannot take the host name %s: %w", c.Name, err)
+	}
+	return nil
+}
+
+func (c *nodeCommand) options(dir home.Dir) (native.NodeOptions, error) {
+	program, err := os.Executable()
+	return native.NodeOptions{
 		Name: c.Name, Dir: dir.Node(c.Name), Memory: c.Memory, Program: program, SuperviseArgs: []string{superviseCommand},
-		Shims: dir.Shims(), OffPath: !cluster.OnDefaultPath(program), Evict: evict.Done(), Log: daemon.Logger().With().Str("node", c.Name).Logger(),
-		Dial: func(ctx context.Context) (net.Conn, error) {
-			return client.OpenStream(ctx, api.NodeLinkPath(c.Name), nil)
-		},
-	})
+		Home: string(dir), Shims: dir.Shims(), OffPath: !cluster.OnDefaultPath(program), Log: daemon.Logger().With().Str("node", c.Name).Logger(),
+	}, cmp.Or(err, cluster.InstallShims(dir.Shims(), true))
+}
+
+// runJoined serves the host's commands and, on a node, its jobs, until either stops.
+func runJoined(ctx context.Context, dir home.Dir, membership *agent.Membership, o native.NodeOptions) error {
+	link, err := agent.New(dir, membership, o.Log)
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	linkEnded := make(chan error, 1)
+	go func() {
+		defer stop()
+		linkEnded <- link.Run(ctx)
+	}()
+	if membership.Role == api.NodeHost {
+		o.Joined, o.Dial = true, func(ctx context.Context) (net.Conn, error) { return link.Dial(ctx, api.NodeLinkPath(o.Name)) }
+		err = native.RunNode(ctx, o)
+	} else {
+		select {
+		case <-ctx.Done():
+		case <-o.Evict:
+		}
+	}
+	stop()
+	return errors.Join(err, <-linkEnded)
 }

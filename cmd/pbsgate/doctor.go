@@ -121,7 +121,7 @@ func (c *checkup) cluster(ctx context.Context, dir home.Dir, users []string) err
 			continue
 		}
 		queues := longestJobs(site, backend.Name)
-		c.print(backend.Name, slurm.Doctor(ctx, server.SlurmOptions(*backend), queues, slices.Concat(users, owners(jobs.Jobs, queues)), &site.Server.JobListen)...)
+		c.print(backend.Name, slurm.Doctor(ctx, server.SlurmOptions(*backend), queues, slices.Concat(users, owners(jobs.Jobs, queues)), &site.Server.Listen)...)
 	}
 	return nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/pbsgate/pbsgate/backends/native"
+	"github.com/pbsgate/pbsgate/internal/filecopy"
 	"github.com/pbsgate/pbsgate/internal/jobenv"
 	"github.com/pbsgate/pbsgate/internal/pbs"
 	"github.com/pbsgate/pbsgate/internal/task"
@@ -38,7 +39,9 @@ type commandLine struct {
 	Completion completionCommand `cmd:"" help:"Print a shell's completion script for the commands."`
 	Manual     manualCommand     `cmd:"" help:"Write the commands' man pages."`
 	Server     serverCommand     `cmd:"" help:"Run the server in the foreground."`
-	Node       nodeCommand       `cmd:"" help:"Run a node's daemon in the foreground, on the server's machine."`
+	Node       nodeCommand       `cmd:"" help:"Run the daemon of a node or a submit host in the foreground."`
+	Hosts      hostsCommand      `cmd:"" help:"Invite, list and revoke other hosts."`
+	Join       joinCommand       `cmd:"" help:"Join this host to a server."`
 	Version    versionCommand    `cmd:"" help:"Print the version."`
 
 	VersionFlag kong.VersionFlag `name:"version" help:"Print the version."`
@@ -65,6 +68,8 @@ func run(ctx context.Context, name string, args []string) int {
 	switch {
 	case args[0] == superviseCommand:
 		return report(native.Supervise())
+	case args[0] == jobenv.CopyCommand:
+		return report(filecopy.Main(ctx, args[1:]))
 	case args[0] == task.StepCommand:
 		task.ServeStep()
 		return 0

@@ -83,7 +83,7 @@ func (c *upCommand) upOnSlurm(ctx context.Context, o cluster.Options) error {
 	}
 	set := api.Directive{Command: api.Set, Kind: api.Server, Changes: cluster.Set("default_backend", slurmBackend)}
 	if c.Listen != "" {
-		set.Changes = append(set.Changes, cluster.Set("job_listen", c.Listen)...)
+		set.Changes = append(set.Changes, cluster.Set("listen", c.Listen)...)
 	}
 	if _, _, err := (&config.Config{Backends: []*config.Backend{backend}}).Apply(&set, config.Owner, 0); err != nil {
 		return err
@@ -106,7 +106,7 @@ func warnOfSlurm(ctx context.Context, dir home.Dir) error {
 	if err != nil || site.Backend(slurmBackend) == nil {
 		return err
 	}
-	for _, d := range slurm.Doctor(ctx, server.SlurmOptions(*site.Backend(slurmBackend)), nil, nil, &site.Server.JobListen) {
+	for _, d := range slurm.Doctor(ctx, server.SlurmOptions(*site.Backend(slurmBackend)), nil, nil, &site.Server.Listen) {
 		if d.Cure != "" {
 			fmt.Fprintf(os.Stderr, "pbsgate: warning: %s: %s\npbsgate: to mend it: %s\n", d.Subject, d.Text, d.Cure)
 		}

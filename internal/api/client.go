@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"strconv"
 	"time"
 
@@ -32,7 +33,7 @@ type Client struct {
 	Patience time.Duration
 
 	home   home.Dir
-	remote *remote
+	remote *Remote
 	conn   *Stream
 }
 
@@ -42,7 +43,7 @@ func NewClient(dir home.Dir) *Client { return &Client{home: dir, Patience: defau
 // FromEnvironment returns a client for the server that this process's environment points to.
 func FromEnvironment() *Client {
 	c := NewClient(home.ForClient())
-	c.remote = remoteFromEnvironment()
+	c.remote = ParseRemote(os.Getenv(JobAccessVariable))
 	return c
 }
 
@@ -91,7 +92,7 @@ func (c *Client) Trace(ctx context.Context, id string, days int) (*Trace, error)
 
 // Act does something to jobs. A refusal for one job is in its result, and does not stop the others.
 func (c *Client) Act(ctx context.Context, verb Verb, a *Action) ([]Result, error) {
-	reply, err := call[Results](ctx, c, request{method: http.MethodPost, path: "/v1/actions/" + string(verb), body: a})
+	reply, err := call[Results](ctx, c, post("/v1/actions/"+string(verb), a))
 	if err != nil {
 		return nil, err
 	}
@@ -105,12 +106,12 @@ func (c *Client) Objects(ctx context.Context, kind Kind) (*Objects, error) {
 
 // Configure applies one directive.
 func (c *Client) Configure(ctx context.Context, d *Directive) (*Configured, error) {
-	return call[Configured](ctx, c, request{method: http.MethodPost, path: "/v1/config", body: d})
+	return call[Configured](ctx, c, post("/v1/config", d))
 }
 
 // Shutdown asks the server to stop. Running jobs carry on.
 func (c *Client) Shutdown(ctx context.Context) error {
-	_, err := call[struct{}](ctx, c, request{method: http.MethodPost, path: "/v1/shutdown"})
+	_, err := call[struct{}](ctx, c, post("/v1/shutdown", nil))
 	return err
 }
 
@@ -180,8 +181,12 @@ func (c *Client) outage(cause error) error {
 	if op, ok := errors.AsType[*net.OpError](cause); ok {
 		cause = op.Err
 	}
+	place := string(c.home)
+	if place == "" {
+		place = c.remote.Address
+	}
 	return &pbs.Error{
-		Code: pbs.NoServer, Subject: fmt.Sprintf("at %s (%v)", c.home, cause),
+		Code: pbs.NoServer, Subject: fmt.Sprintf("at %s (%v)", place, cause),
 		Hint: "pbsgate status shows whether it runs, and pbsgate up starts it",
 	}
 }
@@ -191,9 +196,12 @@ func (c *Client) connect(ctx context.Context) error {
 		return nil
 	}
 	var conn net.Conn
-	conn, err := unixsock.Dial(c.home.Socket())
-	if err != nil && c.remote != nil {
-		conn, err = c.remote.dial(ctx)
+	var err error
+	if c.home != "" {
+		conn, err = unixsock.Dial(c.home.Socket())
+	}
+	if c.remote != nil && (c.home == "" || err != nil) {
+		conn, err = c.remote.Dial(ctx)
 	}
 	if err != nil {
 		return err
@@ -220,7 +228,7 @@ func (c *Client) roundTrip(ctx context.Context, r request, payload []byte) ([]by
 	}
 	req.Header.Set("Content-Type", "application/json")
 	if c.remote != nil {
-		req.Header.Set("Authorization", "Bearer "+c.remote.token)
+		req.Header.Set("Authorization", "Bearer "+c.remote.Token)
 	}
 	if r.upgrade {
 		req.Header.Set("Connection", "Upgrade")

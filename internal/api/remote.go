@@ -7,49 +7,64 @@ import (
 	"encoding/hex"
 	"errors"
 	"net"
-	"os"
 	"strings"
 	"time"
 )
 
 // JobAccessVariable tells the commands inside a job how to reach the server from a host without its socket.
-// The value is "HOST:PORT,FINGERPRINT,TOKEN".
+// The value is a [Remote] as text.
 const JobAccessVariable = "PBSGATE_ACCESS"
 
-// JobAccess returns a value for [JobAccessVariable].
-func JobAccess(address string, certificate []byte, token string) string {
-	return address + "," + fingerprint(certificate) + "," + token
+const dialTimeout = 10 * time.Second
+
+// Remote is a server's TLS port, and what to show there.
+type Remote struct {
+	Address string
+	// Fingerprint is that of the server's certificate, which is the only one trusted.
+	Fingerprint string
+	// Token is a job's or an invitation's. Certificate, if set, gives a joined host's present one.
+	Token       string
+	Certificate func() *tls.Certificate
 }
 
-func fingerprint(certificate []byte) string {
+// Fingerprint returns the fingerprint of a certificate in DER.
+func Fingerprint(certificate []byte) string {
 	sum := sha256.Sum256(certificate)
 	return hex.EncodeToString(sum[:])
 }
 
-type remote struct{ address, fingerprint, token string }
+// String returns "HOST:PORT,FINGERPRINT,TOKEN".
+func (r Remote) String() string { return r.Address + "," + r.Fingerprint + "," + r.Token }
 
-func remoteFromEnvironment() *remote {
-	parts := strings.Split(os.Getenv(JobAccessVariable), ",")
+// ParseRemote reads what [Remote.String] wrote, and returns nil for anything else.
+func ParseRemote(text string) *Remote {
+	parts := strings.Split(strings.TrimSpace(text), ",")
 	if len(parts) != 3 {
 		return nil
 	}
-	return &remote{parts[0], parts[1], parts[2]}
+	return &Remote{Address: parts[0], Fingerprint: parts[1], Token: parts[2]}
 }
 
-func (r *remote) dial(ctx context.Context) (net.Conn, error) {
-	dialer := tls.Dialer{
-		NetDialer: &net.Dialer{Timeout: 10 * time.Second},
-		Config: &tls.Config{
-			MinVersion: tls.VersionTLS13,
-			// The job was handed the one certificate to trust, so no authority is consulted.
-			InsecureSkipVerify: true,
-			VerifyConnection: func(state tls.ConnectionState) error {
-				if fingerprint(state.PeerCertificates[0].Raw) != r.fingerprint {
-					return errors.New(r.address + " is not the server that started this job")
-				}
-				return nil
-			},
+// NewRemoteClient returns a client that uses no socket.
+func NewRemoteClient(r *Remote) *Client { return &Client{remote: r} }
+
+// Dial connects to the server.
+func (r *Remote) Dial(ctx context.Context) (net.Conn, error) {
+	config := &tls.Config{
+		MinVersion: tls.VersionTLS13,
+		// The one certificate to trust is known, so no authority is consulted.
+		InsecureSkipVerify: true,
+		VerifyConnection: func(state tls.ConnectionState) error {
+			if Fingerprint(state.PeerCertificates[0].Raw) != r.Fingerprint {
+				return errors.New("another server answers there than the one that gave the token")
+			}
+			return nil
 		},
 	}
-	return dialer.DialContext(ctx, "tcp", r.address)
+	if r.Certificate != nil {
+		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return r.Certificate(), nil }
+	}
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	return (&tls.Dialer{Config: config}).DialContext(ctx, "tcp", r.Address)
 }

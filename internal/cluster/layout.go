@@ -108,14 +108,4 @@ func (l *Layout) encode() []byte {
 
 func (l *Layout) equal(other *Layout) bool { return bytes.Equal(l.encode(), other.encode()) }
 
-func (l *Layout) save(dir home.Dir) error {
-	file, err := os.Create(dir.Layout() + ".new")
-	if err != nil {
-		return err
-	}
-	_, err = file.Write(l.encode())
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), dir.Layout())
-}
+func (l *Layout) save(dir home.Dir) error { return home.ReplaceFile(dir.Layout(), l.encode(), 0o644) }

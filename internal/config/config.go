@@ -51,6 +51,8 @@ type Policy struct {
 	MaxRunning, MaxUserRun, MaxGroupRun Optional[int]
 	MaxUserQueuable                     Optional[int]
 	KillDelay, KeepCompleted            Optional[int]
+	HostACLEnabled                      Optional[bool]
+	HostACL                             []string
 	UserACLEnabled                      Optional[bool]
 	UserACL                             []string
 	ACLLogicOr, ACLGroupSloppy          Optional[bool]
@@ -72,9 +74,13 @@ type Server struct {
 	Sendmail                   string
 	NoMailForce                Optional[bool]
 	Comment, Dialect           string
-	JobListen                  string
-	PbsdshExitStatus           Optional[bool]
-	inert                      pbs.Resources
+	Listen                     string
+	SubmitHosts, SharedPaths   []string
+	AllowNodeSubmit            Optional[bool]
+	// These two are in seconds.
+	CertificateLifetime, NodeRequeueDelay Optional[int]
+	PbsdshExitStatus                      Optional[bool]
+	inert                                 pbs.Resources
 }
 
 // The values of queue_type.
@@ -169,12 +175,22 @@ func Admits(list []string, name, host string) bool {
 	return false
 }
 
+// AdmitsHost is [Admits] for a list of hosts.
+func AdmitsHost(list []string, host string) bool {
+	for _, entry := range list {
+		if pattern, denies := strings.CutPrefix(strings.TrimPrefix(entry, "+"), "-"); hostMatches(pattern, host) {
+			return !denies
+		}
+	}
+	return false
+}
+
 // hostMatches lets a short host name match its long form, since a host may know itself by either.
 func hostMatches(pattern, host string) bool {
 	pattern, host = strings.ToLower(pattern), strings.ToLower(host)
 	if suffix, wild := strings.CutPrefix(pattern, "*"); wild {
 		return strings.HasSuffix(host, suffix)
 	}
-	return pattern == host || pattern == "localhost" || strings.HasPrefix(host, pattern+".") ||
+	return pattern == host || strings.HasPrefix(host, pattern+".") ||
 		(!strings.Contains(host, ".") && strings.HasPrefix(pattern, host+"."))
 }

@@ -30,7 +30,8 @@ var serverTable = sync.OnceValue(func() []row[Server] {
 		integer("max_group_run", func(s *S) *Optional[int] { return &s.MaxGroupRun }, 0),
 		status[S]("total_jobs"),
 		status[S]("state_count"),
-	}, kept("acl_host_enable acl_hosts"), []row[S]{
+		truth("acl_host_enable", func(s *S) *Optional[bool] { return &s.HostACLEnabled }).by(Manager),
+		accessList("acl_hosts", func(s *S) *[]string { return &s.HostACL }, oneWord).by(Manager),
 		truth("acl_user_enable", func(s *S) *Optional[bool] { return &s.UserACLEnabled }).by(Manager),
 		accessList("acl_users", func(s *S) *[]string { return &s.UserACL }, oneWord).by(Manager),
 		accessList("acl_roots", func(s *S) *[]string { return &s.Roots }, oneWord).by(Owner),
@@ -53,7 +54,9 @@ var serverTable = sync.OnceValue(func() []row[Server] {
 		truth("acl_logic_or", func(s *S) *Optional[bool] { return &s.ACLLogicOr }).by(Manager),
 		truth("acl_group_sloppy", func(s *S) *Optional[bool] { return &s.ACLGroupSloppy }).by(Manager),
 		integer("keep_completed", func(s *S) *Optional[int] { return &s.KeepCompleted }, 0),
-	}, kept(`submit_hosts allow_node_submit allow_proxy_user auto_node_np log_file_max_size log_file_roll_depth
+		list("submit_hosts", func(s *S) *[]string { return &s.SubmitHosts }, oneWord).by(Manager),
+		truth("allow_node_submit", func(s *S) *Optional[bool] { return &s.AllowNodeSubmit }).by(Manager),
+	}, kept(`allow_proxy_user auto_node_np log_file_max_size log_file_roll_depth
 		log_keep_days`), []row[S]{
 		integer("next_job_number", func(s *S) *Optional[int] { return &s.NextJobNumber }, 0).by(Manager),
 	}, kept(`tokens extra_resc server_name sched_version accounting_keep_days lock_file lock_file_update_time
@@ -77,7 +80,10 @@ var serverTable = sync.OnceValue(func() []row[Server] {
 		word("sendmail_path", func(s *S) *string { return &s.Sendmail }, absolutePath).by(Owner),
 		word("default_backend", func(s *S) *string { return &s.DefaultBackend }, oneWord).by(Manager),
 		word("dialect", func(s *S) *string { return &s.Dialect }, choice(pbs.TorqueDialect, pbs.ProDialect)).by(Manager),
-		word("job_listen", func(s *S) *string { return &s.JobListen }, hostAndPort).by(Owner),
+		word("listen", func(s *S) *string { return &s.Listen }, hostAndPort).by(Owner),
+		integer("certificate_lifetime", func(s *S) *Optional[int] { return &s.CertificateLifetime }, 3).by(Owner),
+		list("shared_paths", func(s *S) *[]string { return &s.SharedPaths }, absolutePath).by(Manager),
+		integer("node_requeue_delay", func(s *S) *Optional[int] { return &s.NodeRequeueDelay }, 0),
 		truth("pbsdsh_exit_status", func(s *S) *Optional[bool] { return &s.PbsdshExitStatus }),
 	})
 })
@@ -98,7 +104,8 @@ var queueTable = sync.OnceValue(func() []row[Queue] {
 		status[Q]("total_jobs"),
 		status[Q]("state_count"),
 		integer("max_running", func(q *Q) *Optional[int] { return &q.MaxRunning }, 0),
-	}, kept("acl_host_enable acl_hosts"), []row[Q]{
+		truth("acl_host_enable", func(q *Q) *Optional[bool] { return &q.HostACLEnabled }),
+		accessList("acl_hosts", func(q *Q) *[]string { return &q.HostACL }, oneWord),
 		truth("acl_user_enable", func(q *Q) *Optional[bool] { return &q.UserACLEnabled }),
 		accessList("acl_users", func(q *Q) *[]string { return &q.UserACL }, oneWord),
 		truth("from_route_only", func(q *Q) *Optional[bool] { return &q.FromRouteOnly }),
@@ -222,7 +229,7 @@ func size(value string) (string, error) {
 func hostAndPort(value string) (string, error) {
 	host, port, err := net.SplitHostPort(value)
 	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || host == "" || net.ParseIP(host).IsUnspecified() {
-		return "", errors.New("write HOST:PORT, with a name or address by which Slurm's nodes reach this host")
+		return "", errors.New("write HOST:PORT, with a name or address by which the other hosts reach this host")
 	}
 	return value, nil
 }

@@ -116,6 +116,8 @@ func (s *state) checkAccess(job *pbs.Job, queue *config.Queue, from applicant) e
 	switch {
 	case queue.FromRouteOnly.Value && len(from.via) == 0:
 		return refuseEntry(pbs.QueueDenied, "queue accepts only routed jobs, no direct submission", job, queue)
+	case queue.HostACLEnabled.Value && !config.AdmitsHost(queue.HostACL, job.SubmitHost):
+		return refuseEntry(pbs.BadHost, "host ACL rejected the submitting host", job, queue)
 	case !groupPasses:
 		return refuseEntry(pbs.Unauthorized, "group ACL is not satisfied", job, queue)
 	case !userPasses:

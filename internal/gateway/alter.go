@@ -239,7 +239,7 @@ func (g *Gateway) move(ctx context.Context, a *action, text string) api.Result {
 		return target.finish(err)
 	}
 	name, server := cutServer(a.Queue)
-	if !g.isLocal(server) {
+	if !g.IsLocal(server) {
 		return target.finish(pbs.Refusef(pbs.Unsupported, "jobs cannot move to another server"))
 	}
 	return target.finish(g.whileRecalled(ctx, []pbs.ID{target.job.ID}, g.planEdit(a, text, func(t *tx, job *pbs.Job) (err error) {

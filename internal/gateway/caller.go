@@ -12,12 +12,14 @@ import (
 	"github.com/pbsgate/pbsgate/internal/pbs"
 )
 
-// Caller is who makes a request. It comes only from [Gateway.CallerByUID] and [Gateway.CallerByToken].
+// Caller is who makes a request. It comes only from the gateway's CallerBy methods.
 type Caller struct {
 	user account.User
 	host string
 	// owner is set for the user who runs the server. limited is set for a job's token, which holds no role.
 	owner, limited bool
+	// onNode is set for a user on a joined node.
+	onNode bool
 }
 
 // IsOwner reports whether the caller is the user who runs the server.

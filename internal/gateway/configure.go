@@ -16,7 +16,7 @@ import (
 // Configure applies one qmgr directive.
 func (g *Gateway) Configure(c Caller, d *api.Directive) (findings []translate.Finding, err error) {
 	err = g.do(func(t *tx) error {
-		next, found, err := t.config.Apply(d, t.role(c), t.now)
+		next, found, err := t.config.Apply(d, t.roleFor(c, d), t.now)
 		if err != nil {
 			return t.explainForeignNode(d, err)
 		}

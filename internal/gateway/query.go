@@ -18,7 +18,7 @@ func (g *Gateway) parseID(s *state, text string) (id pbs.ID, full string, err er
 	switch {
 	case !ok:
 		return id, text, pbs.Refusef(pbs.InvalidRequest, "illegally formed job identifier")
-	case !g.isLocal(server):
+	case !g.IsLocal(server):
 		return id, id.On(server), &pbs.Error{Code: pbs.UnknownJob, Subject: id.On(server)}
 	case s.config.Server.ShowSuffix.Or(true):
 		return id, id.On(g.opts.Identity.Name), nil

@@ -151,25 +151,8 @@ func (list asked) chooseIdentity(job *pbs.Job, owner account.User) error {
 
 // inertSettings returns a finding for each setting that is stored and shown, but that nothing acts on.
 func (list asked) inertSettings(job *pbs.Job, environment []string) []translate.Finding {
-	var findings []translate.Finding
-	ignored := func(name, subject, reason string) {
-		s, _ := list.find(name)
-		findings = append(findings, translate.Finding{Level: translate.Ignored, Position: s.Position, Subject: subject, Reason: reason})
-	}
-	if list.has("Checkpoint") && !slices.Contains([]string{"n", "u", "none"}, job.Checkpoint) {
-		ignored("Checkpoint", "-c "+job.Checkpoint, "jobs are not checkpointed")
-	}
-	if list.has("fault_tolerant") && job.FaultTolerant {
-		ignored("fault_tolerant", "-f", "it makes no difference to what happens when a node fails")
-	}
-	if list.has("jobtype") {
-		ignored("jobtype", "-T "+job.Type, "the site's prologue and epilogue of that name are not run")
-	}
-	if list.has("forward_x11") {
-		ignored("forward_x11", "-X", "X11 is not forwarded; use ssh -X to the job's host")
-	}
-	if slices.ContainsFunc(environment, func(entry string) bool { return strings.HasPrefix(entry, "PBS_O_ROOTDIR=") }) {
-		ignored("", "-D", "the job only gets PBS_O_ROOTDIR; its root folder does not change")
-	}
-	return findings
+	return job.Inert(func(name string) (translate.Position, bool) {
+		s, given := list.find(name)
+		return s.Position, given
+	}, environment)
 }

@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"io/fs"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -54,9 +55,12 @@ func (g *Gateway) specOf(s *state, job *pbs.Job, terms pbs.Terms) (*backends.Spe
 		Partition: terms.Partition, QueuePriority: terms.Priority, Priority: int(job.Priority), Order: job.Order,
 		Limits: terms.Limits, Now: terms.Now, Shells: job.Shells, Arguments: job.Arguments,
 		Interactive: job.Interactive, InteractiveCommand: job.InteractiveCommand, KillDelay: killDelay(s.config, job),
-		Stdout: g.outputOf(job, 'o'), Stderr: g.outputOf(job, 'e'), Join: strings.TrimPrefix(job.Join, "n"),
+		Stdout: g.outputOf(s.config, job, 'o'), Stderr: g.outputOf(s.config, job, 'e'), Join: strings.TrimPrefix(job.Join, "n"),
 		Umask: fs.FileMode(umask), Append: job.Starts > 0,
-		StageIn: g.transfersOf(job, job.StageIn), StageOut: g.transfersOf(job, job.StageOut),
+		StageIn: g.transfersOf(s.config, job, job.StageIn), StageOut: g.transfersOf(s.config, job, job.StageOut),
+	}
+	if !g.IsLocal(job.SubmitHost) {
+		spec.SubmitHost = job.SubmitHost
 	}
 	if job.ID.Index != pbs.Plain {
 		spec.ArrayID = job.ID.Array().On(job.Suffix)
@@ -72,32 +76,36 @@ func askedFor(job *pbs.Job) string {
 	return strings.Join(entries, ",")
 }
 
-func (g *Gateway) outputOf(job *pbs.Job, stream pbs.Stream) backends.Output {
+func (g *Gateway) outputOf(c *config.Config, job *pbs.Job, stream pbs.Stream) backends.Output {
 	host, file := splitHost(job.Path(stream))
 	// In PBS Pro, "d" writes a kept stream at its path, not in the home folder.
 	keep := strings.IndexByte(job.Keep, byte(stream)) >= 0 && !strings.Contains(job.Keep, "d")
-	return backends.Output{Place: g.placeOf(job, host, file), Name: job.DefaultFileName(stream), Keep: keep, Live: strings.Contains(job.Keep, "d")}
+	return backends.Output{Place: g.placeOf(c, job, host, file), Name: job.DefaultFileName(stream), Keep: keep, Live: strings.Contains(job.Keep, "d")}
 }
 
-func (g *Gateway) transfersOf(job *pbs.Job, text string) []backends.Transfer {
+func (g *Gateway) transfersOf(c *config.Config, job *pbs.Job, text string) []backends.Transfer {
 	parsed, _ := pbs.ParseTransfers(text)
 	var transfers []backends.Transfer
 	for _, t := range parsed {
-		transfers = append(transfers, backends.Transfer{Local: t.Local, Remote: g.placeOf(job, t.Host, t.Remote)})
+		transfers = append(transfers, backends.Transfer{Local: t.Local, Remote: g.placeOf(c, job, t.Host, t.Remote)})
 	}
 	return transfers
 }
 
-// placeOf drops the host where it is the submit host, whose files the nodes are taken to share.
-func (g *Gateway) placeOf(job *pbs.Job, host, path string) backends.Place {
-	if g.isLocal(host) || placement.SameHost(host, job.SubmitHost) {
+// placeOf drops the host where it is the submit host, or the server, whose files the nodes are taken to share.
+func (g *Gateway) placeOf(c *config.Config, job *pbs.Job, host, path string) backends.Place {
+	switch {
+	case host == "" || host == "localhost" || placement.SameHost(host, job.SubmitHost) || (g.IsLocal(host) && g.IsLocal(job.SubmitHost)):
+		shared := slices.ContainsFunc(c.Server.SharedPaths, func(dir string) bool { return strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/") })
+		return backends.Place{Path: path, OnSubmitHost: !shared}
+	case g.IsLocal(host):
 		host = ""
 	}
 	return backends.Place{Host: host, Path: path}
 }
 
-// isLocal reports whether name stands for this server.
-func (g *Gateway) isLocal(name string) bool {
+// IsLocal reports whether name stands for this server.
+func (g *Gateway) IsLocal(name string) bool {
 	return name == "" || name == "localhost" || placement.SameHost(name, g.opts.Identity.Name) || placement.SameHost(name, g.opts.Host)
 }
 

@@ -36,7 +36,7 @@ func (g *Gateway) Submit(c Caller, request *api.Submission) (*api.Submitted, err
 	s := &submission{Submission: request, caller: c, owner: c.user, payload: backends.Payload{
 		Script: string(request.Script), Command: api.Convert[string](request.Command), Environment: api.Convert[string](request.Environment),
 	}}
-	if err := s.checkSizes(); err != nil {
+	if err := cmp.Or(g.published.Load().checkSubmitHost(c), s.checkSizes()); err != nil {
 		return nil, err
 	}
 	if err := g.sortSettings(s); err != nil {
@@ -87,7 +87,7 @@ func (g *Gateway) sortSettings(s *submission) error {
 		case "queue":
 			s.queue = string(setting.Value)
 		case "server":
-			if !g.isLocal(string(setting.Value)) {
+			if !g.IsLocal(string(setting.Value)) {
 				s.Findings = append(s.Findings, translate.Finding{
 					Level: translate.Approximated, Position: setting.Position, Subject: "@" + string(setting.Value),
 					Reason: "the job goes to this server, " + g.opts.Identity.Name,

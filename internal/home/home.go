@@ -120,3 +120,27 @@ func (d Dir) NodeLog(name string) string { return d.join("nodes", name, "node.lo
 
 // Private is the folder that only the server's owner may read.
 func (d Dir) Private() string { return d.join("server_priv") }
+
+// Membership is where a host that has joined a server keeps its key and certificate.
+func (d Dir) Membership() string { return d.join("server_priv", "membership.json") }
+
+// SocketMode opens root's socket to all users, and keeps anyone else's to them.
+func SocketMode() fs.FileMode {
+	if os.Geteuid() == 0 {
+		return 0o666
+	}
+	return 0o600
+}
+
+// ReplaceFile writes a file so that a crash leaves the old content or the new.
+func ReplaceFile(path string, data []byte, mode fs.FileMode) error {
+	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
+	if err != nil {
+		return err
+	}
+	_, err = file.Write(data)
+	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+		return err
+	}
+	return os.Rename(file.Name(), path)
+}

@@ -1,5 +1,5 @@
-// Package httpapi serves the /v1 routes. A caller's identity comes from the kernel on the unix socket, and from a
-// job's token on any other connection.
+// Package httpapi serves the /v1 routes. A caller's identity comes from the kernel on the unix socket, and over TLS
+// from a joined host's certificate or a job's token.
 package httpapi
 
 import (
@@ -10,17 +10,17 @@ import (
 	"log"
 	"net"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/rs/zerolog"
 
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/account"
 	"github.com/pbsgate/pbsgate/internal/accounting"
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/gateway"
+	"github.com/pbsgate/pbsgate/internal/hosts"
 	"github.com/pbsgate/pbsgate/internal/pbs"
-	"github.com/pbsgate/pbsgate/internal/unixsock"
 )
 
 const (
@@ -44,6 +44,10 @@ type Options struct {
 	Gateway    *gateway.Gateway
 	Nodes      Nodes
 	Accounting accounting.Log
+	Hosts      *hosts.Registry
+	Accounts   *account.Directory
+	// Listening returns the server's TLS port, or nil if other hosts cannot reach it.
+	Listening func() *api.Remote
 	// Shutdown makes the server stop. It must not block.
 	Shutdown func()
 	Log      zerolog.Logger
@@ -56,24 +60,42 @@ type service struct {
 
 type connKey struct{}
 
+// route is one row of the API. Its function returns what to send as JSON, or nil if it has answered by itself.
+type route struct {
+	pattern string
+	allowed audience
+	serve   func(*request) (any, error)
+}
+
+func (s *service) routes() []route {
+	return []route{
+		{"POST /v1/jobs", users, s.submit},
+		{"GET /v1/jobs", users, s.jobs},
+		{"GET /v1/jobs/{id}/outcome", users, s.outcome},
+		{"GET /v1/jobs/{id}/trace", users, s.trace},
+		{"POST /v1/jobs/{id}/terminal", users, s.terminal},
+		{"POST /v1/jobs/{id}/tasks", users, s.task},
+		{"POST /v1/jobs/{id}/files", users, s.files},
+		{"POST /v1/actions/{verb}", users, s.act},
+		{"GET /v1/config/{kind}", users, s.objects},
+		{"POST /v1/config", users, s.configure},
+		{"POST /v1/shutdown", users, s.shutdown},
+		{"GET /v1/hosts", users, s.listHosts},
+		{"POST /v1/hosts/invitations", users, s.invite},
+		{"POST /v1/hosts/{name}/revocation", users, s.revoke},
+		{"POST /v1/hosts/join", anyone, s.join},
+		{"POST /v1/hosts/renewal", daemons, s.renew},
+		{"POST /v1/hosts/link", daemons, s.hostLink},
+		{"POST /v1/nodes/{name}/link", usersOrDaemons, s.nodeLink},
+	}
+}
+
 // NewServer returns a server for any number of listeners.
 func NewServer(o Options) *http.Server {
 	s := &service{Options: o}
 	mux := http.NewServeMux()
-	for pattern, route := range map[string]route{
-		"POST /v1/jobs":               s.submit,
-		"GET /v1/jobs":                s.jobs,
-		"GET /v1/jobs/{id}/outcome":   s.outcome,
-		"GET /v1/jobs/{id}/trace":     s.trace,
-		"POST /v1/jobs/{id}/terminal": s.terminal,
-		"POST /v1/jobs/{id}/tasks":    s.task,
-		"POST /v1/actions/{verb}":     s.act,
-		"GET /v1/config/{kind}":       s.objects,
-		"POST /v1/config":             s.configure,
-		"POST /v1/nodes/{name}/link":  s.nodeLink,
-		"POST /v1/shutdown":           s.shutdown,
-	} {
-		mux.Handle(pattern, s.handler(route))
+	for _, r := range s.routes() {
+		mux.Handle(r.pattern, s.handler(r))
 	}
 	return &http.Server{
 		Handler: mux, ReadHeaderTimeout: readTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
@@ -87,19 +109,25 @@ func NewServer(o Options) *http.Server {
 // request is one call by a known caller.
 type request struct {
 	*http.Request
-	caller gateway.Caller
 	writer http.ResponseWriter
+	// One of these two is set, as the route's audience allows.
+	caller gateway.Caller
+	daemon *hosts.Peer
+	// trusted, for a request from a joined host, ends when that host is revoked.
+	trusted context.Context
 }
 
-// route returns what to send as JSON, or nil if it has taken over the connection.
-type route func(*request) (any, error)
-
-func (s *service) handler(serve route) http.HandlerFunc {
+func (s *service) handler(route route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var reply any
-		caller, err := s.identify(r)
+		call := &request{Request: r, writer: w}
+		err := s.identify(call, route.allowed)
 		if err == nil {
-			reply, err = serve(&request{r, caller, w})
+			if call.trusted != nil {
+				conn := r.Context().Value(connKey{}).(net.Conn)
+				defer context.AfterFunc(call.trusted, func() { _ = conn.Close() })()
+			}
+			reply, err = route.serve(call)
 		}
 		status := http.StatusOK
 		switch {
@@ -124,7 +152,7 @@ func httpStatus(code pbs.Code) int {
 	switch code {
 	case pbs.UnknownJob, pbs.UnknownQueue, pbs.UnknownNode:
 		return http.StatusNotFound
-	case pbs.Unauthorized, pbs.BadUser, pbs.BadGroup:
+	case pbs.Unauthorized, pbs.BadHost, pbs.BadUser, pbs.BadGroup:
 		return http.StatusForbidden
 	case pbs.InvalidRequest:
 		return http.StatusBadRequest
@@ -135,18 +163,6 @@ func httpStatus(code pbs.Code) int {
 	default:
 		return http.StatusUnprocessableEntity
 	}
-}
-
-func (s *service) identify(r *http.Request) (gateway.Caller, error) {
-	conn, local := r.Context().Value(connKey{}).(*net.UnixConn)
-	if !local {
-		return s.Gateway.CallerByToken(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
-	}
-	uid, err := unixsock.PeerUID(conn)
-	if err != nil {
-		return gateway.Caller{}, err
-	}
-	return s.Gateway.CallerByUID(uid)
 }
 
 // decode refuses unknown fields, so that none is silently ignored.

@@ -35,8 +35,8 @@ func (r *request) upgrade() (*api.Stream, error) {
 func (s *service) nodeLink(r *request) (any, error) {
 	name := r.PathValue("name")
 	switch {
-	case !r.caller.IsOwner():
-		return nil, pbs.Refusef(pbs.Unauthorized, "a node's daemon must run as the server's user")
+	case !r.caller.IsOwner() && (r.daemon == nil || r.daemon.Name != name || r.daemon.Role != api.NodeHost):
+		return nil, pbs.Refusef(pbs.Unauthorized, "a node's daemon must run as the server's user, or on a host that has joined as that node")
 	case !s.Nodes.HasNode(name):
 		return nil, pbs.Refusef(pbs.UnknownNode, "run qmgr -c 'create node %s'", name)
 	}

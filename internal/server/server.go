@@ -7,7 +7,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/http"
 	"os"
 	"sync"
@@ -24,6 +23,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/daemon"
 	"github.com/pbsgate/pbsgate/internal/gateway"
 	"github.com/pbsgate/pbsgate/internal/home"
+	"github.com/pbsgate/pbsgate/internal/hosts"
 	"github.com/pbsgate/pbsgate/internal/httpapi"
 	"github.com/pbsgate/pbsgate/internal/store"
 	"github.com/pbsgate/pbsgate/internal/unixsock"
@@ -44,6 +44,9 @@ type Options struct {
 func Run(ctx context.Context, o Options) error {
 	if err := o.Home.Create(); err != nil {
 		return err
+	}
+	if _, err := os.Stat(o.Home.Membership()); err == nil {
+		return fmt.Errorf("%s belongs to a host that has joined another server; run 'pbsgate node' here", o.Home)
 	}
 	release, err := daemon.Claim(o.Home.PIDFile())
 	if err != nil {
@@ -70,25 +73,32 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	if err != nil {
 		return err
 	}
+	registry, err := hosts.Open(db, identity.Secret)
+	if err != nil {
+		return err
+	}
 	stopping, stop := context.WithCancel(ctx)
 	defer stop()
 	nodes, accounts := native.New(o.Log), &account.Directory{}
 	outboxes := newOutboxes(db, accounting.Log(o.Home.Accounting()), o.Log)
-	jobs := &jobListener{db: db, identity: *identity, log: o.Log}
+	port := &tlsListener{db: db, identity: *identity, hosts: registry, log: o.Log}
 	g, err := gateway.Open(gateway.Options{
 		Store: db, Identity: *identity, Host: host, OwnerUID: uint32(os.Geteuid()), Accounts: accounts, Log: o.Log, Native: nodes,
 		NewBackend: func(settings config.Backend) backends.Backend { return newSlurm(settings, *identity, o.Log) },
-		Configured: jobs.configure, Posted: outboxes.wake,
+		Configured: port.configure, Posted: outboxes.wake,
 		Access: func(token string) []string {
-			return []string{home.Variable + "=" + string(o.Home), api.JobAccessVariable + "=" + jobs.access(token)}
+			return []string{home.Variable + "=" + string(o.Home), api.JobAccessVariable + "=" + port.access(token)}
 		},
 	})
 	if err != nil {
 		return err
 	}
-	web := httpapi.NewServer(httpapi.Options{Gateway: g, Nodes: nodes, Accounting: outboxes.accounting, Shutdown: stop, Log: o.Log})
-	jobs.web = web
-	listener, err := unixsock.Listen(o.Home.Socket(), socketMode())
+	web := httpapi.NewServer(httpapi.Options{
+		Gateway: g, Nodes: nodes, Accounting: outboxes.accounting, Hosts: registry, Accounts: accounts,
+		Listening: func() *api.Remote { return port.remote(true) }, Shutdown: stop, Log: o.Log,
+	})
+	port.web = web
+	listener, err := unixsock.Listen(o.Home.Socket(), home.SocketMode())
 	if err != nil {
 		return err
 	}
@@ -118,13 +128,6 @@ func shutDown(ctx context.Context, web *http.Server) {
 	if web.Shutdown(ctx) != nil {
 		_ = web.Close()
 	}
-}
-
-func socketMode() fs.FileMode {
-	if os.Geteuid() == 0 {
-		return 0o666
-	}
-	return 0o600
 }
 
 // identify returns the server's identity. A new server is given one, and starts with scheduling on.

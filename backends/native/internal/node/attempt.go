@@ -89,7 +89,7 @@ func (d *daemon) launch(a *attempt, start *link.Start) error {
 	}
 	defer socket.Close()
 	brief, err := codec.Marshal(supervisor.Brief{
-		Start: *start, User: user, Host: d.Name, Spool: d.spool, Program: d.Program, Shims: d.Shims, OffPath: d.OffPath, Language: os.Getenv("LANG"),
+		Start: *start, User: user, Host: d.Name, Home: d.Home, Joined: d.Joined, Spool: d.spool, Program: d.Program, Shims: d.Shims, OffPath: d.OffPath, Language: os.Getenv("LANG"),
 	})
 	if err != nil {
 		return err

@@ -36,6 +36,8 @@ const (
 type Options struct {
 	Name          string
 	Dir           string
+	Home          string
+	Joined        bool
 	Memory        int64
 	Program       string
 	SuperviseArgs []string

@@ -38,8 +38,8 @@ type Brief struct {
 	Host  string
 	Spool spool.Spool
 
-	Program, Shims, Language string
-	OffPath                  bool
+	Program, Shims, Language, Home string
+	OffPath, Joined                bool
 }
 
 // Purpose is the first byte on a connection to a supervisor.

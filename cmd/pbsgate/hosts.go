@@ -1,0 +1,87 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"text/tabwriter"
+	"time"
+
+	"github.com/pbsgate/pbsgate/internal/agent"
+	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/home"
+)
+
+type hostsCommand struct {
+	List   hostsListCommand   `cmd:"" default:"1" help:"List the hosts that have joined."`
+	Invite hostsInviteCommand `cmd:"" help:"Print a token with which a host can join once."`
+	Revoke hostsRevokeCommand `cmd:"" help:"Shut a host out at once."`
+}
+
+type hostsListCommand struct{}
+
+func (hostsListCommand) Run(ctx context.Context) error {
+	list, err := api.FromEnvironment().Hosts(ctx)
+	if err != nil {
+		return err
+	}
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "HOST\tROLE\tSTATE\tCERTIFICATE UNTIL")
+	for _, host := range list.Hosts {
+		state, until := "away", time.Unix(host.Expires, 0).Format(time.DateTime)
+		if host.Revoked {
+			state, until = "revoked", "-"
+		} else if host.Connected {
+			state = "connected"
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\n", host.Name, host.Role, state, until)
+	}
+	return table.Flush()
+}
+
+type hostsInviteCommand struct {
+	Name       string        `arg:"" help:"The name that the host will have here."`
+	SubmitOnly bool          `help:"The host runs commands but no jobs, as a login host does."`
+	Valid      time.Duration `default:"15m" help:"How long the token holds, up to 24h."`
+}
+
+func (c *hostsInviteCommand) Run(ctx context.Context) error {
+	invite := api.Invite{Name: c.Name, Role: api.NodeHost, Seconds: int(c.Valid.Seconds())}
+	if c.SubmitOnly {
+		invite.Role = api.SubmitHost
+	}
+	invitation, err := api.FromEnvironment().Invite(ctx, invite)
+	if err == nil {
+		fmt.Println(invitation.Token)
+	}
+	return err
+}
+
+type hostsRevokeCommand struct {
+	Name string `arg:""`
+}
+
+func (c *hostsRevokeCommand) Run(ctx context.Context) error {
+	return api.FromEnvironment().Revoke(ctx, c.Name)
+}
+
+type joinCommand struct {
+	Token string `arg:"" default:"-" help:"What 'pbsgate hosts invite' printed. By default it is read from standard input, where other users cannot see it."`
+}
+
+func (c *joinCommand) Run(ctx context.Context) error {
+	if c.Token == "-" {
+		const maxTokenBytes = 4 << 10
+		token, err := io.ReadAll(io.LimitReader(os.Stdin, maxTokenBytes))
+		if err != nil {
+			return err
+		}
+		c.Token = string(token)
+	}
+	m, err := agent.Join(ctx, home.ForServer(), c.Token)
+	if err == nil {
+		fmt.Printf("This host has joined %s as the %s host %s. Now start 'pbsgate node', or its unit pbsgate-node.\n", m.Server, m.Role, m.Name)
+	}
+	return err
+}

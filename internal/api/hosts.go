@@ -1,0 +1,119 @@
+package api
+
+import (
+	"context"
+	"net/http"
+	"net/url"
+)
+
+// UserHeader is how a joined host's daemon names the local user for whom it passes on a request: "UID:NAME".
+// It counts only on a connection that has that host's certificate.
+const UserHeader = "Pbsgate-User"
+
+// HostRole is what a joined host is for.
+type HostRole string
+
+// The roles. Commands work on both.
+const (
+	NodeHost   HostRole = "node"
+	SubmitHost HostRole = "submit"
+)
+
+// Invite is the body of POST /v1/hosts/invitations.
+type Invite struct {
+	Name    string   `json:"name"`
+	Role    HostRole `json:"role"`
+	Seconds int      `json:"seconds"`
+}
+
+// Invitation answers an [Invite].
+type Invitation struct {
+	// Token is "HOST:PORT,FINGERPRINT,SECRET". It lets one host join once.
+	Token string `json:"token"`
+}
+
+// Join is the body of POST /v1/hosts/join, which carries an invitation's secret as its bearer token.
+type Join struct {
+	// PublicKey is the host's Ed25519 key.
+	PublicKey []byte `json:"public_key"`
+	// Cores sizes a node that is not configured yet.
+	Cores int `json:"cores"`
+}
+
+// Membership answers a [Join], and POST /v1/hosts/renewal.
+type Membership struct {
+	Name string   `json:"name"`
+	Role HostRole `json:"role"`
+	// Certificate is in DER.
+	Certificate []byte `json:"certificate"`
+}
+
+// Host is a host that has joined. Times are seconds since the epoch.
+type Host struct {
+	Name      string   `json:"name"`
+	Role      HostRole `json:"role"`
+	Connected bool     `json:"connected"`
+	Revoked   bool     `json:"revoked"`
+	Expires   int64    `json:"expires"`
+}
+
+// Hosts answers GET /v1/hosts.
+type Hosts struct {
+	Hosts []Host `json:"hosts"`
+}
+
+// HostLinkPath is the route on which a joined host's daemon waits for files to copy.
+const HostLinkPath = "/v1/hosts/link"
+
+// CopyKind is what a [Copy] does on the job's submit host.
+type CopyKind string
+
+// The kinds of copy.
+const (
+	// Deliver writes the stream to Path, or to Name in it if it is a folder.
+	Deliver CopyKind = "deliver"
+	// Put unpacks a tar stream and copies what it holds to Path.
+	Put CopyKind = "put"
+	// Get sends Path as a tar stream.
+	Get CopyKind = "get"
+)
+
+// Copy is the body of POST /v1/jobs/{id}/files, whose stream leads to the job's submit host.
+type Copy struct {
+	Kind CopyKind `json:"kind"`
+	Path Text     `json:"path"`
+	// These are for Deliver.
+	Name   Text `json:"name,omitempty"`
+	Umask  int  `json:"umask,omitempty"`
+	Append bool `json:"append,omitempty"`
+}
+
+func post(path string, body any) request {
+	return request{method: http.MethodPost, path: path, body: body}
+}
+
+// Invite returns a token with which a host can join.
+func (c *Client) Invite(ctx context.Context, invite Invite) (*Invitation, error) {
+	return call[Invitation](ctx, c, post("/v1/hosts/invitations", invite))
+}
+
+// Join makes this host a member. The client's token must be an invitation's.
+func (c *Client) Join(ctx context.Context, join Join) (*Membership, error) {
+	return call[Membership](ctx, c, post("/v1/hosts/join", join))
+}
+
+// Renew returns a new certificate for the host whose certificate the client has.
+func (c *Client) Renew(ctx context.Context) (*Membership, error) {
+	return call[Membership](ctx, c, post("/v1/hosts/renewal", nil))
+}
+
+// Hosts lists the hosts that have joined.
+func (c *Client) Hosts(ctx context.Context) (*Hosts, error) {
+	return call[Hosts](ctx, c, get("/v1/hosts"))
+}
+
+// Revoke shuts a host out at once.
+func (c *Client) Revoke(ctx context.Context, name string) error {
+	_, err := call[struct{}](ctx, c, post("/v1/hosts/"+url.PathEscape(name)+"/revocation", nil))
+	return err
+}

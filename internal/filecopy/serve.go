@@ -1,0 +1,74 @@
+// Package filecopy moves a job's files between its node and its submit host where the two share no file system.
+// Both ends run as the job's owner, and the submit host runs nothing but the three fixed commands here.
+package filecopy
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"path"
+	"strconv"
+	"syscall"
+
+	"github.com/pbsgate/pbsgate/internal/account"
+	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/jobenv"
+	"github.com/pbsgate/pbsgate/internal/task"
+)
+
+// Order is what the server asks of a submit host.
+type Order struct {
+	User, Group string
+	UID         uint32
+	api.Copy
+}
+
+const (
+	deliverScript = `to=$1; [ -d "$to" ] && to=$to/$2; umask "$3"; [ -f "$to" ] && chmod "$4" "$to" 2>/dev/null
+if [ "$5" = true ]; then cat >>"$to"; else cat >"$to"; fi`
+	// putScript unpacks into a folder of its own, so that a broken stream replaces nothing.
+	putScript = `unpacked=$(mktemp -d) || exit; trap 'rm -rf -- "$unpacked"' EXIT
+tar -xpf - -C "$unpacked" && find "$unpacked" -mindepth 1 -maxdepth 1 -print0 | xargs -0 sh -c 'cp -Rp -- "$@" "$0"' "$1"`
+	getScript = `tar -cf - -C "$1" -- "$2"`
+)
+
+func shell(script string, args ...string) []string {
+	return append([]string{"/bin/sh", "-c", script, "pbsgate"}, args...)
+}
+
+func (o *Order) command() ([]string, error) {
+	file := string(o.Path)
+	switch {
+	case !path.IsAbs(file):
+		return nil, fmt.Errorf("%q is not an absolute path", file)
+	case o.Kind == api.Deliver:
+		return shell(deliverScript, file, string(o.Name), fmt.Sprintf("%03o", o.Umask&0o777), fmt.Sprintf("%03o", 0o666&^o.Umask), strconv.FormatBool(o.Append)), nil
+	case o.Kind == api.Put:
+		return shell(putScript, file), nil
+	case o.Kind == api.Get:
+		return shell(getScript, path.Dir(path.Clean(file)), path.Base(file)), nil
+	}
+	return nil, fmt.Errorf("%q is not deliver, put or get", o.Kind)
+}
+
+// Serve carries out an order on this host, as a task whose command the caller has no say in.
+func Serve(stream io.ReadWriter, o Order, accounts *account.Directory) {
+	task.Serve(stream, func(_, _ []string, stdio [3]*os.File) (int, <-chan syscall.WaitStatus, error) {
+		argv, err := o.command()
+		if err != nil {
+			return 0, nil, err
+		}
+		user, err := accounts.ForJob(o.User, o.Group)
+		if err != nil {
+			return 0, nil, err
+		}
+		if user.UID != o.UID {
+			return 0, nil, fmt.Errorf("%s has uid %d here and %d on the server", o.User, user.UID, o.UID)
+		}
+		credential, err := user.Credential()
+		if err != nil {
+			return 0, nil, err
+		}
+		return task.StartChild(argv, []string{"PATH=" + jobenv.DefaultPath, "HOME=" + user.Home}, "/", stdio, credential)
+	})
+}
