@@ -1,6 +1,7 @@
 package jobenv
 
 import (
+	"net"
 	"path"
 	"slices"
 	"strings"
@@ -11,9 +12,9 @@ var mpiLaunchers = []string{"OMPI_MCA_plm_rsh_agent", "PRTE_MCA_plm_ssh_agent", 
 
 const openMPIHostFile = "OMPI_MCA_orte_default_hostfile"
 
-// mpiInterfaces are the variables that choose the network of Open MPI, MPICH and Intel MPI.
+// mpiInterfaces are the variables that choose the network for the launchers of Open MPI, MPICH and Intel MPI.
 var mpiInterfaces = []string{
-	"OMPI_MCA_oob_tcp_if_include", "OMPI_MCA_btl_tcp_if_include", "PRTE_MCA_prte_if_include", "HYDRA_IFACE", "I_MPI_HYDRA_IFACE",
+	"OMPI_MCA_oob_tcp_if_include", "PRTE_MCA_prte_if_include", "HYDRA_IFACE", "I_MPI_HYDRA_IFACE",
 }
 
 const loopback = "lo"
@@ -49,15 +50,7 @@ func (p *planner) setMPIDefaults() {
 		set(openMPIHostFile, p.plan.NodeFile)
 	}
 	if !p.site.Slurm {
-		// Native nodes share a machine, which may have no network, and their names need not resolve.
-		for _, name := range mpiInterfaces {
-			// Open MPI refuses to have both an include and an exclude list.
-			excludes := strings.TrimSuffix(name, "_include") + "_exclude="
-			if !slices.ContainsFunc(p.payload.Environment, func(entry string) bool { return strings.HasPrefix(entry, excludes) }) {
-				set(name, loopback)
-			}
-		}
-		set("OMPI_MCA_if_base_do_not_resolve", "1")
+		p.setOneMachine()
 	}
 	if p.site.Heterogeneous {
 		for _, name := range []string{"OMPI_MCA_ras", "OMPI_MCA_plm", "PRTE_MCA_ras", "PRTE_MCA_plm"} {
@@ -65,6 +58,32 @@ func (p *planner) setMPIDefaults() {
 		}
 		set("HYDRA_RMK", "pbs")
 	}
+}
+
+// setOneMachine is for native nodes, whose names need not resolve and whose machine may have no network.
+func (p *planner) setOneMachine() {
+	for _, name := range mpiInterfaces {
+		// Open MPI refuses to have both an include and an exclude list.
+		excludes := strings.TrimSuffix(name, "_include") + "_exclude="
+		if !slices.ContainsFunc(p.payload.Environment, func(entry string) bool { return strings.HasPrefix(entry, excludes) }) {
+			p.setVariable(name, loopback)
+		}
+	}
+	if groups := p.spec.Request.Groups; (len(groups) > 1 || groups[0].Count > 1) && !hasNetwork() {
+		// Open MPI's own TCP does not join hosts over loopback. UCX does, once Debian's ban on it is lifted.
+		p.setVariable("OMPI_MCA_pml", "^none")
+		p.setVariable("OMPI_MCA_pml_ucx_tls", "any")
+		p.setVariable("OMPI_MCA_pml_ucx_devices", "any")
+	}
+}
+
+// hasNetwork reports whether this machine has an IPv4 address besides loopback.
+func hasNetwork() bool {
+	addresses, _ := net.InterfaceAddrs()
+	return slices.ContainsFunc(addresses, func(address net.Addr) bool {
+		network, isIP := address.(*net.IPNet)
+		return isIP && network.IP.To4() != nil && !network.IP.IsLoopback()
+	})
 }
 
 // MPIFolders returns the variables that keep a node's MPI files in a folder, except those that the user has set.

@@ -1,5 +1,5 @@
 // Package jobenv is the one definition of what a job sees and of what is done around its script. The native
-// supervisor and the Slurm wrapper both carry out a [Plan]. The package does no I/O.
+// supervisor and the Slurm wrapper both carry out a [Plan]. The package touches no file.
 package jobenv
 
 import (
