@@ -51,7 +51,7 @@ func (p *planner) before() string {
 	s, spec := &script{}, p.spec
 	for _, t := range spec.StageIn {
 		local, remote := p.place(backends.Place{Path: t.Local}), p.place(t.Remote)
-		s.linef("%s || { note %s; exit 2; }", copyCommand(remote, local), "stagein of "+remote.Path+" failed")
+		s.linef("%s || { note %s; exit 2; }", p.transferCommand(remote, local), "stagein of "+remote.Path+" failed")
 	}
 	if spec.Request.Prologue != "" {
 		hook := p.hookPath(spec.Request.Prologue)
@@ -71,7 +71,7 @@ func (p *planner) after() string {
 	}
 	for _, t := range spec.StageOut {
 		local, remote := p.place(backends.Place{Path: t.Local}), p.place(t.Remote)
-		s.linef("if %s; then %s; else note %s; fi", copyCommand(local, remote), removeCommand(local, remote), "stageout of "+local.Path+" failed, so it was left in place")
+		s.linef("if %s; then %s; else note %s; fi", p.transferCommand(local, remote), removeCommand(local, remote), "stageout of "+local.Path+" failed, so it was left in place")
 	}
 	for _, t := range spec.StageIn {
 		s.linef("%s", removeCommand(p.place(backends.Place{Path: t.Local}), p.place(t.Remote)))
@@ -91,6 +91,10 @@ func (p *planner) deliver(s *script, stream Stream, kept int) {
 	failed := code(fmt.Sprintf("{ note %s; kept=$((${kept:-0} + %d)); }", Quote("the output could not be delivered to "+stream.to.Path), kept))
 	if stream.to.Host != "" {
 		s.linef("{ chmod %s %s && %s; } || %s", mode, stream.File, copyCommand(backends.Place{Path: stream.File}, stream.to), failed)
+		return
+	}
+	if p.relays(stream.to) {
+		s.linef("%s || %s", p.relayCommand("deliver", stream.to, fmt.Sprintf("%s %03o %t %s", Quote(stream.name), uint32(p.spec.Umask), p.spec.Append, Quote(stream.File))), failed)
 		return
 	}
 	redirect := code(">")

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/home"
 	"github.com/pbsgate/pbsgate/internal/pbs"
 )
 
@@ -75,6 +76,9 @@ func (p *planner) setOptionalFacts() {
 	}
 	if spec.Request.Pro {
 		set("OMP_NUM_THREADS", p.values["NCPUS"])
+	}
+	if p.site.Home != "" {
+		set(home.Variable, p.site.Home)
 	}
 	if spec.Interactive {
 		set("PBS_ENVIRONMENT", "PBS_INTERACTIVE")

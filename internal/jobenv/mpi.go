@@ -49,7 +49,7 @@ func (p *planner) setMPIDefaults() {
 		set("I_MPI_HYDRA_BOOTSTRAP", "rsh")
 		set(openMPIHostFile, p.plan.NodeFile)
 	}
-	if !p.site.Slurm {
+	if p.site.OneMachine {
 		p.setOneMachine()
 	}
 	if p.site.Heterogeneous {
@@ -60,7 +60,7 @@ func (p *planner) setMPIDefaults() {
 	}
 }
 
-// setOneMachine is for native nodes, whose names need not resolve and whose machine may have no network.
+// setOneMachine is for local nodes, whose names need not resolve and whose machine may have no network.
 func (p *planner) setOneMachine() {
 	for _, name := range mpiInterfaces {
 		// Open MPI refuses to have both an include and an exclude list.

@@ -35,6 +35,13 @@ type Site struct {
 	OffPath bool
 	// Language is the value of LANG for a job that brings none.
 	Language string
+	// Home, if set, is the node's own PBSGATE_HOME.
+	Home string
+	// Host is the node's name. Joined is set if the node is not on the server's own host.
+	Host   string
+	Joined bool
+	// OneMachine is set if all of the job's nodes are on the server's own host.
+	OneMachine bool
 	// Slurm is set if Slurm runs the job, and Heterogeneous if it does so in several parts.
 	Slurm, Heterogeneous bool
 }
@@ -127,7 +134,7 @@ func (p *planner) stream(o backends.Output, spool, suffix string) Stream {
 	case to.Path == discard || strings.HasPrefix(to.Path, discard+"-"):
 		// An array's elements add their index to the name.
 		return Stream{File: discard}
-	case o.Live && to.Host == "":
+	case o.Live && to.Host == "" && !p.relays(to):
 		return Stream{File: to.Path}
 	}
 	return Stream{File: path.Join(p.site.Dir, spool), Spooled: true, KeptName: p.spec.ID + suffix, to: to, name: o.Name}

@@ -185,8 +185,8 @@ func (d *draft) finish(src *source) (*Job, error) {
 	if len(d.Args) > 0 {
 		d.set("submit_args", shortened(strings.Join(d.Args, " "), maxShownArgs), translate.Position{})
 	}
-	if strings.EqualFold(d.getenv("PBSGATE_DIALECT"), "pbspro") {
-		d.set("dialect", "pbspro", translate.Position{})
+	if dialect := d.getenv("PBSGATE_DIALECT"); dialect != "" {
+		d.set("dialect", strings.ToLower(dialect), translate.Position{})
 	}
 	environment, err := d.environment()
 	if err != nil {

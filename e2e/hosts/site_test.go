@@ -1,0 +1,162 @@
+// Package hosts tests a cluster of several hosts, each a set of namespaces on a bridge of the test's own.
+package hosts
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"syscall"
+	"testing"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
+)
+
+func TestMain(m *testing.M) { testbed.Main(m) }
+
+var networks atomic.Int32
+
+// site is a server on the test bed's own machine, and the hosts around it.
+type site struct {
+	*testbed.Cluster
+	t       *testing.T
+	dir     string
+	network int32
+	// local is a folder that no two hosts share. The rest of the user's home is shared.
+	local string
+}
+
+// host has its own network, name, mounts and PBSGATE_HOME.
+type host struct {
+	*site
+	name, link, state string
+	holder, daemon    *exec.Cmd
+}
+
+var hostNames = []string{"login", "c1", "c2", "c3"}
+
+func newSite(t *testing.T, qmgr string) *site {
+	c := testbed.Start(t, testbed.Options{Nodes: "spare np=1", Qmgr: "set node spare state = offline\n" + qmgr})
+	c.NeedOther()
+	s := &site{Cluster: c, t: t, dir: filepath.Dir(string(c.State)), network: networks.Add(1), local: filepath.Join(c.User.Home, "local")}
+	names := "127.0.0.1 localhost\n"
+	for i, name := range hostNames {
+		names += s.address(i+10) + " " + name + "\n"
+	}
+	s.check(os.WriteFile(filepath.Join(s.dir, "hosts"), []byte(names), 0o644))
+	s.Must("mkdir " + s.local)
+	s.root(fmt.Sprintf("ip link add br%[1]d type bridge && ip addr add %[2]s/24 dev br%[1]d && ip link set br%[1]d up", s.network, s.address(1)))
+	s.Qmgr("set server listen = " + s.address(1) + ":15010")
+	return s
+}
+
+func (s *site) address(n int) string { return fmt.Sprintf("10.77.%d.%d", s.network, n) }
+
+func (s *site) check(err error) {
+	s.t.Helper()
+	if err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+func (s *site) succeed(snippet string, r testbed.Result) string {
+	s.t.Helper()
+	if r.Status != 0 {
+		s.t.Fatalf("%s: %v", snippet, r)
+	}
+	return strings.TrimSuffix(r.Stdout, "\n")
+}
+
+func (s *site) root(snippet string) string {
+	s.t.Helper()
+	return s.succeed(snippet, s.RunManager("PATH=$PATH:/usr/sbin:/sbin; "+snippet))
+}
+
+func (s *site) equal(what, want, got string) {
+	s.t.Helper()
+	if got != want {
+		s.t.Errorf("%s is %q, want %q", what, got, want)
+	}
+}
+
+// boot makes the host with the given index in hostNames. It has not joined.
+func (s *site) boot(index int) *host {
+	h := &host{site: s, name: hostNames[index], link: fmt.Sprintf("v%d-%d", s.network, index), state: filepath.Join(s.dir, hostNames[index])}
+	h.holder = exec.Command("sleep", "infinity")
+	h.holder.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS, Cloneflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWUTS}
+	s.check(h.holder.Start())
+	s.t.Cleanup(func() {
+		h.stop(syscall.SIGUSR1)
+		_ = h.holder.Process.Kill()
+		_ = h.holder.Wait()
+		if log, _ := os.ReadFile(h.state + ".log"); s.t.Failed() {
+			s.t.Logf("%s:\n%s", h.name, log)
+		}
+	})
+	s.root(fmt.Sprintf("ip link add %s type veth peer name eth0 netns %d && ip link set %[1]s master br%[3]d up", h.link, h.holder.Process.Pid, s.network))
+	h.root(fmt.Sprintf(`hostname %s && ip link set lo up && ip addr add %s/24 dev eth0 && ip link set eth0 up && mount --bind %s/hosts /etc/hosts &&
+mount -t tmpfs -o uid=%d none %s`, h.name, s.address(index+10), s.dir, s.User.UID, s.local))
+	return h
+}
+
+// join boots a host, joins it and starts its daemon.
+func (s *site) join(index int, flags string) *host {
+	h := s.boot(index)
+	h.root("pbsgate join " + s.root("pbsgate hosts invite "+h.name+" "+flags))
+	h.start()
+	return h
+}
+
+func (h *host) command(as testbed.Account, snippet string) *exec.Cmd {
+	enter := []string{"nsenter", "--target", fmt.Sprint(h.holder.Process.Pid), "--net", "--uts", "--mount", "env", "PBSGATE_HOME=" + h.state}
+	if as.UID != 0 {
+		enter = append(enter, h.Become(as)...)
+	}
+	return h.Command(context.Background(), h.Manager, "exec "+testbed.Quote(append(enter, "bash", "-c", "cd "+as.Work+"; "+snippet)...))
+}
+
+func (h *host) run(as testbed.Account, snippet string) testbed.Result {
+	h.t.Helper()
+	var stdout, stderr bytes.Buffer
+	cmd := h.command(as, snippet)
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	if _, exited := errors.AsType[*exec.ExitError](cmd.Run()); !exited && cmd.ProcessState == nil {
+		h.t.Fatalf("%s could not be run", snippet)
+	}
+	return testbed.Result{Stdout: stdout.String(), Stderr: stderr.String(), Status: cmd.ProcessState.ExitCode()}
+}
+
+func (h *host) root(snippet string) string {
+	h.t.Helper()
+	return h.succeed(snippet, h.run(h.Manager, "PATH=$PATH:/usr/sbin:/sbin; "+snippet))
+}
+
+func (h *host) user(snippet string) string {
+	h.t.Helper()
+	return h.succeed(snippet, h.run(h.User, snippet))
+}
+
+func (h *host) start() {
+	h.t.Helper()
+	h.daemon = h.command(h.Manager, "exec pbsgate node 2>>"+h.state+".log")
+	h.check(h.daemon.Start())
+	testbed.Eventually(h.t, h.name+" to connect", func() bool {
+		return h.run(h.User, "pbsgate hosts | grep -q '^"+h.name+" .*connected' && ! pbsnodes -l down | grep -q '^"+h.name+" '").Status == 0
+	})
+}
+
+func (h *host) stop(signal syscall.Signal) {
+	if h.daemon != nil {
+		_ = h.daemon.Process.Signal(signal)
+		_ = h.daemon.Wait()
+		h.daemon = nil
+	}
+}
+
+// plug sets the host's link up or down.
+func (h *host) plug(state string) { h.site.root("ip link set " + h.link + " " + state) }
