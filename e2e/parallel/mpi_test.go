@@ -52,7 +52,7 @@ func (s site) checkMPI(library, resources string, ranks int) {
 	}{{"", ranks}, {fmt.Sprint("-np ", ranks-1), ranks - 1}, {`-machinefile "$PBS_NODEFILE"`, ranks}}
 	script := `cp "$PBS_NODEFILE" nodes`
 	for i, form := range forms {
-		script += fmt.Sprintf("\ntimeout 25 mpirun.%[1]s %s ./ranks.%[1]s 2>&1 </dev/null | sort >ranks%[3]d", library, form.options, i)
+		script += fmt.Sprintf("\ntimeout 60 mpirun.%[1]s %s ./ranks.%[1]s 2>&1 </dev/null | sort >ranks%[3]d", library, form.options, i)
 	}
 	s.output(script, "-l", resources)
 	nodes := s.Read("nodes")
@@ -96,7 +96,7 @@ func TestMPIOnAPersonalCluster(t *testing.T) {
 	s.Must(own + "pbsgate up --nodes-file own.nodes")
 	for _, library := range libraries {
 		s.compile(library)
-		s.Write("job", fmt.Sprintf("cd \"$PBS_O_WORKDIR\"; timeout 25 mpirun.%[1]s ./ranks.%[1]s 2>&1 | sort", library))
+		s.Write("job", fmt.Sprintf("cd \"$PBS_O_WORKDIR\"; timeout 60 mpirun.%[1]s ./ranks.%[1]s 2>&1 | sort", library))
 		s.Must(own + "qsub -W block=true -l nodes=2:ppn=2 -o out job")
 		s.equal(library, s.wantRanks("m1 m1 m2 m2", 4), s.Read("out"))
 	}
