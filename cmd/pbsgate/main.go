@@ -42,6 +42,8 @@ type commandLine struct {
 	Node       nodeCommand       `cmd:"" help:"Run the daemon of a node or a submit host in the foreground."`
 	Hosts      hostsCommand      `cmd:"" help:"Invite, list and revoke other hosts."`
 	Join       joinCommand       `cmd:"" help:"Join this host to a server."`
+	Backup     backupCommand     `cmd:"" help:"Save the running server's state in one archive."`
+	Restore    restoreCommand    `cmd:"" help:"Put a backup into a state folder whose server is stopped."`
 	Version    versionCommand    `cmd:"" help:"Print the version."`
 
 	VersionFlag kong.VersionFlag `name:"version" help:"Print the version."`

@@ -126,6 +126,8 @@ type request struct {
 	// endless lifts the limits on waiting.
 	endless bool
 	upgrade bool
+	// sink, if set, takes the body of a successful reply, however long that lasts.
+	sink io.Writer
 }
 
 func get(path string) request { return request{method: http.MethodGet, path: path, repeatable: true} }
@@ -243,6 +245,10 @@ func (c *Client) roundTrip(ctx context.Context, r request, payload []byte) ([]by
 	defer reply.Body.Close()
 	if reply.StatusCode == http.StatusSwitchingProtocols {
 		return nil, conn.SetDeadline(time.Time{})
+	}
+	if r.sink != nil && reply.StatusCode == http.StatusOK {
+		_ = conn.SetDeadline(time.Time{})
+		return nil, c.download(r.sink, reply.Body)
 	}
 	body, err := io.ReadAll(reply.Body)
 	if reply.Close {

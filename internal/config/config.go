@@ -74,13 +74,17 @@ type Server struct {
 	Sendmail                   string
 	NoMailForce                Optional[bool]
 	Comment, Dialect           string
-	Listen                     string
+	Listen, MetricsListen      string
 	SubmitHosts, SharedPaths   []string
 	AllowNodeSubmit            Optional[bool]
 	// These two are in seconds.
 	CertificateLifetime, NodeRequeueDelay Optional[int]
 	PbsdshExitStatus                      Optional[bool]
-	inert                                 pbs.Resources
+	// See [Server.Conventions] for these.
+	NodePacking, LegacyVmem            Optional[bool]
+	BareNodes, SlurmPPN, ExecHostStyle string
+	MemScope, VmemScope                string
+	inert                              pbs.Resources
 }
 
 // The values of queue_type.

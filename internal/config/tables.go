@@ -73,19 +73,21 @@ var serverTable = sync.OnceValue(func() []row[Server] {
 		job_log_keep_days authorized_users min_threads max_threads thread_idle_seconds moab_array_compatible cray_enabled
 		interactive_jobs_can_roam automatic_requeue_exit_code nppcu job_sync_timeout pass_cpu_clock job_full_report_time
 		copy_on_rerun job_exclusive_on_use disable_automatic_requeue exit_code_canceled_job timeout_for_job_delete
-		timeout_for_job_requeue dont_write_nodes_file acl_user_hosts acl_group_hosts node_submit_exceptions legacy_vmem
-		note_append_on_error email_batch_seconds tcp_incoming_timeout ghost_array_recovery cgroup_per_task idle_slot_limit
+		timeout_for_job_requeue dont_write_nodes_file acl_user_hosts acl_group_hosts node_submit_exceptions`), []row[S]{
+		legacyVmemRow(),
+	}, kept(`note_append_on_error email_batch_seconds tcp_incoming_timeout ghost_array_recovery cgroup_per_task idle_slot_limit
 		default_gpu_mode gres_modifiers`), []row[S]{
 		// The server runs this program with its own rights, which a manager need not have.
 		word("sendmail_path", func(s *S) *string { return &s.Sendmail }, absolutePath).by(Owner),
 		word("default_backend", func(s *S) *string { return &s.DefaultBackend }, oneWord).by(Manager),
 		word("dialect", func(s *S) *string { return &s.Dialect }, choice(pbs.TorqueDialect, pbs.ProDialect)).by(Manager),
 		word("listen", func(s *S) *string { return &s.Listen }, hostAndPort).by(Owner),
+		word("metrics_listen", func(s *S) *string { return &s.MetricsListen }, fixedAddress).by(Owner),
 		integer("certificate_lifetime", func(s *S) *Optional[int] { return &s.CertificateLifetime }, 3).by(Owner),
 		list("shared_paths", func(s *S) *[]string { return &s.SharedPaths }, absolutePath).by(Manager),
 		integer("node_requeue_delay", func(s *S) *Optional[int] { return &s.NodeRequeueDelay }, 0),
 		truth("pbsdsh_exit_status", func(s *S) *Optional[bool] { return &s.PbsdshExitStatus }),
-	})
+	}, conventionRows())
 })
 
 // jobTypes checks the values of disallowed_types.
@@ -128,7 +130,7 @@ var queueTable = sync.OnceValue(func() []row[Queue] {
 		truth("enabled", func(q *Q) *Optional[bool] { return &q.Enabled }),
 		truth("started", func(q *Q) *Optional[bool] { return &q.Started }),
 	}, kept(`hostlist restartable max_report is_transit features_required required_login_property req_information_max
-		req_information_min req_information_default ghost_queue`), []row[Q]{
+		req_information_min req_information_default ghost_queue rendezvous_retry reserved_expedite reserved_sync`), []row[Q]{
 		word("backend", func(q *Q) *string { return &q.Backend }, oneWord).only(Execution).by(Manager),
 		word("partition", func(q *Q) *string { return &q.Partition }, oneWord).only(Execution).by(Manager),
 	})
@@ -142,12 +144,13 @@ var nodeTable = sync.OnceValue(func() []row[Node] {
 		integer("np", func(n *Node) *Optional[int] { return &n.Cores }, 1),
 		list("properties", func(n *Node) *[]string { return &n.Properties }, oneWord),
 		fixed[Node]("ntype", "cluster"),
-		status[Node]("jobs"),
-		status[Node]("status"),
+	}, reported[Node]("jobs status"), []row[Node]{
 		word("note", func(n *Node) *string { return &n.Note }, oneLine),
 		integer("gpus", func(n *Node) *Optional[int] { return &n.GPUs }, 0),
 		word("memory", func(n *Node) *string { return &n.Memory }, size),
-	}, kept("mom_service_port mom_manager_port num_node_boards numa_board_str numa_gpu_node_str mics TTL acl requestid"))
+	}, kept("mom_service_port mom_manager_port num_node_boards numa_board_str numa_gpu_node_str mics TTL acl requestid"),
+		reported[Node](`gpu_status mic_status total_sockets total_numa_nodes total_cores total_threads dedicated_sockets
+		dedicated_numa_nodes dedicated_cores dedicated_threads`))
 })
 
 var backendTable = sync.OnceValue(func() []row[Backend] {
@@ -232,6 +235,14 @@ func hostAndPort(value string) (string, error) {
 		return "", errors.New("write HOST:PORT, with a name or address by which the other hosts reach this host")
 	}
 	return value, nil
+}
+
+func fixedAddress(value string) (string, error) {
+	host, port, err := net.SplitHostPort(value)
+	if n, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || n == 0 || host == "" {
+		return "", errors.New("write HOST:PORT, such as 127.0.0.1:9615, or 0.0.0.0:9615 for every address")
+	}
+	return oneWord(value)
 }
 
 func serviceURL(value string) (string, error) {

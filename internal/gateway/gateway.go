@@ -67,6 +67,8 @@ type Gateway struct {
 	published atomic.Pointer[state]
 	runners   atomic.Pointer[runnerSet]
 	working   sync.WaitGroup
+	events    *eventLog
+	meter     meter
 
 	// The rest belongs to the goroutine of Run.
 	index  *index
@@ -88,6 +90,7 @@ type input struct {
 func Open(opts Options) (*Gateway, error) {
 	g := &Gateway{opts: opts, inputs: make(chan input, maxBatch), stopped: make(chan struct{}), pins: map[pbs.ID]int{}, unsettled: true}
 	g.recent.byKey = map[submitKey]*pbs.Job{}
+	g.events = newEventLog()
 	s := newState()
 	var err error
 	if s.config, s.nextJob, err = opts.Store.Load(func(job *pbs.Job) { s.replace(job.ID, job) }); err != nil {
@@ -164,12 +167,17 @@ func (g *Gateway) commit(ctx context.Context, t *tx) error {
 		return nil
 	}
 	previous := g.published.Load()
-	if err := g.opts.Store.Commit(&t.change); err != nil {
+	began := time.Now()
+	err := g.opts.Store.Commit(&t.change)
+	g.meter.countCommit(time.Since(began), err)
+	if err != nil {
 		g.opts.Log.Error().Err(err).Msg("The database cannot be written, so every change is refused. Free some space on its file system.")
 		g.index, g.unsettled, g.notBefore = newIndex(previous), true, time.Now().Add(retryPause)
 		return pbs.Refusef(pbs.SystemError, "the server cannot write its database, and changed nothing: %v", err)
 	}
+	g.meter.countJobs(previous, t.change.Jobs)
 	g.published.Store(t.state)
+	g.events.add(t.eventsSince(previous))
 	close(previous.replaced)
 	for _, effect := range t.effects {
 		effect()

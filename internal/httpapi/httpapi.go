@@ -48,6 +48,8 @@ type Options struct {
 	Accounts   *account.Directory
 	// Listening returns the server's TLS port, or nil if other hosts cannot reach it.
 	Listening func() *api.Remote
+	// Backup writes an archive of the server's state.
+	Backup func(io.Writer) error
 	// Shutdown makes the server stop. It must not block.
 	Shutdown func()
 	Log      zerolog.Logger
@@ -56,6 +58,9 @@ type Options struct {
 type service struct {
 	Options
 	terminals switchboard
+	answered  answerCounts
+	// closing ends the event streams, which would hold up a shutdown.
+	closing <-chan struct{}
 }
 
 type connKey struct{}
@@ -80,6 +85,11 @@ func (s *service) routes() []route {
 		{"GET /v1/config/{kind}", users, s.objects},
 		{"POST /v1/config", users, s.configure},
 		{"POST /v1/shutdown", users, s.shutdown},
+		{"GET /v1/events", users, s.events},
+		{"GET /v1/health", users, s.health},
+		{"GET /v1/metrics", users, s.metrics},
+		{"GET /v1/backup", users, s.backup},
+		{"GET /v1/openapi", users, s.describe},
 		{"GET /v1/hosts", users, s.listHosts},
 		{"POST /v1/hosts/invitations", users, s.invite},
 		{"POST /v1/hosts/{name}/revocation", users, s.revoke},
@@ -90,16 +100,30 @@ func (s *service) routes() []route {
 	}
 }
 
-// NewServer returns a server for any number of listeners.
-func NewServer(o Options) *http.Server {
-	s := &service{Options: o}
+// Server serves all routes, on any number of listeners.
+type Server struct {
+	*http.Server
+	service        *service
+	metricsAddress chan string
+}
+
+// NewServer returns a server that does not listen yet.
+func NewServer(o Options) *Server {
+	open, closeStreams := context.WithCancel(context.Background())
+	s := &service{Options: o, answered: answerCounts{counts: map[answer]int{}}, closing: open.Done()}
+	web := s.server(s.routes())
+	web.RegisterOnShutdown(closeStreams)
+	return &Server{web, s, make(chan string, 1)}
+}
+
+func (s *service) server(routes []route) *http.Server {
 	mux := http.NewServeMux()
-	for _, r := range s.routes() {
+	for _, r := range routes {
 		mux.Handle(r.pattern, s.handler(r))
 	}
 	return &http.Server{
 		Handler: mux, ReadHeaderTimeout: readTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeaderBytes,
-		ErrorLog: log.New(o.Log.With().Str("level", "warn").Logger(), "", 0),
+		ErrorLog: log.New(s.Log.With().Str("level", "warn").Logger(), "", 0),
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
 			return context.WithValue(ctx, connKey{}, conn)
 		},
@@ -110,6 +134,7 @@ func NewServer(o Options) *http.Server {
 type request struct {
 	*http.Request
 	writer http.ResponseWriter
+	status int
 	// One of these two is set, as the route's audience allows.
 	caller gateway.Caller
 	daemon *hosts.Peer
@@ -120,7 +145,7 @@ type request struct {
 func (s *service) handler(route route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var reply any
-		call := &request{Request: r, writer: w}
+		call := &request{Request: r, writer: w, status: http.StatusOK}
 		err := s.identify(call, route.allowed)
 		if err == nil {
 			if call.trusted != nil {
@@ -129,19 +154,20 @@ func (s *service) handler(route route) http.HandlerFunc {
 			}
 			reply, err = route.serve(call)
 		}
-		status := http.StatusOK
 		switch {
 		case errors.Is(err, gateway.ErrStopping):
 			// To the client this is an outage, which it rides out.
 			panic(http.ErrAbortHandler)
 		case err != nil:
 			refusal := api.NewError(err)
-			reply, status = refusal, httpStatus(refusal.Code)
-		case reply == nil:
+			reply, call.status = refusal, httpStatus(refusal.Code)
+		}
+		s.answered.add(answer{route.pattern, call.status})
+		if reply == nil {
 			return
 		}
 		w.Header().Set("Content-Type", "application/json")
-		w.WriteHeader(status)
+		w.WriteHeader(call.status)
 		// A client that has gone cannot be told.
 		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeTimeout))
 		_ = json.NewEncoder(w).Encode(reply)

@@ -58,6 +58,9 @@ func (s *service) trace(r *request) (any, error) {
 	for _, entry := range entries {
 		trace.Records = append(trace.Records, api.Record{Time: entry.Time.Unix(), Source: "A", Text: api.Text(strings.SplitN(entry.Text, ";", 3)[2])})
 	}
+	for _, h := range outcome.Story {
+		trace.Records = append(trace.Records, api.Record{Time: h.Time, Source: "S", Text: api.Text(h.Text)})
+	}
 	when := outcome.Completed
 	if when == 0 {
 		when = time.Now().Unix()

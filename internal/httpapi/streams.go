@@ -26,6 +26,7 @@ func (r *request) upgrade() (*api.Stream, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.status = http.StatusSwitchingProtocols
 	// A connection that is broken shows so on first use.
 	_ = conn.SetDeadline(time.Time{})
 	_, _ = io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: "+api.StreamProtocol+"\r\n\r\n")

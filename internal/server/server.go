@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"sync"
@@ -82,10 +83,15 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	nodes, accounts := native.New(o.Log), &account.Directory{}
 	outboxes := newOutboxes(db, accounting.Log(o.Home.Accounting()), o.Log)
 	port := &tlsListener{db: db, identity: *identity, hosts: registry, log: o.Log}
+	var web *httpapi.Server
+	configured := func(c *config.Config) {
+		port.configure(c)
+		web.SetMetricsAddress(c.Server.MetricsListen)
+	}
 	g, err := gateway.Open(gateway.Options{
 		Store: db, Identity: *identity, Host: host, OwnerUID: uint32(os.Geteuid()), Accounts: accounts, Log: o.Log, Native: nodes,
 		NewBackend: func(settings config.Backend) backends.Backend { return newSlurm(settings, *identity, o.Log) },
-		Configured: port.configure, Posted: outboxes.wake,
+		Configured: configured, Posted: outboxes.wake,
 		Access: func(token string) []string {
 			return []string{home.Variable + "=" + string(o.Home), api.JobAccessVariable + "=" + port.access(token)}
 		},
@@ -93,11 +99,12 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	if err != nil {
 		return err
 	}
-	web := httpapi.NewServer(httpapi.Options{
+	web = httpapi.NewServer(httpapi.Options{
 		Gateway: g, Nodes: nodes, Accounting: outboxes.accounting, Hosts: registry, Accounts: accounts,
+		Backup:    func(w io.Writer) error { return db.Backup(w, o.Home) },
 		Listening: func() *api.Remote { return port.remote(true) }, Shutdown: stop, Log: o.Log,
 	})
-	port.web = web
+	port.web = web.Server
 	listener, err := unixsock.Listen(o.Home.Socket(), home.SocketMode())
 	if err != nil {
 		return err
@@ -108,13 +115,14 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	g.Start(working)
 	var draining sync.WaitGroup
 	draining.Go(func() { outboxes.run(working) })
+	draining.Go(func() { web.ServeMetrics(working) })
 	failed := make(chan error, 1)
 	go func() { failed <- web.Serve(listener) }()
 	o.Log.Info().Str("name", identity.Name).Str("socket", o.Home.Socket()).Msg("The server is ready.")
 	select {
 	case err = <-failed:
 	case <-stopping.Done():
-		shutDown(working, web)
+		shutDown(working, web.Server)
 	}
 	stopWorking()
 	g.Wait()

@@ -1,0 +1,93 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/daemon"
+	"github.com/pbsgate/pbsgate/internal/home"
+	"github.com/pbsgate/pbsgate/internal/store"
+)
+
+type backupCommand struct {
+	File string `arg:"" help:"The archive to write. It holds the server's keys and every job's variables."`
+}
+
+// Run replaces an earlier backup only with one that it has read back.
+func (c *backupCommand) Run(ctx context.Context) error {
+	if info, err := os.Lstat(c.File); err == nil && !info.Mode().IsRegular() {
+		return fmt.Errorf("%s is not a plain file; give the name of the archive to write", c.File)
+	}
+	file, err := os.CreateTemp(filepath.Dir(c.File), "."+filepath.Base(c.File)+".")
+	if err != nil {
+		return fmt.Errorf("cannot write %s: %w", c.File, errors.Unwrap(err))
+	}
+	defer os.Remove(file.Name()) //nolint:errcheck // After a success it is gone.
+	defer file.Close()
+	client := api.NewClient(home.ForClient())
+	defer client.Close()
+	if err := client.Backup(ctx, file); err != nil {
+		return err
+	}
+	_, seekErr := file.Seek(0, io.SeekStart)
+	manifest, err := store.CheckBackup(file)
+	if err := errors.Join(seekErr, err, file.Sync()); err != nil {
+		return fmt.Errorf("the backup was not kept: %w", err)
+	}
+	if err := os.Rename(file.Name(), c.File); err != nil {
+		return err
+	}
+	fmt.Printf("Saved the server %s in %s.\n", manifest.Server, c.File)
+	return nil
+}
+
+type restoreCommand struct {
+	File  string `arg:"" help:"An archive from pbsgate backup."`
+	Force bool   `help:"Replace a database that exists, and keep it aside."`
+}
+
+func (c *restoreCommand) Run() error {
+	syscall.Umask(daemonUmask)
+	file, err := os.Open(c.File)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	dir := home.ForServer()
+	if _, err := os.Stat(dir.Membership()); err == nil {
+		return fmt.Errorf("%s belongs to a host that has joined another server; restore on the server's host", dir)
+	}
+	if err := dir.Create(); err != nil {
+		return err
+	}
+	release, err := daemon.Claim(dir.PIDFile())
+	if err != nil {
+		return fmt.Errorf("%w; stop the server first", err)
+	}
+	defer release()
+	if _, err := os.Stat(dir.Database()); err == nil && !c.Force {
+		return fmt.Errorf("%s exists; --force replaces it, and keeps it aside", dir.Database())
+	}
+	done, err := store.Restore(file, dir)
+	if err != nil {
+		return fmt.Errorf("%s was not restored: %w", c.File, err)
+	}
+	fmt.Printf(`Restored the server %s in %s, as it was at %s.
+Jobs and arrays that had not ended: %d. They are held, as they may have run since; qrls lets one go.
+Jobs that were running: %d. Each is followed if its node or Slurm still knows it, and otherwise ends as lost.
+Jobs submitted since are unknown. Their nodes kill them; on Slurm they run on.
+Job numbers go on from %d.
+Hosts revoked since are trusted again: see pbsgate hosts list.
+`, done.Server, dir, done.Taken.Format(time.DateTime), done.Held, done.Running, done.NextJob)
+	if done.Aside != "" {
+		fmt.Printf("The files that were replaced are in %s.\n", done.Aside)
+	}
+	return nil
+}

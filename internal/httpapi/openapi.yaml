@@ -1,0 +1,470 @@
+openapi: 3.0.3
+info:
+  title: pbsgate
+  version: "1"
+  description: >-
+    Served on the unix socket server.sock in the state folder, where the kernel says who calls, and on the TLS port
+    that the server attribute listen opens, where a joined host's certificate or a bearer token does. Unknown fields
+    in a request are refused. Replies may gain fields. Times are seconds since the epoch.
+security: [{}, {token: []}]
+paths:
+  /v1/jobs:
+    post:
+      operationId: submitJob
+      summary: Submit a job. The answer comes once it is on disk.
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Submission"}}}}
+      responses:
+        "200": {description: "The job.", content: {application/json: {schema: {$ref: "#/components/schemas/Submitted"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    get:
+      operationId: listJobs
+      summary: List the jobs that the caller may see, in id order.
+      parameters:
+        - {name: id, in: query, schema: {type: string}, description: "One job."}
+        - {name: queue, in: query, schema: {type: string}, description: "One queue."}
+        - {name: user, in: query, schema: {type: array, items: {type: string}}, description: "Owners, each name or name@host."}
+        - {name: attribute, in: query, schema: {type: array, items: {type: string}}, description: "Attributes to send, by the names of qstat -f, or all."}
+        - {name: elements, in: query, schema: {type: boolean}, description: "List the elements of arrays in their place."}
+        - {name: arrays, in: query, schema: {type: boolean}, description: "With elements, list the arrays too."}
+      responses:
+        "200": {description: "The jobs.", content: {application/json: {schema: {$ref: "#/components/schemas/JobList"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/jobs/{id}/outcome:
+    get:
+      operationId: awaitOutcome
+      summary: Wait for the end of a job or array.
+      parameters:
+        - {$ref: "#/components/parameters/JobID"}
+      responses:
+        "200": {description: "How it ended.", content: {application/json: {schema: {$ref: "#/components/schemas/Outcome"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/jobs/{id}/trace:
+    get:
+      operationId: traceJob
+      summary: Give a job's records, also after it has left the list.
+      parameters:
+        - {$ref: "#/components/parameters/JobID"}
+        - {name: days, in: query, required: true, schema: {type: integer, minimum: 1, maximum: 3660}, description: "How far to look back."}
+      responses:
+        "200": {description: "The records, oldest first.", content: {application/json: {schema: {$ref: "#/components/schemas/Trace"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/jobs/{id}/terminal:
+    post:
+      operationId: openTerminal
+      summary: Join one side of an interactive job's terminal. For its owner.
+      parameters:
+        - {$ref: "#/components/parameters/JobID"}
+        - {$ref: "#/components/parameters/Upgrade"}
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Terminal"}}}}
+      responses:
+        "101": {$ref: "#/components/responses/Stream"}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/jobs/{id}/tasks:
+    post:
+      operationId: openTask
+      summary: Start a task on one of a job's nodes. For its owner.
+      parameters:
+        - {$ref: "#/components/parameters/JobID"}
+        - {$ref: "#/components/parameters/Upgrade"}
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Task"}}}}
+      responses:
+        "101": {$ref: "#/components/responses/Stream"}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/jobs/{id}/files:
+    post:
+      operationId: copyFiles
+      summary: Copy files to or from a job's submit host. For its owner.
+      parameters:
+        - {$ref: "#/components/parameters/JobID"}
+        - {$ref: "#/components/parameters/Upgrade"}
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Copy"}}}}
+      responses:
+        "101": {$ref: "#/components/responses/Stream"}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/actions/{verb}:
+    post:
+      operationId: act
+      summary: Do something to jobs. One job's refusal is in its result, and does not stop the others.
+      parameters:
+        - {name: verb, in: path, required: true, schema: {type: string, enum: [delete, hold, release, alter, move, order, signal, rerun, message, run]}, description: "What to do."}
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Action"}}}}
+      responses:
+        "200": {description: "A result for each job, in order.", content: {application/json: {schema: {$ref: "#/components/schemas/Results"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/config/{kind}:
+    get:
+      operationId: listObjects
+      summary: List the server, or each queue, node or backend.
+      parameters:
+        - {name: kind, in: path, required: true, schema: {$ref: "#/components/schemas/Kind"}, description: "What to list."}
+      responses:
+        "200": {description: "The objects.", content: {application/json: {schema: {$ref: "#/components/schemas/Objects"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/config:
+    post:
+      operationId: configure
+      summary: Apply one qmgr directive, wholly or not at all.
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Directive"}}}}
+      responses:
+        "200": {description: "It is stored.", content: {application/json: {schema: {$ref: "#/components/schemas/Configured"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/shutdown:
+    post:
+      operationId: shutDown
+      summary: Stop the server. Running jobs carry on. For managers.
+      responses:
+        "200": {description: "The server is stopping.", content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/events:
+    get:
+      operationId: followEvents
+      summary: Follow changes to jobs and to the configuration.
+      parameters:
+        - {name: Last-Event-ID, in: header, schema: {type: string}, description: "The id after which to resume."}
+      responses:
+        "200": {description: "Server-sent events. The data of each is an Event in JSON.", content: {text/event-stream: {schema: {type: string}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/health:
+    get:
+      operationId: checkHealth
+      summary: Succeed unless the last write to the database failed, which gives 503.
+      responses:
+        "200": {description: "All is well.", content: {application/json: {schema: {$ref: "#/components/schemas/Health"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/metrics:
+    get:
+      operationId: readMetrics
+      summary: Give metrics.
+      responses:
+        "200": {description: "Prometheus's text format.", content: {text/plain: {schema: {type: string}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/backup:
+    get:
+      operationId: backUp
+      summary: Give an archive for pbsgate restore. For the server's owner.
+      responses:
+        "200": {description: "A gzipped tar archive.", content: {application/gzip: {schema: {type: string, format: binary}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/openapi:
+    get:
+      operationId: describe
+      summary: Give this document.
+      responses:
+        "200": {description: "OpenAPI 3.", content: {application/yaml: {schema: {type: object}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/hosts:
+    get:
+      operationId: listHosts
+      summary: List the hosts that have joined.
+      responses:
+        "200": {description: "The hosts.", content: {application/json: {schema: {$ref: "#/components/schemas/Hosts"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/hosts/invitations:
+    post:
+      operationId: inviteHost
+      summary: Make a token with which one host can join. For the server's owner.
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Invite"}}}}
+      responses:
+        "200": {description: "The token.", content: {application/json: {schema: {$ref: "#/components/schemas/Invitation"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/hosts/{name}/revocation:
+    post:
+      operationId: revokeHost
+      summary: Shut a host out. For managers.
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}, description: "The host's name."}
+      responses:
+        "200": {description: "It is shut out.", content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/hosts/join:
+    post:
+      operationId: join
+      summary: Join, with an invitation's secret as the bearer token.
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Join"}}}}
+      responses:
+        "200": {description: "The host's certificate.", content: {application/json: {schema: {$ref: "#/components/schemas/Membership"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/hosts/renewal:
+    post:
+      operationId: renew
+      summary: Renew the calling host's certificate. For a joined host's daemon.
+      responses:
+        "200": {description: "The new certificate.", content: {application/json: {schema: {$ref: "#/components/schemas/Membership"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/hosts/link:
+    post:
+      operationId: openHostLink
+      summary: Wait for files to copy. For a joined host's daemon.
+      parameters:
+        - {$ref: "#/components/parameters/Upgrade"}
+      responses:
+        "101": {$ref: "#/components/responses/Stream"}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/nodes/{name}/link:
+    post:
+      operationId: openNodeLink
+      summary: Take jobs. For a node's daemon.
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}, description: "The host's name."}
+        - {$ref: "#/components/parameters/Upgrade"}
+      responses:
+        "101": {$ref: "#/components/responses/Stream"}
+        default: {$ref: "#/components/responses/Refusal"}
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer, description: "On the TLS port: a running job's token, or an invitation's secret."}
+  parameters:
+    JobID: {name: id, in: path, required: true, schema: {type: string}, description: "A job id, such as 7, 7.head, 8[] or 8[2]."}
+    Upgrade: {name: Upgrade, in: header, required: true, schema: {type: string, enum: [pbsgate/1]}, description: "The protocol of the stream."}
+  responses:
+    Stream: {description: "The connection has become a two-way stream, whose format is private to pbsgate's own programs."}
+    Refusal:
+      description: 400 for a malformed request, 403 for a lack of rights, 404 for an unknown job, queue or node, 500 and 503 for the server's faults, and 422 for the rest.
+      content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
+  schemas:
+    Text:
+      description: Any bytes. They are a string if they are UTF-8.
+      oneOf:
+        - {type: string}
+        - {type: object, required: [base64], properties: {base64: {type: string, format: byte}}}
+    Kind: {type: string, enum: [server, queue, node, backend]}
+    Command: {type: string, enum: [create, delete, set, unset]}
+    HostRole: {type: string, enum: [node, submit]}
+    State: {type: string, enum: [Q, H, W, R, S, C]}
+    Empty: {type: object}
+    Error:
+      type: object
+      required: [code, message]
+      properties:
+        code: {type: integer, description: "Torque's error number."}
+        message: {type: string, description: "The whole text."}
+        subject: {type: string}
+        detail: {type: string}
+        hint: {type: string}
+    Position:
+      type: object
+      properties:
+        file: {type: string}
+        line: {type: integer}
+        column: {type: integer}
+    Finding:
+      type: object
+      required: [level, subject, reason]
+      properties:
+        level: {type: string, enum: [exact, approximated, ignored, refused]}
+        position: {$ref: "#/components/schemas/Position"}
+        subject: {type: string}
+        reason: {type: string}
+    Setting:
+      type: object
+      required: [name, value]
+      properties:
+        name: {type: string, description: "As in qstat -f, such as Job_Name, queue or Resource_List.nodes."}
+        value: {$ref: "#/components/schemas/Text"}
+        position: {$ref: "#/components/schemas/Position"}
+    Submission:
+      type: object
+      properties:
+        key: {type: string, description: "A repeat with the same key returns the first job."}
+        script: {$ref: "#/components/schemas/Text"}
+        command: {type: array, items: {$ref: "#/components/schemas/Text"}, description: "A program and its arguments, in place of a script."}
+        settings: {type: array, items: {$ref: "#/components/schemas/Setting"}, description: "Directives in the script are not read."}
+        environment: {type: array, items: {$ref: "#/components/schemas/Text"}, description: "NAME=value entries."}
+        findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
+    Submitted:
+      type: object
+      required: [id]
+      properties:
+        id: {type: string}
+        findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
+    Attribute:
+      type: object
+      required: [name, value]
+      properties:
+        name: {type: string}
+        value: {$ref: "#/components/schemas/Text"}
+        time: {type: boolean, description: "The value is a time."}
+        members: {type: array, items: {type: string}, description: "The entries of a list."}
+        read_only: {type: boolean}
+    Job:
+      type: object
+      required: [id, name, user, queue, state]
+      properties:
+        id: {type: string}
+        name: {$ref: "#/components/schemas/Text"}
+        user: {type: string}
+        queue: {type: string}
+        state: {$ref: "#/components/schemas/State"}
+        cpu_time: {type: string, description: "HH:MM:SS, once the job has started."}
+        attributes: {type: array, items: {$ref: "#/components/schemas/Attribute"}}
+    JobList:
+      type: object
+      required: [server, dialect, jobs]
+      properties:
+        server: {type: string}
+        dialect: {type: string, enum: [torque, pbspro]}
+        jobs: {type: array, items: {$ref: "#/components/schemas/Job"}}
+    Outcome:
+      type: object
+      properties:
+        exit_status: {type: integer, description: "Absent if the job never ran. For an array, 0 if every element succeeded and 1 if not."}
+        comment: {type: string}
+    Action:
+      type: object
+      required: [jobs]
+      properties:
+        jobs: {type: array, items: {type: string}, description: "Job ids. For delete, all stands for every job that the caller controls."}
+        range: {type: string, description: "For delete, hold, release and alter: elements of the named arrays."}
+        holds: {type: string, description: "For hold and release: letters from uos."}
+        settings: {type: array, items: {$ref: "#/components/schemas/Setting"}, description: "For alter."}
+        queue: {type: string, description: "For move."}
+        signal: {type: string, description: "For signal: a name, a number, suspend or resume."}
+        kill_delay: {type: integer, description: "For delete: the seconds between SIGTERM and SIGKILL."}
+        purge: {type: boolean, description: "For delete: do not wait for the backend."}
+        text: {$ref: "#/components/schemas/Text"}
+        streams: {type: string, description: "For message: o, e or oe."}
+        hosts: {type: string, description: "For run: names joined by +."}
+    Result:
+      type: object
+      required: [id]
+      properties:
+        id: {type: string}
+        error: {$ref: "#/components/schemas/Error"}
+        findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
+    Results:
+      type: object
+      required: [results]
+      properties:
+        results: {type: array, items: {$ref: "#/components/schemas/Result"}}
+    Record:
+      type: object
+      required: [time, source, text]
+      properties:
+        time: {type: integer, format: int64}
+        source: {type: string, description: "A for accounting, S for the server."}
+        text: {$ref: "#/components/schemas/Text"}
+    Trace:
+      type: object
+      required: [id, records]
+      properties:
+        id: {type: string}
+        records: {type: array, items: {$ref: "#/components/schemas/Record"}}
+    Object:
+      type: object
+      required: [name, attributes]
+      properties:
+        name: {type: string}
+        attributes: {type: array, items: {$ref: "#/components/schemas/Attribute"}, nullable: true}
+    Objects:
+      type: object
+      required: [server, objects]
+      properties:
+        server: {type: string}
+        objects: {type: array, items: {$ref: "#/components/schemas/Object"}}
+    Change:
+      type: object
+      required: [name]
+      properties:
+        name: {type: string}
+        operator: {type: string, enum: ["=", "+=", "-="]}
+        value: {type: string, description: "Commas separate the members of a list."}
+    Directive:
+      type: object
+      required: [command, kind]
+      properties:
+        command: {$ref: "#/components/schemas/Command"}
+        kind: {$ref: "#/components/schemas/Kind"}
+        name: {type: string, description: "Absent for the server."}
+        changes: {type: array, items: {$ref: "#/components/schemas/Change"}}
+    Configured:
+      type: object
+      properties:
+        findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
+    Event:
+      type: object
+      required: [type, time]
+      properties:
+        type: {type: string, enum: [ready, resync, job, config]}
+        time: {type: integer, format: int64}
+        job: {$ref: "#/components/schemas/JobChange"}
+        config: {$ref: "#/components/schemas/ConfigChange"}
+    JobChange:
+      type: object
+      required: [id, user, queue, state]
+      properties:
+        id: {type: string}
+        user: {type: string}
+        queue: {type: string}
+        state: {$ref: "#/components/schemas/State"}
+        previous: {$ref: "#/components/schemas/State"}
+        exit_status: {type: integer}
+    ConfigChange:
+      type: object
+      required: [command, kind, name]
+      properties:
+        command: {$ref: "#/components/schemas/Command"}
+        kind: {$ref: "#/components/schemas/Kind"}
+        name: {type: string}
+    Health:
+      type: object
+      required: [status]
+      properties:
+        status: {type: string, enum: [ok]}
+    Terminal:
+      type: object
+      required: [side]
+      properties:
+        side: {type: string, enum: [user, job]}
+    Task:
+      type: object
+      required: [host]
+      properties:
+        host: {type: string}
+    Copy:
+      type: object
+      required: [kind, path]
+      properties:
+        kind: {type: string, enum: [deliver, put, get]}
+        path: {$ref: "#/components/schemas/Text"}
+        name: {$ref: "#/components/schemas/Text"}
+        umask: {type: integer}
+        append: {type: boolean}
+    Invite:
+      type: object
+      required: [name, role, seconds]
+      properties:
+        name: {type: string}
+        role: {$ref: "#/components/schemas/HostRole"}
+        seconds: {type: integer, description: "How long the token holds."}
+    Invitation:
+      type: object
+      required: [token]
+      properties:
+        token: {type: string, description: "HOST:PORT,FINGERPRINT,SECRET"}
+    Join:
+      type: object
+      required: [public_key, cores]
+      properties:
+        public_key: {type: string, format: byte, description: "Ed25519."}
+        cores: {type: integer, description: "Sizes a node that is not configured yet."}
+    Membership:
+      type: object
+      required: [name, role, certificate]
+      properties:
+        name: {type: string}
+        role: {$ref: "#/components/schemas/HostRole"}
+        certificate: {type: string, format: byte, description: "DER."}
+    Host:
+      type: object
+      required: [name, role, connected, revoked, expires]
+      properties:
+        name: {type: string}
+        role: {$ref: "#/components/schemas/HostRole"}
+        connected: {type: boolean}
+        revoked: {type: boolean}
+        expires: {type: integer, format: int64}
+    Hosts:
+      type: object
+      required: [hosts]
+      properties:
+        hosts: {type: array, items: {$ref: "#/components/schemas/Host"}, nullable: true}
