@@ -91,6 +91,7 @@ func (s *site) boot(index int) *host {
 	h.holder.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS, Cloneflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWUTS}
 	s.check(h.holder.Start())
 	s.t.Cleanup(func() {
+		h.plug("up")
 		h.stop(syscall.SIGUSR1)
 		_ = h.holder.Process.Kill()
 		_ = h.holder.Wait()

@@ -1,0 +1,198 @@
+package hosts
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
+)
+
+// threeNodes is a server, a login host and three nodes.
+type threeNodes struct {
+	*site
+	login *host
+	nodes []*host
+}
+
+func TestAClusterOfFiveHosts(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "set server node_requeue_delay = 1")
+	c := threeNodes{site: s, login: s.join(0, "--submit-only")}
+	for i := range 3 {
+		c.nodes = append(c.nodes, s.join(i+1, ""))
+	}
+	s.Qmgr("set node c1,c2,c3 np = 2")
+	for _, step := range []struct {
+		name string
+		run  func(threeNodes)
+	}{
+		{"an MPI job spans three nodes", threeNodes.runMPI},
+		{"files reach a submit host that shares no folder", threeNodes.relayFiles},
+		{"a daemon is restarted under a running job", threeNodes.restartDaemon},
+		{"a node is cut off and brought back", threeNodes.cutOff},
+		{"commands work in a job and see an outage as one", threeNodes.useCommands},
+	} {
+		// A step that fails leaves the cluster in no state for the next.
+		if t.Log(step.name); !t.Failed() {
+			step.run(c)
+		}
+	}
+}
+
+const mpiProgram = `#include <mpi.h>
+#include <stdio.h>
+#include <unistd.h>
+int main(int argc, char **argv) {
+	int one = 1, ranks;
+	char host[64];
+	MPI_Init(&argc, &argv);
+	MPI_Allreduce(&one, &ranks, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
+	gethostname(host, sizeof host);
+	printf("%s %d\n", host, ranks);
+	return MPI_Finalize();
+}
+`
+
+func (c threeNodes) runMPI() {
+	if _, err := exec.LookPath("mpicc.openmpi"); err != nil && os.Getenv("CI") == "" {
+		c.t.Log("Open MPI is not installed, so pbsdsh stands in")
+		c.Await("C", c.login.user(`echo 'pbsdsh -o -u hostname | sort' | qsub -l nodes=3:ppn=2 -j oe -o mpi.out`))
+		c.equal("the output", "c1\nc2\nc3\n", c.Read("mpi.out"))
+		return
+	}
+	c.Write("ranks.c", mpiProgram)
+	c.Write("mpi.pbs", "cd $PBS_O_WORKDIR\nmpirun.openmpi --mca btl self,tcp --mca pml ob1 --mca mpi_yield_when_idle 1 ./ranks | sort\n")
+	c.Await("C", c.login.user("mpicc.openmpi -o ranks ranks.c && qsub -l nodes=3:ppn=2,walltime=80 -j oe -o mpi.out mpi.pbs"))
+	c.equal("the output", "c1 6\nc1 6\nc2 6\nc2 6\nc3 6\nc3 6\n", c.Read("mpi.out"))
+}
+
+func (c threeNodes) relayFiles() {
+	id := c.login.user(`cd ` + c.local + `; echo data >in; mkdir results
+echo 'tr a-z A-Z <local/staged >local/made; echo "$PBS_O_HOST to $(hostname)"; echo lost >&2' |
+qsub -N relay -l nodes=c2 -e "$PWD/missing/err" -o out -W umask=027 -W "stagein=local/staged@login:$PWD/in,stageout=local/made@login:$PWD/results"`)
+	c.Await("C", id)
+	c.equal("the files on the login host", "login to c2\nDATA\n640 "+c.User.Name, c.login.user("cd "+c.local+"; cat out results/made; stat -c '%a %U' out"))
+	c.equal("the files left on the node", "", c.nodes[1].user("ls "+c.local))
+	c.equal("the owner", c.User.Name+"@login", c.Attr(id, "Job_Owner"))
+	_, kept, _ := strings.Cut(c.Attr(id, "sched_hint"), "kept as c2:")
+	c.equal("the kept output", "lost", c.nodes[1].user("cat "+testbed.Quote(kept)))
+
+	c.Await("C", c.Must("cd "+c.local+"; echo hostname | qsub -l nodes=c3 -j oe -o out"))
+	c.equal("the output on the server's host", "c3", c.Must("cat "+c.local+"/out"))
+}
+
+// waiter makes NAME.HOST, holds a lock of that name, and ends when go.NAME exists.
+const waiter = `'cd $PBS_O_WORKDIR; exec 9>$PBS_JOBNAME.$(hostname); flock 9; hostname; until [ -e go.$PBS_JOBNAME ]; do sleep 0.1; done; exit 6'`
+
+func (c threeNodes) restartDaemon() {
+	id := c.login.user("echo " + waiter + " | qsub -N steady -l nodes=c1 -j oe -o steady.out")
+	c.AwaitFile("steady.c1")
+	c.Await("R", id)
+	c.Qmgr("set server node_requeue_delay = 600")
+	c.nodes[0].stop(syscall.SIGKILL)
+	c.nodes[0].start()
+	c.Must("touch go.steady")
+	c.Await("C", id)
+	c.equal("the status, starts and output", "6 1 c1\n", c.Attr(id, "exit_status")+" "+c.Attr(id, "start_count")+" "+c.Read("steady.out"))
+}
+
+func (c threeNodes) cutOff() {
+	c.Qmgr("set server node_requeue_delay = 1")
+	again := c.login.user("echo " + waiter + " | qsub -N again -j oe -o again.out")
+	once := c.login.user("echo " + waiter + " | qsub -N once -r n -l nodes=c1")
+	c.AwaitFile("again.c1")
+	c.AwaitFile("once.c1")
+	c.Await("R", again, once)
+	c.nodes[0].plug("down")
+	c.AwaitFile("again.c2")
+	c.Await("C", once)
+	c.equal("the nodes that are down", "c1", c.Must("pbsnodes -l down | cut -d' ' -f1"))
+	if comment := c.Attr(once, "comment"); c.Attr(once, "exit_status") != "-4" || !strings.Contains(comment, "c1") {
+		c.t.Errorf("the job that may not run again ended with %s: %s", c.Attr(once, "exit_status"), comment)
+	}
+	c.nodes[0].plug("up")
+	testbed.Eventually(c.t, "c1 to kill what was given away and come back", func() bool {
+		return c.Run(`flock -n again.c1 true && flock -n once.c1 true && [ -z "$(pbsnodes -l down)" ]`).Status == 0
+	})
+	c.Must("touch go.again")
+	c.Await("C", again)
+	c.equal("the status, starts and output", "6 2 c2\n", c.Attr(again, "exit_status")+" "+c.Attr(again, "start_count")+" "+c.Read("again.out"))
+}
+
+func (c threeNodes) useCommands() {
+	c.Qmgr("set server node_requeue_delay = 600")
+	c.Await("C", c.login.user(`echo 'qstat -f $(echo true | qsub -h) | grep Job_Owner' | qsub -l nodes=c3 -j oe -o inside.out`))
+	c.equal("the output", "    Job_Owner = "+c.User.Name+"@c3\n", c.Read("inside.out"))
+	c.Qmgr("set server allow_node_submit = False")
+	c.refuses(c.nodes[2].run(c.User, "echo true | qsub"), "allow_node_submit")
+
+	c.KillServer()
+	c.refuses(c.login.run(c.User, "qstat"), "cannot connect to server")
+	c.Up()
+	c.Await("C", c.login.user("echo true | qsub -l nodes=3"))
+}
+
+func (s *site) refuses(r testbed.Result, cause string) {
+	s.t.Helper()
+	if r.Status == 0 || !strings.Contains(r.Stderr, cause) {
+		s.t.Errorf("got %v, want a refusal with %q", r, cause)
+	}
+}
+
+func TestAHostIsTrustedOnlyAsFarAsItsTokenSays(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "")
+	s.refuses(s.Run("pbsgate hosts invite c1"), "Unauthorized")
+	node, token := s.boot(1), s.root("pbsgate hosts invite c1")
+	s.refuses(node.run(s.Manager, "pbsgate join "+strings.Replace(token, ",c1:", ",c2:", 1)), "wrong, used or expired")
+	s.refuses(node.run(s.Manager, "pbsgate join "+strings.Replace(token, ",", ",0", 1)), "another server")
+	brief := s.root("pbsgate hosts invite c1 --valid 1s")
+	expiry := strings.Split(brief, ":")[3]
+	testbed.Eventually(t, "the token to expire", func() bool { return s.Run("(($(date +%s) > "+expiry+"))").Status == 0 })
+	s.refuses(node.run(s.Manager, "pbsgate join "+brief), "wrong, used or expired")
+	node.root("echo " + token + " | pbsgate join")
+	s.refuses(s.boot(2).run(s.Manager, "pbsgate join "+token), "wrong, used or expired")
+	node.start()
+
+	// Root on a node may do what a health check does, and no more.
+	node.root("pbsnodes -o -N 'NHC: disk' c1 && pbsnodes -c -N '' c1")
+	for _, command := range []string{"pbsnodes -o spare", "qmgr -c 'set node c1 np = 99'", "qmgr -c 'create queue mine'", "pbsgate hosts invite c3", "qterm"} {
+		s.refuses(node.run(s.Manager, command), "Unauthorized")
+	}
+	id := s.Submit("true", "-h")
+	s.refuses(node.run(s.Other, "qdel "+id), "Unauthorized")
+	s.refuses(node.run(s.User, "pbsnodes -o c1"), "Unauthorized")
+	s.refuses(node.run(s.User, "cat "+filepath.Join(node.state, "server_priv", "membership.json")), "Permission denied")
+
+	s.root("pbsgate hosts revoke c1")
+	s.refuses(node.run(s.User, "qstat"), "revoked")
+	testbed.Eventually(t, "the revoked node to be down", func() bool { return strings.HasPrefix(s.Must("pbsnodes -l down"), "c1 ") })
+	node.stop(syscall.SIGTERM)
+	node.root("pbsgate join " + s.root("pbsgate hosts invite c1"))
+	node.start()
+}
+
+func TestCertificatesRenewThemselves(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "set server certificate_lifetime = 12")
+	login := s.join(0, "--submit-only")
+	first := s.root(`date -d "$(pbsgate hosts | awk '$1 == "login" { print $4, $5 }')" +%s`)
+	testbed.Eventually(t, "the first certificate to expire", func() bool { return s.Run("(($(date +%s) > "+first+"))").Status == 0 })
+	login.stop(syscall.SIGTERM)
+	login.start()
+	s.equal("the owner", s.User.Name+"@login", s.Attr(login.user("echo true | qsub -h"), "Job_Owner"))
+}
+
+func TestNothingListensUntilTheSiteSaysSo(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "")
+	ports := `ss -Hltnp | grep -c "pid=$(cat "$PBSGATE_HOME/server.pid")," || true`
+	s.equal("the ports with listen set", "1", s.root(ports))
+	s.Qmgr("unset server listen")
+	s.equal("the ports without it", "0", s.root(ports))
+	s.refuses(s.RunManager("pbsgate hosts invite c1"), "set server listen")
+}
