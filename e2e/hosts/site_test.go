@@ -132,9 +132,9 @@ func (h *host) run(as testbed.Account, snippet string) testbed.Result {
 	return testbed.Result{Stdout: stdout.String(), Stderr: stderr.String(), Status: cmd.ProcessState.ExitCode()}
 }
 
-func (h *host) root(snippet string) string {
+func (h *host) root(snippet string) {
 	h.t.Helper()
-	return h.succeed(snippet, h.run(h.Manager, "PATH=$PATH:/usr/sbin:/sbin; "+snippet))
+	h.succeed(snippet, h.run(h.Manager, "PATH=$PATH:/usr/sbin:/sbin; "+snippet))
 }
 
 func (h *host) user(snippet string) string {
