@@ -3,7 +3,7 @@ PREFIX ?= /usr/local
 GO ?= go
 export CGO_ENABLED = 0
 
-.PHONY: build run install test test-slurm test-clients lint clean
+.PHONY: build run install package test test-slurm test-clients lint clean
 
 build:
 	$(GO) build -trimpath -o $(BIN)/pbsgate ./cmd/pbsgate
@@ -19,6 +19,18 @@ install: build
 	$(root)/bin/pbsgate shims install $(root)/bin
 	$(BIN)/pbsgate manual $(root)/share/man/man1
 	for shell in bash zsh fish; do $(BIN)/pbsgate completion $$shell >$(root)/share/pbsgate/completion.$$shell || exit; done
+
+# For this machine's architecture, since the program writes its own man pages.
+NFPM ?= $(GO) run github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
+VERSION ?= $(shell git describe --tags --match 'v[0-9]*' 2>/dev/null || echo 0.0.0)
+MAINTAINER ?= The pbsgate project
+package:
+	rm -rf dist/stage
+	umask 022 && $(MAKE) install DESTDIR=dist/stage PREFIX=/usr/lib/pbsgate
+	for format in deb rpm; do \
+		PACKAGE_VERSION='$(VERSION)' PACKAGE_MAINTAINER='$(MAINTAINER)' PACKAGE_ARCH=$$($(GO) env GOARCH) \
+		$(NFPM) package --config packaging/nfpm.yaml --packager $$format --target dist || exit; \
+	done
 
 test:
 	$(GO) test ./...
@@ -40,4 +52,4 @@ lint:
 	$(GO) vet ./...
 
 clean:
-	rm -rf $(BIN)
+	rm -rf $(BIN) dist

@@ -1,0 +1,81 @@
+package operation
+
+import (
+	"crypto/ed25519"
+	"crypto/tls"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"testing"
+
+	"github.com/pbsgate/pbsgate/internal/api"
+)
+
+func TestExchangesMatchTheDescription(t *testing.T) {
+	s := newSite(t)
+	s.call(200, "POST /v1/config", fmt.Sprintf(`{"command": "set", "kind": "server", "changes": [
+		{"name": "acl_roots", "operator": "+=", "value": "root"}, {"name": "log_level", "operator": "=", "value": "3"},
+		{"name": "listen", "operator": "=", "value": %q}]}`, s.freeAddress()))
+	s.jobRoutes()
+	for _, path := range []string{"config/server", "config/queue", "config/node", "config/backend", "events", "health", "metrics", "backup", "openapi", "hosts"} {
+		s.call(200, "GET /v1/"+path, "")
+	}
+	s.hostRoutes()
+	s.call(200, "POST /v1/shutdown", "")
+	s.expect(s.RunManager("pbsgate down"), 0, "")
+	for path, item := range s.doc.Paths.Map() {
+		for method, operation := range item.Operations() {
+			if !s.succeeded[operation.OperationID] {
+				t.Errorf("%s %s was not tried", method, path)
+			}
+		}
+	}
+}
+
+func (s *site) submit(fields string) string {
+	s.t.Helper()
+	var job api.Submitted
+	s.check(json.Unmarshal(s.call(200, "POST /v1/jobs", fmt.Sprintf(`{"environment": ["PBS_O_WORKDIR=%s", {"base64": "WD3/"}], %s}`, s.User.Work, fields)), &job))
+	return job.ID
+}
+
+func (s *site) jobRoutes() {
+	id := s.submit(`"key": "k", "script": "sleep 600", "settings": [{"name": "Resource_List.nodes", "value": "n1:ppn=2"}]`)
+	s.Await("R", id)
+	s.call(200, "GET /v1/jobs?attribute=all&elements=true&arrays=true&queue=batch", "")
+	s.call(404, "GET /v1/jobs?id=999", "")
+	s.upgrade(101, "POST /v1/jobs/"+id+"/tasks", `{"host": "n1"}`)
+	s.upgrade(101, "POST /v1/jobs/"+id+"/files", fmt.Sprintf(`{"kind": "get", "path": %q}`, s.Path("none")))
+	s.upgrade(400, "POST /v1/jobs/"+id+"/terminal", `{"side": "user"}`)
+	s.call(200, "POST /v1/actions/delete", fmt.Sprintf(`{"jobs": [%q, "999"], "kill_delay": 0}`, id))
+	s.call(200, "GET /v1/jobs/"+id+"/outcome", "")
+	s.call(200, "GET /v1/jobs/"+id+"/trace?days=1", "")
+	id = s.submit(`"command": ["true"], "settings": [{"name": "interactive", "value": "True"}, {"name": "Hold_Types", "value": "u"}]`)
+	s.upgrade(101, "POST /v1/jobs/"+id+"/terminal", `{"side": "user"}`)
+}
+
+func (s *site) hostRoutes() {
+	var invitation api.Invitation
+	s.check(json.Unmarshal(s.call(200, "POST /v1/hosts/invitations", `{"name": "far", "role": "node", "seconds": 600}`), &invitation))
+	public, private, err := ed25519.GenerateKey(nil)
+	s.check(err)
+	remote, local := api.ParseRemote(invitation.Token), s.client
+	s.client = dialing(remote.Dial)
+	s.call(http.StatusForbidden, "GET /v1/metrics", "")
+	var member api.Membership
+	join := fmt.Sprintf(`{"public_key": %q, "cores": 1}`, base64.StdEncoding.EncodeToString(public))
+	s.check(json.Unmarshal(s.call(200, "POST /v1/hosts/join", join, "Authorization", "Bearer "+remote.Token), &member))
+	joined := *remote
+	joined.Certificate = func() *tls.Certificate {
+		return &tls.Certificate{Certificate: [][]byte{member.Certificate}, PrivateKey: private}
+	}
+	s.client = dialing(joined.Dial)
+	s.call(200, "POST /v1/hosts/renewal", "")
+	s.upgrade(101, "POST /v1/hosts/link", "")
+	s.upgrade(101, "POST /v1/nodes/far/link", "")
+	s.call(http.StatusForbidden, "GET /v1/backup", "", api.UserHeader, fmt.Sprintf("%d:%s", s.Manager.UID, s.Manager.Name))
+	s.client = local
+	s.call(200, "GET /v1/hosts", "")
+	s.call(200, "POST /v1/hosts/far/revocation", "")
+}

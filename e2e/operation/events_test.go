@@ -1,0 +1,106 @@
+package operation
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os/exec"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/home"
+	"github.com/pbsgate/pbsgate/internal/testbed"
+)
+
+// follower reads an event stream through curl, which can run as any user.
+type follower struct {
+	*site
+	lines *bufio.Scanner
+	last  string
+}
+
+func (s *site) follow(as testbed.Account, socket, after string) *follower {
+	if _, err := exec.LookPath("curl"); err != nil {
+		s.t.Skip("curl is not installed")
+	}
+	ctx, cancel := context.WithTimeout(s.t.Context(), 90*time.Second)
+	curl := s.Command(ctx, as, "exec "+testbed.Quote("curl", "-sN", "--noproxy", "*", "--unix-socket", socket, "-H", "Last-Event-ID: "+after, "http://pbsgate/v1/events"))
+	out, err := curl.StdoutPipe()
+	s.check(err)
+	s.check(curl.Start())
+	s.t.Cleanup(func() { cancel(); _ = curl.Wait() })
+	return &follower{site: s, lines: bufio.NewScanner(out)}
+}
+
+// sees requires the next events to be these.
+func (f *follower) sees(want ...string) {
+	f.t.Helper()
+	var got []string
+	for len(got) < len(want) && f.lines.Scan() {
+		switch field, value, _ := strings.Cut(f.lines.Text(), ": "); field {
+		case "id":
+			f.last = value
+		case "data":
+			got = append(got, f.summarize([]byte(value)))
+		}
+	}
+	f.equal("events", want, got)
+}
+
+func (f *follower) summarize(data []byte) string {
+	var plain any
+	f.check(json.Unmarshal(data, &plain))
+	f.check(f.doc.Components.Schemas["Event"].Value.VisitJSON(plain))
+	var e api.Event
+	f.check(json.Unmarshal(data, &e))
+	switch {
+	case e.Job != nil && e.Job.ExitStatus != nil:
+		return fmt.Sprintf("%s %s>%s %d", e.Job.ID, e.Job.Previous, e.Job.State, *e.Job.ExitStatus)
+	case e.Job != nil:
+		return fmt.Sprintf("%s %s>%s", e.Job.ID, e.Job.Previous, e.Job.State)
+	case e.Config != nil:
+		return fmt.Sprintf("%s %s %s", e.Config.Command, e.Config.Kind, e.Config.Name)
+	}
+	return string(e.Type)
+}
+
+func TestEventsFollowAJobAndResume(t *testing.T) {
+	s := newSite(t)
+	f := s.follow(s.User, s.State.Socket(), "")
+	f.sees("ready")
+	id := s.Submit(gated("a")+"; exit 3", "-h")
+	s.Must("qrls " + id)
+	f.sees(id+" >H", id+" H>Q", id+" Q>R")
+	s.Write("a.go", "")
+	s.Await("C", id)
+	s.Qmgr("create queue extra\nset node n1 note = x\ndelete queue extra")
+	f = s.follow(s.User, s.State.Socket(), f.last)
+	f.sees(id+" R>C 3", "create queue extra", "set node n1", "delete queue extra")
+	s.KillServer()
+	s.Up()
+	s.follow(s.User, s.State.Socket(), f.last).sees("resync")
+}
+
+func TestEventsHideOtherUsersJobsAlsoOnAJoinedHost(t *testing.T) {
+	s := newSite(t)
+	s.NeedOther()
+	s.Qmgr("set server query_other_jobs = False\nset server listen = " + s.freeAddress())
+	login := home.Dir(string(s.State) + "-login")
+	there := home.Variable + "=" + testbed.Quote(string(login))
+	s.expect(s.RunManager(`token=$(pbsgate hosts invite login --submit-only) && `+there+` pbsgate join "$token"`), 0, "")
+	daemon := s.Command(t.Context(), s.Manager, there+" exec pbsgate node")
+	s.check(daemon.Start())
+	t.Cleanup(func() { _ = daemon.Wait() })
+	testbed.Eventually(t, "the joined host", func() bool { return s.RunOther(there+" qstat").Status == 0 })
+
+	here, afar := s.follow(s.Other, s.State.Socket(), ""), s.follow(s.Other, login.Socket(), "")
+	here.sees("ready")
+	afar.sees("ready")
+	s.Submit("true", "-h")
+	own := strings.TrimSpace(s.RunOther("echo true | qsub -h").Stdout)
+	here.sees(own + " >H")
+	afar.sees(own + " >H")
+}

@@ -1,0 +1,146 @@
+// Package operation tests the API against its description, events, metrics, backup and restore, on the real server.
+package operation
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/getkin/kin-openapi/openapi3"
+	"github.com/getkin/kin-openapi/openapi3filter"
+	"github.com/getkin/kin-openapi/routers"
+	"github.com/getkin/kin-openapi/routers/legacy"
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/testbed"
+	"github.com/pbsgate/pbsgate/internal/unixsock"
+)
+
+func TestMain(m *testing.M) {
+	openapi3filter.RegisterBodyDecoder("application/gzip", openapi3filter.FileBodyDecoder)
+	openapi3filter.RegisterBodyDecoder("text/event-stream", openapi3filter.PlainBodyDecoder)
+	testbed.Main(m)
+}
+
+// site is a cluster, with a client that holds every exchange against the description that the server gives.
+type site struct {
+	*testbed.Cluster
+	t      *testing.T
+	client *http.Client
+	doc    *openapi3.T
+	router routers.Router
+	// succeeded holds the ids of the operations that have been answered without a refusal.
+	succeeded map[string]bool
+}
+
+func newSite(t *testing.T) *site {
+	t.Parallel()
+	s := &site{Cluster: testbed.Start(t, testbed.Options{}), t: t, succeeded: map[string]bool{}}
+	s.client = dialing(func(context.Context) (net.Conn, error) { return unixsock.Dial(s.State.Socket()) })
+	_, text := s.get(s.client, "http://pbsgate/v1/openapi")
+	var err error
+	s.doc, err = openapi3.NewLoader().LoadFromData([]byte(text))
+	s.check(err)
+	s.router, err = legacy.NewRouter(s.doc)
+	s.check(err)
+	return s
+}
+
+func dialing(dial func(context.Context) (net.Conn, error)) *http.Client {
+	return &http.Client{Timeout: 90 * time.Second, Transport: &http.Transport{
+		DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
+	}}
+}
+
+func (s *site) check(err error) {
+	s.t.Helper()
+	if err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+func (s *site) equal(what string, want, got any) {
+	s.t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		s.t.Fatalf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+func (s *site) expect(r testbed.Result, status int, text string) {
+	s.t.Helper()
+	if r.Status != status || !strings.Contains(r.Stdout+r.Stderr, text) {
+		s.t.Fatalf("got %v, want status %d and %q", r, status, text)
+	}
+}
+
+// get returns the status zero if nothing answers.
+func (s *site) get(client *http.Client, url string) (status int, body string) {
+	reply, err := client.Get(url)
+	if err != nil {
+		return 0, err.Error()
+	}
+	defer reply.Body.Close()
+	text, err := io.ReadAll(reply.Body)
+	s.check(err)
+	return reply.StatusCode, string(text)
+}
+
+// call takes "METHOD PATH", and headers as names and values in turn. It does not read a reply that has no end.
+func (s *site) call(status int, route, body string, headers ...string) []byte {
+	s.t.Helper()
+	method, path, _ := strings.Cut(route, " ")
+	request, err := http.NewRequestWithContext(s.t.Context(), method, "http://pbsgate"+path, strings.NewReader(body))
+	s.check(err)
+	request.Header.Set("Content-Type", "application/json")
+	for i := 0; i < len(headers); i += 2 {
+		request.Header.Set(headers[i], headers[i+1])
+	}
+	asked := &openapi3filter.RequestValidationInput{Request: request, Options: &openapi3filter.Options{
+		IncludeResponseStatus: true, AuthenticationFunc: openapi3filter.NoopAuthenticationFunc,
+	}}
+	asked.Route, asked.PathParams, err = s.router.FindRoute(request)
+	s.check(err)
+	s.check(openapi3filter.ValidateRequest(s.t.Context(), asked))
+	reply, err := s.client.Do(request)
+	s.check(err)
+	defer reply.Body.Close()
+	var text []byte
+	if reply.StatusCode != http.StatusSwitchingProtocols && reply.Header.Get("Content-Type") != "text/event-stream" {
+		text, err = io.ReadAll(reply.Body)
+		s.check(err)
+	}
+	if reply.StatusCode != status {
+		s.t.Fatalf("%s: got %s %s, want %d", route, reply.Status, text, status)
+	}
+	s.check(openapi3filter.ValidateResponse(s.t.Context(), &openapi3filter.ResponseValidationInput{
+		RequestValidationInput: asked, Status: status, Header: reply.Header, Body: io.NopCloser(bytes.NewReader(text)), Options: asked.Options,
+	}))
+	if status < http.StatusBadRequest {
+		s.succeeded[asked.Route.Operation.OperationID] = true
+	}
+	return text
+}
+
+func (s *site) upgrade(status int, route, body string) {
+	s.t.Helper()
+	s.call(status, route, body, "Connection", "Upgrade", "Upgrade", api.StreamProtocol)
+}
+
+// freeAddress returns a port on loopback that nothing listens on.
+func (s *site) freeAddress() string {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	s.check(err)
+	defer listener.Close()
+	return listener.Addr().String()
+}
+
+// gated is a script that adds a line to NAME.runs and waits for NAME.go.
+func gated(name string) string {
+	return `cd "$PBS_O_WORKDIR"; echo run >>` + name + `.runs; until [ -e ` + name + `.go ]; do sleep 0.05; done`
+}
