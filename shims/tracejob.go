@@ -60,6 +60,7 @@ func tracejob(c *call) (status int) {
 			status = cmp.Or(status, c.fail(err))
 			continue
 		}
+		slices.SortStableFunc(trace.Records, func(a, b api.Record) int { return cmp.Compare(a.Time, b.Time) })
 		shown := options.filter(trace.Records)
 		if given.has("v") || len(shown) == 0 && !given.has("q") {
 			c.errorf("%s: showing %d of %d records", trace.ID, len(shown), len(trace.Records))

@@ -37,8 +37,8 @@ func (p *parser) extensions(r Resource) (twins []Resource) {
 		case "naccesspolicy", "hostlist", "partition", "gres", "advres", "qos", "flags", "feature", "signal", "software":
 			twins = append(twins, Resource{Name: name, Value: value, Position: r.Position})
 		case "nmatchpolicy":
-			if !strings.EqualFold(value, "exactnode") {
-				p.note(Ignored, written, "a count in nodes= always means hosts, as with exactnode; ask for procs= to share hosts")
+			if p.exactNodes = strings.EqualFold(value, "exactnode"); !p.exactNodes {
+				p.note(Ignored, written, "only exactnode has a counterpart; ask for procs= to share hosts")
 			}
 		default:
 			p.note(Ignored, written, "this extension of Moab and Maui has no counterpart")

@@ -3,6 +3,7 @@ package translate
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -51,6 +52,7 @@ func (p *parser) nodeGroup(r Resource, part part) (Group, error) {
 		}
 	}
 	g.Ranks, g.Threads = g.Cores, g.Cores
+	p.followConventions(&g, slices.ContainsFunc(terms, func(t term) bool { return !t.bare() && (t.Name == "ppn" || t.Name == "ncpus") }))
 	return g, nil
 }
 

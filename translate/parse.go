@@ -21,7 +21,12 @@ const maxNice = 19
 // Parse turns a resource list into a request. A later entry of a name replaces an earlier one, except that
 // [Tasks] entries add up. With no word for processors, the request is for one core. The error is an [*Error].
 func Parse(resources []Resource, dialect Dialect) (Request, []Finding, error) {
-	p := &parser{dialect: dialect, given: map[string]Resource{}}
+	return Conventions{}.Parse(resources, dialect)
+}
+
+// Parse is like the function of that name, for a site with these conventions.
+func (c Conventions) Parse(resources []Resource, dialect Dialect) (Request, []Finding, error) {
+	p := &parser{conventions: c, dialect: dialect, given: map[string]Resource{}}
 	list := p.merge(resources)
 	p.request.Pro = dialect == PBSPro || slices.ContainsFunc(list, func(r Resource) bool { return isProOnly(r.Name) })
 	if err := p.checkConflicts(); err != nil {
@@ -47,11 +52,12 @@ func Parse(resources []Resource, dialect Dialect) (Request, []Finding, error) {
 // parser collects what the entries of a list say. The words for processors depend on each other, so they become
 // groups only at the end.
 type parser struct {
-	dialect  Dialect
-	request  Request
-	findings []Finding
-	given    map[string]Resource
-	levels   map[Resource]Level
+	conventions Conventions
+	dialect     Dialect
+	request     Request
+	findings    []Finding
+	given       map[string]Resource
+	levels      map[Resource]Level
 
 	nodes, selected, tasks []Group
 	// Counts are zero if they were not given.
@@ -60,6 +66,8 @@ type parser struct {
 	// arrangement is place's first word.
 	arrangement string
 	properties  []string
+	// exactNodes is set by nmatchpolicy:exactnode, and nodesAreCores once a bare count has been read as cores.
+	exactNodes, nodesAreCores bool
 }
 
 // merge returns the entries that count, in the order of the list.

@@ -40,6 +40,8 @@ type Request struct {
 	ProcessMemory        int64 `json:"process_memory,omitempty"`
 	ProcessVirtualMemory int64 `json:"process_virtual_memory,omitempty"`
 	FileSize             int64 `json:"file_size,omitempty"`
+	// VirtualMemoryPerNode makes VirtualMemory the amount for each chunk.
+	VirtualMemoryPerNode bool `json:"virtual_memory_per_node,omitempty"`
 
 	Nice     int    `json:"nice,omitempty"`
 	Prologue string `json:"prologue,omitempty"`
@@ -75,6 +77,8 @@ type Group struct {
 	Threads int   `json:"threads"`
 	GPUs    int   `json:"gpus,omitempty"`
 	Memory  int64 `json:"memory,omitempty"`
+	// OneTask makes each chunk a single task on Slurm, however many ranks it has.
+	OneTask bool `json:"one_task,omitempty"`
 	// WholeHost widens each chunk to all cores of its host.
 	WholeHost bool `json:"whole_host,omitempty"`
 	// Spread gives each chunk a host that no other spread chunk has. It has no effect together with Host.

@@ -128,6 +128,10 @@ func (t *slurmer) standInVirtualMemory() {
 	}
 	standIn(t.source("vmem", Tasks), r.VirtualMemory, &r.Memory, "mem")
 	standIn(t.source("pvmem"), r.ProcessVirtualMemory, &r.ProcessMemory, "pmem")
+	if r.VirtualMemoryPerNode && !hasReal {
+		r.giveEachChunk(r.Memory)
+		r.Memory = 0
+	}
 }
 
 // explainRest gives a finding to each entry that has none yet.

@@ -22,7 +22,8 @@ Exits 0 if the script would be accepted, and 1 if it would be refused. 'qsub --h
   --format json      The same as one JSON object.
   --format sbatch    A script for Slurm's sbatch that does what this one does, and needs nothing of pbsgate.
   --partition NAME   The partition to ask for.
-  --backend NAME     Use the maps, features and partitions of the running server's backend of that name.
+  --backend NAME     Use the maps, features and partitions of the running server's backend of that name, and the
+                     server's conventions.
 `
 
 type translateCommand struct {
@@ -115,7 +116,7 @@ func (f *translateFlags) options(ctx context.Context) (preview.Options, error) {
 		return o, err
 	}
 	if f.backend != "" {
-		o.Site, o.Partitions, err = fetchSite(ctx, f.backend)
+		err = fetchSite(ctx, f.backend, &o)
 	}
 	if f.partition != "" {
 		o.Site.Partition, o.Partitions = f.partition, nil

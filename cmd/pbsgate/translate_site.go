@@ -10,12 +10,12 @@ import (
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/config"
 	"github.com/pbsgate/pbsgate/internal/home"
+	"github.com/pbsgate/pbsgate/internal/preview"
 	"github.com/pbsgate/pbsgate/internal/server"
-	"github.com/pbsgate/pbsgate/translate"
 )
 
-// fetchSite asks the server about a backend. The partitions are by queue, with the default queue's also under "".
-func fetchSite(ctx context.Context, name string) (site translate.SlurmSite, partitions map[string]string, err error) {
+// fetchSite fills in what the server says about a backend and about the site's conventions.
+func fetchSite(ctx context.Context, name string, o *preview.Options) (err error) {
 	client := api.NewClient(home.ForClient())
 	client.Patience = 0
 	defer client.Close()
@@ -23,34 +23,36 @@ func fetchSite(ctx context.Context, name string) (site translate.SlurmSite, part
 	for _, kind := range []api.Kind{api.Server, api.Backend, api.Queue, api.Node} {
 		listed, err := client.Objects(ctx, kind)
 		if err != nil {
-			return site, nil, fmt.Errorf("--backend needs a running server: %w", err)
+			return fmt.Errorf("--backend needs a running server: %w", err)
 		}
 		objects[kind] = listed.Objects
 	}
 	i := slices.IndexFunc(objects[api.Backend], func(o api.Object) bool { return o.Name == name })
 	if i < 0 {
-		return site, nil, fmt.Errorf("the server has no Slurm backend %q; it has %s", name, names(objects[api.Backend]))
+		return fmt.Errorf("the server has no Slurm backend %q; it has %s", name, names(objects[api.Backend]))
 	}
 	backend := objects[api.Backend][i].Attributes
-	site = server.SlurmOptions(config.Backend{
+	o.Site = server.SlurmOptions(config.Backend{
 		Partition: backend.Get("partition"), UnknownResources: backend.Get("unknown_resources"),
 		FeatureMap: members(backend, "feature_map"), AccountMap: members(backend, "account_map"),
 		QOSMap: members(backend, "qos_map"), ResourceMap: members(backend, "resource_map"),
 	}).Site
-	site.IsFeature = func(word string) bool {
+	o.Site.IsFeature = func(word string) bool {
 		return slices.ContainsFunc(objects[api.Node], func(node api.Object) bool {
 			return node.Attributes.Get("backend") == name && slices.Contains(members(node.Attributes, "properties"), word)
 		})
 	}
 	defaults := objects[api.Server][0].Attributes
-	partitions = map[string]string{}
+	partitions := map[string]string{}
 	for _, queue := range objects[api.Queue] {
 		if cmp.Or(queue.Attributes.Get("backend"), defaults.Get("default_backend")) == name {
 			partitions[queue.Name] = queue.Attributes.Get("partition")
 		}
 	}
 	partitions[""] = partitions[defaults.Get("default_queue")]
-	return site, partitions, nil
+	o.Partitions = partitions
+	o.Conventions, err = config.ConventionsOf(defaults)
+	return err
 }
 
 func members(attributes api.Attributes, name string) []string {

@@ -134,6 +134,10 @@ func applyChanges[T any](a *application, table []row[T], object *T) error {
 			return &pbs.Error{Code: pbs.UnknownAttribute, Subject: change.Name}
 		}
 		r := table[i]
+		if r.dumped && a.Command != api.Unset {
+			a.note(translate.Ignored, r.name, "this is status, which the server finds out by itself")
+			continue
+		}
 		if r.change == nil {
 			return &pbs.Error{Code: pbs.ReadOnly, Subject: r.name}
 		}
@@ -154,18 +158,6 @@ func applyChanges[T any](a *application, table []row[T], object *T) error {
 		a.noteIneffective(r.name, r.inert, e)
 	}
 	return nil
-}
-
-func (a *application) noteIneffective(name string, inert bool, e edit) {
-	switch {
-	case e.operator == "":
-	case inert:
-		a.note(translate.Ignored, name, "it is kept and printed, but has no effect here")
-	case name == "resources_available":
-		a.note(translate.Approximated, name+"."+e.resource, "nodect lets in jobs that today's nodes cannot hold; no total is enforced")
-	case name == "state" && e.operator != "-=" && strings.Contains(e.value, "down"):
-		a.note(translate.Ignored, "state=down", "a node is down only while it does not answer; use offline")
-	}
 }
 
 const maxNameBytes = 253

@@ -23,6 +23,8 @@ type row[T any] struct {
 	queueType string
 	// inert marks one of Torque's attributes that is kept but has no effect here.
 	inert bool
+	// dumped marks status that Torque prints among the settings.
+	dumped bool
 	// perResource marks an attribute that is written "name.resource".
 	perResource bool
 	// show and change are nil for status, which the gateway supplies.
@@ -246,36 +248,6 @@ func inLargestUnit(value string) string {
 		units = units[1:]
 	}
 	return strconv.FormatInt(n, 10) + units[0]
-}
-
-// inert makes rows for attributes that are only stored, so that a site's old configuration loads and prints.
-func inert[T any](field func(*T) *pbs.Resources, names string) []row[T] {
-	var rows []row[T]
-	for _, name := range strings.Fields(names) {
-		rows = append(rows, row[T]{
-			name: name, role: Operator, inert: true, perResource: strings.HasPrefix(name, "resources_") || strings.HasPrefix(name, "req_"),
-			show: func(o *T) (all api.Attributes) {
-				for _, r := range *field(o) {
-					if r.Name == name || strings.HasPrefix(r.Name, name+".") {
-						all = append(all, shown(r.Name, r.Value)...)
-					}
-				}
-				return all
-			},
-			change: func(o *T, e edit) error {
-				full := strings.TrimSuffix(name+"."+e.resource, ".")
-				value := field(o).Get(full)
-				if on, err := pbs.ParseBool(e.value); err == nil && len(e.value) > 3 {
-					e.value = pbs.FormatBool(on)
-				}
-				entries := members(value)
-				err := list("", func(l *[]string) *[]string { return l }, oneLine).change(&entries, e)
-				*field(o) = field(o).With(pbs.Resource{Resource: translate.Resource{Name: full, Value: strings.Join(entries, ",")}})
-				return err
-			},
-		})
-	}
-	return rows
 }
 
 func anyText(value string) (string, error) { return value, nil }

@@ -106,7 +106,7 @@ func (g *Gateway) expandAll(a *action) {
 func (g *Gateway) actAtOnce(ctx context.Context, a *action, apply func(*tx, *action, selection) error) ([]api.Result, error) {
 	results := make([]api.Result, len(a.Jobs))
 	var affected []pbs.ID
-	err := g.do(func(t *tx) error {
+	err := g.doFor(a.caller, func(t *tx) error {
 		for i, text := range a.Jobs {
 			sel, full, err := g.selectJobs(t.state, a.caller, text, a.indexes)
 			if err == nil {

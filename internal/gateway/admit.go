@@ -153,15 +153,15 @@ func (t *tx) checkRoom(job *pbs.Job, queue *config.Queue) error {
 
 // checkLimits compares what the job asks for with the minima and maxima. A resource that it does not name passes,
 // unless a routing queue on the way has a default for it.
-func (s *state) checkLimits(job *pbs.Job, queue *config.Queue, via []*config.Queue) error {
-	if len(queue.Minima)+len(queue.Maxima)+len(s.config.Server.Maxima) == 0 {
+func (t *tx) checkLimits(job *pbs.Job, queue *config.Queue, via []*config.Queue) error {
+	if len(queue.Minima)+len(queue.Maxima)+len(t.config.Server.Maxima) == 0 {
 		return nil
 	}
 	steered := *job
 	for _, router := range via {
-		steered.Resources = withDefaults(&steered, router.Defaults, s.config.Server.Defaults)
+		steered.Resources = withDefaults(&steered, router.Defaults, t.config.Server.Defaults)
 	}
-	amounts, err := amountsOf(&steered)
+	amounts, err := t.amountsOf(&steered, queue)
 	if err != nil {
 		return resourceRefusal(err)
 	}
@@ -181,7 +181,7 @@ func (s *state) checkLimits(job *pbs.Job, queue *config.Queue, via []*config.Que
 		// The server's maxima are left to the destinations, which may raise them.
 		return cmp.Or(check(queue.Maxima, "queue", "max", 1), check(queue.Minima, "queue", "min", -1))
 	}
-	return cmp.Or(check(queue.Maxima, "queue", "max", 1), check(s.config.Server.Maxima, "server", "max", 1), check(queue.Minima, "queue", "min", -1))
+	return cmp.Or(check(queue.Maxima, "queue", "max", 1), check(t.config.Server.Maxima, "server", "max", 1), check(queue.Minima, "queue", "min", -1))
 }
 
 // place returns "file:line:column: " for the first of the named resources that comes from a script.
@@ -192,37 +192,6 @@ func place(job *pbs.Job, names ...string) string {
 		}
 	}
 	return ""
-}
-
-// amountsOf returns the job's quantities by resource name, with the counts that follow from its layout.
-func amountsOf(job *pbs.Job) (map[string]int64, error) {
-	request, _, err := job.Request()
-	if err != nil {
-		return nil, err
-	}
-	amounts := map[string]int64{}
-	for _, r := range job.Resources {
-		if amount, ok := translate.Amount(r.Name, r.Value); ok {
-			amounts[r.Name] = amount
-		}
-	}
-	var gpus, memory int64
-	for _, g := range request.Groups {
-		gpus += int64(g.Count) * int64(g.GPUs)
-		memory += int64(g.Count) * g.Memory
-	}
-	// A job that names no GPU uses none, so a queue with a minimum of one takes only GPU jobs.
-	amounts["gpus"], amounts["ngpus"] = gpus, gpus
-	if memory > 0 {
-		amounts["mem"] = max(amounts["mem"], memory)
-	}
-	if hasLayout(job) {
-		amounts["procct"] = int64(request.Processors())
-	}
-	if count, err := strconv.ParseInt(nodeCount(job), 10, 64); err == nil {
-		amounts["nodect"] = count
-	}
-	return amounts, nil
 }
 
 // layoutWords are the resources that say how many cores a job gets.

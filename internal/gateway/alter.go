@@ -23,7 +23,7 @@ type plan func(*tx) (commit func(), err error)
 
 // whileRecalled carries out a plan at a moment when no backend holds one of the jobs that has not started, so that
 // none starts with its old attributes. A plan that is refused recalls nothing.
-func (g *Gateway) whileRecalled(ctx context.Context, ids []pbs.ID, p plan) error {
+func (g *Gateway) whileRecalled(ctx context.Context, by Caller, ids []pbs.ID, p plan) error {
 	waiting := func(job *pbs.Job) bool { return job.IsOpen() && !job.IsRunning() }
 	pin := func(t *tx, n int) (outstanding bool) {
 		for _, id := range ids {
@@ -44,7 +44,7 @@ func (g *Gateway) whileRecalled(ctx context.Context, ids []pbs.ID, p plan) error
 		return outstanding
 	}
 	pinned := false
-	err := g.do(func(t *tx) error {
+	err := g.doFor(by, func(t *tx) error {
 		commit, err := p(t)
 		if err != nil {
 			return err
@@ -63,7 +63,7 @@ func (g *Gateway) whileRecalled(ctx context.Context, ids []pbs.ID, p plan) error
 		defer cancel()
 		g.awaitAttempts(ctx, ids, waiting)
 	}
-	return g.do(func(t *tx) error {
+	return g.doFor(by, func(t *tx) error {
 		if pin(t, -1) || err != nil {
 			return cmp.Or(err, error(pbs.Refusef(pbs.Unavailable, "the job's backend has not handed it back, so nothing was changed; try again")))
 		}
@@ -128,7 +128,7 @@ func (g *Gateway) alter(ctx context.Context, a *action, text string) api.Result 
 		return target.finish(err)
 	}
 	p := g.planEdit(a, text, func(t *tx, job *pbs.Job) error { return t.alterJob(a, target, job) })
-	if err := g.whileRecalled(ctx, []pbs.ID{target.job.ID}, p); err != nil {
+	if err := g.whileRecalled(ctx, a.caller, []pbs.ID{target.job.ID}, p); err != nil {
 		return target.finish(err)
 	}
 	if asked(a.Settings).has(pbs.ResourcePrefix + "walltime") {
@@ -165,7 +165,7 @@ func (t *tx) alterJob(a *action, target *target, job *pbs.Job) error {
 		return err
 	}
 	findings, err := t.readmit(&old, job, a.caller, target.owner)
-	findings = append(settings.inertSettings(job, nil), findings...)
+	findings = append(settings.inertSettings(job), findings...)
 	job.Findings, target.result.Findings = mergeFindings(job.Findings, findings), findings
 	return err
 }
@@ -221,7 +221,7 @@ func (g *Gateway) conveyWalltime(ctx context.Context, a *action, target *target)
 		if failure == nil {
 			continue
 		}
-		err = cmp.Or(g.do(func(t *tx) error {
+		err = cmp.Or(g.doFor(a.caller, func(t *tx) error {
 			if before, now := target.state.job(job.ID), t.row(job.ID); before != nil && now != nil {
 				restored := *now
 				restored.Resources = before.Resources
@@ -242,7 +242,7 @@ func (g *Gateway) move(ctx context.Context, a *action, text string) api.Result {
 	if !g.IsLocal(server) {
 		return target.finish(pbs.Refusef(pbs.Unsupported, "jobs cannot move to another server"))
 	}
-	return target.finish(g.whileRecalled(ctx, []pbs.ID{target.job.ID}, g.planEdit(a, text, func(t *tx, job *pbs.Job) (err error) {
+	return target.finish(g.whileRecalled(ctx, a.caller, []pbs.ID{target.job.ID}, g.planEdit(a, text, func(t *tx, job *pbs.Job) (err error) {
 		target.result.Findings, err = t.moveJob(job, name, target.owner)
 		return err
 	})))
@@ -289,7 +289,7 @@ func (g *Gateway) swap(ctx context.Context, a *action, first, second *target) er
 			return err
 		})
 	}
-	return g.whileRecalled(ctx, []pbs.ID{first.job.ID, second.job.ID}, func(t *tx) (func(), error) {
+	return g.whileRecalled(ctx, a.caller, []pbs.ID{first.job.ID, second.job.ID}, func(t *tx) (func(), error) {
 		commitFirst, firstErr := takePlace(first, second)(t)
 		commitSecond, secondErr := takePlace(second, first)(t)
 		return func() { commitFirst(); commitSecond() }, cmp.Or(firstErr, secondErr)
@@ -307,7 +307,7 @@ func (g *Gateway) runNow(ctx context.Context, a *action, text string) api.Result
 		force.hosts = append(force.hosts, entry[:strings.IndexAny(entry+"/", "/:")])
 	}
 	id := target.job.ID
-	err = g.whileRecalled(ctx, []pbs.ID{id}, func(t *tx) (func(), error) {
+	err = g.whileRecalled(ctx, a.caller, []pbs.ID{id}, func(t *tx) (func(), error) {
 		job := t.job(id)
 		switch {
 		case t.role(a.caller) < config.Operator:

@@ -36,6 +36,10 @@ func (g *Gateway) Configure(c Caller, d *api.Directive) (findings []translate.Fi
 	if err == nil {
 		g.opts.Log.Info().Stringer("by", c).Interface("directive", d).Msg("The configuration was changed.")
 	}
+	// qmgr shows findings only on a terminal, since scripts expect Torque's silence.
+	for _, f := range findings {
+		g.opts.Log.Warn().Str("object", strings.TrimSpace(string(d.Kind)+" "+d.Name)).Stringer("finding", f).Msg("A setting does less than it says.")
+	}
 	return findings, err
 }
 
@@ -154,13 +158,13 @@ func (c stateCounts) attributes() api.Attributes {
 
 func (g *Gateway) describeNodes(s *state) []api.Object {
 	objects := []api.Object{}
-	configured := map[string]*config.Node{}
+	configured, conventions := map[string]*config.Node{}, s.config.Server.Conventions()
 	for _, n := range s.config.Nodes {
 		configured[n.Name] = n
 	}
 	for _, n := range g.opts.Native.Nodes() {
 		if node := configured[n.Name]; node != nil {
-			objects = append(objects, api.Object{Name: n.Name, Attributes: node.Describe(nodeStatus(n))})
+			objects = append(objects, api.Object{Name: n.Name, Attributes: node.Describe(nodeStatus(n, conventions))})
 		}
 	}
 	for _, b := range s.config.Backends {
@@ -173,7 +177,7 @@ func (g *Gateway) describeNodes(s *state) []api.Object {
 				Cores: config.Optional[int]{Value: n.Cores, IsSet: true}, GPUs: config.Optional[int]{Value: n.GPUs, IsSet: n.GPUs > 0},
 				Properties: n.Features, Note: n.Note,
 			}
-			attributes := append(node.Describe(nodeStatus(n)), attribute("backend", b.Name))
+			attributes := append(node.Describe(nodeStatus(n, conventions)), attribute("backend", b.Name))
 			for i := range attributes {
 				attributes[i].ReadOnly = true
 			}
@@ -183,7 +187,7 @@ func (g *Gateway) describeNodes(s *state) []api.Object {
 	return objects
 }
 
-func nodeStatus(n backends.Node) api.Attributes {
+func nodeStatus(n backends.Node, conventions pbs.Conventions) api.Attributes {
 	var states, jobs []string
 	for i, applies := range [...]bool{n.Down, n.Offline, n.Full} {
 		if applies {
@@ -195,14 +199,24 @@ func nodeStatus(n backends.Node) api.Attributes {
 	}
 	live := api.Attributes{attribute("state", strings.Join(states, ","))}
 	for _, tenant := range n.Jobs {
-		jobs = append(jobs, pbs.FormatRanges(tenant.Cores)+"/"+tenant.JobID)
+		for _, cores := range conventions.FormatCores(tenant.Cores) {
+			jobs = append(jobs, cores+"/"+tenant.JobID)
+		}
+	}
+	separator := ","
+	if conventions.ExpandedHosts {
+		separator = ", "
 	}
 	if jobs != nil {
-		live = append(live, attribute("jobs", strings.Join(jobs, ",")))
+		live = append(live, attribute("jobs", strings.Join(jobs, separator)))
 	}
 	if !n.Reported.IsZero() {
-		live = append(live, attribute("status", fmt.Sprintf("opsys=linux,totmem=%[1]dkb,availmem=%[2]dkb,physmem=%[1]dkb,ncpus=%[3]d,loadave=%.2[4]f,rectime=%[5]d",
-			n.Memory>>10, n.FreeMemory>>10, n.Cores, n.Load, n.Reported.Unix())))
+		status := fmt.Sprintf("opsys=linux,totmem=%[1]dkb,availmem=%[2]dkb,physmem=%[1]dkb,ncpus=%[3]d,loadave=%.2[4]f,rectime=%[5]d",
+			n.Memory>>10, n.FreeMemory>>10, n.Cores, n.Load, n.Reported.Unix())
+		if n.Message != "" {
+			status += ",message=" + n.Message
+		}
+		live = append(live, attribute("status", status))
 	}
 	return live
 }

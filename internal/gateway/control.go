@@ -48,6 +48,9 @@ func (g *Gateway) controlRunning(ctx context.Context, a *action, text string, ne
 			err = cmp.Or(err, g.control(ctx, job, order))
 		}
 	}
+	if reached && err == nil && order.Signal != "" {
+		g.narrateSignal(a.caller, sel.job.ID, order.Signal)
+	}
 	if !reached {
 		err = pbs.Refuse(pbs.BadState).WithHint("the job is not running")
 	}

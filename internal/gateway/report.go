@@ -64,6 +64,7 @@ func (t *tx) takeBack(job pbs.Job) {
 		job.Comment = oneLine(attempt.Reason)
 	}
 	if attempt.Phase == backends.Failed {
+		t.narrate(&job, "Could not start: "+attempt.Reason)
 		if job.Failures++; job.Failures >= maxFailedStarts {
 			job.Comment = fmt.Sprintf("%s %d failed starts: %s. Mend that, then run qrls.", heldAfterFailures, job.Failures, job.Comment)
 			job.Holds, job.Failures = job.Holds.With(pbs.UserHold), 0
@@ -98,6 +99,9 @@ func (t *tx) purge(job *pbs.Job, by Caller) {
 }
 
 func (t *tx) requeue(job pbs.Job) {
+	if job.Attempt != nil && job.Attempt.Reason != "" {
+		t.narrate(&job, "Queued again: "+job.Attempt.Reason)
+	}
 	job.Attempt, job.ExitStatus, job.Completed, job.Dropped, job.Comment = nil, nil, 0, false, ""
 	t.recordRerun(t.put(job))
 }

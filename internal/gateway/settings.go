@@ -84,6 +84,10 @@ func resourceRefusal(err error) error {
 	switch e.Fault {
 	case translate.UnknownResource:
 		refusal.Code, refusal.Hint = pbs.UnknownResource, e.Error()
+		if e.Resource == "ppn" && e.Finding.Position.Line > 0 {
+			// Torque's words alone leave the author of "nodes=1,ppn=8" none the wiser, and no tool writes that.
+			refusal.Detail, refusal.Hint = refusal.Hint, ""
+		}
 	case translate.BadValue:
 		refusal.Hint = e.Error()
 	case translate.ForeignResource:
@@ -150,9 +154,9 @@ func (list asked) chooseIdentity(job *pbs.Job, owner account.User) error {
 }
 
 // inertSettings returns a finding for each setting that is stored and shown, but that nothing acts on.
-func (list asked) inertSettings(job *pbs.Job, environment []string) []translate.Finding {
+func (list asked) inertSettings(job *pbs.Job) []translate.Finding {
 	return job.Inert(func(name string) (translate.Position, bool) {
 		s, given := list.find(name)
 		return s.Position, given
-	}, environment)
+	})
 }

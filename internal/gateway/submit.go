@@ -145,7 +145,7 @@ func (t *tx) submit(s *submission) (*pbs.Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	job.Findings = slices.Concat(s.Findings[:min(len(s.Findings), maxClientFindings)], s.settings.inertSettings(job, s.payload.Environment), findings)
+	job.Findings = slices.Concat(s.Findings[:min(len(s.Findings), maxClientFindings)], s.settings.inertSettings(job), findings)
 
 	s.payload.Environment = slices.Concat([]string{"PBS_O_QUEUE=" + queue.Name}, s.payload.Environment,
 		[]string{"PBS_O_HOST=" + job.SubmitHost, "PBS_O_SERVER=" + t.g.opts.Identity.Name})
@@ -169,6 +169,7 @@ func (t *tx) newJob(s *submission) (*pbs.Job, pbs.Depends, error) {
 		Owner: s.owner.Name, SubmitHost: s.caller.host, SubmitKey: s.Key, Cookie: rand.Text(),
 	}
 	server := &t.config.Server
+	job.Conventions = server.Conventions()
 	if server.ShowSuffix.Or(true) {
 		job.Suffix = t.g.opts.Identity.Name
 	}

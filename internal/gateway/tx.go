@@ -24,6 +24,8 @@ type tx struct {
 	isTouched map[pbs.ID]bool
 	// roomFreed is set when a queue has lost a job, so that one from a routing queue may fit.
 	roomFreed bool
+	// requestor is who asked for the change being applied, if a job's story is to say so.
+	requestor string
 }
 
 func (g *Gateway) begin() *tx {
@@ -84,6 +86,7 @@ func (t *tx) write(id pbs.ID, job *pbs.Job) (old *pbs.Job) {
 // put stores a changed copy of a job, and touches whatever may follow from that.
 func (t *tx) put(job pbs.Job) *pbs.Job {
 	job.Modified = t.now
+	t.narrateChanges(&job)
 	old := t.write(job.ID, &job)
 	t.touch(job.ID)
 	before := pbs.Tally{Total: job.Tally().Total}

@@ -2,14 +2,13 @@ package pbs
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/pbsgate/pbsgate/translate"
 )
 
 // Inert returns a finding for each setting that is stored and shown, but that nothing acts on.
 // given says whether the user named an attribute, and where.
-func (s *Settings) Inert(given func(name string) (translate.Position, bool), environment []string) []translate.Finding {
+func (s *Settings) Inert(given func(name string) (translate.Position, bool)) []translate.Finding {
 	var findings []translate.Finding
 	for _, inert := range []struct {
 		applies               bool
@@ -23,11 +22,6 @@ func (s *Settings) Inert(given func(name string) (translate.Position, bool), env
 		if at, named := given(inert.name); named && inert.applies {
 			findings = append(findings, translate.Finding{Level: translate.Ignored, Position: at, Subject: inert.subject, Reason: inert.reason})
 		}
-	}
-	if slices.ContainsFunc(environment, func(entry string) bool { return strings.HasPrefix(entry, "PBS_O_ROOTDIR=") }) {
-		findings = append(findings, translate.Finding{
-			Level: translate.Ignored, Subject: "-D", Reason: "the job only gets PBS_O_ROOTDIR; its root folder does not change",
-		})
 	}
 	return findings
 }

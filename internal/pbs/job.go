@@ -60,8 +60,16 @@ type Job struct {
 	Dropped bool
 
 	Findings []translate.Finding
+	// Story is what has happened to the job that the accounting log does not tell, oldest first.
+	Story []Happening
 	// Array is set on an array's own record.
 	Array *Array
+}
+
+// Happening is one entry of a job's story.
+type Happening struct {
+	Time int64
+	Text string
 }
 
 // Attempt is what the gateway knows of a job that it has handed to a backend.
@@ -216,11 +224,25 @@ func (j *Job) ExecHost() string {
 	if j.Attempt == nil || j.Attempt.Started.IsZero() {
 		return ""
 	}
-	parts := make([]string, len(j.Attempt.Slots))
-	for i, slot := range j.Attempt.Slots {
-		parts[i] = slot.Host + "/" + FormatRanges(slot.Cores)
+	var parts []string
+	for _, slot := range j.Attempt.Slots {
+		for _, cores := range j.Conventions.FormatCores(slot.Cores) {
+			parts = append(parts, slot.Host+"/"+cores)
+		}
 	}
 	return strings.Join(parts, "+")
+}
+
+// FormatCores returns a host's cores as one list of ranges, or one by one.
+func (c Conventions) FormatCores(cores []int) []string {
+	if !c.ExpandedHosts || len(cores) == 0 {
+		return []string{FormatRanges(cores)}
+	}
+	each := make([]string, len(cores))
+	for i, core := range cores {
+		each[i] = strconv.Itoa(core)
+	}
+	return each
 }
 
 // Holds is a set of hold letters, in the order in which Torque prints them.

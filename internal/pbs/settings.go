@@ -34,6 +34,15 @@ type Settings struct {
 	KillDelay, SlotLimit, IdleSlotLimit          int64
 	NoRerun                                      bool
 	Interactive, FaultTolerant, Exclusive, Block bool
+	// Conventions are the server's as they stood at submission. They alone are no row, and no choice of the user's.
+	Conventions Conventions
+}
+
+// Conventions are a site's readings of the words of a request, and its way to write exec_host.
+type Conventions struct {
+	translate.Conventions
+	// ExpandedHosts writes "n1/0+n1/1" for "n1/0-1", as Torque did before version 5.
+	ExpandedHosts bool
 }
 
 // ResourcePrefix starts the attribute name of a resource.
@@ -103,7 +112,7 @@ func (s *Settings) Request() (translate.Request, []translate.Finding, error) {
 	if s.Dialect == ProDialect || s.Block || s.ProIndexes != "" {
 		dialect = translate.PBSPro
 	}
-	request, findings, err := translate.Parse(list, dialect)
+	request, findings, err := s.Conventions.Parse(list, dialect)
 	request.Exclusive = request.Exclusive || s.Exclusive
 	return request, findings, err
 }

@@ -33,7 +33,7 @@ func (d *directives) given(name string) (translate.Position, bool) {
 
 // complete returns the findings for the resources, qsub's own, and one for each option that has none yet.
 func (d *directives) complete(parsed, translated []translate.Finding) []translate.Finding {
-	d.findings = append([]translate.Finding{}, slices.Concat(d.job.Submission.Findings, d.settings.Inert(d.given, nil), parsed, translated)...)
+	d.findings = append([]translate.Finding{}, slices.Concat(d.job.Submission.Findings, d.settings.Inert(d.given), parsed, translated)...)
 	d.placeAccountAndPriority()
 	if d.remarks != nil {
 		d.remarkOnScript()

@@ -16,7 +16,8 @@ import (
 
 // Options say where the job would go.
 type Options struct {
-	Site translate.SlurmSite
+	Site        translate.SlurmSite
+	Conventions pbs.Conventions
 	// Partitions has the partition of each queue that has its own, and under "" that of the default queue.
 	Partitions map[string]string
 	// Standalone asks for a script for sbatch, and for findings that speak of that script.
@@ -59,6 +60,7 @@ func New(job *submit.Job, o Options) *Preview {
 	if user, _, _ := strings.Cut(settings.ProxyUser, ":"); user != "" && (settings.Dialect == pbs.ProDialect || !o.IsUser(user)) {
 		settings.Project = settings.ProxyUser
 	}
+	settings.Conventions = o.Conventions
 	request, parsed, err := settings.Request()
 	if err != nil {
 		return Refusal(err)

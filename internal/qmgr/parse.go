@@ -87,6 +87,11 @@ func Parse(script string) iter.Seq2[Statement, error] {
 		var tokens []lexer.Token
 		for {
 			token, err := source.Next()
+			if token.Type == end && setsDeviceStatus(tokens) {
+				for err == nil && !token.EOF() && token.Value != "\n" {
+					token, err = source.Next()
+				}
+			}
 			if err != nil {
 				yield(Statement{}, err)
 				return
@@ -105,6 +110,12 @@ func Parse(script string) iter.Seq2[Statement, error] {
 			tokens = tokens[:0]
 		}
 	}
+}
+
+// setsDeviceStatus is true of the lines of Torque's dumps that hold semicolons without quotes. The server drops the value.
+func setsDeviceStatus(tokens []lexer.Token) bool {
+	const attribute = 3 // As in: set node NAME gpu_status = VALUE
+	return len(tokens) == attribute+3 && (tokens[attribute].Value == "gpu_status" || tokens[attribute].Value == "mic_status")
 }
 
 func parseTokens(script string, tokens []lexer.Token, end lexer.Position) (Statement, error) {

@@ -16,17 +16,19 @@ const outcomeLifetime = 30 * 24 * time.Hour
 
 // Outcome is what remains of a job that has left qstat.
 type Outcome struct {
-	Owner      string `cbor:"1,keyasint"`
-	Completed  int64  `cbor:"2,keyasint"`
-	Counts     [5]int `cbor:"3,keyasint"`
-	ExitStatus *int   `cbor:"4,keyasint,omitempty"`
-	Comment    string `cbor:"5,keyasint,omitempty"`
-	Notes      string `cbor:"6,keyasint,omitempty"`
+	Owner      string            `cbor:"1,keyasint"`
+	Completed  int64             `cbor:"2,keyasint"`
+	Counts     [5]int            `cbor:"3,keyasint"`
+	ExitStatus *int              `cbor:"4,keyasint,omitempty"`
+	Comment    string            `cbor:"5,keyasint,omitempty"`
+	Notes      string            `cbor:"6,keyasint,omitempty"`
+	Story      []HappeningRecord `cbor:"7,keyasint,omitempty"`
 }
 
 // OutcomeOf returns what is kept of a job.
 func OutcomeOf(job *pbs.Job) Outcome {
 	o := Outcome{Owner: job.Owner, Completed: job.Completed, Counts: tallyCounts(job.Tally()), ExitStatus: job.ExitStatus, Comment: job.Comment}
+	o.Story = storyRecords(job)
 	if job.Attempt != nil {
 		o.Notes = job.Attempt.Notes
 	}

@@ -46,15 +46,47 @@ type jobRecord struct {
 	Deferred   bool               `cbor:"14,keyasint,omitempty"`
 	Parked     bool               `cbor:"15,keyasint,omitempty"`
 	// Times are created, modified, enqueued, eligible, completed and expires.
-	Times      [6]int64        `cbor:"16,keyasint"`
-	Tries      int64           `cbor:"17,keyasint,omitempty"`
-	Starts     int             `cbor:"18,keyasint,omitempty"`
-	Failures   int             `cbor:"19,keyasint,omitempty"`
-	Attempt    *attemptRecord  `cbor:"20,keyasint,omitempty"`
-	ExitStatus *int            `cbor:"21,keyasint,omitempty"`
-	Dropped    bool            `cbor:"22,keyasint,omitempty"`
-	Findings   []findingRecord `cbor:"23,keyasint,omitempty"`
-	Array      *arrayRecord    `cbor:"24,keyasint,omitempty"`
+	Times       [6]int64          `cbor:"16,keyasint"`
+	Tries       int64             `cbor:"17,keyasint,omitempty"`
+	Starts      int               `cbor:"18,keyasint,omitempty"`
+	Failures    int               `cbor:"19,keyasint,omitempty"`
+	Attempt     *attemptRecord    `cbor:"20,keyasint,omitempty"`
+	ExitStatus  *int              `cbor:"21,keyasint,omitempty"`
+	Dropped     bool              `cbor:"22,keyasint,omitempty"`
+	Findings    []findingRecord   `cbor:"23,keyasint,omitempty"`
+	Array       *arrayRecord      `cbor:"24,keyasint,omitempty"`
+	Conventions conventionsRecord `cbor:"25,keyasint,omitzero"`
+	Story       []HappeningRecord `cbor:"26,keyasint,omitempty"`
+}
+
+type conventionsRecord struct {
+	PackNodes            bool                `cbor:"1,keyasint,omitempty"`
+	BareNodes            translate.BareNodes `cbor:"2,keyasint,omitempty"`
+	PPNAsThreads         bool                `cbor:"3,keyasint,omitempty"`
+	MemoryPerNode        bool                `cbor:"4,keyasint,omitempty"`
+	VirtualMemoryPerNode bool                `cbor:"5,keyasint,omitempty"`
+	ExpandedHosts        bool                `cbor:"6,keyasint,omitempty"`
+}
+
+func newConventionsRecord(c pbs.Conventions) conventionsRecord {
+	return conventionsRecord{c.PackNodes, c.BareNodes, c.PPNAsThreads, c.MemoryPerNode, c.VirtualMemoryPerNode, c.ExpandedHosts}
+}
+
+func (r conventionsRecord) conventions() pbs.Conventions {
+	return pbs.Conventions{ExpandedHosts: r.ExpandedHosts, Conventions: translate.Conventions{
+		PackNodes: r.PackNodes, BareNodes: r.BareNodes, PPNAsThreads: r.PPNAsThreads,
+		MemoryPerNode: r.MemoryPerNode, VirtualMemoryPerNode: r.VirtualMemoryPerNode,
+	}}
+}
+
+// HappeningRecord is an entry of a job's story.
+type HappeningRecord struct {
+	Time int64  `cbor:"1,keyasint"`
+	Text string `cbor:"2,keyasint"`
+}
+
+func storyRecords(j *pbs.Job) []HappeningRecord {
+	return each(j.Story, func(h pbs.Happening) HappeningRecord { return HappeningRecord(h) })
 }
 
 type positionRecord struct {
@@ -156,6 +188,7 @@ func newJobRecord(j *pbs.Job) *jobRecord {
 		SubmitKey: j.SubmitKey, Cookie: j.Cookie, Queue: j.Queue, Order: j.Order, On: j.Depends.On, Deferred: j.Deferred,
 		Parked: j.Parked, Times: [...]int64{j.Created, j.Modified, j.Enqueued, j.Eligible, j.Completed, j.Expires},
 		Tries: j.Tries, Starts: j.Starts, Failures: j.Failures, ExitStatus: j.ExitStatus, Dropped: j.Dropped,
+		Conventions: newConventionsRecord(j.Conventions), Story: storyRecords(j),
 		Resources: each(j.Resources, func(r pbs.Resource) resourceRecord {
 			return resourceRecord{r.Name, r.Value, positionRecord(r.Position), r.Default}
 		}),
@@ -201,6 +234,8 @@ func decodeJob(data []byte) (*pbs.Job, error) {
 			return translate.Finding{Level: f.Level, Position: translate.Position(f.Position), Subject: f.Subject, Reason: f.Reason}
 		}),
 	}
+	j.Conventions = r.Conventions.conventions()
+	j.Story = each(r.Story, func(h HappeningRecord) pbs.Happening { return pbs.Happening(h) })
 	j.Resources = each(r.Resources, func(r resourceRecord) pbs.Resource {
 		return pbs.Resource{Resource: translate.Resource{Name: r.Name, Value: r.Value, Position: translate.Position(r.Position)}, Default: r.Default}
 	})

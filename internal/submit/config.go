@@ -67,6 +67,10 @@ func (d *draft) configure(key, value string, at translate.Position) (err error) 
 		d.skipFolders = d.Offline || value == "False"
 	case "VALIDATEGROUP", "QSUBSENDUID", "QSUBSENDGROUPLIST":
 		d.note(translate.Ignored, at, key, "the server always learns the user and checks the group by itself; remove the line")
+	case "SERVERHOST", "QSUBHOST", "HOST_NAME_SUFFIX", "TRQ_IFNAME":
+		d.note(translate.Ignored, at, key, "a host has the name and the server that it joined with; remove the line")
+	case "INTERACTIVE_PORT_RANGE":
+		d.note(translate.Ignored, at, key, "qsub -I opens no port, but goes through the server; remove the line")
 	default:
 		d.note(translate.Ignored, at, key, "this setting has no meaning here; remove the line")
 	}
