@@ -59,7 +59,10 @@ func (p *parser) scopeMemory(source string) {
 		r.giveEachChunk(r.Memory)
 		r.Memory = 0
 	}
-	r.VirtualMemoryPerNode = perNode("vmem", p.conventions.VirtualMemoryPerNode, r.VirtualMemory)
+	if perNode("vmem", p.conventions.VirtualMemoryPerNode, r.VirtualMemory) {
+		r.ChunkVirtualMemory = r.VirtualMemory
+		r.VirtualMemory = int64(min(float64(r.VirtualMemory)*float64(chunks(r.Groups)), maxBytes))
+	}
 }
 
 // giveEachChunk leaves the old groups alone, since a copy of the request may share them.

@@ -40,8 +40,8 @@ type Request struct {
 	ProcessMemory        int64 `json:"process_memory,omitempty"`
 	ProcessVirtualMemory int64 `json:"process_virtual_memory,omitempty"`
 	FileSize             int64 `json:"file_size,omitempty"`
-	// VirtualMemoryPerNode makes VirtualMemory the amount for each chunk.
-	VirtualMemoryPerNode bool `json:"virtual_memory_per_node,omitempty"`
+	// ChunkVirtualMemory is set if VirtualMemory is the sum of this amount for each chunk.
+	ChunkVirtualMemory int64 `json:"chunk_virtual_memory,omitempty"`
 
 	Nice     int    `json:"nice,omitempty"`
 	Prologue string `json:"prologue,omitempty"`

@@ -128,8 +128,8 @@ func (t *slurmer) standInVirtualMemory() {
 	}
 	standIn(t.source("vmem", Tasks), r.VirtualMemory, &r.Memory, "mem")
 	standIn(t.source("pvmem"), r.ProcessVirtualMemory, &r.ProcessMemory, "pmem")
-	if r.VirtualMemoryPerNode && !hasReal {
-		r.giveEachChunk(r.Memory)
+	if r.ChunkVirtualMemory > 0 && !hasReal {
+		r.giveEachChunk(r.ChunkVirtualMemory)
 		r.Memory = 0
 	}
 }

@@ -25,21 +25,21 @@ func (t *tx) amountsOf(job *pbs.Job, queue *config.Queue) (map[string]int64, err
 	if slices.ContainsFunc(request.Groups, func(g translate.Group) bool { return g.WholeHost }) {
 		widest = t.widestNode(queue)
 	}
-	var chunks, cores, gpus, memory int64
+	var cores, gpus, memory int64
 	for _, g := range request.Groups {
 		if g.WholeHost {
 			g.Cores = max(g.Cores, widest)
 		}
 		count := int64(g.Count)
-		chunks, cores, gpus, memory = chunks+count, cores+count*int64(g.Cores), gpus+count*int64(g.GPUs), addTimes(memory, count, g.Memory)
+		cores, gpus, memory = cores+count*int64(g.Cores), gpus+count*int64(g.GPUs), addTimes(memory, count, g.Memory)
 	}
 	// A job that names no GPU uses none, so a queue with a minimum of one takes only GPU jobs.
 	amounts["gpus"], amounts["ngpus"] = gpus, gpus
 	if memory > 0 {
 		amounts["mem"] = max(amounts["mem"], memory)
 	}
-	if request.VirtualMemoryPerNode {
-		amounts["vmem"] = addTimes(0, chunks, request.VirtualMemory)
+	if request.ChunkVirtualMemory > 0 {
+		amounts["vmem"] = request.VirtualMemory
 	}
 	if hasLayout(job) {
 		amounts["procct"] = cores
