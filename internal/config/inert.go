@@ -44,7 +44,7 @@ func inert[T any](field func(*T) *pbs.Resources, names string) []row[T] {
 func isInertList(name string) bool {
 	switch name {
 	case "authorized_users", "extra_resc", "acl_user_hosts", "acl_group_hosts", "node_submit_exceptions", "gres_modifiers",
-		"hostlist", "acl", "tokens":
+		"hostlist", "acl", "tokens", "checkpoint_defaults", "features_required", "numa_board_str", "numa_gpu_node_str":
 		return true
 	}
 	return false
@@ -61,9 +61,7 @@ func inertAttribute(name, value string) api.Attribute {
 // changeInert keeps a value as it was written, but for the case of True and False.
 func changeInert(name, old string, e edit) (string, error) {
 	if isInertList(name) {
-		entries := members(old)
-		err := list("", func(l *[]string) *[]string { return l }, oneLine).change(&entries, e)
-		return strings.Join(entries, ","), err
+		return changeInertList(name, members(old), e)
 	}
 	if e.operator == "+=" || e.operator == "-=" {
 		return addToInert(old, e)
@@ -72,6 +70,18 @@ func changeInert(name, old string, e edit) (string, error) {
 		return pbs.FormatBool(on), nil
 	}
 	return oneLine(e.value)
+}
+
+func changeInertList(name string, entries []string, e edit) (string, error) {
+	// These hold a count for each board, so a member may come twice.
+	if strings.HasPrefix(name, "numa_") && e.operator != "-=" {
+		if e.operator != "+=" {
+			entries = nil
+		}
+		return oneLine(strings.Join(append(entries, members(e.value)...), ","))
+	}
+	err := list("", func(l *[]string) *[]string { return l }, oneLine).change(&entries, e)
+	return strings.Join(entries, ","), err
 }
 
 // addToInert does arithmetic on numbers. Torque prints other values that hold commas in parts, which += joins again.

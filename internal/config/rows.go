@@ -77,6 +77,19 @@ func word[T any](name string, field func(*T) *string, check canonical) row[T] {
 	}
 }
 
+// prose is a word to which += adds after a comma, since that is how Torque prints a text that holds commas.
+func prose[T any](name string, field func(*T) *string, check canonical) row[T] {
+	r := word(name, field, check)
+	assign := r.change
+	r.change = func(o *T, e edit) error {
+		if e.operator == "+=" {
+			e.operator, e.value = "=", strings.TrimPrefix(*field(o)+", "+e.value, ", ")
+		}
+		return assign(o, e)
+	}
+	return r
+}
+
 func optional[T, V any](name string, field func(*T) *Optional[V], format func(V) string, next func(V, edit) (V, error)) row[T] {
 	return row[T]{
 		name: name, role: Operator,

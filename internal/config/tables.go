@@ -45,7 +45,7 @@ var serverTable = sync.OnceValue(func() []row[Server] {
 		resources("resources_default", func(s *S) *pbs.Resources { return &s.Defaults }),
 		resources("resources_max", func(s *S) *pbs.Resources { return &s.Maxima }),
 	}, kept("resources_cost system_cost scheduler_iteration node_ping_rate node_check_rate tcp_timeout"), []row[S]{
-		word("comment", func(s *S) *string { return &s.Comment }, oneLine),
+		prose("comment", func(s *S) *string { return &s.Comment }, oneLine),
 	}, kept(`default_node node_pack node_suffix job_stat_rate poll_jobs log_level down_on_error disable_server_id_check
 		job_nanny owner_purge queue_centric_limits mom_job_sync`), []row[S]{
 		word("mail_domain", func(s *S) *string { return &s.MailDomain }, oneWord).by(Manager),
@@ -62,8 +62,8 @@ var serverTable = sync.OnceValue(func() []row[Server] {
 	}, kept(`tokens extra_resc server_name sched_version accounting_keep_days lock_file lock_file_update_time
 		lock_file_check_time credential_lifetime job_must_report checkpoint_dir`), []row[S]{
 		truth("display_job_server_suffix", func(s *S) *Optional[bool] { return &s.ShowSuffix }).by(Manager),
-		word("mail_subject_fmt", func(s *S) *string { return &s.MailSubject }, oneLine).by(Manager),
-		word("mail_body_fmt", func(s *S) *string { return &s.MailBody }, anyText).by(Manager),
+		prose("mail_subject_fmt", func(s *S) *string { return &s.MailSubject }, oneLine).by(Manager),
+		prose("mail_body_fmt", func(s *S) *string { return &s.MailBody }, anyText).by(Manager),
 		integer("max_job_array_size", func(s *S) *Optional[int] { return &s.MaxArraySize }, 1),
 		integer("max_slot_limit", func(s *S) *Optional[int] { return &s.MaxSlotLimit }, 1),
 		truth("no_mail_force", func(s *S) *Optional[bool] { return &s.NoMailForce }).by(Manager),
@@ -145,7 +145,7 @@ var nodeTable = sync.OnceValue(func() []row[Node] {
 		list("properties", func(n *Node) *[]string { return &n.Properties }, oneWord),
 		fixed[Node]("ntype", "cluster"),
 	}, reported[Node]("jobs status"), []row[Node]{
-		word("note", func(n *Node) *string { return &n.Note }, oneLine),
+		prose("note", func(n *Node) *string { return &n.Note }, oneLine),
 		integer("gpus", func(n *Node) *Optional[int] { return &n.GPUs }, 0),
 		word("memory", func(n *Node) *string { return &n.Memory }, size),
 	}, kept("mom_service_port mom_manager_port num_node_boards numa_board_str numa_gpu_node_str mics TTL acl requestid"),
