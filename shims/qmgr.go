@@ -153,10 +153,14 @@ func (s *qmgrSession) execute(statement qmgr.Statement) {
 
 // serverNamed returns the server that a name refers to, or nothing for the default one.
 func serverNamed(kind api.Kind, name qmgr.Name) string {
+	server := name.Server
 	if kind == api.Server {
-		return cmp.Or(name.Server, name.Object)
+		server = cmp.Or(name.Server, name.Object)
 	}
-	return name.Server
+	if server == "default" {
+		return ""
+	}
+	return server
 }
 
 func (s *qmgrSession) activate(statement qmgr.Statement) {

@@ -19,7 +19,7 @@ func TestConventionsOnSlurm(t *testing.T) {
 		{"by default nodes are hosts, ppn is tasks and mem is the job's", Conventions{}, "nodes=3:ppn=2,mem=6mb",
 			[]SlurmPart{{Nodes: 3, TasksPerNode: 2, Tasks: 6, CPUsPerTask: 1, Ranks: 2, MemoryPerNode: 2}}, nil},
 		{"packed nodes are tasks", Conventions{PackNodes: true}, "nodes=3:ppn=2",
-			[]SlurmPart{{Tasks: 3, CPUsPerTask: 2, Ranks: 2}}, []string{"nodes=3:ppn=2"}},
+			[]SlurmPart{{Tasks: 3, CPUsPerTask: 2, Ranks: 2}}, nil},
 		{"exactnode undoes packing", Conventions{PackNodes: true, BareNodes: BareCores}, "nodes=3,-W x=nmatchpolicy:exactnode",
 			[]SlurmPart{{Nodes: 3, TasksPerNode: 1, Tasks: 3, CPUsPerTask: 1, Ranks: 1}}, nil},
 		{"bare nodes as cores have no mem for each", Conventions{BareNodes: BareCores, MemoryPerNode: true}, "nodes=3,mem=6mb",
@@ -27,7 +27,7 @@ func TestConventionsOnSlurm(t *testing.T) {
 		{"bare nodes as whole nodes", Conventions{BareNodes: BareWholeNodes}, "nodes=3",
 			[]SlurmPart{{Nodes: 3, TasksPerNode: 1, Tasks: 3, CPUsPerTask: 1, Ranks: 1, WholeHost: true, Exclusive: true}}, nil},
 		{"ppn as threads, on a named host too", Conventions{PPNAsThreads: true}, "nodes=n1:ppn=4",
-			[]SlurmPart{{Nodes: 1, TasksPerNode: 1, Tasks: 1, CPUsPerTask: 4, Ranks: 4, Hosts: []string{"n1"}}}, nil},
+			[]SlurmPart{{Nodes: 1, TasksPerNode: 1, Tasks: 1, CPUsPerTask: 4, Ranks: 1, Hosts: []string{"n1"}}}, nil},
 		{"mem for each node is not shared out by cores", Conventions{MemoryPerNode: true}, "nodes=1:ppn=3+1,mem=8mb",
 			[]SlurmPart{
 				{Nodes: 1, TasksPerNode: 3, Tasks: 3, CPUsPerTask: 1, Ranks: 3, MemoryPerNode: 8},

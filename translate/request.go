@@ -77,7 +77,7 @@ type Group struct {
 	Threads int   `json:"threads"`
 	GPUs    int   `json:"gpus,omitempty"`
 	Memory  int64 `json:"memory,omitempty"`
-	// OneTask makes each chunk a single task on Slurm, however many ranks it has.
+	// OneTask makes each chunk a single rank on Slurm.
 	OneTask bool `json:"one_task,omitempty"`
 	// WholeHost widens each chunk to all cores of its host.
 	WholeHost bool `json:"whole_host,omitempty"`

@@ -42,6 +42,9 @@ func (t *slurmer) resolveGroups() []Group {
 		g := &groups[i]
 		g.Memory = t.request.ChunkMemory(*g)
 		g.Features = slices.Clone(g.Features)
+		if g.OneTask {
+			g.Ranks = 1
+		}
 		if g.Host != "" && t.isFeature(g.Host) {
 			g.Host, g.Features = "", append(g.Features, g.Host)
 		} else if g.Host != "" {
@@ -82,7 +85,6 @@ func (t *slurmer) joinByHost(groups []Group) []Group {
 		node.Ranks += g.Count * g.Ranks
 		node.GPUs += g.Count * g.GPUs
 		node.Memory = int64(min(float64(node.Memory)+float64(g.Count)*float64(g.Memory), maxBytes))
-		node.OneTask = node.OneTask || g.OneTask
 		node.WholeHost = node.WholeHost || g.WholeHost
 		node.Features = append(node.Features, g.Features...)
 	}
@@ -104,10 +106,6 @@ func (t *slurmer) partFor(g Group, byNode bool) SlurmPart {
 		t.note(Approximated, t.layoutSource(), "there are more ranks than cores; the node file has them all, but plain srun starts fewer")
 	}
 	if !byNode && !g.WholeHost {
-		if source := t.layoutSource(); source.Name == "nodes" && g.Ranks > 1 && !g.OneTask {
-			t.note(Approximated, source, "so that they can share hosts, each of the nodes becomes one task; the node file has every core, "+
-				"but plain srun starts fewer; add -W x=nmatchpolicy:exactnode for a task on each core")
-		}
 		part.MemoryPerCPU = divideUp(divideUp(g.Memory, mebibyte), int64(g.Cores))
 		if part.Exclusive && part.MemoryPerCPU > 0 {
 			t.note(Approximated, t.layoutSource(), "on a node that a job has to itself, Slurm asks for each core's memory times all of "+
@@ -116,7 +114,7 @@ func (t *slurmer) partFor(g Group, byNode bool) SlurmPart {
 		return part
 	}
 	part.Nodes, part.TasksPerNode, part.MemoryPerNode = g.Count, 1, divideUp(g.Memory, mebibyte)
-	if !g.OneTask && g.Ranks > 0 && g.Cores%g.Ranks == 0 {
+	if g.Ranks > 0 && g.Cores%g.Ranks == 0 {
 		part.Tasks, part.TasksPerNode, part.CPUsPerTask = g.Count*g.Ranks, g.Ranks, g.Cores/g.Ranks
 	}
 	return part
