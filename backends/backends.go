@@ -163,6 +163,8 @@ type Node struct {
 	Down, Offline, Full bool
 	Note                string
 	Jobs                []Tenant
+	// Message is the error that the host's health check last gave, if it failed.
+	Message string
 	// Reported is when the figures below were taken. It is zero if there are none.
 	Reported           time.Time
 	Memory, FreeMemory int64

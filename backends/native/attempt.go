@@ -23,6 +23,8 @@ type attempt struct {
 	stored, sent bool
 	// recalled is set if the attempt must not start, should its node turn out not to have it.
 	recalled bool
+	// givenUp says which of its nodes has been silent for too long, if any has.
+	givenUp string
 	// kill and walltime are orders to repeat if the lead node connects again.
 	kill     *link.Order
 	walltime time.Duration
@@ -114,7 +116,9 @@ func (b *Backend) start(a *attempt) {
 		return
 	}
 	a.sent = true
-	b.send(a.lead(), link.ToNode{Key: a.Key, Start: &link.Start{Key: a.Key, Spec: a.Spec, Payload: payload, Slots: a.status.Slots}})
+	joined := slices.ContainsFunc(a.status.Slots, func(s backends.Slot) bool { return b.isUp(s.Host) && b.byName[s.Host].facts.Joined })
+	start := link.Start{Key: a.Key, Spec: a.Spec, Payload: payload, Slots: a.status.Slots, OneMachine: !joined, NodeCores: b.byName[a.lead()].Cores}
+	b.send(a.lead(), link.ToNode{Key: a.Key, Start: &start})
 }
 
 // withdraw closes an attempt that no node has been told of, and reports whether it did.
@@ -136,6 +140,9 @@ func (b *Backend) close(a *attempt, phase backends.Phase) {
 		b.changed = true
 	}
 	delete(b.attempts, a.Key)
+	for host, sister := range a.sisters {
+		b.noteLeftover(b.byName[host], sister)
+	}
 	a.status.Phase = phase
 	b.unreported = append(b.unreported, a.status)
 	b.effects = append(b.effects, func() {
@@ -152,6 +159,7 @@ func (b *Backend) hear(n *node, r link.Report) {
 	switch {
 	case a == nil || !slices.ContainsFunc(a.status.Slots, func(s backends.Slot) bool { return s.Host == n.Name }):
 		// The attempt has been closed, though that may not be on disk yet, or has been given to another node.
+		b.noteLeftover(n, r)
 		b.effects = append(b.effects, func() {
 			b.send(n.Name, link.ToNode{Key: r.Key, Forget: true})
 		})
@@ -160,7 +168,10 @@ func (b *Backend) hear(n *node, r link.Report) {
 		if a.sisters == nil {
 			a.sisters = map[string]link.Report{}
 		}
-		a.sisters[n.Name] = r
+		if a.sisters[n.Name] = r; r.ExitStatus == backends.ExitMemory && a.kill == nil {
+			a.kill = &link.Order{Kill: true, Grace: a.Spec.KillDelay}
+			b.send(a.lead(), link.ToNode{Key: a.Key, Order: a.kill})
+		}
 	default:
 		a.report, a.sent = r, true
 	}
@@ -179,6 +190,9 @@ func (b *Backend) progress(a *attempt) {
 	usage := backends.Usage{CPUTime: r.CPUTime, Walltime: r.Walltime, Memory: r.Memory, VirtualMemory: r.VirtualMemory}
 	outstanding := false
 	for host, sister := range a.sisters {
+		if sister.ExitStatus == backends.ExitMemory && r.Phase == backends.Ended {
+			r.ExitStatus, r.Reason = sister.ExitStatus, sister.Reason+" on "+host
+		}
 		usage.CPUTime += sister.CPUTime
 		usage.Memory += sister.Memory
 		usage.VirtualMemory += sister.VirtualMemory
@@ -195,6 +209,9 @@ func (b *Backend) progress(a *attempt) {
 		b.unreported = append(b.unreported, *s)
 	case !outstanding:
 		s.Ended, s.ExitStatus, s.Interrupted, s.Reason, s.Notes = r.Ended, r.ExitStatus, r.Interrupted, r.Reason, r.Notes
+		if a.givenUp != "" && (r.Interrupted || r.Phase == backends.Lost) {
+			r.Phase, s.Interrupted, s.Reason = backends.Lost, true, a.givenUp
+		}
 		b.close(a, r.Phase)
 	}
 }

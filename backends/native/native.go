@@ -39,6 +39,8 @@ type Backend struct {
 	attempts map[backends.Key]*attempt
 	waiting  *btree.BTreeG[*attempt]
 	running  quota.Counts
+	// requeueDelay is how long a silent node keeps its attempts, or zero for ever.
+	requeueDelay time.Duration
 	// changed is set when the scheduler may find something new to start.
 	changed bool
 	// unreported waits to be stored, and effects run, under mu, once it has been.
@@ -81,6 +83,7 @@ func (b *Backend) update(change func()) {
 func (b *Backend) Run(ctx context.Context, report func(...backends.Status) error) {
 	for {
 		b.mu.Lock()
+		expiry := b.expire()
 		b.schedule()
 		statuses, effects := b.unreported, b.effects
 		b.unreported, b.effects = nil, nil
@@ -103,6 +106,7 @@ func (b *Backend) Run(ctx context.Context, report func(...backends.Status) error
 			case <-ctx.Done():
 				return
 			case <-b.wake:
+			case <-expiry:
 			}
 		}
 	}

@@ -197,3 +197,18 @@ func TestJobEndsThoughASisterHasForgottenItsTasks(t *testing.T) {
 	r.connect("n2")
 	r.expect(backends.Ended)
 }
+
+func TestNodeGetsNoWorkUntilItsLeftoversAreGone(t *testing.T) {
+	r := newRig(t)
+	old := backends.Key{Job: 9, Index: -1, Try: 1}
+	n := r.connect("n1", link.Report{Key: old, Phase: backends.Running})
+	if diff := cmp.Diff(link.ToNode{Key: old, Forget: true}, receive(t, n.orders)); diff != "" {
+		t.Errorf("the node's first order (-want +got):\n%s", diff)
+	}
+	r.add(backends.Waiting)
+	if diff := cmp.Diff("Not Running: no node is in service", r.Explain(key)); diff != "" {
+		t.Errorf("why the job waits (-want +got):\n%s", diff)
+	}
+	n.sender.Send(link.FromNode{Report: &link.Report{Key: old, Phase: backends.Ended}})
+	r.expect(backends.Placed)
+}

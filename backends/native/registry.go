@@ -22,6 +22,10 @@ type node struct {
 	sender   *link.Sender[link.ToNode]
 	facts    link.Facts
 	reported time.Time
+	// silentSince is when the node went down, or when this server first knew of it.
+	silentSince time.Time
+	// leftovers are the closed attempts that it is still killing.
+	leftovers map[backends.Key]bool
 
 	tenants     map[*attempt]backends.Slot
 	cores, gpus map[int]bool
@@ -29,7 +33,9 @@ type node struct {
 	exclusive   int
 }
 
-func (n *node) inService() bool { return n.session != nil && !n.Offline }
+func (n *node) inService() bool {
+	return n.session != nil && !n.Offline && !n.facts.Health.Down && !n.facts.Health.Declining && len(n.leftovers) == 0
+}
 
 func (n *node) totalMemory() int64 { return cmp.Or(n.Memory, n.facts.Memory) }
 
@@ -74,7 +80,7 @@ func (b *Backend) SetNodes(configured []backends.Node) {
 		for _, settings := range configured {
 			n := old[settings.Name]
 			if n == nil {
-				n = &node{tenants: map[*attempt]backends.Slot{}, cores: map[int]bool{}, gpus: map[int]bool{}}
+				n = &node{silentSince: time.Now(), tenants: map[*attempt]backends.Slot{}, cores: map[int]bool{}, gpus: map[int]bool{}}
 			}
 			n.Node = settings
 			b.nodes, b.byName[n.Name] = append(b.nodes, n), n
@@ -112,7 +118,8 @@ func (b *Backend) describeNodes() []backends.Node {
 	nodes := make([]backends.Node, len(b.nodes))
 	for i, n := range b.nodes {
 		d := n.Node
-		d.Down, d.Full = n.session == nil, len(n.cores) >= n.Cores || n.exclusive > 0
+		d.Message = n.facts.Health.Message
+		d.Down, d.Full = n.session == nil || n.facts.Health.Down, len(n.cores) >= n.Cores || n.exclusive > 0
 		d.Reported, d.Memory, d.FreeMemory, d.Load = n.reported, n.totalMemory(), min(n.facts.FreeMemory, n.totalMemory()), n.facts.Load
 		for _, a := range n.tenantList() {
 			d.Jobs = append(d.Jobs, backends.Tenant{JobID: a.Spec.ID, Cores: n.tenants[a].Cores})

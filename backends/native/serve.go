@@ -48,7 +48,7 @@ func (b *Backend) ServeNode(name string, conn net.Conn) error {
 			go n.session.Close() //nolint:errcheck // The new connection replaces it.
 		}
 		n.session, n.sender, n.facts, n.reported = session, link.NewSender[link.ToNode](control), hello.Facts, time.Now()
-		b.cluster, b.changed = nil, true
+		n.leftovers, b.cluster, b.changed = map[backends.Key]bool{}, nil, true
 		b.reconcile(n, hello.Held)
 	})
 	if n == nil {
@@ -66,6 +66,7 @@ func (b *Backend) ServeNode(name string, conn net.Conn) error {
 			case m.Report != nil:
 				b.hear(n, *m.Report)
 			case m.Facts != nil:
+				b.changed = b.changed || n.facts.Health != m.Facts.Health
 				n.facts, n.reported = *m.Facts, time.Now()
 			}
 		})
@@ -74,8 +75,8 @@ func (b *Backend) ServeNode(name string, conn net.Conn) error {
 }
 
 func (b *Backend) markDown(n *node) {
-	n.session, n.sender = nil, nil
-	b.log.Warn().Str("node", n.Name).Int("jobs", len(n.tenants)).Msg("A node is down and gets no new jobs. Start its daemon again; its jobs keep their state until then.")
+	n.session, n.sender, n.silentSince = nil, nil, time.Now()
+	b.log.Warn().Str("node", n.Name).Int("jobs", len(n.tenants)).Msg("A node is down and gets no new jobs. Its jobs keep their state until it is back, or node_requeue_delay has passed.")
 	for _, a := range n.tenantList() {
 		if !a.report.Phase.Open() {
 			b.progress(a)
@@ -97,7 +98,7 @@ func (b *Backend) OpenTask(k backends.Key, host string) (net.Conn, error) {
 		return nil, fmt.Errorf("%s is not one of the job's nodes, or is down", host)
 	}
 	n := b.byName[a.status.Slots[i].Host]
-	session, start := n.session, link.Start{Key: k, Sister: i > 0, Spec: a.Spec, Slots: a.status.Slots}
+	session, start := n.session, link.Start{Key: k, Sister: i > 0, Spec: a.Spec, Slots: a.status.Slots, NodeCores: n.Cores}
 	b.mu.Unlock()
 
 	stream, err := session.Open()

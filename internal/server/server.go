@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"os"
 	"sync"
@@ -32,6 +33,9 @@ import (
 
 // drainTime is how long requests in progress get when the server stops.
 const drainTime = time.Second
+
+// defaultRequeueDelay is node_requeue_delay, in seconds.
+const defaultRequeueDelay = 600
 
 // Options says which server to run.
 type Options struct {
@@ -85,6 +89,7 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	port := &tlsListener{db: db, identity: *identity, hosts: registry, log: o.Log}
 	var web *httpapi.Server
 	configured := func(c *config.Config) {
+		nodes.SetRequeueDelay(time.Duration(min(c.Server.NodeRequeueDelay.Or(defaultRequeueDelay), math.MaxInt32)) * time.Second)
 		port.configure(c)
 		web.SetMetricsAddress(c.Server.MetricsListen)
 	}

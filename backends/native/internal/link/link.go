@@ -27,8 +27,19 @@ type Hello struct {
 
 // Facts is what a node measures of itself. Sizes are in bytes.
 type Facts struct {
+	// Joined is set if the node is not on the server's own host.
+	Joined             bool
 	Memory, FreeMemory int64
 	Load               float64
+	Health             Health
+}
+
+// Health is the outcome of a node's health check.
+type Health struct {
+	// Message is empty unless the check failed.
+	Message string
+	// Down and Declining both keep new jobs away. Only Down shows in the node's state.
+	Down, Declining bool
 }
 
 // FromNode is any later message from a node.
@@ -63,12 +74,26 @@ type ToNode struct {
 
 // Start is all that a node needs to run its part of an attempt.
 type Start struct {
-	Key backends.Key
+	// OneMachine is set if none of the attempt's nodes has joined from another host.
+	OneMachine bool
+	Key        backends.Key
 	// Sister is set for the nodes that run tasks of the job, but not its script.
 	Sister  bool
 	Spec    *backends.Spec
 	Payload backends.Payload
 	Slots   []backends.Slot
+	// NodeCores is the np of the node that gets the message.
+	NodeCores int
+}
+
+// SlotOn returns the attempt's share of a host.
+func (s *Start) SlotOn(host string) backends.Slot {
+	for _, slot := range s.Slots {
+		if slot.Host == host {
+			return slot
+		}
+	}
+	return backends.Slot{}
 }
 
 // Order is something for a supervisor to do.
@@ -77,12 +102,20 @@ type Order struct {
 	// Kill sends SIGTERM, and SIGKILL after Grace. With Evict, the job counts as interrupted.
 	Kill, Evict bool
 	Grace       time.Duration
+	// Abandon goes with Kill. The job may be running elsewhere by now, so its files must not be delivered.
+	Abandon bool
 }
+
+// A peer that falls silent is noticed within the sum of these.
+const (
+	pingInterval = 5 * time.Second
+	pingTimeout  = 15 * time.Second
+)
 
 // Multiplex lets one connection carry the messages and any number of tasks, and notices when it falls silent.
 func Multiplex(conn net.Conn, server bool) (*yamux.Session, error) {
 	config := yamux.DefaultConfig()
-	config.LogOutput, config.KeepAliveInterval, config.ConnectionWriteTimeout = io.Discard, 15*time.Second, 30*time.Second
+	config.LogOutput, config.KeepAliveInterval, config.ConnectionWriteTimeout = io.Discard, pingInterval, pingTimeout
 	if server {
 		return yamux.Server(conn, config)
 	}

@@ -54,6 +54,7 @@ func (d *daemon) track(k backends.Key, start *link.Start) *attempt {
 			return
 		}
 		d.watch(a, k)
+		d.monitor.JobEnded()
 	})
 	return a
 }
@@ -71,8 +72,11 @@ func (d *daemon) launch(a *attempt, start *link.Start) error {
 	if err != nil {
 		return err
 	}
-	traces := spool.Traces{Cookie: jobenv.Cookie(start.Spec)}
+	traces := spool.Traces{Cookie: jobenv.Cookie(start.Spec), Cgroup: d.groupFor(start)}
 	if !start.Sister {
+		if err := d.monitor.JobStarts(); err != nil {
+			return err
+		}
 		traces.TmpDir = jobenv.TmpDir(start.Spec, start.Key)
 	}
 	if err := errors.Join(a.folder.Create(), a.folder.Mark(traces)); err != nil {
@@ -90,6 +94,7 @@ func (d *daemon) launch(a *attempt, start *link.Start) error {
 	defer socket.Close()
 	brief, err := codec.Marshal(supervisor.Brief{
 		Start: *start, User: user, Host: d.Name, Home: d.Home, Joined: d.Joined, Spool: d.spool, Program: d.Program, Shims: d.Shims, OffPath: d.OffPath, Language: os.Getenv("LANG"),
+		Cgroup: traces.Cgroup, PrologueTimeout: d.config.PrologueTimeout,
 	})
 	if err != nil {
 		return err
@@ -107,7 +112,12 @@ func (d *daemon) launch(a *attempt, start *link.Start) error {
 		return err
 	}
 	// A supervisor that has not read all of its brief runs nothing.
-	_, err = stdin.Write(brief)
+	if d.cgroups != nil {
+		err = d.cgroups.Shelter(cmd.Process.Pid)
+	}
+	if err == nil {
+		_, err = stdin.Write(brief)
+	}
 	_ = stdin.Close()
 	go cmd.Wait() //nolint:errcheck // The outcome is in the spool.
 	return err

@@ -18,8 +18,10 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/backends/native/internal/cgroup"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/backends/native/internal/procs"
+	"github.com/pbsgate/pbsgate/backends/native/internal/site"
 	"github.com/pbsgate/pbsgate/backends/native/internal/spool"
 	"github.com/pbsgate/pbsgate/internal/account"
 	"github.com/pbsgate/pbsgate/internal/codec"
@@ -53,6 +55,10 @@ type daemon struct {
 	spool    spool.Spool
 	accounts account.Directory
 	watching sync.WaitGroup
+	config   site.Config
+	monitor  *site.Monitor
+	// cgroups is nil where they cannot be used.
+	cgroups *cgroup.Host
 
 	// mu guards all below, and the reports and flags of the attempts.
 	mu       sync.Mutex
@@ -72,6 +78,10 @@ func Run(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
+	if err := d.readSite(); err != nil {
+		return err
+	}
+	d.openCgroups()
 	d.mu.Lock()
 	for _, k := range keys {
 		d.track(k, nil)
@@ -82,6 +92,7 @@ func Run(ctx context.Context, o Options) error {
 	defer unlink()
 	var serving sync.WaitGroup
 	serving.Go(func() { d.stayConnected(linked) })
+	serving.Go(func() { d.monitor.Run(linked) })
 	select {
 	case <-ctx.Done():
 		serving.Wait()
@@ -92,6 +103,22 @@ func Run(ctx context.Context, o Options) error {
 		d.evict()
 	}
 	return nil
+}
+
+func (d *daemon) readSite() error {
+	config, remarks, err := site.Load(d.Home)
+	for _, remark := range remarks {
+		d.Log.Warn().Msg(remark)
+	}
+	d.config, d.monitor = config, site.NewMonitor(config, site.Environment(d.Home, d.Shims), func(health link.Health) {
+		if health.Message != "" {
+			d.Log.Warn().Str("said", health.Message).Msg("The node fails its health check.")
+		} else {
+			d.Log.Info().Msg("The node passes its health check.")
+		}
+		d.tellFacts()
+	})
+	return err
 }
 
 // finishLaunches keeps an attempt from being left in the spool without a supervisor, where it would count as lost.
@@ -147,8 +174,8 @@ func (d *daemon) serve(ctx context.Context, conn net.Conn) error {
 		return err
 	}
 	sender := link.NewSender[link.FromNode](control)
-	hello := link.Hello{Version: link.Version, Facts: d.facts()}
 	d.mu.Lock()
+	hello := link.Hello{Version: link.Version, Facts: d.facts()}
 	for _, a := range d.attempts {
 		hello.Held = append(hello.Held, a.report)
 	}
@@ -160,7 +187,7 @@ func (d *daemon) serve(ctx context.Context, conn net.Conn) error {
 		defer d.mu.Unlock()
 		d.server = nil
 	}()
-	go d.sendFacts(session, sender)
+	go d.sendFacts(session)
 	go d.acceptTasks(session)
 
 	for decoder := codec.NewDecoder(control); err == nil; {
@@ -184,7 +211,7 @@ func (d *daemon) obey(m link.ToNode) {
 		a.order(*m.Order)
 	case m.Forget && a.report.Phase.Open():
 		// The server has given up on the attempt. It answers the last report with another Forget.
-		a.order(link.Order{Kill: true})
+		a.order(link.Order{Kill: true, Abandon: true})
 	case m.Forget:
 		delete(d.attempts, m.Key)
 		if err := os.RemoveAll(string(a.folder)); err != nil {
@@ -193,20 +220,27 @@ func (d *daemon) obey(m link.ToNode) {
 	}
 }
 
-func (d *daemon) sendFacts(session *yamux.Session, sender *link.Sender[link.FromNode]) {
+func (d *daemon) sendFacts(session *yamux.Session) {
 	for {
 		select {
 		case <-session.CloseChan():
 			return
 		case <-time.After(factsInterval):
-			sender.Send(link.FromNode{Facts: new(d.facts())})
+			d.tellFacts()
 		}
 	}
 }
 
+// tellFacts measures under the lock, so that older facts never follow newer ones.
+func (d *daemon) tellFacts() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.server.Send(link.FromNode{Facts: new(d.facts())})
+}
+
 func (d *daemon) facts() link.Facts {
 	sizes := procs.Sizes("/proc/meminfo")
-	facts := link.Facts{Memory: cmp.Or(d.Memory, sizes["MemTotal"]), FreeMemory: sizes["MemAvailable"]}
+	facts := link.Facts{Joined: d.Joined, Memory: cmp.Or(d.Memory, sizes["MemTotal"]), FreeMemory: sizes["MemAvailable"], Health: d.monitor.Health()}
 	if load, err := os.ReadFile("/proc/loadavg"); err == nil {
 		_, _ = fmt.Sscan(string(load), &facts.Load)
 	}

@@ -25,6 +25,9 @@ const (
 // salvage cleans up after a supervisor that left no result: it was killed, or the machine went down.
 func (d *daemon) salvage(a *attempt, k backends.Key) link.Report {
 	if traces, err := a.folder.Traces(); err == nil {
+		if err := traces.Cgroup.Destroy(); err != nil {
+			d.Log.Warn().Err(err).Msg("A lost job's cgroup cannot be removed. Look for processes that are stuck in it.")
+		}
 		killMarked(jobenv.CookieVariable + "=" + traces.Cookie)
 		if err := removeAsItsOwner(traces.TmpDir); err != nil {
 			d.Log.Warn().Err(err).Str("folder", traces.TmpDir).Msg("A lost job's temporary folder cannot be removed. Remove it by hand.")

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/backends/native/internal/cgroup"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/internal/codec"
 )
@@ -119,6 +120,8 @@ type Traces struct {
 	// Cookie is in the environment of its processes.
 	Cookie string
 	TmpDir string
+	// Cgroup is nil on a node without cgroups.
+	Cgroup *cgroup.Group
 }
 
 // Mark notes the attempt's traces.

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/pbsgate/pbsgate/backends/native/internal/cgroup"
 	"github.com/pbsgate/pbsgate/backends/native/internal/procs"
 	"github.com/pbsgate/pbsgate/internal/account"
 )
@@ -36,9 +37,11 @@ type children struct {
 	peak    int64
 	// closed refuses new tasks.
 	closed bool
+	// group takes new processes of the job's. It is nil without cgroups, and after the job's end.
+	group *cgroup.Group
 }
 
-func adoptChildren(user account.User) (*children, error) {
+func adoptChildren(user account.User, group *cgroup.Group) (*children, error) {
 	credential, err := user.Credential()
 	if err != nil {
 		return nil, err
@@ -46,7 +49,7 @@ func adoptChildren(user account.User) (*children, error) {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return nil, fmt.Errorf("cannot become a subreaper: %w", err)
 	}
-	c := &children{credential: credential, waiting: map[int]chan syscall.WaitStatus{}}
+	c := &children{credential: credential, group: group, waiting: map[int]chan syscall.WaitStatus{}}
 	ended := make(chan os.Signal, 1)
 	signal.Notify(ended, syscall.SIGCHLD)
 	go func() {
@@ -86,6 +89,8 @@ type command struct {
 	environment []string
 	stdio       [3]*os.File
 	task        bool
+	// privileged runs it as the daemon's user, outside the job's cgroup.
+	privileged bool
 }
 
 // child is a process that has been started.
@@ -105,9 +110,15 @@ func (c *children) start(cmd command) (child, error) {
 	if c.closed && cmd.task {
 		return child{}, errors.New("the job is ending")
 	}
-	pid, err := syscall.ForkExec(program, argv, &syscall.ProcAttr{
-		Dir: cmd.dir, Env: cmd.environment, Files: []uintptr{cmd.stdio[0].Fd(), cmd.stdio[1].Fd(), cmd.stdio[2].Fd()},
-		Sys: &syscall.SysProcAttr{Setsid: true, Credential: c.credential},
+	group, credential := c.group, c.credential
+	if cmd.privileged {
+		group, credential = nil, nil
+	}
+	pid, err := group.Start(&syscall.SysProcAttr{Setsid: true, Credential: credential}, func(sys *syscall.SysProcAttr) (int, error) {
+		return syscall.ForkExec(program, argv, &syscall.ProcAttr{
+			Dir: cmd.dir, Env: cmd.environment, Files: []uintptr{cmd.stdio[0].Fd(), cmd.stdio[1].Fd(), cmd.stdio[2].Fd()},
+			Sys: sys,
+		})
 	})
 	if err != nil {
 		return child{}, fmt.Errorf("cannot run %s in %s: %w", cmd.argv[0], cmd.dir, err)
@@ -136,9 +147,25 @@ func (c *children) signal(sig syscall.Signal) {
 	// While nothing is reaped, no id of a child can pass to a stranger.
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	members, reached := c.group.Members(), map[int]bool{}
 	for _, p := range procs.Descendants() {
+		reached[p.PID] = true
 		_ = syscall.Kill(p.PID, sig)
 	}
+	for _, pid := range members {
+		if !reached[pid] {
+			_ = syscall.Kill(pid, sig)
+		}
+	}
+}
+
+// release removes the cgroup, so that a job which has used up its memory still gets its output.
+func (c *children) release() error {
+	c.mu.Lock()
+	group := c.group
+	c.group = nil
+	c.mu.Unlock()
+	return group.Destroy()
 }
 
 // sweep kills until nothing is left, and takes no more tasks.

@@ -25,22 +25,36 @@ const (
 	// aroundLimit bounds the work before the script, and again that after it.
 	aroundLimit   = time.Hour
 	maxNotesBytes = 4 << 10
+	// exitRetry is the exit status that an epilogue gets for a job that did not start and goes back to the queue.
+	exitRetry = -3
 )
 
 // run leaves the attempt's last state in the report.
 func (s *supervisor) run() {
 	phase, status, reason := backends.Ended, 0, ""
-	if err := s.prepare(); err != nil {
+	err := s.prepare()
+	close(s.prepared)
+	if err != nil {
 		phase, reason = backends.Failed, fmt.Sprintf("node %s: %v", s.Host, err)
 	} else if s.Start.Sister {
 		s.begin(0)
-		s.supervise(child{})
+		status = s.supervise(child{})
+		reason = s.watchdog.reason
 	} else {
 		phase, status, reason = s.runJob()
 	}
 	s.children.sweep()
 	s.measure()
 	ended, notes := time.Now(), ""
+	if err := s.children.release(); err != nil {
+		s.log.Warn().Err(err).Msg("A job's cgroup cannot be removed. Look for processes that are stuck in it.")
+	}
+	if s.owesEpilogue && phase == backends.Ended {
+		s.runEpilogues(status)
+	} else if s.owesEpilogue {
+		s.runEpilogues(exitRetry)
+	}
+	s.children.sweep()
 	if phase == backends.Ended && !s.Start.Sister {
 		notes = s.finish(status)
 	}
@@ -51,11 +65,12 @@ func (s *supervisor) run() {
 }
 
 func (s *supervisor) prepare() error {
-	if err := s.makeTmpDir(); err != nil || s.Start.Sister {
+	if err := errors.Join(s.makeTmpDir(), s.confine()); err != nil || s.Start.Sister {
 		return err
 	}
 	s.plan = jobenv.New(s.spec, &s.Start.Payload, s.User, jobenv.Site{
 		Dir: string(s.folder), TmpDir: s.tmpDirName(), Program: s.Program, Shims: s.Shims, OffPath: s.OffPath, Language: s.Language,
+		Home: s.Home, Host: s.Host, Joined: s.Joined, OneMachine: s.Start.OneMachine,
 	})
 	variables, nodes, gpus := jobenv.Allocated(s.Start.Slots)
 	s.environment = jobenv.Merge(s.plan.Environment, append(variables, "SHELL="+s.plan.LaunchOn(s.Host).Shell)...)
@@ -139,6 +154,15 @@ func (s *supervisor) removeTmpDir() {
 }
 
 func (s *supervisor) runJob() (phase backends.Phase, status int, reason string) {
+	switch status, err := s.runPrologues(); {
+	case s.watchdog.killing:
+		return backends.Withdrawn, 0, ""
+	case status == jobenv.Vetoed:
+		s.begin(0)
+		return backends.Ended, backends.ExitVetoed, fmt.Sprintf("Not run: node %s: %v", s.Host, err)
+	case err != nil:
+		return backends.Failed, 0, fmt.Sprintf("node %s: %v", s.Host, err)
+	}
 	if s.plan.Before != "" {
 		switch status := s.runAround(s.plan.Before, s.orders); {
 		case s.watchdog.killing:
@@ -224,10 +248,7 @@ func (s *supervisor) runAround(script string, orders <-chan link.Order, args ...
 		case status := <-sh.ended:
 			return status.ExitStatus()
 		case order := <-orders:
-			if order.Kill {
-				s.watchdog.killing = true
-				s.children.signal(syscall.SIGKILL)
-			}
+			s.obeyEarly(order)
 		case <-limit:
 			s.children.signal(syscall.SIGKILL)
 		}
@@ -239,9 +260,10 @@ func (s *supervisor) finish(status int) string {
 	if s.plan.After == "" {
 		return ""
 	}
-	r := s.report
-	used := fmt.Sprintf("cput=%s,mem=%dkb,vmem=%dkb,walltime=%s", translate.FormatTime(r.CPUTime), r.Memory>>10, r.VirtualMemory>>10, translate.FormatTime(r.Walltime))
-	kept := s.runAround(s.plan.After, nil, strconv.Itoa(r.Session), used, strconv.Itoa(status))
+	kept := jobenv.KeptStdout + jobenv.KeptStderr
+	if !s.abandoned.Load() {
+		kept = s.runAround(s.plan.After, s.abandonment, strconv.Itoa(s.report.Session), s.used(), strconv.Itoa(status))
+	}
 	s.children.sweep()
 	notes := s.notes()
 	if kept < 0 || kept > jobenv.KeptStdout+jobenv.KeptStderr {
@@ -253,7 +275,16 @@ func (s *supervisor) finish(status int) string {
 	if stream := s.plan.Stderr; kept&jobenv.KeptStderr != 0 && stream.Spooled && stream != s.plan.Stdout {
 		notes += s.Spool.Keep(stream.File, stream.KeptName, s.Host)
 	}
+	if s.abandoned.Load() {
+		s.log.Warn().Str("output", notes).Msg("A job that the server has given up was killed, and its output not delivered.")
+	}
 	return notes
+}
+
+// used is the usage as an epilogue gets it.
+func (s *supervisor) used() string {
+	r := s.report
+	return fmt.Sprintf("cput=%s,mem=%dkb,vmem=%dkb,walltime=%s", translate.FormatTime(r.CPUTime), r.Memory>>10, r.VirtualMemory>>10, translate.FormatTime(r.Walltime))
 }
 
 func (s *supervisor) notes() string {

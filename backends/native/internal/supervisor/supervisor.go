@@ -11,14 +11,19 @@ import (
 	"os"
 	"os/signal"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/backends/native/internal/cgroup"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/backends/native/internal/spool"
 	"github.com/pbsgate/pbsgate/internal/account"
 	"github.com/pbsgate/pbsgate/internal/codec"
+	"github.com/pbsgate/pbsgate/internal/daemon"
 	"github.com/pbsgate/pbsgate/internal/jobenv"
 	"github.com/pbsgate/pbsgate/internal/task"
 )
@@ -37,6 +42,9 @@ type Brief struct {
 	User  account.User
 	Host  string
 	Spool spool.Spool
+	// Cgroup is the one to make for the job, or nil.
+	Cgroup          *cgroup.Group
+	PrologueTimeout time.Duration
 
 	Program, Shims, Language, Home string
 	OffPath, Joined                bool
@@ -57,6 +65,12 @@ type supervisor struct {
 	folder   spool.Folder
 	children *children
 	orders   chan link.Order
+	log      zerolog.Logger
+	// prepared is closed once tasks have their cgroup and temporary folder.
+	prepared chan struct{}
+	// abandoned is set by the first order to abandon the job, which also goes to abandonment.
+	abandoned   atomic.Bool
+	abandonment chan link.Order
 
 	// These belong to the main goroutine.
 	plan           *jobenv.Plan
@@ -64,6 +78,7 @@ type supervisor struct {
 	stdout, stderr *os.File
 	tmpDir         string
 	watchdog       watchdog
+	owesEpilogue   bool
 
 	// mu guards report and watcher.
 	mu      sync.Mutex
@@ -73,18 +88,19 @@ type supervisor struct {
 
 // Main runs the attempt that standard input describes.
 func Main() error {
-	s := &supervisor{orders: make(chan link.Order, 64)}
+	s := &supervisor{orders: make(chan link.Order, 64), prepared: make(chan struct{}), abandonment: make(chan link.Order, 1)}
 	if err := codec.NewDecoder(os.Stdin).Decode(&s.Brief); err != nil {
 		return fmt.Errorf("cannot read which job to run: %w", err)
 	}
 	s.spec, s.folder = s.Start.Spec, s.Spool.Folder(s.Start.Key)
 	s.report = link.Report{Key: s.Start.Key, Phase: backends.Placed}
+	s.log = daemon.Logger().With().Str("node", s.Host).Str("job", s.spec.ID).Logger()
 	socket := os.NewFile(listenerFD, "control")
 	listener, err := net.FileListener(socket)
 	if err := errors.Join(err, socket.Close()); err != nil {
 		return err
 	}
-	if s.children, err = adoptChildren(s.User); err != nil {
+	if s.children, err = adoptChildren(s.User, s.Cgroup); err != nil {
 		return err
 	}
 	syscall.Umask(jobUmask)
@@ -148,6 +164,7 @@ func (s *supervisor) serve(conn net.Conn) {
 		return
 	}
 	if Purpose(purpose[0]) == Task {
+		<-s.prepared
 		task.Serve(conn, s.startTask)
 		return
 	}
@@ -156,6 +173,9 @@ func (s *supervisor) serve(conn net.Conn) {
 		var order link.Order
 		if decoder.Decode(&order) != nil {
 			return
+		}
+		if order.Abandon && !s.abandoned.Swap(true) {
+			s.abandonment <- order
 		}
 		s.orders <- order
 	}

@@ -58,11 +58,14 @@ func (s *supervisor) supervise(leader child) int {
 	for leader.ended != nil || !w.killing {
 		select {
 		case status := <-leader.ended:
+			s.checkOutOfMemory()
 			s.linger()
 			return cmp.Or(w.status, w.exitStatus(status))
 		case order := <-s.orders:
+			s.checkOutOfMemory()
 			s.obey(order)
 		case <-sample.C:
+			s.checkOutOfMemory()
 			s.enforce(s.measure())
 		case <-report.C:
 			s.publish(func(*link.Report) {})
@@ -155,6 +158,14 @@ func (s *supervisor) obey(order link.Order) {
 	}
 }
 
+// obeyEarly takes an order while there is no script to give time to. Only a kill applies.
+func (s *supervisor) obeyEarly(order link.Order) {
+	if order.Kill {
+		s.watchdog.killing = true
+		s.children.signal(syscall.SIGKILL)
+	}
+}
+
 // kill sends SIGTERM once. A later call can only bring SIGKILL forward.
 func (s *supervisor) kill(grace time.Duration) {
 	w, deadline := &s.watchdog, time.Now().Add(grace)
@@ -193,9 +204,15 @@ func (s *supervisor) measure() usage {
 	for _, p := range u.live {
 		u.cpuTime, u.resident, u.virtual = u.cpuTime+p.CPUTime+p.ChildTime, u.resident+p.Resident, u.virtual+p.Virtual
 	}
+	if s.Cgroup != nil {
+		used := s.Cgroup.Usage()
+		u.cpuTime, peak = used.CPUTime, used.Memory
+	} else {
+		peak = max(peak, u.resident)
+	}
 	s.change(func(r *link.Report) {
 		r.CPUTime, r.Walltime = max(r.CPUTime, u.cpuTime), s.watchdog.elapsed()
-		r.Memory = max(r.Memory, u.resident, peak)
+		r.Memory = max(r.Memory, peak)
 		r.VirtualMemory = max(r.VirtualMemory, u.virtual, r.Memory)
 	})
 	return u
@@ -209,8 +226,8 @@ func (s *supervisor) enforce(u usage) {
 		s.exceed(backends.ExitCPUTime, fmt.Sprintf("cput job total %d secs exceeded limit %d secs", int(u.cpuTime.Seconds()), int(r.CPUTime.Seconds())))
 	}
 	memoryLimit := r.Memory
-	if i := slices.IndexFunc(s.Start.Slots, func(slot backends.Slot) bool { return slot.Host == s.Host }); memoryLimit == 0 && r.Groups[0].Memory > 0 {
-		memoryLimit = s.Start.Slots[i].Memory
+	if memoryLimit == 0 && r.Groups[0].Memory > 0 {
+		memoryLimit = s.Start.SlotOn(s.Host).Memory
 	}
 	// Resident sizes count shared pages many times over, so they only say when the dearer measure is needed.
 	precise := (memoryLimit > 0 && u.resident > memoryLimit) || r.VirtualMemory > 0 || r.ProcessVirtualMemory > 0

@@ -1,0 +1,89 @@
+package cgroup
+
+import (
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// folder stands in for a hierarchy. It has the files that the kernel would make, but enforces nothing.
+func folder(t *testing.T, files map[string]string) string {
+	root := t.TempDir()
+	for name, text := range files {
+		path := filepath.Join(root, name)
+		check(t, os.MkdirAll(filepath.Dir(path), 0o755))
+		check(t, os.WriteFile(path, []byte(text), 0o644))
+	}
+	return root
+}
+
+func TestVersion2Files(t *testing.T) {
+	want := map[string]string{
+		"cgroup.subtree_control":           "memory\n+cpuset",
+		"pbsgate/cgroup.subtree_control":   "+memory\n+cpuset",
+		"pbsgate/supervisors/cgroup.procs": "42",
+		"pbsgate/j/cpuset.cpus":            "3,8",
+		"pbsgate/j/memory.max":             "104857600",
+		"pbsgate/j/memory.swap.max":        "4096",
+	}
+	files := map[string]string{
+		"cgroup.controllers": "cpuset cpu memory\n", "cpuset.cpus.effective": "2-4,8\n",
+		"pbsgate/j/cpu.stat": "usage_usec 1500000\nuser_usec 7\n", "pbsgate/j/memory.peak": "900\n", "pbsgate/j/memory.current": "5\n",
+		"pbsgate/j/memory.events": "max 9\noom 0\noom_kill 1\n",
+	}
+	for name := range want {
+		files[name] = ""
+	}
+	files["cgroup.subtree_control"] = "memory\n"
+	root := folder(t, files)
+	h, err := open(mounts{"": root}, "0::/system.slice/pbsgate-node.service\n")
+	check(t, err)
+	check(t, h.Shelter(42))
+	g := h.Group("j", []int{1, 3}, 4)
+	check(t, g.Create(Limits{Memory: 100 << 20, Swap: 4096}))
+	got := map[string]string{}
+	for name := range want {
+		got[name] = read(root, name)
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("the files (-want +got):\n%s", diff)
+	}
+	if diff := cmp.Diff(Usage{CPUTime: 1500 * time.Millisecond, Memory: 900, OutOfMemory: true}, g.Usage()); diff != "" {
+		t.Errorf("the usage (-want +got):\n%s", diff)
+	}
+	if wide := h.Group("j", []int{1}, 5); wide.CPUSet != "" {
+		t.Errorf("a node with more cores than CPUs pins its job to %v", wide.CPUs)
+	}
+}
+
+func TestHierarchyWithoutMemoryIsRefused(t *testing.T) {
+	if _, err := open(mounts{"": folder(t, map[string]string{"cgroup.controllers": "pids\n"})}, "0::/\n"); err == nil {
+		t.Error("it was accepted")
+	}
+}
+
+func TestOnlyGroupsThatNobodyHoldsAreOrphans(t *testing.T) {
+	h, err := open(mounts{"memory": t.TempDir(), "cpuacct": t.TempDir()}, "")
+	check(t, err)
+	held, orphan := h.Group("held", nil, 1), h.Group("orphan", nil, 1)
+	check(t, held.Create(Limits{}))
+	check(t, orphan.Create(Limits{}))
+	check(t, orphan.held.Close())
+	h.removeOrphans()
+	left, err := filepath.Glob(filepath.Join(h.parent.CPUTime, "*"))
+	check(t, err)
+	if diff := cmp.Diff([]string{held.CPUTime}, left); diff != "" {
+		t.Errorf("the groups (-want +got):\n%s", diff)
+	}
+	check(t, held.Destroy())
+}

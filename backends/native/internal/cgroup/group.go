@@ -1,0 +1,221 @@
+package cgroup
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// leastMemory leaves room to start a shell.
+	leastMemory  = 16 << 20
+	destroyPause = 2 * time.Millisecond
+	// destroyLimit is how long to wait for processes that are stuck in the kernel.
+	destroyLimit = 30 * time.Second
+)
+
+// Group is one job's cgroup. It is stored in the spool and passed to the supervisor.
+type Group struct {
+	Unified bool
+	// These are its folders, which are all one in version 2. CPUSet is empty if it may use every CPU.
+	Memory, CPUTime, CPUSet string
+	CPUs                    []int
+
+	// held tells other daemons that the group is in use, even while it is empty.
+	held *os.File
+}
+
+// Limits are in bytes. Swap is allowed on top of Memory. With no Memory there is no limit.
+type Limits struct{ Memory, Swap int64 }
+
+// Usage is what a group has used.
+type Usage struct {
+	CPUTime time.Duration
+	// Memory is the peak or, on kernels that keep none, the present size. It includes the file cache.
+	Memory int64
+	// OutOfMemory is set once the kernel has killed one of its processes for want of memory.
+	OutOfMemory bool
+}
+
+func (g *Group) child(name string) Group {
+	c := Group{Unified: g.Unified, Memory: filepath.Join(g.Memory, name), CPUTime: filepath.Join(g.CPUTime, name)}
+	if g.CPUSet != "" {
+		c.CPUSet = filepath.Join(g.CPUSet, name)
+	}
+	return c
+}
+
+// dirs returns each folder once, with Memory first.
+func (g *Group) dirs() []string {
+	var dirs []string
+	for _, dir := range []string{g.Memory, g.CPUTime, g.CPUSet} {
+		if dir != "" && !slices.Contains(dirs, dir) {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
+}
+
+// Create makes the group.
+func (g *Group) Create(limits Limits) error {
+	parent, err := lock(filepath.Dir(g.Memory), unix.LOCK_SH)
+	if err != nil {
+		return err
+	}
+	defer parent.Close()
+	for _, dir := range g.dirs() {
+		if err := errors.Join(os.MkdirAll(dir, passable), os.Chmod(dir, passable)); err != nil {
+			return err
+		}
+	}
+	if g.held, err = lock(g.Memory, unix.LOCK_SH); err != nil {
+		return err
+	}
+	return errors.Join(g.pin(), g.limit(limits))
+}
+
+func (g *Group) pin() error {
+	if g.CPUSet == "" {
+		return nil
+	}
+	if !g.Unified {
+		if err := write(g.CPUSet, "cpuset.mems", read(filepath.Dir(g.CPUSet), "cpuset.mems")); err != nil {
+			return err
+		}
+	}
+	return write(g.CPUSet, "cpuset.cpus", formatList(g.CPUs))
+}
+
+func (g *Group) limit(l Limits) error {
+	if l.Memory <= 0 {
+		return nil
+	}
+	memory := max(l.Memory, leastMemory)
+	memoryFile, swapFile, swap := "memory.limit_in_bytes", "memory.memsw.limit_in_bytes", memory+l.Swap
+	if g.Unified {
+		memoryFile, swapFile, swap = "memory.max", "memory.swap.max", l.Swap
+	}
+	if err := write(g.Memory, memoryFile, strconv.FormatInt(memory, 10)); err != nil {
+		return err
+	}
+	// A kernel that does not account for swap lacks the file.
+	if err := write(g.Memory, swapFile, strconv.FormatInt(swap, 10)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
+// Fork starts a process with the given attributes, and returns its id.
+type Fork func(*syscall.SysProcAttr) (int, error)
+
+// Start has fork make a process that is in the group from its first instruction. A nil group leaves it where it is.
+func (g *Group) Start(sys *syscall.SysProcAttr, fork Fork) (pid int, err error) {
+	switch {
+	case g == nil:
+		return fork(sys)
+	case g.Unified:
+		return startInUnified(g.Memory, sys, fork)
+	}
+	// In version 1 a child inherits the cgroups of the thread that forks it.
+	onSpareThread(func() {
+		for _, dir := range g.dirs() {
+			if err = write(dir, "tasks", "0"); err != nil {
+				return
+			}
+		}
+		pid, err = fork(sys)
+	})
+	return pid, err
+}
+
+func startInUnified(dir string, sys *syscall.SysProcAttr, fork Fork) (int, error) {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return 0, err
+	}
+	defer folder.Close()
+	sys.UseCgroupFD, sys.CgroupFD = true, int(folder.Fd())
+	return fork(sys)
+}
+
+// onSpareThread runs work on a thread that ends with it. That is never the main one, to which memory is charged.
+func onSpareThread(work func()) {
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		runtime.LockOSThread()
+		if unix.Gettid() != os.Getpid() {
+			work()
+			return
+		}
+		defer runtime.UnlockOSThread()
+		onSpareThread(work)
+	}()
+	<-done
+}
+
+// Members returns the group's processes. A nil group has none.
+func (g *Group) Members() []int {
+	if g == nil {
+		return nil
+	}
+	var pids []int
+	for _, word := range words(g.Memory, "cgroup.procs") {
+		// A process of another namespace shows as 0, and this one shows until a thread of Start has ended.
+		if pid, _ := strconv.Atoi(word); pid > 0 && pid != os.Getpid() {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+// Usage measures the group.
+func (g *Group) Usage() Usage {
+	if g.Unified {
+		return Usage{
+			CPUTime:     time.Duration(counter(g.CPUTime, "cpu.stat", "usage_usec")) * time.Microsecond,
+			Memory:      max(number(g.Memory, "memory.peak"), number(g.Memory, "memory.current")),
+			OutOfMemory: counter(g.Memory, "memory.events", "oom_kill") > 0,
+		}
+	}
+	return Usage{
+		CPUTime:     time.Duration(number(g.CPUTime, "cpuacct.usage")),
+		Memory:      number(g.Memory, "memory.max_usage_in_bytes"),
+		OutOfMemory: counter(g.Memory, "memory.oom_control", "oom_kill") > 0,
+	}
+}
+
+// Destroy kills what is in the group and removes it. The group may be nil, or gone already.
+func (g *Group) Destroy() error {
+	if g == nil {
+		return nil
+	}
+	defer g.held.Close()
+	for deadline := time.Now().Add(destroyLimit); ; time.Sleep(destroyPause) {
+		if err := g.remove(); !errors.Is(err, syscall.EBUSY) || time.Now().After(deadline) {
+			return err
+		}
+		if !g.Unified || write(g.Memory, "cgroup.kill", "1") != nil {
+			for _, pid := range g.Members() {
+				_ = syscall.Kill(pid, syscall.SIGKILL)
+			}
+		}
+	}
+}
+
+func (g *Group) remove() error {
+	for _, dir := range slices.Backward(g.dirs()) {
+		if err := syscall.Rmdir(dir); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return &fs.PathError{Op: "remove", Path: dir, Err: err}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,35 @@
+package node
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/pbsgate/pbsgate/backends/native/internal/cgroup"
+	"github.com/pbsgate/pbsgate/backends/native/internal/link"
+)
+
+func (d *daemon) openCgroups() {
+	var err error
+	if d.cgroups, err = cgroup.Open(); err != nil {
+		d.Log.Info().Str("cause", err.Error()).Msg("Cgroups cannot be used, so limits are enforced by sampling.")
+		return
+	}
+	d.Log.Info().Msgf("Jobs are confined by cgroups v%d.", d.cgroups.Version())
+}
+
+// groupFor returns nil on a node without cgroups.
+func (d *daemon) groupFor(start *link.Start) *cgroup.Group {
+	if d.cgroups == nil {
+		return nil
+	}
+	// Two clusters on one machine may have the same job ids and node names, but not the same cookies.
+	sum := sha256.Sum256(fmt.Appendf(nil, "cgroup %s %v %s", start.Spec.Cookie, start.Key, d.Name))
+	cores := start.SlotOn(d.Name).Cores
+	if spools, _ := os.ReadDir(filepath.Dir(d.Dir)); len(spools) > 1 {
+		// Nodes that share a machine would all count their cores from its first CPU.
+		cores = nil
+	}
+	return d.cgroups.Group(fmt.Sprintf("job%d-%x", start.Key.Job, sum[:8]), cores, start.NodeCores)
+}

@@ -1,0 +1,183 @@
+package site
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os/exec"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+	"unicode"
+
+	"github.com/pbsgate/pbsgate/backends/native/internal/link"
+)
+
+const (
+	maxMessage = 256
+	// outputDelay is how long to read from what a check has left in the background.
+	outputDelay = time.Second
+)
+
+// Monitor runs the health check, one at a time.
+type Monitor struct {
+	config      Config
+	environment []string
+	changed     func(link.Health)
+	// starts takes a channel for the message of a check that has yet to begin. ends asks for a check.
+	starts  chan chan string
+	ends    chan struct{}
+	stopped chan struct{}
+
+	// mu guards health.
+	mu     sync.Mutex
+	health link.Health
+}
+
+// NewMonitor returns a monitor that calls changed whenever the node's health changes.
+func NewMonitor(c Config, environment []string, changed func(link.Health)) *Monitor {
+	return &Monitor{
+		config: c, environment: environment, changed: changed,
+		starts: make(chan chan string), ends: make(chan struct{}, 1), stopped: make(chan struct{}),
+		health: link.Health{Declining: c.CheckScript != "" && c.CheckInterval > 0 && c.DownOnError},
+	}
+}
+
+// Health returns the outcome of the last check.
+func (m *Monitor) Health() link.Health {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.health
+}
+
+// JobStarts fails if the node must refuse the job.
+func (m *Monitor) JobStarts() error {
+	if m.config.CheckScript == "" || !m.config.CheckAtStart {
+		return nil
+	}
+	answer := make(chan string, 1)
+	select {
+	case m.starts <- answer:
+	case <-m.stopped:
+		return errors.New("the daemon is stopping")
+	}
+	if message := <-answer; message != "" {
+		return fmt.Errorf("the health check says %s", message)
+	}
+	return nil
+}
+
+// JobEnded asks for a check, if the site wants one then, and does not wait for it.
+func (m *Monitor) JobEnded() {
+	if m.config.CheckAtEnd {
+		select {
+		case m.ends <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// Run checks until ctx ends.
+func (m *Monitor) Run(ctx context.Context) {
+	defer close(m.stopped)
+	c := m.config
+	if c.CheckScript == "" {
+		return
+	}
+	var due <-chan time.Time
+	if c.CheckInterval > 0 {
+		due = time.After(0)
+	}
+	for {
+		var waiting []chan string
+		select {
+		case <-ctx.Done():
+			return
+		case <-due:
+		case <-m.ends:
+		case answer := <-m.starts:
+			waiting = append(m.waitingStarts(), answer)
+		}
+		message := m.check(ctx)
+		if ctx.Err() == nil {
+			m.record(message)
+		}
+		for _, answer := range waiting {
+			answer <- message
+		}
+		// A node in error gets no jobs, so only the clock can bring it back.
+		if due = nil; c.CheckInterval > 0 || message != "" {
+			due = time.After(time.Duration(max(c.CheckInterval, 1)) * c.UpdateTime)
+		}
+	}
+}
+
+// waitingStarts lets jobs that start together share a check.
+func (m *Monitor) waitingStarts() (waiting []chan string) {
+	for {
+		select {
+		case answer := <-m.starts:
+			waiting = append(waiting, answer)
+		default:
+			return waiting
+		}
+	}
+}
+
+func (m *Monitor) record(message string) {
+	// A node that went on refusing jobs would have the whole queue held for failed starts.
+	health := link.Health{Message: message, Down: message != "" && m.config.DownOnError, Declining: message != "" && m.config.CheckAtStart}
+	m.mu.Lock()
+	old := m.health
+	m.health = health
+	m.mu.Unlock()
+	if health != old {
+		m.changed(health)
+	}
+}
+
+// check returns the error message, or nothing for a healthy node. As in Torque, the exit status does not count.
+func (m *Monitor) check(ctx context.Context) string {
+	var output head
+	cmd := exec.Command(m.config.CheckScript)
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.WaitDelay, cmd.SysProcAttr = "/", m.environment, &output, outputDelay, &syscall.SysProcAttr{Setsid: true}
+	err := Vet(m.config.CheckScript)
+	if err == nil {
+		err = cmd.Start()
+	}
+	if err != nil {
+		return message("ERROR: the health check cannot run: " + err.Error())
+	}
+	ctx, cancel := context.WithTimeout(ctx, m.config.CheckTimeout)
+	defer cancel()
+	ended := make(chan error, 1)
+	go func() { ended <- cmd.Wait() }()
+	select {
+	case <-ended:
+		return message(string(output))
+	case <-ctx.Done():
+		// A script that is stuck in the kernel may never die, so nothing waits for it.
+		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+		if errors.Is(ctx.Err(), context.Canceled) {
+			return "ERROR: the daemon is stopping"
+		}
+		return fmt.Sprintf("ERROR: the health check took more than %.0f s", m.config.CheckTimeout.Seconds())
+	}
+}
+
+func message(output string) string {
+	if !strings.HasPrefix(output, "ERROR") {
+		return ""
+	}
+	line := []rune(strings.Join(strings.FieldsFunc(output, unicode.IsControl), " "))
+	return string(line[:min(len(line), maxMessage)])
+}
+
+// head keeps the start of what is written to it.
+type head []byte
+
+func (h *head) Write(data []byte) (int, error) {
+	*h = append(*h, data[:min(len(data), 4*maxMessage-len(*h))]...)
+	return len(data), nil
+}

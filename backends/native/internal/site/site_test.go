@@ -1,0 +1,62 @@
+package site
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func stateWith(t *testing.T, config string) string {
+	t.Helper()
+	dir := t.TempDir()
+	if err := os.Mkdir(Path(dir, ""), 0o755); err != nil {
+		t.Fatal(err)
+	}
+	if err := os.WriteFile(Path(dir, "config"), []byte(config), 0o644); err != nil {
+		t.Fatal(err)
+	}
+	return dir
+}
+
+func TestConfigIsReadAsPeopleSaveIt(t *testing.T) {
+	dir := stateWith(t, "\ufeff$pbsserver head\r\n# note\r\n $Node_Check_Script\t/usr/sbin/nhc\r\n$node_check_interval 5, JobStart # often\r\n$down_on_error True\r\n$prologalarm 20\r\n")
+	got, remarks, err := Load(dir)
+	want := Config{
+		CheckScript: "/usr/sbin/nhc", CheckInterval: 5, CheckAtStart: true, DownOnError: true,
+		UpdateTime: 45 * time.Second, CheckTimeout: time.Minute, PrologueTimeout: 20 * time.Second,
+	}
+	if diff := cmp.Diff(want, got) + cmp.Diff([]string{Path(dir, "config") + ":1: $pbsserver has no effect"}, remarks); diff != "" || err != nil {
+		t.Errorf("Load: %v (-want +got):\n%s", err, diff)
+	}
+}
+
+func TestBadValueNamesItsLine(t *testing.T) {
+	for line, want := range map[string]string{
+		"$prologalarm 0":              `$prologalarm "0": give a number of seconds from 1 to 86400`,
+		"$down_on_error maybe":        `$down_on_error "maybe": give true or false`,
+		"$node_check_interval 1,soon": `$node_check_interval "1,soon": give N[,jobstart][,jobend], with N from 0 to 100000`,
+		"$node_check_script":          `$node_check_script "": give the path of a script`,
+	} {
+		dir := stateWith(t, "\n"+line)
+		_, _, err := Load(dir)
+		if diff := cmp.Diff(Path(dir, "config")+":2: "+want, fmt.Sprint(err)); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", line, diff)
+		}
+	}
+}
+
+func TestMessageIsOneShortLine(t *testing.T) {
+	for output, want := range map[string]string{
+		"fine\nERROR later\n":               "",
+		"ERROR a\r\nb\n":                    "ERROR a b",
+		"ERROR" + strings.Repeat("é", 1000): "ERROR" + strings.Repeat("é", 251),
+	} {
+		if diff := cmp.Diff(want, message(output)); diff != "" {
+			t.Errorf("message(%.20q) (-want +got):\n%s", output, diff)
+		}
+	}
+}

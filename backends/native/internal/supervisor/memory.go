@@ -1,0 +1,60 @@
+package supervisor
+
+import (
+	"fmt"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/backends/native/internal/cgroup"
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+// boundless keeps sums of sizes from overflowing.
+const boundless = 1 << 61
+
+// memoryShare returns one host's part of a job's memory, and the resource that sets it.
+func memoryShare(r *translate.Request, slot backends.Slot) (limits cgroup.Limits, resource string) {
+	cores := float64(len(slot.Cores))
+	limits.Memory, resource = slot.Memory, "mem"
+	if r.ProcessMemory > 0 && float64(r.ProcessMemory)*cores >= float64(slot.Memory) {
+		resource = "pmem"
+	}
+	withSwap := max(virtualShare(r, slot), int64(min(float64(r.ProcessVirtualMemory)*cores, boundless)))
+	switch {
+	case withSwap == 0:
+	case limits.Memory > 0 && withSwap >= limits.Memory:
+		limits.Swap = withSwap - limits.Memory
+	case r.VirtualMemory > 0:
+		limits.Memory, resource = withSwap, "vmem"
+	default:
+		limits.Memory, resource = withSwap, "pvmem"
+	}
+	return limits, resource
+}
+
+// virtualShare returns one host's part of vmem.
+func virtualShare(r *translate.Request, slot backends.Slot) int64 {
+	parts := min(float64(len(slot.Cores))/float64(max(r.Processors(), 1)), 1)
+	return int64(min(float64(r.VirtualMemory)*parts, boundless))
+}
+
+func (s *supervisor) confine() error {
+	if s.Cgroup == nil {
+		return nil
+	}
+	limits, _ := memoryShare(&s.spec.Request, s.Start.SlotOn(s.Host))
+	if err := s.Cgroup.Create(limits); err != nil {
+		return fmt.Errorf("cannot make the job's cgroup: %w", err)
+	}
+	return nil
+}
+
+// checkOutOfMemory ends the whole job once the kernel has killed a part of it.
+func (s *supervisor) checkOutOfMemory() {
+	if s.Cgroup == nil {
+		return
+	}
+	limits, resource := memoryShare(&s.spec.Request, s.Start.SlotOn(s.Host))
+	if used := s.Cgroup.Usage(); used.OutOfMemory && limits.Memory > 0 {
+		s.exceed(backends.ExitMemory, fmt.Sprintf("%s job total %d kb exceeded limit %d kb", resource, used.Memory>>10, limits.Memory>>10))
+	}
+}

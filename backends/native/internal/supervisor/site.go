@@ -1,0 +1,99 @@
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/pbsgate/pbsgate/backends/native/internal/link"
+	"github.com/pbsgate/pbsgate/backends/native/internal/site"
+	"github.com/pbsgate/pbsgate/internal/jobenv"
+	"github.com/pbsgate/pbsgate/internal/task"
+)
+
+// runPrologues returns the exit status of the first of the site's prologues that fails, and why it did.
+func (s *supervisor) runPrologues() (int, error) {
+	spec := s.spec
+	for _, name := range []string{"prologue", "prologue.user"} {
+		status, err := s.runSiteScript(name, s.orders, spec.ID, spec.User, spec.Group, spec.Name, spec.Asked, spec.Queue, spec.Account, s.folder.File(jobenv.ScriptFile))
+		if err != nil || s.watchdog.killing {
+			return status, err
+		}
+		s.owesEpilogue = true
+	}
+	return 0, nil
+}
+
+// runEpilogues changes nothing about the job's end, whatever they do.
+func (s *supervisor) runEpilogues(status int) {
+	spec := s.spec
+	for _, name := range []string{"epilogue.user", "epilogue"} {
+		_, err := s.runSiteScript(name, nil, spec.ID, spec.User, spec.Group, spec.Name, strconv.Itoa(s.report.Session),
+			spec.Asked, s.used(), spec.Queue, spec.Account, strconv.Itoa(status), s.folder.File(jobenv.ScriptFile))
+		if err != nil {
+			s.log.Warn().Err(err).Msg("An epilogue failed.")
+		}
+	}
+}
+
+// runSiteScript runs a script in mom_priv, if it is there. A kill among the orders cuts it short.
+func (s *supervisor) runSiteScript(name string, orders <-chan link.Order, args ...string) (int, error) {
+	path := site.Path(s.Home, name)
+	if err := site.Vet(path); errors.Is(err, fs.ErrNotExist) {
+		return 0, nil
+	} else if err != nil {
+		return -1, err
+	}
+	script, err := s.startSiteScript(path, args)
+	if err != nil {
+		return -1, err
+	}
+	for limit := time.After(s.PrologueTimeout); ; {
+		select {
+		case ended := <-script.ended:
+			if status := task.ShellStatus(ended); status != 0 {
+				return status, fmt.Errorf("%s exited with status %d", path, status)
+			}
+			return 0, nil
+		case order := <-orders:
+			s.obeyEarly(order)
+		case <-limit:
+			_ = syscall.Kill(-script.pid, syscall.SIGKILL)
+			return -1, fmt.Errorf("%s took more than %.0f s", path, s.PrologueTimeout.Seconds())
+		}
+	}
+}
+
+func (s *supervisor) startSiteScript(path string, args []string) (child, error) {
+	null, err := os.Open(os.DevNull)
+	if err != nil {
+		return child{}, err
+	}
+	defer null.Close()
+	// The job's own node file and variables are its owner's to change, so root must not rely on them.
+	variables, nodes, _ := jobenv.Allocated(s.Start.Slots)
+	nodeFile := s.folder.File("nodes")
+	if err := errors.Join(os.WriteFile(nodeFile, []byte(nodes), 0o644), os.Chmod(nodeFile, 0o644)); err != nil {
+		return child{}, err
+	}
+	variables = append(variables, "PBS_JOBID="+s.spec.ID, "PBS_NODEFILE="+nodeFile, "PBS_NODENUM=0", "PBS_MSHOST="+s.Host)
+	for _, entry := range s.environment {
+		if strings.HasPrefix(entry, "PBS_O_WORKDIR=") {
+			variables = append(variables, entry)
+		}
+	}
+	cmd := command{
+		argv: append([]string{"/bin/sh", "-c", `umask 022; exec "$@"`, "pbsgate", path}, args...), dir: "/", privileged: true,
+		environment: jobenv.Merge(site.Environment(s.Home, s.Shims), variables...), stdio: [3]*os.File{null, s.stdout, s.stderr},
+	}
+	if strings.HasSuffix(path, ".user") {
+		cmd.argv[2], cmd.privileged = `cd 2>/dev/null; exec "$@"`, false
+		cmd.environment = append(cmd.environment, "HOME="+s.User.Home, "USER="+s.User.Name)
+	}
+	return s.children.start(cmd)
+}

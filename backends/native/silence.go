@@ -1,0 +1,64 @@
+package native
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/backends/native/internal/link"
+)
+
+// SetRequeueDelay says how long a node may be silent before its jobs are given up. With zero they never are.
+func (b *Backend) SetRequeueDelay(delay time.Duration) {
+	b.update(func() { b.requeueDelay = delay })
+}
+
+// expire gives up the attempts on the nodes that have been silent for too long. The channel says when to call again.
+func (b *Backend) expire() <-chan time.Time {
+	var next time.Duration
+	for _, n := range b.nodes {
+		if b.requeueDelay <= 0 || n.session != nil || len(n.tenants) == 0 {
+			continue
+		}
+		if left := b.requeueDelay - time.Since(n.silentSince); left <= 0 {
+			for _, a := range n.tenantList() {
+				b.giveUp(a, n)
+			}
+		} else if next == 0 || left < next {
+			next = left
+		}
+	}
+	if next == 0 {
+		return nil
+	}
+	return time.After(next)
+}
+
+// giveUp ends an attempt for a silent node's sake. A lead node that answers kills its part first, and delivers the output.
+func (b *Backend) giveUp(a *attempt, silent *node) {
+	if b.withdraw(a, "") {
+		return
+	}
+	if a.givenUp == "" {
+		a.givenUp = fmt.Sprintf("Node %s did not answer for %.0f seconds", silent.Name, b.requeueDelay.Seconds())
+		a.recalled, a.kill = true, &link.Order{Kill: true, Evict: true, Grace: a.Spec.KillDelay}
+		b.send(a.lead(), link.ToNode{Key: a.Key, Order: a.kill})
+		b.log.Warn().Str("job", a.Spec.ID).Str("node", silent.Name).Msg("A job is given up, since its node has been silent for node_requeue_delay.")
+	}
+	if !b.isUp(a.lead()) && (a.report.Phase == "" || a.report.Phase.Open()) {
+		a.status.Ended, a.status.Interrupted, a.status.Reason = time.Now(), true, a.givenUp
+		b.close(a, backends.Lost)
+	}
+}
+
+// noteLeftover keeps new work off a node for as long as it has processes of an attempt that has been closed.
+func (b *Backend) noteLeftover(n *node, r link.Report) {
+	switch {
+	case n == nil || n.session == nil:
+	case r.Phase.Open():
+		n.leftovers[r.Key] = true
+	case n.leftovers[r.Key]:
+		delete(n.leftovers, r.Key)
+		b.changed = true
+	}
+}
