@@ -61,7 +61,7 @@ func (t *tx) narrateChanges(job *pbs.Job) {
 	tell(after.Intent == pbs.Rerun && before.Intent != pbs.Rerun, "Told to run again", "")
 	tell(after.Phase == backends.Suspended && before.Phase != backends.Suspended, "Suspended", "")
 	tell(after.Phase == backends.Running && before.Phase == backends.Suspended, "Resumed", "")
-	if t.requestor != "" {
+	if t.requestor != "" && job.Completed == 0 {
 		changed := changedSettings(old, job)
 		tell(changed != nil, "Modified ", strings.Join(changed, ", "))
 	}

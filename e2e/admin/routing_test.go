@@ -1,0 +1,41 @@
+package admin
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
+)
+
+const gpuQueues = `create queue gpu queue_type=execution, enabled=true, started=true, resources_min.gpus=1, resources_max.gpus=2
+create queue cpu queue_type=execution, enabled=true, started=true, backend=native, resources_max.gpus=0
+create queue entry queue_type=route, route_destinations="gpu,cpu"
+set queue entry enabled=true, started=true
+set server default_queue=entry`
+
+func TestEveryWordForGPUsRoutes(t *testing.T) {
+	s := newSite(t, testbed.Options{Nodes: "n1 np=4 gpus=4\nn2 np=4 gpus=4", Qmgr: gpuQueues})
+	for options, want := range map[string]string{
+		"-l nodes=1:ppn=2:gpus=1": "gpu", "-l nodes=2:gpus=1": "gpu", "-l gpus=2": "gpu", "-l ngpus=1": "gpu",
+		"-l select=2:ncpus=1:ngpus=1": "gpu", "-L tasks=1:gpus=1": "gpu",
+		"-N plain": "cpu", "-l nodes=2:ppn=2": "cpu", "-l gpus=0": "cpu", "-l select=1:ncpus=2:ngpus=0": "cpu",
+	} {
+		equal(t, "the queue for "+options, want, s.Attr(s.Submit("true", strings.Fields("-h "+options)...), "queue"))
+	}
+	for _, list := range []string{"nodes=2:gpus=2", "nodes=2,gpus=2", "ngpus=3", "select=3:ngpus=1"} {
+		s.refused(s.Run("echo true | qsub -l "+list), "rejected by all possible destinations")
+	}
+}
+
+func TestSlurmGetsTheGPUJobsAndTheRestStayNative(t *testing.T) {
+	s := newSite(t, testbed.Options{Slurm: true, Nodes: "m1 np=4", Qmgr: gpuQueues})
+	want := map[string]string{}
+	for list, place := range map[string]string{"nodes=1:gpus=1": "hpc n2 0", "select=1:ngpus=1": "hpc n2 0", "nodes=1:ppn=2": "native m1 0"} {
+		want[s.Submit("true", "-l", list)] = place
+	}
+	for id, place := range want {
+		s.Await("C", id)
+		host, _, _ := strings.Cut(s.Attr(id, "exec_host"), "/")
+		equal(t, "backend, host and status", place, s.Attr(id, "backend")+" "+host+" "+s.Attr(id, "exit_status"))
+	}
+}
