@@ -1,6 +1,8 @@
 package nodes
 
 import (
+	"crypto/rand"
+	"os"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -17,7 +19,7 @@ const hog = "head -c 80000000 /dev/zero | tail -n 1 >/dev/null"
 
 func confinedSite(t *testing.T, nodes string) site {
 	s := newSite(t, testbed.Options{Nodes: nodes})
-	if log := s.nodeLog("n1"); !strings.Contains(log, "Jobs are confined by cgroups") {
+	if log := s.nodeLog(); !strings.Contains(log, "Jobs are confined by cgroups") {
 		s.contains(log, "limits are enforced by sampling")
 		t.Skip("needs cgroups: run the tests as root")
 	}
@@ -69,6 +71,25 @@ func TestJobsGetTheirOwnCPUs(t *testing.T) {
 	if a, b := s.Read("a"), s.Read("b"); a == b || strings.ContainsAny(a+b, ",-") {
 		t.Errorf("two jobs of one core may use CPUs %q and %q", a, b)
 	}
+}
+
+func TestJobLeavesTheDaemonsUnit(t *testing.T) {
+	s := confinedSite(t, "n1 np=4")
+	unit := "/sys/fs/cgroup"
+	if _, err := os.Stat(unit + "/systemd"); err == nil {
+		unit += "/systemd"
+	}
+	unit += "/pbsgate-unit" + rand.Text()
+	s.check(os.Mkdir(unit, 0o755))
+	t.Cleanup(func() { _ = os.Remove(unit) })
+	s.stopDaemon()
+	s.manage("echo $$ >" + unit + "/cgroup.procs && pbsgate up")
+	id := s.startGated("job")
+	s.equal("the unit's processes", strconv.Itoa(s.daemon())+"\n", s.manage("cat "+unit+"/cgroup.procs"))
+	s.stopDaemon()
+	s.Up()
+	s.Must("touch job.go")
+	s.awaitExit(id, "3")
 }
 
 func TestCgroupGoesWithItsJob(t *testing.T) {

@@ -82,19 +82,20 @@ until [ -e %[1]s.go ]; do sleep 0.1; done; exit 3`, name)
 	return id
 }
 
-func (s site) daemon(node string) int {
+// daemon returns the process id of n1's.
+func (s site) daemon() int {
 	s.t.Helper()
-	text, err := os.ReadFile(s.State.NodePIDFile(node))
+	text, err := os.ReadFile(s.State.NodePIDFile("n1"))
 	s.check(err)
 	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
 	s.check(err)
 	return pid
 }
 
-// stopDaemon leaves the node's jobs running.
-func (s site) stopDaemon(node string) {
+// stopDaemon stops that of n1, and leaves its jobs running.
+func (s site) stopDaemon() {
 	s.t.Helper()
-	pid := s.daemon(node)
+	pid := s.daemon()
 	s.check(syscall.Kill(pid, syscall.SIGTERM))
 	testbed.Eventually(s.t, "the daemon to stop", func() bool {
 		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
@@ -102,8 +103,8 @@ func (s site) stopDaemon(node string) {
 	})
 }
 
-func (s site) nodeLog(node string) string {
-	return s.manage("cat " + testbed.Quote(s.State.NodeLog(node)))
+func (s site) nodeLog() string {
+	return s.manage("cat " + testbed.Quote(s.State.NodeLog("n1")))
 }
 
 // install puts a file in mom_priv, and returns its path.
@@ -118,7 +119,7 @@ func (s site) install(name, mode, text string) string {
 func (s site) configure(text string) {
 	s.t.Helper()
 	s.install("config", "644", text)
-	s.stopDaemon("n1")
+	s.stopDaemon()
 	s.Up()
 }
 
@@ -126,16 +127,16 @@ func TestDaemonIsUpgradedUnderARunningJob(t *testing.T) {
 	s := newSite(t, testbed.Options{Nodes: "n1 np=4"})
 	program := filepath.Join(string(s.State), "release", "pbsgate")
 	release := fmt.Sprintf("mkdir -p -m 755 %s && install -m 755 %s %s.new && mv %[3]s.new %[3]s", filepath.Dir(program), filepath.Join(testbed.Bin(), "pbsgate"), program)
-	s.stopDaemon("n1")
+	s.stopDaemon()
 	s.manage(release + " && " + program + " up")
 	before := s.startGated("before")
 
 	s.manage(release)
-	s.equal("the running daemon's program", program+" (deleted)\n", s.manage(fmt.Sprintf("readlink /proc/%d/exe", s.daemon("n1"))))
+	s.equal("the running daemon's program", program+" (deleted)\n", s.manage(fmt.Sprintf("readlink /proc/%d/exe", s.daemon())))
 	between := s.startGated("between")
-	s.stopDaemon("n1")
+	s.stopDaemon()
 	s.manage(program + " up")
-	s.equal("the new daemon's program", program+"\n", s.manage(fmt.Sprintf("readlink /proc/%d/exe", s.daemon("n1"))))
+	s.equal("the new daemon's program", program+"\n", s.manage(fmt.Sprintf("readlink /proc/%d/exe", s.daemon())))
 
 	s.Must("touch before.go; qdel " + between)
 	s.awaitExit(before, "3")

@@ -28,7 +28,7 @@ epilogue %[1]d 11 %[3]s a;b cput batch lab 5
 func TestFailedPrologueKeepsTheJobFromRunning(t *testing.T) {
 	s := newSite(t, oneNode)
 	s.configure("$prologalarm 1\n$logevent 255\n")
-	s.contains(s.nodeLog("n1"), "mom_priv/config:2: $logevent has no effect")
+	s.contains(s.nodeLog(), "mom_priv/config:2: $logevent has no effect")
 	for _, tt := range []struct{ mode, script, state, status, comment string }{
 		{"700", "exit 1", "C", "-2", "prologue exited with status 1"},
 		{"700", "exit 2", "H", "", "prologue exited with status 2"},

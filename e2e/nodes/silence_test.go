@@ -11,7 +11,7 @@ func TestSilentNodeLosesItsJobsAndKillsThemWhenBack(t *testing.T) {
 	s := newSite(t, testbed.Options{Qmgr: "set server node_requeue_delay = 1"})
 	again, once := s.startGated("again"), s.startGated("once", "-r", "n")
 	wide := s.startGated("wide", "-r", "n", "-l", "nodes=n2+n1")
-	frozen := s.daemon("n1")
+	frozen := s.daemon()
 	s.check(syscall.Kill(frozen, syscall.SIGSTOP))
 	t.Cleanup(func() { _ = syscall.Kill(frozen, syscall.SIGCONT) })
 
@@ -30,13 +30,13 @@ func TestSilentNodeLosesItsJobsAndKillsThemWhenBack(t *testing.T) {
 	s.check(syscall.Kill(frozen, syscall.SIGCONT))
 	s.awaitExit(next, "0")
 	s.equal("the second run's output", "n2", s.Must("grep '^n[12]' again.out"))
-	s.contains(s.nodeLog("n1"), "undelivered/"+again+".OU")
+	s.contains(s.nodeLog(), "undelivered/"+again+".OU")
 }
 
 func TestNodeThatNeverConnectsAfterARestartLosesItsJobs(t *testing.T) {
 	s := newSite(t, testbed.Options{})
 	id := s.startGated("job")
-	s.stopDaemon("n1")
+	s.stopDaemon()
 	s.KillServer()
 	server := s.Command(t.Context(), s.Manager, "exec pbsgate server")
 	s.check(server.Start())

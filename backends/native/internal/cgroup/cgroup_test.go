@@ -3,10 +3,13 @@ package cgroup
 import (
 	"os"
 	"path/filepath"
+	"strconv"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/prometheus/procfs"
 )
 
 func check(t *testing.T, err error) {
@@ -63,6 +66,33 @@ func TestVersion2Files(t *testing.T) {
 	}
 	if wide := h.Group("j", []int{1}, 5); wide.CPUSet != "" {
 		t.Errorf("a node with more cores than CPUs pins its job to %v", wide.CPUs)
+	}
+}
+
+// This needs no controller, so it also runs where those are in version 1.
+func TestRealVersion2GroupHoldsAndKillsItsProcess(t *testing.T) {
+	table, err := procfs.GetMounts()
+	check(t, err)
+	root := hierarchies(table)[""]
+	dir := filepath.Join(root, "pbsgate-test"+strconv.Itoa(os.Getpid()))
+	if root == "" || os.Mkdir(dir, passable) != nil {
+		t.Skip("needs root and a version 2 hierarchy")
+	}
+	g := &Group{Unified: true, Memory: dir, CPUTime: dir}
+	t.Cleanup(func() { check(t, g.Destroy()) })
+	check(t, probeStart(dir))
+	pid, err := g.Start(&syscall.SysProcAttr{}, func(sys *syscall.SysProcAttr) (int, error) {
+		return syscall.ForkExec("/bin/sleep", []string{"sleep", "60"}, &syscall.ProcAttr{Sys: sys})
+	})
+	check(t, err)
+	if diff := cmp.Diff([]int{pid}, g.Members()); diff != "" {
+		t.Errorf("the members (-want +got):\n%s", diff)
+	}
+	check(t, g.Destroy())
+	var status syscall.WaitStatus
+	_, err = syscall.Wait4(pid, &status, 0, nil)
+	if _, gone := os.Stat(dir); err != nil || gone == nil || status.Signal() != syscall.SIGKILL {
+		t.Errorf("the process ended with %v (%v), and its group gives %v", status, err, gone)
 	}
 }
 

@@ -34,13 +34,14 @@ func (s *supervisor) run() {
 	phase, status, reason := backends.Ended, 0, ""
 	err := s.prepare()
 	close(s.prepared)
-	if err != nil {
+	switch {
+	case err != nil:
 		phase, reason = backends.Failed, fmt.Sprintf("node %s: %v", s.Host, err)
-	} else if s.Start.Sister {
+	case s.Start.Sister:
 		s.begin(0)
 		status = s.supervise(child{})
 		reason = s.watchdog.reason
-	} else {
+	default:
 		phase, status, reason = s.runJob()
 	}
 	s.children.sweep()
