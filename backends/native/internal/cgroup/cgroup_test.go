@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	"github.com/prometheus/procfs"
+	"github.com/moby/sys/mountinfo"
 )
 
 func check(t *testing.T, err error) {
@@ -71,7 +71,7 @@ func TestVersion2Files(t *testing.T) {
 
 // This needs no controller, so it also runs where those are in version 1.
 func TestRealVersion2GroupHoldsAndKillsItsProcess(t *testing.T) {
-	table, err := procfs.GetMounts()
+	table, err := mountinfo.GetMounts(nil)
 	check(t, err)
 	root := hierarchies(table)[""]
 	dir := filepath.Join(root, "pbsgate-test"+strconv.Itoa(os.Getpid()))

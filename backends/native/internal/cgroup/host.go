@@ -13,7 +13,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/prometheus/procfs"
+	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 )
 
@@ -42,7 +42,7 @@ func Open() (*Host, error) {
 	if os.Geteuid() != 0 {
 		return nil, errors.New("the daemon does not run as root")
 	}
-	table, err := procfs.GetMounts()
+	table, err := mountinfo.GetMounts(nil)
 	if err != nil {
 		return nil, err
 	}
@@ -61,15 +61,15 @@ func Open() (*Host, error) {
 	return h, nil
 }
 
-func hierarchies(table []*procfs.MountInfo) mounts {
+func hierarchies(table []*mountinfo.Info) mounts {
 	m := mounts{}
 	for _, mount := range slices.Backward(table) {
 		switch mount.FSType {
 		case "cgroup2":
-			m[""] = mount.MountPoint
+			m[""] = mount.Mountpoint
 		case "cgroup":
-			for option, value := range mount.SuperOptions {
-				m[strings.TrimSuffix(option+"="+value, "=")] = mount.MountPoint
+			for option := range strings.SplitSeq(mount.VFSOptions, ",") {
+				m[option] = mount.Mountpoint
 			}
 		}
 	}
