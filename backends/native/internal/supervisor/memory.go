@@ -31,10 +31,10 @@ func memoryShare(r *translate.Request, slot backends.Slot) (limits cgroup.Limits
 	return limits, resource
 }
 
-// virtualShare returns one host's part of vmem.
+// virtualShare returns one host's part of vmem. Where vmem counts for each node, a host with few cores still has it all.
 func virtualShare(r *translate.Request, slot backends.Slot) int64 {
 	parts := min(float64(len(slot.Cores))/float64(max(r.Processors(), 1)), 1)
-	return int64(min(float64(r.VirtualMemory)*parts, boundless))
+	return min(max(int64(min(float64(r.VirtualMemory)*parts, boundless)), r.ChunkVirtualMemory), boundless)
 }
 
 func (s *supervisor) confine() error {

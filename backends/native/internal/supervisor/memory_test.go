@@ -23,6 +23,7 @@ func TestMemoryShareOfOneHostInTwo(t *testing.T) {
 		{"vmem above mem is swap", translate.Request{Memory: 800, VirtualMemory: 1000}, cgroup.Limits{Memory: 400, Swap: 100}, "mem"},
 		{"vmem below mem bounds it", translate.Request{Memory: 800, VirtualMemory: 200}, cgroup.Limits{Memory: 100}, "vmem"},
 		{"pvmem counts for each core", translate.Request{ProcessVirtualMemory: 50}, cgroup.Limits{Memory: 100}, "pvmem"},
+		{"vmem for each node is not divided by cores", translate.Request{VirtualMemory: 200, ChunkVirtualMemory: 150}, cgroup.Limits{Memory: 150}, "vmem"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			r := &tt.request
