@@ -163,7 +163,9 @@ func (s *starter) startNodes(ctx context.Context, nodes []LocalNode) error {
 					return false, err
 				}
 			}
-			ready = ready && running && !strings.Contains(object.Attributes.Get("state"), "down")
+			// A node that its health check keeps down has started all the same.
+			answers := !strings.Contains(object.Attributes.Get("state"), "down") || strings.Contains(object.Attributes.Get("status"), "message=")
+			ready = ready && running && answers
 		}
 		return ready, nil
 	})
