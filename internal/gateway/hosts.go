@@ -30,6 +30,11 @@ func (g *Gateway) CallerByHost(host string, role api.HostRole, uid uint32, name 
 // UID returns the caller's user id.
 func (c Caller) UID() uint32 { return c.user.UID }
 
+// MayCopyFor keeps a node that has lost a job from delivering its files over those of the job's next run.
+func (c Caller) MayCopyFor(job *pbs.Job) bool {
+	return job.IsOpen() && len(job.Attempt.Slots) > 0 && (!c.onNode || job.Attempt.Slots[0].Host == c.host)
+}
+
 // checkSubmitHost lets a joined node submit unless the site has said otherwise.
 func (s *state) checkSubmitHost(c Caller) error {
 	server := &s.config.Server

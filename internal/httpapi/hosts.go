@@ -92,6 +92,9 @@ func (s *service) files(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	if !r.caller.MayCopyFor(job) {
+		return nil, pbs.Refusef(pbs.BadState, "the job is not running on this host")
+	}
 	order := filecopy.Order{User: job.Owner, Group: job.Group, UID: r.caller.UID(), Copy: *body}
 	var host net.Conn
 	if !s.Gateway.IsLocal(job.SubmitHost) {
