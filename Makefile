@@ -32,8 +32,9 @@ package:
 		$(NFPM) package --config packaging/nfpm.yaml --packager $$format --target dist || exit; \
 	done
 
+# Go's cache of results cannot see the binary that the tests build.
 test:
-	$(GO) test ./...
+	$(GO) test -count=1 ./...
 
 # Needs root and Debian's Slurm packages; .ci/run lists them.
 test-slurm:
