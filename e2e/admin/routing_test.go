@@ -17,12 +17,12 @@ func TestEveryWordForGPUsRoutes(t *testing.T) {
 	s := newSite(t, testbed.Options{Nodes: "n1 np=4 gpus=4\nn2 np=4 gpus=4", Qmgr: gpuQueues})
 	for options, want := range map[string]string{
 		"-l nodes=1:ppn=2:gpus=1": "gpu", "-l nodes=2:gpus=1": "gpu", "-l gpus=2": "gpu", "-l ngpus=1": "gpu",
-		"-l select=2:ncpus=1:ngpus=1": "gpu", "-L tasks=1:gpus=1": "gpu",
+		"-l select=2:ncpus=1:ngpus=1": "gpu", "-L tasks=1:gpus=1": "gpu", "-l gres=gpu@1": "gpu", "-W x=GRES:gpu+2": "gpu", "-l gres=matlab": "cpu",
 		"-N plain": "cpu", "-l nodes=2:ppn=2": "cpu", "-l gpus=0": "cpu", "-l select=1:ncpus=2:ngpus=0": "cpu",
 	} {
 		equal(t, "the queue for "+options, want, s.Attr(s.Submit("true", strings.Fields("-h "+options)...), "queue"))
 	}
-	for _, list := range []string{"nodes=2:gpus=2", "nodes=2,gpus=2", "ngpus=3", "select=3:ngpus=1"} {
+	for _, list := range []string{"nodes=2:gpus=2", "nodes=2,gpus=2", "ngpus=3", "select=3:ngpus=1", "nodes=2,gres=gpu+2"} {
 		s.refused(s.Run("echo true | qsub -l "+list), "rejected by all possible destinations")
 	}
 }
