@@ -106,7 +106,7 @@ func (i *session) finish(status int) {
 
 var interactiveChecks = map[string]func(site){
 	"a shell has the window, the keys and the node file": func(s site) {
-		i := s.interact("-l nodes=2:ppn=2")
+		i := s.interact("-S /bin/bash -l nodes=2:ppn=2")
 		i.awaitShell()
 		i.press(`stty size; echo lines=$(wc -l <"$PBS_NODEFILE") tasks=$(pbsdsh echo x | wc -l)/$(pbsdsh -o echo x | wc -l)` + "\n")
 		i.expect("31 97")

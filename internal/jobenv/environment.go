@@ -82,6 +82,7 @@ func (p *planner) setOptionalFacts() {
 	}
 	if spec.Interactive {
 		set("PBS_ENVIRONMENT", "PBS_INTERACTIVE")
+		p.setPathAtPrompt()
 	}
 	if spec.ArrayID != "" {
 		index := spec.ID[strings.IndexByte(spec.ID, '[')+1 : strings.IndexByte(spec.ID, ']')]

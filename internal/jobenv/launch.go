@@ -69,7 +69,11 @@ func (p *planner) launch(host, shell string) Launch {
 	name := path.Base(shell)
 	switch {
 	case p.spec.Interactive:
-		l.Argv = []string{p.site.Program, TerminalCommand, shell, p.spec.InteractiveCommand}
+		line := p.spec.InteractiveCommand
+		if line != "" && slices.Contains(bourneShells, name) {
+			line = p.pathLine("export PATH=", Quote) + line
+		}
+		l.Argv = []string{p.site.Program, TerminalCommand, shell, line}
 	case slices.Contains(cShells, name):
 		l.Argv = []string{shell, "-f", "-c", cShellLogin + p.limitLine(name) + p.pathLine("setenv PATH ", cQuote) + p.execLine(script, cQuote)}
 	case slices.Contains(bourneShells, name) || shell == p.user.Shell:
@@ -97,6 +101,16 @@ func (p *planner) pathLine(assign string, quote func(string) string) string {
 		return ""
 	}
 	return assign + quote(p.site.Shims+":") + `"$PATH"` + "\n"
+}
+
+// setPathAtPrompt does for an interactive bash what pathLine does for a script. No line can be fed to it after its profile.
+func (p *planner) setPathAtPrompt() {
+	if !p.site.OffPath {
+		return
+	}
+	shims := Quote(p.site.Shims + ":")
+	line := fmt.Sprintf(`case :$PATH: in *:%s*) ;; *) PATH=%[1]s$PATH ;; esac`, shims)
+	p.setVariable("PROMPT_COMMAND", strings.TrimSpace(p.values["PROMPT_COMMAND"]+"\n"+line))
 }
 
 func (p *planner) execLine(script string, quote func(string) string) string {
