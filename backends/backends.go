@@ -158,6 +158,8 @@ type Node struct {
 	Name        string
 	Cores, GPUs int
 	Features    []string
+	// Generic counts the host's generic resources by name.
+	Generic map[string]int64
 	// Down is set if the host does not answer, Offline if it has been taken out of service, and Full if it has
 	// no core to give.
 	Down, Offline, Full bool

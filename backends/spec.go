@@ -26,7 +26,8 @@ type Spec struct {
 	// Partition is the queue's own Slurm partition.
 	Partition string
 
-	// Waiting jobs are considered by QueuePriority and Priority, highest first, and then by Order.
+	// These give a waiting job its turn. Since is when it began to wait, and Order breaks ties.
+	Since                   time.Time
 	QueuePriority, Priority int
 	Order                   int64
 	Limits                  Limits

@@ -31,7 +31,9 @@ type Facts struct {
 	Joined             bool
 	Memory, FreeMemory int64
 	Load               float64
-	Health             Health
+	// GPUs is the number that the node has found.
+	GPUs   int
+	Health Health
 }
 
 // Health is the outcome of a node's health check.
