@@ -27,6 +27,7 @@ func (p *parser) layOut() error {
 	}
 	p.request.Pack = p.arrangement == "pack"
 	p.request.Groups = groups
+	p.addGresGPUs()
 	p.scopeMemory(used[0])
 	return nil
 }

@@ -154,7 +154,9 @@ func TestJobWideWords(t *testing.T) {
 		{"naccesspolicy=singleuser", Request{}, []string{"ignored naccesspolicy=singleuser"}},
 		{"qos=high,gres=matlab+2", Request{Site: resourceList("qos=high,gres=matlab+2")}, nil},
 		{"-W x=NACCESSPOLICY:SINGLEJOB;nmatchpolicy:exactnode;HOSTLIST:n1;QOS=high;GRES:gpu@1;DDISK:5",
-			Request{Exclusive: true, Hosts: []string{"n1"}, Site: resourceList("qos=high,gres=gpu@1")}, []string{"ignored -W x=DDISK:5"}},
+			Request{
+				Groups: withGPUs(anywhere(1, 1), 1), Exclusive: true, Hosts: []string{"n1"}, Site: resourceList("qos=high"), GPUGres: Resource{Name: "gres", Value: "gpu@1"},
+			}, []string{"ignored -W x=DDISK:5"}},
 	})
 }
 

@@ -56,6 +56,8 @@ type Request struct {
 
 	// Site holds the resources whose meaning is the site's, such as qos or gres. A backend honours or reports each.
 	Site []Resource `json:"site,omitempty"`
+	// GPUGres is the gres entry that gave each chunk its GPUs, if one did. It is in Site too if it names anything else.
+	GPUGres Resource `json:"gpu_gres,omitzero"`
 
 	// Sources are the entries that the request was made from. They place findings, and are no part of what is asked for.
 	Sources []Source `json:"-"`

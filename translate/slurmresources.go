@@ -4,18 +4,10 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 )
 
-// countedResource is a gres or a license, and the entry that asked for it.
-type countedResource struct {
-	name   string
-	count  int64
-	source Resource
-}
-
-func (c countedResource) String() string { return fmt.Sprintf("%s:%d", c.name, c.count) }
+func slurmCount(g Generic) string { return fmt.Sprintf("%s:%d", g.Name, g.Count) }
 
 // naturalTarget returns what a site resource becomes if the site does not say.
 func naturalTarget(name string) string {
@@ -130,11 +122,11 @@ func (t *slurmer) addConstraints(r Resource) {
 }
 
 // counted reads r's value as an amount of name, or of r itself, or else as a list of names with their counts.
-func (t *slurmer) counted(r Resource, name string) []countedResource {
-	var list []countedResource
+func (t *slurmer) counted(r Resource, name string) []Generic {
+	var list []Generic
 	switch count, isAmount := parseAmount(r.Value); {
 	case isAmount && (name != "" || naturalTarget(r.Name) == ""):
-		list = []countedResource{{cmp.Or(name, r.Name), count, r}}
+		list = []Generic{{cmp.Or(name, r.Name), count, r}}
 		if name == "" && !t.checkName(r, "resource", r.Name) {
 			return nil
 		}
@@ -144,7 +136,7 @@ func (t *slurmer) counted(r Resource, name string) []countedResource {
 	default:
 		list = t.countedList(r)
 	}
-	list = slices.DeleteFunc(list, func(c countedResource) bool { return c.count == 0 })
+	list = slices.DeleteFunc(list, func(c Generic) bool { return c.Count == 0 })
 	if len(list) == 0 && !t.noted[r] {
 		t.note(Exact, r, "it asks for nothing")
 	}
@@ -163,42 +155,24 @@ func parseAmount(text string) (int64, bool) {
 	return 0, err == nil
 }
 
-// countedList reads Moab's "a+2%b:3%c@4%d". A word where a count could stand starts another entry, but after gpu it is a model.
-func (t *slurmer) countedList(r Resource) []countedResource {
-	var list []countedResource
-	for _, entry := range splitAny(r.Value, "%") {
-		start := len(list)
-		for _, word := range splitAny(entry, "+:@") {
-			count, err := strconv.ParseUint(word, 10, 62)
-			switch named := len(list) > start; {
-			case named && err == nil:
-				list[len(list)-1].count, start = int64(count), len(list)
-			case named && isGPU(list[len(list)-1].name):
-				t.note(Approximated, r, "any model of GPU will do; ask for a property to choose one")
-			case isNumber(word):
-				t.note(Refused, r, "a count is too large or follows no name; the form is NAME[+COUNT], with % between entries")
-				return nil
-			case !t.checkName(r, "resource", word):
-				return nil
-			default:
-				list = append(list, countedResource{word, 1, r})
-			}
-		}
+func (t *slurmer) countedList(r Resource) []Generic {
+	list, _, err := parseGenerics(r)
+	if err != nil {
+		t.note(Refused, r, err.Error())
+	}
+	if slices.ContainsFunc(list, func(g Generic) bool { return !t.checkName(r, "resource", g.Name) }) {
+		return nil
 	}
 	return list
 }
 
-func isGPU(name string) bool {
-	return strings.EqualFold(name, "gpu") || strings.EqualFold(name, "gpus")
-}
-
-func (t *slurmer) addLicenses(r Resource, licenses []countedResource) {
+func (t *slurmer) addLicenses(r Resource, licenses []Generic) {
 	if len(licenses) == 0 {
 		return
 	}
 	names := make([]string, len(licenses))
 	for i, license := range licenses {
-		names[i] = license.String()
+		names[i] = slurmCount(license)
 	}
 	list := strings.Join(names, ",")
 	t.job.Licenses = strings.TrimPrefix(t.job.Licenses+","+list, ",")
@@ -210,25 +184,25 @@ func (t *slurmer) addGres() {
 	parts := t.job.Parts
 	hasGPUs := slices.ContainsFunc(parts, func(p SlurmPart) bool { return p.GPUs > 0 })
 	for _, c := range t.gres {
-		if isGPU(c.name) && hasGPUs {
-			t.note(Ignored, c.source, "the job's GPUs are already given")
+		if isGPU(c.Name) && hasGPUs {
+			t.note(Ignored, c.Source, "the job's GPUs are already given")
 			continue
 		}
 		for i := range parts {
-			if isGPU(c.name) {
-				parts[i].GPUs = int(min(c.count, maxCount))
+			if isGPU(c.Name) {
+				parts[i].GPUs = int(min(c.Count, maxCount))
 			} else {
-				parts[i].Gres = append(parts[i].Gres, c.String())
+				parts[i].Gres = append(parts[i].Gres, slurmCount(c))
 			}
 		}
 	}
 	for _, c := range t.gres {
 		switch {
-		case t.noted[c.source]:
+		case t.noted[c.Source]:
 		case len(parts) == 1 && parts[0].Tasks == 1:
-			t.note(Exact, c.source, t.becomes("--gres"))
+			t.note(Exact, c.Source, t.becomes("--gres"))
 		default:
-			t.note(Approximated, c.source, t.becomes("--gres")+", which counts for each node, not for each task")
+			t.note(Approximated, c.Source, t.becomes("--gres")+", which counts for each node, not for each task")
 		}
 	}
 }

@@ -16,7 +16,7 @@ import (
 // Slurm has no counterpart of file, nice, signal, cput, pcput, prologue and epilogue, and counts time in minutes. The
 // findings take it that the caller wraps the script in one that sees to these.
 func ToSlurm(in SlurmInput, site SlurmSite) (SlurmJob, []Finding) {
-	t := &slurmer{request: in.Request, site: site, noted: map[Resource]bool{}, seen: map[Finding]bool{}}
+	t := &slurmer{request: in.Request.WithGPUsAsGres(), site: site, noted: map[Resource]bool{}, seen: map[Finding]bool{}}
 	t.job = SlurmJob{Name: in.Name, Partition: site.Partition, Minutes: int((in.Request.Walltime + time.Minute - 1) / time.Minute)}
 	t.setAccount(in.Account)
 	t.setPriority(in.Priority)
@@ -40,7 +40,7 @@ type slurmer struct {
 
 	// What site resources add to every part.
 	constraints []string
-	gres        []countedResource
+	gres        []Generic
 }
 
 func (t *slurmer) add(f Finding) {

@@ -104,6 +104,8 @@ func TestSiteResourcesOnSlurm(t *testing.T) {
 		{"natural targets", "qos=high,advres=r.1,software=a+2", "partition=p qos=high reservation=r.1 licenses=a:2 " + oneCore, nil},
 		{"Moab's forms of gres", "gres=a+2%b:3%c@4%d%gpu@1", "partition=p " + oneCore + " gres=gpu:1,a:2,b:3,c:4,d:1", nil},
 		{"gres counts by the node", "procs=2,gres=a", "partition=p ntasks=2 cpus=1 gres=a:1", only("approximated gres=a")},
+		{"GPUs in gres count by the node too", "procs=2,gres=gpu+2", "partition=p ntasks=2 cpus=1 gres=gpu:2", only("approximated gres=gpu+2")},
+		{"GPUs in gres yield to others", "nodes=1:gpus=1,gres=gpu+2", "partition=p " + oneCore + " gres=gpu:1", only("ignored gres=gpu+2")},
 		{"the queue decides the partition", "partition=x,arch=y", "partition=p " + oneCore, []string{"ignored partition=x", "ignored arch=y"}},
 	})
 	checkSlurm(t, SlurmSite{
@@ -122,6 +124,7 @@ func TestSiteResourcesOnSlurm(t *testing.T) {
 		{"a size becomes a count", "wd=1,jobfs=1kb", oneCore + " gres=disk:1024", nil},
 		{"defaults are overridden", "qos=high,gres=m+2,partition=a:b,software=s,naccesspolicy=singlejob", "partition=a,b qos=urgent licenses=m:2 " + oneCore,
 			[]string{"ignored software=s", "ignored naccesspolicy=singlejob"}},
+		{"the site's mapping holds for GPUs in gres", "gres=gpu", "licenses=gpu:1 " + oneCore, nil},
 		{"refused by name or as unknown", "advres=r,arch=y", "", []string{"refused advres=r", "refused arch=y"}},
 	})
 }

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 
@@ -34,9 +33,6 @@ func (t *tx) amountsOf(job *pbs.Job, queue *config.Queue) (map[string]int64, err
 		count := int64(g.Count)
 		cores, gpus, memory = cores+count*int64(g.Cores), gpus+count*int64(g.GPUs), addTimes(memory, count, g.Memory)
 	}
-	if gpus == 0 {
-		gpus = gresGPUs(request)
-	}
 	// A job that names no GPU uses none, so a queue with a minimum of one takes only GPU jobs.
 	amounts["gpus"], amounts["ngpus"] = gpus, gpus
 	if memory > 0 {
@@ -52,18 +48,6 @@ func (t *tx) amountsOf(job *pbs.Job, queue *config.Queue) (map[string]int64, err
 		amounts["nodect"] = count
 	}
 	return amounts, nil
-}
-
-// gresGPUs counts the GPUs that Slurm would give for Moab's gres=gpu. Tasks that may spread count as a node each.
-func gresGPUs(request translate.Request) (gpus int64) {
-	if !slices.ContainsFunc(request.Site, func(r translate.Resource) bool { return r.Name == "gres" }) {
-		return 0
-	}
-	job, _ := translate.ToSlurm(translate.SlurmInput{Request: request}, translate.SlurmSite{})
-	for _, part := range job.Parts {
-		gpus = addTimes(gpus, int64(cmp.Or(part.Nodes, part.Tasks)), int64(part.GPUs))
-	}
-	return gpus
 }
 
 // addTimes returns sum + count*size, but stops short of an overflow, which would pass every maximum.
