@@ -16,7 +16,7 @@ func TestADumpLoadsWholeAndWhatIsPrintedLoadsAgain(t *testing.T) {
 				"next_job_number = 481516\n", "node_pack = False\n", "log_level = 0\n", "default_node = 1\n",
 			},
 			[]string{
-				"tcp_timeout", "node_pack", "route_retry_time", "resources_available.ncpus", "resources_max.neednodes",
+				"tcp_timeout", "route_retry_time", "resources_available.ncpus", "resources_max.neednodes",
 				"resources_default.neednodes", "resources_default.nodect", "resources_max.arch", "resources_max.nodes",
 			},
 		},

@@ -7,13 +7,14 @@ type Kind string
 
 // The kinds of object.
 const (
-	Server  Kind = "server"
-	Queue   Kind = "queue"
-	Node    Kind = "node"
-	Backend Kind = "backend"
+	Server      Kind = "server"
+	Queue       Kind = "queue"
+	Node        Kind = "node"
+	Backend     Kind = "backend"
+	Reservation Kind = "reservation"
 )
 
-// Object is the server, a queue, a node or a backend.
+// Object is the server, a queue, a node, a backend or a reservation.
 type Object struct {
 	Name       string     `json:"name"`
 	Attributes Attributes `json:"attributes"`

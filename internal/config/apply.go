@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,12 +17,13 @@ import (
 func (c *Config) Apply(d *api.Directive, role Role, now int64) (*Config, []translate.Finding, error) {
 	a := &application{Directive: d, role: role}
 	next := *c
+	a.dropEnded(&next, now)
 	err := a.authorize()
 	if err == nil {
 		err = a.apply(&next, now)
 	}
 	if err == nil {
-		err = next.checkBackendNames()
+		err = cmp.Or(next.checkBackendNames(), next.checkGenerics())
 	}
 	if err != nil {
 		return nil, nil, err
@@ -50,7 +52,7 @@ func (a *application) authorize() error {
 		return pbs.Refusef(pbs.InvalidRequest, "%q is not create, delete, set or unset", a.Command)
 	case a.Kind == api.Backend:
 		needed = Owner
-	case a.Command == api.Create || a.Command == api.Remove:
+	case a.Kind != api.Reservation && (a.Command == api.Create || a.Command == api.Remove):
 		needed = Manager
 	}
 	return a.require(needed)
@@ -81,6 +83,11 @@ func (a *application) apply(c *Config, now int64) (err error) {
 			table: nodeTable(), fresh: Node{Name: a.Name}, check: (*Node).check,
 			unknown: pbs.Refusef(pbs.UnknownNode, "cannot locate specified node"), exists: pbs.Refuse(pbs.NodeExists),
 		})
+		if err == nil && a.Command == api.Remove {
+			err = c.checkUnreserved(a.Name)
+		}
+	case api.Reservation:
+		err = a.applyToReservations(c, now)
 	case api.Backend:
 		c.Backends, err = applyToList(a, c.Backends, objectKind[Backend]{
 			table: backendTable(), fresh: Backend{Name: a.Name}, check: (*Backend).check,
@@ -88,7 +95,7 @@ func (a *application) apply(c *Config, now int64) (err error) {
 			exists:  pbs.Refusef(pbs.InvalidRequest, "backend %s already exists", a.Name),
 		})
 	default:
-		err = pbs.Refusef(pbs.InvalidRequest, "%q is not server, queue, node or backend", a.Kind)
+		err = pbs.Refusef(pbs.InvalidRequest, "%q is not server, queue, node, backend or reservation", a.Kind)
 	}
 	return err
 }

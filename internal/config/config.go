@@ -1,5 +1,5 @@
-// Package config holds what qmgr configures: the server, its queues, its nodes and its backends. Each attribute is
-// one row of a table. A [Config] is never changed: [Config.Apply] returns a new one.
+// Package config holds what qmgr configures: the server, its queues, nodes, backends and reservations. Each attribute
+// is one row of a table. A [Config] is never changed: [Config.Apply] returns a new one.
 package config
 
 import (
@@ -40,10 +40,11 @@ func (o Optional[T]) Or(fallback T) T {
 
 // Config is the whole configuration. The lists are in the order of creation.
 type Config struct {
-	Server   Server
-	Queues   []*Queue
-	Nodes    []*Node
-	Backends []*Backend
+	Server       Server
+	Queues       []*Queue
+	Nodes        []*Node
+	Backends     []*Backend
+	Reservations []*Reservation
 }
 
 // Policy holds the attributes that both the server and a queue have.
@@ -84,6 +85,7 @@ type Server struct {
 	NodePacking, LegacyVmem            Optional[bool]
 	BareNodes, SlurmPPN, ExecHostStyle string
 	MemScope, VmemScope                string
+	policy                             scheduling
 	inert                              pbs.Resources
 }
 
@@ -118,9 +120,11 @@ type Node struct {
 	// Memory is a size as the site wrote it. Without it, the node's own report counts.
 	Memory     string
 	Properties []string
-	Offline    bool
-	Note       string
-	inert      pbs.Resources
+	// Generic is a list of "name:count".
+	Generic []string
+	Offline bool
+	Note    string
+	inert   pbs.Resources
 }
 
 // Backend is one Slurm cluster. The maps are lists of "from:to".

@@ -26,7 +26,7 @@ func describe[T any](table []row[T], object *T, live api.Attributes) api.Attribu
 	for _, r := range table {
 		if i := slices.IndexFunc(live, func(a api.Attribute) bool { return a.Name == r.name }); i >= 0 {
 			attribute := live[i]
-			attribute.ReadOnly = r.change == nil
+			attribute.ReadOnly = attribute.ReadOnly || r.change == nil
 			all = append(all, attribute)
 		} else if r.show != nil {
 			all = append(all, r.show(object)...)
@@ -62,6 +62,9 @@ func (c *Config) Save() []Saved {
 	}
 	for _, n := range c.Nodes {
 		add(api.Node, n.Name, 0, n.Describe(nil))
+	}
+	for _, r := range c.Reservations {
+		add(api.Reservation, r.Name, 0, r.Describe())
 	}
 	add(api.Server, "", 0, c.Server.Describe(nil))
 	return all

@@ -113,8 +113,6 @@ func (a *application) noteIneffective(name string, inert bool, e edit) {
 	isLimit := name == "resources_max" || name == "resources_min"
 	switch {
 	case e.operator == "":
-	case name == "node_pack":
-		a.note(translate.Ignored, name, "jobs always fill the first nodes that fit; node_packing says whether one job's nodes may share a host")
 	case inert:
 		a.note(translate.Ignored, subject, "it is kept and printed, but has no effect here")
 	case name == "resources_available":

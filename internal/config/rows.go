@@ -121,15 +121,33 @@ func truth[T any](name string, field func(*T) *Optional[bool]) row[T] {
 }
 
 func integer[T any](name string, field func(*T) *Optional[int], least int) row[T] {
+	return bounded(name, field, least, math.MaxInt32)
+}
+
+func bounded[T any](name string, field func(*T) *Optional[int], least, most int) row[T] {
 	return optional(name, field, strconv.Itoa, func(old int, e edit) (int, error) {
 		given, err := strconv.ParseInt(e.value, 10, 48)
 		n := int(arithmetic(int64(old), e.operator, given))
-		if err != nil || n < least || n > math.MaxInt32 {
-			return 0, fmt.Errorf("give a whole number from %d to %d", least, math.MaxInt32)
+		if err != nil || n < least || n > most {
+			return 0, fmt.Errorf("give a whole number from %d to %d", least, most)
 		}
 		return n, nil
 	})
 }
+
+func decimal[T any](name string, field func(*T) *Optional[float64], least, most float64) row[T] {
+	return optional(name, field, formatDecimal, func(_ float64, e edit) (float64, error) {
+		if e.operator != "=" {
+			return 0, errOnlyAssigned
+		}
+		if n, err := strconv.ParseFloat(e.value, 64); err == nil && n >= least && n <= most {
+			return n, nil
+		}
+		return 0, fmt.Errorf("give a number from %s to %s", formatDecimal(least), formatDecimal(most))
+	})
+}
+
+func formatDecimal(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
 
 func arithmetic(old int64, operator string, given int64) int64 {
 	switch operator {
@@ -201,6 +219,42 @@ func accessList[T any](name string, field func(*T) *[]string, check canonical) r
 		return err
 	}
 	return r
+}
+
+// keyedList is a list of "key:amount". An entry takes the place of an earlier one with its key, and -= needs only the key.
+func keyedList[T any](name string, field func(*T) *[]string, check canonical) row[T] {
+	r := list(name, field, check)
+	r.change = func(o *T, e edit) error {
+		var next []string
+		if e.operator == "+=" || e.operator == "-=" {
+			next = slices.Clone(*field(o))
+		}
+		for _, given := range members(e.value) {
+			entry, err := check(given)
+			if err != nil && e.operator == "-=" {
+				entry, err = check(given + ":0")
+			}
+			if err != nil {
+				return err
+			}
+			key, _ := splitEntry(entry)
+			next = slices.DeleteFunc(next, func(old string) bool { oldKey, _ := splitEntry(old); return oldKey == key })
+			if e.operator != "-=" {
+				next = append(next, entry)
+			}
+		}
+		*field(o) = next
+		return nil
+	}
+	return r
+}
+
+// splitEntry cuts at the last colon.
+func splitEntry(entry string) (key, amount string) {
+	if i := strings.LastIndexByte(entry, ':'); i >= 0 {
+		return entry[:i], entry[i+1:]
+	}
+	return entry, ""
 }
 
 func resources[T any](name string, field func(*T) *pbs.Resources) row[T] {

@@ -46,7 +46,9 @@ var serverTable = sync.OnceValue(func() []row[Server] {
 		resources("resources_max", func(s *S) *pbs.Resources { return &s.Maxima }),
 	}, kept("resources_cost system_cost scheduler_iteration node_ping_rate node_check_rate tcp_timeout"), []row[S]{
 		prose("comment", func(s *S) *string { return &s.Comment }, oneLine),
-	}, kept(`default_node node_pack node_suffix job_stat_rate poll_jobs log_level down_on_error disable_server_id_check
+	}, kept("default_node"), []row[S]{
+		truth("node_pack", func(s *S) *Optional[bool] { return &s.policy.nodePack }).by(Manager),
+	}, kept(`node_suffix job_stat_rate poll_jobs log_level down_on_error disable_server_id_check
 		job_nanny owner_purge queue_centric_limits mom_job_sync`), []row[S]{
 		word("mail_domain", func(s *S) *string { return &s.MailDomain }, oneWord).by(Manager),
 		status[S]("pbs_version"),
@@ -87,7 +89,7 @@ var serverTable = sync.OnceValue(func() []row[Server] {
 		list("shared_paths", func(s *S) *[]string { return &s.SharedPaths }, absolutePath).by(Manager),
 		integer("node_requeue_delay", func(s *S) *Optional[int] { return &s.NodeRequeueDelay }, 0),
 		truth("pbsdsh_exit_status", func(s *S) *Optional[bool] { return &s.PbsdshExitStatus }),
-	}, conventionRows())
+	}, conventionRows(), schedulingRows())
 })
 
 // jobTypes checks the values of disallowed_types.
@@ -148,6 +150,7 @@ var nodeTable = sync.OnceValue(func() []row[Node] {
 		prose("note", func(n *Node) *string { return &n.Note }, oneLine),
 		integer("gpus", func(n *Node) *Optional[int] { return &n.GPUs }, 0),
 		word("memory", func(n *Node) *string { return &n.Memory }, size),
+		keyedList("gres", func(n *Node) *[]string { return &n.Generic }, generic),
 	}, kept("mom_service_port mom_manager_port num_node_boards numa_board_str numa_gpu_node_str mics TTL acl requestid"),
 		reported[Node](`gpu_status mic_status total_sockets total_numa_nodes total_cores total_threads dedicated_sockets
 		dedicated_numa_nodes dedicated_cores dedicated_threads`))

@@ -28,7 +28,7 @@ func (g *Gateway) Configure(c Caller, d *api.Directive) (findings []translate.Fi
 			*number = config.Optional[int]{}
 		}
 		t.config, t.change.Config, findings = next, next, found
-		if d.Kind != api.Node {
+		if d.Kind != api.Node && d.Kind != api.Reservation {
 			t.touchAll()
 		}
 		return nil
@@ -97,10 +97,14 @@ func (g *Gateway) Objects(kind api.Kind) (*api.Objects, error) {
 		for _, b := range s.config.Backends {
 			add(b.Name, b.Describe())
 		}
+	case api.Reservation:
+		for _, r := range s.config.Reservations {
+			add(r.Name, r.Describe())
+		}
 	case api.Node:
 		reply.Objects = g.describeNodes(s)
 	default:
-		return nil, pbs.Refusef(pbs.InvalidRequest, "%q is not server, queue, node or backend", kind)
+		return nil, pbs.Refusef(pbs.InvalidRequest, "%q is not server, queue, node, backend or reservation", kind)
 	}
 	return reply, nil
 }
@@ -164,7 +168,11 @@ func (g *Gateway) describeNodes(s *state) []api.Object {
 	}
 	for _, n := range g.opts.Native.Nodes() {
 		if node := configured[n.Name]; node != nil {
-			objects = append(objects, api.Object{Name: n.Name, Attributes: node.Describe(nodeStatus(n, conventions))})
+			live := nodeStatus(n, conventions)
+			if !node.GPUs.IsSet && n.GPUs > 0 {
+				live = append(live, api.Attribute{Name: "gpus", Value: api.Text(strconv.Itoa(n.GPUs)), ReadOnly: true})
+			}
+			objects = append(objects, api.Object{Name: n.Name, Attributes: node.Describe(live)})
 		}
 	}
 	for _, b := range s.config.Backends {

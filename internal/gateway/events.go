@@ -132,7 +132,8 @@ func configChanges(server string, old, next *config.Config) []api.ConfigChange {
 		objectChanges(api.Server, []*config.Server{&old.Server}, []*config.Server{&next.Server}, func(*config.Server) string { return server }),
 		objectChanges(api.Backend, old.Backends, next.Backends, func(b *config.Backend) string { return b.Name }),
 		objectChanges(api.Queue, old.Queues, next.Queues, func(q *config.Queue) string { return q.Name }),
-		objectChanges(api.Node, old.Nodes, next.Nodes, func(n *config.Node) string { return n.Name }))
+		objectChanges(api.Node, old.Nodes, next.Nodes, func(n *config.Node) string { return n.Name }),
+		objectChanges(api.Reservation, old.Reservations, next.Reservations, func(r *config.Reservation) string { return r.Name }))
 }
 
 func objectChanges[T any](kind api.Kind, old, next []*T, name func(*T) string) (changes []api.ConfigChange) {

@@ -154,7 +154,7 @@ func (s *sentence) interpret(into *Statement, end lexer.Position) (err error) {
 	case into.Verb == Quit:
 		return errorAt(s.Kind.Pos, "unexpected %q after quit", s.Kind.Text)
 	case s.Kind == nil:
-		return errorAt(end, "%s needs a kind of object: server, queue, node or backend", into.Verb)
+		return errorAt(end, "%s needs a kind of object: server, queue, node, backend or reservation", into.Verb)
 	}
 	if into.Kind, err = kindOf(*s.Kind); err != nil {
 		return err
@@ -199,12 +199,12 @@ func verbOf(w word) (Verb, error) {
 }
 
 func kindOf(w word) (api.Kind, error) {
-	for _, kind := range []api.Kind{api.Server, api.Queue, api.Node, api.Backend} {
+	for _, kind := range []api.Kind{api.Server, api.Queue, api.Node, api.Backend, api.Reservation} {
 		if w.abbreviates(string(kind) + "s") {
 			return kind, nil
 		}
 	}
-	return "", errorAt(w.Pos, "unknown kind of object %q; use server, queue, node or backend", w.Text)
+	return "", errorAt(w.Pos, "unknown kind of object %q; use server, queue, node, backend or reservation", w.Text)
 }
 
 // split tells the list of names from the list of attributes.

@@ -68,6 +68,10 @@ func settingsOf(kind api.Kind, object api.Object) api.Attributes {
 			settings = append(settings, a)
 		}
 	}
+	// A reservation takes effect with its start, by when the rest must be there.
+	if kind == api.Reservation && len(settings) > 0 && settings[0].Name == "start" {
+		return append(settings[1:], settings[0])
+	}
 	return settings
 }
 
