@@ -1,4 +1,5 @@
 // Package accounting writes and reads Torque's accounting log: one file a day, one line for each event of a job.
+// [Log] writes it and finds one job, and [History] reads all finished jobs.
 package accounting
 
 import (
@@ -13,14 +14,13 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/pbsgate/pbsgate/internal/logfile"
 	"github.com/pbsgate/pbsgate/internal/pbs"
 )
 
 const (
 	fileLayout  = "20060102"
 	stampLayout = "01/02/2006 15:04:05"
-	// maxLineBytes leaves room for the exec_host of a very wide job.
-	maxLineBytes = 16 << 20
 )
 
 // Kind is the letter of a record.
@@ -139,7 +139,7 @@ func find(path string, id pbs.ID) ([]Entry, error) {
 	defer file.Close()
 	var entries []Entry
 	lines := bufio.NewScanner(file)
-	lines.Buffer(nil, maxLineBytes)
+	lines.Buffer(nil, logfile.MaxLineBytes)
 	for lines.Scan() {
 		parts := strings.SplitN(lines.Text(), ";", 4)
 		if len(parts) < 4 {
