@@ -17,6 +17,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/account"
 	"github.com/pbsgate/pbsgate/internal/config"
+	"github.com/pbsgate/pbsgate/internal/fairshare"
 	"github.com/pbsgate/pbsgate/internal/pbs"
 	"github.com/pbsgate/pbsgate/internal/store"
 )
@@ -69,6 +70,7 @@ type Gateway struct {
 	working   sync.WaitGroup
 	events    *eventLog
 	meter     meter
+	ledger    *fairshare.Ledger
 
 	// The rest belongs to the goroutine of Run.
 	index  *index
@@ -94,6 +96,9 @@ func Open(opts Options) (*Gateway, error) {
 	s := newState()
 	var err error
 	if s.config, s.nextJob, err = opts.Store.Load(func(job *pbs.Job) { s.replace(job.ID, job) }); err != nil {
+		return nil, err
+	}
+	if g.ledger, err = loadLedger(opts.Store, s); err != nil {
 		return nil, err
 	}
 	g.index = newIndex(s)
@@ -176,6 +181,7 @@ func (g *Gateway) commit(ctx context.Context, t *tx) error {
 		return pbs.Refusef(pbs.SystemError, "the server cannot write its database, and changed nothing: %v", err)
 	}
 	g.meter.countJobs(previous, t.change.Jobs)
+	g.countUsage(previous, &t.change)
 	g.published.Store(t.state)
 	g.events.add(t.eventsSince(previous))
 	close(previous.replaced)

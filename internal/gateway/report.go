@@ -28,6 +28,9 @@ func (t *tx) report(status backends.Status) {
 		job.Starts++
 		t.recordStart(&job)
 	}
+	if attempt.Held.Cores == 0 && !status.Started.IsZero() {
+		attempt.Held = t.holding(&job)
+	}
 	switch status.Phase {
 	case backends.Waiting, backends.Placed:
 		t.put(job)
@@ -76,6 +79,7 @@ func (t *tx) takeBack(job pbs.Job) {
 
 // finish closes an attempt that ran.
 func (t *tx) finish(job pbs.Job) {
+	t.charge(&job)
 	job.Failures = 0
 	if a := job.Attempt; a.Intent == pbs.Rerun || (a.Interrupted && !job.NoRerun && a.Intent != pbs.Delete) {
 		t.requeue(job)
@@ -101,6 +105,10 @@ func (t *tx) purge(job *pbs.Job, by Caller) {
 func (t *tx) requeue(job pbs.Job) {
 	if job.Attempt != nil && job.Attempt.Reason != "" {
 		t.narrate(&job, "Queued again: "+job.Attempt.Reason)
+	}
+	if job.Completed != 0 {
+		// A job that was cut short keeps its place in line. One that had ended joins it anew.
+		job.Order.Since = 0
 	}
 	job.Attempt, job.ExitStatus, job.Completed, job.Dropped, job.Comment = nil, nil, 0, false, ""
 	t.recordRerun(t.put(job))

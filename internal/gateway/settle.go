@@ -26,12 +26,12 @@ func (t *tx) settle(id pbs.ID) {
 	}
 	next := *job
 	next.Deferred = job.StartTime > t.now
-	if next.Eligible == 0 && t.isEligible(&next) {
-		next.Eligible = t.now
+	if (next.Eligible == 0 || next.Order.Since == 0) && t.isEligible(&next) {
+		next.Eligible, next.Order.Since = cmp.Or(next.Eligible, t.now), cmp.Or(next.Order.Since, t.now)
 	}
 	next.Parked = id.IsElement() && !job.IsOpen() && t.isReady(&next)
 	switch {
-	case next.Deferred != job.Deferred || next.Eligible != job.Eligible || next.Parked != job.Parked:
+	case next.Deferred != job.Deferred || next.Eligible != job.Eligible || next.Order != job.Order || next.Parked != job.Parked:
 		t.put(next)
 	case job.Array != nil:
 		t.settleArray(job)

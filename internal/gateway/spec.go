@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/config"
@@ -51,8 +52,9 @@ func (g *Gateway) specOf(s *state, job *pbs.Job, terms pbs.Terms) (*backends.Spe
 	}
 	spec := &backends.Spec{
 		ID: job.FullID(), Name: job.DisplayName(), User: job.Owner, Group: job.Group, Queue: job.Queue,
-		Account: cmp.Or(job.Account, job.Project), Cookie: job.Cookie, Request: request, Asked: askedFor(job),
-		Partition: terms.Partition, QueuePriority: terms.Priority, Priority: int(job.Priority), Order: job.Order,
+		Account: credentialsOf(job).Account, Cookie: job.Cookie, Request: request, Asked: askedFor(job),
+		Partition: terms.Partition, QueuePriority: terms.Priority, Priority: int(job.Priority),
+		Since: time.Unix(cmp.Or(job.Order.Since, job.Created), 0), Order: job.Order.Rank,
 		Limits: terms.Limits, Now: terms.Now, Shells: job.Shells, Arguments: job.Arguments,
 		Interactive: job.Interactive, InteractiveCommand: job.InteractiveCommand, KillDelay: killDelay(s.config, job),
 		Stdout: g.outputOf(s.config, job, 'o'), Stderr: g.outputOf(s.config, job, 'e'), Join: strings.TrimPrefix(job.Join, "n"),

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/fairshare"
 	"github.com/pbsgate/pbsgate/internal/pbs"
 	"github.com/pbsgate/pbsgate/internal/store"
 )
@@ -26,12 +27,17 @@ type tx struct {
 	roomFreed bool
 	// requestor is who asked for the change being applied, if a job's story is to say so.
 	requestor string
+	// sizes holds what hostSizes has looked up.
+	sizes map[string]map[string]int
 }
 
 func (g *Gateway) begin() *tx {
 	t := &tx{
-		state: g.published.Load().clone(), g: g, now: time.Now().Unix(), isTouched: map[pbs.ID]bool{},
-		change: store.Change{Jobs: map[pbs.ID]*pbs.Job{}, Payloads: map[int64]*backends.Payload{}, Outcomes: map[pbs.ID]store.Outcome{}},
+		state: g.published.Load().clone(), g: g, now: time.Now().Unix(), isTouched: map[pbs.ID]bool{}, sizes: map[string]map[string]int{},
+		change: store.Change{
+			Jobs: map[pbs.ID]*pbs.Job{}, Payloads: map[int64]*backends.Payload{}, Outcomes: map[pbs.ID]store.Outcome{},
+			Usage: store.Usage{Charged: fairshare.Book{}},
+		},
 	}
 	if g.unsettled {
 		g.unsettled = false

@@ -36,9 +36,8 @@ type Job struct {
 	// SubmitKey is the client's key for this submission. Cookie is the server's own random name for the job.
 	SubmitKey, Cookie string
 
-	Queue string
-	// Order is the job's place in line.
-	Order   int64
+	Queue   string
+	Order   Place
 	Depends Depends
 	// Deferred is set while the job waits for its start time.
 	Deferred bool
@@ -66,6 +65,14 @@ type Job struct {
 	Array *Array
 }
 
+// Place is a job's place in line, which qorder swaps with another's.
+type Place struct {
+	// Since is the time from which waiting earns priority. It is zero until the job that has the place is eligible.
+	Since int64
+	// Rank breaks ties.
+	Rank int64
+}
+
 // Happening is one entry of a job's story.
 type Happening struct {
 	Time int64
@@ -80,6 +87,14 @@ type Attempt struct {
 	Intent Intent
 	// Grace goes with the intents that kill.
 	Grace time.Duration
+	// Held is zero until the attempt has started.
+	Held Holding
+}
+
+// Holding is what an attempt keeps from other jobs, and is charged for. Since is in milliseconds since the epoch.
+type Holding struct {
+	Cores int
+	Since int64
 }
 
 // Terms are the parts of the configuration that travel with an attempt. If they change, it is handed over anew.

@@ -57,6 +57,7 @@ type jobRecord struct {
 	Array       *arrayRecord      `cbor:"24,keyasint,omitempty"`
 	Conventions conventionsRecord `cbor:"25,keyasint,omitzero"`
 	Story       []HappeningRecord `cbor:"26,keyasint,omitempty"`
+	Since       int64             `cbor:"27,keyasint,omitempty"`
 }
 
 type conventionsRecord struct {
@@ -145,6 +146,8 @@ type attemptRecord struct {
 	Intent      pbs.Intent    `cbor:"17,keyasint,omitempty"`
 	Grace       time.Duration `cbor:"18,keyasint,omitempty"`
 	Interrupted bool          `cbor:"19,keyasint,omitempty"`
+	HeldCores   int           `cbor:"20,keyasint,omitempty"`
+	HeldSince   int64         `cbor:"21,keyasint,omitempty"`
 }
 
 type slotRecord struct {
@@ -185,10 +188,10 @@ func countsTally(c [5]int) pbs.Tally {
 func newJobRecord(j *pbs.Job) *jobRecord {
 	r := &jobRecord{
 		ID: [2]int64{j.ID.Seq, j.ID.Index}, Suffix: j.Suffix, Owner: j.Owner, Group: j.Group, SubmitHost: j.SubmitHost,
-		SubmitKey: j.SubmitKey, Cookie: j.Cookie, Queue: j.Queue, Order: j.Order, On: j.Depends.On, Deferred: j.Deferred,
+		SubmitKey: j.SubmitKey, Cookie: j.Cookie, Queue: j.Queue, Order: j.Order.Rank, On: j.Depends.On, Deferred: j.Deferred,
 		Parked: j.Parked, Times: [...]int64{j.Created, j.Modified, j.Enqueued, j.Eligible, j.Completed, j.Expires},
 		Tries: j.Tries, Starts: j.Starts, Failures: j.Failures, ExitStatus: j.ExitStatus, Dropped: j.Dropped,
-		Conventions: newConventionsRecord(j.Conventions), Story: storyRecords(j),
+		Conventions: newConventionsRecord(j.Conventions), Story: storyRecords(j), Since: j.Order.Since,
 		Resources: each(j.Resources, func(r pbs.Resource) resourceRecord {
 			return resourceRecord{r.Name, r.Value, positionRecord(r.Position), r.Default}
 		}),
@@ -224,9 +227,10 @@ func decodeJob(data []byte) (*pbs.Job, error) {
 	}
 	j := &pbs.Job{
 		ID: pbs.ID{Seq: r.ID[0], Index: r.ID[1]}, Suffix: r.Suffix, Owner: r.Owner, Group: r.Group, SubmitHost: r.SubmitHost,
-		SubmitKey: r.SubmitKey, Cookie: r.Cookie, Queue: r.Queue, Order: r.Order, Deferred: r.Deferred, Parked: r.Parked,
+		SubmitKey: r.SubmitKey, Cookie: r.Cookie, Queue: r.Queue, Deferred: r.Deferred, Parked: r.Parked,
 		Created: r.Times[0], Modified: r.Times[1], Enqueued: r.Times[2], Eligible: r.Times[3], Completed: r.Times[4], Expires: r.Times[5],
 		Tries: r.Tries, Starts: r.Starts, Failures: r.Failures, ExitStatus: r.ExitStatus, Dropped: r.Dropped,
+		Order: pbs.Place{Since: r.Since, Rank: r.Order},
 		Depends: pbs.Depends{On: r.On, After: each(r.After, func(d dependencyRecord) pbs.Dependency {
 			return pbs.Dependency{Event: d.Event, Job: pbs.ID{Seq: d.Job[0], Index: d.Job[1]}, Count: d.Count}
 		})},
@@ -267,13 +271,14 @@ func newAttemptRecord(a *pbs.Attempt) *attemptRecord {
 		Slots:      each(a.Slots, func(s backends.Slot) slotRecord { return slotRecord(s) }),
 		Usage:      [...]int64{int64(u.CPUTime), int64(u.Walltime), u.Memory, u.VirtualMemory},
 		ExitStatus: a.ExitStatus, Reason: a.Reason, Notes: a.Notes, Intent: a.Intent, Grace: a.Grace, Interrupted: a.Interrupted,
+		HeldCores: a.Held.Cores, HeldSince: a.Held.Since,
 	}
 }
 
 func (r *attemptRecord) attempt(id pbs.ID) *pbs.Attempt {
 	l, u := r.Limits, r.Usage
 	return &pbs.Attempt{
-		Backend: r.Backend, Intent: r.Intent, Grace: r.Grace,
+		Backend: r.Backend, Intent: r.Intent, Grace: r.Grace, Held: pbs.Holding{Cores: r.HeldCores, Since: r.HeldSince},
 		Terms: pbs.Terms{Partition: r.Partition, Priority: r.Priority, Now: r.Now, Limits: backends.Limits{
 			Queue: l[0], QueueUser: l[1], QueueGroup: l[2], All: l[3], AllUser: l[4], AllGroup: l[5],
 		}},

@@ -210,17 +210,19 @@ type Change struct {
 	Payloads map[int64]*backends.Payload
 	Outcomes map[pbs.ID]Outcome
 	Messages []Message
+	Usage    Usage
 }
 
 // IsEmpty reports whether there is nothing to write.
 func (c *Change) IsEmpty() bool {
-	return c.Identity == nil && c.Config == nil && c.NextJob == nil && len(c.Jobs)+len(c.Payloads)+len(c.Outcomes)+len(c.Messages) == 0
+	return c.Identity == nil && c.Config == nil && c.NextJob == nil && c.Usage.isEmpty() &&
+		len(c.Jobs)+len(c.Payloads)+len(c.Outcomes)+len(c.Messages) == 0
 }
 
 // Commit writes a change, wholly or not at all.
 func (s *Store) Commit(c *Change) error {
 	return s.db.Update(func(tx *bolt.Tx) error {
-		return errors.Join(writeMeta(tx, c), writeJobs(tx, c), writeOutcomes(tx, c.Outcomes), writeMessages(tx, c.Messages))
+		return errors.Join(writeMeta(tx, c), writeJobs(tx, c), writeOutcomes(tx, c.Outcomes), writeMessages(tx, c.Messages), writeUsage(tx, &c.Usage))
 	})
 }
 
