@@ -55,7 +55,7 @@ func evict(dir home.Dir, nodes []string) error {
 	signals := map[string]syscall.Signal{}
 	var failures error
 	for _, name := range nodes {
-		err := s.startNode(LocalNode{Name: name})
+		err := s.startNode(LocalNode{Name: name}, nil)
 		if err == nil {
 			err = s.await(ctx, "node "+name, func() (bool, error) { return daemon.Find(dir.NodePIDFile(name)) != 0, nil })
 		}

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
 
@@ -89,7 +90,7 @@ func Up(ctx context.Context, o Options) error {
 			return err
 		}
 	}
-	return s.startNodes(ctx, layout.Nodes)
+	return s.startNodes(ctx, layout)
 }
 
 // lock keeps two commands from starting or stopping one cluster at once.
@@ -110,7 +111,7 @@ func (s *starter) startServer(ctx context.Context) error {
 		// A server that has just been killed may hold its lock for a moment longer.
 		if !started && daemon.Find(s.Home.PIDFile()) == 0 {
 			started = true
-			return false, s.spawn(s.Home.ServerLog(), &syscall.SysProcAttr{}, syscall.SIGTERM, "server", "--name="+s.ServerName)
+			return false, s.spawn(s.Home.ServerLog(), &syscall.SysProcAttr{}, syscall.SIGTERM, nil, "server", "--name="+s.ServerName)
 		}
 		if server, err = s.client.Objects(ctx, api.Server); err != nil && pbs.AsError(err).Code == pbs.NoServer {
 			return false, nil
@@ -143,8 +144,9 @@ func (s *starter) setUp(ctx context.Context) error {
 }
 
 // startNodes passes over the nodes that have been deleted from the configuration.
-func (s *starter) startNodes(ctx context.Context, nodes []LocalNode) error {
-	started := map[string]bool{}
+func (s *starter) startNodes(ctx context.Context, layout *Layout) error {
+	nodes, started := layout.Nodes, map[string]bool{}
+	shares := sync.OnceValue(func() map[string][]string { return layout.gpuVariables(ctx) })
 	return s.await(ctx, "the nodes", func() (bool, error) {
 		configured, err := s.client.Objects(ctx, api.Node)
 		if err != nil {
@@ -159,7 +161,7 @@ func (s *starter) startNodes(ctx context.Context, nodes []LocalNode) error {
 			running := daemon.Find(s.Home.NodePIDFile(object.Name)) != 0
 			if !running && !started[object.Name] {
 				started[object.Name] = true
-				if err := s.startNode(nodes[i]); err != nil {
+				if err := s.startNode(nodes[i], shares()[object.Name]); err != nil {
 					return false, err
 				}
 			}
@@ -172,21 +174,21 @@ func (s *starter) startNodes(ctx context.Context, nodes []LocalNode) error {
 }
 
 // startNode gives a made-up node its own host name, where root can, so that its jobs see the node's.
-func (s *starter) startNode(n LocalNode) error {
+func (s *starter) startNode(n LocalNode, variables []string) error {
 	if err := errors.Join(os.MkdirAll(s.Home.Node(n.Name), 0o755), os.Chmod(s.Home.Node(n.Name), 0o755)); err != nil {
 		return err
 	}
 	args := []string{"node", "--name=" + n.Name, "--memory=" + strconv.FormatInt(n.Memory, 10)}
 	if host, _ := os.Hostname(); host != n.Name && len(n.Name) <= maxHostNameBytes && os.Geteuid() == 0 {
-		err := s.spawn(s.Home.NodeLog(n.Name), &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUTS}, EvictSignal, append(args, "--set-hostname")...)
+		err := s.spawn(s.Home.NodeLog(n.Name), &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUTS}, EvictSignal, variables, append(args, "--set-hostname")...)
 		if !errors.Is(err, syscall.EPERM) {
 			return err
 		}
 	}
-	return s.spawn(s.Home.NodeLog(n.Name), &syscall.SysProcAttr{}, EvictSignal, args...)
+	return s.spawn(s.Home.NodeLog(n.Name), &syscall.SysProcAttr{}, EvictSignal, variables, args...)
 }
 
-func (s *starter) spawn(logPath string, attributes *syscall.SysProcAttr, whenOrphaned syscall.Signal, args ...string) error {
+func (s *starter) spawn(logPath string, attributes *syscall.SysProcAttr, whenOrphaned syscall.Signal, variables []string, args ...string) error {
 	program, err := os.Executable()
 	if err != nil {
 		return err
@@ -200,7 +202,8 @@ func (s *starter) spawn(logPath string, attributes *syscall.SysProcAttr, whenOrp
 		attributes.Pdeathsig = whenOrphaned
 	}
 	cmd := exec.Command(program, args...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = "/", append(os.Environ(), home.Variable+"="+string(s.Home)), log, log, attributes
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = "/", append(os.Environ(), variables...), log, log, attributes
+	cmd.Env = append(cmd.Env, home.Variable+"="+string(s.Home))
 	if err := cmd.Start(); err != nil {
 		return errors.Join(err, log.Close())
 	}

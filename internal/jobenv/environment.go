@@ -26,7 +26,11 @@ const DefaultPath = "/usr/local/bin:/usr/bin:/bin"
 
 // inherited reports whether a variable describes the job that this one was submitted from, and would mislead it.
 func (p *planner) inherited(name, value string) bool {
-	return isMPIWiring(name, value) || (p.site.Slurm && (strings.HasPrefix(name, "SLURM") || name == "CUDA_VISIBLE_DEVICES"))
+	return isMPIWiring(name, value) || choosesGPUs(name) || (p.site.Slurm && strings.HasPrefix(name, "SLURM"))
+}
+
+func choosesGPUs(name string) bool {
+	return name == "CUDA_VISIBLE_DEVICES" || name == "HIP_VISIBLE_DEVICES" || name == "ROCR_VISIBLE_DEVICES"
 }
 
 func (p *planner) setVariable(name, value string) {
@@ -103,22 +107,15 @@ func Cookie(spec *backends.Spec) string { return spec.Cookie + "-" + spec.ID }
 // The Slurm wrapper works out the same from Slurm's variables.
 func Allocated(slots []backends.Slot) (variables []string, nodeFile, gpuFile string) {
 	var nodes, gpus strings.Builder
-	var visible []string
 	cores := 0
-	for i, slot := range slots {
+	for _, slot := range slots {
 		cores += len(slot.Cores)
 		nodes.WriteString(strings.Repeat(slot.Host+"\n", slot.Ranks))
 		for _, gpu := range slot.GPUs {
 			gpus.WriteString(slot.Host + "-gpu" + strconv.Itoa(gpu) + "\n")
-			if i == 0 {
-				visible = append(visible, strconv.Itoa(gpu))
-			}
 		}
 	}
 	variables = []string{"PBS_NP=" + strconv.Itoa(cores), "PBS_NUM_NODES=" + strconv.Itoa(len(slots))}
-	if visible != nil {
-		variables = append(variables, "CUDA_VISIBLE_DEVICES="+strings.Join(visible, ","))
-	}
 	return variables, nodes.String(), gpus.String()
 }
 

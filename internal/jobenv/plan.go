@@ -48,7 +48,7 @@ type Site struct {
 
 // Plan is how to run one attempt. Everything in it runs as the job's owner.
 type Plan struct {
-	// Environment lacks SHELL and what [Allocated] adds.
+	// Environment lacks SHELL, CUDA_VISIBLE_DEVICES and what [Allocated] adds.
 	Environment       []string
 	StartDir          string
 	NodeFile, GPUFile string
@@ -93,9 +93,12 @@ type planner struct {
 	values  map[string]string
 }
 
+// GPUFile returns the path of the GPU file in a job's folder.
+func GPUFile(dir string, spec *backends.Spec) string { return path.Join(dir, spec.ID+"gpu") }
+
 // New returns the plan for a job.
 func New(spec *backends.Spec, payload *backends.Payload, user account.User, site Site) *Plan {
-	plan := &Plan{NodeFile: path.Join(site.Dir, spec.ID), GPUFile: path.Join(site.Dir, spec.ID+"gpu")}
+	plan := &Plan{NodeFile: path.Join(site.Dir, spec.ID), GPUFile: GPUFile(site.Dir, spec)}
 	p := &planner{spec: spec, payload: payload, user: user, site: site, plan: plan}
 	p.setEnvironment()
 	plan.StartDir = cmp.Or(p.values["PBS_O_INITDIR"], user.Home)

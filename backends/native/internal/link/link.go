@@ -84,8 +84,8 @@ type Start struct {
 	Spec    *backends.Spec
 	Payload backends.Payload
 	Slots   []backends.Slot
-	// NodeCores is the np of the node that gets the message.
-	NodeCores int
+	// NodeCores and NodeGPUs are the np and gpus of the node that gets the message.
+	NodeCores, NodeGPUs int
 }
 
 // SlotOn returns the attempt's share of a host.

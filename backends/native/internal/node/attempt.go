@@ -94,7 +94,7 @@ func (d *daemon) launch(a *attempt, start *link.Start) error {
 	defer socket.Close()
 	brief, err := codec.Marshal(supervisor.Brief{
 		Start: *start, User: user, Host: d.Name, Home: d.Home, Joined: d.Joined, Spool: d.spool, Program: d.Program, Shims: d.Shims, OffPath: d.OffPath, Language: os.Getenv("LANG"),
-		Cgroup: traces.Cgroup, PrologueTimeout: d.config.PrologueTimeout,
+		Cgroup: traces.Cgroup, PrologueTimeout: d.config.PrologueTimeout, GPUs: d.gpus,
 	})
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"os"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends/native/internal/cgroup"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
+	"github.com/pbsgate/pbsgate/internal/gpus"
 )
 
 func (d *daemon) openCgroups() {
@@ -17,6 +19,16 @@ func (d *daemon) openCgroups() {
 		return
 	}
 	d.Log.Info().Msgf("Jobs are confined by cgroups v%d.", d.cgroups.Version())
+}
+
+func (d *daemon) findGPUs(ctx context.Context) {
+	var err error
+	if d.gpus, err = gpus.Find(ctx); err != nil {
+		d.Log.Warn().Err(err).Msg("The node's GPUs cannot be counted. If it has any, mend the driver and restart the daemon.")
+	}
+	if len(d.gpus.Names) > 0 {
+		d.Log.Info().Strs("devices", d.gpus.Names).Msg("The node has found GPUs.")
+	}
 }
 
 // groupFor returns nil on a node without cgroups.

@@ -25,6 +25,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends/native/internal/spool"
 	"github.com/pbsgate/pbsgate/internal/account"
 	"github.com/pbsgate/pbsgate/internal/codec"
+	"github.com/pbsgate/pbsgate/internal/gpus"
 )
 
 const (
@@ -57,6 +58,7 @@ type daemon struct {
 	watching sync.WaitGroup
 	config   site.Config
 	monitor  *site.Monitor
+	gpus     gpus.Devices
 	// cgroups is nil where they cannot be used.
 	cgroups *cgroup.Host
 
@@ -82,6 +84,7 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 	d.openCgroups()
+	d.findGPUs(ctx)
 	d.mu.Lock()
 	for _, k := range keys {
 		d.track(k, nil)
@@ -241,6 +244,7 @@ func (d *daemon) tellFacts() {
 func (d *daemon) facts() link.Facts {
 	sizes := procs.Sizes("/proc/meminfo")
 	facts := link.Facts{Joined: d.Joined, Memory: cmp.Or(d.Memory, sizes["MemTotal"]), FreeMemory: sizes["MemAvailable"], Health: d.monitor.Health()}
+	facts.GPUs = len(d.gpus.Names)
 	if load, err := os.ReadFile("/proc/loadavg"); err == nil {
 		_, _ = fmt.Sscan(string(load), &facts.Load)
 	}

@@ -66,15 +66,18 @@ func (s *supervisor) run() {
 }
 
 func (s *supervisor) prepare() error {
-	if err := errors.Join(s.makeTmpDir(), s.confine()); err != nil || s.Start.Sister {
+	if err := errors.Join(s.makeTmpDir(), s.confine()); err != nil {
 		return err
+	}
+	variables, nodes, gpus := jobenv.Allocated(s.Start.Slots)
+	if s.Start.Sister {
+		return s.give(s.gpuFile(), gpus, 0o644)
 	}
 	s.plan = jobenv.New(s.spec, &s.Start.Payload, s.User, jobenv.Site{
 		Dir: string(s.folder), TmpDir: s.tmpDirName(), Program: s.Program, Shims: s.Shims, OffPath: s.OffPath, Language: s.Language,
 		Home: s.Home, Host: s.Host, Joined: s.Joined, OneMachine: s.Start.OneMachine,
 	})
-	variables, nodes, gpus := jobenv.Allocated(s.Start.Slots)
-	s.environment = jobenv.Merge(s.plan.Environment, append(variables, "SHELL="+s.plan.LaunchOn(s.Host).Shell)...)
+	s.environment = s.withOwnGPUs(jobenv.Merge(s.plan.Environment, append(variables, "SHELL="+s.plan.LaunchOn(s.Host).Shell)...))
 	err := errors.Join(
 		s.give(s.folder.File(jobenv.ScriptFile), s.Start.Payload.Script, 0o700),
 		s.give(s.plan.NodeFile, nodes, 0o644),

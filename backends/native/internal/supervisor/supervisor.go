@@ -24,6 +24,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/account"
 	"github.com/pbsgate/pbsgate/internal/codec"
 	"github.com/pbsgate/pbsgate/internal/daemon"
+	"github.com/pbsgate/pbsgate/internal/gpus"
 	"github.com/pbsgate/pbsgate/internal/jobenv"
 	"github.com/pbsgate/pbsgate/internal/task"
 )
@@ -45,6 +46,7 @@ type Brief struct {
 	// Cgroup is the one to make for the job, or nil.
 	Cgroup          *cgroup.Group
 	PrologueTimeout time.Duration
+	GPUs            gpus.Devices
 
 	Program, Shims, Language, Home string
 	OffPath, Joined                bool
