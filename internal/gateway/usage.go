@@ -29,7 +29,7 @@ func loadLedger(db *store.Store, s *state) (*fairshare.Ledger, error) {
 	if err != nil {
 		return nil, err
 	}
-	ledger := fairshare.NewLedger(fairshare.Policy{})
+	ledger := fairshare.NewLedger(s.config.FairShare())
 	for source, book := range books {
 		ledger.Replace(source, book)
 	}
@@ -57,6 +57,9 @@ func runOf(job *pbs.Job) fairshare.Run {
 
 // countUsage brings the ledger up to date with a change that is on disk.
 func (g *Gateway) countUsage(previous *state, change *store.Change) {
+	if change.Config != nil {
+		g.ledger.SetPolicy(change.Config.FairShare())
+	}
 	var begun, over []fairshare.Run
 	for id, job := range change.Jobs {
 		if before, after := runOf(previous.row(id)), runOf(job); before != after {
