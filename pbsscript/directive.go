@@ -51,7 +51,7 @@ func (s *scanner) joinLines() (*directive, error) {
 	d := &directive{}
 	for {
 		rest, at := s.unindented()
-		text, prefixed := bytes.CutPrefix(rest, []byte(s.prefix))
+		text, prefixed := s.cutPrefix(rest)
 		if !prefixed {
 			text = s.line
 			if len(rest) > 0 && rest[0] != '#' {

@@ -5,6 +5,7 @@ package pbsscript
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/textfile"
@@ -78,9 +79,9 @@ func (e *Error) Error() string {
 }
 
 // Parse reads the directives that start with prefix and precede the script's first command. With an empty prefix
-// there are none. The error is an [*Error].
-func Parse(script []byte, prefix string) (Script, error) {
-	s := &scanner{text: textfile.Clean(script), prefix: prefix}
+// there are none. Lines that start with one of the others, such as "#MSUB", count too. The error is an [*Error].
+func Parse(script []byte, prefix string, others ...string) (Script, error) {
+	s := &scanner{text: textfile.Clean(script), prefixes: append([]string{prefix}, others...)}
 	if prefix != "" {
 		if err := s.readHeader(); err != nil {
 			return Script{}, err
@@ -93,9 +94,9 @@ func Parse(script []byte, prefix string) (Script, error) {
 
 // scanner walks through a script's lines.
 type scanner struct {
-	text   []byte
-	prefix string
-	script Script
+	text     []byte
+	prefixes []string
+	script   Script
 	// line is the current line without its line break. It has the given number, and starts at offset start.
 	line                []byte
 	number, start, next int
@@ -122,12 +123,21 @@ func (s *scanner) unindented() ([]byte, Position) {
 	return rest, Position{s.number, len(s.line) - len(rest) + 1}
 }
 
+func (s *scanner) cutPrefix(line []byte) ([]byte, bool) {
+	for _, prefix := range s.prefixes {
+		if rest, found := bytes.CutPrefix(line, []byte(prefix)); found && prefix != "" {
+			return rest, true
+		}
+	}
+	return line, false
+}
+
 // readHeader stops on the line of the first command.
 func (s *scanner) readHeader() error {
 	var foreign Remark
 	for s.advance() {
 		line, at := s.unindented()
-		if bytes.HasPrefix(line, []byte(s.prefix)) {
+		if _, prefixed := s.cutPrefix(line); prefixed {
 			if err := s.readDirective(); err != nil {
 				return err
 			}
@@ -164,7 +174,7 @@ func startsOption(line []byte, prefix string) bool {
 func (s *scanner) readBody() {
 	for len(s.script.Remarks) < maxRemarks {
 		line, at := s.unindented()
-		if startsOption(line, s.prefix) {
+		if slices.ContainsFunc(s.prefixes, func(prefix string) bool { return startsOption(line, prefix) }) {
 			s.remark(Remark{LateDirective, string(line), at})
 		} else if !bytes.HasPrefix(line, []byte("#")) && bytes.Contains(line, []byte("<<")) {
 			return

@@ -8,11 +8,11 @@ import (
 const statusRefused = 2
 
 func adminCommands() []command {
-	return []command{
+	return append(reservationCommands(), []command{
 		{"qmgr", runQmgr}, {"qterm", qterm},
 		{"qenable", queueSwitch("enabled", "True")}, {"qdisable", queueSwitch("enabled", "False")},
 		{"qstart", queueSwitch("started", "True")}, {"qstop", queueSwitch("started", "False")},
-	}
+	}...)
 }
 
 // queueSwitch returns a command that sets one attribute of the queues that it is given.

@@ -14,16 +14,20 @@ import (
 func controlCommands() []command {
 	return []command{
 		{"qdel", qdel}, {"qhold", qhold}, {"qrls", qrls}, {"qsig", qsig}, {"qrerun", qrerun},
-		{"qmove", qmove}, {"qorder", qorder}, {"qmsg", qmsg}, {"qrun", qrun},
+		{"qmove", qmove}, {"qorder", qorder}, {"qmsg", qmsg}, {"qrun", qrun}, {"canceljob", canceljob},
 	}
 }
 
 // act applies an action, reports each job that is refused, and returns the exit status of the first.
-func (c *call) act(verb api.Verb, a *api.Action) (status int) {
+func (c *call) act(verb api.Verb, a *api.Action) int {
 	results, err := c.client.Act(c.ctx, verb, a)
 	if err != nil {
 		return c.fail(err)
 	}
+	return c.reportResults(verb, a, results)
+}
+
+func (c *call) reportResults(verb api.Verb, a *api.Action, results []api.Result) (status int) {
 	for i, result := range results {
 		for _, finding := range result.Findings {
 			c.notef("%s", finding)
@@ -85,7 +89,7 @@ func qdel(c *call) int {
 		return c.usagef("%v", err)
 	}
 	// -a asks for what always happens: qdel returns once the request is on disk, not when the job has ended.
-	action := &api.Action{Jobs: given.operands, Range: given.value('t'), Purge: given.has("p"), Text: api.Text(given.value('m'))}
+	action := &api.Action{Jobs: jobsOrAll(given.operands), Range: given.value('t'), Purge: given.has("p"), Text: api.Text(given.value('m'))}
 	if given.value('W') == "force" { // PBS Pro's spelling of -p.
 		action.Purge = true
 	} else if given.has("W") {
@@ -100,12 +104,36 @@ func qdel(c *call) int {
 		return c.usagef("%v", err)
 	}
 	c.client.Patience = max(c.client.Patience, time.Duration(patience)*time.Second)
-	for i, id := range action.Jobs {
+	return c.act(api.Delete, action)
+}
+
+// jobsOrAll takes the word for all jobs in any case.
+func jobsOrAll(operands []string) []string {
+	for i, id := range operands {
 		if strings.EqualFold(id, api.AllJobs) {
-			action.Jobs[i] = api.AllJobs
+			operands[i] = api.AllJobs
 		}
 	}
-	return c.act(api.Delete, action)
+	return operands
+}
+
+func canceljob(c *call) int {
+	given, err := parseJobCommand("", c.args)
+	if err != nil {
+		return c.usagef("%v", err)
+	}
+	action := &api.Action{Jobs: jobsOrAll(given.operands)}
+	results, err := c.client.Act(c.ctx, api.Delete, action)
+	if err != nil {
+		c.fail(err)
+		return statusFailed
+	}
+	for _, result := range results {
+		if result.Error == nil {
+			c.printf("job '%s' cancelled\n", view.JobNumber(result.ID))
+		}
+	}
+	return min(c.reportResults(api.Delete, action, results), statusFailed)
 }
 
 func qhold(c *call) int { return c.changeHolds(api.Hold) }

@@ -10,19 +10,25 @@ import (
 	"github.com/pbsgate/pbsgate/internal/home"
 	"github.com/pbsgate/pbsgate/internal/pbs"
 	"github.com/pbsgate/pbsgate/internal/submit"
+	"github.com/pbsgate/pbsgate/shims/internal/view"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
 // statusNeverRan is PBS Pro's status for a job that was waited for and ended without running.
 const statusNeverRan = 3
 
-func submitCommands() []command { return []command{{"qsub", qsub}, {"qalter", qalter}} }
+func submitCommands() []command { return []command{{"qsub", qsub}, {"msub", msub}, {"qalter", qalter}} }
 
-func qsub(c *call) int {
+func qsub(c *call) int { return c.submitJob(false) }
+
+func msub(c *call) int { return c.submitJob(true) }
+
+func (c *call) submitJob(asMoab bool) int {
 	in, err := c.invocation()
 	if err != nil {
 		return c.refusedLocally(err)
 	}
+	in.Moab = asMoab
 	job, err := submit.Prepare(in)
 	if err != nil {
 		return c.refusedLocally(err)
@@ -36,7 +42,11 @@ func qsub(c *call) int {
 	if job.Interactive {
 		return c.attach(submitted.ID)
 	}
-	if !job.Quiet {
+	switch {
+	case job.Quiet:
+	case asMoab:
+		c.printf("\n%s\n", view.JobNumber(submitted.ID))
+	default:
 		c.printf("%s\n", submitted.ID)
 	}
 	if job.Block {
@@ -76,7 +86,7 @@ func (c *call) refusedSubmission(refusal *pbs.Error) int {
 	case refusal.Code == pbs.NoServer:
 		return c.fail(refusal)
 	case refusal.Code == pbs.BadUser && refusal.Subject == "root":
-		fmt.Fprintln(c.stderr, "qsub can not be run as root")
+		fmt.Fprintln(c.stderr, c.name, "can not be run as root")
 		c.notef("%s", cmp.Or(refusal.Hint, "submit as an ordinary user, or on behalf of one with -P USER"))
 		return statusFailed
 	}

@@ -31,6 +31,7 @@ func (c *Config) Apply(d *api.Directive, role Role, now int64) (*Config, []trans
 	if name := next.Server.DefaultQueue; name != c.Server.DefaultQueue && name != "" && next.Queue(name) == nil {
 		a.note(translate.Exact, "default_queue", "there is no queue "+name+" yet; until there is, jobs must name another")
 	}
+	a.notePolicy(&next)
 	return &next, a.findings, nil
 }
 

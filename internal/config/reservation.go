@@ -173,6 +173,9 @@ func (a *application) noteReservation(c *Config, r *Reservation, now int64) {
 		}
 		return
 	}
+	if len(r.Hosts) == 0 && len(c.Backends) > 0 {
+		a.note(translate.Approximated, r.Name, "it covers only the native backend's nodes; reserve those of Slurm with scontrol")
+	}
 	for _, queue := range r.Queues {
 		if c.Queue(queue) == nil {
 			a.note(translate.Exact, r.Name, "there is no queue "+queue+" yet")

@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/fairshare"
 	"github.com/pbsgate/pbsgate/internal/pbs"
 	"github.com/pbsgate/pbsgate/translate"
@@ -29,11 +30,9 @@ type scheduling struct {
 // The bounds of the policy. Those of the weights keep a minute of waiting from being lost in a sum of points.
 const (
 	maxDepth      = 1000
-	maxWindows    = 366
+	maxWindows    = int(fairshare.MaxWindow / fairshare.Grain)
 	minWaitWeight = 0.001
 	maxWeight     = 1e6
-	minInterval   = time.Minute
-	maxInterval   = 366 * 24 * time.Hour
 )
 
 func schedulingRows() []row[Server] {
@@ -124,10 +123,28 @@ func (c *Config) NativeNodes() []backends.Node {
 
 func interval(value string) (string, error) {
 	seconds, ok := translate.Amount("walltime", value)
-	if !ok || seconds < int64(minInterval.Seconds()) || seconds > int64(maxInterval.Seconds()) {
-		return "", errors.New("give a time from a minute to 366 days, such as 24:00:00")
+	span := time.Duration(seconds) * time.Second
+	if !ok || (fairshare.Policy{Interval: span, Depth: 1}).Check() != nil {
+		return "", fmt.Errorf("give whole hours, from 01:00:00 to %s", translate.FormatTime(fairshare.MaxWindow))
 	}
-	return translate.FormatTime(time.Duration(seconds) * time.Second), nil
+	return translate.FormatTime(span), nil
+}
+
+// notePolicy reports settings that others undo. They are not refused, since a script sets them one at a time.
+func (a *application) notePolicy(c *Config) {
+	s := &c.Server.policy
+	sets := func(name string) bool {
+		return slices.ContainsFunc(a.Changes, func(change api.Change) bool { return strings.EqualFold(change.Name, name) })
+	}
+	if err := c.FairShare().Check(); err != nil && (sets("fairshare_depth") || sets("fairshare_interval")) {
+		a.note(translate.Approximated, "fairshare_depth", err.Error()+"; older use does not count")
+	}
+	if s.nodePack.IsSet && s.allocation != "" && sets("node_pack") {
+		a.note(translate.Ignored, "node_pack", "node_allocation is set, and decides")
+	}
+	if s.depth.IsSet && !s.backfill.Or(true) && sets("reservation_depth") {
+		a.note(translate.Ignored, "reservation_depth", "backfill is off, so jobs start strictly in order")
+	}
 }
 
 func target(value string) (string, error) {
@@ -144,10 +161,10 @@ func target(value string) (string, error) {
 
 // generic checks one NAME:COUNT.
 func generic(value string) (string, error) {
-	name, digits := splitEntry(strings.ToLower(value))
+	name, digits := splitEntry(value)
 	count, err := strconv.ParseUint(digits, 10, 31)
 	switch {
-	case name == "gpu" || name == "gpus":
+	case strings.EqualFold(name, "gpu") || strings.EqualFold(name, "gpus"):
 		return "", errors.New("GPUs are counted by a node's attribute gpus")
 	case err != nil || checkName("resource", name, unicode.IsLetter) != nil:
 		return "", fmt.Errorf("%q is not NAME:COUNT, such as matlab:4; commas go between resources", value)

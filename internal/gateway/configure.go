@@ -28,6 +28,9 @@ func (g *Gateway) Configure(c Caller, d *api.Directive) (findings []translate.Fi
 			*number = config.Optional[int]{}
 		}
 		t.config, t.change.Config, findings = next, next, found
+		if d.Kind == api.Reservation {
+			findings = append(findings, t.jobsInTheWay(next.Reservation(d.Name))...)
+		}
 		if d.Kind != api.Node && d.Kind != api.Reservation {
 			t.touchAll()
 		}

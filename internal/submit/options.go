@@ -72,6 +72,10 @@ func (d *draft) attributeOf(letter byte) (name string, check func(string) (strin
 
 // apply takes in one option.
 func (d *draft) apply(o option) error {
+	if d.Moab && o.letter == 'E' { // To qsub it means whole nodes.
+		d.note(translate.Ignored, o.at, o.String(), "a job gets no MOAB_ variables; use the PBS_ ones")
+		return nil
+	}
 	if err := d.applyValue(o); err != nil {
 		return o.refuse(err)
 	}

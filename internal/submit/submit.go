@@ -39,6 +39,8 @@ type Invocation struct {
 	ConfigFile string
 	// Offline is for a job that will not be run: its folders need not exist, and -I needs no terminal.
 	Offline bool
+	// Moab is for msub, which reads #MSUB lines along with the #PBS lines.
+	Moab bool
 }
 
 // Job is a submission, and the options that concern only the command.
@@ -152,7 +154,11 @@ func (d *draft) applyScript(src *source, prefix string) error {
 	place := func(p pbsscript.Position) translate.Position {
 		return translate.Position{File: file, Line: p.Line, Column: p.Column}
 	}
-	script, err := pbsscript.Parse(src.text, prefix)
+	var others []string
+	if d.Moab && prefix == pbsscript.DefaultPrefix {
+		others = []string{"#MSUB"}
+	}
+	script, err := pbsscript.Parse(src.text, prefix, others...)
 	if err != nil {
 		return directiveError(err, place)
 	}

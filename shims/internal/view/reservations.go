@@ -1,0 +1,200 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/pbs"
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+// Reservation is an administrator's or a job's claim on nodes, as showres lists it.
+type Reservation struct {
+	ID string
+	// Start and End are seconds since the epoch. End is zero if there is none.
+	Start, End int64
+	Hosts      []api.HostShare
+	// state is "Running" or "Idle" for a job's, and empty for an administrator's.
+	state        string
+	nodes, cores int
+}
+
+func (r *Reservation) take(host string, cores int) {
+	r.Hosts = append(r.Hosts, api.HostShare{Host: host, Cores: cores})
+	r.nodes, r.cores = r.nodes+1, r.cores+cores
+}
+
+// AnswersTo reports whether id names the reservation. A job's has the job's id, with or without the server.
+func (r *Reservation) AnswersTo(id string) bool {
+	return r.ID == id || r.state != "" && r.ID == JobNumber(id)
+}
+
+// JobNumber returns a job's id without the server's name, as Maui and Moab print it.
+func JobNumber(id string) string {
+	short, _, _ := strings.Cut(id, ".")
+	return short
+}
+
+// AdminReservation reads one of qmgr's reservations. The nodes are those of the native backend.
+func AdminReservation(object api.Object, nodes []api.Object) Reservation {
+	get := object.Attributes.Get
+	r := Reservation{ID: object.Name, Start: int64(number(get("start"))), End: int64(number(get("end")))}
+	named := map[string]bool{}
+	for host := range strings.SplitSeq(get("hosts"), ",") {
+		named[host] = true
+	}
+	for _, node := range nodes {
+		if named[node.Name] || named[""] {
+			r.take(node.Name, number(node.Attributes.Get("np")))
+		}
+	}
+	return r
+}
+
+// JobReservations returns one for each job that runs. The jobs need exec_host, start_time and Resource_List.
+func JobReservations(jobs []api.Job) (all []Reservation) {
+	for _, job := range jobs {
+		get := job.Attributes.Get
+		if !occupiesNodes(job) || get("exec_host") == "" {
+			continue
+		}
+		r := Reservation{ID: JobNumber(job.ID), Start: int64(number(get("start_time"))), state: "Running"}
+		if walltime, _ := translate.Amount("walltime", get("Resource_List.walltime")); walltime > 0 {
+			r.End = r.Start + walltime
+		}
+		cores := map[string]int{}
+		for part := range strings.SplitSeq(get("exec_host"), "+") {
+			host, indices, _ := strings.Cut(part, "/")
+			cores[host] += countCores(indices)
+		}
+		for _, host := range slices.Sorted(maps.Keys(cores)) {
+			r.take(host, cores[host])
+		}
+		all = append(all, r)
+	}
+	return all
+}
+
+// PromisedReservation returns that of a waiting job with a forecast. How its cores divide among several hosts is not known.
+func PromisedReservation(job api.Standing) Reservation {
+	r := Reservation{ID: JobNumber(job.ID), Start: job.Forecast.Start, state: "Idle", nodes: job.Nodes, cores: job.Processors}
+	if job.Walltime > 0 {
+		r.End = r.Start + job.Walltime
+	}
+	for _, host := range job.Forecast.Hosts {
+		r.Hosts = append(r.Hosts, api.HostShare{Host: host})
+	}
+	if len(r.Hosts) == 1 {
+		r.Hosts[0].Cores = job.Processors
+	}
+	return r
+}
+
+func (r *Reservation) kind() string {
+	if r.state == "" {
+		return "User"
+	}
+	return "Job"
+}
+
+// until returns the time from a moment to the reservation's end.
+func (r *Reservation) until(from int64) string {
+	if r.End == 0 {
+		return "INFINITY"
+	}
+	return signedSpan(r.End - from)
+}
+
+func signedSpan(seconds int64) string {
+	const day = 24 * 60 * 60
+	switch {
+	case seconds < 0:
+		return "-" + signedSpan(-seconds)
+	case seconds >= day:
+		return fmt.Sprintf("%d:%s", seconds/day, translate.FormatTime(time.Duration(seconds%day)*time.Second))
+	case seconds >= 60*60:
+		return strings.TrimPrefix(translate.FormatTime(time.Duration(seconds)*time.Second), "0")
+	}
+	return translate.FormatTime(time.Duration(seconds) * time.Second)
+}
+
+func howMany(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
+}
+
+// ReservationMade writes the answer of setres.
+func ReservationMade(w io.Writer, id string, hosts []string) {
+	fmt.Fprintf(w, "reservation created\n\n\nreservation '%s' created on %s (%d tasks)\n", id, howMany(len(hosts), "node"), len(hosts))
+	for _, host := range hosts {
+		fmt.Fprintf(w, "%s:1\n", host)
+	}
+	fmt.Fprint(w, "\n\n")
+}
+
+// ReservationTable writes the tables of showres.
+type ReservationTable struct {
+	Now      int64
+	WithYear bool
+	// EveryName repeats a node's name on each of its lines.
+	EveryName bool
+}
+
+func (t ReservationTable) date(seconds int64) string {
+	layout := "Mon Jan _2 15:04:05"
+	if t.WithYear {
+		layout = time.ANSIC
+	}
+	return time.Unix(seconds, 0).Format(layout)
+}
+
+// Write gives each reservation a line.
+func (t ReservationTable) Write(w io.Writer, all []Reservation) {
+	const line = "%-18s %5s %1s %11s %11s %11s %4v/%-4v %s\n"
+	fmt.Fprintf(w, "Reservations\n\n"+line+"\n", "ReservationID", "Type", "S", "Start", "End", "Duration", "N", "P", "StartTime")
+	for _, r := range all {
+		fmt.Fprintf(w, line, r.ID, r.kind(), cmp.Or(r.state, "-")[:1], signedSpan(r.Start-t.Now), r.until(t.Now), r.until(r.Start),
+			r.nodes, r.cores, t.date(r.Start))
+	}
+	fmt.Fprintf(w, "\n%s located\n", howMany(len(all), "reservation"))
+}
+
+// ByNode gives a line to each reservation on each node.
+func (t ReservationTable) ByNode(w io.Writer, all []Reservation) {
+	const lead = "%20s  %9s %18s %10s %4s %11s %11s"
+	fmt.Fprintf(w, "reservations on %s\n\n", t.date(t.Now))
+	fmt.Fprintf(w, lead+" %20s\n\n", "NodeName", "Type", "ReservationID", "JobState", "Task", "Start", "Duration", "StartTime")
+	type claim struct {
+		*Reservation
+		tasks string
+	}
+	claims := map[string][]claim{}
+	for i, r := range all {
+		for _, share := range r.Hosts {
+			tasks := "1" // An administrator's one task is the whole node.
+			if r.state != "" {
+				tasks = cmp.Or(pbs.NonZero(int64(share.Cores)), "-")
+			}
+			claims[share.Host] = append(claims[share.Host], claim{&all[i], tasks})
+		}
+	}
+	for _, host := range slices.Sorted(maps.Keys(claims)) {
+		name := host
+		for _, c := range claims[host] {
+			fmt.Fprintf(w, lead+"  %s\n", name, c.kind(), c.ID, cmp.Or(c.state, "N/A"), c.tasks, signedSpan(c.Start-t.Now), c.until(c.Start), t.date(c.Start))
+			if !t.EveryName {
+				name = ""
+			}
+		}
+	}
+	fmt.Fprintf(w, "%d nodes reserved\n", len(claims))
+}

@@ -1,0 +1,174 @@
+package shims
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/shims/internal/view"
+)
+
+func reservationCommands() []command {
+	return []command{{"setres", setres}, {"showres", showres}, {"releaseres", releaseres}}
+}
+
+// booking is what setres is asked for.
+type booking struct {
+	name string
+	// end is zero for none.
+	start, end time.Time
+	features   []string
+	expression string
+	// admitted sets the reservation's lists.
+	admitted []api.Change
+}
+
+func setres(c *call) int {
+	b, err := parseBooking(c.args, time.Now())
+	if err != nil {
+		return c.usagef("%v", err)
+	}
+	if err := c.book(b); err != nil {
+		c.fail(err)
+		return statusFailed
+	}
+	return 0
+}
+
+func parseBooking(args []string, now time.Time) (*booking, error) {
+	given, err := parseGiven("a:c:d:e:Ef:g:n:o:p:q:Q:r:R:s:T:u:x:", args)
+	if err := cmp.Or(err, given.needValues("dens"), given.atMostOne("de"), refuseBookingOptions(given)); err != nil {
+		return nil, err
+	}
+	if len(given.operands) == 0 || slices.Contains(given.operands, "") {
+		return nil, errors.New("name the nodes: ALL, TASKS==COUNT or a host expression")
+	}
+	b := &booking{name: given.value('n'), features: colonList(given, 'f'), expression: strings.Join(given.operands, ",")}
+	for _, letter := range []byte(given.among("ugaqf")) {
+		if len(colonList(given, letter)) == 0 {
+			return nil, fmt.Errorf("illegal -%c value: it names nothing", letter)
+		}
+	}
+	for i, attribute := range [...]string{"users", "groups", "accounts", "queues"} {
+		if names := colonList(given, "ugaq"[i]); len(names) > 0 {
+			b.admitted = append(b.admitted, api.Change{Name: attribute, Operator: "=", Value: strings.Join(names, ",")})
+			b.name = cmp.Or(b.name, names[0])
+		}
+	}
+	b.name = cmp.Or(b.name, "SYSTEM")
+	return b, b.readTimes(given, now)
+}
+
+func refuseBookingOptions(given givenOptions) error {
+	for _, refusal := range [...]struct{ letters, reason string }{
+		{"c", "unused time is charged to nobody"},
+		{"r", "a reservation takes whole nodes"},
+		{"p", "the native backend has no partitions; choose nodes by -f"},
+		{"Q", "there are no QOS levels; admit queues with -q"},
+		{"EoRTx", "reservations have no flags, owners, profiles or triggers"},
+	} {
+		if found := given.among(refusal.letters); found != "" {
+			return fmt.Errorf("-%c is not supported: %s", found[0], refusal.reason)
+		}
+	}
+	return nil
+}
+
+func colonList(given givenOptions, letter byte) []string {
+	return strings.Fields(strings.ReplaceAll(strings.Join(given.list(letter), " "), ":", " "))
+}
+
+// readTimes refuses a start in the past, which is most likely meant for tomorrow or next year and would take the nodes now.
+func (b *booking) readTimes(given givenOptions, now time.Time) (err error) {
+	illegal := func(letter byte, cause error) error {
+		return fmt.Errorf("illegal -%c value %q: %w", letter, given.value(letter), cause)
+	}
+	if b.start, err = parseMauiTime(cmp.Or(given.value('s'), "now"), now); err != nil {
+		return illegal('s', err)
+	}
+	if now.Sub(b.start) > time.Minute {
+		return illegal('s', fmt.Errorf("%s has passed; add the date, or leave -s out to start now", b.start.Format(time.ANSIC)))
+	}
+	found := given.among("de")
+	if found == "" || slices.Contains([]string{"INFINITY", "OFF"}, strings.ToUpper(given.value(found[0]))) {
+		return nil
+	}
+	if found == "d" {
+		var span time.Duration
+		span, err = parseSpan(given.value('d'))
+		b.end = b.start.Add(span)
+	} else {
+		b.end, err = parseMauiTime(given.value('e'), now)
+	}
+	if err == nil && !b.end.After(b.start) {
+		err = errors.New("the reservation must end after it starts")
+	}
+	if err != nil {
+		return illegal(found[0], err)
+	}
+	return nil
+}
+
+func (c *call) book(b *booking) error {
+	calendar, err := c.calendar()
+	if err != nil {
+		return err
+	}
+	hosts, err := c.chooseHosts(b, calendar)
+	if err != nil {
+		return err
+	}
+	d := b.directive(calendar, hosts)
+	reply, err := c.client.Configure(c.ctx, d)
+	if err != nil {
+		return err
+	}
+	view.ReservationMade(c.stdout, d.Name, hosts)
+	for _, finding := range reply.Findings {
+		c.errorf("%s: %s", d.Name, view.Line(finding.Reason))
+	}
+	return nil
+}
+
+func (b *booking) directive(calendar *calendar, hosts []string) *api.Directive {
+	d := &api.Directive{Command: api.Create, Kind: api.Reservation, Name: calendar.freeID(b.name), Changes: slices.Clone(b.admitted)}
+	set := func(name, value string) {
+		d.Changes = append(d.Changes, api.Change{Name: name, Operator: "=", Value: value})
+	}
+	set("start", strconv.FormatInt(b.start.Unix(), 10))
+	if !b.end.IsZero() {
+		set("end", strconv.FormatInt(b.end.Unix(), 10))
+	}
+	// ALL takes in the nodes that are added later too.
+	if b.expression != allHosts || len(b.features) > 0 {
+		set("hosts", strings.Join(hosts, ","))
+	}
+	return d
+}
+
+func releaseres(c *call) (status int) {
+	given, err := parseGiven("", c.args)
+	if err != nil {
+		return c.usagef("%v", err)
+	}
+	if len(given.operands) == 0 {
+		return c.usagef("name at least one reservation; showres lists them")
+	}
+	for _, id := range given.operands {
+		err := c.configure(&api.Directive{Command: api.Remove, Kind: api.Reservation, Name: id})
+		if err == nil {
+			c.printf("released User reservation '%s'\n", id)
+			continue
+		}
+		status = statusFailed
+		if c.fail(err); isOutage(err) {
+			break
+		}
+	}
+	return status
+}

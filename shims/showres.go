@@ -1,0 +1,132 @@
+package shims
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/pbs"
+	"github.com/pbsgate/pbsgate/shims/internal/view"
+)
+
+// calendar is the native backend's nodes and what administrators have reserved of them.
+type calendar struct {
+	now   int64
+	nodes []api.Object
+	// reservations leaves out those that have ended or have no start. stored has them all.
+	reservations []view.Reservation
+	stored       []api.Object
+}
+
+func (c *call) calendar() (*calendar, error) {
+	nodes, err := c.client.Objects(c.ctx, api.Node)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := c.client.Objects(c.ctx, api.Reservation)
+	if err != nil {
+		return nil, err
+	}
+	cal := &calendar{now: time.Now().Unix(), stored: stored.Objects}
+	cal.nodes = slices.DeleteFunc(nodes.Objects, func(node api.Object) bool { return node.Attributes.Get("backend") != "" })
+	for _, object := range stored.Objects {
+		if r := view.AdminReservation(object, cal.nodes); r.Start != 0 && (r.End == 0 || r.End > cal.now) {
+			cal.reservations = append(cal.reservations, r)
+		}
+	}
+	return cal, nil
+}
+
+// freeID returns NAME.N with the lowest N that is not taken.
+func (cal *calendar) freeID(name string) string {
+	for n := 0; ; n++ {
+		id := name + "." + strconv.Itoa(n)
+		if !slices.ContainsFunc(cal.stored, func(object api.Object) bool { return object.Name == id }) {
+			return id
+		}
+	}
+}
+
+// runningJobs returns what running jobs hold, as far as the caller may see them.
+func (c *call) runningJobs() ([]view.Reservation, error) {
+	list, err := c.client.Jobs(c.ctx, api.JobQuery{Elements: true, Attributes: []string{"exec_host", "start_time", "Resource_List"}})
+	if err != nil {
+		return nil, err
+	}
+	return view.JobReservations(list.Jobs), nil
+}
+
+// promisedJobs returns the reservations of the jobs at the head of the line.
+func (c *call) promisedJobs(withHosts bool) ([]view.Reservation, error) {
+	line, err := c.client.Line(c.ctx, api.LineQuery{Sections: []api.Section{api.Idle}})
+	if err != nil {
+		return nil, err
+	}
+	var all []view.Reservation
+	for _, job := range line.Jobs {
+		if job.Forecast == nil || job.Forecast.Certainty != api.Reserved {
+			continue
+		}
+		if withHosts {
+			outlook, err := c.client.Outlook(c.ctx, job.ID)
+			if err != nil && pbs.AsError(err).Code != pbs.UnknownJob {
+				return nil, err
+			}
+			if err != nil || outlook.Job.Forecast == nil {
+				continue // The job has left the line meanwhile.
+			}
+			job = outlook.Job
+		}
+		all = append(all, view.PromisedReservation(job))
+	}
+	return all, nil
+}
+
+func showres(c *call) int {
+	given, err := parseGiven("gnv", c.args)
+	if err == nil {
+		err = given.needs("g", "n")
+	}
+	if err != nil {
+		return c.usagef("%v", err)
+	}
+	if len(given.operands) > 1 {
+		return c.usagef("name at most one reservation")
+	}
+	if err := c.showReservations(given); err != nil {
+		c.fail(err)
+		return statusFailed
+	}
+	return 0
+}
+
+func (c *call) showReservations(given givenOptions) error {
+	cal, err := c.calendar()
+	if err != nil {
+		return err
+	}
+	running, err := c.runningJobs()
+	if err != nil {
+		return err
+	}
+	promised, err := c.promisedJobs(given.has("n"))
+	if err != nil {
+		return err
+	}
+	all := slices.Concat(running, promised, cal.reservations)
+	for _, id := range given.operands {
+		if all = slices.DeleteFunc(all, func(r view.Reservation) bool { return !r.AnswersTo(id) }); len(all) == 0 {
+			return fmt.Errorf("cannot locate reservation '%s'", view.Line(strings.TrimSpace(id)))
+		}
+	}
+	table := view.ReservationTable{Now: cal.now, WithYear: given.has("v"), EveryName: given.has("g")}
+	if given.has("n") {
+		table.ByNode(c.stdout, all)
+	} else {
+		table.Write(c.stdout, all)
+	}
+	return nil
+}
