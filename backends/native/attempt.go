@@ -8,7 +8,6 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
-	"github.com/pbsgate/pbsgate/backends/native/internal/sched"
 	"github.com/pbsgate/pbsgate/internal/placement"
 )
 
@@ -17,7 +16,6 @@ var errNotRunning = errors.New("the job is not running")
 // attempt is an open attempt. Its methods, and those of Backend in this file, need the backend's lock.
 type attempt struct {
 	backends.Attempt
-	shape  string
 	status backends.Status
 	// stored is set once the placement is on disk, and sent once the lead node may have been told.
 	stored, sent bool
@@ -41,29 +39,7 @@ func (a *attempt) lead() string {
 	return a.status.Slots[0].Host
 }
 
-func (b *Backend) schedule() {
-	if !b.changed || b.waiting.Len() == 0 {
-		b.changed = false
-		return
-	}
-	hosts := make([]placement.Host, len(b.nodes))
-	for i, n := range b.nodes {
-		hosts[i] = n.offer()
-	}
-	starts := sched.Schedule(sched.Snapshot{Hosts: hosts, Running: b.running, Waiting: func(yield func(sched.Job) bool) {
-		b.waiting.Ascend(func(a *attempt) bool { return yield(sched.Job{Key: a.Key, Spec: a.Spec, Shape: a.shape}) })
-	}})
-	for _, start := range starts {
-		b.place(b.attempts[start.Key], start.Shares)
-	}
-	for a, found := b.waiting.Min(); found && a.Spec.Now; a, found = b.waiting.Min() {
-		b.withdraw(a, "Not started by qrun: the nodes are unknown, out of service, unsuitable or busy")
-	}
-	b.changed = false
-}
-
 func (b *Backend) place(a *attempt, shares []placement.Share) {
-	b.waiting.Delete(a)
 	a.status.Phase = backends.Placed
 	for _, share := range shares {
 		n := b.nodes[share.Host]
@@ -71,7 +47,7 @@ func (b *Backend) place(a *attempt, shares []placement.Share) {
 			Host: n.Name, Cores: lowestFree(n.cores, share.Cores), GPUs: lowestFree(n.gpus, share.GPUs), Ranks: share.Ranks, Memory: share.Memory,
 		})
 	}
-	b.occupy(a, 1)
+	b.occupy(a, true)
 	b.unreported = append(b.unreported, a.status)
 	b.effects = append(b.effects, func() {
 		a.stored = true
@@ -89,12 +65,11 @@ func lowestFree(taken map[int]bool, count int) []int {
 	return numbers
 }
 
-// occupy takes an attempt's slots, or with -1 gives them back.
-func (b *Backend) occupy(a *attempt, sign int) {
-	b.running.Add(a.Spec, sign)
+// occupy marks an attempt's cores and GPUs as taken, or as free.
+func (b *Backend) occupy(a *attempt, taken bool) {
 	for _, slot := range a.status.Slots {
 		if n := b.byName[slot.Host]; n != nil {
-			n.occupy(a, slot, sign)
+			n.occupy(a, slot, taken)
 		}
 	}
 }
@@ -133,12 +108,9 @@ func (b *Backend) withdraw(a *attempt, reason string) bool {
 
 // close reports an attempt's last state. Its nodes may forget it once that is stored.
 func (b *Backend) close(a *attempt, phase backends.Phase) {
-	if a.status.Phase == backends.Waiting {
-		b.waiting.Delete(a)
-	} else {
-		b.occupy(a, -1)
-		b.changed = true
-	}
+	b.occupy(a, false)
+	b.scheduler.Remove(a.Key)
+	b.changed = true
 	delete(b.attempts, a.Key)
 	for host, sister := range a.sisters {
 		b.noteLeftover(b.byName[host], sister)

@@ -9,18 +9,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
-	"github.com/google/btree"
 	"github.com/rs/zerolog"
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/internal/placement"
-	"github.com/pbsgate/pbsgate/internal/quota"
-	"github.com/pbsgate/pbsgate/translate"
+	"github.com/pbsgate/pbsgate/internal/sched"
 )
 
 // reportRetry is the pause after the gateway has failed to store a report.
@@ -37,12 +34,14 @@ type Backend struct {
 	byName   map[string]*node
 	cluster  *placement.Cluster
 	attempts map[backends.Key]*attempt
-	waiting  *btree.BTreeG[*attempt]
-	running  quota.Counts
+	// floating is the policy's, and scheduler knows every node and open attempt.
+	floating  map[string]int64
+	scheduler *sched.Scheduler
 	// requeueDelay is how long a silent node keeps its attempts, or zero for ever.
 	requeueDelay time.Duration
-	// changed is set when the scheduler may find something new to start.
+	// changed is set when the scheduler may find something new to start, as it also may from again on.
 	changed bool
+	again   time.Time
 	// unreported waits to be stored, and effects run, under mu, once it has been.
 	unreported []backends.Status
 	effects    []func()
@@ -50,22 +49,7 @@ type Backend struct {
 
 // New returns a backend with no nodes.
 func New(log zerolog.Logger) *Backend {
-	inTurn := func(a, b *attempt) bool {
-		x, y := a.Spec, b.Spec
-		return cmp.Or(countIf(y.Now)-countIf(x.Now), y.QueuePriority-x.QueuePriority, y.Priority-x.Priority, cmp.Compare(x.Order, y.Order),
-			cmp.Compare(a.Key.Job, b.Key.Job), cmp.Compare(a.Key.Index, b.Key.Index), cmp.Compare(a.Key.Try, b.Key.Try)) < 0
-	}
-	return &Backend{
-		log: log, wake: make(chan struct{}, 1), byName: map[string]*node{},
-		attempts: map[backends.Key]*attempt{}, waiting: btree.NewG(16, inTurn), running: quota.Counts{},
-	}
-}
-
-func countIf(condition bool) int {
-	if condition {
-		return 1
-	}
-	return 0
+	return &Backend{log: log, wake: make(chan struct{}, 1), byName: map[string]*node{}, attempts: map[backends.Key]*attempt{}, scheduler: sched.New()}
 }
 
 // update runs change under the lock, and has Run act on it.
@@ -73,6 +57,10 @@ func (b *Backend) update(change func()) {
 	b.mu.Lock()
 	change()
 	b.mu.Unlock()
+	b.rouse()
+}
+
+func (b *Backend) rouse() {
 	select {
 	case b.wake <- struct{}{}:
 	default:
@@ -84,7 +72,7 @@ func (b *Backend) Run(ctx context.Context, report func(...backends.Status) error
 	for {
 		b.mu.Lock()
 		expiry := b.expire()
-		b.schedule()
+		due := b.schedule()
 		statuses, effects := b.unreported, b.effects
 		b.unreported, b.effects = nil, nil
 		b.mu.Unlock()
@@ -107,29 +95,10 @@ func (b *Backend) Run(ctx context.Context, report func(...backends.Status) error
 				return
 			case <-b.wake:
 			case <-expiry:
+			case <-due:
 			}
 		}
 	}
-}
-
-// Check implements [backends.Backend].
-func (b *Backend) Check(spec *backends.Spec) ([]translate.Finding, error) {
-	findings, err := b.feasibility().Check(&spec.Request)
-	for _, r := range spec.Request.Site {
-		findings = append(findings, translate.Finding{
-			Level: translate.Ignored, Position: r.Position, Subject: r.Name + "=" + r.Value, Reason: "the native backend has no such resource",
-		})
-	}
-	return findings, err
-}
-
-func (b *Backend) feasibility() *placement.Cluster {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.cluster == nil {
-		b.cluster = placement.NewCluster(b.describeNodes())
-	}
-	return b.cluster
 }
 
 // Add implements [backends.Backend].
@@ -143,12 +112,11 @@ func (b *Backend) Add(attempts ...backends.Attempt) {
 			b.attempts[a.Key] = a
 			if a.Last != nil && a.Last.Phase != backends.Waiting {
 				a.status, a.stored, a.sent = *a.Last, true, true
-				b.occupy(a, 1)
+				b.occupy(a, true)
+				b.scheduler.Adopt(a.Key, a.Spec, a.status.Slots, cmp.Or(a.status.Started, time.Now()))
 				continue
 			}
-			r := &a.Spec.Request
-			a.shape = fmt.Sprint(r.Groups, r.Pack, r.Exclusive, r.Hosts, r.Memory, r.ProcessMemory, a.Spec.Hosts)
-			b.waiting.ReplaceOrInsert(a)
+			b.scheduler.Add(a.Key, a.Spec)
 			b.changed = true
 		}
 	})
@@ -186,7 +154,9 @@ func (b *Backend) Control(_ context.Context, k backends.Key, order backends.Orde
 		return fmt.Errorf("the job's node %s is down", a.lead())
 	}
 	if order.Walltime != 0 {
-		a.walltime = order.Walltime
+		a.walltime, b.changed = order.Walltime, true
+		b.scheduler.SetWalltime(k, order.Walltime)
+		b.rouse()
 	}
 	if order.Signal != "" {
 		for host := range a.sisters {
@@ -194,30 +164,4 @@ func (b *Backend) Control(_ context.Context, k backends.Key, order backends.Orde
 		}
 	}
 	return nil
-}
-
-// Explain implements [backends.Backend].
-func (b *Backend) Explain(k backends.Key) string {
-	cluster := b.feasibility()
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	a := b.attempts[k]
-	switch {
-	case a == nil:
-		return ""
-	case a.status.Phase != backends.Waiting && !b.isUp(a.lead()):
-		return "The job's node " + a.lead() + " does not answer; this is its last known state"
-	case a.status.Phase != backends.Waiting:
-		return ""
-	case b.running.Reached(a.Spec) != "":
-		return "Not Running: " + b.running.Reached(a.Spec)
-	case !slices.ContainsFunc(b.nodes, (*node).inService):
-		return "Not Running: no node is in service"
-	}
-	if findings, err := cluster.Check(&a.Spec.Request); err != nil {
-		return "Not Running: " + err.Error()
-	} else if len(findings) > 0 {
-		return "Not Running: no set of nodes has that much memory"
-	}
-	return "Not Running: waiting for cores, memory or GPUs on suitable nodes"
 }

@@ -177,8 +177,8 @@ func TestDeletedNodeGivesUpItsJobs(t *testing.T) {
 	r.expect(backends.Lost)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if len(r.running) != 0 {
-		t.Errorf("the job still counts against the limits: %v", r.running)
+	if len(r.attempts) != 0 {
+		t.Errorf("the job still counts against the limits: %v", r.attempts)
 	}
 }
 

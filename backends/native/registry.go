@@ -10,7 +10,6 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
-	"github.com/pbsgate/pbsgate/internal/placement"
 )
 
 // node is a configured node. The backend's lock guards it.
@@ -29,37 +28,42 @@ type node struct {
 
 	tenants     map[*attempt]backends.Slot
 	cores, gpus map[int]bool
-	memory      int64
-	exclusive   int
-}
-
-func (n *node) inService() bool {
-	return n.session != nil && !n.Offline && !n.facts.Health.Down && !n.facts.Health.Declining && len(n.leftovers) == 0
 }
 
 func (n *node) totalMemory() int64 { return cmp.Or(n.Memory, n.facts.Memory) }
 
-func (n *node) offer() placement.Host {
-	host := placement.Host{Name: n.Name, Features: n.Features, Busy: len(n.tenants) > 0}
-	if n.inService() && n.exclusive == 0 {
-		host.Free = placement.Amount{Cores: n.Cores - len(n.cores), GPUs: n.GPUs - len(n.gpus), Memory: n.totalMemory() - n.memory}
+func (n *node) totalGPUs() int {
+	if n.GPUs < 0 {
+		return n.facts.GPUs
 	}
-	return host
+	return n.GPUs
 }
 
-func (n *node) occupy(a *attempt, slot backends.Slot, sign int) {
-	mark := func(taken map[int]bool, numbers []int) {
+// offer describes the node to the scheduler, for which it is down whenever it should get no new job.
+func (n *node) offer() backends.Node {
+	d := n.Node
+	d.GPUs, d.Memory = n.totalGPUs(), n.totalMemory()
+	d.Down = n.session == nil || n.facts.Health.Down || n.facts.Health.Declining || len(n.leftovers) > 0
+	return d
+}
+
+// review tells the scheduler of a change to a node.
+func (b *Backend) review(n *node) {
+	b.scheduler.UpdateNode(n.offer())
+	b.changed = true
+}
+
+func (n *node) occupy(a *attempt, slot backends.Slot, taken bool) {
+	mark := func(inUse map[int]bool, numbers []int) {
 		for _, number := range numbers {
-			if taken[number] = true; sign < 0 {
-				delete(taken, number)
+			if inUse[number] = true; !taken {
+				delete(inUse, number)
 			}
 		}
 	}
 	mark(n.cores, slot.Cores)
 	mark(n.gpus, slot.GPUs)
-	n.memory += int64(sign) * slot.Memory
-	n.exclusive += sign * countIf(a.Spec.Request.Exclusive)
-	if n.tenants[a] = slot; sign < 0 {
+	if n.tenants[a] = slot; !taken {
 		delete(n.tenants, a)
 	}
 }
@@ -72,7 +76,7 @@ func (n *node) tenantList() []*attempt {
 }
 
 // SetNodes replaces the list of nodes. Of each it reads the name, size, features, note and whether it is offline.
-// A memory of zero leaves that to the node's own report.
+// A memory of zero, or GPUs below zero, leave that to the node's own report.
 func (b *Backend) SetNodes(configured []backends.Node) {
 	b.update(func() {
 		old := b.byName
@@ -85,6 +89,11 @@ func (b *Backend) SetNodes(configured []backends.Node) {
 			n.Node = settings
 			b.nodes, b.byName[n.Name] = append(b.nodes, n), n
 		}
+		offers := make([]backends.Node, len(b.nodes))
+		for i, n := range b.nodes {
+			offers[i] = n.offer()
+		}
+		b.scheduler.SetNodes(offers)
 		for name, n := range old {
 			if b.byName[name] == nil {
 				b.retire(n)
@@ -118,10 +127,11 @@ func (b *Backend) describeNodes() []backends.Node {
 	nodes := make([]backends.Node, len(b.nodes))
 	for i, n := range b.nodes {
 		d := n.Node
-		d.Message = n.facts.Health.Message
-		d.Down, d.Full = n.session == nil || n.facts.Health.Down, len(n.cores) >= n.Cores || n.exclusive > 0
+		d.GPUs, d.Message = n.totalGPUs(), n.facts.Health.Message
+		d.Down, d.Full = n.session == nil || n.facts.Health.Down, len(n.cores) >= n.Cores
 		d.Reported, d.Memory, d.FreeMemory, d.Load = n.reported, n.totalMemory(), min(n.facts.FreeMemory, n.totalMemory()), n.facts.Load
 		for _, a := range n.tenantList() {
+			d.Full = d.Full || a.Spec.Request.Exclusive
 			d.Jobs = append(d.Jobs, backends.Tenant{JobID: a.Spec.ID, Cores: n.tenants[a].Cores})
 		}
 		nodes[i] = d

@@ -48,8 +48,9 @@ func (b *Backend) ServeNode(name string, conn net.Conn) error {
 			go n.session.Close() //nolint:errcheck // The new connection replaces it.
 		}
 		n.session, n.sender, n.facts, n.reported = session, link.NewSender[link.ToNode](control), hello.Facts, time.Now()
-		n.leftovers, b.cluster, b.changed = map[backends.Key]bool{}, nil, true
+		n.leftovers, b.cluster = map[backends.Key]bool{}, nil
 		b.reconcile(n, hello.Held)
+		b.review(n)
 	})
 	if n == nil {
 		return errors.New("no such node is configured")
@@ -66,8 +67,12 @@ func (b *Backend) ServeNode(name string, conn net.Conn) error {
 			case m.Report != nil:
 				b.hear(n, *m.Report)
 			case m.Facts != nil:
-				b.changed = b.changed || n.facts.Health != m.Facts.Health
+				old := n.facts
 				n.facts, n.reported = *m.Facts, time.Now()
+				if old.Health != n.facts.Health || old.Memory != n.facts.Memory || old.GPUs != n.facts.GPUs {
+					b.cluster = nil
+					b.review(n)
+				}
 			}
 		})
 	}
@@ -76,6 +81,7 @@ func (b *Backend) ServeNode(name string, conn net.Conn) error {
 
 func (b *Backend) markDown(n *node) {
 	n.session, n.sender, n.silentSince = nil, nil, time.Now()
+	b.review(n)
 	b.log.Warn().Str("node", n.Name).Int("jobs", len(n.tenants)).Msg("A node is down and gets no new jobs. Its jobs keep their state until it is back, or node_requeue_delay has passed.")
 	for _, a := range n.tenantList() {
 		if !a.report.Phase.Open() {

@@ -57,8 +57,9 @@ func (b *Backend) noteLeftover(n *node, r link.Report) {
 	case n == nil || n.session == nil:
 	case r.Phase.Open():
 		n.leftovers[r.Key] = true
+		b.review(n)
 	case n.leftovers[r.Key]:
 		delete(n.leftovers, r.Key)
-		b.changed = true
+		b.review(n)
 	}
 }

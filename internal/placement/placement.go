@@ -20,6 +20,21 @@ func (a Amount) Plus(n int, b Amount) Amount {
 	return Amount{a.Cores + n*b.Cores, a.GPUs + n*b.GPUs, a.Memory + int64(n)*b.Memory}
 }
 
+// Least returns the smaller of each part of a and b.
+func (a Amount) Least(b Amount) Amount {
+	return Amount{min(a.Cores, b.Cores), min(a.GPUs, b.GPUs), min(a.Memory, b.Memory)}
+}
+
+// Most returns the larger of each part of a and b.
+func (a Amount) Most(b Amount) Amount {
+	return Amount{max(a.Cores, b.Cores), max(a.GPUs, b.GPUs), max(a.Memory, b.Memory)}
+}
+
+// Covers reports whether no part of a is less than that of b.
+func (a Amount) Covers(b Amount) bool {
+	return a.Cores >= b.Cores && a.GPUs >= b.GPUs && a.Memory >= b.Memory
+}
+
 // Host is what one host has to offer.
 type Host struct {
 	Name     string
@@ -71,6 +86,9 @@ type fitting struct {
 
 // fit places the chunks with the least choice first: those that name a host, then those that need one to themselves.
 func fit(r *translate.Request, hosts []Host) []Share {
+	if len(r.Groups) == 1 && r.Groups[0].Host == "" {
+		return fitAlike(r, hosts)
+	}
 	f := &fitting{request: r, hosts: hosts, taken: map[int]Amount{}, shares: make([][]Share, len(r.Groups))}
 	var spread, loose []int
 	for i, g := range r.Groups {
@@ -96,60 +114,36 @@ func fit(r *translate.Request, hosts []Host) []Share {
 	return f.merged()
 }
 
-func (f *fitting) suits(g translate.Group, h *Host) bool {
-	if (f.request.Exclusive || g.WholeHost) && h.Busy {
-		return false
-	}
-	if g.Host != "" && !SameHost(h.Name, g.Host) && !slices.Contains(h.Features, g.Host) {
-		return false
-	}
-	if allowed := f.request.Hosts; len(allowed) > 0 && !slices.ContainsFunc(allowed, func(name string) bool { return SameHost(name, h.Name) }) {
-		return false
-	}
-	return !slices.ContainsFunc(g.Features, func(either string) bool {
-		for feature := range strings.SplitSeq(either, "|") {
-			if slices.Contains(h.Features, feature) || SameHost(feature, h.Name) {
-				return false
-			}
+// fitAlike is fit for one group that names no host, which is nearly every job and needs no matching.
+func fitAlike(r *translate.Request, hosts []Host) []Share {
+	g := &r.Groups[0]
+	chunk, left := chunkOf(r, g), g.Count
+	var shares []Share
+	for i := range hosts {
+		h := &hosts[i]
+		n := min(left, room(r, g, chunk, h, h.Free))
+		if g.Spread {
+			n = min(n, 1)
 		}
-		return true
-	})
-}
-
-func (f *fitting) chunk(g translate.Group, host int) Amount {
-	chunk := Amount{g.Cores, g.GPUs, f.request.ChunkMemory(g)}
-	if g.WholeHost {
-		chunk.Cores = max(chunk.Cores, f.hosts[host].Free.Cores)
+		if n == 0 {
+			continue
+		}
+		shares = append(shares, shareOf(g, widened(g, chunk, h), i, n))
+		if left -= n; left == 0 {
+			return shares
+		}
 	}
-	return chunk
+	return nil
 }
 
-// room returns how many more chunks of g the host can take.
 func (f *fitting) room(g translate.Group, host int) int {
 	h := &f.hosts[host]
-	if h.Free.Cores < g.Cores || !f.suits(g, h) {
-		return 0
-	}
-	free, chunk := h.Free.Plus(-1, f.taken[host]), f.chunk(g, host)
-	n := g.Count
-	if chunk.Cores > 0 {
-		n = min(n, free.Cores/chunk.Cores)
-	}
-	if chunk.GPUs > 0 {
-		n = min(n, free.GPUs/chunk.GPUs)
-	}
-	if chunk.Memory > 0 {
-		n = int(min(int64(n), free.Memory/chunk.Memory))
-	}
-	return max(n, 0)
+	return room(f.request, &g, chunkOf(f.request, &g), h, h.Free.Plus(-1, f.taken[host]))
 }
 
 func (f *fitting) take(group, host, chunks int) {
-	g := f.request.Groups[group]
-	share := Share{Host: host, Amount: Amount{}.Plus(chunks, f.chunk(g, host)), Ranks: chunks * g.Ranks}
-	if g.WholeHost && g.Ranks == g.Cores {
-		share.Ranks = share.Cores
-	}
+	g := &f.request.Groups[group]
+	share := shareOf(g, widened(g, chunkOf(f.request, g), &f.hosts[host]), host, chunks)
 	f.taken[host] = f.taken[host].Plus(1, share.Amount)
 	f.shares[group] = append(f.shares[group], share)
 }

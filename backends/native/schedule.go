@@ -1,0 +1,100 @@
+package native
+
+import (
+	"slices"
+	"time"
+
+	"github.com/pbsgate/pbsgate/backends"
+)
+
+// SetPolicy replaces the scheduler's policy. Until it is first called, jobs start strictly in their order.
+func (b *Backend) SetPolicy(p backends.Policy) {
+	b.update(func() {
+		b.scheduler.SetPolicy(p)
+		b.floating, b.changed = p.Floating, true
+	})
+}
+
+// schedule places what may start. The channel says when to call again.
+func (b *Backend) schedule() <-chan time.Time {
+	if now := time.Now(); b.changed || (!b.again.IsZero() && !now.Before(b.again)) {
+		plan := b.scheduler.Pass(now)
+		b.changed, b.again = false, plan.Again
+		for _, start := range plan.Starts {
+			b.place(b.attempts[start.Key], start.Shares)
+		}
+		for _, k := range plan.Refused {
+			b.withdraw(b.attempts[k], "Not started by qrun: the nodes are unknown, out of service, unsuitable or busy")
+		}
+	}
+	if b.again.IsZero() {
+		return nil
+	}
+	// A timer does not follow a step of the clock.
+	return time.After(min(time.Until(b.again), time.Minute))
+}
+
+// ask puts a question to the scheduler, after a pass has brought it up to date.
+func (b *Backend) ask(question func(now time.Time)) {
+	b.update(func() {
+		b.changed = true
+		b.schedule()
+		question(time.Now())
+	})
+}
+
+// Line lists the waiting attempts, highest priority first.
+func (b *Backend) Line() (line []backends.Standing) {
+	b.ask(func(now time.Time) { line = b.scheduler.Line(now) })
+	return line
+}
+
+// Openings returns what a new job could have now of the nodes with the given properties, shortest first.
+func (b *Backend) Openings(who backends.Credentials, features []string) (openings []backends.Opening) {
+	b.ask(func(now time.Time) { openings = b.scheduler.Openings(who, features, now) })
+	return openings
+}
+
+// Outlook implements [backends.Backend].
+func (b *Backend) Outlook(k backends.Key) (outlook backends.Outlook) {
+	b.ask(func(now time.Time) {
+		if a := b.attempts[k]; a != nil && a.status.Phase == backends.Waiting {
+			if outlook = b.scheduler.Outlook(k, now); outlook.Blocked {
+				outlook.Reason = b.refine(a, outlook.Reason)
+			}
+		}
+	})
+	return outlook
+}
+
+// Explain implements [backends.Backend].
+func (b *Backend) Explain(k backends.Key) string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	a := b.attempts[k]
+	switch {
+	case a == nil:
+		return ""
+	case a.status.Phase != backends.Waiting && !b.isUp(a.lead()):
+		return "The job's node " + a.lead() + " does not answer; this is its last known state"
+	case a.status.Phase != backends.Waiting:
+		return ""
+	}
+	if reason := b.scheduler.Blocked(k, time.Now()); reason != "" {
+		return "Not Running: " + b.refine(a, reason)
+	}
+	return "Not Running: waiting for cores, memory or GPUs on suitable nodes"
+}
+
+// refine replaces the scheduler's reason for a blocked attempt with a more telling one, if there is any.
+func (b *Backend) refine(a *attempt, reason string) string {
+	if !slices.ContainsFunc(b.nodes, func(n *node) bool { return !n.offer().Down && !n.Offline }) {
+		return "no node is in service"
+	}
+	if findings, err := b.feasibility().Check(&a.Spec.Request); err != nil {
+		return err.Error()
+	} else if len(findings) > 0 {
+		return "no set of nodes has that much memory"
+	}
+	return reason
+}
