@@ -165,6 +165,8 @@ type Node struct {
 	Down, Offline, Full bool
 	Note                string
 	Jobs                []Tenant
+	// BusyCores is set where the host also runs jobs that are not in Jobs. It counts the cores of all.
+	BusyCores int
 	// Message is the error that the host's health check last gave, if it failed.
 	Message string
 	// Reported is when the figures below were taken. It is zero if there are none.

@@ -22,6 +22,8 @@ type cluster struct {
 	features map[string]bool
 	// byPartition holds a *placement.Cluster for each partition that has been asked about.
 	byPartition sync.Map
+	// offersByPartition holds a []backends.Offer in the same way.
+	offersByPartition sync.Map
 }
 
 func newCluster(nodes []rest.Node, partitions []rest.Partition) *cluster {
@@ -114,7 +116,8 @@ func (b *Backend) Nodes() []backends.Node {
 	for i, n := range b.cluster.nodes {
 		nodes[i] = backends.Node{
 			Name: n.Name, Cores: n.CPUs, GPUs: n.GPUs, Features: n.Features, Down: n.Down, Offline: n.Drained, Full: n.BusyCPUs >= n.CPUs,
-			Note: n.Reason, Jobs: tenants[n.Name], Reported: b.cluster.read, Memory: n.Memory, FreeMemory: min(n.FreeMemory, n.Memory), Load: n.Load,
+			Note: n.Reason, Jobs: tenants[n.Name], BusyCores: n.BusyCPUs,
+			Reported: b.cluster.read, Memory: n.Memory, FreeMemory: min(n.FreeMemory, n.Memory), Load: n.Load,
 		}
 	}
 	return nodes

@@ -34,6 +34,9 @@ func (p *poller) observe(ctx context.Context, a *attempt, jobs map[int64]rest.Jo
 			a.waiting = describeWait(job)
 			// After a restart, only Slurm knows whether the job was released. An administrator's hold is left alone.
 			a.released = a.released || job.Reason != heldByUser
+			if a.released {
+				a.pending = pending{job.Reason, job.Started}
+			}
 			// Slurm does not check a held submission. This is its word for one that sbatch would have refused.
 			if job.Reason == "BadConstraints" && !a.withdraw {
 				a.withdraw, a.refusal = true, "Not run: Slurm has no nodes with the memory, cores and features asked for (BadConstraints)"

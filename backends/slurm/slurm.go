@@ -67,6 +67,7 @@ type attempt struct {
 	mayRun, released bool
 	// waiting is why the job waits, as far as is known.
 	waiting string
+	pending pending
 	retryAt time.Time
 
 	withdraw bool
@@ -217,7 +218,13 @@ func (b *Backend) Control(ctx context.Context, k backends.Key, order backends.Or
 func (b *Backend) Explain(k backends.Key) string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	a := b.attempts[k]
+	return b.explain(b.attempts[k])
+}
+
+const notRunning = "Not Running: "
+
+// explain needs the lock.
+func (b *Backend) explain(a *attempt) string {
 	switch {
 	case a == nil:
 		return ""
@@ -226,11 +233,11 @@ func (b *Backend) Explain(k backends.Key) string {
 	case a.status.Phase != backends.Waiting:
 		return ""
 	case a.waiting != "":
-		return "Not Running: " + a.waiting
+		return notRunning + a.waiting
 	case a.id == 0 && b.heldBack(a) != "":
-		return "Not Running: " + b.heldBack(a)
+		return notRunning + b.heldBack(a)
 	}
-	return "Not Running: on its way to Slurm"
+	return notRunning + "on its way to Slurm"
 }
 
 // heldBack says what keeps an attempt out of Slurm, or nothing. Slurm cannot enforce the gateway's limits on running

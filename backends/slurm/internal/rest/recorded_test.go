@@ -135,6 +135,12 @@ func TestRecordedJobs(t *testing.T) {
 			Started: time.Unix(1798199300, 0), Ended: time.Unix(1798199900, 0), Hosts: []Allocation{{"n1", 2}, {"n2", 2}},
 		}}, jobs)
 
+		m.on("GET jobs", "job-pending")
+		jobs, err = c.Jobs(t.Context())
+		must(t, err)
+		equal(t, "the reason to wait", "Resources", jobs[0].Reason)
+		equal(t, "no estimate yet", time.Time{}, jobs[0].Started)
+
 		second := m.idIn("job-heterogeneous") + 1
 		m.on("GET "+jobPath(second), "job-heterogeneous")
 		part, err := c.Job(t.Context(), second)
