@@ -25,9 +25,9 @@ func TestUpFlags(t *testing.T) {
 	} {
 		run := s.personal(fmt.Sprint("home", i))
 		s.expect(run("pbsgate up "+tt.flags), 0, "is up and running")
-		s.equal("the shape after up "+tt.flags, tt.shape+"\n", run(shapeOf).Stdout)
+		s.Equal("the shape after up "+tt.flags, tt.shape+"\n", run(shapeOf).Stdout)
 		s.expect(run("pbsgate down && pbsgate up"), 0)
-		s.equal("the shape after resuming", tt.shape+"\n", run(shapeOf).Stdout)
+		s.Equal("the shape after resuming", tt.shape+"\n", run(shapeOf).Stdout)
 	}
 	s.expect(s.RunManager("export PBSGATE_HOME=$PWD/named; pbsgate up --nodes-file long; status=$?; pbsgate down; exit $status"), 0, long)
 }
@@ -76,7 +76,7 @@ func TestBadFlagsAndNodesFilesStartNothing(t *testing.T) {
 		s.expect(run("pbsgate status"), 3)
 	}
 	s.expect(run("mkdir -m 1777 shared && PBSGATE_HOME=shared pbsgate up"), 1, "shared with other users")
-	s.equal("the shared folder's mode", "1777", s.Must("stat -c %a shared"))
+	s.Equal("the shared folder's mode", "1777", s.Must("stat -c %a shared"))
 }
 
 func TestDownEndsJobsAndRequeuesTheRerunnable(t *testing.T) {
@@ -89,8 +89,8 @@ func TestDownEndsJobsAndRequeuesTheRerunnable(t *testing.T) {
 	s.Up()
 	s.awaitExit(again, "3")
 	s.awaitExit(once, "271")
-	s.equal("the comment", "Node n1 was shut down", s.Attr(once, "comment"))
-	s.equal("the runs", "again.runs:2\nonce.runs:1", s.Must("grep -c run again.runs once.runs"))
+	s.Equal("the comment", "Node n1 was shut down", s.Attr(once, "comment"))
+	s.Equal("the runs", "again.runs:2\nonce.runs:1", s.Must("grep -c run again.runs once.runs"))
 }
 
 func TestDownCanKeepJobs(t *testing.T) {
@@ -100,11 +100,11 @@ func TestDownCanKeepJobs(t *testing.T) {
 	array := s.Submit(`echo $PBS_ARRAYID >>"$PBS_O_WORKDIR/runs"`, "-t", "1-20")
 	s.expect(s.RunManager("pbsgate down --keep-jobs"), 0)
 	s.Up()
-	s.equal("the state", "R", s.Attr(id, "job_state"))
+	s.Equal("the state", "R", s.Attr(id, "job_state"))
 	s.Must("touch job.go")
 	s.awaitExit(id, "3")
 	s.Await("C", array)
-	s.equal("the runs", "run\n"+s.Must("seq 20"), s.Must("cat job.runs; sort -n runs"))
+	s.Equal("the runs", "run\n"+s.Must("seq 20"), s.Must("cat job.runs; sort -n runs"))
 }
 
 func TestDownEndsJobsThatHaveNoDaemon(t *testing.T) {
@@ -125,7 +125,7 @@ func TestLongHomeAndServerName(t *testing.T) {
 	s.expect(run("pbsgate up --nodes 2 --cores 1 --server-name "+server), 0)
 	s.expect(run(`echo 'echo $PBS_JOBID; qselect; pbsdsh /bin/true' | qsub -l nodes=2 -j oe -o out`), 0, "0."+server+"\n")
 	testbed.Eventually(t, "the job to end", func() bool { return run("qselect -s C").Stdout != "" })
-	s.equal("the output", strings.Repeat("0."+server+"\n", 2), s.Read("out"))
+	s.Equal("the output", strings.Repeat("0."+server+"\n", 2), s.Read("out"))
 	for _, id := range []string{"0", "0.a-very-long-head-node-name", "0." + server} {
 		s.expect(run("qstat -f "+id), 0, "Job Id: 0."+server+"\n", "exit_status = 0")
 	}
@@ -135,12 +135,12 @@ func TestLongHomeAndServerName(t *testing.T) {
 func TestCommandsWorkWithAndWithoutShims(t *testing.T) {
 	s := newSite(t)
 	s.Must("mkdir own other && cp " + testbed.Quote(testbed.Bin()+"/pbsgate") + " own/")
-	s.equal("the id", "0.head", s.Must("echo true | PATH=/usr/bin:/bin own/pbsgate qsub -h"))
-	s.equal("a link beside the program", "pbsgate", s.Must("own/pbsgate shims install own && own/pbsgate shims install own && readlink own/qsub"))
-	s.equal("qselect in a new folder", "0.head", s.Must("own/pbsgate shims install new/bin && new/bin/qselect"))
+	s.Equal("the id", "0.head", s.Must("echo true | PATH=/usr/bin:/bin own/pbsgate qsub -h"))
+	s.Equal("a link beside the program", "pbsgate", s.Must("own/pbsgate shims install own && own/pbsgate shims install own && readlink own/qsub"))
+	s.Equal("qselect in a new folder", "0.head", s.Must("own/pbsgate shims install new/bin && new/bin/qselect"))
 
 	s.Write("other/qstat", "Torque's own")
 	s.expect(s.Run("own/pbsgate shims install other"), 1, "other/qstat is another program")
-	s.equal("the folder after a refusal", "qstat\nTorque's own", s.Must("ls other; cat other/qstat"))
+	s.Equal("the folder after a refusal", "qstat\nTorque's own", s.Must("ls other; cat other/qstat"))
 	s.expect(s.Run("own/pbsgate shims install --force other && other/qstat"), 0, "0.head")
 }

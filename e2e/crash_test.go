@@ -29,13 +29,13 @@ func TestJobsSurviveAKilledServer(t *testing.T) {
 	s.Up()
 	s.awaitExit(brief, "5")
 	s.awaitExit(dependent, "0")
-	s.equal("the states", "RQH", s.Attr(lasting, "job_state")+s.Attr(queued, "job_state")+s.Attr(held, "job_state"))
+	s.Equal("the states", "RQH", s.Attr(lasting, "job_state")+s.Attr(queued, "job_state")+s.Attr(held, "job_state"))
 	s.Must("touch lasting.go; qrls " + held)
 	s.awaitExit(lasting, "3")
 	s.awaitExit(queued, "7")
 	s.awaitExit(held, "9")
-	s.equal("output and runs", "before\nafter\nrun\nrun", s.Must("cat lasting.out lasting.runs brief.runs"))
-	s.equal("the next id", "5.head", s.Submit("true", "-h"))
+	s.Equal("output and runs", "before\nafter\nrun\nrun", s.Must("cat lasting.out lasting.runs brief.runs"))
+	s.Equal("the next id", "5.head", s.Submit("true", "-h"))
 }
 
 func TestEveryJobRunsAndIsAccountedOnceAcrossCrashes(t *testing.T) {
@@ -51,7 +51,7 @@ func TestEveryJobRunsAndIsAccountedOnceAcrossCrashes(t *testing.T) {
 		s.Up()
 	}
 	s.Await("C", array)
-	s.equal("the elements that ran", s.Must(fmt.Sprint("seq ", elements)), s.Must("sort -n runs"))
+	s.Equal("the elements that ran", s.Must(fmt.Sprint("seq ", elements)), s.Must("sort -n runs"))
 	count := "cat " + testbed.Quote(s.State.Accounting()) + "/* | grep -c ';E;.*Exit_status=0'"
 	testbed.Eventually(t, "one E record for each element", func() bool { return s.RunManager(count).Stdout == fmt.Sprintln(elements) })
 }
@@ -67,14 +67,14 @@ func TestJobsSurviveAKilledNodeDaemon(t *testing.T) {
 	s.expect(s.Run("qstat -f -1 "+lasting), 0, "job_state = R", "n1 does not answer")
 	elsewhere := s.Submit("true")
 	s.awaitExit(elsewhere, "0")
-	s.equal("the new job's host", "n2/0", s.Attr(elsewhere, "exec_host"))
+	s.Equal("the new job's host", "n2/0", s.Attr(elsewhere, "exec_host"))
 
 	s.Up()
 	s.awaitExit(brief, "5")
 	s.awaitExit(doomed, "271")
 	s.Must("touch lasting.go")
 	s.awaitExit(lasting, "3")
-	s.equal("runs", "run\n", s.Read("lasting.runs"))
+	s.Equal("runs", "run\n", s.Read("lasting.runs"))
 }
 
 func (s site) supervisorOf(pid int) int {
@@ -101,7 +101,7 @@ func TestJobOfAKilledSupervisorIsLostAndLeavesNothing(t *testing.T) {
 	s.expect(s.Run(`ls "$(cat tmpdir)"`), 2, "No such file")
 	kept := filepath.Join(s.State.Node("n1"), "undelivered", "0.stdout")
 	s.expect(s.Run("qstat -f -1 "+id), 0, "supervisor on n1 was killed", kept)
-	s.equal("the kept output and the runs", "before\nrun", s.Must("cat "+testbed.Quote(kept)+" job.runs"))
+	s.Equal("the kept output and the runs", "before\nrun", s.Must("cat "+testbed.Quote(kept)+" job.runs"))
 }
 
 func TestUnreadableStateIsRefusedAndLeftAlone(t *testing.T) {
@@ -116,13 +116,13 @@ func TestUnreadableStateIsRefusedAndLeftAlone(t *testing.T) {
 	} {
 		s.expect(s.RunManager("pbsgate down"), 0)
 		sound, err := os.ReadFile(tt.path)
-		s.check(err)
-		s.check(os.WriteFile(tt.path, []byte(tt.content), 0o600))
+		s.Check(err)
+		s.Check(os.WriteFile(tt.path, []byte(tt.content), 0o600))
 		s.expect(s.RunManager("pbsgate up"), 1, tt.complaint)
 		after, err := os.ReadFile(tt.path)
-		s.check(err)
-		s.equal(tt.path, tt.content, string(after))
-		s.check(os.WriteFile(tt.path, sound, 0o600))
+		s.Check(err)
+		s.Equal(tt.path, tt.content, string(after))
+		s.Check(os.WriteFile(tt.path, sound, 0o600))
 	}
 	s.Up()
 	s.Must("qrls " + id)

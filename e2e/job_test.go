@@ -18,7 +18,7 @@ func TestBytesThatAreNotUTF8Survive(t *testing.T) {
 	s.Up()
 	s.Must("qrls " + id)
 	s.awaitExit(id, "0")
-	s.equal("the output", "\xff\xfe\n\x80\xc3\n\xa0x\ncaf\xe9\nj\xf6b\n", s.Read(folder+"/r\xe9sultat"))
+	s.Equal("the output", "\xff\xfe\n\x80\xc3\n\xa0x\ncaf\xe9\nj\xf6b\n", s.Read(folder+"/r\xe9sultat"))
 }
 
 func TestRepeatedKeyMakesOneJob(t *testing.T) {
@@ -32,14 +32,14 @@ func TestRepeatedKeyMakesOneJob(t *testing.T) {
 		submitted, err := client.Submit(t.Context(), &api.Submission{Key: key, Script: "true", Settings: []api.Setting{
 			{Name: "Hold_Types", Value: "u"}, {Name: "proxy_user", Value: api.Text(s.User.Name)},
 		}})
-		s.check(err)
+		s.Check(err)
 		return submitted.ID
 	}
 	ids := submit("a") + " " + submit("a")
 	s.KillServer()
 	s.Up()
-	s.equal("the ids", "0.head 0.head 0.head 1.head", ids+" "+submit("a")+" "+submit("b"))
-	s.equal("the jobs", "0.head\n1.head", s.Must("qselect"))
+	s.Equal("the ids", "0.head 0.head 0.head 1.head", ids+" "+submit("a")+" "+submit("b"))
+	s.Equal("the jobs", "0.head\n1.head", s.Must("qselect"))
 }
 
 func runsAs(a testbed.Account) bool { return a.UID == os.Geteuid() }

@@ -10,8 +10,6 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
@@ -28,20 +26,6 @@ func newSite(t *testing.T) site {
 	return site{testbed.Start(t, testbed.Options{}), t}
 }
 
-func (s site) check(err error) {
-	s.t.Helper()
-	if err != nil {
-		s.t.Fatal(err)
-	}
-}
-
-func (s site) equal(what, want, got string) {
-	s.t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		s.t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
-}
-
 // expect requires an exit status, and each of the texts on either stream.
 func (s site) expect(r testbed.Result, status int, texts ...string) {
 	s.t.Helper()
@@ -55,7 +39,7 @@ func (s site) expect(r testbed.Result, status int, texts ...string) {
 func (s site) awaitExit(id, status string) {
 	s.t.Helper()
 	s.Await("C", id)
-	s.equal("the exit status of "+id, status, s.Attr(id, "exit_status"))
+	s.Equal("the exit status of "+id, status, s.Attr(id, "exit_status"))
 }
 
 // gated returns a script that adds a line to NAME.runs, writes its process id to NAME.pid, and waits for NAME.go.
@@ -76,7 +60,7 @@ func (s site) startGated(name string, status int, options ...string) string {
 func (s site) pidIn(path string) int {
 	s.t.Helper()
 	text, err := os.ReadFile(path)
-	s.check(err)
+	s.Check(err)
 	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
 	if err != nil || pid <= 1 {
 		s.t.Fatalf("%s holds %q, not a process id", path, text)
@@ -103,7 +87,7 @@ func (s site) awaitGone(pid int) {
 
 func (s site) crash(pid int) {
 	s.t.Helper()
-	s.check(syscall.Kill(pid, syscall.SIGKILL))
+	s.Check(syscall.Kill(pid, syscall.SIGKILL))
 	s.awaitGone(pid)
 }
 

@@ -31,7 +31,7 @@ func TestRunGivesTheJobsStreamsAndStatus(t *testing.T) {
 			t.Errorf("as %s (-want +got):\n%s", who, diff)
 		}
 	}
-	s.equal("what is left", "job\ntmp", s.Must("ls; ls -A tmp"))
+	s.Equal("what is left", "job\ntmp", s.Must("ls; ls -A tmp"))
 }
 
 func TestRunFitsOddShapes(t *testing.T) {
@@ -43,7 +43,7 @@ func TestRunFitsOddShapes(t *testing.T) {
 		"-l procs=6 -h -W depend=afterok:9":                       "batch 6 0",
 		"-l select=2:ncpus=2:mpiprocs=2:mem=1gb -l place=scatter": "batch 2 2 0",
 	} {
-		s.equal(options, want, s.Must(tryOut+options+" job"))
+		s.Equal(options, want, s.Must(tryOut+options+" job"))
 	}
 	s.expect(s.Run(tryOut+"-l nodes=1000 job"), 1, "smaller -l")
 	s.expect(s.Run(tryOut+"missing"), 1, "missing")
@@ -52,7 +52,7 @@ func TestRunFitsOddShapes(t *testing.T) {
 func TestRunWaitsForEveryElement(t *testing.T) {
 	s := newLaptop(t)
 	s.Write("job", `echo $PBS_ARRAYID; [ $PBS_ARRAYID != 5 ]`)
-	s.equal("the output", "1\n2\n3", s.Must("set -o pipefail; ("+tryOut+"-t 1-3 job) | sort"))
+	s.Equal("the output", "1\n2\n3", s.Must("set -o pipefail; ("+tryOut+"-t 1-3 job) | sort"))
 	s.expect(s.Run(tryOut+"-t 4-5 job"), 1, "4\n", "5\n")
 }
 
@@ -73,15 +73,15 @@ while echo alive; do sleep 0.05; done`)
 			defer cancel()
 			cmd := s.Command(ctx, s.User, tryOut+"job")
 			stdout, err := cmd.StdoutPipe()
-			s.check(err)
-			s.check(cmd.Start())
+			s.Check(err)
+			s.Check(cmd.Start())
 			line, err := bufio.NewReader(stdout).ReadString('\n')
-			s.check(err)
-			s.equal("the first line", "alive\n", line)
+			s.Check(err)
+			s.Equal("the first line", "alive\n", line)
 			if signal == 0 {
-				s.check(stdout.Close())
+				s.Check(stdout.Close())
 			} else {
-				s.check(cmd.Process.Signal(signal))
+				s.Check(cmd.Process.Signal(signal))
 			}
 			if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 130 {
 				t.Errorf("pbsgate run ended with %v, want status 130", err)
@@ -89,7 +89,7 @@ while echo alive; do sleep 0.05; done`)
 			for _, name := range strings.Fields("child script server node") {
 				s.awaitGone(s.pidIn(s.Path(name + ".pid")))
 			}
-			s.equal("what is left", "", s.Must("ls -A tmp"))
+			s.Equal("what is left", "", s.Must("ls -A tmp"))
 		})
 	}
 }

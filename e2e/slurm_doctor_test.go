@@ -71,9 +71,9 @@ func TestUpKeepsAndRenewsTheToken(t *testing.T) {
 	s := newSite(t)
 	own, up := s.personal("own"), "pbsgate up --slurm "+fakeSlurm(t)
 	s.expect(own("SLURM_JWT=stale "+up), 0, "warning: token", "to mend it: get a new token", "nodes     none", "queues    batch", "backends  slurm")
-	s.equal("the saved token", "600\nstale", s.Must("stat -c %a own/server_priv/slurm.token; cat own/server_priv/slurm.token"))
+	s.Equal("the saved token", "600\nstale", s.Must("stat -c %a own/server_priv/slurm.token; cat own/server_priv/slurm.token"))
 	s.expect(own("SLURM_JWT=other "+up+"/other"), 1, "another shape")
-	s.equal("the token after a refusal", "stale\n", s.Read("own/server_priv/slurm.token"))
+	s.Equal("the token after a refusal", "stale\n", s.Read("own/server_priv/slurm.token"))
 
 	s.expect(own("SLURM_JWT=good pbsgate up"), 0)
 	s.expect(own(up), 0, "warning: listen", "such as far1")
@@ -97,10 +97,10 @@ func TestSlurmPersonalGateway(t *testing.T) {
 
 	r := own(token + " pbsgate up --partition test --slurm unix://" + s.Slurm.Socket)
 	s.expect(r, 0, "backends  slurm")
-	s.equal("warnings", "", r.Stderr)
+	s.Equal("warnings", "", r.Stderr)
 	s.expect(own(`echo 'echo $SLURM_JOB_PARTITION $PBS_QUEUE' | qsub -W block=true -o out`), 0)
 	s.AwaitFile("out")
-	s.equal("the job's output", "test batch\n", s.Read("out"))
+	s.Equal("the job's output", "test batch\n", s.Read("out"))
 	s.expect(own("pbsgate doctor"), 0, "queue batch: partition test is up, for jobs of up to 00:30:00")
 	s.expect(own("pbsgate doctor --user "+s.Other.Name), 1, "FAIL  slurm: user "+s.Other.Name+": Slurm does not let the token act")
 }
@@ -115,7 +115,7 @@ func TestSlurmDoctor(t *testing.T) {
 	if strings.Contains(r.Stdout, "native") {
 		t.Errorf("a gateway without nodes needs none:\n%s", r.Stdout)
 	}
-	s.equal("the jobs left in Slurm", "", s.Slurm.Run("squeue -h").Stdout)
+	s.Equal("the jobs left in Slurm", "", s.Slurm.Run("squeue -h").Stdout)
 
 	s.Slurm.Run("scontrol update partition=gpu state=down")
 	s.Qmgr(`create queue a queue_type = execution, partition = test, resources_max.walltime = 01:00:00

@@ -24,7 +24,7 @@ func TestPersonalClusterRefusesOthers(t *testing.T) {
 			t.Errorf("qsub with the socket open to all: %v", r)
 		}
 	}
-	s.equal("the jobs", "", run("qselect").Stdout)
+	s.Equal("the jobs", "", run("qselect").Stdout)
 }
 
 func TestSecretsAreHiddenFromOtherUsers(t *testing.T) {
@@ -36,7 +36,7 @@ func TestSecretsAreHiddenFromOtherUsers(t *testing.T) {
 	s.expect(s.Run("qstat -f -1 "+id), 0, "TOKEN=secret-in-environment", "KEY=secret-in-option")
 	files := `cd "$PBSGATE_HOME"; cat server.log server_priv/server.db nodes/n1/node.log`
 	entries, err := os.ReadDir(s.State.Node("n1") + "/jobs/0.-1.1")
-	s.check(err)
+	s.Check(err)
 	for _, entry := range entries {
 		files += " nodes/n1/jobs/0.-1.1/" + entry.Name()
 	}
@@ -60,5 +60,5 @@ func TestOutputThroughALinkHasOnlyTheOwnersRights(t *testing.T) {
 		s.expect(s.Run("qstat -f -1 "+live), 0, "permission denied")
 	}
 	s.awaitExit(s.Submit("echo text", "-o", "allowed"), "0")
-	s.equal("the files", "root file\nprecious\ntext", s.Must("cd roots; stat -c '%U %n' *; cat file ../mine"))
+	s.Equal("the files", "root file\nprecious\ntext", s.Must("cd roots; stat -c '%U %n' *; cat file ../mine"))
 }

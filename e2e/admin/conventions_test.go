@@ -39,8 +39,8 @@ func TestSlurmGetsThreadsAndMemoryForEachNode(t *testing.T) {
 	s.Write("job", "#PBS -l nodes=2:ppn=3,mem=300mb -o out\n"+`echo $SLURM_NTASKS $SLURM_JOB_CPUS_PER_NODE $SLURM_MEM_PER_NODE $PBS_NP $(wc -l <"$PBS_NODEFILE")`)
 	s.Await("C", s.Must("qsub job"))
 	equal(t, "tasks, CPUs, memory, cores and lines", "2 3(x2) 300 6 2\n", s.Read("out"))
-	s.contains(s.Must("pbsgate translate --backend hpc job"), "--cpus-per-task=3", "--mem=300M")
-	s.contains(s.Must("pbsgate translate job"), "--ntasks-per-node=3", "--mem=150M")
+	s.Contains(s.Must("pbsgate translate --backend hpc job"), "--cpus-per-task=3", "--mem=300M")
+	s.Contains(s.Must("pbsgate translate job"), "--ntasks-per-node=3", "--mem=150M")
 }
 
 func TestAJobKeepsTheConventionsOfItsSubmission(t *testing.T) {
@@ -66,7 +66,7 @@ func TestLimitsFollowTheConventions(t *testing.T) {
 		submit := "echo true | qsub -h -l " + tt.list
 		s.Must(submit)
 		s.Qmgr("set server " + tt.set)
-		s.refused(s.Run(submit), "max "+tt.resource+" requirement")
+		s.Refused(s.Run(submit), "max "+tt.resource+" requirement")
 	}
 	s.Qmgr("set server vmem_scope = job")
 	s.Submit("true", "-h", "-l", "nodes=2:ppn=1,vmem=2mb")
@@ -77,7 +77,7 @@ func TestExpandedHostsShowEverywhere(t *testing.T) {
 	mail := s.catchMail()
 	id := s.Submit(waitsForGo, "-l", "nodes=1:ppn=2", "-m", "b")
 	s.Await("R", id)
-	s.contains(s.Must("qstat -n1; pbsnodes n1"), " n1/0+n1/1\n", "jobs = 0/"+id+", 1/"+id+"\n")
+	s.Contains(s.Must("qstat -n1; pbsnodes n1"), " n1/0+n1/1\n", "jobs = 0/"+id+", 1/"+id+"\n")
 	s.await(mail, "Exec host:  n1/0+n1/1\n")
 	s.Must("touch go")
 	equal(t, "exec_host in the E record", "n1/0+n1/1", s.endRecord(id)["exec_host"])

@@ -34,9 +34,9 @@ func TestADumpLoadsWholeAndWhatIsPrintedLoadsAgain(t *testing.T) {
 			first.Write("dump", textOf(t, "testdata/"+name+".qmgr"))
 			equal(t, "the output of qmgr", "", first.asManager("qmgr <dump"))
 			printed := first.asManager(printAll)
-			first.contains(printed, tt.printed...)
+			first.Contains(printed, tt.printed...)
 			for _, subject := range tt.findings {
-				first.contains(textOf(t, first.State.ServerLog()), `"finding":"`+subject+": ")
+				first.Contains(textOf(t, first.State.ServerLog()), `"finding":"`+subject+": ")
 			}
 			first.KillServer()
 			first.Up()

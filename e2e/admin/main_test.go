@@ -35,22 +35,6 @@ func equal[T any](t *testing.T, what string, want, got T) {
 	}
 }
 
-func (s site) contains(text string, parts ...string) {
-	s.t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			s.t.Errorf("%q is not in:\n%s", part, text)
-		}
-	}
-}
-
-func (s site) refused(r testbed.Result, cause string) {
-	s.t.Helper()
-	if r.Status == 0 || !strings.Contains(r.Stderr, cause) {
-		s.t.Errorf("got %v, want a refusal with %q", r, cause)
-	}
-}
-
 // asManager runs a snippet that must succeed in silence, and returns its output.
 func (s site) asManager(snippet string) string {
 	s.t.Helper()

@@ -62,7 +62,7 @@ func TestEndRecordIsWhatXDMoDReads(t *testing.T) { newSite(t, testbed.Options{})
 func TestSlurmEndRecordIsWhatXDMoDReads(t *testing.T) {
 	s := newSite(t, testbed.Options{Slurm: true, Qmgr: "set server keep_completed = 300"})
 	s.checkEndRecord()
-	s.contains(s.Must("tracejob '0[7]'"), "Became Slurm job ")
+	s.Contains(s.Must("tracejob '0[7]'"), "Became Slurm job ")
 }
 
 func TestTracejobTellsTheStoryAfterQstatAndARestart(t *testing.T) {
@@ -76,7 +76,7 @@ func TestTracejobTellsTheStoryAfterQstatAndARestart(t *testing.T) {
 	testbed.Eventually(t, "the job to leave qstat", func() bool { return s.Run("qstat "+id).Status != 0 })
 	s.KillServer()
 	s.Up()
-	s.contains(s.Must("tracejob -n 2 -slm "+id), "queue=batch", "queue=other", "Exit_status=4")
+	s.Contains(s.Must("tracejob -n 2 -slm "+id), "queue=batch", "queue=other", "Exit_status=4")
 	story, by := s.Must("tracejob -n 2 -a "+id), " at request of "+s.User.Name+"@"
 	for _, entry := range []string{
 		"Submitted with holds u", "Modified Job_Name, walltime=00:10:00" + by, "Moved to queue other" + by, "Holds released: u" + by,

@@ -23,7 +23,7 @@ func TestEveryWordForGPUsRoutes(t *testing.T) {
 		equal(t, "the queue for "+options, want, s.Attr(s.Submit("true", strings.Fields("-h "+options)...), "queue"))
 	}
 	for _, list := range []string{"nodes=2:gpus=2", "nodes=2,gpus=2", "ngpus=3", "select=3:ngpus=1", "nodes=2,gres=gpu+2"} {
-		s.refused(s.Run("echo true | qsub -l "+list), "rejected by all possible destinations")
+		s.Refused(s.Run("echo true | qsub -l "+list), "rejected by all possible destinations")
 	}
 }
 

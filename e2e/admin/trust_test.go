@@ -51,10 +51,10 @@ func TestNobodyReachesAnothersJob(t *testing.T) {
 			"qstat -f", "qdel", "qdel -p", "qhold", "qrls", "qalter -N taken", "qmove batch", "qsig", "qsig -s suspend", "qmsg text", "qrerun", "qrun",
 			"qorder " + own, "tracejob",
 		} {
-			s.refused(s.RunOther(command+" "+testbed.Quote(id)), "Unauthorized")
+			s.Refused(s.RunOther(command+" "+testbed.Quote(id)), "Unauthorized")
 		}
 	}
-	s.refused(s.RunOther("echo true | qsub -W depend=beforeok:"+held), "Invalid Job Dependency")
+	s.Refused(s.RunOther("echo true | qsub -W depend=beforeok:"+held), "Invalid Job Dependency")
 	s.RunOther("qdel all")
 	for route, body := range map[string]string{"outcome": "", "trace?days=1": "", "terminal": `{"side": "user"}`, "tasks": "{}", "files": "{}"} {
 		if reply, status := s.call(s.RunOther, "jobs/"+running+"/"+route, body); status != http.StatusForbidden {
@@ -78,7 +78,7 @@ func TestTheServerChecksGroupsAndRoles(t *testing.T) {
 	s.NeedOther()
 	id := s.Submit("true", "-h", "-W", "group_list="+s.User.ExtraGroup)
 	equal(t, "the job's group", s.User.ExtraGroup, s.Attr(id, "egroup"))
-	s.refused(s.Run("qalter -W group_list=root "+id), "Bad GID")
+	s.Refused(s.Run("qalter -W group_list=root "+id), "Bad GID")
 	for name, value := range map[string]string{
 		"group_list": "root", "proxy_user": s.Other.Name, "User_List": s.Other.Name, "Hold_Types": "s", "euser": "root", "Job_Owner": "root@head",
 	} {
@@ -100,7 +100,7 @@ func TestTheServerChecksGroupsAndRoles(t *testing.T) {
 			s.Qmgr("set server " + tt.role + " += " + me)
 		}
 		s.Must(tt.may)
-		s.refused(s.Run(tt.mayNot), "Unauthorized")
+		s.Refused(s.Run(tt.mayNot), "Unauthorized")
 	}
 	if reply, status := s.call(s.Run, "jobs", jobWith("proxy_user", "root")); status != http.StatusForbidden {
 		t.Errorf("a manager's job for root: %d %s", status, reply)

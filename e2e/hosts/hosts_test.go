@@ -61,13 +61,13 @@ func (c threeNodes) runMPI() {
 	if _, err := exec.LookPath("mpicc.openmpi"); err != nil && os.Getenv("CI") == "" {
 		c.t.Log("Open MPI is not installed, so pbsdsh stands in")
 		c.Await("C", c.login.user(`echo 'pbsdsh -o -u hostname | sort' | qsub -l nodes=3:ppn=2 -j oe -o mpi.out`))
-		c.equal("the output", "c1\nc2\nc3\n", c.Read("mpi.out"))
+		c.Equal("the output", "c1\nc2\nc3\n", c.Read("mpi.out"))
 		return
 	}
 	c.Write("ranks.c", mpiProgram)
 	c.Write("mpi.pbs", "cd $PBS_O_WORKDIR\nmpirun.openmpi --mca btl self,tcp --mca pml ob1 --mca mpi_yield_when_idle 1 ./ranks | sort\n")
 	c.Await("C", c.login.user("mpicc.openmpi -o ranks ranks.c && qsub -l nodes=3:ppn=2,walltime=80 -j oe -o mpi.out mpi.pbs"))
-	c.equal("the output", "c1 6\nc1 6\nc2 6\nc2 6\nc3 6\nc3 6\n", c.Read("mpi.out"))
+	c.Equal("the output", "c1 6\nc1 6\nc2 6\nc2 6\nc3 6\nc3 6\n", c.Read("mpi.out"))
 }
 
 func (c threeNodes) relayFiles() {
@@ -75,14 +75,14 @@ func (c threeNodes) relayFiles() {
 echo 'tr a-z A-Z <local/staged >local/made; echo "$PBS_O_HOST to $(hostname)"; echo lost >&2' |
 qsub -N relay -l nodes=c2 -e "$PWD/missing/err" -o out -W umask=027 -W "stagein=local/staged@login:$PWD/in,stageout=local/made@login:$PWD/results"`)
 	c.Await("C", id)
-	c.equal("the files on the login host", "login to c2\nDATA\n640 "+c.User.Name, c.login.user("cd "+c.local+"; cat out results/made; stat -c '%a %U' out"))
-	c.equal("the files left on the node", "", c.nodes[1].user("ls "+c.local))
-	c.equal("the owner", c.User.Name+"@login", c.Attr(id, "Job_Owner"))
+	c.Equal("the files on the login host", "login to c2\nDATA\n640 "+c.User.Name, c.login.user("cd "+c.local+"; cat out results/made; stat -c '%a %U' out"))
+	c.Equal("the files left on the node", "", c.nodes[1].user("ls "+c.local))
+	c.Equal("the owner", c.User.Name+"@login", c.Attr(id, "Job_Owner"))
 	_, kept, _ := strings.Cut(c.Attr(id, "sched_hint"), "kept as c2:")
-	c.equal("the kept output", "lost", c.nodes[1].user("cat "+testbed.Quote(kept)))
+	c.Equal("the kept output", "lost", c.nodes[1].user("cat "+testbed.Quote(kept)))
 
 	c.Await("C", c.Must("cd "+c.local+"; echo hostname | qsub -l nodes=c3 -j oe -o out"))
-	c.equal("the output on the server's host", "c3", c.Must("cat "+c.local+"/out"))
+	c.Equal("the output on the server's host", "c3", c.Must("cat "+c.local+"/out"))
 }
 
 // waiter makes NAME.HOST, holds a lock of that name, and ends when go.NAME exists.
@@ -97,7 +97,7 @@ func (c threeNodes) restartDaemon() {
 	c.nodes[0].start()
 	c.Must("touch go.steady")
 	c.Await("C", id)
-	c.equal("the status, starts and output", "6 1 c1\n", c.Attr(id, "exit_status")+" "+c.Attr(id, "start_count")+" "+c.Read("steady.out"))
+	c.Equal("the status, starts and output", "6 1 c1\n", c.Attr(id, "exit_status")+" "+c.Attr(id, "start_count")+" "+c.Read("steady.out"))
 }
 
 func (c threeNodes) cutOff() {
@@ -110,7 +110,7 @@ func (c threeNodes) cutOff() {
 	c.nodes[0].plug("down")
 	c.AwaitFile("again.c2")
 	c.Await("C", once)
-	c.equal("the nodes that are down", "c1", c.Must("pbsnodes -l down | cut -d' ' -f1"))
+	c.Equal("the nodes that are down", "c1", c.Must("pbsnodes -l down | cut -d' ' -f1"))
 	if comment := c.Attr(once, "comment"); c.Attr(once, "exit_status") != "-4" || !strings.Contains(comment, "c1") {
 		c.t.Errorf("the job that may not run again ended with %s: %s", c.Attr(once, "exit_status"), comment)
 	}
@@ -120,13 +120,13 @@ func (c threeNodes) cutOff() {
 	})
 	c.Must("touch go.again")
 	c.Await("C", again)
-	c.equal("the status, starts and output", "6 2 c2\n", c.Attr(again, "exit_status")+" "+c.Attr(again, "start_count")+" "+c.Read("again.out"))
+	c.Equal("the status, starts and output", "6 2 c2\n", c.Attr(again, "exit_status")+" "+c.Attr(again, "start_count")+" "+c.Read("again.out"))
 }
 
 func (c threeNodes) useCommands() {
 	c.Qmgr("set server node_requeue_delay = 600")
 	c.Await("C", c.login.user(`echo 'qstat -f $(echo true | qsub -h) | grep Job_Owner' | qsub -l nodes=c3 -j oe -o inside.out`))
-	c.equal("the output", "    Job_Owner = "+c.User.Name+"@c3\n", c.Read("inside.out"))
+	c.Equal("the output", "    Job_Owner = "+c.User.Name+"@c3\n", c.Read("inside.out"))
 	c.Qmgr("set server allow_node_submit = False")
 	c.refuses(c.nodes[2].run(c.User, "echo true | qsub"), "allow_node_submit")
 
@@ -184,15 +184,15 @@ func TestCertificatesRenewThemselves(t *testing.T) {
 	testbed.Eventually(t, "the first certificate to expire", func() bool { return s.Run("(($(date +%s) > "+first+"))").Status == 0 })
 	login.stop(syscall.SIGTERM)
 	login.start()
-	s.equal("the owner", s.User.Name+"@login", s.Attr(login.user("echo true | qsub -h"), "Job_Owner"))
+	s.Equal("the owner", s.User.Name+"@login", s.Attr(login.user("echo true | qsub -h"), "Job_Owner"))
 }
 
 func TestNothingListensUntilTheSiteSaysSo(t *testing.T) {
 	t.Parallel()
 	s := newSite(t, "")
 	ports := `ss -Hltnp | grep -c "pid=$(cat "$PBSGATE_HOME/server.pid")," || true`
-	s.equal("the ports with listen set", "1", s.root(ports))
+	s.Equal("the ports with listen set", "1", s.root(ports))
 	s.Qmgr("unset server listen")
-	s.equal("the ports without it", "0", s.root(ports))
+	s.Equal("the ports without it", "0", s.root(ports))
 	s.refuses(s.RunManager("pbsgate hosts invite c1"), "set server listen")
 }

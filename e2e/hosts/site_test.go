@@ -48,7 +48,7 @@ func newSite(t *testing.T, qmgr string) *site {
 	for i, name := range hostNames {
 		names += s.address(i+10) + " " + name + "\n"
 	}
-	s.check(os.WriteFile(filepath.Join(s.dir, "hosts"), []byte(names), 0o644))
+	s.Check(os.WriteFile(filepath.Join(s.dir, "hosts"), []byte(names), 0o644))
 	s.Must("mkdir " + s.local)
 	s.root(fmt.Sprintf("ip link add br%[1]d type bridge && ip addr add %[2]s/24 dev br%[1]d && ip link set br%[1]d up", s.network, s.address(1)))
 	s.Qmgr("set server listen = " + s.address(1) + ":15010")
@@ -56,13 +56,6 @@ func newSite(t *testing.T, qmgr string) *site {
 }
 
 func (s *site) address(n int) string { return fmt.Sprintf("10.77.%d.%d", s.network, n) }
-
-func (s *site) check(err error) {
-	s.t.Helper()
-	if err != nil {
-		s.t.Fatal(err)
-	}
-}
 
 func (s *site) succeed(snippet string, r testbed.Result) string {
 	s.t.Helper()
@@ -77,19 +70,12 @@ func (s *site) root(snippet string) string {
 	return s.succeed(snippet, s.RunManager("PATH=$PATH:/usr/sbin:/sbin; "+snippet))
 }
 
-func (s *site) equal(what, want, got string) {
-	s.t.Helper()
-	if got != want {
-		s.t.Errorf("%s is %q, want %q", what, got, want)
-	}
-}
-
 // boot makes the host with the given index in hostNames. It has not joined.
 func (s *site) boot(index int) *host {
 	h := &host{site: s, name: hostNames[index], link: fmt.Sprintf("v%d-%d", s.network, index), state: filepath.Join(s.dir, hostNames[index])}
 	h.holder = exec.Command("sleep", "infinity")
 	h.holder.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS, Cloneflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWUTS}
-	s.check(h.holder.Start())
+	s.Check(h.holder.Start())
 	s.t.Cleanup(func() {
 		h.plug("up")
 		h.stop(syscall.SIGUSR1)
@@ -145,7 +131,7 @@ func (h *host) user(snippet string) string {
 func (h *host) start() {
 	h.t.Helper()
 	h.daemon = h.command(h.Manager, "exec pbsgate node 2>>"+h.state+".log")
-	h.check(h.daemon.Start())
+	h.Check(h.daemon.Start())
 	testbed.Eventually(h.t, h.name+" to connect", func() bool {
 		return h.run(h.User, "pbsgate hosts | grep -q '^"+h.name+" .*connected' && ! pbsnodes -l down | grep -q '^"+h.name+" '").Status == 0
 	})

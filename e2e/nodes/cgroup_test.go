@@ -20,7 +20,7 @@ const hog = "head -c 80000000 /dev/zero | tail -n 1 >/dev/null"
 func confinedSite(t *testing.T, nodes string) site {
 	s := newSite(t, testbed.Options{Nodes: nodes})
 	if log := s.nodeLog(); !strings.Contains(log, "Jobs are confined by cgroups") {
-		s.contains(log, "limits are enforced by sampling")
+		s.Contains(log, "limits are enforced by sampling")
 		t.Skip("needs cgroups: run the tests as root")
 	}
 	return s
@@ -50,7 +50,7 @@ func TestKernelEnforcesMemory(t *testing.T) {
 	} {
 		id := s.Submit(tt.script, "-l", tt.limits)
 		s.awaitExit(id, tt.status)
-		s.contains(s.Attr(id, "comment"), tt.comment)
+		s.Contains(s.Attr(id, "comment"), tt.comment)
 		if used, _ := strconv.Atoi(strings.TrimSuffix(s.Attr(id, "resources_used.mem"), "kb")); used < 30000 {
 			t.Errorf("with %s the job is said to have used %d kb", tt.limits, used)
 		}
@@ -80,12 +80,12 @@ func TestJobLeavesTheDaemonsUnit(t *testing.T) {
 		unit += "/systemd"
 	}
 	unit += "/pbsgate-unit" + rand.Text()
-	s.check(os.Mkdir(unit, 0o755))
+	s.Check(os.Mkdir(unit, 0o755))
 	t.Cleanup(func() { _ = os.Remove(unit) })
 	s.stopDaemon()
 	s.manage("echo $$ >" + unit + "/cgroup.procs && pbsgate up")
 	id := s.startGated("job")
-	s.equal("the unit's processes", strconv.Itoa(s.daemon())+"\n", s.manage("cat "+unit+"/cgroup.procs"))
+	s.Equal("the unit's processes", strconv.Itoa(s.daemon())+"\n", s.manage("cat "+unit+"/cgroup.procs"))
 	s.stopDaemon()
 	s.Up()
 	s.Must("touch job.go")
@@ -102,18 +102,18 @@ func TestCgroupGoesWithItsJob(t *testing.T) {
 	}
 	// The shell that reads the script's name is the supervisor's child, and the leader of the job's session.
 	supervisor, err := strconv.Atoi(s.Must("cut -d' ' -f4 /proc/" + s.Attr(lost, "session_id") + "/stat"))
-	s.check(err)
+	s.Check(err)
 	if own := s.Must("cat /proc/" + strconv.Itoa(supervisor) + "/cgroup"); groupName.MatchString(own) {
 		t.Errorf("the supervisor is in the job's cgroup:\n%s", own)
 	}
-	s.contains(s.Must("cat /proc/"+strconv.Itoa(supervisor)+"/cmdline"), "job-supervisor")
+	s.Contains(s.Must("cat /proc/"+strconv.Itoa(supervisor)+"/cmdline"), "job-supervisor")
 	if t.Failed() {
 		return
 	}
-	s.check(syscall.Kill(supervisor, syscall.SIGKILL))
+	s.Check(syscall.Kill(supervisor, syscall.SIGKILL))
 	s.Must("touch ended.go")
 	s.awaitExit(ended, "3")
 	s.awaitExit(lost, "-4")
 	s.Must("flock -n hidden true")
-	s.equal("the cgroups that are left", "", strings.Join(append(s.folders("ended"), s.folders("lost")...), " "))
+	s.Equal("the cgroups that are left", "", strings.Join(append(s.folders("ended"), s.folders("lost")...), " "))
 }

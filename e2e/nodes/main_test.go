@@ -10,8 +10,6 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
@@ -26,27 +24,6 @@ type site struct {
 func newSite(t *testing.T, o testbed.Options) site {
 	t.Parallel()
 	return site{testbed.Start(t, o), t}
-}
-
-func (s site) check(err error) {
-	s.t.Helper()
-	if err != nil {
-		s.t.Fatal(err)
-	}
-}
-
-func (s site) equal(what, want, got string) {
-	s.t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		s.t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
-}
-
-func (s site) contains(text, part string) {
-	s.t.Helper()
-	if !strings.Contains(text, part) {
-		s.t.Errorf("got %q, want it to hold %q", text, part)
-	}
 }
 
 func (s site) manage(snippet string) string {
@@ -67,7 +44,7 @@ func (s site) until(snippet string) {
 func (s site) awaitExit(id, status string) {
 	s.t.Helper()
 	s.Await("C", id)
-	s.equal("the exit status of "+id, status, s.Attr(id, "exit_status"))
+	s.Equal("the exit status of "+id, status, s.Attr(id, "exit_status"))
 }
 
 // startGated starts a job that prints its node, holds the lock NAME.NODE, and exits 3 once there is a NAME.go.
@@ -86,9 +63,9 @@ until [ -e %[1]s.go ]; do sleep 0.1; done; exit 3`, name)
 func (s site) daemon() int {
 	s.t.Helper()
 	text, err := os.ReadFile(s.State.NodePIDFile("n1"))
-	s.check(err)
+	s.Check(err)
 	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
-	s.check(err)
+	s.Check(err)
 	return pid
 }
 
@@ -96,7 +73,7 @@ func (s site) daemon() int {
 func (s site) stopDaemon() {
 	s.t.Helper()
 	pid := s.daemon()
-	s.check(syscall.Kill(pid, syscall.SIGTERM))
+	s.Check(syscall.Kill(pid, syscall.SIGTERM))
 	testbed.Eventually(s.t, "the daemon to stop", func() bool {
 		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 		return err != nil || strings.Contains(string(status), "State:\tZ") && strings.Contains(string(status), "Threads:\t1\n")
@@ -132,14 +109,14 @@ func TestDaemonIsUpgradedUnderARunningJob(t *testing.T) {
 	before := s.startGated("before")
 
 	s.manage(release)
-	s.equal("the running daemon's program", program+" (deleted)\n", s.manage(fmt.Sprintf("readlink /proc/%d/exe", s.daemon())))
+	s.Equal("the running daemon's program", program+" (deleted)\n", s.manage(fmt.Sprintf("readlink /proc/%d/exe", s.daemon())))
 	between := s.startGated("between")
 	s.stopDaemon()
 	s.manage(program + " up")
-	s.equal("the new daemon's program", program+"\n", s.manage(fmt.Sprintf("readlink /proc/%d/exe", s.daemon())))
+	s.Equal("the new daemon's program", program+"\n", s.manage(fmt.Sprintf("readlink /proc/%d/exe", s.daemon())))
 
 	s.Must("touch before.go; qdel " + between)
 	s.awaitExit(before, "3")
 	s.awaitExit(between, "271")
-	s.equal("the starts and the output", "1 n1\n", s.Attr(before, "start_count")+" "+s.Read("before.out"))
+	s.Equal("the starts and the output", "1 n1\n", s.Attr(before, "start_count")+" "+s.Read("before.out"))
 }

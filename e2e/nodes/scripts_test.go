@@ -17,7 +17,7 @@ func TestSiteScriptsRunAroundTheJob(t *testing.T) {
 	s.install("epilogue", "500", `echo "epilogue $(id -u) $# $1 $4 ${7%%=*} $8 $9 ${10}"; exit 2`)
 	id := s.Submit(`echo job; echo forged >"$PBS_NODEFILE"; exit 5`, "-N", "a;b", "-A", "lab", "-v", "MINE=1", "-j", "oe", "-o", "out")
 	s.awaitExit(id, "5")
-	s.equal("the output", fmt.Sprintf(`prologue %[1]d 8 %[3]s %[4]s a;b batch lab n1 unset
+	s.Equal("the output", fmt.Sprintf(`prologue %[1]d 8 %[3]s %[4]s a;b batch lab n1 unset
 prologue.user %[2]d
 job
 epilogue.user %[2]d
@@ -28,7 +28,7 @@ epilogue %[1]d 11 %[3]s a;b cput batch lab 5
 func TestFailedPrologueKeepsTheJobFromRunning(t *testing.T) {
 	s := newSite(t, oneNode)
 	s.configure("$prologalarm 1\n$logevent 255\n")
-	s.contains(s.nodeLog(), "mom_priv/config:2: $logevent has no effect")
+	s.Contains(s.nodeLog(), "mom_priv/config:2: $logevent has no effect")
 	for _, tt := range []struct{ mode, script, state, status, comment string }{
 		{"700", "exit 1", "C", "-2", "prologue exited with status 1"},
 		{"700", "exit 2", "H", "", "prologue exited with status 2"},
@@ -38,8 +38,8 @@ func TestFailedPrologueKeepsTheJobFromRunning(t *testing.T) {
 		s.install("prologue", tt.mode, tt.script)
 		id := s.Submit(`touch "$PBS_O_WORKDIR/ran"`)
 		s.Await(tt.state, id)
-		s.equal("the exit status after "+tt.script, tt.status, s.Attr(id, "exit_status"))
-		s.contains(s.Attr(id, "comment"), tt.comment)
+		s.Equal("the exit status after "+tt.script, tt.status, s.Attr(id, "exit_status"))
+		s.Contains(s.Attr(id, "comment"), tt.comment)
 	}
 	s.Must("test ! -e ran")
 }
@@ -55,7 +55,7 @@ func TestHealthCheckTakesANodeOutAndBack(t *testing.T) {
 	waiting := s.Submit("true")
 	s.install("verdict", "600", "sleep 600")
 	s.until("pbsnodes n1 | grep 'message=ERROR: the health check took more than 3 s'")
-	s.equal("the states", "RQ", s.Attr(running, "job_state")+s.Attr(waiting, "job_state"))
+	s.Equal("the states", "RQ", s.Attr(running, "job_state")+s.Attr(waiting, "job_state"))
 	s.Must("touch job.go")
 	s.awaitExit(running, "3")
 

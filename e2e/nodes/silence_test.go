@@ -12,25 +12,25 @@ func TestSilentNodeLosesItsJobsAndKillsThemWhenBack(t *testing.T) {
 	again, once := s.startGated("again"), s.startGated("once", "-r", "n")
 	wide := s.startGated("wide", "-r", "n", "-l", "nodes=n2+n1")
 	frozen := s.daemon()
-	s.check(syscall.Kill(frozen, syscall.SIGSTOP))
+	s.Check(syscall.Kill(frozen, syscall.SIGSTOP))
 	t.Cleanup(func() { _ = syscall.Kill(frozen, syscall.SIGCONT) })
 
 	for _, id := range []string{once, wide} {
 		s.awaitExit(id, "-4")
-		s.contains(s.Attr(id, "comment"), "Node n1 did not answer")
+		s.Contains(s.Attr(id, "comment"), "Node n1 did not answer")
 	}
-	s.equal("the nodes that are down", "n1", s.Must("pbsnodes -l down | cut -d' ' -f1"))
+	s.Equal("the nodes that are down", "n1", s.Must("pbsnodes -l down | cut -d' ' -f1"))
 	s.Must("flock -n wide.n2 true")
-	s.contains(s.Read("wide.out"), "n2\n")
+	s.Contains(s.Read("wide.out"), "n2\n")
 	s.AwaitFile("again.n2")
 	s.Must("qdel " + again)
 	s.awaitExit(again, "271")
 
 	next := s.Submit(`cd "$PBS_O_WORKDIR"; flock -n again.n1 true && flock -n once.n1 true`, "-l", "nodes=n1")
-	s.check(syscall.Kill(frozen, syscall.SIGCONT))
+	s.Check(syscall.Kill(frozen, syscall.SIGCONT))
 	s.awaitExit(next, "0")
-	s.equal("the second run's output", "n2", s.Must("grep '^n[12]' again.out"))
-	s.contains(s.nodeLog(), "undelivered/"+again+".OU")
+	s.Equal("the second run's output", "n2", s.Must("grep '^n[12]' again.out"))
+	s.Contains(s.nodeLog(), "undelivered/"+again+".OU")
 }
 
 func TestNodeThatNeverConnectsAfterARestartLosesItsJobs(t *testing.T) {
@@ -39,15 +39,15 @@ func TestNodeThatNeverConnectsAfterARestartLosesItsJobs(t *testing.T) {
 	s.stopDaemon()
 	s.KillServer()
 	server := s.Command(t.Context(), s.Manager, "exec pbsgate server")
-	s.check(server.Start())
+	s.Check(server.Start())
 	go server.Wait() //nolint:errcheck // The end of the test kills it.
 	s.until("qstat")
-	s.equal("the state", "R", s.Attr(id, "job_state"))
+	s.Equal("the state", "R", s.Attr(id, "job_state"))
 	s.Qmgr("set server node_requeue_delay = 1")
 	s.AwaitFile("job.n2")
 	s.Up()
 	s.until("flock -n job.n1 true")
 	s.Must("touch job.go")
 	s.awaitExit(id, "3")
-	s.equal("the output", "n2\n", s.Read("job.out"))
+	s.Equal("the output", "n2\n", s.Read("job.out"))
 }

@@ -30,13 +30,13 @@ type session struct {
 func (s site) interact(options string) *session {
 	s.t.Helper()
 	master, slave, err := pty.Open()
-	s.check(err)
-	s.check(pty.Setsize(master, &pty.Winsize{Rows: 31, Cols: 97}))
+	s.Check(err)
+	s.Check(pty.Setsize(master, &pty.Winsize{Rows: 31, Cols: 97}))
 	i := &session{site: s, terminal: master, qsub: s.Command(s.t.Context(), s.User, "exec qsub -I "+options)}
 	i.modes = i.currentModes()
 	i.qsub.Stdin, i.qsub.Stdout, i.qsub.Stderr = slave, slave, slave
 	i.qsub.SysProcAttr.Setsid, i.qsub.SysProcAttr.Setctty = true, true
-	s.check(i.qsub.Start())
+	s.Check(i.qsub.Start())
 	s.t.Cleanup(func() {
 		_, _, _ = slave.Close(), master.Close(), i.qsub.Wait()
 		if s.t.Failed() {
@@ -69,7 +69,7 @@ func (i *session) text() string {
 
 func (i *session) currentModes() *unix.Termios {
 	modes, err := unix.IoctlGetTermios(int(i.terminal.Fd()), unix.TCGETS)
-	i.check(err)
+	i.Check(err)
 	return modes
 }
 
@@ -80,7 +80,7 @@ func (i *session) expect(text string) {
 
 func (i *session) press(keys string) {
 	_, err := i.terminal.WriteString(keys)
-	i.check(err)
+	i.Check(err)
 }
 
 // awaitShell returns once the shell holds the lock.
@@ -111,7 +111,7 @@ var interactiveChecks = map[string]func(site){
 		i.press(`stty size; echo lines=$(wc -l <"$PBS_NODEFILE") tasks=$(pbsdsh echo x | wc -l)/$(pbsdsh -o echo x | wc -l)` + "\n")
 		i.expect("31 97")
 		i.expect("lines=4 tasks=4/4")
-		s.check(pty.Setsize(i.terminal, &pty.Winsize{Rows: 40, Cols: 120}))
+		s.Check(pty.Setsize(i.terminal, &pty.Winsize{Rows: 40, Cols: 120}))
 		i.press(`until [ "$(stty size)" != "31 97" ]; do sleep 0.05; done; stty size` + "\n")
 		i.expect("40 120")
 		i.press(`sh -c 'echo busy$((1+1)); exec sleep 300'` + "\n")
@@ -121,13 +121,13 @@ var interactiveChecks = map[string]func(site){
 		i.press("echo status=$?; exit 5\n")
 		i.expect("status=130")
 		i.finish(0)
-		s.equal("the exit status", "5", s.Attr(i.id, "exit_status"))
+		s.Equal("the exit status", "5", s.Attr(i.id, "exit_status"))
 	},
 	"-x runs a command line": func(s site) {
 		i := s.interact(`-x 'test -t 0 && echo "$PBS_ENVIRONMENT" | tr A-Z a-z; exit 3'`)
 		i.expect("pbs_interactive")
 		i.finish(0)
-		s.equal("the exit status", "3", s.Attr(i.id, "exit_status"))
+		s.Equal("the exit status", "3", s.Attr(i.id, "exit_status"))
 	},
 	"Ctrl-C deletes a job that waits": func(s site) {
 		busy := s.Submit("sleep 300", "-l", "nodes=2:ppn=4")
@@ -135,7 +135,7 @@ var interactiveChecks = map[string]func(site){
 		i := s.interact("")
 		i.press("\x03")
 		i.finish(1)
-		s.equal("the hosts", "", s.Attr(i.id, "exec_host"))
+		s.Equal("the hosts", "", s.Attr(i.id, "exec_host"))
 	},
 	"qdel ends the session": func(s site) {
 		i := s.interact("")
@@ -147,7 +147,7 @@ var interactiveChecks = map[string]func(site){
 	"a killed qsub ends the job": func(s site) {
 		i := s.interact("")
 		i.awaitShell()
-		s.check(i.qsub.Process.Kill())
+		s.Check(i.qsub.Process.Kill())
 		s.Await("C", i.id)
 		s.awaitGone()
 	},

@@ -5,8 +5,6 @@ import (
 	"os"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
@@ -36,25 +34,11 @@ func slurm(t *testing.T) site {
 	return s
 }
 
-func (s site) check(err error) {
-	s.t.Helper()
-	if err != nil {
-		s.t.Fatal(err)
-	}
-}
-
-func (s site) equal(what, want, got string) {
-	s.t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		s.t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
-}
-
 // copyIn puts a file of the repository in the user's work folder.
 func (s site) copyIn(path, name string) {
 	s.t.Helper()
 	text, err := os.ReadFile(path)
-	s.check(err)
+	s.Check(err)
 	s.Write(name, string(text))
 }
 

@@ -60,7 +60,7 @@ func (s site) checkMPI(library, resources string, ranks int) {
 		s.t.Fatalf("%s gave the node file %q, want %d lines on two hosts", resources, nodes, ranks)
 	}
 	for i, form := range forms {
-		s.equal(resources+": mpirun "+form.options, s.wantRanks(nodes, form.ranks), s.Read(fmt.Sprint("ranks", i)))
+		s.Equal(resources+": mpirun "+form.options, s.wantRanks(nodes, form.ranks), s.Read(fmt.Sprint("ranks", i)))
 	}
 }
 
@@ -98,6 +98,6 @@ func TestMPIOnAPersonalCluster(t *testing.T) {
 		s.compile(library)
 		s.Write("job", fmt.Sprintf("cd \"$PBS_O_WORKDIR\"; timeout 60 mpirun.%[1]s ./ranks.%[1]s 2>&1 | sort", library))
 		s.Must(own + "qsub -W block=true -l nodes=2:ppn=2 -o out job")
-		s.equal(library, s.wantRanks("m1 m1 m2 m2", 4), s.Read("out"))
+		s.Equal(library, s.wantRanks("m1 m1 m2 m2", 4), s.Read("out"))
 	}
 }

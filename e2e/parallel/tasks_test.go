@@ -29,7 +29,7 @@ var taskChecks = map[string]func(site){
 		_, text := s.output(`other=$(tail -n 1 "$PBS_NODEFILE")
 pbs_tmrsh "$other" '`+holdLock+`; setsid sleep 300 </dev/null >/dev/null 2>&1 &' 2>&1 | cat
 flock -w 1 lock true || echo alive`, "-l", "nodes=2")
-		s.equal("the output", "alive\n", text)
+		s.Equal("the output", "alive\n", text)
 		s.awaitGone()
 	},
 	"qdel ends a remote task": func(s site) {
@@ -46,7 +46,7 @@ flock -w 1 lock true || echo alive`, "-l", "nodes=2")
 			script = `rmdir "$TMPDIR"; ` + script
 		}
 		_, text := s.output(script, "-l", "nodes=2")
-		s.equal("the mode of TMPDIR", "700\n", text)
+		s.Equal("the mode of TMPDIR", "700\n", text)
 		if _, err := os.Stat(strings.TrimSpace(s.Read("tmpdir"))); !os.IsNotExist(err) {
 			s.t.Errorf("TMPDIR after the job: %v", err)
 		}
@@ -58,7 +58,7 @@ echo "host=$(head -n 1 "$PBS_NODEFILE")" >>new; mv new variables; sleep 300`)
 		s.AwaitFile("variables")
 		s.Await("R", id)
 		snippet := s.Read("variables") + `pbs_tmrsh -n "$host" echo ran`
-		s.equal("the owner's task", "ran", s.Must(snippet))
+		s.Equal("the owner's task", "ran", s.Must(snippet))
 		if r := s.RunOther(snippet); r.Status != 255 || r.Stdout != "" {
 			s.t.Errorf("another user's task: %v", r)
 		}
@@ -73,15 +73,15 @@ var scriptChecks = map[string]func(site){
 		s.Must(`{ echo 'cksum <"$0"; env | grep ^BIG | sort | cksum; exit'; seq 450000; } >big`)
 		want := s.Must(`for i in $(seq 40); do export "BIG$i=$(seq -s , 4200)"; done
 qsub -V -W block=true -j oe -o out big >/dev/null && cksum <big && env | grep ^BIG | sort | cksum`)
-		s.equal("the checksums", want+"\n", s.Read("out"))
+		s.Equal("the checksums", want+"\n", s.Read("out"))
 	},
 	"nice and file apply": func(s site) {
 		_, text := s.output(`nice; (head -c 9000 /dev/zero >large; true) >/dev/null 2>&1; wc -c <large`, "-l", "nice=19,file=4kb")
-		s.equal("the priority and the size", "19\n4096\n", text)
+		s.Equal("the priority and the size", "19\n4096\n", text)
 	},
 	"signal warns before the walltime": func(s site) {
 		id, _ := s.output(`trap 'exit 7' USR1; while :; do sleep 0.1; done`, "-l", "walltime=60,signal=USR1@55")
-		s.equal("the exit status", "7", s.Attr(id, "exit_status"))
+		s.Equal("the exit status", "7", s.Attr(id, "exit_status"))
 	},
 	"a job deleted in its prologue never starts": func(s site) {
 		s.Write("prologue", "#!/bin/sh\ncd \"$PBS_O_WORKDIR\"; touch begun; until [ -e go ]; do sleep 0.05; done\n")
@@ -95,7 +95,7 @@ qsub -V -W block=true -j oe -o out big >/dev/null && cksum <big && env | grep ^B
 			s.Write("go", "")
 		}
 		s.Await("C", id)
-		s.equal("files of the script", "", s.Must("find . -name ran"))
+		s.Equal("files of the script", "", s.Must("find . -name ran"))
 	},
 }
 
