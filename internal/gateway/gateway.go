@@ -35,7 +35,9 @@ var ErrStopping = errors.New("the server is stopping")
 // Native is the built-in backend, whose nodes are part of the configuration.
 type Native interface {
 	backends.Backend
+	Planner
 	SetNodes([]backends.Node)
+	SetPolicy(backends.Policy)
 }
 
 // Options are the gateway's surroundings.

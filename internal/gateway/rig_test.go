@@ -26,6 +26,7 @@ func (*idleBackend) Check(*backends.Spec) ([]translate.Finding, error)   { retur
 func (*idleBackend) Run(context.Context, func(...backends.Status) error) {}
 func (*idleBackend) Add(...backends.Attempt)                             {}
 func (*idleBackend) Withdraw(backends.Key)                               {}
+func (*idleBackend) SetPolicy(backends.Policy)                           {}
 func (*idleBackend) SetNodes([]backends.Node)                            {}
 
 // rig is a gateway on a real store, with the execution queue "batch".

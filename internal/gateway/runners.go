@@ -7,7 +7,6 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/config"
-	"github.com/pbsgate/pbsgate/translate"
 )
 
 // runner is a backend at work. A change to a backend's attributes replaces its runner.
@@ -42,7 +41,9 @@ func (t *tx) tell(name string, call func(backends.Backend)) {
 // reconfigure makes the running backends match the configuration.
 func (g *Gateway) reconfigure(ctx context.Context, s *state) {
 	g.opts.Configured(s.config)
-	g.opts.Native.SetNodes(nativeNodes(s.config))
+	// The policy goes first, so that no job starts on a new node that a reservation covers.
+	g.opts.Native.SetPolicy(g.nativePolicy(s.config))
+	g.opts.Native.SetNodes(s.config.NativeNodes())
 	old := *g.runners.Load()
 	next := runnerSet{config.NativeBackend: old[config.NativeBackend]}
 	if next[config.NativeBackend] == nil {
@@ -94,11 +95,10 @@ func (g *Gateway) startRunner(ctx context.Context, s *state, name string, r *run
 	return r
 }
 
-func nativeNodes(c *config.Config) []backends.Node {
-	nodes := make([]backends.Node, len(c.Nodes))
-	for i, n := range c.Nodes {
-		memory, _ := translate.Amount("mem", n.Memory)
-		nodes[i] = backends.Node{Name: n.Name, Cores: n.Cores.Value, GPUs: n.GPUs.Value, Features: n.Properties, Offline: n.Offline, Note: n.Note, Memory: memory}
+func (g *Gateway) nativePolicy(c *config.Config) backends.Policy {
+	policy := c.Policy()
+	if c.FairShare().Enabled {
+		policy.FairShare = g.ledger.Points
 	}
-	return nodes
+	return policy
 }
