@@ -24,7 +24,7 @@ func (s site) checkLayouts() {
 		{"bare_nodes = whole_nodes", "-l nodes=2:ppn=1", "2: 1 1"},
 	} {
 		s.Qmgr("set server " + tt.set)
-		equal(s.t, tt.options+" with "+tt.set, tt.want, s.layout(strings.Fields(tt.options)...))
+		s.Equal(tt.options+" with "+tt.set, tt.want, s.layout(strings.Fields(tt.options)...))
 	}
 }
 
@@ -38,7 +38,7 @@ func TestSlurmGetsThreadsAndMemoryForEachNode(t *testing.T) {
 	s := newSite(t, testbed.Options{Slurm: true, Qmgr: "set server slurm_ppn = threads, mem_scope = node"})
 	s.Write("job", "#PBS -l nodes=2:ppn=3,mem=300mb -o out\n"+`echo $SLURM_NTASKS $SLURM_JOB_CPUS_PER_NODE $SLURM_MEM_PER_NODE $PBS_NP $(wc -l <"$PBS_NODEFILE")`)
 	s.Await("C", s.Must("qsub job"))
-	equal(t, "tasks, CPUs, memory, cores and lines", "2 3(x2) 300 6 2\n", s.Read("out"))
+	s.Equal("tasks, CPUs, memory, cores and lines", "2 3(x2) 300 6 2\n", s.Read("out"))
 	s.Contains(s.Must("pbsgate translate --backend hpc job"), "--cpus-per-task=3", "--mem=300M")
 	s.Contains(s.Must("pbsgate translate job"), "--ntasks-per-node=3", "--mem=150M")
 }
@@ -53,7 +53,7 @@ func TestAJobKeepsTheConventionsOfItsSubmission(t *testing.T) {
 	s.Await("C", old)
 	fresh := s.Submit("true", "-l", "nodes=2:ppn=2")
 	s.Await("C", fresh)
-	equal(t, "exec_host", []string{"n1/0+n1/1+n1/2+n1/3", "n1/0-1+n2/0-1"}, []string{s.Attr(old, "exec_host"), s.Attr(fresh, "exec_host")})
+	s.Equal("exec_host", []string{"n1/0+n1/1+n1/2+n1/3", "n1/0-1+n2/0-1"}, []string{s.Attr(old, "exec_host"), s.Attr(fresh, "exec_host")})
 }
 
 func TestLimitsFollowTheConventions(t *testing.T) {
@@ -80,5 +80,5 @@ func TestExpandedHostsShowEverywhere(t *testing.T) {
 	s.Contains(s.Must("qstat -n1; pbsnodes n1"), " n1/0+n1/1\n", "jobs = 0/"+id+", 1/"+id+"\n")
 	s.await(mail, "Exec host:  n1/0+n1/1\n")
 	s.Must("touch go")
-	equal(t, "exec_host in the E record", "n1/0+n1/1", s.endRecord(id)["exec_host"])
+	s.Equal("exec_host in the E record", "n1/0+n1/1", s.endRecord(id)["exec_host"])
 }

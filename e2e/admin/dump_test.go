@@ -32,7 +32,7 @@ func TestADumpLoadsWholeAndWhatIsPrintedLoadsAgain(t *testing.T) {
 			const printAll = `qmgr -c 'print server; print node @default'`
 			first := newSite(t, testbed.Options{Bare: true})
 			first.Write("dump", textOf(t, "testdata/"+name+".qmgr"))
-			equal(t, "the output of qmgr", "", first.asManager("qmgr <dump"))
+			first.Equal("the output of qmgr", "", first.asManager("qmgr <dump"))
 			printed := first.asManager(printAll)
 			first.Contains(printed, tt.printed...)
 			for _, subject := range tt.findings {
@@ -40,12 +40,12 @@ func TestADumpLoadsWholeAndWhatIsPrintedLoadsAgain(t *testing.T) {
 			}
 			first.KillServer()
 			first.Up()
-			equal(t, "the configuration after a restart", printed, first.asManager(printAll))
+			first.Equal("the configuration after a restart", printed, first.asManager(printAll))
 
 			second := site{testbed.Start(t, testbed.Options{Bare: true}), t}
 			second.Write("dump", printed)
 			second.asManager("qmgr -c 'delete node n1,n2' && qmgr <dump")
-			equal(t, "the configuration that was loaded from print", printed, second.asManager(printAll))
+			second.Equal("the configuration that was loaded from print", printed, second.asManager(printAll))
 		})
 	}
 }
@@ -56,12 +56,12 @@ func TestAnOldSitesQueuesRouteJobs(t *testing.T) {
 	for _, list := range []string{"walltime=5:00", "walltime=5:00:00", "nodes=2"} {
 		queues = append(queues, s.Attr(s.Submit("true", "-h", "-l", list), "queue"))
 	}
-	equal(t, "the queues", "express serial parallel", strings.Join(queues, " "))
+	s.Equal("the queues", "express serial parallel", strings.Join(queues, " "))
 }
 
 func TestInertNumbersTakeArithmeticAndUnsetClearsEveryResource(t *testing.T) {
 	s := newSite(t, testbed.Options{Qmgr: `set server log_level = 3, resources_cost.mem = 2
 set server log_level += 2
 unset server resources_cost`})
-	equal(t, "the settings", "set server log_level = 5", s.Must("qmgr -c 'print server' | grep -E 'log_level|resources_cost'"))
+	s.Equal("the settings", "set server log_level = 5", s.Must("qmgr -c 'print server' | grep -E 'log_level|resources_cost'"))
 }

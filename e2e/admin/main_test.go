@@ -7,8 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
@@ -26,13 +24,6 @@ type site struct {
 func newSite(t *testing.T, o testbed.Options) site {
 	t.Parallel()
 	return site{testbed.Start(t, o), t}
-}
-
-func equal[T any](t *testing.T, what string, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
 }
 
 // asManager runs a snippet that must succeed in silence, and returns its output.

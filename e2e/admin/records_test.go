@@ -92,5 +92,5 @@ func TestTracejobTellsTheStoryAfterQstatAndARestart(t *testing.T) {
 
 func TestARootFolderIsReportedOnce(t *testing.T) {
 	s := newSite(t, testbed.Options{})
-	equal(t, "the findings about -D", 1, strings.Count(s.Attr(s.Submit("true", "-h", "-D", s.User.Home), "findings"), "PBS_O_ROOTDIR"))
+	s.Equal("the findings about -D", 1, strings.Count(s.Attr(s.Submit("true", "-h", "-D", s.User.Home), "findings"), "PBS_O_ROOTDIR"))
 }

@@ -20,7 +20,7 @@ func TestEveryWordForGPUsRoutes(t *testing.T) {
 		"-l select=2:ncpus=1:ngpus=1": "gpu", "-L tasks=1:gpus=1": "gpu", "-l gres=gpu@1": "gpu", "-W x=GRES:gpu+2": "gpu", "-l gres=matlab": "cpu",
 		"-N plain": "cpu", "-l nodes=2:ppn=2": "cpu", "-l gpus=0": "cpu", "-l select=1:ncpus=2:ngpus=0": "cpu",
 	} {
-		equal(t, "the queue for "+options, want, s.Attr(s.Submit("true", strings.Fields("-h "+options)...), "queue"))
+		s.Equal("the queue for "+options, want, s.Attr(s.Submit("true", strings.Fields("-h "+options)...), "queue"))
 	}
 	for _, list := range []string{"nodes=2:gpus=2", "nodes=2,gpus=2", "ngpus=3", "select=3:ngpus=1", "nodes=2,gres=gpu+2"} {
 		s.Refused(s.Run("echo true | qsub -l "+list), "rejected by all possible destinations")
@@ -36,6 +36,6 @@ func TestSlurmGetsTheGPUJobsAndTheRestStayNative(t *testing.T) {
 	for id, place := range want {
 		s.Await("C", id)
 		host, _, _ := strings.Cut(s.Attr(id, "exec_host"), "/")
-		equal(t, "backend, host and status", place, s.Attr(id, "backend")+" "+host+" "+s.Attr(id, "exit_status"))
+		s.Equal("backend, host and status", place, s.Attr(id, "backend")+" "+host+" "+s.Attr(id, "exit_status"))
 	}
 }

@@ -70,14 +70,14 @@ func TestNobodyReachesAnothersJob(t *testing.T) {
 	if seen := s.RunOther("qstat -t; qstat -x; qselect; qstat -u " + s.User.Name); strings.Contains(seen.Stdout, s.User.Name) {
 		t.Errorf("another user sees %v", seen)
 	}
-	equal(t, "the jobs", before, s.Must(snapshot))
+	s.Equal("the jobs", before, s.Must(snapshot))
 }
 
 func TestTheServerChecksGroupsAndRoles(t *testing.T) {
 	s := newSite(t, testbed.Options{})
 	s.NeedOther()
 	id := s.Submit("true", "-h", "-W", "group_list="+s.User.ExtraGroup)
-	equal(t, "the job's group", s.User.ExtraGroup, s.Attr(id, "egroup"))
+	s.Equal("the job's group", s.User.ExtraGroup, s.Attr(id, "egroup"))
 	s.Refused(s.Run("qalter -W group_list=root "+id), "Bad GID")
 	for name, value := range map[string]string{
 		"group_list": "root", "proxy_user": s.Other.Name, "User_List": s.Other.Name, "Hold_Types": "s", "euser": "root", "Job_Owner": "root@head",
@@ -131,7 +131,7 @@ func TestLineBreaksReachNoLogRecordOrHeader(t *testing.T) {
 		name, _, _ := strings.Cut(line, ":")
 		fields = append(fields, name)
 	}
-	equal(t, "the mail's header", []string{"To", "Subject", "Precedence"}, fields)
+	s.Equal("the mail's header", []string{"To", "Subject", "Precedence"}, fields)
 	for line := range strings.Lines(s.await(s.State.ServerLog(), "forged")) {
 		if !json.Valid([]byte(line)) {
 			t.Errorf("the log has the line %q", line)
@@ -155,5 +155,5 @@ func TestSizesAreCapped(t *testing.T) {
 			t.Errorf("too large a %s: %d %.300s", what, status, reply)
 		}
 	}
-	equal(t, "the jobs", "", s.Must("qselect"))
+	s.Equal("the jobs", "", s.Must("qselect"))
 }
