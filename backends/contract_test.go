@@ -234,6 +234,11 @@ func withdraws(g *gateway) {
 	g.awaitFile("wide.up")
 	waiting := g.add(1, 1, "echo >withdrawn.ran")
 	testbed.Eventually(g.t, "a reason to wait", func() bool { return g.backend.Explain(waiting.Key) != "" })
+	testbed.Eventually(g.t, "an outlook with a reason and offers", func() bool {
+		outlook := g.backend.Outlook(waiting.Key)
+		return outlook.Reason != "" && len(outlook.Offers) > 0 && !outlook.Blocked
+	})
+	g.expect("a running attempt's outlook", backends.Outlook{}, g.backend.Outlook(wide.Key))
 	g.backend.Withdraw(wide.Key)
 	g.backend.Withdraw(waiting.Key)
 	g.await(waiting, backends.Withdrawn)

@@ -30,7 +30,7 @@ type command struct {
 
 // commands is a function, not a variable, so that no command pays for the others at start-up.
 func commands() []command {
-	return slices.Concat(submitCommands(), queryCommands(), controlCommands(), adminCommands(), taskCommands())
+	return slices.Concat(submitCommands(), queryCommands(), controlCommands(), adminCommands(), taskCommands(), forecastCommands())
 }
 
 // Names returns the names of the commands, sorted.

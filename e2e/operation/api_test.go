@@ -45,6 +45,10 @@ func (s *site) jobRoutes() {
 	s.Await("R", id)
 	s.call(200, "GET /v1/jobs?attribute=all&elements=true&arrays=true&queue=batch", "")
 	s.call(404, "GET /v1/jobs?id=999", "")
+	waiting := s.submit(`"script": "true", "settings": [{"name": "Resource_List.nodes", "value": "n1:ppn=4"}]`)
+	for _, path := range []string{"jobs/" + id + "/outlook", "jobs/" + waiting + "/outlook", "line?section=active&section=idle", "openings", "shares"} {
+		s.call(200, "GET /v1/"+path, "")
+	}
 	s.upgrade(101, "POST /v1/jobs/"+id+"/tasks", `{"host": "n1"}`)
 	s.upgrade(101, "POST /v1/jobs/"+id+"/files", fmt.Sprintf(`{"kind": "get", "path": %q}`, s.Path("none")))
 	s.upgrade(400, "POST /v1/jobs/"+id+"/terminal", `{"side": "user"}`)

@@ -48,6 +48,15 @@ paths:
       responses:
         "200": {description: "The records, oldest first.", content: {application/json: {schema: {$ref: "#/components/schemas/Trace"}}}}
         default: {$ref: "#/components/responses/Refusal"}
+  /v1/jobs/{id}/outlook:
+    get:
+      operationId: explainJob
+      summary: Say what a job asks, why it waits and when it may start. For an array, of its next element.
+      parameters:
+        - {$ref: "#/components/parameters/JobID"}
+      responses:
+        "200": {description: "The outlook.", content: {application/json: {schema: {$ref: "#/components/schemas/Outlook"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
   /v1/jobs/{id}/terminal:
     post:
       operationId: openTerminal
@@ -90,6 +99,39 @@ paths:
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Action"}}}}
       responses:
         "200": {description: "A result for each job, in order.", content: {application/json: {schema: {$ref: "#/components/schemas/Results"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/line:
+    get:
+      operationId: listLine
+      summary: List the jobs that the caller may see as a scheduler does. Active ones come by their end, and idle ones by their turn.
+      parameters:
+        - {name: user, in: query, schema: {type: string}, description: "One owner."}
+        - {name: group, in: query, schema: {type: string}, description: "One group."}
+        - {name: account, in: query, schema: {type: string}, description: "One account."}
+        - {name: queue, in: query, schema: {type: string}, description: "One queue."}
+        - {name: section, in: query, schema: {type: array, items: {$ref: "#/components/schemas/Section"}}, description: "The sections to send. The default is all but completed."}
+      responses:
+        "200": {description: "The line.", content: {application/json: {schema: {$ref: "#/components/schemas/Line"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/openings:
+    get:
+      operationId: listOpenings
+      summary: Say what a job could have on the native backend now, shortest duration first.
+      parameters:
+        - {name: user, in: query, schema: {type: string}, description: "The job's owner. The default is the caller."}
+        - {name: group, in: query, schema: {type: string}, description: "The default is the owner's first group."}
+        - {name: account, in: query, schema: {type: string}, description: "The job's account."}
+        - {name: queue, in: query, schema: {type: string}, description: "The default is the default queue."}
+        - {name: feature, in: query, schema: {type: array, items: {type: string}}, description: "Properties that the nodes must have."}
+      responses:
+        "200": {description: "The openings.", content: {application/json: {schema: {$ref: "#/components/schemas/Openings"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/shares:
+    get:
+      operationId: listShares
+      summary: Give the use that fair share goes by. A caller who may not see others' jobs gets only their own.
+      responses:
+        "200": {description: "The shares.", content: {application/json: {schema: {$ref: "#/components/schemas/Shares"}}}}
         default: {$ref: "#/components/responses/Refusal"}
   /v1/config/{kind}:
     get:
@@ -227,7 +269,7 @@ components:
       oneOf:
         - {type: string}
         - {type: object, required: [base64], properties: {base64: {type: string, format: byte}}}
-    Kind: {type: string, enum: [server, queue, node, backend]}
+    Kind: {type: string, enum: [server, queue, node, backend, reservation]}
     Command: {type: string, enum: [create, delete, set, unset]}
     HostRole: {type: string, enum: [node, submit]}
     State: {type: string, enum: [Q, H, W, R, S, C]}
@@ -349,6 +391,155 @@ components:
       properties:
         id: {type: string}
         records: {type: array, items: {$ref: "#/components/schemas/Record"}}
+    Section: {type: string, enum: [active, idle, blocked, completed], description: "An idle job competes for nodes, and a blocked one does not."}
+    Line:
+      type: object
+      required: [time, capacity, weights, jobs]
+      properties:
+        time: {type: integer}
+        capacity: {$ref: "#/components/schemas/Capacity"}
+        weights: {$ref: "#/components/schemas/Priority"}
+        jobs: {type: array, items: {$ref: "#/components/schemas/Standing"}}
+    Capacity:
+      type: object
+      required: [nodes, up_nodes, busy_nodes, up_cores, busy_cores]
+      properties:
+        nodes: {type: integer}
+        up_nodes: {type: integer, description: "Those that take jobs or still run some."}
+        busy_nodes: {type: integer}
+        up_cores: {type: integer}
+        busy_cores: {type: integer, description: "On Slurm, also those of jobs that are not pbsgate's."}
+    Priority:
+      type: object
+      required: [wait, queue, job, size, fair_share]
+      properties:
+        wait: {type: number}
+        queue: {type: number}
+        job: {type: number}
+        size: {type: number}
+        fair_share: {type: number, description: "As a weight, 1 if fair share is on."}
+    Standing:
+      type: object
+      required: [id, name, user, group, queue, section, state, processors, nodes, submitted]
+      properties:
+        id: {type: string}
+        name: {$ref: "#/components/schemas/Text"}
+        user: {type: string}
+        group: {type: string}
+        account: {$ref: "#/components/schemas/Text"}
+        queue: {type: string}
+        backend: {type: string}
+        section: {$ref: "#/components/schemas/Section"}
+        state: {$ref: "#/components/schemas/State"}
+        elements: {type: integer, description: "For an array, the waiting elements that have no entry of their own."}
+        processors: {type: integer}
+        nodes: {type: integer, description: "The hosts that the job has, or else the chunks that it asks for."}
+        walltime: {type: integer, description: "Seconds."}
+        submitted: {type: integer}
+        eligible: {type: integer}
+        started: {type: integer}
+        completed: {type: integer}
+        elapsed: {type: integer, description: "Seconds."}
+        cpu_time: {type: integer, description: "Seconds."}
+        host: {type: string, description: "Where the script runs."}
+        exit_status: {type: integer}
+        removed: {type: boolean, description: "The job was deleted, or ended without running."}
+        priority: {$ref: "#/components/schemas/Priority"}
+        forecast: {$ref: "#/components/schemas/Forecast"}
+        waits: {type: array, items: {$ref: "#/components/schemas/Wait"}, description: "In a line, an idle job on the native backend has none, and no forecast but a reservation."}
+    Forecast:
+      type: object
+      required: [start, certainty]
+      properties:
+        start: {type: integer}
+        certainty: {type: string, enum: [reserved, estimated, rough, not_before]}
+        hosts: {type: array, items: {type: string}}
+    Wait:
+      type: object
+      required: [cause, reason]
+      properties:
+        cause: {type: string, enum: [user_hold, system_hold, dependency, start_time, slot_limit, array_turn, queue_stopped, routing, scheduling_off, backend]}
+        reason: {$ref: "#/components/schemas/Text"}
+    Outlook:
+      type: object
+      required: [time, job, start_count, asks]
+      properties:
+        time: {type: integer}
+        job: {$ref: "#/components/schemas/Standing"}
+        handle: {type: string, description: "Slurm's id."}
+        start_count: {type: integer}
+        comment: {$ref: "#/components/schemas/Text"}
+        tally: {$ref: "#/components/schemas/Tally"}
+        asks: {type: array, items: {$ref: "#/components/schemas/Chunk"}}
+        resources: {type: array, items: {$ref: "#/components/schemas/Attribute"}}
+        allocated: {type: array, items: {$ref: "#/components/schemas/HostShare"}}
+        offers: {type: array, items: {$ref: "#/components/schemas/Offer"}}
+        advice: {type: array, items: {$ref: "#/components/schemas/Text"}}
+    Tally:
+      type: object
+      required: [total, running, ended]
+      properties:
+        total: {type: integer}
+        running: {type: integer}
+        ended: {type: integer}
+    Chunk:
+      type: object
+      required: [count, cores]
+      properties:
+        count: {type: integer}
+        cores: {type: integer}
+        gpus: {type: integer}
+        memory: {type: integer, description: "Bytes."}
+        features: {type: array, items: {$ref: "#/components/schemas/Text"}}
+        whole_host: {type: boolean}
+    HostShare:
+      type: object
+      required: [host, cores]
+      properties:
+        host: {type: string}
+        cores: {type: integer}
+        gpus: {type: integer}
+        memory: {type: integer, description: "Bytes."}
+    Offer:
+      type: object
+      required: [hosts, free_cores]
+      properties:
+        obstacle: {$ref: "#/components/schemas/Text"}
+        hosts: {type: array, items: {type: string}}
+        free_cores: {type: integer}
+    Openings:
+      type: object
+      required: [time, user, group, openings]
+      properties:
+        time: {type: integer}
+        user: {type: string}
+        group: {type: string}
+        openings: {type: array, items: {$ref: "#/components/schemas/Opening"}}
+    Opening:
+      type: object
+      required: [hosts]
+      properties:
+        duration: {type: integer, description: "Seconds. Absent for no limit."}
+        hosts: {type: array, items: {$ref: "#/components/schemas/HostShare"}}
+    Shares:
+      type: object
+      required: [enabled, interval, depth, decay, shares]
+      properties:
+        enabled: {type: boolean}
+        interval: {type: integer, description: "Seconds."}
+        depth: {type: integer}
+        decay: {type: number}
+        totals: {type: array, items: {type: number}, description: "Core hours in each interval, the present one first."}
+        shares: {type: array, items: {$ref: "#/components/schemas/Share"}}
+    Share:
+      type: object
+      required: [kind, name, used, target, intervals]
+      properties:
+        kind: {type: string, enum: [user, group, account]}
+        name: {$ref: "#/components/schemas/Text"}
+        used: {type: number, description: "Percent of all use, after decay."}
+        target: {type: number}
+        intervals: {type: array, items: {type: number}, description: "Percent of each interval's use."}
     Object:
       type: object
       required: [name, attributes]

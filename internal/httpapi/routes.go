@@ -1,7 +1,6 @@
 package httpapi
 
 import (
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -21,11 +20,9 @@ func (s *service) submit(r *request) (any, error) {
 }
 
 func (s *service) jobs(r *request) (any, error) {
-	query := r.URL.Query()
-	for name := range query {
-		if !slices.Contains([]string{"id", "queue", "user", "elements", "arrays", "attribute"}, name) {
-			return nil, pbs.Refusef(pbs.InvalidRequest, "there is no parameter %q", name)
-		}
+	query, err := r.query("id", "queue", "user", "elements", "arrays", "attribute")
+	if err != nil {
+		return nil, err
 	}
 	return s.Gateway.Jobs(r.caller, api.JobQuery{
 		ID: query.Get("id"), Queue: query.Get("queue"), Users: query["user"], Attributes: query["attribute"],

@@ -1,0 +1,32 @@
+package shims
+
+import (
+	"cmp"
+
+	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/shims/internal/view"
+)
+
+func diagnose(c *call) int {
+	given, err := parseOptionsOnly("fp", c.args)
+	if err = cmp.Or(err, given.atMostOne("fp")); err != nil {
+		return c.usageFailed("%v", err)
+	}
+	switch {
+	case given.has("f"):
+		shares, err := c.client.Shares(c.ctx)
+		if err != nil {
+			return c.fail(err)
+		}
+		view.FairShare(c.stdout, shares)
+	case given.has("p"):
+		line, err := c.client.Line(c.ctx, api.LineQuery{Sections: []api.Section{api.Idle}})
+		if err != nil {
+			return c.fail(err)
+		}
+		view.Priorities(c.stdout, line)
+	default:
+		return c.usageFailed("give -f for fair share or -p for priorities")
+	}
+	return 0
+}

@@ -1,0 +1,83 @@
+package shims
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/shims/internal/view"
+)
+
+// forecastCommands are those of Maui and Moab that tell users where their jobs stand.
+func forecastCommands() []command {
+	return []command{{"showq", showq}, {"checkjob", checkjob}, {"showstart", showstart}, {"showbf", showbf}, {"diagnose", diagnose}}
+}
+
+func showq(c *call) int {
+	// The answer is never a cached one, which is all that Moab's --blocking asks.
+	words := slices.DeleteFunc(slices.Clone(c.args), func(word string) bool { return word == "--blocking" })
+	short := slices.DeleteFunc(slices.Clone(words), func(word string) bool { return word == "--xml" || word == "--format=xml" })
+	xml := len(short) < len(words)
+	given, err := parseOptionsOnly("bcinru:vw:", short)
+	if err != nil {
+		return c.usageFailed("%v", err)
+	}
+	query, err := lineQueryOf(given)
+	if err != nil {
+		return c.usageFailed("%v", err)
+	}
+	line, err := c.client.Line(c.ctx, query)
+	if err != nil {
+		return c.fail(err)
+	}
+	tables := view.Showq{Names: given.has("n"), Verbose: given.has("v")}
+	switch {
+	case xml:
+		view.LineXML(c.stdout, line, query.Sections)
+	case !given.has("ribc"):
+		tables.Overview(c.stdout, line)
+	default:
+		for i, section := range query.Sections {
+			if i > 0 {
+				c.printf("\n")
+			}
+			tables.Section(c.stdout, line, section)
+		}
+	}
+	return 0
+}
+
+// parseOptionsOnly is parseGiven for a command that takes no operands.
+func parseOptionsOnly(spec string, words []string) (givenOptions, error) {
+	given, err := parseGiven(spec, words)
+	if err == nil && len(given.operands) > 0 {
+		err = fmt.Errorf("unexpected argument %q", given.operands[0])
+	}
+	return given, err
+}
+
+func lineQueryOf(given givenOptions) (query api.LineQuery, err error) {
+	sections := map[rune]api.Section{'r': api.Active, 'i': api.Idle, 'b': api.Blocked, 'c': api.Completed}
+	for _, letter := range cmp.Or(given.among("ribc"), "rib") {
+		query.Sections = append(query.Sections, sections[letter])
+	}
+	constraints := given.list('w')
+	for _, user := range given.values('u') {
+		constraints = append(constraints, "user="+user)
+	}
+	fields := map[string]*string{"user": &query.User, "group": &query.Group, "class": &query.Queue, "acct": &query.Account, "account": &query.Account}
+	for _, constraint := range constraints {
+		name, value, _ := strings.Cut(constraint, "=")
+		switch field := fields[strings.ToLower(name)]; {
+		case field == nil || value == "":
+			return query, fmt.Errorf("illegal constraint %q: write user=, group=, class= or acct=, and a name", constraint)
+		case strings.Contains(value, ",") || (*field != "" && *field != value):
+			return query, fmt.Errorf("illegal constraint %q: only one %s can be named", constraint, name)
+		default:
+			*field = value
+		}
+	}
+	return query, given.needValues("w")
+}
