@@ -32,7 +32,7 @@ func Print(w io.Writer, kind api.Kind, objects []api.Object) {
 			printInline(w, settings)
 			continue
 		}
-		fmt.Fprintln(w)
+		printInline(w, firstHost(kind, settings))
 		printSettings(w, subject, settings)
 	}
 }
@@ -88,7 +88,16 @@ func printSettings(w io.Writer, subject string, settings api.Attributes) {
 	}
 }
 
-// printInline ends a create line with all the settings, since a backend is checked as a whole when it is made.
+// firstHost goes on a reservation's create line: one that was made but refused its hosts would take all nodes.
+func firstHost(kind api.Kind, settings api.Attributes) api.Attributes {
+	host, _, _ := strings.Cut(settings.Get("hosts"), ",")
+	if kind != api.Reservation || host == "" {
+		return nil
+	}
+	return api.Attributes{{Name: "hosts", Value: api.Text(host)}}
+}
+
+// printInline ends a create line with settings. A backend has all of its own there, since it is checked as a whole.
 func printInline(w io.Writer, settings api.Attributes) {
 	separator := " "
 	for _, a := range settings {
