@@ -36,7 +36,7 @@ func TestExchangesMatchTheDescription(t *testing.T) {
 func (s *site) submit(fields string) string {
 	s.t.Helper()
 	var job api.Submitted
-	s.check(json.Unmarshal(s.call(200, "POST /v1/jobs", fmt.Sprintf(`{"environment": ["PBS_O_WORKDIR=%s", {"base64": "WD3/"}], %s}`, s.User.Work, fields)), &job))
+	s.Check(json.Unmarshal(s.call(200, "POST /v1/jobs", fmt.Sprintf(`{"environment": ["PBS_O_WORKDIR=%s", {"base64": "WD3/"}], %s}`, s.User.Work, fields)), &job))
 	return job.ID
 }
 
@@ -61,15 +61,15 @@ func (s *site) jobRoutes() {
 
 func (s *site) hostRoutes() {
 	var invitation api.Invitation
-	s.check(json.Unmarshal(s.call(200, "POST /v1/hosts/invitations", `{"name": "far", "role": "node", "seconds": 600}`), &invitation))
+	s.Check(json.Unmarshal(s.call(200, "POST /v1/hosts/invitations", `{"name": "far", "role": "node", "seconds": 600}`), &invitation))
 	public, private, err := ed25519.GenerateKey(nil)
-	s.check(err)
+	s.Check(err)
 	remote, local := api.ParseRemote(invitation.Token), s.client
 	s.client = dialing(remote.Dial)
 	s.call(http.StatusForbidden, "GET /v1/metrics", "")
 	var member api.Membership
 	join := fmt.Sprintf(`{"public_key": %q, "cores": 1}`, base64.StdEncoding.EncodeToString(public))
-	s.check(json.Unmarshal(s.call(200, "POST /v1/hosts/join", join, "Authorization", "Bearer "+remote.Token), &member))
+	s.Check(json.Unmarshal(s.call(200, "POST /v1/hosts/join", join, "Authorization", "Bearer "+remote.Token), &member))
 	joined := *remote
 	joined.Certificate = func() *tls.Certificate {
 		return &tls.Certificate{Certificate: [][]byte{member.Certificate}, PrivateKey: private}

@@ -22,19 +22,19 @@ func TestRestoreRunsNoJobTwiceAndReusesNoNumber(t *testing.T) {
 	s.expect(s.RunManager("pbsgate down && pbsgate restore saved"), 1, "--force")
 	s.expect(s.RunManager("pbsgate restore --force saved"), 0, "had not ended: 2.")
 	aside, _ := filepath.Glob(filepath.Join(s.State.Private(), "before-restore-*", "server.db"))
-	s.equal("databases kept aside", 1, len(aside))
+	s.Equal("databases kept aside", 1, len(aside))
 	s.Up()
 	s.Await("C", running)
-	s.equal("the exit status of the job that was running", "-4", s.Attr(running, "exit_status"))
+	s.Equal("the exit status of the job that was running", "-4", s.Attr(running, "exit_status"))
 	s.Await("H", waiting, strings.Replace(array, "[]", "[1]", 1), strings.Replace(array, "[]", "[2]", 1))
 	s.expect(s.Run("qstat -f1 "+waiting), 0, "it may have run since the backup")
 	fresh := s.Submit("true")
-	s.equal("digits in the next job number", 7, strings.Index(fresh, "."))
+	s.Equal("digits in the next job number", 7, strings.Index(fresh, "."))
 	s.Await("C", fresh)
-	s.equal("runs", "run\nrun\nrun\nrun", s.Must("cat *.runs"))
+	s.Equal("runs", "run\nrun\nrun\nrun", s.Must("cat *.runs"))
 	s.Must(testbed.Quote("qrls", waiting, array))
 	s.Await("C", waiting, array)
-	s.equal("runs after qrls", "7", s.Must("cat *.runs | wc -l"))
+	s.Equal("runs after qrls", "7", s.Must("cat *.runs | wc -l"))
 }
 
 func TestRestoreIntoAnEmptyFolderFollowsARunningJob(t *testing.T) {
@@ -45,13 +45,13 @@ func TestRestoreIntoAnEmptyFolderFollowsARunningJob(t *testing.T) {
 	s.expect(s.RunManager(`echo 'QSUBSLEEP 0' >"$PBSGATE_HOME/torque.cfg" && pbsgate backup saved`), 0, "")
 	s.KillServer()
 	for _, lost := range []string{s.State.Private(), s.State.Layout(), s.State.ClientConfig()} {
-		s.check(os.RemoveAll(lost))
+		s.Check(os.RemoveAll(lost))
 	}
 	s.expect(s.RunManager(`pbsgate restore saved && cat "$PBSGATE_HOME/torque.cfg"`), 0, "QSUBSLEEP 0")
 	s.Up()
 	s.Write("a.go", "")
 	s.Await("C", id)
-	s.equal("the exit status", "5", s.Attr(id, "exit_status"))
+	s.Equal("the exit status", "5", s.Attr(id, "exit_status"))
 	s.expect(s.Run("qmgr -c 'list queue batch'"), 0, "max_running = 7")
 	testbed.Eventually(t, "each accounting record once", func() bool {
 		return s.RunManager(`cut -d';' -f2 "$PBSGATE_HOME"/server_priv/accounting/*`).Stdout == "Q\nS\nE\n"
@@ -72,6 +72,6 @@ func TestRestoreRefusesABadArchiveAndChangesNothing(t *testing.T) {
 		{`echo '{"version": 99}' >parts/pbsgate-backup.json && tar -czf bad -C parts pbsgate-backup.json`, "run the newer pbsgate"},
 	} {
 		s.expect(s.RunManager(tt.make+" && pbsgate restore --force bad"), 1, tt.want)
-		s.equal("the state folder", before, s.RunManager(state))
+		s.Equal("the state folder", before, s.RunManager(state))
 	}
 }

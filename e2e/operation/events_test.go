@@ -29,8 +29,8 @@ func (s *site) follow(as testbed.Account, socket, after string) *follower {
 	ctx, cancel := context.WithTimeout(s.t.Context(), 90*time.Second)
 	curl := s.Command(ctx, as, "exec "+testbed.Quote("curl", "-sN", "--noproxy", "*", "--unix-socket", socket, "-H", "Last-Event-ID: "+after, "http://pbsgate/v1/events"))
 	out, err := curl.StdoutPipe()
-	s.check(err)
-	s.check(curl.Start())
+	s.Check(err)
+	s.Check(curl.Start())
 	s.t.Cleanup(func() { cancel(); _ = curl.Wait() })
 	return &follower{site: s, lines: bufio.NewScanner(out)}
 }
@@ -47,15 +47,15 @@ func (f *follower) sees(want ...string) {
 			got = append(got, f.summarize([]byte(value)))
 		}
 	}
-	f.equal("events", want, got)
+	f.Equal("events", want, got)
 }
 
 func (f *follower) summarize(data []byte) string {
 	var plain any
-	f.check(json.Unmarshal(data, &plain))
-	f.check(f.doc.Components.Schemas["Event"].Value.VisitJSON(plain))
+	f.Check(json.Unmarshal(data, &plain))
+	f.Check(f.doc.Components.Schemas["Event"].Value.VisitJSON(plain))
 	var e api.Event
-	f.check(json.Unmarshal(data, &e))
+	f.Check(json.Unmarshal(data, &e))
 	switch {
 	case e.Job != nil && e.Job.ExitStatus != nil:
 		return fmt.Sprintf("%s %s>%s %d", e.Job.ID, e.Job.Previous, e.Job.State, *e.Job.ExitStatus)
@@ -92,7 +92,7 @@ func TestEventsHideOtherUsersJobsAlsoOnAJoinedHost(t *testing.T) {
 	there := home.Variable + "=" + testbed.Quote(string(login))
 	s.expect(s.RunManager(`token=$(pbsgate hosts invite login --submit-only) && `+there+` pbsgate join "$token"`), 0, "")
 	daemon := s.Command(t.Context(), s.Manager, there+" exec pbsgate node")
-	s.check(daemon.Start())
+	s.Check(daemon.Start())
 	t.Cleanup(func() { _ = daemon.Wait() })
 	testbed.Eventually(t, "the joined host", func() bool { return s.RunOther(there+" qstat").Status == 0 })
 

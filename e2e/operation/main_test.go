@@ -15,7 +15,6 @@ import (
 	"github.com/getkin/kin-openapi/openapi3filter"
 	"github.com/getkin/kin-openapi/routers"
 	"github.com/getkin/kin-openapi/routers/legacy"
-	"github.com/google/go-cmp/cmp"
 
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/testbed"
@@ -46,9 +45,9 @@ func newSite(t *testing.T) *site {
 	_, text := s.get(s.client, "http://pbsgate/v1/openapi")
 	var err error
 	s.doc, err = openapi3.NewLoader().LoadFromData([]byte(text))
-	s.check(err)
+	s.Check(err)
 	s.router, err = legacy.NewRouter(s.doc)
-	s.check(err)
+	s.Check(err)
 	return s
 }
 
@@ -56,20 +55,6 @@ func dialing(dial func(context.Context) (net.Conn, error)) *http.Client {
 	return &http.Client{Timeout: 90 * time.Second, Transport: &http.Transport{
 		DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) { return dial(ctx) },
 	}}
-}
-
-func (s *site) check(err error) {
-	s.t.Helper()
-	if err != nil {
-		s.t.Fatal(err)
-	}
-}
-
-func (s *site) equal(what string, want, got any) {
-	s.t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		s.t.Fatalf("%s (-want +got):\n%s", what, diff)
-	}
 }
 
 func (s *site) expect(r testbed.Result, status int, text string) {
@@ -87,7 +72,7 @@ func (s *site) get(client *http.Client, url string) (status int, body string) {
 	}
 	defer reply.Body.Close()
 	text, err := io.ReadAll(reply.Body)
-	s.check(err)
+	s.Check(err)
 	return reply.StatusCode, string(text)
 }
 
@@ -96,7 +81,7 @@ func (s *site) call(status int, route, body string, headers ...string) []byte {
 	s.t.Helper()
 	method, path, _ := strings.Cut(route, " ")
 	request, err := http.NewRequestWithContext(s.t.Context(), method, "http://pbsgate"+path, strings.NewReader(body))
-	s.check(err)
+	s.Check(err)
 	request.Header.Set("Content-Type", "application/json")
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
@@ -105,20 +90,20 @@ func (s *site) call(status int, route, body string, headers ...string) []byte {
 		IncludeResponseStatus: true, AuthenticationFunc: openapi3filter.NoopAuthenticationFunc,
 	}}
 	asked.Route, asked.PathParams, err = s.router.FindRoute(request)
-	s.check(err)
-	s.check(openapi3filter.ValidateRequest(s.t.Context(), asked))
+	s.Check(err)
+	s.Check(openapi3filter.ValidateRequest(s.t.Context(), asked))
 	reply, err := s.client.Do(request)
-	s.check(err)
+	s.Check(err)
 	defer reply.Body.Close()
 	var text []byte
 	if reply.StatusCode != http.StatusSwitchingProtocols && reply.Header.Get("Content-Type") != "text/event-stream" {
 		text, err = io.ReadAll(reply.Body)
-		s.check(err)
+		s.Check(err)
 	}
 	if reply.StatusCode != status {
 		s.t.Fatalf("%s: got %s %s, want %d", route, reply.Status, text, status)
 	}
-	s.check(openapi3filter.ValidateResponse(s.t.Context(), &openapi3filter.ResponseValidationInput{
+	s.Check(openapi3filter.ValidateResponse(s.t.Context(), &openapi3filter.ResponseValidationInput{
 		RequestValidationInput: asked, Status: status, Header: reply.Header, Body: io.NopCloser(bytes.NewReader(text)), Options: asked.Options,
 	}))
 	if status < http.StatusBadRequest {
@@ -135,7 +120,7 @@ func (s *site) upgrade(status int, route, body string) {
 // freeAddress returns a port on loopback that nothing listens on.
 func (s *site) freeAddress() string {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	s.check(err)
+	s.Check(err)
 	defer listener.Close()
 	return listener.Addr().String()
 }

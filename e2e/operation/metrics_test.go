@@ -37,7 +37,7 @@ func TestMetricsPortServesOnlyHealthAndMetrics(t *testing.T) {
 		`pbsgate_nodes{backend="native",state="offline"} 1`, `pbsgate_nodes{backend="native",state="free"} 1`,
 		`pbsgate_submissions_total 3`, `pbsgate_job_ends_total{outcome="succeeded"} 2`, `pbsgate_job_ends_total{outcome="failed"} 1`,
 		`pbsgate_commit_failures_total 0`, `# TYPE pbsgate_commit_duration_seconds histogram`, `pbsgate_requests_total{route="POST /v1/jobs",code="200"} 3`)
-	s.equal("other routes", []int{404, 404}, []int{status("/v1/jobs"), status("/v1/backup")})
+	s.Equal("other routes", []int{404, 404}, []int{status("/v1/jobs"), status("/v1/backup")})
 	s.Qmgr("unset server metrics_listen")
 	testbed.Eventually(t, "the port's closing", func() bool { return status("/v1/health") == 0 })
 }
@@ -48,21 +48,21 @@ func TestOnlyTheOwnerOpensTheMetricsPortOrTakesABackup(t *testing.T) {
 	s.Qmgr("set server managers += " + s.User.Name + "@*")
 	s.expect(s.Run("! qmgr -c 'set server metrics_listen = "+s.freeAddress()+"'"), 0, "Unauthorized")
 	s.expect(s.Run("pbsgate backup saved"), 1, "only the user who runs the server")
-	s.equal("what is left", "", s.Must("ls -A | grep saved || true"))
+	s.Equal("what is left", "", s.Must("ls -A | grep saved || true"))
 }
 
 func TestHealthFailsWhileCommitsDo(t *testing.T) {
 	s := newSite(t)
 	server := daemon.Find(s.State.PIDFile())
 	var limit unix.Rlimit
-	s.check(unix.Prlimit(server, unix.RLIMIT_FSIZE, nil, &limit))
+	s.Check(unix.Prlimit(server, unix.RLIMIT_FSIZE, nil, &limit))
 	if err := unix.Prlimit(server, unix.RLIMIT_FSIZE, &unix.Rlimit{Max: limit.Max}, nil); err != nil {
 		t.Skipf("cannot limit the server's writes: %v", err)
 	}
 	s.expect(s.Run("! echo true | qsub -h"), 0, "cannot write its database")
 	s.call(http.StatusServiceUnavailable, "GET /v1/health", "")
 	s.hasMetrics(string(s.call(http.StatusOK, "GET /v1/metrics", "")), "pbsgate_commit_failures_total 1", "pbsgate_submissions_total 0")
-	s.check(unix.Prlimit(server, unix.RLIMIT_FSIZE, &limit, nil))
+	s.Check(unix.Prlimit(server, unix.RLIMIT_FSIZE, &limit, nil))
 	s.Submit("true", "-h")
 	s.call(http.StatusOK, "GET /v1/health", "")
 }
