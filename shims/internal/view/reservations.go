@@ -6,7 +6,6 @@ import (
 	"io"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -107,34 +106,14 @@ func (r *Reservation) kind() string {
 // until returns the time from a moment to the reservation's end.
 func (r *Reservation) until(from int64) string {
 	if r.End == 0 {
-		return "INFINITY"
+		return unlimited
 	}
-	return signedSpan(r.End - from)
-}
-
-func signedSpan(seconds int64) string {
-	const day = 24 * 60 * 60
-	switch {
-	case seconds < 0:
-		return "-" + signedSpan(-seconds)
-	case seconds >= day:
-		return fmt.Sprintf("%d:%s", seconds/day, translate.FormatTime(time.Duration(seconds%day)*time.Second))
-	case seconds >= 60*60:
-		return strings.TrimPrefix(translate.FormatTime(time.Duration(seconds)*time.Second), "0")
-	}
-	return translate.FormatTime(time.Duration(seconds) * time.Second)
-}
-
-func howMany(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.Itoa(n) + " " + noun
+	return span(r.End - from)
 }
 
 // ReservationMade writes the answer of setres.
 func ReservationMade(w io.Writer, id string, hosts []string) {
-	fmt.Fprintf(w, "reservation created\n\n\nreservation '%s' created on %s (%d tasks)\n", id, howMany(len(hosts), "node"), len(hosts))
+	fmt.Fprintf(w, "reservation created\n\n\nreservation '%s' created on %s (%d tasks)\n", id, counted(len(hosts), "node"), len(hosts))
 	for _, host := range hosts {
 		fmt.Fprintf(w, "%s:1\n", host)
 	}
@@ -150,11 +129,10 @@ type ReservationTable struct {
 }
 
 func (t ReservationTable) date(seconds int64) string {
-	layout := "Mon Jan _2 15:04:05"
 	if t.WithYear {
-		layout = time.ANSIC
+		return time.Unix(seconds, 0).Format(time.ANSIC)
 	}
-	return time.Unix(seconds, 0).Format(layout)
+	return date(seconds)
 }
 
 // Write gives each reservation a line.
@@ -162,10 +140,10 @@ func (t ReservationTable) Write(w io.Writer, all []Reservation) {
 	const line = "%-18s %5s %1s %11s %11s %11s %4v/%-4v %s\n"
 	fmt.Fprintf(w, "Reservations\n\n"+line+"\n", "ReservationID", "Type", "S", "Start", "End", "Duration", "N", "P", "StartTime")
 	for _, r := range all {
-		fmt.Fprintf(w, line, r.ID, r.kind(), cmp.Or(r.state, "-")[:1], signedSpan(r.Start-t.Now), r.until(t.Now), r.until(r.Start),
+		fmt.Fprintf(w, line, r.ID, r.kind(), cmp.Or(r.state, "-")[:1], span(r.Start-t.Now), r.until(t.Now), r.until(r.Start),
 			r.nodes, r.cores, t.date(r.Start))
 	}
-	fmt.Fprintf(w, "\n%s located\n", howMany(len(all), "reservation"))
+	fmt.Fprintf(w, "\n%s located\n", counted(len(all), "reservation"))
 }
 
 // ByNode gives a line to each reservation on each node.
@@ -190,7 +168,7 @@ func (t ReservationTable) ByNode(w io.Writer, all []Reservation) {
 	for _, host := range slices.Sorted(maps.Keys(claims)) {
 		name := host
 		for _, c := range claims[host] {
-			fmt.Fprintf(w, lead+"  %s\n", name, c.kind(), c.ID, cmp.Or(c.state, "N/A"), c.tasks, signedSpan(c.Start-t.Now), c.until(c.Start), t.date(c.Start))
+			fmt.Fprintf(w, lead+"  %s\n", name, c.kind(), c.ID, cmp.Or(c.state, "N/A"), c.tasks, span(c.Start-t.Now), c.until(c.Start), t.date(c.Start))
 			if !t.EveryName {
 				name = ""
 			}
