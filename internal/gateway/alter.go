@@ -316,6 +316,8 @@ func (g *Gateway) runNow(ctx context.Context, a *action, text string) api.Result
 			return nil, pbs.Refusef(pbs.InvalidRequest, "name a job or one element of an array")
 		case job.State() != pbs.Queued || !t.isEligible(job):
 			return nil, wrongState(job)
+		case t.slotHeld(job):
+			return nil, pbs.Refusef(pbs.BadState, "the array is at its slot limit")
 		case !t.config.Queue(job.Queue).Started.Value:
 			return nil, pbs.Refusef(pbs.BadState, "the job's queue is stopped")
 		}

@@ -1,0 +1,71 @@
+package scheduling
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
+)
+
+const schedulingOff = "set server scheduling = False"
+
+// startExampleScheduler runs examples/scheduler as the manager until the test ends.
+func startExampleScheduler(t *testing.T, c *testbed.Cluster) {
+	t.Helper()
+	if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", c.Path("scheduler"), "../../examples/scheduler").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	var said strings.Builder
+	cmd := c.Command(t.Context(), c.Manager, `exec ./scheduler "$PBSGATE_HOME/server.sock"`)
+	cmd.Stderr = &said
+	c.Check(cmd.Start())
+	t.Cleanup(func() {
+		_ = cmd.Wait()
+		if t.Failed() {
+			t.Log("the scheduler said:\n" + said.String())
+		}
+	})
+}
+
+func TestTheExampleSchedulerRunsACluster(t *testing.T) {
+	c := newSite(t, testbed.Options{Qmgr: schedulingOff})
+	long := c.Submit("true", "-l", "nodes=2:ppn=4,walltime=2:00:00")
+	short := c.Submit(waitsForGo, "-l", "nodes=2:ppn=3,walltime=10:00")
+	startExampleScheduler(t, c)
+	c.Await("R", short)
+	c.Equal("the state of the older but longer job", "Q", c.Attr(long, "job_state"))
+
+	// The scheduler would choose n1, which the server refuses.
+	picky := c.Submit("true", "-l", "nodes=1:bigmem")
+	c.Await("C", picky)
+	c.Equal("the place of a job that needs a property", "n2/3", c.Attr(picky, "exec_host"))
+
+	c.KillServer()
+	c.Up()
+	dependent := c.Submit("true", "-l", "procs=6", "-W", "depend=afterok:"+short)
+	array := c.Submit(`cd "$PBS_O_WORKDIR"; mkdir alone && echo "$PBS_ARRAYID" >>ran && rmdir alone`, "-t", "1-3%1")
+	c.Write("go", "")
+	c.Await("C", long, dependent, array)
+	c.Equal("the elements that ran, one at a time", "1\n2\n3\n", c.Must("sort ran")+"\n")
+	c.Equal("the exit statuses", "0 0", c.Attr(long, "exit_status")+" "+c.Attr(dependent, "exit_status"))
+}
+
+func TestAFailedPlacementLeavesTheJobQueued(t *testing.T) {
+	c := newSite(t, testbed.Options{Qmgr: schedulingOff})
+	c.Manage("qrun -H n1 " + c.Submit(waitsForGo))
+	id := c.Submit("true", "-l", "nodes=1:ppn=4")
+	for _, host := range []string{"n1", "nowhere"} {
+		c.Refused(c.RunManager("qrun -H "+host+" "+id), "Not started by qrun")
+		c.Equal("the state after a try on "+host, "Q", c.Attr(id, "job_state"))
+	}
+	c.Manage("qrun -H n2 " + id)
+	c.Equal("the place", "n2/0-3", c.Attr(id, "exec_host"))
+}
+
+func TestQrunKeepsToAnArraysSlotLimit(t *testing.T) {
+	c := newSite(t, testbed.Options{Qmgr: schedulingOff})
+	array := c.Submit(waitsForGo, "-t", "1-2%1")
+	c.Manage("qrun " + testbed.Quote(strings.Replace(array, "[]", "[2]", 1)))
+	c.Refused(c.RunManager("qrun "+testbed.Quote(strings.Replace(array, "[]", "[1]", 1))), "slot limit")
+}

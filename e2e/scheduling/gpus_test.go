@@ -1,0 +1,46 @@
+package scheduling
+
+import (
+	"testing"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
+)
+
+// showsGPUs prints what the script sees, what a task sees on each node, and the GPU file.
+const showsGPUs = `echo "script ${CUDA_VISIBLE_DEVICES-unset}"
+pbsdsh -s -o -u sh -c 'echo "task $PBS_NODENUM ${CUDA_VISIBLE_DEVICES-unset}"'
+cat "$PBS_GPUFILE"
+`
+
+// gpusSeenBy runs a job that is submitted with -V from a shell that has GPUs of its own.
+func gpusSeenBy(c *testbed.Cluster, resources string) string {
+	c.Write("gpus.pbs", showsGPUs)
+	c.Await("C", c.Must("CUDA_VISIBLE_DEVICES=7 qsub -V -j oe -o gpus.out -l "+resources+" gpus.pbs"))
+	return c.Read("gpus.out")
+}
+
+// restartWithFourGPUs brings the cluster up under a stand-in for nvidia-smi, and the given variables.
+func restartWithFourGPUs(c *testbed.Cluster, variables string) {
+	c.Write("nvidia-smi", "#!/bin/sh\nfor i in 0 1 2 3; do echo \"GPU $i: NVIDIA A100 (UUID: GPU-$i)\"; done\n")
+	c.Manage(`pbsgate down && PATH=$PWD:$PATH ` + variables + ` pbsgate up`)
+}
+
+func TestAJobSeesOnlyItsOwnGPUs(t *testing.T) {
+	c := newSite(t, testbed.Options{Nodes: "n1 np=4 gpus=3\nn2 np=4 gpus=2\nn3 np=4 gpus=0"})
+	c.Await("R", c.Submit(waitsForGo, "-l", "nodes=n1:gpus=1"))
+	for resources, want := range map[string]string{
+		"nodes=n1:gpus=2+n2:gpus=1+n3": "script 1,2\ntask 0 1,2\ntask 1 0\ntask 2 \nn1-gpu1\nn1-gpu2\nn2-gpu0\n",
+		"nodes=n1+n2:gpus=2":           "script \ntask 0 \ntask 1 0,1\nn2-gpu0\nn2-gpu1\n",
+		"nodes=n2,gres=gpu+2":          "script 0,1\ntask 0 0,1\nn2-gpu0\nn2-gpu1\n",
+		"nodes=n3":                     "script unset\ntask 0 unset\n",
+	} {
+		c.Equal("what "+resources+" sees", want, gpusSeenBy(c, resources))
+	}
+}
+
+func TestLocalNodesDivideTheMachinesGPUs(t *testing.T) {
+	c := newSite(t, testbed.Options{Nodes: "n1 np=4 gpus=1\nn2 np=4 gpus=2"})
+	restartWithFourGPUs(c, "CUDA_VISIBLE_DEVICES=3,1,2")
+	c.Equal("what a job on both nodes sees", "script 3\ntask 0 3\ntask 1 1,2\nn1-gpu0\nn2-gpu0\nn2-gpu1\n", gpusSeenBy(c, "nodes=n1:gpus=1+n2:gpus=2"))
+	c.Equal("what a job without GPUs sees", "script \ntask 0 \ntask 1 \n", gpusSeenBy(c, "nodes=2"))
+}
