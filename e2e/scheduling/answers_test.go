@@ -57,12 +57,12 @@ func TestAnswersOnABusyCluster(t *testing.T) {
 
 func TestAnswersGiveTheGatewaysOwnReasons(t *testing.T) {
 	c := newSite(t, testbed.Options{})
-	c.Submit(waitsForGo, "-t", "1-1000000%2")
+	c.Submit(waitsForGo, "-t", "1-1000%2")
 	c.Await("R", "0[1]", "0[2]")
 	c.Submit("true", "-a", "203001010000")
 	c.Submit("true", "-h", "-W", "depend=afterany:1")
-	c.Equal("the line", []string{"active 0[1] Running", "active 0[2] Running", "blocked 1 Idle", "blocked 2 UserHold", "blocked 0(999998) Idle"}, listed(c, c.Must("showq --xml")))
-	c.Contains(c.Must("checkjob 0"), "Sub-jobs: 1000000  Active: 2  Waiting: 999998", "slot limit of 2")
+	c.Equal("the line", []string{"active 0[1] Running", "active 0[2] Running", "blocked 1 Idle", "blocked 2 UserHold", "blocked 0(998) Idle"}, listed(c, c.Must("showq --xml")))
+	c.Contains(c.Must("checkjob 0"), "Sub-jobs: 1000  Active: 2  Waiting: 998", "slot limit of 2")
 	c.Contains(c.Must("checkjob '0[77]'"), "slot limit of 2")
 	c.Contains(c.Must("showstart 1"), "on Tue Jan  1 00:00:00")
 	c.Qmgr("set queue batch started = False\nset server scheduling = False")

@@ -93,9 +93,9 @@ type Standing struct {
 	Completed int64 `json:"completed,omitempty"`
 	Elapsed   int64 `json:"elapsed,omitempty"`
 	CPUTime   int64 `json:"cpu_time,omitempty"`
-	// Host is where the script runs.
-	Host       string `json:"host,omitempty"`
-	ExitStatus *int   `json:"exit_status,omitempty"`
+	// Allocated starts with the host where the script runs.
+	Allocated  []HostShare `json:"allocated,omitempty"`
+	ExitStatus *int        `json:"exit_status,omitempty"`
 	// Removed marks a job that was deleted, or ended without running.
 	Removed bool `json:"removed,omitempty"`
 
@@ -105,6 +105,14 @@ type Standing struct {
 	Forecast *Forecast `json:"forecast,omitempty"`
 	// Waits says why the job has not started. In a [Line], an idle job on the native backend has none.
 	Waits []Wait `json:"waits,omitempty"`
+}
+
+// Host returns where the job's script runs, or nothing.
+func (s *Standing) Host() string {
+	if len(s.Allocated) == 0 {
+		return ""
+	}
+	return s.Allocated[0].Host
 }
 
 // Forecast is when a job may start.
@@ -162,9 +170,8 @@ type Outlook struct {
 	Tally      *Tally  `json:"tally,omitempty"`
 	Asks       []Chunk `json:"asks"`
 	// Resources is the job's Resource_List.
-	Resources Attributes  `json:"resources,omitempty"`
-	Allocated []HostShare `json:"allocated,omitempty"`
-	Offers    []Offer     `json:"offers,omitempty"`
+	Resources Attributes `json:"resources,omitempty"`
+	Offers    []Offer    `json:"offers,omitempty"`
 	// Advice lists what would start the job sooner.
 	Advice []Text `json:"advice,omitempty"`
 }

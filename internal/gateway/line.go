@@ -200,7 +200,7 @@ func (s *state) particulars(job *pbs.Job) api.Standing {
 		out.Started, out.Elapsed, out.CPUTime = job.Attempt.Started.Unix(), int64(elapsed(job).Seconds()), int64(job.Attempt.Usage.CPUTime.Seconds())
 	}
 	if shares := allocated(job); len(shares) > 0 {
-		out.Host, out.Nodes = shares[0].Host, len(shares)
+		out.Allocated, out.Nodes = shares, len(shares)
 		for _, share := range shares {
 			out.Processors += share.Cores
 		}

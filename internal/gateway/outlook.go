@@ -25,7 +25,7 @@ func (g *Gateway) Outlook(c Caller, text string) (*api.Outlook, error) {
 	}
 	out := &api.Outlook{
 		Time: time.Now().Unix(), Job: s.standing(job), StartCount: job.Starts, Comment: api.Text(job.Comment),
-		Asks: chunksOf(job), Allocated: allocated(job),
+		Asks: chunksOf(job),
 	}
 	for _, r := range job.Resources {
 		out.Resources = append(out.Resources, attribute(r.Name, r.Value))

@@ -441,7 +441,7 @@ components:
         completed: {type: integer}
         elapsed: {type: integer, description: "Seconds."}
         cpu_time: {type: integer, description: "Seconds."}
-        host: {type: string, description: "Where the script runs."}
+        allocated: {type: array, items: {$ref: "#/components/schemas/HostShare"}, description: "The script runs on the first."}
         exit_status: {type: integer}
         removed: {type: boolean, description: "The job was deleted, or ended without running."}
         priority: {$ref: "#/components/schemas/Priority"}
@@ -472,7 +472,6 @@ components:
         tally: {$ref: "#/components/schemas/Tally"}
         asks: {type: array, items: {$ref: "#/components/schemas/Chunk"}}
         resources: {type: array, items: {$ref: "#/components/schemas/Attribute"}}
-        allocated: {type: array, items: {$ref: "#/components/schemas/HostShare"}}
         offers: {type: array, items: {$ref: "#/components/schemas/Offer"}}
         advice: {type: array, items: {$ref: "#/components/schemas/Text"}}
     Tally:

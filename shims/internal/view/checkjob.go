@@ -81,9 +81,9 @@ func writeRequest(w io.Writer, o *api.Outlook) {
 		}
 		fmt.Fprintln(w)
 	}
-	if len(o.Allocated) > 0 {
+	if len(o.Job.Allocated) > 0 {
 		fmt.Fprintln(w, "Allocated Nodes:")
-		for _, share := range o.Allocated {
+		for _, share := range o.Job.Allocated {
 			fmt.Fprintf(w, "[%s:%d]", cell(share.Host), share.Cores)
 		}
 		fmt.Fprintln(w)

@@ -1,7 +1,9 @@
 package view
 
 import (
+	"cmp"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -110,7 +112,11 @@ func points(job *api.Standing) string {
 	if job.Priority == nil {
 		return "-"
 	}
-	return fmt.Sprint(int64(job.Priority.Total()))
+	return fmt.Sprint(wholePoints(job))
+}
+
+func wholePoints(job *api.Standing) int64 {
+	return int64(math.Round(cmp.Or(job.Priority, &api.Priority{}).Total()))
 }
 
 func mebibytes(bytes int64) int64 { return bytes >> 20 }

@@ -17,7 +17,7 @@ func sampleLine() *api.Line {
 	line := &api.Line{
 		Time: now, Capacity: api.Capacity{Nodes: 3, UpNodes: 2, BusyNodes: 1, UpCores: 8, BusyCores: 4}, Weights: api.Priority{Wait: 1, Queue: 100, Job: 1, FairShare: 1},
 		Jobs: []api.Standing{
-			{ID: "1.head", Section: api.Active, State: "R", Processors: 4, Walltime: 7200, Started: now - 60, Elapsed: 60, CPUTime: 120, Host: "n1"},
+			{ID: "1.head", Section: api.Active, State: "R", Processors: 4, Walltime: 7200, Started: now - 60, Elapsed: 60, CPUTime: 120, Allocated: []api.HostShare{{Host: "n1", Cores: 4}}},
 			{
 				ID: "2.head", Section: api.Idle, State: "Q", Processors: 8, Walltime: 90000, Priority: &api.Priority{Wait: 10, Queue: 100, FairShare: -90},
 				Forecast: &api.Forecast{Start: now + 7140, Certainty: api.Reserved},

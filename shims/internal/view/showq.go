@@ -124,7 +124,7 @@ func (q Showq) running(w io.Writer, now int64, jobs []*api.Standing) {
 			efficiency = fmt.Sprintf("%.2f", percent(float64(job.CPUTime), float64(job.Elapsed)*float64(job.Processors)))
 		}
 		fmt.Fprintf(w, row, q.label(job), mauiState(job), cell(job.Backend), efficiency, fmt.Sprintf("%.1f", expansion(job, now)), "-",
-			cell(job.User), cell(job.Group), cell(job.Host), job.Processors, remaining(job), date(cmp.Or(job.Started, now)))
+			cell(job.User), cell(job.Group), cell(job.Host()), job.Processors, remaining(job), date(cmp.Or(job.Started, now)))
 	}
 }
 
@@ -151,7 +151,7 @@ func (q Showq) completed(w io.Writer, jobs []*api.Standing) {
 	slices.SortStableFunc(jobs, func(a, b *api.Standing) int { return cmp.Compare(a.Completed, b.Completed) })
 	for _, job := range jobs {
 		fmt.Fprintf(w, row, q.label(job), strings.Replace(mauiState(job), "Removed", "V", 1), completionCode(job), cell(job.Backend),
-			cell(job.User), cell(job.Group), cell(job.Host), job.Processors, span(job.Elapsed), date(job.Completed))
+			cell(job.User), cell(job.Group), cell(job.Host()), job.Processors, span(job.Elapsed), date(job.Completed))
 	}
 }
 
@@ -204,13 +204,13 @@ func jobXML(w io.Writer, job *api.Standing, now int64) {
 	put("Group", job.Group, true)
 	put("JobID", entryID(job, JobNumber(job.ID)), true)
 	put("JobName", job.Name, true)
-	put("MasterHost", job.Host, job.Host != "")
+	put("MasterHost", job.Host(), job.Host() != "")
 	put("PAL", job.Backend, job.Backend != "")
 	put("ReqAWDuration", cmp.Or(job.Walltime, 100*secondsPerDay-1), true) // Moab's number for no limit.
 	put("ReqNodes", job.Nodes, true)
 	put("ReqProcs", job.Processors, true)
 	put("RsvStartTime", cmp.Or(job.Started, forecast.Start), ran || forecast.Certainty == api.Reserved)
-	put("StartPriority", int64(cmp.Or(job.Priority, &api.Priority{}).Total()), true)
+	put("StartPriority", wholePoints(job), true)
 	put("StartTime", job.Started, true)
 	put("StatPSDed", job.Elapsed*int64(job.Processors), ran)
 	put("StatPSUtl", job.CPUTime, ran)
