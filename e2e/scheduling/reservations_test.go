@@ -99,3 +99,10 @@ func TestMsubAndCanceljob(t *testing.T) {
 	c.Must("msub job.sh && msub job.sh")
 	c.Equal("the answer", "job '1' cancelled\njob '2' cancelled", c.Must("canceljob ALL"))
 }
+
+func TestFoundGPUsAreStatusAndNoSetting(t *testing.T) {
+	c := newSite(t, testbed.Options{Nodes: "n1 np=2"})
+	restartWithFourGPUs(c, "")
+	testbed.Eventually(t, "the node to report its GPUs", func() bool { return strings.Contains(c.Run("pbsnodes n1").Stdout, " gpus = 4\n") })
+	c.Equal("the settings", "", c.Manage("qmgr -c 'set node n1 np = 3; print node' | sed -n /gpus/p"))
+}
