@@ -239,7 +239,7 @@ func (g *Gateway) capacity() (total api.Capacity) {
 			for _, tenant := range n.Jobs {
 				l.ours += len(tenant.Cores)
 			}
-			if l.all = max(l.all, l.ours, n.BusyCores); l.all > 0 || !(n.Down || n.Offline) {
+			if l.all = max(l.all, l.ours, n.BusyCores); l.all > 0 || (!n.Down && !n.Offline) {
 				l.cores = max(l.cores, n.Cores)
 			}
 			loads[n.Name] = l
