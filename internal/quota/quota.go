@@ -28,8 +28,8 @@ func (c Counts) Add(s *backends.Spec, n int) {
 	}
 }
 
-// Reached names the limit that keeps the job from starting, or returns nothing.
-func (c Counts) Reached(s *backends.Spec) string {
+// Reached names the limit that keeps the job from starting, or returns nothing. The jobs in more count too.
+func (c Counts) Reached(s *backends.Spec, more ...Counts) string {
 	l := s.Limits
 	if l == (backends.Limits{}) || s.Now {
 		return ""
@@ -37,7 +37,11 @@ func (c Counts) Reached(s *backends.Spec) string {
 	limits := [...]int{l.Queue, l.QueueUser, l.QueueGroup, l.All, l.AllUser, l.AllGroup}
 	names := [...]string{"max_running", "max_user_run", "max_group_run"}
 	for i, at := range scopes(s) {
-		if limits[i] > 0 && c[at] >= limits[i] {
+		count := c[at]
+		for _, other := range more {
+			count += other[at]
+		}
+		if limits[i] > 0 && count >= limits[i] {
 			owner := "the server"
 			if at.queue != "" {
 				owner = "queue " + at.queue

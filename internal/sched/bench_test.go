@@ -3,6 +3,7 @@ package sched
 import (
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"testing"
 	"time"
@@ -18,10 +19,11 @@ type site struct {
 	now     time.Time
 	jobs    int
 	running []backends.Key
+	parsed  map[string]*backends.Spec
 }
 
 func newSite(b *testing.B, nodes int) *site {
-	s := &site{Scheduler: New(), b: b, random: rand.New(rand.NewPCG(1, 1)), now: dawn}
+	s := &site{Scheduler: New(), b: b, random: rand.New(rand.NewPCG(1, 1)), now: dawn, parsed: map[string]*backends.Spec{}}
 	policy, list := usualPolicy(), nodesOf(nodes, 32)
 	policy.FairShare = func(now time.Time) func(backends.Credentials) float64 {
 		return func(who backends.Credentials) float64 {
@@ -39,7 +41,7 @@ func newSite(b *testing.B, nodes int) *site {
 
 // fill tops up the line. Half of the jobs take one core, and one in a hundred up to 64 whole nodes.
 func (s *site) fill() {
-	for r := s.random; s.waiting.Len() < 10*len(s.nodes); s.jobs++ {
+	for r := s.random; s.waiting.count < 10*len(s.nodes); s.jobs++ {
 		size := "nodes=1"
 		switch kind := r.IntN(100); {
 		case kind == 0:
@@ -51,9 +53,14 @@ func (s *site) fill() {
 		case kind < 50:
 			size = fmt.Sprint("nodes=1:ppn=", 2<<r.IntN(5))
 		}
-		spec := specOf(s.b, s.jobs, s.now, fmt.Sprintf("%s,pmem=%dmb,walltime=%d", size, 512*(1+r.IntN(10)), 60+r.IntN(86400)))
-		spec.User = fmt.Sprint("u", r.IntN(500))
-		s.Add(keyOf(s.jobs), spec)
+		list := fmt.Sprintf("%s,pmem=%dmb", size, 512*(1+r.IntN(10)))
+		if s.parsed[list] == nil {
+			s.parsed[list] = specOf(s.b, 0, dawn, list)
+		}
+		spec := *s.parsed[list]
+		spec.User, spec.Since, spec.Order = fmt.Sprint("u", r.IntN(500)), s.now, int64(s.jobs)
+		spec.Request.Walltime = time.Duration(60+r.IntN(86400)) * time.Second
+		s.Add(keyOf(s.jobs), &spec)
 	}
 }
 
@@ -85,6 +92,7 @@ func BenchmarkFullPass(b *testing.B) {
 		for range b.N {
 			b.StopTimer()
 			s := newSite(b, nodes)
+			runtime.GC()
 			b.StartTimer()
 			s.pass()
 			b.ReportMetric(float64(len(s.running)), "starts")

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/google/btree"
-
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/placement"
 	"github.com/pbsgate/pbsgate/translate"
@@ -20,7 +18,7 @@ const (
 
 // line is the waiting jobs in their turn. All gain priority from waiting at one rate, so time does not reorder them.
 type line struct {
-	waiting *btree.BTreeG[entry]
+	waiting roster
 	shapes  map[shapeKey]*shape
 	classes map[classKey]*class
 	// points gives the fair shares, which are fetched anew from sharesDue on.
@@ -29,7 +27,7 @@ type line struct {
 }
 
 func newLine() line {
-	return line{waiting: btree.NewG(treeDegree, entry.before), shapes: map[shapeKey]*shape{}, classes: map[classKey]*class{}}
+	return line{shapes: map[shapeKey]*shape{}, classes: map[classKey]*class{}}
 }
 
 // entry holds all that a walk needs to pass a job over.
@@ -42,8 +40,6 @@ type entry struct {
 	class  *class
 	job    *job
 }
-
-func (a entry) before(b entry) bool { return a.compare(b) < 0 }
 
 func (a entry) compare(b entry) int {
 	switch {
@@ -139,38 +135,26 @@ func (s *Scheduler) enqueue(j *job) {
 
 func (s *Scheduler) insert(j *job) {
 	j.rank = s.priority(j, 0).Total()
-	s.waiting.ReplaceOrInsert(j.entry)
+	s.waiting.add(j)
 }
 
 func (s *Scheduler) dequeue(j *job) {
 	if j.shape == nil {
 		return
 	}
-	s.waiting.Delete(j.entry)
 	if j.shape.users--; j.shape.users == 0 {
 		delete(s.shapes, j.shape.key)
 	}
 	if j.class.users--; j.class.users == 0 {
 		delete(s.classes, j.class.key)
 	}
-	j.entry = entry{}
-}
-
-// emptyLine takes all jobs out of the tree, and returns them in their turn.
-func (s *Scheduler) emptyLine() []*job {
-	jobs := make([]*job, 0, s.waiting.Len())
-	s.waiting.Ascend(func(e entry) bool {
-		jobs = append(jobs, e.job)
-		return true
-	})
-	s.waiting.Clear(true)
-	return jobs
+	s.waiting.remove(j)
 }
 
 func (s *Scheduler) requeue() {
 	clear(s.shapes)
 	clear(s.classes)
-	for _, j := range s.emptyLine() {
+	for _, j := range s.waiting.drain() {
 		s.enqueue(j)
 	}
 }
@@ -194,10 +178,10 @@ func (s *Scheduler) pointsOf(who backends.Credentials) float64 {
 // refreshShares fetches the fair shares if they are due, and sorts the line by them.
 func (s *Scheduler) refreshShares(now instant) {
 	clockWentBack := now < s.sharesDue-maxSharePause
-	if s.waiting.Len() == 0 || (now < s.sharesDue && !clockWentBack) {
+	if s.waiting.count == 0 || (now < s.sharesDue && !clockWentBack) {
 		return
 	}
-	s.points, s.sharesDue = nil, now+min(sharePausePerJob*instant(s.waiting.Len()), maxSharePause)
+	s.points, s.sharesDue = nil, now+min(sharePausePerJob*instant(s.waiting.count), maxSharePause)
 	if s.policy.FairShare != nil {
 		s.points = s.policy.FairShare(now.time())
 	}
@@ -207,7 +191,7 @@ func (s *Scheduler) refreshShares(now instant) {
 		c.points, changed = points, changed || points != c.points
 	}
 	if changed {
-		for _, j := range s.emptyLine() {
+		for _, j := range s.waiting.drain() {
 			s.insert(j)
 		}
 		s.opened = true

@@ -15,15 +15,14 @@ const maxPlayed = 100
 
 // Line lists the waiting jobs in their turn, as of the last pass.
 func (s *Scheduler) Line(now time.Time) []backends.Standing {
-	p, line := s.at(now), make([]backends.Standing, 0, s.waiting.Len())
-	s.waiting.Ascend(func(e entry) bool {
+	p, line := s.at(now), make([]backends.Standing, 0, s.waiting.count)
+	for e := range s.waiting.all {
 		standing := backends.Standing{Key: e.job.key, Priority: s.priority(e.job, p.now), Blocked: p.blocked(e.job)}
 		if e.job.isReserved {
 			standing.Reserved = e.job.from.time()
 		}
 		line = append(line, standing)
-		return true
-	})
+	}
 	return line
 }
 
@@ -95,12 +94,9 @@ func (s *Scheduler) Outlook(key backends.Key, now time.Time) (o backends.Outlook
 }
 
 func (p *pass) whyWaiting(j *job) string {
-	during := span{from: p.now, to: p.now + j.length, atOnce: true}
 	// No walk has passed any job so late, so no claim counts.
-	bare := span{from: p.now, to: during.to, atOnce: true, passedIn: p.walks + 1}
-	if g := during.lacking(j.shape.floating, p.policy.Floating, &p.pool); g != nil && !j.isReserved {
-		return "too little of " + g.Name + " is free"
-	} else if g := bare.lacking(j.shape.floating, p.policy.Floating, &p.pool); g != nil {
+	bare := span{from: p.now, to: p.now + j.length, atOnce: true, passedIn: p.walks + 1}
+	if g := bare.lacking(j.shape.floating, p.policy.Floating, &p.pool); g != nil {
 		return "too little of " + g.Name + " is free"
 	}
 	switch {
@@ -113,7 +109,7 @@ func (p *pass) whyWaiting(j *job) string {
 	if bare.overBookings = true; p.search(j.shape, &bare, nil, nil) != nil {
 		return "the free nodes are reserved before the job would end"
 	}
-	return "too few suitable cores, GPUs or too little memory are free"
+	return "too little is free on the nodes that suit the job"
 }
 
 // estimate reserves for the jobs ahead and for the job itself, and takes those reservations back.
@@ -123,17 +119,18 @@ func (p *pass) estimate(j *job) (instant, []placement.Share, backends.Certainty)
 	}
 	var ahead []*job
 	certainty := backends.Estimated
-	p.waiting.AscendLessThan(j.entry, func(e entry) bool {
-		if e.job.isReserved || p.blocked(e.job) != "" {
-			return true
+	for e := range p.waiting.all {
+		if e.job == j {
+			break
 		}
 		if len(ahead) == maxPlayed {
 			certainty = backends.Rough
-			return false
+			break
 		}
-		ahead = append(ahead, e.job)
-		return true
-	})
+		if !e.job.isReserved && p.blocked(e.job) == "" {
+			ahead = append(ahead, e.job)
+		}
+	}
 	for _, other := range ahead {
 		if at, shares := p.earliest(other.shape, other.length); shares != nil {
 			p.reserve(other, len(p.reserved), at, shares)

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/placement"
 )
 
@@ -42,7 +43,7 @@ func (s *Scheduler) Pass(now time.Time) Plan {
 		p.walk(p.newcomers)
 	}
 	if s.opened {
-		p.walk(func(visit func(entry) bool) { s.waiting.Ascend(visit) })
+		p.walk(s.waiting.all)
 	}
 	s.opened, s.fresh = false, nil
 	again := s.boundary
@@ -52,7 +53,7 @@ func (s *Scheduler) Pass(now time.Time) Plan {
 			again = min(again, j.from)
 		}
 	}
-	if again != forever && s.waiting.Len() > 0 {
+	if again != forever && s.waiting.count > 0 {
 		p.plan.Again = again.time()
 	}
 	return p.plan
@@ -81,7 +82,7 @@ func (p *pass) force() {
 }
 
 // newcomers yields the fresh and the reserved jobs in their turn, for as long as no other can have a chance.
-func (p *pass) newcomers(visit func(entry) bool) {
+func (p *pass) newcomers(visit func(*entry) bool) {
 	var entries []entry
 	for _, j := range slices.Concat(p.reserved, p.fresh) {
 		if j.shape != nil {
@@ -90,18 +91,18 @@ func (p *pass) newcomers(visit func(entry) bool) {
 	}
 	slices.SortFunc(entries, entry.compare)
 	for _, e := range entries {
-		if !visit(e) || p.opened {
+		if !visit(&e) || p.opened {
 			return
 		}
 	}
 }
 
 // walk gives each job its turn. The first that cannot start get reservations, and the rest may start around those.
-func (p *pass) walk(entries func(visit func(entry) bool)) {
+func (p *pass) walk(entries func(visit func(*entry) bool)) {
 	p.walks++
 	p.epoch++
 	p.held = 0
-	entries(func(e entry) bool {
+	entries(func(e *entry) bool {
 		switch {
 		case p.held == len(p.reserved) && p.held >= max(p.policy.Depth, 1):
 			p.backfill(e)
@@ -116,10 +117,8 @@ func (p *pass) walk(entries func(visit func(entry) bool)) {
 		}
 		return true
 	})
-	for _, j := range p.reserved[:p.held] {
-		p.promised.Add(j.spec, -1)
-	}
-	// The tree must not change under a walk.
+	clear(p.promised)
+	// The line must not change under a walk.
 	for _, j := range p.begun {
 		p.dequeue(j)
 	}
@@ -132,7 +131,7 @@ func (p *pass) start(j *job, shares []placement.Share) {
 }
 
 // isFull reports whether the started jobs have reached one of the job's limits.
-func (p *pass) isFull(e entry) bool {
+func (p *pass) isFull(e *entry) bool {
 	if e.class.fullIn != p.walks && p.running.Reached(e.job.spec) != "" {
 		e.class.fullIn = p.walks
 	}
@@ -140,8 +139,8 @@ func (p *pass) isFull(e entry) bool {
 }
 
 // isTight reports whether they have together with the reserved jobs ahead, whose places must be kept too.
-func (p *pass) isTight(e entry) bool {
-	if e.class.tightIn != p.walks && p.promised.Reached(e.job.spec) != "" {
+func (p *pass) isTight(e *entry) bool {
+	if e.class.tightIn != p.walks && e.class.key.limits != (backends.Limits{}) && p.running.Reached(e.job.spec, p.promised) != "" {
 		e.class.tightIn = p.walks
 		p.isFull(e)
 	}
@@ -149,7 +148,7 @@ func (p *pass) isTight(e entry) bool {
 }
 
 // backfill starts a job if that delays no reservation.
-func (p *pass) backfill(e entry) {
+func (p *pass) backfill(e *entry) {
 	if e.shape.tooLong.covers(p.epoch, e.length) || e.class.fullIn == p.walks || !p.leavesPlaces(e) {
 		return
 	}
@@ -159,7 +158,7 @@ func (p *pass) backfill(e entry) {
 }
 
 // leavesPlaces reports whether the job can start within its limits, and each reserved job still can when it is due.
-func (p *pass) leavesPlaces(e entry) bool {
+func (p *pass) leavesPlaces(e *entry) bool {
 	if !p.isTight(e) {
 		return true
 	}
@@ -197,9 +196,9 @@ func (p *pass) lead(j *job) bool {
 // review starts a reserved job, or moves its reservation earlier if it can.
 func (p *pass) review(j *job) {
 	switch {
-	case p.isFull(j.entry) && j.from > p.now:
+	case p.isFull(&j.entry) && j.from > p.now:
 		// The jobs that took its place under the limit will have ended in time.
-	case p.isFull(j.entry):
+	case p.isFull(&j.entry):
 		p.dropFrom(p.held)
 		return
 	case (p.opened || j.stale || j.from <= p.now) && p.startReserved(j):

@@ -72,7 +72,7 @@ type Scheduler struct {
 	// reserved are the waiting jobs that hold a reservation, in their turn.
 	reserved []*job
 	forced   []*job
-	// running counts the started jobs. During a pass, promised also counts the reserved ones passed so far.
+	// running counts the started jobs. During a walk, promised counts the reserved ones passed so far.
 	running, promised quota.Counts
 
 	// opened is set when jobs that have been passed over may now fit. Until then only the fresh ones are tried.
@@ -199,7 +199,6 @@ func (s *Scheduler) Remove(key backends.Key) {
 	case j.started:
 		s.vacate(j)
 		s.running.Add(j.spec, -1)
-		s.promised.Add(j.spec, -1)
 		s.freed(j.to)
 	case j.isReserved:
 		s.cancel(j)
@@ -211,5 +210,4 @@ func (s *Scheduler) begin(j *job, at instant, shares []placement.Share) {
 	j.started, j.from, j.to, j.shares = true, at, at+lengthOf(j.spec.Request.Walltime), shares
 	s.occupy(j)
 	s.running.Add(j.spec, 1)
-	s.promised.Add(j.spec, 1)
 }
