@@ -96,8 +96,8 @@ func allowed(list string, count int) (names []string) {
 
 // countNVIDIA prefers nvidia-smi, which also makes the device files on a machine that has just started.
 func countNVIDIA(ctx context.Context, root string) (int, error) {
-	program, err := exec.LookPath("nvidia-smi")
-	if err != nil {
+	program, _ := exec.LookPath("nvidia-smi")
+	if !filepath.IsAbs(program) {
 		// In a container the driver lists the host's GPUs, and the device files may be any of them.
 		listed, _ := os.ReadDir(filepath.Join(root, "proc/driver/nvidia/gpus"))
 		files, _ := filepath.Glob(filepath.Join(root, "dev/nvidia[0-9]*"))
