@@ -125,7 +125,7 @@ func (c *call) showNodes(given givenOptions, server string, nodes []api.Object) 
 	stamp := view.Stamp{Time: time.Now(), Server: server}
 	switch {
 	case given.has("S"):
-		jobs, err := c.client.Jobs(c.ctx, api.JobQuery{Elements: true, Attributes: []string{"exec_gpus"}})
+		jobs, err := c.client.Jobs(c.ctx, api.JobQuery{Elements: true, Running: true, Attributes: []string{"exec_gpus"}})
 		if err != nil {
 			return err
 		}

@@ -52,7 +52,7 @@ func (cal *calendar) freeID(name string) string {
 
 // runningJobs returns what running jobs hold, as far as the caller may see them.
 func (c *call) runningJobs() ([]view.Reservation, error) {
-	list, err := c.client.Jobs(c.ctx, api.JobQuery{Elements: true, Attributes: []string{"exec_host", "start_time", "Resource_List"}})
+	list, err := c.client.Jobs(c.ctx, api.JobQuery{Elements: true, Running: true, Attributes: []string{"exec_host", "start_time", "Resource_List"}})
 	if err != nil {
 		return nil, err
 	}

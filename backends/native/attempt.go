@@ -92,7 +92,7 @@ func (b *Backend) start(a *attempt) {
 	}
 	a.sent = true
 	joined := slices.ContainsFunc(a.status.Slots, func(s backends.Slot) bool { return b.isUp(s.Host) && b.byName[s.Host].facts.Joined })
-	start := link.Start{Key: a.Key, Spec: a.Spec, Payload: payload, Slots: a.status.Slots, OneMachine: !joined, NodeCores: b.byName[a.lead()].Cores}
+	start := link.Start{Key: a.Key, Spec: a.Spec, Payload: payload, Slots: a.status.Slots, OneMachine: !joined, NodeCores: b.byName[a.lead()].Cores, NodeGPUs: b.byName[a.lead()].totalGPUs()}
 	b.send(a.lead(), link.ToNode{Key: a.Key, Start: &start})
 }
 

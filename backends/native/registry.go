@@ -129,7 +129,10 @@ func (b *Backend) describeNodes() []backends.Node {
 		d := n.Node
 		d.GPUs, d.Message = n.totalGPUs(), n.facts.Health.Message
 		d.Down, d.Full = n.session == nil || n.facts.Health.Down, len(n.cores) >= n.Cores
-		d.Reported, d.Memory, d.FreeMemory, d.Load = n.reported, n.totalMemory(), min(n.facts.FreeMemory, n.totalMemory()), n.facts.Load
+		d.Memory, d.FreeMemory, d.Load = n.totalMemory(), min(n.facts.FreeMemory, n.totalMemory()), n.facts.Load
+		if n.session != nil {
+			d.Reported = n.reported
+		}
 		for _, a := range n.tenantList() {
 			d.Full = d.Full || a.Spec.Request.Exclusive
 			d.Jobs = append(d.Jobs, backends.Tenant{JobID: a.Spec.ID, Cores: n.tenants[a].Cores})

@@ -104,7 +104,7 @@ func (b *Backend) OpenTask(k backends.Key, host string) (net.Conn, error) {
 		return nil, fmt.Errorf("%s is not one of the job's nodes, or is down", host)
 	}
 	n := b.byName[a.status.Slots[i].Host]
-	session, start := n.session, link.Start{Key: k, Sister: i > 0, Spec: a.Spec, Slots: a.status.Slots, NodeCores: n.Cores}
+	session, start := n.session, link.Start{Key: k, Sister: i > 0, Spec: a.Spec, Slots: a.status.Slots, NodeCores: n.Cores, NodeGPUs: n.totalGPUs()}
 	b.mu.Unlock()
 
 	stream, err := session.Open()

@@ -98,7 +98,7 @@ func (b *Backend) Check(spec *backends.Spec) ([]translate.Finding, error) {
 			Reason: fmt.Sprintf("partition %s allows %s, so Slurm may keep the job waiting; ask for less", partition.Name, translate.FormatTime(partition.MaxTime)),
 		})
 	}
-	more, err := c.feasibility(partition.Name, b.opts.Site.Features).Check(&spec.Request)
+	more, err := c.feasibility(partition.Name, b.opts.Site.Features).Check(new(spec.Request.WithGPUsAsGres()))
 	return append(findings, more...), err
 }
 

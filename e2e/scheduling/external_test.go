@@ -69,3 +69,22 @@ func TestQrunKeepsToAnArraysSlotLimit(t *testing.T) {
 	c.Manage("qrun " + testbed.Quote(strings.Replace(array, "[]", "[2]", 1)))
 	c.Refused(c.RunManager("qrun "+testbed.Quote(strings.Replace(array, "[]", "[1]", 1))), "slot limit")
 }
+
+func TestQrunPlacesAJobAsItsHostListSays(t *testing.T) {
+	c := newSite(t, testbed.Options{Qmgr: schedulingOff})
+	for _, tt := range []struct{ resources, hosts, want string }{
+		{"nodes=2:ppn=2", "n2+n1", "n2/0-1+n1/0-1"},
+		{"nodes=1:ppn=3+1", "n2:ppn=3+n1:ppn=1", "n2/0-2+n1/0"},
+		{"procs=4", "n2/0+n1/0-1+n1/2", "n2/0+n1/0-2"},
+		{"procs=3", "n2", "n2/0-2"},
+	} {
+		id := c.Submit("true", "-l", tt.resources)
+		c.Manage("qrun -H " + tt.hosts + " " + id)
+		c.Await("C", id)
+		c.Equal("the place of "+tt.resources+" on "+tt.hosts, tt.want, c.Attr(id, "exec_host"))
+	}
+	id := c.Submit("true", "-l", "nodes=1:ppn=2")
+	for hosts, cause := range map[string]string{"n1/0": "do not add up", "n1/0-2": "do not add up", "n1/0+n2/0": "do not add up", "n1:2": "no entry of a host list"} {
+		c.Refused(c.RunManager("qrun -H "+hosts+" "+id), cause)
+	}
+}

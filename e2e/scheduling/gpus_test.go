@@ -44,3 +44,37 @@ func TestLocalNodesDivideTheMachinesGPUs(t *testing.T) {
 	c.Equal("what a job on both nodes sees", "script 3\ntask 0 3\ntask 1 1,2\nn1-gpu0\nn2-gpu0\nn2-gpu1\n", gpusSeenBy(c, "nodes=n1:gpus=1+n2:gpus=2"))
 	c.Equal("what a job without GPUs sees", "script \ntask 0 \ntask 1 \n", gpusSeenBy(c, "nodes=2"))
 }
+
+func TestNodesWithoutANumberOfferTheGPUsThatTheyFind(t *testing.T) {
+	c := newSite(t, testbed.Options{Nodes: "n1 np=4\nn2 np=4\nn3 np=4 gpus=1"})
+	restartWithFourGPUs(c, "")
+	c.Contains(c.Must("pbsnodes n1"), "gpus = 2")
+	c.Equal("what a job on all nodes sees", "script 1,2\ntask 0 1,2\ntask 1 3\ntask 2 0\nn1-gpu0\nn1-gpu1\nn2-gpu0\nn3-gpu0\n",
+		gpusSeenBy(c, "nodes=n1:gpus=2+n2:gpus=1+n3:gpus=1"))
+	c.Refused(c.Run("echo true | qsub -l nodes=1:gpus=3"), "cannot locate feasible nodes")
+}
+
+func TestAJobWithoutGPUsSeesNoneOfThoseThatTheSiteStates(t *testing.T) {
+	c := newSite(t, testbed.Options{Nodes: "n1 np=4 gpus=1\nn2 np=4 gpus=1"})
+	c.Equal("what the job sees", "script \ntask 0 \ntask 1 \n", gpusSeenBy(c, "nodes=2"))
+}
+
+func TestCountedResourcesMakeJobsWait(t *testing.T) {
+	for _, tt := range []struct{ name, first, second, place string }{
+		{"a node's own", "gres=fpga+2", "gres=fpga", "n2/0"},
+		{"a custom resource of PBS Pro", "select=1:fpga=2", "select=1:fpga=1", "n2/0"},
+		{"a floating one, taken once by a job of two nodes", "nodes=2,software=matlab+3", "nodes=n1,gres=matlab", "n1/0"},
+		{"GPUs", "nodes=1:gpus=1", "gres=gpu", "n2/0"},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			c := newSite(t, testbed.Options{Nodes: "n1 np=4 gpus=0\nn2 np=4 gpus=1", Qmgr: "set node n2 gres = fpga:2\nset server floating_gres = matlab:3"})
+			c.Await("R", c.Submit(waitsForGo, "-l", tt.first))
+			second := c.Submit("true", "-l", tt.second)
+			c.Await("C", c.Submit("true", "-l", "nodes=n1,walltime=10"))
+			c.Equal("the state once a later job has run", "Q", c.Attr(second, "job_state"))
+			c.Write("go", "")
+			c.Await("C", second)
+			c.Equal("the place", tt.place, c.Attr(second, "exec_host"))
+		})
+	}
+}

@@ -72,6 +72,9 @@ func (c *Client) Jobs(ctx context.Context, q JobQuery) (*JobList, error) {
 	if q.Elements {
 		query.Set("elements", "true")
 	}
+	if q.Running {
+		query.Set("running", "true")
+	}
 	if q.Arrays {
 		query.Set("arrays", "true")
 	}

@@ -112,6 +112,8 @@ type JobQuery struct {
 	Elements bool
 	// Arrays keeps each array's own entry, ahead of its elements.
 	Arrays bool
+	// Running lists only the jobs and elements that have processes.
+	Running bool
 	// Attributes names those to send. "Resource_List" and "resources_used" stand for all of their kind.
 	Attributes []string
 }

@@ -165,9 +165,8 @@ func (s *starter) startNodes(ctx context.Context, layout *Layout) error {
 					return false, err
 				}
 			}
-			// A node that its health check keeps down has started all the same.
-			answers := !strings.Contains(object.Attributes.Get("state"), "down") || strings.Contains(object.Attributes.Get("status"), "message=")
-			ready = ready && running && answers
+			// Only a connected node has a status, also if its health check keeps it down.
+			ready = ready && running && object.Attributes.Get("status") != ""
 		}
 		return ready, nil
 	})

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
@@ -302,9 +301,9 @@ func (g *Gateway) runNow(ctx context.Context, a *action, text string) api.Result
 	if err != nil {
 		return target.finish(err)
 	}
-	force := &forced{}
-	for entry := range strings.FieldsFuncSeq(a.Hosts, func(r rune) bool { return r == '+' }) {
-		force.hosts = append(force.hosts, entry[:strings.IndexAny(entry+"/", "/:")])
+	seats, err := parseSeats(a.Hosts)
+	if err != nil {
+		return target.finish(err)
 	}
 	id := target.job.ID
 	err = g.whileRecalled(ctx, a.caller, []pbs.ID{id}, func(t *tx) (func(), error) {
@@ -321,7 +320,8 @@ func (g *Gateway) runNow(ctx context.Context, a *action, text string) api.Result
 		case !t.config.Queue(job.Queue).Started.Value:
 			return nil, pbs.Refusef(pbs.BadState, "the job's queue is stopped")
 		}
-		return func() { t.dispatch(job, force) }, nil
+		force, err := t.force(job, seats)
+		return func() { t.dispatch(job, force) }, err
 	})
 	if err != nil {
 		return target.finish(err)

@@ -62,7 +62,7 @@ func (g *Gateway) Jobs(c Caller, q api.JobQuery) (*api.JobList, error) {
 	}
 	v := newView(g, s, c, q.Attributes)
 	add := func(job *pbs.Job) {
-		if q.Queue == "" || job.Queue == q.Queue {
+		if (q.Queue == "" || job.Queue == q.Queue) && (!q.Running || job.IsRunning()) {
 			list.Jobs = append(list.Jobs, v.describe(job))
 		}
 	}
@@ -74,8 +74,8 @@ func (g *Gateway) Jobs(c Caller, q api.JobQuery) (*api.JobList, error) {
 				add(job)
 			}
 			elements := s.elements(job)
-			if q.Queue != "" && job.Queue != q.Queue {
-				// Of perhaps a million, only those with rows can be in another queue than their array.
+			if q.Running || (q.Queue != "" && job.Queue != q.Queue) {
+				// Of perhaps a million, only those with rows can run, or be in another queue than their array.
 				elements = s.elementRows(job.ID.Seq)
 			}
 			for element := range elements {

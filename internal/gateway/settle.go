@@ -7,6 +7,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/config"
 	"github.com/pbsgate/pbsgate/internal/pbs"
+	"github.com/pbsgate/pbsgate/translate"
 )
 
 const (
@@ -86,7 +87,11 @@ func atSlotLimit(record *pbs.Job) bool {
 }
 
 // forced is a start by qrun.
-type forced struct{ hosts []string }
+type forced struct {
+	hosts []string
+	// groups, unless nil, are the job's own, tied to hosts.
+	groups []translate.Group
+}
 
 // dispatch hands the job to its queue's backend.
 func (t *tx) dispatch(job *pbs.Job, force *forced) {
@@ -107,6 +112,9 @@ func (t *tx) dispatch(job *pbs.Job, force *forced) {
 	}
 	if force != nil {
 		attempt.Spec.Hosts = force.hosts
+		if force.groups != nil {
+			attempt.Spec.Request.Groups = force.groups
+		}
 	}
 	t.put(next)
 	t.tell(next.Attempt.Backend, func(b backends.Backend) { b.Add(attempt) })

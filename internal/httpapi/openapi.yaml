@@ -26,6 +26,7 @@ paths:
         - {name: attribute, in: query, schema: {type: array, items: {type: string}}, description: "Attributes to send, by the names of qstat -f, or all."}
         - {name: elements, in: query, schema: {type: boolean}, description: "List the elements of arrays in their place."}
         - {name: arrays, in: query, schema: {type: boolean}, description: "With elements, list the arrays too."}
+        - {name: running, in: query, schema: {type: boolean}, description: "List only what has processes."}
       responses:
         "200": {description: "The jobs.", content: {application/json: {schema: {$ref: "#/components/schemas/JobList"}}}}
         default: {$ref: "#/components/responses/Refusal"}

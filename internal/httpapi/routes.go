@@ -20,13 +20,13 @@ func (s *service) submit(r *request) (any, error) {
 }
 
 func (s *service) jobs(r *request) (any, error) {
-	query, err := r.query("id", "queue", "user", "elements", "arrays", "attribute")
+	query, err := r.query("id", "queue", "user", "elements", "arrays", "running", "attribute")
 	if err != nil {
 		return nil, err
 	}
 	return s.Gateway.Jobs(r.caller, api.JobQuery{
 		ID: query.Get("id"), Queue: query.Get("queue"), Users: query["user"], Attributes: query["attribute"],
-		Elements: query.Get("elements") == "true", Arrays: query.Get("arrays") == "true",
+		Elements: query.Get("elements") == "true", Arrays: query.Get("arrays") == "true", Running: query.Get("running") == "true",
 	})
 }
 

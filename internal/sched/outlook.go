@@ -80,6 +80,7 @@ func (s *Scheduler) Outlook(key backends.Key, now time.Time) (o backends.Outlook
 		o.Reason = p.whyWaiting(j)
 	}
 	if s.running.Reached(j.spec) != "" && !j.isReserved {
+		o.Advice = []string{"It can start once another job under that limit has ended."}
 		return o
 	}
 	at, shares, certainty := p.estimate(j)
@@ -220,7 +221,7 @@ func (p *pass) advice(j *job) (advice []string) {
 		shorter := during
 		if shorter.to = horizon; horizon < during.to && horizon >= p.now+1000 && p.search(j.shape, &shorter, nil, nil) != nil {
 			seconds := (horizon - p.now) / 1000
-			advice = append(advice, fmt.Sprintf("With a walltime under %02d:%02d:%02d it would start now.", seconds/3600, seconds/60%60, seconds%60))
+			advice = append(advice, fmt.Sprintf("With a walltime under %d:%02d:%02d it would start now.", seconds/3600, seconds/60%60, seconds%60))
 			break
 		}
 	}

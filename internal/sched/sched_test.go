@@ -223,7 +223,7 @@ func TestAnswers(t *testing.T) {
 		3: {
 			Reason: "starting now would delay a job of higher priority", Start: s.now.Add(2 * time.Hour), Certainty: backends.Reserved, Hosts: []string{"n1"},
 			Offers: []backends.Offer{{Obstacle: "too few cores free", Hosts: []string{"n1"}}, {Obstacle: "reserved for a job of higher priority", Hosts: []string{"n2"}, FreeCores: 4}},
-			Advice: []string{"With a walltime under 01:00:00 it would start now."},
+			Advice: []string{"With a walltime under 1:00:00 it would start now."},
 		},
 		4: {
 			Reason: "the nodes in service cannot hold the job", Blocked: true,
