@@ -31,6 +31,7 @@ const (
 type commandLine struct {
 	Run        runCommand        `cmd:"" passthrough:"" help:"Try a script on a throwaway cluster: pbsgate run [qsub options] SCRIPT."`
 	Translate  translateCommand  `cmd:"" passthrough:"" help:"Show what a script asks of Slurm, or rewrite it for sbatch: pbsgate translate SCRIPT."`
+	Simulate   simulateCommand   `cmd:"" help:"Replay an accounting log through the scheduler, to try a policy: pbsgate simulate TRACE."`
 	Up         upCommand         `cmd:"" help:"Start a server and local nodes in the background, or resume them."`
 	Status     statusCommand     `cmd:"" help:"Show whether the cluster is up, with its nodes, queues and jobs."`
 	Doctor     doctorCommand     `cmd:"" help:"Check the server, its nodes and its Slurm backends, and say how to mend what is wrong."`
