@@ -18,7 +18,7 @@ func TestSimulateReplaysTheLogThatAClusterWrote(t *testing.T) {
 	testbed.Eventually(t, "four end records", func() bool { return strings.Count(s.RunManager("cat"+log+"/*").Stdout, ";E;") == 4 })
 
 	var report simulate.Report
-	s.check(json.Unmarshal([]byte(s.Manage("pbsgate simulate --format json"+log)), &report))
+	s.Check(json.Unmarshal([]byte(s.Manage("pbsgate simulate --format json"+log)), &report))
 	s.Equal("jobs, those replayed, nodes, cores and bad lines", []int{4, 4, 2, 8, 0},
 		[]int{report.Jobs, report.Policy.Waits.Jobs, report.Cluster.Nodes, report.Cluster.Cores, report.Unread.Count})
 	s.Equal("notes", []simulate.Note{{What: "jobs deleted before they ran, left out", Count: 1}}, report.Notes)

@@ -25,6 +25,7 @@ type simulateCommand struct {
 	Nodes     int      `placeholder:"N" help:"The number of nodes, with --cores."`
 	Cores     int      `placeholder:"N" help:"The cores of each node."`
 	Memory    string   `placeholder:"SIZE" help:"The memory of each node that states none, such as 64gb. The default is no limit."`
+	Exact     bool     `name:"exact-walltimes" help:"Have each job ask for just the time that it ran, to see what over-estimates cost."`
 	Format    string   `enum:"text,json" default:"text" help:"text or json."`
 }
 
@@ -51,7 +52,9 @@ func (c *simulateCommand) Run(ctx context.Context) error {
 }
 
 func (c *simulateCommand) simulate(ctx context.Context) (*simulate.Report, error) {
-	site, err := simulate.NewSite(simulate.Options{NodesFile: c.NodesFile, Script: c.Qmgr, Settings: c.Set, Nodes: c.Nodes, Cores: c.Cores, Memory: c.Memory})
+	site, err := simulate.NewSite(simulate.Options{
+		NodesFile: c.NodesFile, Script: c.Qmgr, Settings: c.Set, Nodes: c.Nodes, Cores: c.Cores, Memory: c.Memory, ExactWalltimes: c.Exact,
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -91,7 +91,7 @@ func Run(ctx context.Context, t *Trace, site *Site, progress *Progress) (*Report
 	if err != nil {
 		return nil, err
 	}
-	w, err := newWorkload(ctx, t, site.config, &cluster)
+	w, err := newWorkload(ctx, t, site, &cluster)
 	if err != nil {
 		return nil, err
 	}

@@ -141,17 +141,30 @@ func TestBadInputIsRefusedWithItsPlace(t *testing.T) {
 }
 
 func TestTheSampleStartsEveryJobAndBeatsOrderOfArrival(t *testing.T) {
-	site, err := NewSite(Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
-	for seed := uint64(1); seed <= 5; seed++ {
-		r, err := Run(t.Context(), Sample(seed), site, &Progress{})
-		if err != nil {
-			t.Fatal(err)
-		}
-		if p := r.Policy; p.Waits.Jobs != 10_021 || p.Use.WhileWaiting <= r.FirstCome.Use.WhileWaiting || p.Waits.Mean >= r.FirstCome.Waits.Mean {
-			t.Errorf("seed %d: %+v and %+v, against %+v in order of arrival", seed, *p.Use, p.Waits, r.FirstCome.Waits)
+	for _, tt := range []struct {
+		name        string
+		options     Options
+		utilisation float64
+	}{
+		{"exact walltimes", Options{ExactWalltimes: true}, 0.9},
+		// Over-estimates keep backfill from using the time in which the cluster empties for the widest job.
+		{"walltimes of up to three times the run time", Options{}, 0.7},
+	} {
+		for seed := uint64(1); seed <= 3; seed++ {
+			t.Run(fmt.Sprint(tt.name, ", seed ", seed), func(t *testing.T) {
+				site, err := NewSite(tt.options)
+				if err != nil {
+					t.Fatal(err)
+				}
+				r, err := Run(t.Context(), Sample(seed), site, &Progress{})
+				if err != nil {
+					t.Fatal(err)
+				}
+				p, first := r.Policy, r.FirstCome
+				if p.Waits.Jobs != 10_021 || p.Use.WhileWaiting < max(tt.utilisation, first.Use.WhileWaiting) || p.Waits.Mean >= first.Waits.Mean {
+					t.Errorf("%+v and %+v, against %+v and %+v in order of arrival", *p.Use, p.Waits, *first.Use, first.Waits)
+				}
+			})
 		}
 	}
 }

@@ -25,6 +25,8 @@ type Options struct {
 	Nodes, Cores int
 	// Memory is a size, for each node that states none.
 	Memory string
+	// ExactWalltimes has each job ask for just the time that it runs.
+	ExactWalltimes bool
 }
 
 // Site is a cluster's configuration.
@@ -201,5 +203,9 @@ func (s *Site) policyFrom() string {
 	if s.options.Script != "" {
 		parts[0] = s.options.Script
 	}
-	return strings.Join(append(parts, s.options.Settings...), ", ")
+	parts = append(parts, s.options.Settings...)
+	if s.options.ExactWalltimes {
+		parts = append(parts, "exact walltimes")
+	}
+	return strings.Join(parts, ", ")
 }

@@ -37,6 +37,7 @@ type fit struct {
 // workload is the jobs of a trace as a site would take them.
 type workload struct {
 	config  *config.Config
+	exact   bool
 	cluster *Cluster
 	tasks   []task
 	unfit   Listing
@@ -47,9 +48,12 @@ type workload struct {
 	checker *placement.Cluster
 }
 
-func newWorkload(ctx context.Context, t *Trace, c *config.Config, cluster *Cluster) (*workload, error) {
-	w := &workload{config: c, cluster: cluster, notes: slices.Clone(t.leftOut), idle: sched.New(), checker: placement.NewCluster(cluster.nodes)}
-	w.idle.SetPolicy(backends.Policy{WaitWeight: 1, Allocation: backends.FirstFit, Floating: c.Policy().Floating})
+func newWorkload(ctx context.Context, t *Trace, site *Site, cluster *Cluster) (*workload, error) {
+	w := &workload{
+		config: site.config, exact: site.options.ExactWalltimes, cluster: cluster, notes: slices.Clone(t.leftOut),
+		idle: sched.New(), checker: placement.NewCluster(cluster.nodes),
+	}
+	w.idle.SetPolicy(backends.Policy{WaitWeight: 1, Allocation: backends.FirstFit, Floating: w.config.Policy().Floating})
 	w.idle.SetNodes(cluster.nodes)
 	fits := map[*demand]*fit{}
 	for i := range t.jobs {
@@ -71,9 +75,9 @@ func (w *workload) admit(j *job, f *fit) {
 		return
 	}
 	runs := j.ran
-	if j.walltime == 0 {
+	if j.walltime == 0 && !w.exact {
 		w.notes.add(1, "jobs without a walltime, which can hardly be backfilled")
-	} else if runs > j.walltime {
+	} else if j.walltime > 0 && runs > j.walltime {
 		runs = j.walltime
 		w.notes.add(1, "jobs cut off at their walltime")
 	}
@@ -186,5 +190,8 @@ func (w *workload) spec(index int) *backends.Spec {
 		},
 	}
 	spec.Request.Walltime = seconds(t.walltime)
+	if w.exact {
+		spec.Request.Walltime = seconds(max(t.runs, 1))
+	}
 	return spec
 }
