@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/pbs"
 )
 
@@ -201,4 +202,13 @@ func hostMatches(pattern, host string) bool {
 	}
 	return pattern == host || strings.HasPrefix(host, pattern+".") ||
 		(!strings.Contains(host, ".") && strings.HasPrefix(pattern, host+"."))
+}
+
+// LimitsOf returns the limits on running jobs that a job in the queue is under.
+func (c *Config) LimitsOf(q *Queue) backends.Limits {
+	s := &c.Server
+	return backends.Limits{
+		Queue: q.MaxRunning.Value, QueueUser: q.MaxUserRun.Value, QueueGroup: q.MaxGroupRun.Value,
+		All: s.MaxRunning.Value, AllUser: s.MaxUserRun.Value, AllGroup: s.MaxGroupRun.Value,
+	}
 }

@@ -19,11 +19,7 @@ import (
 const privateUmask = "077"
 
 func termsOf(c *config.Config, q *config.Queue) pbs.Terms {
-	s := &c.Server
-	return pbs.Terms{Partition: q.Partition, Priority: q.Priority.Value, Limits: backends.Limits{
-		Queue: q.MaxRunning.Value, QueueUser: q.MaxUserRun.Value, QueueGroup: q.MaxGroupRun.Value,
-		All: s.MaxRunning.Value, AllUser: s.MaxUserRun.Value, AllGroup: s.MaxGroupRun.Value,
-	}}
+	return pbs.Terms{Partition: q.Partition, Priority: q.Priority.Value, Limits: c.LimitsOf(q)}
 }
 
 // attemptOf describes the job's open attempt to its backend.

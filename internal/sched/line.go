@@ -32,8 +32,8 @@ func newLine() line {
 
 // entry holds all that a walk needs to pass a job over.
 type entry struct {
-	// rank is the priority as it would have been at the start of 1970.
-	rank   float64
+	// base is the priority without the fair share, as it would have been at the start of 1970.
+	base   float64
 	order  int64
 	length instant
 	shape  *shape
@@ -41,11 +41,13 @@ type entry struct {
 	job    *job
 }
 
-func (a entry) compare(b entry) int {
-	switch {
-	case a.rank > b.rank:
+func (e *entry) rank() float64 { return e.base + e.class.points }
+
+func inTurn(a, b entry) int {
+	switch x, y := a.rank(), b.rank(); {
+	case x > y:
 		return -1
-	case a.rank < b.rank:
+	case x < y:
 		return 1
 	case a.order != b.order:
 		return cmp.Compare(a.order, b.order)
@@ -130,11 +132,9 @@ func (s *Scheduler) enqueue(j *job) {
 	sh.users++
 	c.users++
 	j.entry = entry{order: j.spec.Order, length: lengthOf(r.Walltime), shape: sh, class: c, job: j}
-	s.insert(j)
-}
-
-func (s *Scheduler) insert(j *job) {
-	j.rank = s.priority(j, 0).Total()
+	own := s.priority(j, 0)
+	own.FairShare = 0
+	j.base = own.Total()
 	s.waiting.add(j)
 }
 
@@ -191,9 +191,7 @@ func (s *Scheduler) refreshShares(now instant) {
 		c.points, changed = points, changed || points != c.points
 	}
 	if changed {
-		for _, j := range s.waiting.drain() {
-			s.insert(j)
-		}
+		s.waiting.sort()
 		s.opened = true
 	}
 }

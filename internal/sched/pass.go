@@ -89,7 +89,7 @@ func (p *pass) newcomers(visit func(*entry) bool) {
 			entries = append(entries, j.entry)
 		}
 	}
-	slices.SortFunc(entries, entry.compare)
+	slices.SortFunc(entries, inTurn)
 	for _, e := range entries {
 		if !visit(&e) || p.opened {
 			return

@@ -21,9 +21,9 @@ func (r *roster) add(j *job) {
 // remove also clears the job's entry.
 func (r *roster) remove(j *job) {
 	r.count--
-	i, found := slices.BinarySearchFunc(r.sorted, j.entry, entry.compare)
+	i, found := slices.BinarySearchFunc(r.sorted, j.entry, inTurn)
 	// An earlier job with the same key may have left a gap with the same place.
-	for ; found && r.sorted[i].job != j; found = i < len(r.sorted) && r.sorted[i].compare(j.entry) == 0 {
+	for ; found && r.sorted[i].job != j; found = i < len(r.sorted) && inTurn(r.sorted[i], j.entry) == 0 {
 		i++
 	}
 	if found {
@@ -36,10 +36,20 @@ func (r *roster) remove(j *job) {
 	}
 }
 
+func (r *roster) closeGaps() {
+	r.sorted, r.gaps = slices.DeleteFunc(r.sorted, func(e entry) bool { return e.shape == nil }), 0
+}
+
+// sort must follow a change to the points of any class.
+func (r *roster) sort() {
+	r.closeGaps()
+	slices.SortFunc(r.sorted, inTurn)
+}
+
 // tidy sorts in what has been added, and closes the gaps if there are many.
 func (r *roster) tidy() {
 	if r.gaps > len(r.sorted)/8 {
-		r.sorted, r.gaps = slices.DeleteFunc(r.sorted, func(e entry) bool { return e.shape == nil }), 0
+		r.closeGaps()
 	}
 	var added []entry
 	for _, j := range r.added {
@@ -47,11 +57,11 @@ func (r *roster) tidy() {
 			added = append(added, j.entry)
 		}
 	}
-	slices.SortFunc(added, entry.compare)
+	slices.SortFunc(added, inTurn)
 	old := len(r.sorted)
 	r.sorted, r.added = append(r.sorted, added...), nil
 	for k, e := range slices.Backward(added) {
-		at, _ := slices.BinarySearchFunc(r.sorted[:old], e, entry.compare)
+		at, _ := slices.BinarySearchFunc(r.sorted[:old], e, inTurn)
 		copy(r.sorted[at+k+1:], r.sorted[at:old])
 		r.sorted[at+k], old = e, at
 	}

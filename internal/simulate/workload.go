@@ -180,14 +180,11 @@ func dropReservation(r *translate.Request, known []backends.Reservation) bool {
 // spec is what the gateway would hand the scheduler for a task.
 func (w *workload) spec(index int) *backends.Spec {
 	t := &w.tasks[index]
-	queue, server := cmp.Or(w.config.Queue(t.who.Queue), &config.Queue{}), &w.config.Server
+	queue := cmp.Or(w.config.Queue(t.who.Queue), &config.Queue{})
 	spec := &backends.Spec{
 		ID: t.id, User: t.who.User, Group: t.who.Group, Account: t.who.Account, Queue: t.who.Queue,
 		Request: t.request, Since: time.Unix(t.submit, 0), Order: int64(index), QueuePriority: queue.Priority.Value,
-		Limits: backends.Limits{
-			Queue: queue.MaxRunning.Value, QueueUser: queue.MaxUserRun.Value, QueueGroup: queue.MaxGroupRun.Value,
-			All: server.MaxRunning.Value, AllUser: server.MaxUserRun.Value, AllGroup: server.MaxGroupRun.Value,
-		},
+		Limits: w.config.LimitsOf(queue),
 	}
 	spec.Request.Walltime = seconds(t.walltime)
 	if w.exact {
