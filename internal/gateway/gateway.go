@@ -187,6 +187,11 @@ func (g *Gateway) commit(ctx context.Context, t *tx) error {
 	g.published.Store(t.state)
 	g.events.add(t.eventsSince(previous))
 	close(previous.replaced)
+	for name, attempts := range t.handed {
+		if b := g.backend(name); b != nil {
+			b.Add(attempts...)
+		}
+	}
 	for _, effect := range t.effects {
 		effect()
 	}

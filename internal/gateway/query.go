@@ -73,12 +73,7 @@ func (g *Gateway) Jobs(c Caller, q api.JobQuery) (*api.JobList, error) {
 			if q.Arrays {
 				add(job)
 			}
-			elements := s.elements(job)
-			if q.Running || (q.Queue != "" && job.Queue != q.Queue) {
-				// Of perhaps a million, only those with rows can run, or be in another queue than their array.
-				elements = s.elementRows(job.ID.Seq)
-			}
-			for element := range elements {
+			for element := range s.elementsFor(&q, job) {
 				add(element)
 			}
 		default:
@@ -86,6 +81,15 @@ func (g *Gateway) Jobs(c Caller, q api.JobQuery) (*api.JobList, error) {
 		}
 	}
 	return list, v.err
+}
+
+// elementsFor yields at least the elements that a query asks for.
+func (s *state) elementsFor(q *api.JobQuery, record *pbs.Job) iter.Seq[*pbs.Job] {
+	if q.Running || (q.Queue != "" && record.Queue != q.Queue) {
+		// Of perhaps a million, only those with rows can run, or be in another queue than their array.
+		return s.elementRows(record.ID.Seq)
+	}
+	return s.elements(record)
 }
 
 func ownedByOneOf(job *pbs.Job, users []string) bool {

@@ -117,7 +117,7 @@ func (t *tx) dispatch(job *pbs.Job, force *forced) {
 		}
 	}
 	t.put(next)
-	t.tell(next.Attempt.Backend, func(b backends.Backend) { b.Add(attempt) })
+	t.handed[next.Attempt.Backend] = append(t.handed[next.Attempt.Backend], attempt)
 }
 
 // reviewAttempt takes back an attempt that has not started and should not, at least not on its present terms.

@@ -20,6 +20,8 @@ type tx struct {
 	now     int64
 	change  store.Change
 	effects []func()
+	// handed are the new attempts by backend. Each gets its own in one call, so that it can put them in order.
+	handed map[string][]backends.Attempt
 	// touched lists the jobs that must be settled before the next input.
 	touched   []pbs.ID
 	isTouched map[pbs.ID]bool
@@ -33,7 +35,7 @@ type tx struct {
 
 func (g *Gateway) begin() *tx {
 	t := &tx{
-		state: g.published.Load().clone(), g: g, now: time.Now().Unix(), isTouched: map[pbs.ID]bool{}, sizes: map[string]map[string]int{},
+		state: g.published.Load().clone(), g: g, now: time.Now().Unix(), isTouched: map[pbs.ID]bool{}, handed: map[string][]backends.Attempt{}, sizes: map[string]map[string]int{},
 		change: store.Change{
 			Jobs: map[pbs.ID]*pbs.Job{}, Payloads: map[int64]*backends.Payload{}, Outcomes: map[pbs.ID]store.Outcome{},
 			Usage: store.Usage{Charged: fairshare.Book{}},

@@ -64,7 +64,7 @@ func (s *story) end(numbers ...int) {
 	}
 }
 
-func by(user string) func(*backends.Spec) { return func(s *backends.Spec) { s.User = user } }
+func byBob(s *backends.Spec) { s.User = "bob" }
 
 func TestOnlyAJobThatEndsInTimeIsBackfilled(t *testing.T) {
 	s := newStory(t, nil)
@@ -114,7 +114,7 @@ func TestPriority(t *testing.T) {
 		"waiting time":   func(s *backends.Spec) { s.Since = dawn.Add(-time.Minute) },
 		"queue priority": func(s *backends.Spec) { s.QueuePriority = 1 },
 		"job priority":   func(s *backends.Spec) { s.Priority = 1 },
-		"fair share":     by("bob"),
+		"fair share":     byBob,
 		"size":           func(s *backends.Spec) { s.Request.Groups[0].Count++ },
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -174,9 +174,9 @@ func TestSiteReservations(t *testing.T) {
 	})
 	s.submit("walltime=2:00:00")
 	s.submit("walltime=600")
-	s.submit("walltime=600,advres=class", by("bob"))
+	s.submit("walltime=600,advres=class", byBob)
 	s.submit("walltime=600,advres=class")
-	s.submit("walltime=2:00:00", by("bob"))
+	s.submit("walltime=2:00:00", byBob)
 	s.starts("2@n1 5@n2")
 	if want := dawn.Add(time.Minute); !s.again.Equal(want) {
 		t.Errorf("the next pass is due at %v, want %v", s.again, want)
@@ -191,7 +191,7 @@ func TestSiteReservations(t *testing.T) {
 func TestBackfillLeavesAReservedJobItsPlaceUnderALimit(t *testing.T) {
 	limited := func(s *backends.Spec) { s.Limits.AllUser = 1 }
 	s := newStory(t, nil)
-	s.submit("nodes=1:ppn=4,walltime=600", by("bob"))
+	s.submit("nodes=1:ppn=4,walltime=600", byBob)
 	s.submit("procs=6,walltime=600", limited)
 	s.submit("walltime=6000", limited)
 	s.submit("walltime=60", limited)
