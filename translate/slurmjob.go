@@ -3,6 +3,8 @@ package translate
 // SlurmSite is what a site says about one Slurm cluster. The zero value changes no name.
 type SlurmSite struct {
 	Partition string
+	// GPUPartition, if set, replaces Partition for a job that asks for GPUs.
+	GPUPartition string
 	// Features, Accounts and QOS map Torque's names to Slurm's. An empty target drops the name.
 	Features, Accounts, QOS map[string]string
 	// Resources maps the name of a site resource to what it becomes. See [CheckSlurmTarget].

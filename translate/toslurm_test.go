@@ -99,6 +99,14 @@ func TestLimitsOnSlurm(t *testing.T) {
 	})
 }
 
+func TestGPUJobsHaveTheirOwnPartition(t *testing.T) {
+	checkSlurm(t, SlurmSite{Partition: "p", GPUPartition: "g"}, []slurmCase{
+		{"no GPU", "nodes=1", "partition=p " + oneCore, nil},
+		{"a GPU of a node", "nodes=1:gpus=1", "partition=g " + oneCore + " gres=gpu:1", nil},
+		{"a GPU in gres", "gres=gpu", "partition=g " + oneCore + " gres=gpu:1", nil},
+	})
+}
+
 func TestSiteResourcesOnSlurm(t *testing.T) {
 	checkSlurm(t, SlurmSite{Partition: "p"}, []slurmCase{
 		{"natural targets", "qos=high,advres=r.1,software=a+2", "partition=p qos=high reservation=r.1 licenses=a:2 " + oneCore, nil},

@@ -41,13 +41,16 @@ func Doctor(ctx context.Context, o Options, queues map[string]translate.SlurmJob
 		return d.results
 	}
 	if o.Site.Partition != "" || len(queues) == 0 {
-		d.checkPartition("partition", "backend "+o.Name, translate.SlurmJob{Partition: o.Site.Partition})
+		d.checkPartition("partition", "backend "+o.Name+" partition", translate.SlurmJob{Partition: o.Site.Partition})
+	}
+	if o.Site.GPUPartition != "" {
+		d.checkPartition("gpu_partition", "backend "+o.Name+" gpu_partition", translate.SlurmJob{Partition: o.Site.GPUPartition})
 	}
 	for _, name := range slices.Sorted(maps.Keys(queues)) {
 		if job := queues[name]; job.Partition != "" {
-			d.checkPartition("queue "+name, "queue "+name, job)
+			d.checkPartition("queue "+name, "queue "+name+" partition", job)
 		} else {
-			d.checkPartition("queue "+name, "backend "+o.Name, translate.SlurmJob{Partition: o.Site.Partition, Minutes: job.Minutes})
+			d.checkPartition("queue "+name, "backend "+o.Name+" partition", translate.SlurmJob{Partition: o.Site.Partition, Minutes: job.Minutes})
 		}
 	}
 	for _, user := range slices.Compact(slices.Sorted(slices.Values(users))) {
@@ -128,7 +131,7 @@ func (d *doctor) tokenCure() string {
 	return fmt.Sprintf("qmgr -c 'set backend %s jwt_key = FILE', or set token_file or token_command", d.opts.Name)
 }
 
-// checkPartition checks that job can start. setter is the qmgr object that chooses its partition.
+// checkPartition checks that job can start. setter is the qmgr object and attribute that choose its partition.
 func (d *doctor) checkPartition(subject, setter string, job translate.SlurmJob) {
 	// Slurm takes a list, and starts the job in any partition of it that can.
 	var found []rest.Partition
@@ -139,7 +142,7 @@ func (d *doctor) checkPartition(subject, setter string, job translate.SlurmJob) 
 			found = append(found, p)
 		}
 	}
-	choose := fmt.Sprintf("qmgr -c 'set %s partition = NAME', with one of: %s", setter, strings.Join(all, ", "))
+	choose := fmt.Sprintf("qmgr -c 'set %s = NAME', with one of: %s", setter, strings.Join(all, ", "))
 	limit := time.Duration(job.Minutes) * time.Minute
 	fits := slices.IndexFunc(found, func(p rest.Partition) bool { return p.Up && (p.MaxTime == 0 || limit <= p.MaxTime) })
 	switch {

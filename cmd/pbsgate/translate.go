@@ -119,7 +119,7 @@ func (f *translateFlags) options(ctx context.Context) (preview.Options, error) {
 		err = fetchSite(ctx, f.backend, &o)
 	}
 	if f.partition != "" {
-		o.Site.Partition, o.Partitions = f.partition, nil
+		o.Site.Partition, o.Site.GPUPartition, o.Partitions = f.partition, "", nil
 	}
 	return o, err
 }

@@ -33,7 +33,7 @@ func fetchSite(ctx context.Context, name string, o *preview.Options) (err error)
 	}
 	backend := objects[api.Backend][i].Attributes
 	o.Site = server.SlurmOptions(config.Backend{
-		Partition: backend.Get("partition"), UnknownResources: backend.Get("unknown_resources"),
+		Partition: backend.Get("partition"), GPUPartition: backend.Get("gpu_partition"), UnknownResources: backend.Get("unknown_resources"),
 		FeatureMap: members(backend, "feature_map"), AccountMap: members(backend, "account_map"),
 		QOSMap: members(backend, "qos_map"), ResourceMap: members(backend, "resource_map"),
 	}).Site

@@ -133,7 +133,7 @@ type Backend struct {
 	Name                             string
 	Type, URL, CAFile, APIVersion    string
 	JWTKey, TokenFile, TokenCommand  string
-	Partition                        string
+	Partition, GPUPartition          string
 	MaxJobs                          Optional[int]
 	FeatureMap, AccountMap, QOSMap   []string
 	ResourceMap                      []string

@@ -167,6 +167,7 @@ var backendTable = sync.OnceValue(func() []row[Backend] {
 		word("token_file", func(b *B) *string { return &b.TokenFile }, absolutePath),
 		word("token_command", func(b *B) *string { return &b.TokenCommand }, oneLine),
 		word("partition", func(b *B) *string { return &b.Partition }, oneWord),
+		word("gpu_partition", func(b *B) *string { return &b.GPUPartition }, oneWord),
 		integer("max_jobs", func(b *B) *Optional[int] { return &b.MaxJobs }, 1),
 		list("feature_map", func(b *B) *[]string { return &b.FeatureMap }, pair),
 		list("account_map", func(b *B) *[]string { return &b.AccountMap }, pair),

@@ -24,7 +24,7 @@ func SlurmOptions(b config.Backend) slurm.Options {
 		Name: b.Name, URL: b.URL, CAFile: b.CAFile, APIVersion: b.APIVersion, JWTKey: b.JWTKey, TokenFile: b.TokenFile, TokenCommand: b.TokenCommand,
 		MaxJobs: b.MaxJobs.Value, SpoolDir: b.Spool, Program: b.Program,
 		Site: translate.SlurmSite{
-			Partition: b.Partition, RefuseUnknown: b.UnknownResources == "refuse",
+			Partition: b.Partition, GPUPartition: b.GPUPartition, RefuseUnknown: b.UnknownResources == "refuse",
 			Features: pairs(b.FeatureMap), Accounts: pairs(b.AccountMap), QOS: pairs(b.QOSMap), Resources: pairs(b.ResourceMap),
 		},
 	}
