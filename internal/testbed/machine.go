@@ -126,7 +126,9 @@ func copyEtc(name string) error {
 	if err != nil {
 		return err
 	}
-	return replaceEtc(name, strings.TrimRight(string(text), "\n")+"\n")
+	// Root's jobs must not run the real root's profile, which a kill could leave half done.
+	moved := strings.Replace(string(text), ":/root:", ":"+bed.dir+":", 1)
+	return replaceEtc(name, strings.TrimRight(moved, "\n")+"\n")
 }
 
 func replaceEtc(name, text string) error {
