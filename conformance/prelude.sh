@@ -4,7 +4,8 @@ WORK=$_dir/work
 # Above the number at which Torque starts again, so that it is never a real job's.
 NOJOB=999999998
 chmod 755 "$_dir" && mkdir "$WORK" && cd "$WORK" || exit
-echo true >j.sh
+write() { printf '%s\n' '#!/bin/bash' "${@:2}" >"$1"; }
+write j.sh true
 # A job that runs until the case makes the file "go" or "go.NAME", and never for long.
 cat >wait.sh <<'X'
 #!/bin/sh
@@ -28,12 +29,20 @@ configure() { local line; for line; do manager qmgr -c "$line" || give_up "qmgr 
 
 give_up() { echo "$*"; exit 1; }
 
-submit() {
+submit_as_is() {
   local _name=$1 _id
   shift
   _id=$(qsub "$@") && [[ $_id == [0-9]* ]] || give_up "no job from: qsub $*"
   printf -v "$_name" %s "$_id"
   printf -v "${_name}n" %s "${_id%%[!0-9]*}"
+}
+# A script on stdin goes as a file with a #! line, so that a qsub which needs either fails only the cases about that.
+submit() {
+  local _file _text
+  [ -c /dev/stdin ] && { submit_as_is "$@"; return; }
+  _file=$(mktemp -d "$_dir/script.XXXXXX")/STDIN _text=$(cat)
+  if [[ $_text == '#!'* ]]; then printf '%s\n' "$_text" >"$_file"; else write "$_file" "$_text"; fi
+  submit_as_is "$@" "$_file" </dev/null
 }
 held() { submit J -h "$@"; }
 finish() { submit J "$@"; await C "$J"; }
@@ -64,7 +73,7 @@ mentions() {
 attr() {
   local id=$1 IFS='|'
   shift
-  qstat -f -1 "$id" | sed -nE "s/^    (($*) = )/\1/p" | sed -E 's/^(Output_Path|Error_Path) = [^:/]+:/\1 = HOST:/' | LC_ALL=C sort
+  qstat -f -1 "$id" | sed -nE "s/^[[:blank:]]+(($*) = )/\1/p" | sed -E 's/^(Output_Path|Error_Path) = [^:/]+:/\1 = HOST:/' | LC_ALL=C sort
 }
 value() { attr "$1" "$2" | sed 's/^[^=]*= //'; }
 states() { local id; echo $(for id; do value "$id" job_state; done); }
