@@ -6,13 +6,13 @@ NOJOB=999999998
 chmod 755 "$_dir" && mkdir "$WORK" && cd "$WORK" || exit
 write() { printf '%s\n' '#!/bin/bash' "${@:2}" >"$1"; }
 write j.sh true
-# A job that runs until the case makes the file "go" or "go.NAME", and never for long.
+# A job that runs until the case makes the file "go" or "go.NAME" or its folder is removed, and never for long.
 cat >wait.sh <<'X'
 #!/bin/sh
 cd "$PBS_O_WORKDIR" || exit
 : >"up.$PBS_JOBNAME"
 tries=1500
-until [ -e go ] || [ -e "go.$PBS_JOBNAME" ] || [ $((tries -= 1)) = 0 ]; do sleep 0.2; done
+until [ -e go ] || [ -e "go.$PBS_JOBNAME" ] || [ ! -e j.sh ] || [ $((tries -= 1)) = 0 ]; do sleep 0.2; done
 X
 
 # Only the ids that qsub printed are removed afterwards, so it gets to finish when the case is stopped.
@@ -95,10 +95,13 @@ _reached() {
   return 1
 }
 await() { local state=$1 id; shift; for id; do eventually _reached "$state" "$id"; done; }
+_listed() { [ -n "$(value "$1" job_state)" ]; }
+await_listed() { local id; for id; do eventually _listed "$id"; done; }
 await_file() { local file; for file; do eventually test -e "$file"; done; }
 prints() { [ "$("${@:2}" 2>&1)" = "$1" ]; }
 start() { submit "$1" -N "$1" "${@:2}" wait.sh; await_file "up.$1"; await R "${!1}"; }
 settle() { local _sentinel _sentineln; submit _sentinel -j oe -o /dev/null "$@" "$WORK/j.sh"; await C "$_sentinel"; }
+waits() { settle; states "$@" | sed 's/[HQ]/waits/g'; }
 
 terminal() {
   [ -p "$_dir/keyboard" ] || mkfifo "$_dir/keyboard"
