@@ -29,23 +29,25 @@ const (
 )
 
 type commandLine struct {
-	Run        runCommand        `cmd:"" passthrough:"" help:"Try a script on a throwaway cluster: pbsgate run [qsub options] SCRIPT."`
-	Translate  translateCommand  `cmd:"" passthrough:"" help:"Show what a script asks of Slurm, or rewrite it for sbatch: pbsgate translate SCRIPT."`
-	Simulate   simulateCommand   `cmd:"" help:"Replay an accounting log through the scheduler, to try a policy: pbsgate simulate TRACE."`
-	Up         upCommand         `cmd:"" help:"Start a server and local nodes in the background, or resume them."`
-	Status     statusCommand     `cmd:"" help:"Show whether the cluster is up, with its nodes, queues and jobs."`
-	Doctor     doctorCommand     `cmd:"" help:"Check the server, its nodes and its Slurm backends, and say how to mend what is wrong."`
-	Down       downCommand       `cmd:"" help:"Stop the server and the local nodes."`
-	Shims      shimsCommand      `cmd:"" help:"Install qsub, qstat and the other commands."`
-	Completion completionCommand `cmd:"" help:"Print a shell's completion script for the commands."`
-	Manual     manualCommand     `cmd:"" help:"Write the commands' man pages."`
-	Server     serverCommand     `cmd:"" help:"Run the server in the foreground."`
-	Node       nodeCommand       `cmd:"" help:"Run the daemon of a node or a submit host in the foreground."`
-	Hosts      hostsCommand      `cmd:"" help:"Invite, list and revoke other hosts."`
-	Join       joinCommand       `cmd:"" help:"Join this host to a server."`
-	Backup     backupCommand     `cmd:"" help:"Save the running server's state in one archive."`
-	Restore    restoreCommand    `cmd:"" help:"Put a backup into a state folder whose server is stopped."`
-	Version    versionCommand    `cmd:"" help:"Print the version."`
+	Run         runCommand         `cmd:"" passthrough:"" help:"Try a script on a throwaway cluster: pbsgate run [qsub options] SCRIPT."`
+	Translate   translateCommand   `cmd:"" passthrough:"" help:"Show what a script asks of Slurm, or rewrite it for sbatch: pbsgate translate SCRIPT."`
+	Simulate    simulateCommand    `cmd:"" help:"Replay an accounting log through the scheduler, to try a policy: pbsgate simulate TRACE."`
+	Conformance conformanceCommand `cmd:"" passthrough:"" help:"Check which jobs behave as on Torque, with any qsub: pbsgate conformance list|run|record|compare."`
+	Import      importCommand      `cmd:"" help:"Bring over an old server's configuration and past use: pbsgate import torque DIR."`
+	Up          upCommand          `cmd:"" help:"Start a server and local nodes in the background, or resume them."`
+	Status      statusCommand      `cmd:"" help:"Show whether the cluster is up, with its nodes, queues and jobs."`
+	Doctor      doctorCommand      `cmd:"" help:"Check the server, its nodes and its Slurm backends, and say how to mend what is wrong."`
+	Down        downCommand        `cmd:"" help:"Stop the server and the local nodes."`
+	Shims       shimsCommand       `cmd:"" help:"Install qsub, qstat and the other commands."`
+	Completion  completionCommand  `cmd:"" help:"Print a shell's completion script for the commands."`
+	Manual      manualCommand      `cmd:"" help:"Write the commands' man pages."`
+	Server      serverCommand      `cmd:"" help:"Run the server in the foreground."`
+	Node        nodeCommand        `cmd:"" help:"Run the daemon of a node or a submit host in the foreground."`
+	Hosts       hostsCommand       `cmd:"" help:"Invite, list and revoke other hosts."`
+	Join        joinCommand        `cmd:"" help:"Join this host to a server."`
+	Backup      backupCommand      `cmd:"" help:"Save the running server's state in one archive."`
+	Restore     restoreCommand     `cmd:"" help:"Put a backup into a state folder whose server is stopped."`
+	Version     versionCommand     `cmd:"" help:"Print the version."`
 
 	VersionFlag kong.VersionFlag `name:"version" help:"Print the version."`
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/config"
 	"github.com/pbsgate/pbsgate/internal/fairshare"
 	"github.com/pbsgate/pbsgate/internal/pbs"
@@ -17,7 +18,7 @@ import (
 const (
 	maxSourceBytes   = 255
 	maxImportRecords = 2_000_000
-	maxImportCores   = 1 << 20
+	maxImportCores   = api.MaxPastRunCores
 	maxImportSheets  = 500_000
 )
 

@@ -86,6 +86,7 @@ func (s *service) routes() []route {
 		{"GET /v1/line", users, s.line},
 		{"GET /v1/openings", users, s.openings},
 		{"GET /v1/shares", users, s.shares},
+		{"POST /v1/usage", users, s.importUsage},
 		{"GET /v1/config/{kind}", users, s.objects},
 		{"POST /v1/config", users, s.configure},
 		{"POST /v1/shutdown", users, s.shutdown},

@@ -134,6 +134,14 @@ paths:
       responses:
         "200": {description: "The shares.", content: {application/json: {schema: {$ref: "#/components/schemas/Shares"}}}}
         default: {$ref: "#/components/responses/Refusal"}
+  /v1/usage:
+    post:
+      operationId: importUsage
+      summary: Replace the past use that fair share has from one source, wholly or not at all. For managers.
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/PastUse"}}}}
+      responses:
+        "200": {description: "It is stored.", content: {application/json: {schema: {$ref: "#/components/schemas/UsageImported"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
   /v1/config/{kind}:
     get:
       operationId: listObjects
@@ -567,6 +575,27 @@ components:
         kind: {$ref: "#/components/schemas/Kind"}
         name: {type: string, description: "Absent for the server."}
         changes: {type: array, items: {$ref: "#/components/schemas/Change"}}
+    PastUse:
+      type: object
+      required: [source, runs]
+      properties:
+        source: {type: string, description: "A name of 1 to 255 bytes."}
+        runs: {type: array, items: {$ref: "#/components/schemas/PastRun"}, description: "An empty list removes the source."}
+    PastRun:
+      type: object
+      required: [user, cores, start, end]
+      properties:
+        user: {type: string}
+        group: {type: string}
+        account: {type: string}
+        cores: {type: integer, minimum: 1, maximum: 1048576}
+        start: {type: integer, format: int64, description: "Seconds since the epoch."}
+        end: {type: integer, format: int64, description: "Seconds since the epoch."}
+    UsageImported:
+      type: object
+      required: [counted]
+      properties:
+        counted: {type: integer, description: "The runs that ended in the last 180 days. The rest are left out."}
     Configured:
       type: object
       properties:

@@ -42,6 +42,15 @@ func (d *draft) readConfig() error {
 	return nil
 }
 
+// CheckSetting says why a line of torque.cfg has no effect, if it has none, and fails if it would stop qsub.
+func CheckSetting(key, value string) (ignored string, err error) {
+	d := newDraft(Invocation{Offline: true})
+	if err = d.configure(key, value, translate.Position{}); len(d.findings) > 0 {
+		ignored = d.findings[0].Reason
+	}
+	return ignored, err
+}
+
 func (d *draft) configure(key, value string, at translate.Position) (err error) {
 	switch key {
 	case "SUBMITFILTER":

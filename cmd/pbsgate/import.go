@@ -1,0 +1,148 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/home"
+	"github.com/pbsgate/pbsgate/internal/importer"
+	"github.com/pbsgate/pbsgate/internal/pbs"
+)
+
+type importCommand struct {
+	Torque importTorqueCommand `cmd:"" help:"Turn an old server's files into a qmgr script to review. It changes nothing."`
+	Usage  importUsageCommand  `cmd:"" help:"Load past use from old accounting logs into the running server's fair share."`
+}
+
+type importTorqueCommand struct {
+	Dir    string `arg:"" help:"A copy of Torque's home, or a folder of its files."`
+	Output string `short:"o" placeholder:"DIR" help:"A new folder for the script, torque.cfg and mom_priv."`
+	Empty  bool   `help:"Make the script for a server without queues or nodes, even if one is running."`
+
+	Dump       []string `group:"Files to read in place of those found" placeholder:"FILE" sep:"none" help:"What qmgr -c 'print server' wrote. May be repeated."`
+	Nodes      string   `group:"Files to read in place of those found" placeholder:"FILE" help:"server_priv/nodes."`
+	MauiCfg    string   `group:"Files to read in place of those found" placeholder:"FILE" help:"maui.cfg or moab.cfg."`
+	TorqueCfg  string   `group:"Files to read in place of those found" placeholder:"FILE" help:"torque.cfg."`
+	MomConfig  string   `group:"Files to read in place of those found" placeholder:"FILE" help:"mom_priv/config."`
+	Accounting []string `group:"Files to read in place of those found" placeholder:"PATH" sep:"none" help:"An accounting log, or a folder of them. May be repeated."`
+}
+
+func (c *importTorqueCommand) Run(ctx context.Context) error {
+	named := map[importer.Kind][]string{importer.Dump: c.Dump, importer.Accounting: c.Accounting}
+	for kind, path := range map[importer.Kind]string{
+		importer.Nodes: c.Nodes, importer.Scheduler: c.MauiCfg, importer.ClientConfig: c.TorqueCfg, importer.MomConfig: c.MomConfig,
+	} {
+		if path != "" {
+			named[kind] = []string{path}
+		}
+	}
+	sources, err := importer.Find(c.Dir, named)
+	if err != nil {
+		return err
+	}
+	target, err := c.target(ctx)
+	if err != nil {
+		return fmt.Errorf("cannot read the running server's configuration: %w; --empty does without it", err)
+	}
+	result, err := importer.Import(ctx, importer.Options{Sources: sources, Target: target, KeepsFiles: c.Output != ""})
+	if err != nil {
+		return err
+	}
+	if c.Output != "" {
+		if err := c.write(append(result.Files, importer.File{Name: importer.ScriptName, Text: []byte(result.Script)})); err != nil {
+			return err
+		}
+	}
+	fmt.Fprintln(os.Stderr, strings.Join(result.Report, "\n"))
+	_, err = fmt.Print(result.Script)
+	return err
+}
+
+// target is the server that answers, if one does.
+func (c *importTorqueCommand) target(ctx context.Context) (importer.Target, error) {
+	if c.Empty {
+		return importer.Target{}, nil
+	}
+	client := api.NewClient(home.ForClient())
+	client.Patience = 0
+	defer client.Close()
+	target, err := importer.TargetOf(func(kind api.Kind) (*api.Objects, error) { return client.Objects(ctx, kind) })
+	if err != nil && pbs.AsError(err).Code == pbs.NoServer {
+		return importer.Target{}, nil
+	}
+	return target, err
+}
+
+// write replaces nothing, since an earlier script may have been edited.
+func (c *importTorqueCommand) write(files []importer.File) error {
+	if entries, _ := os.ReadDir(c.Output); len(entries) > 0 {
+		return fmt.Errorf("%s is not empty; give --output a new folder", c.Output)
+	}
+	for _, f := range files {
+		path, mode := filepath.Join(c.Output, f.Name), os.FileMode(0o644)
+		if f.Executable {
+			mode = 0o755
+		}
+		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+			return err
+		}
+		if err := os.WriteFile(path, f.Text, mode); err != nil {
+			return err
+		}
+		fmt.Fprintln(os.Stderr, "Wrote", path)
+	}
+	return nil
+}
+
+type importUsageCommand struct {
+	Paths  []string `arg:"" optional:"" name:"path" help:"A copy of Torque's home, or accounting logs, plain or gzipped, or folders of them."`
+	Source string   `default:"torque" help:"The name under which the use is kept. A load replaces the last one of its name."`
+	Remove bool     `help:"Forget the use that was loaded under that name."`
+}
+
+func (c *importUsageCommand) Validate() error {
+	if (len(c.Paths) == 0) != c.Remove {
+		return errors.New("give either the old logs, such as server_priv/accounting, or --remove")
+	}
+	return nil
+}
+
+func (c *importUsageCommand) Run(ctx context.Context) (err error) {
+	usage := &importer.Usage{}
+	if !c.Remove {
+		if usage, err = importer.ReadUsage(ctx, c.Paths, time.Now()); err != nil {
+			return err
+		}
+	}
+	for _, finding := range usage.Findings {
+		fmt.Fprintln(os.Stderr, finding)
+	}
+	batches, err := usage.Batches(c.Source)
+	if err != nil {
+		return err
+	}
+	client := api.NewClient(home.ForClient())
+	defer client.Close()
+	counted := 0
+	for i, batch := range batches {
+		reply, err := client.ImportUsage(ctx, &batch)
+		if err != nil && i > 0 {
+			return fmt.Errorf("only a part was loaded, so run the command again: %w", err)
+		} else if err != nil {
+			return err
+		}
+		counted += reply.Counted
+	}
+	if c.Remove {
+		fmt.Printf("The source %q now has no past use.\n", c.Source)
+		return nil
+	}
+	fmt.Printf("Jobs loaded as the source %q: %d. Too old for fair share: %d. See diagnose -f.\n", c.Source, counted, usage.TooOld+len(usage.Runs)-counted)
+	return nil
+}

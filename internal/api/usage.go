@@ -1,0 +1,36 @@
+package api
+
+import (
+	"context"
+	"net/http"
+)
+
+// MaxPastRunCores bounds the cores of a [PastRun].
+const MaxPastRunCores = 1 << 20
+
+// PastUse is the body of POST /v1/usage. It replaces all use that was loaded under the same source.
+type PastUse struct {
+	Source string    `json:"source"`
+	Runs   []PastRun `json:"runs"`
+}
+
+// PastRun is a job that ran elsewhere. Its times are seconds since the epoch.
+type PastRun struct {
+	User    string `json:"user"`
+	Group   string `json:"group,omitempty"`
+	Account string `json:"account,omitempty"`
+	Cores   int    `json:"cores"`
+	Start   int64  `json:"start"`
+	End     int64  `json:"end"`
+}
+
+// UsageImported answers a [PastUse].
+type UsageImported struct {
+	// Counted is the number of runs that are recent enough for fair share.
+	Counted int `json:"counted"`
+}
+
+// ImportUsage loads past use for fair share. It is for managers.
+func (c *Client) ImportUsage(ctx context.Context, use *PastUse) (*UsageImported, error) {
+	return call[UsageImported](ctx, c, request{method: http.MethodPost, path: "/v1/usage", body: use, repeatable: true})
+}
