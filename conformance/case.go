@@ -1,4 +1,5 @@
 // Package conformance holds black-box cases for a PBS batch system, and runs them against whatever qsub is in PATH.
+// [Main] is the command "pbsgate conformance".
 // A case assumes nothing about the cluster but what it says it needs, works in a scratch folder, and has its jobs
 // removed afterwards. README.md describes the format of the files under cases/.
 package conformance
@@ -27,15 +28,29 @@ const (
 	observedOnOpenPBS authority = "openpbs" // 23.06
 	fromManual        authority = "manual"
 	ownExtension      authority = "extension"
+	fromSite          authority = "site"
 )
+
+func (a authority) known() bool {
+	return slices.Contains([]authority{observedOnTorque, observedOnOpenPBS, fromManual, ownExtension, fromSite}, a)
+}
+
+// source is a case as it was written, and as a recording keeps it.
+type source struct {
+	ID     string `json:"id"`
+	Line   int    `json:"line"` // where Text starts in its file
+	Text   string `json:"text"`
+	Local  bool   `json:"local,omitempty"`  // the site's own, which may do without a first line and expected output
+	Script []byte `json:"script,omitempty"` // a job script, which the case finds under the last part of its id
+}
 
 // testCase is a bash session, and what it must print.
 type testCase struct {
-	area, name string
-	shows      string
-	authority  authority
-	needs      needs
-	steps      []step
+	source
+	shows     string
+	authority authority
+	needs     needs
+	steps     []step
 }
 
 // step is a run of commands and their output. In a case, the output may hold placeholders.
@@ -45,7 +60,20 @@ type step struct {
 	Output   string
 }
 
-func (c *testCase) id() string { return c.area + "/" + c.name }
+func (c *testCase) expectsOutput() bool {
+	return slices.ContainsFunc(c.steps, func(s step) bool { return s.Output != "" })
+}
+
+// mentions returns the first match in the case's commands, or "".
+func (c *testCase) mentions(pattern string) string {
+	compiled := regexp.MustCompile(pattern)
+	for _, s := range c.steps {
+		if found := compiled.FindString(s.Commands); found != "" {
+			return found
+		}
+	}
+	return ""
+}
 
 // builtinCases returns the embedded cases, area by area.
 func builtinCases() ([]*testCase, error) {
@@ -59,7 +87,7 @@ func builtinCases() ([]*testCase, error) {
 		if err != nil {
 			return nil, err
 		}
-		cases, err := parseArea(file, text)
+		cases, err := parseArea(file, text, false)
 		if err != nil {
 			return nil, err
 		}
@@ -69,48 +97,69 @@ func builtinCases() ([]*testCase, error) {
 }
 
 // parseArea reads an archive with one entry for each case. The file's name is the area's.
-func parseArea(file string, text []byte) ([]*testCase, error) {
+func parseArea(file string, text []byte, local bool) ([]*testCase, error) {
+	area := strings.TrimSuffix(path.Base(file), path.Ext(file))
+	if local {
+		area = "local-" + area
+	}
 	archive := txtar.Parse(text)
 	line := strings.Count(string(archive.Comment), "\n") + 1
 	var cases []*testCase
 	for _, entry := range archive.Files {
-		c := &testCase{area: strings.TrimSuffix(path.Base(file), ".txtar"), name: entry.Name}
-		lines := slices.Collect(strings.Lines(string(entry.Data)))
-		err := c.parse(lines, line+1)
-		if slices.ContainsFunc(cases, func(earlier *testCase) bool { return earlier.name == c.name }) {
+		c, err := source{ID: area + "/" + entry.Name, Line: line + 1, Text: string(entry.Data), Local: local}.parse()
+		if err == nil && slices.ContainsFunc(cases, func(earlier *testCase) bool { return earlier.ID == c.ID }) {
 			err = errors.New("an earlier case has this name")
 		}
 		if err != nil {
-			return nil, fmt.Errorf("%s:%d: %s: %w", file, line, c.name, err)
+			return nil, fmt.Errorf("%s:%d: %s: %w", file, line, entry.Name, err)
 		}
 		cases = append(cases, c)
-		line += len(lines) + 1
+		line += strings.Count(c.Text, "\n") + 1
 	}
 	return cases, nil
 }
 
 // parse reads "# AUTHORITY: what it shows", an optional "# needs:" line, and the session.
-func (c *testCase) parse(lines []string, firstLine int) error {
-	if len(lines) < 2 {
-		return errors.New("the case is empty")
-	}
+func (s source) parse() (*testCase, error) {
+	c := &testCase{source: s, authority: fromSite, shows: "A case of the site's own."}
+	lines := slices.Collect(strings.Lines(s.Text))
+	lines = append(lines, "", "") // for the header that a short case lacks
+	header := 0
 	word, shows, _ := strings.Cut(strings.TrimPrefix(lines[0], "# "), ":")
-	c.authority, c.shows = authority(word), strings.TrimSpace(shows)
-	if c.shows == "" || !slices.Contains([]authority{observedOnTorque, observedOnOpenPBS, fromManual, ownExtension}, c.authority) {
-		return errors.New(`the first line must be "# AUTHORITY: what it shows", with torque, openpbs, manual or extension`)
+	if shows = strings.TrimSpace(shows); shows != "" && authority(word).known() {
+		c.authority, c.shows = authority(word), shows
+		header++
+	} else if !s.Local {
+		return nil, errors.New(`the first line must be "# AUTHORITY: what it shows", with torque, openpbs, manual or extension`)
 	}
-	header := 1
-	if list, found := strings.CutPrefix(lines[1], "# needs:"); found {
+	if list, found := strings.CutPrefix(lines[header], "# needs:"); found {
 		header++
 		if err := c.needs.parse(list); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	c.steps = parseSteps(lines[header:], firstLine+header)
-	if !slices.ContainsFunc(c.steps, func(s step) bool { return s.Output != "" }) {
-		return errors.New("the case expects no output, so it could hardly fail")
+	c.steps = parseSteps(lines[header:], s.Line+header)
+	switch {
+	case !c.expectsOutput() && !s.Local:
+		return nil, errors.New("the case expects no output, so it could hardly fail")
+	case len(c.steps) == 0:
+		return nil, errors.New("the case is empty")
 	}
-	return c.checkNeeds()
+	c.inferNeeds()
+	return c, c.checkNeeds()
+}
+
+// inferNeeds adds what the commands themselves give away.
+func (c *testCase) inferNeeds() {
+	if c.mentions(`\b(finish|settle|await C|run_script)\b`) != "" {
+		c.needs.features = append(c.needs.features, history)
+	}
+	if c.mentions(`\bsubmit_args\b`) != "" {
+		c.needs.features = append(c.needs.features, defaultQueue, defaultWalltime)
+	}
+	if c.mentions(`\brun_script\b`) != "" {
+		c.needs.features = append(c.needs.features, realScripts)
+	}
 }
 
 // parseSteps starts a new step at each command that follows expected output, which is written behind "> ".
@@ -146,11 +195,8 @@ func (c *testCase) checkNeeds() error {
 		{`\bother q`, secondUser},
 		{`\bconfigure |\bmanager (qmgr|qsub|pbsnodes|qst[ao][rp]|qenable|qdisable)|\bother qsub|\bqdel all|> ?~/|\$SITE\b`, throwaway},
 	} {
-		pattern := regexp.MustCompile(rule.pattern)
-		for _, s := range c.steps {
-			if found := pattern.FindString(s.Commands); found != "" && !c.needs.has(rule.need) {
-				return fmt.Errorf("%q calls for the need %q", strings.TrimSpace(found), rule.need)
-			}
+		if found := c.mentions(rule.pattern); found != "" && !c.needs.has(rule.need) {
+			return fmt.Errorf("%q calls for the need %q", strings.TrimSpace(found), rule.need)
 		}
 	}
 	return nil

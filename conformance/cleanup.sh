@@ -1,5 +1,11 @@
 # Removes the jobs that a case submitted, waits until they have let go of its folder, and removes that.
 set -f
+# A job whose id was never printed is known by the folder that it was submitted from, which is this case's alone.
+if [ -n "$_search" ]; then
+  qstat -f -1 2>/dev/null | _work="PBS_O_WORKDIR=$_dir/work" awk '
+    /^Job Id:/ { id = $3; sub(/\[[0-9]+\]/, "[]", id) }
+    /^    Variable_List = / && (index($0 ",", ENVIRON["_work"] ",") || index($0, ENVIRON["_work"] "/")) { print id }' >>"$_dir/jobs"
+fi
 jobs=$(grep -sE '^[0-9]+(\[\])?(\.[A-Za-z0-9._-]+)?$' "$_dir/jobs")
 
 # Asked about an array, Torque may list other people's jobs too, so the rows are matched by number.

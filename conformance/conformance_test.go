@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pbsgate/pbsgate/conformance/internal/report"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
@@ -28,19 +29,22 @@ func runAll(t *testing.T, options testbed.Options, timeout time.Duration) {
 		t.Fatal(err)
 	}
 	shared := startSite(t, options, timeout, false)
+	if !shared.pbsgate || shared.slurm != options.Slurm {
+		t.Fatalf("the cluster was taken for %s", shared.system)
+	}
 	slots := make(chan struct{}, casesAtOnce)
 	var running sync.WaitGroup
 	for _, c := range cases {
 		slots <- struct{}{}
 		running.Go(func() {
 			defer func() { <-slots }()
-			t.Run(c.id(), func(t *testing.T) {
+			t.Run(c.ID, func(t *testing.T) {
 				s := shared
 				if c.needs.has(throwaway) {
 					skipIfFreshClusterLacks(t, *shared, c)
 					s = startSite(t, options, timeout, true)
 				}
-				report(t, s, c)
+				check(t, s, c)
 			})
 		})
 	}
@@ -56,18 +60,18 @@ func skipIfFreshClusterLacks(t *testing.T, like site, c *testCase) {
 	}
 }
 
-func report(t *testing.T, s *site, c *testCase) {
+func (s *site) run(ctx context.Context, c *testCase) report.Result {
+	return c.judge(c.ownExpectation(), s.observe(ctx, c))
+}
+
+func check(t *testing.T, s *site, c *testCase) {
 	t.Helper()
-	r, err := s.run(t.Context(), c)
-	if err != nil {
-		t.Error(err)
-	}
-	switch r.verdict {
-	case skipped:
-		t.Skip(r.detail)
-	case failed:
-		t.Errorf("%s (%s)\ncases/%s.txtar, %s", c.shows, c.authority, c.area, r.detail)
-	case passed:
+	switch r := s.run(t.Context(), c); r.Verdict {
+	case report.Skipped:
+		t.Skip(r.Reason)
+	case report.Failed, report.Broken:
+		t.Errorf("cases/%s.txtar: %s", r.Area(), r.Explain())
+	case report.Passed:
 	}
 }
 
@@ -90,11 +94,11 @@ func targetOf(cluster *testbed.Cluster, timeout time.Duration) target {
 		},
 		scratch:   cluster.User.Work,
 		asManager: cluster.Become(cluster.Manager),
-		native:    cluster.Slurm == nil,
+		walltime:  5 * time.Minute,
 		poll:      50 * time.Millisecond,
 		timeout:   timeout,
 	}
-	if !reach.native {
+	if cluster.Slurm != nil {
 		reach.poll = 250 * time.Millisecond
 	}
 	if !cluster.Personal() {

@@ -19,17 +19,22 @@ const (
 	extraGroup feature = "group"
 	property   feature = "property"
 	bashLogin  feature = "bash"
+
+	history         feature = "history"
+	defaultQueue    feature = "default-queue"
+	defaultWalltime feature = "default-walltime"
+	realScripts     feature = "run-scripts"
 )
 
 // description returns "" for an unknown feature.
 func (f feature) description() string {
 	switch f {
 	case manager:
-		return "a manager"
+		return "a manager (--manager)"
 	case secondUser:
-		return "a second user, with neither user a manager"
+		return "a second user, with neither user a manager (--second-user)"
 	case throwaway:
-		return "a throwaway cluster"
+		return "a throwaway cluster (--throwaway)"
 	case native:
 		return "nodes that the server schedules itself"
 	case onSlurm:
@@ -40,6 +45,14 @@ func (f feature) description() string {
 		return "a property that one node has and another lacks"
 	case bashLogin:
 		return "bash as the user's login shell"
+	case history:
+		return "finished jobs to stay visible (keep_completed)"
+	case defaultQueue:
+		return "the default queue"
+	case defaultWalltime:
+		return "jobs without a walltime"
+	case realScripts:
+		return "consent to run the site's scripts (--run-scripts)"
 	}
 	return ""
 }
@@ -55,7 +68,7 @@ func programFor(need string) string {
 	return ""
 }
 
-// needs is what a case asks of a cluster, beyond running one-core jobs and keeping finished ones in sight.
+// needs is what a case asks of a cluster, beyond running one-core jobs.
 type needs struct {
 	nodes, cores int // so many nodes, each with so many cores
 	features     []feature
@@ -82,4 +95,19 @@ func (n *needs) parse(list string) error {
 		}
 	}
 	return nil
+}
+
+// words returns the needs for a listing.
+func (n *needs) words() []string {
+	words := []string{}
+	if n.nodes > 0 {
+		words = append(words, fmt.Sprint("nodes=", n.nodes))
+	}
+	if n.cores > 0 {
+		words = append(words, fmt.Sprint("cores=", n.cores))
+	}
+	for _, f := range n.features {
+		words = append(words, string(f))
+	}
+	return append(words, n.programs...)
 }

@@ -15,12 +15,11 @@ tries=1500
 until [ -e go ] || [ -e "go.$PBS_JOBNAME" ] || [ ! -e j.sh ] || [ $((tries -= 1)) = 0 ]; do sleep 0.2; done
 X
 
-# Only the ids that qsub printed are removed afterwards, so it gets to finish when the case is stopped.
-qsub() (
-  trap '' INT TERM
-  command qsub "$@" | tee -a "$_dir/jobs"
-  exit "${PIPESTATUS[0]}"
-)
+# The runner waits for all that hold this descriptor, so that a qsub which is under way gets to note its job.
+exec 19>&1
+mkdir "$_dir/bin" && printf '#!%s\n%s' "$BASH" "$_qsub" >"$_dir/bin/qsub" && chmod 755 "$_dir/bin/qsub" || exit
+[ -x "$_dir/bin/qsub" ] || { echo "programs cannot be run from $_dir"; exit 1; }
+PATH=$_dir/bin:$PATH
 adopt() { printf '%s\n' "$@" >>"$_dir/jobs"; }
 
 manager() { "${_manager[@]}" "$@"; }

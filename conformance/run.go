@@ -1,109 +1,127 @@
 package conformance
 
 import (
+	"bytes"
 	"context"
 	_ "embed" // for the shell files
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
+	"path"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"time"
-
-	"github.com/google/go-cmp/cmp"
 )
 
 var (
 	//go:embed prelude.sh
 	prelude string
+	//go:embed scripts.sh
+	scriptHelpers string
+	//go:embed qsub.sh
+	qsubScript string
 	//go:embed cleanup.sh
 	cleanup string
 )
 
 const (
 	// grace is how long a stopped case gets to note the id of a job that it was submitting.
-	grace = 5 * time.Second
-	// cleanupLimit is the time for removing a case's jobs, which goes on after the run has been cancelled.
-	cleanupLimit = 90 * time.Second
+	grace = 10 * time.Second
+	// askLimit is the time for a question to the cluster, and for removing a case's jobs.
+	askLimit = 3 * time.Minute
+	// outputLimit is the most that is kept of what a case prints.
+	outputLimit = 1 << 20
+
+	interrupted = "the run was interrupted"
+	gaveUp      = "gave up waiting for: " // as prelude.sh has it
 )
 
-type verdict string
-
-const (
-	passed  verdict = "passed"
-	failed  verdict = "failed"
-	skipped verdict = "skipped"
-)
-
-// result is the outcome of one case. The detail is the reason for a skip, or the differences behind a failure.
-type result struct {
-	verdict verdict
-	detail  string
+// observation is what a cluster did with a case, in words that do not depend on its names and numbers.
+type observation struct {
+	Outputs []string `json:"outputs,omitempty"` // of each step that was reached
+	Stalled bool     `json:"stalled,omitempty"` // the case ran out of time
+	Skipped string   `json:"skipped,omitempty"` // why it was not run
+	Error   string   `json:"error,omitempty"`   // why it cannot be judged, or which jobs may remain
+	Seconds float64  `json:"seconds"`
 }
 
-// run runs one case, and is safe to call from several goroutines. An error means that the case could not be judged,
-// or that its jobs or files may remain.
-func (s *site) run(ctx context.Context, c *testCase) (r result, err error) {
-	if lack := s.lacks(ctx, c.needs); lack != "" {
-		return result{skipped, "needs " + lack}, ctx.Err()
+// observe runs one case and removes its jobs and files, also after ctx is done. Several goroutines may call it.
+func (s *site) observe(ctx context.Context, c *testCase) (seen observation) {
+	lack := s.lacks(ctx, c.needs)
+	switch {
+	case ctx.Err() != nil:
+		return observation{Skipped: interrupted}
+	case lack != "":
+		return observation{Skipped: "needs " + lack}
 	}
-	dir, err := s.ask(ctx, "cd "+quote(s.scratch)+` && mktemp -d "$(pwd -P)/case.XXXXXX"`)
+	lasting, began := context.WithoutCancel(ctx), time.Now()
+	dir, err := s.ask(lasting, "cd "+quote(s.scratch)+` && mktemp -d "$(pwd -P)/pbsgate-case.XXXXXX"`)
 	if err != nil {
-		return result{}, fmt.Errorf("cannot make a scratch folder: %w", err)
+		return observation{Error: "cannot make a scratch folder: " + err.Error()}
 	}
-	setting := "_dir=" + quote(strings.TrimSuffix(dir, "\n")) + "\n" + s.variables(c.needs)
-	defer func() { err = errors.Join(err, s.clean(ctx, setting)) }()
-
-	printed, err := s.play(ctx, setting+prelude+c.script())
-	if err != nil {
-		return result{}, err
+	dir = strings.TrimSuffix(dir, "\n")
+	setting := "_dir=" + quote(dir) + "\n" + s.variables(c.needs)
+	seen = s.play(ctx, c, dir, setting)
+	if c.Local || seen.Stalled || ctx.Err() != nil {
+		setting += "_search=1\n"
 	}
-	if differences := compare(c.read(printed)); differences != "" {
-		return result{failed, differences}, nil
+	if _, err := s.ask(lasting, "_search=\n"+setting+cleanup); err != nil {
+		seen.Error = fmt.Sprintf("cannot remove the case's jobs and %s: %v", dir, err)
 	}
-	return result{verdict: passed}, nil
+	seen.Seconds = time.Since(began).Round(10 * time.Millisecond).Seconds()
+	return seen
 }
 
-// play returns all that script prints, on either stream.
-func (s *site) play(ctx context.Context, script string) (string, error) {
+func (s *site) play(ctx context.Context, c *testCase, dir, setting string) observation {
+	script := setting + "_qsub=" + quote(s.qsubWrapper(dir, c)) + "\n" + prelude + scriptHelpers
+	if c.Script != nil {
+		script += "cat >" + quote(path.Base(c.ID)) + "; exec </dev/null\n"
+	}
 	limited, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()
-	cmd := s.shell(limited, script)
-	if cmd.SysProcAttr == nil {
-		cmd.SysProcAttr = &syscall.SysProcAttr{}
+	cmd := s.detached(limited, script+c.script())
+	if c.Script != nil {
+		cmd.Stdin = bytes.NewReader(c.Script)
 	}
-	cmd.SysProcAttr.Setsid = true
-	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
-	cmd.WaitDelay = grace
-	output, err := cmd.CombinedOutput()
-	if cmd.Process == nil {
-		return "", err
-	}
-	if limited.Err() != nil || errors.Is(err, exec.ErrWaitDelay) {
+	var output boundedText
+	cmd.Stdout, cmd.Stderr = &output, &output
+	err := cmd.Run()
+	if cmd.Process != nil && (limited.Err() != nil || errors.Is(err, exec.ErrWaitDelay)) {
 		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL) // fails if SIGTERM was enough
 	}
-	if limited.Err() != nil {
-		output = fmt.Appendf(output, "stopped after %v\n", s.timeout)
+	// Either file is missing if nothing was written to it.
+	ids, _ := os.ReadFile(filepath.Join(dir, "jobs"))
+	skip, _ := os.ReadFile(filepath.Join(dir, "skip"))
+	printed := output.text.String()
+	switch {
+	case ctx.Err() != nil:
+		return observation{Skipped: interrupted}
+	case cmd.Process == nil:
+		return observation{Error: "cannot start bash: " + err.Error()}
+	case len(skip) > 0:
+		return observation{Skipped: strings.TrimSpace(string(skip))}
+	case output.overflowed:
+		return observation{Error: fmt.Sprintf("the case printed more than %d KiB", outputLimit>>10)}
+	case limited.Err() != nil:
+		printed += fmt.Sprintf("stopped after %v\n", s.timeout)
 	}
-	return string(output), ctx.Err()
+	return observation{
+		Outputs: c.read(printed, s.masker(dir, string(ids))),
+		Stalled: limited.Err() != nil || strings.Contains(printed, gaveUp),
+	}
 }
 
-func (s *site) clean(ctx context.Context, setting string) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupLimit)
-	defer cancel()
-	if _, err := s.ask(ctx, setting+cleanup); err != nil {
-		return fmt.Errorf("cannot remove the case's jobs and files: %w", err)
-	}
-	return nil
+// boundedText drops what is written past outputLimit.
+type boundedText struct {
+	text       strings.Builder
+	overflowed bool
 }
 
-// compare describes each step whose output differs.
-func compare(want, got []step) string {
-	var report strings.Builder
-	for i, step := range got {
-		if diff := cmp.Diff(strings.Split(want[i].Output, "\n"), strings.Split(step.Output, "\n")); diff != "" {
-			fmt.Fprintf(&report, "line %d:\n%s(-want +got):\n%s", step.Line, step.Commands, diff)
-		}
+func (b *boundedText) Write(p []byte) (int, error) {
+	if b.overflowed = b.overflowed || b.text.Len()+len(p) > outputLimit; b.overflowed {
+		return len(p), nil
 	}
-	return report.String()
+	return b.text.Write(p)
 }

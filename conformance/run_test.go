@@ -2,7 +2,6 @@ package conformance
 
 import (
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,12 +10,13 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/pbsgate/pbsgate/conformance/internal/report"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 func mustParse(t *testing.T, body string) *testCase {
 	t.Helper()
-	cases, err := parseArea("area.txtar", []byte("-- case --\n# extension: Something.\n"+body))
+	cases, err := parseArea("area.txtar", []byte("-- case --\n# extension: Something.\n"+body), false)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -25,11 +25,13 @@ func mustParse(t *testing.T, body string) *testCase {
 
 func TestParseSplitsASessionIntoSteps(t *testing.T) {
 	want := &testCase{
-		area: "area", name: "case", shows: "Something.", authority: ownExtension,
+		source: source{ID: "area/case", Line: 2},
+		shows:  "Something.", authority: ownExtension,
 		needs: needs{nodes: 2, features: []feature{manager}, programs: []string{"script"}},
 		steps: []step{{4, "a\nb\n", "one\n\n"}, {9, "c\n", ""}},
 	}
 	got := mustParse(t, "# needs: nodes=2 manager terminal\na\nb\n> one\n>\n\nc\n")
+	got.Text = ""
 	if diff := cmp.Diff(want, got, cmp.AllowUnexported(testCase{}, needs{})); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
@@ -45,7 +47,7 @@ func TestParseRefusesBadCases(t *testing.T) {
 		{"writing to the home folder", "-- b --\n# torque: Shown.\necho >~/.profile\n> 1\n", `">~/" calls for the need "throwaway"`},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			_, err := parseArea("x.txtar", []byte(good+tt.in))
+			_, err := parseArea("x.txtar", []byte(good+tt.in), false)
 			if want := "x.txtar:5: b: " + tt.want; err == nil || err.Error() != want {
 				t.Errorf("got %v, want %s", err, want)
 			}
@@ -58,28 +60,28 @@ func TestVerdicts(t *testing.T) {
 	s := mustSurvey(t, targetOf(cluster, time.Minute))
 	for _, tt := range []struct {
 		name, body string
-		want       verdict
+		want       report.Verdict
 		detail     string
 	}{
-		{"equal output passes", "X=abc; echo 'abc ab abc  |'\n> {{X}} {{X:2}} {{X:5}}|\n", passed, ""},
-		{"a placeholder has the value of its own step", "X=1; echo 1\n> {{X}}\nX=2; echo 2\n> {{X}}\n", passed, ""},
-		{"other output fails, at its line", "echo 1\n> 1\necho wrong\n> right\n", failed, "line 5:\necho wrong\n"},
-		{"a trailing space fails", "echo '1 '\n> 1\n", failed, `"1 "`},
-		{"stderr fails", "echo 1; echo noise >&2\n> 1\n", failed, "noise"},
-		{"output after the last expectation fails", "echo 1\n> 1\necho more\n", failed, "more"},
-		{"an early exit fails", "echo 1; exit\n> 1\n", failed, "the case ended here"},
-		{"an empty placeholder matches nothing", "echo\n> {{UNSET}}\n", failed, "{{UNSET}}"},
-		{"a refused job fails", "held -q nosuch j.sh; echo 1\n> 1\n", failed, "no job from: qsub"},
-		{"a job in the wrong state fails", "held j.sh; qdel $J; await R $J; echo 1\n> 1\n", failed, "ended before it reached R"},
-		{"a missing command is not a refusal", "refused no-such-command\n> refused\n", failed, "not found"},
-		{"too few nodes skip", "# needs: nodes=3 cores=2\necho\n> 1\n", skipped, "needs 3 node(s) of 2 core(s)"},
-		{"too few cores skip", "# needs: cores=5\necho\n> 1\n", skipped, "needs 1 node(s) of 5 core(s)"},
-		{"a cluster in use skips", "# needs: throwaway\necho\n> 1\n", skipped, "needs a throwaway cluster"},
+		{"equal output passes", "X=abc; echo 'abc ab abc  |'\n> {{X}} {{X:2}} {{X:5}}|\n", report.Passed, ""},
+		{"a placeholder has the value of its own step", "X=1; echo 1\n> {{X}}\nX=2; echo 2\n> {{X}}\n", report.Passed, ""},
+		{"other output fails, at its line", "echo 1\n> 1\necho wrong\n> right\n", report.Failed, "line 5:\n    echo wrong\n(-expected +printed)\n-right\n+wrong\n"},
+		{"a trailing space fails", "echo '1 '\n> 1\n", report.Failed, "+1 \n"},
+		{"stderr fails", "echo 1; echo noise >&2\n> 1\n", report.Failed, "noise"},
+		{"output after the last expectation fails", "echo 1\n> 1\necho more\n", report.Failed, "more"},
+		{"an early exit fails", "echo 1; exit\n> 1\n", report.Failed, "the case ended here"},
+		{"an empty placeholder matches nothing", "echo\n> {{UNSET}}\n", report.Failed, "{{UNSET}}"},
+		{"a refused job fails", "held -q nosuch j.sh; echo 1\n> 1\n", report.Failed, "no job from: qsub"},
+		{"a job in the wrong state fails", "held j.sh; qdel $J; await R $J; echo 1\n> 1\n", report.Failed, "ended before it reached R"},
+		{"a missing command is not a refusal", "refused no-such-command\n> refused\n", report.Failed, "not found"},
+		{"too few nodes skip", "# needs: nodes=3 cores=2\necho\n> 1\n", report.Skipped, "needs 3 node(s) of 2 core(s)"},
+		{"too few cores skip", "# needs: cores=5\necho\n> 1\n", report.Skipped, "needs 1 node(s) of 5 core(s)"},
+		{"a cluster in use skips", "# needs: throwaway\necho\n> 1\n", report.Skipped, "needs a throwaway cluster"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			got, err := s.run(t.Context(), mustParse(t, tt.body))
-			if err != nil || got.verdict != tt.want || !strings.Contains(got.detail, tt.detail) {
-				t.Errorf("got %+v, %v; want %s with %q", got, err, tt.want, tt.detail)
+			got := s.run(t.Context(), mustParse(t, tt.body))
+			if got.Verdict != tt.want || !strings.Contains(got.Explain(), tt.detail) {
+				t.Errorf("got %+v; want %s with %q", got, tt.want, tt.detail)
 			}
 		})
 	}
@@ -87,9 +89,9 @@ func TestVerdicts(t *testing.T) {
 
 func TestACaseThatHangsFails(t *testing.T) {
 	s := mustSurvey(t, targetOf(testbed.Start(t, testbed.Options{}), 100*time.Millisecond))
-	got, err := s.run(t.Context(), mustParse(t, "sleep 600; echo 1\n> 1\n"))
-	if err != nil || got.verdict != failed || !strings.Contains(got.detail, "stopped after 100ms") {
-		t.Errorf("got %+v, %v; want a failure that names the limit", got, err)
+	got := s.run(t.Context(), mustParse(t, "sleep 600; echo 1\n> 1\n"))
+	if got.Verdict != report.Failed || !strings.Contains(got.Explain(), "stopped after 100ms") {
+		t.Errorf("got %+v; want a failure that names the limit", got)
 	}
 }
 
@@ -101,18 +103,15 @@ func TestOnlyTheCasesOwnJobsAreRemovedEvenWhenCancelled(t *testing.T) {
 
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	ended := make(chan error, 1)
-	go func() {
-		_, err := s.run(ctx, c)
-		ended <- err
-	}()
+	ended := make(chan report.Result, 1)
+	go func() { ended <- s.run(ctx, c) }()
 	testbed.Eventually(t, "the case's jobs", func() bool {
 		found, _ := filepath.Glob(cluster.Path("*/work/ready"))
 		return len(found) > 0
 	})
 	cancel()
-	if err := <-ended; !errors.Is(err, context.Canceled) {
-		t.Errorf("the run ended with %v, not as cancelled", err)
+	if r := <-ended; r.Reason != interrupted {
+		t.Errorf("the run ended with %+v, not as interrupted", r)
 	}
 
 	if diff := cmp.Diff("bystander H\nheld C\nrunning C", cluster.Must(`qstat | awk 'NR > 2 { print $2, $5 }'`)); diff != "" {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 )
 
@@ -16,12 +17,16 @@ type target struct {
 	shell func(ctx context.Context, script string) *exec.Cmd
 	// scratch is a folder of the user's that the nodes see too.
 	scratch string
+	// chosenQueue gets every job. If it is "", jobs go where they would.
+	chosenQueue string
 	// asManager and asOther are the words that run a program as a manager and as a second user; nil if there is none.
 	asManager, asOther []string
 	// throwaway is the server's home if the cluster is empty, has one queue and will serve a single case. Otherwise "".
 	throwaway string
-	// native is false if Slurm places the jobs.
-	native bool
+	// runScripts allows the site's own job scripts to run.
+	runScripts bool
+	// walltime is given to the jobs that have none, unless it is zero.
+	walltime time.Duration
 	// poll is the pause between two looks at a condition, and timeout the most that a case may take.
 	poll, timeout time.Duration
 }
@@ -29,9 +34,15 @@ type target struct {
 // site is a target, and what was learnt by asking it.
 type site struct {
 	target
-	user, group, extraGroup, loginShell string
-	server, queue                       string
-	nodes                               []node // those in service
+	user, group, extraGroup, loginShell, home, host string
+
+	system              string // in words
+	pbsgate, slurm      bool   // whether pbsgate answers, and whether Slurm places the queue's jobs
+	forgets             bool   // finished jobs leave qstat at once
+	server              string
+	queue, defaultQueue string // queue is the one that gets the jobs
+	queues              []string
+	nodes               []node // those in service that the queue can use
 }
 
 type node struct {
@@ -40,59 +51,30 @@ type node struct {
 	properties []string
 }
 
-// survey learns what cases may not assume.
-func survey(ctx context.Context, t target) (*site, error) {
-	s := &site{target: t}
-	identity, err := s.ask(ctx, `command -v qsub >/dev/null || { echo "qsub is not in PATH" >&2; exit 1; }
-		echo "${SHELL:-unknown}"; id -un; id -gn; id -Gn`)
-	words := strings.Fields(identity)
-	if err != nil || len(words) < 3 {
-		return nil, fmt.Errorf("cannot survey the cluster: %w", err)
+// detached returns a shell that the terminal's signals do not reach, and whose children end with it when ctx is done.
+func (t *target) detached(ctx context.Context, script string) *exec.Cmd {
+	cmd := t.shell(ctx, script)
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = &syscall.SysProcAttr{}
 	}
-	s.loginShell, s.user, s.group = words[0], words[1], words[2]
-	if i := slices.IndexFunc(words[3:], func(group string) bool { return group != s.group }); i >= 0 {
-		s.extraGroup = words[3+i]
-	}
-	// A system that cannot answer these still gets its cases run, or skipped for want of nodes.
-	server, _ := s.ask(ctx, "qstat -B -f")
-	s.server, s.queue = valueAfter(server, "Server: "), valueAfter(server, " default_queue = ")
-	nodes, _ := s.ask(ctx, "pbsnodes -a")
-	s.nodes = parseNodes(nodes)
-	return s, nil
+	cmd.SysProcAttr.Setsid = true
+	cmd.Cancel = func() error { return syscall.Kill(-cmd.Process.Pid, syscall.SIGTERM) }
+	cmd.WaitDelay = grace
+	return cmd
 }
 
 // ask returns what script printed on stdout.
-func (s *site) ask(ctx context.Context, script string) (string, error) {
-	cmd := s.shell(ctx, script)
+func (t *target) ask(ctx context.Context, script string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, askLimit)
+	defer cancel()
+	cmd := t.detached(ctx, script)
 	var stderr strings.Builder
-	cmd.Stderr, cmd.WaitDelay = &stderr, grace
+	cmd.Stderr = &stderr
 	output, err := cmd.Output()
 	if err != nil {
 		err = fmt.Errorf("%w: %s", err, strings.TrimSpace(stderr.String()))
 	}
 	return string(output), err
-}
-
-// valueAfter returns the rest of the first line that holds label.
-func valueAfter(text, label string) string {
-	_, rest, _ := strings.Cut(text, label)
-	value, _, _ := strings.Cut(rest, "\n")
-	return strings.TrimSpace(value)
-}
-
-func parseNodes(listing string) []node {
-	var nodes []node
-	for entry := range strings.SplitSeq(strings.TrimSpace(listing), "\n\n") {
-		name, _, _ := strings.Cut(entry, "\n")
-		state := valueAfter(entry, " state = ")
-		cores, err := strconv.Atoi(valueAfter(entry, " np = "))
-		if err != nil || strings.Contains(state, "down") || strings.Contains(state, "offline") || strings.Contains(state, "unknown") {
-			continue
-		}
-		properties := strings.FieldsFunc(valueAfter(entry, " properties = "), func(r rune) bool { return r == ',' })
-		nodes = append(nodes, node{name, cores, properties})
-	}
-	return nodes
 }
 
 // nodesFor returns the nodes that are wide enough. If the case needs a property, the second has it and the first does not.
@@ -122,16 +104,24 @@ func (s *site) lacks(ctx context.Context, n needs) string {
 		manager:    s.asManager != nil,
 		secondUser: s.asOther != nil,
 		throwaway:  s.throwaway != "",
-		native:     s.native,
-		onSlurm:    !s.native,
+		native:     !s.slurm,
+		onSlurm:    s.slurm,
 		extraGroup: s.extraGroup != "",
 		property:   mark != "",
 		bashLogin:  strings.HasSuffix(s.loginShell, "/bash"),
+
+		history:         !s.forgets,
+		defaultQueue:    !s.redirects(),
+		defaultWalltime: true,
+		realScripts:     s.runScripts,
 	}
 	for _, f := range n.features {
 		if !offered[f] {
 			return f.description()
 		}
+	}
+	if n.has(throwaway) && s.redirects() {
+		return defaultQueue.description()
 	}
 	for _, program := range n.programs {
 		if _, err := s.ask(ctx, "command -v "+program); err != nil {
@@ -139,6 +129,23 @@ func (s *site) lacks(ctx context.Context, n needs) string {
 		}
 	}
 	return ""
+}
+
+// redirects reports whether jobs must be sent to another queue than they would go to.
+func (s *site) redirects() bool { return s.queue != s.defaultQueue }
+
+// qsubWrapper returns the program that a case calls as qsub.
+func (s *site) qsubWrapper(dir string, c *testCase) string {
+	var queue, walltime string
+	if s.chosenQueue != "" && !c.needs.has(throwaway) && !c.needs.has(defaultQueue) {
+		queue = s.chosenQueue
+	}
+	if s.walltime > 0 && !c.needs.has(throwaway) && !c.needs.has(defaultWalltime) {
+		seconds := int(s.walltime.Seconds())
+		walltime = fmt.Sprintf("%02d:%02d:%02d", seconds/3600, seconds/60%60, seconds%60)
+	}
+	return fmt.Sprintf("_dir=%s _queue=%s _walltime=%s _default_queue=%s _queues=%s\n%s",
+		quote(dir), quote(queue), quote(walltime), quote(s.defaultQueue), quote(strings.Join(s.queues, " ")), qsubScript)
 }
 
 // variables returns the assignments that tell a case about the site.

@@ -34,22 +34,44 @@ func (c *testCase) script() string {
 	return text.String()
 }
 
-// read splits what the script printed into steps, and returns them beside the expected ones with their placeholders filled.
-func (c *testCase) read(printed string) (want, got []step) {
+// read splits what the script printed into steps. A line that is as expected comes back as the case has it, with its
+// placeholders, and any other is masked, so that the result does not depend on the cluster's names and numbers.
+func (c *testCase) read(printed string, mask func(string) string) (outputs []string) {
 	for _, s := range c.steps {
 		record, rest, complete := strings.Cut(printed, endOfStep)
 		output, values, _ := strings.Cut(record, endOfOutput)
 		if !complete {
-			output += endedEarly
+			return append(outputs, s.generalize(output, "", mask)+endedEarly)
 		}
-		want = append(want, step{s.Line, s.Commands, fill(s.Output, strings.Split(values, endOfValue))})
-		got = append(got, step{s.Line, s.Commands, output})
-		if !complete {
-			break
-		}
+		outputs = append(outputs, s.generalize(output, values, mask))
 		printed = rest
 	}
-	return want, got
+	return outputs
+}
+
+func (s step) generalize(output, values string, mask func(string) string) string {
+	written := map[string]string{}
+	var filled strings.Builder
+	remaining := strings.Split(values, endOfValue)
+	for line := range strings.Lines(s.Output) {
+		text := fill(line, remaining)
+		remaining = remaining[min(len(remaining), len(placeholder().FindAllString(line, -1))):]
+		written[text] = line
+		filled.WriteString(text)
+	}
+	if output == filled.String() {
+		return s.Output
+	}
+	var general strings.Builder
+	for line := range strings.Lines(output) {
+		if expected, found := written[line]; found {
+			general.WriteString(expected)
+		} else {
+			// Braces that a cluster prints must not pass for a placeholder.
+			general.WriteString(placeholder().ReplaceAllString(mask(line), "$0 (literally)"))
+		}
+	}
+	return general.String()
 }
 
 // fill leaves a placeholder without a value as it is, so that a missing job id cannot match missing output.

@@ -1,0 +1,15 @@
+package main
+
+import (
+	"context"
+
+	"github.com/pbsgate/pbsgate/conformance"
+)
+
+type conformanceCommand struct {
+	Args []string `arg:"" optional:"" help:"list, run, record or compare, and its arguments."`
+}
+
+func (c *conformanceCommand) Run(ctx context.Context) error {
+	return exitStatus(conformance.Main(ctx, c.Args))
+}
