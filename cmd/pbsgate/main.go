@@ -32,6 +32,7 @@ type commandLine struct {
 	Run         runCommand         `cmd:"" passthrough:"" help:"Try a script on a throwaway cluster: pbsgate run [qsub options] SCRIPT."`
 	Translate   translateCommand   `cmd:"" passthrough:"" help:"Show what a script asks of Slurm, or rewrite it for sbatch: pbsgate translate SCRIPT."`
 	Simulate    simulateCommand    `cmd:"" help:"Replay an accounting log through the scheduler, to try a policy: pbsgate simulate TRACE."`
+	Audit       auditCommand       `cmd:"" help:"Rate a site's scripts and accounting logs before it switches: pbsgate audit PATH..."`
 	Conformance conformanceCommand `cmd:"" passthrough:"" help:"Check which jobs behave as on Torque, with any qsub: pbsgate conformance list|run|record|compare."`
 	Import      importCommand      `cmd:"" help:"Bring over an old server's configuration and past use: pbsgate import torque DIR."`
 	Up          upCommand          `cmd:"" help:"Start a server and local nodes in the background, or resume them."`

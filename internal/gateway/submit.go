@@ -33,17 +33,12 @@ type submission struct {
 
 // Submit stores a job, and returns once it is on disk.
 func (g *Gateway) Submit(c Caller, request *api.Submission) (*api.Submitted, error) {
-	s := &submission{Submission: request, caller: c, owner: c.user, payload: backends.Payload{
-		Script: string(request.Script), Command: api.Convert[string](request.Command), Environment: api.Convert[string](request.Environment),
-	}}
-	if err := cmp.Or(g.published.Load().checkSubmitHost(c), s.checkSizes()); err != nil {
-		return nil, err
-	}
-	if err := g.sortSettings(s); err != nil {
+	s, err := g.newSubmission(c, request)
+	if err != nil {
 		return nil, err
 	}
 	var job *pbs.Job
-	err := g.do(func(t *tx) (err error) {
+	err = g.do(func(t *tx) (err error) {
 		job, err = t.submit(s)
 		return err
 	})
@@ -51,6 +46,16 @@ func (g *Gateway) Submit(c Caller, request *api.Submission) (*api.Submitted, err
 		return nil, err
 	}
 	return &api.Submitted{ID: job.FullID(), Findings: job.Findings}, nil
+}
+
+func (g *Gateway) newSubmission(c Caller, request *api.Submission) (*submission, error) {
+	s := &submission{Submission: request, caller: c, owner: c.user, payload: backends.Payload{
+		Script: string(request.Script), Command: api.Convert[string](request.Command), Environment: api.Convert[string](request.Environment),
+	}}
+	if err := cmp.Or(g.published.Load().checkSubmitHost(c), s.checkSizes()); err != nil {
+		return nil, err
+	}
+	return s, g.sortSettings(s)
 }
 
 func (s *submission) checkSizes() error {
@@ -130,30 +135,39 @@ func (t *tx) submit(s *submission) (*pbs.Job, error) {
 	if job := t.g.recent.byKey[key]; job != nil {
 		return job, nil
 	}
-	job, depends, err := t.newJob(s)
+	job, entered, err := t.admit(s, func(job *pbs.Job, depends pbs.Depends) error { return t.addDependencies(s.caller, job, depends) })
 	if err != nil {
 		return nil, err
 	}
-	queue, err := t.destination(s.queue)
-	if err != nil {
-		return nil, err
-	}
-	if err := t.addDependencies(s.caller, job, depends); err != nil {
-		return nil, err
-	}
-	entered, findings, err := t.enter(job, queue, applicant{user: s.owner})
-	if err != nil {
-		return nil, err
-	}
-	job.Findings = slices.Concat(s.Findings[:min(len(s.Findings), maxClientFindings)], s.settings.inertSettings(job), findings)
-
-	s.payload.Environment = slices.Concat([]string{"PBS_O_QUEUE=" + queue.Name}, s.payload.Environment,
-		[]string{"PBS_O_HOST=" + job.SubmitHost, "PBS_O_SERVER=" + t.g.opts.Identity.Name})
 	t.change.Payloads[job.ID.Seq] = &s.payload
 	t.setNextJob(job.ID.Seq + 1)
 	t.holdSuccessors(job)
 	t.recordQueued(job, entered)
 	return t.put(*job), nil
+}
+
+// admit makes the job and finds its queue, but stores nothing. It returns the names of the queues entered.
+func (t *tx) admit(s *submission, addDependencies func(*pbs.Job, pbs.Depends) error) (*pbs.Job, []string, error) {
+	job, depends, err := t.newJob(s)
+	if err != nil {
+		return nil, nil, err
+	}
+	queue, err := t.destination(s.queue)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := addDependencies(job, depends); err != nil {
+		return nil, nil, err
+	}
+	entered, findings, err := t.enter(job, queue, applicant{user: s.owner})
+	if err != nil {
+		return nil, nil, err
+	}
+	job.Findings = slices.Concat(s.Findings[:min(len(s.Findings), maxClientFindings)], s.settings.inertSettings(job), findings)
+
+	s.payload.Environment = slices.Concat([]string{"PBS_O_QUEUE=" + queue.Name}, s.payload.Environment,
+		[]string{"PBS_O_HOST=" + job.SubmitHost, "PBS_O_SERVER=" + t.g.opts.Identity.Name})
+	return job, entered, nil
 }
 
 func (t *tx) setNextJob(n int64) { t.nextJob, t.change.NextJob = n, &n }

@@ -87,12 +87,20 @@ func (d *directives) remarkOnScript() {
 	if r, found := d.remarks[""]; found {
 		d.findings = append(d.findings, translate.Finding{Level: r.Level, Subject: d.job.ScriptName, Reason: r.Reason})
 	}
+	for _, v := range d.job.Written.Variables {
+		if !jobenv.IsShellName(v.Name) && !v.Inherited {
+			d.findings = append(d.findings, translate.Finding{Level: translate.Ignored, Subject: "-v " + v.Name, Reason: "a shell cannot set a variable of that name"})
+		}
+	}
+	d.forgetInherited()
+}
+
+// forgetInherited drops what qsub said of the variables that -v takes from an environment other than this one.
+func (d *directives) forgetInherited() {
 	inherited := map[string]bool{}
 	for _, v := range d.job.Written.Variables {
 		if jobenv.IsShellName(v.Name) {
 			inherited["-v "+v.Name] = v.Inherited
-		} else if !v.Inherited {
-			d.findings = append(d.findings, translate.Finding{Level: translate.Ignored, Subject: "-v " + v.Name, Reason: "a shell cannot set a variable of that name"})
 		}
 	}
 	d.findings = slices.DeleteFunc(d.findings, func(f translate.Finding) bool { return inherited[f.Subject] })

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
+	"github.com/pbsgate/pbsgate/internal/textfile"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -27,7 +27,7 @@ func (p *Preview) WriteText(w io.Writer) error {
 		if len(lines) > 0 {
 			fmt.Fprintln(&out, title)
 			for _, line := range lines {
-				fmt.Fprintln(&out, " ", printable(line))
+				fmt.Fprintln(&out, " ", textfile.Printable(line))
 			}
 		}
 	}
@@ -50,22 +50,12 @@ func (p *Preview) WriteText(w io.Writer) error {
 func (p *Preview) WriteProblems(w io.Writer) error {
 	for _, f := range p.Findings {
 		if f.Level != translate.Exact {
-			if _, err := fmt.Fprintln(w, "pbsgate:", printable(f.String())); err != nil {
+			if _, err := fmt.Fprintln(w, "pbsgate:", textfile.Printable(f.String())); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
-}
-
-// printable keeps a script's text from steering the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, text)
 }
 
 func slurmLines(job *translate.SlurmJob) []string {

@@ -28,7 +28,7 @@ func (r *torqueReader) read(f *logfile.File) {
 			waited: ended.Start.Unix() - ended.Eligible.Unix(), ran: ended.End.Unix() - ended.Start.Unix(),
 		}
 		var asked []translate.Resource
-		asked, j.walltime = splitWalltime(ended.Resources)
+		asked, j.walltime = splitWalltime(ended.Asked())
 		j.demand = r.trace.ask(ended.Cores, asked...)
 		r.trace.jobs = append(r.trace.jobs, j)
 		r.progress.read.Add(1)
@@ -40,20 +40,14 @@ func (r *torqueReader) read(f *logfile.File) {
 	}
 }
 
-// splitWalltime also drops what the server worked out or filled in, which no job could ask for as it stands.
-func splitWalltime(logged []translate.Resource) (asked []translate.Resource, walltime int64) {
-	hasNodes := slices.ContainsFunc(logged, func(r translate.Resource) bool { return r.Name == "nodes" })
-	asked = make([]translate.Resource, 0, len(logged))
-	for _, r := range logged {
-		switch {
-		case r.Name == "walltime":
+func splitWalltime(asked []translate.Resource) (rest []translate.Resource, walltime int64) {
+	rest = slices.DeleteFunc(asked, func(r translate.Resource) bool {
+		if r.Name == "walltime" {
 			walltime, _ = translate.Amount(r.Name, r.Value)
-		case r.Name == "nodect", r.Name == "neednodes", r.Name == "procct", r.Name == "ncpus" && hasNodes:
-		default:
-			asked = append(asked, r)
 		}
-	}
-	return asked, walltime
+		return r.Name == "walltime"
+	})
+	return rest, walltime
 }
 
 func (r *torqueReader) finish() {

@@ -1,0 +1,117 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"golang.org/x/term"
+
+	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/audit"
+	"github.com/pbsgate/pbsgate/internal/config"
+	"github.com/pbsgate/pbsgate/internal/home"
+	"github.com/pbsgate/pbsgate/internal/pbs"
+	"github.com/pbsgate/pbsgate/internal/siteconfig"
+	"github.com/pbsgate/pbsgate/internal/textfile"
+	"github.com/pbsgate/pbsgate/shims"
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+type auditCommand struct {
+	Paths     []string `arg:"" name:"path" help:"Scripts, programs and accounting logs, or folders of them."`
+	Backend   string   `placeholder:"NAME" help:"Rate every queue for this backend: native, slurm, or one that the site has named. The default is each queue's own."`
+	Qmgr      string   `placeholder:"FILE" help:"A qmgr script with the site's queues and limits, to use in place of the running server."`
+	NodesFile string   `placeholder:"FILE" help:"A nodes file, to use in place of the running server."`
+	Format    string   `enum:"text,json,html" default:"text" help:"text, json, or html for one page with charts."`
+	All       bool     `help:"In the text, list every cause, and every directive by file and line."`
+}
+
+func (c *auditCommand) Help() string {
+	return "It runs and submits nothing. Exits 0 if all would run, 1 if something would be refused or fail, and 2 if there was no audit."
+}
+
+func (c *auditCommand) Validate() error {
+	if c.All && c.Format == "html" {
+		return errors.New("--all is for the text; --format json also has everything")
+	}
+	return nil
+}
+
+func (c *auditCommand) Run(ctx context.Context) error {
+	result, err := c.audit(ctx)
+	if err == nil {
+		err = c.write(result)
+	}
+	switch {
+	case errors.Is(err, context.Canceled):
+		err = errors.New("interrupted")
+	case err != nil:
+	case result.Empty():
+		err = errors.New("found no script for Torque and no finished job in an accounting log")
+	case result.Blocked():
+		return exitStatus(1)
+	default:
+		return nil
+	}
+	fmt.Fprintln(os.Stderr, "pbsgate:", textfile.Printable(err.Error()))
+	return exitStatus(statusUsage)
+}
+
+func (c *auditCommand) audit(ctx context.Context) (*audit.Report, error) {
+	options := audit.Options{Backend: c.Backend, Commands: shims.Names()}
+	var err error
+	if options.Site, options.Source, err = c.site(ctx); err != nil {
+		return nil, err
+	}
+	site, err := audit.NewSite(options)
+	if err != nil {
+		return nil, err
+	}
+	progress := &audit.Progress{}
+	if term.IsTerminal(int(os.Stderr.Fd())) {
+		defer showProgress(progress)()
+	}
+	return audit.Run(ctx, site, c.Paths, progress)
+}
+
+// site returns the configuration, and says where it came from.
+func (c *auditCommand) site(ctx context.Context) (*siteconfig.Site, string, error) {
+	if files := slices.DeleteFunc([]string{c.Qmgr, c.NodesFile}, func(path string) bool { return path == "" }); len(files) > 0 {
+		remarks := 0
+		site, err := siteconfig.Read(c.NodesFile, c.Qmgr, func(_ string, _ int, f translate.Finding) {
+			if f.Level != translate.Exact {
+				remarks++
+			}
+		})
+		source := strings.Join(files, " and ")
+		if remarks > 0 {
+			source += fmt.Sprintf(", where qmgr would not honour %d of the settings in full", remarks)
+		}
+		return site, source, err
+	}
+	client := api.NewClient(home.ForClient())
+	client.Patience = 0
+	defer client.Close()
+	site, err := siteconfig.Fetch(ctx, client)
+	switch {
+	case err == nil:
+		return site, "the running server " + site.Server, nil
+	case pbs.AsError(err).Code == pbs.NoServer:
+		return &siteconfig.Site{Config: &config.Config{}}, "none, since no server answers and no file was given", nil
+	}
+	return nil, "", fmt.Errorf("cannot get the server's configuration: %w; give --qmgr FILE to do without", err)
+}
+
+func (c *auditCommand) write(r *audit.Report) error {
+	switch c.Format {
+	case "json":
+		return r.WriteJSON(os.Stdout)
+	case "html":
+		return r.WriteHTML(os.Stdout)
+	}
+	return r.WriteText(os.Stdout, c.All)
+}

@@ -1,0 +1,228 @@
+package audit
+
+import (
+	"bytes"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// maxBodyFindings bounds those of one file.
+const maxBodyFindings = 100
+
+type language int
+
+const (
+	unknownLanguage language = iota
+	shell
+	// otherLanguage is one whose comments start with #, such as Python or Perl.
+	otherLanguage
+	// prose may quote directives, and its headings look like comments.
+	prose
+)
+
+func languageOf(path string, text []byte) language {
+	if first, _, _ := bytes.Cut(text, []byte("\n")); bytes.HasPrefix(first, []byte("#!")) {
+		for word := range bytes.FieldsSeq(first) {
+			if bytes.HasSuffix(word, []byte("sh")) && !bytes.HasSuffix(word, []byte("tclsh")) {
+				return shell
+			}
+		}
+		return otherLanguage
+	}
+	switch strings.ToLower(filepath.Ext(path)) {
+	case ".sh", ".bash", ".csh", ".tcsh", ".ksh", ".zsh", ".pbs", ".qsub", ".sub", ".job", ".bashrc", ".cshrc", ".profile":
+		return shell
+	case ".py", ".pl", ".pm", ".rb", ".r":
+		return otherLanguage
+	case ".md", ".rst":
+		return prose
+	}
+	return unknownLanguage
+}
+
+// body is what a script does besides its directives.
+type body struct {
+	site     *Site
+	text     []byte
+	isJob    bool
+	findings []Finding
+	// related is set if the script uses Torque's commands or variables at all.
+	related bool
+	// lateDirectives is set if it has directives of its own below its first command.
+	lateDirectives, started bool
+	// assigned has the PBS_ variables that it sets.
+	assigned []string
+}
+
+func (s *Site) scanBody(text []byte, in language, isJob bool) *body {
+	b := &body{site: s, text: text, isJob: isJob}
+	if in == otherLanguage {
+		b.scanProgram()
+	} else {
+		(&shellLexer{text: text, line: 1, visitor: b}).commands(0)
+	}
+	return b
+}
+
+func (b *body) add(line int, level Level, subject, topic, reason string) {
+	f := Finding{Line: line, Level: level, Subject: subject, Reason: reason, topic: topic, inBody: true}
+	if len(b.findings) < maxBodyFindings && !slices.Contains(b.findings, f) {
+		b.findings = append(b.findings, f)
+	}
+}
+
+// finish returns the findings, less those for the variables that the script sets or is given.
+func (b *body) finish(given []string) []Finding {
+	return slices.DeleteFunc(b.findings, func(f Finding) bool {
+		name, isVariable := strings.CutPrefix(f.topic, "$")
+		return isVariable && (slices.Contains(b.assigned, name) || slices.Contains(given, name))
+	})
+}
+
+func (b *body) comment(text []byte) {
+	b.lateDirectives = b.lateDirectives || b.started && bytes.HasPrefix(text, []byte("#PBS -"))
+}
+
+// pbsName splits off the name of one of Torque's variables, if text starts with one.
+func pbsName(text []byte) (name, rest []byte) {
+	if !bytes.HasPrefix(text, []byte("PBS_")) {
+		return nil, text
+	}
+	rest = bytes.TrimLeft(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_")
+	return text[:len(text)-len(rest)], rest
+}
+
+func (b *body) variable(line int, text []byte) {
+	name, rest := pbsName(text)
+	if name == nil {
+		return
+	}
+	b.related = true
+	hasDefault := slices.ContainsFunc([]string{":-", ":=", ":+"}, func(mark string) bool { return bytes.HasPrefix(rest, []byte(mark)) })
+	if !hasDefault && !slices.Contains(b.site.variables, string(name)) && !slices.Contains(clientVariables, string(name)) {
+		b.add(line, Fails, "$"+string(name), "$"+string(name), variableReason(string(name)))
+	}
+}
+
+func (b *body) command(line int, words [][]byte) {
+	b.started = true
+	for _, word := range words {
+		if name, rest := pbsName(word); name != nil && (len(rest) == 0 || rest[0] == '=') && len(b.assigned) < maxBodyFindings {
+			b.assigned = append(b.assigned, string(name))
+		}
+		b.checkPath(line, word)
+	}
+	if words = withoutPrefixes(words); len(words) == 0 {
+		return
+	}
+	name := bytes.Trim(words[0], `"'`)
+	name = name[bytes.LastIndexByte(name, '/')+1:]
+	b.related = b.related || slices.Contains(b.site.options.Commands, string(name))
+	if reason := b.site.commandReason(name); reason != "" {
+		if !bytes.Contains(b.text, []byte(string(name)+"()")) && (b.isJob || string(name) != "srun") {
+			b.add(line, Fails, string(name), string(name), reason)
+		}
+	} else if logsIn(name, words[1:]) && bytes.Contains(b.text, []byte("PBS_NODEFILE")) {
+		b.add(line, Approximated, string(name), "ssh between nodes", sshReason)
+	}
+}
+
+// withoutPrefixes drops the keywords, assignments and commands such as time that stand before the one that counts.
+func withoutPrefixes(words [][]byte) [][]byte {
+	wrapped := false
+	for ; len(words) > 0; words = words[1:] {
+		switch word := words[0]; string(bytes.TrimPrefix(word, []byte("/usr/bin/"))) {
+		case "if", "then", "else", "elif", "do", "while", "until", "!", "{":
+		case "time", "exec", "eval", "nohup", "nice", "env", "timeout", "sudo", "xargs", "stdbuf":
+			wrapped = true
+		default:
+			isOption := wrapped && (word[0] == '-' || word[0] >= '0' && word[0] <= '9')
+			if !isOption && bytes.IndexByte(word, '=') <= 0 {
+				return words
+			}
+			// A launcher is often kept in a variable, as in RUN="aprun -n 4".
+			if _, value, _ := bytes.Cut(word, []byte("=")); len(words) == 1 {
+				if first, _, _ := bytes.Cut(bytes.Trim(value, `"'`), []byte(" ")); slices.Contains(launchers, string(first)) {
+					return [][]byte{first}
+				}
+			}
+		}
+	}
+	return nil
+}
+
+// logsIn reports whether a command starts work on hosts that the script has worked out, and not on a fixed one.
+func logsIn(name []byte, arguments [][]byte) bool {
+	switch string(name) {
+	case "pdsh", "clush", "mpirun_rsh":
+		return true
+	case "parallel":
+		return slices.ContainsFunc(arguments, func(word []byte) bool {
+			return bytes.HasPrefix(word, []byte("--sshlogin")) || bytes.HasPrefix(word, []byte("--slf"))
+		})
+	case "ssh", "rsh":
+		for i := 0; i < len(arguments); i++ {
+			if word := arguments[i]; word[0] != '-' {
+				host := word[bytes.IndexByte(word, '@')+1:]
+				return bytes.ContainsAny(host, "$`{") && !bytes.Contains(host, []byte("PBS_O_HOST"))
+			} else if len(word) == 2 && bytes.ContainsAny(word, "oilpFLRJc") {
+				i++
+			}
+		}
+	}
+	return false
+}
+
+func (b *body) checkPath(line int, text []byte) {
+	if bytes.IndexByte(text, '/') < 0 {
+		return
+	}
+	for _, folder := range spoolFolders {
+		if bytes.Contains(text, []byte(folder)) {
+			b.add(line, Fails, folder, "Torque's spool", spoolReason)
+			return
+		}
+	}
+}
+
+var (
+	// binding matches how Python, Perl and Ruby load a module that calls Torque's libraries.
+	binding = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^\s*(?:import\s+(?:[\w.]+\s*,\s*)*|from\s+|use\s+|require\s+['"]?)(drmaa2?|DRMAA|pbs|PBSQuery|PBS|Schedule::DRMAAc)(?:[\s,;'".]|$)`)
+	})
+	// fromEnvironment matches how they read a variable that has to be there.
+	fromEnvironment = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?:environ\[|ENV[\[{])['"]?(PBS_\w+)['"]?[\]}]\s*(=[^=]|\|\||//)?`)
+	})
+)
+
+// scanProgram reads a script that is not for a shell.
+func (b *body) scanProgram() {
+	number := 0
+	for line := range bytes.Lines(b.text) {
+		number++
+		line, _, _ = bytes.Cut(line, []byte("#"))
+		b.related = b.related || bytes.Contains(line, []byte("qsub"))
+		b.checkPath(number, line)
+		if lower := bytes.ToLower(line); !bytes.Contains(lower, []byte("pbs")) && !bytes.Contains(lower, []byte("drmaa")) {
+			continue
+		}
+		if match := binding().FindSubmatch(line); match != nil {
+			library := "libtorque"
+			if bytes.Contains(bytes.ToLower(match[1]), []byte("drmaa")) {
+				library = "libdrmaa"
+			}
+			b.add(number, Fails, string(bytes.TrimSpace(line)), library, libraryReason(library))
+		}
+		for _, match := range fromEnvironment().FindAllSubmatch(line, -1) {
+			if len(match[2]) == 0 {
+				b.variable(number, match[1])
+			} else if match[2][0] == '=' {
+				b.assigned = append(b.assigned, string(match[1]))
+			}
+		}
+	}
+}

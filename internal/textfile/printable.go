@@ -1,0 +1,16 @@
+package textfile
+
+import (
+	"strings"
+	"unicode"
+)
+
+// Printable keeps a user's text from steering a terminal, or from turning the text around it backwards.
+func Printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+			return ' '
+		}
+		return r
+	}, text)
+}
