@@ -9,8 +9,9 @@ fi
 jobs=$(grep -sE '^[0-9]+(\[\])?(\.[A-Za-z0-9._-]+)?$' "$_dir/jobs")
 
 # Asked about an array, Torque may list other people's jobs too, so the rows are matched by number.
+# Slurm's qstat has no -t.
 unfinished() {
-  qstat -t $jobs 2>"$_dir/stderr" | awk -v ids="$(echo $jobs)" '
+  { qstat -t $jobs || qstat $jobs; } 2>"$_dir/stderr" | awk -v ids="$(echo $jobs)" '
     BEGIN { n = split(ids, id, " "); for (i = 1; i <= n; i++) { number = id[i]; sub(/[^0-9].*/, "", number); ours[number] = id[i] } }
     { number = $1; sub(/[^0-9].*/, "", number) }
     number in ours && $(NF - 1) != "C" && !seen[number]++ { print ours[number] }'

@@ -102,7 +102,7 @@ func (s *site) learnSystem(ctx context.Context, server, backend string) {
 func (s *site) learnHistory(ctx context.Context) error {
 	const gone = "gone\n"
 	probe := &testCase{steps: []step{{
-		Commands: `held -m n j.sh; [ -n "$(states $J)" ] && qdel $J && eventually eval '[[ $(states $J) != [HQE] ]]' &&
+		Commands: `exec 2>/dev/null; held -m n j.sh; [ -n "$(states $J)" ] && qdel $J && eventually eval '[[ $(states $J) != [HQE] ]]' &&
 			[ -z "$(states $J)" ] && echo gone` + "\n",
 	}}}
 	seen := s.observe(ctx, probe)
