@@ -141,14 +141,14 @@ func isLeftover(name string) bool {
 // isBulkFolder is true of the folders that hold users' files and daemons' logs, neither of which is configuration.
 func isBulkFolder(name string) bool {
 	return strings.HasSuffix(name, "_logs") || strings.HasPrefix(name, "acl_") || slices.Contains(strings.Fields(
-		"spool undelivered checkpoint aux jobs arrays queues credentials disallowed_types hostlist log stats traces tools"), name)
+		"accounting spool undelivered checkpoint aux jobs arrays queues credentials disallowed_types hostlist log stats traces tools"), name)
 }
 
 // kindByName takes a nil info for a link that leads nowhere.
 func kindByName(name, parent string, info fs.FileInfo) Kind {
 	switch {
 	case info == nil || info.Mode().IsRegular():
-	case info.IsDir() && name == "accounting":
+	case info.IsDir() && name == "accounting" && parent != "sched_priv":
 		return Accounting
 	case info.IsDir() && parent == "server_priv" && (name == "jobs" || name == "arrays"):
 		return jobFiles
