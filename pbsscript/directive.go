@@ -35,6 +35,9 @@ func (s *scanner) readDirective() error {
 	if err != nil {
 		return err
 	}
+	if words, ok := plainWords(string(d.text)); ok {
+		return s.readOptions(d, words)
+	}
 	parsed, err := sentenceGrammar().ParseBytes("", d.text)
 	if err != nil {
 		offset := 0

@@ -38,6 +38,22 @@ var sentenceGrammar = sync.OnceValue(func() *participle.Parser[sentence] {
 	})))
 })
 
+// plainWords is a short cut past the grammar, which is far slower, for a sentence of ASCII without quotes or escapes.
+func plainWords(text string) (words []word, ok bool) {
+	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\'' || r == '\\' }) {
+		return nil, false
+	}
+	text, _, _ = strings.Cut(text, " #")
+	offset := 0
+	for plain := range strings.SplitSeq(text, " ") {
+		if plain != "" {
+			words = append(words, word{Pos: lexer.Position{Offset: offset, Line: 1, Column: offset + 1}, Pieces: []piece{{Plain: plain}}})
+		}
+		offset += len(plain) + 1
+	}
+	return words, true
+}
+
 func (p piece) text() string {
 	if p.Quoted == "" {
 		return p.Plain + strings.TrimPrefix(p.Escaped, `\`)
@@ -50,6 +66,9 @@ func (p piece) text() string {
 }
 
 func (w word) text() string {
+	if len(w.Pieces) == 1 {
+		return w.Pieces[0].text()
+	}
 	var text strings.Builder
 	for _, p := range w.Pieces {
 		text.WriteString(p.text())

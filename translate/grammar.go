@@ -3,6 +3,7 @@ package translate
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 
@@ -54,6 +55,9 @@ func parseExpression(text, form string) (*expression, error) {
 	if len(text) > maxExpressionBytes {
 		return nil, fmt.Errorf("the value is longer than %d bytes", maxExpressionBytes)
 	}
+	if parsed := plainExpression(text); parsed != nil {
+		return parsed, nil
+	}
 	parsed, err := expressionGrammar().ParseString("", text)
 	if err == nil {
 		return parsed, nil
@@ -62,6 +66,27 @@ func parseExpression(text, form string) (*expression, error) {
 		return nil, fmt.Errorf("cannot be read from %q on; the form is %s", text[syntax.Position().Offset:], form)
 	}
 	return nil, fmt.Errorf("the value ends too early; the form is %s", form)
+}
+
+// plainExpression is a short cut past the grammar, which is far slower, for a well-formed expression without blanks,
+// quotes or suffixes. It returns nil for any other.
+func plainExpression(text string) *expression {
+	if strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' || r == '#' || r == ',' || r == '"' || r == '\'' }) {
+		return nil
+	}
+	parsed := &expression{}
+	for partText := range strings.SplitSeq(text, "+") {
+		terms := make([]term, 0, strings.Count(partText, ":")+1)
+		for termText := range strings.SplitSeq(partText, ":") {
+			words := strings.Split(termText, "=")
+			if slices.Contains(words, "") {
+				return nil
+			}
+			terms = append(terms, term{words[0], words[1:]})
+		}
+		parsed.Parts = append(parsed.Parts, part{terms})
+	}
+	return parsed
 }
 
 // parseParts is parseExpression for the words that take no suffix.

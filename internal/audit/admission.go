@@ -11,6 +11,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/pbs"
 	"github.com/pbsgate/pbsgate/internal/preview"
 	"github.com/pbsgate/pbsgate/internal/submit"
+	"github.com/pbsgate/pbsgate/pbsscript"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -164,6 +165,8 @@ func topicOf(subject string) string {
 			name = "x=" + strings.ToLower(name)
 		}
 		return "-W " + name
+	case option == pbsscript.DefaultPrefix:
+		return "directive below a command"
 	case strings.HasPrefix(option, "@"):
 		return "-q @SERVER"
 	}

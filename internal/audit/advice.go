@@ -1,8 +1,10 @@
 package audit
 
 import (
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Like every finding's reason, these give the cause and then, after a semicolon, the fix.
@@ -79,4 +81,31 @@ func libraryReason(name string) string {
 		return "DRMAA reaches the server through Torque's library; call qsub and qstat or the REST API, or use Slurm's DRMAA library"
 	}
 	return ""
+}
+
+// advice matches the start of a clause that says what to do.
+var advice = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(?:^|[;:] )((?:add|ask|call|change|check|choose|count|create|drop|give|keep|lower|move|name|put|quote|raise|read|remove|set|split|submit|to keep|type|use|write) )`)
+})
+
+// splitReason finds the fix in a reason, or supplies one.
+func splitReason(f *Finding) (why, fix string) {
+	at := advice().FindStringSubmatchIndex(f.Reason)
+	switch {
+	case at != nil && at[0] == 0:
+		return "the value cannot be read", f.Reason
+	case at != nil:
+		return f.Reason[:at[0]], f.Reason[at[2]:]
+	case strings.Contains(f.Reason, "the site maps it"):
+		fix = "add it to the backend's resource_map, or drop it if jobs can do without"
+	case strings.Contains(f.Reason, "floating_gres"):
+		fix = "add it to some nodes' gres or to floating_gres, or drop it if jobs can do without"
+	case f.Level == Approximated:
+		fix = "none, if that is close enough"
+	case f.Level == Ignored:
+		fix = "drop it, if the job can do without"
+	default:
+		fix = "correct or drop it"
+	}
+	return f.Reason, fix
 }

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"unicode"
 )
 
 // maxBodyFindings bounds those of one file.
@@ -55,10 +56,17 @@ type body struct {
 	lateDirectives, started bool
 	// assigned has the PBS_ variables that it sets.
 	assigned []string
+	// spools has the spool folders that it names anywhere, which saves looking for the others in each word.
+	spools []string
 }
 
 func (s *Site) scanBody(text []byte, in language, isJob bool) *body {
 	b := &body{site: s, text: text, isJob: isJob}
+	for _, folder := range spoolFolders {
+		if bytes.Contains(text, []byte(folder[1:])) {
+			b.spools = append(b.spools, folder)
+		}
+	}
 	if in == otherLanguage {
 		b.scanProgram()
 	} else {
@@ -91,7 +99,7 @@ func pbsName(text []byte) (name, rest []byte) {
 	if !bytes.HasPrefix(text, []byte("PBS_")) {
 		return nil, text
 	}
-	rest = bytes.TrimLeft(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_")
+	rest = bytes.TrimLeftFunc(text, func(r rune) bool { return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) })
 	return text[:len(text)-len(rest)], rest
 }
 
@@ -177,10 +185,7 @@ func logsIn(name []byte, arguments [][]byte) bool {
 }
 
 func (b *body) checkPath(line int, text []byte) {
-	if bytes.IndexByte(text, '/') < 0 {
-		return
-	}
-	for _, folder := range spoolFolders {
+	for _, folder := range b.spools {
 		if bytes.Contains(text, []byte(folder)) {
 			b.add(line, Fails, folder, "Torque's spool", spoolReason)
 			return

@@ -155,7 +155,7 @@ func (file *File) addAccepted(job *submit.Job, a admission, lines []directiveLin
 			file.Findings = append(file.Findings, f)
 		}
 	}
-	// What is left was replaced by a later line, or names a queue where none are known.
+	// What is left adds to an earlier line's list, or is replaced by a later line.
 	for _, line := range lines {
 		rated := slices.ContainsFunc(file.Findings, func(f Finding) bool { return f.Line == line.number })
 		if !rated && !slices.Contains(unfilled, line.number) && strings.HasPrefix(line.options(), "-") {

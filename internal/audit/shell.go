@@ -36,7 +36,9 @@ type hereDocument struct {
 	quoted bool
 }
 
-func (l *shellLexer) has(prefix string) bool { return bytes.HasPrefix(l.text[l.at:], []byte(prefix)) }
+func (l *shellLexer) has(prefix string) bool {
+	return len(l.text)-l.at >= len(prefix) && string(l.text[l.at:l.at+len(prefix)]) == prefix
+}
 
 // commands reads up to and including the closer, or with zero to the end.
 func (l *shellLexer) commands(closer byte) {

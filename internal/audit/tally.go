@@ -64,20 +64,6 @@ func (t *tally) causeOf(f *Finding) *Cause {
 	return c
 }
 
-func splitReason(f *Finding) (why, fix string) {
-	if why, fix, found := strings.Cut(f.Reason, "; "); found {
-		return why, fix
-	}
-	switch f.Level {
-	case Approximated:
-		return f.Reason, "none, if that is close enough"
-	case Ignored:
-		return f.Reason, "drop it, if the job can do without"
-	default:
-		return f.Reason, "correct or drop it"
-	}
-}
-
 // causesOf returns each cause of the findings once, and notes its place. A line of zero stands for the finding's own.
 func (t *tally) causesOf(findings []Finding, path string, line int) (causes []*Cause) {
 	for i := range findings {

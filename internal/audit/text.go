@@ -75,7 +75,7 @@ func (r *Report) WriteText(w io.Writer, all bool) error {
 	}
 	line("")
 	if more := len(r.Causes) - len(causes); more > 0 {
-		line("%s more; --all lists them, and every directive.", counted(more, "cause"))
+		line("With --all, this lists every directive and %s.", counted(more, "more cause"))
 	}
 	for _, limit := range r.Basis.Limits {
 		line("%s", limit)
@@ -194,7 +194,7 @@ func counted(n int, noun string) string {
 // sentence leaves a first word as it is unless it is plain English, since the case of a name matters.
 func sentence(text string) string {
 	switch first, _, _ := strings.Cut(text, " "); first {
-	case "the", "a", "an", "no", "it", "this", "these", "there", "only", "jobs", "directives", "illegal", "neither", "write", "each":
+	case "option", "unrecognized", "nothing", "becomes", "the", "a", "an", "no", "it", "this", "these", "there", "only", "jobs", "directives", "illegal", "neither", "write", "each":
 		text = strings.ToUpper(text[:1]) + text[1:]
 	}
 	return text + "."

@@ -54,10 +54,10 @@ func (d *directives) placeResources() {
 		names := []string{pbs.ResourcePrefix + name}
 		switch {
 		case name == "memory":
-			names = []string{pbs.ResourcePrefix + "mem", pbs.ResourcePrefix + "pmem", pbs.ResourcePrefix + "select"}
+			names = []string{pbs.ResourcePrefix + "mem", pbs.ResourcePrefix + "pmem", pbs.ResourcePrefix + "select", "L_Request"}
 		case strings.HasPrefix(name, translate.Tasks):
 			names = []string{"L_Request"}
-		case name == translate.Extensions:
+		case strings.Contains(strings.ToLower(d.settings.Extensions), name), name == translate.Extensions:
 			names = []string{"x"}
 		}
 		for _, name := range slices.Backward(names) {

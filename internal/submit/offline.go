@@ -2,8 +2,10 @@ package submit
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/pbsgate/pbsgate/internal/api"
@@ -108,10 +110,18 @@ func Spelling(s api.Setting) string {
 	case "node_exclusive":
 		return "-n"
 	}
-	for _, letter := range []byte(pbsscript.OptionSpec) {
-		if name, _ := new(draft).attributeOf(letter); name == s.Name {
-			return "-" + string(letter) + " " + value
-		}
+	if letter, found := letterOf()[s.Name]; found {
+		return "-" + string(letter) + " " + value
 	}
 	return "-W " + s.Name + "=" + value
 }
+
+// letterOf has the first option that sets each attribute.
+var letterOf = sync.OnceValue(func() map[string]byte {
+	letters := map[string]byte{}
+	for _, letter := range slices.Backward([]byte(pbsscript.OptionSpec)) {
+		name, _ := new(draft).attributeOf(letter)
+		letters[name] = letter
+	}
+	return letters
+})
