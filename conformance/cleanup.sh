@@ -2,7 +2,7 @@
 set -f
 # A job whose id was never printed is known by the folder that it was submitted from, which is this case's alone.
 if [ -n "$_search" ]; then
-  qstat -f -1 2>/dev/null | _work="PBS_O_WORKDIR=$_dir/work" awk '
+  qselect -u "$ME" -s EHQRTW 2>/dev/null | xargs -r qstat -f -1 2>/dev/null | _work="PBS_O_WORKDIR=$_dir/work" awk '
     /^Job Id:/ { id = $3; sub(/\[[0-9]+\]/, "[]", id) }
     /^    Variable_List = / && (index($0 ",", ENVIRON["_work"] ",") || index($0, ENVIRON["_work"] "/")) { print id }' >>"$_dir/jobs"
 fi

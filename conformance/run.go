@@ -102,6 +102,8 @@ func (s *site) play(ctx context.Context, c *testCase, dir, setting string) obser
 		return observation{Error: "cannot start bash: " + err.Error()}
 	case len(skip) > 0:
 		return observation{Skipped: strings.TrimSpace(string(skip))}
+	case s.limitMet(c, printed) != "":
+		return observation{Skipped: "has a job outside the limit " + s.limitMet(c, printed)}
 	case output.overflowed:
 		return observation{Error: fmt.Sprintf("the case printed more than %d KiB", outputLimit>>10)}
 	case limited.Err() != nil:

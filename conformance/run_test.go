@@ -66,7 +66,7 @@ func TestVerdicts(t *testing.T) {
 		{"equal output passes", "X=abc; echo 'abc ab abc  |'\n> {{X}} {{X:2}} {{X:5}}|\n", report.Passed, ""},
 		{"a placeholder has the value of its own step", "X=1; echo 1\n> {{X}}\nX=2; echo 2\n> {{X}}\n", report.Passed, ""},
 		{"other output fails, at its line", "echo 1\n> 1\necho wrong\n> right\n", report.Failed, "line 5:\n    echo wrong\n(-expected +printed)\n-right\n+wrong\n"},
-		{"a trailing space fails", "echo '1 '\n> 1\n", report.Failed, "+1 \n"},
+		{"a trailing space fails", "echo '1 '\n> 1\n", report.Failed, "+1 (end of line)\n"},
 		{"stderr fails", "echo 1; echo noise >&2\n> 1\n", report.Failed, "noise"},
 		{"output after the last expectation fails", "echo 1\n> 1\necho more\n", report.Failed, "more"},
 		{"an early exit fails", "echo 1; exit\n> 1\n", report.Failed, "the case ended here"},

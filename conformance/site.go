@@ -4,11 +4,15 @@ import (
 	"context"
 	"fmt"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
 	"time"
+
+	"github.com/pbsgate/pbsgate/translate"
 )
 
 // target says how to reach a cluster, and what may be done to it.
@@ -42,6 +46,7 @@ type site struct {
 	server              string
 	queue, defaultQueue string // queue is the one that gets the jobs
 	queues              []string
+	limits              string // the attributes of the queue that runs the jobs, and of the server
 	nodes               []node // those in service that the queue can use
 }
 
@@ -131,6 +136,24 @@ func (s *site) lacks(ctx context.Context, n needs) string {
 	return ""
 }
 
+var overLimit = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`cannot satisfy (?:queue|server) (max|min) (\w+) requirement`)
+})
+
+// limitMet names the site's limit that rightly refused a built-in case's job, or returns "".
+// For the site's own cases, such a refusal is what they are meant to find.
+func (s *site) limitMet(c *testCase, printed string) string {
+	match := overLimit().FindStringSubmatch(printed)
+	if match == nil || c.Local || c.needs.has(throwaway) || strings.Contains(c.Text, match[0]) {
+		return ""
+	}
+	name := "resources_" + match[1] + "." + match[2]
+	if value := valueAfter(s.limits, " "+name+" = "); value != "" {
+		return name + " = " + value
+	}
+	return ""
+}
+
 // redirects reports whether jobs must be sent to another queue than they would go to.
 func (s *site) redirects() bool { return s.queue != s.defaultQueue }
 
@@ -141,8 +164,7 @@ func (s *site) qsubWrapper(dir string, c *testCase) string {
 		queue = s.chosenQueue
 	}
 	if s.walltime > 0 && !c.needs.has(throwaway) && !c.needs.has(defaultWalltime) {
-		seconds := int(s.walltime.Seconds())
-		walltime = fmt.Sprintf("%02d:%02d:%02d", seconds/3600, seconds/60%60, seconds%60)
+		walltime = translate.FormatTime(s.walltime)
 	}
 	return fmt.Sprintf("_dir=%s _queue=%s _walltime=%s _default_queue=%s _queues=%s\n%s",
 		quote(dir), quote(queue), quote(walltime), quote(s.defaultQueue), quote(strings.Join(s.queues, " ")), qsubScript)

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/pbsgate/pbsgate/internal/config"
 )
@@ -29,6 +30,8 @@ func survey(ctx context.Context, t target) (*site, error) {
 	queue := s.executionQueue(ctx)
 	backend := cmp.Or(valueAfter(queue, " backend = "), valueAfter(server, " default_backend = "), config.NativeBackend)
 	s.learnSystem(ctx, server, backend)
+	s.limits = queue + server
+	s.fitWalltime()
 	nodes, _ := s.ask(ctx, "pbsnodes -a")
 	s.nodes = usableNodes(nodes, queue, backend)
 	return s, ctx.Err()
@@ -96,6 +99,26 @@ func (s *site) learnSystem(ctx context.Context, server, backend string) {
 	default:
 		s.system = "unknown system"
 	}
+}
+
+// fitWalltime keeps the run's walltime within the queue's limits.
+func (s *site) fitWalltime() {
+	if s.walltime == 0 {
+		return
+	}
+	if least, err := parseClock(valueAfter(s.limits, " resources_min.walltime = ")); err == nil {
+		s.walltime = max(s.walltime, least)
+	}
+	if most, err := parseClock(valueAfter(s.limits, " resources_max.walltime = ")); err == nil && most > 0 {
+		s.walltime = min(s.walltime, most)
+	}
+}
+
+// parseClock reads a time as qstat shows it.
+func parseClock(text string) (time.Duration, error) {
+	var hours, minutes, seconds int
+	_, err := fmt.Sscanf(text, "%d:%d:%d", &hours, &minutes, &seconds)
+	return time.Duration(hours*3600+minutes*60+seconds) * time.Second, err
 }
 
 // learnHistory deletes a held job to see whether it stays in qstat. If no job can be had, the cases will say so.

@@ -120,6 +120,16 @@ func TestTheClusterIsAskedWhatItSupports(t *testing.T) {
 	}, s.report(0, command+"run --site site local-a qsub/stdin qsub/job-names control/qrerun")[0].outcomes())
 }
 
+func TestAQueuesLimitsAreNoFault(t *testing.T) {
+	s := newSite(t, testbed.Options{Qmgr: "set queue batch resources_default.walltime = 60, resources_max.walltime = 120"})
+	s.Write("site/a.txtar", "-- long --\nrun qsub -h -l walltime=180 j.sh | tail -n 1\n> ? 0\n")
+	s.Equal("outcomes", map[string]string{
+		"local-a/long":       "failed\n-? 0\n+? 190",
+		"qsub/job-names":     "passed",
+		"qsub/option-syntax": "skipped has a job outside the limit resources_max.walltime = 00:02:00",
+	}, s.report(1, command+"run --site site local-a qsub/job-names qsub/option-syntax")[0].outcomes())
+}
+
 func TestSlurmAndNativeQueuesOfOneServerAreToldApart(t *testing.T) {
 	s := newSite(t, testbed.Options{Slurm: true, Nodes: "own np=1", Qmgr: secondQueue + ",backend=native"})
 	s.Write("site/a.txtar", "-- wide --\n# needs: nodes=2\necho $NODE1 $NODE2\n> n1 n2\n")

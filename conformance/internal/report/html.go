@@ -19,17 +19,41 @@ var page = sync.OnceValue(func() *template.Template {
 		"tone":        tone,
 		"lineClass":   lineClass,
 		"only":        only,
-		"authorities": func(results []Result) []group { return groupBy(results, authorityOf) },
+		"authorities": byAuthority,
 		"reasons":     func(results []Result) []group { return groupBy(results, skipReason) },
 	}).Parse(pageText))
 })
 
 // WriteHTML writes one page, which has no script and asks for nothing from anywhere.
 func (r *Report) WriteHTML(w io.Writer) error {
+	rows := r.matrix()
+	differing, alike := r.cells(rows)
 	return page().Execute(w, struct {
 		*Report
-		Rows []row
-	}{r, r.matrix()})
+		Rows             []row
+		Differing, Alike []cell
+	}{r, rows, differing, alike})
+}
+
+// cell is the results of one area on one target.
+type cell struct {
+	Row, Column  int
+	Area, Target string
+	Results      []Result
+}
+
+func (r *Report) cells(rows []row) (differing, alike []cell) {
+	for i, row := range rows {
+		for j, results := range row.Cells {
+			c := cell{i, j, row.Area, r.Targets[j].Name, results}
+			if totals := Count(results); totals.Passed < totals.Ran() {
+				differing = append(differing, c)
+			} else {
+				alike = append(alike, c)
+			}
+		}
+	}
+	return differing, alike
 }
 
 func tone(t Totals) string {

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"time"
 	"unicode"
-
-	"github.com/aymanbagabas/go-udiff"
 )
 
 const jsonVersion = 1
@@ -72,30 +70,6 @@ type Difference struct {
 	Diff     []string `json:"diff"` // lines behind "-" (expected), "+" (printed) or " " (both); "…" stands for more of the last kind
 }
 
-// Diff compares two texts line by line.
-func Diff(want, got string) []string {
-	const context = 3
-	unified, err := udiff.ToUnifiedDiff("", "", want, udiff.Lines(want, got), context)
-	if err != nil {
-		return []string{"-" + want, "+" + got}
-	}
-	signs := map[udiff.OpKind]string{udiff.Delete: "-", udiff.Insert: "+", udiff.Equal: " "}
-	var lines []string
-	for i, hunk := range unified.Hunks {
-		if i > 0 {
-			lines = append(lines, "…")
-		}
-		for _, line := range hunk.Lines {
-			text, whole := strings.CutSuffix(line.Content, "\n")
-			if !whole {
-				text += " (no line break)"
-			}
-			lines = append(lines, signs[line.Kind]+text)
-		}
-	}
-	return lines
-}
-
 // Totals counts verdicts.
 type Totals struct {
 	Passed  int `json:"passed"`
@@ -152,7 +126,12 @@ func groupBy(results []Result, key func(Result) string) []group {
 	return groups
 }
 
-func authorityOf(r Result) string { return r.Authority }
+// byAuthority puts Torque's own behaviour first.
+func byAuthority(results []Result) []group {
+	groups := groupBy(results, func(r Result) string { return r.Authority })
+	slices.SortFunc(groups, func(a, b group) int { return strings.Compare(b.Name, a.Name) })
+	return groups
+}
 
 func skipReason(r Result) string {
 	if r.Verdict != Skipped {
@@ -194,11 +173,11 @@ func (r *Report) WriteJSON(w io.Writer) error {
 		Targets []counted `json:"targets"`
 	}{Version: jsonVersion, Against: r.Against}
 	for _, t := range r.Targets {
-		byAuthority := map[string]Totals{}
-		for _, g := range groupBy(t.Results, authorityOf) {
-			byAuthority[g.Name] = Count(g.Results)
+		totals := map[string]Totals{}
+		for _, g := range byAuthority(t.Results) {
+			totals[g.Name] = Count(g.Results)
 		}
-		document.Targets = append(document.Targets, counted{t.Cluster, Count(t.Results), byAuthority, t.Results})
+		document.Targets = append(document.Targets, counted{t.Cluster, Count(t.Results), totals, t.Results})
 	}
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")

@@ -24,7 +24,7 @@ func (r *Report) WriteText(w io.Writer) error {
 	}
 	for _, t := range r.Targets {
 		fmt.Fprintf(&text, "%s: %v\n", t.describe(), Count(t.Results))
-		for _, g := range groupBy(t.Results, authorityOf) {
+		for _, g := range byAuthority(t.Results) {
 			fmt.Fprintf(&text, "    %-10s %v\n", g.Name, Count(g.Results))
 		}
 	}
