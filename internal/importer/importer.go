@@ -91,6 +91,9 @@ func read(ctx context.Context, o Options) (*importer, error) {
 			if err != nil {
 				return nil, err
 			}
+			if strings.TrimSpace(text) == "" && (step.kind == Dump || step.kind == Nodes || step.kind == Scheduler) {
+				im.note(place{path, 1}, translate.Refused, "the file", "it is empty; save or copy it again")
+			}
 			step.read(path, text)
 		}
 	}

@@ -99,6 +99,7 @@ func TestTorquesFiles(t *testing.T) {
 		{"a bad word or line costs no other node", files{"nodes": "# rack\nn[1-2] \\\n np=2 gpus=many\nn1 np=9\nb@d"},
 			"create node n1\nset node n1 state = free\nset node n1 np = 2\ncreate node n2\nset node n2 state = free\nset node n2 np = 2",
 			"2 refused gpus=many\n4 refused node n1\n5 refused node b@d"},
+		{"an empty file is not taken for an empty cluster", files{"nodes": "\n"}, "", "1 refused the file"},
 		{"offline nodes stay so", files{"nodes": "n1 np=2", "node_status": "n1 1\n", "node_note": "n1 fan #2\n"},
 			"create node n1\nset node n1 state = offline\nset node n1 np = 2\nset node n1 note = \"fan #2\"", ""},
 		{"the dump has the highest number", files{"dump": on + "set server next_job_number = 90", "20240101": "01/01/2024 00:00:00;Q;41.head;queue=q"},

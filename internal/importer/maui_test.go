@@ -26,7 +26,7 @@ func TestMauisDefaults(t *testing.T) {
 }
 
 func TestMauisSettings(t *testing.T) {
-	silent, _ := outcome(t, mauiSite("").options(t))
+	silent, _ := outcome(t, mauiSite("# nothing").options(t))
 	// Each case wants the directives that a silent file does not give, less "set " and "server ".
 	for _, tt := range []struct{ name, in, want, found string }{
 		{"weights multiply", "SERVICEWEIGHT 2\nqueuetimeweight\t3\nUSERPRIOWEIGHT 4\nCREDWEIGHT 5\nCLASSWEIGHT 6\nRESWEIGHT 7\nPROCWEIGHT -1",
