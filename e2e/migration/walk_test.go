@@ -1,0 +1,155 @@
+// Package migration follows docs/migration.md, command by command, with jobs in flight.
+package migration
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
+)
+
+func TestMain(m *testing.M) { testbed.Main(m) }
+
+// walk is the site, and the page's blocks of commands that have not been run yet.
+type walk struct {
+	*testbed.Cluster
+	t      *testing.T
+	old    *testbed.Cluster
+	slurm  *testbed.Slurm
+	blocks []string
+	// submitted are the jobs that the test keeps in flight.
+	submitted []string
+}
+
+func startWalk(t *testing.T) *walk {
+	w := &walk{t: t, slurm: testbed.StartSlurm(t)}
+	page, err := os.ReadFile("../../docs/migration.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, match := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
+		w.blocks = append(w.blocks, match[1])
+	}
+	site, err := filepath.Abs("../../examples/migration")
+	if err != nil {
+		t.Fatal(err)
+	}
+	// The new nodes' daemons are up from the start, and know nothing of their GPUs.
+	w.old, w.Cluster = testbed.Start(t, testbed.Options{Bare: true, Nodes: "c1 np=4\nc2 np=4 gpus=2"}), testbed.Start(t, testbed.Options{Bare: true, Nodes: "c1 np=4\nc2 np=4"})
+	for _, c := range []*testbed.Cluster{w.old, w.Cluster} {
+		c.Manage(fmt.Sprintf("cp -r %s/. . && mkdir torque/server_priv/accounting && chown -R %s .", testbed.Quote(site), c.User.Name))
+	}
+	w.old.Manage("qmgr <torque/server.qmgr")
+	ended := time.Now().Add(-time.Hour)
+	w.Write("torque/server_priv/accounting/"+ended.Format("20060102"), fmt.Sprintf("%s;E;50000.head;user=veteran group=lab jobname=solve queue=default "+
+		"ctime=%[2]d qtime=%[2]d etime=%[2]d start=%[2]d exec_host=c1/0-3 Resource_List.nodes=1:ppn=4 end=%[3]d Exit_status=0\n",
+		ended.Format("01/02/2006 15:04:05"), ended.Unix()-3600, ended.Unix()))
+	return w
+}
+
+// try runs the page's next block, where its first line says. The block must hold the given words.
+func (w *walk) try(words string) testbed.Result {
+	w.t.Helper()
+	block := w.blocks[0]
+	w.Contains(block, words)
+	script := fmt.Sprintf("set -e; SLURM_URL=%s SLURM_KEY=%s\n%s", testbed.Quote(w.slurm.URL), testbed.Quote(w.slurm.JWTKey), block)
+	switch where, _, _ := strings.Cut(block, "\n"); {
+	case strings.Contains(where, "old cluster"):
+		return w.old.Run(script)
+	case strings.Contains(where, "as root"):
+		return w.RunManager(script)
+	}
+	return w.Run(script)
+}
+
+func (w *walk) step(words string) string {
+	w.t.Helper()
+	r := w.try(words)
+	if r.Status != 0 {
+		w.t.Fatalf("%s\n%v", w.blocks[0], r)
+	}
+	w.blocks = w.blocks[1:]
+	return r.Stdout
+}
+
+// job submits one that notes its run, and waits for the file go.NAME.
+func (w *walk) job(name, queue string, options ...string) string {
+	w.t.Helper()
+	script := `cd "$PBS_O_WORKDIR"; echo $PBS_JOBNAME >>runs; until [ -e go.$PBS_JOBNAME ]; do sleep 0.1; done; echo "${SLURM_JOB_PARTITION-native}"`
+	id := w.Submit(script, append([]string{"-N", name, "-q", queue, "-j", "oe", "-o", name + ".out"}, options...)...)
+	w.submitted = append(w.submitted, id)
+	return id
+}
+
+// finish lets jobs end, and expects each to have run where given: natively, or in a partition.
+func (w *walk) finish(where string, ids ...string) {
+	w.t.Helper()
+	for _, id := range ids {
+		name := w.Attr(id, "Job_Name")
+		w.Write("go."+name, "")
+		w.Await("C", id)
+		w.Equal("the status and place of "+name, "0 "+where+"\n", w.Attr(id, "exit_status")+" "+w.Read(name+".out"))
+	}
+}
+
+// outputs runs the site's scripts as they are.
+func (w *walk) outputs() string {
+	w.t.Helper()
+	ids := strings.Fields(w.Must(`for script in scripts/*; do qsub -o "${script#*/}.out" "$script"; done`))
+	w.Await("C", ids...)
+	return w.Must("cat *.pbs.out; rm *.pbs.out")
+}
+
+func TestOneSiteWalksFromTorqueToSlurmAndBack(t *testing.T) {
+	const outputs = "259200 seconds in queue longwall\nsmoke in queue testing\n4 ranks on 2 nodes in queue default\n1 GPU in queue default"
+	w := startWalk(t)
+	w.Contains(w.step("audit"), "4 of 4 scripts", "smoke.pbs:4")
+	w.Contains(w.Read("audit.html"), "<svg")
+	w.step("record")
+	w.Write("torque.recording", w.old.Read("torque.recording"))
+	w.Contains(w.step("import"), "veteran")
+	w.Equal("the first new job", "50001.head", w.Must("qsub -h scripts/smoke.pbs"))
+	w.step("run --against")
+	w.Contains(w.Read("native.html"), "depend")
+	w.Equal("the outputs on native nodes", outputs, w.outputs())
+
+	w.step("create backend")
+	small, early := w.job("small", "testing"), w.job("early", "longwall")
+	w.Await("R", small, early)
+	wide := w.job("wide", "testing", "-l", "nodes=2:ppn=4")
+	w.step("queue testing")
+	w.finish("test", wide)
+	w.finish("native", small)
+	w.Contains(w.step("compare"), "default", "testing")
+
+	waiting, held := w.job("waiting", "default", "-l", "nodes=2:ppn=4"), w.job("held", "default", "-h")
+	child := w.job("child", "longwall", "-W", "depend=afterok:"+early)
+	gpu := w.job("gpu", "default", "-l", "nodes=1:gpus=1", "-W", "depend=afterok:"+child)
+	w.step("queue longwall")
+	w.finish("short", waiting)
+	w.finish("native", early)
+	w.finish("long", child)
+	w.finish("gpu", gpu)
+	w.Equal("the outputs on Slurm", outputs, w.outputs())
+
+	late := w.job("late", "longwall", "-l", "nodes=2:ppn=4")
+	w.Await("R", late)
+	pending, last := w.job("pending", "default"), w.job("last", "testing", "-W", "depend=afterok:"+late)
+	testbed.Eventually(t, "a job to be pending in Slurm", func() bool { return strings.Contains(w.Attr(pending, "comment"), "pending in Slurm") })
+	w.step("unset queue")
+	w.Must("qrls " + held)
+	w.finish("native", pending, held)
+	w.Refused(w.try("delete backend"), "still has job "+late)
+	w.finish("long", late)
+	w.finish("native", last)
+	testbed.Eventually(t, "Slurm to have no job", func() bool { return w.slurm.Run("squeue -h").Stdout == "" })
+	w.step("delete backend")
+
+	w.Equal("the blocks that were not run", []string{}, w.blocks)
+	w.Equal("the jobs that ran exactly once", fmt.Sprint(len(w.submitted)), w.Must("sort runs | uniq -u | wc -l"))
+}
