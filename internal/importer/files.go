@@ -16,8 +16,8 @@ import (
 func (im *importer) readClientConfig(path, text string) {
 	var kept []string
 	for at, line := range settingsIn(path, text) {
-		key, value := firstWord(strings.Replace(line, "=", " = ", 1))
-		key, value = strings.ToUpper(key), strings.Trim(line[len(key):], " \t=")
+		word, _ := firstWord(strings.Replace(line, "=", " = ", 1))
+		key, value := strings.ToUpper(word), strings.Trim(line[len(word):], " \t=")
 		switch reason, err := submit.CheckSetting(key, value); {
 		case err != nil:
 			im.note(at, translate.Refused, line, err.Error())

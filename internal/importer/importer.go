@@ -147,8 +147,8 @@ func (im *importer) set(at place, kind api.Kind, object, name, value string) boo
 	return im.change(at, kind, object, api.Change{Name: name, Operator: "=", Value: value})
 }
 
-func (im *importer) add(at place, kind api.Kind, object, name, value string) bool {
-	return im.change(at, kind, object, api.Change{Name: name, Operator: "+=", Value: value})
+func (im *importer) add(at place, kind api.Kind, object, name, value string) {
+	im.change(at, kind, object, api.Change{Name: name, Operator: "+=", Value: value})
 }
 
 // create does nothing if the object is there, since a node may be in both the nodes file and a dump.

@@ -91,4 +91,3 @@ func parseSeconds(value string) (time.Duration, error) {
 	}
 	return time.Duration(n) * time.Second, nil
 }
-
