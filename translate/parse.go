@@ -43,6 +43,7 @@ func (c Conventions) Parse(resources []Resource, dialect Dialect) (Request, []Fi
 	if err := p.layOut(); err != nil {
 		return Request{}, nil, err
 	}
+	p.request.Sources = slices.Grow(p.request.Sources, len(list))
 	for _, r := range list {
 		p.request.Sources = append(p.request.Sources, Source{Resource: r, Level: cmp.Or(p.levels[r], Exact)})
 	}
@@ -72,7 +73,7 @@ type parser struct {
 
 // merge returns the entries that count, in the order of the list.
 func (p *parser) merge(resources []Resource) []Resource {
-	var all []Resource
+	all := make([]Resource, 0, len(resources))
 	for _, r := range resources {
 		if r.Value = strings.TrimSpace(r.Value); r.Name == Extensions {
 			all = append(all, p.extensions(r)...)
@@ -80,7 +81,7 @@ func (p *parser) merge(resources []Resource) []Resource {
 			all = append(all, r)
 		}
 	}
-	var kept []Resource
+	kept := make([]Resource, 0, len(all))
 	for _, r := range slices.Backward(all) {
 		if !p.has(r.Name) || r.Name == Tasks {
 			p.given[r.Name] = r

@@ -61,6 +61,7 @@ type directiveLine struct {
 
 func directiveLines(text []byte) (lines []directiveLine) {
 	number, start := 0, 0
+	lines = make([]directiveLine, 0, bytes.Count(text, []byte(pbsscript.DefaultPrefix)))
 	for line := range bytes.Lines(text) {
 		number++
 		switch trimmed := bytes.TrimSpace(line); {
@@ -141,7 +142,7 @@ func (l *directiveLine) options() string {
 // addAccepted adds a finding for each directive that has no refusal.
 func (file *File) addAccepted(job *submit.Job, a admission, lines []directiveLine, unfilled []int) {
 	refusals := file.Findings
-	file.Findings = slices.Grow(file.Findings, 2*len(lines))
+	file.Findings = slices.Grow(file.Findings, len(lines)+2)
 	for _, found := range preview.Complete(job, a.accepted) {
 		f := fromTranslate(found)
 		refused := slices.ContainsFunc(refusals, func(r Finding) bool { return r.Line == f.Line && r.Subject == f.Subject })
