@@ -72,9 +72,10 @@ func (l *shellLexer) commands(closer byte) {
 			// What came before was a pattern of a case.
 			l.at, l.words = l.at+1, l.words[:base]
 		case c == ';' || c == '&' || c == '|' || c == '(' || c == ')':
-			if c == '(' {
+			switch c {
+			case '(':
 				open++
-			} else if c == ')' {
+			case ')':
 				open = max(open-1, 0)
 			}
 			l.at++
