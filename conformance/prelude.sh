@@ -22,8 +22,9 @@ mkdir "$_dir/bin" && printf '#!%s\n%s' "$BASH" "$_qsub" >"$_dir/bin/qsub" && chm
 PATH=$_dir/bin:$PATH
 adopt() { printf '%s\n' "$@" >>"$_dir/jobs"; }
 
-manager() { "${_manager[@]}" "$@"; }
-other() { "${_other[@]}" "$@"; }
+# Only the user may write to the list of jobs, so the others get the real qsub.
+manager() { PATH=${PATH/"$_dir/bin:"/} "${_manager[@]}" "$@"; }
+other() { PATH=${PATH/"$_dir/bin:"/} "${_other[@]}" "$@"; }
 configure() { local line; for line; do manager qmgr -c "$line" || give_up "qmgr refused: $line"; done; }
 
 give_up() { echo "$*"; exit 1; }

@@ -56,7 +56,7 @@ func prefix(command string) []string {
 	if command == "" {
 		return nil
 	}
-	return []string{"bash", "-c", command + ` env PATH="${PATH#*/pbsgate-case.*/bin:}" "$@"`, "bash"}
+	return []string{"bash", "-c", command + ` env PATH="$PATH" "$@"`, "bash"}
 }
 
 // open surveys a queue.

@@ -18,6 +18,7 @@ var page = sync.OnceValue(func() *template.Template {
 		"visible":     Visible,
 		"tone":        tone,
 		"lineClass":   lineClass,
+		"spaced":      spaced,
 		"only":        only,
 		"authorities": byAuthority,
 		"reasons":     func(results []Result) []group { return groupBy(results, skipReason) },
@@ -74,6 +75,14 @@ func lineClass(line string) string {
 		return "got"
 	}
 	return "same"
+}
+
+// spaced sets a line of a diff apart from its sign.
+func spaced(line string) string {
+	if line == gap {
+		return line
+	}
+	return line[:1] + " " + line[1:]
 }
 
 func only(results []Result, verdicts ...Verdict) []Result {
