@@ -146,7 +146,8 @@ func valueAfter(text, label string) string {
 // usableNodes returns the nodes in service that jobs of a queue may get, and no more of them than one job may have.
 func usableNodes(listing, queue, backend string) []node {
 	property := valueAfter(queue, " resources_default.neednodes = ")
-	var nodes []node
+	// Idle nodes come first, since a case that names a busy one would wait for it.
+	var nodes, busy []node
 	for entry := range strings.SplitSeq(strings.TrimSpace(listing), "\n\n") {
 		name, _, _ := strings.Cut(entry, "\n")
 		state := valueAfter(entry, " state = ")
@@ -155,10 +156,15 @@ func usableNodes(listing, queue, backend string) []node {
 			continue
 		}
 		properties := strings.FieldsFunc(valueAfter(entry, " properties = "), func(r rune) bool { return r == ',' })
-		if cmp.Or(valueAfter(entry, " backend = "), config.NativeBackend) == backend && (property == "" || slices.Contains(properties, property)) {
+		switch {
+		case cmp.Or(valueAfter(entry, " backend = "), config.NativeBackend) != backend, property != "" && !slices.Contains(properties, property):
+		case valueAfter(entry, " jobs = ") != "":
+			busy = append(busy, node{name, cores, properties})
+		default:
 			nodes = append(nodes, node{name, cores, properties})
 		}
 	}
+	nodes = append(nodes, busy...)
 	if most, err := strconv.Atoi(valueAfter(queue, " resources_max.nodect = ")); err == nil && most > 0 {
 		nodes = nodes[:min(most, len(nodes))]
 	}

@@ -7,6 +7,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -102,6 +103,8 @@ func (p *Progress) String() string {
 
 // Run audits the files, and all that are under the folders. It fails only if a path does not exist or ctx ends.
 func Run(ctx context.Context, site *Site, paths []string, progress *Progress) (*Report, error) {
+	// Little of what rating allocates lives on, so the collector would run all the time.
+	defer debug.SetGCPercent(debug.SetGCPercent(300))
 	found := make(chan entry, 1024)
 	readers := make([]*reader, 2*runtime.GOMAXPROCS(0)) // Some wait for the disk while the others work.
 	var reading sync.WaitGroup

@@ -88,11 +88,15 @@ func (src *source) unreadable(err error) error {
 	return errorf(StatusScript, "script file '%s' cannot be loaded - %s", src.name, cause(err))
 }
 
+const usualScriptBytes = 2 << 10
+
 func (src *source) read(from io.Reader) error {
 	if from == nil {
 		from = strings.NewReader("")
 	}
-	text, err := io.ReadAll(io.LimitReader(from, pbs.MaxScriptBytes+1))
+	buffer := bytes.NewBuffer(make([]byte, 0, usualScriptBytes))
+	_, err := buffer.ReadFrom(io.LimitReader(from, pbs.MaxScriptBytes+1))
+	text := buffer.Bytes()
 	if err != nil {
 		return src.unreadable(err)
 	}

@@ -14,8 +14,10 @@ import (
 func Clean(text []byte) []byte {
 	if rest, marked := bytes.CutPrefix(text, []byte("\xef\xbb\xbf")); marked {
 		text = rest
-	} else if decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text); err == nil {
-		text = decoded
+	} else if bytes.HasPrefix(text, []byte("\xff\xfe")) || bytes.HasPrefix(text, []byte("\xfe\xff")) {
+		if decoded, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), text); err == nil {
+			text = decoded
+		}
 	}
 	lf, cr, crlf := []byte("\n"), []byte("\r"), []byte("\r\n")
 	first, _, hasLF := bytes.Cut(text, lf)
