@@ -17,6 +17,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/codec"
 	"github.com/pbsgate/pbsgate/internal/filecopy"
+	"github.com/pbsgate/pbsgate/internal/guard"
 	"github.com/pbsgate/pbsgate/internal/home"
 	"github.com/pbsgate/pbsgate/internal/unixsock"
 )
@@ -69,7 +70,7 @@ func (a *Agent) Run(ctx context.Context) error {
 	working.Go(func() { a.keepLinked(ctx) })
 	proxy := a.proxy()
 	context.AfterFunc(ctx, func() { _ = proxy.Close() })
-	if err := proxy.Serve(listener); ctx.Err() == nil {
+	if err := proxy.Serve(guard.NewConnections().Listener(listener)); ctx.Err() == nil {
 		return err
 	}
 	return nil

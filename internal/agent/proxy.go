@@ -3,6 +3,7 @@ package agent
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -12,8 +13,8 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/guard"
 	"github.com/pbsgate/pbsgate/internal/pbs"
-	"github.com/pbsgate/pbsgate/internal/unixsock"
 )
 
 const (
@@ -50,7 +51,7 @@ func (a *Agent) proxy() *http.Server {
 			return context.WithValue(ctx, connKey{}, conn)
 		},
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			user, err := a.userOf(r.Context().Value(connKey{}).(*net.UnixConn))
+			user, err := a.userOf(r.Context().Value(connKey{}).(*guard.Conn))
 			if err != nil {
 				w.WriteHeader(http.StatusForbidden)
 				_ = json.NewEncoder(w).Encode(api.NewError(pbs.Refusef(pbs.BadUser, "%v", err)))
@@ -61,10 +62,10 @@ func (a *Agent) proxy() *http.Server {
 	}
 }
 
-func (a *Agent) userOf(conn *net.UnixConn) (string, error) {
-	uid, err := unixsock.PeerUID(conn)
-	if err != nil {
-		return "", err
+func (a *Agent) userOf(conn *guard.Conn) (string, error) {
+	uid, local := conn.PeerUID()
+	if !local {
+		return "", errors.New("the request did not come through the host's socket")
 	}
 	user, err := a.accounts.ByUID(uid)
 	return fmt.Sprintf("%d:%s", user.UID, user.Name), err

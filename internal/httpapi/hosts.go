@@ -3,7 +3,6 @@ package httpapi
 import (
 	"cmp"
 	"net"
-	"net/http"
 
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/codec"
@@ -11,9 +10,6 @@ import (
 	"github.com/pbsgate/pbsgate/internal/frame"
 	"github.com/pbsgate/pbsgate/internal/pbs"
 )
-
-// maxJoinBytes bounds the one body that is read before its sender is known.
-const maxJoinBytes = 4 << 10
 
 func (r *request) needOwner() error {
 	if !r.caller.IsOwner() {
@@ -39,7 +35,6 @@ func (s *service) invite(r *request) (any, error) {
 }
 
 func (s *service) join(r *request) (any, error) {
-	r.Body = http.MaxBytesReader(r.writer, r.Body, maxJoinBytes)
 	join, err := decode[api.Join](r)
 	if err != nil {
 		return nil, err

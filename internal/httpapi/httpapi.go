@@ -19,13 +19,12 @@ import (
 	"github.com/pbsgate/pbsgate/internal/accounting"
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/gateway"
+	"github.com/pbsgate/pbsgate/internal/guard"
 	"github.com/pbsgate/pbsgate/internal/hosts"
 	"github.com/pbsgate/pbsgate/internal/pbs"
 )
 
 const (
-	// maxBodyBytes leaves room for the largest script and environment in base64.
-	maxBodyBytes   = 2 * (pbs.MaxScriptBytes + pbs.MaxEnvironmentBytes)
 	maxHeaderBytes = 64 << 10
 	readTimeout    = 30 * time.Second
 	writeTimeout   = 2 * time.Minute
@@ -59,6 +58,7 @@ type service struct {
 	Options
 	terminals switchboard
 	answered  answerCounts
+	turns     *guard.Turns
 	// closing ends the event streams, which would hold up a shutdown.
 	closing <-chan struct{}
 }
@@ -69,39 +69,41 @@ type connKey struct{}
 type route struct {
 	pattern string
 	allowed audience
+	lane    guard.Lane
+	limit   bodyLimit
 	serve   func(*request) (any, error)
 }
 
 func (s *service) routes() []route {
 	return []route{
-		{"POST /v1/jobs", users, s.submit},
-		{"GET /v1/jobs", users, s.jobs},
-		{"GET /v1/jobs/{id}/outcome", users, s.outcome},
-		{"GET /v1/jobs/{id}/trace", users, s.trace},
-		{"GET /v1/jobs/{id}/outlook", users, s.outlook},
-		{"POST /v1/jobs/{id}/terminal", users, s.terminal},
-		{"POST /v1/jobs/{id}/tasks", users, s.task},
-		{"POST /v1/jobs/{id}/files", users, s.files},
-		{"POST /v1/actions/{verb}", users, s.act},
-		{"GET /v1/line", users, s.line},
-		{"GET /v1/openings", users, s.openings},
-		{"GET /v1/shares", users, s.shares},
-		{"POST /v1/usage", users, s.importUsage},
-		{"GET /v1/config/{kind}", users, s.objects},
-		{"POST /v1/config", users, s.configure},
-		{"POST /v1/shutdown", users, s.shutdown},
-		{"GET /v1/events", users, s.events},
-		{"GET /v1/health", users, s.health},
-		{"GET /v1/metrics", users, s.metrics},
-		{"GET /v1/backup", users, s.backup},
-		{"GET /v1/openapi", users, s.describe},
-		{"GET /v1/hosts", users, s.listHosts},
-		{"POST /v1/hosts/invitations", users, s.invite},
-		{"POST /v1/hosts/{name}/revocation", users, s.revoke},
-		{"POST /v1/hosts/join", anyone, s.join},
-		{"POST /v1/hosts/renewal", daemons, s.renew},
-		{"POST /v1/hosts/link", daemons, s.hostLink},
-		{"POST /v1/nodes/{name}/link", usersOrDaemons, s.nodeLink},
+		{"POST /v1/jobs", users, guard.Submitting, jobBody, s.submit},
+		{"GET /v1/jobs", users, guard.Reading, tinyBody, s.jobs},
+		{"GET /v1/jobs/{id}/outcome", users, guard.Waiting, tinyBody, s.outcome},
+		{"GET /v1/jobs/{id}/trace", users, guard.Reading, tinyBody, s.trace},
+		{"GET /v1/jobs/{id}/outlook", users, guard.Reading, tinyBody, s.outlook},
+		{"POST /v1/jobs/{id}/terminal", users, guard.Waiting, tinyBody, s.terminal},
+		{"POST /v1/jobs/{id}/tasks", users, guard.Waiting, tinyBody, s.task},
+		{"POST /v1/jobs/{id}/files", users, guard.Waiting, tinyBody, s.files},
+		{"POST /v1/actions/{verb}", users, guard.Changing, plainBody, s.act},
+		{"GET /v1/line", users, guard.Reading, tinyBody, s.line},
+		{"GET /v1/openings", users, guard.Reading, tinyBody, s.openings},
+		{"GET /v1/shares", users, guard.Reading, tinyBody, s.shares},
+		{"POST /v1/usage", users, guard.Changing, usageBody, s.importUsage},
+		{"GET /v1/config/{kind}", users, guard.Reading, tinyBody, s.objects},
+		{"POST /v1/config", users, guard.Changing, plainBody, s.configure},
+		{"POST /v1/shutdown", users, guard.Waiting, tinyBody, s.shutdown},
+		{"GET /v1/events", users, guard.Watching, tinyBody, s.events},
+		{"GET /v1/health", users, guard.Waiting, tinyBody, s.health},
+		{"GET /v1/metrics", users, guard.Reading, tinyBody, s.metrics},
+		{"GET /v1/backup", users, guard.Waiting, tinyBody, s.backup},
+		{"GET /v1/openapi", users, guard.Reading, tinyBody, s.describe},
+		{"GET /v1/hosts", users, guard.Reading, tinyBody, s.listHosts},
+		{"POST /v1/hosts/invitations", users, guard.Changing, tinyBody, s.invite},
+		{"POST /v1/hosts/{name}/revocation", users, guard.Changing, tinyBody, s.revoke},
+		{"POST /v1/hosts/join", anyone, guard.Waiting, joinBody, s.join},
+		{"POST /v1/hosts/renewal", daemons, guard.Waiting, tinyBody, s.renew},
+		{"POST /v1/hosts/link", daemons, guard.Waiting, tinyBody, s.hostLink},
+		{"POST /v1/nodes/{name}/link", usersOrDaemons, guard.Waiting, tinyBody, s.nodeLink},
 	}
 }
 
@@ -109,16 +111,17 @@ func (s *service) routes() []route {
 type Server struct {
 	*http.Server
 	service        *service
+	connections    *guard.Connections
 	metricsAddress chan string
 }
 
 // NewServer returns a server that does not listen yet.
 func NewServer(o Options) *Server {
 	open, closeStreams := context.WithCancel(context.Background())
-	s := &service{Options: o, answered: answerCounts{counts: map[answer]int{}}, closing: open.Done()}
+	s := &service{Options: o, answered: answerCounts{counts: map[answer]int{}}, turns: guard.NewTurns(), closing: open.Done()}
 	web := s.server(s.routes())
 	web.RegisterOnShutdown(closeStreams)
-	return &Server{web, s, make(chan string, 1)}
+	return &Server{web, s, guard.NewConnections(), make(chan string, 1)}
 }
 
 func (s *service) server(routes []route) *http.Server {
@@ -140,6 +143,9 @@ type request struct {
 	*http.Request
 	writer http.ResponseWriter
 	status int
+	limit  bodyLimit
+	// turn is set for a user's request.
+	turn *guard.Turn
 	// One of these two is set, as the route's audience allows.
 	caller gateway.Caller
 	daemon *hosts.Peer
@@ -150,22 +156,22 @@ type request struct {
 func (s *service) handler(route route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var reply any
-		call := &request{Request: r, writer: w, status: http.StatusOK}
+		call := &request{Request: r, writer: w, status: http.StatusOK, limit: route.limit}
+		defer call.endTurn()
 		err := s.identify(call, route.allowed)
 		if err == nil {
 			if call.trusted != nil {
 				conn := r.Context().Value(connKey{}).(net.Conn)
 				defer context.AfterFunc(call.trusted, func() { _ = conn.Close() })()
 			}
-			reply, err = route.serve(call)
+			reply, err = s.serveInTurn(call, route)
 		}
 		switch {
 		case errors.Is(err, gateway.ErrStopping):
 			// To the client this is an outage, which it rides out.
 			panic(http.ErrAbortHandler)
 		case err != nil:
-			refusal := api.NewError(err)
-			reply, call.status = refusal, httpStatus(refusal.Code)
+			reply = call.refuse(err)
 		}
 		s.answered.add(answer{route.pattern, call.status})
 		if reply == nil {
@@ -174,9 +180,23 @@ func (s *service) handler(route route) http.HandlerFunc {
 		w.Header().Set("Content-Type", "application/json")
 		w.WriteHeader(call.status)
 		// A client that has gone cannot be told.
-		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeTimeout))
-		_ = json.NewEncoder(w).Encode(reply)
+		_ = json.NewEncoder(lastWriter{w, call.turn}).Encode(reply)
 	}
+}
+
+// refuse sets the status for err, and returns the reply.
+func (r *request) refuse(err error) *api.Error {
+	refusal := api.NewError(err)
+	r.status = httpStatus(refusal.Code)
+	if _, busy := errors.AsType[guard.Busy](err); busy {
+		r.status = http.StatusTooManyRequests
+		r.writer.Header().Set("Connection", "close")
+	}
+	if r.ContentLength != 0 {
+		// net/http reads on in a refused body, whose rest may never come.
+		_ = http.NewResponseController(r.writer).SetReadDeadline(time.Now().Add(readTimeout))
+	}
+	return refusal
 }
 
 func httpStatus(code pbs.Code) int {
@@ -194,27 +214,4 @@ func httpStatus(code pbs.Code) int {
 	default:
 		return http.StatusUnprocessableEntity
 	}
-}
-
-// decode refuses unknown fields, so that none is silently ignored.
-func decode[Body any](r *request) (*Body, error) {
-	if r.ContentLength > maxBodyBytes {
-		return nil, pbs.Refusef(pbs.InvalidRequest, "a request may have at most %d bytes", maxBodyBytes)
-	}
-	control := http.NewResponseController(r.writer)
-	if err := control.SetReadDeadline(time.Now().Add(readTimeout)); err != nil {
-		return nil, err
-	}
-	limited := http.MaxBytesReader(r.writer, r.Body, maxBodyBytes)
-	decoder := json.NewDecoder(limited)
-	decoder.DisallowUnknownFields()
-	var body Body
-	err := decoder.Decode(&body)
-	if err == nil {
-		_, err = io.Copy(io.Discard, limited)
-	}
-	if err != nil {
-		return nil, pbs.Refusef(pbs.InvalidRequest, "the body cannot be read: %v", err)
-	}
-	return &body, control.SetReadDeadline(time.Time{})
 }

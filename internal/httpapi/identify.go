@@ -1,14 +1,12 @@
 package httpapi
 
 import (
-	"net"
 	"net/http"
 	"strconv"
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/pbs"
-	"github.com/pbsgate/pbsgate/internal/unixsock"
 )
 
 // audience is who a route is for.
@@ -30,15 +28,12 @@ func bearer(r *http.Request) string {
 
 // identify sets who makes the request: r.caller for a user, or r.daemon for a host.
 func (s *service) identify(r *request, allowed audience) (err error) {
-	conn, local := r.Context().Value(connKey{}).(*net.UnixConn)
-	switch {
-	case allowed == anyone:
+	if allowed == anyone {
 		return nil
+	}
+	switch uid, local := r.conn().PeerUID(); {
 	case local:
-		var uid uint32
-		if uid, err = unixsock.PeerUID(conn); err == nil {
-			r.caller, err = s.Gateway.CallerByUID(uid)
-		}
+		r.caller, err = s.Gateway.CallerByUID(uid)
 	case r.TLS != nil && len(r.TLS.VerifiedChains) > 0:
 		err = s.identifyByHost(r)
 	default:

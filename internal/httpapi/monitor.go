@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"golang.org/x/net/netutil"
+
+	"github.com/pbsgate/pbsgate/internal/guard"
 )
 
 const (
@@ -53,7 +55,10 @@ func (s *Server) ServeMetrics(ctx context.Context) {
 			retry = time.After(listenRetry)
 			continue
 		}
-		web := s.service.server([]route{{"GET /v1/health", anyone, s.service.health}, {"GET /v1/metrics", anyone, s.service.metrics}})
+		web := s.service.server([]route{
+			{"GET /v1/health", anyone, guard.Waiting, tinyBody, s.service.health},
+			{"GET /v1/metrics", anyone, guard.Waiting, tinyBody, s.service.metrics},
+		})
 		web.ReadTimeout = readTimeout
 		go web.Serve(netutil.LimitListener(listener, maxMonitors)) //nolint:errcheck // It ends when the port is closed.
 		closePort = func() { _, _ = listener.Close(), web.Close() }

@@ -11,6 +11,10 @@ import (
 )
 
 func (s *service) importUsage(r *request) (any, error) {
+	// Only a manager may make the server decode so many values.
+	if !s.Gateway.IsManager(r.caller) {
+		return nil, pbs.Refuse(pbs.Unauthorized)
+	}
 	use, err := decode[api.PastUse](r)
 	if err != nil {
 		return nil, err

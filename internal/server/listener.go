@@ -1,9 +1,7 @@
 package server
 
 import (
-	"crypto/tls"
 	"net"
-	"net/http"
 	"strconv"
 	"sync"
 
@@ -12,6 +10,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/config"
 	"github.com/pbsgate/pbsgate/internal/hosts"
+	"github.com/pbsgate/pbsgate/internal/httpapi"
 	"github.com/pbsgate/pbsgate/internal/store"
 )
 
@@ -23,7 +22,7 @@ type tlsListener struct {
 	db       *store.Store
 	identity store.Identity
 	hosts    *hosts.Registry
-	web      *http.Server
+	web      *httpapi.Server
 	log      zerolog.Logger
 
 	// mu guards all below.
@@ -99,6 +98,6 @@ func (l *tlsListener) listen() error {
 	}
 	l.identity.JobPort = listener.Addr().(*net.TCPAddr).Port
 	l.listener, l.address = listener, net.JoinHostPort(host, strconv.Itoa(l.identity.JobPort))
-	go l.web.Serve(tls.NewListener(listener, l.hosts.TLSConfig())) //nolint:errcheck // It ends when the listener is closed.
+	go l.web.ServeRemote(listener, l.hosts.TLSConfig()) //nolint:errcheck // It ends when the listener is closed.
 	return l.db.Commit(&store.Change{Identity: &l.identity})
 }

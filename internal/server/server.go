@@ -109,7 +109,7 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 		Backup:    func(w io.Writer) error { return db.Backup(w, o.Home) },
 		Listening: func() *api.Remote { return port.remote(true) }, Shutdown: stop, Log: o.Log,
 	})
-	port.web = web.Server
+	port.web = web
 	listener, err := unixsock.Listen(o.Home.Socket(), home.SocketMode())
 	if err != nil {
 		return err
