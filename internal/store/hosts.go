@@ -4,8 +4,6 @@ import (
 	"bytes"
 
 	bolt "go.etcd.io/bbolt"
-
-	"github.com/pbsgate/pbsgate/internal/codec"
 )
 
 // hostPrefix starts the keys of hosts in the meta bucket.
@@ -34,7 +32,7 @@ func (s *Store) Hosts() (hosts []Host, err error) {
 		cursor := bucket(tx, metaBucket).Cursor()
 		for key, data := cursor.Seek([]byte(hostPrefix)); bytes.HasPrefix(key, []byte(hostPrefix)); key, data = cursor.Next() {
 			var h Host
-			if err := codec.Unmarshal(data, &h); err != nil {
+			if err := decode(key, data, &h); err != nil {
 				return s.damaged(err)
 			}
 			hosts = append(hosts, h)

@@ -4,8 +4,6 @@ import (
 	"encoding/binary"
 
 	bolt "go.etcd.io/bbolt"
-
-	"github.com/pbsgate/pbsgate/internal/codec"
 )
 
 // Box is an outbox. A message enters it in the transaction of its cause, and leaves when it has been passed on.
@@ -36,7 +34,7 @@ func writeMessages(tx *bolt.Tx, messages []Message) error {
 		if err != nil {
 			return err
 		}
-		if err := put(b, numberKey(number), m); err != nil {
+		if err := putUncounted(b, numberKey(number), m); err != nil {
 			return err
 		}
 	}
@@ -49,7 +47,7 @@ func (s *Store) Messages(box Box, limit int) (messages []Message, err error) {
 		cursor := bucket(tx, string(box)).Cursor()
 		for key, data := cursor.First(); key != nil && len(messages) < limit; key, data = cursor.Next() {
 			m := Message{Box: box, Number: binary.BigEndian.Uint64(key)}
-			if err := codec.Unmarshal(data, &m); err != nil {
+			if err := decode(key, data, &m); err != nil {
 				return err
 			}
 			messages = append(messages, m)

@@ -7,7 +7,6 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
-	"github.com/pbsgate/pbsgate/internal/codec"
 	"github.com/pbsgate/pbsgate/internal/pbs"
 )
 
@@ -57,13 +56,13 @@ func writeOutcomes(tx *bolt.Tx, outcomes map[pbs.ID]Outcome) error {
 	cursor := b.Cursor()
 	for key, data := cursor.First(); key != nil && len(expired) < 2*len(outcomes); key, data = cursor.Next() {
 		var o Outcome
-		if codec.Unmarshal(data, &o) == nil && o.Completed >= oldest {
+		if decode(key, data, &o) == nil && o.Completed >= oldest {
 			break
 		}
 		expired = append(expired, key)
 	}
 	for _, key := range expired {
-		if err := b.Delete(key); err != nil {
+		if err := remove(b, key); err != nil {
 			return err
 		}
 	}

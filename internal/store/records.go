@@ -6,7 +6,6 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/api"
-	"github.com/pbsgate/pbsgate/internal/codec"
 	"github.com/pbsgate/pbsgate/internal/config"
 	"github.com/pbsgate/pbsgate/internal/pbs"
 	"github.com/pbsgate/pbsgate/translate"
@@ -220,9 +219,9 @@ func newJobRecord(j *pbs.Job) *jobRecord {
 	return r
 }
 
-func decodeJob(data []byte) (*pbs.Job, error) {
+func decodeJob(key, data []byte) (*pbs.Job, error) {
 	var r jobRecord
-	if err := codec.Unmarshal(data, &r); err != nil {
+	if err := decode(key, data, &r); err != nil {
 		return nil, err
 	}
 	j := &pbs.Job{

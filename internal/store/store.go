@@ -6,6 +6,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"runtime/debug"
 	"slices"
 	"strconv"
@@ -16,13 +18,12 @@ import (
 	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/pbsgate/pbsgate/backends"
-	"github.com/pbsgate/pbsgate/internal/codec"
 	"github.com/pbsgate/pbsgate/internal/config"
 	"github.com/pbsgate/pbsgate/internal/pbs"
 )
 
 // Version is the format that this build writes. It refuses a newer one.
-const Version = 1
+const Version = 2
 
 const (
 	metaBucket     = "meta"
@@ -45,28 +46,44 @@ type Store struct {
 	path string
 }
 
-// Open opens the database at path, or creates it. It writes nothing to one that exists.
+// Open opens the database at path, or creates it. It writes nothing to one that is damaged or newer.
 func Open(path string) (_ *Store, err error) {
 	s := &Store{path: path}
 	defer s.guard(&err)()
+	version := Version
+	info, err := os.Stat(path)
+	if err == nil {
+		version, err = s.inspect(info.Size())
+	} else if errors.Is(err, fs.ErrNotExist) {
+		err = createFile(path)
+	}
+	if err != nil {
+		return nil, err
+	}
 	options := &bolt.Options{Timeout: time.Second, FreelistType: bolt.FreelistMapType, InitialMmapSize: mapSize}
-	s.db, err = bolt.Open(path, 0o600, options)
+	if s.db, err = s.openFile(options); err != nil {
+		return nil, err
+	}
+	if version < firstSealedVersion {
+		if err := s.db.Update(addChecksums); err != nil {
+			return nil, errors.Join(fmt.Errorf("cannot upgrade %s: %w", path, err), s.db.Close())
+		}
+	}
+	return s, nil
+}
+
+func (s *Store) openFile(options *bolt.Options) (*bolt.DB, error) {
+	db, err := bolt.Open(s.path, 0o600, options)
 	_, refusedBySystem := errors.AsType[syscall.Errno](err)
 	switch {
 	case errors.Is(err, bolterrors.ErrTimeout):
-		return nil, fmt.Errorf("%s is in use by another server", path)
+		return nil, fmt.Errorf("%s is in use by another server", s.path)
 	case refusedBySystem:
-		return nil, fmt.Errorf("cannot open %s: %w", path, err)
+		return nil, fmt.Errorf("cannot open %s: %w", s.path, err)
 	case err != nil:
 		return nil, s.damaged(err)
 	}
-	if err = s.db.View(s.checkFormat); errors.Is(err, errEmpty) {
-		err = s.db.Update(create)
-	}
-	if err != nil {
-		return nil, errors.Join(err, s.db.Close())
-	}
-	return s, nil
+	return db, nil
 }
 
 // guard turns the panics with which bbolt meets a damaged file into an error. Defer the function that it returns.
@@ -84,29 +101,23 @@ func (s *Store) damaged(cause error) error {
 	return fmt.Errorf("%s is damaged (%w); restore it from a backup, or move it away to start empty", s.path, cause)
 }
 
-var (
-	errEmpty = errors.New("the database is empty")
-	buckets  = []string{metaBucket, jobsBucket, payloadsBucket, outcomesBucket, string(Accounting), string(Mail)}
-)
+var buckets = []string{metaBucket, jobsBucket, payloadsBucket, outcomesBucket, string(Accounting), string(Mail)}
 
-func (s *Store) checkFormat(tx *bolt.Tx) error {
-	if first, _ := tx.Cursor().First(); first == nil {
-		return errEmpty
-	}
+func (s *Store) checkFormat(tx *bolt.Tx) (int, error) {
 	var stamp []byte
 	if meta := bucket(tx, metaBucket); meta != nil {
 		stamp = meta.Get([]byte(versionKey))
 	}
 	version, err := strconv.Atoi(string(stamp))
 	switch {
-	case err != nil:
-		return s.damaged(errors.New("it has no format version"))
+	case err != nil || version < 1:
+		return 0, s.damaged(errors.New("it has no format version"))
 	case version > Version:
-		return fmt.Errorf("%s has format %d, and this pbsgate reads up to %d; run the newer pbsgate that wrote it", s.path, version, Version)
+		return 0, fmt.Errorf("%s has format %d, and this pbsgate reads up to %d; run the newer pbsgate that wrote it", s.path, version, Version)
 	case slices.ContainsFunc(buckets, func(name string) bool { return bucket(tx, name) == nil }):
-		return s.damaged(errors.New("a part of it is missing"))
+		return 0, s.damaged(errors.New("a part of it is missing"))
 	}
-	return nil
+	return version, nil
 }
 
 func create(tx *bolt.Tx) error {
@@ -115,6 +126,10 @@ func create(tx *bolt.Tx) error {
 			return err
 		}
 	}
+	return stampVersion(tx)
+}
+
+func stampVersion(tx *bolt.Tx) error {
 	return bucket(tx, metaBucket).Put([]byte(versionKey), []byte(strconv.Itoa(Version)))
 }
 
@@ -130,21 +145,13 @@ func idKey(id pbs.ID) []byte {
 
 func numberKey(n uint64) []byte { return binary.BigEndian.AppendUint64(make([]byte, 0, 12), n) }
 
-func put(b *bolt.Bucket, key []byte, record any) error {
-	data, err := codec.Marshal(record)
-	if err != nil {
-		return err
-	}
-	return b.Put(key, data)
-}
-
 func (s *Store) get(name string, key []byte, record any) (found bool, err error) {
 	err = s.db.View(func(tx *bolt.Tx) error {
 		data := bucket(tx, name).Get(key)
 		if found = data != nil; !found {
 			return nil
 		}
-		return codec.Unmarshal(data, record)
+		return decode(key, data, record)
 	})
 	return found, err
 }
@@ -175,7 +182,7 @@ func (s *Store) Load(add func(*pbs.Job)) (c *config.Config, nextJob int64, err e
 	_, numberErr := s.get(metaBucket, []byte(nextJobKey), &nextJob)
 	jobsErr := s.db.View(func(tx *bolt.Tx) error {
 		return bucket(tx, jobsBucket).ForEach(func(key, data []byte) error {
-			job, err := decodeJob(data)
+			job, err := decodeJob(key, data)
 			if err != nil {
 				return fmt.Errorf("job row %x: %w", key, err)
 			}
@@ -246,7 +253,7 @@ func writeJobs(tx *bolt.Tx, c *Change) (err error) {
 	payloads.FillPercent = 1
 	for _, id := range sortedIDs(c.Jobs) {
 		if job := c.Jobs[id]; job == nil {
-			err = jobs.Delete(idKey(id))
+			err = remove(jobs, idKey(id))
 		} else {
 			err = put(jobs, idKey(id), newJobRecord(job))
 		}
@@ -256,7 +263,7 @@ func writeJobs(tx *bolt.Tx, c *Change) (err error) {
 	}
 	for seq, payload := range c.Payloads {
 		if payload == nil {
-			err = payloads.Delete(numberKey(uint64(seq)))
+			err = remove(payloads, numberKey(uint64(seq)))
 		} else {
 			err = put(payloads, numberKey(uint64(seq)), payloadRecord(*payload))
 		}

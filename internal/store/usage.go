@@ -11,7 +11,6 @@ import (
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
-	"github.com/pbsgate/pbsgate/internal/codec"
 	"github.com/pbsgate/pbsgate/internal/fairshare"
 )
 
@@ -64,7 +63,7 @@ func (s *Store) Usage() (books map[string]fairshare.Book, err error) {
 			books[strings.TrimPrefix(string(name), sourcePrefix)] = book
 			return sources.Bucket(name).ForEach(func(key, data []byte) error {
 				var r sheetRecord
-				if err := codec.Unmarshal(data, &r); err != nil {
+				if err := decode(key, data, &r); err != nil {
 					return s.damaged(fmt.Errorf("usage row %x: %w", key, err))
 				}
 				book[fairshare.Sheet{Day: r.Day, User: r.User, Group: r.Group, Account: r.Account}] = r.Hours
@@ -104,7 +103,7 @@ func expireSheets(b *bolt.Bucket, horizon int64) error {
 		expired = append(expired, key)
 	}
 	for _, key := range expired {
-		if err := b.Delete(key); err != nil {
+		if err := remove(b, key); err != nil {
 			return err
 		}
 	}
@@ -132,7 +131,7 @@ func addSheets(sources *bolt.Bucket, source string, book fairshare.Book) error {
 	for _, row := range rows {
 		r := sheetRecord{Day: row.sheet.Day, User: row.sheet.User, Group: row.sheet.Group, Account: row.sheet.Account}
 		if data := b.Get(row.key); data != nil {
-			if err := codec.Unmarshal(data, &r); err != nil {
+			if err := decode(row.key, data, &r); err != nil {
 				return err
 			}
 		}
