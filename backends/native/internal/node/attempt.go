@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"os/exec"
-	"syscall"
 
 	"github.com/hashicorp/yamux"
 
@@ -28,14 +26,14 @@ type attempt struct {
 	report    link.Report
 	// early holds the orders that came before there was a supervisor to send them to.
 	early      []link.Order
-	supervisor *link.Sender[link.Order]
+	supervisor *link.Sender[supervisor.Request]
 }
 
 func (a *attempt) order(o link.Order) {
 	if a.supervisor == nil {
 		a.early = append(a.early, o)
 	}
-	a.supervisor.Send(o)
+	a.supervisor.Send(supervisor.Request{Key: a.report.Key, Order: o})
 }
 
 // track follows an attempt to its end. With a start it launches it, and without one it adopts it. It needs the lock.
@@ -43,9 +41,12 @@ func (d *daemon) track(k backends.Key, start *link.Start) *attempt {
 	a := &attempt{folder: d.spool.Folder(k), listening: make(chan struct{}), report: link.Report{Key: k, Phase: backends.Placed}}
 	d.attempts[k] = a
 	d.watching.Go(func() {
+		var w *worker
 		var err error
 		if start != nil {
-			err = d.launch(a, start)
+			w, err = d.launch(a, start)
+		} else if conn, err := dialSupervisor(a, supervisor.Greeting{Key: k}); err == nil {
+			w = newWorker(conn, "")
 		}
 		close(a.listening)
 		if err != nil {
@@ -53,7 +54,7 @@ func (d *daemon) track(k backends.Key, start *link.Start) *attempt {
 			d.tell(a, link.Report{Key: k, Phase: backends.Failed, Reason: fmt.Sprintf("node %s: %v", d.Name, err)})
 			return
 		}
-		d.watch(a, k)
+		d.watch(a, k, w)
 		d.monitor.JobEnded()
 	})
 	return a
@@ -66,94 +67,70 @@ func (d *daemon) tell(a *attempt, r link.Report) {
 	d.server.Send(link.FromNode{Report: &r})
 }
 
-// launch listens on the supervisor's behalf, so that nobody can dial too early.
-func (d *daemon) launch(a *attempt, start *link.Start) error {
+// launch hands the attempt to a supervisor.
+func (d *daemon) launch(a *attempt, start *link.Start) (*worker, error) {
 	user, err := d.accounts.ForJob(start.Spec.User, start.Spec.Group)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	traces := spool.Traces{Cookie: jobenv.Cookie(start.Spec), Cgroup: d.groupFor(start)}
 	if !start.Sister {
 		if err := d.monitor.JobStarts(); err != nil {
-			return err
+			return nil, err
 		}
 		traces.TmpDir = jobenv.TmpDir(start.Spec, start.Key)
 	}
-	if err := errors.Join(a.folder.Create(), a.folder.Mark(traces)); err != nil {
-		return err
+	w := d.pool.take()
+	if w == nil {
+		if w, err = d.startWorker(); err != nil {
+			return nil, err
+		}
 	}
-	listener, err := unixsock.Listen(a.folder.Socket(), 0o600)
-	if err != nil {
-		return err
+	if err := a.folder.Create(traces, w.socket); err != nil {
+		w.close()
+		return nil, err
 	}
-	defer listener.Close()
-	socket, err := listener.File()
-	if err != nil {
-		return err
-	}
-	defer socket.Close()
-	brief, err := codec.Marshal(supervisor.Brief{
+	// A write that fails shows as a supervisor that has gone.
+	_ = codec.NewEncoder(w.conn).Encode(supervisor.Request{Brief: &supervisor.Brief{
 		Start: *start, User: user, Host: d.Name, Home: d.Home, Joined: d.Joined, Spool: d.spool, Program: d.Program, Shims: d.Shims, OffPath: d.OffPath, Language: os.Getenv("LANG"),
 		Cgroup: traces.Cgroup, PrologueTimeout: d.config.PrologueTimeout, GPUs: d.gpus,
-	})
-	if err != nil {
-		return err
-	}
-	// The link still leads to this build after an upgrade has replaced the file.
-	cmd := exec.Command("/proc/self/exe", append(d.SuperviseArgs[:len(d.SuperviseArgs):len(d.SuperviseArgs)], start.Spec.ID)...)
-	cmd.Args[0] = d.Program
-	cmd.Stderr, cmd.ExtraFiles = os.Stderr, []*os.File{socket}
-	cmd.Dir, cmd.Env, cmd.SysProcAttr = "/", []string{"GOMAXPROCS=2"}, &syscall.SysProcAttr{Setsid: true}
-	stdin, err := cmd.StdinPipe()
-	if err != nil {
-		return err
-	}
-	if err := cmd.Start(); err != nil {
-		return err
-	}
-	// A supervisor that has not read all of its brief runs nothing.
-	if d.cgroups != nil {
-		err = d.cgroups.Shelter(cmd.Process.Pid)
-	}
-	if err == nil {
-		_, err = stdin.Write(brief)
-	}
-	_ = stdin.Close()
-	go cmd.Wait() //nolint:errcheck // The outcome is in the spool.
-	return err
+	}})
+	return w, nil
 }
 
-func dialSupervisor(a *attempt, purpose supervisor.Purpose) (net.Conn, error) {
+func dialSupervisor(a *attempt, greeting supervisor.Greeting) (net.Conn, error) {
 	conn, err := unixsock.Dial(a.folder.Socket())
 	if err != nil {
 		return nil, err
 	}
-	if _, err := conn.Write([]byte{byte(purpose)}); err != nil {
+	if err := codec.WriteSized(conn, greeting); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
 	return conn, nil
 }
 
-// watch relays the supervisor's reports until it has gone, and then its result.
-func (d *daemon) watch(a *attempt, k backends.Key) {
-	if conn, err := dialSupervisor(a, supervisor.Watch); err == nil {
+// watch relays the reports of the attempt's supervisor, if it has one, and at last its result.
+func (d *daemon) watch(a *attempt, k backends.Key, w *worker) {
+	if w != nil {
 		d.mu.Lock()
-		// A write that fails must not close the connection: the last report may still be unread.
-		a.supervisor = link.NewSender[link.Order](keepOpen{conn})
+		a.supervisor = w.orders
 		for _, o := range a.early {
-			a.supervisor.Send(o)
+			a.order(o)
 		}
 		d.mu.Unlock()
-		defer conn.Close()
-		for decoder := codec.NewDecoder(conn); ; {
-			var r link.Report
-			if decoder.Decode(&r) != nil {
-				break
+		for reply := (supervisor.Reply{}); w.replies.Decode(&reply) == nil; reply = (supervisor.Reply{}) {
+			if reply.Report.Phase.Open() {
+				d.tell(a, reply.Report)
+				continue
 			}
-			if d.tell(a, r); !r.Phase.Open() {
-				return
-			}
+			d.mu.Lock()
+			a.supervisor = nil
+			d.mu.Unlock()
+			d.pool.put(w, reply.Ready)
+			d.tell(a, reply.Report)
+			return
 		}
+		w.close()
 	}
 	result, err := a.folder.Result()
 	if err != nil {
@@ -161,10 +138,6 @@ func (d *daemon) watch(a *attempt, k backends.Key) {
 	}
 	d.tell(a, result)
 }
-
-type keepOpen struct{ net.Conn }
-
-func (keepOpen) Close() error { return nil }
 
 func (d *daemon) acceptTasks(session *yamux.Session) {
 	for {
@@ -190,12 +163,13 @@ func (d *daemon) relayTask(stream net.Conn) {
 		// The server must know of the sister before any task ends, and with it perhaps the job.
 		d.server.Send(link.FromNode{Report: new(a.report)})
 	}
+	open := a != nil && a.report.Phase.Open()
 	d.mu.Unlock()
-	if a == nil {
+	if !open {
 		return
 	}
 	<-a.listening
-	if conn, err := dialSupervisor(a, supervisor.Task); err == nil {
+	if conn, err := dialSupervisor(a, supervisor.Greeting{Key: start.Key, Task: true}); err == nil {
 		frame.Splice(stream, conn)
 	}
 }

@@ -1,4 +1,4 @@
-// Package node is the daemon on a compute node. It starts a supervisor for each attempt and relays between the
+// Package node is the daemon on a compute node. It gives each attempt to a supervisor and relays between the
 // supervisors and the server. It holds no state that is not in the spool or in a supervisor, so it can be restarted
 // under running jobs.
 package node
@@ -6,6 +6,7 @@ package node
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net"
@@ -61,6 +62,7 @@ type daemon struct {
 	gpus     gpus.Devices
 	// cgroups is nil where they cannot be used.
 	cgroups *cgroup.Host
+	pool    pool
 
 	// mu guards all below, and the reports and flags of the attempts.
 	mu       sync.Mutex
@@ -77,7 +79,7 @@ func Run(ctx context.Context, o Options) error {
 		return err
 	}
 	keys, err := d.spool.Keys()
-	if err != nil {
+	if err := errors.Join(err, d.spool.Tidy()); err != nil {
 		return err
 	}
 	if err := d.readSite(); err != nil {
@@ -93,6 +95,7 @@ func Run(ctx context.Context, o Options) error {
 
 	linked, unlink := context.WithCancel(ctx)
 	defer unlink()
+	defer d.pool.close()
 	var serving sync.WaitGroup
 	serving.Go(func() { d.stayConnected(linked) })
 	serving.Go(func() { d.monitor.Run(linked) })

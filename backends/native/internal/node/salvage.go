@@ -25,6 +25,11 @@ const (
 // salvage cleans up after a supervisor that left no result: it was killed, or the machine went down.
 func (d *daemon) salvage(a *attempt, k backends.Key) link.Report {
 	if traces, err := a.folder.Traces(); err == nil {
+		if isLead := traces.TmpDir != ""; isLead && a.folder.Forestall(traces) {
+			r := link.Report{Key: k, Phase: backends.Failed, Reason: "node " + d.Name + ": its daemon or the job's supervisor stopped before the job began"}
+			_ = a.folder.WriteResult(r) // Without it, a later daemon errs on the safe side and reports the job lost.
+			return r
+		}
 		if err := traces.Cgroup.Destroy(); err != nil {
 			d.Log.Warn().Err(err).Msg("A lost job's cgroup cannot be removed. Look for processes that are stuck in it.")
 		}

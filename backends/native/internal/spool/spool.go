@@ -11,18 +11,22 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
+	"syscall"
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/cgroup"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/internal/codec"
+	"github.com/pbsgate/pbsgate/internal/jobenv"
 )
 
 // Version is the format that this build writes. It refuses a newer one.
 const Version = 1
 
 const (
-	nameFormat = "%d.%d.%d"
+	nameFormat  = "%d.%d.%d"
+	draftSuffix = ".draft"
 	// passable lets a job reach its own files, whose names it knows.
 	passable = 0o711
 )
@@ -40,7 +44,7 @@ func Open(dir string) (Spool, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return s, err
 	}
-	for _, folder := range []string{s.jobs(), s.Undelivered()} {
+	for _, folder := range []string{s.jobs(), s.Undelivered(), s.Sockets()} {
 		if err := errors.Join(os.MkdirAll(folder, passable), os.Chmod(folder, passable)); err != nil {
 			return s, err
 		}
@@ -67,17 +71,35 @@ func (s Spool) jobs() string { return filepath.Join(string(s), "jobs") }
 // Undelivered is where output is kept that could not be delivered.
 func (s Spool) Undelivered() string { return filepath.Join(string(s), "undelivered") }
 
+// Sockets is where the supervisors listen. An attempt's folder has a link to the socket of its own.
+func (s Spool) Sockets() string { return filepath.Join(string(s), "supervisors") }
+
 // Keys lists the attempts in the spool.
 func (s Spool) Keys() ([]backends.Key, error) {
 	entries, err := os.ReadDir(s.jobs())
 	var keys []backends.Key
 	for _, entry := range entries {
 		var k backends.Key
-		if _, err := fmt.Sscanf(entry.Name(), nameFormat, &k.Job, &k.Index, &k.Try); err == nil {
+		if _, err := fmt.Sscanf(entry.Name(), nameFormat, &k.Job, &k.Index, &k.Try); err == nil && !strings.HasSuffix(entry.Name(), draftSuffix) {
 			keys = append(keys, k)
 		}
 	}
 	return keys, err
+}
+
+// Tidy removes what an earlier daemon has left that belongs to no attempt.
+func (s Spool) Tidy() error {
+	var problems []error
+	for dir, suffix := range map[string]string{s.jobs(): draftSuffix, s.Sockets(): ""} {
+		entries, err := os.ReadDir(dir)
+		problems = append(problems, err)
+		for _, entry := range entries {
+			if strings.HasSuffix(entry.Name(), suffix) {
+				problems = append(problems, os.RemoveAll(filepath.Join(dir, entry.Name())))
+			}
+		}
+	}
+	return errors.Join(problems...)
 }
 
 // Busy reports whether an attempt in the spool has no result yet.
@@ -97,10 +119,30 @@ func (s Spool) Folder(k backends.Key) Folder {
 	return Folder(filepath.Join(s.jobs(), fmt.Sprintf(nameFormat, k.Job, k.Index, k.Try)))
 }
 
-// Create makes the folder and syncs that to disk, so that not even a power cut lets the attempt start twice.
-func (f Folder) Create() error {
-	if err := errors.Join(os.Mkdir(string(f), passable), os.Chmod(string(f), passable)); err != nil {
-		return err
+// CreateFile opens a new file for writing. Unlike [os.OpenFile], it spends no system calls on trying to poll it.
+func CreateFile(path string, flag int, mode fs.FileMode) (*os.File, error) {
+	fd, err := syscall.Open(path, flag|os.O_WRONLY|os.O_CREATE|syscall.O_CLOEXEC, uint32(mode))
+	if err != nil {
+		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	return os.NewFile(uintptr(fd), path), nil
+}
+
+// Create makes the folder, with its traces and a link to its supervisor's socket. It syncs the folder's name to disk,
+// so that not even a power cut lets the attempt start twice.
+func (f Folder) Create(t Traces, socket string) error {
+	t.Boot = bootID()
+	// The folder gets its name last, so that it is never found half made.
+	draft := Folder(string(f) + draftSuffix)
+	err := os.Mkdir(string(draft), passable)
+	if err == nil {
+		err = errors.Join(os.Chmod(string(draft), passable), draft.write("traces", t, false), os.Link(socket, draft.Socket()))
+	}
+	if err == nil {
+		err = syscall.Rename(string(draft), string(f))
+	}
+	if err != nil {
+		return errors.Join(err, os.RemoveAll(string(draft)))
 	}
 	parent, err := os.Open(filepath.Dir(string(f)))
 	if err != nil {
@@ -122,18 +164,26 @@ type Traces struct {
 	TmpDir string
 	// Cgroup is nil on a node without cgroups.
 	Cgroup *cgroup.Group
+	// Boot names the run of the machine in which the folder was made.
+	Boot string
 }
 
-// Mark notes the attempt's traces.
-func (f Folder) Mark(t Traces) error {
-	data, err := codec.Marshal(t)
-	if err != nil {
-		return err
+var bootID = sync.OnceValue(func() string {
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	return string(id)
+})
+
+// Forestall reports whether the script is sure not to have run, and makes sure that it never will. It makes the file
+// that a supervisor must make first. After a reboot, that file's absence proves nothing.
+func (f Folder) Forestall(t Traces) bool {
+	if t.Boot == "" || t.Boot != bootID() {
+		return false
 	}
-	return os.WriteFile(f.File("traces"), data, 0o600)
+	file, err := CreateFile(f.File(jobenv.ScriptFile), os.O_EXCL, 0o600)
+	return err == nil && file.Close() == nil
 }
 
-// Traces returns what [Folder.Mark] noted.
+// Traces returns what [Folder.Create] noted.
 func (f Folder) Traces() (t Traces, err error) {
 	err = f.read("traces", &t)
 	return t, err
@@ -147,19 +197,23 @@ func (f Folder) read(name string, record any) error {
 	return codec.Unmarshal(data, record)
 }
 
-// WriteResult stores the attempt's last report.
-func (f Folder) WriteResult(r link.Report) error {
-	data, err := codec.Marshal(r)
+func (f Folder) write(name string, record any, durable bool) error {
+	data, err := codec.Marshal(record)
 	if err != nil {
 		return err
 	}
-	file, err := os.OpenFile(f.File("result"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+	file, err := CreateFile(f.File(name), os.O_TRUNC, 0o600)
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(data)
-	return errors.Join(err, file.Sync(), file.Close())
+	if _, err = file.Write(data); err == nil && durable {
+		err = file.Sync()
+	}
+	return errors.Join(err, file.Close())
 }
+
+// WriteResult stores the attempt's last report.
+func (f Folder) WriteResult(r link.Report) error { return f.write("result", r, true) }
 
 // Result returns the attempt's last report. One that was cut short does not decode.
 func (f Folder) Result() (r link.Report, err error) {

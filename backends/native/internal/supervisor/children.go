@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -15,7 +14,6 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends/native/internal/cgroup"
 	"github.com/pbsgate/pbsgate/backends/native/internal/procs"
-	"github.com/pbsgate/pbsgate/internal/account"
 )
 
 const (
@@ -41,23 +39,8 @@ type children struct {
 	group *cgroup.Group
 }
 
-func adoptChildren(user account.User, group *cgroup.Group) (*children, error) {
-	credential, err := user.Credential()
-	if err != nil {
-		return nil, err
-	}
-	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
-		return nil, fmt.Errorf("cannot become a subreaper: %w", err)
-	}
-	c := &children{credential: credential, group: group, waiting: map[int]chan syscall.WaitStatus{}}
-	ended := make(chan os.Signal, 1)
-	signal.Notify(ended, syscall.SIGCHLD)
-	go func() {
-		for range ended {
-			c.reap()
-		}
-	}()
-	return c, nil
+func newChildren(group *cgroup.Group) *children {
+	return &children{group: group, waiting: map[int]chan syscall.WaitStatus{}}
 }
 
 // reap collects the children that have ended, and reports whether any is left.
@@ -180,7 +163,11 @@ func (c *children) sweep() {
 
 // sample returns the live processes, and the CPU time and largest size of those that are gone.
 func (c *children) sample() (live []procs.Process, cpuTime time.Duration, peak int64) {
+	anyLeft := c.reap()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return procs.Descendants(), c.cpuTime, c.peak
+	if anyLeft {
+		live = procs.Descendants()
+	}
+	return live, c.cpuTime, c.peak
 }

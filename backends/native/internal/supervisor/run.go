@@ -17,6 +17,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
+	"github.com/pbsgate/pbsgate/backends/native/internal/spool"
 	"github.com/pbsgate/pbsgate/internal/jobenv"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -60,12 +61,24 @@ func (s *supervisor) run() {
 		notes = s.finish(status)
 	}
 	s.removeTmpDir()
+	// Nothing is buffered, and the two may be one file or none.
+	_, _ = s.stdout.Close(), s.stderr.Close()
 	s.change(func(r *link.Report) {
 		r.Phase, r.ExitStatus, r.Reason, r.Notes, r.Ended, r.Interrupted = phase, status, reason, notes, ended, s.watchdog.evicted
 	})
 }
 
-func (s *supervisor) prepare() error {
+func (s *supervisor) prepare() (err error) {
+	if s.children.credential, err = s.User.Credential(); err != nil {
+		return err
+	}
+	if !s.Start.Sister {
+		// This comes first, and fails if a daemon has forestalled it. See [spool.Folder.Forestall].
+		err = s.give(s.folder.File(jobenv.ScriptFile), s.Start.Payload.Script, 0o700)
+	}
+	if err != nil {
+		return err
+	}
 	if err := errors.Join(s.makeTmpDir(), s.confine()); err != nil {
 		return err
 	}
@@ -78,12 +91,13 @@ func (s *supervisor) prepare() error {
 		Home: s.Home, Host: s.Host, Joined: s.Joined, OneMachine: s.Start.OneMachine,
 	})
 	s.environment = s.withOwnGPUs(jobenv.Merge(s.plan.Environment, append(variables, "SHELL="+s.plan.LaunchOn(s.Host).Shell)...))
-	err := errors.Join(
-		s.give(s.folder.File(jobenv.ScriptFile), s.Start.Payload.Script, 0o700),
+	err = errors.Join(
 		s.give(s.plan.NodeFile, nodes, 0o644),
 		s.give(s.plan.GPUFile, gpus, 0o644),
-		s.give(s.folder.File(jobenv.EnvironmentFile), strings.Join(s.environment, "\x00")+"\x00", 0o600),
-		s.give(s.folder.File(jobenv.NotesFile), "", 0o600))
+		s.give(s.folder.File(jobenv.EnvironmentFile), strings.Join(s.environment, "\x00")+"\x00", 0o600))
+	if err == nil && s.plan.Before+s.plan.After != "" {
+		err = s.give(s.folder.File(jobenv.NotesFile), "", 0o600)
+	}
 	if err != nil {
 		return err
 	}
@@ -97,12 +111,17 @@ func (s *supervisor) prepare() error {
 
 // give writes a new file in the attempt's folder, and hands it to the job's owner.
 func (s *supervisor) give(path, content string, mode fs.FileMode) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	file, err := spool.CreateFile(path, os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}
-	_, err = file.WriteString(content)
-	return errors.Join(err, file.Chmod(mode), s.handOver(file.Chown), file.Close())
+	if content != "" {
+		_, err = file.WriteString(content)
+	}
+	if mode&jobUmask != 0 {
+		err = errors.Join(err, file.Chmod(mode))
+	}
+	return errors.Join(err, s.handOver(file.Chown), file.Close())
 }
 
 func (s *supervisor) handOver(chown func(uid, gid int) error) error {
@@ -119,6 +138,9 @@ func (s *supervisor) openStream(stream jobenv.Stream) (*os.File, error) {
 			return nil, err
 		}
 		return os.OpenFile(stream.File, flag, 0)
+	}
+	if stream.File == os.DevNull {
+		return os.OpenFile(os.DevNull, flag, 0)
 	}
 	if !s.spec.Append {
 		flag |= os.O_TRUNC
@@ -234,9 +256,8 @@ func (s *supervisor) runAround(script string, orders <-chan link.Order, args ...
 		return -1
 	}
 	defer null.Close()
-	// The job's own PATH may lack the tools that the script needs.
 	cmd := command{
-		argv: append([]string{"/bin/sh", "-c", "cd 2>/dev/null; PATH=" + jobenv.DefaultPath + ":$PATH\n" + script, "pbsgate"}, args...), dir: "/",
+		argv: append([]string{"/bin/sh", "-c", jobenv.Preamble + script, "pbsgate"}, args...), dir: "/",
 		environment: s.environment, stdio: [3]*os.File{null, cmp.Or(s.stdout, null), cmp.Or(s.stderr, null)},
 	}
 	sh, err := s.children.start(cmd)

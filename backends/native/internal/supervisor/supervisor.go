@@ -1,18 +1,14 @@
-// Package supervisor is the process that runs one attempt on one node. It has a session of its own and needs neither
-// daemon: it enforces the limits, kills what the job leaves behind, delivers the output and writes the result to the
-// spool. It keeps the daemon's privilege so that the job cannot stop it, and does all work in the user's paths as the user.
+// Package supervisor is the process that runs attempts on a node, one after another. It has a session of its own and
+// needs neither daemon: it enforces the limits, kills what the job leaves behind, delivers the output and writes the
+// result to the spool. It keeps the daemon's privilege so that the job cannot stop it, and does all work in the user's
+// paths as the user.
 package supervisor
 
 import (
-	"errors"
-	"fmt"
-	"io"
 	"net"
 	"os"
-	"os/signal"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -23,21 +19,14 @@ import (
 	"github.com/pbsgate/pbsgate/backends/native/internal/spool"
 	"github.com/pbsgate/pbsgate/internal/account"
 	"github.com/pbsgate/pbsgate/internal/codec"
-	"github.com/pbsgate/pbsgate/internal/daemon"
 	"github.com/pbsgate/pbsgate/internal/gpus"
 	"github.com/pbsgate/pbsgate/internal/jobenv"
-	"github.com/pbsgate/pbsgate/internal/task"
 )
 
-const (
-	// listenerFD is the descriptor on which the daemon passes the control socket.
-	listenerFD = 3
-	jobUmask   = 0o077
-	// reportTimeout bounds the wait for a daemon that has stopped reading.
-	reportTimeout = 5 * time.Second
-)
+// reportTimeout bounds the wait for a daemon that has stopped reading.
+const reportTimeout = 5 * time.Second
 
-// Brief is what the daemon writes to a supervisor's standard input.
+// Brief is all that a supervisor needs to run an attempt.
 type Brief struct {
 	Start link.Start
 	User  account.User
@@ -52,15 +41,27 @@ type Brief struct {
 	OffPath, Joined                bool
 }
 
-// Purpose is the first byte on a connection to a supervisor.
-type Purpose byte
+// Request is what a daemon sends: a new attempt, or an order for the one with the key.
+type Request struct {
+	Brief *Brief
+	Key   backends.Key
+	Order link.Order
+}
 
-// The purposes. On a watch, reports come out and orders go in. A task speaks in frames.
-const (
-	Watch Purpose = 'w'
-	Task  Purpose = 't'
-)
+// Reply is what a daemon gets. Ready goes with an attempt's last report if the supervisor can take another.
+type Reply struct {
+	Report link.Report
+	Ready  bool
+}
 
+// Greeting opens a connection to a supervisor's socket, which is closed unless it runs the attempt with the key.
+// Frames follow for a task. Otherwise the caller is a later daemon, and requests and replies follow.
+type Greeting struct {
+	Key  backends.Key
+	Task bool
+}
+
+// supervisor runs one attempt.
 type supervisor struct {
 	Brief
 	spec     *backends.Spec
@@ -70,6 +71,8 @@ type supervisor struct {
 	log      zerolog.Logger
 	// prepared is closed once tasks have their cgroup and temporary folder.
 	prepared chan struct{}
+	// done is closed when nobody reads the orders any more.
+	done chan struct{}
 	// abandoned is set by the first order to abandon the job, which also goes to abandonment.
 	abandoned   atomic.Bool
 	abandonment chan link.Order
@@ -88,45 +91,15 @@ type supervisor struct {
 	watcher net.Conn
 }
 
-// Main runs the attempt that standard input describes.
-func Main() error {
-	s := &supervisor{orders: make(chan link.Order, 64), prepared: make(chan struct{}), abandonment: make(chan link.Order, 1)}
-	if err := codec.NewDecoder(os.Stdin).Decode(&s.Brief); err != nil {
-		return fmt.Errorf("cannot read which job to run: %w", err)
+// pass hands an order to the main goroutine.
+func (s *supervisor) pass(order link.Order) {
+	if order.Abandon && !s.abandoned.Swap(true) {
+		s.abandonment <- order
 	}
-	s.spec, s.folder = s.Start.Spec, s.Spool.Folder(s.Start.Key)
-	s.report = link.Report{Key: s.Start.Key, Phase: backends.Placed}
-	s.log = daemon.Logger().With().Str("node", s.Host).Str("job", s.spec.ID).Logger()
-	socket := os.NewFile(listenerFD, "control")
-	listener, err := net.FileListener(socket)
-	if err := errors.Join(err, socket.Close()); err != nil {
-		return err
+	select {
+	case s.orders <- order:
+	case <-s.done:
 	}
-	if s.children, err = adoptChildren(s.User, s.Cgroup); err != nil {
-		return err
-	}
-	syscall.Umask(jobUmask)
-	s.catchSignals()
-	go s.accept(listener)
-
-	s.run()
-	// If the spool cannot be written, a daemon that is watching still gets the result.
-	err = s.folder.WriteResult(s.report)
-	s.publish(func(*link.Report) {})
-	return err
-}
-
-// catchSignals also makes sure that the job starts with no signal ignored, whatever the daemon inherited.
-func (s *supervisor) catchSignals() {
-	caught := make(chan os.Signal, 1)
-	signal.Notify(caught, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGPIPE, syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU)
-	go func() {
-		for sig := range caught {
-			if sig == syscall.SIGTERM {
-				s.orders <- link.Order{Kill: true, Evict: true, Grace: s.spec.KillDelay}
-			}
-		}
-	}()
 }
 
 // change edits the report without sending it.
@@ -141,44 +114,15 @@ func (s *supervisor) publish(edit func(*link.Report)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	edit(&s.report)
+	s.reply(false)
+}
+
+// reply needs the lock.
+func (s *supervisor) reply(ready bool) {
 	if s.watcher != nil {
 		_ = s.watcher.SetWriteDeadline(time.Now().Add(reportTimeout))
-		if codec.NewEncoder(s.watcher).Encode(s.report) != nil {
+		if codec.NewEncoder(s.watcher).Encode(Reply{s.report, ready}) != nil {
 			s.watcher = nil
 		}
-	}
-}
-
-func (s *supervisor) accept(listener net.Listener) {
-	for {
-		conn, err := listener.Accept()
-		if err != nil {
-			return
-		}
-		go s.serve(conn)
-	}
-}
-
-func (s *supervisor) serve(conn net.Conn) {
-	defer conn.Close()
-	var purpose [1]byte
-	if _, err := io.ReadFull(conn, purpose[:]); err != nil {
-		return
-	}
-	if Purpose(purpose[0]) == Task {
-		<-s.prepared
-		task.Serve(conn, s.startTask)
-		return
-	}
-	s.publish(func(*link.Report) { s.watcher = conn })
-	for decoder := codec.NewDecoder(conn); ; {
-		var order link.Order
-		if decoder.Decode(&order) != nil {
-			return
-		}
-		if order.Abandon && !s.abandoned.Swap(true) {
-			s.abandonment <- order
-		}
-		s.orders <- order
 	}
 }

@@ -1,0 +1,204 @@
+package supervisor
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/backends/native/internal/link"
+	"github.com/pbsgate/pbsgate/internal/codec"
+	"github.com/pbsgate/pbsgate/internal/daemon"
+	"github.com/pbsgate/pbsgate/internal/task"
+)
+
+const (
+	// The daemon passes its own connection, and the socket at which others find the supervisor.
+	daemonFD, listenerFD = 3, 4
+	jobUmask             = 0o077
+)
+
+// process is what outlasts an attempt. Starting one costs more than an empty job does.
+type process struct {
+	daemon net.Conn
+	// next brings the attempts, and is closed when no more will come.
+	next chan *supervisor
+
+	// mu guards all below. changed tells of a new current.
+	mu      sync.Mutex
+	changed *sync.Cond
+	current *supervisor
+	// spent is set once something may be left of an attempt, so that no other must follow it.
+	spent bool
+}
+
+// Main runs the attempts that its daemon sends, until that hangs up and the last one has ended.
+func Main() error {
+	p, listener, err := newProcess()
+	if err != nil {
+		return err
+	}
+	syscall.Umask(jobUmask)
+	p.catchSignals()
+	go p.accept(listener)
+	go p.listenToDaemon()
+	for s := range p.next {
+		s.run()
+		close(s.done)
+		// If the spool cannot be written, a daemon that is watching still gets the result.
+		err := s.folder.WriteResult(s.report)
+		p.mu.Lock()
+		ready := err == nil && !p.spent && !s.children.reap()
+		if ready {
+			p.current = nil
+		}
+		p.mu.Unlock()
+		s.mu.Lock()
+		s.reply(ready)
+		ready = ready && s.watcher == p.daemon
+		s.mu.Unlock()
+		if !ready {
+			return err
+		}
+	}
+	return nil
+}
+
+func newProcess() (*process, net.Listener, error) {
+	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
+		return nil, nil, fmt.Errorf("cannot become a subreaper: %w", err)
+	}
+	p := &process{next: make(chan *supervisor, 1)}
+	p.changed = sync.NewCond(&p.mu)
+	own, socket := os.NewFile(daemonFD, "daemon"), os.NewFile(listenerFD, "control")
+	listener, listenErr := net.FileListener(socket)
+	var err error
+	p.daemon, err = net.FileConn(own)
+	return p, listener, errors.Join(err, listenErr, own.Close(), socket.Close())
+}
+
+func (p *process) running() *supervisor {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.current
+}
+
+// listenToDaemon runs nothing of a brief that was cut short.
+func (p *process) listenToDaemon() {
+	defer close(p.next)
+	for decoder := codec.NewDecoder(p.daemon); ; {
+		var r Request
+		if decoder.Decode(&r) != nil {
+			return
+		}
+		if r.Brief != nil {
+			p.take(r.Brief)
+		} else if s := p.running(); s != nil && s.Start.Key == r.Key {
+			s.pass(r.Order)
+		}
+	}
+}
+
+func (p *process) take(b *Brief) {
+	s := &supervisor{
+		Brief: *b, spec: b.Start.Spec, folder: b.Spool.Folder(b.Start.Key), children: newChildren(b.Cgroup), watcher: p.daemon,
+		orders: make(chan link.Order, 64), abandonment: make(chan link.Order, 1), prepared: make(chan struct{}), done: make(chan struct{}),
+		report: link.Report{Key: b.Start.Key, Phase: backends.Placed},
+		log:    daemon.Logger().With().Str("node", b.Host).Str("job", b.Start.Spec.ID).Logger(),
+	}
+	p.mu.Lock()
+	p.current = s
+	p.mu.Unlock()
+	p.changed.Broadcast()
+	p.next <- s
+}
+
+// catchSignals also makes sure that a job starts with no signal ignored, whatever the daemon inherited.
+func (p *process) catchSignals() {
+	ended, caught := make(chan os.Signal, 1), make(chan os.Signal, 1)
+	signal.Notify(ended, syscall.SIGCHLD)
+	signal.Notify(caught, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGPIPE, syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU)
+	go func() {
+		for range ended {
+			// The lock keeps one attempt from reaping the children of the next.
+			p.mu.Lock()
+			if p.current != nil {
+				p.current.children.reap()
+			}
+			p.mu.Unlock()
+		}
+	}()
+	go func() {
+		for sig := range caught {
+			if sig == syscall.SIGTERM {
+				p.terminate()
+			}
+		}
+	}()
+}
+
+func (p *process) terminate() {
+	p.mu.Lock()
+	s := p.current
+	if p.spent = true; s == nil {
+		// A brief that is on its way is never read, and its daemon finds that nothing ran.
+		os.Exit(0)
+	}
+	p.mu.Unlock()
+	s.pass(link.Order{Kill: true, Evict: true, Grace: s.spec.KillDelay})
+}
+
+func (p *process) accept(listener net.Listener) {
+	for {
+		conn, err := listener.Accept()
+		if err != nil {
+			return
+		}
+		go p.serve(conn)
+	}
+}
+
+// find returns the attempt with the key, or nil. While there is none it waits, since a brief may be on its way.
+func (p *process) find(k backends.Key) *supervisor {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for p.current == nil {
+		p.changed.Wait()
+	}
+	if p.current.Start.Key != k {
+		return nil
+	}
+	p.spent = true
+	return p.current
+}
+
+func (p *process) serve(conn net.Conn) {
+	defer conn.Close()
+	var greeting Greeting
+	if codec.ReadSized(conn, &greeting) != nil {
+		return
+	}
+	s := p.find(greeting.Key)
+	if s == nil {
+		return
+	}
+	if greeting.Task {
+		<-s.prepared
+		task.Serve(conn, s.startTask)
+		return
+	}
+	s.publish(func(*link.Report) { s.watcher = conn })
+	for decoder := codec.NewDecoder(conn); ; {
+		var r Request
+		if decoder.Decode(&r) != nil {
+			return
+		}
+		s.pass(r.Order)
+	}
+}
