@@ -196,7 +196,12 @@ func (l *jobListing) show() error {
 		}
 		return nil
 	}
-	jobs := slices.Concat(l.groups...)
+	var jobs []api.Job
+	if len(l.groups) == 1 {
+		jobs = l.groups[0]
+	} else {
+		jobs = slices.Concat(l.groups...)
+	}
 	if l.pro || l.given.has("F") {
 		for i, job := range jobs {
 			jobs[i] = view.AsPro(job)
@@ -213,10 +218,7 @@ func (l *jobListing) show() error {
 		return l.showWide(jobs)
 	case len(jobs) > 0 || l.hidFinished:
 		l.printf("%s", view.PlainHeader)
-		wholeID := l.given.has("l")
-		for _, job := range jobs {
-			view.PlainRow(l.stdout, job, wholeID)
-		}
+		view.PlainRows(l.stdout, jobs, l.given.has("l"))
 	}
 	return nil
 }

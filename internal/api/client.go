@@ -140,11 +140,11 @@ func call[Reply any](ctx context.Context, c *Client, r request) (*Reply, error) 
 	if err != nil {
 		return nil, err
 	}
-	var reply Reply
-	if err := json.Unmarshal(body, &reply); err != nil {
+	reply, err := decode[Reply](string(body))
+	if err != nil {
 		return nil, pbs.Refusef(pbs.SystemError, "the server's reply cannot be read: %v", err)
 	}
-	return &reply, nil
+	return reply, nil
 }
 
 // exchange sends r until it is answered or patience runs out.
@@ -152,7 +152,7 @@ func (c *Client) exchange(ctx context.Context, r request) ([]byte, error) {
 	var payload []byte
 	if r.body != nil {
 		var err error
-		if payload, err = json.Marshal(r.body); err != nil {
+		if payload, err = encode(r.body); err != nil {
 			return nil, pbs.AsError(err)
 		}
 	}

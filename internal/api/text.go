@@ -4,7 +4,6 @@ package api
 import (
 	"bytes"
 	"encoding/json"
-	"unicode/utf8"
 )
 
 // Text is any sequence of bytes. In JSON it is a string if it is valid UTF-8, and {"base64": "..."} if not,
@@ -16,12 +15,7 @@ type encodedText struct {
 }
 
 // MarshalJSON implements [json.Marshaler].
-func (t Text) MarshalJSON() ([]byte, error) {
-	if utf8.ValidString(string(t)) {
-		return json.Marshal(string(t))
-	}
-	return json.Marshal(encodedText{[]byte(t)})
-}
+func (t Text) MarshalJSON() ([]byte, error) { return appendText(nil, t), nil }
 
 // UnmarshalJSON implements [json.Unmarshaler].
 func (t *Text) UnmarshalJSON(data []byte) error {

@@ -124,7 +124,8 @@ func TestArrayIsListedAsAsked(t *testing.T) {
 		list, err := r.Jobs(r.owner, tt.query)
 		must(t, err)
 		var ids []string
-		for _, job := range list.Jobs {
+		for job, err := range list.Jobs {
+			must(t, err)
 			ids = append(ids, job.ID)
 		}
 		equal(t, name, tt.want, ids)

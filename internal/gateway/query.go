@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"slices"
@@ -39,7 +40,7 @@ func (g *Gateway) find(s *state, text string) (job *pbs.Job, full string, err er
 }
 
 // Jobs answers from the published state, and holds up nothing else.
-func (g *Gateway) Jobs(c Caller, q api.JobQuery) (*api.JobList, error) {
+func (g *Gateway) Jobs(c Caller, q api.JobQuery) (*api.JobFeed, error) {
 	s := g.published.Load()
 	seesAll := s.seesAll(c)
 	jobs := s.rows()
@@ -56,31 +57,42 @@ func (g *Gateway) Jobs(c Caller, q api.JobQuery) (*api.JobList, error) {
 	if q.Queue != "" && s.config.Queue(q.Queue) == nil {
 		return nil, pbs.Refuse(pbs.UnknownQueue)
 	}
-	list := &api.JobList{Server: g.opts.Identity.Name, Dialect: pbs.TorqueDialect, Jobs: []api.Job{}}
-	if s.config.Server.Dialect != "" {
-		list.Dialect = s.config.Server.Dialect
-	}
 	v := newView(g, s, c, q.Attributes)
-	add := func(job *pbs.Job) {
-		if (q.Queue == "" || job.Queue == q.Queue) && (!q.Running || job.IsRunning()) {
-			list.Jobs = append(list.Jobs, v.describe(job))
+	described := func(yield func(*api.Job, error) bool) {
+		var out api.Job
+		for job := range s.matching(&q, jobs, func(job *pbs.Job) bool { return seesAll || job.Owner == c.user.Name }) {
+			if v.describe(job, &out); !yield(&out, v.err) || v.err != nil {
+				return
+			}
 		}
 	}
-	for job := range jobs {
-		switch {
-		case job.ID.IsElement() && q.ID == "", !seesAll && job.Owner != c.user.Name, len(q.Users) > 0 && !ownedByOneOf(job, q.Users):
-		case job.Array != nil && q.Elements:
-			if q.Arrays {
-				add(job)
+	return &api.JobFeed{Server: g.opts.Identity.Name, Dialect: cmp.Or(s.config.Server.Dialect, pbs.TorqueDialect), Jobs: described}, nil
+}
+
+// matching yields the visible jobs and elements that a query asks for.
+func (s *state) matching(q *api.JobQuery, rows iter.Seq[*pbs.Job], visible func(*pbs.Job) bool) iter.Seq[*pbs.Job] {
+	return func(yield func(*pbs.Job) bool) {
+		offer := func(job *pbs.Job) (more bool) {
+			return (q.Queue != "" && job.Queue != q.Queue) || (q.Running && !job.IsRunning()) || yield(job)
+		}
+		for job := range rows {
+			if (job.ID.IsElement() && q.ID == "") || !visible(job) || (len(q.Users) > 0 && !ownedByOneOf(job, q.Users)) {
+				continue
 			}
-			for element := range s.elementsFor(&q, job) {
-				add(element)
+			expanded := job.Array != nil && q.Elements
+			if (!expanded || q.Arrays) && !offer(job) {
+				return
 			}
-		default:
-			add(job)
+			if !expanded {
+				continue
+			}
+			for element := range s.elementsFor(q, job) {
+				if !offer(element) {
+					return
+				}
+			}
 		}
 	}
-	return list, v.err
 }
 
 // elementsFor yields at least the elements that a query asks for.

@@ -56,8 +56,12 @@ func newView(g *Gateway, s *state, c Caller, names []string) *view {
 	return v
 }
 
-func (v *view) describe(job *pbs.Job) api.Job {
-	out := api.Job{ID: job.FullID(), Name: api.Text(job.DisplayName()), User: job.Owner, Queue: job.Queue, State: string(v.state.stateOf(job))}
+// describe overwrites out, and uses the room of its attributes again.
+func (v *view) describe(job *pbs.Job, out *api.Job) {
+	*out = api.Job{
+		ID: job.FullID(), Name: api.Text(job.DisplayName()), User: job.Owner, Queue: job.Queue, State: string(v.state.stateOf(job)),
+		Attributes: out.Attributes[:0],
+	}
 	if started(job) {
 		out.CPUTime = translate.FormatTime(job.Attempt.Usage.CPUTime)
 	}
@@ -75,7 +79,6 @@ func (v *view) describe(job *pbs.Job) api.Job {
 			out.Attributes = append(out.Attributes, api.Attribute{Name: row.Name, Value: api.Text(value), Time: row.Time})
 		}
 	}
-	return out
 }
 
 func (v *view) trusts(job *pbs.Job) bool { return v.manager || job.Owner == v.caller.user.Name }

@@ -1,6 +1,7 @@
 package httpapi
 
 import (
+	"net/http"
 	"strconv"
 	"strings"
 	"time"
@@ -24,10 +25,20 @@ func (s *service) jobs(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.Gateway.Jobs(r.caller, api.JobQuery{
+	feed, err := s.Gateway.Jobs(r.caller, api.JobQuery{
 		ID: query.Get("id"), Queue: query.Get("queue"), Users: query["user"], Attributes: query["attribute"],
 		Elements: query.Get("elements") == "true", Arrays: query.Get("arrays") == "true", Running: query.Get("running") == "true",
 	})
+	if err != nil {
+		return nil, err
+	}
+	r.writer.Header().Set("Content-Type", "application/json")
+	sent, err := feed.WriteTo(patientWriter{r.writer})
+	if err != nil && sent > 0 {
+		// It is too late for a refusal, and the client must not take a part for the whole.
+		panic(http.ErrAbortHandler)
+	}
+	return nil, err
 }
 
 func (s *service) outcome(r *request) (any, error) {

@@ -7,12 +7,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
-// PlainHeader heads the rows of [PlainRow], which sit one column to its right, as Torque's do.
+// PlainHeader heads the rows of [PlainRows], which sit one column to its right, as Torque's do.
 const PlainHeader = `Job ID                    Name             User            Time Use S Queue
 ------------------------- ---------------- --------------- -------- - -----
 `
@@ -20,19 +21,53 @@ const PlainHeader = `Job ID                    Name             User            
 const (
 	plainIDWidth = 29
 	nameWidth    = 16
+	wordWidth    = 15
+	batchBytes   = 32 << 10
 	unset        = " -- "
 )
 
-// PlainRow writes a job as plain qstat does. It needs no attributes.
-func PlainRow(w io.Writer, job api.Job, wholeID bool) {
-	id, name := job.ID, cell(string(job.Name))
+// PlainRows writes jobs as plain qstat does. It needs no attributes.
+func PlainRows(w io.Writer, jobs []api.Job, wholeID bool) {
+	var rows []byte
+	for i := range jobs {
+		if rows = appendPlainRow(rows, &jobs[i], wholeID); len(rows) >= batchBytes || i == len(jobs)-1 {
+			_, _ = w.Write(rows)
+			rows = rows[:0]
+		}
+	}
+}
+
+// appendPlainRow does without fmt, which would take most of the time of a long listing.
+func appendPlainRow(row []byte, job *api.Job, wholeID bool) []byte {
+	id, name, used := job.ID, cell(string(job.Name)), cmp.Or(job.CPUTime, "0")
 	if !wholeID {
 		id = id[:min(len(id), plainIDWidth)]
 	}
-	if letters := []rune(name); len(letters) > nameWidth {
-		name = "..." + string(letters[len(letters)-nameWidth+len("..."):])
+	if extra := utf8.RuneCountInString(name) - nameWidth; extra > 0 {
+		name = "..." + name[len(firstLetters(name, extra+len("..."))):]
 	}
-	fmt.Fprintf(w, "%-26s %-16s %-15.15s %8s %s %-15.15s\n", id, name, cell(job.User), cmp.Or(job.CPUTime, "0"), job.State, cell(job.Queue))
+	user, queue := firstLetters(cell(job.User), wordWidth), firstLetters(cell(job.Queue), wordWidth)
+	row = append(append(append(row, id...), padding(id, 26)...), ' ')
+	row = append(append(append(row, name...), padding(name, nameWidth)...), ' ')
+	row = append(append(append(row, user...), padding(user, wordWidth)...), ' ')
+	row = append(append(append(row, padding(used, 8)...), used...), ' ')
+	row = append(append(row, job.State...), ' ')
+	return append(append(append(row, queue...), padding(queue, wordWidth)...), '\n')
+}
+
+// padding returns the blanks that fill a column of at most 32 letters.
+func padding(text string, width int) string {
+	const blanks = "                                "
+	return blanks[:max(width-utf8.RuneCountInString(text), 0)]
+}
+
+func firstLetters(text string, count int) string {
+	for i := range text {
+		if count--; count < 0 {
+			return text[:i]
+		}
+	}
+	return text
 }
 
 // SizeUnit is a unit to which sizes are rounded up. The zero value leaves them as they were written.

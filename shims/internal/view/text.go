@@ -49,6 +49,9 @@ func cell(text string) string {
 	if text == "" {
 		return "--"
 	}
+	if !strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return text
+	}
 	return strings.Map(func(r rune) rune {
 		switch {
 		case unicode.IsSpace(r):
