@@ -48,13 +48,14 @@ func Format(kind Kind, id string, fields []Field) string {
 		}
 		return r
 	}
-	var pairs []string
+	text, separator := append(make([]byte, 0, 1024), string(kind)+";"+id+";"...), ""
 	for _, f := range fields {
 		if f.Value != "" {
-			pairs = append(pairs, strings.Map(plain, f.Key+"="+f.Value))
+			text = append(append(text, separator...), strings.Map(plain, f.Key)...)
+			text, separator = append(append(text, '='), strings.Map(plain, f.Value)...), " "
 		}
 	}
-	return string(kind) + ";" + id + ";" + strings.Join(pairs, " ")
+	return string(text)
 }
 
 // Entry is a record with its time.

@@ -108,11 +108,12 @@ func (s *state) checkAccess(job *pbs.Job, queue *config.Queue, from applicant) e
 	if queue.ACLLogicOr.Or(server.ACLLogicOr.Value) && queue.UserACLEnabled.Value && queue.GroupACLEnabled.Value && (userPasses || groupPasses) {
 		userPasses, groupPasses = true, true
 	}
-	types := map[string]bool{
-		"batch": !job.Interactive, "interactive": job.Interactive, "rerunable": !job.NoRerun, "nonrerunable": job.NoRerun,
-		"fault_tolerant": job.FaultTolerant, "fault_intolerant": !job.FaultTolerant, "job_array": job.ID.Index != pbs.Plain,
-	}
-	disallowed := slices.IndexFunc(queue.DisallowedTypes, func(name string) bool { return types[name] })
+	disallowed := slices.IndexFunc(queue.DisallowedTypes, func(name string) bool {
+		return map[string]bool{
+			"batch": !job.Interactive, "interactive": job.Interactive, "rerunable": !job.NoRerun, "nonrerunable": job.NoRerun,
+			"fault_tolerant": job.FaultTolerant, "fault_intolerant": !job.FaultTolerant, "job_array": job.ID.Index != pbs.Plain,
+		}[name]
+	})
 	switch {
 	case queue.FromRouteOnly.Value && len(from.via) == 0:
 		return refuseEntry(pbs.QueueDenied, "queue accepts only routed jobs, no direct submission", job, queue)

@@ -107,14 +107,14 @@ func (g *Gateway) planEdit(a *action, text string, change func(*tx, *pbs.Job) er
 		}
 		changed, err := sel.edited(t.state, func(job *pbs.Job) error { return change(t, job) })
 		return func() {
-			for i := range changed {
-				if job := &changed[i]; job.ID == sel.job.ID {
+			for _, job := range changed {
+				if job.ID == sel.job.ID {
 					t.holdSuccessors(job)
 					if job.Queue != sel.job.Queue {
 						t.recordQueued(job, []string{job.Queue})
 					}
 				}
-				changed[i].Depends.Before = nil
+				job.Depends.Before = nil
 			}
 			t.putEdited(sel, changed)
 		}, err
@@ -187,7 +187,7 @@ func (t *tx) readmit(old, job *pbs.Job, c Caller, owner account.User) ([]transla
 	}
 	chosen := *job
 	chosen.Resources = job.Resources.Chosen()
-	if _, _, err := chosen.Request(); err != nil {
+	if _, _, err := t.g.requests.Request(&chosen.Settings); err != nil {
 		return nil, resourceRefusal(err)
 	}
 	// An operator may give a running job more time than its queue allows.

@@ -11,7 +11,7 @@ import (
 
 // amountsOf returns the whole job's quantities by resource name, with the counts that follow from its layout.
 func (t *tx) amountsOf(job *pbs.Job, queue *config.Queue) (map[string]int64, error) {
-	request, _, err := job.Request()
+	request, _, err := t.g.requests.Request(&job.Settings)
 	if err != nil {
 		return nil, err
 	}

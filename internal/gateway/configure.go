@@ -32,7 +32,7 @@ func (g *Gateway) Configure(c Caller, d *api.Directive) (findings []translate.Fi
 			findings = append(findings, t.jobsInTheWay(next.Reservation(d.Name))...)
 		}
 		if d.Kind != api.Node && d.Kind != api.Reservation {
-			t.touchAll()
+			t.allTouched = true
 		}
 		return nil
 	})
@@ -138,16 +138,20 @@ func (s *state) countStates() map[string]stateCounts {
 			counts[name][state] += n
 		}
 	}
-	for job := range s.rows() {
-		if job.Array == nil {
-			add(job.Queue, s.stateOf(job), 1)
-			continue
-		}
-		add(job.Queue, pbs.Completed, job.Array.Discarded.Len())
-		if pending := job.Array.Pending; len(pending) > 0 {
-			add(job.Queue, s.stateOf(job.Element(pending[0].First)), pending.Len())
-		}
+	for key, n := range s.plain {
+		add(key.queue, key.state, n)
 	}
+	s.arrays.Ascend(func(seq int64) bool {
+		record := s.row(pbs.ID{Seq: seq, Index: pbs.WholeArray})
+		add(record.Queue, pbs.Completed, record.Array.Discarded.Len())
+		if pending := record.Array.Pending; len(pending) > 0 {
+			add(record.Queue, s.stateOf(record.Element(pending[0].First)), pending.Len())
+		}
+		for element := range s.elementRows(seq) {
+			add(element.Queue, s.stateOf(element), 1)
+		}
+		return true
+	})
 	return counts
 }
 

@@ -31,7 +31,7 @@ func (t *tx) tally(id pbs.ID) (tally pbs.Tally, known bool) {
 // judgeDependencies removes the met dependencies, or drops the job if one can never be met. It reports whether it
 // changed the job.
 func (t *tx) judgeDependencies(job *pbs.Job) bool {
-	if job.IsOpen() {
+	if job.IsOpen() || len(job.Depends.After) == 0 {
 		return false
 	}
 	next := *job

@@ -137,6 +137,13 @@ func configChanges(server string, old, next *config.Config) []api.ConfigChange {
 }
 
 func objectChanges[T any](kind api.Kind, old, next []*T, name func(*T) string) (changes []api.ConfigChange) {
+	// A directive changes one object of perhaps thousands.
+	for len(old) > 0 && len(next) > 0 && old[0] == next[0] {
+		old, next = old[1:], next[1:]
+	}
+	for len(old) > 0 && len(next) > 0 && old[len(old)-1] == next[len(next)-1] {
+		old, next = old[:len(old)-1], next[:len(next)-1]
+	}
 	unmatched := make(map[string]*T, len(old))
 	for _, object := range old {
 		unmatched[name(object)] = object

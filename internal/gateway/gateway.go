@@ -73,10 +73,13 @@ type Gateway struct {
 	events    *eventLog
 	meter     meter
 	ledger    *fairshare.Ledger
+	requests  pbs.RequestCache
 
 	// The rest belongs to the goroutine of Run.
 	index  *index
 	recent recentJobs
+	// lastStored is the job with which the next one shares memory.
+	lastStored *pbs.Job
 	// pins keep jobs away from backends while they are being edited.
 	pins map[pbs.ID]int
 	// unsettled is set when all jobs must be looked at again.

@@ -1,6 +1,8 @@
 package gateway
 
 import (
+	"github.com/google/btree"
+
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/config"
 	"github.com/pbsgate/pbsgate/internal/pbs"
@@ -21,7 +23,7 @@ func (t *tx) reroute(job *pbs.Job) bool {
 		next.Findings = mergeFindings(next.Findings, findings)
 		t.recordQueued(t.put(next), entered)
 	default:
-		t.g.index.unrouted.ReplaceOrInsert(job.ID)
+		t.g.index.addUnrouted(job)
 		return false
 	}
 	return true
@@ -42,18 +44,51 @@ func profileOf(job *pbs.Job) routeProfile {
 	}
 }
 
+func (x *index) addUnrouted(job *pbs.Job) {
+	profile := profileOf(job)
+	if x.unrouted[profile] == nil {
+		x.unrouted[profile] = btree.NewG(treeDegree, inIDOrder)
+	}
+	x.unrouted[profile].ReplaceOrInsert(job.ID)
+}
+
 // fillRoom offers freed places to the jobs in routing queues, oldest first. Once one has stayed, its like are not
-// tried: a try parses the job's resources, and thousands of jobs may wait.
+// looked at, since a great many may wait.
 func (t *tx) fillRoom() {
 	t.roomFreed = false
-	waiting, stayed := t.g.index.unrouted, map[routeProfile]bool{}
-	waiting.Clone().Ascend(func(id pbs.ID) bool {
-		job := t.row(id)
-		if job == nil || job.Completed != 0 || t.config.Queue(job.Queue).Type != config.Route {
-			waiting.Delete(id)
-		} else if profile := profileOf(job); !stayed[profile] && !t.reroute(job) {
-			stayed[profile] = true
+	lines := t.g.index.unrouted
+	if len(lines) == 0 {
+		return
+	}
+	type head struct {
+		id      pbs.ID
+		profile *routeProfile
+	}
+	heads := btree.NewG(treeDegree, func(a, b head) bool { return inIDOrder(a.id, b.id) })
+	advance := func(profile *routeProfile) {
+		line := lines[*profile]
+		for id, found := line.Min(); found; id, found = line.Min() {
+			if t.waitsAs(id, profile) {
+				heads.ReplaceOrInsert(head{id, profile})
+				return
+			}
+			line.DeleteMin()
 		}
-		return true
-	})
+		delete(lines, *profile)
+	}
+	for profile := range lines {
+		advance(&profile)
+	}
+	for next, found := heads.DeleteMin(); found; next, found = heads.DeleteMin() {
+		if !t.waitsAs(next.id, next.profile) || t.reroute(t.row(next.id)) {
+			lines[*next.profile].Delete(next.id)
+			advance(next.profile)
+		}
+	}
+}
+
+// waitsAs reports whether a job is in a routing queue with the profile. One that has changed is settled, and so filed anew.
+func (t *tx) waitsAs(id pbs.ID, profile *routeProfile) bool {
+	job := t.row(id)
+	return job != nil && job.Completed == 0 && t.config.Queue(job.Queue).Type == config.Route && profileOf(job) == *profile
 }

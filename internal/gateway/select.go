@@ -71,10 +71,11 @@ type edit func(*pbs.Job) error
 
 // edited returns changed copies of the selected jobs. A whole array's record stands for its pending elements. Elements
 // whose state rules the edit out are passed over, unless that leaves none.
-func (sel selection) edited(s *state, change edit) ([]pbs.Job, error) {
+func (sel selection) edited(s *state, change edit) ([]*pbs.Job, error) {
 	jobs := sel.stored(s)
+	rows := len(jobs)
 	if sel.job.Array != nil && sel.indexes == nil {
-		jobs = append([]*pbs.Job{sel.job}, jobs...)
+		jobs, rows = append([]*pbs.Job{sel.job}, jobs...), rows+1
 	} else if pending := sel.pending(); pending.Len() > maxNewRows {
 		return nil, pbs.Refusef(pbs.BadArray, "a range may change at most %d elements at once", maxNewRows)
 	} else {
@@ -82,15 +83,18 @@ func (sel selection) edited(s *state, change edit) ([]pbs.Job, error) {
 			jobs = append(jobs, sel.job.Element(index))
 		}
 	}
-	var changed []pbs.Job
+	var changed []*pbs.Job
 	refusal := sel.nothingLeft()
-	for _, job := range jobs {
+	for i, job := range jobs {
 		if job.Completed != 0 {
 			continue
 		}
-		next := *job
-		if err := change(&next); err == nil {
-			changed = append(changed, next)
+		// The elements that have no rows are copies already.
+		if i < rows {
+			job = new(*job)
+		}
+		if err := change(job); err == nil {
+			changed = append(changed, job)
 		} else if code := pbs.AsError(err).Code; job.ID.IsElement() && (code == pbs.BadState || code == pbs.JobRunning) {
 			refusal = err
 		} else {
@@ -104,7 +108,7 @@ func (sel selection) edited(s *state, change edit) ([]pbs.Job, error) {
 }
 
 // putEdited stores what [selection.edited] returned.
-func (t *tx) putEdited(sel selection, changed []pbs.Job) {
+func (t *tx) putEdited(sel selection, changed []*pbs.Job) {
 	if sel.indexes != nil {
 		// All in one go: taking scattered elements out one by one would cost the square of their number.
 		record, a := *sel.job, *sel.job.Array
@@ -118,7 +122,7 @@ func (t *tx) putEdited(sel selection, changed []pbs.Job) {
 		t.put(record)
 	}
 	for _, job := range changed {
-		t.put(job)
+		t.store(job)
 	}
 }
 

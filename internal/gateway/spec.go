@@ -38,7 +38,7 @@ func (g *Gateway) attemptOf(s *state, job *pbs.Job) (backends.Attempt, error) {
 }
 
 func (g *Gateway) specOf(s *state, job *pbs.Job, terms pbs.Terms) (*backends.Spec, []translate.Finding, error) {
-	request, findings, err := job.Request()
+	request, findings, err := g.requests.Request(&job.Settings)
 	if err != nil {
 		return nil, nil, err
 	}

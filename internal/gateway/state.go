@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"iter"
+	"maps"
 	"math"
 
 	"github.com/google/btree"
@@ -19,8 +20,16 @@ type state struct {
 	nextJob int64
 	jobs    *btree.BTreeG[row]
 	edges   *btree.BTreeG[edge]
+	// arrays holds the arrays' numbers, and plain counts the other jobs, so that totals need no walk over all.
+	arrays *btree.BTreeG[int64]
+	plain  map[queueState]int
 	// replaced is closed when a newer state is published.
 	replaced chan struct{}
+}
+
+type queueState struct {
+	queue string
+	state pbs.State
 }
 
 type row struct {
@@ -38,12 +47,14 @@ func newState() *state {
 	return &state{
 		jobs:     btree.NewG(treeDegree, func(a, b row) bool { return a.id.Compare(b.id) < 0 }),
 		edges:    btree.NewG(treeDegree, func(a, b edge) bool { return cmp.Or(cmp.Compare(a.parent, b.parent), a.child.Compare(b.child)) < 0 }),
+		arrays:   btree.NewOrderedG[int64](treeDegree),
+		plain:    map[queueState]int{},
 		replaced: make(chan struct{}),
 	}
 }
 
 func (s *state) clone() *state {
-	return &state{s.config, s.nextJob, s.jobs.Clone(), s.edges.Clone(), make(chan struct{})}
+	return &state{s.config, s.nextJob, s.jobs.Clone(), s.edges.Clone(), s.arrays.Clone(), maps.Clone(s.plain), make(chan struct{})}
 }
 
 // replace stores job, or removes the row if job is nil, and returns what was there.
@@ -64,7 +75,26 @@ func (s *state) replace(id pbs.ID, job *pbs.Job) *pbs.Job {
 			s.edges.ReplaceOrInsert(edge{d.Job.Seq, id})
 		}
 	}
+	switch {
+	case id.Index == pbs.Plain:
+		s.countPlain(old.job, -1)
+		s.countPlain(job, 1)
+	case id.Index == pbs.WholeArray && job == nil:
+		s.arrays.Delete(id.Seq)
+	case id.Index == pbs.WholeArray && old.job == nil:
+		s.arrays.ReplaceOrInsert(id.Seq)
+	}
 	return old.job
+}
+
+func (s *state) countPlain(job *pbs.Job, n int) {
+	if job == nil {
+		return
+	}
+	key := queueState{job.Queue, job.State()}
+	if s.plain[key] += n; s.plain[key] == 0 {
+		delete(s.plain, key)
+	}
 }
 
 // row returns the stored job, or nil.
@@ -112,8 +142,8 @@ type index struct {
 	// unfinished counts jobs and elements. An empty queue or user stands for all.
 	unfinished map[tenancy]int
 	submitted  map[submitKey]pbs.ID
-	// unrouted holds the jobs that wait in routing queues. It may hold others too.
-	unrouted *btree.BTreeG[pbs.ID]
+	// unrouted holds the jobs that wait in routing queues. It may hold ones that no longer do.
+	unrouted map[routeProfile]*btree.BTreeG[pbs.ID]
 }
 
 type timer struct {
@@ -133,7 +163,7 @@ func newIndex(s *state) *index {
 		parked:     btree.NewG(treeDegree, inIDOrder),
 		unfinished: map[tenancy]int{},
 		submitted:  map[submitKey]pbs.ID{},
-		unrouted:   btree.NewG(treeDegree, inIDOrder),
+		unrouted:   map[routeProfile]*btree.BTreeG[pbs.ID]{},
 	}
 	for job := range s.rows() {
 		x.add(job)

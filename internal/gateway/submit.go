@@ -143,7 +143,7 @@ func (t *tx) submit(s *submission) (*pbs.Job, error) {
 	t.setNextJob(job.ID.Seq + 1)
 	t.holdSuccessors(job)
 	t.recordQueued(job, entered)
-	return t.put(*job), nil
+	return t.store(job), nil
 }
 
 // admit makes the job and finds its queue, but stores nothing. It returns the names of the queues entered.
@@ -203,7 +203,7 @@ func (t *tx) newJob(s *submission) (*pbs.Job, pbs.Depends, error) {
 		return nil, depends, pbs.Refusef(pbs.BadDependency, "%s", s.settings.explain("depend", "the dependency names no job"))
 	}
 	job.NoRerun = job.NoRerun || job.Interactive
-	if _, _, err := job.Request(); err != nil {
+	if _, _, err := t.g.requests.Request(&job.Settings); err != nil {
 		return nil, depends, resourceRefusal(err)
 	}
 	return job, depends, cmp.Or(s.settings.chooseIdentity(job, s.owner), t.makeArray(job, s.settings))

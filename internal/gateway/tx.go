@@ -25,6 +25,8 @@ type tx struct {
 	// touched lists the jobs that must be settled before the next input.
 	touched   []pbs.ID
 	isTouched map[pbs.ID]bool
+	// allTouched stands for all jobs in touched.
+	allTouched bool
 	// roomFreed is set when a queue has lost a job, so that one from a routing queue may fit.
 	roomFreed bool
 	// requestor is who asked for the change being applied, if a job's story is to say so.
@@ -41,10 +43,7 @@ func (g *Gateway) begin() *tx {
 			Usage: store.Usage{Charged: fairshare.Book{}},
 		},
 	}
-	if g.unsettled {
-		g.unsettled = false
-		t.touchAll()
-	}
+	t.allTouched, g.unsettled = g.unsettled, false
 	return t
 }
 
@@ -58,18 +57,16 @@ func (t *tx) touch(id pbs.ID) {
 	}
 }
 
-func (t *tx) touchAll() {
-	for job := range t.rows() {
-		if job.Completed == 0 {
-			t.touch(job.ID)
-		}
-	}
-}
-
 func (t *tx) settleAll() {
-	for t.roomFreed || len(t.touched) > 0 {
+	for t.roomFreed || t.allTouched || len(t.touched) > 0 {
 		if t.roomFreed {
 			t.fillRoom()
+		}
+		if t.allTouched {
+			t.allTouched = false
+			for job := range t.clone().rows() {
+				t.settle(job.ID)
+			}
 		}
 		for i := 0; i < len(t.touched); i++ {
 			delete(t.isTouched, t.touched[i])
@@ -92,10 +89,17 @@ func (t *tx) write(id pbs.ID, job *pbs.Job) (old *pbs.Job) {
 }
 
 // put stores a changed copy of a job, and touches whatever may follow from that.
-func (t *tx) put(job pbs.Job) *pbs.Job {
+func (t *tx) put(job pbs.Job) *pbs.Job { return t.store(&job) }
+
+// store is put for a copy that the caller gives up.
+func (t *tx) store(job *pbs.Job) *pbs.Job {
 	job.Modified = t.now
-	t.narrateChanges(&job)
-	old := t.write(job.ID, &job)
+	t.narrateChanges(job)
+	if t.g.lastStored != nil {
+		job.Share(t.g.lastStored)
+	}
+	t.g.lastStored = job
+	old := t.write(job.ID, job)
 	t.touch(job.ID)
 	before := pbs.Tally{Total: job.Tally().Total}
 	if old != nil {
@@ -110,13 +114,17 @@ func (t *tx) put(job pbs.Job) *pbs.Job {
 		}
 	}
 	if job.ID.IsElement() {
-		t.recount(old, &job, before)
+		t.recount(old, job, before)
 	}
-	return &job
+	return job
 }
 
 // recount brings an array's record up to date with a change to one of its elements.
 func (t *tx) recount(old, element *pbs.Job, before pbs.Tally) {
+	if old != nil && element.Tally() == before && element.IsOpen() == old.IsOpen() && element.IsRunning() == old.IsRunning() {
+		t.touch(element.ID.Array())
+		return
+	}
 	record := *t.row(element.ID.Array())
 	a, now := *record.Array, element.Tally()
 	a.Tally.Started += now.Started - before.Started

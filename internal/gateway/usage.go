@@ -82,7 +82,7 @@ func (t *tx) holding(job *pbs.Job) pbs.Holding {
 	for _, slot := range a.Slots {
 		coresOn[slot.Host] += len(slot.Cores)
 	}
-	request, _, err := job.Request()
+	request, _, err := t.g.requests.Request(&job.Settings)
 	exclusive := err == nil && request.Exclusive
 	// The start is by a node's clock, which may be wrong.
 	held := pbs.Holding{Since: min(max(a.Started.UnixMilli(), job.Created*1000), time.Now().UnixMilli())}

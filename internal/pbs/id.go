@@ -82,5 +82,8 @@ func (id ID) Array() ID { return ID{id.Seq, WholeArray} }
 
 // Compare orders ids by number, with an array ahead of its elements.
 func (id ID) Compare(other ID) int {
-	return cmp.Or(cmp.Compare(id.Seq, other.Seq), cmp.Compare(id.Index, other.Index))
+	if id.Seq != other.Seq {
+		return cmp.Compare(id.Seq, other.Seq)
+	}
+	return cmp.Compare(id.Index, other.Index)
 }

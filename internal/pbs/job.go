@@ -2,7 +2,6 @@ package pbs
 
 import (
 	"path"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -281,11 +280,19 @@ func ParseHolds(text string) (Holds, bool) {
 }
 
 // With returns the holds that are in h or in more.
-func (h Holds) With(more Holds) Holds {
-	return Holds(slices.DeleteFunc([]byte(settableHold), func(letter byte) bool { return strings.IndexByte(string(h+more), letter) < 0 }))
-}
+func (h Holds) With(more Holds) Holds { return holdSets[h.bits()|more.bits()] }
 
 // Without returns the holds that are in h and not in fewer.
-func (h Holds) Without(fewer Holds) Holds {
-	return Holds(slices.DeleteFunc([]byte(h), func(letter byte) bool { return strings.IndexByte(string(fewer), letter) >= 0 }))
+func (h Holds) Without(fewer Holds) Holds { return holdSets[h.bits()&^fewer.bits()] }
+
+// holdSets has each set of settable holds at the index that bits gives it.
+var holdSets = [...]Holds{"", "s", "o", "so", "u", "su", "ou", "sou"}
+
+func (h Holds) bits() (bits int) {
+	for i := range len(h) {
+		if place := strings.IndexByte(settableHold, h[i]); place >= 0 {
+			bits |= 1 << place
+		}
+	}
+	return bits
 }

@@ -94,29 +94,6 @@ func (s *Settings) SetResource(r translate.Resource) (err error) {
 	return err
 }
 
-// Request translates everything that the settings ask for.
-func (s *Settings) Request() (translate.Request, []translate.Finding, error) {
-	list := make([]translate.Resource, len(s.Resources))
-	for i, r := range s.Resources {
-		list[i] = r.Resource
-	}
-	for _, task := range strings.Fields(s.Tasks) {
-		if task != translate.Tasks {
-			list = append(list, translate.Resource{Name: translate.Tasks, Value: task})
-		}
-	}
-	if s.Extensions != "" {
-		list = append(list, translate.Resource{Name: translate.Extensions, Value: s.Extensions})
-	}
-	dialect := translate.Torque
-	if s.Dialect == ProDialect || s.Block || s.ProIndexes != "" {
-		dialect = translate.PBSPro
-	}
-	request, findings, err := s.Conventions.Parse(list, dialect)
-	request.Exclusive = request.Exclusive || s.Exclusive
-	return request, findings, err
-}
-
 // The values of the attribute "dialect".
 const (
 	TorqueDialect = "torque"
