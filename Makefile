@@ -3,7 +3,7 @@ PREFIX ?= /usr/local
 GO ?= go
 export CGO_ENABLED = 0
 
-.PHONY: build run install package test test-slurm test-clients lint clean
+.PHONY: build run install package test test-slurm test-clients bench lint clean
 
 build:
 	$(GO) build -trimpath -o $(BIN)/pbsgate ./cmd/pbsgate
@@ -47,6 +47,13 @@ test-clients: | $(PBSGATE_TEST_CLIENTS)
 
 $(CURDIR)/.clients:
 	micromamba create -y -p $@ --override-channels -c conda-forge dask-jobqueue parsl r-batchtools || { rm -rf $@; exit 1; }
+
+# docs/performance.md lists the parts, and the sizes that BENCHFLAGS can set.
+PARTS ?= Commands|API|Scale|Nodes|Gateway|Pass|Audit
+bench:
+	$(GO) test -run '^$$' -bench '$(PARTS)' -benchtime 1x -timeout 1h ./bench $(BENCHFLAGS)
+	$(GO) test -run '^$$' -bench '$(PARTS)' -benchtime 10x ./internal/sched
+	$(GO) test -run '^$$' -bench '$(PARTS)' ./internal/audit
 
 lint:
 	golangci-lint run ./...

@@ -1,0 +1,128 @@
+package bench
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
+)
+
+var (
+	submits   = flag.Int("submits", 10_000, "the jobs that Commands submits and lists")
+	arraySize = flag.Int("array", 1000, "the elements of the array in Commands")
+	arrayTime = flag.Duration("array-time", 15*time.Second, "how long Commands waits for the array before it takes the rate so far")
+)
+
+// dialect is how to say the same things to one batch system.
+type dialect struct {
+	submit, hold, array, list, show string
+	// deleteAll removes the user's unfinished jobs, and unfinished prints something while any is left.
+	deleteAll, unfinished string
+}
+
+var (
+	pbsCommands = dialect{
+		submit: "qsub -j oe -o /dev/null", hold: "-h", array: "-t", list: "qstat", show: "qstat -f",
+		deleteAll: "qdel all", unfinished: "qselect -s QRE",
+	}
+	slurmCommands = dialect{
+		submit: "sbatch --parsable -o /dev/null", hold: "-H", array: "--array", list: "squeue", show: "scontrol show job",
+		deleteAll: "scancel --me", unfinished: "squeue -h",
+	}
+)
+
+// figures are in milliseconds, jobs a second and megabytes.
+type figures struct {
+	start, floor, array, submit, submits, list, show, memory float64
+}
+
+// writeCounter makes count.sh, which adds a byte to the file "ran".
+func (s *site) writeCounter() {
+	s.Write("count.sh", "#!/bin/bash\necho >>"+testbed.Quote(s.Path("ran"))+"\n")
+}
+
+// jobsPerSecond runs a snippet that has count.sh run that many times. It waits for them no longer than the limit.
+func (s *site) jobsPerSecond(jobs int, limit time.Duration, snippet string) float64 {
+	s.sh(": >ran")
+	began := time.Now()
+	s.sh("%s", snippet)
+	for ; ; time.Sleep(10 * time.Millisecond) {
+		ran, err := os.Stat(s.Path("ran"))
+		s.Check(err)
+		if took := time.Since(began); ran.Size() >= int64(jobs) || took > limit {
+			return float64(ran.Size()) / took.Seconds()
+		}
+	}
+}
+
+func (s *site) awaitIdle(d dialect) {
+	testbed.Eventually(s.b, "the last job's end", func() bool { return s.sh("%s", d.unfinished) == "" })
+}
+
+func (s *site) figures(d dialect, pidFile string) (f figures) {
+	s.Write("ping.sh", "#!/bin/bash\necho >"+testbed.Quote(s.Path("pipe"))+"\n")
+	s.sh("mkfifo pipe")
+	f.start = s.medianMillis(11, d.submit+" ping.sh; read -r <pipe")
+
+	s.writeCounter()
+	f.floor = s.jobsPerSecond(*arraySize, *arrayTime, fmt.Sprintf("seq %d | xargs -P 8 -n 1 bash -l count.sh", *arraySize))
+	f.array = s.jobsPerSecond(*arraySize, *arrayTime, fmt.Sprintf("%s %s 1-%d count.sh", d.submit, d.array, *arraySize))
+	s.sh("%s", d.deleteAll)
+	s.awaitIdle(d)
+
+	hold := d.submit + " " + d.hold
+	f.submit = s.medianMillis(101, hold+" true.sh")
+	var ids []string
+	took := seconds(func() { ids = strings.Fields(s.sh("yes true.sh | head -%d | xargs -P 8 -n 1 %s", *submits, hold)) })
+	s.Equal("the jobs submitted", *submits, len(ids))
+	f.submits = float64(len(ids)) / took
+	f.list = s.medianMillis(5, d.list)
+	f.show = s.medianMillis(51, d.show+" "+ids[len(ids)-1])
+	f.memory = s.residentMB(pidFile)
+	return f
+}
+
+func BenchmarkCommands(b *testing.B) {
+	s := newSite(b, testbed.Options{})
+	ours := s.figures(pbsCommands, s.State.PIDFile())
+	s.Manage("pbsgate down")
+
+	// Without a peer, its figures are zero, and give no target.
+	var slurm figures
+	if why := slurmObstacle(); why != "" {
+		heading("Slurm is not measured, and the targets that depend on it are left out: %s", why)
+	} else {
+		peer := newSlurmSite(b)
+		peer.Manage("pbsgate down")
+		slurm = peer.figures(slurmCommands, filepath.Join(peer.disk, "slurm", "pid"))
+		heading("Slurm %s, with %d jobs", peer.Slurm.Version, *submits)
+		show("start_ms", slurm.start)
+		show("floor_jobs_per_s", slurm.floor)
+		show("array_jobs_per_s", slurm.array)
+		show("submit_ms", slurm.submit)
+		show("submits_per_s", slurm.submits)
+		show("list_ms", slurm.list)
+		show("show_one_ms", slurm.show)
+		show("server_rss_mb", slurm.memory)
+	}
+	beside := func(t target) []target {
+		if t.limit == 0 {
+			return nil
+		}
+		return []target{t}
+	}
+	heading("pbsgate, with %d jobs", *submits)
+	show("start_ms", ours.start, atMost(3*ours.submit, "3 x submit_ms"))
+	show("floor_jobs_per_s", ours.floor)
+	show("array_jobs_per_s", ours.array, atLeast(ours.floor/2, "half the floor"))
+	show("submit_ms", ours.submit, beside(atMost(slurm.submit, "Slurm's"))...)
+	show("submits_per_s", ours.submits, beside(atLeast(1.4*slurm.submits, "1.4 x Slurm's"))...)
+	show("list_ms", ours.list, beside(atMost(slurm.list/3, "a third of Slurm's"))...)
+	show("show_one_ms", ours.show, beside(atMost(slurm.show, "Slurm's"))...)
+	show("server_rss_mb", ours.memory, beside(atMost(slurm.memory, "Slurm's"))...)
+}

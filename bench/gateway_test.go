@@ -1,0 +1,134 @@
+package bench
+
+import (
+	"flag"
+	"fmt"
+	"math"
+	"net/http"
+	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
+)
+
+var (
+	starts    = flag.Int("starts", 34, "the starts that GatewayStart times each way")
+	slurmJobs = flag.Int("slurm-jobs", 200, "the jobs that GatewayJobs runs each way; Slurm runs about 8 a second")
+)
+
+func newGateway(b *testing.B) *site {
+	if why := slurmObstacle(); why != "" {
+		heading("%s is left out, for want of a Slurm: %s", b.Name(), why)
+		b.SkipNow()
+	}
+	return newSlurmSite(b)
+}
+
+// meanStartMillis submits by the clock. Slurm starts jobs once a second, so a job that is submitted when the last one
+// starts always waits for a second, whatever else it waits for. Steps of the golden ratio cover that second evenly.
+func (s *site) meanStartMillis(d dialect) float64 {
+	s.Write("clock.sh", "#!/bin/bash\necho "+microseconds+" >>"+testbed.Quote(s.Path("started"))+"\n")
+	s.sh(": >started")
+	tick := time.NewTicker(time.Second * time.Duration(math.Round(1e6/math.Phi)) / 1e6)
+	defer tick.Stop()
+	var submitted []float64
+	for range *starts {
+		<-tick.C
+		submitted = append(submitted, s.numbers(s.sh("echo %s; %s clock.sh >/dev/null", microseconds, d.submit))...)
+	}
+	s.awaitIdle(d)
+	started, total := s.numbers(s.Read("started")), 0.0
+	s.Equal("the jobs started", len(submitted), len(started))
+	for i := range started {
+		total += started[i] - submitted[i]
+	}
+	return total / float64(*starts) / 1000
+}
+
+func BenchmarkGatewayStart(b *testing.B) {
+	s := newGateway(b)
+	direct, through := s.meanStartMillis(slurmCommands), s.meanStartMillis(pbsCommands)
+	heading("The mean of %d starts on Slurm %s", *starts, s.Slurm.Version)
+	show("start_ms by sbatch", direct)
+	show("start_ms by qsub", through, atMost(1.1*direct, "1.1 x sbatch"))
+}
+
+func BenchmarkGatewayJobs(b *testing.B) {
+	s := newGateway(b)
+	s.writeCounter()
+	run := func(d dialect) float64 {
+		defer s.awaitIdle(d)
+		// Both ways begin at the same point of Slurm's second.
+		s.sh("sbatch -Q -o /dev/null --wrap ': >begin'; until [ -e begin ]; do sleep 0.01; done; rm begin")
+		submit := fmt.Sprintf("yes count.sh | head -%d | xargs -n 1 %s", *slurmJobs, d.submit)
+		return float64(*slurmJobs) / s.jobsPerSecond(*slurmJobs, time.Duration(*slurmJobs)*time.Second, submit)
+	}
+	direct, through := run(slurmCommands), run(pbsCommands)
+	heading("%d jobs through the 8 cores of Slurm %s", *slurmJobs, s.Slurm.Version)
+	show("seconds by sbatch", direct)
+	show("seconds by qsub", through, atMost(1.1*direct, "1.1 x sbatch"))
+}
+
+// meter counts what the gateway asks of slurmrestd.
+type meter struct {
+	b        *testing.B
+	requests atomic.Int64
+}
+
+func (s *site) installMeter() *meter {
+	rest, err := url.Parse(s.Slurm.URL)
+	s.Check(err)
+	m, proxy := &meter{b: s.b}, httputil.NewSingleHostReverseProxy(rest)
+	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		m.requests.Add(1)
+		proxy.ServeHTTP(w, r)
+	}))
+	s.b.Cleanup(front.Close)
+	s.Qmgr(fmt.Sprintf("set backend hpc url = %q", front.URL))
+	return m
+}
+
+// awaitPoll returns just after the next request, with how long it took to come.
+func (m *meter) awaitPoll() time.Duration {
+	began, before := time.Now(), m.requests.Load()
+	testbed.Eventually(m.b, "a request to Slurm", func() bool { return m.requests.Load() > before })
+	return time.Since(began)
+}
+
+func (m *meter) count(work func()) float64 {
+	before := m.requests.Load()
+	work()
+	return float64(m.requests.Load() - before)
+}
+
+func BenchmarkGatewayPolling(b *testing.B) {
+	// The gateway's own polls settle at one in 2 s. Both windows begin at one and end between two.
+	const pollers, settled, window = 50, 1500 * time.Millisecond, 3 * time.Second
+	s := newGateway(b)
+	running, waiting := s.Submit("sleep 600", "-l", "nodes=2:ppn=4"), s.Submit("true", "-l", "nodes=2:ppn=4")
+	s.Await("R", running)
+	m := s.installMeter()
+	testbed.Eventually(b, "the gateway's polls to slow down", func() bool { return m.awaitPoll() > settled })
+
+	quiet := m.count(func() { time.Sleep(window) })
+	m.awaitPoll()
+	var polls string
+	polled := m.count(func() {
+		polls = s.sh(`end=$((%s + %d))
+			for _ in {1..%d}; do
+				while ((%[1]s < end)); do for args in '' '-f %[4]s' '-f %[5]s'; do
+					((%[1]s > end)) || { qstat $args >/dev/null && echo ok || echo failed; }
+				done; done &
+			done; wait`, microseconds, window.Microseconds(), pollers, running, waiting)
+	})
+	s.Equal("the polls that failed", 0, strings.Count(polls, "failed"))
+	heading("%d clients polling qstat for %v", pollers, window)
+	show("qstat runs", float64(strings.Count(polls, "ok")))
+	show("requests to Slurm without them", quiet)
+	show("requests to Slurm with them", polled, atMost(quiet, "no more"))
+}

@@ -1,0 +1,115 @@
+package bench
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
+)
+
+var stateDir = flag.String("dir", "/var/tmp", "a `folder` on the disk that is to hold the servers' state")
+
+func TestMain(m *testing.M) {
+	if flag.Parse(); flag.Lookup("test.bench").Value.String() != "" {
+		testbed.Main(m)
+	}
+}
+
+// site is a cluster whose commands may take as long as they need.
+type site struct {
+	*testbed.Cluster
+	b *testing.B
+	// prelude goes before each snippet.
+	prelude string
+	disk    string
+}
+
+func newSite(b *testing.B, options testbed.Options) *site {
+	disk, err := os.MkdirTemp(*stateDir, "pbsgate-bench")
+	if err != nil {
+		b.Fatal(err)
+	}
+	b.Cleanup(func() { _ = os.RemoveAll(disk) })
+	s := &site{Cluster: testbed.Start(b, options), b: b, disk: disk}
+	s.Check(os.Chmod(disk, 0o755))
+	s.Manage("pbsgate down")
+	s.moveToDisk(string(s.State), "pbsgate")
+	s.Up()
+	s.Write("true.sh", "#!/bin/bash\ntrue\n")
+	return s
+}
+
+// moveToDisk leaves a link in a folder's place. Clusters start in /tmp, where a sync may cost nothing.
+func (s *site) moveToDisk(dir, name string) {
+	moved := filepath.Join(s.disk, name)
+	s.output(exec.Command("mv", dir, moved))
+	s.Check(os.Symlink(moved, dir))
+}
+
+// install builds a program of this module, and puts it on the users' PATH.
+func (s *site) install(pkg string) {
+	binary := filepath.Join(testbed.Bin(), filepath.Base(pkg))
+	s.output(exec.Command("go", "build", "-o", binary, "github.com/pbsgate/pbsgate/"+pkg))
+	s.Check(os.Chmod(binary, 0o755))
+}
+
+func (s *site) output(cmd *exec.Cmd) string {
+	s.b.Helper()
+	cmd.Stderr = os.Stderr
+	text, err := cmd.Output()
+	if err != nil {
+		s.b.Fatalf("%s: %v", cmd, err)
+	}
+	return strings.TrimSpace(string(text))
+}
+
+// sh runs a snippet as the user. Any command in it that fails ends the benchmark.
+func (s *site) sh(format string, args ...any) string {
+	s.b.Helper()
+	return s.output(s.Command(s.b.Context(), s.User, "set -e\n"+s.prelude+fmt.Sprintf(format, args...)))
+}
+
+// numbers reads the words of text.
+func (s *site) numbers(text string) (values []float64) {
+	s.b.Helper()
+	for word := range strings.FieldsSeq(text) {
+		value, err := strconv.ParseFloat(word, 64)
+		s.Check(err)
+		values = append(values, value)
+	}
+	return values
+}
+
+// microseconds is the clock in bash, which reads it without starting a process.
+const microseconds = "${EPOCHREALTIME/./}"
+
+// medianMillis runs a snippet several times in one shell.
+func (s *site) medianMillis(runs int, snippet string) float64 {
+	s.b.Helper()
+	took := s.numbers(s.sh(`for _ in {1..%d}; do t=%s; { %s; } >/dev/null; echo $((%[2]s - t)); done`, runs, microseconds, snippet))
+	slices.Sort(took)
+	return took[len(took)/2] / 1000
+}
+
+// residentMB returns the memory of the process that a pid file names.
+func (s *site) residentMB(pidFile string) float64 {
+	pid, err := os.ReadFile(pidFile)
+	s.Check(err)
+	statm, err := os.ReadFile("/proc/" + strings.TrimSpace(string(pid)) + "/statm")
+	s.Check(err)
+	return s.numbers(string(statm))[1] * float64(os.Getpagesize()) / (1 << 20)
+}
+
+func seconds(work func()) float64 {
+	began := time.Now()
+	work()
+	return time.Since(began).Seconds()
+}

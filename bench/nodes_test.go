@@ -1,0 +1,72 @@
+package bench
+
+import (
+	"bufio"
+	"flag"
+	"fmt"
+	"net"
+	"os"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
+)
+
+var (
+	nodeCount = flag.Int("nodes", 2500, "the simulated nodes of Nodes")
+	stay      = flag.Duration("stay", 25*time.Second, "how long Nodes watches its nodes; a silent link is dropped within 20s")
+)
+
+// simulate returns when that many nodes have joined and connected. They stay until the benchmark ends.
+func (s *site) simulate(nodes int) {
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	s.Check(err)
+	s.Check(free.Close())
+	s.Qmgr("set server listen = " + free.Addr().String())
+	cmd := s.Command(s.b.Context(), s.Manager, fmt.Sprintf("exec simnodes -nodes %d -dir keys", nodes))
+	cmd.Stderr = os.Stderr
+	stdout, err := cmd.StdoutPipe()
+	s.Check(err)
+	s.Check(cmd.Start())
+	s.b.Cleanup(func() { _ = cmd.Wait() })
+	if !bufio.NewScanner(stdout).Scan() {
+		s.b.Fatal("the simulated nodes could not connect")
+	}
+}
+
+// cpuSeconds returns the time that the server has computed for.
+func (s *site) cpuSeconds() float64 {
+	const ticksPerSecond = 100
+	ticks := s.numbers(s.Manage(`cut -d ' ' -f 14,15 "/proc/$(cat ` + testbed.Quote(s.State.PIDFile()) + `)/stat"`))
+	return (ticks[0] + ticks[1]) / ticksPerSecond
+}
+
+func BenchmarkNodes(b *testing.B) {
+	// The script runs on n1, which is real. As with real ones, the job's other nodes hear of it only if it starts a task.
+	s := newSite(b, testbed.Options{Nodes: "n1 np=1\n"})
+	s.install("backends/native/internal/simnodes")
+	joining := seconds(func() { s.simulate(*nodeCount) })
+
+	before := s.cpuSeconds()
+	time.Sleep(*stay)
+	busy := (s.cpuSeconds() - before) / stay.Seconds()
+
+	s.Write("wide.sh", "#!/bin/bash\necho \"$PBS_NUM_NODES\" >\"$PBS_O_WORKDIR/pipe\"\n")
+	s.sh("mkfifo pipe")
+	// A node that joins gets as many cores as its host has.
+	submit := fmt.Sprintf("qsub -j oe -o /dev/null -l nodes=n1+%d:ppn=%d wide.sh", *nodeCount, runtime.NumCPU())
+	var slowest float64
+	for range 3 {
+		slowest = max(slowest, s.medianMillis(1, fmt.Sprintf(`%s; [ "$(timeout 60 cat pipe)" = %d ] || exit`, submit, *nodeCount+1)))
+		testbed.Eventually(b, "the wide job's end", func() bool { return s.sh("qselect -s QRE") == "" })
+	}
+
+	heading("%d simulated nodes with two TLS links each, watched for %v", *nodeCount, *stay)
+	show("join_all_s", joining)
+	show("nodes_up", float64(len(strings.Fields(s.sh("pbsnodes -l free | cut -d ' ' -f 1")))-1), atLeast(float64(*nodeCount), ""))
+	show("server_rss_mb", s.residentMB(s.State.PIDFile()))
+	show("server_idle_cpu_percent", 100*busy)
+	show(fmt.Sprintf("start_ms, %d cores, worst of 3", *nodeCount*runtime.NumCPU()+1), slowest, atMost(1000, ""))
+}
