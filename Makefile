@@ -3,7 +3,7 @@ PREFIX ?= /usr/local
 GO ?= go
 export CGO_ENABLED = 0
 
-.PHONY: build run install package test test-slurm test-clients bench lint clean
+.PHONY: build run install package test test-slurm test-clients chaos bench lint clean
 
 build:
 	$(GO) build -trimpath -o $(BIN)/pbsgate ./cmd/pbsgate
@@ -54,6 +54,13 @@ bench:
 	$(GO) test -run '^$$' -bench '$(PARTS)' -benchtime 1x -timeout 1h ./bench $(BENCHFLAGS)
 	$(GO) test -run '^$$' -bench '$(PARTS)' -benchtime 10x ./internal/sched
 	$(GO) test -run '^$$' -bench '$(PARTS)' ./internal/audit
+
+# Needs what test-slurm needs. See docs/reliability.md.
+SEED ?= $(shell date +%s)
+KILLS ?= 1000
+chaos:
+	PBSGATE_TEST_SLURM=1 PBSGATE_CHAOS_SEED=$(SEED) PBSGATE_CHAOS_KILLS=$(KILLS) \
+		$(GO) test -count=1 -v -timeout $$((600 + $(KILLS)))s -run UnderFaultsWithSlurm ./e2e/chaos
 
 lint:
 	golangci-lint run ./...

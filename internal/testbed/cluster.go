@@ -18,6 +18,8 @@ import (
 type Options struct {
 	// Nodes is a nodes file. The default is "n1 np=4 fast" and "n2 np=4 bigmem".
 	Nodes string
+	// NoNodes starts no native node.
+	NoNodes bool
 	// Bare leaves out the queue and the server's settings.
 	Bare bool
 	// Slurm starts a real Slurm, as [StartSlurm] does, and makes it the default backend, "hpc", on partition "long".
@@ -53,6 +55,7 @@ type Cluster struct {
 	State   home.Dir // $PBSGATE_HOME
 	Slurm   *Slurm   // nil without Options.Slurm
 	t       testing.TB
+	disks   []Disk
 }
 
 // Start starts a fresh cluster and stops it, with its jobs, when the test ends.
@@ -77,7 +80,7 @@ func Start(t testing.TB, o Options) *Cluster {
 	t.Cleanup(c.stop)
 
 	nodes := "--nodes 0"
-	if o.Nodes != "" || !o.Slurm {
+	if !o.NoNodes && (o.Nodes != "" || !o.Slurm) {
 		file := filepath.Join(dir, "nodes")
 		check(t, writeFile(file, cmp.Or(o.Nodes, defaultNodes), 0o644))
 		nodes = "--nodes-file " + Quote(file)
@@ -133,13 +136,14 @@ func dead(pid int) bool {
 }
 
 func (c *Cluster) stop() {
-	showLog(c.t, c.State.ServerLog())
+	ShowLog(c.t, c.State.ServerLog())
 	if c.Slurm == nil {
 		c.endJobs()
 	}
 	if r := c.RunManager("pbsgate down"); r.Status != 0 {
 		c.t.Errorf("pbsgate down: %v", r)
 	}
+	c.unmountDisks()
 }
 
 // endJobs is needed because jobs outlive the daemons.

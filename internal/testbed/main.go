@@ -131,8 +131,8 @@ func check(t testing.TB, err error) {
 	}
 }
 
-// showLog adds the end of a log file to a failed test's output.
-func showLog(t testing.TB, path string) {
+// ShowLog adds the end of a log file to a failed test's output.
+func ShowLog(t testing.TB, path string) {
 	t.Helper()
 	const most = 8 << 10
 	if text, err := os.ReadFile(path); err == nil && len(text) > 0 && t.Failed() {

@@ -167,6 +167,15 @@ func (s *Slurm) StartREST() {
 // StopREST kills slurmrestd.
 func (s *Slurm) StopREST() { s.end("slurmrestd", syscall.SIGKILL) }
 
+// StallREST freezes slurmrestd for a while. Requests wait, and are then carried out even if their senders have gone.
+func (s *Slurm) StallREST(d time.Duration) {
+	s.t.Helper()
+	process := s.daemons["slurmrestd"].Process
+	check(s.t, process.Signal(syscall.SIGSTOP))
+	time.Sleep(d)
+	check(s.t, process.Signal(syscall.SIGCONT))
+}
+
 // startNode gives the node its own host name, and its own process ids, so that its jobs end when its shell does.
 func (s *Slurm) startNode(name string) {
 	s.t.Helper()
@@ -211,6 +220,6 @@ func (s *Slurm) end(name string, signal syscall.Signal) {
 func (s *Slurm) stop() {
 	for _, name := range []string{"slurmrestd", "n1", "n2", "slurmctld", "munged"} {
 		s.end(name, syscall.SIGKILL)
-		showLog(s.t, s.path(name+".log"))
+		ShowLog(s.t, s.path(name+".log"))
 	}
 }

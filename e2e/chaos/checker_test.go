@@ -1,0 +1,78 @@
+package chaos
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+)
+
+func endRecord(id, name string, status int) string {
+	return fmt.Sprintf("01/02/2026 03:04:05;E;%s;user=alice jobname=%s Exit_status=%d\n", id, name, status)
+}
+
+// soundEvidence is of an array, a job that follows it, a refused job and an unanswered one that was never stored.
+func soundEvidence() *evidence {
+	array := &submission{name: "a", elements: 2, status: 3, said: "0[].head"}
+	e := &evidence{shown: map[string]shownJob{}, records: map[string][]string{}, files: map[string]string{}, submissions: []*submission{
+		array, {name: "b", parent: array, said: "1.head"},
+		{name: "r", answer: refused, said: "no space left on device"}, {name: "u", answer: unanswered},
+	}}
+	e.ran("0[0].head", "a-0", 3)
+	e.ran("0[1].head", "a-1", 4)
+	e.ran("1.head", "b", 0)
+	return e
+}
+
+func (e *evidence) ran(id, name string, status int) {
+	e.journal = append(e.journal, name+" began /tmp/x", name+" ended")
+	e.shown[name] = shownJob{ID: id, Name: name, State: "C", Status: fmt.Sprint(status), times: 1}
+	e.records[name] = []string{endRecord(id, name, status)}
+	e.files["o/"+name], e.files["e/"+name] = "output of "+name+"\n", "errors of "+name+"\n"
+}
+
+func TestCheckerFindsEachBrokenPromise(t *testing.T) {
+	showB := func(id, state, status string, times int) func(*evidence) {
+		return func(e *evidence) { e.shown["b"] = shownJob{id, "b", state, status, "why", times} }
+	}
+	recordB := func(records ...string) func(*evidence) { return func(e *evidence) { e.records["b"] = records } }
+	sound := endRecord("1.head", "b", 0)
+	for _, tt := range []struct {
+		name string
+		harm func(*evidence)
+		want []string
+	}{
+		{"nothing is wrong", func(*evidence) {}, nil},
+		{"an unanswered job may run", func(e *evidence) { e.ran("2.head", "u", 0) }, nil},
+		{"but only once", func(e *evidence) { e.ran("2.head", "u", 0); e.ran("2.head", "u", 0) }, []string{"u began 2 times and ran to its end 2 times"}},
+		{"a job never ran", func(e *evidence) { e.journal = e.journal[:4] }, []string{"b began 0 times and ran to its end 0 times"}},
+		{"a job was cut short", func(e *evidence) { e.journal = e.journal[:5] }, []string{"b began 1 times and ran to its end 0 times"}},
+		{"a job overtook its parent", func(e *evidence) { slices.Reverse(e.journal[3:5]) }, []string{"b began before the end of a-1"}},
+		{"a refused job ran", func(e *evidence) { e.ran("2.head", "r", 0) }, []string{"r exists, though it was refused: no space left on device"}},
+		{"a refusal is unclear", func(e *evidence) { e.submissions[2].said = "oops" }, []string{"r was refused without cause: oops"}},
+		{"a job is forgotten", showB("", "", "", 0), []string{"b is in qstat 0 times"}},
+		{"a job is stored twice", showB("1.head", "C", "0", 2), []string{"b is in qstat 2 times"}},
+		{"a job changes its id", showB("7.head", "C", "0", 1), []string{"b was acknowledged as 1.head, and is 7.head"}},
+		{"a job is lost", showB("1.head", "C", "-4", 1), []string{`b (1.head) has state C and status "-4", not C and 0: why`}},
+		{"a job never ends", showB("1.head", "R", "", 1), []string{`b (1.head) has state R and status "", not C and 0: why`}},
+		{"a record is missing", recordB(), []string{"b has 0 end records"}},
+		{"a record is repeated", recordB(sound, sound), []string{"b has 2 end records"}},
+		{"a record is torn", recordB("1;E;1"), []string{`b has a broken end record: "1;E;1"`}},
+		{"a record is false", recordB(endRecord("1.head", "b", 9)), []string{"b is accounted with status 9, not 0"}},
+		{"output is missing", func(e *evidence) { delete(e.files, "o/b") }, []string{"b has no file for its output"}},
+		{"output is empty", func(e *evidence) { e.files["e/b"] = "" }, []string{`b has "" as its errors`}},
+		{"a failed write excuses only its own stream", func(e *evidence) {
+			e.journal, e.files["o/b"], e.files["e/b"] = append(e.journal, "b no-room-for o"), "", ""
+		}, []string{`b has "" as its errors`}},
+		{"something is left", func(e *evidence) { e.leaks = []string{"a process"} }, []string{"leaked a process"}},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			e := soundEvidence()
+			tt.harm(e)
+			if diff := cmp.Diff(tt.want, e.problems()); diff != "" {
+				t.Errorf("problems (-want +got):\n%s", diff)
+			}
+		})
+	}
+}

@@ -1,0 +1,154 @@
+package chaos
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+)
+
+// backlog is how many jobs of a queue may be unfinished.
+const backlog = 20
+
+type answer int
+
+const (
+	acknowledged answer = iota
+	refused
+	// unanswered is a submission whose server could not be reached, or went away. It may have been stored.
+	unanswered
+)
+
+// submission is one call of qsub.
+type submission struct {
+	name, queue string
+	// elements is zero for a plain job.
+	elements int
+	// status is that of a plain job. Each element adds its index.
+	status int
+	parent *submission
+	answer answer
+	// said is the job's id, or qsub's complaint.
+	said string
+}
+
+// job is a plain job or an element, by the name that qstat and the accounting log give it.
+type job struct {
+	name   string
+	status int
+}
+
+func (s *submission) jobs() []job {
+	if s.elements == 0 {
+		return []job{{s.name, s.status}}
+	}
+	jobs := make([]job, s.elements)
+	for i := range jobs {
+		jobs[i] = job{fmt.Sprint(s.name, "-", i), s.status + i}
+	}
+	return jobs
+}
+
+// jobScript keeps its own journal, away from all that the round breaks. Its output goes to the node's spool, where a
+// full disk makes a write fail; the journal says when that happened.
+const jobScript = `cd "$PBS_O_WORKDIR"; me=%s${PBS_ARRAYID:+-$PBS_ARRAYID}
+echo "$me began $TMPDIR" >>journal
+%s
+echo "output of $me" || echo "$me no-room-for o" >>journal
+echo "errors of $me" >&2 || echo "$me no-room-for e" >>journal
+echo "$me ended" >>journal; printf . >>done.%s
+exit $((%d + ${PBS_ARRAYID:-0}))
+`
+
+var chores = []string{":", ":", "sleep 0.05", "sleep 0.3", "sleep 1", `sleep 3600 & touch "$TMPDIR/scratch"`}
+
+// load submits jobs to all queues. Chains of dependencies cross from one backend to the other.
+type load struct {
+	*site
+	mu          sync.Mutex
+	submissions []*submission
+	// last is the latest submission that was acknowledged.
+	last *submission
+}
+
+func newLoad(s *site) *load {
+	s.Must("mkdir o e; touch journal")
+	return &load{site: s}
+}
+
+func (l *load) done(queue string) int {
+	info, err := os.Stat(l.Path("done." + queue))
+	if err != nil {
+		return 0
+	}
+	return int(info.Size())
+}
+
+func (l *load) submitter(queue string) func(dice) {
+	count, expected := 0, 0
+	var previous *submission
+	return func(d dice) {
+		if expected-l.done(queue) > backlog {
+			time.Sleep(20 * time.Millisecond)
+			return
+		}
+		d.pause(100 * time.Millisecond)
+		count++
+		s := &submission{name: fmt.Sprint(queue, count), queue: queue, status: d.IntN(2) * d.IntN(100)}
+		if d.oneIn(3) {
+			s.elements = 2 + d.IntN(7)
+		}
+		switch link := d.IntN(30); {
+		case link < 12:
+			s.parent = previous
+		case link == 12:
+			l.mu.Lock()
+			s.parent = l.last
+			l.mu.Unlock()
+		}
+		l.submit(d, s)
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		if l.submissions = append(l.submissions, s); s.answer == acknowledged {
+			expected, previous, l.last = expected+len(s.jobs()), s, s
+		}
+	}
+}
+
+func (l *load) submit(d dice, s *submission) {
+	options := fmt.Sprintf("-N %s -q %s -o o/%[1]s -e e/%[1]s -l nodes=1:ppn=%[3]d", s.name, s.queue, 1+d.IntN(4)/3)
+	if s.elements > 0 {
+		options += fmt.Sprint(" -t 0-", s.elements-1)
+	}
+	if anyEnd := d.oneIn(3); s.parent != nil {
+		options += fmt.Sprintf(" -W 'depend=%s:%s'", s.parent.condition(anyEnd), s.parent.said)
+	}
+	script := fmt.Sprintf(jobScript, s.name, chores[d.IntN(len(chores))], s.queue, s.status)
+	if d.oneIn(5) {
+		// The database has room to spare for small jobs even on a full disk.
+		script += strings.Repeat("# padding\n", 5000)
+	}
+	r := l.Run(fmt.Sprintf("qsub %s <<'END'\n%sEND", options, script))
+	switch s.said = strings.TrimSpace(r.Stderr); {
+	case r.Status == 0:
+		s.answer, s.said = acknowledged, strings.TrimSpace(r.Stdout)
+	case strings.Contains(r.Stderr, "cannot connect to server"):
+		s.answer = unanswered
+	default:
+		s.answer = refused
+	}
+}
+
+// condition returns one that the submission's true end meets.
+func (s *submission) condition(anyEnd bool) string {
+	switch {
+	case s.elements > 0:
+		return "afteranyarray"
+	case anyEnd:
+		return "afterany"
+	case s.status == 0:
+		return "afterok"
+	}
+	return "afternotok"
+}
