@@ -3,7 +3,7 @@ PREFIX ?= /usr/local
 GO ?= go
 export CGO_ENABLED = 0
 
-.PHONY: build run install package test test-slurm test-clients chaos bench lint clean
+.PHONY: build run install package test test-slurm test-clients chaos bench fuzz lint clean
 
 build:
 	$(GO) build -trimpath -o $(BIN)/pbsgate ./cmd/pbsgate
@@ -61,6 +61,13 @@ KILLS ?= 1000
 chaos:
 	PBSGATE_TEST_SLURM=1 PBSGATE_CHAOS_SEED=$(SEED) PBSGATE_CHAOS_KILLS=$(KILLS) \
 		$(GO) test -count=1 -v -timeout $$((600 + $(KILLS)))s -run UnderFaultsWithSlurm ./e2e/chaos
+
+# Go fuzzes one target at a time. It keeps what it finds in the package's testdata/fuzz, which make test runs.
+FUZZTIME ?= 30s
+fuzz:
+	grep -ro --include='*_test.go' '^func Fuzz[[:alnum:]]*' [a-z]* | while IFS=': ' read -r file _ target; do \
+		$(GO) test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $(FUZZFLAGS) ./$${file%/*} || exit; \
+	done
 
 lint:
 	golangci-lint run ./...
