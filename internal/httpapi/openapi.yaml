@@ -270,7 +270,7 @@ components:
   responses:
     Stream: {description: "The connection has become a two-way stream, whose format is private to pbsgate's own programs."}
     Refusal:
-      description: 400 for a malformed request, 403 for a lack of rights, 404 for an unknown job, queue or node, 500 and 503 for the server's faults, and 422 for the rest.
+      description: 400 for a malformed request, 403 for a lack of rights, 404 for an unknown job, queue or node, 429 past the caller's share of the server (nothing was done; try again), 500 and 503 for the server's faults, and 422 for the rest.
       content: {application/json: {schema: {$ref: "#/components/schemas/Error"}}}
   schemas:
     Text:
