@@ -301,6 +301,10 @@ func (g *Gateway) runNow(ctx context.Context, a *action, text string) api.Result
 	if err != nil {
 		return target.finish(err)
 	}
+	// A long host list is dear to read, so the role comes first.
+	if g.published.Load().role(a.caller) < config.Operator {
+		return target.finish(pbs.Refuse(pbs.Unauthorized))
+	}
 	seats, err := parseSeats(a.Hosts)
 	if err != nil {
 		return target.finish(err)
@@ -309,8 +313,6 @@ func (g *Gateway) runNow(ctx context.Context, a *action, text string) api.Result
 	err = g.whileRecalled(ctx, a.caller, []pbs.ID{id}, func(t *tx) (func(), error) {
 		job := t.job(id)
 		switch {
-		case t.role(a.caller) < config.Operator:
-			return nil, pbs.Refuse(pbs.Unauthorized)
 		case job == nil || job.Array != nil:
 			return nil, pbs.Refusef(pbs.InvalidRequest, "name a job or one element of an array")
 		case job.State() != pbs.Queued || !t.isEligible(job):

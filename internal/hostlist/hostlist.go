@@ -7,8 +7,12 @@ import (
 	"strings"
 )
 
-// maxHosts is above the size of any cluster.
-const maxHosts = 1 << 20
+const (
+	// maxHosts is above the size of any cluster.
+	maxHosts     = 1 << 20
+	maxNameBytes = 255
+	maxDigits    = 20
+)
 
 // Expand returns the hosts in the list's order.
 func Expand(list string) ([]string, error) {
@@ -18,11 +22,11 @@ func Expand(list string) ([]string, error) {
 		for rest != "" && rest[0] != ',' {
 			var endings []string
 			var err error
-			if endings, rest, err = piece(rest); err == nil && len(hosts)+len(names)*len(endings) > maxHosts {
+			if endings, rest, err = piece(rest); err == nil && (len(hosts)+len(names)*len(endings) > maxHosts || longest(names)+longest(endings) > maxNameBytes) {
 				err = strconv.ErrRange
 			}
 			if err != nil {
-				return nil, fmt.Errorf("%q is not a list of hosts: %w", list, err)
+				return nil, fmt.Errorf("%.200q is not a list of hosts: %w", list, err)
 			}
 			names = product(names, endings)
 		}
@@ -32,6 +36,13 @@ func Expand(list string) ([]string, error) {
 		rest = strings.TrimPrefix(rest, ",")
 	}
 	return hosts, nil
+}
+
+func longest(names []string) (length int) {
+	for _, name := range names {
+		length = max(length, len(name))
+	}
+	return length
 }
 
 func product(starts, endings []string) []string {
@@ -47,7 +58,10 @@ func product(starts, endings []string) []string {
 // piece reads plain text, or one pair of brackets.
 func piece(text string) (choices []string, rest string, err error) {
 	if text[0] != '[' {
-		end := strings.IndexAny(text+",", "[,")
+		end := strings.IndexAny(text, "[,")
+		if end < 0 {
+			end = len(text)
+		}
 		return []string{text[:end]}, text[end:], nil
 	}
 	ranges, rest, closed := strings.Cut(text[1:], "]")
@@ -58,7 +72,7 @@ func piece(text string) (choices []string, rest string, err error) {
 		}
 		first, firstErr := strconv.ParseUint(low, 10, 32)
 		last, lastErr := strconv.ParseUint(high, 10, 32)
-		if !closed || firstErr != nil || lastErr != nil || last < first || uint64(len(choices))+last-first > maxHosts {
+		if !closed || firstErr != nil || lastErr != nil || last < first || len(low) > maxDigits || uint64(len(choices))+last-first > maxHosts {
 			return nil, "", strconv.ErrSyntax
 		}
 		for n := first; n <= last; n++ {
