@@ -24,10 +24,12 @@ func Claim(pidFile string) (release func(), err error) {
 	if err := unix.FcntlFlock(file.Fd(), unix.F_SETLK, &unix.Flock_t{Type: unix.F_WRLCK}); err != nil {
 		return nil, fmt.Errorf("%s is locked: another daemon is running there", pidFile)
 	}
-	if err := file.Truncate(0); err != nil {
+	// Emptying the file first would give up its block, which a full disk may not give back.
+	written, err := file.WriteString(strconv.Itoa(os.Getpid()) + "\n")
+	if err != nil {
 		return nil, err
 	}
-	if _, err := file.WriteString(strconv.Itoa(os.Getpid()) + "\n"); err != nil {
+	if err := file.Truncate(int64(written)); err != nil {
 		return nil, err
 	}
 	// The closure also keeps the file from being collected, which would close it.

@@ -18,6 +18,8 @@ import (
 const (
 	maxSubmitKeyBytes = 128
 	maxClientFindings = 100
+	// maxHeldBytes bounds the part of a submission that stays in memory with its job.
+	maxHeldBytes = 1 << 20
 )
 
 // submission is a request for a job, with the look-ups done.
@@ -38,11 +40,14 @@ func (g *Gateway) Submit(c Caller, request *api.Submission) (*api.Submitted, err
 		return nil, err
 	}
 	var job *pbs.Job
+	// A repeat of a job that is on disk must not be refused with the commit that it happens to share: the job will run.
+	stored := false
 	err = g.do(func(t *tx) (err error) {
 		job, err = t.submit(s)
+		stored = err == nil && job.ID.Seq < g.published.Load().nextJob
 		return err
 	})
-	if err != nil {
+	if err != nil && !stored {
 		return nil, err
 	}
 	return &api.Submitted{ID: job.FullID(), Findings: job.Findings}, nil
@@ -73,8 +78,20 @@ func (s *submission) checkSizes() error {
 		return pbs.Refusef(pbs.InvalidRequest, "the variables and arguments may have at most %d bytes", pbs.MaxEnvironmentBytes)
 	case len(s.Key) > maxSubmitKeyBytes || len(s.Settings) > maxSettings:
 		return pbs.Refusef(pbs.InvalidRequest, "a key may have at most %d bytes, and a job at most %d settings", maxSubmitKeyBytes, maxSettings)
+	case heldBytes(s.Settings, s.Findings) > maxHeldBytes:
+		return pbs.Refusef(pbs.InvalidRequest, "the settings and findings may have at most %d bytes", maxHeldBytes)
 	}
 	return nil
+}
+
+func heldBytes(settings []api.Setting, findings []translate.Finding) (size int) {
+	for _, s := range settings {
+		size += len(s.Name) + len(s.Value) + len(s.Position.File)
+	}
+	for _, f := range findings {
+		size += len(f.Level) + len(f.Subject) + len(f.Reason) + len(f.Position.File)
+	}
+	return size
 }
 
 // sortSettings takes out the settings that say where the job goes and whose it is.
