@@ -2,7 +2,8 @@ package sched
 
 import (
 	"cmp"
-	"fmt"
+	"encoding/binary"
+	"strconv"
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
@@ -113,12 +114,42 @@ func (s *Scheduler) newShape(r *translate.Request, generic []translate.Generic, 
 	return sh
 }
 
+// appendNeeds writes down all that bears on where a request fits.
+func appendNeeds(text []byte, r *translate.Request, generic []translate.Generic) []byte {
+	numbers := func(list ...int64) {
+		for _, n := range list {
+			text = binary.AppendVarint(text, n)
+		}
+	}
+	words := func(list ...string) {
+		numbers(int64(len(list)))
+		for _, word := range list {
+			numbers(int64(len(word)))
+			text = append(text, word...)
+		}
+	}
+	flags := func(a, b bool) { text = strconv.AppendBool(strconv.AppendBool(text, a), b) }
+	numbers(r.Memory, r.ProcessMemory, int64(len(r.Groups)))
+	flags(r.Pack, r.Exclusive)
+	words(r.Hosts...)
+	for i := range r.Groups {
+		g := &r.Groups[i]
+		numbers(int64(g.Count), int64(g.Cores), int64(g.Ranks), int64(g.GPUs), g.Memory)
+		flags(g.WholeHost, g.Spread)
+		words(g.Host)
+		words(g.Features...)
+	}
+	for _, g := range generic {
+		words(g.Name)
+		numbers(g.Count)
+	}
+	return text
+}
+
 func (s *Scheduler) enqueue(j *job) {
 	r := &j.spec.Request
-	text := fmt.Append(nil, r.Groups, r.Pack, r.Exclusive, r.Hosts, r.Memory, r.ProcessMemory)
-	for _, g := range j.generic {
-		text = fmt.Appendf(text, " %q %d", g.Name, g.Count)
-	}
+	var buffer [128]byte
+	text := appendNeeds(buffer[:0], r, j.generic)
 	shapeKey, classKey := shapeKey{string(text), s.accessOf(j.spec)}, classKey{j.spec.Credentials(), j.spec.Limits}
 	sh, c := s.shapes[shapeKey], s.classes[classKey]
 	if sh == nil {

@@ -61,8 +61,11 @@ func TestVersion2Files(t *testing.T) {
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("the files (-want +got):\n%s", diff)
 	}
-	if diff := cmp.Diff(Usage{CPUTime: 1500 * time.Millisecond, Memory: 900, OutOfMemory: true}, g.Usage()); diff != "" {
+	if diff := cmp.Diff(Usage{CPUTime: 1500 * time.Millisecond, Memory: 900}, g.Usage()); diff != "" {
 		t.Errorf("the usage (-want +got):\n%s", diff)
+	}
+	if !g.OutOfMemory() {
+		t.Error("the kernel's kill went unnoticed")
 	}
 	if wide := h.Group("j", []int{1}, 5); wide.CPUSet != "" {
 		t.Errorf("a node with more cores than CPUs pins its job to %v", wide.CPUs)

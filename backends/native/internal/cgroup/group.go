@@ -41,8 +41,6 @@ type Usage struct {
 	CPUTime time.Duration
 	// Memory is the peak or, on kernels that keep none, the present size. It includes the file cache.
 	Memory int64
-	// OutOfMemory is set once the kernel has killed one of its processes for want of memory.
-	OutOfMemory bool
 }
 
 func (g *Group) child(name string) Group {
@@ -181,16 +179,22 @@ func (g *Group) Members() []int {
 func (g *Group) Usage() Usage {
 	if g.Unified {
 		return Usage{
-			CPUTime:     time.Duration(counter(g.CPUTime, "cpu.stat", "usage_usec")) * time.Microsecond,
-			Memory:      max(number(g.Memory, "memory.peak"), number(g.Memory, "memory.current")),
-			OutOfMemory: counter(g.Memory, "memory.events", "oom_kill") > 0,
+			CPUTime: time.Duration(counter(g.CPUTime, "cpu.stat", "usage_usec")) * time.Microsecond,
+			Memory:  max(number(g.Memory, "memory.peak"), number(g.Memory, "memory.current")),
 		}
 	}
 	return Usage{
-		CPUTime:     time.Duration(number(g.CPUTime, "cpuacct.usage")),
-		Memory:      number(g.Memory, "memory.max_usage_in_bytes"),
-		OutOfMemory: counter(g.Memory, "memory.oom_control", "oom_kill") > 0,
+		CPUTime: time.Duration(number(g.CPUTime, "cpuacct.usage")),
+		Memory:  number(g.Memory, "memory.max_usage_in_bytes"),
 	}
+}
+
+// OutOfMemory reports whether the kernel has killed one of the group's processes for want of memory.
+func (g *Group) OutOfMemory() bool {
+	if g.Unified {
+		return counter(g.Memory, "memory.events", "oom_kill") > 0
+	}
+	return counter(g.Memory, "memory.oom_control", "oom_kill") > 0
 }
 
 // Destroy kills what is in the group and removes it. The group may be nil, or gone already.

@@ -61,6 +61,11 @@ func (d *daemon) track(k backends.Key, start *link.Start) *attempt {
 }
 
 func (d *daemon) tell(a *attempt, r link.Report) {
+	if r.Phase == backends.Failed && d.spool.IsFull() {
+		// That is no fault of the job's, so it must not count towards a hold.
+		r.Phase = backends.Withdrawn
+		d.declineWhileFull()
+	}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	a.report = r

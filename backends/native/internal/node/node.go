@@ -33,6 +33,7 @@ const (
 	factsInterval = 30 * time.Second
 	firstRedial   = 10 * time.Millisecond
 	lastRedial    = 250 * time.Millisecond
+	fullPause     = time.Second
 	evictionGrace = 2 * time.Second
 )
 
@@ -67,6 +68,8 @@ type daemon struct {
 	// mu guards all below, and the reports and flags of the attempts.
 	mu       sync.Mutex
 	attempts map[backends.Key]*attempt
+	// full is set while the spool has no room.
+	full bool
 	// server is nil while there is no connection.
 	server *link.Sender[link.FromNode]
 }
@@ -237,6 +240,29 @@ func (d *daemon) sendFacts(session *yamux.Session) {
 	}
 }
 
+// declineWhileFull keeps jobs away until the spool has room again.
+func (d *daemon) declineWhileFull() {
+	d.mu.Lock()
+	known := d.full
+	d.full = true
+	d.mu.Unlock()
+	d.tellFacts()
+	if known {
+		return
+	}
+	d.Log.Error().Str("spool", d.Dir).Msg("The node takes no jobs, since its spool is full. Free some space on that file system.")
+	go func() {
+		for time.Sleep(fullPause); d.spool.IsFull(); {
+			time.Sleep(fullPause)
+		}
+		d.mu.Lock()
+		d.full = false
+		d.mu.Unlock()
+		d.Log.Info().Msg("The spool has room again.")
+		d.tellFacts()
+	}()
+}
+
 // tellFacts measures under the lock, so that older facts never follow newer ones.
 func (d *daemon) tellFacts() {
 	d.mu.Lock()
@@ -248,6 +274,11 @@ func (d *daemon) facts() link.Facts {
 	sizes := procs.Sizes("/proc/meminfo")
 	facts := link.Facts{Joined: d.Joined, Memory: cmp.Or(d.Memory, sizes["MemTotal"]), FreeMemory: sizes["MemAvailable"], Health: d.monitor.Health()}
 	facts.GPUs = len(d.gpus.Names)
+	if d.full && facts.Health.Message == "" {
+		facts.Health = link.Health{Declining: true, Message: "the spool's file system is full"}
+	} else if d.full {
+		facts.Health.Declining = true
+	}
 	if load, err := os.ReadFile("/proc/loadavg"); err == nil {
 		_, _ = fmt.Sscan(string(load), &facts.Load)
 	}

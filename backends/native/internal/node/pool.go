@@ -86,7 +86,7 @@ func (d *daemon) startSupervisor(w *worker, connection *os.File) error {
 	cmd := exec.Command("/proc/self/exe", append(slices.Clip(d.SuperviseArgs), d.Name)...)
 	cmd.Args[0] = d.Program
 	cmd.Stderr, cmd.ExtraFiles = os.Stderr, []*os.File{connection, socket}
-	cmd.Dir, cmd.Env, cmd.SysProcAttr = "/", []string{"GOMAXPROCS=1"}, &syscall.SysProcAttr{Setsid: true}
+	cmd.Dir, cmd.Env, cmd.SysProcAttr = "/", []string{"GOMAXPROCS=2"}, &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@
 package spool
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -27,6 +28,8 @@ const Version = 1
 const (
 	nameFormat  = "%d.%d.%d"
 	draftSuffix = ".draft"
+	// recordFile holds the traces and then the result, which so needs no new block of a disk that has filled up.
+	recordFile = "record"
 	// passable lets a job reach its own files, whose names it knows.
 	passable = 0o711
 )
@@ -102,6 +105,14 @@ func (s Spool) Tidy() error {
 	return errors.Join(problems...)
 }
 
+// IsFull reports whether the spool's file system lacks the room for a small job.
+func (s Spool) IsFull() bool {
+	probe := filepath.Join(s.jobs(), rand.Text()+draftSuffix)
+	err := os.WriteFile(probe, make([]byte, 64<<10), 0o600)
+	_ = os.Remove(probe) // Else the next daemon tidies up.
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+}
+
 // Busy reports whether an attempt in the spool has no result yet.
 func (s Spool) Busy() bool {
 	keys, _ := s.Keys()
@@ -136,7 +147,7 @@ func (f Folder) Create(t Traces, socket string) error {
 	draft := Folder(string(f) + draftSuffix)
 	err := os.Mkdir(string(draft), passable)
 	if err == nil {
-		err = errors.Join(os.Chmod(string(draft), passable), draft.write("traces", t, false), os.Link(socket, draft.Socket()))
+		err = errors.Join(os.Chmod(string(draft), passable), draft.record(t, false), os.Link(socket, draft.Socket()))
 	}
 	if err == nil {
 		err = syscall.Rename(string(draft), string(f))
@@ -185,39 +196,39 @@ func (f Folder) Forestall(t Traces) bool {
 
 // Traces returns what [Folder.Create] noted.
 func (f Folder) Traces() (t Traces, err error) {
-	err = f.read("traces", &t)
+	err = f.read(&t)
 	return t, err
 }
 
-func (f Folder) read(name string, record any) error {
-	data, err := os.ReadFile(f.File(name))
+func (f Folder) read(parts ...any) error {
+	file, err := os.Open(f.File(recordFile))
 	if err != nil {
 		return err
 	}
-	return codec.Unmarshal(data, record)
+	defer file.Close()
+	for decoder := codec.NewDecoder(file); err == nil && len(parts) > 0; parts = parts[1:] {
+		err = decoder.Decode(parts[0])
+	}
+	return err
 }
 
-func (f Folder) write(name string, record any, durable bool) error {
-	data, err := codec.Marshal(record)
+func (f Folder) record(part any, durable bool) error {
+	file, err := CreateFile(f.File(recordFile), os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
-	file, err := CreateFile(f.File(name), os.O_TRUNC, 0o600)
-	if err != nil {
-		return err
-	}
-	if _, err = file.Write(data); err == nil && durable {
+	if err = codec.NewEncoder(file).Encode(part); err == nil && durable {
 		err = file.Sync()
 	}
 	return errors.Join(err, file.Close())
 }
 
 // WriteResult stores the attempt's last report.
-func (f Folder) WriteResult(r link.Report) error { return f.write("result", r, true) }
+func (f Folder) WriteResult(r link.Report) error { return f.record(r, true) }
 
 // Result returns the attempt's last report. One that was cut short does not decode.
 func (f Folder) Result() (r link.Report, err error) {
-	err = f.read("result", &r)
+	err = f.read(&Traces{}, &r)
 	return r, err
 }
 

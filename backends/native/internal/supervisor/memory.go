@@ -54,7 +54,7 @@ func (s *supervisor) checkOutOfMemory() {
 		return
 	}
 	limits, resource := memoryShare(&s.spec.Request, s.Start.SlotOn(s.Host))
-	if used := s.Cgroup.Usage(); used.OutOfMemory && limits.Memory > 0 {
-		s.exceed(backends.ExitMemory, fmt.Sprintf("%s job total %d kb exceeded limit %d kb", resource, used.Memory>>10, limits.Memory>>10))
+	if limits.Memory > 0 && s.Cgroup.OutOfMemory() {
+		s.exceed(backends.ExitMemory, fmt.Sprintf("%s job total %d kb exceeded limit %d kb", resource, s.Cgroup.Usage().Memory>>10, limits.Memory>>10))
 	}
 }
