@@ -70,37 +70,64 @@ type Log string
 
 func (l Log) file(day time.Time) string { return filepath.Join(string(l), day.Format(fileLayout)) }
 
-// Append writes entries and syncs them. Set again if some of them may have been written before, by a server that
-// stopped or a call that failed: what the file already ends with is then not repeated.
+// Append is [Writer.Write] and then [Writer.Sync].
 func (l Log) Append(entries []Entry, again bool) error {
+	w := Writer{Log: l}
+	err := w.Write(entries, again)
+	return errors.Join(err, w.Sync())
+}
+
+// Writer adds to a log. Readers see what it has written at once, but it outlasts the machine only after a sync.
+type Writer struct {
+	Log Log
+	// unsynced is open from a write until the next sync.
+	unsynced *os.File
+}
+
+// Write appends entries. Set again if some of them may have been written before, by a server that stopped or a call
+// that failed: what the file already ends with is then not repeated.
+func (w *Writer) Write(entries []Entry, again bool) error {
 	for len(entries) > 0 {
-		path := l.file(entries[0].Time)
+		path, day := w.Log.file(entries[0].Time), dateOf(entries[0].Time)
 		var text []byte
-		for ; len(entries) > 0 && l.file(entries[0].Time) == path; entries = entries[1:] {
-			text = append(entries[0].Time.AppendFormat(text, stampLayout), ";"+entries[0].Text+"\n"...)
+		for ; len(entries) > 0 && dateOf(entries[0].Time) == day; entries = entries[1:] {
+			text = append(entries[0].Time.AppendFormat(text, stampLayout), ';')
+			text = append(append(text, entries[0].Text...), '\n')
 		}
-		if err := appendTo(path, text, again); err != nil {
+		if err := w.appendTo(path, text, again); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func appendTo(path string, text []byte, again bool) (err error) {
-	file, err := os.OpenFile(path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o644)
-	if err != nil {
-		return err
-	}
-	defer func() { err = errors.Join(err, file.Close()) }()
-	if again {
-		if text, err = unwritten(file, text); err != nil {
+func dateOf(t time.Time) [2]int { return [2]int{t.Year(), t.YearDay()} }
+
+func (w *Writer) appendTo(path string, text []byte, again bool) (err error) {
+	if w.unsynced == nil || w.unsynced.Name() != path {
+		if err := w.Sync(); err != nil {
+			return err
+		}
+		if w.unsynced, err = os.OpenFile(path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o644); err != nil {
 			return err
 		}
 	}
-	if _, err := file.Write(text); err != nil {
-		return err
+	if again {
+		if text, err = unwritten(w.unsynced, text); err != nil {
+			return err
+		}
 	}
-	return file.Sync()
+	_, err = w.unsynced.Write(text)
+	return err
+}
+
+// Sync puts what has been written on disk, and leaves no file open.
+func (w *Writer) Sync() error {
+	file := w.unsynced
+	if w.unsynced = nil; file == nil {
+		return nil
+	}
+	return errors.Join(file.Sync(), file.Close())
 }
 
 // unwritten drops the longest start of text that the file ends with, from the start of a line on.

@@ -45,34 +45,49 @@ type Saved struct {
 }
 
 // Save returns what [Restore] needs.
-func (c *Config) Save() []Saved {
-	var all []Saved
-	add := func(kind api.Kind, name string, modified int64, attributes api.Attributes) {
-		saved := Saved{Kind: kind, Name: name, Modified: modified}
-		for _, a := range attributes {
-			saved.Values = append(saved.Values, [2]string{a.Name, string(a.Value)})
-		}
-		all = append(all, saved)
+func (c *Config) Save() (all []Saved) {
+	for _, saved := range slices.Concat(c.SaveSince(nil)...) {
+		all = append(all, *saved)
 	}
-	for _, b := range c.Backends {
-		add(api.Backend, b.Name, 0, b.Describe())
-	}
-	for _, q := range c.Queues {
-		add(api.Queue, q.Name, q.Modified, q.Describe(nil))
-	}
-	for _, n := range c.Nodes {
-		add(api.Node, n.Name, 0, n.Describe(nil))
-	}
-	for _, r := range c.Reservations {
-		add(api.Reservation, r.Name, 0, r.Describe())
-	}
-	add(api.Server, "", 0, c.Server.Describe(nil))
 	return all
+}
+
+// SaveSince is [Config.Save] with a list for each kind. An entry is nil if before, unless it is nil, has the same
+// object in the same place.
+func (c *Config) SaveSince(before *Config) [][]*Saved {
+	if before == nil {
+		before = &Config{}
+	}
+	return [][]*Saved{
+		saveList(before.Backends, c.Backends, func(b *Backend) *Saved { return save(api.Backend, b.Name, 0, b.Describe()) }),
+		saveList(before.Queues, c.Queues, func(q *Queue) *Saved { return save(api.Queue, q.Name, q.Modified, q.Describe(nil)) }),
+		saveList(before.Nodes, c.Nodes, func(n *Node) *Saved { return save(api.Node, n.Name, 0, n.Describe(nil)) }),
+		saveList(before.Reservations, c.Reservations, func(r *Reservation) *Saved { return save(api.Reservation, r.Name, 0, r.Describe()) }),
+		{save(api.Server, "", 0, c.Server.Describe(nil))},
+	}
+}
+
+func saveList[T any](before, objects []*T, save func(*T) *Saved) []*Saved {
+	list := make([]*Saved, len(objects))
+	for i, object := range objects {
+		if i >= len(before) || before[i] != object {
+			list[i] = save(object)
+		}
+	}
+	return list
+}
+
+func save(kind api.Kind, name string, modified int64, attributes api.Attributes) *Saved {
+	saved := &Saved{Kind: kind, Name: name, Modified: modified}
+	for _, a := range attributes {
+		saved.Values = append(saved.Values, [2]string{a.Name, string(a.Value)})
+	}
+	return saved
 }
 
 // Restore rebuilds a saved configuration.
 func Restore(objects []Saved) (*Config, error) {
-	c := &Config{}
+	c, hasNode := &Config{}, map[string]bool{}
 	for _, object := range objects {
 		d := &api.Directive{Command: api.Create, Kind: object.Kind, Name: object.Name}
 		if d.Kind == api.Server {
@@ -82,9 +97,27 @@ func Restore(objects []Saved) (*Config, error) {
 			d.Changes = append(d.Changes, api.Change{Name: pair[0], Operator: "=", Value: pair[1]})
 		}
 		var err error
-		if c, _, err = c.Apply(d, Owner, object.Modified); err != nil {
+		if d.Kind == api.Node && !hasNode[d.Name] {
+			c, err = c.appendNode(d)
+			hasNode[d.Name] = true
+		} else {
+			c, _, err = c.Apply(d, Owner, object.Modified)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("%s %s: %w", object.Kind, object.Name, err)
 		}
 	}
 	return c, nil
+}
+
+// appendNode creates a node with a new name, without copying or searching the others. Nobody else may have c.
+func (c *Config) appendNode(d *api.Directive) (*Config, error) {
+	others := c.Nodes
+	c.Nodes = nil
+	next, _, err := c.Apply(d, Owner, 0)
+	if err != nil {
+		return nil, err
+	}
+	next.Nodes = append(others, next.Nodes...)
+	return next, nil
 }

@@ -14,6 +14,8 @@ import (
 
 const (
 	maxSettings = 500
+	// maxArrayVisits bounds the times that one short request may have a million elements looked at.
+	maxArrayVisits = 20
 	// recallWait is how long qdel and qhold wait for a backend to confirm. What they asked for is stored either way.
 	recallWait = 3 * time.Second
 )
@@ -75,12 +77,27 @@ func (a *action) check(verb api.Verb) (err error) {
 			return pbs.Refusef(pbs.InvalidRequest, "%s does not take %s", verb, field)
 		}
 	}
-	if len(a.Settings) > maxSettings || len(a.Text) > pbs.MaxValueBytes || (a.KillDelay != nil && (*a.KillDelay < 0 || *a.KillDelay > 1<<30)) {
+	if len(a.Settings) > maxSettings || heldBytes(a.Settings, nil) > maxHeldBytes || len(a.Text) > pbs.MaxValueBytes || (a.KillDelay != nil && (*a.KillDelay < 0 || *a.KillDelay > 1<<30)) {
 		return pbs.Refusef(pbs.InvalidRequest, "there are too many settings, the text is too long, or the delay is out of range")
 	}
 	if a.Range != "" {
 		if a.indexes, err = pbs.ParseIndexSet(a.Range); err != nil {
 			return pbs.Refusef(pbs.BadArray, "%v", err)
+		}
+	}
+	return a.checkArrayVisits()
+}
+
+func (a *action) checkArrayVisits() error {
+	if a.Range != "" && len(a.Jobs) > maxArrayVisits {
+		return pbs.Refusef(pbs.BadArray, "a range goes with at most %d arrays at once", maxArrayVisits)
+	}
+	visits := map[pbs.ID]int{}
+	for _, text := range a.Jobs {
+		if id, _, ok := pbs.ParseID(text); ok && id.Index == pbs.WholeArray {
+			if visits[id]++; visits[id] > maxArrayVisits {
+				return pbs.Refusef(pbs.BadArray, "the same array, %s, is named more than %d times", id, maxArrayVisits)
+			}
 		}
 	}
 	return nil

@@ -59,21 +59,22 @@ type Options struct {
 	// Access returns the variables by which a job's commands find the server. The token is empty on the native backend.
 	Access func(token string) []string
 	// Posted is called when there is something new in an outbox. It must not block.
-	Posted func()
+	Posted func(store.Box)
 }
 
 // Gateway is the server's core. Its methods are safe for concurrent use.
 type Gateway struct {
-	opts      Options
-	inputs    chan input
-	stopped   chan struct{}
-	published atomic.Pointer[state]
-	runners   atomic.Pointer[runnerSet]
-	working   sync.WaitGroup
-	events    *eventLog
-	meter     meter
-	ledger    *fairshare.Ledger
-	requests  pbs.RequestCache
+	opts         Options
+	inputs       chan input
+	stopped      chan struct{}
+	published    atomic.Pointer[state]
+	awaitingEnds atomic.Int64
+	runners      atomic.Pointer[runnerSet]
+	working      sync.WaitGroup
+	events       *eventLog
+	meter        meter
+	ledger       *fairshare.Ledger
+	requests     pbs.RequestCache
 
 	// The rest belongs to the goroutine of Run.
 	index  *index
@@ -178,6 +179,7 @@ func (g *Gateway) commit(ctx context.Context, t *tx) error {
 	}
 	previous := g.published.Load()
 	began := time.Now()
+	t.change.ConfigBefore = previous.config
 	err := g.opts.Store.Commit(&t.change)
 	g.meter.countCommit(time.Since(began), err)
 	if err != nil {
@@ -201,8 +203,8 @@ func (g *Gateway) commit(ctx context.Context, t *tx) error {
 	if t.change.Config != nil {
 		g.reconfigure(ctx, t.state)
 	}
-	if len(t.change.Messages) > 0 {
-		g.opts.Posted()
+	for _, m := range t.change.Messages {
+		g.opts.Posted(m.Box)
 	}
 	return nil
 }

@@ -42,7 +42,7 @@ func newRig(t *testing.T) *rig {
 	uid := uint32(os.Geteuid())
 	g, err := Open(Options{
 		Store: db, Identity: store.Identity{Name: "head"}, Host: "head", OwnerUID: uid, Accounts: &account.Directory{}, Log: zerolog.Nop(),
-		Native: &idleBackend{}, Configured: func(*config.Config) {}, Posted: func() {},
+		Native: &idleBackend{}, Configured: func(*config.Config) {}, Posted: func(store.Box) {},
 	})
 	must(t, err)
 	g.Start(t.Context())

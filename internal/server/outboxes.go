@@ -13,8 +13,7 @@ import (
 )
 
 const (
-	outboxBatch = 1000
-	// outboxPause follows each batch of accounting, so that a busy server syncs the log and trims the outbox less often.
+	// outboxPause follows each batch, so that a busy server passes on many records at a time.
 	outboxPause = 20 * time.Millisecond
 	outboxRetry = 5 * time.Second
 )
@@ -25,52 +24,48 @@ type outboxes struct {
 	db         *store.Store
 	accounting accounting.Log
 	log        zerolog.Logger
-	posted     [2]chan struct{}
+	posted     map[store.Box]chan struct{}
 }
 
 func newOutboxes(db *store.Store, log accounting.Log, logger zerolog.Logger) *outboxes {
-	return &outboxes{db, log, logger, [2]chan struct{}{make(chan struct{}, 1), make(chan struct{}, 1)}}
+	return &outboxes{db, log, logger, map[store.Box]chan struct{}{store.Accounting: make(chan struct{}, 1), store.Mail: make(chan struct{}, 1)}}
 }
 
-func (o *outboxes) wake() {
-	for _, posted := range o.posted {
-		select {
-		case posted <- struct{}{}:
-		default:
-		}
+func (o *outboxes) wake(box store.Box) {
+	select {
+	case o.posted[box] <- struct{}{}:
+	default:
 	}
 }
 
 func (o *outboxes) run(ctx context.Context) {
 	var both sync.WaitGroup
-	both.Go(func() { o.drain(ctx, store.Accounting, outboxBatch, o.posted[0], o.writeAccounting) })
 	both.Go(func() {
-		o.drain(ctx, store.Mail, 1, o.posted[1], func(messages []store.Message, _ bool) error { return o.sendMail(ctx, messages[0]) })
+		s := newScribe(o.db, o.accounting)
+		o.drain(ctx, store.Accounting, s.copyBatch)
+		if err := s.settle(); err != nil {
+			o.log.Warn().Err(err).Msg("The latest accounting records stay in the database until the next start.")
+		}
 	})
+	both.Go(func() { o.drain(ctx, store.Mail, func() (bool, error) { return o.sendMail(ctx) }) })
 	both.Wait()
 }
 
-// drain tells pass whether it may have seen some of the messages before.
-func (o *outboxes) drain(ctx context.Context, box store.Box, batch int, posted <-chan struct{}, pass func(messages []store.Message, again bool) error) {
-	for again := true; ; {
-		messages, err := o.db.Messages(box, batch)
-		if err == nil && len(messages) > 0 {
-			if err = pass(messages, again); err == nil {
-				err = o.db.Trim(box, messages[len(messages)-1].Number)
-			}
-		}
-		again = err != nil
-		pause, more := outboxPause, posted
-		if again && ctx.Err() == nil {
-			o.log.Error().Err(err).Str("outbox", string(box)).Msg("Records cannot be passed on, and are kept until they can. Check the disk's space and rights.")
-			pause = outboxRetry
-		}
-		if again || len(messages) > 0 {
-			more = nil
-		}
+// drain calls pass after each post, and for as long as it is busy.
+func (o *outboxes) drain(ctx context.Context, box store.Box, pass func() (busy bool, err error)) {
+	for {
 		var resume <-chan time.Time
-		if more == nil {
-			resume = time.After(pause)
+		var more <-chan struct{}
+		switch busy, err := pass(); {
+		case ctx.Err() != nil:
+			return
+		case err != nil:
+			o.log.Error().Err(err).Str("outbox", string(box)).Msg("Records cannot be passed on, and are kept until they can. Check the disk's space and rights.")
+			resume = time.After(outboxRetry)
+		case busy:
+			resume = time.After(outboxPause)
+		default:
+			more = o.posted[box]
 		}
 		select {
 		case <-ctx.Done():
@@ -81,17 +76,17 @@ func (o *outboxes) drain(ctx context.Context, box store.Box, batch int, posted <
 	}
 }
 
-func (o *outboxes) writeAccounting(messages []store.Message, again bool) error {
-	entries := make([]accounting.Entry, len(messages))
-	for i, m := range messages {
-		entries[i] = accounting.Entry{Time: time.Unix(m.Time, 0), Text: m.Text}
+// sendMail sends the oldest mail, and reports whether there was one.
+func (o *outboxes) sendMail(ctx context.Context) (bool, error) {
+	messages, err := o.db.Messages(store.Mail, 0, 1)
+	if err != nil || len(messages) == 0 {
+		return false, err
 	}
-	return o.accounting.Append(entries, again)
-}
-
-func (o *outboxes) sendMail(ctx context.Context, m store.Message) error {
-	if err := mail.Send(ctx, m.Command, m.Text); err != nil && ctx.Err() == nil {
+	m := messages[0]
+	if err := mail.Send(ctx, m.Command, m.Text); ctx.Err() != nil {
+		return true, ctx.Err()
+	} else if err != nil {
 		o.log.Warn().Err(err).Msg("A mail could not be sent and is dropped. Set sendmail_path, or set mail_domain to never.")
 	}
-	return ctx.Err()
+	return true, o.db.Trim(store.Mail, m.Number)
 }

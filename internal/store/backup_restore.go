@@ -125,9 +125,9 @@ func (r *Restored) holdJobs(s *Store) error {
 // emptyOutboxes completes the accounting files, and drops the mail, which went out after the backup.
 func (s *Store) emptyOutboxes(log accounting.Log) error {
 	for _, box := range []Box{Accounting, Mail} {
-		messages, err := s.Messages(box, math.MaxInt)
+		messages, err := s.Messages(box, 0, math.MaxInt)
 		if err == nil && box == Accounting {
-			err = log.Append(each(messages, func(m Message) accounting.Entry { return accounting.Entry{Time: time.Unix(m.Time, 0), Text: m.Text} }), true)
+			err = log.Append(Entries(messages), true)
 		}
 		if err == nil && len(messages) > 0 {
 			err = s.Trim(box, messages[len(messages)-1].Number)

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/binary"
 	"errors"
@@ -20,9 +19,6 @@ import (
 
 // bbolt trusts its pages, so each record ends with a checksum of its key and content. A bucket's sequence counts
 // its records, since no checksum shows that one has gone.
-
-// firstSealedVersion is the first format with checksums.
-const firstSealedVersion = 2
 
 func checksum(key, content []byte) uint32 {
 	return crc32.Update(crc32.ChecksumIEEE(key), crc32.IEEETable, content)
@@ -89,31 +85,30 @@ func createFile(path string) error {
 }
 
 // inspect reads the whole file, through a map of its own that cannot be written to and costs no memory afterwards.
-func (s *Store) inspect(size int64) (version int, err error) {
+func (s *Store) inspect(size int64) error {
 	if size == 0 {
-		return 0, s.damaged(errors.New("it is empty"))
+		return s.damaged(errors.New("it is empty"))
 	}
 	db, err := s.openFile(&bolt.Options{Timeout: time.Second, ReadOnly: true})
 	if err != nil {
-		return 0, err
+		return err
 	}
 	defer db.Close()
-	err = db.View(func(tx *bolt.Tx) (err error) {
+	return db.View(func(tx *bolt.Tx) (err error) {
 		if size < tx.Size() {
 			return s.damaged(fmt.Errorf("it is cut short, at %d of %d bytes", size, tx.Size()))
 		}
-		if version, err = s.checkFormat(tx); err != nil {
+		if err = s.checkFormat(tx); err != nil {
 			return err
 		}
 		if err = checkHeaders(s.path, db.Info().PageSize); err == nil {
-			err = checkContent(tx, version >= firstSealedVersion)
+			err = checkContent(tx)
 		}
 		if err != nil {
 			return s.damaged(err)
 		}
 		return nil
 	})
-	return version, err
 }
 
 // checkHeaders wants both of bbolt's meta pages whole. Given one, bbolt may go back a commit without a word.
@@ -138,16 +133,16 @@ func checkHeaders(path string, pageSize int) error {
 }
 
 // checkContent visits the records first: bbolt's own check runs on a goroutine where a stray pointer is fatal.
-func checkContent(tx *bolt.Tx, sealed bool) error {
+func checkContent(tx *bolt.Tx) error {
 	err := eachBucket(tx, func(name []byte, b *bolt.Bucket) error {
 		var count uint64
 		for key, data := range records(b) {
-			if _, err := unseal(key, data); err != nil && sealed {
+			if _, err := unseal(key, data); err != nil {
 				return err
 			}
 			count++
 		}
-		if sealed && isCounted(name) && count != b.Sequence() {
+		if isCounted(name) && count != b.Sequence() {
 			return fmt.Errorf("its part %.32q has %d of %d records", name, count, b.Sequence())
 		}
 		return nil
@@ -185,21 +180,4 @@ func records(b *bolt.Bucket) iter.Seq2[[]byte, []byte] {
 			}
 		}
 	}
-}
-
-// addChecksums upgrades a database of the first format.
-func addChecksums(tx *bolt.Tx) error {
-	return errors.Join(stampVersion(tx), eachBucket(tx, func(name []byte, b *bolt.Bucket) (err error) {
-		var rows [][2][]byte
-		for key, data := range records(b) {
-			rows = append(rows, [2][]byte{key, seal(key, bytes.Clone(data))})
-		}
-		if isCounted(name) {
-			err = b.SetSequence(uint64(len(rows)))
-		}
-		for _, row := range rows {
-			err = cmp.Or(err, b.Put(row[0], row[1]))
-		}
-		return err
-	}))
 }

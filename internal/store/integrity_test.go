@@ -2,15 +2,11 @@ package store
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"hash/crc32"
 	"math/rand/v2"
 	"os"
 	"strings"
 	"testing"
-
-	bolt "go.etcd.io/bbolt"
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/pbs"
@@ -89,31 +85,5 @@ func TestDamageIsRefusedUnlessItMissesAllContent(t *testing.T) {
 			flipped[start+at] ^= 1 << bit
 			try(fmt.Sprintf("a flip of bit %d at %d", bit, start+at), flipped)
 		}
-	}
-}
-
-func TestDatabaseWithoutChecksumsIsUpgraded(t *testing.T) {
-	path := ofManyJobs(t)
-	want, err := contentOf(t, path)
-	must(t, err)
-	db, err := bolt.Open(path, 0o600, nil)
-	must(t, err)
-	must(t, db.Update(func(tx *bolt.Tx) error {
-		return errors.Join(bucket(tx, metaBucket).Put([]byte(versionKey), []byte("1")), eachBucket(tx, func(_ []byte, b *bolt.Bucket) error {
-			bare := map[string][]byte{}
-			for key, data := range records(b) {
-				bare[string(key)] = data[:len(data)-crc32.Size]
-			}
-			for key, data := range bare {
-				must(t, b.Put([]byte(key), data))
-			}
-			return b.SetSequence(0)
-		}))
-	}))
-	must(t, db.Close())
-	for _, start := range []string{"first", "second"} {
-		got, err := contentOf(t, path)
-		must(t, err)
-		equal(t, "the content at the "+start+" start", want, got)
 	}
 }

@@ -2,8 +2,11 @@ package store
 
 import (
 	"encoding/binary"
+	"time"
 
 	bolt "go.etcd.io/bbolt"
+
+	"github.com/pbsgate/pbsgate/internal/accounting"
 )
 
 // Box is an outbox. A message enters it in the transaction of its cause, and leaves when it has been passed on.
@@ -27,9 +30,15 @@ type Message struct {
 	Command []string `cbor:"3,keyasint,omitempty"`
 }
 
+// Entries returns messages from the box [Accounting] as entries of the log.
+func Entries(messages []Message) []accounting.Entry {
+	return each(messages, func(m Message) accounting.Entry { return accounting.Entry{Time: time.Unix(m.Time, 0), Text: m.Text} })
+}
+
 func writeMessages(tx *bolt.Tx, messages []Message) error {
 	for _, m := range messages {
 		b := bucket(tx, string(m.Box))
+		b.FillPercent = 1
 		number, err := b.NextSequence()
 		if err != nil {
 			return err
@@ -41,11 +50,11 @@ func writeMessages(tx *bolt.Tx, messages []Message) error {
 	return nil
 }
 
-// Messages returns up to limit messages, oldest first.
-func (s *Store) Messages(box Box, limit int) (messages []Message, err error) {
+// Messages returns up to limit messages that follow the one numbered after, oldest first. Numbers start at 1.
+func (s *Store) Messages(box Box, after uint64, limit int) (messages []Message, err error) {
 	err = s.db.View(func(tx *bolt.Tx) error {
 		cursor := bucket(tx, string(box)).Cursor()
-		for key, data := cursor.First(); key != nil && len(messages) < limit; key, data = cursor.Next() {
+		for key, data := cursor.Seek(numberKey(after + 1)); key != nil && len(messages) < limit; key, data = cursor.Next() {
 			m := Message{Box: box, Number: binary.BigEndian.Uint64(key)}
 			if err := decode(key, data, &m); err != nil {
 				return err

@@ -50,6 +50,9 @@ func sortedIDs[V any](byID map[pbs.ID]V) []pbs.ID {
 
 // writeOutcomes also removes up to twice as many expired ones, so that pruning needs no schedule of its own.
 func writeOutcomes(tx *bolt.Tx, outcomes map[pbs.ID]Outcome) error {
+	if len(outcomes) == 0 {
+		return nil
+	}
 	b := bucket(tx, outcomesBucket)
 	oldest := time.Now().Add(-outcomeLifetime).Unix()
 	var expired [][]byte

@@ -6,7 +6,6 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/api"
-	"github.com/pbsgate/pbsgate/internal/config"
 	"github.com/pbsgate/pbsgate/internal/pbs"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -168,14 +167,6 @@ func each[From, To any](from []From, convert func(From) To) []To {
 	return to
 }
 
-func objectRecords(saved []config.Saved) []objectRecord {
-	return each(saved, func(s config.Saved) objectRecord { return objectRecord(s) })
-}
-
-func savedObjects(records []objectRecord) []config.Saved {
-	return each(records, func(r objectRecord) config.Saved { return config.Saved(r) })
-}
-
 func tallyCounts(t pbs.Tally) [5]int {
 	return [...]int{t.Total, t.Started, t.Succeeded, t.Failed, t.Dropped}
 }
@@ -183,6 +174,9 @@ func tallyCounts(t pbs.Tally) [5]int {
 func countsTally(c [5]int) pbs.Tally {
 	return pbs.Tally{Total: c[0], Started: c[1], Succeeded: c[2], Failed: c[3], Dropped: c[4]}
 }
+
+// usualSettings is room for those of most jobs.
+const usualSettings = 10
 
 func newJobRecord(j *pbs.Job) *jobRecord {
 	r := &jobRecord{
@@ -201,6 +195,7 @@ func newJobRecord(j *pbs.Job) *jobRecord {
 			return findingRecord{f.Level, positionRecord(f.Position), f.Subject, f.Reason}
 		}),
 	}
+	r.Settings = make([][2]string, 0, usualSettings)
 	for _, attribute := range pbs.Attributes() {
 		if attribute.Get == nil {
 			continue

@@ -23,17 +23,17 @@ import (
 )
 
 // Version is the format that this build writes. It refuses a newer one.
-const Version = 2
+const Version = 1
 
 const (
 	metaBucket     = "meta"
+	configBucket   = "config"
 	jobsBucket     = "jobs"
 	payloadsBucket = "payloads"
 	outcomesBucket = "outcomes"
 
 	versionKey  = "version"
 	identityKey = "identity"
-	configKey   = "config"
 	nextJobKey  = "next_job"
 )
 
@@ -44,16 +44,17 @@ const mapSize = 1 << 30
 type Store struct {
 	db   *bolt.DB
 	path string
+	// recentRows counts the rows written since pages were last dropped. Only a writing transaction uses it.
+	recentRows int
 }
 
 // Open opens the database at path, or creates it. It writes nothing to one that is damaged or newer.
 func Open(path string) (_ *Store, err error) {
 	s := &Store{path: path}
 	defer s.guard(&err)()
-	version := Version
 	info, err := os.Stat(path)
 	if err == nil {
-		version, err = s.inspect(info.Size())
+		err = s.inspect(info.Size())
 	} else if errors.Is(err, fs.ErrNotExist) {
 		err = createFile(path)
 	}
@@ -63,11 +64,6 @@ func Open(path string) (_ *Store, err error) {
 	options := &bolt.Options{Timeout: time.Second, FreelistType: bolt.FreelistMapType, InitialMmapSize: mapSize}
 	if s.db, err = s.openFile(options); err != nil {
 		return nil, err
-	}
-	if version < firstSealedVersion {
-		if err := s.db.Update(addChecksums); err != nil {
-			return nil, errors.Join(fmt.Errorf("cannot upgrade %s: %w", path, err), s.db.Close())
-		}
 	}
 	return s, nil
 }
@@ -101,9 +97,9 @@ func (s *Store) damaged(cause error) error {
 	return fmt.Errorf("%s is damaged (%w); restore it from a backup, or move it away to start empty", s.path, cause)
 }
 
-var buckets = []string{metaBucket, jobsBucket, payloadsBucket, outcomesBucket, string(Accounting), string(Mail)}
+var buckets = []string{metaBucket, configBucket, jobsBucket, payloadsBucket, outcomesBucket, string(Accounting), string(Mail)}
 
-func (s *Store) checkFormat(tx *bolt.Tx) (int, error) {
+func (s *Store) checkFormat(tx *bolt.Tx) error {
 	var stamp []byte
 	if meta := bucket(tx, metaBucket); meta != nil {
 		stamp = meta.Get([]byte(versionKey))
@@ -111,13 +107,13 @@ func (s *Store) checkFormat(tx *bolt.Tx) (int, error) {
 	version, err := strconv.Atoi(string(stamp))
 	switch {
 	case err != nil || version < 1:
-		return 0, s.damaged(errors.New("it has no format version"))
+		return s.damaged(errors.New("it has no format version"))
 	case version > Version:
-		return 0, fmt.Errorf("%s has format %d, and this pbsgate reads up to %d; run the newer pbsgate that wrote it", s.path, version, Version)
+		return fmt.Errorf("%s has format %d, and this pbsgate reads up to %d; run the newer pbsgate that wrote it", s.path, version, Version)
 	case slices.ContainsFunc(buckets, func(name string) bool { return bucket(tx, name) == nil }):
-		return 0, s.damaged(errors.New("a part of it is missing"))
+		return s.damaged(errors.New("a part of it is missing"))
 	}
-	return version, nil
+	return nil
 }
 
 func create(tx *bolt.Tx) error {
@@ -126,15 +122,11 @@ func create(tx *bolt.Tx) error {
 			return err
 		}
 	}
-	return stampVersion(tx)
-}
-
-func stampVersion(tx *bolt.Tx) error {
 	return bucket(tx, metaBucket).Put([]byte(versionKey), []byte(strconv.Itoa(Version)))
 }
 
 // Close closes the database.
-func (s *Store) Close() error { return s.db.Close() }
+func (s *Store) Close() error { return errors.Join(s.saveFreePages(), s.db.Close()) }
 
 func bucket(tx *bolt.Tx, name string) *bolt.Bucket { return tx.Bucket([]byte(name)) }
 
@@ -174,24 +166,16 @@ func (s *Store) Identity() (identity *Identity, err error) {
 	return identity, nil
 }
 
-// Load returns the configuration and the next job number, and passes each job to add.
+// Load returns the configuration and the next job number, and passes each job to add, in the order of their ids.
 func (s *Store) Load(add func(*pbs.Job)) (c *config.Config, nextJob int64, err error) {
 	defer s.guard(&err)()
-	var objects []objectRecord
-	_, configErr := s.get(metaBucket, []byte(configKey), &objects)
 	_, numberErr := s.get(metaBucket, []byte(nextJobKey), &nextJob)
-	jobsErr := s.db.View(func(tx *bolt.Tx) error {
-		return bucket(tx, jobsBucket).ForEach(func(key, data []byte) error {
-			job, err := decodeJob(key, data)
-			if err != nil {
-				return fmt.Errorf("job row %x: %w", key, err)
-			}
-			add(job)
-			return nil
-		})
+	err = s.db.View(func(tx *bolt.Tx) (err error) {
+		defer dropPages(tx)
+		c, err = readConfig(tx)
+		return errors.Join(numberErr, err, readJobs(tx, add))
 	})
-	c, restoreErr := config.Restore(savedObjects(objects))
-	if err := errors.Join(configErr, numberErr, jobsErr, restoreErr); err != nil {
+	if err != nil {
 		return nil, 0, s.damaged(err)
 	}
 	return c, nextJob, nil
@@ -211,7 +195,9 @@ func (s *Store) Payload(seq int64) (backends.Payload, error) {
 type Change struct {
 	Identity *Identity
 	Config   *config.Config
-	NextJob  *int64
+	// ConfigBefore, if set, is the stored configuration. Only what differs from it is written.
+	ConfigBefore *config.Config
+	NextJob      *int64
 	// Jobs and Payloads hold nil for what is to be removed.
 	Jobs     map[pbs.ID]*pbs.Job
 	Payloads map[int64]*backends.Payload
@@ -229,7 +215,8 @@ func (c *Change) IsEmpty() bool {
 // Commit writes a change, wholly or not at all.
 func (s *Store) Commit(c *Change) error {
 	return s.db.Update(func(tx *bolt.Tx) error {
-		return errors.Join(writeMeta(tx, c), writeJobs(tx, c), writeOutcomes(tx, c.Outcomes), writeMessages(tx, c.Messages), writeUsage(tx, &c.Usage))
+		s.tendPages(tx, len(c.Jobs)+len(c.Messages))
+		return errors.Join(writeMeta(tx, c), writeConfig(tx, c), writeJobs(tx, c), writeOutcomes(tx, c.Outcomes), writeMessages(tx, c.Messages), writeUsage(tx, &c.Usage))
 	})
 }
 
@@ -238,38 +225,8 @@ func writeMeta(tx *bolt.Tx, c *Change) (err error) {
 	if c.Identity != nil {
 		err = put(meta, []byte(identityKey), c.Identity)
 	}
-	if c.Config != nil {
-		err = errors.Join(err, put(meta, []byte(configKey), objectRecords(c.Config.Save())))
-	}
 	if c.NextJob != nil {
 		err = errors.Join(err, put(meta, []byte(nextJobKey), *c.NextJob))
 	}
 	return err
-}
-
-func writeJobs(tx *bolt.Tx, c *Change) (err error) {
-	jobs, payloads := bucket(tx, jobsBucket), bucket(tx, payloadsBucket)
-	// Keys only ever rise, so a page that splits need not keep room.
-	payloads.FillPercent = 1
-	for _, id := range sortedIDs(c.Jobs) {
-		if job := c.Jobs[id]; job == nil {
-			err = remove(jobs, idKey(id))
-		} else {
-			err = put(jobs, idKey(id), newJobRecord(job))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	for seq, payload := range c.Payloads {
-		if payload == nil {
-			err = remove(payloads, numberKey(uint64(seq)))
-		} else {
-			err = put(payloads, numberKey(uint64(seq)), payloadRecord(*payload))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -128,7 +128,7 @@ func TestOldOutcomesMakeWayForNewOnes(t *testing.T) {
 func TestOutboxKeepsWhatIsNotTrimmed(t *testing.T) {
 	s := reopened(t, &Change{Messages: []Message{{Box: Mail, Text: "a"}, {Box: Accounting, Text: "b"}, {Box: Mail, Text: "c", Command: []string{"d"}}}})
 	must(t, s.Trim(Mail, 1))
-	got, err := s.Messages(Mail, 10)
+	got, err := s.Messages(Mail, 0, 10)
 	must(t, err)
 	equal(t, "mail", []Message{{Box: Mail, Number: 2, Text: "c", Command: []string{"d"}}}, got)
 }

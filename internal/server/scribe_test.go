@@ -1,0 +1,65 @@
+package server
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/pbsgate/pbsgate/internal/accounting"
+	"github.com/pbsgate/pbsgate/internal/pbs"
+	"github.com/pbsgate/pbsgate/internal/store"
+)
+
+func TestEachRecordIsLoggedOnceWhateverBefallsTheScribe(t *testing.T) {
+	noon := time.Date(2030, time.March, 4, 12, 0, 0, 0, time.Local)
+	for name, befall := range map[string]func(*testing.T, *scribe) *scribe{
+		"nothing": func(_ *testing.T, s *scribe) *scribe { return s },
+		"the server is killed": func(t *testing.T, s *scribe) *scribe {
+			must(t, s.log.Sync())
+			return newScribe(s.db, s.log.Log)
+		},
+		"the log is away": func(t *testing.T, s *scribe) *scribe {
+			folder := string(s.log.Log)
+			must(t, s.log.Sync())
+			must(t, os.Rename(folder, folder+".away"))
+			if _, err := s.copyBatch(); err == nil {
+				t.Error("there was no error")
+			}
+			must(t, os.Rename(folder+".away", folder))
+			return s
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			db, err := store.Open(filepath.Join(t.TempDir(), "db"))
+			must(t, err)
+			defer db.Close()
+			s := newScribe(db, accounting.Log(t.TempDir()))
+			var posted []store.Message
+			for round, count := range []int{3, 4, maxUnsettled - 9, 5, 2 * maxUnsettled, 1} {
+				first, day := len(posted), noon.AddDate(0, 0, round/4)
+				for range count {
+					posted = append(posted, store.Message{Box: store.Accounting, Time: day.Unix(), Text: "S;1.h;n=" + strconv.Itoa(len(posted))})
+				}
+				must(t, db.Commit(&store.Change{Messages: posted[first:]}))
+				s = befall(t, s)
+				_, err := s.copyBatch()
+				must(t, err)
+			}
+			for busy := true; busy; must(t, s.settle()) {
+				busy, err = s.copyBatch()
+				must(t, err)
+			}
+			logged, err := s.log.Log.Find(pbs.ID{Seq: 1, Index: pbs.Plain}, noon.AddDate(0, 0, 1), 2)
+			must(t, err)
+			left, err := db.Messages(store.Accounting, 0, 1)
+			must(t, err)
+			if diff := cmp.Diff(store.Entries(posted), logged) + cmp.Diff([]store.Message(nil), left); diff != "" {
+				t.Errorf("(-want +got):\n%s", diff)
+			}
+		})
+	}
+}

@@ -1,0 +1,41 @@
+package store
+
+import (
+	bolt "go.etcd.io/bbolt"
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// rowsBetweenDrops bounds the part of the file that stays mapped.
+	rowsBetweenDrops = 2000
+	// maxListedPages is the longest list of free pages that commits write. After many jobs have gone, a longer one would
+	// slow every commit. It is left out until Close, and after a crash bbolt works it out from the pages in use.
+	maxListedPages = 4096
+)
+
+// tendPages starts a transaction that writes the given number of rows.
+func (s *Store) tendPages(tx *bolt.Tx, rows int) {
+	s.db.NoFreelistSync = s.db.Stats().FreePageN > maxListedPages
+	if s.recentRows += rows; s.recentRows >= rowsBetweenDrops {
+		s.recentRows = 0
+		dropPages(tx)
+	}
+}
+
+// dropPages takes the file's pages out of the process's memory. They stay in the kernel's cache, and come back on use.
+func dropPages(tx *bolt.Tx) {
+	// Nothing but memory depends on it.
+	_, _, _ = unix.Syscall(unix.SYS_MADVISE, tx.DB().Info().Data, uintptr(tx.Size()), unix.MADV_DONTNEED)
+}
+
+func (s *Store) saveFreePages() error {
+	tx, err := s.db.Begin(true)
+	if err != nil {
+		return nil //nolint:nilerr // It is closed already.
+	}
+	if !s.db.NoFreelistSync {
+		return tx.Rollback()
+	}
+	s.db.NoFreelistSync = false
+	return tx.Commit()
+}
