@@ -13,6 +13,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends/native"
 	"github.com/pbsgate/pbsgate/internal/agent"
 	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/apinet"
 	"github.com/pbsgate/pbsgate/internal/cluster"
 	"github.com/pbsgate/pbsgate/internal/config"
 	"github.com/pbsgate/pbsgate/internal/daemon"
@@ -69,7 +70,7 @@ func (c *nodeCommand) Run(ctx context.Context) error {
 	client := api.NewClient(dir)
 	client.Patience = 0
 	o.Dial = func(ctx context.Context) (net.Conn, error) {
-		return client.OpenStream(ctx, api.NodeLinkPath(c.Name), nil)
+		return apinet.OpenLink(ctx, client, api.NodeLinkPath(c.Name))
 	}
 	return native.RunNode(ctx, o)
 }

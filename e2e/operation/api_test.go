@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/apinet"
 )
 
 func TestExchangesMatchTheDescription(t *testing.T) {
@@ -64,13 +65,13 @@ func (s *site) hostRoutes() {
 	s.Check(json.Unmarshal(s.call(200, "POST /v1/hosts/invitations", `{"name": "far", "role": "node", "seconds": 600}`), &invitation))
 	public, private, err := ed25519.GenerateKey(nil)
 	s.Check(err)
-	remote, local := api.ParseRemote(invitation.Token), s.client
+	remote, local := apinet.Port{Remote: *api.ParseRemote(invitation.Token)}, s.client
 	s.client = dialing(remote.Dial)
 	s.call(http.StatusForbidden, "GET /v1/metrics", "")
 	var member api.Membership
 	join := fmt.Sprintf(`{"public_key": %q, "cores": 1}`, base64.StdEncoding.EncodeToString(public))
 	s.Check(json.Unmarshal(s.call(200, "POST /v1/hosts/join", join, "Authorization", "Bearer "+remote.Token), &member))
-	joined := *remote
+	joined := remote
 	joined.Certificate = func() *tls.Certificate {
 		return &tls.Certificate{Certificate: [][]byte{member.Certificate}, PrivateKey: private}
 	}

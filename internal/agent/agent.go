@@ -15,6 +15,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/account"
 	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/apinet"
 	"github.com/pbsgate/pbsgate/internal/codec"
 	"github.com/pbsgate/pbsgate/internal/filecopy"
 	"github.com/pbsgate/pbsgate/internal/guard"
@@ -34,7 +35,7 @@ const (
 type Agent struct {
 	dir        home.Dir
 	membership Membership
-	remote     *api.Remote
+	remote     apinet.Port
 	credential atomic.Pointer[tls.Certificate]
 	accounts   account.Directory
 	log        zerolog.Logger
@@ -43,7 +44,7 @@ type Agent struct {
 // New returns the agent of a host that has joined.
 func New(dir home.Dir, m *Membership, log zerolog.Logger) (*Agent, error) {
 	a := &Agent{dir: dir, membership: *m, log: log}
-	a.remote = &api.Remote{Address: m.Server, Fingerprint: m.Fingerprint, Certificate: a.credential.Load}
+	a.remote = apinet.Port{Remote: api.Remote{Address: m.Server, Fingerprint: m.Fingerprint}, Certificate: a.credential.Load}
 	credential, err := m.credential()
 	a.credential.Store(credential)
 	return a, err
@@ -51,9 +52,9 @@ func New(dir home.Dir, m *Membership, log zerolog.Logger) (*Agent, error) {
 
 // Dial opens a stream to the server in the host's own name.
 func (a *Agent) Dial(ctx context.Context, path string) (net.Conn, error) {
-	client := api.NewRemoteClient(a.remote)
+	client := a.remote.Client()
 	defer client.Close()
-	return client.OpenStream(ctx, path, nil)
+	return apinet.OpenLink(ctx, client, path)
 }
 
 // Run serves until ctx ends.
@@ -101,7 +102,7 @@ func (a *Agent) keepRenewing(ctx context.Context) {
 }
 
 func (a *Agent) renew(ctx context.Context) error {
-	client := api.NewRemoteClient(a.remote)
+	client := a.remote.Client()
 	defer client.Close()
 	renewed, err := client.Renew(ctx)
 	if err != nil {

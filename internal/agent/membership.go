@@ -16,6 +16,7 @@ import (
 	"runtime"
 
 	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/apinet"
 	"github.com/pbsgate/pbsgate/internal/home"
 )
 
@@ -48,7 +49,7 @@ func Join(ctx context.Context, dir home.Dir, token string) (*Membership, error) 
 	if err != nil {
 		return nil, err
 	}
-	client := api.NewRemoteClient(remote)
+	client := apinet.Port{Remote: *remote}.Client()
 	defer client.Close()
 	joined, err := client.Join(ctx, api.Join{PublicKey: public, Cores: runtime.NumCPU()})
 	if err != nil {

@@ -2,22 +2,21 @@ package api
 
 import (
 	"bufio"
-	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
-	"net"
-	"net/http"
-	"net/url"
+	"io/fs"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/pbsgate/pbsgate/internal/home"
 	"github.com/pbsgate/pbsgate/internal/pbs"
-	"github.com/pbsgate/pbsgate/internal/unixsock"
+	"github.com/pbsgate/pbsgate/internal/sockpath"
 )
 
 // defaultPatience rides out a restart of the server, since several tools misread one failed poll.
@@ -32,9 +31,11 @@ type Client struct {
 	// Patience is how long a request keeps trying to reach the server.
 	Patience time.Duration
 
-	home   home.Dir
-	remote *Remote
-	conn   *Stream
+	home home.Dir
+	// remote is zero and dialRemote nil for a client that has only the socket.
+	remote     Remote
+	dialRemote Dialer
+	conn       *Stream
 }
 
 // NewClient returns a client for the server in dir. It connects on first use.
@@ -43,7 +44,9 @@ func NewClient(dir home.Dir) *Client { return &Client{home: dir, Patience: defau
 // FromEnvironment returns a client for the server that this process's environment points to.
 func FromEnvironment() *Client {
 	c := NewClient(home.ForClient())
-	c.remote = ParseRemote(os.Getenv(JobAccessVariable))
+	if remote := ParseRemote(os.Getenv(JobAccessVariable)); remote != nil && RemoteDialer != nil {
+		c.remote, c.dialRemote = *remote, RemoteDialer(*remote)
+	}
 	return c
 }
 
@@ -57,28 +60,14 @@ func (c *Client) Close() {
 
 // Submit stores a job. With a key, it is tried again after a lost reply.
 func (c *Client) Submit(ctx context.Context, s *Submission) (*Submitted, error) {
-	return call[Submitted](ctx, c, request{method: http.MethodPost, path: "/v1/jobs", body: s, repeatable: s.Key != ""})
+	return call[Submitted](ctx, c, request{method: "POST", path: "/v1/jobs", body: s, repeatable: s.Key != ""})
 }
 
 // Jobs lists jobs.
 func (c *Client) Jobs(ctx context.Context, q JobQuery) (*JobList, error) {
-	query := url.Values{"user": q.Users, "attribute": q.Attributes}
-	if q.ID != "" {
-		query.Set("id", q.ID)
-	}
-	if q.Queue != "" {
-		query.Set("queue", q.Queue)
-	}
-	if q.Elements {
-		query.Set("elements", "true")
-	}
-	if q.Running {
-		query.Set("running", "true")
-	}
-	if q.Arrays {
-		query.Set("arrays", "true")
-	}
-	return call[JobList](ctx, c, get("/v1/jobs?"+query.Encode()))
+	filter := query("").withText("id", q.ID).withText("queue", q.Queue).with("user", q.Users...).with("attribute", q.Attributes...).
+		withFlag("elements", q.Elements).withFlag("running", q.Running).withFlag("arrays", q.Arrays)
+	return call[JobList](ctx, c, get("/v1/jobs"+string(filter)))
 }
 
 // Outcome waits until the job has ended, and for the server whenever that is away.
@@ -119,7 +108,7 @@ func (c *Client) Shutdown(ctx context.Context) error {
 }
 
 // JobPath returns the route of something that belongs to one job.
-func JobPath(id, part string) string { return "/v1/jobs/" + url.PathEscape(id) + "/" + part }
+func JobPath(id, part string) string { return "/v1/jobs/" + escape(id) + "/" + part }
 
 type request struct {
 	method, path string
@@ -133,80 +122,85 @@ type request struct {
 	sink io.Writer
 }
 
-func get(path string) request { return request{method: http.MethodGet, path: path, repeatable: true} }
+func get(path string) request { return request{method: "GET", path: path, repeatable: true} }
 
 func call[Reply any](ctx context.Context, c *Client, r request) (*Reply, error) {
 	body, err := c.exchange(ctx, r)
 	if err != nil {
 		return nil, err
 	}
-	reply, err := decode[Reply](string(body))
+	reply, err := decode[Reply](body)
 	if err != nil {
 		return nil, pbs.Refusef(pbs.SystemError, "the server's reply cannot be read: %v", err)
 	}
 	return reply, nil
 }
 
+// busy is the refusal of a server that has done nothing, and asks to be tried again.
+type busy struct{ refusal *pbs.Error }
+
+func (b busy) Error() string { return b.refusal.Error() }
+
 // exchange sends r until it is answered or patience runs out.
-func (c *Client) exchange(ctx context.Context, r request) ([]byte, error) {
+func (c *Client) exchange(ctx context.Context, r request) (body string, err error) {
 	var payload []byte
 	if r.body != nil {
-		var err error
 		if payload, err = encode(r.body); err != nil {
-			return nil, pbs.AsError(err)
+			return "", pbs.AsError(err)
 		}
 	}
+	message := appendRequest(nil, r, c.remote.Token, payload)
 	var giveUp time.Time
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
-		err := c.connect(ctx)
-		sent := err == nil
-		if sent {
-			var body []byte
-			body, err = c.roundTrip(ctx, r, payload)
+		err = c.connect(ctx)
+		mayBeDone := false
+		if err == nil {
+			body, err = c.roundTrip(ctx, r, message)
 			if _, refused := errors.AsType[*pbs.Error](err); err == nil || refused {
 				return body, err
 			}
+			_, turnedAway := errors.AsType[busy](err)
+			mayBeDone = !turnedAway
 			c.Close()
 		}
 		if giveUp.IsZero() {
 			giveUp = time.Now().Add(c.Patience)
 		}
-		if (sent && !r.repeatable) || (!r.endless && !time.Now().Before(giveUp)) {
-			return nil, c.outage(err)
+		if (mayBeDone && !r.repeatable) || (!r.endless && !time.Now().Before(giveUp)) {
+			return "", c.failure(err)
 		}
 		select {
 		case <-ctx.Done():
-			return nil, c.outage(ctx.Err())
+			return "", c.failure(ctx.Err())
 		case <-time.After(pause):
 		}
 	}
 }
 
-func (c *Client) outage(cause error) error {
-	if op, ok := errors.AsType[*net.OpError](cause); ok {
-		cause = op.Err
+// failure returns the refusal for a request that is given up.
+func (c *Client) failure(cause error) error {
+	if b, turnedAway := errors.AsType[busy](cause); turnedAway {
+		return b.refusal
 	}
-	place := string(c.home)
-	if place == "" {
-		place = c.remote.Address
+	if named, ok := errors.AsType[*fs.PathError](cause); ok && named.Path == c.home.Socket() {
+		cause = os.NewSyscallError(named.Op, named.Err)
 	}
 	return &pbs.Error{
-		Code: pbs.NoServer, Subject: fmt.Sprintf("at %s (%v)", place, cause),
+		Code: pbs.NoServer, Subject: fmt.Sprintf("at %s (%v)", cmp.Or(string(c.home), c.remote.Address), cause),
 		Hint: "pbsgate status shows whether it runs, and pbsgate up starts it",
 	}
 }
 
-func (c *Client) connect(ctx context.Context) error {
+func (c *Client) connect(ctx context.Context) (err error) {
 	if c.conn != nil {
 		return nil
 	}
-	var conn net.Conn
-	var err error
+	var conn Conn
 	if c.home != "" {
-		conn, err = unixsock.Dial(c.home.Socket())
+		conn, err = sockpath.Dial(c.home.Socket())
 	}
-	if c.remote != nil && (c.home == "" || err != nil) {
-		conn, err = c.remote.Dial(ctx)
+	if c.dialRemote != nil && (c.home == "" || err != nil) {
+		conn, err = c.dialRemote(ctx)
 	}
 	if err != nil {
 		return err
@@ -215,54 +209,50 @@ func (c *Client) connect(ctx context.Context) error {
 	return nil
 }
 
-// roundTrip does without http.Transport, whose goroutines and pools a command that makes one request has no use for.
-func (c *Client) roundTrip(ctx context.Context, r request, payload []byte) ([]byte, error) {
+func (c *Client) roundTrip(ctx context.Context, r request, message []byte) (string, error) {
 	conn := c.conn
 	var deadline time.Time
 	if !r.endless {
 		deadline = time.Now().Add(replyTimeout)
 	}
 	if err := conn.SetDeadline(deadline); err != nil {
-		return nil, err
+		return "", err
 	}
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
 
-	req, err := http.NewRequestWithContext(ctx, r.method, "http://pbsgate"+r.path, bytes.NewReader(payload))
-	if err != nil {
-		return nil, pbs.AsError(err)
-	}
-	req.Header.Set("Content-Type", "application/json")
-	if c.remote != nil {
-		req.Header.Set("Authorization", "Bearer "+c.remote.Token)
-	}
-	if r.upgrade {
-		req.Header.Set("Connection", "Upgrade")
-		req.Header.Set("Upgrade", StreamProtocol)
-	}
 	// A server that refuses a body may stop reading it, so a failed write can still have an answer.
-	writeErr := req.Write(conn)
-	reply, err := http.ReadResponse(conn.reader, req)
-	if err != nil {
-		return nil, errors.Join(writeErr, err)
+	_, writeErr := conn.Write(message)
+	reply, err := readResponse(conn.reader)
+	switch {
+	case err != nil:
+		return "", cmp.Or(writeErr, err)
+	case reply.status == statusSwitching:
+		return "", conn.SetDeadline(time.Time{})
+	case reply.last || writeErr != nil:
+		defer c.Close()
 	}
-	defer reply.Body.Close()
-	if reply.StatusCode == http.StatusSwitchingProtocols {
-		return nil, conn.SetDeadline(time.Time{})
-	}
-	if r.sink != nil && reply.StatusCode == http.StatusOK {
+	if r.sink != nil && reply.status == statusOK {
 		_ = conn.SetDeadline(time.Time{})
-		return nil, c.download(r.sink, reply.Body)
+		return "", c.download(r.sink, reply)
 	}
-	body, err := io.ReadAll(reply.Body)
-	if reply.Close {
-		c.Close()
-	}
-	if err != nil || reply.StatusCode < http.StatusMultipleChoices {
-		return body, err
+	var body doublingBuilder
+	if err := reply.copyBody(&body); err != nil || reply.status < statusFirstRefusal {
+		return body.String(), err
 	}
 	var refusal Error
-	if json.Unmarshal(body, &refusal) != nil || refusal.Code == 0 {
-		return nil, pbs.Refusef(pbs.Unsupported, "the server answered %s to %s %s", reply.Status, r.method, r.path)
+	switch {
+	case json.Unmarshal([]byte(body.String()), &refusal) != nil || refusal.Code == 0:
+		return "", pbs.Refusef(pbs.Unsupported, "the server answered %s to %s %s", reply.statusText, r.method, r.path)
+	case reply.status == statusTooManyRequests:
+		return "", busy{refusal.Refusal()}
 	}
-	return nil, refusal.Refusal()
+	return "", refusal.Refusal()
+}
+
+// doublingBuilder copies a long text less often than a [strings.Builder] alone, which grows by a quarter at a time.
+type doublingBuilder struct{ strings.Builder }
+
+func (b *doublingBuilder) Write(p []byte) (int, error) {
+	b.Grow(len(p))
+	return b.Builder.Write(p)
 }

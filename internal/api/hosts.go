@@ -1,10 +1,6 @@
 package api
 
-import (
-	"context"
-	"net/http"
-	"net/url"
-)
+import "context"
 
 // UserHeader is how a joined host's daemon names the local user for whom it passes on a request: "UID:NAME".
 // It counts only on a connection that has that host's certificate.
@@ -89,7 +85,7 @@ type Copy struct {
 }
 
 func post(path string, body any) request {
-	return request{method: http.MethodPost, path: path, body: body}
+	return request{method: "POST", path: path, body: body}
 }
 
 // Invite returns a token with which a host can join.
@@ -114,6 +110,6 @@ func (c *Client) Hosts(ctx context.Context) (*Hosts, error) {
 
 // Revoke shuts a host out at once.
 func (c *Client) Revoke(ctx context.Context, name string) error {
-	_, err := call[struct{}](ctx, c, post("/v1/hosts/"+url.PathEscape(name)+"/revocation", nil))
+	_, err := call[struct{}](ctx, c, post("/v1/hosts/"+escape(name)+"/revocation", nil))
 	return err
 }

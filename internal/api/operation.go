@@ -3,7 +3,6 @@ package api
 import (
 	"context"
 	"io"
-	"net/http"
 
 	"github.com/pbsgate/pbsgate/internal/pbs"
 )
@@ -56,12 +55,12 @@ type Health struct {
 
 // Backup writes an archive of the server's state to w.
 func (c *Client) Backup(ctx context.Context, w io.Writer) error {
-	_, err := c.exchange(ctx, request{method: http.MethodGet, path: "/v1/backup", sink: w})
+	_, err := c.exchange(ctx, request{method: "GET", path: "/v1/backup", sink: w})
 	return err
 }
 
-func (c *Client) download(w io.Writer, body io.Reader) error {
-	if _, err := io.Copy(w, body); err != nil {
+func (c *Client) download(w io.Writer, reply *response) error {
+	if err := reply.copyBody(w); err != nil {
 		c.Close()
 		return pbs.Refusef(pbs.SystemError, "the transfer broke off: %v", err)
 	}

@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"net/url"
 )
 
 // Section is the part of the line that a job is in.
@@ -19,14 +18,8 @@ const (
 // Credentials say whose a job is. In a query, those that are empty are left out.
 type Credentials struct{ User, Group, Account, Queue string }
 
-func (who Credentials) query() url.Values {
-	query := url.Values{}
-	for name, value := range map[string]string{"user": who.User, "group": who.Group, "account": who.Account, "queue": who.Queue} {
-		if value != "" {
-			query.Set(name, value)
-		}
-	}
-	return query
+func (who Credentials) query() query {
+	return query("").withText("user", who.User).withText("group", who.Group).withText("account", who.Account).withText("queue", who.Queue)
 }
 
 // LineQuery is the query of GET /v1/line. The zero value lists every unfinished job that the caller may see.
@@ -249,9 +242,7 @@ type Share struct {
 
 // Line lists jobs as a scheduler sees them.
 func (c *Client) Line(ctx context.Context, q LineQuery) (*Line, error) {
-	query := q.query()
-	query["section"] = Convert[string](q.Sections)
-	return call[Line](ctx, c, get("/v1/line?"+query.Encode()))
+	return call[Line](ctx, c, get("/v1/line"+string(q.query().with("section", Convert[string](q.Sections)...))))
 }
 
 // Outlook says why one job waits and when it may start. It costs the server more than [Client.Line] does.
@@ -261,9 +252,7 @@ func (c *Client) Outlook(ctx context.Context, id string) (*Outlook, error) {
 
 // Openings says what a job could have now, on nodes with the features. The credentials default to the caller's.
 func (c *Client) Openings(ctx context.Context, who Credentials, features []string) (*Openings, error) {
-	query := who.query()
-	query["feature"] = features
-	return call[Openings](ctx, c, get("/v1/openings?"+query.Encode()))
+	return call[Openings](ctx, c, get("/v1/openings"+string(who.query().with("feature", features...))))
 }
 
 // Shares returns the use that fair share goes by.

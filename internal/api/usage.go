@@ -2,7 +2,6 @@ package api
 
 import (
 	"context"
-	"net/http"
 )
 
 // MaxPastRunCores bounds the cores of a [PastRun].
@@ -32,5 +31,5 @@ type UsageImported struct {
 
 // ImportUsage loads past use for fair share. It is for managers.
 func (c *Client) ImportUsage(ctx context.Context, use *PastUse) (*UsageImported, error) {
-	return call[UsageImported](ctx, c, request{method: http.MethodPost, path: "/v1/usage", body: use, repeatable: true})
+	return call[UsageImported](ctx, c, request{method: "POST", path: "/v1/usage", body: use, repeatable: true})
 }

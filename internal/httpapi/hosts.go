@@ -5,6 +5,7 @@ import (
 	"net"
 
 	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/apinet"
 	"github.com/pbsgate/pbsgate/internal/codec"
 	"github.com/pbsgate/pbsgate/internal/filecopy"
 	"github.com/pbsgate/pbsgate/internal/frame"
@@ -71,7 +72,7 @@ func (s *service) hostLink(r *request) (any, error) {
 		return nil, err
 	}
 	defer stream.Close()
-	if err := s.Hosts.Serve(r.daemon, stream); err != nil {
+	if err := s.Hosts.Serve(r.daemon, apinet.Stream{Stream: stream}); err != nil {
 		s.Log.Warn().Err(err).Str("host", r.daemon.Name).Msg("A host's daemon connected but could not be served.")
 	}
 	return nil, nil

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/apinet"
 	"github.com/pbsgate/pbsgate/internal/config"
 	"github.com/pbsgate/pbsgate/internal/frame"
 	"github.com/pbsgate/pbsgate/internal/pbs"
@@ -46,7 +47,7 @@ func (s *service) nodeLink(r *request) (any, error) {
 		return nil, err
 	}
 	defer stream.Close()
-	if err := s.Nodes.ServeNode(name, stream); err != nil {
+	if err := s.Nodes.ServeNode(name, apinet.Stream{Stream: stream}); err != nil {
 		s.Log.Warn().Err(err).Str("node", name).Msg("A node's daemon connected but could not be served.")
 	}
 	return nil, nil

@@ -1,10 +1,10 @@
 package jobenv
 
 import (
-	"net"
 	"path"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 // mpiLaunchers are the variables by which Open MPI 4, Open MPI 5, MPICH and Intel MPI take a stand-in for ssh.
@@ -77,12 +77,18 @@ func (p *planner) setOneMachine() {
 	}
 }
 
-// hasNetwork reports whether this machine has an IPv4 address besides loopback.
+// hasNetwork reports whether this machine has an IPv4 address besides loopback. It asks the kernel itself, because
+// the commands import this package and must not import net.
 func hasNetwork() bool {
-	addresses, _ := net.InterfaceAddrs()
-	return slices.ContainsFunc(addresses, func(address net.Addr) bool {
-		network, isIP := address.(*net.IPNet)
-		return isIP && network.IP.To4() != nil && !network.IP.IsLoopback()
+	const loopbackNetwork = 127
+	// A machine that will not say counts as having none.
+	table, _ := syscall.NetlinkRIB(syscall.RTM_GETADDR, syscall.AF_INET)
+	addresses, _ := syscall.ParseNetlinkMessage(table)
+	return slices.ContainsFunc(addresses, func(address syscall.NetlinkMessage) bool {
+		attributes, _ := syscall.ParseNetlinkRouteAttr(&address)
+		return slices.ContainsFunc(attributes, func(a syscall.NetlinkRouteAttr) bool {
+			return a.Attr.Type == syscall.IFA_LOCAL && len(a.Value) == 4 && a.Value[0] != loopbackNetwork
+		})
 	})
 }
 

@@ -4,11 +4,12 @@
 package submit
 
 import (
-	"crypto/rand"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -174,6 +175,12 @@ func (d *draft) applyScript(src *source, prefix string) error {
 	return nil
 }
 
+// newKey returns 128 random bits. A key must be unlike its user's others, but is no secret. The kernel seeds this
+// generator for each process, and it costs far less to start than crypto/rand.
+func newKey() string {
+	return strconv.FormatUint(rand.Uint64(), 36) + "-" + strconv.FormatUint(rand.Uint64(), 36)
+}
+
 // finish checks what depends on several options, and adds what follows from them.
 func (d *draft) finish(src *source) (*Job, error) {
 	job := &d.job
@@ -202,7 +209,7 @@ func (d *draft) finish(src *source) (*Job, error) {
 		return nil, err
 	}
 	job.Written.Lists = append(job.Written.Lists, d.tasks...)
-	job.Submission.Key = rand.Text()
+	job.Submission.Key = newKey()
 	job.Submission.Settings = d.settings
 	job.Submission.Environment = environment
 	job.Submission.Findings = d.findings

@@ -3,34 +3,18 @@ package unixsock
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"net"
 	"os"
-	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/pbsgate/pbsgate/internal/sockpath"
 )
-
-// maxPath is the longest path that fits a socket address.
-const maxPath = 107
-
-// short calls use with an address for path. A long path is reached through a descriptor of its folder.
-func short[T any](path string, use func(*net.UnixAddr) (T, error)) (result T, err error) {
-	if len(path) > maxPath {
-		dir, err := unix.Open(filepath.Dir(path), unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-		if err != nil {
-			return result, &fs.PathError{Op: "open", Path: filepath.Dir(path), Err: err}
-		}
-		defer unix.Close(dir)
-		path = fmt.Sprintf("/proc/self/fd/%d/%s", dir, filepath.Base(path))
-	}
-	return use(&net.UnixAddr{Net: "unix", Name: path})
-}
 
 // Dial connects to the socket at path.
 func Dial(path string) (*net.UnixConn, error) {
-	return short(path, func(address *net.UnixAddr) (*net.UnixConn, error) { return net.DialUnix("unix", nil, address) })
+	return sockpath.Short(path, func(name string) (*net.UnixConn, error) { return net.DialUnix("unix", nil, &net.UnixAddr{Net: "unix", Name: name}) })
 }
 
 // Listen replaces whatever is at path with a socket of the given mode. Closing the listener leaves the file.
@@ -38,7 +22,7 @@ func Listen(path string, mode fs.FileMode) (*net.UnixListener, error) {
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	listener, err := short(path, func(address *net.UnixAddr) (*net.UnixListener, error) { return net.ListenUnix("unix", address) })
+	listener, err := sockpath.Short(path, func(name string) (*net.UnixListener, error) { return net.ListenUnix("unix", &net.UnixAddr{Net: "unix", Name: name}) })
 	if err != nil {
 		return nil, err
 	}
