@@ -21,6 +21,8 @@ import (
 // attempt is an attempt in the spool. The daemon's lock guards report, early and supervisor.
 type attempt struct {
 	folder spool.Folder
+	// adopted is set if an earlier daemon launched it.
+	adopted bool
 	// listening is closed once the supervisor can be dialled, or never will be.
 	listening chan struct{}
 	report    link.Report
@@ -38,7 +40,7 @@ func (a *attempt) order(o link.Order) {
 
 // track follows an attempt to its end. With a start it launches it, and without one it adopts it. It needs the lock.
 func (d *daemon) track(k backends.Key, start *link.Start) *attempt {
-	a := &attempt{folder: d.spool.Folder(k), listening: make(chan struct{}), report: link.Report{Key: k, Phase: backends.Placed}}
+	a := &attempt{folder: d.spool.Folder(k), adopted: start == nil, listening: make(chan struct{}), report: link.Report{Key: k, Phase: backends.Placed}}
 	d.attempts[k] = a
 	d.watching.Go(func() {
 		var w *worker

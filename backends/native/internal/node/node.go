@@ -223,7 +223,7 @@ func (d *daemon) obey(m link.ToNode) {
 		a.order(link.Order{Kill: true, Abandon: true})
 	case m.Forget:
 		delete(d.attempts, m.Key)
-		if err := os.RemoveAll(string(a.folder)); err != nil {
+		if err := a.folder.Remove(); err != nil {
 			d.Log.Error().Err(err).Msg("A finished job's folder cannot be removed. Remove it by hand.")
 		}
 	}

@@ -26,9 +26,7 @@ const (
 func (d *daemon) salvage(a *attempt, k backends.Key) link.Report {
 	if traces, err := a.folder.Traces(); err == nil {
 		if isLead := traces.TmpDir != ""; isLead && a.folder.Forestall(traces) {
-			r := link.Report{Key: k, Phase: backends.Failed, Reason: "node " + d.Name + ": its daemon or the job's supervisor stopped before the job began"}
-			_ = a.folder.WriteResult(r) // Without it, a later daemon errs on the safe side and reports the job lost.
-			return r
+			return d.neverBegan(a, k)
 		}
 		if err := traces.Cgroup.Destroy(); err != nil {
 			d.Log.Warn().Err(err).Msg("A lost job's cgroup cannot be removed. Look for processes that are stuck in it.")
@@ -46,6 +44,14 @@ func (d *daemon) salvage(a *attempt, k backends.Key) link.Report {
 	}
 	d.Log.Warn().Int64("job", k.Job).Msg("A job's supervisor left no result, so the job is reported as lost.")
 	return r
+}
+
+// neverBegan counts only a supervisor's death against the job, which may be its cause. A daemon's is not.
+func (d *daemon) neverBegan(a *attempt, k backends.Key) link.Report {
+	if a.adopted {
+		return link.Report{Key: k, Phase: backends.Withdrawn}
+	}
+	return link.Report{Key: k, Phase: backends.Failed, Reason: "node " + d.Name + ": the job's supervisor stopped before the job began"}
 }
 
 // killMarked kills the processes that have the variable, again and again, since they may fork meanwhile.

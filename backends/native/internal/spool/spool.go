@@ -190,8 +190,24 @@ func (f Folder) Forestall(t Traces) bool {
 	if t.Boot == "" || t.Boot != bootID() {
 		return false
 	}
-	file, err := CreateFile(f.File(jobenv.ScriptFile), os.O_EXCL, 0o600)
-	return err == nil && file.Close() == nil
+	// A link, unlike a script, tells the next daemon the same, should this one be killed before it has reported.
+	const mark = "forestalled"
+	_ = os.Symlink(mark, f.File(jobenv.ScriptFile))
+	target, _ := os.Readlink(f.File(jobenv.ScriptFile))
+	return target == mark
+}
+
+// Remove takes the folder's name away first, so that it is never found half removed.
+func (f Folder) Remove() error {
+	draft := string(f) + draftSuffix
+	switch err := syscall.Rename(string(f), draft); {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case err != nil:
+		// A full disk may lack the room for a longer name.
+		return os.RemoveAll(string(f))
+	}
+	return os.RemoveAll(draft)
 }
 
 // Traces returns what [Folder.Create] noted.
