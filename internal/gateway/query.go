@@ -6,6 +6,7 @@ import (
 	"iter"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/config"
@@ -167,7 +168,7 @@ func (g *Gateway) Outcome(ctx context.Context, c Caller, text string) (*api.Outc
 	if err != nil {
 		return nil, err
 	}
-	if !g.await(ctx, func(s *state) bool { job := s.job(id); return job == nil || job.Completed != 0 }) {
+	if !g.awaitEnd(ctx, id) {
 		return nil, ErrStopping
 	}
 	_, _, outcome, err := g.History(c, text)
@@ -175,6 +176,20 @@ func (g *Gateway) Outcome(ctx context.Context, c Caller, text string) (*api.Outc
 		outcome.ExitStatus = new(countIf(tally.Succeeded < tally.Total))
 	}
 	return &api.Outcome{ExitStatus: outcome.ExitStatus, Comment: outcome.Comment}, err
+}
+
+// awaitEnd looks less often the more callers wait, so that thousands of them do not all wake at each commit.
+func (g *Gateway) awaitEnd(ctx context.Context, id pbs.ID) bool {
+	const pausePerCaller = 50 * time.Microsecond
+	g.awaitingEnds.Add(1)
+	defer g.awaitingEnds.Add(-1)
+	return g.await(ctx, func(s *state) bool {
+		if job := s.job(id); job == nil || job.Completed != 0 {
+			return true
+		}
+		time.Sleep(time.Duration(g.awaitingEnds.Load()-1) * pausePerCaller)
+		return false
+	})
 }
 
 // OwnJob returns one of the caller's own unfinished jobs. No role gives access to another user's processes.
