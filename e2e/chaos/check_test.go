@@ -15,6 +15,8 @@ const probeName = "all-cores"
 // wholeRecord matches neither a record that was cut short nor two that ran together.
 var wholeRecord = regexp.MustCompile(`^\d\d/\d\d/\d{4} \d\d:\d\d:\d\d;E;[^;]+;[^;]+\n$`)
 
+var fairRefusal = regexp.MustCompile("no space left on device|cannot connect to server")
+
 var elementIndex = regexp.MustCompile(`\[\d+\]`)
 
 // evidence is what was asked of a cluster, and what it did. Jobs go by their names.
@@ -81,7 +83,7 @@ func (e *evidence) problems() (problems []string) {
 		switch {
 		case s.answer == refused && stored:
 			problems = append(problems, fmt.Sprintf("%s exists, though it was refused: %s", s.name, s.said))
-		case s.answer == refused && !strings.Contains(s.said, "no space left on device"):
+		case s.answer == refused && !fairRefusal.MatchString(s.said):
 			problems = append(problems, fmt.Sprintf("%s was refused without cause: %s", s.name, s.said))
 		case s.answer == acknowledged || stored:
 			for _, j := range s.jobs() {

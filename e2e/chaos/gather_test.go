@@ -16,15 +16,17 @@ import (
 // standstill is how long a cluster may make no progress once the faults are over.
 const standstill = 40 * time.Second
 
-// settle asks until nothing is left, or what is left has stopped changing, and returns that.
-func settle(left func() []string) []string {
+// settle asks until nothing is left, or what is left has stopped changing, and returns that. Once the cluster has been
+// found stuck, it does not wait again.
+func (s *site) settle(left func() []string) []string {
 	last := left()
-	for changed := time.Now(); len(last) > 0 && time.Since(changed) < standstill; {
+	for changed := time.Now(); len(last) > 0 && !s.stuck && time.Since(changed) < standstill; {
 		time.Sleep(200 * time.Millisecond)
 		if now := left(); !slices.Equal(last, now) {
 			last, changed = now, time.Now()
 		}
 	}
+	s.stuck = s.stuck || len(last) > 0
 	return last
 }
 
@@ -32,19 +34,19 @@ func settle(left func() []string) []string {
 func (s *site) gather(submissions []*submission) *evidence {
 	e := &evidence{submissions: submissions}
 	testbed.Eventually(s.t, "the server to answer", func() bool { return s.Run("qstat -B").Status == 0 })
-	if unfinished := settle(s.unfinished); len(unfinished) == 0 {
+	if unfinished := s.settle(s.unfinished); len(unfinished) == 0 {
 		e.leaks = s.leakedCores()
 	}
 	e.shown = s.shownJobs()
-	settle(func() []string {
+	s.settle(func() []string {
 		e.records = s.accountingRecords()
 		return slices.DeleteFunc(sortedKeys(e.shown), func(name string) bool { return e.shown[name].State != "C" || len(e.records[name]) > 0 })
 	})
-	e.leaks = append(e.leaks, settle(s.leakedInBackends)...)
+	e.leaks = append(e.leaks, s.settle(s.leakedInBackends)...)
 	for _, d := range append(s.nodes, s.server) {
 		d.stop(syscall.SIGTERM)
 	}
-	e.leaks = append(e.leaks, settle(s.leakedProcesses)...)
+	e.leaks = append(e.leaks, s.settle(s.leakedProcesses)...)
 	e.journal, e.records, e.files = strings.Split(s.Read("journal"), "\n"), s.accountingRecords(), map[string]string{}
 	for _, path := range s.glob(s.Path("[oe]/*")) {
 		name := strings.TrimPrefix(path, s.Path("")+"/")
@@ -69,7 +71,7 @@ func (s *site) unfinished() []string { return strings.Fields(s.Must("qselect -s 
 // leakedCores asks for all cores at once, which only a scheduler that has lost none can give.
 func (s *site) leakedCores() []string {
 	id := s.Submit("true", "-N", probeName, "-q", nativeQueue, "-l", fmt.Sprintf("nodes=%d:ppn=%d", len(nodeNames), coresPerNode))
-	if len(settle(s.unfinished)) > 0 {
+	if len(s.settle(s.unfinished)) > 0 {
 		return []string{"cores: " + s.Attr(id, "comment")}
 	}
 	return nil
@@ -116,7 +118,7 @@ func (s *site) leakedInBackends() (leaks []string) {
 	if s.Slurm != nil {
 		queue := s.Slurm.Run("squeue -h -o '%i, %T for %r, %k'")
 		add("the Slurm job", slices.Collect(strings.Lines(queue.Stdout+queue.Stderr)))
-		add("the spool folder", s.glob(s.User.Home, ".pbsgate/*/*/script"))
+		add("the spool folder", s.glob(s.User.Home, ".pbsgate/jobs/*"))
 		add("the undelivered file", s.glob(s.User.Home, ".pbsgate/undelivered/*"))
 	}
 	return leaks

@@ -16,7 +16,7 @@ type answer int
 const (
 	acknowledged answer = iota
 	refused
-	// unanswered is a submission whose server could not be reached, or went away. It may have been stored.
+	// unanswered is a submission whose server went away before its reply. It may have been stored.
 	unanswered
 )
 
@@ -133,7 +133,7 @@ func (l *load) submit(d dice, s *submission) {
 	switch s.said = strings.TrimSpace(r.Stderr); {
 	case r.Status == 0:
 		s.answer, s.said = acknowledged, strings.TrimSpace(r.Stdout)
-	case strings.Contains(r.Stderr, "cannot connect to server"):
+	case strings.Contains(r.Stderr, "may have been carried out"):
 		s.answer = unanswered
 	default:
 		s.answer = refused

@@ -42,6 +42,7 @@ type site struct {
 	links map[string]*proxy
 	disks map[string]testbed.Disk
 	tally tally
+	stuck bool
 }
 
 func newSite(t *testing.T, withSlurm bool) *site {

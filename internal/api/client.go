@@ -151,35 +151,38 @@ func (c *Client) exchange(ctx context.Context, r request) (body string, err erro
 	}
 	message := appendRequest(nil, r, c.remote.Token, payload)
 	var giveUp time.Time
+	mayBeDone := false
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
 		err = c.connect(ctx)
-		mayBeDone := false
 		if err == nil {
 			body, err = c.roundTrip(ctx, r, message)
 			if _, refused := errors.AsType[*pbs.Error](err); err == nil || refused {
 				return body, err
 			}
 			_, turnedAway := errors.AsType[busy](err)
-			mayBeDone = !turnedAway
+			mayBeDone = mayBeDone || !turnedAway
 			c.Close()
 		}
 		if giveUp.IsZero() {
 			giveUp = time.Now().Add(c.Patience)
 		}
 		if (mayBeDone && !r.repeatable) || (!r.endless && !time.Now().Before(giveUp)) {
-			return "", c.failure(err)
+			return "", c.failure(r, mayBeDone, err)
 		}
 		select {
 		case <-ctx.Done():
-			return "", c.failure(ctx.Err())
+			return "", c.failure(r, mayBeDone, ctx.Err())
 		case <-time.After(pause):
 		}
 	}
 }
 
-// failure returns the refusal for a request that is given up.
-func (c *Client) failure(cause error) error {
-	if b, turnedAway := errors.AsType[busy](cause); turnedAway {
+// failure returns the refusal for a request that is given up. A change that may have been made never looks refused.
+func (c *Client) failure(r request, mayBeDone bool, cause error) error {
+	hint := "pbsgate status shows whether it runs, and pbsgate up starts it"
+	if mayBeDone && r.method == "POST" && !r.upgrade {
+		hint = "the request may have been carried out, so look with qstat before you repeat it; " + hint
+	} else if b, turnedAway := errors.AsType[busy](cause); turnedAway {
 		return b.refusal
 	}
 	if named, ok := errors.AsType[*fs.PathError](cause); ok && named.Path == c.home.Socket() {
@@ -187,7 +190,7 @@ func (c *Client) failure(cause error) error {
 	}
 	return &pbs.Error{
 		Code: pbs.NoServer, Subject: fmt.Sprintf("at %s (%v)", cmp.Or(string(c.home), c.remote.Address), cause),
-		Hint: "pbsgate status shows whether it runs, and pbsgate up starts it",
+		Hint: hint,
 	}
 }
 
