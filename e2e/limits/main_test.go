@@ -1,0 +1,140 @@
+// Package limits tests, on the real server, that input past a limit is refused and that no user can starve another.
+package limits
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pbsgate/pbsgate/internal/home"
+	"github.com/pbsgate/pbsgate/internal/testbed"
+	"github.com/pbsgate/pbsgate/internal/unixsock"
+)
+
+func TestMain(m *testing.M) { testbed.Main(m) }
+
+// site is a cluster whose queue starts nothing.
+type site struct {
+	*testbed.Cluster
+	t testing.TB
+}
+
+func newSite(t testing.TB) *site {
+	return &site{testbed.Start(t, testbed.Options{Nodes: "n1 np=4", Qmgr: "set queue batch started = False"}), t}
+}
+
+// client is one connection, which reads only when it is told to.
+type client struct {
+	net.Conn
+	reader *bufio.Reader
+}
+
+// connect opens connections to the socket in a state folder, as the cluster's first user.
+func (s *site) connect(state home.Dir, count int) []*client {
+	s.t.Helper()
+	var clients []*client
+	s.t.Cleanup(func() { hangUp(clients) })
+	done := make(chan error)
+	go func() {
+		// The kernel names the user of the thread that connects. A thread that stays locked ends with its goroutine.
+		runtime.LockOSThread()
+		const unchanged = ^uintptr(0)
+		if _, _, errno := unix.RawSyscall(unix.SYS_SETRESUID, unchanged, uintptr(s.User.UID), unchanged); errno != 0 {
+			done <- errno
+			return
+		}
+		for len(clients) < count {
+			conn, err := unixsock.Dial(state.Socket())
+			if errors.Is(err, unix.EAGAIN) {
+				continue
+			} else if err != nil {
+				done <- err
+				return
+			}
+			_ = conn.SetDeadline(time.Now().Add(90 * time.Second))
+			clients = append(clients, &client{conn, bufio.NewReader(conn)})
+		}
+		done <- nil
+	}()
+	s.Check(<-done)
+	return clients
+}
+
+func hangUp(clients []*client) {
+	for _, c := range clients {
+		_ = c.Close()
+	}
+}
+
+// begin sends the head of a request. Writes may fail, since the server need not read what it refuses.
+func (c *client) begin(route string, length int) *client {
+	fmt.Fprintf(c, "%s HTTP/1.1\r\nHost: pbsgate\r\nContent-Length: %d\r\n\r\n", route, length)
+	return c
+}
+
+func (c *client) send(route, body string) *client {
+	fmt.Fprint(c.begin(route, len(body)), body)
+	return c
+}
+
+// answer returns the status zero if there is none. It does not read a stream of events.
+func (c *client) answer() (status int, body string) {
+	reply, err := http.ReadResponse(c.reader, nil) //nolint:bodyclose // Closing would read a stream to its end.
+	if err != nil {
+		return 0, err.Error()
+	}
+	if reply.Header.Get("Content-Type") == "text/event-stream" {
+		return reply.StatusCode, ""
+	}
+	text, _ := io.ReadAll(reply.Body)
+	return reply.StatusCode, string(text)
+}
+
+func (s *site) expect(c *client, status int, text string) {
+	s.t.Helper()
+	if got, body := c.answer(); got != status || !strings.Contains(body, text) {
+		s.t.Fatalf("got %d %.300s, want %d and %q", got, body, status, text)
+	}
+}
+
+// peakMiB returns the most memory that the server has held.
+func (s *site) peakMiB() int {
+	pid, err := os.ReadFile(s.State.PIDFile())
+	s.Check(err)
+	status, err := os.ReadFile("/proc/" + strings.TrimSpace(string(pid)) + "/status")
+	s.Check(err)
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	var kib int
+	_, err = fmt.Sscan(peak, &kib)
+	s.Check(err)
+	return kib >> 10
+}
+
+func (s *site) expectGrowth(before, mostMiB int) {
+	s.t.Helper()
+	grown := s.peakMiB() - before
+	if s.t.Logf("the server's peak grew by %d MiB", grown); grown > mostMiB {
+		s.t.Errorf("want at most %d MiB", mostMiB)
+	}
+}
+
+// serveOther requires that the second user can submit, list and delete through the socket in a state folder.
+func (s *site) serveOther(state home.Dir) {
+	s.t.Helper()
+	r := s.RunOther("export PBSGATE_HOME=" + testbed.Quote(string(state)) + `
+{ echo true; yes '# a script that is large enough to need a reservation' | head -n 3000; } >large
+id=$(qsub large) && qstat | grep -q "^$id" && qdel $id`)
+	if r.Status != 0 {
+		s.t.Fatalf("the other user is not served: %v", r)
+	}
+}
