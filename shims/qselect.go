@@ -54,6 +54,8 @@ func qselect(c *call) int {
 
 func (c *call) selectJobs(given givenOptions, tests []jobTest) (ids []string, err error) {
 	query := api.JobQuery{Users: given.list('u'), Elements: true}
+	// The server then need not send the waiting elements of arrays, which may be millions.
+	query.Running = given.has("s") && strings.Trim(given.value('s'), "RES") == ""
 	if query.Queue, err = c.queueOfDestination(given.value('q')); err != nil {
 		return nil, err
 	}
