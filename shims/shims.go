@@ -1,5 +1,6 @@
 // Package shims holds Torque's commands: their command lines go in, and Torque's text, XML and exit statuses come out.
-// [Run] is the entry point. The commands reach the server only through its API.
+// [Run] is the entry point. The commands reach the server only through its API. They reach its TLS
+// port only in a program that links internal/apinet, and must not import net: see cmd/pbsgate/internal/early.
 package shims
 
 import (
@@ -21,6 +22,9 @@ const (
 	statusFailed = 1
 	statusUsage  = 2
 )
+
+// outputBytes is how much output is gathered for each write.
+const outputBytes = 64 << 10
 
 // command is one of Torque's commands. Its help is the file of the same name in internal/manual/help.
 type command struct {
@@ -51,7 +55,7 @@ func Run(ctx context.Context, name string, args []string) (status int, known boo
 	if i < 0 {
 		return 0, false
 	}
-	c := &call{ctx: ctx, name: name, args: args, stdin: os.Stdin, stdout: bufio.NewWriter(os.Stdout), stderr: os.Stderr, client: api.FromEnvironment()}
+	c := &call{ctx: ctx, name: name, args: args, stdin: os.Stdin, stdout: bufio.NewWriterSize(os.Stdout, outputBytes), stderr: os.Stderr, client: api.FromEnvironment()}
 	defer c.client.Close()
 	if !c.answersStandardOption() {
 		status = all[i].run(c)

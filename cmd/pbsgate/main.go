@@ -61,7 +61,8 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 
 func main() { os.Exit(run(context.Background(), filepath.Base(os.Args[0]), os.Args[1:])) }
 
-// run tries the commands that must start fast before it builds the parser for the others.
+// run tries the commands that must start fast before it builds the parser for the others. One that was called by its
+// own name gets here only if the package early has passed it over.
 func run(ctx context.Context, name string, args []string) int {
 	if status, known := shims.Run(ctx, name, args); known {
 		return status

@@ -208,7 +208,7 @@ func (c *Client) connect(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	c.conn = NewStream(conn, bufio.NewReader(conn))
+	c.conn = NewStream(conn, bufio.NewReaderSize(conn, pieceBytes))
 	return nil
 }
 

@@ -15,7 +15,7 @@ import (
 // Submissions and job lists are written without encoding/json, whose first look at a type costs a command more than
 // the rest of its request. The result decodes to the same values as encoding/json's, which a test checks.
 
-// pieceBytes is how much of a job list is gathered for each write.
+// pieceBytes is how much of a job list is written or read at a time.
 const pieceBytes = 64 << 10
 
 // JobFeed is a [JobList] whose jobs are described as they are sent, so that its length costs no memory.

@@ -72,8 +72,8 @@ var derived = sync.OnceValue(func() map[string]func(*view, *pbs.Job) string {
 			}
 			return strings.Join(lines, " | ")
 		},
-		processorsAttribute: func(_ *view, j *pbs.Job) string {
-			request, _, _ := j.Request()
+		processorsAttribute: func(v *view, j *pbs.Job) string {
+			request, _, _ := v.g.requests.Request(&j.Settings)
 			return pbs.NonZero(request.Processors())
 		},
 	}

@@ -26,14 +26,26 @@ type view struct {
 	state   *state
 	caller  Caller
 	manager bool
-	rows    []pbs.Attribute
+	rows    []viewRow
 	// members limits a family such as Resource_List to some of its members, unless the family itself was named.
 	members map[string]bool
 	// variables is the Variable_List of the job or array with the number variablesOf.
 	variables   string
 	variablesOf int64
-	err         error
+	// listed is the Resource_List of the last job described, whose resources were listedOf. Like jobs come in runs.
+	listed   []translate.Resource
+	listedOf pbs.Resources
+	err      error
 }
+
+// viewRow is an attribute, with its ways to a value looked up once for the whole list.
+type viewRow struct {
+	pbs.Attribute
+	derived   func(*view, *pbs.Job) string
+	ofAttempt func(*pbs.Job) string
+}
+
+func newViewRow(a pbs.Attribute) viewRow { return viewRow{a, derived()[a.Name], ofAttempt()[a.Name]} }
 
 func newView(g *Gateway, s *state, c Caller, names []string) *view {
 	v := &view{g: g, state: s, caller: c, manager: s.role(c) >= config.Manager, members: map[string]bool{}, variablesOf: -1}
@@ -44,14 +56,14 @@ func newView(g *Gateway, s *state, c Caller, names []string) *view {
 	for _, row := range pbs.Attributes() {
 		v.members[row.Name] = all || slices.Contains(names, row.Name)
 		if v.members[row.Name] || slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, row.Name+".") }) {
-			v.rows = append(v.rows, row)
+			v.rows = append(v.rows, newViewRow(row))
 		}
 	}
 	for _, name := range names {
 		v.members[name] = true
 	}
 	if v.members[processorsAttribute] {
-		v.rows = append(v.rows, pbs.Attribute{Name: processorsAttribute})
+		v.rows = append(v.rows, newViewRow(pbs.Attribute{Name: processorsAttribute}))
 	}
 	return v
 }
@@ -65,8 +77,10 @@ func (v *view) describe(job *pbs.Job, out *api.Job) {
 	if started(job) {
 		out.CPUTime = translate.FormatTime(job.Attempt.Usage.CPUTime)
 	}
-	for _, row := range v.rows {
-		if !v.trusts(job) && slices.Contains(private, row.Name) {
+	trusted := v.trusts(job)
+	for i := range v.rows {
+		row := &v.rows[i]
+		if !trusted && slices.Contains(private, row.Name) {
 			continue
 		}
 		if family, isFamily := v.family(job, row.Name); isFamily {
@@ -88,7 +102,10 @@ func started(job *pbs.Job) bool { return job.Attempt != nil && !job.Attempt.Star
 func (v *view) family(job *pbs.Job, name string) (members []translate.Resource, isFamily bool) {
 	switch name {
 	case "Resource_List":
-		return resourceList(job), true
+		if !slices.Equal(job.Resources, v.listedOf) {
+			v.listed, v.listedOf = resourceList(job), job.Resources
+		}
+		return v.listed, true
 	case "resources_used":
 		return resourcesUsed(job), true
 	case "req_information":
@@ -97,12 +114,12 @@ func (v *view) family(job *pbs.Job, name string) (members []translate.Resource, 
 	return nil, false
 }
 
-func (v *view) value(job *pbs.Job, row pbs.Attribute) string {
-	if derive := derived()[row.Name]; derive != nil {
-		return derive(v, job)
+func (v *view) value(job *pbs.Job, row *viewRow) string {
+	if row.derived != nil {
+		return row.derived(v, job)
 	}
-	if derive := ofAttempt()[row.Name]; derive != nil && started(job) {
-		return derive(job)
+	if row.ofAttempt != nil && started(job) {
+		return row.ofAttempt(job)
 	}
 	if row.Get != nil {
 		return row.Get(&job.Settings)

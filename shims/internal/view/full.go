@@ -39,11 +39,14 @@ func FullObject(w io.Writer, kind api.Kind, object api.Object, folded bool) {
 func title(kind api.Kind) string { return strings.ToUpper(string(kind[:1])) + string(kind[1:]) }
 
 func fullAttribute(w io.Writer, name, value string, folded bool) {
-	label, value := "    "+Line(name)+" = ", Line(value)
+	const indent, sign = "    ", " = "
+	name, value = Line(name), Line(value)
 	if folded {
-		value = fold(len(label), value)
+		value = fold(len(indent)+len(name)+len(sign), value)
 	}
-	fmt.Fprintf(w, "%s%s\n", label, value)
+	for _, part := range [...]string{indent, name, sign, value, "\n"} {
+		_, _ = io.WriteString(w, part)
+	}
 }
 
 // fold breaks a value that starts at column where Torque does, though never inside a character.
