@@ -90,6 +90,21 @@ func TestOthersAreServedDuringAFlood(t *testing.T) {
 	goesOn()
 }
 
+func TestOthersPassAUsersDearRequests(t *testing.T) {
+	const arrays = 250
+	s := newSite(t)
+	s.NeedOther()
+	clients := s.connect(s.State, arrays)
+	for _, c := range clients {
+		c.send(submit, jobWith("job_array_request", "0-999998:2,1-999999:2"))
+	}
+	var number int
+	_, err := fmt.Sscanf(s.RunOther("echo true | qsub").Stdout, "%d.", &number)
+	if err != nil || number > arrays/2 {
+		t.Errorf("the other user's job came after %d of %d arrays (%v)", number, arrays, err)
+	}
+}
+
 func TestABusyUserIsNotRefused(t *testing.T) {
 	const waits = 3000
 	var files unix.Rlimit

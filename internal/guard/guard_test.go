@@ -52,6 +52,25 @@ func TestAUserComputesOnHalfTheCores(t *testing.T) {
 	expectBusy(t, "the first again", true, first.Resume(impatient()))
 }
 
+func TestDearRequestsAndLargeBodiesWaitOnlyForTheirUsersOwn(t *testing.T) {
+	for what, claim := range map[string]func(*Turn) error{
+		"a dear request": func(turn *Turn) error { return turn.MarkDear(impatient()) },
+		"a large body":   func(turn *Turn) error { return turn.Reserve(impatient(), BodyBudget/2+1) },
+	} {
+		turns := NewTurns()
+		take := func(uid uint32) *Turn {
+			turn, _ := turns.Take(impatient(), uid, Submitting)
+			return turn
+		}
+		first := take(1)
+		expectBusy(t, what, false, claim(first))
+		expectBusy(t, what+", again", true, claim(take(1)))
+		expectBusy(t, what+" of another user", false, claim(take(2)))
+		first.End()
+		expectBusy(t, what+" after the first", false, claim(take(1)))
+	}
+}
+
 func TestEachHolderLeavesAsManyConnectionsAsItTakes(t *testing.T) {
 	pool := NewConnections()
 	pool.free, pool.own = 64, User(0)

@@ -51,8 +51,8 @@ type Turns struct {
 }
 
 type share struct {
-	lanes       [Waiting]*semaphore.Weighted
-	body, cores *semaphore.Weighted
+	lanes             [Waiting]*semaphore.Weighted
+	body, cores, dear *semaphore.Weighted
 }
 
 // NewTurns shares out the cores that this process may use.
@@ -66,7 +66,7 @@ func (t *Turns) shareOf(uid uint32) *share {
 	defer t.mu.Unlock()
 	s := t.shares[uid]
 	if s == nil {
-		s = &share{body: semaphore.NewWeighted(BodyBudget), cores: semaphore.NewWeighted(t.coresPerUser)}
+		s = &share{body: semaphore.NewWeighted(BodyBudget), cores: semaphore.NewWeighted(t.coresPerUser), dear: semaphore.NewWeighted(1)}
 		for lane, width := range [...]int64{Submitting: maxSubmitting, Changing: maxChanging, Reading: maxReading, Watching: maxWatching} {
 			s.lanes[lane] = semaphore.NewWeighted(width)
 		}
@@ -81,6 +81,7 @@ type Turn struct {
 	share *share
 	lane  Lane
 	bytes int64
+	dear  bool
 	// ownCore and sharedCore are held only while the request computes.
 	ownCore, sharedCore bool
 }
@@ -127,6 +128,14 @@ func (t *Turn) Reserve(ctx context.Context, bytes int64) error {
 	return nil
 }
 
+// MarkDear waits until the user has no other request at work that may keep the gateway for long.
+func (t *Turn) MarkDear(ctx context.Context) error {
+	if t.dear = acquire(ctx, t.share.dear, 1, longestWait); !t.dear {
+		return behindOwnRequests()
+	}
+	return nil
+}
+
 // Pause gives up the request's core before it waits for its client.
 func (t *Turn) Pause() {
 	if t.sharedCore {
@@ -153,6 +162,9 @@ func (t *Turn) Resume(ctx context.Context) error {
 // End gives back all that the request holds.
 func (t *Turn) End() {
 	t.Pause()
+	if t.dear {
+		t.share.dear.Release(1)
+	}
 	if t.bytes > 0 {
 		t.share.body.Release(t.bytes)
 	}

@@ -2,6 +2,7 @@ package httpapi
 
 import (
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -17,7 +18,18 @@ func (s *service) submit(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
+	if slices.ContainsFunc(submission.Settings, joinsRanges) {
+		if err := r.turn.MarkDear(r.Context()); err != nil {
+			return nil, err
+		}
+	}
 	return s.Gateway.Submit(r.caller, submission)
+}
+
+// joinsRanges reports whether the gateway will go through an array's indexes one by one.
+func joinsRanges(s api.Setting) bool {
+	isRange := strings.EqualFold(s.Name, "job_array_request") || strings.EqualFold(s.Name, "array_indices_submitted")
+	return isRange && strings.Contains(string(s.Value), ",")
 }
 
 func (s *service) jobs(r *request) (any, error) {
@@ -81,6 +93,9 @@ func (s *service) trace(r *request) (any, error) {
 
 func (s *service) act(r *request) (any, error) {
 	action, err := decode[api.Action](r)
+	if err == nil && action.Range != "" {
+		err = r.turn.MarkDear(r.Context())
+	}
 	if err != nil {
 		return nil, err
 	}
