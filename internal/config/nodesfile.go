@@ -15,14 +15,15 @@ import (
 func ParseNodesFile(file string, text []byte) ([]*Node, []translate.Finding, error) {
 	c := &Config{}
 	var findings []translate.Finding
-	var carried string
-	for i, line := range strings.Split(string(textfile.Clean(text))+"\n", "\n") {
-		if start, continues := strings.CutSuffix(strings.TrimSpace(line), `\`); continues {
-			carried += start + " "
+	var carried []string
+	lines := strings.Split(string(textfile.Clean(text)), "\n")
+	for i, line := range lines {
+		start, continues := strings.CutSuffix(strings.TrimSpace(line), `\`)
+		if carried = append(carried, start); continues && i+1 < len(lines) {
 			continue
 		}
-		words, err := nodeWords(carried + line)
-		carried = ""
+		words, err := nodeWords(strings.Join(carried, " "))
+		carried = nil
 		var found []translate.Finding
 		if err == nil && len(words) > 0 {
 			c, found, err = c.Apply(nodeDirective(words), Owner, 0)
