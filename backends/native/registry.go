@@ -79,9 +79,20 @@ func (n *node) tenantList() []*attempt {
 // A memory of zero, or GPUs below zero, leave that to the node's own report.
 func (b *Backend) SetNodes(configured []backends.Node) {
 	b.update(func() {
-		old := b.byName
-		b.nodes, b.byName, b.cluster, b.changed = nil, map[string]*node{}, nil, true
-		for _, settings := range configured {
+		// A large site is made one node at a time, so nodes that only join the end leave the others' index as it is.
+		old, gone := b.byName, b.byName
+		if known := len(b.nodes); known > 0 && known <= len(configured) &&
+			slices.EqualFunc(b.nodes, configured[:known], func(n *node, settings backends.Node) bool { return n.Name == settings.Name }) {
+			gone = nil
+		} else {
+			b.nodes, b.byName = nil, make(map[string]*node, len(configured))
+		}
+		b.cluster, b.changed = nil, true
+		for i, settings := range configured {
+			if i < len(b.nodes) {
+				b.nodes[i].Node = settings
+				continue
+			}
 			n := old[settings.Name]
 			if n == nil {
 				n = &node{silentSince: time.Now(), tenants: map[*attempt]backends.Slot{}, cores: map[int]bool{}, gpus: map[int]bool{}}
@@ -94,7 +105,7 @@ func (b *Backend) SetNodes(configured []backends.Node) {
 			offers[i] = n.offer()
 		}
 		b.scheduler.SetNodes(offers)
-		for name, n := range old {
+		for name, n := range gone {
 			if b.byName[name] == nil {
 				b.retire(n)
 			}

@@ -112,7 +112,10 @@ func (c *Config) FairShare() fairshare.Policy {
 func (c *Config) NativeNodes() []backends.Node {
 	nodes := make([]backends.Node, len(c.Nodes))
 	for i, n := range c.Nodes {
-		memory, _ := translate.Amount("mem", n.Memory)
+		var memory int64
+		if n.Memory != "" {
+			memory, _ = translate.Amount("mem", n.Memory)
+		}
 		nodes[i] = backends.Node{
 			Name: n.Name, Cores: n.Cores.Value, GPUs: n.GPUs.Or(-1), Memory: memory, Features: n.Properties,
 			Generic: genericCounts(n.Generic), Offline: n.Offline, Note: n.Note,

@@ -81,6 +81,8 @@ type Gateway struct {
 	recent recentJobs
 	// lastStored is the job with which the next one shares memory.
 	lastStored *pbs.Job
+	// nativeNodes are those that the native backend was last given.
+	nativeNodes []*config.Node
 	// pins keep jobs away from backends while they are being edited.
 	pins map[pbs.ID]int
 	// unsettled is set when all jobs must be looked at again.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"reflect"
+	"slices"
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/config"
@@ -43,7 +44,10 @@ func (g *Gateway) reconfigure(ctx context.Context, s *state) {
 	g.opts.Configured(s.config)
 	// The policy goes first, so that no job starts on a new node that a reservation covers.
 	g.opts.Native.SetPolicy(g.nativePolicy(s.config))
-	g.opts.Native.SetNodes(s.config.NativeNodes())
+	if !slices.Equal(g.nativeNodes, s.config.Nodes) {
+		g.nativeNodes = s.config.Nodes
+		g.opts.Native.SetNodes(s.config.NativeNodes())
+	}
 	old := *g.runners.Load()
 	next := runnerSet{config.NativeBackend: old[config.NativeBackend]}
 	if next[config.NativeBackend] == nil {

@@ -121,26 +121,25 @@ func (t *tx) store(job *pbs.Job) *pbs.Job {
 
 // recount brings an array's record up to date with a change to one of its elements.
 func (t *tx) recount(old, element *pbs.Job, before pbs.Tally) {
-	if old != nil && element.Tally() == before && element.IsOpen() == old.IsOpen() && element.IsRunning() == old.IsRunning() {
-		t.touch(element.ID.Array())
-		return
-	}
-	record := *t.row(element.ID.Array())
-	a, now := *record.Array, element.Tally()
+	stored := t.row(element.ID.Array())
+	a, now := *stored.Array, element.Tally()
 	a.Tally.Started += now.Started - before.Started
 	a.Tally.Succeeded += now.Succeeded - before.Succeeded
 	a.Tally.Failed += now.Failed - before.Failed
 	a.Tally.Dropped += now.Dropped - before.Dropped
 	a.Open += countIf(element.IsOpen()) - countIf(old != nil && old.IsOpen())
 	a.Running += countIf(element.IsRunning()) - countIf(old != nil && old.IsRunning())
-	if old == nil {
+	if old == nil && a.Pending.Contains(element.ID.Index) {
 		a.Pending = a.Pending.Without(element.ID.Index)
+	} else if now == before && a.Open == stored.Array.Open && a.Running == stored.Array.Running {
+		t.touch(stored.ID)
+		return
 	}
-	if a.Tally.Ended() < a.Tally.Total {
+	record := *stored
+	if record.Array = new(a); a.Tally.Ended() < a.Tally.Total {
 		record.Completed = 0
 	}
-	record.Array = &a
-	t.put(record)
+	t.store(&record)
 }
 
 func countIf(condition bool) int {

@@ -71,20 +71,27 @@ func (s *Scheduler) SetNodes(nodes []backends.Node) {
 	alike := func(old node, n backends.Node) bool {
 		return old.Name == n.Name && old.size.Cores == n.Cores && maps.Equal(old.generic, n.Generic)
 	}
-	if !slices.EqualFunc(s.nodes, nodes, alike) {
+	switch known := len(s.nodes); {
+	case known > len(nodes) || !slices.EqualFunc(s.nodes, nodes[:known], alike):
 		s.rebuild(nodes)
+	case known < len(nodes):
+		s.unsettle()
+		s.extend(nodes[known:])
+		s.startOver()
 	}
-	for _, n := range nodes {
-		s.UpdateNode(n)
+	for i := range nodes {
+		s.updateNode(i, &nodes[i])
 	}
 }
 
 // UpdateNode takes in a change to a known node's state, properties, memory or GPUs.
 func (s *Scheduler) UpdateNode(d backends.Node) {
-	i, known := s.byName[d.Name]
-	if !known {
-		return
+	if i, known := s.byName[d.Name]; known {
+		s.updateNode(i, &d)
 	}
+}
+
+func (s *Scheduler) updateNode(i int, d *backends.Node) {
 	n := &s.nodes[i]
 	size := placement.Amount{Cores: n.size.Cores, GPUs: max(d.GPUs, 0), Memory: d.Memory}
 	if n.size == size && n.down == d.Down && n.offline == d.Offline && slices.Equal(n.Features, d.Features) {
@@ -97,21 +104,36 @@ func (s *Scheduler) UpdateNode(d backends.Node) {
 	s.vacancy.move(i, before, n.freeCores())
 }
 
+// extend adds nodes, all down.
+func (c *cluster) extend(nodes []backends.Node) {
+	if c.byName == nil {
+		c.byName, c.generics = make(map[string]int, len(nodes)), map[string]bool{}
+	}
+	for _, d := range nodes {
+		size := placement.Amount{Cores: d.Cores, GPUs: max(d.GPUs, 0), Memory: d.Memory}
+		c.byName[d.Name] = len(c.nodes)
+		c.nodes = append(c.nodes, node{Host: placement.Host{Name: d.Name, Free: size}, size: size, down: true, generic: d.Generic})
+		for name := range d.Generic {
+			c.generics[name] = true
+		}
+	}
+	widest := 0
+	for i := range c.nodes {
+		widest = max(widest, c.nodes[i].size.Cores)
+	}
+	c.vacancy = newVacancies(len(c.nodes), widest)
+	for i := range c.nodes {
+		c.vacancy.move(i, -1, c.nodes[i].freeCores())
+	}
+}
+
 // rebuild makes the nodes anew, all down, and moves the started jobs onto them.
 func (s *Scheduler) rebuild(nodes []backends.Node) {
 	s.unsettle()
-	old, widest := s.nodes, 0
+	old := s.nodes
 	s.releases.Clear(false)
-	s.cluster = cluster{byName: make(map[string]int, len(nodes)), generics: map[string]bool{}, releases: s.releases}
-	for i, d := range nodes {
-		size := placement.Amount{Cores: d.Cores, GPUs: max(d.GPUs, 0), Memory: d.Memory}
-		s.nodes = append(s.nodes, node{Host: placement.Host{Name: d.Name, Free: size}, size: size, down: true, generic: d.Generic})
-		s.byName[d.Name], widest = i, max(widest, d.Cores)
-		for name := range d.Generic {
-			s.generics[name] = true
-		}
-	}
-	s.vacancy = newVacancies(len(nodes), widest)
+	s.cluster = cluster{releases: s.releases}
+	s.extend(nodes)
 	for _, j := range s.jobs {
 		if !j.started {
 			continue

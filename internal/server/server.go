@@ -84,6 +84,7 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	}
 	stopping, stop := context.WithCancel(ctx)
 	defer stop()
+	loaded := tuneCollector(stopping)
 	nodes, accounts := native.New(o.Log), &account.Directory{}
 	outboxes := newOutboxes(db, accounting.Log(o.Home.Accounting()), o.Log)
 	port := &tlsListener{db: db, identity: *identity, hosts: registry, log: o.Log}
@@ -118,6 +119,7 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	// The gateway outlives the requests that are in progress.
 	working, stopWorking := context.WithCancel(context.WithoutCancel(ctx))
 	g.Start(working)
+	loaded()
 	var draining sync.WaitGroup
 	draining.Go(func() { outboxes.run(working) })
 	draining.Go(func() { web.ServeMetrics(working) })
