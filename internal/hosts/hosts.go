@@ -5,6 +5,7 @@
 package hosts
 
 import (
+	"cmp"
 	"context"
 	"crypto/ed25519"
 	"crypto/hmac"
@@ -37,7 +38,10 @@ type Registry struct {
 	secret    []byte
 	authority *authority
 
-	// mu guards members, and keeps two joins from using one invitation.
+	// writing is held while a record is changed, and keeps two joins from using one invitation.
+	writing sync.Mutex
+	// mu guards members. Every request of a host needs it, so it is never held while the disk is written.
+	// A change to a member's record needs both locks, and reading it either.
 	mu      sync.Mutex
 	members map[string]*member
 }
@@ -74,6 +78,8 @@ func Open(db *store.Store, secret []byte) (*Registry, error) {
 
 // replace ends all trust in the host's earlier key.
 func (r *Registry) replace(record store.Host) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
 	if old := r.members[record.Name]; old != nil {
 		old.distrust()
 	}
@@ -110,23 +116,38 @@ func (r *Registry) Invite(invite api.Invite) (string, error) {
 	return r.sign(invite.Name, invite.Role, time.Now().Add(valid).Unix()), nil
 }
 
-// Join uses up an invitation. It calls admit before that, and changes nothing if admit fails.
-func (r *Registry) Join(secret string, key ed25519.PublicKey, lifetime time.Duration, admit func(string, api.HostRole) error) (*api.Membership, error) {
+// invited returns the record that an open invitation is for.
+func (r *Registry) invited(secret string) (store.Host, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	claims := append(strings.Split(secret, ":"), "", "")
 	name, role := claims[0], api.HostRole(claims[1])
 	expires, _ := strconv.ParseInt(claims[2], 10, 64)
-	switch {
-	case !hmac.Equal([]byte(secret), []byte(r.sign(name, role, expires))) || time.Now().Unix() > expires:
-		return nil, pbs.Refusef(pbs.Unauthorized, "the token is wrong, used or expired; make a new one with 'pbsgate hosts invite' on the server")
-	case len(key) != ed25519.PublicKeySize:
-		return nil, pbs.Refusef(pbs.InvalidRequest, "the key is not an Ed25519 key")
+	if !hmac.Equal([]byte(secret), []byte(r.sign(name, role, expires))) || time.Now().Unix() > expires {
+		return store.Host{}, pbs.Refusef(pbs.Unauthorized, "the token is wrong, used or expired; make a new one with 'pbsgate hosts invite' on the server")
 	}
-	if err := admit(name, role); err != nil {
+	return store.Host{Name: name, Role: string(role), Generation: r.generation(name) + 1}, nil
+}
+
+// Join uses up an invitation. It calls admit before that, and changes nothing if admit fails.
+func (r *Registry) Join(secret string, key ed25519.PublicKey, lifetime time.Duration, admit func(string, api.HostRole) error) (*api.Membership, error) {
+	record, err := r.invited(secret)
+	if err != nil {
 		return nil, err
 	}
-	record := store.Host{Name: name, Role: string(role), PublicKey: key, Generation: r.generation(name) + 1}
+	if len(key) != ed25519.PublicKeySize {
+		return nil, pbs.Refusef(pbs.InvalidRequest, "the key is not an Ed25519 key")
+	}
+	// No lock is held here, so that hosts that join together share a commit.
+	admitted := admit(record.Name, api.HostRole(record.Role))
+
+	r.writing.Lock()
+	defer r.writing.Unlock()
+	// The invitation may have been used or voided meanwhile.
+	if _, err := r.invited(secret); err != nil || admitted != nil {
+		return nil, cmp.Or(err, admitted)
+	}
+	record.PublicKey = key
 	membership, err := r.certify(&record, lifetime)
 	if err == nil {
 		r.replace(record)
@@ -150,12 +171,20 @@ func notMember(name string) error {
 
 // Renew returns a new certificate for a host's key.
 func (r *Registry) Renew(peer *Peer, lifetime time.Duration) (*api.Membership, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	r.writing.Lock()
+	defer r.writing.Unlock()
 	if peer.Trusted.Err() != nil {
 		return nil, notMember(peer.Name)
 	}
-	return r.certify(&r.members[peer.Name].Host, lifetime)
+	m := r.members[peer.Name]
+	record := m.Host
+	membership, err := r.certify(&record, lifetime)
+	if err == nil {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		m.Host = record
+	}
+	return membership, err
 }
 
 // Identify returns the host of a certificate that TLS has verified.
@@ -171,8 +200,8 @@ func (r *Registry) Identify(certificate *x509.Certificate) (*Peer, error) {
 
 // Revoke shuts a host out, and voids the invitations that are open for its name.
 func (r *Registry) Revoke(name string) error {
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	r.writing.Lock()
+	defer r.writing.Unlock()
 	m := r.members[name]
 	if m == nil {
 		return pbs.Refusef(pbs.UnknownNode, "no host named %s has joined", name)
