@@ -70,6 +70,9 @@ func (b *Backend) occupy(a *attempt, taken bool) {
 	for _, slot := range a.status.Slots {
 		if n := b.byName[slot.Host]; n != nil {
 			n.occupy(a, slot, taken)
+			if n.session == nil {
+				b.silent[n] = true
+			}
 		}
 	}
 }

@@ -39,6 +39,8 @@ type Backend struct {
 	scheduler *sched.Scheduler
 	// requeueDelay is how long a silent node keeps its attempts, or zero for ever.
 	requeueDelay time.Duration
+	// silent holds every node that is down and has attempts, and may hold others until they are next looked at.
+	silent map[*node]bool
 	// changed is set when the scheduler may find something new to start, as it also may from again on.
 	changed bool
 	again   time.Time
@@ -49,7 +51,10 @@ type Backend struct {
 
 // New returns a backend with no nodes.
 func New(log zerolog.Logger) *Backend {
-	return &Backend{log: log, wake: make(chan struct{}, 1), byName: map[string]*node{}, attempts: map[backends.Key]*attempt{}, scheduler: sched.New()}
+	return &Backend{
+		log: log, wake: make(chan struct{}, 1), scheduler: sched.New(),
+		byName: map[string]*node{}, silent: map[*node]bool{}, attempts: map[backends.Key]*attempt{},
+	}
 }
 
 // update runs change under the lock, and has Run act on it.

@@ -81,6 +81,7 @@ func (b *Backend) ServeNode(name string, conn net.Conn) error {
 
 func (b *Backend) markDown(n *node) {
 	n.session, n.sender, n.silentSince = nil, nil, time.Now()
+	b.silent[n] = true
 	b.review(n)
 	b.log.Warn().Str("node", n.Name).Int("jobs", len(n.tenants)).Msg("A node is down and gets no new jobs. Its jobs keep their state until it is back, or node_requeue_delay has passed.")
 	for _, a := range n.tenantList() {

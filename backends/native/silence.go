@@ -15,12 +15,14 @@ func (b *Backend) SetRequeueDelay(delay time.Duration) {
 
 // expire gives up the attempts on the nodes that have been silent for too long. The channel says when to call again.
 func (b *Backend) expire() <-chan time.Time {
+	if b.requeueDelay <= 0 {
+		return nil
+	}
 	var next time.Duration
-	for _, n := range b.nodes {
-		if b.requeueDelay <= 0 || n.session != nil || len(n.tenants) == 0 {
-			continue
-		}
-		if left := b.requeueDelay - time.Since(n.silentSince); left <= 0 {
+	for n := range b.silent {
+		if n.session != nil || len(n.tenants) == 0 || b.byName[n.Name] != n {
+			delete(b.silent, n)
+		} else if left := b.requeueDelay - time.Since(n.silentSince); left <= 0 {
 			for _, a := range n.tenantList() {
 				b.giveUp(a, n)
 			}
