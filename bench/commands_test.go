@@ -92,6 +92,7 @@ func BenchmarkCommands(b *testing.B) {
 	ours := s.figures(pbsCommands, s.State.PIDFile())
 	s.Manage("pbsgate down")
 
+	listName := fmt.Sprintf("list_%gk_ms", float64(*submits)/1000)
 	// Without a peer, its figures are zero, and give no target.
 	var slurm figures
 	if why := slurmObstacle(); why != "" {
@@ -106,7 +107,7 @@ func BenchmarkCommands(b *testing.B) {
 		show("array_jobs_per_s", slurm.array)
 		show("submit_ms", slurm.submit)
 		show("submits_per_s", slurm.submits)
-		show("list_ms", slurm.list)
+		show(listName, slurm.list)
 		show("show_one_ms", slurm.show)
 		show("server_rss_mb", slurm.memory)
 	}
@@ -122,7 +123,7 @@ func BenchmarkCommands(b *testing.B) {
 	show("array_jobs_per_s", ours.array, atLeast(ours.floor/2, "half the floor"))
 	show("submit_ms", ours.submit, beside(atMost(slurm.submit, "Slurm's"))...)
 	show("submits_per_s", ours.submits, beside(atLeast(1.4*slurm.submits, "1.4 x Slurm's"))...)
-	show("list_ms", ours.list, beside(atMost(slurm.list/3, "a third of Slurm's"))...)
+	show(listName, ours.list, beside(atMost(slurm.list/3, "a third of Slurm's"))...)
 	show("show_one_ms", ours.show, beside(atMost(slurm.show, "Slurm's"))...)
 	show("server_rss_mb", ours.memory, beside(atMost(slurm.memory, "Slurm's"))...)
 }

@@ -1,6 +1,7 @@
 package bench
 
 import (
+	"errors"
 	"flag"
 	"fmt"
 	"math"
@@ -8,6 +9,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"os"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -100,9 +102,10 @@ func (m *meter) awaitPoll() time.Duration {
 	return time.Since(began)
 }
 
-func (m *meter) count(work func()) float64 {
+// count returns the requests in a window that begins at once.
+func (m *meter) count(window time.Duration) float64 {
 	before := m.requests.Load()
-	work()
+	time.Sleep(window)
 	return float64(m.requests.Load() - before)
 }
 
@@ -114,21 +117,20 @@ func BenchmarkGatewayPolling(b *testing.B) {
 	s.Await("R", running)
 	m := s.installMeter()
 	testbed.Eventually(b, "the gateway's polls to slow down", func() bool { return m.awaitPoll() > settled })
+	quiet := m.count(window)
 
-	quiet := m.count(func() { time.Sleep(window) })
+	var polls strings.Builder
+	polling := s.Command(b.Context(), s.User, fmt.Sprintf(`poll() { [ -e stop ] || { qstat "$@" >/dev/null && echo ok || echo failed; }; }
+		for _ in {1..%d}; do until [ -e stop ]; do poll; poll -f %s; poll -f %s; done & done; wait`, pollers, running, waiting))
+	polling.Stdout = &polls
+	s.Check(polling.Start())
 	m.awaitPoll()
-	var polls string
-	polled := m.count(func() {
-		polls = s.sh(`end=$((%s + %d))
-			for _ in {1..%d}; do
-				while ((%[1]s < end)); do for args in '' '-f %[4]s' '-f %[5]s'; do
-					((%[1]s > end)) || { qstat $args >/dev/null && echo ok || echo failed; }
-				done; done &
-			done; wait`, microseconds, window.Microseconds(), pollers, running, waiting)
-	})
-	s.Equal("the polls that failed", 0, strings.Count(polls, "failed"))
-	heading("%d clients polling qstat for %v", pollers, window)
-	show("qstat runs", float64(strings.Count(polls, "ok")))
+	polled := m.count(window)
+	s.Check(errors.Join(os.WriteFile(s.Path("stop"), nil, 0o644), polling.Wait()))
+	s.Equal("the polls that failed", 0, strings.Count(polls.String(), "failed"))
+
+	heading("%d clients polling qstat, and the requests in %v", pollers, window)
+	show("qstat runs", float64(strings.Count(polls.String(), "ok")))
 	show("requests to Slurm without them", quiet)
 	show("requests to Slurm with them", polled, atMost(quiet, "no more"))
 }

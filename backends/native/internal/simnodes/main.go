@@ -25,8 +25,7 @@ import (
 
 const (
 	joiningAtOnce = 64
-	// factsInterval is shorter than a real daemon's, so that a short run sees several rounds.
-	factsInterval = 5 * time.Second
+	factsInterval = 30 * time.Second
 )
 
 func main() {
@@ -104,10 +103,14 @@ func connect(host *agent.Agent, name string) error {
 		log.Fatalf("%s got an order for job %d, which it cannot obey", name, m.Key.Job)
 	}()
 	go func() {
-		for sender := link.NewSender[link.FromNode](control); !copies.IsClosed(); time.Sleep(factsInterval) {
-			sender.Send(link.FromNode{Facts: &facts})
+		for sender := link.NewSender[link.FromNode](control); ; {
+			select {
+			case <-copies.CloseChan():
+				log.Fatalf("%s lost its link for copies", name)
+			case <-time.After(factsInterval):
+				sender.Send(link.FromNode{Facts: &facts})
+			}
 		}
-		log.Fatalf("%s lost its link for copies", name)
 	}()
 	return nil
 }
