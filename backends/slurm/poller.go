@@ -59,6 +59,10 @@ func (b *Backend) Run(ctx context.Context, report func(...backends.Status) error
 		}
 	})
 	for sleep(ctx, time.Until(p.nextPoll()), b.wake) {
+		// A new job does not wait for a poll, except for the first, which tells what an earlier server left behind.
+		if !p.polled.IsZero() && !p.troubled() && p.nextUnsent(nil) != nil {
+			p.act(ctx)
+		}
 		if !time.Now().Before(p.nextPoll()) {
 			p.pause = min(p.pause*3/2, calmPoll)
 			p.noteTrouble(p.poll(ctx))

@@ -100,19 +100,21 @@ func limitLines(r *translate.Request) []string {
 }
 
 // defineLaunch exports what sh can, so that no secret shows in a process list. The other variables, such as bash's
-// functions, go in through env, which is the last program before the job's shell.
+// functions, go in through env, after which no sh runs that could drop them.
 func (h *head) defineLaunch(plan *jobenv.Plan, request *translate.Request) {
-	var exports []string
-	through := "/usr/bin/env --"
+	var exports, through []string
 	for _, entry := range plan.Environment {
 		if name, _, _ := strings.Cut(entry, "="); jobenv.IsShellName(name) && !slices.Contains(readOnlyInBash, name) && !strings.HasPrefix(name, "pbs_") {
 			exports = append(exports, "export "+word(entry))
 		} else {
-			through += " " + word(entry)
+			through = append(through, word(entry))
 		}
 	}
 	h.define("export_variables", exports...)
-	h.define("exec_with_variables", `exec /usr/bin/setsid `+through+` "$@"`)
+	if len(through) > 0 {
+		through = slices.Insert(through, 0, "/usr/bin/env --")
+	}
+	h.define("exec_with_variables", `exec `+strings.Join(through, " ")+` "$@"`)
 
 	lines := []string{`case ${SLURMD_NODENAME%%.*} in`}
 	for _, launch := range plan.Launches {

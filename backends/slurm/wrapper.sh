@@ -136,7 +136,7 @@ launch() (
 	}
 	apply_limits
 	echo "$pbs_pid" >"$pbs_dir/pid"
-	exec_with_variables "$@" <"$pbs_dir/feed"
+	exec_with_variables /usr/bin/setsid "$@" <"$pbs_dir/feed"
 )
 
 # members sets pbs_members to the job's processes on this node, the first one first: those in its session, and those
