@@ -96,8 +96,12 @@ func (l *tlsListener) listen() error {
 			return err
 		}
 	}
+	previous := l.identity.JobPort
 	l.identity.JobPort = listener.Addr().(*net.TCPAddr).Port
 	l.listener, l.address = listener, net.JoinHostPort(host, strconv.Itoa(l.identity.JobPort))
 	go l.web.ServeRemote(listener, l.hosts.TLSConfig()) //nolint:errcheck // It ends when the listener is closed.
+	if l.identity.JobPort == previous {
+		return nil
+	}
 	return l.db.Commit(&store.Change{Identity: &l.identity})
 }

@@ -25,10 +25,12 @@ type outboxes struct {
 	accounting accounting.Log
 	log        zerolog.Logger
 	posted     map[store.Box]chan struct{}
+	// mailed numbers the last mail tried, which a full disk may keep in its outbox.
+	mailed uint64
 }
 
 func newOutboxes(db *store.Store, log accounting.Log, logger zerolog.Logger) *outboxes {
-	return &outboxes{db, log, logger, map[store.Box]chan struct{}{store.Accounting: make(chan struct{}, 1), store.Mail: make(chan struct{}, 1)}}
+	return &outboxes{db, log, logger, map[store.Box]chan struct{}{store.Accounting: make(chan struct{}, 1), store.Mail: make(chan struct{}, 1)}, 0}
 }
 
 func (o *outboxes) wake(box store.Box) {
@@ -83,10 +85,14 @@ func (o *outboxes) sendMail(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	m := messages[0]
+	if m.Number <= o.mailed {
+		return true, o.db.Trim(store.Mail, m.Number)
+	}
 	if err := mail.Send(ctx, m.Command, m.Text); ctx.Err() != nil {
 		return true, ctx.Err()
 	} else if err != nil {
 		o.log.Warn().Err(err).Msg("A mail could not be sent and is dropped. Set sendmail_path, or set mail_domain to never.")
 	}
+	o.mailed = m.Number
 	return true, o.db.Trim(store.Mail, m.Number)
 }
