@@ -52,7 +52,8 @@ $(CURDIR)/.clients:
 PARTS ?= Commands|API|Scale|Nodes|Gateway|Pass|Audit
 bench:
 	$(GO) test -run '^$$' -bench '$(PARTS)' -benchtime 1x -timeout 1h ./bench $(BENCHFLAGS)
-	$(GO) test -run '^$$' -bench '$(PARTS)' -benchtime 10x ./internal/sched
+	$(GO) test -run '^$$' -bench '$(PARTS)' -skip PassAfterOneEnd -benchtime 5x ./internal/sched
+	$(GO) test -run '^$$' -bench '$(PARTS)' -skip FullPass -benchtime 200x ./internal/sched
 	$(GO) test -run '^$$' -bench '$(PARTS)' ./internal/audit
 
 # Needs what test-slurm needs. See docs/reliability.md.

@@ -20,7 +20,7 @@ import (
 
 var (
 	starts    = flag.Int("starts", 34, "the starts that GatewayStart times each way")
-	slurmJobs = flag.Int("slurm-jobs", 200, "the jobs that GatewayJobs runs each way; Slurm runs about 8 a second")
+	slurmJobs = flag.Int("slurm-jobs", 120, "the jobs that GatewayJobs runs each way; Slurm runs about 8 a second")
 )
 
 func newGateway(b *testing.B) *site {

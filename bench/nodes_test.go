@@ -16,7 +16,7 @@ import (
 
 var (
 	nodeCount = flag.Int("nodes", 2500, "the simulated nodes of Nodes")
-	stay      = flag.Duration("stay", 25*time.Second, "how long Nodes watches its nodes; a silent link is dropped within 20s")
+	stay      = flag.Duration("stay", 21*time.Second, "how long Nodes watches its nodes; a silent link is dropped within 20s")
 )
 
 // simulate returns when that many nodes have joined and connected. They stay until the benchmark ends.
