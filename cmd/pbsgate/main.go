@@ -1,3 +1,7 @@
+// Each of these saves every command a few system calls. The number of cores is then read once, at the start.
+//go:debug updatemaxprocs=0
+//go:debug decoratemappings=0
+
 // Command pbsgate is the whole product in one binary. Called by the name of one of Torque's commands, or with that
 // name as its first argument, it is that command. Otherwise it has subcommands of its own: see pbsgate --help.
 package main
