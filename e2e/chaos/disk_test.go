@@ -29,6 +29,7 @@ type cramped struct {
 }
 
 func newCramped(t *testing.T, folder func(home.Dir) string) cramped {
+	testbed.NeedMount(t)
 	c := testbed.Start(t, testbed.Options{Nodes: "n1 np=4\n"})
 	c.Manage("pbsgate down")
 	disk := c.Mount(folder(c.State))

@@ -7,16 +7,13 @@ import (
 
 // killDaemons leaves all daemons running.
 func (s *site) killDaemons(d dice, kills int) {
-	for kills > 0 {
+	for onServer := true; kills > 0; onServer = onServer != d.oneIn(4) {
+		// The kills come in runs, so that the server also has lives that are long enough for a round trip to Slurm.
 		victim, kind := s.server, "kills of the server"
-		if d.oneIn(2) {
+		if !onServer {
 			victim, kind = s.nodes[d.IntN(len(s.nodes))], "kills of a node daemon"
 		}
-		d.pause(500 * time.Millisecond)
-		if d.oneIn(25) {
-			// The Slurm backend needs a longer life now and then to get everywhere.
-			d.pause(2 * time.Second)
-		}
+		d.pause(600 * time.Millisecond)
 		for again := true; again; again = kills > 0 && d.oneIn(4) {
 			victim.stop(syscall.SIGKILL)
 			s.tally.add(kind)

@@ -68,13 +68,13 @@ type load struct {
 	*site
 	mu          sync.Mutex
 	submissions []*submission
-	// last is the latest submission that was acknowledged.
-	last *submission
+	// latest is the end of each queue's chain.
+	latest map[string]*submission
 }
 
 func newLoad(s *site) *load {
 	s.Must("mkdir o e; touch journal")
-	return &load{site: s}
+	return &load{site: s, latest: map[string]*submission{}}
 }
 
 func (l *load) done(queue string) int {
@@ -87,7 +87,6 @@ func (l *load) done(queue string) int {
 
 func (l *load) submitter(queue string) func(dice) {
 	count, expected := 0, 0
-	var previous *submission
 	return func(d dice) {
 		if expected-l.done(queue) > backlog {
 			time.Sleep(20 * time.Millisecond)
@@ -99,24 +98,35 @@ func (l *load) submitter(queue string) func(dice) {
 		if d.oneIn(3) {
 			s.elements = 2 + d.IntN(7)
 		}
-		switch link := d.IntN(30); {
-		case link < 12:
-			s.parent = previous
-		case link == 12:
-			l.mu.Lock()
-			s.parent = l.last
-			l.mu.Unlock()
+		s.parent = l.pickParent(d, queue)
+		// Slurm is slower, so a native job that waits for it must hold up neither the count nor the chain.
+		aside := queue == nativeQueue && s.parent != nil && s.parent.queue == slurmQueue
+		if aside {
+			l.submit(d, s, "aside")
+		} else {
+			l.submit(d, s, queue)
 		}
-		l.submit(d, s)
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		if l.submissions = append(l.submissions, s); s.answer == acknowledged {
-			expected, previous, l.last = expected+len(s.jobs()), s, s
+		if l.submissions = append(l.submissions, s); s.answer == acknowledged && !aside {
+			expected, l.latest[queue] = expected+len(s.jobs()), s
 		}
 	}
 }
 
-func (l *load) submit(d dice, s *submission) {
+func (l *load) pickParent(d dice, queue string) *submission {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case d.oneIn(3):
+		return l.latest[queue]
+	case d.oneIn(5):
+		return l.latest[l.queues[d.IntN(len(l.queues))]]
+	}
+	return nil
+}
+
+func (l *load) submit(d dice, s *submission, counter string) {
 	options := fmt.Sprintf("-N %s -q %s -o o/%[1]s -e e/%[1]s -l nodes=1:ppn=%[3]d", s.name, s.queue, 1+d.IntN(4)/3)
 	if s.elements > 0 {
 		options += fmt.Sprint(" -t 0-", s.elements-1)
@@ -124,7 +134,7 @@ func (l *load) submit(d dice, s *submission) {
 	if anyEnd := d.oneIn(3); s.parent != nil {
 		options += fmt.Sprintf(" -W 'depend=%s:%s'", s.parent.condition(anyEnd), s.parent.said)
 	}
-	script := fmt.Sprintf(jobScript, s.name, chores[d.IntN(len(chores))], s.queue, s.status)
+	script := fmt.Sprintf(jobScript, s.name, chores[d.IntN(len(chores))], counter, s.status)
 	if d.oneIn(5) {
 		// The database has room to spare for small jobs even on a full disk.
 		script += strings.Repeat("# padding\n", 5000)

@@ -24,13 +24,18 @@ type Disk struct {
 // CanMount reports whether [Cluster.Mount] works here.
 func CanMount() bool { return bed.private }
 
+// NeedMount skips the test unless [CanMount].
+func NeedMount(t testing.TB) {
+	t.Helper()
+	if !CanMount() {
+		t.Skip("needs a disk of its own: run the tests as root")
+	}
+}
+
 // Mount moves a folder of the cluster, which must be down, onto a disk of its own. Mount outer folders first.
-// It skips the test unless [CanMount].
 func (c *Cluster) Mount(dir string) Disk {
 	c.t.Helper()
-	if !CanMount() {
-		c.t.Skip("needs a disk of its own: run the tests as root")
-	}
+	NeedMount(c.t)
 	stage := newDir(c.t, "d")
 	check(c.t, unix.Mount("tmpfs", stage, "tmpfs", 0, diskSize))
 	if output, err := exec.Command("cp", "-a", dir+"/.", stage).CombinedOutput(); err != nil {
