@@ -125,7 +125,12 @@ func (r *recording) check() error {
 	if sum, err := r.checksum(); err != nil || sum != r.Checksum {
 		return errors.New("its cases do not match its checksum")
 	}
+	seen := map[string]bool{}
 	for _, e := range r.Entries {
+		if seen[e.ID] {
+			return fmt.Errorf("%s is there twice", e.ID)
+		}
+		seen[e.ID] = true
 		c, err := e.parse()
 		if err != nil {
 			return fmt.Errorf("%s: %w", e.ID, err)

@@ -53,7 +53,7 @@ func (l *shellLexer) commands(closer byte) {
 	defer flush()
 	for l.at < len(l.text) {
 		switch c := l.text[l.at]; {
-		case c == closer && open == 0:
+		case c == closer && closer != 0 && open == 0:
 			l.at++
 			return
 		case c == ' ' || c == '\t' || c == '\r':
