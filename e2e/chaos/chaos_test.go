@@ -68,6 +68,9 @@ func round(t *testing.T, withSlurm bool, kills int) {
 		s.killDaemons(newDice(), kills)
 	}()
 
+	for _, queue := range s.queues {
+		t.Logf("%d jobs of the queue %s ended during the faults", load.done(queue), queue)
+	}
 	e := s.gather(load.submissions)
 	problems := e.problems()
 	t.Logf("in %v: %v", time.Since(began).Round(time.Second), &s.tally)

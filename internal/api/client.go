@@ -179,9 +179,10 @@ func (c *Client) exchange(ctx context.Context, r request) (body string, err erro
 
 // failure returns the refusal for a request that is given up. A change that may have been made never looks refused.
 func (c *Client) failure(r request, mayBeDone bool, cause error) error {
-	hint := "pbsgate status shows whether it runs, and pbsgate up starts it"
+	// The doubt is no hint, since only a terminal shows those.
+	doubt := ""
 	if mayBeDone && r.method == "POST" && !r.upgrade {
-		hint = "the request may have been carried out, so look with qstat before you repeat it; " + hint
+		doubt = "; the request may have been carried out, so look with qstat before you repeat it"
 	} else if b, turnedAway := errors.AsType[busy](cause); turnedAway {
 		return b.refusal
 	}
@@ -189,8 +190,8 @@ func (c *Client) failure(r request, mayBeDone bool, cause error) error {
 		cause = os.NewSyscallError(named.Op, named.Err)
 	}
 	return &pbs.Error{
-		Code: pbs.NoServer, Subject: fmt.Sprintf("at %s (%v)", cmp.Or(string(c.home), c.remote.Address), cause),
-		Hint: hint,
+		Code: pbs.NoServer, Subject: fmt.Sprintf("at %s (%v)", cmp.Or(string(c.home), c.remote.Address), cause) + doubt,
+		Hint: "pbsgate status shows whether it runs, and pbsgate up starts it",
 	}
 }
 

@@ -19,8 +19,8 @@ func TestOnlyAChangeThatWasSentIsInDoubt(t *testing.T) {
 	client.Patience = 20 * time.Millisecond
 	for _, sent := range []bool{true, false} {
 		_, err := client.Submit(t.Context(), &Submission{Key: "k"})
-		if refusal := pbs.AsError(err); refusal.Code != pbs.NoServer || strings.Contains(refusal.Hint, "may have been carried out") != sent {
-			t.Errorf("sent: %v; got %v (%s)", sent, err, refusal.Hint)
+		if refusal := pbs.AsError(err); refusal.Code != pbs.NoServer || strings.Contains(refusal.Error(), "may have been carried out") != sent {
+			t.Errorf("sent: %v; got %v", sent, err)
 		}
 	}
 }
