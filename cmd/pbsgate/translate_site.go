@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/config"
@@ -34,12 +33,12 @@ func fetchSite(ctx context.Context, name string, o *preview.Options) (err error)
 	backend := objects[api.Backend][i].Attributes
 	o.Site = server.SlurmOptions(config.Backend{
 		Partition: backend.Get("partition"), GPUPartition: backend.Get("gpu_partition"), UnknownResources: backend.Get("unknown_resources"),
-		FeatureMap: members(backend, "feature_map"), AccountMap: members(backend, "account_map"),
-		QOSMap: members(backend, "qos_map"), ResourceMap: members(backend, "resource_map"),
+		FeatureMap: backend.Members("feature_map"), AccountMap: backend.Members("account_map"),
+		QOSMap: backend.Members("qos_map"), ResourceMap: backend.Members("resource_map"),
 	}).Site
 	o.Site.IsFeature = func(word string) bool {
 		return slices.ContainsFunc(objects[api.Node], func(node api.Object) bool {
-			return node.Attributes.Get("backend") == name && slices.Contains(members(node.Attributes, "properties"), word)
+			return node.Attributes.Get("backend") == name && slices.Contains(node.Attributes.Members("properties"), word)
 		})
 	}
 	defaults := objects[api.Server][0].Attributes
@@ -53,8 +52,4 @@ func fetchSite(ctx context.Context, name string, o *preview.Options) (err error)
 	o.Partitions = partitions
 	o.Conventions, err = config.ConventionsOf(defaults)
 	return err
-}
-
-func members(attributes api.Attributes, name string) []string {
-	return strings.FieldsFunc(attributes.Get(name), func(r rune) bool { return r == ',' })
 }

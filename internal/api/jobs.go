@@ -1,6 +1,8 @@
 package api
 
 import (
+	"strings"
+
 	"github.com/pbsgate/pbsgate/internal/pbs"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -81,6 +83,11 @@ func (list Attributes) Get(name string) string {
 		}
 	}
 	return ""
+}
+
+// Members returns the entries of the named attribute, which is a list with commas.
+func (list Attributes) Members(name string) []string {
+	return strings.FieldsFunc(list.Get(name), func(r rune) bool { return r == ',' })
 }
 
 // Job is a job, an array or an array element.

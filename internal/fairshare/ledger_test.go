@@ -84,12 +84,12 @@ func TestPointsAreWeightTimesTargetLessShare(t *testing.T) {
 	equal(t, "the table", Table{
 		Policy: policy, Start: midnight, Weights: []float64{1, 0.5, 0.25}, Totals: []float64{10800, 7200, 0},
 		Rows: []Row{
-			{Party{User, "ann"}, []float64{0, 7200, 0}, 3600, 25, 30, 50},
-			{Party{User, "bob"}, []float64{10800, 0, 0}, 10800, 75, 0, -750},
-			{Party{User, "cy"}, []float64{0, 0, 0}, 0, 0, 5, 50},
-			{Party{Group, "bio"}, []float64{10800, 7200, 0}, 14400, 100, 0, -200},
-			{Party{Account, ""}, []float64{10800, 0, 0}, 10800, 75, 0, -75},
-			{Party{Account, "grant"}, []float64{0, 7200, 0}, 3600, 25, 0, -25},
+			{Party{User, "ann"}, []float64{0, 7200, 0}, 25, 30, 50},
+			{Party{User, "bob"}, []float64{10800, 0, 0}, 75, 0, -750},
+			{Party{User, "cy"}, []float64{0, 0, 0}, 0, 5, 50},
+			{Party{Group, "bio"}, []float64{10800, 7200, 0}, 100, 0, -200},
+			{Party{Account, ""}, []float64{10800, 0, 0}, 75, 0, -75},
+			{Party{Account, "grant"}, []float64{0, 7200, 0}, 25, 0, -25},
 		},
 	}, l.Table(hour(12)))
 

@@ -20,9 +20,8 @@ type Table struct {
 // Row is one party's part of a [Table].
 type Row struct {
 	Party
-	// Intervals is the party's use before decay, and Decayed their weighted sum.
+	// Intervals is the party's use before decay.
 	Intervals []float64
-	Decayed   float64
 	// Percent is the party's part of all decayed use. Points is what the party adds to a job's priority.
 	Percent, Target, Points float64
 }
@@ -42,9 +41,8 @@ func (l *Ledger) Table(now time.Time) Table {
 		target, hasTarget := l.policy.Targets[party]
 		intervals := w.tallies[i].seconds(present[i])
 		if hasTarget || slices.Max(intervals) > 0 {
-			used := w.decayed(&w.tallies[i], present[i])
-			share := percent(used, all)
-			table.Rows = append(table.Rows, Row{party, intervals, used / 1000, share, target, l.policy.points(party, share)})
+			share := percent(w.decayed(&w.tallies[i], present[i]), all)
+			table.Rows = append(table.Rows, Row{party, intervals, share, target, l.policy.points(party, share)})
 		}
 	}
 	// The kinds happen to be in reverse alphabetical order.

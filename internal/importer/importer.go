@@ -126,7 +126,7 @@ func readText(path string) (string, error) {
 func (im *importer) change(at place, kind api.Kind, object string, c api.Change) bool {
 	next, found, err := im.config.Apply(&api.Directive{Command: api.Set, Kind: kind, Name: object, Changes: []api.Change{c}}, config.Owner, 0)
 	if err != nil {
-		im.note(at, translate.Refused, c.Name+" "+c.Operator+" "+c.Value, causeOf(err))
+		im.note(at, translate.Refused, c.Name+" "+c.Operator+" "+c.Value, pbs.WithHint(err))
 		return false
 	}
 	takes := true
@@ -158,7 +158,7 @@ func (im *importer) create(at place, kind api.Kind, name string) bool {
 	}
 	next, _, err := im.config.Apply(&api.Directive{Command: api.Create, Kind: kind, Name: name}, config.Owner, 0)
 	if err != nil {
-		im.note(at, translate.Refused, string(kind)+" "+name, causeOf(err))
+		im.note(at, translate.Refused, string(kind)+" "+name, pbs.WithHint(err))
 		return false
 	}
 	im.config = next
@@ -167,12 +167,4 @@ func (im *importer) create(at place, kind api.Kind, name string) bool {
 
 func exists(c *config.Config, kind api.Kind, name string) bool {
 	return (kind == api.Queue && c.Queue(name) != nil) || (kind == api.Node && c.Node(name) != nil)
-}
-
-func causeOf(err error) string {
-	cause := err.Error()
-	if hint := pbs.AsError(err).Hint; !strings.Contains(cause, hint) {
-		cause += "; " + hint
-	}
-	return cause
 }

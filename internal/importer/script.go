@@ -8,6 +8,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/config"
+	"github.com/pbsgate/pbsgate/internal/pbs"
 	"github.com/pbsgate/pbsgate/internal/qmgr"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -142,7 +143,7 @@ func (t *Target) try(script string) error {
 			c, _, err = c.Apply(d, config.Owner, 0)
 		}
 		if err != nil {
-			return fmt.Errorf("the server would refuse %q: %s", s.Text, causeOf(err))
+			return fmt.Errorf("the server would refuse %q: %s", s.Text, pbs.WithHint(err))
 		}
 	}
 	return nil

@@ -3,6 +3,7 @@ package pbs
 import (
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // Code is Torque's number for a refusal. Commands exit with it modulo 256.
@@ -124,6 +125,15 @@ func Refuse(code Code) *Error { return &Error{Code: code} }
 // Refusef returns a refusal with a detail.
 func Refusef(code Code, format string, args ...any) *Error {
 	return &Error{Code: code, Detail: fmt.Sprintf(format, args...)}
+}
+
+// WithHint returns the text of err and its hint, if any, as one line.
+func WithHint(err error) string {
+	text := err.Error()
+	if hint := AsError(err).Hint; !strings.Contains(text, hint) {
+		text += "; " + hint
+	}
+	return text
 }
 
 // AsError returns the refusal in err, or err as a system error.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pbsgate/pbsgate/internal/plural"
 	"github.com/pbsgate/pbsgate/internal/textfile"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -94,14 +95,14 @@ func groupLine(g translate.Group) string {
 	if g.Spread {
 		unit = "node"
 	}
-	line := counted(g.Count, unit) + " of " + counted(g.Cores, "core")
+	line := plural.Count(g.Count, unit) + " of " + plural.Count(g.Cores, "core")
 	if g.WholeHost {
-		line = counted(g.Count, "whole node")
+		line = plural.Count(g.Count, "whole node")
 	} else if g.Ranks != g.Cores {
-		line += ", " + counted(g.Ranks, "rank")
+		line += ", " + plural.Count(g.Ranks, "rank")
 	}
 	if g.GPUs > 0 {
-		line += ", " + counted(g.GPUs, "GPU")
+		line += ", " + plural.Count(g.GPUs, "GPU")
 	}
 	if g.Memory > 0 {
 		line += ", " + size(g.Memory)
@@ -113,13 +114,6 @@ func groupLine(g translate.Group) string {
 		line += ", with " + strings.Join(g.Features, " and ")
 	}
 	return line
-}
-
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.Itoa(n) + " " + noun
 }
 
 func yes(on bool) string {

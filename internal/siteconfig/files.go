@@ -146,11 +146,7 @@ func (s *Site) expand(kind api.Kind, name string) (names []string) {
 func (s *Site) Apply(d *api.Directive) ([]translate.Finding, error) {
 	next, findings, err := s.Config.Apply(d, config.Owner, 0)
 	if err != nil {
-		cause := err.Error()
-		if hint := pbs.AsError(err).Hint; !strings.Contains(cause, hint) {
-			cause += "; " + hint
-		}
-		return nil, errors.New(textfile.Printable(cause))
+		return nil, errors.New(textfile.Printable(pbs.WithHint(err)))
 	}
 	s.Config = next
 	return findings, nil

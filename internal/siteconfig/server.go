@@ -67,7 +67,7 @@ func settingsOf(kind api.Kind, object api.Object) config.Saved {
 // asSeen adds what a node has reported to what is configured for it.
 func asSeen(n backends.Node, object api.Object) backends.Node {
 	get := object.Attributes.Get
-	n.Name, n.Features = object.Name, strings.FieldsFunc(get("properties"), func(r rune) bool { return r == ',' })
+	n.Name, n.Features = object.Name, object.Attributes.Members("properties")
 	n.Cores, _ = strconv.Atoi(get("np"))
 	if _, memory, reported := strings.Cut(get("status"), "physmem="); reported {
 		memory, _, _ = strings.Cut(memory, ",")

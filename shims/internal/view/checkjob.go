@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/plural"
 )
 
 // namedHosts is how many of a group's nodes checkjob names without -v.
@@ -168,7 +169,7 @@ func Showstart(w io.Writer, o *api.Outlook) error {
 	default:
 		start, basis = max(job.Forecast.Start, o.Time), basisOf(job)
 	}
-	fmt.Fprintf(w, "job %s requires %s for %s\n", JobNumber(job.ID), counted(job.Processors, "proc"), limit(job.Walltime))
+	fmt.Fprintf(w, "job %s requires %s for %s\n", JobNumber(job.ID), plural.Count(job.Processors, "proc"), limit(job.Walltime))
 	fmt.Fprintf(w, "Earliest start in      %11s on %s\n", span(start-o.Time), date(start))
 	if end := start + job.Walltime; job.Walltime > 0 {
 		fmt.Fprintf(w, "Earliest completion in %11s on %s\n", span(end-o.Time), date(end))

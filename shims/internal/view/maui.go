@@ -54,14 +54,6 @@ func percent[N int | float64](part, whole N) float64 {
 	return 100 * float64(part) / float64(whole)
 }
 
-// counted returns "1 job" or "2 jobs".
-func counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprintf("%d %s", n, noun)
-}
-
 // entryID names an entry of a line. As in Moab, "7(100)" stands for a hundred elements of array 7.
 func entryID(job *api.Standing, id string) string {
 	if job.Elements > 0 {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/plural"
 )
 
 // Showq writes showq's tables.
@@ -103,7 +104,7 @@ func (q Showq) Section(w io.Writer, line *api.Line, section api.Section) {
 		}
 	case api.Completed:
 		q.completed(w, jobs)
-		fmt.Fprintf(w, "\n%s\n\nTotal jobs:  %d\n", counted(count, "completed job"), count)
+		fmt.Fprintf(w, "\n%s\n\nTotal jobs:  %d\n", plural.Count(count, "completed job"), count)
 	}
 }
 
