@@ -10,7 +10,7 @@ import (
 	"github.com/pbsgate/pbsgate/translate"
 )
 
-// readMaui follows the table "From Maui" in docs/scheduling.md.
+// readMaui follows the table "From Maui" in docs/import.md.
 func (im *importer) readMaui(path, text string) {
 	m := &maui{importer: im, path: path}
 	m.parse(text)
