@@ -22,6 +22,7 @@ func TestExchangesMatchTheDescription(t *testing.T) {
 	for _, path := range []string{"config/server", "config/queue", "config/node", "config/backend", "events", "health", "metrics", "backup", "openapi", "hosts"} {
 		s.call(200, "GET /v1/"+path, "")
 	}
+	s.call(200, "POST /v1/usage", `{"source": "old", "runs": [{"user": "u", "cores": 2, "start": 1000, "end": 2000}]}`)
 	s.hostRoutes()
 	s.call(200, "POST /v1/shutdown", "")
 	s.expect(s.RunManager("pbsgate down"), 0, "")
