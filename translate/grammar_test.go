@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"flag"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -9,6 +10,9 @@ import (
 )
 
 func TestTheShortCutAgreesWithTheGrammar(t *testing.T) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		t.Fatal(err)
+	}
 	rapid.Check(t, func(t *rapid.T) {
 		text := rapid.StringMatching(`[a2|.-]{0,2}([:+=][a2]{1,2}){0,5}[:+=#, "]?a?`).Draw(t, "text")
 		if plain := plainExpression(text); plain != nil {

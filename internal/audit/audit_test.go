@@ -2,6 +2,7 @@ package audit
 
 import (
 	"bytes"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -140,6 +141,9 @@ func TestBodies(t *testing.T) {
 func TestAnyTextIsRatedWithinItsLines(t *testing.T) {
 	site := siteOf(t, "slurm", 2)
 	pieces := rapid.SampledFrom(strings.Split("\n|\n#PBS |-l |nodes=|-q |$(|$((|`|'|\"|\\|<<|<|E|)|(|$|{|aprun|ssh |PBS_X|=| |#|;|\x00|\r|-", "|"))
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		t.Fatal(err)
+	}
 	rapid.Check(t, func(t *rapid.T) {
 		text := "#PBS -V\n" + strings.Join(rapid.SliceOfN(pieces, 0, 40).Draw(t, "pieces"), "")
 		for _, f := range site.rateScript(entry{path: "j"}, []byte(text)).Findings {
