@@ -14,7 +14,9 @@ import (
 
 // Dial connects to the socket at path.
 func Dial(path string) (*net.UnixConn, error) {
-	return sockpath.Short(path, func(name string) (*net.UnixConn, error) { return net.DialUnix("unix", nil, &net.UnixAddr{Net: "unix", Name: name}) })
+	return sockpath.Short(path, func(name string) (*net.UnixConn, error) {
+		return net.DialUnix("unix", nil, &net.UnixAddr{Net: "unix", Name: name})
+	})
 }
 
 // Listen replaces whatever is at path with a socket of the given mode. Closing the listener leaves the file.
@@ -22,7 +24,9 @@ func Listen(path string, mode fs.FileMode) (*net.UnixListener, error) {
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	listener, err := sockpath.Short(path, func(name string) (*net.UnixListener, error) { return net.ListenUnix("unix", &net.UnixAddr{Net: "unix", Name: name}) })
+	listener, err := sockpath.Short(path, func(name string) (*net.UnixListener, error) {
+		return net.ListenUnix("unix", &net.UnixAddr{Net: "unix", Name: name})
+	})
 	if err != nil {
 		return nil, err
 	}
