@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"unicode/utf8"
 )
 
 // A nodes file saved on Windows is the same file, and a refusal names one of its lines.
@@ -15,7 +16,7 @@ func FuzzNodesFile(f *testing.F) {
 	}
 	place := regexp.MustCompile(`^nodes:(\d+): `)
 	f.Fuzz(func(t *testing.T, text string) {
-		if strings.ContainsAny(text, "\r\ufeff\xff") {
+		if strings.ContainsAny(text, "\r\ufeff") || !utf8.ValidString(text) {
 			t.Skip("not a plain Unix file")
 		}
 		nodes, _, err := ParseNodesFile("nodes", []byte(text))
