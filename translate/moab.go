@@ -14,7 +14,7 @@ import (
 // maxFeatures keeps a list of properties, which every group gets a copy of, small.
 const maxFeatures = 64
 
-var errFeatures = fmt.Errorf("more than %d properties", maxFeatures)
+func tooManyFeatures() error { return fmt.Errorf("more than %d properties", maxFeatures) }
 
 // defaultWarning is Moab's notice for a signal= without a time.
 const defaultWarning = time.Minute
@@ -60,7 +60,7 @@ func (p *parser) features(r Resource, text string) ([]string, error) {
 		}
 	}
 	if len(all) > maxFeatures {
-		return nil, errFeatures
+		return nil, tooManyFeatures()
 	}
 	return all, nil
 }

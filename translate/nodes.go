@@ -30,7 +30,7 @@ func (p *parser) readNodes(r Resource) error {
 			return err
 		}
 		if g.Features = append(g.Features, common...); len(g.Features) > maxFeatures {
-			return errFeatures
+			return tooManyFeatures()
 		}
 		p.nodes = append(p.nodes, g)
 	}

@@ -44,7 +44,6 @@ func (c Conventions) Parse(resources []Resource, dialect Dialect) (Request, []Fi
 		return Request{}, nil, err
 	}
 	p.request.Sources = slices.Grow(p.request.Sources, len(list))
-	p.request.Sources = slices.Grow(p.request.Sources, len(list))
 	for _, r := range list {
 		p.request.Sources = append(p.request.Sources, Source{Resource: r, Level: cmp.Or(p.levels[r], Exact)})
 	}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 )
 
 // Code is Torque's number for a refusal. Commands exit with it modulo 256.
@@ -49,48 +50,50 @@ const (
 
 // String returns Torque's wording, odd blanks included, since tools match it.
 func (c Code) String() string {
-	if text, known := codeTexts[c]; known {
+	if text, known := codeTexts()[c]; known {
 		return text
 	}
 	return fmt.Sprintf("Error %d", int(c))
 }
 
-var codeTexts = map[Code]string{
-	UnknownJob:       "Unknown Job Id Error",
-	UnknownAttribute: "Undefined attribute ",
-	ReadOnly:         "Cannot set attribute, read only or insufficient permission ",
-	InvalidRequest:   "Invalid request",
-	Unauthorized:     "Unauthorized Request ",
-	BadHost:          "Access from host not allowed, or unknown host",
-	SystemError:      "System error",
-	UnknownSignal:    "Unknown/illegal signal name",
-	BadValue:         "Illegal attribute or resource value for",
-	JobRunning:       "Cannot modify attribute while job running ",
-	BadState:         "Request invalid for state of job",
-	UnknownQueue:     "Unknown queue",
-	QueueDisabled:    "Queue is not enabled",
-	QueueDenied:      "Access to queue is denied",
-	BadUser:          "Bad UID for job execution",
-	QueueExists:      "Queue already exists",
-	WrongQueueType:   "Incompatible type",
-	QueueBusy:        "Cannot delete busy queue",
-	Unsupported:      "No support for requested service",
-	QueueIncomplete:  "Cannot enable queue, incomplete definition",
-	NoServer:         "cannot connect to server",
-	UnknownResource:  "Unknown resource type ",
-	OverLimit:        "Job exceeds queue resource limits",
-	NoDefaultQueue:   "No default queue specified",
-	NotRerunnable:    "job is not rerunnable",
-	NoRoute:          "Job rejected by all possible destinations (check syntax, queue resources, ...)",
-	Unavailable:      "Resource temporarily unavailable",
-	BadGroup:         "Bad GID for job execution",
-	QueueFull:        "Maximum number of jobs already in queue",
-	BadDependency:    "Invalid Job Dependency",
-	UnknownNode:      "Unknown node ",
-	NodeExists:       "Node name already exists",
-	UserQueueFull:    "Maximum number of jobs already in queue for user",
-	BadArray:         "Bad Job Array Request",
-}
+var codeTexts = sync.OnceValue(func() map[Code]string {
+	return map[Code]string{
+		UnknownJob:       "Unknown Job Id Error",
+		UnknownAttribute: "Undefined attribute ",
+		ReadOnly:         "Cannot set attribute, read only or insufficient permission ",
+		InvalidRequest:   "Invalid request",
+		Unauthorized:     "Unauthorized Request ",
+		BadHost:          "Access from host not allowed, or unknown host",
+		SystemError:      "System error",
+		UnknownSignal:    "Unknown/illegal signal name",
+		BadValue:         "Illegal attribute or resource value for",
+		JobRunning:       "Cannot modify attribute while job running ",
+		BadState:         "Request invalid for state of job",
+		UnknownQueue:     "Unknown queue",
+		QueueDisabled:    "Queue is not enabled",
+		QueueDenied:      "Access to queue is denied",
+		BadUser:          "Bad UID for job execution",
+		QueueExists:      "Queue already exists",
+		WrongQueueType:   "Incompatible type",
+		QueueBusy:        "Cannot delete busy queue",
+		Unsupported:      "No support for requested service",
+		QueueIncomplete:  "Cannot enable queue, incomplete definition",
+		NoServer:         "cannot connect to server",
+		UnknownResource:  "Unknown resource type ",
+		OverLimit:        "Job exceeds queue resource limits",
+		NoDefaultQueue:   "No default queue specified",
+		NotRerunnable:    "job is not rerunnable",
+		NoRoute:          "Job rejected by all possible destinations (check syntax, queue resources, ...)",
+		Unavailable:      "Resource temporarily unavailable",
+		BadGroup:         "Bad GID for job execution",
+		QueueFull:        "Maximum number of jobs already in queue",
+		BadDependency:    "Invalid Job Dependency",
+		UnknownNode:      "Unknown node ",
+		NodeExists:       "Node name already exists",
+		UserQueueFull:    "Maximum number of jobs already in queue for user",
+		BadArray:         "Bad Job Array Request",
+	}
+})
 
 // Error is a refusal. Its text is Torque's: the code's wording, then Subject, then "MSG=" and Detail.
 type Error struct {
