@@ -13,6 +13,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/pbsgate/pbsgate/internal/shellword"
 	"github.com/pbsgate/pbsgate/internal/textfile"
 	"github.com/pbsgate/pbsgate/pbsscript"
 )
@@ -98,7 +99,7 @@ func isJobScript(name string, text []byte) bool {
 // scriptCases returns a case that submits a script's directives with a hold, and if asked one that runs the whole of it.
 func scriptCases(name string, script []byte, run bool) ([]*testCase, error) {
 	const needs = "# needs: default-walltime\n"
-	operand := quote(path.Base(name))
+	operand := shellword.Quote(path.Base(name))
 	sources := []source{{
 		ID:   "scripts/" + name,
 		Text: "# site: What qsub makes of the script's directives. The job is held, and has none of the script's commands.\n" + needs + "describe_script " + operand + "\n",

@@ -13,6 +13,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/pbsgate/pbsgate/internal/shellword"
 )
 
 var (
@@ -57,12 +59,12 @@ func (s *site) observe(ctx context.Context, c *testCase) (seen observation) {
 		return observation{Skipped: "needs " + lack}
 	}
 	lasting, began := context.WithoutCancel(ctx), time.Now()
-	dir, err := s.ask(lasting, "cd "+quote(s.scratch)+` && mktemp -d "$(pwd -P)/pbsgate-case.XXXXXX"`)
+	dir, err := s.ask(lasting, "cd "+shellword.Quote(s.scratch)+` && mktemp -d "$(pwd -P)/pbsgate-case.XXXXXX"`)
 	if err != nil {
 		return observation{Error: "cannot make a scratch folder: " + err.Error()}
 	}
 	dir = strings.TrimSuffix(dir, "\n")
-	setting := "_dir=" + quote(dir) + "\n" + s.variables(c.needs)
+	setting := "_dir=" + shellword.Quote(dir) + "\n" + s.variables(c.needs)
 	seen = s.play(ctx, c, dir, setting)
 	if c.Local || seen.Stalled || ctx.Err() != nil {
 		setting += "_search=1\n"
@@ -75,9 +77,9 @@ func (s *site) observe(ctx context.Context, c *testCase) (seen observation) {
 }
 
 func (s *site) play(ctx context.Context, c *testCase, dir, setting string) observation {
-	script := setting + "_qsub=" + quote(s.qsubWrapper(dir, c)) + "\n" + prelude + scriptHelpers
+	script := setting + "_qsub=" + shellword.Quote(s.qsubWrapper(dir, c)) + "\n" + prelude + scriptHelpers
 	if c.Script != nil {
-		script += "cat >" + quote(path.Base(c.ID)) + "; exec </dev/null\n"
+		script += "cat >" + shellword.Quote(path.Base(c.ID)) + "; exec </dev/null\n"
 	}
 	limited, cancel := context.WithTimeout(ctx, s.timeout)
 	defer cancel()

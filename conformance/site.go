@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/pbsgate/pbsgate/internal/shellword"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -167,13 +168,13 @@ func (s *site) qsubWrapper(dir string, c *testCase) string {
 		walltime = translate.FormatTime(s.walltime)
 	}
 	return fmt.Sprintf("_dir=%s _queue=%s _walltime=%s _default_queue=%s _queues=%s\n%s",
-		quote(dir), quote(queue), quote(walltime), quote(s.defaultQueue), quote(strings.Join(s.queues, " ")), qsubScript)
+		shellword.Quote(dir), shellword.Quote(queue), shellword.Quote(walltime), shellword.Quote(s.defaultQueue), shellword.Quote(strings.Join(s.queues, " ")), qsubScript)
 }
 
 // variables returns the assignments that tell a case about the site.
 func (s *site) variables(n needs) string {
 	var text strings.Builder
-	set := func(name, value string) { fmt.Fprintf(&text, "%s=%s\n", name, quote(value)) }
+	set := func(name, value string) { fmt.Fprintf(&text, "%s=%s\n", name, shellword.Quote(value)) }
 	set("ME", s.user)
 	set("GROUP", s.group)
 	set("GROUP2", s.extraGroup)
@@ -188,14 +189,6 @@ func (s *site) variables(n needs) string {
 	}
 	set("_poll", fmt.Sprint(s.poll.Seconds()))
 	set("_patience", fmt.Sprint(int(s.timeout.Seconds()*3/4)))
-	fmt.Fprintf(&text, "_manager=(%s)\n_other=(%s)\n", quote(s.asManager...), quote(s.asOther...))
+	fmt.Fprintf(&text, "_manager=(%s)\n_other=(%s)\n", shellword.Join(s.asManager...), shellword.Join(s.asOther...))
 	return text.String()
-}
-
-func quote(words ...string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-	}
-	return strings.Join(quoted, " ")
 }

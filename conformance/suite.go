@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/conformance/internal/report"
+	"github.com/pbsgate/pbsgate/internal/shellword"
 )
 
 // suite is the flags that say how cases are run.
@@ -69,7 +70,7 @@ func (s *suite) open(ctx context.Context, queue string) (*site, error) {
 		if words == nil {
 			continue
 		}
-		if _, err := t.ask(ctx, quote(words...)+" true"); err != nil {
+		if _, err := t.ask(ctx, shellword.Join(words...)+" true"); err != nil {
 			return nil, fmt.Errorf("%s cannot run a program, and may not ask for a password: %w", flag, err)
 		}
 	}
@@ -146,7 +147,7 @@ func (s *suite) reset(ctx context.Context, t target) (*site, error) {
 		return nil, err
 	}
 	// The last guard against a command that reset some other cluster, or none.
-	if jobs, err := t.ask(ctx, quote(t.asManager...)+" qstat"); err != nil || jobs != "" || len(fresh.queues) > 1 {
+	if jobs, err := t.ask(ctx, shellword.Join(t.asManager...)+" qstat"); err != nil || jobs != "" || len(fresh.queues) > 1 {
 		return nil, errors.Join(errors.New("the cluster is not an empty one with one queue, so the case was not run"), err)
 	}
 	return fresh, nil

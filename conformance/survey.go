@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/internal/config"
+	"github.com/pbsgate/pbsgate/internal/shellword"
 )
 
 // survey learns what cases may not assume. A system that cannot answer a question still gets its cases run,
@@ -73,7 +74,7 @@ func (s *site) executionQueue(ctx context.Context) (attributes string) {
 	var seen []string
 	for name := s.queue; name != "" && !slices.Contains(seen, name); {
 		seen = append(seen, name)
-		attributes, _ = s.ask(ctx, "qstat -Q -f "+quote(name))
+		attributes, _ = s.ask(ctx, "qstat -Q -f "+shellword.Quote(name))
 		name, _, _ = strings.Cut(valueAfter(attributes, " route_destinations = "), ",")
 	}
 	return attributes

@@ -12,6 +12,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/account"
 	"github.com/pbsgate/pbsgate/internal/jobenv"
+	"github.com/pbsgate/pbsgate/internal/shellword"
 	"github.com/pbsgate/pbsgate/internal/signals"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -145,10 +146,10 @@ func word(text string) string {
 		for r, size := utf8.DecodeRuneInString(text); r != utf8.RuneError || size > 1; r, size = utf8.DecodeRuneInString(text[valid:]) {
 			valid += size
 		}
-		fmt.Fprintf(&out, `%s"$(printf '\%03o')"`, jobenv.Quote(text[:valid]), text[valid])
+		fmt.Fprintf(&out, `%s"$(printf '\%03o')"`, shellword.Quote(text[:valid]), text[valid])
 		text = text[valid+1:]
 	}
-	return out.String() + jobenv.Quote(text)
+	return out.String() + shellword.Quote(text)
 }
 
 // printfFormat returns the word with which printf writes any bytes, NUL too.
@@ -163,5 +164,5 @@ func printfFormat(text string) string {
 		}
 		text = text[size:]
 	}
-	return jobenv.Quote(out.String())
+	return shellword.Quote(out.String())
 }

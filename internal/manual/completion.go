@@ -5,6 +5,8 @@ import (
 	"io"
 	"slices"
 	"strings"
+
+	"github.com/pbsgate/pbsgate/internal/shellword"
 )
 
 // flag is an option as a shell completes it. Its value is the help's word for what follows it, if anything does.
@@ -129,7 +131,7 @@ func bashChoices(w io.Writer, u usage) {
 			fmt.Fprintf(w, "    '%s '*) ;;\n", f.name)
 		}
 	}
-	fmt.Fprintf(w, "    *' -'*) choices=%s ;;\n", shellQuote(strings.Join(names, " ")))
+	fmt.Fprintf(w, "    *' -'*) choices=%s ;;\n", shellword.Quote(strings.Join(names, " ")))
 	if u.operands != "" {
 		fmt.Fprintf(w, "    *) choices=$(%s) ;;\n", u.operands)
 	}
@@ -167,13 +169,13 @@ func zshArguments(w io.Writer, u usage) {
 		case f.value != "":
 			spec = "*" + f.name + "+" + meaning + ":value:_default"
 		}
-		fmt.Fprintf(w, "    %s \\\n", shellQuote(spec))
+		fmt.Fprintf(w, "    %s \\\n", shellword.Quote(spec))
 	}
 	operands := "*:file:_files"
 	if u.operands != "" {
 		operands = "*:operand:{compadd -- $(" + u.operands + ")}"
 	}
-	fmt.Fprintf(w, "    %s\n", shellQuote(operands))
+	fmt.Fprintf(w, "    %s\n", shellword.Quote(operands))
 }
 
 func fishCompletion(w io.Writer, p page) {
@@ -209,5 +211,3 @@ func fishOptions(w io.Writer, complete string, u usage) {
 		fmt.Fprintf(w, "%s -f -a %s\n", complete, quote("("+u.operands+")"))
 	}
 }
-
-func shellQuote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }

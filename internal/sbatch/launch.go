@@ -12,6 +12,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/jobenv"
 	"github.com/pbsgate/pbsgate/internal/pbs"
+	"github.com/pbsgate/pbsgate/internal/shellword"
 )
 
 const (
@@ -143,7 +144,7 @@ func (s *Script) launches(userShell string) []jobenv.Launch {
 }
 
 func (s *Script) command(l jobenv.Launch) string {
-	withScript := strings.NewReplacer(jobenv.Quote(unknown+"/"+jobenv.ScriptFile), `"$PBS_SCRIPT"`)
+	withScript := strings.NewReplacer(shellword.Quote(unknown+"/"+jobenv.ScriptFile), `"$PBS_SCRIPT"`)
 	var words []string
 	if l.Feed != "" {
 		words = append(words, `printf '%s\n'`, word(strings.TrimSuffix(withScript.Replace(l.Feed), "\n")), "|")

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/jobenv"
 	"github.com/pbsgate/pbsgate/internal/pbs"
+	"github.com/pbsgate/pbsgate/internal/shellword"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -143,7 +144,7 @@ func (s *Script) writeFacts(t *text) {
 
 // word quotes text for sh. sbatch takes any line that starts with #PBS for a directive, and refuses CRLF.
 func word(text string) string {
-	return strings.NewReplacer("\n#", "\n''#", "\r\n", "\r''\n").Replace(jobenv.Quote(text))
+	return strings.NewReplacer("\n#", "\n''#", "\r\n", "\r''\n").Replace(shellword.Quote(text))
 }
 
 // expanding quotes text for sh, but leaves $NAME and ${NAME} to be expanded.

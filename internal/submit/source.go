@@ -12,6 +12,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/getopt"
 	"github.com/pbsgate/pbsgate/internal/pbs"
+	"github.com/pbsgate/pbsgate/internal/shellword"
 	"github.com/pbsgate/pbsgate/internal/textfile"
 	"github.com/pbsgate/pbsgate/pbsscript"
 	"github.com/pbsgate/pbsgate/translate"
@@ -192,12 +193,8 @@ func (d *draft) commandLine(words []string) string {
 		return words[0]
 	}
 	words = d.located(words)
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-	}
 	if strings.HasPrefix(words[0], "/") && d.isRegular(words[0]) && !isExecutable(words[0]) {
-		return `"$SHELL" ` + strings.Join(quoted, " ")
+		return `"$SHELL" ` + shellword.Join(words...)
 	}
-	return strings.Join(quoted, " ")
+	return shellword.Join(words...)
 }
