@@ -43,9 +43,9 @@ func (c Conventions) Parse(resources []Resource, dialect Dialect) (Request, []Fi
 	if err := p.layOut(); err != nil {
 		return Request{}, nil, err
 	}
-	p.request.Sources = slices.Grow(p.request.Sources, len(list))
+	p.request.sources = slices.Grow(p.request.sources, len(list))
 	for _, r := range list {
-		p.request.Sources = append(p.request.Sources, Source{Resource: r, Level: cmp.Or(p.levels[r], Exact)})
+		p.request.sources = append(p.request.sources, source{Resource: r, Level: cmp.Or(p.levels[r], Exact)})
 	}
 	return p.request, p.findings, nil
 }

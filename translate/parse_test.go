@@ -52,12 +52,12 @@ func checkParse(t *testing.T, dialect Dialect, cases []parseCase) {
 			if tt.want.Groups == nil {
 				tt.want.Groups = []Group{anywhere(1, 1)}
 			}
-			got.Sources = nil
+			got.sources = nil
 			var brief []string
 			for _, f := range findings {
 				brief = append(brief, string(f.Level)+" "+f.Subject)
 			}
-			if diff := cmp.Diff([]any{tt.want, tt.findings}, []any{got, brief}); diff != "" {
+			if diff := cmp.Diff([]any{tt.want, tt.findings}, []any{got, brief}, cmp.AllowUnexported(Request{})); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
 		})
@@ -220,8 +220,8 @@ func FuzzParse(f *testing.F) {
 			}
 		}
 		again, _, err := Parse(list, Torque)
-		request.Site, again.Site, request.Sources, again.Sources = nil, nil, nil, nil
-		if diff := cmp.Diff(request, again); err != nil || diff != "" {
+		request.Site, again.Site, request.sources, again.sources = nil, nil, nil, nil
+		if diff := cmp.Diff(request, again, cmp.AllowUnexported(Request{})); err != nil || diff != "" {
 			t.Errorf("the stored list gives %v (-written +stored):\n%s", err, diff)
 		}
 	})

@@ -59,12 +59,12 @@ type Request struct {
 	// GPUGres is the gres entry that gave each chunk its GPUs, if one did. It is in Site too if it names anything else.
 	GPUGres Resource `json:"gpu_gres,omitzero"`
 
-	// Sources are the entries that the request was made from. They place findings, and are no part of what is asked for.
-	Sources []Source `json:"-"`
+	// sources are the entries that the request was made from. They place findings, and are no part of what is asked for.
+	sources []source
 }
 
-// Source is an entry of a resource list, and how well [Parse] carried it over as a whole.
-type Source struct {
+// source is an entry of a resource list, and how well [Parse] carried it over as a whole.
+type source struct {
 	Resource
 	Level Level
 }

@@ -65,7 +65,7 @@ func (t *slurmer) note(level Level, r Resource, reason string) {
 // source returns the entry of the first of names that counts. A request that was not parsed has only the name.
 func (t *slurmer) source(names ...string) Resource {
 	for _, name := range names {
-		for _, s := range t.request.Sources {
+		for _, s := range t.request.sources {
 			if s.Name == name && s.Level != Ignored {
 				return s.Resource
 			}
@@ -142,7 +142,7 @@ func (t *slurmer) explainRest() {
 	if t.request.CPUTime > 0 {
 		t.note(Approximated, t.source("cput"), "the limit applies to each process, not to their sum")
 	}
-	for _, s := range t.request.Sources {
+	for _, s := range t.request.sources {
 		if s.Level == Exact && !t.noted[s.Resource] {
 			t.note(Exact, s.Resource, t.outcome(s.Name))
 		}

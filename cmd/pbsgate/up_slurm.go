@@ -70,8 +70,8 @@ func (c *upCommand) upOnSlurm(ctx context.Context, o cluster.Options) error {
 	flags, saveToken := c.Slurm, false
 	if !flags.namesToken() {
 		// A cluster that exists keeps the kind of token that it was made with.
-		saveToken = !exists(o.Home.Layout()) && os.Getenv(tokenVariable) != ""
-		if saveToken || exists(savedToken(o.Home)) {
+		saveToken = !home.Exists(o.Home.Layout()) && os.Getenv(tokenVariable) != ""
+		if saveToken || home.Exists(savedToken(o.Home)) {
 			flags.TokenFile = savedToken(o.Home)
 		} else if err := flags.useScontrol(); err != nil {
 			return err
@@ -119,7 +119,7 @@ func savedToken(dir home.Dir) string { return filepath.Join(dir.Private(), "slur
 // upWithToken brings the cluster up. It saves $SLURM_JWT if first is set, or in place of one that was saved before.
 func upWithToken(ctx context.Context, o cluster.Options, first bool) error {
 	token := os.Getenv(tokenVariable)
-	if token == "" || (!first && !exists(savedToken(o.Home))) {
+	if token == "" || (!first && !home.Exists(savedToken(o.Home))) {
 		return cluster.Up(ctx, o)
 	}
 	if first {
@@ -149,9 +149,4 @@ func replaceSecret(path, secret string) error {
 		return errors.Join(err, os.Remove(file.Name()))
 	}
 	return os.Rename(file.Name(), path)
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
 }

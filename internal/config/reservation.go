@@ -33,8 +33,8 @@ func (c *Config) Reservation(name string) *Reservation { return find(c.Reservati
 // Describe lists the reservation's attributes.
 func (r *Reservation) Describe() api.Attributes { return describe(reservationTable(), r, nil) }
 
-// Scheduled returns what the scheduler needs of a reservation that has a start.
-func (r *Reservation) Scheduled() backends.Reservation {
+// scheduled returns what the scheduler needs of a reservation that has a start.
+func (r *Reservation) scheduled() backends.Reservation {
 	s := backends.Reservation{
 		Name: r.Name, Start: time.Unix(r.Start, 0), Hosts: r.Hosts, Users: r.Users, Groups: r.Groups, Accounts: r.Accounts, Queues: r.Queues,
 	}

@@ -83,7 +83,7 @@ func (c *Config) Policy() backends.Policy {
 	}
 	for _, r := range c.Reservations {
 		if r.Start != 0 {
-			p.Reservations = append(p.Reservations, r.Scheduled())
+			p.Reservations = append(p.Reservations, r.scheduled())
 		}
 	}
 	return p

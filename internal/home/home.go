@@ -13,8 +13,8 @@ import (
 // Variable is the environment variable that names the state folder.
 const Variable = "PBSGATE_HOME"
 
-// System is the state folder of a cluster that root runs.
-const System Dir = "/var/lib/pbsgate"
+// system is the state folder of a cluster that root runs.
+const system Dir = "/var/lib/pbsgate"
 
 // Dir is the absolute path of a state folder.
 type Dir string
@@ -28,7 +28,7 @@ func ForServer() Dir {
 		return Dir(named)
 	}
 	if os.Geteuid() == 0 {
-		return System
+		return system
 	}
 	base := os.Getenv("XDG_STATE_HOME")
 	if base == "" {
@@ -41,13 +41,14 @@ func ForServer() Dir {
 // it is up or has crashed, else the system's if there is one. A crash must not send jobs to another cluster.
 func ForClient() Dir {
 	own := ForServer()
-	if os.Getenv(Variable) != "" || exists(own.PIDFile()) || !exists(string(System)) {
+	if os.Getenv(Variable) != "" || Exists(own.PIDFile()) || !Exists(string(system)) {
 		return own
 	}
-	return System
+	return system
 }
 
-func exists(path string) bool {
+// Exists reports whether there is a file or folder at path that this user can see.
+func Exists(path string) bool {
 	_, err := os.Stat(path)
 	return err == nil
 }
@@ -73,7 +74,7 @@ func (d Dir) Create() error {
 	if int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
 		return fmt.Errorf("%s belongs to another user; set %s to a folder of your own", d, Variable)
 	}
-	if exists(d.Database()) {
+	if Exists(d.Database()) {
 		return nil
 	}
 	if info.Mode()&fs.ModeSticky != 0 {

@@ -159,8 +159,8 @@ func (set IndexSet) Union(other IndexSet) IndexSet {
 	return CollectIndexes(slices.Values(slices.Compact(slices.Sorted(slices.Concat(set, other).All()))))
 }
 
-// FormatRanges writes rising numbers as Torque does in exec_host: "0-3,6".
-func FormatRanges(numbers []int) string {
+// formatRanges writes rising numbers as Torque does in exec_host: "0-3,6".
+func formatRanges(numbers []int) string {
 	var parts []string
 	for i := 0; i < len(numbers); i++ {
 		first := numbers[i]

@@ -71,7 +71,7 @@ func TestArrayRequest(t *testing.T) {
 }
 
 func TestFormatRanges(t *testing.T) {
-	if got := FormatRanges([]int{0, 1, 2, 4, 6, 7}); got != "0-2,4,6-7" {
+	if got := formatRanges([]int{0, 1, 2, 4, 6, 7}); got != "0-2,4,6-7" {
 		t.Errorf("got %q", got)
 	}
 }

@@ -250,7 +250,7 @@ func (j *Job) ExecHost() string {
 // FormatCores returns a host's cores as one list of ranges, or one by one.
 func (c Conventions) FormatCores(cores []int) []string {
 	if !c.ExpandedHosts || len(cores) == 0 {
-		return []string{FormatRanges(cores)}
+		return []string{formatRanges(cores)}
 	}
 	each := make([]string, len(cores))
 	for i, core := range cores {

@@ -22,7 +22,7 @@ import (
 // Limits on input.
 const (
 	MaxScriptBytes    = 16 << 20
-	MaxDirectiveBytes = 128 << 10
+	maxDirectiveBytes = 128 << 10
 )
 
 // Verb is the command of a statement.
@@ -75,7 +75,7 @@ func errorAt(pos lexer.Position, format string, args ...any) error {
 }
 
 // Parse yields the directives of a script in order. One that cannot be read comes with a [*SyntaxError], has only its
-// Line and Text, and does not stop the rest unless it is over [MaxDirectiveBytes].
+// Line and Text, and does not stop the rest unless it is over 128 KiB.
 func Parse(script string) iter.Seq2[Statement, error] {
 	return func(yield func(Statement, error) bool) {
 		source, err := lexicon().LexString("", script)
@@ -98,8 +98,8 @@ func Parse(script string) iter.Seq2[Statement, error] {
 			}
 			if !token.EOF() && token.Type != end {
 				tokens = append(tokens, token)
-				if start := tokens[0].Pos; token.Pos.Offset+len(token.Value)-start.Offset > MaxDirectiveBytes {
-					yield(Statement{Line: start.Line}, errorAt(start, "the directive is longer than %d KiB; the rest is not read", MaxDirectiveBytes>>10))
+				if start := tokens[0].Pos; token.Pos.Offset+len(token.Value)-start.Offset > maxDirectiveBytes {
+					yield(Statement{Line: start.Line}, errorAt(start, "the directive is longer than %d KiB; the rest is not read", maxDirectiveBytes>>10))
 					return
 				}
 				continue

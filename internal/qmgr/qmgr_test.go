@@ -188,7 +188,7 @@ func FuzzParse(f *testing.F) {
 
 func TestAnOverlongDirectiveEndsTheScript(t *testing.T) {
 	var got []error
-	for _, err := range Parse("l s\ns s a = " + strings.Repeat("x", MaxDirectiveBytes) + "\nl s") {
+	for _, err := range Parse("l s\ns s a = " + strings.Repeat("x", maxDirectiveBytes) + "\nl s") {
 		got = append(got, err)
 	}
 	want := []error{nil, &SyntaxError{2, 1, "the directive is longer than 128 KiB; the rest is not read"}}

@@ -9,13 +9,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Null is the name of signal 0, which only tests whether the job is there.
-const Null = "NULL"
+// null is the name of signal 0, which only tests whether the job is there.
+const null = "NULL"
 
 // Parse reads a number, or a name in any case with or without "SIG".
 func Parse(text string) (syscall.Signal, bool) {
 	name := strings.TrimPrefix(strings.ToUpper(text), "SIG")
-	if name == Null || text == "0" {
+	if name == null || text == "0" {
 		return 0, true
 	}
 	if number, err := strconv.ParseUint(text, 10, 8); err == nil {
@@ -28,7 +28,7 @@ func Parse(text string) (syscall.Signal, bool) {
 // Name returns the signal's name without "SIG".
 func Name(signal syscall.Signal) string {
 	if signal == 0 {
-		return Null
+		return null
 	}
 	return strings.TrimPrefix(unix.SignalName(signal), "SIG")
 }

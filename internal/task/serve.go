@@ -12,8 +12,8 @@ import (
 	"github.com/pbsgate/pbsgate/internal/frame"
 )
 
-// ExitNotRun is a shell's status for a command that it cannot run.
-const ExitNotRun = 127
+// exitNotRun is a shell's status for a command that it cannot run.
+const exitNotRun = 127
 
 // Starter starts a process in the job owner's home folder, as the leader of a new session.
 type Starter func(argv, environment []string, stdio [3]*os.File) (pid int, ended <-chan syscall.WaitStatus, err error)
@@ -44,7 +44,7 @@ func Serve(stream io.ReadWriter, start Starter) {
 		defer close(gone)
 		feedTask(frames, ours[0])
 	}()
-	exit := frame.Frame{Kind: frame.Exit, Status: ExitNotRun}
+	exit := frame.Frame{Kind: frame.Exit, Status: exitNotRun}
 	if err != nil {
 		exit.Data = []byte(err.Error())
 	} else {
