@@ -10,10 +10,8 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/audit"
 	"github.com/pbsgate/pbsgate/internal/config"
-	"github.com/pbsgate/pbsgate/internal/home"
 	"github.com/pbsgate/pbsgate/internal/pbs"
 	"github.com/pbsgate/pbsgate/internal/siteconfig"
 	"github.com/pbsgate/pbsgate/internal/textfile"
@@ -93,10 +91,7 @@ func (c *auditCommand) site(ctx context.Context) (*siteconfig.Site, string, erro
 		}
 		return site, source, err
 	}
-	client := api.NewClient(home.ForClient())
-	client.Patience = 0
-	defer client.Close()
-	site, err := siteconfig.Fetch(ctx, client)
+	site, err := runningSite(ctx)
 	switch {
 	case err == nil:
 		return site, "the running server " + site.Server, nil

@@ -18,6 +18,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/home"
 	"github.com/pbsgate/pbsgate/internal/pbs"
 	"github.com/pbsgate/pbsgate/internal/server"
+	"github.com/pbsgate/pbsgate/internal/siteconfig"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -86,10 +87,9 @@ func (c *checkup) slurmAlone(ctx context.Context, flags slurmFlags, users []stri
 }
 
 func (c *checkup) cluster(ctx context.Context, dir home.Dir, users []string) error {
-	client := api.NewClient(dir)
-	client.Patience = 0
+	client := impatientClient(dir)
 	defer client.Close()
-	site, err := readConfig(ctx, client)
+	fetched, err := siteconfig.Fetch(ctx, client)
 	if err != nil {
 		c.print("server", slurm.Diagnosis{
 			Subject: "connection", Text: fmt.Sprintf("the server in %s does not answer: %v", dir, err),
@@ -98,6 +98,7 @@ func (c *checkup) cluster(ctx context.Context, dir home.Dir, users []string) err
 		return nil
 	}
 	c.print("server", slurm.Diagnosis{Subject: "connection", Text: fmt.Sprintf("the server in %s answers", dir)})
+	site := fetched.Config
 	nodes, err := client.Objects(ctx, api.Node)
 	if err != nil {
 		return err
@@ -129,27 +130,6 @@ func (c *checkup) cluster(ctx context.Context, dir home.Dir, users []string) err
 func ownedBySelf(dir home.Dir) bool {
 	var info syscall.Stat_t
 	return syscall.Stat(dir.Socket(), &info) == nil && int(info.Uid) == os.Geteuid()
-}
-
-// readConfig returns the server's configuration without its nodes.
-func readConfig(ctx context.Context, client *api.Client) (*config.Config, error) {
-	var saved []config.Saved
-	for _, kind := range []api.Kind{api.Backend, api.Queue, api.Server} {
-		listed, err := client.Objects(ctx, kind)
-		if err != nil {
-			return nil, err
-		}
-		for _, object := range listed.Objects {
-			entry := config.Saved{Kind: kind, Name: object.Name}
-			for _, a := range object.Attributes {
-				if !a.ReadOnly {
-					entry.Values = append(entry.Values, [2]string{a.Name, string(a.Value)})
-				}
-			}
-			saved = append(saved, entry)
-		}
-	}
-	return config.Restore(saved)
 }
 
 // checkNodes says nothing of a gateway that has no use for nodes.

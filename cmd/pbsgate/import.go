@@ -69,14 +69,14 @@ func (c *importTorqueCommand) target(ctx context.Context) (importer.Target, erro
 	if c.Empty {
 		return importer.Target{}, nil
 	}
-	client := api.NewClient(home.ForClient())
-	client.Patience = 0
-	defer client.Close()
-	target, err := importer.TargetOf(func(kind api.Kind) (*api.Objects, error) { return client.Objects(ctx, kind) })
-	if err != nil && pbs.AsError(err).Code == pbs.NoServer {
+	site, err := runningSite(ctx)
+	switch {
+	case err == nil:
+		return importer.TargetOf(site), nil
+	case pbs.AsError(err).Code == pbs.NoServer:
 		return importer.Target{}, nil
 	}
-	return target, err
+	return importer.Target{}, err
 }
 
 // write replaces nothing, since an earlier script may have been edited.

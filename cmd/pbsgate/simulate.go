@@ -4,17 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"os"
-	"sync"
-	"time"
 
 	"golang.org/x/term"
 
 	"github.com/pbsgate/pbsgate/internal/simulate"
 )
-
-const progressInterval = 500 * time.Millisecond
 
 type simulateCommand struct {
 	Paths     []string `arg:"" optional:"" name:"trace" help:"Torque accounting logs or files in the Standard Workload Format, plain or gzipped, or folders of them."`
@@ -70,23 +65,4 @@ func (c *simulateCommand) simulate(ctx context.Context) (*simulate.Report, error
 		return nil, err
 	}
 	return simulate.Run(ctx, trace, site, progress)
-}
-
-// showProgress keeps one line of the terminal up to date until stop clears it.
-func showProgress(progress fmt.Stringer) (stop func()) {
-	const clearLine = "\r\x1b[K"
-	done := make(chan struct{})
-	var shower sync.WaitGroup
-	shower.Go(func() {
-		for ticks := time.Tick(progressInterval); ; {
-			select {
-			case <-ticks:
-				fmt.Fprint(os.Stderr, clearLine, progress)
-			case <-done:
-				fmt.Fprint(os.Stderr, clearLine)
-				return
-			}
-		}
-	})
-	return func() { close(done); shower.Wait() }
 }

@@ -21,8 +21,7 @@ type statusCommand struct{}
 func (statusCommand) Run(ctx context.Context) error { return printStatus(ctx, home.ForClient()) }
 
 func printStatus(ctx context.Context, dir home.Dir) error {
-	client := api.NewClient(dir)
-	client.Patience = 0
+	client := impatientClient(dir)
 	defer client.Close()
 	objects := map[api.Kind][]api.Object{}
 	for _, kind := range []api.Kind{api.Server, api.Node, api.Queue, api.Backend} {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,8 +9,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/account"
 	"github.com/pbsgate/pbsgate/internal/preview"
+	"github.com/pbsgate/pbsgate/internal/server"
 	"github.com/pbsgate/pbsgate/pbsscript"
 )
 
@@ -116,12 +119,40 @@ func (f *translateFlags) options(ctx context.Context) (preview.Options, error) {
 		return o, err
 	}
 	if f.backend != "" {
-		err = fetchSite(ctx, f.backend, &o)
+		err = followBackend(ctx, f.backend, &o)
 	}
 	if f.partition != "" {
 		o.Site.Partition, o.Site.GPUPartition, o.Partitions = f.partition, "", nil
 	}
 	return o, err
+}
+
+// followBackend fills in what the server says about a backend and about the site's conventions.
+func followBackend(ctx context.Context, name string, o *preview.Options) error {
+	site, err := runningSite(ctx)
+	if err != nil {
+		return fmt.Errorf("--backend needs a running server: %w", err)
+	}
+	c := site.Config
+	if c.Backend(name) == nil {
+		var known []string
+		for _, backend := range c.Backends {
+			known = append(known, backend.Name)
+		}
+		return fmt.Errorf("the server has no Slurm backend %q; it has %s", name, cmp.Or(strings.Join(known, ", "), "none"))
+	}
+	o.Site, o.Conventions = server.SlurmOptions(*c.Backend(name)).Site, c.Server.Conventions()
+	o.Site.IsFeature = func(word string) bool {
+		return slices.ContainsFunc(site.Nodes[name], func(n backends.Node) bool { return slices.Contains(n.Features, word) })
+	}
+	o.Partitions = map[string]string{}
+	for _, q := range c.Queues {
+		if c.BackendOf(q) == name {
+			o.Partitions[q.Name] = q.Partition
+		}
+	}
+	o.Partitions[""] = o.Partitions[c.Server.DefaultQueue]
+	return nil
 }
 
 func (f *translateFlags) write(p *preview.Preview) error {

@@ -15,6 +15,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/config"
 	"github.com/pbsgate/pbsgate/internal/home"
 	"github.com/pbsgate/pbsgate/internal/server"
+	"github.com/pbsgate/pbsgate/internal/siteconfig"
 )
 
 const (
@@ -102,11 +103,11 @@ func (c *upCommand) upOnSlurm(ctx context.Context, o cluster.Options) error {
 func warnOfSlurm(ctx context.Context, dir home.Dir) error {
 	client := api.NewClient(dir)
 	defer client.Close()
-	site, err := readConfig(ctx, client)
-	if err != nil || site.Backend(slurmBackend) == nil {
+	site, err := siteconfig.Fetch(ctx, client)
+	if err != nil || site.Config.Backend(slurmBackend) == nil {
 		return err
 	}
-	for _, d := range slurm.Doctor(ctx, server.SlurmOptions(*site.Backend(slurmBackend)), nil, nil, &site.Server.Listen) {
+	for _, d := range slurm.Doctor(ctx, server.SlurmOptions(*site.Config.Backend(slurmBackend)), nil, nil, &site.Config.Server.Listen) {
 		if d.Cure != "" {
 			fmt.Fprintf(os.Stderr, "pbsgate: warning: %s: %s\npbsgate: to mend it: %s\n", d.Subject, d.Text, d.Cure)
 		}

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/pbs"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -40,19 +39,6 @@ func (s *Server) Conventions() pbs.Conventions {
 		c.BareNodes = translate.BareWholeNodes
 	}
 	return c
-}
-
-// ConventionsOf returns the conventions of the server that lists these attributes.
-func ConventionsOf(attributes api.Attributes) (pbs.Conventions, error) {
-	var s Server
-	for _, r := range append(conventionRows(), legacyVmemRow()) {
-		if value := attributes.Get(r.name); value != "" {
-			if err := r.change(&s, edit{operator: "=", value: value}); err != nil {
-				return pbs.Conventions{}, &pbs.Error{Code: pbs.BadValue, Subject: r.name, Hint: err.Error()}
-			}
-		}
-	}
-	return s.Conventions(), nil
 }
 
 func legacyVmemRow() row[Server] {

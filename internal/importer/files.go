@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/momconfig"
+	"github.com/pbsgate/pbsgate/internal/siteconfig"
 	"github.com/pbsgate/pbsgate/internal/submit"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -88,7 +89,7 @@ func (im *importer) copyScripts() error {
 			im.note(at, translate.Ignored, base, "it is a link, and is not followed; install its target as "+name)
 			continue
 		}
-		text, err := readFile(path)
+		text, err := siteconfig.ReadFile(path)
 		if err != nil {
 			return err
 		}

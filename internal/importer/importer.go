@@ -6,14 +6,13 @@ package importer
 import (
 	"context"
 	"fmt"
-	"io"
-	"os"
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/config"
 	"github.com/pbsgate/pbsgate/internal/pbs"
 	"github.com/pbsgate/pbsgate/internal/qmgr"
+	"github.com/pbsgate/pbsgate/internal/siteconfig"
 	"github.com/pbsgate/pbsgate/internal/textfile"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -104,21 +103,8 @@ func read(ctx context.Context, o Options) (*importer, error) {
 	return im, im.continueNumbers(ctx)
 }
 
-func readFile(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, qmgr.MaxScriptBytes+1))
-	if len(data) > qmgr.MaxScriptBytes {
-		return nil, fmt.Errorf("%s is longer than %d MiB", path, qmgr.MaxScriptBytes>>20)
-	}
-	return data, err
-}
-
 func readText(path string) (string, error) {
-	data, err := readFile(path)
+	data, err := siteconfig.ReadFile(path)
 	return string(textfile.Clean(data)), err
 }
 

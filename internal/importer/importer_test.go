@@ -12,7 +12,9 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/config"
 	"github.com/pbsgate/pbsgate/internal/qmgr"
+	"github.com/pbsgate/pbsgate/internal/siteconfig"
 )
 
 type files map[string]string
@@ -152,24 +154,13 @@ func TestScriptFitsARunningServer(t *testing.T) {
 	o := files{"dump": `create queue batch queue_type = route, route_destinations = work
 		create queue work queue_type = execution
 		set server scheduling = True, managers = old@head, next_job_number = 5`}.options(t)
-	object := func(name string, pairs ...string) api.Object {
-		o := api.Object{Name: name}
-		for pair := range slices.Chunk(pairs, 2) {
-			o.Attributes = append(o.Attributes, api.Attribute{Name: pair[0], Value: api.Text(pair[1])})
-		}
-		return o
-	}
-	var err error
-	o.Target, err = TargetOf(func(kind api.Kind) (*api.Objects, error) {
-		return &api.Objects{Server: "head", Objects: map[api.Kind][]api.Object{
-			api.Queue: {
-				object("batch", "queue_type", "Execution", "kill_delay", "1", "enabled", "True"),
-				object("work", "queue_type", "Execution", "max_running", "1", "backend", "native"),
-			},
-			api.Server: {object("head", "managers", "new@head", "next_job_number", "70")},
-		}[kind]}, nil
+	running, err := config.Restore([]config.Saved{
+		{Kind: api.Queue, Name: "batch", Values: [][2]string{{"queue_type", "Execution"}, {"kill_delay", "1"}, {"enabled", "True"}}},
+		{Kind: api.Queue, Name: "work", Values: [][2]string{{"queue_type", "Execution"}, {"max_running", "1"}, {"backend", "native"}}},
+		{Kind: api.Server, Values: [][2]string{{"managers", "new@head"}, {"next_job_number", "70"}}},
 	})
 	must(t, err)
+	o.Target = TargetOf(&siteconfig.Site{Server: "head", Config: running})
 	directives, _ := outcome(t, o)
 	equal(t, "directives", lines(`unset queue batch queue_type,kill_delay,enabled
 		set queue batch queue_type = Route

@@ -3,13 +3,13 @@ package importer
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/config"
 	"github.com/pbsgate/pbsgate/internal/pbs"
 	"github.com/pbsgate/pbsgate/internal/qmgr"
+	"github.com/pbsgate/pbsgate/internal/siteconfig"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -26,36 +26,9 @@ type Target struct {
 	nextJob int64
 }
 
-// TargetOf describes a running server, given the function that lists its objects.
-func TargetOf(list func(api.Kind) (*api.Objects, error)) (Target, error) {
-	var t Target
-	var saved []config.Saved
-	for _, kind := range []api.Kind{api.Backend, api.Queue, api.Node, api.Server} {
-		objects, err := list(kind)
-		if err != nil {
-			return t, err
-		}
-		t.name = objects.Server
-		for _, o := range objects.Objects {
-			object := config.Saved{Kind: kind, Name: o.Name}
-			for _, a := range o.Attributes {
-				if a.Name == "next_job_number" {
-					t.nextJob, _ = strconv.ParseInt(string(a.Value), 10, 64)
-				} else if !a.ReadOnly {
-					object.Values = append(object.Values, [2]string{a.Name, string(a.Value)})
-				}
-			}
-			if kind != api.Node || o.Attributes.Get("backend") == "" {
-				saved = append(saved, object)
-			}
-		}
-	}
-	c, err := config.Restore(saved)
-	if err != nil {
-		return t, err
-	}
-	t.config = *c
-	return t, nil
+// TargetOf describes a running server.
+func TargetOf(site *siteconfig.Site) Target {
+	return Target{name: site.Server, config: *site.Config, nextJob: int64(site.Config.Server.NextJobNumber.Value)}
 }
 
 func (t *Target) describe() string {

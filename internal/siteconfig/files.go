@@ -41,21 +41,27 @@ func Read(nodesFile, script string, note func(file string, line int, f translate
 	return s, s.load(script, s.runScript)
 }
 
+// ReadFile reads one of a site's files, and refuses one that is longer than qmgr would take.
+func ReadFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, qmgr.MaxScriptBytes+1))
+	if len(data) > qmgr.MaxScriptBytes {
+		return nil, fmt.Errorf("%s is longer than %d MiB", path, qmgr.MaxScriptBytes>>20)
+	}
+	return data, err
+}
+
 func (s *Site) load(path string, apply func(path string, text []byte) error) error {
 	if path == "" {
 		return nil
 	}
-	file, err := os.Open(path)
+	text, err := ReadFile(path)
 	if err != nil {
 		return err
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, qmgr.MaxScriptBytes+1))
-	if err != nil {
-		return err
-	}
-	if len(text) > qmgr.MaxScriptBytes {
-		return fmt.Errorf("%s is longer than %d MiB", path, qmgr.MaxScriptBytes>>20)
 	}
 	before := len(s.Config.Nodes)
 	if err := apply(path, textfile.Clean(text)); err != nil {
