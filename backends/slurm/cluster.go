@@ -132,3 +132,14 @@ func (b *Backend) sentInOrder() []*attempt {
 	slices.SortFunc(list, func(x, y *attempt) int { return cmp.Compare(x.id, y.id) })
 	return list
 }
+
+// Assume has [Backend.Check] go by these nodes, in every partition, until Slurm has been asked for its own.
+func (b *Backend) Assume(nodes []backends.Node) {
+	assumed := make([]rest.Node, len(nodes))
+	for i, n := range nodes {
+		assumed[i] = rest.Node{Name: n.Name, CPUs: n.Cores, GPUs: n.GPUs, Memory: n.Memory, Features: n.Features}
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.cluster = newCluster(assumed, nil)
+}

@@ -24,12 +24,26 @@ type Diagnosis struct {
 	Cure string
 }
 
+// Checks are what [Doctor] looks at besides the connection, the token and the backend's own partitions.
+type Checks struct {
+	// Queues are the backend's queues, by name.
+	Queues map[string]Queue
+	// Users are each tried with a held job, which is cancelled at once.
+	Users []string
+	// Listen is the server's attribute listen, or nil if there is no server.
+	Listen *string
+}
+
+// Queue is what the jobs of a queue ask of Slurm.
+type Queue struct {
+	// Partition is empty for the backend's own.
+	Partition string
+	// Walltime is that of the longest job, or zero if it is not known.
+	Walltime time.Duration
+}
+
 // Doctor checks a Slurm cluster as the backend would use it, up to the first fault that leaves the rest unknown.
-//
-// queues holds the longest job of each of the backend's queues, of which Partition, if it is not the backend's, and
-// Minutes count. Each of users is tried with a held job, which is cancelled at once. jobListen is the server's attribute
-// listen, or nil if there is no server.
-func Doctor(ctx context.Context, o Options, queues map[string]translate.SlurmJob, users []string, jobListen *string) []Diagnosis {
+func Doctor(ctx context.Context, o Options, checks Checks) []Diagnosis {
 	d := &doctor{opts: o}
 	self, err := d.accounts.ByUID(uint32(os.Geteuid()))
 	if err != nil {
@@ -40,24 +54,24 @@ func Doctor(ctx context.Context, o Options, queues map[string]translate.SlurmJob
 	if !d.checkService(ctx) || !d.checkController(ctx, self.Name) {
 		return d.results
 	}
-	if o.Site.Partition != "" || len(queues) == 0 {
-		d.checkPartition("partition", "backend "+o.Name+" partition", translate.SlurmJob{Partition: o.Site.Partition})
+	if o.Site.Partition != "" || len(checks.Queues) == 0 {
+		d.checkPartition("partition", "backend "+o.Name+" partition", Queue{Partition: o.Site.Partition})
 	}
 	if o.Site.GPUPartition != "" {
-		d.checkPartition("gpu_partition", "backend "+o.Name+" gpu_partition", translate.SlurmJob{Partition: o.Site.GPUPartition})
+		d.checkPartition("gpu_partition", "backend "+o.Name+" gpu_partition", Queue{Partition: o.Site.GPUPartition})
 	}
-	for _, name := range slices.Sorted(maps.Keys(queues)) {
-		if job := queues[name]; job.Partition != "" {
-			d.checkPartition("queue "+name, "queue "+name+" partition", job)
+	for _, name := range slices.Sorted(maps.Keys(checks.Queues)) {
+		if q := checks.Queues[name]; q.Partition != "" {
+			d.checkPartition("queue "+name, "queue "+name+" partition", q)
 		} else {
-			d.checkPartition("queue "+name, "backend "+o.Name+" partition", translate.SlurmJob{Partition: o.Site.Partition, Minutes: job.Minutes})
+			d.checkPartition("queue "+name, "backend "+o.Name+" partition", Queue{o.Site.Partition, q.Walltime})
 		}
 	}
-	for _, user := range slices.Compact(slices.Sorted(slices.Values(users))) {
+	for _, user := range slices.Compact(slices.Sorted(slices.Values(checks.Users))) {
 		d.checkUser(ctx, user)
 	}
-	if jobListen != nil {
-		d.checkListener(ctx, *jobListen)
+	if checks.Listen != nil {
+		d.checkListener(ctx, *checks.Listen)
 	}
 	return d.results
 }
@@ -131,43 +145,39 @@ func (d *doctor) tokenCure() string {
 	return fmt.Sprintf("qmgr -c 'set backend %s jwt_key = FILE', or set token_file or token_command", d.opts.Name)
 }
 
-// checkPartition checks that job can start. setter is the qmgr object and attribute that choose its partition.
-func (d *doctor) checkPartition(subject, setter string, job translate.SlurmJob) {
+// checkPartition checks that the longest job of q can start. setter is the qmgr object and attribute that choose its partition.
+func (d *doctor) checkPartition(subject, setter string, q Queue) {
 	// Slurm takes a list, and starts the job in any partition of it that can.
 	var found []rest.Partition
 	var all []string
-	wanted := strings.Split(job.Partition, ",")
+	wanted := strings.Split(q.Partition, ",")
 	for _, p := range d.partitions {
-		if all = append(all, p.Name); slices.Contains(wanted, p.Name) || (job.Partition == "" && p.Default) {
+		if all = append(all, p.Name); slices.Contains(wanted, p.Name) || (q.Partition == "" && p.Default) {
 			found = append(found, p)
 		}
 	}
 	choose := fmt.Sprintf("qmgr -c 'set %s = NAME', with one of: %s", setter, strings.Join(all, ", "))
-	limit := time.Duration(job.Minutes) * time.Minute
+	limit := time.Duration(minutesIn(q.Walltime)) * time.Minute
 	fits := slices.IndexFunc(found, func(p rest.Partition) bool { return p.Up && (p.MaxTime == 0 || limit <= p.MaxTime) })
 	switch {
-	case job.Partition == "" && len(found) == 0:
+	case q.Partition == "" && len(found) == 0:
 		d.pass(subject, "it uses Slurm's default partition, which Slurm does not name; set partition to have its limits checked")
 	case len(found) < len(wanted):
-		d.fail(subject, "Slurm has no partition "+job.Partition, choose)
+		d.fail(subject, "Slurm has no partition "+q.Partition, choose)
 		return
 	case fits >= 0 && found[fits].MaxTime == 0:
 		d.pass(subject, "partition %s is up, with no time limit", found[fits].Name)
 	case fits >= 0:
-		d.pass(subject, "partition %s is up, for jobs of up to %s", found[fits].Name, clockTime(found[fits].MaxTime))
+		d.pass(subject, "partition %s is up, for jobs of up to %s", found[fits].Name, translate.FormatTime(found[fits].MaxTime))
 	case !found[0].Up:
 		d.fail(subject, "partition "+found[0].Name+" is not up", fmt.Sprintf("'scontrol update PartitionName=%s State=UP', or %s", found[0].Name, choose))
 		return
 	default:
-		most := clockTime(found[0].MaxTime)
-		d.fail(subject, fmt.Sprintf("it takes jobs of %s, but partition %s starts none above %s", clockTime(limit), found[0].Name, most),
+		most := translate.FormatTime(found[0].MaxTime)
+		d.fail(subject, fmt.Sprintf("it takes jobs of %s, but partition %s starts none above %s", translate.FormatTime(limit), found[0].Name, most),
 			fmt.Sprintf("qmgr -c 'set %s resources_max.walltime = %s', with no default above that, or %s", subject, most, choose))
 	}
-	d.usable = append(d.usable, job.Partition)
-}
-
-func clockTime(limit time.Duration) string {
-	return fmt.Sprintf("%02d:%02d:00", int(limit.Hours()), int(limit.Minutes())%60)
+	d.usable = append(d.usable, q.Partition)
 }
 
 // checkUser submits a job, since the API has no other way to ask whether the controller knows a user.

@@ -203,7 +203,7 @@ func (b *Backend) Control(ctx context.Context, k backends.Key, order backends.Or
 	}
 	for part := 0; order.Walltime != 0 && part < len(a.parts); part++ {
 		// Only Slurm's operators may raise a limit. The gateway has checked that the caller may.
-		minutes := int((max(order.Walltime, 0) + time.Minute - 1) / time.Minute)
+		minutes := minutesIn(max(order.Walltime, 0))
 		if err := client.SetTimeLimit(ctx, self, a.id+int64(part), minutes); err != nil {
 			if err := client.SetTimeLimit(ctx, a.Spec.User, a.id+int64(part), minutes); err != nil {
 				return err
@@ -213,6 +213,9 @@ func (b *Backend) Control(ctx context.Context, k backends.Key, order backends.Or
 	defer nudge(b.wake)
 	return b.post(ctx, client, a, letters...)
 }
+
+// minutesIn rounds up, since Slurm counts whole minutes.
+func minutesIn(d time.Duration) int { return int((d + time.Minute - 1) / time.Minute) }
 
 // Explain implements [backends.Backend].
 func (b *Backend) Explain(k backends.Key) string {

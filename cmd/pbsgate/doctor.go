@@ -81,7 +81,7 @@ func (c *checkup) slurmAlone(ctx context.Context, flags slurmFlags, users []stri
 	}
 	backend, _, err := flags.backend()
 	if err == nil {
-		c.print(backend.Name, slurm.Doctor(ctx, server.SlurmOptions(*backend), nil, users, nil)...)
+		c.print(backend.Name, slurm.Doctor(ctx, server.SlurmOptions(*backend), slurm.Checks{Users: users})...)
 	}
 	return err
 }
@@ -121,8 +121,9 @@ func (c *checkup) cluster(ctx context.Context, dir home.Dir, users []string) err
 			})
 			continue
 		}
-		queues := longestJobs(site, backend.Name)
-		c.print(backend.Name, slurm.Doctor(ctx, server.SlurmOptions(*backend), queues, slices.Concat(users, owners(jobs.Jobs, queues)), &site.Server.Listen)...)
+		queues := queuesOf(site, backend.Name)
+		checks := slurm.Checks{Queues: queues, Users: slices.Concat(users, owners(jobs.Jobs, queues)), Listen: &site.Server.Listen}
+		c.print(backend.Name, slurm.Doctor(ctx, server.SlurmOptions(*backend), checks)...)
 	}
 	return nil
 }
@@ -156,7 +157,7 @@ func checkNodes(site *config.Config, all []api.Object) []slurm.Diagnosis {
 		result.Cure = "start their daemons, with 'pbsgate up' for local nodes; 'pbsnodes -o NAME' marks one as out of service on purpose"
 	case len(native) > 0 && len(offline) == len(native):
 		result.Cure = "put one back in service with 'pbsnodes -c NAME'"
-	case len(native) == 0 && len(site.Backends) > 0 && len(longestJobs(site, config.NativeBackend)) == 0:
+	case len(native) == 0 && len(site.Backends) > 0 && len(queuesOf(site, config.NativeBackend)) == 0:
 		return nil
 	case len(native) == 0:
 		result.Text = "there are none, so jobs on this backend cannot start"
@@ -178,30 +179,26 @@ func checkAccounts(users []string) []slurm.Diagnosis {
 	return results
 }
 
-// longestJobs returns, for each execution queue of a backend, its own partition and the longest walltime that it states.
-func longestJobs(site *config.Config, backend string) map[string]translate.SlurmJob {
-	jobs := map[string]translate.SlurmJob{}
+// queuesOf returns, for each execution queue of a backend, its own partition and the longest walltime that it states.
+func queuesOf(site *config.Config, backend string) map[string]slurm.Queue {
+	queues := map[string]slurm.Queue{}
 	for _, q := range site.Queues {
 		if q.Type != config.Route && site.BackendOf(q) == backend {
 			longest := cmp.Or(walltime(q.Maxima), walltime(site.Server.Maxima), walltime(q.Defaults), walltime(site.Server.Defaults))
-			jobs[q.Name] = translate.SlurmJob{Partition: q.Partition, Minutes: int((longest + time.Minute - 1) / time.Minute)}
+			queues[q.Name] = slurm.Queue{Partition: q.Partition, Walltime: longest}
 		}
 	}
-	return jobs
+	return queues
 }
 
 // walltime is zero if the list has none. The server has checked its form.
 func walltime(list pbs.Resources) time.Duration {
-	value := list.Get("walltime")
-	if value == "" {
-		return 0
-	}
-	request, _, _ := translate.Parse([]translate.Resource{{Name: "walltime", Value: value}}, translate.Torque)
-	return request.Walltime
+	seconds, _ := translate.Amount("walltime", list.Get("walltime"))
+	return time.Duration(seconds) * time.Second
 }
 
 // owners returns the users who have jobs that have yet to start in the queues.
-func owners(jobs []api.Job, queues map[string]translate.SlurmJob) (users []string) {
+func owners(jobs []api.Job, queues map[string]slurm.Queue) (users []string) {
 	for _, job := range jobs {
 		if _, bound := queues[job.Queue]; bound && !slices.Contains([]string{"R", "E", "C"}, job.State) {
 			users = append(users, job.User)

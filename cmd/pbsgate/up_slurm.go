@@ -107,7 +107,7 @@ func warnOfSlurm(ctx context.Context, dir home.Dir) error {
 	if err != nil || site.Config.Backend(slurmBackend) == nil {
 		return err
 	}
-	for _, d := range slurm.Doctor(ctx, server.SlurmOptions(*site.Config.Backend(slurmBackend)), nil, nil, &site.Config.Server.Listen) {
+	for _, d := range slurm.Doctor(ctx, server.SlurmOptions(*site.Config.Backend(slurmBackend)), slurm.Checks{Listen: &site.Config.Server.Listen}) {
 		if d.Cure != "" {
 			fmt.Fprintf(os.Stderr, "pbsgate: warning: %s: %s\npbsgate: to mend it: %s\n", d.Subject, d.Text, d.Cure)
 		}
