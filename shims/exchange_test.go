@@ -181,6 +181,9 @@ func TestExchanges(t *testing.T) {
 		{name: "state and note change together, and notes are joined", line: "pbsnodes -o -A disk :fast n9", want: exchange{
 			Stderr: "pbsnodes: Unknown node  MSG=cannot locate specified node\n", Status: 1,
 			Changes: []string{"{command:set,kind:node,name:n1,changes:[{name:state,operator:+=,value:offline},{name:note,operator:=,value:fan, disk}]}"}}},
+		{name: "every node has the property ALL", line: "pbsnodes -l all :ALL", want: exchange{Stdout: "n1                   offline\n"}},
+		{name: "qmgr sets all nodes by the property ALL", line: "qmgr", stdin: "set node :ALL np = 2",
+			want: exchange{Changes: []string{"{command:set,kind:node,name:n1,changes:[{name:np,operator:=,value:2}]}"}}},
 		{name: "tracejob -q says that a job is unknown", line: "tracejob -q 99",
 			want: exchange{Stderr: "tracejob: Unknown Job Id Error 99.head MSG=no records in the last 1 day(s); -n looks further back\n", Status: 153}},
 		{name: "a script goes on after an error and still fails", line: "qmgr", stdin: "\ufeffd q nosuch\r\nd q entry\r\n",

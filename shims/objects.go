@@ -57,8 +57,9 @@ func (c *call) queueOfDestination(destination string) (string, error) {
 }
 
 // pickObjects returns the object of that name, all of them for no name, or the nodes that have a ":property".
+// As under Torque, every node has the property ALL.
 func pickObjects(kind api.Kind, all []api.Object, name string) ([]api.Object, error) {
-	if name == "" {
+	if name == "" || kind == api.Node && name == ":ALL" {
 		return all, nil
 	}
 	property, byProperty := strings.CutPrefix(name, ":")
