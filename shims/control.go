@@ -153,7 +153,7 @@ func (c *call) changeHolds(verb api.Verb) int {
 }
 
 func checkHoldLetters(letters string) error {
-	if letters != "n" && (letters == "" || strings.Trim(letters, "uos") != "") {
+	if _, ok := pbs.ParseHolds(letters); !ok {
 		return errors.New("it must be n, or any of u, o and s")
 	}
 	return nil

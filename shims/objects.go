@@ -5,8 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/term"
-
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/pbs"
 )
@@ -110,9 +108,3 @@ func (c *call) configure(d *api.Directive) error {
 }
 
 func isOutage(err error) bool { return err != nil && pbs.AsError(err).Code == pbs.NoServer }
-
-// streamIsTerminal takes one of a call's standard streams.
-func streamIsTerminal(stream any) bool {
-	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
-}

@@ -2,6 +2,7 @@ package shims
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -21,6 +22,24 @@ func parseGiven(spec string, words []string) (givenOptions, error) {
 		given.operands = append(given.operands, operand.Text)
 	}
 	return given, err
+}
+
+// parseOptionsOnly is parseGiven for a command that takes no operands.
+func parseOptionsOnly(spec string, words []string) (givenOptions, error) {
+	given, err := parseGiven(spec, words)
+	if err == nil && len(given.operands) > 0 {
+		err = fmt.Errorf("unexpected argument %q", given.operands[0])
+	}
+	return given, err
+}
+
+// withShortXML returns the words with -x in place of --xml.
+func withShortXML(words []string) []string {
+	words = slices.Clone(words)
+	if i := slices.Index(words, "--xml"); i >= 0 {
+		words[i] = "-x"
+	}
+	return words
 }
 
 // among returns those of the letters that were given, each once.
@@ -69,6 +88,11 @@ func (g givenOptions) count(letter byte, fallback int) (int, error) {
 // list returns the members of the comma-separated lists given to the option.
 func (g givenOptions) list(letter byte) []string {
 	return strings.Fields(strings.ReplaceAll(strings.Join(g.values(letter), " "), ",", " "))
+}
+
+// colonList is list for Maui's options, in which colons separate too.
+func (g givenOptions) colonList(letter byte) []string {
+	return strings.Fields(strings.ReplaceAll(strings.Join(g.list(letter), " "), ":", " "))
 }
 
 // needValues refuses an empty value, such as that of an unset shell variable, where it would widen the request.

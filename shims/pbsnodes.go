@@ -58,11 +58,7 @@ func pbsnodes(c *call) int {
 }
 
 func parsePbsnodes(args []string) (givenOptions, error) {
-	args = slices.Clone(args)
-	if i := slices.Index(args, "--xml"); i >= 0 {
-		args[i] = "-x"
-	}
-	given, err := parseGiven("aA:cdF:jlm:nN:opqrs:Sx", args)
+	given, err := parseGiven("aA:cdF:jlm:nN:opqrs:Sx", withShortXML(args))
 	switch {
 	case err != nil:
 		return given, err

@@ -203,7 +203,7 @@ func resourceTest(condition string) (jobTest, error) {
 	_, isNumber := wholeNumber(wanted)
 	byText := !isQuantity || name == "nodes" && !ordered && !isNumber
 	return jobTest{"Resource_List", func(job api.Job) bool {
-		value := job.Attributes.Get("Resource_List." + name)
+		value := job.Attributes.Get(pbs.ResourcePrefix + name)
 		if byText {
 			return value != "" && holds(cmp.Compare(value, wanted))
 		}

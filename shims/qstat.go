@@ -3,7 +3,6 @@ package shims
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
@@ -40,11 +39,7 @@ func qstat(c *call) int {
 }
 
 func parseQstat(args []string) (givenOptions, error) {
-	args = slices.Clone(args)
-	if i := slices.Index(args, "--xml"); i >= 0 {
-		args[i] = "-x"
-	}
-	given, err := parseGiven("acCefF:Hiln1qrstu:xGMQRBW:", args)
+	given, err := parseGiven("acCefF:Hiln1qrstu:xGMQRBW:", withShortXML(args))
 	if err != nil {
 		return given, err
 	}

@@ -101,7 +101,7 @@ func (l *jobListing) gather(operand string) (err error) {
 	default:
 		text = strings.TrimSpace(text + " " + operand)
 	}
-	l.complaints = append(l.complaints, complaint{text, refusal.Hint, int(refusal.Code) % 256})
+	l.complaints = append(l.complaints, complaint{text, refusal.Hint, statusOf(refusal)})
 	return nil
 }
 

@@ -48,14 +48,14 @@ func parseBooking(args []string, now time.Time) (*booking, error) {
 	if len(given.operands) == 0 || slices.Contains(given.operands, "") {
 		return nil, errors.New("name the nodes: ALL, TASKS==COUNT or a host expression")
 	}
-	b := &booking{name: given.value('n'), features: colonList(given, 'f'), expression: strings.Join(given.operands, ",")}
+	b := &booking{name: given.value('n'), features: given.colonList('f'), expression: strings.Join(given.operands, ",")}
 	for _, letter := range []byte(given.among("ugaqf")) {
-		if len(colonList(given, letter)) == 0 {
+		if len(given.colonList(letter)) == 0 {
 			return nil, fmt.Errorf("illegal -%c value: it names nothing", letter)
 		}
 	}
 	for i, attribute := range [...]string{"users", "groups", "accounts", "queues"} {
-		if names := colonList(given, "ugaq"[i]); len(names) > 0 {
+		if names := given.colonList("ugaq"[i]); len(names) > 0 {
 			b.admitted = append(b.admitted, api.Change{Name: attribute, Operator: "=", Value: strings.Join(names, ",")})
 			b.name = cmp.Or(b.name, names[0])
 		}
@@ -77,10 +77,6 @@ func refuseBookingOptions(given givenOptions) error {
 		}
 	}
 	return nil
-}
-
-func colonList(given givenOptions, letter byte) []string {
-	return strings.Fields(strings.ReplaceAll(strings.Join(given.list(letter), " "), ":", " "))
 }
 
 // readTimes refuses a start in the past, which is most likely meant for tomorrow or next year and would take the nodes now.

@@ -88,7 +88,7 @@ func (c *call) errorf(format string, args ...any) {
 
 // notef is errorf for a terminal only: tools read stderr as part of the answer.
 func (c *call) notef(format string, args ...any) {
-	if file, ok := c.stderr.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
+	if streamIsTerminal(c.stderr) {
 		c.errorf(format, args...)
 	}
 }
@@ -106,11 +106,19 @@ func (c *call) refused(refusal *pbs.Error, text string) int {
 	if refusal.Hint != "" {
 		c.notef("%s", refusal.Hint)
 	}
-	return int(refusal.Code) % 256
+	return statusOf(refusal)
 }
+
+func statusOf(refusal *pbs.Error) int { return int(refusal.Code) % 256 }
 
 // fail reports err in its own words.
 func (c *call) fail(err error) int {
 	refusal := pbs.AsError(err)
 	return c.refused(refusal, refusal.Error())
+}
+
+// streamIsTerminal takes one of a call's standard streams.
+func streamIsTerminal(stream any) bool {
+	file, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
 }

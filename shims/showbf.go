@@ -24,8 +24,7 @@ func showbf(c *call) int {
 		return c.usageFailed("%v", err)
 	}
 	who := api.Credentials{User: given.value('u'), Group: given.value('g'), Account: given.value('a'), Queue: given.value('c')}
-	features := strings.Fields(strings.ReplaceAll(strings.Join(given.list('f'), " "), ":", " "))
-	reply, err := c.client.Openings(c.ctx, who, features)
+	reply, err := c.client.Openings(c.ctx, who, given.colonList('f'))
 	if err != nil {
 		return c.fail(err)
 	}

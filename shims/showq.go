@@ -49,15 +49,6 @@ func showq(c *call) int {
 	return 0
 }
 
-// parseOptionsOnly is parseGiven for a command that takes no operands.
-func parseOptionsOnly(spec string, words []string) (givenOptions, error) {
-	given, err := parseGiven(spec, words)
-	if err == nil && len(given.operands) > 0 {
-		err = fmt.Errorf("unexpected argument %q", given.operands[0])
-	}
-	return given, err
-}
-
 func lineQueryOf(given givenOptions) (query api.LineQuery, err error) {
 	sections := map[rune]api.Section{'r': api.Active, 'i': api.Idle, 'b': api.Blocked, 'c': api.Completed}
 	for _, letter := range cmp.Or(given.among("ribc"), "rib") {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 	"strings"
+
+	"github.com/pbsgate/pbsgate/internal/textfile"
 )
 
 // Dialect says whose reading applies where Torque and PBS Pro give a word different meanings.
@@ -238,9 +240,7 @@ func parsePath(text string) (string, error) {
 // subject returns r as the user wrote it, cut to fit a message.
 func subject(r Resource) string {
 	const longest = 200
-	if len(r.Value) > longest {
-		r.Value = strings.ToValidUTF8(r.Value[:longest], "") + "..."
-	}
+	r.Value = textfile.Shorten(r.Value, longest)
 	if r.Name == Tasks {
 		return Tasks + " " + r.Value
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/account"
+	"github.com/pbsgate/pbsgate/internal/hostlist"
 	"github.com/pbsgate/pbsgate/internal/jobenv"
 	"github.com/pbsgate/pbsgate/internal/shellword"
 	"github.com/pbsgate/pbsgate/internal/signals"
@@ -60,30 +61,10 @@ func (b *Backend) wrap(a *attempt, job translate.SlurmJob, payload *backends.Pay
 		h.set(v.name, v.value)
 	}
 	h.define("write_script", "printf "+printfFormat(payload.Script))
-	h.define("describe_parts", partLines(job.Parts)...)
+	h.define("describe_parts", hostlist.PartCalls("describe_part", job.Parts)...)
 	h.define("apply_limits", limitLines(request)...)
 	h.defineLaunch(plan, request)
 	return h.String() + wrapperBody
-}
-
-func partLines(parts []translate.SlurmPart) []string {
-	lines := make([]string, len(parts))
-	for i, part := range parts {
-		suffix := ""
-		if len(parts) > 1 {
-			suffix = fmt.Sprintf("_HET_GROUP_%d", i)
-		}
-		// A part is counted in units: its nodes, their CPUs, or its tasks.
-		units, cores, ranks := "1", part.TasksPerNode*part.CPUsPerTask, part.Ranks
-		switch {
-		case part.WholeHost:
-			units, cores, ranks = `"$SLURM_JOB_CPUS_PER_NODE`+suffix+`"`, 1, 1
-		case part.Nodes == 0:
-			units, cores = `"$SLURM_TASKS_PER_NODE`+suffix+`"`, part.CPUsPerTask
-		}
-		lines[i] = fmt.Sprintf(`describe_part "$SLURM_JOB_NODELIST%s" %s %d %d %d`, suffix, units, cores, ranks, part.GPUs)
-	}
-	return lines
 }
 
 func limitLines(r *translate.Request) []string {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/preview"
 	"github.com/pbsgate/pbsgate/internal/submit"
+	"github.com/pbsgate/pbsgate/internal/textfile"
 	"github.com/pbsgate/pbsgate/pbsscript"
 )
 
@@ -46,9 +47,7 @@ func (s *Site) rateScript(e entry, text []byte) *File {
 	}
 	file.Findings = append(file.Findings, body.finish(given)...)
 	for i := range file.Findings {
-		if f := &file.Findings[i]; len(f.Subject) > maxSubjectBytes {
-			f.Subject = strings.ToValidUTF8(f.Subject[:maxSubjectBytes], "") + "..."
-		}
+		file.Findings[i].Subject = textfile.Shorten(file.Findings[i].Subject, maxSubjectBytes)
 	}
 	return file
 }

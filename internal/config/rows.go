@@ -136,18 +136,19 @@ func bounded[T any](name string, field func(*T) *Optional[int], least, most int)
 }
 
 func decimal[T any](name string, field func(*T) *Optional[float64], least, most float64) row[T] {
-	return optional(name, field, formatDecimal, func(_ float64, e edit) (float64, error) {
+	return optional(name, field, FormatDecimal, func(_ float64, e edit) (float64, error) {
 		if e.operator != "=" {
 			return 0, errOnlyAssigned
 		}
 		if n, err := strconv.ParseFloat(e.value, 64); err == nil && n >= least && n <= most {
 			return n, nil
 		}
-		return 0, fmt.Errorf("give a number from %s to %s", formatDecimal(least), formatDecimal(most))
+		return 0, fmt.Errorf("give a number from %s to %s", FormatDecimal(least), FormatDecimal(most))
 	})
 }
 
-func formatDecimal(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
+// FormatDecimal returns the stored spelling of a number that may have a fraction.
+func FormatDecimal(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
 
 func arithmetic(old int64, operator string, given int64) int64 {
 	switch operator {

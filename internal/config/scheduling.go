@@ -31,8 +31,8 @@ type scheduling struct {
 const (
 	maxDepth      = 1000
 	maxWindows    = int(fairshare.MaxWindow / fairshare.Grain)
-	minWaitWeight = 0.001
-	maxWeight     = 1e6
+	MinWaitWeight = 0.001
+	MaxWeight     = 1e6
 )
 
 func schedulingRows() []row[Server] {
@@ -42,14 +42,14 @@ func schedulingRows() []row[Server] {
 		bounded("reservation_depth", func(s *S) *Optional[int] { return &s.policy.depth }, 1, maxDepth),
 		word("node_allocation", func(s *S) *string { return &s.policy.allocation },
 			choice(string(backends.FirstFit), string(backends.Pack), string(backends.Spread))),
-		decimal("wait_weight", func(s *S) *Optional[float64] { return &s.policy.waitWeight }, minWaitWeight, maxWeight),
-		decimal("queue_priority_weight", func(s *S) *Optional[float64] { return &s.policy.queueWeight }, 0, maxWeight),
-		decimal("job_priority_weight", func(s *S) *Optional[float64] { return &s.policy.jobWeight }, 0, maxWeight),
-		decimal("size_weight", func(s *S) *Optional[float64] { return &s.policy.sizeWeight }, -maxWeight, maxWeight),
+		decimal("wait_weight", func(s *S) *Optional[float64] { return &s.policy.waitWeight }, MinWaitWeight, MaxWeight),
+		decimal("queue_priority_weight", func(s *S) *Optional[float64] { return &s.policy.queueWeight }, 0, MaxWeight),
+		decimal("job_priority_weight", func(s *S) *Optional[float64] { return &s.policy.jobWeight }, 0, MaxWeight),
+		decimal("size_weight", func(s *S) *Optional[float64] { return &s.policy.sizeWeight }, -MaxWeight, MaxWeight),
 		truth("fairshare", func(s *S) *Optional[bool] { return &s.policy.fairShare }),
-		decimal("fairshare_user_weight", func(s *S) *Optional[float64] { return &s.policy.userWeight }, 0, maxWeight),
-		decimal("fairshare_group_weight", func(s *S) *Optional[float64] { return &s.policy.groupWeight }, 0, maxWeight),
-		decimal("fairshare_account_weight", func(s *S) *Optional[float64] { return &s.policy.accountWeight }, 0, maxWeight),
+		decimal("fairshare_user_weight", func(s *S) *Optional[float64] { return &s.policy.userWeight }, 0, MaxWeight),
+		decimal("fairshare_group_weight", func(s *S) *Optional[float64] { return &s.policy.groupWeight }, 0, MaxWeight),
+		decimal("fairshare_account_weight", func(s *S) *Optional[float64] { return &s.policy.accountWeight }, 0, MaxWeight),
 		word("fairshare_interval", func(s *S) *string { return &s.policy.interval }, interval),
 		bounded("fairshare_depth", func(s *S) *Optional[int] { return &s.policy.windows }, 1, maxWindows),
 		decimal("fairshare_decay", func(s *S) *Optional[float64] { return &s.policy.decay }, 0, 1),
@@ -159,7 +159,7 @@ func target(value string) (string, error) {
 	if isShare := err == nil && share >= 0 && share <= 100; !isKind || name == "" || !isShare {
 		return "", fmt.Errorf("%q is not user:NAME:PERCENT, group:NAME:PERCENT or account:NAME:PERCENT, with 0 to 100 percent", value)
 	}
-	return oneLine(kind + ":" + name + ":" + formatDecimal(share))
+	return oneLine(kind + ":" + name + ":" + FormatDecimal(share))
 }
 
 // generic checks one NAME:COUNT.

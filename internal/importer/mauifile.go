@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/pbsgate/pbsgate/internal/config"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -111,16 +112,14 @@ func (m *maui) each(name string, attributes ...string) []*setting {
 
 // number takes a parameter that is a number, and falls back to the default if it is none.
 func (m *maui) number(names string, fallback float64) (float64, *setting) {
-	s := m.take(names, formatNumber(fallback))
+	s := m.take(names, config.FormatDecimal(fallback))
 	n, err := strconv.ParseFloat(s.value, 64)
 	if err != nil || math.IsNaN(n) || math.Abs(n) > math.MaxInt64 {
-		m.remark(s, translate.Refused, "it is not a number; Maui's default of "+formatNumber(fallback)+" is taken")
+		m.remark(s, translate.Refused, "it is not a number; Maui's default of "+config.FormatDecimal(fallback)+" is taken")
 		return fallback, s
 	}
 	return n, s
 }
-
-func formatNumber(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
 
 func (m *maui) remark(s *setting, level translate.Level, reason string) {
 	subject := s.String()

@@ -14,12 +14,6 @@ import (
 	"github.com/pbsgate/pbsgate/translate"
 )
 
-// The bounds of the server's weights.
-const (
-	minWaitWeight = 0.001
-	maxWeight     = 1e6
-)
-
 // weight is the product of one of Maui's weights and that of its component.
 type weight struct {
 	attribute string
@@ -55,23 +49,23 @@ func (m *maui) priorities() {
 func (m *maui) setWeights(weights []weight) {
 	largest := slices.MaxFunc(weights, func(a, b weight) int { return cmp.Compare(math.Abs(a.value), math.Abs(b.value)) })
 	divisor := 1.0
-	for math.Abs(largest.value)/divisor > maxWeight {
+	for math.Abs(largest.value)/divisor > config.MaxWeight {
 		divisor *= 10
 	}
 	if divisor > 1 {
-		m.remark(largest.from, translate.Exact, "all weights are divided by "+formatNumber(divisor)+" to fit, which keeps the order of jobs")
+		m.remark(largest.from, translate.Exact, "all weights are divided by "+config.FormatDecimal(divisor)+" to fit, which keeps the order of jobs")
 	}
 	for _, w := range weights {
 		value := w.value / divisor
 		switch {
-		case w.attribute == "wait_weight" && value < minWaitWeight:
-			value = minWaitWeight
-			m.remark(w.from, translate.Approximated, "waiting always counts, so wait_weight is "+formatNumber(value))
+		case w.attribute == "wait_weight" && value < config.MinWaitWeight:
+			value = config.MinWaitWeight
+			m.remark(w.from, translate.Approximated, "waiting always counts, so wait_weight is "+config.FormatDecimal(value))
 		case w.attribute != "size_weight" && value < 0:
 			value = 0
 			m.remark(w.from, translate.Ignored, w.attribute+" cannot be below zero, and is 0")
 		}
-		m.setServer(w.from, w.attribute, formatNumber(value))
+		m.setServer(w.from, w.attribute, config.FormatDecimal(value))
 	}
 }
 
@@ -140,7 +134,7 @@ func (m *maui) targets(kind string) (hasDefault bool) {
 			m.remark(s, translate.Approximated, "a target cannot be below the default one, and became the same")
 		}
 		lowered := math.Round(max(percent-base, 0)*1e6) / 1e6
-		m.add(s.at, api.Server, "", "fairshare_targets", kind+":"+s.index+":"+formatNumber(lowered))
+		m.add(s.at, api.Server, "", "fairshare_targets", kind+":"+s.index+":"+config.FormatDecimal(lowered))
 	}
 	return hasDefault
 }

@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/pbsgate/pbsgate/internal/pbs"
 )
 
 const (
@@ -75,11 +77,8 @@ func (c *Config) setInterval(value string) error {
 }
 
 func parseBool(value string) (bool, error) {
-	switch strings.ToLower(value) {
-	case "1", "t", "true", "y", "yes", "on":
-		return true, nil
-	case "0", "f", "false", "n", "no", "off":
-		return false, nil
+	if on, err := pbs.ParseBool(value); err == nil {
+		return on, nil
 	}
 	return false, errors.New("give true or false")
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/translate"
@@ -70,7 +69,5 @@ func (c *Cluster) shortfall(r *translate.Request) string {
 }
 
 func (c *Cluster) offers(either string) bool {
-	return slices.ContainsFunc(strings.Split(either, "|"), func(word string) bool {
-		return slices.ContainsFunc(c.idle, func(h Host) bool { return SameHost(h.Name, word) || slices.Contains(h.Features, word) })
-	})
+	return slices.ContainsFunc(c.idle, func(h Host) bool { return h.HasAll([]string{either}) })
 }

@@ -4,9 +4,9 @@ import (
 	_ "embed"
 	"fmt"
 	"path"
-	"strconv"
 	"strings"
 
+	"github.com/pbsgate/pbsgate/internal/hostlist"
 	"github.com/pbsgate/pbsgate/internal/jobenv"
 	"github.com/pbsgate/pbsgate/internal/pbs"
 	"github.com/pbsgate/pbsgate/internal/shellword"
@@ -42,18 +42,8 @@ trap : TERM`)
 func (s *Script) writeHosts(t *text) {
 	parts := s.job.Slurm.Parts
 	t.line("\n%s{", partFunction)
-	for i, part := range parts {
-		group := ""
-		if len(parts) > 1 {
-			group = "_HET_GROUP_" + strconv.Itoa(i)
-		}
-		counts, cores, ranks := "1", part.TasksPerNode*part.CPUsPerTask, part.Ranks
-		if part.WholeHost {
-			counts, cores, ranks = `"$SLURM_JOB_CPUS_PER_NODE`+group+`"`, 1, 1
-		} else if part.Nodes == 0 {
-			counts, cores = `"$SLURM_TASKS_PER_NODE`+group+`"`, part.CPUsPerTask
-		}
-		t.line(`	pbs_part "$SLURM_JOB_NODELIST%s" %s %d %d %d`, group, counts, cores, ranks, part.GPUs)
+	for _, call := range hostlist.PartCalls("pbs_part", parts) {
+		t.line("\t%s", call)
 	}
 	t.line(`} >"$pbs_dir/hosts"
 awk '{ for (i = 0; i < $3; i++) print $1 }' "$pbs_dir/hosts" >"$pbs_dir/nodes"

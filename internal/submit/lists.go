@@ -6,10 +6,10 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pbsgate/pbsgate/internal/pbs"
+	"github.com/pbsgate/pbsgate/internal/textfile"
 	"github.com/pbsgate/pbsgate/translate"
 )
-
-const resourcePrefix = "Resource_List."
 
 // entry is one member of a list of the form "name=value,name".
 type entry struct {
@@ -96,11 +96,11 @@ func (d *draft) addResources(o option) error {
 		case e.name == "wd" && !e.assigned:
 			e.value = "True"
 		case !e.assigned:
-			return fmt.Errorf("%s has no value; write NAME=VALUE, with commas between resources", shortened(e.name, maxShownValue))
+			return fmt.Errorf("%s has no value; write NAME=VALUE, with commas between resources", textfile.Shorten(e.name, maxShownValue))
 		case e.name == "":
 			return errors.New("a name is missing before =")
 		}
-		d.set(resourcePrefix+e.name, strings.TrimSpace(e.value), e.at)
+		d.set(pbs.ResourcePrefix+e.name, strings.TrimSpace(e.value), e.at)
 	}
 	return nil
 }
@@ -126,12 +126,12 @@ func (d *draft) addTasks(o option) error {
 
 // checkResources refuses conflicts only, and parses only a list that may have one.
 func (d *draft) checkResources() error {
-	if len(d.tasks) == 0 && (!d.has(resourcePrefix+"nodes") || !d.has(resourcePrefix+"ncpus")) {
+	if len(d.tasks) == 0 && (!d.has(pbs.ResourcePrefix+"nodes") || !d.has(pbs.ResourcePrefix+"ncpus")) {
 		return nil
 	}
 	list := d.tasks
 	for _, s := range d.settings {
-		if name, found := strings.CutPrefix(s.Name, resourcePrefix); found {
+		if name, found := strings.CutPrefix(s.Name, pbs.ResourcePrefix); found {
 			list = append(list, translate.Resource{Name: name, Value: string(s.Value), Position: s.Position})
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/pbs"
+	"github.com/pbsgate/pbsgate/internal/textfile"
 	"github.com/pbsgate/pbsgate/pbsscript"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -87,7 +88,7 @@ func setAttribute(settings *pbs.Settings, name, value string) error {
 
 // Spelling returns an option that gives a setting, such as "-N name", cut to fit a message.
 func Spelling(s api.Setting) string {
-	value := shortened(string(s.Value), maxShownValue)
+	value := textfile.Shorten(string(s.Value), maxShownValue)
 	switch s.Name {
 	case "queue":
 		return "-q " + value

@@ -144,7 +144,7 @@ func remarkReason(kind pbsscript.RemarkKind) string {
 // setWork says what the job runs: a script, a command or a shell on the user's terminal.
 func (d *draft) setWork(src *source) error {
 	if arguments := d.get("job_arguments"); arguments.Value != "" && (d.job.Interactive || src.isCommand) {
-		d.note(translate.Ignored, arguments.Position, "-F "+shortened(string(arguments.Value), maxShownValue), "the job runs no script; put arguments after the command")
+		d.note(translate.Ignored, arguments.Position, "-F "+textfile.Shorten(string(arguments.Value), maxShownValue), "the job runs no script; put arguments after the command")
 		d.setOrClear(arguments.Name, "", arguments.Position)
 	}
 	switch {

@@ -85,7 +85,7 @@ func (w *workspace) chosen(settings []api.Setting) []string {
 	var list []string
 	for _, s := range settings {
 		if text := w.masked(s.Name + "=" + string(s.Value)); s.Name != "submit_args" && text != "Job_Name=j.sh" && text != "init_work_dir=@" {
-			list = append(list, strings.TrimPrefix(text, resourcePrefix))
+			list = append(list, strings.TrimPrefix(text, pbs.ResourcePrefix))
 		}
 	}
 	return list

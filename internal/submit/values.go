@@ -83,7 +83,7 @@ func mailPoints(text string) (string, error) {
 }
 
 func holdTypes(text string) (string, error) {
-	if text == "n" || madeOf(text, "uos") {
+	if _, ok := pbs.ParseHolds(text); ok {
 		return text, nil
 	}
 	return "", errors.New("write any of u, o and s, or n for no hold")

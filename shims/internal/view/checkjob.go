@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/pbs"
 	"github.com/pbsgate/pbsgate/internal/plural"
 )
 
@@ -25,7 +26,7 @@ func Checkjob(w io.Writer, o *api.Outlook, verbose bool) {
 	writeRequest(w, o)
 	if verbose {
 		for _, r := range o.Resources {
-			fmt.Fprintln(w, Line("Resource_List."+r.Name+": "+string(r.Value)))
+			fmt.Fprintln(w, Line(pbs.ResourcePrefix+r.Name+": "+string(r.Value)))
 		}
 	}
 	fmt.Fprintf(w, "StartCount: %d\n", o.StartCount)

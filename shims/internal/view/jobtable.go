@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/pbs"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -146,7 +147,7 @@ func (t Wide) Row(w io.Writer, job api.Job) {
 	if !t.WholeID {
 		id = id[:min(len(id), wideIDWidth)]
 	}
-	resource := func(name string) string { return job.Attributes.Get("Resource_List." + name) }
+	resource := func(name string) string { return job.Attributes.Get(pbs.ResourcePrefix + name) }
 	size := func(text string) string { return orUnset(t.Unit.convert(text)) }
 
 	fmt.Fprintf(w, "%-23s %-11s %-8.8s ", id, cell(job.User), cell(job.Queue))
@@ -183,7 +184,7 @@ func orUnset(text string) string {
 func tasks(job api.Job) string {
 	count := job.Attributes.Get("processors")
 	asked := slices.ContainsFunc([]string{"nodes", "procs", "ncpus", "select"}, func(name string) bool {
-		return job.Attributes.Get("Resource_List."+name) != ""
+		return job.Attributes.Get(pbs.ResourcePrefix+name) != ""
 	})
 	if !asked && count == "1" {
 		return ""

@@ -14,6 +14,7 @@ import (
 	"github.com/go-resty/resty/v2"
 
 	"github.com/pbsgate/pbsgate/internal/account"
+	"github.com/pbsgate/pbsgate/internal/textfile"
 )
 
 // Client talks to one slurmrestd. It is safe for concurrent use, and repeats no request.
@@ -218,8 +219,5 @@ func redact(text, token string) string {
 // excerpt makes one short line of foreign text.
 func excerpt(text string) string {
 	const longest = 400
-	if len(text) > longest {
-		text = text[:longest] + "..."
-	}
-	return strings.Join(strings.Fields(strings.ToValidUTF8(text, "")), " ")
+	return strings.Join(strings.Fields(strings.ToValidUTF8(textfile.Shorten(text, longest), "")), " ")
 }
