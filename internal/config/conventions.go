@@ -40,7 +40,3 @@ func (s *Server) Conventions() pbs.Conventions {
 	}
 	return c
 }
-
-func legacyVmemRow() row[Server] {
-	return truth("legacy_vmem", func(s *Server) *Optional[bool] { return &s.LegacyVmem }).by(Manager)
-}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/pbs"
@@ -55,9 +54,6 @@ func shown(name, value string) api.Attributes {
 	}
 	return api.Attributes{{Name: name, Value: api.Text(value)}}
 }
-
-// canonical checks a value and returns its stored spelling.
-type canonical func(string) (string, error)
 
 func word[T any](name string, field func(*T) *string, check canonical) row[T] {
 	return row[T]{
@@ -316,32 +312,4 @@ func inLargestUnit(value string) string {
 		units = units[1:]
 	}
 	return strconv.FormatInt(n, 10) + units[0]
-}
-
-func anyText(value string) (string, error) { return value, nil }
-
-func oneLine(value string) (string, error) {
-	if strings.ContainsFunc(value, unicode.IsControl) {
-		return "", errors.New("it must not hold control characters")
-	}
-	return value, nil
-}
-
-func oneWord(value string) (string, error) {
-	if strings.ContainsFunc(value, unicode.IsSpace) {
-		return "", errors.New("it must not hold blanks")
-	}
-	return oneLine(value)
-}
-
-// choice takes any of the allowed values, in any case, or the start of one.
-func choice(allowed ...string) canonical {
-	return func(value string) (string, error) {
-		for _, candidate := range allowed {
-			if strings.HasPrefix(strings.ToLower(candidate), strings.ToLower(value)) {
-				return candidate, nil
-			}
-		}
-		return "", fmt.Errorf("give one of %s", strings.Join(allowed, ", "))
-	}
 }

@@ -1,20 +1,12 @@
 package config
 
 import (
-	"errors"
-	"fmt"
 	"math"
-	"net"
-	"net/url"
-	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/pbs"
-	"github.com/pbsgate/pbsgate/translate"
 )
 
 // The tables are in the order in which Torque prints the attributes. Our own come last.
@@ -76,7 +68,7 @@ var serverTable = sync.OnceValue(func() []row[Server] {
 		interactive_jobs_can_roam automatic_requeue_exit_code nppcu job_sync_timeout pass_cpu_clock job_full_report_time
 		copy_on_rerun job_exclusive_on_use disable_automatic_requeue exit_code_canceled_job timeout_for_job_delete
 		timeout_for_job_requeue dont_write_nodes_file acl_user_hosts acl_group_hosts node_submit_exceptions`), []row[S]{
-		legacyVmemRow(),
+		truth("legacy_vmem", func(s *S) *Optional[bool] { return &s.LegacyVmem }).by(Manager),
 	}, kept(`note_append_on_error email_batch_seconds tcp_incoming_timeout ghost_array_recovery cgroup_per_task idle_slot_limit
 		default_gpu_mode gres_modifiers`), []row[S]{
 		// The server runs this program with its own rights, which a manager need not have.
@@ -213,75 +205,4 @@ func changeNodeState(n *Node, e edit) error {
 		}
 	}
 	return nil
-}
-
-func userAtHost(value string) (string, error) {
-	if user, host, _ := strings.Cut(value, "@"); user == "" || host == "" {
-		return "", errors.New("write user@host")
-	}
-	return oneWord(value)
-}
-
-func absolutePath(value string) (string, error) {
-	if !filepath.IsAbs(value) {
-		return "", errors.New("give an absolute path")
-	}
-	return oneLine(value)
-}
-
-func size(value string) (string, error) {
-	return translate.Canonical(translate.Resource{Name: "mem", Value: value})
-}
-
-func hostAndPort(value string) (string, error) {
-	host, port, err := net.SplitHostPort(value)
-	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || host == "" || net.ParseIP(host).IsUnspecified() {
-		return "", errors.New("write HOST:PORT, with a name or address by which the other hosts reach this host")
-	}
-	return value, nil
-}
-
-func fixedAddress(value string) (string, error) {
-	host, port, err := net.SplitHostPort(value)
-	if n, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || n == 0 || host == "" {
-		return "", errors.New("write HOST:PORT, such as 127.0.0.1:9615, or 0.0.0.0:9615 for every address")
-	}
-	return oneWord(value)
-}
-
-func serviceURL(value string) (string, error) {
-	if strings.HasPrefix(value, "/") {
-		value = "unix://" + value
-	}
-	u, err := url.Parse(value)
-	switch {
-	case err == nil && u.User != nil:
-		return "", errors.New("every user can read the URL, so it must not hold a password")
-	case err == nil && ((u.Scheme == "unix" && u.Host == "" && u.Path != "") || ((u.Scheme == "http" || u.Scheme == "https") && u.Host != "")):
-		return value, nil
-	}
-	return "", errors.New("write http://HOST:PORT, https://HOST:PORT or unix:///PATH")
-}
-
-func apiVersion(value string) (string, error) {
-	n, err := strconv.Atoi(strings.TrimPrefix(value, "v0.0."))
-	if err != nil || n < 38 || n == 39 || n > 45 {
-		return "", errors.New("give v0.0.38, or one of v0.0.40 to v0.0.45")
-	}
-	return fmt.Sprintf("v0.0.%d", n), nil
-}
-
-func pair(value string) (string, error) {
-	if from, _, paired := strings.Cut(value, ":"); from == "" || !paired {
-		return "", errors.New("write FROM:TO")
-	}
-	return oneWord(value)
-}
-
-func resourcePair(value string) (string, error) {
-	_, target, _ := strings.Cut(value, ":")
-	if err := translate.CheckSlurmTarget(target); err != nil {
-		return "", err
-	}
-	return pair(value)
 }
