@@ -8,88 +8,84 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 // tryOut runs pbsgate run with its temporary folder in sight.
 const tryOut = "TMPDIR=$PWD/tmp exec pbsgate run "
 
-func newLaptop(t *testing.T) site {
-	s := newSite(t)
-	s.Must("mkdir tmp")
-	return s
+func newLaptop(t *testing.T) *testbed.Cluster {
+	c := testbed.StartParallel(t, testbed.Options{})
+	c.Must("mkdir tmp")
+	return c
 }
 
 func TestRunGivesTheJobsStreamsAndStatus(t *testing.T) {
-	s := newLaptop(t)
-	s.Write("job", "#PBS -l nodes=2:ppn=2\necho $(cat $PBS_NODEFILE); echo wrong >&2; exit 3\n")
+	c := newLaptop(t)
+	c.Write("job", "#PBS -l nodes=2:ppn=2\necho $(cat $PBS_NODEFILE); echo wrong >&2; exit 3\n")
 	want := testbed.Result{Stdout: "n1 n1 n2 n2\n", Stderr: "wrong\n", Status: 3}
-	for who, run := range map[string]func(string) testbed.Result{"the user": s.Run, "the manager": s.RunManager} {
-		if diff := cmp.Diff(want, run(tryOut+"job")); diff != "" {
-			t.Errorf("as %s (-want +got):\n%s", who, diff)
-		}
+	for who, run := range map[string]func(string) testbed.Result{"the user": c.Run, "the manager": c.RunManager} {
+		c.Equal("as "+who, want, run(tryOut+"job"))
 	}
-	s.Equal("what is left", "job\ntmp", s.Must("ls; ls -A tmp"))
+	c.Equal("what is left", "job\ntmp", c.Must("ls; ls -A tmp"))
 }
 
 func TestRunFitsOddShapes(t *testing.T) {
-	s := newLaptop(t)
-	s.Write("job", `echo $PBS_QUEUE $(uniq -c "$PBS_NODEFILE" | awk '{print $1}') $(wc -l <"$PBS_GPUFILE")`)
+	c := newLaptop(t)
+	c.Write("job", `echo $PBS_QUEUE $(uniq -c "$PBS_NODEFILE" | awk '{print $1}') $(wc -l <"$PBS_GPUFILE")`)
 	for options, want := range map[string]string{
 		"-l nodes=big:ppn=3+2:ppn=2:fast -q long":                 "long 3 2 2 0",
 		"-l nodes=1:ppn=200:gpus=2,mem=2tb":                       "batch 200 2",
 		"-l procs=6 -h -W depend=afterok:9":                       "batch 6 0",
 		"-l select=2:ncpus=2:mpiprocs=2:mem=1gb -l place=scatter": "batch 2 2 0",
 	} {
-		s.Equal(options, want, s.Must(tryOut+options+" job"))
+		c.Equal(options, want, c.Must(tryOut+options+" job"))
 	}
-	s.expect(s.Run(tryOut+"-l nodes=1000 job"), 1, "smaller -l")
-	s.expect(s.Run(tryOut+"missing"), 1, "missing")
+	c.Expect(c.Run(tryOut+"-l nodes=1000 job"), 1, "smaller -l")
+	c.Expect(c.Run(tryOut+"missing"), 1, "missing")
 }
 
 func TestRunWaitsForEveryElement(t *testing.T) {
-	s := newLaptop(t)
-	s.Write("job", `echo $PBS_ARRAYID; [ $PBS_ARRAYID != 5 ]`)
-	s.Equal("the output", "1\n2\n3", s.Must("set -o pipefail; ("+tryOut+"-t 1-3 job) | sort"))
-	s.expect(s.Run(tryOut+"-t 4-5 job"), 1, "4\n", "5\n")
+	c := newLaptop(t)
+	c.Write("job", `echo $PBS_ARRAYID; [ $PBS_ARRAYID != 5 ]`)
+	c.Equal("the output", "1\n2\n3", c.Must("set -o pipefail; ("+tryOut+"-t 1-3 job) | sort"))
+	c.Expect(c.Run(tryOut+"-t 4-5 job"), 1, "4\n", "5\n")
 }
 
 func TestRunSaysWhyAJobWasKilled(t *testing.T) {
-	s := newLaptop(t)
-	s.Write("job", "sleep 600")
-	s.expect(s.Run(tryOut+"-l walltime=1 job"), 245, "walltime")
+	c := newLaptop(t)
+	c.Write("job", "sleep 600")
+	c.Expect(c.Run(tryOut+"-l walltime=1 job"), 245, "walltime")
 }
 
 func TestRunShowsOutputLiveAndStopsCleanly(t *testing.T) {
 	for name, signal := range map[string]syscall.Signal{"Ctrl-C": syscall.SIGINT, "SIGTERM": syscall.SIGTERM, "a closed pipe": 0} {
 		t.Run(name, func(t *testing.T) {
-			s := newLaptop(t)
-			s.Write("job", `cd "$PBS_O_WORKDIR"; setsid sleep 600 & echo $! >child.pid; echo $$ >script.pid
+			c := newLaptop(t)
+			c.Write("job", `cd "$PBS_O_WORKDIR"; setsid sleep 600 & echo $! >child.pid; echo $$ >script.pid
 cp "$PBSGATE_HOME/server.pid" "$PBSGATE_HOME"/nodes/*/node.pid .
 while echo alive; do sleep 0.05; done`)
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
-			cmd := s.Command(ctx, s.User, tryOut+"job")
+			cmd := c.Command(ctx, c.User, tryOut+"job")
 			stdout, err := cmd.StdoutPipe()
-			s.Check(err)
-			s.Check(cmd.Start())
+			c.Check(err)
+			c.Check(cmd.Start())
 			line, err := bufio.NewReader(stdout).ReadString('\n')
-			s.Check(err)
-			s.Equal("the first line", "alive\n", line)
+			c.Check(err)
+			c.Equal("the first line", "alive\n", line)
 			if signal == 0 {
-				s.Check(stdout.Close())
+				c.Check(stdout.Close())
 			} else {
-				s.Check(cmd.Process.Signal(signal))
+				c.Check(cmd.Process.Signal(signal))
 			}
 			if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 130 {
 				t.Errorf("pbsgate run ended with %v, want status 130", err)
 			}
 			for _, name := range strings.Fields("child script server node") {
-				s.awaitGone(s.pidIn(s.Path(name + ".pid")))
+				c.AwaitGone(c.PID(c.Path(name + ".pid")))
 			}
-			s.Equal("what is left", "", s.Must("ls -A tmp"))
+			c.Equal("what is left", "", c.Must("ls -A tmp"))
 		})
 	}
 }

@@ -9,8 +9,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/pbsgate/pbsgate/internal/testbed"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -33,9 +31,7 @@ Findings
   good.pbs:1:27: walltime=01:00:00: exact: becomes --time=60, in minutes
   good.pbs:2:9: -q far: exact: becomes --partition=long
   good.pbs:2:16: -c enabled: ignored: jobs are not checkpointed`
-	if diff := cmp.Diff(want, c.Must("pbsgate translate -p -5 --backend hpc good.pbs")); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
+	c.Equal("the translation", want, c.Must("pbsgate translate -p -5 --backend hpc good.pbs"))
 
 	refused := c.Run("PBSGATE_HOME=/nonexistent pbsgate translate bad.pbs --format=json")
 	var got struct {
@@ -99,13 +95,6 @@ func (u sbatchUser) fields(id, names string) string {
 	return strings.TrimSpace(strings.Join(pattern.FindAllString(u.must("scontrol -o show job "+id), -1), ""))
 }
 
-func (u sbatchUser) expect(what, want, got string) {
-	u.t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		u.t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
-}
-
 func TestSlurmAllocatesWhatTheScriptAskedFor(t *testing.T) {
 	u := sbatchUser{t, testbed.StartSlurm(t)}
 	const body = "\n#PBS -j oe -o $PBS_JOBID.out\necho $PBS_NP cores, lines $(uniq -c $PBS_NODEFILE | awk '{print $1}' | sort -rn), $(srun echo | wc -l) tasks, $(wc -l <$PBS_GPUFILE) GPUs\n"
@@ -128,9 +117,9 @@ func TestSlurmAllocatesWhatTheScriptAskedFor(t *testing.T) {
 	for _, tt := range cases {
 		id := u.submit("", "#PBS "+tt.options+body)
 		u.await()
-		u.expect(tt.options, tt.record, u.fields(id, tt.fields))
+		testbed.Equal(t, tt.options, tt.record, u.fields(id, tt.fields))
 		if tt.seen != "" { // Slurm may split loose tasks as it likes.
-			u.expect(tt.options, tt.seen, u.must("cat "+id+".out"))
+			testbed.Equal(t, tt.options, tt.seen, u.must("cat "+id+".out"))
 		}
 	}
 }
@@ -148,26 +137,26 @@ cat >&2 <<END_OF_JOB_SCRIPT
 END_OF_JOB_SCRIPT
 exit 3
 `)
-	u.expect("live directives", "0", u.must("grep -c '^#PBS' job.sh || true"))
+	testbed.Equal(t, "live directives", "0", u.must("grep -c '^#PBS' job.sh || true"))
 	array := u.submit("", "#PBS -N arr -t 1-3%2 -j oe -o logs\necho $PBS_ARRAYID $PBS_JOBNAME\n")
 	pro := u.submit("", "#PBS -N pro -J 2-5:3 -j oe -o 'my dir/^array_index^.log'\necho $PBS_ARRAY_INDEX\n")
 	csh := u.submit("LEAK=1", "#!/bin/csh\n#PBS -N csh -V -d 'my dir' -S /bin/csh\nset words = (a b)\necho $#words $LEAK $cwd\n")
 	python := u.submit("", "#!/usr/bin/python3\n#PBS -N py -l nice=4\nimport os\nprint(os.environ['PBS_NP'], os.nice(0))\n")
 	late := u.submit("", "#PBS -N late -l walltime=4,signal=USR1@2\ntrap 'echo warned' USR1\nwhile :; do sleep 0.1; done\n")
 	u.await()
-	u.expect("output", fmt.Sprintf("%s %s %s my%%job yes [] 2 a $b 2:two words bash", home, work, id), u.must("cat my%job.o"+id))
-	u.expect("error output", "#PBS -l nodes=99", u.must("cat my%job.e"+id))
-	u.expect("exit status", "ExitCode=3:0", u.fields(id, "ExitCode"))
-	u.expect("array", "1 arr-1\n2 arr-2\n3 arr-3", u.must("cat logs/arr.o"+array+"-{1,2,3}"))
-	u.expect("array "+pro, "2\n5", u.must("cat 'my dir'/{2,5}.log"))
-	u.expect("csh", "2 1 "+work+"/my dir", u.must("cat 'my dir'/csh.[oe]"+csh))
-	u.expect("python", "1 4", u.must("cat py.[oe]"+python))
-	u.expect("walltime", "warned", u.must("cat late.o"+late))
-	u.expect("leftovers", "", u.must("find ~ -name '.pbs-job.*'"))
+	testbed.Equal(t, "output", fmt.Sprintf("%s %s %s my%%job yes [] 2 a $b 2:two words bash", home, work, id), u.must("cat my%job.o"+id))
+	testbed.Equal(t, "error output", "#PBS -l nodes=99", u.must("cat my%job.e"+id))
+	testbed.Equal(t, "exit status", "ExitCode=3:0", u.fields(id, "ExitCode"))
+	testbed.Equal(t, "array", "1 arr-1\n2 arr-2\n3 arr-3", u.must("cat logs/arr.o"+array+"-{1,2,3}"))
+	testbed.Equal(t, "array "+pro, "2\n5", u.must("cat 'my dir'/{2,5}.log"))
+	testbed.Equal(t, "csh", "2 1 "+work+"/my dir", u.must("cat 'my dir'/csh.[oe]"+csh))
+	testbed.Equal(t, "python", "1 4", u.must("cat py.[oe]"+python))
+	testbed.Equal(t, "walltime", "warned", u.must("cat late.o"+late))
+	testbed.Equal(t, "leftovers", "", u.must("find ~ -name '.pbs-job.*'"))
 
 	held := u.submit("", "#PBS -h -r n -m be -M a@example.org -a 209901021530\ntrue\n")
-	u.expect("held", "Priority=0 Requeue=0 EligibleTime=2099-01-02T15:30:00 MailUser=a@example.org MailType=BEGIN,END",
+	testbed.Equal(t, "held", "Priority=0 Requeue=0 EligibleTime=2099-01-02T15:30:00 MailUser=a@example.org MailType=BEGIN,END",
 		u.fields(held, "Priority Requeue EligibleTime MailUser MailType"))
 	waiting := u.submit("", "#PBS -W depend=afterok:"+held+".server\ntrue\n")
-	u.expect("dependency", "Dependency=afterok:"+held+"(unfulfilled)", u.fields(waiting, "Dependency"))
+	testbed.Equal(t, "dependency", "Dependency=afterok:"+held+"(unfulfilled)", u.fields(waiting, "Dependency"))
 }

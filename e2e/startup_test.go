@@ -7,8 +7,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
@@ -31,9 +29,7 @@ func TestCommandsRunBeforeTheNetworkIsInitialised(t *testing.T) {
 				t.Fatalf("%v\n%s", err, output)
 			}
 			got := slices.DeleteFunc(slices.Clone(costly), func(name string) bool { return !strings.Contains(string(output), "init "+name+" @") })
-			if diff := cmp.Diff(tt.want, got); diff != "" {
-				t.Errorf("initialised (-want +got):\n%s", diff)
-			}
+			testbed.Equal(t, "the packages that were initialised", tt.want, got)
 		})
 	}
 }

@@ -30,38 +30,38 @@ func TestADumpLoadsWholeAndWhatIsPrintedLoadsAgain(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			const printAll = `qmgr -c 'print server; print node @default'`
-			first := newSite(t, testbed.Options{Bare: true})
-			first.Write("dump", textOf(t, "testdata/"+name+".qmgr"))
-			first.Equal("the output of qmgr", "", first.asManager("qmgr <dump"))
-			printed := first.asManager(printAll)
-			first.Contains(printed, tt.printed...)
+			first := testbed.StartParallel(t, testbed.Options{Bare: true})
+			first.CopyIn("testdata/"+name+".qmgr", "dump")
+			first.Equal("the output of qmgr", testbed.Result{}, first.RunManager("qmgr <dump"))
+			printed := first.Manage(printAll)
+			first.Contains(printed+"\n", tt.printed...)
 			for _, subject := range tt.findings {
 				first.Contains(textOf(t, first.State.ServerLog()), `"finding":"`+subject+": ")
 			}
 			first.KillServer()
 			first.Up()
-			first.Equal("the configuration after a restart", printed, first.asManager(printAll))
+			first.Equal("the configuration after a restart", printed, first.Manage(printAll))
 
-			second := site{testbed.Start(t, testbed.Options{Bare: true}), t}
-			second.Write("dump", printed)
-			second.asManager("qmgr -c 'delete node n1,n2' && qmgr <dump")
-			second.Equal("the configuration that was loaded from print", printed, second.asManager(printAll))
+			second := testbed.Start(t, testbed.Options{Bare: true})
+			second.Write("dump", printed+"\n")
+			second.Equal("the output of qmgr", testbed.Result{}, second.RunManager("qmgr -c 'delete node n1,n2' && qmgr <dump"))
+			second.Equal("the configuration that was loaded from print", printed, second.Manage(printAll))
 		})
 	}
 }
 
 func TestAnOldSitesQueuesRouteJobs(t *testing.T) {
-	s := newSite(t, testbed.Options{Bare: true, Qmgr: textOf(t, "testdata/torque-2.5.qmgr")})
+	c := testbed.StartParallel(t, testbed.Options{Bare: true, Qmgr: textOf(t, "testdata/torque-2.5.qmgr")})
 	var queues []string
 	for _, list := range []string{"walltime=5:00", "walltime=5:00:00", "nodes=2"} {
-		queues = append(queues, s.Attr(s.Submit("true", "-h", "-l", list), "queue"))
+		queues = append(queues, c.Attr(c.Submit("true", "-h", "-l", list), "queue"))
 	}
-	s.Equal("the queues", "express serial parallel", strings.Join(queues, " "))
+	c.Equal("the queues", "express serial parallel", strings.Join(queues, " "))
 }
 
 func TestInertNumbersTakeArithmeticAndUnsetClearsEveryResource(t *testing.T) {
-	s := newSite(t, testbed.Options{Qmgr: `set server log_level = 3, resources_cost.mem = 2
+	c := testbed.StartParallel(t, testbed.Options{Qmgr: `set server log_level = 3, resources_cost.mem = 2
 set server log_level += 2
 unset server resources_cost`})
-	s.Equal("the settings", "set server log_level = 5", s.Must("qmgr -c 'print server' | grep -E 'log_level|resources_cost'"))
+	c.Equal("the settings", "set server log_level = 5", c.Must("qmgr -c 'print server' | grep -E 'log_level|resources_cost'"))
 }

@@ -11,14 +11,14 @@ import (
 )
 
 // endRecord waits for a job's E record and splits it as XDMoD does. Every line of the log must be a record.
-func (s site) endRecord(id string) map[string]string {
-	s.t.Helper()
+func endRecord(c *testbed.Cluster, id string) map[string]string {
+	c.T.Helper()
 	record := regexp.MustCompile(`^\d\d/\d\d/\d{4} \d\d:\d\d:\d\d;([A-Z]);(\d+(?:\[\d*\])?\.[^;]+);([^;]*)\n$`)
 	fields := map[string]string{}
-	for line := range strings.Lines(s.await(s.State.Accounting()+"/*", ";E;"+id+";")) {
+	for line := range strings.Lines(await(c, c.State.Accounting()+"/*", ";E;"+id+";")) {
 		parts := record.FindStringSubmatch(line)
 		if parts == nil {
-			s.t.Fatalf("%q is no record", line)
+			c.T.Fatalf("%q is no record", line)
 		}
 		if parts[1] != "E" || parts[2] != id {
 			continue
@@ -26,7 +26,7 @@ func (s site) endRecord(id string) map[string]string {
 		for pair := range strings.FieldsSeq(parts[3]) {
 			key, value, _ := strings.Cut(pair, "=")
 			if _, repeated := fields[key]; repeated || value == "" {
-				s.t.Errorf("%q is repeated or has no value in %q", key, line)
+				c.T.Errorf("%q is repeated or has no value in %q", key, line)
 			}
 			fields[key] = value
 		}
@@ -34,17 +34,17 @@ func (s site) endRecord(id string) map[string]string {
 	return fields
 }
 
-func (s site) checkEndRecord() {
-	array := s.Submit("exit 3", "-t", "7", "-N", "a;b=c", "-A", "x user=root", "-l", "nodes=2:ppn=2,mem=400mb,walltime=26:00:00")
-	fields := s.endRecord(strings.Replace(array, "[]", "[7]", 1))
+func checkEndRecord(c *testbed.Cluster) {
+	array := c.Submit("exit 3", "-t", "7", "-N", "a;b=c", "-A", "x user=root", "-l", "nodes=2:ppn=2,mem=400mb,walltime=26:00:00")
+	fields := endRecord(c, strings.Replace(array, "[]", "[7]", 1))
 	for key, form := range map[string]string{
-		"user": s.User.Name, "group": `[\w-]+`, "owner": s.User.Name + "@.+", "account": "x_user=root", "jobname": "a_b=c-7", "queue": "batch",
+		"user": c.User.Name, "group": `[\w-]+`, "owner": c.User.Name + "@.+", "account": "x_user=root", "jobname": "a_b=c-7", "queue": "batch",
 		"Exit_status": "3", "session": `\d+`, "exec_host": `n1/0-1\+n2/0-1`, "total_execution_slots": "4", "unique_node_count": "2",
 		"Resource_List.nodes": "2:ppn=2", "Resource_List.nodect": "2", "Resource_List.mem": "400mb", "Resource_List.walltime": "26:00:00",
 		"resources_used.cput": `\d+`, "resources_used.mem": `\d+kb`, "resources_used.vmem": `\d+kb`, "resources_used.walltime": `00:\d\d:\d\d`,
 	} {
 		if !regexp.MustCompile("^" + form + "$").MatchString(fields[key]) {
-			s.t.Errorf("%s is %q, want %s", key, fields[key], form)
+			c.T.Errorf("%s is %q, want %s", key, fields[key], form)
 		}
 	}
 	var times []int
@@ -53,31 +53,33 @@ func (s site) checkEndRecord() {
 		times = append(times, seconds)
 	}
 	if times[0] == 0 || !slices.IsSorted(times) {
-		s.t.Errorf("ctime, qtime, etime, start and end are %v", times)
+		c.T.Errorf("ctime, qtime, etime, start and end are %v", times)
 	}
 }
 
-func TestEndRecordIsWhatXDMoDReads(t *testing.T) { newSite(t, testbed.Options{}).checkEndRecord() }
+func TestEndRecordIsWhatXDMoDReads(t *testing.T) {
+	checkEndRecord(testbed.StartParallel(t, testbed.Options{}))
+}
 
 func TestSlurmEndRecordIsWhatXDMoDReads(t *testing.T) {
-	s := newSite(t, testbed.Options{Slurm: true, Qmgr: "set server keep_completed = 300"})
-	s.checkEndRecord()
-	s.Contains(s.Must("tracejob '0[7]'"), "Became Slurm job ")
+	c := testbed.StartParallel(t, testbed.Options{Slurm: true, Qmgr: "set server keep_completed = 300"})
+	checkEndRecord(c)
+	c.Contains(c.Must("tracejob '0[7]'"), "Became Slurm job ")
 }
 
 func TestTracejobTellsTheStoryAfterQstatAndARestart(t *testing.T) {
-	s := newSite(t, testbed.Options{Qmgr: "create queue other queue_type=execution, enabled=true, started=true, keep_completed=0"})
-	id := s.Submit("trap '' USR1; touch \"$PBS_O_WORKDIR/ready\"; "+waitsForGo+"; exit 4", "-h", "-o", "missing/out")
-	s.Must("qalter -l walltime=600 -N renamed " + id + " && qmove other " + id + " && qrls " + id)
-	s.AwaitFile("ready")
-	s.Await("R", id)
-	s.Must("qsig -s WINCH " + id + " && touch go")
-	s.endRecord(id)
-	testbed.Eventually(t, "the job to leave qstat", func() bool { return s.Run("qstat "+id).Status != 0 })
-	s.KillServer()
-	s.Up()
-	s.Contains(s.Must("tracejob -n 2 -slm "+id), "queue=batch", "queue=other", "Exit_status=4")
-	story, by := s.Must("tracejob -n 2 -a "+id), " at request of "+s.User.Name+"@"
+	c := testbed.StartParallel(t, testbed.Options{Qmgr: "create queue other queue_type=execution, enabled=true, started=true, keep_completed=0"})
+	id := c.Submit("trap '' USR1; touch \"$PBS_O_WORKDIR/ready\"; "+testbed.WaitsForGo+"; exit 4", "-h", "-o", "missing/out")
+	c.Must("qalter -l walltime=600 -N renamed " + id + " && qmove other " + id + " && qrls " + id)
+	c.AwaitFile("ready")
+	c.Await("R", id)
+	c.Must("qsig -s WINCH " + id + " && touch go")
+	endRecord(c, id)
+	testbed.Eventually(t, "the job to leave qstat", func() bool { return c.Run("qstat "+id).Status != 0 })
+	c.KillServer()
+	c.Up()
+	c.Contains(c.Must("tracejob -n 2 -slm "+id), "queue=batch", "queue=other", "Exit_status=4")
+	story, by := c.Must("tracejob -n 2 -a "+id), " at request of "+c.User.Name+"@"
 	for _, entry := range []string{
 		"Submitted with holds u", "Modified Job_Name, walltime=00:10:00" + by, "Moved to queue other" + by, "Holds released: u" + by,
 		"WINCH" + by, "undelivered",
@@ -91,6 +93,6 @@ func TestTracejobTellsTheStoryAfterQstatAndARestart(t *testing.T) {
 }
 
 func TestARootFolderIsReportedOnce(t *testing.T) {
-	s := newSite(t, testbed.Options{})
-	s.Equal("the findings about -D", 1, strings.Count(s.Attr(s.Submit("true", "-h", "-D", s.User.Home), "findings"), "PBS_O_ROOTDIR"))
+	c := testbed.StartParallel(t, testbed.Options{})
+	c.Equal("the findings about -D", 1, strings.Count(c.Attr(c.Submit("true", "-h", "-D", c.User.Home), "findings"), "PBS_O_ROOTDIR"))
 }

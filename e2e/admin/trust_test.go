@@ -13,22 +13,20 @@ import (
 )
 
 // call sends a request to the cluster's own socket with none of a command's checks, and returns the reply and its status.
-func (s site) call(run func(string) testbed.Result, path, body string) (reply string, status int) {
-	s.t.Helper()
+func call(c *testbed.Cluster, run func(string) testbed.Result, path, body string) (reply string, status int) {
+	c.T.Helper()
 	if _, err := exec.LookPath("curl"); err != nil {
-		s.t.Skip("curl is not installed")
+		c.T.Skip("curl is not installed")
 	}
 	command := `cd "$PBSGATE_HOME" && curl -sSg -m 30 --noproxy '*' --unix-socket server.sock -w '%{http_code}' ` + testbed.Quote("http://pbsgate/v1/"+path)
 	if body != "" {
-		s.Must("touch body; chmod 644 body")
-		if err := os.WriteFile(s.Path("body"), []byte(body), 0o644); err != nil {
-			s.t.Fatal(err)
-		}
-		command += " --data-binary @" + testbed.Quote(s.Path("body"))
+		c.Must("touch body; chmod 644 body")
+		c.Check(os.WriteFile(c.Path("body"), []byte(body), 0o644))
+		command += " --data-binary @" + testbed.Quote(c.Path("body"))
 	}
 	r := run(command)
 	if r.Status != 0 || json.Unmarshal([]byte(r.Stdout[len(r.Stdout)-3:]), &status) != nil {
-		s.t.Fatalf("%s: %v", path, r)
+		c.T.Fatalf("%s: %v", path, r)
 	}
 	return r.Stdout[:len(r.Stdout)-3], status
 }
@@ -38,55 +36,55 @@ func jobWith(name, value string) string {
 }
 
 func TestNobodyReachesAnothersJob(t *testing.T) {
-	s := newSite(t, testbed.Options{Qmgr: "set server query_other_jobs = False"})
-	s.NeedOther()
-	running, held := s.Submit(waitsForGo), s.Submit("true", "-h")
-	array := s.Submit("true", "-h", "-t", "1-2")
-	own := strings.TrimSpace(s.RunOther("echo true | qsub -h").Stdout)
-	s.Await("R", running)
+	c := testbed.StartParallel(t, testbed.Options{Qmgr: "set server query_other_jobs = False"})
+	c.NeedOther()
+	running, held := c.Submit(testbed.WaitsForGo), c.Submit("true", "-h")
+	array := c.Submit("true", "-h", "-t", "1-2")
+	own := strings.TrimSpace(c.RunOther("echo true | qsub -h").Stdout)
+	c.Await("R", running)
 	const snapshot = "qstat -f -t -1 | grep -vE 'resources_used|Remaining|mtime|session_id'"
-	before := s.Must(snapshot)
+	before := c.Must(snapshot)
 	for _, id := range []string{running, held, array, strings.Replace(array, "[]", "[1]", 1)} {
 		for _, command := range []string{
 			"qstat -f", "qdel", "qdel -p", "qhold", "qrls", "qalter -N taken", "qmove batch", "qsig", "qsig -s suspend", "qmsg text", "qrerun", "qrun",
 			"qorder " + own, "tracejob",
 		} {
-			s.Refused(s.RunOther(command+" "+testbed.Quote(id)), "Unauthorized")
+			c.Refused(c.RunOther(command+" "+testbed.Quote(id)), "Unauthorized")
 		}
 	}
-	s.Refused(s.RunOther("echo true | qsub -W depend=beforeok:"+held), "Invalid Job Dependency")
-	s.RunOther("qdel all")
+	c.Refused(c.RunOther("echo true | qsub -W depend=beforeok:"+held), "Invalid Job Dependency")
+	c.RunOther("qdel all")
 	for route, body := range map[string]string{"outcome": "", "trace?days=1": "", "terminal": `{"side": "user"}`, "tasks": "{}", "files": "{}"} {
-		if reply, status := s.call(s.RunOther, "jobs/"+running+"/"+route, body); status != http.StatusForbidden {
+		if reply, status := call(c, c.RunOther, "jobs/"+running+"/"+route, body); status != http.StatusForbidden {
 			t.Errorf("%s: %d %s", route, status, reply)
 		}
 	}
 	// Not even a manager gets into a user's processes.
 	for _, route := range []string{"terminal", "tasks"} {
-		if reply, status := s.call(s.RunManager, "jobs/"+running+"/"+route, "{}"); status != http.StatusForbidden {
+		if reply, status := call(c, c.RunManager, "jobs/"+running+"/"+route, "{}"); status != http.StatusForbidden {
 			t.Errorf("%s for a manager: %d %s", route, status, reply)
 		}
 	}
-	if seen := s.RunOther("qstat -t; qstat -x; qselect; qstat -u " + s.User.Name); strings.Contains(seen.Stdout, s.User.Name) {
-		t.Errorf("another user sees %v", seen)
+	if seen := c.RunOther("qstat -t; qstat -x; qselect; qstat -u " + c.User.Name); strings.Contains(seen.Stdout, c.User.Name) || !strings.Contains(seen.Stdout, own) {
+		t.Errorf("another user, who should see only their own job, sees %v", seen)
 	}
-	s.Equal("the jobs", before, s.Must(snapshot))
+	c.Equal("the jobs", before, c.Must(snapshot))
 }
 
 func TestTheServerChecksGroupsAndRoles(t *testing.T) {
-	s := newSite(t, testbed.Options{})
-	s.NeedOther()
-	id := s.Submit("true", "-h", "-W", "group_list="+s.User.ExtraGroup)
-	s.Equal("the job's group", s.User.ExtraGroup, s.Attr(id, "egroup"))
-	s.Refused(s.Run("qalter -W group_list=root "+id), "Bad GID")
+	c := testbed.StartParallel(t, testbed.Options{})
+	c.NeedOther()
+	id := c.Submit("true", "-h", "-W", "group_list="+c.User.ExtraGroup)
+	c.Equal("the job's group", c.User.ExtraGroup, c.Attr(id, "egroup"))
+	c.Refused(c.Run("qalter -W group_list=root "+id), "Bad GID")
 	for name, value := range map[string]string{
-		"group_list": "root", "proxy_user": s.Other.Name, "User_List": s.Other.Name, "Hold_Types": "s", "euser": "root", "Job_Owner": "root@head",
+		"group_list": "root", "proxy_user": c.Other.Name, "User_List": c.Other.Name, "Hold_Types": "s", "euser": "root", "Job_Owner": "root@head",
 	} {
-		if reply, status := s.call(s.Run, "jobs", jobWith(name, value)); status/100 != 4 {
+		if reply, status := call(c, c.Run, "jobs", jobWith(name, value)); status/100 != 4 {
 			t.Errorf("a job with %s=%s: %d %s", name, value, status, reply)
 		}
 	}
-	me := s.User.Name + "@*"
+	me := c.User.Name + "@*"
 	for _, tt := range []struct{ role, may, mayNot string }{
 		{"", "qhold " + id, "qhold -h o " + id},
 		{"", "qmgr -c 'print server'", "qmgr -c 'set server operators += " + me + "'"},
@@ -97,42 +95,42 @@ func TestTheServerChecksGroupsAndRoles(t *testing.T) {
 		{"managers", "qmgr -c 'create queue new'", "qmgr -c 'set server sendmail_path = /bin/true'"},
 	} {
 		if tt.role != "" {
-			s.Qmgr("set server " + tt.role + " += " + me)
+			c.Qmgr("set server " + tt.role + " += " + me)
 		}
-		s.Must(tt.may)
-		s.Refused(s.Run(tt.mayNot), "Unauthorized")
+		c.Must(tt.may)
+		c.Refused(c.Run(tt.mayNot), "Unauthorized")
 	}
-	if reply, status := s.call(s.Run, "jobs", jobWith("proxy_user", "root")); status != http.StatusForbidden {
+	if reply, status := call(c, c.Run, "jobs", jobWith("proxy_user", "root")); status != http.StatusForbidden {
 		t.Errorf("a manager's job for root: %d %s", status, reply)
 	}
 }
 
 func TestLineBreaksReachNoLogRecordOrHeader(t *testing.T) {
-	s := newSite(t, testbed.Options{Qmgr: `set server mail_subject_fmt = "%j in %w"`})
-	mail := s.catchMail()
+	c := testbed.StartParallel(t, testbed.Options{Qmgr: `set server mail_subject_fmt = "%j in %w"`})
+	mail := catchMail(c)
 	for _, name := range []string{"Job_Name", "Account_Name", "Mail_Users", "group_list", "project", "queue"} {
-		if reply, status := s.call(s.Run, "jobs", jobWith(name, `a\r\nBcc:forged`)); status/100 != 4 {
+		if reply, status := call(c, c.Run, "jobs", jobWith(name, `a\r\nBcc:forged`)); status/100 != 4 {
 			t.Errorf("a line break in %s: %d %s", name, status, reply)
 		}
 	}
-	s.call(s.RunManager, "config", `{"command": "set", "kind": "server", "changes": [{"name": "mail_body_fmt", "operator": "=", "value": "%m\nforged"}]}`)
-	reply, _ := s.call(s.Run, "jobs", `{"script": "true", "settings": [{"name": "Mail_Points", "value": "e"},
+	call(c, c.RunManager, "config", `{"command": "set", "kind": "server", "changes": [{"name": "mail_body_fmt", "operator": "=", "value": "%m\nforged"}]}`)
+	reply, _ := call(c, c.Run, "jobs", `{"script": "true", "settings": [{"name": "Mail_Points", "value": "e"},
 		{"name": "init_work_dir", "value": "/a\nBcc: forged"}, {"name": "Resource_List.other", "value": "x forged=1"}]}`)
 	var job struct{ ID string }
 	if err := json.Unmarshal([]byte(reply), &job); err != nil || job.ID == "" {
 		t.Fatal(reply)
 	}
-	if _, forged := s.endRecord(job.ID)["forged"]; forged {
+	if _, forged := endRecord(c, job.ID)["forged"]; forged {
 		t.Error("a resource's value made a key")
 	}
-	header, _, _ := strings.Cut(s.await(mail, "Execution terminated"), "\n\n")
+	header, _, _ := strings.Cut(await(c, mail, "Execution terminated"), "\n\n")
 	var fields []string
 	for line := range strings.Lines(header) {
 		name, _, _ := strings.Cut(line, ":")
 		fields = append(fields, name)
 	}
-	s.Equal("the mail's header", []string{"To", "Subject", "Precedence"}, fields)
-	for line := range strings.Lines(s.await(s.State.ServerLog(), "forged")) {
+	c.Equal("the mail's header", []string{"To", "Subject", "Precedence"}, fields)
+	for line := range strings.Lines(await(c, c.State.ServerLog(), "forged")) {
 		if !json.Valid([]byte(line)) {
 			t.Errorf("the log has the line %q", line)
 		}
@@ -140,7 +138,7 @@ func TestLineBreaksReachNoLogRecordOrHeader(t *testing.T) {
 }
 
 func TestSizesAreCapped(t *testing.T) {
-	s := newSite(t, testbed.Options{})
+	c := testbed.StartParallel(t, testbed.Options{})
 	over := func(limit int) string { return strings.Repeat("a", limit+1) }
 	for what, body := range map[string]string{
 		"script":    `{"script": "` + over(pbs.MaxScriptBytes) + `"}`,
@@ -151,9 +149,9 @@ func TestSizesAreCapped(t *testing.T) {
 		"array":     jobWith("job_array_request", "0-1000000"),
 		"cores":     jobWith("Resource_List.nodes", "2000000000:ppn=2000000000"),
 	} {
-		if reply, status := s.call(s.Run, "jobs", body); status/100 != 4 || strings.Contains(reply, "cannot be read") || len(reply) > 2000 {
+		if reply, status := call(c, c.Run, "jobs", body); status/100 != 4 || strings.Contains(reply, "cannot be read") || len(reply) > 2000 {
 			t.Errorf("too large a %s: %d %.300s", what, status, reply)
 		}
 	}
-	s.Equal("the jobs", "", s.Must("qselect"))
+	c.Equal("the jobs", "", c.Must("qselect"))
 }

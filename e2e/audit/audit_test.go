@@ -53,8 +53,7 @@ func agreeWithQsub(c *testbed.Cluster, qos string) map[string]string {
 }
 
 func TestVerdictsAreWhatQsubDoes(t *testing.T) {
-	t.Parallel()
-	c := testbed.Start(t, testbed.Options{Nodes: "n1 np=4 fast memory=8gb\nn2 np=4 memory=8gb\n", Qmgr: limits})
+	c := testbed.StartParallel(t, testbed.Options{Nodes: "n1 np=4 fast memory=8gb\nn2 np=4 memory=8gb\n", Qmgr: limits})
 	online := agreeWithQsub(c, "ignored")
 	c.Contains(c.Run("pbsgate audit plain.pbs").Stdout, "the running server", "(3 queues, 2 nodes)")
 
@@ -72,8 +71,7 @@ func TestVerdictsAreWhatQsubDoesOnSlurm(t *testing.T) {
 }
 
 func TestStatusLogsAndPrograms(t *testing.T) {
-	t.Parallel()
-	c := testbed.Start(t, testbed.Options{})
+	c := testbed.StartParallel(t, testbed.Options{})
 	c.Write("good.pbs", "#PBS -N good\nshowq\n")
 	c.Write("cray.pbs", "#PBS -N cray\naprun true\n")
 	c.Write("notes", "hello\n")

@@ -9,7 +9,6 @@ import (
 	"syscall"
 	"testing"
 
-	pidfile "github.com/pbsgate/pbsgate/internal/daemon"
 	"github.com/pbsgate/pbsgate/internal/home"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
@@ -24,7 +23,6 @@ const bigJob = `{ echo 'touch "$PBS_O_WORKDIR/big.ran"'; yes '# padding' | head 
 type cramped struct {
 	*testbed.Cluster
 	testbed.Disk
-	t       *testing.T
 	running string
 }
 
@@ -37,13 +35,7 @@ func newCramped(t *testing.T, folder func(home.Dir) string) cramped {
 	running := c.Submit(gatedScript, "-o", "gated.out")
 	c.Await("R", running)
 	c.AwaitFile("began")
-	return cramped{c, disk, t, running}
-}
-
-func (c cramped) awaitExit(id, status string) {
-	c.t.Helper()
-	c.Await("C", id)
-	c.Equal("the status of "+id, status, c.Attr(id, "exit_status"))
+	return cramped{c, disk, running}
 }
 
 func (c cramped) endRecords(id string) int {
@@ -52,10 +44,10 @@ func (c cramped) endRecords(id string) int {
 
 // expectWholeResult is for the job that was running when the disk filled.
 func (c cramped) expectWholeResult() {
-	c.t.Helper()
-	c.awaitExit(c.running, "7")
+	c.T.Helper()
+	c.AwaitExit(c.running, "7")
 	c.Equal("the output", "early\n", c.Read("gated.out"))
-	testbed.Eventually(c.t, "one end record", func() bool { return c.endRecords(c.running) == 1 })
+	testbed.Eventually(c.T, "one end record", func() bool { return c.endRecords(c.running) == 1 })
 }
 
 func TestFullDiskRefusesJobsAndLosesNone(t *testing.T) {
@@ -72,7 +64,7 @@ func TestFullDiskRefusesJobsAndLosesNone(t *testing.T) {
 	c.Free()
 	c.expectWholeResult()
 	c.Equal("the jobs", c.running, c.Must("qselect; test ! -e big.ran"))
-	c.awaitExit(c.Must(bigJob), "0")
+	c.AwaitExit(c.Must(bigJob), "0")
 }
 
 func TestFullAccountingDiskOnlyDelaysRecords(t *testing.T) {
@@ -105,9 +97,7 @@ func TestFullSpoolKeepsResultsAndMakesJobsWait(t *testing.T) {
 	c.Equal("the state of the new job", "Q", c.Attr(waiting, "job_state"))
 
 	// With its daemon gone, the spool is the only place for the result.
-	pidFile := c.State.NodePIDFile("n1")
-	c.Check(syscall.Kill(pidfile.Find(pidFile), syscall.SIGKILL))
-	testbed.Eventually(t, "the daemon to die", func() bool { return pidfile.Find(pidFile) == 0 })
+	c.Kill(c.PID(c.State.NodePIDFile("n1")), syscall.SIGKILL)
 	c.Fill()
 	c.Must("touch go")
 	c.AwaitFile("gated.out")
@@ -115,7 +105,7 @@ func TestFullSpoolKeepsResultsAndMakesJobsWait(t *testing.T) {
 	c.expectWholeResult()
 
 	c.Free()
-	c.awaitExit(waiting, "3")
+	c.AwaitExit(waiting, "3")
 }
 
 func TestDamagedDatabaseIsRefusedAndNeverOverwritten(t *testing.T) {

@@ -33,7 +33,7 @@ func (s *site) settle(left func() []string) []string {
 // gather lets the cluster finish its work, stops it, and returns what can be seen of it.
 func (s *site) gather(submissions []*submission) *evidence {
 	e := &evidence{submissions: submissions}
-	testbed.Eventually(s.t, "the server to answer", func() bool { return s.Run("qstat -B").Status == 0 })
+	s.Until("qstat -B")
 	if unfinished := s.settle(s.unfinished); len(unfinished) == 0 {
 		e.leaks = s.leakedCores()
 	}

@@ -32,7 +32,6 @@ set server mail_domain = never
 // site is a cluster whose daemons are the test's own children, and whose links all pass through proxies.
 type site struct {
 	*testbed.Cluster
-	t      *testing.T
 	queues []string
 	server *daemon
 	nodes  []*daemon
@@ -50,7 +49,7 @@ func newSite(t *testing.T, withSlurm bool) *site {
 	if c.Manager.UID != os.Geteuid() {
 		t.Skip("the server would not take root's proxy for a node: run the tests as an ordinary user")
 	}
-	s := &site{Cluster: c, t: t, queues: []string{nativeQueue}, links: map[string]*proxy{}, disks: map[string]testbed.Disk{}}
+	s := &site{Cluster: c, queues: []string{nativeQueue}, links: map[string]*proxy{}, disks: map[string]testbed.Disk{}}
 	for _, name := range nodeNames {
 		c.Qmgr(fmt.Sprintf("create node %s np = %d", name, coresPerNode))
 	}
@@ -92,9 +91,9 @@ type daemon struct {
 func (s *site) newDaemon(name string, dir home.Dir, arguments string) *daemon {
 	d := &daemon{site: s, name: name, log: s.Path(name + ".log")}
 	d.command = fmt.Sprintf("%s=%s exec pbsgate %s >>%s 2>&1", home.Variable, testbed.Quote(string(dir)), arguments, testbed.Quote(d.log))
-	s.t.Cleanup(func() {
+	s.T.Cleanup(func() {
 		d.stop(syscall.SIGTERM)
-		testbed.ShowLog(s.t, d.log)
+		testbed.ShowLog(s.T, d.log)
 	})
 	d.start()
 	return d
@@ -117,7 +116,7 @@ func (d *daemon) stop(signal syscall.Signal) {
 	stuck := time.AfterFunc(time.Minute, func() { _ = process.Process.Signal(syscall.SIGQUIT) })
 	defer stuck.Stop()
 	if err := process.Wait(); err != nil && process.ProcessState.Sys().(syscall.WaitStatus).Signal() != signal {
-		d.site.t.Errorf("%s ended by itself: %v", d.name, err)
-		testbed.ShowLog(d.site.t, d.log)
+		d.site.T.Errorf("%s ended by itself: %v", d.name, err)
+		testbed.ShowLog(d.site.T, d.log)
 	}
 }

@@ -35,11 +35,8 @@ func runClients(t *testing.T, options testbed.Options) {
 		{"batchtools", "Rscript", "batchtools.R", "", "plain: 1 TRUE\narray: 4 9 TRUE\nlogs: TRUE\nrunning: 2\nkilled: 2\n"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			t.Parallel()
-			c := testbed.Start(t, options)
-			script, err := os.ReadFile(filepath.Join("testdata", tt.script))
-			check(t, err)
-			c.Write(tt.script, string(script))
+			c := testbed.StartParallel(t, options)
+			c.CopyIn(filepath.Join("testdata", tt.script), tt.script)
 			r := c.Run("export PATH=$PATH:" + testbed.Quote(filepath.Join(environment, "bin")) + "\nexec " +
 				testbed.Quote(filepath.Join(environment, "bin", tt.program), tt.script) + " " + tt.argument)
 			if r.Status != 0 || r.Stdout != tt.want {
@@ -47,19 +44,5 @@ func runClients(t *testing.T, options testbed.Options) {
 			}
 			testbed.Eventually(t, "the client's jobs to end", func() bool { return c.Must("qselect -s QWHRE") == "" })
 		})
-	}
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t testing.TB, what string, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Fatalf("%s (-want +got):\n%s", what, diff)
 	}
 }

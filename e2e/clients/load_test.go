@@ -14,39 +14,38 @@ import (
 )
 
 // storedRows counts the job records in the database, which only a stopped server lets go of.
-func storedRows(t *testing.T, c *testbed.Cluster) (rows int) {
-	t.Helper()
+func storedRows(c *testbed.Cluster) (rows int) {
+	c.T.Helper()
 	c.KillServer()
 	db, err := store.Open(c.State.Database())
-	check(t, err)
+	c.Check(err)
 	_, _, err = db.Load(func(*pbs.Job) { rows++ })
-	check(t, err)
-	check(t, db.Close())
+	c.Check(err)
+	c.Check(db.Close())
 	c.Up()
 	return rows
 }
 
 func TestHugeArrayIsOneRowAndTakesEveryCommand(t *testing.T) {
-	t.Parallel()
-	c := testbed.Start(t, testbed.Options{})
+	c := testbed.StartParallel(t, testbed.Options{})
 	array := testbed.Quote(c.Submit("true", "-t", "1-100000", "-a", "203701010000"))
-	equal(t, "qstat's rows", "1", c.Must("qstat | tail -n +3 | wc -l"))
+	c.Equal("qstat's rows", "1", c.Must("qstat | tail -n +3 | wc -l"))
 	// step checks the states of the elements 1, 50000, 99500 and 100000.
 	step := func(command, want string) {
 		t.Helper()
 		c.Must(command + " " + array)
-		equal(t, "the states after "+command, want, c.Must(`qstat '0[1]' '0[50000]' '0[99500]' '0[100000]' | awk 'NR > 2 { printf $5 }'`))
+		c.Equal("the states after "+command, want, c.Must(`qstat '0[1]' '0[50000]' '0[99500]' '0[100000]' | awk 'NR > 2 { printf $5 }'`))
 	}
 	step("qhold", "HHHH")
 	step("qdel -t 1-30000", "CHHH")
 	step("qrls", "CWWW")
-	equal(t, "the stored rows", 1, storedRows(t, c))
+	c.Equal("the stored rows", 1, storedRows(c))
 	step("qhold -t 99001-100000", "CWHH")
 	step("qrls -t 99901-100000", "CWHW")
-	equal(t, "the elements in each state", "C=30000 H=900 W=69100",
+	c.Equal("the elements in each state", "C=30000 H=900 W=69100",
 		c.Must("echo $(qstat -t "+array+` | awk 'NR > 2 { n[$5]++ } END { for (s in n) print s "=" n[s] }' | sort)`))
 	step("qdel", "CCCC")
-	equal(t, "the stored rows, with one for each element that was held apart", 1001, storedRows(t, c))
+	c.Equal("the stored rows, with one for each element that was held apart", 1001, storedRows(c))
 }
 
 func TestHugeArrayRunsOnNative(t *testing.T) { runHugeArray(t, testbed.Options{}) }
@@ -55,18 +54,16 @@ func TestHugeArrayRunsOnSlurm(t *testing.T) { runHugeArray(t, testbed.Options{Sl
 
 // runHugeArray runs the last element of an array that is far above Slurm's MaxArraySize.
 func runHugeArray(t *testing.T, options testbed.Options) {
-	t.Parallel()
-	c := testbed.Start(t, options)
+	c := testbed.StartParallel(t, options)
 	array := c.Submit("echo $PBS_ARRAYID", "-t", "1-100000%2", "-j", "oe", "-o", "out")
 	c.Await("C", "0[1]")
 	c.Must("qdel -t 2-99999 " + testbed.Quote(array))
 	c.Await("C", array)
-	equal(t, "the first and last outputs", "1\n100000\n", c.Read("out-1")+c.Read("out-100000"))
+	c.Equal("the first and last outputs", "1\n100000\n", c.Read("out-1")+c.Read("out-100000"))
 }
 
 func TestRestartKeepsAnArrayOverANewLimitAndSendsNoMail(t *testing.T) {
-	t.Parallel()
-	c := testbed.Start(t, testbed.Options{})
+	c := testbed.StartParallel(t, testbed.Options{})
 	c.Must("touch subjects && chmod 666 subjects")
 	c.Write("sendmail", "#!/bin/sh\ngrep ^Subject: >>"+testbed.Quote(c.Path("subjects"))+"\n")
 	c.Qmgr("set server sendmail_path = " + c.Path("sendmail"))
@@ -86,16 +83,15 @@ func TestRestartKeepsAnArrayOverANewLimitAndSendsNoMail(t *testing.T) {
 	c.Qmgr("set server max_job_array_size = 2")
 	c.KillServer()
 	c.Up()
-	equal(t, "the held elements", "5", c.Must("qselect -s H | wc -l"))
-	equal(t, "the mail after the restart", []string{}, mailSoFar())
+	c.Equal("the held elements", "5", c.Must("qselect -s H | wc -l"))
+	c.Equal("the mail after the restart", []string{}, mailSoFar())
 	c.Must("qrls " + testbed.Quote(queued))
 	c.Await("C", queued)
-	equal(t, "the last element's exit status", "0", c.Attr(strings.Replace(queued, "[]", "[5]", 1), "exit_status"))
+	c.Equal("the last element's exit status", "0", c.Attr(strings.Replace(queued, "[]", "[5]", 1), "exit_status"))
 }
 
 func TestOutageNeverLooksLikeAnEmptyQueue(t *testing.T) {
-	t.Parallel()
-	c := testbed.Start(t, testbed.Options{})
+	c := testbed.StartParallel(t, testbed.Options{})
 	id := c.Submit("true", "-h")
 	c.KillServer()
 	t.Cleanup(c.Up)
@@ -106,7 +102,7 @@ func TestOutageNeverLooksLikeAnEmptyQueue(t *testing.T) {
 	}
 	c.Must(script.String() + "wait")
 	for i, poll := range polls {
-		equal(t, "the output and status of "+poll, "188\n", c.Read(fmt.Sprint("out", i)))
+		c.Equal("the output and status of "+poll, "188\n", c.Read(fmt.Sprint("out", i)))
 		if text := c.Read(fmt.Sprint("err", i)); !strings.Contains(text, "cannot connect to server") {
 			t.Errorf("%s said %q", poll, text)
 		}
@@ -139,7 +135,7 @@ func BenchmarkQsubUnderPolling(b *testing.B) {
 				})
 			}
 			for b.Loop() {
-				check(b, c.Command(ctx, c.User, "exec qsub -h -V j.sh").Run())
+				c.Check(c.Command(ctx, c.User, "exec qsub -h -V j.sh").Run())
 			}
 		})
 	}

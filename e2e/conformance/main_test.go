@@ -17,14 +17,10 @@ const (
 	secondQueue = "create queue other queue_type=execution,enabled=true,started=true,resources_default.walltime=2:00:00"
 )
 
-type site struct {
-	*testbed.Cluster
-	t *testing.T
-}
+type site struct{ *testbed.Cluster }
 
 func newSite(t *testing.T, o testbed.Options) site {
-	t.Parallel()
-	s := site{testbed.Start(t, o), t}
+	s := site{testbed.StartParallel(t, o)}
 	s.Must("mkdir site faulty")
 	return s
 }
@@ -41,11 +37,11 @@ type target struct {
 
 // report runs a command line that prints a JSON report, and checks its exit status.
 func (s site) report(status int, line string) []target {
-	s.t.Helper()
+	s.T.Helper()
 	r := s.Run(line + quickly + "--format json")
 	var report struct{ Targets []target }
 	if err := json.Unmarshal([]byte(r.Stdout), &report); err != nil || r.Status != status {
-		s.t.Fatalf("%s: want a report and status %d: %v\n%v", line, status, err, r)
+		s.T.Fatalf("%s: want a report and status %d: %v\n%v", line, status, err, r)
 	}
 	return report.Targets
 }

@@ -28,7 +28,7 @@ func TestARecordingIsReplayedOnAnotherCluster(t *testing.T) {
 	recording := old.Read("r.json")
 	old.Contains(recording, `<JOB2>.<HOST> <USER> <WORK>\n<TIME>\n<HOST>\n`, "Job_Name = real", "Illegal attribute or resource value")
 
-	next := site{testbed.Start(t, testbed.Options{Nodes: "m1 np=2", Qmgr: secondQueue + ",resources_default.nodes=1,resources_default.mem=1gb\nset server next_job_number = 70000"}), t}
+	next := site{testbed.Start(t, testbed.Options{Nodes: "m1 np=2", Qmgr: secondQueue + ",resources_default.nodes=1,resources_default.mem=1gb\nset server next_job_number = 70000"})}
 	next.Write("r.json", recording)
 	want := map[string]string{
 		"local-ours/telling": "passed", "scripts/real.pbs": "passed", "scripts/refused.pbs": "passed", "qsub/stdin": "passed",

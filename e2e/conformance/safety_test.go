@@ -23,7 +23,7 @@ func newBusySite(t *testing.T) site {
 }
 
 func (s site) checkOnlyBystandersAreLeft() {
-	s.t.Helper()
+	s.T.Helper()
 	s.Equal("unfinished jobs", bystanders, s.unfinished())
 	s.Equal("folders", "", s.leftInHome())
 }
@@ -31,17 +31,17 @@ func (s site) checkOnlyBystandersAreLeft() {
 // signal runs a command line until a file appears in a case's folder, signals its process group as a terminal would,
 // and returns its exit status.
 func (s site) signal(line, file string, signal syscall.Signal) int {
-	s.t.Helper()
-	cmd := s.Command(s.t.Context(), s.User, line+quickly)
+	s.T.Helper()
+	cmd := s.Command(s.T.Context(), s.User, line+quickly)
 	var said strings.Builder
 	cmd.Stdout, cmd.Stderr, cmd.SysProcAttr.Setpgid = &said, &said, true
 	s.Check(cmd.Start())
-	testbed.Eventually(s.t, file, func() bool {
+	testbed.Eventually(s.T, file, func() bool {
 		found, _ := filepath.Glob(filepath.Join(s.User.Home, "*/work", file))
 		return len(found) > 0
 	})
 	s.Check(syscall.Kill(-cmd.Process.Pid, signal))
-	s.t.Log(cmd.Wait(), said.String())
+	s.T.Log(cmd.Wait(), said.String())
 	return cmd.ProcessState.ExitCode()
 }
 
@@ -66,8 +66,9 @@ func TestSoDoesARunThatIsStopped(t *testing.T) {
 
 func TestAJobWhoseQsubWasUnderWayIsRemoved(t *testing.T) {
 	s := newBusySite(t)
-	s.Write("site/a.txtar", "-- slow --\nJ=$(qsub -h -N slow j.sh 2>&1)\n> never\n")
-	slow := s.wrap("qsub", `[[ $* == *slow* ]] && { touch submitting; sleep 1; }; exec qsub "$@"`)
+	s.Write("site/a.txtar", "-- slow --\nexport CASE_SHELL=$$\nJ=$(qsub -h -N slow j.sh 2>&1)\n> never\n")
+	// This qsub submits only once the case has been stopped.
+	slow := s.wrap("qsub", `[[ $* == *slow* ]] && { touch submitting; while [ -e /proc/$CASE_SHELL ]; do sleep 0.02; done; }; exec qsub "$@"`)
 	s.Equal("status", 130, s.signal(slow+"exec "+command+"run --site site local-a", "submitting", syscall.SIGINT))
 	s.Equal("the slow job", "1", s.Must("qselect -N slow -s C | wc -l"))
 	s.checkOnlyBystandersAreLeft()

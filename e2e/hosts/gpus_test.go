@@ -3,7 +3,6 @@ package hosts
 import "testing"
 
 func TestATaskHasAGPUFileOnAHostThatSharesNoSpool(t *testing.T) {
-	t.Parallel()
 	s := newSite(t, "")
 	first := s.join(1, "")
 	s.join(2, "").root("mount -t tmpfs none " + first.state)

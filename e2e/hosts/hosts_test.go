@@ -19,7 +19,6 @@ type threeNodes struct {
 }
 
 func TestAClusterOfFiveHosts(t *testing.T) {
-	t.Parallel()
 	s := newSite(t, "set server node_requeue_delay = 1")
 	c := threeNodes{site: s, login: s.join(0, "--submit-only")}
 	for i := range 3 {
@@ -59,7 +58,7 @@ int main(int argc, char **argv) {
 
 func (c threeNodes) runMPI() {
 	if _, err := exec.LookPath("mpicc.openmpi"); err != nil && os.Getenv("CI") == "" {
-		c.t.Log("Open MPI is not installed, so pbsdsh stands in")
+		c.T.Log("Open MPI is not installed, so pbsdsh stands in")
 		c.Await("C", c.login.user(`echo 'pbsdsh -o -u hostname | sort' | qsub -l nodes=3:ppn=2 -j oe -o mpi.out`))
 		c.Equal("the output", "c1\nc2\nc3\n", c.Read("mpi.out"))
 		return
@@ -112,10 +111,10 @@ func (c threeNodes) cutOff() {
 	c.Await("C", once)
 	c.Equal("the nodes that are down", "c1", c.Must("pbsnodes -l down | cut -d' ' -f1"))
 	if comment := c.Attr(once, "comment"); c.Attr(once, "exit_status") != "-4" || !strings.Contains(comment, "c1") {
-		c.t.Errorf("the job that may not run again ended with %s: %s", c.Attr(once, "exit_status"), comment)
+		c.T.Errorf("the job that may not run again ended with %s: %s", c.Attr(once, "exit_status"), comment)
 	}
 	c.nodes[0].plug("up")
-	testbed.Eventually(c.t, "c1 to kill what was given away and come back", func() bool {
+	testbed.Eventually(c.T, "c1 to kill what was given away and come back", func() bool {
 		return c.Run(`flock -n again.c1 true && flock -n once.c1 true && [ -z "$(pbsnodes -l down)" ]`).Status == 0
 	})
 	c.Must("touch go.again")
@@ -128,48 +127,40 @@ func (c threeNodes) useCommands() {
 	c.Await("C", c.login.user(`echo 'qstat -f $(echo true | qsub -h) | grep Job_Owner' | qsub -l nodes=c3 -j oe -o inside.out`))
 	c.Equal("the output", "    Job_Owner = "+c.User.Name+"@c3\n", c.Read("inside.out"))
 	c.Qmgr("set server allow_node_submit = False")
-	c.refuses(c.nodes[2].run(c.User, "echo true | qsub"), "allow_node_submit")
+	c.Refused(c.nodes[2].run(c.User, "echo true | qsub"), "allow_node_submit")
 
 	c.KillServer()
-	c.refuses(c.login.run(c.User, "qstat"), "cannot connect to server")
+	c.Refused(c.login.run(c.User, "qstat"), "cannot connect to server")
 	c.Up()
 	c.Await("C", c.login.user("echo true | qsub -l nodes=3"))
 }
 
-func (s *site) refuses(r testbed.Result, cause string) {
-	s.t.Helper()
-	if r.Status == 0 || !strings.Contains(r.Stderr, cause) {
-		s.t.Errorf("got %v, want a refusal with %q", r, cause)
-	}
-}
-
 func TestAHostIsTrustedOnlyAsFarAsItsTokenSays(t *testing.T) {
-	t.Parallel()
 	s := newSite(t, "")
-	s.refuses(s.Run("pbsgate hosts invite c1"), "Unauthorized")
+	s.Refused(s.Run("pbsgate hosts invite c1"), "Unauthorized")
 	node, token := s.boot(1), s.root("pbsgate hosts invite c1")
-	s.refuses(node.run(s.Manager, "pbsgate join "+strings.Replace(token, ",c1:", ",c2:", 1)), "wrong, used or expired")
-	s.refuses(node.run(s.Manager, "pbsgate join "+strings.Replace(token, ",", ",0", 1)), "another server")
+	s.Refused(node.run(s.Manager, "pbsgate join "+strings.Replace(token, ",c1:", ",c2:", 1)), "wrong, used or expired")
+	s.Refused(node.run(s.Manager, "pbsgate join "+strings.Replace(token, ",", ",0", 1)), "another server")
 	brief := s.root("pbsgate hosts invite c1 --valid 1s")
 	expiry := strings.Split(brief, ":")[3]
-	testbed.Eventually(t, "the token to expire", func() bool { return s.Run("(($(date +%s) > "+expiry+"))").Status == 0 })
-	s.refuses(node.run(s.Manager, "pbsgate join "+brief), "wrong, used or expired")
+	s.Until("(($(date +%s) > " + expiry + "))")
+	s.Refused(node.run(s.Manager, "pbsgate join "+brief), "wrong, used or expired")
 	node.root("echo " + token + " | pbsgate join")
-	s.refuses(s.boot(2).run(s.Manager, "pbsgate join "+token), "wrong, used or expired")
+	s.Refused(s.boot(2).run(s.Manager, "pbsgate join "+token), "wrong, used or expired")
 	node.start()
 
 	// Root on a node may do what a health check does, and no more.
 	node.root("pbsnodes -o -N 'NHC: disk' c1 && pbsnodes -c -N '' c1")
 	for _, command := range []string{"pbsnodes -o spare", "qmgr -c 'set node c1 np = 99'", "qmgr -c 'create queue mine'", "pbsgate hosts invite c3", "qterm"} {
-		s.refuses(node.run(s.Manager, command), "Unauthorized")
+		s.Refused(node.run(s.Manager, command), "Unauthorized")
 	}
 	id := s.Submit("true", "-h")
-	s.refuses(node.run(s.Other, "qdel "+id), "Unauthorized")
-	s.refuses(node.run(s.User, "pbsnodes -o c1"), "Unauthorized")
-	s.refuses(node.run(s.User, "cat "+filepath.Join(node.state, "server_priv", "membership.json")), "Permission denied")
+	s.Refused(node.run(s.Other, "qdel "+id), "Unauthorized")
+	s.Refused(node.run(s.User, "pbsnodes -o c1"), "Unauthorized")
+	s.Refused(node.run(s.User, "cat "+filepath.Join(node.state, "server_priv", "membership.json")), "Permission denied")
 
 	s.root("pbsgate hosts revoke c1")
-	s.refuses(node.run(s.User, "qstat"), "revoked")
+	s.Refused(node.run(s.User, "qstat"), "revoked")
 	testbed.Eventually(t, "the revoked node to be down", func() bool { return strings.HasPrefix(s.Must("pbsnodes -l down"), "c1 ") })
 	node.stop(syscall.SIGTERM)
 	node.root("pbsgate join " + s.root("pbsgate hosts invite c1"))
@@ -177,22 +168,20 @@ func TestAHostIsTrustedOnlyAsFarAsItsTokenSays(t *testing.T) {
 }
 
 func TestCertificatesRenewThemselves(t *testing.T) {
-	t.Parallel()
 	s := newSite(t, "set server certificate_lifetime = 12")
 	login := s.join(0, "--submit-only")
 	first := s.root(`date -d "$(pbsgate hosts | awk '$1 == "login" { print $4, $5 }')" +%s`)
-	testbed.Eventually(t, "the first certificate to expire", func() bool { return s.Run("(($(date +%s) > "+first+"))").Status == 0 })
+	s.Until("(($(date +%s) > " + first + "))")
 	login.stop(syscall.SIGTERM)
 	login.start()
 	s.Equal("the owner", s.User.Name+"@login", s.Attr(login.user("echo true | qsub -h"), "Job_Owner"))
 }
 
 func TestNothingListensUntilTheSiteSaysSo(t *testing.T) {
-	t.Parallel()
 	s := newSite(t, "")
 	ports := `ss -Hltnp | grep -c "pid=$(cat "$PBSGATE_HOME/server.pid")," || true`
 	s.Equal("the ports with listen set", "1", s.root(ports))
 	s.Qmgr("unset server listen")
 	s.Equal("the ports without it", "0", s.root(ports))
-	s.refuses(s.RunManager("pbsgate hosts invite c1"), "set server listen")
+	s.Refused(s.RunManager("pbsgate hosts invite c1"), "set server listen")
 }

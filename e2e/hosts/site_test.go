@@ -2,14 +2,11 @@
 package hosts
 
 import (
-	"bytes"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"sync/atomic"
 	"syscall"
 	"testing"
@@ -19,12 +16,13 @@ import (
 
 func TestMain(m *testing.M) { testbed.Main(m) }
 
+const rootsPath = "PATH=$PATH:/usr/sbin:/sbin; "
+
 var networks atomic.Int32
 
 // site is a server on the test bed's own machine, and the hosts around it.
 type site struct {
 	*testbed.Cluster
-	t       *testing.T
 	dir     string
 	network int32
 	// local is a folder that no two hosts share. The rest of the user's home is shared.
@@ -41,9 +39,9 @@ type host struct {
 var hostNames = []string{"login", "c1", "c2", "c3"}
 
 func newSite(t *testing.T, qmgr string) *site {
-	c := testbed.Start(t, testbed.Options{Nodes: "spare np=1", Qmgr: "set node spare state = offline\n" + qmgr})
+	c := testbed.StartParallel(t, testbed.Options{Nodes: "spare np=1", Qmgr: "set node spare state = offline\n" + qmgr})
 	c.NeedOther()
-	s := &site{Cluster: c, t: t, dir: filepath.Dir(string(c.State)), network: networks.Add(1), local: filepath.Join(c.User.Home, "local")}
+	s := &site{Cluster: c, dir: filepath.Dir(string(c.State)), network: networks.Add(1), local: filepath.Join(c.User.Home, "local")}
 	names := "127.0.0.1 localhost\n"
 	for i, name := range hostNames {
 		names += s.address(i+10) + " " + name + "\n"
@@ -57,17 +55,9 @@ func newSite(t *testing.T, qmgr string) *site {
 
 func (s *site) address(n int) string { return fmt.Sprintf("10.77.%d.%d", s.network, n) }
 
-func (s *site) succeed(snippet string, r testbed.Result) string {
-	s.t.Helper()
-	if r.Status != 0 {
-		s.t.Fatalf("%s: %v", snippet, r)
-	}
-	return strings.TrimSuffix(r.Stdout, "\n")
-}
-
 func (s *site) root(snippet string) string {
-	s.t.Helper()
-	return s.succeed(snippet, s.RunManager("PATH=$PATH:/usr/sbin:/sbin; "+snippet))
+	s.T.Helper()
+	return s.Manage(rootsPath + snippet)
 }
 
 // boot makes the host with the given index in hostNames. It has not joined.
@@ -76,13 +66,13 @@ func (s *site) boot(index int) *host {
 	h.holder = exec.Command("sleep", "infinity")
 	h.holder.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNS, Cloneflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWUTS}
 	s.Check(h.holder.Start())
-	s.t.Cleanup(func() {
+	s.T.Cleanup(func() {
 		h.plug("up")
 		h.stop(syscall.SIGUSR1)
 		_ = h.holder.Process.Kill()
 		_ = h.holder.Wait()
-		if log, _ := os.ReadFile(h.state + ".log"); s.t.Failed() {
-			s.t.Logf("%s:\n%s", h.name, log)
+		if log, _ := os.ReadFile(h.state + ".log"); s.T.Failed() {
+			s.T.Logf("%s:\n%s", h.name, log)
 		}
 	})
 	s.root(fmt.Sprintf("ip link add %s type veth peer name eth0 netns %d && ip link set %[1]s master br%[3]d up", h.link, h.holder.Process.Pid, s.network))
@@ -99,40 +89,35 @@ func (s *site) join(index int, flags string) *host {
 	return h
 }
 
-func (h *host) command(as testbed.Account, snippet string) *exec.Cmd {
-	enter := []string{"nsenter", "--target", fmt.Sprint(h.holder.Process.Pid), "--net", "--uts", "--mount", "env", "PBSGATE_HOME=" + h.state}
+// enter returns a snippet of the manager's that runs the given one on the host, as the account.
+func (h *host) enter(as testbed.Account, snippet string) string {
+	words := []string{"nsenter", "--target", fmt.Sprint(h.holder.Process.Pid), "--net", "--uts", "--mount", "env", "PBSGATE_HOME=" + h.state}
 	if as.UID != 0 {
-		enter = append(enter, h.Become(as)...)
+		words = append(words, h.Become(as)...)
 	}
-	return h.Command(context.Background(), h.Manager, "exec "+testbed.Quote(append(enter, "bash", "-c", "cd "+as.Work+"; "+snippet)...))
+	return "exec " + testbed.Quote(append(words, "bash", "-c", "cd "+as.Work+"; "+snippet)...)
 }
 
 func (h *host) run(as testbed.Account, snippet string) testbed.Result {
-	h.t.Helper()
-	var stdout, stderr bytes.Buffer
-	cmd := h.command(as, snippet)
-	cmd.Stdout, cmd.Stderr = &stdout, &stderr
-	if _, exited := errors.AsType[*exec.ExitError](cmd.Run()); !exited && cmd.ProcessState == nil {
-		h.t.Fatalf("%s could not be run", snippet)
-	}
-	return testbed.Result{Stdout: stdout.String(), Stderr: stderr.String(), Status: cmd.ProcessState.ExitCode()}
+	h.T.Helper()
+	return h.RunManager(h.enter(as, snippet))
 }
 
 func (h *host) root(snippet string) {
-	h.t.Helper()
-	h.succeed(snippet, h.run(h.Manager, "PATH=$PATH:/usr/sbin:/sbin; "+snippet))
+	h.T.Helper()
+	h.Manage(h.enter(h.Manager, rootsPath+snippet))
 }
 
 func (h *host) user(snippet string) string {
-	h.t.Helper()
-	return h.succeed(snippet, h.run(h.User, snippet))
+	h.T.Helper()
+	return h.Manage(h.enter(h.User, snippet))
 }
 
 func (h *host) start() {
-	h.t.Helper()
-	h.daemon = h.command(h.Manager, "exec pbsgate node 2>>"+h.state+".log")
+	h.T.Helper()
+	h.daemon = h.Command(context.Background(), h.Manager, h.enter(h.Manager, "exec pbsgate node 2>>"+h.state+".log"))
 	h.Check(h.daemon.Start())
-	testbed.Eventually(h.t, h.name+" to connect", func() bool {
+	testbed.Eventually(h.T, h.name+" to connect", func() bool {
 		return h.run(h.User, "pbsgate hosts | grep -q '^"+h.name+" .*connected' && ! pbsnodes -l down | grep -q '^"+h.name+" '").Status == 0
 	})
 }

@@ -14,8 +14,7 @@ func TestMain(m *testing.M) { testbed.Main(m) }
 
 // oldSite starts a cluster whose user has a copy of Torque's home in the folder "old".
 func oldSite(t *testing.T, o testbed.Options) *testbed.Cluster {
-	t.Parallel()
-	c := testbed.Start(t, o)
+	c := testbed.StartParallel(t, o)
 	c.Must("mkdir -p old/server_priv/accounting old/mom_priv")
 	c.Write("old/saved.txt", `create queue batch
 set queue batch queue_type = Route

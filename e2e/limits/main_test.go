@@ -8,7 +8,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"os"
 	"runtime"
 	"strings"
 	"testing"
@@ -24,32 +23,41 @@ import (
 func TestMain(m *testing.M) { testbed.Main(m) }
 
 // site is a cluster whose queue starts nothing.
-type site struct {
-	*testbed.Cluster
-	t testing.TB
-}
+type site struct{ *testbed.Cluster }
 
 func newSite(t testing.TB) *site {
-	return &site{testbed.Start(t, testbed.Options{Nodes: "n1 np=4", Qmgr: "set queue batch started = False"}), t}
+	return &site{testbed.Start(t, testbed.Options{Nodes: "n1 np=4", Qmgr: "set queue batch started = False"})}
 }
 
 // client is one connection, which reads only when it is told to.
 type client struct {
 	net.Conn
 	reader *bufio.Reader
+	// headers are further lines for each request.
+	headers string
+}
+
+func newClient(conn net.Conn) *client {
+	_ = conn.SetDeadline(time.Now().Add(90 * time.Second))
+	return &client{Conn: conn, reader: bufio.NewReader(conn)}
 }
 
 // connect opens connections to the socket in a state folder, as the cluster's first user.
 func (s *site) connect(state home.Dir, count int) []*client {
-	s.t.Helper()
+	s.T.Helper()
+	return s.connectAs(s.User, state, count)
+}
+
+func (s *site) connectAs(as testbed.Account, state home.Dir, count int) []*client {
+	s.T.Helper()
 	var clients []*client
-	s.t.Cleanup(func() { hangUp(clients) })
+	s.T.Cleanup(func() { hangUp(clients) })
 	done := make(chan error)
 	go func() {
 		// The kernel names the user of the thread that connects. A thread that stays locked ends with its goroutine.
 		runtime.LockOSThread()
 		const unchanged = ^uintptr(0)
-		if _, _, errno := unix.RawSyscall(unix.SYS_SETRESUID, unchanged, uintptr(s.User.UID), unchanged); errno != 0 {
+		if _, _, errno := unix.RawSyscall(unix.SYS_SETRESUID, unchanged, uintptr(as.UID), unchanged); errno != 0 {
 			done <- errno
 			return
 		}
@@ -61,8 +69,7 @@ func (s *site) connect(state home.Dir, count int) []*client {
 				done <- err
 				return
 			}
-			_ = conn.SetDeadline(time.Now().Add(90 * time.Second))
-			clients = append(clients, &client{conn, bufio.NewReader(conn)})
+			clients = append(clients, newClient(conn))
 		}
 		done <- nil
 	}()
@@ -78,7 +85,7 @@ func hangUp(clients []*client) {
 
 // begin sends the head of a request. Writes may fail, since the server need not read what it refuses.
 func (c *client) begin(route string, length int) *client {
-	fmt.Fprintf(c, "%s HTTP/1.1\r\nHost: pbsgate\r\nContent-Length: %d\r\n\r\n", route, length)
+	fmt.Fprintf(c, "%s HTTP/1.1\r\nHost: pbsgate\r\n%sContent-Length: %d\r\n\r\n", route, c.headers, length)
 	return c
 }
 
@@ -101,40 +108,35 @@ func (c *client) answer() (status int, body string) {
 }
 
 func (s *site) expect(c *client, status int, text string) {
-	s.t.Helper()
+	s.T.Helper()
 	if got, body := c.answer(); got != status || !strings.Contains(body, text) {
-		s.t.Fatalf("got %d %.300s, want %d and %q", got, body, status, text)
+		s.T.Fatalf("got %d %.300s, want %d and %q", got, body, status, text)
 	}
 }
 
 // peakMiB returns the most memory that the server has held.
 func (s *site) peakMiB() int {
-	pid, err := os.ReadFile(s.State.PIDFile())
-	s.Check(err)
-	status, err := os.ReadFile("/proc/" + strings.TrimSpace(string(pid)) + "/status")
-	s.Check(err)
-	_, peak, _ := strings.Cut(string(status), "VmHWM:")
 	var kib int
-	_, err = fmt.Sscan(peak, &kib)
+	_, err := fmt.Sscan(testbed.ProcessStatus(s.PID(s.State.PIDFile()), "VmHWM"), &kib)
 	s.Check(err)
 	return kib >> 10
 }
 
 func (s *site) expectGrowth(before, mostMiB int) {
-	s.t.Helper()
+	s.T.Helper()
 	grown := s.peakMiB() - before
-	if s.t.Logf("the server's peak grew by %d MiB", grown); grown > mostMiB {
-		s.t.Errorf("want at most %d MiB", mostMiB)
+	if s.T.Logf("the server's peak grew by %d MiB", grown); grown > mostMiB {
+		s.T.Errorf("want at most %d MiB", mostMiB)
 	}
 }
 
 // serveOther requires that the second user can submit, list and delete through the socket in a state folder.
 func (s *site) serveOther(state home.Dir) {
-	s.t.Helper()
+	s.T.Helper()
 	r := s.RunOther("export PBSGATE_HOME=" + testbed.Quote(string(state)) + `
 { echo true; yes '# a script that is large enough to need a reservation' | head -n 3000; } >large
 id=$(qsub large) && qstat | grep -q "^$id" && qdel $id`)
 	if r.Status != 0 {
-		s.t.Fatalf("the other user is not served: %v", r)
+		s.T.Fatalf("the other user is not served: %v", r)
 	}
 }

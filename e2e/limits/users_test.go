@@ -1,11 +1,9 @@
 package limits
 
 import (
-	"context"
 	"fmt"
 	"net"
 	"net/http"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -13,7 +11,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pbsgate/pbsgate/internal/api"
-	"github.com/pbsgate/pbsgate/internal/home"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
@@ -94,14 +91,21 @@ func TestOthersPassAUsersDearRequests(t *testing.T) {
 	const arrays = 250
 	s := newSite(t)
 	s.NeedOther()
+	s.serveOther(s.State) // The server now knows the account, and need not look it up.
 	clients := s.connect(s.State, arrays)
+	// All requests are there when the server wakes, the other user's last, so their order is the server's choice alone.
+	server := s.PID(s.State.PIDFile())
+	s.Check(unix.Kill(server, unix.SIGSTOP))
+	defer func() { _ = unix.Kill(server, unix.SIGCONT) }()
 	for _, c := range clients {
 		c.send(submit, jobWith("job_array_request", "0-999998:2,1-999999:2"))
 	}
+	other := s.connectAs(s.Other, s.State, 1)[0].send(submit, plainJob)
+	s.Check(unix.Kill(server, unix.SIGCONT))
+	_, answer := other.answer()
 	var number int
-	_, err := fmt.Sscanf(s.RunOther("echo true | qsub").Stdout, "%d.", &number)
-	if err != nil || number > arrays/2 {
-		t.Errorf("the other user's job came after %d of %d arrays (%v)", number, arrays, err)
+	if _, err := fmt.Sscanf(answer, `{"id":"%d.`, &number); err != nil || number > arrays/2 {
+		t.Errorf("want the other user's job ahead of most of the %d arrays, got %s", arrays, answer)
 	}
 }
 
@@ -131,30 +135,11 @@ func TestABusyUserIsNotRefused(t *testing.T) {
 	}
 }
 
-// joinHost runs a submit host's daemon beside the server, and returns its state folder and the server's port.
-func (s *site) joinHost() (state home.Dir, address string) {
-	s.Qmgr("set server listen = 127.0.0.1:0")
-	invitation := s.Manage("pbsgate hosts invite login --submit-only")
-	state = s.State + "-login"
-	there := "export PBSGATE_HOME=" + testbed.Quote(string(state)) + "; "
-	s.Manage(there + "pbsgate join " + invitation)
-	ctx, stop := context.WithCancel(context.Background())
-	daemon := s.Command(ctx, s.Manager, there+"exec pbsgate node")
-	s.Check(daemon.Start())
-	s.t.Cleanup(func() {
-		stop()
-		_ = daemon.Wait()
-	})
-	testbed.Eventually(s.t, "the host to serve", func() bool { return s.Run(there+"qstat").Status == 0 })
-	address, _, _ = strings.Cut(invitation, ",")
-	return state, address
-}
-
 func TestAUserHasOneShareFromAllHosts(t *testing.T) {
 	s := newSite(t)
 	s.NeedOther()
 	s.restartWithFewDescriptors()
-	login, address := s.joinHost()
+	login, address := s.JoinSubmitHost()
 	for _, c := range s.connect(login, 64) {
 		s.expect(c.send("GET /v1/events", ""), http.StatusOK, "")
 	}

@@ -18,7 +18,6 @@ func TestMain(m *testing.M) { testbed.Main(m) }
 // walk is the site, and the page's blocks of commands that have not been run yet.
 type walk struct {
 	*testbed.Cluster
-	t      *testing.T
 	old    *testbed.Cluster
 	slurm  *testbed.Slurm
 	blocks []string
@@ -27,7 +26,7 @@ type walk struct {
 }
 
 func startWalk(t *testing.T) *walk {
-	w := &walk{t: t, slurm: testbed.StartSlurm(t)}
+	w := &walk{slurm: testbed.StartSlurm(t)}
 	page, err := os.ReadFile("../../docs/migration.md")
 	if err != nil {
 		t.Fatal(err)
@@ -54,7 +53,7 @@ func startWalk(t *testing.T) *walk {
 
 // try runs the page's next block, where its first line says. The block must hold the given words.
 func (w *walk) try(words string) testbed.Result {
-	w.t.Helper()
+	w.T.Helper()
 	block := w.blocks[0]
 	w.Contains(block, words)
 	script := fmt.Sprintf("set -e; SLURM_URL=%s SLURM_KEY=%s\n%s", testbed.Quote(w.slurm.URL), testbed.Quote(w.slurm.JWTKey), block)
@@ -68,10 +67,10 @@ func (w *walk) try(words string) testbed.Result {
 }
 
 func (w *walk) step(words string) string {
-	w.t.Helper()
+	w.T.Helper()
 	r := w.try(words)
 	if r.Status != 0 {
-		w.t.Fatalf("%s\n%v", w.blocks[0], r)
+		w.T.Fatalf("%s\n%v", w.blocks[0], r)
 	}
 	w.blocks = w.blocks[1:]
 	return r.Stdout
@@ -79,7 +78,7 @@ func (w *walk) step(words string) string {
 
 // job submits one that notes its run, and waits for the file go.NAME.
 func (w *walk) job(name, queue string, options ...string) string {
-	w.t.Helper()
+	w.T.Helper()
 	script := `cd "$PBS_O_WORKDIR"; echo $PBS_JOBNAME >>runs; until [ -e go.$PBS_JOBNAME ]; do sleep 0.1; done; echo "${SLURM_JOB_PARTITION-native}"`
 	id := w.Submit(script, append([]string{"-N", name, "-q", queue, "-j", "oe", "-o", name + ".out"}, options...)...)
 	w.submitted = append(w.submitted, id)
@@ -88,7 +87,7 @@ func (w *walk) job(name, queue string, options ...string) string {
 
 // finish lets jobs end, and expects each to have run where given: natively, or in a partition.
 func (w *walk) finish(where string, ids ...string) {
-	w.t.Helper()
+	w.T.Helper()
 	for _, id := range ids {
 		name := w.Attr(id, "Job_Name")
 		w.Write("go."+name, "")
@@ -99,7 +98,7 @@ func (w *walk) finish(where string, ids ...string) {
 
 // outputs runs the site's scripts as they are.
 func (w *walk) outputs() string {
-	w.t.Helper()
+	w.T.Helper()
 	ids := strings.Fields(w.Must(`for script in scripts/*; do qsub -o "${script#*/}.out" "$script"; done`))
 	w.Await("C", ids...)
 	return w.Must("cat *.pbs.out; rm *.pbs.out")

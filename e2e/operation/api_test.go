@@ -25,7 +25,7 @@ func TestExchangesMatchTheDescription(t *testing.T) {
 	s.call(200, "POST /v1/usage", `{"source": "old", "runs": [{"user": "u", "cores": 2, "start": 1000, "end": 2000}]}`)
 	s.hostRoutes()
 	s.call(200, "POST /v1/shutdown", "")
-	s.expect(s.RunManager("pbsgate down"), 0, "")
+	s.Expect(s.RunManager("pbsgate down"), 0)
 	for path, item := range s.doc.Paths.Map() {
 		for method, operation := range item.Operations() {
 			if !s.succeeded[operation.OperationID] {
@@ -36,7 +36,7 @@ func TestExchangesMatchTheDescription(t *testing.T) {
 }
 
 func (s *site) submit(fields string) string {
-	s.t.Helper()
+	s.T.Helper()
 	var job api.Submitted
 	s.Check(json.Unmarshal(s.call(200, "POST /v1/jobs", fmt.Sprintf(`{"environment": ["PBS_O_WORKDIR=%s", {"base64": "WD3/"}], %s}`, s.User.Work, fields)), &job))
 	return job.ID

@@ -11,23 +11,22 @@ import (
 
 func TestRestoreRunsNoJobTwiceAndReusesNoNumber(t *testing.T) {
 	s := newSite(t)
-	running := s.Submit(gated("running"), "-l", "nodes=2:ppn=4")
+	running := s.Submit(testbed.Gated("running", 0), "-l", "nodes=2:ppn=4")
 	s.Await("R", running)
-	waiting, array := s.Submit(gated("waiting")), s.Submit(gated("array"), "-t", "1-2")
-	s.expect(s.RunManager("pbsgate backup saved && stat -c 'mode %a' saved"), 0, "mode 600")
+	waiting, array := s.Submit(testbed.Gated("waiting", 0)), s.Submit(testbed.Gated("array", 0), "-t", "1-2")
+	s.Expect(s.RunManager("pbsgate backup saved && stat -c 'mode %a' saved"), 0, "mode 600")
 	s.Must("touch running.go waiting.go array.go")
 	s.Await("C", running, waiting, array, s.Submit("true"))
 
-	s.expect(s.RunManager("pbsgate restore --force saved"), 1, "stop the server first")
-	s.expect(s.RunManager("pbsgate down && pbsgate restore saved"), 1, "--force")
-	s.expect(s.RunManager("pbsgate restore --force saved"), 0, "had not ended: 2.")
+	s.Expect(s.RunManager("pbsgate restore --force saved"), 1, "stop the server first")
+	s.Expect(s.RunManager("pbsgate down && pbsgate restore saved"), 1, "--force")
+	s.Expect(s.RunManager("pbsgate restore --force saved"), 0, "had not ended: 2.")
 	aside, _ := filepath.Glob(filepath.Join(s.State.Private(), "before-restore-*", "server.db"))
 	s.Equal("databases kept aside", 1, len(aside))
 	s.Up()
-	s.Await("C", running)
-	s.Equal("the exit status of the job that was running", "-4", s.Attr(running, "exit_status"))
+	s.AwaitExit(running, "-4")
 	s.Await("H", waiting, strings.Replace(array, "[]", "[1]", 1), strings.Replace(array, "[]", "[2]", 1))
-	s.expect(s.Run("qstat -f1 "+waiting), 0, "it may have run since the backup")
+	s.Expect(s.Run("qstat -f1 "+waiting), 0, "it may have run since the backup")
 	fresh := s.Submit("true")
 	s.Equal("digits in the next job number", 7, strings.Index(fresh, "."))
 	s.Await("C", fresh)
@@ -39,20 +38,19 @@ func TestRestoreRunsNoJobTwiceAndReusesNoNumber(t *testing.T) {
 
 func TestRestoreIntoAnEmptyFolderFollowsARunningJob(t *testing.T) {
 	s := newSite(t)
-	id := s.Submit(gated("a") + "; exit 5")
+	id := s.Submit(testbed.Gated("a", 5))
 	s.Await("R", id)
 	s.Qmgr("set queue batch max_running = 7")
-	s.expect(s.RunManager(`echo 'QSUBSLEEP 0' >"$PBSGATE_HOME/torque.cfg" && pbsgate backup saved`), 0, "")
+	s.Expect(s.RunManager(`echo 'QSUBSLEEP 0' >"$PBSGATE_HOME/torque.cfg" && pbsgate backup saved`), 0)
 	s.KillServer()
 	for _, lost := range []string{s.State.Private(), s.State.Layout(), s.State.ClientConfig()} {
 		s.Check(os.RemoveAll(lost))
 	}
-	s.expect(s.RunManager(`pbsgate restore saved && cat "$PBSGATE_HOME/torque.cfg"`), 0, "QSUBSLEEP 0")
+	s.Expect(s.RunManager(`pbsgate restore saved && cat "$PBSGATE_HOME/torque.cfg"`), 0, "QSUBSLEEP 0")
 	s.Up()
 	s.Write("a.go", "")
-	s.Await("C", id)
-	s.Equal("the exit status", "5", s.Attr(id, "exit_status"))
-	s.expect(s.Run("qmgr -c 'list queue batch'"), 0, "max_running = 7")
+	s.AwaitExit(id, "5")
+	s.Expect(s.Run("qmgr -c 'list queue batch'"), 0, "max_running = 7")
 	testbed.Eventually(t, "each accounting record once", func() bool {
 		return s.RunManager(`cut -d';' -f2 "$PBSGATE_HOME"/server_priv/accounting/*`).Stdout == "Q\nS\nE\n"
 	})
@@ -60,7 +58,7 @@ func TestRestoreIntoAnEmptyFolderFollowsARunningJob(t *testing.T) {
 
 func TestRestoreRefusesABadArchiveAndChangesNothing(t *testing.T) {
 	s := newSite(t)
-	s.expect(s.RunManager("pbsgate backup saved && pbsgate down && mkdir parts && tar -xzf saved -C parts"), 0, "")
+	s.Expect(s.RunManager("pbsgate backup saved && pbsgate down && mkdir parts && tar -xzf saved -C parts"), 0)
 	const state = `cd "$PBSGATE_HOME"; find server_priv -type f -exec cksum {} +`
 	before := s.RunManager(state)
 	for _, tt := range []struct{ make, want string }{
@@ -71,7 +69,7 @@ func TestRestoreRefusesABadArchiveAndChangesNothing(t *testing.T) {
 		{"yes | head -c 65536 >parts/server_priv/server.db; tar -czf bad -C parts pbsgate-backup.json server_priv/server.db", "damaged"},
 		{`echo '{"version": 99}' >parts/pbsgate-backup.json && tar -czf bad -C parts pbsgate-backup.json`, "run the newer pbsgate"},
 	} {
-		s.expect(s.RunManager(tt.make+" && pbsgate restore --force bad"), 1, tt.want)
+		s.Expect(s.RunManager(tt.make+" && pbsgate restore --force bad"), 1, tt.want)
 		s.Equal("the state folder", before, s.RunManager(state))
 	}
 }

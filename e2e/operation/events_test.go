@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/internal/api"
-	"github.com/pbsgate/pbsgate/internal/home"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
@@ -24,20 +23,20 @@ type follower struct {
 
 func (s *site) follow(as testbed.Account, socket, after string) *follower {
 	if _, err := exec.LookPath("curl"); err != nil {
-		s.t.Skip("curl is not installed")
+		s.T.Skip("curl is not installed")
 	}
-	ctx, cancel := context.WithTimeout(s.t.Context(), 90*time.Second)
+	ctx, cancel := context.WithTimeout(s.T.Context(), 90*time.Second)
 	curl := s.Command(ctx, as, "exec "+testbed.Quote("curl", "-sN", "--noproxy", "*", "--unix-socket", socket, "-H", "Last-Event-ID: "+after, "http://pbsgate/v1/events"))
 	out, err := curl.StdoutPipe()
 	s.Check(err)
 	s.Check(curl.Start())
-	s.t.Cleanup(func() { cancel(); _ = curl.Wait() })
+	s.T.Cleanup(func() { cancel(); _ = curl.Wait() })
 	return &follower{site: s, lines: bufio.NewScanner(out)}
 }
 
 // sees requires the next events to be these.
 func (f *follower) sees(want ...string) {
-	f.t.Helper()
+	f.T.Helper()
 	var got []string
 	for len(got) < len(want) && f.lines.Scan() {
 		switch field, value, _ := strings.Cut(f.lines.Text(), ": "); field {
@@ -71,7 +70,7 @@ func TestEventsFollowAJobAndResume(t *testing.T) {
 	s := newSite(t)
 	f := s.follow(s.User, s.State.Socket(), "")
 	f.sees("ready")
-	id := s.Submit(gated("a")+"; exit 3", "-h")
+	id := s.Submit(testbed.Gated("a", 3), "-h")
 	s.Must("qrls " + id)
 	f.sees(id+" >H", id+" H>Q", id+" Q>R")
 	s.Write("a.go", "")
@@ -87,14 +86,8 @@ func TestEventsFollowAJobAndResume(t *testing.T) {
 func TestEventsHideOtherUsersJobsAlsoOnAJoinedHost(t *testing.T) {
 	s := newSite(t)
 	s.NeedOther()
-	s.Qmgr("set server query_other_jobs = False\nset server listen = " + s.freeAddress())
-	login := home.Dir(string(s.State) + "-login")
-	there := home.Variable + "=" + testbed.Quote(string(login))
-	s.expect(s.RunManager(`token=$(pbsgate hosts invite login --submit-only) && `+there+` pbsgate join "$token"`), 0, "")
-	daemon := s.Command(t.Context(), s.Manager, there+" exec pbsgate node")
-	s.Check(daemon.Start())
-	t.Cleanup(func() { _ = daemon.Wait() })
-	testbed.Eventually(t, "the joined host", func() bool { return s.RunOther(there+" qstat").Status == 0 })
+	s.Qmgr("set server query_other_jobs = False")
+	login, _ := s.JoinSubmitHost()
 
 	here, afar := s.follow(s.Other, s.State.Socket(), ""), s.follow(s.Other, login.Socket(), "")
 	here.sees("ready")

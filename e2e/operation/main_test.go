@@ -30,7 +30,6 @@ func TestMain(m *testing.M) {
 // site is a cluster, with a client that holds every exchange against the description that the server gives.
 type site struct {
 	*testbed.Cluster
-	t      *testing.T
 	client *http.Client
 	doc    *openapi3.T
 	router routers.Router
@@ -39,8 +38,7 @@ type site struct {
 }
 
 func newSite(t *testing.T) *site {
-	t.Parallel()
-	s := &site{Cluster: testbed.Start(t, testbed.Options{}), t: t, succeeded: map[string]bool{}}
+	s := &site{Cluster: testbed.StartParallel(t, testbed.Options{}), succeeded: map[string]bool{}}
 	s.client = dialing(func(context.Context) (net.Conn, error) { return unixsock.Dial(s.State.Socket()) })
 	_, text := s.get(s.client, "http://pbsgate/v1/openapi")
 	var err error
@@ -57,13 +55,6 @@ func dialing(dial func(context.Context) (net.Conn, error)) *http.Client {
 	}}
 }
 
-func (s *site) expect(r testbed.Result, status int, text string) {
-	s.t.Helper()
-	if r.Status != status || !strings.Contains(r.Stdout+r.Stderr, text) {
-		s.t.Fatalf("got %v, want status %d and %q", r, status, text)
-	}
-}
-
 // get returns the status zero if nothing answers.
 func (s *site) get(client *http.Client, url string) (status int, body string) {
 	reply, err := client.Get(url)
@@ -78,9 +69,9 @@ func (s *site) get(client *http.Client, url string) (status int, body string) {
 
 // call takes "METHOD PATH", and headers as names and values in turn. It does not read a reply that has no end.
 func (s *site) call(status int, route, body string, headers ...string) []byte {
-	s.t.Helper()
+	s.T.Helper()
 	method, path, _ := strings.Cut(route, " ")
-	request, err := http.NewRequestWithContext(s.t.Context(), method, "http://pbsgate"+path, strings.NewReader(body))
+	request, err := http.NewRequestWithContext(s.T.Context(), method, "http://pbsgate"+path, strings.NewReader(body))
 	s.Check(err)
 	request.Header.Set("Content-Type", "application/json")
 	for i := 0; i < len(headers); i += 2 {
@@ -91,7 +82,7 @@ func (s *site) call(status int, route, body string, headers ...string) []byte {
 	}}
 	asked.Route, asked.PathParams, err = s.router.FindRoute(request)
 	s.Check(err)
-	s.Check(openapi3filter.ValidateRequest(s.t.Context(), asked))
+	s.Check(openapi3filter.ValidateRequest(s.T.Context(), asked))
 	reply, err := s.client.Do(request)
 	s.Check(err)
 	defer reply.Body.Close()
@@ -101,9 +92,9 @@ func (s *site) call(status int, route, body string, headers ...string) []byte {
 		s.Check(err)
 	}
 	if reply.StatusCode != status {
-		s.t.Fatalf("%s: got %s %s, want %d", route, reply.Status, text, status)
+		s.T.Fatalf("%s: got %s %s, want %d", route, reply.Status, text, status)
 	}
-	s.Check(openapi3filter.ValidateResponse(s.t.Context(), &openapi3filter.ResponseValidationInput{
+	s.Check(openapi3filter.ValidateResponse(s.T.Context(), &openapi3filter.ResponseValidationInput{
 		RequestValidationInput: asked, Status: status, Header: reply.Header, Body: io.NopCloser(bytes.NewReader(text)), Options: asked.Options,
 	}))
 	if status < http.StatusBadRequest {
@@ -113,7 +104,7 @@ func (s *site) call(status int, route, body string, headers ...string) []byte {
 }
 
 func (s *site) upgrade(status int, route, body string) {
-	s.t.Helper()
+	s.T.Helper()
 	s.call(status, route, body, "Connection", "Upgrade", "Upgrade", api.StreamProtocol)
 }
 
@@ -123,9 +114,4 @@ func (s *site) freeAddress() string {
 	s.Check(err)
 	defer listener.Close()
 	return listener.Addr().String()
-}
-
-// gated is a script that adds a line to NAME.runs and waits for NAME.go.
-func gated(name string) string {
-	return `cd "$PBS_O_WORKDIR"; echo run >>` + name + `.runs; until [ -e ` + name + `.go ]; do sleep 0.05; done`
 }

@@ -8,15 +8,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/pbsgate/pbsgate/internal/daemon"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 func (s *site) hasMetrics(text string, lines ...string) {
-	s.t.Helper()
+	s.T.Helper()
 	for _, line := range lines {
 		if !slices.Contains(strings.Split(text, "\n"), line) {
-			s.t.Errorf("no line %q in:\n%s", line, text)
+			s.T.Errorf("no line %q in:\n%s", line, text)
 		}
 	}
 }
@@ -46,20 +45,20 @@ func TestOnlyTheOwnerOpensTheMetricsPortOrTakesABackup(t *testing.T) {
 	s := newSite(t)
 	s.NeedOther()
 	s.Qmgr("set server managers += " + s.User.Name + "@*")
-	s.expect(s.Run("! qmgr -c 'set server metrics_listen = "+s.freeAddress()+"'"), 0, "Unauthorized")
-	s.expect(s.Run("pbsgate backup saved"), 1, "only the user who runs the server")
+	s.Expect(s.Run("! qmgr -c 'set server metrics_listen = "+s.freeAddress()+"'"), 0, "Unauthorized")
+	s.Expect(s.Run("pbsgate backup saved"), 1, "only the user who runs the server")
 	s.Equal("what is left", "", s.Must("ls -A | grep saved || true"))
 }
 
 func TestHealthFailsWhileCommitsDo(t *testing.T) {
 	s := newSite(t)
-	server := daemon.Find(s.State.PIDFile())
+	server := s.PID(s.State.PIDFile())
 	var limit unix.Rlimit
 	s.Check(unix.Prlimit(server, unix.RLIMIT_FSIZE, nil, &limit))
 	if err := unix.Prlimit(server, unix.RLIMIT_FSIZE, &unix.Rlimit{Max: limit.Max}, nil); err != nil {
 		t.Skipf("cannot limit the server's writes: %v", err)
 	}
-	s.expect(s.Run("! echo true | qsub -h"), 0, "cannot write its database")
+	s.Expect(s.Run("! echo true | qsub -h"), 0, "cannot write its database")
 	s.call(http.StatusServiceUnavailable, "GET /v1/health", "")
 	s.hasMetrics(string(s.call(http.StatusOK, "GET /v1/metrics", "")), "pbsgate_commit_failures_total 1", "pbsgate_submissions_total 0")
 	s.Check(unix.Prlimit(server, unix.RLIMIT_FSIZE, &limit, nil))

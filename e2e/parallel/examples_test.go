@@ -7,8 +7,8 @@ import (
 
 // runExample returns when the example has ended with status 0.
 func (s site) runExample(name, options string) {
-	s.t.Helper()
-	s.copyIn("../../examples/"+name, name)
+	s.T.Helper()
+	s.CopyIn("../../examples/"+name, name)
 	s.Must("qsub -W block=true " + options + " " + name)
 }
 
@@ -23,7 +23,7 @@ var exampleChecks = map[string]func(site){
 	},
 	"MPI across the cluster": func(s site) {
 		s.needMPI("openmpi")
-		s.copyIn("../../examples/pi.c", "pi.c")
+		s.CopyIn("../../examples/pi.c", "pi.c")
 		s.runExample("mpi.pbs", "-l nodes=2:ppn=2")
 		s.Equal("the result", "4 ranks: pi is 3.141593", strings.TrimSpace(s.Must("cat mpi.o*")))
 	},

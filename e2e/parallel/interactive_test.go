@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/creack/pty"
-	"github.com/google/go-cmp/cmp"
 	"golang.org/x/sys/unix"
 
 	"github.com/pbsgate/pbsgate/internal/testbed"
@@ -28,19 +27,19 @@ type session struct {
 }
 
 func (s site) interact(options string) *session {
-	s.t.Helper()
+	s.T.Helper()
 	master, slave, err := pty.Open()
 	s.Check(err)
 	s.Check(pty.Setsize(master, &pty.Winsize{Rows: 31, Cols: 97}))
-	i := &session{site: s, terminal: master, qsub: s.Command(s.t.Context(), s.User, "exec qsub -I "+options)}
+	i := &session{site: s, terminal: master, qsub: s.Command(s.T.Context(), s.User, "exec qsub -I "+options)}
 	i.modes = i.currentModes()
 	i.qsub.Stdin, i.qsub.Stdout, i.qsub.Stderr = slave, slave, slave
 	i.qsub.SysProcAttr.Setsid, i.qsub.SysProcAttr.Setctty = true, true
 	s.Check(i.qsub.Start())
-	s.t.Cleanup(func() {
+	s.T.Cleanup(func() {
 		_, _, _ = slave.Close(), master.Close(), i.qsub.Wait()
-		if s.t.Failed() {
-			s.t.Logf("the screen:\n%s", i.text())
+		if s.T.Failed() {
+			s.T.Logf("the screen:\n%s", i.text())
 		}
 	})
 	go i.watch()
@@ -74,8 +73,8 @@ func (i *session) currentModes() *unix.Termios {
 }
 
 func (i *session) expect(text string) {
-	i.t.Helper()
-	testbed.Eventually(i.t, text+" on the screen", func() bool { return strings.Contains(i.text(), text) })
+	i.T.Helper()
+	testbed.Eventually(i.T, text+" on the screen", func() bool { return strings.Contains(i.text(), text) })
 }
 
 func (i *session) press(keys string) {
@@ -85,7 +84,7 @@ func (i *session) press(keys string) {
 
 // awaitShell returns once the shell holds the lock.
 func (i *session) awaitShell() {
-	i.t.Helper()
+	i.T.Helper()
 	i.expect(" ready")
 	i.press(holdLock + "; echo up$((1+1))\n")
 	i.expect("up2")
@@ -93,14 +92,12 @@ func (i *session) awaitShell() {
 
 // finish requires qsub's exit status, a terminal as it was before, and the job's end.
 func (i *session) finish(status int) {
-	i.t.Helper()
+	i.T.Helper()
 	_ = i.qsub.Wait()
 	if got := i.qsub.ProcessState.ExitCode(); got != status {
-		i.t.Errorf("qsub exited with %d, want %d", got, status)
+		i.T.Errorf("qsub exited with %d, want %d", got, status)
 	}
-	if diff := cmp.Diff(i.modes, i.currentModes()); diff != "" {
-		i.t.Errorf("the terminal's modes (-before +after):\n%s", diff)
-	}
+	i.Equal("the terminal's modes", i.modes, i.currentModes())
 	i.Await("C", i.id)
 }
 
@@ -154,10 +151,7 @@ var interactiveChecks = map[string]func(site){
 	"no other user joins the terminal": func(s site) {
 		s.NeedOther()
 		i := s.interact("-h")
-		r := s.RunOther("PBS_JOBID=" + i.id + " pbsgate job-terminal /bin/sh 'echo intruder'")
-		if r.Status == 0 || !strings.Contains(r.Stderr, "Unauthorized") {
-			s.t.Errorf("another user's terminal: %v", r)
-		}
+		s.Refused(s.RunOther("PBS_JOBID="+i.id+" pbsgate job-terminal /bin/sh 'echo intruder'"), "Unauthorized")
 		s.Must("qrls " + i.id)
 		i.awaitShell()
 	},

@@ -2,7 +2,6 @@
 package parallel
 
 import (
-	"os"
 	"testing"
 
 	"github.com/pbsgate/pbsgate/internal/testbed"
@@ -11,16 +10,13 @@ import (
 func TestMain(m *testing.M) { testbed.Main(m) }
 
 // site is a cluster with the checks that these tests share.
-type site struct {
-	*testbed.Cluster
-	t *testing.T
-}
+type site struct{ *testbed.Cluster }
 
 // unresolvedNodes have names that lead to no address, so MPI has to reach them through pbs_tmrsh.
 const unresolvedNodes = "m1 np=4\nm2 np=4\n"
 
 func native(t *testing.T) site {
-	return site{testbed.Start(t, testbed.Options{Nodes: unresolvedNodes}), t}
+	return site{testbed.Start(t, testbed.Options{Nodes: unresolvedNodes})}
 }
 
 // oneMachine tells MPI what is odd about the test's Slurm: its nodes share a machine that has no network.
@@ -29,22 +25,14 @@ export OMPI_MCA_pml=ucx OMPI_MCA_pml_ucx_tls=any OMPI_MCA_pml_ucx_devices=any UC
 `
 
 func slurm(t *testing.T) site {
-	s := site{testbed.Start(t, testbed.Options{Slurm: true}), t}
+	s := site{testbed.Start(t, testbed.Options{Slurm: true})}
 	s.Must("printf %s " + testbed.Quote(oneMachine) + " >>~/.profile")
 	return s
 }
 
-// copyIn puts a file of the repository in the user's work folder.
-func (s site) copyIn(path, name string) {
-	s.t.Helper()
-	text, err := os.ReadFile(path)
-	s.Check(err)
-	s.Write(name, string(text))
-}
-
 // output runs a script in the work folder, and returns the job's id and both of its streams.
 func (s site) output(script string, options ...string) (id, text string) {
-	s.t.Helper()
+	s.T.Helper()
 	id = s.Submit("cd \"$PBS_O_WORKDIR\"\n"+script, append(options, "-j", "oe", "-o", "out")...)
 	s.Await("C", id)
 	return id, s.Read("out")
@@ -56,6 +44,6 @@ const holdLock = `exec 9>"$PBS_O_WORKDIR/lock"; flock 9`
 
 // awaitGone waits for the end of the processes that hold the lock.
 func (s site) awaitGone() {
-	s.t.Helper()
+	s.T.Helper()
 	s.Must("test -e lock && flock lock true")
 }

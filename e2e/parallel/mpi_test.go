@@ -14,20 +14,20 @@ import (
 var libraries = []string{"openmpi", "mpich"}
 
 func (s site) needMPI(library string) {
-	s.t.Helper()
+	s.T.Helper()
 	if _, err := exec.LookPath("mpicc." + library); err != nil {
 		if os.Getenv("CI") == "true" || os.Getenv("PBSGATE_TEST_SLURM") == "1" {
-			s.t.Fatal(err)
+			s.T.Fatal(err)
 		}
-		s.t.Skip(err)
+		s.T.Skip(err)
 	}
 }
 
 // compile builds the program ranks.LIBRARY in the work folder.
 func (s site) compile(library string) {
-	s.t.Helper()
+	s.T.Helper()
 	s.needMPI(library)
-	s.copyIn("testdata/ranks.c", "ranks.c")
+	s.CopyIn("testdata/ranks.c", "ranks.c")
 	s.Must(fmt.Sprintf("mpicc.%[1]s -o ranks.%[1]s ranks.c", library))
 }
 
@@ -45,7 +45,7 @@ func (s site) wantRanks(nodeFile string, count int) string {
 }
 
 func (s site) checkMPI(library, resources string, ranks int) {
-	s.t.Helper()
+	s.T.Helper()
 	forms := []struct {
 		options string
 		ranks   int
@@ -57,7 +57,7 @@ func (s site) checkMPI(library, resources string, ranks int) {
 	s.output(script, "-l", resources)
 	nodes := s.Read("nodes")
 	if hosts := strings.Fields(nodes); len(hosts) != ranks || len(slices.Compact(hosts)) != 2 {
-		s.t.Fatalf("%s gave the node file %q, want %d lines on two hosts", resources, nodes, ranks)
+		s.T.Fatalf("%s gave the node file %q, want %d lines on two hosts", resources, nodes, ranks)
 	}
 	for i, form := range forms {
 		s.Equal(resources+": mpirun "+form.options, s.wantRanks(nodes, form.ranks), s.Read(fmt.Sprint("ranks", i)))

@@ -22,7 +22,7 @@ var taskChecks = map[string]func(site){
 	"remote CPU time counts": func(s site) {
 		id, _ := s.output(`pbsdsh -n 1 sh -c 'ulimit -t 2; while :; do :; done'; pbsdsh -n 1 sh -c 'ulimit -t 1; while :; do :; done'`, "-l", "nodes=2")
 		if used := s.Attr(id, "resources_used.cput"); used < "00:00:02" {
-			s.t.Errorf("cput is %q after three seconds of remote work", used)
+			s.T.Errorf("cput is %q after three seconds of remote work", used)
 		}
 	},
 	"a remote daemon outlives its task but not the job": func(s site) {
@@ -48,7 +48,7 @@ flock -w 1 lock true || echo alive`, "-l", "nodes=2")
 		_, text := s.output(script, "-l", "nodes=2")
 		s.Equal("the mode of TMPDIR", "700\n", text)
 		if _, err := os.Stat(strings.TrimSpace(s.Read("tmpdir"))); !os.IsNotExist(err) {
-			s.t.Errorf("TMPDIR after the job: %v", err)
+			s.T.Errorf("TMPDIR after the job: %v", err)
 		}
 	},
 	"no other user starts a task": func(s site) {
@@ -60,7 +60,7 @@ echo "host=$(head -n 1 "$PBS_NODEFILE")" >>new; mv new variables; sleep 300`)
 		snippet := s.Read("variables") + `pbs_tmrsh -n "$host" echo ran`
 		s.Equal("the owner's task", "ran", s.Must(snippet))
 		if r := s.RunOther(snippet); r.Status != 255 || r.Stdout != "" {
-			s.t.Errorf("another user's task: %v", r)
+			s.T.Errorf("another user's task: %v", r)
 		}
 	},
 }
@@ -88,7 +88,7 @@ qsub -V -W block=true -j oe -o out big >/dev/null && cksum <big && env | grep ^B
 		id := s.Submit(`touch "$PBS_O_WORKDIR/ran"`, "-l", "prologue=prologue")
 		s.AwaitFile("begun")
 		s.Must("qdel " + id)
-		testbed.Eventually(s.t, "the order to reach the job", func() bool {
+		testbed.Eventually(s.T, "the order to reach the job", func() bool {
 			return s.Slurm == nil || strings.Contains(s.Slurm.Run("squeue -h -o %k").Stdout, ":kill:") || s.Attr(id, "job_state") == "C"
 		})
 		if s.Slurm != nil {

@@ -29,9 +29,9 @@ func listed(c *testbed.Cluster, document string) (rows []string) {
 }
 
 func TestAnswersOnABusyCluster(t *testing.T) {
-	c := newSite(t, testbed.Options{})
+	c := testbed.StartParallel(t, testbed.Options{})
 	c.Await("C", c.Submit("exit 3"))
-	c.Await("R", c.Submit(waitsForGo, "-l", "nodes=n1:ppn=4,walltime=2:00:00"))
+	c.Await("R", c.Submit(testbed.WaitsForGo, "-l", "nodes=n1:ppn=4,walltime=2:00:00"))
 	c.Submit("true", "-l", "nodes=2:ppn=4,walltime=1:00:00")
 	c.Submit("true", "-l", "nodes=2:ppn=4,walltime=1:00:00", "-p", "500", "-A", `a<b>&"c`)
 	c.Submit("true", "-h")
@@ -56,8 +56,8 @@ func TestAnswersOnABusyCluster(t *testing.T) {
 }
 
 func TestAnswersGiveTheGatewaysOwnReasons(t *testing.T) {
-	c := newSite(t, testbed.Options{})
-	c.Submit(waitsForGo, "-t", "1-1000%2")
+	c := testbed.StartParallel(t, testbed.Options{})
+	c.Submit(testbed.WaitsForGo, "-t", "1-1000%2")
 	c.Await("R", "0[1]", "0[2]")
 	c.Submit("true", "-a", "203001010000")
 	c.Submit("true", "-h", "-W", "depend=afterany:1")
@@ -77,9 +77,9 @@ func TestAnswersGiveTheGatewaysOwnReasons(t *testing.T) {
 }
 
 func TestAnswersKeepOthersJobsPrivate(t *testing.T) {
-	c := newSite(t, testbed.Options{Qmgr: "set server query_other_jobs = False"})
+	c := testbed.StartParallel(t, testbed.Options{Qmgr: "set server query_other_jobs = False"})
 	c.NeedOther()
-	c.Await("R", c.Submit(waitsForGo, "-l", "nodes=2:ppn=4,walltime=1:00:00", "-N", "secret", "-A", "secret"))
+	c.Await("R", c.Submit(testbed.WaitsForGo, "-l", "nodes=2:ppn=4,walltime=1:00:00", "-N", "secret", "-A", "secret"))
 	c.Submit("true", "-l", "nodes=2:ppn=4,walltime=1:00:00", "-N", "secret", "-p", "1000")
 	const ask = "showq -v; showq -n -ribc; showq --xml; diagnose -f; diagnose -p; checkjob -v 2; showstart 2; showbf -v"
 	r := c.RunOther("set -e; echo true | qsub -l walltime=60; " + ask)
@@ -96,8 +96,8 @@ func TestAnswersKeepOthersJobsPrivate(t *testing.T) {
 }
 
 func TestAnswersCoverJobsOnSlurm(t *testing.T) {
-	c := newSite(t, testbed.Options{Slurm: true})
-	c.Await("R", c.Submit(waitsForGo, "-l", "nodes=2:ppn=4,walltime=2:00:00"))
+	c := testbed.StartParallel(t, testbed.Options{Slurm: true})
+	c.Await("R", c.Submit(testbed.WaitsForGo, "-l", "nodes=2:ppn=4,walltime=2:00:00"))
 	waiting := c.Submit("true", "-l", "nodes=2:ppn=4,walltime=1:00:00")
 	testbed.Eventually(t, "Slurm's reason and estimate", func() bool { return strings.Contains(c.Run("showstart 1").Stdout, "Resources") })
 	c.Contains(c.Must("showstart 1"), "job 1 requires 8 procs for 1:00:00", "Best Partition: hpc")

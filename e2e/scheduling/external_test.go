@@ -29,9 +29,9 @@ func startExampleScheduler(t *testing.T, c *testbed.Cluster) {
 }
 
 func TestTheExampleSchedulerRunsACluster(t *testing.T) {
-	c := newSite(t, testbed.Options{Qmgr: schedulingOff})
+	c := testbed.StartParallel(t, testbed.Options{Qmgr: schedulingOff})
 	long := c.Submit("true", "-l", "nodes=2:ppn=4,walltime=2:00:00")
-	short := c.Submit(waitsForGo, "-l", "nodes=2:ppn=3,walltime=10:00")
+	short := c.Submit(testbed.WaitsForGo, "-l", "nodes=2:ppn=3,walltime=10:00")
 	startExampleScheduler(t, c)
 	c.Await("R", short)
 	c.Equal("the state of the older but longer job", "Q", c.Attr(long, "job_state"))
@@ -52,8 +52,8 @@ func TestTheExampleSchedulerRunsACluster(t *testing.T) {
 }
 
 func TestAFailedPlacementLeavesTheJobQueued(t *testing.T) {
-	c := newSite(t, testbed.Options{Qmgr: schedulingOff})
-	c.Manage("qrun -H n1 " + c.Submit(waitsForGo))
+	c := testbed.StartParallel(t, testbed.Options{Qmgr: schedulingOff})
+	c.Manage("qrun -H n1 " + c.Submit(testbed.WaitsForGo))
 	id := c.Submit("true", "-l", "nodes=1:ppn=4")
 	for _, host := range []string{"n1", "nowhere"} {
 		c.Refused(c.RunManager("qrun -H "+host+" "+id), "Not started by qrun")
@@ -64,14 +64,14 @@ func TestAFailedPlacementLeavesTheJobQueued(t *testing.T) {
 }
 
 func TestQrunKeepsToAnArraysSlotLimit(t *testing.T) {
-	c := newSite(t, testbed.Options{Qmgr: schedulingOff})
-	array := c.Submit(waitsForGo, "-t", "1-2%1")
+	c := testbed.StartParallel(t, testbed.Options{Qmgr: schedulingOff})
+	array := c.Submit(testbed.WaitsForGo, "-t", "1-2%1")
 	c.Manage("qrun " + testbed.Quote(strings.Replace(array, "[]", "[2]", 1)))
 	c.Refused(c.RunManager("qrun "+testbed.Quote(strings.Replace(array, "[]", "[1]", 1))), "slot limit")
 }
 
 func TestQrunPlacesAJobAsItsHostListSays(t *testing.T) {
-	c := newSite(t, testbed.Options{Qmgr: schedulingOff})
+	c := testbed.StartParallel(t, testbed.Options{Qmgr: schedulingOff})
 	for _, tt := range []struct{ resources, hosts, want string }{
 		{"nodes=2:ppn=2", "n2+n1", "n2/0-1+n1/0-1"},
 		{"nodes=1:ppn=3+1", "n2:ppn=3+n1:ppn=1", "n2/0-2+n1/0"},

@@ -14,7 +14,7 @@ const oneCore = "n1 np=1"
 // returns the positions of the jobs in the order in which they ran.
 func contest(c *testbed.Cluster, meanwhile func(ids []string), options ...string) string {
 	c.Must("rm -f go ran")
-	blocker := c.Submit(waitsForGo, "-A", "blocker")
+	blocker := c.Submit(testbed.WaitsForGo, "-A", "blocker")
 	c.Await("R", blocker)
 	var ids []string
 	for i, words := range options {
@@ -34,9 +34,9 @@ const byAccount = "set server fairshare_account_weight = 1000"
 func useCores(c *testbed.Cluster, options ...string) { c.Await("C", c.Submit("sleep 1", options...)) }
 
 func TestLighterUserGoesFirst(t *testing.T) {
-	c := newSite(t, testbed.Options{Nodes: oneCore})
+	c := testbed.StartParallel(t, testbed.Options{Nodes: oneCore})
 	c.NeedOther()
-	c.Await("R", c.Submit(waitsForGo))
+	c.Await("R", c.Submit(testbed.WaitsForGo))
 	heavy := c.Submit("true")
 	light := strings.TrimSpace(c.RunOther("echo " + testbed.Quote("until [ -e ~/go ]; do sleep 0.05; done") + " | qsub").Stdout)
 	c.Write("go", "")
@@ -45,7 +45,7 @@ func TestLighterUserGoesFirst(t *testing.T) {
 }
 
 func TestLighterAccountGoesFirstUnlessPolicySaysOtherwise(t *testing.T) {
-	c := newSite(t, testbed.Options{Nodes: oneCore, Qmgr: byAccount})
+	c := testbed.StartParallel(t, testbed.Options{Nodes: oneCore, Qmgr: byAccount})
 	useCores(c, "-A", "heavy")
 	c.Equal("the order", "21", contest(c, nil, "-A heavy", "-A light"))
 	c.Qmgr("set server fairshare_targets = account:heavy:100")
@@ -55,7 +55,7 @@ func TestLighterAccountGoesFirstUnlessPolicySaysOtherwise(t *testing.T) {
 }
 
 func TestUsageSurvivesACrash(t *testing.T) {
-	c := newSite(t, testbed.Options{Nodes: oneCore, Qmgr: byAccount})
+	c := testbed.StartParallel(t, testbed.Options{Nodes: oneCore, Qmgr: byAccount})
 	useCores(c, "-A", "heavy")
 	c.KillServer()
 	c.Up()
@@ -63,7 +63,7 @@ func TestUsageSurvivesACrash(t *testing.T) {
 }
 
 func TestRunningJobCountsAfterACrash(t *testing.T) {
-	c := newSite(t, testbed.Options{Nodes: oneCore + "\nn2 np=1", Qmgr: byAccount})
+	c := testbed.StartParallel(t, testbed.Options{Nodes: oneCore + "\nn2 np=1", Qmgr: byAccount})
 	c.Await("R", c.Submit("sleep 600", "-A", "heavy"))
 	c.KillServer()
 	c.Up()
@@ -71,7 +71,7 @@ func TestRunningJobCountsAfterACrash(t *testing.T) {
 }
 
 func TestBackupCarriesUsage(t *testing.T) {
-	c := newSite(t, testbed.Options{Nodes: oneCore, Qmgr: byAccount})
+	c := testbed.StartParallel(t, testbed.Options{Nodes: oneCore, Qmgr: byAccount})
 	useCores(c, "-A", "heavy")
 	c.Manage("pbsgate backup saved")
 	c.Await("C", c.Submit("sleep 2", "-A", "forgotten"))
@@ -81,7 +81,7 @@ func TestBackupCarriesUsage(t *testing.T) {
 }
 
 func TestUsageOnSlurmCountsOnNativeNodes(t *testing.T) {
-	c := newSite(t, testbed.Options{Slurm: true, Nodes: "local1 np=1", Qmgr: byAccount + `
+	c := testbed.StartParallel(t, testbed.Options{Slurm: true, Nodes: "local1 np=1", Qmgr: byAccount + `
 		create queue remote queue_type = Execution, enabled = True, started = True, backend = hpc
 		set queue batch backend = native`})
 	useCores(c, "-A", "heavy", "-q", "remote")
@@ -89,7 +89,7 @@ func TestUsageOnSlurmCountsOnNativeNodes(t *testing.T) {
 }
 
 func TestQorderOutweighsWaitingTime(t *testing.T) {
-	c := newSite(t, testbed.Options{Nodes: oneCore})
+	c := testbed.StartParallel(t, testbed.Options{Nodes: oneCore})
 	c.Equal("the order", "21", contest(c, func(ids []string) {
 		testbed.Eventually(t, "the clock to pass the first job's etime", func() bool { return c.Must("date +%s") > c.Must("qstat -x "+ids[0]+" | grep -oP '(?<=<etime>)[0-9]+'") })
 		c.Must("qrls " + ids[1])
@@ -103,6 +103,6 @@ func TestQorderOutweighsWaitingTime(t *testing.T) {
 }
 
 func TestQueuePriorityOutweighsAJobsOwn(t *testing.T) {
-	c := newSite(t, testbed.Options{Nodes: oneCore, Qmgr: "create queue urgent queue_type = Execution, enabled = True, started = True, priority = 10"})
+	c := testbed.StartParallel(t, testbed.Options{Nodes: oneCore, Qmgr: "create queue urgent queue_type = Execution, enabled = True, started = True, priority = 10"})
 	c.Equal("the order", "4321", contest(c, nil, "-p -50", "", "-p 50", "-q urgent"))
 }

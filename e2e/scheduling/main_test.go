@@ -8,11 +8,3 @@ import (
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }
-
-// waitsForGo is a script that runs until the file "go" exists.
-const waitsForGo = `cd "$PBS_O_WORKDIR"; until [ -e go ]; do sleep 0.05; done`
-
-func newSite(t *testing.T, o testbed.Options) *testbed.Cluster {
-	t.Parallel()
-	return testbed.Start(t, o)
-}

@@ -19,7 +19,7 @@ func awaitBypass(c *testbed.Cluster, waiting string, options ...string) {
 }
 
 func TestMaintenanceKeepsALongJobWaitingUntilReleased(t *testing.T) {
-	c := newSite(t, testbed.Options{})
+	c := testbed.StartParallel(t, testbed.Options{})
 	c.Equal("the answer", "reservation created\n\n\nreservation 'SYSTEM.0' created on 2 nodes (2 tasks)\nn1:1\nn2:1\n\n\n",
 		c.RunManager("setres -s +1:00:00 -d 4:00:00 ALL").Stdout)
 	long := c.Submit("true", "-l", "walltime=2:00:00")
@@ -37,7 +37,7 @@ func TestMaintenanceKeepsALongJobWaitingUntilReleased(t *testing.T) {
 }
 
 func TestAGroupsReservationAdmitsOnlyItsJobs(t *testing.T) {
-	c := newSite(t, testbed.Options{})
+	c := testbed.StartParallel(t, testbed.Options{})
 	c.NeedOther()
 	c.Refused(c.Run("setres ALL"), "Unauthorized")
 	c.Qmgr("set server operators += " + c.Other.Name + "@" + testbed.Host + ", query_other_jobs = true")
@@ -50,7 +50,7 @@ func TestAGroupsReservationAdmitsOnlyItsJobs(t *testing.T) {
 }
 
 func TestAdvresConfinesAJobToItsReservation(t *testing.T) {
-	c := newSite(t, testbed.Options{})
+	c := testbed.StartParallel(t, testbed.Options{})
 	c.Manage("setres -a physics -n course -f bigmem -d 1:00:00 TASKS==1")
 	inside := c.Submit("true", "-A", "physics", "-l", "advres=course,walltime=10:00")
 	c.Await("C", inside)
@@ -59,8 +59,8 @@ func TestAdvresConfinesAJobToItsReservation(t *testing.T) {
 }
 
 func TestSetresAvoidsAndReportsWhatIsInTheWay(t *testing.T) {
-	c := newSite(t, testbed.Options{})
-	running := c.Submit(waitsForGo, "-l", "nodes=n1:ppn=2,walltime=1:00:00")
+	c := testbed.StartParallel(t, testbed.Options{})
+	running := c.Submit(testbed.WaitsForGo, "-l", "nodes=n1:ppn=2,walltime=1:00:00")
 	c.Await("R", running)
 	c.Contains(c.Manage("setres TASKS==1"), "\nn2:1\n")
 	c.Refused(c.RunManager("setres TASKS==2"), "only 1 are in service and not reserved")
@@ -72,7 +72,7 @@ func TestSetresAvoidsAndReportsWhatIsInTheWay(t *testing.T) {
 }
 
 func TestPolicyAndReservationsPrintAndLoadAgain(t *testing.T) {
-	c := newSite(t, testbed.Options{Nodes: "n1 np=2 gres=tape:2,fpga:1\nn2", Qmgr: `
+	c := testbed.StartParallel(t, testbed.Options{Nodes: "n1 np=2 gres=tape:2,fpga:1\nn2", Qmgr: `
 		set server wait_weight = 0.5, fairshare_targets = "user:alice:10,group:physics:25", floating_gres = matlab:4
 		create reservation fix start = 2131-03-14T08:00Z, end = 2131-03-15T08:00Z, hosts = "n1,n2", users = alice, comment = "new disks, at last"`})
 	const dump = "qmgr -c 'print server; print node; print reservation'"
@@ -90,7 +90,7 @@ func TestPolicyAndReservationsPrintAndLoadAgain(t *testing.T) {
 }
 
 func TestMsubAndCanceljob(t *testing.T) {
-	c := newSite(t, testbed.Options{})
+	c := testbed.StartParallel(t, testbed.Options{})
 	c.Write("job.sh", "#!/bin/sh\n#PBS -N first -A physics\n#MSUB -N second \\\n  -l walltime=90\n#MSUB -E\n#PBS -h\ntrue\n")
 	c.Equal("the answer", testbed.Result{Stdout: "\n0\n"}, c.Run("msub job.sh"))
 	got := []string{c.Attr("0", "Job_Name"), c.Attr("0", "Account_Name"), c.Attr("0", "Resource_List.walltime"), c.Attr("0", "job_state"), c.Attr("0", "node_exclusive")}
@@ -101,7 +101,7 @@ func TestMsubAndCanceljob(t *testing.T) {
 }
 
 func TestFoundGPUsAreStatusAndNoSetting(t *testing.T) {
-	c := newSite(t, testbed.Options{Nodes: "n1 np=2"})
+	c := testbed.StartParallel(t, testbed.Options{Nodes: "n1 np=2"})
 	restartWithFourGPUs(c, "")
 	testbed.Eventually(t, "the node to report its GPUs", func() bool { return strings.Contains(c.Run("pbsnodes n1").Stdout, " gpus = 4\n") })
 	c.Equal("the settings", "", c.Manage("qmgr -c 'set node n1 np = 3; print node' | sed -n /gpus/p"))

@@ -23,12 +23,10 @@ type faultyProxy struct {
 	requests  atomic.Int64
 }
 
-func throughProxy(t *testing.T, c *testbed.Cluster) *faultyProxy {
-	t.Helper()
+func throughProxy(c *testbed.Cluster) *faultyProxy {
+	c.T.Helper()
 	target, err := url.Parse(c.Slurm.URL)
-	if err != nil {
-		t.Fatal(err)
-	}
+	c.Check(err)
 	p, forward := &faultyProxy{}, httputil.NewSingleHostReverseProxy(target)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		p.requests.Add(1)
@@ -41,7 +39,7 @@ func throughProxy(t *testing.T, c *testbed.Cluster) *faultyProxy {
 		}
 		forward.ServeHTTP(w, r)
 	}))
-	t.Cleanup(server.Close)
+	c.T.Cleanup(server.Close)
 	c.Qmgr(fmt.Sprintf("set backend hpc url = %q", server.URL))
 	return p
 }
@@ -55,25 +53,18 @@ func firstPosts(n int64, pattern string) *func(*http.Request) bool {
 	})
 }
 
-func awaitComment(t *testing.T, c *testbed.Cluster, id, part string) {
-	t.Helper()
-	testbed.Eventually(t, "a comment with "+part, func() bool { return strings.Contains(c.Attr(id, "comment"), part) })
+func awaitComment(c *testbed.Cluster, id, part string) {
+	c.T.Helper()
+	testbed.Eventually(c.T, "a comment with "+part, func() bool { return strings.Contains(c.Attr(id, "comment"), part) })
 }
 
 func slurmQueue(c *testbed.Cluster) string {
 	return strings.TrimSpace(c.Slurm.Run("squeue -h -o %T").Stdout)
 }
 
-func awaitEmptySlurm(t *testing.T, c *testbed.Cluster) {
-	t.Helper()
-	testbed.Eventually(t, "Slurm's queue to empty", func() bool { return slurmQueue(c) == "" })
-}
-
-func sameText(t *testing.T, what, want, got string) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s is %q, want %q", what, got, want)
-	}
+func awaitEmptySlurm(c *testbed.Cluster) {
+	c.T.Helper()
+	testbed.Eventually(c.T, "Slurm's queue to empty", func() bool { return slurmQueue(c) == "" })
 }
 
 const (
@@ -86,20 +77,19 @@ func TestSlurmLostRepliesRunAJobOnce(t *testing.T) {
 	for name, pattern := range map[string]string{"submission": "job/submit", "release": "job/[0-9]*"} {
 		t.Run(name, func(t *testing.T) {
 			c := testbed.Start(t, testbed.Options{Slurm: true})
-			throughProxy(t, c).lose.Store(firstPosts(2, pattern))
+			throughProxy(c).lose.Store(firstPosts(2, pattern))
 			id := c.Submit(countsItsRuns + "; exit 3")
 			c.Await("C", id)
-			awaitEmptySlurm(t, c)
-			sameText(t, "the exit status", "3", c.Attr(id, "exit_status"))
-			sameText(t, "the runs", "ran\n", c.Read("runs"))
+			awaitEmptySlurm(c)
+			c.Equal("the exit status", "3", c.Attr(id, "exit_status"))
+			c.Equal("the runs", "ran\n", c.Read("runs"))
 		})
 	}
 }
 
 func TestSlurmJobIsReleasedAfterACrashBeforeItsRelease(t *testing.T) {
-	t.Parallel()
-	c := testbed.Start(t, testbed.Options{Slurm: true})
-	proxy := throughProxy(t, c)
+	c := testbed.StartParallel(t, testbed.Options{Slurm: true})
+	proxy := throughProxy(c)
 	proxy.cut.Store(firstPosts(1<<30, "job/[0-9]*"))
 	id := c.Submit(countsItsRuns)
 	testbed.Eventually(t, "Slurm's id", func() bool { return c.Attr(id, "slurm_job_id") != "" })
@@ -107,8 +97,8 @@ func TestSlurmJobIsReleasedAfterACrashBeforeItsRelease(t *testing.T) {
 	proxy.cut.Store(nil)
 	c.Up()
 	c.Await("C", id)
-	awaitEmptySlurm(t, c)
-	sameText(t, "the runs", "ran\n", c.Read("runs"))
+	awaitEmptySlurm(c)
+	c.Equal("the runs", "ran\n", c.Read("runs"))
 }
 
 func TestSlurmOutagesAreRiddenOut(t *testing.T) {
@@ -133,28 +123,26 @@ func TestSlurmOutagesAreRiddenOut(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			c := testbed.Start(t, testbed.Options{Slurm: true})
+			c := testbed.StartParallel(t, testbed.Options{Slurm: true})
 			begin, end := outage(t, c)
 			running := c.Submit(waitsForGo+"; exit 4", "-N", "early")
 			c.Await("R", running)
 			c.AwaitFile("up.early")
 			begin()
-			awaitComment(t, c, running, "last known state")
+			awaitComment(c, running, "last known state")
 			queued, deleted := c.Submit(countsItsRuns), c.Submit(countsItsRuns)
 			c.Must("qdel " + deleted + "; touch go")
-			sameText(t, "the states", "R Q C", c.Attr(running, "job_state")+" "+c.Attr(queued, "job_state")+" "+c.Attr(deleted, "job_state"))
+			c.Equal("the states", "R Q C", c.Attr(running, "job_state")+" "+c.Attr(queued, "job_state")+" "+c.Attr(deleted, "job_state"))
 			end()
 			c.Await("C", running, queued)
-			sameText(t, "the exit statuses", "4 0", c.Attr(running, "exit_status")+" "+c.Attr(queued, "exit_status"))
-			sameText(t, "the runs", "ran\n", c.Read("runs"))
+			c.Equal("the exit statuses", "4 0", c.Attr(running, "exit_status")+" "+c.Attr(queued, "exit_status"))
+			c.Equal("the runs", "ran\n", c.Read("runs"))
 		})
 	}
 }
 
 func TestSlurmForgottenJobKeepsItsStatusOrIsLost(t *testing.T) {
-	t.Parallel()
-	c := testbed.Start(t, testbed.Options{Slurm: true})
+	c := testbed.StartParallel(t, testbed.Options{Slurm: true})
 	if r := c.Slurm.Run(`echo MinJobAge=2 >>"$SLURM_CONF"`); r.Status != 0 {
 		t.Fatal(r)
 	}
@@ -169,47 +157,44 @@ func TestSlurmForgottenJobKeepsItsStatusOrIsLost(t *testing.T) {
 	c.Must("rm ~/.pbsgate/results/" + number + ".*")
 	c.Up()
 	c.Await("C", recorded, unrecorded)
-	sameText(t, "the exit statuses", "5 -4", c.Attr(recorded, "exit_status")+" "+c.Attr(unrecorded, "exit_status"))
-	awaitComment(t, c, unrecorded, "forgotten")
+	c.Equal("the exit statuses", "5 -4", c.Attr(recorded, "exit_status")+" "+c.Attr(unrecorded, "exit_status"))
+	awaitComment(c, unrecorded, "forgotten")
 }
 
 func TestSlurmRefusalAndCancellationEndTheJobWithTheReason(t *testing.T) {
-	t.Parallel()
-	c := testbed.Start(t, testbed.Options{Slurm: true, Qmgr: "create queue odd queue_type=execution, enabled=true, started=true, partition=nosuch"})
+	c := testbed.StartParallel(t, testbed.Options{Slurm: true, Qmgr: "create queue odd queue_type=execution, enabled=true, started=true, partition=nosuch"})
 	refused, huge := c.Submit("true", "-q", "odd"), c.Submit("true", "-l", "mem=1tb")
 	c.Await("C", huge)
-	awaitComment(t, c, huge, "Slurm")
-	awaitEmptySlurm(t, c)
+	awaitComment(c, huge, "Slurm")
+	awaitEmptySlurm(c)
 	running := c.Submit("echo before; "+waitsForGo, "-N", "wide", "-l", "nodes=2:ppn=4", "-j", "oe", "-o", "wide.out")
 	c.AwaitFile("up.wide")
 	pending := c.Submit(countsItsRuns)
-	awaitComment(t, c, pending, "for the reason")
+	awaitComment(c, pending, "for the reason")
 	c.Slurm.Run("scancel " + c.Attr(pending, "slurm_job_id"))
 	c.Slurm.Run("scancel " + c.Attr(running, "slurm_job_id"))
 	c.Await("C", refused, running, pending)
-	awaitComment(t, c, refused, "partition")
-	awaitComment(t, c, pending, "CANCELLED")
-	sameText(t, "the exit statuses", "-1 271 -1", c.Attr(refused, "exit_status")+" "+c.Attr(running, "exit_status")+" "+c.Attr(pending, "exit_status"))
+	awaitComment(c, refused, "partition")
+	awaitComment(c, pending, "CANCELLED")
+	c.Equal("the exit statuses", "-1 271 -1", c.Attr(refused, "exit_status")+" "+c.Attr(running, "exit_status")+" "+c.Attr(pending, "exit_status"))
 	if output := c.Read("wide.out"); !strings.HasPrefix(output, "before\n") {
 		t.Errorf("the cancelled job's output is %q", output)
 	}
 }
 
 func TestSlurmHoldsNoMoreThanMaxJobs(t *testing.T) {
-	t.Parallel()
-	c := testbed.Start(t, testbed.Options{Slurm: true, Qmgr: "set backend hpc max_jobs = 3"})
+	c := testbed.StartParallel(t, testbed.Options{Slurm: true, Qmgr: "set backend hpc max_jobs = 3"})
 	array := c.Submit(waitsForGo, "-t", "2000-2009")
-	awaitComment(t, c, strings.Replace(array, "[]", "[2009]", 1), "max_jobs")
+	awaitComment(c, strings.Replace(array, "[]", "[2009]", 1), "max_jobs")
 	testbed.Eventually(t, "three running jobs and no others", func() bool { return slurmQueue(c) == "RUNNING\nRUNNING\nRUNNING" })
 	c.Must("touch go")
 	c.Await("C", array)
-	sameText(t, "the elements that ran", "10", c.Must("ls up.* | wc -l"))
+	c.Equal("the elements that ran", "10", c.Must("ls up.* | wc -l"))
 }
 
 func TestSlurmIsNotAskedByQstat(t *testing.T) {
-	t.Parallel()
-	c := testbed.Start(t, testbed.Options{Slurm: true})
-	proxy := throughProxy(t, c)
+	c := testbed.StartParallel(t, testbed.Options{Slurm: true})
+	proxy := throughProxy(c)
 	id := c.Submit(waitsForGo)
 	c.Await("R", id)
 	// The poller now waits for a reply that never comes, so any further request would be a command's.

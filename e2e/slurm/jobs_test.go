@@ -5,8 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
@@ -17,8 +15,7 @@ create queue entry queue_type=route, route_destinations="own,batch"
 set queue entry enabled=true, started=true`}
 
 func TestSlurmAndNativeGiveOneRoutedScriptEqualOutput(t *testing.T) {
-	t.Parallel()
-	c := testbed.Start(t, bothBackends)
+	c := testbed.StartParallel(t, bothBackends)
 	c.Must(`echo 'export FROM_PROFILE=yes' >~/.bash_profile`)
 	c.Write("same.pbs", "#!/bin/bash\n#PBS -N same -l nodes=2:ppn=3 -j oe\n# \xff\n"+`
 pwd; umask; id; echo "$FROM_PROFILE $# [$1] [$2] $(wc -c) $(printf %s "$ODD" | od -An -tx1)"; greet
@@ -37,87 +34,77 @@ exit 9
 		number, _, _ := strings.Cut(id, ".")
 		outputs, backends = append(outputs, c.Attr(id, "exit_status")+"\n"+c.Read("same.o"+number)), append(backends, c.Attr(id, "backend"))
 	}
-	sameText(t, "the backends", "native hpc", strings.Join(backends, " "))
-	if diff := cmp.Diff(outputs[0], outputs[1]); diff != "" {
-		t.Errorf("output (-native +slurm):\n%s", diff)
-	}
+	c.Equal("the backends", "native hpc", strings.Join(backends, " "))
+	c.Equal("the output on Slurm, against the native one", outputs[0], outputs[1])
 	if !strings.HasPrefix(outputs[0], "9\n") || !strings.Contains(outputs[0], "yes 2 [two words] [x] 0  61 ff 0a 27 62\nhello\n3\n3\n") {
 		t.Errorf("both printed:\n%s", outputs[0])
 	}
 }
 
 func TestSlurmJobsMoveAndDependAcrossBackends(t *testing.T) {
-	t.Parallel()
-	c := testbed.Start(t, bothBackends)
+	c := testbed.StartParallel(t, bothBackends)
 	wide := c.Submit(waitsForGo, "-l", "nodes=2:ppn=4")
 	c.Await("R", wide)
 	moved := c.Submit(countsItsRuns, "-l", "walltime=60")
-	awaitComment(t, c, moved, "pending in Slurm")
+	awaitComment(c, moved, "pending in Slurm")
 	c.Must("qmove own " + moved)
 	c.Await("C", moved)
 	child := c.Submit(countsItsRuns, "-W", "depend=afterok:"+moved+":"+wide)
 	grandchild := c.Submit(countsItsRuns, "-q", "own", "-l", "walltime=60", "-W", "depend=afterok:"+child)
 	c.Must("touch go")
 	c.Await("C", grandchild)
-	awaitEmptySlurm(t, c)
-	sameText(t, "the backends", "native hpc native", c.Attr(moved, "backend")+" "+c.Attr(child, "backend")+" "+c.Attr(grandchild, "backend"))
-	sameText(t, "the runs", "ran\nran\nran\n", c.Read("runs"))
+	awaitEmptySlurm(c)
+	c.Equal("the backends", "native hpc native", c.Attr(moved, "backend")+" "+c.Attr(child, "backend")+" "+c.Attr(grandchild, "backend"))
+	c.Equal("the runs", "ran\nran\nran\n", c.Read("runs"))
 }
 
 func TestSlurmPendingJobIsHeldAlteredAndReleased(t *testing.T) {
-	t.Parallel()
-	c := testbed.Start(t, testbed.Options{Slurm: true})
+	c := testbed.StartParallel(t, testbed.Options{Slurm: true})
 	c.Await("R", c.Submit(waitsForGo, "-l", "nodes=2:ppn=4"))
 	id := c.Submit(`echo $PBS_NP $PBS_WALLTIME >>"$PBS_O_WORKDIR/runs"`)
-	awaitComment(t, c, id, "pending in Slurm")
+	awaitComment(c, id, "pending in Slurm")
 	c.Must("qalter -l nodes=1:ppn=3,walltime=77 " + id)
-	awaitComment(t, c, id, "pending in Slurm")
+	awaitComment(c, id, "pending in Slurm")
 	c.Must("qhold " + id + "; touch go")
-	awaitEmptySlurm(t, c)
-	sameText(t, "the state", "H", c.Attr(id, "job_state"))
+	awaitEmptySlurm(c)
+	c.Equal("the state", "H", c.Attr(id, "job_state"))
 	c.Must("qrls " + id)
 	c.Await("C", id)
-	sameText(t, "the runs", "3 77\n", c.Read("runs"))
+	c.Equal("the runs", "3 77\n", c.Read("runs"))
 }
 
 func TestSlurmRunningJobTakesANewWalltime(t *testing.T) {
-	t.Parallel()
-	c := testbed.Start(t, testbed.Options{Slurm: true})
+	c := testbed.StartParallel(t, testbed.Options{Slurm: true})
 	id := c.Submit(waitsForGo, "-l", "walltime=10:00")
 	c.Await("R", id)
-	if r := c.RunManager("qalter -l walltime=2:00:01 " + id); r.Status != 0 {
-		t.Fatal(r)
-	}
-	sameText(t, "Slurm's limit", "2:01:00\n", c.Slurm.Run("squeue -h -o %l").Stdout)
+	c.Manage("qalter -l walltime=2:00:01 " + id)
+	c.Equal("Slurm's limit", "2:01:00\n", c.Slurm.Run("squeue -h -o %l").Stdout)
 	c.Must("qalter -l walltime=2 " + id)
-	c.Await("C", id)
-	sameText(t, "the exit status", "-11", c.Attr(id, "exit_status"))
+	c.AwaitExit(id, "-11")
 }
 
 func TestSlurmJobReachesTheServerByItsTokenWhileItRuns(t *testing.T) {
-	t.Parallel()
-	c := testbed.Start(t, testbed.Options{Slurm: true})
+	c := testbed.StartParallel(t, testbed.Options{Slurm: true})
 	id := c.Submit(`cd "$PBS_O_WORKDIR"; export PBSGATE_HOME=/nonexistent; echo "$PBSGATE_ACCESS" >access
 echo true | qsub -h >child; qstat -f "$(cat child)" | grep -c "euser = $USER"
 qmgr -c 'create queue mine' 2>&1 | grep -o Unauthorized
 PBSGATE_ACCESS=${PBSGATE_ACCESS}x qstat 2>&1 | grep -o Unauthorized`, "-j", "oe", "-o", "inside.out")
 	c.Qmgr("set server managers = " + c.User.Name + "@" + testbed.Host)
 	c.Await("C", id)
-	sameText(t, "the job's output", "1\nUnauthorized\nUnauthorized\n", c.Read("inside.out"))
+	c.Equal("the job's output", "1\nUnauthorized\nUnauthorized\n", c.Read("inside.out"))
 	if r := c.Run("PBSGATE_HOME=/nonexistent PBSGATE_ACCESS=$(cat access) qstat"); r.Status != 159 {
 		t.Errorf("the token of a job that has ended gave %v", r)
 	}
 }
 
 func TestSlurmJobGetsItsGPUsAndRunsSrun(t *testing.T) {
-	t.Parallel()
-	c := testbed.Start(t, testbed.Options{Slurm: true})
+	c := testbed.StartParallel(t, testbed.Options{Slurm: true})
 	gpus := c.Submit(`cat "$PBS_GPUFILE"; echo "$CUDA_VISIBLE_DEVICES"`, "-l", "nodes=1:gpus=2", "-j", "oe", "-o", "gpus.out")
 	c.Await("C", gpus)
-	sameText(t, "the GPUs", "n2-gpu0\nn2-gpu1\n0,1\n", c.Read("gpus.out"))
+	c.Equal("the GPUs", "n2-gpu0\nn2-gpu1\n0,1\n", c.Read("gpus.out"))
 	for request, ranks := range map[string]int{"nodes=2:ppn=3": 6, "procs=5": 5, "select=3:ncpus=2:mpiprocs=2": 6, "select=2:ncpus=4": 2} {
 		c.Await("C", c.Submit(`export Z=1; srun printenv Z | grep -c 1`, "-l", request, "-j", "oe", "-o", "srun.out"))
-		sameText(t, "the tasks of "+request, fmt.Sprintln(ranks), c.Read("srun.out"))
+		c.Equal("the tasks of "+request, fmt.Sprintln(ranks), c.Read("srun.out"))
 	}
 }
 
@@ -129,8 +116,6 @@ create queue far queue_type=execution, enabled=true, started=true, backend=far, 
 	const script = `echo $SLURM_JOB_PARTITION $SLURMD_NODENAME`
 	near, far := c.Submit(script, "-l", "nodes=n2", "-o", "near.out"), c.Submit(script, "-q", "far", "-l", "nodes=1:quick", "-o", "far.out")
 	c.Await("C", near, far)
-	sameText(t, "the output", "long n2\ntest n1\n", c.Read("near.out")+c.Read("far.out"))
-	if r := c.Run("echo true | qsub -q far -l arch=sparc"); r.Status == 0 || !strings.Contains(r.Stderr, "arch=sparc") {
-		t.Errorf("an unknown resource gave %v", r)
-	}
+	c.Equal("the output", "long n2\ntest n1\n", c.Read("near.out")+c.Read("far.out"))
+	c.Refused(c.Run("echo true | qsub -q far -l arch=sparc"), "arch=sparc")
 }

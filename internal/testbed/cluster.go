@@ -3,11 +3,7 @@ package testbed
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"path/filepath"
-	"strconv"
-	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -54,7 +50,7 @@ type Cluster struct {
 	Manager Account  // root, working in User's folder; on a personal cluster, User
 	State   home.Dir // $PBSGATE_HOME
 	Slurm   *Slurm   // nil without Options.Slurm
-	t       testing.TB
+	T       testing.TB
 	disks   []Disk
 }
 
@@ -62,7 +58,7 @@ type Cluster struct {
 func Start(t testing.TB, o Options) *Cluster {
 	t.Helper()
 	dir := newDir(t, "c")
-	c := &Cluster{t: t, State: home.Dir(filepath.Join(dir, "state"))}
+	c := &Cluster{T: t, State: home.Dir(filepath.Join(dir, "state"))}
 	switch {
 	case o.Slurm:
 		c.Slurm = StartSlurm(t)
@@ -85,7 +81,7 @@ func Start(t testing.TB, o Options) *Cluster {
 		check(t, writeFile(file, cmp.Or(o.Nodes, defaultNodes), 0o644))
 		nodes = "--nodes-file " + Quote(file)
 	}
-	c.must(c.Manager, "pbsgate up --bare --server-name "+Host+" "+nodes)
+	c.Manage("pbsgate up --bare --server-name " + Host + " " + nodes)
 	if !o.Bare {
 		c.Qmgr(defaultSite)
 	}
@@ -99,49 +95,37 @@ func Start(t testing.TB, o Options) *Cluster {
 	return c
 }
 
+// StartParallel is [Start] for a test that runs beside the others.
+func StartParallel(t *testing.T, o Options) *Cluster {
+	t.Helper()
+	t.Parallel()
+	return Start(t, o)
+}
+
 // Personal reports whether the cluster serves one user alone, who is also its manager.
 func (c *Cluster) Personal() bool { return c.Other.Name == "" }
 
 // NeedOther skips the test unless the cluster has a second user, and a manager apart from its users.
 func (c *Cluster) NeedOther() {
-	c.t.Helper()
+	c.T.Helper()
 	if c.Personal() {
-		c.t.Skip("needs a second user: run the tests as root")
+		c.T.Skip("needs a second user: run the tests as root")
 	}
 }
 
 // Up resumes the cluster after KillServer or `pbsgate down`.
 func (c *Cluster) Up() {
-	c.t.Helper()
-	c.must(c.Manager, "pbsgate up")
-}
-
-// KillServer ends the server with SIGKILL, and returns when it is gone.
-func (c *Cluster) KillServer() {
-	c.t.Helper()
-	text, err := os.ReadFile(c.State.PIDFile())
-	check(c.t, err)
-	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
-	if err != nil || pid <= 1 {
-		c.t.Fatalf("%s holds %q, not a process id", c.State.PIDFile(), text)
-	}
-	check(c.t, syscall.Kill(pid, syscall.SIGKILL))
-	Eventually(c.t, "the server to die", func() bool { return dead(pid) })
-}
-
-// dead also counts a zombie without other threads: the first process of a container may never reap it.
-func dead(pid int) bool {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	return err != nil || strings.Contains(string(status), "State:\tZ") && strings.Contains(string(status), "Threads:\t1\n")
+	c.T.Helper()
+	c.Manage("pbsgate up")
 }
 
 func (c *Cluster) stop() {
-	ShowLog(c.t, c.State.ServerLog())
+	ShowLog(c.T, c.State.ServerLog())
 	if c.Slurm == nil {
 		c.endJobs()
 	}
 	if r := c.RunManager("pbsgate down"); r.Status != 0 {
-		c.t.Errorf("pbsgate down: %v", r)
+		c.T.Errorf("pbsgate down: %v", r)
 	}
 	c.unmountDisks()
 }

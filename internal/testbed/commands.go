@@ -63,65 +63,45 @@ func (c *Cluster) AllowBecome(cmd *exec.Cmd) {
 
 // Run runs a shell snippet as the user.
 func (c *Cluster) Run(snippet string) Result {
-	c.t.Helper()
+	c.T.Helper()
 	return c.run(c.User, snippet)
 }
 
 // RunOther runs a shell snippet as the second user, and skips the test if there is none.
 func (c *Cluster) RunOther(snippet string) Result {
-	c.t.Helper()
+	c.T.Helper()
 	c.NeedOther()
 	return c.run(c.Other, snippet)
 }
 
 // RunManager runs a shell snippet as the manager.
 func (c *Cluster) RunManager(snippet string) Result {
-	c.t.Helper()
+	c.T.Helper()
 	return c.run(c.Manager, snippet)
 }
 
 // Must runs a shell snippet as the user, requires success and returns stdout without its last line break.
 func (c *Cluster) Must(snippet string) string {
-	c.t.Helper()
+	c.T.Helper()
 	return c.must(c.User, snippet)
+}
+
+// Manage is [Cluster.Must] for the manager.
+func (c *Cluster) Manage(snippet string) string {
+	c.T.Helper()
+	return c.must(c.Manager, snippet)
+}
+
+// Until waits for a snippet of the user's to succeed.
+func (c *Cluster) Until(snippet string) {
+	c.T.Helper()
+	Eventually(c.T, snippet, func() bool { return c.Run(snippet).Status == 0 })
 }
 
 // Qmgr applies directives as the manager and requires success.
 func (c *Cluster) Qmgr(directives string) {
-	c.t.Helper()
-	c.must(c.Manager, "printf '%s\\n' "+Quote(directives)+" | qmgr -a")
-}
-
-// Submit gives script to qsub on stdin, as the user, and returns the job's id.
-func (c *Cluster) Submit(script string, options ...string) string {
-	c.t.Helper()
-	return c.Must("printf '%s\\n' " + Quote(script) + " | qsub " + Quote(options...))
-}
-
-// Attr returns a job's attribute as `qstat -f` shows it to the user, or "" if it has none.
-func (c *Cluster) Attr(id, name string) string {
-	c.t.Helper()
-	return attribute(c.Must("qstat -f -1 "+Quote(id)), name)
-}
-
-func attribute(full, name string) string {
-	_, rest, _ := strings.Cut(full, "\n    "+name+" = ")
-	value, _, _ := strings.Cut(rest, "\n")
-	return value
-}
-
-// Await waits until each job is in the state, such as "R".
-func (c *Cluster) Await(state string, ids ...string) {
-	c.t.Helper()
-	for _, id := range ids {
-		var last Result
-		if !within(patience, func() bool {
-			last = c.Run("qstat -f -1 " + Quote(id))
-			return attribute(last.Stdout, "job_state") == state
-		}) {
-			c.t.Fatalf("%s never reached state %s:\n%s%s", id, state, last.Stdout, last.Stderr)
-		}
-	}
+	c.T.Helper()
+	c.Manage("printf '%s\\n' " + Quote(directives) + " | qmgr -a")
 }
 
 // Path returns the path of a file in the user's work folder.
@@ -129,23 +109,31 @@ func (c *Cluster) Path(name string) string { return filepath.Join(c.User.Work, n
 
 // Read returns the text of a file in the user's work folder.
 func (c *Cluster) Read(name string) string {
-	c.t.Helper()
+	c.T.Helper()
 	text, err := os.ReadFile(c.Path(name))
-	check(c.t, err)
+	c.Check(err)
 	return string(text)
 }
 
 // Write makes an executable file of the user's in the work folder.
 func (c *Cluster) Write(name, text string) {
-	c.t.Helper()
+	c.T.Helper()
 	// A child writes it: a descriptor of ours could leak into a parallel test's fork, and make the file busy.
 	c.Must(fmt.Sprintf("printf %%s %s >%[2]s && chmod 755 %[2]s", Quote(text), Quote(c.Path(name))))
 }
 
+// CopyIn is [Cluster.Write] with the text of a file of the repository.
+func (c *Cluster) CopyIn(path, name string) {
+	c.T.Helper()
+	text, err := os.ReadFile(path)
+	c.Check(err)
+	c.Write(name, string(text))
+}
+
 // AwaitFile waits until a file exists in the user's work folder.
 func (c *Cluster) AwaitFile(name string) {
-	c.t.Helper()
-	Eventually(c.t, "the file "+name, func() bool { return exists(c.Path(name)) })
+	c.T.Helper()
+	Eventually(c.T, "the file "+name, func() bool { return exists(c.Path(name)) })
 }
 
 func exists(path string) bool {
@@ -154,17 +142,17 @@ func exists(path string) bool {
 }
 
 func (c *Cluster) must(as Account, snippet string) string {
-	c.t.Helper()
+	c.T.Helper()
 	r := c.run(as, snippet)
 	if r.Status != 0 {
-		c.t.Fatalf("%s: %v", snippet, r)
+		c.T.Fatalf("%s: %v", snippet, r)
 	}
 	return strings.TrimSuffix(r.Stdout, "\n")
 }
 
 func (c *Cluster) run(as Account, snippet string) Result {
-	c.t.Helper()
-	return capture(c.t, func(ctx context.Context) *exec.Cmd { return c.Command(ctx, as, snippet) })
+	c.T.Helper()
+	return capture(c.T, func(ctx context.Context) *exec.Cmd { return c.Command(ctx, as, snippet) })
 }
 
 // capture runs a command to its end, and fails the test if it hangs.

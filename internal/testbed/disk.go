@@ -34,17 +34,17 @@ func NeedMount(t testing.TB) {
 
 // Mount moves a folder of the cluster, which must be down, onto a disk of its own. Mount outer folders first.
 func (c *Cluster) Mount(dir string) Disk {
-	c.t.Helper()
-	NeedMount(c.t)
-	stage := newDir(c.t, "d")
-	check(c.t, unix.Mount("tmpfs", stage, "tmpfs", 0, diskSize))
+	c.T.Helper()
+	NeedMount(c.T)
+	stage := newDir(c.T, "d")
+	c.Check(unix.Mount("tmpfs", stage, "tmpfs", 0, diskSize))
 	if output, err := exec.Command("cp", "-a", dir+"/.", stage).CombinedOutput(); err != nil {
-		c.t.Fatalf("copying %s: %v: %s", dir, err, output)
+		c.T.Fatalf("copying %s: %v: %s", dir, err, output)
 	}
 	// A size of zero means no limit, so the disk must never be empty.
-	check(c.t, os.WriteFile(filepath.Join(stage, ".disk"), []byte("\n"), 0o600))
-	check(c.t, unix.Mount(stage, dir, "", unix.MS_MOVE, ""))
-	disk := Disk{c.t, dir}
+	c.Check(os.WriteFile(filepath.Join(stage, ".disk"), []byte("\n"), 0o600))
+	c.Check(unix.Mount(stage, dir, "", unix.MS_MOVE, ""))
+	disk := Disk{c.T, dir}
 	c.disks = append(c.disks, disk)
 	return disk
 }
@@ -74,6 +74,6 @@ func (d Disk) resize(option string) error { return unix.Mount("", d.dir, "", uni
 
 func (c *Cluster) unmountDisks() {
 	for _, disk := range slices.Backward(c.disks) {
-		check(c.t, unix.Unmount(disk.dir, unix.MNT_DETACH))
+		c.Check(unix.Unmount(disk.dir, unix.MNT_DETACH))
 	}
 }

@@ -124,13 +124,6 @@ func writeFile(path, text string, mode os.FileMode) error {
 	return errors.Join(os.WriteFile(path, []byte(text), mode), os.Chmod(path, mode))
 }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // ShowLog adds the end of a log file to a failed test's output.
 func ShowLog(t testing.TB, path string) {
 	t.Helper()

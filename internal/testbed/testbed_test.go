@@ -5,40 +5,27 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
-
-	"github.com/google/go-cmp/cmp"
 )
 
 func TestMain(m *testing.M) { Main(m) }
 
-func expect(t *testing.T, want, got Result) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
-}
-
 func TestSnippetsRunAsTheirAccounts(t *testing.T) {
 	c := Start(t, Options{})
-	expect(t, Result{c.User.Name + "\n" + c.User.Work + "\n", "it's\n", 3}, c.Run("id -un; pwd; echo "+Quote("it's")+" >&2; exit 3"))
-	expect(t, Result{Stdout: c.Manager.Name + "\n"}, c.RunManager("id -un"))
-	expect(t, Result{Stdout: c.Other.Name + "\n"}, c.RunOther("id -un"))
-	expect(t, Result{Stdout: c.User.Name + " " + c.User.ExtraGroup + "\n"}, c.Run("id -Gn"))
+	c.Equal("the user's command", Result{c.User.Name + "\n" + c.User.Work + "\n", "it's\n", 3}, c.Run("id -un; pwd; echo "+Quote("it's")+" >&2; exit 3"))
+	c.Equal("the manager's name", Result{Stdout: c.Manager.Name + "\n"}, c.RunManager("id -un"))
+	c.Equal("the other's name", Result{Stdout: c.Other.Name + "\n"}, c.RunOther("id -un"))
+	c.Equal("the user's groups", Result{Stdout: c.User.Name + " " + c.User.ExtraGroup + "\n"}, c.Run("id -Gn"))
 }
 
 func TestAKilledServerComesBack(t *testing.T) {
 	c := Start(t, Options{})
 	id := c.Submit("echo $HOME", "-h", "-o", "out")
 	c.KillServer()
-	if r := c.Run("qstat"); r.Status == 0 {
-		t.Errorf("qstat worked without a server: %v", r)
-	}
+	c.Refused(c.Run("qstat"), "cannot connect to server")
 	c.Up()
 	c.Must("qrls " + id)
-	c.Await("C", id)
-	if diff := cmp.Diff([]string{"0", c.User.Home + "\n"}, []string{c.Attr(id, "exit_status"), c.Read("out")}); diff != "" {
-		t.Errorf("exit status and output (-want +got):\n%s", diff)
-	}
+	c.AwaitExit(id, "0")
+	c.Equal("the output", c.User.Home+"\n", c.Read("out"))
 }
 
 func TestSlurmRunsJobsAndSurvivesRestarts(t *testing.T) {
@@ -51,7 +38,7 @@ func TestSlurmRunsJobsAndSurvivesRestarts(t *testing.T) {
 			s.StartController()
 			s.StartREST()
 			out := filepath.Join(s.User.Work, "out")
-			expect(t, Result{Stdout: "n2\n" + s.User.Name + "\n0,1\n"}, s.Run("runuser -u "+s.User.Name+
+			Equal(t, "the job's output", Result{Stdout: "n2\n" + s.User.Name + "\n0,1\n"}, s.Run("runuser -u "+s.User.Name+
 				" -- sbatch --quiet --wait -p gpu --gres gpu:2 -o "+out+" --wrap 'hostname; id -un; echo $CUDA_VISIBLE_DEVICES' && cat "+out))
 			if status := getSpecification(t, s); status != http.StatusOK {
 				t.Errorf("slurmrestd answered with status %d", status)
