@@ -45,11 +45,6 @@ func newClient(conn net.Conn) *client {
 // connect opens connections to the socket in a state folder, as the cluster's first user.
 func (s *site) connect(state home.Dir, count int) []*client {
 	s.T.Helper()
-	return s.connectAs(s.User, state, count)
-}
-
-func (s *site) connectAs(as testbed.Account, state home.Dir, count int) []*client {
-	s.T.Helper()
 	var clients []*client
 	s.T.Cleanup(func() { hangUp(clients) })
 	done := make(chan error)
@@ -57,7 +52,7 @@ func (s *site) connectAs(as testbed.Account, state home.Dir, count int) []*clien
 		// The kernel names the user of the thread that connects. A thread that stays locked ends with its goroutine.
 		runtime.LockOSThread()
 		const unchanged = ^uintptr(0)
-		if _, _, errno := unix.RawSyscall(unix.SYS_SETRESUID, unchanged, uintptr(as.UID), unchanged); errno != 0 {
+		if _, _, errno := unix.RawSyscall(unix.SYS_SETRESUID, unchanged, uintptr(s.User.UID), unchanged); errno != 0 {
 			done <- errno
 			return
 		}

@@ -91,21 +91,15 @@ func TestOthersPassAUsersDearRequests(t *testing.T) {
 	const arrays = 250
 	s := newSite(t)
 	s.NeedOther()
-	s.serveOther(s.State) // The server now knows the account, and need not look it up.
-	clients := s.connect(s.State, arrays)
-	// All requests are there when the server wakes, the other user's last, so their order is the server's choice alone.
-	server := s.PID(s.State.PIDFile())
-	s.Check(unix.Kill(server, unix.SIGSTOP))
-	defer func() { _ = unix.Kill(server, unix.SIGCONT) }()
-	for _, c := range clients {
+	for _, c := range s.connect(s.State, arrays) {
 		c.send(submit, jobWith("job_array_request", "0-999998:2,1-999999:2"))
 	}
-	other := s.connectAs(s.Other, s.State, 1)[0].send(submit, plainJob)
-	s.Check(unix.Kill(server, unix.SIGCONT))
-	_, answer := other.answer()
+	// Once one is stored the others are in line, so a job that is submitted now comes last unless it passes them.
+	s.Until("qstat '0[]'")
 	var number int
-	if _, err := fmt.Sscanf(answer, `{"id":"%d.`, &number); err != nil || number > arrays/2 {
-		t.Errorf("want the other user's job ahead of most of the %d arrays, got %s", arrays, answer)
+	_, err := fmt.Sscanf(s.RunOther("echo true | qsub").Stdout, "%d.", &number)
+	if err != nil || number > arrays/2 {
+		t.Errorf("the other user's job came after %d of %d arrays (%v)", number, arrays, err)
 	}
 }
 
