@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"unicode/utf8"
 
 	"github.com/pbsgate/pbsgate/internal/config"
 	"github.com/pbsgate/pbsgate/translate"
@@ -52,6 +53,11 @@ func (m *maui) parse(text string) {
 		}
 	}
 	for at, line := range settingsIn(m.path, joinContinued(text)) {
+		if !utf8.ValidString(line) {
+			// The value stays out, since it may be a key.
+			m.note(at, translate.Refused, strings.ToValidUTF8(strings.Fields(line)[0], "?"), "the line is not valid UTF-8; convert the file with iconv")
+			continue
+		}
 		parts := mauiLine().FindStringSubmatch(line)
 		if parts == nil {
 			m.note(at, translate.Refused, line, "it is not a parameter and its value")

@@ -144,7 +144,7 @@ func parseParent(text string) (Dependency, error) {
 		idText, d.Count = head+"[]", int(count)
 	}
 	var ok bool
-	if d.Job, _, ok = ParseID(idText); !ok {
+	if d.Job, _, ok = ParseID(idText); !ok || (d.Count > 0 && d.Job.Index != WholeArray) {
 		return d, fmt.Errorf("%s is not a job id", text)
 	}
 	return d, nil

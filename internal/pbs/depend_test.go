@@ -21,7 +21,7 @@ func TestParseDepends(t *testing.T) {
 			t.Errorf("ParseDepends(%q): %v (-want +got):\n%s", text, err, diff)
 		}
 	}
-	for _, text := range []string{"", "afterok:", "afterok::1", "afterok:x", "syncwith:1", "afterwards:1", "on", "on:-1", "afterok:3[][0]"} {
+	for _, text := range []string{"", "afterok:", "afterok::1", "afterok:x", "syncwith:1", "afterwards:1", "on", "on:-1", "afterok:3[][0]", "afterok:3.h[][1]"} {
 		if got, err := ParseDepends(text); err == nil {
 			t.Errorf("ParseDepends(%q) = %v, want an error", text, got)
 		}
