@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pbsgate/pbsgate/internal/shellword"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
@@ -43,7 +44,7 @@ type figures struct {
 
 // writeCounter makes count.sh, which adds a byte to the file "ran".
 func (s *site) writeCounter() {
-	s.Write("count.sh", "#!/bin/bash\necho >>"+testbed.Quote(s.Path("ran"))+"\n")
+	s.Write("count.sh", "#!/bin/bash\necho >>"+shellword.Join(s.Path("ran"))+"\n")
 }
 
 // jobsPerSecond runs a snippet that has count.sh run that many times. It waits for them no longer than the limit.
@@ -65,7 +66,7 @@ func (s *site) awaitIdle(d dialect) {
 }
 
 func (s *site) figures(d dialect, pidFile string) (f figures) {
-	s.Write("ping.sh", "#!/bin/bash\necho >"+testbed.Quote(s.Path("pipe"))+"\n")
+	s.Write("ping.sh", "#!/bin/bash\necho >"+shellword.Join(s.Path("pipe"))+"\n")
 	s.sh("mkfifo pipe")
 	f.start = s.medianMillis(11, d.submit+" ping.sh; read -r <pipe")
 

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pbsgate/pbsgate/internal/shellword"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
@@ -34,7 +35,7 @@ func newGateway(b *testing.B) *site {
 // meanStartMillis submits by the clock. Slurm starts jobs once a second, so a job that is submitted when the last one
 // starts always waits for a second, whatever else it waits for. Steps of the golden ratio cover that second evenly.
 func (s *site) meanStartMillis(d dialect) float64 {
-	s.Write("clock.sh", "#!/bin/bash\necho "+microseconds+" >>"+testbed.Quote(s.Path("started"))+"\n")
+	s.Write("clock.sh", "#!/bin/bash\necho "+microseconds+" >>"+shellword.Join(s.Path("started"))+"\n")
 	s.sh(": >started")
 	tick := time.NewTicker(time.Second * time.Duration(math.Round(1e6/math.Phi)) / 1e6)
 	defer tick.Stop()

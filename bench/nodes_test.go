@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pbsgate/pbsgate/internal/shellword"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
@@ -39,7 +40,7 @@ func (s *site) simulate(nodes int) {
 // cpuSeconds returns the time that the server has computed for.
 func (s *site) cpuSeconds() float64 {
 	const ticksPerSecond = 100
-	ticks := s.numbers(s.Manage(`cut -d ' ' -f 14,15 "/proc/$(cat ` + testbed.Quote(s.State.PIDFile()) + `)/stat"`))
+	ticks := s.numbers(s.Manage(`cut -d ' ' -f 14,15 "/proc/$(cat ` + shellword.Join(s.State.PIDFile()) + `)/stat"`))
 	return (ticks[0] + ticks[1]) / ticksPerSecond
 }
 

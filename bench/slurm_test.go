@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pbsgate/pbsgate/internal/shellword"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
@@ -36,11 +37,11 @@ func newSlurmSite(b *testing.B) *site {
 	b.Setenv("PBSGATE_TEST_SLURM", "1")
 	s := newSite(b, testbed.Options{Slurm: true})
 	conf := strings.TrimSpace(s.Slurm.Run("echo $SLURM_CONF").Stdout)
-	s.prelude = "export SLURM_CONF=" + testbed.Quote(conf) + "\n"
+	s.prelude = "export SLURM_CONF=" + shellword.Join(conf) + "\n"
 
 	s.Slurm.StopController()
 	s.moveToDisk(filepath.Join(filepath.Dir(conf), "state"), "slurm")
-	edit := fmt.Sprintf("sed -i /^SchedulerParameters=/d slurm.conf && printf %%s %s >>slurm.conf", testbed.Quote(slurmSettings))
+	edit := fmt.Sprintf("sed -i /^SchedulerParameters=/d slurm.conf && printf %%s %s >>slurm.conf", shellword.Join(slurmSettings))
 	s.Equal(edit, testbed.Result{}, s.Slurm.Run(edit))
 	s.Slurm.StartController()
 	// This waits until the nodes have found the new controller.

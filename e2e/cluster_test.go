@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pbsgate/pbsgate/internal/shellword"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
@@ -134,7 +135,7 @@ func TestLongHomeAndServerName(t *testing.T) {
 
 func TestCommandsWorkWithAndWithoutShims(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{})
-	c.Must("mkdir own other && cp " + testbed.Quote(testbed.Bin()+"/pbsgate") + " own/")
+	c.Must("mkdir own other && cp " + shellword.Join(testbed.Bin()+"/pbsgate") + " own/")
 	c.Equal("the id", "0.head", c.Must("echo true | PATH=/usr/bin:/bin own/pbsgate qsub -h"))
 	c.Equal("a link beside the program", "pbsgate", c.Must("own/pbsgate shims install own && own/pbsgate shims install own && readlink own/qsub"))
 	c.Equal("qselect in a new folder", "0.head", c.Must("own/pbsgate shims install new/bin && new/bin/qselect"))

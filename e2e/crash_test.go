@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/pbsgate/pbsgate/internal/shellword"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
@@ -53,7 +54,7 @@ func TestEveryJobRunsAndIsAccountedOnceAcrossCrashes(t *testing.T) {
 	}
 	c.Await("C", array)
 	c.Equal("the elements that ran", c.Must(fmt.Sprint("seq ", elements)), c.Must("sort -n runs"))
-	count := "cat " + testbed.Quote(c.State.Accounting()) + "/* | grep -c ';E;.*Exit_status=0'"
+	count := "cat " + shellword.Join(c.State.Accounting()) + "/* | grep -c ';E;.*Exit_status=0'"
 	testbed.Eventually(t, "one E record for each element", func() bool { return c.RunManager(count).Stdout == fmt.Sprintln(elements) })
 }
 
@@ -102,7 +103,7 @@ func TestJobOfAKilledSupervisorIsLostAndLeavesNothing(t *testing.T) {
 	c.Expect(c.Run(`ls "$(cat tmpdir)"`), 2, "No such file")
 	kept := filepath.Join(c.State.Node("n1"), "undelivered", "0.stdout")
 	c.Expect(c.Run("qstat -f -1 "+id), 0, "supervisor on n1 was killed", kept)
-	c.Equal("the kept output and the runs", "before\nrun", c.Must("cat "+testbed.Quote(kept)+" job.runs"))
+	c.Equal("the kept output and the runs", "before\nrun", c.Must("cat "+shellword.Join(kept)+" job.runs"))
 }
 
 func TestUnreadableStateIsRefusedAndLeftAlone(t *testing.T) {

@@ -5,6 +5,7 @@ package e2e
 import (
 	"testing"
 
+	"github.com/pbsgate/pbsgate/internal/shellword"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
@@ -23,7 +24,7 @@ func startGated(c *testbed.Cluster, name string, status int, options ...string) 
 func personal(c *testbed.Cluster, name string) func(snippet string) testbed.Result {
 	run := func(snippet string) testbed.Result {
 		c.T.Helper()
-		return c.Run("export PBSGATE_HOME=" + testbed.Quote(c.Path(name)) + "\n" + snippet)
+		return c.Run("export PBSGATE_HOME=" + shellword.Join(c.Path(name)) + "\n" + snippet)
 	}
 	c.T.Cleanup(func() { c.Expect(run("pbsgate down"), 0) })
 	return run

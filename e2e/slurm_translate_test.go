@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pbsgate/pbsgate/internal/shellword"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -61,8 +62,8 @@ type sbatchUser struct {
 func (u sbatchUser) must(snippet string) string {
 	u.t.Helper()
 	account := u.slurm.User
-	result := u.slurm.Run(fmt.Sprintf("cd %s && exec setpriv --reuid=%d --regid=%d --clear-groups env %s bash -c %s", testbed.Quote(account.Work), account.UID, account.GID,
-		testbed.Quote("HOME="+account.Home, "LOGNAME="+account.Name, "PATH=/usr/bin:/bin:"+testbed.Bin()), testbed.Quote("set -e; "+snippet)))
+	result := u.slurm.Run(fmt.Sprintf("cd %s && exec setpriv --reuid=%d --regid=%d --clear-groups env %s bash -c %s", shellword.Join(account.Work), account.UID, account.GID,
+		shellword.Join("HOME="+account.Home, "LOGNAME="+account.Name, "PATH=/usr/bin:/bin:"+testbed.Bin()), shellword.Join("set -e; "+snippet)))
 	if result.Status != 0 {
 		u.t.Fatalf("%s: %s", snippet, result)
 	}

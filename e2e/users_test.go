@@ -1,10 +1,11 @@
 package e2e
 
 import (
-	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"github.com/pbsgate/pbsgate/internal/shellword"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
@@ -13,7 +14,7 @@ func TestPersonalClusterRefusesOthers(t *testing.T) {
 	c.NeedOther()
 	run := personal(c, "home")
 	c.Expect(run("pbsgate up --nodes 0"), 0)
-	submit := "echo true | PBSGATE_HOME=" + testbed.Quote(c.Path("home")) + " qsub"
+	submit := "echo true | PBSGATE_HOME=" + shellword.Join(c.Path("home")) + " qsub"
 	c.Refused(c.RunOther(submit), "permission denied")
 	// The server does not rely on the modes of its files.
 	c.Must("chmod 755 home; chmod 666 home/server.sock")
@@ -30,11 +31,10 @@ func TestSecretsAreHiddenFromOtherUsers(t *testing.T) {
 	c.AwaitFile("job.pid")
 	c.Expect(c.Run("qstat -f -1 "+id), 0, "TOKEN=secret-in-environment", "KEY=secret-in-option")
 	files := `cd "$PBSGATE_HOME"; cat server.log server_priv/server.db nodes/n1/node.log`
-	entries, err := os.ReadDir(c.State.Node("n1") + "/jobs/0.-1.1")
-	c.Check(err)
-	for _, entry := range entries {
-		files += " nodes/n1/jobs/0.-1.1/" + entry.Name()
-	}
+	spooled, _ := filepath.Glob(c.State.Node("n1") + "/supervisors/*/*")
+	records, _ := filepath.Glob(c.State.Node("n1") + "/jobs/*")
+	c.Contains(c.Manage("cat "+shellword.Join(spooled...)+" || true"), "secret-in-script", "secret-in-environment")
+	files += " " + shellword.Join(append(spooled, records...)...)
 	seen := c.RunOther("qstat -f -1; qstat -x; qstat -f -F json; tracejob " + id + "; " + files)
 	if !strings.Contains(seen.Stdout, "PBS_O_WORKDIR") || strings.Contains(seen.Stdout+seen.Stderr, "secret-in") {
 		t.Errorf("another user sees %v", seen)

@@ -67,6 +67,9 @@ func lowestFree(taken map[int]bool, count int) []int {
 
 // occupy marks an attempt's cores and GPUs as taken, or as free.
 func (b *Backend) occupy(a *attempt, taken bool) {
+	if a.status.Phase != backends.Waiting {
+		b.pace.countPlaced(taken)
+	}
 	for _, slot := range a.status.Slots {
 		if n := b.byName[slot.Host]; n != nil {
 			n.occupy(a, slot, taken)
@@ -87,7 +90,11 @@ func (b *Backend) start(a *attempt) {
 		b.withdraw(a, "")
 		return
 	}
+	var job link.Job
 	payload, err := a.Payload()
+	if err == nil {
+		job, err = link.NewJob(a.Spec, payload)
+	}
 	if err != nil {
 		a.status.Reason = err.Error()
 		b.close(a, backends.Failed)
@@ -95,7 +102,11 @@ func (b *Backend) start(a *attempt) {
 	}
 	a.sent = true
 	joined := slices.ContainsFunc(a.status.Slots, func(s backends.Slot) bool { return b.isUp(s.Host) && b.byName[s.Host].facts.Joined })
-	start := link.Start{Key: a.Key, Spec: a.Spec, Payload: payload, Slots: a.status.Slots, OneMachine: !joined, NodeCores: b.byName[a.lead()].Cores, NodeGPUs: b.byName[a.lead()].totalGPUs()}
+	lead := b.byName[a.lead()]
+	start := link.Start{
+		Key: a.Key, Job: job, Slots: a.status.Slots, OneMachine: !joined,
+		NodeCores: lead.Cores, NodeGPUs: lead.totalGPUs(), Quiet: b.pace.quiet(time.Now()),
+	}
 	b.send(a.lead(), link.ToNode{Key: a.Key, Start: &start})
 }
 

@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -34,6 +35,7 @@ type Backend struct {
 	byName   map[string]*node
 	cluster  *placement.Cluster
 	attempts map[backends.Key]*attempt
+	pace     pace
 	// floating is the policy's, and scheduler knows every node and open attempt.
 	floating  map[string]int64
 	scheduler *sched.Scheduler
@@ -52,7 +54,7 @@ type Backend struct {
 // New returns a backend with no nodes.
 func New(log zerolog.Logger) *Backend {
 	return &Backend{
-		log: log, wake: make(chan struct{}, 1), scheduler: sched.New(),
+		log: log, wake: make(chan struct{}, 1), scheduler: sched.New(), pace: pace{ranLow: make(chan struct{}, 1)},
 		byName: map[string]*node{}, silent: map[*node]bool{}, attempts: map[backends.Key]*attempt{},
 	}
 }
@@ -80,6 +82,7 @@ func (b *Backend) Run(ctx context.Context, report func(...backends.Status) error
 		due := b.schedule()
 		statuses, effects := b.unreported, b.effects
 		b.unreported, b.effects = nil, nil
+		backlog := len(b.attempts) > b.pace.placed
 		b.mu.Unlock()
 		for len(statuses) > 0 && report(statuses...) != nil {
 			select {
@@ -94,6 +97,9 @@ func (b *Backend) Run(ctx context.Context, report func(...backends.Status) error
 		}
 		more := b.changed || len(b.unreported)+len(b.effects) > 0
 		b.mu.Unlock()
+		if backlog && slices.ContainsFunc(statuses, func(s backends.Status) bool { return !s.Started.IsZero() }) {
+			b.gather()
+		}
 		if !more {
 			select {
 			case <-ctx.Done():

@@ -105,9 +105,15 @@ func (b *Backend) OpenTask(k backends.Key, host string) (net.Conn, error) {
 		return nil, fmt.Errorf("%s is not one of the job's nodes, or is down", host)
 	}
 	n := b.byName[a.status.Slots[i].Host]
-	session, start := n.session, link.Start{Key: k, Sister: i > 0, Spec: a.Spec, Slots: a.status.Slots, NodeCores: n.Cores, NodeGPUs: n.totalGPUs()}
+	session, spec := n.session, a.Spec
+	start := link.Start{Key: k, Sister: i > 0, Slots: a.status.Slots, NodeCores: n.Cores, NodeGPUs: n.totalGPUs()}
 	b.mu.Unlock()
 
+	job, err := link.NewJob(spec, backends.Payload{})
+	if err != nil {
+		return nil, err
+	}
+	start.Job = job
 	stream, err := session.Open()
 	if err != nil {
 		return nil, err

@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime"
 	"syscall"
 
 	"github.com/pbsgate/pbsgate/backends/native"
@@ -30,6 +31,7 @@ type serverCommand struct {
 
 func (c *serverCommand) Run(ctx context.Context) error {
 	syscall.Umask(daemonUmask)
+	daemon.LoosenTimers()
 	return server.Run(ctx, server.Options{Home: home.ForServer(), Name: c.Name, Log: daemon.Logger()})
 }
 
@@ -41,7 +43,10 @@ type nodeCommand struct {
 
 func (c *nodeCommand) Run(ctx context.Context) error {
 	syscall.Umask(daemonUmask)
+	daemon.LoosenTimers()
 	daemon.SealDescriptors()
+	// The daemon only relays. With more threads it would spend its time waking them, on the jobs' cores.
+	runtime.GOMAXPROCS(1)
 	dir := home.ForServer()
 	membership, err := agent.Load(dir)
 	if err != nil {
@@ -67,8 +72,7 @@ func (c *nodeCommand) Run(ctx context.Context) error {
 	if o.Evict = evict.Done(); membership != nil {
 		return runJoined(ctx, dir, membership, o)
 	}
-	client := api.NewClient(dir)
-	client.Patience = 0
+	client := impatientClient(dir)
 	o.Dial = func(ctx context.Context) (net.Conn, error) {
 		return apinet.OpenLink(ctx, client, api.NodeLinkPath(c.Name))
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pbsgate/pbsgate/internal/shellword"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
@@ -43,7 +44,7 @@ func await(c *testbed.Cluster, pattern, part string) (text string) {
 // catchMail returns the pattern of the files that mail goes to.
 func catchMail(c *testbed.Cluster) string {
 	c.Must("mkdir -m 777 mail")
-	c.Write("sendmail", "#!/bin/sh\ncd "+testbed.Quote(c.Path("mail"))+" && cat >new.$$ && mv new.$$ sent.$$\n")
+	c.Write("sendmail", "#!/bin/sh\ncd "+shellword.Join(c.Path("mail"))+" && cat >new.$$ && mv new.$$ sent.$$\n")
 	c.Qmgr("set server sendmail_path = " + c.Path("sendmail"))
 	return c.Path("mail/sent.*")
 }

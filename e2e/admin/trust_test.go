@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/pbsgate/pbsgate/internal/pbs"
+	"github.com/pbsgate/pbsgate/internal/shellword"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
@@ -18,11 +19,11 @@ func call(c *testbed.Cluster, run func(string) testbed.Result, path, body string
 	if _, err := exec.LookPath("curl"); err != nil {
 		c.T.Skip("curl is not installed")
 	}
-	command := `cd "$PBSGATE_HOME" && curl -sSg -m 30 --noproxy '*' --unix-socket server.sock -w '%{http_code}' ` + testbed.Quote("http://pbsgate/v1/"+path)
+	command := `cd "$PBSGATE_HOME" && curl -sSg -m 30 --noproxy '*' --unix-socket server.sock -w '%{http_code}' ` + shellword.Join("http://pbsgate/v1/"+path)
 	if body != "" {
 		c.Must("touch body; chmod 644 body")
 		c.Check(os.WriteFile(c.Path("body"), []byte(body), 0o644))
-		command += " --data-binary @" + testbed.Quote(c.Path("body"))
+		command += " --data-binary @" + shellword.Join(c.Path("body"))
 	}
 	r := run(command)
 	if r.Status != 0 || json.Unmarshal([]byte(r.Stdout[len(r.Stdout)-3:]), &status) != nil {
@@ -49,7 +50,7 @@ func TestNobodyReachesAnothersJob(t *testing.T) {
 			"qstat -f", "qdel", "qdel -p", "qhold", "qrls", "qalter -N taken", "qmove batch", "qsig", "qsig -s suspend", "qmsg text", "qrerun", "qrun",
 			"qorder " + own, "tracejob",
 		} {
-			c.Refused(c.RunOther(command+" "+testbed.Quote(id)), "Unauthorized")
+			c.Refused(c.RunOther(command+" "+shellword.Join(id)), "Unauthorized")
 		}
 	}
 	c.Refused(c.RunOther("echo true | qsub -W depend=beforeok:"+held), "Invalid Job Dependency")

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/pbsgate/pbsgate/internal/home"
+	"github.com/pbsgate/pbsgate/internal/shellword"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
@@ -39,7 +40,7 @@ func newCramped(t *testing.T, folder func(home.Dir) string) cramped {
 }
 
 func (c cramped) endRecords(id string) int {
-	return strings.Count(c.Manage("cat "+testbed.Quote(c.State.Accounting())+"/*"), ";E;"+id+";")
+	return strings.Count(c.Manage("cat "+shellword.Join(c.State.Accounting())+"/*"), ";E;"+id+";")
 }
 
 // expectWholeResult is for the job that was running when the disk filled.
@@ -75,7 +76,7 @@ func TestFullAccountingDiskOnlyDelaysRecords(t *testing.T) {
 	array := c.Submit("true", "-t", fmt.Sprint("1-", elements))
 	c.Await("C", array, c.running)
 	testbed.Eventually(t, "a complaint", func() bool {
-		return strings.Contains(c.Manage("cat "+testbed.Quote(c.State.ServerLog())), "Records cannot be passed on")
+		return strings.Contains(c.Manage("cat "+shellword.Join(c.State.ServerLog())), "Records cannot be passed on")
 	})
 	c.KillServer()
 	c.Up()
@@ -86,7 +87,7 @@ func TestFullAccountingDiskOnlyDelaysRecords(t *testing.T) {
 		element := strings.Replace(array, "[]", fmt.Sprintf("[%d]", i), 1)
 		testbed.Eventually(t, "one end record of "+element, func() bool { return c.endRecords(element) == 1 })
 	}
-	c.Equal("torn records", "", c.Manage("awk -F';' 'NF != 4' "+testbed.Quote(c.State.Accounting())+"/*"))
+	c.Equal("torn records", "", c.Manage("awk -F';' 'NF != 4' "+shellword.Join(c.State.Accounting())+"/*"))
 }
 
 func TestFullSpoolKeepsResultsAndMakesJobsWait(t *testing.T) {

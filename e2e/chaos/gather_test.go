@@ -111,7 +111,8 @@ func (s *site) leakedInBackends() (leaks []string) {
 		}
 	}
 	for _, spool := range s.spools {
-		add("the spool folder", s.glob(spool, "jobs/*"))
+		add("the record", s.glob(spool, "jobs/*"))
+		add("the job's file", slices.DeleteFunc(s.glob(spool, "supervisors/*/*"), func(path string) bool { return filepath.Base(path) == "control" }))
 		add("the undelivered file", s.glob(spool, "undelivered/*"))
 	}
 	add("cores with", slices.Collect(strings.Lines(s.Must("pbsnodes "+strings.Join(nodeNames, " ")+" | sed -n '/^ *jobs = /p'"))))

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/internal/home"
+	"github.com/pbsgate/pbsgate/internal/shellword"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
@@ -90,7 +91,7 @@ type daemon struct {
 
 func (s *site) newDaemon(name string, dir home.Dir, arguments string) *daemon {
 	d := &daemon{site: s, name: name, log: s.Path(name + ".log")}
-	d.command = fmt.Sprintf("%s=%s exec pbsgate %s >>%s 2>&1", home.Variable, testbed.Quote(string(dir)), arguments, testbed.Quote(d.log))
+	d.command = fmt.Sprintf("%s=%s exec pbsgate %s >>%s 2>&1", home.Variable, shellword.Join(string(dir)), arguments, shellword.Join(d.log))
 	s.T.Cleanup(func() {
 		d.stop(syscall.SIGTERM)
 		testbed.ShowLog(s.T, d.log)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/pbsgate/pbsgate/internal/shellword"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
@@ -37,8 +38,8 @@ func runClients(t *testing.T, options testbed.Options) {
 		t.Run(tt.name, func(t *testing.T) {
 			c := testbed.StartParallel(t, options)
 			c.CopyIn(filepath.Join("testdata", tt.script), tt.script)
-			r := c.Run("export PATH=$PATH:" + testbed.Quote(filepath.Join(environment, "bin")) + "\nexec " +
-				testbed.Quote(filepath.Join(environment, "bin", tt.program), tt.script) + " " + tt.argument)
+			r := c.Run("export PATH=$PATH:" + shellword.Join(filepath.Join(environment, "bin")) + "\nexec " +
+				shellword.Join(filepath.Join(environment, "bin", tt.program), tt.script) + " " + tt.argument)
 			if r.Status != 0 || r.Stdout != tt.want {
 				t.Fatalf("status %d (-want +got):\n%s\n%s\n%s", r.Status, cmp.Diff(tt.want, r.Stdout), r.Stderr, c.Run("qstat -f -t").Stdout)
 			}

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/pbsgate/pbsgate/internal/pbs"
+	"github.com/pbsgate/pbsgate/internal/shellword"
 	"github.com/pbsgate/pbsgate/internal/store"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
@@ -28,7 +29,7 @@ func storedRows(c *testbed.Cluster) (rows int) {
 
 func TestHugeArrayIsOneRowAndTakesEveryCommand(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{})
-	array := testbed.Quote(c.Submit("true", "-t", "1-100000", "-a", "203701010000"))
+	array := shellword.Join(c.Submit("true", "-t", "1-100000", "-a", "203701010000"))
 	c.Equal("qstat's rows", "1", c.Must("qstat | tail -n +3 | wc -l"))
 	// step checks the states of the elements 1, 50000, 99500 and 100000.
 	step := func(command, want string) {
@@ -57,7 +58,7 @@ func runHugeArray(t *testing.T, options testbed.Options) {
 	c := testbed.StartParallel(t, options)
 	array := c.Submit("echo $PBS_ARRAYID", "-t", "1-100000%2", "-j", "oe", "-o", "out")
 	c.Await("C", "0[1]")
-	c.Must("qdel -t 2-99999 " + testbed.Quote(array))
+	c.Must("qdel -t 2-99999 " + shellword.Join(array))
 	c.Await("C", array)
 	c.Equal("the first and last outputs", "1\n100000\n", c.Read("out-1")+c.Read("out-100000"))
 }
@@ -65,7 +66,7 @@ func runHugeArray(t *testing.T, options testbed.Options) {
 func TestRestartKeepsAnArrayOverANewLimitAndSendsNoMail(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{})
 	c.Must("touch subjects && chmod 666 subjects")
-	c.Write("sendmail", "#!/bin/sh\ngrep ^Subject: >>"+testbed.Quote(c.Path("subjects"))+"\n")
+	c.Write("sendmail", "#!/bin/sh\ngrep ^Subject: >>"+shellword.Join(c.Path("subjects"))+"\n")
 	c.Qmgr("set server sendmail_path = " + c.Path("sendmail"))
 	// Mail leaves in order, so the mail of a later job shows that none is still on its way.
 	mailSoFar := func() []string {
@@ -85,7 +86,7 @@ func TestRestartKeepsAnArrayOverANewLimitAndSendsNoMail(t *testing.T) {
 	c.Up()
 	c.Equal("the held elements", "5", c.Must("qselect -s H | wc -l"))
 	c.Equal("the mail after the restart", []string{}, mailSoFar())
-	c.Must("qrls " + testbed.Quote(queued))
+	c.Must("qrls " + shellword.Join(queued))
 	c.Await("C", queued)
 	c.Equal("the last element's exit status", "0", c.Attr(strings.Replace(queued, "[]", "[5]", 1), "exit_status"))
 }

@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/pbsgate/pbsgate/internal/shellword"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
@@ -78,7 +79,7 @@ qsub -N relay -l nodes=c2 -e "$PWD/missing/err" -o out -W umask=027 -W "stagein=
 	c.Equal("the files left on the node", "", c.nodes[1].user("ls "+c.local))
 	c.Equal("the owner", c.User.Name+"@login", c.Attr(id, "Job_Owner"))
 	_, kept, _ := strings.Cut(c.Attr(id, "sched_hint"), "kept as c2:")
-	c.Equal("the kept output", "lost", c.nodes[1].user("cat "+testbed.Quote(kept)))
+	c.Equal("the kept output", "lost", c.nodes[1].user("cat "+shellword.Join(kept)))
 
 	c.Await("C", c.Must("cd "+c.local+"; echo hostname | qsub -l nodes=c3 -j oe -o out"))
 	c.Equal("the output on the server's host", "c3", c.Must("cat "+c.local+"/out"))

@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/pbsgate/pbsgate/internal/shellword"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
@@ -95,7 +96,7 @@ func (h *host) enter(as testbed.Account, snippet string) string {
 	if as.UID != 0 {
 		words = append(words, h.Become(as)...)
 	}
-	return "exec " + testbed.Quote(append(words, "bash", "-c", "cd "+as.Work+"; "+snippet)...)
+	return "exec " + shellword.Join(append(words, "bash", "-c", "cd "+as.Work+"; "+snippet)...)
 }
 
 func (h *host) run(as testbed.Account, snippet string) testbed.Result {

@@ -6,15 +6,16 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/apinet"
+	"github.com/pbsgate/pbsgate/internal/shellword"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 // startJob starts a job on Slurm as the account, and returns the port and the token that the job was given.
 func (s *site) startJob(as testbed.Account, name string) apinet.Port {
 	s.T.Helper()
-	file := testbed.Quote(as.Work + "/" + name)
+	file := shellword.Join(as.Work + "/" + name)
 	script := `echo "$` + api.JobAccessVariable + `" >` + file + "; sleep 600"
-	s.Manage("echo " + testbed.Quote(script) + " | qsub -P " + as.Name)
+	s.Manage("echo " + shellword.Join(script) + " | qsub -P " + as.Name)
 	testbed.Eventually(s.T, "the job "+name, func() bool { return s.RunManager("test -s "+file).Status == 0 })
 	remote := api.ParseRemote(s.Manage("cat " + file))
 	if remote == nil {

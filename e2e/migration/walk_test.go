@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pbsgate/pbsgate/internal/shellword"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
@@ -41,7 +42,7 @@ func startWalk(t *testing.T) *walk {
 	// The new nodes' daemons are up from the start, and know nothing of their GPUs.
 	w.old, w.Cluster = testbed.Start(t, testbed.Options{Bare: true, Nodes: "c1 np=4\nc2 np=4 gpus=2"}), testbed.Start(t, testbed.Options{Bare: true, Nodes: "c1 np=4\nc2 np=4"})
 	for _, c := range []*testbed.Cluster{w.old, w.Cluster} {
-		c.Manage(fmt.Sprintf("cp -r %s/. . && mkdir torque/server_priv/accounting && chown -R %s .", testbed.Quote(site), c.User.Name))
+		c.Manage(fmt.Sprintf("cp -r %s/. . && mkdir torque/server_priv/accounting && chown -R %s .", shellword.Join(site), c.User.Name))
 	}
 	w.old.Manage("qmgr <torque/server.qmgr")
 	ended := time.Now().Add(-time.Hour)
@@ -56,7 +57,7 @@ func (w *walk) try(words string) testbed.Result {
 	w.T.Helper()
 	block := w.blocks[0]
 	w.Contains(block, words)
-	script := fmt.Sprintf("set -e; SLURM_URL=%s SLURM_KEY=%s\n%s", testbed.Quote(w.slurm.URL), testbed.Quote(w.slurm.JWTKey), block)
+	script := fmt.Sprintf("set -e; SLURM_URL=%s SLURM_KEY=%s\n%s", shellword.Join(w.slurm.URL), shellword.Join(w.slurm.JWTKey), block)
 	switch where, _, _ := strings.Cut(block, "\n"); {
 	case strings.Contains(where, "old cluster"):
 		return w.old.Run(script)

@@ -115,5 +115,6 @@ func TestCgroupGoesWithItsJob(t *testing.T) {
 	c.AwaitExit(ended, "3")
 	c.AwaitExit(lost, "-4")
 	c.Must("flock -n hidden true")
-	c.Equal("the cgroups that are left", "", strings.Join(append(folders(c, "ended"), folders(c, "lost")...), " "))
+	c.Equal("what is left of the lost job's cgroup", "", strings.Join(folders(c, "lost"), " "))
+	testbed.Eventually(t, "the other's cgroup to go", func() bool { return len(folders(c, "ended")) == 0 })
 }

@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/pbsgate/pbsgate/internal/shellword"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
@@ -37,14 +38,14 @@ func stopDaemon(c *testbed.Cluster) {
 }
 
 func nodeLog(c *testbed.Cluster) string {
-	return c.Manage("cat " + testbed.Quote(c.State.NodeLog("n1")))
+	return c.Manage("cat " + shellword.Join(c.State.NodeLog("n1")))
 }
 
 // install puts a file in mom_priv, and returns its path.
 func install(c *testbed.Cluster, name, mode, text string) string {
 	c.T.Helper()
 	path := filepath.Join(string(c.State), "mom_priv", name)
-	c.Manage(fmt.Sprintf("mkdir -p -m 755 %s && printf %%s %s >%s && chmod %s %[3]s", testbed.Quote(filepath.Dir(path)), testbed.Quote(text), testbed.Quote(path), mode))
+	c.Manage(fmt.Sprintf("mkdir -p -m 755 %s && printf %%s %s >%s && chmod %s %[3]s", shellword.Join(filepath.Dir(path)), shellword.Join(text), shellword.Join(path), mode))
 	return path
 }
 

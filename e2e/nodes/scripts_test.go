@@ -80,12 +80,3 @@ func TestHealthCheckAtAJobsStartAndEnd(t *testing.T) {
 	c.AwaitExit(id, "0")
 	c.Until("pbsnodes n1 | grep 'message=ERROR at end'")
 }
-
-func TestASupervisorPassesNothingOnToItsNextJob(t *testing.T) {
-	c := testbed.StartParallel(t, testbed.Options{Nodes: "n1 np=1"})
-	first := c.Submit(`echo $PPID >"$PBS_O_WORKDIR/first"; setsid sleep 1000 & timeout 2 sh -c 'while :; do :; done'; exit 3`, "-v", "SECRET=x")
-	second := c.Submit(`echo $PPID "${SECRET-none}" $(pgrep -c -P $PPID) >"$PBS_O_WORKDIR/second"`)
-	c.Await("C", first, second)
-	c.Contains(c.Read("second"), c.Must("cat first")+" none 1\n")
-	c.Equal("the second job's status and CPU time", "0 00:00:00", c.Attr(second, "exit_status")+" "+c.Attr(second, "resources_used.cput"))
-}

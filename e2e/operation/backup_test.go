@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pbsgate/pbsgate/internal/shellword"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
@@ -31,7 +32,7 @@ func TestRestoreRunsNoJobTwiceAndReusesNoNumber(t *testing.T) {
 	s.Equal("digits in the next job number", 7, strings.Index(fresh, "."))
 	s.Await("C", fresh)
 	s.Equal("runs", "run\nrun\nrun\nrun", s.Must("cat *.runs"))
-	s.Must(testbed.Quote("qrls", waiting, array))
+	s.Must(shellword.Join("qrls", waiting, array))
 	s.Await("C", waiting, array)
 	s.Equal("runs after qrls", "7", s.Must("cat *.runs | wc -l"))
 }

@@ -4,6 +4,7 @@ package parallel
 import (
 	"testing"
 
+	"github.com/pbsgate/pbsgate/internal/shellword"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
@@ -26,7 +27,7 @@ export OMPI_MCA_pml=ucx OMPI_MCA_pml_ucx_tls=any OMPI_MCA_pml_ucx_devices=any UC
 
 func slurm(t *testing.T) site {
 	s := site{testbed.Start(t, testbed.Options{Slurm: true})}
-	s.Must("printf %s " + testbed.Quote(oneMachine) + " >>~/.profile")
+	s.Must("printf %s " + shellword.Join(oneMachine) + " >>~/.profile")
 	return s
 }
 

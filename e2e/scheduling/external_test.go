@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pbsgate/pbsgate/internal/shellword"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
@@ -66,8 +67,8 @@ func TestAFailedPlacementLeavesTheJobQueued(t *testing.T) {
 func TestQrunKeepsToAnArraysSlotLimit(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{Qmgr: schedulingOff})
 	array := c.Submit(testbed.WaitsForGo, "-t", "1-2%1")
-	c.Manage("qrun " + testbed.Quote(strings.Replace(array, "[]", "[2]", 1)))
-	c.Refused(c.RunManager("qrun "+testbed.Quote(strings.Replace(array, "[]", "[1]", 1))), "slot limit")
+	c.Manage("qrun " + shellword.Join(strings.Replace(array, "[]", "[2]", 1)))
+	c.Refused(c.RunManager("qrun "+shellword.Join(strings.Replace(array, "[]", "[1]", 1))), "slot limit")
 }
 
 func TestQrunPlacesAJobAsItsHostListSays(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pbsgate/pbsgate/internal/shellword"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
@@ -38,7 +39,7 @@ func TestLighterUserGoesFirst(t *testing.T) {
 	c.NeedOther()
 	c.Await("R", c.Submit(testbed.WaitsForGo))
 	heavy := c.Submit("true")
-	light := strings.TrimSpace(c.RunOther("echo " + testbed.Quote("until [ -e ~/go ]; do sleep 0.05; done") + " | qsub").Stdout)
+	light := strings.TrimSpace(c.RunOther("echo " + shellword.Join("until [ -e ~/go ]; do sleep 0.05; done") + " | qsub").Stdout)
 	c.Write("go", "")
 	testbed.Eventually(t, "the second user's job to start", func() bool { return strings.Contains(c.RunOther("qstat -f "+light).Stdout, "job_state = R") })
 	c.Equal("the state of the earlier job", "Q", c.Attr(heavy, "job_state"))

@@ -35,6 +35,9 @@ func (g *Gateway) Act(ctx context.Context, c Caller, verb api.Verb, request *api
 	if err := a.check(verb); err != nil {
 		return nil, err
 	}
+	if len(a.Jobs) == 1 && (verb == api.Signal || verb == api.Message || verb == api.Rerun) {
+		g.awaitStart(ctx, a.Jobs[0])
+	}
 	switch verb {
 	case api.Delete:
 		g.expandAll(a)

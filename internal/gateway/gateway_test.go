@@ -121,7 +121,7 @@ func TestArrayIsListedAsAsked(t *testing.T) {
 		"as its elements":       {api.JobQuery{Elements: true}, []string{"0[1].head", "0[2].head"}},
 		"ahead of its elements": {api.JobQuery{Elements: true, Arrays: true}, []string{"0[].head", "0[1].head", "0[2].head"}},
 	} {
-		list, err := r.Jobs(r.owner, tt.query)
+		list, err := r.Jobs(t.Context(), r.owner, tt.query)
 		must(t, err)
 		var ids []string
 		for job, err := range list.Jobs {

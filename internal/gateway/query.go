@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/config"
 	"github.com/pbsgate/pbsgate/internal/pbs"
@@ -40,8 +41,28 @@ func (g *Gateway) find(s *state, text string) (job *pbs.Job, full string, err er
 	return job, job.FullID(), nil
 }
 
+// startWait covers the time that a busy backend takes to report a start.
+const startWait = 250 * time.Millisecond
+
+// awaitStart gives word of a job that has just been placed the time to arrive, so that a script which asks about
+// itself finds itself running.
+func (g *Gateway) awaitStart(ctx context.Context, text string) {
+	isSettled := func(s *state) bool {
+		job, _, err := g.find(s, text)
+		return err != nil || !job.IsOpen() || job.Attempt.Phase != backends.Placed || job.Modified < time.Now().Unix()-1
+	}
+	if !isSettled(g.published.Load()) {
+		ctx, cancel := context.WithTimeout(ctx, startWait)
+		defer cancel()
+		g.await(ctx, isSettled)
+	}
+}
+
 // Jobs answers from the published state, and holds up nothing else.
-func (g *Gateway) Jobs(c Caller, q api.JobQuery) (*api.JobFeed, error) {
+func (g *Gateway) Jobs(ctx context.Context, c Caller, q api.JobQuery) (*api.JobFeed, error) {
+	if q.ID != "" {
+		g.awaitStart(ctx, q.ID)
+	}
 	s := g.published.Load()
 	seesAll := s.seesAll(c)
 	jobs := s.rows()

@@ -37,7 +37,7 @@ func (s *service) jobs(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	feed, err := s.Gateway.Jobs(r.caller, api.JobQuery{
+	feed, err := s.Gateway.Jobs(r.Context(), r.caller, api.JobQuery{
 		ID: query.Get("id"), Queue: query.Get("queue"), Users: query["user"], Attributes: query["attribute"],
 		Elements: query.Get("elements") == "true", Arrays: query.Get("arrays") == "true", Running: query.Get("running") == "true",
 	})

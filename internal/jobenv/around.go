@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/shellword"
 )
 
 // hookSeconds is Torque's limit on a prologue or epilogue.
@@ -18,7 +19,7 @@ type script struct{ strings.Builder }
 func (s *script) linef(format string, args ...any) {
 	for i, arg := range args {
 		if text, isText := arg.(string); isText {
-			args[i] = Quote(text)
+			args[i] = shellword.Quote(text)
 		}
 	}
 	fmt.Fprintf(s, format+"\n", args...)
@@ -31,7 +32,7 @@ func (p *planner) finish(s *script, last string) string {
 	if s.Len() == 0 {
 		return ""
 	}
-	return "notes=" + Quote(path.Join(p.site.Dir, NotesFile)) + `
+	return "notes=" + shellword.Quote(path.Join(p.site.Dir, NotesFile)) + `
 note() { printf '%s\n' "$1" >>"$notes"; }
 sound() {
   [ -f "$1" ] && [ -x "$1" ] && [ -n "$(find -L "$1" -prune -user "$(id -u)" ! -perm -002)" ] ||
@@ -88,13 +89,13 @@ func (p *planner) deliver(s *script, stream Stream, kept int) {
 		return
 	}
 	mode := code(fmt.Sprintf("%03o", uint32(0o666&^p.spec.Umask)))
-	failed := code(fmt.Sprintf("{ note %s; kept=$((${kept:-0} + %d)); }", Quote("the output could not be delivered to "+stream.to.Path), kept))
+	failed := code(fmt.Sprintf("{ note %s; kept=$((${kept:-0} + %d)); }", shellword.Quote("the output could not be delivered to "+stream.to.Path), kept))
 	if stream.to.Host != "" {
 		s.linef("{ chmod %s %s && %s; } || %s", mode, stream.File, copyCommand(backends.Place{Path: stream.File}, stream.to), failed)
 		return
 	}
 	if p.relays(stream.to) {
-		s.linef("%s || %s", p.relayCommand("deliver", stream.to, fmt.Sprintf("%s %03o %t %s", Quote(stream.name), uint32(p.spec.Umask), p.spec.Append, Quote(stream.File))), failed)
+		s.linef("%s || %s", p.relayCommand("deliver", stream.to, fmt.Sprintf("%s %03o %t %s", shellword.Quote(stream.name), uint32(p.spec.Umask), p.spec.Append, shellword.Quote(stream.File))), failed)
 		return
 	}
 	redirect := code(">")
@@ -111,18 +112,18 @@ func copyCommand(from, to backends.Place) code {
 	if from.Host != "" || to.Host != "" {
 		return code(fmt.Sprintf(`scp -Bqrp -- %s %s 2>>"$notes"`, operand(from), operand(to)))
 	}
-	return code(fmt.Sprintf(`{ [ %s -ef %s ] || cp -Rp -- %s %s; } 2>>"$notes"`, Quote(from.Path), Quote(to.Path), operand(from), Quote(to.Path)))
+	return code(fmt.Sprintf(`{ [ %s -ef %s ] || cp -Rp -- %s %s; } 2>>"$notes"`, shellword.Quote(from.Path), shellword.Quote(to.Path), operand(from), shellword.Quote(to.Path)))
 }
 
 // removeCommand removes the job's copy of a staged file. Folders stay: one may have been there before the job.
 func removeCommand(local, remote backends.Place) code {
-	return code(fmt.Sprintf("{ [ %s -ef %s ] || rm -f -- %s; } 2>/dev/null", Quote(local.Path), Quote(remote.Path), operand(local)))
+	return code(fmt.Sprintf("{ [ %s -ef %s ] || rm -f -- %s; } 2>/dev/null", shellword.Quote(local.Path), shellword.Quote(remote.Path), operand(local)))
 }
 
 // operand quotes a place, but lets the shell expand "*" in a local path.
 func operand(at backends.Place) string {
 	if at.Host != "" {
-		return Quote(at.Host + ":" + at.Path)
+		return shellword.Quote(at.Host + ":" + at.Path)
 	}
-	return strings.ReplaceAll(Quote(at.Path), "*", "'*'")
+	return strings.ReplaceAll(shellword.Quote(at.Path), "*", "'*'")
 }

@@ -46,7 +46,9 @@ func (p *planner) setVariable(name, value string) {
 
 // setEnvironment lets the user's variables win over the defaults, and the job's own facts win over both.
 func (p *planner) setEnvironment() {
-	p.values = map[string]string{}
+	const ownVariables = 64
+	room := ownVariables + len(p.payload.Environment)
+	p.values, p.plan.Environment = make(map[string]string, room), make([]string, 0, room)
 	spec, set := p.spec, p.setVariable
 	set("PATH", DefaultPath)
 	if p.site.Language != "" {
@@ -121,10 +123,9 @@ func Allocated(slots []backends.Slot) (variables []string, nodeFile, gpuFile str
 
 // Merge returns base with the entries of more in place of those of the same names.
 func Merge(base []string, more ...string) []string {
-	names := map[string]bool{}
-	for _, entry := range more {
-		names[entry[:strings.IndexByte(entry, '=')+1]] = true
-	}
-	kept := slices.DeleteFunc(slices.Clone(base), func(entry string) bool { return names[entry[:strings.IndexByte(entry, '=')+1]] })
+	kept := slices.DeleteFunc(append(make([]string, 0, len(base)+len(more)), base...), func(entry string) bool {
+		name := entry[:strings.IndexByte(entry, '=')+1]
+		return slices.ContainsFunc(more, func(other string) bool { return other[:strings.IndexByte(other, '=')+1] == name })
+	})
 	return append(kept, more...)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/placement"
+	"github.com/pbsgate/pbsgate/internal/shellword"
 )
 
 // TerminalCommand is the subcommand that gives an interactive job its terminal.
@@ -71,17 +72,17 @@ func (p *planner) launch(host, shell string) Launch {
 	case p.spec.Interactive:
 		line := p.spec.InteractiveCommand
 		if line != "" && slices.Contains(bourneShells, name) {
-			line = p.pathLine("export PATH=", Quote) + line
+			line = p.pathLine("export PATH=", shellword.Quote) + line
 		}
 		l.Argv = []string{p.site.Program, TerminalCommand, shell, line}
 	case slices.Contains(cShells, name):
 		l.Argv = []string{shell, "-f", "-c", cShellLogin + p.limitLine(name) + p.pathLine("setenv PATH ", cQuote) + p.execLine(script, cQuote)}
 	case slices.Contains(bourneShells, name) || shell == p.user.Shell:
-		l.Login, l.Feed = true, p.limitLine(name)+p.pathLine("export PATH=", Quote)+p.execLine(script, Quote)
+		l.Login, l.Feed = true, p.limitLine(name)+p.pathLine("export PATH=", shellword.Quote)+p.execLine(script, shellword.Quote)
 	default:
 		// -S names an interpreter, such as python3.
 		l.Argv, l.Login = []string{"/bin/sh"}, true
-		l.Feed = p.limitLine("sh") + p.pathLine("export PATH=", Quote) + strings.Replace(p.execLine(script, Quote), "exec ", "exec "+Quote(shell)+" ", 1)
+		l.Feed = p.limitLine("sh") + p.pathLine("export PATH=", shellword.Quote) + strings.Replace(p.execLine(script, shellword.Quote), "exec ", "exec "+shellword.Quote(shell)+" ", 1)
 	}
 	return l
 }
@@ -108,7 +109,7 @@ func (p *planner) setPathAtPrompt() {
 	if !p.site.OffPath {
 		return
 	}
-	shims := Quote(p.site.Shims + ":")
+	shims := shellword.Quote(p.site.Shims + ":")
 	line := fmt.Sprintf(`case :$PATH: in *:%s*) ;; *) PATH=%[1]s$PATH ;; esac`, shims)
 	p.setVariable("PROMPT_COMMAND", strings.TrimSpace(p.values["PROMPT_COMMAND"]+"\n"+line))
 }
@@ -124,11 +125,8 @@ func (p *planner) execLine(script string, quote func(string) string) string {
 	return "exec " + strings.Join(words, " ") + " </dev/null\n"
 }
 
-// Quote makes text one word of POSIX sh.
-func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
-
 func cQuote(text string) string {
-	return strings.NewReplacer("!", `\!`, "\n", "\\\n").Replace(Quote(text))
+	return strings.NewReplacer("!", `\!`, "\n", "\\\n").Replace(shellword.Quote(text))
 }
 
 // argumentWords splits -F as a shell would, and returns words for the login shell in which variables, wildcards and

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/shellword"
 )
 
 // CopyCommand is the subcommand that copies files between a node and a job's submit host.
@@ -20,14 +21,14 @@ func (p *planner) relays(at backends.Place) bool {
 }
 
 func (p *planner) relayCommand(kind string, far backends.Place, rest string) code {
-	return code(fmt.Sprintf(`%s %s %s %s %s 2>>"$notes"`, Quote(p.site.Program), CopyCommand, kind, Quote(far.Path), rest))
+	return code(fmt.Sprintf(`%s %s %s %s %s 2>>"$notes"`, shellword.Quote(p.site.Program), CopyCommand, kind, shellword.Quote(far.Path), rest))
 }
 
 // transferCommand copies by whichever way leads there.
 func (p *planner) transferCommand(from, to backends.Place) code {
 	switch {
 	case p.relays(from):
-		return p.relayCommand("get", from, Quote(to.Path))
+		return p.relayCommand("get", from, shellword.Quote(to.Path))
 	case p.relays(to):
 		return p.relayCommand("put", to, operand(from))
 	}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/internal/home"
+	"github.com/pbsgate/pbsgate/internal/shellword"
 )
 
 // Options shape a cluster. The zero value gives two native nodes and the default queue "batch".
@@ -79,7 +80,7 @@ func Start(t testing.TB, o Options) *Cluster {
 	if !o.NoNodes && (o.Nodes != "" || !o.Slurm) {
 		file := filepath.Join(dir, "nodes")
 		check(t, writeFile(file, cmp.Or(o.Nodes, defaultNodes), 0o644))
-		nodes = "--nodes-file " + Quote(file)
+		nodes = "--nodes-file " + shellword.Join(file)
 	}
 	c.Manage("pbsgate up --bare --server-name " + Host + " " + nodes)
 	if !o.Bare {

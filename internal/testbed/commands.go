@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pbsgate/pbsgate/internal/home"
+	"github.com/pbsgate/pbsgate/internal/shellword"
 )
 
 // Result is what a command printed, and its exit status.
@@ -25,15 +26,6 @@ type Result struct {
 
 func (r Result) String() string {
 	return fmt.Sprintf("status %d, stdout %q, stderr %q", r.Status, r.Stdout, r.Stderr)
-}
-
-// Quote returns the words as a shell would have to be given them.
-func Quote(words ...string) string {
-	quoted := make([]string, len(words))
-	for i, word := range words {
-		quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
-	}
-	return strings.Join(quoted, " ")
 }
 
 // Command returns a bash that will run snippet as the account, in its work folder, with the cluster's commands in PATH.
@@ -101,7 +93,7 @@ func (c *Cluster) Until(snippet string) {
 // Qmgr applies directives as the manager and requires success.
 func (c *Cluster) Qmgr(directives string) {
 	c.T.Helper()
-	c.Manage("printf '%s\\n' " + Quote(directives) + " | qmgr -a")
+	c.Manage("printf '%s\\n' " + shellword.Join(directives) + " | qmgr -a")
 }
 
 // Path returns the path of a file in the user's work folder.
@@ -119,7 +111,7 @@ func (c *Cluster) Read(name string) string {
 func (c *Cluster) Write(name, text string) {
 	c.T.Helper()
 	// A child writes it: a descriptor of ours could leak into a parallel test's fork, and make the file busy.
-	c.Must(fmt.Sprintf("printf %%s %s >%[2]s && chmod 755 %[2]s", Quote(text), Quote(c.Path(name))))
+	c.Must(fmt.Sprintf("printf %%s %s >%[2]s && chmod 755 %[2]s", shellword.Join(text), shellword.Join(c.Path(name))))
 }
 
 // CopyIn is [Cluster.Write] with the text of a file of the repository.
@@ -133,12 +125,7 @@ func (c *Cluster) CopyIn(path, name string) {
 // AwaitFile waits until a file exists in the user's work folder.
 func (c *Cluster) AwaitFile(name string) {
 	c.T.Helper()
-	Eventually(c.T, "the file "+name, func() bool { return exists(c.Path(name)) })
-}
-
-func exists(path string) bool {
-	_, err := os.Stat(path)
-	return err == nil
+	Eventually(c.T, "the file "+name, func() bool { return home.Exists(c.Path(name)) })
 }
 
 func (c *Cluster) must(as Account, snippet string) string {

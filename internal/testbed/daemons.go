@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/pbsgate/pbsgate/internal/home"
+	"github.com/pbsgate/pbsgate/internal/shellword"
 )
 
 // PID returns the process id that a file holds.
@@ -62,7 +63,7 @@ func (c *Cluster) JoinSubmitHost() (state home.Dir, address string) {
 	c.Qmgr("set server listen = 127.0.0.1:0")
 	invitation := c.Manage("pbsgate hosts invite login --submit-only")
 	state = c.State + "-login"
-	there := "export " + home.Variable + "=" + Quote(string(state)) + "; "
+	there := "export " + home.Variable + "=" + shellword.Join(string(state)) + "; "
 	c.Manage(there + "pbsgate join " + invitation)
 	daemon := c.Command(c.T.Context(), c.Manager, there+"exec pbsgate node")
 	c.Check(daemon.Start())

@@ -3,6 +3,8 @@ package testbed
 import (
 	"fmt"
 	"strings"
+
+	"github.com/pbsgate/pbsgate/internal/shellword"
 )
 
 // WaitsForGo is a script that runs until the user's work folder has the file "go".
@@ -18,13 +20,13 @@ until [ -e %[1]s.go ]; do sleep 0.05; done; echo after; exit %[2]d`, name, statu
 // Submit gives script to qsub on stdin, as the user, and returns the job's id.
 func (c *Cluster) Submit(script string, options ...string) string {
 	c.T.Helper()
-	return c.Must("printf '%s\\n' " + Quote(script) + " | qsub " + Quote(options...))
+	return c.Must("printf '%s\\n' " + shellword.Join(script) + " | qsub " + shellword.Join(options...))
 }
 
 // Attr returns a job's attribute as `qstat -f` shows it to the user, or "" if it has none.
 func (c *Cluster) Attr(id, name string) string {
 	c.T.Helper()
-	return attribute(c.Must("qstat -f -1 "+Quote(id)), name)
+	return attribute(c.Must("qstat -f -1 "+shellword.Join(id)), name)
 }
 
 func attribute(full, name string) string {
@@ -39,7 +41,7 @@ func (c *Cluster) Await(state string, ids ...string) {
 	for _, id := range ids {
 		var last Result
 		if !within(patience, func() bool {
-			last = c.Run("qstat -f -1 " + Quote(id))
+			last = c.Run("qstat -f -1 " + shellword.Join(id))
 			return attribute(last.Stdout, "job_state") == state
 		}) {
 			c.T.Fatalf("%s never reached state %s:\n%s%s", id, state, last.Stdout, last.Stderr)

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
+
+	"github.com/pbsgate/pbsgate/internal/home"
 )
 
 const (
@@ -74,7 +76,7 @@ func StartSlurm(t testing.TB) *Slurm {
 
 	s.start("munged", s.command(context.Background(), "exec munged --foreground --force --key-file=munge.key"+
 		" --socket=$PWD/munge.sock --pid-file=munged.pid --seed-file=munge.seed"))
-	Eventually(t, "munged to listen", func() bool { return exists(s.path("munge.sock")) })
+	Eventually(t, "munged to listen", func() bool { return home.Exists(s.path("munge.sock")) })
 	s.StartController()
 	s.startNode("n1")
 	s.startNode("n2")
@@ -87,7 +89,7 @@ func StartSlurm(t testing.TB) *Slurm {
 var slurmRoot = sync.OnceValues(func() (string, error) {
 	root := filepath.Join("/", os.Getenv(slurmRootVariable))
 	for _, program := range []string{"munged", "slurmctld", "slurmd", "slurmrestd"} {
-		if !exists(filepath.Join(root, "usr/sbin", program)) {
+		if !home.Exists(filepath.Join(root, "usr/sbin", program)) {
 			return "", fmt.Errorf("%s has no %s: install slurmctld, slurmd, slurmrestd, slurm-client, slurm-wlm-jwt-plugin and munge", root, program)
 		}
 	}

@@ -53,7 +53,7 @@ func TestVersion2Files(t *testing.T) {
 	check(t, err)
 	check(t, h.Shelter(42))
 	g := h.Group("j", []int{1, 3}, 4)
-	check(t, g.Create(Limits{Memory: 100 << 20, Swap: 4096}))
+	check(t, g.Create(Limits{Memory: 100 << 20, Swap: 4096}, nil))
 	got := map[string]string{}
 	for name := range want {
 		got[name] = read(root, name)
@@ -109,10 +109,10 @@ func TestOnlyGroupsThatNobodyHoldsAreOrphans(t *testing.T) {
 	h, err := open(mounts{"memory": t.TempDir(), "cpuacct": t.TempDir()}, "")
 	check(t, err)
 	held, orphan := h.Group("held", nil, 1), h.Group("orphan", nil, 1)
-	check(t, held.Create(Limits{}))
-	check(t, orphan.Create(Limits{}))
+	check(t, held.Create(Limits{}, nil))
+	check(t, orphan.Create(Limits{}, nil))
 	check(t, orphan.held.Close())
-	h.removeOrphans()
+	h.RemoveOrphans()
 	left, err := filepath.Glob(filepath.Join(h.parent.CPUTime, "*"))
 	check(t, err)
 	if diff := cmp.Diff([]string{held.CPUTime}, left); diff != "" {

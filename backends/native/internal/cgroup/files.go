@@ -2,6 +2,7 @@ package cgroup
 
 import (
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,20 +10,22 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/pbsgate/pbsgate/backends/native/internal/plainfile"
 )
 
 // read returns nothing for a file that this kernel lacks.
 func read(dir, name string) string {
-	text, _ := os.ReadFile(filepath.Join(dir, name))
+	file, err := plainfile.Open(filepath.Join(dir, name), os.O_RDONLY, 0)
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	text, _ := io.ReadAll(file)
 	return strings.TrimSpace(string(text))
 }
 
 func words(dir, name string) []string { return strings.Fields(read(dir, name)) }
-
-func number(dir, name string) int64 {
-	n, _ := strconv.ParseInt(read(dir, name), 10, 64)
-	return n
-}
 
 // counter reads one line of a file of "key number" lines.
 func counter(dir, name, key string) (n int64) {
@@ -34,7 +37,7 @@ func counter(dir, name, key string) (n int64) {
 }
 
 func write(dir, name, value string) error {
-	file, err := os.OpenFile(filepath.Join(dir, name), os.O_WRONLY|os.O_APPEND, 0)
+	file, err := plainfile.Open(filepath.Join(dir, name), os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
 		return err
 	}

@@ -30,7 +30,9 @@ type Group struct {
 	CPUs                    []int
 
 	// held tells other daemons that the group is in use, even while it is empty.
-	held *os.File
+	held   *os.File
+	limits Limits
+	files  *openFiles
 }
 
 // Limits are in bytes. Swap is allowed on top of Memory. With no Memory there is no limit.
@@ -62,8 +64,15 @@ func (g *Group) dirs() []string {
 	return dirs
 }
 
-// Create makes the group.
-func (g *Group) Create(limits Limits) error {
+// Create makes the group. It uses up spare, which is nil or what [Group.Retire] has returned.
+func (g *Group) Create(limits Limits, spare *Group) error {
+	if g.limits = limits; spare != nil && g.succeed(spare) {
+		return nil
+	}
+	if err := spare.Destroy(); err != nil {
+		return err
+	}
+	g.files = &openFiles{}
 	parent, err := lock(filepath.Dir(g.Memory), unix.LOCK_SH)
 	if err != nil {
 		return err
@@ -121,15 +130,18 @@ func (g *Group) Start(sys *syscall.SysProcAttr, fork Fork) (pid int, err error) 
 		return fork(sys)
 	case g.Unified:
 		return startInUnified(g.Memory, sys, fork)
+	case g.files == nil:
+		return 0, errors.New("the job has no cgroup")
 	}
 	// In version 1 a child inherits the cgroups of the thread that forks it.
-	onSpareThread(func() {
+	onSpareThread(func() (reusable bool) {
 		for _, dir := range g.dirs() {
-			if err = write(dir, "tasks", "0"); err != nil {
-				return
-			}
+			err = errors.Join(err, g.files.write(dir, "tasks", "0"))
 		}
-		pid, err = fork(sys)
+		if err == nil {
+			pid, err = fork(sys)
+		}
+		return !slices.ContainsFunc(g.dirs(), func(dir string) bool { return g.files.write(dir, "../tasks", "0") != nil })
 	})
 	return pid, err
 }
@@ -144,18 +156,19 @@ func startInUnified(dir string, sys *syscall.SysProcAttr, fork Fork) (int, error
 	return fork(sys)
 }
 
-// onSpareThread runs work on a thread that ends with it. That is never the main one, to which memory is charged.
-func onSpareThread(work func()) {
+// onSpareThread runs work on a thread that ends with it, unless work has left that fit for other use. It is never the
+// main thread, to which memory is charged.
+func onSpareThread(work func() (reusable bool)) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		runtime.LockOSThread()
-		if unix.Gettid() != os.Getpid() {
-			work()
+		if unix.Gettid() == os.Getpid() {
+			onSpareThread(work)
+		} else if !work() {
 			return
 		}
-		defer runtime.UnlockOSThread()
-		onSpareThread(work)
+		runtime.UnlockOSThread()
 	}()
 	<-done
 }
@@ -167,7 +180,7 @@ func (g *Group) Members() []int {
 	}
 	var pids []int
 	for _, word := range words(g.Memory, "cgroup.procs") {
-		// A process of another namespace shows as 0, and this one shows until a thread of Start has ended.
+		// A process of another namespace shows as 0, and this one shows while a thread of it is in Start.
 		if pid, _ := strconv.Atoi(word); pid > 0 && pid != os.Getpid() {
 			pids = append(pids, pid)
 		}
@@ -175,17 +188,20 @@ func (g *Group) Members() []int {
 	return pids
 }
 
-// Usage measures the group.
+// Usage measures a group. One that has not been created has used nothing.
 func (g *Group) Usage() Usage {
+	if g.files == nil {
+		return Usage{}
+	}
 	if g.Unified {
 		return Usage{
 			CPUTime: time.Duration(counter(g.CPUTime, "cpu.stat", "usage_usec")) * time.Microsecond,
-			Memory:  max(number(g.Memory, "memory.peak"), number(g.Memory, "memory.current")),
+			Memory:  max(g.files.number(g.Memory, "memory.peak"), g.files.number(g.Memory, "memory.current")),
 		}
 	}
 	return Usage{
-		CPUTime: time.Duration(number(g.CPUTime, "cpuacct.usage")),
-		Memory:  number(g.Memory, "memory.max_usage_in_bytes"),
+		CPUTime: time.Duration(g.files.number(g.CPUTime, "cpuacct.usage")),
+		Memory:  g.files.number(g.Memory, "memory.max_usage_in_bytes"),
 	}
 }
 
@@ -203,6 +219,7 @@ func (g *Group) Destroy() error {
 		return nil
 	}
 	defer g.held.Close()
+	g.files.close()
 	for deadline := time.Now().Add(destroyLimit); ; time.Sleep(destroyPause) {
 		if err := g.remove(); !errors.Is(err, syscall.EBUSY) || time.Now().After(deadline) {
 			return err

@@ -57,7 +57,7 @@ func Open() (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	h.removeOrphans()
+	h.RemoveOrphans()
 	return h, nil
 }
 
@@ -154,8 +154,8 @@ func probeStart(dir string) error {
 	return fmt.Errorf("cannot start a process in %s: %w", dir, err)
 }
 
-// removeOrphans removes the empty groups that no supervisor holds, which a cluster that was wiped out leaves.
-func (h *Host) removeOrphans() {
+// RemoveOrphans removes the empty groups that no supervisor holds, such as those of one that was killed.
+func (h *Host) RemoveOrphans() {
 	parent, err := lock(h.parent.Memory, unix.LOCK_EX)
 	if err != nil {
 		return

@@ -3,18 +3,21 @@
 package link
 
 import (
+	"bytes"
+	"errors"
 	"io"
 	"net"
 	"sync"
 	"time"
 
+	"github.com/fxamacker/cbor/v2"
 	"github.com/hashicorp/yamux"
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/codec"
 )
 
-// Version names the messages below and the spool's record. Fields are matched by name, and may be added.
+// Version names the messages below. Fields are matched by name or number, and may be added.
 const Version = 1
 
 // Hello is a node's first message.
@@ -50,19 +53,23 @@ type FromNode struct {
 	Report *Report
 }
 
-// Report is the state of an attempt on one node.
+// Report is the state of an attempt on one node. The spool stores it too, so a field's number never changes meaning.
 type Report struct {
-	Key     backends.Key
-	Phase   backends.Phase
-	Session int
+	Key     backends.Key   `cbor:"1,keyasint"`
+	Phase   backends.Phase `cbor:"2,keyasint"`
+	Session int            `cbor:"3,keyasint,omitempty"`
 
-	Started, Ended        time.Time
-	CPUTime, Walltime     time.Duration
-	Memory, VirtualMemory int64
+	Started       time.Time     `cbor:"4,keyasint,omitzero"`
+	Ended         time.Time     `cbor:"5,keyasint,omitzero"`
+	CPUTime       time.Duration `cbor:"6,keyasint,omitempty"`
+	Walltime      time.Duration `cbor:"7,keyasint,omitempty"`
+	Memory        int64         `cbor:"8,keyasint,omitempty"`
+	VirtualMemory int64         `cbor:"9,keyasint,omitempty"`
 
-	ExitStatus    int
-	Interrupted   bool
-	Reason, Notes string
+	ExitStatus  int    `cbor:"10,keyasint,omitempty"`
+	Interrupted bool   `cbor:"11,keyasint,omitempty"`
+	Reason      string `cbor:"12,keyasint,omitempty"`
+	Notes       string `cbor:"13,keyasint,omitempty"`
 }
 
 // ToNode is a message from the server about one attempt.
@@ -80,12 +87,42 @@ type Start struct {
 	OneMachine bool
 	Key        backends.Key
 	// Sister is set for the nodes that run tasks of the job, but not its script.
-	Sister  bool
-	Spec    *backends.Spec
-	Payload backends.Payload
-	Slots   []backends.Slot
+	Sister bool
+	Job    Job
+	Slots  []backends.Slot
 	// NodeCores and NodeGPUs are the np and gpus of the node that gets the message.
 	NodeCores, NodeGPUs int
+	// Quiet is how long the script may run before that is reported.
+	Quiet time.Duration
+}
+
+// Job is what a daemon needs to know of a job, and the rest in a form that it can pass on unread.
+type Job struct {
+	ID, User, Group, Cookie string
+	Details                 cbor.RawMessage
+}
+
+type details struct {
+	Spec    *backends.Spec
+	Payload backends.Payload
+}
+
+// NewJob packs a job.
+func NewJob(spec *backends.Spec, payload backends.Payload) (Job, error) {
+	packed, err := codec.Marshal(details{spec, payload})
+	return Job{spec.ID, spec.User, spec.Group, spec.Cookie, packed}, err
+}
+
+// Outline returns a spec that has only what a daemon knows.
+func (j Job) Outline() *backends.Spec {
+	return &backends.Spec{ID: j.ID, User: j.User, Group: j.Group, Cookie: j.Cookie}
+}
+
+// Unpack returns what [NewJob] was given.
+func (j Job) Unpack() (*backends.Spec, backends.Payload, error) {
+	d := details{Spec: j.Outline()}
+	err := codec.Unmarshal(j.Details, &d)
+	return d.Spec, d.Payload, err
 }
 
 // SlotOn returns the attempt's share of a host.
@@ -153,8 +190,8 @@ func (s *Sender[Message]) Send(m Message) {
 }
 
 func (s *Sender[Message]) flush() {
-	encoder := codec.NewEncoder(s.conn)
-	for {
+	var buffer bytes.Buffer
+	for encoder := codec.NewEncoder(&buffer); ; buffer.Reset() {
 		s.mu.Lock()
 		batch := s.queue
 		s.queue, s.busy = nil, len(batch) > 0
@@ -162,10 +199,15 @@ func (s *Sender[Message]) flush() {
 		if len(batch) == 0 {
 			return
 		}
+		var err error
 		for _, m := range batch {
-			if encoder.Encode(m) != nil {
-				_ = s.conn.Close()
-			}
+			err = errors.Join(err, encoder.Encode(m))
+		}
+		if err == nil {
+			_, err = s.conn.Write(buffer.Bytes())
+		}
+		if err != nil {
+			_ = s.conn.Close()
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"time"
 
 	"github.com/hashicorp/yamux"
 
@@ -18,17 +19,22 @@ import (
 	"github.com/pbsgate/pbsgate/internal/unixsock"
 )
 
-// attempt is an attempt in the spool. The daemon's lock guards report, early and supervisor.
+// syncDelay is how long a result may stay unsynced. Most reach the server's disk sooner, and so cost the node no sync.
+const syncDelay = 100 * time.Millisecond
+
+// attempt is an attempt in the spool. The daemon's lock guards report, early, supervisor and syncing.
 type attempt struct {
-	folder spool.Folder
-	// adopted is set if an earlier daemon launched it.
-	adopted bool
+	record spool.Record
+	// desk is set before listening is closed. It stays empty if the attempt got no supervisor, or its record names none.
+	desk spool.Desk
 	// listening is closed once the supervisor can be dialled, or never will be.
 	listening chan struct{}
 	report    link.Report
 	// early holds the orders that came before there was a supervisor to send them to.
 	early      []link.Order
 	supervisor *link.Sender[supervisor.Request]
+	// syncing is set once the attempt has ended.
+	syncing *time.Timer
 }
 
 func (a *attempt) order(o link.Order) {
@@ -40,19 +46,25 @@ func (a *attempt) order(o link.Order) {
 
 // track follows an attempt to its end. With a start it launches it, and without one it adopts it. It needs the lock.
 func (d *daemon) track(k backends.Key, start *link.Start) *attempt {
-	a := &attempt{folder: d.spool.Folder(k), adopted: start == nil, listening: make(chan struct{}), report: link.Report{Key: k, Phase: backends.Placed}}
+	a := &attempt{record: d.spool.Record(k), listening: make(chan struct{}), report: link.Report{Key: k, Phase: backends.Placed}}
 	d.attempts[k] = a
+	if start == nil {
+		// Every adopted attempt holds its desk before any can let go of it.
+		if traces, err := a.record.Traces(); err == nil && traces.Desk != "" {
+			a.desk = d.desks.hold(d.spool.Desk(traces.Desk))
+		}
+	}
 	d.watching.Go(func() {
 		var w *worker
 		var err error
 		if start != nil {
 			w, err = d.launch(a, start)
 		} else if conn, err := dialSupervisor(a, supervisor.Greeting{Key: k}); err == nil {
-			w = newWorker(conn, "")
+			w = newWorker(conn)
 		}
 		close(a.listening)
 		if err != nil {
-			d.Log.Error().Err(err).Str("job", start.Spec.ID).Msg("A job cannot be started on this node.")
+			d.Log.Error().Err(err).Str("job", start.Job.ID).Msg("A job cannot be started on this node.")
 			d.tell(a, link.Report{Key: k, Phase: backends.Failed, Reason: fmt.Sprintf("node %s: %v", d.Name, err)})
 			return
 		}
@@ -72,20 +84,35 @@ func (d *daemon) tell(a *attempt, r link.Report) {
 	defer d.mu.Unlock()
 	a.report = r
 	d.server.Send(link.FromNode{Report: &r})
+	if !r.Phase.Open() {
+		// An attempt that never began has no record, and a disk that fails the sync still has the result in its cache.
+		a.syncing = time.AfterFunc(syncDelay, func() { _ = a.record.Sync() })
+	}
+}
+
+// forget removes an attempt whose end the server has stored. It needs the lock.
+func (d *daemon) forget(a *attempt) {
+	delete(d.attempts, a.report.Key)
+	a.syncing.Stop()
+	if err := a.record.Remove(); err != nil {
+		d.Log.Error().Err(err).Msg("A finished job's record cannot be removed. Remove it by hand.")
+	}
+	d.desks.release(a.desk)
 }
 
 // launch hands the attempt to a supervisor.
 func (d *daemon) launch(a *attempt, start *link.Start) (*worker, error) {
-	user, err := d.accounts.ForJob(start.Spec.User, start.Spec.Group)
+	spec := start.Job.Outline()
+	user, err := d.accounts.ForJob(spec.User, spec.Group)
 	if err != nil {
 		return nil, err
 	}
-	traces := spool.Traces{Cookie: jobenv.Cookie(start.Spec), Cgroup: d.groupFor(start)}
+	traces := spool.Traces{Cookie: jobenv.Cookie(spec), Cgroup: d.groupFor(start)}
 	if !start.Sister {
 		if err := d.monitor.JobStarts(); err != nil {
 			return nil, err
 		}
-		traces.TmpDir = jobenv.TmpDir(start.Spec, start.Key)
+		traces.TmpDir = jobenv.TmpDir(spec, start.Key)
 	}
 	w := d.pool.take()
 	if w == nil {
@@ -93,20 +120,24 @@ func (d *daemon) launch(a *attempt, start *link.Start) (*worker, error) {
 			return nil, err
 		}
 	}
-	if err := a.folder.Create(traces, w.socket); err != nil {
+	if err := a.record.Offer(w.desk, traces); err != nil {
 		w.close()
 		return nil, err
 	}
+	a.desk = d.desks.hold(w.desk)
 	// A write that fails shows as a supervisor that has gone.
 	_ = codec.NewEncoder(w.conn).Encode(supervisor.Request{Brief: &supervisor.Brief{
-		Start: *start, User: user, Host: d.Name, Home: d.Home, Joined: d.Joined, Spool: d.spool, Program: d.Program, Shims: d.Shims, OffPath: d.OffPath, Language: os.Getenv("LANG"),
+		Start: *start, User: user, Host: d.Name, Home: d.Home, Joined: d.Joined, Spool: d.spool, Desk: w.desk, Program: d.Program, Shims: d.Shims, OffPath: d.OffPath, Language: os.Getenv("LANG"),
 		Cgroup: traces.Cgroup, PrologueTimeout: d.config.PrologueTimeout, GPUs: d.gpus,
 	}})
 	return w, nil
 }
 
 func dialSupervisor(a *attempt, greeting supervisor.Greeting) (net.Conn, error) {
-	conn, err := unixsock.Dial(a.folder.Socket())
+	if a.desk == "" {
+		return nil, errors.New("the attempt has no supervisor")
+	}
+	conn, err := unixsock.Dial(a.desk.Socket())
 	if err != nil {
 		return nil, err
 	}
@@ -139,7 +170,7 @@ func (d *daemon) watch(a *attempt, k backends.Key, w *worker) {
 		}
 		w.close()
 	}
-	result, err := a.folder.Result()
+	result, err := a.record.Result()
 	if err != nil {
 		result = d.salvage(a, k)
 	}

@@ -37,11 +37,17 @@ func (d *daemon) groupFor(start *link.Start) *cgroup.Group {
 		return nil
 	}
 	// Two clusters on one machine may have the same job ids and node names, but not the same cookies.
-	sum := sha256.Sum256(fmt.Appendf(nil, "cgroup %s %v %s", start.Spec.Cookie, start.Key, d.Name))
-	cores := start.SlotOn(d.Name).Cores
-	if spools, _ := os.ReadDir(filepath.Dir(d.Dir)); len(spools) > 1 {
-		// Nodes that share a machine would all count their cores from its first CPU.
-		cores = nil
+	sum := sha256.Sum256(fmt.Appendf(nil, "cgroup %s %v %s", start.Job.Cookie, start.Key, d.Name))
+	name := fmt.Sprintf("job%d-%x", start.Key.Job, sum[:8])
+	group := d.cgroups.Group(name, start.SlotOn(d.Name).Cores, start.NodeCores)
+	if len(group.CPUs) > 0 && d.sharesMachine() {
+		// The nodes would all count their cores from the machine's first CPU.
+		return d.cgroups.Group(name, nil, start.NodeCores)
 	}
-	return d.cgroups.Group(fmt.Sprintf("job%d-%x", start.Key.Job, sum[:8]), cores, start.NodeCores)
+	return group
+}
+
+func (d *daemon) sharesMachine() bool {
+	spools, _ := os.ReadDir(filepath.Dir(d.Dir))
+	return len(spools) > 1
 }

@@ -6,7 +6,6 @@ package node
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"net"
@@ -64,6 +63,7 @@ type daemon struct {
 	// cgroups is nil where they cannot be used.
 	cgroups *cgroup.Host
 	pool    pool
+	desks   desks
 
 	// mu guards all below, and the reports and flags of the attempts.
 	mu       sync.Mutex
@@ -76,13 +76,13 @@ type daemon struct {
 
 // Run adopts what the spool holds, and then serves the server until ctx ends or the jobs are evicted.
 func Run(ctx context.Context, o Options) error {
-	d := &daemon{Options: o, attempts: map[backends.Key]*attempt{}}
+	d := &daemon{Options: o, attempts: map[backends.Key]*attempt{}, desks: desks{log: o.Log, holders: map[spool.Desk]int{}}}
 	var err error
 	if d.spool, err = spool.Open(o.Dir); err != nil {
 		return err
 	}
-	keys, err := d.spool.Keys()
-	if err := errors.Join(err, d.spool.Tidy()); err != nil {
+	keys, err := d.spool.Recover()
+	if err != nil {
 		return err
 	}
 	if err := d.readSite(); err != nil {
@@ -130,7 +130,7 @@ func (d *daemon) readSite() error {
 	return err
 }
 
-// finishLaunches keeps an attempt from being left in the spool without a supervisor, where it would count as lost.
+// finishLaunches keeps a supervisor from starting after the next daemon has read the spool.
 func (d *daemon) finishLaunches() {
 	d.mu.Lock()
 	attempts := slices.Collect(maps.Values(d.attempts))
@@ -222,10 +222,7 @@ func (d *daemon) obey(m link.ToNode) {
 		// The server has given up on the attempt. It answers the last report with another Forget.
 		a.order(link.Order{Kill: true, Abandon: true})
 	case m.Forget:
-		delete(d.attempts, m.Key)
-		if err := a.folder.Remove(); err != nil {
-			d.Log.Error().Err(err).Msg("A finished job's folder cannot be removed. Remove it by hand.")
-		}
+		d.forget(a)
 	}
 }
 

@@ -1,12 +1,10 @@
 package node
 
 import (
-	"crypto/rand"
 	"errors"
 	"net"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -16,6 +14,7 @@ import (
 	"github.com/fxamacker/cbor/v2"
 
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
+	"github.com/pbsgate/pbsgate/backends/native/internal/spool"
 	"github.com/pbsgate/pbsgate/backends/native/internal/supervisor"
 	"github.com/pbsgate/pbsgate/internal/codec"
 	"github.com/pbsgate/pbsgate/internal/unixsock"
@@ -29,15 +28,16 @@ type worker struct {
 	conn    net.Conn
 	orders  *link.Sender[supervisor.Request]
 	replies *cbor.Decoder
-	// socket is empty for a supervisor that an earlier daemon started.
-	socket string
+	// desk is held in desks. Both are unset for a supervisor that an earlier daemon started.
+	desk   spool.Desk
+	desks  *desks
 	expiry *time.Timer
 	exited atomic.Bool
 }
 
-func newWorker(conn net.Conn, socket string) *worker {
+func newWorker(conn net.Conn) *worker {
 	// A write that fails must not close the connection: the last report may still be unread.
-	return &worker{conn: conn, socket: socket, orders: link.NewSender[supervisor.Request](keepOpen{conn}), replies: codec.NewDecoder(conn)}
+	return &worker{conn: conn, orders: link.NewSender[supervisor.Request](keepOpen{conn}), replies: codec.NewDecoder(conn)}
 }
 
 type keepOpen struct{ net.Conn }
@@ -46,8 +46,8 @@ func (keepOpen) Close() error { return nil }
 
 func (w *worker) close() {
 	_ = w.conn.Close()
-	if w.socket != "" {
-		_ = os.Remove(w.socket) // The next daemon tidies up.
+	if w.desks != nil {
+		w.desks.release(w.desk)
 	}
 }
 
@@ -64,8 +64,12 @@ func (d *daemon) startWorker() (*worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	w := newWorker(conn, filepath.Join(d.spool.Sockets(), rand.Text()))
-	if err := d.startSupervisor(w, theirs); err != nil {
+	desk, err := d.spool.NewDesk()
+	w := newWorker(conn)
+	if w.desk, w.desks = d.desks.hold(desk), &d.desks; err == nil {
+		err = d.startSupervisor(w, theirs)
+	}
+	if err != nil {
 		w.close()
 		return nil, err
 	}
@@ -73,7 +77,7 @@ func (d *daemon) startWorker() (*worker, error) {
 }
 
 func (d *daemon) startSupervisor(w *worker, connection *os.File) error {
-	listener, err := unixsock.Listen(w.socket, 0o600)
+	listener, err := unixsock.Listen(w.desk.Socket(), 0o600)
 	if err != nil {
 		return err
 	}
@@ -86,7 +90,7 @@ func (d *daemon) startSupervisor(w *worker, connection *os.File) error {
 	cmd := exec.Command("/proc/self/exe", append(slices.Clip(d.SuperviseArgs), d.Name)...)
 	cmd.Args[0] = d.Program
 	cmd.Stderr, cmd.ExtraFiles = os.Stderr, []*os.File{connection, socket}
-	cmd.Dir, cmd.Env, cmd.SysProcAttr = "/", []string{"GOMAXPROCS=2"}, &syscall.SysProcAttr{Setsid: true}
+	cmd.Dir, cmd.Env, cmd.SysProcAttr = "/", []string{"GOMAXPROCS=1"}, &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
 		return err
 	}
@@ -94,8 +98,11 @@ func (d *daemon) startSupervisor(w *worker, connection *os.File) error {
 		err = d.cgroups.Shelter(cmd.Process.Pid)
 	}
 	go func() {
-		_ = cmd.Wait() // The outcomes are in the spool.
+		failure := cmd.Wait()
 		w.exited.Store(true)
+		if failure != nil && d.cgroups != nil {
+			d.cgroups.RemoveOrphans()
+		}
 	}()
 	return err
 }
@@ -126,7 +133,7 @@ func (p *pool) take() *worker {
 func (p *pool) put(w *worker, ready bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !ready || p.closed || w.socket == "" {
+	if !ready || p.closed || w.desks == nil {
 		w.close()
 		return
 	}

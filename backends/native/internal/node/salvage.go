@@ -24,10 +24,10 @@ const (
 
 // salvage cleans up after a supervisor that left no result: it was killed, or the machine went down.
 func (d *daemon) salvage(a *attempt, k backends.Key) link.Report {
-	if traces, err := a.folder.Traces(); err == nil {
-		if isLead := traces.TmpDir != ""; isLead && a.folder.Forestall(traces) {
-			return d.neverBegan(a, k)
-		}
+	if a.record.Retract(a.desk) {
+		return link.Report{Key: k, Phase: backends.Failed, Reason: "node " + d.Name + ": the job's supervisor stopped before the job began"}
+	}
+	if traces, err := a.record.Traces(); err == nil {
 		if err := traces.Cgroup.Destroy(); err != nil {
 			d.Log.Warn().Err(err).Msg("A lost job's cgroup cannot be removed. Look for processes that are stuck in it.")
 		}
@@ -38,20 +38,12 @@ func (d *daemon) salvage(a *attempt, k backends.Key) link.Report {
 	}
 	r := link.Report{Key: k, Phase: backends.Lost, Ended: time.Now(), Reason: "The job's supervisor on " + d.Name + " was killed, or the node went down"}
 	for _, stream := range []string{"stdout", "stderr"} {
-		if info, err := os.Stat(a.folder.File(stream)); err == nil && info.Size() > 0 {
-			r.Notes += stream + " was not delivered\n" + d.spool.Keep(a.folder.File(stream), fmt.Sprintf("%d.%s", k.Job, stream), d.Name)
+		if info, err := os.Stat(a.desk.File(stream)); a.desk != "" && err == nil && info.Size() > 0 {
+			r.Notes += stream + " was not delivered\n" + d.spool.Keep(a.desk.File(stream), fmt.Sprintf("%d.%s", k.Job, stream), d.Name)
 		}
 	}
 	d.Log.Warn().Int64("job", k.Job).Msg("A job's supervisor left no result, so the job is reported as lost.")
 	return r
-}
-
-// neverBegan counts only a supervisor's death against the job, which may be its cause. A daemon's is not.
-func (d *daemon) neverBegan(a *attempt, k backends.Key) link.Report {
-	if a.adopted {
-		return link.Report{Key: k, Phase: backends.Withdrawn}
-	}
-	return link.Report{Key: k, Phase: backends.Failed, Reason: "node " + d.Name + ": the job's supervisor stopped before the job began"}
 }
 
 // killMarked kills the processes that have the variable, again and again, since they may fork meanwhile.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends/native/internal/cgroup"
 	"github.com/pbsgate/pbsgate/backends/native/internal/procs"
+	"github.com/pbsgate/pbsgate/internal/daemon"
 )
 
 const (
@@ -98,6 +99,7 @@ func (c *children) start(cmd command) (child, error) {
 		group, credential = nil, nil
 	}
 	pid, err := group.Start(&syscall.SysProcAttr{Setsid: true, Credential: credential}, func(sys *syscall.SysProcAttr) (int, error) {
+		defer daemon.UsualTimers()()
 		return syscall.ForkExec(program, argv, &syscall.ProcAttr{
 			Dir: cmd.dir, Env: cmd.environment, Files: []uintptr{cmd.stdio[0].Fd(), cmd.stdio[1].Fd(), cmd.stdio[2].Fd()},
 			Sys: sys,
@@ -142,13 +144,11 @@ func (c *children) signal(sig syscall.Signal) {
 	}
 }
 
-// release removes the cgroup, so that a job which has used up its memory still gets its output.
-func (c *children) release() error {
+// release keeps later processes out of the cgroup, so that a job which has used up its memory still gets its output.
+func (c *children) release() {
 	c.mu.Lock()
-	group := c.group
+	defer c.mu.Unlock()
 	c.group = nil
-	c.mu.Unlock()
-	return group.Destroy()
 }
 
 // sweep kills until nothing is left, and takes no more tasks.

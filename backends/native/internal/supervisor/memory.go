@@ -42,10 +42,19 @@ func (s *supervisor) confine() error {
 		return nil
 	}
 	limits, _ := memoryShare(&s.spec.Request, s.Start.SlotOn(s.Host))
-	if err := s.Cgroup.Create(limits); err != nil {
+	if err := s.Cgroup.Create(limits, s.spares.takeGroup()); err != nil {
 		return fmt.Errorf("cannot make the job's cgroup: %w", err)
 	}
 	return nil
+}
+
+func (s *supervisor) releaseCgroup() {
+	s.children.release()
+	spare, err := s.Cgroup.Retire()
+	if err != nil {
+		s.warning().Err(err).Msg("A job's cgroup cannot be removed. Look for processes that are stuck in it.")
+	}
+	s.spares.group = spare
 }
 
 // checkOutOfMemory ends the whole job once the kernel has killed a part of it.

@@ -6,15 +6,16 @@ import (
 	"net"
 	"os"
 	"os/signal"
+	"runtime"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/internal/codec"
-	"github.com/pbsgate/pbsgate/internal/daemon"
 	"github.com/pbsgate/pbsgate/internal/task"
 )
 
@@ -29,6 +30,9 @@ type process struct {
 	daemon net.Conn
 	// next brings the attempts, and is closed when no more will come.
 	next chan *supervisor
+	// terminated tells of a SIGTERM that came between attempts.
+	terminated chan struct{}
+	spares     spares
 
 	// mu guards all below. changed tells of a new current.
 	mu      sync.Mutex
@@ -40,6 +44,14 @@ type process struct {
 
 // Main runs the attempts that its daemon sends, until that hangs up and the last one has ended.
 func Main() error {
+	// The work stays off the main thread, which must never enter a job's cgroup.
+	runtime.LockOSThread()
+	failure := make(chan error)
+	go func() { failure <- serveAttempts() }()
+	return <-failure
+}
+
+func serveAttempts() error {
 	p, listener, err := newProcess()
 	if err != nil {
 		return err
@@ -48,33 +60,63 @@ func Main() error {
 	p.catchSignals()
 	go p.accept(listener)
 	go p.listenToDaemon()
-	for s := range p.next {
-		s.run()
-		close(s.done)
-		// If the spool cannot be written, a daemon that is watching still gets the result.
-		err := s.folder.WriteResult(s.report)
-		p.mu.Lock()
-		ready := err == nil && !p.spent && !s.children.reap()
-		if ready {
-			p.current = nil
+	for s := p.await(); s != nil; s = p.await() {
+		// An attempt that cannot be claimed may be another supervisor's by now. Its daemon finds that nothing ran here.
+		if err = s.record.Claim(s.Desk); err != nil {
+			break
 		}
-		p.mu.Unlock()
-		s.mu.Lock()
-		s.reply(ready)
-		ready = ready && s.watcher == p.daemon
-		s.mu.Unlock()
-		if !ready {
-			return err
+		s.run()
+		var ready bool
+		if ready, err = p.conclude(s); !ready {
+			break
 		}
 	}
-	return nil
+	return errors.Join(err, p.spares.discard())
+}
+
+// await returns the next attempt, or nil if none will come.
+func (p *process) await() *supervisor {
+	for idle := time.After(spareTime); ; {
+		select {
+		case s := <-p.next:
+			if len(p.terminated) > 0 {
+				return nil
+			}
+			return s
+		case <-p.terminated:
+			return nil
+		case <-idle:
+			if p.spares.discard() != nil {
+				return nil
+			}
+		}
+	}
+}
+
+// conclude passes on an attempt's result, and reports whether another attempt may follow.
+func (p *process) conclude(s *supervisor) (ready bool, err error) {
+	close(s.done)
+	// If the spool cannot be written, a daemon that is watching still gets the result.
+	err = errors.Join(s.record.WriteResult(s.report), p.spares.keepFiles(s.Desk, s.plan))
+	p.mu.Lock()
+	if ready = err == nil && !p.spent && !s.children.reap(); ready {
+		p.current = nil
+	}
+	p.mu.Unlock()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.reply(ready); s.watcher == nil {
+		// A daemon that has the result sees to this.
+		err = errors.Join(err, s.record.Sync())
+	}
+	return ready && s.watcher == p.daemon, err
 }
 
 func newProcess() (*process, net.Listener, error) {
 	if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 		return nil, nil, fmt.Errorf("cannot become a subreaper: %w", err)
 	}
-	p := &process{next: make(chan *supervisor, 1)}
+	p := &process{next: make(chan *supervisor, 1), terminated: make(chan struct{}, 1)}
 	p.changed = sync.NewCond(&p.mu)
 	own, socket := os.NewFile(daemonFD, "daemon"), os.NewFile(listenerFD, "control")
 	listener, listenErr := net.FileListener(socket)
@@ -98,25 +140,31 @@ func (p *process) listenToDaemon() {
 			return
 		}
 		if r.Brief != nil {
-			p.take(r.Brief)
+			if p.take(r.Brief) != nil {
+				return
+			}
 		} else if s := p.running(); s != nil && s.Start.Key == r.Key {
 			s.pass(r.Order)
 		}
 	}
 }
 
-func (p *process) take(b *Brief) {
+func (p *process) take(b *Brief) error {
+	spec, payload, err := b.Start.Job.Unpack()
+	if err != nil {
+		return err
+	}
 	s := &supervisor{
-		Brief: *b, spec: b.Start.Spec, folder: b.Spool.Folder(b.Start.Key), children: newChildren(b.Cgroup), watcher: p.daemon,
+		Brief: *b, spec: spec, payload: payload, record: b.Spool.Record(b.Start.Key), spares: &p.spares, children: newChildren(b.Cgroup), watcher: p.daemon,
 		orders: make(chan link.Order, 64), abandonment: make(chan link.Order, 1), prepared: make(chan struct{}), done: make(chan struct{}),
 		report: link.Report{Key: b.Start.Key, Phase: backends.Placed},
-		log:    daemon.Logger().With().Str("node", b.Host).Str("job", b.Start.Spec.ID).Logger(),
 	}
 	p.mu.Lock()
 	p.current = s
 	p.mu.Unlock()
 	p.changed.Broadcast()
 	p.next <- s
+	return nil
 }
 
 // catchSignals also makes sure that a job starts with no signal ignored, whatever the daemon inherited.
@@ -146,12 +194,14 @@ func (p *process) catchSignals() {
 func (p *process) terminate() {
 	p.mu.Lock()
 	s := p.current
-	if p.spent = true; s == nil {
-		// A brief that is on its way is never read, and its daemon finds that nothing ran.
-		os.Exit(0)
+	if p.spent = true; s == nil && len(p.terminated) == 0 {
+		// A brief that is on its way is never claimed, and its daemon finds that nothing ran.
+		p.terminated <- struct{}{}
 	}
 	p.mu.Unlock()
-	s.pass(link.Order{Kill: true, Evict: true, Grace: s.spec.KillDelay})
+	if s != nil {
+		s.pass(link.Order{Kill: true, Evict: true, Grace: s.spec.KillDelay})
+	}
 }
 
 func (p *process) accept(listener net.Listener) {

@@ -17,6 +17,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
+	"github.com/pbsgate/pbsgate/backends/native/internal/plainfile"
 	"github.com/pbsgate/pbsgate/backends/native/internal/spool"
 	"github.com/pbsgate/pbsgate/internal/jobenv"
 	"github.com/pbsgate/pbsgate/translate"
@@ -26,6 +27,8 @@ const (
 	// aroundLimit bounds the work before the script, and again that after it.
 	aroundLimit   = time.Hour
 	maxNotesBytes = 4 << 10
+	// pipeRoom is what any empty pipe takes without a wait.
+	pipeRoom = 4 << 10
 	// exitRetry is the exit status that an epilogue gets for a job that did not start and goes back to the queue.
 	exitRetry = -3
 )
@@ -48,9 +51,7 @@ func (s *supervisor) run() {
 	s.children.sweep()
 	s.measure()
 	ended, notes := time.Now(), ""
-	if err := s.children.release(); err != nil {
-		s.log.Warn().Err(err).Msg("A job's cgroup cannot be removed. Look for processes that are stuck in it.")
-	}
+	s.releaseCgroup()
 	if s.owesEpilogue && phase == backends.Ended {
 		s.runEpilogues(status)
 	} else if s.owesEpilogue {
@@ -72,31 +73,26 @@ func (s *supervisor) prepare() (err error) {
 	if s.children.credential, err = s.User.Credential(); err != nil {
 		return err
 	}
-	if !s.Start.Sister {
-		// This comes first, and fails if a daemon has forestalled it. See [spool.Folder.Forestall].
-		err = s.give(s.folder.File(jobenv.ScriptFile), s.Start.Payload.Script, 0o700)
-	}
-	if err != nil {
-		return err
-	}
 	if err := errors.Join(s.makeTmpDir(), s.confine()); err != nil {
 		return err
 	}
 	variables, nodes, gpus := jobenv.Allocated(s.Start.Slots)
 	if s.Start.Sister {
-		return s.give(s.gpuFile(), gpus, 0o644)
+		return errors.Join(s.spares.discard(), s.give(s.gpuFile(), gpus, 0o644))
 	}
-	s.plan = jobenv.New(s.spec, &s.Start.Payload, s.User, jobenv.Site{
-		Dir: string(s.folder), TmpDir: s.tmpDirName(), Program: s.Program, Shims: s.Shims, OffPath: s.OffPath, Language: s.Language,
+	s.plan = jobenv.New(s.spec, &s.payload, s.User, jobenv.Site{
+		Dir: string(s.Desk), TmpDir: s.tmpDirName(), Program: s.Program, Shims: s.Shims, OffPath: s.OffPath, Language: s.Language,
 		Home: s.Home, Host: s.Host, Joined: s.Joined, OneMachine: s.Start.OneMachine,
 	})
 	s.environment = s.withOwnGPUs(jobenv.Merge(s.plan.Environment, append(variables, "SHELL="+s.plan.LaunchOn(s.Host).Shell)...))
+	s.spares.renameFiles(s.plan)
 	err = errors.Join(
+		s.give(s.Desk.File(jobenv.ScriptFile), s.payload.Script, 0o700),
 		s.give(s.plan.NodeFile, nodes, 0o644),
 		s.give(s.plan.GPUFile, gpus, 0o644),
-		s.give(s.folder.File(jobenv.EnvironmentFile), strings.Join(s.environment, "\x00")+"\x00", 0o600))
+		s.give(s.Desk.File(jobenv.EnvironmentFile), strings.Join(s.environment, "\x00")+"\x00", 0o600))
 	if err == nil && s.plan.Before+s.plan.After != "" {
-		err = s.give(s.folder.File(jobenv.NotesFile), "", 0o600)
+		err = s.give(s.Desk.File(jobenv.NotesFile), "", 0o600)
 	}
 	if err != nil {
 		return err
@@ -109,26 +105,8 @@ func (s *supervisor) prepare() (err error) {
 	return err
 }
 
-// give writes a new file in the attempt's folder, and hands it to the job's owner.
 func (s *supervisor) give(path, content string, mode fs.FileMode) error {
-	file, err := spool.CreateFile(path, os.O_EXCL, mode)
-	if err != nil {
-		return err
-	}
-	if content != "" {
-		_, err = file.WriteString(content)
-	}
-	if mode&jobUmask != 0 {
-		err = errors.Join(err, file.Chmod(mode))
-	}
-	return errors.Join(err, s.handOver(file.Chown), file.Close())
-}
-
-func (s *supervisor) handOver(chown func(uid, gid int) error) error {
-	if c := s.children.credential; c != nil {
-		return chown(int(c.Uid), int(c.Gid))
-	}
-	return nil
+	return spool.Give(path, content, mode, spool.Owner{UID: s.User.UID, GID: s.User.Groups[0].GID})
 }
 
 func (s *supervisor) openStream(stream jobenv.Stream) (*os.File, error) {
@@ -137,10 +115,10 @@ func (s *supervisor) openStream(stream jobenv.Stream) (*os.File, error) {
 		if err := s.give(stream.File, "", 0o600); err != nil {
 			return nil, err
 		}
-		return os.OpenFile(stream.File, flag, 0)
+		return plainfile.Open(stream.File, flag, 0)
 	}
 	if stream.File == os.DevNull {
-		return os.OpenFile(os.DevNull, flag, 0)
+		return plainfile.Open(os.DevNull, flag, 0)
 	}
 	if !s.spec.Append {
 		flag |= os.O_TRUNC
@@ -169,7 +147,10 @@ func (s *supervisor) makeTmpDir() error {
 		return err
 	}
 	s.tmpDir = name
-	return s.handOver(func(uid, gid int) error { return os.Lchown(name, uid, gid) })
+	if c := s.children.credential; c != nil {
+		return os.Lchown(name, int(c.Uid), int(c.Gid))
+	}
+	return nil
 }
 
 func (s *supervisor) removeTmpDir() {
@@ -212,15 +193,16 @@ func (s *supervisor) runJob() (phase backends.Phase, status int, reason string) 
 
 func (s *supervisor) begin(session int) {
 	s.watchdog.start(s.spec.Request.Walltime)
-	s.publish(func(r *link.Report) { r.Phase, r.Session, r.Started = backends.Running, session, time.Now() })
+	s.change(func(r *link.Report) { r.Phase, r.Session, r.Started = backends.Running, session, time.Now() })
 }
 
 func (s *supervisor) startScript() (child, error) {
 	launch := s.plan.LaunchOn(s.Host)
-	feed, feeder, err := os.Pipe()
-	if err != nil {
+	var pipe [2]int
+	if err := syscall.Pipe2(pipe[:], syscall.O_CLOEXEC); err != nil {
 		return child{}, err
 	}
+	feed, feeder := os.NewFile(uintptr(pipe[0]), "feed"), os.NewFile(uintptr(pipe[1]), "feeder")
 	defer feed.Close()
 	cmd := command{argv: launch.Argv, dir: s.plan.StartDir, environment: s.environment, stdio: [3]*os.File{feed, s.stdout, s.stderr}}
 	if launch.Login {
@@ -230,11 +212,16 @@ func (s *supervisor) startScript() (child, error) {
 	if err == nil {
 		s.limit(leader.pid)
 	}
-	go func() {
+	write := func() {
 		// A shell that exits without reading has its own status to show for it.
-		_, _ = io.WriteString(feeder, launch.Feed)
+		_, _ = feeder.WriteString(launch.Feed)
 		_ = feeder.Close()
-	}()
+	}
+	if len(launch.Feed) <= pipeRoom {
+		write()
+	} else {
+		go write()
+	}
 	return leader, err
 }
 
@@ -301,7 +288,7 @@ func (s *supervisor) finish(status int) string {
 		notes += s.Spool.Keep(stream.File, stream.KeptName, s.Host)
 	}
 	if s.abandoned.Load() {
-		s.log.Warn().Str("output", notes).Msg("A job that the server has given up was killed, and its output not delivered.")
+		s.warning().Str("output", notes).Msg("A job that the server has given up was killed, and its output not delivered.")
 	}
 	return notes
 }
@@ -313,7 +300,7 @@ func (s *supervisor) used() string {
 }
 
 func (s *supervisor) notes() string {
-	file, err := os.Open(s.folder.File(jobenv.NotesFile))
+	file, err := os.Open(s.Desk.File(jobenv.NotesFile))
 	if err != nil {
 		return ""
 	}

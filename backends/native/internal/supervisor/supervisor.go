@@ -19,6 +19,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends/native/internal/spool"
 	"github.com/pbsgate/pbsgate/internal/account"
 	"github.com/pbsgate/pbsgate/internal/codec"
+	"github.com/pbsgate/pbsgate/internal/daemon"
 	"github.com/pbsgate/pbsgate/internal/gpus"
 	"github.com/pbsgate/pbsgate/internal/jobenv"
 )
@@ -32,6 +33,7 @@ type Brief struct {
 	User  account.User
 	Host  string
 	Spool spool.Spool
+	Desk  spool.Desk
 	// Cgroup is the one to make for the job, or nil.
 	Cgroup          *cgroup.Group
 	PrologueTimeout time.Duration
@@ -65,10 +67,10 @@ type Greeting struct {
 type supervisor struct {
 	Brief
 	spec     *backends.Spec
-	folder   spool.Folder
+	payload  backends.Payload
+	record   spool.Record
 	children *children
 	orders   chan link.Order
-	log      zerolog.Logger
 	// prepared is closed once tasks have their cgroup and temporary folder.
 	prepared chan struct{}
 	// done is closed when nobody reads the orders any more.
@@ -78,6 +80,7 @@ type supervisor struct {
 	abandonment chan link.Order
 
 	// These belong to the main goroutine.
+	spares         *spares
 	plan           *jobenv.Plan
 	environment    []string
 	stdout, stderr *os.File
@@ -89,6 +92,10 @@ type supervisor struct {
 	mu      sync.Mutex
 	report  link.Report
 	watcher net.Conn
+}
+
+func (s *supervisor) warning() *zerolog.Event {
+	return new(daemon.Logger()).Warn().Str("node", s.Host).Str("job", s.spec.ID)
 }
 
 // pass hands an order to the main goroutine.

@@ -52,7 +52,7 @@ func (w *watchdog) elapsed() time.Duration {
 // A sister has no script, and goes on until it is killed.
 func (s *supervisor) supervise(leader child) int {
 	w := &s.watchdog
-	sample, report := time.NewTicker(sampleInterval), time.NewTicker(reportInterval)
+	sample, report := time.NewTicker(sampleInterval), time.NewTimer(s.Start.Quiet)
 	defer sample.Stop()
 	defer report.Stop()
 	for leader.ended != nil || !w.killing {
@@ -69,6 +69,7 @@ func (s *supervisor) supervise(leader child) int {
 			s.enforce(s.measure())
 		case <-report.C:
 			s.publish(func(*link.Report) {})
+			report.Reset(reportInterval)
 		case <-time.After(s.untilAlarm()):
 			s.checkClock()
 		}

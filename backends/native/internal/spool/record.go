@@ -1,0 +1,115 @@
+package spool
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/backends/native/internal/cgroup"
+	"github.com/pbsgate/pbsgate/backends/native/internal/link"
+	"github.com/pbsgate/pbsgate/backends/native/internal/plainfile"
+	"github.com/pbsgate/pbsgate/internal/codec"
+)
+
+const (
+	nameFormat  = "%d.%d.%d"
+	offerSuffix = ".offer"
+)
+
+// Record is the file of one attempt. It holds the traces and then the result, which so needs no new block of a disk
+// that has filled up.
+//
+// The daemon writes it under another name, as an offer to one supervisor. That supervisor claims it by renaming it,
+// or else a daemon retracts it by removing it. Only one of the two can succeed, so an attempt without a record has not
+// run and never will.
+type Record string
+
+// Traces say how to find what an attempt leaves behind, should its supervisor be killed.
+type Traces struct {
+	// Desk is the name of its supervisor's.
+	Desk string
+	// Cookie is in the environment of its processes.
+	Cookie string
+	TmpDir string
+	// Cgroup is nil on a node without cgroups.
+	Cgroup *cgroup.Group
+}
+
+// Record returns the record of an attempt.
+func (s Spool) Record(k backends.Key) Record {
+	return Record(filepath.Join(s.records(), fmt.Sprintf(nameFormat, k.Job, k.Index, k.Try)))
+}
+
+func (r Record) offer(to Desk) string { return string(r) + "." + to.name() + offerSuffix }
+
+// Offer writes the record for the supervisor at a desk to claim.
+func (r Record) Offer(to Desk, t Traces) error {
+	t.Desk = to.name()
+	file, err := plainfile.Open(r.offer(to), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	if err != nil {
+		return err
+	}
+	if err = errors.Join(codec.NewEncoder(file).Encode(t), file.Close()); err != nil {
+		r.Retract(to)
+	}
+	return err
+}
+
+// Retract takes an offer back, and reports whether that came before any claim.
+func (r Record) Retract(from Desk) bool { return syscall.Unlink(r.offer(from)) == nil }
+
+// Claim takes up an offer. It syncs the record's name to disk, so that not even a power cut lets the attempt start twice.
+func (r Record) Claim(at Desk) error {
+	if err := syscall.Rename(r.offer(at), string(r)); err != nil {
+		return &fs.PathError{Op: "claim", Path: string(r), Err: err}
+	}
+	return plainfile.Sync(filepath.Dir(string(r)))
+}
+
+// WriteResult adds the attempt's last report. It outlasts a power cut only after [Record.Sync].
+func (r Record) WriteResult(result link.Report) error {
+	file, err := plainfile.Open(string(r), os.O_WRONLY|os.O_APPEND, 0)
+	if err != nil {
+		return err
+	}
+	return errors.Join(codec.NewEncoder(file).Encode(result), file.Close())
+}
+
+// Sync puts the record's content on disk.
+func (r Record) Sync() error { return plainfile.Sync(string(r)) }
+
+// Traces returns what [Record.Offer] noted.
+func (r Record) Traces() (t Traces, err error) {
+	err = r.read(&t)
+	return t, err
+}
+
+// Result returns the attempt's last report. One that was cut short does not decode.
+func (r Record) Result() (result link.Report, err error) {
+	err = r.read(&Traces{}, &result)
+	return result, err
+}
+
+func (r Record) read(parts ...any) error {
+	file, err := os.Open(string(r))
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	for decoder := codec.NewDecoder(file); err == nil && len(parts) > 0; parts = parts[1:] {
+		err = decoder.Decode(parts[0])
+	}
+	return err
+}
+
+// Remove removes the record, if there is one.
+func (r Record) Remove() error {
+	if err := os.Remove(string(r)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}

@@ -1,0 +1,60 @@
+package native
+
+import "time"
+
+const (
+	// gathering is how long the nodes' reports collect when they come thick and fast, so that one commit stores many.
+	gathering = 20 * time.Millisecond
+	// unpacedRounds may follow each other without a pause.
+	unpacedRounds = 16
+	// quietStart is how long a job that is placed meanwhile runs before its start is reported. One that is over by then
+	// costs a single report.
+	quietStart = 100 * time.Millisecond
+)
+
+// pace spaces out the rounds in which starts and ends are stored while jobs wait. The backend's lock guards it.
+type pace struct {
+	// paidUntil is when the rounds so far would have ended, had each taken the time of gathering.
+	paidUntil time.Time
+	// placed counts the attempts that have nodes. ranLow tells when that has come down to low.
+	placed, low int
+	ranLow      chan struct{}
+}
+
+func (p *pace) countPlaced(more bool) {
+	if more {
+		p.placed++
+	} else if p.placed--; p.placed == p.low && len(p.ranLow) == 0 {
+		p.ranLow <- struct{}{}
+	}
+}
+
+// gather notes a round and waits for the time of the next. It waits only until a third of the jobs have ended.
+func (b *Backend) gather() {
+	b.mu.Lock()
+	p, now := &b.pace, time.Now()
+	debt := min(max(p.paidUntil.Sub(now), 0), unpacedRounds*gathering) + gathering
+	p.paidUntil, p.low = now.Add(debt), p.placed*2/3
+	if len(p.ranLow) > 0 {
+		<-p.ranLow
+	}
+	pause := debt - unpacedRounds*gathering
+	if p.placed == 0 {
+		pause = 0
+	}
+	b.mu.Unlock()
+	if pause > 0 {
+		select {
+		case <-time.After(pause):
+		case <-p.ranLow:
+		}
+	}
+}
+
+// quiet returns how long a start may go unreported.
+func (p *pace) quiet(now time.Time) time.Duration {
+	if p.paidUntil.Sub(now) > unpacedRounds*gathering/2 {
+		return quietStart
+	}
+	return 0
+}
