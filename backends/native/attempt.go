@@ -39,6 +39,15 @@ func (a *attempt) lead() string {
 	return a.status.Slots[0].Host
 }
 
+// takeUp returns the open attempt with the key, or nil. The caller must place or close one that was waiting.
+func (b *Backend) takeUp(k backends.Key) *attempt {
+	if given, waits := b.waiting[k]; waits {
+		delete(b.waiting, k)
+		b.attempts[k] = &attempt{Attempt: given, status: backends.Status{Key: k, Phase: backends.Waiting}}
+	}
+	return b.attempts[k]
+}
+
 func (b *Backend) place(a *attempt, shares []placement.Share) {
 	a.status.Phase = backends.Placed
 	for _, share := range shares {
@@ -67,9 +76,6 @@ func lowestFree(taken map[int]bool, count int) []int {
 
 // occupy marks an attempt's cores and GPUs as taken, or as free.
 func (b *Backend) occupy(a *attempt, taken bool) {
-	if a.status.Phase != backends.Waiting {
-		b.pace.countPlaced(taken)
-	}
 	for _, slot := range a.status.Slots {
 		if n := b.byName[slot.Host]; n != nil {
 			n.occupy(a, slot, taken)
@@ -126,6 +132,7 @@ func (b *Backend) close(a *attempt, phase backends.Phase) {
 	b.scheduler.Remove(a.Key)
 	b.changed = true
 	delete(b.attempts, a.Key)
+	b.pace.noteEnd(len(b.attempts))
 	for host, sister := range a.sisters {
 		b.noteLeftover(b.byName[host], sister)
 	}

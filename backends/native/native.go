@@ -30,10 +30,12 @@ type Backend struct {
 	wake chan struct{}
 
 	// mu guards all below, and the nodes and attempts in them.
-	mu       sync.Mutex
-	nodes    []*node
-	byName   map[string]*node
-	cluster  *placement.Cluster
+	mu      sync.Mutex
+	nodes   []*node
+	byName  map[string]*node
+	cluster *placement.Cluster
+	// An open attempt is in waiting, which takes little memory, until something happens to it.
+	waiting  map[backends.Key]backends.Attempt
 	attempts map[backends.Key]*attempt
 	pace     pace
 	// floating is the policy's, and scheduler knows every node and open attempt.
@@ -55,7 +57,8 @@ type Backend struct {
 func New(log zerolog.Logger) *Backend {
 	return &Backend{
 		log: log, wake: make(chan struct{}, 1), scheduler: sched.New(), pace: pace{ranLow: make(chan struct{}, 1)},
-		byName: map[string]*node{}, silent: map[*node]bool{}, attempts: map[backends.Key]*attempt{},
+		byName: map[string]*node{}, silent: map[*node]bool{},
+		waiting: map[backends.Key]backends.Attempt{}, attempts: map[backends.Key]*attempt{},
 	}
 }
 
@@ -82,7 +85,7 @@ func (b *Backend) Run(ctx context.Context, report func(...backends.Status) error
 		due := b.schedule()
 		statuses, effects := b.unreported, b.effects
 		b.unreported, b.effects = nil, nil
-		backlog := len(b.attempts) > b.pace.placed
+		backlog := len(b.waiting) > 0
 		b.mu.Unlock()
 		for len(statuses) > 0 && report(statuses...) != nil {
 			select {
@@ -116,19 +119,17 @@ func (b *Backend) Run(ctx context.Context, report func(...backends.Status) error
 func (b *Backend) Add(attempts ...backends.Attempt) {
 	b.update(func() {
 		for _, given := range attempts {
-			if b.attempts[given.Key] != nil {
-				continue
-			}
-			a := &attempt{Attempt: given, status: backends.Status{Key: given.Key, Phase: backends.Waiting}}
-			b.attempts[a.Key] = a
-			if a.Last != nil && a.Last.Phase != backends.Waiting {
-				a.status, a.stored, a.sent = *a.Last, true, true
+			switch _, waits := b.waiting[given.Key]; {
+			case waits || b.attempts[given.Key] != nil:
+			case given.Last == nil || given.Last.Phase == backends.Waiting:
+				b.waiting[given.Key], b.changed = given, true
+				b.scheduler.Add(given.Key, given.Spec)
+			default:
+				a := &attempt{Attempt: given, status: *given.Last, stored: true, sent: true}
+				b.attempts[a.Key] = a
 				b.occupy(a, true)
 				b.scheduler.Adopt(a.Key, a.Spec, a.status.Slots, cmp.Or(a.status.Started, time.Now()))
-				continue
 			}
-			b.scheduler.Add(a.Key, a.Spec)
-			b.changed = true
 		}
 	})
 }
@@ -136,7 +137,7 @@ func (b *Backend) Add(attempts ...backends.Attempt) {
 // Withdraw implements [backends.Backend].
 func (b *Backend) Withdraw(k backends.Key) {
 	b.update(func() {
-		if a := b.attempts[k]; a != nil && !b.withdraw(a, "") {
+		if a := b.takeUp(k); a != nil && !b.withdraw(a, "") {
 			a.recalled = true
 		}
 	})
@@ -145,7 +146,7 @@ func (b *Backend) Withdraw(k backends.Key) {
 // Kill implements [backends.Backend].
 func (b *Backend) Kill(k backends.Key, grace time.Duration) {
 	b.update(func() {
-		if a := b.attempts[k]; a != nil && !b.withdraw(a, "") {
+		if a := b.takeUp(k); a != nil && !b.withdraw(a, "") {
 			a.recalled, a.kill = true, &link.Order{Kill: true, Grace: grace}
 			b.send(a.lead(), link.ToNode{Key: k, Order: a.kill})
 		}

@@ -16,15 +16,13 @@ const (
 type pace struct {
 	// paidUntil is when the rounds so far would have ended, had each taken the time of gathering.
 	paidUntil time.Time
-	// placed counts the attempts that have nodes. ranLow tells when that has come down to low.
-	placed, low int
-	ranLow      chan struct{}
+	// ranLow tells when the number of placed attempts has come down to low.
+	low    int
+	ranLow chan struct{}
 }
 
-func (p *pace) countPlaced(more bool) {
-	if more {
-		p.placed++
-	} else if p.placed--; p.placed == p.low && len(p.ranLow) == 0 {
+func (p *pace) noteEnd(stillPlaced int) {
+	if stillPlaced <= p.low && len(p.ranLow) == 0 {
 		p.ranLow <- struct{}{}
 	}
 }
@@ -34,12 +32,12 @@ func (b *Backend) gather() {
 	b.mu.Lock()
 	p, now := &b.pace, time.Now()
 	debt := min(max(p.paidUntil.Sub(now), 0), unpacedRounds*gathering) + gathering
-	p.paidUntil, p.low = now.Add(debt), p.placed*2/3
+	p.paidUntil, p.low = now.Add(debt), len(b.attempts)*2/3
 	if len(p.ranLow) > 0 {
 		<-p.ranLow
 	}
 	pause := debt - unpacedRounds*gathering
-	if p.placed == 0 {
+	if len(b.attempts) == 0 {
 		pause = 0
 	}
 	b.mu.Unlock()

@@ -21,10 +21,10 @@ func (b *Backend) schedule() <-chan time.Time {
 		plan := b.scheduler.Pass(now)
 		b.changed, b.again = false, plan.Again
 		for _, start := range plan.Starts {
-			b.place(b.attempts[start.Key], start.Shares)
+			b.place(b.takeUp(start.Key), start.Shares)
 		}
 		for _, k := range plan.Refused {
-			b.withdraw(b.attempts[k], "Not started by qrun: the nodes are unknown, out of service, unsuitable or busy")
+			b.withdraw(b.takeUp(k), "Not started by qrun: the nodes are unknown, out of service, unsuitable or busy")
 		}
 	}
 	if b.again.IsZero() {
@@ -58,9 +58,9 @@ func (b *Backend) Openings(who backends.Credentials, features []string) (opening
 // Outlook implements [backends.Backend].
 func (b *Backend) Outlook(k backends.Key) (outlook backends.Outlook) {
 	b.ask(func(now time.Time) {
-		if a := b.attempts[k]; a != nil && a.status.Phase == backends.Waiting {
+		if a, waits := b.waiting[k]; waits {
 			if outlook = b.scheduler.Outlook(k, now); outlook.Blocked {
-				outlook.Reason = b.refine(a, outlook.Reason)
+				outlook.Reason = b.refine(a.Spec, outlook.Reason)
 			}
 		}
 	})
@@ -71,27 +71,25 @@ func (b *Backend) Outlook(k backends.Key) (outlook backends.Outlook) {
 func (b *Backend) Explain(k backends.Key) string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	a := b.attempts[k]
-	switch {
-	case a == nil:
-		return ""
-	case a.status.Phase != backends.Waiting && !b.isUp(a.lead()):
-		return "The job's node " + a.lead() + " does not answer; this is its last known state"
-	case a.status.Phase != backends.Waiting:
+	if placed := b.attempts[k]; placed != nil && !b.isUp(placed.lead()) {
+		return "The job's node " + placed.lead() + " does not answer; this is its last known state"
+	}
+	a, waits := b.waiting[k]
+	if !waits {
 		return ""
 	}
 	if reason := b.scheduler.Blocked(k, time.Now()); reason != "" {
-		return "Not Running: " + b.refine(a, reason)
+		return "Not Running: " + b.refine(a.Spec, reason)
 	}
 	return "Not Running: waiting for cores, memory or GPUs on suitable nodes"
 }
 
 // refine replaces the scheduler's reason for a blocked attempt with a more telling one, if there is any.
-func (b *Backend) refine(a *attempt, reason string) string {
+func (b *Backend) refine(spec *backends.Spec, reason string) string {
 	if !slices.ContainsFunc(b.nodes, func(n *node) bool { return !n.offer().Down && !n.Offline }) {
 		return "no node is in service"
 	}
-	if findings, err := b.feasibility().Check(&a.Spec.Request); err != nil {
+	if findings, err := b.feasibility().Check(&spec.Request); err != nil {
 		return err.Error()
 	} else if len(findings) > 0 {
 		return "no set of nodes has that much memory"

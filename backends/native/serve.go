@@ -95,7 +95,7 @@ func (b *Backend) markDown(n *node) {
 func (b *Backend) OpenTask(k backends.Key, host string) (net.Conn, error) {
 	b.mu.Lock()
 	a := b.attempts[k]
-	if a == nil || a.status.Phase == backends.Waiting || (a.report.Phase != "" && !a.report.Phase.Open()) {
+	if a == nil || (a.report.Phase != "" && !a.report.Phase.Open()) {
 		b.mu.Unlock()
 		return nil, errNotRunning
 	}

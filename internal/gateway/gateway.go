@@ -109,7 +109,6 @@ func Open(opts Options) (*Gateway, error) {
 	if g.ledger, err = loadLedger(opts.Store, s); err != nil {
 		return nil, err
 	}
-	g.index = newIndex(s)
 	g.published.Store(s)
 	g.runners.Store(&runnerSet{})
 	return g, nil
@@ -117,7 +116,11 @@ func Open(opts Options) (*Gateway, error) {
 
 // Start hands the open attempts back to their backends and begins to take inputs. It stops when ctx ends.
 func (g *Gateway) Start(ctx context.Context) {
-	g.reconfigure(ctx, g.published.Load())
+	s := g.published.Load()
+	var indexing sync.WaitGroup
+	indexing.Go(func() { g.index = newIndex(s) })
+	g.reconfigure(ctx, s)
+	indexing.Wait()
 	g.working.Go(func() { g.run(ctx) })
 }
 

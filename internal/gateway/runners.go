@@ -8,6 +8,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/config"
+	"github.com/pbsgate/pbsgate/internal/pbs"
 )
 
 // runner is a backend at work. A change to a backend's attributes replaces its runner.
@@ -69,19 +70,7 @@ func (g *Gateway) reconfigure(ctx context.Context, s *state) {
 }
 
 func (g *Gateway) startRunner(ctx context.Context, s *state, name string, r *runner) *runner {
-	for job := range s.rows() {
-		if !job.IsOpen() || job.Attempt.Backend != name {
-			continue
-		}
-		attempt, err := g.attemptOf(s, job)
-		if err != nil {
-			g.opts.Log.Error().Err(err).Str("job", job.FullID()).Msg("A stored job can no longer be read. Remove it with qdel -p.")
-			continue
-		}
-		attempt.Last = &job.Attempt.Status
-		r.Add(attempt)
-		conveyIntent(r, job.Attempt)
-	}
+	g.handBack(s, name, r)
 	ctx, r.stop = context.WithCancel(ctx)
 	report := func(statuses ...backends.Status) error {
 		return g.do(func(t *tx) error {
@@ -97,6 +86,35 @@ func (g *Gateway) startRunner(ctx context.Context, s *state, name string, r *run
 	}
 	g.working.Go(func() { r.Run(ctx, report) })
 	return r
+}
+
+// handBack gives a backend that starts the attempts that were left open. It describes some while the backend takes others.
+func (g *Gateway) handBack(s *state, name string, b backends.Backend) {
+	type described struct {
+		job     *pbs.Job
+		attempt backends.Attempt
+	}
+	const lead = 1024
+	open := make(chan described, lead)
+	go func() {
+		defer close(open)
+		for job := range s.rows() {
+			if !job.IsOpen() || job.Attempt.Backend != name {
+				continue
+			}
+			attempt, err := g.attemptOf(s, job)
+			if err != nil {
+				g.opts.Log.Error().Err(err).Str("job", job.FullID()).Msg("A stored job can no longer be read. Remove it with qdel -p.")
+				continue
+			}
+			attempt.Last = &job.Attempt.Status
+			open <- described{job, attempt}
+		}
+	}()
+	for next := range open {
+		b.Add(next.attempt)
+		conveyIntent(b, next.job.Attempt)
+	}
 }
 
 func (g *Gateway) nativePolicy(c *config.Config) backends.Policy {

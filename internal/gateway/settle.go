@@ -25,15 +25,15 @@ func (t *tx) settle(id pbs.ID) {
 	if job == nil || job.Completed != 0 || t.judgeDependencies(job) || t.reroute(job) {
 		return
 	}
-	next := *job
-	next.Deferred = job.StartTime > t.now
-	if (next.Eligible == 0 || next.Order.Since == 0) && t.isEligible(&next) {
-		next.Eligible, next.Order.Since = cmp.Or(next.Eligible, t.now), cmp.Or(next.Order.Since, t.now)
-	}
-	next.Parked = id.IsElement() && !job.IsOpen() && t.isReady(&next)
-	switch {
-	case next.Deferred != job.Deferred || next.Eligible != job.Eligible || next.Order != job.Order || next.Parked != job.Parked:
-		t.put(next)
+	switch deferred := job.StartTime > t.now; {
+	case deferred != job.Deferred:
+		t.amend(job, func(next *pbs.Job) { next.Deferred = deferred })
+	case (job.Eligible == 0 || job.Order.Since == 0) && t.isEligible(job):
+		t.amend(job, func(next *pbs.Job) {
+			next.Eligible, next.Order.Since = cmp.Or(job.Eligible, t.now), cmp.Or(job.Order.Since, t.now)
+		})
+	case job.Parked != (id.IsElement() && !job.IsOpen() && t.isReady(job)):
+		t.amend(job, func(next *pbs.Job) { next.Parked = !job.Parked })
 	case job.Array != nil:
 		t.settleArray(job)
 	case job.IsOpen():

@@ -162,7 +162,7 @@ func newIndex(s *state) *index {
 		timers:     btree.NewG(treeDegree, func(a, b timer) bool { return cmp.Or(cmp.Compare(a.at, b.at), a.id.Compare(b.id)) < 0 }),
 		parked:     btree.NewG(treeDegree, inIDOrder),
 		unfinished: map[tenancy]int{},
-		submitted:  map[submitKey]pbs.ID{},
+		submitted:  make(map[submitKey]pbs.ID, s.jobs.Len()),
 		unrouted:   map[routeProfile]*btree.BTreeG[pbs.ID]{},
 	}
 	for job := range s.rows() {

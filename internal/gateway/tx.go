@@ -91,6 +91,13 @@ func (t *tx) write(id pbs.ID, job *pbs.Job) (old *pbs.Job) {
 // put stores a changed copy of a job, and touches whatever may follow from that.
 func (t *tx) put(job pbs.Job) *pbs.Job { return t.store(&job) }
 
+// amend stores a copy of a job with one change.
+func (t *tx) amend(job *pbs.Job, change func(next *pbs.Job)) {
+	next := *job
+	change(&next)
+	t.store(&next)
+}
+
 // store is put for a copy that the caller gives up.
 func (t *tx) store(job *pbs.Job) *pbs.Job {
 	job.Modified = t.now

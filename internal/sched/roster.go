@@ -51,7 +51,7 @@ func (r *roster) tidy() {
 	if r.gaps > len(r.sorted)/8 {
 		r.closeGaps()
 	}
-	var added []entry
+	added := make([]entry, 0, len(r.added))
 	for _, j := range r.added {
 		if j.shape != nil {
 			added = append(added, j.entry)

@@ -8,20 +8,19 @@ import (
 	"runtime/metrics"
 )
 
-// roomyHeap is the GOGC for a small heap, and for loading, when most of what is allocated stays.
-const roomyHeap = 400
-
 // gcPercentFor spares a small heap constant collection, and keeps a large one from doubling.
 func gcPercentFor(liveBytes uint64) int {
 	switch megabytes := liveBytes >> 20; {
 	case megabytes < 5:
-		return roomyHeap
+		return 400
 	case megabytes < 10:
 		return 200
 	case megabytes < 256:
 		return 100
+	case megabytes < 1024:
+		return 50
 	}
-	return 50
+	return 35
 }
 
 // tuneCollector keeps GOGC in step with the heap from when loaded is called until ctx ends, unless the site has set it.
@@ -29,7 +28,8 @@ func tuneCollector(ctx context.Context) (loaded func()) {
 	if os.Getenv("GOGC") != "" {
 		return func() {}
 	}
-	percent := roomyHeap
+	// Most of what loading allocates stays, so collecting meanwhile would gain little.
+	percent := -1
 	debug.SetGCPercent(percent)
 	var adjust func(struct{})
 	adjust = func(struct{}) {
@@ -45,5 +45,11 @@ func tuneCollector(ctx context.Context) (loaded func()) {
 		// The next collection frees this object, and so calls again.
 		runtime.AddCleanup(new(*byte), adjust, struct{}{})
 	}
-	return func() { adjust(struct{}{}) }
+	return func() {
+		// While GOGC is still off, this first collection makes no request help with it.
+		go func() {
+			runtime.GC()
+			adjust(struct{}{})
+		}()
+	}
 }

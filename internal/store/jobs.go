@@ -79,8 +79,9 @@ func readJobs(tx *bolt.Tx, add func(*pbs.Job)) (err error) {
 
 func (r *run) decode() {
 	defer close(r.done)
+	var record jobRecord
 	for i, key := range r.keys {
-		job, err := decodeJob(key, r.records[i])
+		job, err := record.decodeJob(key, r.records[i])
 		if err != nil {
 			r.err = fmt.Errorf("job row %x: %w", key, err)
 			return

@@ -214,9 +214,10 @@ func newJobRecord(j *pbs.Job) *jobRecord {
 	return r
 }
 
-func decodeJob(key, data []byte) (*pbs.Job, error) {
-	var r jobRecord
-	if err := decode(key, data, &r); err != nil {
+// decodeJob uses r as scratch space, which the job does not refer to.
+func (r *jobRecord) decodeJob(key, data []byte) (*pbs.Job, error) {
+	*r = jobRecord{Settings: r.Settings[:0]}
+	if err := decode(key, data, r); err != nil {
 		return nil, err
 	}
 	j := &pbs.Job{
