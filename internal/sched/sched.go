@@ -21,8 +21,8 @@ import (
 	"github.com/pbsgate/pbsgate/translate"
 )
 
-// AssumedWalltime is how long a job without a walltime is taken to run.
-const AssumedWalltime = 100 * 24 * time.Hour
+// assumedWalltime is how long a job without a walltime is taken to run.
+const assumedWalltime = 100 * 24 * time.Hour
 
 const treeDegree = 32
 
@@ -41,7 +41,7 @@ func (i instant) duration() time.Duration {
 
 func lengthOf(walltime time.Duration) instant {
 	if walltime <= 0 {
-		walltime = AssumedWalltime
+		walltime = assumedWalltime
 	}
 	return max(instant(walltime.Milliseconds()), 1)
 }

@@ -136,12 +136,12 @@ func (g *Group) Start(sys *syscall.SysProcAttr, fork Fork) (pid int, err error) 
 	// In version 1 a child inherits the cgroups of the thread that forks it.
 	onSpareThread(func() (reusable bool) {
 		for _, dir := range g.dirs() {
-			err = errors.Join(err, g.files.write(dir, "tasks", "0"))
+			err = errors.Join(err, g.files.writeZero(dir, "tasks"))
 		}
 		if err == nil {
 			pid, err = fork(sys)
 		}
-		return !slices.ContainsFunc(g.dirs(), func(dir string) bool { return g.files.write(dir, "../tasks", "0") != nil })
+		return !slices.ContainsFunc(g.dirs(), func(dir string) bool { return g.files.writeZero(dir, "../tasks") != nil })
 	})
 	return pid, err
 }

@@ -47,10 +47,11 @@ func (o *openFiles) number(dir, name string) (n int64) {
 	return n
 }
 
-func (o *openFiles) write(dir, name, value string) error {
+// writeZero clears a counter, or in a list of tasks adds the calling thread.
+func (o *openFiles) writeZero(dir, name string) error {
 	file, err := o.open(dir, name, os.O_WRONLY)
 	if err == nil {
-		_, err = file.WriteString(value)
+		_, err = file.WriteString("0")
 	}
 	return err
 }

@@ -25,7 +25,7 @@ func (g *Group) succeed(spare *Group) bool {
 	if g.limits != spare.limits || (g.CPUSet == "") != (spare.CPUSet == "") {
 		return false
 	}
-	err := errors.Join(spare.files.write(spare.Memory, "memory.max_usage_in_bytes", "0"), spare.files.write(spare.CPUTime, "cpuacct.usage", "0"))
+	err := errors.Join(spare.files.writeZero(spare.Memory, "memory.max_usage_in_bytes"), spare.files.writeZero(spare.CPUTime, "cpuacct.usage"))
 	for i := 0; i < len(from) && err == nil; i++ {
 		err = syscall.Rename(from[i], to[i])
 	}

@@ -37,10 +37,15 @@ func (d Desk) Socket() string { return d.File("control") }
 
 // Clear removes all but the socket and the files with the given paths.
 func (d Desk) Clear(spared ...string) error {
-	return removeEntries(string(d), func(name string) bool {
+	err := removeEntries(string(d), func(name string) bool {
 		path := d.File(name)
 		return path != d.Socket() && !slices.Contains(spared, path)
 	})
+	if errors.Is(err, fs.ErrNotExist) {
+		// The daemon has been quicker, and removed the desk.
+		return nil
+	}
+	return err
 }
 
 // Remove removes the desk with all that is on it.
