@@ -1,6 +1,8 @@
 package cgroup
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -119,4 +121,37 @@ func TestOnlyGroupsThatNobodyHoldsAreOrphans(t *testing.T) {
 		t.Errorf("the groups (-want +got):\n%s", diff)
 	}
 	check(t, held.Destroy())
+}
+
+func TestRealVersion1GroupServesTheNextJobWithTheSameLimits(t *testing.T) {
+	h, err := Open()
+	if err != nil || h.Version() != 1 {
+		t.Skip("needs root and version 1 hierarchies")
+	}
+	run := func(name string, limits Limits, spare *Group) (g *Group, inode uint64) {
+		g = h.Group(fmt.Sprint("test", os.Getpid(), name), nil, 1)
+		check(t, g.Create(limits, spare))
+		if used := g.Usage().CPUTime; used != 0 {
+			t.Errorf("the %s group starts with %v of CPU time", name, used)
+		}
+		pid, err := g.Start(&syscall.SysProcAttr{}, func(sys *syscall.SysProcAttr) (int, error) {
+			return syscall.ForkExec("/bin/true", []string{"true"}, &syscall.ProcAttr{Sys: sys})
+		})
+		check(t, err)
+		_, err = syscall.Wait4(pid, nil, 0, nil)
+		var info syscall.Stat_t
+		check(t, errors.Join(err, syscall.Stat(g.Memory, &info)))
+		if limit := read(g.Memory, "memory.limit_in_bytes"); g.Usage().CPUTime == 0 || limit != fmt.Sprint(limits.Memory) {
+			t.Errorf("the %s group has used %v, with the limit %s", name, g.Usage(), limit)
+		}
+		return g, info.Ino
+	}
+	first, firstInode := run("first", Limits{Memory: 64 << 20}, nil)
+	second, secondInode := run("second", Limits{Memory: 64 << 20}, first)
+	third, thirdInode := run("third", Limits{Memory: 32 << 20}, second)
+	check(t, third.Destroy())
+	left, _ := filepath.Glob(filepath.Join(h.parent.CPUTime, fmt.Sprint("test", os.Getpid(), "*")))
+	if firstInode != secondInode || secondInode == thirdInode || len(left) > 0 {
+		t.Errorf("the groups were %d, %d and %d, and %q are left", firstInode, secondInode, thirdInode, left)
+	}
 }

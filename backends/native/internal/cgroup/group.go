@@ -30,9 +30,10 @@ type Group struct {
 	CPUs                    []int
 
 	// held tells other daemons that the group is in use, even while it is empty.
-	held   *os.File
-	limits Limits
-	files  *openFiles
+	held  *os.File
+	files *openFiles
+	// limits is nil until the group is whole.
+	limits *Limits
 }
 
 // Limits are in bytes. Swap is allowed on top of Memory. With no Memory there is no limit.
@@ -66,7 +67,7 @@ func (g *Group) dirs() []string {
 
 // Create makes the group. It uses up spare, which is nil or what [Group.Retire] has returned.
 func (g *Group) Create(limits Limits, spare *Group) error {
-	if g.limits = limits; spare != nil && g.succeed(spare) {
+	if spare != nil && *spare.limits == limits && g.succeed(spare) {
 		return nil
 	}
 	if err := spare.Destroy(); err != nil {
@@ -86,7 +87,10 @@ func (g *Group) Create(limits Limits, spare *Group) error {
 	if g.held, err = lock(g.Memory, unix.LOCK_SH); err != nil {
 		return err
 	}
-	return errors.Join(g.pin(), g.limit(limits))
+	if err = errors.Join(g.pin(), g.limit(limits)); err == nil {
+		g.limits = &limits
+	}
+	return err
 }
 
 func (g *Group) pin() error {

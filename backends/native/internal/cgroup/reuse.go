@@ -12,7 +12,7 @@ const mostLeftOver = 1 << 20
 // Retire ends a job's use of the group, which may be nil. It destroys the group, or returns it to serve the next job:
 // making and removing one costs as much as a shell's start. Version 2 can neither rename a group nor clear its counters.
 func (g *Group) Retire() (spare *Group, err error) {
-	if g == nil || g.Unified || g.held == nil || (g.limits.Memory > 0 && g.OutOfMemory()) ||
+	if g == nil || g.Unified || g.limits == nil || (g.limits.Memory > 0 && g.OutOfMemory()) ||
 		g.files.number(g.Memory, "memory.usage_in_bytes") > mostLeftOver || len(g.Members()) > 0 {
 		return nil, g.Destroy()
 	}
@@ -22,7 +22,7 @@ func (g *Group) Retire() (spare *Group, err error) {
 // succeed turns a spare group into this one, and reports whether it did.
 func (g *Group) succeed(spare *Group) bool {
 	from, to := spare.dirs(), g.dirs()
-	if g.limits != spare.limits || (g.CPUSet == "") != (spare.CPUSet == "") {
+	if (g.CPUSet == "") != (spare.CPUSet == "") {
 		return false
 	}
 	err := errors.Join(spare.files.writeZero(spare.Memory, "memory.max_usage_in_bytes"), spare.files.writeZero(spare.CPUTime, "cpuacct.usage"))
@@ -37,6 +37,6 @@ func (g *Group) succeed(spare *Group) bool {
 		_ = g.remove()
 		return false
 	}
-	g.held, g.files = spare.held, spare.files
+	g.held, g.files, g.limits = spare.held, spare.files, spare.limits
 	return true
 }

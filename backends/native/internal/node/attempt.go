@@ -127,7 +127,8 @@ func (d *daemon) launch(a *attempt, start *link.Start) (*worker, error) {
 	a.desk = d.desks.hold(w.desk)
 	// A write that fails shows as a supervisor that has gone.
 	_ = codec.NewEncoder(w.conn).Encode(supervisor.Request{Brief: &supervisor.Brief{
-		Start: *start, User: user, Host: d.Name, Home: d.Home, Joined: d.Joined, Spool: d.spool, Desk: w.desk, Program: d.Program, Shims: d.Shims, OffPath: d.OffPath, Language: os.Getenv("LANG"),
+		Start: *start, User: user, Host: d.Name, Home: d.Home, Joined: d.Joined, Spool: d.spool, Desk: w.desk,
+		Program: d.Program, Shims: d.Shims, OffPath: d.OffPath, Language: os.Getenv("LANG"),
 		Cgroup: traces.Cgroup, PrologueTimeout: d.config.PrologueTimeout, GPUs: d.gpus,
 	}})
 	return w, nil

@@ -48,13 +48,18 @@ func (s *supervisor) confine() error {
 	return nil
 }
 
+// releaseCgroup passes on no group that a site's script may have changed.
 func (s *supervisor) releaseCgroup() {
 	s.children.release()
-	spare, err := s.Cgroup.Retire()
+	var err error
+	if s.ranSiteScript || s.spares.group != nil {
+		err = s.Cgroup.Destroy()
+	} else {
+		s.spares.group, err = s.Cgroup.Retire()
+	}
 	if err != nil {
 		s.warning().Err(err).Msg("A job's cgroup cannot be removed. Look for processes that are stuck in it.")
 	}
-	s.spares.group = spare
 }
 
 // checkOutOfMemory ends the whole job once the kernel has killed a part of it.

@@ -49,6 +49,7 @@ func (s *supervisor) runSiteScript(name string, orders <-chan link.Order, args .
 	} else if err != nil {
 		return -1, err
 	}
+	s.ranSiteScript = true
 	script, err := s.startSiteScript(path, args)
 	if err != nil {
 		return -1, err

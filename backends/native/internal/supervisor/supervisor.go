@@ -87,6 +87,7 @@ type supervisor struct {
 	tmpDir         string
 	watchdog       watchdog
 	owesEpilogue   bool
+	ranSiteScript  bool
 
 	// mu guards report and watcher.
 	mu      sync.Mutex
