@@ -6,7 +6,7 @@ export CGO_ENABLED = 0
 .PHONY: build run install package test test-slurm test-clients chaos bench fuzz lint clean
 
 build:
-	$(GO) build -trimpath -o $(BIN)/pbsgate ./cmd/pbsgate
+	$(GO) build -trimpath -o $(BIN)/ ./cmd/...
 	$(BIN)/pbsgate shims install $(BIN)
 
 run: build
@@ -15,7 +15,7 @@ run: build
 root = $(DESTDIR)$(PREFIX)
 install: build
 	install -d $(root)/bin $(root)/share/man/man1 $(root)/share/pbsgate
-	install -m 755 $(BIN)/pbsgate $(root)/bin/pbsgate
+	install -m 755 $(BIN)/pbsgate $(BIN)/pbsgate-commands $(root)/bin
 	$(root)/bin/pbsgate shims install $(root)/bin
 	$(BIN)/pbsgate manual $(root)/share/man/man1
 	for shell in bash zsh fish; do $(BIN)/pbsgate completion $$shell >$(root)/share/pbsgate/completion.$$shell || exit; done

@@ -1,6 +1,6 @@
 // Package shims holds Torque's commands: their command lines go in, and Torque's text, XML and exit statuses come out.
 // [Run] is the entry point. The commands reach the server only through its API. They reach its TLS
-// port only in a program that links internal/apinet, and must not import net: see cmd/pbsgate/internal/early.
+// port only in a program that links internal/apinet, and must not import net: see cmd/internal/early.
 package shims
 
 import (

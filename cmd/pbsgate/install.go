@@ -12,7 +12,7 @@ import (
 )
 
 type shimsCommand struct {
-	Install shimsInstallCommand `cmd:"" help:"Make the commands in a folder, as links to this program."`
+	Install shimsInstallCommand `cmd:"" help:"Make the commands in a folder, as links to this program, or to a pbsgate-commands beside it."`
 }
 
 type shimsInstallCommand struct {

@@ -19,7 +19,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/pbsgate/pbsgate/backends/native"
-	_ "github.com/pbsgate/pbsgate/cmd/pbsgate/internal/early" // Runs most commands before main.
+	_ "github.com/pbsgate/pbsgate/cmd/internal/early" // Runs most commands before main.
 	"github.com/pbsgate/pbsgate/internal/filecopy"
 	"github.com/pbsgate/pbsgate/internal/jobenv"
 	"github.com/pbsgate/pbsgate/internal/pbs"

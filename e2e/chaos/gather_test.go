@@ -131,7 +131,7 @@ func (s *site) leakedProcesses() (leaks []string) {
 		// A process may end at any moment, or be another user's.
 		environment, _ := os.ReadFile(process + "/environ")
 		program, _ := os.Readlink(process + "/exe")
-		if program == filepath.Join(testbed.Bin(), "pbsgate") || strings.Contains(string(environment), "PBS_O_WORKDIR="+s.User.Work+"\x00") {
+		if filepath.Dir(program) == testbed.Bin() || strings.Contains(string(environment), "PBS_O_WORKDIR="+s.User.Work+"\x00") {
 			command, _ := os.ReadFile(process + "/cmdline")
 			leaks = append(leaks, fmt.Sprintf("the process %s: %q", filepath.Base(process), command))
 		}

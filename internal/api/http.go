@@ -10,7 +10,7 @@ import (
 )
 
 // This is as much of HTTP/1.1 as the client needs. It does without net/http, which would keep a command from running
-// until that package and all that it imports had been initialised: see cmd/pbsgate/internal/early.
+// until that package and all that it imports had been initialised: see cmd/internal/early.
 
 const (
 	statusSwitching       = 101

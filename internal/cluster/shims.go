@@ -8,9 +8,21 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/pbsgate/pbsgate/internal/home"
 	"github.com/pbsgate/pbsgate/internal/jobenv"
 	"github.com/pbsgate/pbsgate/shims"
 )
+
+// commandsProgram is the optional, smaller program that has only the commands.
+const commandsProgram = "pbsgate-commands"
+
+// commandsOf returns the program that the commands of a pbsgate should be links to.
+func commandsOf(program string) string {
+	if smaller := filepath.Join(filepath.Dir(program), commandsProgram); filepath.Base(program) == "pbsgate" && home.Exists(smaller) {
+		return smaller
+	}
+	return program
+}
 
 // InstallShims links each command in dir to this program, by its bare name if it is in dir too. Unless force is set,
 // it changes nothing if a command there is another program's.
@@ -24,9 +36,9 @@ func InstallShims(dir string, force bool) error {
 			return err
 		}
 	}
-	target := program
+	target := commandsOf(program)
 	if sameFile(filepath.Dir(program), dir) {
-		target = filepath.Base(program)
+		target = filepath.Base(target)
 	}
 	var missing []string
 	for _, name := range shims.Names() {
@@ -34,7 +46,7 @@ func InstallShims(dir string, force bool) error {
 		old, err := os.Readlink(link)
 		switch {
 		case old == target:
-		case force || errors.Is(err, fs.ErrNotExist) || filepath.Base(old) == filepath.Base(program):
+		case force || errors.Is(err, fs.ErrNotExist) || filepath.Base(old) == filepath.Base(program) || filepath.Base(old) == commandsProgram:
 			missing = append(missing, link)
 		default:
 			return fmt.Errorf("%s is another program; choose another folder, or replace it with --force", link)
@@ -57,5 +69,8 @@ func sameFile(a, b string) bool {
 
 // OnDefaultPath reports whether a job finds this program's commands without help.
 func OnDefaultPath(program string) bool {
-	return slices.ContainsFunc(filepath.SplitList(jobenv.DefaultPath), func(dir string) bool { return sameFile(filepath.Join(dir, "qsub"), program) })
+	return slices.ContainsFunc(filepath.SplitList(jobenv.DefaultPath), func(dir string) bool {
+		qsub := filepath.Join(dir, "qsub")
+		return sameFile(qsub, program) || sameFile(qsub, commandsOf(program))
+	})
 }

@@ -74,14 +74,14 @@ func runStage(m *testing.M) (int, error) {
 
 func build() error {
 	binary := filepath.Join(Bin(), "pbsgate")
-	compile := exec.Command("go", "build", "-o", binary, "github.com/pbsgate/pbsgate/cmd/pbsgate")
+	compile := exec.Command("go", "build", "-o", Bin()+"/", "github.com/pbsgate/pbsgate/cmd/...")
 	compile.Env = append(os.Environ(), "CGO_ENABLED=0")
 	for _, cmd := range []*exec.Cmd{compile, exec.Command(binary, "shims", "install", Bin())} {
 		if output, err := cmd.CombinedOutput(); err != nil {
 			return fmt.Errorf("%s: %w\n%s", cmd, err, output)
 		}
 	}
-	return errors.Join(os.Chmod(bed.dir, 0o755), os.Chmod(Bin(), 0o755), os.Chmod(binary, 0o755))
+	return errors.Join(os.Chmod(bed.dir, 0o755), os.Chmod(Bin(), 0o755), os.Chmod(binary, 0o755), os.Chmod(binary+"-commands", 0o755))
 }
 
 // Bin returns the folder that holds pbsgate and its shims.

@@ -1,0 +1,27 @@
+// As in pbsgate, each of these saves every command a few system calls.
+//go:debug updatemaxprocs=0
+//go:debug decoratemappings=0
+
+// Command pbsgate-commands is qsub and Torque's other commands without the server, which makes them start a fifth faster.
+// It is optional: pbsgate shims install links the commands to it if it lies beside pbsgate. Whatever it cannot do
+// itself, it passes on to that pbsgate.
+package main
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"syscall"
+
+	_ "github.com/pbsgate/pbsgate/cmd/internal/early" // Runs the command, unless it needs the whole program.
+)
+
+func main() {
+	own, err := os.Executable()
+	whole := filepath.Join(filepath.Dir(own), "pbsgate")
+	if err == nil {
+		err = syscall.Exec(whole, os.Args, os.Environ())
+	}
+	fmt.Fprintf(os.Stderr, "%s: cannot run %s: %v; install pbsgate and pbsgate-commands in one folder\n", filepath.Base(os.Args[0]), whole, err)
+	os.Exit(1)
+}
