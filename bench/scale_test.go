@@ -1,10 +1,14 @@
 package bench
 
 import (
+	"errors"
 	"flag"
 	"fmt"
+	"os"
 	"strings"
 	"testing"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
@@ -43,6 +47,7 @@ func (q *backlog) fill(jobs int) float64 {
 // restart kills the server and returns the seconds until it shows a job again. No job may be missing then.
 func (q *backlog) restart() float64 {
 	q.KillServer()
+	q.uncache(q.State.Database())
 	took := seconds(func() {
 		q.output(q.Command(q.b.Context(), q.Manager, "pbsgate up"))
 		q.sh("qstat 0")
@@ -51,6 +56,17 @@ func (q *backlog) restart() float64 {
 		q.b.Fatalf("%d jobs were acknowledged, but after a restart:\n%s", q.jobs, status)
 	}
 	return took
+}
+
+// uncache takes a file out of the page cache, as a reboot would.
+func (q *backlog) uncache(path string) {
+	file, err := os.Open(path)
+	if err == nil {
+		err = errors.Join(file.Sync(), unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED), file.Close())
+	}
+	if err != nil {
+		q.b.Fatal(err)
+	}
 }
 
 func BenchmarkAPI(b *testing.B) {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	bolt "go.etcd.io/bbolt"
+	"golang.org/x/sys/unix"
 
 	"github.com/pbsgate/pbsgate/internal/codec"
 )
@@ -89,7 +90,8 @@ func (s *Store) inspect(size int64) error {
 	if size == 0 {
 		return s.damaged(errors.New("it is empty"))
 	}
-	db, err := s.openFile(&bolt.Options{Timeout: time.Second, ReadOnly: true})
+	// bbolt turns read-ahead off, so a file that is not cached would otherwise come from the disk a page at a time.
+	db, err := s.openFile(&bolt.Options{Timeout: time.Second, ReadOnly: true, MmapFlags: unix.MAP_POPULATE})
 	if err != nil {
 		return err
 	}
