@@ -82,7 +82,7 @@ func TestJobsSurviveAKilledNodeDaemon(t *testing.T) {
 func supervisorOf(c *testbed.Cluster, pid int) int {
 	c.T.Helper()
 	for pid > 1 {
-		if name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", pid)); string(name) == "job-supervisor\n" {
+		if testbed.ProcessStatus(pid, "Name") == "job-supervisor" {
 			return pid
 		}
 		pid, _ = strconv.Atoi(testbed.ProcessStatus(pid, "PPid"))

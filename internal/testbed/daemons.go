@@ -51,7 +51,7 @@ func dead(pid int) bool {
 // ProcessStatus returns a field of /proc/PID/status, or nothing if the process is gone.
 func ProcessStatus(pid int, field string) string {
 	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	_, rest, _ := strings.Cut(string(text), "\n"+field+":")
+	_, rest, _ := strings.Cut("\n"+string(text), "\n"+field+":")
 	value, _, _ := strings.Cut(rest, "\n")
 	return strings.TrimSpace(value)
 }

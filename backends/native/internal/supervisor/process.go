@@ -46,7 +46,7 @@ type process struct {
 func Main() error {
 	// The work stays off the main thread, which must never enter a job's cgroup.
 	runtime.LockOSThread()
-	// Started through /proc/self/exe, it would show in top as "exe". Nothing else depends on the name.
+	// Started through /proc/self/exe, it would show in top as "exe". No job depends on the name.
 	_ = os.WriteFile("/proc/self/comm", []byte("job-supervisor"), 0)
 	failure := make(chan error)
 	go func() { failure <- serveAttempts() }()
