@@ -128,6 +128,8 @@ type Status struct {
 	Session int
 	Started time.Time
 	Usage   Usage
+	// Paused is the time that the attempt has spent suspended, up to its last resumption.
+	Paused time.Duration
 
 	Ended      time.Time
 	ExitStatus int
@@ -137,6 +139,8 @@ type Status struct {
 	Reason string
 	// Notes say which files could not be delivered, and where they are.
 	Notes string
+	// Cut says which of the job's output was lost, and why.
+	Cut string
 }
 
 // Slot is an attempt's share of one host.

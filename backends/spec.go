@@ -13,8 +13,10 @@ type Spec struct {
 	ID, ArrayID string
 	Name        string
 	User, Group string
-	Queue       string
-	Account     string
+	// UID is the id that User had at submission. It is nil for a job that was stored without one.
+	UID     *uint32
+	Queue   string
+	Account string
 	// SubmitHost is the joined host that the job came from, or empty for the server's own.
 	SubmitHost string
 	// Cookie is random and unique to the job.
@@ -67,6 +69,8 @@ type Output struct {
 	Keep bool
 	// Live writes the stream at Place while the job runs, if that is on the job's host.
 	Live bool
+	// RemoveOnSuccess drops the stream if the job exits with status 0.
+	RemoveOnSuccess bool
 }
 
 // Place is a path, which may hold the job's variables. A relative one starts at the home folder.

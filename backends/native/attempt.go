@@ -178,7 +178,7 @@ func (b *Backend) progress(a *attempt) {
 		return
 	}
 	if !r.Started.IsZero() {
-		s.Session, s.Started = r.Session, r.Started
+		s.Session, s.Started, s.Paused = r.Session, r.Started, r.Paused
 	}
 	usage := backends.Usage{CPUTime: r.CPUTime, Walltime: r.Walltime, Memory: r.Memory, VirtualMemory: r.VirtualMemory}
 	outstanding := false
@@ -202,6 +202,7 @@ func (b *Backend) progress(a *attempt) {
 		b.unreported = append(b.unreported, *s)
 	case !outstanding:
 		s.Ended, s.ExitStatus, s.Interrupted, s.Reason, s.Notes = r.Ended, r.ExitStatus, r.Interrupted, r.Reason, r.Notes
+		s.Cut = r.Cut
 		if a.givenUp != "" && (r.Interrupted || r.Phase == backends.Lost) {
 			r.Phase, s.Interrupted, s.Reason = backends.Lost, true, a.givenUp
 		}

@@ -1,12 +1,13 @@
 package slurm
 
 import (
-	_ "embed"
+	"embed"
 	"fmt"
 	"os"
 	"path"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/pbsgate/pbsgate/backends"
@@ -18,13 +19,30 @@ import (
 	"github.com/pbsgate/pbsgate/translate"
 )
 
-//go:embed wrapper.sh
-var wrapperBody string
+//go:embed wrapper
+var wrapperFiles embed.FS
+
+// wrapperBody joins the wrapper's files in the order of their names. Slurm stores a copy for each job, so it leaves
+// the comments out.
+var wrapperBody = sync.OnceValue(func() string {
+	var body strings.Builder
+	// What is embedded can always be read.
+	entries, _ := wrapperFiles.ReadDir("wrapper")
+	for _, entry := range entries {
+		text, _ := wrapperFiles.ReadFile(path.Join("wrapper", entry.Name()))
+		for line := range strings.Lines(string(text)) {
+			if !strings.HasPrefix(strings.TrimSpace(line), "#") {
+				body.WriteString(line)
+			}
+		}
+	}
+	return body.String()
+})
 
 // readOnlyInBash are the names that /bin/sh cannot export where it is bash.
 var readOnlyInBash = []string{"BASHOPTS", "BASH_VERSINFO", "EUID", "PPID", "SHELLOPTS", "UID", "OPTIND"}
 
-// head is the part of the batch script that differs from job to job. It defines what wrapper.sh uses.
+// head is the part of the batch script that differs from job to job. It defines what the wrapper uses.
 type head struct{ strings.Builder }
 
 func (h *head) set(name string, value any) {
@@ -64,7 +82,7 @@ func (b *Backend) wrap(a *attempt, job translate.SlurmJob, payload *backends.Pay
 	h.define("describe_parts", hostlist.PartCalls("describe_part", job.Parts)...)
 	h.define("apply_limits", limitLines(request)...)
 	h.defineLaunch(plan, request)
-	return h.String() + wrapperBody
+	return h.String() + wrapperBody()
 }
 
 func limitLines(r *translate.Request) []string {

@@ -47,7 +47,7 @@ func (g *Gateway) specOf(s *state, job *pbs.Job, terms pbs.Terms) (*backends.Spe
 		return nil, nil, err
 	}
 	spec := &backends.Spec{
-		ID: job.FullID(), Name: job.DisplayName(), User: job.Owner, Group: job.Group, Queue: job.Queue,
+		ID: job.FullID(), Name: job.DisplayName(), User: job.Owner, UID: job.UID, Group: job.Group, Queue: job.Queue,
 		Account: credentialsOf(job).Account, Cookie: job.Cookie, Request: request, Asked: askedFor(job),
 		Partition: terms.Partition, QueuePriority: terms.Priority, Priority: int(job.Priority),
 		Since: time.Unix(cmp.Or(job.Order.Since, job.Created), 0), Order: job.Order.Rank,
@@ -78,7 +78,10 @@ func (g *Gateway) outputOf(c *config.Config, job *pbs.Job, stream pbs.Stream) ba
 	host, file := splitHost(job.Path(stream))
 	// In PBS Pro, "d" writes a kept stream at its path, not in the home folder.
 	keep := strings.IndexByte(job.Keep, byte(stream)) >= 0 && !strings.Contains(job.Keep, "d")
-	return backends.Output{Place: g.placeOf(c, job, host, file), Name: job.DefaultFileName(stream), Keep: keep, Live: strings.Contains(job.Keep, "d")}
+	return backends.Output{
+		Place: g.placeOf(c, job, host, file), Name: job.DefaultFileName(stream), Keep: keep, Live: strings.Contains(job.Keep, "d"),
+		RemoveOnSuccess: strings.IndexByte(job.Remove, byte(stream)) >= 0,
+	}
 }
 
 func (g *Gateway) transfersOf(c *config.Config, job *pbs.Job, text string) []backends.Transfer {

@@ -197,7 +197,7 @@ func (t *tx) newJob(s *submission) (*pbs.Job, pbs.Depends, error) {
 	}
 	job := &pbs.Job{
 		ID: pbs.ID{Seq: seq, Index: pbs.Plain}, Order: pbs.Place{Rank: seq}, Created: t.now, Settings: pbs.Settings{Name: "STDIN", WorkDir: s.owner.Home},
-		Owner: s.owner.Name, SubmitHost: s.caller.host, SubmitKey: s.Key, Cookie: rand.Text(),
+		Owner: s.owner.Name, UID: new(s.owner.UID), SubmitHost: s.caller.host, SubmitKey: s.Key, Cookie: rand.Text(),
 	}
 	server := &t.config.Server
 	job.Conventions = server.Conventions()

@@ -106,6 +106,7 @@ var Attributes = sync.OnceValue(func() []Attribute {
 		// PBS Pro's.
 		text("array_indices_submitted", AtSubmission, func(s *Settings) *string { return &s.ProIndexes }, anything),
 		flag("block", AtSubmission, func(s *Settings) *bool { return &s.Block }, true),
+		text("Remove_Files", BeforeStart, func(s *Settings) *string { return &s.Remove }, lettersFrom("oe")),
 		text("project", BeforeStart, func(s *Settings) *string { return &s.Project }, oneLine),
 
 		// Our own.

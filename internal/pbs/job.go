@@ -31,7 +31,9 @@ type Job struct {
 	// Suffix is the server's name if the job's id shows it.
 	Suffix       string
 	Owner, Group string
-	SubmitHost   string
+	// UID is the id that Owner had at submission. It is nil for a job that was stored without one.
+	UID        *uint32
+	SubmitHost string
 	// SubmitKey is the client's key for this submission. Cookie is the server's own random name for the job.
 	SubmitKey, Cookie string
 

@@ -12,6 +12,7 @@ type Settings struct {
 	Name, Account, Project string
 	OutputPath, ErrorPath  string
 	Join, Keep, Umask      string
+	Remove                 string
 	MailPoints, MailUsers  string
 	GroupList, UserList    string
 	ProxyUser              string

@@ -56,6 +56,7 @@ type jobRecord struct {
 	Conventions conventionsRecord `cbor:"25,keyasint,omitzero"`
 	Story       []HappeningRecord `cbor:"26,keyasint,omitempty"`
 	Since       int64             `cbor:"27,keyasint,omitempty"`
+	UID         *uint32           `cbor:"28,keyasint,omitempty"`
 }
 
 type conventionsRecord struct {
@@ -146,6 +147,8 @@ type attemptRecord struct {
 	Interrupted bool          `cbor:"19,keyasint,omitempty"`
 	HeldCores   int           `cbor:"20,keyasint,omitempty"`
 	HeldSince   int64         `cbor:"21,keyasint,omitempty"`
+	Cut         string        `cbor:"22,keyasint,omitempty"`
+	Paused      time.Duration `cbor:"23,keyasint,omitempty"`
 }
 
 type slotRecord struct {
@@ -180,7 +183,7 @@ const usualSettings = 10
 
 func newJobRecord(j *pbs.Job) *jobRecord {
 	r := &jobRecord{
-		ID: [2]int64{j.ID.Seq, j.ID.Index}, Suffix: j.Suffix, Owner: j.Owner, Group: j.Group, SubmitHost: j.SubmitHost,
+		ID: [2]int64{j.ID.Seq, j.ID.Index}, Suffix: j.Suffix, Owner: j.Owner, UID: j.UID, Group: j.Group, SubmitHost: j.SubmitHost,
 		SubmitKey: j.SubmitKey, Cookie: j.Cookie, Queue: j.Queue, Order: j.Order.Rank, On: j.Depends.On, Deferred: j.Deferred,
 		Parked: j.Parked, Times: [...]int64{j.Created, j.Modified, j.Enqueued, j.Eligible, j.Completed, j.Expires},
 		Tries: j.Tries, Starts: j.Starts, Failures: j.Failures, ExitStatus: j.ExitStatus, Dropped: j.Dropped,
@@ -221,7 +224,7 @@ func (r *jobRecord) decodeJob(key, data []byte) (*pbs.Job, error) {
 		return nil, err
 	}
 	j := &pbs.Job{
-		ID: pbs.ID{Seq: r.ID[0], Index: r.ID[1]}, Suffix: r.Suffix, Owner: r.Owner, Group: r.Group, SubmitHost: r.SubmitHost,
+		ID: pbs.ID{Seq: r.ID[0], Index: r.ID[1]}, Suffix: r.Suffix, Owner: r.Owner, UID: r.UID, Group: r.Group, SubmitHost: r.SubmitHost,
 		SubmitKey: r.SubmitKey, Cookie: r.Cookie, Queue: r.Queue, Deferred: r.Deferred, Parked: r.Parked,
 		Created: r.Times[0], Modified: r.Times[1], Enqueued: r.Times[2], Eligible: r.Times[3], Completed: r.Times[4], Expires: r.Times[5],
 		Tries: r.Tries, Starts: r.Starts, Failures: r.Failures, ExitStatus: r.ExitStatus, Dropped: r.Dropped,
@@ -266,7 +269,7 @@ func newAttemptRecord(a *pbs.Attempt) *attemptRecord {
 		Slots:      each(a.Slots, func(s backends.Slot) slotRecord { return slotRecord(s) }),
 		Usage:      [...]int64{int64(u.CPUTime), int64(u.Walltime), u.Memory, u.VirtualMemory},
 		ExitStatus: a.ExitStatus, Reason: a.Reason, Notes: a.Notes, Intent: a.Intent, Grace: a.Grace, Interrupted: a.Interrupted,
-		HeldCores: a.Held.Cores, HeldSince: a.Held.Since,
+		HeldCores: a.Held.Cores, HeldSince: a.Held.Since, Cut: a.Cut, Paused: a.Paused,
 	}
 }
 
@@ -281,6 +284,7 @@ func (r *attemptRecord) attempt(id pbs.ID) *pbs.Attempt {
 			Key: backends.Key{Job: id.Seq, Index: id.Index, Try: r.Try}, Phase: r.Phase, Handle: r.Handle, Session: r.Session,
 			Slots:   each(r.Slots, func(s slotRecord) backends.Slot { return backends.Slot(s) }),
 			Started: r.Started, Ended: r.Ended, ExitStatus: r.ExitStatus, Reason: r.Reason, Notes: r.Notes, Interrupted: r.Interrupted,
+			Cut: r.Cut, Paused: r.Paused,
 			Usage: backends.Usage{CPUTime: time.Duration(u[0]), Walltime: time.Duration(u[1]), Memory: u[2], VirtualMemory: u[3]},
 		},
 	}

@@ -52,6 +52,8 @@ func fill(v reflect.Value, count *int) {
 		v.SetString("\xff" + strconv.Itoa(*count))
 	case v.Kind() == reflect.Bool:
 		v.SetBool(true)
+	case v.CanUint():
+		v.SetUint(uint64(*count))
 	default:
 		v.SetInt(int64(*count))
 	}
@@ -66,7 +68,7 @@ func filled[T any]() *T {
 func fullJob() *pbs.Job {
 	j := filled[pbs.Job]()
 	j.Join, j.Keep, j.Umask, j.MailPoints, j.Dialect, j.Holds = "oe", "e", "027", "abe", pbs.ProDialect, "su"
-	j.StageIn, j.StageOut = "a@h:b", "c@h:d"
+	j.StageIn, j.StageOut, j.Remove = "a@h:b", "c@h:d", "o"
 	// These two exist only while a request is being applied.
 	j.Depends.Before, j.Depends.Cleared = nil, nil
 	j.Attempt.Key.Job, j.Attempt.Key.Index = j.ID.Seq, j.ID.Index

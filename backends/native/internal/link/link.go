@@ -70,6 +70,9 @@ type Report struct {
 	Interrupted bool   `cbor:"11,keyasint,omitempty"`
 	Reason      string `cbor:"12,keyasint,omitempty"`
 	Notes       string `cbor:"13,keyasint,omitempty"`
+	Cut         string `cbor:"14,keyasint,omitempty"`
+	// Paused is the time spent suspended, up to the last resumption.
+	Paused time.Duration `cbor:"15,keyasint,omitempty"`
 }
 
 // ToNode is a message from the server about one attempt.

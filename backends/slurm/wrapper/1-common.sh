@@ -1,0 +1,51 @@
+# The files of this folder, joined in order, are the part of the batch script that is the same for every job.
+# It needs POSIX sh, coreutils, grep, setsid and /proc.
+# What comes before it sets the pbs_* variables and defines write_script, describe_parts, apply_limits,
+# export_variables, exec_with_variables and with_launch.
+umask 077
+export PATH="/usr/local/bin:/usr/bin:/bin:$PATH"
+pbs_stopped=false pbs_notes= pbs_cpu=0 pbs_millis=0 pbs_peak=0 pbs_elapsed=0 pbs_hosts=
+pbs_np=0 pbs_nodes=0 pbs_lines=0 pbs_tasks= pbs_part_sizes=
+
+# own_id FIELD sets pbs_id to the real id in that line of /proc/self/status.
+own_id() {
+	while read -r pbs_field pbs_id _; do
+		[ "$pbs_field" = "$1" ] && return
+	done </proc/self/status
+}
+
+# Slurm starts a job in its owner's primary group.
+own_id Gid:
+if [ "$pbs_id" != "$pbs_gid" ] && [ -z "$PBSGATE_REGROUPED" ] && command -v sg >/dev/null; then
+	export PBSGATE_REGROUPED="$0"
+	exec sg "$pbs_group" -c 'exec /bin/sh "$PBSGATE_REGROUPED"'
+fi
+unset PBSGATE_REGROUPED
+
+# Slurm sends SIGTERM to every process of the job, and the wrapper has to outlive the script to deliver its output.
+trap 'pbs_stopped=true' TERM
+trap : HUP INT USR1 USR2
+
+# clock sets pbs_now, in hundredths of a second.
+clock() {
+	read -r pbs_now _ </proc/uptime
+	pbs_now=$((${pbs_now%.*} * 100 + 1${pbs_now#*.} - 100))
+}
+
+# report PHASE STATUS tells the gateway how the job ended, and exits. The file is for a gateway that is down until
+# Slurm has forgotten the job, and the comment for one that shares no folder with the nodes.
+report() {
+	[ -s "$pbs_dir/notes" ] && pbs_notes=$(tr '\n' ';' <"$pbs_dir/notes" | LC_ALL=C tr -c ' -~' '?' | head -c 700)$pbs_notes
+	pbs_line="result1 $1 $2 $pbs_cpu $pbs_peak $pbs_elapsed $pbs_stopped $pbs_notes"
+	[ -O "$pbs_spool" ] && printf '%s\n%s\n' "$pbs_line" "$pbs_hosts" >"$pbs_result"
+	rm -rf -- "$pbs_dir" ${pbs_made_tmp:+"$pbs_tmp"} || { chmod -R u+rwx -- "$pbs_tmp" && rm -rf -- "$pbs_tmp"; }
+	scontrol update JobId="$SLURM_JOB_ID" Comment="$pbs_tag $pbs_line"
+	[ $((SLURM_JOB_ID % 100)) = 0 ] && find "${pbs_result%/*}" -type f -mtime +30 -delete
+	[ "$2" -gt 256 ] && exit $(($2 - 128))
+	exit $(($2 & 255))
+}
+
+fail() {
+	pbs_notes="node $SLURMD_NODENAME: $1"
+	report failed -1
+}

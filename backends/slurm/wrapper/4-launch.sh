@@ -1,0 +1,45 @@
+# Running things in the job's environment.
+
+# enter turns a subshell into the job's environment.
+enter() {
+	# srun and mpirun start as many tasks as Slurm's variables say, which must be as many as the node file has lines.
+	case ,$pbs_tasks, in *,0,*) ;; *)
+		[ -n "$SLURM_HET_SIZE" ] || [ "$pbs_lines" = "$SLURM_NTASKS" ] || [ "$pbs_lines" -gt "$pbs_np" ] ||
+			export SLURM_NTASKS="$pbs_lines" SLURM_NPROCS="$pbs_lines" SLURM_TASKS_PER_NODE="$pbs_tasks" SLURM_OVERCOMMIT=1
+		;;
+	esac
+	export_variables
+	export PBS_NP="$pbs_np" PBS_NUM_NODES="$pbs_nodes"
+}
+
+# around SCRIPT ARGUMENT... runs what comes before or after the job's script.
+around() (
+	pbs_script=$1
+	shift
+	# Variables that are too large to start a program with must not cost the output that says so.
+	if (enter && exec /bin/sh -c :); then enter; else export HOME="$pbs_home"; fi
+	exec /bin/sh -c "$pbs_preamble$pbs_script" pbsgate "$@" </dev/null >>"$pbs_out" 2>>"$pbs_err"
+)
+
+# launch SHELL PROGRAM FEED ARGUMENT... runs the job's first process, in a session of its own. It runs in the
+# foreground, since sh makes a background command ignore SIGINT and SIGQUIT.
+launch() (
+	exec >>"$pbs_out" 2>>"$pbs_err"
+	read -r pbs_pid _ </proc/self/stat
+	printf %s "$3" >"$pbs_dir/feed"
+	[ -x "$(command -v -- "$2")" ] && cd -- "$pbs_start" 2>/dev/null || {
+		printf 'PBS: cannot run %s in %s\n' "$2" "$pbs_start" >&2
+		exit 254
+	}
+	enter
+	export SHELL="$1"
+	unset OLDPWD
+	shift 3
+	(exec_with_variables /bin/cat /proc/self/environ >"$pbs_dir/environment") || {
+		echo "PBS: cannot run $SHELL with the job's variables" >&2
+		exit 254
+	}
+	apply_limits
+	echo "$pbs_pid" >"$pbs_dir/pid"
+	exec_with_variables /usr/bin/setsid "$@" <"$pbs_dir/feed"
+)

@@ -1,0 +1,61 @@
+# The course of a job.
+
+# sweep kills what the script left behind, after whatever remains of a kill delay.
+sweep() {
+	pbs_deadline=0 pbs_i=0
+	[ -s "$pbs_dir/deadline" ] && read -r pbs_deadline <"$pbs_dir/deadline"
+	while [ "$pbs_i" -lt 100 ] && members; do
+		clock
+		if [ "$pbs_now" -lt "$pbs_deadline" ]; then sleep 0.1; else kill -9 $pbs_members; pbs_i=$((pbs_i + 1)); fi
+	done
+}
+
+finish() {
+	if [ -n "$pbs_after" ]; then
+		pbs_used=$(printf 'cput=%02d:%02d:%02d,mem=%dkb,vmem=%dkb,walltime=%02d:%02d:%02d' \
+			$((pbs_cpu / 3600)) $((pbs_cpu / 60 % 60)) $((pbs_cpu % 60)) "$pbs_peak" "$pbs_peak" \
+			$((pbs_elapsed / 360000)) $((pbs_elapsed / 6000 % 60)) $((pbs_elapsed / 100 % 60)))
+		around "$pbs_after" "${pbs_pid:-0}" "$pbs_used" "$pbs_status"
+		pbs_kept=$?
+		[ "$pbs_kept" -gt 3 ] && pbs_kept=3
+		keep 1 "$pbs_out" "$pbs_out_kept"
+		keep 2 "$pbs_err" "$pbs_err_kept"
+	fi
+	[ "$pbs_nodes" -gt 1 ] && [ "$pbs_stopped" = false ] && clear_nodes
+	report ended "$pbs_status"
+}
+
+# Some releases accept a token of a user whom they do not know, and run the job as nobody.
+own_id Uid:
+[ "$pbs_id" = "$pbs_uid" ] || fail "Slurm started the job as uid $pbs_id, not as $pbs_uid"
+own_id Gid:
+[ "$pbs_id" = "$pbs_gid" ] || fail "the job cannot change to the group $pbs_group; that needs sg"
+mkdir -p -- "$pbs_dir" "${pbs_result%/*}" && [ -O "$pbs_spool" ] || fail "cannot make $pbs_dir"
+mkdir -- "$pbs_tmp" && pbs_made_tmp=1 || fail "cannot make $pbs_tmp"
+write_script >"$pbs_dir/script" && chmod 700 "$pbs_dir/script" || fail "cannot write the script to $pbs_dir"
+describe_parts >"$pbs_nodefile" 3>"$pbs_gpufile"
+open_stream "$pbs_out" "$pbs_out_kept"
+[ "$pbs_err" = "$pbs_out" ] || open_stream "$pbs_err" "$pbs_err_kept"
+
+if [ -n "$pbs_before" ]; then
+	around "$pbs_before"
+	case $? in
+	0)
+		# A job that was deleted meanwhile must not start.
+		case $(squeue -h -j "$SLURM_JOB_ID" -o %k) in "$pbs_tag "*:kill:*) fail "the job was stopped before its script began" ;; esac
+		;;
+	1) pbs_status=-2 && finish ;;
+	*) report failed -1 ;;
+	esac
+fi
+
+clock
+pbs_began=$pbs_now
+watchdog &
+pbs_watchdog=$!
+with_launch launch
+judge $?
+kill -ALRM "$pbs_watchdog"
+sweep
+measure
+finish
