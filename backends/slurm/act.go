@@ -116,7 +116,7 @@ func (p *poller) submit(ctx context.Context, a *attempt) error {
 
 // script returns the batch script of an attempt.
 func (p *poller) script(a *attempt, job translate.SlurmJob) (string, error) {
-	user, err := p.accounts.ForJob(a.Spec.User, a.Spec.Group)
+	user, err := p.accounts.Owner(a.Spec.User, a.Spec.UID, a.Spec.Group)
 	if err != nil {
 		return "", err
 	}

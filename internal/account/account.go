@@ -2,25 +2,19 @@
 package account
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
-	"path"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 )
 
 const (
-	lookupTimeout = 10 * time.Second
-	cacheTime     = time.Minute
-	// getentNotFound is getent's exit status for a key that no source knows.
-	getentNotFound = 2
+	cacheTime = time.Minute
+	// ownerCacheTime is short, so that no job starts under an account that has gone. A burst of jobs still shares one
+	// look-up.
+	ownerCacheTime = time.Second
 )
 
 // ErrUnknown marks a user whom the system does not know.
@@ -53,40 +47,51 @@ func (u User) InGroup(name string) (User, bool) {
 // Directory looks up users and remembers them for a minute. The zero value is ready for concurrent use.
 type Directory struct {
 	mu      sync.Mutex
-	entries map[string]entry
+	entries map[query]*entry
 	// last holds the latest answer for each name, however old.
 	last map[string]User
 }
 
+// query keeps names and uids apart, since a name may be a number.
+type query struct {
+	key   string
+	isUID bool
+}
+
 type entry struct {
-	lookup  func() (User, error)
-	expires time.Time
+	lookup func() (User, error)
+	// answered is zero while the look-up is under way.
+	answered time.Time
 }
 
 // ByUID finds the user with the given id.
 func (d *Directory) ByUID(uid uint32) (User, error) {
-	return d.ByName(strconv.FormatUint(uint64(uid), 10))
+	return d.find(query{key: strconv.FormatUint(uint64(uid), 10), isUID: true}, cacheTime)
 }
 
-// ByName finds the named user. Concurrent callers share one look-up.
-func (d *Directory) ByName(name string) (User, error) {
+// ByName finds the named user. A name of digits is a name, and never a uid.
+func (d *Directory) ByName(name string) (User, error) { return d.find(query{key: name}, cacheTime) }
+
+// find takes no answer that is older than maxAge. Concurrent callers share one look-up.
+func (d *Directory) find(q query, maxAge time.Duration) (User, error) {
 	d.mu.Lock()
-	e := d.entries[name]
-	if now := time.Now(); now.After(e.expires) {
+	e := d.entries[q]
+	if e == nil || (!e.answered.IsZero() && time.Since(e.answered) >= maxAge) {
 		if d.entries == nil {
-			d.entries, d.last = map[string]entry{}, map[string]User{}
+			d.entries, d.last = map[query]*entry{}, map[string]User{}
 		}
-		e = entry{sync.OnceValues(func() (User, error) { return lookup(name) }), now.Add(cacheTime)}
-		d.entries[name] = e
+		e = &entry{lookup: sync.OnceValues(q.lookup)}
+		d.entries[q] = e
 	}
 	d.mu.Unlock()
 	user, err := e.lookup()
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if err != nil {
-		delete(d.entries, name)
-	} else {
-		d.last[user.Name] = user
+	switch {
+	case err != nil:
+		delete(d.entries, q)
+	case e.answered.IsZero():
+		e.answered, d.last[user.Name] = time.Now(), user
 	}
 	return user, err
 }
@@ -98,9 +103,23 @@ func (d *Directory) Remembered(name string) User {
 	return d.last[name]
 }
 
-// ForJob finds the named user, running under the named group.
-func (d *Directory) ForJob(name, group string) (User, error) {
-	user, err := d.ByName(name)
+// Submitter finds the account that had the name and uid when it submitted a job, and no later one of that name.
+// Without a uid, the name alone counts.
+func (d *Directory) Submitter(name string, uid *uint32) (User, error) {
+	user, err := d.find(query{key: name}, ownerCacheTime)
+	if err == nil && uid != nil && user.UID != *uid {
+		// The answer may be older than the job.
+		user, err = d.find(query{key: name}, 0)
+	}
+	if err == nil && uid != nil && user.UID != *uid {
+		return User{}, fmt.Errorf("%s has uid %d here, but uid %d submitted the job", name, user.UID, *uid)
+	}
+	return user, err
+}
+
+// Owner finds a job's [Directory.Submitter], running under the named group.
+func (d *Directory) Owner(name string, uid *uint32, group string) (User, error) {
+	user, err := d.Submitter(name, uid)
 	if err != nil {
 		return user, err
 	}
@@ -111,93 +130,5 @@ func (d *Directory) ForJob(name, group string) (User, error) {
 	return user, nil
 }
 
-func lookup(key string) (User, error) {
-	user, err := lookupPasswd(key)
-	self := strconv.Itoa(os.Geteuid())
-	if errors.Is(err, ErrUnknown) && key == self {
-		// Containers often run under an id that has no entry.
-		gid := os.Getegid()
-		user, err = User{Name: self, UID: uint32(os.Geteuid()), Groups: []Group{{strconv.Itoa(gid), uint32(gid)}}, Home: "/"}, nil
-	}
-	if err == nil && user.UID != 0 && int(user.UID) == os.Geteuid() {
-		// A personal cluster's jobs get the home and shell that its owner works with.
-		user.Home, user.Shell = cmp.Or(os.Getenv("HOME"), user.Home), firstRealShell(os.Getenv("SHELL"), user.Shell)
-	}
-	user.Shell = cmp.Or(user.Shell, "/bin/sh")
-	return user, err
-}
-
-// firstRealShell passes over those that refuse logins, since a service account may run a cluster of its own.
-func firstRealShell(shells ...string) string {
-	for _, shell := range shells {
-		if name := path.Base(shell); shell != "" && name != "nologin" && name != "false" {
-			return shell
-		}
-	}
-	return ""
-}
-
-func lookupPasswd(key string) (User, error) {
-	line, err := ask("getent", "passwd", "--", key)
-	if err != nil {
-		return User{}, err
-	}
-	fields := strings.Split(line, ":")
-	if len(fields) != 7 {
-		return User{}, fmt.Errorf("%w: %s", ErrUnknown, key)
-	}
-	uid, err := strconv.ParseUint(fields[2], 10, 32)
-	if err != nil {
-		return User{}, fmt.Errorf("user %s has no valid uid: %w", key, err)
-	}
-	user := User{Name: fields[0], UID: uint32(uid), Home: fields[5], Shell: fields[6]}
-	user.Groups, err = lookupGroups(user.Name)
-	return user, err
-}
-
-// lookupGroups relies on id, which lists the primary group first.
-func lookupGroups(user string) ([]Group, error) {
-	list, err := ask("id", "-G", "--", user)
-	if err != nil {
-		return nil, err
-	}
-	numbers := strings.Fields(list)
-	lines, err := ask("getent", append([]string{"group"}, numbers...)...)
-	if err != nil {
-		return nil, err
-	}
-	names := map[string]string{}
-	for line := range strings.Lines(lines) {
-		if fields := strings.Split(line, ":"); len(fields) > 2 {
-			names[fields[2]] = fields[0]
-		}
-	}
-	groups := make([]Group, len(numbers))
-	for i, number := range numbers {
-		gid, err := strconv.ParseUint(number, 10, 32)
-		if err != nil {
-			return nil, fmt.Errorf("user %s has an invalid group id: %w", user, err)
-		}
-		groups[i] = Group{cmp.Or(names[number], number), uint32(gid)}
-	}
-	if len(groups) == 0 {
-		return nil, fmt.Errorf("user %s has no group", user)
-	}
-	return groups, nil
-}
-
-func ask(program string, args ...string) (string, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout)
-	defer cancel()
-	file, err := exec.LookPath(program)
-	if err != nil {
-		file = "/usr/bin/" + program
-	}
-	cmd := exec.CommandContext(ctx, file, args...)
-	cmd.WaitDelay = time.Second
-	out, err := cmd.Output()
-	if err != nil && cmd.ProcessState.ExitCode() != getentNotFound {
-		return "", fmt.Errorf("%s %s: %w; check the system's name service", program, strings.Join(args, " "), err)
-	}
-	return strings.TrimSpace(string(out)), nil
-}
+// ForJob is [Directory.Owner] for a caller that checks the uid itself.
+func (d *Directory) ForJob(name, group string) (User, error) { return d.Owner(name, nil, group) }

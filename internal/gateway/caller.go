@@ -27,6 +27,14 @@ func (c Caller) IsOwner() bool { return c.owner }
 
 func (c Caller) String() string { return c.user.Name + "@" + c.host }
 
+// owns reports whether the caller submitted the job.
+func (c Caller) owns(job *pbs.Job) bool { return c.is(job.Owner, job.UID) }
+
+// is tells the caller from an earlier account of the same name. Without a uid, the name alone counts.
+func (c Caller) is(name string, uid *uint32) bool {
+	return name == c.user.Name && (uid == nil || *uid == c.user.UID)
+}
+
 // CallerByUID identifies a local user by the id that the kernel gave.
 func (g *Gateway) CallerByUID(uid uint32) (Caller, error) {
 	if g.opts.OwnerUID != 0 && uid != g.opts.OwnerUID {
@@ -47,7 +55,7 @@ func (g *Gateway) CallerByToken(token string) (Caller, error) {
 	if job == nil || !job.IsOpen() || !hmac.Equal([]byte(token), []byte(g.token(job))) {
 		return Caller{}, pbs.Refusef(pbs.Unauthorized, "the token is not that of a running job")
 	}
-	user, err := g.opts.Accounts.ByName(job.Owner)
+	user, err := g.opts.Accounts.Submitter(job.Owner, job.UID)
 	if err != nil {
 		return Caller{}, pbs.Refusef(pbs.BadUser, "%v", err)
 	}
@@ -78,7 +86,7 @@ func (s *state) role(c Caller) config.Role {
 func (g *Gateway) IsManager(c Caller) bool { return g.published.Load().role(c) >= config.Manager }
 
 func (s *state) mayControl(c Caller, job *pbs.Job) bool {
-	return job.Owner == c.user.Name || s.role(c) >= config.Operator
+	return c.owns(job) || s.role(c) >= config.Operator
 }
 
 func (s *state) seesAll(c Caller) bool {

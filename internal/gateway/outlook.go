@@ -20,7 +20,7 @@ func (g *Gateway) Outlook(c Caller, text string) (*api.Outlook, error) {
 	switch {
 	case job == nil:
 		return nil, err
-	case !s.seesAll(c) && job.Owner != c.user.Name:
+	case !s.seesAll(c) && !c.owns(job):
 		return nil, notPermitted()
 	}
 	out := &api.Outlook{

@@ -73,6 +73,8 @@ type Report struct {
 	Cut         string `cbor:"14,keyasint,omitempty"`
 	// Paused is the time spent suspended, up to the last resumption.
 	Paused time.Duration `cbor:"15,keyasint,omitempty"`
+	// Blame goes with the phase [backends.Failed].
+	Blame Blame `cbor:"20,keyasint,omitempty"`
 }
 
 // ToNode is a message from the server about one attempt.
@@ -102,6 +104,7 @@ type Start struct {
 // Job is what a daemon needs to know of a job, and the rest in a form that it can pass on unread.
 type Job struct {
 	ID, User, Group, Cookie string
+	UID                     *uint32
 	Details                 cbor.RawMessage
 }
 
@@ -113,12 +116,12 @@ type details struct {
 // NewJob packs a job.
 func NewJob(spec *backends.Spec, payload backends.Payload) (Job, error) {
 	packed, err := codec.Marshal(details{spec, payload})
-	return Job{spec.ID, spec.User, spec.Group, spec.Cookie, packed}, err
+	return Job{spec.ID, spec.User, spec.Group, spec.Cookie, spec.UID, packed}, err
 }
 
 // Outline returns a spec that has only what a daemon knows.
 func (j Job) Outline() *backends.Spec {
-	return &backends.Spec{ID: j.ID, User: j.User, Group: j.Group, Cookie: j.Cookie}
+	return &backends.Spec{ID: j.ID, User: j.User, UID: j.UID, Group: j.Group, Cookie: j.Cookie}
 }
 
 // Unpack returns what [NewJob] was given.

@@ -65,7 +65,8 @@ func (d *daemon) track(k backends.Key, start *link.Start) *attempt {
 		close(a.listening)
 		if err != nil {
 			d.Log.Error().Err(err).Str("job", start.Job.ID).Msg("A job cannot be started on this node.")
-			d.tell(a, link.Report{Key: k, Phase: backends.Failed, Reason: fmt.Sprintf("node %s: %v", d.Name, err)})
+			reason := fmt.Sprintf("node %s: %v", d.Name, err)
+			d.tell(a, link.Report{Key: k, Phase: backends.Failed, Reason: reason, Blame: link.BlameOf(err)})
 			return
 		}
 		d.watch(a, k, w)
@@ -103,26 +104,26 @@ func (d *daemon) forget(a *attempt) {
 // launch hands the attempt to a supervisor.
 func (d *daemon) launch(a *attempt, start *link.Start) (*worker, error) {
 	spec := start.Job.Outline()
-	user, err := d.accounts.ForJob(spec.User, spec.Group)
+	user, err := d.accounts.Owner(spec.User, spec.UID, spec.Group)
 	if err != nil {
-		return nil, err
+		return nil, link.Doubtful.For(err)
 	}
 	traces := spool.Traces{Cookie: jobenv.Cookie(spec), Cgroup: d.groupFor(start)}
 	if !start.Sister {
 		if err := d.monitor.JobStarts(); err != nil {
-			return nil, err
+			return nil, link.NodesFault.For(err)
 		}
 		traces.TmpDir = jobenv.TmpDir(spec, start.Key)
 	}
 	w := d.pool.take()
 	if w == nil {
 		if w, err = d.startWorker(); err != nil {
-			return nil, err
+			return nil, link.NodesFault.For(fmt.Errorf("cannot start a supervisor: %w", err))
 		}
 	}
 	if err := a.record.Offer(w.desk, traces); err != nil {
 		w.close()
-		return nil, err
+		return nil, link.NodesFault.For(err)
 	}
 	a.desk = d.desks.hold(w.desk)
 	// A write that fails shows as a supervisor that has gone.
@@ -174,6 +175,9 @@ func (d *daemon) watch(a *attempt, k backends.Key, w *worker) {
 	result, err := a.record.Result()
 	if err != nil {
 		result = d.salvage(a, k)
+		if result.Phase == backends.Failed {
+			result.Blame = link.Doubtful
+		}
 	}
 	d.tell(a, result)
 }

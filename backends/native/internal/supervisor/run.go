@@ -40,7 +40,7 @@ func (s *supervisor) run() {
 	close(s.prepared)
 	switch {
 	case err != nil:
-		phase, reason = backends.Failed, fmt.Sprintf("node %s: %v", s.Host, err)
+		phase, reason = backends.Failed, s.failedStart(err)
 	case s.Start.Sister:
 		s.begin(0)
 		status = s.supervise(child{})
@@ -71,9 +71,9 @@ func (s *supervisor) run() {
 
 func (s *supervisor) prepare() (err error) {
 	if s.children.credential, err = s.User.Credential(); err != nil {
-		return err
+		return link.Doubtful.For(err)
 	}
-	if err := errors.Join(s.makeTmpDir(), s.confine()); err != nil {
+	if err := s.makeRoom(); err != nil {
 		return err
 	}
 	variables, nodes, gpus := jobenv.Allocated(s.Start.Slots)
@@ -95,7 +95,7 @@ func (s *supervisor) prepare() (err error) {
 		err = s.give(s.Desk.File(jobenv.NotesFile), "", 0o600)
 	}
 	if err != nil {
-		return err
+		return link.Doubtful.For(err)
 	}
 	if s.stdout, err = s.openStream(s.plan.Stdout); err != nil || s.plan.Stderr == s.plan.Stdout {
 		s.stderr = s.stdout
@@ -168,7 +168,7 @@ func (s *supervisor) runJob() (phase backends.Phase, status int, reason string) 
 		s.begin(0)
 		return backends.Ended, backends.ExitVetoed, fmt.Sprintf("Not run: node %s: %v", s.Host, err)
 	case err != nil:
-		return backends.Failed, 0, fmt.Sprintf("node %s: %v", s.Host, err)
+		return backends.Failed, 0, s.failedStart(err)
 	}
 	if s.plan.Before != "" {
 		switch status := s.runAround(s.plan.Before, s.orders); {

@@ -16,6 +16,28 @@ import (
 	"github.com/pbsgate/pbsgate/internal/task"
 )
 
+// failedStart notes whose fault it is that the job did not start, and returns the reason.
+func (s *supervisor) failedStart(err error) string {
+	s.change(func(r *link.Report) { r.Blame = link.BlameOf(err) })
+	return fmt.Sprintf("node %s: %v", s.Host, err)
+}
+
+// makeRoom makes the job's temporary folder and its cgroup. A user could have made that folder beforehand, or asked for
+// a memory limit that the kernel refuses.
+func (s *supervisor) makeRoom() error {
+	err := s.makeTmpDir()
+	if errors.Is(err, fs.ErrExist) {
+		return link.Doubtful.For(err)
+	} else if err != nil {
+		return link.NodesFault.For(fmt.Errorf("cannot make the job's TMPDIR: %w", err))
+	}
+	limits, _ := memoryShare(&s.spec.Request, s.Start.SlotOn(s.Host))
+	if limits.Memory > 0 {
+		return link.Doubtful.For(s.confine())
+	}
+	return link.NodesFault.For(s.confine())
+}
+
 // runPrologues returns the exit status of the first of the site's prologues that fails, and why it did.
 func (s *supervisor) runPrologues() (int, error) {
 	spec := s.spec
@@ -47,25 +69,25 @@ func (s *supervisor) runSiteScript(name string, orders <-chan link.Order, args .
 	if err := site.Vet(path); errors.Is(err, fs.ErrNotExist) {
 		return 0, nil
 	} else if err != nil {
-		return -1, err
+		return -1, link.NodesFault.For(err)
 	}
 	s.ranSiteScript = true
 	script, err := s.startSiteScript(path, args)
 	if err != nil {
-		return -1, err
+		return -1, link.Doubtful.For(err)
 	}
 	for limit := time.After(s.PrologueTimeout); ; {
 		select {
 		case ended := <-script.ended:
 			if status := task.ShellStatus(ended); status != 0 {
-				return status, fmt.Errorf("%s exited with status %d", path, status)
+				return status, link.Doubtful.For(fmt.Errorf("%s exited with status %d", path, status))
 			}
 			return 0, nil
 		case order := <-orders:
 			s.obeyEarly(order)
 		case <-limit:
 			_ = syscall.Kill(-script.pid, syscall.SIGKILL)
-			return -1, fmt.Errorf("%s took more than %.0f s", path, s.PrologueTimeout.Seconds())
+			return -1, link.Doubtful.For(fmt.Errorf("%s took more than %.0f s", path, s.PrologueTimeout.Seconds()))
 		}
 	}
 }
