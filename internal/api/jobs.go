@@ -178,6 +178,8 @@ type Action struct {
 	KillDelay *int `json:"kill_delay,omitempty"`
 	// Purge is for Delete: an operator ends the job without waiting for its backend.
 	Purge bool `json:"purge,omitempty"`
+	// Forget is for Delete: the job leaves qstat as soon as it has ended. It may have ended already.
+	Forget bool `json:"forget,omitempty"`
 	// Text is the line for Message, or the reason for Delete.
 	Text Text `json:"text,omitempty"`
 	// Streams is for Message: "o", "e" or "oe"; "e" if empty.

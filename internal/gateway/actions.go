@@ -65,7 +65,7 @@ func (g *Gateway) Act(ctx context.Context, c Caller, verb api.Verb, request *api
 // check refuses an unknown verb, and fields that the verb would not use.
 func (a *action) check(verb api.Verb) (err error) {
 	uses, known := map[api.Verb]string{
-		api.Delete: "range kill_delay purge text", api.Hold: "range holds", api.Release: "range holds", api.Alter: "range settings",
+		api.Delete: "range kill_delay purge forget text", api.Hold: "range holds", api.Release: "range holds", api.Alter: "range settings",
 		api.Move: "queue", api.Order: "", api.Signal: "signal", api.Rerun: "", api.Message: "text streams", api.Run: "hosts",
 	}[verb]
 	if !known {
@@ -74,6 +74,7 @@ func (a *action) check(verb api.Verb) (err error) {
 	given := map[string]bool{
 		"range": a.Range != "", "holds": a.Holds != "", "settings": len(a.Settings) > 0, "queue": a.Queue != "", "signal": a.Signal != "",
 		"kill_delay": a.KillDelay != nil, "purge": a.Purge, "text": a.Text != "", "streams": a.Streams != "", "hosts": a.Hosts != "",
+		"forget": a.Forget,
 	}
 	for field, isSet := range given {
 		if isSet && !slices.Contains(strings.Fields(uses), field) {
@@ -169,9 +170,12 @@ func (t *tx) deleteJobs(a *action, sel selection) error {
 	if a.Purge && t.role(a.caller) < config.Operator {
 		return pbs.Refuse(pbs.Unauthorized)
 	}
+	if a.Forget {
+		defer t.unlist(sel)
+	}
 	jobs := slices.DeleteFunc(sel.stored(t.state), func(job *pbs.Job) bool { return job.Completed != 0 })
 	pending := sel.pending()
-	if len(jobs) == 0 && len(pending) == 0 {
+	if len(jobs) == 0 && len(pending) == 0 && !a.Forget {
 		return sel.nothingLeft()
 	}
 	if len(pending) > 0 {
@@ -184,6 +188,19 @@ func (t *tx) deleteJobs(a *action, sel selection) error {
 		t.deleteJob(a, *job)
 	}
 	return nil
+}
+
+// unlist makes the selected jobs leave qstat as soon as they have ended.
+func (t *tx) unlist(sel selection) {
+	jobs := sel.stored(t.state)
+	if sel.job.Array != nil && sel.indexes == nil {
+		jobs = append(jobs, sel.job)
+	}
+	for _, job := range jobs {
+		if stored := t.row(job.ID); stored != nil {
+			t.amend(stored, func(next *pbs.Job) { next.Unwanted, next.Expires = true, t.now })
+		}
+	}
 }
 
 func isBeingDeleted(job *pbs.Job) bool { return job.IsOpen() && job.Attempt.Intent == pbs.Delete }

@@ -153,6 +153,9 @@ func conveyIntent(b backends.Backend, a *pbs.Attempt) {
 // end completes a job, whose copy already says how it ended.
 func (t *tx) end(job pbs.Job) *pbs.Job {
 	keep := t.config.Queue(job.Queue).KeepCompleted.Or(t.config.Server.KeepCompleted.Or(defaultKeepCompleted))
+	if job.Unwanted {
+		keep = 0
+	}
 	job.Completed, job.Expires, job.Parked = t.now, t.now+int64(keep), false
 	return t.put(job)
 }

@@ -372,6 +372,7 @@ components:
         signal: {type: string, description: "For signal: a name, a number, suspend or resume."}
         kill_delay: {type: integer, description: "For delete: the seconds between SIGTERM and SIGKILL."}
         purge: {type: boolean, description: "For delete: do not wait for the backend."}
+        forget: {type: boolean, description: "For delete: unlist the job once it has ended, which it may have already."}
         text: {$ref: "#/components/schemas/Text"}
         streams: {type: string, description: "For message: o, e or oe."}
         hosts: {type: string, description: "For run: names joined by +."}

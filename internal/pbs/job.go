@@ -48,6 +48,8 @@ type Job struct {
 	Created, Modified, Enqueued, Eligible int64
 	// Completed is zero until the job has ended. It is shown until Expires.
 	Completed, Expires int64
+	// Unwanted is set if the job is not to be shown once it has ended.
+	Unwanted bool
 
 	// Tries counts the attempts, Starts those that ran, and Failures those in a row that could not start.
 	Tries            int64

@@ -57,6 +57,7 @@ type jobRecord struct {
 	Story       []HappeningRecord `cbor:"26,keyasint,omitempty"`
 	Since       int64             `cbor:"27,keyasint,omitempty"`
 	UID         *uint32           `cbor:"28,keyasint,omitempty"`
+	Unwanted    bool              `cbor:"40,keyasint,omitempty"`
 }
 
 type conventionsRecord struct {
@@ -188,6 +189,7 @@ func newJobRecord(j *pbs.Job) *jobRecord {
 		Parked: j.Parked, Times: [...]int64{j.Created, j.Modified, j.Enqueued, j.Eligible, j.Completed, j.Expires},
 		Tries: j.Tries, Starts: j.Starts, Failures: j.Failures, ExitStatus: j.ExitStatus, Dropped: j.Dropped,
 		Conventions: newConventionsRecord(j.Conventions), Story: storyRecords(j), Since: j.Order.Since,
+		Unwanted: j.Unwanted,
 		Resources: each(j.Resources, func(r pbs.Resource) resourceRecord {
 			return resourceRecord{r.Name, r.Value, positionRecord(r.Position), r.Default}
 		}),
@@ -228,7 +230,7 @@ func (r *jobRecord) decodeJob(key, data []byte) (*pbs.Job, error) {
 		SubmitKey: r.SubmitKey, Cookie: r.Cookie, Queue: r.Queue, Deferred: r.Deferred, Parked: r.Parked,
 		Created: r.Times[0], Modified: r.Times[1], Enqueued: r.Times[2], Eligible: r.Times[3], Completed: r.Times[4], Expires: r.Times[5],
 		Tries: r.Tries, Starts: r.Starts, Failures: r.Failures, ExitStatus: r.ExitStatus, Dropped: r.Dropped,
-		Order: pbs.Place{Since: r.Since, Rank: r.Order},
+		Order: pbs.Place{Since: r.Since, Rank: r.Order}, Unwanted: r.Unwanted,
 		Depends: pbs.Depends{On: r.On, After: each(r.After, func(d dependencyRecord) pbs.Dependency {
 			return pbs.Dependency{Event: d.Event, Job: pbs.ID{Seq: d.Job[0], Index: d.Job[1]}, Count: d.Count}
 		})},
