@@ -166,6 +166,7 @@ func (b *Backend) hear(n *node, r link.Report) {
 			b.send(a.lead(), link.ToNode{Key: a.Key, Order: a.kill})
 		}
 	default:
+		b.follow(a, r)
 		a.report, a.sent = r, true
 	}
 	b.progress(a)

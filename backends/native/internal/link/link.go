@@ -73,6 +73,7 @@ type Report struct {
 	Cut         string `cbor:"14,keyasint,omitempty"`
 	// Paused is the time spent suspended, up to the last resumption.
 	Paused time.Duration `cbor:"15,keyasint,omitempty"`
+	Notice Notice        `cbor:"30,keyasint,omitzero"`
 	// Blame goes with the phase [backends.Failed].
 	Blame Blame `cbor:"20,keyasint,omitempty"`
 }
@@ -149,6 +150,8 @@ type Order struct {
 	Grace       time.Duration
 	// Abandon goes with Kill. The job may be running elsewhere by now, so its files must not be delivered.
 	Abandon bool
+	// Notice tells a sister what the lead has done to the job.
+	Notice Notice
 }
 
 // A peer that falls silent is noticed within the sum of these.

@@ -1,0 +1,15 @@
+package native
+
+import (
+	"github.com/pbsgate/pbsgate/backends/native/internal/link"
+)
+
+// follow acts on what is new in the lead node's report. The lead keeps the job's clock and limits, so the other nodes
+// learn from it when their tasks are due a signal. A node whose first task comes later, from a trap, is left alone.
+func (b *Backend) follow(a *attempt, r link.Report) {
+	if r.Notice != a.report.Notice {
+		for host := range a.sisters {
+			b.send(host, link.ToNode{Key: a.Key, Order: &link.Order{Notice: r.Notice}})
+		}
+	}
+}
