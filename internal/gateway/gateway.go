@@ -101,6 +101,9 @@ func Open(opts Options) (*Gateway, error) {
 	g := &Gateway{opts: opts, inputs: make(chan input, maxBatch), stopped: make(chan struct{}), pins: map[pbs.ID]int{}, unsettled: true}
 	g.recent.byKey = map[submitKey]*pbs.Job{}
 	g.events = newEventLog()
+	if err := opts.Store.Upgrade(); err != nil {
+		return nil, err
+	}
 	s := newState()
 	var err error
 	if s.config, s.nextJob, err = opts.Store.Load(func(job *pbs.Job) { s.replace(job.ID, job) }); err != nil {

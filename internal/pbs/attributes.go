@@ -34,6 +34,8 @@ type Attribute struct {
 	// Get and Set are nil for an attribute that is not a setting. Get returns nothing for one that is not set.
 	Get func(*Settings) string
 	Set func(*Settings, string) error
+	// Load is Set for a value that Get gave, perhaps in another release. It takes any that the field can hold.
+	Load func(*Settings, string) error
 }
 
 // Attributes returns the table, in the order in which Torque prints it.
@@ -49,19 +51,22 @@ var Attributes = sync.OnceValue(func() []Attribute {
 		text("Checkpoint", WhileRunning, func(s *Settings) *string { return &s.Checkpoint }, oneLine).or("u"),
 		{Name: "ctime", Time: true},
 		{Name: "depend", Settable: BeforeStart},
-		text("Error_Path", BeforeStart, func(s *Settings) *string { return &s.ErrorPath }, anything),
+		text("Error_Path", BeforeStart, func(s *Settings) *string { return &s.ErrorPath }, checkPath),
 		{Name: "exec_host"},
 		{Name: "exec_gpus"},
 		timestamp(number("Execution_Time", BeforeStart, func(s *Settings) *int64 { return &s.StartTime }, 0, 1<<40)),
 		text("group_list", BeforeStart, func(s *Settings) *string { return &s.GroupList }, oneLine),
-		{Name: "Hold_Types", Settable: WhileRunning, Default: "n", Get: func(s *Settings) string { return string(s.Holds) }, Set: setHolds},
+		{
+			Name: "Hold_Types", Settable: WhileRunning, Default: "n",
+			Get: func(s *Settings) string { return string(s.Holds) }, Set: setHolds, Load: setHolds,
+		},
 		flag("interactive", AtSubmission, func(s *Settings) *bool { return &s.Interactive }, true),
 		text("Join_Path", BeforeStart, func(s *Settings) *string { return &s.Join }, oneOf("oe", "eo", "n")).or("n"),
 		text("Keep_Files", BeforeStart, func(s *Settings) *string { return &s.Keep }, lettersFrom("oedn")).or("n"),
 		text("Mail_Points", WhileRunning, func(s *Settings) *string { return &s.MailPoints }, lettersFrom("abefnpj")).or("a"),
 		text("Mail_Users", WhileRunning, func(s *Settings) *string { return &s.MailUsers }, checkAddresses),
 		{Name: "mtime", Time: true},
-		text("Output_Path", BeforeStart, func(s *Settings) *string { return &s.OutputPath }, anything),
+		text("Output_Path", BeforeStart, func(s *Settings) *string { return &s.OutputPath }, checkPath),
 		number("Priority", WhileRunning, func(s *Settings) *int64 { return &s.Priority }, -1024, 1023).or("0"),
 		{Name: "qtime", Time: true},
 		flag("Rerunable", WhileRunning, func(s *Settings) *bool { return &s.NoRerun }, false).or("True"),
@@ -95,7 +100,7 @@ var Attributes = sync.OnceValue(func() []Attribute {
 		text("proxy_user", AtSubmission, func(s *Settings) *string { return &s.ProxyUser }, oneLine),
 		flag("node_exclusive", BeforeStart, func(s *Settings) *bool { return &s.Exclusive }, true),
 		{Name: "submit_host"},
-		text("init_work_dir", AtSubmission, func(s *Settings) *string { return &s.WorkDir }, anything),
+		text("init_work_dir", AtSubmission, func(s *Settings) *string { return &s.WorkDir }, checkPath),
 		text("job_arguments", BeforeStart, func(s *Settings) *string { return &s.Arguments }, anything),
 		{Name: "req_information"},
 		number("user_kill_delay", WhileRunning, func(s *Settings) *int64 { return &s.KillDelay }, 0, math.MaxInt32),
@@ -110,7 +115,7 @@ var Attributes = sync.OnceValue(func() []Attribute {
 		text("project", BeforeStart, func(s *Settings) *string { return &s.Project }, oneLine),
 
 		// Our own.
-		number("slot_limit", WhileRunning, func(s *Settings) *int64 { return &s.SlotLimit }, 1, math.MaxInt32),
+		number("slot_limit", WhileRunning, func(s *Settings) *int64 { return &s.SlotLimit }, 1, MaxSlotLimit),
 		text("dialect", AtSubmission, func(s *Settings) *string { return &s.Dialect }, oneOf(TorqueDialect, ProDialect)),
 		{Name: "backend"},
 		{Name: "slurm_job_id"},
@@ -150,6 +155,10 @@ func text(name string, when When, field func(*Settings) *string, check func(stri
 			*field(s) = value
 			return nil
 		},
+		Load: func(s *Settings, value string) error {
+			*field(s) = value
+			return nil
+		},
 	}
 }
 
@@ -165,11 +174,20 @@ func number(name string, when When, field func(*Settings) *int64, least, most in
 			*field(s) = n
 			return nil
 		},
+		Load: func(s *Settings, value string) (err error) {
+			*field(s), err = strconv.ParseInt(value, 10, 64)
+			return err
+		},
 	}
 }
 
 // flag makes a row whose field is set when the attribute has the value meaning.
 func flag(name string, when When, field func(*Settings) *bool, meaning bool) Attribute {
+	set := func(s *Settings, value string) error {
+		on, err := ParseBool(value)
+		*field(s) = err == nil && on == meaning
+		return err
+	}
 	return Attribute{
 		Name: name, Settable: when,
 		Get: func(s *Settings) string {
@@ -178,11 +196,7 @@ func flag(name string, when When, field func(*Settings) *bool, meaning bool) Att
 			}
 			return ""
 		},
-		Set: func(s *Settings, value string) error {
-			on, err := ParseBool(value)
-			*field(s) = err == nil && on == meaning
-			return err
-		},
+		Set: set, Load: set,
 	}
 }
 
@@ -223,6 +237,13 @@ func setHolds(s *Settings, value string) error {
 }
 
 func anything(string) error { return nil }
+
+func checkPath(value string) error {
+	if len(value) > MaxPathBytes {
+		return fmt.Errorf("a path has at most %d bytes", MaxPathBytes)
+	}
+	return nil
+}
 
 func oneLine(value string) error {
 	if strings.ContainsFunc(value, func(r rune) bool { return r != '\t' && unicode.IsControl(r) }) {

@@ -1,16 +1,19 @@
 package pbs
 
 import (
-	"errors"
 	"fmt"
+	"iter"
+	"math/bits"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
-
-	"github.com/alecthomas/participle/v2"
-	"github.com/alecthomas/participle/v2/lexer"
 )
+
+// MaxDependencies bounds the jobs that one job's dependencies name.
+const MaxDependencies = 10_000
+
+// ErrTooManyDependencies is the refusal of more than [MaxDependencies].
+var ErrTooManyDependencies = fmt.Errorf("a job may have at most %d dependencies", MaxDependencies)
 
 // Event is what a dependency waits for. Its value is the end of the type's name, as in "afterok".
 type Event string
@@ -61,6 +64,9 @@ func (d Dependency) Judge(t Tally) (met, possible bool) {
 type Depends struct {
 	// After holds the jobs that this one waits for, and Before those that wait for it.
 	After, Before []Dependency
+	// Met has a bit for each place in After, which is set once that dependency is met. A long list therefore stays
+	// as it is while its jobs end. When all are met, both are emptied.
+	Met string
 	// On is the number of jobs that have yet to name this one in a before dependency.
 	On int
 	// Cleared holds the events that were named without a job, which removes such dependencies.
@@ -70,92 +76,43 @@ type Depends struct {
 // Waits reports whether the job is held back.
 func (d *Depends) Waits() bool { return len(d.After) > 0 || d.On > 0 }
 
-type dependGrammar struct {
-	Clauses []struct {
-		Type string   `parser:"@Word"`
-		Jobs []string `parser:"(':' @Word)*"`
-	} `parser:"@@ (',' @@)*"`
+// IsMet reports whether the dependency at a place in After has been met.
+func (d *Depends) IsMet(place int) bool {
+	return place/8 < len(d.Met) && d.Met[place/8]&(1<<(place%8)) != 0
 }
 
-var dependParser = sync.OnceValue(func() *participle.Parser[dependGrammar] {
-	rules := []lexer.SimpleRule{{Name: "Word", Pattern: `[^:,\s]+`}, {Name: "Mark", Pattern: `[:,]`}, {Name: "space", Pattern: `\s+`}}
-	return participle.MustBuild[dependGrammar](participle.Lexer(lexer.MustSimple(rules)))
-})
-
-// ParseDepends reads "afterok:1:2.head,afteranyarray:3[][2],on:1".
-func ParseDepends(text string) (Depends, error) {
-	var d Depends
-	parsed, err := dependParser().ParseString("", text)
-	if err != nil {
-		return d, errors.New("write TYPE:ID[:ID...], with commas between types; an id may be missing")
+// Meet notes that the dependency at a place in After has been met.
+func (d *Depends) Meet(place int) {
+	marks := make([]byte, (len(d.After)+7)/8)
+	copy(marks, d.Met)
+	marks[place/8] |= 1 << (place % 8)
+	met := 0
+	for _, eight := range marks {
+		met += bits.OnesCount8(eight)
 	}
-	for _, clause := range parsed.Clauses {
-		if err := d.add(strings.ToLower(clause.Type), clause.Jobs); err != nil {
-			return d, err
-		}
+	d.Met = string(marks)
+	if met == len(d.After) {
+		d.After, d.Met = nil, ""
 	}
-	return d, nil
 }
 
-func (d *Depends) add(kind string, jobs []string) error {
-	if kind == "on" {
-		n, err := strconv.ParseUint(strings.Join(jobs, ":"), 10, 31)
-		if err != nil {
-			return errors.New("on takes one number")
+// Unmet yields the dependencies that the job still waits for.
+func (d *Depends) Unmet() iter.Seq[Dependency] {
+	return func(yield func(Dependency) bool) {
+		for place, dependency := range d.After {
+			if !d.IsMet(place) && !yield(dependency) {
+				return
+			}
 		}
-		d.On = int(n)
-		return nil
 	}
-	list := &d.After
-	name, known := strings.CutPrefix(kind, "after")
-	if !known {
-		list = &d.Before
-		name, known = strings.CutPrefix(kind, "before")
-	}
-	event := Event(strings.TrimPrefix(strings.TrimSuffix(name, "array"), "start"))
-	if !known || !slices.Contains([]Event{OnStart, OnSuccess, OnFailure, OnEnd}, event) {
-		return fmt.Errorf("%s is not a supported type; use after, afterok, afternotok, afterany, their before and array forms, or on", kind)
-	}
-	if len(jobs) == 0 {
-		d.Cleared = append(d.Cleared, event)
-	}
-	for _, job := range jobs {
-		dependency, err := parseParent(job)
-		if err != nil {
-			return err
-		}
-		dependency.Event = event
-		*list = append(*list, dependency)
-	}
-	return nil
-}
-
-// parseParent reads a job id. An array's may have a count: "3[][2].head" or "3[].head[2]".
-func parseParent(text string) (Dependency, error) {
-	var d Dependency
-	idText := text
-	if head, tail, isArray := strings.Cut(text, "[]"); isArray && strings.Contains(tail, "[") {
-		_, rest, _ := strings.Cut(tail, "[")
-		digits, _, _ := strings.Cut(rest, "]")
-		count, err := strconv.ParseUint(digits, 10, 31)
-		if err != nil || count == 0 {
-			return d, fmt.Errorf("the count in %s is not a number above 0", text)
-		}
-		idText, d.Count = head+"[]", int(count)
-	}
-	var ok bool
-	if d.Job, _, ok = ParseID(idText); !ok || (d.Count > 0 && d.Job.Index != WholeArray) {
-		return d, fmt.Errorf("%s is not a job id", text)
-	}
-	return d, nil
 }
 
 // Format writes the dependencies as qstat shows them, with name giving each job's id.
 func (d *Depends) Format(name func(ID) string) string {
 	var kinds []string
-	jobs := map[string]string{}
-	add := func(side string, list []Dependency) {
-		for _, dependency := range list {
+	jobs := map[string][]string{}
+	add := func(side string, list iter.Seq[Dependency]) {
+		for dependency := range list {
 			kind, id := side+string(dependency.Event), name(dependency.Job)
 			if dependency.Job.Index == WholeArray && side == "after" {
 				if dependency.Event == OnStart {
@@ -166,16 +123,16 @@ func (d *Depends) Format(name func(ID) string) string {
 			if dependency.Count > 0 {
 				id = strings.Replace(id, "[]", fmt.Sprintf("[][%d]", dependency.Count), 1)
 			}
-			if jobs[kind] == "" {
+			if jobs[kind] == nil {
 				kinds = append(kinds, kind)
 			}
-			jobs[kind] += ":" + id
+			jobs[kind] = append(jobs[kind], id)
 		}
 	}
-	add("after", d.After)
-	add("before", d.Before)
+	add("after", d.Unmet())
+	add("before", slices.Values(d.Before))
 	for i, kind := range kinds {
-		kinds[i] += jobs[kind]
+		kinds[i] += ":" + strings.Join(jobs[kind], ":")
 	}
 	if d.On > 0 {
 		kinds = append(kinds, "on:"+strconv.Itoa(d.On))

@@ -19,6 +19,9 @@ const (
 	MaxNameBytes        = 236
 	MaxArrayElements    = 1_000_000
 	MaxArrayIndex       = 1<<31 - 1
+	MaxSlotLimit        = 1<<31 - 1
+	// MaxPathBytes has room for a host's name and the longest path that Linux takes.
+	MaxPathBytes = 256 + 4096
 )
 
 // Values of [ID.Index] that name no array element.

@@ -22,8 +22,9 @@ type IndexSet []Span
 func ParseArrayRequest(text string) (set IndexSet, slotLimit int, err error) {
 	list, limit, limited := strings.Cut(text, "%")
 	if limited {
-		if slotLimit, err = strconv.Atoi(strings.TrimSpace(limit)); err != nil || slotLimit < 1 {
-			return nil, 0, fmt.Errorf("the slot limit %%%s is not a number above 0", limit)
+		slotLimit, err = strconv.Atoi(strings.TrimSpace(limit))
+		if err != nil || slotLimit < 1 || slotLimit > MaxSlotLimit {
+			return nil, 0, fmt.Errorf("the slot limit %%%s is not a number from 1 to %d", limit, MaxSlotLimit)
 		}
 	}
 	set, err = ParseIndexSet(list)
@@ -44,15 +45,15 @@ func ParseIndexSet(text string) (IndexSet, error) {
 		}
 		spans = append(spans, span)
 	}
-	if len(spans) == 1 {
-		return spans, nil
-	}
-	return spans.Union(nil), nil
+	return unite(spans), nil
 }
 
 func parseSpan(text string) (Span, error) {
 	bounds, step, stepped := strings.Cut(text, ":")
 	first, last, ranged := strings.Cut(bounds, "-")
+	if stepped && !ranged {
+		return Span{}, errors.New("has a step but no range; write FIRST-LAST, such as 1-500")
+	}
 	if !ranged {
 		last = first
 	}
@@ -79,27 +80,21 @@ func parseSpan(text string) (Span, error) {
 func CollectIndexes(indexes iter.Seq[int64]) IndexSet {
 	var set IndexSet
 	for index := range indexes {
-		var open *Span
-		if len(set) > 0 {
-			open = &set[len(set)-1]
-		}
-		switch {
-		case open != nil && open.First == open.Last:
-			open.Last, open.Step = index, index-open.First
-		case open != nil && open.Last+open.Step == index:
-			open.Last = index
-		default:
-			set = append(set, Span{index, index, 1})
-		}
+		set = set.growBy(index)
 	}
 	return set
 }
 
 // All yields the indexes in rising order.
-func (set IndexSet) All() iter.Seq[int64] {
+func (set IndexSet) All() iter.Seq[int64] { return set.From(0) }
+
+// From yields the indexes that are not below least, in rising order.
+func (set IndexSet) From(least int64) iter.Seq[int64] {
 	return func(yield func(int64) bool) {
-		for _, s := range set {
-			for index := s.First; index <= s.Last; index += s.Step {
+		start, _ := set.find(least)
+		for _, s := range set[start:] {
+			skipped := (max(least-s.First, 0) + s.Step - 1) / s.Step
+			for index := s.First + skipped*s.Step; index <= s.Last; index += s.Step {
 				if !yield(index) {
 					return
 				}
@@ -138,25 +133,6 @@ func (set IndexSet) Without(index int64) IndexSet {
 	rest := slices.DeleteFunc(IndexSet{{s.First, index - s.Step, s.Step}, {index + s.Step, s.Last, s.Step}},
 		func(s Span) bool { return s.Last < s.First })
 	return slices.Concat(set[:i], rest, set[i+1:])
-}
-
-// Split returns the indexes that are also in other, and those that are not.
-func (set IndexSet) Split(other IndexSet) (shared, rest IndexSet) {
-	filter := func(want bool) IndexSet {
-		return CollectIndexes(func(yield func(int64) bool) {
-			for index := range set.All() {
-				if other.Contains(index) == want && !yield(index) {
-					return
-				}
-			}
-		})
-	}
-	return filter(true), filter(false)
-}
-
-// Union returns the indexes that are in either set.
-func (set IndexSet) Union(other IndexSet) IndexSet {
-	return CollectIndexes(slices.Values(slices.Compact(slices.Sorted(slices.Concat(set, other).All()))))
 }
 
 // formatRanges writes rising numbers as Torque does in exec_host: "0-3,6".

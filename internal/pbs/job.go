@@ -185,10 +185,14 @@ func (j *Job) Tally() Tally {
 	return t
 }
 
+// inheritedStory is how many of the latest entries of an array's story an element's own begins with.
+const inheritedStory = 8
+
 // Element returns the element with the given index, as it stands while it has no row.
 func (j *Job) Element(index int64) *Job {
 	e := *j
 	e.ID.Index, e.Array, e.SubmitKey = index, nil, ""
+	e.Story = j.Story[max(len(j.Story)-inheritedStory, 0):]
 	if j.Array.Discarded.Contains(index) {
 		e.Completed = max(j.Completed, j.Modified)
 	}

@@ -14,17 +14,24 @@ func (j *Job) Share(other *Job) {
 	shareList(&j.Resources, other.Resources)
 	shareList(&j.Findings, other.Findings)
 	shareList(&j.Story, other.Story)
+	shareList(&j.Depends.After, other.Depends.After)
 }
 
-func (j *Job) repeatedTexts() [20]*string {
+func (j *Job) repeatedTexts() [21]*string {
 	return [...]*string{
 		&j.Name, &j.Account, &j.Project, &j.OutputPath, &j.ErrorPath, &j.Join, &j.MailPoints, &j.MailUsers, &j.Shells, &j.WorkDir,
 		&j.SubmitArgs, &j.ArrayRequest, &j.Comment, (*string)(&j.Holds), &j.Suffix, &j.Owner, &j.Group, &j.SubmitHost, &j.Queue, &j.Cookie,
+		&j.Depends.Met,
 	}
 }
 
 func shareList[List ~[]T, T comparable](list *List, other List) {
-	if len(other) > 0 && slices.Equal(*list, other) {
+	if len(other) > 0 && (SameList(*list, other) || slices.Equal(*list, other)) {
 		*list = slices.Clip(other)
 	}
+}
+
+// SameList reports whether two lists are the same memory, which is quicker than comparing them.
+func SameList[List ~[]T, T any](a, b List) bool {
+	return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0])
 }

@@ -97,6 +97,9 @@ func unpack(stage home.Dir, name string, content io.Reader) error {
 // holdJobs leaves attempts open, so that a backend that still knows one can say what became of it. Those that had not
 // started are recalled before their backend runs. A running job's hold counts only if the job is requeued.
 func (r *Restored) holdJobs(s *Store) error {
+	if err := s.Upgrade(); err != nil {
+		return err
+	}
 	change := Change{Jobs: map[pbs.ID]*pbs.Job{}, NextJob: &r.NextJob}
 	_, next, err := s.Load(func(job *pbs.Job) {
 		if job.Completed != 0 {

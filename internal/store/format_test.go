@@ -51,10 +51,12 @@ func TestFormat1StaysReadable(t *testing.T) {
 	equal(t, "the mail", []Message{{Box: Mail, Number: 1, Time: 5, Text: "text", Command: []string{"sendmail"}}}, mails)
 	equal(t, "the use", fairshare.Book{{Day: 3, User: "u", Group: "g", Account: "a"}: {1, 2}}, usage[fairshare.Own])
 
-	again, err := codec.Marshal(newJobRecord(job))
-	must(t, err)
 	must(t, s.db.View(func(tx *bolt.Tx) error {
-		equal(t, "the job's record, read and written again", bucket(tx, jobsBucket).Get(idKey(job.ID)), seal(idKey(job.ID), again))
+		var stored, again map[int]any
+		must(t, decode(idKey(job.ID), bucket(tx, jobsBucket).Get(idKey(job.ID)), &stored))
+		data, err := codec.Marshal(newJobRecord(job))
+		must(t, errors.Join(err, codec.Unmarshal(data, &again)))
+		equal(t, "the job's record, read and written again", stored, again)
 		return nil
 	}))
 }

@@ -142,6 +142,10 @@ func checkContent(tx *bolt.Tx) error {
 			if _, err := unseal(key, data); err != nil {
 				return err
 			}
+			// A search reads the keys of the inner pages, which a walk does not.
+			if b.Get(key) == nil {
+				return fmt.Errorf("the record %.32x cannot be found by its key", key)
+			}
 			count++
 		}
 		if isCounted(name) && count != b.Sequence() {

@@ -12,17 +12,13 @@ import (
 	"github.com/pbsgate/pbsgate/internal/pbs"
 )
 
-func writeJobs(tx *bolt.Tx, c *Change) (err error) {
+func (s *Store) writeJobs(tx *bolt.Tx, c *Change) (err error) {
 	jobs, payloads := bucket(tx, jobsBucket), bucket(tx, payloadsBucket)
 	// Keys mostly rise, so a page that splits need keep room only for its jobs to grow.
 	jobs.FillPercent, payloads.FillPercent = 0.8, 1
+	uses := &partUses{map[partKey]int{}, map[partKey]part{}}
 	for _, id := range sortedIDs(c.Jobs) {
-		if job := c.Jobs[id]; job == nil {
-			err = remove(jobs, idKey(id))
-		} else {
-			err = put(jobs, idKey(id), newJobRecord(job))
-		}
-		if err != nil {
+		if err := s.writeRow(jobs, uses, id, c.Jobs[id]); err != nil {
 			return err
 		}
 	}
@@ -36,7 +32,29 @@ func writeJobs(tx *bolt.Tx, c *Change) (err error) {
 			return err
 		}
 	}
-	return nil
+	return uses.write(tx)
+}
+
+// writeRow removes the row if job is nil.
+func (s *Store) writeRow(jobs *bolt.Bucket, uses *partUses, id pbs.ID, job *pbs.Job) error {
+	key := idKey(id)
+	if err := uses.release(id.Seq, key, jobs.Get(key)); err != nil {
+		return err
+	}
+	if job == nil {
+		return remove(jobs, key)
+	}
+	row, parts := splitJob(job)
+	for _, p := range parts {
+		sum, err := s.digests.of(p)
+		if err != nil {
+			return err
+		}
+		row.Parts = append(row.Parts, sum)
+		uses.change[partKey{id.Seq, sum}]++
+		uses.content[partKey{id.Seq, sum}] = p
+	}
+	return put(jobs, key, row)
 }
 
 const rowsPerRun = 1024
@@ -45,6 +63,7 @@ const rowsPerRun = 1024
 type run struct {
 	keys, records [][]byte
 	jobs          []*pbs.Job
+	parts         [][]digest
 	err           error
 	done          chan struct{}
 }
@@ -52,11 +71,15 @@ type run struct {
 // readJobs decodes on all processors, since that is most of a start.
 func readJobs(tx *bolt.Tx, add func(*pbs.Job)) (err error) {
 	var started []*run
+	reader := &partReader{parts: bucket(tx, partsBucket)}
 	finishOldest := func() {
 		r := started[0]
 		<-r.done
-		for _, job := range r.jobs {
-			add(job)
+		for i, job := range r.jobs {
+			err = cmp.Or(err, reader.complete(job, r.parts[i]))
+			if err == nil {
+				add(job)
+			}
 		}
 		started, err = started[1:], cmp.Or(err, r.err)
 	}
@@ -89,6 +112,6 @@ func (r *run) decode() {
 		if i > 0 {
 			job.Share(r.jobs[i-1])
 		}
-		r.jobs = append(r.jobs, job)
+		r.jobs, r.parts = append(r.jobs, job), append(r.parts, record.Parts)
 	}
 }

@@ -3,6 +3,7 @@ package store
 import (
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
@@ -22,14 +23,34 @@ type Outcome struct {
 	Comment    string            `cbor:"5,keyasint,omitempty"`
 	Notes      string            `cbor:"6,keyasint,omitempty"`
 	Story      []HappeningRecord `cbor:"7,keyasint,omitempty"`
+	UID        *uint32           `cbor:"8,keyasint,omitempty"`
 }
 
 // OutcomeOf returns what is kept of a job.
 func OutcomeOf(job *pbs.Job) Outcome {
 	o := Outcome{Owner: job.Owner, Completed: job.Completed, Counts: tallyCounts(job.Tally()), ExitStatus: job.ExitStatus, Comment: job.Comment}
-	o.Story = storyRecords(job)
+	o.UID, o.Story = job.UID, storyRecords(job)
 	if job.Attempt != nil {
 		o.Notes = job.Attempt.Notes
+	}
+	return o
+}
+
+// maxElementText bounds the comment, and the story, of an element's stored outcome. One request can give a long one to
+// each of a great many elements.
+const maxElementText = 512
+
+func (o Outcome) abridged() Outcome {
+	if len(o.Comment) > maxElementText {
+		o.Comment = strings.ToValidUTF8(o.Comment[:maxElementText], "") + "..."
+	}
+	size := 0
+	for i, entry := range slices.Backward(o.Story) {
+		size += len(entry.Text)
+		if size > maxElementText {
+			o.Story = o.Story[i:]
+			break
+		}
 	}
 	return o
 }
@@ -70,7 +91,11 @@ func writeOutcomes(tx *bolt.Tx, outcomes map[pbs.ID]Outcome) error {
 		}
 	}
 	for _, id := range sortedIDs(outcomes) {
-		if err := put(b, idKey(id), outcomes[id]); err != nil {
+		outcome := outcomes[id]
+		if id.IsElement() {
+			outcome = outcome.abridged()
+		}
+		if err := put(b, idKey(id), outcome); err != nil {
 			return err
 		}
 	}

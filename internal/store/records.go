@@ -1,7 +1,6 @@
 package store
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
@@ -29,35 +28,58 @@ type payloadRecord struct {
 type jobRecord struct {
 	ID [2]int64 `cbor:"1,keyasint"`
 	// Settings are pairs of attribute name and value.
-	Settings   [][2]string        `cbor:"2,keyasint"`
-	Resources  []resourceRecord   `cbor:"3,keyasint,omitempty"`
-	Suffix     string             `cbor:"4,keyasint,omitempty"`
-	Owner      string             `cbor:"5,keyasint"`
-	Group      string             `cbor:"6,keyasint"`
-	SubmitHost string             `cbor:"7,keyasint"`
-	SubmitKey  string             `cbor:"8,keyasint,omitempty"`
-	Cookie     string             `cbor:"9,keyasint"`
-	Queue      string             `cbor:"10,keyasint"`
-	Order      int64              `cbor:"11,keyasint"`
-	After      []dependencyRecord `cbor:"12,keyasint,omitempty"`
-	On         int                `cbor:"13,keyasint,omitempty"`
-	Deferred   bool               `cbor:"14,keyasint,omitempty"`
-	Parked     bool               `cbor:"15,keyasint,omitempty"`
+	Settings  [][2]string        `cbor:"2,keyasint,omitempty"`
+	Resources []resourceRecord   `cbor:"3,keyasint,omitempty"`
+	SubmitKey string             `cbor:"8,keyasint,omitempty"`
+	Queue     string             `cbor:"10,keyasint"`
+	Order     int64              `cbor:"11,keyasint"`
+	After     []dependencyRecord `cbor:"12,keyasint,omitempty"`
+	On        int                `cbor:"13,keyasint,omitempty"`
+	Deferred  bool               `cbor:"14,keyasint,omitempty"`
+	Parked    bool               `cbor:"15,keyasint,omitempty"`
 	// Times are created, modified, enqueued, eligible, completed and expires.
-	Times       [6]int64          `cbor:"16,keyasint"`
-	Tries       int64             `cbor:"17,keyasint,omitempty"`
-	Starts      int               `cbor:"18,keyasint,omitempty"`
-	Failures    int               `cbor:"19,keyasint,omitempty"`
-	Attempt     *attemptRecord    `cbor:"20,keyasint,omitempty"`
-	ExitStatus  *int              `cbor:"21,keyasint,omitempty"`
-	Dropped     bool              `cbor:"22,keyasint,omitempty"`
-	Findings    []findingRecord   `cbor:"23,keyasint,omitempty"`
-	Array       *arrayRecord      `cbor:"24,keyasint,omitempty"`
+	Times      [6]int64          `cbor:"16,keyasint"`
+	Tries      int64             `cbor:"17,keyasint,omitempty"`
+	Starts     int               `cbor:"18,keyasint,omitempty"`
+	Failures   int               `cbor:"19,keyasint,omitempty"`
+	Attempt    *attemptRecord    `cbor:"20,keyasint,omitempty"`
+	ExitStatus *int              `cbor:"21,keyasint,omitempty"`
+	Dropped    bool              `cbor:"22,keyasint,omitempty"`
+	Findings   []findingRecord   `cbor:"23,keyasint,omitempty"`
+	Array      *arrayRecord      `cbor:"24,keyasint,omitempty"`
+	Story      []HappeningRecord `cbor:"26,keyasint,omitempty"`
+	Since      int64             `cbor:"27,keyasint,omitempty"`
+	Unwanted   bool              `cbor:"40,keyasint,omitempty"`
+	// Parts name what the row leaves out. See [splitJob].
+	Parts []digest `cbor:"41,keyasint,omitempty"`
+	Met   string   `cbor:"42,keyasint,omitempty"`
+	originRecord
+}
+
+// originRecord is what a job is given at submission, and keeps. Its numbers are among those of a jobRecord.
+type originRecord struct {
+	Suffix      string            `cbor:"4,keyasint,omitempty"`
+	Owner       string            `cbor:"5,keyasint,omitempty"`
+	Group       string            `cbor:"6,keyasint,omitempty"`
+	SubmitHost  string            `cbor:"7,keyasint,omitempty"`
+	Cookie      string            `cbor:"9,keyasint,omitempty"`
 	Conventions conventionsRecord `cbor:"25,keyasint,omitzero"`
-	Story       []HappeningRecord `cbor:"26,keyasint,omitempty"`
-	Since       int64             `cbor:"27,keyasint,omitempty"`
 	UID         *uint32           `cbor:"28,keyasint,omitempty"`
-	Unwanted    bool              `cbor:"40,keyasint,omitempty"`
+}
+
+func (r *originRecord) addTo(j *pbs.Job) {
+	j.Suffix, j.Owner, j.UID, j.Group = r.Suffix, r.Owner, r.UID, r.Group
+	j.SubmitHost, j.Cookie, j.Conventions = r.SubmitHost, r.Cookie, r.Conventions.conventions()
+}
+
+// partRecord holds some fields of a job, which rows share.
+type partRecord struct {
+	Origin    *originRecord      `cbor:"1,keyasint,omitempty"`
+	Settings  [][2]string        `cbor:"2,keyasint,omitempty"`
+	Resources []resourceRecord   `cbor:"3,keyasint,omitempty"`
+	Findings  []findingRecord    `cbor:"4,keyasint,omitempty"`
+	After     []dependencyRecord `cbor:"5,keyasint,omitempty"`
+	Story     []HappeningRecord  `cbor:"6,keyasint,omitempty"`
 }
 
 type conventionsRecord struct {
@@ -90,6 +112,8 @@ func storyRecords(j *pbs.Job) []HappeningRecord {
 	return each(j.Story, func(h pbs.Happening) HappeningRecord { return HappeningRecord(h) })
 }
 
+func (r HappeningRecord) happening() pbs.Happening { return pbs.Happening(r) }
+
 type positionRecord struct {
 	File   string `cbor:"1,keyasint,omitempty"`
 	Line   int    `cbor:"2,keyasint,omitempty"`
@@ -114,6 +138,38 @@ type dependencyRecord struct {
 	Event pbs.Event `cbor:"1,keyasint"`
 	Job   [2]int64  `cbor:"2,keyasint"`
 	Count int       `cbor:"3,keyasint,omitempty"`
+}
+
+func resourceRecords(j *pbs.Job) []resourceRecord {
+	return each(j.Resources, func(r pbs.Resource) resourceRecord {
+		return resourceRecord{r.Name, r.Value, positionRecord(r.Position), r.Default}
+	})
+}
+
+func (r resourceRecord) resource() pbs.Resource {
+	written := translate.Resource{Name: r.Name, Value: r.Value, Position: translate.Position(r.Position)}
+	return pbs.Resource{Resource: written, Default: r.Default}
+}
+
+func findingRecords(j *pbs.Job) []findingRecord {
+	return each(j.Findings, func(f translate.Finding) findingRecord {
+		return findingRecord{f.Level, positionRecord(f.Position), f.Subject, f.Reason}
+	})
+}
+
+func (r findingRecord) finding() translate.Finding {
+	at := translate.Position(r.Position)
+	return translate.Finding{Level: r.Level, Position: at, Subject: r.Subject, Reason: r.Reason}
+}
+
+func afterRecords(j *pbs.Job) []dependencyRecord {
+	return each(j.Depends.After, func(d pbs.Dependency) dependencyRecord {
+		return dependencyRecord{d.Event, [2]int64{d.Job.Seq, d.Job.Index}, d.Count}
+	})
+}
+
+func (r dependencyRecord) dependency() pbs.Dependency {
+	return pbs.Dependency{Event: r.Event, Job: pbs.ID{Seq: r.Job[0], Index: r.Job[1]}, Count: r.Count}
 }
 
 type arrayRecord struct {
@@ -184,21 +240,16 @@ const usualSettings = 10
 
 func newJobRecord(j *pbs.Job) *jobRecord {
 	r := &jobRecord{
-		ID: [2]int64{j.ID.Seq, j.ID.Index}, Suffix: j.Suffix, Owner: j.Owner, UID: j.UID, Group: j.Group, SubmitHost: j.SubmitHost,
-		SubmitKey: j.SubmitKey, Cookie: j.Cookie, Queue: j.Queue, Order: j.Order.Rank, On: j.Depends.On, Deferred: j.Deferred,
+		ID: [2]int64{j.ID.Seq, j.ID.Index},
+		originRecord: originRecord{
+			j.Suffix, j.Owner, j.Group, j.SubmitHost, j.Cookie, newConventionsRecord(j.Conventions), j.UID,
+		},
+		SubmitKey: j.SubmitKey, Queue: j.Queue, Order: j.Order.Rank, On: j.Depends.On, Deferred: j.Deferred,
 		Parked: j.Parked, Times: [...]int64{j.Created, j.Modified, j.Enqueued, j.Eligible, j.Completed, j.Expires},
 		Tries: j.Tries, Starts: j.Starts, Failures: j.Failures, ExitStatus: j.ExitStatus, Dropped: j.Dropped,
-		Conventions: newConventionsRecord(j.Conventions), Story: storyRecords(j), Since: j.Order.Since,
-		Unwanted: j.Unwanted,
-		Resources: each(j.Resources, func(r pbs.Resource) resourceRecord {
-			return resourceRecord{r.Name, r.Value, positionRecord(r.Position), r.Default}
-		}),
-		After: each(j.Depends.After, func(d pbs.Dependency) dependencyRecord {
-			return dependencyRecord{d.Event, [2]int64{d.Job.Seq, d.Job.Index}, d.Count}
-		}),
-		Findings: each(j.Findings, func(f translate.Finding) findingRecord {
-			return findingRecord{f.Level, positionRecord(f.Position), f.Subject, f.Reason}
-		}),
+		Story: storyRecords(j), Since: j.Order.Since,
+		Unwanted:  j.Unwanted,
+		Resources: resourceRecords(j), After: afterRecords(j), Met: j.Depends.Met, Findings: findingRecords(j),
 	}
 	r.Settings = make([][2]string, 0, usualSettings)
 	for _, attribute := range pbs.Attributes() {
@@ -219,38 +270,25 @@ func newJobRecord(j *pbs.Job) *jobRecord {
 	return r
 }
 
-// decodeJob uses r as scratch space, which the job does not refer to.
+// decodeJob returns the job less the parts that r then names. The job does not refer to r.
 func (r *jobRecord) decodeJob(key, data []byte) (*pbs.Job, error) {
 	*r = jobRecord{Settings: r.Settings[:0]}
 	if err := decode(key, data, r); err != nil {
 		return nil, err
 	}
 	j := &pbs.Job{
-		ID: pbs.ID{Seq: r.ID[0], Index: r.ID[1]}, Suffix: r.Suffix, Owner: r.Owner, UID: r.UID, Group: r.Group, SubmitHost: r.SubmitHost,
-		SubmitKey: r.SubmitKey, Cookie: r.Cookie, Queue: r.Queue, Deferred: r.Deferred, Parked: r.Parked,
+		ID:        pbs.ID{Seq: r.ID[0], Index: r.ID[1]},
+		SubmitKey: r.SubmitKey, Queue: r.Queue, Deferred: r.Deferred, Parked: r.Parked,
 		Created: r.Times[0], Modified: r.Times[1], Enqueued: r.Times[2], Eligible: r.Times[3], Completed: r.Times[4], Expires: r.Times[5],
 		Tries: r.Tries, Starts: r.Starts, Failures: r.Failures, ExitStatus: r.ExitStatus, Dropped: r.Dropped,
 		Order: pbs.Place{Since: r.Since, Rank: r.Order}, Unwanted: r.Unwanted,
-		Depends: pbs.Depends{On: r.On, After: each(r.After, func(d dependencyRecord) pbs.Dependency {
-			return pbs.Dependency{Event: d.Event, Job: pbs.ID{Seq: d.Job[0], Index: d.Job[1]}, Count: d.Count}
-		})},
-		Findings: each(r.Findings, func(f findingRecord) translate.Finding {
-			return translate.Finding{Level: f.Level, Position: translate.Position(f.Position), Subject: f.Subject, Reason: f.Reason}
-		}),
+		Depends:  pbs.Depends{On: r.On, After: each(r.After, dependencyRecord.dependency), Met: r.Met},
+		Findings: each(r.Findings, findingRecord.finding), Story: each(r.Story, HappeningRecord.happening),
 	}
-	j.Conventions = r.Conventions.conventions()
-	j.Story = each(r.Story, func(h HappeningRecord) pbs.Happening { return pbs.Happening(h) })
-	j.Resources = each(r.Resources, func(r resourceRecord) pbs.Resource {
-		return pbs.Resource{Resource: translate.Resource{Name: r.Name, Value: r.Value, Position: translate.Position(r.Position)}, Default: r.Default}
-	})
-	for _, pair := range r.Settings {
-		attribute := pbs.FindAttribute(pair[0])
-		if attribute == nil || attribute.Set == nil {
-			return nil, fmt.Errorf("unknown attribute %q", pair[0])
-		}
-		if err := attribute.Set(&j.Settings, pair[1]); err != nil {
-			return nil, fmt.Errorf("%s: %w", pair[0], err)
-		}
+	r.addTo(j)
+	j.Resources = each(r.Resources, resourceRecord.resource)
+	if err := loadSettings(j, r.Settings); err != nil {
+		return nil, err
 	}
 	if a := r.Array; a != nil {
 		span := func(s [3]int64) pbs.Span { return pbs.Span{First: s[0], Last: s[1], Step: s[2]} }
@@ -262,12 +300,21 @@ func (r *jobRecord) decodeJob(key, data []byte) (*pbs.Job, error) {
 	return j, nil
 }
 
+// storable keeps a time that a backend reports within the years that RFC 3339 can write, and so that can be read again.
+func storable(at time.Time) time.Time {
+	if year := at.Year(); year < 1 || year > 9999 {
+		return time.Unix(0, 0)
+	}
+	return at
+}
+
 func newAttemptRecord(a *pbs.Attempt) *attemptRecord {
 	l, u := a.Terms.Limits, a.Usage
 	return &attemptRecord{
 		Backend: a.Backend, Partition: a.Terms.Partition, Priority: a.Terms.Priority, Now: a.Terms.Now,
 		Limits: [...]int{l.Queue, l.QueueUser, l.QueueGroup, l.All, l.AllUser, l.AllGroup},
-		Try:    a.Key.Try, Phase: a.Phase, Handle: a.Handle, Session: a.Session, Started: a.Started, Ended: a.Ended,
+		Try:    a.Key.Try, Phase: a.Phase, Handle: a.Handle, Session: a.Session,
+		Started: storable(a.Started), Ended: storable(a.Ended),
 		Slots:      each(a.Slots, func(s backends.Slot) slotRecord { return slotRecord(s) }),
 		Usage:      [...]int64{int64(u.CPUTime), int64(u.Walltime), u.Memory, u.VirtualMemory},
 		ExitStatus: a.ExitStatus, Reason: a.Reason, Notes: a.Notes, Intent: a.Intent, Grace: a.Grace, Interrupted: a.Interrupted,

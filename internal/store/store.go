@@ -3,6 +3,7 @@
 package store
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -22,8 +23,8 @@ import (
 	"github.com/pbsgate/pbsgate/internal/pbs"
 )
 
-// Version is the format that this build writes. It refuses a newer one.
-const Version = 1
+// Version is the format that this build writes. It reads the older ones, and refuses a newer one.
+const Version = 2
 
 const (
 	metaBucket     = "meta"
@@ -31,6 +32,8 @@ const (
 	jobsBucket     = "jobs"
 	payloadsBucket = "payloads"
 	outcomesBucket = "outcomes"
+	partsBucket    = "parts"
+	partUsesBucket = "part_uses"
 
 	versionKey  = "version"
 	identityKey = "identity"
@@ -44,8 +47,9 @@ const mapSize = 1 << 30
 type Store struct {
 	db   *bolt.DB
 	path string
-	// recentRows counts the rows written since pages were last dropped. Only a writing transaction uses it.
+	// recentRows counts the rows written since pages were last dropped. Only a writing transaction uses it and digests.
 	recentRows int
+	digests    digests
 }
 
 // Open opens the database at path, or creates it. It writes nothing to one that is damaged or newer.
@@ -97,28 +101,33 @@ func (s *Store) damaged(cause error) error {
 	return fmt.Errorf("%s is damaged (%w); restore it from a backup, or move it away to start empty", s.path, cause)
 }
 
-var buckets = []string{metaBucket, configBucket, jobsBucket, payloadsBucket, outcomesBucket, string(Accounting), string(Mail)}
+func bucketsOf(version int) []string {
+	names := []string{
+		metaBucket, configBucket, jobsBucket, payloadsBucket, outcomesBucket, string(Accounting), string(Mail),
+	}
+	if version > 1 {
+		names = append(names, partsBucket, partUsesBucket)
+	}
+	return names
+}
 
 func (s *Store) checkFormat(tx *bolt.Tx) error {
-	var stamp []byte
-	if meta := bucket(tx, metaBucket); meta != nil {
-		stamp = meta.Get([]byte(versionKey))
-	}
-	version, err := strconv.Atoi(string(stamp))
+	version, err := versionOf(tx)
 	switch {
 	case err != nil || version < 1:
 		return s.damaged(errors.New("it has no format version"))
 	case version > Version:
 		return fmt.Errorf("%s has format %d, and this pbsgate reads up to %d; run the newer pbsgate that wrote it", s.path, version, Version)
-	case slices.ContainsFunc(buckets, func(name string) bool { return bucket(tx, name) == nil }):
+	case slices.ContainsFunc(bucketsOf(version), func(name string) bool { return bucket(tx, name) == nil }):
 		return s.damaged(errors.New("a part of it is missing"))
 	}
 	return nil
 }
 
+// create gives a database the buckets and the stamp of [Version].
 func create(tx *bolt.Tx) error {
-	for _, name := range buckets {
-		if _, err := tx.CreateBucket([]byte(name)); err != nil {
+	for _, name := range bucketsOf(Version) {
+		if _, err := tx.CreateBucketIfNotExists([]byte(name)); err != nil {
 			return err
 		}
 	}
@@ -134,6 +143,8 @@ func bucket(tx *bolt.Tx, name string) *bolt.Bucket { return tx.Bucket([]byte(nam
 func idKey(id pbs.ID) []byte {
 	return binary.BigEndian.AppendUint32(numberKey(uint64(id.Seq)), uint32(id.Index-pbs.WholeArray))
 }
+
+func isPlainKey(key []byte) bool { return bytes.HasSuffix(key, idKey(pbs.ID{Index: pbs.Plain})[8:]) }
 
 func numberKey(n uint64) []byte { return binary.BigEndian.AppendUint64(make([]byte, 0, 12), n) }
 
@@ -212,11 +223,12 @@ func (c *Change) IsEmpty() bool {
 		len(c.Jobs)+len(c.Payloads)+len(c.Outcomes)+len(c.Messages) == 0
 }
 
-// Commit writes a change, wholly or not at all.
+// Commit writes a change, wholly or not at all. The jobs in it must not be written to afterwards.
 func (s *Store) Commit(c *Change) error {
 	return s.db.Update(func(tx *bolt.Tx) error {
 		s.tendPages(tx, len(c.Jobs)+len(c.Messages))
-		return errors.Join(writeMeta(tx, c), writeConfig(tx, c), writeJobs(tx, c), writeOutcomes(tx, c.Outcomes), writeMessages(tx, c.Messages), writeUsage(tx, &c.Usage))
+		return errors.Join(writeMeta(tx, c), writeConfig(tx, c), s.writeJobs(tx, c),
+			writeOutcomes(tx, c.Outcomes), writeMessages(tx, c.Messages), writeUsage(tx, &c.Usage))
 	})
 }
 

@@ -1,0 +1,188 @@
+package pbs
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/alecthomas/participle/v2"
+	"github.com/alecthomas/participle/v2/lexer"
+)
+
+type dependGrammar struct {
+	Clauses []struct {
+		Words []string `parser:"@Word (':' @Word)*"`
+	} `parser:"@@ (',' @@)*"`
+}
+
+var dependParser = sync.OnceValue(func() *participle.Parser[dependGrammar] {
+	rules := []lexer.SimpleRule{
+		{Name: "Word", Pattern: `[^:,\s]+`}, {Name: "Mark", Pattern: `[:,]`}, {Name: "space", Pattern: `\s+`},
+	}
+	return participle.MustBuild[dependGrammar](participle.Lexer(lexer.MustSimple(rules)))
+})
+
+// DependReader reads dependencies. Its zero value takes every id for one of this server's.
+type DependReader struct {
+	// IsOwn reports whether an id, which names the server, is of this one.
+	IsOwn func(id, server string) bool
+	// Named returns the jobs that a job name stands for. Only Moab's form has names.
+	Named func(name string) ([]ID, error)
+}
+
+// ParseDepends reads "afterok:1:2.head,afteranyarray:3[][2],on:1".
+func ParseDepends(text string) (Depends, error) {
+	var d Depends
+	err := DependReader{}.Add(&d, text)
+	return d, err
+}
+
+// ParseMoabDepends reads what [DependReader.AddMoab] does.
+func ParseMoabDepends(text string, named func(name string) ([]ID, error)) (Depends, error) {
+	var d Depends
+	err := DependReader{Named: named}.AddMoab(&d, text)
+	return d, err
+}
+
+// Add adds a value of -W depend to d.
+func (r DependReader) Add(d *Depends, text string) error {
+	return eachClause(text, func(words []string) error { return d.add(words[0], words[1:], r.byID) })
+}
+
+// AddMoab adds a value of -l depend to d. There a job may be given by its name, and "1:2" waits for both jobs to end.
+func (r DependReader) AddMoab(d *Depends, text string) error {
+	return eachClause(text, func(words []string) error {
+		kind := strings.ToLower(words[0])
+		_, _, waits := parseDependType(kind)
+		if waits || slices.Contains([]string{"on", "synccount", "syncwith"}, kind) {
+			return d.add(kind, words[1:], r.byIDOrName)
+		}
+		return d.add("afterany", words, r.byIDOrName)
+	})
+}
+
+func eachClause(text string, take func(words []string) error) error {
+	if strings.Count(text, ":")+strings.Count(text, ",") > 2*MaxDependencies {
+		return ErrTooManyDependencies
+	}
+	parsed, err := dependParser().ParseString("", text)
+	if err != nil {
+		return errors.New("write TYPE:ID[:ID...], with commas between types; an id may be missing")
+	}
+	for _, clause := range parsed.Clauses {
+		if err := take(clause.Words); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func parseDependType(kind string) (event Event, before, known bool) {
+	name, after := strings.CutPrefix(kind, "after")
+	if !after {
+		name, before = strings.CutPrefix(kind, "before")
+	}
+	event = Event(strings.TrimPrefix(strings.TrimSuffix(name, "array"), "start"))
+	return event, before, (after || before) && slices.Contains([]Event{OnStart, OnSuccess, OnFailure, OnEnd}, event)
+}
+
+func (d *Depends) add(kind string, jobs []string, read func(string) ([]Dependency, error)) error {
+	kind = strings.ToLower(kind)
+	if kind == "on" {
+		n, err := strconv.ParseUint(strings.Join(jobs, ":"), 10, 31)
+		if err != nil {
+			return errors.New("on takes one number")
+		}
+		d.On = min(d.On+int(n), math.MaxInt32)
+		return nil
+	}
+	event, before, known := parseDependType(kind)
+	if !known {
+		return fmt.Errorf("%s is not a supported type; use after, afterok, afternotok, afterany, "+
+			"their before and array forms, or on", kind)
+	}
+	list := &d.After
+	if before {
+		list = &d.Before
+	}
+	if len(jobs) == 0 && !slices.Contains(d.Cleared, event) {
+		d.Cleared = append(d.Cleared, event)
+	}
+	for _, job := range jobs {
+		found, err := read(job)
+		if err != nil {
+			return err
+		}
+		for _, dependency := range found {
+			dependency.Event = event
+			*list = append(*list, dependency)
+		}
+		if len(d.After)+len(d.Before) > MaxDependencies {
+			return ErrTooManyDependencies
+		}
+	}
+	return nil
+}
+
+// countedArray matches "3[][2].head" and "3[].head[2]".
+var countedArray = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^(\d+\[\])(?:\[([^\]]*)\]([.@][^\[\]]*)?|([.@][^\[\]]*)\[([^\]]*)\])$`)
+})
+
+var serverName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\w.-]*$`) })
+
+// byID reads a job id. An array's may have a count.
+func (r DependReader) byID(text string) ([]Dependency, error) {
+	idText, count := text, 0
+	if parts := countedArray().FindStringSubmatch(text); parts != nil {
+		n, err := strconv.ParseUint(parts[2]+parts[5], 10, 31)
+		if err != nil || n == 0 {
+			return nil, fmt.Errorf("the count in %s is not a number above 0", text)
+		}
+		idText, count = parts[1]+parts[3]+parts[4], int(n)
+	}
+	id, server, ok := ParseID(idText)
+	_, at, _ := strings.Cut(idText, "@")
+	switch {
+	case !ok || !serverName().MatchString(server) || !serverName().MatchString(at):
+		return nil, fmt.Errorf("%s is not a job id", text)
+	case r.IsOwn != nil && !r.IsOwn(idText, server):
+		return nil, fmt.Errorf("%s is not a job of this server", text)
+	}
+	return []Dependency{{Job: id, Count: count}}, nil
+}
+
+// byIDOrName reads "12", "jobid.12", "Moab.12", "prepare" or "jobname.prepare".
+func (r DependReader) byIDOrName(text string) ([]Dependency, error) {
+	prefix, rest, _ := strings.Cut(text, ".")
+	name := text
+	switch strings.ToLower(prefix) {
+	case "jobid":
+		return r.byID(rest)
+	case "jobname":
+		name = rest
+	default:
+		id := text
+		if prefix == "Moab" {
+			id = rest
+		}
+		found, err := r.byID(id)
+		if err == nil || r.Named == nil {
+			return found, err
+		}
+	}
+	if r.Named == nil {
+		return nil, fmt.Errorf("%s is not a job id", text)
+	}
+	ids, err := r.Named(name)
+	found := make([]Dependency, len(ids))
+	for i, id := range ids {
+		found[i].Job = id
+	}
+	return found, err
+}
