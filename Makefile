@@ -3,7 +3,7 @@ PREFIX ?= /usr/local
 GO ?= go
 export CGO_ENABLED = 0
 
-.PHONY: build run install package test test-slurm test-clients chaos bench fuzz lint clean
+.PHONY: build run install package test test-slurm test-shells test-clients chaos bench fuzz lint clean
 
 build:
 	$(GO) build -trimpath -o $(BIN)/ ./cmd/...
@@ -39,6 +39,10 @@ test:
 # Needs root and Debian's Slurm packages; .ci/run lists them.
 test-slurm:
 	PBSGATE_TEST_SLURM=1 $(GO) test -count=1 -timeout 18m -run Slurm ./...
+
+# Needs what test-slurm needs, and gawk, mawk and busybox.
+test-shells:
+	GO='$(GO)' .ci/shells
 
 # Needs what test-slurm needs. The tests' own users must be able to read the environment.
 PBSGATE_TEST_CLIENTS ?= $(CURDIR)/.clients
