@@ -19,6 +19,8 @@ type attempt struct {
 	status backends.Status
 	// stored is set once the placement is on disk, and sent once the lead node may have been told.
 	stored, sent bool
+	// placed is when this server chose its nodes.
+	placed time.Time
 	// recalled is set if the attempt must not start, should its node turn out not to have it.
 	recalled bool
 	// givenUp says which of its nodes has been silent for too long, if any has.
@@ -49,7 +51,7 @@ func (b *Backend) takeUp(k backends.Key) *attempt {
 }
 
 func (b *Backend) place(a *attempt, shares []placement.Share) {
-	a.status.Phase = backends.Placed
+	a.status.Phase, a.placed = backends.Placed, time.Now()
 	for _, share := range shares {
 		n := b.nodes[share.Host]
 		a.status.Slots = append(a.status.Slots, backends.Slot{
@@ -57,6 +59,8 @@ func (b *Backend) place(a *attempt, shares []placement.Share) {
 		})
 	}
 	b.occupy(a, true)
+	// The nodes can answer while the placement is being stored.
+	b.confirm(a)
 	b.unreported = append(b.unreported, a.status)
 	b.effects = append(b.effects, func() {
 		a.stored = true
@@ -86,14 +90,18 @@ func (b *Backend) occupy(a *attempt, taken bool) {
 	}
 }
 
-// start sends a placed attempt to its lead node, which ignores it if it has it already.
+// start sends a placed attempt to its lead node, once that is stored and all of its nodes have answered.
 func (b *Backend) start(a *attempt) {
-	if !a.stored || a.status.Phase != backends.Placed {
+	if !a.stored || a.sent || a.status.Phase != backends.Placed {
 		return
 	}
-	if !b.isUp(a.lead()) {
-		// The node went down while the placement was being stored. Another may have room.
+	if host := b.unresponsiveHost(a); host != "" {
+		// Another node may have room.
+		b.log.Info().Str("job", a.Spec.ID).Str("node", host).Msg("A job goes back in line, as its node does not answer.")
 		b.withdraw(a, "")
+		return
+	}
+	if !b.confirm(a) {
 		return
 	}
 	var job link.Job
@@ -237,6 +245,8 @@ func (b *Backend) reconcile(n *node, held []link.Report) {
 		case a.recalled:
 			b.close(a, backends.Withdrawn)
 		default:
+			// The node never got it.
+			a.sent = false
 			b.start(a)
 		}
 	}

@@ -45,6 +45,10 @@ type Backend struct {
 	requeueDelay time.Duration
 	// silent holds every node that is down and has attempts, and may hold others until they are next looked at.
 	silent map[*node]bool
+	// looked is when the silent nodes were last looked at, and outage whether there were too many of them.
+	// No node's delay counts from before delayedFrom.
+	looked, delayedFrom time.Time
+	outage              bool
 	// changed is set when the scheduler may find something new to start, as it also may from again on.
 	changed bool
 	again   time.Time

@@ -19,12 +19,14 @@ type node struct {
 	// session and sender are nil while the node is down.
 	session  *yamux.Session
 	sender   *link.Sender[link.ToNode]
+	heard    *heardConn
 	facts    link.Facts
 	reported time.Time
 	// silentSince is when the node went down, or when this server first knew of it.
 	silentSince time.Time
 	// leftovers are the closed attempts that it is still killing.
 	leftovers map[backends.Key]bool
+	confirmation
 
 	tenants     map[*attempt]backends.Slot
 	cores, gpus map[int]bool
@@ -43,7 +45,7 @@ func (n *node) totalGPUs() int {
 func (n *node) offer() backends.Node {
 	d := n.Node
 	d.GPUs, d.Memory = n.totalGPUs(), n.totalMemory()
-	d.Down = n.session == nil || n.facts.Health.Down || n.facts.Health.Declining || len(n.leftovers) > 0
+	d.Down = n.session == nil || n.overdue || n.facts.Health.Down || n.facts.Health.Declining || len(n.leftovers) > 0
 	return d
 }
 

@@ -72,7 +72,11 @@ func (b *Backend) Explain(k backends.Key) string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if placed := b.attempts[k]; placed != nil && !b.isUp(placed.lead()) {
-		return "The job's node " + placed.lead() + " does not answer; this is its last known state"
+		comment := "The job's node " + placed.lead() + " does not answer; this is its last known state"
+		if b.outage {
+			comment += ". The job is not given up while so many nodes are silent"
+		}
+		return comment
 	}
 	a, waits := b.waiting[k]
 	if !waits {

@@ -22,7 +22,8 @@ func (b *Backend) HasNode(name string) bool {
 
 // ServeNode talks to a node's daemon until the connection ends. The caller must have made sure who is connecting.
 func (b *Backend) ServeNode(name string, conn net.Conn) error {
-	session, err := link.Multiplex(conn, true)
+	heard := newHeardConn(conn)
+	session, err := link.Multiplex(heard, true)
 	if err != nil {
 		return err
 	}
@@ -49,7 +50,9 @@ func (b *Backend) ServeNode(name string, conn net.Conn) error {
 		}
 		n.session, n.sender, n.facts, n.reported = session, link.NewSender[link.ToNode](control), hello.Facts, time.Now()
 		n.leftovers, b.cluster = map[backends.Key]bool{}, nil
+		n.heard, n.overdue, n.answered = heard, false, time.Now()
 		b.reconcile(n, hello.Held)
+		b.noteAnswer(n, n.answered)
 		b.review(n)
 	})
 	if n == nil {
@@ -84,6 +87,7 @@ func (b *Backend) markDown(n *node) {
 	b.silent[n] = true
 	b.review(n)
 	b.log.Warn().Str("node", n.Name).Int("jobs", len(n.tenants)).Msg("A node is down and gets no new jobs. Its jobs keep their state until it is back, or node_requeue_delay has passed.")
+	b.startUnsent(n)
 	for _, a := range n.tenantList() {
 		if !a.report.Phase.Open() {
 			b.progress(a)

@@ -8,6 +8,13 @@ import (
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 )
 
+const (
+	// lookInterval is how often the silent nodes are looked at, while any has attempts.
+	lookInterval = 250 * time.Millisecond
+	// stallLimit is a gap between two looks that only a frozen server leaves.
+	stallLimit = 2 * time.Second
+)
+
 // SetRequeueDelay says how long a node may be silent before its jobs are given up. With zero they never are.
 func (b *Backend) SetRequeueDelay(delay time.Duration) {
 	b.update(func() { b.requeueDelay = delay })
@@ -15,25 +22,44 @@ func (b *Backend) SetRequeueDelay(delay time.Duration) {
 
 // expire gives up the attempts on the nodes that have been silent for too long. The channel says when to call again.
 func (b *Backend) expire() <-chan time.Time {
-	if b.requeueDelay <= 0 {
+	now := time.Now()
+	gap := now.Sub(b.looked)
+	if gap < lookInterval {
+		return time.After(lookInterval - gap)
+	}
+	first := b.firstSilence(now)
+	if len(b.silent) == 0 || b.requeueDelay <= 0 {
+		b.looked, b.outage = time.Time{}, false
 		return nil
 	}
-	var next time.Duration
+	if !b.looked.IsZero() && gap > stallLimit {
+		// The server itself stood still, and a node may have been trying to reach it all that time.
+		b.delayedFrom = now
+	}
+	b.looked = now
+	b.watchOutage(first, now)
+	for n := range b.silent {
+		if min(now.Sub(n.silentSince), now.Sub(b.delayedFrom)) < b.requeueDelay {
+			continue
+		}
+		for _, a := range n.tenantList() {
+			b.giveUp(a, n)
+		}
+	}
+	return time.After(lookInterval)
+}
+
+// firstSilence drops the nodes that are back or have no attempts, and returns when the first of the rest went down.
+func (b *Backend) firstSilence(now time.Time) time.Time {
+	first := now
 	for n := range b.silent {
 		if n.session != nil || len(n.tenants) == 0 || b.byName[n.Name] != n {
 			delete(b.silent, n)
-		} else if left := b.requeueDelay - time.Since(n.silentSince); left <= 0 {
-			for _, a := range n.tenantList() {
-				b.giveUp(a, n)
-			}
-		} else if next == 0 || left < next {
-			next = left
+		} else if n.silentSince.Before(first) {
+			first = n.silentSince
 		}
 	}
-	if next == 0 {
-		return nil
-	}
-	return time.After(next)
+	return first
 }
 
 // giveUp ends an attempt for a silent node's sake. A lead node that answers kills its part first, and delivers the output.
