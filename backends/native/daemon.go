@@ -31,7 +31,9 @@ type NodeOptions struct {
 	Dial func(context.Context) (net.Conn, error)
 	// Evict ends the running jobs as interrupted, and then the daemon.
 	Evict <-chan struct{}
-	Log   zerolog.Logger
+	// Reload has the daemon reread mom_priv/config.
+	Reload <-chan struct{}
+	Log    zerolog.Logger
 }
 
 // RunNode is a node's daemon. When ctx ends it returns and leaves its jobs running, to be adopted by the next one.

@@ -31,6 +31,7 @@ type serverCommand struct {
 
 func (c *serverCommand) Run(ctx context.Context) error {
 	syscall.Umask(daemonUmask)
+	daemon.CatchHangups(ctx)
 	daemon.LoosenTimers()
 	return server.Run(ctx, server.Options{Home: home.ForServer(), Name: c.Name, Log: daemon.Logger()})
 }
@@ -43,6 +44,7 @@ type nodeCommand struct {
 
 func (c *nodeCommand) Run(ctx context.Context) error {
 	syscall.Umask(daemonUmask)
+	reload := daemon.CatchHangups(ctx)
 	daemon.LoosenTimers()
 	daemon.SealDescriptors()
 	// The daemon only relays. With more threads it would spend its time waking them, on the jobs' cores.
@@ -69,7 +71,8 @@ func (c *nodeCommand) Run(ctx context.Context) error {
 	}
 	evict, stop := signal.NotifyContext(context.WithoutCancel(ctx), cluster.EvictSignal)
 	defer stop()
-	if o.Evict = evict.Done(); membership != nil {
+	o.Evict, o.Reload = evict.Done(), reload
+	if membership != nil {
 		return runJoined(ctx, dir, membership, o)
 	}
 	client := impatientClient(dir)

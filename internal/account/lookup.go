@@ -90,7 +90,7 @@ func askPasswd(key string) (User, error) {
 
 // lookupGroups relies on id, which lists the primary group first. Groups are looked up by their ids alone.
 func lookupGroups(user string) ([]Group, error) {
-	list, err := ask(0, "id", "-G", "--", user)
+	list, err := ask(idNotFound, "id", "-G", "--", user)
 	if err != nil {
 		return nil, err
 	}

@@ -3,15 +3,11 @@ package daemon
 
 import (
 	"fmt"
-	"io"
 	"math"
 	"os"
 	"strconv"
-	"time"
 
-	"github.com/rs/zerolog"
 	"golang.org/x/sys/unix"
-	"golang.org/x/term"
 )
 
 // Claim locks the file for as long as the process lives, and writes the process id to it. The kernel drops the lock
@@ -61,13 +57,4 @@ func SealDescriptors() {
 			unix.CloseOnExec(fd)
 		}
 	}
-}
-
-// Logger writes to stderr: JSON lines, or text on a terminal.
-func Logger() zerolog.Logger {
-	var out io.Writer = os.Stderr
-	if term.IsTerminal(int(os.Stderr.Fd())) {
-		out = zerolog.ConsoleWriter{Out: os.Stderr, TimeFormat: time.DateTime}
-	}
-	return zerolog.New(out).With().Timestamp().Logger()
 }

@@ -130,7 +130,7 @@ func (d *daemon) launch(a *attempt, start *link.Start) (*worker, error) {
 	_ = codec.NewEncoder(w.conn).Encode(supervisor.Request{Brief: &supervisor.Brief{
 		Start: *start, User: user, Host: d.Name, Home: d.Home, Joined: d.Joined, Spool: d.spool, Desk: w.desk,
 		Program: d.Program, Shims: d.Shims, OffPath: d.OffPath, Language: os.Getenv("LANG"),
-		Cgroup: traces.Cgroup, PrologueTimeout: d.config.PrologueTimeout, GPUs: d.gpus,
+		Cgroup: traces.Cgroup, PrologueTimeout: d.config.Load().PrologueTimeout, GPUs: d.gpus,
 	}})
 	return w, nil
 }

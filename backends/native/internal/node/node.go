@@ -12,6 +12,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/yamux"
@@ -49,6 +50,7 @@ type Options struct {
 	OffPath       bool
 	Dial          func(context.Context) (net.Conn, error)
 	Evict         <-chan struct{}
+	Reload        <-chan struct{}
 	Log           zerolog.Logger
 }
 
@@ -57,7 +59,7 @@ type daemon struct {
 	spool    spool.Spool
 	accounts account.Directory
 	watching sync.WaitGroup
-	config   site.Config
+	config   atomic.Pointer[site.Config]
 	monitor  *site.Monitor
 	gpus     gpus.Devices
 	// cgroups is nil where they cannot be used.
@@ -102,6 +104,7 @@ func Run(ctx context.Context, o Options) error {
 	var serving sync.WaitGroup
 	serving.Go(func() { d.stayConnected(linked) })
 	serving.Go(func() { d.monitor.Run(linked) })
+	go d.reloadOnDemand(linked)
 	select {
 	case <-ctx.Done():
 		serving.Wait()
@@ -112,22 +115,6 @@ func Run(ctx context.Context, o Options) error {
 		d.evict()
 	}
 	return nil
-}
-
-func (d *daemon) readSite() error {
-	config, remarks, err := site.Load(d.Home)
-	for _, remark := range remarks {
-		d.Log.Warn().Msg(remark)
-	}
-	d.config, d.monitor = config, site.NewMonitor(config, site.Environment(d.Home, d.Shims), func(health link.Health) {
-		if health.Message != "" {
-			d.Log.Warn().Str("said", health.Message).Msg("The node fails its health check.")
-		} else {
-			d.Log.Info().Msg("The node passes its health check.")
-		}
-		d.tellFacts()
-	})
-	return err
 }
 
 // finishLaunches keeps a supervisor from starting after the next daemon has read the spool.

@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 	"unicode"
@@ -22,12 +23,12 @@ const (
 
 // Monitor runs the health check, one at a time.
 type Monitor struct {
-	config      Config
+	config      atomic.Pointer[Config]
 	environment []string
 	changed     func(link.Health)
-	// starts takes a channel for the message of a check that has yet to begin. ends asks for a check.
+	// starts takes a channel for the message of a check that has yet to begin. asked asks for a check.
 	starts  chan chan string
-	ends    chan struct{}
+	asked   chan struct{}
 	stopped chan struct{}
 
 	// mu guards health.
@@ -37,11 +38,19 @@ type Monitor struct {
 
 // NewMonitor returns a monitor that calls changed whenever the node's health changes.
 func NewMonitor(c Config, environment []string, changed func(link.Health)) *Monitor {
-	return &Monitor{
-		config: c, environment: environment, changed: changed,
-		starts: make(chan chan string), ends: make(chan struct{}, 1), stopped: make(chan struct{}),
+	m := &Monitor{
+		environment: environment, changed: changed,
+		starts: make(chan chan string), asked: make(chan struct{}, 1), stopped: make(chan struct{}),
 		health: link.Health{Declining: c.CheckScript != "" && c.CheckInterval > 0 && c.DownOnError},
 	}
+	m.config.Store(&c)
+	return m
+}
+
+// Reconfigure replaces the settings, and judges the node's health by the new ones at once.
+func (m *Monitor) Reconfigure(c Config) {
+	m.config.Store(&c)
+	m.askForCheck()
 }
 
 // Health returns the outcome of the last check.
@@ -53,7 +62,8 @@ func (m *Monitor) Health() link.Health {
 
 // JobStarts fails if the node must refuse the job.
 func (m *Monitor) JobStarts() error {
-	if m.config.CheckScript == "" || !m.config.CheckAtStart {
+	c := m.config.Load()
+	if c.CheckScript == "" || !c.CheckAtStart {
 		return nil
 	}
 	answer := make(chan string, 1)
@@ -70,23 +80,23 @@ func (m *Monitor) JobStarts() error {
 
 // JobEnded asks for a check, if the site wants one then, and does not wait for it.
 func (m *Monitor) JobEnded() {
-	if m.config.CheckAtEnd {
-		select {
-		case m.ends <- struct{}{}:
-		default:
-		}
+	if m.config.Load().CheckAtEnd {
+		m.askForCheck()
+	}
+}
+
+func (m *Monitor) askForCheck() {
+	select {
+	case m.asked <- struct{}{}:
+	default:
 	}
 }
 
 // Run checks until ctx ends.
 func (m *Monitor) Run(ctx context.Context) {
 	defer close(m.stopped)
-	c := m.config
-	if c.CheckScript == "" {
-		return
-	}
 	var due <-chan time.Time
-	if c.CheckInterval > 0 {
+	if m.config.Load().CheckInterval > 0 {
 		due = time.After(0)
 	}
 	for {
@@ -95,19 +105,21 @@ func (m *Monitor) Run(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-due:
-		case <-m.ends:
+		case <-m.asked:
 		case answer := <-m.starts:
 			waiting = append(m.waitingStarts(), answer)
 		}
-		message := m.check(ctx)
+		c := m.config.Load()
+		message := m.check(ctx, c)
 		if ctx.Err() == nil {
-			m.record(message)
+			m.record(c, message)
 		}
 		for _, answer := range waiting {
 			answer <- message
 		}
 		// A node in error gets no jobs, so only the clock can bring it back.
-		if due = nil; c.CheckInterval > 0 || message != "" {
+		due = nil
+		if c.CheckScript != "" && (c.CheckInterval > 0 || message != "") {
 			due = time.After(time.Duration(max(c.CheckInterval, 1)) * c.UpdateTime)
 		}
 	}
@@ -125,9 +137,9 @@ func (m *Monitor) waitingStarts() (waiting []chan string) {
 	}
 }
 
-func (m *Monitor) record(message string) {
+func (m *Monitor) record(c *Config, message string) {
 	// A node that went on refusing jobs would have the whole queue held for failed starts.
-	health := link.Health{Message: message, Down: message != "" && m.config.DownOnError, Declining: message != "" && m.config.CheckAtStart}
+	health := link.Health{Message: message, Down: message != "" && c.DownOnError, Declining: message != "" && c.CheckAtStart}
 	m.mu.Lock()
 	old := m.health
 	m.health = health
@@ -138,18 +150,21 @@ func (m *Monitor) record(message string) {
 }
 
 // check returns the error message, or nothing for a healthy node. As in Torque, the exit status does not count.
-func (m *Monitor) check(ctx context.Context) string {
+func (m *Monitor) check(ctx context.Context, c *Config) string {
+	if c.CheckScript == "" {
+		return ""
+	}
 	var output head
-	cmd := exec.Command(m.config.CheckScript)
+	cmd := exec.Command(c.CheckScript)
 	cmd.Dir, cmd.Env, cmd.Stdout, cmd.WaitDelay, cmd.SysProcAttr = "/", m.environment, &output, outputDelay, &syscall.SysProcAttr{Setsid: true}
-	err := Vet(m.config.CheckScript)
+	err := Vet(c.CheckScript)
 	if err == nil {
 		err = cmd.Start()
 	}
 	if err != nil {
 		return message("ERROR: the health check cannot run: " + err.Error())
 	}
-	ctx, cancel := context.WithTimeout(ctx, m.config.CheckTimeout)
+	ctx, cancel := context.WithTimeout(ctx, c.CheckTimeout)
 	defer cancel()
 	ended := make(chan struct{})
 	go func() {
@@ -165,7 +180,7 @@ func (m *Monitor) check(ctx context.Context) string {
 		if errors.Is(ctx.Err(), context.Canceled) {
 			return "ERROR: the daemon is stopping"
 		}
-		return fmt.Sprintf("ERROR: the health check took more than %.0f s", m.config.CheckTimeout.Seconds())
+		return fmt.Sprintf("ERROR: the health check took more than %.0f s", c.CheckTimeout.Seconds())
 	}
 }
 
