@@ -25,8 +25,9 @@ const CookieVariable = "PBS_JOBCOOKIE"
 const DefaultPath = "/usr/local/bin:/usr/bin:/bin"
 
 // inherited reports whether a variable describes the job that this one was submitted from, and would mislead it.
-func (p *planner) inherited(name, value string) bool {
-	return isMPIWiring(name, value) || choosesGPUs(name) || (p.site.Slurm && strings.HasPrefix(name, "SLURM"))
+func (p *planner) inherited(name, value string, fromJob bool) bool {
+	return isMPIWiring(name, value) || (fromJob && isMPIChoice(name, value)) || choosesGPUs(name) ||
+		(p.site.Slurm && strings.HasPrefix(name, "SLURM"))
 }
 
 func choosesGPUs(name string) bool {
@@ -55,11 +56,15 @@ func (p *planner) setEnvironment() {
 		set("LANG", p.site.Language)
 	}
 	p.setMPIDefaults()
+	fromJob := slices.ContainsFunc(p.payload.Environment, func(entry string) bool {
+		return strings.HasPrefix(entry, LauncherVariable+"=")
+	})
 	for _, entry := range p.payload.Environment {
-		if name, value, _ := strings.Cut(entry, "="); name != "SHELL" && !p.inherited(name, value) {
+		if name, value, _ := strings.Cut(entry, "="); name != "SHELL" && !p.inherited(name, value, fromJob) {
 			set(name, value)
 		}
 	}
+	p.excludeMPIComponents()
 	first := spec.Request.Groups[0]
 	facts := [][2]string{
 		{"HOME", p.user.Home}, {"USER", p.user.Name}, {"LOGNAME", p.user.Name}, {"TMPDIR", p.site.TmpDir},
@@ -94,6 +99,7 @@ func (p *planner) setOptionalFacts() {
 		index := spec.ID[strings.IndexByte(spec.ID, '[')+1 : strings.IndexByte(spec.ID, ']')]
 		set("PBS_ARRAYID", index)
 		set("PBS_ARRAY_INDEX", index)
+		set("MOAB_JOBARRAYINDEX", index)
 		set("PBS_ARRAY_ID", spec.ArrayID)
 	}
 	if p.site.Slurm {

@@ -12,10 +12,24 @@ var mpiLaunchers = []string{"OMPI_MCA_plm_rsh_agent", "PRTE_MCA_plm_ssh_agent", 
 
 const openMPIHostFile = "OMPI_MCA_orte_default_hostfile"
 
-// mpiInterfaces are the variables that choose the network for the launchers of Open MPI, MPICH and Intel MPI.
-var mpiInterfaces = []string{
-	"OMPI_MCA_oob_tcp_if_include", "PRTE_MCA_prte_if_include", "HYDRA_IFACE", "I_MPI_HYDRA_IFACE",
+// mpiInterfaces are the variables that choose the network for the launchers of Open MPI 4, MPICH and Intel MPI.
+// Open MPI 5 finds no network at all if it is told to use loopback on a machine that has another.
+var mpiInterfaces = []string{"OMPI_MCA_oob_tcp_if_include", "HYDRA_IFACE", "I_MPI_HYDRA_IFACE"}
+
+// torqueComponents are the launchers and allocators that Open MPI 4 and 5 choose on seeing PBS_JOBID, if they were
+// built with them. They need Torque's own node daemon.
+var torqueComponents = [][2]string{
+	{"OMPI_MCA_plm", "tm"}, {"OMPI_MCA_ras", "tm"}, {"PRTE_MCA_plm", "tm"}, {"PRTE_MCA_ras", "pbs"},
 }
+
+// These send Hydra, the launcher of MPICH and Intel MPI, through the stand-in for ssh and to the node file.
+var (
+	hydraByRsh      = []string{"HYDRA_LAUNCHER=rsh", "I_MPI_HYDRA_BOOTSTRAP=rsh"}
+	hydraByNodeFile = []string{"HYDRA_RMK=pbs", "I_MPI_HYDRA_RMK=pbs"}
+)
+
+// openMPIByUCX joins hosts over loopback, which Open MPI's own TCP does not. It lifts Debian's ban on UCX.
+var openMPIByUCX = []string{"OMPI_MCA_pml=^none", "OMPI_MCA_pml_ucx_tls=any", "OMPI_MCA_pml_ucx_devices=any"}
 
 const loopback = "lo"
 
@@ -28,6 +42,44 @@ func isMPIWiring(name, value string) bool {
 	return name == openMPIHostFile || (slices.Contains(mpiInterfaces, name) && value == loopback) ||
 		(slices.Contains(mpiLaunchers, name) && path.Base(value) == "pbs_tmrsh") ||
 		(slices.Contains(openMPIFolders, name) && strings.HasPrefix(value, tmpDirPrefix))
+}
+
+// isMPIChoice reports whether a variable has a value that some jobs get from us, and that a user might also choose.
+func isMPIChoice(name, value string) bool {
+	for _, component := range torqueComponents {
+		if name == component[0] {
+			return value == "^"+component[1] || value == "^"+component[1]+",slurm"
+		}
+	}
+	return slices.Contains(slices.Concat(hydraByRsh, hydraByNodeFile, openMPIByUCX), name+"="+value)
+}
+
+func (p *planner) setEntries(entries []string) {
+	for _, entry := range entries {
+		name, value, _ := strings.Cut(entry, "=")
+		p.setVariable(name, value)
+	}
+}
+
+// excludeMPIComponents adds to the user's own list of what Open MPI must not use. A list of what it must use stays.
+func (p *planner) excludeMPIComponents() {
+	for _, component := range torqueComponents {
+		list, excludes := strings.CutPrefix(p.values[component[0]], "^")
+		if list != "" && !excludes {
+			continue
+		}
+		unusable := []string{component[1]}
+		if p.site.Heterogeneous {
+			unusable = append(unusable, "slurm")
+		}
+		names := strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
+		for _, name := range unusable {
+			if !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
+		p.setVariable(component[0], "^"+strings.Join(names, ","))
+	}
 }
 
 func (p *planner) setMPIDefaults() {
@@ -45,18 +97,14 @@ func (p *planner) setMPIDefaults() {
 		for _, name := range mpiLaunchers {
 			set(name, path.Join(p.site.Shims, "pbs_tmrsh"))
 		}
-		set("HYDRA_LAUNCHER", "rsh")
-		set("I_MPI_HYDRA_BOOTSTRAP", "rsh")
+		p.setEntries(hydraByRsh)
 		set(openMPIHostFile, p.plan.NodeFile)
 	}
 	if p.site.OneMachine {
 		p.setOneMachine()
 	}
 	if p.site.Heterogeneous {
-		for _, name := range []string{"OMPI_MCA_ras", "OMPI_MCA_plm", "PRTE_MCA_ras", "PRTE_MCA_plm"} {
-			set(name, "^slurm")
-		}
-		set("HYDRA_RMK", "pbs")
+		p.setEntries(hydraByNodeFile)
 	}
 }
 
@@ -70,10 +118,7 @@ func (p *planner) setOneMachine() {
 		}
 	}
 	if groups := p.spec.Request.Groups; (len(groups) > 1 || groups[0].Count > 1) && !hasNetwork() {
-		// Open MPI's own TCP does not join hosts over loopback. UCX does, once Debian's ban on it is lifted.
-		p.setVariable("OMPI_MCA_pml", "^none")
-		p.setVariable("OMPI_MCA_pml_ucx_tls", "any")
-		p.setVariable("OMPI_MCA_pml_ucx_devices", "any")
+		p.setEntries(openMPIByUCX)
 	}
 }
 
