@@ -35,19 +35,7 @@ type pbsdsh struct {
 }
 
 func runPbsdsh(c *call) int {
-	// The program's own options must not be read as ours.
-	split := 0
-	for split < len(c.args) && strings.HasPrefix(c.args[split], "-") && c.args[split] != "--" {
-		if _, _, err := getopt.Parse(pbsdshOptions, c.args[split:split+1]); err != nil {
-			split++
-		}
-		split = min(split+1, len(c.args))
-	}
-	options, _, err := getopt.Parse(pbsdshOptions, c.args[:split])
-	argv := c.args[split:]
-	if len(argv) > 0 && argv[0] == "--" {
-		argv = argv[1:]
-	}
+	options, argv, err := leadingOptions(pbsdshOptions, c.args)
 	if err == nil && len(argv) == 0 {
 		err = errors.New("name a program")
 	}

@@ -29,6 +29,8 @@ func (c *call) runTask(host string, cmd task.Command) (int, error) {
 	if id == "" {
 		return 0, errOutsideJob
 	}
+	// A job's signals pass a relay by, and know it by name. That must hold for "pbsgate pbsdsh" too.
+	task.NameProcess(c.name)
 	var stream io.ReadWriteCloser
 	var err error
 	if os.Getenv(jobenv.LauncherVariable) == "slurm" {
@@ -80,37 +82,4 @@ func withGPUsOf(host string, environment []string) []string {
 		}
 	}
 	return jobenv.Merge(environment, variable+strings.Join(numbers, ","))
-}
-
-// runTmrsh stands in for rsh or ssh. Options may come on either side of the host, and the rest is a command line.
-func runTmrsh(c *call) int {
-	host, args := "", c.args
-	stdin := c.stdin
-	for ; len(args) > 0 && (host == "" || strings.HasPrefix(args[0], "-")); args = args[1:] {
-		switch {
-		case args[0] == "-n":
-			stdin = nil
-		case args[0] == "-l" && len(args) > 1:
-			if args = args[1:]; args[0] != os.Getenv("USER") {
-				return c.usagef("tasks run as the job's owner, not as %s", args[0])
-			}
-		case slices.Contains([]string{"-x", "-q", "-T"}, args[0]):
-			// They turn off what is never on here: X11, banners and a terminal.
-		case strings.HasPrefix(args[0], "-"):
-			return c.usagef("invalid option %s", args[0])
-		default:
-			host = args[0]
-		}
-	}
-	if len(args) == 0 {
-		return c.usagef("name a host and a command")
-	}
-	status, err := c.runTask(host, task.Command{
-		Argv: []string{"/bin/sh", "-c", strings.Join(args, " ")}, Environment: shellEnvironment(host), Stdin: stdin, Stdout: os.Stdout, Stderr: c.stderr,
-	})
-	if err != nil {
-		c.errorf("%s: %v", host, err)
-		return statusNoTask
-	}
-	return status
 }

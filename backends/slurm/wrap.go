@@ -16,6 +16,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/jobenv"
 	"github.com/pbsgate/pbsgate/internal/shellword"
 	"github.com/pbsgate/pbsgate/internal/signals"
+	"github.com/pbsgate/pbsgate/internal/task"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -75,6 +76,7 @@ func (b *Backend) wrap(a *attempt, job translate.SlurmJob, payload *backends.Pay
 		{"append", spec.Append}, {"mode", fmt.Sprintf("%03o", uint32(0o666&^spec.Umask))},
 		{"limit", int(request.Walltime.Seconds())}, {"delay", int(spec.KillDelay.Seconds())},
 		{"warn", int(warnSignal)}, {"warn_before", int(request.WarnBefore.Seconds())},
+		{"relays", strings.Join(task.Relays, " ")},
 	} {
 		h.set(v.name, v.value)
 	}

@@ -10,7 +10,8 @@ import (
 // A child in the background may hold it open for good.
 const idleAfterExit = 100 * time.Millisecond
 
-// Drain copies a process's output until it ends, or falls silent after exited is closed.
+// Drain copies a process's output until it ends, or falls silent after exited is closed. Once a write has failed
+// it drops the rest, so that the process does not block on a full pipe.
 func Drain(to io.Writer, from *os.File, exited <-chan struct{}) {
 	done := make(chan struct{})
 	defer close(done)
@@ -31,7 +32,9 @@ func Drain(to io.Writer, from *os.File, exited <-chan struct{}) {
 		}
 		n, err := from.Read(buffer)
 		if n > 0 {
-			_, err = to.Write(buffer[:n])
+			if _, err := to.Write(buffer[:n]); err != nil {
+				to = io.Discard
+			}
 		}
 		if err != nil {
 			return

@@ -20,6 +20,11 @@ type Starter func(argv, environment []string, stdio [3]*os.File) (pid int, ended
 
 // Serve runs the one task that stream asks for. If the caller goes away, the task is hung up on.
 func Serve(stream io.ReadWriter, start Starter) {
+	ServeInJob(stream, start, func() bool { return false })
+}
+
+// ServeInJob is [Serve] for a job's task, which is not hung up on once the job's kill delay has begun.
+func ServeInJob(stream io.ReadWriter, start Starter, inKillDelay func() bool) {
 	frames := frame.NewConn(stream)
 	request, err := frames.Receive()
 	if err != nil || request.Kind != frame.Start || len(request.Command) == 0 {
@@ -48,7 +53,11 @@ func Serve(stream io.ReadWriter, start Starter) {
 	if err != nil {
 		exit.Data = []byte(err.Error())
 	} else {
-		exit.Status = follow(frames, pid, ended, ours, gone)
+		exit.Status = follow(frames, ended, ours, gone, func() {
+			if !inKillDelay() {
+				_ = syscall.Kill(-pid, syscall.SIGHUP)
+			}
+		})
 	}
 	_ = frames.Send(exit)
 	go discard(ours[1])
@@ -58,7 +67,9 @@ func Serve(stream io.ReadWriter, start Starter) {
 }
 
 // follow passes on the task's output, and returns its exit status as a shell would give it.
-func follow(frames *frame.Conn, pid int, ended <-chan syscall.WaitStatus, ours [3]*os.File, gone <-chan struct{}) int {
+func follow(
+	frames *frame.Conn, ended <-chan syscall.WaitStatus, ours [3]*os.File, gone <-chan struct{}, hangUp func(),
+) int {
 	exited := make(chan struct{})
 	var draining sync.WaitGroup
 	draining.Go(func() { frame.Drain(frames.Writer(frame.Stdout), ours[1], exited) })
@@ -67,7 +78,7 @@ func follow(frames *frame.Conn, pid int, ended <-chan syscall.WaitStatus, ours [
 	select {
 	case status = <-ended:
 	case <-gone:
-		_ = syscall.Kill(-pid, syscall.SIGHUP)
+		hangUp()
 		status = <-ended
 	}
 	close(exited)

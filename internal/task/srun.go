@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 
 	"github.com/pbsgate/pbsgate/internal/hostlist"
 )
@@ -85,6 +86,8 @@ func OpenStep(host, timeFile string, stderr io.Writer) (io.ReadWriteCloser, erro
 	srun.Env = append(srun.Env, timeFileVariable+"="+timeFile)
 	// With a pipe in between, an srun that outlasts the caller does not hold the caller's stream open.
 	srun.Stderr = struct{ io.Writer }{stderr}
+	// A signal for the caller's process group would make srun kill the step.
+	srun.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	stdin, err := srun.StdinPipe()
 	if err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -18,16 +19,17 @@ import (
 
 const timeFileVariable = "PBSGATE_TASK_TIME_FILE"
 
-// nodeVariables are what Slurm says of the node, in place of what it said of the caller's.
-var nodeVariables = []string{"CUDA_VISIBLE_DEVICES", "SLURMD_NODENAME"}
+// nodeVariables are what Slurm says of the node, in place of what it said of the caller's. The wrapper knows a
+// process that runs in a step by the last.
+var nodeVariables = []string{"CUDA_VISIBLE_DEVICES", "SLURMD_NODENAME", timeFileVariable}
 
 // ServeStep is the other end of [OpenStep]. It returns when the task and all that it left behind have ended, since
 // Slurm kills what remains of a step, and daemons such as Open MPI's leave their parent.
 func ServeStep() {
 	// Slurm signals every process of the step, and this one has to outlive the task.
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGPIPE)
+	signal.Notify(make(chan os.Signal, 1))
 	var reaping sync.WaitGroup
-	Serve(&lines{in: bufio.NewReader(os.Stdin), out: os.Stdout}, func(argv, environment []string, stdio [3]*os.File) (int, <-chan syscall.WaitStatus, error) {
+	start := func(argv, environment []string, stdio [3]*os.File) (int, <-chan syscall.WaitStatus, error) {
 		if err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0); err != nil {
 			return 0, nil, fmt.Errorf("cannot become a subreaper: %w", err)
 		}
@@ -41,8 +43,15 @@ func ServeStep() {
 		ended := make(chan syscall.WaitStatus, 1)
 		reaping.Go(func() { reap(pid, ended) })
 		return pid, ended, nil
-	})
+	}
+	ServeInJob(&lines{in: bufio.NewReader(os.Stdin), out: os.Stdout}, start, inKillDelay)
 	reaping.Wait()
+}
+
+// inKillDelay looks for the file that the wrapper makes in the job's folder before it sends SIGTERM.
+func inKillDelay() bool {
+	_, err := os.Stat(filepath.Join(filepath.Dir(os.Getenv(timeFileVariable)), "deadline"))
+	return err == nil
 }
 
 func onThisNode(environment []string) []string {

@@ -27,14 +27,19 @@ describe_part() {
 	pbs_part_sizes="$pbs_part_sizes $((pbs_nodes - pbs_earlier))"
 }
 
-# clear_nodes removes $TMPDIR from the other nodes, where Slurm makes it for the first task that it starts.
-clear_nodes() (
+# on_each_node COMMAND... runs a command once on each of the job's nodes, beside whatever runs there.
+on_each_node() (
 	unset SLURM_NTASKS SLURM_NPROCS SLURM_NTASKS_PER_NODE SLURM_CPUS_PER_TASK TMPDIR
 	pbs_i=0
 	for pbs_size in $pbs_part_sizes; do
 		timeout -s KILL 20 srun --quiet --overlap --mpi=none --chdir=/ ${SLURM_HET_SIZE:+--het-group=$pbs_i} \
-			--nodes="$pbs_size" --ntasks="$pbs_size" /bin/rm -rf -- "$pbs_tmp" </dev/null &
+			--nodes="$pbs_size" --ntasks="$pbs_size" "$@" </dev/null &
 		pbs_i=$((pbs_i + 1))
 	done
 	wait
 )
+
+# clear_nodes removes $TMPDIR from the other nodes, where Slurm makes it for the first task that it starts.
+clear_nodes() {
+	on_each_node /bin/rm -rf -- "$pbs_tmp"
+}

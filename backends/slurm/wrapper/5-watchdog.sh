@@ -1,32 +1,32 @@
-# The job's processes: their signals, limits and usage.
+# The job's clock, limits and usage.
 
-# members sets pbs_members to the job's processes on this node, the first one first: those in its session, and those
-# that left it but kept its variables. It fails if there are none.
-members() {
-	pbs_members=
-	read -r pbs_pid <"$pbs_dir/pid" || return
-	[ -d "/proc/$pbs_pid" ] && pbs_members=" $pbs_pid"
-	for pbs_file in $(
-		grep -lsE "\) [^Z] [0-9]+ [0-9]+ $pbs_pid " /proc/[0-9]*/stat
-		printf '%s\n' "$pbs_cookie" | grep -lszxFf - /proc/[0-9]*/environ
-	); do
-		pbs_file=${pbs_file%/*}
-		case "$pbs_members " in *" ${pbs_file##*/} "*) ;; *) pbs_members="$pbs_members ${pbs_file##*/}" ;; esac
-	done
-	[ -n "$pbs_members" ]
+# Slurm ends a suspension with SIGCONT to every process of the job.
+pbs_resumed= pbs_paused=0 pbs_began=0
+trap 'pbs_resumed=1' CONT
+
+# count_suspension moves pbs_began by the time that Slurm has newly kept the job suspended. It fails if Slurm does not
+# say, and tries again at the next call.
+count_suspension() {
+	[ -n "$pbs_resumed" ] || return 0
+	pbs_resumed=
+	set -- $(SLURM_TIME_FORMAT=%s squeue -h -j "$SLURM_JOB_ID" -o '%S %M' | head -n 1) "$(date +%s)"
+	case $#:$1$2 in 3:*[!0-9:-]* | [!3]*) pbs_resumed=1 && return 1 ;; esac
+	# The time used is [[DAYS-]HOURS:]MINUTES:SECONDS.
+	pbs_ran=0
+	case $2 in *-*) pbs_ran=$((${2%%-*} * 24)) ;; esac
+	pbs_ran=$((pbs_ran * 3600 + $(
+		IFS=: pbs_sum=0
+		for pbs_field in ${2#*-}; do pbs_field=${pbs_field#0} && pbs_sum=$((pbs_sum * 60 + ${pbs_field:-0})); done
+		echo "$pbs_sum"
+	)))
+	pbs_more=$((($3 - $1 - pbs_ran) * 100 - pbs_paused))
+	[ "$pbs_more" -le 0 ] || pbs_began=$((pbs_began + pbs_more)) pbs_paused=$((pbs_paused + pbs_more))
 }
 
-send() {
-	echo "$1" >>"$pbs_dir/sent"
-	members && kill -"$1" $pbs_members
-}
-
-# terminate SECONDS sends SIGTERM once. A later call can only bring SIGKILL forward.
-terminate() {
-	[ "$pbs_deadline" = 0 ] || [ $((pbs_now + $1 * 100)) -lt "$pbs_deadline" ] || return
-	pbs_first=$pbs_deadline pbs_deadline=$((pbs_now + $1 * 100))
-	echo "$pbs_deadline" >"$pbs_dir/deadline"
-	[ "$pbs_first" = 0 ] && send 15 && kill -CONT $pbs_members
+start_clock() {
+	count_suspension
+	clock
+	pbs_began=$pbs_now
 }
 
 # read_letters obeys the gateway's orders, which are NUMBER:ORDER:VALUE words in the job's comment.
@@ -66,8 +66,9 @@ sample_memory() {
 
 # check_clock does what is due, and sets pbs_nap to the time until the next thing is.
 check_clock() {
+	count_suspension
 	clock
-	if [ "$pbs_deadline" = 0 ] && [ "$pbs_limit" -gt 0 ]; then
+	if [ "$pbs_deadline" = 0 ] && [ "$pbs_limit" -gt 0 ] && [ -z "$pbs_resumed" ]; then
 		pbs_left=$((pbs_began + pbs_limit * 100 - pbs_now))
 		if [ "$pbs_warn" != 0 ]; then
 			[ $((pbs_left -= pbs_warn_before * 100)) -le 0 ] && send "$pbs_warn"
@@ -81,7 +82,11 @@ check_clock() {
 	fi
 	if [ "$pbs_deadline" != 0 ]; then
 		pbs_nap=$((pbs_deadline - pbs_now))
-		[ "$pbs_nap" -le 0 ] && pbs_nap=100 && send 9
+		if [ "$pbs_nap" -le 0 ]; then
+			pbs_nap=100
+			send 9
+			true >"$pbs_dir/killed"
+		fi
 	fi
 	[ "$pbs_nap" -gt 0 ] || pbs_nap=1
 }
@@ -92,6 +97,7 @@ watchdog() {
 	pbs_deadline=0 pbs_read=0 pbs_rung= pbs_rounds=0 pbs_sleeper=
 	trap 'pbs_rung=1' URG
 	trap '[ -z "$pbs_sleeper" ] || kill -9 "$pbs_sleeper"; exit' ALRM
+	trap 'pbs_resumed=1' CONT
 	trap : TERM HUP USR1 USR2
 	while [ -d "$pbs_dir" ]; do
 		pbs_nap=$((pbs_rounds < 10 ? 100 : 3000))
@@ -116,8 +122,9 @@ judge() {
 }
 
 measure() {
+	count_suspension
 	clock
-	pbs_elapsed=$((pbs_now - pbs_began))
+	pbs_elapsed=$((pbs_now > pbs_began ? pbs_now - pbs_began : 0))
 	[ -s "$pbs_dir/peak" ] && read -r pbs_peak <"$pbs_dir/peak"
 	times >"$pbs_dir/times"
 	{ read -r _ && read -r pbs_user pbs_system; } <"$pbs_dir/times" || return

@@ -49,12 +49,12 @@ if [ -n "$pbs_before" ]; then
 	esac
 fi
 
-clock
-pbs_began=$pbs_now
+start_clock
 watchdog &
 pbs_watchdog=$!
 with_launch launch
 judge $?
+await_kill_delay
 kill -ALRM "$pbs_watchdog"
 sweep
 measure

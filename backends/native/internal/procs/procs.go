@@ -17,6 +17,8 @@ const tick = 10 * time.Millisecond
 // Process is one sample of a process. Sizes are in bytes.
 type Process struct {
 	PID, Parent int
+	// Name is the first 15 bytes of the program's.
+	Name string
 	// CPUTime is the process's own, and ChildTime that of the children that it has waited for.
 	CPUTime, ChildTime time.Duration
 	Resident, Virtual  int64
@@ -25,7 +27,8 @@ type Process struct {
 func read(pid int) (Process, bool) {
 	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
 	// The name, in brackets, may hold anything. Field 3 of proc(5) is the first after it.
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	nameEnd := bytes.LastIndexByte(stat, ')')
+	fields := strings.Fields(string(stat[nameEnd+1:]))
 	if err != nil || len(fields) < 22 {
 		return Process{}, false
 	}
@@ -34,7 +37,7 @@ func read(pid int) (Process, bool) {
 		return n
 	}
 	return Process{
-		PID: pid, Parent: int(field(4)),
+		PID: pid, Parent: int(field(4)), Name: string(stat[bytes.IndexByte(stat, '(')+1 : nameEnd]),
 		CPUTime: time.Duration(field(14)+field(15)) * tick, ChildTime: time.Duration(field(16)+field(17)) * tick,
 		Virtual: field(23), Resident: field(24) * int64(os.Getpagesize()),
 	}, true

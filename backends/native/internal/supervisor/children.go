@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -15,6 +17,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends/native/internal/cgroup"
 	"github.com/pbsgate/pbsgate/backends/native/internal/procs"
 	"github.com/pbsgate/pbsgate/internal/daemon"
+	"github.com/pbsgate/pbsgate/internal/task"
 )
 
 const (
@@ -27,6 +30,8 @@ const (
 // process of the job gets out of sight, setsid or not.
 type children struct {
 	credential *syscall.Credential
+	// terminated is set once the kill delay has begun.
+	terminated atomic.Bool
 
 	// mu guards all below, and keeps a child from being reaped before it is known.
 	mu      sync.Mutex
@@ -128,14 +133,18 @@ func lookPath(program string, environment []string) string {
 }
 
 // signal reaches every process of the job once, parents first, so that a script does not go on to its next command.
+// It passes the relays by, unless it kills, stops or continues.
 func (c *children) signal(sig syscall.Signal) {
 	// While nothing is reaped, no id of a child can pass to a stranger.
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	members, reached := c.group.Members(), map[int]bool{}
+	forAll := sig == syscall.SIGKILL || sig == syscall.SIGSTOP || sig == syscall.SIGCONT
 	for _, p := range procs.Descendants() {
 		reached[p.PID] = true
-		_ = syscall.Kill(p.PID, sig)
+		if forAll || !slices.Contains(task.Relays, p.Name) {
+			_ = syscall.Kill(p.PID, sig)
+		}
 	}
 	for _, pid := range members {
 		if !reached[pid] {

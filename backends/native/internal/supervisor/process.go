@@ -242,7 +242,7 @@ func (p *process) serve(conn net.Conn) {
 	}
 	if greeting.Task {
 		<-s.prepared
-		task.Serve(conn, s.startTask)
+		task.ServeInJob(conn, s.startTask, s.children.terminated.Load)
 		return
 	}
 	s.publish(func(*link.Report) { s.watcher = conn })

@@ -28,9 +28,11 @@ type watchdog struct {
 	// used is the walltime before resumed, which is zero while the job is suspended or has not started.
 	used    time.Duration
 	resumed time.Time
-	warned  bool
 
-	sent             []syscall.Signal
+	notice link.Notice
+	sent   []syscall.Signal
+	// killing is set once the job is to end on this node. A sister may have had SIGTERM before: it stays for as long as
+	// the script, whose trap may start more tasks.
 	killing, evicted bool
 	// deadline is when SIGKILL follows, or zero.
 	deadline time.Time
@@ -74,6 +76,7 @@ func (s *supervisor) supervise(leader child) int {
 			s.checkClock()
 		}
 	}
+	s.linger()
 	return w.status
 }
 
@@ -91,7 +94,11 @@ func (w *watchdog) exitStatus(status syscall.WaitStatus) int {
 // linger gives the rest of the kill delay to programs that outlive their script, such as one that saves its state.
 func (s *supervisor) linger() {
 	for time.Now().Before(s.watchdog.deadline) && s.children.reap() {
-		time.Sleep(lingerPoll)
+		select {
+		case order := <-s.orders:
+			s.obey(order)
+		case <-time.After(lingerPoll):
+		}
 	}
 }
 
@@ -102,7 +109,7 @@ func (s *supervisor) untilAlarm() time.Duration {
 		return time.Until(w.deadline)
 	case w.limit <= 0 || w.killing || w.resumed.IsZero() || s.Start.Sister:
 		return time.Hour
-	case s.spec.Request.WarnSignal != "" && !w.warned:
+	case s.spec.Request.WarnSignal != "" && !w.notice.Warned:
 		return w.limit - s.spec.Request.WarnBefore - w.elapsed()
 	}
 	return w.limit - w.elapsed()
@@ -115,27 +122,16 @@ func (s *supervisor) checkClock() {
 	case !w.deadline.IsZero():
 		w.deadline = time.Time{}
 		s.send(syscall.SIGKILL)
-	case s.spec.Request.WarnSignal != "" && !w.warned:
-		w.warned = true
-		s.obey(link.Order{Order: backends.Order{Signal: s.spec.Request.WarnSignal}})
+	case s.spec.Request.WarnSignal != "" && !w.notice.Warned:
+		s.warn()
 	default:
 		s.exceed(backends.ExitWalltime, fmt.Sprintf("walltime %d exceeded limit %d", int(w.elapsed().Seconds())+1, int(w.limit.Seconds())))
 	}
 }
 
-func (s *supervisor) send(sig syscall.Signal) {
-	s.watchdog.sent = append(s.watchdog.sent, sig)
-	s.children.signal(sig)
-}
-
 func (s *supervisor) obey(order link.Order) {
 	w := &s.watchdog
-	if order.Kill {
-		if order.Evict && !w.killing {
-			w.evicted, w.reason = true, "Node "+s.Host+" was shut down"
-		}
-		s.kill(order.Grace)
-	}
+	s.obeyEnd(order)
 	w.limit = cmp.Or(order.Walltime, w.limit)
 	for stream, chosen := range map[*os.File]bool{s.stdout: order.ToStdout, s.stderr: order.ToStderr || (order.ToStdout && s.stdout == s.stderr)} {
 		if chosen && stream != nil {
@@ -151,7 +147,9 @@ func (s *supervisor) obey(order link.Order) {
 	case backends.Resume:
 		s.children.signal(syscall.SIGCONT)
 		w.used, w.resumed = w.elapsed(), time.Now()
-		s.publish(func(r *link.Report) { r.Phase = backends.Running })
+		s.publish(func(r *link.Report) {
+			r.Phase, r.Walltime, r.Paused = backends.Running, w.used, max(w.resumed.Sub(r.Started)-w.used, 0)
+		})
 	default:
 		if sig, known := signals.Parse(order.Signal); known {
 			s.send(sig)
@@ -167,19 +165,6 @@ func (s *supervisor) obeyEarly(order link.Order) {
 	}
 }
 
-// kill sends SIGTERM once. A later call can only bring SIGKILL forward.
-func (s *supervisor) kill(grace time.Duration) {
-	w, deadline := &s.watchdog, time.Now().Add(grace)
-	if !w.killing || deadline.Before(w.deadline) {
-		w.deadline = deadline
-	}
-	if !w.killing {
-		w.killing = true
-		s.send(syscall.SIGTERM)
-		s.children.signal(syscall.SIGCONT)
-	}
-}
-
 func (s *supervisor) exceed(status int, what string) {
 	if s.watchdog.killing {
 		return
@@ -187,6 +172,10 @@ func (s *supervisor) exceed(status int, what string) {
 	s.watchdog.status, s.watchdog.reason = status, "Job killed: "+what
 	if s.stderr != nil {
 		fmt.Fprintf(s.stderr, "=>> PBS: job killed: %s\n", what)
+	}
+	if s.Start.Sister {
+		// The server ends the rest of the job on seeing this, and need not wait for the kill delay here.
+		s.change(func(r *link.Report) { r.ExitStatus = status })
 	}
 	s.kill(s.spec.KillDelay)
 }
