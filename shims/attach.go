@@ -3,18 +3,63 @@ package shims
 import (
 	"cmp"
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
 	"time"
 
+	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/frame"
+	"github.com/pbsgate/pbsgate/internal/signals"
 	"github.com/pbsgate/pbsgate/internal/terminal"
 )
 
-// redialPause is the time between tries to reach the server while an interactive job waits.
-const redialPause = 500 * time.Millisecond
+const (
+	// redialPause is the time between tries to reach the server while an interactive job waits.
+	redialPause = 500 * time.Millisecond
+	// lastOutputWait is how long a session may go on after its job has ended. A node that is lost never closes it.
+	lastOutputWait = 2 * time.Second
+	// outcomeWait is how long qsub waits to learn why a session was cut off.
+	outcomeWait = 20 * time.Second
+	// signalledStatus is what a shell adds to the number of a signal.
+	signalledStatus = 128
+)
+
+// ending is the outcome of a job, which may be read once known is closed.
+type ending struct {
+	known   chan struct{}
+	outcome *api.Outcome
+}
+
+func awaitEnding(ctx context.Context, id string) *ending {
+	e := &ending{known: make(chan struct{})}
+	go func() {
+		outcome, err := api.FromEnvironment().Outcome(ctx, id)
+		if err == nil {
+			e.outcome = outcome
+			close(e.known)
+		}
+	}()
+	return e
+}
+
+// reason is empty for a job that ended by itself.
+func (e *ending) reason() string {
+	status := e.outcome.ExitStatus
+	switch {
+	case status == nil:
+		return cmp.Or(e.outcome.Comment, "it was deleted")
+	case *status < 0:
+		return cmp.Or(e.outcome.Comment, fmt.Sprintf("its exit status is %d", *status))
+	case *status > backends.ExitSignalled:
+		name := signals.Name(syscall.Signal(*status - backends.ExitSignalled))
+		return cmp.Or(e.outcome.Comment, "it was deleted with qdel, or sent SIG"+name)
+	}
+	return e.outcome.Comment
+}
 
 // attach waits for an interactive job and joins it to the terminal. Like Torque's qsub, it exits 0 whatever the shell returned.
 func (c *call) attach(id string) int {
@@ -25,31 +70,58 @@ func (c *call) attach(id string) int {
 	interrupted, stop := signal.NotifyContext(c.ctx, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	say("qsub: waiting for job %s to start\n")
-	ready, ended := make(chan *api.Stream), make(chan string, 1)
+	ready, end := make(chan *api.Stream), awaitEnding(interrupted, id)
 	go dialTerminal(interrupted, id, ready)
-	go func() {
-		if outcome, err := api.FromEnvironment().Outcome(interrupted, id); err == nil {
-			ended <- cmp.Or(outcome.Comment, "it was deleted")
-		}
-	}()
 	select {
 	case <-interrupted.Done():
 		say("\nqsub: deleting job %s\n")
 		return cmp.Or(c.act(api.Delete, &api.Action{Jobs: []string{id}}), statusFailed)
-	case reason := <-ended:
-		c.errorf("job %s ended before it was ready: %s", id, reason)
+	case <-end.known:
+		c.errorf("job %s ended before it was ready: %s", id, cmp.Or(end.reason(), "it was deleted"))
 		return statusFailed
 	case stream := <-ready:
 		defer context.AfterFunc(interrupted, func() { _ = stream.Close() })()
+		go func() {
+			<-end.known
+			time.Sleep(lastOutputWait)
+			_ = stream.Close()
+		}()
 		say("qsub: job %s ready\n\n")
-		err := terminal.Attach(frame.NewConn(stream), os.Stdin, os.Stdout)
+		status, err := terminal.Attach(frame.NewConn(stream), os.Stdin, os.Stdout)
 		_ = stream.Close()
+		if errors.Is(err, terminal.ErrCutOff) || status > signalledStatus {
+			err = cmp.Or(c.whyEnded(interrupted, id, end), err)
+		}
 		if err != nil {
+			fmt.Fprintln(c.stderr)
 			c.errorf("%v", err)
 		}
 		say("\nqsub: job %s completed\n")
 		return 0
 	}
+}
+
+// whyEnded returns what the server knows of a job whose session may have been ended from outside, or nil.
+func (c *call) whyEnded(ctx context.Context, id string, end *ending) error {
+	c.client.Patience = 0
+	for deadline := time.Now().Add(outcomeWait); time.Now().Before(deadline); {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-end.known:
+			if end.reason() == "" {
+				return nil
+			}
+			return fmt.Errorf("job %s ended: %s", id, end.reason())
+		case <-time.After(lastOutputWait):
+		}
+		// A job stays open for as long as its node is silent, and its comment says so.
+		list, err := c.client.Jobs(ctx, api.JobQuery{ID: id, Running: true, Attributes: []string{"comment"}})
+		if err == nil && len(list.Jobs) > 0 && list.Jobs[0].Attributes.Get("comment") != "" {
+			return fmt.Errorf("the connection to job %s was lost: %s", id, list.Jobs[0].Attributes.Get("comment"))
+		}
+	}
+	return nil
 }
 
 // dialTerminal sends a stream on which the job has said that it is ready. It outlasts a restart of the server.

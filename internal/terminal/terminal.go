@@ -22,6 +22,9 @@ import (
 	"github.com/pbsgate/pbsgate/internal/task"
 )
 
+// ErrCutOff is the end of a session whose shell was not seen to end.
+var ErrCutOff = errors.New("the job was ended, or the connection to it was lost")
+
 // ServeJob is an interactive job's first process. It runs a login shell, or a command line in one, on a new
 // terminal, and returns the shell's exit status. If the user goes away, the shell is hung up on.
 func ServeJob(ctx context.Context, shell, commandLine string) (int, error) {
@@ -113,12 +116,12 @@ func relayInput(frames *frame.Conn, master *os.File) {
 	}
 }
 
-// Attach is the user's side, from when the job is ready until its shell has ended.
-func Attach(frames *frame.Conn, keyboard *os.File, screen io.Writer) error {
+// Attach is the user's side, from when the job is ready until its shell has ended. It returns the shell's status.
+func Attach(frames *frame.Conn, keyboard *os.File, screen io.Writer) (int, error) {
 	fd := int(keyboard.Fd())
 	saved, err := term.MakeRaw(fd)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	defer term.Restore(fd, saved) //nolint:errcheck // The terminal may be gone.
 	// A failure to send shows when receiving.
@@ -140,14 +143,14 @@ func Attach(frames *frame.Conn, keyboard *os.File, screen io.Writer) error {
 		f, err := frames.Receive()
 		switch {
 		case err != nil:
-			return errors.New("the job was ended, or the connection to it was lost")
+			return 0, ErrCutOff
 		case f.Kind == frame.Exit && len(f.Data) > 0:
-			return errors.New(string(f.Data))
+			return 0, errors.New(string(f.Data))
 		case f.Kind == frame.Exit:
-			return nil
+			return f.Status, nil
 		}
 		if _, err := screen.Write(f.Data); err != nil {
-			return err
+			return 0, err
 		}
 	}
 }
