@@ -52,11 +52,12 @@ func (cal *calendar) freeID(name string) string {
 
 // runningJobs returns what running jobs hold, as far as the caller may see them.
 func (c *call) runningJobs() ([]view.Reservation, error) {
-	list, err := c.client.Jobs(c.ctx, api.JobQuery{Elements: true, Running: true, Attributes: []string{"exec_host", "start_time", "Resource_List"}})
+	attributes := []string{"exec_host", "start_time", "Resource_List", "Walltime.Remaining"}
+	list, err := c.client.Jobs(c.ctx, api.JobQuery{Elements: true, Running: true, Attributes: attributes})
 	if err != nil {
 		return nil, err
 	}
-	return view.JobReservations(list.Jobs), nil
+	return view.JobReservations(list.Jobs, time.Now().Unix()), nil
 }
 
 // promisedJobs returns the reservations of the jobs at the head of the line.

@@ -1,6 +1,9 @@
 package native
 
 import (
+	"time"
+
+	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 )
 
@@ -11,5 +14,13 @@ func (b *Backend) follow(a *attempt, r link.Report) {
 		for host := range a.sisters {
 			b.send(host, link.ToNode{Key: a.Key, Order: &link.Order{Notice: r.Notice}})
 		}
+	}
+	switch {
+	case r.Phase == backends.Suspended && a.report.Phase != backends.Suspended:
+		b.scheduler.Suspend(a.Key, r.Walltime)
+	case r.Phase == backends.Running && (a.report.Phase == backends.Suspended || r.Paused != a.report.Paused):
+		// The node's clock may be wrong, so only its lengths of time are used.
+		b.scheduler.Resume(a.Key, time.Now().Add(-r.Walltime))
+		b.changed = true
 	}
 }

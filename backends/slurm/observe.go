@@ -90,12 +90,15 @@ func (p *poller) markStarted(a *attempt, job rest.Job, jobs map[int64]rest.Job) 
 	if job.State == rest.Suspended {
 		phase = backends.Suspended
 	}
-	if s.Phase == phase || !p.isOpen(a) {
+	if (s.Phase == phase && s.Paused == job.Paused) || !p.isOpen(a) {
 		return
 	}
 	// Slurm does not tell the script's process id, so its own id stands in.
 	s.Phase, s.Session, s.Started, s.Slots = phase, int(a.id), cmp.Or(s.Started, job.Started, time.Now()), nil
-	s.Usage.Walltime = time.Since(s.Started)
+	s.Paused, s.Usage.Walltime = job.Paused, max(time.Since(s.Started)-job.Paused, 0)
+	if phase == backends.Suspended {
+		s.Usage.Walltime = job.RanBefore
+	}
 	for i, part := range a.parts {
 		if i > 0 {
 			job = jobs[a.id+int64(i)]
@@ -141,7 +144,7 @@ func (p *poller) conclude(a *attempt, job rest.Job, r *result) {
 		r.fill(s)
 		phase, reason = r.phase, r.reason()
 	} else {
-		s.Usage.Walltime = max(s.Ended.Sub(s.Started), 0)
+		s.Usage.Walltime = max(s.Ended.Sub(s.Started)-s.Paused, 0)
 		phase, s.ExitStatus, reason = fromExitCode(job, a.kill != nil)
 	}
 	switch {

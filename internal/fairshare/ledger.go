@@ -40,6 +40,8 @@ type Run struct {
 	Who   backends.Credentials
 	Cores int
 	Began time.Time
+	// Stopped is set while the job is suspended. Only the time up to then counts.
+	Stopped time.Time
 }
 
 // NewLedger returns an empty ledger. See [Ledger.SetPolicy].
@@ -61,14 +63,14 @@ func (l *Ledger) SetPolicy(p Policy) {
 
 // Begin counts a job from now on, as it runs.
 func (l *Ledger) Begin(who backends.Credentials, cores int, at time.Time) {
-	l.Update([]Run{{who, cores, at}}, nil, nil)
+	l.Update([]Run{{Who: who, Cores: cores, Began: at}}, nil, nil)
 }
 
 // End charges a job, and stops counting it if Begin was called with the same values.
 func (l *Ledger) End(who backends.Credentials, cores int, began, ended time.Time) {
 	used := Book{}
 	used.Charge(who, cores, began, ended)
-	l.Update(nil, []Run{{who, cores, began}}, used)
+	l.Update(nil, []Run{{Who: who, Cores: cores, Began: began}}, used)
 }
 
 // Update begins to count some runs, forgets others and adds finished use, as one change.
@@ -85,6 +87,10 @@ func (l *Ledger) Update(begun, over []Run, used Book) {
 }
 
 func (l *Ledger) count(r Run, sign int) {
+	if !r.Stopped.IsZero() {
+		l.countStopped(r, sign)
+		return
+	}
 	key := run{r.Who, millis(r.Began)}
 	change := max(sign*max(r.Cores, 0), -l.running[key])
 	if l.running[key] += change; l.running[key] == 0 {
@@ -93,6 +99,21 @@ func (l *Ledger) count(r Run, sign int) {
 	if l.window != nil {
 		l.window.addRun(key, change)
 	}
+}
+
+// countStopped adds a suspended job's use as if it were finished, or takes that back.
+func (l *Ledger) countStopped(r Run, sign int) {
+	used := Book{}
+	used.Charge(r.Who, r.Cores, r.Began, r.Stopped)
+	for sheet, hours := range used {
+		for i := range hours {
+			hours[i] *= int64(sign)
+		}
+		used[sheet] = hours
+	}
+	// A day that has been dropped has nothing left to take back.
+	maps.DeleteFunc(used, func(sheet Sheet, _ Hours) bool { return sheet.Day < l.horizon })
+	l.add(Own, used)
 }
 
 // Replace makes a book the whole of the finished use that comes from a source.

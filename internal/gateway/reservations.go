@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/config"
@@ -43,7 +44,7 @@ func (t *tx) jobsInTheWay(r *config.Reservation) []translate.Finding {
 }
 
 func intrudes(job *pbs.Job, r *config.Reservation) bool {
-	if limit := walltime(job); limit > 0 && job.Attempt.Started.Add(limit).Unix() <= r.Start {
+	if limit := walltime(job); limit > 0 && time.Now().Add(limit-elapsed(job)).Unix() <= r.Start {
 		return false
 	}
 	return !r.Admits(credentialsOf(job)) && slices.ContainsFunc(job.Attempt.Slots, func(s backends.Slot) bool { return r.Covers(s.Host) })

@@ -53,7 +53,12 @@ func runOf(job *pbs.Job) fairshare.Run {
 	if job == nil || !job.IsRunning() {
 		return fairshare.Run{}
 	}
-	return fairshare.Run{Who: credentialsOf(job), Cores: job.Attempt.Held.Cores, Began: time.UnixMilli(job.Attempt.Held.Since)}
+	a := job.Attempt
+	run := fairshare.Run{Who: credentialsOf(job), Cores: a.Held.Cores, Began: time.UnixMilli(a.Held.Since).Add(a.Paused)}
+	if a.Phase == backends.Suspended {
+		run.Stopped = run.Began.Add(a.Usage.Walltime)
+	}
+	return run
 }
 
 // countUsage brings the ledger up to date with a change that is on disk.
@@ -117,6 +122,11 @@ func (t *tx) hostSizes(backend string) map[string]int {
 // charge books an attempt that ran, in the commit that closes it.
 func (t *tx) charge(job *pbs.Job) {
 	began, ended := chargedSpan(job, time.Now())
+	stopped := runOf(t.row(job.ID)).Stopped
+	if job.Attempt.Phase == backends.Lost && !stopped.IsZero() {
+		// Nothing tells how long its last suspension went on.
+		ended = slices.MinFunc([]time.Time{ended, began.Add(job.Attempt.Usage.Walltime)}, time.Time.Compare)
+	}
 	t.change.Usage.Charged.Charge(credentialsOf(job), job.Attempt.Held.Cores, began, ended)
 	t.change.Usage.Horizon = t.g.ledger.Horizon()
 }
@@ -130,6 +140,7 @@ func chargedSpan(job *pbs.Job, now time.Time) (began, ended time.Time) {
 	if !a.Started.IsZero() && !a.Ended.IsZero() {
 		length = a.Ended.Sub(a.Started)
 	}
+	length -= a.Paused
 	if a.Phase == backends.Ended {
 		length = cmp.Or(a.Usage.Walltime, length)
 	} else if limit := walltime(job); limit > 0 {

@@ -58,6 +58,10 @@ func TestEveryAttemptThatRanIsChargedOnce(t *testing.T) {
 		return changed(ended, func(s *backends.Status) { s.Started, s.Ended = s.Started.Add(by), s.Ended.Add(by) })
 	}
 	lost := backends.Status{Phase: backends.Lost}
+	suspended := changed(running, func(s *backends.Status) {
+		s.Phase, s.Usage.Walltime = backends.Suspended, 15*time.Minute
+	})
+	pauseHalf := func(s *backends.Status) { s.Paused = 30 * time.Minute }
 	type reports = []backends.Status
 	for _, tt := range []struct {
 		name, job string
@@ -77,6 +81,10 @@ func TestEveryAttemptThatRanIsChargedOnce(t *testing.T) {
 		{"in full if the node's clock is ahead", "", reports{shifted(1000 * time.Hour)}, 1},
 		{"in full if the node's clock is behind", "", reports{shifted(-1000 * time.Hour)}, 1},
 		{"for no more than its age", "", reports{changed(ended, func(s *backends.Status) { s.Started = time.Unix(1, 0) })}, 4},
+		{"not for the time that it was suspended", "", reports{running, changed(running, pauseHalf)}, 1},
+		{"for what it has used while it is suspended", "", reports{running, suspended, suspended}, 0.5},
+		{"once if it is resumed", "", reports{running, suspended, changed(running, pauseHalf)}, 1},
+		{"up to its suspension if it is lost in it", "", reports{running, suspended, lost}, 0.5},
 		{"for its walltime if the clock was set", "", reports{changed(ended, func(s *backends.Status) { s.Usage.Walltime = 15 * time.Minute })}, 0.5},
 	} {
 		t.Run(tt.name, func(t *testing.T) {

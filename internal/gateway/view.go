@@ -95,7 +95,7 @@ func (v *view) describe(job *pbs.Job, out *api.Job) {
 	}
 }
 
-func (v *view) trusts(job *pbs.Job) bool { return v.manager || job.Owner == v.caller.user.Name }
+func (v *view) trusts(job *pbs.Job) bool { return v.manager || v.caller.owns(job) }
 
 func started(job *pbs.Job) bool { return job.Attempt != nil && !job.Attempt.Started.IsZero() }
 
@@ -138,9 +138,10 @@ func resourceList(job *pbs.Job) []translate.Resource {
 	return list
 }
 
+// elapsed is the walltime that a job has used, which leaves out the time that it has spent suspended.
 func elapsed(job *pbs.Job) time.Duration {
 	if job.State() == pbs.Running {
-		return time.Since(job.Attempt.Started)
+		return max(time.Since(job.Attempt.Started)-job.Attempt.Paused, 0)
 	}
 	return job.Attempt.Usage.Walltime
 }

@@ -35,6 +35,7 @@ func (s *Scheduler) at(now time.Time) *pass {
 
 // Pass starts what it can. The jobs in the plan hold their shares until they are removed.
 func (s *Scheduler) Pass(now time.Time) Plan {
+	s.postponeSuspended(instantOf(now))
 	p := s.at(now)
 	p.force()
 	s.refreshShares(p.now)

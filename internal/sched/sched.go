@@ -72,6 +72,8 @@ type Scheduler struct {
 	// reserved are the waiting jobs that hold a reservation, in their turn.
 	reserved []*job
 	forced   []*job
+	// suspended holds the walltime that each suspended job has used.
+	suspended map[*job]instant
 	// running counts the started jobs. During a walk, promised counts the reserved ones passed so far.
 	running, promised quota.Counts
 
@@ -109,7 +111,8 @@ type job struct {
 func New() *Scheduler {
 	return &Scheduler{
 		jobs: map[backends.Key]*job{}, running: quota.Counts{}, promised: quota.Counts{}, generation: 1,
-		line: newLine(), cluster: cluster{releases: btree.NewG(treeDegree, release.before)},
+		suspended: map[*job]instant{},
+		line:      newLine(), cluster: cluster{releases: btree.NewG(treeDegree, release.before)},
 	}
 }
 
@@ -197,6 +200,7 @@ func (s *Scheduler) Remove(key backends.Key) {
 	delete(s.jobs, key)
 	switch {
 	case j.started:
+		delete(s.suspended, j)
 		s.vacate(j)
 		s.running.Add(j.spec, -1)
 		s.freed(j.to)

@@ -172,7 +172,8 @@ func Showstart(w io.Writer, o *api.Outlook) error {
 	}
 	fmt.Fprintf(w, "job %s requires %s for %s\n", JobNumber(job.ID), plural.Count(job.Processors, "proc"), limit(job.Walltime))
 	fmt.Fprintf(w, "Earliest start in      %11s on %s\n", span(start-o.Time), date(start))
-	if end := start + job.Walltime; job.Walltime > 0 {
+	if job.Walltime > 0 {
+		end := max(start, o.Time) + job.Walltime - job.Elapsed
 		fmt.Fprintf(w, "Earliest completion in %11s on %s\n", span(end-o.Time), date(end))
 	} else {
 		fmt.Fprintf(w, "Earliest completion in %11s\n", unlimited)

@@ -58,8 +58,9 @@ func AdminReservation(object api.Object, nodes []api.Object) Reservation {
 	return r
 }
 
-// JobReservations returns one for each job that runs. The jobs need exec_host, start_time and Resource_List.
-func JobReservations(jobs []api.Job) (all []Reservation) {
+// JobReservations returns one for each job that runs. The jobs need exec_host, start_time, Resource_List and
+// Walltime.Remaining.
+func JobReservations(jobs []api.Job, now int64) (all []Reservation) {
 	for _, job := range jobs {
 		get := job.Attributes.Get
 		if !occupiesNodes(job) || get("exec_host") == "" {
@@ -68,6 +69,12 @@ func JobReservations(jobs []api.Job) (all []Reservation) {
 		r := Reservation{ID: JobNumber(job.ID), Start: int64(number(get("start_time"))), state: "Running"}
 		if walltime, _ := translate.Amount("walltime", get("Resource_List.walltime")); walltime > 0 {
 			r.End = r.Start + walltime
+			// A suspension moves the end. Anything less than that comes from rounding to seconds.
+			const rounding = 2
+			end := now + int64(number(get("Walltime.Remaining")))
+			if end > r.End+rounding {
+				r.End = end
+			}
 		}
 		cores := map[string]int{}
 		for part := range strings.SplitSeq(get("exec_host"), "+") {

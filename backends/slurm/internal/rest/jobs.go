@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/pbsgate/pbsgate/internal/hostlist"
 )
@@ -29,8 +30,11 @@ type jobRecord struct {
 	Started       number `json:"start_time"`
 	Ended         number `json:"end_time"`
 	Exit          exit   `json:"exit_code"`
-	Nodes         string
-	Resources     resources `json:"job_resources"`
+	// Switched is when the job was last suspended or resumed, and RanBefore the seconds that it had run by then.
+	Switched  number `json:"suspend_time"`
+	RanBefore number `json:"pre_sus_time"`
+	Nodes     string
+	Resources resources `json:"job_resources"`
 }
 
 // Jobs lists the jobs that the controller remembers, of every user.
@@ -82,6 +86,10 @@ func (c *Client) job(r jobRecord) Job {
 		ID: r.ID, User: r.User, Name: r.Name, Comment: r.Comment, State: stateOf(r.State), Reason: reasonOf(r.Reason),
 		Started: r.Started.time(), Ended: r.Ended.time(), ExitCode: r.Exit.code, Signal: r.Exit.signal,
 		Hosts: allocations(r.Nodes, r.Resources),
+	}
+	if r.Switched != 0 && r.Started != 0 {
+		job.Paused = time.Duration(max(r.Switched-r.Started-r.RanBefore, 0)) * time.Second
+		job.RanBefore = time.Duration(r.RanBefore) * time.Second
 	}
 	if job.User == "" {
 		job.User = strconv.FormatUint(uint64(r.UID), 10)
@@ -179,7 +187,7 @@ type accountedReply struct {
 			Current list
 			Reason  string
 		}
-		Time struct{ Start, End number }
+		Time struct{ Start, End, Suspended number }
 		Exit exit `json:"exit_code"`
 	}
 }
@@ -208,6 +216,7 @@ func (c *Client) Accounted(ctx context.Context, id int64) (Job, error) {
 			return Job{
 				ID: id, User: r.User, Name: r.Name, Comment: r.Comment.Job, State: stateOf(r.State.Current), Reason: reasonOf(r.State.Reason),
 				Started: r.Time.Start.time(), Ended: r.Time.End.time(), ExitCode: r.Exit.code, Signal: r.Exit.signal, Hosts: allocations(r.Nodes, nil),
+				Paused: time.Duration(r.Time.Suspended) * time.Second,
 			}, nil
 		}
 	}

@@ -61,6 +61,8 @@ type Job struct {
 	Reason string
 	// Started is an estimate while the job is pending. Times that are not known are zero.
 	Started, Ended time.Time
+	// Paused is the time spent suspended, up to the last resumption, and RanBefore the time run up to the last suspension.
+	Paused, RanBefore time.Duration
 	// ExitCode and Signal are those of the batch script.
 	ExitCode, Signal int
 	// Hosts is empty if the job was never given nodes.
