@@ -25,6 +25,12 @@ type action struct {
 	*api.Action
 	caller  Caller
 	indexes pbs.IndexSet
+	// settings and depends are Settings, once those have been read.
+	settings   asked
+	depends    pbs.Depends
+	dependsErr error
+	// links counts the dependencies that the action has given to elements.
+	links int
 	// all is set if Jobs was made from [api.AllJobs].
 	all bool
 }
@@ -41,13 +47,15 @@ func (g *Gateway) Act(ctx context.Context, c Caller, verb api.Verb, request *api
 	switch verb {
 	case api.Delete:
 		g.expandAll(a)
-		return g.actAtOnce(ctx, a, (*tx).deleteJobs)
+		return g.actOnAll(ctx, verb, a, (*tx).deleteJobs)
 	case api.Hold:
-		return g.actAtOnce(ctx, a, (*tx).hold)
+		return g.actOnAll(ctx, verb, a, (*tx).hold)
 	case api.Release:
-		return g.actAtOnce(ctx, a, (*tx).release)
+		return g.actOnAll(ctx, verb, a, (*tx).release)
 	case api.Rerun:
-		return g.actAtOnce(ctx, a, (*tx).rerun)
+		return g.actOnAll(ctx, verb, a, (*tx).rerun)
+	case api.Alter:
+		a.settings, a.depends, a.dependsErr = asked(a.Settings).takeDependencies(g.dependReader(c))
 	case api.Order:
 		return g.order(ctx, a)
 	default:
@@ -65,8 +73,9 @@ func (g *Gateway) Act(ctx context.Context, c Caller, verb api.Verb, request *api
 // check refuses an unknown verb, and fields that the verb would not use.
 func (a *action) check(verb api.Verb) (err error) {
 	uses, known := map[api.Verb]string{
-		api.Delete: "range kill_delay purge forget text", api.Hold: "range holds", api.Release: "range holds", api.Alter: "range settings",
-		api.Move: "queue", api.Order: "", api.Signal: "signal", api.Rerun: "", api.Message: "text streams", api.Run: "hosts",
+		api.Delete: "range kill_delay purge forget text", api.Hold: "range holds", api.Release: "range holds",
+		api.Alter: "range settings",
+		api.Move:  "queue", api.Order: "", api.Signal: "signal", api.Rerun: "", api.Message: "text streams", api.Run: "hosts",
 	}[verb]
 	if !known {
 		return pbs.Refusef(pbs.InvalidRequest, "there is no action %q", verb)
@@ -122,82 +131,60 @@ func (g *Gateway) expandAll(a *action) {
 	a.all = true
 }
 
-// actAtOnce applies an action to all its jobs in one commit. It then gives backends a moment to confirm what they
-// were told, so that a qstat that follows shows the outcome.
-func (g *Gateway) actAtOnce(ctx context.Context, a *action, apply func(*tx, *action, selection) error) ([]api.Result, error) {
-	results := make([]api.Result, len(a.Jobs))
-	var affected []pbs.ID
-	err := g.doFor(a.caller, func(t *tx) error {
-		for i, text := range a.Jobs {
-			sel, full, err := g.selectJobs(t.state, a.caller, text, a.indexes)
-			if err == nil {
-				err = apply(t, a, sel)
-				affected = append(affected, sel.job.ID)
-			}
-			if a.all && err != nil && slices.Contains([]pbs.Code{pbs.BadState, pbs.UnknownJob}, pbs.AsError(err).Code) {
-				// A job may have ended by itself since the list was made.
-				err = nil
-			}
-			results[i] = api.Result{ID: full, Error: api.NewError(err)}
-		}
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, recallWait)
-	defer cancel()
-	g.awaitAttempts(ctx, affected, func(job *pbs.Job) bool {
-		return job.Attempt.Intent == pbs.Rerun || (job.Attempt.Intent != pbs.Proceed && !job.IsRunning())
-	})
-	return results, nil
-}
-
 // awaitAttempts waits until no open attempt of the jobs, or of their elements, is outstanding, or ctx ends.
 func (g *Gateway) awaitAttempts(ctx context.Context, ids []pbs.ID, outstanding func(*pbs.Job) bool) {
+	g.awaitEach(ctx, ids, func(s *state, id pbs.ID) bool { return !slices.ContainsFunc(s.openJobs(id), outstanding) })
+}
+
+// awaitEach waits until each of the jobs has met a condition, or ctx ends.
+func (g *Gateway) awaitEach(ctx context.Context, ids []pbs.ID, met func(*state, pbs.ID) bool) {
 	g.await(ctx, func(s *state) bool {
-		for ; len(ids) > 0; ids = ids[1:] {
-			job := s.row(ids[0])
-			if job != nil && slices.ContainsFunc(selection{job: job}.stored(s), func(j *pbs.Job) bool { return j.IsOpen() && outstanding(j) }) {
-				return false
-			}
+		for len(ids) > 0 && met(s, ids[0]) {
+			ids = ids[1:]
 		}
-		return true
+		return len(ids) == 0
 	})
 }
 
-func (t *tx) deleteJobs(a *action, sel selection) error {
+func (t *tx) deleteJobs(a *action, s *slice) error {
 	if a.Purge && t.role(a.caller) < config.Operator {
 		return pbs.Refuse(pbs.Unauthorized)
 	}
-	if a.Forget {
-		defer t.unlist(sel)
-	}
-	jobs := slices.DeleteFunc(sel.stored(t.state), func(job *pbs.Job) bool { return job.Completed != 0 })
-	pending := sel.pending()
-	if len(jobs) == 0 && len(pending) == 0 && !a.Forget {
-		return sel.nothingLeft()
+	var pending pbs.IndexSet
+	if s.isFirst() {
+		if err := t.checkSpans(s); err != nil {
+			return err
+		}
+		pending = s.pending()
 	}
 	if len(pending) > 0 {
-		t.discard(*sel.job, pending)
+		t.discard(*s.job, pending)
 	}
-	if len(pending) > 0 || slices.ContainsFunc(jobs, func(job *pbs.Job) bool { return !isBeingDeleted(job) }) {
-		t.recordDeletion(sel.job, a.caller, string(a.Text))
+	jobs := slices.DeleteFunc(slices.Clone(s.rows), func(job *pbs.Job) bool { return job.Completed != 0 })
+	isNew := len(pending) > 0 || slices.ContainsFunc(jobs, func(job *pbs.Job) bool { return !isBeingDeleted(job) })
+	if isNew && !s.entry.recorded {
+		t.recordDeletion(s.job, a.caller, string(a.Text))
+		s.entry.recorded = true
 	}
 	for _, job := range jobs {
 		t.deleteJob(a, *job)
 	}
+	if a.Forget {
+		t.unlist(s)
+	} else if len(jobs) == 0 && len(pending) == 0 {
+		return errNoneApplies
+	}
 	return nil
 }
 
-// unlist makes the selected jobs leave qstat as soon as they have ended.
-func (t *tx) unlist(sel selection) {
-	jobs := sel.stored(t.state)
-	if sel.job.Array != nil && sel.indexes == nil {
-		jobs = append(jobs, sel.job)
+// unlist makes the slice's jobs leave qstat as soon as they have ended. A whole array takes its elements along.
+func (t *tx) unlist(s *slice) {
+	jobs := s.rows
+	if s.job.Array != nil && s.indexes == nil {
+		jobs = []*pbs.Job{s.job}
 	}
 	for _, job := range jobs {
-		if stored := t.row(job.ID); stored != nil {
+		if stored := t.row(job.ID); stored != nil && !stored.Unwanted {
 			t.amend(stored, func(next *pbs.Job) { next.Unwanted, next.Expires = true, t.now })
 		}
 	}
@@ -231,27 +218,27 @@ func (a *action) holds(t *tx) (pbs.Holds, error) {
 	return holds, nil
 }
 
-func (t *tx) hold(a *action, sel selection) error {
+func (t *tx) hold(a *action, s *slice) error {
 	holds, err := a.holds(t)
 	if err != nil {
 		return err
 	}
-	return t.applyEdit(sel, func(job *pbs.Job) error {
+	return t.editSlice(a, s, func(job *pbs.Job) error {
 		job.Holds = job.Holds.With(holds)
 		return nil
 	})
 }
 
-func (t *tx) release(a *action, sel selection) error {
+func (t *tx) release(a *action, s *slice) error {
 	holds, err := a.holds(t)
 	if err != nil {
 		return err
 	}
-	return t.applyEdit(sel, func(job *pbs.Job) error {
+	return t.editSlice(a, s, func(job *pbs.Job) error {
 		left := job.Holds.Without(holds)
 		if pbs.SystemHold.Without(holds) == "" {
 			job.Depends = pbs.Depends{}
-		} else if left == job.Holds && job.Depends.Waits() && sel.job.Array == nil {
+		} else if left == job.Holds && job.Depends.Waits() && s.job.Array == nil {
 			return pbs.Refusef(pbs.BadState, "the job is held by its dependency %s; qalter -W depend changes that", job.Depends.Format(suffixed(job)))
 		}
 		job.Holds = left
@@ -262,16 +249,16 @@ func (t *tx) release(a *action, sel selection) error {
 	})
 }
 
-func (t *tx) rerun(_ *action, sel selection) error {
-	if sel.job.NoRerun {
+func (t *tx) rerun(_ *action, s *slice) error {
+	if s.job.NoRerun {
 		return pbs.Refuse(pbs.NotRerunnable)
 	}
-	err := wrongState(sel.job)
-	for _, job := range sel.stored(t.state) {
+	err := errNoneApplies
+	for _, job := range s.rows {
 		switch {
 		case job.IsRunning() && !isBeingDeleted(job):
 			t.intend(*job, pbs.Rerun, killDelay(t.config, job))
-		case job.Completed != 0 && started(job) && sel.job.Array == nil:
+		case job.Completed != 0 && started(job) && s.job.Array == nil:
 			// An element brings its array back to life, and that may have been in another queue.
 			record := cmp.Or(t.row(job.ID.Array()), job)
 			if queue := t.config.Queue(job.Queue); queue == nil || queue.Type != config.Execution || t.config.Queue(record.Queue) == nil {

@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -17,61 +18,91 @@ import (
 // editWait is how long an edit waits for a backend to hand a job back, or to start one.
 const editWait = 15 * time.Second
 
-// plan checks an edit against tx without changing it, and returns the function that makes the change.
-type plan func(*tx) (commit func(), err error)
+// plan checks the next slice of an edit against tx without changing it. It returns the function that makes the change,
+// which reports whether more slices follow.
+type plan func(*tx) (commit func() (more bool), err error)
 
-// whileRecalled carries out a plan at a moment when no backend holds one of the jobs that has not started, so that
-// none starts with its old attributes. A plan that is refused recalls nothing.
-func (g *Gateway) whileRecalled(ctx context.Context, by Caller, ids []pbs.ID, p plan) error {
-	waiting := func(job *pbs.Job) bool { return job.IsOpen() && !job.IsRunning() }
-	pin := func(t *tx, n int) (outstanding bool) {
-		for _, id := range ids {
-			if g.pins[id] += n; g.pins[id] == 0 {
-				delete(g.pins, id)
-			}
-			t.touch(id)
-			if job := t.row(id); job != nil {
-				for _, stored := range (selection{job: job}).stored(t.state) {
-					t.touch(stored.ID)
-					outstanding = outstanding || waiting(stored)
-				}
-			}
-			if id.IsElement() {
-				t.touch(id.Array())
-			}
-		}
-		return outstanding
+// whileRecalled carries out a plan while no backend holds one of the jobs that has not started, so that none starts
+// with its old attributes. A plan whose first slice is refused recalls nothing.
+func (g *Gateway) whileRecalled(ctx context.Context, a *action, ids []pbs.ID, p plan) error {
+	size := ordinary
+	isPlain := func(id pbs.ID) bool { return id.Index == pbs.Plain }
+	if !isPlain(ids[0]) || !isPlain(ids[len(ids)-1]) || len(a.depends.After)+len(a.depends.Before) > fewJobs {
+		size = large
 	}
-	pinned := false
-	err := g.doFor(by, func(t *tx) error {
+	pinned, recalling := false, false
+	err := g.doSized(size, a.caller, func(t *tx) error {
 		commit, err := p(t)
 		if err != nil {
 			return err
 		}
-		if pinned = pin(t, 1); !pinned {
-			pin(t, -1)
-			commit()
+		recalling = t.pin(ids, 1)
+		pinned = recalling || commit()
+		if !pinned {
+			t.pin(ids, -1)
 		}
 		return nil
 	})
-	if !pinned {
-		return err
-	}
-	if err == nil {
+	if err == nil && recalling {
 		ctx, cancel := context.WithTimeout(ctx, editWait)
 		defer cancel()
-		g.awaitAttempts(ctx, ids, waiting)
+		g.awaitAttempts(ctx, ids, isWaiting)
 	}
-	return g.doFor(by, func(t *tx) error {
-		if pin(t, -1) || err != nil {
-			return cmp.Or(err, error(pbs.Refusef(pbs.Unavailable, "the job's backend has not handed it back, so nothing was changed; try again")))
+	changed := !recalling && err == nil
+	for pinned && !errors.Is(err, ErrStopping) {
+		failed := err
+		err = g.doSized(size, a.caller, func(t *tx) error {
+			more, err := t.nextOfPlan(ids, p, failed)
+			pinned = more
+			if !pinned {
+				t.pin(ids, -1)
+			}
+			return err
+		})
+		changed = changed || err == nil
+	}
+	if err != nil && changed {
+		return partlyDone(err)
+	}
+	return err
+}
+
+// nextOfPlan carries out a slice of a plan whose jobs are pinned, unless an earlier commit has failed.
+func (t *tx) nextOfPlan(ids []pbs.ID, p plan, failed error) (more bool, err error) {
+	if failed != nil {
+		return false, failed
+	}
+	for _, id := range ids {
+		if slices.ContainsFunc(t.openJobs(id), isWaiting) {
+			return false, pbs.Refusef(pbs.Unavailable,
+				"the job's backend has not handed it back, so nothing was changed; try again")
 		}
-		commit, err := p(t)
-		if err == nil {
-			commit()
+	}
+	commit, err := p(t)
+	return err == nil && commit(), err
+}
+
+func isWaiting(job *pbs.Job) bool { return job.IsOpen() && !job.IsRunning() }
+
+// pin adds n to the pins of the jobs, and reports whether a backend still has one of them that has not started.
+func (t *tx) pin(ids []pbs.ID, n int) (outstanding bool) {
+	for _, id := range ids {
+		t.g.pins[id] += n
+		if t.g.pins[id] == 0 {
+			delete(t.g.pins, id)
 		}
-		return err
-	})
+		t.touch(id)
+		if id.IsElement() {
+			t.touch(id.Array())
+		}
+		for _, job := range t.openJobs(id) {
+			if isWaiting(job) {
+				t.touch(job.ID)
+				outstanding = true
+			}
+		}
+	}
+	return outstanding
 }
 
 // target is one job of an action, with the look-ups that the gateway's goroutine must not make.
@@ -88,7 +119,7 @@ func (g *Gateway) target(a *action, text string) (*target, error) {
 	sel, full, err := g.selectJobs(s, a.caller, text, a.indexes)
 	t := &target{selection: sel, state: s, result: api.Result{ID: full}}
 	if err == nil {
-		t.owner, err = g.opts.Accounts.ByName(sel.job.Owner)
+		t.owner, err = g.opts.Accounts.Submitter(sel.job.Owner, sel.job.UID)
 	}
 	return t, err
 }
@@ -98,51 +129,64 @@ func (t *target) finish(err error) api.Result {
 	return t.result
 }
 
-// planEdit is the plan that applies change to the target as it then is.
-func (g *Gateway) planEdit(a *action, text string, change func(*tx, *pbs.Job) error) plan {
-	return func(t *tx) (func(), error) {
-		sel, _, err := g.selectJobs(t.state, a.caller, text, a.indexes)
+// planEdit is the plan that applies a change to the target as it then is. prepare makes the change for one slice.
+func planEdit(a *action, text string, prepare func(*tx) (edit, error)) plan {
+	e := &entry{text: text}
+	nothing := func() bool { return false }
+	return func(t *tx) (func() bool, error) {
+		if e.done {
+			return nothing, nil
+		}
+		s, err := t.nextSlice(a, e, sliceEffort)
+		if s == nil {
+			return nothing, err
+		}
+		change, err := prepare(t)
 		if err != nil {
 			return nil, err
 		}
-		changed, err := sel.edited(t.state, func(job *pbs.Job) error { return change(t, job) })
-		return func() {
+		changed, err := t.edit(a, s, change)
+		return func() bool {
 			for _, job := range changed {
-				if job.ID == sel.job.ID {
-					t.holdSuccessors(job)
-					if job.Queue != sel.job.Queue {
-						t.recordQueued(job, []string{job.Queue})
-					}
+				t.holdSuccessors(job)
+				if job.ID == s.job.ID && job.Queue != s.job.Queue {
+					t.recordQueued(job, []string{job.Queue})
 				}
-				job.Depends.Before = nil
 			}
-			t.putEdited(sel, changed)
-		}, err
+			t.storeEdits(a, s, changed)
+			s.close(err)
+			return !e.done
+		}, s.verdict(err)
 	}
 }
 
 func (g *Gateway) alter(ctx context.Context, a *action, text string) api.Result {
 	target, err := g.target(a, text)
-	if err != nil {
+	if err := cmp.Or(err, a.dependsErr); err != nil {
 		return target.finish(err)
 	}
-	p := g.planEdit(a, text, func(t *tx, job *pbs.Job) error { return t.alterJob(a, target, job) })
-	if err := g.whileRecalled(ctx, a.caller, []pbs.ID{target.job.ID}, p); err != nil {
+	if a.indexes != nil && len(a.depends.Before) > 0 {
+		return target.finish(badDependency("a range cannot come before a job; name one element or the whole array"))
+	}
+	p := planEdit(a, text, func(t *tx) (edit, error) {
+		w, err := t.resolve(a.depends)
+		return func(job *pbs.Job) error { return t.alterJob(a, target, job, *w) }, err
+	})
+	if err := g.whileRecalled(ctx, a, []pbs.ID{target.job.ID}, p); err != nil {
 		return target.finish(err)
 	}
-	if asked(a.Settings).has(pbs.ResourcePrefix + "walltime") {
+	if a.settings.has(pbs.ResourcePrefix + "walltime") {
 		err = g.conveyWalltime(ctx, a, target)
 	}
 	return target.finish(err)
 }
 
-func (t *tx) alterJob(a *action, target *target, job *pbs.Job) error {
-	old, settings, needed := *job, asked(a.Settings), pbs.BeforeStart
+func (t *tx) alterJob(a *action, target *target, job *pbs.Job, w wanted) error {
+	old, settings, needed := *job, a.settings, pbs.BeforeStart
 	if job.IsRunning() {
 		needed = pbs.WhileRunning
 	}
-	depends, err := settings.applyTo(job, needed)
-	if err != nil {
+	if err := settings.applyTo(job, needed); err != nil {
 		return err
 	}
 	settable := t.settableHolds(a.caller)
@@ -160,14 +204,22 @@ func (t *tx) alterJob(a *action, target *target, job *pbs.Job) error {
 			return err
 		}
 	}
-	if err := t.addDependencies(a.caller, job, depends); err != nil {
+	if job.ID != target.job.ID {
+		// An array comes before a job as a whole.
+		w.Before = nil
+	}
+	if err := t.addDependencies(a.caller, job, &w); err != nil {
 		return err
 	}
 	findings, err := t.readmit(&old, job, a.caller, target.owner)
 	findings = append(settings.inertSettings(job), findings...)
 	job.Findings, target.result.Findings = mergeFindings(job.Findings, findings), findings
+	job.Findings = job.Findings[max(len(job.Findings)-maxFindings, 0):]
 	return err
 }
+
+// maxFindings bounds the findings that one qalter after another leaves on a job. The newest are kept.
+const maxFindings = maxSettings + maxClientFindings
 
 // readmit checks an altered job against its queue, as far as the alteration bears on that.
 func (t *tx) readmit(old, job *pbs.Job, c Caller, owner account.User) ([]translate.Finding, error) {
@@ -241,10 +293,13 @@ func (g *Gateway) move(ctx context.Context, a *action, text string) api.Result {
 	if !g.IsLocal(server) {
 		return target.finish(pbs.Refusef(pbs.Unsupported, "jobs cannot move to another server"))
 	}
-	return target.finish(g.whileRecalled(ctx, a.caller, []pbs.ID{target.job.ID}, g.planEdit(a, text, func(t *tx, job *pbs.Job) (err error) {
-		target.result.Findings, err = t.moveJob(job, name, target.owner)
-		return err
-	})))
+	p := planEdit(a, text, func(t *tx) (edit, error) {
+		return func(job *pbs.Job) (err error) {
+			target.result.Findings, err = t.moveJob(job, name, target.owner)
+			return err
+		}, nil
+	})
+	return target.finish(g.whileRecalled(ctx, a, []pbs.ID{target.job.ID}, p))
 }
 
 func (t *tx) moveJob(job *pbs.Job, name string, owner account.User) ([]translate.Finding, error) {
@@ -277,21 +332,33 @@ func (g *Gateway) swap(ctx context.Context, a *action, first, second *target) er
 	if first.job.ID.Seq == second.job.ID.Seq {
 		return pbs.Refusef(pbs.InvalidRequest, "name two jobs that are not of one array")
 	}
+	// Both places are read until the first slice has changed them.
+	swapping := false
 	takePlace := func(mover, other *target) plan {
-		return g.planEdit(a, mover.result.ID, func(t *tx, job *pbs.Job) error {
-			place := t.job(other.job.ID)
-			if place == nil {
-				return &pbs.Error{Code: pbs.UnknownJob, Subject: other.result.ID}
+		var place *pbs.Job
+		return planEdit(a, mover.result.ID, func(t *tx) (edit, error) {
+			if !swapping {
+				place = t.job(other.job.ID)
 			}
-			job.Order = place.Order
-			_, err := t.moveJob(job, place.Queue, mover.owner)
-			return err
+			if place == nil {
+				return nil, &pbs.Error{Code: pbs.UnknownJob, Subject: other.result.ID}
+			}
+			return func(job *pbs.Job) error {
+				job.Order = place.Order
+				_, err := t.moveJob(job, place.Queue, mover.owner)
+				return err
+			}, nil
 		})
 	}
-	return g.whileRecalled(ctx, a.caller, []pbs.ID{first.job.ID, second.job.ID}, func(t *tx) (func(), error) {
-		commitFirst, firstErr := takePlace(first, second)(t)
-		commitSecond, secondErr := takePlace(second, first)(t)
-		return func() { commitFirst(); commitSecond() }, cmp.Or(firstErr, secondErr)
+	planFirst, planSecond := takePlace(first, second), takePlace(second, first)
+	return g.whileRecalled(ctx, a, []pbs.ID{first.job.ID, second.job.ID}, func(t *tx) (func() bool, error) {
+		commitFirst, firstErr := planFirst(t)
+		commitSecond, secondErr := planSecond(t)
+		return func() bool {
+			swapping = true
+			moreOfFirst, moreOfSecond := commitFirst(), commitSecond()
+			return moreOfFirst || moreOfSecond
+		}, cmp.Or(firstErr, secondErr)
 	})
 }
 
@@ -310,7 +377,7 @@ func (g *Gateway) runNow(ctx context.Context, a *action, text string) api.Result
 		return target.finish(err)
 	}
 	id := target.job.ID
-	err = g.whileRecalled(ctx, a.caller, []pbs.ID{id}, func(t *tx) (func(), error) {
+	err = g.whileRecalled(ctx, a, []pbs.ID{id}, func(t *tx) (func() bool, error) {
 		job := t.job(id)
 		switch {
 		case job == nil || job.Array != nil:
@@ -323,7 +390,10 @@ func (g *Gateway) runNow(ctx context.Context, a *action, text string) api.Result
 			return nil, pbs.Refusef(pbs.BadState, "the job's queue is stopped")
 		}
 		force, err := t.force(job, seats)
-		return func() { t.dispatch(job, force) }, err
+		return func() bool {
+			t.dispatch(job, force)
+			return false
+		}, err
 	})
 	if err != nil {
 		return target.finish(err)

@@ -3,6 +3,9 @@
 // One goroutine owns the jobs. It applies the inputs that are waiting, commits them as one change, publishes the new
 // state to readers, and only then runs effects such as calls to backends. It never waits on a backend, a name look-up
 // or a client. If a commit fails, every input in it is refused and the published state stands.
+//
+// No step is long. A large action comes as slices, of which a step takes one, and what follows from an input beyond a
+// bound on effort is put off to later steps.
 package gateway
 
 import (
@@ -66,6 +69,7 @@ type Options struct {
 type Gateway struct {
 	opts         Options
 	inputs       chan input
+	largeInputs  chan input
 	stopped      chan struct{}
 	published    atomic.Pointer[state]
 	awaitingEnds atomic.Int64
@@ -85,6 +89,11 @@ type Gateway struct {
 	nativeNodes []*config.Node
 	// pins keep jobs away from backends while they are being edited.
 	pins map[pbs.ID]int
+	// underWay holds the actions that have slices left.
+	underWay map[*bulk]bool
+	backlog  backlog
+	// lastAsked is the resource list of the latest attempt, whose memory the next one shares if it can.
+	lastAsked string
 	// unsettled is set when all jobs must be looked at again.
 	unsettled bool
 	notBefore time.Time
@@ -96,9 +105,18 @@ type input struct {
 	done  chan error
 }
 
+// inputSize says whether an input may take a slice's effort. A step takes one such, after all the ordinary ones.
+type inputSize int
+
+const (
+	ordinary inputSize = iota
+	large
+)
+
 // Open loads the stored state.
 func Open(opts Options) (*Gateway, error) {
 	g := &Gateway{opts: opts, inputs: make(chan input, maxBatch), stopped: make(chan struct{}), pins: map[pbs.ID]int{}, unsettled: true}
+	g.largeInputs, g.underWay, g.backlog = make(chan input), map[*bulk]bool{}, backlog{}
 	g.recent.byKey = map[submitKey]*pbs.Job{}
 	g.events = newEventLog()
 	if err := opts.Store.Upgrade(); err != nil {
@@ -135,25 +153,34 @@ func (g *Gateway) run(ctx context.Context) {
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
 	for {
-		var batch []input
+		var batch, largeOne []input
 		select {
 		case <-ctx.Done():
 			return
 		case <-alarm.C:
 		case in := <-g.inputs:
 			batch = append(batch, in)
+		case in := <-g.largeInputs:
+			largeOne = []input{in}
+		}
+		if largeOne == nil {
+			select {
+			case in := <-g.largeInputs:
+				largeOne = []input{in}
+			default:
+			}
 		}
 		for len(g.inputs) > 0 && len(batch) < maxBatch {
 			batch = append(batch, <-g.inputs)
 		}
-		g.step(ctx, batch)
+		g.step(ctx, append(batch, largeOne...))
 		alarm.Reset(max(g.untilDue(), time.Until(g.notBefore)))
 	}
 }
 
 // untilDue is at most a minute, so that a step of the clock delays nothing for long.
 func (g *Gateway) untilDue() time.Duration {
-	if g.unsettled {
+	if g.unsettled || len(g.backlog) > 0 {
 		return 0
 	}
 	if next, found := g.index.timers.Min(); found {
@@ -164,12 +191,18 @@ func (g *Gateway) untilDue() time.Duration {
 
 func (g *Gateway) step(ctx context.Context, batch []input) {
 	t := g.begin()
+	t.allow(backgroundEffort)
 	t.fireTimers()
 	t.settleAll()
+	t.catchUp()
+	shared := inputsEffort
 	results := make([]error, len(batch))
 	for i, in := range batch {
 		results[i] = in.apply(t)
+		applied := t.effort
+		t.allow(max(shared, leastEffort))
 		t.settleAll()
+		shared -= t.effort - applied
 	}
 	if err := g.commit(ctx, t); err != nil {
 		for i := range results {
@@ -218,10 +251,16 @@ func (g *Gateway) commit(ctx context.Context, t *tx) error {
 }
 
 // do runs apply on the gateway's goroutine. When it returns nil, the change is on disk and published.
-func (g *Gateway) do(apply func(*tx) error) error {
-	in := input{apply, make(chan error, 1)}
+func (g *Gateway) do(apply func(*tx) error) error { return g.offer(ordinary, apply) }
+
+// offer is do for an input of either size.
+func (g *Gateway) offer(size inputSize, apply func(*tx) error) error {
+	in, lane := input{apply, make(chan error, 1)}, g.inputs
+	if size == large {
+		lane = g.largeInputs
+	}
 	select {
-	case g.inputs <- in:
+	case lane <- in:
 	case <-g.stopped:
 		return ErrStopping
 	}

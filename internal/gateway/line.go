@@ -68,7 +68,7 @@ func (g *Gateway) Line(c Caller, q api.LineQuery) (*api.Line, error) {
 	var entries []entry
 	seesAll, ended := s.seesAll(c), slices.Contains(q.Sections, api.Completed)
 	for job := range s.rows() {
-		hidden := !seesAll && job.Owner != c.user.Name
+		hidden := !seesAll && !c.owns(job)
 		if hidden || !hasCredentials(job, q.Credentials) || (job.Array != nil && len(job.Array.Pending) == 0) || (job.Completed != 0 && !ended) {
 			continue
 		}

@@ -69,7 +69,7 @@ func ownObstacles(job *pbs.Job, id string) (list []obstacle) {
 		}
 	}
 	if job.Depends.Waits() {
-		awaited := pbs.Depends{After: job.Depends.After, On: job.Depends.On}
+		awaited := pbs.Depends{After: job.Depends.After, Met: job.Depends.Met, On: job.Depends.On}
 		list = append(list, obstacle{
 			api.Dependency, "the job depends on " + awaited.Format(pbs.ID.String),
 			"Wait for the jobs that it depends on, or change them: qalter -W depend=... " + id,

@@ -71,7 +71,7 @@ func (g *Gateway) Jobs(ctx context.Context, c Caller, q api.JobQuery) (*api.JobF
 		if err != nil {
 			return nil, err
 		}
-		if !seesAll && job.Owner != c.user.Name {
+		if !seesAll && !c.owns(job) {
 			return nil, notPermitted()
 		}
 		jobs = slices.Values([]*pbs.Job{job})
@@ -82,7 +82,7 @@ func (g *Gateway) Jobs(ctx context.Context, c Caller, q api.JobQuery) (*api.JobF
 	v := newView(g, s, c, q.Attributes)
 	described := func(yield func(*api.Job, error) bool) {
 		var out api.Job
-		for job := range s.matching(&q, jobs, func(job *pbs.Job) bool { return seesAll || job.Owner == c.user.Name }) {
+		for job := range s.matching(&q, jobs, func(job *pbs.Job) bool { return seesAll || c.owns(job) }) {
 			if v.describe(job, &out); !yield(&out, v.err) || v.err != nil {
 				return
 			}
@@ -177,7 +177,7 @@ func (g *Gateway) History(c Caller, text string) (id pbs.ID, full string, outcom
 	switch {
 	case !known:
 		err = &pbs.Error{Code: pbs.UnknownJob, Subject: full}
-	case outcome.Owner != c.user.Name && s.role(c) < config.Operator:
+	case !c.is(outcome.Owner, outcome.UID) && s.role(c) < config.Operator:
 		err = notPermitted()
 	}
 	return id, full, outcome, err
@@ -219,7 +219,7 @@ func (g *Gateway) OwnJob(c Caller, text string) (*pbs.Job, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case job.Owner != c.user.Name:
+	case !c.owns(job):
 		return nil, notPermitted()
 	case job.Completed != 0:
 		return nil, wrongState(job)

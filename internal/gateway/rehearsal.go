@@ -45,7 +45,8 @@ func (r *Rehearsal) Submit(request *api.Submission) (job *pbs.Job, environment [
 	if err != nil {
 		return nil, nil, err
 	}
+	s.readLists(pbs.DependReader{Named: func(string) ([]pbs.ID, error) { return []pbs.ID{{Index: pbs.Plain}}, nil }})
 	t := &tx{state: r.g.published.Load(), g: r.g, now: time.Now().Unix()}
-	job, _, err = t.admit(s, func(*pbs.Job, pbs.Depends) error { return nil })
+	job, _, err = t.admit(s, func(*pbs.Job) error { return nil })
 	return job, s.payload.Environment, err
 }

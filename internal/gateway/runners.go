@@ -91,29 +91,41 @@ func (g *Gateway) startRunner(ctx context.Context, s *state, name string, r *run
 // handBack gives a backend that starts the attempts that were left open. It describes some while the backend takes others.
 func (g *Gateway) handBack(s *state, name string, b backends.Backend) {
 	type described struct {
-		job     *pbs.Job
-		attempt backends.Attempt
+		job        *pbs.Job
+		attempt    backends.Attempt
+		unreadable bool
 	}
 	const lead = 1024
 	open := make(chan described, lead)
 	go func() {
 		defer close(open)
+		lastAsked := ""
 		for job := range s.rows() {
 			if !job.IsOpen() || job.Attempt.Backend != name {
 				continue
 			}
 			attempt, err := g.attemptOf(s, job)
+			unreadable := err != nil
+			if unreadable {
+				g.opts.Log.Warn().Err(err).Str("job", job.FullID()).
+					Msg("A stored job's request is no longer accepted. If it runs, it goes on; if not, it is held.")
+				attempt, err = g.attemptOf(s, readable(job))
+			}
 			if err != nil {
 				g.opts.Log.Error().Err(err).Str("job", job.FullID()).Msg("A stored job can no longer be read. Remove it with qdel -p.")
 				continue
 			}
+			shareAsked(attempt.Spec, &lastAsked)
 			attempt.Last = &job.Attempt.Status
-			open <- described{job, attempt}
+			open <- described{job, attempt, unreadable}
 		}
 	}()
 	for next := range open {
 		b.Add(next.attempt)
 		conveyIntent(b, next.job.Attempt)
+		if next.unreadable && !next.job.IsRunning() && next.job.Attempt.Intent == pbs.Proceed {
+			b.Withdraw(next.attempt.Key)
+		}
 	}
 }
 

@@ -39,39 +39,51 @@ func (list asked) explain(name, format string, args ...any) string {
 	return cause
 }
 
-// applyTo sets the attributes that are plain settings, and returns the dependencies, which are not.
+// applyTo sets the attributes that are plain settings, after [asked.takeDependencies] has taken those that are not.
 // needed is what each attribute must at least allow in the job's present state.
-func (list asked) applyTo(job *pbs.Job, needed pbs.When) (depends pbs.Depends, err error) {
+func (list asked) applyTo(job *pbs.Job, needed pbs.When) (err error) {
+	bytesBefore := resourceBytes(job)
 	for _, s := range list {
 		if len(s.Value) > pbs.MaxValueBytes || strings.ContainsRune(string(s.Value), 0) {
-			return depends, &pbs.Error{Code: pbs.BadValue, Subject: s.Name, Detail: list.explain(s.Name, "a value has at most %d bytes, and no NUL", pbs.MaxValueBytes)}
+			return &pbs.Error{Code: pbs.BadValue, Subject: s.Name, Detail: list.explain(s.Name, "a value has at most %d bytes, and no NUL", pbs.MaxValueBytes)}
 		}
 		resource, isResource := strings.CutPrefix(s.Name, pbs.ResourcePrefix)
 		row := pbs.FindAttribute(s.Name)
 		switch {
 		case isResource && needed == pbs.WhileRunning && resource != "walltime", row != nil && row.Settable == pbs.BeforeStart && needed == pbs.WhileRunning:
-			return depends, &pbs.Error{Code: pbs.JobRunning, Subject: s.Name}
+			return &pbs.Error{Code: pbs.JobRunning, Subject: s.Name}
 		case isResource:
 			err = resourceRefusal(job.SetResource(translate.Resource{Name: resource, Value: string(s.Value), Position: s.Position}))
 		case row == nil:
-			return depends, &pbs.Error{Code: pbs.UnknownAttribute, Detail: list.explain(s.Name, "there is no attribute %q", s.Name)}
+			return &pbs.Error{Code: pbs.UnknownAttribute, Detail: list.explain(s.Name, "there is no attribute %q", s.Name)}
 		case row.Settable < needed:
-			return depends, &pbs.Error{Code: pbs.ReadOnly, Subject: s.Name}
-		case s.Name == "depend":
-			if depends, err = pbs.ParseDepends(string(s.Value)); err != nil {
-				return depends, pbs.Refusef(pbs.BadDependency, "%s", list.explain(s.Name, "depend=%s: %v", s.Value, err))
-			}
+			return &pbs.Error{Code: pbs.ReadOnly, Subject: s.Name}
+		case s.Name == dependAttribute:
 		default:
 			if err = row.Set(&job.Settings, string(s.Value)); err != nil {
 				err = &pbs.Error{Code: pbs.BadValue, Subject: s.Name, Detail: list.explain(s.Name, "%v", err)}
 			}
 		}
 		if err != nil {
-			return depends, err
+			return err
 		}
 	}
+	if len(job.Resources) > maxSettings || (resourceBytes(job) > maxResourceBytes && resourceBytes(job) > bytesBefore) {
+		return pbs.Refusef(pbs.InvalidRequest, "a job may have at most %d resources, of %d bytes in all",
+			maxSettings, maxResourceBytes)
+	}
 	list.completePaths(job)
-	return depends, nil
+	return nil
+}
+
+// maxResourceBytes bounds a job's resource list, which is in each accounting record of each of its elements.
+const maxResourceBytes = 128 << 10
+
+func resourceBytes(job *pbs.Job) (size int) {
+	for _, r := range job.Resources {
+		size += len(r.Name) + len(r.Value)
+	}
+	return size
 }
 
 // resourceRefusal gives a resource error Torque's wording. Where tools match that, the cause goes into the hint.

@@ -13,6 +13,8 @@ import (
 const (
 	// defaultIdleElements is how many of an array's elements wait at a backend at a time.
 	defaultIdleElements = 256
+	// maxIdleElements bounds that number whatever the job asks for. More would not keep a cluster any busier.
+	maxIdleElements = 1024
 	// These two are in seconds.
 	defaultKeepCompleted = 300
 	defaultKillDelay     = 2
@@ -22,7 +24,10 @@ const (
 // each step touches the job again, so the job ends up where it should be whatever changed.
 func (t *tx) settle(id pbs.ID) {
 	job := t.row(id)
-	if job == nil || job.Completed != 0 || t.judgeDependencies(job) || t.reroute(job) {
+	if job == nil || job.Completed != 0 {
+		return
+	}
+	if (!id.IsElement() && !job.IsOpen() && t.g.isUnreached(id)) || t.reroute(job) {
 		return
 	}
 	switch deferred := job.StartTime > t.now; {
@@ -49,7 +54,7 @@ func (s *state) isEligible(job *pbs.Job) bool {
 }
 
 func (t *tx) isReady(job *pbs.Job) bool {
-	pinned := t.g.pins[job.ID] > 0 || t.g.pins[job.ID.Array()] > 0
+	pinned := t.g.pins[job.ID] > 0
 	return !pinned && t.isEligible(job) && t.config.Server.Scheduling.Value && t.config.Queue(job.Queue).Started.Value
 }
 
@@ -59,7 +64,7 @@ func (t *tx) settleArray(record *pbs.Job) {
 		t.end(*record)
 		return
 	}
-	for t.hasRoom(record) {
+	for t.hasRoom(record) && t.g.pins[record.ID] == 0 {
 		var next *pbs.Job
 		t.g.index.parked.AscendRange(record.ID, pbs.ID{Seq: record.ID.Seq + 1, Index: pbs.WholeArray}, func(id pbs.ID) bool {
 			next = t.row(id)
@@ -73,13 +78,18 @@ func (t *tx) settleArray(record *pbs.Job) {
 			return
 		}
 		t.dispatch(next, nil)
+		if t.isSpent() {
+			t.touch(record.ID)
+			return
+		}
 		record = t.row(record.ID)
 	}
 }
 
 func (s *state) hasRoom(record *pbs.Job) bool {
 	a := record.Array
-	return !atSlotLimit(record) && int64(a.Open-a.Running) < cmp.Or(record.IdleSlotLimit, defaultIdleElements)
+	window := min(cmp.Or(record.IdleSlotLimit, defaultIdleElements), maxIdleElements)
+	return !atSlotLimit(record) && int64(a.Open-a.Running) < window
 }
 
 func atSlotLimit(record *pbs.Job) bool {
@@ -106,10 +116,11 @@ func (t *tx) dispatch(job *pbs.Job, force *forced) {
 	next.Attempt.Terms.Now = force != nil
 	attempt, err := t.g.attemptOf(t.state, &next)
 	if err != nil {
-		next.Attempt = nil
-		t.abort(next, backends.ExitRefused, err.Error())
+		t.holdUnreadable(job, err)
 		return
 	}
+	shareAsked(attempt.Spec, &t.g.lastAsked)
+	t.effort += len(attempt.Spec.Asked) / 256
 	if force != nil {
 		attempt.Spec.Hosts = force.hosts
 		if force.groups != nil {
@@ -120,13 +131,22 @@ func (t *tx) dispatch(job *pbs.Job, force *forced) {
 	t.handed[next.Attempt.Backend] = append(t.handed[next.Attempt.Backend], attempt)
 }
 
+// shareAsked spares the elements of an array a copy each of its resource list.
+func shareAsked(spec *backends.Spec, last *string) {
+	if spec.Asked != *last {
+		*last = spec.Asked
+	}
+	spec.Asked = *last
+}
+
 // reviewAttempt takes back an attempt that has not started and should not, at least not on its present terms.
 func (t *tx) reviewAttempt(job *pbs.Job) {
 	a, queue := job.Attempt, t.config.Queue(job.Queue)
 	if job.IsRunning() || a.Intent != pbs.Proceed || (a.Terms.Now && t.isEligible(job)) {
 		return
 	}
-	if !t.isReady(job) || a.Backend != t.config.BackendOf(queue) || a.Terms != termsOf(t.config, queue) {
+	isReady := t.isReady(job) && t.g.pins[job.ID.Array()] == 0
+	if !isReady || a.Backend != t.config.BackendOf(queue) || a.Terms != termsOf(t.config, queue) {
 		t.intend(*job, pbs.Recall, 0)
 	}
 }
@@ -185,6 +205,11 @@ func (t *tx) discard(record pbs.Job, indexes pbs.IndexSet) {
 	}
 	record.Array = &a
 	t.put(record)
+	for id := range t.awaited(pbs.ID{Seq: record.ID.Seq}, record.ID.Seq) {
+		if gone.Contains(id.Index) {
+			t.touch(id)
+		}
+	}
 }
 
 func killDelay(c *config.Config, job *pbs.Job) time.Duration {

@@ -20,6 +20,8 @@ type state struct {
 	nextJob int64
 	jobs    *btree.BTreeG[row]
 	edges   *btree.BTreeG[edge]
+	// open holds the elements that a backend has.
+	open *btree.BTreeG[pbs.ID]
 	// arrays holds the arrays' numbers, and plain counts the other jobs, so that totals need no walk over all.
 	arrays *btree.BTreeG[int64]
 	plain  map[queueState]int
@@ -37,16 +39,11 @@ type row struct {
 	job *pbs.Job
 }
 
-// edge says that child waits for the job or array with the number parent, or for one of its elements.
-type edge struct {
-	parent int64
-	child  pbs.ID
-}
-
 func newState() *state {
 	return &state{
 		jobs:     btree.NewG(treeDegree, func(a, b row) bool { return a.id.Compare(b.id) < 0 }),
-		edges:    btree.NewG(treeDegree, func(a, b edge) bool { return cmp.Or(cmp.Compare(a.parent, b.parent), a.child.Compare(b.child)) < 0 }),
+		edges:    btree.NewG(treeDegree, inEdgeOrder),
+		open:     btree.NewG(treeDegree, inIDOrder),
 		arrays:   btree.NewOrderedG[int64](treeDegree),
 		plain:    map[queueState]int{},
 		replaced: make(chan struct{}),
@@ -54,7 +51,10 @@ func newState() *state {
 }
 
 func (s *state) clone() *state {
-	return &state{s.config, s.nextJob, s.jobs.Clone(), s.edges.Clone(), s.arrays.Clone(), maps.Clone(s.plain), make(chan struct{})}
+	return &state{
+		s.config, s.nextJob, s.jobs.Clone(), s.edges.Clone(), s.open.Clone(), s.arrays.Clone(), maps.Clone(s.plain),
+		make(chan struct{}),
+	}
 }
 
 // replace stores job, or removes the row if job is nil, and returns what was there.
@@ -65,17 +65,12 @@ func (s *state) replace(id pbs.ID, job *pbs.Job) *pbs.Job {
 	} else {
 		old, _ = s.jobs.ReplaceOrInsert(row{id, job})
 	}
-	if old.job != nil {
-		for _, d := range old.job.Depends.After {
-			s.edges.Delete(edge{d.Job.Seq, id})
-		}
-	}
-	if job != nil && job.Completed == 0 {
-		for _, d := range job.Depends.After {
-			s.edges.ReplaceOrInsert(edge{d.Job.Seq, id})
-		}
-	}
+	s.relink(id, waitingOf(old.job), waitingOf(job))
 	switch {
+	case id.IsElement() && job != nil && job.IsOpen():
+		s.open.ReplaceOrInsert(id)
+	case id.IsElement() && old.job != nil && old.job.IsOpen():
+		s.open.Delete(id)
 	case id.Index == pbs.Plain:
 		s.countPlain(old.job, -1)
 		s.countPlain(job, 1)
@@ -128,11 +123,18 @@ func (s *state) rows() iter.Seq[*pbs.Job] {
 // elementRows yields the stored elements of an array.
 func (s *state) elementRows(seq int64) iter.Seq[*pbs.Job] { return s.rowsFrom(pbs.ID{Seq: seq}, seq) }
 
-// dependents yields the ids of the jobs that wait for the job or array with the given number.
-func (s *state) dependents(seq int64) iter.Seq[pbs.ID] {
-	return func(yield func(pbs.ID) bool) {
-		s.edges.AscendGreaterOrEqual(edge{seq, pbs.ID{Index: pbs.WholeArray}}, func(e edge) bool { return e.parent == seq && yield(e.child) })
+// openJobs returns the job, or those of the array's elements, that a backend has.
+func (s *state) openJobs(id pbs.ID) (jobs []*pbs.Job) {
+	if job := s.row(id); job != nil && job.IsOpen() {
+		return []*pbs.Job{job}
 	}
+	if id.Index == pbs.WholeArray {
+		s.open.AscendRange(id, pbs.ID{Seq: id.Seq + 1, Index: pbs.WholeArray}, func(element pbs.ID) bool {
+			jobs = append(jobs, s.row(element))
+			return true
+		})
+	}
+	return jobs
 }
 
 // index is what only the gateway's goroutine looks up. All of it can be derived from a state.

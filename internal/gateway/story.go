@@ -17,7 +17,12 @@ const (
 
 // doFor is do for a change that a job's story puts down to the caller.
 func (g *Gateway) doFor(c Caller, change func(*tx) error) error {
-	return g.do(func(t *tx) error {
+	return g.doSized(ordinary, c, change)
+}
+
+// doSized is doFor for an input of either size.
+func (g *Gateway) doSized(size inputSize, c Caller, change func(*tx) error) error {
+	return g.offer(size, func(t *tx) error {
 		t.requestor = c.String()
 		defer func() { t.requestor = "" }()
 		return change(t)
@@ -39,6 +44,10 @@ func (t *tx) narrate(job *pbs.Job, text string) {
 // narrateChanges tells how a job that is about to be stored differs from the stored one.
 func (t *tx) narrateChanges(job *pbs.Job) {
 	old := t.job(job.ID)
+	if old == nil && job.ID.IsElement() {
+		// The element has just been taken out of its array's pending ones.
+		old = t.row(job.ID.Array()).Element(job.ID.Index)
+	}
 	if old == nil {
 		if job.Holds != "" {
 			t.narrate(job, "Submitted with holds "+string(job.Holds))

@@ -31,6 +31,31 @@ type submission struct {
 	settings asked
 	queue    string
 	payload  backends.Payload
+
+	depends pbs.Depends
+	// indexes and slotLimit are what -t or -J asks for.
+	indexes   pbs.IndexSet
+	slotLimit int
+	// These refusals wait for their turn, since a repeated submission gets its first answer.
+	dependsErr, indexesErr error
+}
+
+// readLists reads the settings that take too long for the gateway's goroutine.
+func (s *submission) readLists(reader pbs.DependReader) {
+	s.settings, s.depends, s.dependsErr = s.settings.takeDependencies(reader)
+	latest := map[string]string{}
+	for _, setting := range s.settings {
+		latest[setting.Name] = string(setting.Value)
+	}
+	text := cmp.Or(latest["array_indices_submitted"], latest["job_array_request"])
+	s.indexes, s.slotLimit, s.indexesErr = pbs.ParseArrayRequest(text)
+}
+
+func (s *submission) size() inputSize {
+	if len(s.depends.After)+len(s.depends.Before) > 8*fewJobs || len(s.indexes) > 128*fewJobs {
+		return large
+	}
+	return ordinary
 }
 
 // Submit stores a job, and returns once it is on disk.
@@ -39,10 +64,11 @@ func (g *Gateway) Submit(c Caller, request *api.Submission) (*api.Submitted, err
 	if err != nil {
 		return nil, err
 	}
+	s.readLists(g.dependReader(Caller{user: s.owner}))
 	var job *pbs.Job
 	// A repeat of a job that is on disk must not be refused with the commit that it happens to share: the job will run.
 	stored := false
-	err = g.do(func(t *tx) (err error) {
+	err = g.offer(s.size(), func(t *tx) (err error) {
 		job, err = t.submit(s)
 		stored = err == nil && job.ID.Seq < g.published.Load().nextJob
 		return err
@@ -152,7 +178,13 @@ func (t *tx) submit(s *submission) (*pbs.Job, error) {
 	if job := t.g.recent.byKey[key]; job != nil {
 		return job, nil
 	}
-	job, entered, err := t.admit(s, func(job *pbs.Job, depends pbs.Depends) error { return t.addDependencies(s.caller, job, depends) })
+	job, entered, err := t.admit(s, func(job *pbs.Job) error {
+		w, err := t.resolve(s.depends)
+		if err != nil {
+			return err
+		}
+		return t.addDependencies(s.caller, job, w)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -164,8 +196,8 @@ func (t *tx) submit(s *submission) (*pbs.Job, error) {
 }
 
 // admit makes the job and finds its queue, but stores nothing. It returns the names of the queues entered.
-func (t *tx) admit(s *submission, addDependencies func(*pbs.Job, pbs.Depends) error) (*pbs.Job, []string, error) {
-	job, depends, err := t.newJob(s)
+func (t *tx) admit(s *submission, addDependencies func(*pbs.Job) error) (*pbs.Job, []string, error) {
+	job, err := t.newJob(s)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -173,7 +205,7 @@ func (t *tx) admit(s *submission, addDependencies func(*pbs.Job, pbs.Depends) er
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := addDependencies(job, depends); err != nil {
+	if err := addDependencies(job); err != nil {
 		return nil, nil, err
 	}
 	entered, findings, err := t.enter(job, queue, applicant{user: s.owner})
@@ -190,7 +222,7 @@ func (t *tx) admit(s *submission, addDependencies func(*pbs.Job, pbs.Depends) er
 func (t *tx) setNextJob(n int64) { t.nextJob, t.change.NextJob = n, &n }
 
 // newJob makes the job that a submission describes, in no queue yet.
-func (t *tx) newJob(s *submission) (*pbs.Job, pbs.Depends, error) {
+func (t *tx) newJob(s *submission) (*pbs.Job, error) {
 	seq := t.nextJob
 	for t.row(pbs.ID{Seq: seq, Index: pbs.Plain}) != nil || t.row(pbs.ID{Seq: seq, Index: pbs.WholeArray}) != nil {
 		seq++
@@ -204,33 +236,36 @@ func (t *tx) newJob(s *submission) (*pbs.Job, pbs.Depends, error) {
 	if server.ShowSuffix.Or(true) {
 		job.Suffix = t.g.opts.Identity.Name
 	}
-	depends, err := s.settings.applyTo(job, pbs.AtSubmission)
+	err := s.dependsErr
+	if err == nil {
+		err = s.settings.applyTo(job, pbs.AtSubmission)
+	}
 	switch {
 	case s.owner.UID == 0 && !config.Admits(server.Roots, s.owner.Name, job.SubmitHost):
-		return nil, depends, &pbs.Error{Code: pbs.BadUser, Subject: "root", Hint: "submit as an ordinary user, or for one with -P; acl_roots lets root in"}
+		return nil, &pbs.Error{Code: pbs.BadUser, Subject: "root", Hint: "submit as an ordinary user, or for one with -P; acl_roots lets root in"}
 	case server.UserACLEnabled.Value && !config.Admits(server.UserACL, job.Owner, job.SubmitHost):
-		return nil, depends, pbs.Refusef(pbs.Unauthorized, "the server's acl_users does not admit %s", job.Owner)
+		return nil, pbs.Refusef(pbs.Unauthorized, "the server's acl_users does not admit %s", job.Owner)
 	case err != nil:
-		return nil, depends, err
+		return nil, err
 	case job.Holds.Without(t.settableHolds(s.caller)) != "":
-		return nil, depends, pbs.Refuse(pbs.Unauthorized)
+		return nil, pbs.Refuse(pbs.Unauthorized)
 	case s.Script == "" && len(s.Command) == 0 && !job.Interactive:
-		return nil, depends, pbs.Refusef(pbs.InvalidRequest, "the job has neither a script nor a command")
-	case len(depends.Cleared) > 0:
-		return nil, depends, pbs.Refusef(pbs.BadDependency, "%s", s.settings.explain("depend", "the dependency names no job"))
+		return nil, pbs.Refusef(pbs.InvalidRequest, "the job has neither a script nor a command")
+	case len(s.depends.Cleared) > 0:
+		return nil, pbs.Refusef(pbs.BadDependency, "%s", s.settings.explain("depend", "the dependency names no job"))
 	}
 	job.NoRerun = job.NoRerun || job.Interactive
 	if _, _, err := t.g.requests.Request(&job.Settings); err != nil {
-		return nil, depends, resourceRefusal(err)
+		return nil, resourceRefusal(err)
 	}
-	return job, depends, cmp.Or(s.settings.chooseIdentity(job, s.owner), t.makeArray(job, s.settings))
+	return job, cmp.Or(s.settings.chooseIdentity(job, s.owner), t.makeArray(job, s))
 }
 
 // makeArray turns the job into an array's record, if it asks for that.
-func (t *tx) makeArray(job *pbs.Job, settings asked) error {
-	name, text := "job_array_request", job.ArrayRequest
+func (t *tx) makeArray(job *pbs.Job, s *submission) error {
+	name, settings := "job_array_request", s.settings
 	if job.ProIndexes != "" {
-		name, text = "array_indices_submitted", job.ProIndexes
+		name = "array_indices_submitted"
 	}
 	refuse := func(cause string) error { return pbs.Refusef(pbs.BadArray, "%s", settings.explain(name, "%s", cause)) }
 	switch {
@@ -242,16 +277,16 @@ func (t *tx) makeArray(job *pbs.Job, settings asked) error {
 		return refuse("an array cannot be interactive")
 	case job.ProIndexes != "" && job.ArrayRequest != "":
 		return refuse("give -t or -J, not both")
+	case s.indexesErr != nil:
+		return refuse(s.indexesErr.Error())
+	case len(s.indexes) > maxSpans:
+		return tooScattered()
 	}
-	indexes, slotLimit, err := pbs.ParseArrayRequest(text)
-	if err != nil {
-		return refuse(err.Error())
-	}
-	server := &t.config.Server
+	indexes, server := s.indexes, &t.config.Server
 	if most := server.MaxArraySize; most.IsSet && indexes.Len() > most.Value {
 		return pbs.Refusef(pbs.BadArray, "Requested array size too large, limit is %d", most.Value)
 	}
-	job.SlotLimit = cmp.Or(int64(slotLimit), job.SlotLimit, int64(server.MaxSlotLimit.Value))
+	job.SlotLimit = cmp.Or(int64(s.slotLimit), job.SlotLimit, int64(server.MaxSlotLimit.Value))
 	job.ID.Index, job.Array = pbs.WholeArray, &pbs.Array{Pending: indexes, Tally: pbs.Tally{Total: indexes.Len()}}
 	return t.checkSlotLimit(job)
 }

@@ -1,7 +1,8 @@
 package gateway
 
 import (
-	"slices"
+	"math"
+	"strings"
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
@@ -11,7 +12,7 @@ import (
 )
 
 // maxTimersPerStep keeps a flood of expiries from holding up the inputs.
-const maxTimersPerStep = 5000
+const maxTimersPerStep = 512
 
 // tx is the next state while it is being made.
 type tx struct {
@@ -31,6 +32,8 @@ type tx struct {
 	roomFreed bool
 	// requestor is who asked for the change being applied, if a job's story is to say so.
 	requestor string
+	// effort is the work done so far. Settling goes on until it reaches effortLimit.
+	effort, effortLimit int
 	// sizes holds what hostSizes has looked up.
 	sizes map[string]map[string]int
 }
@@ -57,22 +60,44 @@ func (t *tx) touch(id pbs.ID) {
 	}
 }
 
+// settleAll settles the touched jobs as far as its allowance goes, and puts off the others. A job that a backend has is
+// never put off, since it may have to be recalled.
 func (t *tx) settleAll() {
 	for t.roomFreed || t.allTouched || len(t.touched) > 0 {
 		if t.roomFreed {
 			t.fillRoom()
 		}
 		if t.allTouched {
-			t.allTouched = false
-			for job := range t.clone().rows() {
-				t.settle(job.ID)
-			}
+			t.sweep()
 		}
 		for i := 0; i < len(t.touched); i++ {
-			delete(t.isTouched, t.touched[i])
-			t.settle(t.touched[i])
+			id := t.touched[i]
+			delete(t.isTouched, id)
+			if !t.isSpent() {
+				t.effort++
+				t.settle(id)
+				t.wakeDependents(id)
+				continue
+			}
+			if job := t.row(id); job != nil && job.IsOpen() {
+				t.reviewAttempt(job)
+			}
+			t.putOff(id)
 		}
 		t.touched = t.touched[:0]
+	}
+}
+
+// sweep settles all jobs in one commit, so that a start or a new configuration holds for all of them at once.
+func (t *tx) sweep() {
+	t.allTouched = false
+	t.allow(unboundedEffort)
+	before := t.clone()
+	for id := range before.awaited(pbs.ID{Index: pbs.WholeArray}, math.MaxInt64) {
+		t.wakeDependents(id)
+	}
+	for job := range before.rows() {
+		t.settle(job.ID)
 	}
 }
 
@@ -85,6 +110,10 @@ func (t *tx) write(id pbs.ID, job *pbs.Job) (old *pbs.Job) {
 		t.g.index.add(job)
 	}
 	t.change.Jobs[id] = job
+	t.effort += effortOf(job)
+	if before, after := waitingOf(old).After, waitingOf(job).After; !pbs.SameList(before, after) {
+		t.effort += len(before) + len(after)
+	}
 	return old
 }
 
@@ -101,11 +130,17 @@ func (t *tx) amend(job *pbs.Job, change func(next *pbs.Job)) {
 // store is put for a copy that the caller gives up.
 func (t *tx) store(job *pbs.Job) *pbs.Job {
 	job.Modified = t.now
+	if len(job.Comment) > pbs.MaxValueBytes {
+		job.Comment = strings.Clone(job.Comment[:pbs.MaxValueBytes])
+	}
 	t.narrateChanges(job)
 	if t.g.lastStored != nil {
 		job.Share(t.g.lastStored)
 	}
-	t.g.lastStored = job
+	// An array's record comes between its elements, which have more in common with each other.
+	if job.Array == nil {
+		t.g.lastStored = job
+	}
 	old := t.write(job.ID, job)
 	t.touch(job.ID)
 	before := pbs.Tally{Total: job.Tally().Total}
@@ -114,11 +149,6 @@ func (t *tx) store(job *pbs.Job) *pbs.Job {
 	}
 	if job.Tally().Ended() > before.Ended() || (old != nil && old.Queue != job.Queue) {
 		t.roomFreed = true
-	}
-	if job.Tally() != before {
-		for child := range t.dependents(job.ID.Seq) {
-			t.touch(child)
-		}
 	}
 	if job.ID.IsElement() {
 		t.recount(old, job, before)
@@ -165,21 +195,38 @@ func (t *tx) fireTimers() {
 		return next.at <= t.now && len(fired) < maxTimersPerStep
 	})
 	for _, id := range fired {
-		if job := t.row(id); job != nil && job.Completed != 0 {
-			t.forget(job)
-		} else {
+		switch job := t.row(id); {
+		case t.isSpent():
+			return
+		case job == nil || job.Completed == 0:
 			t.touch(id)
+		case job.Array == nil || t.forgetElements(job):
+			t.forget(job)
 		}
 	}
 }
 
-// forget takes a finished job out of qstat. Its outcome stays, for the jobs that depend on it later.
-func (t *tx) forget(job *pbs.Job) {
-	if job.Array != nil {
-		for _, element := range slices.Collect(t.elementRows(job.ID.Seq)) {
-			t.forget(element)
+// forgetElements reports whether it got through all that stands on a finished array. If not, the array stays due.
+func (t *tx) forgetElements(record *pbs.Job) bool {
+	seq := record.ID.Seq
+	// Nothing remains of an element that never had a row, so whatever waits for one is decided first.
+	for id := range t.awaited(record.ID, seq) {
+		t.wakeDependents(id)
+		if t.isSpent() {
+			return false
 		}
 	}
+	for element := range t.clone().elementRows(seq) {
+		t.forget(element)
+		if t.isSpent() {
+			return false
+		}
+	}
+	return true
+}
+
+// forget takes a finished job out of qstat. Its outcome stays, for the jobs that depend on it later.
+func (t *tx) forget(job *pbs.Job) {
 	t.write(job.ID, nil)
 	t.g.recent.add(job, t.now)
 	t.change.Outcomes[job.ID] = store.OutcomeOf(job)

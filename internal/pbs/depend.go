@@ -1,6 +1,7 @@
 package pbs
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"math/bits"
@@ -43,12 +44,15 @@ func (t Tally) Ended() int { return t.Succeeded + t.Failed + t.Dropped }
 
 // Judge says whether the dependency is met, and whether it is or can still be.
 func (d Dependency) Judge(t Tally) (met, possible bool) {
-	needed := d.Count
-	if needed == 0 {
-		needed = t.Total
-	}
-	have := t.Ended()
-	switch d.Event {
+	needed := cmp.Or(d.Count, t.Total)
+	have, most := t.Reach(d.Event)
+	return have >= needed, most >= needed
+}
+
+// Reach returns how many have had the event, and how many at most will have had it in the end.
+func (t Tally) Reach(event Event) (have, most int) {
+	have = t.Ended()
+	switch event {
 	case OnStart:
 		have = t.Started
 	case OnSuccess:
@@ -57,7 +61,7 @@ func (d Dependency) Judge(t Tally) (met, possible bool) {
 		have = t.Failed
 	case OnEnd:
 	}
-	return have >= needed, have+t.Total-t.Ended() >= needed
+	return have, have + t.Total - t.Ended()
 }
 
 // Depends is a value of -W depend.
@@ -93,6 +97,22 @@ func (d *Depends) Meet(place int) {
 	d.Met = string(marks)
 	if met == len(d.After) {
 		d.After, d.Met = nil, ""
+	}
+}
+
+// MetUnlike yields the places that are met in only one of two lists.
+func (d *Depends) MetUnlike(other *Depends) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for i := range max(len(d.Met), len(other.Met)) {
+			if i < min(len(d.Met), len(other.Met)) && d.Met[i] == other.Met[i] {
+				continue
+			}
+			for place := 8 * i; place < 8*i+8; place++ {
+				if d.IsMet(place) != other.IsMet(place) && !yield(place) {
+					return
+				}
+			}
+		}
 	}
 }
 
