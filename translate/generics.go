@@ -90,7 +90,8 @@ func (p *parser) addGresGPUs() {
 			return
 		}
 		if len(models) > 0 {
-			p.note(Approximated, r, "any model of GPU will do; ask for a property to choose one")
+			p.note(Approximated, r, "GPUs are not chosen by their model; ask for a property with feature=")
+			p.refuseLast()
 		}
 		for j := range request.Groups {
 			request.Groups[j].GPUs = int(min(list[at].Count, maxCount))

@@ -12,6 +12,9 @@ func (p *parser) layOut() error {
 	for _, name := range []string{"nodes", "select", "procs", "ncpus", "tpn", "mpiprocs", "ompthreads", "size", "mppwidth", "mppnppn", "mppdepth"} {
 		if p.has(name) && !slices.Contains(used, name) && (name != "nodes" || !p.plainNodes()) {
 			p.note(Ignored, p.given[name], "the job's cores are given by "+p.coreSource(used)+", with which this has no meaning")
+			if p.contradicts(name, groups) {
+				p.refuseLast()
+			}
 		}
 	}
 	if tooLarge(groups) {
@@ -30,6 +33,19 @@ func (p *parser) layOut() error {
 	p.addGresGPUs()
 	p.scopeMemory(used[0])
 	return nil
+}
+
+// contradicts reports whether a word that did not shape the groups asks for other hosts than they do.
+func (p *parser) contradicts(name string, groups []Group) bool {
+	switch name {
+	case "nodes", "select":
+		return true
+	case "tpn":
+		return slices.ContainsFunc(groups, func(g Group) bool { return g.Cores != p.tpn })
+	case "procs":
+		return p.procs != (&Request{Groups: groups}).Processors()
+	}
+	return false
 }
 
 func (p *parser) coreSource(used []string) string {
@@ -104,6 +120,14 @@ func chunks(groups []Group) int {
 	return total
 }
 
+func gpusOf(groups []Group) int {
+	total := 0
+	for _, g := range groups {
+		total += g.Count * g.GPUs
+	}
+	return total
+}
+
 func tooLarge(groups []Group) bool {
 	room := maxCount
 	for _, g := range groups {
@@ -122,6 +146,9 @@ func (p *parser) addGPUs(groups []Group) []Group {
 	if p.ngpus > 0 {
 		if p.gpus > 0 {
 			p.note(Ignored, p.given["gpus"], "ngpus gives the job's GPUs")
+			if p.gpus > p.ngpus {
+				p.refuseLast()
+			}
 		}
 		name, wanted = "ngpus", p.ngpus
 	}
@@ -131,6 +158,9 @@ func (p *parser) addGPUs(groups []Group) []Group {
 		return groups
 	case slices.ContainsFunc(groups, func(g Group) bool { return g.GPUs > 0 }):
 		p.note(Ignored, p.given[name], "the nodes or chunks already name their GPUs")
+		if wanted > gpusOf(groups) {
+			p.refuseLast()
+		}
 		return groups
 	case name == "gpus" && !p.plainNodes() && p.procs == 0:
 	case wanted%total == 0:

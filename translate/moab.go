@@ -2,7 +2,6 @@ package translate
 
 import (
 	"errors"
-	"fmt"
 	"strconv"
 	"strings"
 	"syscall"
@@ -10,11 +9,6 @@ import (
 
 	"golang.org/x/sys/unix"
 )
-
-// maxFeatures keeps a list of properties, which every group gets a copy of, small.
-const maxFeatures = 64
-
-func tooManyFeatures() error { return fmt.Errorf("more than %d properties", maxFeatures) }
 
 // defaultWarning is Moab's notice for a signal= without a time.
 const defaultWarning = time.Minute
@@ -31,55 +25,44 @@ func (p *parser) extensions(r Resource) (twins []Resource) {
 		if i := strings.IndexAny(entry, ":="); i >= 0 {
 			name, value = entry[:i], entry[i+1:]
 		}
+		name = strings.ToLower(strings.TrimSpace(name))
 		written := Resource{Name: Extensions, Value: entry, Position: r.Position}
-		switch name = strings.ToLower(name); name {
-		case "":
-		case "naccesspolicy", "hostlist", "partition", "gres", "advres", "qos", "flags", "feature", "signal", "software":
-			twins = append(twins, Resource{Name: name, Value: value, Position: r.Position})
-		case "nmatchpolicy":
-			if p.exactNodes = strings.EqualFold(value, "exactnode"); !p.exactNodes {
-				p.note(Ignored, written, "only exactnode has a counterpart; ask for procs= to share hosts")
+		switch {
+		case entry == "":
+		case name == "nmatchpolicy":
+			p.exactNodes = strings.EqualFold(value, "exactnode")
+			if !p.exactNodes {
+				p.cannotHonour(written, "only exactnode has a counterpart; ask for procs= to share hosts")
 			}
+		case strings.Contains(value, ",") && !TakesList(name):
+			p.cannotHonour(written, "this extension takes one value; put ; between extensions")
+		case isExtension(name):
+			twins = append(twins, Resource{Name: name, Value: value, Position: r.Position})
+		case Known(name):
+			p.cannotHonour(written, "this is no extension; write -l "+name+"=VALUE")
 		default:
-			p.note(Ignored, written, "this extension of Moab and Maui has no counterpart")
+			p.cannotHonour(written, "no such extension of Moab or Maui is known; correct or drop it")
 		}
 	}
 	return twins
 }
 
-// features reads properties that must all be there, as "a:b" or "a&b". Each may be a choice, "a|b".
-func (p *parser) features(r Resource, text string) ([]string, error) {
-	var all []string
-	for _, feature := range splitAny(text, ":&,+ ") {
-		feature = strings.Join(splitAny(strings.Trim(feature, `[]()'"`), "|"), "|")
-		switch {
-		case strings.Contains(feature, "!"):
-			p.noteTerm(Ignored, r, term{Name: feature}, "a property cannot be excluded; name those that will do, as in a|b")
-		case feature != "":
-			all = append(all, feature)
-		}
+// isExtension reports whether -W x= may give the resource.
+func isExtension(name string) bool {
+	switch name {
+	case "nodes", "neednodes", "select", "place", "wd", "tpn", "gpus", "prologue", "epilogue":
+		return false
 	}
-	if len(all) > maxFeatures {
-		return nil, tooManyFeatures()
-	}
-	return all, nil
+	return kindOf(name) == textKind
 }
 
-func (p *parser) readHosts(r Resource) {
-	// Moab marks a list to choose from with ^, and one that may be added to with *.
-	list := strings.TrimRight(r.Value, "^*")
-	if strings.HasSuffix(r.Value, "*") {
-		p.note(Approximated, r, "the job uses no host outside the list")
+// TakesList reports whether a resource's value may hold commas.
+func TakesList(name string) bool {
+	switch name {
+	case "hostlist", "excludenodes", "feature", "mppnodes", "depend", "flags", "jobflags":
+		return true
 	}
-	for _, entry := range splitAny(list, "+, ") {
-		for _, host := range splitAny(entry, ":") {
-			if !isNumber(host) && !strings.HasPrefix(host, "ppn=") {
-				p.request.Hosts = append(p.request.Hosts, host)
-			} else {
-				p.noteTerm(Ignored, r, term{Name: entry}, "a host list gives no counts; ask for nodes=HOST:ppn=N")
-			}
-		}
-	}
+	return false
 }
 
 func (p *parser) readAccessPolicy(r Resource) {
@@ -87,11 +70,34 @@ func (p *parser) readAccessPolicy(r Resource) {
 	case "shared":
 	case "singlejob":
 		p.request.Exclusive = true
-	case "singletask":
+	case "singletask", "singleuser", "singlegroup", "singleaccount", "singleclass", "uniqueuser":
 		p.request.Exclusive = true
 		p.note(Approximated, r, "the job has its hosts to itself, as with singlejob")
 	default:
-		p.note(Ignored, r, "hosts are shared with any job; ask for naccesspolicy=singlejob to share with none")
+		p.cannotHonour(r, "no such policy is known; write shared or singlejob")
+	}
+}
+
+// readFlags reads Moab's job flags. All that follows ADVRES is the name of a reservation.
+func (p *parser) readFlags(r Resource) {
+	flags := splitAny(r.Value, ":,+ ")
+	for i, flag := range flags {
+		switch strings.ToLower(flag) {
+		case "advres":
+			if len(flags) != i+2 || p.has("advres") {
+				p.cannotHonour(r, "a job can be tied to one reservation, by its name; write advres=NAME")
+				return
+			}
+			p.leaveToSite(r, term{Name: "advres", Values: flags[i+1:]})
+			return
+		case "allprocs", "dedicated":
+			p.request.Exclusive = true
+			p.noteTerm(Approximated, r, term{Name: flag}, "the job has its hosts to itself, as with naccesspolicy=singlejob")
+		case "backfill", "preemptee", "restartable", "suspendable":
+			p.noteTerm(Ignored, r, term{Name: flag}, "it only permits what the site's own policy decides")
+		default:
+			p.cannotHonourTerm(r, term{Name: flag}, "this flag of Moab and Maui has no counterpart; drop it")
+		}
 	}
 }
 

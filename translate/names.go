@@ -25,11 +25,12 @@ func kindOf(name string) kind {
 	case "mem", "pmem", "vmem", "pvmem", "file", "maxmem", "mppmem", "pf", "ppf", "sds", "psds",
 		"srfs_tmp", "srfs_big", "srfs_fast":
 		return sizeKind
-	case "ncpus", "procs", "gpus", "ngpus", "mics", "nice", "nodect", "procct", "mpiprocs", "ompthreads", "size",
+	case "ncpus", "procs", "ngpus", "mics", "nice", "nodect", "procct", "mpiprocs", "ompthreads", "size",
 		"mppwidth", "mppdepth", "mppnppn", "mppnodect", "mppe", "cpupercent", "energy_used", "nodemask", "taskspn",
 		"mta", "mtb", "mtc", "mtd", "mte", "mtf", "mtg", "mth":
 		return integerKind
 	case "nodes", "neednodes", "select", "place", "wd", "tpn", "host", "hostlist", "feature", "naccesspolicy", "signal",
+		"gpus", "excludenodes",
 		"prologue", "epilogue", "advres", "arch", "cpaadmincookie", "cpaalloccookie", "cpapartitionid", "cpuclock",
 		"ddisk", "deadline", "depend", "dmem", "flags", "gattr", "geometry", "gmetric", "gres", "image", "jgroup",
 		"jobflags", "latency", "loglevel", "minpreempttime", "minprocspeed", "minwclimit", "mpparch", "mpphost",
@@ -42,7 +43,7 @@ func kindOf(name string) kind {
 	return unknownKind
 }
 
-// Known reports whether name is a resource of Torque, one of PBS Pro that [Parse] acts on, nodect or procct.
+// Known reports whether name is a resource of Torque or Moab, one of PBS Pro that [Parse] acts on, nodect or procct.
 func Known(name string) bool { return kindOf(name) != unknownKind }
 
 func isProOnly(name string) bool {
@@ -127,6 +128,10 @@ func Amount(name, value string) (int64, bool) {
 		amount, err = parseBytes(value)
 	case kind == integerKind || name == "tpn":
 		amount, err = strconv.ParseInt(value, 10, 64)
+	case name == "gpus":
+		var p parser
+		err = p.readGPUs(Resource{Name: name, Value: value})
+		amount = int64(p.gpus)
 	case name == "nodes" || name == "neednodes":
 		var p parser
 		err = p.readNodes(Resource{Name: name, Value: value})

@@ -43,7 +43,7 @@ func (p *parser) nodeGroup(r Resource, part part) (Group, error) {
 		return Group{}, err
 	}
 	g := Group{Count: count, Cores: 1, Spread: true}
-	if len(terms) == len(part.Terms) && terms[0].bare() {
+	if len(terms) == len(part.Terms) && terms[0].bare() && !strings.HasPrefix(terms[0].Name, "!") {
 		g.Host, terms = terms[0].Name, terms[1:]
 	}
 	for _, t := range terms {
@@ -78,6 +78,19 @@ func (p *parser) nodeTerm(r Resource, g *Group, t term) (err error) {
 	default:
 		err = errors.New("not a part of nodes; the form is " + nodesForm)
 	}
+	return err
+}
+
+// readGPUs reads the job-wide "N[:MODE...]".
+func (p *parser) readGPUs(r Resource) (err error) {
+	words := strings.Split(r.Value, ":")
+	for _, mode := range words[1:] {
+		if !isGPUMode(mode) {
+			return fmt.Errorf("%.80q is no mode of a GPU; write gpus=N or gpus=N:MODE, and a model as feature=", mode)
+		}
+		p.ignoreGPUMode(r, term{Name: mode})
+	}
+	p.gpus, err = parseCount(words[0], 0)
 	return err
 }
 

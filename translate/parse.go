@@ -21,7 +21,8 @@ const (
 const maxNice = 19
 
 // Parse turns a resource list into a request. A later entry of a name replaces an earlier one, except that
-// [Tasks] entries add up. With no word for processors, the request is for one core. The error is an [*Error].
+// [Tasks], excludenodes and flags add up. With no word for processors, the request is for one core. Dependencies are
+// no part of it. The error is an [*Error]; before a job is admitted, see also [Request.Refusals].
 func Parse(resources []Resource, dialect Dialect) (Request, []Finding, error) {
 	return Conventions{}.Parse(resources, dialect)
 }
@@ -45,6 +46,7 @@ func (c Conventions) Parse(resources []Resource, dialect Dialect) (Request, []Fi
 	if err := p.layOut(); err != nil {
 		return Request{}, nil, err
 	}
+	p.judgeSiteResources()
 	p.request.sources = slices.Grow(p.request.sources, len(list))
 	for _, r := range list {
 		p.request.sources = append(p.request.sources, source{Resource: r, Level: cmp.Or(p.levels[r], Exact)})
@@ -85,9 +87,13 @@ func (p *parser) merge(resources []Resource) []Resource {
 	}
 	kept := make([]Resource, 0, len(all))
 	for _, r := range slices.Backward(all) {
-		if !p.has(r.Name) || r.Name == Tasks {
+		switch {
+		case r.Name == "depend":
+		case !p.has(r.Name) || slices.Contains([]string{Tasks, "excludenodes", "flags"}, r.Name):
 			p.given[r.Name] = r
 			kept = append(kept, r)
+		default:
+			p.checkReplaced(r)
 		}
 	}
 	slices.Reverse(kept)
@@ -154,6 +160,12 @@ func (p *parser) read(r Resource) (err error) {
 		p.properties, err = p.features(r, r.Value)
 	case "host", "hostlist":
 		p.readHosts(r)
+	case "excludenodes":
+		p.readExcluded(r)
+	case "flags", "jobflags":
+		p.readFlags(r)
+	case "gpus":
+		err = p.readGPUs(r)
 	case "naccesspolicy":
 		p.readAccessPolicy(r)
 	case "signal":
@@ -202,8 +214,6 @@ func (p *parser) countNamed(name string) (count *int, least int) {
 		return &p.mpiprocs, 1
 	case "ompthreads":
 		return &p.ompthreads, 1
-	case "gpus":
-		return &p.gpus, 0
 	case "ngpus":
 		return &p.ngpus, 0
 	case "size":

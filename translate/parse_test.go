@@ -52,7 +52,7 @@ func checkParse(t *testing.T, dialect Dialect, cases []parseCase) {
 			if tt.want.Groups == nil {
 				tt.want.Groups = []Group{anywhere(1, 1)}
 			}
-			got.sources = nil
+			got.sources, got.unmet = nil, nil
 			var brief []string
 			for _, f := range findings {
 				brief = append(brief, string(f.Level)+" "+f.Subject)
@@ -145,18 +145,22 @@ func TestJobWideWords(t *testing.T) {
 		{"mem=1k,pmem=2,vmem=3,pvmem=4,file=1w", Request{Memory: 1024, ProcessMemory: 2, VirtualMemory: 3, ProcessVirtualMemory: 4, FileSize: 8}, nil},
 		{"nice=25,prologue=/p,epilogue=e", Request{Nice: 19, Prologue: "/p", Epilogue: "e"}, []string{"approximated nice=25"}},
 		{"feature=", Request{}, nil},
-		{"feature=a:b&c|d:!e", inGroups(edited(anywhere(1, 1), func(g *Group) { g.Features = []string{"a", "b", "c|d"} })), []string{"ignored !e"}},
+		{"feature=a:b&c|d:!e", inGroups(edited(anywhere(1, 1), func(g *Group) { g.Features = []string{"a", "b", "c|d", "!e"} })), nil},
 		{"host=n2", Request{Hosts: []string{"n2"}}, nil},
 		{"hostlist=n1+n2^", Request{Hosts: []string{"n1", "n2"}}, nil},
 		{"signal=SIGUSR1@5:00", Request{WarnSignal: "USR1", WarnBefore: 5 * time.Minute}, nil},
 		{"signal=15", Request{WarnSignal: "TERM", WarnBefore: time.Minute}, nil},
 		{"naccesspolicy=SINGLEJOB", Request{Exclusive: true}, nil},
-		{"naccesspolicy=singleuser", Request{}, []string{"ignored naccesspolicy=singleuser"}},
+		{"naccesspolicy=singleuser", Request{Exclusive: true}, []string{"approximated naccesspolicy=singleuser"}},
+		{"excludenodes=a:n[08-10],-W x=EXCLUDENODES:b", Request{ExcludedHosts: []string{"a", "n08", "n09", "n10", "b"}}, nil},
+		{"gpus=2:shared", Request{Groups: withGPUs(anywhere(1, 1), 2)}, []string{"ignored shared"}},
+		{"depend=afterok:1,-W x=depend:afterany:2", Request{}, nil},
+		{"-W x=FLAGS:ADVRES:course.1", Request{Site: resourceList("advres=course.1")}, nil},
 		{"qos=high,gres=matlab+2", Request{Site: resourceList("qos=high,gres=matlab+2")}, nil},
 		{"-W x=NACCESSPOLICY:SINGLEJOB;nmatchpolicy:exactnode;HOSTLIST:n1;QOS=high;GRES:gpu@1;DDISK:5",
 			Request{
-				Groups: withGPUs(anywhere(1, 1), 1), Exclusive: true, Hosts: []string{"n1"}, Site: resourceList("qos=high"), GPUGres: Resource{Name: "gres", Value: "gpu@1"},
-			}, []string{"ignored -W x=DDISK:5"}},
+				Groups: withGPUs(anywhere(1, 1), 1), Exclusive: true, Hosts: []string{"n1"}, Site: resourceList("qos=high,ddisk=5"), GPUGres: Resource{Name: "gres", Value: "gpu@1"},
+			}, nil},
 	})
 }
 
@@ -170,7 +174,7 @@ func TestRefusals(t *testing.T) {
 			"nodes=99999999999999999999", "nodes=100000:ppn=100000", "mppwidth=9999999,mppdepth=9999999", "procs=0",
 			"nodect=2", "procct=2", "neednodes=2", "nice=-1", "epilogue=", "signal=NOSUCH@5", "wd=maybe", "mppmem=lots",
 			"select=0", "select=1:fast", "select=1#excl", "place=pack:scatter", "place=near",
-			"-L=lprocs=2", "-L=tasks=1:colour=blue", "-L=tasks=9:swap=4000pb",
+			"gpus=2:k80", "gpus=:shared", "-L=lprocs=2", "-L=tasks=1:colour=blue", "-L=tasks=9:swap=4000pb",
 		},
 	} {
 		for _, text := range lists {
@@ -221,6 +225,7 @@ func FuzzParse(f *testing.F) {
 		}
 		again, _, err := Parse(list, Torque)
 		request.Site, again.Site, request.sources, again.sources = nil, nil, nil, nil
+		request.unmet, again.unmet = nil, nil
 		if diff := cmp.Diff(request, again, cmp.AllowUnexported(Request{})); err != nil || diff != "" {
 			t.Errorf("the stored list gives %v (-written +stored):\n%s", err, diff)
 		}

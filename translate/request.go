@@ -29,6 +29,8 @@ type Request struct {
 	Exclusive bool `json:"exclusive,omitempty"`
 	// Hosts, if not empty, are the only hosts that the job may use.
 	Hosts []string `json:"hosts,omitempty"`
+	// ExcludedHosts are hosts that the job must not use. They need not exist.
+	ExcludedHosts []string `json:"excluded_hosts,omitempty"`
 
 	Walltime       time.Duration `json:"walltime_ns,omitempty"`
 	CPUTime        time.Duration `json:"cpu_time_ns,omitempty"`
@@ -61,6 +63,8 @@ type Request struct {
 
 	// sources are the entries that the request was made from. They place findings, and are no part of what is asked for.
 	sources []source
+	// unmet is what [Request.Refusals] reports.
+	unmet []unmet
 }
 
 // source is an entry of a resource list, and how well [Parse] carried it over as a whole.
@@ -87,7 +91,8 @@ type Group struct {
 	Spread bool `json:"spread,omitempty"`
 	// Host names the host or, where no host has that name, a property of it, as a bare word does under Torque.
 	Host string `json:"host,omitempty"`
-	// Features are properties that the host must all have. An entry "a|b" is met by either.
+	// Features are properties that the host must all have. An entry "a|b" is met by either, and "!a" by a host
+	// that lacks a. See [MeetsFeature].
 	Features []string `json:"features,omitempty"`
 }
 

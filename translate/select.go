@@ -53,7 +53,12 @@ func (p *parser) chunkTerm(r Resource, g *Group, t term) (err error) {
 	case "mem":
 		g.Memory, err = parseBytes(t.value())
 	case "host", "vnode":
+		if g.Host != "" && g.Host != t.value() {
+			p.cannotHonourTerm(r, t, "a chunk is on one host; put + between chunks")
+		}
 		g.Host = t.value()
+	case "feature":
+		err = p.addFeatures(r, g, t)
 	case "ppn":
 		err = errors.New("a part of nodes; in select, write ncpus and mpiprocs")
 	case "walltime", "cput", "place":
@@ -83,7 +88,7 @@ func (p *parser) readPlace(r Resource) error {
 			p.request.Exclusive = true
 		case word == "shared":
 		case strings.HasPrefix(word, "group="):
-			p.noteTerm(Ignored, r, t, "hosts are not grouped by a resource; ask for a property with feature=")
+			p.cannotHonourTerm(r, t, "hosts are not grouped by a resource; ask for a property with feature=")
 		default:
 			return fmt.Errorf("%s is no placement; the form is %s", t, placeForm)
 		}

@@ -6,7 +6,67 @@ import (
 	"strings"
 )
 
-// Slurm can be told of nodes that a job must have, but not of nodes to choose from. This file bridges that.
+// Slurm can be told of nodes that a job must have or must not have, but not of nodes to choose from, nor of a feature
+// to avoid. This file bridges that.
+
+func isNegated(feature string) bool { return strings.Contains(feature, "!") }
+
+func negatedAmong(features []string) []string {
+	var negated []string
+	for _, feature := range features {
+		if isNegated(feature) {
+			negated = append(negated, feature)
+		}
+	}
+	return negated
+}
+
+// excludeNodes tells each part whose nodes are not all named which ones to keep off.
+func (t *slurmer) excludeNodes() {
+	for i := range t.job.Parts {
+		p := &t.job.Parts[i]
+		for _, host := range p.Hosts {
+			if HasHost(t.request.ExcludedHosts, host) {
+				t.note(Refused, t.source("excludenodes"), fmt.Sprintf("the job also asks for the host %q", host))
+			}
+		}
+		if p.Nodes == 0 || p.Nodes > len(p.Hosts) {
+			p.Excluded = t.excludedFor(p.Avoided)
+		}
+	}
+}
+
+// excludedFor returns the nodes that a part must not get. It gives Slurm's own names, since Slurm refuses others.
+func (t *slurmer) excludedFor(negated []string) []string {
+	request := &t.request
+	if len(t.site.Nodes) == 0 {
+		for _, feature := range negated {
+			t.note(Refused, t.featureSource(feature),
+				"Slurm cannot avoid a feature, and its nodes are not known yet; name the hosts with excludenodes=")
+		}
+		return request.ExcludedHosts
+	}
+	if len(negated)+len(request.ExcludedHosts)+len(request.Hosts) == 0 {
+		return nil
+	}
+	var excluded []string
+	for node := range t.site.Nodes {
+		unlisted := len(request.Hosts) > 0 && !HasHost(request.Hosts, node)
+		if unlisted || HasHost(request.ExcludedHosts, node) || !t.nodeMeets(node, negated) {
+			excluded = append(excluded, node)
+		}
+	}
+	slices.Sort(excluded)
+	return excluded
+}
+
+// nodeMeets reports whether one of Slurm's nodes meets all features, which are in the user's words.
+func (t *slurmer) nodeMeets(node string, features []string) bool {
+	has := func(property string) bool {
+		return SameHost(property, node) || slices.Contains(t.site.Nodes[node], renamed(t.site.Features, property))
+	}
+	return !slices.ContainsFunc(features, func(entry string) bool { return !MeetsFeature(entry, has) })
+}
 
 func (t *slurmer) hostsSource() Resource { return t.source("hostlist", "host") }
 
@@ -14,7 +74,7 @@ func (t *slurmer) hostsSource() Resource { return t.source("hostlist", "host") }
 func (t *slurmer) allowedHosts(taken map[string]bool) []string {
 	var hosts []string
 	for _, host := range t.request.Hosts {
-		if !taken[host] {
+		if !taken[host] && !HasHost(t.request.ExcludedHosts, host) {
 			taken[host] = true
 			hosts = append(hosts, host)
 		}
@@ -48,9 +108,10 @@ func (t *slurmer) narrowToOneHost(groups []Group) []Group {
 	return groups
 }
 
-// chooseAllowedHosts names allowed hosts for the nodes that have no name yet.
+// chooseAllowedHosts names allowed hosts for the nodes that have no name yet. Where Slurm's nodes are known, all others
+// have been excluded instead.
 func (t *slurmer) chooseAllowedHosts() {
-	if len(t.request.Hosts) == 0 {
+	if len(t.request.Hosts) == 0 || len(t.site.Nodes) > 0 {
 		return
 	}
 	taken := map[string]bool{}

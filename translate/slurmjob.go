@@ -13,6 +13,11 @@ type SlurmSite struct {
 	RefuseUnknown bool
 	// IsFeature, if set, reports whether a bare word in a nodes request is a feature of the cluster and no host's name.
 	IsFeature func(word string) bool
+	// Nodes has the features of each node by its name. It is empty if the nodes are not known.
+	Nodes map[string][]string
+	// IsPartition, if set, reports whether Slurm has a partition. DefaultPartition is where a job without one goes.
+	IsPartition      func(name string) bool
+	DefaultPartition string
 }
 
 // SlurmInput is the part of a job that bears on what Slurm is asked for.
@@ -57,6 +62,10 @@ type SlurmPart struct {
 	// Hosts must all be among the part's nodes.
 	Hosts     []string `json:"hosts,omitempty"`
 	Exclusive bool     `json:"exclusive,omitempty"`
+	// Excluded are nodes that the part must not get.
+	Excluded []string `json:"excluded,omitempty"`
+	// Avoided are the request's features with a "!", which Slurm is told of only through Excluded.
+	Avoided []string `json:"avoided,omitempty"`
 
 	// Ranks is the number of lines in the node file for each node if Nodes is set, and for each task if not.
 	Ranks int `json:"ranks"`

@@ -26,6 +26,9 @@ func (t *slurmer) layOut() {
 	}
 	t.job.Parts = t.mergeParts(t.job.Parts)
 	t.chooseAllowedHosts()
+	if len(t.job.Parts) <= maxParts {
+		t.excludeNodes()
+	}
 	switch n := len(t.job.Parts); {
 	case n > maxParts:
 		t.note(Refused, t.layoutSource(), fmt.Sprintf("Slurm allows a job %d unlike groups; make more of them alike", maxParts))
@@ -98,6 +101,7 @@ func (t *slurmer) partFor(g Group, byNode bool) SlurmPart {
 	part := SlurmPart{
 		Tasks: g.Count, CPUsPerTask: g.Cores, GPUs: g.GPUs, Ranks: g.Ranks, WholeHost: g.WholeHost,
 		Exclusive: t.request.Exclusive || g.WholeHost, Constraints: t.constraintsFor(g.Features),
+		Avoided: negatedAmong(g.Features),
 	}
 	if g.Host != "" {
 		part.Hosts = []string{g.Host}
@@ -124,12 +128,15 @@ func (t *slurmer) partFor(g Group, byNode bool) SlurmPart {
 type shape struct {
 	tasksPerNode, cpusPerTask, gpus, ranks int
 	memoryPerNode, memoryPerCPU            int64
-	constraints                            string
+	constraints, avoided                   string
 	wholeHost                              bool
 }
 
 func shapeOf(p SlurmPart) shape {
-	return shape{p.TasksPerNode, p.CPUsPerTask, p.GPUs, p.Ranks, p.MemoryPerNode, p.MemoryPerCPU, p.Constraints, p.WholeHost}
+	return shape{
+		p.TasksPerNode, p.CPUsPerTask, p.GPUs, p.Ranks, p.MemoryPerNode, p.MemoryPerCPU,
+		p.Constraints, strings.Join(p.Avoided, ","), p.WholeHost,
+	}
 }
 
 // mergeParts makes one of parts that are alike. Slurm runs the script on the first of a part's nodes in its own order.

@@ -27,6 +27,9 @@ func (t *slurmer) checkName(r Resource, what, name string) bool {
 func (t *slurmer) constraintsFor(features []string) string {
 	terms := slices.Clone(t.constraints)
 	for _, choice := range features {
+		if isNegated(choice) {
+			continue // It becomes a list of excluded nodes.
+		}
 		if term := t.constraintTerm(t.featureSource(choice), choice); term != "" {
 			terms = append(terms, term)
 		}

@@ -51,6 +51,7 @@ func (p SlurmPart) Options() []string {
 	list.text("gres", strings.Join(gres, ","))
 	list.text("constraint", p.Constraints)
 	list.text("nodelist", strings.Join(p.Hosts, ","))
+	list.text("exclude", strings.Join(p.Excluded, ","))
 	if p.Exclusive {
 		list = append(list, "--exclusive")
 	}

@@ -74,11 +74,25 @@ func (t *slurmer) mapResource(r Resource, target string) {
 func (t *slurmer) leaveUnmapped(r Resource) {
 	switch {
 	case r.Name == "partition":
-		t.note(Ignored, r, "the queue decides the partition; choose another queue with -q")
+		t.checkPartition(r)
 	case t.site.RefuseUnknown:
 		t.note(Refused, r, "nothing on Slurm stands for this resource; remove it, or ask the site to map it")
 	default:
 		t.note(Ignored, r, "nothing on Slurm stands for this resource, unless the site maps it")
+	}
+}
+
+// checkPartition refuses a partition that Slurm has, unless the job's queue leads there anyway.
+func (t *slurmer) checkPartition(r Resource) {
+	const reason = "the queue decides the partition; choose another queue with -q"
+	names := splitAny(r.Value, ":|")
+	switch {
+	case slices.Contains(names, cmp.Or(t.job.Partition, t.site.DefaultPartition)):
+		t.note(Exact, r, "it is the queue's partition")
+	case t.site.IsPartition != nil && slices.ContainsFunc(names, t.site.IsPartition):
+		t.note(Refused, r, reason)
+	default:
+		t.note(Ignored, r, reason)
 	}
 }
 

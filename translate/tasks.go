@@ -47,7 +47,7 @@ func (p *parser) taskTerm(r Resource, g *Group, t term) (err error) {
 	case "gpus":
 		g.GPUs, err = parseCount(t.value(), 0)
 	case "feature":
-		g.Features, err = p.features(r, t.value())
+		err = p.addFeatures(r, g, t)
 	case "place":
 		err = p.taskPlace(r, g, t)
 	case "usecores", "usethreads", "allowthreads", "usefastcores":
@@ -87,8 +87,15 @@ func (p *parser) taskSwap(r Resource, g *Group, t term) error {
 }
 
 func (p *parser) taskPlace(r Resource, g *Group, t term) error {
-	switch unit, _, _ := strings.Cut(t.value(), "="); unit {
+	unit, count, counted := strings.Cut(t.value(), "=")
+	if counted && !isNumber(count) {
+		return errors.New("write place=UNIT or place=UNIT=COUNT")
+	}
+	switch unit {
 	case "node":
+		if counted && count != "1" {
+			p.cannotHonourTerm(r, t, "a task is within one host; ask for more tasks")
+		}
 		g.WholeHost, g.Spread = true, true
 	case "socket", "numanode", "numachip", "core", "thread":
 		p.noteTerm(Ignored, r, t, "a task gets its lprocs cores anywhere on one host")

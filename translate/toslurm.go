@@ -173,21 +173,29 @@ func (t *slurmer) outcome(name string) string {
 	case "gpus", "ngpus":
 		return t.becomes("--gres")
 	case "feature":
-		return t.becomes("--constraint")
+		return t.becomes("--constraint", "--exclude")
 	case "host", "hostlist":
-		return t.becomes("--nodelist")
+		return t.becomes("--nodelist", "--exclude")
+	case "excludenodes":
+		return t.becomes("--exclude")
+	case "flags", "jobflags":
+		return t.becomes("--exclusive")
 	case "naccesspolicy":
 		return t.becomes("--exclusive")
 	}
 	return t.becomes("--")
 }
 
-// becomes lists the options of the first few parts that start with prefix.
-func (t *slurmer) becomes(prefix string) string {
+// becomes lists the options of the first few parts that start with one of the prefixes.
+func (t *slurmer) becomes(prefixes ...string) string {
 	const mostShown = 4
+	isOther := func(option string) bool {
+		return !slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(option, prefix) })
+	}
 	var parts []string
 	for _, p := range t.job.Parts[:min(len(t.job.Parts), mostShown)] {
-		if options := slices.DeleteFunc(p.Options(), func(o string) bool { return !strings.HasPrefix(o, prefix) }); len(options) > 0 {
+		options := slices.DeleteFunc(p.Options(), isOther)
+		if len(options) > 0 {
 			parts = append(parts, strings.Join(options, " "))
 		}
 	}

@@ -187,3 +187,30 @@ func TestEachResourceHasOneFindingAtItsLine(t *testing.T) {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
+
+func TestHostsToAvoidOnSlurm(t *testing.T) {
+	nodes := map[string][]string{"n1": {"fast"}, "n2": {"bigmem"}, "n3": nil}
+	const twoNodes = "nodes=2 ntasks=2 per-node=1 cpus=1"
+	checkSlurm(t, SlurmSite{Nodes: nodes, Features: map[string]string{"himem": "bigmem"}}, []slurmCase{
+		{"only Slurm's own names are sent", "excludenodes=N1.example.org:n9", oneCore + " exclude=n1", nil},
+		{"a feature to avoid", "feature=!fast", oneCore + " exclude=n1", nil},
+		{"a mapped feature to avoid", "feature=!himem", oneCore + " exclude=n2", nil},
+		{"a choice with a negation", "feature=bigmem|!fast", oneCore + " exclude=n1", nil},
+		{"a list excludes the rest", "hostlist=n1+n3", oneCore + " exclude=n2", nil},
+		{"a named host joins the others", "nodes=n1+1,excludenodes=n2", twoNodes + " nodelist=n1 exclude=n2", nil},
+		{"a host both named and excluded", "nodes=n1,excludenodes=n1", "", only("refused excludenodes=n1")},
+	})
+	checkSlurm(t, SlurmSite{}, []slurmCase{
+		{"unknown nodes are sent as written", "excludenodes=n[1-2]", oneCore + " exclude=n1,n2", nil},
+		{"a feature cannot be avoided blindly", "feature=!fast", "", only("refused feature=!fast")},
+	})
+}
+
+func TestPartitionOnSlurm(t *testing.T) {
+	site := SlurmSite{DefaultPartition: "short", IsPartition: func(name string) bool { return name != "old" }}
+	checkSlurm(t, site, []slurmCase{
+		{"the queue's own", "partition=short:long", oneCore, nil},
+		{"another of Slurm's", "partition=long", "", only("refused partition=long")},
+		{"one that the site lacks", "partition=old", oneCore, only("ignored partition=old")},
+	})
+}

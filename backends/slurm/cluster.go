@@ -20,6 +20,8 @@ type cluster struct {
 	partitions []rest.Partition
 	// features holds the words that are a node's feature and no node's name.
 	features map[string]bool
+	// featuresByNode has an entry for every node.
+	featuresByNode map[string][]string
 	// byPartition holds a *placement.Cluster for each partition that has been asked about.
 	byPartition sync.Map
 	// offersByPartition holds a []backends.Offer in the same way.
@@ -28,7 +30,9 @@ type cluster struct {
 
 func newCluster(nodes []rest.Node, partitions []rest.Partition) *cluster {
 	c := &cluster{read: time.Now(), nodes: nodes, partitions: partitions, features: map[string]bool{}}
+	c.featuresByNode = make(map[string][]string, len(nodes))
 	for _, n := range nodes {
+		c.featuresByNode[n.Name] = n.Features
 		for _, feature := range n.Features {
 			c.features[feature] = true
 		}
@@ -79,8 +83,14 @@ func (b *Backend) knownCluster() *cluster {
 }
 
 func (b *Backend) translate(spec *backends.Spec, c *cluster) (translate.SlurmJob, []translate.Finding) {
-	site, request := b.opts.Site, spec.Request
+	return c.translate(spec, b.opts.Site)
+}
+
+func (c *cluster) translate(spec *backends.Spec, site translate.SlurmSite) (translate.SlurmJob, []translate.Finding) {
+	request := spec.Request
 	site.Partition, site.IsFeature = cmp.Or(spec.Partition, site.Partition), func(word string) bool { return c.features[word] }
+	site.Nodes = c.featuresByNode
+	site.DefaultPartition = c.partition("").Name
 	if len(spec.Hosts) > 0 {
 		request.Hosts = spec.Hosts
 	}
@@ -90,7 +100,10 @@ func (b *Backend) translate(spec *backends.Spec, c *cluster) (translate.SlurmJob
 // Check implements [backends.Backend]. It goes by the nodes as they were last seen.
 func (b *Backend) Check(spec *backends.Spec) ([]translate.Finding, error) {
 	c := b.knownCluster()
-	job, findings := b.translate(spec, c)
+	// Only admission looks at the partitions: one that is made later must not end a job that waits.
+	site := b.opts.Site
+	site.IsPartition = func(name string) bool { return c.partition(name).Name == name }
+	job, findings := c.translate(spec, site)
 	partition := c.partition(job.Partition)
 	if partition.MaxTime > 0 && spec.Request.Walltime > partition.MaxTime {
 		findings = append(findings, translate.Finding{

@@ -145,6 +145,10 @@ func followBackend(ctx context.Context, name string, o *preview.Options) error {
 	o.Site.IsFeature = func(word string) bool {
 		return slices.ContainsFunc(site.Nodes[name], func(n backends.Node) bool { return slices.Contains(n.Features, word) })
 	}
+	o.Site.Nodes = map[string][]string{}
+	for _, node := range site.Nodes[name] {
+		o.Site.Nodes[node.Name] = node.Features
+	}
 	o.Partitions = map[string]string{}
 	for _, q := range c.Queues {
 		if c.BackendOf(q) == name {

@@ -125,11 +125,17 @@ func explain(job *submit.Job, e *pbs.Error) (f Finding, next leniency) {
 // faultOf is for a request that no site would take. The reader behind pbsgate translate knows its place best.
 func faultOf(job *submit.Job, e *pbs.Error) Finding {
 	settings, _, err := job.Settings()
+	var request translate.Request
 	if err == nil {
-		_, _, err = settings.Request()
+		request, _, err = settings.Request()
 	}
 	if err != nil {
 		return fromTranslate(preview.Refusal(err).Findings[0])
+	}
+	for _, refusal := range request.Refusals(func(string) bool { return false }) {
+		if strings.Contains(e.Detail, refusal.Subject) {
+			return fromTranslate(refusal)
+		}
 	}
 	text := strings.TrimSpace(e.Detail + " " + e.Hint)
 	f := Finding{Level: Refused, Subject: "qsub", Reason: place().ReplaceAllString(text, "")}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/account"
@@ -46,6 +47,7 @@ func (t *tx) enter(job *pbs.Job, queue *config.Queue, from applicant) (entered [
 	next.Queue, next.Enqueued = queue.Name, t.now
 	if queue.Type == config.Execution {
 		next.Resources = withDefaults(&next, queue.Defaults, t.config.Server.Defaults)
+		keepOneNode(&next, job)
 		findings, err = t.checkBackend(&next, queue)
 	} else {
 		entered, findings, err = t.route(&next, queue, from)
@@ -235,8 +237,46 @@ func withDefaults(job *pbs.Job, lists ...pbs.Resources) pbs.Resources {
 	return filled.Resources
 }
 
+// checkHonoured refuses a job that asks for an order or for hosts that it would not get. The site's defaults are not
+// held against it, nor is a word that it has already been admitted with.
+func (t *tx) checkHonoured(job *pbs.Job, queue *config.Queue) error {
+	chosen := job.Settings
+	chosen.Resources = job.Resources.Chosen()
+	request, _, err := t.g.requests.Request(&chosen)
+	if err != nil {
+		return resourceRefusal(err)
+	}
+	isMapped := func(name string) bool {
+		backend := t.config.Backend(t.config.BackendOf(queue))
+		maps := func(pair string) bool { return strings.HasPrefix(pair, name+":") }
+		return backend != nil && slices.ContainsFunc(backend.ResourceMap, maps)
+	}
+	for _, refusal := range request.Refusals(isMapped) {
+		if !slices.ContainsFunc(job.Findings, func(f translate.Finding) bool { return f.Subject == refusal.Subject }) {
+			return pbs.Refusef(pbs.Unsupported, "%s", refusal)
+		}
+	}
+	return nil
+}
+
+// keepOneNode leaves a job that moves to a queue without a default for its cores the one node that Torque goes on
+// showing for it.
+func keepOneNode(moved, before *pbs.Job) {
+	if hasLayout(moved) || before.Resources.Get("nodes") == "" {
+		return
+	}
+	oneNode := translate.Resource{Name: "nodes", Value: "1"}
+	if moved.Conventions.BareNodes == translate.BareWholeNodes {
+		oneNode.Value = "1:ppn=1"
+	}
+	moved.Resources = moved.Resources.With(pbs.Resource{Resource: oneNode, Default: true})
+}
+
 // checkBackend asks the queue's backend what it would make of the job.
 func (t *tx) checkBackend(job *pbs.Job, queue *config.Queue) ([]translate.Finding, error) {
+	if err := t.checkHonoured(job, queue); err != nil {
+		return nil, err
+	}
 	spec, findings, err := t.g.specOf(t.state, job, termsOf(t.config, queue))
 	if err != nil {
 		return nil, resourceRefusal(err)

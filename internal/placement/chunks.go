@@ -2,7 +2,6 @@ package placement
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -53,7 +52,7 @@ func suits(r *translate.Request, g *translate.Group, h *Host) bool {
 	if g.Host != "" && !h.answersTo(g.Host) {
 		return false
 	}
-	if len(r.Hosts) > 0 && !slices.ContainsFunc(r.Hosts, func(name string) bool { return SameHost(name, h.Name) }) {
+	if (len(r.Hosts) > 0 && !translate.HasHost(r.Hosts, h.Name)) || translate.HasHost(r.ExcludedHosts, h.Name) {
 		return false
 	}
 	return h.HasAll(g.Features)
@@ -63,16 +62,10 @@ func (h *Host) answersTo(word string) bool {
 	return slices.Contains(h.Features, word) || SameHost(word, h.Name)
 }
 
-// HasAll reports whether each entry is a property or the name of the host. An entry "a|b" is met by either.
+// HasAll reports whether the host meets each entry of a [translate.Group]'s features, by a property or by its name.
 func (h *Host) HasAll(features []string) bool {
-	for _, choices := range features {
-		met := false
-		for more := true; more && !met; {
-			var word string
-			word, choices, more = strings.Cut(choices, "|")
-			met = h.answersTo(word)
-		}
-		if !met {
+	for _, entry := range features {
+		if !translate.MeetsFeature(entry, h.answersTo) {
 			return false
 		}
 	}

@@ -65,6 +65,9 @@ func (c *Cluster) shortfall(r *translate.Request) string {
 			return fmt.Sprintf("no node has more than %d GPUs; ask for fewer on each", most.GPUs)
 		}
 	}
+	if len(r.ExcludedHosts) > 0 {
+		return "too few of the nodes that excludenodes leaves suit; exclude fewer, or ask for less"
+	}
 	return fmt.Sprintf("there are %d nodes with %d cores in all, and too few of them suit; ask for less", len(c.idle), total)
 }
 

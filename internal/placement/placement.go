@@ -4,7 +4,6 @@ package placement
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -66,14 +65,7 @@ func Fit(r *translate.Request, hosts []Host) []Share {
 }
 
 // SameHost compares host names, ignoring case, and the domain if only one has it.
-func SameHost(a, b string) bool {
-	shortA, _, longA := strings.Cut(a, ".")
-	shortB, _, longB := strings.Cut(b, ".")
-	if longA && longB {
-		return strings.EqualFold(a, b)
-	}
-	return strings.EqualFold(shortA, shortB)
-}
+func SameHost(a, b string) bool { return translate.SameHost(a, b) }
 
 // fitting is one try at placing a request.
 type fitting struct {

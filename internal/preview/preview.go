@@ -69,6 +69,13 @@ func New(job *submit.Job, o Options) *Preview {
 	input := translate.SlurmInput{Request: request, Name: settings.Name, Account: cmp.Or(settings.Account, settings.Project), Priority: int(settings.Priority)}
 	slurm, translated := translate.ToSlurm(input, o.Site)
 
+	refusals := request.Refusals(func(name string) bool { return o.Site.Resources[name] != "" })
+	isRefused := func(f translate.Finding) bool {
+		return slices.ContainsFunc(refusals, func(r translate.Finding) bool { return r.Subject == f.Subject })
+	}
+	parsed = append(slices.DeleteFunc(parsed, isRefused), refusals...)
+	translated = slices.DeleteFunc(translated, isRefused)
+
 	d := &directives{job: job, settings: &settings, slurm: &slurm}
 	var script *sbatch.Script
 	if o.Standalone {

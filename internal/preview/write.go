@@ -78,6 +78,7 @@ func requestLines(r *translate.Request) []string {
 	}
 	for _, entry := range [][2]string{
 		{"all on one host", yes(r.Pack)}, {"hosts to itself", yes(r.Exclusive)}, {"allowed hosts", strings.Join(r.Hosts, ", ")},
+		{"excluded hosts", strings.Join(r.ExcludedHosts, ", ")},
 		{"walltime", span(r.Walltime)}, {"CPU time", span(r.CPUTime)}, {"CPU time per process", span(r.ProcessCPUTime)},
 		{"memory in all", size(r.Memory)}, {"memory per process", size(r.ProcessMemory)},
 		{"virtual memory in all", size(r.VirtualMemory)}, {"virtual memory per process", size(r.ProcessVirtualMemory)},

@@ -132,6 +132,7 @@ func appendNeeds(text []byte, r *translate.Request, generic []translate.Generic)
 	numbers(r.Memory, r.ProcessMemory, int64(len(r.Groups)))
 	flags(r.Pack, r.Exclusive)
 	words(r.Hosts...)
+	words(r.ExcludedHosts...)
 	for i := range r.Groups {
 		g := &r.Groups[i]
 		numbers(int64(g.Count), int64(g.Cores), int64(g.Ranks), int64(g.GPUs), g.Memory)

@@ -82,23 +82,26 @@ func shapesFor(r *translate.Request) ([]*shape, error) {
 			}
 			n.Amount = n.Plus(chunks, placement.Amount{Cores: g.Cores, GPUs: g.GPUs, Memory: r.ChunkMemory(g)})
 			for _, either := range g.Features {
-				n.features = append(n.features, strings.Split(either, "|")[0])
+				if first, _, _ := strings.Cut(either, "|"); !strings.HasPrefix(first, "!") {
+					n.features = append(n.features, first)
+				}
 			}
 		}
 	}
-	nameShapes(shapes, r.Hosts)
+	nameShapes(shapes, r)
 	return shapes, nil
 }
 
 // nameShapes names the nodes that the request does not: from its host list, or else n1, n2 and so on.
-func nameShapes(shapes []*shape, allowed []string) {
-	candidates := slices.Clone(allowed)
+func nameShapes(shapes []*shape, r *translate.Request) {
+	candidates := slices.Clone(r.Hosts)
 	if host, err := os.Hostname(); err == nil && len(shapes) == 1 {
 		candidates = append(candidates, host)
 	}
-	for i := range 2 * len(shapes) {
+	for i := range 2*len(shapes) + len(r.ExcludedHosts) {
 		candidates = append(candidates, cluster.NodeName(i))
 	}
+	candidates = slices.DeleteFunc(candidates, func(name string) bool { return translate.HasHost(r.ExcludedHosts, name) })
 	for _, n := range shapes {
 		for ; n.name == ""; candidates = candidates[1:] {
 			if !slices.ContainsFunc(shapes, func(s *shape) bool { return placement.SameHost(s.name, candidates[0]) }) {

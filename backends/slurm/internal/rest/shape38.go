@@ -16,6 +16,7 @@ type part38 struct {
 	MemoryPerCPU  int64  `json:"memory_per_cpu,omitempty"`
 	Gres          string `json:"gres,omitempty"`
 	Hosts         string `json:"nodelist,omitempty"`
+	Excluded      string `json:"exclude_nodes,omitempty"`
 	Exclusive     string `json:"exclusive,omitempty"`
 	// The field requeue turns requeueing on, whatever its value.
 	NoRequeue   bool              `json:"no_requeue"`
@@ -26,6 +27,7 @@ func (shape38) part(s Submission, p translate.SlurmPart) any {
 	part := part38{
 		commonPart: newCommonPart(s, p), Minutes: s.Job.Minutes, MemoryPerNode: p.MemoryPerNode, MemoryPerCPU: p.MemoryPerCPU,
 		Gres: gres(p, ""), Hosts: strings.Join(p.Hosts, ","), NoRequeue: true, Environment: map[string]string{},
+		Excluded: strings.Join(p.Excluded, ","),
 	}
 	if p.Exclusive {
 		part.Exclusive = "exclusive"

@@ -12,6 +12,7 @@ type part40 struct {
 	MemoryPerCPU  *wrapped `json:"memory_per_cpu,omitempty"`
 	Gres          string   `json:"tres_per_node,omitempty"`
 	Hosts         []string `json:"required_nodes,omitempty"`
+	Excluded      []string `json:"excluded_nodes,omitempty"`
 	// The field exclusive is ignored from v0.0.42.
 	Shared      []string `json:"shared,omitempty"`
 	Requeue     bool     `json:"requeue"`
@@ -21,7 +22,7 @@ type part40 struct {
 func (shape40) part(s Submission, p translate.SlurmPart) any {
 	part := part40{
 		commonPart: newCommonPart(s, p), Minutes: wrap(s.Job.Minutes), MemoryPerNode: wrap(p.MemoryPerNode), MemoryPerCPU: wrap(p.MemoryPerCPU),
-		Gres: gres(p, "gres/"), Hosts: p.Hosts, Environment: s.environment(),
+		Gres: gres(p, "gres/"), Hosts: p.Hosts, Excluded: p.Excluded, Environment: s.environment(),
 	}
 	if p.Exclusive {
 		part.Shared = []string{"none"}
