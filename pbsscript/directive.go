@@ -35,18 +35,94 @@ func (s *scanner) readDirective() error {
 	if err != nil {
 		return err
 	}
-	if words, ok := plainWords(string(d.text)); ok {
-		return s.readOptions(d, words)
+	words, comment, err := d.words()
+	if err != nil {
+		return err
 	}
-	parsed, err := sentenceGrammar().ParseBytes("", d.text)
+	if err := s.readOptions(d, words); err != nil {
+		return err
+	}
+	if holdsOption(d.text[comment:]) {
+		s.remark(Remark{CommentedOption, string(d.text[comment:]), d.position(comment)})
+	}
+	return nil
+}
+
+// maxHashValues bounds how often one directive is read.
+const maxHashValues = 16
+
+// words returns the directive's words, and the offset of its comment or end. A word such as #abc starts no comment
+// where an option needs its value.
+func (d *directive) words() (words []word, comment int, err error) {
+	masked := bytes.Clone(d.text)
+	for tries := 0; ; tries++ {
+		words, comment, err = d.split(masked)
+		if err != nil {
+			return nil, 0, err
+		}
+		for _, w := range words {
+			if d.text[w.Pos.Offset] == '#' {
+				w.Pieces[0].Plain = "#" + w.Pieces[0].Plain[1:]
+			}
+		}
+		if tries == maxHashValues || !startsValue(d.text[comment:]) || !lacksValue(words) {
+			return words, comment, nil
+		}
+		masked[comment] = '_'
+	}
+}
+
+func (d *directive) split(text []byte) (words []word, comment int, err error) {
+	if words, ok := plainWords(string(text)); ok {
+		if blank := bytes.Index(text, []byte(" #")); blank >= 0 {
+			return words, blank + 1, nil
+		}
+		return words, len(text), nil
+	}
+	parsed, err := sentenceGrammar().ParseBytes("", text)
 	if err != nil {
 		offset := 0
 		if syntax, ok := errors.AsType[participle.Error](err); ok {
 			offset = syntax.Position().Offset
 		}
-		return &Error{Position: d.position(offset), Reason: `this quote is never closed; close it, or put \ before it, or # before a comment`}
+		const reason = `this quote is never closed; close it, or put \ before it, or # before a comment`
+		return nil, 0, &Error{Position: d.position(offset), Reason: reason}
 	}
-	return s.readOptions(d, parsed.Words)
+	return parsed.Words, len(text) - len(strings.TrimLeft(parsed.Comment, blanks)), nil
+}
+
+// startsValue reports whether a comment's first word is more than its marks.
+func startsValue(comment []byte) bool {
+	rest := bytes.TrimLeft(comment, "#")
+	return len(rest) > 0 && len(bytes.TrimLeft(rest, blanks)) == len(rest)
+}
+
+// lacksValue reports whether the last word is an option that needs one more.
+func lacksValue(words []word) bool {
+	const next = "value"
+	options, _, err := getopt.Parse(OptionSpec, append(textsOf(words), next))
+	return err == nil && len(options) > 0 && options[len(options)-1].ValueWord == len(words)
+}
+
+func holdsOption(comment []byte) bool {
+	for field := range bytes.FieldsSeq(comment) {
+		if len(field) > 1 && field[0] == '-' && field[1] != ':' && strings.IndexByte(OptionSpec, field[1]) >= 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func textsOf(words []word) []string {
+	texts := make([]string, len(words))
+	for i, w := range words {
+		texts[i] = w.text()
+		// Windows-1252 has the en dash as one byte.
+		if rest, found := strings.CutPrefix(texts[i], "\x96"); found {
+			texts[i] = "\u2013" + rest
+		}
+	}
+	return texts
 }
 
 // joinLines follows backslashes at the ends of lines. A line that continues a directive may repeat the prefix.
@@ -87,14 +163,7 @@ func continues(line []byte) bool {
 
 func (s *scanner) readOptions(d *directive, words []word) error {
 	place := func(i int) Position { return d.position(words[i].Pos.Offset) }
-	texts := make([]string, len(words))
-	for i, w := range words {
-		texts[i] = w.text()
-		// Windows-1252 has the en dash as one byte.
-		if rest, found := strings.CutPrefix(texts[i], "\x96"); found {
-			texts[i] = "\u2013" + rest
-		}
-	}
+	texts := textsOf(words)
 	options, operands, err := getopt.Parse(OptionSpec, texts)
 	if bad, ok := errors.AsType[*getopt.Error](err); ok {
 		return &Error{Position: place(bad.Word), Reason: bad.Reason, BadOption: true}

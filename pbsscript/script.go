@@ -15,13 +15,14 @@ import (
 const DefaultPrefix = "#PBS"
 
 // OptionSpec lists qsub's options in getopt's notation: a letter followed by a colon takes a value.
-const OptionSpec = "a:A:b:c:C:d:D:e:EfF:hi:Ij:J:k:K:l:L:m:M:nN:o:p:P:q:r:S:t:T:u:v:Vw:W:Xxz"
+const OptionSpec = "a:A:b:c:C:d:D:e:EfF:hi:Ij:J:k:K:l:L:m:M:nN:o:p:P:q:r:R:S:t:T:u:v:Vw:W:Xxz"
 
 const (
 	// maxDirectiveBytes bounds all directives of a script together.
 	maxDirectiveBytes = 256 << 10
 	maxRemarks        = 20
 	maxRemarkBytes    = 120
+	maxForeign        = 200
 )
 
 // Position is a place in a script. Both numbers start at 1, and columns count bytes.
@@ -47,6 +48,8 @@ const (
 	LateDirective
 	// ForeignDirective is the first one for another batch system, in a script that has no directive of ours.
 	ForeignDirective
+	// CommentedOption is a directive's comment that holds an option, which Torque would obey.
+	CommentedOption
 )
 
 // Remark is text that has no effect, although its author may think so.
@@ -61,6 +64,10 @@ type Script struct {
 	Options []Option
 	// Remarks holds the first twenty at most.
 	Remarks []Remark
+	// Directives is set if the script has any, even without options.
+	Directives bool
+	// Foreign holds the directives for other batch systems above the first command, two hundred at most.
+	Foreign []Remark
 	// Text is what to run: the script with Unix line ends and no byte order mark, and with a # put before each line
 	// that continues a directive, which a shell would take for a command.
 	Text []byte
@@ -134,7 +141,6 @@ func (s *scanner) cutPrefix(line []byte) ([]byte, bool) {
 
 // readHeader stops on the line of the first command.
 func (s *scanner) readHeader() error {
-	var foreign Remark
 	for s.advance() {
 		line, at := s.unindented()
 		if _, prefixed := s.cutPrefix(line); prefixed {
@@ -146,12 +152,13 @@ func (s *scanner) readHeader() error {
 		if len(line) > 0 && line[0] != '#' && s.line[0] != ':' {
 			break
 		}
-		if foreign.Kind == 0 && isForeign(line) {
-			foreign = Remark{ForeignDirective, string(line), at}
+		if len(s.script.Foreign) < maxForeign && isForeign(line) {
+			s.script.Foreign = append(s.script.Foreign, Remark{ForeignDirective, string(line), at})
 		}
 	}
-	if foreign.Kind != 0 && s.directiveBytes == 0 {
-		s.remark(foreign)
+	s.script.Directives = s.directiveBytes > 0
+	if len(s.script.Foreign) > 0 && !s.script.Directives {
+		s.remark(s.script.Foreign[0])
 	}
 	return nil
 }

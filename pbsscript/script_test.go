@@ -21,7 +21,8 @@ func TestOptions(t *testing.T) {
 		{"options cluster", "#PBS -hN a -p -5", []string{"h", "Na", "p-5"}},
 		{"words are quoted as in a shell", `#PBS -A one"two three"four -N "it's" -q a\ b -F "\"x y\" z" -o ''`, []string{"Aonetwo threefour", "Nit's", "qa b", `F"x y" z`, "o"}},
 		{"nothing is expanded", "#PBS -A $USER -N $(whoami)", []string{"A$USER", "N$(whoami)"}},
-		{"a comment hides options and quotes", "#PBS -N a#1 # don't use -q x\n#PBS -A '#b' #c", []string{"Na#1", "A#b"}},
+		{"a value may start with a hash", "#PBS -N #abc -hA #x'y z' #c d\n#PBS\t-o\t##1", []string{"N#abc", "h", "A#xy z", "o##1"}},
+		{"a comment hides quotes", "#PBS -N a#1 # don't - ever\n#PBS -A '#b' #c", []string{"Na#1", "A#b"}},
 		{"a backslash continues a line", "#PBS -N a \\\n  -l x=1,\\\ny=2 \\\n#PBS -V\n#PBS -h \\", []string{"Na", "lx=1,y=2", "V", "h"}},
 		{"a backslash in a comment does not", "#PBS -N a # c \\\n#PBS -V", []string{"Na", "V"}},
 		{"a blank between resources", "#PBS -l nodes=1 walltime=5 -V", []string{"lnodes=1,walltime=5", "V"}},
@@ -52,8 +53,9 @@ func TestOptions(t *testing.T) {
 func TestPlacesAndText(t *testing.T) {
 	got, err := Parse([]byte("#!/bin/sh\r\n  #PBS -V -Na \\\r\n -q b\r\ntrue\r\n"), DefaultPrefix)
 	want := Script{
-		Options: []Option{{'V', "", Position{2, 8}}, {'N', "a", Position{2, 13}}, {'q', "b", Position{3, 5}}},
-		Text:    []byte("#!/bin/sh\n  #PBS -V -Na \\\n# -q b\ntrue\n"),
+		Options:    []Option{{'V', "", Position{2, 8}}, {'N', "a", Position{2, 13}}, {'q', "b", Position{3, 5}}},
+		Directives: true,
+		Text:       []byte("#!/bin/sh\n  #PBS -V -Na \\\n# -q b\ntrue\n"),
 	}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Errorf("error %v (-want +got):\n%s", err, diff)
@@ -78,6 +80,8 @@ func TestRemarks(t *testing.T) {
 		"qsub <<END\n#PBS -N child\nEND":       nil,
 		"#SBATCH --time=5\n#SBATCH -N 2\ntrue": {{ForeignDirective, "#SBATCH --time=5", Position{1, 1}}},
 		"#$ -cwd":                              {{ForeignDirective, "#$ -cwd", Position{1, 1}}},
+		"#PBS -N a # not -q x":                 {{CommentedOption, "# not -q x", Position{1, 11}}},
+		"#PBS\t# -V":                           {{CommentedOption, "# -V", Position{1, 6}}},
 		"#$Id: 7$":                             nil,
 		"#BSUB -n 4\n#PBS -l procs=4":          nil,
 	} {

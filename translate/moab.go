@@ -21,11 +21,7 @@ func splitAny(text, separators string) []string {
 func (p *parser) extensions(r Resource) (twins []Resource) {
 	for _, entry := range splitAny(r.Value, ";") {
 		entry = strings.Trim(entry, ` "'`)
-		name, value := entry, ""
-		if i := strings.IndexAny(entry, ":="); i >= 0 {
-			name, value = entry[:i], entry[i+1:]
-		}
-		name = strings.ToLower(strings.TrimSpace(name))
+		name, value := cutExtension(entry)
 		written := Resource{Name: Extensions, Value: entry, Position: r.Position}
 		switch {
 		case entry == "":
@@ -45,6 +41,25 @@ func (p *parser) extensions(r Resource) (twins []Resource) {
 		}
 	}
 	return twins
+}
+
+func cutExtension(entry string) (name, value string) {
+	name = entry
+	if i := strings.IndexAny(entry, ":="); i >= 0 {
+		name, value = entry[:i], entry[i+1:]
+	}
+	return strings.ToLower(name), value
+}
+
+// ExtensionValues returns the values that a -W x= gives to one extension, whose name is in lower case.
+func ExtensionValues(extensions, wanted string) []string {
+	var values []string
+	for _, entry := range splitAny(extensions, ";") {
+		if name, value := cutExtension(strings.Trim(entry, ` "'`)); name == wanted {
+			values = append(values, strings.Trim(value, `"'`))
+		}
+	}
+	return values
 }
 
 // isExtension reports whether -W x= may give the resource.

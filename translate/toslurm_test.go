@@ -139,7 +139,7 @@ func TestSiteResourcesOnSlurm(t *testing.T) {
 
 func TestTextCannotChangeAListOnSlurm(t *testing.T) {
 	var cases []slurmCase
-	for _, in := range []string{"feature=a*2", "feature=a]b", "host=n[1-9]", "select=host=/etc/hosts", "qos=a b", "advres=!r", "gres=a*2", "software=a|b"} {
+	for _, in := range []string{"feature=a*2", "feature=a/b", "host=n[1-9]", "select=host=/etc/hosts", "qos=a b", "advres=!r", "gres=a*2", "software=a|b"} {
 		cases = append(cases, slurmCase{in, in, "", only("refused " + in)})
 	}
 	checkSlurm(t, SlurmSite{}, cases)
@@ -197,7 +197,7 @@ func TestHostsToAvoidOnSlurm(t *testing.T) {
 		{"a mapped feature to avoid", "feature=!himem", oneCore + " exclude=n2", nil},
 		{"a choice with a negation", "feature=bigmem|!fast", oneCore + " exclude=n1", nil},
 		{"a list excludes the rest", "hostlist=n1+n3", oneCore + " exclude=n2", nil},
-		{"a named host joins the others", "nodes=n1+1,excludenodes=n2", twoNodes + " nodelist=n1 exclude=n2", nil},
+		{"a named host joins the others", "nodes=n1+1,excludenodes=n2", twoNodes + " nodelist=n1 exclude=n2", only("approximated nodes=n1+1")},
 		{"a host both named and excluded", "nodes=n1,excludenodes=n1", "", only("refused excludenodes=n1")},
 	})
 	checkSlurm(t, SlurmSite{}, []slurmCase{

@@ -151,6 +151,9 @@ func (file *File) addAccepted(job *submit.Job, a admission, lines []directiveLin
 				continue
 			}
 		}
+		if f.Level != Exact && strings.HasPrefix(f.Reason, "Torque obeyed") {
+			f.topic = "option behind #"
+		}
 		if !refused && !slices.Contains(unfilled, f.Line) {
 			file.Findings = append(file.Findings, f)
 		}

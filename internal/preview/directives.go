@@ -44,16 +44,27 @@ func (d *directives) complete(parsed, translated []translate.Finding) []translat
 			d.addUnlessCovered(d.describe(s))
 		}
 	}
+	d.addDependencies()
 	for _, o := range d.job.Written.Options {
 		d.addUnlessCovered(d.describeOption(o))
 	}
 	return d.findings
 }
 
+// addDependencies gives a finding to each request for dependencies, in whichever words.
+func (d *directives) addDependencies() {
+	requests, _ := submit.ReadDependencies(&d.job.Submission) // Reading the settings has refused a bad one.
+	for _, request := range requests {
+		f := d.describe(api.Setting{Name: "depend", Position: request.Position})
+		f.Subject = request.Subject
+		d.findings = append(d.findings, f)
+	}
+}
+
 // isOption reports whether a setting comes from an option that is no resource.
 func isOption(job *submit.Job, s api.Setting) bool {
 	switch s.Name {
-	case "init_work_dir", "submit_args", "dialect", "x", "L_Request", "inter_cmd", "interactive":
+	case "init_work_dir", "submit_args", "dialect", "depend", "x", "L_Request", "inter_cmd", "interactive":
 		return false
 	case "Job_Name":
 		return s.Position.Line > 0
@@ -146,7 +157,8 @@ func (d *directives) describe(s api.Setting) translate.Finding {
 		f.Reason = "the server accepts the job only from that user"
 	case "Checkpoint", "fault_tolerant", "Priority":
 		f.Reason = "this is the default"
-	case "Output_Path", "Error_Path", "Join_Path", "Keep_Files", "Shell_Path_List", "job_arguments", "stagein", "stageout", "umask", "group_list":
+	case "Output_Path", "Error_Path", "Join_Path", "Keep_Files", "Remove_Files", "Shell_Path_List",
+		"job_arguments", "stagein", "stageout", "umask", "group_list":
 		f.Reason = "the job's wrapper sees to it"
 		if d.remarks != nil && (s.Name == "Join_Path" || s.Name == "Keep_Files") {
 			f.Reason = "the names of the output files follow from it"

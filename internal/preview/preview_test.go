@@ -26,7 +26,7 @@ func TestFindings(t *testing.T) {
 		want string
 	}{
 		{"inert options", "#PBS -c enabled\n#PBS -T t -f -X -D /x", false, "1 ignored -c, 2 ignored -T, 2 ignored -f, 2 ignored -X, 2 ignored -D"},
-		{"each -L has its line", "#PBS -L tasks=2\n#PBS -L tasks=3\n#PBS -W x=ddisk:1", false, "1 exact -L, 2 exact -L, 3 ignored -W"},
+		{"each -L has its line", "#PBS -L tasks=2\n#PBS -L tasks=3\n#PBS -W x=ddisk:1", false, "1 exact -L, 2 exact -L, 3 ignored ddisk=1"},
 		{"account and priority have theirs", "#PBS -P proj\n#PBS -p 5", false, "1 exact -P, 2 ignored -p"},
 		{"options without an attribute have theirs", "#PBS -V\n#PBS -d /tmp -v A=1", false, "1 exact -V, 2 exact -d, 2 exact -v"},
 		{"qsub's refusal", "\n#PBS -j x", false, "2 refused qsub"},

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/internal/pbs"
+	"github.com/pbsgate/pbsgate/internal/submit"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -55,18 +56,23 @@ func (s *Script) addArray() {
 }
 
 func (s *Script) addDependency() {
-	if s.setting("depend") == "" {
-		return
-	}
-	depends, err := pbs.ParseDepends(s.setting("depend"))
-	possible := err == nil && len(depends.Before) == 0 && depends.On == 0
+	requests, err := submit.ReadDependencies(&s.job.Submission)
+	possible := err == nil
 	var clauses []string
-	for _, d := range depends.After {
-		clause := fmt.Sprintf("after%s:%d", d.Event, d.Job.Seq)
-		if d.Job.IsElement() {
-			clause += fmt.Sprintf("_%d", d.Job.Index)
+	for _, request := range requests {
+		if request.ByName {
+			s.remark("depend", translate.Refused, "Slurm knows a job only by its id; write the id, or submit with qsub")
+			return
 		}
-		clauses, possible = append(clauses, clause), possible && d.Count == 0
+		possible = possible && len(request.Before) == 0 && request.On == 0
+		for _, d := range request.After {
+			clause := fmt.Sprintf("after%s:%d", d.Event, d.Job.Seq)
+			if d.Job.IsElement() {
+				clause += fmt.Sprintf("_%d", d.Job.Index)
+			}
+			clauses = append(clauses, clause)
+			possible = possible && d.Count == 0
+		}
 	}
 	if !possible {
 		s.remark("depend", translate.Refused, "Slurm has no before, on or counted dependency; give the later job an after dependency, or submit with qsub")
@@ -135,6 +141,7 @@ func (s *Script) remarkOnRest() {
 	s.remark("User_List", translate.Ignored, "the job runs as whoever calls sbatch")
 	s.remark("user_kill_delay", translate.Ignored, "Slurm's KillWait sets the time between SIGTERM and SIGKILL")
 	s.remark("idle_slot_limit", translate.Ignored, "Slurm makes no record for an element until it starts")
+	s.remark("Remove_Files", translate.Ignored, "Slurm keeps the output files of a job that succeeds too")
 	s.remark("server", translate.Ignored, "the job goes to the cluster that sbatch talks to")
 	s.remark("umask", translate.Approximated, "it holds for the script, but the two output files get the umask that sbatch has")
 	if comment := s.job.Settings.Comment; comment != "" {

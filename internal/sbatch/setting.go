@@ -100,6 +100,7 @@ func (s *Script) writeFacts(t *text) {
 	if s.isArray() {
 		id = `"$SLURM_ARRAY_JOB_ID[$SLURM_ARRAY_TASK_ID]"`
 		t.line(`export PBS_ARRAYID="$SLURM_ARRAY_TASK_ID" PBS_ARRAY_INDEX="$SLURM_ARRAY_TASK_ID" PBS_ARRAY_ID="$SLURM_ARRAY_JOB_ID[]"`)
+		t.line(`[ -z "$MOAB_JOBARRAYRANGE" ] || export MOAB_JOBARRAYINDEX="$SLURM_ARRAY_TASK_ID"`)
 	}
 	if settings.ArrayRequest != "" {
 		name = `"$SLURM_JOB_NAME-$SLURM_ARRAY_TASK_ID"`

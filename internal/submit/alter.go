@@ -10,7 +10,7 @@ import (
 	"github.com/pbsgate/pbsgate/translate"
 )
 
-const alterSpec = "a:A:c:e:h:j:k:K:l:L:m:M:n:N:o:p:qr:S:t:u:v:W:x:"
+const alterSpec = "a:A:c:e:h:j:k:K:l:L:m:M:n:N:o:p:qr:R:S:t:u:v:W:x:"
 
 // Change is what a qalter command line asks for.
 type Change struct {

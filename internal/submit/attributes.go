@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pbsgate/pbsgate/internal/pbs"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -31,8 +32,9 @@ func (d *draft) addAttributes(o option) error {
 
 func (d *draft) addAttribute(e entry) (err error) {
 	value := strings.TrimSpace(e.value)
-	if e.name != "depend" && strings.ContainsAny(value, "\r\n") {
-		return errors.New("it holds a line break")
+	value, err = withoutBreaks(e.name, value)
+	if err != nil {
+		return err
 	}
 	switch e.name {
 	case "x":
@@ -56,7 +58,11 @@ func (d *draft) addAttribute(e entry) (err error) {
 			return err
 		}
 	case "depend":
-		value = strings.NewReplacer("\r", "", "\n", "").Replace(value)
+		d.extend(e.name, ",", value, e.at)
+		return nil
+	case "max_run_subjobs":
+		e.name = "slot_limit"
+		value, err = integer(1, pbs.MaxSlotLimit)(value)
 	case "fault_tolerant":
 		value, err = boolean(value)
 	case "group_list":
@@ -66,6 +72,17 @@ func (d *draft) addAttribute(e entry) (err error) {
 	}
 	d.set(e.name, value, e.at)
 	return err
+}
+
+// withoutBreaks lets a dependency hold line breaks: tools pass on those around the id that qsub or msub printed.
+func withoutBreaks(name, value string) (string, error) {
+	switch {
+	case !strings.ContainsAny(value, "\r\n"):
+		return value, nil
+	case name == "depend", name == "x" && strings.Contains(strings.ToLower(value), "depend"):
+		return strings.NewReplacer("\r", "", "\n", "").Replace(value), nil
+	}
+	return "", errors.New("it holds a line break")
 }
 
 func umask(text string) (string, error) {

@@ -57,6 +57,9 @@ type draft struct {
 	exportAll                  bool
 	variables                  []variable
 	runCommand                 option
+	// moabScript is set if the script's #MSUB lines are read. unread has other systems' lines, which are not.
+	moabScript bool
+	unread     []unreadLine
 }
 
 func newDraft(in Invocation) *draft {

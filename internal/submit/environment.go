@@ -46,7 +46,7 @@ func (d *draft) addVariables(o option) error {
 
 // describesJob reports whether a variable belongs to the job inside which qsub runs, and would mislead the new one.
 func describesJob(name string) bool {
-	for _, prefix := range []string{"PBS_O_", "PBS_JOB", "PBS_ARRAY", "PBS_NUM_", "PBS_NODE", "PBS_RESOURCE_"} {
+	for _, prefix := range []string{"PBS_O_", "PBS_JOB", "PBS_ARRAY", "PBS_NUM_", "PBS_NODE", "PBS_RESOURCE_", "MOAB_JOBARRAY"} {
 		if strings.HasPrefix(name, prefix) {
 			return true
 		}

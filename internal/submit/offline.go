@@ -27,10 +27,14 @@ func (j *Job) Settings() (settings pbs.Settings, queue string, err error) {
 }
 
 func readSettings(s *api.Submission, lists []translate.Resource) (settings pbs.Settings, queue string, err error) {
+	if _, err := ReadDependencies(s); err != nil {
+		return settings, "", err
+	}
 	var joined []translate.Resource
 	for _, setting := range s.Settings {
 		value := string(setting.Value)
 		switch name, isResource := strings.CutPrefix(setting.Name, pbs.ResourcePrefix); {
+		case name == "depend":
 		case isResource:
 			err = settings.SetResource(translate.Resource{Name: name, Value: value, Position: setting.Position})
 		case name == "queue":
@@ -68,12 +72,6 @@ func setAttribute(settings *pbs.Settings, name, value string) error {
 	switch {
 	case name == "server":
 		return nil
-	case name == "depend":
-		depends, err := pbs.ParseDepends(value)
-		if err == nil && len(depends.Cleared) > 0 {
-			return errors.New("the dependency names no job")
-		}
-		return err
 	case row == nil:
 		return errors.New("there is no such attribute")
 	case row.Set == nil:
@@ -104,6 +102,8 @@ func Spelling(s api.Setting) string {
 		if at, err := strconv.ParseInt(value, 10, 64); err == nil {
 			return "-a " + time.Unix(at, 0).Format("200601021504.05")
 		}
+	case "slot_limit":
+		return "-W max_run_subjobs=" + value
 	case "forward_x11":
 		return "-X"
 	case "Hold_Types":

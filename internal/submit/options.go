@@ -60,6 +60,8 @@ func (d *draft) attributeOf(letter byte) (name string, check func(string) (strin
 		return "proxy_user", nonEmpty
 	case 'r':
 		return "Rerunable", boolean
+	case 'R':
+		return "Remove_Files", removeFiles
 	case 'S':
 		return "Shell_Path_List", d.shellList
 	case 'T':
@@ -72,8 +74,8 @@ func (d *draft) attributeOf(letter byte) (name string, check func(string) (strin
 
 // apply takes in one option.
 func (d *draft) apply(o option) error {
-	if d.Moab && o.letter == 'E' { // To qsub it means whole nodes.
-		d.note(translate.Ignored, o.at, o.String(), "a job gets no MOAB_ variables; use the PBS_ ones")
+	if d.isMoabs(o) && o.letter == 'E' { // To qsub it means whole nodes.
+		d.note(translate.Ignored, o.at, o.String(), "only an array gets MOAB_ variables, for its index and size; use the PBS_ ones")
 		return nil
 	}
 	if err := d.applyValue(o); err != nil {
@@ -102,7 +104,7 @@ func (d *draft) applyValue(o option) (err error) {
 	}
 	if !mayHoldLines {
 		// Tools pass on the line break of the id that an earlier qsub printed.
-		if o.value = strings.TrimSpace(o.value); o.letter != 'W' && strings.ContainsAny(o.value, "\r\n") {
+		if o.value = strings.TrimSpace(o.value); o.letter != 'W' && o.letter != 'l' && strings.ContainsAny(o.value, "\r\n") {
 			return errors.New("it holds a line break")
 		}
 	}
@@ -158,8 +160,13 @@ func seconds(text string) (time.Duration, error) {
 	return max(time.Duration(n)*time.Second, time.Nanosecond), err
 }
 
-func (d *draft) setArray(o option) error {
+func (d *draft) setArray(o option) (err error) {
 	name, other := torqueArray, proArray
+	if o.letter == 't' && d.isMoabs(o) {
+		if o.value, err = d.moabRange(o); err != nil {
+			return err
+		}
+	}
 	if o.letter == 'J' {
 		name, other = other, name
 		if _, err := strconv.Atoi(o.value); err == nil {
@@ -186,7 +193,10 @@ func (d *draft) setDestination(o option) error {
 
 func (d *draft) checkCombinations() error {
 	array := d.has(torqueArray) || d.has(proArray)
+	limited := strings.Contains(string(d.get(torqueArray).Value+d.get(proArray).Value), "%")
 	switch {
+	case d.has("slot_limit") && limited:
+		return errorAt(StatusUsage, d.get("slot_limit").Position, "max_run_subjobs and the range's %% both limit the array; drop one of them")
 	case d.has("idle_slot_limit") && !array:
 		return errorAt(StatusUsage, d.get("idle_slot_limit").Position, "-i limits the idle elements of an array; add -t, or drop -i")
 	case d.runCommand.letter != 0 && !d.job.Interactive:

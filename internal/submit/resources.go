@@ -13,9 +13,11 @@ import (
 // addResources takes in one -l.
 func (d *draft) addResources(o option) error {
 	entries := rejoin(splitList(o), func(before, e entry) bool {
-		takesList := before.name == "hostlist" || before.name == "feature" || before.name == "mppnodes"
-		return takesList && !e.assigned && e.name != "wd"
+		return translate.TakesList(before.name) && !e.assigned && e.name != "wd"
 	})
+	if !strings.Contains(o.value, "depend=") && strings.ContainsAny(o.value, "\r\n") {
+		return errors.New("it holds a line break")
+	}
 	if len(entries) == 0 {
 		return errors.New("write NAME=VALUE, such as walltime=1:00:00")
 	}
@@ -28,7 +30,19 @@ func (d *draft) addResources(o option) error {
 		case e.name == "":
 			return errors.New("a name is missing before =")
 		}
-		d.set(pbs.ResourcePrefix+e.name, strings.TrimSpace(e.value), e.at)
+		value, err := withoutBreaks(e.name, strings.TrimSpace(e.value))
+		if err != nil {
+			return err
+		}
+		// A later one of these must not undo an earlier one.
+		switch e.name {
+		case "depend":
+			d.extend(pbs.ResourcePrefix+e.name, ",", value, e.at)
+		case "excludenodes":
+			d.extend(pbs.ResourcePrefix+e.name, ":", value, e.at)
+		default:
+			d.set(pbs.ResourcePrefix+e.name, value, e.at)
+		}
 	}
 	return nil
 }

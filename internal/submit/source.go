@@ -136,6 +136,8 @@ func remarkReason(kind pbsscript.RemarkKind) string {
 		return "directives are read only up to the first command; move this line above it"
 	case pbsscript.ForeignDirective:
 		return "the directives of another batch system are not read; write #PBS lines"
+	case pbsscript.CommentedOption:
+		return "Torque obeyed an option behind #, but here it is a comment; move it before the # if it is meant"
 	default:
 		return "these words belong to no option; quote a value that holds blanks, and put # before a comment"
 	}

@@ -41,7 +41,7 @@ type Invocation struct {
 	ConfigFile string
 	// Offline is for a job that will not be run: its folders need not exist, and -I needs no terminal.
 	Offline bool
-	// Moab is for msub, which reads #MSUB lines along with the #PBS lines.
+	// Moab is for msub, which reads #MSUB lines along with the #PBS lines. qsub reads them only where there is no #PBS line.
 	Moab bool
 }
 
@@ -156,11 +156,7 @@ func (d *draft) applyScript(src *source, prefix string) error {
 	place := func(p pbsscript.Position) translate.Position {
 		return translate.Position{File: file, Line: p.Line, Column: p.Column}
 	}
-	var others []string
-	if d.Moab && prefix == pbsscript.DefaultPrefix {
-		others = []string{"#MSUB"}
-	}
-	script, err := pbsscript.Parse(src.text, prefix, others...)
+	script, err := d.parseScript(src.text, prefix)
 	if err != nil {
 		return directiveError(err, place)
 	}
@@ -171,7 +167,18 @@ func (d *draft) applyScript(src *source, prefix string) error {
 		}
 	}
 	for _, r := range script.Remarks {
+		if r.Kind == pbsscript.StrayWords && isDecisive(r, script.Options) {
+			const form = "%q belongs to no option, and would change when, how often or where the job runs; " +
+				"join it to its value without blanks, or put # before a comment"
+			return errorAt(StatusUsage, place(r.Position), form, r.Text)
+		}
 		d.note(translate.Ignored, place(r.Position), r.Text, remarkReason(r.Kind))
+	}
+	for _, r := range script.Foreign {
+		// Beside #PBS lines, those for Slurm and the like are for another cluster.
+		if !script.Directives || strings.HasPrefix(r.Text, moabPrefix) {
+			d.unread = append(d.unread, unreadLine{r.Text, place(r.Position)})
+		}
 	}
 	return nil
 }
@@ -186,7 +193,8 @@ func newKey() string {
 func (d *draft) finish(src *source) (*Job, error) {
 	job := &d.job
 	job.ScriptName = src.name
-	for _, step := range []func() error{d.checkCombinations, d.checkResources, d.checkFolders, func() error { return d.setWork(src) }} {
+	setWork := func() error { return d.setWork(src) }
+	for _, step := range []func() error{d.checkCombinations, d.checkUnread, d.checkResources, d.checkFolders, setWork} {
 		if err := step(); err != nil {
 			return nil, err
 		}
@@ -202,6 +210,7 @@ func (d *draft) finish(src *source) (*Job, error) {
 	if dialect := d.getenv("PBSGATE_DIALECT"); dialect != "" {
 		d.set("dialect", strings.ToLower(dialect), translate.Position{})
 	}
+	d.addMoabArrayRange()
 	environment, err := d.environment()
 	if err != nil {
 		return nil, err

@@ -73,6 +73,15 @@ func keepFiles(text string) (string, error) {
 	return "", errors.New("write o, e, oe or n, with d added to write straight to the files of -o and -e")
 }
 
+func removeFiles(text string) (string, error) {
+	text = strings.ToLower(text)
+	switch text {
+	case "o", "e", "oe", "eo":
+		return text, nil
+	}
+	return "", errors.New("write o, e or oe for the files to remove after a job that succeeds")
+}
+
 func mailPoints(text string) (string, error) {
 	text = strings.ToLower(strings.ReplaceAll(text, ",", ""))
 	// PBS Pro's j asks for mail about each element of an array, which is always sent.
