@@ -15,6 +15,7 @@ func controlCommands() []command {
 	return []command{
 		{"qdel", qdel}, {"qhold", qhold}, {"qrls", qrls}, {"qsig", qsig}, {"qrerun", qrerun},
 		{"qmove", qmove}, {"qorder", qorder}, {"qmsg", qmsg}, {"qrun", qrun}, {"canceljob", canceljob},
+		{"mjobctl", mjobctl},
 	}
 }
 
@@ -82,7 +83,7 @@ func parseJobCommand(spec string, args []string) (givenOptions, error) {
 }
 
 func qdel(c *call) int {
-	given, err := parseJobCommand("ab:cm:pt:W:", c.args)
+	given, err := parseJobCommand("ab:cm:pt:W:x", c.args)
 	if given.has("c") {
 		return c.usagef("-c is not supported; finished jobs leave after the server's keep_completed")
 	} else if err != nil {
@@ -90,6 +91,7 @@ func qdel(c *call) int {
 	}
 	// -a asks for what always happens: qdel returns once the request is on disk, not when the job has ended.
 	action := &api.Action{Jobs: jobsOrAll(given.operands), Range: given.value('t'), Purge: given.has("p"), Text: api.Text(given.value('m'))}
+	action.Forget = given.has("x")
 	if given.value('W') == "force" { // PBS Pro's spelling of -p.
 		action.Purge = true
 	} else if given.has("W") {
@@ -104,7 +106,7 @@ func qdel(c *call) int {
 		return c.usagef("%v", err)
 	}
 	c.client.Patience = max(c.client.Patience, time.Duration(patience)*time.Second)
-	return c.act(api.Delete, action)
+	return c.actOnRanges(api.Delete, action)
 }
 
 // jobsOrAll takes the word for all jobs in any case.
@@ -149,7 +151,7 @@ func (c *call) changeHolds(verb api.Verb) int {
 	if err := checkHoldLetters(holds); err != nil {
 		return c.usagef("illegal -h value %q: %v", holds, err)
 	}
-	return c.act(verb, &api.Action{Jobs: given.operands, Holds: holds, Range: given.value('t')})
+	return c.actOnRanges(verb, &api.Action{Jobs: given.operands, Holds: holds, Range: given.value('t')})
 }
 
 func checkHoldLetters(letters string) error {

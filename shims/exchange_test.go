@@ -246,7 +246,7 @@ func TestEveryCommandAnswersHelpAndVersion(t *testing.T) {
 		for dialect, want := range map[string]string{"torque": "Version: 6.1.2\n", "pbspro": "pbs_version = PBSPro_"} {
 			t.Setenv(dialectVariable, dialect)
 			got := runAgainst(t, nil, name+" --version", "")
-			if name == "pbsnodes" && dialect == "torque" {
+			if (name == "pbsnodes" || name == "qnodes") && dialect == "torque" {
 				got.Stdout = got.Stderr
 			}
 			if !strings.HasPrefix(got.Stdout, want) || got.Status != 0 {

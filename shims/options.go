@@ -42,6 +42,21 @@ func withShortXML(words []string) []string {
 	return words
 }
 
+// withoutXMLOption takes Moab's request for XML out of the words ahead of any "--".
+func withoutXMLOption(words []string) (rest []string, found bool) {
+	for i, word := range words {
+		switch word {
+		case "--":
+			return append(rest, words[i:]...), found
+		case "--xml", "--format=xml":
+			found = true
+		default:
+			rest = append(rest, word)
+		}
+	}
+	return rest, found
+}
+
 // among returns those of the letters that were given, each once.
 func (g givenOptions) among(letters string) string {
 	return strings.Map(func(letter rune) rune {

@@ -58,7 +58,7 @@ func pbsnodes(c *call) int {
 }
 
 func parsePbsnodes(args []string) (givenOptions, error) {
-	given, err := parseGiven("aA:cdF:jlm:nN:opqrs:Sx", withShortXML(args))
+	given, err := parseGiven("aA:cdF:jlm:nN:opqrs:Svx", withShortXML(args))
 	switch {
 	case err != nil:
 		return given, err
@@ -119,6 +119,9 @@ func nodeStateTest(word string) func(api.Object) bool {
 
 func (c *call) showNodes(given givenOptions, server string, nodes []api.Object) error {
 	stamp := view.Stamp{Time: time.Now(), Server: server}
+	if given.has("v") {
+		nodes = view.AsVnodes(nodes)
+	}
 	switch {
 	case given.has("S"):
 		jobs, err := c.client.Jobs(c.ctx, api.JobQuery{Elements: true, Running: true, Attributes: []string{"exec_gpus"}})

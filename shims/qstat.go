@@ -12,11 +12,11 @@ import (
 )
 
 func queryCommands() []command {
-	return []command{{"qstat", qstat}, {"qselect", qselect}, {"pbsnodes", pbsnodes}, {"tracejob", tracejob}}
+	return []command{{"qstat", qstat}, {"qselect", qselect}, {"pbsnodes", pbsnodes}, {"qnodes", pbsnodes}, {"tracejob", tracejob}}
 }
 
 // wideOptions are those that choose qstat's wide table.
-const wideOptions = "airnsuGMR"
+const wideOptions = "airnsuGMRT"
 
 func qstat(c *call) int {
 	given, err := parseQstat(c.args)
@@ -39,7 +39,7 @@ func qstat(c *call) int {
 }
 
 func parseQstat(args []string) (givenOptions, error) {
-	given, err := parseGiven("acCefF:Hiln1qrstu:xGMQRBW:", withShortXML(args))
+	given, err := parseGiven("acCefF:HiJln1pqrstTu:wxGMQRBW:", withShortXML(args))
 	if err != nil {
 		return given, err
 	}
@@ -52,7 +52,8 @@ func parseQstat(args []string) (givenOptions, error) {
 	}
 	return given, cmp.Or(
 		given.atMostOne("airq"), given.atMostOne("GM"), given.atMostOne("qQB"),
-		given.excludes("f", "airnsGMRq"), given.excludes("QB", wideOptions), given.excludes("qQB", "nsuRxH"),
+		given.excludes("f", "airnsGMRqTp"), given.excludes("QB", wideOptions), given.excludes("qQB", "nsuRxHJTp"),
+		given.excludes("p", wideOptions),
 		given.needs("1", "nf"), given.needs("F", "f"), given.jsonOnly(), given.needValues("u"),
 	)
 }
@@ -128,7 +129,7 @@ func (c *call) showObjects(given givenOptions, kind api.Kind, server string, obj
 		}
 	case given.has("f"):
 		for _, object := range objects {
-			view.FullObject(c.stdout, kind, object, !given.has("1"))
+			view.FullObject(c.stdout, kind, object, !given.has("1w"))
 		}
 	case given.has("B"):
 		view.ServerCounts(c.stdout, objects)

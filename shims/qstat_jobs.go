@@ -43,7 +43,7 @@ type complaint struct {
 func (c *call) statJobs(given givenOptions) int {
 	l := &jobListing{call: c, given: given, pro: speaksPro(""), wide: view.Wide{
 		Hosts: given.has("n"), Comments: given.has("s"), OneLine: given.has("1"), Disks: given.has("R"),
-		WholeID: given.has("l"), Unit: sizeUnitOf(given),
+		WholeID: given.has("lw"), Roomy: given.has("w"), Unit: sizeUnitOf(given),
 	}}
 	if _, always := os.LookupEnv("PBS_QSTAT_EXECONLY"); always || given.has("e") {
 		var err error
@@ -73,7 +73,12 @@ func (c *call) statJobs(given givenOptions) int {
 // gather notes what is wrong with one operand and goes on. Its error ends the command.
 func (l *jobListing) gather(operand string) (err error) {
 	var query api.JobQuery
+	var indexes pbs.IndexSet
 	if operand != "" && operand[0] >= '0' && operand[0] <= '9' {
+		if array, elements, ranged := cutRange(operand); ranged {
+			operand, query.Elements = array, true
+			indexes, _ = pbs.ParseIndexSet(elements) // cutRange has read it.
+		}
 		if _, _, ok := pbs.ParseID(operand); !ok {
 			l.complaints = append(l.complaints, complaint{text: "illegally formed job identifier: " + operand, status: statusFailed})
 			return nil
@@ -87,7 +92,7 @@ func (l *jobListing) gather(operand string) (err error) {
 	}
 	list, err := l.fetch(query)
 	if err == nil {
-		l.keep(list.Jobs, query.ID != "")
+		l.keep(withinRange(list.Jobs, indexes), query.ID != "")
 		return nil
 	}
 	refusal := pbs.AsError(err)
@@ -115,16 +120,19 @@ func (l *jobListing) attributes() []string {
 		names = []string{api.AllAttributes}
 	case l.given.has(wideOptions):
 		names = l.wide.Attributes()
+	case l.given.has("p"):
+		names = view.ProgressAttributes()
 	}
 	return names
 }
 
 // fetch asks again if the server's dialect, which comes with the answer, changes what is needed.
 func (l *jobListing) fetch(query api.JobQuery) (*api.JobList, error) {
+	ranged := query.Elements
 	for {
 		// Nextflow polls with -f -1 (-f alone for PBS Pro) and takes an element that it cannot find for dead.
-		query.Elements = l.given.has("t") || query.ID == "" && l.given.has("f") && (l.pro || l.given.has("1"))
-		query.Arrays = query.Elements && !l.given.has("t")
+		query.Elements = ranged || l.given.has("t") || query.ID == "" && l.given.has("f") && (l.pro || l.given.has("1"))
+		query.Arrays = query.Elements && !ranged && !l.given.has("t")
 		query.Attributes = l.attributes()
 		list, err := l.client.Jobs(l.ctx, query)
 		if err != nil {
@@ -161,6 +169,8 @@ func (l *jobListing) keep(jobs []api.Job, named bool) {
 				text := job.ID + " Job has finished, use -x or -H to obtain historical job information"
 				l.complaints = append(l.complaints, complaint{text: text, status: statusFinished})
 			}
+			return true
+		case l.given.has("J") && !strings.Contains(job.ID, "["):
 			return true
 		case finished && noFinished:
 			l.hidFinished = true
@@ -212,14 +222,26 @@ func (l *jobListing) show() error {
 		return l.showJSON(jobs)
 	case l.given.has("f"):
 		for _, job := range jobs {
-			view.FullJob(l.stdout, job, !l.given.has("1"))
+			view.FullJob(l.stdout, job, !l.given.has("1w"))
 		}
 	case l.given.has(wideOptions):
 		return l.showWide(jobs)
 	case len(jobs) > 0 || l.hidFinished:
-		l.printf("%s", view.PlainHeader)
-		view.PlainRows(l.stdout, jobs, l.given.has("l"))
+		return l.showPlain(jobs)
 	}
+	return nil
+}
+
+func (l *jobListing) showPlain(jobs []api.Job) error {
+	table := view.Plain{WholeID: l.given.has("l"), Roomy: l.given.has("w"), Progress: l.given.has("p")}
+	if table.Progress {
+		line, err := l.client.Line(l.ctx, api.LineQuery{Sections: []api.Section{api.Active, api.Idle, api.Blocked}})
+		if err != nil {
+			return err
+		}
+		table.Unfinished = view.UnfinishedElements(line)
+	}
+	table.Write(l.stdout, jobs)
 	return nil
 }
 
@@ -242,6 +264,14 @@ func (l *jobListing) showWide(jobs []api.Job) error {
 	server, err := l.serverObject()
 	if err != nil {
 		return err
+	}
+	if l.given.has("T") {
+		line, err := l.client.Line(l.ctx, api.LineQuery{Sections: []api.Section{api.Idle, api.Blocked}})
+		if err != nil {
+			return err
+		}
+		l.wide.Starts = view.NewStarts(line)
+		l.wide.Starts.Sort(jobs)
 	}
 	l.wide.Header(l.stdout, server)
 	for _, job := range jobs {

@@ -19,11 +19,19 @@ const statusNeverRan = 3
 
 func submitCommands() []command { return []command{{"qsub", qsub}, {"msub", msub}, {"qalter", qalter}} }
 
-func qsub(c *call) int { return c.submitJob(false) }
+func qsub(c *call) int {
+	return c.submitJob(false, func(id string) { c.printf("%s\n", id) })
+}
 
-func msub(c *call) int { return c.submitJob(true) }
+func msub(c *call) int {
+	var xml bool
+	if c.args, xml = withoutXMLOption(c.args); xml {
+		return c.submitJob(true, func(id string) { view.SubmittedXML(c.stdout, id) })
+	}
+	return c.submitJob(true, func(id string) { c.printf("\n%s\n", view.JobNumber(id)) })
+}
 
-func (c *call) submitJob(asMoab bool) int {
+func (c *call) submitJob(asMoab bool, printID func(id string)) int {
 	in, err := c.invocation()
 	if err != nil {
 		return c.refusedLocally(err)
@@ -42,12 +50,8 @@ func (c *call) submitJob(asMoab bool) int {
 	if job.Interactive {
 		return c.attach(submitted.ID)
 	}
-	switch {
-	case job.Quiet:
-	case asMoab:
-		c.printf("\n%s\n", view.JobNumber(submitted.ID))
-	default:
-		c.printf("%s\n", submitted.ID)
+	if !job.Quiet {
+		printID(submitted.ID)
 	}
 	if job.Block {
 		return c.awaitOutcome(submitted.ID)

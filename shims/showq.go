@@ -18,8 +18,7 @@ func forecastCommands() []command {
 func showq(c *call) int {
 	// The answer is never a cached one, which is all that Moab's --blocking asks.
 	words := slices.DeleteFunc(slices.Clone(c.args), func(word string) bool { return word == "--blocking" })
-	short := slices.DeleteFunc(slices.Clone(words), func(word string) bool { return word == "--xml" || word == "--format=xml" })
-	xml := len(short) < len(words)
+	short, xml := withoutXMLOption(words)
 	given, err := parseOptionsOnly("bcinru:vw:", short)
 	if err != nil {
 		return c.usageFailed("%v", err)

@@ -60,7 +60,7 @@ func (c *call) printVersion() {
 		return
 	}
 	var out io.Writer = c.stdout
-	if c.name == "pbsnodes" {
+	if c.name == "pbsnodes" || c.name == "qnodes" {
 		out = c.stderr
 	}
 	fmt.Fprintf(out, "Version: %s\n", pbs.TorqueVersion)

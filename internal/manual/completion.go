@@ -20,7 +20,7 @@ const (
 )
 
 // jobCommands are those whose operands are job ids.
-var jobCommands = []string{"canceljob", "checkjob", "qalter", "qdel", "qhold", "qmove", "qmsg", "qorder", "qrerun", "qrls", "qrun", "qsig", "qstat", "showstart", "tracejob"}
+var jobCommands = []string{"canceljob", "checkjob", "mjobctl", "qalter", "qdel", "qhold", "qmove", "qmsg", "qorder", "qrerun", "qrls", "qrun", "qsig", "qstat", "showstart", "tracejob"}
 
 // operandSource returns a shell command that prints the possible operands, or nothing if they are files.
 func (p page) operandSource() string {

@@ -21,7 +21,7 @@ func Checkjob(w io.Writer, o *api.Outlook, verbose bool) {
 	if verbose {
 		fmt.Fprintf(w, " (RM job '%s')", job.ID)
 	}
-	fmt.Fprintf(w, "\n\nAName: %s\nState: %s\n", Line(string(job.Name)), mauiState(job))
+	fmt.Fprintf(w, "\n\nAName: %s\nState: %s\n", Line(string(job.Name)), MoabState(job))
 	writeHistory(w, o)
 	writeRequest(w, o)
 	if verbose {

@@ -14,8 +14,8 @@ import (
 	"github.com/pbsgate/pbsgate/translate"
 )
 
-// PlainHeader heads the rows of [PlainRows], which sit one column to its right, as Torque's do.
-const PlainHeader = `Job ID                    Name             User            Time Use S Queue
+// plainHeader heads rows that sit one column to its right, as Torque's do.
+const plainHeader = `Job ID                    Name             User            Time Use S Queue
 ------------------------- ---------------- --------------- -------- - -----
 `
 
@@ -27,20 +27,55 @@ const (
 	unset        = " -- "
 )
 
-// PlainRows writes jobs as plain qstat does. It needs no attributes.
-func PlainRows(w io.Writer, jobs []api.Job, wholeID bool) {
-	var rows []byte
+// roomyHeader and roomyRow are PBS Pro's layout for -w.
+const (
+	roomyHeader = `Job id                         Name            User            Time Use S Queue
+-----------------------------  --------------- --------------- -------- - ---------------
+`
+	roomyRow = "%-30s %-15s %-15s %8s %s %-15s\n"
+)
+
+// Plain is the table of qstat without options.
+type Plain struct {
+	// WholeID cuts no id, and Roomy nothing at all.
+	WholeID, Roomy bool
+	// Progress shows how far each job is in place of its CPU time. It needs [ProgressAttributes] and Unfinished.
+	Progress   bool
+	Unfinished map[int64]int
+}
+
+// Write writes the header and the rows.
+func (t Plain) Write(w io.Writer, jobs []api.Job) {
+	header := plainHeader
+	if t.Roomy {
+		header = roomyHeader
+	}
+	if t.Progress {
+		header = strings.Replace(header, "Time Use", "  % done", 1)
+	}
+	rows := []byte(header)
 	for i := range jobs {
-		if rows = appendPlainRow(rows, &jobs[i], wholeID); len(rows) >= batchBytes || i == len(jobs)-1 {
+		job := &jobs[i]
+		used := cmp.Or(job.CPUTime, "0")
+		if t.Progress {
+			used = progress(job, t.Unfinished)
+		}
+		if t.Roomy {
+			rows = fmt.Appendf(rows, roomyRow, job.ID, cell(string(job.Name)), cell(job.User), used, job.State, cell(job.Queue))
+		} else {
+			rows = appendPlainRow(rows, job, used, t.WholeID)
+		}
+		if len(rows) >= batchBytes {
 			_, _ = w.Write(rows)
 			rows = rows[:0]
 		}
 	}
+	_, _ = w.Write(rows)
 }
 
 // appendPlainRow does without fmt, which would take most of the time of a long listing.
-func appendPlainRow(row []byte, job *api.Job, wholeID bool) []byte {
-	id, name, used := job.ID, cell(string(job.Name)), cmp.Or(job.CPUTime, "0")
+func appendPlainRow(row []byte, job *api.Job, used string, wholeID bool) []byte {
+	id, name := job.ID, cell(string(job.Name))
 	if !wholeID {
 		id = id[:min(len(id), plainIDWidth)]
 	}
@@ -105,7 +140,11 @@ type Wide struct {
 	// Disks is the layout of -R, which has no job names.
 	Disks   bool
 	WholeID bool
-	Unit    SizeUnit
+	// Roomy widens the columns of text, and cuts nothing.
+	Roomy bool
+	// Starts, if set, has the last column show when each waiting job may start.
+	Starts *Starts
+	Unit   SizeUnit
 }
 
 // Attributes names what the rows need.
@@ -129,14 +168,24 @@ Job ID                  Username    Queue    Jobname          SessID  NDS   TSK 
 Job ID                  Username    Queue    NDS   TSK    Memory    Time      S Time       BIG  FAST   PFS
 ----   ---------------- ----------- -------- ----- ------ --------- --------- - --------- ----- ----- -----
 `
+	roomyWideHeader = `                                                                                                    Req'd       Req'd       Elap
+Job ID                         Username        Queue           Jobname          SessID  NDS   TSK   Memory      Time    S   Time
+------------------------------ --------------- --------------- ---------------- ------ ----- ------ --------- --------- - ---------
+`
 	wideIDWidth = 22
 )
 
 // Header writes the five lines above the rows.
 func (t Wide) Header(w io.Writer, server api.Object) {
 	columns := wideHeader
-	if t.Disks {
+	switch {
+	case t.Disks:
 		columns = disksHeader
+	case t.Roomy:
+		columns = roomyWideHeader
+	}
+	if t.Starts != nil {
+		columns = strings.Replace(columns, "  Elap", "Est Start", 1)
 	}
 	fmt.Fprintf(w, "\n%s: %s\n%s", server.Name, Line(server.Attributes.Get("comment")), columns)
 }
@@ -150,13 +199,21 @@ func (t Wide) Row(w io.Writer, job api.Job) {
 	resource := func(name string) string { return job.Attributes.Get(pbs.ResourcePrefix + name) }
 	size := func(text string) string { return orUnset(t.Unit.convert(text)) }
 
-	fmt.Fprintf(w, "%-23s %-11s %-8.8s ", id, cell(job.User), cell(job.Queue))
+	start, name := "%-23s %-11s %-8.8s ", "%-16.16s %6s "
+	if t.Roomy && !t.Disks {
+		start, name = "%-30s %-15s %-15s ", "%-16s %6s "
+	}
+	last := elapsed(job)
+	if t.Starts != nil {
+		last = t.Starts.text(job.ID)
+	}
+	fmt.Fprintf(w, start, id, cell(job.User), cell(job.Queue))
 	if !t.Disks {
-		fmt.Fprintf(w, "%-16.16s %6s ", cell(string(job.Name)), orUnset(job.Attributes.Get("session_id")))
+		fmt.Fprintf(w, name, cell(string(job.Name)), orUnset(job.Attributes.Get("session_id")))
 	}
 	fmt.Fprintf(w, "%5s %6s %9s %9s %s %9s", orUnset(resource("nodect")), orUnset(tasks(job)),
 		size(cmp.Or(resource("vmem"), resource("pvmem"), resource("pmem"), resource("mem"))),
-		orUnset(cmp.Or(resource("cput"), resource("walltime"))), job.State, orUnset(elapsed(job)))
+		orUnset(cmp.Or(resource("cput"), resource("walltime"))), job.State, orUnset(last))
 	if t.Disks {
 		fmt.Fprintf(w, " %5s %5s %5s", size(resource("srfs_big")), size(resource("srfs_fast")), size(resource("piofs")))
 	}

@@ -62,8 +62,8 @@ func entryID(job *api.Standing, id string) string {
 	return id
 }
 
-// mauiState returns Moab's word for the job's state.
-func mauiState(job *api.Standing) string {
+// MoabState returns Moab's word for the job's state.
+func MoabState(job *api.Standing) string {
 	switch {
 	case job.Removed:
 		return "Removed"

@@ -83,13 +83,17 @@ func nodeJobs(list string) (ids []string, cores int) {
 	return ids, cores
 }
 
-func statusSize(status, key string) string {
+func statusField(status, key string) string {
 	for field := range strings.SplitSeq(status, ",") {
-		if size, found := strings.CutPrefix(field, key+"="); found {
-			return Gigabytes.convert(size)
+		if value, found := strings.CutPrefix(field, key+"="); found {
+			return value
 		}
 	}
-	return "0kb"
+	return ""
+}
+
+func statusSize(status, key string) string {
+	return cmp.Or(Gigabytes.convert(statusField(status, key)), "0kb")
 }
 
 // NodeLoadTable writes the table of pbsnodes -Sj.

@@ -31,9 +31,32 @@ func AsPro(job api.Job) api.Job {
 			a.Name = "run_count"
 		case "job_array_id":
 			a.Name = "array_index"
+		case "slot_limit":
+			a.Name = "max_run_subjobs"
 		}
 	}
 	return job
+}
+
+// AsVnodes adds the attributes in which PBS Pro gives a node's size and use. Each node is one vnode.
+func AsVnodes(nodes []api.Object) []api.Object {
+	vnodes := slices.Clone(nodes)
+	for i, node := range nodes {
+		get := node.Attributes.Get
+		_, coresInUse := nodeJobs(get("jobs"))
+		vnodes[i].Attributes = slices.Clone(node.Attributes)
+		for _, more := range [][2]string{
+			{"Mom", node.Name}, {"pcpus", get("np")},
+			{"resources_available.host", node.Name}, {"resources_available.mem", statusField(get("status"), "physmem")},
+			{"resources_available.ncpus", get("np")}, {"resources_available.ngpus", get("gpus")},
+			{"resources_available.vnode", node.Name}, {"resources_assigned.ncpus", strconv.Itoa(coresInUse)},
+		} {
+			if more[1] != "" {
+				vnodes[i].Attributes = append(vnodes[i].Attributes, api.Attribute{Name: more[0], Value: api.Text(more[1])})
+			}
+		}
+	}
+	return vnodes
 }
 
 // proExecHost turns "n1/0-3+n2/1" into "n1/0*4+n2/1".

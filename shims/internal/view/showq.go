@@ -62,7 +62,7 @@ func (q Showq) Overview(w io.Writer, line *api.Line) {
 			if section == api.Active {
 				since = cmp.Or(job.Started, line.Time)
 			}
-			fmt.Fprintf(w, row, q.label(job), cell(job.User), mauiState(job), job.Processors, remaining(job), date(since), q.note(job))
+			fmt.Fprintf(w, row, q.label(job), cell(job.User), MoabState(job), job.Processors, remaining(job), date(since), q.note(job))
 		}
 		return count
 	}
@@ -124,7 +124,7 @@ func (q Showq) running(w io.Writer, now int64, jobs []*api.Standing) {
 		if job.Elapsed > 0 && job.CPUTime > 0 {
 			efficiency = fmt.Sprintf("%.2f", percent(float64(job.CPUTime), float64(job.Elapsed)*float64(job.Processors)))
 		}
-		fmt.Fprintf(w, row, q.label(job), mauiState(job), cell(job.Backend), efficiency, fmt.Sprintf("%.1f", expansion(job, now)), "-",
+		fmt.Fprintf(w, row, q.label(job), MoabState(job), cell(job.Backend), efficiency, fmt.Sprintf("%.1f", expansion(job, now)), "-",
 			cell(job.User), cell(job.Group), cell(job.Host()), job.Processors, remaining(job), date(cmp.Or(job.Started, now)))
 	}
 }
@@ -151,7 +151,7 @@ func (q Showq) completed(w io.Writer, jobs []*api.Standing) {
 	fmt.Fprintf(w, row+"\n", "JOBID", "S", "CCODE", "PAR", "USERNAME", "GROUP", "MHOST", "PROCS", "WALLTIME", "COMPLETIONTIME")
 	slices.SortStableFunc(jobs, func(a, b *api.Standing) int { return cmp.Compare(a.Completed, b.Completed) })
 	for _, job := range jobs {
-		fmt.Fprintf(w, row, q.label(job), strings.Replace(mauiState(job), "Removed", "V", 1), completionCode(job), cell(job.Backend),
+		fmt.Fprintf(w, row, q.label(job), strings.Replace(MoabState(job), "Removed", "V", 1), completionCode(job), cell(job.Backend),
 			cell(job.User), cell(job.Group), cell(job.Host()), job.Processors, span(job.Elapsed), date(job.Completed))
 	}
 }
@@ -215,7 +215,7 @@ func jobXML(w io.Writer, job *api.Standing, now int64) {
 	put("StartTime", job.Started, true)
 	put("StatPSDed", job.Elapsed*int64(job.Processors), ran)
 	put("StatPSUtl", job.CPUTime, ran)
-	put("State", mauiState(job), true)
+	put("State", MoabState(job), true)
 	put("SubmissionTime", job.Submitted, true)
 	put("User", job.User, true)
 	fmt.Fprint(w, "></job>")

@@ -42,9 +42,9 @@ func TestText(t *testing.T) {
 		write func(io.Writer)
 		want  string
 	}{
-		{"a name is one field without control codes", func(w io.Writer) { PlainRows(w, []api.Job{hostile}, false) },
+		{"a name is one field without control codes", func(w io.Writer) { plainRow(w, hostile) },
 			"7.head                     a_b_?[2J?        alice                  0 Q batch          \n"},
-		{"a cut id is a true prefix and a cut name keeps its end", func(w io.Writer) { PlainRows(w, []api.Job{long}, false) },
+		{"a cut id is a true prefix and a cut name keeps its end", func(w io.Writer) { plainRow(w, long) },
 			"12345678[1234567].server.exam ...ape_du_calcul a_long_user_nam 100:00:00 C batch          \n"},
 		{"a value is one line", func(w io.Writer) { FullJob(w, hostile, true) },
 			"Job Id: 7.head\n    Job_Name = a b\\n\\x1b[2J\\u009b\n    Variable_List = A=1\\n2\n\n"},
@@ -183,4 +183,10 @@ func TestProJSON(t *testing.T) {
 	if diff := cmp.Diff(want, got.String()); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
+}
+
+func plainRow(w io.Writer, job api.Job) {
+	var table strings.Builder
+	Plain{}.Write(&table, []api.Job{job})
+	_, _ = io.WriteString(w, strings.TrimPrefix(table.String(), plainHeader))
 }

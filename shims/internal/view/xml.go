@@ -20,6 +20,11 @@ func JobsXML(w io.Writer, jobs []api.Job) {
 	fmt.Fprintln(w, "</Data>")
 }
 
+// SubmittedXML writes the answer of msub --xml.
+func SubmittedXML(w io.Writer, id string) {
+	fmt.Fprintf(w, "<Data><job JobID=\"%s\"/></Data>\n", xmlText(JobNumber(id)))
+}
+
 // NodesXML writes the document of pbsnodes -x.
 func NodesXML(w io.Writer, nodes []api.Object) {
 	fmt.Fprint(w, "<Data>")
