@@ -134,6 +134,7 @@ type Status struct {
 	Ended      time.Time
 	ExitStatus int
 	// Interrupted marks an end that was no fault of the job's, after which it runs again if it may.
+	// With [Withdrawn], it marks a start that failed on one node and does not count against the job.
 	Interrupted bool
 	// Reason explains an end that was not the script's own.
 	Reason string

@@ -186,6 +186,9 @@ func (b *Backend) progress(a *attempt) {
 	if r.Phase == "" || r.Phase == backends.Placed {
 		return
 	}
+	if s.Started.IsZero() && !r.Started.IsZero() && r.ExitStatus != backends.ExitVetoed {
+		b.noteStart(a)
+	}
 	if !r.Started.IsZero() {
 		s.Session, s.Started, s.Paused = r.Session, r.Started, r.Paused
 	}
@@ -214,6 +217,10 @@ func (b *Backend) progress(a *attempt) {
 		s.Cut = r.Cut
 		if a.givenUp != "" && (r.Interrupted || r.Phase == backends.Lost) {
 			r.Phase, s.Interrupted, s.Reason = backends.Lost, true, a.givenUp
+		}
+		if r.Phase == backends.Failed {
+			r.Phase = b.judgeFailure(a, r)
+			s.Interrupted = r.Phase == backends.Withdrawn
 		}
 		b.close(a, r.Phase)
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/backends/internal/triage"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/internal/placement"
 	"github.com/pbsgate/pbsgate/internal/sched"
@@ -49,6 +50,9 @@ type Backend struct {
 	// No node's delay counts from before delayedFrom.
 	looked, delayedFrom time.Time
 	outage              bool
+	// failures are the recent failed starts. detours says why a waiting attempt keeps off some nodes.
+	failures triage.Ledger
+	detours  map[backends.Key]string
 	// changed is set when the scheduler may find something new to start, as it also may from again on.
 	changed bool
 	again   time.Time
@@ -61,7 +65,7 @@ type Backend struct {
 func New(log zerolog.Logger) *Backend {
 	return &Backend{
 		log: log, wake: make(chan struct{}, 1), scheduler: sched.New(), pace: pace{ranLow: make(chan struct{}, 1)},
-		byName: map[string]*node{}, silent: map[*node]bool{},
+		byName: map[string]*node{}, silent: map[*node]bool{}, detours: map[backends.Key]string{},
 		waiting: map[backends.Key]backends.Attempt{}, attempts: map[backends.Key]*attempt{},
 	}
 }
@@ -126,8 +130,7 @@ func (b *Backend) Add(attempts ...backends.Attempt) {
 			switch _, waits := b.waiting[given.Key]; {
 			case waits || b.attempts[given.Key] != nil:
 			case given.Last == nil || given.Last.Phase == backends.Waiting:
-				b.waiting[given.Key], b.changed = given, true
-				b.scheduler.Add(given.Key, given.Spec)
+				b.enqueue(given)
 			default:
 				a := &attempt{Attempt: given, status: *given.Last, stored: true, sent: true}
 				b.attempts[a.Key] = a

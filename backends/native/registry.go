@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/yamux"
 
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/backends/internal/triage"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 )
 
@@ -27,6 +28,7 @@ type node struct {
 	// leftovers are the closed attempts that it is still killing.
 	leftovers map[backends.Key]bool
 	confirmation
+	condition triage.Condition
 
 	tenants     map[*attempt]backends.Slot
 	cores, gpus map[int]bool
@@ -45,7 +47,7 @@ func (n *node) totalGPUs() int {
 func (n *node) offer() backends.Node {
 	d := n.Node
 	d.GPUs, d.Memory = n.totalGPUs(), n.totalMemory()
-	d.Down = n.session == nil || n.overdue || n.facts.Health.Down || n.facts.Health.Declining || len(n.leftovers) > 0
+	d.Down = n.session == nil || n.overdue || n.isSick() || n.facts.Health.Down || n.facts.Health.Declining || len(n.leftovers) > 0
 	return d
 }
 
@@ -117,6 +119,7 @@ func (b *Backend) SetNodes(configured []backends.Node) {
 
 // retire closes the attempts on a node that has been deleted, which would otherwise count against the limits for good.
 func (b *Backend) retire(n *node) {
+	b.failures.Clear(n.Name)
 	for _, a := range n.tenantList() {
 		if !b.withdraw(a, "") {
 			a.status.Ended, a.status.Reason = time.Now(), "Node "+n.Name+" was deleted"
@@ -140,8 +143,8 @@ func (b *Backend) describeNodes() []backends.Node {
 	nodes := make([]backends.Node, len(b.nodes))
 	for i, n := range b.nodes {
 		d := n.Node
-		d.GPUs, d.Message = n.totalGPUs(), n.facts.Health.Message
-		d.Down, d.Full = n.session == nil || n.facts.Health.Down, len(n.cores) >= n.Cores
+		d.GPUs, d.Message = n.totalGPUs(), cmp.Or(n.facts.Health.Message, n.complaint())
+		d.Down, d.Full = n.session == nil || n.isSick() || n.facts.Health.Down, len(n.cores) >= n.Cores
 		d.Memory, d.FreeMemory, d.Load = n.totalMemory(), min(n.facts.FreeMemory, n.totalMemory()), n.facts.Load
 		if n.session != nil {
 			d.Reported = n.reported

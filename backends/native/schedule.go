@@ -82,6 +82,9 @@ func (b *Backend) Explain(k backends.Key) string {
 	if !waits {
 		return ""
 	}
+	if reason := b.detours[k]; reason != "" {
+		return "Not Running: waiting for another node, or to try again, after a failed start: " + reason
+	}
 	if reason := b.scheduler.Blocked(k, time.Now()); reason != "" {
 		return "Not Running: " + b.refine(a.Spec, reason)
 	}

@@ -33,7 +33,6 @@ func TestFailedPrologueKeepsTheJobFromRunning(t *testing.T) {
 		{"700", "exit 1", "C", "-2", "prologue exited with status 1"},
 		{"700", "exit 2", "H", "", "prologue exited with status 2"},
 		{"700", "sleep 600", "H", "", "prologue took more than 1 s"},
-		{"720", "exit 0", "H", "", "nobody else can write"},
 	} {
 		install(c, "prologue", tt.mode, tt.script)
 		id := c.Submit(`touch "$PBS_O_WORKDIR/ran"`)

@@ -1,0 +1,122 @@
+package native
+
+import (
+	"strings"
+	"time"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/backends/internal/triage"
+	"github.com/pbsgate/pbsgate/backends/native/internal/link"
+)
+
+// Pardon forgets a node's failed starts, and so puts it back in service at once.
+func (b *Backend) Pardon(name string) {
+	b.update(func() {
+		b.failures.Clear(name)
+		b.reviewCondition(name)
+	})
+}
+
+// judgeFailure returns the phase that closes an attempt which did not start. Only Failed counts towards a hold.
+func (b *Backend) judgeFailure(a *attempt, r link.Report) backends.Phase {
+	n := b.byName[a.lead()]
+	switch {
+	case n == nil || r.Blame == link.JobsFault:
+		return backends.Failed
+	case n.facts.Health.Declining:
+		// The node has said what is wrong, and will say when that is over.
+		return backends.Withdrawn
+	}
+	counts := b.failures.Fail(triage.Failure{
+		Key: a.Key, User: a.Spec.User, Host: n.Name, Reason: r.Reason, Certain: r.Blame == link.NodesFault,
+		Nodes: len(b.nodes), Cornered: !b.fitsWithout(a.Spec, append(b.failures.Tried(a.Key), n.Name)),
+	}, time.Now())
+	b.reviewSuspects()
+	if counts {
+		return backends.Failed
+	}
+	return backends.Withdrawn
+}
+
+func (b *Backend) noteStart(a *attempt) {
+	tried := b.failures.Tried(a.Key)
+	b.failures.Start(a.Key, a.lead(), time.Now())
+	b.reviewCondition(a.lead())
+	for _, host := range tried {
+		b.reviewCondition(host)
+	}
+}
+
+// reviewSuspects looks at all, since a user's failure on one node can clear another.
+func (b *Backend) reviewSuspects() {
+	for _, host := range b.failures.Suspects() {
+		b.reviewCondition(host)
+	}
+}
+
+// reviewCondition takes a node out of service, or puts it back.
+func (b *Backend) reviewCondition(host string) {
+	n := b.byName[host]
+	if n == nil {
+		return
+	}
+	old := n.condition
+	n.condition = b.failures.Condition(host, time.Now())
+	switch {
+	case n.condition.OutUntil.Equal(old.OutUntil):
+		return
+	case n.isSick():
+		b.log.Error().Str("node", host).Str("reason", n.condition.Reason).Time("until", n.condition.OutUntil).
+			Msg("A node is out of service, since jobs keep failing to start there. Mend it, then run pbsnodes -c.")
+		time.AfterFunc(time.Until(n.condition.OutUntil), func() {
+			b.update(func() { b.reviewCondition(host) })
+		})
+	default:
+		b.log.Info().Str("node", host).Msg("A node where jobs failed to start gets jobs again.")
+	}
+	b.review(n)
+}
+
+func (n *node) isSick() bool { return !n.condition.OutUntil.IsZero() }
+
+// complaint is what pbsnodes says of the node's failed starts.
+func (n *node) complaint() string {
+	reason := strings.TrimPrefix(n.condition.Reason, "node "+n.Name+": ")
+	reason = strings.Join(strings.Fields(strings.ReplaceAll(reason, ",", ";")), " ")
+	switch {
+	case n.isSick():
+		return "ERROR: jobs keep failing to start: " + reason
+	case reason != "":
+		return "the last job failed to start: " + reason
+	}
+	return ""
+}
+
+func (b *Backend) fitsWithout(spec *backends.Spec, hosts []string) bool {
+	findings, err := b.feasibility().Check(&triage.Without(spec, hosts).Request)
+	return err == nil && len(findings) == 0
+}
+
+// enqueue puts an attempt in line. For a while it keeps off the nodes where the job has just failed.
+func (b *Backend) enqueue(given backends.Attempt) {
+	b.waiting[given.Key], b.changed = given, true
+	detour, found := b.failures.Detour(given.Key, time.Now(), func(hosts []string) bool { return b.fitsWithout(given.Spec, hosts) })
+	if !found || given.Spec.Now {
+		b.scheduler.Add(given.Key, given.Spec)
+		return
+	}
+	b.scheduler.Add(given.Key, triage.Without(given.Spec, detour.Hosts))
+	b.detours[given.Key] = detour.Reason
+	time.AfterFunc(time.Until(detour.Until), func() {
+		b.update(func() { b.endDetour(given.Key) })
+	})
+}
+
+func (b *Backend) endDetour(k backends.Key) {
+	delete(b.detours, k)
+	if given, waits := b.waiting[k]; waits {
+		b.scheduler.Remove(k)
+		b.scheduler.Add(k, given.Spec)
+		b.changed = true
+	}
+}
