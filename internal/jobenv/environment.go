@@ -26,6 +26,9 @@ const DefaultPath = "/usr/local/bin:/usr/bin:/bin"
 
 // inherited reports whether a variable describes the job that this one was submitted from, and would mislead it.
 func (p *planner) inherited(name, value string, fromJob bool) bool {
+	if name == intelMPIHostFile {
+		return fromJob
+	}
 	return isMPIWiring(name, value) || (fromJob && isMPIChoice(name, value)) || choosesGPUs(name) ||
 		(p.site.Slurm && strings.HasPrefix(name, "SLURM"))
 }

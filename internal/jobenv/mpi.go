@@ -10,7 +10,11 @@ import (
 // mpiLaunchers are the variables by which Open MPI 4, Open MPI 5, MPICH and Intel MPI take a stand-in for ssh.
 var mpiLaunchers = []string{"OMPI_MCA_plm_rsh_agent", "PRTE_MCA_plm_ssh_agent", "HYDRA_LAUNCHER_EXEC", "I_MPI_HYDRA_BOOTSTRAP_EXEC"}
 
-const openMPIHostFile = "OMPI_MCA_orte_default_hostfile"
+// openMPIHostFiles name the node file for Open MPI 4 and 5.
+var openMPIHostFiles = []string{"OMPI_MCA_orte_default_hostfile", "PRTE_MCA_prte_default_hostfile"}
+
+// intelMPIHostFile is needed in a heterogeneous Slurm job, of which Intel MPI would find only the first part.
+const intelMPIHostFile = "I_MPI_HYDRA_HOST_FILE"
 
 // mpiInterfaces are the variables that choose the network for the launchers of Open MPI 4, MPICH and Intel MPI.
 // Open MPI 5 finds no network at all if it is told to use loopback on a machine that has another.
@@ -39,7 +43,7 @@ var openMPIFolders = []string{"OMPI_MCA_orte_tmpdir_base", "OMPI_MCA_btl_vader_b
 
 // isMPIWiring reports whether a variable ties MPI to one job.
 func isMPIWiring(name, value string) bool {
-	return name == openMPIHostFile || (slices.Contains(mpiInterfaces, name) && value == loopback) ||
+	return slices.Contains(openMPIHostFiles, name) || (slices.Contains(mpiInterfaces, name) && value == loopback) ||
 		(slices.Contains(mpiLaunchers, name) && path.Base(value) == "pbs_tmrsh") ||
 		(slices.Contains(openMPIFolders, name) && strings.HasPrefix(value, tmpDirPrefix))
 }
@@ -92,19 +96,23 @@ func (p *planner) setMPIDefaults() {
 	}
 	// Otherwise a host that a node file names once gets a rank for each core of its machine.
 	set("OMPI_MCA_orte_set_default_slots", "1")
+	set("PRTE_MCA_prte_set_default_slots", "1")
 	// Under Slurm, MPI libraries use srun and Slurm's list of hosts, which cover only a heterogeneous job's first part.
 	if !p.site.Slurm || p.site.Heterogeneous {
 		for _, name := range mpiLaunchers {
 			set(name, path.Join(p.site.Shims, "pbs_tmrsh"))
 		}
 		p.setEntries(hydraByRsh)
-		set(openMPIHostFile, p.plan.NodeFile)
+		for _, name := range openMPIHostFiles {
+			set(name, p.plan.NodeFile)
+		}
 	}
 	if p.site.OneMachine {
 		p.setOneMachine()
 	}
 	if p.site.Heterogeneous {
 		p.setEntries(hydraByNodeFile)
+		set(intelMPIHostFile, p.plan.NodeFile)
 	}
 }
 
