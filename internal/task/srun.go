@@ -74,7 +74,11 @@ func OpenStep(host, timeFile string, stderr io.Writer) (io.ReadWriteCloser, erro
 	if err != nil {
 		return nil, err
 	}
-	args := []string{"--quiet", "--overlap", "--whole", "--nodes=1", "--ntasks=1", "--nodelist=" + host, "--mpi=none", "--chdir=/", "--export=ALL"}
+	// Without --mem=0, Slurm refuses the step while one of the script's own has the job's memory.
+	args := []string{
+		"--quiet", "--overlap", "--whole", "--mem=0", "--nodes=1", "--ntasks=1", "--nodelist=" + host,
+		"--mpi=none", "--chdir=/", "--export=ALL",
+	}
 	if part := hetGroupOf(host); part >= 0 {
 		args = append(args, "--het-group="+strconv.Itoa(part))
 	}

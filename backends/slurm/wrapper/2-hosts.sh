@@ -27,16 +27,18 @@ describe_part() {
 	pbs_part_sizes="$pbs_part_sizes $((pbs_nodes - pbs_earlier))"
 }
 
-# on_each_node COMMAND... runs a command once on each of the job's nodes, beside whatever runs there.
+# on_each_node COMMAND... runs a command once on each of the job's nodes, beside whatever runs there. Without --mem=0,
+# Slurm refuses a step while another has the job's memory.
 on_each_node() (
 	unset SLURM_NTASKS SLURM_NPROCS SLURM_NTASKS_PER_NODE SLURM_CPUS_PER_TASK TMPDIR
-	pbs_i=0
+	pbs_i=0 pbs_sruns= pbs_failed=0
 	for pbs_size in $pbs_part_sizes; do
-		timeout -s KILL 20 srun --quiet --overlap --mpi=none --chdir=/ ${SLURM_HET_SIZE:+--het-group=$pbs_i} \
+		timeout -s KILL 20 srun --quiet --overlap --mem=0 --mpi=none --chdir=/ ${SLURM_HET_SIZE:+--het-group=$pbs_i} \
 			--nodes="$pbs_size" --ntasks="$pbs_size" "$@" </dev/null &
-		pbs_i=$((pbs_i + 1))
+		pbs_i=$((pbs_i + 1)) pbs_sruns="$pbs_sruns $!"
 	done
-	wait
+	for pbs_srun in $pbs_sruns; do wait "$pbs_srun" || pbs_failed=1; done
+	exit "$pbs_failed"
 )
 
 # clear_nodes removes $TMPDIR from the other nodes, where Slurm makes it for the first task that it starts.
