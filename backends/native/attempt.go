@@ -198,6 +198,7 @@ func (b *Backend) progress(a *attempt) {
 		if sister.ExitStatus == backends.ExitMemory && r.Phase == backends.Ended {
 			r.ExitStatus, r.Reason = sister.ExitStatus, sister.Reason+" on "+host
 		}
+		r.Reason = withLeftovers(r, host, sister)
 		usage.CPUTime += sister.CPUTime
 		usage.Memory += sister.Memory
 		usage.VirtualMemory += sister.VirtualMemory

@@ -156,6 +156,7 @@ func (b *Backend) Kill(k backends.Key, grace time.Duration) {
 		if a := b.takeUp(k); a != nil && !b.withdraw(a, "") {
 			a.recalled, a.kill = true, &link.Order{Kill: true, Grace: grace}
 			b.send(a.lead(), link.ToNode{Key: k, Order: a.kill})
+			b.hurrySisters(a, grace)
 		}
 	})
 }

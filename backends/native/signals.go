@@ -24,3 +24,21 @@ func (b *Backend) follow(a *attempt, r link.Report) {
 		b.changed = true
 	}
 }
+
+// hurrySisters passes a kill to the other nodes if the lead no longer can. They may be waiting for filters.
+func (b *Backend) hurrySisters(a *attempt, grace time.Duration) {
+	if a.report.Phase != backends.Ended {
+		return
+	}
+	for host := range a.sisters {
+		b.send(host, link.ToNode{Key: a.Key, Order: &link.Order{Notice: link.Notice{Terminated: true, Grace: grace}}})
+	}
+}
+
+// withLeftovers returns the lead's reason, or else what another node says of the processes that it had to kill.
+func withLeftovers(lead link.Report, host string, sister link.Report) string {
+	if lead.Reason != "" || lead.Phase != backends.Ended || sister.Reason == "" || sister.Phase != backends.Ended {
+		return lead.Reason
+	}
+	return sister.Reason + " on " + host
+}

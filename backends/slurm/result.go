@@ -20,6 +20,8 @@ import (
 const (
 	maxResultBytes = 1 << 20
 	cleanTimeout   = 30 * time.Second
+	// leftoversMark comes after the notes, and before the names of the programs that the wrapper had to kill.
+	leftoversMark = ";leftovers: "
 )
 
 // result is the wrapper's word on how a job ended. Version 1 is one line:
@@ -33,6 +35,7 @@ type result struct {
 	usage            backends.Usage
 	signalledBySlurm bool
 	notes            string
+	leftovers        []string
 	hosts            []rest.Allocation
 	written          time.Time
 }
@@ -50,7 +53,8 @@ func parseResult(text string) *result {
 	}
 	r.usage = backends.Usage{CPUTime: time.Duration(cpu) * time.Second, Walltime: time.Duration(elapsed) * time.Second / 100, Memory: peak << 10, VirtualMemory: peak << 10}
 	if fields := strings.SplitN(line, " ", 8); len(fields) == 8 {
-		r.notes = strings.Trim(fields[7], "; ")
+		notes, leftovers, _ := strings.Cut(fields[7], leftoversMark)
+		r.notes, r.leftovers = strings.Trim(notes, "; "), strings.Fields(leftovers)
 	}
 	for _, word := range strings.Fields(hosts) {
 		host, count, _ := strings.Cut(word, ":")
@@ -76,7 +80,7 @@ func (r *result) reason() string {
 	case r.status == backends.ExitWalltime:
 		return "Job killed: it exceeded its walltime"
 	}
-	return ""
+	return backends.LeftoversReason(r.leftovers)
 }
 
 // spoolOf returns the folder of a user's jobs on Slurm's nodes.

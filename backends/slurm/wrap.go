@@ -76,6 +76,7 @@ func (b *Backend) wrap(a *attempt, job translate.SlurmJob, payload *backends.Pay
 		{"append", spec.Append}, {"mode", fmt.Sprintf("%03o", uint32(0o666&^spec.Umask))},
 		{"limit", int(request.Walltime.Seconds())}, {"delay", int(spec.KillDelay.Seconds())},
 		{"warn", int(warnSignal)}, {"warn_before", int(request.WarnBefore.Seconds())},
+		{"grace", backends.LeftoverGrace.Milliseconds() / 10}, {"filter_wait", int(backends.FilterWait.Seconds())},
 		{"relays", strings.Join(task.Relays, " ")},
 	} {
 		h.set(v.name, v.value)

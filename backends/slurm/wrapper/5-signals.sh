@@ -30,6 +30,14 @@ pbs_list_tasks='scontrol listpids "$SLURM_JOB_ID" "$SLURMD_NODENAME" | while rea
 	case ${step%%+*} in "$SLURM_STEP_ID" | *[!0-9]* | ??????????*) ;; *) echo "$pid" ;; esac
 done'
 
+# in_steps sets pbs_in_steps to "PID/environ" for each member that belongs to a step of the job.
+in_steps() {
+	pbs_in_steps=$(
+		cd /proc && printf '%s/environ\n' $pbs_members |
+			xargs grep -lszE '^(SLURM_STEP_ID|PBSGATE_TASK_TIME_FILE)=' | tr '\n' ' '
+	)
+}
+
 # send SIGNAL reaches each of the job's processes once: the script's own from here, and those of steps from a step on
 # each node. scancel would also hit the relays, such as MPI's daemons, which pass a signal on or die of it.
 send() {
@@ -37,10 +45,7 @@ send() {
 	members || return
 	pbs_spared="$pbs_relays srun slurmstepd" pbs_own= pbs_has_steps=
 	[ "$1" = 9 ] && pbs_spared=slurmstepd
-	pbs_in_steps=$(
-		cd /proc && printf '%s/environ\n' $pbs_members |
-			xargs grep -lszE '^(SLURM_STEP_ID|PBSGATE_TASK_TIME_FILE)=' | tr '\n' ' '
-	)
+	in_steps
 	for pbs_member in $pbs_members; do
 		read -r pbs_name <"/proc/$pbs_member/comm" || continue
 		case "$pbs_name: $pbs_in_steps" in
@@ -50,7 +55,10 @@ send() {
 		esac
 	done
 	[ -z "$pbs_own" ] || printf '%s\n' $pbs_own | /bin/sh -c "$pbs_deliver" deliver "$1" "$pbs_spared"
-	[ -z "$pbs_has_steps" ] || on_each_node /bin/sh -c "$pbs_list_tasks | { $pbs_deliver; }" deliver "$1" "$pbs_spared"
+	[ -n "$pbs_has_steps" ] || return 0
+	on_each_node /bin/sh -c "$pbs_list_tasks | { $pbs_deliver; true; }" deliver "$1" "$pbs_spared" && return
+	# Slurm refuses steps past its MaxStepCount. With SIGKILL, scancel would end the wrapper too.
+	[ "$1" = 9 ] || scancel --signal="$1" "$SLURM_JOB_ID"
 }
 
 # terminate SECONDS sends SIGTERM once. A later call can only bring SIGKILL forward.

@@ -70,7 +70,10 @@ check_clock() {
 	clock
 	if [ "$pbs_deadline" = 0 ] && [ "$pbs_limit" -gt 0 ] && [ -z "$pbs_resumed" ]; then
 		pbs_left=$((pbs_began + pbs_limit * 100 - pbs_now))
-		if [ "$pbs_warn" != 0 ]; then
+		if [ -e "$pbs_dir/leftovers" ]; then
+			# The script has ended in time, and keeps its exit status.
+			[ "$pbs_left" -gt 0 ] || { true >"$pbs_dir/overdue" && pbs_left=100; }
+		elif [ "$pbs_warn" != 0 ]; then
 			[ $((pbs_left -= pbs_warn_before * 100)) -le 0 ] && send "$pbs_warn"
 			[ "$pbs_left" -le 0 ] && pbs_warn=0
 		elif [ "$pbs_left" -le 0 ]; then

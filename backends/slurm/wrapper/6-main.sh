@@ -1,15 +1,5 @@
 # The course of a job.
 
-# sweep kills what the script left behind, after whatever remains of a kill delay.
-sweep() {
-	pbs_deadline=0 pbs_i=0
-	[ -s "$pbs_dir/deadline" ] && read -r pbs_deadline <"$pbs_dir/deadline"
-	while [ "$pbs_i" -lt 100 ] && members; do
-		clock
-		if [ "$pbs_now" -lt "$pbs_deadline" ]; then sleep 0.1; else kill -9 $pbs_members; pbs_i=$((pbs_i + 1)); fi
-	done
-}
-
 finish() {
 	if [ -n "$pbs_after" ]; then
 		pbs_used=$(printf 'cput=%02d:%02d:%02d,mem=%dkb,vmem=%dkb,walltime=%02d:%02d:%02d' \
@@ -54,8 +44,7 @@ watchdog &
 pbs_watchdog=$!
 with_launch launch
 judge $?
-await_kill_delay
+end_leftovers
 kill -ALRM "$pbs_watchdog"
-sweep
 measure
 finish

@@ -36,6 +36,8 @@ type children struct {
 	// mu guards all below, and keeps a child from being reaped before it is known.
 	mu      sync.Mutex
 	waiting map[int]chan syscall.WaitStatus
+	// feeds are the pipes that the script and the tasks were given as their input.
+	feeds map[pipeID]bool
 	// cpuTime and peak are those of the processes that have been reaped.
 	cpuTime time.Duration
 	peak    int64
@@ -46,7 +48,7 @@ type children struct {
 }
 
 func newChildren(group *cgroup.Group) *children {
-	return &children{group: group, waiting: map[int]chan syscall.WaitStatus{}}
+	return &children{group: group, waiting: map[int]chan syscall.WaitStatus{}, feeds: map[pipeID]bool{}}
 }
 
 // reap collects the children that have ended, and reports whether any is left.
@@ -115,7 +117,23 @@ func (c *children) start(cmd command) (child, error) {
 	}
 	ended := make(chan syscall.WaitStatus, 1)
 	c.waiting[pid] = ended
+	if feed, isPipe := pipeOf(cmd.stdio[0]); isPipe {
+		c.feeds[feed] = true
+	}
 	return child{pid, ended}, nil
+}
+
+// started reports whether a live process came from [children.start], and is no orphan.
+func (c *children) started(pid int) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.waiting[pid] != nil
+}
+
+func (c *children) fed(pipe pipeID) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.feeds[pipe]
 }
 
 // lookPath finds a shell that -S gave by name alone.
@@ -149,6 +167,24 @@ func (c *children) signal(sig syscall.Signal) {
 	for _, pid := range members {
 		if !reached[pid] {
 			_ = syscall.Kill(pid, sig)
+		}
+	}
+}
+
+// kill ends those of the processes that are still the job's.
+func (c *children) kill(processes []procs.Process) {
+	if len(processes) == 0 {
+		return
+	}
+	chosen := map[int]bool{}
+	for _, p := range processes {
+		chosen[p.PID] = true
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for _, p := range procs.Descendants() {
+		if chosen[p.PID] {
+			_ = syscall.Kill(p.PID, syscall.SIGKILL)
 		}
 	}
 }

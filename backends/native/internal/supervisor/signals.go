@@ -27,8 +27,8 @@ func (s *supervisor) obeyEnd(order link.Order) {
 	case order.Evict && !w.killing:
 		w.evicted, w.reason = true, "Node "+s.Host+" was shut down"
 		s.kill(order.Grace)
-	case s.Start.Sister && w.notice.Terminated && !order.Abandon:
-		// The script has ended, and the tasks keep what is left of their kill delay.
+	case s.Start.Sister && !order.Abandon && !order.Evict:
+		// The script has ended. The tasks keep what is left of their kill delay, or else are leftovers.
 		w.killing = true
 	default:
 		s.kill(order.Grace)

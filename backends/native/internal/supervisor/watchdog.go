@@ -36,7 +36,7 @@ type watchdog struct {
 	killing, evicted bool
 	// deadline is when SIGKILL follows, or zero.
 	deadline time.Time
-	// status and reason are set if a limit ended the job.
+	// status and reason are set if a limit ended the job. The reason may also name leftovers.
 	status int
 	reason string
 }
@@ -61,8 +61,10 @@ func (s *supervisor) supervise(leader child) int {
 		select {
 		case status := <-leader.ended:
 			s.checkOutOfMemory()
+			exitStatus := cmp.Or(w.status, w.exitStatus(status))
 			s.linger()
-			return cmp.Or(w.status, w.exitStatus(status))
+			s.awaitLeftovers()
+			return exitStatus
 		case order := <-s.orders:
 			s.checkOutOfMemory()
 			s.obey(order)
@@ -77,6 +79,7 @@ func (s *supervisor) supervise(leader child) int {
 		}
 	}
 	s.linger()
+	s.awaitLeftovers()
 	return w.status
 }
 
