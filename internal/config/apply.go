@@ -38,7 +38,9 @@ func (c *Config) Apply(d *api.Directive, role Role, now int64) (*Config, []trans
 // application is one directive being applied.
 type application struct {
 	*api.Directive
-	role     Role
+	role Role
+	// stored marks an object from the database. What today's rules would say of it does not count.
+	stored   bool
 	findings []translate.Finding
 }
 
@@ -131,7 +133,10 @@ func applyToList[T any, P interface {
 	if err := applyChanges(a, kind.table, &object); err != nil {
 		return nil, err
 	}
-	return objects, kind.check(&object)
+	if err := kind.check(&object); err != nil && !a.stored {
+		return nil, err
+	}
+	return objects, nil
 }
 
 func applyChanges[T any](a *application, table []row[T], object *T) error {
@@ -152,7 +157,7 @@ func applyChanges[T any](a *application, table []row[T], object *T) error {
 		if err := a.require(r.role); err != nil {
 			return err
 		}
-		e := edit{resource, change.Operator, change.Value}
+		e := edit{resource, change.Operator, change.Value, a.stored}
 		if a.Command == api.Unset {
 			e.operator, e.value = "", ""
 		} else if !slices.Contains([]string{"=", "+=", "-="}, e.operator) {

@@ -85,9 +85,9 @@ func save(kind api.Kind, name string, modified int64, attributes api.Attributes)
 	return saved
 }
 
-// Restore rebuilds a saved configuration.
+// Restore rebuilds a saved configuration. It does not validate, since a later release may admit less.
 func Restore(objects []Saved) (*Config, error) {
-	c, hasNode := &Config{}, map[string]bool{}
+	c := &Config{}
 	for _, object := range objects {
 		d := &api.Directive{Command: api.Create, Kind: object.Kind, Name: object.Name}
 		if d.Kind == api.Server {
@@ -96,28 +96,18 @@ func Restore(objects []Saved) (*Config, error) {
 		for _, pair := range object.Values {
 			d.Changes = append(d.Changes, api.Change{Name: pair[0], Operator: "=", Value: pair[1]})
 		}
-		var err error
-		if d.Kind == api.Node && !hasNode[d.Name] {
-			c, err = c.appendNode(d)
-			hasNode[d.Name] = true
-		} else {
-			c, _, err = c.Apply(d, Owner, object.Modified)
+		// Each node is made apart from the others, which would otherwise be copied and searched each time.
+		var others []*Node
+		if d.Kind == api.Node {
+			others, c.Nodes = c.Nodes, nil
 		}
-		if err != nil {
+		a := &application{Directive: d, role: Owner, stored: true}
+		if err := a.apply(c, object.Modified); err != nil {
 			return nil, fmt.Errorf("%s %s: %w", object.Kind, object.Name, err)
+		}
+		if d.Kind == api.Node {
+			c.Nodes = append(others, c.Nodes...)
 		}
 	}
 	return c, nil
-}
-
-// appendNode creates a node with a new name, without copying or searching the others. Nobody else may have c.
-func (c *Config) appendNode(d *api.Directive) (*Config, error) {
-	others := c.Nodes
-	c.Nodes = nil
-	next, _, err := c.Apply(d, Owner, 0)
-	if err != nil {
-		return nil, err
-	}
-	next.Nodes = append(others, next.Nodes...)
-	return next, nil
 }

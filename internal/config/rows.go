@@ -32,7 +32,19 @@ type row[T any] struct {
 }
 
 // edit is a change to one attribute. An empty operator unsets it.
-type edit struct{ resource, operator, value string }
+type edit struct {
+	resource, operator, value string
+	// stored marks a value from the database, which is taken as it is.
+	stored bool
+}
+
+// spell checks one of the edit's values, and returns its stored spelling.
+func (e edit) spell(check canonical, value string) (string, error) {
+	if e.stored {
+		return value, nil
+	}
+	return check(value)
+}
 
 var errOnlyAssigned = errors.New("it takes = only")
 
@@ -66,7 +78,7 @@ func word[T any](name string, field func(*T) *string, check canonical) row[T] {
 			case e.value == "":
 				*field(o) = ""
 			default:
-				*field(o), err = check(e.value)
+				*field(o), err = e.spell(check, e.value)
 			}
 			return err
 		},
@@ -124,7 +136,7 @@ func bounded[T any](name string, field func(*T) *Optional[int], least, most int)
 	return optional(name, field, strconv.Itoa, func(old int, e edit) (int, error) {
 		given, err := strconv.ParseInt(e.value, 10, 48)
 		n := int(arithmetic(int64(old), e.operator, given))
-		if err != nil || n < least || n > most {
+		if err != nil || (!e.stored && (n < least || n > most)) {
 			return 0, fmt.Errorf("give a whole number from %d to %d", least, most)
 		}
 		return n, nil
@@ -136,7 +148,7 @@ func decimal[T any](name string, field func(*T) *Optional[float64], least, most 
 		if e.operator != "=" {
 			return 0, errOnlyAssigned
 		}
-		if n, err := strconv.ParseFloat(e.value, 64); err == nil && n >= least && n <= most {
+		if n, err := strconv.ParseFloat(e.value, 64); err == nil && (e.stored || (n >= least && n <= most)) {
 			return n, nil
 		}
 		return 0, fmt.Errorf("give a number from %s to %s", FormatDecimal(least), FormatDecimal(most))
@@ -182,7 +194,7 @@ func list[T any](name string, field func(*T) *[]string, check canonical) row[T] 
 				next = slices.Clone(*field(o))
 			}
 			for _, given := range members(e.value) {
-				member, err := check(given)
+				member, err := e.spell(check, given)
 				if err != nil {
 					return err
 				}
@@ -227,7 +239,7 @@ func keyedList[T any](name string, field func(*T) *[]string, check canonical) ro
 			next = slices.Clone(*field(o))
 		}
 		for _, given := range members(e.value) {
-			entry, err := check(given)
+			entry, err := e.spell(check, given)
 			if err != nil && e.operator == "-=" {
 				entry, err = check(given + ":0")
 			}
@@ -273,15 +285,17 @@ func resources[T any](name string, field func(*T) *pbs.Resources) row[T] {
 var errUnknownResource = errors.New("no such resource")
 
 func changeResources(old pbs.Resources, e edit) (pbs.Resources, error) {
+	r := translate.Resource{Name: e.resource, Value: e.value}
 	switch {
+	case e.stored:
+		return old.With(pbs.Resource{Resource: r}), nil
 	case e.operator == "" && e.resource == "":
 		return nil, nil
-	case !translate.Known(e.resource):
+	case !translate.Known(e.resource) && old.Get(e.resource) == "":
 		return nil, errUnknownResource
 	case e.operator == "":
 		return old.Without(e.resource), nil
 	}
-	r := translate.Resource{Name: e.resource, Value: e.value}
 	if e.operator != "=" {
 		had, _ := translate.Amount(r.Name, old.Get(r.Name))
 		given, ok := translate.Amount(r.Name, r.Value)
