@@ -5,7 +5,9 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/rs/zerolog"
@@ -26,6 +28,7 @@ func (*idleBackend) Check(*backends.Spec) ([]translate.Finding, error)   { retur
 func (*idleBackend) Run(context.Context, func(...backends.Status) error) {}
 func (*idleBackend) Add(...backends.Attempt)                             {}
 func (*idleBackend) Withdraw(backends.Key)                               {}
+func (*idleBackend) Kill(backends.Key, time.Duration)                    {}
 func (*idleBackend) SetPolicy(backends.Policy)                           {}
 func (*idleBackend) SetNodes([]backends.Node)                            {}
 
@@ -34,10 +37,20 @@ type rig struct {
 	*Gateway
 	t     *testing.T
 	owner Caller
+	path  string
+	stop  func()
 }
 
 func newRig(t *testing.T) *rig {
-	db, err := store.Open(filepath.Join(t.TempDir(), "db"))
+	r := openRig(t, filepath.Join(t.TempDir(), "db"))
+	r.addQueue("batch", "queue_type=Execution")
+	r.configure(api.Set, api.Server, "", "scheduling=True default_queue=batch acl_roots=root")
+	return r
+}
+
+// openRig starts a gateway on the database at path, as it is.
+func openRig(t *testing.T, path string) *rig {
+	db, err := store.Open(path)
 	must(t, err)
 	uid := uint32(os.Geteuid())
 	g, err := Open(Options{
@@ -45,14 +58,37 @@ func newRig(t *testing.T) *rig {
 		Native: &idleBackend{}, Configured: func(*config.Config) {}, Posted: func(store.Box) {},
 	})
 	must(t, err)
-	g.Start(t.Context())
-	t.Cleanup(func() { g.Wait(); must(t, db.Close()) })
-	r := &rig{Gateway: g, t: t}
+	ctx, cancel := context.WithCancel(t.Context())
+	g.Start(ctx)
+	r := &rig{Gateway: g, t: t, path: path}
+	r.stop = sync.OnceFunc(func() {
+		cancel()
+		g.Wait()
+		must(t, db.Close())
+	})
+	t.Cleanup(r.stop)
 	r.owner, err = g.CallerByUID(uid)
 	must(t, err)
-	r.addQueue("batch", "queue_type=Execution")
-	r.configure(api.Set, api.Server, "", "scheduling=True default_queue=batch acl_roots=root")
 	return r
+}
+
+// restarted stops the gateway, and starts another on its database.
+func (r *rig) restarted() *rig {
+	r.stop()
+	next := openRig(r.t, r.path)
+	next.drain()
+	return next
+}
+
+// drain returns when the gateway has nothing left to settle.
+func (r *rig) drain() {
+	r.t.Helper()
+	for behind := true; behind; {
+		must(r.t, r.do(func(*tx) error {
+			behind = len(r.backlog) > 0
+			return nil
+		}))
+	}
 }
 
 func must(t *testing.T, err error) {

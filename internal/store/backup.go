@@ -22,7 +22,7 @@ import (
 // A backup is a gzipped tar archive: the manifest, the database, and then plain files. Each is named by its path in
 // the state folder.
 const (
-	backupVersion    = 1
+	backupVersion    = 2
 	manifestName     = "pbsgate-backup.json"
 	maxManifestBytes = 4 << 10
 	// top gives paths within a state folder.
