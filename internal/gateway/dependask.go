@@ -73,8 +73,7 @@ func (g *Gateway) dependReader(user Caller) pbs.DependReader {
 		}
 		return jobs
 	})
-	isOwn := func(_, server string) bool { return g.IsLocal(server) }
-	return pbs.DependReader{IsOwn: isOwn, Named: func(name string) (ids []pbs.ID, err error) {
+	return pbs.DependReader{IsOwn: g.isAddressedHere, Named: func(name string) (ids []pbs.ID, err error) {
 		jobs := byName()[name]
 		if jobs == nil {
 			return nil, fmt.Errorf("%s is neither a job id nor the name of a job of %s in qstat", name, user.user.Name)

@@ -15,13 +15,20 @@ import (
 	"github.com/pbsgate/pbsgate/internal/store"
 )
 
+// isAddressedHere reports whether both servers of an id such as "7.head@head:15001" are this one.
+func (g *Gateway) isAddressedHere(text, server string) bool {
+	_, at := cutServer(strings.TrimSpace(text))
+	host, _, _ := strings.Cut(at, ":")
+	return g.isOwnID(text, server) && g.IsLocal(host)
+}
+
 // parseID reads an id that must be of this server.
 func (g *Gateway) parseID(s *state, text string) (id pbs.ID, full string, err error) {
 	id, server, ok := pbs.ParseID(text)
 	switch {
 	case !ok:
 		return id, text, pbs.Refusef(pbs.InvalidRequest, "illegally formed job identifier")
-	case !g.IsLocal(server):
+	case !g.isAddressedHere(text, server):
 		return id, id.On(server), &pbs.Error{Code: pbs.UnknownJob, Subject: id.On(server)}
 	case s.config.Server.ShowSuffix.Or(true):
 		return id, id.On(g.opts.Identity.Name), nil
