@@ -53,7 +53,7 @@ $(CURDIR)/.clients:
 	micromamba create -y -p $@ --override-channels -c conda-forge dask-jobqueue parsl r-batchtools || { rm -rf $@; exit 1; }
 
 # docs/performance.md lists the parts, and the sizes that BENCHFLAGS can set.
-PARTS ?= Commands|API|Scale|Nodes|Gateway|Pass|Audit
+PARTS ?= Commands|API|Scale|LargeArray|FanIn|Nodes|Gateway|Pass|Audit
 bench:
 	$(GO) test -run '^$$' -bench '$(PARTS)' -benchtime 1x -timeout 1h ./bench $(BENCHFLAGS)
 	$(GO) test -run '^$$' -bench '$(PARTS)' -skip PassAfterOneEnd -benchtime 5x ./internal/sched
