@@ -85,7 +85,7 @@ func (p *poller) nextUnsent(from *attempt) (next *attempt) {
 
 // submit hands one job to Slurm, held. If the reply is lost it is simply submitted again later.
 func (p *poller) submit(ctx context.Context, a *attempt) error {
-	job, findings := p.translate(a.Spec, p.knownCluster())
+	job, findings := p.translate(p.detour(a), p.knownCluster())
 	if i := slices.IndexFunc(findings, func(f translate.Finding) bool { return f.Level == translate.Refused }); i >= 0 {
 		p.locked(func() { p.close(a, backends.Refused, "Not run: "+findings[i].String()) })
 		return nil
@@ -153,12 +153,24 @@ func (p *poller) tend(ctx context.Context, a *attempt) error {
 }
 
 func (p *poller) hold(ctx context.Context, a *attempt, held bool) error {
+	user := a.Spec.User
+	if held {
+		user = p.stopperOf(a)
+	}
 	for part := range a.parts {
-		if err := p.client.Hold(ctx, a.Spec.User, a.id+int64(part), held); err != nil {
+		if err := p.client.Hold(ctx, user, a.id+int64(part), held); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// stopperOf returns in whose name a job is stopped. Only root can stop that of an account which has gone.
+func (p *poller) stopperOf(a *attempt) string {
+	if _, err := p.accounts.Submitter(a.Spec.User, a.Spec.UID); err != nil && p.self == "root" {
+		return p.self
+	}
+	return a.Spec.User
 }
 
 // takeBack holds the job and then looks: one that is still pending can no longer start.
@@ -197,7 +209,7 @@ func (p *poller) pressKill(ctx context.Context, a *attempt, kill *killing) (err 
 			kill.posted = time.Now()
 		}
 	case time.Since(kill.posted) > kill.grace+cancelMargin:
-		err = p.client.Cancel(ctx, a.Spec.User, a.id)
+		err = p.client.Cancel(ctx, p.stopperOf(a), a.id)
 		kill.cancelled = err == nil
 	default:
 		err = p.client.Signal(ctx, a.Spec.User, a.id, doorbell)

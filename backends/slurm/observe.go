@@ -49,6 +49,16 @@ func (p *poller) observe(ctx context.Context, a *attempt, jobs map[int64]rest.Jo
 	if !active && result == nil {
 		result = p.readResult(a)
 	}
+	if !active && result == nil {
+		host, err := p.failedProlog(ctx, job)
+		if err != nil {
+			return err
+		}
+		if host != "" {
+			p.locked(func() { p.close(a, backends.Failed, "node "+host+": Slurm's Prolog failed") })
+			return nil
+		}
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(job.Hosts) > 0 {
@@ -147,8 +157,12 @@ func (p *poller) conclude(a *attempt, job rest.Job, r *result) {
 		s.Usage.Walltime = max(s.Ended.Sub(s.Started)-s.Paused, 0)
 		phase, s.ExitStatus, reason = fromExitCode(job, a.kill != nil)
 	}
+	if phase != backends.Failed && len(s.Slots) > 0 {
+		p.failures.Start(a.Key, s.Slots[0].Host, time.Now())
+	}
 	switch {
 	case phase == backends.Failed:
+		phase = p.judgeFailure(a, reason)
 	case job.State == rest.Timeout && (r == nil || r.signalledBySlurm):
 		phase, s.ExitStatus, reason = backends.Ended, backends.ExitWalltime, "Job killed: it reached its time limit in Slurm"
 	case job.State == rest.OutOfMemory && (r == nil || r.status != 0):

@@ -173,6 +173,10 @@ func (p *poller) readCluster(ctx context.Context) error {
 	if age := time.Since(p.knownCluster().read); age < nodesMinAge || (age < nodesMaxAge && !p.nodesStale) {
 		return nil
 	}
+	return p.readNodes(ctx)
+}
+
+func (p *poller) readNodes(ctx context.Context) error {
 	nodes, err := p.client.Nodes(ctx)
 	if err != nil {
 		return err

@@ -130,7 +130,7 @@ func (p *poller) clear(ctx context.Context, leftovers []leftover) {
 	ended := map[string][]*attempt{}
 	for _, l := range leftovers {
 		if a := l.attempt; l.cancel {
-			_ = p.client.Cancel(ctx, a.Spec.User, a.id)
+			_ = p.client.Cancel(ctx, p.stopperOf(a), a.id)
 		} else {
 			ended[a.Spec.User] = append(ended[a.Spec.User], a)
 		}

@@ -18,6 +18,7 @@ import (
 	"github.com/google/btree"
 
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/backends/internal/triage"
 	"github.com/pbsgate/pbsgate/backends/slurm/internal/rest"
 	"github.com/pbsgate/pbsgate/internal/account"
 	"github.com/pbsgate/pbsgate/internal/quota"
@@ -51,6 +52,7 @@ type Backend struct {
 	// leftovers are cleared away once the reports before them are on disk.
 	leftovers []leftover
 	cluster   *cluster
+	failures  triage.Ledger
 	// trouble is why Slurm last failed to answer, until it answers again.
 	trouble      error
 	troubleSince time.Time

@@ -17,6 +17,7 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 
 	"github.com/pbsgate/pbsgate/internal/home"
+	"github.com/pbsgate/pbsgate/internal/shellword"
 )
 
 const (
@@ -176,6 +177,12 @@ func (s *Slurm) StallREST(d time.Duration) {
 	check(s.t, process.Signal(syscall.SIGSTOP))
 	time.Sleep(d)
 	check(s.t, process.Signal(syscall.SIGCONT))
+}
+
+// RunOn is [Slurm.Run] among a node's own mounts.
+func (s *Slurm) RunOn(node, snippet string) Result {
+	s.t.Helper()
+	return s.Run(fmt.Sprintf("nsenter --mount --root --wd --target %d sh -c %s", s.daemons[node].Process.Pid, shellword.Quote(snippet)))
 }
 
 // startNode gives the node its own host name, and its own process ids, so that its jobs end when its shell does.
