@@ -23,6 +23,10 @@ func TestNodeWhosePrologueKeepsFailingIsTakenOutOfService(t *testing.T) {
 	c.Equal("where the jobs ran", strings.Repeat("n2\n", 40), c.Read("ran"))
 	c.Equal("the nodes that are down", "n1", c.Must("pbsnodes -l down | cut -d' ' -f1"))
 	c.Contains(c.Must("pbsnodes n1"), "message=ERROR: jobs keep failing to start: ", "prologue exited with status 2")
+
+	install(c, "prologue", "700", "true")
+	c.Equal("the nodes that are down after pbsnodes -c", "", c.Manage("pbsnodes -c n1 && pbsnodes -l down"))
+	c.AwaitExit(c.Submit("true", "-l", "nodes=n1"), "0")
 }
 
 func TestJobWaitsForABusyNodeRatherThanBeHeld(t *testing.T) {

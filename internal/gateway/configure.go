@@ -39,11 +39,19 @@ func (g *Gateway) Configure(c Caller, d *api.Directive) (findings []translate.Fi
 	if err == nil {
 		g.opts.Log.Info().Stringer("by", c).Interface("directive", d).Msg("The configuration was changed.")
 	}
+	if err == nil && d.Kind == api.Node && slices.ContainsFunc(d.Changes, putsInService) {
+		g.opts.Native.Pardon(d.Name)
+	}
 	// qmgr shows findings only on a terminal, since scripts expect Torque's silence.
 	for _, f := range findings {
 		g.opts.Log.Warn().Str("object", strings.TrimSpace(string(d.Kind)+" "+d.Name)).Stringer("finding", f).Msg("A setting does less than it says.")
 	}
 	return findings, err
+}
+
+// putsInService matches what pbsnodes -c sends, and "state = free".
+func putsInService(change api.Change) bool {
+	return strings.EqualFold(change.Name, "state") && (change.Operator == "-=" || strings.EqualFold(string(change.Value), "free"))
 }
 
 func (t *tx) explainForeignNode(d *api.Directive, err error) error {

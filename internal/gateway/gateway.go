@@ -41,6 +41,8 @@ type Native interface {
 	Planner
 	SetNodes([]backends.Node)
 	SetPolicy(backends.Policy)
+	// Pardon forgets the failed starts on a node.
+	Pardon(name string)
 }
 
 // Options are the gateway's surroundings.
