@@ -5,7 +5,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"sync"
 	"syscall"
 	"time"
 
@@ -14,8 +13,10 @@ import (
 	"golang.org/x/term"
 )
 
-// Logger writes to stderr: JSON lines, or text on a terminal.
+// Logger writes to stderr: JSON lines, or text on a terminal. It first follows a log that has been rotated, for the sake
+// of supervisors, which get no signal and take a logger for each of their rare messages.
 func Logger() zerolog.Logger {
+	_ = reopenLog() // The old file is better than none.
 	var out io.Writer = os.Stderr
 	if term.IsTerminal(int(os.Stderr.Fd())) {
 		out = zerolog.ConsoleWriter{Out: os.Stderr, TimeFormat: time.DateTime}
@@ -23,31 +24,33 @@ func Logger() zerolog.Logger {
 	return zerolog.New(out).With().Timestamp().Logger()
 }
 
-// logPath is the name that stderr had when it was first asked for. It is empty unless stderr is a file with a name.
-var logPath = sync.OnceValue(func() string {
+// logPath is the name that stderr had at the start. It is empty unless stderr is a file with a name.
+var logPath = nameOfStderr()
+
+func nameOfStderr() string {
 	var log unix.Stat_t
 	if unix.Fstat(unix.Stderr, &log) != nil || log.Mode&unix.S_IFMT != unix.S_IFREG || log.Nlink == 0 {
 		return ""
 	}
 	path, _ := os.Readlink("/proc/self/fd/2")
 	return path
-})
+}
 
-// ReopenLog sends stderr, and stdout if that is the same file, to the name that the log had at the first call.
+// reopenLog sends stderr, and stdout if that is the same file, to the name that the log had at the start.
 // It leaves a terminal, a pipe or the journal alone.
-func ReopenLog() error {
-	if logPath() == "" {
+func reopenLog() error {
+	if logPath == "" {
 		return nil
 	}
 	old, err := os.Stderr.Stat()
 	if err != nil {
 		return err
 	}
-	named, err := os.Stat(logPath())
+	named, err := os.Stat(logPath)
 	if err == nil && os.SameFile(old, named) {
 		return nil
 	}
-	file, err := os.OpenFile(logPath(), os.O_WRONLY|os.O_APPEND|os.O_CREATE|syscall.O_NOFOLLOW, old.Mode().Perm())
+	file, err := os.OpenFile(logPath, os.O_WRONLY|os.O_APPEND|os.O_CREATE|syscall.O_NOFOLLOW, old.Mode().Perm())
 	if err != nil {
 		return err
 	}
@@ -65,7 +68,7 @@ func ReopenLog() error {
 func CatchHangups(ctx context.Context) <-chan struct{} {
 	hangups, reload := make(chan os.Signal, 1), make(chan struct{}, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
-	path, log := logPath(), Logger()
+	log := Logger()
 	go func() {
 		for {
 			select {
@@ -73,9 +76,9 @@ func CatchHangups(ctx context.Context) <-chan struct{} {
 				return
 			case <-hangups:
 			}
-			if err := ReopenLog(); err != nil {
+			if err := reopenLog(); err != nil {
 				log.Error().Err(err).Msg("The log cannot be reopened, so it goes on in the old file.")
-			} else if path != "" {
+			} else if logPath != "" {
 				log.Info().Msg("The log has been reopened.")
 			}
 			if len(reload) == 0 {
