@@ -44,6 +44,32 @@ func newAccounts(t testing.TB, dir string) (user, other Account) {
 	return user, other
 }
 
+// AddAccount adds a user of the private machine, in the group of the cluster's user. The name may be a number.
+func (c *Cluster) AddAccount(name string) Account {
+	c.T.Helper()
+	c.NeedOther()
+	id := firstID + 3*int(accountSets.Add(1))
+	a := Account{Name: name, UID: id, GID: c.User.GID, groups: []uint32{uint32(c.User.GID)}}
+	a.makeHome(c.T, newDir(c.T, "h"))
+	c.Check(appendEtc("passwd", fmt.Sprintf("%s:x:%d:%d::%s:/bin/bash\n", a.Name, a.UID, a.GID, a.Home)))
+	return a
+}
+
+// RemoveAccount makes an account unknown. Its line becomes a comment, since parallel tests read and extend the file.
+func (c *Cluster) RemoveAccount(a Account) {
+	c.T.Helper()
+	text, err := os.ReadFile(etcCopy("passwd"))
+	c.Check(err)
+	before, _, found := strings.Cut(string(text), fmt.Sprintf("\n%s:x:%d:", a.Name, a.UID))
+	if !found {
+		c.T.Fatalf("there is no account %s", a.Name)
+	}
+	file, err := os.OpenFile(etcCopy("passwd"), os.O_WRONLY, 0)
+	c.Check(err)
+	_, err = file.WriteAt([]byte("#"), int64(len(before)+1))
+	c.Check(errors.Join(err, file.Close()))
+}
+
 func appendEtc(name, line string) error {
 	file, err := os.OpenFile(etcCopy(name), os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {

@@ -66,6 +66,12 @@ func (c *Cluster) RunOther(snippet string) Result {
 	return c.run(c.Other, snippet)
 }
 
+// RunAs runs a shell snippet as any account.
+func (c *Cluster) RunAs(as Account, snippet string) Result {
+	c.T.Helper()
+	return c.run(as, snippet)
+}
+
 // RunManager runs a shell snippet as the manager.
 func (c *Cluster) RunManager(snippet string) Result {
 	c.T.Helper()
