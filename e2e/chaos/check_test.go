@@ -27,9 +27,11 @@ type evidence struct {
 	shown   map[string]shownJob
 	// records are the accounting log's end records.
 	records map[string][]string
-	// files are the delivered streams, as o/NAME and e/NAME.
+	// files are the delivered streams, as o/NAME and e/NAME, and the kept ones by their paths.
 	files map[string]string
 	leaks []string
+	// outputFaults is the site's. Without it, a write that failed in the job's own hands is no loss.
+	outputFaults bool
 }
 
 // shownJob is a job in qstat.
@@ -39,13 +41,14 @@ type shownJob struct {
 	State   string `xml:"job_state"`
 	Status  string `xml:"exit_status"`
 	Comment string `xml:"comment"`
+	Hint    string `xml:"sched_hint"`
 	times   int
 }
 
 // life is what the journal says of a job. began and ended are line numbers.
 type life struct {
 	began, ended []int
-	noRoomFor    []string
+	sawFullSpool bool
 }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
@@ -61,13 +64,13 @@ func (e *evidence) lives() map[string]life {
 	for i, line := range e.journal {
 		name, rest, _ := strings.Cut(line, " ")
 		l := lives[name]
-		switch event, detail, _ := strings.Cut(rest, " "); event {
+		switch event, _, _ := strings.Cut(rest, " "); event {
 		case "began":
 			l.began = append(l.began, i)
 		case "ended":
 			l.ended = append(l.ended, i)
-		case "no-room-for":
-			l.noRoomFor = append(l.noRoomFor, detail)
+		case "no-room":
+			l.sawFullSpool = true
 		}
 		lives[name] = l
 	}
@@ -137,43 +140,13 @@ func (e *evidence) flawsInReport(s *submission, j job) (flaws []string) {
 	return flaws
 }
 
-// flawsInOutput wants all that the job wrote. A write that failed in the job's own hands is not output.
-func (e *evidence) flawsInOutput(j job, l life) (flaws []string) {
-	for _, stream := range []string{"output", "errors"} {
-		folder, want := stream[:1], stream+" of "+j.name+"\n"
-		if slices.Contains(l.noRoomFor, folder) {
-			want = ""
-		}
-		got, delivered := e.files[folder+"/"+j.name]
-		if !delivered {
-			flaws = append(flaws, "has no file for its "+stream)
-		} else if withoutComplaints(got, l) != want {
-			flaws = append(flaws, fmt.Sprintf("has %q as its %s", got, stream))
-		}
-	}
-	return flaws
-}
-
-// withoutComplaints drops what the shell said of a failed write.
-func withoutComplaints(text string, l life) (rest string) {
-	for line := range strings.Lines(text) {
-		if len(l.noRoomFor) == 0 || !strings.HasSuffix(line, "No space left on device\n") {
-			rest += line
-		}
-	}
-	return rest
-}
-
 func (e *evidence) summary() string {
-	answers, jobs, cramped := map[answer]int{}, map[string]int{}, 0
+	answers, jobs := map[answer]int{}, map[string]int{}
 	for _, s := range e.submissions {
 		if answers[s.answer]++; s.answer == acknowledged {
 			jobs[s.queue] += len(s.jobs())
 		}
 	}
-	for _, l := range e.lives() {
-		cramped += min(len(l.noRoomFor), 1)
-	}
-	return fmt.Sprintf("submissions: %d acknowledged, %d refused, %d unanswered\njobs: %d native, %d on Slurm; %d could not write to a full spool",
-		answers[acknowledged], answers[refused], answers[unanswered], jobs[nativeQueue], jobs[slurmQueue], cramped)
+	return fmt.Sprintf("submissions: %d acknowledged, %d refused, %d unanswered\njobs: %d native, %d on Slurm\n%s",
+		answers[acknowledged], answers[refused], answers[unanswered], jobs[nativeQueue], jobs[slurmQueue], e.outputSummary())
 }

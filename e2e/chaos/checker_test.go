@@ -3,6 +3,7 @@ package chaos
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -15,7 +16,7 @@ func endRecord(id, name string, status int) string {
 // soundEvidence is of an array, a job that follows it, a refused job and an unanswered one that was never stored.
 func soundEvidence() *evidence {
 	array := &submission{name: "a", elements: 2, status: 3, said: "0[].head"}
-	e := &evidence{shown: map[string]shownJob{}, records: map[string][]string{}, files: map[string]string{}, submissions: []*submission{
+	e := &evidence{outputFaults: true, shown: map[string]shownJob{}, records: map[string][]string{}, files: map[string]string{}, submissions: []*submission{
 		array, {name: "b", parent: array, said: "1.head"},
 		{name: "r", answer: refused, said: "no space left on device"}, {name: "u", answer: unanswered},
 	}}
@@ -34,10 +35,24 @@ func (e *evidence) ran(id, name string, status int) {
 
 func TestCheckerFindsEachBrokenPromise(t *testing.T) {
 	showB := func(id, state, status string, times int) func(*evidence) {
-		return func(e *evidence) { e.shown["b"] = shownJob{id, "b", state, status, "why", times} }
+		return func(e *evidence) { e.shown["b"] = shownJob{id, "b", state, status, "why", "", times} }
 	}
 	recordB := func(records ...string) func(*evidence) { return func(e *evidence) { e.records["b"] = records } }
 	sound := endRecord("1.head", "b", 0)
+	accounted := strings.Replace(sound, " Exit", " output_lost=7 Exit", 1)
+	cutB := func(comment, record string) func(*evidence) {
+		return func(e *evidence) {
+			e.shown["b"], e.records["b"], e.files["o/b"] = shownJob{"1.head", "b", "C", "0", comment, "", 1}, []string{record}, "outpu"
+		}
+	}
+	keepB := func(text string) func(*evidence) {
+		return func(e *evidence) {
+			e.shown["b"], e.files["/kept/1.OU"] = shownJob{"1.head", "b", "C", "0", "", "it is kept as a1:/kept/1.OU; more", 1}, text
+			delete(e.files, "o/b")
+		}
+	}
+	cutInSilence := []string{`b has 5 bytes that are not the 12 of its output, without a word: "outpu"`}
+	noFile := []string{"b has no file for its output, without a word"}
 	for _, tt := range []struct {
 		name string
 		harm func(*evidence)
@@ -60,11 +75,20 @@ func TestCheckerFindsEachBrokenPromise(t *testing.T) {
 		{"a record is repeated", recordB(sound, sound), []string{"b has 2 end records"}},
 		{"a record is torn", recordB("1;E;1"), []string{`b has a broken end record: "1;E;1"`}},
 		{"a record is false", recordB(endRecord("1.head", "b", 9)), []string{"b is accounted with status 9, not 0"}},
-		{"output is missing", func(e *evidence) { delete(e.files, "o/b") }, []string{"b has no file for its output"}},
-		{"output is empty", func(e *evidence) { e.files["e/b"] = "" }, []string{`b has "" as its errors`}},
-		{"a failed write excuses only its own stream", func(e *evidence) {
-			e.journal, e.files["o/b"], e.files["e/b"] = append(e.journal, "b no-room-for o"), "", ""
-		}, []string{`b has "" as its errors`}},
+		{"output is missing", func(e *evidence) { delete(e.files, "o/b") }, noFile},
+		{"output is cut", cutB("", sound), cutInSilence},
+		{"output is cut, and said to be", cutB("stdout lost 7 bytes", accounted), nil},
+		{"only the comment says so", cutB("stdout lost 7 bytes", sound), cutInSilence},
+		{"only the record says so", cutB("", accounted), cutInSilence},
+		{"they speak of the other stream", cutB("stderr lost 7 bytes", accounted), cutInSilence},
+		{"output is kept whole", keepB("output of b\n"), nil},
+		{"what is kept is cut", keepB("outpu"), noFile},
+		{"output has a gap", func(e *evidence) {
+			e.submissions[1].lines, e.files["e/b"] = map[string]int{"e": 3}, "errors of b\n1\n3\n"
+		}, []string{`b has 16 bytes that are not the 18 of its errors, without a word: "errors of b\n1\n3\n"`}},
+		{"a write that the job saw fail is no excuse", func(e *evidence) {
+			e.journal, e.files["o/b"] = append(e.journal, "b no-room"), "outpu"
+		}, cutInSilence},
 		{"something is left", func(e *evidence) { e.leaks = []string{"a process"} }, []string{"leaked a process"}},
 	} {
 		t.Run(tt.name, func(t *testing.T) {

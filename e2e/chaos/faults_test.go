@@ -59,5 +59,19 @@ func (s *site) faults() (faults []func(dice)) {
 			s.Slurm.StartREST()
 		})
 	}
+	if s.outputFaults {
+		faults = append(faults, func(d dice) {
+			d.pause(5 * time.Second)
+			s.releaseHeld()
+		})
+	}
 	return faults
+}
+
+// releaseHeld does what the comment of a job asks for, if a full disk has failed three of its starts in a row.
+// The server may be down just now.
+func (s *site) releaseHeld() {
+	if s.Run(`set -f; held=$(qselect -h u -q `+slurmQueue+`) && test -n "$held" && qrls $held`).Status == 0 {
+		s.tally.add("releases of jobs that were held after failed starts on Slurm")
+	}
 }

@@ -32,8 +32,11 @@ func (s *site) settle(left func() []string) []string {
 
 // gather lets the cluster finish its work, stops it, and returns what can be seen of it.
 func (s *site) gather(submissions []*submission) *evidence {
-	e := &evidence{submissions: submissions}
+	e := &evidence{submissions: submissions, outputFaults: s.outputFaults}
 	s.Until("qstat -B")
+	if s.outputFaults {
+		s.releaseHeld()
+	}
 	if unfinished := s.settle(s.unfinished); len(unfinished) == 0 {
 		e.leaks = s.leakedCores()
 	}
@@ -47,17 +50,41 @@ func (s *site) gather(submissions []*submission) *evidence {
 		d.stop(syscall.SIGTERM)
 	}
 	e.leaks = append(e.leaks, s.settle(s.leakedProcesses)...)
-	e.journal, e.records, e.files = strings.Split(s.Read("journal"), "\n"), s.accountingRecords(), map[string]string{}
-	for _, path := range s.glob(s.Path("[oe]/*")) {
-		name := strings.TrimPrefix(path, s.Path("")+"/")
-		e.files[name] = s.Read(name)
-	}
+	e.journal, e.records = strings.Split(s.Read("journal"), "\n"), s.accountingRecords()
+	s.gatherOutput(e)
 	for _, line := range e.journal {
 		if _, tmpDir, began := strings.Cut(line, " began "); began && len(s.glob(tmpDir)) > 0 {
 			e.leaks = append(e.leaks, "the temporary folder "+tmpDir)
 		}
 	}
 	return e
+}
+
+// gatherOutput reads the streams once nothing can move them any more. One that is kept is a leak unless qstat names it.
+func (s *site) gatherOutput(e *evidence) {
+	e.files = map[string]string{}
+	for _, j := range e.shown {
+		for _, path := range j.keptPaths() {
+			// It is gone if it has been delivered since.
+			if text, err := os.ReadFile(path); err == nil {
+				e.files[path] = string(text)
+			}
+		}
+	}
+	strays := s.glob(s.destination, "[oe]/.*")
+	for _, spool := range append([]string{s.slurmSpool}, s.spools...) {
+		strays = slices.Concat(strays, s.glob(spool, "undelivered/*.*"), s.glob(spool, "undelivered/*/*"))
+	}
+	for _, path := range strays {
+		if _, named := e.files[strings.TrimSuffix(path, ".record")]; !named {
+			e.leaks = append(e.leaks, "the undelivered file "+path)
+		}
+	}
+	for _, path := range s.glob(s.destination, "[oe]/[^.]*") {
+		text, err := os.ReadFile(path)
+		s.Check(err)
+		e.files[strings.TrimPrefix(path, s.destination+"/")] = string(text)
+	}
 }
 
 func (s *site) glob(pattern ...string) []string {
@@ -113,14 +140,12 @@ func (s *site) leakedInBackends() (leaks []string) {
 	for _, spool := range s.spools {
 		add("the record", s.glob(spool, "jobs/*"))
 		add("the job's file", slices.DeleteFunc(s.glob(spool, "supervisors/*/*"), func(path string) bool { return filepath.Base(path) == "control" }))
-		add("the undelivered file", s.glob(spool, "undelivered/*"))
 	}
 	add("cores with", slices.Collect(strings.Lines(s.Must("pbsnodes "+strings.Join(nodeNames, " ")+" | sed -n '/^ *jobs = /p'"))))
 	if s.Slurm != nil {
 		queue := s.Slurm.Run("squeue -h -o '%i, %T for %r, %k'")
 		add("the Slurm job", slices.Collect(strings.Lines(queue.Stdout+queue.Stderr)))
-		add("the spool folder", s.glob(s.User.Home, ".pbsgate/jobs/*"))
-		add("the undelivered file", s.glob(s.User.Home, ".pbsgate/undelivered/*"))
+		add("the spool folder", s.glob(s.slurmSpool, "jobs/*"))
 	}
 	return leaks
 }

@@ -27,6 +27,8 @@ type submission struct {
 	elements int
 	// status is that of a plain job. Each element adds its index.
 	status int
+	// lines is how many numbered lines follow the first, by the stream's folder.
+	lines  map[string]int
 	parent *submission
 	answer answer
 	// said is the job's id, or qsub's complaint.
@@ -37,26 +39,28 @@ type submission struct {
 type job struct {
 	name   string
 	status int
+	lines  map[string]int
 }
 
 func (s *submission) jobs() []job {
 	if s.elements == 0 {
-		return []job{{s.name, s.status}}
+		return []job{{s.name, s.status, s.lines}}
 	}
 	jobs := make([]job, s.elements)
 	for i := range jobs {
-		jobs[i] = job{fmt.Sprint(s.name, "-", i), s.status + i}
+		jobs[i] = job{fmt.Sprint(s.name, "-", i), s.status + i, s.lines}
 	}
 	return jobs
 }
 
-// jobScript keeps its own journal, away from all that the round breaks. Its output goes to the node's spool, where a
-// full disk makes a write fail; the journal says when that happened.
-const jobScript = `cd "$PBS_O_WORKDIR"; me=%s${PBS_ARRAYID:+-$PBS_ARRAYID}
+// jobScript keeps its own journal, away from all that the round breaks. It prints before and after its chore, so a disk
+// may be full for either part. Like most scripts, it carries on when a write fails.
+const jobScript = `cd "$PBS_O_WORKDIR"; me=%s${PBS_ARRAYID:+-$PBS_ARRAYID}; out=%d; err=%d
 echo "$me began $TMPDIR" >>journal
+{ echo "output of $me" && seq $((out / 2)); } || echo "$me no-room" >>journal
 %s
-echo "output of $me" || echo "$me no-room-for o" >>journal
-echo "errors of $me" >&2 || echo "$me no-room-for e" >>journal
+{ echo "errors of $me" && seq $err; } >&2 || echo "$me no-room" >>journal
+seq $((out / 2 + 1)) $out
 echo "$me ended" >>journal; printf . >>done.%s
 exit $((%d + ${PBS_ARRAYID:-0}))
 `
@@ -73,7 +77,7 @@ type load struct {
 }
 
 func newLoad(s *site) *load {
-	s.Must("mkdir o e; touch journal")
+	s.Must(fmt.Sprintf("mkdir %s/o %[1]s/e; touch journal", s.destination))
 	return &load{site: s, latest: map[string]*submission{}}
 }
 
@@ -98,6 +102,9 @@ func (l *load) submitter(queue string) func(dice) {
 		if d.oneIn(3) {
 			s.elements = 2 + d.IntN(7)
 		}
+		if l.outputFaults {
+			s.lines = pickLines(d)
+		}
 		s.parent = l.pickParent(d, queue)
 		// Slurm is slower, so a native job that waits for it must hold up neither the count nor the chain.
 		aside := queue == nativeQueue && s.parent != nil && s.parent.queue == slurmQueue
@@ -114,6 +121,17 @@ func (l *load) submitter(queue string) func(dice) {
 	}
 }
 
+// pickLines makes some streams larger than a pipe, and a few larger than any buffer.
+func pickLines(d dice) map[string]int {
+	switch {
+	case d.oneIn(40):
+		return map[string]int{"o": 400_000}
+	case d.oneIn(3):
+		return map[string]int{"o": d.IntN(20_000), "e": d.IntN(3_000)}
+	}
+	return nil
+}
+
 func (l *load) pickParent(d dice, queue string) *submission {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -127,14 +145,14 @@ func (l *load) pickParent(d dice, queue string) *submission {
 }
 
 func (l *load) submit(d dice, s *submission, counter string) {
-	options := fmt.Sprintf("-N %s -q %s -o o/%[1]s -e e/%[1]s -l nodes=1:ppn=%[3]d", s.name, s.queue, 1+d.IntN(4)/3)
+	options := fmt.Sprintf("-N %s -q %s -o %s/o/%[1]s -e %[3]s/e/%[1]s -l nodes=1:ppn=%[4]d", s.name, s.queue, l.destination, 1+d.IntN(4)/3)
 	if s.elements > 0 {
 		options += fmt.Sprint(" -t 0-", s.elements-1)
 	}
 	if anyEnd := d.oneIn(3); s.parent != nil {
 		options += fmt.Sprintf(" -W 'depend=%s:%s'", s.parent.condition(anyEnd), s.parent.said)
 	}
-	script := fmt.Sprintf(jobScript, s.name, chores[d.IntN(len(chores))], counter, s.status)
+	script := fmt.Sprintf(jobScript, s.name, s.lines["o"], s.lines["e"], chores[d.IntN(len(chores))], counter, s.status)
 	if d.oneIn(5) {
 		// The database has room to spare for small jobs even on a full disk.
 		script += strings.Repeat("# padding\n", 5000)

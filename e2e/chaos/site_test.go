@@ -41,16 +41,34 @@ type site struct {
 	// links and disks are by the name that the tally gives them.
 	links map[string]*proxy
 	disks map[string]testbed.Disk
-	tally tally
-	stuck bool
+	// destination has the folders o and e, for the jobs' streams, and slurmSpool is the user's on Slurm's nodes.
+	destination, slurmSpool string
+	// outputFaults has jobs print much, fills their destination and Slurm's spool too, and excuses no failed write.
+	outputFaults bool
+	tally        tally
+	stuck        bool
 }
 
 func newSite(t *testing.T, withSlurm bool) *site {
+	outputFaults := setting(t, "PBSGATE_CHAOS_OUTPUT", 0) > 0
+	var destination, slurmSpool testbed.Disk
+	if outputFaults {
+		// Slurm's nodes see only the disks that are older than they are.
+		destination, slurmSpool = testbed.NewDisk(t), testbed.NewDisk(t)
+	}
 	c := testbed.Start(t, testbed.Options{Slurm: withSlurm, NoNodes: true, Qmgr: siteSettings})
 	if c.Manager.UID != os.Geteuid() {
 		t.Skip("the server would not take root's proxy for a node: run the tests as an ordinary user")
 	}
 	s := &site{Cluster: c, queues: []string{nativeQueue}, links: map[string]*proxy{}, disks: map[string]testbed.Disk{}}
+	s.destination, s.slurmSpool, s.outputFaults = c.User.Work, filepath.Join(c.User.Home, ".pbsgate"), outputFaults
+	if outputFaults {
+		s.destination, s.disks["the jobs' output"] = destination.Dir(), destination
+	}
+	if outputFaults && withSlurm {
+		c.Qmgr(fmt.Sprintf("set backend hpc spool_dir = %q", slurmSpool.Dir()))
+		s.slurmSpool, s.disks["the spool of Slurm's nodes"] = filepath.Join(slurmSpool.Dir(), c.User.Name), slurmSpool
+	}
 	for _, name := range nodeNames {
 		c.Qmgr(fmt.Sprintf("create node %s np = %d", name, coresPerNode))
 	}

@@ -37,17 +37,35 @@ func (c *Cluster) Mount(dir string) Disk {
 	c.T.Helper()
 	NeedMount(c.T)
 	stage := newDir(c.T, "d")
-	c.Check(unix.Mount("tmpfs", stage, "tmpfs", 0, diskSize))
+	mountEmpty(c.T, stage)
 	if output, err := exec.Command("cp", "-a", dir+"/.", stage).CombinedOutput(); err != nil {
 		c.T.Fatalf("copying %s: %v: %s", dir, err, output)
 	}
-	// A size of zero means no limit, so the disk must never be empty.
-	c.Check(os.WriteFile(filepath.Join(stage, ".disk"), []byte("\n"), 0o600))
 	c.Check(unix.Mount(stage, dir, "", unix.MS_MOVE, ""))
 	disk := Disk{c.T, dir}
 	c.disks = append(c.disks, disk)
 	return disk
 }
+
+// NewDisk returns an empty disk on which any user can write, as on /tmp.
+func NewDisk(t testing.TB) Disk {
+	t.Helper()
+	NeedMount(t)
+	dir := newDir(t, "d")
+	mountEmpty(t, dir)
+	t.Cleanup(func() { check(t, unix.Unmount(dir, unix.MNT_DETACH)) })
+	return Disk{t, dir}
+}
+
+func mountEmpty(t testing.TB, dir string) {
+	t.Helper()
+	check(t, unix.Mount("tmpfs", dir, "tmpfs", 0, diskSize))
+	// A size of zero means no limit, so the disk must never be quite empty.
+	check(t, os.WriteFile(filepath.Join(dir, ".disk"), []byte("\n"), 0o600))
+}
+
+// Dir returns where the disk is mounted.
+func (d Disk) Dir() string { return d.dir }
 
 // Fill shrinks the disk to what is on it. As on any full disk, what is removed afterwards makes room.
 func (d Disk) Fill() {

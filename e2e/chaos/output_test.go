@@ -1,0 +1,94 @@
+package chaos
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// saysCut matches a comment that owns up to lost output.
+var saysCut = regexp.MustCompile(`(?i)\b(output|stdout|stderr)\b.*\b(cut|lost)\b`)
+
+// keptAs finds the paths in a job's sched_hint.
+var keptAs = regexp.MustCompile(`kept as [^:\s]+:(/[^;\s]+)`)
+
+// stream is one of the two that each job writes.
+type stream struct{ word, folder, label string }
+
+var streams = []stream{{"output", "o", "stdout"}, {"errors", "e", "stderr"}}
+
+// want is all that the job writes to the stream.
+func (s stream) want(j job) string {
+	text := []byte(s.word + " of " + j.name + "\n")
+	for line := range j.lines[s.folder] {
+		text = append(strconv.AppendInt(text, int64(line+1), 10), '\n')
+	}
+	return string(text)
+}
+
+func (j shownJob) keptPaths() (paths []string) {
+	for _, match := range keptAs.FindAllStringSubmatch(j.Hint, -1) {
+		paths = append(paths, match[1])
+	}
+	return paths
+}
+
+// fate is what became of a stream.
+type fate int
+
+const (
+	lostInSilence fate = iota
+	delivered
+	// kept is a stream that is whole where qstat says.
+	kept
+	// saidCut is one whose loss both the comment and the accounting log tell of.
+	saidCut
+)
+
+func (e *evidence) fateOf(j job, s stream) fate {
+	want, shown := s.want(j), e.shown[j.name]
+	named := func(s stream) bool { return strings.Contains(shown.Comment, s.label) }
+	accounted := slices.ContainsFunc(e.records[j.name], func(record string) bool { return field(record, "output_lost") != "" })
+	switch {
+	case e.files[s.folder+"/"+j.name] == want:
+		return delivered
+	case slices.ContainsFunc(shown.keptPaths(), func(path string) bool { return e.files[path] == want }):
+		return kept
+	case accounted && saysCut.MatchString(shown.Comment) && (named(s) || !slices.ContainsFunc(streams, named)):
+		return saidCut
+	}
+	return lostInSilence
+}
+
+func (e *evidence) flawsInOutput(j job, l life) (flaws []string) {
+	for _, s := range streams {
+		got, exists := e.files[s.folder+"/"+j.name]
+		switch {
+		case e.fateOf(j, s) != lostInSilence:
+		case !e.outputFaults && l.sawFullSpool:
+		case !exists:
+			flaws = append(flaws, fmt.Sprintf("has no file for its %s, without a word", s.word))
+		default:
+			flaws = append(flaws, fmt.Sprintf("has %d bytes that are not the %d of its %s, without a word: %.40q", len(got), len(s.want(j)), s.word, got))
+		}
+	}
+	return flaws
+}
+
+func (e *evidence) outputSummary() string {
+	fates := map[fate]int{}
+	for _, submitted := range e.submissions {
+		for _, j := range submitted.jobs() {
+			if e.shown[j.name].State != "C" {
+				continue
+			}
+			for _, s := range streams {
+				fates[e.fateOf(j, s)]++
+			}
+		}
+	}
+	return fmt.Sprintf("streams: %d delivered whole, %d kept whole, %d said to be cut, %d lost in silence",
+		fates[delivered], fates[kept], fates[saidCut], fates[lostInSilence])
+}
