@@ -13,6 +13,8 @@ const (
 	lookInterval = 250 * time.Millisecond
 	// stallLimit is a gap between two looks that only a frozen server leaves.
 	stallLimit = 2 * time.Second
+	// reconnectTime is how long all nodes may be silent after a restart of the server, without an alarm in the log.
+	reconnectTime = 10 * time.Second
 )
 
 // SetRequeueDelay says how long a node may be silent before its jobs are given up. With zero they never are.
@@ -37,7 +39,9 @@ func (b *Backend) expire() <-chan time.Time {
 		b.delayedFrom = now
 	}
 	b.looked = now
-	b.watchOutage(first, now)
+	if now.Sub(first) >= min(b.requeueDelay, reconnectTime) {
+		b.watchOutage(first, now)
+	}
 	for n := range b.silent {
 		if min(now.Sub(n.silentSince), now.Sub(b.delayedFrom)) < b.requeueDelay {
 			continue
