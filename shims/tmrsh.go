@@ -4,9 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/getopt"
+	"github.com/pbsgate/pbsgate/internal/shellword"
 	"github.com/pbsgate/pbsgate/internal/task"
 )
 
@@ -18,9 +20,8 @@ const tmrshOptions = "46AaCKkqTtvXxYyB:b:c:E:e:F:I:i:J:m:o:p:S:l:ns"
 // MPI gives up a job whose remote shell has gone.
 const outliveCommand = `trap '[ $? -le 128 ] || exit' HUP INT QUIT USR1 USR2 ALRM TERM XCPU; `
 
-// runSFTP is ssh's subsystem sftp, by which scp copies. Each distribution has its own place for the program.
-const runSFTP = `PATH=/usr/lib/openssh:/usr/libexec/openssh:/usr/lib/ssh:/usr/libexec/ssh:/usr/libexec:$PATH
-exec sftp-server`
+// SFTPCommand is the subcommand that stands in for ssh's subsystem sftp, by which scp copies.
+const SFTPCommand = "job-sftp"
 
 // remoteShell is a command line of rsh's or ssh's.
 type remoteShell struct {
@@ -55,7 +56,9 @@ func parseRemoteShell(args []string) (remoteShell, error) {
 		case option.Letter == 's' && strings.Join(words, " ") != "sftp":
 			return remoteShell{}, errors.New("the only subsystem is sftp")
 		case option.Letter == 's':
-			shell.line = runSFTP
+			// Another host may keep the program elsewhere on the PATH.
+			program, _ := os.Executable()
+			shell.line = "PATH=" + shellword.Quote(filepath.Dir(program)) + ":$PATH; exec pbsgate " + SFTPCommand
 		}
 	}
 	return shell, nil

@@ -85,6 +85,8 @@ func run(ctx context.Context, name string, args []string) int {
 	case args[0] == task.StepCommand:
 		task.ServeStep()
 		return 0
+	case args[0] == shims.SFTPCommand:
+		return report(serveSFTP())
 	case args[0] == jobenv.TerminalCommand && len(args) == 3:
 		status, err := terminal.ServeJob(ctx, args[1], args[2])
 		return max(status, report(err))
