@@ -102,8 +102,11 @@ func (p *planner) setOptionalFacts() {
 		index := spec.ID[strings.IndexByte(spec.ID, '[')+1 : strings.IndexByte(spec.ID, ']')]
 		set("PBS_ARRAYID", index)
 		set("PBS_ARRAY_INDEX", index)
-		set("MOAB_JOBARRAYINDEX", index)
 		set("PBS_ARRAY_ID", spec.ArrayID)
+		// msub marks its arrays with the range.
+		if p.values["MOAB_JOBARRAYRANGE"] != "" {
+			set("MOAB_JOBARRAYINDEX", index)
+		}
 	}
 	if p.site.Slurm {
 		set(LauncherVariable, "slurm")

@@ -17,8 +17,10 @@ var openMPIHostFiles = []string{"OMPI_MCA_orte_default_hostfile", "PRTE_MCA_prte
 const intelMPIHostFile = "I_MPI_HYDRA_HOST_FILE"
 
 // mpiInterfaces are the variables that choose the network for the launchers of Open MPI 4, MPICH and Intel MPI.
-// Open MPI 5 finds no network at all if it is told to use loopback on a machine that has another.
 var mpiInterfaces = []string{"OMPI_MCA_oob_tcp_if_include", "HYDRA_IFACE", "I_MPI_HYDRA_IFACE"}
+
+// openMPI5Interface must say loopback if the machine has no other network, and must not if it has.
+const openMPI5Interface = "PRTE_MCA_prte_if_include"
 
 // torqueComponents are the launchers and allocators that Open MPI 4 and 5 choose on seeing PBS_JOBID, if they were
 // built with them. They need Torque's own node daemon.
@@ -43,7 +45,8 @@ var openMPIFolders = []string{"OMPI_MCA_orte_tmpdir_base", "OMPI_MCA_btl_vader_b
 
 // isMPIWiring reports whether a variable ties MPI to one job.
 func isMPIWiring(name, value string) bool {
-	return slices.Contains(openMPIHostFiles, name) || (slices.Contains(mpiInterfaces, name) && value == loopback) ||
+	return slices.Contains(openMPIHostFiles, name) ||
+		((slices.Contains(mpiInterfaces, name) || name == openMPI5Interface) && value == loopback) ||
 		(slices.Contains(mpiLaunchers, name) && path.Base(value) == "pbs_tmrsh") ||
 		(slices.Contains(openMPIFolders, name) && strings.HasPrefix(value, tmpDirPrefix))
 }
@@ -119,14 +122,19 @@ func (p *planner) setMPIDefaults() {
 // setOneMachine is for local nodes, whose names need not resolve and whose machine may have no network.
 func (p *planner) setOneMachine() {
 	for _, name := range mpiInterfaces {
-		// Open MPI refuses to have both an include and an exclude list.
-		excludes := strings.TrimSuffix(name, "_include") + "_exclude="
-		if !slices.ContainsFunc(p.payload.Environment, func(entry string) bool { return strings.HasPrefix(entry, excludes) }) {
-			p.setVariable(name, loopback)
-		}
+		p.chooseLoopback(name)
 	}
 	if groups := p.spec.Request.Groups; (len(groups) > 1 || groups[0].Count > 1) && !hasNetwork() {
 		p.setEntries(openMPIByUCX)
+		p.chooseLoopback(openMPI5Interface)
+	}
+}
+
+func (p *planner) chooseLoopback(name string) {
+	// Open MPI refuses to have both an include and an exclude list.
+	excludes := strings.TrimSuffix(name, "_include") + "_exclude="
+	if !slices.ContainsFunc(p.payload.Environment, func(entry string) bool { return strings.HasPrefix(entry, excludes) }) {
+		p.setVariable(name, loopback)
 	}
 }
 
