@@ -43,7 +43,8 @@ type leftovers struct {
 // their names as its reason.
 func (s *supervisor) awaitLeftovers() {
 	w := &s.watchdog
-	if w.notice.Terminated || !s.children.reap() {
+	suspended := w.resumed.IsZero()
+	if w.notice.Terminated || suspended || !s.children.reap() {
 		return
 	}
 	left := leftovers{filters: map[int]bool{}, doomed: map[string]bool{}}
