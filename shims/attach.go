@@ -10,7 +10,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/frame"
 	"github.com/pbsgate/pbsgate/internal/signals"
@@ -26,6 +25,8 @@ const (
 	outcomeWait = 20 * time.Second
 	// signalledStatus is what a shell adds to the number of a signal.
 	signalledStatus = 128
+	// exitSignalled is what a job's exit status adds to the number of a signal that was sent to it.
+	exitSignalled = 256
 )
 
 // ending is the outcome of a job, which may be read once known is closed.
@@ -54,8 +55,8 @@ func (e *ending) reason() string {
 		return cmp.Or(e.outcome.Comment, "it was deleted")
 	case *status < 0:
 		return cmp.Or(e.outcome.Comment, fmt.Sprintf("its exit status is %d", *status))
-	case *status > backends.ExitSignalled:
-		name := signals.Name(syscall.Signal(*status - backends.ExitSignalled))
+	case *status > exitSignalled:
+		name := signals.Name(syscall.Signal(*status - exitSignalled))
 		return cmp.Or(e.outcome.Comment, "it was deleted with qdel, or sent SIG"+name)
 	}
 	return e.outcome.Comment

@@ -119,6 +119,9 @@ var interactiveChecks = map[string]func(site){
 		i.expect("status=130")
 		i.finish(0)
 		s.Equal("the exit status", "5", s.Attr(i.id, "exit_status"))
+		if strings.Contains(i.text(), "ended:") {
+			s.T.Error("a reason was given for a shell that exited by itself")
+		}
 	},
 	"-x runs a command line": func(s site) {
 		i := s.interact(`-x 'test -t 0 && echo "$PBS_ENVIRONMENT" | tr A-Z a-z; exit 3'`)
@@ -138,8 +141,15 @@ var interactiveChecks = map[string]func(site){
 		i := s.interact("")
 		i.awaitShell()
 		s.Must("qdel " + i.id)
+		i.expect("ended: it was deleted")
 		i.finish(0)
 		s.awaitGone()
+	},
+	"the end of the walltime is given as the reason": func(s site) {
+		i := s.interact("-l walltime=5")
+		i.expect("ended: Job killed: ")
+		i.expect("walltime")
+		i.finish(0)
 	},
 	"a killed qsub ends the job": func(s site) {
 		i := s.interact("")

@@ -9,13 +9,25 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/pbsgate/pbsgate/internal/shellword"
 )
 
 var libraries = []string{"openmpi", "mpich"}
 
+// sortRanks is the end of a pipeline from mpirun. It keeps all but a harmless warning of Open MPI's, which comes
+// whenever its remote shell has begun to run before mpirun is scheduled again.
+const sortRanks = `2>&1 </dev/null | grep -v 'Warning: setpgid(.*) failed in parent' | sort`
+
 func (s site) needMPI(library string) {
 	s.T.Helper()
-	if _, err := exec.LookPath("mpicc." + library); err != nil {
+	s.need("mpicc." + library)
+}
+
+// need skips the test without the program, except where all tests must run.
+func (s site) need(program string) {
+	s.T.Helper()
+	if _, err := exec.LookPath(program); err != nil {
 		if os.Getenv("CI") == "true" || os.Getenv("PBSGATE_TEST_SLURM") == "1" {
 			s.T.Fatal(err)
 		}
@@ -52,7 +64,7 @@ func (s site) checkMPI(library, resources string, ranks int) {
 	}{{"", ranks}, {fmt.Sprint("-np ", ranks-1), ranks - 1}, {`-machinefile "$PBS_NODEFILE"`, ranks}}
 	script := `cp "$PBS_NODEFILE" nodes`
 	for i, form := range forms {
-		script += fmt.Sprintf("\ntimeout 60 mpirun.%[1]s %s ./ranks.%[1]s 2>&1 </dev/null | sort >ranks%[3]d", library, form.options, i)
+		script += fmt.Sprintf("\ntimeout 60 mpirun.%[1]s %s ./ranks.%[1]s %[3]s >ranks%[4]d", library, form.options, sortRanks, i)
 	}
 	s.output(script, "-l", resources)
 	nodes := s.Read("nodes")
@@ -96,8 +108,31 @@ func TestMPIOnAPersonalCluster(t *testing.T) {
 	s.Must(own + "pbsgate up --nodes-file own.nodes")
 	for _, library := range libraries {
 		s.compile(library)
-		s.Write("job", fmt.Sprintf("cd \"$PBS_O_WORKDIR\"; timeout 60 mpirun.%[1]s ./ranks.%[1]s 2>&1 | sort", library))
+		s.Write("job", fmt.Sprintf("cd \"$PBS_O_WORKDIR\"; timeout 60 mpirun.%[1]s ./ranks.%[1]s %[2]s", library, sortRanks))
 		s.Must(own + "qsub -W block=true -l nodes=2:ppn=2 -o out job")
 		s.Equal(library, s.wantRanks("m1 m1 m2 m2", 4), s.Read("out"))
 	}
 }
+
+// testOtherMPI checks an installation that a variable names. Its mpirun starts no MPI program, so it needs no compiler.
+func testOtherMPI(t *testing.T, start func(*testing.T) site) {
+	for _, variable := range []string{"PBSGATE_TEST_OPENMPI5", "PBSGATE_TEST_INTELMPI"} {
+		t.Run(variable, func(t *testing.T) {
+			root := os.Getenv(variable)
+			if root == "" {
+				t.Skip("the variable names no folder")
+			}
+			t.Parallel()
+			s := start(t)
+			for resources, want := range map[string]string{"nodes=1:ppn=3": "3", "nodes=2:ppn=2": "2 2", "nodes=1:ppn=1+1:ppn=3": "1 3"} {
+				// Ranks on one node have the same parent.
+				s.output(fmt.Sprintf(`export I_MPI_ROOT=%s; PATH=$I_MPI_ROOT/bin:$PATH
+timeout 60 mpirun sh -c 'echo $PPID' %s >parents`, shellword.Quote(root), sortRanks), "-l", resources)
+				s.Equal(resources+": ranks on each node of "+s.Read("parents"), want, s.Must("uniq -c parents | awk '{ print $1 }' | sort | xargs"))
+			}
+		})
+	}
+}
+
+func TestOtherMPI(t *testing.T)      { testOtherMPI(t, native) }
+func TestSlurmOtherMPI(t *testing.T) { testOtherMPI(t, slurm) }

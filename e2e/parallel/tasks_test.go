@@ -51,6 +51,34 @@ flock -w 1 lock true || echo alive`, "-l", "nodes=2")
 			s.T.Errorf("TMPDIR after the job: %v", err)
 		}
 	},
+	"pbs_tmrsh takes ssh's command lines": func(s site) {
+		_, text := s.output(`other=$(tail -n 1 "$PBS_NODEFILE")
+pbs_tmrsh "$other" -- echo -n a
+pbs_tmrsh -x -oBatchMode=yes -o ConnectTimeout=5 -p 22 -- "$USER@$other" echo b
+echo c | pbs_tmrsh "$other" -n cat
+pbs_tmrsh -L 1:a:2 "$other" true 2>/dev/null || echo refused
+pbs_tmrsh "x$USER@$other" true 2>/dev/null || echo refused
+pbs_tmrsh "$other" exit 9; echo $?`, "-l", "nodes=2")
+		s.Equal("the output", "ab\nrefused\nrefused\n9\n", text)
+	},
+	"GNU parallel spreads work over the nodes": func(s site) {
+		s.need("parallel")
+		_, text := s.output(`parallel --will-cite -k -j 1 --ssh pbs_tmrsh --sshloginfile "$PBS_NODEFILE" 'echo {} >>"$PBS_O_WORKDIR/node$PBS_NODENUM"; echo {}' ::: 1 2 3`, "-l", "nodes=2")
+		s.Equal("the output", "1\n2\n3\n", text)
+		s.Equal("the nodes that worked", "node0 node1", s.Must("echo node*"))
+	},
+	"scp copies both ways": func(s site) {
+		s.need("scp")
+		s.Must("mkdir -p in/sub && head -c 3000000 /dev/urandom >in/sub/data && chmod 750 in/sub/data && touch -d 2020-02-02 in/sub/data")
+		id, text := s.output(`set -e; other=$(tail -n 1 "$PBS_NODEFILE")
+scp -S pbs_tmrsh -rp in "$other:$PWD/there"
+scp -S pbs_tmrsh -rp "$other:$PWD/there" back
+scp -S pbs_tmrsh in/sub/data "$other:~/at-home"
+scp -S pbs_tmrsh "$other:at-h*" again`, "-l", "nodes=2")
+		s.Equal("the output", "", text)
+		s.checkEnd(id, "0", "")
+		s.Equal("the mode and date", "750 2020-02-02", s.Must("cmp in/sub/data back/sub/data && cmp again in/sub/data && stat -c '%a %.10y' back/sub/data"))
+	},
 	"no other user starts a task": func(s site) {
 		s.NeedOther()
 		id := s.Submit(`cd "$PBS_O_WORKDIR"; export -p | grep -E ' (PBS_JOBID|PBSGATE_LAUNCHER|SLURM_JOB_ID|SLURM_CONF)=' >new

@@ -196,7 +196,7 @@ func TestPointsFollowTheDefinitionWhateverHappens(t *testing.T) {
 				policy.Interval, policy.Depth, policy.Decay = time.Duration(1+random.IntN(50))*time.Hour, 1+random.IntN(9), float64(random.IntN(5))/4
 				l.SetPolicy(policy)
 			case choice < 8 || len(jobs) == 0:
-				run := Run{someone(), 1 + random.IntN(500), now}
+				run := Run{Who: someone(), Cores: 1 + random.IntN(500), Began: now}
 				jobs = append(jobs, modelJob{Run: run})
 				l.Begin(run.Who, run.Cores, run.Began)
 			default:
