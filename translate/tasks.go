@@ -89,11 +89,11 @@ func (p *parser) taskSwap(r Resource, g *Group, t term) error {
 func (p *parser) taskPlace(r Resource, g *Group, t term) error {
 	unit, count, counted := strings.Cut(t.value(), "=")
 	if counted && !isNumber(count) {
-		return errors.New("write place=UNIT or place=UNIT=COUNT")
+		p.cannotHonourTerm(r, t, "write place=UNIT or place=UNIT=COUNT")
 	}
 	switch unit {
 	case "node":
-		if counted && count != "1" {
+		if isNumber(count) && count != "1" {
 			p.cannotHonourTerm(r, t, "a task is within one host; ask for more tasks")
 		}
 		g.WholeHost, g.Spread = true, true

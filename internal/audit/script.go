@@ -151,7 +151,7 @@ func (file *File) addAccepted(job *submit.Job, a admission, lines []directiveLin
 				continue
 			}
 		}
-		if f.Level != Exact && strings.HasPrefix(f.Reason, "Torque obeyed") {
+		if strings.HasPrefix(f.Subject, "#") && lineOf(lines, f.Line) != nil {
 			f.topic = "option behind #"
 		}
 		if !refused && !slices.Contains(unfilled, f.Line) {

@@ -1,0 +1,39 @@
+// Package requests tests through the real binary that what a job asks for is honoured or refused, and the command
+// lines of PBS Pro's and Moab's drivers.
+package requests
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
+)
+
+func TestMain(m *testing.M) { testbed.Main(m) }
+
+func TestWordsOnNative(t *testing.T) {
+	checkWords(testbed.StartParallel(t, testbed.Options{Nodes: "n1 np=4 fast\nn2 np=4 gpus=2 bigmem\n"}))
+}
+
+func TestWordsOnSlurm(t *testing.T) {
+	c := testbed.StartParallel(t, testbed.Options{Slurm: true})
+	c.Until("pbsnodes n2")
+	checkWords(c)
+	c.Refused(c.Run("echo true | qsub -l partition=short"), "the queue decides the partition")
+}
+
+func checkWords(c *testbed.Cluster) {
+	checkHosts(c)
+	checkRefusals(c)
+	checkOrder(c)
+	checkMoabArray(c)
+}
+
+// column returns one field of each row of a table, counted from 0.
+func column(table string, headerLines, field int) []string {
+	var values []string
+	for _, row := range strings.Split(strings.TrimSpace(table), "\n")[headerLines:] {
+		values = append(values, strings.Fields(row)[field])
+	}
+	return values
+}
