@@ -72,3 +72,23 @@ func TestMjobctl(t *testing.T) {
 	c.Must("mjobctl -N signal=KILL " + running)
 	c.AwaitExit(running, "265")
 }
+
+func TestIDsAsTheTablesShortenThem(t *testing.T) {
+	c := testbed.StartParallel(t, testbed.Options{ServerName: "head.cluster.faculty.university.example"})
+	for _, table := range []struct {
+		command     string
+		headerLines int
+	}{{"qstat -c", 2}, {"qstat -c -a", 4}} {
+		id := c.Submit("true", "-h")
+		short := column(c.Must(table.command), table.headerLines, 0)[0]
+		c.Equal("whether "+short+" is shortened", true, short != id)
+		c.Contains(c.Must("qstat -f "+short), "Job Id: "+id)
+		child := c.Submit("true", "-W", "depend=afterany:"+short)
+		c.Must("qdel " + short)
+		c.AwaitExit(child, "0")
+	}
+	id := c.Submit("true", "-h")
+	number, _, _ := strings.Cut(id, ".")
+	c.Expect(c.Run("qdel "+number+".head.cluster.faculty.elsewhere"), 153)
+	c.Expect(c.Run("qdel "+number+".he"), 153)
+}

@@ -17,7 +17,6 @@ func TestWordsOnNative(t *testing.T) {
 
 func TestWordsOnSlurm(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{Slurm: true})
-	c.Until("pbsnodes n2")
 	checkWords(c)
 	c.Refused(c.Run("echo true | qsub -l partition=short"), "the queue decides the partition")
 }

@@ -22,6 +22,8 @@ type Options struct {
 	// Slurm starts a real Slurm, as [StartSlurm] does, and makes it the default backend, "hpc", on partition "long".
 	// The cluster then has native nodes only if Nodes names some.
 	Slurm bool
+	// ServerName is the name in job ids, by default [Host].
+	ServerName string
 	// Qmgr holds directives to apply last.
 	Qmgr string
 }
@@ -82,7 +84,7 @@ func Start(t testing.TB, o Options) *Cluster {
 		check(t, writeFile(file, cmp.Or(o.Nodes, defaultNodes), 0o644))
 		nodes = "--nodes-file " + shellword.Join(file)
 	}
-	c.Manage("pbsgate up --bare --server-name " + Host + " " + nodes)
+	c.Manage("pbsgate up --bare --server-name " + cmp.Or(o.ServerName, Host) + " " + nodes)
 	if !o.Bare {
 		c.Qmgr(defaultSite)
 	}
