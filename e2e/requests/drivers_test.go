@@ -74,7 +74,7 @@ func TestMjobctl(t *testing.T) {
 }
 
 func TestIDsAsTheTablesShortenThem(t *testing.T) {
-	c := testbed.StartParallel(t, testbed.Options{ServerName: "head.cluster.faculty.university.example"})
+	c := testbed.StartParallel(t, testbed.Options{ServerName: "front.cluster.faculty.university.example"})
 	for _, table := range []struct {
 		command     string
 		headerLines int
@@ -89,6 +89,6 @@ func TestIDsAsTheTablesShortenThem(t *testing.T) {
 	}
 	id := c.Submit("true", "-h")
 	number, _, _ := strings.Cut(id, ".")
-	c.Expect(c.Run("qdel "+number+".head.cluster.faculty.elsewhere"), 153)
-	c.Expect(c.Run("qdel "+number+".he"), 153)
+	c.Expect(c.Run("qdel "+number+".front.cluster.faculty.elsewhere"), 153)
+	c.Expect(c.Run("qdel "+number+".fro"), 153)
 }
