@@ -41,8 +41,12 @@ func (t *slurmer) excludedFor(negated []string) []string {
 	request := &t.request
 	if len(t.site.Nodes) == 0 {
 		for _, feature := range negated {
+			if t.site.NodesFollow {
+				t.note(Exact, t.featureSource(feature), "becomes --exclude, with the nodes that do not suit")
+				continue
+			}
 			t.note(Refused, t.featureSource(feature),
-				"Slurm cannot avoid a feature, and its nodes are not known yet; name the hosts with excludenodes=")
+				"Slurm cannot avoid a feature, and its nodes are not known; name the hosts with excludenodes=")
 		}
 		return request.ExcludedHosts
 	}

@@ -15,6 +15,8 @@ type SlurmSite struct {
 	IsFeature func(word string) bool
 	// Nodes has the features of each node by its name. It is empty if the nodes are not known.
 	Nodes map[string][]string
+	// NodesFollow is set if the job will be translated again, with Nodes, before Slurm gets it.
+	NodesFollow bool
 	// IsPartition, if set, reports whether Slurm has a partition. DefaultPartition is where a job without one goes.
 	IsPartition      func(name string) bool
 	DefaultPartition string

@@ -200,6 +200,7 @@ func TestHostsToAvoidOnSlurm(t *testing.T) {
 		{"a named host joins the others", "nodes=n1+1,excludenodes=n2", twoNodes + " nodelist=n1 exclude=n2", only("approximated nodes=n1+1")},
 		{"a host both named and excluded", "nodes=n1,excludenodes=n1", "", only("refused excludenodes=n1")},
 	})
+	checkSlurm(t, SlurmSite{NodesFollow: true}, []slurmCase{{"the nodes may come later", "feature=!fast", oneCore, nil}})
 	checkSlurm(t, SlurmSite{}, []slurmCase{
 		{"unknown nodes are sent as written", "excludenodes=n[1-2]", oneCore + " exclude=n1,n2", nil},
 		{"a feature cannot be avoided blindly", "feature=!fast", "", only("refused feature=!fast")},

@@ -82,6 +82,13 @@ func (b *Backend) knownCluster() *cluster {
 	return b.cluster
 }
 
+// Surveying reports whether Slurm has yet to give its nodes for the first time, and has not failed to.
+func (b *Backend) Surveying() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.cluster.read.IsZero() && b.trouble == nil
+}
+
 func (b *Backend) translate(spec *backends.Spec, c *cluster) (translate.SlurmJob, []translate.Finding) {
 	return c.translate(spec, b.opts.Site)
 }
@@ -89,7 +96,8 @@ func (b *Backend) translate(spec *backends.Spec, c *cluster) (translate.SlurmJob
 func (c *cluster) translate(spec *backends.Spec, site translate.SlurmSite) (translate.SlurmJob, []translate.Finding) {
 	request := spec.Request
 	site.Partition, site.IsFeature = cmp.Or(spec.Partition, site.Partition), func(word string) bool { return c.features[word] }
-	site.Nodes = c.featuresByNode
+	// The poller reads the nodes before it submits anything.
+	site.Nodes, site.NodesFollow = c.featuresByNode, c.read.IsZero()
 	site.DefaultPartition = c.partition("").Name
 	if len(spec.Hosts) > 0 {
 		request.Hosts = spec.Hosts

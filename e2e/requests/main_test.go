@@ -19,6 +19,18 @@ func TestWordsOnSlurm(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{Slurm: true})
 	checkWords(c)
 	c.Refused(c.Run("echo true | qsub -l partition=short"), "the queue decides the partition")
+
+	c.KillServer()
+	c.Up()
+	c.Equal("the nodes right after a start", []string{"n1", "n2"}, column(c.Must("qnodes -l all"), 0, 0))
+
+	c.Slurm.StopREST()
+	c.KillServer()
+	c.Up()
+	id := c.Submit("true", "-l", "feature=!fast")
+	c.Slurm.StartREST()
+	c.AwaitExit(id, "0")
+	c.Equal("the host of a job that came while Slurm was away", "n2/0", c.Attr(id, "exec_host"))
 }
 
 func checkWords(c *testbed.Cluster) {

@@ -104,7 +104,11 @@ func (s *service) act(r *request) (any, error) {
 }
 
 func (s *service) objects(r *request) (any, error) {
-	return s.Gateway.Objects(api.Kind(r.PathValue("kind")))
+	kind := api.Kind(r.PathValue("kind"))
+	if kind == api.Node {
+		s.Gateway.AwaitNodes(r.Context())
+	}
+	return s.Gateway.Objects(kind)
 }
 
 func (s *service) configure(r *request) (any, error) {
