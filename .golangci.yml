@@ -15,7 +15,10 @@ linters:
         leaves:
           files: ["**/pbsscript/*.go", "**/translate/*.go", "!$test"]
           list-mode: lax
-          allow: [github.com/pbsgate/pbsgate/internal/getopt, github.com/pbsgate/pbsgate/internal/textfile]
+          allow:
+            - github.com/pbsgate/pbsgate/internal/getopt
+            - github.com/pbsgate/pbsgate/internal/hostrange
+            - github.com/pbsgate/pbsgate/internal/textfile
           deny:
             - {pkg: github.com/pbsgate/pbsgate, desc: pbsscript and translate know nothing of the rest}
         backends:
