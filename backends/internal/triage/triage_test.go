@@ -18,10 +18,10 @@ func failure(job int, user, host string) Failure {
 	return Failure{Key: keyOf(job), User: user, Host: host, Reason: "broken", Nodes: 100}
 }
 
-func expectRest(t *testing.T, l *Ledger, host string, now time.Time, want time.Duration) {
+func expectRest(t *testing.T, l *Ledger, now time.Time, want time.Duration) {
 	t.Helper()
-	if got := max(l.Condition(host, now).OutUntil.Sub(now), 0); got != want {
-		t.Errorf("%s is out for %v, want %v", host, got, want)
+	if got := max(l.Condition("n1", now).OutUntil.Sub(now), 0); got != want {
+		t.Errorf("n1 is out for %v, want %v", got, want)
 	}
 }
 
@@ -31,17 +31,17 @@ func TestNodeIsBlamedOnceItsJobsStartElsewhere(t *testing.T) {
 		l.Fail(failure(job, "ann", "n1"), dawn)
 	}
 	for job := range 3 {
-		expectRest(t, &l, "n1", dawn, 0)
+		expectRest(t, &l, dawn, 0)
 		l.Start(keyOf(job), "n2", dawn)
 	}
-	expectRest(t, &l, "n1", dawn, time.Minute)
+	expectRest(t, &l, dawn, time.Minute)
 
 	later := dawn.Add(time.Minute)
-	expectRest(t, &l, "n1", later, 0)
+	expectRest(t, &l, later, 0)
 	l.Fail(failure(4, "ann", "n1"), later)
-	expectRest(t, &l, "n1", later, 2*time.Minute)
+	expectRest(t, &l, later, 2*time.Minute)
 	l.Start(keyOf(5), "n1", later)
-	expectRest(t, &l, "n1", later, 0)
+	expectRest(t, &l, later, 0)
 }
 
 func TestSeveralUsersBlameANodeUntilTheyFailElsewhere(t *testing.T) {
@@ -49,9 +49,9 @@ func TestSeveralUsersBlameANodeUntilTheyFailElsewhere(t *testing.T) {
 	for job, user := range []string{"ann", "ann", "bob"} {
 		l.Fail(failure(job, user, "n1"), dawn)
 	}
-	expectRest(t, &l, "n1", dawn, time.Minute)
+	expectRest(t, &l, dawn, time.Minute)
 	l.Fail(failure(2, "bob", "n2"), dawn)
-	expectRest(t, &l, "n1", dawn, 0)
+	expectRest(t, &l, dawn, 0)
 }
 
 func TestRetriesAreBounded(t *testing.T) {
