@@ -122,10 +122,10 @@ func (t *tx) hostSizes(backend string) map[string]int {
 // charge books an attempt that ran, in the commit that closes it.
 func (t *tx) charge(job *pbs.Job) {
 	began, ended := chargedSpan(job, time.Now())
-	stopped := runOf(t.row(job.ID)).Stopped
-	if job.Attempt.Phase == backends.Lost && !stopped.IsZero() {
+	last := runOf(t.row(job.ID))
+	if job.Attempt.Phase == backends.Lost && !last.Stopped.IsZero() {
 		// Nothing tells how long its last suspension went on.
-		ended = slices.MinFunc([]time.Time{ended, began.Add(job.Attempt.Usage.Walltime)}, time.Time.Compare)
+		ended = slices.MinFunc([]time.Time{ended, began.Add(last.Stopped.Sub(last.Began))}, time.Time.Compare)
 	}
 	t.change.Usage.Charged.Charge(credentialsOf(job), job.Attempt.Held.Cores, began, ended)
 	t.change.Usage.Horizon = t.g.ledger.Horizon()
