@@ -21,7 +21,7 @@ func native(t *testing.T) site {
 }
 
 // oneMachine tells MPI what is odd about the test's Slurm: its nodes share a machine that has no network.
-const oneMachine = `export OMPI_MCA_if_base_do_not_resolve=1 OMPI_MCA_oob_tcp_if_include=lo PRTE_MCA_prte_if_include=lo
+const oneMachine = `export OMPI_MCA_if_base_do_not_resolve=1 OMPI_MCA_oob_tcp_if_include=lo
 export OMPI_MCA_pml=ucx OMPI_MCA_pml_ucx_tls=any OMPI_MCA_pml_ucx_devices=any UCX_TLS=self,tcp
 `
 

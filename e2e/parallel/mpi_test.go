@@ -9,8 +9,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-
-	"github.com/pbsgate/pbsgate/internal/shellword"
 )
 
 var libraries = []string{"openmpi", "mpich"}
@@ -113,26 +111,3 @@ func TestMPIOnAPersonalCluster(t *testing.T) {
 		s.Equal(library, s.wantRanks("m1 m1 m2 m2", 4), s.Read("out"))
 	}
 }
-
-// testOtherMPI checks an installation that a variable names. Its mpirun starts no MPI program, so it needs no compiler.
-func testOtherMPI(t *testing.T, start func(*testing.T) site) {
-	for _, variable := range []string{"PBSGATE_TEST_OPENMPI5", "PBSGATE_TEST_INTELMPI"} {
-		t.Run(variable, func(t *testing.T) {
-			root := os.Getenv(variable)
-			if root == "" {
-				t.Skip("the variable names no folder")
-			}
-			t.Parallel()
-			s := start(t)
-			for resources, want := range map[string]string{"nodes=1:ppn=3": "3", "nodes=2:ppn=2": "2 2", "nodes=1:ppn=1+1:ppn=3": "1 3"} {
-				// Ranks on one node have the same parent.
-				s.output(fmt.Sprintf(`export I_MPI_ROOT=%s; PATH=$I_MPI_ROOT/bin:$PATH
-timeout 60 mpirun sh -c 'echo $PPID' %s >parents`, shellword.Quote(root), sortRanks), "-l", resources)
-				s.Equal(resources+": ranks on each node of "+s.Read("parents"), want, s.Must("uniq -c parents | awk '{ print $1 }' | sort | xargs"))
-			}
-		})
-	}
-}
-
-func TestOtherMPI(t *testing.T)      { testOtherMPI(t, native) }
-func TestSlurmOtherMPI(t *testing.T) { testOtherMPI(t, slurm) }

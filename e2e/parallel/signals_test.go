@@ -1,6 +1,7 @@
 package parallel
 
 import (
+	"cmp"
 	"fmt"
 	"testing"
 	"time"
@@ -31,7 +32,7 @@ var launchers = map[string]string{
 	"srun":      `srun "$task"`,
 }
 
-// startTasks returns when both tasks run. The script begins with the given line.
+// startTasks returns when both tasks run. The launcher is one of [launchers], or a program. The script begins with line.
 func (s site) startTasks(launcher, line string, options ...string) (id string) {
 	s.T.Helper()
 	switch launcher {
@@ -43,7 +44,7 @@ func (s site) startTasks(launcher, line string, options ...string) (id string) {
 		}
 	}
 	s.Write("task", savingTask)
-	id = s.Submit(line+"\ntask=$PBS_O_WORKDIR/task\n"+launchers[launcher], append(options, "-l", "nodes=2", "-j", "oe", "-o", "out")...)
+	id = s.Submit(line+"\ntask=$PBS_O_WORKDIR/task\n"+cmp.Or(launchers[launcher], launcher+` "$task"`), append(options, "-l", "nodes=2", "-j", "oe", "-o", "out")...)
 	s.Until(`[ "$(ls up.* | wc -l)" = 2 ]`)
 	s.Await("R", id)
 	return id

@@ -17,10 +17,8 @@ var openMPIHostFiles = []string{"OMPI_MCA_orte_default_hostfile", "PRTE_MCA_prte
 const intelMPIHostFile = "I_MPI_HYDRA_HOST_FILE"
 
 // mpiInterfaces are the variables that choose the network for the launchers of Open MPI 4, MPICH and Intel MPI.
+// Open MPI 5 is left out, since its daemons never use loopback.
 var mpiInterfaces = []string{"OMPI_MCA_oob_tcp_if_include", "HYDRA_IFACE", "I_MPI_HYDRA_IFACE"}
-
-// openMPI5Interface must say loopback if the machine has no other network, and must not if it has.
-const openMPI5Interface = "PRTE_MCA_prte_if_include"
 
 // torqueComponents are the launchers and allocators that Open MPI 4 and 5 choose on seeing PBS_JOBID, if they were
 // built with them. They need Torque's own node daemon.
@@ -46,7 +44,7 @@ var openMPIFolders = []string{"OMPI_MCA_orte_tmpdir_base", "OMPI_MCA_btl_vader_b
 // isMPIWiring reports whether a variable ties MPI to one job.
 func isMPIWiring(name, value string) bool {
 	return slices.Contains(openMPIHostFiles, name) ||
-		((slices.Contains(mpiInterfaces, name) || name == openMPI5Interface) && value == loopback) ||
+		(slices.Contains(mpiInterfaces, name) && value == loopback) ||
 		(slices.Contains(mpiLaunchers, name) && path.Base(value) == "pbs_tmrsh") ||
 		(slices.Contains(openMPIFolders, name) && strings.HasPrefix(value, tmpDirPrefix))
 }
@@ -126,7 +124,6 @@ func (p *planner) setOneMachine() {
 	}
 	if groups := p.spec.Request.Groups; (len(groups) > 1 || groups[0].Count > 1) && !hasNetwork() {
 		p.setEntries(openMPIByUCX)
-		p.chooseLoopback(openMPI5Interface)
 	}
 }
 
