@@ -51,7 +51,7 @@ func (g *Gateway) Configure(c Caller, d *api.Directive) (findings []translate.Fi
 
 // putsInService matches what pbsnodes -c sends, and "state = free".
 func putsInService(change api.Change) bool {
-	return strings.EqualFold(change.Name, "state") && (change.Operator == "-=" || strings.EqualFold(string(change.Value), "free"))
+	return strings.EqualFold(change.Name, "state") && (change.Operator == "-=" || strings.EqualFold(change.Value, "free"))
 }
 
 func (t *tx) explainForeignNode(d *api.Directive, err error) error {

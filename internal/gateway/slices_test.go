@@ -16,8 +16,9 @@ func stoppedRig(t *testing.T) *rig {
 	return r
 }
 
-func (r *rig) countElements(seq int64, counts func(*pbs.Job) bool) (n int) {
-	for element := range r.published.Load().elementRows(seq) {
+// countElements looks at the rows of array 0.
+func (r *rig) countElements(counts func(*pbs.Job) bool) (n int) {
+	for element := range r.published.Load().elementRows(0) {
 		n += countIf(counts(element))
 	}
 	return n
@@ -33,7 +34,7 @@ func TestSliceOfAHoldIsSmallAndKeepsTheRestFromStarting(t *testing.T) {
 	hold := &bulk{action: a, apply: (*tx).hold, left: []*entry{{text: array}}}
 	r.prepare(hold, api.Hold)
 	must(t, r.offer(large, hold.advance))
-	if held := r.countElements(0, isHeld); held == 0 || held > sliceEffort/rowEffort {
+	if held := r.countElements(isHeld); held == 0 || held > sliceEffort/rowEffort {
 		t.Fatalf("the first slice held %d elements", held)
 	}
 
@@ -42,8 +43,8 @@ func TestSliceOfAHoldIsSmallAndKeepsTheRestFromStarting(t *testing.T) {
 	for len(hold.left) > 0 {
 		must(t, r.offer(large, hold.advance))
 	}
-	equal(t, "the held elements", 3000, r.countElements(0, isHeld))
-	equal(t, "the elements that went to the backend", 0, r.countElements(0, (*pbs.Job).IsOpen))
+	equal(t, "the held elements", 3000, r.countElements(isHeld))
+	equal(t, "the elements that went to the backend", 0, r.countElements((*pbs.Job).IsOpen))
 }
 
 func TestEachActionReachesEveryElementOfALargeRange(t *testing.T) {
@@ -65,7 +66,7 @@ func TestEachActionReachesEveryElementOfALargeRange(t *testing.T) {
 	} {
 		step.action.Jobs = array
 		equal(t, string(step.verb), 0, r.act(r.owner, step.verb, step.action))
-		equal(t, "the elements after "+string(step.verb), step.want, r.countElements(0, step.changed))
+		equal(t, "the elements after "+string(step.verb), step.want, r.countElements(step.changed))
 	}
 	r.drain()
 	equal(t, "the array's state", pbs.Completed, r.job(array[0]).State())
