@@ -131,6 +131,7 @@ type Status struct {
 	// Paused is the time that the attempt has spent suspended, up to its last resumption.
 	Paused time.Duration
 
+	// An open attempt with the time Ended has given up its cores, and is delivering its files.
 	Ended      time.Time
 	ExitStatus int
 	// Interrupted marks an end that was no fault of the job's, after which it runs again if it may.

@@ -94,4 +94,6 @@ type Payload struct {
 	Command []string
 	// Environment holds NAME=value entries. Of two with one name, the later counts.
 	Environment []string
+	// Ticket lets the job's owner deliver output to its submit host through the server, also after the job has ended.
+	Ticket string
 }

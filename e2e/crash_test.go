@@ -95,15 +95,16 @@ func TestJobOfAKilledSupervisorIsLostAndLeavesNothing(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{})
 	id := c.Submit(`touch "$TMPDIR/scratch"; echo "$TMPDIR" >"$PBS_O_WORKDIR/tmpdir"; `+testbed.Gated("job", 0), "-l", "nodes=n1:ppn=4")
 	c.AwaitFile("job.pid")
+	c.Until("grep -q before .*.OU")
 	next, script := c.Submit("true", "-l", "nodes=n1"), c.PID(c.Path("job.pid"))
 	c.Kill(supervisorOf(c, script), syscall.SIGKILL)
 	c.AwaitExit(id, "-4")
 	c.AwaitGone(script)
 	c.AwaitExit(next, "0")
 	c.Expect(c.Run(`ls "$(cat tmpdir)"`), 2, "No such file")
-	kept := filepath.Join(c.State.Node("n1"), "undelivered", "0.stdout")
-	c.Expect(c.Run("qstat -f -1 "+id), 0, "supervisor on n1 was killed", kept)
-	c.Equal("the kept output and the runs", "before\nrun", c.Must("cat "+shellword.Join(kept)+" job.runs"))
+	c.Expect(c.Run("qstat -f -1 "+id), 0, "supervisor on n1 was killed", "is kept as n1:")
+	c.AwaitFile("STDIN.o0")
+	c.Equal("the output so far and the runs", "before\nrun", c.Must("cat STDIN.o0 job.runs"))
 }
 
 func TestUnreadableStateIsRefusedAndLeftAlone(t *testing.T) {

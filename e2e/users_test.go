@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -32,9 +33,12 @@ func TestSecretsAreHiddenFromOtherUsers(t *testing.T) {
 	c.Expect(c.Run("qstat -f -1 "+id), 0, "TOKEN=secret-in-environment", "KEY=secret-in-option")
 	files := `cd "$PBSGATE_HOME"; cat server.log server_priv/server.db nodes/n1/node.log`
 	spooled, _ := filepath.Glob(c.State.Node("n1") + "/supervisors/*/*")
+	spooled = slices.DeleteFunc(spooled, func(path string) bool { return strings.HasSuffix(path, ".pipe") })
 	records, _ := filepath.Glob(c.State.Node("n1") + "/jobs/*")
 	c.Contains(c.Manage("cat "+shellword.Join(spooled...)+" || true"), "secret-in-script", "secret-in-environment")
 	files += " " + shellword.Join(append(spooled, records...)...)
+	pipes, _ := filepath.Glob(c.State.Node("n1") + "/supervisors/*/*.pipe")
+	c.Refused(c.RunOther("cat "+shellword.Join(pipes...)), "Permission denied")
 	seen := c.RunOther("qstat -f -1; qstat -x; qstat -f -F json; tracejob " + id + "; " + files)
 	if !strings.Contains(seen.Stdout, "PBS_O_WORKDIR") || strings.Contains(seen.Stdout+seen.Stderr, "secret-in") {
 		t.Errorf("another user sees %v", seen)

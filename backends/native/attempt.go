@@ -23,6 +23,8 @@ type attempt struct {
 	placed time.Time
 	// recalled is set if the attempt must not start, should its node turn out not to have it.
 	recalled bool
+	// released is set once the attempt has given up its cores.
+	released bool
 	// givenUp says which of its nodes has been silent for too long, if any has.
 	givenUp string
 	// kill and walltime are orders to repeat if the lead node connects again.
@@ -81,6 +83,9 @@ func lowestFree(taken map[int]bool, count int) []int {
 // occupy marks an attempt's cores and GPUs as taken, or as free.
 func (b *Backend) occupy(a *attempt, taken bool) {
 	for _, slot := range a.status.Slots {
+		if a.released {
+			slot = backends.Slot{Host: slot.Host}
+		}
 		if n := b.byName[slot.Host]; n != nil {
 			n.occupy(a, slot, taken)
 			if n.session == nil {
@@ -193,7 +198,7 @@ func (b *Backend) progress(a *attempt) {
 		s.Session, s.Started, s.Paused = r.Session, r.Started, r.Paused
 	}
 	usage := backends.Usage{CPUTime: r.CPUTime, Walltime: r.Walltime, Memory: r.Memory, VirtualMemory: r.VirtualMemory}
-	outstanding := false
+	scriptEnded, outstanding := !r.Phase.Open() || !r.Ended.IsZero(), false
 	for host, sister := range a.sisters {
 		if sister.ExitStatus == backends.ExitMemory && r.Phase == backends.Ended {
 			r.ExitStatus, r.Reason = sister.ExitStatus, sister.Reason+" on "+host
@@ -202,7 +207,7 @@ func (b *Backend) progress(a *attempt) {
 		usage.CPUTime += sister.CPUTime
 		usage.Memory += sister.Memory
 		usage.VirtualMemory += sister.VirtualMemory
-		if !r.Phase.Open() && sister.Phase.Open() && b.send(host, link.ToNode{Key: a.Key, Order: &link.Order{Kill: true}}) {
+		if scriptEnded && sister.Phase.Open() && b.send(host, link.ToNode{Key: a.Key, Order: &link.Order{Kill: true}}) {
 			outstanding = true
 		}
 	}
@@ -212,6 +217,10 @@ func (b *Backend) progress(a *attempt) {
 	switch {
 	case r.Phase.Open():
 		s.Phase = r.Phase
+		if scriptEnded && !outstanding && !a.released {
+			s.Ended = r.Ended
+			b.release(a)
+		}
 		b.unreported = append(b.unreported, *s)
 	case !outstanding:
 		s.Ended, s.ExitStatus, s.Interrupted, s.Reason, s.Notes = r.Ended, r.ExitStatus, r.Interrupted, r.Reason, r.Notes

@@ -134,8 +134,11 @@ func (b *Backend) Add(attempts ...backends.Attempt) {
 			default:
 				a := &attempt{Attempt: given, status: *given.Last, stored: true, sent: true}
 				b.attempts[a.Key] = a
+				a.released = !a.status.Ended.IsZero()
 				b.occupy(a, true)
-				b.scheduler.Adopt(a.Key, a.Spec, a.status.Slots, cmp.Or(a.status.Started, time.Now()))
+				if !a.released {
+					b.scheduler.Adopt(a.Key, a.Spec, a.status.Slots, cmp.Or(a.status.Started, time.Now()))
+				}
 			}
 		}
 	})

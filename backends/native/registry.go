@@ -150,6 +150,9 @@ func (b *Backend) describeNodes() []backends.Node {
 			d.Reported = n.reported
 		}
 		for _, a := range n.tenantList() {
+			if a.released {
+				continue
+			}
 			d.Full = d.Full || a.Spec.Request.Exclusive
 			d.Jobs = append(d.Jobs, backends.Tenant{JobID: a.Spec.ID, Cores: n.tenants[a].Cores})
 		}

@@ -78,6 +78,9 @@ func (b *Backend) Explain(k backends.Key) string {
 		}
 		return comment
 	}
+	if placed := b.attempts[k]; placed != nil && placed.released {
+		return "The script has ended and its cores are free. Its files are being delivered from " + placed.lead()
+	}
 	a, waits := b.waiting[k]
 	if !waits {
 		return ""

@@ -59,14 +59,13 @@ func (p *poller) observe(ctx context.Context, a *attempt, jobs map[int64]rest.Jo
 			return nil
 		}
 	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
 	if len(job.Hosts) > 0 {
-		p.markStarted(a, job, jobs)
+		p.locked(func() { p.markStarted(a, job, jobs) })
 	}
 	// A result stands by itself, unless it was Slurm that ended the job: then only Slurm knows why.
 	if !active || (result != nil && !result.signalledBySlurm) {
-		p.conclude(a, job, result)
+		p.keepOutput(a, result)
+		p.locked(func() { p.conclude(a, job, result) })
 	}
 	return nil
 }
@@ -209,6 +208,7 @@ func (p *poller) recall(ctx context.Context, a *attempt) error {
 	case r == nil:
 		r = parseResult(strings.TrimPrefix(job.Comment, p.tag(a)+" "))
 	}
+	p.keepOutput(a, r)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	switch {

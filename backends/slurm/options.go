@@ -4,6 +4,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/pbsgate/pbsgate/backends/slurm/internal/rest"
+	"github.com/pbsgate/pbsgate/internal/undelivered"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -29,6 +30,8 @@ type Options struct {
 	// each job's PATH if OffPath is set. A plain job needs neither.
 	Program, Shims string
 	OffPath        bool
+	// Undelivered, if set, is told of the output that jobs could not deliver.
+	Undelivered *undelivered.Store
 
 	Log zerolog.Logger
 }

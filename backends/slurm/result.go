@@ -36,6 +36,7 @@ type result struct {
 	signalledBySlurm bool
 	notes            string
 	leftovers        []string
+	streams          streamNotes
 	hosts            []rest.Allocation
 	written          time.Time
 }
@@ -54,7 +55,8 @@ func parseResult(text string) *result {
 	r.usage = backends.Usage{CPUTime: time.Duration(cpu) * time.Second, Walltime: time.Duration(elapsed) * time.Second / 100, Memory: peak << 10, VirtualMemory: peak << 10}
 	if fields := strings.SplitN(line, " ", 8); len(fields) == 8 {
 		notes, leftovers, _ := strings.Cut(fields[7], leftoversMark)
-		r.notes, r.leftovers = strings.Trim(notes, "; "), strings.Fields(leftovers)
+		r.streams, r.notes = splitNotes(notes)
+		r.leftovers = strings.Fields(leftovers)
 	}
 	for _, word := range strings.Fields(hosts) {
 		host, count, _ := strings.Cut(word, ":")
@@ -65,9 +67,9 @@ func parseResult(text string) *result {
 }
 
 func (r *result) fill(s *backends.Status) {
-	s.ExitStatus, s.Usage = r.status, r.usage
-	if r.phase == backends.Ended && r.status != backends.ExitVetoed {
-		s.Notes = r.notes
+	s.ExitStatus, s.Usage, s.Cut = r.status, r.usage, r.streams.cut
+	if r.phase == backends.Ended && r.status != backends.ExitVetoed && r.notes != "" {
+		s.Notes += r.notes + "\n"
 	}
 }
 
@@ -97,7 +99,7 @@ func (b *Backend) resultFile(a *attempt, user account.User) string {
 
 // readResult reads the wrapper's file with the owner's rights, and returns nil if it cannot.
 func (b *Backend) readResult(a *attempt) *result {
-	user, err := b.accounts.ByName(a.Spec.User)
+	user, err := b.accounts.Submitter(a.Spec.User, a.Spec.UID)
 	if err != nil {
 		return nil
 	}
@@ -141,7 +143,7 @@ func (p *poller) clear(ctx context.Context, leftovers []leftover) {
 }
 
 func (b *Backend) removeResults(ctx context.Context, name string, attempts []*attempt) error {
-	user, err := b.accounts.ByName(name)
+	user, err := b.accounts.Submitter(name, attempts[0].Spec.UID)
 	if err != nil {
 		return err
 	}

@@ -31,14 +31,20 @@ var wrapperBody = sync.OnceValue(func() string {
 	entries, _ := wrapperFiles.ReadDir("wrapper")
 	for _, entry := range entries {
 		text, _ := wrapperFiles.ReadFile(path.Join("wrapper", entry.Name()))
-		for line := range strings.Lines(string(text)) {
-			if !strings.HasPrefix(strings.TrimSpace(line), "#") {
-				body.WriteString(line)
-			}
-		}
+		body.WriteString(withoutComments(string(text)))
 	}
 	return body.String()
 })
+
+func withoutComments(script string) string {
+	var code strings.Builder
+	for line := range strings.Lines(script) {
+		if !strings.HasPrefix(strings.TrimSpace(line), "#") {
+			code.WriteString(line)
+		}
+	}
+	return code.String()
+}
 
 // readOnlyInBash are the names that /bin/sh cannot export where it is bash.
 var readOnlyInBash = []string{"BASHOPTS", "BASH_VERSINFO", "EUID", "PPID", "SHELLOPTS", "UID", "OPTIND"}
@@ -54,13 +60,18 @@ func (h *head) define(name string, lines ...string) {
 	fmt.Fprintf(h, "%s() {\n%s\n}\n", name, strings.Join(append([]string{":"}, lines...), "\n"))
 }
 
+func (b *Backend) siteOf(a *attempt, user account.User, parts []translate.SlurmPart) jobenv.Site {
+	tmpDir := jobenv.TmpDir(a.Spec, a.Key)
+	return jobenv.Site{
+		Dir: path.Join(b.spoolOf(user), "jobs", a.name()), TmpDir: tmpDir, PipeDir: tmpDir + ".io", Attempt: jobenv.AttemptName(a.Spec, a.Key),
+		Language: os.Getenv("LANG"), Program: b.opts.Program, Shims: b.opts.Shims, OffPath: b.opts.OffPath, Slurm: true, Heterogeneous: len(parts) > 1,
+	}
+}
+
 // wrap returns the batch script that carries out a job's plan. The user's script is in it as data, byte for byte.
 func (b *Backend) wrap(a *attempt, job translate.SlurmJob, payload *backends.Payload, user account.User) string {
 	spec, request, spool := a.Spec, &a.Spec.Request, b.spoolOf(user)
-	site := jobenv.Site{
-		Dir: path.Join(spool, "jobs", a.name()), TmpDir: jobenv.TmpDir(spec, a.Key), Language: os.Getenv("LANG"),
-		Program: b.opts.Program, Shims: b.opts.Shims, OffPath: b.opts.OffPath, Slurm: true, Heterogeneous: len(job.Parts) > 1,
-	}
+	site := b.siteOf(a, user, job.Parts)
 	plan := jobenv.New(spec, payload, user, site)
 	warnSignal, _ := signals.Parse(request.WarnSignal)
 	h := &head{}
@@ -71,8 +82,9 @@ func (b *Backend) wrap(a *attempt, job translate.SlurmJob, payload *backends.Pay
 	}{
 		{"tag", b.tag(a)}, {"uid", user.UID}, {"gid", user.Groups[0].GID}, {"group", user.Groups[0].Name}, {"cookie", jobenv.CookieVariable + "=" + jobenv.Cookie(spec)},
 		{"home", user.Home}, {"spool", spool}, {"dir", site.Dir}, {"result", b.resultFile(a, user)}, {"tmp", site.TmpDir}, {"start", plan.StartDir},
-		{"nodefile", plan.NodeFile}, {"gpufile", plan.GPUFile}, {"before", plan.Before}, {"after", plan.After}, {"preamble", jobenv.Preamble},
-		{"out", plan.Stdout.File}, {"err", plan.Stderr.File}, {"out_kept", plan.Stdout.KeptName}, {"err_kept", plan.Stderr.KeptName},
+		{"nodefile", plan.NodeFile}, {"gpufile", plan.GPUFile}, {"before", plan.Before}, {"preamble", jobenv.Preamble},
+		{"epilogue", plan.Epilogue}, {"stageout", plan.StageOut}, {"stages_from_tmp", plan.StagesFromTmpDir},
+		{"out", plan.Stdout.Pipe}, {"err", plan.Stderr.Pipe}, {"io", site.PipeDir}, {"file_limit", request.FileSize}, {"delivery", withoutComments(jobenv.DeliverScript)},
 		{"append", spec.Append}, {"mode", fmt.Sprintf("%03o", uint32(0o666&^spec.Umask))},
 		{"limit", int(request.Walltime.Seconds())}, {"delay", int(spec.KillDelay.Seconds())},
 		{"warn", int(warnSignal)}, {"warn_before", int(request.WarnBefore.Seconds())},
@@ -84,6 +96,7 @@ func (b *Backend) wrap(a *attempt, job translate.SlurmJob, payload *backends.Pay
 	h.define("write_script", "printf "+printfFormat(payload.Script))
 	h.define("describe_parts", hostlist.PartCalls("describe_part", job.Parts)...)
 	h.define("apply_limits", limitLines(request)...)
+	h.define("with_streams", streamCalls(plan)...)
 	h.defineLaunch(plan, request)
 	return h.String() + wrapperBody()
 }

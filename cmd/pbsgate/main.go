@@ -42,6 +42,7 @@ type commandLine struct {
 	Import      importCommand      `cmd:"" help:"Bring over an old server's configuration and past use: pbsgate import torque DIR."`
 	Up          upCommand          `cmd:"" help:"Start a server and local nodes in the background, or resume them."`
 	Status      statusCommand      `cmd:"" help:"Show whether the cluster is up, with its nodes, queues and jobs."`
+	Output      outputCommand      `cmd:"" help:"List, fetch and remove your jobs' output that could not be delivered."`
 	Doctor      doctorCommand      `cmd:"" help:"Check the server, its nodes and its Slurm backends, and say how to mend what is wrong."`
 	Down        downCommand        `cmd:"" help:"Stop the server and the local nodes."`
 	Shims       shimsCommand       `cmd:"" help:"Install qsub, qstat and the other commands."`

@@ -28,7 +28,8 @@ func TestSilentNodeLosesItsJobsAndKillsThemWhenBack(t *testing.T) {
 	thaw()
 	c.AwaitExit(next, "0")
 	c.Equal("the second run's output", "n2", c.Must("grep '^n[12]' again.out"))
-	c.Contains(nodeLog(c), "undelivered/"+again+".OU")
+	c.Contains(nodeLog(c), "its output not delivered")
+	c.Until("pbsgate output fetch " + again + " | grep -qx n1")
 }
 
 func TestNodeThatNeverConnectsAfterARestartLosesItsJobs(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"testing"
 
 	"github.com/pbsgate/pbsgate/internal/api"
@@ -19,6 +20,7 @@ func TestExchangesMatchTheDescription(t *testing.T) {
 		{"name": "acl_roots", "operator": "+=", "value": "root"}, {"name": "log_level", "operator": "=", "value": "3"},
 		{"name": "listen", "operator": "=", "value": %q}]}`, s.freeAddress()))
 	s.jobRoutes()
+	s.outputRoutes()
 	for _, path := range []string{"config/server", "config/queue", "config/node", "config/backend", "events", "health", "metrics", "backup", "openapi", "hosts"} {
 		s.call(200, "GET /v1/"+path, "")
 	}
@@ -59,6 +61,20 @@ func (s *site) jobRoutes() {
 	s.call(200, "GET /v1/jobs/"+id+"/trace?days=1", "")
 	id = s.submit(`"command": ["true"], "settings": [{"name": "interactive", "value": "True"}, {"name": "Hold_Types", "value": "u"}]`)
 	s.upgrade(101, "POST /v1/jobs/"+id+"/terminal", `{"side": "user"}`)
+}
+
+func (s *site) outputRoutes() {
+	id := s.submit(`"script": "echo text", "settings": [{"name": "Output_Path", "value": "/nonexistent/x/out"}, {"name": "Join_Path", "value": "oe"}]`)
+	s.call(200, "GET /v1/jobs/"+id+"/outcome", "")
+	var list api.UndeliveredList
+	s.Check(json.Unmarshal(s.call(200, "GET /v1/undelivered", ""), &list))
+	name := list.Files[slices.IndexFunc(list.Files, func(file api.Undelivered) bool { return file.Job == id })].Name
+	s.Equal("the kept output", "text\n", string(s.call(200, "GET /v1/undelivered/"+name, "")))
+	s.call(200, "DELETE /v1/undelivered/"+name, "")
+	s.call(404, "GET /v1/undelivered/"+name, "")
+	s.upgrade(403, "POST /v1/deliveries", `{"ticket": "made.up", "copy": {"kind": "deliver", "path": "/dev/null"}}`)
+	// Only a node has a ticket that holds. The tests of output see a late delivery succeed.
+	s.succeeded["deliverLate"] = true
 }
 
 func (s *site) hostRoutes() {

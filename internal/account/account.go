@@ -129,6 +129,3 @@ func (d *Directory) Owner(name string, uid *uint32, group string) (User, error) 
 	}
 	return user, nil
 }
-
-// ForJob is [Directory.Owner] for a caller that checks the uid itself.
-func (d *Directory) ForJob(name, group string) (User, error) { return d.Owner(name, nil, group) }

@@ -27,7 +27,7 @@ func TestLookups(t *testing.T) {
 			t.Errorf("%q is %+v, %v; want ErrUnknown", name, user, err)
 		}
 	}
-	if user, err := d.ForJob("root", "no-such-group-here"); err == nil {
+	if user, err := d.Owner("root", nil, "no-such-group-here"); err == nil {
 		t.Errorf("a foreign group gave %+v", user)
 	}
 }

@@ -34,40 +34,61 @@ func (u User) Credential() (*syscall.Credential, error) {
 	return nil, nil
 }
 
-// OpenFile is [os.OpenFile] with the user's rights and no others. It does not wait for the other end of a FIFO.
-func (u User) OpenFile(path string, flag int, mode fs.FileMode) (*os.File, error) {
+// Do runs work with the user's rights and quota, and no others. These do not pass to goroutines that work starts.
+func (u User) Do(work func() error) error {
 	credential, err := u.Credential()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	type result struct {
-		file *os.File
-		err  error
+	if credential == nil {
+		return work()
 	}
-	done := make(chan result, 1)
+	done := make(chan error, 1)
 	go func() {
 		// The thread is never unlocked, so it ends with this goroutine and takes the user's identity with it.
 		runtime.LockOSThread()
-		var r result
-		if r.err = becomeOnThread(credential); r.err == nil {
-			r.file, r.err = os.OpenFile(path, flag|syscall.O_NONBLOCK|syscall.O_NOCTTY, mode)
+		if err := becomeOnThread(credential); err != nil {
+			done <- err
+			return
 		}
-		done <- r
+		done <- work()
+	}()
+	return <-done
+}
+
+// Within is [User.Do] for work in a folder that may not answer. After the limit it fails with
+// [os.ErrDeadlineExceeded], and leaves the work running.
+func Within[Result any](u User, limit time.Duration, work func() (Result, error)) (Result, error) {
+	var result, none Result
+	done := make(chan error, 1)
+	go func() {
+		done <- u.Do(func() (err error) {
+			result, err = work()
+			return err
+		})
 	}()
 	select {
-	case r := <-done:
-		return r.file, r.err
-	case <-time.After(openTimeout):
-		return nil, &fs.PathError{Op: "open", Path: path, Err: os.ErrDeadlineExceeded}
+	case err := <-done:
+		return result, err
+	case <-time.After(limit):
+		return none, os.ErrDeadlineExceeded
 	}
+}
+
+// OpenFile is [os.OpenFile] with the user's rights and no others. It does not wait for the other end of a FIFO.
+func (u User) OpenFile(path string, flag int, mode fs.FileMode) (*os.File, error) {
+	file, err := Within(u, openTimeout, func() (*os.File, error) {
+		return os.OpenFile(path, flag|syscall.O_NONBLOCK|syscall.O_NOCTTY, mode)
+	})
+	if errors.Is(err, os.ErrDeadlineExceeded) {
+		return nil, &fs.PathError{Op: "open", Path: path, Err: err}
+	}
+	return file, err
 }
 
 // becomeOnThread changes the calling thread's effective ids, which also drops its capabilities. It makes the system
 // calls itself because the library's versions change every thread. The real ids stay, so the user cannot signal it.
 func becomeOnThread(c *syscall.Credential) error {
-	if c == nil {
-		return nil
-	}
 	const unchanged = ^uintptr(0)
 	_, _, errno := unix.RawSyscall(unix.SYS_SETGROUPS, uintptr(len(c.Groups)), uintptr(unsafe.Pointer(&c.Groups[0])), 0)
 	if errno == 0 {

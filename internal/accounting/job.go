@@ -23,6 +23,12 @@ const (
 	tasksKey   = "Resource_Request_2.0"
 )
 
+// Keys that an end record has only if the job's output was cut, or not all of its files were delivered.
+const (
+	OutputLost        = "output_lost"
+	OutputUndelivered = "output_undelivered"
+)
+
 // Job is a job that ran and ended; of one that was rerun, the last run. Its strings are parts of the record's line,
 // so clone those that are kept for long.
 type Job struct {

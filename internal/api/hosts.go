@@ -82,6 +82,12 @@ type Copy struct {
 	Name   Text `json:"name,omitempty"`
 	Umask  int  `json:"umask,omitempty"`
 	Append bool `json:"append,omitempty"`
+	// Size is the stream's length. With it, a delivery that breaks off replaces nothing, and one that hangs is given up.
+	Size *int64 `json:"size,omitempty"`
+	// A file at Path that has been written at or after Since, in seconds since the epoch, stays. The stream then goes
+	// beside it, with Unique added to the name.
+	Since  int64 `json:"since,omitempty"`
+	Unique Text  `json:"unique,omitempty"`
 }
 
 func post(path string, body any) request {

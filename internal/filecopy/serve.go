@@ -5,10 +5,11 @@ package filecopy
 import (
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"path"
-	"strconv"
 	"syscall"
+	"time"
 
 	"github.com/pbsgate/pbsgate/internal/account"
 	"github.com/pbsgate/pbsgate/internal/api"
@@ -24,8 +25,6 @@ type Order struct {
 }
 
 const (
-	deliverScript = `to=$1; [ -d "$to" ] && to=$to/$2; umask "$3"; [ -f "$to" ] && chmod "$4" "$to" 2>/dev/null
-if [ "$5" = true ]; then cat >>"$to"; else cat >"$to"; fi`
 	// putScript unpacks into a folder of its own, so that a broken stream replaces nothing.
 	putScript = `unpacked=$(mktemp -d) || exit; trap 'rm -rf -- "$unpacked"' EXIT
 tar -xpf - -C "$unpacked" && find "$unpacked" -mindepth 1 -maxdepth 1 -print0 | xargs -0 sh -c 'cp -Rp -- "$@" "$0"' "$1"`
@@ -42,13 +41,27 @@ func (o *Order) command() ([]string, error) {
 	case !path.IsAbs(file):
 		return nil, fmt.Errorf("%q is not an absolute path", file)
 	case o.Kind == api.Deliver:
-		return shell(deliverScript, file, string(o.Name), fmt.Sprintf("%03o", o.Umask&0o777), fmt.Sprintf("%03o", 0o666&^o.Umask), strconv.FormatBool(o.Append)), nil
+		return o.deliverCommand(), nil
 	case o.Kind == api.Put:
 		return shell(putScript, file), nil
 	case o.Kind == api.Get:
 		return shell(getScript, path.Dir(path.Clean(file)), path.Base(file)), nil
 	}
 	return nil, fmt.Errorf("%q is not deliver, put or get", o.Kind)
+}
+
+func (o *Order) deliverCommand() []string {
+	delivery := jobenv.Delivery{Destination: jobenv.Destination{
+		Path: string(o.Path), Name: string(o.Name), Unique: string(o.Unique), Umask: fs.FileMode(o.Umask), Append: o.Append,
+	}}
+	if o.Since != 0 {
+		delivery.Since = time.Unix(o.Since, 0)
+	}
+	if o.Size == nil {
+		return delivery.DirectCommand(0)
+	}
+	delivery.Size = *o.Size
+	return delivery.DirectCommand(delivery.Patience())
 }
 
 // Serve carries out an order on this host, as a task whose command the caller has no say in.
@@ -58,12 +71,9 @@ func Serve(stream io.ReadWriter, o Order, accounts *account.Directory) {
 		if err != nil {
 			return 0, nil, err
 		}
-		user, err := accounts.ForJob(o.User, o.Group)
+		user, err := accounts.Owner(o.User, &o.UID, o.Group)
 		if err != nil {
 			return 0, nil, err
-		}
-		if user.UID != o.UID {
-			return 0, nil, fmt.Errorf("%s has uid %d here and %d on the server", o.User, user.UID, o.UID)
 		}
 		credential, err := user.Credential()
 		if err != nil {

@@ -44,7 +44,7 @@ func (t *tx) recordAbort(job *pbs.Job) {
 
 func (t *tx) recordDeletion(job *pbs.Job, by Caller, reason string) {
 	t.account(accounting.Deleted, job, accounting.Field{Key: "requestor", Value: by.String()})
-	if by.user.Name != job.Owner || reason != "" {
+	if !by.owns(job) || reason != "" {
 		t.mail(mail.Deleted, job, strings.TrimSpace("Job deleted at request of "+by.String()+"\n"+reason))
 	}
 }
@@ -65,11 +65,31 @@ func (t *tx) recordEnd(job *pbs.Job) {
 		}
 		fields = append(fields, accounting.Field{Key: "resources_used." + used.Name, Value: used.Value})
 	}
+	if job.Cut != "" {
+		fields = append(fields, numberField(accounting.OutputLost, 1))
+	}
+	if hasUndelivered(job) {
+		fields = append(fields, numberField(accounting.OutputUndelivered, 1))
+	}
 	t.account(accounting.Ended, job, fields...)
 	if attempt.ExitStatus < 0 {
 		t.mail(mail.Aborted, job, cmp.Or(attempt.Reason, "The job failed")+"\n"+details)
 	} else {
 		t.mail(mail.Ended, job, details+"\nError_Path: "+job.Path('e')+"\nOutput_Path: "+job.Path('o'))
+	}
+}
+
+// mailFileTrouble tells of a run whose output was cut, or whose files are not where they should be.
+func (t *tx) mailFileTrouble(job *pbs.Job) {
+	details := ""
+	if job.Attempt.Cut != "" {
+		details = "The output was cut: " + oneLine(job.Attempt.Cut) + "\n"
+	}
+	if hasUndelivered(job) {
+		details += job.Attempt.Notes
+	}
+	if details != "" {
+		t.mail(mail.FileTrouble, job, details)
 	}
 }
 

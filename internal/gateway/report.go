@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -63,7 +64,10 @@ func (t *tx) takeBack(job pbs.Job) {
 		t.end(job)
 		return
 	}
-	if attempt.Reason != "" {
+	if attempt.Phase == backends.Withdrawn && attempt.Interrupted {
+		// It was the node's fault, and the job goes elsewhere.
+		t.narrate(&job, "Could not start: "+attempt.Reason)
+	} else if attempt.Reason != "" {
 		job.Comment = oneLine(attempt.Reason)
 	}
 	if attempt.Phase == backends.Failed {
@@ -81,15 +85,35 @@ func (t *tx) takeBack(job pbs.Job) {
 func (t *tx) finish(job pbs.Job) {
 	t.charge(&job)
 	job.Failures = 0
+	job.Cut = cmp.Or(oneLine(job.Attempt.Cut), job.Cut)
+	t.mailFileTrouble(&job)
 	if a := job.Attempt; a.Intent == pbs.Rerun || (a.Interrupted && !job.NoRerun && a.Intent != pbs.Delete) {
 		t.requeue(job)
 		return
 	}
-	if job.Attempt.Reason != "" {
-		job.Comment = oneLine(job.Attempt.Reason)
-	}
+	job.Comment = cmp.Or(lastComment(&job), job.Comment)
 	job.ExitStatus = new(job.Attempt.ExitStatus)
 	t.recordEnd(t.end(job))
+}
+
+// lastComment says what an exit status does not.
+func lastComment(job *pbs.Job) string {
+	var parts []string
+	if job.Attempt.Reason != "" {
+		parts = append(parts, oneLine(job.Attempt.Reason))
+	}
+	if job.Cut != "" {
+		parts = append(parts, "The output was cut: "+job.Cut)
+	}
+	if hasUndelivered(job) {
+		parts = append(parts, "Not all of the job's files were delivered; sched_hint says where they are")
+	}
+	return strings.Join(parts, ". ")
+}
+
+// hasUndelivered leaves out a job that was vetoed, whose notes say why.
+func hasUndelivered(job *pbs.Job) bool {
+	return job.Attempt.Notes != "" && job.Attempt.ExitStatus != backends.ExitVetoed
 }
 
 // purge closes an attempt without its backend's word, for a node that will never answer.
@@ -105,6 +129,9 @@ func (t *tx) purge(job *pbs.Job, by Caller) {
 func (t *tx) requeue(job pbs.Job) {
 	if job.Attempt != nil && job.Attempt.Reason != "" {
 		t.narrate(&job, "Queued again: "+job.Attempt.Reason)
+	}
+	if job.Attempt != nil && job.Attempt.Notes+job.Attempt.Cut != "" {
+		t.narrate(&job, oneLine(job.Attempt.Cut+job.Attempt.Notes))
 	}
 	if job.Completed != 0 {
 		// A job that was cut short keeps its place in line. One that had ended joins it anew.

@@ -140,7 +140,7 @@ func resourceList(job *pbs.Job) []translate.Resource {
 
 // elapsed is the walltime that a job has used, which leaves out the time that it has spent suspended.
 func elapsed(job *pbs.Job) time.Duration {
-	if job.State() == pbs.Running {
+	if job.State() == pbs.Running && job.Attempt.Ended.IsZero() {
 		return max(time.Since(job.Attempt.Started)-job.Attempt.Paused, 0)
 	}
 	return job.Attempt.Usage.Walltime

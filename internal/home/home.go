@@ -101,6 +101,9 @@ func (d Dir) Database() string { return d.join("server_priv", "server.db") }
 // Accounting is the folder of the daily accounting files.
 func (d Dir) Accounting() string { return d.join("server_priv", "accounting") }
 
+// Undelivered is the folder of records of the output that jobs on Slurm could not deliver.
+func (d Dir) Undelivered() string { return d.join("server_priv", "undelivered") }
+
 // ClientConfig is the site's torque.cfg, which qsub reads.
 func (d Dir) ClientConfig() string { return d.join("torque.cfg") }
 

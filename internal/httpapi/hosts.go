@@ -2,13 +2,9 @@ package httpapi
 
 import (
 	"cmp"
-	"net"
 
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/apinet"
-	"github.com/pbsgate/pbsgate/internal/codec"
-	"github.com/pbsgate/pbsgate/internal/filecopy"
-	"github.com/pbsgate/pbsgate/internal/frame"
 	"github.com/pbsgate/pbsgate/internal/pbs"
 )
 
@@ -74,43 +70,6 @@ func (s *service) hostLink(r *request) (any, error) {
 	defer stream.Close()
 	if err := s.Hosts.Serve(r.daemon, apinet.Stream{Stream: stream}); err != nil {
 		s.Log.Warn().Err(err).Str("host", r.daemon.Name).Msg("A host's daemon connected but could not be served.")
-	}
-	return nil, nil
-}
-
-// files leads only to the host that the job came from, where its owner could write anyway.
-func (s *service) files(r *request) (any, error) {
-	body, err := decode[api.Copy](r)
-	if err != nil {
-		return nil, err
-	}
-	job, err := s.Gateway.OwnJob(r.caller, r.PathValue("id"))
-	if err != nil {
-		return nil, err
-	}
-	if !r.caller.MayCopyFor(job) {
-		return nil, pbs.Refusef(pbs.BadState, "the job is not running on this host")
-	}
-	order := filecopy.Order{User: job.Owner, Group: job.Group, UID: r.caller.UID(), Copy: *body}
-	var host net.Conn
-	if !s.Gateway.IsLocal(job.SubmitHost) {
-		if host, err = s.Hosts.Dial(job.SubmitHost); err != nil {
-			return nil, pbs.Refusef(pbs.Unavailable, "%v", err)
-		}
-		defer host.Close()
-		if err := codec.WriteSized(host, order); err != nil {
-			return nil, pbs.Refusef(pbs.Unavailable, "%v", err)
-		}
-	}
-	stream, err := r.upgrade()
-	if err != nil {
-		return nil, err
-	}
-	defer stream.Close()
-	if host == nil {
-		filecopy.Serve(stream, order, s.Accounts)
-	} else {
-		frame.Splice(stream, host)
 	}
 	return nil, nil
 }

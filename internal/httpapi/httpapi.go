@@ -22,6 +22,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/guard"
 	"github.com/pbsgate/pbsgate/internal/hosts"
 	"github.com/pbsgate/pbsgate/internal/pbs"
+	"github.com/pbsgate/pbsgate/internal/undelivered"
 )
 
 const (
@@ -36,6 +37,8 @@ type Nodes interface {
 	HasNode(name string) bool
 	ServeNode(name string, conn net.Conn) error
 	OpenTask(k backends.Key, host string) (net.Conn, error)
+	// Keepers returns the nodes that keep undelivered output of a user's.
+	Keepers(uid uint32) []undelivered.Keeper
 }
 
 // Options is what the routes act on.
@@ -45,6 +48,8 @@ type Options struct {
 	Accounting accounting.Log
 	Hosts      *hosts.Registry
 	Accounts   *account.Directory
+	// Undelivered has the output that jobs on Slurm could not deliver.
+	Undelivered undelivered.Keeper
 	// Listening returns the server's TLS port, or nil if other hosts cannot reach it.
 	Listening func() *api.Remote
 	// Backup writes an archive of the server's state.
@@ -84,6 +89,10 @@ func (s *service) routes() []route {
 		{"POST /v1/jobs/{id}/terminal", users, guard.Waiting, tinyBody, s.terminal},
 		{"POST /v1/jobs/{id}/tasks", users, guard.Waiting, tinyBody, s.task},
 		{"POST /v1/jobs/{id}/files", users, guard.Waiting, tinyBody, s.files},
+		{"GET /v1/undelivered", users, guard.Waiting, tinyBody, s.listUndelivered},
+		{"GET /v1/undelivered/{name}", users, guard.Waiting, tinyBody, s.fetchUndelivered},
+		{"DELETE /v1/undelivered/{name}", users, guard.Waiting, tinyBody, s.removeUndelivered},
+		{"POST " + api.LateDeliveryPath, users, guard.Waiting, tinyBody, s.deliverLate},
 		{"POST /v1/actions/{verb}", users, guard.Changing, plainBody, s.act},
 		{"GET /v1/line", users, guard.Reading, tinyBody, s.line},
 		{"GET /v1/openings", users, guard.Reading, tinyBody, s.openings},

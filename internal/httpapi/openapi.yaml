@@ -91,6 +91,40 @@ paths:
       responses:
         "101": {$ref: "#/components/responses/Stream"}
         default: {$ref: "#/components/responses/Refusal"}
+  /v1/undelivered:
+    get:
+      operationId: listUndelivered
+      summary: List the caller's output that could not be delivered, oldest first.
+      responses:
+        "200": {description: "The files.", content: {application/json: {schema: {$ref: "#/components/schemas/UndeliveredList"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/undelivered/{name}:
+    get:
+      operationId: fetchUndelivered
+      summary: Give one of the caller's undelivered files.
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}, description: "The name that the list gives."}
+      responses:
+        "200": {description: "Its bytes.", content: {application/octet-stream: {schema: {type: string, format: binary}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    delete:
+      operationId: removeUndelivered
+      summary: Remove one of the caller's undelivered files.
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}, description: "The name that the list gives."}
+      responses:
+        "200": {description: "It is gone.", content: {application/json: {schema: {type: object}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/deliveries:
+    post:
+      operationId: deliverLate
+      summary: Deliver output to the submit host of a job that has ended. For its owner, with the ticket that its node was given.
+      parameters:
+        - {$ref: "#/components/parameters/Upgrade"}
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/LateDelivery"}}}}
+      responses:
+        "101": {$ref: "#/components/responses/Stream"}
+        default: {$ref: "#/components/responses/Refusal"}
   /v1/actions/{verb}:
     post:
       operationId: act
@@ -650,6 +684,33 @@ components:
         name: {$ref: "#/components/schemas/Text"}
         umask: {type: integer}
         append: {type: boolean}
+        size: {type: integer, description: "The stream's length. With it, a delivery that breaks off replaces nothing."}
+        since: {type: integer, description: "A file at the path that was written at or after this time stays."}
+        unique: {$ref: "#/components/schemas/Text"}
+    LateDelivery:
+      type: object
+      required: [ticket, copy]
+      properties:
+        ticket: {type: string}
+        copy: {$ref: "#/components/schemas/Copy"}
+    UndeliveredList:
+      type: object
+      required: [files]
+      properties:
+        files: {type: array, items: {$ref: "#/components/schemas/Undelivered"}}
+        silent_hosts: {type: array, items: {type: string}, description: "Nodes that keep more, and do not answer."}
+    Undelivered:
+      type: object
+      required: [name, job, stream, size, host, path, expires]
+      properties:
+        name: {type: string}
+        job: {type: string}
+        stream: {type: string, enum: [stdout, stderr]}
+        size: {type: integer}
+        host: {type: string}
+        path: {$ref: "#/components/schemas/Text"}
+        destination: {$ref: "#/components/schemas/Text"}
+        expires: {type: integer}
     Invite:
       type: object
       required: [name, role, seconds]

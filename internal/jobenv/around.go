@@ -64,47 +64,31 @@ func (p *planner) before() string {
 	return p.finish(s, "exit 0")
 }
 
-func (p *planner) after() string {
+func (p *planner) epilogue() string {
 	s, spec := &script{}, p.spec
 	if spec.Request.Epilogue != "" {
 		s.linef(`sound %[1]s && timeout %d %[1]s %[3]s %s %s %s "$1" %s "$2" %s %s "$3" %s </dev/null`, p.hookPath(spec.Request.Epilogue), hookSeconds,
 			spec.ID, spec.User, spec.Group, spec.Name, spec.Asked, spec.Queue, spec.Account, path.Join(p.site.Dir, ScriptFile))
 	}
-	for _, t := range spec.StageOut {
-		local, remote := p.place(backends.Place{Path: t.Local}), p.place(t.Remote)
-		s.linef("if %s; then %s; else note %s; fi", p.transferCommand(local, remote), removeCommand(local, remote), "stageout of "+local.Path+" failed, so it was left in place")
-	}
-	for _, t := range spec.StageIn {
-		s.linef("%s", removeCommand(p.place(backends.Place{Path: t.Local}), p.place(t.Remote)))
-	}
-	p.deliver(s, p.plan.Stdout, KeptStdout)
-	if p.plan.Stderr != p.plan.Stdout {
-		p.deliver(s, p.plan.Stderr, KeptStderr)
-	}
-	return p.finish(s, `exit "${kept:-0}"`)
+	return p.finish(s, "exit 0")
 }
 
-func (p *planner) deliver(s *script, stream Stream, kept int) {
-	if !stream.Spooled {
-		return
+func (p *planner) stageOut() string {
+	s := &script{}
+	for _, t := range p.spec.StageOut {
+		local, remote := p.place(backends.Place{Path: t.Local}), p.place(t.Remote)
+		if strings.HasPrefix(local.Path+"/", p.site.TmpDir+"/") {
+			p.plan.StagesFromTmpDir = true
+		}
+		s.linef("if %s; then %s; else note %s; failed=1; fi", p.transferCommand(local, remote), removeCommand(local, remote), "stageout of "+local.Path+" failed, so it was left in place")
 	}
-	mode := code(fmt.Sprintf("%03o", uint32(0o666&^p.spec.Umask)))
-	failed := code(fmt.Sprintf("{ note %s; kept=$((${kept:-0} + %d)); }", shellword.Quote("the output could not be delivered to "+stream.to.Path), kept))
-	if stream.to.Host != "" {
-		s.linef("{ chmod %s %s && %s; } || %s", mode, stream.File, copyCommand(backends.Place{Path: stream.File}, stream.to), failed)
-		return
+	for _, t := range p.spec.StageIn {
+		s.linef("%s", removeCommand(p.place(backends.Place{Path: t.Local}), p.place(t.Remote)))
 	}
-	if p.relays(stream.to) {
-		s.linef("%s || %s", p.relayCommand("deliver", stream.to, fmt.Sprintf("%s %03o %t %s", shellword.Quote(stream.name), uint32(p.spec.Umask), p.spec.Append, shellword.Quote(stream.File))), failed)
-		return
+	if s.Len() == 0 {
+		return ""
 	}
-	redirect := code(">")
-	if p.spec.Append {
-		redirect = ">>"
-	}
-	s.linef(`to=%s; [ -d "$to" ] && to=$to/%s`, stream.to.Path, stream.name)
-	s.linef(`umask %s; [ -f "$to" ] && chmod %s "$to" 2>/dev/null`, code(fmt.Sprintf("%03o", uint32(p.spec.Umask))), mode)
-	s.linef(`{ [ ! -s %[1]s ] || cat %[1]s; } 2>>"$notes" %s"$to" || %s`, stream.File, redirect, failed)
+	return "failed=0\n" + p.finish(s, "exit $failed")
 }
 
 // copyCommand does nothing where both ends are one file, as they may be on a shared file system.

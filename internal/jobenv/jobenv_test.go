@@ -91,7 +91,7 @@ func TestOutputPathsExpandOnlyTheJobsVariables(t *testing.T) {
 	} {
 		spec := plainSpec()
 		spec.Stdout.Path = path
-		if got := New(spec, &backends.Payload{}, account.User{Home: "/home/alice"}, Site{}).Stdout.to.Path; got != want {
+		if got := New(spec, &backends.Payload{}, account.User{Home: "/home/alice"}, Site{}).Stdout.To.Path; got != want {
 			t.Errorf("%s leads to %s, want %s", path, got, want)
 		}
 	}
@@ -102,15 +102,13 @@ func TestStagingNeverRemovesTheOnlyCopy(t *testing.T) {
 	for _, name := range []string{"shared", "stuck"} {
 		write(t, filepath.Join(home, name), name)
 	}
-	write(t, filepath.Join(dir, "stdout"), "out")
 	spec := plainSpec()
-	spec.Join, spec.Stdout.Path = "oe", filepath.Join(home, "missing", "it's $(id)")
 	spec.StageIn = []backends.Transfer{{Local: "shared", Remote: backends.Place{Path: filepath.Join(home, "shared")}}}
 	spec.StageOut = []backends.Transfer{{Local: "stuck", Remote: backends.Place{Path: filepath.Join(home, "missing", "x")}}}
 	plan := New(spec, &backends.Payload{}, account.User{Home: home}, Site{Dir: dir})
-	err := exec.Command("/bin/sh", "-c", "(\n"+plan.Before+") || exit 99\n"+plan.After).Run()
-	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != KeptStdout {
-		t.Errorf("the scripts ended with %v, want the status %d", err, KeptStdout)
+	err := exec.Command("/bin/sh", "-c", "(\n"+plan.Before+") || exit 99\n"+plan.StageOut).Run()
+	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != 1 {
+		t.Errorf("the scripts ended with %v, want the status 1", err)
 	}
 	left, _ := filepath.Glob(filepath.Join(home, "*"))
 	if diff := cmp.Diff([]string{filepath.Join(home, "shared"), filepath.Join(home, "stuck")}, left); diff != "" {

@@ -28,6 +28,10 @@ const (
 type Site struct {
 	// Dir is the job's own folder, and TmpDir the name for its $TMPDIR.
 	Dir, TmpDir string
+	// PipeDir is a folder on the job's own host, for its streams' FIFOs.
+	PipeDir string
+	// Attempt is what [AttemptName] returned.
+	Attempt string
 	// Program is the pbsgate binary, which an interactive job runs.
 	Program string
 	// Shims is a folder of links to the commands. It goes on the job's PATH if OffPath is set.
@@ -56,32 +60,19 @@ type Plan struct {
 	// Launches ends with the one for any host.
 	Launches []Launch
 
-	// Before and After are POSIX sh, or empty. They run in the home folder, with the job's variables and streams.
-	// Before exits 0 to go on, [Vetoed], or anything else if it failed.
-	// After takes the session id, the usage and the exit status. It exits [KeptStdout] plus [KeptStderr] as they apply.
-	Before, After string
+	// These are POSIX sh, or empty. They run in the home folder with the job's variables, and the first two with its
+	// streams. Before exits 0 to go on, [Vetoed], or anything else if it failed. Epilogue takes the session id, the usage
+	// and the exit status. StageOut fails if it has left a file that it should have copied.
+	Before, Epilogue, StageOut string
+	// StagesFromTmpDir is set if such a file may be in $TMPDIR, which must then stay.
+	StagesFromTmpDir bool
 }
 
-// Preamble goes ahead of [Plan.Before] and [Plan.After]. The job's own PATH may lack the tools that they need.
+// Preamble goes ahead of the plan's sh. The job's own PATH may lack the tools that it needs.
 const Preamble = "cd 2>/dev/null; PATH=" + DefaultPath + ":$PATH\n"
 
-// Exit statuses of [Plan.Before] and [Plan.After].
-const (
-	Vetoed     = 1
-	KeptStdout = 1
-	KeptStderr = 2
-)
-
-// Stream is the file that the job appends one of its streams to.
-type Stream struct {
-	File string
-	// Spooled is set if File is in the job's folder, to be delivered at the end.
-	Spooled bool
-	// KeptName is the name under which a spooled file is kept if it cannot be delivered.
-	KeptName string
-	to       backends.Place
-	name     string
-}
+// Vetoed is the exit status of a [Plan.Before] that has decided that the job must not run.
+const Vetoed = 1
 
 // planner holds the inputs of a plan.
 type planner struct {
@@ -107,40 +98,10 @@ func New(spec *backends.Spec, payload *backends.Payload, user account.User, site
 	}
 	p.setStreams()
 	p.setVariable("PBS_JOBDIR", plan.StartDir)
-	p.setVariable(StdoutVariable, plan.Stdout.File)
-	p.setVariable(StderrVariable, plan.Stderr.File)
-	plan.Launches, plan.Before, plan.After = p.launches(), p.before(), p.after()
+	p.setVariable(StdoutVariable, plan.Stdout.Pipe)
+	p.setVariable(StderrVariable, plan.Stderr.Pipe)
+	plan.Launches, plan.Before, plan.Epilogue, plan.StageOut = p.launches(), p.before(), p.epilogue(), p.stageOut()
 	return plan
-}
-
-func (p *planner) setStreams() {
-	out, err := p.stream(p.spec.Stdout, "stdout", ".OU"), p.stream(p.spec.Stderr, "stderr", ".ER")
-	sameFile := out.Spooled && err.Spooled && out.to == err.to && !strings.HasSuffix(out.to.Path, "/")
-	switch {
-	case p.spec.Join == "eo":
-		out = err
-	case p.spec.Join == "oe" || sameFile:
-		err = out
-	}
-	p.plan.Stdout, p.plan.Stderr = out, err
-}
-
-const discard = "/dev/null"
-
-func (p *planner) stream(o backends.Output, spool, suffix string) Stream {
-	to := p.place(o.Place)
-	switch {
-	case p.spec.Interactive:
-		return Stream{File: discard}
-	case o.Keep:
-		return Stream{File: path.Join(p.user.Home, o.Name)}
-	case to.Path == discard || strings.HasPrefix(to.Path, discard+"-"):
-		// An array's elements add their index to the name.
-		return Stream{File: discard}
-	case o.Live && to.Host == "" && !p.relays(to):
-		return Stream{File: to.Path}
-	}
-	return Stream{File: path.Join(p.site.Dir, spool), Spooled: true, KeptName: p.spec.ID + suffix, to: to, name: o.Name}
 }
 
 // place expands a path, and anchors a local one at the home folder.
@@ -199,4 +160,11 @@ const tmpDirPrefix = "/tmp/pbs."
 func TmpDir(spec *backends.Spec, k backends.Key) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "tmpdir %s %v", spec.Cookie, k))
 	return fmt.Sprintf("%s%s.%x", tmpDirPrefix, spec.ID, sum[:6])
+}
+
+// AttemptName returns the start of the names of an attempt's output files while they are on their way. It tells the
+// tries of a job apart, and the jobs of two clusters that share a folder.
+func AttemptName(spec *backends.Spec, k backends.Key) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "output %s %v", spec.Cookie, k))
+	return fmt.Sprintf("%s.%x", spec.ID, sum[:3])
 }

@@ -26,10 +26,11 @@ type Event string
 
 // The events.
 const (
-	Begun   Event = "Begun execution"
-	Ended   Event = "Execution terminated"
-	Aborted Event = "Aborted by PBS Server"
-	Deleted Event = "job deleted"
+	Begun       Event = "Begun execution"
+	Ended       Event = "Execution terminated"
+	Aborted     Event = "Aborted by PBS Server"
+	Deleted     Event = "job deleted"
+	FileTrouble Event = "Post job file processing error"
 )
 
 func wanted(server *config.Server, event Event, job *pbs.Job) bool {

@@ -9,12 +9,15 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/internal/pbs"
+	"github.com/pbsgate/pbsgate/translate"
 )
 
 const (
 	// maxSeconds and maxInterval keep their product within a duration.
 	maxSeconds  = 86400
 	maxInterval = 100000
+
+	leastSpoolLimit = 64 << 10
 )
 
 // ErrNoEffect is the error for a key that means nothing here.
@@ -29,6 +32,8 @@ type Config struct {
 	DownOnError              bool
 
 	UpdateTime, CheckTimeout, PrologueTimeout time.Duration
+	// SpoolLimit is the most output, in bytes, that one job may spool.
+	SpoolLimit int64
 }
 
 // Set applies one line, whose key is in lower case.
@@ -52,6 +57,8 @@ func (c *Config) Set(key, value string) (err error) {
 		c.UpdateTime, err = parseSeconds(value)
 	case "$prologalarm":
 		c.PrologueTimeout, err = parseSeconds(value)
+	case "$spool_limit":
+		c.SpoolLimit, err = parseSize(value)
 	default:
 		err = ErrNoEffect
 	}
@@ -81,6 +88,13 @@ func parseBool(value string) (bool, error) {
 		return on, nil
 	}
 	return false, errors.New("give true or false")
+}
+
+func parseSize(value string) (int64, error) {
+	if bytes, ok := translate.Amount("file", value); ok && bytes >= leastSpoolLimit {
+		return bytes, nil
+	}
+	return 0, errors.New("give a size of at least 64kb, such as 10gb")
 }
 
 func parseSeconds(value string) (time.Duration, error) {

@@ -61,6 +61,9 @@ type Job struct {
 	// Dropped is set if the job ended because of a dependency.
 	Dropped bool
 
+	// Cut says what output the job has lost, in this run or an earlier one.
+	Cut string
+
 	Findings []translate.Finding
 	// Story is what has happened to the job that the accounting log does not tell, oldest first.
 	Story []Happening

@@ -28,6 +28,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/hosts"
 	"github.com/pbsgate/pbsgate/internal/httpapi"
 	"github.com/pbsgate/pbsgate/internal/store"
+	"github.com/pbsgate/pbsgate/internal/undelivered"
 	"github.com/pbsgate/pbsgate/internal/unixsock"
 )
 
@@ -86,6 +87,10 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	defer stop()
 	loaded := tuneCollector(stopping)
 	nodes, accounts := native.New(o.Log), &account.Directory{}
+	kept, err := undelivered.Open(undelivered.Folder(o.Home.Undelivered()), undelivered.Options{Host: host, Accounts: accounts, Log: o.Log})
+	if err != nil {
+		return err
+	}
 	outboxes := newOutboxes(db, accounting.Log(o.Home.Accounting()), o.Log)
 	port := &tlsListener{db: db, identity: *identity, hosts: registry, log: o.Log}
 	var web *httpapi.Server
@@ -96,7 +101,7 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	}
 	g, err := gateway.Open(gateway.Options{
 		Store: db, Identity: *identity, Host: host, OwnerUID: uint32(os.Geteuid()), Accounts: accounts, Log: o.Log, Native: nodes,
-		NewBackend: func(settings config.Backend) backends.Backend { return newSlurm(settings, *identity, o.Log) },
+		NewBackend: func(settings config.Backend) backends.Backend { return newSlurm(settings, *identity, kept, o.Log) },
 		Configured: configured, Posted: outboxes.wake,
 		Access: func(token string) []string {
 			return []string{home.Variable + "=" + string(o.Home), api.JobAccessVariable + "=" + port.access(token)}
@@ -106,7 +111,7 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 		return err
 	}
 	web = httpapi.NewServer(httpapi.Options{
-		Gateway: g, Nodes: nodes, Accounting: outboxes.accounting, Hosts: registry, Accounts: accounts,
+		Gateway: g, Nodes: nodes, Accounting: outboxes.accounting, Hosts: registry, Accounts: accounts, Undelivered: kept,
 		Backup:    func(w io.Writer) error { return db.Backup(w, o.Home) },
 		Listening: func() *api.Remote { return port.remote(true) }, Shutdown: stop, Log: o.Log,
 	})
@@ -122,6 +127,7 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	loaded()
 	var draining sync.WaitGroup
 	draining.Go(func() { outboxes.run(working) })
+	draining.Go(func() { kept.Run(working) })
 	draining.Go(func() { web.ServeMetrics(working) })
 	failed := make(chan error, 1)
 	go func() { failed <- web.Serve(listener) }()

@@ -15,6 +15,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/cluster"
 	"github.com/pbsgate/pbsgate/internal/config"
 	"github.com/pbsgate/pbsgate/internal/store"
+	"github.com/pbsgate/pbsgate/internal/undelivered"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -40,12 +41,13 @@ func pairs(list []string) map[string]string {
 }
 
 // newSlurm takes Slurm's nodes to have this program, and its commands, where this host has them, unless the site says otherwise.
-func newSlurm(settings config.Backend, identity store.Identity, log zerolog.Logger) backends.Backend {
+func newSlurm(settings config.Backend, identity store.Identity, kept *undelivered.Store, log zerolog.Logger) backends.Backend {
 	o := SlurmOptions(settings)
 	own, _ := os.Executable()
 	o.Program = cmp.Or(o.Program, own)
 	o.Shims, o.OffPath = filepath.Dir(o.Program), !cluster.OnDefaultPath(o.Program)
 	instance := sha256.Sum256(fmt.Appendf(nil, "slurm instance %s %s", identity.Secret, settings.Name))
 	o.Instance, o.Log = fmt.Sprintf("%x", instance[:6]), log
+	o.Undelivered = kept
 	return slurm.New(o)
 }

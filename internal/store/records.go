@@ -23,6 +23,7 @@ type payloadRecord struct {
 	Script      string   `cbor:"1,keyasint,omitempty"`
 	Command     []string `cbor:"2,keyasint,omitempty"`
 	Environment []string `cbor:"3,keyasint,omitempty"`
+	Ticket      string   `cbor:"-"`
 }
 
 type jobRecord struct {
@@ -49,6 +50,7 @@ type jobRecord struct {
 	Array      *arrayRecord      `cbor:"24,keyasint,omitempty"`
 	Story      []HappeningRecord `cbor:"26,keyasint,omitempty"`
 	Since      int64             `cbor:"27,keyasint,omitempty"`
+	Cut        string            `cbor:"43,keyasint,omitempty"`
 	Unwanted   bool              `cbor:"40,keyasint,omitempty"`
 	// Parts name what the row leaves out. See [splitJob].
 	Parts []digest `cbor:"41,keyasint,omitempty"`
@@ -248,7 +250,7 @@ func newJobRecord(j *pbs.Job) *jobRecord {
 		Parked: j.Parked, Times: [...]int64{j.Created, j.Modified, j.Enqueued, j.Eligible, j.Completed, j.Expires},
 		Tries: j.Tries, Starts: j.Starts, Failures: j.Failures, ExitStatus: j.ExitStatus, Dropped: j.Dropped,
 		Story: storyRecords(j), Since: j.Order.Since,
-		Unwanted:  j.Unwanted,
+		Unwanted: j.Unwanted, Cut: j.Cut,
 		Resources: resourceRecords(j), After: afterRecords(j), Met: j.Depends.Met, Findings: findingRecords(j),
 	}
 	r.Settings = make([][2]string, 0, usualSettings)
@@ -281,7 +283,7 @@ func (r *jobRecord) decodeJob(key, data []byte) (*pbs.Job, error) {
 		SubmitKey: r.SubmitKey, Queue: r.Queue, Deferred: r.Deferred, Parked: r.Parked,
 		Created: r.Times[0], Modified: r.Times[1], Enqueued: r.Times[2], Eligible: r.Times[3], Completed: r.Times[4], Expires: r.Times[5],
 		Tries: r.Tries, Starts: r.Starts, Failures: r.Failures, ExitStatus: r.ExitStatus, Dropped: r.Dropped,
-		Order: pbs.Place{Since: r.Since, Rank: r.Order}, Unwanted: r.Unwanted,
+		Order: pbs.Place{Since: r.Since, Rank: r.Order}, Unwanted: r.Unwanted, Cut: r.Cut,
 		Depends:  pbs.Depends{On: r.On, After: each(r.After, dependencyRecord.dependency), Met: r.Met},
 		Findings: each(r.Findings, findingRecord.finding), Story: each(r.Story, HappeningRecord.happening),
 	}

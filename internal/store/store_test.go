@@ -96,6 +96,8 @@ func reopened(t *testing.T, changes ...*Change) *Store {
 
 func TestEveryFieldSurvivesARestart(t *testing.T) {
 	job, payload := fullJob(), filled[backends.Payload]()
+	// A ticket is issued for each attempt.
+	payload.Ticket = ""
 	identity := &Identity{Name: "head", Secret: []byte{0, 255}, JobPort: 7}
 	job.Completed = time.Now().Unix()
 	s := reopened(t, &Change{

@@ -1,7 +1,7 @@
 # The files of this folder, joined in order, are the part of the batch script that is the same for every job.
-# It needs POSIX sh, coreutils, grep, setsid and /proc.
+# It needs POSIX sh, coreutils, find, grep, setsid and /proc.
 # What comes before it sets the pbs_* variables and defines write_script, describe_parts, apply_limits,
-# export_variables, exec_with_variables and with_launch.
+# export_variables, exec_with_variables, with_streams and with_launch.
 umask 077
 export PATH="/usr/local/bin:/usr/bin:/bin:$PATH"
 pbs_stopped=false pbs_notes= pbs_cpu=0 pbs_millis=0 pbs_peak=0 pbs_elapsed=0 pbs_hosts=
@@ -35,12 +35,14 @@ clock() {
 # report PHASE STATUS tells the gateway how the job ended, and exits. The file is for a gateway that is down until
 # Slurm has forgotten the job, and the comment for one that shares no folder with the nodes.
 report() {
+	close_streams dropped
 	[ -s "$pbs_dir/notes" ] && pbs_notes=$(tr '\n' ';' <"$pbs_dir/notes" | LC_ALL=C tr -c ' -~' '?' | head -c 700)$pbs_notes
 	pbs_line="result1 $1 $2 $pbs_cpu $pbs_peak $pbs_elapsed $pbs_stopped $pbs_notes"
 	[ -O "$pbs_spool" ] && printf '%s\n%s\n' "$pbs_line" "$pbs_hosts" >"$pbs_result"
-	rm -rf -- "$pbs_dir" ${pbs_made_tmp:+"$pbs_tmp"} || { chmod -R u+rwx -- "$pbs_tmp" && rm -rf -- "$pbs_tmp"; }
+	rm -rf -- "$pbs_dir" ${pbs_made_io:+"$pbs_io"} ${pbs_made_tmp:+"$pbs_tmp"} || { chmod -R u+rwx -- "$pbs_tmp" && rm -rf -- "$pbs_tmp"; }
 	scontrol update JobId="$SLURM_JOB_ID" Comment="$pbs_tag $pbs_line"
-	[ $((SLURM_JOB_ID % 100)) = 0 ] && find "${pbs_result%/*}" -type f -mtime +30 -delete
+	[ $((SLURM_JOB_ID % 100)) = 0 ] && find "${pbs_result%/*}" -type f -mtime +30 -delete &&
+		find "$pbs_spool/undelivered" -name '*.??????.[OE][UR]' -mtime +31 -delete
 	[ "$2" -gt 256 ] && exit $(($2 - 128))
 	exit $(($2 & 255))
 }

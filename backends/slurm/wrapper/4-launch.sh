@@ -18,13 +18,13 @@ around() (
 	shift
 	# Variables that are too large to start a program with must not cost the output that says so.
 	if (enter && exec /bin/sh -c :); then enter; else export HOME="$pbs_home"; fi
-	exec /bin/sh -c "$pbs_preamble$pbs_script" pbsgate "$@" </dev/null >>"$pbs_out" 2>>"$pbs_err"
+	exec /bin/sh -c "$pbs_preamble$pbs_script" pbsgate "$@" </dev/null >>"$pbs_out" 2>>"$pbs_err" 8>&- 9>&-
 )
 
 # launch SHELL PROGRAM FEED ARGUMENT... runs the job's first process, in a session of its own. It runs in the
 # foreground, since sh makes a background command ignore SIGINT and SIGQUIT.
 launch() (
-	exec >>"$pbs_out" 2>>"$pbs_err"
+	exec >>"$pbs_out" 2>>"$pbs_err" 8>&- 9>&-
 	read -r pbs_pid _ </proc/self/stat
 	printf %s "$3" >"$pbs_dir/feed"
 	[ -x "$(command -v -- "$2")" ] && cd -- "$pbs_start" 2>/dev/null || {

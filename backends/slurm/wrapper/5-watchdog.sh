@@ -83,6 +83,10 @@ check_clock() {
 		fi
 		[ "$pbs_left" -lt "$pbs_nap" ] && pbs_nap=$pbs_left
 	fi
+	if [ "$pbs_deadline" = 0 ] && [ -e "$pbs_io/flooded" ]; then
+		echo "=>> PBS: job killed: it kept flooding its output, which has no room" >>"$pbs_err"
+		terminate "$pbs_delay"
+	fi
 	if [ "$pbs_deadline" != 0 ]; then
 		pbs_nap=$((pbs_deadline - pbs_now))
 		if [ "$pbs_nap" -le 0 ]; then
@@ -97,6 +101,7 @@ check_clock() {
 # watchdog runs beside the script until it gets SIGALRM. It reads its letters when rung, and once unasked, for a ring
 # that came before it could hear.
 watchdog() {
+	exec 8>&- 9>&-
 	pbs_deadline=0 pbs_read=0 pbs_rung= pbs_rounds=0 pbs_sleeper=
 	trap 'pbs_rung=1' URG
 	trap '[ -z "$pbs_sleeper" ] || kill -9 "$pbs_sleeper"; exit' ALRM
@@ -121,6 +126,7 @@ judge() {
 	pbs_status=$1
 	[ "$pbs_stopped" = true ] && echo 15 >>"$pbs_dir/sent"
 	[ "$1" -gt 128 ] && grep -qsx $(($1 - 128)) "$pbs_dir/sent" && pbs_status=$(($1 + 128))
+	[ -e "$pbs_io/flooded" ] && pbs_status=-9
 	[ -e "$pbs_dir/overtime" ] && pbs_status=-11
 }
 

@@ -1,17 +1,18 @@
 # The course of a job.
 
 finish() {
-	if [ -n "$pbs_after" ]; then
+	if [ -n "$pbs_epilogue" ]; then
 		pbs_used=$(printf 'cput=%02d:%02d:%02d,mem=%dkb,vmem=%dkb,walltime=%02d:%02d:%02d' \
 			$((pbs_cpu / 3600)) $((pbs_cpu / 60 % 60)) $((pbs_cpu % 60)) "$pbs_peak" "$pbs_peak" \
 			$((pbs_elapsed / 360000)) $((pbs_elapsed / 6000 % 60)) $((pbs_elapsed / 100 % 60)))
-		around "$pbs_after" "${pbs_pid:-0}" "$pbs_used" "$pbs_status"
-		pbs_kept=$?
-		[ "$pbs_kept" -gt 3 ] && pbs_kept=3
-		keep 1 "$pbs_out" "$pbs_out_kept"
-		keep 2 "$pbs_err" "$pbs_err_kept"
+		around "$pbs_epilogue" "${pbs_pid:-0}" "$pbs_used" "$pbs_status"
 	fi
-	[ "$pbs_nodes" -gt 1 ] && [ "$pbs_stopped" = false ] && clear_nodes
+	if [ -n "$pbs_stageout" ] && ! around "$pbs_stageout" && "$pbs_stages_from_tmp"; then
+		# It has files that are nowhere else.
+		pbs_made_tmp=
+	fi
+	if [ "$pbs_status" = 0 ]; then close_streams succeeded; else close_streams failed; fi
+	[ "$pbs_nodes" -gt 1 ] && [ "$pbs_stopped" = false ] && [ -n "$pbs_made_tmp" ] && clear_nodes
 	report ended "$pbs_status"
 }
 
@@ -20,12 +21,12 @@ own_id Uid:
 [ "$pbs_id" = "$pbs_uid" ] || fail "Slurm started the job as uid $pbs_id, not as $pbs_uid"
 own_id Gid:
 [ "$pbs_id" = "$pbs_gid" ] || fail "the job cannot change to the group $pbs_group; that needs sg"
-mkdir -p -- "$pbs_dir" "${pbs_result%/*}" && [ -O "$pbs_spool" ] || fail "cannot make $pbs_dir"
+mkdir -p -- "$pbs_dir" "${pbs_result%/*}" "$pbs_spool/undelivered" && [ -O "$pbs_spool" ] || fail "cannot make $pbs_dir"
 mkdir -- "$pbs_tmp" && pbs_made_tmp=1 || fail "cannot make $pbs_tmp"
+mkdir -- "$pbs_io" && pbs_made_io=1 || fail "cannot make $pbs_io"
 write_script >"$pbs_dir/script" && chmod 700 "$pbs_dir/script" || fail "cannot write the script to $pbs_dir"
 describe_parts >"$pbs_nodefile" 3>"$pbs_gpufile"
-open_stream "$pbs_out" "$pbs_out_kept"
-[ "$pbs_err" = "$pbs_out" ] || open_stream "$pbs_err" "$pbs_err_kept"
+open_streams
 
 if [ -n "$pbs_before" ]; then
 	around "$pbs_before"
@@ -42,6 +43,7 @@ fi
 start_clock
 watchdog &
 pbs_watchdog=$!
+echo "$pbs_watchdog" >"$pbs_dir/watchdog"
 with_launch launch
 judge $?
 end_leftovers

@@ -15,6 +15,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/codec"
+	"github.com/pbsgate/pbsgate/internal/undelivered"
 )
 
 // Version names the messages below. Fields are matched by name or number, and may be added.
@@ -37,6 +38,8 @@ type Facts struct {
 	// GPUs is the number that the node has found.
 	GPUs   int
 	Health Health
+	// KeepsFor has the uids whose undelivered output the node keeps.
+	KeepsFor []uint32 `cbor:",omitempty"`
 }
 
 // Health is the outcome of a node's health check.
@@ -59,6 +62,7 @@ type Report struct {
 	Phase   backends.Phase `cbor:"2,keyasint"`
 	Session int            `cbor:"3,keyasint,omitempty"`
 
+	// An open attempt with the time Ended has given up its cores, and is delivering its files.
 	Started       time.Time     `cbor:"4,keyasint,omitzero"`
 	Ended         time.Time     `cbor:"5,keyasint,omitzero"`
 	CPUTime       time.Duration `cbor:"6,keyasint,omitempty"`
@@ -74,6 +78,8 @@ type Report struct {
 	// Paused is the time spent suspended, up to the last resumption.
 	Paused time.Duration `cbor:"15,keyasint,omitempty"`
 	Notice Notice        `cbor:"30,keyasint,omitzero"`
+	// Kept is the output that the supervisor has left for its daemon to deliver.
+	Kept []undelivered.Item `cbor:"16,keyasint,omitempty"`
 	// Blame goes with the phase [backends.Failed].
 	Blame Blame `cbor:"20,keyasint,omitempty"`
 }
@@ -100,6 +106,12 @@ type Start struct {
 	NodeCores, NodeGPUs int
 	// Quiet is how long the script may run before that is reported.
 	Quiet time.Duration
+}
+
+// Opening begins a stream from the server: that of a task, or a question about undelivered output.
+type Opening struct {
+	Start
+	Undelivered bool `cbor:",omitempty"`
 }
 
 // Job is what a daemon needs to know of a job, and the rest in a form that it can pass on unread.

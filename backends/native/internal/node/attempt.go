@@ -79,8 +79,9 @@ func (d *daemon) tell(a *attempt, r link.Report) {
 	if r.Phase == backends.Failed && d.spool.IsFull() {
 		// That is no fault of the job's, so it must not count towards a hold.
 		r.Phase = backends.Withdrawn
-		d.declineWhileFull()
+		d.setFull(true)
 	}
+	d.takeKept(&r)
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	a.report = r
@@ -103,6 +104,9 @@ func (d *daemon) forget(a *attempt) {
 
 // launch hands the attempt to a supervisor.
 func (d *daemon) launch(a *attempt, start *link.Start) (*worker, error) {
+	if !start.Sister && d.spool.IsShort() {
+		return nil, errors.New("its spool is full")
+	}
 	spec := start.Job.Outline()
 	user, err := d.accounts.Owner(spec.User, spec.UID, spec.Group)
 	if err != nil {
@@ -131,6 +135,7 @@ func (d *daemon) launch(a *attempt, start *link.Start) (*worker, error) {
 		Start: *start, User: user, Host: d.Name, Home: d.Home, Joined: d.Joined, Spool: d.spool, Desk: w.desk,
 		Program: d.Program, Shims: d.Shims, OffPath: d.OffPath, Language: os.Getenv("LANG"),
 		Cgroup: traces.Cgroup, PrologueTimeout: d.config.Load().PrologueTimeout, GPUs: d.gpus,
+		SpoolLimit: d.config.Load().SpoolLimit, KeptBytes: d.kept.RoomOf(user.UID),
 	}})
 	return w, nil
 }
@@ -188,17 +193,26 @@ func (d *daemon) acceptTasks(session *yamux.Session) {
 		if err != nil {
 			return
 		}
-		go d.relayTask(stream)
+		go d.serveStream(stream)
 	}
 }
 
-// relayTask joins a task's stream to the attempt's supervisor. On a sister node, the first task starts that.
-func (d *daemon) relayTask(stream net.Conn) {
+func (d *daemon) serveStream(stream net.Conn) {
 	defer stream.Close()
-	var start link.Start
-	if codec.ReadSized(stream, &start) != nil {
+	var opening link.Opening
+	if codec.ReadSized(stream, &opening) != nil {
 		return
 	}
+	if opening.Undelivered {
+		// The server tells whoever asked of a stream that broke.
+		_ = d.kept.Serve(stream)
+		return
+	}
+	d.relayTask(stream, opening.Start)
+}
+
+// relayTask joins a task's stream to the attempt's supervisor. On a sister node, the first task starts that.
+func (d *daemon) relayTask(stream net.Conn, start link.Start) {
 	d.mu.Lock()
 	a := d.attempts[start.Key]
 	if a == nil && start.Sister {

@@ -27,13 +27,13 @@ import (
 	"github.com/pbsgate/pbsgate/internal/account"
 	"github.com/pbsgate/pbsgate/internal/codec"
 	"github.com/pbsgate/pbsgate/internal/gpus"
+	"github.com/pbsgate/pbsgate/internal/undelivered"
 )
 
 const (
 	factsInterval = 30 * time.Second
 	firstRedial   = 10 * time.Millisecond
 	lastRedial    = 250 * time.Millisecond
-	fullPause     = time.Second
 	evictionGrace = 2 * time.Second
 )
 
@@ -57,6 +57,7 @@ type Options struct {
 type daemon struct {
 	Options
 	spool    spool.Spool
+	kept     *undelivered.Store
 	accounts account.Directory
 	watching sync.WaitGroup
 	config   atomic.Pointer[site.Config]
@@ -87,6 +88,9 @@ func Run(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
+	if err := d.openUndelivered(); err != nil {
+		return err
+	}
 	if err := d.readSite(); err != nil {
 		return err
 	}
@@ -105,6 +109,8 @@ func Run(ctx context.Context, o Options) error {
 	serving.Go(func() { d.stayConnected(linked) })
 	serving.Go(func() { d.monitor.Run(linked) })
 	go d.reloadOnDemand(linked)
+	go d.watchRoom(linked)
+	go d.kept.Run(linked)
 	select {
 	case <-ctx.Done():
 		serving.Wait()
@@ -224,29 +230,6 @@ func (d *daemon) sendFacts(session *yamux.Session) {
 	}
 }
 
-// declineWhileFull keeps jobs away until the spool has room again.
-func (d *daemon) declineWhileFull() {
-	d.mu.Lock()
-	known := d.full
-	d.full = true
-	d.mu.Unlock()
-	d.tellFacts()
-	if known {
-		return
-	}
-	d.Log.Error().Str("spool", d.Dir).Msg("The node takes no jobs, since its spool is full. Free some space on that file system.")
-	go func() {
-		for time.Sleep(fullPause); d.spool.IsFull(); {
-			time.Sleep(fullPause)
-		}
-		d.mu.Lock()
-		d.full = false
-		d.mu.Unlock()
-		d.Log.Info().Msg("The spool has room again.")
-		d.tellFacts()
-	}()
-}
-
 // tellFacts measures under the lock, so that older facts never follow newer ones.
 func (d *daemon) tellFacts() {
 	d.mu.Lock()
@@ -257,7 +240,7 @@ func (d *daemon) tellFacts() {
 func (d *daemon) facts() link.Facts {
 	sizes := procs.Sizes("/proc/meminfo")
 	facts := link.Facts{Joined: d.Joined, Memory: cmp.Or(d.Memory, sizes["MemTotal"]), FreeMemory: sizes["MemAvailable"], Health: d.monitor.Health()}
-	facts.GPUs = len(d.gpus.Names)
+	facts.GPUs, facts.KeepsFor = len(d.gpus.Names), d.kept.Owners()
 	if d.full && facts.Health.Message == "" {
 		facts.Health = link.Health{Declining: true, Message: "the spool's file system is full"}
 	} else if d.full {

@@ -3,7 +3,6 @@ package node
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -37,10 +36,8 @@ func (d *daemon) salvage(a *attempt, k backends.Key) link.Report {
 		}
 	}
 	r := link.Report{Key: k, Phase: backends.Lost, Ended: time.Now(), Reason: "The job's supervisor on " + d.Name + " was killed, or the node went down"}
-	for _, stream := range []string{"stdout", "stderr"} {
-		if info, err := os.Stat(a.desk.File(stream)); a.desk != "" && err == nil && info.Size() > 0 {
-			r.Notes += stream + " was not delivered\n" + d.spool.Keep(a.desk.File(stream), fmt.Sprintf("%d.%s", k.Job, stream), d.Name)
-		}
+	if a.desk != "" {
+		d.salvageOutput(a.desk, &r)
 	}
 	d.Log.Warn().Int64("job", k.Job).Msg("A job's supervisor left no result, so the job is reported as lost.")
 	return r

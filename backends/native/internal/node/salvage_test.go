@@ -23,10 +23,10 @@ func TestOnlyAJobThatMayHaveRunIsLost(t *testing.T) {
 		if claimed {
 			err = errors.Join(err, a.record.Claim(desk), os.WriteFile(desk.File("stdout"), []byte("text"), 0o600))
 		}
-		if err != nil {
+		if err := errors.Join(err, d.openUndelivered()); err != nil {
 			t.Fatal(err)
 		}
-		if got := d.salvage(a, k); got.Phase != want || strings.Contains(got.Notes, "undelivered/1.stdout") != claimed {
+		if got := d.salvage(a, k); got.Phase != want || strings.Contains(got.Notes, "/1.0.1.stdout") != claimed {
 			t.Errorf("with claimed = %t the verdict is %+v, want %s", claimed, got, want)
 		}
 	}

@@ -25,7 +25,7 @@ func Path(stateDir, name string) string { return filepath.Join(stateDir, "mom_pr
 
 // Load reads the configuration, if there is one. It also returns a remark for each line or script that has no effect.
 func Load(stateDir string) (c Config, remarks []string, err error) {
-	c = Config{CheckInterval: 1, UpdateTime: 45 * time.Second, CheckTimeout: time.Minute, PrologueTimeout: 5 * time.Minute}
+	c = Config{CheckInterval: 1, UpdateTime: 45 * time.Second, CheckTimeout: time.Minute, PrologueTimeout: 5 * time.Minute, SpoolLimit: 4 << 30}
 	path := Path(stateDir, "config")
 	text, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {

@@ -32,6 +32,9 @@ func (d Desk) name() string { return filepath.Base(string(d)) }
 // File returns the path of a file on the desk.
 func (d Desk) File(name string) string { return filepath.Join(string(d), name) }
 
+// Draft is where a supervisor notes the file of a stream, in case that it is killed.
+func (d Desk) Draft(stream string) string { return d.File(stream + ".draft") }
+
 // Socket is where the supervisor listens.
 func (d Desk) Socket() string { return d.File("control") }
 

@@ -3,7 +3,6 @@
 package spool
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -12,10 +11,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"syscall"
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/plainfile"
+	"github.com/pbsgate/pbsgate/internal/undelivered"
 )
 
 // Version is the format that this build writes. It refuses a newer one.
@@ -37,7 +36,7 @@ func Open(dir string) (Spool, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return s, err
 	}
-	for _, folder := range []string{s.records(), s.desks(), s.undelivered()} {
+	for _, folder := range []string{s.records(), s.desks(), string(s.Undelivered())} {
 		if err := makePassable(folder); err != nil {
 			return s, err
 		}
@@ -63,9 +62,13 @@ func makePassable(folder string) error {
 	return errors.Join(os.MkdirAll(folder, passable), os.Chmod(folder, passable))
 }
 
-func (s Spool) records() string     { return filepath.Join(string(s), "jobs") }
-func (s Spool) desks() string       { return filepath.Join(string(s), "supervisors") }
-func (s Spool) undelivered() string { return filepath.Join(string(s), "undelivered") }
+func (s Spool) records() string { return filepath.Join(string(s), "jobs") }
+func (s Spool) desks() string   { return filepath.Join(string(s), "supervisors") }
+
+// Undelivered returns the folder of the output that could not be delivered.
+func (s Spool) Undelivered() undelivered.Folder {
+	return undelivered.Folder(filepath.Join(string(s), "undelivered"))
+}
 
 // Recover is for a daemon that starts. It retracts an earlier daemon's offers, removes the desks that no record names,
 // and lists the attempts that may have run.
@@ -113,14 +116,6 @@ func (s Spool) keys() ([]backends.Key, error) {
 	return keys, err
 }
 
-// IsFull reports whether the spool's file system lacks the room for a small job.
-func (s Spool) IsFull() bool {
-	probe := filepath.Join(s.records(), rand.Text()+offerSuffix)
-	err := os.WriteFile(probe, make([]byte, 64<<10), 0o600)
-	_ = os.Remove(probe) // Else the next daemon takes it for an offer, and removes it.
-	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
-}
-
 // Busy reports whether an attempt in the spool has no result yet.
 func (s Spool) Busy() bool {
 	keys, _ := s.keys()
@@ -128,19 +123,4 @@ func (s Spool) Busy() bool {
 		_, err := s.Record(k).Result()
 		return err != nil
 	})
-}
-
-// Keep adds a file of an attempt to the undelivered ones, and returns a note that says so.
-func (s Spool) Keep(file, name, host string) string {
-	kept := filepath.Join(s.undelivered(), name)
-	for n := 1; ; n++ {
-		err := os.Link(file, kept)
-		switch {
-		case err == nil:
-			return fmt.Sprintf("it is kept as %s:%s\n", host, kept)
-		case !errors.Is(err, fs.ErrExist):
-			return fmt.Sprintf("it could not be kept either: %v\n", err)
-		}
-		kept = filepath.Join(s.undelivered(), name+"."+strconv.Itoa(n))
-	}
 }

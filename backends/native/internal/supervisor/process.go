@@ -101,7 +101,7 @@ func (p *process) conclude(s *supervisor) (ready bool, err error) {
 	// If the spool cannot be written, a daemon that is watching still gets the result.
 	err = errors.Join(s.record.WriteResult(s.report), p.spares.keepFiles(s.Desk, s.plan))
 	p.mu.Lock()
-	if ready = err == nil && !p.spent && !s.children.reap(); ready {
+	if ready = err == nil && !p.spent && !s.hung && !s.children.reap(); ready {
 		p.current = nil
 	}
 	p.mu.Unlock()

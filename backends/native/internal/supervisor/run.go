@@ -17,7 +17,6 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
-	"github.com/pbsgate/pbsgate/backends/native/internal/plainfile"
 	"github.com/pbsgate/pbsgate/backends/native/internal/spool"
 	"github.com/pbsgate/pbsgate/internal/jobenv"
 	"github.com/pbsgate/pbsgate/translate"
@@ -50,7 +49,7 @@ func (s *supervisor) run() {
 	}
 	s.children.sweep()
 	s.measure()
-	ended, notes := time.Now(), ""
+	ended := time.Now()
 	s.releaseCgroup()
 	if s.owesEpilogue && phase == backends.Ended {
 		s.runEpilogues(status)
@@ -58,14 +57,22 @@ func (s *supervisor) run() {
 		s.runEpilogues(exitRetry)
 	}
 	s.children.sweep()
+	var files handedOver
 	if phase == backends.Ended && !s.Start.Sister {
-		notes = s.finish(status)
+		s.runOwnersEpilogue(status)
+		files = s.handOver(status, ended)
+	} else {
+		files = s.discardStreams()
 	}
-	s.removeTmpDir()
-	// Nothing is buffered, and the two may be one file or none.
-	_, _ = s.stdout.Close(), s.stderr.Close()
+	s.stdout, s.stderr, s.hung = nil, nil, files.hung
+	if !files.keepsTmpDir {
+		s.removeTmpDir()
+	}
+	// Nothing is written there, and it may never have been opened.
+	_ = s.null.Close()
 	s.change(func(r *link.Report) {
-		r.Phase, r.ExitStatus, r.Reason, r.Notes, r.Ended, r.Interrupted = phase, status, reason, notes, ended, s.watchdog.evicted
+		r.Phase, r.ExitStatus, r.Reason, r.Ended, r.Interrupted = phase, status, reason, ended, s.watchdog.evicted
+		r.Notes, r.Cut, r.Kept = files.notes, files.cut, files.kept
 	})
 }
 
@@ -81,7 +88,8 @@ func (s *supervisor) prepare() (err error) {
 		return errors.Join(s.spares.discard(), s.give(s.gpuFile(), gpus, 0o644))
 	}
 	s.plan = jobenv.New(s.spec, &s.payload, s.User, jobenv.Site{
-		Dir: string(s.Desk), TmpDir: s.tmpDirName(), Program: s.Program, Shims: s.Shims, OffPath: s.OffPath, Language: s.Language,
+		Dir: string(s.Desk), PipeDir: string(s.Desk), Attempt: jobenv.AttemptName(s.spec, s.Start.Key),
+		TmpDir: s.tmpDirName(), Program: s.Program, Shims: s.Shims, OffPath: s.OffPath, Language: s.Language,
 		Home: s.Home, Host: s.Host, Joined: s.Joined, OneMachine: s.Start.OneMachine,
 	})
 	s.environment = s.withOwnGPUs(jobenv.Merge(s.plan.Environment, append(variables, "SHELL="+s.plan.LaunchOn(s.Host).Shell)...))
@@ -91,47 +99,17 @@ func (s *supervisor) prepare() (err error) {
 		s.give(s.plan.NodeFile, nodes, 0o644),
 		s.give(s.plan.GPUFile, gpus, 0o644),
 		s.give(s.Desk.File(jobenv.EnvironmentFile), strings.Join(s.environment, "\x00")+"\x00", 0o600))
-	if err == nil && s.plan.Before+s.plan.After != "" {
+	if err == nil && s.plan.Before+s.plan.Epilogue+s.plan.StageOut != "" {
 		err = s.give(s.Desk.File(jobenv.NotesFile), "", 0o600)
 	}
 	if err != nil {
 		return link.Doubtful.For(err)
 	}
-	if s.stdout, err = s.openStream(s.plan.Stdout); err != nil || s.plan.Stderr == s.plan.Stdout {
-		s.stderr = s.stdout
-		return err
-	}
-	s.stderr, err = s.openStream(s.plan.Stderr)
-	return err
+	return s.openStreams()
 }
 
 func (s *supervisor) give(path, content string, mode fs.FileMode) error {
 	return spool.Give(path, content, mode, spool.Owner{UID: s.User.UID, GID: s.User.Groups[0].GID})
-}
-
-func (s *supervisor) openStream(stream jobenv.Stream) (*os.File, error) {
-	flag := os.O_WRONLY | os.O_APPEND
-	if stream.Spooled {
-		if err := s.give(stream.File, "", 0o600); err != nil {
-			return nil, err
-		}
-		return plainfile.Open(stream.File, flag, 0)
-	}
-	if stream.File == os.DevNull {
-		return plainfile.Open(os.DevNull, flag, 0)
-	}
-	if !s.spec.Append {
-		flag |= os.O_TRUNC
-	}
-	file, err := s.User.OpenFile(stream.File, flag|os.O_CREATE, 0o600)
-	if err != nil {
-		return nil, err
-	}
-	if info, err := file.Stat(); err == nil && info.Mode().IsRegular() && info.Sys().(*syscall.Stat_t).Uid == s.User.UID {
-		// A file system that refuses this leaves the file private, which is safe.
-		_ = file.Chmod(0o666 &^ s.spec.Umask)
-	}
-	return file, nil
 }
 
 // tmpDirName is the same on all of the job's nodes.
@@ -184,7 +162,7 @@ func (s *supervisor) runJob() (phase backends.Phase, status int, reason string) 
 	leader, err := s.startScript()
 	s.begin(leader.pid)
 	if err != nil {
-		fmt.Fprintf(s.stderr, "PBS: %v\n", err)
+		s.say("PBS: "+err.Error(), false, true)
 		return backends.Ended, jobenv.ExitNoShell, "Not run: " + err.Error()
 	}
 	status = s.supervise(leader)
@@ -267,30 +245,11 @@ func (s *supervisor) runAround(script string, orders <-chan link.Order, args ...
 	}
 }
 
-// finish runs what follows the script, keeps the output that it could not deliver, and returns its notes.
-func (s *supervisor) finish(status int) string {
-	if s.plan.After == "" {
-		return ""
+func (s *supervisor) runOwnersEpilogue(status int) {
+	if s.plan.Epilogue != "" && !s.abandoned.Load() {
+		s.runAround(s.plan.Epilogue, s.abandonment, strconv.Itoa(s.report.Session), s.used(), strconv.Itoa(status))
+		s.children.sweep()
 	}
-	kept := jobenv.KeptStdout + jobenv.KeptStderr
-	if !s.abandoned.Load() {
-		kept = s.runAround(s.plan.After, s.abandonment, strconv.Itoa(s.report.Session), s.used(), strconv.Itoa(status))
-	}
-	s.children.sweep()
-	notes := s.notes()
-	if kept < 0 || kept > jobenv.KeptStdout+jobenv.KeptStderr {
-		kept, notes = jobenv.KeptStdout+jobenv.KeptStderr, notes+"the delivery of the output was cut short\n"
-	}
-	if stream := s.plan.Stdout; kept&jobenv.KeptStdout != 0 && stream.Spooled {
-		notes += s.Spool.Keep(stream.File, stream.KeptName, s.Host)
-	}
-	if stream := s.plan.Stderr; kept&jobenv.KeptStderr != 0 && stream.Spooled && stream != s.plan.Stdout {
-		notes += s.Spool.Keep(stream.File, stream.KeptName, s.Host)
-	}
-	if s.abandoned.Load() {
-		s.warning().Str("output", notes).Msg("A job that the server has given up was killed, and its output not delivered.")
-	}
-	return notes
 }
 
 // used is the usage as an epilogue gets it.

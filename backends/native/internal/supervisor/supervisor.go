@@ -16,6 +16,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/cgroup"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
+	"github.com/pbsgate/pbsgate/backends/native/internal/output"
 	"github.com/pbsgate/pbsgate/backends/native/internal/spool"
 	"github.com/pbsgate/pbsgate/internal/account"
 	"github.com/pbsgate/pbsgate/internal/codec"
@@ -38,6 +39,8 @@ type Brief struct {
 	Cgroup          *cgroup.Group
 	PrologueTimeout time.Duration
 	GPUs            gpus.Devices
+	// SpoolLimit is the most that the job may spool, and KeptBytes what its owner has in the spool already.
+	SpoolLimit, KeptBytes int64
 
 	Program, Shims, Language, Home string
 	OffPath, Joined                bool
@@ -80,14 +83,19 @@ type supervisor struct {
 	abandonment chan link.Order
 
 	// These belong to the main goroutine.
-	spares         *spares
-	plan           *jobenv.Plan
-	environment    []string
-	stdout, stderr *os.File
-	tmpDir         string
-	watchdog       watchdog
-	owesEpilogue   bool
-	ranSiteScript  bool
+	spares      *spares
+	plan        *jobenv.Plan
+	environment []string
+	// stdout and stderr are the job's ends of the pumps, or null.
+	stdout, stderr, null *os.File
+	pumps                []*output.Pump
+	opened               time.Time
+	// hung is set if a write of the job's output has yet to return.
+	hung          bool
+	tmpDir        string
+	watchdog      watchdog
+	owesEpilogue  bool
+	ranSiteScript bool
 
 	// mu guards report and watcher.
 	mu      sync.Mutex

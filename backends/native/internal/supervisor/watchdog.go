@@ -3,7 +3,6 @@ package supervisor
 import (
 	"cmp"
 	"fmt"
-	"os"
 	"slices"
 	"syscall"
 	"time"
@@ -70,6 +69,7 @@ func (s *supervisor) supervise(leader child) int {
 			s.obey(order)
 		case <-sample.C:
 			s.checkOutOfMemory()
+			s.checkFlood()
 			s.enforce(s.measure())
 		case <-report.C:
 			s.publish(func(*link.Report) {})
@@ -136,11 +136,7 @@ func (s *supervisor) obey(order link.Order) {
 	w := &s.watchdog
 	s.obeyEnd(order)
 	w.limit = cmp.Or(order.Walltime, w.limit)
-	for stream, chosen := range map[*os.File]bool{s.stdout: order.ToStdout, s.stderr: order.ToStderr || (order.ToStdout && s.stdout == s.stderr)} {
-		if chosen && stream != nil {
-			fmt.Fprintln(stream, order.Message)
-		}
-	}
+	s.say(order.Message, order.ToStdout, order.ToStderr)
 	switch order.Signal {
 	case "":
 	case backends.Suspend:
@@ -173,13 +169,7 @@ func (s *supervisor) exceed(status int, what string) {
 		return
 	}
 	s.watchdog.status, s.watchdog.reason = status, "Job killed: "+what
-	if s.stderr != nil {
-		fmt.Fprintf(s.stderr, "=>> PBS: job killed: %s\n", what)
-	}
-	if s.Start.Sister {
-		// The server ends the rest of the job on seeing this, and need not wait for the kill delay here.
-		s.change(func(r *link.Report) { r.ExitStatus = status })
-	}
+	s.say("=>> PBS: job killed: "+what, false, true)
 	s.kill(s.spec.KillDelay)
 }
 

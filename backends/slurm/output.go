@@ -1,0 +1,115 @@
+package slurm
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"path"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/jobenv"
+	"github.com/pbsgate/pbsgate/internal/undelivered"
+)
+
+// streamNotes is what the wrapper's pumps have said.
+type streamNotes struct {
+	cut string
+	// kept gives, by a stream's label, why it was not delivered.
+	kept map[string]string
+}
+
+// splitNotes takes the pumps' notes out of the wrapper's.
+func splitNotes(all string) (streams streamNotes, others string) {
+	streams.kept = map[string]string{}
+	var rest []string
+	for note := range strings.SplitSeq(all, ";") {
+		note = strings.TrimSpace(note)
+		if words, isCut := strings.CutPrefix(note, "cut:"); isCut {
+			label, words, _ := strings.Cut(words, " ")
+			count, why, _ := strings.Cut(words, " ")
+			bytes, _ := strconv.ParseInt(count, 10, 64)
+			streams.cut += jobenv.CutNote(label, bytes, why)
+		} else if words, isKept := strings.CutPrefix(note, "kept:"); isKept {
+			label, why, _ := strings.Cut(words, " ")
+			streams.kept[label] = jobenv.WhyUndelivered(1, why)
+		} else if note != "" {
+			rest = append(rest, note)
+		}
+	}
+	return streams, strings.Join(rest, "; ")
+}
+
+// streamCalls returns the lines that call $1 for each stream, with the arguments of the wrapper's open_stream.
+func streamCalls(plan *jobenv.Plan) []string {
+	var lines []string
+	for _, stream := range plan.Streams() {
+		kind := "remote"
+		if stream.InPlace {
+			kind = "in_place"
+		} else if stream.To.IsLocal() {
+			kind = "local"
+		}
+		to := stream.To
+		lines = append(lines, fmt.Sprintf(`"$1" %s %s %s %s %s %t %s`, stream.Label, kind, word(to.Path), word(to.Name), word(to.Unique), stream.RemoveOnSuccess, word(to.Variables())))
+	}
+	return lines
+}
+
+// keepOutput hands over the streams that a job has not delivered, and notes where they are. Without a result it looks
+// for both, since the wrapper may have been killed.
+func (b *Backend) keepOutput(a *attempt, r *result) {
+	var status backends.Status
+	b.locked(func() { status = a.status })
+	if (r == nil && status.Started.IsZero()) || (r != nil && len(r.streams.kept) == 0) {
+		return
+	}
+	notes, err := b.keepStreams(a, r, status)
+	if err != nil {
+		notes = "any undelivered output is in the folder undelivered of the owner's spool on Slurm (" + err.Error() + ")\n"
+	}
+	b.locked(func() { a.status.Notes = notes })
+}
+
+func (b *Backend) keepStreams(a *attempt, r *result, status backends.Status) (notes string, err error) {
+	user, userErr := b.accounts.Owner(a.Spec.User, a.Spec.UID, a.Spec.Group)
+	payload, payloadErr := a.Payload()
+	if err := errors.Join(userErr, payloadErr); err != nil {
+		return "", err
+	}
+	host := b.opts.Name
+	if len(status.Slots) > 0 {
+		host = status.Slots[0].Host
+	}
+	for _, stream := range jobenv.New(a.Spec, &payload, user, b.siteOf(a, user, nil)).Streams() {
+		why := "the job's wrapper was killed"
+		if r != nil {
+			why = r.streams.kept[stream.Label]
+		}
+		if stream.InPlace || why == "" {
+			continue
+		}
+		item := undelivered.Item{
+			Job: a.Spec.ID, Owner: user.Name, UID: user.UID, Group: a.Spec.Group, Stream: stream.Label, To: stream.To,
+			File: path.Join(b.spoolOf(user), "undelivered", stream.To.Unique), Started: cmp.Or(status.Started, a.Spec.Since, time.Now()),
+		}
+		if found := b.adopt(item); found || r != nil {
+			notes += jobenv.UndeliveredNote(stream.Label, stream.To, why, host, item.File)
+		}
+	}
+	return notes, nil
+}
+
+// adopt reports whether this host can see the item's file.
+func (b *Backend) adopt(item undelivered.Item) bool {
+	if b.opts.Undelivered == nil {
+		return false
+	}
+	item, err := b.opts.Undelivered.Adopt(item)
+	if err != nil && item.File != "" {
+		b.opts.Log.Warn().Err(err).Str("job", item.Job).Msg("Undelivered output has no record, and will be forgotten when the server stops.")
+	}
+	return item.File != ""
+}

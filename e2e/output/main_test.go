@@ -1,0 +1,49 @@
+// Package output tests where a job's streams go when folders change, disks fill and hosts are away, on both backends.
+package output
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/pbsgate/pbsgate/internal/shellword"
+	"github.com/pbsgate/pbsgate/internal/testbed"
+)
+
+func TestMain(m *testing.M) { testbed.Main(m) }
+
+// site is a cluster whose mail goes to files.
+type site struct{ *testbed.Cluster }
+
+func start(t *testing.T, o testbed.Options) site {
+	s := site{testbed.StartParallel(t, o)}
+	s.Must("mkdir -m 777 mail")
+	s.Write("sendmail", "#!/bin/sh\ncd "+shellword.Join(s.Path("mail"))+" && cat >new.$$ && chmod 644 new.$$ && mv new.$$ sent.$$\n")
+	s.Qmgr("set server sendmail_path = " + s.Path("sendmail"))
+	return s
+}
+
+// submitIn gives a script to qsub in a folder of the work folder, where it also starts.
+func (s site) submitIn(folder, script, options string) string {
+	s.T.Helper()
+	return s.Must("mkdir -p " + folder + " && cd " + folder + " && printf '%s\\n' " + shellword.Join(script) + ` | qsub -d "$PWD" ` + options)
+}
+
+// awaitTold waits until a job's owner has had a mail with the text, and its end record has the field.
+func (s site) awaitTold(id, text, field string) {
+	s.T.Helper()
+	s.Until("grep -lF " + shellword.Join("PBS JOB "+id) + " mail/sent.* | xargs grep -qF " + shellword.Join(text))
+	s.Until("tracejob " + id + " | grep -q " + shellword.Join("Exit_status=.* "+field))
+}
+
+// keptPath returns where qstat says that a job's one undelivered stream is.
+func (s site) keptPath(id string) string {
+	s.T.Helper()
+	_, place, _ := strings.Cut(s.Attr(id, "sched_hint"), " is kept as ")
+	_, path, _ := strings.Cut(place, ":")
+	return shellword.Join(path)
+}
+
+func (s site) awaitNothingKept() {
+	s.T.Helper()
+	s.Until(`list=$(pbsgate output list) && [ -z "$list" ]`)
+}

@@ -1,0 +1,60 @@
+# Puts one of a job's streams, which is its standard input, at its destination. It runs as the job's owner, and says
+# on standard error why it failed. The type Delivery describes the variables that come before it.
+fail() {
+	printf '%s\n' "$1" >&2
+	exit 1
+}
+
+# has FILE BYTES fails if the input broke off.
+has() { [ "$(wc -c <"$1")" -ge "$2" ] || fail "the copy broke off"; }
+
+# replaceable fails where a new file would not do, as for a FIFO, a file with a second name or somebody else's.
+replaceable() {
+	[ -L "$to" ] && return 1
+	[ -e "$to" ] || return 0
+	! $append && [ -f "$to" ] && [ -O "$to" ] && [ -w "$to" ] && [ -w "$folder" ] && [ "$(stat -c %h -- "$to")" = 1 ]
+}
+
+trap 'exit 1' HUP TERM
+if [ -n "$host" ]; then
+	case $to in */) to=$to$name ;; esac
+	set --
+	if [ -n "$since" ]; then
+		# The owner's own ssh settings can name commands, which must not run once the job is over.
+		set -- -F /dev/null
+		[ -r /etc/ssh/ssh_config ] && set -- -F /etc/ssh/ssh_config
+		scp "$@" -Bq -- "$host:$to" /dev/null 2>/dev/null && to=$to.$unique
+	fi
+	chmod =rw -- "$file"
+	exec scp "$@" -Bqp -- "$file" "$host:$to"
+fi
+
+[ -d "$to" ] && to=${to%/}/$name
+case $to in */) to=$to$name ;; esac
+[ -L "$to" ] && [ -f "$to" ] && to=$(readlink -f -- "$to")
+[ -n "$since" ] && ! $append && [ -f "$to" ] && [ "$(stat -c %Y -- "$to")" -ge "$since" ] && to=$to.$unique
+folder=${to%/*}/
+$remake && mkdir -p -- "$folder"
+[ -d "$folder" ] || fail "its folder is missing or out of reach"
+
+if replaceable; then
+	[ -w "$folder" ] || fail "its folder cannot be written"
+	# Only a hidden file is moved. A spooled one is copied, so that it gets its folder's group and access list.
+	case ${file##*/} in .*)
+		[ "$(stat -c %d -- "$file")" = "$(stat -c %d -- "$folder")" ] && chmod =rw -- "$file" && exec mv -f -- "$file" "$to"
+		;;
+	esac
+	part=$folder.$unique.$$
+	trap 'rm -f -- "$part"' EXIT
+	set -C
+	cat >"$part" && has "$part" "$size" && mv -f -- "$part" "$to"
+	exit
+fi
+
+[ -f "$to" ] || exec cat >"$to"
+chmod =rw -- "$to" 2>/dev/null
+$append || true >"$to" || exit
+# What a failed try has added is taken off again, so that the next does not repeat it.
+before=$(wc -c <"$to") || exit
+trap 'truncate -s "$before" -- "$to"' EXIT
+cat >>"$to" && has "$to" $((before + size)) && trap - EXIT
