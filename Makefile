@@ -64,7 +64,7 @@ bench:
 SEED ?= $(shell date +%s)
 KILLS ?= 1000
 chaos:
-	PBSGATE_TEST_SLURM=1 PBSGATE_CHAOS_SEED=$(SEED) PBSGATE_CHAOS_KILLS=$(KILLS) PBSGATE_CHAOS_OUTPUT=1 \
+	PBSGATE_TEST_SLURM=1 PBSGATE_CHAOS_SEED=$(SEED) PBSGATE_CHAOS_KILLS=$(KILLS) \
 		$(GO) test -count=1 -v -timeout $$((600 + $(KILLS)))s -run UnderFaultsWithSlurm ./e2e/chaos
 
 # Go fuzzes one target at a time. It keeps what it finds in the package's testdata/fuzz, which make test runs.

@@ -30,8 +30,6 @@ type evidence struct {
 	// files are the delivered streams, as o/NAME and e/NAME, and the kept ones by their paths.
 	files map[string]string
 	leaks []string
-	// outputFaults is the site's. Without it, a write that failed in the job's own hands is no loss.
-	outputFaults bool
 }
 
 // shownJob is a job in qstat.
@@ -48,7 +46,6 @@ type shownJob struct {
 // life is what the journal says of a job. began and ended are line numbers.
 type life struct {
 	began, ended []int
-	sawFullSpool bool
 }
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
@@ -69,8 +66,6 @@ func (e *evidence) lives() map[string]life {
 			l.began = append(l.began, i)
 		case "ended":
 			l.ended = append(l.ended, i)
-		case "no-room":
-			l.sawFullSpool = true
 		}
 		lives[name] = l
 	}
@@ -90,7 +85,7 @@ func (e *evidence) problems() (problems []string) {
 			problems = append(problems, fmt.Sprintf("%s was refused without cause: %s", s.name, s.said))
 		case s.answer == acknowledged || stored:
 			for _, j := range s.jobs() {
-				for _, flaw := range slices.Concat(flawsInRun(s, j, lives), e.flawsInReport(s, j), e.flawsInOutput(j, lives[j.name])) {
+				for _, flaw := range slices.Concat(flawsInRun(s, j, lives), e.flawsInReport(s, j), e.flawsInOutput(j)) {
 					problems = append(problems, j.name+" "+flaw)
 				}
 			}

@@ -16,7 +16,7 @@ func endRecord(id, name string, status int) string {
 // soundEvidence is of an array, a job that follows it, a refused job and an unanswered one that was never stored.
 func soundEvidence() *evidence {
 	array := &submission{name: "a", elements: 2, status: 3, said: "0[].head"}
-	e := &evidence{outputFaults: true, shown: map[string]shownJob{}, records: map[string][]string{}, files: map[string]string{}, submissions: []*submission{
+	e := &evidence{shown: map[string]shownJob{}, records: map[string][]string{}, files: map[string]string{}, submissions: []*submission{
 		array, {name: "b", parent: array, said: "1.head"},
 		{name: "r", answer: refused, said: "no space left on device"}, {name: "u", answer: unanswered},
 	}}
@@ -86,9 +86,6 @@ func TestCheckerFindsEachBrokenPromise(t *testing.T) {
 		{"output has a gap", func(e *evidence) {
 			e.submissions[1].lines, e.files["e/b"] = map[string]int{"e": 3}, "errors of b\n1\n3\n"
 		}, []string{`b has 16 bytes that are not the 18 of its errors, without a word: "errors of b\n1\n3\n"`}},
-		{"a write that the job saw fail is no excuse", func(e *evidence) {
-			e.journal, e.files["o/b"] = append(e.journal, "b no-room"), "outpu"
-		}, cutInSilence},
 		{"something is left", func(e *evidence) { e.leaks = []string{"a process"} }, []string{"leaked a process"}},
 	} {
 		t.Run(tt.name, func(t *testing.T) {

@@ -32,7 +32,7 @@ func (s *site) settle(left func() []string) []string {
 
 // gather lets the cluster finish its work, stops it, and returns what can be seen of it.
 func (s *site) gather(submissions []*submission) *evidence {
-	e := &evidence{submissions: submissions, outputFaults: s.outputFaults}
+	e := &evidence{submissions: submissions}
 	s.Until("qstat -B")
 	if s.outputFaults {
 		s.releaseHeld()

@@ -57,9 +57,9 @@ func (s *submission) jobs() []job {
 // may be full for either part. Like most scripts, it carries on when a write fails.
 const jobScript = `cd "$PBS_O_WORKDIR"; me=%s${PBS_ARRAYID:+-$PBS_ARRAYID}; out=%d; err=%d
 echo "$me began $TMPDIR" >>journal
-{ echo "output of $me" && seq $((out / 2)); } || echo "$me no-room" >>journal
+echo "output of $me"; seq $((out / 2))
 %s
-{ echo "errors of $me" && seq $err; } >&2 || echo "$me no-room" >>journal
+{ echo "errors of $me" && seq $err; } >&2
 seq $((out / 2 + 1)) $out
 echo "$me ended" >>journal; printf . >>done.%s
 exit $((%d + ${PBS_ARRAYID:-0}))

@@ -62,12 +62,11 @@ func (e *evidence) fateOf(j job, s stream) fate {
 	return lostInSilence
 }
 
-func (e *evidence) flawsInOutput(j job, l life) (flaws []string) {
+func (e *evidence) flawsInOutput(j job) (flaws []string) {
 	for _, s := range streams {
 		got, exists := e.files[s.folder+"/"+j.name]
 		switch {
 		case e.fateOf(j, s) != lostInSilence:
-		case !e.outputFaults && l.sawFullSpool:
 		case !exists:
 			flaws = append(flaws, fmt.Sprintf("has no file for its %s, without a word", s.word))
 		default:

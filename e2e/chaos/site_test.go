@@ -43,14 +43,14 @@ type site struct {
 	disks map[string]testbed.Disk
 	// destination has the folders o and e, for the jobs' streams, and slurmSpool is the user's on Slurm's nodes.
 	destination, slurmSpool string
-	// outputFaults has jobs print much, fills their destination and Slurm's spool too, and excuses no failed write.
+	// outputFaults has jobs print much, and fills their destination and Slurm's spool too.
 	outputFaults bool
 	tally        tally
 	stuck        bool
 }
 
 func newSite(t *testing.T, withSlurm bool) *site {
-	outputFaults := setting(t, "PBSGATE_CHAOS_OUTPUT", 0) > 0
+	outputFaults := testbed.CanMount()
 	var destination, slurmSpool testbed.Disk
 	if outputFaults {
 		// Slurm's nodes see only the disks that are older than they are.
