@@ -185,7 +185,7 @@ func (h handover) deliver(pump *output.Pump, file output.File) handedOver {
 func (h handover) keep(pump *output.Pump, file output.File, delivery jobenv.Delivery, why string) (kept handedOver) {
 	stream := pump.Stream
 	// A file that hangs would hang this too.
-	defer func(file output.File) { go file.Close() }(file) //nolint:errcheck // Nothing is written any more.
+	defer func(file output.File) { go file.Close() }(file)
 	var lost int64
 	if file.Path = delivery.File; file.Path == "" {
 		file, lost = pump.Spool(file, delivery.Size)
