@@ -52,6 +52,11 @@ type Attempt struct {
 	Payload func() (Payload, error)
 	// Last is the last report of an attempt that an earlier run left open, and nil for a new one.
 	Last *Status
+	// Revision counts the changes to Spec. See [Reviser].
+	Revision int64
+	// Inherited is set for an attempt from a backup. The server that made it may still be running, so the backend
+	// changes nothing that it is not told to.
+	Inherited bool
 }
 
 // Order is one thing to do to a running attempt.
@@ -143,6 +148,8 @@ type Status struct {
 	Notes string
 	// Cut says which of the job's output was lost, and why.
 	Cut string
+	// Remote is nil unless another scheduler has had the attempt.
+	Remote *Remote
 }
 
 // Slot is an attempt's share of one host.
@@ -173,8 +180,8 @@ type Node struct {
 	Down, Offline, Full bool
 	Note                string
 	Jobs                []Tenant
-	// BusyCores is set where the host also runs jobs that are not in Jobs. It counts the cores of all.
-	BusyCores int
+	// These are set where the host also runs jobs that are not in Jobs. They count those of all.
+	BusyCores, BusyGPUs int
 	// Message is the error that the host's health check last gave, if it failed.
 	Message string
 	// Reported is when the figures below were taken. It is zero if there are none.

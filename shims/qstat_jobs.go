@@ -85,7 +85,7 @@ func (l *jobListing) gather(operand string) (err error) {
 		}
 		query.ID = operand
 	} else {
-		if query.Queue, err = l.queueOfDestination(operand); err != nil {
+		if query.Queue, query.Backend, err = l.placeOf(operand); err != nil {
 			return err
 		}
 		query.Users = l.given.list('u')
@@ -108,6 +108,20 @@ func (l *jobListing) gather(operand string) (err error) {
 	}
 	l.complaints = append(l.complaints, complaint{text, refusal.Hint, statusOf(refusal)})
 	return nil
+}
+
+// placeOf reads "queue@server", where a backend may stand for the server, and one of its partitions for the queue.
+func (l *jobListing) placeOf(destination string) (queue, backend string, err error) {
+	queue, err = l.queueOfDestination(destination)
+	if _, name, _ := strings.Cut(destination, "@"); err == nil || pbs.AsError(err).Subject != name {
+		return queue, "", err
+	}
+	_, name, _ := strings.Cut(destination, "@")
+	known, listErr := l.client.Objects(l.ctx, api.Backend)
+	if listErr == nil && slices.ContainsFunc(known.Objects, func(b api.Object) bool { return b.Name == name }) {
+		return queue, name, nil
+	}
+	return queue, "", err
 }
 
 func (l *jobListing) attributes() []string {

@@ -27,6 +27,7 @@ func showq(c *call) int {
 	if err != nil {
 		return c.usageFailed("%v", err)
 	}
+	query.Foreign = true
 	line, err := c.client.Line(c.ctx, query)
 	if err != nil {
 		return c.fail(err)

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"time"
 
@@ -22,6 +24,7 @@ type cluster struct {
 	features map[string]bool
 	// featuresByNode has an entry for every node.
 	featuresByNode map[string][]string
+	cpusPerCore    map[string]int
 	// byPartition holds a *placement.Cluster for each partition that has been asked about.
 	byPartition sync.Map
 	// offersByPartition holds a []backends.Offer in the same way.
@@ -31,8 +34,10 @@ type cluster struct {
 func newCluster(nodes []rest.Node, partitions []rest.Partition) *cluster {
 	c := &cluster{read: time.Now(), nodes: nodes, partitions: partitions, features: map[string]bool{}}
 	c.featuresByNode = make(map[string][]string, len(nodes))
+	c.cpusPerCore = make(map[string]int, len(nodes))
 	for _, n := range nodes {
 		c.featuresByNode[n.Name] = n.Features
+		c.cpusPerCore[n.Name] = n.CPUsPerCore
 		for _, feature := range n.Features {
 			c.features[feature] = true
 		}
@@ -82,13 +87,6 @@ func (b *Backend) knownCluster() *cluster {
 	return b.cluster
 }
 
-// Surveying reports whether Slurm has yet to give its nodes for the first time, and has not failed to.
-func (b *Backend) Surveying() bool {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.cluster.read.IsZero() && b.trouble == nil
-}
-
 func (b *Backend) translate(spec *backends.Spec, c *cluster) (translate.SlurmJob, []translate.Finding) {
 	return c.translate(spec, b.opts.Site)
 }
@@ -96,7 +94,7 @@ func (b *Backend) translate(spec *backends.Spec, c *cluster) (translate.SlurmJob
 func (c *cluster) translate(spec *backends.Spec, site translate.SlurmSite) (translate.SlurmJob, []translate.Finding) {
 	request := spec.Request
 	site.Partition, site.IsFeature = cmp.Or(spec.Partition, site.Partition), func(word string) bool { return c.features[word] }
-	// The poller reads the nodes before it submits anything.
+	// The nodes are read before anything is submitted.
 	site.Nodes, site.NodesFollow = c.featuresByNode, c.read.IsZero()
 	site.DefaultPartition = c.partition("").Name
 	if len(spec.Hosts) > 0 {
@@ -120,24 +118,70 @@ func (b *Backend) Check(spec *backends.Spec) ([]translate.Finding, error) {
 		})
 	}
 	more, err := c.feasibility(partition.Name, b.opts.Site.Features).Check(new(spec.Request.WithGPUsAsGres()))
-	return append(findings, more...), err
+	if err == nil && len(more) > 0 {
+		// A native job may wait for a larger node, but Slurm would only end it.
+		err = fmt.Errorf("%w: no set of Slurm's nodes has that much memory; ask for less, or for more nodes", backends.ErrNoFit)
+	}
+	return findings, cmp.Or(err, c.checkParts(job, partition.Name))
+}
+
+// checkParts refuses a part that asks more of each node than any has, in ways that only Slurm's job shows.
+func (c *cluster) checkParts(job translate.SlurmJob, partition string) error {
+	for _, part := range job.Parts {
+		lack, suits := "", false
+		for _, n := range c.nodes {
+			if partition == "" || slices.Contains(n.Partitions, partition) {
+				lack = lackOf(n, part)
+				suits = lack == ""
+			}
+			if suits {
+				break
+			}
+		}
+		if lack != "" {
+			return fmt.Errorf("%w: none of Slurm's nodes has %s; ask for less", backends.ErrNoFit, lack)
+		}
+	}
+	return nil
+}
+
+// lackOf names what a node does not have for a part, or nothing.
+func lackOf(n rest.Node, part translate.SlurmPart) string {
+	cpus := max(part.TasksPerNode, 1) * part.CPUsPerTask
+	if part.Exclusive {
+		cpus = n.CPUs
+	}
+	if memory := cmp.Or(part.MemoryPerNode, part.MemoryPerCPU*int64(cpus)); n.Memory > 0 && memory > n.Memory>>20 {
+		return fmt.Sprintf("%d MiB of memory", memory)
+	}
+	for _, gres := range part.Gres {
+		name, amount, _ := strings.Cut(gres, ":")
+		// A node that was only assumed has no address, and nothing is known of its resources.
+		if count, err := strconv.ParseInt(amount, 10, 64); err == nil && n.Address != "" && count > n.Generic[name] {
+			return "the gres " + gres
+		}
+	}
+	return ""
 }
 
 // Nodes implements [backends.Backend]. While Slurm does not answer, they are as they were last seen.
 func (b *Backend) Nodes() []backends.Node {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	tenants := map[string][]backends.Tenant{}
+	tenants, taken := map[string][]backends.Tenant{}, map[string]int{}
 	for _, a := range b.sentInOrder() {
 		for _, slot := range a.status.Slots {
-			tenants[slot.Host] = append(tenants[slot.Host], backends.Tenant{JobID: a.Spec.ID, Cores: slot.Cores})
+			// Each job numbers its cores from zero, but tools count the numbers in this list.
+			cores := firstNumbers(taken[slot.Host] + len(slot.Cores))[taken[slot.Host]:]
+			taken[slot.Host] += len(cores)
+			tenants[slot.Host] = append(tenants[slot.Host], backends.Tenant{JobID: a.Spec.ID, Cores: cores})
 		}
 	}
 	nodes := make([]backends.Node, len(b.cluster.nodes))
 	for i, n := range b.cluster.nodes {
 		nodes[i] = backends.Node{
 			Name: n.Name, Cores: n.CPUs, GPUs: n.GPUs, Features: n.Features, Down: n.Down, Offline: n.Drained, Full: n.BusyCPUs >= n.CPUs,
-			Note: n.Reason, Jobs: tenants[n.Name], BusyCores: n.BusyCPUs,
+			Note: n.Reason, Jobs: tenants[n.Name], BusyCores: n.BusyCPUs, BusyGPUs: n.BusyGPUs,
 			Reported: b.cluster.read, Memory: n.Memory, FreeMemory: min(n.FreeMemory, n.Memory), Load: n.Load,
 		}
 	}

@@ -94,20 +94,15 @@ func (d *doctor) fail(subject, text, cure string) {
 	d.results = append(d.results, Diagnosis{subject, text, cure})
 }
 
-// detail is an error's text without the kind, which the subject tells.
-func detail(err error) string {
-	return strings.TrimPrefix(strings.TrimPrefix(err.Error(), rest.ErrUnavailable.Error()+": "), rest.ErrToken.Error()+": ")
-}
-
 func (d *doctor) checkService(ctx context.Context) bool {
 	server, err := d.client.Ping(ctx)
 	switch {
 	case errors.Is(err, rest.ErrToken):
-		d.fail("token", detail(err), d.tokenCure())
+		d.fail("token", rest.Words(err), d.tokenCure())
 	case errors.Is(err, rest.ErrVersion):
-		d.fail("API version", detail(err), "have slurmrestd serve v0.0.38 or one of v0.0.40 to v0.0.45, at the url without any path, and leave the backend's api_version unset")
+		d.fail("API version", rest.Words(err), "have slurmrestd serve v0.0.38 or one of v0.0.40 to v0.0.45, at the url without any path, and leave the backend's api_version unset")
 	case err != nil:
-		d.fail("connection", detail(err), fmt.Sprintf("start slurmrestd with '-a rest_auth/jwt', or correct the backend's url or ca_file, as in: qmgr -c 'set backend %s url = \"http://HOST:6820\"'", d.opts.Name))
+		d.fail("connection", rest.Words(err), fmt.Sprintf("start slurmrestd with '-a rest_auth/jwt', or correct the backend's url or ca_file, as in: qmgr -c 'set backend %s url = \"http://HOST:6820\"'", d.opts.Name))
 	default:
 		d.pass("connection", "slurmrestd answers at %s", d.opts.URL)
 		d.pass("API version", "%s, of Slurm %s", server.APIVersion, server.Release)
@@ -121,11 +116,11 @@ func (d *doctor) checkController(ctx context.Context, self string) bool {
 	d.partitions, err = d.client.Partitions(ctx)
 	switch {
 	case errors.Is(err, rest.ErrToken), errors.Is(err, rest.ErrRejected):
-		d.fail("token", "the controller refuses it for "+self+": "+detail(err), d.tokenCure())
+		d.fail("token", "the controller refuses it for "+self+": "+rest.Words(err), d.tokenCure())
 	case errors.Is(err, rest.ErrHungUp):
-		d.fail("token or controller", detail(err), "if 'scontrol ping' on the cluster shows the controller as down, start slurmctld; if not, "+d.tokenCure())
+		d.fail("token or controller", rest.Words(err), "if 'scontrol ping' on the cluster shows the controller as down, start slurmctld; if not, "+d.tokenCure())
 	case err != nil:
-		d.fail("controller", detail(err), "start slurmctld; 'scontrol ping' on slurmrestd's host must show it as up")
+		d.fail("controller", rest.Words(err), "start slurmctld; 'scontrol ping' on slurmrestd's host must show it as up")
 	default:
 		d.pass("controller", "it answers")
 		d.pass("token", "accepted for %s", self)
@@ -187,18 +182,18 @@ func (d *doctor) checkUser(ctx context.Context, user string) {
 		d.fail(subject, "not known here: "+err.Error(), "give the user an account on this host, with the name that they have on the Slurm cluster")
 		return
 	}
-	id, err := d.submitTrial(ctx, user)
+	job, err := d.submitTrial(ctx, user)
 	switch {
 	case errors.Is(err, rest.ErrToken), errors.Is(err, rest.ErrHungUp):
-		d.fail(subject, "Slurm does not let the token act for them: "+detail(err),
+		d.fail(subject, "Slurm does not let the token act for them, or a submit plugin refuses their job: "+rest.Words(err),
 			"give the user an account on the controller's host; to serve other users than its own, the backend needs jwt_key, or a token of root or SlurmUser")
 	case errors.Is(err, rest.ErrRejected):
 		d.fail(subject, err.Error(), "give the user an account on the controller's host and the nodes, and where Slurm enforces accounting, 'sacctmgr add user "+user+" account=ACCOUNT'")
 	case err != nil:
-		d.fail(subject, "Slurm does not take a job of theirs now: "+detail(err), "see slurmctld's log for the cause, and try again")
+		d.fail(subject, "Slurm does not take a job of theirs now: "+rest.Words(err), "see slurmctld's log for the cause, and try again")
 	default:
-		if err := d.client.Cancel(context.WithoutCancel(ctx), user, id); err != nil {
-			d.fail(subject, "their trial job cannot be cancelled: "+err.Error(), fmt.Sprintf("'scancel %d', and let DELETE requests through to slurmrestd", id))
+		if err := d.client.Cancel(context.WithoutCancel(ctx), user, job); err != nil {
+			d.fail(subject, "their trial job cannot be cancelled: "+err.Error(), fmt.Sprintf("'scancel %d', and let DELETE requests through to slurmrestd", job.ID))
 			return
 		}
 		d.pass(subject, "known here and to Slurm")
@@ -206,7 +201,8 @@ func (d *doctor) checkUser(ctx context.Context, user string) {
 }
 
 // submitTrial goes through the partitions in use, since some may be closed to the user.
-func (d *doctor) submitTrial(ctx context.Context, user string) (id int64, err error) {
+func (d *doctor) submitTrial(ctx context.Context, user string) (_ rest.Job, err error) {
+	var id int64
 	partitions := slices.Compact(slices.Sorted(slices.Values(d.usable)))
 	if len(partitions) == 0 {
 		partitions = []string{""}
@@ -217,14 +213,17 @@ func (d *doctor) submitTrial(ctx context.Context, user string) (id int64, err er
 			break
 		}
 	}
-	return id, err
+	if err != nil {
+		return rest.Job{}, err
+	}
+	return d.client.ReadBack(ctx, user, id)
 }
 
 func (d *doctor) checkListener(ctx context.Context, jobListen string) {
 	const subject = "listen"
 	nodes, err := d.client.Nodes(ctx)
 	if err != nil {
-		d.fail(subject, "Slurm's nodes cannot be listed: "+detail(err), "see slurmctld's log for the cause, and try again")
+		d.fail(subject, "Slurm's nodes cannot be listed: "+rest.Words(err), "see slurmctld's log for the cause, and try again")
 		return
 	}
 	const cure = "qmgr -c 'set server listen = HOST:PORT', with a free port and a name by which the nodes reach this host"

@@ -3,9 +3,10 @@ package slurm
 import (
 	"context"
 	"encoding/base64"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
@@ -13,34 +14,35 @@ import (
 	"github.com/pbsgate/pbsgate/internal/signals"
 )
 
-// The job's comment in Slurm is the channel between the backend and the wrapper, because it is the one thing that
-// both can write with nothing installed on the nodes. It starts with the tag. Orders follow as numbered letters, until
-// the wrapper replaces them with its result.
+// Orders reach the wrapper as numbered letters: in a file in the job's folder if this host shares that, and else in
+// the job's comment in Slurm, the one other thing that both can write with nothing installed on the nodes.
 const (
 	// doorbell makes the wrapper read its letters. Programs ignore it by default.
 	doorbell        = "URG"
 	maxCommentBytes = 1000
 	maxMessageBytes = 500
+	killOrder       = "kill:"
 )
 
-func (b *Backend) tagPrefix() string { return "pbsgate:" + b.opts.Instance + ":" }
+var errUnreachable = errors.New("the job can be reached neither through its folder nor through its comment in Slurm")
 
-func (b *Backend) tag(a *attempt) string { return b.tagPrefix() + a.name() }
-
-// name tells the attempt from every other, also from one of an earlier job with the same number.
-func (a *attempt) name() string {
-	return fmt.Sprintf("%d.%d.%d.%.8s", a.Key.Job, a.Key.Index, a.Key.Try, a.Spec.Cookie)
-}
-
-// mailbox is the letters that a wrapper may not have read yet.
+// mailbox is the letters in the comment that the wrapper may not have read yet.
 type mailbox struct {
-	// mu is held while the comment is being written.
-	mu      sync.Mutex
-	letters []string
+	letters []letter
 	last    int64
+	rung    time.Time
 }
 
-func killLetter(grace time.Duration) string { return fmt.Sprintf("kill:%d", int(grace.Seconds())) }
+type letter struct {
+	number int64
+	order  string
+}
+
+func (l letter) String() string { return fmt.Sprintf("%d:%s", l.number, l.order) }
+
+func killLetter(grace time.Duration) string {
+	return fmt.Sprintf("%s%d", killOrder, int(grace.Seconds()))
+}
 
 func lettersFor(order backends.Order) ([]string, error) {
 	var letters []string
@@ -65,24 +67,81 @@ func lettersFor(order backends.Order) ([]string, error) {
 	return letters, nil
 }
 
-// post adds letters to the job's comment and rings. They are numbered by the clock, so that they keep rising after
-// a restart of the server.
-func (b *Backend) post(ctx context.Context, client *rest.Client, a *attempt, letters ...string) error {
+// post sends letters and rings. They are numbered by the clock, so that they keep rising after a restart of the server.
+func (s *session) post(ctx context.Context, a *attempt, job rest.Job, orders ...string) error {
 	box := &a.mailbox
-	box.mu.Lock()
-	defer box.mu.Unlock()
-	all := box.letters[:len(box.letters):len(box.letters)]
-	for _, letter := range letters {
+	var letters []letter
+	for _, order := range orders {
 		box.last = max(box.last+1, time.Now().UnixMilli())
-		all = append(all, fmt.Sprintf("%d:%s", box.last, letter))
+		letters = append(letters, letter{box.last, order})
 	}
-	comment := func() string { return b.tag(a) + " " + strings.Join(all, " ") }
-	for len(comment()) > maxCommentBytes {
-		all = all[1:]
+	if s.fileLetters(ctx, a, letters...) != nil {
+		if err := s.writeComment(ctx, a, job, slices.Concat(box.letters, letters)); err != nil {
+			return err
+		}
 	}
-	if err := client.SetComment(ctx, a.Spec.User, a.id, comment()); err != nil {
+	return s.ring(ctx, a, job)
+}
+
+func (s *session) ring(ctx context.Context, a *attempt, job rest.Job) error {
+	a.mailbox.rung = time.Now()
+	return s.client.Signal(ctx, s.stopperOf(a), job, doorbell)
+}
+
+// writeComment drops the oldest letters that do not fit. Amendments stay if they can, for a wrapper that is only starting.
+func (s *session) writeComment(ctx context.Context, a *attempt, job rest.Job, letters []letter) error {
+	label, _, labelled := a.cutLabel(job.Comment)
+	if !labelled {
+		label = s.label(&a.Attempt)
+	}
+	words := []string{label}
+	if amendments := amendmentsIn(job.Comment); amendments != "" {
+		words = append(words, amendments)
+	}
+	for _, l := range letters {
+		words = append(words, l.String())
+	}
+	for len(strings.Join(words, " ")) > maxCommentBytes {
+		words = slices.Delete(words, 1, 2)
+	}
+	comment := strings.Join(words, " ")
+	err := s.client.SetComment(ctx, s.stopperOf(a), a.id, comment)
+	if errors.Is(err, rest.ErrRejected) || errors.Is(err, rest.ErrUnexplained) {
+		return fmt.Errorf("%w: %s", errUnreachable, rest.Words(err))
+	}
+	if err == nil {
+		job, _, err = s.read(ctx, a)
+	}
+	_, reading, _ := a.cutLabel(job.Comment)
+	if err == nil && !strings.Contains(job.Comment, comment) && parseUsage(reading) == nil && parseResult(reading) == nil {
+		return fmt.Errorf("%w, which a plugin replaces", errUnreachable)
+	}
+	if err == nil {
+		a.mailbox.letters = letters[max(len(letters)-len(words)+1, 0):]
+	}
+	return err
+}
+
+// repost sends again the letters that the wrapper has written over without reading them.
+func (s *session) repost(ctx context.Context, a *attempt, job rest.Job, lastRead int64) error {
+	box := &a.mailbox
+	box.letters = slices.DeleteFunc(box.letters, func(l letter) bool { return l.number <= lastRead })
+	if len(box.letters) == 0 || job.State != rest.Running {
+		return nil
+	}
+	if err := s.writeComment(ctx, a, job, box.letters); err != nil {
 		return err
 	}
-	box.letters = all
-	return client.Signal(ctx, a.Spec.User, a.id, doorbell)
+	return s.ring(ctx, a, job)
+}
+
+// ringAgain is for a kill. It puts that back if the script has replaced the comment.
+func (s *session) ringAgain(ctx context.Context, a *attempt, job rest.Job) error {
+	if time.Since(a.mailbox.rung) < calmLook {
+		return nil
+	}
+	if _, _, labelled := a.cutLabel(job.Comment); !labelled && len(a.mailbox.letters) > 0 {
+		return s.repost(ctx, a, job, 0)
+	}
+	return s.ring(ctx, a, job)
 }

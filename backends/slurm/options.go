@@ -10,8 +10,8 @@ import (
 
 // Options configures the backend for one Slurm cluster.
 type Options struct {
-	// Name is the backend's name in messages. Instance marks its jobs in Slurm: no other backend, of this or any
-	// server, may have the same, and it must not change while jobs are open. Both are single words.
+	// Name is the backend's name in messages. Instance marks its jobs in Slurm, of which it cancels those that it does
+	// not know. No other backend, of this or any server, may have the same. Both are single words.
 	Name, Instance string
 
 	// URL is that of slurmrestd: http://, https:// or unix:///path.
@@ -30,6 +30,8 @@ type Options struct {
 	// each job's PATH if OffPath is set. A plain job needs neither.
 	Program, Shims string
 	OffPath        bool
+	// Commands is the folder of Slurm's own commands, if they cannot be found otherwise.
+	Commands string
 	// Undelivered, if set, is told of the output that jobs could not deliver.
 	Undelivered *undelivered.Store
 

@@ -9,7 +9,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends/slurm/internal/rest"
 )
 
-// Outlook implements [backends.Backend]. It gives Slurm's reason and estimate as they were at the last poll.
+// Outlook implements [backends.Backend]. It gives Slurm's reason and estimate as they were at the last look.
 func (b *Backend) Outlook(k backends.Key) backends.Outlook {
 	b.mu.Lock()
 	defer b.mu.Unlock()
@@ -18,8 +18,8 @@ func (b *Backend) Outlook(k backends.Key) backends.Outlook {
 		return backends.Outlook{}
 	}
 	outlook := backends.Outlook{Reason: strings.TrimPrefix(b.explain(a), notRunning)}
-	if a.id == 0 {
-		outlook.Blocked = b.trouble != nil || a.waiting != "" || b.heldBack(a) != ""
+	if a.status.Handle == "" {
+		outlook.Blocked = b.trouble != nil || b.obstacle(a) != ""
 		return outlook
 	}
 	outlook.Blocked, outlook.Advice = judgeReason(a.pending.reason)
@@ -43,7 +43,7 @@ func judgeReason(reason string) (blocked bool, advice []string) {
 	case reason == "Resources", reason == "Priority":
 		return false, []string{"Ask for less walltime or fewer cores, so that Slurm can backfill the job."}
 	case strings.HasPrefix(reason, "JobHeld"):
-		return true, []string{"The hold is Slurm's own, which scontrol release lifts."}
+		return true, []string{"The hold was put on in Slurm. Lift it with qrls, or ask Slurm's administrator."}
 	case reason == "PartitionTimeLimit", strings.Contains(reason, "MaxWall"):
 		return true, []string{"Ask for less walltime with qalter -l walltime=, or choose another queue."}
 	case strings.HasPrefix(reason, "Partition"), strings.HasPrefix(reason, "Invalid"), strings.HasSuffix(reason, "NotAllowed"):

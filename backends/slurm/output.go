@@ -2,6 +2,7 @@ package slurm
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"path"
@@ -60,20 +61,20 @@ func streamCalls(plan *jobenv.Plan) []string {
 
 // keepOutput hands over the streams that a job has not delivered, and notes where they are. Without a result it looks
 // for both, since the wrapper may have been killed.
-func (b *Backend) keepOutput(a *attempt, r *result) {
+func (b *Backend) keepOutput(ctx context.Context, a *attempt, r *result) {
 	var status backends.Status
 	b.locked(func() { status = a.status })
 	if (r == nil && status.Started.IsZero()) || (r != nil && len(r.streams.kept) == 0) {
 		return
 	}
-	notes, err := b.keepStreams(a, r, status)
+	notes, err := b.keepStreams(ctx, a, r, status)
 	if err != nil {
 		notes = "any undelivered output is in the folder undelivered of the owner's spool on Slurm (" + err.Error() + ")\n"
 	}
 	b.locked(func() { a.status.Notes = notes })
 }
 
-func (b *Backend) keepStreams(a *attempt, r *result, status backends.Status) (notes string, err error) {
+func (b *Backend) keepStreams(ctx context.Context, a *attempt, r *result, status backends.Status) (notes string, err error) {
 	user, userErr := b.accounts.Owner(a.Spec.User, a.Spec.UID, a.Spec.Group)
 	payload, payloadErr := a.Payload()
 	if err := errors.Join(userErr, payloadErr); err != nil {
@@ -83,7 +84,7 @@ func (b *Backend) keepStreams(a *attempt, r *result, status backends.Status) (no
 	if len(status.Slots) > 0 {
 		host = status.Slots[0].Host
 	}
-	for _, stream := range jobenv.New(a.Spec, &payload, user, b.siteOf(a, user, nil)).Streams() {
+	for _, stream := range jobenv.New(a.Spec, &payload, user, b.siteOf(&a.Attempt, user, nil)).Streams() {
 		why := "the job's wrapper was killed"
 		if r != nil {
 			why = r.streams.kept[stream.Label]
@@ -95,7 +96,12 @@ func (b *Backend) keepStreams(a *attempt, r *result, status backends.Status) (no
 			Job: a.Spec.ID, Owner: user.Name, UID: user.UID, Group: a.Spec.Group, Stream: stream.Label, To: stream.To,
 			File: path.Join(b.spoolOf(user), "undelivered", stream.To.Unique), Started: cmp.Or(status.Started, a.Spec.Since, time.Now()),
 		}
-		if found := b.adopt(item); found || r != nil {
+		found := b.adopt(item)
+		// What a killed wrapper has left is mostly beside its destination, and is there before the job is seen to end.
+		if found && r == nil && b.opts.Undelivered.Hurry(ctx, item) {
+			continue
+		}
+		if found || r != nil {
 			notes += jobenv.UndeliveredNote(stream.Label, stream.To, why, host, item.File)
 		}
 	}

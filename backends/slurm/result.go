@@ -1,25 +1,18 @@
 package slurm
 
 import (
-	"context"
 	"fmt"
-	"io"
-	"os"
-	"os/exec"
-	"path"
 	"strconv"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/slurm/internal/rest"
-	"github.com/pbsgate/pbsgate/internal/account"
 )
 
 const (
-	maxResultBytes = 1 << 20
-	cleanTimeout   = 30 * time.Second
+	// stepsMark comes first among the notes of a job that had steps, before a time by which they had ended.
+	stepsMark = "steps:"
 	// leftoversMark comes after the notes, and before the names of the programs that the wrapper had to kill.
 	leftoversMark = ";leftovers: "
 )
@@ -39,6 +32,7 @@ type result struct {
 	streams          streamNotes
 	hosts            []rest.Allocation
 	written          time.Time
+	stepsUntil       time.Time
 }
 
 // parseResult returns nil for anything else, such as letters.
@@ -55,6 +49,11 @@ func parseResult(text string) *result {
 	r.usage = backends.Usage{CPUTime: time.Duration(cpu) * time.Second, Walltime: time.Duration(elapsed) * time.Second / 100, Memory: peak << 10, VirtualMemory: peak << 10}
 	if fields := strings.SplitN(line, " ", 8); len(fields) == 8 {
 		notes, leftovers, _ := strings.Cut(fields[7], leftoversMark)
+		if steps, hadSteps := strings.CutPrefix(notes, stepsMark); hadSteps {
+			steps, notes, _ = strings.Cut(steps, ";")
+			seconds, _ := strconv.ParseInt(steps, 10, 64)
+			r.stepsUntil = time.Unix(seconds, 0)
+		}
 		r.streams, r.notes = splitNotes(notes)
 		r.leftovers = strings.Fields(leftovers)
 	}
@@ -83,80 +82,4 @@ func (r *result) reason() string {
 		return "Job killed: it exceeded its walltime"
 	}
 	return backends.LeftoversReason(r.leftovers)
-}
-
-// spoolOf returns the folder of a user's jobs on Slurm's nodes.
-func (b *Backend) spoolOf(user account.User) string {
-	if b.opts.SpoolDir != "" {
-		return path.Join(b.opts.SpoolDir, user.Name)
-	}
-	return path.Join(user.Home, ".pbsgate")
-}
-
-func (b *Backend) resultFile(a *attempt, user account.User) string {
-	return path.Join(b.spoolOf(user), "results", a.name())
-}
-
-// readResult reads the wrapper's file with the owner's rights, and returns nil if it cannot.
-func (b *Backend) readResult(a *attempt) *result {
-	user, err := b.accounts.Submitter(a.Spec.User, a.Spec.UID)
-	if err != nil {
-		return nil
-	}
-	file, err := user.OpenFile(b.resultFile(a, user), os.O_RDONLY, 0)
-	if err != nil {
-		return nil
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	if err != nil || !info.Mode().IsRegular() {
-		return nil
-	}
-	text, err := io.ReadAll(io.LimitReader(file, maxResultBytes))
-	r := parseResult(string(text))
-	if err != nil || r == nil {
-		return nil
-	}
-	r.written = info.ModTime()
-	return r
-}
-
-// leftover is what a closed attempt leaves behind: a held job in Slurm, or else the wrapper's file.
-type leftover struct {
-	attempt *attempt
-	cancel  bool
-}
-
-// clear may fail quietly: the next sweep cancels a held job, and the wrapper removes old files.
-func (p *poller) clear(ctx context.Context, leftovers []leftover) {
-	ended := map[string][]*attempt{}
-	for _, l := range leftovers {
-		if a := l.attempt; l.cancel {
-			_ = p.client.Cancel(ctx, p.stopperOf(a), a.id)
-		} else {
-			ended[a.Spec.User] = append(ended[a.Spec.User], a)
-		}
-	}
-	for name, attempts := range ended {
-		p.cleaning.Go(func() { _ = p.removeResults(ctx, name, attempts) })
-	}
-}
-
-func (b *Backend) removeResults(ctx context.Context, name string, attempts []*attempt) error {
-	user, err := b.accounts.Submitter(name, attempts[0].Spec.UID)
-	if err != nil {
-		return err
-	}
-	credential, err := user.Credential()
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, cleanTimeout)
-	defer cancel()
-	rm := exec.CommandContext(ctx, "rm", "-f", "--")
-	for _, a := range attempts {
-		rm.Args = append(rm.Args, b.resultFile(a, user))
-	}
-	rm.Env, rm.SysProcAttr = []string{}, &syscall.SysProcAttr{Credential: credential}
-	return rm.Run()
 }

@@ -16,14 +16,14 @@ const prologError = "Prolog error"
 
 // failedProlog returns the node whose Prolog kept a job from starting, if one did. Slurm shows such a job as cancelled,
 // with neither a status nor a signal, and only the node tells why.
-func (p *poller) failedProlog(ctx context.Context, job rest.Job) (string, error) {
+func (s *session) failedProlog(ctx context.Context, job rest.Job) (string, error) {
 	if job.State != rest.Cancelled || job.ExitCode != 0 || job.Signal != 0 || len(job.Hosts) == 0 {
 		return "", nil
 	}
-	if err := p.readNodes(ctx); err != nil {
+	if err := s.readNodes(ctx); err != nil {
 		return "", err
 	}
-	for _, n := range p.knownCluster().nodes {
+	for _, n := range s.knownCluster().nodes {
 		if n.Reason == prologError && slices.ContainsFunc(job.Hosts, func(h rest.Allocation) bool { return h.Host == n.Name }) {
 			return n.Name, nil
 		}

@@ -46,59 +46,127 @@ func withoutComments(script string) string {
 	return code.String()
 }
 
-// readOnlyInBash are the names that /bin/sh cannot export where it is bash.
-var readOnlyInBash = []string{"BASHOPTS", "BASH_VERSINFO", "EUID", "PPID", "SHELLOPTS", "UID", "OPTIND"}
+// wrapperVersion goes up when the backend comes to need something that the wrappers of jobs in Slurm may lack.
+const wrapperVersion = 2
 
 // head is the part of the batch script that differs from job to job. It defines what the wrapper uses.
-type head struct{ strings.Builder }
-
-func (h *head) set(name string, value any) {
-	fmt.Fprintf(h, "pbs_%s=%s\n", name, word(fmt.Sprint(value)))
+type head struct {
+	definitions []definition
+	// workDir is where the job was submitted from.
+	workDir string
 }
 
-func (h *head) define(name string, lines ...string) {
-	fmt.Fprintf(h, "%s() {\n%s\n}\n", name, strings.Join(append([]string{":"}, lines...), "\n"))
+// definition is a variable or a function. A private one must not travel in the comment, which others can read.
+type definition struct {
+	name, code string
+	private    bool
 }
 
-func (b *Backend) siteOf(a *attempt, user account.User, parts []translate.SlurmPart) jobenv.Site {
+const (
+	private = true
+	public  = false
+)
+
+func (h *head) set(isPrivate bool, name string, value any) {
+	h.definitions = append(h.definitions, definition{name, fmt.Sprintf("pbs_%s=%s\n", name, word(fmt.Sprint(value))), isPrivate})
+}
+
+func (h *head) define(isPrivate bool, name string, lines ...string) {
+	code := fmt.Sprintf("%s() {\n%s\n}\n", name, strings.Join(append([]string{":"}, lines...), "\n"))
+	h.definitions = append(h.definitions, definition{name, code, isPrivate})
+}
+
+// script returns the batch script. The user's script is in it as data, byte for byte.
+func (h *head) script() string {
+	var text strings.Builder
+	text.WriteString("#!/bin/sh\n")
+	for _, d := range h.definitions {
+		text.WriteString(d.code)
+	}
+	return text.String() + wrapperBody()
+}
+
+// changesSince returns the sh that turns an older head of the same attempt into this one.
+func (h *head) changesSince(old *head) (string, error) {
+	var changes strings.Builder
+	for i, d := range h.definitions {
+		if d == old.definitions[i] {
+			continue
+		}
+		if d.private {
+			return "", fmt.Errorf("the wrapper's %s is private", d.name)
+		}
+		changes.WriteString(d.code)
+	}
+	return changes.String(), nil
+}
+
+func (b *Backend) siteOf(a *backends.Attempt, user account.User, parts []translate.SlurmPart) jobenv.Site {
 	tmpDir := jobenv.TmpDir(a.Spec, a.Key)
 	return jobenv.Site{
-		Dir: path.Join(b.spoolOf(user), "jobs", a.name()), TmpDir: tmpDir, PipeDir: tmpDir + ".io", Attempt: jobenv.AttemptName(a.Spec, a.Key),
+		Dir: jobFolder(b.spoolOf(user), nameOf(a)), TmpDir: tmpDir, PipeDir: tmpDir + ".io", Attempt: jobenv.AttemptName(a.Spec, a.Key),
 		Language: os.Getenv("LANG"), Program: b.opts.Program, Shims: b.opts.Shims, OffPath: b.opts.OffPath, Slurm: true, Heterogeneous: len(parts) > 1,
 	}
 }
 
-// wrap returns the batch script that carries out a job's plan. The user's script is in it as data, byte for byte.
-func (b *Backend) wrap(a *attempt, job translate.SlurmJob, payload *backends.Payload, user account.User) string {
+// headOf describes a job's plan to the wrapper.
+func (b *Backend) headOf(a *backends.Attempt, job translate.SlurmJob) (*head, error) {
+	user, err := b.accounts.Owner(a.Spec.User, a.Spec.UID, a.Spec.Group)
+	if err != nil {
+		return nil, err
+	}
+	payload, err := a.Payload()
+	if err != nil {
+		return nil, err
+	}
 	spec, request, spool := a.Spec, &a.Spec.Request, b.spoolOf(user)
 	site := b.siteOf(a, user, job.Parts)
-	plan := jobenv.New(spec, payload, user, site)
+	plan := jobenv.New(spec, &payload, user, site)
 	warnSignal, _ := signals.Parse(request.WarnSignal)
-	h := &head{}
-	h.WriteString("#!/bin/sh\n")
-	for _, v := range []struct {
+	h := &head{workDir: slurmWorkDir(plan)}
+	type setting struct {
 		name  string
 		value any
-	}{
-		{"tag", b.tag(a)}, {"uid", user.UID}, {"gid", user.Groups[0].GID}, {"group", user.Groups[0].Name}, {"cookie", jobenv.CookieVariable + "=" + jobenv.Cookie(spec)},
-		{"home", user.Home}, {"spool", spool}, {"dir", site.Dir}, {"result", b.resultFile(a, user)}, {"tmp", site.TmpDir}, {"start", plan.StartDir},
-		{"nodefile", plan.NodeFile}, {"gpufile", plan.GPUFile}, {"before", plan.Before}, {"preamble", jobenv.Preamble},
-		{"epilogue", plan.Epilogue}, {"stageout", plan.StageOut}, {"stages_from_tmp", plan.StagesFromTmpDir},
-		{"out", plan.Stdout.Pipe}, {"err", plan.Stderr.Pipe}, {"io", site.PipeDir}, {"file_limit", request.FileSize}, {"delivery", withoutComments(jobenv.DeliverScript)},
-		{"append", spec.Append}, {"mode", fmt.Sprintf("%03o", uint32(0o666&^spec.Umask))},
-		{"limit", int(request.Walltime.Seconds())}, {"delay", int(spec.KillDelay.Seconds())},
-		{"warn", int(warnSignal)}, {"warn_before", int(request.WarnBefore.Seconds())},
+	}
+	for _, v := range []setting{
+		{"label_of_job", b.label(a)}, {"attempt", nameOf(a)}, {"uid", user.UID}, {"gid", user.Groups[0].GID}, {"group", user.Groups[0].Name},
+		{"cookie", jobenv.CookieVariable + "=" + jobenv.Cookie(spec)}, {"home", user.Home}, {"shell", user.Shell}, {"spool", spool},
+		{"dir", site.Dir}, {"result", resultFile(spool, nameOf(a))}, {"tmp", site.TmpDir}, {"io", site.PipeDir},
+		{"nodefile", plan.NodeFile}, {"gpufile", plan.GPUFile}, {"program", b.opts.Program}, {"peak_command", PeakCommand},
+		{"commands", b.opts.Commands + ":" + jobenv.DefaultPath},
+		{"guesses", strings.Join(usualCommandFolders, ":") + ":" + plan.Value("PBS_O_PATH")}, {"preamble", jobenv.Preamble}, {"delivery", withoutComments(jobenv.DeliverScript)},
 		{"grace", backends.LeftoverGrace.Milliseconds() / 10}, {"filter_wait", int(backends.FilterWait.Seconds())},
 		{"relays", strings.Join(task.Relays, " ")},
 	} {
-		h.set(v.name, v.value)
+		h.set(private, v.name, v.value)
 	}
-	h.define("write_script", "printf "+printfFormat(payload.Script))
-	h.define("describe_parts", hostlist.PartCalls("describe_part", job.Parts)...)
-	h.define("apply_limits", limitLines(request)...)
-	h.define("with_streams", streamCalls(plan)...)
+	for _, v := range []setting{
+		{"start", plan.StartDir}, {"before", plan.Before}, {"epilogue", plan.Epilogue}, {"stageout", plan.StageOut},
+		{"stages_from_tmp", plan.StagesFromTmpDir}, {"file_limit", request.FileSize},
+		{"out", strings.TrimPrefix(plan.Stdout.Pipe, site.PipeDir+"/")}, {"err", strings.TrimPrefix(plan.Stderr.Pipe, site.PipeDir+"/")},
+		{"append", spec.Append}, {"mode", fmt.Sprintf("%03o", uint32(0o666&^spec.Umask))},
+		{"limit", int(request.Walltime.Seconds())}, {"delay", int(spec.KillDelay.Seconds())},
+		{"warn", int(warnSignal)}, {"warn_before", int(request.WarnBefore.Seconds())},
+	} {
+		h.set(public, v.name, v.value)
+	}
+	h.define(private, "write_script", "printf "+printfFormat(payload.Script))
+	h.define(public, "describe_parts", hostlist.PartCalls("describe_part", job.Parts)...)
+	h.define(public, "apply_limits", limitLines(request)...)
+	h.define(public, "with_streams", streamCalls(plan)...)
+	h.defineVariables(plan, spec, job)
 	h.defineLaunch(plan, request)
-	return h.String() + wrapperBody()
+	return h, nil
+}
+
+// slurmWorkDir is only for squeue and scontrol to show, so a path that Slurm would refuse is left out.
+func slurmWorkDir(plan *jobenv.Plan) string {
+	const maxPathBytes = 1000
+	dir := plan.Value("PBS_O_WORKDIR")
+	if !path.IsAbs(dir) || len(dir) > maxPathBytes || !utf8.ValidString(dir) {
+		return ""
+	}
+	return dir
 }
 
 func limitLines(r *translate.Request) []string {
@@ -115,23 +183,7 @@ func limitLines(r *translate.Request) []string {
 	return lines
 }
 
-// defineLaunch exports what sh can, so that no secret shows in a process list. The other variables, such as bash's
-// functions, go in through env, after which no sh runs that could drop them.
 func (h *head) defineLaunch(plan *jobenv.Plan, request *translate.Request) {
-	var exports, through []string
-	for _, entry := range plan.Environment {
-		if name, _, _ := strings.Cut(entry, "="); jobenv.IsShellName(name) && !slices.Contains(readOnlyInBash, name) && !strings.HasPrefix(name, "pbs_") {
-			exports = append(exports, "export "+word(entry))
-		} else {
-			through = append(through, word(entry))
-		}
-	}
-	h.define("export_variables", exports...)
-	if len(through) > 0 {
-		through = slices.Insert(through, 0, "/usr/bin/env --")
-	}
-	h.define("exec_with_variables", `exec `+strings.Join(through, " ")+` "$@"`)
-
 	lines := []string{`case ${SLURMD_NODENAME%%.*} in`}
 	for _, launch := range plan.Launches {
 		pattern := "*"
@@ -150,7 +202,7 @@ func (h *head) defineLaunch(plan *jobenv.Plan, request *translate.Request) {
 		}
 		lines = append(lines, fmt.Sprintf(`%s) "$1" %s %s %s %s ;;`, pattern, word(launch.Shell), word(launch.Argv[0]), word(launch.Feed), strings.Join(argv, " ")))
 	}
-	h.define("with_launch", append(lines, "esac")...)
+	h.define(private, "with_launch", append(lines, "esac")...)
 }
 
 // word makes text one word of sh that is valid UTF-8, since the script travels in JSON.

@@ -37,6 +37,7 @@ func TestOutcomeIsNeverSuccessWithoutProof(t *testing.T) {
 		Status      int
 		Interrupted bool
 	}
+	preempted := time.Unix(1000, 0)
 	for _, tt := range []struct {
 		name   string
 		job    rest.Job
@@ -48,6 +49,10 @@ func TestOutcomeIsNeverSuccessWithoutProof(t *testing.T) {
 		{"a time limit with no word", rest.Job{State: rest.Timeout}, "", outcome{backends.Ended, -11, false}},
 		{"a cancelled job with no word", rest.Job{State: rest.Cancelled}, "", outcome{backends.Ended, 271, false}},
 		{"out of memory", rest.Job{State: rest.OutOfMemory}, "result1 ended 137 0 0 5 false", outcome{backends.Ended, -10, false}},
+		{"a step that ran out of memory", rest.Job{State: rest.Completed, OutOfMemory: true}, "result1 ended 0 0 0 5 false", outcome{backends.Ended, -10, false}},
+		{"a script that failed in its grace time", rest.Job{State: rest.Failed, Preempted: preempted}, "result1 ended 143 0 0 5 false", outcome{backends.Lost, 143, true}},
+		{"a script that went on after its step was preempted", rest.Job{State: rest.Completed, Preempted: preempted}, "result1 ended 0 0 0 5 false steps:1001;", outcome{backends.Lost, 0, true}},
+		{"a script that finished undisturbed in its grace time", rest.Job{State: rest.Completed, Preempted: preempted}, "result1 ended 0 0 0 5 false steps:999;", outcome{backends.Ended, 0, false}},
 		{"a failed node", rest.Job{State: rest.NodeFail}, "", outcome{backends.Lost, 0, true}},
 		{"accounting that has 0 for a failed job", rest.Job{State: rest.Failed}, "", outcome{backends.Lost, 0, false}},
 		{"the exit code where there is no word", rest.Job{State: rest.Failed, ExitCode: 3}, "17:kill:2", outcome{backends.Ended, 3, false}},
@@ -55,7 +60,7 @@ func TestOutcomeIsNeverSuccessWithoutProof(t *testing.T) {
 		{"a start that failed", rest.Job{State: rest.Failed, ExitCode: 255}, "result1 failed -1 0 0 0 false no room", outcome{backends.Failed, -1, false}},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			p := &poller{Backend: New(Options{})}
+			p := New(Options{})
 			p.Add(backends.Attempt{Spec: &backends.Spec{}})
 			a := p.attempts[backends.Key{}]
 			a.status.Started = time.Now()

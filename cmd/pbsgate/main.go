@@ -19,6 +19,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/pbsgate/pbsgate/backends/native"
+	"github.com/pbsgate/pbsgate/backends/slurm"
 	_ "github.com/pbsgate/pbsgate/cmd/internal/early" // Runs most commands before main.
 	"github.com/pbsgate/pbsgate/internal/filecopy"
 	"github.com/pbsgate/pbsgate/internal/jobenv"
@@ -83,6 +84,8 @@ func run(ctx context.Context, name string, args []string) int {
 		return report(native.Supervise())
 	case args[0] == jobenv.CopyCommand:
 		return report(filecopy.Main(ctx, args[1:]))
+	case args[0] == slurm.PeakCommand:
+		return report(slurm.PrintPeak(os.Stdout))
 	case args[0] == task.StepCommand:
 		task.ServeStep()
 		return 0

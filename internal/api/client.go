@@ -65,7 +65,8 @@ func (c *Client) Submit(ctx context.Context, s *Submission) (*Submitted, error) 
 
 // Jobs lists jobs.
 func (c *Client) Jobs(ctx context.Context, q JobQuery) (*JobList, error) {
-	filter := query("").withText("id", q.ID).withText("queue", q.Queue).with("user", q.Users...).with("attribute", q.Attributes...).
+	filter := query("").withText("id", q.ID).withText("queue", q.Queue).withText("backend", q.Backend).
+		with("user", q.Users...).with("attribute", q.Attributes...).
 		withFlag("elements", q.Elements).withFlag("running", q.Running).withFlag("arrays", q.Arrays)
 	return call[JobList](ctx, c, get("/v1/jobs"+string(filter)))
 }

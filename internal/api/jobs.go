@@ -113,6 +113,8 @@ type JobQuery struct {
 	ID string
 	// Queue limits the list to one queue. An unknown one is an error.
 	Queue string
+	// Backend lists that backend's own jobs in place of the server's. Queue is then one of its partitions.
+	Backend string
 	// Users limits the list to these owners, each "name" or "name@host".
 	Users []string
 	// Elements lists the elements of arrays in place of one entry for each array.

@@ -26,6 +26,8 @@ func (who Credentials) query() query {
 type LineQuery struct {
 	Credentials
 	Sections []Section
+	// Foreign adds the jobs that were submitted to Slurm directly.
+	Foreign bool
 }
 
 // Line answers a [LineQuery]. Active jobs come by their end, idle ones by their turn, and the others by id.
@@ -203,7 +205,7 @@ type Offer struct {
 	FreeCores int      `json:"free_cores"`
 }
 
-// Openings answers GET /v1/openings: what a job could have on the native backend now, shortest duration first.
+// Openings answers GET /v1/openings: what a job could have now, shortest duration first.
 type Openings struct {
 	Time     int64     `json:"time"`
 	User     string    `json:"user"`
@@ -242,7 +244,7 @@ type Share struct {
 
 // Line lists jobs as a scheduler sees them.
 func (c *Client) Line(ctx context.Context, q LineQuery) (*Line, error) {
-	return call[Line](ctx, c, get("/v1/line"+string(q.query().with("section", Convert[string](q.Sections)...))))
+	return call[Line](ctx, c, get("/v1/line"+string(q.query().with("section", Convert[string](q.Sections)...).withFlag("foreign", q.Foreign))))
 }
 
 // Outlook says why one job waits and when it may start. It costs the server more than [Client.Line] does.

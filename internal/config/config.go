@@ -137,6 +137,7 @@ type Backend struct {
 	FeatureMap, AccountMap, QOSMap   []string
 	ResourceMap                      []string
 	UnknownResources, Spool, Program string
+	Commands                         string
 }
 
 func (q *Queue) name() string   { return q.Name }

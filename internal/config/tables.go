@@ -168,6 +168,7 @@ var backendTable = sync.OnceValue(func() []row[Backend] {
 		word("unknown_resources", func(b *B) *string { return &b.UnknownResources }, choice("ignore", "refuse")),
 		word("spool_dir", func(b *B) *string { return &b.Spool }, absolutePath),
 		word("program", func(b *B) *string { return &b.Program }, absolutePath),
+		word("slurm_commands", func(b *B) *string { return &b.Commands }, absolutePath),
 	}
 })
 

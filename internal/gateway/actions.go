@@ -47,15 +47,15 @@ func (g *Gateway) Act(ctx context.Context, c Caller, verb api.Verb, request *api
 	switch verb {
 	case api.Delete:
 		g.expandAll(a)
-		return g.actOnAll(ctx, verb, a, (*tx).deleteJobs)
+		return g.deleteAll(ctx, a)
 	case api.Hold:
 		return g.actOnAll(ctx, verb, a, (*tx).hold)
 	case api.Release:
-		return g.actOnAll(ctx, verb, a, (*tx).release)
+		return g.release(ctx, a)
 	case api.Rerun:
 		return g.actOnAll(ctx, verb, a, (*tx).rerun)
 	case api.Alter:
-		a.settings, a.depends, a.dependsErr = asked(a.Settings).takeDependencies(g.dependReader(c))
+		a.settings, a.depends, a.dependsErr = asked(a.Settings).takeDependencies(g.dependReader(c, c))
 	case api.Order:
 		return g.order(ctx, a)
 	default:
@@ -238,7 +238,7 @@ func (t *tx) release(a *action, s *slice) error {
 		left := job.Holds.Without(holds)
 		if pbs.SystemHold.Without(holds) == "" {
 			job.Depends = pbs.Depends{}
-		} else if left == job.Holds && job.Depends.Waits() && s.job.Array == nil {
+		} else if left == job.Holds && job.Depends.Waits() && s.job.Array == nil && job.RemoteHolds() == "" {
 			return pbs.Refusef(pbs.BadState, "the job is held by its dependency %s; qalter -W depend changes that", job.Depends.Format(suffixed(job)))
 		}
 		job.Holds = left

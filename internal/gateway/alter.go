@@ -23,7 +23,8 @@ const editWait = 15 * time.Second
 type plan func(*tx) (commit func() (more bool), err error)
 
 // whileRecalled carries out a plan while no backend holds one of the jobs that has not started, so that none starts
-// with its old attributes. A plan whose first slice is refused recalls nothing.
+// with its old attributes. Those that their backend can change in place stay there; see [Gateway.confirmRevisions].
+// A plan whose first slice is refused recalls nothing.
 func (g *Gateway) whileRecalled(ctx context.Context, a *action, ids []pbs.ID, p plan) error {
 	size := ordinary
 	isPlain := func(id pbs.ID) bool { return id.Index == pbs.Plain }
@@ -46,7 +47,7 @@ func (g *Gateway) whileRecalled(ctx context.Context, a *action, ids []pbs.ID, p 
 	if err == nil && recalling {
 		ctx, cancel := context.WithTimeout(ctx, editWait)
 		defer cancel()
-		g.awaitAttempts(ctx, ids, isWaiting)
+		g.awaitAttempts(ctx, ids, g.needsRecall)
 	}
 	changed := !recalling && err == nil
 	for pinned && !errors.Is(err, ErrStopping) {
@@ -73,7 +74,7 @@ func (t *tx) nextOfPlan(ids []pbs.ID, p plan, failed error) (more bool, err erro
 		return false, failed
 	}
 	for _, id := range ids {
-		if slices.ContainsFunc(t.openJobs(id), isWaiting) {
+		if slices.ContainsFunc(t.openJobs(id), t.g.needsRecall) {
 			return false, pbs.Refusef(pbs.Unavailable,
 				"the job's backend has not handed it back, so nothing was changed; try again")
 		}
@@ -96,7 +97,7 @@ func (t *tx) pin(ids []pbs.ID, n int) (outstanding bool) {
 			t.touch(id.Array())
 		}
 		for _, job := range t.openJobs(id) {
-			if isWaiting(job) {
+			if t.g.needsRecall(job) {
 				t.touch(job.ID)
 				outstanding = true
 			}
@@ -172,7 +173,7 @@ func (g *Gateway) alter(ctx context.Context, a *action, text string) api.Result 
 		w, err := t.resolve(a.depends)
 		return func(job *pbs.Job) error { return t.alterJob(a, target, job, *w) }, err
 	})
-	if err := g.whileRecalled(ctx, a, []pbs.ID{target.job.ID}, p); err != nil {
+	if err := cmp.Or(g.whileRecalled(ctx, a, []pbs.ID{target.job.ID}, p), g.confirmRevisions(ctx, a, target)); err != nil {
 		return target.finish(err)
 	}
 	if a.settings.has(pbs.ResourcePrefix + "walltime") {
@@ -299,7 +300,7 @@ func (g *Gateway) move(ctx context.Context, a *action, text string) api.Result {
 			return err
 		}, nil
 	})
-	return target.finish(g.whileRecalled(ctx, a, []pbs.ID{target.job.ID}, p))
+	return target.finish(cmp.Or(g.whileRecalled(ctx, a, []pbs.ID{target.job.ID}, p), g.confirmRevisions(ctx, a, target)))
 }
 
 func (t *tx) moveJob(job *pbs.Job, name string, owner account.User) ([]translate.Finding, error) {
@@ -323,7 +324,7 @@ func (g *Gateway) order(ctx context.Context, a *action) ([]api.Result, error) {
 	first, firstErr := g.target(a, a.Jobs[0])
 	second, secondErr := g.target(a, a.Jobs[1])
 	if cmp.Or(firstErr, secondErr) == nil {
-		firstErr = g.swap(ctx, a, first, second)
+		firstErr = cmp.Or(g.swap(ctx, a, first, second), g.confirmRevisions(ctx, a, first), g.confirmRevisions(ctx, a, second))
 	}
 	return []api.Result{first.finish(firstErr), second.finish(secondErr)}, nil
 }
@@ -390,6 +391,10 @@ func (g *Gateway) runNow(ctx context.Context, a *action, text string) api.Result
 			return nil, pbs.Refusef(pbs.BadState, "the job's queue is stopped")
 		}
 		force, err := t.force(job, seats)
+		if err == nil && job.IsOpen() && t.reviser(job) != nil {
+			// It has to skip the limits, which only a new attempt can.
+			t.intend(*job, pbs.Recall, 0)
+		}
 		return func() bool {
 			t.dispatch(job, force)
 			return false

@@ -53,7 +53,7 @@ func (g *Gateway) actOnAll(
 	ctx, cancel := context.WithTimeout(ctx, recallWait)
 	defer cancel()
 	g.awaitAttempts(ctx, affected, func(job *pbs.Job) bool {
-		return job.Attempt.Intent == pbs.Rerun || (job.Attempt.Intent != pbs.Proceed && !job.IsRunning())
+		return job.Attempt.Intent == pbs.Rerun || (!job.IsRunning() && !isAsIntended(job.Attempt))
 	})
 	if a.Forget {
 		g.awaitEach(ctx, affected, func(s *state, id pbs.ID) bool {

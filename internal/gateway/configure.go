@@ -89,7 +89,7 @@ func (t *tx) checkNotInUse(d *api.Directive, next *config.Config) error {
 }
 
 // Objects describes all configured objects of one kind.
-func (g *Gateway) Objects(kind api.Kind) (*api.Objects, error) {
+func (g *Gateway) Objects(c Caller, kind api.Kind) (*api.Objects, error) {
 	s := g.published.Load()
 	reply := &api.Objects{Server: g.opts.Identity.Name, Objects: []api.Object{}}
 	add := func(name string, attributes api.Attributes) {
@@ -113,7 +113,7 @@ func (g *Gateway) Objects(kind api.Kind) (*api.Objects, error) {
 			add(r.Name, r.Describe())
 		}
 	case api.Node:
-		reply.Objects = g.describeNodes(s)
+		reply.Objects = g.describeNodes(s, c)
 	default:
 		return nil, pbs.Refusef(pbs.InvalidRequest, "%q is not server, queue, node, backend or reservation", kind)
 	}
@@ -175,7 +175,7 @@ func (c stateCounts) attributes() api.Attributes {
 	}
 }
 
-func (g *Gateway) describeNodes(s *state) []api.Object {
+func (g *Gateway) describeNodes(s *state, c Caller) []api.Object {
 	objects := []api.Object{}
 	configured, conventions := map[string]*config.Node{}, s.config.Server.Conventions()
 	for _, n := range s.config.Nodes {
@@ -195,12 +195,19 @@ func (g *Gateway) describeNodes(s *state) []api.Object {
 		if backend == nil {
 			continue
 		}
-		for _, n := range backend.Nodes() {
+		for _, n := range withForeigners(backend.Nodes(), b.Name, g.visibleForeigners(s, c, b.Name)) {
 			node := config.Node{
 				Cores: config.Optional[int]{Value: n.Cores, IsSet: true}, GPUs: config.Optional[int]{Value: n.GPUs, IsSet: n.GPUs > 0},
 				Properties: n.Features, Note: n.Note,
 			}
 			attributes := append(node.Describe(nodeStatus(n, conventions)), attribute("backend", b.Name))
+			// These count all jobs, also those that the caller may not see.
+			if n.BusyCores > 0 {
+				attributes = append(attributes, attribute("dedicated_threads", strconv.Itoa(n.BusyCores)))
+			}
+			if n.BusyGPUs > 0 {
+				attributes = append(attributes, attribute("dedicated_gpus", strconv.Itoa(n.BusyGPUs)))
+			}
 			for i := range attributes {
 				attributes[i].ReadOnly = true
 			}

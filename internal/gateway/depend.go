@@ -95,6 +95,9 @@ func (t *tx) resolve(asked pbs.Depends) (*wanted, error) {
 	w.After, w.Before = slices.Clone(asked.After), slices.Clone(asked.Before)
 	for i := range w.After {
 		d := &w.After[i]
+		if d.IsForeign() {
+			continue
+		}
 		d.Job = t.meaning(d.Job)
 		tally, known := t.tally(d.Job)
 		switch {
@@ -150,7 +153,7 @@ func (t *tx) cycleThrough(job *pbs.Job, w *wanted) (parent pbs.ID, found bool) {
 	}
 	// Nothing waits for the job, however long the chains ahead of its parents are.
 	for _, d := range w.After {
-		if d.Job == job.ID || d.Job.Array() == job.ID || d.Job == job.ID.Array() {
+		if !d.IsForeign() && (d.Job == job.ID || d.Job.Array() == job.ID || d.Job == job.ID.Array()) {
 			return d.Job, true
 		}
 	}
@@ -220,6 +223,9 @@ type ancestry struct {
 func (t *tx) ancestryOf(parents []pbs.Dependency) ancestry {
 	a := ancestry{map[pbs.ID]pbs.ID{}, map[pbs.ID]pbs.ID{}}
 	for _, parent := range parents {
+		if parent.IsForeign() {
+			continue
+		}
 		for open := []pbs.ID{parent.Job}; len(open) > 0; {
 			id := open[0]
 			open = open[1:]
@@ -231,7 +237,9 @@ func (t *tx) ancestryOf(parents []pbs.Dependency) ancestry {
 				a.arrays[id.Array()] = parent.Job
 			}
 			for d := range waitingOf(t.job(id)).Unmet() {
-				open = append(open, d.Job)
+				if !d.IsForeign() {
+					open = append(open, d.Job)
+				}
 			}
 		}
 	}

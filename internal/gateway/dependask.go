@@ -63,7 +63,8 @@ func cutMoabDependencies(extensions string) (values []string, others string) {
 
 // dependReader reads ids as this server's, and names as those of one user's jobs in qstat. A name stands for all such
 // jobs that have yet to end, and for the newest in any case.
-func (g *Gateway) dependReader(user Caller) pbs.DependReader {
+// Slurm's own jobs are looked up with the rights of the one who asks.
+func (g *Gateway) dependReader(user, asker Caller) pbs.DependReader {
 	byName := sync.OnceValue(func() map[string][]*pbs.Job {
 		jobs := map[string][]*pbs.Job{}
 		for job := range g.published.Load().rows() {
@@ -73,7 +74,7 @@ func (g *Gateway) dependReader(user Caller) pbs.DependReader {
 		}
 		return jobs
 	})
-	return pbs.DependReader{IsOwn: g.isAddressedHere, Named: func(name string) (ids []pbs.ID, err error) {
+	return pbs.DependReader{IsOwn: g.isAddressedHere, Foreign: g.foreignParents(asker), Named: func(name string) (ids []pbs.ID, err error) {
 		jobs := byName()[name]
 		if jobs == nil {
 			return nil, fmt.Errorf("%s is neither a job id nor the name of a job of %s in qstat", name, user.user.Name)

@@ -43,7 +43,7 @@ var derived = sync.OnceValue(func() map[string]func(*view, *pbs.Job) string {
 			if v.state.slotHeld(j) {
 				return string(pbs.SlotHold)
 			}
-			return string(j.AllHolds())
+			return string(j.AllHolds().With(j.RemoteHolds()))
 		},
 		"queue_type": func(v *view, j *pbs.Job) string {
 			if queue := v.state.config.Queue(j.Queue); queue != nil && queue.Type == config.Route {

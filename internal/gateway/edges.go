@@ -16,12 +16,16 @@ type edge struct {
 	place int
 }
 
+// inEdgeOrder puts those to Slurm's own jobs first, so that a walk from one of the server's never meets them.
 func inEdgeOrder(a, b edge) bool {
+	if a.Backend != b.Backend {
+		return a.Backend > b.Backend
+	}
 	if a.Job != b.Job {
 		return inIDOrder(a.Job, b.Job)
 	}
 	return cmp.Or(
-		cmp.Compare(a.Event, b.Event), cmp.Compare(a.Count, b.Count), a.child.Compare(b.child), a.place-b.place,
+		cmp.Compare(a.Submitted, b.Submitted), cmp.Compare(a.Event, b.Event), cmp.Compare(a.Count, b.Count), a.child.Compare(b.child), a.place-b.place,
 	) < 0
 }
 

@@ -145,6 +145,7 @@ func (g *Gateway) Start(ctx context.Context) {
 	g.reconfigure(ctx, s)
 	indexing.Wait()
 	g.working.Go(func() { g.run(ctx) })
+	g.working.Go(func() { g.watchForeignParents(ctx) })
 }
 
 // Wait returns when the gateway and its backends have stopped.

@@ -76,6 +76,9 @@ func (g *Gateway) Line(c Caller, q api.LineQuery) (*api.Line, error) {
 			entries = append(entries, entry{&standing, slices.Index(sections, standing.Section), s.rank(job, &standing)})
 		}
 	}
+	for standing := range g.foreignStandings(s.state, c, q) {
+		entries = append(entries, entry{&standing, slices.Index(sections, standing.Section), foreignRank(&standing)})
+	}
 	slices.SortStableFunc(entries, func(a, b entry) int { return cmp.Or(cmp.Compare(a.section, b.section), cmp.Compare(a.rank, b.rank)) })
 	line := &api.Line{Time: time.Now().Unix(), Capacity: g.capacity(), Weights: weightsOf(s.config), Jobs: make([]api.Standing, len(entries))}
 	for i, e := range entries {

@@ -95,20 +95,12 @@ func chunksOf(job *pbs.Job) []api.Chunk {
 	return chunks
 }
 
-// Openings says what a job could have on the native backend now. It stands in the caller for no user, the user's
+// Openings says what a job could have now, on the backend of the queue. It stands in the caller for no user, the user's
 // first group for no group, and the default queue for no queue.
 func (g *Gateway) Openings(c Caller, who api.Credentials, features []string) (*api.Openings, error) {
 	s, user := g.published.Load(), c.user
-	if who.Queue != "" {
-		queue := s.config.Queue(who.Queue)
-		if queue == nil {
-			return nil, pbs.Refuse(pbs.UnknownQueue)
-		}
-		if backend := s.config.BackendOf(queue); queue.Type == config.Execution && backend != config.NativeBackend {
-			return nil, pbs.Refusef(pbs.Unsupported, "queue %s is on backend %s, and Slurm does not tell its backfill windows", queue.Name, backend)
-		}
-	} else if len(s.config.Nodes) == 0 && len(s.config.Backends) > 0 {
-		return nil, pbs.Refusef(pbs.Unsupported, "all nodes are Slurm's, and Slurm does not tell its backfill windows")
+	if who.Queue != "" && s.config.Queue(who.Queue) == nil {
+		return nil, pbs.Refuse(pbs.UnknownQueue)
 	}
 	if who.User != "" && who.User != user.Name {
 		var err error
@@ -118,7 +110,7 @@ func (g *Gateway) Openings(c Caller, who api.Credentials, features []string) (*a
 	}
 	who.User, who.Group, who.Queue = user.Name, cmp.Or(who.Group, user.Groups[0].Name), cmp.Or(who.Queue, s.config.Server.DefaultQueue)
 	out := &api.Openings{Time: time.Now().Unix(), User: who.User, Group: who.Group, Openings: []api.Opening{}}
-	for _, opening := range g.opts.Native.Openings(backends.Credentials(who), features) {
+	for _, opening := range g.openings(s, backends.Credentials(who), features) {
 		if opening.Duration > 0 && opening.Duration < time.Second {
 			continue // In whole seconds, it would pass for one without a limit.
 		}
@@ -129,4 +121,13 @@ func (g *Gateway) Openings(c Caller, who api.Credentials, features []string) (*a
 		out.Openings = append(out.Openings, api.Opening{Duration: int64(opening.Duration.Seconds()), Hosts: hosts})
 	}
 	return out, nil
+}
+
+// openings goes by the server's default backend for a routing queue, or for none.
+func (g *Gateway) openings(s *state, who backends.Credentials, features []string) []backends.Opening {
+	queue := cmp.Or(s.config.Queue(who.Queue), &config.Queue{})
+	if shared, isShared := g.backend(s.config.BackendOf(queue)).(backends.Shared); isShared {
+		return shared.Openings(queue.Partition, features)
+	}
+	return g.opts.Native.Openings(who, features)
 }

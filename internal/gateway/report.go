@@ -32,12 +32,16 @@ func (t *tx) report(status backends.Status) {
 	if attempt.Held.Cores == 0 && !status.Started.IsZero() {
 		attempt.Held = t.holding(&job)
 	}
+	t.adoptWalltime(old, &job)
 	switch status.Phase {
 	case backends.Waiting, backends.Placed:
 		t.put(job)
 	case backends.Running, backends.Suspended:
-		if attempt.Intent == pbs.Recall {
+		if attempt.Intent == pbs.Recall || attempt.Intent == pbs.Park {
 			attempt.Intent = pbs.Proceed
+		}
+		if !old.IsRunning() && isBehind(&job) {
+			job.Comment = startedUnchanged
 		}
 		t.put(job)
 	case backends.Withdrawn, backends.Failed:

@@ -54,8 +54,11 @@ func (s *state) isEligible(job *pbs.Job) bool {
 }
 
 func (t *tx) isReady(job *pbs.Job) bool {
-	pinned := t.g.pins[job.ID] > 0
-	return !pinned && t.isEligible(job) && t.config.Server.Scheduling.Value && t.config.Queue(job.Queue).Started.Value
+	return t.g.pins[job.ID] == 0 && t.mayStart(job)
+}
+
+func (s *state) mayStart(job *pbs.Job) bool {
+	return s.isEligible(job) && s.config.Server.Scheduling.Value && s.config.Queue(job.Queue).Started.Value
 }
 
 // settleArray ends the array when its elements have ended, and otherwise lets go as many as its limits allow.
@@ -87,9 +90,11 @@ func (t *tx) settleArray(record *pbs.Job) {
 }
 
 func (s *state) hasRoom(record *pbs.Job) bool {
-	a := record.Array
-	window := min(cmp.Or(record.IdleSlotLimit, defaultIdleElements), maxIdleElements)
-	return !atSlotLimit(record) && int64(a.Open-a.Running) < window
+	return !atSlotLimit(record) && int64(record.Array.Open-record.Array.Running) < windowOf(record)
+}
+
+func windowOf(record *pbs.Job) int64 {
+	return min(cmp.Or(record.IdleSlotLimit, defaultIdleElements), maxIdleElements)
 }
 
 func atSlotLimit(record *pbs.Job) bool {
@@ -139,14 +144,19 @@ func shareAsked(spec *backends.Spec, last *string) {
 	spec.Asked = *last
 }
 
-// reviewAttempt takes back an attempt that has not started and should not, at least not on its present terms.
+// reviewAttempt takes back an attempt that has not started and should not, at least not on its present terms. Where its
+// backend can, the attempt is held or changed in place instead.
 func (t *tx) reviewAttempt(job *pbs.Job) {
 	a, queue := job.Attempt, t.config.Queue(job.Queue)
-	if job.IsRunning() || a.Intent != pbs.Proceed || (a.Terms.Now && t.isEligible(job)) {
+	if job.IsRunning() || (a.Intent != pbs.Proceed && a.Intent != pbs.Park) || (a.Terms.Now && t.isEligible(job)) || a.Inherited {
+		return
+	}
+	if t.reviser(job) != nil && a.Backend == t.config.BackendOf(queue) && queue.Type == config.Execution {
+		t.reviewInPlace(job, queue)
 		return
 	}
 	isReady := t.isReady(job) && t.g.pins[job.ID.Array()] == 0
-	if !isReady || a.Backend != t.config.BackendOf(queue) || a.Terms != termsOf(t.config, queue) {
+	if !isReady || a.Intent == pbs.Park || queue.Type != config.Execution || a.Backend != t.config.BackendOf(queue) || a.Terms != termsOf(t.config, queue) {
 		t.intend(*job, pbs.Recall, 0)
 	}
 }
@@ -166,7 +176,10 @@ func conveyIntent(b backends.Backend, a *pbs.Attempt) {
 		b.Withdraw(a.Key)
 	case pbs.Delete, pbs.Rerun:
 		b.Kill(a.Key, a.Grace)
-	case pbs.Proceed:
+	case pbs.Proceed, pbs.Park:
+		if reviser, revises := b.(backends.Reviser); revises {
+			reviser.Park(a.Key, a.Intent == pbs.Park)
+		}
 	}
 }
 

@@ -240,6 +240,7 @@ func (t *tx) storeEdits(a *action, s *slice, changed []*pbs.Job) {
 		t.amend(s.job, func(next *pbs.Job) { next.Array = &array })
 	}
 	for _, job := range changed {
+		t.reviseEdited(job)
 		t.store(job)
 	}
 }

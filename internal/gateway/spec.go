@@ -30,7 +30,7 @@ func (g *Gateway) attemptOf(s *state, job *pbs.Job) (backends.Attempt, error) {
 		token = g.token(job)
 	}
 	key, submitHost := job.Attempt.Key, job.SubmitHost
-	return backends.Attempt{Key: key, Spec: spec, Payload: func() (backends.Payload, error) {
+	return backends.Attempt{Key: key, Spec: spec, Revision: job.Attempt.Revision, Inherited: job.Attempt.Inherited, Payload: func() (backends.Payload, error) {
 		payload, err := g.opts.Store.Payload(key.Job)
 		payload.Environment = append(payload.Environment, g.opts.Access(token)...)
 		payload.Ticket = g.issue(Ticket{Job: spec.ID, Owner: spec.User, UID: spec.UID, Group: spec.Group, SubmitHost: submitHost})

@@ -64,7 +64,7 @@ func (g *Gateway) Submit(c Caller, request *api.Submission) (*api.Submitted, err
 	if err != nil {
 		return nil, err
 	}
-	s.readLists(g.dependReader(Caller{user: s.owner}))
+	s.readLists(g.dependReader(Caller{user: s.owner}, c))
 	var job *pbs.Job
 	// A repeat of a job that is on disk must not be refused with the commit that it happens to share: the job will run.
 	stored := false

@@ -151,12 +151,18 @@ func resourcesUsed(job *pbs.Job) []translate.Resource {
 		return nil
 	}
 	u := job.Attempt.Usage
-	return []translate.Resource{
-		{Name: "cput", Value: translate.FormatTime(u.CPUTime)},
-		{Name: "mem", Value: fmt.Sprintf("%dkb", u.Memory>>10)},
-		{Name: "vmem", Value: fmt.Sprintf("%dkb", u.VirtualMemory>>10)},
-		{Name: "walltime", Value: translate.FormatTime(elapsed(job))},
+	// What Slurm's wrapper has not measured is left out, since a zero would pass for a figure.
+	remote := job.Attempt.Remote
+	var used []translate.Resource
+	if remote == nil || remote.Measured {
+		used = append(used, translate.Resource{Name: "cput", Value: translate.FormatTime(u.CPUTime)})
 	}
+	if remote == nil || u.Memory > 0 {
+		used = append(used,
+			translate.Resource{Name: "mem", Value: fmt.Sprintf("%dkb", u.Memory>>10)},
+			translate.Resource{Name: "vmem", Value: fmt.Sprintf("%dkb", u.VirtualMemory>>10)})
+	}
+	return append(used, translate.Resource{Name: "walltime", Value: translate.FormatTime(elapsed(job))})
 }
 
 func taskInformation(job *pbs.Job) (list []translate.Resource) {
@@ -232,7 +238,7 @@ func (v *view) depend(job *pbs.Job) string {
 	depends := job.Depends
 	for id := range v.state.dependents(job.ID.Seq) {
 		for _, d := range v.state.row(id).Depends.After {
-			if d.Job == job.ID && !id.IsElement() {
+			if d.Job == job.ID && !d.IsForeign() && !id.IsElement() {
 				depends.Before = append(depends.Before, pbs.Dependency{Event: d.Event, Job: id})
 			}
 		}

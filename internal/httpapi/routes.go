@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/pbs"
 )
@@ -33,14 +34,21 @@ func joinsRanges(s api.Setting) bool {
 }
 
 func (s *service) jobs(r *request) (any, error) {
-	query, err := r.query("id", "queue", "user", "elements", "arrays", "running", "attribute")
+	query, err := r.query("id", "queue", "backend", "user", "elements", "arrays", "running", "attribute")
 	if err != nil {
 		return nil, err
 	}
-	feed, err := s.Gateway.Jobs(r.Context(), r.caller, api.JobQuery{
-		ID: query.Get("id"), Queue: query.Get("queue"), Users: query["user"], Attributes: query["attribute"],
+	q := api.JobQuery{
+		Backend: query.Get("backend"),
+		ID:      query.Get("id"), Queue: query.Get("queue"), Users: query["user"], Attributes: query["attribute"],
 		Elements: query.Get("elements") == "true", Arrays: query.Get("arrays") == "true", Running: query.Get("running") == "true",
-	})
+	}
+	var feed *api.JobFeed
+	if s.Gateway.IsForeign(q) {
+		feed, err = whileWaiting(r, func() (*api.JobFeed, error) { return s.Gateway.ForeignJobs(r.Context(), r.caller, q) })
+	} else {
+		feed, err = s.Gateway.Jobs(r.Context(), r.caller, q)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -106,9 +114,11 @@ func (s *service) act(r *request) (any, error) {
 func (s *service) objects(r *request) (any, error) {
 	kind := api.Kind(r.PathValue("kind"))
 	if kind == api.Node {
-		s.Gateway.AwaitNodes(r.Context())
+		if err := s.survey(r, backends.NodesAndJobs); err != nil {
+			return nil, err
+		}
 	}
-	return s.Gateway.Objects(kind)
+	return s.Gateway.Objects(r.caller, kind)
 }
 
 func (s *service) configure(r *request) (any, error) {

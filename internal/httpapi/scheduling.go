@@ -4,6 +4,7 @@ import (
 	"net/url"
 	"slices"
 
+	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/pbs"
 )
@@ -24,19 +25,35 @@ func credentialsIn(query url.Values) api.Credentials {
 }
 
 func (s *service) line(r *request) (any, error) {
-	query, err := r.query("user", "group", "account", "queue", "section")
+	query, err := r.query("user", "group", "account", "queue", "section", "foreign")
 	if err != nil {
 		return nil, err
 	}
-	return s.Gateway.Line(r.caller, api.LineQuery{Credentials: credentialsIn(query), Sections: api.Convert[api.Section](query["section"])})
+	q := api.LineQuery{Credentials: credentialsIn(query), Sections: api.Convert[api.Section](query["section"]), Foreign: query.Get("foreign") == "true"}
+	if q.Foreign {
+		if err := s.survey(r, backends.NodesAndJobs); err != nil {
+			return nil, err
+		}
+	}
+	return s.Gateway.Line(r.caller, q)
 }
 
 func (s *service) outlook(r *request) (any, error) {
-	return s.Gateway.Outlook(r.caller, r.PathValue("id"))
+	id := r.PathValue("id")
+	if s.Gateway.IsForeign(api.JobQuery{ID: id}) {
+		return whileWaiting(r, func() (*api.Outlook, error) { return s.Gateway.ForeignOutlook(r.Context(), r.caller, id) })
+	}
+	if err := s.survey(r, backends.NodesOnly); err != nil {
+		return nil, err
+	}
+	return s.Gateway.Outlook(r.caller, id)
 }
 
 func (s *service) openings(r *request) (any, error) {
 	query, err := r.query("user", "group", "account", "queue", "feature")
+	if err == nil {
+		err = s.survey(r, backends.NodesOnly)
+	}
 	if err != nil {
 		return nil, err
 	}

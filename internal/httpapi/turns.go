@@ -1,11 +1,13 @@
 package httpapi
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"net"
 	"net/http"
 
+	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/guard"
 )
 
@@ -54,6 +56,20 @@ func (r *request) endTurn() {
 	if r.turn != nil {
 		r.turn.End()
 	}
+}
+
+// whileWaiting lets others compute while a request waits for Slurm.
+func whileWaiting[Reply any](r *request, ask func() (Reply, error)) (Reply, error) {
+	r.turn.Pause()
+	reply, err := ask()
+	return reply, cmp.Or(err, r.turn.Resume(r.Context()))
+}
+
+// survey brings what the server knows of Slurm's nodes and jobs up to date.
+func (s *service) survey(r *request, depth backends.Depth) error {
+	r.turn.Pause()
+	s.Gateway.Survey(r.Context(), r.caller, depth)
+	return r.turn.Resume(r.Context())
 }
 
 // yieldingWriter lets others compute while a part of a long answer is sent.

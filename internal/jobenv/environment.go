@@ -16,6 +16,8 @@ const (
 	StderrVariable = "PBSGATE_STDERR"
 	// LauncherVariable is "slurm" or "native".
 	LauncherVariable = "PBSGATE_LAUNCHER"
+	// SlurmCommandsVariable is the folder in which the wrapper has found srun.
+	SlurmCommandsVariable = "PBSGATE_SLURM_COMMANDS"
 )
 
 // CookieVariable marks every process of a job that keeps its environment.
@@ -30,7 +32,18 @@ func (p *planner) inherited(name, value string, fromJob bool) bool {
 		return fromJob
 	}
 	return isMPIWiring(name, value) || (fromJob && isMPIChoice(name, value)) || choosesGPUs(name) ||
-		(p.site.Slurm && strings.HasPrefix(name, "SLURM"))
+		name == SlurmCommandsVariable || name == pbs.NamedVariable
+}
+
+// unwantedOnSlurm returns the test for the variables that would mislead Slurm's commands. Those that -v names are wanted.
+func (p *planner) unwantedOnSlurm(fromJob bool) func(name string) bool {
+	given := &Plan{Environment: p.payload.Environment}
+	named := strings.Fields(given.Value(pbs.NamedVariable))
+	fromJob = fromJob || given.Value("SLURM_JOB_ID") != ""
+	return func(name string) bool {
+		misleads := strings.HasPrefix(name, "SLURM") || (fromJob && strings.HasPrefix(name, "SRUN_"))
+		return p.site.Slurm && misleads && !slices.Contains(named, name)
+	}
 }
 
 func choosesGPUs(name string) bool {
@@ -62,8 +75,9 @@ func (p *planner) setEnvironment() {
 	fromJob := slices.ContainsFunc(p.payload.Environment, func(entry string) bool {
 		return strings.HasPrefix(entry, LauncherVariable+"=")
 	})
+	unwanted := p.unwantedOnSlurm(fromJob)
 	for _, entry := range p.payload.Environment {
-		if name, value, _ := strings.Cut(entry, "="); name != "SHELL" && !p.inherited(name, value, fromJob) {
+		if name, value, _ := strings.Cut(entry, "="); name != "SHELL" && !unwanted(name) && !p.inherited(name, value, fromJob) {
 			set(name, value)
 		}
 	}

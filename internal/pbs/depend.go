@@ -33,7 +33,14 @@ type Dependency struct {
 	Job   ID
 	// Count is the number of elements that suffice. Zero is all.
 	Count int
+	// Backend is set if Job has the number of a job that was submitted to that backend's Slurm directly. Submitted
+	// then tells it from a later one with the same number.
+	Backend   string
+	Submitted int64
 }
+
+// IsForeign reports whether the dependency is on one of Slurm's own jobs.
+func (d Dependency) IsForeign() bool { return d.Backend != "" }
 
 // Tally counts what has become of a job or of an array's elements. A job that a dependency dropped has neither
 // succeeded nor failed.
@@ -134,6 +141,9 @@ func (d *Depends) Format(name func(ID) string) string {
 	add := func(side string, list iter.Seq[Dependency]) {
 		for dependency := range list {
 			kind, id := side+string(dependency.Event), name(dependency.Job)
+			if dependency.IsForeign() {
+				id = dependency.Job.String() + "@" + dependency.Backend
+			}
 			if dependency.Job.Index == WholeArray && side == "after" {
 				if dependency.Event == OnStart {
 					kind += "start"

@@ -10,11 +10,11 @@ import (
 func TestParseDepends(t *testing.T) {
 	one, array := ID{1, Plain}, ID{3, WholeArray}
 	for text, want := range map[string]Depends{
-		"afterok:1:2[4].head":      {After: []Dependency{{OnSuccess, one, 0}, {OnSuccess, ID{2, 4}, 0}}},
-		"AfterNotOK: 1 , on:2":     {After: []Dependency{{OnFailure, one, 0}}, On: 2},
-		"afteranyarray:3[][2].h":   {After: []Dependency{{OnEnd, array, 2}}},
-		"afterstartarray:3[].h[5]": {After: []Dependency{{OnStart, array, 5}}},
-		"before:1,afterok":         {Before: []Dependency{{OnStart, one, 0}}, Cleared: []Event{OnSuccess}},
+		"afterok:1:2[4].head":      {After: []Dependency{{Event: OnSuccess, Job: one}, {Event: OnSuccess, Job: ID{2, 4}}}},
+		"AfterNotOK: 1 , on:2":     {After: []Dependency{{Event: OnFailure, Job: one}}, On: 2},
+		"afteranyarray:3[][2].h":   {After: []Dependency{{Event: OnEnd, Job: array, Count: 2}}},
+		"afterstartarray:3[].h[5]": {After: []Dependency{{Event: OnStart, Job: array, Count: 5}}},
+		"before:1,afterok":         {Before: []Dependency{{Event: OnStart, Job: one}}, Cleared: []Event{OnSuccess}},
 	} {
 		got, err := ParseDepends(text)
 		if diff := cmp.Diff(want, got); diff != "" || err != nil {

@@ -31,6 +31,8 @@ var dependParser = sync.OnceValue(func() *participle.Parser[dependGrammar] {
 type DependReader struct {
 	// IsOwn reports whether an id, which names the server, is of this one.
 	IsOwn func(id, server string) bool
+	// Foreign looks up an id whose server is a backend. It returns false for any other server.
+	Foreign func(id ID, server string) (Dependency, bool, error)
 	// Named returns the jobs that a job name stands for. Only Moab's form has names.
 	Named func(name string) ([]ID, error)
 }
@@ -119,6 +121,9 @@ func (d *Depends) add(kind string, jobs []string, read func(string) ([]Dependenc
 			return err
 		}
 		for _, dependency := range found {
+			if before && dependency.IsForeign() {
+				return fmt.Errorf("%s is Slurm's own job, which cannot be made to wait", job)
+			}
 			dependency.Event = event
 			*list = append(*list, dependency)
 		}
@@ -152,9 +157,22 @@ func (r DependReader) byID(text string) ([]Dependency, error) {
 	case !ok || !serverName().MatchString(server) || !serverName().MatchString(at):
 		return nil, fmt.Errorf("%s is not a job id", text)
 	case r.IsOwn != nil && !r.IsOwn(idText, server):
-		return nil, fmt.Errorf("%s is not a job of this server", text)
+		return r.elsewhere(text, id, server, count)
 	}
 	return []Dependency{{Job: id, Count: count}}, nil
+}
+
+func (r DependReader) elsewhere(text string, id ID, server string, count int) ([]Dependency, error) {
+	if r.Foreign != nil {
+		found, isBackend, err := r.Foreign(id, server)
+		if isBackend && count > 0 {
+			return nil, fmt.Errorf("%s: an array of Slurm's takes no count", text)
+		}
+		if isBackend {
+			return []Dependency{found}, err
+		}
+	}
+	return nil, fmt.Errorf("%s is not a job of this server", text)
 }
 
 // byIDOrName reads "12", "jobid.12", "Moab.12", "prepare" or "jobname.prepare".

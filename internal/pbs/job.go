@@ -93,6 +93,10 @@ type Attempt struct {
 	Intent Intent
 	// Grace goes with the intents that kill.
 	Grace time.Duration
+	// Revision counts the changes that the backend has been asked to make in place.
+	Revision int64
+	// Inherited is set for an attempt from a backup, which is only watched until somebody acts on the job.
+	Inherited bool
 	// Held is zero until the attempt has started.
 	Held Holding
 }
@@ -119,8 +123,10 @@ type Intent string
 const (
 	Proceed Intent = ""
 	Recall  Intent = "recall"
-	Delete  Intent = "delete"
-	Rerun   Intent = "rerun"
+	// Park holds the attempt where it is. Only a [backends.Reviser] can.
+	Park   Intent = "park"
+	Delete Intent = "delete"
+	Rerun  Intent = "rerun"
 )
 
 // Array is the state of an array's elements.
@@ -154,7 +160,7 @@ func (j *Job) State() State {
 		return Suspended
 	case j.IsRunning():
 		return Running
-	case j.AllHolds() != "":
+	case j.AllHolds() != "" || j.RemoteHolds() != "":
 		return Held
 	case j.Deferred:
 		return Waiting
@@ -268,4 +274,18 @@ func (c Conventions) FormatCores(cores []int) []string {
 		each[i] = strconv.Itoa(core)
 	}
 	return each
+}
+
+// RemoteHolds returns those that were put on the job in Slurm, past the gateway.
+func (j *Job) RemoteHolds() Holds {
+	if j.Attempt == nil || j.Attempt.Remote == nil || j.Attempt.Phase != backends.Waiting {
+		return ""
+	}
+	switch j.Attempt.Remote.Hold {
+	case backends.ByOwner:
+		return UserHold
+	case backends.ByAdministrator:
+		return SystemHold
+	}
+	return ""
 }

@@ -119,3 +119,7 @@ func ParseTransfers(text string) ([]Transfer, bool) {
 	}
 	return list, true
 }
+
+// NamedVariable lists, with blanks between them, those of Slurm's variables that -v has named. The others came with -V,
+// and do not reach a job on Slurm.
+const NamedVariable = "PBSGATE_NAMED"

@@ -79,6 +79,10 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	if err != nil {
 		return err
 	}
+	instance, err := instanceOf(*identity, host, o.Home.Database())
+	if err != nil {
+		return err
+	}
 	registry, err := hosts.Open(db, identity.Secret)
 	if err != nil {
 		return err
@@ -101,7 +105,7 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	}
 	g, err := gateway.Open(gateway.Options{
 		Store: db, Identity: *identity, Host: host, OwnerUID: uint32(os.Geteuid()), Accounts: accounts, Log: o.Log, Native: nodes,
-		NewBackend: func(settings config.Backend) backends.Backend { return newSlurm(settings, *identity, kept, o.Log) },
+		NewBackend: func(settings config.Backend) backends.Backend { return newSlurm(settings, instance, kept, o.Log) },
 		Configured: configured, Posted: outboxes.wake,
 		Access: func(token string) []string {
 			return []string{home.Variable + "=" + string(o.Home), api.JobAccessVariable + "=" + port.access(token)}

@@ -4,9 +4,11 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/rs/zerolog"
 
@@ -23,7 +25,7 @@ import (
 func SlurmOptions(b config.Backend) slurm.Options {
 	return slurm.Options{
 		Name: b.Name, URL: b.URL, CAFile: b.CAFile, APIVersion: b.APIVersion, JWTKey: b.JWTKey, TokenFile: b.TokenFile, TokenCommand: b.TokenCommand,
-		MaxJobs: b.MaxJobs.Value, SpoolDir: b.Spool, Program: b.Program,
+		MaxJobs: b.MaxJobs.Value, SpoolDir: b.Spool, Program: b.Program, Commands: b.Commands,
 		Site: translate.SlurmSite{
 			Partition: b.Partition, GPUPartition: b.GPUPartition, RefuseUnknown: b.UnknownResources == "refuse",
 			Features: pairs(b.FeatureMap), Accounts: pairs(b.AccountMap), QOS: pairs(b.QOSMap), Resources: pairs(b.ResourceMap),
@@ -40,13 +42,23 @@ func pairs(list []string) map[string]string {
 	return mapped
 }
 
+// instanceOf names the server that has the database. A copy has the same secret, but is another file or on another
+// host, so it does not take the original's jobs in Slurm for strays of its own.
+func instanceOf(identity store.Identity, host, database string) (string, error) {
+	var file syscall.Stat_t
+	if err := syscall.Stat(database, &file); err != nil {
+		return "", &fs.PathError{Op: "stat", Path: database, Err: err}
+	}
+	return fmt.Sprintf("%s %s %s %d", identity.Secret, host, database, file.Ino), nil
+}
+
 // newSlurm takes Slurm's nodes to have this program, and its commands, where this host has them, unless the site says otherwise.
-func newSlurm(settings config.Backend, identity store.Identity, kept *undelivered.Store, log zerolog.Logger) backends.Backend {
+func newSlurm(settings config.Backend, server string, kept *undelivered.Store, log zerolog.Logger) backends.Backend {
 	o := SlurmOptions(settings)
 	own, _ := os.Executable()
 	o.Program = cmp.Or(o.Program, own)
 	o.Shims, o.OffPath = filepath.Dir(o.Program), !cluster.OnDefaultPath(o.Program)
-	instance := sha256.Sum256(fmt.Appendf(nil, "slurm instance %s %s", identity.Secret, settings.Name))
+	instance := sha256.Sum256(fmt.Appendf(nil, "slurm instance %s %s", server, settings.Name))
 	o.Instance, o.Log = fmt.Sprintf("%x", instance[:6]), log
 	o.Undelivered = kept
 	return slurm.New(o)

@@ -95,7 +95,8 @@ func unpack(stage home.Dir, name string, content io.Reader) error {
 }
 
 // holdJobs leaves attempts open, so that a backend that still knows one can say what became of it. Those that had not
-// started are recalled before their backend runs. A running job's hold counts only if the job is requeued.
+// started are recalled before their backend runs, unless Slurm has them: the server that put them there may still be
+// running. For those, and for running jobs, the hold counts only if the job is requeued.
 func (r *Restored) holdJobs(s *Store) error {
 	if err := s.Upgrade(); err != nil {
 		return err
@@ -106,12 +107,22 @@ func (r *Restored) holdJobs(s *Store) error {
 			return
 		}
 		change.Jobs[job.ID], job.Holds = job, job.Holds.With(pbs.UserHold)
+		inSlurm := job.IsOpen() && job.Attempt.Handle != ""
+		if inSlurm {
+			job.Attempt.Inherited = true
+		}
 		if job.IsRunning() {
 			r.Running++
 			return
 		}
 		if !job.ID.IsElement() {
 			r.Held++
+		}
+		if inSlurm {
+			if job.Attempt.Intent == pbs.Recall || job.Attempt.Intent == pbs.Park {
+				job.Attempt.Intent = pbs.Proceed
+			}
+			return
 		}
 		job.Comment = fmt.Sprintf("Held after a restore: it may have run since the backup of %s. If not, run qrls.", r.Taken.Format(time.DateTime))
 		if job.IsOpen() && job.Attempt.Intent == pbs.Proceed {

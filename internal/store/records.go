@@ -137,9 +137,11 @@ type findingRecord struct {
 }
 
 type dependencyRecord struct {
-	Event pbs.Event `cbor:"1,keyasint"`
-	Job   [2]int64  `cbor:"2,keyasint"`
-	Count int       `cbor:"3,keyasint,omitempty"`
+	Event     pbs.Event `cbor:"1,keyasint"`
+	Job       [2]int64  `cbor:"2,keyasint"`
+	Count     int       `cbor:"3,keyasint,omitempty"`
+	Backend   string    `cbor:"4,keyasint,omitempty"`
+	Submitted int64     `cbor:"5,keyasint,omitempty"`
 }
 
 func resourceRecords(j *pbs.Job) []resourceRecord {
@@ -166,12 +168,12 @@ func (r findingRecord) finding() translate.Finding {
 
 func afterRecords(j *pbs.Job) []dependencyRecord {
 	return each(j.Depends.After, func(d pbs.Dependency) dependencyRecord {
-		return dependencyRecord{d.Event, [2]int64{d.Job.Seq, d.Job.Index}, d.Count}
+		return dependencyRecord{d.Event, [2]int64{d.Job.Seq, d.Job.Index}, d.Count, d.Backend, d.Submitted}
 	})
 }
 
 func (r dependencyRecord) dependency() pbs.Dependency {
-	return pbs.Dependency{Event: r.Event, Job: pbs.ID{Seq: r.Job[0], Index: r.Job[1]}, Count: r.Count}
+	return pbs.Dependency{Event: r.Event, Job: pbs.ID{Seq: r.Job[0], Index: r.Job[1]}, Count: r.Count, Backend: r.Backend, Submitted: r.Submitted}
 }
 
 type arrayRecord struct {
@@ -208,6 +210,21 @@ type attemptRecord struct {
 	HeldSince   int64         `cbor:"21,keyasint,omitempty"`
 	Cut         string        `cbor:"22,keyasint,omitempty"`
 	Paused      time.Duration `cbor:"23,keyasint,omitempty"`
+	Remote      *remoteRecord `cbor:"24,keyasint,omitempty"`
+	Revision    int64         `cbor:"25,keyasint,omitempty"`
+	Inherited   bool          `cbor:"26,keyasint,omitempty"`
+}
+
+type remoteRecord struct {
+	Submitted time.Time           `cbor:"1,keyasint,omitzero"`
+	Wrapper   int                 `cbor:"2,keyasint,omitempty"`
+	Revision  int64               `cbor:"3,keyasint,omitempty"`
+	Released  bool                `cbor:"4,keyasint,omitempty"`
+	Parked    bool                `cbor:"5,keyasint,omitempty"`
+	Hold      backends.RemoteHold `cbor:"6,keyasint,omitempty"`
+	Minutes   int                 `cbor:"7,keyasint,omitempty"`
+	Walltime  time.Duration       `cbor:"8,keyasint,omitempty"`
+	Measured  bool                `cbor:"9,keyasint,omitempty"`
 }
 
 type slotRecord struct {
@@ -321,6 +338,7 @@ func newAttemptRecord(a *pbs.Attempt) *attemptRecord {
 		Usage:      [...]int64{int64(u.CPUTime), int64(u.Walltime), u.Memory, u.VirtualMemory},
 		ExitStatus: a.ExitStatus, Reason: a.Reason, Notes: a.Notes, Intent: a.Intent, Grace: a.Grace, Interrupted: a.Interrupted,
 		HeldCores: a.Held.Cores, HeldSince: a.Held.Since, Cut: a.Cut, Paused: a.Paused,
+		Remote: (*remoteRecord)(a.Remote), Revision: a.Revision, Inherited: a.Inherited,
 	}
 }
 
@@ -328,6 +346,7 @@ func (r *attemptRecord) attempt(id pbs.ID) *pbs.Attempt {
 	l, u := r.Limits, r.Usage
 	return &pbs.Attempt{
 		Backend: r.Backend, Intent: r.Intent, Grace: r.Grace, Held: pbs.Holding{Cores: r.HeldCores, Since: r.HeldSince},
+		Revision: r.Revision, Inherited: r.Inherited,
 		Terms: pbs.Terms{Partition: r.Partition, Priority: r.Priority, Now: r.Now, Limits: backends.Limits{
 			Queue: l[0], QueueUser: l[1], QueueGroup: l[2], All: l[3], AllUser: l[4], AllGroup: l[5],
 		}},
@@ -335,7 +354,7 @@ func (r *attemptRecord) attempt(id pbs.ID) *pbs.Attempt {
 			Key: backends.Key{Job: id.Seq, Index: id.Index, Try: r.Try}, Phase: r.Phase, Handle: r.Handle, Session: r.Session,
 			Slots:   each(r.Slots, func(s slotRecord) backends.Slot { return backends.Slot(s) }),
 			Started: r.Started, Ended: r.Ended, ExitStatus: r.ExitStatus, Reason: r.Reason, Notes: r.Notes, Interrupted: r.Interrupted,
-			Cut: r.Cut, Paused: r.Paused,
+			Cut: r.Cut, Paused: r.Paused, Remote: (*backends.Remote)(r.Remote),
 			Usage: backends.Usage{CPUTime: time.Duration(u[0]), Walltime: time.Duration(u[1]), Memory: u[2], VirtualMemory: u[3]},
 		},
 	}

@@ -53,7 +53,8 @@ func describesJob(name string) bool {
 	}
 	switch name {
 	case "PBS_ENVIRONMENT", "PBS_QUEUE", "PBS_NP", "PBS_TASKNUM", "PBS_VNODENUM", "PBS_WALLTIME", "PBS_GPUFILE", "PBS_MICFILE",
-		"PBS_MOMPORT", "PBS_VERSION", "PBS_NCPUS", "PBS_NGPUS", "PBS_INTERACTIVE", "PBSGATE_ACCESS":
+		"PBS_MOMPORT", "PBS_VERSION", "PBS_NCPUS", "PBS_NGPUS", "PBS_INTERACTIVE", "PBSGATE_ACCESS",
+		pbs.NamedVariable:
 		return true
 	}
 	return false
@@ -88,6 +89,15 @@ func (d *draft) environment() ([]api.Text, error) {
 				all = append(all, variable{name, value})
 			}
 		}
+	}
+	var named []string
+	for _, v := range d.variables {
+		if strings.HasPrefix(v.name, "SLURM") || strings.HasPrefix(v.name, "SRUN_") {
+			named = append(named, v.name)
+		}
+	}
+	if named != nil {
+		all = append(all, variable{pbs.NamedVariable, strings.Join(named, " ")})
 	}
 	var entries []api.Text
 	index := map[string]int{}

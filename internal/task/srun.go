@@ -9,12 +9,14 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 
 	"github.com/pbsgate/pbsgate/internal/hostlist"
+	"github.com/pbsgate/pbsgate/internal/jobenv"
 )
 
 // StepCommand is the subcommand that calls [ServeStep].
@@ -82,7 +84,7 @@ func OpenStep(host, timeFile string, stderr io.Writer) (io.ReadWriteCloser, erro
 	if part := hetGroupOf(host); part >= 0 {
 		args = append(args, "--het-group="+strconv.Itoa(part))
 	}
-	srun := exec.Command("srun", append(args, program, StepCommand)...)
+	srun := exec.Command(filepath.Join(os.Getenv(jobenv.SlurmCommandsVariable), "srun"), append(args, program, StepCommand)...)
 	// These describe the whole job, and srun would apply them to the step.
 	srun.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		return strings.HasPrefix(entry, "SLURM_NTASKS") || strings.HasPrefix(entry, "SLURM_CPUS_PER_TASK") || strings.HasPrefix(entry, "SRUN_")

@@ -93,6 +93,36 @@ func (s *Store) expire(item Item) {
 	s.opts.Log.Info().Str("job", item.Job).Str("file", item.File).AnErr("failure", failure).Msg("Undelivered output has expired, and is removed.")
 }
 
+// Hurry tries at once to deliver an item that has just been added, and reports whether that has worked in a moment.
+func (s *Store) Hurry(ctx context.Context, item Item) bool {
+	delivered := make(chan bool, 1)
+	go func() { delivered <- s.settleAlone(ctx, item) }()
+	select {
+	case worked := <-delivered:
+		return worked
+	case <-time.After(slack):
+		return false
+	}
+}
+
+// settleAlone keeps the owner's courier away from the item meanwhile.
+func (s *Store) settleAlone(ctx context.Context, item Item) bool {
+	var e *entry
+	postpone := func(d time.Duration) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if shelf := s.owners[item.UID]; shelf != nil {
+			e = shelf.entries[item.Name()]
+		}
+		if e != nil {
+			e.due = time.Now().Add(d)
+		}
+	}
+	postpone(Lifetime)
+	defer postpone(leastPause)
+	return e != nil && s.settle(ctx, e.Item)
+}
+
 // settle reports whether the item has been delivered, or taken away by its owner.
 func (s *Store) settle(ctx context.Context, item Item) bool {
 	err := s.deliver(ctx, item)

@@ -1,11 +1,12 @@
 # The files of this folder, joined in order, are the part of the batch script that is the same for every job.
-# It needs POSIX sh, coreutils, find, grep, setsid and /proc.
+# It needs POSIX sh, coreutils, find, grep, setsid and /proc, and gzip for a job that was altered.
 # What comes before it sets the pbs_* variables and defines write_script, describe_parts, apply_limits,
-# export_variables, exec_with_variables, with_streams and with_launch.
+# export_variables, export_facts, export_carriers, with_streams and with_launch.
 umask 077
+cd / || exit
 export PATH="/usr/local/bin:/usr/bin:/bin:$PATH"
-pbs_stopped=false pbs_notes= pbs_cpu=0 pbs_millis=0 pbs_peak=0 pbs_elapsed=0 pbs_hosts=
-pbs_np=0 pbs_nodes=0 pbs_lines=0 pbs_tasks= pbs_part_sizes=
+pbs_stopped=false pbs_notes= pbs_cpu=0 pbs_peak=0 pbs_elapsed=0 pbs_hosts=
+pbs_steps_until= pbs_np=0 pbs_nodes=0 pbs_lines=0 pbs_tasks= pbs_part_sizes=
 
 # own_id FIELD sets pbs_id to the real id in that line of /proc/self/status.
 own_id() {
@@ -32,17 +33,33 @@ clock() {
 	pbs_now=$((${pbs_now%.*} * 100 + 1${pbs_now#*.} - 100))
 }
 
+# clear_old removes what killed wrappers have left. A folder with many jobs is looked through only now and then.
+clear_old() {
+	[ -O "$pbs_spool" ] && cd -- "$pbs_spool" || return
+	set -- jobs/*
+	if [ $((SLURM_JOB_ID % 100)) = 0 ]; then
+		find results -type f -mtime +30 -delete
+		find undelivered -name '*.??????.[OE][UR]' -mtime +31 -delete
+	elif [ ! -e "$1" ] || [ $# -gt 20 ]; then
+		return
+	fi
+	pbs_old=$(find jobs -mindepth 1 -maxdepth 1 -mtime +30 ! -name '*[!0-9A-Za-z._-]*')
+	[ -n "$pbs_old" ] && pbs_alive=$(squeue -h -u "$pbs_uid" -o %k) || return
+	for pbs_folder in $pbs_old; do
+		case $pbs_alive in *":${pbs_folder#jobs/}"*) ;; *) rm -rf -- "$pbs_folder" ;; esac
+	done
+}
+
 # report PHASE STATUS tells the gateway how the job ended, and exits. The file is for a gateway that is down until
 # Slurm has forgotten the job, and the comment for one that shares no folder with the nodes.
 report() {
 	close_streams dropped
 	[ -s "$pbs_dir/notes" ] && pbs_notes=$(tr '\n' ';' <"$pbs_dir/notes" | LC_ALL=C tr -c ' -~' '?' | head -c 700)$pbs_notes
-	pbs_line="result1 $1 $2 $pbs_cpu $pbs_peak $pbs_elapsed $pbs_stopped $pbs_notes"
+	pbs_line="result1 $1 $2 $pbs_cpu $pbs_peak $pbs_elapsed $pbs_stopped ${pbs_steps_until:+steps:$pbs_steps_until;}$pbs_notes"
 	[ -O "$pbs_spool" ] && printf '%s\n%s\n' "$pbs_line" "$pbs_hosts" >"$pbs_result"
 	rm -rf -- "$pbs_dir" ${pbs_made_io:+"$pbs_io"} ${pbs_made_tmp:+"$pbs_tmp"} || { chmod -R u+rwx -- "$pbs_tmp" && rm -rf -- "$pbs_tmp"; }
-	scontrol update JobId="$SLURM_JOB_ID" Comment="$pbs_tag $pbs_line"
-	[ $((SLURM_JOB_ID % 100)) = 0 ] && find "${pbs_result%/*}" -type f -mtime +30 -delete &&
-		find "$pbs_spool/undelivered" -name '*.??????.[OE][UR]' -mtime +31 -delete
+	write_comment "$pbs_line"
+	(clear_old)
 	[ "$2" -gt 256 ] && exit $(($2 - 128))
 	exit $(($2 & 255))
 }

@@ -9,7 +9,17 @@ enter() {
 		;;
 	esac
 	export_variables
-	export PBS_NP="$pbs_np" PBS_NUM_NODES="$pbs_nodes"
+	export_facts
+	export PBS_NP="$pbs_np" PBS_NUM_NODES="$pbs_nodes" PBSGATE_STDOUT="$pbs_out" PBSGATE_STDERR="$pbs_err"
+	[ -z "$pbs_slurm" ] || export PBSGATE_SLURM_COMMANDS="$pbs_slurm" PATH="$PATH:$pbs_slurm"
+}
+
+# exec_with_variables adds those that sh cannot export. env takes their values from its own environment, so that they
+# show on no command line. No sh runs after it that could drop them.
+exec_with_variables() {
+	[ -n "$pbs_renaming" ] || exec "$@"
+	export_carriers
+	exec /usr/bin/env -S "$pbs_renaming" "$@"
 }
 
 # around SCRIPT ARGUMENT... runs what comes before or after the job's script.
@@ -35,6 +45,10 @@ launch() (
 	export SHELL="$1"
 	unset OLDPWD
 	shift 3
+	if [ -n "$pbs_renaming" ] && [ "$pbs_can_rename" != yes ]; then
+		echo "PBS: the job lacks its exported functions and odd variables, which need the env of coreutils 8.30" >&2
+		pbs_renaming=
+	fi
 	(exec_with_variables /bin/cat /proc/self/environ >"$pbs_dir/environment") || {
 		echo "PBS: cannot run $SHELL with the job's variables" >&2
 		exit 254
@@ -43,3 +57,12 @@ launch() (
 	echo "$pbs_pid" >"$pbs_dir/pid"
 	exec_with_variables /usr/bin/setsid "$@" <"$pbs_dir/feed"
 )
+
+# run_script prints the script's exit status, and then the largest size of one of its processes if the node has pbsgate.
+run_script() {
+	trap : HUP INT TERM USR1 USR2
+	[ -z "$pbs_renaming" ] || pbs_can_rename=$(/usr/bin/env -S 'echo yes')
+	with_launch launch
+	echo $?
+	[ ! -x "$pbs_program" ] || exec "$pbs_program" "$pbs_peak_command" 8>&- 9>&-
+}

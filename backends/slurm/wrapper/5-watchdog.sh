@@ -1,8 +1,20 @@
-# The job's clock, limits and usage.
+# The job's clock, its limits, and the gateway's orders.
 
 # Slurm ends a suspension with SIGCONT to every process of the job.
 pbs_resumed= pbs_paused=0 pbs_began=0
 trap 'pbs_resumed=1' CONT
+
+# in_seconds sets pbs_seconds from Slurm's [[DAYS-]HOURS:]MINUTES:SECONDS[.FRACTION].
+in_seconds() {
+	pbs_seconds=0 pbs_fields=${1#*-}
+	pbs_fields=${pbs_fields%.*}:
+	while [ -n "$pbs_fields" ]; do
+		pbs_field=${pbs_fields%%:*} pbs_fields=${pbs_fields#*:}
+		pbs_field=${pbs_field#0}
+		pbs_seconds=$((pbs_seconds * 60 + ${pbs_field:-0}))
+	done
+	case $1 in *-*) pbs_seconds=$((pbs_seconds + ${1%%-*} * 86400)) ;; esac
+}
 
 # count_suspension moves pbs_began by the time that Slurm has newly kept the job suspended. It fails if Slurm does not
 # say, and tries again at the next call.
@@ -11,15 +23,8 @@ count_suspension() {
 	pbs_resumed=
 	set -- $(SLURM_TIME_FORMAT=%s squeue -h -j "$SLURM_JOB_ID" -o '%S %M' | head -n 1) "$(date +%s)"
 	case $#:$1$2 in 3:*[!0-9:-]* | [!3]*) pbs_resumed=1 && return 1 ;; esac
-	# The time used is [[DAYS-]HOURS:]MINUTES:SECONDS.
-	pbs_ran=0
-	case $2 in *-*) pbs_ran=$((${2%%-*} * 24)) ;; esac
-	pbs_ran=$((pbs_ran * 3600 + $(
-		IFS=: pbs_sum=0
-		for pbs_field in ${2#*-}; do pbs_field=${pbs_field#0} && pbs_sum=$((pbs_sum * 60 + ${pbs_field:-0})); done
-		echo "$pbs_sum"
-	)))
-	pbs_more=$((($3 - $1 - pbs_ran) * 100 - pbs_paused))
+	in_seconds "$2"
+	pbs_more=$((($3 - $1 - pbs_seconds) * 100 - pbs_paused))
 	[ "$pbs_more" -le 0 ] || pbs_began=$((pbs_began + pbs_more)) pbs_paused=$((pbs_paused + pbs_more))
 }
 
@@ -29,14 +34,9 @@ start_clock() {
 	pbs_began=$pbs_now
 }
 
-# read_letters obeys the gateway's orders, which are NUMBER:ORDER:VALUE words in the job's comment.
-read_letters() {
-	pbs_comment=$(squeue -h -j "$SLURM_JOB_ID" -o %k | head -n 1)
-	set -f
-	set -- $pbs_comment
-	set +f
-	[ "$1" = "$pbs_tag" ] || return
-	shift
+# obey carries out the letters that it has not yet, which are NUMBER:ORDER:VALUE words. It fails if there were none.
+obey() {
+	pbs_before=$pbs_read
 	for pbs_letter; do
 		[ "${pbs_letter%%:*}" -gt "$pbs_read" ] || continue
 		pbs_read=${pbs_letter%%:*} pbs_value=${pbs_letter##*:}
@@ -53,15 +53,36 @@ read_letters() {
 			;;
 		esac
 	done
+	[ "$pbs_read" != "$pbs_before" ]
 }
 
-sample_memory() {
-	members || return
-	pbs_total=0
-	for pbs_member in $pbs_members; do
-		read -r _ pbs_pages _ <"/proc/$pbs_member/statm" && pbs_total=$((pbs_total + pbs_pages * pbs_page / 1024))
-	done
-	[ "$pbs_total" -gt "$pbs_peak" ] && pbs_peak=$pbs_total && echo "$pbs_peak" >"$pbs_dir/peak"
+read_filed_letters() {
+	set --
+	while read -r pbs_letter; do set -- "$@" "$pbs_letter"; done <"$pbs_dir/letters"
+	obey "$@"
+}
+
+read_posted_letters() {
+	read_comment 5 || return
+	set -f
+	set -- $pbs_words
+	set +f
+	obey "$@"
+	return 0
+}
+
+# heed_slurm follows a SIGTERM. If Slurm is ending the job, the script is killed a little before KillWait is over, or
+# the wrapper would die with it and deliver nothing.
+heed_slurm() {
+	pbs_termed=
+	clock
+	pbs_since=$pbs_now
+	case $(timeout -s KILL 2 squeue -h -t all -j "$SLURM_JOB_ID" -o %T | head -n 1) in '' | RUNNING | SUSPENDED) return ;; esac
+	set -- $(timeout -s KILL 2 scontrol show config | grep '^KillWait ')
+	case $3 in '' | *[!0-9]*) return ;; esac
+	pbs_since=$((pbs_since + ($3 > 10 ? $3 * 100 - 500 : $3 * 50)))
+	[ "$pbs_deadline" != 0 ] && [ "$pbs_deadline" -lt "$pbs_since" ] || pbs_deadline=$pbs_since
+	echo "$pbs_deadline" >"$pbs_dir/deadline"
 }
 
 # check_clock does what is due, and sets pbs_nap to the time until the next thing is.
@@ -98,26 +119,29 @@ check_clock() {
 	[ "$pbs_nap" -gt 0 ] || pbs_nap=1
 }
 
-# watchdog runs beside the script until it gets SIGALRM. It reads its letters when rung, and once unasked, for a ring
-# that came before it could hear.
+# watchdog runs beside the script until it gets SIGALRM. It wakes after a third of the job's age, within bounds.
 watchdog() {
 	exec 8>&- 9>&-
-	pbs_deadline=0 pbs_read=0 pbs_rung= pbs_rounds=0 pbs_sleeper=
+	pbs_deadline=0 pbs_read=0 pbs_rung= pbs_termed= pbs_sleeper=
 	trap 'pbs_rung=1' URG
 	trap '[ -z "$pbs_sleeper" ] || kill -9 "$pbs_sleeper"; exit' ALRM
 	trap 'pbs_resumed=1' CONT
-	trap : TERM HUP USR1 USR2
-	while [ -d "$pbs_dir" ]; do
-		pbs_nap=$((pbs_rounds < 10 ? 100 : 3000))
+	trap 'pbs_termed=1' TERM
+	trap : HUP USR1 USR2
+	while [ -d "$pbs_io" ]; do
+		clock
+		pbs_nap=$(((pbs_now - pbs_began) / 3))
+		pbs_nap=$((pbs_nap < 25 ? 25 : pbs_nap > 3000 ? 3000 : pbs_nap))
 		check_clock
 		sleep "$((pbs_nap / 100)).$((pbs_nap / 10 % 10))$((pbs_nap % 10))" &
 		pbs_sleeper=$!
-		[ -z "$pbs_rung" ] && wait "$pbs_sleeper" || kill -9 "$pbs_sleeper"
+		[ -z "$pbs_rung$pbs_termed" ] && wait "$pbs_sleeper" || kill -9 "$pbs_sleeper"
 		pbs_sleeper=
-		[ $((pbs_rounds += 1)) = 3 ] && pbs_rung=1
-		[ -n "$pbs_rung" ] && [ -s "$pbs_dir/pid" ] && pbs_rung= && read_letters
-		[ -n "$pbs_page" ] || pbs_page=$(getconf PAGESIZE)
-		sample_memory
+		[ -z "$pbs_termed" ] || heed_slurm
+		[ -s "$pbs_dir/pid" ] || { sleep 0.05 && continue; }
+		pbs_was_rung=$pbs_rung pbs_rung=
+		read_filed_letters || [ -z "$pbs_was_rung" ] || read_posted_letters
+		[ "$pbs_deadline" != 0 ] || sample
 	done
 }
 
@@ -128,22 +152,4 @@ judge() {
 	[ "$1" -gt 128 ] && grep -qsx $(($1 - 128)) "$pbs_dir/sent" && pbs_status=$(($1 + 128))
 	[ -e "$pbs_io/flooded" ] && pbs_status=-9
 	[ -e "$pbs_dir/overtime" ] && pbs_status=-11
-}
-
-measure() {
-	count_suspension
-	clock
-	pbs_elapsed=$((pbs_now > pbs_began ? pbs_now - pbs_began : 0))
-	[ -s "$pbs_dir/peak" ] && read -r pbs_peak <"$pbs_dir/peak"
-	times >"$pbs_dir/times"
-	{ read -r _ && read -r pbs_user pbs_system; } <"$pbs_dir/times" || return
-	for pbs_time in "$pbs_user" "$pbs_system"; do
-		pbs_seconds=${pbs_time#*m} pbs_fraction=${pbs_time#*[.,]}
-		pbs_fraction=${pbs_fraction%"${pbs_fraction#??}"}
-		pbs_millis=$((pbs_millis + (${pbs_time%%m*} * 60 + ${pbs_seconds%%[.,s]*}) * 1000 + (1$pbs_fraction - 100) * 10))
-	done
-	for pbs_file in "$pbs_dir"/tasktime.*; do
-		[ -s "$pbs_file" ] && read -r pbs_time <"$pbs_file" && pbs_millis=$((pbs_millis + pbs_time))
-	done
-	pbs_cpu=$((pbs_millis / 1000))
 }

@@ -16,6 +16,11 @@ finish() {
 	report ended "$pbs_status"
 }
 
+use_slurm
+amend || { pbs_notes="what qalter had changed did not reach the job" && report failed -1; }
+[ "$pbs_out" = /dev/null ] || pbs_out=$pbs_io/$pbs_out
+[ "$pbs_err" = /dev/null ] || pbs_err=$pbs_io/$pbs_err
+
 # Some releases accept a token of a user whom they do not know, and run the job as nobody.
 own_id Uid:
 [ "$pbs_id" = "$pbs_uid" ] || fail "Slurm started the job as uid $pbs_id, not as $pbs_uid"
@@ -25,6 +30,7 @@ mkdir -p -- "$pbs_dir" "${pbs_result%/*}" "$pbs_spool/undelivered" && [ -O "$pbs
 mkdir -- "$pbs_tmp" && pbs_made_tmp=1 || fail "cannot make $pbs_tmp"
 mkdir -- "$pbs_io" && pbs_made_io=1 || fail "cannot make $pbs_io"
 write_script >"$pbs_dir/script" && chmod 700 "$pbs_dir/script" || fail "cannot write the script to $pbs_dir"
+true >"$pbs_dir/letters"
 describe_parts >"$pbs_nodefile" 3>"$pbs_gpufile"
 open_streams
 
@@ -33,7 +39,8 @@ if [ -n "$pbs_before" ]; then
 	case $? in
 	0)
 		# A job that was deleted meanwhile must not start.
-		case $(squeue -h -j "$SLURM_JOB_ID" -o %k) in "$pbs_tag "*:kill:*) fail "the job was stopped before its script began" ;; esac
+		read_comment 20
+		case "$pbs_words $(cat "$pbs_dir/letters")" in *[0-9]:kill:*) fail "the job was stopped before its script began" ;; esac
 		;;
 	1) pbs_status=-2 && finish ;;
 	*) report failed -1 ;;
@@ -44,9 +51,9 @@ start_clock
 watchdog &
 pbs_watchdog=$!
 echo "$pbs_watchdog" >"$pbs_dir/watchdog"
-with_launch launch
-judge $?
+set -- $(run_script)
+judge "${1:-137}"
 end_leftovers
 kill -ALRM "$pbs_watchdog"
-measure
+measure "$2"
 finish

@@ -57,7 +57,8 @@ func NodeLoads(nodes []api.Object, jobs []api.Job) []NodeLoad {
 		loads[i] = NodeLoad{
 			name: node.Name, state: strings.ReplaceAll(get("state"), "job-exclusive", "job-busy"), jobs: ids,
 			memory: statusSize(get("status"), "availmem") + "/" + statusSize(get("status"), "physmem"),
-			cores:  freeOf(number(get("np")), coresInUse), gpu: freeOf(number(get("gpus")), gpusInUse[node.Name]),
+			cores:  freeOf(number(get("np")), max(coresInUse, number(get("dedicated_threads")))),
+			gpu:    freeOf(number(get("gpus")), max(gpusInUse[node.Name], number(get("dedicated_gpus")))),
 		}
 		for _, id := range ids {
 			if suspended[id] {

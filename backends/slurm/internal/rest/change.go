@@ -2,6 +2,7 @@ package rest
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -35,17 +36,19 @@ func (c *Client) update(ctx context.Context, user string, id int64, body func(sh
 		return err
 	}
 	var reply envelope
-	if err := c.call(ctx, a, request{http.MethodPost, a.path(jobPath(id)), user, body(a)}, &reply); err != nil {
+	if err := c.call(ctx, a, request{method: http.MethodPost, path: a.path(jobPath(id)), user: user, body: body(a)}, &reply); err != nil {
 		return err
 	}
 	if err := reply.failure(); err != nil {
 		return err
 	}
-	return reply.ignoredFields()
+	// From v0.0.40, what Slurm has against a change to a heterogeneous job or an array is only a warning.
+	return reply.warning("ignor", "non-zero return")
 }
 
-// Signal sends a signal, such as "URG", to the batch shell of a running job, its children and the job's steps.
-func (c *Client) Signal(ctx context.Context, user string, id int64, name string) error {
+// Signal sends a signal, such as "URG", to the batch shell of a running job, its children and the job's steps. The job
+// must have just been read.
+func (c *Client) Signal(ctx context.Context, user string, job Job, name string) error {
 	// Slurm knows only some of the names.
 	signal := int(unix.SignalNum("SIG" + strings.TrimPrefix(strings.ToUpper(name), "SIG")))
 	if signal == 0 {
@@ -55,41 +58,72 @@ func (c *Client) Signal(ctx context.Context, user string, id int64, name string)
 		}
 	}
 	// The replies do not tell a job that has ended, or in some versions one that waits, from one that got the signal.
-	job, err := c.ownJob(ctx, user, id)
-	if err != nil {
+	if job.State != Running && job.State != Suspended {
+		return fmt.Errorf("%w: job %d is %s, and takes no signal", ErrRejected, job.ID, job.State)
+	}
+	if err := c.checkRights(ctx, user, job); err != nil {
 		return err
 	}
-	if job.State != Running && job.State != Suspended {
-		return fmt.Errorf("%w: job %d is %s, and takes no signal", ErrRejected, id, job.State)
-	}
-	_, err = c.kill(ctx, user, jobPath(id)+"?signal="+strconv.Itoa(signal))
+	_, err := c.kill(ctx, user, jobPath(job.ID)+"?signal="+strconv.Itoa(signal), nil)
 	return err
 }
 
-// Cancel ends a job, with all its parts: TERM, then KILL after Slurm's KillWait. It is no error if the job has ended.
-func (c *Client) Cancel(ctx context.Context, user string, id int64) error {
-	if _, err := c.ownJob(ctx, user, id); err != nil {
+// Cancel ends a job that has just been read: TERM, then KILL after Slurm's KillWait. That includes the other parts of
+// a heterogeneous job, and the whole array if the job has the array's id. It is no error if the job has ended.
+func (c *Client) Cancel(ctx context.Context, user string, job Job) error {
+	if err := c.checkRights(ctx, user, job); err != nil {
 		return err
 	}
-	a, err := c.kill(ctx, user, jobPath(id))
+	a, err := c.kill(ctx, user, jobPath(job.ID), nil)
 	if err != nil || !a.mute {
 		return err
 	}
-	job, err := c.jobAs(ctx, user, id)
+	job, err = c.Job(ctx, job.ID)
 	if err == nil && slices.Contains([]State{Pending, Configuring, Running, Suspended}, job.State) {
-		return fmt.Errorf("%w: job %d is still %s", ErrUnavailable, id, job.State)
+		return fmt.Errorf("%w: job %d is still %s", ErrUnavailable, job.ID, job.State)
 	}
 	return err
 }
 
-// ownJob reads a job that user may signal. Slurm must not be left to refuse: asked to cancel another user's job,
-// slurmctld 24.11.5 can stop answering altogether.
-func (c *Client) ownJob(ctx context.Context, user string, id int64) (Job, error) {
-	job, err := c.jobAs(ctx, user, id)
-	if err == nil && job.User != user && user != "root" {
-		return Job{}, fmt.Errorf("%w: job %d is %s's, not %s's", ErrRejected, id, job.User, user)
+// CancelElement ends one element of the array that the job, which has just been read, belongs to.
+func (c *Client) CancelElement(ctx context.Context, user string, job Job, index int64) error {
+	if err := c.checkRights(ctx, user, job); err != nil {
+		return err
 	}
-	return job, err
+	a, err := c.served(ctx)
+	if err != nil {
+		return err
+	}
+	element := fmt.Sprintf("%d_%d", job.Array.ID, index)
+	if a.mute {
+		// In Slurm 23.11 and 24.05 the path of an element stands for its whole array.
+		return c.cancelByName(ctx, user, element)
+	}
+	_, err = c.kill(ctx, user, "job/"+element, nil)
+	return err
+}
+
+// cancelByName needs Slurm 23.11.6, and takes ids that no path does.
+func (c *Client) cancelByName(ctx context.Context, user, id string) error {
+	body := struct {
+		Jobs   []string `json:"jobs"`
+		Signal string   `json:"signal"`
+	}{[]string{id}, "KILL"}
+	_, err := c.kill(ctx, user, "jobs/", body)
+	return err
+}
+
+// checkRights tries a change that changes nothing. Slurm must not be left to refuse a signal: asked to cancel another
+// user's job, slurmctld 24.11.5 can stop answering altogether.
+func (c *Client) checkRights(ctx context.Context, user string, job Job) error {
+	if job.User == user || user == "root" {
+		return nil
+	}
+	err := c.SetComment(ctx, user, job.ID, job.Comment)
+	if errors.Is(err, ErrRejected) {
+		return fmt.Errorf("%w: job %d is %s's, not %s's", ErrRejected, job.ID, job.User, user)
+	}
+	return err
 }
 
 type killReply struct {
@@ -104,13 +138,13 @@ type killReply struct {
 }
 
 // kill returns the version that it spoke.
-func (c *Client) kill(ctx context.Context, user, tail string) (*api, error) {
+func (c *Client) kill(ctx context.Context, user, tail string, body any) (*api, error) {
 	a, err := c.served(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var reply killReply
-	if err := c.call(ctx, a, request{method: http.MethodDelete, path: a.path(tail), user: user}, &reply); err != nil {
+	if err := c.call(ctx, a, request{method: http.MethodDelete, path: a.path(tail), user: user, body: body}, &reply); err != nil {
 		return nil, err
 	}
 	for _, status := range reply.Status {

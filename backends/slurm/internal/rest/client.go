@@ -1,15 +1,18 @@
 package rest
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/go-resty/resty/v2"
 
@@ -27,8 +30,7 @@ type Client struct {
 	api  atomic.Pointer[api]          // nil until it is discovered
 	// discovering lets one request at a time look for the version.
 	discovering gate
-	// known holds the names of the users in whose own name Slurm has been seen to take a job.
-	known sync.Map
+	turns       *turns
 
 	closed context.Context
 	close  context.CancelFunc
@@ -36,29 +38,13 @@ type Client struct {
 
 // New does no I/O. A fault in config is reported by each request.
 func New(config Config) *Client {
-	c := &Client{config: config, tokens: newTokens(config), discovering: newGate()}
+	c := &Client{config: config, tokens: newTokens(config), discovering: newGate(1), turns: newTurns(config.Self)}
 	c.closed, c.close = context.WithCancel(context.Background())
 	return c
 }
 
 // Close ends the requests in flight, and fails later ones.
 func (c *Client) Close() { c.close() }
-
-// gate is a lock whose wait ends with a context.
-type gate chan struct{}
-
-func newGate() gate { return make(gate, 1) }
-
-func (g gate) enter(ctx context.Context) error {
-	select {
-	case g <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return fmt.Errorf("%w: %w", ErrUnavailable, ctx.Err())
-	}
-}
-
-func (g gate) leave() { <-g }
 
 // api is one version of the API.
 type api struct {
@@ -128,6 +114,8 @@ func (c *Client) discover(ctx context.Context) (*api, error) {
 type request struct {
 	method, path, user string
 	body               any
+	// timeout is requestTimeout unless it is set.
+	timeout time.Duration
 }
 
 // call sends a request in the version a, and has the version discovered anew if it is no longer served.
@@ -145,11 +133,15 @@ func (c *Client) call(ctx context.Context, a *api, r request, into reply) error 
 
 // read gets one of the controller's resources, and fails if the reply holds any error.
 func (c *Client) read(ctx context.Context, tail string, into reply) error {
+	return c.readAs(ctx, c.config.Self, tail, requestTimeout, into)
+}
+
+func (c *Client) readAs(ctx context.Context, user, tail string, timeout time.Duration, into reply) error {
 	a, err := c.served(ctx)
 	if err != nil {
 		return err
 	}
-	if err := c.call(ctx, a, request{method: http.MethodGet, path: a.path(tail), user: c.config.Self}, into); err != nil {
+	if err := c.call(ctx, a, request{method: http.MethodGet, path: a.path(tail), user: user, timeout: timeout}, into); err != nil {
 		return err
 	}
 	return into.head().failure()
@@ -167,10 +159,17 @@ func (c *Client) send(ctx context.Context, r request, into reply) error {
 	if err != nil {
 		return err
 	}
+	leave, err := c.turns.take(ctx, r.user)
+	if err != nil {
+		return err
+	}
+	defer leave()
 	token, err := c.tokens.get(ctx, r.user)
 	if err != nil {
 		return err
 	}
+	ctx, stop := context.WithTimeout(ctx, cmp.Or(r.timeout, requestTimeout))
+	defer stop()
 	call := client.R().SetContext(ctx).SetHeader("X-SLURM-USER-NAME", r.user).SetHeader("X-SLURM-USER-TOKEN", token)
 	if r.body != nil {
 		call.SetHeader("Content-Type", "application/json").SetBody(r.body)
@@ -179,7 +178,8 @@ func (c *Client) send(ctx context.Context, r request, into reply) error {
 	if err != nil {
 		return c.transportFailure(err, token)
 	}
-	err = decode(response.StatusCode(), response.Body(), token, into)
+	defer response.RawBody().Close()
+	err = decode(response.StatusCode(), io.LimitReader(response.RawBody(), maxReply), token, into)
 	if errors.Is(err, ErrToken) || into.head().doubtsToken() {
 		c.tokens.refused(token)
 	}
@@ -189,20 +189,30 @@ func (c *Client) send(ctx context.Context, r request, into reply) error {
 // statusNoAuthentication is how slurmrestd 23.02 and later refuse a token.
 const statusNoAuthentication = http.StatusNetworkAuthenticationRequired
 
-func decode(status int, body []byte, token string, into reply) error {
-	err := json.Unmarshal(body, into)
+// streamed is a reply that may be too long to hold as text.
+type streamed interface{ readFrom(*json.Decoder) error }
+
+func decode(status int, body io.Reader, token string, into reply) error {
+	var start firstBytes
+	var err error
+	decoder := json.NewDecoder(io.TeeReader(body, &start))
+	if long, isLong := into.(streamed); isLong {
+		err = long.readFrom(decoder)
+	} else {
+		err = decoder.Decode(into)
+	}
 	head := into.head()
 	head.status, head.token = status, token
 	if err == nil && head.Errors != nil {
 		return nil
 	}
-	said := fmt.Sprintf("HTTP %d: %s", status, excerpt(redact(string(body), token)))
+	said := fmt.Sprintf("HTTP %d: %s", status, excerpt(redact(string(start), token)))
 	switch {
 	case status == http.StatusNotFound:
 		return failf(errNoSuchPath, "%s", said)
 	case status == http.StatusUnauthorized || status == http.StatusForbidden || status == statusNoAuthentication:
 		return fmt.Errorf("%w: %s", ErrToken, said)
-	case status == http.StatusOK && err != nil && json.Valid(body):
+	case status == http.StatusOK && err != nil && bytes.HasPrefix(start, []byte("{")):
 		return fmt.Errorf("%w: the reply cannot be read: %w", ErrUnavailable, err)
 	}
 	return fmt.Errorf("%w: the reply is not one of the API's: %s", ErrUnavailable, said)

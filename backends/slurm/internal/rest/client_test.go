@@ -56,10 +56,12 @@ func TestFaultsThatMayPassAreNoRefusalsAndNoEmptyLists(t *testing.T) {
 		name, reply string
 		want        error
 	}{
-		{"a full queue", `500 {"errors":[{"error_code":11,"error":"Resource temporarily unavailable"}]}`, ErrUnavailable},
-		{"a full queue on 26.05", `422 {"errors":[{"error_number":2007}]}`, ErrUnavailable},
-		{"a limit on submitted jobs", `422 {"errors":[{"error_number":2050}]}`, ErrUnavailable},
-		{"a full disk", `500 {"errors":[{"error_number":2019}]}`, ErrUnavailable},
+		{"a full queue", `500 {"errors":[{"error_code":11,"error":"Resource temporarily unavailable"}]}`, ErrNotNow},
+		{"a full queue on 26.05", `422 {"errors":[{"error_number":2007}]}`, ErrNotNow},
+		{"a limit on submitted jobs", `422 {"errors":[{"error_number":2050}]}`, ErrPolicy},
+		{"a full disk", `500 {"errors":[{"error_number":2019}]}`, ErrNotNow},
+		{"a drained partition", `500 {"errors":[{"error_code":2070}]}`, ErrNotNow},
+		{"a plugin's own number", `500 {"errors":[{"error_number":8001}]}`, ErrUnexplained},
 		{"no controller", `502 {"errors":[{"error_number":1800}],"jobs":[]}`, ErrUnavailable},
 		{"a stalled controller", `504 {"errors":[{"error_number":5004}],"jobs":[]}`, ErrUnavailable},
 		{"an error with status 200", `200 {"errors":[{"error_number":-1}],"jobs":[]}`, ErrUnavailable},
@@ -77,7 +79,7 @@ func TestFaultsThatMayPassAreNoRefusalsAndNoEmptyLists(t *testing.T) {
 			c := m.client()
 			_, err := c.Submit(t.Context(), "alice", plain("true"))
 			wantError(t, "Submit", err, tt.want)
-			_, err = c.Jobs(t.Context())
+			_, err = c.Jobs(t.Context(), "alice")
 			wantError(t, "Jobs", err, tt.want)
 			equal(t, "requests", []string{"GET ping", "POST job/submit", "GET jobs"}, m.seen)
 		})
@@ -88,7 +90,7 @@ func TestAnEmptyListNeedsTheController(t *testing.T) {
 	m := newMock(t, "v0.0.42")
 	m.on("GET jobs", `200 {"errors":[],"jobs":[]}`)
 	m.on("GET ping", `200 {"errors":[],"pings":[{"pinged":"DOWN"}]}`)
-	_, err := m.client().Jobs(t.Context())
+	_, err := m.client().Jobs(t.Context(), "alice")
 	wantError(t, "Jobs", err, ErrUnavailable)
 }
 
@@ -99,7 +101,7 @@ func TestJobsInOddForms(t *testing.T) {
 		{"job_id":2,"user_id":59999,"job_state":["RUNNING","CONFIGURING"],"nodes":"n[09-10]","job_resources":{"allocated_nodes":7}},
 		{"job_id":3,"user_name":"bob","job_state":"STOPPED","comment":null},
 		{"job_id":4,"user_name":"bob","job_state":"REQUEUE_HOLD"}]}`)
-	jobs, err := m.client().Jobs(t.Context())
+	jobs, err := m.client().Jobs(t.Context(), "alice")
 	must(t, err)
 	equal(t, "jobs", []Job{
 		{ID: 1, User: "root", State: Completing}, {ID: 2, User: "59999", State: Configuring, Hosts: []Allocation{{Host: "n09"}, {Host: "n10"}}},
@@ -107,10 +109,24 @@ func TestJobsInOddForms(t *testing.T) {
 	}, jobs)
 }
 
-func TestCountGPUs(t *testing.T) {
-	for gres, want := range map[string]int{"": 0, "gpu": 1, "gpu:2": 2, "gpu:a100:2(S:0,1),gpu:v100:3(S:1),disk:9": 5, "gpu:1g.5gb:7": 7, "gpumem:8": 0} {
-		equal(t, gres, want, countGPUs(gres))
+func TestCountGres(t *testing.T) {
+	for gres, want := range map[string]map[string]int64{
+		"": nil, "gpu": {"gpu": 1}, "gpu:1g.5gb:7": {"gpu": 7}, "gpumem:8,disk:no_consume:2G": {"gpumem": 8, "disk": 2 << 30},
+		"gpu:a100:2(S:0,1),gpu:v100:3(S:1),disk:9": {"gpu": 5, "disk": 9}, "gpu:(null):1(IDX:0)": {"gpu": 1},
+	} {
+		equal(t, gres, want, countGres(gres))
 	}
+}
+
+func TestAFederatedJobThatCannotBeReadIsCancelledByName(t *testing.T) {
+	const id = 1<<26 + 5
+	m := newMock(t, "v0.0.42")
+	m.on("GET "+jobPath(id), "job-error-unknown")
+	m.on("DELETE "+jobPath(id), "job-error-unknown")
+	m.on("DELETE jobs/", "cancel-ok")
+	_, err := m.client().ReadBack(t.Context(), "alice", id)
+	wantError(t, "ReadBack", err, ErrRejected)
+	equal(t, "the last request", `DELETE jobs/ {"jobs":["67108869"],"signal":"KILL"}`, m.seen[len(m.seen)-1]+" "+strings.TrimSpace(m.bodies[len(m.bodies)-1]))
 }
 
 func TestTheVersionIsFoundAgainAfterAnUpgrade(t *testing.T) {
@@ -202,7 +218,7 @@ func TestACommandsTokenServesUntilItIsRefusedOrOld(t *testing.T) {
 	equal(t, "while it serves", first, sentToken(m, c))
 
 	m.on("GET jobs", "submit-error-expired-token")
-	_, err := c.Jobs(t.Context())
+	_, err := c.Jobs(t.Context(), "alice")
 	wantError(t, "Jobs", err, ErrToken)
 	equal(t, "after a refusal", second, sentToken(m, c))
 
@@ -223,7 +239,7 @@ func TestErrorsHoldNoToken(t *testing.T) {
 		"echo eyJa." + token + ".b >&2; false": "",
 	} {
 		m.on("GET jobs", reply)
-		_, err := connect(t, Config{URL: m.URL, TokenCommand: command, Self: "alice"}).Jobs(t.Context())
+		_, err := connect(t, Config{URL: m.URL, TokenCommand: command, Self: "alice"}).Jobs(t.Context(), "alice")
 		if err == nil || strings.Contains(err.Error(), token) {
 			t.Errorf("%s: got %v", command, err)
 		}

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"time"
 )
@@ -45,16 +46,22 @@ func (c *Client) Ping(ctx context.Context) (Server, error) {
 	return Server{APIVersion: a.version, Release: reply.Meta.Slurm.Release, ControllerUp: slices.ContainsFunc(reply.Pings, ping.up)}, nil
 }
 
+// Accepts succeeds if the controller is up, and takes the token with which the client acts as the user.
+func (c *Client) Accepts(ctx context.Context, user string) error {
+	var reply pingReply
+	err := c.readAs(ctx, user, "ping", requestTimeout, &reply)
+	if err == nil && !slices.ContainsFunc(reply.Pings, ping.up) {
+		return failf(ErrHungUp, "the controller is down, or has refused the token")
+	}
+	return err
+}
+
 // confirmEmpty checks a reply that lists nothing and has no error, which some releases also give for a failed query.
 func (c *Client) confirmEmpty(ctx context.Context, hasList bool) error {
 	if !hasList {
 		return fmt.Errorf("%w: the reply has neither a list nor an error", ErrUnavailable)
 	}
-	server, err := c.Ping(ctx)
-	if err == nil && !server.ControllerUp {
-		return failf(ErrHungUp, "the controller is down, or has refused the token")
-	}
-	return err
+	return c.Accepts(ctx, c.config.Self)
 }
 
 type nodesReply struct {
@@ -65,7 +72,9 @@ type nodesReply struct {
 type nodeRecord struct {
 	Name, Reason, Gres   string
 	Address              string
-	CPUs                 number
+	BusyGres             string `json:"gres_used"`
+	CPUs, Sockets, Cores number
+	BusyMemory           number `json:"alloc_memory"`
 	BusyCPUs             number `json:"alloc_cpus"`
 	Memory               number `json:"real_memory"`
 	Free                 number `json:"free_mem"`
@@ -79,7 +88,7 @@ type nodeRecord struct {
 // Nodes lists the compute nodes.
 func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
 	var reply nodesReply
-	err := c.read(ctx, "nodes", &reply)
+	err := c.readAs(ctx, c.config.Self, "nodes", listTimeout, &reply)
 	if err == nil && len(reply.Nodes) == 0 {
 		err = c.confirmEmpty(ctx, reply.Nodes != nil)
 	}
@@ -90,33 +99,44 @@ func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
 	var nodes []Node
 	for _, r := range reply.Nodes {
 		state := slices.Concat(r.State, r.Flags38)
+		generic := countGres(r.Gres)
 		nodes = append(nodes, Node{
-			Name: r.Name, CPUs: int(r.CPUs), BusyCPUs: int(r.BusyCPUs), GPUs: countGPUs(r.Gres),
+			Name: r.Name, CPUs: int(r.CPUs), BusyCPUs: int(r.BusyCPUs), CPUsPerCore: int(max(r.CPUs/max(r.Sockets*r.Cores, 1), 1)),
+			GPUs: int(generic["gpu"]), BusyGPUs: int(countGres(r.BusyGres)["gpu"]), Generic: generic, BusyMemory: int64(r.BusyMemory) * mebibyte,
 			Memory: int64(r.Memory) * mebibyte, FreeMemory: int64(max(r.Free, r.Free38)) * mebibyte, Load: float64(r.Load) / 100,
 			Features: r.Features, Partitions: r.Partitions, Reason: r.Reason, Address: r.Address,
 			Down:    state.has("DOWN", "ERROR", "FUTURE", "UNKNOWN", "NOT_RESPONDING", "INVALID_REG"),
-			Drained: state.has("DRAIN", "FAIL", "MAINTENANCE"),
+			Drained: state.has("DRAIN", "FAIL", "MAINTENANCE"), Promised: state.has("RESERVED", "PLANNED"),
 		})
 	}
 	return nodes, nil
 }
 
-var gpuEntry = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^gpu(?::.*?)??(?::(\d+))?$`) })
+var gresEntry = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^([^:]+)(?::.*?)??(?::(\d+)([KMGTP]?))?$`) })
 
 // gresSeparator also takes out the sockets, as in "gpu:a100:2(S:0,1),gpu:v100:1".
 var gresSeparator = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\([^)]*\)|,`) })
 
-func countGPUs(gres string) (total int) {
+// countGres adds up a node's generic resources, whatever their types.
+func countGres(gres string) (counts map[string]int64) {
 	for _, entry := range gresSeparator().Split(gres, -1) {
-		if match := gpuEntry().FindStringSubmatch(entry); match != nil {
-			count, err := strconv.Atoi(match[1])
-			if err != nil {
-				count = 1
-			}
-			total += count
+		match := gresEntry().FindStringSubmatch(entry)
+		if match == nil {
+			continue
 		}
+		count, err := strconv.ParseInt(match[2], 10, 64)
+		if err != nil {
+			count = 1
+		}
+		if match[3] != "" {
+			count <<= 10 * (1 + strings.Index("KMGTP", match[3]))
+		}
+		if counts == nil {
+			counts = map[string]int64{}
+		}
+		counts[match[1]] += count
 	}
-	return total
+	return counts
 }
 
 type partitionsReply struct {

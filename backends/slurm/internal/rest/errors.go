@@ -18,20 +18,38 @@ var (
 	// ErrHungUp is how Slurm 22.05 reports both a controller that is down and a token that is refused.
 	ErrHungUp = errors.New("the controller hung up")
 
+	// ErrUnexplained is an error whose number does not say whether it will pass. A submit plugin's refusal is one, and
+	// in Slurm 22.05 it cannot be told from [ErrHungUp].
+	ErrUnexplained = errors.New("no reason is given")
+
 	errNoSuchPath = errors.New("no such path")
 )
 
-// outage is an [ErrUnavailable] with a known cause.
-type outage struct {
-	cause error
-	text  string
+// ErrPolicy goes with an [ErrNotNow] that comes from the limits of an account or QOS. Slurm has one number for too many
+// jobs, which passes, and for too large a job, which does not.
+var ErrPolicy = errors.New("a limit is in the way")
+
+// answer is an error in Slurm's own words.
+type answer struct {
+	// kinds starts with one of the errors that every error of a [Client] wraps.
+	kinds []error
+	words string
 }
 
-func (o outage) Error() string   { return ErrUnavailable.Error() + ": " + o.text }
-func (o outage) Unwrap() []error { return []error{ErrUnavailable, o.cause} }
+func (a answer) Error() string   { return a.kinds[0].Error() + ": " + a.words }
+func (a answer) Unwrap() []error { return a.kinds }
 
+// Words returns what an error says, without its kind.
+func Words(err error) string {
+	if a, known := errors.AsType[answer](err); known {
+		return a.words
+	}
+	return strings.TrimPrefix(strings.TrimPrefix(err.Error(), ErrUnavailable.Error()+": "), ErrToken.Error()+": ")
+}
+
+// failf returns an [ErrUnavailable] with a known cause.
 func failf(cause error, format string, args ...any) error {
-	return outage{cause, fmt.Sprintf(format, args...)}
+	return answer{[]error{ErrUnavailable, cause}, fmt.Sprintf(format, args...)}
 }
 
 // Slurm's error numbers.
@@ -41,12 +59,34 @@ const (
 	authentication    = 1007
 	invalidJobID      = 2017
 	alreadyDone       = 2021
+	accountingPolicy  = 2050
 	zeroBytes         = 5005
 	unknownUser       = 6010
 )
 
-// final reports whether Slurm would give the same answer to the same request later. A number that is not known to be
-// final is not: to wait in vain does less harm than to end a job that could have run.
+// passes reports whether the number is that of a refusal which time may lift.
+func passes(number int) bool {
+	switch number {
+	case 11, 12, 28, 2007, 2019, 2090, // the controller has no room for another job
+		2070, 2101, 2105, 2074, accountingPolicy, // a partition that is drained or down, submissions that are off, limits
+		2016, 2040, 2055, 2056, 2068, 2100, 2118, 2120, 2125, // nodes, licenses or a reservation that are not ready
+		2020, 2061, 2103: // the job is between two states
+		return true
+	}
+	return false
+}
+
+// away reports whether the number is that of a fault on the way to the controller or the database.
+func away(number int) bool {
+	switch number {
+	case 4, 32, 104, 110, 111, 113, // the errno of a broken connection
+		2027, 2131: // a controller that stands by
+		return true
+	}
+	return number/100 == 10 || number/100 == 18 || number/1000 == 5 || number/1000 == 7
+}
+
+// final reports whether Slurm would give the same answer to the same request later.
 func final(number int) bool {
 	switch number {
 	case 2000, 2001, 2003, 2004, // partition: invalid, no default, not for the user's group, without those nodes
@@ -98,6 +138,10 @@ func (e *envelope) has(numbers ...int) bool {
 	return slices.ContainsFunc(e.Errors, func(p problem) bool { return slices.Contains(numbers, p.number()) })
 }
 
+func (e *envelope) hasKind(kind func(number int) bool) bool {
+	return slices.ContainsFunc(e.Errors, func(p problem) bool { return kind(p.number()) })
+}
+
 func (e *envelope) refusesToken() bool {
 	return e.has(authentication) || (!e.has(unknownUser) && (e.status == http.StatusUnauthorized || e.status == statusNoAuthentication))
 }
@@ -112,17 +156,26 @@ func (e *envelope) failure() error {
 		return nil
 	}
 	words := cmp.Or(e.words(e.Errors), fmt.Sprintf("HTTP %d", e.status))
+	kinds := []error{ErrUnavailable, ErrUnexplained}
 	switch {
 	case e.refusesToken():
-		return fmt.Errorf("%w: %s", ErrToken, words)
+		kinds = []error{ErrToken}
 	case e.has(invalidJobID):
-		return fmt.Errorf("%w: %s", ErrUnknownJob, words)
-	case slices.ContainsFunc(e.Errors, func(p problem) bool { return final(p.number()) }):
-		return fmt.Errorf("%w: %s", ErrRejected, words)
-	case e.has(zeroBytes, unspecified, unexpectedMessage):
+		kinds = []error{ErrUnknownJob}
+	case e.hasKind(final):
+		kinds = []error{ErrRejected}
+	case e.has(accountingPolicy):
+		kinds = []error{ErrNotNow, ErrPolicy}
+	case e.hasKind(passes):
+		kinds = []error{ErrNotNow}
+	case e.has(zeroBytes, unexpectedMessage):
 		return failf(ErrHungUp, "%s; the controller is down, or has refused the token", words)
+	case e.has(unspecified):
+		kinds = append(kinds, ErrHungUp)
+	case e.hasKind(away) || len(e.Errors) == 0:
+		kinds = []error{ErrUnavailable}
 	}
-	return fmt.Errorf("%w: %s", ErrUnavailable, words)
+	return answer{kinds, words}
 }
 
 // words joins what Slurm says, without repeats.

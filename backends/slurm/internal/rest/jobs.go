@@ -1,180 +1,149 @@
 package rest
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"github.com/pbsgate/pbsgate/internal/hostlist"
 )
 
+// jobsReply is read one job at a time, since the text of 100,000 takes a gigabyte.
 type jobsReply struct {
 	envelope
-	Jobs []jobRecord
+	convert func(*jobRecord) Job
+	// jobs is nil if the reply has no list.
+	jobs []Job
 }
 
-type jobRecord struct {
-	ID            int64  `json:"job_id"`
-	UID           uint32 `json:"user_id"`
-	User          string `json:"user_name"`
-	Name, Comment string
-	State         list   `json:"job_state"`
-	Reason        string `json:"state_reason"`
-	Started       number `json:"start_time"`
-	Ended         number `json:"end_time"`
-	Exit          exit   `json:"exit_code"`
-	// Switched is when the job was last suspended or resumed, and RanBefore the seconds that it had run by then.
-	Switched  number `json:"suspend_time"`
-	RanBefore number `json:"pre_sus_time"`
-	Nodes     string
-	Resources resources `json:"job_resources"`
-}
-
-// Jobs lists the jobs that the controller remembers, of every user.
-func (c *Client) Jobs(ctx context.Context) ([]Job, error) {
-	var reply jobsReply
-	if err := c.read(ctx, "jobs", &reply); err != nil {
-		return nil, err
+func (r *jobsReply) readFrom(d *json.Decoder) error {
+	if opening, err := d.Token(); err != nil || opening != json.Delim('{') {
+		return errors.Join(err, errors.New("it is no object"))
 	}
-	if len(reply.Jobs) == 0 {
-		// A job that is missing is taken for lost, so an empty list has to be the controller's own word.
-		if err := c.confirmEmpty(ctx, reply.Jobs != nil); err != nil {
-			return nil, err
+	for d.More() {
+		key, err := d.Token()
+		switch {
+		case err != nil:
+		case key == "jobs":
+			err = r.readJobs(d)
+		case key == "errors":
+			err = d.Decode(&r.Errors)
+		default:
+			err = d.Decode(&json.RawMessage{})
+		}
+		if err != nil {
+			return err
 		}
 	}
-	jobs := make([]Job, len(reply.Jobs))
-	for i, record := range reply.Jobs {
-		jobs[i] = c.job(record)
+	_, err := d.Token()
+	return err
+}
+
+func (r *jobsReply) readJobs(d *json.Decoder) error {
+	if opening, err := d.Token(); err != nil || opening == nil {
+		return err
 	}
-	return jobs, nil
+	r.jobs = []Job{}
+	for d.More() {
+		var record jobRecord
+		if err := d.Decode(&record); err != nil {
+			return err
+		}
+		r.jobs = append(r.jobs, r.convert(&record))
+	}
+	_, err := d.Token()
+	return err
 }
 
-// Job reads the job, or the part of a heterogeneous job, that has this id.
+// Jobs lists all jobs that the controller remembers and lets the user see. On a large cluster that takes many seconds.
+func (c *Client) Jobs(ctx context.Context, user string) ([]Job, error) {
+	reply := jobsReply{convert: c.job}
+	err := c.readAs(ctx, user, "jobs", listTimeout, &reply)
+	if err == nil && len(reply.jobs) == 0 {
+		err = c.confirmEmpty(ctx, reply.jobs != nil)
+	}
+	return reply.jobs, err
+}
+
+// Records reads, with the user's rights, all that has this id: a job, the parts of a heterogeneous one, or the elements
+// of an array.
+func (c *Client) Records(ctx context.Context, user string, id int64) ([]Job, error) {
+	reply := jobsReply{convert: c.job}
+	if err := c.readAs(ctx, user, jobPath(id), requestTimeout, &reply); err != nil {
+		return nil, err
+	}
+	if len(reply.jobs) == 0 {
+		return nil, fmt.Errorf("%w: the reply has neither job %d nor an error", ErrUnavailable, id)
+	}
+	return reply.jobs, nil
+}
+
+// Job reads the one record that has this id.
 func (c *Client) Job(ctx context.Context, id int64) (Job, error) {
-	return c.jobAs(ctx, c.config.Self, id)
-}
-
-func (c *Client) jobAs(ctx context.Context, user string, id int64) (Job, error) {
-	a, err := c.served(ctx)
+	records, err := c.Records(ctx, c.config.Self, id)
 	if err != nil {
 		return Job{}, err
 	}
-	var reply jobsReply
-	if err := c.call(ctx, a, request{method: http.MethodGet, path: a.path(jobPath(id)), user: user}, &reply); err != nil {
-		return Job{}, err
-	}
-	if err := reply.failure(); err != nil {
-		return Job{}, err
-	}
-	for _, record := range reply.Jobs {
-		if record.ID == id {
-			return c.job(record), nil
-		}
-	}
-	return Job{}, fmt.Errorf("%w: the reply has neither job %d nor an error", ErrUnavailable, id)
+	return Find(records, id)
 }
 
-func (c *Client) job(r jobRecord) Job {
-	job := Job{
-		ID: r.ID, User: r.User, Name: r.Name, Comment: r.Comment, State: stateOf(r.State), Reason: reasonOf(r.Reason),
-		Started: r.Started.time(), Ended: r.Ended.time(), ExitCode: r.Exit.code, Signal: r.Exit.signal,
-		Hosts: allocations(r.Nodes, r.Resources),
+// Find picks the record that has this id.
+func Find(records []Job, id int64) (Job, error) {
+	i := slices.IndexFunc(records, func(job Job) bool { return job.ID == id })
+	if i < 0 {
+		return Job{}, fmt.Errorf("%w: the id %d is that of an array", ErrUnknownJob, id)
 	}
-	if r.Switched != 0 && r.Started != 0 {
-		job.Paused = time.Duration(max(r.Switched-r.Started-r.RanBefore, 0)) * time.Second
-		job.RanBefore = time.Duration(r.RanBefore) * time.Second
-	}
-	if job.User == "" {
-		job.User = strconv.FormatUint(uint64(r.UID), 10)
-		if user, err := c.users.ByUID(r.UID); err == nil {
-			job.User = user.Name
-		}
-	}
-	return job
+	return records[i], nil
 }
 
-// stateOf reduces a base state and its flags to one state.
-func stateOf(words list) State {
-	switch {
-	case words.has(string(Completing), "STAGE_OUT"):
-		return Completing
-	case words.has(string(Configuring), "POWER_UP_NODE") && (len(words) == 1 || words.has(string(Running))):
-		return Configuring
+type statesReply struct {
+	envelope
+	Jobs []struct {
+		// ID is text, since that of an array's element is no number.
+		ID    string `json:"job_id"`
+		State list
 	}
-	for _, base := range []State{Pending, Running, Suspended, Completed, Cancelled, Failed, Timeout, NodeFail, Preempted, BootFail, Deadline, OutOfMemory} {
-		if words.has(string(base)) {
-			return base
-		}
-	}
-	// v0.0.38 shows a flag in place of the base state. None of them means that the job has ended.
-	if words.has("STOPPED", "SIGNALING", "RESIZING") {
-		return Running
-	}
-	return Pending
 }
 
-func reasonOf(reason string) string {
-	if reason == "None" {
-		return ""
-	}
-	return reason
-}
+// statesPerRequest keeps the URL within what proxies take.
+const statesPerRequest = 200
 
-// resources holds the number of CPUs on each host.
-type resources map[string]int
-
-func (r *resources) UnmarshalJSON(data []byte) error {
-	var value struct {
-		// Up to v0.0.40 there are only the cores, and Nodes is a string.
-		Allocated []struct {
-			Name    string `json:"nodename"`
-			Sockets map[string]struct{ Cores map[string]string }
-		} `json:"allocated_nodes"`
-		Nodes json.RawMessage
+// States reads the states of many jobs at little cost, and leaves out those that Slurm does not know. Before Slurm
+// 23.11.5 it fails with [errors.ErrUnsupported].
+func (c *Client) States(ctx context.Context, ids []int64) (map[int64]State, error) {
+	a, err := c.served(ctx)
+	if err != nil {
+		return nil, err
 	}
-	var nodes struct {
-		Allocation []struct {
-			Name string
-			CPUs struct{ Count int }
+	states := make(map[int64]State, len(ids))
+	for some := range slices.Chunk(ids, statesPerRequest) {
+		query := url.Values{}
+		for _, id := range some {
+			query.Add("job_id", strconv.FormatInt(id, 10))
 		}
-	}
-	// The counts are a nicety: a form that is not known must not hide the states of all jobs.
-	if json.Unmarshal(data, &value) != nil || (bytes.HasPrefix(value.Nodes, []byte("{")) && json.Unmarshal(value.Nodes, &nodes) != nil) {
-		return nil //nolint:nilerr // See above.
-	}
-	*r = resources{}
-	for _, node := range value.Allocated {
-		for _, socket := range node.Sockets {
-			for _, status := range socket.Cores {
-				if strings.HasPrefix(status, "allocated") {
-					(*r)[node.Name]++
-				}
+		var reply statesReply
+		err := c.send(ctx, request{method: http.MethodGet, path: a.path("jobs/state/?" + query.Encode()), user: c.config.Self}, &reply)
+		if errors.Is(err, errNoSuchPath) {
+			return nil, errors.ErrUnsupported
+		}
+		if err == nil {
+			err = reply.failure()
+		}
+		if err != nil {
+			return nil, err
+		}
+		for _, job := range reply.Jobs {
+			if id, err := strconv.ParseInt(job.ID, 10, 64); err == nil {
+				states[id] = stateOf(job.State)
 			}
 		}
 	}
-	for _, node := range nodes.Allocation {
-		(*r)[node.Name] = node.CPUs.Count
-	}
-	return nil
-}
-
-func allocations(nodes string, cpus resources) []Allocation {
-	hosts, err := hostlist.Expand(nodes)
-	if err != nil || nodes == "None assigned" {
-		return nil
-	}
-	var all []Allocation
-	for _, host := range hosts {
-		all = append(all, Allocation{Host: host, CPUs: cpus[host]})
-	}
-	return all
+	return states, nil
 }
 
 type accountedReply struct {
@@ -183,42 +152,50 @@ type accountedReply struct {
 		ID                int64 `json:"job_id"`
 		User, Name, Nodes string
 		Comment           struct{ Job string }
-		State             struct {
+		Array             struct {
+			ID    number `json:"job_id"`
+			Index number `json:"task_id"`
+		}
+		State struct {
 			Current list
 			Reason  string
 		}
-		Time struct{ Start, End, Suspended number }
+		Time struct{ Submission, Start, End, Suspended number }
 		Exit exit `json:"exit_code"`
 	}
 }
 
-// Accounted reads slurmdbd's record of a job. It returns [ErrUnknownJob] also if there is no slurmdbd. Comment is empty
-// unless the site stores comments. Slurm 22.05 leaves out User, and gives a job that has [Failed] an ExitCode of zero.
-func (c *Client) Accounted(ctx context.Context, id int64) (Job, error) {
+// Accounted reads slurmdbd's records for an id, oldest first. It returns [ErrUnknownJob] also if there is no slurmdbd.
+// Comment is empty unless the site stores comments. Slurm 22.05 leaves out User, and gives a job that has [Failed] an
+// ExitCode of zero.
+func (c *Client) Accounted(ctx context.Context, id int64) ([]Job, error) {
 	a, err := c.served(ctx)
 	if err != nil {
-		return Job{}, err
+		return nil, err
 	}
 	var reply accountedReply
 	err = c.send(ctx, request{method: http.MethodGet, path: "/slurmdb/" + a.version + "/" + jobPath(id), user: c.config.Self}, &reply)
 	if storage := reply.Meta.Plugin.Accounting; errors.Is(err, errNoSuchPath) || (storage != nil && !strings.HasSuffix(*storage, "slurmdbd")) {
-		return Job{}, fmt.Errorf("%w: slurmrestd serves no accounting records", ErrUnknownJob)
+		return nil, fmt.Errorf("%w: slurmrestd serves no accounting records", ErrUnknownJob)
 	}
 	if err == nil {
 		err = reply.failure()
 	}
 	if err != nil {
-		return Job{}, err
+		return nil, err
 	}
-	// Of several records with one id, the last is the newest.
-	for _, r := range slices.Backward(reply.Jobs) {
-		if r.ID == id {
-			return Job{
-				ID: id, User: r.User, Name: r.Name, Comment: r.Comment.Job, State: stateOf(r.State.Current), Reason: reasonOf(r.State.Reason),
-				Started: r.Time.Start.time(), Ended: r.Time.End.time(), ExitCode: r.Exit.code, Signal: r.Exit.signal, Hosts: allocations(r.Nodes, nil),
-				Paused: time.Duration(r.Time.Suspended) * time.Second,
-			}, nil
+	if len(reply.Jobs) == 0 {
+		return nil, fmt.Errorf("%w: slurmdbd has no record of job %d", ErrUnknownJob, id)
+	}
+	jobs := make([]Job, len(reply.Jobs))
+	for i, r := range reply.Jobs {
+		jobs[i] = Job{
+			ID: r.ID, User: r.User, Name: r.Name, Comment: r.Comment.Job, Array: Array{ID: int64(r.Array.ID), Index: int64(r.Array.Index)},
+			State: stateOf(r.State.Current), Reason: reasonOf(r.State.Reason), OutOfMemory: r.State.Current.has(string(OutOfMemory)),
+			Submitted: r.Time.Submission.time(), Started: r.Time.Start.time(), Ended: r.Time.End.time(),
+			ExitCode: r.Exit.code, Signal: r.Exit.signal, Hosts: allocations(r.Nodes, nil),
+			Paused: time.Duration(r.Time.Suspended) * time.Second,
 		}
 	}
-	return Job{}, fmt.Errorf("%w: slurmdbd has no record of job %d", ErrUnknownJob, id)
+	return jobs, nil
 }

@@ -2,6 +2,7 @@ package rest
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -110,11 +111,17 @@ func eachRecording(t *testing.T, test func(t *testing.T, m *mock, c *Client)) {
 
 func TestRecordedJobs(t *testing.T) {
 	eachRecording(t, func(t *testing.T, m *mock, c *Client) {
-		one := []Allocation{{CPUs: 1}}
+		share := func(host string, n int) Allocation {
+			if m.version <= "v0.0.40" {
+				return Allocation{Host: host, Cores: n}
+			}
+			return Allocation{Host: host, CPUs: n}
+		}
+		one := []Allocation{share("", 1)}
 		for name, want := range map[string]Job{
 			"job-pending":           {State: Pending},
 			"job-cancelled-pending": {State: Cancelled},
-			"job-running":           {State: Running, Hosts: []Allocation{{CPUs: 2}, {CPUs: 2}}},
+			"job-running":           {State: Running, Hosts: []Allocation{share("", 2), share("", 2)}},
 			"job-failed":            {State: Failed, ExitCode: 3, Hosts: one},
 			"job-signalled":         {State: Failed, Signal: 9, Hosts: one},
 			"job-bad-output":        {State: Failed, Signal: 53, Hosts: one},
@@ -124,19 +131,22 @@ func TestRecordedJobs(t *testing.T) {
 			m.on("GET "+jobPath(want.ID), name)
 			got, err := c.Job(t.Context(), want.ID)
 			must(t, err)
-			equal(t, name, want, got, cmpopts.IgnoreFields(Job{}, "Name", "Comment", "Reason", "Started", "Ended"), cmpopts.IgnoreFields(Allocation{}, "Host"))
+			got = Job{ID: got.ID, User: got.User, State: got.State, ExitCode: got.ExitCode, Signal: got.Signal, Hosts: got.Hosts}
+			equal(t, name, want, got, cmpopts.IgnoreFields(Allocation{}, "Host"))
 		}
 
 		m.on("GET jobs", "job-running")
-		jobs, err := c.Jobs(t.Context())
+		jobs, err := c.Jobs(t.Context(), "alice")
 		must(t, err)
 		equal(t, "jobs", []Job{{
 			ID: m.idIn("job-running"), User: "alice", Name: "two", Comment: "pbsgate:17.gw", State: Running,
-			Started: time.Unix(1798199300, 0), Ended: time.Unix(1798199900, 0), Hosts: []Allocation{{"n1", 2}, {"n2", 2}},
-		}}, jobs)
+			Started: time.Unix(1798199300, 0), Ended: time.Unix(1798199900, 0), Hosts: []Allocation{share("n1", 2), share("n2", 2)},
+			Group: "alice", Partition: "short", Directory: "/home/alice/work", Submitted: time.Unix(1798199300, 0),
+			Minutes: 10, CPUs: 4, Nodes: 2, MemoryPerCPU: 512,
+		}}, jobs, cmpopts.IgnoreFields(Job{}, "Output"))
 
 		m.on("GET jobs", "job-pending")
-		jobs, err = c.Jobs(t.Context())
+		jobs, err = c.Jobs(t.Context(), "alice")
 		must(t, err)
 		equal(t, "the reason to wait", "Resources", jobs[0].Reason)
 		equal(t, "no estimate yet", time.Time{}, jobs[0].Started)
@@ -145,11 +155,29 @@ func TestRecordedJobs(t *testing.T) {
 		m.on("GET "+jobPath(second), "job-heterogeneous")
 		part, err := c.Job(t.Context(), second)
 		must(t, err)
-		equal(t, "the second part", []Allocation{{"n2", 2}}, part.Hosts)
+		equal(t, "the second part", []Allocation{share("n2", 2)}, part.Hosts)
 
 		m.on("GET job/99999", "job-error-unknown")
 		_, err = c.Job(t.Context(), 99999)
 		wantError(t, "an unknown job", err, ErrUnknownJob)
+	})
+}
+
+func TestRecordedStates(t *testing.T) {
+	eachRecording(t, func(t *testing.T, m *mock, c *Client) {
+		if m.version == "v0.0.38" {
+			_, err := c.States(t.Context(), []int64{191})
+			wantError(t, "States", err, errors.ErrUnsupported)
+			return
+		}
+		id := int64(191)
+		if m.version > "v0.0.42" {
+			id = 311
+		}
+		m.on(fmt.Sprintf("GET jobs/state/?job_id=%d&job_id=7", id), "jobs-state")
+		states, err := c.States(t.Context(), []int64{id, 7})
+		must(t, err)
+		equal(t, "states", map[int64]State{id: Failed}, states)
 	})
 }
 
@@ -169,7 +197,10 @@ func TestRecordedAccounting(t *testing.T) {
 			want.User, want.Name, want.Comment, want.ExitCode, want.Started = "", "failed2", "pbsgate:19.gw", 0, time.Unix(1798199729, 0)
 		}
 		want.Ended = want.Started
-		equal(t, "record", want, got)
+		equal(t, "records", []Job{want}, got, cmpopts.IgnoreFields(Job{}, "Submitted"))
+		if wait := want.Started.Sub(got[0].Submitted); wait < 0 || wait > time.Minute {
+			t.Errorf("it was submitted at %v", got[0].Submitted)
+		}
 
 		m.on(request, `200 {"errors":[],"jobs":[]}`)
 		_, err = c.Accounted(t.Context(), id)
@@ -196,7 +227,8 @@ func TestRecordedCluster(t *testing.T) {
 		nodes, err := c.Nodes(t.Context())
 		must(t, err)
 		equal(t, "n1", Node{
-			Name: "n1", Address: "127.0.0.1", CPUs: 4, BusyCPUs: 3, Memory: 8 << 30, Features: []string{"fast"}, Partitions: []string{"short", "long", "test"},
+			Name: "n1", Address: "127.0.0.1", CPUs: 4, BusyCPUs: 3, CPUsPerCore: 1, Memory: 8 << 30, BusyMemory: 1536 << 20,
+			Features: []string{"fast"}, Partitions: []string{"short", "long", "test"},
 		}, nodes[0], cmpopts.IgnoreFields(Node{}, "Load", "FreeMemory"))
 		if n := nodes[0]; n.Load < 1 || n.Load > 3 || n.FreeMemory>>30 != 22 || nodes[1].GPUs != 2 {
 			t.Errorf("load, free memory or GPUs are wrong: %+v", nodes)
@@ -214,7 +246,6 @@ func TestRecordedSubmissions(t *testing.T) {
 	eachRecording(t, func(t *testing.T, m *mock, c *Client) {
 		want := m.idIn("submit-ok-held")
 		m.on("POST job/submit", "submit-ok-held")
-		m.on("GET "+jobPath(want), fmt.Sprintf(`200 {"errors":[],"jobs":[{"job_id":%d,"user_name":"alice"}]}`, want))
 		id, err := c.Submit(t.Context(), "alice", plain("true"))
 		must(t, err)
 		equal(t, "id", want, id)
@@ -251,12 +282,12 @@ func TestRecordedChanges(t *testing.T) {
 			{"cancel-ok", "alice", "job-cancelled-pending", nil},
 			{"cancel-already-done", "alice", "job-failed", nil},
 			{"cancel-ok", "bob", "job-running", ErrRejected},
-			{"cancel-error-unknown", "alice", "job-error-unknown", ErrUnknownJob},
 		} {
 			id := m.idIn(tt.job)
 			m.on("DELETE "+jobPath(id), tt.reply)
 			m.on("GET "+jobPath(id), tt.job)
-			wantError(t, tt.reply, c.Cancel(t.Context(), tt.user, id), tt.want)
+			m.on("POST "+jobPath(id), "update-error-denied")
+			wantError(t, tt.reply, c.Cancel(t.Context(), tt.user, Job{ID: id, User: "alice"}), tt.want)
 		}
 
 		id := m.idIn("job-running")
@@ -268,7 +299,7 @@ func TestRecordedChanges(t *testing.T) {
 				want = ErrUnavailable // The reply says nothing, and the job still runs.
 			}
 			m.on("DELETE "+jobPath(id), reply)
-			wantError(t, reply, c.Cancel(t.Context(), "alice", id), want)
+			wantError(t, reply, c.Cancel(t.Context(), "alice", Job{ID: id, User: "alice"}), want)
 		}
 	})
 }

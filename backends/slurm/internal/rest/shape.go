@@ -1,6 +1,7 @@
 package rest
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 
@@ -35,7 +36,7 @@ func newSubmitBody(in shape, s Submission) submitBody {
 }
 
 // commonPart holds the fields that are the same in both shapes. user_id and group_id, which can abort slurmrestd, are
-// left to the token.
+// left to the token. argv, which aborts that of 22.05, is not used either.
 type commonPart struct {
 	Name         string `json:"name,omitempty"`
 	Comment      string `json:"comment,omitempty"`
@@ -62,7 +63,7 @@ func newCommonPart(s Submission, p translate.SlurmPart) commonPart {
 		Name: job.Name, Comment: s.Comment, Partition: job.Partition, Account: job.Account, QOS: job.QOS,
 		Reservation: job.Reservation, Licenses: job.Licenses, Nice: job.Nice,
 		Tasks: p.Tasks, TasksPerNode: p.TasksPerNode, CPUsPerTask: p.CPUsPerTask, Constraints: p.Constraints,
-		Hold: true, Directory: "/", Output: "/dev/null", Error: "/dev/null",
+		Hold: true, Directory: cmp.Or(s.Directory, "/"), Output: "/dev/null", Error: "/dev/null",
 	}
 	if p.Nodes > 0 {
 		// A single number is only a minimum in some releases.

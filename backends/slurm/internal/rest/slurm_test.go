@@ -95,6 +95,18 @@ func (l live) submit(s Submission) int64 {
 	return id
 }
 
+func (l live) read(id int64) Job {
+	l.t.Helper()
+	job, err := l.Job(l.t.Context(), id)
+	must(l.t, err)
+	return job
+}
+
+// gist leaves out what differs between releases and runs.
+func gist(job Job) Job {
+	return Job{ID: job.ID, User: job.User, Name: job.Name, Comment: job.Comment, State: job.State, Reason: job.Reason, Held: job.Held}
+}
+
 func (l live) await(id int64, state State) (job Job) {
 	l.t.Helper()
 	testbed.Eventually(l.t, fmt.Sprintf("job %d to be %s", id, state), func() bool {
@@ -187,7 +199,7 @@ func TestSlurmTakesEveryField(t *testing.T) {
 		l.wantShown(id+1, "HetJobOffset=1 Partition=test Nice=3 TimeLimit=00:10:00 NumTasks=1 CPUs/Task=2 MinMemoryNode=300M TresPerNode=gres/gpu:1"+always)
 		part, err := l.Job(t.Context(), id+1)
 		must(t, err)
-		equal(t, "the second part", Job{ID: id + 1, User: l.user, Name: "plain", Comment: "tag", State: Pending, Reason: "JobHeldUser"}, part)
+		equal(t, "the second part", Job{ID: id + 1, User: l.user, Name: "plain", Comment: "tag", State: Pending, Reason: "JobHeldUser", Held: true}, gist(part))
 	})
 }
 
@@ -229,6 +241,30 @@ func TestSlurmUpdatesChangeNothingElse(t *testing.T) {
 	})
 }
 
+func TestSlurmAmendsAJobToWhatANewOneWouldBe(t *testing.T) {
+	eachVersion(t, testbed.StartSlurm(t), func(t *testing.T, l live) {
+		s := plain("true")
+		s.Job.Parts = []translate.SlurmPart{{Nodes: 1, TasksPerNode: 1, Tasks: 1, CPUsPerTask: 1, MemoryPerNode: 100, Constraints: "fast"}}
+		id := l.submit(s)
+		for _, part := range []translate.SlurmPart{
+			{Nodes: 2, TasksPerNode: 3, Tasks: 6, CPUsPerTask: 1, MemoryPerNode: 700},
+			{Nodes: 1, TasksPerNode: 1, Tasks: 1, CPUsPerTask: 2, MemoryPerNode: 300, Constraints: "bigmem"},
+		} {
+			from := s.Job
+			s.Job.Parts, s.Job.Partition, s.Job.Minutes = []translate.SlurmPart{part}, "long", s.Job.Minutes+500
+			must(t, l.Amend(t.Context(), l.user, id, Amendment{From: from, To: s.Job}))
+			fresh, want := l.shown(l.submit(s)), ""
+			for _, name := range strings.Fields("Partition TimeLimit NumNodes NumCPUs NumTasks CPUs/Task NtasksPerN:B:S:C MinCPUsNode MinMemoryNode Features Priority") {
+				want += " " + name + "=" + fresh[name]
+			}
+			l.wantShown(id, want)
+		}
+		gpus := s.Job
+		gpus.Parts = []translate.SlurmPart{{Nodes: 1, TasksPerNode: 1, Tasks: 1, CPUsPerTask: 2, MemoryPerNode: 300, GPUs: 1}}
+		wantError(t, "GPUs", l.Amend(t.Context(), l.user, id, Amendment{From: s.Job, To: gpus}), errors.ErrUnsupported)
+	})
+}
+
 func TestSlurmRunsAndSignals(t *testing.T) {
 	eachVersion(t, testbed.StartSlurm(t), func(t *testing.T, l live) {
 		ctx, dir := t.Context(), filepath.Join(l.slurm.User.Work, filepath.Base(t.Name()))
@@ -241,19 +277,27 @@ func TestSlurmRunsAndSignals(t *testing.T) {
 		s.Environment = append(s.Environment, "DIR="+dir, "A=007", "B=a=b, \"é\"\n<c>", "C=true", "D=")
 		s.Job.Parts = []translate.SlurmPart{{Nodes: 2, TasksPerNode: 2, Tasks: 4, CPUsPerTask: 1}}
 		id := l.submit(s)
-		wantError(t, "a signal to a waiting job", l.Signal(ctx, l.user, id, "URG"), ErrRejected)
+		wantError(t, "a signal to a waiting job", l.Signal(ctx, l.user, l.read(id), "URG"), ErrRejected)
 		must(t, l.Hold(ctx, l.user, id, false))
 		testbed.Eventually(t, "the job to start", has("ready"))
-		equal(t, "hosts", []Allocation{{"n1", 2}, {"n2", 2}}, l.await(id, Running).Hosts)
+		var hosts []string
+		for _, share := range l.await(id, Running).Hosts {
+			hosts = append(hosts, fmt.Sprint(share.Host, "*", share.CPUs+share.Cores))
+		}
+		equal(t, "hosts", []string{"n1*2", "n2*2"}, hosts)
+		if states, err := l.States(ctx, []int64{id, 99999}); !errors.Is(err, errors.ErrUnsupported) {
+			must(t, err)
+			equal(t, "states", map[int64]State{id: Running}, states)
+		}
 		wantError(t, "a user raises a running job's limit", l.SetTimeLimit(ctx, l.user, id, 50), ErrRejected)
-		wantError(t, "cancel of another's job", l.Cancel(ctx, l.slurm.Other.Name, id), ErrRejected)
-		must(t, l.Signal(ctx, l.user, id, "URG"))
+		wantError(t, "cancel of another's job", l.Cancel(ctx, l.slurm.Other.Name, l.read(id)), ErrRejected)
+		must(t, l.Signal(ctx, l.user, l.read(id), "URG"))
 		job := l.await(id, Failed)
 		equal(t, "exit code and signal", [2]int{3, 0}, [2]int{job.ExitCode, job.Signal})
 		values, err := os.ReadFile(filepath.Join(dir, "values"))
 		must(t, err)
 		equal(t, "environment", "007|a=b, \"é\"\n<c>|true||", string(values))
-		must(t, l.Cancel(ctx, l.user, id))
+		must(t, l.Cancel(ctx, l.user, l.read(id)))
 		wantError(t, "release of a job that has ended", l.Hold(ctx, l.user, id, false), ErrRejected)
 		_, err = l.Accounted(ctx, id)
 		wantError(t, "no slurmdbd", err, ErrUnknownJob)
@@ -262,18 +306,18 @@ func TestSlurmRunsAndSignals(t *testing.T) {
 		must(t, l.Hold(ctx, l.user, id+1, false))
 		must(t, l.Hold(ctx, l.user, id, false))
 		testbed.Eventually(t, "the heterogeneous job to start", has("both"))
-		must(t, l.Signal(ctx, l.user, id, "URG"))
+		must(t, l.Signal(ctx, l.user, l.read(id), "URG"))
 		testbed.Eventually(t, "the heterogeneous job to get URG", has("rung"))
-		must(t, l.Cancel(ctx, l.user, id))
+		must(t, l.Cancel(ctx, l.user, l.read(id)))
 		l.await(id, Cancelled)
 		l.await(id+1, Cancelled)
 		testbed.Eventually(t, "the job to get TERM", has("termed"))
 
 		id = l.submit(heterogeneous("true"))
-		must(t, l.Cancel(ctx, l.user, id))
-		must(t, l.Cancel(ctx, l.user, id+1))
+		must(t, l.Cancel(ctx, l.user, l.read(id)))
+		must(t, l.Cancel(ctx, l.user, l.read(id+1)))
 		l.await(id+1, Cancelled)
-		wantError(t, "cancel of an unknown job", l.Cancel(ctx, l.user, 99999), ErrUnknownJob)
+		wantError(t, "cancel of an unknown job", l.Cancel(ctx, l.user, Job{ID: 99999, User: l.user}), ErrUnknownJob)
 	})
 }
 
@@ -295,7 +339,10 @@ func TestSlurmRefuses(t *testing.T) {
 			_, err := l.Submit(t.Context(), l.user, s)
 			wantError(t, name, err, ErrRejected)
 		}
-		_, err := l.Submit(t.Context(), "stranger", plain("true"))
+		id, err := l.Submit(t.Context(), "stranger", plain("true"))
+		if err == nil {
+			_, err = l.ReadBack(t.Context(), "stranger", id)
+		}
 		wantError(t, "an unknown user", err, ErrRejected)
 		equal(t, "jobs left waiting", "", l.slurm.Run("squeue -h").Stdout)
 	})
@@ -331,7 +378,7 @@ func TestSlurmTransportsAndTokens(t *testing.T) {
 			all.Wait()
 		})
 	}
-	_, err = connect(t, Config{URL: proxy.URL, JWTKey: s.JWTKey, Self: "root"}).Jobs(t.Context())
+	_, err = connect(t, Config{URL: proxy.URL, JWTKey: s.JWTKey, Self: "root"}).Jobs(t.Context(), "root")
 	wantError(t, "https without the CA file", err, ErrNoConnection)
 }
 
@@ -341,12 +388,12 @@ func wantAllToWait(t *testing.T, c *Client, user string, id int64) {
 	var all sync.WaitGroup
 	for name, request := range map[string]func() error{
 		"Submit":     func() error { _, err := c.Submit(ctx, user, plain("true")); return err },
-		"Jobs":       func() error { _, err := c.Jobs(ctx); return err },
+		"Jobs":       func() error { _, err := c.Jobs(ctx, user); return err },
 		"Job":        func() error { _, err := c.Job(ctx, id); return err },
 		"Nodes":      func() error { _, err := c.Nodes(ctx); return err },
 		"Partitions": func() error { _, err := c.Partitions(ctx); return err },
 		"Hold":       func() error { return c.Hold(ctx, user, id, true) },
-		"Cancel":     func() error { return c.Cancel(ctx, user, id) },
+		"Cancel":     func() error { return c.Cancel(ctx, user, Job{ID: id, User: user}) },
 	} {
 		all.Go(func() {
 			err := request()
@@ -361,7 +408,7 @@ func wantAllToWait(t *testing.T, c *Client, user string, id int64) {
 func TestSlurmOutagesAreNeverAnswers(t *testing.T) {
 	s := testbed.StartSlurm(t)
 	c := connect(t, Config{URL: s.URL, JWTKey: s.JWTKey, Self: s.User.Name})
-	jobs, err := c.Jobs(t.Context())
+	jobs, err := c.Jobs(t.Context(), s.User.Name)
 	must(t, err)
 	equal(t, "the jobs of an idle cluster", []Job{}, jobs)
 	id, err := c.Submit(t.Context(), s.User.Name, plain("true"))
@@ -383,9 +430,10 @@ func TestSlurmOutagesAreNeverAnswers(t *testing.T) {
 	s.StopREST()
 	t.Run("no slurmrestd", func(t *testing.T) { wantAllToWait(t, c, s.User.Name, id) })
 	s.StartREST()
-	jobs, err = c.Jobs(t.Context())
+	jobs, err = c.Jobs(t.Context(), s.User.Name)
 	must(t, err)
-	equal(t, "jobs", []Job{{ID: id, User: s.User.Name, Name: "plain", Comment: "tag", State: Pending, Reason: "JobHeldUser"}}, jobs)
+	equal(t, "the number of jobs", 1, len(jobs))
+	equal(t, "the job", Job{ID: id, User: s.User.Name, Name: "plain", Comment: "tag", State: Pending, Reason: "JobHeldUser", Held: true}, gist(jobs[0]))
 }
 
 func TestSlurmNodesAndPartitions(t *testing.T) {
@@ -398,7 +446,7 @@ func TestSlurmNodesAndPartitions(t *testing.T) {
 		equal(t, "nodes", []Node{
 			{Name: "n1", CPUs: 4, Memory: 8 << 30, Features: []string{"fast"}, Partitions: []string{"short", "long", "test"}, Drained: true, Reason: "fan"},
 			{Name: "n2", CPUs: 4, GPUs: 2, Memory: 8 << 30, Features: []string{"bigmem"}, Partitions: []string{"short", "long", "test", "gpu"}, Down: true, Reason: "disk"},
-		}, nodes, cmpopts.IgnoreFields(Node{}, "Load", "FreeMemory", "Address"))
+		}, nodes, cmpopts.IgnoreFields(Node{}, "Load", "FreeMemory", "Address", "CPUsPerCore", "Generic"))
 		partitions, err := l.Partitions(t.Context())
 		must(t, err)
 		equal(t, "partitions", []Partition{

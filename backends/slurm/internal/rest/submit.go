@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 )
 
@@ -15,6 +16,9 @@ type submitReply struct {
 	// Message is what a site's submit plugin tells the user.
 	Message string `json:"job_submit_user_msg"`
 }
+
+// firstFederatedID is where the ids of a cluster in a federation start.
+const firstFederatedID = 1 << 26
 
 // Submit hands Slurm a held job of user's, and returns its id, which is that of the first part. After [ErrUnavailable]
 // the job may exist, now or later. Slurm does not check that a held job fits its nodes: one that does not waits for
@@ -28,24 +32,44 @@ func (c *Client) Submit(ctx context.Context, user string, s Submission) (id int6
 		return 0, err
 	}
 	var reply submitReply
-	if err := c.call(ctx, a, request{http.MethodPost, a.path("job/submit"), user, newSubmitBody(a, s)}, &reply); err != nil {
+	post := request{method: http.MethodPost, path: a.path("job/submit"), user: user, body: newSubmitBody(a, s)}
+	if err := c.call(ctx, a, post, &reply); err != nil {
 		return 0, err
 	}
 	// Only the id tells: a held job comes with an error, and a field of the wrong type with none.
 	if reply.ID == 0 {
 		return 0, reply.refusal()
 	}
-	id = int64(reply.ID)
-	if err = reply.ignoredFields(); err == nil {
-		err = c.checkOwner(ctx, user, id)
+	if err := reply.warning("ignor"); err != nil {
+		return 0, c.abandon(ctx, user, int64(reply.ID), err)
+	}
+	return int64(reply.ID), nil
+}
+
+// ReadBack reads a job that has just been submitted. If it is of no use, it is cancelled, and the error is [ErrRejected].
+func (c *Client) ReadBack(ctx context.Context, user string, id int64) (Job, error) {
+	job, err := c.Job(ctx, id)
+	switch {
+	case id >= firstFederatedID && (errors.Is(err, ErrUnknownJob) || errors.Is(err, ErrRejected)):
+		const cause = "the cluster is in a federation, and its slurmrestd can neither read nor release a job with such an id"
+		return Job{}, c.abandon(ctx, user, id, fmt.Errorf("%w: %s", ErrRejected, cause))
+	case err == nil && job.User != user:
+		// Before 26.05, Slurm takes the job of a user whom it does not know.
+		return Job{}, c.abandon(ctx, user, id, fmt.Errorf("%w: it does not know the user %s, and gave the job to %s", ErrRejected, user, job.User))
+	}
+	return job, err
+}
+
+// abandon cancels a job that has just been submitted, and returns the cause.
+func (c *Client) abandon(ctx context.Context, user string, id int64, cause error) error {
+	a, err := c.kill(ctx, user, jobPath(id), nil)
+	if id >= firstFederatedID && (err != nil || a.mute) {
+		err = c.cancelByName(ctx, user, strconv.FormatInt(id, 10))
 	}
 	if err != nil {
-		if _, left := c.kill(ctx, user, jobPath(id)); left != nil {
-			err = fmt.Errorf("%w; the held job %d is left in Slurm: %s", err, id, left.Error())
-		}
-		return 0, err
+		return fmt.Errorf("%w; the held job %d is left in Slurm: %s", cause, id, err.Error())
 	}
-	return id, nil
+	return cause
 }
 
 func (r *submitReply) refusal() error {
@@ -57,36 +81,21 @@ func (r *submitReply) refusal() error {
 		return fmt.Errorf("%w: the reply has neither a job id nor an error", ErrUnavailable)
 	case errors.Is(err, ErrUnknownJob):
 		return fmt.Errorf("%w: %s", ErrUnavailable, r.words(r.Errors))
-	case r.Message != "":
-		return fmt.Errorf("%w: %s", err, r.words([]problem{{Error: r.Message}}))
+	}
+	if said, known := errors.AsType[answer](err); known && r.Message != "" {
+		said.words += ": " + r.words([]problem{{Error: r.Message}})
+		return said
 	}
 	return err
 }
 
-// ignoredFields refuses what Slurm did without a part of the request.
-func (e *envelope) ignoredFields() error {
-	ignored := slices.DeleteFunc(slices.Clone(e.Warnings), func(p problem) bool {
-		return !strings.Contains(strings.ToLower(p.Description), "ignor")
+// warning refuses what Slurm has only warned of, if it has one of the words. There is no number to go by.
+func (e *envelope) warning(words ...string) error {
+	grave := slices.DeleteFunc(slices.Clone(e.Warnings), func(p problem) bool {
+		return !slices.ContainsFunc(words, func(word string) bool { return strings.Contains(strings.ToLower(p.Description), word) })
 	})
-	if len(ignored) == 0 {
+	if len(grave) == 0 {
 		return nil
 	}
-	return fmt.Errorf("%w: %s", ErrRejected, e.words(ignored))
-}
-
-// checkOwner reads back a user's first job, because before 26.05 Slurm takes the job of a user whom it does not know,
-// and gives it to another.
-func (c *Client) checkOwner(ctx context.Context, user string, id int64) error {
-	if _, known := c.known.Load(user); known {
-		return nil
-	}
-	job, err := c.jobAs(ctx, user, id)
-	switch {
-	case err != nil:
-		return fmt.Errorf("%w: the new job cannot be read back: %s", ErrUnavailable, err.Error())
-	case job.User != user:
-		return fmt.Errorf("%w: it does not know the user %s, and gave the job to %s", ErrRejected, user, job.User)
-	}
-	c.known.Store(user, true)
-	return nil
+	return fmt.Errorf("%w: %s", ErrRejected, e.words(grave))
 }

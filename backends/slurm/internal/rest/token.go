@@ -51,7 +51,7 @@ type printedToken struct {
 }
 
 func newTokens(config Config) *tokens {
-	return &tokens{keyFile: config.JWTKey, tokenFile: config.TokenFile, command: config.TokenCommand, running: newGate()}
+	return &tokens{keyFile: config.JWTKey, tokenFile: config.TokenFile, command: config.TokenCommand, running: newGate(1)}
 }
 
 // get returns a token with which to act as user. The files are small, and are read each time so that no change is missed.
@@ -202,3 +202,6 @@ func expiry(token string) time.Time {
 	}
 	return claims.ExpiresAt.Time
 }
+
+// Token returns one with which Slurm's commands act as the client's own user.
+func (c *Client) Token(ctx context.Context) (string, error) { return c.tokens.get(ctx, c.config.Self) }

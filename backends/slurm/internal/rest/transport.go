@@ -19,10 +19,10 @@ import (
 const (
 	// requestTimeout outlasts the 10 seconds for which slurmrestd waits for the controller.
 	requestTimeout = 20 * time.Second
-	// maxConnections leaves most of slurmrestd's 124 to others.
-	maxConnections = 16
-	// maxReply holds the list of 100,000 jobs.
-	maxReply = 1 << 30
+	// listTimeout is for all jobs or all nodes. Slurm 22.05 takes 20 seconds for 100,000 jobs.
+	listTimeout = 5 * time.Minute
+	// maxReply holds the list of 500,000 jobs.
+	maxReply = 4 << 30
 )
 
 // connection returns the HTTP client. It is made on first use, so that a CA file may appear later.
@@ -31,18 +31,17 @@ func (c *Client) connection() (*resty.Client, error) {
 		return client, nil
 	}
 	// slurmrestd closes connections unannounced, and a submission sent into one would have an unknown outcome.
-	transport := &http.Transport{DisableKeepAlives: true, MaxConnsPerHost: maxConnections}
+	transport := &http.Transport{DisableKeepAlives: true}
 	base, err := aim(transport, c.config)
 	if err != nil {
 		return nil, err
 	}
 	client := resty.NewWithClient(&http.Client{
 		Transport: transport,
-		Timeout:   requestTimeout,
 		// A redirect would take the token elsewhere.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	})
-	client.SetBaseURL(base).SetHeader("Accept", "application/json").SetResponseBodyLimit(maxReply).SetDisableWarn(true)
+	client.SetBaseURL(base).SetHeader("Accept", "application/json").SetDoNotParseResponse(true).SetDisableWarn(true)
 	c.http.CompareAndSwap(nil, client)
 	return c.http.Load(), nil
 }

@@ -25,6 +25,8 @@ type Submission struct {
 	Job translate.SlurmJob
 	// Script and Comment are valid UTF-8.
 	Script, Comment string
+	// Directory is the job's work folder, by default the root. It is valid UTF-8.
+	Directory string
 	// Environment holds NAME=value entries.
 	Environment []string
 }
@@ -52,39 +54,74 @@ const (
 	Configuring State = "CONFIGURING"
 )
 
-// Job is a job, or one part of a heterogeneous job, whose parts have consecutive ids.
+// Active reports whether a job in this state may have processes.
+func (s State) Active() bool { return s == Running || s == Suspended || s == Completing }
+
+// Waiting reports whether a job in this state has yet to start.
+func (s State) Waiting() bool { return s == Pending || s == Configuring }
+
+// Job is a job, one element of an array, or one part of a heterogeneous job, whose parts have consecutive ids.
 type Job struct {
-	ID                  int64
-	User, Name, Comment string
-	State               State
+	ID                              int64
+	User, Group, Account, Partition string
+	Name, Comment                   string
+	Directory, Output               string
+	// Label is the job's MCS label, by which Slurm may hide it.
+	Label string
+	Array Array
+
+	State State
 	// Reason is Slurm's state_reason, such as "Resources" or "JobHeldUser", or empty for none.
 	Reason string
+	Held   bool
+	// Submitted is the one thing that neither the owner nor a plugin can change. Only a restart does.
+	Submitted time.Time
+	Restarts  int
 	// Started is an estimate while the job is pending. Times that are not known are zero.
-	Started, Ended time.Time
+	Started, Ended, Preempted time.Time
 	// Paused is the time spent suspended, up to the last resumption, and RanBefore the time run up to the last suspension.
 	Paused, RanBefore time.Duration
 	// ExitCode and Signal are those of the batch script.
 	ExitCode, Signal int
+	// StepFailed is set if one of the job's steps did not succeed, and OutOfMemory if that or the script lacked memory.
+	StepFailed, OutOfMemory bool
+
+	// Minutes is the time limit, or zero for none.
+	Minutes     int
+	CPUs, Nodes int
+	// At most one of these is set. They are in MiB.
+	MemoryPerNode, MemoryPerCPU int64
 	// Hosts is empty if the job was never given nodes.
 	Hosts []Allocation
 }
 
-// Allocation is a job's share of one node. CPUs is zero if the reply does not tell.
+// Array is a job's place in an array. It is zero for a job that is in none.
+type Array struct {
+	ID, Index int64
+	// Waiting is set in place of Index in the one record of the elements that have not started, as in "4-8%2".
+	Waiting string
+}
+
+// Allocation is a job's share of one node. A reply gives CPUs, or Cores, each of which may be several CPUs, or neither.
 type Allocation struct {
-	Host string
-	CPUs int
+	Host        string
+	CPUs, Cores int
 }
 
 // Node is a compute node. Sizes are in bytes.
 type Node struct {
-	Name                 string
-	CPUs, BusyCPUs, GPUs int
-	Memory, FreeMemory   int64
+	Name                           string
+	CPUs, BusyCPUs, CPUsPerCore    int
+	GPUs, BusyGPUs                 int
+	Memory, BusyMemory, FreeMemory int64
+	// Generic counts the generic resources by name.
+	Generic              map[string]int64
 	Load                 float64
 	Features, Partitions []string
-	// Down is set for a node that is down or does not respond, and Drained for one that takes no new jobs.
-	Down, Drained bool
-	Reason        string
+	// Down is set for a node that is down or does not respond, Drained for one that takes no new jobs, and Promised
+	// for one that is kept for a reservation or a waiting job.
+	Down, Drained, Promised bool
+	Reason                  string
 	// Address is the name or address by which the controller reaches the node.
 	Address string
 }
@@ -99,11 +136,13 @@ type Partition struct {
 
 // Every error of a [Client] wraps one of these, and its text has Slurm's own words.
 var (
-	// ErrUnavailable is a fault that may pass: no connection, no controller, a full queue, a reply that cannot be read.
+	// ErrUnavailable is a Slurm that is away: no connection, no controller, a reply that cannot be read.
 	// The request may or may not have had its effect.
 	ErrUnavailable = errors.New("Slurm is unavailable") //nolint:staticcheck // It is a name.
 	// ErrToken is a token that cannot be had, or that Slurm has refused. It too may pass.
 	ErrToken = errors.New("the token for Slurm is missing, expired or refused")
+	// ErrNotNow is a refusal that may pass, as by a drained partition or a full queue. The request had no effect.
+	ErrNotNow = errors.New("Slurm refuses it for now") //nolint:staticcheck // It is a name.
 	// ErrRejected is Slurm's final no to this request.
 	ErrRejected = errors.New("Slurm refused") //nolint:staticcheck // It is a name.
 	// ErrUnknownJob is a job that Slurm does not know, or no longer.

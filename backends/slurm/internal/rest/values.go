@@ -81,6 +81,9 @@ func (l list) has(words ...string) bool {
 // exit is read from a raw wait status, or from the object that later versions and slurmdbd give.
 type exit struct{ code, signal int }
 
+// outOfMemory is Slurm's own status for a step that was killed for its memory. Read as a wait status, it has the signal 125.
+const outOfMemory = 253 & 0x7f
+
 func (e *exit) UnmarshalJSON(data []byte) error {
 	if !bytes.HasPrefix(data, []byte("{")) {
 		var status number
@@ -91,6 +94,7 @@ func (e *exit) UnmarshalJSON(data []byte) error {
 		return err
 	}
 	var value struct {
+		Status list
 		Code   number `json:"return_code"`
 		Signal struct {
 			ID    number
@@ -100,6 +104,9 @@ func (e *exit) UnmarshalJSON(data []byte) error {
 	err := json.Unmarshal(data, &value)
 	if e.signal = int(max(value.Signal.ID, value.Signal.OldID)); e.signal == 0 {
 		e.code = int(value.Code)
+	}
+	if value.Status.has("OUT_OF_MEMORY") {
+		*e = exit{signal: outOfMemory}
 	}
 	return err
 }

@@ -1,0 +1,79 @@
+package slurm
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/pbsgate/pbsgate/backends/slurm/internal/rest"
+)
+
+// A running job's usage is read after a quarter of its age, within these. The wrapper samples at the same pace.
+const (
+	leastUsagePause   = time.Second
+	longestUsagePause = 30 * time.Second
+)
+
+// usage is the wrapper's word on a job that runs. Version 1 is one line, in a file or in the comment:
+//
+//	usage1 CPU_SECONDS PEAK_KB LAST_LETTER_READ
+type usage struct {
+	cpuTime  time.Duration
+	memory   int64
+	lastRead int64
+}
+
+// usageLog is when a job's file of usage was last read, and whether the wrapper knows that it is.
+type usageLog struct {
+	read         time.Time
+	acknowledged bool
+}
+
+// parseUsage returns nil for anything else.
+func parseUsage(text string) *usage {
+	var seconds uint32
+	var lastRead int64
+	var peakKB uint64
+	if _, err := fmt.Sscanf(text, "usage1 %d %d %d", &seconds, &peakKB, &lastRead); err != nil {
+		return nil
+	}
+	return &usage{time.Duration(seconds) * time.Second, int64(min(peakKB, 1<<50)) << 10, lastRead}
+}
+
+// followUsage takes in what a running job has used. words is what follows the label in its comment.
+func (s *session) followUsage(ctx context.Context, a *attempt, job rest.Job, words string) error {
+	if u := parseUsage(words); u != nil {
+		s.noteUsage(a, u)
+		if err := s.repost(ctx, a, job, u.lastRead); err != nil {
+			return err
+		}
+	}
+	if a.usage.read.IsZero() {
+		a.usage.read = time.Now()
+	}
+	if time.Since(a.usage.read) < min(max(time.Since(job.Started)/4, leastUsagePause), longestUsagePause) {
+		return nil
+	}
+	a.usage.read = time.Now()
+	u := s.readUsage(ctx, a)
+	s.noteUsage(a, u)
+	if u != nil && !a.usage.acknowledged {
+		// Any letter in its file tells the wrapper that it need not use the comment, which costs Slurm more.
+		a.usage.acknowledged = s.fileLetters(ctx, a, letter{order: "hello:"}) == nil
+	}
+	return nil
+}
+
+func (b *Backend) noteUsage(a *attempt, u *usage) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	used := &a.status.Usage
+	if u == nil || (a.remote.Measured && u.cpuTime <= used.CPUTime && u.memory <= used.Memory) {
+		return
+	}
+	a.remote.Measured = true
+	used.CPUTime = max(used.CPUTime, u.cpuTime)
+	used.Memory = max(used.Memory, u.memory)
+	used.VirtualMemory = used.Memory
+	b.note(a)
+}
