@@ -16,7 +16,6 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/internal/shellword"
-	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 var (
@@ -79,14 +78,13 @@ func BenchmarkGatewayJobs(b *testing.B) {
 
 // meter counts what the gateway asks of slurmrestd.
 type meter struct {
-	b        *testing.B
 	requests atomic.Int64
 }
 
 func (s *site) installMeter() *meter {
 	rest, err := url.Parse(s.Slurm.URL)
 	s.Check(err)
-	m, proxy := &meter{b: s.b}, httputil.NewSingleHostReverseProxy(rest)
+	m, proxy := &meter{}, httputil.NewSingleHostReverseProxy(rest)
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		m.requests.Add(1)
 		proxy.ServeHTTP(w, r)
@@ -94,13 +92,6 @@ func (s *site) installMeter() *meter {
 	s.b.Cleanup(front.Close)
 	s.Qmgr(fmt.Sprintf("set backend hpc url = %q", front.URL))
 	return m
-}
-
-// awaitPoll returns just after the next request, with how long it took to come.
-func (m *meter) awaitPoll() time.Duration {
-	began, before := time.Now(), m.requests.Load()
-	testbed.Eventually(m.b, "a request to Slurm", func() bool { return m.requests.Load() > before })
-	return time.Since(began)
 }
 
 // count returns the requests in a window that begins at once.
@@ -111,21 +102,21 @@ func (m *meter) count(window time.Duration) float64 {
 }
 
 func BenchmarkGatewayPolling(b *testing.B) {
-	// The gateway's own polls settle at one in 2 s. Both windows begin at one and end between two.
-	const pollers, settled, window = 50, 1500 * time.Millisecond, 3 * time.Second
+	// The gateway's own pace has settled 8 s after the last change.
+	const pollers, settling, window = 50, 10 * time.Second, 5 * time.Second
 	s := newGateway(b)
 	running, waiting := s.Submit("sleep 600", "-l", "nodes=2:ppn=4"), s.Submit("true", "-l", "nodes=2:ppn=4")
 	s.Await("R", running)
 	m := s.installMeter()
-	testbed.Eventually(b, "the gateway's polls to slow down", func() bool { return m.awaitPoll() > settled })
+	time.Sleep(settling)
 	quiet := m.count(window)
 
+	const routine = 4
 	var polls strings.Builder
 	polling := s.Command(b.Context(), s.User, fmt.Sprintf(`poll() { [ -e stop ] || { qstat "$@" >/dev/null && echo ok || echo failed; }; }
 		for _ in {1..%d}; do until [ -e stop ]; do poll; poll -f %s; poll -f %s; done & done; wait`, pollers, running, waiting))
 	polling.Stdout = &polls
 	s.Check(polling.Start())
-	m.awaitPoll()
 	polled := m.count(window)
 	s.Check(errors.Join(os.WriteFile(s.Path("stop"), nil, 0o644), polling.Wait()))
 	s.Equal("the polls that failed", 0, strings.Count(polls.String(), "failed"))
@@ -133,5 +124,5 @@ func BenchmarkGatewayPolling(b *testing.B) {
 	heading("%d clients polling qstat, and the requests in %v", pollers, window)
 	show("qstat runs", float64(strings.Count(polls.String(), "ok")))
 	show("requests to Slurm without them", quiet)
-	show("requests to Slurm with them", polled, atMost(quiet, "no more"))
+	show("requests to Slurm with them", polled, atMost(quiet+routine, "no more, but for the round of checks every 15 s"))
 }

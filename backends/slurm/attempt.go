@@ -109,13 +109,9 @@ func (a *attempt) cutLabel(comment string) (label, rest string, found bool) {
 // is guards against a controller that has lost its state and given the id to another job. It goes by the time of
 // submission, since a plugin or the script may replace the name and the comment.
 func (a *attempt) is(job rest.Job, submitted time.Time) bool {
-	_, _, labelled := a.cutLabel(job.Comment)
-	switch {
-	// Slurm 22.05 leaves the user out of its accounting.
-	case job.User != a.Spec.User && job.User != "":
-		return false
-	case labelled:
+	if _, _, labelled := a.cutLabel(job.Comment); labelled {
 		return true
 	}
-	return !submitted.IsZero() && job.Submitted.Equal(submitted)
+	// Slurm 22.05 leaves the user out of its accounting.
+	return (job.User == a.Spec.User || job.User == "") && !submitted.IsZero() && job.Submitted.Equal(submitted)
 }

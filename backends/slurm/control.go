@@ -15,7 +15,10 @@ import (
 	"github.com/pbsgate/pbsgate/backends/slurm/internal/rest"
 )
 
-var errNotRunning = errors.New("the job is not running")
+var (
+	errNotRunning = errors.New("the job is not running")
+	errNoChange   = errors.New("nothing has changed")
+)
 
 // withJob does work on an attempt's job as Slurm has it now, while nobody else does.
 func (b *Backend) withJob(ctx context.Context, k backends.Key, work func(*session, *attempt, rest.Job) error) error {
@@ -81,11 +84,15 @@ func (s *session) switchJob(ctx context.Context, a *attempt, job rest.Job, verb 
 	if err != nil {
 		return fmt.Errorf("%w: slurmrestd cannot %s a job, and scontrol on the server's host does not work: %w", errors.ErrUnsupported, verb, err)
 	}
-	if _, err := s.scontrol(ctx, verb, id); err != nil {
-		return err
-	}
+	// The scontrol of 22.05 cannot read the reply to a request with a token, so only the job's state tells.
+	_, complaint := s.scontrol(ctx, verb, id)
 	if err := s.look(ctx, a); err != nil {
 		return err
+	}
+	var switched bool
+	s.locked(func() { switched = a.state != job.State })
+	if !switched {
+		return fmt.Errorf("Slurm does not %s the job, for which the backend's token must be an operator's: %w", verb, cmp.Or(complaint, errNoChange)) //nolint:staticcheck // It is a name.
 	}
 	return s.flush()
 }

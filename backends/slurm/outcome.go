@@ -58,8 +58,8 @@ func (b *Backend) conclude(a *attempt, job rest.Job, r *result) {
 	switch {
 	case phase == backends.Failed:
 		phase = b.judgeFailure(a, reason)
-	case !job.Preempted.IsZero() && job.State != rest.Preempted && s.ExitStatus != backends.ExitWalltime && wasDisturbed(job, r):
-		// Slurm shows a job that ends within its GraceTime as if it had ended by itself.
+	case (!job.Preempted.IsZero() || job.State == rest.Preempted) && s.ExitStatus != backends.ExitWalltime && wasDisturbed(job, r):
+		// Slurm may show a job that ends within its GraceTime as if it had ended by itself.
 		s.Interrupted = true
 		phase, reason = backends.Lost, "The job was preempted in Slurm"
 	case job.State == rest.Timeout && (r == nil || r.signalledBySlurm):

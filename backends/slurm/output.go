@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path"
 	"strconv"
 	"strings"
@@ -79,6 +81,10 @@ func (b *Backend) keepStreams(ctx context.Context, a *attempt, r *result, status
 	payload, payloadErr := a.Payload()
 	if err := errors.Join(userErr, payloadErr); err != nil {
 		return "", err
+	}
+	_, silence := inSpool(ctx, b, a, func(spool, _ string) (fs.FileInfo, error) { return os.Stat(spool) })
+	if errors.Is(silence, errHung) && r == nil {
+		return "", silence
 	}
 	host := b.opts.Name
 	if len(status.Slots) > 0 {

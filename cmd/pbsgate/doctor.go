@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -23,8 +24,10 @@ import (
 )
 
 type doctorCommand struct {
-	User  []string   `placeholder:"NAME" help:"Also check this user. Slurm is asked to take a held job of each user's, which is cancelled at once."`
-	Slurm slurmFlags `embed:""`
+	User  []string      `placeholder:"NAME" help:"Also check this user. Slurm is asked to take a held job of each user's, which is cancelled at once."`
+	Job   bool          `help:"Also run small two-node jobs on each backend, with a signal and a qdel, as each --user or else as yourself."`
+	Wait  time.Duration `default:"5m" help:"How long such a job may wait for its nodes."`
+	Slurm slurmFlags    `embed:""`
 }
 
 // checkup prints each result as it comes, since a check may take long.
@@ -49,12 +52,17 @@ func (c *doctorCommand) Run(ctx context.Context) error {
 	var results checkup
 	users := append([]string{self.Name}, c.User...)
 	switch {
+	case c.Slurm.URL != "" && c.Job:
+		err = errors.New("--job runs its jobs through a server, so it does not go with --slurm")
 	case c.Slurm.URL != "":
 		err = results.slurmAlone(ctx, c.Slurm, users)
 	case c.Slurm != slurmFlags{}:
 		err = errNeedsSlurm
 	default:
 		err = results.cluster(ctx, home.ForClient(), users)
+	}
+	if err == nil && c.Job {
+		err = results.tryJobs(ctx, home.ForClient(), users[min(len(c.User), 1):], c.Wait)
 	}
 	if err == nil && results.failed {
 		return exitStatus(1)
@@ -124,6 +132,35 @@ func (c *checkup) cluster(ctx context.Context, dir home.Dir, users []string) err
 		queues := queuesOf(site, backend.Name)
 		checks := slurm.Checks{Queues: queues, Users: slices.Concat(users, owners(jobs.Jobs, queues)), Listen: &site.Server.Listen}
 		c.print(backend.Name, slurm.Doctor(ctx, server.SlurmOptions(*backend), checks)...)
+	}
+	return nil
+}
+
+// tryJobs passes over a backend that no queue is bound to.
+func (c *checkup) tryJobs(ctx context.Context, dir home.Dir, users []string, wait time.Duration) error {
+	client := impatientClient(dir)
+	defer client.Close()
+	fetched, err := siteconfig.Fetch(ctx, client)
+	if err != nil {
+		return err
+	}
+	site, names := fetched.Config, []string{config.NativeBackend}
+	for _, backend := range site.Backends {
+		names = append(names, backend.Name)
+	}
+	for _, backend := range names {
+		queue := trialQueue(site, backend)
+		if queue == "" && (backend != config.NativeBackend || len(names) == 1) {
+			c.print(backend, slurm.Diagnosis{
+				Subject: "job", Text: "no queue of this backend is enabled and started",
+				Cure: "qmgr -c 'set queue NAME backend = " + backend + ", enabled = true, started = true'",
+			})
+		}
+		for _, user := range users {
+			if queue != "" {
+				c.print(backend, (&trial{client, user, queue, wait}).run(ctx)...)
+			}
+		}
 	}
 	return nil
 }

@@ -31,12 +31,12 @@ func verdicts(c *testbed.Cluster, arguments string) map[string]string {
 }
 
 // agreeWithQsub audits scripts and then submits them, held. It returns the verdicts.
-func agreeWithQsub(c *testbed.Cluster, qos string) map[string]string {
+func agreeWithQsub(c *testbed.Cluster, qos, memory string) map[string]string {
 	want := map[string]string{}
 	for name, tt := range map[string]struct{ directives, verdict string }{
 		"plain": {"-l nodes=2:ppn=2,walltime=1:00:00", "exact"}, "property": {"-l nodes=1:fast", "exact"},
 		"routed": {"-q route -l walltime=20:00:00", "exact"}, "qos": {"-l qos=normal", qos}, "checkpoint": {"-c enabled", "ignored"},
-		"memory": {"-l mem=900tb", "approximated"}, "queue": {"-q old", "refused"}, "direct": {"-q long", "refused"},
+		"memory": {"-l mem=900tb", memory}, "queue": {"-q old", "refused"}, "direct": {"-q long", "refused"},
 		"limit": {"-l walltime=20:00:00", "refused"}, "wide": {"-l nodes=1:ppn=512", "refused"}, "ib": {"-l nodes=1:ib", "refused"},
 		"array": {"-t 1-11", "refused"}, "value": {"-j x", "refused"}, "resource": {"-l nodes=1,ppn=2", "refused"},
 	} {
@@ -54,7 +54,7 @@ func agreeWithQsub(c *testbed.Cluster, qos string) map[string]string {
 
 func TestVerdictsAreWhatQsubDoes(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{Nodes: "n1 np=4 fast memory=8gb\nn2 np=4 memory=8gb\n", Qmgr: limits})
-	online := agreeWithQsub(c, "ignored")
+	online := agreeWithQsub(c, "ignored", "approximated")
 	c.Contains(c.Run("pbsgate audit plain.pbs").Stdout, "the running server", "(3 queues, 2 nodes)")
 
 	c.Write("site.qmgr", c.Manage("qmgr -c 'print server'; qmgr -c 'print node @default'"))
@@ -67,7 +67,7 @@ func TestVerdictsAreWhatQsubDoes(t *testing.T) {
 func TestVerdictsAreWhatQsubDoesOnSlurm(t *testing.T) {
 	c := testbed.Start(t, testbed.Options{Slurm: true, Qmgr: limits})
 	testbed.Eventually(t, "Slurm's nodes", func() bool { return strings.Contains(c.Run("pbsnodes").Stdout, "fast") })
-	agreeWithQsub(c, "exact")
+	agreeWithQsub(c, "exact", "refused")
 }
 
 func TestStatusLogsAndPrograms(t *testing.T) {

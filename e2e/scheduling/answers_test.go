@@ -104,11 +104,11 @@ func TestAnswersCoverJobsOnSlurm(t *testing.T) {
 	c.Contains(c.Must("checkjob 1"), "SlurmJobID: "+c.Attr(waiting, "slurm_job_id"), "Estimated start in", "for the reason Resources", "Node Availability:")
 	c.Contains(c.Must("showq -v"), "8 of    8 Processors Active", "for the reason Resources, and expected to start at")
 	c.Equal("the line", []string{"active 0 Running", "eligible 1 Idle"}, listed(c, c.Must("showq --xml")))
-	c.Refused(c.Run("showbf"), "Slurm does not tell")
+	c.Contains(c.Must("showbf"), "no procs available")
 
 	c.Equal("scontrol's status", 0, c.Slurm.Run("scontrol hold "+c.Attr(waiting, "slurm_job_id")).Status)
 	testbed.Eventually(t, "the hold in Slurm", func() bool { return strings.Contains(c.Must("showq -b"), "JobHeldAdmin") })
 	// The answers come from memory, so they need no slurmrestd.
 	c.Slurm.StopREST()
-	c.Contains(c.Must("showq; checkjob 1"), "Total Jobs: 2   Active Jobs: 1   Idle Jobs: 0   Blocked Jobs: 1", "scontrol release")
+	c.Contains(c.Must("showq; checkjob 1"), "Total Jobs: 2   Active Jobs: 1   Idle Jobs: 0   Blocked Jobs: 1", "Lift it with qrls")
 }

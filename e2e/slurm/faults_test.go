@@ -163,10 +163,9 @@ func TestSlurmForgottenJobKeepsItsStatusOrIsLost(t *testing.T) {
 
 func TestSlurmRefusalAndCancellationEndTheJobWithTheReason(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{Slurm: true, Qmgr: "create queue odd queue_type=execution, enabled=true, started=true, partition=nosuch"})
-	refused, huge := c.Submit("true", "-q", "odd"), c.Submit("true", "-l", "mem=1tb")
-	c.Await("C", huge)
-	awaitComment(c, huge, "Slurm")
-	awaitEmptySlurm(c)
+	refused := c.Submit("true", "-q", "odd")
+	c.Refused(c.Run("echo true | qsub -l mem=1tb"), "cannot locate feasible nodes")
+	c.Refused(c.Run("echo true | qsub -l gres=disk:2"), "cannot locate feasible nodes")
 	running := c.Submit("echo before; "+waitsForGo, "-N", "wide", "-l", "nodes=2:ppn=4", "-j", "oe", "-o", "wide.out")
 	c.AwaitFile("up.wide")
 	pending := c.Submit(countsItsRuns)
@@ -197,7 +196,7 @@ func TestSlurmIsNotAskedByQstat(t *testing.T) {
 	proxy := throughProxy(c)
 	id := c.Submit(waitsForGo)
 	c.Await("R", id)
-	// The poller now waits for a reply that never comes, so any further request would be a command's.
+	// The backend's own few requests now wait for replies that never come, so any further ones would be the commands'.
 	stalled, release := make(chan struct{}, 1), make(chan struct{})
 	defer close(release)
 	proxy.cut.Store(new(func(*http.Request) bool {
@@ -211,7 +210,93 @@ func TestSlurmIsNotAskedByQstat(t *testing.T) {
 	<-stalled
 	before := proxy.requests.Load()
 	c.Must("for i in $(seq 20); do qstat -f " + id + " && pbsnodes && echo true | qsub || exit; done")
-	if added := proxy.requests.Load() - before; added > 1 {
+	if added := proxy.requests.Load() - before; added > 6 {
 		t.Errorf("sixty commands made %d requests to Slurm", added)
 	}
+}
+
+func TestSlurmJobsRunWhileItsListNeverComes(t *testing.T) {
+	c := testbed.StartParallel(t, testbed.Options{Slurm: true, Qmgr: "create queue quick queue_type=execution, enabled=true, started=true, partition=short"})
+	proxy, never := throughProxy(c), make(chan struct{})
+	defer close(never)
+	proxy.cut.Store(new(func(r *http.Request) bool {
+		if strings.HasSuffix(r.URL.Path, "/jobs") {
+			<-never
+		}
+		return false
+	}))
+	c.KillServer()
+	c.Up()
+	c.Slurm.Must("scontrol update PartitionName=long State=DRAIN")
+	drained, deleted := c.Submit("true"), c.Submit(waitsForGo, "-q", "quick")
+	awaitComment(c, drained, "Slurm refuses it for now: Required partition not available")
+	c.AwaitExit(c.Submit("exit 3", "-q", "quick"), "3")
+	c.AwaitFile("up.STDIN")
+	c.Must("qdel " + deleted)
+	c.AwaitExit(deleted, "271")
+	c.Slurm.Must("scontrol update PartitionName=long State=UP")
+	c.AwaitExit(drained, "0")
+}
+
+func TestSlurmUserWhoseRequestsHangDelaysNoOther(t *testing.T) {
+	c := testbed.StartParallel(t, testbed.Options{Slurm: true})
+	proxy, limited := throughProxy(c), make(chan struct{})
+	// That is what slurmrestd does to a user who is over the rate limit.
+	proxy.cut.Store(new(func(r *http.Request) bool {
+		if r.Header.Get("X-SLURM-USER-NAME") == c.Other.Name {
+			<-limited
+		}
+		return false
+	}))
+	array := strings.TrimSpace(c.RunOther("echo true | qsub -t 1-20").Stdout)
+	c.AwaitExit(c.Submit("true"), "0")
+	close(limited)
+	c.Await("C", array)
+}
+
+func TestSlurmHungHomeDelaysNoJob(t *testing.T) {
+	c := testbed.StartParallel(t, testbed.Options{Slurm: true})
+	killed := c.Submit(waitsForGo)
+	c.AwaitFile("up.STDIN")
+	c.Await("R", killed)
+	// The nodes have mounts of their own, so it hangs only for the server.
+	testbed.Hang(t, filepath.Join(c.User.Home, ".pbsgate"))
+	c.Slurm.Must("scancel -f -s KILL " + c.Attr(killed, "slurm_job_id"))
+	c.AwaitExit(strings.TrimSpace(c.RunOther("echo true | qsub").Stdout), "0")
+	c.AwaitExit(c.Submit("exit 3"), "3")
+	c.AwaitExit(killed, "271")
+}
+
+func TestSlurmReusedIDIsNotOurJob(t *testing.T) {
+	c := testbed.StartParallel(t, testbed.Options{Slurm: true})
+	c.Slurm.Must("scontrol update PartitionName=long State=DOWN")
+	id, slurmID := submitPending(c, "exit 7", "-N", "same")
+	submitted := c.Slurm.Field(slurmID, "%V")
+	c.KillServer()
+	c.Slurm.StopController()
+	c.Slurm.Must("rm -rf state/*_state* state/hash*; while [ $(date +%s) = " + submitted + " ]; do sleep 0.1; done")
+	c.Slurm.StartController()
+	c.Equal("the new job's id", slurmID, c.Slurm.Sbatch(c.User, "true", "-J", "same", "-H"))
+	c.Up()
+	c.AwaitExit(id, "-4")
+	c.Equal("the other job", "JobHeldUser", c.Slurm.Field(slurmID, "%r"))
+}
+
+func TestSlurmJobsAreLeftAloneByARestoredCopy(t *testing.T) {
+	c := testbed.StartParallel(t, testbed.Options{Slurm: true})
+	c.Slurm.Must("scontrol update PartitionName=long State=DOWN")
+	early, earlyInSlurm := submitPending(c, countsItsRuns)
+	c.Manage("pbsgate backup ~/backup.tar.gz")
+	late, lateInSlurm := submitPending(c, countsItsRuns)
+	const inCopy = "export PBSGATE_HOME=~/copy; "
+	c.Manage(inCopy + "pbsgate restore ~/backup.tar.gz && pbsgate up")
+	defer c.Manage(inCopy + "pbsgate down --keep-jobs")
+	// The copy has swept once it lists the other server's job.
+	c.Contains(c.Manage(inCopy+"qstat @hpc"), lateInSlurm+"@hpc")
+	testbed.Eventually(t, "the copy to look", func() bool { return strings.Contains(c.Manage(inCopy+"qstat -f -1 "+early), "pending in Slurm") })
+	c.Slurm.Must("scontrol update PartitionName=long State=UP")
+	c.AwaitExit(early, "0")
+	c.AwaitExit(late, "0")
+	c.Equal("Slurm's ids", earlyInSlurm+" "+lateInSlurm, c.Attr(early, "slurm_job_id")+" "+c.Attr(late, "slurm_job_id"))
+	c.Equal("the runs", "ran\nran\n", c.Read("runs"))
 }

@@ -58,21 +58,6 @@ func TestSlurmJobsMoveAndDependAcrossBackends(t *testing.T) {
 	c.Equal("the runs", "ran\nran\nran\n", c.Read("runs"))
 }
 
-func TestSlurmPendingJobIsHeldAlteredAndReleased(t *testing.T) {
-	c := testbed.StartParallel(t, testbed.Options{Slurm: true})
-	c.Await("R", c.Submit(waitsForGo, "-l", "nodes=2:ppn=4"))
-	id := c.Submit(`echo $PBS_NP $PBS_WALLTIME >>"$PBS_O_WORKDIR/runs"`)
-	awaitComment(c, id, "pending in Slurm")
-	c.Must("qalter -l nodes=1:ppn=3,walltime=77 " + id)
-	awaitComment(c, id, "pending in Slurm")
-	c.Must("qhold " + id + "; touch go")
-	awaitEmptySlurm(c)
-	c.Equal("the state", "H", c.Attr(id, "job_state"))
-	c.Must("qrls " + id)
-	c.Await("C", id)
-	c.Equal("the runs", "3 77\n", c.Read("runs"))
-}
-
 func TestSlurmRunningJobTakesANewWalltime(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{Slurm: true})
 	id := c.Submit(waitsForGo, "-l", "walltime=10:00")

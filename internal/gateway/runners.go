@@ -70,7 +70,7 @@ func (g *Gateway) reconfigure(ctx context.Context, s *state) {
 }
 
 func (g *Gateway) startRunner(ctx context.Context, s *state, name string, r *runner) *runner {
-	g.handBack(s, name, r)
+	g.handBack(s, name, r.Backend)
 	ctx, r.stop = context.WithCancel(ctx)
 	report := func(statuses ...backends.Status) error {
 		return g.do(func(t *tx) error {

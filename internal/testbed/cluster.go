@@ -22,6 +22,8 @@ type Options struct {
 	// Slurm starts a real Slurm, as [StartSlurm] does, and makes it the default backend, "hpc", on partition "long".
 	// The cluster then has native nodes only if Nodes names some.
 	Slurm bool
+	// SlurmSite goes with Slurm.
+	SlurmSite SlurmSite
 	// ServerName is the name in job ids, by default [Host].
 	ServerName string
 	// Qmgr holds directives to apply last.
@@ -64,7 +66,7 @@ func Start(t testing.TB, o Options) *Cluster {
 	c := &Cluster{T: t, State: home.Dir(filepath.Join(dir, "state"))}
 	switch {
 	case o.Slurm:
-		c.Slurm = StartSlurm(t)
+		c.Slurm = startSlurm(t, o.SlurmSite)
 		c.User, c.Other = c.Slurm.User, c.Slurm.Other
 	case bed.private:
 		c.User, c.Other = newAccounts(t, dir)

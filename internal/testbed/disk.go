@@ -95,3 +95,13 @@ func (c *Cluster) unmountDisks() {
 		c.Check(unix.Unmount(disk.dir, unix.MNT_DETACH))
 	}
 }
+
+// Hang covers a folder with a file system that never answers, until the test ends.
+func Hang(t testing.TB, dir string) {
+	t.Helper()
+	NeedMount(t)
+	device, err := unix.Open("/dev/fuse", unix.O_RDWR|unix.O_CLOEXEC, 0)
+	check(t, err)
+	check(t, unix.Mount("hang", dir, "fuse", 0, fmt.Sprintf("fd=%d,rootmode=40000,user_id=0,group_id=0,allow_other", device)))
+	t.Cleanup(func() { check(t, errors.Join(unix.Close(device), unix.Unmount(dir, unix.MNT_DETACH))) })
+}

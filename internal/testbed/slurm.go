@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -35,17 +36,39 @@ type Slurm struct {
 	User, Other Account
 
 	t       testing.TB
+	site    SlurmSite
 	dir     string
 	root    string // the tree that holds Slurm's programs
-	port    int    // slurmrestd's; slurmctld and the nodes have the next three
+	port    int    // slurmrestd's; the other daemons have those that follow
 	daemons map[string]*exec.Cmd
 }
 
 // The ports are free because the network is private, and they lie below those that the kernel hands out.
+const firstPort = 16820
+
+// Each Slurm's ports, counted from slurmrestd's.
 const (
-	firstPort    = 16820
-	portsInSlurm = 4
+	controllerPort = 1 + iota
+	n1Port
+	n2Port
+	dbdPort
+	databasePort
+	portsInSlurm
 )
+
+// SlurmSite is what a production cluster has, and the plain test cluster does not.
+type SlurmSite struct {
+	// Conf holds more lines for slurm.conf. A key that is set twice has the later value.
+	Conf string
+	// Edit is a script for sed that changes slurm.conf.
+	Edit string
+	// Accounting adds slurmdbd, and enforces its limits. Both users have the account "science".
+	Accounting bool
+	// Plugin is the text of a job_submit.lua.
+	Plugin string
+	// OffPath moves the nodes' Slurm commands to a folder that only the first user's profile knows.
+	OffPath bool
+}
 
 var slurms atomic.Int32
 
@@ -61,13 +84,18 @@ func NeedSlurm(t testing.TB) {
 // [NeedSlurm] does. PBSGATE_TEST_SLURM_ROOT may name a Debian tree with another release, in which jobs then run too.
 func StartSlurm(t testing.TB) *Slurm {
 	t.Helper()
+	return startSlurm(t, SlurmSite{})
+}
+
+func startSlurm(t testing.TB, site SlurmSite) *Slurm {
+	t.Helper()
 	NeedSlurm(t)
 	if !bed.private {
 		t.Fatal("Slurm tests need root, with the right to make namespaces")
 	}
 	root, err := slurmRoot()
 	check(t, err)
-	s := &Slurm{t: t, dir: newDir(t, "s"), root: root, daemons: map[string]*exec.Cmd{}}
+	s := &Slurm{t: t, site: site, dir: newDir(t, "s"), root: root, daemons: map[string]*exec.Cmd{}}
 	s.port = firstPort + portsInSlurm*int(slurms.Add(1))
 	s.URL = fmt.Sprintf("http://127.0.0.1:%d", s.port)
 	s.Socket, s.JWTKey = s.path("rest/socket"), s.path("jwt.key")
@@ -78,6 +106,9 @@ func StartSlurm(t testing.TB) *Slurm {
 	s.start("munged", s.command(context.Background(), "exec munged --foreground --force --key-file=munge.key"+
 		" --socket=$PWD/munge.sock --pid-file=munged.pid --seed-file=munge.seed"))
 	Eventually(t, "munged to listen", func() bool { return home.Exists(s.path("munge.sock")) })
+	if site.Accounting {
+		s.startAccounting()
+	}
 	s.StartController()
 	s.startNode("n1")
 	s.startNode("n2")
@@ -126,6 +157,44 @@ func (s *Slurm) Run(snippet string) Result {
 	return capture(s.t, func(ctx context.Context) *exec.Cmd { return s.command(ctx, snippet) })
 }
 
+// Must is [Slurm.Run] for a snippet that has to succeed. It returns stdout without its last line break.
+func (s *Slurm) Must(snippet string) string {
+	s.t.Helper()
+	r := s.Run(snippet)
+	if r.Status != 0 {
+		s.t.Fatalf("%s: %v", snippet, r)
+	}
+	return strings.TrimSuffix(r.Stdout, "\n")
+}
+
+// Sbatch submits a command line as an ordinary user would, and returns the job's id.
+func (s *Slurm) Sbatch(as Account, line string, options ...string) string {
+	s.t.Helper()
+	return s.Must(fmt.Sprintf("cd %s && setpriv --reuid %s --regid %d --init-groups sbatch --parsable -o /dev/null %s --wrap %s",
+		as.Work, as.Name, as.GID, shellword.Join(options...), shellword.Quote(line)))
+}
+
+// Field returns one of squeue's for a job, such as "%T".
+func (s *Slurm) Field(id, field string) string {
+	s.t.Helper()
+	return s.Must(fmt.Sprintf("SLURM_TIME_FORMAT=%%s squeue -h -t all -j %s -o %s", id, shellword.Quote(field)))
+}
+
+// AwaitField waits until [Slurm.Field] has the value.
+func (s *Slurm) AwaitField(id, field, value string) {
+	s.t.Helper()
+	Eventually(s.t, fmt.Sprintf("%s of Slurm's job %s to be %s", field, id, value), func() bool { return s.Field(id, field) == value })
+}
+
+// Commands returns a folder with an scontrol that reaches this Slurm from anywhere, for root.
+func (s *Slurm) Commands() string {
+	s.t.Helper()
+	dir := newDir(s.t, "b")
+	script := fmt.Sprintf("#!/bin/sh\nSLURM_CONF=%s exec /usr/sbin/chroot %s scontrol \"$@\"\n", s.path("slurm.conf"), s.root)
+	s.Must(fmt.Sprintf("printf %%s %s >%s/scontrol && chmod 755 %[2]s/scontrol", shellword.Quote(script), dir))
+	return dir
+}
+
 // Token returns a token of the named user. A negative lifetime gives one that has expired.
 func (s *Slurm) Token(user string, lifetime time.Duration) string {
 	s.t.Helper()
@@ -142,7 +211,7 @@ func (s *Slurm) Token(user string, lifetime time.Duration) string {
 func (s *Slurm) StartController() {
 	s.t.Helper()
 	s.start("slurmctld", s.command(context.Background(), "exec slurmctld -D"))
-	s.awaitPort("slurmctld", s.port+1)
+	s.awaitPort("slurmctld", s.port+controllerPort)
 }
 
 // StopController lets slurmctld save its state and waits for its end.
@@ -152,9 +221,12 @@ func (s *Slurm) StopController() { s.end("slurmctld", syscall.SIGTERM) }
 func (s *Slurm) StartREST() {
 	s.t.Helper()
 	// The accounting half of the API needs slurmdbd, and its name changed in 23.11.
-	apis := "slurmctld"
+	apis, accounting := "slurmctld", ",slurmdbd"
 	if s.Version < "23.11" {
-		apis = "v0.0.38"
+		apis, accounting = "v0.0.38", ",dbv0.0.38"
+	}
+	if s.site.Accounting {
+		apis += accounting
 	}
 	_ = os.Remove(s.Socket) // left by an earlier run, if any
 	cmd := s.command(context.Background(), fmt.Sprintf("exec slurmrestd -a rest_auth/jwt -s %s 127.0.0.1:%d unix:%s", apis, s.port, s.Socket))
@@ -188,7 +260,11 @@ func (s *Slurm) RunOn(node, snippet string) Result {
 // startNode gives the node its own host name, and its own process ids, so that its jobs end when its shell does.
 func (s *Slurm) startNode(name string) {
 	s.t.Helper()
-	cmd := s.command(context.Background(), fmt.Sprintf("mount -t proc proc /proc && hostname %s && slurmd -D -N %[1]s; exit", name))
+	hide := ""
+	if s.site.OffPath {
+		hide = "for c in scontrol squeue srun scancel sstat sacct; do cp -n /usr/bin/$c commands/; mount --bind /dev/null /usr/bin/$c; done; "
+	}
+	cmd := s.command(context.Background(), fmt.Sprintf("%smount -t proc proc /proc && hostname %s && slurmd -D -N %[2]s; exit", hide, name))
 	cmd.SysProcAttr.Cloneflags = syscall.CLONE_NEWUTS | syscall.CLONE_NEWPID | syscall.CLONE_NEWNS
 	s.start(name, cmd)
 }
@@ -227,7 +303,7 @@ func (s *Slurm) end(name string, signal syscall.Signal) {
 }
 
 func (s *Slurm) stop() {
-	for _, name := range []string{"slurmrestd", "n1", "n2", "slurmctld", "munged"} {
+	for _, name := range []string{"slurmrestd", "n1", "n2", "slurmctld", "slurmdbd", "mariadbd", "munged"} {
 		s.end(name, syscall.SIGKILL)
 		ShowLog(s.t, s.path(name+".log"))
 	}

@@ -3,8 +3,11 @@ package testbed
 import (
 	"crypto/rand"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/pbsgate/pbsgate/internal/shellword"
 )
 
 const slurmConf = `ClusterName=testbed
@@ -47,17 +50,34 @@ PartitionName=test Nodes=n1,n2 MaxTime=30
 PartitionName=gpu Nodes=n2 MaxTime=1-0
 `
 
+// expand fills this Slurm's folder and ports into a configuration.
+func (s *Slurm) expand(conf string) string {
+	ports := map[string]int{"CONTROLLER_PORT": controllerPort, "N1_PORT": n1Port, "N2_PORT": n2Port, "DBD_PORT": dbdPort, "DATABASE_PORT": databasePort}
+	return os.Expand(conf, func(name string) string {
+		if name == "DIR" {
+			return s.dir
+		}
+		return strconv.Itoa(s.port + ports[name])
+	})
+}
+
 // configure learns Slurm's version, and writes its configuration and keys.
 func (s *Slurm) configure() {
 	s.t.Helper()
-	settings := map[string]string{
-		"DIR":             s.dir,
-		"CONTROLLER_PORT": strconv.Itoa(s.port + 1),
-		"N1_PORT":         strconv.Itoa(s.port + 2),
-		"N2_PORT":         strconv.Itoa(s.port + 3),
+	conf := slurmConf
+	if s.site.Accounting {
+		conf += accountingConf
 	}
-	conf := os.Expand(slurmConf, func(name string) string { return settings[name] })
-	check(s.t, writeFile(s.path("slurm.conf"), conf, 0o644))
+	if s.site.Plugin != "" {
+		conf += "JobSubmitPlugins=lua\n"
+		check(s.t, writeFile(s.path("job_submit.lua"), s.site.Plugin, 0o644))
+	}
+	if s.site.OffPath {
+		check(s.t, os.Mkdir(s.path("commands"), 0o755))
+		check(s.t, writeFile(filepath.Join(s.User.Home, ".bash_profile"), "PATH=$PATH:"+s.path("commands")+"\n", 0o644))
+	}
+	check(s.t, writeFile(s.path("slurm.conf"), s.expand(conf)+s.site.Conf+"\n", 0o644))
+	s.Must("sed -i " + shellword.Quote(s.site.Edit) + " slurm.conf")
 
 	r := s.Run("slurmctld -V")
 	_, s.Version, _ = strings.Cut(strings.TrimSpace(r.Stdout), " ")

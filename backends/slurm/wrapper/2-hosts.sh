@@ -14,12 +14,12 @@ describe_part() {
 			case $pbs_units in *x*) pbs_repeat=${pbs_units#*x} pbs_repeat=${pbs_repeat%?} pbs_units=${pbs_units%%"("*} ;; esac
 		fi
 		pbs_repeat=$((pbs_repeat - 1)) pbs_i=0
-		while [ $((pbs_i += 1)) -le $((pbs_units * $4)) ]; do echo "$pbs_host"; done
+		while [ $((pbs_i += 1)) -le $((pbs_units * $4)) ]; do echo "$pbs_host" || pbs_unwritten=1; done
 		if [ "$5" -gt 0 ] && [ "$pbs_host" = "$SLURMD_NODENAME" ] && [ -n "$CUDA_VISIBLE_DEVICES" ]; then
-			for pbs_i in $(echo "$CUDA_VISIBLE_DEVICES" | tr , ' '); do echo "$pbs_host-gpu$pbs_i"; done >&3
+			for pbs_i in $(echo "$CUDA_VISIBLE_DEVICES" | tr , ' '); do echo "$pbs_host-gpu$pbs_i" || pbs_unwritten=1; done >&3
 		else
 			pbs_i=-1
-			while [ $((pbs_i += 1)) -lt "$5" ]; do echo "$pbs_host-gpu$pbs_i"; done >&3
+			while [ $((pbs_i += 1)) -lt "$5" ]; do echo "$pbs_host-gpu$pbs_i" || pbs_unwritten=1; done >&3
 		fi
 		pbs_np=$((pbs_np + pbs_units * $3)) pbs_nodes=$((pbs_nodes + 1)) pbs_lines=$((pbs_lines + pbs_units * $4))
 		pbs_hosts="$pbs_hosts $pbs_host:$((pbs_units * $3))" pbs_tasks=${pbs_tasks:+$pbs_tasks,}$((pbs_units * $4))

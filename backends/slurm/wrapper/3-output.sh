@@ -81,7 +81,7 @@ count() {
 		clock
 		if [ -f /dev/fd/7 ] && [ $((pbs_now - pbs_since)) -lt 6000 ] && [ $((pbs_read - $(size_of_file) + pbs_before)) -gt $((pbs_flood_bytes / 8 * 7)) ]; then
 			true >"$pbs_io/flooded"
-			read -r pbs_watchdog <"$pbs_dir/watchdog" && kill -URG "$pbs_watchdog"
+			read -r pbs_watchdog <"$pbs_io/watchdog" && kill -URG "$pbs_watchdog"
 		fi
 	done
 	echo "$pbs_total"

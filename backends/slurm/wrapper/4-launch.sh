@@ -31,12 +31,18 @@ around() (
 	exec /bin/sh -c "$pbs_preamble$pbs_script" pbsgate "$@" </dev/null >>"$pbs_out" 2>>"$pbs_err" 8>&- 9>&-
 )
 
+# lacks_room ends a launch whose files cannot be written. A shell with an empty feed would succeed at doing nothing.
+lacks_room() {
+	echo unstarted >&5
+	exit
+}
+
 # launch SHELL PROGRAM FEED ARGUMENT... runs the job's first process, in a session of its own. It runs in the
 # foreground, since sh makes a background command ignore SIGINT and SIGQUIT.
 launch() (
-	exec >>"$pbs_out" 2>>"$pbs_err" 8>&- 9>&-
+	exec 5>&1 >>"$pbs_out" 2>>"$pbs_err" 8>&- 9>&-
 	read -r pbs_pid _ </proc/self/stat
-	printf %s "$3" >"$pbs_dir/feed"
+	printf %s "$3" 2>/dev/null >"$pbs_io/feed" || lacks_room
 	[ -x "$(command -v -- "$2")" ] && cd -- "$pbs_start" 2>/dev/null || {
 		printf 'PBS: cannot run %s in %s\n' "$2" "$pbs_start" >&2
 		exit 254
@@ -49,16 +55,18 @@ launch() (
 		echo "PBS: the job lacks its exported functions and odd variables, which need the env of coreutils 8.30" >&2
 		pbs_renaming=
 	fi
-	(exec_with_variables /bin/cat /proc/self/environ >"$pbs_dir/environment") || {
+	(exec_with_variables /bin/cat /proc/self/environ) 2>/dev/null >"$pbs_dir/environment" || {
+		(exec_with_variables /bin/sh -c :) && lacks_room
 		echo "PBS: cannot run $SHELL with the job's variables" >&2
 		exit 254
 	}
+	echo "$pbs_pid" 2>/dev/null >"$pbs_io/pid" || lacks_room
 	apply_limits
-	echo "$pbs_pid" >"$pbs_dir/pid"
-	exec_with_variables /usr/bin/setsid "$@" <"$pbs_dir/feed"
+	exec_with_variables /usr/bin/setsid "$@" <"$pbs_io/feed" 5>&-
 )
 
 # run_script prints the script's exit status, and then the largest size of one of its processes if the node has pbsgate.
+# If the script could not be started for want of room, "unstarted" comes first.
 run_script() {
 	trap : HUP INT TERM USR1 USR2
 	[ -z "$pbs_renaming" ] || pbs_can_rename=$(/usr/bin/env -S 'echo yes')

@@ -37,12 +37,12 @@ done 2>/dev/null'
 
 # doom PID... notes the names of processes that are about to be killed.
 doom() {
-	printf '%s\n' "$@" | /bin/sh -c "$pbs_name_them" >>"$pbs_dir/leftovers"
+	printf '%s\n' "$@" | /bin/sh -c "$pbs_name_them" >>"$pbs_io/leftovers"
 }
 
 # await_filters returns when all that remains is to be killed, or a kill delay has begun.
 await_filters() {
-	true >"$pbs_dir/leftovers"
+	true >"$pbs_io/leftovers"
 	clock
 	pbs_filters= pbs_since=$((pbs_now - pbs_began))
 	while sort_members; do
@@ -53,29 +53,29 @@ await_filters() {
 			[ -z "$pbs_strays" ] || { doom $pbs_strays; kill -9 $pbs_strays; }
 			[ -n "$pbs_filters" ] && [ "$pbs_waited" -lt $((pbs_filter_wait * 100)) ] || break
 			# Slurm follows its own SIGTERM with SIGKILL, and the output has yet to be delivered.
-			[ "$pbs_stopped" = false ] && [ ! -e "$pbs_dir/overdue" ] || break
+			[ "$pbs_stopped" = false ] && [ ! -e "$pbs_io/overdue" ] || break
 		fi
 		# A qdel may end the filters before the next look.
-		printf '%s\n' $pbs_filters | /bin/sh -c "$pbs_name_them" >"$pbs_dir/filters"
+		printf '%s\n' $pbs_filters | /bin/sh -c "$pbs_name_them" >"$pbs_io/filters"
 		if [ "$pbs_waited" -lt 100 ]; then sleep 0.05; else sleep 0.25; fi
-		[ -e "$pbs_dir/deadline" ] && cat "$pbs_dir/filters" >>"$pbs_dir/leftovers" && return
+		[ -e "$pbs_io/deadline" ] && cat "$pbs_io/filters" >>"$pbs_io/leftovers" && return
 		members || return
 	done
 	doom $pbs_filters
-	[ -z "$pbs_in_steps" ] || on_each_node /bin/sh -c "$pbs_list_tasks | { $pbs_name_them; }" >>"$pbs_dir/leftovers"
+	[ -z "$pbs_in_steps" ] || on_each_node /bin/sh -c "$pbs_list_tasks | { $pbs_name_them; }" >>"$pbs_io/leftovers"
 }
 
 # end_leftovers kills what the script left behind, once it has had its time. If the script ended by itself, the names
 # go to the end of the notes, without those of the processes that carry a step.
 end_leftovers() {
 	members || return
-	[ -e "$pbs_dir/deadline" ] || await_filters
+	[ -e "$pbs_io/deadline" ] || await_filters
 	await_kill_delay
 	pbs_i=0
 	while [ $((pbs_i += 1)) -le 100 ] && members; do
 		kill -9 $pbs_members
 	done
-	[ -s "$pbs_dir/leftovers" ] || return
-	pbs_names=$(grep -avE '^(slurmstepd|pbsgate.*)$' "$pbs_dir/leftovers" | sort -u | head -n 12 | LC_ALL=C tr -c '!-~\n' '?' | tr '\n' ' ')
+	[ -s "$pbs_io/leftovers" ] || return
+	pbs_names=$(grep -avE '^(slurmstepd|pbsgate.*)$' "$pbs_io/leftovers" | sort -u | head -n 12 | LC_ALL=C tr -c '!-~\n' '?' | tr '\n' ' ')
 	pbs_notes="$pbs_notes;leftovers: $pbs_names"
 }

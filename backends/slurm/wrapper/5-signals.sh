@@ -4,7 +4,7 @@
 # that left it but kept its variables. It fails if there are none.
 members() {
 	pbs_members=
-	read -r pbs_pid <"$pbs_dir/pid" || return
+	read -r pbs_pid <"$pbs_io/pid" || return
 	[ -d "/proc/$pbs_pid" ] && pbs_members=" $pbs_pid"
 	for pbs_file in $(
 		grep -lsE "\) [^Z] [0-9]+ [0-9]+ $pbs_pid " /proc/[0-9]*/stat
@@ -41,7 +41,7 @@ in_steps() {
 # send SIGNAL reaches each of the job's processes once: the script's own from here, and those of steps from a step on
 # each node. scancel would also hit the relays, such as MPI's daemons, which pass a signal on or die of it.
 send() {
-	echo "$1" >>"$pbs_dir/sent"
+	echo "$1" >>"$pbs_io/sent"
 	members || return
 	pbs_spared="$pbs_relays srun slurmstepd" pbs_own= pbs_has_steps=
 	[ "$1" = 9 ] && pbs_spared=slurmstepd
@@ -64,7 +64,7 @@ send() {
 # terminate SECONDS sends SIGTERM once. A later call can only bring SIGKILL forward.
 terminate() {
 	[ "$pbs_deadline" = 0 ] || [ $((pbs_now + $1 * 100)) -lt "$pbs_deadline" ] || return
-	echo $((pbs_now + $1 * 100)) >"$pbs_dir/deadline"
+	echo $((pbs_now + $1 * 100)) >"$pbs_io/deadline"
 	# The delay counts from when the last node has had the signal.
 	[ "$pbs_deadline" = 0 ] && send 15
 	clock
@@ -74,7 +74,7 @@ terminate() {
 # await_kill_delay waits, after the script's end, for the programs that are still saving their work. The watchdog has
 # to run meanwhile, since it is what ends the delay.
 await_kill_delay() {
-	while [ -e "$pbs_dir/deadline" ] && [ ! -e "$pbs_dir/killed" ] && kill -0 "$pbs_watchdog" && members; do
+	while [ -e "$pbs_io/deadline" ] && [ ! -e "$pbs_io/killed" ] && kill -0 "$pbs_watchdog" && members; do
 		sleep 0.1
 	done
 }

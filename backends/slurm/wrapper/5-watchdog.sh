@@ -82,7 +82,7 @@ heed_slurm() {
 	case $3 in '' | *[!0-9]*) return ;; esac
 	pbs_since=$((pbs_since + ($3 > 10 ? $3 * 100 - 500 : $3 * 50)))
 	[ "$pbs_deadline" != 0 ] && [ "$pbs_deadline" -lt "$pbs_since" ] || pbs_deadline=$pbs_since
-	echo "$pbs_deadline" >"$pbs_dir/deadline"
+	echo "$pbs_deadline" >"$pbs_io/deadline"
 }
 
 # check_clock does what is due, and sets pbs_nap to the time until the next thing is.
@@ -91,15 +91,15 @@ check_clock() {
 	clock
 	if [ "$pbs_deadline" = 0 ] && [ "$pbs_limit" -gt 0 ] && [ -z "$pbs_resumed" ]; then
 		pbs_left=$((pbs_began + pbs_limit * 100 - pbs_now))
-		if [ -e "$pbs_dir/leftovers" ]; then
+		if [ -e "$pbs_io/leftovers" ]; then
 			# The script has ended in time, and keeps its exit status.
-			[ "$pbs_left" -gt 0 ] || { true >"$pbs_dir/overdue" && pbs_left=100; }
+			[ "$pbs_left" -gt 0 ] || { true >"$pbs_io/overdue" && pbs_left=100; }
 		elif [ "$pbs_warn" != 0 ]; then
 			[ $((pbs_left -= pbs_warn_before * 100)) -le 0 ] && send "$pbs_warn"
 			[ "$pbs_left" -le 0 ] && pbs_warn=0
 		elif [ "$pbs_left" -le 0 ]; then
 			echo "=>> PBS: job killed: walltime $(((pbs_now - pbs_began) / 100 + 1)) exceeded limit $pbs_limit" >>"$pbs_err"
-			true >"$pbs_dir/overtime"
+			true >"$pbs_io/overtime"
 			terminate "$pbs_delay"
 		fi
 		[ "$pbs_left" -lt "$pbs_nap" ] && pbs_nap=$pbs_left
@@ -113,7 +113,7 @@ check_clock() {
 		if [ "$pbs_nap" -le 0 ]; then
 			pbs_nap=100
 			send 9
-			true >"$pbs_dir/killed"
+			true >"$pbs_io/killed"
 		fi
 	fi
 	[ "$pbs_nap" -gt 0 ] || pbs_nap=1
@@ -138,7 +138,7 @@ watchdog() {
 		[ -z "$pbs_rung$pbs_termed" ] && wait "$pbs_sleeper" || kill -9 "$pbs_sleeper"
 		pbs_sleeper=
 		[ -z "$pbs_termed" ] || heed_slurm
-		[ -s "$pbs_dir/pid" ] || { sleep 0.05 && continue; }
+		[ -s "$pbs_io/pid" ] || { sleep 0.05 && continue; }
 		pbs_was_rung=$pbs_rung pbs_rung=
 		read_filed_letters || [ -z "$pbs_was_rung" ] || read_posted_letters
 		[ "$pbs_deadline" != 0 ] || sample
@@ -148,8 +148,8 @@ watchdog() {
 # judge STATUS sets pbs_status as Torque would: 256+N for a signal that was sent to the job.
 judge() {
 	pbs_status=$1
-	[ "$pbs_stopped" = true ] && echo 15 >>"$pbs_dir/sent"
-	[ "$1" -gt 128 ] && grep -qsx $(($1 - 128)) "$pbs_dir/sent" && pbs_status=$(($1 + 128))
+	[ "$pbs_stopped" = true ] && echo 15 >>"$pbs_io/sent"
+	[ "$1" -gt 128 ] && grep -qsx $(($1 - 128)) "$pbs_io/sent" && pbs_status=$(($1 + 128))
 	[ -e "$pbs_io/flooded" ] && pbs_status=-9
-	[ -e "$pbs_dir/overtime" ] && pbs_status=-11
+	[ -e "$pbs_io/overtime" ] && pbs_status=-11
 }

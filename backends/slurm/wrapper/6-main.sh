@@ -31,7 +31,7 @@ mkdir -- "$pbs_tmp" && pbs_made_tmp=1 || fail "cannot make $pbs_tmp"
 mkdir -- "$pbs_io" && pbs_made_io=1 || fail "cannot make $pbs_io"
 write_script >"$pbs_dir/script" && chmod 700 "$pbs_dir/script" || fail "cannot write the script to $pbs_dir"
 true >"$pbs_dir/letters"
-describe_parts >"$pbs_nodefile" 3>"$pbs_gpufile"
+describe_parts >"$pbs_nodefile" 3>"$pbs_gpufile" && [ -z "$pbs_unwritten" ] || fail "cannot write the node file to $pbs_dir"
 open_streams
 
 if [ -n "$pbs_before" ]; then
@@ -50,8 +50,12 @@ fi
 start_clock
 watchdog &
 pbs_watchdog=$!
-echo "$pbs_watchdog" >"$pbs_dir/watchdog"
+echo "$pbs_watchdog" >"$pbs_io/watchdog"
 set -- $(run_script)
+if [ "$1" = unstarted ]; then
+	kill -ALRM "$pbs_watchdog"
+	fail "cannot write to $pbs_dir or $pbs_io"
+fi
 judge "${1:-137}"
 end_leftovers
 kill -ALRM "$pbs_watchdog"

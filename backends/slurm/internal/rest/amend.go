@@ -60,7 +60,13 @@ func (c *Client) Amend(ctx context.Context, user string, id int64, m Amendment) 
 			changed[key], _ = json.Marshal(text) // Any string can be written.
 		}
 	}
-	return c.update(ctx, user, id, func(shape) any { return changed })
+	// Slurm 24.11 now and then turns away a new partition with a stale errno. The request is safe to repeat.
+	const tries = 5
+	for try := 1; ; try++ {
+		if err := c.update(ctx, user, id, func(shape) any { return changed }); try == tries || !errors.Is(err, ErrNotNow) {
+			return err
+		}
+	}
 }
 
 func (m *Amendment) difference(in shape) (fields, error) {

@@ -20,7 +20,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/textfile"
 )
 
-// Client talks to one slurmrestd. It is safe for concurrent use, and repeats no request.
+// Client talks to one slurmrestd. It is safe for concurrent use, and repeats no submission.
 type Client struct {
 	config Config
 	tokens *tokens
@@ -31,6 +31,7 @@ type Client struct {
 	// discovering lets one request at a time look for the version.
 	discovering gate
 	turns       *turns
+	detour      detour
 
 	closed context.Context
 	close  context.CancelFunc
@@ -39,6 +40,7 @@ type Client struct {
 // New does no I/O. A fault in config is reported by each request.
 func New(config Config) *Client {
 	c := &Client{config: config, tokens: newTokens(config), discovering: newGate(1), turns: newTurns(config.Self)}
+	c.detour.gate = newGate(1)
 	c.closed, c.close = context.WithCancel(context.Background())
 	return c
 }

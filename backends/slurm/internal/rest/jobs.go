@@ -73,8 +73,15 @@ func (c *Client) Jobs(ctx context.Context, user string) ([]Job, error) {
 // Records reads, with the user's rights, all that has this id: a job, the parts of a heterogeneous one, or the elements
 // of an array.
 func (c *Client) Records(ctx context.Context, user string, id int64) ([]Job, error) {
+	if c.detour.isTaken() {
+		return c.recordsByDetour(ctx, user, id)
+	}
 	reply := jobsReply{convert: c.job}
-	if err := c.readAs(ctx, user, jobPath(id), requestTimeout, &reply); err != nil {
+	err := c.readAs(ctx, user, jobPath(id), requestTimeout, &reply)
+	if id >= firstFederatedID && errors.Is(err, ErrUnexplained) {
+		return c.recordsByDetour(ctx, user, id)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if len(reply.jobs) == 0 {

@@ -17,9 +17,6 @@ type submitReply struct {
 	Message string `json:"job_submit_user_msg"`
 }
 
-// firstFederatedID is where the ids of a cluster in a federation start.
-const firstFederatedID = 1 << 26
-
 // Submit hands Slurm a held job of user's, and returns its id, which is that of the first part. After [ErrUnavailable]
 // the job may exist, now or later. Slurm does not check that a held job fits its nodes: one that does not waits for
 // ever once it is released, with the reason BadConstraints or PartitionConfig.
