@@ -66,10 +66,9 @@ func BenchmarkGatewayBusy(b *testing.B) {
 	busy := s.timeJobs()
 	s.sh("qsub -t 1-%d -j oe -o /dev/null gated.sh", *ownJobs+8)
 	s.Until(fmt.Sprintf("export SLURM_CONF=%s; test $(squeue -h --me | wc -l) = %d", s.Slurm.Must("echo $SLURM_CONF"), *ownJobs+8))
+	followed := s.controllerCores(window)
 	s.Manage("pbsgate down --keep-jobs")
 	alone := s.controllerCores(window)
-	s.Up()
-	followed := s.controllerCores(window)
 	s.sh(": >stop")
 	s.Check(asking.Wait())
 
@@ -82,5 +81,6 @@ func BenchmarkGatewayBusy(b *testing.B) {
 		show(figure.name+" when busy", figure.busy, atMost(figure.empty+1000, "a second more"))
 	}
 	show("slurmctld's cores by itself", alone)
+	show("with the gateway", followed)
 	show("cores that the gateway adds", followed-alone, atMost(0.1, ""))
 }

@@ -3,6 +3,7 @@ package slurm
 import (
 	"context"
 	"errors"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -145,7 +146,8 @@ func (s *session) list(ctx context.Context, reader string, l *listing) {
 		})
 		return
 	}
-	private := reader == s.self && s.hidesJobs(ctx, jobs)
+	// A personal server has no other users.
+	private := reader == s.self && os.Geteuid() == 0 && s.hidesJobs(ctx, jobs)
 	others := slices.DeleteFunc(slices.Clone(jobs), func(job rest.Job) bool {
 		// Anybody can write the tag, so it does not hide a job that has cores.
 		return !job.State.Active() && strings.Contains(job.Comment, s.tagPrefix())

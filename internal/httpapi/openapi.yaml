@@ -20,8 +20,9 @@ paths:
       operationId: listJobs
       summary: List the jobs that the caller may see, in id order.
       parameters:
-        - {name: id, in: query, schema: {type: string}, description: "One job."}
+        - {name: id, in: query, schema: {type: string}, description: "One job. An id such as 123@hpc names one of that Slurm backend's own."}
         - {name: queue, in: query, schema: {type: string}, description: "One queue."}
+        - {name: backend, in: query, schema: {type: string}, description: "List this Slurm backend's own jobs in place of the server's. The queue is then a partition."}
         - {name: user, in: query, schema: {type: array, items: {type: string}}, description: "Owners, each name or name@host."}
         - {name: attribute, in: query, schema: {type: array, items: {type: string}}, description: "Attributes to send, by the names of qstat -f, or all."}
         - {name: elements, in: query, schema: {type: boolean}, description: "List the elements of arrays in their place."}
@@ -145,13 +146,14 @@ paths:
         - {name: account, in: query, schema: {type: string}, description: "One account."}
         - {name: queue, in: query, schema: {type: string}, description: "One queue."}
         - {name: section, in: query, schema: {type: array, items: {$ref: "#/components/schemas/Section"}}, description: "The sections to send. The default is all but completed."}
+        - {name: foreign, in: query, schema: {type: boolean}, description: "Add the jobs that were submitted to Slurm directly."}
       responses:
         "200": {description: "The line.", content: {application/json: {schema: {$ref: "#/components/schemas/Line"}}}}
         default: {$ref: "#/components/responses/Refusal"}
   /v1/openings:
     get:
       operationId: listOpenings
-      summary: Say what a job could have on the native backend now, shortest duration first.
+      summary: Say what a job could have now on its queue's backend, shortest duration first.
       parameters:
         - {name: user, in: query, schema: {type: string}, description: "The job's owner. The default is the caller."}
         - {name: group, in: query, schema: {type: string}, description: "The default is the owner's first group."}

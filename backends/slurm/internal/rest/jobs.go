@@ -111,7 +111,7 @@ func Find(records []Job, id int64) (Job, error) {
 type statesReply struct {
 	envelope
 	Jobs []struct {
-		// ID is text, since that of an array's element is no number.
+		// ID is text, such as "7+0" for the first part of a heterogeneous job.
 		ID    string `json:"job_id"`
 		State list
 	}
@@ -145,7 +145,7 @@ func (c *Client) States(ctx context.Context, ids []int64) (map[int64]State, erro
 			return nil, err
 		}
 		for _, job := range reply.Jobs {
-			if id, err := strconv.ParseInt(job.ID, 10, 64); err == nil {
+			if id, err := strconv.ParseInt(strings.TrimSuffix(job.ID, "+0"), 10, 64); err == nil {
 				states[id] = stateOf(job.State)
 			}
 		}
