@@ -61,7 +61,7 @@ func (c *Client) Amend(ctx context.Context, user string, id int64, m Amendment) 
 		}
 	}
 	// Slurm 24.11 now and then turns away a new partition with a stale errno. The request is safe to repeat.
-	const tries = 5
+	const tries = 10
 	for try := 1; ; try++ {
 		if err := c.update(ctx, user, id, func(shape) any { return changed }); try == tries || !errors.Is(err, ErrNotNow) {
 			return err
