@@ -18,7 +18,7 @@ linters:
           allow:
             - github.com/pbsgate/pbsgate/internal/getopt
             - github.com/pbsgate/pbsgate/internal/hostrange
-            - github.com/pbsgate/pbsgate/internal/textfile
+            - github.com/pbsgate/pbsgate/internal/text
           deny:
             - {pkg: github.com/pbsgate/pbsgate, desc: pbsscript and translate know nothing of the rest}
         backends:

@@ -38,6 +38,9 @@ type Backend interface {
 	Outlook(Key) Outlook
 }
 
+// Native is the name of the built-in backend.
+const Native = "native"
+
 // ErrNoFit marks a request that is too large for a backend's nodes, or names what they lack.
 var ErrNoFit = errors.New("no set of nodes can hold the job")
 

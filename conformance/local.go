@@ -14,7 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/pbsgate/pbsgate/internal/shellword"
-	"github.com/pbsgate/pbsgate/internal/textfile"
+	"github.com/pbsgate/pbsgate/internal/text"
 	"github.com/pbsgate/pbsgate/pbsscript"
 )
 
@@ -64,18 +64,18 @@ func localFile(file, name string, runScripts bool) (cases []*testCase, why strin
 		return nil, "its name is not plain text", nil
 	}
 	archive := strings.EqualFold(path.Ext(name), ".txtar")
-	text, err := readAtMost(file, localFileLimit)
+	content, err := readAtMost(file, localFileLimit)
 	switch {
 	case errors.Is(err, errTooLarge) && !archive:
 		return nil, "larger than 1 MiB", nil
 	case err != nil:
 		return nil, "", err
 	case archive:
-		cases, err = localArchive(file, textfile.Clean(text))
-	case !isJobScript(name, textfile.Clean(text)):
+		cases, err = localArchive(file, text.Clean(content))
+	case !isJobScript(name, text.Clean(content)):
 		return nil, "neither a .txtar file nor a job script", nil
 	default:
-		cases, err = scriptCases(name, text, runScripts)
+		cases, err = scriptCases(name, content, runScripts)
 	}
 	return cases, "", err
 }

@@ -13,7 +13,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/conformance/internal/report"
 	"github.com/pbsgate/pbsgate/internal/home"
-	"github.com/pbsgate/pbsgate/internal/textfile"
+	"github.com/pbsgate/pbsgate/internal/text"
 )
 
 const (
@@ -76,11 +76,11 @@ func (r *recording) save(path string) (err error) {
 }
 
 func loadRecording(path string) (*recording, error) {
-	text, err := readAtMost(path, recordingLimit)
+	content, err := readAtMost(path, recordingLimit)
 	if err != nil {
 		return nil, err
 	}
-	r, err := parseRecording(textfile.Clean(text))
+	r, err := parseRecording(text.Clean(content))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

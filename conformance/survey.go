@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pbsgate/pbsgate/internal/config"
+	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/shellword"
 )
 
@@ -29,7 +29,7 @@ func survey(ctx context.Context, t target) (*site, error) {
 		return nil, err
 	}
 	queue := s.executionQueue(ctx)
-	backend := cmp.Or(valueAfter(queue, " backend = "), valueAfter(server, " default_backend = "), config.NativeBackend)
+	backend := cmp.Or(valueAfter(queue, " backend = "), valueAfter(server, " default_backend = "), backends.Native)
 	s.learnSystem(ctx, server, backend)
 	s.limits = queue + server
 	s.fitWalltime()
@@ -89,7 +89,7 @@ func (s *site) learnSystem(ctx context.Context, server, backend string) {
 	// pbsgate gives Torque's version, but no other system has backends.
 	s.pbsgate = version != "" && succeeds(`[[ $(readlink -f "$(command -v qstat)") == */pbsgate ]] || qmgr -c 'list backend'`)
 	switch {
-	case s.pbsgate && backend == config.NativeBackend:
+	case s.pbsgate && backend == backends.Native:
 		s.system = "pbsgate, native"
 	case s.pbsgate:
 		s.system, s.slurm = "pbsgate on Slurm", true
@@ -158,7 +158,7 @@ func usableNodes(listing, queue, backend string) []node {
 		}
 		properties := strings.FieldsFunc(valueAfter(entry, " properties = "), func(r rune) bool { return r == ',' })
 		switch {
-		case cmp.Or(valueAfter(entry, " backend = "), config.NativeBackend) != backend, property != "" && !slices.Contains(properties, property):
+		case cmp.Or(valueAfter(entry, " backend = "), backends.Native) != backend, property != "" && !slices.Contains(properties, property):
 		case valueAfter(entry, " jobs = ") != "":
 			busy = append(busy, node{name, cores, properties})
 		default:

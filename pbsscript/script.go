@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pbsgate/pbsgate/internal/textfile"
+	"github.com/pbsgate/pbsgate/internal/text"
 )
 
 // DefaultPrefix starts a directive unless qsub is told otherwise.
@@ -88,7 +88,7 @@ func (e *Error) Error() string {
 // Parse reads the directives that start with prefix and precede the script's first command. With an empty prefix
 // there are none. Lines that start with one of the others, such as "#MSUB", count too. The error is an [*Error].
 func Parse(script []byte, prefix string, others ...string) (Script, error) {
-	s := &scanner{text: textfile.Clean(script), prefixes: append([]string{prefix}, others...)}
+	s := &scanner{text: text.Clean(script), prefixes: append([]string{prefix}, others...)}
 	if prefix != "" {
 		if err := s.readHeader(); err != nil {
 			return Script{}, err

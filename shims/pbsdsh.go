@@ -14,8 +14,8 @@ import (
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/getopt"
 	"github.com/pbsgate/pbsgate/internal/jobenv"
-	"github.com/pbsgate/pbsgate/internal/placement"
 	"github.com/pbsgate/pbsgate/internal/task"
+	"github.com/pbsgate/pbsgate/translate"
 )
 
 const pbsdshOptions = "c:n:h:e:Eosuv"
@@ -85,7 +85,7 @@ func (d *pbsdsh) apply(option getopt.Option) error {
 	case 'n':
 		return d.keepFirst(func(v vnode) bool { return notNumber == nil && v.number == n }, "the job has no core numbered "+option.Value)
 	case 'h':
-		return d.keepFirst(func(v vnode) bool { return placement.SameHost(v.host, option.Value) }, "the job has no host "+option.Value)
+		return d.keepFirst(func(v vnode) bool { return translate.SameHost(v.host, option.Value) }, "the job has no host "+option.Value)
 	case 'u':
 		d.vnodes = slices.CompactFunc(d.vnodes, func(a, b vnode) bool { return a.node == b.node })
 	case 'E':

@@ -11,7 +11,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/manual"
 	"github.com/pbsgate/pbsgate/internal/pbs"
 	"github.com/pbsgate/pbsgate/internal/qmgr"
-	"github.com/pbsgate/pbsgate/internal/textfile"
+	"github.com/pbsgate/pbsgate/internal/text"
 	"github.com/pbsgate/pbsgate/shims/internal/view"
 )
 
@@ -65,7 +65,7 @@ func (s *qmgrSession) runStdin() error {
 		return fmt.Errorf("the script is longer than %d MiB; split it", qmgr.MaxScriptBytes>>20)
 	}
 	s.scripted = true
-	s.runScript(string(textfile.Clean(script)))
+	s.runScript(string(text.Clean(script)))
 	return nil
 }
 

@@ -12,8 +12,8 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/jobenv"
-	"github.com/pbsgate/pbsgate/internal/placement"
 	"github.com/pbsgate/pbsgate/internal/task"
+	"github.com/pbsgate/pbsgate/translate"
 )
 
 // statusNoTask is what ssh exits with when it cannot run the command.
@@ -57,7 +57,7 @@ func shellEnvironment(host string) []string {
 	environment := os.Environ()
 	// A host that does not share the job's folder has no node file, and passes its own number on.
 	hosts, _ := os.ReadFile(jobFile(os.Getenv("PBS_JOBID")))
-	if node := slices.IndexFunc(slices.Compact(strings.Fields(string(hosts))), func(name string) bool { return placement.SameHost(name, host) }); node >= 0 {
+	if node := slices.IndexFunc(slices.Compact(strings.Fields(string(hosts))), func(name string) bool { return translate.SameHost(name, host) }); node >= 0 {
 		environment = jobenv.Merge(environment, "PBS_NODENUM="+strconv.Itoa(node))
 	}
 	if tmp := os.Getenv("TMPDIR"); tmp != "" && os.Getenv(jobenv.LauncherVariable) == "native" {
@@ -77,7 +77,7 @@ func withGPUsOf(host string, environment []string) []string {
 	}
 	var numbers []string
 	for _, line := range strings.Fields(string(text)) {
-		if at := strings.LastIndex(line, "-gpu"); at >= 0 && placement.SameHost(line[:at], host) {
+		if at := strings.LastIndex(line, "-gpu"); at >= 0 && translate.SameHost(line[:at], host) {
 			numbers = append(numbers, line[at+len("-gpu"):])
 		}
 	}

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pbsgate/pbsgate/internal/textfile"
+	"github.com/pbsgate/pbsgate/internal/text"
 )
 
 // Dialect says whose reading applies where Torque and PBS Pro give a word different meanings.
@@ -250,7 +250,7 @@ func parsePath(text string) (string, error) {
 // subject returns r as the user wrote it, cut to fit a message.
 func subject(r Resource) string {
 	const longest = 200
-	r.Value = textfile.Shorten(r.Value, longest)
+	r.Value = text.Shorten(r.Value, longest)
 	if r.Name == Tasks {
 		return Tasks + " " + r.Value
 	}

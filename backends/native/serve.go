@@ -10,7 +10,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/internal/codec"
-	"github.com/pbsgate/pbsgate/internal/placement"
+	"github.com/pbsgate/pbsgate/translate"
 )
 
 // HasNode reports whether a node of that name is configured.
@@ -103,7 +103,7 @@ func (b *Backend) OpenTask(k backends.Key, host string) (net.Conn, error) {
 		b.mu.Unlock()
 		return nil, errNotRunning
 	}
-	i := slices.IndexFunc(a.status.Slots, func(s backends.Slot) bool { return placement.SameHost(s.Host, host) })
+	i := slices.IndexFunc(a.status.Slots, func(s backends.Slot) bool { return translate.SameHost(s.Host, host) })
 	if i < 0 || !b.isUp(a.status.Slots[i].Host) {
 		b.mu.Unlock()
 		return nil, fmt.Errorf("%s is not one of the job's nodes, or is down", host)

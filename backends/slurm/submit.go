@@ -11,7 +11,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/slurm/internal/rest"
-	"github.com/pbsgate/pbsgate/internal/jobenv"
+	"github.com/pbsgate/pbsgate/internal/home"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -130,7 +130,7 @@ func (s *session) submit(ctx context.Context, a *attempt) (int64, error) {
 	s.locked(func() { a.parts = job.Parts })
 	submission := rest.Submission{
 		Job: withValidName(job), Script: h.script(), Comment: s.label(&a.Attempt), Directory: h.workDir,
-		Environment: []string{"PATH=" + jobenv.DefaultPath},
+		Environment: []string{"PATH=" + home.DefaultPath},
 	}
 	submission.Job.Minutes = nodes.timeLimit(job.Partition, a.Spec.Request.Walltime, a.Spec.KillDelay)
 	id, err := s.client.Submit(ctx, a.Spec.User, submission)

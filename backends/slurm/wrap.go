@@ -12,6 +12,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/account"
+	"github.com/pbsgate/pbsgate/internal/home"
 	"github.com/pbsgate/pbsgate/internal/hostlist"
 	"github.com/pbsgate/pbsgate/internal/jobenv"
 	"github.com/pbsgate/pbsgate/internal/shellword"
@@ -133,7 +134,7 @@ func (b *Backend) headOf(a *backends.Attempt, job translate.SlurmJob) (*head, er
 		{"cookie", jobenv.CookieVariable + "=" + jobenv.Cookie(spec)}, {"home", user.Home}, {"shell", user.Shell}, {"spool", spool},
 		{"dir", site.Dir}, {"result", resultFile(spool, nameOf(a))}, {"tmp", site.TmpDir}, {"io", site.PipeDir},
 		{"nodefile", plan.NodeFile}, {"gpufile", plan.GPUFile}, {"program", b.opts.Program}, {"peak_command", PeakCommand},
-		{"commands", b.opts.Commands + ":" + jobenv.DefaultPath},
+		{"commands", b.opts.Commands + ":" + home.DefaultPath},
 		{"guesses", strings.Join(usualCommandFolders, ":") + ":" + plan.Value("PBS_O_PATH")}, {"preamble", jobenv.Preamble}, {"delivery", withoutComments(jobenv.DeliverScript)},
 		{"grace", backends.LeftoverGrace.Milliseconds() / 10}, {"filter_wait", int(backends.FilterWait.Seconds())},
 		{"relays", strings.Join(task.Relays, " ")},

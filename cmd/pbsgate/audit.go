@@ -14,7 +14,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/config"
 	"github.com/pbsgate/pbsgate/internal/pbs"
 	"github.com/pbsgate/pbsgate/internal/siteconfig"
-	"github.com/pbsgate/pbsgate/internal/textfile"
+	"github.com/pbsgate/pbsgate/internal/text"
 	"github.com/pbsgate/pbsgate/shims"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -55,7 +55,7 @@ func (c *auditCommand) Run(ctx context.Context) error {
 	default:
 		return nil
 	}
-	fmt.Fprintln(os.Stderr, "pbsgate:", textfile.Printable(err.Error()))
+	fmt.Fprintln(os.Stderr, "pbsgate:", text.Printable(err.Error()))
 	return exitStatus(statusUsage)
 }
 

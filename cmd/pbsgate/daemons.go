@@ -20,6 +20,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/daemon"
 	"github.com/pbsgate/pbsgate/internal/home"
 	"github.com/pbsgate/pbsgate/internal/server"
+	"github.com/pbsgate/pbsgate/shims"
 )
 
 // daemonUmask keeps what the daemons make readable where it has to be, whatever their starter's umask was.
@@ -103,8 +104,8 @@ func (c *nodeCommand) options(dir home.Dir) (native.NodeOptions, error) {
 	program, err := os.Executable()
 	return native.NodeOptions{
 		Name: c.Name, Dir: dir.Node(c.Name), Memory: c.Memory, Program: program, SuperviseArgs: []string{superviseCommand},
-		Home: string(dir), Shims: dir.Shims(), OffPath: !cluster.OnDefaultPath(program), Log: daemon.Logger().With().Str("node", c.Name).Logger(),
-	}, cmp.Or(err, cluster.InstallShims(dir.Shims(), true))
+		Home: string(dir), Shims: dir.Shims(), OffPath: !home.OnDefaultPath(program), Log: daemon.Logger().With().Str("node", c.Name).Logger(),
+	}, cmp.Or(err, home.InstallShims(dir.Shims(), shims.Names(), true))
 }
 
 // runJoined serves the host's commands and, on a node, its jobs, until either stops.

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/slurm"
 	"github.com/pbsgate/pbsgate/internal/account"
 	"github.com/pbsgate/pbsgate/internal/api"
@@ -111,9 +112,9 @@ func (c *checkup) cluster(ctx context.Context, dir home.Dir, users []string) err
 	if err != nil {
 		return err
 	}
-	c.print(config.NativeBackend, checkNodes(site, nodes.Objects)...)
+	c.print(backends.Native, checkNodes(site, nodes.Objects)...)
 	if len(site.Backends) == 0 {
-		c.print(config.NativeBackend, checkAccounts(users)...)
+		c.print(backends.Native, checkAccounts(users)...)
 		return nil
 	}
 	jobs, err := client.Jobs(ctx, api.JobQuery{})
@@ -144,13 +145,13 @@ func (c *checkup) tryJobs(ctx context.Context, dir home.Dir, users []string, wai
 	if err != nil {
 		return err
 	}
-	site, names := fetched.Config, []string{config.NativeBackend}
+	site, names := fetched.Config, []string{backends.Native}
 	for _, backend := range site.Backends {
 		names = append(names, backend.Name)
 	}
 	for _, backend := range names {
 		queue := trialQueue(site, backend)
-		if queue == "" && (backend != config.NativeBackend || len(names) == 1) {
+		if queue == "" && (backend != backends.Native || len(names) == 1) {
 			c.print(backend, slurm.Diagnosis{
 				Subject: "job", Text: "no queue of this backend is enabled and started",
 				Cure: "qmgr -c 'set queue NAME backend = " + backend + ", enabled = true, started = true'",
@@ -194,7 +195,7 @@ func checkNodes(site *config.Config, all []api.Object) []slurm.Diagnosis {
 		result.Cure = "start their daemons, with 'pbsgate up' for local nodes; 'pbsnodes -o NAME' marks one as out of service on purpose"
 	case len(native) > 0 && len(offline) == len(native):
 		result.Cure = "put one back in service with 'pbsnodes -c NAME'"
-	case len(native) == 0 && len(site.Backends) > 0 && len(queuesOf(site, config.NativeBackend)) == 0:
+	case len(native) == 0 && len(site.Backends) > 0 && len(queuesOf(site, backends.Native)) == 0:
 		return nil
 	case len(native) == 0:
 		result.Text = "there are none, so jobs on this backend cannot start"

@@ -6,9 +6,10 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/pbsgate/pbsgate/internal/cluster"
+	"github.com/pbsgate/pbsgate/internal/home"
 	"github.com/pbsgate/pbsgate/internal/manual"
 	"github.com/pbsgate/pbsgate/internal/pbs"
+	"github.com/pbsgate/pbsgate/shims"
 )
 
 type shimsCommand struct {
@@ -20,7 +21,7 @@ type shimsInstallCommand struct {
 	Force bool   `help:"Replace commands of the same names that belong to another program."`
 }
 
-func (c *shimsInstallCommand) Run() error { return cluster.InstallShims(c.Dir, c.Force) }
+func (c *shimsInstallCommand) Run() error { return home.InstallShims(c.Dir, shims.Names(), c.Force) }
 
 type completionCommand struct {
 	Shell string `arg:"" enum:"bash,zsh,fish" help:"bash, zsh or fish."`

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/submit"
 	"github.com/pbsgate/pbsgate/internal/tryout"
+	"github.com/pbsgate/pbsgate/shims"
 )
 
 const runHelp = `Usage: pbsgate run [qsub options] SCRIPT
@@ -42,7 +43,7 @@ func (c *runCommand) Run(ctx context.Context) error {
 	}
 	ctx, stop := signal.NotifyContext(ctx, endings...)
 	defer stop()
-	status, err := tryout.Run(ctx, job, os.Stdout, os.Stderr)
+	status, err := tryout.Run(ctx, job, shims.Names(), os.Stdout, os.Stderr)
 	if err != nil {
 		return err
 	}

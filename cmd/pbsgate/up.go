@@ -11,6 +11,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/cluster"
 	"github.com/pbsgate/pbsgate/internal/config"
 	"github.com/pbsgate/pbsgate/internal/home"
+	"github.com/pbsgate/pbsgate/shims"
 )
 
 const defaultQueue = "batch"
@@ -27,7 +28,7 @@ type upCommand struct {
 }
 
 func (c *upCommand) Run(ctx context.Context) error {
-	o := cluster.Options{Home: home.ForServer(), ServerName: c.ServerName, Insist: *c != upCommand{ServerName: c.ServerName}}
+	o := cluster.Options{Home: home.ForServer(), ServerName: c.ServerName, Commands: shims.Names(), Insist: *c != upCommand{ServerName: c.ServerName}}
 	if err := c.addNodes(&o.Layout); err != nil {
 		return err
 	}

@@ -8,7 +8,7 @@ import (
 	"io"
 	"slices"
 
-	"github.com/pbsgate/pbsgate/internal/textfile"
+	"github.com/pbsgate/pbsgate/internal/text"
 )
 
 // The page stays small however large the site is. The JSON has everything.
@@ -56,7 +56,7 @@ type segment struct {
 // WriteHTML writes one page that needs nothing else.
 func (r *Report) WriteHTML(w io.Writer) error {
 	t, err := template.New("report").Funcs(template.FuncMap{
-		"plain": textfile.Printable, "grouped": grouped, "counted": counted, "hours": hours, "sentence": sentence, "reach": r.reach,
+		"plain": text.Printable, "grouped": grouped, "counted": counted, "hours": hours, "sentence": sentence, "reach": r.reach,
 		"of":       func(part, whole int) float64 { return 100 * ratio(part, whole) },
 		"ofHours":  func(part, whole float64) float64 { return 100 * ratio(part, whole) },
 		"findings": func(f *File) []Finding { return first(f.Findings, pageFindings) },

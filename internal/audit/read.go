@@ -14,7 +14,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/accounting"
 	"github.com/pbsgate/pbsgate/internal/pbs"
-	"github.com/pbsgate/pbsgate/internal/textfile"
+	"github.com/pbsgate/pbsgate/internal/text"
 )
 
 const (
@@ -114,7 +114,7 @@ func (r *reader) examine(e entry, d descriptor, size int64) (file *File, why str
 func (r *reader) load(d descriptor, size int64) ([]byte, bool) {
 	r.buffer = slices.Grow(r.buffer[:0], int(size))[:size]
 	n, err := d.ReadAt(r.buffer, 0)
-	return textfile.Clean(r.buffer[:n]), err == nil || errors.Is(err, io.EOF)
+	return text.Clean(r.buffer[:n]), err == nil || errors.Is(err, io.EOF)
 }
 
 func isLog(text []byte) bool {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/preview"
 	"github.com/pbsgate/pbsgate/internal/submit"
-	"github.com/pbsgate/pbsgate/internal/textfile"
+	"github.com/pbsgate/pbsgate/internal/text"
 	"github.com/pbsgate/pbsgate/pbsscript"
 )
 
@@ -28,18 +28,18 @@ var placeholder = sync.OnceValue(func() *regexp.Regexp {
 })
 
 // rateScript returns nil for a text that has nothing to do with Torque.
-func (s *Site) rateScript(e entry, text []byte) *File {
-	language := languageOf(e.path, text)
-	lines := directiveLines(text)
+func (s *Site) rateScript(e entry, content []byte) *File {
+	language := languageOf(e.path, content)
+	lines := directiveLines(content)
 	if language == prose || len(lines) == 0 && language == unknownLanguage && !e.named {
 		return nil
 	}
-	body := s.scanBody(text, language, len(lines) > 0)
+	body := s.scanBody(content, language, len(lines) > 0)
 	file := &File{Kind: JobScript, JobName: filepath.Base(e.path), Findings: []Finding{}}
 	var given []string
 	switch {
 	case len(lines) > 0 || body.lateDirectives:
-		given = s.rateDirectives(file, filepath.Dir(e.path), text, lines)
+		given = s.rateDirectives(file, filepath.Dir(e.path), content, lines)
 	case body.related || len(body.findings) > 0:
 		file.Kind = Helper
 	default:
@@ -47,7 +47,7 @@ func (s *Site) rateScript(e entry, text []byte) *File {
 	}
 	file.Findings = append(file.Findings, body.finish(given)...)
 	for i := range file.Findings {
-		file.Findings[i].Subject = textfile.Shorten(file.Findings[i].Subject, maxSubjectBytes)
+		file.Findings[i].Subject = text.Shorten(file.Findings[i].Subject, maxSubjectBytes)
 	}
 	return file
 }

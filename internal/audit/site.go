@@ -101,17 +101,17 @@ func (s *Site) chooseBackend() error {
 			c.Backends = []*config.Backend{{Name: anySlurm}}
 		}
 		c.Server.DefaultBackend = cmp.Or(c.Backend(c.Server.DefaultBackend), c.Backends[0]).Name
-	case name == config.NativeBackend || c.Backend(name) != nil:
+	case name == backends.Native || c.Backend(name) != nil:
 		c.Server.DefaultBackend = name
 	default:
-		choices := []string{config.NativeBackend, anySlurm}
+		choices := []string{backends.Native, anySlurm}
 		for _, b := range c.Backends {
 			choices = append(choices, b.Name)
 		}
 		return fmt.Errorf("there is no backend %q; write one of %s", name, strings.Join(slices.Compact(choices), ", "))
 	}
 	for _, q := range c.Queues {
-		if name != anySlurm || q.Backend == config.NativeBackend {
+		if name != anySlurm || q.Backend == backends.Native {
 			q.Backend = ""
 		}
 	}
@@ -124,7 +124,7 @@ func (s *Site) nodesOf(backend string) []backends.Node {
 	if len(seen[backend]) > 0 {
 		return seen[backend]
 	}
-	nodes := slices.Clone(seen[config.NativeBackend])
+	nodes := slices.Clone(seen[backends.Native])
 	if nodes == nil {
 		nodes = s.config.NativeNodes()
 	}
@@ -133,7 +133,7 @@ func (s *Site) nodesOf(backend string) []backends.Node {
 	for i := range nodes {
 		if nodes[i].GPUs < 0 && stated {
 			nodes[i].GPUs = 0
-		} else if nodes[i].GPUs < 0 && backend != config.NativeBackend {
+		} else if nodes[i].GPUs < 0 && backend != backends.Native {
 			nodes[i].GPUs = plenty
 		}
 	}
@@ -144,8 +144,8 @@ func (s *Site) nodesOf(backend string) []backends.Node {
 func (s *Site) backends() map[string]backends.Backend {
 	own := native.New(zerolog.Nop())
 	own.SetPolicy(s.config.Policy())
-	own.SetNodes(s.nodesOf(config.NativeBackend))
-	all := map[string]backends.Backend{config.NativeBackend: own}
+	own.SetNodes(s.nodesOf(backends.Native))
+	all := map[string]backends.Backend{backends.Native: own}
 	for _, settings := range s.config.Backends {
 		b := slurm.New(server.SlurmOptions(*settings))
 		b.Assume(s.nodesOf(settings.Name))
@@ -202,7 +202,7 @@ func (s *Site) learnVariables() error {
 	return err
 }
 
-func (s *Site) onlyNative() bool { return slices.Equal(s.used, []string{config.NativeBackend}) }
+func (s *Site) onlyNative() bool { return slices.Equal(s.used, []string{backends.Native}) }
 
 // describe says what the ratings rest on.
 func (s *Site) describe() Basis {
@@ -214,7 +214,7 @@ func (s *Site) describe() Basis {
 		b.Limits = append(b.Limits, "No nodes are known, so every request is taken to fit. Give --nodes-file FILE, or start the server.")
 	}
 	for _, name := range s.used {
-		if name != config.NativeBackend && len(s.options.Site.Nodes[name]) == 0 && b.Nodes > 0 {
+		if name != backends.Native && len(s.options.Site.Nodes[name]) == 0 && b.Nodes > 0 {
 			b.Limits = append(b.Limits, "The backend "+name+" is taken to get the site's nodes, with their properties as features.")
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pbsgate/pbsgate/internal/textfile"
+	"github.com/pbsgate/pbsgate/internal/text"
 )
 
 // The text lists this many causes, and places of each, unless all are asked for.
@@ -43,7 +43,7 @@ func (r *Report) WriteJSON(w io.Writer) error {
 // WriteText writes the summary for people. With all, it has every cause, and first a line for every finding.
 func (r *Report) WriteText(w io.Writer, all bool) error {
 	out := bufio.NewWriter(w)
-	line := func(format string, args ...any) { fmt.Fprintln(out, textfile.Printable(fmt.Sprintf(format, args...))) }
+	line := func(format string, args ...any) { fmt.Fprintln(out, text.Printable(fmt.Sprintf(format, args...))) }
 	causes := r.Causes[:min(len(r.Causes), textCauses)]
 	if all {
 		causes = r.Causes

@@ -37,6 +37,8 @@ const (
 type Options struct {
 	Home       home.Dir
 	ServerName string
+	// Commands are the names that jobs find in the state folder.
+	Commands []string
 	// Layout is for a new cluster. If Insist is set, an existing one must have been made with the same.
 	Layout Layout
 	Insist bool
@@ -72,7 +74,7 @@ func Up(ctx context.Context, o Options) error {
 		// The database has been moved away, so the cluster is made anew in its old shape.
 		o.Layout, layout = *layout, nil
 	}
-	if err := InstallShims(o.Home.Shims(), true); err != nil {
+	if err := home.InstallShims(o.Home.Shims(), o.Commands, true); err != nil {
 		return err
 	}
 	daemon.SealDescriptors()

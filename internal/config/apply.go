@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/pbs"
 	"github.com/pbsgate/pbsgate/translate"
@@ -214,7 +215,7 @@ func (n *Node) check() error {
 func (b *Backend) check() error {
 	sources := slices.DeleteFunc([]string{b.JWTKey, b.TokenFile, b.TokenCommand}, func(s string) bool { return s == "" })
 	switch {
-	case b.Name == NativeBackend:
+	case b.Name == backends.Native:
 		return pbs.Refusef(pbs.InvalidRequest, "%s is the name of the built-in backend", b.Name)
 	case len(sources) > 1:
 		return pbs.Refusef(pbs.InvalidRequest, "set only one of jwt_key, token_file and token_command; unset the old one first")
@@ -228,7 +229,7 @@ func (c *Config) checkBackendNames() error {
 		users[q.Backend] = fmt.Sprintf("queue %s", q.Name)
 	}
 	for name, user := range users {
-		if name != "" && name != NativeBackend && c.Backend(name) == nil {
+		if name != "" && name != backends.Native && c.Backend(name) == nil {
 			return pbs.Refusef(pbs.InvalidRequest, "%s needs a backend named %s", user, name)
 		}
 	}

@@ -10,9 +10,6 @@ import (
 	"github.com/pbsgate/pbsgate/internal/pbs"
 )
 
-// NativeBackend is the name of the built-in backend.
-const NativeBackend = "native"
-
 // Role is what a caller may do. Each role may do all that the ones before it may.
 type Role int
 
@@ -168,7 +165,7 @@ func (c *Config) Backend(name string) *Backend { return find(c.Backends, name) }
 
 // BackendOf returns the name of the backend that serves an execution queue.
 func (c *Config) BackendOf(q *Queue) string {
-	return cmp.Or(q.Backend, c.Server.DefaultBackend, NativeBackend)
+	return cmp.Or(q.Backend, c.Server.DefaultBackend, backends.Native)
 }
 
 // LimitsOf returns the limits on running jobs that a job in the queue is under.

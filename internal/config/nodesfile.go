@@ -6,17 +6,17 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/pbs"
-	"github.com/pbsgate/pbsgate/internal/textfile"
+	"github.com/pbsgate/pbsgate/internal/text"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
 // ParseNodesFile reads Torque's nodes file: on each line a name, then properties and NAME=value attributes.
 // The findings are for attributes that have no effect here.
-func ParseNodesFile(file string, text []byte) ([]*Node, []translate.Finding, error) {
+func ParseNodesFile(file string, content []byte) ([]*Node, []translate.Finding, error) {
 	c := &Config{}
 	var findings []translate.Finding
 	var carried []string
-	lines := strings.Split(string(textfile.Clean(text)), "\n")
+	lines := strings.Split(string(text.Clean(content)), "\n")
 	for i, line := range lines {
 		start, continues := strings.CutSuffix(strings.TrimSpace(line), `\`)
 		if carried = append(carried, start); continues && i+1 < len(lines) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/account"
 	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/home"
 	"github.com/pbsgate/pbsgate/internal/jobenv"
 	"github.com/pbsgate/pbsgate/internal/task"
 )
@@ -79,6 +80,6 @@ func Serve(stream io.ReadWriter, o Order, accounts *account.Directory) {
 		if err != nil {
 			return 0, nil, err
 		}
-		return task.StartChild(argv, []string{"PATH=" + jobenv.DefaultPath, "HOME=" + user.Home}, "/", stdio, credential)
+		return task.StartChild(argv, []string{"PATH=" + home.DefaultPath, "HOME=" + user.Home}, "/", stdio, credential)
 	})
 }

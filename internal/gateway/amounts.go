@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/config"
 	"github.com/pbsgate/pbsgate/internal/pbs"
 	"github.com/pbsgate/pbsgate/translate"
@@ -62,7 +63,7 @@ func addTimes(sum, count, size int64) int64 {
 // widestNode returns the most cores that a whole node can bring a job in the queue. A routing queue may lead to any backend.
 func (t *tx) widestNode(queue *config.Queue) (cores int) {
 	serves := func(name string) bool { return queue.Type == config.Route || t.config.BackendOf(queue) == name }
-	if serves(config.NativeBackend) {
+	if serves(backends.Native) {
 		for _, n := range t.config.Nodes {
 			cores = max(cores, n.Cores.Value)
 		}

@@ -81,7 +81,7 @@ func (t *tx) checkNotInUse(d *api.Directive, next *config.Config) error {
 			return pbs.Refuse(pbs.QueueBusy).WithHint("a queue cannot be deleted or change its type while it holds jobs, such as %s", job.FullID())
 		case !job.IsOpen():
 		case d.Kind == api.Backend && job.Attempt.Backend == d.Name,
-			d.Kind == api.Node && job.Attempt.Backend == config.NativeBackend && slices.ContainsFunc(job.Attempt.Slots, func(s backends.Slot) bool { return s.Host == d.Name }):
+			d.Kind == api.Node && job.Attempt.Backend == backends.Native && slices.ContainsFunc(job.Attempt.Slots, func(s backends.Slot) bool { return s.Host == d.Name }):
 			return pbs.Refusef(pbs.InvalidRequest, "%s %s still has job %s", d.Kind, d.Name, job.FullID())
 		}
 	}

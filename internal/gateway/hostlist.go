@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pbsgate/pbsgate/internal/config"
+	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/pbs"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -47,7 +47,7 @@ func (t *tx) force(job *pbs.Job, seats []seat) (*forced, error) {
 		force.hosts = append(force.hosts, s.host)
 	}
 	request, _, err := job.Request()
-	if err == nil && t.config.BackendOf(t.config.Queue(job.Queue)) == config.NativeBackend {
+	if err == nil && t.config.BackendOf(t.config.Queue(job.Queue)) == backends.Native {
 		force.groups, err = seatGroups(request.Groups, seats)
 	}
 	return force, err

@@ -158,7 +158,7 @@ func (s *survey) placeInLine(job *pbs.Job, out *api.Standing) {
 	switch {
 	case !job.IsOpen():
 		out.Waits = append(out.Waits, api.Wait{Cause: api.ArrayTurn, Reason: "earlier elements of the array have yet to start"})
-	case job.Attempt.Backend != config.NativeBackend:
+	case job.Attempt.Backend != backends.Native:
 		applyOutlook(out, s.g.outlookOf(job))
 	}
 }

@@ -22,7 +22,7 @@ func (t *tx) jobsInTheWay(r *config.Reservation) []translate.Finding {
 	}
 	var jobs []*pbs.Job
 	for job := range t.rows() {
-		if job.IsRunning() && job.Attempt.Backend == config.NativeBackend && intrudes(job, r) {
+		if job.IsRunning() && job.Attempt.Backend == backends.Native && intrudes(job, r) {
 			jobs = append(jobs, job)
 		}
 	}

@@ -50,9 +50,9 @@ func (g *Gateway) reconfigure(ctx context.Context, s *state) {
 		g.opts.Native.SetNodes(s.config.NativeNodes())
 	}
 	old := *g.runners.Load()
-	next := runnerSet{config.NativeBackend: old[config.NativeBackend]}
-	if next[config.NativeBackend] == nil {
-		next[config.NativeBackend] = g.startRunner(ctx, s, config.NativeBackend, &runner{Backend: g.opts.Native})
+	next := runnerSet{backends.Native: old[backends.Native]}
+	if next[backends.Native] == nil {
+		next[backends.Native] = g.startRunner(ctx, s, backends.Native, &runner{Backend: g.opts.Native})
 	}
 	for _, settings := range s.config.Backends {
 		if r := old[settings.Name]; r != nil && reflect.DeepEqual(r.settings, settings) {

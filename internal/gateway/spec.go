@@ -11,7 +11,6 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/config"
 	"github.com/pbsgate/pbsgate/internal/pbs"
-	"github.com/pbsgate/pbsgate/internal/placement"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -26,7 +25,7 @@ func termsOf(c *config.Config, q *config.Queue) pbs.Terms {
 func (g *Gateway) attemptOf(s *state, job *pbs.Job) (backends.Attempt, error) {
 	spec, _, err := g.specOf(s, job, job.Attempt.Terms)
 	token := ""
-	if job.Attempt.Backend != config.NativeBackend {
+	if job.Attempt.Backend != backends.Native {
 		token = g.token(job)
 	}
 	key, submitHost := job.Attempt.Key, job.SubmitHost
@@ -97,7 +96,7 @@ func (g *Gateway) transfersOf(c *config.Config, job *pbs.Job, text string) []bac
 // placeOf drops the host where it is the submit host, or the server, whose files the nodes are taken to share.
 func (g *Gateway) placeOf(c *config.Config, job *pbs.Job, host, path string) backends.Place {
 	switch {
-	case host == "" || host == "localhost" || placement.SameHost(host, job.SubmitHost) || (g.IsLocal(host) && g.IsLocal(job.SubmitHost)):
+	case host == "" || host == "localhost" || translate.SameHost(host, job.SubmitHost) || (g.IsLocal(host) && g.IsLocal(job.SubmitHost)):
 		shared := slices.ContainsFunc(c.Server.SharedPaths, func(dir string) bool { return strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/") })
 		return backends.Place{Path: path, OnSubmitHost: !shared}
 	case g.IsLocal(host):
@@ -108,7 +107,7 @@ func (g *Gateway) placeOf(c *config.Config, job *pbs.Job, host, path string) bac
 
 // IsLocal reports whether name stands for this server.
 func (g *Gateway) IsLocal(name string) bool {
-	return name == "" || name == "localhost" || placement.SameHost(name, g.opts.Identity.Name) || placement.SameHost(name, g.opts.Host)
+	return name == "" || name == "localhost" || translate.SameHost(name, g.opts.Identity.Name) || translate.SameHost(name, g.opts.Host)
 }
 
 // cutServer splits "queue@server".

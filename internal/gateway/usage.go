@@ -8,7 +8,6 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/api"
-	"github.com/pbsgate/pbsgate/internal/config"
 	"github.com/pbsgate/pbsgate/internal/fairshare"
 	"github.com/pbsgate/pbsgate/internal/pbs"
 	"github.com/pbsgate/pbsgate/internal/store"
@@ -106,7 +105,7 @@ func (t *tx) hostSizes(backend string) map[string]int {
 		return sizes
 	}
 	sizes := map[string]int{}
-	if backend == config.NativeBackend {
+	if backend == backends.Native {
 		for _, n := range t.config.Nodes {
 			sizes[n.Name] = n.Cores.Value
 		}

@@ -46,7 +46,7 @@ func FuzzSubmission(f *testing.F) {
 	} {
 		f.Add([]byte(seed))
 	}
-	rehearsal := gateway.NewRehearsal("head", oneQueue(), map[string]backends.Backend{config.NativeBackend: twoNodes{}}, &account.Directory{})
+	rehearsal := gateway.NewRehearsal("head", oneQueue(), map[string]backends.Backend{backends.Native: twoNodes{}}, &account.Directory{})
 	f.Fuzz(func(t *testing.T, body []byte) {
 		var submission api.Submission
 		if decodeJSON(bytes.NewReader(body), &submission) != nil {

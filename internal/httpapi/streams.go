@@ -8,9 +8,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/apinet"
-	"github.com/pbsgate/pbsgate/internal/config"
 	"github.com/pbsgate/pbsgate/internal/frame"
 	"github.com/pbsgate/pbsgate/internal/pbs"
 )
@@ -62,7 +62,7 @@ func (s *service) task(r *request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !job.IsOpen() || job.Attempt.Backend != config.NativeBackend {
+	if !job.IsOpen() || job.Attempt.Backend != backends.Native {
 		return nil, pbs.Refusef(pbs.BadState, "the job is not running on the native backend")
 	}
 	node, err := s.Nodes.OpenTask(job.Attempt.Key, body.Host)

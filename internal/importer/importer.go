@@ -13,7 +13,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/pbs"
 	"github.com/pbsgate/pbsgate/internal/qmgr"
 	"github.com/pbsgate/pbsgate/internal/siteconfig"
-	"github.com/pbsgate/pbsgate/internal/textfile"
+	"github.com/pbsgate/pbsgate/internal/text"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -105,7 +105,7 @@ func read(ctx context.Context, o Options) (*importer, error) {
 
 func readText(path string) (string, error) {
 	data, err := siteconfig.ReadFile(path)
-	return string(textfile.Clean(data)), err
+	return string(text.Clean(data)), err
 }
 
 // change applies one change, unless it is refused or would have no effect. It reports whether it did.

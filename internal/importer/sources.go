@@ -13,7 +13,7 @@ import (
 	"sync"
 
 	"github.com/pbsgate/pbsgate/internal/accounting"
-	"github.com/pbsgate/pbsgate/internal/textfile"
+	"github.com/pbsgate/pbsgate/internal/text"
 )
 
 // Kind is a kind of old file. The exported ones are spelled as the flags that name them.
@@ -224,7 +224,7 @@ func headOf(path string) (string, error) {
 	}
 	defer file.Close()
 	head, err := io.ReadAll(io.LimitReader(file, headBytes))
-	return string(textfile.Clean(head)), err
+	return string(text.Clean(head)), err
 }
 
 // describe says which files are used, and what is lost with each that is missing.

@@ -23,9 +23,6 @@ const (
 // CookieVariable marks every process of a job that keeps its environment.
 const CookieVariable = "PBS_JOBCOOKIE"
 
-// DefaultPath is a job's PATH until its profile sets one.
-const DefaultPath = "/usr/local/bin:/usr/bin:/bin"
-
 // inherited reports whether a variable describes the job that this one was submitted from, and would mislead it.
 func (p *planner) inherited(name, value string, fromJob bool) bool {
 	if name == intelMPIHostFile {
@@ -67,7 +64,7 @@ func (p *planner) setEnvironment() {
 	room := ownVariables + len(p.payload.Environment)
 	p.values, p.plan.Environment = make(map[string]string, room), make([]string, 0, room)
 	spec, set := p.spec, p.setVariable
-	set("PATH", DefaultPath)
+	set("PATH", home.DefaultPath)
 	if p.site.Language != "" {
 		set("LANG", p.site.Language)
 	}

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pbsgate/pbsgate/internal/placement"
 	"github.com/pbsgate/pbsgate/internal/shellword"
+	"github.com/pbsgate/pbsgate/translate"
 )
 
 // TerminalCommand is the subcommand that gives an interactive job its terminal.
@@ -31,7 +31,7 @@ type Launch struct {
 
 // LaunchOn returns the launch for a host.
 func (p *Plan) LaunchOn(host string) Launch {
-	return p.Launches[slices.IndexFunc(p.Launches, func(l Launch) bool { return l.Host == "" || placement.SameHost(l.Host, host) })]
+	return p.Launches[slices.IndexFunc(p.Launches, func(l Launch) bool { return l.Host == "" || translate.SameHost(l.Host, host) })]
 }
 
 // launches reads -S: "path[@host],...".

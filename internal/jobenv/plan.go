@@ -11,6 +11,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/account"
+	"github.com/pbsgate/pbsgate/internal/home"
 )
 
 // The files in a job's folder, besides the node file, which MPI libraries expect to be named after the job.
@@ -79,7 +80,7 @@ func (p *Plan) Value(name string) string {
 }
 
 // Preamble goes ahead of the plan's sh. The job's own PATH may lack the tools that it needs.
-const Preamble = "cd 2>/dev/null; PATH=" + DefaultPath + ":$PATH\n"
+const Preamble = "cd 2>/dev/null; PATH=" + home.DefaultPath + ":$PATH\n"
 
 // Vetoed is the exit status of a [Plan.Before] that has decided that the job must not run.
 const Vetoed = 1

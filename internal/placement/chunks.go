@@ -59,7 +59,7 @@ func suits(r *translate.Request, g *translate.Group, h *Host) bool {
 }
 
 func (h *Host) answersTo(word string) bool {
-	return slices.Contains(h.Features, word) || SameHost(word, h.Name)
+	return slices.Contains(h.Features, word) || translate.SameHost(word, h.Name)
 }
 
 // HasAll reports whether the host meets each entry of a [translate.Group]'s features, by a property or by its name.

@@ -64,9 +64,6 @@ func Fit(r *translate.Request, hosts []Host) []Share {
 	return nil
 }
 
-// SameHost compares host names, ignoring case, and the domain if only one has it.
-func SameHost(a, b string) bool { return translate.SameHost(a, b) }
-
 // fitting is one try at placing a request.
 type fitting struct {
 	request *translate.Request
@@ -86,7 +83,7 @@ func fit(r *translate.Request, hosts []Host) []Share {
 	for i, g := range r.Groups {
 		named := -1
 		if g.Host != "" {
-			named = slices.IndexFunc(hosts, func(h Host) bool { return SameHost(h.Name, g.Host) })
+			named = slices.IndexFunc(hosts, func(h Host) bool { return translate.SameHost(h.Name, g.Host) })
 		}
 		switch {
 		case named >= 0:

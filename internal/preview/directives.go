@@ -10,7 +10,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/pbs"
 	"github.com/pbsgate/pbsgate/internal/sbatch"
 	"github.com/pbsgate/pbsgate/internal/submit"
-	"github.com/pbsgate/pbsgate/internal/textfile"
+	"github.com/pbsgate/pbsgate/internal/text"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -175,7 +175,7 @@ func (d *directives) describe(s api.Setting) translate.Finding {
 // describeOption covers an option that sets no attribute.
 func (d *directives) describeOption(o translate.Resource) translate.Finding {
 	const longest = 80
-	o.Value = textfile.Shorten(o.Value, longest)
+	o.Value = text.Shorten(o.Value, longest)
 	reason := map[string]string{
 		"-d": "the script starts there", "-w": "becomes PBS_O_WORKDIR", "-v": "the job gets these variables",
 		"-V": "the job gets the submitter's variables", "-I": "the job gets qsub's terminal", "-D": "becomes PBS_O_ROOTDIR",

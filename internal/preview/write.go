@@ -8,8 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pbsgate/pbsgate/internal/plural"
-	"github.com/pbsgate/pbsgate/internal/textfile"
+	"github.com/pbsgate/pbsgate/internal/text"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -28,7 +27,7 @@ func (p *Preview) WriteText(w io.Writer) error {
 		if len(lines) > 0 {
 			fmt.Fprintln(&out, title)
 			for _, line := range lines {
-				fmt.Fprintln(&out, " ", textfile.Printable(line))
+				fmt.Fprintln(&out, " ", text.Printable(line))
 			}
 		}
 	}
@@ -51,7 +50,7 @@ func (p *Preview) WriteText(w io.Writer) error {
 func (p *Preview) WriteProblems(w io.Writer) error {
 	for _, f := range p.Findings {
 		if f.Level != translate.Exact {
-			if _, err := fmt.Fprintln(w, "pbsgate:", textfile.Printable(f.String())); err != nil {
+			if _, err := fmt.Fprintln(w, "pbsgate:", text.Printable(f.String())); err != nil {
 				return err
 			}
 		}
@@ -96,14 +95,14 @@ func groupLine(g translate.Group) string {
 	if g.Spread {
 		unit = "node"
 	}
-	line := plural.Count(g.Count, unit) + " of " + plural.Count(g.Cores, "core")
+	line := text.Count(g.Count, unit) + " of " + text.Count(g.Cores, "core")
 	if g.WholeHost {
-		line = plural.Count(g.Count, "whole node")
+		line = text.Count(g.Count, "whole node")
 	} else if g.Ranks != g.Cores {
-		line += ", " + plural.Count(g.Ranks, "rank")
+		line += ", " + text.Count(g.Ranks, "rank")
 	}
 	if g.GPUs > 0 {
-		line += ", " + plural.Count(g.GPUs, "GPU")
+		line += ", " + text.Count(g.GPUs, "GPU")
 	}
 	if g.Memory > 0 {
 		line += ", " + size(g.Memory)

@@ -6,6 +6,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/pbsgate/pbsgate/internal/home"
 	"github.com/pbsgate/pbsgate/internal/hostlist"
 	"github.com/pbsgate/pbsgate/internal/jobenv"
 	"github.com/pbsgate/pbsgate/internal/pbs"
@@ -87,7 +88,7 @@ func (s *Script) writeVariables(t *text) {
 		t.line("pbs_kept='^(%s)$'", kept)
 		t.line(`unset $(awk -v kept="$pbs_kept" 'BEGIN { for (name in ENVIRON) if (name ~ /^[A-Za-z_][A-Za-z0-9_]*$/ && name !~ kept) print name }') pbs_kept`)
 		if !strings.Contains(kept[len(keptVariables):]+"|", "|PATH|") {
-			t.line("PATH=%s", jobenv.DefaultPath)
+			t.line("PATH=%s", home.DefaultPath)
 		}
 	}
 	t.WriteString(assignments)

@@ -9,7 +9,6 @@ import (
 	"sync"
 
 	"github.com/pbsgate/pbsgate/internal/pbs"
-	"github.com/pbsgate/pbsgate/internal/placement"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -55,7 +54,7 @@ func (s *Script) folderOption(name, otherwise string) string {
 }
 
 func (s *Script) isLocal(host string) bool {
-	return host == "" || host == "localhost" || placement.SameHost(host, s.job.Host)
+	return host == "" || host == "localhost" || translate.SameHost(host, s.job.Host)
 }
 
 // pattern returns the name that Torque or PBS Pro would give a stream's file, in the notation of sbatch.

@@ -14,8 +14,8 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/slurm"
-	"github.com/pbsgate/pbsgate/internal/cluster"
 	"github.com/pbsgate/pbsgate/internal/config"
+	"github.com/pbsgate/pbsgate/internal/home"
 	"github.com/pbsgate/pbsgate/internal/store"
 	"github.com/pbsgate/pbsgate/internal/undelivered"
 	"github.com/pbsgate/pbsgate/translate"
@@ -57,7 +57,7 @@ func newSlurm(settings config.Backend, server string, kept *undelivered.Store, l
 	o := SlurmOptions(settings)
 	own, _ := os.Executable()
 	o.Program = cmp.Or(o.Program, own)
-	o.Shims, o.OffPath = filepath.Dir(o.Program), !cluster.OnDefaultPath(o.Program)
+	o.Shims, o.OffPath = filepath.Dir(o.Program), !home.OnDefaultPath(o.Program)
 	instance := sha256.Sum256(fmt.Appendf(nil, "slurm instance %s %s", server, settings.Name))
 	o.Instance, o.Log = fmt.Sprintf("%x", instance[:6]), log
 	o.Undelivered = kept

@@ -86,7 +86,7 @@ func (w *workload) admit(j *job, f *fit) {
 	}
 	if q := w.config.Queue(j.who.Queue); q == nil && len(w.config.Queues) > 0 {
 		w.notes.add(1, "jobs in a queue that the script does not create, given no queue priority")
-	} else if q != nil && w.config.BackendOf(q) != config.NativeBackend {
+	} else if q != nil && w.config.BackendOf(q) != backends.Native {
 		w.notes.add(1, "jobs in a queue for Slurm, run on the native nodes all the same")
 	}
 	w.tasks = append(w.tasks, task{j, f, runs})
@@ -146,7 +146,7 @@ func coresOf(shares []placement.Share) (cores int) {
 // simplify drops what a cluster that is known only by its cores could not offer, and reports whether there was any.
 func (w *workload) simplify(r *translate.Request) (dropped bool) {
 	isUnknown := func(host string) bool {
-		return !slices.ContainsFunc(w.cluster.nodes, func(n backends.Node) bool { return placement.SameHost(n.Name, host) })
+		return !slices.ContainsFunc(w.cluster.nodes, func(n backends.Node) bool { return translate.SameHost(n.Name, host) })
 	}
 	if slices.ContainsFunc(r.Hosts, isUnknown) {
 		r.Hosts, dropped = nil, true

@@ -15,7 +15,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/config"
 	"github.com/pbsgate/pbsgate/internal/pbs"
 	"github.com/pbsgate/pbsgate/internal/qmgr"
-	"github.com/pbsgate/pbsgate/internal/textfile"
+	"github.com/pbsgate/pbsgate/internal/text"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -55,16 +55,16 @@ func ReadFile(path string) ([]byte, error) {
 	return data, err
 }
 
-func (s *Site) load(path string, apply func(path string, text []byte) error) error {
+func (s *Site) load(path string, apply func(path string, content []byte) error) error {
 	if path == "" {
 		return nil
 	}
-	text, err := ReadFile(path)
+	content, err := ReadFile(path)
 	if err != nil {
 		return err
 	}
 	before := len(s.Config.Nodes)
-	if err := apply(path, textfile.Clean(text)); err != nil {
+	if err := apply(path, text.Clean(content)); err != nil {
 		return err
 	}
 	if len(s.Config.Nodes) > before {
@@ -85,12 +85,12 @@ func (s *Site) readNodes(path string, text []byte) error {
 	return err
 }
 
-func (s *Site) runScript(path string, text []byte) error {
+func (s *Site) runScript(path string, content []byte) error {
 	active := map[api.Kind][]qmgr.Name{api.Server: {{}}}
-	for statement, err := range qmgr.Parse(string(text)) {
+	for statement, err := range qmgr.Parse(string(content)) {
 		switch {
 		case err != nil:
-			return fmt.Errorf("%s: %s", path, textfile.Printable(err.Error()))
+			return fmt.Errorf("%s: %s", path, text.Printable(err.Error()))
 		case statement.Verb == qmgr.Quit:
 			return nil
 		case statement.Verb == qmgr.Active && len(statement.Names) > 0:
@@ -152,7 +152,7 @@ func (s *Site) expand(kind api.Kind, name string) (names []string) {
 func (s *Site) Apply(d *api.Directive) ([]translate.Finding, error) {
 	next, findings, err := s.Config.Apply(d, config.Owner, 0)
 	if err != nil {
-		return nil, errors.New(textfile.Printable(pbs.WithHint(err)))
+		return nil, errors.New(text.Printable(pbs.WithHint(err)))
 	}
 	s.Config = next
 	return findings, nil

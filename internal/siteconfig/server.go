@@ -40,9 +40,9 @@ func Fetch(ctx context.Context, client *api.Client) (*Site, error) {
 		configured[n.Name] = n
 	}
 	for _, object := range nodes {
-		backend := cmp.Or(object.Attributes.Get("backend"), config.NativeBackend)
+		backend := cmp.Or(object.Attributes.Get("backend"), backends.Native)
 		var known backends.Node
-		if backend == config.NativeBackend {
+		if backend == backends.Native {
 			known = configured[object.Name]
 		}
 		s.Nodes[backend] = append(s.Nodes[backend], asSeen(known, object))

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pbsgate/pbsgate/internal/textfile"
+	"github.com/pbsgate/pbsgate/internal/text"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -16,7 +16,7 @@ func (d *draft) readConfig() error {
 	if d.ConfigFile == "" {
 		return nil
 	}
-	text, err := os.ReadFile(d.ConfigFile)
+	content, err := os.ReadFile(d.ConfigFile)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil
@@ -27,7 +27,7 @@ func (d *draft) readConfig() error {
 	case err != nil:
 		return errorf(StatusScript, "%s cannot be read - %s", d.ConfigFile, cause(err))
 	}
-	for i, line := range strings.Split(string(textfile.Clean(text)), "\n") {
+	for i, line := range strings.Split(string(text.Clean(content)), "\n") {
 		line, _, _ = strings.Cut(line, "#")
 		words := strings.Fields(strings.Replace(line, "=", " = ", 1))
 		if len(words) == 0 {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/pbs"
-	"github.com/pbsgate/pbsgate/internal/textfile"
+	"github.com/pbsgate/pbsgate/internal/text"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -34,7 +34,7 @@ func ReadDependencies(s *api.Submission) ([]Dependency, error) {
 			continue
 		}
 		for _, value := range values {
-			d := Dependency{Subject: option + textfile.Shorten(value, maxShownValue), Position: setting.Position}
+			d := Dependency{Subject: option + text.Shorten(value, maxShownValue), Position: setting.Position}
 			if err := d.read(value, setting.Name != "depend"); err != nil {
 				refusal := translate.Finding{Level: translate.Refused, Position: d.Position, Subject: d.Subject, Reason: err.Error()}
 				return nil, &translate.Error{Fault: translate.BadValue, Finding: refusal}

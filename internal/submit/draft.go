@@ -8,7 +8,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/pbs"
-	"github.com/pbsgate/pbsgate/internal/textfile"
+	"github.com/pbsgate/pbsgate/internal/text"
 	"github.com/pbsgate/pbsgate/pbsscript"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -33,12 +33,12 @@ type option struct {
 func (o option) inScript() bool { return o.at.Line > 0 }
 
 func (o option) String() string {
-	return strings.TrimSpace("-" + string(o.letter) + " " + textfile.Shorten(o.value, maxShownValue))
+	return strings.TrimSpace("-" + string(o.letter) + " " + text.Shorten(o.value, maxShownValue))
 }
 
 // refuse starts with Torque's words.
 func (o option) refuse(cause error) *Error {
-	return errorAt(StatusUsage, o.at, "illegal -%c value %q: %v", o.letter, textfile.Shorten(o.value, maxShownValue), cause)
+	return errorAt(StatusUsage, o.at, "illegal -%c value %q: %v", o.letter, text.Shorten(o.value, maxShownValue), cause)
 }
 
 // draft is a job, or a change to one, while its options are applied in order.

@@ -6,7 +6,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/pbs"
-	"github.com/pbsgate/pbsgate/internal/textfile"
+	"github.com/pbsgate/pbsgate/internal/text"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -34,7 +34,7 @@ func (d *draft) addVariables(o option) error {
 		case e.name == "":
 			return errors.New("a name is missing before =")
 		case !set:
-			d.note(translate.Ignored, e.at, "-v "+textfile.Shorten(e.name, maxShownValue), `no such variable is set; to keep a comma in a value, write NAME="a,b" or NAME=a\,b`)
+			d.note(translate.Ignored, e.at, "-v "+text.Shorten(e.name, maxShownValue), `no such variable is set; to keep a comma in a value, write NAME="a,b" or NAME=a\,b`)
 		case own:
 			d.note(translate.Ignored, e.at, "-v "+e.name, "qsub sets this; use -d or -w for another folder")
 		default:

@@ -10,7 +10,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/pbs"
-	"github.com/pbsgate/pbsgate/internal/textfile"
+	"github.com/pbsgate/pbsgate/internal/text"
 	"github.com/pbsgate/pbsgate/pbsscript"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -86,7 +86,7 @@ func setAttribute(settings *pbs.Settings, name, value string) error {
 
 // Spelling returns an option that gives a setting, such as "-N name", cut to fit a message.
 func Spelling(s api.Setting) string {
-	value := textfile.Shorten(string(s.Value), maxShownValue)
+	value := text.Shorten(string(s.Value), maxShownValue)
 	switch s.Name {
 	case "queue":
 		return "-q " + value

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/pbs"
-	"github.com/pbsgate/pbsgate/internal/textfile"
+	"github.com/pbsgate/pbsgate/internal/text"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -26,7 +26,7 @@ func (d *draft) addResources(o option) error {
 		case e.name == "wd" && !e.assigned:
 			e.value = "True"
 		case !e.assigned:
-			return fmt.Errorf("%s has no value; write NAME=VALUE, with commas between resources", textfile.Shorten(e.name, maxShownValue))
+			return fmt.Errorf("%s has no value; write NAME=VALUE, with commas between resources", text.Shorten(e.name, maxShownValue))
 		case e.name == "":
 			return errors.New("a name is missing before =")
 		}

@@ -13,7 +13,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/getopt"
 	"github.com/pbsgate/pbsgate/internal/pbs"
 	"github.com/pbsgate/pbsgate/internal/shellword"
-	"github.com/pbsgate/pbsgate/internal/textfile"
+	"github.com/pbsgate/pbsgate/internal/text"
 	"github.com/pbsgate/pbsgate/pbsscript"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -97,14 +97,14 @@ func (src *source) read(from io.Reader) error {
 	}
 	buffer := bytes.NewBuffer(make([]byte, 0, usualScriptBytes))
 	_, err := buffer.ReadFrom(io.LimitReader(from, pbs.MaxScriptBytes+1))
-	text := buffer.Bytes()
+	content := buffer.Bytes()
 	if err != nil {
 		return src.unreadable(err)
 	}
-	if len(text) > pbs.MaxScriptBytes {
+	if len(content) > pbs.MaxScriptBytes {
 		return src.tooLarge()
 	}
-	src.text = textfile.Clean(text)
+	src.text = text.Clean(content)
 	// A script may carry binary data, but not on its first line.
 	if first, _, _ := bytes.Cut(src.text, []byte("\n")); bytes.IndexByte(first, 0) >= 0 {
 		return errorf(StatusScript, "%s is not a text file; to run a program, write qsub -- PROGRAM ARGUMENTS", src.name)
@@ -146,7 +146,7 @@ func remarkReason(kind pbsscript.RemarkKind) string {
 // setWork says what the job runs: a script, a command or a shell on the user's terminal.
 func (d *draft) setWork(src *source) error {
 	if arguments := d.get("job_arguments"); arguments.Value != "" && (d.job.Interactive || src.isCommand) {
-		d.note(translate.Ignored, arguments.Position, "-F "+textfile.Shorten(string(arguments.Value), maxShownValue), "the job runs no script; put arguments after the command")
+		d.note(translate.Ignored, arguments.Position, "-F "+text.Shorten(string(arguments.Value), maxShownValue), "the job runs no script; put arguments after the command")
 		d.setOrClear(arguments.Name, "", arguments.Position)
 	}
 	switch {

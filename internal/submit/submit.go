@@ -15,7 +15,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/getopt"
-	"github.com/pbsgate/pbsgate/internal/textfile"
+	"github.com/pbsgate/pbsgate/internal/text"
 	"github.com/pbsgate/pbsgate/pbsscript"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -205,7 +205,7 @@ func (d *draft) finish(src *source) (*Job, error) {
 	}
 	d.set("init_work_dir", d.submitDir(), translate.Position{})
 	if len(d.Args) > 0 {
-		d.set("submit_args", textfile.Shorten(strings.Join(d.Args, " "), maxShownArgs), translate.Position{})
+		d.set("submit_args", text.Shorten(strings.Join(d.Args, " "), maxShownArgs), translate.Position{})
 	}
 	if dialect := d.getenv("PBSGATE_DIALECT"); dialect != "" {
 		d.set("dialect", strings.ToLower(dialect), translate.Position{})

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/api"
-	"github.com/pbsgate/pbsgate/internal/textfile"
+	"github.com/pbsgate/pbsgate/internal/text"
 	"github.com/pbsgate/pbsgate/pbsscript"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -68,7 +68,7 @@ func (d *draft) checkUnread() error {
 				wayOut = "submit the script with msub, or write #PBS"
 			}
 			const form = "%q asks for %s, but qsub does not read that line; %s"
-			return errorAt(StatusUsage, line.at, form, textfile.Shorten(words, maxShownValue), request.what, wayOut)
+			return errorAt(StatusUsage, line.at, form, text.Shorten(words, maxShownValue), request.what, wayOut)
 		}
 	}
 	return nil

@@ -68,7 +68,7 @@ func shapesFor(r *translate.Request) ([]*shape, error) {
 		}
 		for range nodes {
 			n := &shape{name: g.Host}
-			named := slices.IndexFunc(shapes, func(s *shape) bool { return g.Host != "" && placement.SameHost(s.name, g.Host) })
+			named := slices.IndexFunc(shapes, func(s *shape) bool { return g.Host != "" && translate.SameHost(s.name, g.Host) })
 			switch {
 			case named >= 0:
 				n = shapes[named]
@@ -104,7 +104,7 @@ func nameShapes(shapes []*shape, r *translate.Request) {
 	candidates = slices.DeleteFunc(candidates, func(name string) bool { return translate.HasHost(r.ExcludedHosts, name) })
 	for _, n := range shapes {
 		for ; n.name == ""; candidates = candidates[1:] {
-			if !slices.ContainsFunc(shapes, func(s *shape) bool { return placement.SameHost(s.name, candidates[0]) }) {
+			if !slices.ContainsFunc(shapes, func(s *shape) bool { return translate.SameHost(s.name, candidates[0]) }) {
 				n.name = candidates[0]
 			}
 		}

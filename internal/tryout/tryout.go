@@ -27,7 +27,7 @@ const exitInterrupted = 130
 const heldPoll = time.Second
 
 // Run returns the job's exit status as a shell would give it. If ctx ends first, the job is deleted.
-func Run(ctx context.Context, job *submit.Job, stdout, stderr io.Writer) (status int, err error) {
+func Run(ctx context.Context, job *submit.Job, commands []string, stdout, stderr io.Writer) (status int, err error) {
 	if job.Interactive {
 		return 0, errors.New("an interactive job needs a cluster that stays: run 'pbsgate up', then 'qsub -I'")
 	}
@@ -50,7 +50,7 @@ func Run(ctx context.Context, job *submit.Job, stdout, stderr io.Writer) (status
 	}
 	// Only the job is stopped by Ctrl-C. The cluster is needed until it has.
 	steady := context.WithoutCancel(ctx)
-	if err := cluster.Up(steady, cluster.Options{Home: dir, Layout: *layout, Tethered: true}); err != nil {
+	if err := cluster.Up(steady, cluster.Options{Home: dir, Layout: *layout, Commands: commands, Tethered: true}); err != nil {
 		return 0, err
 	}
 	note := func(text any) { fmt.Fprintln(stderr, "pbsgate:", text) }

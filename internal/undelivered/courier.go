@@ -11,6 +11,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/pbsgate/pbsgate/internal/home"
 	"github.com/pbsgate/pbsgate/internal/jobenv"
 )
 
@@ -161,7 +162,7 @@ func (s *Store) deliver(ctx context.Context, item Item) error {
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
 	var complaint strings.Builder
 	cmd.Dir, cmd.Stdin, cmd.Stderr, cmd.WaitDelay = "/", content.File, &complaint, slack
-	cmd.Env = append([]string{"PATH=" + jobenv.DefaultPath, "HOME=" + owner.Home}, s.opts.Environment...)
+	cmd.Env = append([]string{"PATH=" + home.DefaultPath, "HOME=" + owner.Home}, s.opts.Environment...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Credential: credential}
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	if err := cmd.Run(); err != nil {

@@ -8,7 +8,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/pbs"
-	"github.com/pbsgate/pbsgate/internal/plural"
+	"github.com/pbsgate/pbsgate/internal/text"
 )
 
 // namedHosts is how many of a group's nodes checkjob names without -v.
@@ -170,7 +170,7 @@ func Showstart(w io.Writer, o *api.Outlook) error {
 	default:
 		start, basis = max(job.Forecast.Start, o.Time), basisOf(job)
 	}
-	fmt.Fprintf(w, "job %s requires %s for %s\n", JobNumber(job.ID), plural.Count(job.Processors, "proc"), limit(job.Walltime))
+	fmt.Fprintf(w, "job %s requires %s for %s\n", JobNumber(job.ID), text.Count(job.Processors, "proc"), limit(job.Walltime))
 	fmt.Fprintf(w, "Earliest start in      %11s on %s\n", span(start-o.Time), date(start))
 	if job.Walltime > 0 {
 		end := max(start, o.Time) + job.Walltime - job.Elapsed

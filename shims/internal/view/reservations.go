@@ -11,7 +11,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/api"
 	"github.com/pbsgate/pbsgate/internal/pbs"
-	"github.com/pbsgate/pbsgate/internal/plural"
+	"github.com/pbsgate/pbsgate/internal/text"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -121,7 +121,7 @@ func (r *Reservation) until(from int64) string {
 
 // ReservationMade writes the answer of setres.
 func ReservationMade(w io.Writer, id string, hosts []string) {
-	fmt.Fprintf(w, "reservation created\n\n\nreservation '%s' created on %s (%d tasks)\n", id, plural.Count(len(hosts), "node"), len(hosts))
+	fmt.Fprintf(w, "reservation created\n\n\nreservation '%s' created on %s (%d tasks)\n", id, text.Count(len(hosts), "node"), len(hosts))
 	for _, host := range hosts {
 		fmt.Fprintf(w, "%s:1\n", host)
 	}
@@ -151,7 +151,7 @@ func (t ReservationTable) Write(w io.Writer, all []Reservation) {
 		fmt.Fprintf(w, line, r.ID, r.kind(), cmp.Or(r.state, "-")[:1], span(r.Start-t.Now), r.until(t.Now), r.until(r.Start),
 			r.nodes, r.cores, t.date(r.Start))
 	}
-	fmt.Fprintf(w, "\n%s located\n", plural.Count(len(all), "reservation"))
+	fmt.Fprintf(w, "\n%s located\n", text.Count(len(all), "reservation"))
 }
 
 // ByNode gives a line to each reservation on each node.

@@ -5,7 +5,7 @@ import (
 	"io"
 
 	"github.com/pbsgate/pbsgate/internal/api"
-	"github.com/pbsgate/pbsgate/internal/plural"
+	"github.com/pbsgate/pbsgate/internal/text"
 )
 
 // Cores returns the number of cores in an opening.
@@ -34,7 +34,7 @@ func Backfill(w io.Writer, o *api.Openings, verbose bool) {
 		}
 		if verbose {
 			for _, share := range opening.Hosts {
-				fmt.Fprintf(w, "    node %s has %s, %d MB and %s\n", cell(share.Host), plural.Count(share.Cores, "proc"), mebibytes(share.Memory), plural.Count(share.GPUs, "GPU"))
+				fmt.Fprintf(w, "    node %s has %s, %d MB and %s\n", cell(share.Host), text.Count(share.Cores, "proc"), mebibytes(share.Memory), text.Count(share.GPUs, "GPU"))
 			}
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/api"
-	"github.com/pbsgate/pbsgate/internal/plural"
+	"github.com/pbsgate/pbsgate/internal/text"
 )
 
 // Showq writes showq's tables.
@@ -104,7 +104,7 @@ func (q Showq) Section(w io.Writer, line *api.Line, section api.Section) {
 		}
 	case api.Completed:
 		q.completed(w, jobs)
-		fmt.Fprintf(w, "\n%s\n\nTotal jobs:  %d\n", plural.Count(count, "completed job"), count)
+		fmt.Fprintf(w, "\n%s\n\nTotal jobs:  %d\n", text.Count(count, "completed job"), count)
 	}
 }
 

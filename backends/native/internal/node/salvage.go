@@ -12,6 +12,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/backends/native/internal/procs"
+	"github.com/pbsgate/pbsgate/internal/home"
 	"github.com/pbsgate/pbsgate/internal/jobenv"
 )
 
@@ -71,7 +72,7 @@ func removeAsItsOwner(dir string) error {
 	ctx, cancel := context.WithTimeout(context.Background(), salvageLimit)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", `chmod -R u+rwx -- "$1"; rm -rf -- "$1"`, "pbsgate", dir)
-	cmd.Env = []string{"PATH=" + jobenv.DefaultPath}
+	cmd.Env = []string{"PATH=" + home.DefaultPath}
 	if os.Geteuid() == 0 {
 		cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: owner.Uid, Gid: owner.Gid}}
 	}

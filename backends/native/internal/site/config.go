@@ -12,9 +12,8 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/internal/home"
-	"github.com/pbsgate/pbsgate/internal/jobenv"
 	"github.com/pbsgate/pbsgate/internal/momconfig"
-	"github.com/pbsgate/pbsgate/internal/textfile"
+	"github.com/pbsgate/pbsgate/internal/text"
 )
 
 // Config is mom_priv/config.
@@ -27,11 +26,11 @@ func Path(stateDir, name string) string { return filepath.Join(stateDir, "mom_pr
 func Load(stateDir string) (c Config, remarks []string, err error) {
 	c = Config{CheckInterval: 1, UpdateTime: 45 * time.Second, CheckTimeout: time.Minute, PrologueTimeout: 5 * time.Minute, SpoolLimit: 4 << 30}
 	path := Path(stateDir, "config")
-	text, err := os.ReadFile(path)
+	content, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return c, nil, err
 	}
-	for i, line := range strings.Split(string(textfile.Clean(text)), "\n") {
+	for i, line := range strings.Split(string(text.Clean(content)), "\n") {
 		line, _, _ = strings.Cut(line, "#")
 		fields := strings.Fields(line)
 		if len(fields) == 0 {
@@ -70,5 +69,5 @@ func Vet(script string) error {
 
 // Environment returns what every script of the site's gets, by which it finds the commands and the cluster.
 func Environment(stateDir, shims string) []string {
-	return []string{home.Variable + "=" + stateDir, "PATH=" + shims + ":" + jobenv.DefaultPath + ":/usr/local/sbin:/usr/sbin:/sbin"}
+	return []string{home.Variable + "=" + stateDir, "PATH=" + shims + ":" + home.DefaultPath + ":/usr/local/sbin:/usr/sbin:/sbin"}
 }

@@ -237,7 +237,7 @@ func (h handover) runUntil(ctx context.Context, argv []string, stdin *os.File) (
 }
 
 func (h handover) deliveryEnvironment() []string {
-	environment := []string{"HOME=" + h.User.Home, "PATH=" + jobenv.DefaultPath}
+	environment := []string{"HOME=" + h.User.Home, "PATH=" + home.DefaultPath}
 	for _, entry := range h.environment {
 		if name, value, _ := strings.Cut(entry, "="); name == "PATH" {
 			environment[1] += ":" + value

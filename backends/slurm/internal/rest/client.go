@@ -17,7 +17,7 @@ import (
 	"github.com/go-resty/resty/v2"
 
 	"github.com/pbsgate/pbsgate/internal/account"
-	"github.com/pbsgate/pbsgate/internal/textfile"
+	"github.com/pbsgate/pbsgate/internal/text"
 )
 
 // Client talks to one slurmrestd. It is safe for concurrent use, and repeats no submission.
@@ -229,7 +229,7 @@ func redact(text, token string) string {
 }
 
 // excerpt makes one short line of foreign text.
-func excerpt(text string) string {
+func excerpt(content string) string {
 	const longest = 400
-	return strings.Join(strings.Fields(strings.ToValidUTF8(textfile.Shorten(text, longest), "")), " ")
+	return strings.Join(strings.Fields(strings.ToValidUTF8(text.Shorten(content, longest), "")), " ")
 }

@@ -16,7 +16,7 @@ import (
 
 	"github.com/golang-jwt/jwt/v5"
 
-	"github.com/pbsgate/pbsgate/internal/textfile"
+	"github.com/pbsgate/pbsgate/internal/text"
 )
 
 const (
@@ -182,8 +182,8 @@ func readSecret(path string) ([]byte, error) {
 
 // parseToken reads the last line, since ssh may print a greeting first. It refuses a token that has expired, because
 // Slurm 22.05 answers one as it does an outage.
-func parseToken(text []byte) (string, error) {
-	all := strings.TrimSpace(string(textfile.Clean(text)))
+func parseToken(content []byte) (string, error) {
+	all := strings.TrimSpace(string(text.Clean(content)))
 	match := tokenLine().FindStringSubmatch(strings.TrimSpace(all[strings.LastIndexByte(all, '\n')+1:]))
 	if match == nil || match[1] == "SLURM_JWT=" {
 		return "", errors.New("it holds no token, bare or as SLURM_JWT=TOKEN")

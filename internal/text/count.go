@@ -1,5 +1,4 @@
-// Package plural puts a number before a noun.
-package plural
+package text
 
 import "strconv"
 

@@ -1,5 +1,5 @@
-// Package textfile reads text as people save it.
-package textfile
+// Package text reads text as people save it, and makes it fit to show.
+package text
 
 import (
 	"bytes"

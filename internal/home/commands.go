@@ -1,4 +1,4 @@
-package cluster
+package home
 
 import (
 	"errors"
@@ -7,26 +7,25 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-
-	"github.com/pbsgate/pbsgate/internal/home"
-	"github.com/pbsgate/pbsgate/internal/jobenv"
-	"github.com/pbsgate/pbsgate/shims"
 )
+
+// DefaultPath is a job's PATH until its profile sets one.
+const DefaultPath = "/usr/local/bin:/usr/bin:/bin"
 
 // commandsProgram is the optional, smaller program that has only the commands.
 const commandsProgram = "pbsgate-commands"
 
 // commandsOf returns the program that the commands of a pbsgate should be links to.
 func commandsOf(program string) string {
-	if smaller := filepath.Join(filepath.Dir(program), commandsProgram); filepath.Base(program) == "pbsgate" && home.Exists(smaller) {
+	if smaller := filepath.Join(filepath.Dir(program), commandsProgram); filepath.Base(program) == "pbsgate" && Exists(smaller) {
 		return smaller
 	}
 	return program
 }
 
-// InstallShims links each command in dir to this program, by its bare name if it is in dir too. Unless force is set,
-// it changes nothing if a command there is another program's.
-func InstallShims(dir string, force bool) error {
+// InstallShims links each of the named commands in dir to this program, by its bare name if it is in dir too. Unless
+// force is set, it changes nothing if a command there is another program's.
+func InstallShims(dir string, names []string, force bool) error {
 	program, err := os.Executable()
 	if err != nil {
 		return err
@@ -41,7 +40,7 @@ func InstallShims(dir string, force bool) error {
 		target = filepath.Base(target)
 	}
 	var missing []string
-	for _, name := range shims.Names() {
+	for _, name := range names {
 		link := filepath.Join(dir, name)
 		old, err := os.Readlink(link)
 		switch {
@@ -69,7 +68,7 @@ func sameFile(a, b string) bool {
 
 // OnDefaultPath reports whether a job finds this program's commands without help.
 func OnDefaultPath(program string) bool {
-	return slices.ContainsFunc(filepath.SplitList(jobenv.DefaultPath), func(dir string) bool {
+	return slices.ContainsFunc(filepath.SplitList(DefaultPath), func(dir string) bool {
 		qsub := filepath.Join(dir, "qsub")
 		return sameFile(qsub, program) || sameFile(qsub, commandsOf(program))
 	})
