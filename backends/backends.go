@@ -7,6 +7,7 @@ package backends
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/pbsgate/pbsgate/translate"
@@ -43,6 +44,9 @@ const Native = "native"
 
 // ErrNoFit marks a request that is too large for a backend's nodes, or names what they lack.
 var ErrNoFit = errors.New("no set of nodes can hold the job")
+
+// ErrTooLarge is the ErrNoFit of a request for more memory or generic resources than the nodes have.
+var ErrTooLarge = fmt.Errorf("%w", ErrNoFit)
 
 // Key names one attempt at a job or array element. Each time that a job is handed to a backend, it has a new Try.
 type Key struct{ Job, Index, Try int64 }

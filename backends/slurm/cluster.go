@@ -120,7 +120,7 @@ func (b *Backend) Check(spec *backends.Spec) ([]translate.Finding, error) {
 	more, err := c.feasibility(partition.Name, b.opts.Site.Features).Check(new(spec.Request.WithGPUsAsGres()))
 	if err == nil && len(more) > 0 {
 		// A native job may wait for a larger node, but Slurm would only end it.
-		err = fmt.Errorf("%w: no set of Slurm's nodes has that much memory; ask for less, or for more nodes", backends.ErrNoFit)
+		err = fmt.Errorf("%w: no set of Slurm's nodes has that much memory; ask for less, or for more nodes", backends.ErrTooLarge)
 	}
 	return findings, cmp.Or(err, c.checkParts(job, partition.Name))
 }
@@ -139,7 +139,7 @@ func (c *cluster) checkParts(job translate.SlurmJob, partition string) error {
 			}
 		}
 		if lack != "" {
-			return fmt.Errorf("%w: none of Slurm's nodes has %s; ask for less", backends.ErrNoFit, lack)
+			return fmt.Errorf("%w: none of Slurm's nodes has %s; ask for less", backends.ErrTooLarge, lack)
 		}
 	}
 	return nil

@@ -78,7 +78,9 @@ func (s *session) switchJob(ctx context.Context, a *attempt, job rest.Job, verb 
 	id := strconv.FormatInt(job.ID, 10)
 	// This host's slurm.conf may be that of another cluster, which has a job with the same id.
 	shown, err := s.scontrol(ctx, "--oneliner", "show", "job", id)
-	if err == nil && !(strings.Contains(shown, " UserId="+job.User+"(") && strings.Contains(shown, fmt.Sprintf(" SubmitTime=%d ", job.Submitted.Unix()))) {
+	sameUser := strings.Contains(shown, " UserId="+job.User+"(")
+	sameTime := strings.Contains(shown, fmt.Sprintf(" SubmitTime=%d ", job.Submitted.Unix()))
+	if err == nil && (!sameUser || !sameTime) {
 		err = errors.New("it reaches another cluster")
 	}
 	if err != nil {

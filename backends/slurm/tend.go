@@ -28,7 +28,7 @@ func (s *session) tend(ctx context.Context, a *attempt, job rest.Job) error {
 	case job.State != rest.Pending:
 	case withdraw:
 		return s.takeBack(ctx, a, job)
-	case park && !(job.Held && remote.Parked):
+	case park && (!job.Held || !remote.Parked):
 		return s.parkJob(ctx, a, job)
 	case revised != nil:
 		return s.revise(ctx, a, job, revised)

@@ -287,6 +287,9 @@ func (t *tx) checkBackend(job *pbs.Job, queue *config.Queue) ([]translate.Findin
 	}
 	more, err := backend.Check(spec)
 	switch {
+	case errors.Is(err, backends.ErrTooLarge) && !queue.Started.Value:
+		// A stopped queue hands nothing over, and its nodes may be added before it is started.
+		more = append(more, translate.Finding{Level: translate.Approximated, Subject: "nodes", Reason: "the job can run only if nodes are added before its queue is started: " + err.Error()})
 	case errors.Is(err, backends.ErrNoFit) && t.config.Server.Available.Get("nodect") != "":
 		more = append(more, translate.Finding{Level: translate.Approximated, Subject: "nodes", Reason: "the job will wait for more nodes: " + err.Error()})
 	case errors.Is(err, backends.ErrNoFit):
