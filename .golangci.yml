@@ -16,16 +16,16 @@ linters:
           files: ["**/pbsscript/*.go", "**/translate/*.go", "!$test"]
           list-mode: lax
           allow:
-            - github.com/pbsgate/pbsgate/internal/getopt
-            - github.com/pbsgate/pbsgate/internal/hostrange
-            - github.com/pbsgate/pbsgate/internal/text
+            - github.com/pbsgate/pbsgate/internal/base/getopt
+            - github.com/pbsgate/pbsgate/internal/base/hostrange
+            - github.com/pbsgate/pbsgate/internal/base/text
           deny:
             - {pkg: github.com/pbsgate/pbsgate, desc: pbsscript and translate know nothing of the rest}
         backends:
           files: ["**/backends/**", "!$test"]
           deny:
-            - {pkg: github.com/pbsgate/pbsgate/internal/gateway, desc: a backend does not know the gateway}
-            - {pkg: github.com/pbsgate/pbsgate/internal/store, desc: a backend keeps no store}
+            - {pkg: github.com/pbsgate/pbsgate/internal/server/gateway, desc: a backend does not know the gateway}
+            - {pkg: github.com/pbsgate/pbsgate/internal/server/store, desc: a backend keeps no store}
         native:
           files: ["**/backends/native/**", "!$test"]
           deny:
@@ -35,10 +35,10 @@ linters:
           deny:
             - {pkg: github.com/pbsgate/pbsgate/backends/native, desc: a backend does not know the other one}
         clients:
-          files: ["**/shims/**", "**/internal/submit/**", "!$test"]
+          files: ["**/shims/**", "**/internal/client/submit/**", "!$test"]
           deny:
-            - {pkg: github.com/pbsgate/pbsgate/internal/gateway, desc: commands reach the server only through the API client}
-            - {pkg: github.com/pbsgate/pbsgate/internal/store, desc: commands reach the server only through the API client}
+            - {pkg: github.com/pbsgate/pbsgate/internal/server/gateway, desc: commands reach the server only through the API client}
+            - {pkg: github.com/pbsgate/pbsgate/internal/server/store, desc: commands reach the server only through the API client}
             - {pkg: github.com/pbsgate/pbsgate/backends, desc: commands reach the server only through the API client}
   exclusions:
     rules:

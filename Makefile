@@ -56,9 +56,9 @@ $(CURDIR)/.clients:
 PARTS ?= Commands|API|Scale|LargeArray|FanIn|Nodes|Gateway|Pass|Audit
 bench:
 	$(GO) test -run '^$$' -bench '$(PARTS)' -benchtime 1x -timeout 1h ./bench $(BENCHFLAGS)
-	$(GO) test -run '^$$' -bench '$(PARTS)' -skip PassAfterOneEnd -benchtime 5x ./internal/sched
-	$(GO) test -run '^$$' -bench '$(PARTS)' -skip FullPass -benchtime 200x ./internal/sched
-	$(GO) test -run '^$$' -bench '$(PARTS)' ./internal/audit
+	$(GO) test -run '^$$' -bench '$(PARTS)' -skip PassAfterOneEnd -benchtime 5x ./internal/policy/sched
+	$(GO) test -run '^$$' -bench '$(PARTS)' -skip FullPass -benchtime 200x ./internal/policy/sched
+	$(GO) test -run '^$$' -bench '$(PARTS)' ./internal/tools/audit
 
 # Needs what test-slurm needs. See docs/reliability.md.
 SEED ?= $(shell date +%s)

@@ -19,7 +19,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native"
 	"github.com/pbsgate/pbsgate/backends/slurm"
-	"github.com/pbsgate/pbsgate/internal/account"
+	"github.com/pbsgate/pbsgate/internal/base/account"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 	"github.com/pbsgate/pbsgate/translate"
 )

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pbsgate/pbsgate/internal/shellword"
+	"github.com/pbsgate/pbsgate/internal/base/shellword"
 )
 
 var (

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pbsgate/pbsgate/internal/shellword"
+	"github.com/pbsgate/pbsgate/internal/base/shellword"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 

@@ -13,8 +13,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/pbsgate/pbsgate/internal/shellword"
-	"github.com/pbsgate/pbsgate/internal/text"
+	"github.com/pbsgate/pbsgate/internal/base/shellword"
+	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/pbsscript"
 )
 

@@ -12,8 +12,8 @@ import (
 	"slices"
 
 	"github.com/pbsgate/pbsgate/conformance/internal/report"
-	"github.com/pbsgate/pbsgate/internal/home"
-	"github.com/pbsgate/pbsgate/internal/text"
+	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/base/text"
 )
 
 const (

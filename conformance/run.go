@@ -14,7 +14,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/pbsgate/pbsgate/internal/shellword"
+	"github.com/pbsgate/pbsgate/internal/base/shellword"
 )
 
 var (

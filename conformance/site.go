@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/pbsgate/pbsgate/internal/shellword"
+	"github.com/pbsgate/pbsgate/internal/base/shellword"
 	"github.com/pbsgate/pbsgate/translate"
 )
 

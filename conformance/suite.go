@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/conformance/internal/report"
-	"github.com/pbsgate/pbsgate/internal/shellword"
+	"github.com/pbsgate/pbsgate/internal/base/shellword"
 )
 
 // suite is the flags that say how cases are run.

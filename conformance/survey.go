@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
-	"github.com/pbsgate/pbsgate/internal/shellword"
+	"github.com/pbsgate/pbsgate/internal/base/shellword"
 )
 
 // survey learns what cases may not assume. A system that cannot answer a question still gets its cases run,

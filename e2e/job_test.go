@@ -4,7 +4,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 

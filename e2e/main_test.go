@@ -5,7 +5,7 @@ package e2e
 import (
 	"testing"
 
-	"github.com/pbsgate/pbsgate/internal/shellword"
+	"github.com/pbsgate/pbsgate/internal/base/shellword"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/pbsgate/pbsgate/internal/simulate"
 	"github.com/pbsgate/pbsgate/internal/testbed"
+	"github.com/pbsgate/pbsgate/internal/tools/simulate"
 )
 
 func TestSimulateReplaysTheLogThatAClusterWrote(t *testing.T) {

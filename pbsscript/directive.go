@@ -9,7 +9,7 @@ import (
 
 	"github.com/alecthomas/participle/v2"
 
-	"github.com/pbsgate/pbsgate/internal/getopt"
+	"github.com/pbsgate/pbsgate/internal/base/getopt"
 )
 
 // directive is the text after a prefix, with its continuation lines joined.

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pbsgate/pbsgate/internal/text"
+	"github.com/pbsgate/pbsgate/internal/base/text"
 )
 
 // DefaultPrefix starts a directive unless qsub is told otherwise.

@@ -1,7 +1,7 @@
 package shims
 
 import (
-	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/model/api"
 )
 
 // statusRefused is the exit status of an administrator's command that the server refuses, whatever the reason.

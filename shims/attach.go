@@ -10,10 +10,10 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/pbsgate/pbsgate/internal/api"
-	"github.com/pbsgate/pbsgate/internal/frame"
-	"github.com/pbsgate/pbsgate/internal/signals"
-	"github.com/pbsgate/pbsgate/internal/terminal"
+	"github.com/pbsgate/pbsgate/internal/base/frame"
+	"github.com/pbsgate/pbsgate/internal/base/signals"
+	"github.com/pbsgate/pbsgate/internal/job/terminal"
+	"github.com/pbsgate/pbsgate/internal/model/api"
 )
 
 const (

@@ -3,7 +3,7 @@ package shims
 import (
 	"strings"
 
-	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/shims/internal/view"
 )
 

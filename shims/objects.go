@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pbsgate/pbsgate/internal/api"
-	"github.com/pbsgate/pbsgate/internal/pbs"
+	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
 // serverObject returns the server with its attributes.

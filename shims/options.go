@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pbsgate/pbsgate/internal/getopt"
+	"github.com/pbsgate/pbsgate/internal/base/getopt"
 )
 
 // givenOptions is a command line in which the order of the options does not matter.

@@ -11,10 +11,10 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/pbsgate/pbsgate/internal/api"
-	"github.com/pbsgate/pbsgate/internal/getopt"
-	"github.com/pbsgate/pbsgate/internal/jobenv"
-	"github.com/pbsgate/pbsgate/internal/task"
+	"github.com/pbsgate/pbsgate/internal/base/getopt"
+	"github.com/pbsgate/pbsgate/internal/job/jobenv"
+	"github.com/pbsgate/pbsgate/internal/job/task"
+	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/translate"
 )
 

@@ -1,8 +1,8 @@
 package shims
 
 import (
-	"github.com/pbsgate/pbsgate/internal/api"
-	"github.com/pbsgate/pbsgate/internal/submit"
+	"github.com/pbsgate/pbsgate/internal/client/submit"
+	"github.com/pbsgate/pbsgate/internal/model/api"
 )
 
 func qalter(c *call) int {

@@ -7,11 +7,11 @@ import (
 	"io"
 	"strings"
 
-	"github.com/pbsgate/pbsgate/internal/api"
-	"github.com/pbsgate/pbsgate/internal/manual"
-	"github.com/pbsgate/pbsgate/internal/pbs"
-	"github.com/pbsgate/pbsgate/internal/qmgr"
-	"github.com/pbsgate/pbsgate/internal/text"
+	"github.com/pbsgate/pbsgate/internal/base/text"
+	"github.com/pbsgate/pbsgate/internal/client/manual"
+	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/model/qmgr"
 	"github.com/pbsgate/pbsgate/shims/internal/view"
 )
 

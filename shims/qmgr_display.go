@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pbsgate/pbsgate/internal/api"
-	"github.com/pbsgate/pbsgate/internal/qmgr"
+	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/qmgr"
 	"github.com/pbsgate/pbsgate/shims/internal/view"
 )
 

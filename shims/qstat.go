@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pbsgate/pbsgate/internal/api"
-	"github.com/pbsgate/pbsgate/internal/getopt"
+	"github.com/pbsgate/pbsgate/internal/base/getopt"
+	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/shims/internal/view"
 )
 

@@ -7,9 +7,9 @@ import (
 	"os"
 	"strings"
 
-	"github.com/pbsgate/pbsgate/internal/home"
-	"github.com/pbsgate/pbsgate/internal/pbs"
-	"github.com/pbsgate/pbsgate/internal/submit"
+	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/client/submit"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/shims/internal/view"
 	"github.com/pbsgate/pbsgate/translate"
 )

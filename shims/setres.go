@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/shims/internal/view"
 )
 

@@ -1,6 +1,6 @@
 // Package shims holds Torque's commands: their command lines go in, and Torque's text, XML and exit statuses come out.
 // [Run] is the entry point. The commands reach the server only through its API. They reach its TLS
-// port only in a program that links internal/apinet, and must not import net: see cmd/internal/early.
+// port only in a program that links internal/model/apinet, and must not import net: see cmd/internal/early.
 package shims
 
 import (
@@ -13,8 +13,8 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/pbsgate/pbsgate/internal/api"
-	"github.com/pbsgate/pbsgate/internal/pbs"
+	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
 // Exit statuses that do not come from the server.
@@ -26,7 +26,7 @@ const (
 // outputBytes is how much output is gathered for each write.
 const outputBytes = 64 << 10
 
-// command is one of Torque's commands. Its help is the file of the same name in internal/manual/help.
+// command is one of Torque's commands. Its help is the file of the same name in internal/client/manual/help.
 type command struct {
 	name string
 	run  func(*call) int

@@ -7,9 +7,9 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/pbsgate/pbsgate/internal/getopt"
-	"github.com/pbsgate/pbsgate/internal/shellword"
-	"github.com/pbsgate/pbsgate/internal/task"
+	"github.com/pbsgate/pbsgate/internal/base/getopt"
+	"github.com/pbsgate/pbsgate/internal/base/shellword"
+	"github.com/pbsgate/pbsgate/internal/job/task"
 )
 
 // tmrshOptions are those of ssh that mean nothing without it, such as keys, ports, ciphers and forwarded agents, and

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pbsgate/pbsgate/internal/hostrange"
+	"github.com/pbsgate/pbsgate/internal/base/hostrange"
 )
 
 const (

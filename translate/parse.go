@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pbsgate/pbsgate/internal/text"
+	"github.com/pbsgate/pbsgate/internal/base/text"
 )
 
 // Dialect says whose reading applies where Torque and PBS Pro give a word different meanings.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
-	"github.com/pbsgate/pbsgate/internal/placement"
+	"github.com/pbsgate/pbsgate/internal/policy/placement"
 )
 
 var errNotRunning = errors.New("the job is not running")

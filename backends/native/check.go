@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
-	"github.com/pbsgate/pbsgate/internal/placement"
+	"github.com/pbsgate/pbsgate/internal/policy/placement"
 	"github.com/pbsgate/pbsgate/translate"
 )
 

@@ -18,8 +18,8 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/internal/triage"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
-	"github.com/pbsgate/pbsgate/internal/placement"
-	"github.com/pbsgate/pbsgate/internal/sched"
+	"github.com/pbsgate/pbsgate/internal/policy/placement"
+	"github.com/pbsgate/pbsgate/internal/policy/sched"
 )
 
 // reportRetry is the pause after the gateway has failed to store a report.

@@ -11,7 +11,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
-	"github.com/pbsgate/pbsgate/internal/codec"
+	"github.com/pbsgate/pbsgate/internal/base/codec"
 	"github.com/pbsgate/pbsgate/translate"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
-	"github.com/pbsgate/pbsgate/internal/codec"
+	"github.com/pbsgate/pbsgate/internal/base/codec"
 	"github.com/pbsgate/pbsgate/translate"
 )
 

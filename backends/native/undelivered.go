@@ -8,8 +8,8 @@ import (
 	"github.com/hashicorp/yamux"
 
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
-	"github.com/pbsgate/pbsgate/internal/codec"
-	"github.com/pbsgate/pbsgate/internal/undelivered"
+	"github.com/pbsgate/pbsgate/internal/base/codec"
+	"github.com/pbsgate/pbsgate/internal/job/undelivered"
 )
 
 // Keepers returns the nodes that have last said that they keep undelivered output of a user's.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/slurm/internal/rest"
-	"github.com/pbsgate/pbsgate/internal/jobenv"
+	"github.com/pbsgate/pbsgate/internal/job/jobenv"
 )
 
 // Slurm cannot replace a job's script. So the definitions that a qalter changes travel in the job's comment, as one word:

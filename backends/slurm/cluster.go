@@ -11,7 +11,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/slurm/internal/rest"
-	"github.com/pbsgate/pbsgate/internal/placement"
+	"github.com/pbsgate/pbsgate/internal/policy/placement"
 	"github.com/pbsgate/pbsgate/translate"
 )
 

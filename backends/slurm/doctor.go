@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends/slurm/internal/rest"
-	"github.com/pbsgate/pbsgate/internal/account"
+	"github.com/pbsgate/pbsgate/internal/base/account"
 	"github.com/pbsgate/pbsgate/translate"
 )
 

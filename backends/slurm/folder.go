@@ -11,7 +11,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/pbsgate/pbsgate/internal/account"
+	"github.com/pbsgate/pbsgate/internal/base/account"
 )
 
 const (

@@ -10,7 +10,7 @@ import (
 	"github.com/google/btree"
 
 	"github.com/pbsgate/pbsgate/backends"
-	"github.com/pbsgate/pbsgate/internal/quota"
+	"github.com/pbsgate/pbsgate/internal/policy/quota"
 	"github.com/pbsgate/pbsgate/translate"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/slurm/internal/rest"
-	"github.com/pbsgate/pbsgate/internal/signals"
+	"github.com/pbsgate/pbsgate/internal/base/signals"
 )
 
 // Orders reach the wrapper as numbered letters: in a file in the job's folder if this host shares that, and else in

@@ -4,7 +4,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/pbsgate/pbsgate/backends/slurm/internal/rest"
-	"github.com/pbsgate/pbsgate/internal/undelivered"
+	"github.com/pbsgate/pbsgate/internal/job/undelivered"
 	"github.com/pbsgate/pbsgate/translate"
 )
 

@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
-	"github.com/pbsgate/pbsgate/internal/jobenv"
-	"github.com/pbsgate/pbsgate/internal/undelivered"
+	"github.com/pbsgate/pbsgate/internal/job/jobenv"
+	"github.com/pbsgate/pbsgate/internal/job/undelivered"
 )
 
 // streamNotes is what the wrapper's pumps have said.

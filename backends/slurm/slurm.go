@@ -17,8 +17,8 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/internal/triage"
-	"github.com/pbsgate/pbsgate/internal/account"
-	"github.com/pbsgate/pbsgate/internal/quota"
+	"github.com/pbsgate/pbsgate/internal/base/account"
+	"github.com/pbsgate/pbsgate/internal/policy/quota"
 )
 
 const defaultMaxJobs = 1000

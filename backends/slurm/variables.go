@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/pbsgate/pbsgate/backends"
-	"github.com/pbsgate/pbsgate/internal/jobenv"
+	"github.com/pbsgate/pbsgate/internal/job/jobenv"
 	"github.com/pbsgate/pbsgate/translate"
 )
 

@@ -10,11 +10,11 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/pbsgate/pbsgate/internal/audit"
-	"github.com/pbsgate/pbsgate/internal/config"
-	"github.com/pbsgate/pbsgate/internal/pbs"
-	"github.com/pbsgate/pbsgate/internal/siteconfig"
-	"github.com/pbsgate/pbsgate/internal/text"
+	"github.com/pbsgate/pbsgate/internal/base/text"
+	"github.com/pbsgate/pbsgate/internal/model/config"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/tools/audit"
+	"github.com/pbsgate/pbsgate/internal/tools/siteconfig"
 	"github.com/pbsgate/pbsgate/shims"
 	"github.com/pbsgate/pbsgate/translate"
 )

@@ -12,14 +12,14 @@ import (
 	"syscall"
 
 	"github.com/pbsgate/pbsgate/backends/native"
-	"github.com/pbsgate/pbsgate/internal/agent"
-	"github.com/pbsgate/pbsgate/internal/api"
-	"github.com/pbsgate/pbsgate/internal/apinet"
-	"github.com/pbsgate/pbsgate/internal/cluster"
-	"github.com/pbsgate/pbsgate/internal/config"
-	"github.com/pbsgate/pbsgate/internal/daemon"
-	"github.com/pbsgate/pbsgate/internal/home"
+	"github.com/pbsgate/pbsgate/internal/base/daemon"
+	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/apinet"
+	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/server"
+	"github.com/pbsgate/pbsgate/internal/server/agent"
+	"github.com/pbsgate/pbsgate/internal/tools/cluster"
 	"github.com/pbsgate/pbsgate/shims"
 )
 

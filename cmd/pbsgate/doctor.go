@@ -14,13 +14,13 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/slurm"
-	"github.com/pbsgate/pbsgate/internal/account"
-	"github.com/pbsgate/pbsgate/internal/api"
-	"github.com/pbsgate/pbsgate/internal/config"
-	"github.com/pbsgate/pbsgate/internal/home"
-	"github.com/pbsgate/pbsgate/internal/pbs"
+	"github.com/pbsgate/pbsgate/internal/base/account"
+	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/config"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/server"
-	"github.com/pbsgate/pbsgate/internal/siteconfig"
+	"github.com/pbsgate/pbsgate/internal/tools/siteconfig"
 	"github.com/pbsgate/pbsgate/translate"
 )
 

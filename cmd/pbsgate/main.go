@@ -21,11 +21,11 @@ import (
 	"github.com/pbsgate/pbsgate/backends/native"
 	"github.com/pbsgate/pbsgate/backends/slurm"
 	_ "github.com/pbsgate/pbsgate/cmd/internal/early" // Runs most commands before main.
-	"github.com/pbsgate/pbsgate/internal/filecopy"
-	"github.com/pbsgate/pbsgate/internal/jobenv"
-	"github.com/pbsgate/pbsgate/internal/pbs"
-	"github.com/pbsgate/pbsgate/internal/task"
-	"github.com/pbsgate/pbsgate/internal/terminal"
+	"github.com/pbsgate/pbsgate/internal/job/filecopy"
+	"github.com/pbsgate/pbsgate/internal/job/jobenv"
+	"github.com/pbsgate/pbsgate/internal/job/task"
+	"github.com/pbsgate/pbsgate/internal/job/terminal"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/shims"
 )
 

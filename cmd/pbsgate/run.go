@@ -9,8 +9,8 @@ import (
 	"slices"
 	"syscall"
 
-	"github.com/pbsgate/pbsgate/internal/submit"
-	"github.com/pbsgate/pbsgate/internal/tryout"
+	"github.com/pbsgate/pbsgate/internal/client/submit"
+	"github.com/pbsgate/pbsgate/internal/tools/tryout"
 	"github.com/pbsgate/pbsgate/shims"
 )
 

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/pbsgate/pbsgate/internal/simulate"
+	"github.com/pbsgate/pbsgate/internal/tools/simulate"
 )
 
 type simulateCommand struct {

@@ -3,9 +3,9 @@ package main
 import (
 	"context"
 
-	"github.com/pbsgate/pbsgate/internal/api"
-	"github.com/pbsgate/pbsgate/internal/home"
-	"github.com/pbsgate/pbsgate/internal/siteconfig"
+	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/tools/siteconfig"
 )
 
 // impatientClient fails at once if no server answers.

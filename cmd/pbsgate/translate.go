@@ -10,9 +10,9 @@ import (
 	"strings"
 
 	"github.com/pbsgate/pbsgate/backends"
-	"github.com/pbsgate/pbsgate/internal/account"
-	"github.com/pbsgate/pbsgate/internal/preview"
+	"github.com/pbsgate/pbsgate/internal/base/account"
 	"github.com/pbsgate/pbsgate/internal/server"
+	"github.com/pbsgate/pbsgate/internal/tools/preview"
 	"github.com/pbsgate/pbsgate/pbsscript"
 )
 

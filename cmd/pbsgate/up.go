@@ -8,9 +8,9 @@ import (
 	"os"
 	"runtime"
 
-	"github.com/pbsgate/pbsgate/internal/cluster"
-	"github.com/pbsgate/pbsgate/internal/config"
-	"github.com/pbsgate/pbsgate/internal/home"
+	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/model/config"
+	"github.com/pbsgate/pbsgate/internal/tools/cluster"
 	"github.com/pbsgate/pbsgate/shims"
 )
 

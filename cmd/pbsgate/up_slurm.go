@@ -10,12 +10,12 @@ import (
 	"slices"
 
 	"github.com/pbsgate/pbsgate/backends/slurm"
-	"github.com/pbsgate/pbsgate/internal/api"
-	"github.com/pbsgate/pbsgate/internal/cluster"
-	"github.com/pbsgate/pbsgate/internal/config"
-	"github.com/pbsgate/pbsgate/internal/home"
+	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/server"
-	"github.com/pbsgate/pbsgate/internal/siteconfig"
+	"github.com/pbsgate/pbsgate/internal/tools/cluster"
+	"github.com/pbsgate/pbsgate/internal/tools/siteconfig"
 )
 
 const (

@@ -8,9 +8,9 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/pbsgate/pbsgate/internal/pbs"
-	"github.com/pbsgate/pbsgate/internal/shellword"
-	"github.com/pbsgate/pbsgate/internal/store"
+	"github.com/pbsgate/pbsgate/internal/base/shellword"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/store"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 

@@ -15,10 +15,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/pbsgate/pbsgate/internal/home"
-	"github.com/pbsgate/pbsgate/internal/shellword"
+	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/base/shellword"
+	"github.com/pbsgate/pbsgate/internal/base/unixsock"
 	"github.com/pbsgate/pbsgate/internal/testbed"
-	"github.com/pbsgate/pbsgate/internal/unixsock"
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }

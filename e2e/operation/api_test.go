@@ -10,8 +10,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/pbsgate/pbsgate/internal/api"
-	"github.com/pbsgate/pbsgate/internal/apinet"
+	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/apinet"
 )
 
 func TestExchangesMatchTheDescription(t *testing.T) {

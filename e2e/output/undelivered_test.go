@@ -5,7 +5,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/pbsgate/pbsgate/internal/home"
+	"github.com/pbsgate/pbsgate/internal/base/home"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 

@@ -4,7 +4,7 @@ package parallel
 import (
 	"testing"
 
-	"github.com/pbsgate/pbsgate/internal/shellword"
+	"github.com/pbsgate/pbsgate/internal/base/shellword"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 

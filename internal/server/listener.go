@@ -7,11 +7,11 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/pbsgate/pbsgate/internal/api"
-	"github.com/pbsgate/pbsgate/internal/config"
-	"github.com/pbsgate/pbsgate/internal/hosts"
-	"github.com/pbsgate/pbsgate/internal/httpapi"
-	"github.com/pbsgate/pbsgate/internal/store"
+	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/config"
+	"github.com/pbsgate/pbsgate/internal/server/hosts"
+	"github.com/pbsgate/pbsgate/internal/server/httpapi"
+	"github.com/pbsgate/pbsgate/internal/server/store"
 )
 
 const loopback = "127.0.0.1"

@@ -7,9 +7,9 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/pbsgate/pbsgate/internal/accounting"
-	"github.com/pbsgate/pbsgate/internal/mail"
-	"github.com/pbsgate/pbsgate/internal/store"
+	"github.com/pbsgate/pbsgate/internal/model/accounting"
+	"github.com/pbsgate/pbsgate/internal/server/mail"
+	"github.com/pbsgate/pbsgate/internal/server/store"
 )
 
 const (

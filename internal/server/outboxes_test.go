@@ -8,7 +8,7 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/pbsgate/pbsgate/internal/store"
+	"github.com/pbsgate/pbsgate/internal/server/store"
 )
 
 // withoutRoom makes every write to a file fail, in the whole process, while f runs.

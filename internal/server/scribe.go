@@ -4,8 +4,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/pbsgate/pbsgate/internal/accounting"
-	"github.com/pbsgate/pbsgate/internal/store"
+	"github.com/pbsgate/pbsgate/internal/model/accounting"
+	"github.com/pbsgate/pbsgate/internal/server/store"
 )
 
 // The log is synced, and the outbox trimmed, when either of these is reached.

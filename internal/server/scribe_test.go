@@ -9,9 +9,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/pbsgate/pbsgate/internal/accounting"
-	"github.com/pbsgate/pbsgate/internal/pbs"
-	"github.com/pbsgate/pbsgate/internal/store"
+	"github.com/pbsgate/pbsgate/internal/model/accounting"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/store"
 )
 
 func TestEachRecordIsLoggedOnceWhateverBefallsTheScribe(t *testing.T) {

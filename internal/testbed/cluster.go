@@ -7,8 +7,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pbsgate/pbsgate/internal/home"
-	"github.com/pbsgate/pbsgate/internal/shellword"
+	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/base/shellword"
 )
 
 // Options shape a cluster. The zero value gives two native nodes and the default queue "batch".

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/pbsgate/pbsgate/internal/home"
-	"github.com/pbsgate/pbsgate/internal/shellword"
+	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/base/shellword"
 )
 
 // PID returns the process id that a file holds.

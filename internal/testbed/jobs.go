@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/pbsgate/pbsgate/internal/shellword"
+	"github.com/pbsgate/pbsgate/internal/base/shellword"
 )
 
 // WaitsForGo is a script that runs until the user's work folder has the file "go".

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pbsgate/pbsgate/internal/shellword"
+	"github.com/pbsgate/pbsgate/internal/base/shellword"
 )
 
 func TestMain(m *testing.M) { Main(m) }

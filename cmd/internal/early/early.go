@@ -10,8 +10,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/pbsgate/pbsgate/internal/api"
-	_ "github.com/pbsgate/pbsgate/internal/startup" // Goes ahead of the packages that the commands do need.
+	_ "github.com/pbsgate/pbsgate/internal/base/startup" // Goes ahead of the packages that the commands do need.
+	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/shims"
 )
 

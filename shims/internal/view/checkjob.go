@@ -6,9 +6,9 @@ import (
 	"io"
 	"strings"
 
-	"github.com/pbsgate/pbsgate/internal/api"
-	"github.com/pbsgate/pbsgate/internal/pbs"
-	"github.com/pbsgate/pbsgate/internal/text"
+	"github.com/pbsgate/pbsgate/internal/base/text"
+	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
 // namedHosts is how many of a group's nodes checkjob names without -v.

@@ -7,7 +7,7 @@ import (
 	"math"
 	"strings"
 
-	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/model/api"
 )
 
 const noFigure = "-------"

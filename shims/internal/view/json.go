@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/model/api"
 )
 
 // Stamp is what heads each of PBS Pro's JSON documents.

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/model/api"
 )
 
 // Node writes a node as pbsnodes -a does.

@@ -5,7 +5,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/model/api"
 )
 
 // ProVersion is the release of OpenPBS whose forms PBS Pro's clients get.

@@ -6,7 +6,7 @@ import (
 	"io"
 	"strings"
 
-	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/model/api"
 )
 
 // stateCounts reads an object's state_count, "Transit:0 Queued:1 ...".

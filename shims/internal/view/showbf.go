@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/pbsgate/pbsgate/internal/api"
-	"github.com/pbsgate/pbsgate/internal/text"
+	"github.com/pbsgate/pbsgate/internal/base/text"
+	"github.com/pbsgate/pbsgate/internal/model/api"
 )
 
 // Cores returns the number of cores in an opening.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/pbsgate/pbsgate/internal/api"
+	"github.com/pbsgate/pbsgate/internal/model/api"
 )
 
 // JobsXML writes the document of qstat -x: a declaration, then all jobs on one line.

@@ -14,8 +14,8 @@ import (
 	"github.com/hashicorp/yamux"
 
 	"github.com/pbsgate/pbsgate/backends"
-	"github.com/pbsgate/pbsgate/internal/codec"
-	"github.com/pbsgate/pbsgate/internal/undelivered"
+	"github.com/pbsgate/pbsgate/internal/base/codec"
+	"github.com/pbsgate/pbsgate/internal/job/undelivered"
 )
 
 // Version names the messages below. Fields are matched by name or number, and may be added.

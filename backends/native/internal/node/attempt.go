@@ -13,10 +13,10 @@ import (
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/backends/native/internal/spool"
 	"github.com/pbsgate/pbsgate/backends/native/internal/supervisor"
-	"github.com/pbsgate/pbsgate/internal/codec"
-	"github.com/pbsgate/pbsgate/internal/frame"
-	"github.com/pbsgate/pbsgate/internal/jobenv"
-	"github.com/pbsgate/pbsgate/internal/unixsock"
+	"github.com/pbsgate/pbsgate/internal/base/codec"
+	"github.com/pbsgate/pbsgate/internal/base/frame"
+	"github.com/pbsgate/pbsgate/internal/base/unixsock"
+	"github.com/pbsgate/pbsgate/internal/job/jobenv"
 )
 
 // syncDelay is how long a result may stay unsynced. Most reach the server's disk sooner, and so cost the node no sync.

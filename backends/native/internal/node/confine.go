@@ -9,7 +9,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends/native/internal/cgroup"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
-	"github.com/pbsgate/pbsgate/internal/gpus"
+	"github.com/pbsgate/pbsgate/internal/job/gpus"
 )
 
 func (d *daemon) openCgroups() {

@@ -24,10 +24,10 @@ import (
 	"github.com/pbsgate/pbsgate/backends/native/internal/procs"
 	"github.com/pbsgate/pbsgate/backends/native/internal/site"
 	"github.com/pbsgate/pbsgate/backends/native/internal/spool"
-	"github.com/pbsgate/pbsgate/internal/account"
-	"github.com/pbsgate/pbsgate/internal/codec"
-	"github.com/pbsgate/pbsgate/internal/gpus"
-	"github.com/pbsgate/pbsgate/internal/undelivered"
+	"github.com/pbsgate/pbsgate/internal/base/account"
+	"github.com/pbsgate/pbsgate/internal/base/codec"
+	"github.com/pbsgate/pbsgate/internal/job/gpus"
+	"github.com/pbsgate/pbsgate/internal/job/undelivered"
 )
 
 const (

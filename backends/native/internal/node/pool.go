@@ -16,8 +16,8 @@ import (
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/backends/native/internal/spool"
 	"github.com/pbsgate/pbsgate/backends/native/internal/supervisor"
-	"github.com/pbsgate/pbsgate/internal/codec"
-	"github.com/pbsgate/pbsgate/internal/unixsock"
+	"github.com/pbsgate/pbsgate/internal/base/codec"
+	"github.com/pbsgate/pbsgate/internal/base/unixsock"
 )
 
 // idleLimit is how long a supervisor waits for another attempt. The last one waits for good.

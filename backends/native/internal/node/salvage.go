@@ -12,8 +12,8 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/backends/native/internal/procs"
-	"github.com/pbsgate/pbsgate/internal/home"
-	"github.com/pbsgate/pbsgate/internal/jobenv"
+	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/job/jobenv"
 )
 
 const (

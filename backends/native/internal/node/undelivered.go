@@ -9,9 +9,9 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/backends/native/internal/spool"
-	"github.com/pbsgate/pbsgate/internal/home"
-	"github.com/pbsgate/pbsgate/internal/jobenv"
-	"github.com/pbsgate/pbsgate/internal/undelivered"
+	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/job/jobenv"
+	"github.com/pbsgate/pbsgate/internal/job/undelivered"
 )
 
 func (d *daemon) openUndelivered() (err error) {

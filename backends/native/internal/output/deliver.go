@@ -7,8 +7,8 @@ import (
 	"os"
 	"path"
 
-	"github.com/pbsgate/pbsgate/internal/account"
-	"github.com/pbsgate/pbsgate/internal/jobenv"
+	"github.com/pbsgate/pbsgate/internal/base/account"
+	"github.com/pbsgate/pbsgate/internal/job/jobenv"
 )
 
 // Rename is the whole delivery in the usual case, where the hidden file is in the right folder and nothing is in its

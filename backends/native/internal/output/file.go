@@ -13,8 +13,8 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends/native/internal/plainfile"
 	"github.com/pbsgate/pbsgate/backends/native/internal/spool"
-	"github.com/pbsgate/pbsgate/internal/account"
-	"github.com/pbsgate/pbsgate/internal/jobenv"
+	"github.com/pbsgate/pbsgate/internal/base/account"
+	"github.com/pbsgate/pbsgate/internal/job/jobenv"
 )
 
 const (

@@ -11,9 +11,9 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/pbsgate/pbsgate/internal/home"
-	"github.com/pbsgate/pbsgate/internal/momconfig"
-	"github.com/pbsgate/pbsgate/internal/text"
+	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/base/text"
+	"github.com/pbsgate/pbsgate/internal/model/momconfig"
 )
 
 // Config is mom_priv/config.

@@ -12,7 +12,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends/native/internal/cgroup"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/backends/native/internal/plainfile"
-	"github.com/pbsgate/pbsgate/internal/codec"
+	"github.com/pbsgate/pbsgate/internal/base/codec"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/plainfile"
-	"github.com/pbsgate/pbsgate/internal/undelivered"
+	"github.com/pbsgate/pbsgate/internal/job/undelivered"
 )
 
 // Version is the format that this build writes. It refuses a newer one.

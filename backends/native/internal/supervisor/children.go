@@ -16,8 +16,8 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends/native/internal/cgroup"
 	"github.com/pbsgate/pbsgate/backends/native/internal/procs"
-	"github.com/pbsgate/pbsgate/internal/daemon"
-	"github.com/pbsgate/pbsgate/internal/task"
+	"github.com/pbsgate/pbsgate/internal/base/daemon"
+	"github.com/pbsgate/pbsgate/internal/job/task"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"syscall"
 
 	"github.com/pbsgate/pbsgate/backends"
-	"github.com/pbsgate/pbsgate/internal/gpus"
-	"github.com/pbsgate/pbsgate/internal/jobenv"
+	"github.com/pbsgate/pbsgate/internal/job/gpus"
+	"github.com/pbsgate/pbsgate/internal/job/jobenv"
 )
 
 // withOwnGPUs shows a process the job's GPUs on this node and no others, unless neither the node nor the job has any.

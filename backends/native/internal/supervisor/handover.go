@@ -14,12 +14,12 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/backends/native/internal/output"
-	"github.com/pbsgate/pbsgate/internal/api"
-	"github.com/pbsgate/pbsgate/internal/filecopy"
-	"github.com/pbsgate/pbsgate/internal/home"
-	"github.com/pbsgate/pbsgate/internal/jobenv"
-	"github.com/pbsgate/pbsgate/internal/task"
-	"github.com/pbsgate/pbsgate/internal/undelivered"
+	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/job/filecopy"
+	"github.com/pbsgate/pbsgate/internal/job/jobenv"
+	"github.com/pbsgate/pbsgate/internal/job/task"
+	"github.com/pbsgate/pbsgate/internal/job/undelivered"
+	"github.com/pbsgate/pbsgate/internal/model/api"
 )
 
 const (

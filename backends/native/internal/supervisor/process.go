@@ -15,8 +15,8 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
-	"github.com/pbsgate/pbsgate/internal/codec"
-	"github.com/pbsgate/pbsgate/internal/task"
+	"github.com/pbsgate/pbsgate/internal/base/codec"
+	"github.com/pbsgate/pbsgate/internal/job/task"
 )
 
 const (

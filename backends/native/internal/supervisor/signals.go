@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
-	"github.com/pbsgate/pbsgate/internal/signals"
+	"github.com/pbsgate/pbsgate/internal/base/signals"
 )
 
 func (s *supervisor) send(sig syscall.Signal) {

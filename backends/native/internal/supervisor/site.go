@@ -12,8 +12,8 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/backends/native/internal/site"
-	"github.com/pbsgate/pbsgate/internal/jobenv"
-	"github.com/pbsgate/pbsgate/internal/task"
+	"github.com/pbsgate/pbsgate/internal/job/jobenv"
+	"github.com/pbsgate/pbsgate/internal/job/task"
 )
 
 // failedStart notes whose fault it is that the job did not start, and returns the reason.

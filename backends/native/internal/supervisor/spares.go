@@ -7,7 +7,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends/native/internal/cgroup"
 	"github.com/pbsgate/pbsgate/backends/native/internal/spool"
-	"github.com/pbsgate/pbsgate/internal/jobenv"
+	"github.com/pbsgate/pbsgate/internal/job/jobenv"
 )
 
 // spareTime is how long spares wait for the next attempt.

@@ -10,8 +10,8 @@ import (
 	"github.com/pbsgate/pbsgate/backends/native/internal/output"
 	"github.com/pbsgate/pbsgate/backends/native/internal/plainfile"
 	"github.com/pbsgate/pbsgate/backends/native/internal/spool"
-	"github.com/pbsgate/pbsgate/internal/jobenv"
-	"github.com/pbsgate/pbsgate/internal/undelivered"
+	"github.com/pbsgate/pbsgate/internal/job/jobenv"
+	"github.com/pbsgate/pbsgate/internal/job/undelivered"
 )
 
 var errCrowded = errors.New("your undelivered output takes all of your room in the node's spool; see pbsgate output list")

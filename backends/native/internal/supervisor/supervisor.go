@@ -18,11 +18,11 @@ import (
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/backends/native/internal/output"
 	"github.com/pbsgate/pbsgate/backends/native/internal/spool"
-	"github.com/pbsgate/pbsgate/internal/account"
-	"github.com/pbsgate/pbsgate/internal/codec"
-	"github.com/pbsgate/pbsgate/internal/daemon"
-	"github.com/pbsgate/pbsgate/internal/gpus"
-	"github.com/pbsgate/pbsgate/internal/jobenv"
+	"github.com/pbsgate/pbsgate/internal/base/account"
+	"github.com/pbsgate/pbsgate/internal/base/codec"
+	"github.com/pbsgate/pbsgate/internal/base/daemon"
+	"github.com/pbsgate/pbsgate/internal/job/gpus"
+	"github.com/pbsgate/pbsgate/internal/job/jobenv"
 )
 
 // reportTimeout bounds the wait for a daemon that has stopped reading.

@@ -4,8 +4,8 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/pbsgate/pbsgate/internal/home"
-	"github.com/pbsgate/pbsgate/internal/jobenv"
+	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/job/jobenv"
 )
 
 // startTask starts a task of pbsdsh or mpirun as part of the job, so that it counts towards the job and dies with it.

@@ -10,7 +10,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/backends/native/internal/procs"
-	"github.com/pbsgate/pbsgate/internal/signals"
+	"github.com/pbsgate/pbsgate/internal/base/signals"
 )
 
 const (

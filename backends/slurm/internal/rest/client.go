@@ -16,8 +16,8 @@ import (
 
 	"github.com/go-resty/resty/v2"
 
-	"github.com/pbsgate/pbsgate/internal/account"
-	"github.com/pbsgate/pbsgate/internal/text"
+	"github.com/pbsgate/pbsgate/internal/base/account"
+	"github.com/pbsgate/pbsgate/internal/base/text"
 )
 
 // Client talks to one slurmrestd. It is safe for concurrent use, and repeats no submission.

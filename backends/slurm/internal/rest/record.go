@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pbsgate/pbsgate/internal/hostlist"
+	"github.com/pbsgate/pbsgate/internal/job/hostlist"
 )
 
 // jobRecord is a job as the controller describes it.

@@ -13,7 +13,7 @@ import (
 
 	"github.com/go-resty/resty/v2"
 
-	"github.com/pbsgate/pbsgate/internal/unixsock"
+	"github.com/pbsgate/pbsgate/internal/base/unixsock"
 )
 
 const (

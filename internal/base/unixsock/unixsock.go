@@ -1,0 +1,53 @@
+// Package unixsock opens unix sockets at paths of any length, and tells who is at the other end.
+package unixsock
+
+import (
+	"errors"
+	"io/fs"
+	"net"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pbsgate/pbsgate/internal/base/sockpath"
+)
+
+// Dial connects to the socket at path.
+func Dial(path string) (*net.UnixConn, error) {
+	return sockpath.Short(path, func(name string) (*net.UnixConn, error) {
+		return net.DialUnix("unix", nil, &net.UnixAddr{Net: "unix", Name: name})
+	})
+}
+
+// Listen replaces whatever is at path with a socket of the given mode. Closing the listener leaves the file.
+func Listen(path string, mode fs.FileMode) (*net.UnixListener, error) {
+	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	listener, err := sockpath.Short(path, func(name string) (*net.UnixListener, error) {
+		return net.ListenUnix("unix", &net.UnixAddr{Net: "unix", Name: name})
+	})
+	if err != nil {
+		return nil, err
+	}
+	listener.SetUnlinkOnClose(false)
+	if err := os.Chmod(path, mode); err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	return listener, nil
+}
+
+// PeerUID asks the kernel for the user of the process that made the connection.
+func PeerUID(conn *net.UnixConn) (uint32, error) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return 0, err
+	}
+	var peer *unix.Ucred
+	var askErr error
+	err = raw.Control(func(fd uintptr) { peer, askErr = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
+	if err := errors.Join(err, askErr); err != nil {
+		return 0, err
+	}
+	return peer.Uid, nil
+}

@@ -1,0 +1,87 @@
+package submit
+
+import (
+	"errors"
+	"io/fs"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/pbsgate/pbsgate/internal/base/text"
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+// readConfig applies the site's torque.cfg, whose lines are "KEY value".
+func (d *draft) readConfig() error {
+	if d.ConfigFile == "" {
+		return nil
+	}
+	content, err := os.ReadFile(d.ConfigFile)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil
+	case errors.Is(err, fs.ErrPermission):
+		// A host that reaches the server over the network may see its folder without being let in.
+		d.note(translate.Ignored, translate.Position{}, d.ConfigFile, "the site's settings cannot be read: "+cause(err))
+		return nil
+	case err != nil:
+		return errorf(StatusScript, "%s cannot be read - %s", d.ConfigFile, cause(err))
+	}
+	for i, line := range strings.Split(string(text.Clean(content)), "\n") {
+		line, _, _ = strings.Cut(line, "#")
+		words := strings.Fields(strings.Replace(line, "=", " = ", 1))
+		if len(words) == 0 {
+			continue
+		}
+		value := strings.Trim(strings.TrimSpace(line)[len(words[0]):], " \t=")
+		at := translate.Position{File: d.ConfigFile, Line: i + 1, Column: 1}
+		if err := d.configure(strings.ToUpper(words[0]), value, at); err != nil {
+			return errorAt(StatusScript, at, "%s %q: %v; tell the site's administrator", words[0], value, err)
+		}
+	}
+	return nil
+}
+
+// CheckSetting says why a line of torque.cfg has no effect, if it has none, and fails if it would stop qsub.
+func CheckSetting(key, value string) (ignored string, err error) {
+	d := newDraft(Invocation{Offline: true})
+	if err = d.configure(key, value, translate.Position{}); len(d.findings) > 0 {
+		ignored = d.findings[0].Reason
+	}
+	return ignored, err
+}
+
+func (d *draft) configure(key, value string, at translate.Position) (err error) {
+	switch key {
+	case "SUBMITFILTER":
+		d.filter, err = nonEmpty(value)
+	case "CLIENTRETRY":
+		d.job.Patience, err = seconds(value)
+	case "QSUBSLEEP":
+		var pause time.Duration
+		if pause, err = seconds(value); !d.Offline {
+			time.Sleep(pause)
+		}
+	case "DEFAULTCKPT":
+		value, err = checkpoint(value)
+		d.set("Checkpoint", value, at)
+	case "RERUNNABLEBYDEFAULT":
+		value, err = boolean(value)
+		d.set("Rerunable", value, at)
+	case "FAULT_TOLERANT_BY_DEFAULT":
+		value, err = boolean(value)
+		d.set("fault_tolerant", value, at)
+	case "VALIDATEPATH":
+		value, err = boolean(value)
+		d.skipFolders = d.Offline || value == "False"
+	case "VALIDATEGROUP", "QSUBSENDUID", "QSUBSENDGROUPLIST":
+		d.note(translate.Ignored, at, key, "the server always learns the user and checks the group by itself; remove the line")
+	case "SERVERHOST", "QSUBHOST", "HOST_NAME_SUFFIX", "TRQ_IFNAME":
+		d.note(translate.Ignored, at, key, "a host has the name and the server that it joined with; remove the line")
+	case "INTERACTIVE_PORT_RANGE":
+		d.note(translate.Ignored, at, key, "qsub -I opens no port, but goes through the server; remove the line")
+	default:
+		d.note(translate.Ignored, at, key, "this setting has no meaning here; remove the line")
+	}
+	return err
+}

@@ -1,0 +1,118 @@
+package submit
+
+import (
+	"errors"
+	"strings"
+
+	"github.com/pbsgate/pbsgate/internal/base/text"
+	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+type variable struct{ name, value string }
+
+// addVariables takes in one -v.
+func (d *draft) addVariables(o option) error {
+	// What cannot be a name, as in SIZES=1,2,4, is more of the value before it.
+	entries := rejoin(splitList(o), func(_, e entry) bool {
+		_, set := d.lookupEnv(e.name)
+		return !e.assigned && !isIdentifier(e.name) && !set
+	})
+	for _, e := range entries {
+		set := e.assigned
+		if !set {
+			e.value, set = d.lookupEnv(e.name)
+		}
+		own := strings.HasPrefix(e.name, "PBS_O_") && strings.HasSuffix(e.name, "DIR")
+		if written := &d.job.Written; e.assigned && !own {
+			written.Variables = append(written.Variables, Variable{Name: e.name, Value: e.value})
+		} else if !own {
+			written.Variables = append(written.Variables, Variable{Name: e.name, Inherited: true})
+		}
+		switch {
+		case e.name == "":
+			return errors.New("a name is missing before =")
+		case !set:
+			d.note(translate.Ignored, e.at, "-v "+text.Shorten(e.name, maxShownValue), `no such variable is set; to keep a comma in a value, write NAME="a,b" or NAME=a\,b`)
+		case own:
+			d.note(translate.Ignored, e.at, "-v "+e.name, "qsub sets this; use -d or -w for another folder")
+		default:
+			d.variables = append(d.variables, variable{e.name, e.value})
+		}
+	}
+	return nil
+}
+
+// describesJob reports whether a variable belongs to the job inside which qsub runs, and would mislead the new one.
+func describesJob(name string) bool {
+	for _, prefix := range []string{"PBS_O_", "PBS_JOB", "PBS_ARRAY", "PBS_NUM_", "PBS_NODE", "PBS_RESOURCE_", "MOAB_JOBARRAY"} {
+		if strings.HasPrefix(name, prefix) {
+			return true
+		}
+	}
+	switch name {
+	case "PBS_ENVIRONMENT", "PBS_QUEUE", "PBS_NP", "PBS_TASKNUM", "PBS_VNODENUM", "PBS_WALLTIME", "PBS_GPUFILE", "PBS_MICFILE",
+		"PBS_MOMPORT", "PBS_VERSION", "PBS_NCPUS", "PBS_NGPUS", "PBS_INTERACTIVE", "PBSGATE_ACCESS",
+		pbs.NamedVariable:
+		return true
+	}
+	return false
+}
+
+// ownVariables returns those that qsub always passes. PBS_O_WORKDIR is first: pysqa finds its end by the next one.
+func (d *draft) ownVariables() []variable {
+	own := []variable{{"PBS_O_WORKDIR", d.submitDir()}}
+	for _, name := range []string{"HOME", "LOGNAME", "PATH", "MAIL", "SHELL", "LANG", "TZ"} {
+		if value, set := d.lookupEnv(name); set {
+			own = append(own, variable{"PBS_O_" + name, value})
+		}
+	}
+	optional := []variable{{"PBS_O_INITDIR", d.startDir.value}, {"PBS_O_ROOTDIR", d.rootDir.value}}
+	if d.job.Interactive {
+		optional = append(optional, variable{"TERM", d.getenv("TERM")})
+	}
+	for _, v := range optional {
+		if v.value != "" {
+			own = append(own, v)
+		}
+	}
+	return own
+}
+
+// environment merges qsub's own variables, -V and -v by name. The later ones win.
+func (d *draft) environment() ([]api.Text, error) {
+	all := d.ownVariables()
+	if d.exportAll {
+		for _, entry := range d.Environ {
+			if name, value, assigned := strings.Cut(entry, "="); assigned && name != "" && !describesJob(name) {
+				all = append(all, variable{name, value})
+			}
+		}
+	}
+	var named []string
+	for _, v := range d.variables {
+		if strings.HasPrefix(v.name, "SLURM") || strings.HasPrefix(v.name, "SRUN_") {
+			named = append(named, v.name)
+		}
+	}
+	if named != nil {
+		all = append(all, variable{pbs.NamedVariable, strings.Join(named, " ")})
+	}
+	var entries []api.Text
+	index := map[string]int{}
+	size := 0
+	for _, v := range append(all, d.variables...) {
+		i, seen := index[v.name]
+		if !seen {
+			i, index[v.name], entries = len(entries), len(entries), append(entries, "")
+		}
+		size -= len(entries[i])
+		entries[i] = api.Text(v.name + "=" + v.value)
+		size += len(entries[i])
+	}
+	if size > pbs.MaxEnvironmentBytes {
+		return nil, errorf(StatusUsage, "the job's variables take %d bytes, and the limit is %d; name those that it needs with -v", size, pbs.MaxEnvironmentBytes)
+	}
+	return entries, nil
+}

@@ -1,0 +1,128 @@
+package submit
+
+import (
+	"errors"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/pbsgate/pbsgate/internal/base/text"
+	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/pbsscript"
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+// Settings reads a submission as a server with no defaults would, and returns its settings and the queue that it names.
+// -L and -W x are among the resources, so that they have positions. A refusal is a [*translate.Error].
+func Settings(s *api.Submission) (settings pbs.Settings, queue string, err error) {
+	return readSettings(s, nil)
+}
+
+// Settings is like the function of that name, but knows the position of each -L and -W x, not only of the first.
+func (j *Job) Settings() (settings pbs.Settings, queue string, err error) {
+	return readSettings(&j.Submission, j.Written.Lists)
+}
+
+func readSettings(s *api.Submission, lists []translate.Resource) (settings pbs.Settings, queue string, err error) {
+	if _, err := ReadDependencies(s); err != nil {
+		return settings, "", err
+	}
+	var joined []translate.Resource
+	for _, setting := range s.Settings {
+		value := string(setting.Value)
+		switch name, isResource := strings.CutPrefix(setting.Name, pbs.ResourcePrefix); {
+		case name == "depend":
+		case isResource:
+			err = settings.SetResource(translate.Resource{Name: name, Value: value, Position: setting.Position})
+		case name == "queue":
+			queue = value
+		case name == "x":
+			joined = append(joined, translate.Resource{Name: translate.Extensions, Value: value, Position: setting.Position})
+		case name == "L_Request":
+			for _, tasks := range strings.Fields(value) {
+				if tasks != translate.Tasks {
+					joined = append(joined, translate.Resource{Name: translate.Tasks, Value: tasks, Position: setting.Position})
+				}
+			}
+		default:
+			if cause := setAttribute(&settings, name, value); cause != nil {
+				err = &translate.Error{Fault: translate.BadValue, Finding: translate.Finding{
+					Level: translate.Refused, Position: setting.Position, Subject: Spelling(setting), Reason: cause.Error(),
+				}}
+			}
+		}
+		if err != nil {
+			return settings, queue, err
+		}
+	}
+	if lists == nil {
+		lists = joined
+	}
+	for _, r := range lists {
+		settings.Resources = append(settings.Resources, pbs.Resource{Resource: r})
+	}
+	return settings, queue, nil
+}
+
+func setAttribute(settings *pbs.Settings, name, value string) error {
+	row := pbs.FindAttribute(name)
+	switch {
+	case name == "server":
+		return nil
+	case row == nil:
+		return errors.New("there is no such attribute")
+	case row.Set == nil:
+		return errors.New("only the server sets this attribute")
+	case name == torqueArray || name == proArray:
+		if _, _, err := pbs.ParseArrayRequest(value); err != nil {
+			return err
+		}
+	}
+	return row.Set(settings, value)
+}
+
+// Spelling returns an option that gives a setting, such as "-N name", cut to fit a message.
+func Spelling(s api.Setting) string {
+	value := text.Shorten(string(s.Value), maxShownValue)
+	switch s.Name {
+	case "queue":
+		return "-q " + value
+	case "server":
+		return "-q @" + value
+	case torqueArray:
+		return "-t " + value
+	case proArray:
+		return "-J " + value
+	case "job_arguments":
+		return "-F " + value
+	case "Execution_Time":
+		if at, err := strconv.ParseInt(value, 10, 64); err == nil {
+			return "-a " + time.Unix(at, 0).Format("200601021504.05")
+		}
+	case "slot_limit":
+		return "-W max_run_subjobs=" + value
+	case "forward_x11":
+		return "-X"
+	case "Hold_Types":
+		return "-h"
+	case "node_exclusive":
+		return "-n"
+	}
+	if letter, found := letterOf()[s.Name]; found {
+		return "-" + string(letter) + " " + value
+	}
+	return "-W " + s.Name + "=" + value
+}
+
+// letterOf has the first option that sets each attribute.
+var letterOf = sync.OnceValue(func() map[string]byte {
+	letters := map[string]byte{}
+	for _, letter := range slices.Backward([]byte(pbsscript.OptionSpec)) {
+		name, _ := new(draft).attributeOf(letter)
+		letters[name] = letter
+	}
+	return letters
+})

@@ -1,0 +1,227 @@
+// Package submit turns a qsub command line, with the script that it names, into a submission for the server, and a
+// qalter command line into an action. It checks what Torque's qsub checks before it connects; whether resources
+// exist and their values are good is for the server to say. Start with [Prepare].
+package submit
+
+import (
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/pbsgate/pbsgate/internal/base/getopt"
+	"github.com/pbsgate/pbsgate/internal/base/text"
+	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/pbsscript"
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+// Torque's exit statuses for what qsub refuses by itself.
+const (
+	StatusScript   = 1
+	StatusUsage    = 2
+	StatusConflict = 4
+)
+
+// Invocation is a command line and what surrounds it.
+type Invocation struct {
+	// Args are without the command's name.
+	Args  []string
+	Stdin io.Reader
+	// Stderr gets what the submit filter prints.
+	Stderr  io.Writer
+	Environ []string
+	// Dir is the absolute path of the current folder.
+	Dir string
+	// ConfigFile is the site's torque.cfg, which need not exist. It is empty for none.
+	ConfigFile string
+	// Offline is for a job that will not be run: its folders need not exist, and -I needs no terminal.
+	Offline bool
+	// Moab is for msub, which reads #MSUB lines along with the #PBS lines. qsub reads them only where there is no #PBS line.
+	Moab bool
+}
+
+// Job is a submission, and the options that concern only the command.
+type Job struct {
+	Submission api.Submission
+	// ScriptName is the script's path as it was given, or "STDIN".
+	ScriptName                string
+	Quiet, Block, Interactive bool
+	// Patience is how long to keep trying the server. It is zero if neither the user nor the site said.
+	Patience time.Duration
+	Written  Written
+}
+
+// Written is what the options said, where the submission has only what followed from it here and now.
+type Written struct {
+	// Lists has each -L and -W x, which the submission joins into two settings.
+	Lists []translate.Resource
+	// Options has those that set no attribute, each named like "-d". Of a repeated one other than -v it has the last.
+	Options []translate.Resource
+	// Variables are those of -v.
+	Variables []Variable
+	// Relative has the paths, as submitted, that were given relative to the folder of submission.
+	Relative []string
+}
+
+// Variable is one entry of -v.
+type Variable struct {
+	Name, Value string
+	// Inherited is set for a name without a value, which takes the submitter's.
+	Inherited bool
+}
+
+// Has reports whether an option that sets no attribute, such as "-V", was given.
+func (w *Written) Has(option string) bool {
+	return slices.ContainsFunc(w.Options, func(o translate.Resource) bool { return o.Name == option })
+}
+
+// Error is a refusal with its exit status. Text is without the command's name, and may have several lines.
+type Error struct {
+	Status int
+	Text   string
+	// Position is the place that Text starts with, if any.
+	Position translate.Position
+}
+
+func (e *Error) Error() string { return e.Text }
+
+func errorAt(status int, at translate.Position, format string, args ...any) *Error {
+	text := fmt.Sprintf(format, args...)
+	if place := at.String(); place != "" {
+		text = place + ": " + text
+	}
+	return &Error{Status: status, Text: text, Position: at}
+}
+
+func errorf(status int, format string, args ...any) *Error {
+	return errorAt(status, translate.Position{}, format, args...)
+}
+
+// Prepare reads the site's defaults, the script's directives and the command line, each overriding the one before.
+// The error is an [*Error].
+func Prepare(in Invocation) (*Job, error) {
+	options, operands, err := getopt.Parse(pbsscript.OptionSpec, in.Args)
+	if err != nil {
+		return nil, errorf(StatusUsage, "%v", err)
+	}
+	// A trial run refuses a bad command line before qsub waits for a script on its standard input.
+	trial := newDraft(in)
+	if err := trial.applyCommandLine(options); err != nil {
+		return nil, err
+	}
+	d := newDraft(in)
+	if err := d.readConfig(); err != nil {
+		return nil, err
+	}
+	src, err := trial.source(operands)
+	if err != nil {
+		return nil, err
+	}
+	if err := d.applyScript(src, trial.prefix); err != nil {
+		return nil, err
+	}
+	if err := d.applyCommandLine(options); err != nil {
+		return nil, err
+	}
+	return d.finish(src)
+}
+
+func (d *draft) applyCommandLine(options []getopt.Option) error {
+	for _, o := range options {
+		if err := d.apply(option{letter: o.Letter, value: o.Value}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// applyScript filters the script, leaves the text to run in src, and applies the directives.
+func (d *draft) applyScript(src *source, prefix string) error {
+	file := src.name
+	if d.filter != "" {
+		filtered, err := d.runFilter(src.text)
+		if err != nil {
+			return err
+		}
+		if string(filtered) != string(src.text) {
+			file += " (after the submit filter)"
+		}
+		src.text = filtered
+	}
+	place := func(p pbsscript.Position) translate.Position {
+		return translate.Position{File: file, Line: p.Line, Column: p.Column}
+	}
+	script, err := d.parseScript(src.text, prefix)
+	if err != nil {
+		return directiveError(err, place)
+	}
+	src.text = script.Text
+	for _, o := range script.Options {
+		if err := d.apply(option{letter: o.Letter, value: o.Value, at: place(o.Position)}); err != nil {
+			return err
+		}
+	}
+	for _, r := range script.Remarks {
+		if r.Kind == pbsscript.StrayWords && isDecisive(r, script.Options) {
+			const form = "%q belongs to no option, and would change when, how often or where the job runs; " +
+				"join it to its value without blanks, or put # before a comment"
+			return errorAt(StatusUsage, place(r.Position), form, r.Text)
+		}
+		d.note(translate.Ignored, place(r.Position), r.Text, remarkReason(r.Kind))
+	}
+	for _, r := range script.Foreign {
+		// Beside #PBS lines, those for Slurm and the like are for another cluster.
+		if !script.Directives || strings.HasPrefix(r.Text, moabPrefix) {
+			d.unread = append(d.unread, unreadLine{r.Text, place(r.Position)})
+		}
+	}
+	return nil
+}
+
+// newKey returns 128 random bits. A key must be unlike its user's others, but is no secret. The kernel seeds this
+// generator for each process, and it costs far less to start than crypto/rand.
+func newKey() string {
+	return strconv.FormatUint(rand.Uint64(), 36) + "-" + strconv.FormatUint(rand.Uint64(), 36)
+}
+
+// finish checks what depends on several options, and adds what follows from them.
+func (d *draft) finish(src *source) (*Job, error) {
+	job := &d.job
+	job.ScriptName = src.name
+	setWork := func() error { return d.setWork(src) }
+	for _, step := range []func() error{d.checkCombinations, d.checkUnread, d.checkResources, d.checkFolders, setWork} {
+		if err := step(); err != nil {
+			return nil, err
+		}
+	}
+	d.noteOutput()
+	if !d.has("Job_Name") {
+		d.set("Job_Name", defaultName(filepath.Base(src.name)), translate.Position{})
+	}
+	d.set("init_work_dir", d.submitDir(), translate.Position{})
+	if len(d.Args) > 0 {
+		d.set("submit_args", text.Shorten(strings.Join(d.Args, " "), maxShownArgs), translate.Position{})
+	}
+	if dialect := d.getenv("PBSGATE_DIALECT"); dialect != "" {
+		d.set("dialect", strings.ToLower(dialect), translate.Position{})
+	}
+	d.addMoabArrayRange()
+	environment, err := d.environment()
+	if err != nil {
+		return nil, err
+	}
+	if err := d.checkLengths(); err != nil {
+		return nil, err
+	}
+	job.Written.Lists = append(job.Written.Lists, d.tasks...)
+	job.Submission.Key = newKey()
+	job.Submission.Settings = d.settings
+	job.Submission.Environment = environment
+	job.Submission.Findings = d.findings
+	return job, nil
+}

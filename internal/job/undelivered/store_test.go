@@ -1,0 +1,60 @@
+package undelivered
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/pbsgate/pbsgate/internal/base/account"
+	"github.com/pbsgate/pbsgate/internal/job/jobenv"
+)
+
+func put(t *testing.T, folder Folder, name string, change func(*Item)) Item {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), name)
+	if err := os.WriteFile(file, []byte("text"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	item, err := folder.Put(Item{UID: 7, File: file, Spooled: true, Shelved: true, Size: 4, To: jobenv.Destination{Unique: name}})
+	if err == nil {
+		change(&item)
+		err = folder.write(item)
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return item
+}
+
+func TestOldOutputExpiresAndANewerFormatIsLeftAlone(t *testing.T) {
+	folder := Folder(t.TempDir())
+	expired := func(item *Item) { item.Kept = time.Now().Add(-Lifetime - time.Minute) }
+	old := put(t, folder, "old", expired)
+	young := put(t, folder, "young", func(item *Item) { item.Kept = time.Now().Add(-Lifetime + time.Hour) })
+	newer := put(t, folder, "newer", func(item *Item) {
+		expired(item)
+		item.Version = Version + 1
+	})
+	var log strings.Builder
+	s, err := Open(folder, Options{Accounts: &account.Directory{}, Log: zerolog.New(&log)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	s.makeRound(t.Context(), s.owners[7], s.owners[7].due(time.Now()))
+
+	for file, stays := range map[string]bool{old.File: false, folder.record(old): false, young.File: true, newer.File: true, folder.record(newer): true} {
+		if _, err := os.Stat(file); (err == nil) != stays {
+			t.Errorf("%s: %v, though its staying is %t", file, err, stays)
+		}
+	}
+	if items, _ := s.List(7); len(items) != 1 || items[0].Name() != "young" || s.RoomOf(7) != leastRoom+4 {
+		t.Errorf("the store has %+v, in %d bytes", items, s.RoomOf(7))
+	}
+	if !strings.Contains(log.String(), "has format 2, and this pbsgate reads up to 1") {
+		t.Errorf("the log does not refuse the newer record:\n%s", &log)
+	}
+}

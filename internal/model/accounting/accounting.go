@@ -1,0 +1,184 @@
+// Package accounting writes and reads Torque's accounting log: one file a day, one line for each event of a job.
+// [Log] writes it and finds one job, and [History] reads all finished jobs.
+package accounting
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/pbsgate/pbsgate/internal/base/logfile"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
+)
+
+const (
+	fileLayout  = "20060102"
+	stampLayout = "01/02/2006 15:04:05"
+)
+
+// Kind is the letter of a record.
+type Kind string
+
+// The kinds of record.
+const (
+	Queued  Kind = "Q"
+	Started Kind = "S"
+	Ended   Kind = "E"
+	Deleted Kind = "D"
+	Aborted Kind = "A"
+	Rerun   Kind = "R"
+)
+
+// Field is one key=value of a record. It is left out if its value is empty.
+type Field struct{ Key, Value string }
+
+// Format returns a record without its time stamp. Readers split at blanks and semicolons, so neither may stay in a
+// value: a job's name could forge a key with them.
+func Format(kind Kind, id string, fields []Field) string {
+	plain := func(r rune) rune {
+		if unicode.IsSpace(r) || unicode.IsControl(r) || r == ';' {
+			return '_'
+		}
+		return r
+	}
+	text, separator := append(make([]byte, 0, 1024), string(kind)+";"+id+";"...), ""
+	for _, f := range fields {
+		if f.Value != "" {
+			text = append(append(text, separator...), strings.Map(plain, f.Key)...)
+			text, separator = append(append(text, '='), strings.Map(plain, f.Value)...), " "
+		}
+	}
+	return string(text)
+}
+
+// Entry is a record with its time.
+type Entry struct {
+	Time time.Time
+	// Text is what [Format] returns.
+	Text string
+}
+
+// Log is a folder of daily files.
+type Log string
+
+func (l Log) file(day time.Time) string { return filepath.Join(string(l), day.Format(fileLayout)) }
+
+// Append is [Writer.Write] and then [Writer.Sync].
+func (l Log) Append(entries []Entry, again bool) error {
+	w := Writer{Log: l}
+	err := w.Write(entries, again)
+	return errors.Join(err, w.Sync())
+}
+
+// Writer adds to a log. Readers see what it has written at once, but it outlasts the machine only after a sync.
+type Writer struct {
+	Log Log
+	// unsynced is open from a write until the next sync.
+	unsynced *os.File
+}
+
+// Write appends entries. Set again if some of them may have been written before, by a server that stopped or a call
+// that failed: what the file already ends with is then not repeated.
+func (w *Writer) Write(entries []Entry, again bool) error {
+	for len(entries) > 0 {
+		path, day := w.Log.file(entries[0].Time), dateOf(entries[0].Time)
+		var text []byte
+		for ; len(entries) > 0 && dateOf(entries[0].Time) == day; entries = entries[1:] {
+			text = append(entries[0].Time.AppendFormat(text, stampLayout), ';')
+			text = append(append(text, entries[0].Text...), '\n')
+		}
+		if err := w.appendTo(path, text, again); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func dateOf(t time.Time) [2]int { return [2]int{t.Year(), t.YearDay()} }
+
+func (w *Writer) appendTo(path string, text []byte, again bool) (err error) {
+	if w.unsynced == nil || w.unsynced.Name() != path {
+		if err := w.Sync(); err != nil {
+			return err
+		}
+		if w.unsynced, err = os.OpenFile(path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o644); err != nil {
+			return err
+		}
+	}
+	if again {
+		if text, err = unwritten(w.unsynced, text); err != nil {
+			return err
+		}
+	}
+	_, err = w.unsynced.Write(text)
+	return err
+}
+
+// Sync puts what has been written on disk, and leaves no file open.
+func (w *Writer) Sync() error {
+	file := w.unsynced
+	if w.unsynced = nil; file == nil {
+		return nil
+	}
+	return errors.Join(file.Sync(), file.Close())
+}
+
+// unwritten drops the longest start of text that the file ends with, from the start of a line on.
+func unwritten(file *os.File, text []byte) ([]byte, error) {
+	size, err := file.Seek(0, io.SeekEnd)
+	if err != nil {
+		return nil, err
+	}
+	tail := make([]byte, min(size, int64(len(text))))
+	if _, err := file.ReadAt(tail, size-int64(len(tail))); err != nil {
+		return nil, err
+	}
+	for len(tail) > 0 && !bytes.HasPrefix(text, tail) {
+		_, tail, _ = bytes.Cut(tail, []byte("\n"))
+	}
+	return text[len(tail):], nil
+}
+
+// Find returns a job's records from the last days, oldest first. An array's include those of its elements.
+func (l Log) Find(id pbs.ID, now time.Time, days int) ([]Entry, error) {
+	var entries []Entry
+	for back := days - 1; back >= 0; back-- {
+		found, err := find(l.file(now.AddDate(0, 0, -back)), id)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		entries = append(entries, found...)
+	}
+	return entries, nil
+}
+
+func find(path string, id pbs.ID) ([]Entry, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	var entries []Entry
+	lines := bufio.NewScanner(file)
+	lines.Buffer(nil, logfile.MaxLineBytes)
+	for lines.Scan() {
+		parts := strings.SplitN(lines.Text(), ";", 4)
+		if len(parts) < 4 {
+			continue
+		}
+		if other, _, ok := pbs.ParseID(parts[2]); !ok || (other != id && (other.Array() != id || !other.IsElement())) {
+			continue
+		}
+		if stamp, err := time.ParseInLocation(stampLayout, parts[0], time.Local); err == nil {
+			entries = append(entries, Entry{stamp, strings.Join(parts[1:], ";")})
+		}
+	}
+	return entries, lines.Err()
+}

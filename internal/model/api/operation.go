@@ -1,0 +1,68 @@
+package api
+
+import (
+	"context"
+	"io"
+
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
+)
+
+// EventType names a server-sent event of GET /v1/events.
+type EventType string
+
+// The types of event.
+const (
+	// ReadyEvent opens a stream that resumes nothing. Every later change follows it.
+	ReadyEvent EventType = "ready"
+	// ResyncEvent says that changes were missed, so the reader must list what it cares about again.
+	ResyncEvent EventType = "resync"
+	JobEvent    EventType = "job"
+	ConfigEvent EventType = "config"
+)
+
+// Event is one server-sent event. Job and Config go with the types of those names.
+type Event struct {
+	ID   string    `json:"-"`
+	Type EventType `json:"type"`
+	// Time is seconds since the epoch.
+	Time   int64         `json:"time"`
+	Job    *JobChange    `json:"job,omitempty"`
+	Config *ConfigChange `json:"config,omitempty"`
+}
+
+// JobChange says that a job, an array or an element is new, or has another state or queue.
+type JobChange struct {
+	ID    string `json:"id"`
+	User  string `json:"user"`
+	Queue string `json:"queue"`
+	State string `json:"state"`
+	// Previous is the state before, and empty for a new job.
+	Previous   string `json:"previous,omitempty"`
+	ExitStatus *int   `json:"exit_status,omitempty"`
+}
+
+// ConfigChange says that an object was created, set or deleted.
+type ConfigChange struct {
+	Command Command `json:"command"`
+	Kind    Kind    `json:"kind"`
+	Name    string  `json:"name"`
+}
+
+// Health answers GET /v1/health while all is well.
+type Health struct {
+	Status string `json:"status"`
+}
+
+// Backup writes an archive of the server's state to w.
+func (c *Client) Backup(ctx context.Context, w io.Writer) error {
+	_, err := c.exchange(ctx, request{method: "GET", path: "/v1/backup", sink: w})
+	return err
+}
+
+func (c *Client) download(w io.Writer, reply *response) error {
+	if err := reply.copyBody(w); err != nil {
+		c.Close()
+		return pbs.Refusef(pbs.SystemError, "the transfer broke off: %v", err)
+	}
+	return nil
+}

@@ -1,0 +1,207 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+// Reservation is a [backends.Reservation] as qmgr builds it up. It has no effect until it has a start.
+type Reservation struct {
+	Name string
+	// Start and End are seconds since the epoch, or zero if unset.
+	Start, End                      int64
+	Hosts                           []string
+	Users, Groups, Accounts, Queues []string
+	Comment                         string
+}
+
+func (r *Reservation) name() string { return r.Name }
+
+// Reservation returns the named reservation, or nil.
+func (c *Config) Reservation(name string) *Reservation { return find(c.Reservations, name) }
+
+// Describe lists the reservation's attributes.
+func (r *Reservation) Describe() api.Attributes { return describe(reservationTable(), r, nil) }
+
+// scheduled returns what the scheduler needs of a reservation that has a start.
+func (r *Reservation) scheduled() backends.Reservation {
+	s := backends.Reservation{
+		Name: r.Name, Start: time.Unix(r.Start, 0), Hosts: r.Hosts, Users: r.Users, Groups: r.Groups, Accounts: r.Accounts, Queues: r.Queues,
+	}
+	if r.End != 0 {
+		s.End = time.Unix(r.End, 0)
+	}
+	return s
+}
+
+// EndedBy reports whether the reservation is over at a time.
+func (r *Reservation) EndedBy(at int64) bool { return r.End != 0 && r.End <= at }
+
+// Covers reports whether the reservation takes in a host.
+func (r *Reservation) Covers(host string) bool {
+	return len(r.Hosts) == 0 || slices.Contains(r.Hosts, host)
+}
+
+// Admits reports whether one of the reservation's lists lets a job in.
+func (r *Reservation) Admits(who backends.Credentials) bool {
+	return slices.Contains(r.Users, who.User) || slices.Contains(r.Groups, who.Group) ||
+		slices.Contains(r.Accounts, who.Account) || slices.Contains(r.Queues, who.Queue)
+}
+
+var reservationTable = sync.OnceValue(func() []row[Reservation] {
+	type R = Reservation
+	return []row[R]{
+		moment("start", func(r *R) *int64 { return &r.Start }),
+		moment("end", func(r *R) *int64 { return &r.End }),
+		reservedHosts(),
+		list("users", func(r *R) *[]string { return &r.Users }, plainName),
+		list("groups", func(r *R) *[]string { return &r.Groups }, plainName),
+		list("accounts", func(r *R) *[]string { return &r.Accounts }, oneLine),
+		list("queues", func(r *R) *[]string { return &r.Queues }, plainName),
+		prose("comment", func(r *R) *string { return &r.Comment }, oneLine),
+	}
+})
+
+// plainName refuses the patterns of other access lists, which would match nobody here.
+func plainName(value string) (string, error) {
+	if strings.ContainsAny(value[:1], "+-!&^~") || strings.ContainsAny(value, "*:") {
+		return "", fmt.Errorf("%q is not a plain name; commas go between names, and there are no patterns", value)
+	}
+	return oneLine(value)
+}
+
+func reservedHosts() row[Reservation] {
+	hosts := list("hosts", func(r *Reservation) *[]string { return &r.Hosts }, oneWord)
+	change := hosts.change
+	hosts.change = func(r *Reservation, e edit) error {
+		err := change(r, e)
+		if err == nil && e.operator != "" && len(r.Hosts) == 0 {
+			return errors.New("that leaves no host; delete the reservation, or unset hosts to reserve all nodes")
+		}
+		return err
+	}
+	return hosts
+}
+
+// lastMoment is the end of the year 9999.
+const lastMoment = 253402300799
+
+func moment[T any](name string, field func(*T) *int64) row[T] {
+	return row[T]{
+		name: name, role: Operator,
+		show: func(o *T) api.Attributes {
+			if *field(o) == 0 {
+				return nil
+			}
+			return api.Attributes{{Name: name, Value: api.Text(strconv.FormatInt(*field(o), 10)), Time: true}}
+		},
+		change: func(o *T, e edit) (err error) {
+			switch e.operator {
+			case "":
+				*field(o) = 0
+			case "=":
+				*field(o), err = parseMoment(e.value)
+			default:
+				err = errOnlyAssigned
+			}
+			return err
+		},
+	}
+}
+
+// parseMoment takes a time without a zone as the server's local time.
+func parseMoment(text string) (int64, error) {
+	seconds, _ := strconv.ParseInt(text, 10, 64)
+	text = strings.ToUpper(strings.Replace(text, " ", "T", 1))
+	for _, layout := range [...]string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+		if at, err := time.ParseInLocation(layout, text, time.Local); err == nil {
+			seconds = at.Unix()
+		}
+	}
+	if seconds <= 0 || seconds > lastMoment {
+		return 0, errors.New("give seconds since 1970, or a time such as 2031-03-14T08:00 or 2031-03-14T08:00:00+01:00")
+	}
+	return seconds, nil
+}
+
+func (a *application) applyToReservations(c *Config, now int64) (err error) {
+	c.Reservations, err = applyToList(a, c.Reservations, objectKind[Reservation]{
+		table: reservationTable(), fresh: Reservation{Name: a.Name}, check: c.checkReservation,
+		unknown: pbs.Refusef(pbs.InvalidRequest, "there is no reservation %s", a.Name),
+		exists:  pbs.Refusef(pbs.InvalidRequest, "reservation %s already exists", a.Name),
+	})
+	if r := c.Reservation(a.Name); r != nil {
+		a.noteReservation(c, r, now)
+	}
+	return err
+}
+
+func (c *Config) checkReservation(r *Reservation) error {
+	if r.EndedBy(r.Start) {
+		return pbs.Refusef(pbs.InvalidRequest, "reservation %s must end after it starts", r.Name)
+	}
+	known := make(map[string]bool, len(c.Nodes))
+	for _, n := range c.Nodes {
+		known[n.Name] = true
+	}
+	for _, host := range r.Hosts {
+		if !known[host] {
+			return pbs.Refusef(pbs.UnknownNode, "%s is not a node of the native backend", host)
+		}
+	}
+	return checkName("reservation", r.Name, alphanumeric)
+}
+
+func (a *application) noteReservation(c *Config, r *Reservation, now int64) {
+	if r.EndedBy(now) {
+		a.note(translate.Ignored, r.Name, "its end has passed")
+		return
+	}
+	if r.Start == 0 {
+		if a.Command != api.Set {
+			a.note(translate.Exact, r.Name, "it has no effect until start is set")
+		}
+		return
+	}
+	if len(r.Hosts) == 0 && len(c.Backends) > 0 {
+		a.note(translate.Approximated, r.Name, "it covers only the native backend's nodes; reserve those of Slurm with scontrol")
+	}
+	for _, queue := range r.Queues {
+		if c.Queue(queue) == nil {
+			a.note(translate.Exact, r.Name, "there is no queue "+queue+" yet")
+		}
+	}
+	for _, other := range c.Reservations {
+		sameTime := other != r && other.Start != 0 && !other.EndedBy(r.Start) && !r.EndedBy(other.Start)
+		if sameTime && (len(r.Hosts) == 0 || slices.ContainsFunc(r.Hosts, other.Covers)) {
+			a.note(translate.Approximated, r.Name, "it overlaps reservation "+other.Name+"; there a job must be admitted by both")
+		}
+	}
+}
+
+// dropEnded spares the directive's own reservation, so that a script that builds up an old one still loads.
+func (a *application) dropEnded(c *Config, now int64) {
+	c.Reservations = slices.DeleteFunc(slices.Clone(c.Reservations), func(r *Reservation) bool {
+		return r.EndedBy(now) && (a.Kind != api.Reservation || a.Name != r.Name)
+	})
+}
+
+// checkUnreserved keeps a node that a reservation names: without its last host, that would take in all nodes.
+func (c *Config) checkUnreserved(node string) error {
+	for _, r := range c.Reservations {
+		if slices.Contains(r.Hosts, node) {
+			return pbs.Refusef(pbs.InvalidRequest, "node %s is in the hosts of reservation %s; take it out, or delete that, first", node, r.Name)
+		}
+	}
+	return nil
+}

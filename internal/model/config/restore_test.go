@@ -1,0 +1,87 @@
+package config
+
+import (
+	"math/rand/v2"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/pbsgate/pbsgate/internal/model/api"
+)
+
+func rowNames[T any](table []row[T]) (names []string) {
+	for _, r := range table {
+		if !r.perResource {
+			names = append(names, r.name)
+			continue
+		}
+		for _, resource := range []string{"walltime", "mem", "nodes", "ncpus", "gpus", "feature"} {
+			names = append(names, r.name+"."+resource)
+		}
+	}
+	return names
+}
+
+func oneAtRandom[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
+
+func TestWhateverIsConfiguredIsRestored(t *testing.T) {
+	names := map[api.Kind][]string{
+		api.Server: rowNames(serverTable()), api.Queue: rowNames(queueTable()), api.Node: rowNames(nodeTable()),
+		api.Backend: rowNames(backendTable()), api.Reservation: rowNames(reservationTable()),
+	}
+	values := []string{
+		"", " ", "0", "1", "-1", "7", "0.5", "1e300", "1e-300", "2147483647", "3000000000", "9223372036854775807", "True",
+		"False", "a", "b", "a,b", " a , ,b ", "a b", "a:1", "b:2,b:3", "a:b", "a@b", "*@*", "-a", "Execution", "Route",
+		"slurm", "native", "/a", "http://a", "a:9", "1kb", "8000000tb", "99999999:00:00", "2:ppn=4", "2031-03-14T08:00",
+		"\xff", "a\nb", "a=b", `"`, "offline", "free",
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	admitted := 0
+	for range 10 {
+		c := &Config{}
+		for now := range int64(500) {
+			kind := oneAtRandom(random, api.Server, api.Server, api.Queue, api.Queue, api.Node, api.Backend, api.Reservation)
+			d := &api.Directive{
+				Command: oneAtRandom(random, api.Create, api.Set, api.Set, api.Set, api.Set, api.Set, api.Unset),
+				Kind:    kind, Name: oneAtRandom(random, "a", "b"),
+				Changes: []api.Change{{
+					Name: oneAtRandom(random, names[kind]...), Operator: oneAtRandom(random, "=", "=", "+=", "-="),
+					Value: oneAtRandom(random, values...),
+				}},
+			}
+			if random.IntN(50) == 0 {
+				d.Command, d.Changes = api.Remove, nil
+			}
+			next, _, err := c.Apply(d, Owner, now)
+			if err != nil {
+				continue
+			}
+			c = next
+			admitted++
+			restored, err := Restore(c.Save())
+			if err != nil {
+				t.Fatalf("after %+v: %v", d, err)
+			}
+			if diff := cmp.Diff(c.Save(), restored.Save()); diff != "" {
+				t.Fatalf("after %+v (-saved +restored):\n%s", d, diff)
+			}
+		}
+	}
+	if admitted < 500 {
+		t.Errorf("only %d directives were admitted", admitted)
+	}
+}
+
+func TestRestoreTakesValuesThatAreNoLongerAdmitted(t *testing.T) {
+	saved := []Saved{
+		{Kind: api.Queue, Name: "7up", Modified: 5, Values: [][2]string{{"resources_default.nodes", "2:"}}},
+		{Kind: api.Server, Values: [][2]string{{"managers", "root"}, {"kill_delay", "3000000000"}}},
+	}
+	c, err := Restore(saved)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(saved, c.Save()); diff != "" {
+		t.Errorf("(-saved +restored):\n%s", diff)
+	}
+}

@@ -1,0 +1,123 @@
+package qmgr
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/pbsgate/pbsgate/internal/model/api"
+)
+
+// Print writes the script that makes the objects again. It leaves out status, and objects that have nothing else.
+func Print(w io.Writer, kind api.Kind, objects []api.Object) {
+	if kind == api.Node || kind == api.Backend {
+		objects = slices.DeleteFunc(slices.Clone(objects), isOnlyStatus)
+	}
+	if len(objects) == 0 {
+		return
+	}
+	fmt.Fprintf(w, "#\n# %s\n#\n", heading(kind))
+	for _, object := range objects {
+		settings := settingsOf(kind, object)
+		if kind == api.Server {
+			printSettings(w, "server", settings)
+			continue
+		}
+		subject := string(kind) + " " + object.Name
+		fmt.Fprintf(w, "#\n# Create and define %[1]s\n#\ncreate %[1]s", subject)
+		if kind == api.Backend {
+			printInline(w, settings)
+			continue
+		}
+		printInline(w, firstHost(kind, settings))
+		printSettings(w, subject, settings)
+	}
+}
+
+func heading(kind api.Kind) string {
+	switch kind {
+	case api.Server:
+		return "Set server attributes."
+	case api.Node:
+		return "Create nodes and set their properties."
+	default:
+		return "Create " + string(kind) + "s and set their attributes."
+	}
+}
+
+// isOnlyStatus is true of what qmgr did not create, such as the nodes of a Slurm backend.
+func isOnlyStatus(object api.Object) bool {
+	return len(object.Attributes) > 0 && !slices.ContainsFunc(object.Attributes, func(a api.Attribute) bool { return !a.ReadOnly })
+}
+
+func settingsOf(kind api.Kind, object api.Object) api.Attributes {
+	var settings api.Attributes
+	for _, a := range object.Attributes {
+		if kind == api.Node && a.Name == "state" {
+			// The rest of a node's state is what the server sees, not what a manager chose.
+			offline := strings.Contains(string(a.Value), "offline")
+			a.Value, a.Members = "free", nil
+			if offline {
+				a.Value = "offline"
+			}
+		}
+		if !a.ReadOnly {
+			settings = append(settings, a)
+		}
+	}
+	// A reservation takes effect with its start, by when the rest must be there.
+	if kind == api.Reservation && len(settings) > 0 && settings[0].Name == "start" {
+		return append(settings[1:], settings[0])
+	}
+	return settings
+}
+
+func printSettings(w io.Writer, subject string, settings api.Attributes) {
+	for _, a := range settings {
+		members, operator := a.Members, "="
+		if len(members) == 0 {
+			members = []string{string(a.Value)}
+		}
+		for _, member := range members {
+			fmt.Fprintf(w, "set %s %s %s %s\n", subject, a.Name, operator, quote(member))
+			operator = "+="
+		}
+	}
+}
+
+// firstHost goes on a reservation's create line: one that was made but refused its hosts would take all nodes.
+func firstHost(kind api.Kind, settings api.Attributes) api.Attributes {
+	host, _, _ := strings.Cut(settings.Get("hosts"), ",")
+	if kind != api.Reservation || host == "" {
+		return nil
+	}
+	return api.Attributes{{Name: "hosts", Value: api.Text(host)}}
+}
+
+// printInline ends a create line with settings. A backend has all of its own there, since it is checked as a whole.
+func printInline(w io.Writer, settings api.Attributes) {
+	separator := " "
+	for _, a := range settings {
+		fmt.Fprintf(w, "%s%s = %s", separator, a.Name, quote(string(a.Value)))
+		separator = ", "
+	}
+	fmt.Fprintln(w)
+}
+
+// quote keeps to Torque's two kinds of quote wherever they can hold the value.
+func quote(value string) string {
+	printable := !strings.ContainsFunc(value, func(r rune) bool { return !unicode.IsPrint(r) })
+	switch {
+	case !printable:
+	case value != "" && value[0] != '=' && !strings.ContainsAny(value, " ,;#\"'\\\u201c\u201d\u201e\u2018\u2019"):
+		return value
+	case !strings.Contains(value, `"`):
+		return `"` + value + `"`
+	case !strings.Contains(value, `'`):
+		return `'` + value + `'`
+	}
+	return "$" + strconv.Quote(value)
+}

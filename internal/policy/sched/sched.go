@@ -1,0 +1,217 @@
+// Package sched decides which waiting jobs start where, by priority, with reservations and backfill.
+//
+// A [Scheduler] is told of nodes, jobs and a policy, and [Scheduler.Pass] returns what to start. It does no I/O and
+// reads no clock, so equal calls give equal answers, in the server and in the simulator alike. It is not safe for
+// concurrent use.
+//
+// The first jobs that cannot start each get a reservation. Only a job of higher priority, a change to the nodes or the
+// policy, or a job that outlasts its walltime moves a reservation later.
+package sched
+
+import (
+	"math"
+	"reflect"
+	"time"
+
+	"github.com/google/btree"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/policy/placement"
+	"github.com/pbsgate/pbsgate/internal/policy/quota"
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+// assumedWalltime is how long a job without a walltime is taken to run.
+const assumedWalltime = 100 * 24 * time.Hour
+
+const treeDegree = 32
+
+// instant is a time or a length of time in milliseconds. Nanoseconds would overflow in a long line of long jobs.
+type instant int64
+
+const forever instant = math.MaxInt64 / 2
+
+func instantOf(t time.Time) instant { return instant(t.UnixMilli()) }
+
+func (i instant) time() time.Time { return time.UnixMilli(int64(i)) }
+
+func (i instant) duration() time.Duration {
+	return time.Duration(min(i, math.MaxInt64/1_000_000)) * time.Millisecond
+}
+
+func lengthOf(walltime time.Duration) instant {
+	if walltime <= 0 {
+		walltime = assumedWalltime
+	}
+	return max(instant(walltime.Milliseconds()), 1)
+}
+
+// Plan is the outcome of a pass.
+type Plan struct {
+	Starts []Start
+	// Refused are the jobs with Spec.Now that could not start. The scheduler has forgotten them.
+	Refused []backends.Key
+	// Again is when time alone may let a job start, or zero.
+	Again time.Time
+}
+
+// Start is one decision. The shares refer to the list that [Scheduler.SetNodes] was given.
+type Start struct {
+	Key    backends.Key
+	Shares []placement.Share
+}
+
+// Scheduler holds the jobs and nodes. Make one with [New].
+type Scheduler struct {
+	policy backends.Policy
+	jobs   map[backends.Key]*job
+	serial uint64
+	cluster
+	line
+	bookings []*booking
+	// reserved are the waiting jobs that hold a reservation, in their turn.
+	reserved []*job
+	forced   []*job
+	// suspended holds the walltime that each suspended job has used.
+	suspended map[*job]instant
+	// running counts the started jobs. During a walk, promised counts the reserved ones passed so far.
+	running, promised quota.Counts
+
+	// opened is set when jobs that have been passed over may now fit. Until then only the fresh ones are tried.
+	opened bool
+	fresh  []*job
+	// boundary is the next start or end of a booking.
+	boundary instant
+	// Each of these changes when what was remembered under it may no longer hold: generation with the nodes or
+	// bookings, walks with each walk down the line, and epoch with that and with each reservation.
+	generation, walks, epoch uint64
+	last                     pass
+}
+
+// job is a waiting or running attempt.
+type job struct {
+	key     backends.Key
+	spec    *backends.Spec
+	serial  uint64
+	generic []translate.Generic
+	// entry is set while the job is in line.
+	entry
+
+	started, isReserved bool
+	// from, to and shares are what a started or reserved job holds.
+	from, to instant
+	shares   []placement.Share
+	// stale is set if a reservation might move earlier.
+	stale bool
+	// passed is the last walk that has gone past the job.
+	passed uint64
+}
+
+// New returns a scheduler with no nodes, which starts jobs in order of arrival.
+func New() *Scheduler {
+	return &Scheduler{
+		jobs: map[backends.Key]*job{}, running: quota.Counts{}, promised: quota.Counts{}, generation: 1,
+		suspended: map[*job]instant{},
+		line:      newLine(), cluster: cluster{releases: btree.NewG(treeDegree, release.before)},
+	}
+}
+
+// SetPolicy replaces the policy.
+func (s *Scheduler) SetPolicy(p backends.Policy) {
+	old, fairShare := s.policy, p.FairShare
+	old.FairShare, p.FairShare = nil, nil
+	same := reflect.DeepEqual(old, p)
+	s.policy, s.policy.FairShare, s.sharesDue = p, fairShare, math.MinInt64
+	if !same {
+		s.startOver()
+	}
+}
+
+// startOver forgets all that was derived from the nodes and the policy.
+func (s *Scheduler) startOver() {
+	s.unsettle()
+	s.book()
+	s.requeue()
+}
+
+// unsettle has the next pass plan anew.
+func (s *Scheduler) unsettle() {
+	s.dropFrom(0)
+	s.generation++
+	s.opened = true
+}
+
+func (s *Scheduler) newJob(key backends.Key, spec *backends.Spec) *job {
+	s.serial++
+	j := &job{key: key, spec: spec, serial: s.serial, generic: spec.Request.Generics()}
+	s.jobs[key] = j
+	return j
+}
+
+// Add puts a job in line, unless the key is known.
+func (s *Scheduler) Add(key backends.Key, spec *backends.Spec) {
+	// Past this many, sorting the fresh jobs saves nothing.
+	const maxFresh = 1024
+	if s.jobs[key] != nil {
+		return
+	}
+	j := s.newJob(key, spec)
+	if spec.Now {
+		s.forced = append(s.forced, j)
+		return
+	}
+	s.enqueue(j)
+	if s.opened = s.opened || len(s.fresh) == maxFresh; !s.opened {
+		s.fresh = append(s.fresh, j)
+	}
+}
+
+// Adopt takes in a job that has held its slots since the given time. Slots on unknown hosts count for nothing.
+func (s *Scheduler) Adopt(key backends.Key, spec *backends.Spec, slots []backends.Slot, since time.Time) {
+	if s.jobs[key] != nil {
+		return
+	}
+	var shares []placement.Share
+	for _, slot := range slots {
+		if i, known := s.byName[slot.Host]; known {
+			shares = append(shares, placement.Share{Host: i, Amount: placement.Amount{Cores: len(slot.Cores), GPUs: len(slot.GPUs), Memory: slot.Memory}})
+		}
+	}
+	s.unsettle()
+	s.begin(s.newJob(key, spec), instantOf(since), shares)
+}
+
+// SetWalltime changes the limit of a started job. One that is not above zero lifts it.
+func (s *Scheduler) SetWalltime(key backends.Key, walltime time.Duration) {
+	if j := s.jobs[key]; j != nil && j.started {
+		s.unsettle()
+		s.vacate(j)
+		j.to = j.from + lengthOf(walltime)
+		s.occupy(j)
+	}
+}
+
+// Remove forgets a job, and frees what it held.
+func (s *Scheduler) Remove(key backends.Key) {
+	j := s.jobs[key]
+	if j == nil {
+		return
+	}
+	delete(s.jobs, key)
+	switch {
+	case j.started:
+		delete(s.suspended, j)
+		s.vacate(j)
+		s.running.Add(j.spec, -1)
+		s.freed(j.to)
+	case j.isReserved:
+		s.cancel(j)
+	}
+	s.dequeue(j)
+}
+
+func (s *Scheduler) begin(j *job, at instant, shares []placement.Share) {
+	j.started, j.from, j.to, j.shares = true, at, at+lengthOf(j.spec.Request.Walltime), shares
+	s.occupy(j)
+	s.running.Add(j.spec, 1)
+}

@@ -1,0 +1,161 @@
+package agent
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/yamux"
+	"github.com/rs/zerolog"
+
+	"github.com/pbsgate/pbsgate/internal/base/account"
+	"github.com/pbsgate/pbsgate/internal/base/codec"
+	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/base/unixsock"
+	"github.com/pbsgate/pbsgate/internal/job/filecopy"
+	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/apinet"
+	"github.com/pbsgate/pbsgate/internal/server/guard"
+)
+
+const (
+	redialPause = time.Second
+	// A certificate is renewed after a third of the time that it has left, so a host may be off for the rest.
+	// The pause is bounded, in case the clock is stepped.
+	longestRenewalPause = 24 * time.Hour
+	renewalRetry        = time.Minute
+)
+
+// Agent is a joined host's link to its server.
+type Agent struct {
+	dir        home.Dir
+	membership Membership
+	remote     apinet.Port
+	credential atomic.Pointer[tls.Certificate]
+	accounts   account.Directory
+	log        zerolog.Logger
+}
+
+// New returns the agent of a host that has joined.
+func New(dir home.Dir, m *Membership, log zerolog.Logger) (*Agent, error) {
+	a := &Agent{dir: dir, membership: *m, log: log}
+	a.remote = apinet.Port{Remote: api.Remote{Address: m.Server, Fingerprint: m.Fingerprint}, Certificate: a.credential.Load}
+	credential, err := m.credential()
+	a.credential.Store(credential)
+	return a, err
+}
+
+// Dial opens a stream to the server in the host's own name.
+func (a *Agent) Dial(ctx context.Context, path string) (net.Conn, error) {
+	client := a.remote.Client()
+	defer client.Close()
+	return apinet.OpenLink(ctx, client, path)
+}
+
+// Run serves until ctx ends.
+func (a *Agent) Run(ctx context.Context) error {
+	listener, err := unixsock.Listen(a.dir.Socket(), home.SocketMode())
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	var working sync.WaitGroup
+	defer working.Wait()
+	defer stop()
+	working.Go(func() { a.keepRenewing(ctx) })
+	working.Go(func() { a.keepLinked(ctx) })
+	proxy := a.proxy()
+	context.AfterFunc(ctx, func() { _ = proxy.Close() })
+	if err := proxy.Serve(guard.NewConnections().Listener(listener)); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(d):
+		return true
+	}
+}
+
+// keepRenewing also renews at the start, since the host may have been off for long.
+func (a *Agent) keepRenewing(ctx context.Context) {
+	for wait := time.Duration(0); pause(ctx, wait); {
+		err := a.renew(ctx)
+		expires := a.credential.Load().Leaf.NotAfter
+		wait = max(min(time.Until(expires)/3, longestRenewalPause), redialPause)
+		if err != nil && ctx.Err() == nil {
+			a.log.Warn().Err(err).Time("expires", expires).Msg("The host's certificate could not be renewed. If it expires or was revoked, join the host again.")
+			if wait = min(wait, renewalRetry); time.Now().After(expires) {
+				wait = renewalRetry
+			}
+		}
+	}
+}
+
+func (a *Agent) renew(ctx context.Context) error {
+	client := a.remote.Client()
+	defer client.Close()
+	renewed, err := client.Renew(ctx)
+	if err != nil {
+		return err
+	}
+	// A join made while this daemon runs has a new key, which must not be written over.
+	if stored, err := Load(a.dir); err != nil || stored == nil || string(stored.Seed) != string(a.membership.Seed) {
+		return errors.Join(err, errors.New("the host's membership has changed; restart this daemon"))
+	}
+	a.membership.Certificate = renewed.Certificate
+	credential, err := a.membership.credential()
+	if err != nil {
+		return err
+	}
+	a.credential.Store(credential)
+	return a.membership.save(a.dir)
+}
+
+func (a *Agent) keepLinked(ctx context.Context) {
+	complaint := ""
+	for wait := time.Duration(0); pause(ctx, wait); wait = redialPause {
+		conn, err := a.Dial(ctx, api.HostLinkPath)
+		if err == nil {
+			a.log.Info().Str("server", a.remote.Address).Msg("The host is connected to the server.")
+			complaint, err = "", a.serveCopies(ctx, conn)
+		}
+		if ctx.Err() == nil && err.Error() != complaint {
+			complaint = err.Error()
+			a.log.Warn().Err(err).Msg("The host has no link to the server, and keeps trying.")
+		}
+	}
+}
+
+// serveCopies returns why the link ended.
+func (a *Agent) serveCopies(ctx context.Context, conn net.Conn) error {
+	settings := yamux.DefaultConfig()
+	settings.LogOutput = io.Discard
+	session, err := yamux.Client(conn, settings)
+	if err != nil {
+		return err
+	}
+	defer session.Close()
+	for {
+		stream, err := session.AcceptStreamWithContext(ctx)
+		if err != nil {
+			return err
+		}
+		go func() {
+			defer stream.Close()
+			var order filecopy.Order
+			if codec.ReadSized(stream, &order) == nil {
+				filecopy.Serve(stream, order, &a.accounts)
+			}
+		}()
+	}
+}

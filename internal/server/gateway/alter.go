@@ -1,0 +1,413 @@
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/base/account"
+	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/config"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+// editWait is how long an edit waits for a backend to hand a job back, or to start one.
+const editWait = 15 * time.Second
+
+// plan checks the next slice of an edit against tx without changing it. It returns the function that makes the change,
+// which reports whether more slices follow.
+type plan func(*tx) (commit func() (more bool), err error)
+
+// whileRecalled carries out a plan while no backend holds one of the jobs that has not started, so that none starts
+// with its old attributes. Those that their backend can change in place stay there; see [Gateway.confirmRevisions].
+// A plan whose first slice is refused recalls nothing.
+func (g *Gateway) whileRecalled(ctx context.Context, a *action, ids []pbs.ID, p plan) error {
+	size := ordinary
+	isPlain := func(id pbs.ID) bool { return id.Index == pbs.Plain }
+	if !isPlain(ids[0]) || !isPlain(ids[len(ids)-1]) || len(a.depends.After)+len(a.depends.Before) > fewJobs {
+		size = large
+	}
+	pinned, recalling := false, false
+	err := g.doSized(size, a.caller, func(t *tx) error {
+		commit, err := p(t)
+		if err != nil {
+			return err
+		}
+		recalling = t.pin(ids, 1)
+		pinned = recalling || commit()
+		if !pinned {
+			t.pin(ids, -1)
+		}
+		return nil
+	})
+	if err == nil && recalling {
+		ctx, cancel := context.WithTimeout(ctx, editWait)
+		defer cancel()
+		g.awaitAttempts(ctx, ids, g.needsRecall)
+	}
+	changed := !recalling && err == nil
+	for pinned && !errors.Is(err, ErrStopping) {
+		failed := err
+		err = g.doSized(size, a.caller, func(t *tx) error {
+			more, err := t.nextOfPlan(ids, p, failed)
+			pinned = more
+			if !pinned {
+				t.pin(ids, -1)
+			}
+			return err
+		})
+		changed = changed || err == nil
+	}
+	if err != nil && changed {
+		return partlyDone(err)
+	}
+	return err
+}
+
+// nextOfPlan carries out a slice of a plan whose jobs are pinned, unless an earlier commit has failed.
+func (t *tx) nextOfPlan(ids []pbs.ID, p plan, failed error) (more bool, err error) {
+	if failed != nil {
+		return false, failed
+	}
+	for _, id := range ids {
+		if slices.ContainsFunc(t.openJobs(id), t.g.needsRecall) {
+			return false, pbs.Refusef(pbs.Unavailable,
+				"the job's backend has not handed it back, so nothing was changed; try again")
+		}
+	}
+	commit, err := p(t)
+	return err == nil && commit(), err
+}
+
+func isWaiting(job *pbs.Job) bool { return job.IsOpen() && !job.IsRunning() }
+
+// pin adds n to the pins of the jobs, and reports whether a backend still has one of them that has not started.
+func (t *tx) pin(ids []pbs.ID, n int) (outstanding bool) {
+	for _, id := range ids {
+		t.g.pins[id] += n
+		if t.g.pins[id] == 0 {
+			delete(t.g.pins, id)
+		}
+		t.touch(id)
+		if id.IsElement() {
+			t.touch(id.Array())
+		}
+		for _, job := range t.openJobs(id) {
+			if t.g.needsRecall(job) {
+				t.touch(job.ID)
+				outstanding = true
+			}
+		}
+	}
+	return outstanding
+}
+
+// target is one job of an action, with the look-ups that the gateway's goroutine must not make.
+type target struct {
+	selection
+	// state is the one that the selection was made in.
+	state  *state
+	result api.Result
+	owner  account.User
+}
+
+func (g *Gateway) target(a *action, text string) (*target, error) {
+	s := g.published.Load()
+	sel, full, err := g.selectJobs(s, a.caller, text, a.indexes)
+	t := &target{selection: sel, state: s, result: api.Result{ID: full}}
+	if err == nil {
+		t.owner, err = g.opts.Accounts.Submitter(sel.job.Owner, sel.job.UID)
+	}
+	return t, err
+}
+
+func (t *target) finish(err error) api.Result {
+	t.result.Error = api.NewError(err)
+	return t.result
+}
+
+// planEdit is the plan that applies a change to the target as it then is. prepare makes the change for one slice.
+func planEdit(a *action, text string, prepare func(*tx) (edit, error)) plan {
+	e := &entry{text: text}
+	nothing := func() bool { return false }
+	return func(t *tx) (func() bool, error) {
+		if e.done {
+			return nothing, nil
+		}
+		s, err := t.nextSlice(a, e, sliceEffort)
+		if s == nil {
+			return nothing, err
+		}
+		change, err := prepare(t)
+		if err != nil {
+			return nil, err
+		}
+		changed, err := t.edit(a, s, change)
+		return func() bool {
+			for _, job := range changed {
+				t.holdSuccessors(job)
+				if job.ID == s.job.ID && job.Queue != s.job.Queue {
+					t.recordQueued(job, []string{job.Queue})
+				}
+			}
+			t.storeEdits(a, s, changed)
+			s.close(err)
+			return !e.done
+		}, s.verdict(err)
+	}
+}
+
+func (g *Gateway) alter(ctx context.Context, a *action, text string) api.Result {
+	target, err := g.target(a, text)
+	if err := cmp.Or(err, a.dependsErr); err != nil {
+		return target.finish(err)
+	}
+	if a.indexes != nil && len(a.depends.Before) > 0 {
+		return target.finish(badDependency("a range cannot come before a job; name one element or the whole array"))
+	}
+	p := planEdit(a, text, func(t *tx) (edit, error) {
+		w, err := t.resolve(a.depends)
+		return func(job *pbs.Job) error { return t.alterJob(a, target, job, *w) }, err
+	})
+	if err := cmp.Or(g.whileRecalled(ctx, a, []pbs.ID{target.job.ID}, p), g.confirmRevisions(ctx, a, target)); err != nil {
+		return target.finish(err)
+	}
+	if a.settings.has(pbs.ResourcePrefix + "walltime") {
+		err = g.conveyWalltime(ctx, a, target)
+	}
+	return target.finish(err)
+}
+
+func (t *tx) alterJob(a *action, target *target, job *pbs.Job, w wanted) error {
+	old, settings, needed := *job, a.settings, pbs.BeforeStart
+	if job.IsRunning() {
+		needed = pbs.WhileRunning
+	}
+	if err := settings.applyTo(job, needed); err != nil {
+		return err
+	}
+	settable := t.settableHolds(a.caller)
+	lengthens := walltime(&old) != 0 && (walltime(job) > walltime(&old) || walltime(job) == 0)
+	switch {
+	case job.Holds.Without(settable+old.Holds) != "", job.IsRunning() && lengthens && t.role(a.caller) < config.Operator:
+		return pbs.Refuse(pbs.Unauthorized).WithHint("only an operator may set that hold, or lengthen a running job")
+	case settings.has("slot_limit") && (target.job.Array == nil || target.indexes != nil):
+		return pbs.Refusef(pbs.BadArray, "only a whole array has a slot limit")
+	}
+	job.Holds = job.Holds.With(old.Holds.Without(settable))
+	job.NoRerun = job.NoRerun || job.Interactive
+	if settings.has("group_list") || settings.has("User_List") {
+		if err := settings.chooseIdentity(job, target.owner); err != nil {
+			return err
+		}
+	}
+	if job.ID != target.job.ID {
+		// An array comes before a job as a whole.
+		w.Before = nil
+	}
+	if err := t.addDependencies(a.caller, job, &w); err != nil {
+		return err
+	}
+	findings, err := t.readmit(&old, job, a.caller, target.owner)
+	findings = append(settings.inertSettings(job), findings...)
+	job.Findings, target.result.Findings = mergeFindings(job.Findings, findings), findings
+	job.Findings = job.Findings[max(len(job.Findings)-maxFindings, 0):]
+	return err
+}
+
+// maxFindings bounds the findings that one qalter after another leaves on a job. The newest are kept.
+const maxFindings = maxSettings + maxClientFindings
+
+// readmit checks an altered job against its queue, as far as the alteration bears on that.
+func (t *tx) readmit(old, job *pbs.Job, c Caller, owner account.User) ([]translate.Finding, error) {
+	queue := t.config.Queue(job.Queue)
+	if job.Group != old.Group || job.NoRerun != old.NoRerun {
+		if err := t.checkAccess(job, queue, applicant{user: owner, via: []*config.Queue{queue}}); err != nil {
+			return nil, err
+		}
+	}
+	if job.SlotLimit != old.SlotLimit {
+		if err := t.checkSlotLimit(job); err != nil {
+			return nil, err
+		}
+	}
+	if slices.Equal(job.Resources, old.Resources) && job.Tasks+job.Extensions+job.Account == old.Tasks+old.Extensions+old.Account {
+		return nil, nil
+	}
+	chosen := *job
+	chosen.Resources = job.Resources.Chosen()
+	if _, _, err := t.g.requests.Request(&chosen.Settings); err != nil {
+		return nil, resourceRefusal(err)
+	}
+	// An operator may give a running job more time than its queue allows.
+	if !job.IsRunning() || t.role(c) < config.Operator {
+		if err := t.checkLimits(&chosen, queue, nil); err != nil {
+			return nil, err
+		}
+	}
+	if job.IsRunning() || queue.Type != config.Execution {
+		return nil, nil
+	}
+	// The job keeps the defaults that it was given, unless its new words clash with them.
+	job.Resources = withDefaults(&chosen, job.Resources)
+	return t.checkBackend(job, queue)
+}
+
+// conveyWalltime passes the stored limit to the target's running attempts. Where a backend refuses, the old one is
+// put back.
+func (g *Gateway) conveyWalltime(ctx context.Context, a *action, target *target) error {
+	s := g.published.Load()
+	sel, _, err := g.selectJobs(s, a.caller, target.result.ID, a.indexes)
+	if err != nil {
+		return err
+	}
+	for _, job := range sel.stored(s) {
+		if !job.IsRunning() {
+			continue
+		}
+		failure := g.control(ctx, job, backends.Order{Walltime: cmp.Or(walltime(job), backends.NoWalltime)})
+		if failure == nil {
+			continue
+		}
+		err = cmp.Or(g.doFor(a.caller, func(t *tx) error {
+			if before, now := target.state.job(job.ID), t.row(job.ID); before != nil && now != nil {
+				restored := *now
+				restored.Resources = before.Resources
+				t.put(restored)
+			}
+			return nil
+		}), failure)
+	}
+	return err
+}
+
+func (g *Gateway) move(ctx context.Context, a *action, text string) api.Result {
+	target, err := g.target(a, text)
+	if err != nil {
+		return target.finish(err)
+	}
+	name, server := cutServer(a.Queue)
+	if !g.IsLocal(server) {
+		return target.finish(pbs.Refusef(pbs.Unsupported, "jobs cannot move to another server"))
+	}
+	p := planEdit(a, text, func(t *tx) (edit, error) {
+		return func(job *pbs.Job) (err error) {
+			target.result.Findings, err = t.moveJob(job, name, target.owner)
+			return err
+		}, nil
+	})
+	return target.finish(cmp.Or(g.whileRecalled(ctx, a, []pbs.ID{target.job.ID}, p), g.confirmRevisions(ctx, a, target)))
+}
+
+func (t *tx) moveJob(job *pbs.Job, name string, owner account.User) ([]translate.Finding, error) {
+	if job.IsRunning() {
+		return nil, wrongState(job)
+	}
+	queue, err := t.destination(name)
+	if err != nil || queue.Name == job.Queue {
+		return nil, err
+	}
+	_, findings, err := t.enter(job, queue, applicant{user: owner})
+	job.Findings = mergeFindings(job.Findings, findings)
+	return findings, err
+}
+
+// order swaps the places of two jobs, their queues included.
+func (g *Gateway) order(ctx context.Context, a *action) ([]api.Result, error) {
+	if len(a.Jobs) != 2 {
+		return nil, pbs.Refusef(pbs.InvalidRequest, "order takes two jobs")
+	}
+	first, firstErr := g.target(a, a.Jobs[0])
+	second, secondErr := g.target(a, a.Jobs[1])
+	if cmp.Or(firstErr, secondErr) == nil {
+		firstErr = cmp.Or(g.swap(ctx, a, first, second), g.confirmRevisions(ctx, a, first), g.confirmRevisions(ctx, a, second))
+	}
+	return []api.Result{first.finish(firstErr), second.finish(secondErr)}, nil
+}
+
+func (g *Gateway) swap(ctx context.Context, a *action, first, second *target) error {
+	if first.job.ID.Seq == second.job.ID.Seq {
+		return pbs.Refusef(pbs.InvalidRequest, "name two jobs that are not of one array")
+	}
+	// Both places are read until the first slice has changed them.
+	swapping := false
+	takePlace := func(mover, other *target) plan {
+		var place *pbs.Job
+		return planEdit(a, mover.result.ID, func(t *tx) (edit, error) {
+			if !swapping {
+				place = t.job(other.job.ID)
+			}
+			if place == nil {
+				return nil, &pbs.Error{Code: pbs.UnknownJob, Subject: other.result.ID}
+			}
+			return func(job *pbs.Job) error {
+				job.Order = place.Order
+				_, err := t.moveJob(job, place.Queue, mover.owner)
+				return err
+			}, nil
+		})
+	}
+	planFirst, planSecond := takePlace(first, second), takePlace(second, first)
+	return g.whileRecalled(ctx, a, []pbs.ID{first.job.ID, second.job.ID}, func(t *tx) (func() bool, error) {
+		commitFirst, firstErr := planFirst(t)
+		commitSecond, secondErr := planSecond(t)
+		return func() bool {
+			swapping = true
+			moreOfFirst, moreOfSecond := commitFirst(), commitSecond()
+			return moreOfFirst || moreOfSecond
+		}, cmp.Or(firstErr, secondErr)
+	})
+}
+
+// runNow starts a job ahead of its turn, whether or not scheduling is on.
+func (g *Gateway) runNow(ctx context.Context, a *action, text string) api.Result {
+	target, err := g.target(a, text)
+	if err != nil {
+		return target.finish(err)
+	}
+	// A long host list is dear to read, so the role comes first.
+	if g.published.Load().role(a.caller) < config.Operator {
+		return target.finish(pbs.Refuse(pbs.Unauthorized))
+	}
+	seats, err := parseSeats(a.Hosts)
+	if err != nil {
+		return target.finish(err)
+	}
+	id := target.job.ID
+	err = g.whileRecalled(ctx, a, []pbs.ID{id}, func(t *tx) (func() bool, error) {
+		job := t.job(id)
+		switch {
+		case job == nil || job.Array != nil:
+			return nil, pbs.Refusef(pbs.InvalidRequest, "name a job or one element of an array")
+		case job.State() != pbs.Queued || !t.isEligible(job):
+			return nil, wrongState(job)
+		case t.slotHeld(job):
+			return nil, pbs.Refusef(pbs.BadState, "the array is at its slot limit")
+		case !t.config.Queue(job.Queue).Started.Value:
+			return nil, pbs.Refusef(pbs.BadState, "the job's queue is stopped")
+		}
+		force, err := t.force(job, seats)
+		if err == nil && job.IsOpen() && t.reviser(job) != nil {
+			// It has to skip the limits, which only a new attempt can.
+			t.intend(*job, pbs.Recall, 0)
+		}
+		return func() bool {
+			t.dispatch(job, force)
+			return false
+		}, err
+	})
+	if err != nil {
+		return target.finish(err)
+	}
+	ctx, cancel := context.WithTimeout(ctx, editWait)
+	defer cancel()
+	g.awaitAttempts(ctx, []pbs.ID{id}, func(job *pbs.Job) bool { return job.Attempt.Terms.Now && !job.IsRunning() })
+	if job := g.published.Load().row(id); job != nil && (job.Attempt == nil || !job.Attempt.Terms.Now) {
+		err = pbs.Refusef(pbs.Unavailable, "%s", job.Comment)
+	}
+	return target.finish(err)
+}

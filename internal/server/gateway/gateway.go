@@ -1,0 +1,296 @@
+// Package gateway owns what users see: job ids, queues, holds, arrays, dependencies and history.
+//
+// One goroutine owns the jobs. It applies the inputs that are waiting, commits them as one change, publishes the new
+// state to readers, and only then runs effects such as calls to backends. It never waits on a backend, a name look-up
+// or a client. If a commit fails, every input in it is refused and the published state stands.
+//
+// No step is long. A large action comes as slices, of which a step takes one, and what follows from an input beyond a
+// bound on effort is put off to later steps.
+package gateway
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/base/account"
+	"github.com/pbsgate/pbsgate/internal/model/config"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/policy/fairshare"
+	"github.com/pbsgate/pbsgate/internal/server/store"
+)
+
+const (
+	// maxBatch bounds the inputs in one commit, and with that the wait of the first.
+	maxBatch = 512
+	// retryPause is the time between tries while the store refuses commits.
+	retryPause = time.Second
+)
+
+// ErrStopping answers inputs that come after Run has returned.
+var ErrStopping = errors.New("the server is stopping")
+
+// Native is the built-in backend, whose nodes are part of the configuration.
+type Native interface {
+	backends.Backend
+	Planner
+	SetNodes([]backends.Node)
+	SetPolicy(backends.Policy)
+	// Pardon forgets the failed starts on a node.
+	Pardon(name string)
+}
+
+// Options are the gateway's surroundings.
+type Options struct {
+	Store    *store.Store
+	Identity store.Identity
+	// Host is this machine's name.
+	Host string
+	// OwnerUID is the user who runs the server. Unless it is root, nobody else is served.
+	OwnerUID uint32
+	Accounts *account.Directory
+	Log      zerolog.Logger
+
+	Native Native
+	// NewBackend makes a backend for each configured one, anew whenever its attributes change. It must not block.
+	NewBackend func(config.Backend) backends.Backend
+	// Configured is called with the first configuration and each later one, before any job runs under it.
+	Configured func(*config.Config)
+	// Access returns the variables by which a job's commands find the server. The token is empty on the native backend.
+	Access func(token string) []string
+	// Posted is called when there is something new in an outbox. It must not block.
+	Posted func(store.Box)
+}
+
+// Gateway is the server's core. Its methods are safe for concurrent use.
+type Gateway struct {
+	opts         Options
+	inputs       chan input
+	largeInputs  chan input
+	stopped      chan struct{}
+	published    atomic.Pointer[state]
+	awaitingEnds atomic.Int64
+	runners      atomic.Pointer[runnerSet]
+	working      sync.WaitGroup
+	events       *eventLog
+	meter        meter
+	ledger       *fairshare.Ledger
+	requests     pbs.RequestCache
+
+	// The rest belongs to the goroutine of Run.
+	index  *index
+	recent recentJobs
+	// lastStored is the job with which the next one shares memory.
+	lastStored *pbs.Job
+	// nativeNodes are those that the native backend was last given.
+	nativeNodes []*config.Node
+	// pins keep jobs away from backends while they are being edited.
+	pins map[pbs.ID]int
+	// underWay holds the actions that have slices left.
+	underWay map[*bulk]bool
+	backlog  backlog
+	// lastAsked is the resource list of the latest attempt, whose memory the next one shares if it can.
+	lastAsked string
+	// unsettled is set when all jobs must be looked at again.
+	unsettled bool
+	notBefore time.Time
+}
+
+// input is a change that somebody waits for. Its function must leave tx as it was if it fails.
+type input struct {
+	apply func(*tx) error
+	done  chan error
+}
+
+// inputSize says whether an input may take a slice's effort. A step takes one such, after all the ordinary ones.
+type inputSize int
+
+const (
+	ordinary inputSize = iota
+	large
+)
+
+// Open loads the stored state.
+func Open(opts Options) (*Gateway, error) {
+	g := &Gateway{opts: opts, inputs: make(chan input, maxBatch), stopped: make(chan struct{}), pins: map[pbs.ID]int{}, unsettled: true}
+	g.largeInputs, g.underWay, g.backlog = make(chan input), map[*bulk]bool{}, backlog{}
+	g.recent.byKey = map[submitKey]*pbs.Job{}
+	g.events = newEventLog()
+	if err := opts.Store.Upgrade(); err != nil {
+		return nil, err
+	}
+	s := newState()
+	var err error
+	if s.config, s.nextJob, err = opts.Store.Load(func(job *pbs.Job) { s.replace(job.ID, job) }); err != nil {
+		return nil, err
+	}
+	if g.ledger, err = loadLedger(opts.Store, s); err != nil {
+		return nil, err
+	}
+	g.published.Store(s)
+	g.runners.Store(&runnerSet{})
+	return g, nil
+}
+
+// Start hands the open attempts back to their backends and begins to take inputs. It stops when ctx ends.
+func (g *Gateway) Start(ctx context.Context) {
+	s := g.published.Load()
+	var indexing sync.WaitGroup
+	indexing.Go(func() { g.index = newIndex(s) })
+	g.reconfigure(ctx, s)
+	indexing.Wait()
+	g.working.Go(func() { g.run(ctx) })
+	g.working.Go(func() { g.watchForeignParents(ctx) })
+}
+
+// Wait returns when the gateway and its backends have stopped.
+func (g *Gateway) Wait() { g.working.Wait() }
+
+func (g *Gateway) run(ctx context.Context) {
+	defer close(g.stopped)
+	alarm := time.NewTimer(0)
+	defer alarm.Stop()
+	for {
+		var batch, largeOne []input
+		select {
+		case <-ctx.Done():
+			return
+		case <-alarm.C:
+		case in := <-g.inputs:
+			batch = append(batch, in)
+		case in := <-g.largeInputs:
+			largeOne = []input{in}
+		}
+		if largeOne == nil {
+			select {
+			case in := <-g.largeInputs:
+				largeOne = []input{in}
+			default:
+			}
+		}
+		for len(g.inputs) > 0 && len(batch) < maxBatch {
+			batch = append(batch, <-g.inputs)
+		}
+		g.step(ctx, append(batch, largeOne...))
+		alarm.Reset(max(g.untilDue(), time.Until(g.notBefore)))
+	}
+}
+
+// untilDue is at most a minute, so that a step of the clock delays nothing for long.
+func (g *Gateway) untilDue() time.Duration {
+	if g.unsettled || len(g.backlog) > 0 {
+		return 0
+	}
+	if next, found := g.index.timers.Min(); found {
+		return min(time.Until(time.Unix(next.at, 0)), time.Minute)
+	}
+	return time.Minute
+}
+
+func (g *Gateway) step(ctx context.Context, batch []input) {
+	t := g.begin()
+	t.allow(backgroundEffort)
+	t.fireTimers()
+	t.settleAll()
+	t.catchUp()
+	shared := inputsEffort
+	results := make([]error, len(batch))
+	for i, in := range batch {
+		results[i] = in.apply(t)
+		applied := t.effort
+		t.allow(max(shared, leastEffort))
+		t.settleAll()
+		shared -= t.effort - applied
+	}
+	if err := g.commit(ctx, t); err != nil {
+		for i := range results {
+			results[i] = err
+		}
+	}
+	for i, in := range batch {
+		in.done <- results[i]
+	}
+}
+
+func (g *Gateway) commit(ctx context.Context, t *tx) error {
+	if t.change.IsEmpty() {
+		return nil
+	}
+	previous := g.published.Load()
+	began := time.Now()
+	t.change.ConfigBefore = previous.config
+	err := g.opts.Store.Commit(&t.change)
+	g.meter.countCommit(time.Since(began), err)
+	if err != nil {
+		g.opts.Log.Error().Err(err).Msg("The database cannot be written, so every change is refused. Free some space on its file system.")
+		g.index, g.unsettled, g.notBefore = newIndex(previous), true, time.Now().Add(retryPause)
+		return pbs.Refusef(pbs.SystemError, "the server cannot write its database, and changed nothing: %v", err)
+	}
+	g.meter.countJobs(previous, t.change.Jobs)
+	g.countUsage(previous, &t.change)
+	g.published.Store(t.state)
+	g.events.add(t.eventsSince(previous))
+	close(previous.replaced)
+	for name, attempts := range t.handed {
+		if b := g.backend(name); b != nil {
+			b.Add(attempts...)
+		}
+	}
+	for _, effect := range t.effects {
+		effect()
+	}
+	if t.change.Config != nil {
+		g.reconfigure(ctx, t.state)
+	}
+	for _, m := range t.change.Messages {
+		g.opts.Posted(m.Box)
+	}
+	return nil
+}
+
+// do runs apply on the gateway's goroutine. When it returns nil, the change is on disk and published.
+func (g *Gateway) do(apply func(*tx) error) error { return g.offer(ordinary, apply) }
+
+// offer is do for an input of either size.
+func (g *Gateway) offer(size inputSize, apply func(*tx) error) error {
+	in, lane := input{apply, make(chan error, 1)}, g.inputs
+	if size == large {
+		lane = g.largeInputs
+	}
+	select {
+	case lane <- in:
+	case <-g.stopped:
+		return ErrStopping
+	}
+	select {
+	case err := <-in.done:
+		return err
+	case <-g.stopped:
+		if len(in.done) > 0 {
+			return <-in.done
+		}
+		return ErrStopping
+	}
+}
+
+// await reports whether the published state came to meet the condition before ctx ended.
+func (g *Gateway) await(ctx context.Context, met func(*state) bool) bool {
+	for {
+		s := g.published.Load()
+		if met(s) {
+			return true
+		}
+		select {
+		case <-s.replaced:
+		case <-ctx.Done():
+			return false
+		case <-g.stopped:
+			return false
+		}
+	}
+}

@@ -1,0 +1,259 @@
+package gateway
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/config"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
+)
+
+// Planner is what the native backend tells of its plans.
+type Planner interface {
+	// Line returns the waiting attempts, highest priority first.
+	Line() []backends.Standing
+	// Openings returns what a job could have now on nodes with the features, shortest duration first.
+	Openings(who backends.Credentials, features []string) []backends.Opening
+}
+
+// sections are in the order of a line.
+var sections = []api.Section{api.Active, api.Idle, api.Blocked, api.Completed}
+
+// survey is the jobs together with the native backend's line, from about the same moment.
+type survey struct {
+	*state
+	g    *Gateway
+	line []backends.Standing
+	// turns holds each attempt's index in line, and lastTurns that of each array's last waiting element.
+	turns     map[backends.Key]int
+	lastTurns map[int64]int
+}
+
+func (g *Gateway) survey() *survey {
+	s := &survey{state: g.published.Load(), g: g, line: g.opts.Native.Line(), lastTurns: map[int64]int{}}
+	s.turns = make(map[backends.Key]int, len(s.line))
+	for turn, standing := range s.line {
+		s.turns[standing.Key] = turn
+		if standing.Key.Index >= 0 {
+			s.lastTurns[standing.Key.Job] = turn
+		}
+	}
+	return s
+}
+
+// Line lists the jobs that the caller may see, as a scheduler sees them. An array's elements that have no rows share
+// one entry.
+func (g *Gateway) Line(c Caller, q api.LineQuery) (*api.Line, error) {
+	for _, section := range q.Sections {
+		if !slices.Contains(sections, section) {
+			return nil, pbs.Refusef(pbs.InvalidRequest, "%q is not active, idle, blocked or completed", section)
+		}
+	}
+	if len(q.Sections) == 0 {
+		q.Sections = []api.Section{api.Active, api.Idle, api.Blocked}
+	}
+	s := g.survey()
+	if q.Queue != "" && s.config.Queue(q.Queue) == nil {
+		return nil, pbs.Refuse(pbs.UnknownQueue)
+	}
+	type entry struct {
+		*api.Standing
+		section int
+		rank    int64
+	}
+	var entries []entry
+	seesAll, ended := s.seesAll(c), slices.Contains(q.Sections, api.Completed)
+	for job := range s.rows() {
+		hidden := !seesAll && !c.owns(job)
+		if hidden || !hasCredentials(job, q.Credentials) || (job.Array != nil && len(job.Array.Pending) == 0) || (job.Completed != 0 && !ended) {
+			continue
+		}
+		if standing := s.standing(job); slices.Contains(q.Sections, standing.Section) {
+			entries = append(entries, entry{&standing, slices.Index(sections, standing.Section), s.rank(job, &standing)})
+		}
+	}
+	for standing := range g.foreignStandings(s.state, c, q) {
+		entries = append(entries, entry{&standing, slices.Index(sections, standing.Section), foreignRank(&standing)})
+	}
+	slices.SortStableFunc(entries, func(a, b entry) int { return cmp.Or(cmp.Compare(a.section, b.section), cmp.Compare(a.rank, b.rank)) })
+	line := &api.Line{Time: time.Now().Unix(), Capacity: g.capacity(), Weights: weightsOf(s.config), Jobs: make([]api.Standing, len(entries))}
+	for i, e := range entries {
+		line.Jobs[i] = *e.Standing
+	}
+	return line, nil
+}
+
+func hasCredentials(job *pbs.Job, who api.Credentials) bool {
+	matches := func(wanted, value string) bool { return wanted == "" || wanted == value }
+	return matches(who.User, job.Owner) && matches(who.Group, job.Group) && matches(who.Queue, job.Queue) &&
+		matches(who.Account, cmp.Or(job.Account, job.Project))
+}
+
+// rank orders a job within its section. The idle jobs of other backends follow the native line, by their start.
+func (s *survey) rank(job *pbs.Job, standing *api.Standing) int64 {
+	turn, inLine := s.turn(job)
+	switch {
+	case standing.Section == api.Active && standing.Walltime > 0:
+		return standing.Walltime - standing.Elapsed
+	case standing.Section == api.Idle && inLine && job.IsOpen():
+		return 2 * int64(turn)
+	case standing.Section == api.Idle && inLine:
+		return 2*int64(turn) + 1
+	case standing.Section == api.Idle && standing.Forecast != nil:
+		return standing.Forecast.Start
+	case job.Array != nil:
+		return math.MaxInt64
+	}
+	return math.MaxInt64 - 1
+}
+
+// turn finds the job in the native line. Elements that their array has yet to let go follow its last one there.
+func (s *survey) turn(job *pbs.Job) (turn int, found bool) {
+	if job.IsOpen() {
+		turn, found = s.turns[job.Attempt.Key]
+	} else {
+		turn, found = s.lastTurns[job.ID.Seq]
+	}
+	return turn, found
+}
+
+func (s *survey) standing(job *pbs.Job) api.Standing {
+	out := s.particulars(job)
+	switch {
+	case job.Completed != 0:
+		out.Section = api.Completed
+	case job.IsOpen() && job.Attempt.Phase != backends.Waiting:
+		out.Section = api.Active
+	default:
+		s.placeInLine(job, &out)
+	}
+	return out
+}
+
+func (s *survey) placeInLine(job *pbs.Job, out *api.Standing) {
+	out.Section = api.Idle
+	if obstacles := s.obstacles(job); len(obstacles) > 0 {
+		out.Section = api.Blocked
+		for _, o := range obstacles {
+			out.Waits = append(out.Waits, api.Wait{Cause: o.cause, Reason: api.Text(o.reason)})
+		}
+		if len(obstacles) == 1 && job.Deferred {
+			out.Forecast = &api.Forecast{Start: job.StartTime, Certainty: api.NotBefore}
+		}
+		return
+	}
+	if turn, found := s.turn(job); found {
+		standing := s.line[turn]
+		out.Priority = new(api.Priority(standing.Priority))
+		if standing.Blocked != "" {
+			applyOutlook(out, backends.Outlook{Reason: standing.Blocked, Blocked: true})
+		} else if job.IsOpen() {
+			applyOutlook(out, backends.Outlook{Start: standing.Reserved, Certainty: backends.Reserved})
+		}
+	}
+	switch {
+	case !job.IsOpen():
+		out.Waits = append(out.Waits, api.Wait{Cause: api.ArrayTurn, Reason: "earlier elements of the array have yet to start"})
+	case job.Attempt.Backend != backends.Native:
+		applyOutlook(out, s.g.outlookOf(job))
+	}
+}
+
+// outlookOf asks the backend of an open attempt. The native one plays its line forward, which is costly.
+func (g *Gateway) outlookOf(job *pbs.Job) backends.Outlook {
+	if backend := g.backend(job.Attempt.Backend); backend != nil {
+		return backend.Outlook(job.Attempt.Key)
+	}
+	return backends.Outlook{}
+}
+
+func applyOutlook(out *api.Standing, outlook backends.Outlook) {
+	if outlook.Blocked {
+		out.Section = api.Blocked
+	}
+	if outlook.Reason != "" {
+		out.Waits = []api.Wait{{Cause: api.AtBackend, Reason: api.Text(oneLine(outlook.Reason))}}
+	}
+	if !outlook.Start.IsZero() {
+		out.Forecast = &api.Forecast{Start: outlook.Start.Unix(), Certainty: api.Certainty(outlook.Certainty), Hosts: outlook.Hosts}
+	}
+}
+
+// particulars fills in all that does not depend on other jobs.
+func (s *state) particulars(job *pbs.Job) api.Standing {
+	out := api.Standing{
+		ID: job.FullID(), Name: api.Text(job.DisplayName()), User: job.Owner, Group: job.Group, Queue: job.Queue,
+		Account: api.Text(cmp.Or(job.Account, job.Project)), State: string(s.stateOf(job)), Walltime: int64(walltime(job).Seconds()),
+		Submitted: job.Created, Eligible: job.Eligible, Completed: job.Completed, ExitStatus: job.ExitStatus,
+		Removed: job.Completed != 0 && job.Array == nil && (!started(job) || job.Attempt.Intent == pbs.Delete),
+	}
+	if job.Array != nil {
+		out.Elements = job.Array.Pending.Len()
+	}
+	if job.Attempt != nil {
+		out.Backend = job.Attempt.Backend
+	} else if queue := s.config.Queue(job.Queue); queue != nil && queue.Type == config.Execution {
+		out.Backend = s.config.BackendOf(queue)
+	}
+	if started(job) {
+		out.Started, out.Elapsed, out.CPUTime = job.Attempt.Started.Unix(), int64(elapsed(job).Seconds()), int64(job.Attempt.Usage.CPUTime.Seconds())
+	}
+	if shares := allocated(job); len(shares) > 0 {
+		out.Allocated, out.Nodes = shares, len(shares)
+		for _, share := range shares {
+			out.Processors += share.Cores
+		}
+		return out
+	}
+	request, _, _ := job.Request() // It was read when the job was admitted.
+	out.Processors = request.Processors()
+	for _, group := range request.Groups {
+		out.Nodes += group.Count
+	}
+	return out
+}
+
+func allocated(job *pbs.Job) (shares []api.HostShare) {
+	if job.Attempt == nil {
+		return nil
+	}
+	for _, slot := range job.Attempt.Slots {
+		shares = append(shares, api.HostShare{Host: slot.Host, Cores: len(slot.Cores), GPUs: len(slot.GPUs), Memory: slot.Memory})
+	}
+	return shares
+}
+
+func weightsOf(c *config.Config) api.Priority {
+	p := c.Policy()
+	return api.Priority{Wait: p.WaitWeight, Queue: p.QueueWeight, Job: p.JobWeight, Size: p.SizeWeight, FairShare: float64(countIf(c.FairShare().Enabled))}
+}
+
+// capacity counts a node once, also if several backends lead to it.
+func (g *Gateway) capacity() (total api.Capacity) {
+	type load struct{ cores, ours, all int }
+	loads := map[string]load{}
+	for _, r := range *g.runners.Load() {
+		for _, n := range r.Nodes() {
+			l := loads[n.Name]
+			for _, tenant := range n.Jobs {
+				l.ours += len(tenant.Cores)
+			}
+			if l.all = max(l.all, l.ours, n.BusyCores); l.all > 0 || (!n.Down && !n.Offline) {
+				l.cores = max(l.cores, n.Cores)
+			}
+			loads[n.Name] = l
+		}
+	}
+	for _, l := range loads {
+		total.Nodes++
+		total.UpNodes += countIf(l.cores > 0)
+		total.BusyNodes += countIf(l.all > 0)
+		total.UpCores += l.cores
+		total.BusyCores += min(l.all, l.cores)
+	}
+	return total
+}

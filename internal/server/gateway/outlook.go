@@ -1,0 +1,133 @@
+package gateway
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/config"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
+)
+
+// Outlook says what one job asks, why it waits and when it may start. An array's number alone names the array.
+func (g *Gateway) Outlook(c Caller, text string) (*api.Outlook, error) {
+	s := g.survey()
+	job, _, err := g.find(s.state, text)
+	if id, _, unreadable := g.parseID(s.state, text); job == nil && unreadable == nil && id.Index == pbs.Plain {
+		job = s.row(id.Array())
+	}
+	switch {
+	case job == nil:
+		return nil, err
+	case !s.seesAll(c) && !c.owns(job):
+		return nil, notPermitted()
+	}
+	out := &api.Outlook{
+		Time: time.Now().Unix(), Job: s.standing(job), StartCount: job.Starts, Comment: api.Text(job.Comment),
+		Asks: chunksOf(job),
+	}
+	for _, r := range job.Resources {
+		out.Resources = append(out.Resources, attribute(r.Name, r.Value))
+	}
+	if job.Array != nil {
+		out.Tally = &api.Tally{Total: job.Array.Tally.Total, Running: job.Array.Running, Ended: job.Array.Tally.Ended()}
+		job = s.nextElement(job)
+		next := s.standing(job)
+		out.Job.Section, out.Job.Priority, out.Job.Forecast, out.Job.Waits = next.Section, next.Priority, next.Forecast, next.Waits
+	} else if job.Attempt != nil {
+		out.Handle = job.Attempt.Handle
+	}
+	if out.Job.Section == api.Idle || out.Job.Section == api.Blocked {
+		s.explain(job, out)
+	}
+	return out, nil
+}
+
+// nextElement returns what speaks for an array: an element that waits at a backend, the pending ones, one that waits
+// in the gateway, or one that runs.
+func (s *state) nextElement(record *pbs.Job) *pbs.Job {
+	var held, running *pbs.Job
+	for element := range s.elementRows(record.ID.Seq) {
+		switch {
+		case element.Completed != 0:
+		case !element.IsOpen():
+			held = cmp.Or(held, element)
+		case element.Attempt.Phase == backends.Waiting:
+			return element
+		default:
+			running = element
+		}
+	}
+	if len(record.Array.Pending) > 0 {
+		return record
+	}
+	return cmp.Or(held, running, record)
+}
+
+func (s *survey) explain(job *pbs.Job, out *api.Outlook) {
+	for _, o := range s.obstacles(job) {
+		out.Advice = append(out.Advice, api.Text(o.advice))
+	}
+	if len(out.Advice) > 0 || !job.IsOpen() {
+		return
+	}
+	outlook := s.g.outlookOf(job)
+	applyOutlook(&out.Job, outlook)
+	out.Advice = api.Convert[api.Text](outlook.Advice)
+	for _, offer := range outlook.Offers {
+		out.Offers = append(out.Offers, api.Offer{Obstacle: api.Text(offer.Obstacle), Hosts: offer.Hosts, FreeCores: offer.FreeCores})
+	}
+}
+
+func chunksOf(job *pbs.Job) []api.Chunk {
+	request, _, _ := job.Request() // It was read when the job was admitted.
+	chunks := make([]api.Chunk, len(request.Groups))
+	for i, group := range request.Groups {
+		chunks[i] = api.Chunk{
+			Count: group.Count, Cores: group.Cores, GPUs: group.GPUs, Memory: request.ChunkMemory(group),
+			Features: api.Convert[api.Text](group.Features), WholeHost: group.WholeHost || request.Exclusive,
+		}
+		if group.Host != "" {
+			chunks[i].Features = append(chunks[i].Features, api.Text(group.Host))
+		}
+	}
+	return chunks
+}
+
+// Openings says what a job could have now, on the backend of the queue. It stands in the caller for no user, the user's
+// first group for no group, and the default queue for no queue.
+func (g *Gateway) Openings(c Caller, who api.Credentials, features []string) (*api.Openings, error) {
+	s, user := g.published.Load(), c.user
+	if who.Queue != "" && s.config.Queue(who.Queue) == nil {
+		return nil, pbs.Refuse(pbs.UnknownQueue)
+	}
+	if who.User != "" && who.User != user.Name {
+		var err error
+		if user, err = g.opts.Accounts.ByName(who.User); err != nil {
+			return nil, pbs.Refusef(pbs.BadUser, "%v", err)
+		}
+	}
+	who.User, who.Group, who.Queue = user.Name, cmp.Or(who.Group, user.Groups[0].Name), cmp.Or(who.Queue, s.config.Server.DefaultQueue)
+	out := &api.Openings{Time: time.Now().Unix(), User: who.User, Group: who.Group, Openings: []api.Opening{}}
+	for _, opening := range g.openings(s, backends.Credentials(who), features) {
+		if opening.Duration > 0 && opening.Duration < time.Second {
+			continue // In whole seconds, it would pass for one without a limit.
+		}
+		hosts := make([]api.HostShare, len(opening.Hosts))
+		for i, vacancy := range opening.Hosts {
+			hosts[i] = api.HostShare(vacancy)
+		}
+		out.Openings = append(out.Openings, api.Opening{Duration: int64(opening.Duration.Seconds()), Hosts: hosts})
+	}
+	return out, nil
+}
+
+// openings goes by the server's default backend for a routing queue, or for none.
+func (g *Gateway) openings(s *state, who backends.Credentials, features []string) []backends.Opening {
+	queue := cmp.Or(s.config.Queue(who.Queue), &config.Queue{})
+	if shared, isShared := g.backend(s.config.BackendOf(queue)).(backends.Shared); isShared {
+		return shared.Openings(queue.Partition, features)
+	}
+	return g.opts.Native.Openings(who, features)
+}

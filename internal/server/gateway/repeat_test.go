@@ -1,0 +1,40 @@
+package gateway
+
+import (
+	"runtime"
+	"testing"
+
+	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
+)
+
+func TestRepeatOfAStoredJobIsNotRefusedWithAFailedCommit(t *testing.T) {
+	r := newRig(t)
+	submit := func(key string) (*api.Submitted, error) {
+		return r.Submit(r.owner, &api.Submission{Script: "true", Key: key})
+	}
+	first, err := submit("first")
+	must(t, err)
+	must(t, r.opts.Store.Close())
+
+	// The gateway is kept busy until the repeat and another change are both waiting, so that they share a commit.
+	busy, repeated := make(chan struct{}), make(chan string, 1)
+	go r.do(func(*tx) error { //nolint:errcheck // It changes nothing.
+		close(busy)
+		for len(r.inputs) < 2 {
+			runtime.Gosched()
+		}
+		return nil
+	})
+	<-busy
+	go func() {
+		if again, err := submit("first"); err != nil {
+			repeated <- err.Error()
+		} else {
+			repeated <- again.ID
+		}
+	}()
+	_, err = submit("second")
+	equal(t, "the new job's refusal", pbs.SystemError, pbs.AsError(err).Code)
+	equal(t, "the repeat's answer", first.ID, <-repeated)
+}

@@ -1,0 +1,151 @@
+package gateway
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
+)
+
+const (
+	// maxFailedStarts is how often a job may fail to start before it is held.
+	maxFailedStarts   = 3
+	heldAfterFailures = "Held after"
+)
+
+// report takes in a backend's word on an attempt. Word on one that is no longer open is stale, and dropped.
+func (t *tx) report(status backends.Status) {
+	old := t.row(pbs.ID{Seq: status.Key.Job, Index: status.Key.Index})
+	if old == nil || !old.IsOpen() || old.Attempt.Key != status.Key {
+		return
+	}
+	job, attempt := *old, *old.Attempt
+	attempt.Status, job.Attempt = status, &attempt
+	if old.Attempt.Started.IsZero() && !status.Started.IsZero() {
+		job.Starts++
+		t.recordStart(&job)
+	}
+	if attempt.Held.Cores == 0 && !status.Started.IsZero() {
+		attempt.Held = t.holding(&job)
+	}
+	t.adoptWalltime(old, &job)
+	switch status.Phase {
+	case backends.Waiting, backends.Placed:
+		t.put(job)
+	case backends.Running, backends.Suspended:
+		if attempt.Intent == pbs.Recall || attempt.Intent == pbs.Park {
+			attempt.Intent = pbs.Proceed
+		}
+		if !old.IsRunning() && isBehind(&job) {
+			job.Comment = startedUnchanged
+		}
+		t.put(job)
+	case backends.Withdrawn, backends.Failed:
+		t.takeBack(job)
+	case backends.Refused:
+		t.abort(job, backends.ExitRefused, status.Reason)
+	case backends.Lost:
+		t.g.opts.Log.Warn().Str("job", job.FullID()).Str("reason", status.Reason).Msg("A job's outcome cannot be learnt, so it ends as lost.")
+		attempt.ExitStatus = backends.ExitLost
+		t.finish(job)
+	case backends.Ended:
+		t.finish(job)
+	}
+}
+
+// takeBack closes an attempt whose script never ran.
+func (t *tx) takeBack(job pbs.Job) {
+	attempt := job.Attempt
+	job.Attempt = nil
+	if !attempt.Started.IsZero() {
+		job.Starts--
+	}
+	if attempt.Intent == pbs.Delete {
+		t.end(job)
+		return
+	}
+	if attempt.Phase == backends.Withdrawn && attempt.Interrupted {
+		// It was the node's fault, and the job goes elsewhere.
+		t.narrate(&job, "Could not start: "+attempt.Reason)
+	} else if attempt.Reason != "" {
+		job.Comment = oneLine(attempt.Reason)
+	}
+	if attempt.Phase == backends.Failed {
+		t.narrate(&job, "Could not start: "+attempt.Reason)
+		if job.Failures++; job.Failures >= maxFailedStarts {
+			job.Comment = fmt.Sprintf("%s %d failed starts: %s. Mend that, then run qrls.", heldAfterFailures, job.Failures, job.Comment)
+			job.Holds, job.Failures = job.Holds.With(pbs.UserHold), 0
+			t.g.opts.Log.Warn().Str("job", job.FullID()).Str("reason", attempt.Reason).Msg("A job cannot start, and is held until its owner releases it.")
+		}
+	}
+	t.put(job)
+}
+
+// finish closes an attempt that ran.
+func (t *tx) finish(job pbs.Job) {
+	t.charge(&job)
+	job.Failures = 0
+	job.Cut = cmp.Or(oneLine(job.Attempt.Cut), job.Cut)
+	t.mailFileTrouble(&job)
+	if a := job.Attempt; a.Intent == pbs.Rerun || (a.Interrupted && !job.NoRerun && a.Intent != pbs.Delete) {
+		t.requeue(job)
+		return
+	}
+	job.Comment = cmp.Or(lastComment(&job), job.Comment)
+	job.ExitStatus = new(job.Attempt.ExitStatus)
+	t.recordEnd(t.end(job))
+}
+
+// lastComment says what an exit status does not.
+func lastComment(job *pbs.Job) string {
+	var parts []string
+	if job.Attempt.Reason != "" {
+		parts = append(parts, oneLine(job.Attempt.Reason))
+	}
+	if job.Cut != "" {
+		parts = append(parts, "The output was cut: "+job.Cut)
+	}
+	if hasUndelivered(job) {
+		parts = append(parts, "Not all of the job's files were delivered; sched_hint says where they are")
+	}
+	return strings.Join(parts, ". ")
+}
+
+// hasUndelivered leaves out a job that was vetoed, whose notes say why.
+func hasUndelivered(job *pbs.Job) bool {
+	return job.Attempt.Notes != "" && job.Attempt.ExitStatus != backends.ExitVetoed
+}
+
+// purge closes an attempt without its backend's word, for a node that will never answer.
+func (t *tx) purge(job *pbs.Job, by Caller) {
+	status := job.Attempt.Status
+	status.Phase = backends.Withdrawn
+	if job.IsRunning() {
+		status.Phase, status.Ended, status.Reason = backends.Lost, time.Unix(t.now, 0), "Purged by "+by.String()
+	}
+	t.report(status)
+}
+
+func (t *tx) requeue(job pbs.Job) {
+	if job.Attempt != nil && job.Attempt.Reason != "" {
+		t.narrate(&job, "Queued again: "+job.Attempt.Reason)
+	}
+	if job.Attempt != nil && job.Attempt.Notes+job.Attempt.Cut != "" {
+		t.narrate(&job, oneLine(job.Attempt.Cut+job.Attempt.Notes))
+	}
+	if job.Completed != 0 {
+		// A job that was cut short keeps its place in line. One that had ended joins it anew.
+		job.Order.Since = 0
+	}
+	job.Attempt, job.ExitStatus, job.Completed, job.Dropped, job.Comment = nil, nil, 0, false, ""
+	t.recordRerun(t.put(job))
+}
+
+// oneLine makes text from outside fit an attribute.
+func oneLine(text string) string {
+	return strings.Join(strings.FieldsFunc(text, unicode.IsControl), "; ")
+}

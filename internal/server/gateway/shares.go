@@ -1,0 +1,34 @@
+package gateway
+
+import (
+	"time"
+
+	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/policy/fairshare"
+)
+
+// Shares returns the use that fair share goes by. A caller who may not see others' jobs gets only their own row,
+// since that of a group or an account holds others' use.
+func (g *Gateway) Shares(c Caller) *api.Shares {
+	table, seesAll := g.FairShare().Table(time.Now()), g.published.Load().seesAll(c)
+	p := table.Policy
+	out := &api.Shares{Enabled: p.Enabled, Interval: int64(p.Interval.Seconds()), Depth: p.Depth, Decay: p.Decay, Shares: []api.Share{}}
+	if seesAll {
+		for _, total := range table.Totals {
+			out.Totals = append(out.Totals, total/time.Hour.Seconds())
+		}
+	}
+	for _, row := range table.Rows {
+		if !seesAll && row.Party != (fairshare.Party{Kind: fairshare.User, Name: c.user.Name}) {
+			continue
+		}
+		share := api.Share{Kind: string(row.Kind), Name: api.Text(row.Name), Used: row.Percent, Target: row.Target, Intervals: make([]float64, len(table.Totals))}
+		for i, used := range row.Intervals {
+			if used > 0 {
+				share.Intervals[i] = 100 * used / table.Totals[i]
+			}
+		}
+		out.Shares = append(out.Shares, share)
+	}
+	return out
+}

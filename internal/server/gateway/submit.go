@@ -1,0 +1,299 @@
+package gateway
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/base/account"
+	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/config"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+const (
+	maxSubmitKeyBytes = 128
+	maxClientFindings = 100
+	// maxHeldBytes bounds the part of a submission that stays in memory with its job.
+	maxHeldBytes = 1 << 20
+)
+
+// submission is a request for a job, with the look-ups done.
+type submission struct {
+	*api.Submission
+	caller Caller
+	// owner differs from the caller for a proxy submission.
+	owner    account.User
+	settings asked
+	queue    string
+	payload  backends.Payload
+
+	depends pbs.Depends
+	// indexes and slotLimit are what -t or -J asks for.
+	indexes   pbs.IndexSet
+	slotLimit int
+	// These refusals wait for their turn, since a repeated submission gets its first answer.
+	dependsErr, indexesErr error
+}
+
+// readLists reads the settings that take too long for the gateway's goroutine.
+func (s *submission) readLists(reader pbs.DependReader) {
+	s.settings, s.depends, s.dependsErr = s.settings.takeDependencies(reader)
+	latest := map[string]string{}
+	for _, setting := range s.settings {
+		latest[setting.Name] = string(setting.Value)
+	}
+	text := cmp.Or(latest["array_indices_submitted"], latest["job_array_request"])
+	s.indexes, s.slotLimit, s.indexesErr = pbs.ParseArrayRequest(text)
+}
+
+func (s *submission) size() inputSize {
+	if len(s.depends.After)+len(s.depends.Before) > 8*fewJobs || len(s.indexes) > 128*fewJobs {
+		return large
+	}
+	return ordinary
+}
+
+// Submit stores a job, and returns once it is on disk.
+func (g *Gateway) Submit(c Caller, request *api.Submission) (*api.Submitted, error) {
+	s, err := g.newSubmission(c, request)
+	if err != nil {
+		return nil, err
+	}
+	s.readLists(g.dependReader(Caller{user: s.owner}, c))
+	var job *pbs.Job
+	// A repeat of a job that is on disk must not be refused with the commit that it happens to share: the job will run.
+	stored := false
+	err = g.offer(s.size(), func(t *tx) (err error) {
+		job, err = t.submit(s)
+		stored = err == nil && job.ID.Seq < g.published.Load().nextJob
+		return err
+	})
+	if err != nil && !stored {
+		return nil, err
+	}
+	return &api.Submitted{ID: job.FullID(), Findings: job.Findings}, nil
+}
+
+func (g *Gateway) newSubmission(c Caller, request *api.Submission) (*submission, error) {
+	s := &submission{Submission: request, caller: c, owner: c.user, payload: backends.Payload{
+		Script: string(request.Script), Command: api.Convert[string](request.Command), Environment: api.Convert[string](request.Environment),
+	}}
+	if err := cmp.Or(g.published.Load().checkSubmitHost(c), s.checkSizes()); err != nil {
+		return nil, err
+	}
+	return s, g.sortSettings(s)
+}
+
+func (s *submission) checkSizes() error {
+	size := 0
+	for i, entry := range slices.Concat(s.payload.Environment, s.payload.Command) {
+		size += len(entry)
+		if strings.ContainsRune(entry, 0) || (i < len(s.Environment) && strings.Index(entry, "=") < 1) {
+			return pbs.Refusef(pbs.InvalidRequest, "a variable is NAME=value, and neither it nor an argument may hold NUL")
+		}
+	}
+	switch {
+	case len(s.Script) > pbs.MaxScriptBytes:
+		return pbs.Refusef(pbs.InvalidRequest, "a script may have at most %d bytes", pbs.MaxScriptBytes)
+	case size > pbs.MaxEnvironmentBytes:
+		return pbs.Refusef(pbs.InvalidRequest, "the variables and arguments may have at most %d bytes", pbs.MaxEnvironmentBytes)
+	case len(s.Key) > maxSubmitKeyBytes || len(s.Settings) > maxSettings:
+		return pbs.Refusef(pbs.InvalidRequest, "a key may have at most %d bytes, and a job at most %d settings", maxSubmitKeyBytes, maxSettings)
+	case heldBytes(s.Settings, s.Findings) > maxHeldBytes:
+		return pbs.Refusef(pbs.InvalidRequest, "the settings and findings may have at most %d bytes", maxHeldBytes)
+	}
+	return nil
+}
+
+func heldBytes(settings []api.Setting, findings []translate.Finding) (size int) {
+	for _, s := range settings {
+		size += len(s.Name) + len(s.Value) + len(s.Position.File)
+	}
+	for _, f := range findings {
+		size += len(f.Level) + len(f.Subject) + len(f.Reason) + len(f.Position.File)
+	}
+	return size
+}
+
+// sortSettings takes out the settings that say where the job goes and whose it is.
+func (g *Gateway) sortSettings(s *submission) error {
+	current := g.published.Load()
+	all := asked(s.Settings)
+	dialect, _ := all.find("dialect")
+	if dialect.Value == "" && current.config.Server.Dialect == pbs.ProDialect {
+		dialect = api.Setting{Name: "dialect", Value: pbs.ProDialect}
+		s.settings = append(s.settings, dialect)
+	}
+	var proxy api.Setting
+	for _, setting := range all {
+		switch setting.Name {
+		case "queue":
+			s.queue = string(setting.Value)
+		case "server":
+			if !g.IsLocal(string(setting.Value)) {
+				s.Findings = append(s.Findings, translate.Finding{
+					Level: translate.Approximated, Position: setting.Position, Subject: "@" + string(setting.Value),
+					Reason: "the job goes to this server, " + g.opts.Identity.Name,
+				})
+			}
+		case "proxy_user":
+			proxy = setting
+		default:
+			s.settings = append(s.settings, setting)
+		}
+	}
+	if proxy.Name == "" {
+		return nil
+	}
+	// -P names a user under Torque and a project under PBS Pro.
+	name, group, _ := strings.Cut(string(proxy.Value), ":")
+	user, err := g.opts.Accounts.ByName(name)
+	switch {
+	case dialect.Value == pbs.ProDialect || errors.Is(err, account.ErrUnknown) || (err == nil && user.Name != name):
+		proxy.Name = "project"
+	case err != nil:
+		return err
+	case user.UID != s.owner.UID && (current.role(s.caller) < config.Manager || g.opts.OwnerUID != 0):
+		return pbs.Refusef(pbs.BadUser, "%s", all.explain("proxy_user", "%s may not submit jobs for the user %s", s.owner.Name, name))
+	default:
+		s.owner = user
+		if group != "" {
+			s.settings = append(s.settings, api.Setting{Name: "group_list", Value: api.Text(group)})
+		}
+	}
+	s.settings = append(s.settings, proxy)
+	return nil
+}
+
+func (t *tx) submit(s *submission) (*pbs.Job, error) {
+	key := submitKey{s.owner.Name, s.Key}
+	if id, repeated := t.g.index.submitted[key]; repeated {
+		return t.row(id), nil
+	}
+	if job := t.g.recent.byKey[key]; job != nil {
+		return job, nil
+	}
+	job, entered, err := t.admit(s, func(job *pbs.Job) error {
+		w, err := t.resolve(s.depends)
+		if err != nil {
+			return err
+		}
+		return t.addDependencies(s.caller, job, w)
+	})
+	if err != nil {
+		return nil, err
+	}
+	t.change.Payloads[job.ID.Seq] = &s.payload
+	t.setNextJob(job.ID.Seq + 1)
+	t.holdSuccessors(job)
+	t.recordQueued(job, entered)
+	return t.store(job), nil
+}
+
+// admit makes the job and finds its queue, but stores nothing. It returns the names of the queues entered.
+func (t *tx) admit(s *submission, addDependencies func(*pbs.Job) error) (*pbs.Job, []string, error) {
+	job, err := t.newJob(s)
+	if err != nil {
+		return nil, nil, err
+	}
+	queue, err := t.destination(s.queue)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := addDependencies(job); err != nil {
+		return nil, nil, err
+	}
+	entered, findings, err := t.enter(job, queue, applicant{user: s.owner})
+	if err != nil {
+		return nil, nil, err
+	}
+	job.Findings = slices.Concat(s.Findings[:min(len(s.Findings), maxClientFindings)], s.settings.inertSettings(job), findings)
+
+	s.payload.Environment = slices.Concat([]string{"PBS_O_QUEUE=" + queue.Name}, s.payload.Environment,
+		[]string{"PBS_O_HOST=" + job.SubmitHost, "PBS_O_SERVER=" + t.g.opts.Identity.Name})
+	return job, entered, nil
+}
+
+func (t *tx) setNextJob(n int64) { t.nextJob, t.change.NextJob = n, &n }
+
+// newJob makes the job that a submission describes, in no queue yet.
+func (t *tx) newJob(s *submission) (*pbs.Job, error) {
+	seq := t.nextJob
+	for t.row(pbs.ID{Seq: seq, Index: pbs.Plain}) != nil || t.row(pbs.ID{Seq: seq, Index: pbs.WholeArray}) != nil {
+		seq++
+	}
+	job := &pbs.Job{
+		ID: pbs.ID{Seq: seq, Index: pbs.Plain}, Order: pbs.Place{Rank: seq}, Created: t.now, Settings: pbs.Settings{Name: "STDIN", WorkDir: s.owner.Home},
+		Owner: s.owner.Name, UID: new(s.owner.UID), SubmitHost: s.caller.host, SubmitKey: s.Key, Cookie: rand.Text(),
+	}
+	server := &t.config.Server
+	job.Conventions = server.Conventions()
+	if server.ShowSuffix.Or(true) {
+		job.Suffix = t.g.opts.Identity.Name
+	}
+	err := s.dependsErr
+	if err == nil {
+		err = s.settings.applyTo(job, pbs.AtSubmission)
+	}
+	switch {
+	case s.owner.UID == 0 && !config.Admits(server.Roots, s.owner.Name, job.SubmitHost):
+		return nil, &pbs.Error{Code: pbs.BadUser, Subject: "root", Hint: "submit as an ordinary user, or for one with -P; acl_roots lets root in"}
+	case server.UserACLEnabled.Value && !config.Admits(server.UserACL, job.Owner, job.SubmitHost):
+		return nil, pbs.Refusef(pbs.Unauthorized, "the server's acl_users does not admit %s", job.Owner)
+	case err != nil:
+		return nil, err
+	case job.Holds.Without(t.settableHolds(s.caller)) != "":
+		return nil, pbs.Refuse(pbs.Unauthorized)
+	case s.Script == "" && len(s.Command) == 0 && !job.Interactive:
+		return nil, pbs.Refusef(pbs.InvalidRequest, "the job has neither a script nor a command")
+	case len(s.depends.Cleared) > 0:
+		return nil, pbs.Refusef(pbs.BadDependency, "%s", s.settings.explain("depend", "the dependency names no job"))
+	}
+	job.NoRerun = job.NoRerun || job.Interactive
+	if _, _, err := t.g.requests.Request(&job.Settings); err != nil {
+		return nil, resourceRefusal(err)
+	}
+	return job, cmp.Or(s.settings.chooseIdentity(job, s.owner), t.makeArray(job, s))
+}
+
+// makeArray turns the job into an array's record, if it asks for that.
+func (t *tx) makeArray(job *pbs.Job, s *submission) error {
+	name, settings := "job_array_request", s.settings
+	if job.ProIndexes != "" {
+		name = "array_indices_submitted"
+	}
+	refuse := func(cause string) error { return pbs.Refusef(pbs.BadArray, "%s", settings.explain(name, "%s", cause)) }
+	switch {
+	case !settings.has(name) && (job.SlotLimit != 0 || job.IdleSlotLimit != 0):
+		return refuse("only an array can have a slot limit")
+	case !settings.has(name):
+		return nil
+	case job.Interactive:
+		return refuse("an array cannot be interactive")
+	case job.ProIndexes != "" && job.ArrayRequest != "":
+		return refuse("give -t or -J, not both")
+	case s.indexesErr != nil:
+		return refuse(s.indexesErr.Error())
+	case len(s.indexes) > maxSpans:
+		return tooScattered()
+	}
+	indexes, server := s.indexes, &t.config.Server
+	if most := server.MaxArraySize; most.IsSet && indexes.Len() > most.Value {
+		return pbs.Refusef(pbs.BadArray, "Requested array size too large, limit is %d", most.Value)
+	}
+	job.SlotLimit = cmp.Or(int64(s.slotLimit), job.SlotLimit, int64(server.MaxSlotLimit.Value))
+	job.ID.Index, job.Array = pbs.WholeArray, &pbs.Array{Pending: indexes, Tally: pbs.Tally{Total: indexes.Len()}}
+	return t.checkSlotLimit(job)
+}
+
+func (s *state) checkSlotLimit(job *pbs.Job) error {
+	if most := s.config.Server.MaxSlotLimit; most.IsSet && job.SlotLimit > int64(most.Value) {
+		return pbs.Refusef(pbs.BadArray, "Requested slot limit invalid, limit is %d", most.Value)
+	}
+	return nil
+}

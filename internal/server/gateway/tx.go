@@ -1,0 +1,236 @@
+package gateway
+
+import (
+	"math"
+	"strings"
+	"time"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/policy/fairshare"
+	"github.com/pbsgate/pbsgate/internal/server/store"
+)
+
+// maxTimersPerStep keeps a flood of expiries from holding up the inputs.
+const maxTimersPerStep = 512
+
+// tx is the next state while it is being made.
+type tx struct {
+	*state
+	g       *Gateway
+	now     int64
+	change  store.Change
+	effects []func()
+	// handed are the new attempts by backend. Each gets its own in one call, so that it can put them in order.
+	handed map[string][]backends.Attempt
+	// touched lists the jobs that must be settled before the next input.
+	touched   []pbs.ID
+	isTouched map[pbs.ID]bool
+	// allTouched stands for all jobs in touched.
+	allTouched bool
+	// roomFreed is set when a queue has lost a job, so that one from a routing queue may fit.
+	roomFreed bool
+	// requestor is who asked for the change being applied, if a job's story is to say so.
+	requestor string
+	// effort is the work done so far. Settling goes on until it reaches effortLimit.
+	effort, effortLimit int
+	// sizes holds what hostSizes has looked up.
+	sizes map[string]map[string]int
+}
+
+func (g *Gateway) begin() *tx {
+	t := &tx{
+		state: g.published.Load().clone(), g: g, now: time.Now().Unix(), isTouched: map[pbs.ID]bool{}, handed: map[string][]backends.Attempt{}, sizes: map[string]map[string]int{},
+		change: store.Change{
+			Jobs: map[pbs.ID]*pbs.Job{}, Payloads: map[int64]*backends.Payload{}, Outcomes: map[pbs.ID]store.Outcome{},
+			Usage: store.Usage{Charged: fairshare.Book{}},
+		},
+	}
+	t.allTouched, g.unsettled = g.unsettled, false
+	return t
+}
+
+// after queues an effect, which runs only if the change reaches the disk.
+func (t *tx) after(effect func()) { t.effects = append(t.effects, effect) }
+
+func (t *tx) touch(id pbs.ID) {
+	if !t.isTouched[id] {
+		t.isTouched[id] = true
+		t.touched = append(t.touched, id)
+	}
+}
+
+// settleAll settles the touched jobs as far as its allowance goes, and puts off the others. A job that a backend has is
+// never put off, since it may have to be recalled.
+func (t *tx) settleAll() {
+	for t.roomFreed || t.allTouched || len(t.touched) > 0 {
+		if t.roomFreed {
+			t.fillRoom()
+		}
+		if t.allTouched {
+			t.sweep()
+		}
+		for i := 0; i < len(t.touched); i++ {
+			id := t.touched[i]
+			delete(t.isTouched, id)
+			if !t.isSpent() {
+				t.effort++
+				t.settle(id)
+				t.wakeDependents(id)
+				continue
+			}
+			if job := t.row(id); job != nil && job.IsOpen() {
+				t.reviewAttempt(job)
+			}
+			t.putOff(id)
+		}
+		t.touched = t.touched[:0]
+	}
+}
+
+// sweep settles all jobs in one commit, so that a start or a new configuration holds for all of them at once.
+func (t *tx) sweep() {
+	t.allTouched = false
+	t.allow(unboundedEffort)
+	before := t.clone()
+	for id := range before.awaited(pbs.ID{Index: pbs.WholeArray}, math.MaxInt64) {
+		t.wakeDependents(id)
+	}
+	for job := range before.rows() {
+		t.settle(job.ID)
+	}
+}
+
+// write is the one place where a row changes. A nil job removes it.
+func (t *tx) write(id pbs.ID, job *pbs.Job) (old *pbs.Job) {
+	if old = t.replace(id, job); old != nil {
+		t.g.index.remove(old)
+	}
+	if job != nil {
+		t.g.index.add(job)
+	}
+	t.change.Jobs[id] = job
+	t.effort += effortOf(job)
+	if before, after := waitingOf(old).After, waitingOf(job).After; !pbs.SameList(before, after) {
+		t.effort += len(before) + len(after)
+	}
+	return old
+}
+
+// put stores a changed copy of a job, and touches whatever may follow from that.
+func (t *tx) put(job pbs.Job) *pbs.Job { return t.store(&job) }
+
+// amend stores a copy of a job with one change.
+func (t *tx) amend(job *pbs.Job, change func(next *pbs.Job)) {
+	next := *job
+	change(&next)
+	t.store(&next)
+}
+
+// store is put for a copy that the caller gives up.
+func (t *tx) store(job *pbs.Job) *pbs.Job {
+	job.Modified = t.now
+	if len(job.Comment) > pbs.MaxValueBytes {
+		job.Comment = strings.Clone(job.Comment[:pbs.MaxValueBytes])
+	}
+	t.narrateChanges(job)
+	if t.g.lastStored != nil {
+		job.Share(t.g.lastStored)
+	}
+	// An array's record comes between its elements, which have more in common with each other.
+	if job.Array == nil {
+		t.g.lastStored = job
+	}
+	old := t.write(job.ID, job)
+	t.touch(job.ID)
+	before := pbs.Tally{Total: job.Tally().Total}
+	if old != nil {
+		before = old.Tally()
+	}
+	if job.Tally().Ended() > before.Ended() || (old != nil && old.Queue != job.Queue) {
+		t.roomFreed = true
+	}
+	if job.ID.IsElement() {
+		t.recount(old, job, before)
+	}
+	return job
+}
+
+// recount brings an array's record up to date with a change to one of its elements.
+func (t *tx) recount(old, element *pbs.Job, before pbs.Tally) {
+	stored := t.row(element.ID.Array())
+	a, now := *stored.Array, element.Tally()
+	a.Tally.Started += now.Started - before.Started
+	a.Tally.Succeeded += now.Succeeded - before.Succeeded
+	a.Tally.Failed += now.Failed - before.Failed
+	a.Tally.Dropped += now.Dropped - before.Dropped
+	a.Open += countIf(element.IsOpen()) - countIf(old != nil && old.IsOpen())
+	a.Running += countIf(element.IsRunning()) - countIf(old != nil && old.IsRunning())
+	if old == nil && a.Pending.Contains(element.ID.Index) {
+		a.Pending = a.Pending.Without(element.ID.Index)
+	} else if now == before && a.Open == stored.Array.Open && a.Running == stored.Array.Running {
+		t.touch(stored.ID)
+		return
+	}
+	record := *stored
+	if record.Array = new(a); a.Tally.Ended() < a.Tally.Total {
+		record.Completed = 0
+	}
+	t.store(&record)
+}
+
+func countIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
+func (t *tx) fireTimers() {
+	var fired []pbs.ID
+	t.g.index.timers.Ascend(func(next timer) bool {
+		if next.at <= t.now {
+			fired = append(fired, next.id)
+		}
+		return next.at <= t.now && len(fired) < maxTimersPerStep
+	})
+	for _, id := range fired {
+		switch job := t.row(id); {
+		case t.isSpent():
+			return
+		case job == nil || job.Completed == 0:
+			t.touch(id)
+		case job.Array == nil || t.forgetElements(job):
+			t.forget(job)
+		}
+	}
+}
+
+// forgetElements reports whether it got through all that stands on a finished array. If not, the array stays due.
+func (t *tx) forgetElements(record *pbs.Job) bool {
+	seq := record.ID.Seq
+	// Nothing remains of an element that never had a row, so whatever waits for one is decided first.
+	for id := range t.awaited(record.ID, seq) {
+		t.wakeDependents(id)
+		if t.isSpent() {
+			return false
+		}
+	}
+	for element := range t.clone().elementRows(seq) {
+		t.forget(element)
+		if t.isSpent() {
+			return false
+		}
+	}
+	return true
+}
+
+// forget takes a finished job out of qstat. Its outcome stays, for the jobs that depend on it later.
+func (t *tx) forget(job *pbs.Job) {
+	t.write(job.ID, nil)
+	t.g.recent.add(job, t.now)
+	t.change.Outcomes[job.ID] = store.OutcomeOf(job)
+	if !job.ID.IsElement() {
+		t.change.Payloads[job.ID.Seq] = nil
+	}
+}

@@ -1,0 +1,247 @@
+package gateway
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/config"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+// processorsAttribute is the request's core count. It is not Torque's, so it is sent only when asked for by name.
+const processorsAttribute = "processors"
+
+// private lists the attributes that can hold secrets, which only the job's owner and managers see.
+var private = []string{"submit_args", "job_arguments", "inter_cmd"}
+
+// view describes jobs to one caller.
+type view struct {
+	g       *Gateway
+	state   *state
+	caller  Caller
+	manager bool
+	rows    []viewRow
+	// members limits a family such as Resource_List to some of its members, unless the family itself was named.
+	members map[string]bool
+	// variables is the Variable_List of the job or array with the number variablesOf.
+	variables   string
+	variablesOf int64
+	// listed is the Resource_List of the last job described, whose resources were listedOf. Like jobs come in runs.
+	listed   []translate.Resource
+	listedOf pbs.Resources
+	err      error
+}
+
+// viewRow is an attribute, with its ways to a value looked up once for the whole list.
+type viewRow struct {
+	pbs.Attribute
+	derived   func(*view, *pbs.Job) string
+	ofAttempt func(*pbs.Job) string
+}
+
+func newViewRow(a pbs.Attribute) viewRow { return viewRow{a, derived()[a.Name], ofAttempt()[a.Name]} }
+
+func newView(g *Gateway, s *state, c Caller, names []string) *view {
+	v := &view{g: g, state: s, caller: c, manager: s.role(c) >= config.Manager, members: map[string]bool{}, variablesOf: -1}
+	if len(names) == 0 {
+		return v
+	}
+	all := slices.Contains(names, api.AllAttributes)
+	for _, row := range pbs.Attributes() {
+		v.members[row.Name] = all || slices.Contains(names, row.Name)
+		if v.members[row.Name] || slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, row.Name+".") }) {
+			v.rows = append(v.rows, newViewRow(row))
+		}
+	}
+	for _, name := range names {
+		v.members[name] = true
+	}
+	if v.members[processorsAttribute] {
+		v.rows = append(v.rows, newViewRow(pbs.Attribute{Name: processorsAttribute}))
+	}
+	return v
+}
+
+// describe overwrites out, and uses the room of its attributes again.
+func (v *view) describe(job *pbs.Job, out *api.Job) {
+	*out = api.Job{
+		ID: job.FullID(), Name: api.Text(job.DisplayName()), User: job.Owner, Queue: job.Queue, State: string(v.state.stateOf(job)),
+		Attributes: out.Attributes[:0],
+	}
+	if started(job) {
+		out.CPUTime = translate.FormatTime(job.Attempt.Usage.CPUTime)
+	}
+	trusted := v.trusts(job)
+	for i := range v.rows {
+		row := &v.rows[i]
+		if !trusted && slices.Contains(private, row.Name) {
+			continue
+		}
+		if family, isFamily := v.family(job, row.Name); isFamily {
+			for _, member := range family {
+				if name := row.Name + "." + member.Name; v.members[row.Name] || v.members[name] {
+					out.Attributes = append(out.Attributes, attribute(name, member.Value))
+				}
+			}
+		} else if value := cmp.Or(v.value(job, row), row.Default); value != "" {
+			out.Attributes = append(out.Attributes, api.Attribute{Name: row.Name, Value: api.Text(value), Time: row.Time})
+		}
+	}
+}
+
+func (v *view) trusts(job *pbs.Job) bool { return v.manager || v.caller.owns(job) }
+
+func started(job *pbs.Job) bool { return job.Attempt != nil && !job.Attempt.Started.IsZero() }
+
+func (v *view) family(job *pbs.Job, name string) (members []translate.Resource, isFamily bool) {
+	switch name {
+	case "Resource_List":
+		if !slices.Equal(job.Resources, v.listedOf) {
+			v.listed, v.listedOf = resourceList(job), job.Resources
+		}
+		return v.listed, true
+	case "resources_used":
+		return resourcesUsed(job), true
+	case "req_information":
+		return taskInformation(job), true
+	}
+	return nil, false
+}
+
+func (v *view) value(job *pbs.Job, row *viewRow) string {
+	if row.derived != nil {
+		return row.derived(v, job)
+	}
+	if row.ofAttempt != nil && started(job) {
+		return row.ofAttempt(job)
+	}
+	if row.Get != nil {
+		return row.Get(&job.Settings)
+	}
+	return ""
+}
+
+func resourceList(job *pbs.Job) []translate.Resource {
+	list := make([]translate.Resource, 0, len(job.Resources)+1)
+	for _, r := range job.Resources {
+		list = append(list, r.Resource)
+	}
+	if count := nodeCount(job); count != "" {
+		list = append(list, translate.Resource{Name: "nodect", Value: count})
+	}
+	return list
+}
+
+// elapsed is the walltime that a job has used, which leaves out the time that it has spent suspended.
+func elapsed(job *pbs.Job) time.Duration {
+	if job.State() == pbs.Running && job.Attempt.Ended.IsZero() {
+		return max(time.Since(job.Attempt.Started)-job.Attempt.Paused, 0)
+	}
+	return job.Attempt.Usage.Walltime
+}
+
+func resourcesUsed(job *pbs.Job) []translate.Resource {
+	if !started(job) {
+		return nil
+	}
+	u := job.Attempt.Usage
+	// What Slurm's wrapper has not measured is left out, since a zero would pass for a figure.
+	remote := job.Attempt.Remote
+	var used []translate.Resource
+	if remote == nil || remote.Measured {
+		used = append(used, translate.Resource{Name: "cput", Value: translate.FormatTime(u.CPUTime)})
+	}
+	if remote == nil || u.Memory > 0 {
+		used = append(used,
+			translate.Resource{Name: "mem", Value: fmt.Sprintf("%dkb", u.Memory>>10)},
+			translate.Resource{Name: "vmem", Value: fmt.Sprintf("%dkb", u.VirtualMemory>>10)})
+	}
+	return append(used, translate.Resource{Name: "walltime", Value: translate.FormatTime(elapsed(job))})
+}
+
+func taskInformation(job *pbs.Job) (list []translate.Resource) {
+	if job.Tasks == "" {
+		return nil
+	}
+	request, _, err := job.Request()
+	if err != nil {
+		return nil
+	}
+	for i, g := range request.Groups {
+		add := func(name, value string) {
+			list = append(list, translate.Resource{Name: name + "." + strconv.Itoa(i), Value: value})
+		}
+		add("task_count", strconv.Itoa(g.Count))
+		if g.WholeHost {
+			add("lprocs", "all")
+		} else {
+			add("lprocs", strconv.Itoa(g.Cores))
+		}
+		if g.Memory > 0 {
+			add("memory", fmt.Sprintf("%dkb", g.Memory>>10))
+		}
+		if g.GPUs > 0 {
+			add("gpus", strconv.Itoa(g.GPUs))
+		}
+	}
+	return list
+}
+
+// variableList shows other users only the PBS_O_ variables, which some tools need for every listed job.
+func (v *view) variableList(job *pbs.Job) string {
+	if v.variablesOf == job.ID.Seq {
+		return v.variables
+	}
+	payload, err := v.g.opts.Store.Payload(job.ID.Seq)
+	if err != nil && v.g.published.Load().job(job.ID) != nil {
+		v.err = err
+	}
+	var entries []string
+	for _, entry := range payload.Environment {
+		if v.trusts(job) || strings.HasPrefix(entry, "PBS_O_") {
+			entries = append(entries, variableEscapes().Replace(entry))
+		}
+	}
+	v.variables, v.variablesOf = strings.Join(entries, ","), job.ID.Seq
+	return v.variables
+}
+
+// comment prefers the backend's word on an open attempt, which is fresher than anything stored.
+func (v *view) comment(job *pbs.Job) string {
+	if job.IsOpen() {
+		if backend := v.g.backend(job.Attempt.Backend); backend != nil {
+			return cmp.Or(oneLine(backend.Explain(job.Attempt.Key)), job.Comment)
+		}
+	}
+	c := v.state.config
+	switch {
+	case job.Comment != "" || job.State() != pbs.Queued:
+		return job.Comment
+	case !c.Queue(job.Queue).Started.Value:
+		return "Not Running: the queue is stopped"
+	case c.Queue(job.Queue).Type == config.Route:
+		return "Not Running: the queue's destinations are disabled or full"
+	case !c.Server.Scheduling.Value:
+		return "Not Running: scheduling is turned off"
+	}
+	return ""
+}
+
+// depend shows what the job still waits for, and as the mirror of that, which jobs wait for it.
+func (v *view) depend(job *pbs.Job) string {
+	depends := job.Depends
+	for id := range v.state.dependents(job.ID.Seq) {
+		for _, d := range v.state.row(id).Depends.After {
+			if d.Job == job.ID && !d.IsForeign() && !id.IsElement() {
+				depends.Before = append(depends.Before, pbs.Dependency{Event: d.Event, Job: id})
+			}
+		}
+	}
+	return depends.Format(suffixed(job))
+}

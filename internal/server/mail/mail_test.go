@@ -1,0 +1,64 @@
+package mail
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/pbsgate/pbsgate/internal/model/config"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
+)
+
+func job(points, users string, exitStatus int) *pbs.Job {
+	return &pbs.Job{
+		ID: pbs.ID{Seq: 7, Index: pbs.Plain}, Suffix: "head", Owner: "ann", SubmitHost: "login", ExitStatus: &exitStatus,
+		Settings: pbs.Settings{Name: "sim", MailPoints: points, MailUsers: users},
+	}
+}
+
+func TestWhichEventsAreMailed(t *testing.T) {
+	unforced := config.Server{NoMailForce: config.Optional[bool]{Value: true, IsSet: true}}
+	for _, tt := range []struct {
+		name   string
+		server config.Server
+		job    *pbs.Job
+		want   []Event
+	}{
+		{"by default, only what the server did", config.Server{}, job("", "", 0), []Event{Aborted, Deleted}},
+		{"be", unforced, job("be", "", 0), []Event{Begun, Ended}},
+		{"f after success", unforced, job("f", "", 0), nil},
+		{"f after failure", unforced, job("f", "", 3), []Event{Ended}},
+		{"p silences all", config.Server{}, job("p", "", 3), nil},
+		{"so does mail_domain", config.Server{MailDomain: "never"}, job("abe", "", 3), nil},
+	} {
+		var got []Event
+		for _, event := range []Event{Begun, Ended, Aborted, Deleted} {
+			if command, _ := Compose(&tt.server, event, tt.job, ""); command != nil {
+				got = append(got, event)
+			}
+		}
+		if diff := cmp.Diff(tt.want, got); diff != "" {
+			t.Errorf("%s (-want +got):\n%s", tt.name, diff)
+		}
+	}
+}
+
+func TestUsersTextStaysText(t *testing.T) {
+	command, text := Compose(&config.Server{MailSubject: "%d"}, Deleted, job("", "bo -oQ/x,cy@example.org |sh", 0), "a\n.\n.\nb")
+	if diff := cmp.Diff([]string{defaultSendmail, "-f", "adm", "bo@login", "cy@example.org"}, command); diff != "" {
+		t.Errorf("command (-want +got):\n%s", diff)
+	}
+	want := "To: bo@login,cy@example.org\nSubject: =?utf-8?q?a=0A.=0A.=0Ab?=\nPrecedence: bulk\n\n" +
+		"PBS Job Id: 7.head\nJob Name:   sim\njob deleted\na\n. \n. \nb\n"
+	if diff := cmp.Diff(want, text); diff != "" {
+		t.Errorf("text (-want +got):\n%s", diff)
+	}
+}
+
+func TestSendReportsWhatTheProgramSaid(t *testing.T) {
+	err := Send(t.Context(), []string{"/bin/sh", "-c", "cat; exit 3"}, "the text")
+	if err == nil || !strings.HasSuffix(err.Error(), "exit status 3: the text") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -1,0 +1,204 @@
+package store
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/model/accounting"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
+)
+
+// restoreGap is how many job numbers a restored server skips, for those given out since the backup.
+const restoreGap = 1_000_000
+
+// Restored says what [Restore] did.
+type Restored struct {
+	Manifest
+	// Held and Running count the unfinished jobs and arrays, by whether they had started.
+	Held, Running int
+	NextJob       int64
+	// Aside is the folder that keeps the files that were replaced, if any were.
+	Aside string
+}
+
+// Restore puts a backup into dir, where no server may be running. It changes nothing there unless the whole backup is
+// sound. Any unfinished job may have run since, so each gets a hold.
+func Restore(r io.Reader, dir home.Dir) (*Restored, error) {
+	folder, err := os.MkdirTemp(dir.Private(), "restoring-")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(folder) //nolint:errcheck // Nothing reads what may be left.
+	stage := home.Dir(folder)
+	if err := os.MkdirAll(stage.Accounting(), 0o700); err != nil {
+		return nil, err
+	}
+	done := &Restored{NextJob: nextJobIn(dir.Database())}
+	if done.Manifest, err = readBackup(r, func(name string, content io.Reader) error { return unpack(stage, name, content) }); err != nil {
+		return nil, err
+	}
+	if !isFile(stage.Database()) {
+		return nil, errors.New("it holds no database")
+	}
+	s, err := Open(stage.Database())
+	if err != nil {
+		return nil, err
+	}
+	if err = done.holdJobs(s); err == nil {
+		err = s.emptyOutboxes(accounting.Log(stage.Accounting()))
+	}
+	if err := errors.Join(err, s.Close()); err != nil {
+		return nil, err
+	}
+	return done, done.install(stage, dir)
+}
+
+func isFile(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Size() > 0
+}
+
+// nextJobIn returns zero for a database that is missing or damaged, as it may well be before a restore.
+func nextJobIn(path string) (next int64) {
+	if !isFile(path) {
+		return 0
+	}
+	s, err := Open(path)
+	if err != nil {
+		return 0
+	}
+	defer s.Close()
+	defer s.guard(&err)()
+	_, _ = s.get(metaBucket, []byte(nextJobKey), &next)
+	return next
+}
+
+func unpack(stage home.Dir, name string, content io.Reader) error {
+	mode := fs.FileMode(0o644)
+	if name == top.Database() {
+		mode = 0o600
+	}
+	file, err := os.OpenFile(filepath.Join(string(stage), name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if err != nil {
+		return err
+	}
+	_, err = io.Copy(file, content)
+	return errors.Join(err, file.Sync(), file.Close())
+}
+
+// holdJobs leaves attempts open, so that a backend that still knows one can say what became of it. Those that had not
+// started are recalled before their backend runs, unless Slurm has them: the server that put them there may still be
+// running. For those, and for running jobs, the hold counts only if the job is requeued.
+func (r *Restored) holdJobs(s *Store) error {
+	if err := s.Upgrade(); err != nil {
+		return err
+	}
+	change := Change{Jobs: map[pbs.ID]*pbs.Job{}, NextJob: &r.NextJob}
+	_, next, err := s.Load(func(job *pbs.Job) {
+		if job.Completed != 0 {
+			return
+		}
+		change.Jobs[job.ID], job.Holds = job, job.Holds.With(pbs.UserHold)
+		inSlurm := job.IsOpen() && job.Attempt.Handle != ""
+		if inSlurm {
+			job.Attempt.Inherited = true
+		}
+		if job.IsRunning() {
+			r.Running++
+			return
+		}
+		if !job.ID.IsElement() {
+			r.Held++
+		}
+		if inSlurm {
+			if job.Attempt.Intent == pbs.Recall || job.Attempt.Intent == pbs.Park {
+				job.Attempt.Intent = pbs.Proceed
+			}
+			return
+		}
+		job.Comment = fmt.Sprintf("Held after a restore: it may have run since the backup of %s. If not, run qrls.", r.Taken.Format(time.DateTime))
+		if job.IsOpen() && job.Attempt.Intent == pbs.Proceed {
+			job.Attempt.Intent = pbs.Recall
+		}
+	})
+	if err != nil {
+		return err
+	}
+	r.NextJob = max(r.NextJob, next+restoreGap)
+	return s.Commit(&change)
+}
+
+// emptyOutboxes completes the accounting files, and drops the mail, which went out after the backup.
+func (s *Store) emptyOutboxes(log accounting.Log) error {
+	for _, box := range []Box{Accounting, Mail} {
+		messages, err := s.Messages(box, 0, math.MaxInt)
+		if err == nil && box == Accounting {
+			err = log.Append(Entries(messages), true)
+		}
+		if err == nil && len(messages) > 0 {
+			err = s.Trim(box, messages[len(messages)-1].Number)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// install moves the database last, so that a restore that was cut short can be run again.
+func (r *Restored) install(stage, dir home.Dir) error {
+	logs, err := os.ReadDir(stage.Accounting())
+	if err := errors.Join(err, os.MkdirAll(dir.Accounting(), 0o700)); err != nil {
+		return err
+	}
+	names := append(each(logs, func(log fs.DirEntry) string { return filepath.Join(top.Accounting(), log.Name()) }), settingsFiles()...)
+	for _, name := range append(names, top.Database()) {
+		from, to := filepath.Join(string(stage), name), filepath.Join(string(dir), name)
+		if !isFile(from) || (filepath.Dir(name) == top.Accounting() && continues(to, from)) {
+			continue
+		}
+		if err := r.keepAside(dir, to); err != nil {
+			return err
+		}
+		if err := os.Rename(from, to); err != nil {
+			return err
+		}
+	}
+	return errors.Join(syncFolder(dir.Accounting()), syncFolder(dir.Private()), syncFolder(string(dir)))
+}
+
+// continues reports whether a log has all of an earlier copy, and so perhaps the records of jobs that have run since.
+func continues(log, earlier string) bool {
+	whole, wholeErr := os.ReadFile(log)
+	start, startErr := os.ReadFile(earlier)
+	return wholeErr == nil && startErr == nil && bytes.HasPrefix(whole, start)
+}
+
+// keepAside links rather than moves, so that the state folder is never without a database.
+func (r *Restored) keepAside(dir home.Dir, path string) (err error) {
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if r.Aside == "" {
+		if r.Aside, err = os.MkdirTemp(dir.Private(), "before-restore-"+time.Now().Format("20060102-")); err != nil {
+			return err
+		}
+	}
+	return errors.Join(os.Link(path, filepath.Join(r.Aside, filepath.Base(path))), syncFolder(r.Aside))
+}
+
+func syncFolder(path string) error {
+	folder, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}

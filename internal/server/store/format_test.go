@@ -1,0 +1,62 @@
+package store
+
+import (
+	"compress/gzip"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"testing"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/pbsgate/pbsgate/internal/base/codec"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/policy/fairshare"
+)
+
+func openPacked(t *testing.T, name string) *Store {
+	file, err := os.Open(name)
+	must(t, err)
+	defer file.Close()
+	packed, err := gzip.NewReader(file)
+	must(t, err)
+	image, err := io.ReadAll(packed)
+	path := filepath.Join(t.TempDir(), "db")
+	must(t, errors.Join(err, os.WriteFile(path, image, 0o600)))
+	s, err := Open(path)
+	must(t, err)
+	t.Cleanup(func() { must(t, s.Close()) })
+	return s
+}
+
+// The database in testdata must never be written anew: every later release has to read it as it is. Its job has a
+// value in every field.
+func TestFormat1StaysReadable(t *testing.T) {
+	s := openPacked(t, "testdata/format1.db.gz")
+	var job *pbs.Job
+	c, next, err := s.Load(func(j *pbs.Job) { job = j })
+	must(t, err)
+	payload, payloadErr := s.Payload(8)
+	identity, identityErr := s.Identity()
+	outcome, _, outcomeErr := s.Outcome(job.ID)
+	mails, mailErr := s.Messages(Mail, 0, 9)
+	usage, usageErr := s.Usage()
+	must(t, errors.Join(payloadErr, identityErr, outcomeErr, mailErr, usageErr))
+	equal(t, "the next job", 9, next)
+	equal(t, "the node's cores", 8, c.NativeNodes()[0].Cores)
+	equal(t, "the script", "true\n", payload.Script)
+	equal(t, "the identity", &Identity{Name: "head", Secret: []byte{0, 255}, JobPort: 7}, identity)
+	equal(t, "the outcome", OutcomeOf(job), outcome)
+	equal(t, "the mail", []Message{{Box: Mail, Number: 1, Time: 5, Text: "text", Command: []string{"sendmail"}}}, mails)
+	equal(t, "the use", fairshare.Book{{Day: 3, User: "u", Group: "g", Account: "a"}: {1, 2}}, usage[fairshare.Own])
+
+	must(t, s.db.View(func(tx *bolt.Tx) error {
+		var stored, again map[int]any
+		must(t, decode(idKey(job.ID), bucket(tx, jobsBucket).Get(idKey(job.ID)), &stored))
+		data, err := codec.Marshal(newJobRecord(job))
+		must(t, errors.Join(err, codec.Unmarshal(data, &again)))
+		equal(t, "the job's record, read and written again", stored, again)
+		return nil
+	}))
+}

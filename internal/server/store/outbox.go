@@ -1,0 +1,84 @@
+package store
+
+import (
+	"encoding/binary"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+
+	"github.com/pbsgate/pbsgate/internal/model/accounting"
+)
+
+// Box is an outbox. A message enters it in the transaction of its cause, and leaves when it has been passed on.
+type Box string
+
+// The outboxes.
+const (
+	Accounting Box = "accounting"
+	Mail       Box = "mail"
+)
+
+// Message is a line for the accounting log, or a mail.
+type Message struct {
+	Box Box `cbor:"-"`
+	// Number rises within a box.
+	Number uint64 `cbor:"-"`
+	// Time is seconds since the epoch.
+	Time int64  `cbor:"1,keyasint"`
+	Text string `cbor:"2,keyasint"`
+	// Command is the program that takes a mail, with its arguments.
+	Command []string `cbor:"3,keyasint,omitempty"`
+}
+
+// Entries returns messages from the box [Accounting] as entries of the log.
+func Entries(messages []Message) []accounting.Entry {
+	return each(messages, func(m Message) accounting.Entry { return accounting.Entry{Time: time.Unix(m.Time, 0), Text: m.Text} })
+}
+
+func writeMessages(tx *bolt.Tx, messages []Message) error {
+	for _, m := range messages {
+		b := bucket(tx, string(m.Box))
+		b.FillPercent = 1
+		number, err := b.NextSequence()
+		if err != nil {
+			return err
+		}
+		if err := putUncounted(b, numberKey(number), m); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Messages returns up to limit messages that follow the one numbered after, oldest first. Numbers start at 1.
+func (s *Store) Messages(box Box, after uint64, limit int) (messages []Message, err error) {
+	err = s.db.View(func(tx *bolt.Tx) error {
+		cursor := bucket(tx, string(box)).Cursor()
+		for key, data := cursor.Seek(numberKey(after + 1)); key != nil && len(messages) < limit; key, data = cursor.Next() {
+			m := Message{Box: box, Number: binary.BigEndian.Uint64(key)}
+			if err := decode(key, data, &m); err != nil {
+				return err
+			}
+			messages = append(messages, m)
+		}
+		return nil
+	})
+	return messages, err
+}
+
+// Trim removes the messages with numbers up to last.
+func (s *Store) Trim(box Box, last uint64) error {
+	return s.db.Update(func(tx *bolt.Tx) error {
+		b := bucket(tx, string(box))
+		first, _ := b.Cursor().First()
+		if first == nil {
+			return nil
+		}
+		for number := binary.BigEndian.Uint64(first); number <= last; number++ {
+			if err := b.Delete(numberKey(number)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}

@@ -1,0 +1,244 @@
+// Package store keeps the server's state in one bbolt file. When [Store.Commit] returns, the change is on disk.
+// The formats are the record types of this package; [Version] names them.
+package store
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"syscall"
+	"time"
+
+	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/model/config"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
+)
+
+// Version is the format that this build writes. It reads the older ones, and refuses a newer one.
+const Version = 2
+
+const (
+	metaBucket     = "meta"
+	configBucket   = "config"
+	jobsBucket     = "jobs"
+	payloadsBucket = "payloads"
+	outcomesBucket = "outcomes"
+	partsBucket    = "parts"
+	partUsesBucket = "part_uses"
+
+	versionKey  = "version"
+	identityKey = "identity"
+	nextJobKey  = "next_job"
+)
+
+// mapSize is address space, not memory. A map that need not grow never makes the writer wait for readers.
+const mapSize = 1 << 30
+
+// Store is an open database.
+type Store struct {
+	db   *bolt.DB
+	path string
+	// recentRows counts the rows written since pages were last dropped. Only a writing transaction uses it and digests.
+	recentRows int
+	digests    digests
+}
+
+// Open opens the database at path, or creates it. It writes nothing to one that is damaged or newer.
+func Open(path string) (_ *Store, err error) {
+	s := &Store{path: path}
+	defer s.guard(&err)()
+	info, err := os.Stat(path)
+	if err == nil {
+		err = s.inspect(info.Size())
+	} else if errors.Is(err, fs.ErrNotExist) {
+		err = createFile(path)
+	}
+	if err != nil {
+		return nil, err
+	}
+	options := &bolt.Options{Timeout: time.Second, FreelistType: bolt.FreelistMapType, InitialMmapSize: mapSize}
+	if s.db, err = s.openFile(options); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Store) openFile(options *bolt.Options) (*bolt.DB, error) {
+	db, err := bolt.Open(s.path, 0o600, options)
+	_, refusedBySystem := errors.AsType[syscall.Errno](err)
+	switch {
+	case errors.Is(err, bolterrors.ErrTimeout):
+		return nil, fmt.Errorf("%s is in use by another server", s.path)
+	case refusedBySystem:
+		return nil, fmt.Errorf("cannot open %s: %w", s.path, err)
+	case err != nil:
+		return nil, s.damaged(err)
+	}
+	return db, nil
+}
+
+// guard turns the panics with which bbolt meets a damaged file into an error. Defer the function that it returns.
+func (s *Store) guard(err *error) func() {
+	previous := debug.SetPanicOnFault(true)
+	return func() {
+		debug.SetPanicOnFault(previous)
+		if cause := recover(); cause != nil {
+			*err = s.damaged(fmt.Errorf("%v", cause))
+		}
+	}
+}
+
+func (s *Store) damaged(cause error) error {
+	return fmt.Errorf("%s is damaged (%w); restore it from a backup, or move it away to start empty", s.path, cause)
+}
+
+func bucketsOf(version int) []string {
+	names := []string{
+		metaBucket, configBucket, jobsBucket, payloadsBucket, outcomesBucket, string(Accounting), string(Mail),
+	}
+	if version > 1 {
+		names = append(names, partsBucket, partUsesBucket)
+	}
+	return names
+}
+
+func (s *Store) checkFormat(tx *bolt.Tx) error {
+	version, err := versionOf(tx)
+	switch {
+	case err != nil || version < 1:
+		return s.damaged(errors.New("it has no format version"))
+	case version > Version:
+		return fmt.Errorf("%s has format %d, and this pbsgate reads up to %d; run the newer pbsgate that wrote it", s.path, version, Version)
+	case slices.ContainsFunc(bucketsOf(version), func(name string) bool { return bucket(tx, name) == nil }):
+		return s.damaged(errors.New("a part of it is missing"))
+	}
+	return nil
+}
+
+// create gives a database the buckets and the stamp of [Version].
+func create(tx *bolt.Tx) error {
+	for _, name := range bucketsOf(Version) {
+		if _, err := tx.CreateBucketIfNotExists([]byte(name)); err != nil {
+			return err
+		}
+	}
+	return bucket(tx, metaBucket).Put([]byte(versionKey), []byte(strconv.Itoa(Version)))
+}
+
+// Close closes the database.
+func (s *Store) Close() error { return errors.Join(s.saveFreePages(), s.db.Close()) }
+
+func bucket(tx *bolt.Tx, name string) *bolt.Bucket { return tx.Bucket([]byte(name)) }
+
+// idKey sorts as [pbs.ID.Compare] does.
+func idKey(id pbs.ID) []byte {
+	return binary.BigEndian.AppendUint32(numberKey(uint64(id.Seq)), uint32(id.Index-pbs.WholeArray))
+}
+
+func isPlainKey(key []byte) bool { return bytes.HasSuffix(key, idKey(pbs.ID{Index: pbs.Plain})[8:]) }
+
+func numberKey(n uint64) []byte { return binary.BigEndian.AppendUint64(make([]byte, 0, 12), n) }
+
+func (s *Store) get(name string, key []byte, record any) (found bool, err error) {
+	err = s.db.View(func(tx *bolt.Tx) error {
+		data := bucket(tx, name).Get(key)
+		if found = data != nil; !found {
+			return nil
+		}
+		return decode(key, data, record)
+	})
+	return found, err
+}
+
+// Identity is what a server is given once, when it is created.
+type Identity struct {
+	Name string `cbor:"1,keyasint"`
+	// Secret signs job tokens and seeds the server's TLS key.
+	Secret []byte `cbor:"2,keyasint"`
+	// JobPort is the loopback port on which jobs on Slurm were last told to find the server.
+	JobPort int `cbor:"3,keyasint,omitempty"`
+}
+
+// Identity returns the server's identity, or nil for a new database.
+func (s *Store) Identity() (identity *Identity, err error) {
+	defer s.guard(&err)()
+	if _, err := s.get(metaBucket, []byte(identityKey), &identity); err != nil {
+		return nil, s.damaged(err)
+	}
+	return identity, nil
+}
+
+// Load returns the configuration and the next job number, and passes each job to add, in the order of their ids.
+func (s *Store) Load(add func(*pbs.Job)) (c *config.Config, nextJob int64, err error) {
+	defer s.guard(&err)()
+	_, numberErr := s.get(metaBucket, []byte(nextJobKey), &nextJob)
+	err = s.db.View(func(tx *bolt.Tx) (err error) {
+		defer dropPages(tx)
+		c, err = readConfig(tx)
+		return errors.Join(numberErr, err, readJobs(tx, add))
+	})
+	if err != nil {
+		return nil, 0, s.damaged(err)
+	}
+	return c, nextJob, nil
+}
+
+// Payload returns the script and environment of the job or array with the given number.
+func (s *Store) Payload(seq int64) (backends.Payload, error) {
+	var record payloadRecord
+	found, err := s.get(payloadsBucket, numberKey(uint64(seq)), &record)
+	if !found && err == nil {
+		err = fmt.Errorf("the script of job %d is gone", seq)
+	}
+	return backends.Payload(record), err
+}
+
+// Change is everything that one commit writes. Nil and empty fields change nothing.
+type Change struct {
+	Identity *Identity
+	Config   *config.Config
+	// ConfigBefore, if set, is the stored configuration. Only what differs from it is written.
+	ConfigBefore *config.Config
+	NextJob      *int64
+	// Jobs and Payloads hold nil for what is to be removed.
+	Jobs     map[pbs.ID]*pbs.Job
+	Payloads map[int64]*backends.Payload
+	Outcomes map[pbs.ID]Outcome
+	Messages []Message
+	Usage    Usage
+}
+
+// IsEmpty reports whether there is nothing to write.
+func (c *Change) IsEmpty() bool {
+	return c.Identity == nil && c.Config == nil && c.NextJob == nil && c.Usage.isEmpty() &&
+		len(c.Jobs)+len(c.Payloads)+len(c.Outcomes)+len(c.Messages) == 0
+}
+
+// Commit writes a change, wholly or not at all. The jobs in it must not be written to afterwards.
+func (s *Store) Commit(c *Change) error {
+	return s.db.Update(func(tx *bolt.Tx) error {
+		s.tendPages(tx, len(c.Jobs)+len(c.Messages))
+		return errors.Join(writeMeta(tx, c), writeConfig(tx, c), s.writeJobs(tx, c),
+			writeOutcomes(tx, c.Outcomes), writeMessages(tx, c.Messages), writeUsage(tx, &c.Usage))
+	})
+}
+
+func writeMeta(tx *bolt.Tx, c *Change) (err error) {
+	meta := bucket(tx, metaBucket)
+	if c.Identity != nil {
+		err = put(meta, []byte(identityKey), c.Identity)
+	}
+	if c.NextJob != nil {
+		err = errors.Join(err, put(meta, []byte(nextJobKey), *c.NextJob))
+	}
+	return err
+}

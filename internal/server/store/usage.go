@@ -1,0 +1,144 @@
+package store
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	bolt "go.etcd.io/bbolt"
+	bolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/pbsgate/pbsgate/internal/policy/fairshare"
+)
+
+const (
+	// usageBucket is made on first use. It holds a bucket for each source, whose rows are in the order of their days.
+	usageBucket  = "usage"
+	sourcePrefix = "from/"
+	// maxExpiredSheets spreads the removal of old use over commits.
+	maxExpiredSheets = 256
+)
+
+type sheetRecord struct {
+	Day     int64  `cbor:"1,keyasint"`
+	User    string `cbor:"2,keyasint"`
+	Group   string `cbor:"3,keyasint"`
+	Account string `cbor:"4,keyasint,omitempty"`
+	// Hours are core-milliseconds.
+	Hours [24]int64 `cbor:"5,keyasint"`
+}
+
+// Usage is a change to the record of past use.
+type Usage struct {
+	// Charged is added to the source [fairshare.Own].
+	Charged fairshare.Book
+	// Imported replaces whole sources.
+	Imported map[string]fairshare.Book
+	// Horizon is the first day that is still needed.
+	Horizon int64
+}
+
+func (u *Usage) isEmpty() bool { return len(u.Charged)+len(u.Imported) == 0 }
+
+// sheetKey hashes the names, since an account's may be longer than a key.
+func sheetKey(s fairshare.Sheet) []byte {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q%q%q", s.User, s.Group, s.Account))
+	return append(numberKey(uint64(s.Day)), sum[:16]...)
+}
+
+// Usage returns past use by its source.
+func (s *Store) Usage() (books map[string]fairshare.Book, err error) {
+	defer s.guard(&err)()
+	books = map[string]fairshare.Book{}
+	err = s.db.View(func(tx *bolt.Tx) error {
+		sources := bucket(tx, usageBucket)
+		if sources == nil {
+			return nil
+		}
+		return sources.ForEachBucket(func(name []byte) error {
+			book := fairshare.Book{}
+			books[strings.TrimPrefix(string(name), sourcePrefix)] = book
+			return sources.Bucket(name).ForEach(func(key, data []byte) error {
+				var r sheetRecord
+				if err := decode(key, data, &r); err != nil {
+					return s.damaged(fmt.Errorf("usage row %x: %w", key, err))
+				}
+				book[fairshare.Sheet{Day: r.Day, User: r.User, Group: r.Group, Account: r.Account}] = r.Hours
+				return nil
+			})
+		})
+	})
+	return books, err
+}
+
+func writeUsage(tx *bolt.Tx, u *Usage) error {
+	if u.isEmpty() {
+		return nil
+	}
+	sources, err := tx.CreateBucketIfNotExists([]byte(usageBucket))
+	if err != nil {
+		return err
+	}
+	if err := sources.ForEachBucket(func(name []byte) error { return expireSheets(sources.Bucket(name), u.Horizon) }); err != nil {
+		return err
+	}
+	for source, book := range u.Imported {
+		if err := sources.DeleteBucket([]byte(sourcePrefix + source)); err != nil && !errors.Is(err, bolterrors.ErrBucketNotFound) {
+			return err
+		}
+		if err := addSheets(sources, source, book); err != nil {
+			return err
+		}
+	}
+	return addSheets(sources, fairshare.Own, u.Charged)
+}
+
+func expireSheets(b *bolt.Bucket, horizon int64) error {
+	var expired [][]byte
+	cursor, first := b.Cursor(), numberKey(uint64(horizon))
+	for key, _ := cursor.First(); key != nil && bytes.Compare(key, first) < 0 && len(expired) < maxExpiredSheets; key, _ = cursor.Next() {
+		expired = append(expired, key)
+	}
+	for _, key := range expired {
+		if err := remove(b, key); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func addSheets(sources *bolt.Bucket, source string, book fairshare.Book) error {
+	if len(book) == 0 {
+		return nil
+	}
+	b, err := sources.CreateBucketIfNotExists([]byte(sourcePrefix + source))
+	if err != nil {
+		return err
+	}
+	type keyed struct {
+		key   []byte
+		sheet fairshare.Sheet
+	}
+	rows := make([]keyed, 0, len(book))
+	for sheet := range book {
+		rows = append(rows, keyed{sheetKey(sheet), sheet})
+	}
+	// Only in order does bbolt take many new keys in linear time.
+	slices.SortFunc(rows, func(x, y keyed) int { return bytes.Compare(x.key, y.key) })
+	for _, row := range rows {
+		r := sheetRecord{Day: row.sheet.Day, User: row.sheet.User, Group: row.sheet.Group, Account: row.sheet.Account}
+		if data := b.Get(row.key); data != nil {
+			if err := decode(row.key, data, &r); err != nil {
+				return err
+			}
+		}
+		r.Hours = book[row.sheet].Plus(r.Hours)
+		if err := put(b, row.key, r); err != nil {
+			return err
+		}
+	}
+	return nil
+}

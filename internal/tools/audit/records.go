@@ -1,0 +1,137 @@
+package audit
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/pbsgate/pbsgate/internal/base/logfile"
+	"github.com/pbsgate/pbsgate/internal/client/submit"
+	"github.com/pbsgate/pbsgate/internal/model/accounting"
+	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+// request is a queue and a resource list that recorded jobs share. It has the place of the first of them.
+type request struct {
+	file     string
+	line     int
+	findings []Finding
+}
+
+// batch is the recorded jobs of one user that have the same name and request.
+type batch struct {
+	batchKey
+	jobs      int
+	coreHours float64
+}
+
+type batchKey struct {
+	user, name string
+	request    *request
+}
+
+// records is what the accounting logs hold.
+type records struct {
+	Logs
+	requests map[string]*request
+	byKey    map[batchKey]*batch
+	batches  []*batch
+}
+
+func (h *haul) readLogs(ctx context.Context, site *Site, progress *Progress) *records {
+	r := &records{requests: map[string]*request{}, byKey: map[batchKey]*batch{}}
+	var history accounting.History
+	for _, path := range h.logs {
+		isLog := false
+		// The only errors are that ctx has ended, which Run reports, and that the file has gone.
+		err := logfile.Walk(ctx, []string{path}, func(p logfile.Problem) {
+			if isLog {
+				r.reject(p)
+			}
+		}, func(f *logfile.File) error {
+			if isLog = accounting.Recognize(f.Head); isLog {
+				r.Files++
+				for job := range history.Jobs(f) {
+					r.add(site, job)
+					progress.jobs.Add(1)
+				}
+			}
+			return nil
+		})
+		if err != nil {
+			h.pass(path, passedUnreadable)
+		} else if !isLog {
+			h.pass(path, passedBinary)
+		}
+	}
+	return r
+}
+
+func (r *records) reject(p logfile.Problem) {
+	if r.BadLines++; len(r.FirstBadLines) < maxExamples {
+		r.FirstBadLines = append(r.FirstBadLines, p)
+	}
+}
+
+func (r *records) add(site *Site, job *accounting.Job) {
+	asked := job.Asked()
+	text := append(make([]byte, 0, 256), job.Queue...)
+	for _, resource := range asked {
+		text = append(append(append(append(text, ' '), resource.Name...), '='), resource.Value...)
+	}
+	rated := r.requests[string(text)]
+	if rated == nil {
+		rated = &request{file: job.File, line: job.Line, findings: site.rateRecord(job.Queue, asked)}
+		r.requests[string(text)] = rated
+	}
+	key := batchKey{job.User, job.Name, rated}
+	if job.ID.IsElement() {
+		key.name = strings.TrimSuffix(key.name, "-"+strconv.FormatInt(job.ID.Index, 10))
+	}
+	b := r.byKey[key]
+	if b == nil {
+		b = &batch{batchKey: batchKey{strings.Clone(key.user), strings.Clone(key.name), rated}}
+		r.byKey[b.batchKey], r.batches = b, append(r.batches, b)
+	}
+	b.jobs++
+	b.coreHours += float64(max(job.Cores, 1)) * job.End.Sub(job.Start).Hours()
+	if day := job.End.UTC().Format(time.DateOnly); r.From == "" {
+		r.From, r.To = day, day
+	} else {
+		r.From, r.To = min(r.From, day), max(r.To, day)
+	}
+}
+
+// rateRecord returns what is not exact about a recorded request.
+func (s *Site) rateRecord(queue string, asked []translate.Resource) []Finding {
+	job := &submit.Job{Submission: api.Submission{Script: "true"}}
+	set := func(name, value string) {
+		job.Submission.Settings = append(job.Submission.Settings, api.Setting{Name: name, Value: api.Text(value)})
+	}
+	set("queue", queue)
+	var tasks []string
+	for _, r := range asked {
+		switch r.Name {
+		case translate.Tasks:
+			tasks = append(tasks, r.Name, r.Value)
+		case translate.Extensions:
+			set("x", r.Value)
+		default:
+			set(pbs.ResourcePrefix+r.Name, r.Value)
+		}
+	}
+	if tasks != nil {
+		set("L_Request", strings.Join(tasks, " "))
+	}
+	a := s.admit(job, routed)
+	findings := a.refusals
+	if a.accepted != nil {
+		for _, f := range a.accepted.Findings {
+			findings = append(findings, fromTranslate(f))
+		}
+	}
+	return findings
+}

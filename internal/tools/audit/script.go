@@ -1,0 +1,168 @@
+package audit
+
+import (
+	"bytes"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/pbsgate/pbsgate/internal/base/text"
+	"github.com/pbsgate/pbsgate/internal/client/submit"
+	"github.com/pbsgate/pbsgate/internal/tools/preview"
+	"github.com/pbsgate/pbsgate/pbsscript"
+)
+
+const (
+	moabPrefix = "#MSUB"
+	// maxRefusals bounds the lines that are taken out of a script, one by one, to rate the rest.
+	maxRefusals = 12
+	// maxSubjectBytes bounds the text that a finding keeps of a script.
+	maxSubjectBytes = 160
+)
+
+// placeholder matches what template engines, sed and shells fill in.
+var placeholder = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`\{\{|\{[\w.]*\}|\$[\w{(]|<%|<[\w -]+>|%\(|%[sd]\b|%\w+%|@\w+@|__\w+__`)
+})
+
+// rateScript returns nil for a text that has nothing to do with Torque.
+func (s *Site) rateScript(e entry, content []byte) *File {
+	language := languageOf(e.path, content)
+	lines := directiveLines(content)
+	if language == prose || len(lines) == 0 && language == unknownLanguage && !e.named {
+		return nil
+	}
+	body := s.scanBody(content, language, len(lines) > 0)
+	file := &File{Kind: JobScript, JobName: filepath.Base(e.path), Findings: []Finding{}}
+	var given []string
+	switch {
+	case len(lines) > 0 || body.lateDirectives:
+		given = s.rateDirectives(file, filepath.Dir(e.path), content, lines)
+	case body.related || len(body.findings) > 0:
+		file.Kind = Helper
+	default:
+		return nil
+	}
+	file.Findings = append(file.Findings, body.finish(given)...)
+	for i := range file.Findings {
+		file.Findings[i].Subject = text.Shorten(file.Findings[i].Subject, maxSubjectBytes)
+	}
+	return file
+}
+
+// directiveLine is a directive above the first command. It starts at an offset in its script.
+type directiveLine struct {
+	number, start int
+	text          []byte
+}
+
+func directiveLines(text []byte) (lines []directiveLine) {
+	number, start := 0, 0
+	lines = make([]directiveLine, 0, bytes.Count(text, []byte(pbsscript.DefaultPrefix)))
+	for line := range bytes.Lines(text) {
+		number++
+		switch trimmed := bytes.TrimSpace(line); {
+		case bytes.HasPrefix(trimmed, []byte(pbsscript.DefaultPrefix)), bytes.HasPrefix(trimmed, []byte(moabPrefix)):
+			lines = append(lines, directiveLine{number, start + bytes.IndexByte(line, '#'), trimmed})
+		case len(trimmed) > 0 && trimmed[0] != '#' && line[0] != ':':
+			return lines
+		}
+		start += len(line)
+	}
+	return lines
+}
+
+// rateDirectives returns the names of the variables that they give the job. Since qsub stops at the first line that it
+// refuses, that line is made a comment, and the script is tried again.
+func (s *Site) rateDirectives(file *File, dir string, text []byte, lines []directiveLine) (variables []string) {
+	moab := slices.ContainsFunc(lines, func(l directiveLine) bool { return bytes.HasPrefix(l.text, []byte(moabPrefix)) })
+	var unfilled []int
+	for range maxRefusals {
+		var a admission
+		job, err := submit.Prepare(submit.Invocation{Stdin: bytes.NewReader(text), Dir: dir, Offline: true, Moab: moab})
+		if err != nil {
+			a.refusals = []Finding{fromTranslate(preview.Refusal(err).Findings[0])}
+		} else {
+			a, variables = s.admit(job, strict), namesOf(job.Written.Variables)
+			if name, _ := settingOf(&job.Submission, "Job_Name"); name.Position.Line > 0 {
+				file.JobName = string(name.Value)
+			}
+		}
+		var last *directiveLine
+		for _, f := range a.refusals {
+			if last = lineOf(lines, f.Line); last != nil && placeholder().Match(last.text) {
+				file.Kind, unfilled = Template, append(unfilled, f.Line)
+			} else if f = withOwnWords(f, last); !slices.Contains(file.Findings, f) {
+				file.Findings = append(file.Findings, f)
+			}
+		}
+		if a.accepted != nil {
+			file.addAccepted(job, a, lines, unfilled)
+		}
+		if a.accepted != nil || last == nil {
+			break
+		}
+		text = slices.Clone(text)
+		text[last.start+1] = '#'
+	}
+	return variables
+}
+
+func namesOf(variables []submit.Variable) (names []string) {
+	for _, v := range variables {
+		names = append(names, v.Name)
+	}
+	return names
+}
+
+func lineOf(lines []directiveLine, number int) *directiveLine {
+	if i := slices.IndexFunc(lines, func(l directiveLine) bool { return l.number == number }); i >= 0 {
+		return &lines[i]
+	}
+	return nil
+}
+
+// withOwnWords gives a refusal that names no option the words of its line.
+func withOwnWords(f Finding, line *directiveLine) Finding {
+	if f.Subject == "qsub" && line != nil {
+		f.Subject = line.options()
+		f.topic = topicOf(f.Subject)
+	}
+	return f
+}
+
+func (l *directiveLine) options() string {
+	options := bytes.TrimPrefix(bytes.TrimPrefix(l.text, []byte(pbsscript.DefaultPrefix)), []byte(moabPrefix))
+	return string(bytes.TrimSpace(options))
+}
+
+// addAccepted adds a finding for each directive that has no refusal.
+func (file *File) addAccepted(job *submit.Job, a admission, lines []directiveLine, unfilled []int) {
+	refusals := file.Findings
+	file.Findings = slices.Grow(file.Findings, len(lines)+2)
+	for _, found := range preview.Complete(job, a.accepted) {
+		f := fromTranslate(found)
+		refused := slices.ContainsFunc(refusals, func(r Finding) bool { return r.Line == f.Line && r.Subject == f.Subject })
+		if f.Level != Exact && strings.HasPrefix(f.Reason, "these words") {
+			f.topic = "stray words"
+			if line := lineOf(lines, f.Line); line != nil && placeholder().Match(line.text) && file.Kind == Template {
+				continue
+			}
+		}
+		if strings.HasPrefix(f.Subject, "#") && lineOf(lines, f.Line) != nil {
+			f.topic = "option behind #"
+		}
+		if !refused && !slices.Contains(unfilled, f.Line) {
+			file.Findings = append(file.Findings, f)
+		}
+	}
+	// What is left adds to an earlier line's list, or is replaced by a later line.
+	for _, line := range lines {
+		rated := slices.ContainsFunc(file.Findings, func(f Finding) bool { return f.Line == line.number })
+		if !rated && !slices.Contains(unfilled, line.number) && strings.HasPrefix(line.options(), "-") {
+			file.Findings = append(file.Findings, Finding{Line: line.number, Subject: line.options()})
+		}
+	}
+}

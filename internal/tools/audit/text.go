@@ -1,0 +1,201 @@
+package audit
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/pbsgate/pbsgate/internal/base/text"
+)
+
+// The text lists this many causes, and places of each, unless all are asked for.
+const (
+	textCauses = 25
+	textPlaces = 3
+)
+
+// WriteJSON writes the report as one object, with a line for each file.
+func (r *Report) WriteJSON(w io.Writer) error {
+	summary := *r
+	summary.Files = nil
+	head, err := json.MarshalIndent(&summary, "", "  ")
+	if err != nil {
+		return err
+	}
+	// The files are written one by one, since they may come to hundreds of megabytes.
+	out := bufio.NewWriter(w)
+	fmt.Fprint(out, strings.TrimSuffix(string(head), "\n}"), ",\n  \"files\": [")
+	for i, file := range r.Files {
+		line, err := json.Marshal(file)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(out, "%s\n    %s", ","[:min(i, 1)], line)
+	}
+	fmt.Fprint(out, "\n  ]\n}\n")
+	return out.Flush()
+}
+
+// WriteText writes the summary for people. With all, it has every cause, and first a line for every finding.
+func (r *Report) WriteText(w io.Writer, all bool) error {
+	out := bufio.NewWriter(w)
+	line := func(format string, args ...any) { fmt.Fprintln(out, text.Printable(fmt.Sprintf(format, args...))) }
+	causes := r.Causes[:min(len(r.Causes), textCauses)]
+	if all {
+		causes = r.Causes
+		for _, file := range r.Files {
+			for _, f := range file.Findings {
+				line("%s: %s: %s", Place{Path: file.Path, Line: f.Line}, f.Level, strings.TrimSuffix(f.Subject+": "+f.Reason, ": "))
+			}
+		}
+		line("")
+	}
+	line("%s", r.headline())
+	line("")
+	for _, fact := range r.facts() {
+		line("%-14s %s", fact.Name, fact.Text)
+	}
+	line("")
+	line("%-14s %10s %7s %12s %14s", "", "scripts", "", "directives", "core-hours")
+	for _, s := range r.Levels {
+		line("%-14s %10s %7s %12s %14s", s.Level, grouped(s.Scripts), percent(ratio(s.Scripts, len(r.Files))), grouped(s.Directives), r.hoursIfKnown(s.CoreHours))
+	}
+	for _, c := range causes {
+		line("")
+		line("%3d. %s (%s): %s", c.Rank, c.Topic, c.Level, r.reach(c))
+		line("     %s", sentence(c.Why))
+		line("     Fix: %s.", c.Fix)
+		for _, p := range c.Places[:min(len(c.Places), textPlaces)] {
+			line("     %s: %s", p, p.Subject)
+		}
+	}
+	line("")
+	if more := len(r.Causes) - len(causes); more > 0 {
+		line("With --all, this lists every directive and %s.", counted(more, "more cause"))
+	}
+	for _, limit := range r.Basis.Limits {
+		line("%s", limit)
+	}
+	return out.Flush()
+}
+
+func (p Place) String() string {
+	if p.Line == 0 {
+		return p.Path
+	}
+	return p.Path + ":" + strconv.Itoa(p.Line)
+}
+
+func (r *Report) headline() string {
+	var parts []string
+	if running := len(r.Files) - r.Levels[Fails].Scripts - r.Levels[Refused].Scripts; len(r.Files) > 0 {
+		parts = append(parts, fmt.Sprintf("%s of %s (%s)", grouped(running), counted(len(r.Files), "script"), percent(ratio(running, len(r.Files)))))
+	}
+	if r.Logs.CoreHours > 0 {
+		running := r.Levels[Exact].CoreHours + r.Levels[Approximated].CoreHours + r.Levels[Ignored].CoreHours
+		parts = append(parts, percent(running/r.Logs.CoreHours)+" of the recorded core-hours")
+	}
+	if parts == nil {
+		return "There is no script, and no job that used any time."
+	}
+	return strings.Join(parts, " and ") + " would run without an edit."
+}
+
+type fact struct{ Name, Text string }
+
+// facts say what was read, and what it was rated against.
+func (r *Report) facts() []fact {
+	b, logs := r.Basis, r.Logs
+	facts := []fact{
+		{"Backend", b.Backend},
+		{"Configuration", fmt.Sprintf("%s (%s, %s)", b.Configuration, counted(b.Queues, "queue"), counted(b.Nodes, "node"))},
+	}
+	var kinds, passed []string
+	for _, kind := range []Kind{JobScript, Template, Helper, Program} {
+		if r.Kinds[kind] > 0 {
+			kinds = append(kinds, counted(r.Kinds[kind], string(kind)))
+		}
+	}
+	if kinds != nil {
+		facts = append(facts, fact{"Rated", strings.Join(kinds, ", ")})
+	}
+	if logs.Files > 0 {
+		facts = append(facts, fact{"Logs", fmt.Sprintf("%s with %s and %s core-hours", counted(logs.Files, "file"), counted(logs.Jobs, "job"), hours(logs.CoreHours))})
+	}
+	if logs.Jobs > 0 {
+		facts[len(facts)-1].Text += ", from " + logs.From + " to " + logs.To
+		facts = append(facts, fact{"Tied", fmt.Sprintf("%s to scripts by owner and job name, %s by job name alone, %s to none",
+			counted(logs.TiedByOwner, "job"), grouped(logs.TiedByName), grouped(logs.Jobs-logs.TiedByOwner-logs.TiedByName))})
+	}
+	if logs.BadLines > 0 {
+		facts = append(facts, fact{"Bad lines", fmt.Sprintf("%s, first %s", grouped(logs.BadLines), logs.FirstBadLines[0])})
+	}
+	for _, p := range r.Passed {
+		passed = append(passed, p.Why+": "+grouped(p.Count))
+	}
+	if passed != nil {
+		facts = append(facts, fact{"Passed over", strings.Join(passed, "; ")})
+	}
+	return facts
+}
+
+func (r *Report) reach(c *Cause) string {
+	text := counted(c.Scripts, "script") + ", " + counted(c.Users, "user")
+	if r.Logs.Jobs > 0 {
+		text += ", " + counted(c.Jobs, "job") + ", " + hours(c.CoreHours) + " core-hours"
+	}
+	return text
+}
+
+func (r *Report) hoursIfKnown(coreHours float64) string {
+	if r.Logs.Jobs == 0 {
+		return "-"
+	}
+	return hours(coreHours)
+}
+
+func hours(h float64) string {
+	if h > 0 && h < 10 {
+		return strconv.FormatFloat(h, 'f', 1, 64)
+	}
+	return grouped(int(math.Round(h)))
+}
+
+// percent never rounds to all or none.
+func percent(share float64) string {
+	const nearly = 1e-9
+	switch {
+	case share > nearly && share < 0.01:
+		return "<1%"
+	case share > 0.99 && share < 1-nearly:
+		return ">99%"
+	}
+	return strconv.Itoa(int(math.Round(100*share))) + "%"
+}
+
+func grouped(n int) string {
+	if n < 1000 {
+		return strconv.Itoa(n)
+	}
+	return fmt.Sprintf("%s,%03d", grouped(n/1000), n%1000)
+}
+
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return grouped(n) + " " + noun
+}
+
+// sentence leaves a first word as it is unless it is plain English, since the case of a name matters.
+func sentence(text string) string {
+	switch first, _, _ := strings.Cut(text, " "); first {
+	case "option", "unrecognized", "nothing", "becomes", "the", "a", "an", "no", "it", "this", "these", "there", "only", "jobs", "directives", "illegal", "neither", "write", "each":
+		text = strings.ToUpper(text[:1]) + text[1:]
+	}
+	return text + "."
+}

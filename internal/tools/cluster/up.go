@@ -1,0 +1,233 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pbsgate/pbsgate/internal/base/daemon"
+	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
+)
+
+const (
+	pollInterval = 5 * time.Millisecond
+	// startLimit leaves a server time to load a very large database.
+	startLimit = 2 * time.Minute
+	// maxHostNameBytes is the kernel's limit.
+	maxHostNameBytes = 64
+	// EvictSignal makes a node's daemon end its jobs before it stops.
+	EvictSignal = syscall.SIGUSR1
+)
+
+// Options says which cluster to bring up.
+type Options struct {
+	Home       home.Dir
+	ServerName string
+	// Commands are the names that jobs find in the state folder.
+	Commands []string
+	// Layout is for a new cluster. If Insist is set, an existing one must have been made with the same.
+	Layout Layout
+	Insist bool
+	// Tethered ends the daemons, and their jobs, when the calling process ends.
+	Tethered bool
+}
+
+// starter starts daemons and notices when one gives up.
+type starter struct {
+	Options
+	client *api.Client
+	died   chan error
+}
+
+// Up starts whichever of the cluster's daemons are not running, and returns when all are ready.
+func Up(ctx context.Context, o Options) error {
+	if err := o.Home.Create(); err != nil {
+		return err
+	}
+	unlock, err := lock(o.Home)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	layout, err := loadLayout(o.Home)
+	if err != nil {
+		return err
+	}
+	if layout != nil && o.Insist && !layout.equal(&o.Layout) {
+		return fmt.Errorf("%s holds a cluster of another shape; run pbsgate up without flags to resume it and change it with qmgr, or set %s to a new folder", o.Home, home.Variable)
+	}
+	if _, err := os.Stat(o.Home.Database()); layout != nil && errors.Is(err, fs.ErrNotExist) {
+		// The database has been moved away, so the cluster is made anew in its old shape.
+		o.Layout, layout = *layout, nil
+	}
+	if err := home.InstallShims(o.Home.Shims(), o.Commands, true); err != nil {
+		return err
+	}
+	daemon.SealDescriptors()
+	ctx, cancel := context.WithTimeout(ctx, startLimit)
+	defer cancel()
+	s := &starter{Options: o, client: api.NewClient(o.Home), died: make(chan error, MaxLocalNodes+1)}
+	s.client.Patience = 0
+	defer s.client.Close()
+	if err := s.startServer(ctx); err != nil {
+		return err
+	}
+	if layout == nil {
+		layout = &o.Layout
+		if err := s.setUp(ctx); err != nil {
+			return err
+		}
+	}
+	return s.startNodes(ctx, layout)
+}
+
+// lock keeps two commands from starting or stopping one cluster at once.
+func lock(dir home.Dir) (unlock func(), err error) {
+	folder, err := os.Open(dir.Private())
+	if err != nil {
+		return nil, err
+	}
+	// A file system without such locks still has the daemons' own.
+	_ = unix.Flock(int(folder.Fd()), unix.LOCK_EX)
+	return func() { _ = folder.Close() }, nil
+}
+
+func (s *starter) startServer(ctx context.Context) error {
+	var server *api.Objects
+	started := false
+	err := s.await(ctx, "the server", func() (ready bool, err error) {
+		// A server that has just been killed may hold its lock for a moment longer.
+		if !started && daemon.Find(s.Home.PIDFile()) == 0 {
+			started = true
+			return false, s.spawn(s.Home.ServerLog(), &syscall.SysProcAttr{}, syscall.SIGTERM, nil, "server", "--name="+s.ServerName)
+		}
+		if server, err = s.client.Objects(ctx, api.Server); err != nil && pbs.AsError(err).Code == pbs.NoServer {
+			return false, nil
+		}
+		return true, err
+	})
+	if err == nil && s.ServerName != "" && server.Server != s.ServerName {
+		err = fmt.Errorf("the server in %s is named %s, not %s", s.Home, server.Server, s.ServerName)
+	}
+	return err
+}
+
+// setUp can be run again after it was cut short.
+func (s *starter) setUp(ctx context.Context) error {
+	for _, directive := range s.Layout.Setup {
+		if directive.Command == api.Create {
+			existing, err := s.client.Objects(ctx, directive.Kind)
+			if err != nil {
+				return err
+			}
+			if slices.ContainsFunc(existing.Objects, func(o api.Object) bool { return o.Name == directive.Name }) {
+				directive.Command = api.Set
+			}
+		}
+		if _, err := s.client.Configure(ctx, &directive); err != nil {
+			return fmt.Errorf("%s %s %s: %w", directive.Command, directive.Kind, directive.Name, err)
+		}
+	}
+	return s.Layout.save(s.Home)
+}
+
+// startNodes passes over the nodes that have been deleted from the configuration.
+func (s *starter) startNodes(ctx context.Context, layout *Layout) error {
+	nodes, started := layout.Nodes, map[string]bool{}
+	shares := sync.OnceValue(func() map[string][]string { return layout.gpuVariables(ctx) })
+	return s.await(ctx, "the nodes", func() (bool, error) {
+		configured, err := s.client.Objects(ctx, api.Node)
+		if err != nil {
+			return false, err
+		}
+		ready := true
+		for _, object := range configured.Objects {
+			i := slices.IndexFunc(nodes, func(n LocalNode) bool { return n.Name == object.Name })
+			if i < 0 || object.Attributes.Get("backend") != "" {
+				continue
+			}
+			running := daemon.Find(s.Home.NodePIDFile(object.Name)) != 0
+			if !running && !started[object.Name] {
+				started[object.Name] = true
+				if err := s.startNode(nodes[i], shares()[object.Name]); err != nil {
+					return false, err
+				}
+			}
+			// Only a connected node has a status, also if its health check keeps it down.
+			ready = ready && running && object.Attributes.Get("status") != ""
+		}
+		return ready, nil
+	})
+}
+
+// startNode gives a made-up node its own host name, where root can, so that its jobs see the node's.
+func (s *starter) startNode(n LocalNode, variables []string) error {
+	if err := errors.Join(os.MkdirAll(s.Home.Node(n.Name), 0o755), os.Chmod(s.Home.Node(n.Name), 0o755)); err != nil {
+		return err
+	}
+	args := []string{"node", "--name=" + n.Name, "--memory=" + strconv.FormatInt(n.Memory, 10)}
+	if host, _ := os.Hostname(); host != n.Name && len(n.Name) <= maxHostNameBytes && os.Geteuid() == 0 {
+		err := s.spawn(s.Home.NodeLog(n.Name), &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUTS}, EvictSignal, variables, append(args, "--set-hostname")...)
+		if !errors.Is(err, syscall.EPERM) {
+			return err
+		}
+	}
+	return s.spawn(s.Home.NodeLog(n.Name), &syscall.SysProcAttr{}, EvictSignal, variables, args...)
+}
+
+func (s *starter) spawn(logPath string, attributes *syscall.SysProcAttr, whenOrphaned syscall.Signal, variables []string, args ...string) error {
+	program, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	log, err := os.OpenFile(logPath, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	begin, _ := log.Seek(0, io.SeekEnd)
+	if attributes.Setsid = true; s.Tethered {
+		attributes.Pdeathsig = whenOrphaned
+	}
+	cmd := exec.Command(program, args...)
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = "/", append(os.Environ(), variables...), log, log, attributes
+	cmd.Env = append(cmd.Env, home.Variable+"="+string(s.Home))
+	if err := cmd.Start(); err != nil {
+		return errors.Join(err, log.Close())
+	}
+	go func() {
+		defer log.Close()
+		_ = cmd.Wait()
+		said, _ := io.ReadAll(io.NewSectionReader(log, begin, 4<<10))
+		s.died <- fmt.Errorf("the %s did not start: %s", args[0], strings.TrimPrefix(strings.TrimSpace(string(said)), "pbsgate: "))
+	}()
+	return nil
+}
+
+func (s *starter) await(ctx context.Context, what string, ready func() (bool, error)) error {
+	for {
+		if done, err := ready(); done || err != nil {
+			return err
+		}
+		select {
+		case err := <-s.died:
+			return err
+		case <-ctx.Done():
+			return fmt.Errorf("gave up waiting for %s; see the logs in %s: %w", what, s.Home, ctx.Err())
+		case <-time.After(pollInterval):
+		}
+	}
+}

@@ -1,0 +1,105 @@
+package importer
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pbsgate/pbsgate/internal/client/submit"
+	"github.com/pbsgate/pbsgate/internal/model/momconfig"
+	"github.com/pbsgate/pbsgate/internal/tools/siteconfig"
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+func (im *importer) readClientConfig(path, text string) {
+	var kept []string
+	for at, line := range settingsIn(path, text) {
+		word, _ := firstWord(strings.Replace(line, "=", " = ", 1))
+		key, value := strings.ToUpper(word), strings.Trim(line[len(word):], " \t=")
+		switch reason, err := submit.CheckSetting(key, value); {
+		case err != nil:
+			im.note(at, translate.Refused, line, err.Error())
+		case reason != "":
+			im.note(at, translate.Ignored, key, strings.TrimSuffix(reason, "; remove the line"))
+		default:
+			kept = im.keep(kept, at, key+" "+value, "torque.cfg")
+			if key == "SUBMITFILTER" {
+				im.note(at, translate.Exact, key, "the filter itself is not copied; install it at "+value+" on each submit host")
+			}
+		}
+	}
+	im.addSettings("torque.cfg", kept)
+}
+
+func (im *importer) readMomConfig(path, text string) {
+	var kept []string
+	for at, line := range settingsIn(path, text) {
+		key, value := firstWord(line)
+		key = strings.ToLower(key)
+		switch err := new(momconfig.Config).Set(key, value); {
+		case errors.Is(err, momconfig.ErrNoEffect):
+			im.note(at, translate.Ignored, key, adviceOnMomSetting(key))
+		case err != nil:
+			im.note(at, translate.Refused, line, err.Error())
+		default:
+			kept = im.keep(kept, at, key+" "+value, "mom_priv/config")
+			if key == "$node_check_script" {
+				im.note(at, translate.Exact, key, "the script itself is not copied; install it at "+value+" on each node")
+			}
+		}
+	}
+	im.addSettings("mom_priv/config", kept)
+}
+
+func (im *importer) keep(kept []string, at place, line, file string) []string {
+	im.noteHome(at, line, file)
+	return append(kept, line)
+}
+
+// noteHome says where something belongs that the script cannot hold and that is not written out.
+func (im *importer) noteHome(at place, subject, file string) {
+	if !im.KeepsFiles {
+		im.note(at, translate.Exact, subject, fmt.Sprintf("it belongs in $PBSGATE_HOME/%s, not in the script; --output writes that file", file))
+	}
+}
+
+func (im *importer) addSettings(name string, lines []string) {
+	if len(lines) > 0 {
+		im.files = append(im.files, File{Name: name, Text: []byte(strings.Join(lines, "\n") + "\n")})
+	}
+}
+
+func isRunHere(script string) bool {
+	return slices.Contains([]string{"prologue", "prologue.user", "epilogue", "epilogue.user"}, script)
+}
+
+func (im *importer) copyScripts() error {
+	for _, path := range im.Sources.paths[siteScript] {
+		at, base := place{file: path}, strings.ToLower(filepath.Base(path))
+		name := "mom_priv/" + base
+		if slices.ContainsFunc(im.files, func(f File) bool { return f.Name == name }) {
+			im.note(at, translate.Ignored, base, "another file of this name was taken; install this one on the nodes that it is for")
+			continue
+		}
+		// A link may lead out of the copy, to a file that is not the old site's to give.
+		if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() {
+			im.note(at, translate.Ignored, base, "it is a link, and is not followed; install its target as "+name)
+			continue
+		}
+		text, err := siteconfig.ReadFile(path)
+		if err != nil {
+			return err
+		}
+		im.noteHome(at, base, name)
+		im.files = append(im.files, File{Name: name, Text: text, Executable: true})
+	}
+	return nil
+}
+
+func (im *importer) noteUncarried(path string) {
+	name := filepath.Base(path)
+	im.note(place{file: path}, translate.Ignored, name, adviceOnFile(name))
+}

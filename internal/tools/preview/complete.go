@@ -1,0 +1,69 @@
+package preview
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/pbsgate/pbsgate/internal/client/submit"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+// Complete returns the findings of a job that a server has accepted, each in its place in the script, and an exact
+// one without a reason for each directive of which they say nothing. It is for a script that somebody else would
+// submit, so it takes the variables that -v names without a value to be set.
+func Complete(job *submit.Job, accepted *pbs.Job) []translate.Finding {
+	d := &directives{job: job, settings: &accepted.Settings, findings: slices.Grow(slices.Clone(accepted.Findings), len(job.Submission.Settings))}
+	d.placeAccountAndPriority()
+	d.forgetInherited()
+	d.placeResources()
+	add := func(at translate.Position, subject string) {
+		if at.Line > 0 && !slices.ContainsFunc(d.findings, func(f translate.Finding) bool { return f.Position == at }) {
+			d.findings = append(d.findings, translate.Finding{Level: translate.Exact, Position: at, Subject: subject})
+		}
+	}
+	for _, list := range slices.Concat(job.Written.Lists, job.Written.Options) {
+		separator := " "
+		if list.Name == translate.Extensions {
+			separator = "="
+		}
+		add(list.Position, strings.TrimSpace(list.Name+separator+list.Value))
+	}
+	for _, s := range job.Submission.Settings {
+		if name, isResource := strings.CutPrefix(s.Name, pbs.ResourcePrefix); isResource {
+			add(s.Position, name+"="+string(s.Value))
+		} else if s.Position.Line > 0 {
+			add(s.Position, submit.Spelling(s))
+		}
+	}
+	return d.findings
+}
+
+// placeResources places the findings that a server makes without knowing the line, as for -L and -W x.
+func (d *directives) placeResources() {
+	for i := range d.findings {
+		f := &d.findings[i]
+		if f.Position.Line > 0 {
+			continue
+		}
+		if at := slices.IndexFunc(d.job.Written.Lists, func(r translate.Resource) bool { return strings.Contains(f.Subject, r.Value) }); at >= 0 {
+			f.Position = d.job.Written.Lists[at].Position
+			continue
+		}
+		name, _, _ := strings.Cut(f.Subject, "=")
+		names := []string{pbs.ResourcePrefix + name}
+		switch {
+		case name == "memory":
+			names = []string{pbs.ResourcePrefix + "mem", pbs.ResourcePrefix + "pmem", pbs.ResourcePrefix + "select", "L_Request"}
+		case strings.HasPrefix(name, translate.Tasks):
+			names = []string{"L_Request"}
+		case strings.Contains(strings.ToLower(d.settings.Extensions), name), name == translate.Extensions:
+			names = []string{"x"}
+		}
+		for _, name := range slices.Backward(names) {
+			if at, given := d.given(name); given {
+				f.Position = at
+			}
+		}
+	}
+}

@@ -1,0 +1,188 @@
+package preview
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/pbsgate/pbsgate/internal/base/text"
+	"github.com/pbsgate/pbsgate/internal/client/submit"
+	"github.com/pbsgate/pbsgate/internal/job/jobenv"
+	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/tools/sbatch"
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+// directives gives findings to the options other than resources.
+type directives struct {
+	job      *submit.Job
+	settings *pbs.Settings
+	slurm    *translate.SlurmJob
+	// remarks is nil unless the findings speak of a script for sbatch.
+	remarks  map[string]sbatch.Remark
+	findings []translate.Finding
+}
+
+func (d *directives) given(name string) (translate.Position, bool) {
+	i := slices.IndexFunc(d.job.Submission.Settings, func(s api.Setting) bool { return s.Name == name })
+	if i < 0 {
+		return translate.Position{}, false
+	}
+	return d.job.Submission.Settings[i].Position, true
+}
+
+// complete returns the findings for the resources, qsub's own, and one for each option that has none yet.
+func (d *directives) complete(parsed, translated []translate.Finding) []translate.Finding {
+	d.findings = append([]translate.Finding{}, slices.Concat(d.job.Submission.Findings, d.settings.Inert(d.given), parsed, translated)...)
+	d.placeAccountAndPriority()
+	if d.remarks != nil {
+		d.remarkOnScript()
+	}
+	for _, s := range d.job.Submission.Settings {
+		if isOption(d.job, s) {
+			d.addUnlessCovered(d.describe(s))
+		}
+	}
+	d.addDependencies()
+	for _, o := range d.job.Written.Options {
+		d.addUnlessCovered(d.describeOption(o))
+	}
+	return d.findings
+}
+
+// addDependencies gives a finding to each request for dependencies, in whichever words.
+func (d *directives) addDependencies() {
+	requests, _ := submit.ReadDependencies(&d.job.Submission) // Reading the settings has refused a bad one.
+	for _, request := range requests {
+		f := d.describe(api.Setting{Name: "depend", Position: request.Position})
+		f.Subject = request.Subject
+		d.findings = append(d.findings, f)
+	}
+}
+
+// isOption reports whether a setting comes from an option that is no resource.
+func isOption(job *submit.Job, s api.Setting) bool {
+	switch s.Name {
+	case "init_work_dir", "submit_args", "dialect", "depend", "x", "L_Request", "inter_cmd", "interactive":
+		return false
+	case "Job_Name":
+		return s.Position.Line > 0
+	case "Rerunable":
+		return !job.Interactive
+	}
+	return !strings.HasPrefix(s.Name, pbs.ResourcePrefix)
+}
+
+func (d *directives) placeAccountAndPriority() {
+	for i := range d.findings {
+		f := &d.findings[i]
+		switch {
+		case f.Position.Line > 0:
+		case strings.HasPrefix(f.Subject, "-p "):
+			f.Position, _ = d.given("Priority")
+		case strings.HasPrefix(f.Subject, "-A ") && d.settings.Account != "":
+			f.Position, _ = d.given("Account_Name")
+		case strings.HasPrefix(f.Subject, "-A ") && d.settings.ProxyUser == d.settings.Project:
+			f.Position, _ = d.given("proxy_user")
+			f.Subject = "-P " + d.settings.Project
+		case strings.HasPrefix(f.Subject, "-A "):
+			f.Position, _ = d.given("project")
+			f.Subject = "-W project=" + d.settings.Project
+		}
+	}
+}
+
+// remarkOnScript adds what concerns the script for sbatch as a whole, and corrects what qsub said of -v: that script
+// takes a variable from the environment of sbatch, not from this one.
+func (d *directives) remarkOnScript() {
+	if r, found := d.remarks[""]; found {
+		d.findings = append(d.findings, translate.Finding{Level: r.Level, Subject: d.job.ScriptName, Reason: r.Reason})
+	}
+	for _, v := range d.job.Written.Variables {
+		if !jobenv.IsShellName(v.Name) && !v.Inherited {
+			d.findings = append(d.findings, translate.Finding{Level: translate.Ignored, Subject: "-v " + v.Name, Reason: "a shell cannot set a variable of that name"})
+		}
+	}
+	d.forgetInherited()
+}
+
+// forgetInherited drops what qsub said of the variables that -v takes from an environment other than this one.
+func (d *directives) forgetInherited() {
+	inherited := map[string]bool{}
+	for _, v := range d.job.Written.Variables {
+		if jobenv.IsShellName(v.Name) {
+			inherited["-v "+v.Name] = v.Inherited
+		}
+	}
+	d.findings = slices.DeleteFunc(d.findings, func(f translate.Finding) bool { return inherited[f.Subject] })
+}
+
+// addUnlessCovered adds f unless another finding speaks of its option. A refusal is always added.
+func (d *directives) addUnlessCovered(f translate.Finding) {
+	option, _, _ := strings.Cut(f.Subject, " ")
+	covered := slices.ContainsFunc(d.findings, func(old translate.Finding) bool {
+		sameOption := strings.HasPrefix(old.Subject+" ", option+" ") && option != "-W" && option != "-q"
+		return old.Position == f.Position && (sameOption || old.Subject == f.Subject)
+	})
+	if !covered || f.Level == translate.Refused {
+		d.findings = append(d.findings, f)
+	}
+}
+
+func (d *directives) describe(s api.Setting) translate.Finding {
+	f := translate.Finding{Level: translate.Exact, Position: s.Position, Subject: submit.Spelling(s)}
+	if r, found := d.remarks[s.Name]; found {
+		f.Level, f.Reason = r.Level, r.Reason
+		return f
+	}
+	switch s.Name {
+	case "Job_Name":
+		f.Reason = "becomes --job-name"
+	case "node_exclusive":
+		f.Reason = "becomes --exclusive"
+	case "queue":
+		f.Reason = "becomes --partition=" + d.slurm.Partition
+		if d.slurm.Partition == "" {
+			f.Level, f.Reason = translate.Approximated, "the site binds each queue to a partition; give --partition or --backend, or else Slurm's default one applies"
+		}
+	case "server":
+		f.Level, f.Reason = translate.Approximated, "the job goes to the server that qsub talks to"
+	case "proxy_user", "project":
+		f.Reason = "the job runs as that user, if a manager submits it"
+		if d.settings.Project != "" {
+			f.Level, f.Reason = translate.Ignored, "-A gives the account"
+		}
+	case "User_List":
+		f.Reason = "the server accepts the job only from that user"
+	case "Checkpoint", "fault_tolerant", "Priority":
+		f.Reason = "this is the default"
+	case "Output_Path", "Error_Path", "Join_Path", "Keep_Files", "Remove_Files", "Shell_Path_List",
+		"job_arguments", "stagein", "stageout", "umask", "group_list":
+		f.Reason = "the job's wrapper sees to it"
+		if d.remarks != nil && (s.Name == "Join_Path" || s.Name == "Keep_Files") {
+			f.Reason = "the names of the output files follow from it"
+		}
+	default:
+		f.Reason = "the gateway sees to it"
+		if d.remarks != nil {
+			f.Reason = "the #SBATCH lines follow from it"
+		}
+	}
+	return f
+}
+
+// describeOption covers an option that sets no attribute.
+func (d *directives) describeOption(o translate.Resource) translate.Finding {
+	const longest = 80
+	o.Value = text.Shorten(o.Value, longest)
+	reason := map[string]string{
+		"-d": "the script starts there", "-w": "becomes PBS_O_WORKDIR", "-v": "the job gets these variables",
+		"-V": "the job gets the submitter's variables", "-I": "the job gets qsub's terminal", "-D": "becomes PBS_O_ROOTDIR",
+	}[o.Name]
+	f := translate.Finding{Level: translate.Exact, Position: o.Position, Subject: strings.TrimSpace(o.Name + " " + o.Value), Reason: cmp.Or(reason, "it concerns only qsub")}
+	if d.remarks != nil && (reason == "" || o.Name == "-I" || o.Name == "-D") {
+		f.Level, f.Reason = translate.Ignored, "it concerns only qsub"
+	}
+	return f
+}

@@ -1,0 +1,95 @@
+// Package preview says what would become of a job on Slurm, without a server: what it asks for, what Slurm is asked
+// for, and a finding for each directive. Start with [New]. The package does no I/O but to write a preview out.
+package preview
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/pbsgate/pbsgate/internal/client/submit"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/tools/sbatch"
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+// Options say where the job would go.
+type Options struct {
+	Site        translate.SlurmSite
+	Conventions pbs.Conventions
+	// Partitions has the partition of each queue that has its own, and under "" that of the default queue.
+	Partitions map[string]string
+	// Standalone asks for a script for sbatch, and for findings that speak of that script.
+	Standalone bool
+	// Home is the home folder of the user, and Host the name of this host.
+	Home, Host string
+	// IsUser reports whether a user has that name, which decides what -P means.
+	IsUser func(name string) bool
+}
+
+// Preview is what would become of a job. One that is refused has only what was worked out until then.
+type Preview struct {
+	Accepted bool                `json:"accepted"`
+	Request  *translate.Request  `json:"request,omitempty"`
+	Slurm    *translate.SlurmJob `json:"slurm,omitempty"`
+	// Findings are in the order of the script, after those for the command line.
+	Findings []translate.Finding `json:"findings"`
+	// Script is the script for sbatch, if it was asked for and the job is accepted.
+	Script string `json:"-"`
+}
+
+// Refusal returns the preview of a job that qsub refuses with err.
+func Refusal(err error) *Preview {
+	f := translate.Finding{Level: translate.Refused, Subject: "qsub", Reason: err.Error()}
+	if refusal, ok := errors.AsType[*translate.Error](err); ok {
+		f = refusal.Finding
+	} else if refusal, ok := errors.AsType[*submit.Error](err); ok {
+		f.Position, f.Reason = refusal.Position, strings.TrimPrefix(refusal.Text, refusal.Position.String()+": ")
+	}
+	return &Preview{Findings: []translate.Finding{f}}
+}
+
+// New returns the preview of a job.
+func New(job *submit.Job, o Options) *Preview {
+	settings, queue, err := job.Settings()
+	if err != nil {
+		return Refusal(err)
+	}
+	// -P names a user under Torque and a project under PBS Pro.
+	if user, _, _ := strings.Cut(settings.ProxyUser, ":"); user != "" && (settings.Dialect == pbs.ProDialect || !o.IsUser(user)) {
+		settings.Project = settings.ProxyUser
+	}
+	settings.Conventions = o.Conventions
+	request, parsed, err := settings.Request()
+	if err != nil {
+		return Refusal(err)
+	}
+	o.Site.Partition = cmp.Or(o.Partitions[queue], o.Site.Partition)
+	o.Site.NodesFollow = !o.Standalone
+	input := translate.SlurmInput{Request: request, Name: settings.Name, Account: cmp.Or(settings.Account, settings.Project), Priority: int(settings.Priority)}
+	slurm, translated := translate.ToSlurm(input, o.Site)
+
+	refusals := request.Refusals(func(name string) bool { return o.Site.Resources[name] != "" })
+	isRefused := func(f translate.Finding) bool {
+		return slices.ContainsFunc(refusals, func(r translate.Finding) bool { return r.Subject == f.Subject })
+	}
+	parsed = append(slices.DeleteFunc(parsed, isRefused), refusals...)
+	translated = slices.DeleteFunc(translated, isRefused)
+
+	d := &directives{job: job, settings: &settings, slurm: &slurm}
+	var script *sbatch.Script
+	if o.Standalone {
+		script = sbatch.New(sbatch.Job{Job: job, Settings: settings, Queue: queue, Request: request, Slurm: slurm, Home: o.Home, Host: o.Host})
+		d.remarks = script.Remarks
+	}
+	p := &Preview{Request: &request, Slurm: &slurm, Findings: d.complete(parsed, translated)}
+	slices.SortStableFunc(p.Findings, func(a, b translate.Finding) int {
+		return cmp.Or(cmp.Compare(a.Position.Line, b.Position.Line), cmp.Compare(a.Position.Column, b.Position.Column))
+	})
+	p.Accepted = !slices.ContainsFunc(p.Findings, func(f translate.Finding) bool { return f.Level == translate.Refused })
+	if p.Accepted && script != nil {
+		p.Script = script.Text(p.Findings)
+	}
+	return p
+}

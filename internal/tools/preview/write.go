@@ -1,0 +1,143 @@
+package preview
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/pbsgate/pbsgate/internal/base/text"
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+// WriteJSON writes the preview as one object.
+func (p *Preview) WriteJSON(w io.Writer) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(p)
+}
+
+// WriteText writes the preview for people.
+func (p *Preview) WriteText(w io.Writer) error {
+	var out strings.Builder
+	section := func(title string, lines []string) {
+		if len(lines) > 0 {
+			fmt.Fprintln(&out, title)
+			for _, line := range lines {
+				fmt.Fprintln(&out, " ", text.Printable(line))
+			}
+		}
+	}
+	if p.Request != nil {
+		section("Request", requestLines(p.Request))
+	}
+	if p.Accepted {
+		section("Slurm", slurmLines(p.Slurm))
+	}
+	lines := make([]string, len(p.Findings))
+	for i, f := range p.Findings {
+		lines[i] = f.String()
+	}
+	section("Findings", lines)
+	_, err := io.WriteString(w, out.String())
+	return err
+}
+
+// WriteProblems writes a line for each finding that is not exact.
+func (p *Preview) WriteProblems(w io.Writer) error {
+	for _, f := range p.Findings {
+		if f.Level != translate.Exact {
+			if _, err := fmt.Fprintln(w, "pbsgate:", text.Printable(f.String())); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func slurmLines(job *translate.SlurmJob) []string {
+	lines := []string{strings.Join(job.Options(), " ")}
+	for i, part := range job.Parts {
+		line := strings.Join(part.Options(), " ")
+		if i > 0 {
+			line = ": " + line
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+func requestLines(r *translate.Request) []string {
+	var lines []string
+	for _, g := range r.Groups {
+		lines = append(lines, groupLine(g))
+	}
+	for _, entry := range [][2]string{
+		{"all on one host", yes(r.Pack)}, {"hosts to itself", yes(r.Exclusive)}, {"allowed hosts", strings.Join(r.Hosts, ", ")},
+		{"excluded hosts", strings.Join(r.ExcludedHosts, ", ")},
+		{"walltime", span(r.Walltime)}, {"CPU time", span(r.CPUTime)}, {"CPU time per process", span(r.ProcessCPUTime)},
+		{"memory in all", size(r.Memory)}, {"memory per process", size(r.ProcessMemory)},
+		{"virtual memory in all", size(r.VirtualMemory)}, {"virtual memory per process", size(r.ProcessVirtualMemory)},
+		{"largest file", size(r.FileSize)}, {"prologue", r.Prologue}, {"epilogue", r.Epilogue},
+	} {
+		if entry[1] != "" {
+			lines = append(lines, entry[0]+": "+entry[1])
+		}
+	}
+	return lines
+}
+
+func groupLine(g translate.Group) string {
+	unit := "chunk"
+	if g.Spread {
+		unit = "node"
+	}
+	line := text.Count(g.Count, unit) + " of " + text.Count(g.Cores, "core")
+	if g.WholeHost {
+		line = text.Count(g.Count, "whole node")
+	} else if g.Ranks != g.Cores {
+		line += ", " + text.Count(g.Ranks, "rank")
+	}
+	if g.GPUs > 0 {
+		line += ", " + text.Count(g.GPUs, "GPU")
+	}
+	if g.Memory > 0 {
+		line += ", " + size(g.Memory)
+	}
+	if g.Host != "" {
+		line += ", on " + g.Host
+	}
+	if len(g.Features) > 0 {
+		line += ", with " + strings.Join(g.Features, " and ")
+	}
+	return line
+}
+
+func yes(on bool) string {
+	if on {
+		return "yes"
+	}
+	return ""
+}
+
+func span(d time.Duration) string {
+	if d == 0 {
+		return ""
+	}
+	return translate.FormatTime(d)
+}
+
+// size uses the largest of Torque's units that leaves a whole number.
+func size(bytes int64) string {
+	if bytes == 0 {
+		return ""
+	}
+	units := []string{"b", "kb", "mb", "gb", "tb", "pb"}
+	for len(units) > 1 && bytes%1024 == 0 {
+		bytes, units = bytes/1024, units[1:]
+	}
+	return strconv.FormatInt(bytes, 10) + units[0]
+}

@@ -1,0 +1,79 @@
+package siteconfig
+
+import (
+	"cmp"
+	"context"
+	"strconv"
+	"strings"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/config"
+	"github.com/pbsgate/pbsgate/translate"
+)
+
+// Fetch asks a server for its configuration and its nodes.
+func Fetch(ctx context.Context, client *api.Client) (*Site, error) {
+	s := &Site{Nodes: map[string][]backends.Node{}}
+	var saved []config.Saved
+	var nodes []api.Object
+	for _, kind := range []api.Kind{api.Backend, api.Queue, api.Node, api.Reservation, api.Server} {
+		listed, err := client.Objects(ctx, kind)
+		if err != nil {
+			return nil, err
+		}
+		if s.Server = listed.Server; kind == api.Node {
+			nodes = listed.Objects
+		}
+		for _, object := range listed.Objects {
+			if kind != api.Node || object.Attributes.Get("backend") == "" {
+				saved = append(saved, settingsOf(kind, object))
+			}
+		}
+	}
+	var err error
+	if s.Config, err = config.Restore(saved); err != nil {
+		return nil, err
+	}
+	configured := map[string]backends.Node{}
+	for _, n := range s.Config.NativeNodes() {
+		configured[n.Name] = n
+	}
+	for _, object := range nodes {
+		backend := cmp.Or(object.Attributes.Get("backend"), backends.Native)
+		var known backends.Node
+		if backend == backends.Native {
+			known = configured[object.Name]
+		}
+		s.Nodes[backend] = append(s.Nodes[backend], asSeen(known, object))
+	}
+	return s, nil
+}
+
+func settingsOf(kind api.Kind, object api.Object) config.Saved {
+	saved := config.Saved{Kind: kind, Name: object.Name}
+	if kind == api.Server {
+		saved.Name = ""
+	}
+	for _, a := range object.Attributes {
+		// A node's state is mostly what the server sees, which cannot be set.
+		if !a.ReadOnly && (kind != api.Node || a.Name != "state") {
+			saved.Values = append(saved.Values, [2]string{a.Name, string(a.Value)})
+		}
+	}
+	return saved
+}
+
+// asSeen adds what a node has reported to what is configured for it.
+func asSeen(n backends.Node, object api.Object) backends.Node {
+	get := object.Attributes.Get
+	n.Name, n.Features = object.Name, object.Attributes.Members("properties")
+	n.Cores, _ = strconv.Atoi(get("np"))
+	if _, memory, reported := strings.Cut(get("status"), "physmem="); reported {
+		memory, _, _ = strings.Cut(memory, ",")
+		bytes, _ := translate.Amount("mem", memory)
+		n.Memory = cmp.Or(n.Memory, bytes)
+		n.GPUs, _ = strconv.Atoi(get("gpus"))
+	}
+	return n
+}
