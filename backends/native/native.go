@@ -18,7 +18,6 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/internal/triage"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
-	"github.com/pbsgate/pbsgate/internal/policy/placement"
 	"github.com/pbsgate/pbsgate/internal/policy/sched"
 )
 
@@ -27,20 +26,19 @@ const reportRetry = time.Second
 
 // Backend is the server's side. It implements [backends.Backend].
 type Backend struct {
-	log  zerolog.Logger
-	wake chan struct{}
+	log       zerolog.Logger
+	wake      chan struct{}
+	inventory inventory
 
 	// mu guards all below, and the nodes and attempts in them.
-	mu      sync.Mutex
-	nodes   []*node
-	byName  map[string]*node
-	cluster *placement.Cluster
+	mu     sync.Mutex
+	nodes  []*node
+	byName map[string]*node
 	// An open attempt is in waiting, which takes little memory, until something happens to it.
 	waiting  map[backends.Key]backends.Attempt
 	attempts map[backends.Key]*attempt
 	pace     pace
-	// floating is the policy's, and scheduler knows every node and open attempt.
-	floating  map[string]int64
+	// scheduler knows every node and open attempt.
 	scheduler *sched.Scheduler
 	// requeueDelay is how long a silent node keeps its attempts, or zero for ever.
 	requeueDelay time.Duration

@@ -60,14 +60,18 @@ func (b *Backend) review(n *node) {
 func (n *node) occupy(a *attempt, slot backends.Slot, taken bool) {
 	mark := func(inUse map[int]bool, numbers []int) {
 		for _, number := range numbers {
-			if inUse[number] = true; !taken {
+			if taken {
+				inUse[number] = true
+			} else {
 				delete(inUse, number)
 			}
 		}
 	}
 	mark(n.cores, slot.Cores)
 	mark(n.gpus, slot.GPUs)
-	if n.tenants[a] = slot; !taken {
+	if taken {
+		n.tenants[a] = slot
+	} else {
 		delete(n.tenants, a)
 	}
 }
@@ -91,7 +95,7 @@ func (b *Backend) SetNodes(configured []backends.Node) {
 		} else {
 			b.nodes, b.byName = nil, make(map[string]*node, len(configured))
 		}
-		b.cluster, b.changed = nil, true
+		b.changed = true
 		for i, settings := range configured {
 			if i < len(b.nodes) {
 				b.nodes[i].Node = settings
@@ -109,6 +113,7 @@ func (b *Backend) SetNodes(configured []backends.Node) {
 			offers[i] = n.offer()
 		}
 		b.scheduler.SetNodes(offers)
+		b.inventory.setNodes(b.nodes)
 		for name, n := range gone {
 			if b.byName[name] == nil {
 				b.retire(n)

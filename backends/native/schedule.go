@@ -11,7 +11,8 @@ import (
 func (b *Backend) SetPolicy(p backends.Policy) {
 	b.update(func() {
 		b.scheduler.SetPolicy(p)
-		b.floating, b.changed = p.Floating, true
+		b.inventory.setPolicy(p)
+		b.changed = true
 	})
 }
 
@@ -99,7 +100,7 @@ func (b *Backend) refine(spec *backends.Spec, reason string) string {
 	if !slices.ContainsFunc(b.nodes, func(n *node) bool { return !n.offer().Down && !n.Offline }) {
 		return "no node is in service"
 	}
-	if findings, err := b.feasibility().Check(&spec.Request); err != nil {
+	if findings, err := b.inventory.feasibility().Check(&spec.Request); err != nil {
 		return err.Error()
 	} else if len(findings) > 0 {
 		return "no set of nodes has that much memory"

@@ -49,7 +49,8 @@ func (b *Backend) ServeNode(name string, conn net.Conn) error {
 			go n.session.Close() //nolint:errcheck // The new connection replaces it.
 		}
 		n.session, n.sender, n.facts, n.reported = session, link.NewSender[link.ToNode](control), hello.Facts, time.Now()
-		n.leftovers, b.cluster = map[backends.Key]bool{}, nil
+		n.leftovers = map[backends.Key]bool{}
+		b.inventory.updateNode(n)
 		n.heard, n.overdue, n.answered = heard, false, time.Now()
 		b.reconcile(n, hello.Held)
 		b.noteAnswer(n, n.answered)
@@ -73,7 +74,7 @@ func (b *Backend) ServeNode(name string, conn net.Conn) error {
 				old := n.facts
 				n.facts, n.reported = *m.Facts, time.Now()
 				if old.Health != n.facts.Health || old.Memory != n.facts.Memory || old.GPUs != n.facts.GPUs {
-					b.cluster = nil
+					b.inventory.updateNode(n)
 					b.review(n)
 				}
 			}

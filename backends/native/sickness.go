@@ -93,7 +93,7 @@ func (n *node) complaint() string {
 }
 
 func (b *Backend) fitsWithout(spec *backends.Spec, hosts []string) bool {
-	findings, err := b.feasibility().Check(&triage.Without(spec, hosts).Request)
+	findings, err := b.inventory.feasibility().Check(&triage.Without(spec, hosts).Request)
 	return err == nil && len(findings) == 0
 }
 

@@ -83,12 +83,12 @@ func wantedBooking(spec *backends.Spec) string {
 }
 
 // isCalled lets a name stand for all reservations that setres has numbered after it.
-func (b *booking) isCalled(name string) bool {
+func isCalled(b *backends.Reservation, name string) bool {
 	number, numbered := strings.CutPrefix(b.Name, name+".")
 	return b.Name == name || (numbered && strings.Trim(number, "0123456789") == "")
 }
 
-func (b *booking) admits(who backends.Credentials) bool {
+func admits(b *backends.Reservation, who backends.Credentials) bool {
 	return slices.Contains(b.Users, who.User) || slices.Contains(b.Groups, who.Group) ||
 		slices.Contains(b.Accounts, who.Account) || slices.Contains(b.Queues, who.Queue)
 }
@@ -97,8 +97,8 @@ func (s *Scheduler) accessOf(spec *backends.Spec) access {
 	wanted, rights := wantedBooking(spec), make([]byte, len(s.bookings))
 	for i, b := range s.bookings {
 		switch {
-		case !b.admits(spec.Credentials()):
-		case wanted != "" && b.isCalled(wanted):
+		case !admits(b.Reservation, spec.Credentials()):
+		case wanted != "" && isCalled(b.Reservation, wanted):
 			rights[i] = named
 		default:
 			rights[i] = admitted

@@ -43,7 +43,7 @@ func (p *pass) blocked(j *job) string {
 	case !p.isHopeless(j.shape, j.length):
 		return ""
 	case p.awaitsBooking(&j.shape.access, p.now):
-		return cmp.Or(p.BookingProblem(j.spec, p.now.time()), "reservation "+wantedBooking(j.spec)+" has not begun")
+		return cmp.Or(BookingProblem(p.policy.Reservations, j.spec, p.now.time()), "reservation "+wantedBooking(j.spec)+" has not begun")
 	case j.shape.possibleIn != p.generation:
 		return "the nodes in service cannot hold the job"
 	case j.shape.access.confined:
@@ -53,16 +53,17 @@ func (p *pass) blocked(j *job) string {
 }
 
 // BookingProblem says why no reservation, present or to come, would take a job with advres, or nothing.
-func (s *Scheduler) BookingProblem(spec *backends.Spec, now time.Time) string {
+func BookingProblem(reservations []backends.Reservation, spec *backends.Spec, now time.Time) string {
 	wanted := wantedBooking(spec)
 	problem := "there is no reservation " + wanted
-	for _, b := range s.bookings {
+	for _, r := range reservations {
+		hasEnded := !r.End.IsZero() && !r.End.After(now)
 		switch {
-		case !b.isCalled(wanted) || b.to <= instantOf(now):
-		case b.admits(spec.Credentials()):
+		case !isCalled(&r, wanted) || hasEnded:
+		case admits(&r, spec.Credentials()):
 			return ""
 		default:
-			problem = "reservation " + b.Name + " does not admit the job's user, group, account or queue"
+			problem = "reservation " + r.Name + " does not admit the job's user, group, account or queue"
 		}
 	}
 	return problem

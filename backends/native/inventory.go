@@ -1,0 +1,87 @@
+package native
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/policy/placement"
+)
+
+// unknownGPUs stands for the GPUs of a node that has not yet said how many it has, since it may have any number.
+const unknownGPUs = 1 << 16
+
+// inventory is what the site has, whether or not it is in use. Admission reads it.
+type inventory struct {
+	// mu guards all below. It may be taken while the backend's lock is held, but not the other way round.
+	mu     sync.Mutex
+	nodes  []backends.Node
+	policy backends.Policy
+	// cluster is built from the nodes when it is next needed.
+	cluster *placement.Cluster
+}
+
+// equipment describes the node to the inventory.
+func (n *node) equipment() backends.Node {
+	described := n.offer()
+	if n.GPUs < 0 && n.reported.IsZero() {
+		described.GPUs = unknownGPUs
+	}
+	return described
+}
+
+func (v *inventory) setNodes(nodes []*node) {
+	described := make([]backends.Node, len(nodes))
+	for i, n := range nodes {
+		described[i] = n.equipment()
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.nodes, v.cluster = described, nil
+}
+
+func (v *inventory) updateNode(n *node) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	i := slices.IndexFunc(v.nodes, func(known backends.Node) bool { return known.Name == n.Name })
+	if i >= 0 {
+		v.nodes[i], v.cluster = n.equipment(), nil
+	}
+}
+
+func (v *inventory) setPolicy(p backends.Policy) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.policy = p
+}
+
+func (v *inventory) reservations() []backends.Reservation {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.policy.Reservations
+}
+
+// feasibility returns the nodes as they are now. Later changes do not show in it.
+func (v *inventory) feasibility() *placement.Cluster {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if v.cluster == nil {
+		v.cluster = placement.NewCluster(slices.Clone(v.nodes))
+	}
+	return v.cluster
+}
+
+// mostOf returns the most of a generic resource that the pool or any one node has.
+func (v *inventory) mostOf(name string) (most int64, known bool) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	most, known = v.policy.Floating[name]
+	if known {
+		return most, true
+	}
+	for i := range v.nodes {
+		count, has := v.nodes[i].Generic[name]
+		most, known = max(most, count), known || has
+	}
+	return most, known
+}
