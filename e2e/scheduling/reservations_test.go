@@ -71,6 +71,15 @@ func TestSetresAvoidsAndReportsWhatIsInTheWay(t *testing.T) {
 	c.Equal("the nodes", "n1 User\nn2 User", c.Must(`showres -n SYSTEM.2 | awk '/SYSTEM/ {print $1, $2}'`))
 }
 
+func TestReservationDoesNotWarnOfAJobWhoseQueueItAdmits(t *testing.T) {
+	c := testbed.StartParallel(t, testbed.Options{})
+	running := c.Submit(testbed.WaitsForGo, "-l", "walltime=1:00:00")
+	c.Await("R", running)
+	reserved := c.RunManager("setres -q batch -d 60 ALL")
+	c.Equal("the status", 0, reserved.Status)
+	c.Equal("the warnings", "", reserved.Stderr)
+}
+
 func TestPolicyAndReservationsPrintAndLoadAgain(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{Nodes: "n1 np=2 gres=tape:2,fpga:1\nn2", Qmgr: `
 		set server wait_weight = 0.5, fairshare_targets = "user:alice:10,group:physics:25", floating_gres = matlab:4

@@ -44,7 +44,7 @@ func loadLedger(db *store.Store, s *state) (*fairshare.Ledger, error) {
 }
 
 func credentialsOf(job *pbs.Job) backends.Credentials {
-	return backends.Credentials{User: job.Owner, Group: job.Group, Account: cmp.Or(job.Account, job.Project)}
+	return backends.Credentials{User: job.Owner, Group: job.Group, Account: cmp.Or(job.Account, job.Project), Queue: job.Queue}
 }
 
 // runOf returns a run without cores unless there is a job and it runs.

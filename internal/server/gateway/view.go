@@ -219,16 +219,14 @@ func (v *view) comment(job *pbs.Job) string {
 			return cmp.Or(oneLine(backend.Explain(job.Attempt.Key)), job.Comment)
 		}
 	}
-	c := v.state.config
-	switch {
-	case job.Comment != "" || job.State() != pbs.Queued:
+	if job.Comment != "" || job.State() != pbs.Queued {
 		return job.Comment
-	case !c.Queue(job.Queue).Started.Value:
-		return "Not Running: the queue is stopped"
-	case c.Queue(job.Queue).Type == config.Route:
-		return "Not Running: the queue's destinations are disabled or full"
-	case !c.Server.Scheduling.Value:
-		return "Not Running: scheduling is turned off"
+	}
+	for _, o := range v.state.obstacles(job) {
+		// A slot limit keeps back only some of an array's elements.
+		if o.cause != api.SlotLimit {
+			return "Not Running: " + o.reason
+		}
 	}
 	return ""
 }
