@@ -10,36 +10,168 @@ linters:
       default-signifies-exhaustive: true
     gocognit:
       min-complexity: 30
+    # Each wing imports only what its list allows; see docs/architecture.md.
     depguard:
       rules:
-        leaves:
-          files: ["**/pbsscript/*.go", "**/translate/*.go", "!$test"]
+        base:
+          files: ["**/internal/base/**", "!$test"]
           list-mode: lax
+          deny: &others [{pkg: github.com/pbsgate/pbsgate, desc: this wing may not import that one}]
           allow:
-            - github.com/pbsgate/pbsgate/internal/base/getopt
-            - github.com/pbsgate/pbsgate/internal/base/hostrange
-            - github.com/pbsgate/pbsgate/internal/base/text
-          deny:
-            - {pkg: github.com/pbsgate/pbsgate, desc: pbsscript and translate know nothing of the rest}
-        backends:
-          files: ["**/backends/**", "!$test"]
-          deny:
-            - {pkg: github.com/pbsgate/pbsgate/internal/server/gateway, desc: a backend does not know the gateway}
-            - {pkg: github.com/pbsgate/pbsgate/internal/server/store, desc: a backend keeps no store}
+            - github.com/pbsgate/pbsgate/internal/base
+        words:
+          files: ["**/pbsscript/**", "**/translate/**", "**/backends/*.go", "**/backends/internal/**", "!$test"]
+          list-mode: lax
+          deny: *others
+          allow:
+            - github.com/pbsgate/pbsgate/internal/base
+            - github.com/pbsgate/pbsgate/pbsscript
+            - github.com/pbsgate/pbsgate/translate
+            - github.com/pbsgate/pbsgate/backends$
+        policy:
+          files: ["**/internal/policy/**", "!$test"]
+          list-mode: lax
+          deny: *others
+          allow:
+            - github.com/pbsgate/pbsgate/internal/base
+            - github.com/pbsgate/pbsgate/pbsscript
+            - github.com/pbsgate/pbsgate/translate
+            - github.com/pbsgate/pbsgate/backends$
+            - github.com/pbsgate/pbsgate/internal/policy
+        model:
+          files: ["**/internal/model/**", "!$test"]
+          list-mode: lax
+          deny: *others
+          allow:
+            - github.com/pbsgate/pbsgate/internal/base
+            - github.com/pbsgate/pbsgate/pbsscript
+            - github.com/pbsgate/pbsgate/translate
+            - github.com/pbsgate/pbsgate/backends$
+            - github.com/pbsgate/pbsgate/internal/policy
+            - github.com/pbsgate/pbsgate/internal/model
+        client:
+          files: ["**/internal/client/**", "!$test"]
+          list-mode: lax
+          deny: *others
+          allow:
+            - github.com/pbsgate/pbsgate/internal/base
+            - github.com/pbsgate/pbsgate/pbsscript
+            - github.com/pbsgate/pbsgate/translate
+            - github.com/pbsgate/pbsgate/backends$
+            - github.com/pbsgate/pbsgate/internal/model
+            - github.com/pbsgate/pbsgate/internal/client
+        job:
+          files: ["**/internal/job/**", "!$test"]
+          list-mode: lax
+          deny: *others
+          allow:
+            - github.com/pbsgate/pbsgate/internal/base
+            - github.com/pbsgate/pbsgate/pbsscript
+            - github.com/pbsgate/pbsgate/translate
+            - github.com/pbsgate/pbsgate/backends$
+            - github.com/pbsgate/pbsgate/internal/model
+            - github.com/pbsgate/pbsgate/internal/client
+            - github.com/pbsgate/pbsgate/internal/job
+        shims:
+          files: ["**/shims/**", "!$test"]
+          list-mode: lax
+          deny: *others
+          allow:
+            - github.com/pbsgate/pbsgate/internal/base
+            - github.com/pbsgate/pbsgate/pbsscript
+            - github.com/pbsgate/pbsgate/translate
+            - github.com/pbsgate/pbsgate/backends$
+            - github.com/pbsgate/pbsgate/internal/model
+            - github.com/pbsgate/pbsgate/internal/client
+            - github.com/pbsgate/pbsgate/internal/job
+            - github.com/pbsgate/pbsgate/shims
+        # simnodes is part of the benchmarks.
         native:
-          files: ["**/backends/native/**", "!$test"]
-          deny:
-            - {pkg: github.com/pbsgate/pbsgate/backends/slurm, desc: a backend does not know the other one}
+          files: ["**/backends/native/**", "!**/simnodes/**", "!$test"]
+          list-mode: lax
+          deny: *others
+          allow:
+            - github.com/pbsgate/pbsgate/internal/base
+            - github.com/pbsgate/pbsgate/pbsscript
+            - github.com/pbsgate/pbsgate/translate
+            - github.com/pbsgate/pbsgate/backends$
+            - github.com/pbsgate/pbsgate/internal/policy
+            - github.com/pbsgate/pbsgate/internal/model
+            - github.com/pbsgate/pbsgate/internal/job
+            - github.com/pbsgate/pbsgate/backends/native
+            - github.com/pbsgate/pbsgate/backends/internal
         slurm:
           files: ["**/backends/slurm/**", "!$test"]
-          deny:
-            - {pkg: github.com/pbsgate/pbsgate/backends/native, desc: a backend does not know the other one}
-        clients:
-          files: ["**/shims/**", "**/internal/client/submit/**", "!$test"]
-          deny:
-            - {pkg: github.com/pbsgate/pbsgate/internal/server/gateway, desc: commands reach the server only through the API client}
-            - {pkg: github.com/pbsgate/pbsgate/internal/server/store, desc: commands reach the server only through the API client}
-            - {pkg: github.com/pbsgate/pbsgate/backends, desc: commands reach the server only through the API client}
+          list-mode: lax
+          deny: *others
+          allow:
+            - github.com/pbsgate/pbsgate/internal/base
+            - github.com/pbsgate/pbsgate/pbsscript
+            - github.com/pbsgate/pbsgate/translate
+            - github.com/pbsgate/pbsgate/backends$
+            - github.com/pbsgate/pbsgate/internal/policy
+            - github.com/pbsgate/pbsgate/internal/model
+            - github.com/pbsgate/pbsgate/internal/job
+            - github.com/pbsgate/pbsgate/backends/slurm
+            - github.com/pbsgate/pbsgate/backends/internal
+        # Only the wiring, which is internal/server itself, imports a backend.
+        server:
+          files: ["**/internal/server/*/**", "!$test"]
+          list-mode: lax
+          deny: *others
+          allow:
+            - github.com/pbsgate/pbsgate/internal/base
+            - github.com/pbsgate/pbsgate/pbsscript
+            - github.com/pbsgate/pbsgate/translate
+            - github.com/pbsgate/pbsgate/backends$
+            - github.com/pbsgate/pbsgate/internal/policy
+            - github.com/pbsgate/pbsgate/internal/model
+            - github.com/pbsgate/pbsgate/internal/client
+            - github.com/pbsgate/pbsgate/internal/job
+            - github.com/pbsgate/pbsgate/internal/server
+        wiring:
+          files: ["**/internal/server/*.go", "!$test"]
+          list-mode: lax
+          deny: *others
+          allow:
+            - github.com/pbsgate/pbsgate/internal/base
+            - github.com/pbsgate/pbsgate/pbsscript
+            - github.com/pbsgate/pbsgate/translate
+            - github.com/pbsgate/pbsgate/backends$
+            - github.com/pbsgate/pbsgate/internal/policy
+            - github.com/pbsgate/pbsgate/internal/model
+            - github.com/pbsgate/pbsgate/internal/client
+            - github.com/pbsgate/pbsgate/internal/job
+            - github.com/pbsgate/pbsgate/internal/server
+            - github.com/pbsgate/pbsgate/backends/native
+            - github.com/pbsgate/pbsgate/backends/slurm
+        tools:
+          files: ["**/internal/tools/**", "!$test"]
+          list-mode: lax
+          deny: *others
+          allow:
+            - github.com/pbsgate/pbsgate/internal/base
+            - github.com/pbsgate/pbsgate/pbsscript
+            - github.com/pbsgate/pbsgate/translate
+            - github.com/pbsgate/pbsgate/backends$
+            - github.com/pbsgate/pbsgate/internal/policy
+            - github.com/pbsgate/pbsgate/internal/model
+            - github.com/pbsgate/pbsgate/internal/client
+            - github.com/pbsgate/pbsgate/internal/job
+            - github.com/pbsgate/pbsgate/internal/server
+            - github.com/pbsgate/pbsgate/backends/native
+            - github.com/pbsgate/pbsgate/backends/slurm
+            - github.com/pbsgate/pbsgate/internal/tools
+        conformance:
+          files: ["**/conformance/**", "!$test"]
+          list-mode: lax
+          deny: *others
+          allow:
+            - github.com/pbsgate/pbsgate/internal/base
+            - github.com/pbsgate/pbsgate/pbsscript
+            - github.com/pbsgate/pbsgate/translate
+            - github.com/pbsgate/pbsgate/backends$
+            - github.com/pbsgate/pbsgate/conformance
   exclusions:
     rules:
       # Where a failed Close loses data, the code checks it.
