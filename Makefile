@@ -3,7 +3,7 @@ PREFIX ?= /usr/local
 GO ?= go
 export CGO_ENABLED = 0
 
-.PHONY: build run install package test test-slurm test-shells test-clients chaos bench fuzz lint clean
+.PHONY: build run install package test test-slurm test-shells test-upgrade test-clients chaos bench fuzz lint clean
 
 build:
 	$(GO) build -trimpath -o $(BIN)/ ./cmd/...
@@ -44,13 +44,20 @@ test-slurm:
 test-shells:
 	GO='$(GO)' .ci/shells
 
-# Needs what test-slurm needs. The tests' own users must be able to read the environment.
+# Needs what test-slurm needs, and the git history.
+LAST_RELEASE = fecde37
+test-upgrade:
+	release=$$(mktemp -d) && trap 'rm -rf "$$release"' EXIT && \
+	git archive $(LAST_RELEASE) | tar -x -C "$$release" && $(GO) build -C "$$release" -trimpath -o bin/ ./cmd/... && \
+	PBSGATE_TEST_RELEASE=$$release/bin PBSGATE_TEST_SLURM=1 $(GO) test -count=1 ./e2e/upgrade
+
+# Needs what test-slurm needs, and Debian's snakemake. The tests' own users must be able to read the environment.
 PBSGATE_TEST_CLIENTS ?= $(CURDIR)/.clients
 test-clients: | $(PBSGATE_TEST_CLIENTS)
 	PBSGATE_TEST_CLIENTS=$(abspath $(PBSGATE_TEST_CLIENTS)) PBSGATE_TEST_SLURM=1 $(GO) test -count=1 -run RealClients ./e2e/clients
 
 $(CURDIR)/.clients:
-	micromamba create -y -p $@ --override-channels -c conda-forge dask-jobqueue parsl r-batchtools || { rm -rf $@; exit 1; }
+	micromamba create -y -p $@ --override-channels -c conda-forge dask-jobqueue parsl r-batchtools toil || { rm -rf $@; exit 1; }
 
 # docs/performance.md lists the parts, and the sizes that BENCHFLAGS can set.
 PARTS ?= Commands|API|Scale|LargeArray|FanIn|Nodes|Gateway|Pass|Audit

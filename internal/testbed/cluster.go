@@ -3,6 +3,7 @@ package testbed
 import (
 	"cmp"
 	"fmt"
+	"os/exec"
 	"path/filepath"
 	"testing"
 	"time"
@@ -28,6 +29,8 @@ type Options struct {
 	ServerName string
 	// Qmgr holds directives to apply last.
 	Qmgr string
+	// Programs is a folder with another release's programs, which the cluster runs until [Cluster.Install].
+	Programs string
 }
 
 const defaultNodes = "n1 np=4 fast\nn2 np=4 bigmem\n"
@@ -57,13 +60,14 @@ type Cluster struct {
 	Slurm   *Slurm   // nil without Options.Slurm
 	T       testing.TB
 	disks   []Disk
+	bin     string
 }
 
 // Start starts a fresh cluster and stops it, with its jobs, when the test ends.
 func Start(t testing.TB, o Options) *Cluster {
 	t.Helper()
 	dir := newDir(t, "c")
-	c := &Cluster{T: t, State: home.Dir(filepath.Join(dir, "state"))}
+	c := &Cluster{T: t, State: home.Dir(filepath.Join(dir, "state")), bin: Bin()}
 	switch {
 	case o.Slurm:
 		c.Slurm = startSlurm(t, o.SlurmSite)
@@ -78,6 +82,10 @@ func Start(t testing.TB, o Options) *Cluster {
 		c.Manager = Account{Name: "root", Home: dir, Work: c.User.Work}
 	}
 	c.Manager.mkdir(t, string(c.State))
+	if o.Programs != "" {
+		c.bin = filepath.Join(dir, "bin")
+		c.Install(o.Programs)
+	}
 	t.Cleanup(c.stop)
 
 	nodes := "--nodes 0"
@@ -105,6 +113,17 @@ func StartParallel(t *testing.T, o Options) *Cluster {
 	t.Helper()
 	t.Parallel()
 	return Start(t, o)
+}
+
+// Install replaces the programs of a cluster with [Options.Programs] by those in a folder, as a package would.
+// Daemons that are running keep the old ones.
+func (c *Cluster) Install(from string) {
+	c.T.Helper()
+	const script = `umask 022 && install -D -t "$2" "$1/pbsgate" "$1/pbsgate-commands" && "$2/pbsgate" shims install "$2"`
+	output, err := exec.Command("/bin/sh", "-c", script, "install", from, c.bin).CombinedOutput()
+	if err != nil {
+		c.T.Fatalf("installing the programs in %s: %v\n%s", from, err, output)
+	}
 }
 
 // Personal reports whether the cluster serves one user alone, who is also its manager.

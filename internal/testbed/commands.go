@@ -32,7 +32,7 @@ func (r Result) String() string {
 func (c *Cluster) Command(ctx context.Context, as Account, snippet string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "/bin/bash", "-c", snippet)
 	cmd.Dir = as.Work
-	cmd.Env = append(as.environment(), "PATH="+Bin()+":/usr/bin:/bin", "SHELL=/bin/bash", "TZ=UTC", "LANG=C.UTF-8",
+	cmd.Env = append(as.environment(), "PATH="+c.bin+":/usr/bin:/bin", "SHELL=/bin/bash", "TZ=UTC", "LANG=C.UTF-8",
 		home.Variable+"="+string(c.State))
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: as.credential()}
 	return cmd

@@ -1,0 +1,112 @@
+// Package upgrade moves a busy cluster of the last release to this one, in the order that the docs give: the server
+// first, then the nodes. PBSGATE_TEST_RELEASE names a folder with that release's two programs.
+package upgrade
+
+import (
+	"os"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
+)
+
+const (
+	heldScript    = `echo "$WORD $PBS_WALLTIME"`
+	elementScript = `echo "element $PBS_ARRAYID"`
+)
+
+func TestMain(m *testing.M) { testbed.Main(m) }
+
+func startLastRelease(t *testing.T, options testbed.Options) *testbed.Cluster {
+	options.Programs = os.Getenv("PBSGATE_TEST_RELEASE")
+	if options.Programs == "" {
+		t.Skip("needs the last release: run make test-upgrade")
+	}
+	return testbed.StartParallel(t, options)
+}
+
+// workload has a job in each state that an upgrade must carry over. Its two running jobs fill the cluster.
+type workload struct {
+	finished, running, doomed, waiting, dependent, held, array string
+}
+
+func submitWorkload(c *testbed.Cluster) workload {
+	var w workload
+	w.finished = c.Submit("exit 5")
+	c.AwaitExit(w.finished, "5")
+	w.running = c.Submit(testbed.Gated("running", 3), "-l", "nodes=1:ppn=4", "-o", "running.out")
+	w.doomed = c.Submit(testbed.Gated("doomed", 0), "-l", "nodes=1:ppn=4", "-o", "doomed.out")
+	c.AwaitFile("running.pid")
+	c.AwaitFile("doomed.pid")
+	w.waiting = c.Submit("echo waited", "-o", "waiting.out")
+	w.dependent = c.Submit("echo followed", "-W", "depend=afternotok:"+w.running, "-o", "dependent.out")
+	w.held = c.Submit(heldScript, "-h", "-v", "WORD=kept", "-o", "held.out")
+	w.array = c.Submit(elementScript, "-t", "1-3%2", "-o", "array.out")
+	return w
+}
+
+// finish acts on the jobs, lets them end, and checks that each ran once and whole.
+func (w workload) finish(c *testbed.Cluster) {
+	c.Equal("the finished job's status", "5", c.Attr(w.finished, "exit_status"))
+	c.Await("R", w.running, w.doomed)
+	c.Await("H", w.held, w.dependent)
+	c.Must("qalter -l walltime=77 " + w.held + " && qrls " + w.held + " && qdel " + w.doomed)
+	c.Await("C", w.doomed)
+	c.Write("running.go", "")
+	c.AwaitExit(w.running, "3")
+	c.Await("C", w.waiting, w.dependent, w.held, w.array)
+	for file, want := range map[string]string{
+		"running.runs": "run\n", "doomed.runs": "run\n", "running.out": "before\nafter\n", "doomed.out": "before\n",
+		"waiting.out": "waited\n", "dependent.out": "followed\n", "held.out": "kept 77\n",
+		"array.out-1": "element 1\n", "array.out-2": "element 2\n", "array.out-3": "element 3\n",
+	} {
+		c.Equal(file, want, c.Read(file))
+	}
+	ends := c.Manage(`cat "$PBSGATE_HOME"/server_priv/accounting/*`)
+	c.Equal("the running job's end records", 1, strings.Count(ends, ";E;"+w.running+";"))
+}
+
+func upgradeServer(c *testbed.Cluster) {
+	c.Kill(c.PID(c.State.PIDFile()), syscall.SIGTERM)
+	c.Install(testbed.Bin())
+	c.Up()
+}
+
+func runJobOnBothNodes(c *testbed.Cluster) {
+	id := c.Submit("pbsdsh -u echo task; exit 4", "-l", "nodes=2:ppn=4", "-o", "both.out")
+	c.AwaitExit(id, "4")
+	c.Equal("the tasks' output", "task\ntask\n", c.Read("both.out"))
+}
+
+func TestOldNodesWorkWithTheNewServer(t *testing.T) {
+	c := startLastRelease(t, testbed.Options{})
+	w := submitWorkload(c)
+	oldNode := c.PID(c.State.NodePIDFile("n1"))
+	upgradeServer(c)
+	w.finish(c)
+	runJobOnBothNodes(c)
+	c.Equal("the node's daemon", oldNode, c.PID(c.State.NodePIDFile("n1")))
+}
+
+func TestNewNodesAdoptTheOldOnesJobs(t *testing.T) {
+	c := startLastRelease(t, testbed.Options{})
+	w := submitWorkload(c)
+	upgradeServer(c)
+	for _, node := range []string{"n1", "n2"} {
+		c.Kill(c.PID(c.State.NodePIDFile(node)), syscall.SIGTERM)
+	}
+	c.Up()
+	w.finish(c)
+	runJobOnBothNodes(c)
+}
+
+func TestJobsInSlurmOutliveAnUpgrade(t *testing.T) {
+	c := startLastRelease(t, testbed.Options{Slurm: true})
+	w := submitWorkload(c)
+	testbed.Eventually(t, "the waiting job to reach Slurm", func() bool { return c.Attr(w.waiting, "slurm_job_id") != "" })
+	inSlurm := c.Attr(w.waiting, "slurm_job_id")
+	upgradeServer(c)
+	w.finish(c)
+	c.Equal("the waiting job's id in Slurm", inSlurm, c.Attr(w.waiting, "slurm_job_id"))
+}
