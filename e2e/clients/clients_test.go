@@ -24,22 +24,32 @@ func TestRealClientsOnSlurm(t *testing.T) { runClients(t, testbed.Options{Slurm:
 func runClients(t *testing.T, options testbed.Options) {
 	environment := os.Getenv(environmentVariable)
 	if environment == "" {
-		t.Skip("needs dask-jobqueue, Parsl and batchtools: run make test-clients")
+		t.Skip("needs the client tools: run make test-clients")
 	}
 	const parslSaw = "worked in a job: True\npolled: RUNNING\ncancelled: [True]\npolled: COMPLETED\n"
+	const snakemake = `snakemake --jobs 2 --cores 2 --cluster 'qsub -l nodes=1:ppn={threads},walltime=600' --cluster-cancel qdel &&
+		echo "sum: $(cat total)" && echo "jobs: $(sort -u jobs | wc -l)" && echo "cores: $(cat cores)"`
+	bin := shellword.Join(filepath.Join(environment, "bin"))
 	for _, tt := range []struct {
-		name, program, script, argument, want string
+		name, file, command, want string
 	}{
-		{"dask", "python", "dask_cluster.py", "", "asked with select: True\nsum: 285\njobs: 2\ncores: 2\n"},
-		{"parsl-torque", "python", "parsl_provider.py", "torque", parslSaw},
-		{"parsl-pbspro", "python", "parsl_provider.py", "pbspro", parslSaw},
-		{"batchtools", "Rscript", "batchtools.R", "", "plain: 1 TRUE\narray: 4 9 TRUE\nlogs: TRUE\nrunning: 2\nkilled: 2\n"},
+		{
+			"dask", "dask_cluster.py", bin + "/python dask_cluster.py",
+			"asked with select: True\nsum: 285\njobs: 2\ncores: 2\n",
+		},
+		{"parsl-torque", "parsl_provider.py", bin + "/python parsl_provider.py torque", parslSaw},
+		{"parsl-pbspro", "parsl_provider.py", bin + "/python parsl_provider.py pbspro", parslSaw},
+		{
+			"batchtools", "batchtools.R", bin + "/Rscript batchtools.R",
+			"plain: 1 TRUE\narray: 4 9 TRUE\nlogs: TRUE\nrunning: 2\nkilled: 2\n",
+		},
+		{"snakemake", "Snakefile", snakemake, "sum: 13\njobs: 3\ncores: 2\n"},
+		{"toil", "toil_workflow.py", bin + "/python toil_workflow.py", "the child had a job of its own: True\n"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			c := testbed.StartParallel(t, options)
-			c.CopyIn(filepath.Join("testdata", tt.script), tt.script)
-			r := c.Run("export PATH=$PATH:" + shellword.Join(filepath.Join(environment, "bin")) + "\nexec " +
-				shellword.Join(filepath.Join(environment, "bin", tt.program), tt.script) + " " + tt.argument)
+			c.CopyIn(filepath.Join("testdata", tt.file), tt.file)
+			r := c.Run("export PATH=$PATH:" + bin + "\n" + tt.command)
 			if r.Status != 0 || r.Stdout != tt.want {
 				t.Fatalf("status %d (-want +got):\n%s\n%s\n%s", r.Status, cmp.Diff(tt.want, r.Stdout), r.Stderr, c.Run("qstat -f -t").Stdout)
 			}
