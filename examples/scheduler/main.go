@@ -31,8 +31,9 @@ func main() {
 	}
 	s, changed := dial(os.Args[1]), make(chan struct{}, 1)
 	go func() {
-		for ; ; time.Sleep(redialPause) {
+		for {
 			log.Printf("no events, trying again: %v", s.follow(changed))
+			time.Sleep(redialPause)
 		}
 	}()
 	for {

@@ -224,7 +224,8 @@ func (g *Group) Destroy() error {
 	}
 	defer g.held.Close()
 	g.files.close()
-	for deadline := time.Now().Add(destroyLimit); ; time.Sleep(destroyPause) {
+	deadline := time.Now().Add(destroyLimit)
+	for {
 		if err := g.remove(); !errors.Is(err, syscall.EBUSY) || time.Now().After(deadline) {
 			return err
 		}
@@ -233,6 +234,7 @@ func (g *Group) Destroy() error {
 				_ = syscall.Kill(pid, syscall.SIGKILL)
 			}
 		}
+		time.Sleep(destroyPause)
 	}
 }
 

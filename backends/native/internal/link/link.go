@@ -212,7 +212,9 @@ func (s *Sender[Message]) Send(m Message) {
 
 func (s *Sender[Message]) flush() {
 	var buffer bytes.Buffer
-	for encoder := codec.NewEncoder(&buffer); ; buffer.Reset() {
+	encoder := codec.NewEncoder(&buffer)
+	for {
+		buffer.Reset()
 		s.mu.Lock()
 		batch := s.queue
 		s.queue, s.busy = nil, len(batch) > 0

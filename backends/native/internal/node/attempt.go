@@ -25,8 +25,8 @@ const syncDelay = 100 * time.Millisecond
 // attempt is an attempt in the spool. The daemon's lock guards report, early, supervisor and syncing.
 type attempt struct {
 	record spool.Record
-	// desk is set before listening is closed. It stays empty if the attempt got no supervisor, or its record names none.
-	desk spool.Desk
+	// runDir is set before listening is closed. It stays empty if the attempt got no supervisor, or its record names none.
+	runDir spool.RunDir
 	// listening is closed once the supervisor can be dialled, or never will be.
 	listening chan struct{}
 	report    link.Report
@@ -49,9 +49,9 @@ func (d *daemon) track(k backends.Key, start *link.Start) *attempt {
 	a := &attempt{record: d.spool.Record(k), listening: make(chan struct{}), report: link.Report{Key: k, Phase: backends.Placed}}
 	d.attempts[k] = a
 	if start == nil {
-		// Every adopted attempt holds its desk before any can let go of it.
-		if traces, err := a.record.Traces(); err == nil && traces.Desk != "" {
-			a.desk = d.desks.hold(d.spool.Desk(traces.Desk))
+		// Every adopted attempt holds its run folder before any can let go of it.
+		if traces, err := a.record.Traces(); err == nil && traces.RunDir != "" {
+			a.runDir = d.runDirs.hold(d.spool.RunDir(traces.RunDir))
 		}
 	}
 	d.watching.Go(func() {
@@ -99,7 +99,7 @@ func (d *daemon) forget(a *attempt) {
 	if err := a.record.Remove(); err != nil {
 		d.Log.Error().Err(err).Msg("A finished job's record cannot be removed. Remove it by hand.")
 	}
-	d.desks.release(a.desk)
+	d.runDirs.release(a.runDir)
 }
 
 // launch hands the attempt to a supervisor.
@@ -125,14 +125,14 @@ func (d *daemon) launch(a *attempt, start *link.Start) (*worker, error) {
 			return nil, link.NodesFault.For(fmt.Errorf("cannot start a supervisor: %w", err))
 		}
 	}
-	if err := a.record.Offer(w.desk, traces); err != nil {
+	if err := a.record.Offer(w.runDir, traces); err != nil {
 		w.close()
 		return nil, link.NodesFault.For(err)
 	}
-	a.desk = d.desks.hold(w.desk)
+	a.runDir = d.runDirs.hold(w.runDir)
 	// A write that fails shows as a supervisor that has gone.
 	_ = codec.NewEncoder(w.conn).Encode(supervisor.Request{Brief: &supervisor.Brief{
-		Start: *start, User: user, Host: d.Name, Home: d.Home, Joined: d.Joined, Spool: d.spool, Desk: w.desk,
+		Start: *start, User: user, Host: d.Name, Home: d.Home, Joined: d.Joined, Spool: d.spool, RunDir: w.runDir,
 		Program: d.Program, Shims: d.Shims, OffPath: d.OffPath, Language: os.Getenv("LANG"),
 		Cgroup: traces.Cgroup, PrologueTimeout: d.config.Load().PrologueTimeout, GPUs: d.gpus,
 		SpoolLimit: d.config.Load().SpoolLimit, KeptBytes: d.kept.RoomOf(user.UID),
@@ -141,10 +141,10 @@ func (d *daemon) launch(a *attempt, start *link.Start) (*worker, error) {
 }
 
 func dialSupervisor(a *attempt, greeting supervisor.Greeting) (net.Conn, error) {
-	if a.desk == "" {
+	if a.runDir == "" {
 		return nil, errors.New("the attempt has no supervisor")
 	}
-	conn, err := unixsock.Dial(a.desk.Socket())
+	conn, err := unixsock.Dial(a.runDir.Socket())
 	if err != nil {
 		return nil, err
 	}

@@ -66,7 +66,7 @@ type daemon struct {
 	// cgroups is nil where they cannot be used.
 	cgroups *cgroup.Host
 	pool    pool
-	desks   desks
+	runDirs runDirs
 
 	// mu guards all below, and the reports and flags of the attempts.
 	mu       sync.Mutex
@@ -79,7 +79,7 @@ type daemon struct {
 
 // Run adopts what the spool holds, and then serves the server until ctx ends or the jobs are evicted.
 func Run(ctx context.Context, o Options) error {
-	d := &daemon{Options: o, attempts: map[backends.Key]*attempt{}, desks: desks{log: o.Log, holders: map[spool.Desk]int{}}}
+	d := &daemon{Options: o, attempts: map[backends.Key]*attempt{}, runDirs: runDirs{log: o.Log, holders: map[spool.RunDir]int{}}}
 	var err error
 	if d.spool, err = spool.Open(o.Dir); err != nil {
 		return err

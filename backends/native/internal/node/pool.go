@@ -28,11 +28,11 @@ type worker struct {
 	conn    net.Conn
 	orders  *link.Sender[supervisor.Request]
 	replies *cbor.Decoder
-	// desk is held in desks. Both are unset for a supervisor that an earlier daemon started.
-	desk   spool.Desk
-	desks  *desks
-	expiry *time.Timer
-	exited atomic.Bool
+	// runDir is held in runDirs. Both are unset for a supervisor that an earlier daemon started.
+	runDir  spool.RunDir
+	runDirs *runDirs
+	expiry  *time.Timer
+	exited  atomic.Bool
 }
 
 func newWorker(conn net.Conn) *worker {
@@ -46,8 +46,8 @@ func (keepOpen) Close() error { return nil }
 
 func (w *worker) close() {
 	_ = w.conn.Close()
-	if w.desks != nil {
-		w.desks.release(w.desk)
+	if w.runDirs != nil {
+		w.runDirs.release(w.runDir)
 	}
 }
 
@@ -64,9 +64,9 @@ func (d *daemon) startWorker() (*worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	desk, err := d.spool.NewDesk()
+	runDir, err := d.spool.NewRunDir()
 	w := newWorker(conn)
-	if w.desk, w.desks = d.desks.hold(desk), &d.desks; err == nil {
+	if w.runDir, w.runDirs = d.runDirs.hold(runDir), &d.runDirs; err == nil {
 		err = d.startSupervisor(w, theirs)
 	}
 	if err != nil {
@@ -77,7 +77,7 @@ func (d *daemon) startWorker() (*worker, error) {
 }
 
 func (d *daemon) startSupervisor(w *worker, connection *os.File) error {
-	listener, err := unixsock.Listen(w.desk.Socket(), 0o600)
+	listener, err := unixsock.Listen(w.runDir.Socket(), 0o600)
 	if err != nil {
 		return err
 	}
@@ -133,7 +133,7 @@ func (p *pool) take() *worker {
 func (p *pool) put(w *worker, ready bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if !ready || p.closed || w.desks == nil {
+	if !ready || p.closed || w.runDirs == nil {
 		w.close()
 		return
 	}

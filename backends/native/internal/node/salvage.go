@@ -24,7 +24,7 @@ const (
 
 // salvage cleans up after a supervisor that left no result: it was killed, or the machine went down.
 func (d *daemon) salvage(a *attempt, k backends.Key) link.Report {
-	if a.record.Retract(a.desk) {
+	if a.record.Retract(a.runDir) {
 		return link.Report{Key: k, Phase: backends.Failed, Reason: "node " + d.Name + ": the job's supervisor stopped before the job began"}
 	}
 	if traces, err := a.record.Traces(); err == nil {
@@ -37,8 +37,8 @@ func (d *daemon) salvage(a *attempt, k backends.Key) link.Report {
 		}
 	}
 	r := link.Report{Key: k, Phase: backends.Lost, Ended: time.Now(), Reason: "The job's supervisor on " + d.Name + " was killed, or the node went down"}
-	if a.desk != "" {
-		d.salvageOutput(a.desk, &r)
+	if a.runDir != "" {
+		d.salvageOutput(a.runDir, &r)
 	}
 	d.Log.Warn().Int64("job", k.Job).Msg("A job's supervisor left no result, so the job is reported as lost.")
 	return r
@@ -46,7 +46,8 @@ func (d *daemon) salvage(a *attempt, k backends.Key) link.Report {
 
 // killMarked kills the processes that have the variable, again and again, since they may fork meanwhile.
 func killMarked(entry string) {
-	for deadline := time.Now().Add(salvageLimit); time.Now().Before(deadline); time.Sleep(salvagePause) {
+	deadline := time.Now().Add(salvageLimit)
+	for time.Now().Before(deadline) {
 		marked := procs.WithVariable(entry)
 		if len(marked) == 0 {
 			return
@@ -54,6 +55,7 @@ func killMarked(entry string) {
 		for _, pid := range marked {
 			_ = syscall.Kill(pid, syscall.SIGKILL)
 		}
+		time.Sleep(salvagePause)
 	}
 }
 

@@ -17,11 +17,11 @@ func TestOnlyAJobThatMayHaveRunIsLost(t *testing.T) {
 	for claimed, want := range map[bool]backends.Phase{false: backends.Failed, true: backends.Lost} {
 		dir, k := t.TempDir(), backends.Key{Job: 1, Try: 1}
 		s, openErr := spool.Open(dir)
-		desk, deskErr := s.NewDesk()
-		d, a := &daemon{Options: Options{Log: zerolog.Nop()}, spool: s}, &attempt{record: s.Record(k), desk: desk}
-		err := errors.Join(openErr, deskErr, a.record.Offer(desk, spool.Traces{Cookie: dir, TmpDir: filepath.Join(dir, "tmp")}))
+		runDir, runDirErr := s.NewRunDir()
+		d, a := &daemon{Options: Options{Log: zerolog.Nop()}, spool: s}, &attempt{record: s.Record(k), runDir: runDir}
+		err := errors.Join(openErr, runDirErr, a.record.Offer(runDir, spool.Traces{Cookie: dir, TmpDir: filepath.Join(dir, "tmp")}))
 		if claimed {
-			err = errors.Join(err, a.record.Claim(desk), os.WriteFile(desk.File("stdout"), []byte("text"), 0o600))
+			err = errors.Join(err, a.record.Claim(runDir), os.WriteFile(runDir.File("stdout"), []byte("text"), 0o600))
 		}
 		if err := errors.Join(err, d.openUndelivered()); err != nil {
 			t.Fatal(err)

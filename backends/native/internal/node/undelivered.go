@@ -33,11 +33,11 @@ func (d *daemon) takeKept(r *link.Report) {
 }
 
 // salvageOutput keeps what a killed supervisor had written, and adds where to the report.
-func (d *daemon) salvageOutput(desk spool.Desk, r *link.Report) {
+func (d *daemon) salvageOutput(runDir spool.RunDir, r *link.Report) {
 	for _, stream := range []string{"stdout", "stderr"} {
-		item, err := undelivered.ReadItem(desk.Draft(stream))
+		item, err := undelivered.ReadItem(runDir.Draft(stream))
 		if err != nil {
-			item, err = d.describeSpooled(desk.File(stream), stream, r.Key)
+			item, err = d.describeSpooled(runDir.File(stream), stream, r.Key)
 		}
 		if err != nil {
 			continue
@@ -51,7 +51,7 @@ func (d *daemon) salvageOutput(desk spool.Desk, r *link.Report) {
 	}
 }
 
-// describeSpooled reads a desk of version 1 of the spool, which has each stream under its own name and no draft.
+// describeSpooled reads a run folder of version 1 of the spool, which has each stream under its own name and no draft.
 func (d *daemon) describeSpooled(file, stream string, k backends.Key) (undelivered.Item, error) {
 	info, err := os.Stat(file)
 	if err != nil {

@@ -50,7 +50,7 @@ func (p *Pump) Delivery(f File) (jobenv.Delivery, error) {
 
 // Tidy removes what a delivery has left of the file.
 func (p *Pump) Tidy(f File, delivered jobenv.Delivery) {
-	// Nothing is lost if it stays, and a spooled file goes with the desk.
+	// Nothing is lost if it stays, and a spooled file goes with the run folder.
 	_ = asOwner(p.User, func() error {
 		err := f.Close()
 		if path.Base(delivered.File) == p.Stream.Hidden() {

@@ -29,7 +29,7 @@ type File struct {
 	Handle *os.File
 	// Path is the name that it was made under.
 	Path string
-	// Spooled is set for a file on the desk.
+	// Spooled is set for a file in the run folder.
 	Spooled bool
 	// HadFolder is set if the destination's folder has been there at some time during the job.
 	HadFolder bool
@@ -122,7 +122,7 @@ func (p *Pump) openHidden() (File, error) {
 }
 
 func (p *Pump) openSpooled(hadFolder bool) (File, error) {
-	file := File{Path: p.Desk.File(p.Stream.To.Unique), Spooled: true, HadFolder: hadFolder}
+	file := File{Path: p.RunDir.File(p.Stream.To.Unique), Spooled: true, HadFolder: hadFolder}
 	err := spool.Give(file.Path, "", 0o600, spool.Owner{UID: p.User.UID, GID: p.User.Groups[0].GID})
 	if err == nil {
 		file.Handle, err = plainfile.Open(file.Path, ownFlags, 0)
@@ -136,7 +136,7 @@ func (f File) Discard(owner account.User) {
 		return
 	}
 	if f.Spooled {
-		// What cannot be removed goes with the desk.
+		// What cannot be removed goes with the run folder.
 		_, _ = f.Close(), os.Remove(f.Path)
 		return
 	}

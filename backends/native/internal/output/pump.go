@@ -24,16 +24,16 @@ const (
 	sayPatience = time.Second
 )
 
-// ErrNoPipe marks a start that has failed on the desk, and not in the owner's folders.
+// ErrNoPipe marks a start that has failed in the run folder, and not in the owner's folders.
 var ErrNoPipe = errors.New("cannot make a pipe for the job's output")
 
 // Options says where a stream may be written.
 type Options struct {
 	Stream jobenv.Stream
 	User   account.User
-	// Desk and Room are for a stream that has to be spooled.
-	Desk spool.Desk
-	Room *spool.Allowance
+	// RunDir and Room are for a stream that has to be spooled.
+	RunDir spool.RunDir
+	Room   *spool.Allowance
 	// Limit, if not zero, is the size that the job has asked its files to keep within.
 	Limit int64
 	// Opened is told of a file that has to be delivered.
@@ -104,8 +104,10 @@ func (p *Pump) copy(file File) {
 	}
 	out := p.newSink(file, err)
 	out.note(p.User.Do(func() error {
-		for out.flush(); running; out.flush() {
+		out.flush()
+		for running {
 			running = p.read(chunk)
+			out.flush()
 		}
 		out.finish()
 		return nil

@@ -30,8 +30,8 @@ type Record string
 
 // Traces say how to find what an attempt leaves behind, should its supervisor be killed.
 type Traces struct {
-	// Desk is the name of its supervisor's.
-	Desk string
+	// RunDir is the name of its supervisor's folder. The tag is the field's name in version 1 of the spool.
+	RunDir string `cbor:"Desk"`
 	// Cookie is in the environment of its processes.
 	Cookie string
 	TmpDir string
@@ -44,11 +44,11 @@ func (s Spool) Record(k backends.Key) Record {
 	return Record(filepath.Join(s.records(), fmt.Sprintf(nameFormat, k.Job, k.Index, k.Try)))
 }
 
-func (r Record) offer(to Desk) string { return string(r) + "." + to.name() + offerSuffix }
+func (r Record) offer(to RunDir) string { return string(r) + "." + to.name() + offerSuffix }
 
-// Offer writes the record for the supervisor at a desk to claim.
-func (r Record) Offer(to Desk, t Traces) error {
-	t.Desk = to.name()
+// Offer writes the record for the supervisor with a run folder to claim.
+func (r Record) Offer(to RunDir, t Traces) error {
+	t.RunDir = to.name()
 	file, err := plainfile.Open(r.offer(to), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
@@ -60,10 +60,10 @@ func (r Record) Offer(to Desk, t Traces) error {
 }
 
 // Retract takes an offer back, and reports whether that came before any claim.
-func (r Record) Retract(from Desk) bool { return syscall.Unlink(r.offer(from)) == nil }
+func (r Record) Retract(from RunDir) bool { return syscall.Unlink(r.offer(from)) == nil }
 
 // Claim takes up an offer. It syncs the record's name to disk, so that not even a power cut lets the attempt start twice.
-func (r Record) Claim(at Desk) error {
+func (r Record) Claim(at RunDir) error {
 	if err := syscall.Rename(r.offer(at), string(r)); err != nil {
 		return &fs.PathError{Op: "claim", Path: string(r), Err: err}
 	}

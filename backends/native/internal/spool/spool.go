@@ -1,5 +1,5 @@
 // Package spool is a node's folder. It has a [Record] of each attempt, from before that starts until the server has
-// stored its end, and a [Desk] for each supervisor. Only the daemon's user can add or remove anything in it.
+// stored its end, and a [RunDir] for each supervisor. Only the daemon's user can add or remove anything in it.
 package spool
 
 import (
@@ -36,7 +36,7 @@ func Open(dir string) (Spool, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return s, err
 	}
-	for _, folder := range []string{s.records(), s.desks(), string(s.Undelivered())} {
+	for _, folder := range []string{s.records(), s.runDirs(), string(s.Undelivered())} {
 		if err := makePassable(folder); err != nil {
 			return s, err
 		}
@@ -63,14 +63,14 @@ func makePassable(folder string) error {
 }
 
 func (s Spool) records() string { return filepath.Join(string(s), "jobs") }
-func (s Spool) desks() string   { return filepath.Join(string(s), "supervisors") }
+func (s Spool) runDirs() string { return filepath.Join(string(s), "supervisors") }
 
 // Undelivered returns the folder of the output that could not be delivered.
 func (s Spool) Undelivered() undelivered.Folder {
 	return undelivered.Folder(filepath.Join(string(s), "undelivered"))
 }
 
-// Recover is for a daemon that starts. It retracts an earlier daemon's offers, removes the desks that no record names,
+// Recover is for a daemon that starts. It retracts an earlier daemon's offers, removes the run folders that no record names,
 // and lists the attempts that may have run.
 func (s Spool) Recover() ([]backends.Key, error) {
 	// An offer that is claimed meanwhile is in the list that follows.
@@ -84,9 +84,9 @@ func (s Spool) Recover() ([]backends.Key, error) {
 	named := map[string]bool{}
 	for _, k := range keys {
 		traces, _ := s.Record(k).Traces()
-		named[traces.Desk] = true
+		named[traces.RunDir] = true
 	}
-	return keys, removeEntries(s.desks(), func(name string) bool { return !named[name] })
+	return keys, removeEntries(s.runDirs(), func(name string) bool { return !named[name] })
 }
 
 func removeEntries(dir string, chosen func(name string) bool) error {

@@ -19,32 +19,32 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func offered(t *testing.T, s Spool, k backends.Key) (Record, Desk) {
+func offered(t *testing.T, s Spool, k backends.Key) (Record, RunDir) {
 	t.Helper()
-	desk, err := s.NewDesk()
+	runDir, err := s.NewRunDir()
 	must(t, err)
-	must(t, s.Record(k).Offer(desk, Traces{Cookie: "c"}))
-	return s.Record(k), desk
+	must(t, s.Record(k).Offer(runDir, Traces{Cookie: "c"}))
+	return s.Record(k), runDir
 }
 
 func TestNextDaemonKeepsOnlyWhatMayHaveRun(t *testing.T) {
 	s, err := Open(t.TempDir())
 	must(t, err)
 	begun, slow := backends.Key{Job: 1, Index: -1, Try: 1}, backends.Key{Job: 2, Index: 7, Try: 1}
-	record, desk := offered(t, s, begun)
-	late, lateDesk := offered(t, s, slow)
-	must(t, record.Claim(desk))
-	if record.Retract(desk) {
+	record, runDir := offered(t, s, begun)
+	late, lateRunDir := offered(t, s, slow)
+	must(t, record.Claim(runDir))
+	if record.Retract(runDir) {
 		t.Error("an offer was retracted after its claim")
 	}
 	keys, err := s.Recover()
 	must(t, err)
-	desks, _ := filepath.Glob(s.desks() + "/*")
-	if diff := cmp.Diff([]backends.Key{begun}, keys) + cmp.Diff([]string{string(desk)}, desks); diff != "" {
-		t.Errorf("the attempts and the desks (-want +got):\n%s", diff)
+	runDirs, _ := filepath.Glob(s.runDirs() + "/*")
+	if diff := cmp.Diff([]backends.Key{begun}, keys) + cmp.Diff([]string{string(runDir)}, runDirs); diff != "" {
+		t.Errorf("the attempts and the run folders (-want +got):\n%s", diff)
 	}
 	offered(t, s, slow)
-	if late.Claim(lateDesk) == nil {
+	if late.Claim(lateRunDir) == nil {
 		t.Error("a supervisor whose offer was retracted has claimed the offer to another")
 	}
 

@@ -201,8 +201,10 @@ func (c *children) sweep() {
 	c.mu.Lock()
 	c.closed = true
 	c.mu.Unlock()
-	for deadline := time.Now().Add(sweepLimit); c.reap() && time.Now().Before(deadline); time.Sleep(sweepPause) {
+	deadline := time.Now().Add(sweepLimit)
+	for c.reap() && time.Now().Before(deadline) {
 		c.signal(syscall.SIGKILL)
+		time.Sleep(sweepPause)
 	}
 }
 

@@ -20,7 +20,7 @@ func (s *supervisor) withOwnGPUs(environment []string) []string {
 	return jobenv.Merge(environment, gpus.Variable+"="+s.GPUs.Visible(s.Start.SlotOn(s.Host).GPUs))
 }
 
-func (s *supervisor) gpuFile() string { return jobenv.GPUFile(string(s.Desk), s.spec) }
+func (s *supervisor) gpuFile() string { return jobenv.GPUFile(string(s.RunDir), s.spec) }
 
 // withReadableGPUFile names this node's copy for a task that cannot read its caller's. The caller's is better where
 // it can be had, since pbsdsh finds the job's other files beside it.

@@ -136,8 +136,8 @@ func (h handover) stageOut() handedOver {
 // settle delivers a stream, or keeps it.
 func (h handover) settle(pump *output.Pump, written output.Result, status int) handedOver {
 	stream := pump.Stream
-	// The daemon has no use for it once the stream is settled, and what stays goes with the desk.
-	defer os.Remove(h.Desk.Draft(stream.Label)) //nolint:errcheck // As above.
+	// The daemon has no use for it once the stream is settled, and what stays goes with the run folder.
+	defer os.Remove(h.RunDir.Draft(stream.Label)) //nolint:errcheck // As above.
 	if stream.RemoveOnSuccess && status == 0 {
 		written.Discard(h.User)
 		return handedOver{hung: written.Hung}

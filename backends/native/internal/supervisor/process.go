@@ -64,7 +64,7 @@ func serveAttempts() error {
 	go p.listenToDaemon()
 	for s := p.await(); s != nil; s = p.await() {
 		// An attempt that cannot be claimed may be another supervisor's by now. Its daemon finds that nothing ran here.
-		if err = s.record.Claim(s.Desk); err != nil {
+		if err = s.record.Claim(s.RunDir); err != nil {
 			break
 		}
 		s.run()
@@ -99,7 +99,7 @@ func (p *process) await() *supervisor {
 func (p *process) conclude(s *supervisor) (ready bool, err error) {
 	close(s.done)
 	// If the spool cannot be written, a daemon that is watching still gets the result.
-	err = errors.Join(s.record.WriteResult(s.report), p.spares.keepFiles(s.Desk, s.plan))
+	err = errors.Join(s.record.WriteResult(s.report), p.spares.keepFiles(s.RunDir, s.plan))
 	p.mu.Lock()
 	if ready = err == nil && !p.spent && !s.hung && !s.children.reap(); ready {
 		p.current = nil

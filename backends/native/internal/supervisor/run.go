@@ -88,19 +88,19 @@ func (s *supervisor) prepare() (err error) {
 		return errors.Join(s.spares.discard(), s.give(s.gpuFile(), gpus, 0o644))
 	}
 	s.plan = jobenv.New(s.spec, &s.payload, s.User, jobenv.Site{
-		Dir: string(s.Desk), PipeDir: string(s.Desk), Attempt: jobenv.AttemptName(s.spec, s.Start.Key),
+		Dir: string(s.RunDir), PipeDir: string(s.RunDir), Attempt: jobenv.AttemptName(s.spec, s.Start.Key),
 		TmpDir: s.tmpDirName(), Program: s.Program, Shims: s.Shims, OffPath: s.OffPath, Language: s.Language,
 		Home: s.Home, Host: s.Host, Joined: s.Joined, OneMachine: s.Start.OneMachine,
 	})
 	s.environment = s.withOwnGPUs(jobenv.Merge(s.plan.Environment, append(variables, "SHELL="+s.plan.LaunchOn(s.Host).Shell)...))
 	s.spares.renameFiles(s.plan)
 	err = errors.Join(
-		s.give(s.Desk.File(jobenv.ScriptFile), s.payload.Script, 0o700),
+		s.give(s.RunDir.File(jobenv.ScriptFile), s.payload.Script, 0o700),
 		s.give(s.plan.NodeFile, nodes, 0o644),
 		s.give(s.plan.GPUFile, gpus, 0o644),
-		s.give(s.Desk.File(jobenv.EnvironmentFile), strings.Join(s.environment, "\x00")+"\x00", 0o600))
+		s.give(s.RunDir.File(jobenv.EnvironmentFile), strings.Join(s.environment, "\x00")+"\x00", 0o600))
 	if err == nil && s.plan.Before+s.plan.Epilogue+s.plan.StageOut != "" {
-		err = s.give(s.Desk.File(jobenv.NotesFile), "", 0o600)
+		err = s.give(s.RunDir.File(jobenv.NotesFile), "", 0o600)
 	}
 	if err != nil {
 		return link.Doubtful.For(err)
@@ -259,7 +259,7 @@ func (s *supervisor) used() string {
 }
 
 func (s *supervisor) notes() string {
-	file, err := os.Open(s.Desk.File(jobenv.NotesFile))
+	file, err := os.Open(s.RunDir.File(jobenv.NotesFile))
 	if err != nil {
 		return ""
 	}

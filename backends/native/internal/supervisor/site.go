@@ -42,7 +42,7 @@ func (s *supervisor) makeRoom() error {
 func (s *supervisor) runPrologues() (int, error) {
 	spec := s.spec
 	for _, name := range []string{"prologue", "prologue.user"} {
-		status, err := s.runSiteScript(name, s.orders, spec.ID, spec.User, spec.Group, spec.Name, spec.Asked, spec.Queue, spec.Account, s.Desk.File(jobenv.ScriptFile))
+		status, err := s.runSiteScript(name, s.orders, spec.ID, spec.User, spec.Group, spec.Name, spec.Asked, spec.Queue, spec.Account, s.RunDir.File(jobenv.ScriptFile))
 		if err != nil || s.watchdog.killing {
 			return status, err
 		}
@@ -56,7 +56,7 @@ func (s *supervisor) runEpilogues(status int) {
 	spec := s.spec
 	for _, name := range []string{"epilogue.user", "epilogue"} {
 		_, err := s.runSiteScript(name, nil, spec.ID, spec.User, spec.Group, spec.Name, strconv.Itoa(s.report.Session),
-			spec.Asked, s.used(), spec.Queue, spec.Account, strconv.Itoa(status), s.Desk.File(jobenv.ScriptFile))
+			spec.Asked, s.used(), spec.Queue, spec.Account, strconv.Itoa(status), s.RunDir.File(jobenv.ScriptFile))
 		if err != nil {
 			s.warning().Err(err).Msg("An epilogue failed.")
 		}
@@ -100,7 +100,7 @@ func (s *supervisor) startSiteScript(path string, args []string) (child, error) 
 	defer null.Close()
 	// The job's own node file and variables are its owner's to change, so root must not rely on them.
 	variables, nodes, _ := jobenv.Allocated(s.Start.Slots)
-	nodeFile := s.Desk.File("nodes")
+	nodeFile := s.RunDir.File("nodes")
 	if err := errors.Join(os.WriteFile(nodeFile, []byte(nodes), 0o644), os.Chmod(nodeFile, 0o644)); err != nil {
 		return child{}, err
 	}

@@ -15,20 +15,20 @@ const spareTime = 250 * time.Millisecond
 
 // spares are what an attempt leaves for the next to use again, which is cheaper than making them anew.
 type spares struct {
-	desk spool.Desk
-	// nodeFile and gpuFile are named after the job that had them last. The desk also has its script and environment.
+	runDir spool.RunDir
+	// nodeFile and gpuFile are named after the job that had them last. The run folder also has its script and environment.
 	nodeFile, gpuFile string
 	group             *cgroup.Group
 }
 
-// keepFiles clears the desk of all but the files that every job with a plan has.
-func (s *spares) keepFiles(desk spool.Desk, plan *jobenv.Plan) error {
-	s.desk, s.nodeFile, s.gpuFile = desk, "", ""
+// keepFiles clears the run folder of all but the files that every job with a plan has.
+func (s *spares) keepFiles(runDir spool.RunDir, plan *jobenv.Plan) error {
+	s.runDir, s.nodeFile, s.gpuFile = runDir, "", ""
 	if plan == nil {
-		return desk.Clear()
+		return runDir.Clear()
 	}
 	s.nodeFile, s.gpuFile = plan.NodeFile, plan.GPUFile
-	return desk.Clear(s.nodeFile, s.gpuFile, desk.File(jobenv.ScriptFile), desk.File(jobenv.EnvironmentFile))
+	return runDir.Clear(s.nodeFile, s.gpuFile, runDir.File(jobenv.ScriptFile), runDir.File(jobenv.EnvironmentFile))
 }
 
 // renameFiles gives the files the names that the next job needs. Any that is then missing is made anew.
@@ -47,7 +47,7 @@ func (s *spares) takeGroup() *cgroup.Group {
 func (s *spares) discard() error {
 	err := s.takeGroup().Destroy()
 	if s.nodeFile != "" {
-		err = errors.Join(err, s.keepFiles(s.desk, nil))
+		err = errors.Join(err, s.keepFiles(s.runDir, nil))
 	}
 	return err
 }

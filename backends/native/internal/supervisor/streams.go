@@ -27,10 +27,10 @@ func (s *supervisor) openStreams() (err error) {
 			return errCrowded
 		}
 		pump, err := output.Start(output.Options{
-			Stream: stream, User: s.User, Desk: s.Desk, Room: room, Limit: s.spec.Request.FileSize,
+			Stream: stream, User: s.User, RunDir: s.RunDir, Room: room, Limit: s.spec.Request.FileSize,
 			Opened: func(file output.File) {
 				// Without the draft, the output is only harder to find should this process be killed.
-				_ = undelivered.WriteDraft(s.Desk.Draft(stream.Label), s.describe(stream, file))
+				_ = undelivered.WriteDraft(s.RunDir.Draft(stream.Label), s.describe(stream, file))
 			},
 		})
 		if errors.Is(err, output.ErrNoPipe) {

@@ -30,11 +30,11 @@ const reportTimeout = 5 * time.Second
 
 // Brief is all that a supervisor needs to run an attempt.
 type Brief struct {
-	Start link.Start
-	User  account.User
-	Host  string
-	Spool spool.Spool
-	Desk  spool.Desk
+	Start  link.Start
+	User   account.User
+	Host   string
+	Spool  spool.Spool
+	RunDir spool.RunDir
 	// Cgroup is the one to make for the job, or nil.
 	Cgroup          *cgroup.Group
 	PrologueTimeout time.Duration

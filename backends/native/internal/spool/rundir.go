@@ -12,52 +12,52 @@ import (
 	"github.com/pbsgate/pbsgate/backends/native/internal/plainfile"
 )
 
-const deskNameLength = 12
+const runDirNameLength = 12
 
-// Desk is a supervisor's folder, with its socket and the files of the attempt that it runs. It serves one attempt
+// RunDir is a supervisor's folder, with its socket and the files of the attempt that it runs. It serves one attempt
 // after another, since making and removing files is much of what a short job costs.
-type Desk string
+type RunDir string
 
-// NewDesk makes a desk.
-func (s Spool) NewDesk() (Desk, error) {
-	d := s.Desk(rand.Text()[:deskNameLength])
+// NewRunDir makes a run folder.
+func (s Spool) NewRunDir() (RunDir, error) {
+	d := s.RunDir(rand.Text()[:runDirNameLength])
 	return d, makePassable(string(d))
 }
 
-// Desk returns the desk that [Traces] name.
-func (s Spool) Desk(name string) Desk { return Desk(filepath.Join(s.desks(), name)) }
+// RunDir returns the run folder that [Traces] name.
+func (s Spool) RunDir(name string) RunDir { return RunDir(filepath.Join(s.runDirs(), name)) }
 
-func (d Desk) name() string { return filepath.Base(string(d)) }
+func (d RunDir) name() string { return filepath.Base(string(d)) }
 
-// File returns the path of a file on the desk.
-func (d Desk) File(name string) string { return filepath.Join(string(d), name) }
+// File returns the path of a file in the run folder.
+func (d RunDir) File(name string) string { return filepath.Join(string(d), name) }
 
 // Draft is where a supervisor notes the file of a stream, in case that it is killed.
-func (d Desk) Draft(stream string) string { return d.File(stream + ".draft") }
+func (d RunDir) Draft(stream string) string { return d.File(stream + ".draft") }
 
 // Socket is where the supervisor listens.
-func (d Desk) Socket() string { return d.File("control") }
+func (d RunDir) Socket() string { return d.File("control") }
 
 // Clear removes all but the socket and the files with the given paths.
-func (d Desk) Clear(spared ...string) error {
+func (d RunDir) Clear(spared ...string) error {
 	err := removeEntries(string(d), func(name string) bool {
 		path := d.File(name)
 		return path != d.Socket() && !slices.Contains(spared, path)
 	})
 	if errors.Is(err, fs.ErrNotExist) {
-		// The daemon has been quicker, and removed the desk.
+		// The daemon has been quicker, and removed the run folder.
 		return nil
 	}
 	return err
 }
 
-// Remove removes the desk with all that is on it.
-func (d Desk) Remove() error { return os.RemoveAll(string(d)) }
+// Remove removes the run folder with all that is in it.
+func (d RunDir) Remove() error { return os.RemoveAll(string(d)) }
 
 // Owner is whose a file is.
 type Owner struct{ UID, GID uint32 }
 
-// Give writes a file on a desk for a job's owner. A file that an earlier job has left there is written over only if it
+// Give writes a file in a run folder for a job's owner. A file that an earlier job has left there is written over only if it
 // has that owner and mode already, and no other name, so that nobody else can see what is written.
 func Give(path, content string, mode fs.FileMode, owner Owner) error {
 	var old syscall.Stat_t
