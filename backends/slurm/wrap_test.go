@@ -48,7 +48,7 @@ func TestOutcomeIsNeverSuccessWithoutProof(t *testing.T) {
 		{"a time limit is no success although the script trapped it", rest.Job{State: rest.Timeout}, "result1 ended 0 0 0 5 true", outcome{backends.Ended, -11, false}},
 		{"a time limit with no word", rest.Job{State: rest.Timeout}, "", outcome{backends.Ended, -11, false}},
 		{"a cancelled job with no word", rest.Job{State: rest.Cancelled}, "", outcome{backends.Ended, 271, false}},
-		{"out of memory", rest.Job{State: rest.OutOfMemory}, "result1 ended 137 0 0 5 false", outcome{backends.Ended, -10, false}},
+		{"out of memory", rest.Job{State: rest.OutOfMemory, OutOfMemory: true}, "result1 ended 137 0 0 5 false", outcome{backends.Ended, -10, false}},
 		{"a step that ran out of memory", rest.Job{State: rest.Completed, OutOfMemory: true}, "result1 ended 0 0 0 5 false", outcome{backends.Ended, -10, false}},
 		{"a script that failed in its grace time", rest.Job{State: rest.Failed, Preempted: preempted}, "result1 ended 143 0 0 5 false", outcome{backends.Lost, 143, true}},
 		{"a script that went on after its step was preempted", rest.Job{State: rest.Completed, Preempted: preempted}, "result1 ended 0 0 0 5 false steps:1001;", outcome{backends.Lost, 0, true}},
