@@ -4,6 +4,7 @@ import (
 	"os"
 	"testing"
 
+	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
@@ -27,9 +28,9 @@ func TestRepeatedKeyMakesOneJob(t *testing.T) {
 		t.Skip("the cluster serves only a user other than the test's")
 	}
 	submit := func(key string) string {
-		client := api.NewClient(c.State)
-		defer client.Close()
-		submitted, err := client.Submit(t.Context(), &api.Submission{Key: key, Script: "true", Settings: []api.Setting{
+		server := client.New(c.State)
+		defer server.Close()
+		submitted, err := server.Submit(t.Context(), &api.Submission{Key: key, Script: "true", Settings: []api.Setting{
 			{Name: "Hold_Types", Value: "u"}, {Name: "proxy_user", Value: api.Text(c.User.Name)},
 		}})
 		c.Check(err)

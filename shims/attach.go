@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/signal"
 	"syscall"
@@ -12,6 +13,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/base/frame"
 	"github.com/pbsgate/pbsgate/internal/base/signals"
+	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/job/terminal"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 )
@@ -38,7 +40,7 @@ type ending struct {
 func awaitEnding(ctx context.Context, id string) *ending {
 	e := &ending{known: make(chan struct{})}
 	go func() {
-		outcome, err := api.FromEnvironment().Outcome(ctx, id)
+		outcome, err := client.FromEnvironment().Outcome(ctx, id)
 		if err == nil {
 			e.outcome = outcome
 			close(e.known)
@@ -71,7 +73,7 @@ func (c *call) attach(id string) int {
 	interrupted, stop := signal.NotifyContext(c.ctx, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	say("qsub: waiting for job %s to start\n")
-	ready, end := make(chan *api.Stream), awaitEnding(interrupted, id)
+	ready, end := make(chan net.Conn), awaitEnding(interrupted, id)
 	go dialTerminal(interrupted, id, ready)
 	select {
 	case <-interrupted.Done():
@@ -126,9 +128,9 @@ func (c *call) whyEnded(ctx context.Context, id string, end *ending) error {
 }
 
 // dialTerminal sends a stream on which the job has said that it is ready. It outlasts a restart of the server.
-func dialTerminal(ctx context.Context, id string, ready chan<- *api.Stream) {
-	for client := api.FromEnvironment(); ctx.Err() == nil; time.Sleep(redialPause) {
-		stream, err := client.OpenStream(ctx, api.JobPath(id, "terminal"), api.Terminal{Side: api.UserSide})
+func dialTerminal(ctx context.Context, id string, ready chan<- net.Conn) {
+	for server := client.FromEnvironment(); ctx.Err() == nil; time.Sleep(redialPause) {
+		stream, err := server.OpenStream(ctx, api.JobPath(id, "terminal"), api.Terminal{Side: api.UserSide})
 		if err != nil {
 			continue
 		}

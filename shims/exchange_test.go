@@ -15,6 +15,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/client/manual"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
@@ -132,7 +133,10 @@ func runAgainst(t *testing.T, site *cannedSite, line, stdin string) exchange {
 	}
 	var stdout, stderr strings.Builder
 	words := strings.Fields(line)
-	c := &call{ctx: t.Context(), name: words[0], args: words[1:], stdin: strings.NewReader(stdin), stdout: bufio.NewWriter(&stdout), stderr: &stderr, client: api.NewClient(home.Dir(folder))}
+	c := &call{
+		ctx: t.Context(), name: words[0], args: words[1:], client: client.New(home.Dir(folder)),
+		stdin: strings.NewReader(stdin), stdout: bufio.NewWriter(&stdout), stderr: &stderr,
+	}
 	defer c.client.Close()
 	c.client.Patience = 0
 	var got exchange

@@ -1,6 +1,5 @@
 // Package shims holds Torque's commands: their command lines go in, and Torque's text, XML and exit statuses come out.
-// [Run] is the entry point. The commands reach the server only through its API. They reach its TLS
-// port only in a program that links internal/model/apinet, and must not import net: see cmd/internal/early.
+// [Run] is the entry point. The commands reach the server only through its API.
 package shims
 
 import (
@@ -13,7 +12,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
@@ -55,7 +54,10 @@ func Run(ctx context.Context, name string, args []string) (status int, known boo
 	if i < 0 {
 		return 0, false
 	}
-	c := &call{ctx: ctx, name: name, args: args, stdin: os.Stdin, stdout: bufio.NewWriterSize(os.Stdout, outputBytes), stderr: os.Stderr, client: api.FromEnvironment()}
+	c := &call{
+		ctx: ctx, name: name, args: args, client: client.FromEnvironment(),
+		stdin: os.Stdin, stdout: bufio.NewWriterSize(os.Stdout, outputBytes), stderr: os.Stderr,
+	}
 	defer c.client.Close()
 	if !c.answersStandardOption() {
 		status = all[i].run(c)
@@ -75,7 +77,7 @@ type call struct {
 	stdin  io.Reader
 	stdout *bufio.Writer
 	stderr io.Writer
-	client *api.Client
+	client *client.Client
 }
 
 func (c *call) printf(format string, args ...any) { fmt.Fprintf(c.stdout, format, args...) }

@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/job/jobenv"
 	"github.com/pbsgate/pbsgate/internal/job/task"
 	"github.com/pbsgate/pbsgate/internal/model/api"
@@ -36,7 +37,7 @@ func (c *call) runTask(host string, cmd task.Command) (int, error) {
 	if os.Getenv(jobenv.LauncherVariable) == "slurm" {
 		stream, err = task.OpenStep(host, jobFile(jobenv.TaskTimeFile), c.stderr)
 	} else {
-		stream, err = api.FromEnvironment().OpenStream(c.ctx, api.JobPath(id, "tasks"), api.Task{Host: host})
+		stream, err = client.FromEnvironment().OpenStream(c.ctx, api.JobPath(id, "tasks"), api.Task{Host: host})
 	}
 	if err != nil {
 		return 0, err

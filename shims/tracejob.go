@@ -12,6 +12,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/shims/internal/view"
@@ -46,7 +47,7 @@ func tracejob(c *call) (status int) {
 		if err != nil {
 			return c.fail(err)
 		}
-		c.client = api.NewClient(home.Dir(dir))
+		c.client = client.New(home.Dir(dir))
 		defer c.client.Close()
 	}
 	for _, id := range given.operands {

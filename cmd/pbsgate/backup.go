@@ -12,7 +12,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/base/daemon"
 	"github.com/pbsgate/pbsgate/internal/base/home"
-	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/server/store"
 )
 
@@ -31,9 +31,9 @@ func (c *backupCommand) Run(ctx context.Context) error {
 	}
 	defer os.Remove(file.Name()) //nolint:errcheck // After a success it is gone.
 	defer file.Close()
-	client := api.NewClient(home.ForClient())
-	defer client.Close()
-	if err := client.Backup(ctx, file); err != nil {
+	server := client.New(home.ForClient())
+	defer server.Close()
+	if err := server.Backup(ctx, file); err != nil {
 		return err
 	}
 	_, seekErr := file.Seek(0, io.SeekStart)

@@ -15,7 +15,6 @@ import (
 	"github.com/pbsgate/pbsgate/internal/base/daemon"
 	"github.com/pbsgate/pbsgate/internal/base/home"
 	"github.com/pbsgate/pbsgate/internal/model/api"
-	"github.com/pbsgate/pbsgate/internal/model/apinet"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/server"
 	"github.com/pbsgate/pbsgate/internal/server/agent"
@@ -76,9 +75,9 @@ func (c *nodeCommand) Run(ctx context.Context) error {
 	if membership != nil {
 		return runJoined(ctx, dir, membership, o)
 	}
-	client := impatientClient(dir)
+	server := impatientClient(dir)
 	o.Dial = func(ctx context.Context) (net.Conn, error) {
-		return apinet.OpenLink(ctx, client, api.NodeLinkPath(c.Name))
+		return server.OpenStream(ctx, api.NodeLinkPath(c.Name), nil)
 	}
 	return native.RunNode(ctx, o)
 }

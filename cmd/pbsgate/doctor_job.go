@@ -13,6 +13,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/slurm"
 	"github.com/pbsgate/pbsgate/internal/base/account"
+	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
@@ -38,7 +39,7 @@ const (
 
 // trial proves a backend by running jobs as one user, through the server.
 type trial struct {
-	client      *api.Client
+	client      *client.Client
 	user, queue string
 	// startWait is how long a job may wait for its nodes.
 	startWait time.Duration

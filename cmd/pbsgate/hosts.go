@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/server/agent"
 )
@@ -22,7 +23,7 @@ type hostsCommand struct {
 type hostsListCommand struct{}
 
 func (hostsListCommand) Run(ctx context.Context) error {
-	list, err := api.FromEnvironment().Hosts(ctx)
+	list, err := client.FromEnvironment().Hosts(ctx)
 	if err != nil {
 		return err
 	}
@@ -51,7 +52,7 @@ func (c *hostsInviteCommand) Run(ctx context.Context) error {
 	if c.SubmitOnly {
 		invite.Role = api.SubmitHost
 	}
-	invitation, err := api.FromEnvironment().Invite(ctx, invite)
+	invitation, err := client.FromEnvironment().Invite(ctx, invite)
 	if err == nil {
 		fmt.Println(invitation.Token)
 	}
@@ -63,7 +64,7 @@ type hostsRevokeCommand struct {
 }
 
 func (c *hostsRevokeCommand) Run(ctx context.Context) error {
-	return api.FromEnvironment().Revoke(ctx, c.Name)
+	return client.FromEnvironment().Revoke(ctx, c.Name)
 }
 
 type joinCommand struct {

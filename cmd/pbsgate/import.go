@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/internal/base/home"
-	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/tools/importer"
 )
@@ -127,11 +127,11 @@ func (c *importUsageCommand) Run(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	client := api.NewClient(home.ForClient())
-	defer client.Close()
+	server := client.New(home.ForClient())
+	defer server.Close()
 	counted := 0
 	for i, batch := range batches {
-		reply, err := client.ImportUsage(ctx, &batch)
+		reply, err := server.ImportUsage(ctx, &batch)
 		if err != nil && i > 0 {
 			return fmt.Errorf("only a part was loaded, so run the command again: %w", err)
 		} else if err != nil {

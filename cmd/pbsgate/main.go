@@ -20,7 +20,6 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends/native"
 	"github.com/pbsgate/pbsgate/backends/slurm"
-	_ "github.com/pbsgate/pbsgate/cmd/internal/early" // Runs most commands before main.
 	"github.com/pbsgate/pbsgate/internal/job/filecopy"
 	"github.com/pbsgate/pbsgate/internal/job/jobenv"
 	"github.com/pbsgate/pbsgate/internal/job/task"
@@ -67,8 +66,7 @@ func (s exitStatus) Error() string { return fmt.Sprintf("exit status %d", int(s)
 
 func main() { os.Exit(run(context.Background(), filepath.Base(os.Args[0]), os.Args[1:])) }
 
-// run tries the commands that must start fast before it builds the parser for the others. One that was called by its
-// own name gets here only if the package early has passed it over.
+// run tries the commands that must start fast before it builds the parser for the others.
 func run(ctx context.Context, name string, args []string) int {
 	if status, known := shims.Run(ctx, name, args); known {
 		return status

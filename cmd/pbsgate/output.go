@@ -12,6 +12,7 @@ import (
 	"text/tabwriter"
 	"time"
 
+	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 )
 
@@ -24,7 +25,7 @@ type outputCommand struct {
 type outputListCommand struct{}
 
 func (outputListCommand) Run(ctx context.Context) error {
-	list, err := api.FromEnvironment().Undelivered(ctx)
+	list, err := client.FromEnvironment().Undelivered(ctx)
 	if err != nil {
 		return err
 	}
@@ -72,8 +73,8 @@ type outputFetchCommand struct {
 
 // Run prints the output of a job that ran several times in the order of its runs.
 func (c *outputFetchCommand) Run(ctx context.Context) error {
-	client := api.FromEnvironment()
-	list, err := client.Undelivered(ctx)
+	server := client.FromEnvironment()
+	list, err := server.Undelivered(ctx)
 	if err != nil {
 		return err
 	}
@@ -90,7 +91,7 @@ func (c *outputFetchCommand) Run(ctx context.Context) error {
 		return fmt.Errorf("only the standard output of %s is kept", c.Job)
 	}
 	for _, file := range files {
-		if err := client.FetchUndelivered(ctx, file.Name, os.Stdout); err != nil {
+		if err := server.FetchUndelivered(ctx, file.Name, os.Stdout); err != nil {
 			return err
 		}
 	}
@@ -102,8 +103,8 @@ type outputRemoveCommand struct {
 }
 
 func (c *outputRemoveCommand) Run(ctx context.Context) error {
-	client := api.FromEnvironment()
-	list, err := client.Undelivered(ctx)
+	server := client.FromEnvironment()
+	list, err := server.Undelivered(ctx)
 	if err != nil {
 		return err
 	}
@@ -112,7 +113,7 @@ func (c *outputRemoveCommand) Run(ctx context.Context) error {
 		files, err := chooseUndelivered(list, word)
 		failures = append(failures, err)
 		for _, file := range files {
-			failures = append(failures, client.RemoveUndelivered(ctx, file.Name))
+			failures = append(failures, server.RemoveUndelivered(ctx, file.Name))
 		}
 	}
 	return errors.Join(failures...)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends/slurm"
 	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/server"
@@ -101,9 +102,9 @@ func (c *upCommand) upOnSlurm(ctx context.Context, o cluster.Options) error {
 
 // warnOfSlurm checks the backend as it is now, which qmgr may have changed since it was made.
 func warnOfSlurm(ctx context.Context, dir home.Dir) error {
-	client := api.NewClient(dir)
-	defer client.Close()
-	site, err := siteconfig.Fetch(ctx, client)
+	running := client.New(dir)
+	defer running.Close()
+	site, err := siteconfig.Fetch(ctx, running)
 	if err != nil || site.Config.Backend(slurmBackend) == nil {
 		return err
 	}

@@ -5,13 +5,13 @@ import (
 	"testing"
 
 	"github.com/pbsgate/pbsgate/internal/base/shellword"
+	apiclient "github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/model/api"
-	"github.com/pbsgate/pbsgate/internal/model/apinet"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 // startJob starts a job on Slurm as the account, and returns the port and the token that the job was given.
-func (s *site) startJob(as testbed.Account, name string) apinet.Port {
+func (s *site) startJob(as testbed.Account, name string) apiclient.Port {
 	s.T.Helper()
 	file := shellword.Join(as.Work + "/" + name)
 	script := `echo "$` + api.JobAccessVariable + `" >` + file + "; sleep 600"
@@ -21,11 +21,11 @@ func (s *site) startJob(as testbed.Account, name string) apinet.Port {
 	if remote == nil {
 		s.T.Fatalf("the job %s was given no token", name)
 	}
-	return apinet.Port{Remote: *remote}
+	return apiclient.Port{Remote: *remote}
 }
 
 // connectFrom opens a connection to the TLS port, on which only the job's token says who calls.
-func (s *site) connectFrom(job apinet.Port) *client {
+func (s *site) connectFrom(job apiclient.Port) *client {
 	s.T.Helper()
 	conn, err := job.Dial(s.T.Context())
 	s.Check(err)

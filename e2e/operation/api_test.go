@@ -10,8 +10,8 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/model/api"
-	"github.com/pbsgate/pbsgate/internal/model/apinet"
 )
 
 func TestExchangesMatchTheDescription(t *testing.T) {
@@ -82,7 +82,7 @@ func (s *site) hostRoutes() {
 	s.Check(json.Unmarshal(s.call(200, "POST /v1/hosts/invitations", `{"name": "far", "role": "node", "seconds": 600}`), &invitation))
 	public, private, err := ed25519.GenerateKey(nil)
 	s.Check(err)
-	remote, local := apinet.Port{Remote: *api.ParseRemote(invitation.Token)}, s.client
+	remote, local := client.Port{Remote: *api.ParseRemote(invitation.Token)}, s.client
 	s.client = dialing(remote.Dial)
 	s.call(http.StatusForbidden, "GET /v1/metrics", "")
 	var member api.Membership

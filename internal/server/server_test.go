@@ -16,6 +16,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 )
 
@@ -32,7 +33,7 @@ func must(tb testing.TB, err error) {
 type site struct {
 	tb   testing.TB
 	home home.Dir
-	*api.Client
+	*client.Client
 	stop func()
 }
 
@@ -50,7 +51,7 @@ func (s *site) start() {
 	ctx, cancel := context.WithCancel(context.Background())
 	stopped := make(chan error, 1)
 	go func() { stopped <- Run(ctx, Options{Home: s.home, Name: "head", Log: zerolog.Nop()}) }()
-	s.Client = api.NewClient(s.home)
+	s.Client = client.New(s.home)
 	s.Patience = time.Minute
 	s.stop = func() { s.Close(); cancel(); must(s.tb, <-stopped) }
 }
@@ -90,10 +91,10 @@ func (s *site) submit(jobs, clients int, settings ...api.Setting) {
 	var all sync.WaitGroup
 	for i := range clients {
 		all.Go(func() {
-			client := api.NewClient(s.home)
-			defer client.Close()
+			server := client.New(s.home)
+			defer server.Close()
 			for n := i; n < jobs && failures[i] == nil; n += clients {
-				_, failures[i] = client.Submit(s.tb.Context(), submission(settings...))
+				_, failures[i] = server.Submit(s.tb.Context(), submission(settings...))
 			}
 		})
 	}

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 )
 
@@ -28,11 +29,11 @@ func main() {
 	began := time.Now()
 	for range *clients {
 		working.Go(func() {
-			client, job := api.FromEnvironment(), job
-			defer client.Close()
+			server, job := client.FromEnvironment(), job
+			defer server.Close()
 			for taken.Add(1) <= *jobs {
 				job.Key = rand.Text()
-				if _, err := client.Submit(context.Background(), &job); err != nil {
+				if _, err := server.Submit(context.Background(), &job); err != nil {
 					log.Fatal(err)
 				}
 			}

@@ -3,18 +3,35 @@ package unixsock
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"net"
 	"os"
+	"path/filepath"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/pbsgate/pbsgate/internal/base/sockpath"
 )
+
+// maxPath is the longest path that fits a socket address.
+const maxPath = 107
+
+// withShortName calls use with a name for path that fits a socket address. A long path is reached through a descriptor
+// of its folder.
+func withShortName[T any](path string, use func(name string) (T, error)) (result T, err error) {
+	if len(path) > maxPath {
+		dir, err := unix.Open(filepath.Dir(path), unix.O_PATH|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+		if err != nil {
+			return result, &fs.PathError{Op: "open", Path: filepath.Dir(path), Err: err}
+		}
+		defer unix.Close(dir)
+		path = fmt.Sprintf("/proc/self/fd/%d/%s", dir, filepath.Base(path))
+	}
+	return use(path)
+}
 
 // Dial connects to the socket at path.
 func Dial(path string) (*net.UnixConn, error) {
-	return sockpath.Short(path, func(name string) (*net.UnixConn, error) {
+	return withShortName(path, func(name string) (*net.UnixConn, error) {
 		return net.DialUnix("unix", nil, &net.UnixAddr{Net: "unix", Name: name})
 	})
 }
@@ -24,7 +41,7 @@ func Listen(path string, mode fs.FileMode) (*net.UnixListener, error) {
 	if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	listener, err := sockpath.Short(path, func(name string) (*net.UnixListener, error) {
+	listener, err := withShortName(path, func(name string) (*net.UnixListener, error) {
 		return net.ListenUnix("unix", &net.UnixAddr{Net: "unix", Name: name})
 	})
 	if err != nil {

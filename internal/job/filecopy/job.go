@@ -5,12 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"time"
 
+	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/job/jobenv"
 	"github.com/pbsgate/pbsgate/internal/job/task"
 	"github.com/pbsgate/pbsgate/internal/model/api"
@@ -68,7 +70,8 @@ func deliver(ctx context.Context, request api.Copy, args []string) error {
 	if request.Since, err = strconv.ParseInt(args[4], 10, 64); err != nil {
 		return err
 	}
-	stream, err := api.FromEnvironment().OpenStream(ctx, api.LateDeliveryPath, api.LateDelivery{Ticket: args[5], Copy: request})
+	late := api.LateDelivery{Ticket: args[5], Copy: request}
+	stream, err := client.FromEnvironment().OpenStream(ctx, api.LateDeliveryPath, late)
 	if err != nil {
 		return err
 	}
@@ -116,12 +119,12 @@ func exchange(ctx context.Context, request api.Copy, in io.Reader, out io.Writer
 	return run(stream, request, in, out)
 }
 
-func reachSubmitHost(ctx context.Context, request api.Copy) (*api.Stream, error) {
+func reachSubmitHost(ctx context.Context, request api.Copy) (net.Conn, error) {
 	began := time.Now()
 	// A submit host's daemon needs time to find a server that has just come back.
 	serverBack := began
 	for ; ; time.Sleep(retryPause) {
-		stream, err := api.FromEnvironment().OpenStream(ctx, api.JobPath(os.Getenv("PBS_JOBID"), "files"), request)
+		stream, err := client.FromEnvironment().OpenStream(ctx, api.JobPath(os.Getenv("PBS_JOBID"), "files"), request)
 		switch {
 		case err == nil || time.Since(began) > Patience:
 			return stream, err
@@ -135,7 +138,7 @@ func reachSubmitHost(ctx context.Context, request api.Copy) (*api.Stream, error)
 	}
 }
 
-func run(stream *api.Stream, request api.Copy, in io.Reader, out io.Writer) error {
+func run(stream net.Conn, request api.Copy, in io.Reader, out io.Writer) error {
 	defer stream.Close()
 	status, err := task.Run(stream, task.Command{Argv: []string{string(request.Kind)}, Stdin: in, Stdout: out, Stderr: os.Stderr})
 	switch {

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/pbsgate/pbsgate/internal/base/frame"
+	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/job/task"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 )
@@ -28,7 +29,8 @@ var ErrCutOff = errors.New("the job was ended, or the connection to it was lost"
 // ServeJob is an interactive job's first process. It runs a login shell, or a command line in one, on a new
 // terminal, and returns the shell's exit status. If the user goes away, the shell is hung up on.
 func ServeJob(ctx context.Context, shell, commandLine string) (int, error) {
-	stream, err := api.FromEnvironment().OpenStream(ctx, api.JobPath(os.Getenv("PBS_JOBID"), "terminal"), api.Terminal{Side: api.JobSide})
+	path := api.JobPath(os.Getenv("PBS_JOBID"), "terminal")
+	stream, err := client.FromEnvironment().OpenStream(ctx, path, api.Terminal{Side: api.JobSide})
 	if err != nil {
 		return 0, err
 	}

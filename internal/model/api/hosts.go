@@ -1,7 +1,5 @@
 package api
 
-import "context"
-
 // UserHeader is how a joined host's daemon names the local user for whom it passes on a request: "UID:NAME".
 // It counts only on a connection that has that host's certificate.
 const UserHeader = "Pbsgate-User"
@@ -88,34 +86,4 @@ type Copy struct {
 	// beside it, with Unique added to the name.
 	Since  int64 `json:"since,omitempty"`
 	Unique Text  `json:"unique,omitempty"`
-}
-
-func post(path string, body any) request {
-	return request{method: "POST", path: path, body: body}
-}
-
-// Invite returns a token with which a host can join.
-func (c *Client) Invite(ctx context.Context, invite Invite) (*Invitation, error) {
-	return call[Invitation](ctx, c, post("/v1/hosts/invitations", invite))
-}
-
-// Join makes this host a member. The client's token must be an invitation's.
-func (c *Client) Join(ctx context.Context, join Join) (*Membership, error) {
-	return call[Membership](ctx, c, post("/v1/hosts/join", join))
-}
-
-// Renew returns a new certificate for the host whose certificate the client has.
-func (c *Client) Renew(ctx context.Context) (*Membership, error) {
-	return call[Membership](ctx, c, post("/v1/hosts/renewal", nil))
-}
-
-// Hosts lists the hosts that have joined.
-func (c *Client) Hosts(ctx context.Context) (*Hosts, error) {
-	return call[Hosts](ctx, c, get("/v1/hosts"))
-}
-
-// Revoke shuts a host out at once.
-func (c *Client) Revoke(ctx context.Context, name string) error {
-	_, err := call[struct{}](ctx, c, post("/v1/hosts/"+escape(name)+"/revocation", nil))
-	return err
 }

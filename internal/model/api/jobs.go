@@ -1,6 +1,7 @@
 package api
 
 import (
+	"net/url"
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
@@ -134,6 +135,9 @@ type JobList struct {
 	Dialect string `json:"dialect"`
 	Jobs    []Job  `json:"jobs"`
 }
+
+// JobPath returns the route of something that belongs to one job.
+func JobPath(id, part string) string { return "/v1/jobs/" + url.PathEscape(id) + "/" + part }
 
 // Outcome answers GET /v1/jobs/{id}/outcome, when the job or the whole array has ended.
 type Outcome struct {

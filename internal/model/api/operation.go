@@ -1,12 +1,5 @@
 package api
 
-import (
-	"context"
-	"io"
-
-	"github.com/pbsgate/pbsgate/internal/model/pbs"
-)
-
 // EventType names a server-sent event of GET /v1/events.
 type EventType string
 
@@ -51,18 +44,4 @@ type ConfigChange struct {
 // Health answers GET /v1/health while all is well.
 type Health struct {
 	Status string `json:"status"`
-}
-
-// Backup writes an archive of the server's state to w.
-func (c *Client) Backup(ctx context.Context, w io.Writer) error {
-	_, err := c.exchange(ctx, request{method: "GET", path: "/v1/backup", sink: w})
-	return err
-}
-
-func (c *Client) download(w io.Writer, reply *response) error {
-	if err := reply.copyBody(w); err != nil {
-		c.Close()
-		return pbs.Refusef(pbs.SystemError, "the transfer broke off: %v", err)
-	}
-	return nil
 }

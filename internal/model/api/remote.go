@@ -1,7 +1,6 @@
 package api
 
 import (
-	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"strings"
@@ -38,13 +37,3 @@ func ParseRemote(text string) *Remote {
 	}
 	return &Remote{Address: parts[0], Fingerprint: parts[1], Token: parts[2]}
 }
-
-// Dialer connects to one server's TLS port.
-type Dialer func(context.Context) (Conn, error)
-
-// RemoteDialer is set by the package apinet, which has the TLS that this one must not import. Until then,
-// [FromEnvironment] knows only the socket.
-var RemoteDialer func(Remote) Dialer
-
-// NewRemoteClient returns a client that uses no socket.
-func NewRemoteClient(r Remote, dial Dialer) *Client { return &Client{remote: r, dialRemote: dial} }

@@ -1,9 +1,5 @@
 package api
 
-import (
-	"context"
-)
-
 // Section is the part of the line that a job is in.
 type Section string
 
@@ -17,10 +13,6 @@ const (
 
 // Credentials say whose a job is. In a query, those that are empty are left out.
 type Credentials struct{ User, Group, Account, Queue string }
-
-func (who Credentials) query() query {
-	return query("").withText("user", who.User).withText("group", who.Group).withText("account", who.Account).withText("queue", who.Queue)
-}
 
 // LineQuery is the query of GET /v1/line. The zero value lists every unfinished job that the caller may see.
 type LineQuery struct {
@@ -240,24 +232,4 @@ type Share struct {
 	Used      float64   `json:"used"`
 	Target    float64   `json:"target"`
 	Intervals []float64 `json:"intervals"`
-}
-
-// Line lists jobs as a scheduler sees them.
-func (c *Client) Line(ctx context.Context, q LineQuery) (*Line, error) {
-	return call[Line](ctx, c, get("/v1/line"+string(q.query().with("section", Convert[string](q.Sections)...).withFlag("foreign", q.Foreign))))
-}
-
-// Outlook says why one job waits and when it may start. It costs the server more than [Client.Line] does.
-func (c *Client) Outlook(ctx context.Context, id string) (*Outlook, error) {
-	return call[Outlook](ctx, c, get(JobPath(id, "outlook")))
-}
-
-// Openings says what a job could have now, on nodes with the features. The credentials default to the caller's.
-func (c *Client) Openings(ctx context.Context, who Credentials, features []string) (*Openings, error) {
-	return call[Openings](ctx, c, get("/v1/openings"+string(who.query().with("feature", features...))))
-}
-
-// Shares returns the use that fair share goes by.
-func (c *Client) Shares(ctx context.Context) (*Shares, error) {
-	return call[Shares](ctx, c, get("/v1/shares"))
 }

@@ -1,9 +1,10 @@
-// Package api is the server's /v1 interface: the JSON that crosses the wire, and the client that commands use.
+// Package api is the server's /v1 interface: the types that cross the wire as JSON. It opens no connection.
 package api
 
 import (
 	"bytes"
 	"encoding/json"
+	"unicode/utf8"
 )
 
 // Text is any sequence of bytes. In JSON it is a string if it is valid UTF-8, and {"base64": "..."} if not,
@@ -15,7 +16,12 @@ type encodedText struct {
 }
 
 // MarshalJSON implements [json.Marshaler].
-func (t Text) MarshalJSON() ([]byte, error) { return appendText(nil, t), nil }
+func (t Text) MarshalJSON() ([]byte, error) {
+	if utf8.ValidString(string(t)) {
+		return json.Marshal(string(t))
+	}
+	return json.Marshal(encodedText{Base64: []byte(t)})
+}
 
 // UnmarshalJSON implements [json.Unmarshaler].
 func (t *Text) UnmarshalJSON(data []byte) error {

@@ -1,15 +1,7 @@
 package api
 
-import (
-	"context"
-	"io"
-)
-
-const (
-	undeliveredPath = "/v1/undelivered"
-	// LateDeliveryPath is the route whose stream leads to the submit host of a job that has ended.
-	LateDeliveryPath = "/v1/deliveries"
-)
+// LateDeliveryPath is the route whose stream leads to the submit host of a job that has ended.
+const LateDeliveryPath = "/v1/deliveries"
 
 // LateDelivery is the body of POST /v1/deliveries.
 type LateDelivery struct {
@@ -37,21 +29,4 @@ type Undelivered struct {
 	Destination Text `json:"destination,omitempty"`
 	// Expires is seconds since the epoch.
 	Expires int64 `json:"expires"`
-}
-
-// Undelivered lists the caller's output that could not be delivered.
-func (c *Client) Undelivered(ctx context.Context) (*UndeliveredList, error) {
-	return call[UndeliveredList](ctx, c, get(undeliveredPath))
-}
-
-// FetchUndelivered writes one of the listed files to w.
-func (c *Client) FetchUndelivered(ctx context.Context, name string, w io.Writer) error {
-	_, err := c.exchange(ctx, request{method: "GET", path: undeliveredPath + "/" + escape(name), sink: w})
-	return err
-}
-
-// RemoveUndelivered removes one of the listed files.
-func (c *Client) RemoveUndelivered(ctx context.Context, name string) error {
-	_, err := call[struct{}](ctx, c, request{method: "DELETE", path: undeliveredPath + "/" + escape(name)})
-	return err
 }

@@ -1,9 +1,5 @@
 package api
 
-import (
-	"context"
-)
-
 // MaxPastRunCores bounds the cores of a [PastRun].
 const MaxPastRunCores = 1 << 20
 
@@ -27,9 +23,4 @@ type PastRun struct {
 type UsageImported struct {
 	// Counted is the number of runs that are recent enough for fair share.
 	Counted int `json:"counted"`
-}
-
-// ImportUsage loads past use for fair share. It is for managers.
-func (c *Client) ImportUsage(ctx context.Context, use *PastUse) (*UsageImported, error) {
-	return call[UsageImported](ctx, c, request{method: "POST", path: "/v1/usage", body: use, repeatable: true})
 }

@@ -17,9 +17,9 @@ import (
 	"github.com/pbsgate/pbsgate/internal/base/codec"
 	"github.com/pbsgate/pbsgate/internal/base/home"
 	"github.com/pbsgate/pbsgate/internal/base/unixsock"
+	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/job/filecopy"
 	"github.com/pbsgate/pbsgate/internal/model/api"
-	"github.com/pbsgate/pbsgate/internal/model/apinet"
 	"github.com/pbsgate/pbsgate/internal/server/guard"
 )
 
@@ -35,7 +35,7 @@ const (
 type Agent struct {
 	dir        home.Dir
 	membership Membership
-	remote     apinet.Port
+	remote     client.Port
 	credential atomic.Pointer[tls.Certificate]
 	accounts   account.Directory
 	log        zerolog.Logger
@@ -44,7 +44,8 @@ type Agent struct {
 // New returns the agent of a host that has joined.
 func New(dir home.Dir, m *Membership, log zerolog.Logger) (*Agent, error) {
 	a := &Agent{dir: dir, membership: *m, log: log}
-	a.remote = apinet.Port{Remote: api.Remote{Address: m.Server, Fingerprint: m.Fingerprint}, Certificate: a.credential.Load}
+	remote := api.Remote{Address: m.Server, Fingerprint: m.Fingerprint}
+	a.remote = client.Port{Remote: remote, Certificate: a.credential.Load}
 	credential, err := m.credential()
 	a.credential.Store(credential)
 	return a, err
@@ -52,9 +53,9 @@ func New(dir home.Dir, m *Membership, log zerolog.Logger) (*Agent, error) {
 
 // Dial opens a stream to the server in the host's own name.
 func (a *Agent) Dial(ctx context.Context, path string) (net.Conn, error) {
-	client := a.remote.Client()
-	defer client.Close()
-	return apinet.OpenLink(ctx, client, path)
+	server := a.remote.Client()
+	defer server.Close()
+	return server.OpenStream(ctx, path, nil)
 }
 
 // Run serves until ctx ends.
@@ -102,9 +103,9 @@ func (a *Agent) keepRenewing(ctx context.Context) {
 }
 
 func (a *Agent) renew(ctx context.Context) error {
-	client := a.remote.Client()
-	defer client.Close()
-	renewed, err := client.Renew(ctx)
+	server := a.remote.Client()
+	defer server.Close()
+	renewed, err := server.Renew(ctx)
 	if err != nil {
 		return err
 	}

@@ -16,8 +16,8 @@ import (
 	"runtime"
 
 	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/model/api"
-	"github.com/pbsgate/pbsgate/internal/model/apinet"
 )
 
 const membershipVersion = 1
@@ -49,9 +49,9 @@ func Join(ctx context.Context, dir home.Dir, token string) (*Membership, error) 
 	if err != nil {
 		return nil, err
 	}
-	client := apinet.Port{Remote: *remote}.Client()
-	defer client.Close()
-	joined, err := client.Join(ctx, api.Join{PublicKey: public, Cores: runtime.NumCPU()})
+	server := client.Port{Remote: *remote}.Client()
+	defer server.Close()
+	joined, err := server.Join(ctx, api.Join{PublicKey: public, Cores: runtime.NumCPU()})
 	if err != nil {
 		return nil, err
 	}

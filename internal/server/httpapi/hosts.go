@@ -4,7 +4,6 @@ import (
 	"cmp"
 
 	"github.com/pbsgate/pbsgate/internal/model/api"
-	"github.com/pbsgate/pbsgate/internal/model/apinet"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
@@ -68,7 +67,7 @@ func (s *service) hostLink(r *request) (any, error) {
 		return nil, err
 	}
 	defer stream.Close()
-	if err := s.Hosts.Serve(r.daemon, apinet.Stream{Stream: stream}); err != nil {
+	if err := s.Hosts.Serve(r.daemon, stream); err != nil {
 		s.Log.Warn().Err(err).Str("host", r.daemon.Name).Msg("A host's daemon connected but could not be served.")
 	}
 	return nil, nil

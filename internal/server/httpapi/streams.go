@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"sync"
 	"time"
@@ -11,7 +12,6 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/base/frame"
 	"github.com/pbsgate/pbsgate/internal/model/api"
-	"github.com/pbsgate/pbsgate/internal/model/apinet"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
@@ -19,7 +19,7 @@ import (
 const userWait = 10 * time.Second
 
 // upgrade takes over the connection.
-func (r *request) upgrade() (*api.Stream, error) {
+func (r *request) upgrade() (net.Conn, error) {
 	if r.Header.Get("Upgrade") != api.StreamProtocol {
 		return nil, pbs.Refusef(pbs.InvalidRequest, "this route needs the header Upgrade: %s", api.StreamProtocol)
 	}
@@ -31,7 +31,7 @@ func (r *request) upgrade() (*api.Stream, error) {
 	// A connection that is broken shows so on first use.
 	_ = conn.SetDeadline(time.Time{})
 	_, _ = io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: "+api.StreamProtocol+"\r\n\r\n")
-	return api.NewStream(conn, buffered.Reader), nil
+	return frame.Buffered(conn, buffered.Reader), nil
 }
 
 func (s *service) nodeLink(r *request) (any, error) {
@@ -47,7 +47,7 @@ func (s *service) nodeLink(r *request) (any, error) {
 		return nil, err
 	}
 	defer stream.Close()
-	if err := s.Nodes.ServeNode(name, apinet.Stream{Stream: stream}); err != nil {
+	if err := s.Nodes.ServeNode(name, stream); err != nil {
 		s.Log.Warn().Err(err).Str("node", name).Msg("A node's daemon connected but could not be served.")
 	}
 	return nil, nil
@@ -84,11 +84,11 @@ type switchboard struct {
 }
 
 type line struct {
-	offered chan *api.Stream
+	offered chan net.Conn
 	users   int
 }
 
-func (b *switchboard) open(id pbs.ID) (offered chan *api.Stream, release func()) {
+func (b *switchboard) open(id pbs.ID) (offered chan net.Conn, release func()) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.lines == nil {
@@ -96,7 +96,7 @@ func (b *switchboard) open(id pbs.ID) (offered chan *api.Stream, release func())
 	}
 	l := b.lines[id]
 	if l == nil {
-		l = &line{offered: make(chan *api.Stream)}
+		l = &line{offered: make(chan net.Conn)}
 		b.lines[id] = l
 	}
 	l.users++

@@ -19,6 +19,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/base/daemon"
 	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
@@ -49,7 +50,7 @@ type Options struct {
 // starter starts daemons and notices when one gives up.
 type starter struct {
 	Options
-	client *api.Client
+	client *client.Client
 	died   chan error
 }
 
@@ -80,7 +81,7 @@ func Up(ctx context.Context, o Options) error {
 	daemon.SealDescriptors()
 	ctx, cancel := context.WithTimeout(ctx, startLimit)
 	defer cancel()
-	s := &starter{Options: o, client: api.NewClient(o.Home), died: make(chan error, MaxLocalNodes+1)}
+	s := &starter{Options: o, client: client.New(o.Home), died: make(chan error, MaxLocalNodes+1)}
 	s.client.Patience = 0
 	defer s.client.Close()
 	if err := s.startServer(ctx); err != nil {

@@ -7,18 +7,19 @@ import (
 	"strings"
 
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
 // Fetch asks a server for its configuration and its nodes.
-func Fetch(ctx context.Context, client *api.Client) (*Site, error) {
+func Fetch(ctx context.Context, server *client.Client) (*Site, error) {
 	s := &Site{Nodes: map[string][]backends.Node{}}
 	var saved []config.Saved
 	var nodes []api.Object
 	for _, kind := range []api.Kind{api.Backend, api.Queue, api.Node, api.Reservation, api.Server} {
-		listed, err := client.Objects(ctx, kind)
+		listed, err := server.Objects(ctx, kind)
 		if err != nil {
 			return nil, err
 		}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/client/submit"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
@@ -55,9 +56,9 @@ func Run(ctx context.Context, job *submit.Job, commands []string, stdout, stderr
 	}
 	note := func(text any) { fmt.Fprintln(stderr, "pbsgate:", text) }
 	redirect(&job.Submission, output.dir, note)
-	client := api.NewClient(dir)
-	defer client.Close()
-	submitted, err := client.Submit(steady, &job.Submission)
+	server := client.New(dir)
+	defer server.Close()
+	submitted, err := server.Submit(steady, &job.Submission)
 	if err != nil {
 		return 0, err
 	}
@@ -65,10 +66,10 @@ func Run(ctx context.Context, job *submit.Job, commands []string, stdout, stderr
 		note(finding)
 	}
 	defer context.AfterFunc(ctx, func() {
-		_, _ = api.NewClient(dir).Act(steady, api.Delete, &api.Action{Jobs: []string{submitted.ID}})
+		_, _ = client.New(dir).Act(steady, api.Delete, &api.Action{Jobs: []string{submitted.ID}})
 	})()
 	stopFollowing := output.start()
-	outcome, err := await(steady, client, submitted.ID)
+	outcome, err := await(steady, server, submitted.ID)
 	stopFollowing()
 	switch {
 	case ctx.Err() != nil:
@@ -89,17 +90,17 @@ func shellStatus(exitStatus int) int {
 }
 
 // await waits for the job's end. A job that is held after failed starts would never end, so that is an error.
-func await(ctx context.Context, client *api.Client, id string) (*api.Outcome, error) {
+func await(ctx context.Context, server *client.Client, id string) (*api.Outcome, error) {
 	for {
 		short, cancel := context.WithTimeout(ctx, heldPoll)
-		outcome, err := client.Outcome(short, id)
+		outcome, err := server.Outcome(short, id)
 		timedOut := short.Err() != nil
 		cancel()
 		if err == nil || !timedOut {
 			return outcome, err
 		}
-		client.Close()
-		list, err := client.Jobs(ctx, api.JobQuery{ID: id, Elements: true, Attributes: []string{"Hold_Types", "comment"}})
+		server.Close()
+		list, err := server.Jobs(ctx, api.JobQuery{ID: id, Elements: true, Attributes: []string{"Hold_Types", "comment"}})
 		if err != nil {
 			return nil, err
 		}

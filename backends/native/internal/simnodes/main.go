@@ -19,6 +19,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/internal/base/codec"
 	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/server/agent"
 )
@@ -37,7 +38,7 @@ func main() {
 	var joining sync.WaitGroup
 	for range joiningAtOnce {
 		joining.Go(func() {
-			owner := api.FromEnvironment()
+			owner := client.FromEnvironment()
 			defer owner.Close()
 			for name := range names {
 				host, err := join(owner, name, home.Dir(filepath.Join(*dir, name)))
@@ -59,7 +60,7 @@ func main() {
 	select {}
 }
 
-func join(owner *api.Client, name string, dir home.Dir) (*agent.Agent, error) {
+func join(owner *client.Client, name string, dir home.Dir) (*agent.Agent, error) {
 	invitation, err := owner.Invite(context.Background(), api.Invite{Name: name, Role: api.NodeHost, Seconds: 600})
 	if err != nil {
 		return nil, err

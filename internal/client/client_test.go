@@ -1,22 +1,35 @@
-package api
+package client
 
 import (
-	"bufio"
 	"context"
+	"encoding/json"
 	"io"
+	"net"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/pbsgate/pbsgate/internal/base/home"
 	"github.com/pbsgate/pbsgate/internal/base/unixsock"
+	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
 
 // serve returns a client of net/http's server, on a socket whose path is too long for an address.
 func serve(t *testing.T, handler http.HandlerFunc) *Client {
@@ -28,26 +41,26 @@ func serve(t *testing.T, handler http.HandlerFunc) *Client {
 	server := &http.Server{Handler: handler}
 	listener := must(unixsock.Listen(dir.Socket(), 0o600))
 	go func() { _ = server.Serve(listener) }()
-	client := NewClient(dir)
+	client := New(dir)
 	t.Cleanup(func() { client.Close(); _ = server.Close() })
 	return client
 }
 
 func TestQueriesAndLongRepliesShareOneConnection(t *testing.T) {
-	list := longList()
+	list := api.JobList{Server: "head", Jobs: slices.Repeat([]api.Job{{ID: "7.head", Name: "a\xff"}}, 1000)}
 	asked := make(chan url.Values, 1)
 	client := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		asked <- r.URL.Query()
-		_, _ = feedOf(list, nil).WriteTo(w)
+		_ = json.NewEncoder(w).Encode(list)
 	})
 	const odd = "7[1] &+=%/?#\r\n\xff"
-	var connections []*Stream
+	var connections []net.Conn
 	for range 2 {
-		got := must(client.Jobs(t.Context(), JobQuery{ID: odd, Users: []string{"a", "b@c"}, Elements: true}))
+		got := must(client.Jobs(t.Context(), api.JobQuery{ID: odd, Users: []string{"a", "b@c"}, Elements: true}))
 		if diff := cmp.Diff(url.Values{"id": {odd}, "user": {"a", "b@c"}, "elements": {"true"}}, <-asked); diff != "" {
 			t.Errorf("query (-want +got):\n%s", diff)
 		}
-		if written(*got) != written(list) {
+		if !cmp.Equal(*got, list) {
 			t.Errorf("the list of %d jobs changed on its way, and has %d", len(list.Jobs), len(got.Jobs))
 		}
 		connections = append(connections, client.conn)
@@ -94,7 +107,7 @@ func TestWhatIsTriedAgain(t *testing.T) {
 			if tt.impatient {
 				client.Patience = 0
 			}
-			_, err := client.Submit(t.Context(), &Submission{Key: tt.key})
+			_, err := client.Submit(t.Context(), &api.Submission{Key: tt.key})
 			got := outcome{Requests: requests.Load()}
 			if err != nil {
 				got.Code = pbs.AsError(err).Code
@@ -117,58 +130,73 @@ func TestEndlessWaitEndsWithItsContext(t *testing.T) {
 	}
 }
 
-func TestTokenGoesWithRequestsOverThePort(t *testing.T) {
-	local := serve(t, func(w http.ResponseWriter, r *http.Request) {
-		_, _ = io.WriteString(w, `{"id":"`+r.Header.Get("Authorization")+`"}`)
+func TestOnlyAChangeThatWasSentIsInDoubt(t *testing.T) {
+	var client *Client
+	client = serve(t, func(http.ResponseWriter, *http.Request) {
+		_ = os.Remove(client.home.Socket())
+		panic(http.ErrAbortHandler)
 	})
-	client := NewRemoteClient(*ParseRemote("head:1,ab,secret\n"), func(context.Context) (Conn, error) {
-		return unixsock.Dial(local.home.Socket())
-	})
-	defer client.Close()
-	if got := must(client.Submit(t.Context(), &Submission{})).ID; got != "Bearer secret" {
-		t.Errorf("the server saw %q", got)
-	}
-	if got := ParseRemote("head:1,ab,secret\r\nPbsgate-User: 0"); got != nil {
-		t.Errorf("a token with a line break gave %v", got)
+	client.Patience = 20 * time.Millisecond
+	outage := "at " + string(client.home) + " (connect: no such file or directory)"
+	doubt := "; the request may have been carried out, so look with qstat before you repeat it"
+	for _, want := range []string{outage + doubt, outage} {
+		_, err := client.Submit(t.Context(), &api.Submission{Key: "k"})
+		refusal := pbs.AsError(err)
+		if refusal.Code != pbs.NoServer || refusal.Subject != want {
+			t.Errorf("got %v, want an outage %s", err, want)
+		}
 	}
 }
 
-func TestReadResponse(t *testing.T) {
-	const ok, chunked = "HTTP/1.1 200 OK\r\n", "HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n"
-	type result struct {
-		Body  string
-		Last  bool
-		Error string
+func TestRefusalOfAnUnreadBodyIsNotInDoubt(t *testing.T) {
+	client := serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusBadRequest)
+		_ = json.NewEncoder(w).Encode(api.Error{Code: pbs.InvalidRequest})
+	})
+	_, err := client.Submit(t.Context(), &api.Submission{Script: api.Text(strings.Repeat("x", 4<<20))})
+	if err == nil || pbs.AsError(err).Code != pbs.InvalidRequest {
+		t.Errorf("got %v, want the server's refusal", err)
 	}
-	for _, tt := range []struct {
-		name, in string
-		want     result
-	}{
-		{"a length bounds the body", ok + "content-length: 2\r\n\r\nabc", result{Body: "ab"}},
-		{"the server will close", ok + "Connection: close\r\nContent-Length: 0\r\n\r\n", result{Last: true}},
-		{"without a length the body ends with the connection", ok + "\r\nabc", result{Body: "abc", Last: true}},
-		{"chunks are joined", chunked + "1\r\na\r\na\r\n0123456789\r\n0\r\n\r\n", result{Body: "a0123456789"}},
-		{"a short body", ok + "Content-Length: 2\r\n\r\na", result{Body: "a", Error: "unexpected EOF"}},
-		{"a missing last chunk", chunked + "1\r\na\r\n", result{Body: "a", Error: "unexpected EOF"}},
-		{"a chunk longer than it said", chunked + "1\r\nab\r\n", result{Body: "a", Error: `malformed HTTP reply "b"`}},
-		{"a negative length", ok + "Content-Length: -1\r\n\r\n", result{Error: `malformed HTTP reply "Content-Length: -1"`}},
-		{"another protocol", "SSH-2.0 200\r\n", result{Error: `malformed HTTP reply "SSH-2.0 200"`}},
-		{"an endless line", strings.Repeat("x", 1<<13), result{Error: bufio.ErrBufferFull.Error()}},
-	} {
-		t.Run(tt.name, func(t *testing.T) {
-			var got result
-			reply, err := readResponse(bufio.NewReader(strings.NewReader(tt.in)))
-			if err == nil {
-				var body strings.Builder
-				err = reply.copyBody(&body)
-				got = result{Body: body.String(), Last: reply.last}
-			}
-			if err != nil {
-				got.Error = err.Error()
-			}
-			if diff := cmp.Diff(tt.want, got); diff != "" {
-				t.Errorf("(-want +got):\n%s", diff)
-			}
-		})
+}
+
+func TestStreamKeepsWhatCameWithTheReply(t *testing.T) {
+	client := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		conn, _, err := http.NewResponseController(w).Hijack()
+		if err != nil {
+			t.Error(err)
+			return
+		}
+		defer conn.Close()
+		_, _ = io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\n\r\n"+r.Header.Get("Upgrade"))
+	})
+	stream := must(client.OpenStream(t.Context(), api.HostLinkPath, nil))
+	defer stream.Close()
+	client.Close()
+	got := string(must(io.ReadAll(stream)))
+	if got != api.StreamProtocol {
+		t.Errorf("the stream had %q", got)
+	}
+}
+
+func TestJobWithoutTheSocketUsesThePortThatItsTokenNames(t *testing.T) {
+	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		_, _ = io.WriteString(w, `{"id":"`+r.Header.Get("Authorization")+`"}`)
+	}))
+	defer server.Close()
+	t.Setenv(home.Variable, t.TempDir())
+	submit := func(fingerprint string) (*api.Submitted, error) {
+		remote := api.Remote{Address: server.Listener.Addr().String(), Fingerprint: fingerprint, Token: "secret"}
+		t.Setenv(api.JobAccessVariable, remote.String())
+		client := FromEnvironment()
+		defer client.Close()
+		client.Patience = 0
+		return client.Submit(t.Context(), &api.Submission{})
+	}
+	got := must(submit(api.Fingerprint(server.Certificate().Raw)))
+	if got.ID != "Bearer secret" {
+		t.Errorf("the server saw %q", got.ID)
+	}
+	if _, err := submit("ab"); err == nil || !strings.Contains(err.Error(), "another server answers") {
+		t.Errorf("another certificate gave %v", err)
 	}
 }
