@@ -29,6 +29,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/server/gateway"
 	"github.com/pbsgate/pbsgate/internal/server/hosts"
 	"github.com/pbsgate/pbsgate/internal/server/httpapi"
+	"github.com/pbsgate/pbsgate/internal/server/outbox"
 	"github.com/pbsgate/pbsgate/internal/server/store"
 )
 
@@ -95,7 +96,8 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	if err != nil {
 		return err
 	}
-	outboxes := newOutboxes(db, accounting.Log(o.Home.Accounting()), o.Log)
+	records := accounting.Log(o.Home.Accounting())
+	outboxes := outbox.NewSender(db, records, o.Log)
 	port := &tlsListener{db: db, identity: *identity, hosts: registry, log: o.Log}
 	var web *httpapi.Server
 	configured := func(c *config.Config) {
@@ -106,7 +108,7 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	g, err := gateway.Open(gateway.Options{
 		Store: db, Identity: *identity, Host: host, OwnerUID: uint32(os.Geteuid()), Accounts: accounts, Log: o.Log, Native: nodes,
 		NewBackend: func(settings config.Backend) backends.Backend { return newSlurm(settings, instance, kept, o.Log) },
-		Configured: configured, Posted: outboxes.wake,
+		Configured: configured, Posted: outboxes.Wake,
 		Access: func(token string) []string {
 			return []string{home.Variable + "=" + string(o.Home), api.JobAccessVariable + "=" + port.access(token)}
 		},
@@ -115,7 +117,7 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 		return err
 	}
 	web = httpapi.NewServer(httpapi.Options{
-		Gateway: g, Nodes: nodes, Accounting: outboxes.accounting, Hosts: registry, Accounts: accounts, Undelivered: kept,
+		Gateway: g, Nodes: nodes, Accounting: records, Hosts: registry, Accounts: accounts, Undelivered: kept,
 		Backup:    func(w io.Writer) error { return db.Backup(w, o.Home) },
 		Listening: func() *api.Remote { return port.remote(true) }, Shutdown: stop, Log: o.Log,
 	})
@@ -130,7 +132,7 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	g.Start(working)
 	loaded()
 	var draining sync.WaitGroup
-	draining.Go(func() { outboxes.run(working) })
+	draining.Go(func() { outboxes.Run(working) })
 	draining.Go(func() { kept.Run(working) })
 	draining.Go(func() { web.ServeMetrics(working) })
 	failed := make(chan error, 1)

@@ -8,7 +8,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/model/accounting"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
-	"github.com/pbsgate/pbsgate/internal/server/mail"
+	"github.com/pbsgate/pbsgate/internal/server/outbox"
 	"github.com/pbsgate/pbsgate/internal/server/store"
 )
 
@@ -18,8 +18,8 @@ func (t *tx) account(kind accounting.Kind, job *pbs.Job, fields ...accounting.Fi
 	t.change.Messages = append(t.change.Messages, store.Message{Box: store.Accounting, Time: t.now, Text: accounting.Format(kind, job.FullID(), fields)})
 }
 
-func (t *tx) mail(event mail.Event, job *pbs.Job, details string) {
-	if command, text := mail.Compose(&t.config.Server, event, job, details); command != nil {
+func (t *tx) mail(event outbox.MailEvent, job *pbs.Job, details string) {
+	if command, text := outbox.ComposeMail(&t.config.Server, event, job, details); command != nil {
 		t.change.Messages = append(t.change.Messages, store.Message{Box: store.Mail, Time: t.now, Text: text, Command: command})
 	}
 }
@@ -32,20 +32,20 @@ func (t *tx) recordQueued(job *pbs.Job, queues []string) {
 
 func (t *tx) recordStart(job *pbs.Job) {
 	t.account(accounting.Started, job, startFields(job)...)
-	t.mail(mail.Begun, job, "")
+	t.mail(outbox.Begun, job, "")
 }
 
 func (t *tx) recordRerun(job *pbs.Job) { t.account(accounting.Rerun, job) }
 
 func (t *tx) recordAbort(job *pbs.Job) {
 	t.account(accounting.Aborted, job)
-	t.mail(mail.Aborted, job, job.Comment)
+	t.mail(outbox.Aborted, job, job.Comment)
 }
 
 func (t *tx) recordDeletion(job *pbs.Job, by Caller, reason string) {
 	t.account(accounting.Deleted, job, accounting.Field{Key: "requestor", Value: by.String()})
 	if !by.owns(job) || reason != "" {
-		t.mail(mail.Deleted, job, strings.TrimSpace("Job deleted at request of "+by.String()+"\n"+reason))
+		t.mail(outbox.Deleted, job, strings.TrimSpace("Job deleted at request of "+by.String()+"\n"+reason))
 	}
 }
 
@@ -73,9 +73,9 @@ func (t *tx) recordEnd(job *pbs.Job) {
 	}
 	t.account(accounting.Ended, job, fields...)
 	if attempt.ExitStatus < 0 {
-		t.mail(mail.Aborted, job, cmp.Or(attempt.Reason, "The job failed")+"\n"+details)
+		t.mail(outbox.Aborted, job, cmp.Or(attempt.Reason, "The job failed")+"\n"+details)
 	} else {
-		t.mail(mail.Ended, job, details+"\nError_Path: "+job.Path('e')+"\nOutput_Path: "+job.Path('o'))
+		t.mail(outbox.Ended, job, details+"\nError_Path: "+job.Path('e')+"\nOutput_Path: "+job.Path('o'))
 	}
 }
 
@@ -89,7 +89,7 @@ func (t *tx) mailFileTrouble(job *pbs.Job) {
 		details += job.Attempt.Notes
 	}
 	if details != "" {
-		t.mail(mail.FileTrouble, job, details)
+		t.mail(outbox.FileTrouble, job, details)
 	}
 }
 

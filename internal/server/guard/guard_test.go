@@ -54,8 +54,8 @@ func TestAUserComputesOnHalfTheCores(t *testing.T) {
 
 func TestDearRequestsAndLargeBodiesWaitOnlyForTheirUsersOwn(t *testing.T) {
 	for what, claim := range map[string]func(*Turn) error{
-		"a dear request": func(turn *Turn) error { return turn.MarkDear(impatient()) },
-		"a large body":   func(turn *Turn) error { return turn.Reserve(impatient(), BodyBudget/2+1) },
+		"a costly request": func(turn *Turn) error { return turn.MarkCostly(impatient()) },
+		"a large body":     func(turn *Turn) error { return turn.Reserve(impatient(), BodyBudget/2+1) },
 	} {
 		turns := NewTurns()
 		take := func(uid uint32) *Turn {

@@ -51,8 +51,8 @@ type Turns struct {
 }
 
 type share struct {
-	lanes             [Waiting]*semaphore.Weighted
-	body, cores, dear *semaphore.Weighted
+	lanes               [Waiting]*semaphore.Weighted
+	body, cores, costly *semaphore.Weighted
 }
 
 // NewTurns shares out the cores that this process may use.
@@ -66,7 +66,11 @@ func (t *Turns) shareOf(uid uint32) *share {
 	defer t.mu.Unlock()
 	s := t.shares[uid]
 	if s == nil {
-		s = &share{body: semaphore.NewWeighted(BodyBudget), cores: semaphore.NewWeighted(t.coresPerUser), dear: semaphore.NewWeighted(1)}
+		s = &share{
+			body:   semaphore.NewWeighted(BodyBudget),
+			cores:  semaphore.NewWeighted(t.coresPerUser),
+			costly: semaphore.NewWeighted(1),
+		}
 		for lane, width := range [...]int64{Submitting: maxSubmitting, Changing: maxChanging, Reading: maxReading, Watching: maxWatching} {
 			s.lanes[lane] = semaphore.NewWeighted(width)
 		}
@@ -77,11 +81,11 @@ func (t *Turns) shareOf(uid uint32) *share {
 
 // Turn is what one request holds. It is not for concurrent use.
 type Turn struct {
-	turns *Turns
-	share *share
-	lane  Lane
-	bytes int64
-	dear  bool
+	turns  *Turns
+	share  *share
+	lane   Lane
+	bytes  int64
+	costly bool
 	// ownCore and sharedCore are held only while the request computes.
 	ownCore, sharedCore bool
 }
@@ -128,9 +132,10 @@ func (t *Turn) Reserve(ctx context.Context, bytes int64) error {
 	return nil
 }
 
-// MarkDear waits until the user has no other request at work that may keep the gateway for long.
-func (t *Turn) MarkDear(ctx context.Context) error {
-	if t.dear = acquire(ctx, t.share.dear, 1, longestWait); !t.dear {
+// MarkCostly waits until the user has no other request at work that may keep the gateway for long.
+func (t *Turn) MarkCostly(ctx context.Context) error {
+	t.costly = acquire(ctx, t.share.costly, 1, longestWait)
+	if !t.costly {
 		return behindOwnRequests()
 	}
 	return nil
@@ -152,7 +157,8 @@ func (t *Turn) Resume(ctx context.Context) error {
 	if t.lane != Reading {
 		return nil
 	}
-	if t.ownCore = acquire(ctx, t.share.cores, 1, longestWait); !t.ownCore {
+	t.ownCore = acquire(ctx, t.share.cores, 1, longestWait)
+	if !t.ownCore {
 		return behindOwnRequests()
 	}
 	t.sharedCore = acquire(ctx, t.turns.cores, 1, longestQueue)
@@ -162,8 +168,8 @@ func (t *Turn) Resume(ctx context.Context) error {
 // End gives back all that the request holds.
 func (t *Turn) End() {
 	t.Pause()
-	if t.dear {
-		t.share.dear.Release(1)
+	if t.costly {
+		t.share.costly.Release(1)
 	}
 	if t.bytes > 0 {
 		t.share.body.Release(t.bytes)

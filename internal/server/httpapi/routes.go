@@ -20,7 +20,7 @@ func (s *service) submit(r *request) (any, error) {
 		return nil, err
 	}
 	if slices.ContainsFunc(submission.Settings, joinsRanges) {
-		if err := r.turn.MarkDear(r.Context()); err != nil {
+		if err := r.turn.MarkCostly(r.Context()); err != nil {
 			return nil, err
 		}
 	}
@@ -102,7 +102,7 @@ func (s *service) trace(r *request) (any, error) {
 func (s *service) act(r *request) (any, error) {
 	action, err := decode[api.Action](r)
 	if err == nil && action.Range != "" {
-		err = r.turn.MarkDear(r.Context())
+		err = r.turn.MarkCostly(r.Context())
 	}
 	if err != nil {
 		return nil, err

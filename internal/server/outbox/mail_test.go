@@ -1,4 +1,4 @@
-package mail
+package outbox
 
 import (
 	"strings"
@@ -23,18 +23,18 @@ func TestWhichEventsAreMailed(t *testing.T) {
 		name   string
 		server config.Server
 		job    *pbs.Job
-		want   []Event
+		want   []MailEvent
 	}{
-		{"by default, only what the server did", config.Server{}, job("", "", 0), []Event{Aborted, Deleted}},
-		{"be", unforced, job("be", "", 0), []Event{Begun, Ended}},
+		{"by default, only what the server did", config.Server{}, job("", "", 0), []MailEvent{Aborted, Deleted}},
+		{"be", unforced, job("be", "", 0), []MailEvent{Begun, Ended}},
 		{"f after success", unforced, job("f", "", 0), nil},
-		{"f after failure", unforced, job("f", "", 3), []Event{Ended}},
+		{"f after failure", unforced, job("f", "", 3), []MailEvent{Ended}},
 		{"p silences all", config.Server{}, job("p", "", 3), nil},
 		{"so does mail_domain", config.Server{MailDomain: "never"}, job("abe", "", 3), nil},
 	} {
-		var got []Event
-		for _, event := range []Event{Begun, Ended, Aborted, Deleted} {
-			if command, _ := Compose(&tt.server, event, tt.job, ""); command != nil {
+		var got []MailEvent
+		for _, event := range []MailEvent{Begun, Ended, Aborted, Deleted} {
+			if command, _ := ComposeMail(&tt.server, event, tt.job, ""); command != nil {
 				got = append(got, event)
 			}
 		}
@@ -45,7 +45,7 @@ func TestWhichEventsAreMailed(t *testing.T) {
 }
 
 func TestUsersTextStaysText(t *testing.T) {
-	command, text := Compose(&config.Server{MailSubject: "%d"}, Deleted, job("", "bo -oQ/x,cy@example.org |sh", 0), "a\n.\n.\nb")
+	command, text := ComposeMail(&config.Server{MailSubject: "%d"}, Deleted, job("", "bo -oQ/x,cy@example.org |sh", 0), "a\n.\n.\nb")
 	if diff := cmp.Diff([]string{defaultSendmail, "-f", "adm", "bo@login", "cy@example.org"}, command); diff != "" {
 		t.Errorf("command (-want +got):\n%s", diff)
 	}
@@ -57,7 +57,7 @@ func TestUsersTextStaysText(t *testing.T) {
 }
 
 func TestSendReportsWhatTheProgramSaid(t *testing.T) {
-	err := Send(t.Context(), []string{"/bin/sh", "-c", "cat; exit 3"}, "the text")
+	err := runSendmail(t.Context(), []string{"/bin/sh", "-c", "cat; exit 3"}, "the text")
 	if err == nil || !strings.HasSuffix(err.Error(), "exit status 3: the text") {
 		t.Errorf("got %v", err)
 	}

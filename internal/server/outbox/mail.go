@@ -1,5 +1,4 @@
-// Package mail decides who is told about a job's events, writes the message as Torque does, and hands it to sendmail.
-package mail
+package outbox
 
 import (
 	"cmp"
@@ -21,19 +20,19 @@ const (
 	sendTimeout     = 30 * time.Second
 )
 
-// Event is what a mail is about. Its value is Torque's wording.
-type Event string
+// MailEvent is what a mail is about. Its value is Torque's wording.
+type MailEvent string
 
 // The events.
 const (
-	Begun       Event = "Begun execution"
-	Ended       Event = "Execution terminated"
-	Aborted     Event = "Aborted by PBS Server"
-	Deleted     Event = "job deleted"
-	FileTrouble Event = "Post job file processing error"
+	Begun       MailEvent = "Begun execution"
+	Ended       MailEvent = "Execution terminated"
+	Aborted     MailEvent = "Aborted by PBS Server"
+	Deleted     MailEvent = "job deleted"
+	FileTrouble MailEvent = "Post job file processing error"
 )
 
-func wanted(server *config.Server, event Event, job *pbs.Job) bool {
+func wanted(server *config.Server, event MailEvent, job *pbs.Job) bool {
 	points := cmp.Or(job.MailPoints, "a")
 	has := func(letter string) bool { return strings.Contains(points, letter) }
 	switch {
@@ -47,8 +46,8 @@ func wanted(server *config.Server, event Event, job *pbs.Job) bool {
 	return has("a") || !server.NoMailForce.Value
 }
 
-// Compose returns the command that sends a mail and the text to give it, or nothing if no mail is due.
-func Compose(server *config.Server, event Event, job *pbs.Job, details string) (command []string, text string) {
+// ComposeMail returns the command that sends a mail and the text to give it, or nothing if no mail is due.
+func ComposeMail(server *config.Server, event MailEvent, job *pbs.Job, details string) (command []string, text string) {
 	if !wanted(server, event, job) {
 		return nil, ""
 	}
@@ -88,8 +87,8 @@ func padLoneDots(body string) string {
 	return strings.Join(lines, "\n")
 }
 
-// Send runs what [Compose] returned.
-func Send(ctx context.Context, command []string, text string) error {
+// runSendmail runs what [ComposeMail] returned.
+func runSendmail(ctx context.Context, command []string, text string) error {
 	ctx, cancel := context.WithTimeout(ctx, sendTimeout)
 	defer cancel()
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)

@@ -1,4 +1,4 @@
-package server
+package outbox
 
 import (
 	"os"
@@ -14,30 +14,30 @@ import (
 	"github.com/pbsgate/pbsgate/internal/server/store"
 )
 
-func TestEachRecordIsLoggedOnceWhateverBefallsTheScribe(t *testing.T) {
+func TestEachRecordIsLoggedOnceWhateverBefallsTheCopier(t *testing.T) {
 	noon := time.Date(2030, time.March, 4, 12, 0, 0, 0, time.Local)
-	for name, befall := range map[string]func(*testing.T, *scribe) *scribe{
-		"nothing": func(_ *testing.T, s *scribe) *scribe { return s },
-		"the server is killed": func(t *testing.T, s *scribe) *scribe {
-			must(t, s.log.Sync())
-			return newScribe(s.db, s.log.Log)
+	for name, befall := range map[string]func(*testing.T, *recordCopier) *recordCopier{
+		"nothing": func(_ *testing.T, c *recordCopier) *recordCopier { return c },
+		"the server is killed": func(t *testing.T, c *recordCopier) *recordCopier {
+			must(t, c.log.Sync())
+			return newRecordCopier(c.db, c.log.Log)
 		},
-		"the log is away": func(t *testing.T, s *scribe) *scribe {
-			folder := string(s.log.Log)
-			must(t, s.log.Sync())
+		"the log is away": func(t *testing.T, c *recordCopier) *recordCopier {
+			folder := string(c.log.Log)
+			must(t, c.log.Sync())
 			must(t, os.Rename(folder, folder+".away"))
-			if _, err := s.copyBatch(); err == nil {
+			if _, err := c.copyBatch(); err == nil {
 				t.Error("there was no error")
 			}
 			must(t, os.Rename(folder+".away", folder))
-			return s
+			return c
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			db, err := store.Open(filepath.Join(t.TempDir(), "db"))
 			must(t, err)
 			defer db.Close()
-			s := newScribe(db, accounting.Log(t.TempDir()))
+			c := newRecordCopier(db, accounting.Log(t.TempDir()))
 			var posted []store.Message
 			for round, count := range []int{3, 4, maxUnsettled - 9, 5, 2 * maxUnsettled, 1} {
 				first, day := len(posted), noon.AddDate(0, 0, round/4)
@@ -45,15 +45,15 @@ func TestEachRecordIsLoggedOnceWhateverBefallsTheScribe(t *testing.T) {
 					posted = append(posted, store.Message{Box: store.Accounting, Time: day.Unix(), Text: "S;1.h;n=" + strconv.Itoa(len(posted))})
 				}
 				must(t, db.Commit(&store.Change{Messages: posted[first:]}))
-				s = befall(t, s)
-				_, err := s.copyBatch()
+				c = befall(t, c)
+				_, err := c.copyBatch()
 				must(t, err)
 			}
-			for busy := true; busy; must(t, s.settle()) {
-				busy, err = s.copyBatch()
+			for busy := true; busy; must(t, c.settle()) {
+				busy, err = c.copyBatch()
 				must(t, err)
 			}
-			logged, err := s.log.Log.Find(pbs.ID{Seq: 1, Index: pbs.Plain}, noon.AddDate(0, 0, 1), 2)
+			logged, err := c.log.Log.Find(pbs.ID{Seq: 1, Index: pbs.Plain}, noon.AddDate(0, 0, 1), 2)
 			must(t, err)
 			left, err := db.Messages(store.Accounting, 0, 1)
 			must(t, err)

@@ -1,4 +1,4 @@
-package server
+package outbox
 
 import (
 	"os"
@@ -10,6 +10,13 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/server/store"
 )
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
 
 // withoutRoom makes every write to a file fail, in the whole process, while f runs.
 func withoutRoom(t *testing.T, f func()) {
@@ -26,7 +33,7 @@ func TestMailIsSentOnceThoughItsOutboxCannotBeTrimmed(t *testing.T) {
 	defer db.Close()
 	receipts := t.TempDir()
 	must(t, db.Commit(&store.Change{Messages: []store.Message{{Box: store.Mail, Command: []string{"mktemp", "-p", receipts}}}}))
-	o := newOutboxes(db, "", zerolog.Nop())
+	o := NewSender(db, "", zerolog.Nop())
 	withoutRoom(t, func() { _, err = o.sendMail(t.Context()) })
 	if err == nil {
 		t.Fatal("the outbox was trimmed without room")
