@@ -144,7 +144,16 @@ exit 3
 	csh := u.submit("LEAK=1", "#!/bin/csh\n#PBS -N csh -V -d 'my dir' -S /bin/csh\nset words = (a b)\necho $#words $LEAK $cwd\n")
 	python := u.submit("", "#!/usr/bin/python3\n#PBS -N py -l nice=4\nimport os\nprint(os.environ['PBS_NP'], os.nice(0))\n")
 	late := u.submit("", "#PBS -N late -l walltime=4,signal=USR1@2\ntrap 'echo warned' USR1\nwhile :; do sleep 0.1; done\n")
+	u.must(`echo data >input; printf '#!/bin/sh\necho "${0##*/} $1 $2 $4"\n' | tee pro >epi; chmod 755 pro epi`)
+	staged := u.submit("", `#PBS -N staged -j oe -l prologue=pro,epilogue=$PBS_O_WORKDIR/epi
+#PBS -W stagein=in.$PBS_JOBID@localhost:`+work+`/input
+#PBS -W stageout=$TMPDIR/result@localhost:`+work+`/result.$PBS_JOBNAME
+tr a-z A-Z <in.$PBS_JOBID >$TMPDIR/result
+`)
 	u.await()
+	identity := staged + " " + u.slurm.User.Name + " staged"
+	testbed.Equal(t, "prologue and epilogue", "pro "+identity+"\nepi "+identity, u.must("cat staged.o"+staged))
+	testbed.Equal(t, "staged files", "data\nDATA", u.must("cat input result.staged; find ~ -name 'in.*'"))
 	testbed.Equal(t, "output", fmt.Sprintf("%s %s %s my%%job yes [] 2 a $b 2:two words bash", home, work, id), u.must("cat my%job.o"+id))
 	testbed.Equal(t, "error output", "#PBS -l nodes=99", u.must("cat my%job.e"+id))
 	testbed.Equal(t, "exit status", "ExitCode=3:0", u.fields(id, "ExitCode"))

@@ -151,6 +151,6 @@ func (s *Script) remarkOnRest() {
 		s.remark("proxy_user", translate.Ignored, "the job runs as whoever calls sbatch")
 	}
 	for _, name := range []string{"stagein", "stageout"} {
-		s.remark(name, translate.Approximated, "the script copies the files, within the job's time, and removes none afterwards")
+		s.remark(name, translate.Approximated, "the script copies the files, which counts as the job's time")
 	}
 }

@@ -7,19 +7,15 @@ import (
 	"strings"
 	"time"
 
-	"github.com/pbsgate/pbsgate/backends"
-	"github.com/pbsgate/pbsgate/internal/base/account"
 	"github.com/pbsgate/pbsgate/internal/base/shellword"
 	"github.com/pbsgate/pbsgate/internal/job/jobenv"
-	"github.com/pbsgate/pbsgate/internal/model/api"
-	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
 const (
 	// hidden goes before a line of the body that sbatch would take for a directive, and comes off when the job runs.
 	hidden = "#hidden-from-sbatch "
-	// unknown stands in a plan for what is known only when the job runs. No path holds NUL.
-	unknown = "\x00"
+	// ownShell marks the user's own shell in a plan. No path holds NUL.
+	ownShell = "\x00"
 
 	blockBytes = 512
 	// killSeconds is the time between SIGTERM and SIGKILL, as in Slurm's default KillWait.
@@ -56,15 +52,19 @@ func (s *Script) writeBody(t *text) {
 }
 
 // writeLaunch runs the script, between what comes before and after it.
-func (s *Script) writeLaunch(t *text) {
+func (s *Script) writeLaunch(t *text, plan *jobenv.Plan) {
 	settings, request := &s.job.Settings, &s.job.Request
 	t.line("\ncd || exit")
 	if settings.Umask != "" {
 		t.line("umask %s", settings.Umask)
 	}
-	s.writeStaging(t, settings.StageIn, "%[2]s %[1]s || exit")
-	if request.Prologue != "" {
-		t.line(`%s %s %s "$PBS_QUEUE" %s "$PBS_SCRIPT" </dev/null || exit`, hook(request.Prologue), hookIdentity, s.asked(), word(s.job.Slurm.Account))
+	if plan.Before+plan.Epilogue+plan.StageOut != "" {
+		t.line(`pbs_group=$(id -gn)`)
+		t.line(`pbs_tell() { cat "$pbs_dir/%s" >&2 2>/dev/null; }`, jobenv.NotesFile)
+		t.line(`trap 'pbs_tell; rm -rf -- "$pbs_dir" "$pbs_tmp"' EXIT`)
+	}
+	if plan.Before != "" {
+		t.line("(\n%s) || exit", shellCode(plan.Before))
 	}
 	t.line("(\n\tcd \"$PBS_JOBDIR\" || exit")
 	if limits := slices.DeleteFunc([]time.Duration{request.CPUTime, request.ProcessCPUTime}, func(d time.Duration) bool { return d == 0 }); len(limits) > 0 {
@@ -78,79 +78,44 @@ func (s *Script) writeLaunch(t *text) {
 			t.line("\tPATH=%s", word(v.Value))
 		}
 	}
-	s.writeShells(t)
+	s.writeShells(t, plan.Launches)
 	t.line(")\npbs_status=$?")
-	if request.Epilogue != "" {
-		t.line(`%s %s "$$" %s '' "$PBS_QUEUE" %s "$pbs_status" "$PBS_SCRIPT" </dev/null`, hook(request.Epilogue), hookIdentity, s.asked(), word(s.job.Slurm.Account))
+	if plan.Epilogue != "" {
+		t.line("(\nset -- \"$$\" '' \"$pbs_status\"\n%s)", shellCode(plan.Epilogue))
 	}
-	s.writeStaging(t, settings.StageOut, "%[1]s %[2]s")
+	if plan.StageOut != "" {
+		keep := ":"
+		if plan.StagesFromTmpDir {
+			keep = "pbs_tmp="
+		}
+		t.line("(\n%s) || %s", shellCode(plan.StageOut), keep)
+	}
 	t.line(`exit "$pbs_status"`)
 }
 
-// hookIdentity is the first arguments of a prologue and an epilogue.
-const hookIdentity = `"$PBS_JOBID" "$USER" "$(id -gn)" "$PBS_JOBNAME"`
-
-func hook(path string) string {
-	if strings.HasPrefix(path, "/") || strings.HasPrefix(path, "$") {
-		return expanding(path)
-	}
-	return `"$PBS_O_WORKDIR"/` + expanding(path)
-}
-
-func (s *Script) asked() string {
-	var entries []string
-	for _, r := range s.job.Settings.Resources {
-		entries = append(entries, r.Name+"="+r.Value)
-	}
-	return word(strings.Join(entries, ","))
-}
-
-// writeStaging copies files. operands is a format that takes the local and the remote one.
-func (s *Script) writeStaging(t *text, list, operands string) {
-	transfers, _ := pbs.ParseTransfers(list)
-	for _, transfer := range transfers {
-		local, remote := withWildcards(transfer.Local), withWildcards(transfer.Remote)
-		if s.isLocal(transfer.Host) {
-			t.line("[ %s -ef %s ] || cp -Rp -- %s", expanding(transfer.Local), expanding(transfer.Remote), fmt.Sprintf(operands, local, remote))
-		} else {
-			t.line("scp -Bqrp -- %s", fmt.Sprintf(operands, local, expanding(transfer.Host+":"+transfer.Remote)))
-		}
-	}
-}
-
-func withWildcards(path string) string {
-	return strings.ReplaceAll(expanding(strings.TrimPrefix(path, "~/")), "*", "'*'")
-}
-
 // writeShells starts the login shell as the gateway would: that of -S for this host, or else the user's own.
-func (s *Script) writeShells(t *text) {
-	launches := s.launches("/bin/sh" + unknown)
+func (s *Script) writeShells(t *text, launches []jobenv.Launch) {
 	last := len(launches) - 1
 	for _, l := range launches[:last] {
 		short, _, _ := strings.Cut(l.Host, ".")
 		t.line("\tif [ \"${SLURMD_NODENAME%%%%.*}\" = %s ]; then\n\t\t%s\n\t\texit\n\tfi", word(short), s.command(l))
 	}
-	if !strings.HasSuffix(launches[last].Shell, unknown) {
+	if !strings.HasSuffix(launches[last].Shell, ownShell) {
 		t.line("\t%s", s.command(launches[last]))
 		return
 	}
-	t.line("\tcase $SHELL in\n\t*csh) %s ;;\n\t*) %s ;;\n\tesac", s.command(s.launches(unknown + "/csh")[last]), s.command(launches[last]))
-}
-
-func (s *Script) launches(userShell string) []jobenv.Launch {
-	spec := &backends.Spec{Request: s.job.Request, Shells: s.job.Settings.Shells, Arguments: s.job.Settings.Arguments}
-	payload := &backends.Payload{Command: api.Convert[string](s.job.Submission.Command)}
-	return jobenv.New(spec, payload, account.User{Shell: userShell}, jobenv.Site{Dir: unknown}).Launches
+	inCShell := s.plan(ownShell + "/csh").Launches[last]
+	t.line("\tcase $SHELL in\n\t*csh) %s ;;\n\t*) %s ;;\n\tesac", s.command(inCShell), s.command(launches[last]))
 }
 
 func (s *Script) command(l jobenv.Launch) string {
-	withScript := strings.NewReplacer(shellword.Quote(unknown+"/"+jobenv.ScriptFile), `"$PBS_SCRIPT"`)
+	withScript := strings.NewReplacer(shellword.Quote(latePath("pbs_dir")+"/"+jobenv.ScriptFile), `"$PBS_SCRIPT"`)
 	var words []string
 	if l.Feed != "" {
 		words = append(words, `printf '%s\n'`, word(strings.TrimSuffix(withScript.Replace(l.Feed), "\n")), "|")
 	}
 	program := `"$SHELL"`
-	if !strings.Contains(l.Shell, unknown) {
+	if !strings.Contains(l.Shell, ownShell) {
 		words, program = append(words, "SHELL="+word(l.Shell)), word(l.Argv[0])
 	}
 	words = slices.Concat(words, s.supervisors(), []string{program})

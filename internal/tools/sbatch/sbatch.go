@@ -94,9 +94,10 @@ func (s *Script) Text(findings []translate.Finding) string {
 	for _, f := range findings {
 		t.line("# %s", oneLine(f.String()))
 	}
-	s.writeSetting(t)
+	plan := s.plan("/bin/sh" + ownShell)
+	s.writeSetting(t, plan)
 	s.writeBody(t)
-	s.writeLaunch(t)
+	s.writeLaunch(t, plan)
 	return t.String()
 }
 

@@ -3,14 +3,12 @@ package sbatch
 import (
 	_ "embed"
 	"fmt"
-	"path"
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/base/home"
 	"github.com/pbsgate/pbsgate/internal/base/shellword"
 	"github.com/pbsgate/pbsgate/internal/job/hostlist"
 	"github.com/pbsgate/pbsgate/internal/job/jobenv"
-	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -22,7 +20,7 @@ const keptVariables = `SLURM.*|PBS_O_.*|PBS_N(P|UM_NODES|ODEFILE)|PBS_GPUFILE|pb
 	`HOSTNAME|HOME|USER|LOGNAME|SHELL|PATH|PWD|LANG|TMPDIR`
 
 // writeSetting writes the lines that give the job what Torque would.
-func (s *Script) writeSetting(t *text) {
+func (s *Script) writeSetting(t *text, plan *jobenv.Plan) {
 	t.line(`
 # What Torque gives a job. The job's own script follows.
 export PBS_O_WORKDIR="$PWD" PBS_O_HOST="$SLURM_SUBMIT_HOST" PBS_O_HOME="$HOME" PBS_O_LOGNAME="$LOGNAME"
@@ -37,7 +35,7 @@ trap 'rm -rf -- "$pbs_dir" "$pbs_tmp"' EXIT
 trap : TERM`)
 	s.writeHosts(t)
 	s.writeVariables(t)
-	s.writeFacts(t)
+	s.writeFacts(t, plan)
 }
 
 func (s *Script) writeHosts(t *text) {
@@ -94,64 +92,38 @@ func (s *Script) writeVariables(t *text) {
 	t.WriteString(assignments)
 }
 
+// describesJob reports whether a variable of the plan's is one that the script must set. The rest are set already,
+// or serve pbsgate's own commands.
+func describesJob(name string) bool {
+	switch name {
+	case "ENVIRONMENT", "TMPDIR", "NCPUS", "OMP_NUM_THREADS":
+		return true
+	case "PBS_O_WORKDIR", "PBS_NODEFILE", "PBS_GPUFILE", jobenv.CookieVariable:
+		return false
+	}
+	return strings.HasPrefix(name, "PBS_")
+}
+
 // writeFacts sets the variables that describe the job. They win over the user's.
-func (s *Script) writeFacts(t *text) {
-	settings, request := &s.job.Settings, &s.job.Request
-	id, name, queue := `"$SLURM_JOB_ID"`, `"$SLURM_JOB_NAME"`, `"$SLURM_JOB_PARTITION"`
+func (s *Script) writeFacts(t *text, plan *jobenv.Plan) {
+	for _, entry := range plan.Environment {
+		name, value, _ := strings.Cut(entry, "=")
+		if describesJob(name) {
+			t.line("export %s=%s", name, shellCode(shellword.Quote(value)))
+		}
+	}
+	t.line(`export PBS_O_QUEUE="$PBS_QUEUE"`)
 	if s.isArray() {
-		id = `"$SLURM_ARRAY_JOB_ID[$SLURM_ARRAY_TASK_ID]"`
-		t.line(`export PBS_ARRAYID="$SLURM_ARRAY_TASK_ID" PBS_ARRAY_INDEX="$SLURM_ARRAY_TASK_ID" PBS_ARRAY_ID="$SLURM_ARRAY_JOB_ID[]"`)
-		t.line(`[ -z "$MOAB_JOBARRAYRANGE" ] || export MOAB_JOBARRAYINDEX="$SLURM_ARRAY_TASK_ID"`)
+		t.line(`[ -z "$MOAB_JOBARRAYRANGE" ] || export MOAB_JOBARRAYINDEX="$PBS_ARRAYID"`)
 	}
-	if settings.ArrayRequest != "" {
-		name = `"$SLURM_JOB_NAME-$SLURM_ARRAY_TASK_ID"`
-	}
-	if s.job.Queue != "" {
-		queue = word(s.job.Queue)
-	}
-	t.line("export PBS_JOBID=%s PBS_JOBNAME=%s PBS_QUEUE=%s PBS_O_QUEUE=%[3]s", id, name, queue)
-	t.line(`export PBS_ENVIRONMENT=PBS_BATCH ENVIRONMENT=BATCH PBS_VERSION=TORQUE-%s TMPDIR="$pbs_tmp"`, pbs.TorqueVersion)
-	t.line("export PBS_NODENUM=0 PBS_VNODENUM=0 PBS_TASKNUM=1 PBS_NUM_PPN=%d NCPUS=%d", request.Groups[0].Cores, request.Groups[0].Threads)
-	if request.Pro {
-		t.line(`export OMP_NUM_THREADS="$NCPUS"`)
-	}
-	if request.Walltime > 0 {
-		t.line("export PBS_WALLTIME=%d", int64(request.Walltime.Seconds()))
-	}
-	start := `"$HOME"`
-	if dir := s.folderOption("-d", ""); dir != "" {
-		start = `"$PBS_O_WORKDIR"`
-		if dir != s.workDir() && path.IsAbs(dir) {
-			start = word(dir)
-		} else if dir != s.workDir() {
-			start = `"$SLURM_SUBMIT_DIR"/` + word(dir)
-		}
-		t.line("export PBS_O_INITDIR=%s", start)
-	}
-	if request.StartInWorkDir {
-		start = `"$PBS_O_WORKDIR"`
-	}
-	t.line("export PBS_JOBDIR=%s", start)
 }
 
-// word quotes text for sh. sbatch takes any line that starts with #PBS for a directive, and refuses CRLF.
-func word(text string) string {
-	return strings.NewReplacer("\n#", "\n''#", "\r\n", "\r''\n").Replace(shellword.Quote(text))
-}
+// forSbatch changes quoted text, but not its meaning. sbatch takes any line that starts with #PBS for a directive,
+// and refuses CRLF.
+var forSbatch = strings.NewReplacer("\n#", "\n''#", "\r\n", "\r''\n")
 
-// expanding quotes text for sh, but leaves $NAME and ${NAME} to be expanded.
-func expanding(text string) string {
-	var quoted strings.Builder
-	done := 0
-	for _, at := range variablePattern().FindAllStringIndex(text, -1) {
-		if at[0] > done {
-			quoted.WriteString(word(text[done:at[0]]))
-		}
-		quoted.WriteString(`"${` + variableName(text[at[0]:at[1]]) + `}"`)
-		done = at[1]
-	}
-	if done < len(text) || done == 0 {
-		quoted.WriteString(word(text[done:]))
-	}
-	return quoted.String()
-}
+// word quotes text for sh.
+func word(text string) string { return forSbatch.Replace(shellword.Quote(text)) }
+
+// shellCode makes a part of a plan fit for the script.
+func shellCode(code string) string { return forSbatch.Replace(resolved(code)) }
