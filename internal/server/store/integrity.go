@@ -156,11 +156,17 @@ func checkContent(tx *bolt.Tx) error {
 	if err != nil {
 		return err
 	}
-	for problem := range tx.Check() {
+	for problem := range tx.Check(bolt.WithKVStringer(boundedNames{})) {
 		err = cmp.Or(err, problem)
 	}
 	return err
 }
+
+// boundedNames keeps bbolt's check from reading a whole key, whose length may be the very thing that is damaged.
+type boundedNames struct{}
+
+func (boundedNames) KeyToString(key []byte) string     { return fmt.Sprintf("%.32x", key) }
+func (boundedNames) ValueToString(value []byte) string { return fmt.Sprintf("%.32x", value) }
 
 func isCounted(name []byte) bool { return Box(name) != Accounting && Box(name) != Mail }
 

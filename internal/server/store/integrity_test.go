@@ -85,5 +85,11 @@ func TestDamageIsRefusedUnlessItMissesAllContent(t *testing.T) {
 			flipped[start+at] ^= 1 << bit
 			try(fmt.Sprintf("a flip of bit %d at %d", bit, start+at), flipped)
 		}
+		// In an inner page, these are the high bytes of the first keys' lengths. Such a key runs past the file's end.
+		for _, at := range []int{23, 39, 55} {
+			lengthened := bytes.Clone(sound)
+			lengthened[start+at] ^= 4
+			try(fmt.Sprint("a longer key at ", start+at), lengthened)
+		}
 	}
 }
