@@ -20,18 +20,28 @@ func late(variable string) string { return "\x00" + variable + "\x00" }
 // latePath is [late] for a variable that holds an absolute path. The plan must see that it is one.
 func latePath(variable string) string { return "/" + late("="+variable) }
 
-var placeholder = regexp.MustCompile("(?:/\x00=|\x00)(\\w+)\x00")
+var placeholder = regexp.MustCompile("('?)(?:/\x00=|\x00)(\\w+)\x00('?)")
 
 // resolved takes shell code whose placeholders stand in single quotes, as all of a plan's values do.
 func resolved(code string) string {
-	return placeholder.ReplaceAllString(code, `'"$$$1"'`)
+	// A variable must stand outside the quotes: one that is beside it goes, and otherwise one is added.
+	toggled := map[string]string{"'": "", "": "'"}
+	return placeholder.ReplaceAllStringFunc(code, func(match string) string {
+		parts := placeholder.FindStringSubmatch(match)
+		return toggled[parts[1]] + `"$` + parts[2] + `"` + toggled[parts[3]]
+	})
 }
 
 // withLateVariables puts placeholders for the variables in a path.
 func withLateVariables(path string) string {
 	first := variablePattern().FindStringIndex(path)
 	if first != nil && first[0] == 0 {
-		path = latePath(variableName(path[:first[1]])) + path[first[1]:]
+		name := variableName(path[:first[1]])
+		if name == "TMPDIR" {
+			// The plan must know this folder, to keep it if a file in it could not be staged out.
+			name = "pbs_tmp"
+		}
+		path = latePath(name) + path[first[1]:]
 	}
 	return variablePattern().ReplaceAllStringFunc(path, func(reference string) string {
 		return late(variableName(reference))
