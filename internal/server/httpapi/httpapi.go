@@ -10,8 +10,10 @@ import (
 	"log"
 	"net"
 	"net/http"
+	"strconv"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/rs/zerolog"
 
 	"github.com/pbsgate/pbsgate/backends"
@@ -62,7 +64,8 @@ type Options struct {
 type service struct {
 	Options
 	terminals switchboard
-	answered  answerCounts
+	registry  *prometheus.Registry
+	answered  *prometheus.CounterVec
 	turns     *guard.Turns
 	// closing ends the event streams, which would hold up a shutdown.
 	closing <-chan struct{}
@@ -127,7 +130,11 @@ type Server struct {
 // NewServer returns a server that does not listen yet.
 func NewServer(o Options) *Server {
 	open, closeStreams := context.WithCancel(context.Background())
-	s := &service{Options: o, answered: answerCounts{counts: map[answer]int{}}, turns: guard.NewTurns(), closing: open.Done()}
+	s := &service{
+		Options: o, turns: guard.NewTurns(), closing: open.Done(),
+		registry: prometheus.NewRegistry(), answered: newRequestCounter(),
+	}
+	s.registry.MustRegister(s.answered, newGatewayCollector(o.Gateway))
 	web := s.server(s.routes())
 	web.RegisterOnShutdown(closeStreams)
 	return &Server{web, s, guard.NewConnections(), make(chan string, 1)}
@@ -182,7 +189,7 @@ func (s *service) handler(route route) http.HandlerFunc {
 		case err != nil:
 			reply = call.refuse(err)
 		}
-		s.answered.add(answer{route.pattern, call.status})
+		s.answered.WithLabelValues(route.pattern, strconv.Itoa(call.status)).Inc()
 		if reply == nil {
 			return
 		}

@@ -1,123 +1,121 @@
 package httpapi
 
 import (
-	"bytes"
-	"cmp"
-	"fmt"
-	"maps"
-	"slices"
-	"strconv"
-	"strings"
-	"sync"
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/common/expfmt"
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/server/gateway"
 )
 
-// exposition is Prometheus's text format. The client libraries read /proc and build registries as the process starts,
-// which every qsub would pay for.
-type exposition struct {
-	bytes.Buffer
-	name string
-}
-
-func (e *exposition) family(name, kind, help string) *exposition {
-	e.name = "pbsgate_" + name
-	fmt.Fprintf(e, "# HELP %[1]s %[2]s\n# TYPE %[1]s %[3]s\n", e.name, help, kind)
-	return e
-}
-
-// sample takes labels as names and values in turn.
-func (e *exposition) sample(suffix string, value float64, labels ...string) {
-	var pairs []string
-	for pair := range slices.Chunk(labels, 2) {
-		// The names of queues, backends and routes are printable, so Go quotes them as Prometheus does.
-		pairs = append(pairs, pair[0]+"="+strconv.Quote(pair[1]))
-	}
-	if pairs != nil {
-		suffix += "{" + strings.Join(pairs, ",") + "}"
-	}
-	fmt.Fprintln(e, e.name+suffix, strconv.FormatFloat(value, 'f', -1, 64))
-}
-
-func (e *exposition) count(n int, labels ...string) { e.sample("", float64(n), labels...) }
-
 func (s *service) metrics(r *request) (any, error) {
-	var e exposition
-	e.jobs(s.Gateway.JobCounts())
-	e.nodes(s.Gateway.NodesByBackend())
-	e.counters(s.Gateway.Counters())
-	e.requests(s.answered.snapshot())
-	// A client that has gone cannot be told.
-	_, _ = e.WriteTo(r.answerWith("text/plain; version=0.0.4; charset=utf-8"))
+	families, err := s.registry.Gather()
+	if err != nil {
+		return nil, err
+	}
+	format := expfmt.NewFormat(expfmt.TypeTextPlain)
+	encoder := expfmt.NewEncoder(r.answerWith(string(format)), format)
+	for _, family := range families {
+		if encoder.Encode(family) != nil {
+			break // A client that has gone cannot be told.
+		}
+	}
 	return nil, nil
 }
 
-func (e *exposition) jobs(byQueue map[string]map[pbs.State]int) {
-	e.family("jobs", "gauge", "Jobs and array elements, by qstat's letter for their state.")
-	for _, queue := range slices.Sorted(maps.Keys(byQueue)) {
-		for _, state := range [...]pbs.State{pbs.Queued, pbs.Held, pbs.Waiting, pbs.Running, pbs.Suspended, pbs.Completed} {
-			e.count(byQueue[queue][state], "queue", queue, "state", string(state))
-		}
+func newRequestCounter() *prometheus.CounterVec {
+	return prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "pbsgate_requests_total",
+		Help: "Finished requests, by route and HTTP status.",
+	}, []string{"route", "code"})
+}
+
+// gatewayCollector reads the gateway's figures each time the metrics are asked for.
+type gatewayCollector struct {
+	gateway *gateway.Gateway
+
+	jobs, nodes, submissions, ends, commitFailures, commitDuration *prometheus.Desc
+}
+
+func newGatewayCollector(g *gateway.Gateway) *gatewayCollector {
+	describe := func(name, help string, labels ...string) *prometheus.Desc {
+		return prometheus.NewDesc(name, help, labels, nil)
+	}
+	return &gatewayCollector{
+		gateway: g,
+		jobs: describe("pbsgate_jobs",
+			"Jobs and array elements, by qstat's letter for their state.", "queue", "state"),
+		nodes: describe("pbsgate_nodes",
+			"Nodes, each in the first of these states that applies: down, offline, job-exclusive, free.",
+			"backend", "state"),
+		submissions: describe("pbsgate_submissions_total", "Accepted submissions. An array is one."),
+		ends: describe("pbsgate_job_ends_total",
+			"Jobs and array elements that ended. "+
+				"Deleted ones failed; dropped ones had a dependency that cannot be met.",
+			"outcome"),
+		commitFailures: describe("pbsgate_commit_failures_total", "Changes that the database did not take."),
+		commitDuration: describe("pbsgate_commit_duration_seconds", "The time to write and sync a change."),
 	}
 }
 
-func (e *exposition) nodes(byBackend map[string][]backends.Node) {
-	e.family("nodes", "gauge", "Nodes, each in the first of these states that applies: down, offline, job-exclusive, free.")
-	for _, backend := range slices.Sorted(maps.Keys(byBackend)) {
-		var counts [4]int
-		for _, n := range byBackend[backend] {
-			counts[slices.Index([]bool{n.Down, n.Offline, n.Full, true}, true)]++
-		}
-		for i, state := range [...]string{"down", "offline", "job-exclusive", "free"} {
-			e.count(counts[i], "backend", backend, "state", state)
-		}
+// Describe implements [prometheus.Collector].
+func (c *gatewayCollector) Describe(out chan<- *prometheus.Desc) {
+	for _, d := range []*prometheus.Desc{c.jobs, c.nodes, c.submissions, c.ends, c.commitFailures, c.commitDuration} {
+		out <- d
 	}
 }
 
-func (e *exposition) counters(c gateway.Counters) {
-	e.family("submissions_total", "counter", "Accepted submissions. An array is one.").count(c.Submissions)
-	e.family("job_ends_total", "counter", "Jobs and array elements that ended. Deleted ones failed; dropped ones had a dependency that cannot be met.")
-	e.count(c.Succeeded, "outcome", "succeeded")
-	e.count(c.Failed, "outcome", "failed")
-	e.count(c.Dropped, "outcome", "dropped")
-	e.family("commit_failures_total", "counter", "Changes that the database did not take.").count(c.FailedCommits)
-	e.family("commit_duration_seconds", "histogram", "The time to write and sync a change.")
+// Collect implements [prometheus.Collector].
+func (c *gatewayCollector) Collect(out chan<- prometheus.Metric) {
+	jobStates := []pbs.State{pbs.Queued, pbs.Held, pbs.Waiting, pbs.Running, pbs.Suspended, pbs.Completed}
+	for queue, counts := range c.gateway.JobCounts() {
+		for _, state := range jobStates {
+			out <- gauge(c.jobs, counts[state], queue, string(state))
+		}
+	}
+	for backend, nodes := range c.gateway.NodesByBackend() {
+		for state, count := range countNodeStates(nodes) {
+			out <- gauge(c.nodes, count, backend, state)
+		}
+	}
+
+	counts := c.gateway.Counters()
+	out <- counter(c.submissions, counts.Submissions)
+	out <- counter(c.ends, counts.Succeeded, "succeeded")
+	out <- counter(c.ends, counts.Failed, "failed")
+	out <- counter(c.ends, counts.Dropped, "dropped")
+	out <- counter(c.commitFailures, counts.FailedCommits)
+	buckets := map[float64]uint64{}
 	for i, bound := range gateway.CommitBounds {
-		e.sample("_bucket", float64(c.CommitsWithin[i]), "le", fmt.Sprint(bound))
+		buckets[bound] = uint64(counts.CommitsWithin[i])
 	}
-	e.sample("_bucket", float64(c.Commits), "le", "+Inf")
-	e.sample("_sum", c.CommitTime.Seconds())
-	e.sample("_count", float64(c.Commits))
+	seconds := counts.CommitTime.Seconds()
+	out <- prometheus.MustNewConstHistogram(c.commitDuration, uint64(counts.Commits), seconds, buckets)
 }
 
-func (e *exposition) requests(counts map[answer]int) {
-	e.family("requests_total", "counter", "Finished requests, by route and HTTP status.")
-	inOrder := func(a, b answer) int { return cmp.Or(cmp.Compare(a.route, b.route), cmp.Compare(a.status, b.status)) }
-	for _, a := range slices.SortedFunc(maps.Keys(counts), inOrder) {
-		e.count(counts[a], "route", a.route, "code", strconv.Itoa(a.status))
+func gauge(d *prometheus.Desc, value int, labels ...string) prometheus.Metric {
+	return prometheus.MustNewConstMetric(d, prometheus.GaugeValue, float64(value), labels...)
+}
+
+func counter(d *prometheus.Desc, value int, labels ...string) prometheus.Metric {
+	return prometheus.MustNewConstMetric(d, prometheus.CounterValue, float64(value), labels...)
+}
+
+// countNodeStates includes the states that no node is in.
+func countNodeStates(nodes []backends.Node) map[string]int {
+	counts := map[string]int{"down": 0, "offline": 0, "job-exclusive": 0, "free": 0}
+	for _, n := range nodes {
+		switch {
+		case n.Down:
+			counts["down"]++
+		case n.Offline:
+			counts["offline"]++
+		case n.Full:
+			counts["job-exclusive"]++
+		default:
+			counts["free"]++
+		}
 	}
-}
-
-type answer struct {
-	route  string
-	status int
-}
-
-type answerCounts struct {
-	mu     sync.Mutex
-	counts map[answer]int
-}
-
-func (c *answerCounts) add(a answer) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.counts[a]++
-}
-
-func (c *answerCounts) snapshot() map[answer]int {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return maps.Clone(c.counts)
+	return counts
 }
