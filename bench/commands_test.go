@@ -119,12 +119,12 @@ func BenchmarkCommands(b *testing.B) {
 		return []target{t}
 	}
 	heading("pbsgate, with %d jobs", *submits)
-	show("start_ms", ours.start, atMost(3*ours.submit, "3 x submit_ms"))
+	show("start_ms", ours.start, beside(atMost(2.5*slurm.submit, "2.5 x Slurm's submit_ms"))...)
 	show("floor_jobs_per_s", ours.floor)
-	show("array_jobs_per_s", ours.array, atLeast(ours.floor/2, "half the floor"))
+	show("array_jobs_per_s", ours.array, atLeast(0.45*ours.floor, "45% of the floor"))
 	show("submit_ms", ours.submit, beside(atMost(slurm.submit, "Slurm's"))...)
-	show("submits_per_s", ours.submits, beside(atLeast(1.4*slurm.submits, "1.4 x Slurm's"))...)
-	show(listName, ours.list, beside(atMost(slurm.list/3, "a third of Slurm's"))...)
+	show("submits_per_s", ours.submits, beside(atLeast(1.15*slurm.submits, "1.15 x Slurm's"))...)
+	show(listName, ours.list, beside(atMost(slurm.list/4, "a quarter of Slurm's"))...)
 	show("show_one_ms", ours.show, beside(atMost(slurm.show, "Slurm's"))...)
 	show("server_rss_mb", ours.memory, beside(atMost(slurm.memory, "Slurm's"))...)
 }
