@@ -48,6 +48,19 @@ var ErrNoFit = errors.New("no set of nodes can hold the job")
 // ErrTooLarge is the ErrNoFit of a request for more memory or generic resources than the nodes have.
 var ErrTooLarge = fmt.Errorf("%w", ErrNoFit)
 
+// FitError says why a request does not fit.
+type FitError struct {
+	// Err is [ErrNoFit] or [ErrTooLarge].
+	Err    error
+	Reason string
+	// Property is the name or property that no node has, if that is why.
+	Property string
+}
+
+func (e *FitError) Error() string { return e.Err.Error() + ": " + e.Reason }
+
+func (e *FitError) Unwrap() error { return e.Err }
+
 // Key names one attempt at a job or array element. Each time that a job is handed to a backend, it has a new Try.
 type Key struct{ Job, Index, Try int64 }
 

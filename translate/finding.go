@@ -36,6 +36,20 @@ type Finding struct {
 	Subject string `json:"subject"`
 	// Reason gives the cause and, where there is one, a way out.
 	Reason string `json:"reason"`
+
+	// The rest is for code, and is not sent to clients. Findings that an older release stored lack it.
+
+	Cause Cause `json:"-"`
+	// Attribute is the attribute concerned, such as "Resource_List.qos", or an option that sets none, such as "-v".
+	Attribute string `json:"-"`
+	// Word is the value concerned, or the part of it, such as one variable of -v.
+	Word string `json:"-"`
+}
+
+// Same reports whether two findings tell the user the same, as an old one and a new one may.
+func (f Finding) Same(other Finding) bool {
+	f.Cause, f.Attribute, f.Word = other.Cause, other.Attribute, other.Word
+	return f == other
 }
 
 // String returns the finding as one line.

@@ -258,7 +258,7 @@ func subject(r Resource) string {
 }
 
 func refuse(fault Fault, r Resource, reason string) *Error {
-	return &Error{Fault: fault, Resource: r.Name, Finding: Finding{Level: Refused, Position: r.Position, Subject: subject(r), Reason: reason}}
+	return &Error{Fault: fault, Resource: r.Name, Finding: r.finding(Refused, reason)}
 }
 
 func (p *parser) note(level Level, r Resource, reason string) {
@@ -266,11 +266,13 @@ func (p *parser) note(level Level, r Resource, reason string) {
 		p.levels = map[Resource]Level{}
 	}
 	p.levels[r] = level
-	p.findings = append(p.findings, Finding{Level: level, Position: r.Position, Subject: subject(r), Reason: reason})
+	p.findings = append(p.findings, r.finding(level, reason))
 }
 
 func (p *parser) noteTerm(level Level, r Resource, t term, reason string) {
-	p.findings = append(p.findings, Finding{Level: level, Position: r.Position, Subject: t.String(), Reason: reason})
+	p.findings = append(p.findings, Finding{
+		Level: level, Position: r.Position, Subject: t.String(), Reason: reason, Attribute: ResourcePrefix + t.Name,
+	})
 }
 
 // leaveToSite passes on a term of r as a resource of its own, once however many groups have it.

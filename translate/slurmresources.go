@@ -78,7 +78,9 @@ func (t *slurmer) leaveUnmapped(r Resource) {
 	case t.site.RefuseUnknown:
 		t.note(Refused, r, "nothing on Slurm stands for this resource; remove it, or ask the site to map it")
 	default:
-		t.note(Ignored, r, "nothing on Slurm stands for this resource, unless the site maps it")
+		f := r.finding(Ignored, "nothing on Slurm stands for this resource, unless the site maps it")
+		f.Cause = UnmappedResource
+		t.noteOn(r, f)
 	}
 }
 

@@ -53,13 +53,14 @@ func (t *slurmer) add(f Finding) {
 	}
 }
 
-func (t *slurmer) note(level Level, r Resource, reason string) {
+func (t *slurmer) note(level Level, r Resource, reason string) { t.noteOn(r, r.finding(level, reason)) }
+
+func (t *slurmer) noteOn(r Resource, f Finding) {
 	t.noted[r] = true
-	text := subject(r)
 	if r.Value == "" {
-		text = r.Name
+		f.Subject = r.Name
 	}
-	t.add(Finding{Level: level, Position: r.Position, Subject: text, Reason: reason})
+	t.add(f)
 }
 
 // source returns the entry of the first of names that counts. A request that was not parsed has only the name.
@@ -87,7 +88,8 @@ func (t *slurmer) setAccount(account string) {
 		return
 	}
 	t.job.Account = renamed(t.site.Accounts, account)
-	f := Finding{Level: Exact, Subject: "-A " + account, Reason: "becomes --account=" + t.job.Account}
+	f := Finding{Level: Exact, Subject: "-A " + account, Attribute: AccountAttribute}
+	f.Reason = "becomes --account=" + t.job.Account
 	if t.job.Account == "" {
 		f.Level, f.Reason = Ignored, "the site drops this account; the job runs under its owner's default one"
 	}
@@ -95,13 +97,16 @@ func (t *slurmer) setAccount(account string) {
 }
 
 func (t *slurmer) setPriority(priority int) {
-	subject := "-p " + strconv.Itoa(priority)
+	f := Finding{Subject: "-p " + strconv.Itoa(priority), Attribute: PriorityAttribute}
 	switch {
 	case priority < 0:
 		t.job.Nice = -priority
-		t.add(Finding{Level: Exact, Subject: subject, Reason: fmt.Sprintf("becomes --nice=%d, which lowers the priority too", t.job.Nice)})
+		f.Level, f.Reason = Exact, fmt.Sprintf("becomes --nice=%d, which lowers the priority too", t.job.Nice)
+		t.add(f)
 	case priority > 0:
-		t.add(Finding{Level: Ignored, Subject: subject, Reason: "only Slurm's administrators may raise a priority; give your other jobs a negative -p instead"})
+		f.Level = Ignored
+		f.Reason = "only Slurm's administrators may raise a priority; give your other jobs a negative -p instead"
+		t.add(f)
 	}
 }
 

@@ -20,6 +20,7 @@ func (r *Request) Refusals(isMapped func(name string) bool) []Finding {
 	var findings []Finding
 	for _, word := range r.unmet {
 		if word.siteName == "" || !isMapped(word.siteName) {
+			word.Cause = NotHonoured
 			findings = append(findings, word.Finding)
 		}
 	}

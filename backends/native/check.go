@@ -20,8 +20,11 @@ func (b *Backend) Check(spec *backends.Spec) ([]translate.Finding, error) {
 
 // checkSite judges the resources whose meaning is the site's.
 func (b *Backend) checkSite(spec *backends.Spec) (findings []translate.Finding, err error) {
-	note := func(level translate.Level, r translate.Resource, reason string) {
-		finding := translate.Finding{Level: level, Position: r.Position, Subject: r.Name + "=" + r.Value, Reason: reason}
+	note := func(level translate.Level, cause translate.Cause, r translate.Resource, reason string) {
+		finding := translate.Finding{
+			Level: level, Position: r.Position, Subject: r.Name + "=" + r.Value, Reason: reason,
+			Cause: cause, Attribute: r.Attribute(), Word: r.Value,
+		}
 		findings = append(findings, finding)
 	}
 	generics := spec.Request.Generics()
@@ -29,9 +32,11 @@ func (b *Backend) checkSite(spec *backends.Spec) (findings []translate.Finding, 
 		most, known := b.inventory.mostOf(g.Name)
 		switch {
 		case !known:
-			note(translate.Ignored, g.Source, "neither a node's gres nor the server's floating_gres names "+g.Name)
+			reason := "neither a node's gres nor the server's floating_gres names " + g.Name
+			note(translate.Ignored, translate.UnknownGeneric, g.Source, reason)
 		case g.Count > most:
-			err = fmt.Errorf("%w: a job can have at most %d of %s; ask for fewer", backends.ErrNoFit, most, g.Name)
+			reason := fmt.Sprintf("a job can have at most %d of %s; ask for fewer", most, g.Name)
+			err = &backends.FitError{Err: backends.ErrNoFit, Reason: reason}
 		}
 	}
 	for _, r := range spec.Request.Site {
@@ -39,10 +44,10 @@ func (b *Backend) checkSite(spec *backends.Spec) (findings []translate.Finding, 
 		case r.Name == "advres":
 			problem := sched.BookingProblem(b.inventory.reservations(), spec, time.Now())
 			if problem != "" {
-				note(translate.Approximated, r, problem+", so the job will wait")
+				note(translate.Approximated, translate.ReservationUnusable, r, problem+", so the job will wait")
 			}
 		case !slices.ContainsFunc(generics, func(g translate.Generic) bool { return g.Source == r }):
-			note(translate.Ignored, r, "the native backend has no such resource")
+			note(translate.Ignored, translate.OnlyStored, r, "the native backend has no such resource")
 		}
 	}
 	return findings, err

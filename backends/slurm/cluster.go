@@ -113,14 +113,16 @@ func (b *Backend) Check(spec *backends.Spec) ([]translate.Finding, error) {
 	partition := c.partition(job.Partition)
 	if partition.MaxTime > 0 && spec.Request.Walltime > partition.MaxTime {
 		findings = append(findings, translate.Finding{
-			Level: translate.Approximated, Subject: "walltime=" + translate.FormatTime(spec.Request.Walltime),
+			Attribute: translate.ResourcePrefix + "walltime",
+			Level:     translate.Approximated, Subject: "walltime=" + translate.FormatTime(spec.Request.Walltime),
 			Reason: fmt.Sprintf("partition %s allows %s, so Slurm may keep the job waiting; ask for less", partition.Name, translate.FormatTime(partition.MaxTime)),
 		})
 	}
 	more, err := c.feasibility(partition.Name, b.opts.Site.Features).Check(new(spec.Request.WithGPUsAsGres()))
 	if err == nil && len(more) > 0 {
 		// A native job may wait for a larger node, but Slurm would only end it.
-		err = fmt.Errorf("%w: no set of Slurm's nodes has that much memory; ask for less, or for more nodes", backends.ErrTooLarge)
+		const reason = "no set of Slurm's nodes has that much memory; ask for less, or for more nodes"
+		err = &backends.FitError{Err: backends.ErrTooLarge, Reason: reason}
 	}
 	return findings, cmp.Or(err, c.checkParts(job, partition.Name))
 }
@@ -139,7 +141,8 @@ func (c *cluster) checkParts(job translate.SlurmJob, partition string) error {
 			}
 		}
 		if lack != "" {
-			return fmt.Errorf("%w: none of Slurm's nodes has %s; ask for less", backends.ErrTooLarge, lack)
+			reason := "none of Slurm's nodes has " + lack + "; ask for less"
+			return &backends.FitError{Err: backends.ErrTooLarge, Reason: reason}
 		}
 	}
 	return nil

@@ -94,3 +94,14 @@ func TestTranslateAndAuditAgreeWithTheServer(t *testing.T) {
 	c.Expect(c.Run("pbsgate translate bad.pbs"), 1, "depend=afterok:", "an id may be missing")
 	c.Contains(c.Run("pbsgate audit named.pbs bad.pbs").Stdout, "option behind #", "an id may be missing", "hosts are not chosen by this")
 }
+
+func TestTranslateAndAuditRefuseWhatQsubRefuses(t *testing.T) {
+	c := testbed.StartParallel(t, testbed.Options{})
+	c.Write("limit.pbs", "#PBS -N a\n#PBS -W slot_limit=2\ntrue\n")
+	const reason = "only an array can have a slot limit"
+	c.Expect(c.Run("qsub limit.pbs"), 235, reason)
+	c.Expect(c.Run("pbsgate translate limit.pbs"), 1, "limit.pbs:2:", reason)
+	c.Expect(c.Run("pbsgate translate --format sbatch limit.pbs"), 1, reason)
+	c.Expect(c.Run("pbsgate audit limit.pbs"), 1, "limit.pbs:2", "an array can have a slot limit")
+	c.Contains(c.Must("pbsgate translate --format sbatch -t 1-4 limit.pbs"), "--array=1-4%2")
+}

@@ -45,8 +45,9 @@ func (d *draft) readConfig() error {
 // CheckSetting says why a line of torque.cfg has no effect, if it has none, and fails if it would stop qsub.
 func CheckSetting(key, value string) (ignored string, err error) {
 	d := newDraft(Invocation{Offline: true})
-	if err = d.configure(key, value, translate.Position{}); len(d.findings) > 0 {
-		ignored = d.findings[0].Reason
+	err = d.configure(key, value, translate.Position{})
+	if len(d.findings) > 0 {
+		ignored = whyIgnored(key)
 	}
 	return ignored, err
 }
@@ -74,14 +75,20 @@ func (d *draft) configure(key, value string, at translate.Position) (err error) 
 	case "VALIDATEPATH":
 		value, err = boolean(value)
 		d.skipFolders = d.Offline || value == "False"
-	case "VALIDATEGROUP", "QSUBSENDUID", "QSUBSENDGROUPLIST":
-		d.note(translate.Ignored, at, key, "the server always learns the user and checks the group by itself; remove the line")
-	case "SERVERHOST", "QSUBHOST", "HOST_NAME_SUFFIX", "TRQ_IFNAME":
-		d.note(translate.Ignored, at, key, "a host has the name and the server that it joined with; remove the line")
-	case "INTERACTIVE_PORT_RANGE":
-		d.note(translate.Ignored, at, key, "qsub -I opens no port, but goes through the server; remove the line")
 	default:
-		d.note(translate.Ignored, at, key, "this setting has no meaning here; remove the line")
+		d.note(translate.Ignored, at, key, whyIgnored(key)+"; remove the line")
 	}
 	return err
+}
+
+func whyIgnored(key string) string {
+	switch key {
+	case "VALIDATEGROUP", "QSUBSENDUID", "QSUBSENDGROUPLIST":
+		return "the server always learns the user and checks the group by itself"
+	case "SERVERHOST", "QSUBHOST", "HOST_NAME_SUFFIX", "TRQ_IFNAME":
+		return "a host has the name and the server that it joined with"
+	case "INTERACTIVE_PORT_RANGE":
+		return "qsub -I opens no port, but goes through the server"
+	}
+	return "this setting has no meaning here"
 }

@@ -131,8 +131,12 @@ func (d *draft) extend(name, separator, value string, at translate.Position) {
 }
 
 func (d *draft) note(level translate.Level, at translate.Position, subject, reason string) {
+	d.addFinding(translate.Finding{Level: level, Position: at, Subject: subject, Reason: reason})
+}
+
+func (d *draft) addFinding(f translate.Finding) {
 	if len(d.findings) < maxFindings {
-		d.findings = append(d.findings, translate.Finding{Level: level, Position: at, Subject: subject, Reason: reason})
+		d.findings = append(d.findings, f)
 	}
 }
 

@@ -34,9 +34,17 @@ func (d *draft) addVariables(o option) error {
 		case e.name == "":
 			return errors.New("a name is missing before =")
 		case !set:
-			d.note(translate.Ignored, e.at, "-v "+text.Shorten(e.name, maxShownValue), `no such variable is set; to keep a comma in a value, write NAME="a,b" or NAME=a\,b`)
+			d.addFinding(translate.Finding{
+				Level: translate.Ignored, Position: e.at, Subject: "-v " + text.Shorten(e.name, maxShownValue),
+				Reason:    `no such variable is set; to keep a comma in a value, write NAME="a,b" or NAME=a\,b`,
+				Attribute: "-v", Word: e.name,
+			})
 		case own:
-			d.note(translate.Ignored, e.at, "-v "+e.name, "qsub sets this; use -d or -w for another folder")
+			d.addFinding(translate.Finding{
+				Level: translate.Ignored, Position: e.at, Subject: "-v " + e.name,
+				Reason:    "qsub sets this; use -d or -w for another folder",
+				Attribute: "-v", Word: e.name,
+			})
 		default:
 			d.variables = append(d.variables, variable{e.name, e.value})
 		}

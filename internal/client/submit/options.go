@@ -75,7 +75,11 @@ func (d *draft) attributeOf(letter byte) (name string, check func(string) (strin
 // apply takes in one option.
 func (d *draft) apply(o option) error {
 	if d.isMoabs(o) && o.letter == 'E' { // To qsub it means whole nodes.
-		d.note(translate.Ignored, o.at, o.String(), "only an array gets MOAB_ variables, for its index and size; use the PBS_ ones")
+		d.addFinding(translate.Finding{
+			Level: translate.Ignored, Position: o.at, Subject: o.String(),
+			Reason:    "only an array gets MOAB_ variables, for its index and size; use the PBS_ ones",
+			Attribute: "-E",
+		})
 		return nil
 	}
 	if err := d.applyValue(o); err != nil {
@@ -118,7 +122,11 @@ func (d *draft) applyValue(o option) (err error) {
 		d.job.Patience, err = seconds(o.value)
 	case 'C':
 		if d.prefix = o.value; o.inScript() {
-			d.note(translate.Ignored, o.at, o.String(), "the prefix of directives can be changed only on the command line")
+			d.addFinding(translate.Finding{
+				Level: translate.Ignored, Position: o.at, Subject: o.String(),
+				Reason:    "the prefix of directives can be changed only on the command line",
+				Attribute: "-C",
+			})
 		}
 	case 'd':
 		d.startDir, err = d.folder(o)

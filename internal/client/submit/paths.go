@@ -117,10 +117,18 @@ func (d *draft) noteOutput() {
 		case path == "":
 		case string(d.get("Join_Path").Value) == stream.joinedBy:
 			if setting.Value != d.get(stream.other).Value {
-				d.note(translate.Ignored, setting.Position, stream.option+path, "-j "+stream.joinedBy+" sends this stream to the other file")
+				d.addFinding(translate.Finding{
+					Level: translate.Ignored, Position: setting.Position, Subject: stream.option + path,
+					Reason:    "-j " + stream.joinedBy + " sends this stream to the other file",
+					Attribute: setting.Name,
+				})
 			}
 		case !d.Offline && filepath.IsAbs(folder) && !strings.ContainsAny(folder, "$^") && !isFolder(folder):
-			d.note(translate.Approximated, setting.Position, stream.option+path, "the folder "+folder+" does not exist; create it before the job ends")
+			d.addFinding(translate.Finding{
+				Level: translate.Approximated, Position: setting.Position, Subject: stream.option + path,
+				Reason:    "the folder " + folder + " does not exist; create it before the job ends",
+				Attribute: setting.Name,
+			})
 		}
 	}
 }
@@ -150,7 +158,11 @@ func (d *draft) checkFolders() error {
 		}
 	}
 	if d.rootDir.value != "" && d.rootDir.value != "/" {
-		d.note(translate.Ignored, d.rootDir.at, d.rootDir.String(), "the job gets PBS_O_ROOTDIR, but its root folder is not changed")
+		d.addFinding(translate.Finding{
+			Level: translate.Ignored, Position: d.rootDir.at, Subject: d.rootDir.String(),
+			Reason:    "the job gets PBS_O_ROOTDIR, but its root folder is not changed",
+			Attribute: "-D",
+		})
 	}
 	return nil
 }

@@ -130,16 +130,18 @@ func directiveError(err error, place func(pbsscript.Position) translate.Position
 	return errorAt(StatusScript, place(bad.Position), "%s", bad.Reason)
 }
 
-func remarkReason(kind pbsscript.RemarkKind) string {
+func explainRemark(kind pbsscript.RemarkKind) (cause translate.Cause, reason string) {
 	switch kind {
 	case pbsscript.LateDirective:
-		return "directives are read only up to the first command; move this line above it"
+		return translate.UnreadDirective, "directives are read only up to the first command; move this line above it"
 	case pbsscript.ForeignDirective:
-		return "the directives of another batch system are not read; write #PBS lines"
+		return translate.UnreadDirective, "the directives of another batch system are not read; write #PBS lines"
 	case pbsscript.CommentedOption:
-		return "Torque obeyed an option behind #, but here it is a comment; move it before the # if it is meant"
+		return translate.CommentedOption,
+			"Torque obeyed an option behind #, but here it is a comment; move it before the # if it is meant"
 	default:
-		return "these words belong to no option; quote a value that holds blanks, and put # before a comment"
+		return translate.StrayWords,
+			"these words belong to no option; quote a value that holds blanks, and put # before a comment"
 	}
 }
 

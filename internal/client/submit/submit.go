@@ -83,19 +83,20 @@ func (w *Written) Has(option string) bool {
 // Error is a refusal with its exit status. Text is without the command's name, and may have several lines.
 type Error struct {
 	Status int
-	Text   string
-	// Position is the place that Text starts with, if any.
+	// Text says what is wrong, without the place.
+	Text     string
 	Position translate.Position
 }
 
-func (e *Error) Error() string { return e.Text }
+func (e *Error) Error() string {
+	if place := e.Position.String(); place != "" {
+		return place + ": " + e.Text
+	}
+	return e.Text
+}
 
 func errorAt(status int, at translate.Position, format string, args ...any) *Error {
-	text := fmt.Sprintf(format, args...)
-	if place := at.String(); place != "" {
-		text = place + ": " + text
-	}
-	return &Error{Status: status, Text: text, Position: at}
+	return &Error{Status: status, Text: fmt.Sprintf(format, args...), Position: at}
 }
 
 func errorf(status int, format string, args ...any) *Error {
@@ -172,7 +173,9 @@ func (d *draft) applyScript(src *source, prefix string) error {
 				"join it to its value without blanks, or put # before a comment"
 			return errorAt(StatusUsage, place(r.Position), form, r.Text)
 		}
-		d.note(translate.Ignored, place(r.Position), r.Text, remarkReason(r.Kind))
+		f := translate.Finding{Level: translate.Ignored, Position: place(r.Position), Subject: r.Text}
+		f.Cause, f.Reason = explainRemark(r.Kind)
+		d.addFinding(f)
 	}
 	for _, r := range script.Foreign {
 		// Beside #PBS lines, those for Slurm and the like are for another cluster.

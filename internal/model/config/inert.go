@@ -114,7 +114,10 @@ func (a *application) noteIneffective(name string, inert bool, e edit) {
 	switch {
 	case e.operator == "":
 	case inert:
-		a.note(translate.Ignored, subject, "it is kept and printed, but has no effect here")
+		a.findings = append(a.findings, translate.Finding{
+			Level: translate.Ignored, Subject: subject, Reason: "it is kept and printed, but has no effect here",
+			Cause: translate.OnlyStored, Attribute: subject,
+		})
 	case name == "resources_available":
 		a.note(translate.Approximated, subject, "nodect lets in jobs that today's nodes cannot hold; no total is enforced")
 	case subject == "resources_default.neednodes":

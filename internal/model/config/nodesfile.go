@@ -10,8 +10,19 @@ import (
 	"github.com/pbsgate/pbsgate/translate"
 )
 
+// LineError is a line of a nodes file that is refused.
+type LineError struct {
+	File string
+	Line int
+	Err  error
+}
+
+func (e *LineError) Error() string { return fmt.Sprintf("%s:%d: %v", e.File, e.Line, e.Err) }
+
+func (e *LineError) Unwrap() error { return e.Err }
+
 // ParseNodesFile reads Torque's nodes file: on each line a name, then properties and NAME=value attributes.
-// The findings are for attributes that have no effect here.
+// The findings are for attributes that have no effect here. An error is a [*LineError].
 func ParseNodesFile(file string, content []byte) ([]*Node, []translate.Finding, error) {
 	c := &Config{}
 	var findings []translate.Finding
@@ -32,7 +43,7 @@ func ParseNodesFile(file string, content []byte) ([]*Node, []translate.Finding, 
 			if hint := pbs.AsError(err).Hint; hint != "" {
 				err = fmt.Errorf("%w: %s", err, hint)
 			}
-			return nil, nil, fmt.Errorf("%s:%d: %w", file, i+1, err)
+			return nil, nil, &LineError{File: file, Line: i + 1, Err: err}
 		}
 		for _, f := range found {
 			f.Position = translate.Position{File: file, Line: i + 1, Column: 1}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+
+	"github.com/pbsgate/pbsgate/translate"
 )
 
 // Code is Torque's number for a refusal. Commands exit with it modulo 256.
@@ -103,6 +105,16 @@ type Error struct {
 	Detail  string
 	// Hint gives the place, cause and way out where tools match the text and leave no room for them.
 	Hint string
+	// Finding has the cause, attribute and position of a job's refusal, and its reason without Torque's words or the
+	// place. It is empty where the code says it all, and is not sent to clients.
+	Finding translate.Finding
+}
+
+// Because sets the finding and returns e.
+func (e *Error) Because(f translate.Finding) *Error {
+	f.Level = translate.Refused
+	e.Finding = f
+	return e
 }
 
 func (e *Error) Error() string {

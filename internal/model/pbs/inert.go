@@ -20,7 +20,10 @@ func (s *Settings) Inert(given func(name string) (translate.Position, bool)) []t
 		{true, "forward_x11", "-X", "X11 is not forwarded; use ssh -X to the job's host"},
 	} {
 		if at, named := given(inert.name); named && inert.applies {
-			findings = append(findings, translate.Finding{Level: translate.Ignored, Position: at, Subject: inert.subject, Reason: inert.reason})
+			findings = append(findings, translate.Finding{
+				Level: translate.Ignored, Position: at, Subject: inert.subject, Reason: inert.reason,
+				Cause: translate.OnlyStored, Attribute: inert.name,
+			})
 		}
 	}
 	return findings

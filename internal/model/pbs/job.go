@@ -61,6 +61,9 @@ type Job struct {
 	// Dropped is set if the job ended because of a dependency.
 	Dropped bool
 
+	// CommentOnHold is set while the comment is the server's reason for holding the job. A release removes it.
+	CommentOnHold bool
+
 	// Cut says what output the job has lost, in this run or an earlier one.
 	Cut string
 
@@ -136,6 +139,15 @@ type Array struct {
 	Tally              Tally
 	// Open counts the elements that a backend has, and Running those of them that have started.
 	Open, Running int
+}
+
+// SetComment replaces the comment with one that outlasts a release.
+func (j *Job) SetComment(comment string) { j.Comment, j.CommentOnHold = comment, false }
+
+// HoldBecause puts a user hold on the job, with a comment that is shown until the job is released.
+func (j *Job) HoldBecause(comment string) {
+	j.Holds = j.Holds.With(UserHold)
+	j.Comment, j.CommentOnHold = comment, true
 }
 
 // FullID returns the id as users see it.

@@ -47,7 +47,7 @@ type Conventions struct {
 }
 
 // ResourcePrefix starts the attribute name of a resource.
-const ResourcePrefix = "Resource_List."
+const ResourcePrefix = translate.ResourcePrefix
 
 // Resource is an entry of a job's resource list, in its stored spelling.
 type Resource struct {

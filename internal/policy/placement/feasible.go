@@ -37,15 +37,17 @@ func (c *Cluster) Check(r *translate.Request) ([]translate.Finding, error) {
 	case len(c.idle) == 0 || Fit(r, c.idle) != nil:
 		return nil, nil
 	case Fit(r, c.boundless) == nil:
-		return nil, fmt.Errorf("%w: %s", backends.ErrNoFit, c.shortfall(r))
+		reason, property := c.shortfall(r)
+		return nil, &backends.FitError{Err: backends.ErrNoFit, Reason: reason, Property: property}
 	}
 	return []translate.Finding{{
-		Level: translate.Approximated, Subject: "memory",
+		Level: translate.Approximated, Subject: "memory", Cause: translate.TooMuchMemory,
 		Reason: "no set of nodes has that much now, so the job will wait; ask for less, or for more nodes",
 	}}, nil
 }
 
-func (c *Cluster) shortfall(r *translate.Request) string {
+// shortfall says why r does not fit, and which name or property no node has, if that is why.
+func (c *Cluster) shortfall(r *translate.Request) (reason, property string) {
 	var most Amount
 	total := 0
 	for _, h := range c.idle {
@@ -55,20 +57,21 @@ func (c *Cluster) shortfall(r *translate.Request) string {
 	for _, g := range r.Groups {
 		for _, word := range append([]string{g.Host}, g.Features...) {
 			if word != "" && !c.offers(word) {
-				return fmt.Sprintf("no node has the name or property %q; pbsnodes lists them", word)
+				return fmt.Sprintf("no node has the name or property %q; pbsnodes lists them", word), word
 			}
 		}
 		if g.Cores > most.Cores {
-			return fmt.Sprintf("no node has more than %d cores; ask for fewer on each", most.Cores)
+			return fmt.Sprintf("no node has more than %d cores; ask for fewer on each", most.Cores), ""
 		}
 		if g.GPUs > most.GPUs {
-			return fmt.Sprintf("no node has more than %d GPUs; ask for fewer on each", most.GPUs)
+			return fmt.Sprintf("no node has more than %d GPUs; ask for fewer on each", most.GPUs), ""
 		}
 	}
 	if len(r.ExcludedHosts) > 0 {
-		return "too few of the nodes that excludenodes leaves suit; exclude fewer, or ask for less"
+		return "too few of the nodes that excludenodes leaves suit; exclude fewer, or ask for less", ""
 	}
-	return fmt.Sprintf("there are %d nodes with %d cores in all, and too few of them suit; ask for less", len(c.idle), total)
+	const form = "there are %d nodes with %d cores in all, and too few of them suit; ask for less"
+	return fmt.Sprintf(form, len(c.idle), total), ""
 }
 
 func (c *Cluster) offers(either string) bool {

@@ -10,10 +10,10 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/admit"
 )
 
 const (
-	maxSettings = 500
 	// maxArrayVisits bounds the times that one short request may have a million elements looked at.
 	maxArrayVisits = 20
 	// recallWait is how long qdel and qhold wait for a backend to confirm. What they asked for is stored either way.
@@ -26,7 +26,7 @@ type action struct {
 	caller  Caller
 	indexes pbs.IndexSet
 	// settings and depends are Settings, once those have been read.
-	settings   asked
+	settings   admit.Asked
 	depends    pbs.Depends
 	dependsErr error
 	// links counts the dependencies that the action has given to elements.
@@ -55,7 +55,7 @@ func (g *Gateway) Act(ctx context.Context, c Caller, verb api.Verb, request *api
 	case api.Rerun:
 		return g.actOnAll(ctx, verb, a, (*tx).rerun)
 	case api.Alter:
-		a.settings, a.depends, a.dependsErr = asked(a.Settings).takeDependencies(g.dependReader(c, c))
+		a.settings, a.depends, a.dependsErr = admit.Asked(a.Settings).TakeDependencies(g.dependReader(c, c))
 	case api.Order:
 		return g.order(ctx, a)
 	default:
@@ -90,7 +90,7 @@ func (a *action) check(verb api.Verb) (err error) {
 			return pbs.Refusef(pbs.InvalidRequest, "%s does not take %s", verb, field)
 		}
 	}
-	if len(a.Settings) > maxSettings || heldBytes(a.Settings, nil) > maxHeldBytes || len(a.Text) > pbs.MaxValueBytes || (a.KillDelay != nil && (*a.KillDelay < 0 || *a.KillDelay > 1<<30)) {
+	if len(a.Settings) > admit.MaxSettings || admit.HeldBytes(a.Settings, nil) > admit.MaxHeldBytes || len(a.Text) > pbs.MaxValueBytes || (a.KillDelay != nil && (*a.KillDelay < 0 || *a.KillDelay > 1<<30)) {
 		return pbs.Refusef(pbs.InvalidRequest, "there are too many settings, the text is too long, or the delay is out of range")
 	}
 	if a.Range != "" {
@@ -242,8 +242,8 @@ func (t *tx) release(a *action, s *slice) error {
 			return pbs.Refusef(pbs.BadState, "the job is held by its dependency %s; qalter -W depend changes that", job.Depends.Format(suffixed(job)))
 		}
 		job.Holds = left
-		if strings.HasPrefix(job.Comment, heldAfterFailures) {
-			job.Comment = ""
+		if job.CommentOnHold {
+			job.SetComment("")
 		}
 		return nil
 	})

@@ -12,6 +12,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/admit"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -176,7 +177,7 @@ func (g *Gateway) alter(ctx context.Context, a *action, text string) api.Result 
 	if err := cmp.Or(g.whileRecalled(ctx, a, []pbs.ID{target.job.ID}, p), g.confirmRevisions(ctx, a, target)); err != nil {
 		return target.finish(err)
 	}
-	if a.settings.has(pbs.ResourcePrefix + "walltime") {
+	if a.settings.Has(pbs.ResourcePrefix + "walltime") {
 		err = g.conveyWalltime(ctx, a, target)
 	}
 	return target.finish(err)
@@ -187,21 +188,24 @@ func (t *tx) alterJob(a *action, target *target, job *pbs.Job, w wanted) error {
 	if job.IsRunning() {
 		needed = pbs.WhileRunning
 	}
-	if err := settings.applyTo(job, needed); err != nil {
+	if err := settings.ApplyTo(job, needed); err != nil {
 		return err
+	}
+	if settings.Has("comment") {
+		job.CommentOnHold = false
 	}
 	settable := t.settableHolds(a.caller)
 	lengthens := walltime(&old) != 0 && (walltime(job) > walltime(&old) || walltime(job) == 0)
 	switch {
 	case job.Holds.Without(settable+old.Holds) != "", job.IsRunning() && lengthens && t.role(a.caller) < config.Operator:
 		return pbs.Refuse(pbs.Unauthorized).WithHint("only an operator may set that hold, or lengthen a running job")
-	case settings.has("slot_limit") && (target.job.Array == nil || target.indexes != nil):
+	case settings.Has("slot_limit") && (target.job.Array == nil || target.indexes != nil):
 		return pbs.Refusef(pbs.BadArray, "only a whole array has a slot limit")
 	}
 	job.Holds = job.Holds.With(old.Holds.Without(settable))
 	job.NoRerun = job.NoRerun || job.Interactive
-	if settings.has("group_list") || settings.has("User_List") {
-		if err := settings.chooseIdentity(job, target.owner); err != nil {
+	if settings.Has("group_list") || settings.Has("User_List") {
+		if err := settings.ChooseIdentity(job, target.owner); err != nil {
 			return err
 		}
 	}
@@ -213,25 +217,25 @@ func (t *tx) alterJob(a *action, target *target, job *pbs.Job, w wanted) error {
 		return err
 	}
 	findings, err := t.readmit(&old, job, a.caller, target.owner)
-	findings = append(settings.inertSettings(job), findings...)
+	findings = append(settings.InertSettings(job), findings...)
 	job.Findings, target.result.Findings = mergeFindings(job.Findings, findings), findings
 	job.Findings = job.Findings[max(len(job.Findings)-maxFindings, 0):]
 	return err
 }
 
 // maxFindings bounds the findings that one qalter after another leaves on a job. The newest are kept.
-const maxFindings = maxSettings + maxClientFindings
+const maxFindings = admit.MaxSettings + maxClientFindings
 
 // readmit checks an altered job against its queue, as far as the alteration bears on that.
 func (t *tx) readmit(old, job *pbs.Job, c Caller, owner account.User) ([]translate.Finding, error) {
 	queue := t.config.Queue(job.Queue)
 	if job.Group != old.Group || job.NoRerun != old.NoRerun {
-		if err := t.checkAccess(job, queue, applicant{user: owner, via: []*config.Queue{queue}}); err != nil {
+		if err := admit.CheckAccess(t.config, job, queue, admit.Applicant{User: owner, Via: []*config.Queue{queue}}); err != nil {
 			return nil, err
 		}
 	}
 	if job.SlotLimit != old.SlotLimit {
-		if err := t.checkSlotLimit(job); err != nil {
+		if err := admit.CheckSlotLimit(job, &t.config.Server); err != nil {
 			return nil, err
 		}
 	}
@@ -241,7 +245,7 @@ func (t *tx) readmit(old, job *pbs.Job, c Caller, owner account.User) ([]transla
 	chosen := *job
 	chosen.Resources = job.Resources.Chosen()
 	if _, _, err := t.g.requests.Request(&chosen.Settings); err != nil {
-		return nil, resourceRefusal(err)
+		return nil, admit.ResourceRefusal(err)
 	}
 	// An operator may give a running job more time than its queue allows.
 	if !job.IsRunning() || t.role(c) < config.Operator {
@@ -253,7 +257,7 @@ func (t *tx) readmit(old, job *pbs.Job, c Caller, owner account.User) ([]transla
 		return nil, nil
 	}
 	// The job keeps the defaults that it was given, unless its new words clash with them.
-	job.Resources = withDefaults(&chosen, job.Resources)
+	job.Resources = admit.WithDefaults(&chosen, job.Resources)
 	return t.checkBackend(job, queue)
 }
 
@@ -311,7 +315,7 @@ func (t *tx) moveJob(job *pbs.Job, name string, owner account.User) ([]translate
 	if err != nil || queue.Name == job.Queue {
 		return nil, err
 	}
-	_, findings, err := t.enter(job, queue, applicant{user: owner})
+	_, findings, err := t.enter(job, queue, admit.Applicant{User: owner})
 	job.Findings = mergeFindings(job.Findings, findings)
 	return findings, err
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/admit"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -42,10 +43,10 @@ func (t *tx) amountsOf(job *pbs.Job, queue *config.Queue) (map[string]int64, err
 	if request.ChunkVirtualMemory > 0 {
 		amounts["vmem"] = request.VirtualMemory
 	}
-	if hasLayout(job) {
+	if admit.HasLayout(job) {
 		amounts["procct"] = cores
 	}
-	if count, err := strconv.ParseInt(nodeCount(job), 10, 64); err == nil {
+	if count, err := strconv.ParseInt(admit.NodeCount(job), 10, 64); err == nil {
 		amounts["nodect"] = count
 	}
 	return amounts, nil

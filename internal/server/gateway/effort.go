@@ -6,6 +6,7 @@ import (
 	"github.com/google/btree"
 
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/admit"
 )
 
 // Effort is how the gateway's goroutine measures its work, so that no step is long. Its unit is one look at a job.
@@ -33,7 +34,7 @@ func effortOf(job *pbs.Job) int {
 
 // effortToEdit estimates what it takes to check and store a changed job.
 func effortToEdit(job *pbs.Job) int {
-	return effortOf(job) + len(job.Depends.After) + len(job.Resources) + resourceBytes(job)/256
+	return effortOf(job) + len(job.Depends.After) + len(job.Resources) + admit.ResourceBytes(job)/256
 }
 
 // allow sets how much more work settling may do. The rest goes to the backlog.

@@ -173,6 +173,7 @@ func (t *tx) undo(job pbs.Job, target *target) error {
 	before := target.state.row(job.ID)
 	holds := job.Holds
 	job.Settings, job.Group, job.Findings = before.Settings, before.Group, before.Findings
+	job.CommentOnHold = before.CommentOnHold
 	job.Holds = holds
 	if t.config.Queue(before.Queue) != nil {
 		job.Queue = before.Queue

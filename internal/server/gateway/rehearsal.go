@@ -10,6 +10,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/admit"
 	"github.com/pbsgate/pbsgate/internal/server/store"
 )
 
@@ -33,7 +34,7 @@ func NewRehearsal(server string, c *config.Config, byName map[string]backends.Ba
 // the name and the group that the job asks for, and the jobs that it depends on for ones that exist.
 func (r *Rehearsal) Submit(request *api.Submission) (job *pbs.Job, environment []string, err error) {
 	first := func(name string) string {
-		setting, _ := asked(request.Settings).find(name)
+		setting, _ := admit.Asked(request.Settings).Find(name)
 		entry, _, _ := strings.Cut(string(setting.Value), ",")
 		entry, _, _ = strings.Cut(entry, "@")
 		return cmp.Or(entry, "someone")
@@ -45,7 +46,7 @@ func (r *Rehearsal) Submit(request *api.Submission) (job *pbs.Job, environment [
 	if err != nil {
 		return nil, nil, err
 	}
-	s.readLists(pbs.DependReader{Named: func(string) ([]pbs.ID, error) { return []pbs.ID{{Index: pbs.Plain}}, nil }})
+	s.request = admit.Read(s.settings, admit.AnyJob())
 	t := &tx{state: r.g.published.Load(), g: r.g, now: time.Now().Unix()}
 	job, _, err = t.admit(s, func(*pbs.Job) error { return nil })
 	return job, s.payload.Environment, err

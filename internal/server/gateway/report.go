@@ -11,11 +11,8 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
-const (
-	// maxFailedStarts is how often a job may fail to start before it is held.
-	maxFailedStarts   = 3
-	heldAfterFailures = "Held after"
-)
+// maxFailedStarts is how often a job may fail to start before it is held.
+const maxFailedStarts = 3
 
 // report takes in a backend's word on an attempt. Word on one that is no longer open is stale, and dropped.
 func (t *tx) report(status backends.Status) {
@@ -41,7 +38,7 @@ func (t *tx) report(status backends.Status) {
 			attempt.Intent = pbs.Proceed
 		}
 		if !old.IsRunning() && isBehind(&job) {
-			job.Comment = startedUnchanged
+			job.SetComment(startedUnchanged)
 		}
 		t.put(job)
 	case backends.Withdrawn, backends.Failed:
@@ -72,13 +69,14 @@ func (t *tx) takeBack(job pbs.Job) {
 		// It was the node's fault, and the job goes elsewhere.
 		t.narrate(&job, "Could not start: "+attempt.Reason)
 	} else if attempt.Reason != "" {
-		job.Comment = oneLine(attempt.Reason)
+		job.SetComment(oneLine(attempt.Reason))
 	}
 	if attempt.Phase == backends.Failed {
 		t.narrate(&job, "Could not start: "+attempt.Reason)
 		if job.Failures++; job.Failures >= maxFailedStarts {
-			job.Comment = fmt.Sprintf("%s %d failed starts: %s. Mend that, then run qrls.", heldAfterFailures, job.Failures, job.Comment)
-			job.Holds, job.Failures = job.Holds.With(pbs.UserHold), 0
+			const form = "Held after %d failed starts: %s. Mend that, then run qrls."
+			job.HoldBecause(fmt.Sprintf(form, job.Failures, job.Comment))
+			job.Failures = 0
 			t.g.opts.Log.Warn().Str("job", job.FullID()).Str("reason", attempt.Reason).Msg("A job cannot start, and is held until its owner releases it.")
 		}
 	}
@@ -95,7 +93,9 @@ func (t *tx) finish(job pbs.Job) {
 		t.requeue(job)
 		return
 	}
-	job.Comment = cmp.Or(lastComment(&job), job.Comment)
+	if last := lastComment(&job); last != "" {
+		job.SetComment(last)
+	}
 	job.ExitStatus = new(job.Attempt.ExitStatus)
 	t.recordEnd(t.end(job))
 }
@@ -141,7 +141,8 @@ func (t *tx) requeue(job pbs.Job) {
 		// A job that was cut short keeps its place in line. One that had ended joins it anew.
 		job.Order.Since = 0
 	}
-	job.Attempt, job.ExitStatus, job.Completed, job.Dropped, job.Comment = nil, nil, 0, false, ""
+	job.Attempt, job.ExitStatus, job.Completed, job.Dropped = nil, nil, 0, false
+	job.SetComment("")
 	t.recordRerun(t.put(job))
 }
 

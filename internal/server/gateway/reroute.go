@@ -6,6 +6,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/admit"
 )
 
 // reroute tries again for a job that waits in a routing queue, and reports whether that changed the job.
@@ -15,7 +16,7 @@ func (t *tx) reroute(job *pbs.Job) bool {
 		return false
 	}
 	next := *job
-	entered, findings, err := t.route(&next, queue, applicant{user: t.g.opts.Accounts.Remembered(job.Owner)})
+	entered, findings, err := t.route(&next, queue, admit.Applicant{User: t.g.opts.Accounts.Remembered(job.Owner)})
 	switch {
 	case err != nil && unfinished(job) > 0:
 		t.abort(next, backends.ExitRefused, "Not run: "+pbs.AsError(err).Hint)

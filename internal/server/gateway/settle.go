@@ -195,7 +195,7 @@ func (t *tx) end(job pbs.Job) *pbs.Job {
 
 // abort ends a job that will never run, or all pending elements of an array, and says why.
 func (t *tx) abort(job pbs.Job, exitStatus int, reason string) {
-	job.Comment = oneLine(reason)
+	job.SetComment(oneLine(reason))
 	if job.Array != nil {
 		t.discard(job, job.Array.Pending)
 	} else {

@@ -7,13 +7,12 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/admit"
 )
 
 const (
 	// maxElementLinks bounds the dependencies that one action gives to elements with rows, each of which has its own.
 	maxElementLinks = 1_000_000
-	// maxSpans bounds the stretches of an array's elements without rows. They are all in its record.
-	maxSpans = 100_000
 )
 
 // entry is one of an action's jobs, and how far the action has come with it.
@@ -215,14 +214,10 @@ func (t *tx) checkSpans(s *slice) error {
 	}
 	array := t.row(s.job.ID.Array()).Array
 	gone, rest := array.Pending.Split(taken)
-	if len(rest)+len(gone)+len(array.Discarded) > maxSpans && len(rest)+len(gone) > len(array.Pending) {
-		return tooScattered()
+	if len(rest)+len(gone)+len(array.Discarded) > admit.MaxSpans && len(rest)+len(gone) > len(array.Pending) {
+		return admit.TooScattered()
 	}
 	return nil
-}
-
-func tooScattered() error {
-	return pbs.Refusef(pbs.BadArray, "an array's indexes may make at most %d separate ranges", maxSpans)
 }
 
 // storeEdits stores what [tx.edit] returned.

@@ -11,6 +11,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/admit"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -75,7 +76,7 @@ func askedFor(job *pbs.Job) string {
 }
 
 func (g *Gateway) outputOf(c *config.Config, job *pbs.Job, stream pbs.Stream) backends.Output {
-	host, file := splitHost(job.Path(stream))
+	host, file := admit.SplitHost(job.Path(stream))
 	// In PBS Pro, "d" writes a kept stream at its path, not in the home folder.
 	keep := strings.IndexByte(job.Keep, byte(stream)) >= 0 && !strings.Contains(job.Keep, "d")
 	return backends.Output{

@@ -12,15 +12,11 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/admit"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
-const (
-	maxSubmitKeyBytes = 128
-	maxClientFindings = 100
-	// maxHeldBytes bounds the part of a submission that stays in memory with its job.
-	maxHeldBytes = 1 << 20
-)
+const maxClientFindings = 100
 
 // submission is a request for a job, with the look-ups done.
 type submission struct {
@@ -28,31 +24,16 @@ type submission struct {
 	caller Caller
 	// owner differs from the caller for a proxy submission.
 	owner    account.User
-	settings asked
+	settings admit.Asked
 	queue    string
 	payload  backends.Payload
 
-	depends pbs.Depends
-	// indexes and slotLimit are what -t or -J asks for.
-	indexes   pbs.IndexSet
-	slotLimit int
-	// These refusals wait for their turn, since a repeated submission gets its first answer.
-	dependsErr, indexesErr error
-}
-
-// readLists reads the settings that take too long for the gateway's goroutine.
-func (s *submission) readLists(reader pbs.DependReader) {
-	s.settings, s.depends, s.dependsErr = s.settings.takeDependencies(reader)
-	latest := map[string]string{}
-	for _, setting := range s.settings {
-		latest[setting.Name] = string(setting.Value)
-	}
-	text := cmp.Or(latest["array_indices_submitted"], latest["job_array_request"])
-	s.indexes, s.slotLimit, s.indexesErr = pbs.ParseArrayRequest(text)
+	// request is what the settings ask for. It is read before the gateway's goroutine gets the submission.
+	request admit.Request
 }
 
 func (s *submission) size() inputSize {
-	if len(s.depends.After)+len(s.depends.Before) > 8*fewJobs || len(s.indexes) > 128*fewJobs {
+	if len(s.request.Depends.After)+len(s.request.Depends.Before) > 8*fewJobs || len(s.request.Indexes) > 128*fewJobs {
 		return large
 	}
 	return ordinary
@@ -64,7 +45,7 @@ func (g *Gateway) Submit(c Caller, request *api.Submission) (*api.Submitted, err
 	if err != nil {
 		return nil, err
 	}
-	s.readLists(g.dependReader(Caller{user: s.owner}, c))
+	s.request = admit.Read(s.settings, g.dependReader(Caller{user: s.owner}, c))
 	var job *pbs.Job
 	// A repeat of a job that is on disk must not be refused with the commit that it happens to share: the job will run.
 	stored := false
@@ -83,48 +64,17 @@ func (g *Gateway) newSubmission(c Caller, request *api.Submission) (*submission,
 	s := &submission{Submission: request, caller: c, owner: c.user, payload: backends.Payload{
 		Script: string(request.Script), Command: api.Convert[string](request.Command), Environment: api.Convert[string](request.Environment),
 	}}
-	if err := cmp.Or(g.published.Load().checkSubmitHost(c), s.checkSizes()); err != nil {
+	if err := cmp.Or(g.published.Load().checkSubmitHost(c), admit.CheckSizes(request)); err != nil {
 		return nil, err
 	}
 	return s, g.sortSettings(s)
 }
 
-func (s *submission) checkSizes() error {
-	size := 0
-	for i, entry := range slices.Concat(s.payload.Environment, s.payload.Command) {
-		size += len(entry)
-		if strings.ContainsRune(entry, 0) || (i < len(s.Environment) && strings.Index(entry, "=") < 1) {
-			return pbs.Refusef(pbs.InvalidRequest, "a variable is NAME=value, and neither it nor an argument may hold NUL")
-		}
-	}
-	switch {
-	case len(s.Script) > pbs.MaxScriptBytes:
-		return pbs.Refusef(pbs.InvalidRequest, "a script may have at most %d bytes", pbs.MaxScriptBytes)
-	case size > pbs.MaxEnvironmentBytes:
-		return pbs.Refusef(pbs.InvalidRequest, "the variables and arguments may have at most %d bytes", pbs.MaxEnvironmentBytes)
-	case len(s.Key) > maxSubmitKeyBytes || len(s.Settings) > maxSettings:
-		return pbs.Refusef(pbs.InvalidRequest, "a key may have at most %d bytes, and a job at most %d settings", maxSubmitKeyBytes, maxSettings)
-	case heldBytes(s.Settings, s.Findings) > maxHeldBytes:
-		return pbs.Refusef(pbs.InvalidRequest, "the settings and findings may have at most %d bytes", maxHeldBytes)
-	}
-	return nil
-}
-
-func heldBytes(settings []api.Setting, findings []translate.Finding) (size int) {
-	for _, s := range settings {
-		size += len(s.Name) + len(s.Value) + len(s.Position.File)
-	}
-	for _, f := range findings {
-		size += len(f.Level) + len(f.Subject) + len(f.Reason) + len(f.Position.File)
-	}
-	return size
-}
-
 // sortSettings takes out the settings that say where the job goes and whose it is.
 func (g *Gateway) sortSettings(s *submission) error {
 	current := g.published.Load()
-	all := asked(s.Settings)
-	dialect, _ := all.find("dialect")
+	all := admit.Asked(s.Settings)
+	dialect, _ := all.Find("dialect")
 	if dialect.Value == "" && current.config.Server.Dialect == pbs.ProDialect {
 		dialect = api.Setting{Name: "dialect", Value: pbs.ProDialect}
 		s.settings = append(s.settings, dialect)
@@ -159,7 +109,7 @@ func (g *Gateway) sortSettings(s *submission) error {
 	case err != nil:
 		return err
 	case user.UID != s.owner.UID && (current.role(s.caller) < config.Manager || g.opts.OwnerUID != 0):
-		return pbs.Refusef(pbs.BadUser, "%s", all.explain("proxy_user", "%s may not submit jobs for the user %s", s.owner.Name, name))
+		return all.Refuse(pbs.BadUser, "proxy_user", "%s may not submit jobs for the user %s", s.owner.Name, name)
 	default:
 		s.owner = user
 		if group != "" {
@@ -179,7 +129,7 @@ func (t *tx) submit(s *submission) (*pbs.Job, error) {
 		return job, nil
 	}
 	job, entered, err := t.admit(s, func(job *pbs.Job) error {
-		w, err := t.resolve(s.depends)
+		w, err := t.resolve(s.request.Depends)
 		if err != nil {
 			return err
 		}
@@ -208,11 +158,11 @@ func (t *tx) admit(s *submission, addDependencies func(*pbs.Job) error) (*pbs.Jo
 	if err := addDependencies(job); err != nil {
 		return nil, nil, err
 	}
-	entered, findings, err := t.enter(job, queue, applicant{user: s.owner})
+	entered, findings, err := t.enter(job, queue, admit.Applicant{User: s.owner})
 	if err != nil {
 		return nil, nil, err
 	}
-	job.Findings = slices.Concat(s.Findings[:min(len(s.Findings), maxClientFindings)], s.settings.inertSettings(job), findings)
+	job.Findings = slices.Concat(s.Findings[:min(len(s.Findings), maxClientFindings)], s.request.Settings.InertSettings(job), findings)
 
 	s.payload.Environment = slices.Concat([]string{"PBS_O_QUEUE=" + queue.Name}, s.payload.Environment,
 		[]string{"PBS_O_HOST=" + job.SubmitHost, "PBS_O_SERVER=" + t.g.opts.Identity.Name})
@@ -236,10 +186,7 @@ func (t *tx) newJob(s *submission) (*pbs.Job, error) {
 	if server.ShowSuffix.Or(true) {
 		job.Suffix = t.g.opts.Identity.Name
 	}
-	err := s.dependsErr
-	if err == nil {
-		err = s.settings.applyTo(job, pbs.AtSubmission)
-	}
+	err := s.request.Apply(job)
 	switch {
 	case s.owner.UID == 0 && !config.Admits(server.Roots, s.owner.Name, job.SubmitHost):
 		return nil, &pbs.Error{Code: pbs.BadUser, Subject: "root", Hint: "submit as an ordinary user, or for one with -P; acl_roots lets root in"}
@@ -249,51 +196,9 @@ func (t *tx) newJob(s *submission) (*pbs.Job, error) {
 		return nil, err
 	case job.Holds.Without(t.settableHolds(s.caller)) != "":
 		return nil, pbs.Refuse(pbs.Unauthorized)
-	case s.Script == "" && len(s.Command) == 0 && !job.Interactive:
-		return nil, pbs.Refusef(pbs.InvalidRequest, "the job has neither a script nor a command")
-	case len(s.depends.Cleared) > 0:
-		return nil, pbs.Refusef(pbs.BadDependency, "%s", s.settings.explain("depend", "the dependency names no job"))
 	}
-	job.NoRerun = job.NoRerun || job.Interactive
-	if _, _, err := t.g.requests.Request(&job.Settings); err != nil {
-		return nil, resourceRefusal(err)
+	if err := s.request.CheckWork(job, s.Submission, &t.g.requests); err != nil {
+		return nil, err
 	}
-	return job, cmp.Or(s.settings.chooseIdentity(job, s.owner), t.makeArray(job, s))
-}
-
-// makeArray turns the job into an array's record, if it asks for that.
-func (t *tx) makeArray(job *pbs.Job, s *submission) error {
-	name, settings := "job_array_request", s.settings
-	if job.ProIndexes != "" {
-		name = "array_indices_submitted"
-	}
-	refuse := func(cause string) error { return pbs.Refusef(pbs.BadArray, "%s", settings.explain(name, "%s", cause)) }
-	switch {
-	case !settings.has(name) && (job.SlotLimit != 0 || job.IdleSlotLimit != 0):
-		return refuse("only an array can have a slot limit")
-	case !settings.has(name):
-		return nil
-	case job.Interactive:
-		return refuse("an array cannot be interactive")
-	case job.ProIndexes != "" && job.ArrayRequest != "":
-		return refuse("give -t or -J, not both")
-	case s.indexesErr != nil:
-		return refuse(s.indexesErr.Error())
-	case len(s.indexes) > maxSpans:
-		return tooScattered()
-	}
-	indexes, server := s.indexes, &t.config.Server
-	if most := server.MaxArraySize; most.IsSet && indexes.Len() > most.Value {
-		return pbs.Refusef(pbs.BadArray, "Requested array size too large, limit is %d", most.Value)
-	}
-	job.SlotLimit = cmp.Or(int64(s.slotLimit), job.SlotLimit, int64(server.MaxSlotLimit.Value))
-	job.ID.Index, job.Array = pbs.WholeArray, &pbs.Array{Pending: indexes, Tally: pbs.Tally{Total: indexes.Len()}}
-	return t.checkSlotLimit(job)
-}
-
-func (s *state) checkSlotLimit(job *pbs.Job) error {
-	if most := s.config.Server.MaxSlotLimit; most.IsSet && job.SlotLimit > int64(most.Value) {
-		return pbs.Refusef(pbs.BadArray, "Requested slot limit invalid, limit is %d", most.Value)
-	}
-	return nil
+	return job, cmp.Or(s.request.Settings.ChooseIdentity(job, s.owner), s.request.MakeArray(job, server))
 }

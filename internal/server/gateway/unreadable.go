@@ -35,8 +35,7 @@ func (t *tx) holdUnreadable(job *pbs.Job, cause error) {
 		stored = t.row(job.ID.Array())
 	}
 	t.amend(stored, func(next *pbs.Job) {
-		next.Holds = next.Holds.With(pbs.UserHold)
-		next.Comment = oneLine(fmt.Sprintf("%s an upgrade, since its request is no longer accepted: %v. "+
-			"Change it with qalter and run qrls, or submit it anew.", heldAfterFailures, cause))
+		next.HoldBecause(oneLine(fmt.Sprintf("Held after an upgrade, since its request is no longer accepted: %v. "+
+			"Change it with qalter and run qrls, or submit it anew.", cause)))
 	})
 }

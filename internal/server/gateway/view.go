@@ -11,6 +11,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/admit"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -132,7 +133,7 @@ func resourceList(job *pbs.Job) []translate.Resource {
 	for _, r := range job.Resources {
 		list = append(list, r.Resource)
 	}
-	if count := nodeCount(job); count != "" {
+	if count := admit.NodeCount(job); count != "" {
 		list = append(list, translate.Resource{Name: "nodect", Value: count})
 	}
 	return list

@@ -124,7 +124,8 @@ func (r *Restored) holdJobs(s *Store) error {
 			}
 			return
 		}
-		job.Comment = fmt.Sprintf("Held after a restore: it may have run since the backup of %s. If not, run qrls.", r.Taken.Format(time.DateTime))
+		const form = "Held after a restore: it may have run since the backup of %s. If not, run qrls."
+		job.HoldBecause(fmt.Sprintf(form, r.Taken.Format(time.DateTime)))
 		if job.IsOpen() && job.Attempt.Intent == pbs.Proceed {
 			job.Attempt.Intent = pbs.Recall
 		}

@@ -60,3 +60,34 @@ func TestFormat1StaysReadable(t *testing.T) {
 		return nil
 	}))
 }
+
+func TestUpgradeMarksTheCommentsThatExplainAHold(t *testing.T) {
+	const restored = "Held after a restore: it may have run since the backup. If not, run qrls."
+	job := func(seq, index int64, comment string, marked bool) *pbs.Job {
+		return &pbs.Job{
+			ID: pbs.ID{Seq: seq, Index: index}, Owner: "ann", CommentOnHold: marked,
+			Settings: pbs.Settings{Name: "Held after all", Holds: pbs.UserHold, Comment: comment},
+		}
+	}
+	want := []*pbs.Job{
+		job(20, pbs.Plain, restored, true),
+		job(21, pbs.Plain, "my own words", false),
+		job(22, pbs.WholeArray, restored, true),
+		job(22, 1, "Held after 3 failed starts", true),
+		job(22, 2, "", false),
+	}
+	s := openPacked(t, "testdata/format1.db.gz")
+	must(t, s.db.Update(func(tx *bolt.Tx) (err error) {
+		for _, j := range want {
+			row := newJobRecord(j)
+			row.CommentOnHold = false
+			err = errors.Join(err, put(bucket(tx, jobsBucket), idKey(j.ID), row))
+		}
+		return err
+	}))
+	must(t, s.Upgrade())
+	var got []*pbs.Job
+	_, _, err := s.Load(func(j *pbs.Job) { got = append(got, j) })
+	must(t, err)
+	equal(t, "the jobs after the one in testdata", want, got[1:])
+}

@@ -55,6 +55,8 @@ type jobRecord struct {
 	// Parts name what the row leaves out. See [splitJob].
 	Parts []digest `cbor:"41,keyasint,omitempty"`
 	Met   string   `cbor:"42,keyasint,omitempty"`
+
+	CommentOnHold bool `cbor:"44,keyasint,omitempty"`
 	originRecord
 }
 
@@ -134,6 +136,10 @@ type findingRecord struct {
 	Position positionRecord  `cbor:"2,keyasint,omitzero"`
 	Subject  string          `cbor:"3,keyasint"`
 	Reason   string          `cbor:"4,keyasint"`
+
+	Cause     translate.Cause `cbor:"5,keyasint,omitempty"`
+	Attribute string          `cbor:"6,keyasint,omitempty"`
+	Word      string          `cbor:"7,keyasint,omitempty"`
 }
 
 type dependencyRecord struct {
@@ -157,13 +163,16 @@ func (r resourceRecord) resource() pbs.Resource {
 
 func findingRecords(j *pbs.Job) []findingRecord {
 	return each(j.Findings, func(f translate.Finding) findingRecord {
-		return findingRecord{f.Level, positionRecord(f.Position), f.Subject, f.Reason}
+		return findingRecord{f.Level, positionRecord(f.Position), f.Subject, f.Reason, f.Cause, f.Attribute, f.Word}
 	})
 }
 
 func (r findingRecord) finding() translate.Finding {
 	at := translate.Position(r.Position)
-	return translate.Finding{Level: r.Level, Position: at, Subject: r.Subject, Reason: r.Reason}
+	return translate.Finding{
+		Level: r.Level, Position: at, Subject: r.Subject, Reason: r.Reason,
+		Cause: r.Cause, Attribute: r.Attribute, Word: r.Word,
+	}
 }
 
 func afterRecords(j *pbs.Job) []dependencyRecord {
@@ -267,7 +276,7 @@ func newJobRecord(j *pbs.Job) *jobRecord {
 		Parked: j.Parked, Times: [...]int64{j.Created, j.Modified, j.Enqueued, j.Eligible, j.Completed, j.Expires},
 		Tries: j.Tries, Starts: j.Starts, Failures: j.Failures, ExitStatus: j.ExitStatus, Dropped: j.Dropped,
 		Story: storyRecords(j), Since: j.Order.Since,
-		Unwanted: j.Unwanted, Cut: j.Cut,
+		Unwanted: j.Unwanted, Cut: j.Cut, CommentOnHold: j.CommentOnHold,
 		Resources: resourceRecords(j), After: afterRecords(j), Met: j.Depends.Met, Findings: findingRecords(j),
 	}
 	r.Settings = make([][2]string, 0, usualSettings)
@@ -301,8 +310,9 @@ func (r *jobRecord) decodeJob(key, data []byte) (*pbs.Job, error) {
 		Created: r.Times[0], Modified: r.Times[1], Enqueued: r.Times[2], Eligible: r.Times[3], Completed: r.Times[4], Expires: r.Times[5],
 		Tries: r.Tries, Starts: r.Starts, Failures: r.Failures, ExitStatus: r.ExitStatus, Dropped: r.Dropped,
 		Order: pbs.Place{Since: r.Since, Rank: r.Order}, Unwanted: r.Unwanted, Cut: r.Cut,
-		Depends:  pbs.Depends{On: r.On, After: each(r.After, dependencyRecord.dependency), Met: r.Met},
-		Findings: each(r.Findings, findingRecord.finding), Story: each(r.Story, HappeningRecord.happening),
+		CommentOnHold: r.CommentOnHold,
+		Depends:       pbs.Depends{On: r.On, After: each(r.After, dependencyRecord.dependency), Met: r.Met},
+		Findings:      each(r.Findings, findingRecord.finding), Story: each(r.Story, HappeningRecord.happening),
 	}
 	r.addTo(j)
 	j.Resources = each(r.Resources, resourceRecord.resource)

@@ -1,8 +1,10 @@
 package store
 
 import (
+	"bytes"
 	"fmt"
 	"strconv"
+	"strings"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -25,7 +27,13 @@ func (s *Store) Upgrade() (err error) {
 	if err != nil || version == Version {
 		return err
 	}
-	err = s.db.Update(create)
+	err = s.db.Update(func(tx *bolt.Tx) error {
+		if err := create(tx); err != nil {
+			return err
+		}
+		// This goes with the new version's stamp, since an upgrade that is cut short is not taken up again.
+		return s.markHoldComments(tx)
+	})
 	for next := []byte{0}; next != nil && err == nil; {
 		err = s.db.Update(func(tx *bolt.Tx) (err error) {
 			next, err = s.splitArrayRows(tx, next)
@@ -46,6 +54,30 @@ func versionOf(tx *bolt.Tx) (int, error) {
 	return strconv.Atoi(string(stamp))
 }
 
+// markHoldComments sets [pbs.Job.CommentOnHold], for which version 1 has only the comment's first words.
+func (s *Store) markHoldComments(tx *bolt.Tx) error {
+	const mark = "Held after"
+	change := &Change{Jobs: map[pbs.ID]*pbs.Job{}}
+	var record jobRecord
+	last := &pbs.Job{}
+	err := bucket(tx, jobsBucket).ForEach(func(key, data []byte) error {
+		if !bytes.Contains(data, []byte(mark)) {
+			return nil
+		}
+		job, err := record.decodeJob(key, data)
+		if err == nil && strings.HasPrefix(job.Comment, mark) {
+			job.CommentOnHold = true
+			job.Share(last)
+			change.Jobs[job.ID], last = job, job
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return s.writeJobs(tx, change)
+}
+
 // splitArrayRows writes rows of arrays and elements anew, from the given key on. It returns the key at which to go on.
 func (s *Store) splitArrayRows(tx *bolt.Tx, from []byte) (next []byte, err error) {
 	dropPages(tx)
@@ -61,6 +93,9 @@ func (s *Store) splitArrayRows(tx *bolt.Tx, from []byte) (next []byte, err error
 		job, err := record.decodeJob(key, data)
 		if err != nil {
 			return nil, err
+		}
+		if len(record.Parts) > 0 {
+			continue // It was split when its comment was marked.
 		}
 		job.Share(last)
 		change.Jobs[job.ID], last = job, job

@@ -1,11 +1,9 @@
 package audit
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/pbsgate/pbsgate/internal/client/submit"
 	"github.com/pbsgate/pbsgate/internal/model/api"
@@ -14,9 +12,6 @@ import (
 	"github.com/pbsgate/pbsgate/pbsscript"
 	"github.com/pbsgate/pbsgate/translate"
 )
-
-// place matches a position in a refusal. Scripts reach qsub's reader as its standard input.
-var place = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`STDIN:(\d+):\d+: `) })
 
 // admission is what a server makes of a job.
 type admission struct {
@@ -40,7 +35,9 @@ func (s *Site) admit(job *submit.Job, l leniency) (a admission) {
 		accepted, _, err := s.rehearsals[l].Submit(&submission)
 		if err == nil {
 			if a.accepted = accepted; l == withoutNodes {
-				accepted.Findings = slices.DeleteFunc(accepted.Findings, func(f translate.Finding) bool { return f.Subject == "nodes" })
+				accepted.Findings = slices.DeleteFunc(accepted.Findings, func(f translate.Finding) bool {
+					return f.Cause == translate.NoFit
+				})
 			}
 			return a
 		}
@@ -78,7 +75,7 @@ func explain(job *submit.Job, e *pbs.Error) (f Finding, next leniency) {
 	const resource = pbs.ResourcePrefix
 	layout := []string{resource + "nodes", resource + "select", resource + "procs", resource + "ncpus", resource + "size", "L_Request"}
 	queue, _ := settingOf(&job.Submission, "queue")
-	words := strings.Fields(e.Detail)
+	why := e.Finding
 	switch {
 	case e.Code == pbs.UnknownQueue:
 		about("queue")
@@ -87,31 +84,33 @@ func explain(job *submit.Job, e *pbs.Error) (f Finding, next leniency) {
 	case e.Code == pbs.NoDefaultQueue:
 		f.Subject, f.topic, f.Reason = "no -q", "no -q", "the server has no default queue; set its default_queue"
 		return f, withoutLimits
-	case e.Code == pbs.OverLimit && strings.HasPrefix(e.Detail, "cannot satisfy"):
-		name := words[len(words)-2]
-		about(append([]string{resource + name}, layout...)...)
-		f.Reason = place().ReplaceAllString(e.Hint, "") + "; change the limit, or the request or its queue"
-		f.topic, _, _ = strings.Cut(strings.TrimPrefix(f.Reason, "the "), " is ")
-		next = withoutLimits
-	case e.Code == pbs.OverLimit:
-		about(layout...)
-		f.Reason = strings.TrimPrefix(place().ReplaceAllString(e.Hint, ""), "no set of nodes can hold the job: ")
-		if _, word, named := strings.Cut(f.Reason, `"`); named {
-			word, _, _ = strings.Cut(word, `"`)
-			f.topic, f.Reason = "node property "+word, "no node has the name or property "+strconv.Quote(word)+"; give it to some nodes, or drop it from the request"
-		} else {
-			f.topic = "request too large"
+	case why.Cause == translate.AboveMaximum, why.Cause == translate.BelowMinimum:
+		about(append([]string{why.Attribute}, layout...)...)
+		side := "max"
+		if why.Cause == translate.BelowMinimum {
+			side = "min"
 		}
+		f.topic = side + " for " + strings.TrimPrefix(why.Attribute, resource) + " in queue " + why.Word
+		f.Reason = why.Reason + "; change the limit, or the request or its queue"
+		next = withoutLimits
+	case why.Cause == translate.NoSuchProperty:
+		about(layout...)
+		f.topic = "node property " + why.Word
+		f.Reason = "no node has the name or property " + strconv.Quote(why.Word) +
+			"; give it to some nodes, or drop it from the request"
+		next = withoutNodes
+	case why.Cause == translate.NoFit:
+		about(layout...)
+		f.topic, f.Reason = "request too large", why.Reason
 		next = withoutNodes
 	case slices.Contains([]pbs.Code{pbs.NoRoute, pbs.QueueDenied, pbs.QueueDisabled, pbs.QueueFull, pbs.UserQueueFull}, e.Code):
 		about("queue")
-		cause, _, _ := strings.Cut(e.Detail+e.Hint, ": user ")
-		cause, _, _ = strings.Cut(cause, ";")
-		f.topic, f.Reason = strings.TrimSpace("queue "+string(queue.Value)), cause+"; change the queue's settings, or the request or its queue"
+		f.topic = strings.TrimSpace("queue " + string(queue.Value))
+		f.Reason = why.Reason + "; change the queue's settings, or the request or its queue"
 		next = withoutLimits
-	case e.Code == pbs.BadArray && strings.HasPrefix(e.Detail, "Requested"):
+	case why.Cause == translate.ArrayTooLarge:
 		about("job_array_request", "array_indices_submitted")
-		f.topic, f.Reason = "array too large", e.Detail+"; raise the server's max_job_array_size or max_slot_limit, or split the array"
+		f.topic, f.Reason = "array too large", why.Reason+"; raise the server's max_job_array_size or max_slot_limit, or split the array"
 		next = withoutLimits
 	default:
 		return faultOf(job, e), strict
@@ -133,27 +132,16 @@ func faultOf(job *submit.Job, e *pbs.Error) Finding {
 		return fromTranslate(preview.Refusal(err).Findings[0])
 	}
 	for _, refusal := range request.Refusals(func(string) bool { return false }) {
-		if strings.Contains(e.Detail, refusal.Subject) {
+		if e.Finding.Cause == translate.NotHonoured && e.Finding.Subject == refusal.Subject {
 			return fromTranslate(refusal)
 		}
 	}
-	text := strings.TrimSpace(e.Detail + " " + e.Hint)
-	f := Finding{Level: Refused, Subject: "qsub", Reason: place().ReplaceAllString(text, "")}
-	if at := place().FindStringSubmatch(text); at != nil {
-		f.Line, _ = strconv.Atoi(at[1])
-	}
-	if f.Reason == "" {
-		f.Reason = strings.TrimSpace(e.Error())
-	}
-	if subject, reason, found := strings.Cut(strings.TrimPrefix(f.Reason, "refused: "), ": "); found && e.Code == pbs.Unsupported {
-		f.Subject, f.Reason = subject, strings.TrimPrefix(reason, "refused: ")
-	}
-	f.topic = topicOf(f.Subject)
-	return f
+	return fromTranslate(preview.Refusal(e).Findings[0])
 }
 
 func fromTranslate(f translate.Finding) Finding {
 	converted := Finding{Line: f.Position.Line, Level: levelOf(f.Level), Subject: f.Subject, Reason: f.Reason}
+	converted.cause = f.Cause
 	if converted.Level != Exact {
 		converted.topic = topicOf(f.Subject)
 	}

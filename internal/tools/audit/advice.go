@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/pbsgate/pbsgate/translate"
 )
 
 // Like every finding's reason, these give the cause and then, after a semicolon, the fix.
@@ -96,9 +98,9 @@ func splitReason(f *Finding) (why, fix string) {
 		return "the value cannot be read", f.Reason
 	case at != nil:
 		return f.Reason[:at[0]], f.Reason[at[2]:]
-	case strings.Contains(f.Reason, "the site maps it"):
+	case f.cause == translate.UnmappedResource:
 		fix = "add it to the backend's resource_map, or drop it if jobs can do without"
-	case strings.Contains(f.Reason, "floating_gres"):
+	case f.cause == translate.UnknownGeneric:
 		fix = "add it to some nodes' gres or to floating_gres, or drop it if jobs can do without"
 	case f.Level == Approximated:
 		fix = "none, if that is close enough"

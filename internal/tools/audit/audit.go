@@ -69,6 +69,7 @@ type Finding struct {
 
 	// topic is the subject without what differs from script to script.
 	topic  string
+	cause  translate.Cause
 	inBody bool
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/client/submit"
 	"github.com/pbsgate/pbsgate/internal/tools/preview"
 	"github.com/pbsgate/pbsgate/pbsscript"
+	"github.com/pbsgate/pbsgate/translate"
 )
 
 const (
@@ -145,13 +146,13 @@ func (file *File) addAccepted(job *submit.Job, a admission, lines []directiveLin
 	for _, found := range preview.Complete(job, a.accepted) {
 		f := fromTranslate(found)
 		refused := slices.ContainsFunc(refusals, func(r Finding) bool { return r.Line == f.Line && r.Subject == f.Subject })
-		if f.Level != Exact && strings.HasPrefix(f.Reason, "these words") {
+		if f.cause == translate.StrayWords {
 			f.topic = "stray words"
 			if line := lineOf(lines, f.Line); line != nil && placeholder().Match(line.text) && file.Kind == Template {
 				continue
 			}
 		}
-		if strings.HasPrefix(f.Subject, "#") && lineOf(lines, f.Line) != nil {
+		if f.cause == translate.CommentedOption {
 			f.topic = "option behind #"
 		}
 		if !refused && !slices.Contains(unfilled, f.Line) {

@@ -93,8 +93,8 @@ func (im *importer) relay(at place, kind api.Kind, f translate.Finding) {
 	if f.Level == translate.Exact {
 		return
 	}
-	if strings.HasPrefix(f.Reason, "it is kept") {
-		f.Reason = adviceOnAttribute(f.Subject)
+	if f.Cause == translate.OnlyStored {
+		f.Reason = adviceOnAttribute(f.Attribute)
 	}
 	im.note(at, f.Level, string(kind)+" "+f.Subject, f.Reason)
 }

@@ -23,7 +23,7 @@ func (im *importer) readClientConfig(path, text string) {
 		case err != nil:
 			im.note(at, translate.Refused, line, err.Error())
 		case reason != "":
-			im.note(at, translate.Ignored, key, strings.TrimSuffix(reason, "; remove the line"))
+			im.note(at, translate.Ignored, key, reason)
 		default:
 			kept = im.keep(kept, at, key+" "+value, "torque.cfg")
 			if key == "SUBMITFILTER" {

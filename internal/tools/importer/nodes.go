@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"errors"
 	"strconv"
 	"strings"
 
@@ -44,7 +45,7 @@ func (im *importer) nodeAttributes(at place, words string) api.Attributes {
 	parse := func(words string) (api.Attributes, error) {
 		nodes, found, err := config.ParseNodesFile("", []byte("node "+words))
 		if err != nil {
-			return nil, err
+			return nil, errors.Unwrap(err) // The place is that of the made-up line.
 		}
 		for _, f := range found {
 			im.relay(at, api.Node, f)
@@ -58,7 +59,7 @@ func (im *importer) nodeAttributes(at place, words string) api.Attributes {
 	words, _, _ = strings.Cut(words, "#")
 	for word := range strings.FieldsSeq(words) {
 		if _, err := parse(good + word); err != nil {
-			im.note(at, translate.Refused, word, strings.TrimPrefix(err.Error(), ":1: ")+"; the node is made without it")
+			im.note(at, translate.Refused, word, err.Error()+"; the node is made without it")
 		} else {
 			good += word + " "
 		}

@@ -46,19 +46,15 @@ func (d *directives) placeResources() {
 		if f.Position.Line > 0 {
 			continue
 		}
-		if at := slices.IndexFunc(d.job.Written.Lists, func(r translate.Resource) bool { return strings.Contains(f.Subject, r.Value) }); at >= 0 {
+		at := slices.IndexFunc(d.job.Written.Lists, func(r translate.Resource) bool { return isFrom(f, r) })
+		if at >= 0 {
 			f.Position = d.job.Written.Lists[at].Position
 			continue
 		}
-		name, _, _ := strings.Cut(f.Subject, "=")
-		names := []string{pbs.ResourcePrefix + name}
-		switch {
-		case name == "memory":
-			names = []string{pbs.ResourcePrefix + "mem", pbs.ResourcePrefix + "pmem", pbs.ResourcePrefix + "select", "L_Request"}
-		case strings.HasPrefix(name, translate.Tasks):
-			names = []string{"L_Request"}
-		case strings.Contains(strings.ToLower(d.settings.Extensions), name), name == translate.Extensions:
-			names = []string{"x"}
+		names := []string{f.Attribute}
+		if f.Cause == translate.TooMuchMemory {
+			const resource = pbs.ResourcePrefix
+			names = []string{resource + "mem", resource + "pmem", resource + "select", translate.TasksAttribute}
 		}
 		for _, name := range slices.Backward(names) {
 			if at, given := d.given(name); given {
@@ -66,4 +62,12 @@ func (d *directives) placeResources() {
 			}
 		}
 	}
+}
+
+// isFrom reports whether a finding is about the given -L or -W x, or about a resource in the latter.
+func isFrom(f *translate.Finding, list translate.Resource) bool {
+	if name, isResource := strings.CutPrefix(f.Attribute, pbs.ResourcePrefix); isResource {
+		return list.Name == translate.Extensions && len(translate.ExtensionValues(list.Value, name)) > 0
+	}
+	return f.Attribute == list.Attribute() && f.Word == list.Value
 }

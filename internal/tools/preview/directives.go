@@ -79,16 +79,16 @@ func (d *directives) placeAccountAndPriority() {
 		f := &d.findings[i]
 		switch {
 		case f.Position.Line > 0:
-		case strings.HasPrefix(f.Subject, "-p "):
-			f.Position, _ = d.given("Priority")
-		case strings.HasPrefix(f.Subject, "-A ") && d.settings.Account != "":
-			f.Position, _ = d.given("Account_Name")
-		case strings.HasPrefix(f.Subject, "-A ") && d.settings.ProxyUser == d.settings.Project:
+		case f.Attribute == translate.PriorityAttribute:
+			f.Position, _ = d.given(f.Attribute)
+		case f.Attribute == translate.AccountAttribute && d.settings.Account != "":
+			f.Position, _ = d.given(f.Attribute)
+		case f.Attribute == translate.AccountAttribute && d.settings.ProxyUser == d.settings.Project:
 			f.Position, _ = d.given("proxy_user")
-			f.Subject = "-P " + d.settings.Project
-		case strings.HasPrefix(f.Subject, "-A "):
+			f.Attribute, f.Subject = "proxy_user", "-P "+d.settings.Project
+		case f.Attribute == translate.AccountAttribute:
 			f.Position, _ = d.given("project")
-			f.Subject = "-W project=" + d.settings.Project
+			f.Attribute, f.Subject = "project", "-W project="+d.settings.Project
 		}
 	}
 }
@@ -101,7 +101,10 @@ func (d *directives) remarkOnScript() {
 	}
 	for _, v := range d.job.Written.Variables {
 		if !jobenv.IsShellName(v.Name) && !v.Inherited {
-			d.findings = append(d.findings, translate.Finding{Level: translate.Ignored, Subject: "-v " + v.Name, Reason: "a shell cannot set a variable of that name"})
+			d.findings = append(d.findings, translate.Finding{
+				Level: translate.Ignored, Subject: "-v " + v.Name, Reason: "a shell cannot set a variable of that name",
+				Attribute: "-v", Word: v.Name,
+			})
 		}
 	}
 	d.forgetInherited()
@@ -112,18 +115,18 @@ func (d *directives) forgetInherited() {
 	inherited := map[string]bool{}
 	for _, v := range d.job.Written.Variables {
 		if jobenv.IsShellName(v.Name) {
-			inherited["-v "+v.Name] = v.Inherited
+			inherited[v.Name] = v.Inherited
 		}
 	}
-	d.findings = slices.DeleteFunc(d.findings, func(f translate.Finding) bool { return inherited[f.Subject] })
+	d.findings = slices.DeleteFunc(d.findings, func(f translate.Finding) bool {
+		return f.Attribute == "-v" && inherited[f.Word]
+	})
 }
 
 // addUnlessCovered adds f unless another finding speaks of its option. A refusal is always added.
 func (d *directives) addUnlessCovered(f translate.Finding) {
-	option, _, _ := strings.Cut(f.Subject, " ")
 	covered := slices.ContainsFunc(d.findings, func(old translate.Finding) bool {
-		sameOption := strings.HasPrefix(old.Subject+" ", option+" ") && option != "-W" && option != "-q"
-		return old.Position == f.Position && (sameOption || old.Subject == f.Subject)
+		return old.Position == f.Position && (old.Attribute == f.Attribute || old.Subject == f.Subject)
 	})
 	if !covered || f.Level == translate.Refused {
 		d.findings = append(d.findings, f)
@@ -131,7 +134,7 @@ func (d *directives) addUnlessCovered(f translate.Finding) {
 }
 
 func (d *directives) describe(s api.Setting) translate.Finding {
-	f := translate.Finding{Level: translate.Exact, Position: s.Position, Subject: submit.Spelling(s)}
+	f := translate.Finding{Level: translate.Exact, Position: s.Position, Subject: submit.Spelling(s), Attribute: s.Name}
 	if r, found := d.remarks[s.Name]; found {
 		f.Level, f.Reason = r.Level, r.Reason
 		return f
@@ -180,7 +183,10 @@ func (d *directives) describeOption(o translate.Resource) translate.Finding {
 		"-d": "the script starts there", "-w": "becomes PBS_O_WORKDIR", "-v": "the job gets these variables",
 		"-V": "the job gets the submitter's variables", "-I": "the job gets qsub's terminal", "-D": "becomes PBS_O_ROOTDIR",
 	}[o.Name]
-	f := translate.Finding{Level: translate.Exact, Position: o.Position, Subject: strings.TrimSpace(o.Name + " " + o.Value), Reason: cmp.Or(reason, "it concerns only qsub")}
+	f := translate.Finding{
+		Level: translate.Exact, Position: o.Position, Subject: strings.TrimSpace(o.Name + " " + o.Value),
+		Reason: cmp.Or(reason, "it concerns only qsub"), Attribute: o.Name,
+	}
 	if d.remarks != nil && (reason == "" || o.Name == "-I" || o.Name == "-D") {
 		f.Level, f.Reason = translate.Ignored, "it concerns only qsub"
 	}

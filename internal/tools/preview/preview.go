@@ -10,6 +10,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/client/submit"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/admit"
 	"github.com/pbsgate/pbsgate/internal/tools/sbatch"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -45,7 +46,11 @@ func Refusal(err error) *Preview {
 	if refusal, ok := errors.AsType[*translate.Error](err); ok {
 		f = refusal.Finding
 	} else if refusal, ok := errors.AsType[*submit.Error](err); ok {
-		f.Position, f.Reason = refusal.Position, strings.TrimPrefix(refusal.Text, refusal.Position.String()+": ")
+		f.Position, f.Reason = refusal.Position, refusal.Text
+	} else if refusal, ok := errors.AsType[*pbs.Error](err); ok {
+		f = refusal.Finding
+		f.Level, f.Subject = translate.Refused, cmp.Or(f.Subject, "qsub")
+		f.Reason = cmp.Or(f.Reason, strings.TrimSpace(refusal.Detail+" "+refusal.Hint), strings.TrimSpace(err.Error()))
 	}
 	return &Preview{Findings: []translate.Finding{f}}
 }
@@ -63,6 +68,9 @@ func New(job *submit.Job, o Options) *Preview {
 	settings.Conventions = o.Conventions
 	request, parsed, err := settings.Request()
 	if err != nil {
+		return Refusal(err)
+	}
+	if err := admit.Check(&job.Submission, o.Conventions); err != nil {
 		return Refusal(err)
 	}
 	o.Site.Partition = cmp.Or(o.Partitions[queue], o.Site.Partition)
