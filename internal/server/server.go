@@ -30,6 +30,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/server/hosts"
 	"github.com/pbsgate/pbsgate/internal/server/httpapi"
 	"github.com/pbsgate/pbsgate/internal/server/outbox"
+	"github.com/pbsgate/pbsgate/internal/server/service"
 	"github.com/pbsgate/pbsgate/internal/server/store"
 )
 
@@ -116,11 +117,11 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	if err != nil {
 		return err
 	}
-	web = httpapi.NewServer(httpapi.Options{
+	web = httpapi.NewServer(service.New(service.Options{
 		Gateway: g, Nodes: nodes, Accounting: records, Hosts: registry, Accounts: accounts, Undelivered: kept,
-		Backup:    func(w io.Writer) error { return db.Backup(w, o.Home) },
-		Listening: func() *api.Remote { return port.remote(true) }, Shutdown: stop, Log: o.Log,
-	})
+		WriteBackup: func(w io.Writer) error { return db.Backup(w, o.Home) },
+		Listening:   func() *api.Remote { return port.remote(true) }, Stop: stop, Log: o.Log,
+	}))
 	port.web = web
 	listener, err := unixsock.Listen(o.Home.Socket(), home.SocketMode())
 	if err != nil {

@@ -29,6 +29,17 @@ var (
 	joinBody = bodyLimit{4 << 10, 4 << 10}
 )
 
+// withBody decodes the request's body for a handler.
+func withBody[Body any](serve func(*request, *Body) (any, error)) func(*request) (any, error) {
+	return func(r *request) (any, error) {
+		body, err := decode[Body](r)
+		if err != nil {
+			return nil, err
+		}
+		return serve(r, body)
+	}
+}
+
 // decode refuses unknown fields and a second value, so that nothing is silently ignored.
 func decode[Body any](r *request) (*Body, error) {
 	if r.ContentLength > r.limit.bytes {
@@ -101,7 +112,7 @@ func (b *bodyReader) reserve() error {
 	if size < 0 {
 		size = b.limit.bytes
 	}
-	if err := b.turn.Reserve(b.Context(), size); err != nil {
+	if err := b.caller.Turn.Reserve(b.Context(), size); err != nil {
 		return err
 	}
 	return http.NewResponseController(b.writer).SetReadDeadline(time.Now().Add(readTimeout))

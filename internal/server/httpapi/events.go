@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/http"
 	"time"
+
+	rules "github.com/pbsgate/pbsgate/internal/server/service"
 )
 
 // keepAlive is the longest silence on an event stream.
@@ -31,7 +33,7 @@ func (s *service) events(r *request) (any, error) {
 	pulse := time.NewTicker(keepAlive)
 	defer pulse.Stop()
 	for beat := true; ; {
-		page := s.Gateway.Events(r.caller, place)
+		page := s.Gateway.Events(r.caller.Caller, place)
 		var text []byte
 		for _, event := range page.Events {
 			// Nothing in an event can fail to encode.
@@ -68,4 +70,4 @@ func (r *request) send(out patientWriter, text []byte) bool {
 }
 
 // stillKnows keeps a stream from outliving its caller's right to it: a job's token dies with the attempt.
-func (s *service) stillKnows(r *request) bool { return s.identify(r, users) == nil }
+func (s *service) stillKnows(r *request) bool { return s.identify(r, rules.Users) == nil }

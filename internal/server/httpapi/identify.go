@@ -1,69 +1,90 @@
 package httpapi
 
 import (
+	"context"
+	"crypto/tls"
+	"net"
 	"net/http"
-	"strconv"
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/model/api"
-	"github.com/pbsgate/pbsgate/internal/model/pbs"
-)
-
-// audience is who a route is for.
-type audience int
-
-const (
-	// users are known by the kernel on the socket, by a joined host's word, or by a job's token.
-	users audience = iota
-	// daemons are joined hosts, speaking for themselves.
-	daemons
-	usersOrDaemons
-	// anyone leaves the check to the route.
-	anyone
+	"github.com/pbsgate/pbsgate/internal/server/guard"
+	rules "github.com/pbsgate/pbsgate/internal/server/service"
 )
 
 func bearer(r *http.Request) string {
 	return strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
 }
 
-// identify sets who makes the request: r.caller for a user, or r.daemon for a host.
-func (s *service) identify(r *request, allowed audience) (err error) {
-	if allowed == anyone {
-		return nil
+// identify sets who makes the request.
+func (s *service) identify(r *request, allowed rules.Audience) error {
+	proof := rules.Proof{Conn: r.conn(), Vouched: r.Header.Get(api.UserHeader), Token: bearer(r.Request)}
+	if r.TLS != nil && len(r.TLS.VerifiedChains) > 0 {
+		proof.Certificate = r.TLS.VerifiedChains[0][0]
 	}
-	switch uid, local := r.conn().PeerUID(); {
-	case local:
-		r.caller, err = s.Gateway.CallerByUID(uid)
-	case r.TLS != nil && len(r.TLS.VerifiedChains) > 0:
-		err = s.identifyByHost(r)
-	default:
-		r.caller, err = s.Gateway.CallerByToken(bearer(r.Request))
-	}
-	switch {
-	case err == nil && allowed == users && r.daemon != nil:
-		return pbs.Refusef(pbs.Unauthorized, "a host must say for which of its users it asks")
-	case err == nil && allowed == daemons && r.daemon == nil:
-		return pbs.Refusef(pbs.Unauthorized, "only a joined host's daemon may do that")
-	}
-	return err
+	return s.Identify(r.caller, proof, allowed)
 }
 
-func (s *service) identifyByHost(r *request) error {
-	peer, err := s.Hosts.Identify(r.TLS.VerifiedChains[0][0])
-	if err != nil {
-		return err
+// Serve answers the users of a unix socket.
+func (s *Server) Serve(socket net.Listener) error {
+	return s.Server.Serve(s.connections.Listener(socket))
+}
+
+// ServeRemote answers joined hosts and jobs on a port.
+func (s *Server) ServeRemote(port net.Listener, settings *tls.Config) error {
+	return s.Server.Serve(tls.NewListener(s.connections.Listener(port), settings))
+}
+
+// conn returns nil on the port for metrics, which has a bound of its own.
+func (r *request) conn() *guard.Conn {
+	conn := r.Context().Value(connKey{})
+	if secure, ok := conn.(*tls.Conn); ok {
+		conn = secure.NetConn()
 	}
-	r.trusted = peer.Trusted
-	vouched := r.Header.Get(api.UserHeader)
-	if vouched == "" {
-		r.daemon = peer
-		return nil
+	counted, _ := conn.(*guard.Conn)
+	return counted
+}
+
+// serveInTurn serves a request when its caller's share of the server has room.
+func (s *service) serveInTurn(r *request, route route) (any, error) {
+	if route.allowed != rules.Anyone {
+		if err := s.TakeTurn(r.Context(), r.caller, r.conn(), route.lane); err != nil {
+			return nil, err
+		}
 	}
-	number, name, _ := strings.Cut(vouched, ":")
-	uid, err := strconv.ParseUint(number, 10, 32)
-	if err != nil {
-		return pbs.Refusef(pbs.InvalidRequest, "%s is not UID:NAME", api.UserHeader)
+	if route.lane == guard.Reading {
+		r.writer = yieldingWriter{r.writer, r.Context(), r.caller.Turn}
 	}
-	r.caller, err = s.Gateway.CallerByHost(peer.Name, peer.Role, uint32(uid), name)
-	return err
+	return route.serve(r)
+}
+
+// yieldingWriter lets others compute while a part of a long answer is sent.
+type yieldingWriter struct {
+	http.ResponseWriter
+	ctx  context.Context
+	turn *guard.Turn
+}
+
+func (w yieldingWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func (w yieldingWriter) Write(p []byte) (int, error) {
+	w.turn.Pause()
+	n, err := w.ResponseWriter.Write(p)
+	if err == nil {
+		err = w.turn.Resume(w.ctx)
+	}
+	return n, err
+}
+
+// lastWriter gives up the request's core for good, once the whole answer is computed.
+type lastWriter struct {
+	http.ResponseWriter
+	turn *guard.Turn
+}
+
+func (w lastWriter) Write(p []byte) (int, error) {
+	if w.turn != nil {
+		w.turn.Pause()
+	}
+	return patientWriter{w.ResponseWriter}.Write(p)
 }

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/net/netutil"
 
 	"github.com/pbsgate/pbsgate/internal/server/guard"
+	rules "github.com/pbsgate/pbsgate/internal/server/service"
 )
 
 const (
@@ -56,8 +57,8 @@ func (s *Server) ServeMetrics(ctx context.Context) {
 			continue
 		}
 		web := s.service.server([]route{
-			{"GET /v1/health", anyone, guard.Waiting, tinyBody, s.service.health},
-			{"GET /v1/metrics", anyone, guard.Waiting, tinyBody, s.service.metrics},
+			{"GET /v1/health", rules.Anyone, guard.Waiting, tinyBody, s.service.health},
+			{"GET /v1/metrics", rules.Anyone, guard.Waiting, tinyBody, s.service.metrics},
 		})
 		web.ReadTimeout = readTimeout
 		go web.Serve(netutil.LimitListener(listener, maxMonitors)) //nolint:errcheck // It ends when the port is closed.

@@ -1,36 +1,19 @@
 package httpapi
 
 import (
-	"net/http"
+	_ "embed" // For the OpenAPI description.
+	"io"
+	"net/url"
 	"slices"
 	"strconv"
-	"strings"
-	"time"
 
-	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	rules "github.com/pbsgate/pbsgate/internal/server/service"
 )
 
-const maxTraceDays = 3660
-
-func (s *service) submit(r *request) (any, error) {
-	submission, err := decode[api.Submission](r)
-	if err != nil {
-		return nil, err
-	}
-	if slices.ContainsFunc(submission.Settings, joinsRanges) {
-		if err := r.turn.MarkCostly(r.Context()); err != nil {
-			return nil, err
-		}
-	}
-	return s.Gateway.Submit(r.caller, submission)
-}
-
-// joinsRanges reports whether the gateway will go through an array's indexes one by one.
-func joinsRanges(s api.Setting) bool {
-	isRange := strings.EqualFold(s.Name, "job_array_request") || strings.EqualFold(s.Name, "array_indices_submitted")
-	return isRange && strings.Contains(string(s.Value), ",")
+func (s *service) submit(r *request, submission *api.Submission) (any, error) {
+	return s.Submit(r.Context(), r.caller, submission)
 }
 
 func (s *service) jobs(r *request) (any, error) {
@@ -41,100 +24,149 @@ func (s *service) jobs(r *request) (any, error) {
 	q := api.JobQuery{
 		Backend: query.Get("backend"),
 		ID:      query.Get("id"), Queue: query.Get("queue"), Users: query["user"], Attributes: query["attribute"],
-		Elements: query.Get("elements") == "true", Arrays: query.Get("arrays") == "true", Running: query.Get("running") == "true",
+		Elements: query.Get("elements") == "true", Arrays: query.Get("arrays") == "true",
+		Running: query.Get("running") == "true",
 	}
-	var feed *api.JobFeed
-	if s.Gateway.IsForeign(q) {
-		feed, err = whileWaiting(r, func() (*api.JobFeed, error) { return s.Gateway.ForeignJobs(r.Context(), r.caller, q) })
-	} else {
-		feed, err = s.Gateway.Jobs(r.Context(), r.caller, q)
-	}
+	feed, err := s.Jobs(r.Context(), r.caller, q)
 	if err != nil {
 		return nil, err
 	}
 	r.writer.Header().Set("Content-Type", "application/json")
 	sent, err := feed.WriteTo(patientWriter{r.writer})
 	if err != nil && sent > 0 {
-		// It is too late for a refusal, and the client must not take a part for the whole.
-		panic(http.ErrAbortHandler)
+		return nil, rules.ErrCutShort
 	}
 	return nil, err
 }
 
 func (s *service) outcome(r *request) (any, error) {
-	return s.Gateway.Outcome(r.Context(), r.caller, r.PathValue("id"))
+	return s.Gateway.Outcome(r.Context(), r.caller.Caller, r.PathValue("id"))
 }
 
 func (s *service) trace(r *request) (any, error) {
-	days, err := strconv.Atoi(r.URL.Query().Get("days"))
-	if err != nil || days < 1 || days > maxTraceDays {
-		return nil, pbs.Refusef(pbs.InvalidRequest, "days must be from 1 to %d", maxTraceDays)
-	}
-	id, full, outcome, refusal := s.Gateway.History(r.caller, r.PathValue("id"))
-	// The log outlasts the server's own record of whose job it was, so only a manager reads it then.
-	if refusal != nil && (pbs.AsError(refusal).Code != pbs.UnknownJob || !s.Gateway.IsManager(r.caller)) {
-		return nil, refusal
-	}
-	entries, err := s.Accounting.Find(id, time.Now(), days)
-	if err != nil {
-		return nil, err
-	}
-	if entries == nil && refusal != nil {
-		return nil, refusal
-	}
-	trace := &api.Trace{ID: full, Records: []api.Record{}}
-	for _, entry := range entries {
-		trace.Records = append(trace.Records, api.Record{Time: entry.Time.Unix(), Source: "A", Text: api.Text(strings.SplitN(entry.Text, ";", 3)[2])})
-	}
-	for _, h := range outcome.Story {
-		trace.Records = append(trace.Records, api.Record{Time: h.Time, Source: "S", Text: api.Text(h.Text)})
-	}
-	when := outcome.Completed
-	if when == 0 {
-		when = time.Now().Unix()
-	}
-	for line := range strings.FieldsFuncSeq(outcome.Comment+"\n"+outcome.Notes, func(r rune) bool { return r == '\n' }) {
-		trace.Records = append(trace.Records, api.Record{Time: when, Source: "S", Text: api.Text(line)})
-	}
-	return trace, nil
+	// What is no number comes out of range, and is refused as that.
+	days, _ := strconv.Atoi(r.URL.Query().Get("days"))
+	return s.Trace(r.caller, r.PathValue("id"), days)
 }
 
-func (s *service) act(r *request) (any, error) {
-	action, err := decode[api.Action](r)
-	if err == nil && action.Range != "" {
-		err = r.turn.MarkCostly(r.Context())
-	}
-	if err != nil {
-		return nil, err
-	}
-	results, err := s.Gateway.Act(r.Context(), r.caller, api.Verb(r.PathValue("verb")), action)
+func (s *service) act(r *request, action *api.Action) (any, error) {
+	results, err := s.Act(r.Context(), r.caller, api.Verb(r.PathValue("verb")), action)
 	return api.Results{Results: results}, err
 }
 
 func (s *service) objects(r *request) (any, error) {
-	kind := api.Kind(r.PathValue("kind"))
-	if kind == api.Node {
-		if err := s.survey(r, backends.NodesAndJobs); err != nil {
-			return nil, err
-		}
-	}
-	return s.Gateway.Objects(r.caller, kind)
+	return s.Objects(r.Context(), r.caller, api.Kind(r.PathValue("kind")))
 }
 
-func (s *service) configure(r *request) (any, error) {
-	directive, err := decode[api.Directive](r)
-	if err != nil {
-		return nil, err
-	}
-	findings, err := s.Gateway.Configure(r.caller, directive)
+func (s *service) configure(r *request, directive *api.Directive) (any, error) {
+	findings, err := s.Gateway.Configure(r.caller.Caller, directive)
 	return api.Configured{Findings: findings}, err
 }
 
 func (s *service) shutdown(r *request) (any, error) {
-	if !s.Gateway.IsManager(r.caller) {
-		return nil, pbs.Refuse(pbs.Unauthorized)
+	return struct{}{}, s.Shutdown(r.caller)
+}
+
+func (s *service) listUndelivered(r *request) (any, error) { return s.ListUndelivered(r.caller), nil }
+
+func (s *service) fetchUndelivered(r *request) (any, error) {
+	content, size, err := s.OpenUndelivered(r.caller, r.PathValue("name"))
+	if err != nil {
+		return nil, err
 	}
-	s.Log.Info().Stringer("by", r.caller).Msg("The server was asked to stop.")
-	s.Shutdown()
-	return struct{}{}, nil
+	defer content.Close()
+	if _, err := io.CopyN(r.answerWith("application/octet-stream"), content, size); err != nil {
+		return nil, rules.ErrCutShort
+	}
+	return nil, nil
+}
+
+func (s *service) removeUndelivered(r *request) (any, error) {
+	return struct{}{}, s.RemoveUndelivered(r.caller, r.PathValue("name"))
+}
+
+// query refuses parameters other than the named ones, so that none is silently ignored.
+func (r *request) query(names ...string) (url.Values, error) {
+	query := r.URL.Query()
+	for name := range query {
+		if !slices.Contains(names, name) {
+			return nil, pbs.Refusef(pbs.InvalidRequest, "there is no parameter %q", name)
+		}
+	}
+	return query, nil
+}
+
+func credentialsIn(query url.Values) api.Credentials {
+	return api.Credentials{
+		User: query.Get("user"), Group: query.Get("group"), Account: query.Get("account"), Queue: query.Get("queue"),
+	}
+}
+
+func (s *service) line(r *request) (any, error) {
+	query, err := r.query("user", "group", "account", "queue", "section", "foreign")
+	if err != nil {
+		return nil, err
+	}
+	q := api.LineQuery{
+		Credentials: credentialsIn(query),
+		Sections:    api.Convert[api.Section](query["section"]),
+		Foreign:     query.Get("foreign") == "true",
+	}
+	return s.Line(r.Context(), r.caller, q)
+}
+
+func (s *service) outlook(r *request) (any, error) {
+	return s.Outlook(r.Context(), r.caller, r.PathValue("id"))
+}
+
+func (s *service) openings(r *request) (any, error) {
+	query, err := r.query("user", "group", "account", "queue", "feature")
+	if err != nil {
+		return nil, err
+	}
+	return s.Openings(r.Context(), r.caller, credentialsIn(query), query["feature"])
+}
+
+func (s *service) shares(r *request) (any, error) {
+	if _, err := r.query(); err != nil {
+		return nil, err
+	}
+	return s.Gateway.Shares(r.caller.Caller), nil
+}
+
+func (s *service) importUsage(r *request) (any, error) {
+	return s.ImportUsage(r.caller, func() (*api.PastUse, error) { return decode[api.PastUse](r) })
+}
+
+func (s *service) invite(r *request) (any, error) {
+	return s.Invite(r.caller, func() (*api.Invite, error) { return decode[api.Invite](r) })
+}
+
+func (s *service) join(r *request, join *api.Join) (any, error) {
+	return s.Join(bearer(r.Request), r.RemoteAddr, join)
+}
+
+func (s *service) renew(r *request) (any, error) { return s.Renew(r.caller) }
+
+func (s *service) listHosts(*request) (any, error) { return api.Hosts{Hosts: s.Hosts.List()}, nil }
+
+func (s *service) revoke(r *request) (any, error) {
+	return struct{}{}, s.Revoke(r.caller, r.PathValue("name"))
+}
+
+func (s *service) hostLink(r *request) (any, error) { return nil, s.LinkHost(r.caller, r.upgrade) }
+
+//go:embed openapi.yaml
+var description string
+
+func (s *service) describe(r *request) (any, error) {
+	// A client that has gone cannot be told.
+	_, _ = io.WriteString(r.answerWith("application/yaml"), description)
+	return nil, nil
+}
+
+func (s *service) health(*request) (any, error) { return s.Health() }
+
+func (s *service) backup(r *request) (any, error) {
+	return nil, s.Backup(r.caller, func() io.Writer { return r.answerWith("application/gzip") })
 }

@@ -1,0 +1,90 @@
+package service
+
+import (
+	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
+)
+
+// Invite lets a host join. Only the server's owner has the request read.
+func (s *Service) Invite(c *Caller, read func() (*api.Invite, error)) (*api.Invitation, error) {
+	if err := c.needOwner(); err != nil {
+		return nil, err
+	}
+	invite, err := read()
+	if err != nil {
+		return nil, err
+	}
+	if s.Gateway.IsLocal(invite.Name) {
+		return nil, pbs.Refusef(pbs.InvalidRequest,
+			"%s is the server's own host, whose node needs no invitation: run 'pbsgate node --name %[1]s'", invite.Name)
+	}
+	remote := s.Listening()
+	if remote == nil {
+		return nil, pbs.Refusef(pbs.InvalidRequest, "the server does not listen for other hosts; "+
+			"run qmgr -c 'set server listen = HOST:PORT', and see its log if that is set")
+	}
+	remote.Token, err = s.Hosts.Invite(*invite)
+	return &api.Invitation{Token: remote.String()}, err
+}
+
+// Join trades an invitation's secret for a certificate. The sender's address is only logged.
+func (s *Service) Join(secret, from string, join *api.Join) (*api.Membership, error) {
+	admit := func(name string, role api.HostRole) error {
+		s.Log.Info().Str("host", name).Str("role", string(role)).Str("from", from).Msg("A host is joining.")
+		if role != api.NodeHost {
+			return nil
+		}
+		return s.Gateway.EnsureNode(name, join.Cores)
+	}
+	return s.Hosts.Join(secret, join.PublicKey, s.Gateway.CertificateLifetime(), admit)
+}
+
+// Renew gives one of the [Daemons] a new certificate.
+func (s *Service) Renew(c *Caller) (*api.Membership, error) {
+	return s.Hosts.Renew(c.Daemon, s.Gateway.CertificateLifetime())
+}
+
+// Revoke shuts a host out, for a manager.
+func (s *Service) Revoke(c *Caller, name string) error {
+	if !s.Gateway.IsManager(c.Caller) {
+		return pbs.Refusef(pbs.Unauthorized, "only a manager may do that")
+	}
+	err := s.Hosts.Revoke(name)
+	if err == nil {
+		s.Log.Info().Str("host", name).Stringer("by", c).Msg("A host was revoked.")
+	}
+	return err
+}
+
+// LinkHost serves the link of one of the [Daemons] until it breaks.
+func (s *Service) LinkHost(c *Caller, accept Accept) error {
+	stream, err := accept()
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	if err := s.Hosts.Serve(c.Daemon, stream); err != nil {
+		s.Log.Warn().Err(err).Str("host", c.Daemon.Name).Msg("A host's daemon connected but could not be served.")
+	}
+	return nil
+}
+
+// LinkNode serves the link of a node's daemon until it breaks.
+func (s *Service) LinkNode(c *Caller, name string, accept Accept) error {
+	switch {
+	case !c.IsOwner() && (c.Daemon == nil || c.Daemon.Name != name || c.Daemon.Role != api.NodeHost):
+		return pbs.Refusef(pbs.Unauthorized,
+			"a node's daemon must run as the server's user, or on a host that has joined as that node")
+	case !s.Nodes.HasNode(name):
+		return pbs.Refusef(pbs.UnknownNode, "run qmgr -c 'create node %s'", name)
+	}
+	stream, err := accept()
+	if err != nil {
+		return err
+	}
+	defer stream.Close()
+	if err := s.Nodes.ServeNode(name, stream); err != nil {
+		s.Log.Warn().Err(err).Str("node", name).Msg("A node's daemon connected but could not be served.")
+	}
+	return nil
+}

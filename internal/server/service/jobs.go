@@ -1,0 +1,140 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
+)
+
+// Submit admits a job. A user has one costly request at work at a time.
+func (s *Service) Submit(ctx context.Context, c *Caller, submission *api.Submission) (*api.Submitted, error) {
+	if slices.ContainsFunc(submission.Settings, joinsRanges) {
+		if err := c.Turn.MarkCostly(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return s.Gateway.Submit(c.Caller, submission)
+}
+
+// joinsRanges reports whether the gateway will go through an array's indexes one by one.
+func joinsRanges(s api.Setting) bool {
+	isRange := strings.EqualFold(s.Name, "job_array_request") || strings.EqualFold(s.Name, "array_indices_submitted")
+	return isRange && strings.Contains(string(s.Value), ",")
+}
+
+// Act applies a verb to jobs. A range of an array's elements makes the request costly.
+func (s *Service) Act(ctx context.Context, c *Caller, verb api.Verb, action *api.Action) ([]api.Result, error) {
+	if action.Range != "" {
+		if err := c.Turn.MarkCostly(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return s.Gateway.Act(ctx, c.Caller, verb, action)
+}
+
+const maxTraceDays = 3660
+
+// Trace merges a job's accounting records of the last days with the server's own story of it.
+func (s *Service) Trace(c *Caller, job string, days int) (*api.Trace, error) {
+	if days < 1 || days > maxTraceDays {
+		return nil, pbs.Refusef(pbs.InvalidRequest, "days must be from 1 to %d", maxTraceDays)
+	}
+	id, full, outcome, refusal := s.Gateway.History(c.Caller, job)
+	// The log outlasts the server's own record of whose job it was, so only a manager reads it then.
+	if refusal != nil && (pbs.AsError(refusal).Code != pbs.UnknownJob || !s.Gateway.IsManager(c.Caller)) {
+		return nil, refusal
+	}
+	entries, err := s.Accounting.Find(id, time.Now(), days)
+	if err != nil {
+		return nil, err
+	}
+	if entries == nil && refusal != nil {
+		return nil, refusal
+	}
+	trace := &api.Trace{ID: full, Records: []api.Record{}}
+	for _, entry := range entries {
+		text := api.Text(strings.SplitN(entry.Text, ";", 3)[2])
+		trace.Records = append(trace.Records, api.Record{Time: entry.Time.Unix(), Source: "A", Text: text})
+	}
+	for _, h := range outcome.Story {
+		trace.Records = append(trace.Records, api.Record{Time: h.Time, Source: "S", Text: api.Text(h.Text)})
+	}
+	when := outcome.Completed
+	if when == 0 {
+		when = time.Now().Unix()
+	}
+	remarks := outcome.Comment + "\n" + outcome.Notes
+	for line := range strings.FieldsFuncSeq(remarks, func(r rune) bool { return r == '\n' }) {
+		trace.Records = append(trace.Records, api.Record{Time: when, Source: "S", Text: api.Text(line)})
+	}
+	return trace, nil
+}
+
+// Jobs lists the server's jobs, or Slurm's own if the query is for those.
+func (s *Service) Jobs(ctx context.Context, c *Caller, q api.JobQuery) (*api.JobFeed, error) {
+	if s.Gateway.IsForeign(q) {
+		return whileWaiting(ctx, c, func() (*api.JobFeed, error) { return s.Gateway.ForeignJobs(ctx, c.Caller, q) })
+	}
+	return s.Gateway.Jobs(ctx, c.Caller, q)
+}
+
+// Line lists the jobs in the scheduler's order.
+func (s *Service) Line(ctx context.Context, c *Caller, q api.LineQuery) (*api.Line, error) {
+	if q.Foreign {
+		if err := s.survey(ctx, c, backends.NodesAndJobs); err != nil {
+			return nil, err
+		}
+	}
+	return s.Gateway.Line(c.Caller, q)
+}
+
+// Outlook says why a job waits and when it may start.
+func (s *Service) Outlook(ctx context.Context, c *Caller, id string) (*api.Outlook, error) {
+	if s.Gateway.IsForeign(api.JobQuery{ID: id}) {
+		return whileWaiting(ctx, c, func() (*api.Outlook, error) { return s.Gateway.ForeignOutlook(ctx, c.Caller, id) })
+	}
+	if err := s.survey(ctx, c, backends.NodesOnly); err != nil {
+		return nil, err
+	}
+	return s.Gateway.Outlook(c.Caller, id)
+}
+
+// Openings says what could start now.
+func (s *Service) Openings(
+	ctx context.Context, c *Caller, who api.Credentials, features []string,
+) (*api.Openings, error) {
+	if err := s.survey(ctx, c, backends.NodesOnly); err != nil {
+		return nil, err
+	}
+	return s.Gateway.Openings(c.Caller, who, features)
+}
+
+// Objects lists the configured objects of a kind.
+func (s *Service) Objects(ctx context.Context, c *Caller, kind api.Kind) (*api.Objects, error) {
+	if kind == api.Node {
+		if err := s.survey(ctx, c, backends.NodesAndJobs); err != nil {
+			return nil, err
+		}
+	}
+	return s.Gateway.Objects(c.Caller, kind)
+}
+
+// whileWaiting lets others compute while a request waits for Slurm.
+func whileWaiting[Reply any](ctx context.Context, c *Caller, ask func() (Reply, error)) (Reply, error) {
+	c.Turn.Pause()
+	reply, err := ask()
+	return reply, cmp.Or(err, c.Turn.Resume(ctx))
+}
+
+// survey brings what the server knows of Slurm's nodes and jobs up to date.
+func (s *Service) survey(ctx context.Context, c *Caller, depth backends.Depth) error {
+	c.Turn.Pause()
+	s.Gateway.Survey(ctx, c.Caller, depth)
+	return c.Turn.Resume(ctx)
+}
