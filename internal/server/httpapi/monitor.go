@@ -51,7 +51,8 @@ func (s *Server) ServeMetrics(ctx context.Context) {
 		listener, err := new(net.ListenConfig).Listen(ctx, "tcp", address)
 		if err != nil {
 			if retry == nil {
-				s.service.Log.Error().Err(err).Msg("Metrics are not served until the port can be opened. Set metrics_listen to an address of this host and a free port.")
+				s.service.Log.Error().Err(err).Msg("Metrics are not served until the port can be opened. " +
+					"Set metrics_listen to an address of this host and a free port.")
 			}
 			retry = time.After(listenRetry)
 			continue

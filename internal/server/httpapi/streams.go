@@ -23,7 +23,8 @@ func (r *request) upgrade() (net.Conn, error) {
 	r.status = http.StatusSwitchingProtocols
 	// A connection that is broken shows so on first use.
 	_ = conn.SetDeadline(time.Time{})
-	_, _ = io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: "+api.StreamProtocol+"\r\n\r\n")
+	_, _ = io.WriteString(conn, "HTTP/1.1 101 Switching Protocols\r\n"+
+		"Connection: Upgrade\r\nUpgrade: "+api.StreamProtocol+"\r\n\r\n")
 	return frame.Buffered(conn, buffered.Reader), nil
 }
 

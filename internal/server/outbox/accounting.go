@@ -19,7 +19,8 @@ const (
 type recordCopier struct {
 	db  *store.Store
 	log accounting.Writer
-	// The log and the outbox both have the unsettled records. The first was written at since, and last numbers the last.
+	// The log and the outbox both have the unsettled records.
+	// The first was written at since, and last numbers the last.
 	unsettled int
 	since     time.Time
 	last      uint64

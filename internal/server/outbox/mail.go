@@ -52,7 +52,8 @@ func ComposeMail(server *config.Server, event MailEvent, job *pbs.Job, details s
 		return nil, ""
 	}
 	var recipients []string
-	for address := range strings.FieldsFuncSeq(cmp.Or(job.MailUsers, job.Owner), func(r rune) bool { return r == ',' || r == ' ' }) {
+	isSeparator := func(r rune) bool { return r == ',' || r == ' ' }
+	for address := range strings.FieldsFuncSeq(cmp.Or(job.MailUsers, job.Owner), isSeparator) {
 		if !strings.Contains(address, "@") {
 			address += "@" + cmp.Or(server.MailDomain, job.SubmitHost)
 		}
@@ -67,13 +68,16 @@ func ComposeMail(server *config.Server, event MailEvent, job *pbs.Job, details s
 	if job.ExecHost() == "" {
 		body = strings.Replace(body, "Exec host:  %h\n", "", 1)
 	}
-	fill := strings.NewReplacer("%%", "%", `\n`, "\n", `\t`, "\t", "%i", job.FullID(), "%j", job.DisplayName(), "%h", job.ExecHost(),
-		"%m", string(event), "%r", string(event), "%d", details, "%o", job.Owner+"@"+job.SubmitHost, "%q", job.Queue, "%w", job.WorkDir).Replace
+	fill := strings.NewReplacer("%%", "%", `\n`, "\n", `\t`, "\t",
+		"%i", job.FullID(), "%j", job.DisplayName(), "%h", job.ExecHost(),
+		"%m", string(event), "%r", string(event), "%d", details,
+		"%o", job.Owner+"@"+job.SubmitHost, "%q", job.Queue, "%w", job.WorkDir).Replace
 	// Encoding the subject also keeps a line break in it from starting a header.
 	subject := mime.QEncoding.Encode("utf-8", fill(cmp.Or(server.MailSubject, defaultSubject)))
 	body = padLoneDots(strings.TrimRight(fill(cmp.Or(server.MailBody, body)), "\n")) + "\n"
-	command = append([]string{cmp.Or(server.Sendmail, defaultSendmail), "-f", cmp.Or(server.MailFrom, defaultSender)}, recipients...)
-	return command, fmt.Sprintf("To: %s\nSubject: %s\nPrecedence: bulk\n\n%s", strings.Join(recipients, ","), subject, body)
+	command = []string{cmp.Or(server.Sendmail, defaultSendmail), "-f", cmp.Or(server.MailFrom, defaultSender)}
+	text = fmt.Sprintf("To: %s\nSubject: %s\nPrecedence: bulk\n\n%s", strings.Join(recipients, ","), subject, body)
+	return append(command, recipients...), text
 }
 
 // padLoneDots keeps a line of one dot from ending the message early.
