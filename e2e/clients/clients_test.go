@@ -49,7 +49,9 @@ func runClients(t *testing.T, options testbed.Options) {
 		t.Run(tt.name, func(t *testing.T) {
 			c := testbed.StartParallel(t, options)
 			c.CopyIn(filepath.Join("testdata", tt.file), tt.file)
-			r := c.Run("export PATH=$PATH:" + bin + "\n" + tt.command)
+			// A job's login shell resets PATH on Debian, so the user's profile must name the tools.
+			c.Must("echo " + shellword.Join("export PATH=$PATH:"+bin) + " | tee -a ~/.profile >>~/.bash_profile")
+			r := c.Run(". ~/.profile\n" + tt.command)
 			if r.Status != 0 || r.Stdout != tt.want {
 				t.Fatalf("status %d (-want +got):\n%s\n%s\n%s", r.Status, cmp.Diff(tt.want, r.Stdout), r.Stderr, c.Run("qstat -f -t").Stdout)
 			}

@@ -14,3 +14,8 @@ func Printable(text string) string {
 		return r
 	}, text)
 }
+
+// OneLine joins the lines of a message from outside, so that it fits an attribute or a comment.
+func OneLine(text string) string {
+	return Printable(strings.Join(strings.FieldsFunc(text, unicode.IsControl), "; "))
+}

@@ -69,7 +69,7 @@ func changeInert(name, old string, e edit) (string, error) {
 	if on, err := pbs.ParseBool(e.value); err == nil && strings.EqualFold(e.value, pbs.FormatBool(on)) {
 		return pbs.FormatBool(on), nil
 	}
-	return oneLine(e.value)
+	return noControls(e.value)
 }
 
 func changeInertList(name string, entries []string, e edit) (string, error) {
@@ -78,9 +78,9 @@ func changeInertList(name string, entries []string, e edit) (string, error) {
 		if e.operator != "+=" {
 			entries = nil
 		}
-		return oneLine(strings.Join(append(entries, members(e.value)...), ","))
+		return noControls(strings.Join(append(entries, members(e.value)...), ","))
 	}
-	err := list("", func(l *[]string) *[]string { return l }, oneLine).change(&entries, e)
+	err := list("", func(l *[]string) *[]string { return l }, noControls).change(&entries, e)
 	return strings.Join(entries, ","), err
 }
 
@@ -94,7 +94,7 @@ func addToInert(old string, e edit) (string, error) {
 	case e.operator == "-=":
 		return strings.Join(slices.DeleteFunc(members(old), func(member string) bool { return member == e.value }), ","), nil
 	}
-	return oneLine(strings.TrimPrefix(old+","+e.value, ","))
+	return noControls(strings.TrimPrefix(old+","+e.value, ","))
 }
 
 // reported makes rows for status that Torque's dumps hold as if it were a setting. A value is taken and dropped.

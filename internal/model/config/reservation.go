@@ -66,9 +66,9 @@ var reservationTable = sync.OnceValue(func() []row[Reservation] {
 		reservedHosts(),
 		list("users", func(r *R) *[]string { return &r.Users }, plainName),
 		list("groups", func(r *R) *[]string { return &r.Groups }, plainName),
-		list("accounts", func(r *R) *[]string { return &r.Accounts }, oneLine),
+		list("accounts", func(r *R) *[]string { return &r.Accounts }, noControls),
 		list("queues", func(r *R) *[]string { return &r.Queues }, plainName),
-		prose("comment", func(r *R) *string { return &r.Comment }, oneLine),
+		prose("comment", func(r *R) *string { return &r.Comment }, noControls),
 	}
 })
 
@@ -77,7 +77,7 @@ func plainName(value string) (string, error) {
 	if strings.ContainsAny(value[:1], "+-!&^~") || strings.ContainsAny(value, "*:") {
 		return "", fmt.Errorf("%q is not a plain name; commas go between names, and there are no patterns", value)
 	}
-	return oneLine(value)
+	return noControls(value)
 }
 
 func reservedHosts() row[Reservation] {

@@ -159,7 +159,7 @@ func target(value string) (string, error) {
 	if isShare := err == nil && share >= 0 && share <= 100; !isKind || name == "" || !isShare {
 		return "", fmt.Errorf("%q is not user:NAME:PERCENT, group:NAME:PERCENT or account:NAME:PERCENT, with 0 to 100 percent", value)
 	}
-	return oneLine(kind + ":" + name + ":" + FormatDecimal(share))
+	return noControls(kind + ":" + name + ":" + FormatDecimal(share))
 }
 
 // generic checks one NAME:COUNT.

@@ -37,7 +37,7 @@ var serverTable = sync.OnceValue(func() []row[Server] {
 		resources("resources_default", func(s *S) *pbs.Resources { return &s.Defaults }),
 		resources("resources_max", func(s *S) *pbs.Resources { return &s.Maxima }),
 	}, kept("resources_cost system_cost scheduler_iteration node_ping_rate node_check_rate tcp_timeout"), []row[S]{
-		prose("comment", func(s *S) *string { return &s.Comment }, oneLine),
+		prose("comment", func(s *S) *string { return &s.Comment }, noControls),
 	}, kept("default_node"), []row[S]{
 		truth("node_pack", func(s *S) *Optional[bool] { return &s.policy.nodePack }).by(Manager),
 	}, kept(`node_suffix job_stat_rate poll_jobs log_level down_on_error disable_server_id_check
@@ -56,7 +56,7 @@ var serverTable = sync.OnceValue(func() []row[Server] {
 	}, kept(`tokens extra_resc server_name sched_version accounting_keep_days lock_file lock_file_update_time
 		lock_file_check_time credential_lifetime job_must_report checkpoint_dir`), []row[S]{
 		truth("display_job_server_suffix", func(s *S) *Optional[bool] { return &s.ShowSuffix }).by(Manager),
-		prose("mail_subject_fmt", func(s *S) *string { return &s.MailSubject }, oneLine).by(Manager),
+		prose("mail_subject_fmt", func(s *S) *string { return &s.MailSubject }, noControls).by(Manager),
 		prose("mail_body_fmt", func(s *S) *string { return &s.MailBody }, anyText).by(Manager),
 		integer("max_job_array_size", func(s *S) *Optional[int] { return &s.MaxArraySize }, 1),
 		integer("max_slot_limit", func(s *S) *Optional[int] { return &s.MaxSlotLimit }, 1),
@@ -109,7 +109,7 @@ var queueTable = sync.OnceValue(func() []row[Queue] {
 		resources("resources_min", func(q *Q) *pbs.Resources { return &q.Minima }),
 		resources("resources_default", func(q *Q) *pbs.Resources { return &q.Defaults }),
 		truth("acl_group_enable", func(q *Q) *Optional[bool] { return &q.GroupACLEnabled }),
-		accessList("acl_groups", func(q *Q) *[]string { return &q.GroupACL }, oneLine),
+		accessList("acl_groups", func(q *Q) *[]string { return &q.GroupACL }, noControls),
 		truth("acl_logic_or", func(q *Q) *Optional[bool] { return &q.ACLLogicOr }),
 		truth("acl_group_sloppy", func(q *Q) *Optional[bool] { return &q.ACLGroupSloppy }),
 		status[Q]("mtime"),
@@ -139,7 +139,7 @@ var nodeTable = sync.OnceValue(func() []row[Node] {
 		list("properties", func(n *Node) *[]string { return &n.Properties }, oneWord),
 		fixed[Node]("ntype", "cluster"),
 	}, reported[Node]("jobs status"), []row[Node]{
-		prose("note", func(n *Node) *string { return &n.Note }, oneLine),
+		prose("note", func(n *Node) *string { return &n.Note }, noControls),
 		integer("gpus", func(n *Node) *Optional[int] { return &n.GPUs }, 0),
 		word("memory", func(n *Node) *string { return &n.Memory }, size),
 		keyedList("gres", func(n *Node) *[]string { return &n.Generic }, generic),
@@ -157,7 +157,7 @@ var backendTable = sync.OnceValue(func() []row[Backend] {
 		word("api_version", func(b *B) *string { return &b.APIVersion }, apiVersion),
 		word("jwt_key", func(b *B) *string { return &b.JWTKey }, absolutePath),
 		word("token_file", func(b *B) *string { return &b.TokenFile }, absolutePath),
-		word("token_command", func(b *B) *string { return &b.TokenCommand }, oneLine),
+		word("token_command", func(b *B) *string { return &b.TokenCommand }, noControls),
 		word("partition", func(b *B) *string { return &b.Partition }, oneWord),
 		word("gpu_partition", func(b *B) *string { return &b.GPUPartition }, oneWord),
 		integer("max_jobs", func(b *B) *Optional[int] { return &b.MaxJobs }, 1),

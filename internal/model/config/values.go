@@ -18,7 +18,7 @@ type canonical func(string) (string, error)
 
 func anyText(value string) (string, error) { return value, nil }
 
-func oneLine(value string) (string, error) {
+func noControls(value string) (string, error) {
 	if strings.ContainsFunc(value, unicode.IsControl) {
 		return "", errors.New("it must not hold control characters")
 	}
@@ -29,7 +29,7 @@ func oneWord(value string) (string, error) {
 	if strings.ContainsFunc(value, unicode.IsSpace) {
 		return "", errors.New("it must not hold blanks")
 	}
-	return oneLine(value)
+	return noControls(value)
 }
 
 // choice takes any of the allowed values, in any case, or the start of one.
@@ -55,7 +55,7 @@ func absolutePath(value string) (string, error) {
 	if !filepath.IsAbs(value) {
 		return "", errors.New("give an absolute path")
 	}
-	return oneLine(value)
+	return noControls(value)
 }
 
 func size(value string) (string, error) {

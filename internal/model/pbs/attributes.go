@@ -47,15 +47,15 @@ var Attributes = sync.OnceValue(func() []Attribute {
 		{Name: "job_state"},
 		{Name: "queue"},
 		{Name: "server"},
-		text("Account_Name", BeforeStart, func(s *Settings) *string { return &s.Account }, oneLine),
-		text("Checkpoint", WhileRunning, func(s *Settings) *string { return &s.Checkpoint }, oneLine).or("u"),
+		text("Account_Name", BeforeStart, func(s *Settings) *string { return &s.Account }, noControls),
+		text("Checkpoint", WhileRunning, func(s *Settings) *string { return &s.Checkpoint }, noControls).or("u"),
 		{Name: "ctime", Time: true},
 		{Name: "depend", Settable: BeforeStart},
 		text("Error_Path", BeforeStart, func(s *Settings) *string { return &s.ErrorPath }, checkPath),
 		{Name: "exec_host"},
 		{Name: "exec_gpus"},
 		timestamp(number("Execution_Time", BeforeStart, func(s *Settings) *int64 { return &s.StartTime }, 0, 1<<40)),
-		text("group_list", BeforeStart, func(s *Settings) *string { return &s.GroupList }, oneLine),
+		text("group_list", BeforeStart, func(s *Settings) *string { return &s.GroupList }, noControls),
 		{
 			Name: "Hold_Types", Settable: WhileRunning, Default: "n",
 			Get: func(s *Settings) string { return string(s.Holds) }, Set: setHolds, Load: setHolds,
@@ -72,19 +72,19 @@ var Attributes = sync.OnceValue(func() []Attribute {
 		flag("Rerunable", WhileRunning, func(s *Settings) *bool { return &s.NoRerun }, false).or("True"),
 		{Name: "Resource_List"},
 		{Name: "session_id"},
-		text("Shell_Path_List", BeforeStart, func(s *Settings) *string { return &s.Shells }, oneLine),
+		text("Shell_Path_List", BeforeStart, func(s *Settings) *string { return &s.Shells }, noControls),
 		text("stagein", BeforeStart, func(s *Settings) *string { return &s.StageIn }, checkTransfers),
 		text("stageout", BeforeStart, func(s *Settings) *string { return &s.StageOut }, checkTransfers),
-		text("User_List", BeforeStart, func(s *Settings) *string { return &s.UserList }, oneLine),
+		text("User_List", BeforeStart, func(s *Settings) *string { return &s.UserList }, noControls),
 		{Name: "Variable_List"},
 		{Name: "euser"},
 		{Name: "egroup"},
 		{Name: "queue_type"},
 		{Name: "sched_hint"},
-		text("comment", WhileRunning, func(s *Settings) *string { return &s.Comment }, oneLine),
+		text("comment", WhileRunning, func(s *Settings) *string { return &s.Comment }, noControls),
 		{Name: "etime", Time: true},
 		{Name: "exit_status"},
-		text("forward_x11", AtSubmission, func(s *Settings) *string { return &s.ForwardX11 }, oneLine),
+		text("forward_x11", AtSubmission, func(s *Settings) *string { return &s.ForwardX11 }, noControls),
 		text("submit_args", AtSubmission, func(s *Settings) *string { return &s.SubmitArgs }, anything),
 		{Name: "job_array_id"},
 		text("job_array_request", AtSubmission, func(s *Settings) *string { return &s.ArrayRequest }, anything),
@@ -94,10 +94,10 @@ var Attributes = sync.OnceValue(func() []Attribute {
 		{Name: "start_count"},
 		flag("fault_tolerant", BeforeStart, func(s *Settings) *bool { return &s.FaultTolerant }, true).or("False"),
 		{Name: "comp_time", Time: true},
-		text("jobtype", AtSubmission, func(s *Settings) *string { return &s.Type }, oneLine),
+		text("jobtype", AtSubmission, func(s *Settings) *string { return &s.Type }, noControls),
 		text("inter_cmd", AtSubmission, func(s *Settings) *string { return &s.InteractiveCommand }, anything),
 		{Name: "total_runtime"},
-		text("proxy_user", AtSubmission, func(s *Settings) *string { return &s.ProxyUser }, oneLine),
+		text("proxy_user", AtSubmission, func(s *Settings) *string { return &s.ProxyUser }, noControls),
 		flag("node_exclusive", BeforeStart, func(s *Settings) *bool { return &s.Exclusive }, true),
 		{Name: "submit_host"},
 		text("init_work_dir", AtSubmission, func(s *Settings) *string { return &s.WorkDir }, checkPath),
@@ -105,14 +105,14 @@ var Attributes = sync.OnceValue(func() []Attribute {
 		{Name: "req_information"},
 		number("user_kill_delay", WhileRunning, func(s *Settings) *int64 { return &s.KillDelay }, 0, math.MaxInt32),
 		number("idle_slot_limit", AtSubmission, func(s *Settings) *int64 { return &s.IdleSlotLimit }, 1, MaxArrayElements),
-		text("L_Request", BeforeStart, func(s *Settings) *string { return &s.Tasks }, oneLine),
-		text("x", BeforeStart, func(s *Settings) *string { return &s.Extensions }, oneLine),
+		text("L_Request", BeforeStart, func(s *Settings) *string { return &s.Tasks }, noControls),
+		text("x", BeforeStart, func(s *Settings) *string { return &s.Extensions }, noControls),
 
 		// PBS Pro's.
 		text("array_indices_submitted", AtSubmission, func(s *Settings) *string { return &s.ProIndexes }, anything),
 		flag("block", AtSubmission, func(s *Settings) *bool { return &s.Block }, true),
 		text("Remove_Files", BeforeStart, func(s *Settings) *string { return &s.Remove }, lettersFrom("oe")),
-		text("project", BeforeStart, func(s *Settings) *string { return &s.Project }, oneLine),
+		text("project", BeforeStart, func(s *Settings) *string { return &s.Project }, noControls),
 
 		// Our own.
 		number("slot_limit", WhileRunning, func(s *Settings) *int64 { return &s.SlotLimit }, 1, MaxSlotLimit),
@@ -245,7 +245,7 @@ func checkPath(value string) error {
 	return nil
 }
 
-func oneLine(value string) error {
+func noControls(value string) error {
 	if strings.ContainsFunc(value, func(r rune) bool { return r != '\t' && unicode.IsControl(r) }) {
 		return errors.New("it must not hold control characters")
 	}
@@ -256,7 +256,7 @@ func checkName(value string) error {
 	if value == "" || len(value) > MaxNameBytes || strings.ContainsAny(value, " \t") {
 		return fmt.Errorf("a name has 1 to %d bytes and no blanks", MaxNameBytes)
 	}
-	return oneLine(value)
+	return noControls(value)
 }
 
 // checkAddresses keeps an address from being read as one of sendmail's options, or as a file or program to deliver to.
@@ -266,7 +266,7 @@ func checkAddresses(value string) error {
 			return fmt.Errorf("%q is not a mail address", address)
 		}
 	}
-	return oneLine(value)
+	return noControls(value)
 }
 
 func checkTransfers(value string) error {
@@ -274,7 +274,7 @@ func checkTransfers(value string) error {
 	if !ok {
 		return errors.New("write LOCAL@HOST:REMOTE, with commas between files")
 	}
-	return oneLine(value)
+	return noControls(value)
 }
 
 func checkUmask(value string) error {

@@ -373,7 +373,7 @@ func (g *Gateway) runNow(ctx context.Context, a *action, text string) api.Result
 	if err != nil {
 		return target.finish(err)
 	}
-	// A long host list is dear to read, so the role comes first.
+	// A long host list is costly to read, so the role comes first.
 	if g.published.Load().role(a.caller) < config.Operator {
 		return target.finish(pbs.Refuse(pbs.Unauthorized))
 	}

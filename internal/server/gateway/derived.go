@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/translate"
@@ -68,7 +69,7 @@ var derived = sync.OnceValue(func() map[string]func(*view, *pbs.Job) string {
 		"findings": func(_ *view, j *pbs.Job) string {
 			lines := make([]string, len(j.Findings))
 			for i, f := range j.Findings {
-				lines[i] = oneLine(f.String())
+				lines[i] = text.OneLine(f.String())
 			}
 			return strings.Join(lines, " | ")
 		},
@@ -85,7 +86,7 @@ var ofAttempt = sync.OnceValue(func() map[string]func(*pbs.Job) string {
 		"exec_host":  (*pbs.Job).ExecHost,
 		"session_id": func(j *pbs.Job) string { return pbs.NonZero(j.Attempt.Session) },
 		"start_time": func(j *pbs.Job) string { return pbs.NonZero(j.Attempt.Started.Unix()) },
-		"sched_hint": func(j *pbs.Job) string { return oneLine(j.Attempt.Notes) },
+		"sched_hint": func(j *pbs.Job) string { return text.OneLine(j.Attempt.Notes) },
 		"exec_gpus": func(j *pbs.Job) string {
 			var gpus []string
 			for _, slot := range j.Attempt.Slots {

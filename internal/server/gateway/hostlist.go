@@ -40,7 +40,8 @@ func parseSeats(text string) ([]seat, error) {
 	return seats, nil
 }
 
-// force gives Slurm only the hosts, since it lays a job out itself.
+// force turns the host list of qrun -H into a placement. A job for Slurm gets only the names of the hosts, since
+// Slurm divides a job among them itself.
 func (t *tx) force(job *pbs.Job, seats []seat) (*forced, error) {
 	force := &forced{}
 	for _, s := range seats {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
@@ -176,7 +177,7 @@ func applyOutlook(out *api.Standing, outlook backends.Outlook) {
 		out.Section = api.Blocked
 	}
 	if outlook.Reason != "" {
-		out.Waits = []api.Wait{{Cause: api.AtBackend, Reason: api.Text(oneLine(outlook.Reason))}}
+		out.Waits = []api.Wait{{Cause: api.AtBackend, Reason: api.Text(text.OneLine(outlook.Reason))}}
 	}
 	if !outlook.Start.IsZero() {
 		out.Forecast = &api.Forecast{Start: outlook.Start.Unix(), Certainty: api.Certainty(outlook.Certainty), Hosts: outlook.Hosts}

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/model/accounting"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/server/outbox"
@@ -83,7 +84,7 @@ func (t *tx) recordEnd(job *pbs.Job) {
 func (t *tx) mailFileTrouble(job *pbs.Job) {
 	details := ""
 	if job.Attempt.Cut != "" {
-		details = "The output was cut: " + oneLine(job.Attempt.Cut) + "\n"
+		details = "The output was cut: " + text.OneLine(job.Attempt.Cut) + "\n"
 	}
 	if hasUndelivered(job) {
 		details += job.Attempt.Notes

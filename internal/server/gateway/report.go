@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
@@ -69,7 +69,7 @@ func (t *tx) takeBack(job pbs.Job) {
 		// It was the node's fault, and the job goes elsewhere.
 		t.narrate(&job, "Could not start: "+attempt.Reason)
 	} else if attempt.Reason != "" {
-		job.SetComment(oneLine(attempt.Reason))
+		job.SetComment(text.OneLine(attempt.Reason))
 	}
 	if attempt.Phase == backends.Failed {
 		t.narrate(&job, "Could not start: "+attempt.Reason)
@@ -87,7 +87,7 @@ func (t *tx) takeBack(job pbs.Job) {
 func (t *tx) finish(job pbs.Job) {
 	t.charge(&job)
 	job.Failures = 0
-	job.Cut = cmp.Or(oneLine(job.Attempt.Cut), job.Cut)
+	job.Cut = cmp.Or(text.OneLine(job.Attempt.Cut), job.Cut)
 	t.mailFileTrouble(&job)
 	if a := job.Attempt; a.Intent == pbs.Rerun || (a.Interrupted && !job.NoRerun && a.Intent != pbs.Delete) {
 		t.requeue(job)
@@ -104,7 +104,7 @@ func (t *tx) finish(job pbs.Job) {
 func lastComment(job *pbs.Job) string {
 	var parts []string
 	if job.Attempt.Reason != "" {
-		parts = append(parts, oneLine(job.Attempt.Reason))
+		parts = append(parts, text.OneLine(job.Attempt.Reason))
 	}
 	if job.Cut != "" {
 		parts = append(parts, "The output was cut: "+job.Cut)
@@ -135,7 +135,7 @@ func (t *tx) requeue(job pbs.Job) {
 		t.narrate(&job, "Queued again: "+job.Attempt.Reason)
 	}
 	if job.Attempt != nil && job.Attempt.Notes+job.Attempt.Cut != "" {
-		t.narrate(&job, oneLine(job.Attempt.Cut+job.Attempt.Notes))
+		t.narrate(&job, text.OneLine(job.Attempt.Cut+job.Attempt.Notes))
 	}
 	if job.Completed != 0 {
 		// A job that was cut short keeps its place in line. One that had ended joins it anew.
@@ -144,9 +144,4 @@ func (t *tx) requeue(job pbs.Job) {
 	job.Attempt, job.ExitStatus, job.Completed, job.Dropped = nil, nil, 0, false
 	job.SetComment("")
 	t.recordRerun(t.put(job))
-}
-
-// oneLine makes text from outside fit an attribute.
-func oneLine(text string) string {
-	return strings.Join(strings.FieldsFunc(text, unicode.IsControl), "; ")
 }

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/translate"
@@ -195,7 +196,7 @@ func (t *tx) end(job pbs.Job) *pbs.Job {
 
 // abort ends a job that will never run, or all pending elements of an array, and says why.
 func (t *tx) abort(job pbs.Job, exitStatus int, reason string) {
-	job.SetComment(oneLine(reason))
+	job.SetComment(text.OneLine(reason))
 	if job.Array != nil {
 		t.discard(job, job.Array.Pending)
 	} else {

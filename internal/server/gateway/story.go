@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
@@ -30,15 +31,15 @@ func (g *Gateway) doSized(size inputSize, c Caller, change func(*tx) error) erro
 }
 
 // narrate adds an entry to the story of a job that is about to be stored.
-func (t *tx) narrate(job *pbs.Job, text string) {
-	if len(text) > maxStoryBytes {
-		text = strings.ToValidUTF8(text[:maxStoryBytes], "") + "..."
+func (t *tx) narrate(job *pbs.Job, words string) {
+	if len(words) > maxStoryBytes {
+		words = strings.ToValidUTF8(words[:maxStoryBytes], "") + "..."
 	}
 	if t.requestor != "" {
-		text += " at request of " + t.requestor
+		words += " at request of " + t.requestor
 	}
 	kept := job.Story[max(len(job.Story)-maxStoryEntries+1, 0):]
-	job.Story = append(slices.Clip(kept), pbs.Happening{Time: t.now, Text: oneLine(text)})
+	job.Story = append(slices.Clip(kept), pbs.Happening{Time: t.now, Text: text.OneLine(words)})
 }
 
 // narrateChanges tells how a job that is about to be stored differs from the stored one.

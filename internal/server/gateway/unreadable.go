@@ -3,6 +3,7 @@ package gateway
 import (
 	"fmt"
 
+	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
@@ -35,7 +36,7 @@ func (t *tx) holdUnreadable(job *pbs.Job, cause error) {
 		stored = t.row(job.ID.Array())
 	}
 	t.amend(stored, func(next *pbs.Job) {
-		next.HoldBecause(oneLine(fmt.Sprintf("Held after an upgrade, since its request is no longer accepted: %v. "+
+		next.HoldBecause(text.OneLine(fmt.Sprintf("Held after an upgrade, since its request is no longer accepted: %v. "+
 			"Change it with qalter and run qrls, or submit it anew.", cause)))
 	})
 }

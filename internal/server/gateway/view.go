@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
@@ -217,7 +218,7 @@ func (v *view) variableList(job *pbs.Job) string {
 func (v *view) comment(job *pbs.Job) string {
 	if job.IsOpen() {
 		if backend := v.g.backend(job.Attempt.Backend); backend != nil {
-			return cmp.Or(oneLine(backend.Explain(job.Attempt.Key)), job.Comment)
+			return cmp.Or(text.OneLine(backend.Explain(job.Attempt.Key)), job.Comment)
 		}
 	}
 	if job.Comment != "" || job.State() != pbs.Queued {

@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"time"
 
-	rules "github.com/pbsgate/pbsgate/internal/server/service"
+	"github.com/pbsgate/pbsgate/internal/server/service"
 )
 
 // keepAlive is the longest silence on an event stream.
@@ -28,7 +28,7 @@ func (r *request) answerWith(contentType string) patientWriter {
 	return patientWriter{r.writer}
 }
 
-func (s *service) events(r *request) (any, error) {
+func (s *handlers) events(r *request) (any, error) {
 	out, place := r.answerWith("text/event-stream"), r.Header.Get("Last-Event-ID")
 	pulse := time.NewTicker(keepAlive)
 	defer pulse.Stop()
@@ -70,4 +70,4 @@ func (r *request) send(out patientWriter, text []byte) bool {
 }
 
 // stillKnows keeps a stream from outliving its caller's right to it: a job's token dies with the attempt.
-func (s *service) stillKnows(r *request) bool { return s.identify(r, rules.Users) == nil }
+func (s *handlers) stillKnows(r *request) bool { return s.identify(r, service.Users) == nil }

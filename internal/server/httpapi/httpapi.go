@@ -18,7 +18,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/server/gateway"
 	"github.com/pbsgate/pbsgate/internal/server/guard"
-	rules "github.com/pbsgate/pbsgate/internal/server/service"
+	"github.com/pbsgate/pbsgate/internal/server/service"
 )
 
 const (
@@ -28,8 +28,8 @@ const (
 	idleTimeout    = 2 * time.Minute
 )
 
-type service struct {
-	*rules.Service
+type handlers struct {
+	*service.Service
 	registry *prometheus.Registry
 	answered *prometheus.CounterVec
 	// closing ends the event streams, which would hold up a shutdown.
@@ -41,61 +41,61 @@ type connKey struct{}
 // route is one row of the API. Its function returns what to send as JSON, or nil if it has answered by itself.
 type route struct {
 	pattern string
-	allowed rules.Audience
+	allowed service.Audience
 	lane    guard.Lane
 	limit   bodyLimit
 	serve   func(*request) (any, error)
 }
 
-func (s *service) routes() []route {
+func (s *handlers) routes() []route {
 	return []route{
-		{"POST /v1/jobs", rules.Users, guard.Submitting, jobBody, withBody(s.submit)},
-		{"GET /v1/jobs", rules.Users, guard.Reading, tinyBody, s.jobs},
-		{"GET /v1/jobs/{id}/outcome", rules.Users, guard.Waiting, tinyBody, s.outcome},
-		{"GET /v1/jobs/{id}/trace", rules.Users, guard.Reading, tinyBody, s.trace},
-		{"GET /v1/jobs/{id}/outlook", rules.Users, guard.Reading, tinyBody, s.outlook},
-		{"POST /v1/jobs/{id}/terminal", rules.Users, guard.Waiting, tinyBody, withBody(s.terminal)},
-		{"POST /v1/jobs/{id}/tasks", rules.Users, guard.Waiting, tinyBody, withBody(s.task)},
-		{"POST /v1/jobs/{id}/files", rules.Users, guard.Waiting, tinyBody, withBody(s.files)},
-		{"GET /v1/undelivered", rules.Users, guard.Waiting, tinyBody, s.listUndelivered},
-		{"GET /v1/undelivered/{name}", rules.Users, guard.Waiting, tinyBody, s.fetchUndelivered},
-		{"DELETE /v1/undelivered/{name}", rules.Users, guard.Waiting, tinyBody, s.removeUndelivered},
-		{"POST " + api.LateDeliveryPath, rules.Users, guard.Waiting, tinyBody, withBody(s.deliverLate)},
-		{"POST /v1/actions/{verb}", rules.Users, guard.Changing, plainBody, withBody(s.act)},
-		{"GET /v1/line", rules.Users, guard.Reading, tinyBody, s.line},
-		{"GET /v1/openings", rules.Users, guard.Reading, tinyBody, s.openings},
-		{"GET /v1/shares", rules.Users, guard.Reading, tinyBody, s.shares},
-		{"POST /v1/usage", rules.Users, guard.Changing, usageBody, s.importUsage},
-		{"GET /v1/config/{kind}", rules.Users, guard.Reading, tinyBody, s.objects},
-		{"POST /v1/config", rules.Users, guard.Changing, plainBody, withBody(s.configure)},
-		{"POST /v1/shutdown", rules.Users, guard.Waiting, tinyBody, s.shutdown},
-		{"GET /v1/events", rules.Users, guard.Watching, tinyBody, s.events},
-		{"GET /v1/health", rules.Users, guard.Waiting, tinyBody, s.health},
-		{"GET /v1/metrics", rules.Users, guard.Reading, tinyBody, s.metrics},
-		{"GET /v1/backup", rules.Users, guard.Waiting, tinyBody, s.backup},
-		{"GET /v1/openapi", rules.Users, guard.Reading, tinyBody, s.describe},
-		{"GET /v1/hosts", rules.Users, guard.Reading, tinyBody, s.listHosts},
-		{"POST /v1/hosts/invitations", rules.Users, guard.Changing, tinyBody, s.invite},
-		{"POST /v1/hosts/{name}/revocation", rules.Users, guard.Changing, tinyBody, s.revoke},
-		{"POST /v1/hosts/join", rules.Anyone, guard.Waiting, joinBody, withBody(s.join)},
-		{"POST /v1/hosts/renewal", rules.Daemons, guard.Waiting, tinyBody, s.renew},
-		{"POST /v1/hosts/link", rules.Daemons, guard.Waiting, tinyBody, s.hostLink},
-		{"POST /v1/nodes/{name}/link", rules.UsersOrDaemons, guard.Waiting, tinyBody, s.nodeLink},
+		{"POST /v1/jobs", service.Users, guard.Submitting, jobBody, withBody(s.submit)},
+		{"GET /v1/jobs", service.Users, guard.Reading, tinyBody, s.jobs},
+		{"GET /v1/jobs/{id}/outcome", service.Users, guard.Waiting, tinyBody, s.outcome},
+		{"GET /v1/jobs/{id}/trace", service.Users, guard.Reading, tinyBody, s.trace},
+		{"GET /v1/jobs/{id}/outlook", service.Users, guard.Reading, tinyBody, s.outlook},
+		{"POST /v1/jobs/{id}/terminal", service.Users, guard.Waiting, tinyBody, withBody(s.terminal)},
+		{"POST /v1/jobs/{id}/tasks", service.Users, guard.Waiting, tinyBody, withBody(s.task)},
+		{"POST /v1/jobs/{id}/files", service.Users, guard.Waiting, tinyBody, withBody(s.files)},
+		{"GET /v1/undelivered", service.Users, guard.Waiting, tinyBody, s.listUndelivered},
+		{"GET /v1/undelivered/{name}", service.Users, guard.Waiting, tinyBody, s.fetchUndelivered},
+		{"DELETE /v1/undelivered/{name}", service.Users, guard.Waiting, tinyBody, s.removeUndelivered},
+		{"POST " + api.LateDeliveryPath, service.Users, guard.Waiting, tinyBody, withBody(s.deliverLate)},
+		{"POST /v1/actions/{verb}", service.Users, guard.Changing, plainBody, withBody(s.act)},
+		{"GET /v1/line", service.Users, guard.Reading, tinyBody, s.line},
+		{"GET /v1/openings", service.Users, guard.Reading, tinyBody, s.openings},
+		{"GET /v1/shares", service.Users, guard.Reading, tinyBody, s.shares},
+		{"POST /v1/usage", service.Users, guard.Changing, usageBody, s.importUsage},
+		{"GET /v1/config/{kind}", service.Users, guard.Reading, tinyBody, s.objects},
+		{"POST /v1/config", service.Users, guard.Changing, plainBody, withBody(s.configure)},
+		{"POST /v1/shutdown", service.Users, guard.Waiting, tinyBody, s.shutdown},
+		{"GET /v1/events", service.Users, guard.Watching, tinyBody, s.events},
+		{"GET /v1/health", service.Users, guard.Waiting, tinyBody, s.health},
+		{"GET /v1/metrics", service.Users, guard.Reading, tinyBody, s.metrics},
+		{"GET /v1/backup", service.Users, guard.Waiting, tinyBody, s.backup},
+		{"GET /v1/openapi", service.Users, guard.Reading, tinyBody, s.describe},
+		{"GET /v1/hosts", service.Users, guard.Reading, tinyBody, s.listHosts},
+		{"POST /v1/hosts/invitations", service.Users, guard.Changing, tinyBody, s.invite},
+		{"POST /v1/hosts/{name}/revocation", service.Users, guard.Changing, tinyBody, s.revoke},
+		{"POST /v1/hosts/join", service.Anyone, guard.Waiting, joinBody, withBody(s.join)},
+		{"POST /v1/hosts/renewal", service.Daemons, guard.Waiting, tinyBody, s.renew},
+		{"POST /v1/hosts/link", service.Daemons, guard.Waiting, tinyBody, s.hostLink},
+		{"POST /v1/nodes/{name}/link", service.UsersOrDaemons, guard.Waiting, tinyBody, s.nodeLink},
 	}
 }
 
 // Server serves all routes, on any number of listeners.
 type Server struct {
 	*http.Server
-	service        *service
+	service        *handlers
 	connections    *guard.Connections
 	metricsAddress chan string
 }
 
 // NewServer returns a server that does not listen yet.
-func NewServer(shared *rules.Service) *Server {
+func NewServer(shared *service.Service) *Server {
 	open, closeStreams := context.WithCancel(context.Background())
-	s := &service{
+	s := &handlers{
 		Service: shared, closing: open.Done(), registry: prometheus.NewRegistry(), answered: newRequestCounter(),
 	}
 	s.registry.MustRegister(s.answered, newGatewayCollector(s.Gateway))
@@ -104,7 +104,7 @@ func NewServer(shared *rules.Service) *Server {
 	return &Server{web, s, guard.NewConnections(), make(chan string, 1)}
 }
 
-func (s *service) server(routes []route) *http.Server {
+func (s *handlers) server(routes []route) *http.Server {
 	mux := http.NewServeMux()
 	for _, r := range routes {
 		mux.Handle(r.pattern, s.handler(r))
@@ -124,13 +124,13 @@ type request struct {
 	writer http.ResponseWriter
 	status int
 	limit  bodyLimit
-	caller *rules.Caller
+	caller *service.Caller
 }
 
-func (s *service) handler(route route) http.HandlerFunc {
+func (s *handlers) handler(route route) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var reply any
-		call := &request{Request: r, writer: w, status: http.StatusOK, limit: route.limit, caller: new(rules.Caller)}
+		call := &request{Request: r, writer: w, status: http.StatusOK, limit: route.limit, caller: new(service.Caller)}
 		defer call.caller.EndTurn()
 		err := s.identify(call, route.allowed)
 		if err == nil {
@@ -141,7 +141,7 @@ func (s *service) handler(route route) http.HandlerFunc {
 			reply, err = s.serveInTurn(call, route)
 		}
 		switch {
-		case errors.Is(err, gateway.ErrStopping), errors.Is(err, rules.ErrCutShort):
+		case errors.Is(err, gateway.ErrStopping), errors.Is(err, service.ErrCutShort):
 			// To the client this is an outage, and what it has read cannot pass for a whole answer.
 			panic(http.ErrAbortHandler)
 		case err != nil:

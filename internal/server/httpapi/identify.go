@@ -9,7 +9,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/server/guard"
-	rules "github.com/pbsgate/pbsgate/internal/server/service"
+	"github.com/pbsgate/pbsgate/internal/server/service"
 )
 
 func bearer(r *http.Request) string {
@@ -17,8 +17,8 @@ func bearer(r *http.Request) string {
 }
 
 // identify sets who makes the request.
-func (s *service) identify(r *request, allowed rules.Audience) error {
-	proof := rules.Proof{Conn: r.conn(), Vouched: r.Header.Get(api.UserHeader), Token: bearer(r.Request)}
+func (s *handlers) identify(r *request, allowed service.Audience) error {
+	proof := service.Proof{Conn: r.conn(), Vouched: r.Header.Get(api.UserHeader), Token: bearer(r.Request)}
 	if r.TLS != nil && len(r.TLS.VerifiedChains) > 0 {
 		proof.Certificate = r.TLS.VerifiedChains[0][0]
 	}
@@ -46,8 +46,8 @@ func (r *request) conn() *guard.Conn {
 }
 
 // serveInTurn serves a request when its caller's share of the server has room.
-func (s *service) serveInTurn(r *request, route route) (any, error) {
-	if route.allowed != rules.Anyone {
+func (s *handlers) serveInTurn(r *request, route route) (any, error) {
+	if route.allowed != service.Anyone {
 		if err := s.TakeTurn(r.Context(), r.caller, r.conn(), route.lane); err != nil {
 			return nil, err
 		}

@@ -9,7 +9,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/server/gateway"
 )
 
-func (s *service) metrics(r *request) (any, error) {
+func (s *handlers) metrics(r *request) (any, error) {
 	families, err := s.registry.Gather()
 	if err != nil {
 		return nil, err

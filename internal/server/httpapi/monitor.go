@@ -8,7 +8,7 @@ import (
 	"golang.org/x/net/netutil"
 
 	"github.com/pbsgate/pbsgate/internal/server/guard"
-	rules "github.com/pbsgate/pbsgate/internal/server/service"
+	"github.com/pbsgate/pbsgate/internal/server/service"
 )
 
 const (
@@ -58,8 +58,8 @@ func (s *Server) ServeMetrics(ctx context.Context) {
 			continue
 		}
 		web := s.service.server([]route{
-			{"GET /v1/health", rules.Anyone, guard.Waiting, tinyBody, s.service.health},
-			{"GET /v1/metrics", rules.Anyone, guard.Waiting, tinyBody, s.service.metrics},
+			{"GET /v1/health", service.Anyone, guard.Waiting, tinyBody, s.service.health},
+			{"GET /v1/metrics", service.Anyone, guard.Waiting, tinyBody, s.service.metrics},
 		})
 		web.ReadTimeout = readTimeout
 		go web.Serve(netutil.LimitListener(listener, maxMonitors)) //nolint:errcheck // It ends when the port is closed.

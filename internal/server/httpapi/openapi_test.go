@@ -27,7 +27,7 @@ func document(t *testing.T) *openapi3.T {
 
 func TestDocumentListsTheServedRoutes(t *testing.T) {
 	served, described := map[string]bool{}, map[string]bool{}
-	for _, r := range new(service).routes() {
+	for _, r := range new(handlers).routes() {
 		served[r.pattern] = true
 	}
 	for path, item := range document(t).Paths.Map() {

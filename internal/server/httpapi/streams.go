@@ -28,22 +28,22 @@ func (r *request) upgrade() (net.Conn, error) {
 	return frame.Buffered(conn, buffered.Reader), nil
 }
 
-func (s *service) nodeLink(r *request) (any, error) {
+func (s *handlers) nodeLink(r *request) (any, error) {
 	return nil, s.LinkNode(r.caller, r.PathValue("name"), r.upgrade)
 }
 
-func (s *service) task(r *request, body *api.Task) (any, error) {
+func (s *handlers) task(r *request, body *api.Task) (any, error) {
 	return nil, s.StartTask(r.caller, r.PathValue("id"), body.Host, r.upgrade)
 }
 
-func (s *service) terminal(r *request, body *api.Terminal) (any, error) {
+func (s *handlers) terminal(r *request, body *api.Terminal) (any, error) {
 	return nil, s.Terminal(r.Context(), r.caller, r.PathValue("id"), body.Side, r.upgrade)
 }
 
-func (s *service) files(r *request, body *api.Copy) (any, error) {
+func (s *handlers) files(r *request, body *api.Copy) (any, error) {
 	return nil, s.CopyFiles(r.caller, r.PathValue("id"), body, r.upgrade)
 }
 
-func (s *service) deliverLate(r *request, body *api.LateDelivery) (any, error) {
+func (s *handlers) deliverLate(r *request, body *api.LateDelivery) (any, error) {
 	return nil, s.DeliverLate(r.caller, body, r.upgrade)
 }

@@ -119,7 +119,7 @@ func Run(ctx context.Context, site *Site, paths []string, progress *Progress) (*
 			}
 		})
 	}
-	var all haul
+	var all inputs
 	err := walk(ctx, paths, found, all.pass)
 	close(found)
 	reading.Wait()
@@ -137,8 +137,8 @@ func Run(ctx context.Context, site *Site, paths []string, progress *Progress) (*
 	return newReport(site, paths, &all, records), nil
 }
 
-// haul is what has been read.
-type haul struct {
+// inputs is what has been read.
+type inputs struct {
 	files  []*File
 	logs   []string
 	passed []passedFile
@@ -146,19 +146,19 @@ type haul struct {
 
 type passedFile struct{ path, why string }
 
-func (h *haul) pass(path, why string) { h.passed = append(h.passed, passedFile{path, why}) }
+func (in *inputs) pass(path, why string) { in.passed = append(in.passed, passedFile{path, why}) }
 
 // dropRepeats sorts the files, and keeps the first name of one that links or overlapping paths have led to twice.
-func (h *haul) dropRepeats() {
-	slices.SortFunc(h.files, func(a, b *File) int { return strings.Compare(a.Path, b.Path) })
-	seen := make(map[identity]bool, len(h.files))
-	h.files = slices.DeleteFunc(h.files, func(f *File) bool {
+func (in *inputs) dropRepeats() {
+	slices.SortFunc(in.files, func(a, b *File) int { return strings.Compare(a.Path, b.Path) })
+	seen := make(map[identity]bool, len(in.files))
+	in.files = slices.DeleteFunc(in.files, func(f *File) bool {
 		repeated := seen[f.identity]
 		if seen[f.identity] = true; repeated {
-			h.pass(f.Path, passedRepeat)
+			in.pass(f.Path, passedRepeat)
 		}
 		return repeated
 	})
-	slices.Sort(h.logs)
-	h.logs = slices.Compact(h.logs)
+	slices.Sort(in.logs)
+	in.logs = slices.Compact(in.logs)
 }

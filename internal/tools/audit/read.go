@@ -28,7 +28,7 @@ type identity struct{ device, inode uint64 }
 
 // reader rates files, one at a time.
 type reader struct {
-	haul
+	inputs
 	site     *Site
 	progress *Progress
 	owners   map[uint32]string

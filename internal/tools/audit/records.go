@@ -41,10 +41,10 @@ type records struct {
 	batches  []*batch
 }
 
-func (h *haul) readLogs(ctx context.Context, site *Site, progress *Progress) *records {
+func (in *inputs) readLogs(ctx context.Context, site *Site, progress *Progress) *records {
 	r := &records{requests: map[string]*request{}, byKey: map[batchKey]*batch{}}
 	var history accounting.History
-	for _, path := range h.logs {
+	for _, path := range in.logs {
 		isLog := false
 		// The only errors are that ctx has ended, which Run reports, and that the file has gone.
 		err := logfile.Walk(ctx, []string{path}, func(p logfile.Problem) {
@@ -62,9 +62,9 @@ func (h *haul) readLogs(ctx context.Context, site *Site, progress *Progress) *re
 			return nil
 		})
 		if err != nil {
-			h.pass(path, passedUnreadable)
+			in.pass(path, passedUnreadable)
 		} else if !isLog {
-			h.pass(path, passedBinary)
+			in.pass(path, passedBinary)
 		}
 	}
 	return r

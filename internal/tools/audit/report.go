@@ -115,7 +115,7 @@ func (r *Report) Blocked() bool {
 // Empty reports whether there was nothing to rate.
 func (r *Report) Empty() bool { return len(r.Files) == 0 && r.Logs.Jobs == 0 }
 
-func newReport(site *Site, paths []string, all *haul, logs *records) *Report {
+func newReport(site *Site, paths []string, all *inputs, logs *records) *Report {
 	r := &Report{
 		Version: formatVersion, Paths: paths, Basis: site.describe(), Kinds: map[Kind]int{}, Levels: make([]Share, levelCount),
 		Logs: logs.Logs, Passed: groupPassed(all.passed), Files: all.files,

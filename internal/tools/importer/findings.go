@@ -77,7 +77,7 @@ func (f *findings) text() []string {
 		if r.file != "" {
 			line = place{r.file, lines[0]}.String() + ": " + line
 		}
-		text = append(text, oneLine(line))
+		text = append(text, commentText(line))
 	}
 	return text
 }
@@ -96,8 +96,8 @@ func repeats(lines []int) string {
 	return " (also at line " + strings.Join(shown, ", ") + ")"
 }
 
-// oneLine keeps an old file's text from ending a comment or steering a terminal.
-func oneLine(text string) string {
+// commentText keeps an old file's text from ending a comment or steering a terminal.
+func commentText(text string) string {
 	return strings.TrimRight(strings.Map(func(r rune) rune {
 		if !unicode.IsPrint(r) {
 			return ' '
@@ -159,7 +159,7 @@ func (im *importer) report() []string {
 		report = append(report, "Past use for fair share is not in the script: load it with pbsgate import usage DIR.")
 	}
 	for i, line := range report {
-		report[i] = oneLine(line)
+		report[i] = commentText(line)
 	}
 	return append(append(report, fmt.Sprintf("Findings: %d", len(im.remarks))), im.text()...)
 }

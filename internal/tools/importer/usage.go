@@ -92,7 +92,7 @@ func ReadUsage(ctx context.Context, paths []string, now time.Time) (*Usage, erro
 		f.note(place{}, translate.Ignored, fmt.Sprintf("runs broken off for a rerun (%d)", totals.Reruns), "only a job's last run counts")
 	}
 	if u.Findings = f.text(); len(u.Runs)+u.TooOld == 0 {
-		return nil, errors.New(strings.Join(append(u.Findings, "there is no finished job to count in "+oneLine(strings.Join(paths, ", "))), "\n"))
+		return nil, errors.New(strings.Join(append(u.Findings, "there is no finished job to count in "+commentText(strings.Join(paths, ", "))), "\n"))
 	}
 	return u, nil
 }

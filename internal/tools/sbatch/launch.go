@@ -23,7 +23,7 @@ const (
 )
 
 // writeBody has the batch script save the job's own as a file, so that it runs under its own interpreter.
-func (s *Script) writeBody(t *text) {
+func (s *Script) writeBody(t *writer) {
 	if s.job.Submission.Script == "" {
 		return
 	}
@@ -52,7 +52,7 @@ func (s *Script) writeBody(t *text) {
 }
 
 // writeLaunch runs the script, between what comes before and after it.
-func (s *Script) writeLaunch(t *text, plan *jobenv.Plan) {
+func (s *Script) writeLaunch(t *writer, plan *jobenv.Plan) {
 	settings, request := &s.job.Settings, &s.job.Request
 	t.line("\ncd || exit")
 	if settings.Umask != "" {
@@ -94,7 +94,7 @@ func (s *Script) writeLaunch(t *text, plan *jobenv.Plan) {
 }
 
 // writeShells starts the login shell as the gateway would: that of -S for this host, or else the user's own.
-func (s *Script) writeShells(t *text, launches []jobenv.Launch) {
+func (s *Script) writeShells(t *writer, launches []jobenv.Launch) {
 	last := len(launches) - 1
 	for _, l := range launches[:last] {
 		short, _, _ := strings.Cut(l.Host, ".")

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/client/submit"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/translate"
@@ -80,19 +81,19 @@ func (s *Script) setting(name string) string {
 	return ""
 }
 
-// text is a script in the making.
-type text struct{ strings.Builder }
+// writer collects the lines of a script.
+type writer struct{ strings.Builder }
 
-func (t *text) line(format string, args ...any) { fmt.Fprintf(t, format+"\n", args...) }
+func (t *writer) line(format string, args ...any) { fmt.Fprintf(t, format+"\n", args...) }
 
 // Text returns the script, with the findings as comments.
 func (s *Script) Text(findings []translate.Finding) string {
-	t := &text{}
+	t := &writer{}
 	t.line("#!/bin/sh")
 	s.writeDirectives(t)
-	t.line("\n# Translated from %s by pbsgate. Submit it with sbatch.", oneLine(s.job.ScriptName))
+	t.line("\n# Translated from %s by pbsgate. Submit it with sbatch.", text.Printable(s.job.ScriptName))
 	for _, f := range findings {
-		t.line("# %s", oneLine(f.String()))
+		t.line("# %s", text.Printable(f.String()))
 	}
 	plan := s.plan("/bin/sh" + ownShell)
 	s.writeSetting(t, plan)
@@ -101,17 +102,8 @@ func (s *Script) Text(findings []translate.Finding) string {
 	return t.String()
 }
 
-func oneLine(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, text)
-}
-
 // writeDirectives repeats the job's options for each part, since sbatch carries only some of them over.
-func (s *Script) writeDirectives(t *text) {
+func (s *Script) writeDirectives(t *writer) {
 	job := s.job.Slurm
 	for i, part := range withOneKindOfMemory(job.Parts) {
 		options := slices.Concat(job.Options(), part.Options(), s.options)

@@ -20,7 +20,7 @@ const keptVariables = `SLURM.*|PBS_O_.*|PBS_N(P|UM_NODES|ODEFILE)|PBS_GPUFILE|pb
 	`HOSTNAME|HOME|USER|LOGNAME|SHELL|PATH|PWD|LANG|TMPDIR`
 
 // writeSetting writes the lines that give the job what Torque would.
-func (s *Script) writeSetting(t *text, plan *jobenv.Plan) {
+func (s *Script) writeSetting(t *writer, plan *jobenv.Plan) {
 	t.line(`
 # What Torque gives a job. The job's own script follows.
 export PBS_O_WORKDIR="$PWD" PBS_O_HOST="$SLURM_SUBMIT_HOST" PBS_O_HOME="$HOME" PBS_O_LOGNAME="$LOGNAME"
@@ -38,7 +38,7 @@ trap : TERM`)
 	s.writeFacts(t, plan)
 }
 
-func (s *Script) writeHosts(t *text) {
+func (s *Script) writeHosts(t *writer) {
 	parts := s.job.Slurm.Parts
 	t.line("\n%s{", partFunction)
 	for _, call := range hostlist.PartCalls("pbs_part", parts) {
@@ -66,7 +66,7 @@ func hasFewerTasksThanRanks(p translate.SlurmPart) bool {
 }
 
 // writeVariables does what -V and -v say.
-func (s *Script) writeVariables(t *text) {
+func (s *Script) writeVariables(t *writer) {
 	kept, assignments := keptVariables, ""
 	for _, v := range s.job.Written.Variables {
 		switch {
@@ -105,7 +105,7 @@ func describesJob(name string) bool {
 }
 
 // writeFacts sets the variables that describe the job. They win over the user's.
-func (s *Script) writeFacts(t *text, plan *jobenv.Plan) {
+func (s *Script) writeFacts(t *writer, plan *jobenv.Plan) {
 	for _, entry := range plan.Environment {
 		name, value, _ := strings.Cut(entry, "=")
 		if describesJob(name) {

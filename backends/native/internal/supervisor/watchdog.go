@@ -212,7 +212,7 @@ func (s *supervisor) enforce(u usage) {
 	if memoryLimit == 0 && r.Groups[0].Memory > 0 {
 		memoryLimit = s.Start.SlotOn(s.Host).Memory
 	}
-	// Resident sizes count shared pages many times over, so they only say when the dearer measure is needed.
+	// Resident sizes count shared pages many times over, so they only say when the more costly measure is needed.
 	precise := (memoryLimit > 0 && u.resident > memoryLimit) || r.VirtualMemory > 0 || r.ProcessVirtualMemory > 0
 	var memory, withSwap int64
 	for _, p := range u.live {
