@@ -52,12 +52,13 @@ func (s *site) jobsPerSecond(jobs int, limit time.Duration, snippet string) floa
 	s.sh(": >ran")
 	began := time.Now()
 	s.sh("%s", snippet)
-	for ; ; time.Sleep(10 * time.Millisecond) {
+	for {
 		ran, err := os.Stat(s.Path("ran"))
 		s.Check(err)
 		if took := time.Since(began); ran.Size() >= int64(jobs) || took > limit {
 			return float64(ran.Size()) / took.Seconds()
 		}
+		time.Sleep(10 * time.Millisecond)
 	}
 }
 

@@ -18,7 +18,8 @@ import (
 var stateDir = flag.String("dir", "/var/tmp", "a `folder` on the disk that is to hold the servers' state")
 
 func TestMain(m *testing.M) {
-	if flag.Parse(); flag.Lookup("test.bench").Value.String() != "" {
+	flag.Parse()
+	if flag.Lookup("test.bench").Value.String() != "" {
 		testbed.Main(m)
 	}
 }

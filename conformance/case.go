@@ -126,7 +126,8 @@ func (s source) parse() (*testCase, error) {
 	lines = append(lines, "", "") // for the header that a short case lacks
 	header := 0
 	word, shows, _ := strings.Cut(strings.TrimPrefix(lines[0], "# "), ":")
-	if shows = strings.TrimSpace(shows); shows != "" && authority(word).known() {
+	shows = strings.TrimSpace(shows)
+	if shows != "" && authority(word).known() {
 		c.authority, c.shows = authority(word), shows
 		header++
 	} else if !s.Local {

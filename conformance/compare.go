@@ -47,13 +47,15 @@ type comparison struct {
 func (c *comparison) run(ctx context.Context, paths, queues, filters []string) error {
 	c.several = len(paths)+len(queues) > 1
 	cases, err := c.load(paths, filters)
-	if err = cmp.Or(err, c.Output.check()); err != nil {
+	err = cmp.Or(err, c.Output.check())
+	if err != nil {
 		return err
 	}
 	// Every queue is checked before the first long run.
 	sites := make([]*site, len(queues))
 	for i, queue := range queues {
-		if sites[i], err = c.Suite.open(ctx, queue); err != nil {
+		sites[i], err = c.Suite.open(ctx, queue)
+		if err != nil {
 			return cmp.Or(ctx.Err(), err)
 		}
 	}
@@ -77,7 +79,8 @@ func (c *comparison) load(paths, filters []string) (cases []*testCase, err error
 	if c.Against == "" {
 		return c.Suite.Selection.choose(filters, c.columns...)
 	}
-	if c.baseline, err = loadRecording(c.Against); err != nil {
+	c.baseline, err = loadRecording(c.Against)
+	if err != nil {
 		return nil, err
 	}
 	return c.Suite.Selection.choose(filters, c.baseline)

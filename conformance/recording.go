@@ -59,7 +59,8 @@ func (r *recording) checksum() (string, error) {
 
 func (r *recording) save(path string) (err error) {
 	r.Format, r.Version = recordingFormat, recordingVersion
-	if r.Checksum, err = r.checksum(); err != nil {
+	r.Checksum, err = r.checksum()
+	if err != nil {
 		return err
 	}
 	var text bytes.Buffer

@@ -124,7 +124,8 @@ type boundedText struct {
 }
 
 func (b *boundedText) Write(p []byte) (int, error) {
-	if b.overflowed = b.overflowed || b.text.Len()+len(p) > outputLimit; b.overflowed {
+	b.overflowed = b.overflowed || b.text.Len()+len(p) > outputLimit
+	if b.overflowed {
 		return len(p), nil
 	}
 	return b.text.Write(p)

@@ -21,7 +21,8 @@ type selection struct {
 // choose returns the cases that the flags and filters leave. Recordings stand in for the built-in cases.
 func (s *selection) choose(filters []string, recordings ...*recording) (cases []*testCase, err error) {
 	if len(recordings) == 0 {
-		if cases, err = builtinCases(); err != nil {
+		cases, err = builtinCases()
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -139,7 +139,8 @@ func (s *suite) reset(ctx context.Context, t target) (*site, error) {
 		return nil, err
 	}
 	printed = strings.TrimSpace(printed)
-	if t.throwaway = printed[strings.LastIndexByte(printed, '\n')+1:]; !strings.HasPrefix(t.throwaway, "/") {
+	t.throwaway = printed[strings.LastIndexByte(printed, '\n')+1:]
+	if !strings.HasPrefix(t.throwaway, "/") {
 		return nil, fmt.Errorf("the command must print the path of the server's home last, not %q", t.throwaway)
 	}
 	fresh, err := survey(ctx, t)

@@ -137,7 +137,8 @@ func (s *scanner) joinLines() (*directive, error) {
 				s.continuations = append(s.continuations, s.start)
 			}
 		}
-		if s.directiveBytes += len(s.line) + 1; s.directiveBytes > maxDirectiveBytes {
+		s.directiveBytes += len(s.line) + 1
+		if s.directiveBytes > maxDirectiveBytes {
 			return nil, &Error{Position: at, Reason: fmt.Sprintf("the directives are longer than %d bytes in all", maxDirectiveBytes)}
 		}
 		d.segments = append(d.segments, segment{len(d.text), Position{s.number, len(s.line) - len(text) + 1}})

@@ -193,7 +193,8 @@ func (s *scanner) readBody() {
 }
 
 func (s *scanner) remark(r Remark) {
-	if r.Text = strings.TrimRight(r.Text, blanks); len(r.Text) > maxRemarkBytes {
+	r.Text = strings.TrimRight(r.Text, blanks)
+	if len(r.Text) > maxRemarkBytes {
 		r.Text = r.Text[:maxRemarkBytes] + "..."
 	}
 	if len(s.script.Remarks) < maxRemarks {

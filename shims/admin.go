@@ -32,7 +32,8 @@ func queueSwitch(attribute, value string) func(*call) int {
 			}
 			if err := c.setQueues(destination, change); err != nil {
 				status = statusRefused
-				if c.failOn(err, destination); isOutage(err) {
+				c.failOn(err, destination)
+				if isOutage(err) {
 					break
 				}
 			}

@@ -129,16 +129,18 @@ func (c *call) whyEnded(ctx context.Context, id string, end *ending) error {
 
 // dialTerminal sends a stream on which the job has said that it is ready. It outlasts a restart of the server.
 func dialTerminal(ctx context.Context, id string, ready chan<- net.Conn) {
-	for server := client.FromEnvironment(); ctx.Err() == nil; time.Sleep(redialPause) {
+	server := client.FromEnvironment()
+	for ctx.Err() == nil {
 		stream, err := server.OpenStream(ctx, api.JobPath(id, "terminal"), api.Terminal{Side: api.UserSide})
-		if err != nil {
-			continue
+		if err == nil {
+			// The job sends nothing more until it has the window's size, so no frame is left in this reader.
+			f, err := frame.NewConn(stream).Receive()
+			if err == nil && f.Kind == frame.Ready {
+				ready <- stream
+				return
+			}
+			_ = stream.Close()
 		}
-		// The job sends nothing more until it has the window's size, so no frame is left in this reader.
-		if f, err := frame.NewConn(stream).Receive(); err == nil && f.Kind == frame.Ready {
-			ready <- stream
-			return
-		}
-		_ = stream.Close()
+		time.Sleep(redialPause)
 	}
 }

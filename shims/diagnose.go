@@ -9,7 +9,8 @@ import (
 
 func diagnose(c *call) int {
 	given, err := parseOptionsOnly("fp", c.args)
-	if err = cmp.Or(err, given.atMostOne("fp")); err != nil {
+	err = cmp.Or(err, given.atMostOne("fp"))
+	if err != nil {
 		return c.usageFailed("%v", err)
 	}
 	switch {

@@ -50,7 +50,8 @@ func (s *cannedSite) jobs(r *http.Request) (any, error) {
 		{ID: array, Name: "sweep", User: "alice", Queue: "batch", State: "H", Attributes: cannedAttributes("Hold_Types=su", "Execution_Time=2114380800")},
 	}
 	if id := query.Get("id"); id != "" {
-		if jobs = slices.DeleteFunc(jobs, func(job api.Job) bool { return job.ID != id+".head" }); len(jobs) == 0 {
+		jobs = slices.DeleteFunc(jobs, func(job api.Job) bool { return job.ID != id+".head" })
+		if len(jobs) == 0 {
 			return nil, &pbs.Error{Code: pbs.UnknownJob, Subject: id + ".head"}
 		}
 	}

@@ -51,7 +51,8 @@ func mjobctl(c *call) int {
 	case given.has("w") == (len(order.action.Jobs) > 0):
 		return c.usageFailed("name the jobs, or choose them with -w")
 	case given.has("w"):
-		if order.action.Jobs, err = c.jobsWhere(given.list('w')); err != nil {
+		order.action.Jobs, err = c.jobsWhere(given.list('w'))
+		if err != nil {
 			c.fail(err)
 			return statusFailed
 		}

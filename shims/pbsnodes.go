@@ -151,7 +151,8 @@ func (c *call) editNodes(given givenOptions, nodes []api.Object) (status int) {
 		err := c.configure(&api.Directive{Command: api.Set, Kind: api.Node, Name: node.Name, Changes: nodeChanges(given, node)})
 		if err != nil {
 			status = statusFailed
-			if c.failOn(err, node.Name); isOutage(err) {
+			c.failOn(err, node.Name)
+			if isOutage(err) {
 				break
 			}
 		}

@@ -85,7 +85,8 @@ func (s *qmgrSession) converse() error {
 			s.printf("\n")
 			break
 		}
-		if typed += lines.Text() + "\n"; !strings.HasSuffix(typed, "\\\n") {
+		typed += lines.Text() + "\n"
+		if !strings.HasSuffix(typed, "\\\n") {
 			s.runScript(typed)
 			typed = ""
 		}

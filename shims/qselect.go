@@ -27,7 +27,8 @@ type jobTest struct {
 
 func qselect(c *call) int {
 	given, err := parseGiven("a:A:c:eh:Hl:N:p:q:r:s:Tu:x", c.args)
-	if err = cmp.Or(err, given.needValues("qu")); err != nil {
+	err = cmp.Or(err, given.needValues("qu"))
+	if err != nil {
 		return c.usagef("%v", err)
 	}
 	if len(given.operands) > 0 {
@@ -56,7 +57,8 @@ func (c *call) selectJobs(given givenOptions, tests []jobTest) (ids []string, er
 	query := api.JobQuery{Users: given.list('u'), Elements: true}
 	// The server then need not send the waiting elements of arrays, which may be millions.
 	query.Running = given.has("s") && strings.Trim(given.value('s'), "RES") == ""
-	if query.Queue, err = c.queueOfDestination(given.value('q')); err != nil {
+	query.Queue, err = c.queueOfDestination(given.value('q'))
+	if err != nil {
 		return nil, err
 	}
 	for _, test := range tests {
@@ -66,7 +68,8 @@ func (c *call) selectJobs(given givenOptions, tests []jobTest) (ids []string, er
 	}
 	var routing []string
 	if given.has("e") {
-		if routing, err = c.routingQueues(); err != nil {
+		routing, err = c.routingQueues()
+		if err != nil {
 			return nil, err
 		}
 	}

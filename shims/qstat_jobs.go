@@ -47,7 +47,8 @@ func (c *call) statJobs(given givenOptions) int {
 	}}
 	if _, always := os.LookupEnv("PBS_QSTAT_EXECONLY"); always || given.has("e") {
 		var err error
-		if l.routing, err = c.routingQueues(); err != nil {
+		l.routing, err = c.routingQueues()
+		if err != nil {
 			return c.fail(err)
 		}
 	}
@@ -85,7 +86,8 @@ func (l *jobListing) gather(operand string) (err error) {
 		}
 		query.ID = operand
 	} else {
-		if query.Queue, query.Backend, err = l.placeOf(operand); err != nil {
+		query.Queue, query.Backend, err = l.placeOf(operand)
+		if err != nil {
 			return err
 		}
 		query.Users = l.given.list('u')

@@ -25,7 +25,8 @@ func qsub(c *call) int {
 
 func msub(c *call) int {
 	var xml bool
-	if c.args, xml = withoutXMLOption(c.args); xml {
+	c.args, xml = withoutXMLOption(c.args)
+	if xml {
 		return c.submitJob(true, func(id string) { view.SubmittedXML(c.stdout, id) })
 	}
 	return c.submitJob(true, func(id string) { c.printf("\n%s\n", view.JobNumber(id)) })

@@ -84,7 +84,8 @@ func (b *booking) readTimes(given givenOptions, now time.Time) (err error) {
 	illegal := func(letter byte, cause error) error {
 		return fmt.Errorf("illegal -%c value %q: %w", letter, given.value(letter), cause)
 	}
-	if b.start, err = parseMauiTime(cmp.Or(given.value('s'), "now"), now); err != nil {
+	b.start, err = parseMauiTime(cmp.Or(given.value('s'), "now"), now)
+	if err != nil {
 		return illegal('s', err)
 	}
 	if now.Sub(b.start) > time.Minute {
@@ -162,7 +163,8 @@ func releaseres(c *call) (status int) {
 			continue
 		}
 		status = statusFailed
-		if c.fail(err); isOutage(err) {
+		c.fail(err)
+		if isOutage(err) {
 			break
 		}
 	}

@@ -20,7 +20,8 @@ type window struct {
 func showbf(c *call) int {
 	given, err := parseOptionsOnly("a:c:d:f:g:m:n:r:Su:v", c.args)
 	least, windowErr := windowOf(given)
-	if err = cmp.Or(err, given.needValues("acfgu"), given.atMostOne("Sv"), windowErr); err != nil {
+	err = cmp.Or(err, given.needValues("acfgu"), given.atMostOne("Sv"), windowErr)
+	if err != nil {
 		return c.usageFailed("%v", err)
 	}
 	who := api.Credentials{User: given.value('u'), Group: given.value('g'), Account: given.value('a'), Queue: given.value('c')}
@@ -42,7 +43,8 @@ func windowOf(given givenOptions) (window, error) {
 	cores, coresErr := given.count('r', 1)
 	least, valid := window{nodes: nodes, cores: cores}, false
 	if text := given.value('d'); given.has("d") {
-		if least.seconds, valid = translate.Amount("walltime", text); !valid {
+		least.seconds, valid = translate.Amount("walltime", text)
+		if !valid {
 			return least, fmt.Errorf("illegal -d value %q: write seconds or [[DD:]HH:]MM:SS", text)
 		}
 	}
@@ -51,7 +53,8 @@ func windowOf(given givenOptions) (window, error) {
 		if size != "" && strings.Trim(size, "0123456789") == "" {
 			size += "mb"
 		}
-		if least.memory, valid = translate.Amount("mem", size); !valid {
+		least.memory, valid = translate.Amount("mem", size)
+		if !valid {
 			return least, fmt.Errorf("illegal -m value %q: write the least free memory, as in 512, '>=512' or 2gb", text)
 		}
 	}

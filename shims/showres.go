@@ -119,7 +119,8 @@ func (c *call) showReservations(given givenOptions) error {
 	}
 	all := slices.Concat(running, promised, cal.reservations)
 	for _, id := range given.operands {
-		if all = slices.DeleteFunc(all, func(r view.Reservation) bool { return !r.AnswersTo(id) }); len(all) == 0 {
+		all = slices.DeleteFunc(all, func(r view.Reservation) bool { return !r.AnswersTo(id) })
+		if len(all) == 0 {
 			return fmt.Errorf("cannot locate reservation '%s'", view.Line(strings.TrimSpace(id)))
 		}
 	}

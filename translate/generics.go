@@ -96,7 +96,8 @@ func (p *parser) addGresGPUs() {
 		for j := range request.Groups {
 			request.Groups[j].GPUs = int(min(list[at].Count, maxCount))
 		}
-		if request.GPUGres = r; len(list) == 1 {
+		request.GPUGres = r
+		if len(list) == 1 {
 			request.Site = append([]Resource(nil), slices.Delete(request.Site, i, i+1)...)
 		}
 		return

@@ -169,7 +169,8 @@ func (p *parser) addGPUs(groups []Group) []Group {
 		p.note(Approximated, p.given[name], "the GPUs are all on the job's first host; ask for nodes=N:gpus=G to spread them")
 		first := groups[0]
 		first.Count, first.GPUs, first.Features = 1, wanted, slices.Clone(first.Features)
-		if groups[0].Count--; groups[0].Count == 0 {
+		groups[0].Count--
+		if groups[0].Count == 0 {
 			groups = groups[1:]
 		}
 		return append([]Group{first}, groups...)

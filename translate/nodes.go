@@ -29,7 +29,8 @@ func (p *parser) readNodes(r Resource) error {
 		if err != nil {
 			return err
 		}
-		if g.Features = append(g.Features, common...); len(g.Features) > maxFeatures {
+		g.Features = append(g.Features, common...)
+		if len(g.Features) > maxFeatures {
 			return tooManyFeatures()
 		}
 		p.nodes = append(p.nodes, g)

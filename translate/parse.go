@@ -79,7 +79,8 @@ type parser struct {
 func (p *parser) merge(resources []Resource) []Resource {
 	all := make([]Resource, 0, len(resources))
 	for _, r := range resources {
-		if r.Value = strings.TrimSpace(r.Value); r.Name == Extensions {
+		r.Value = strings.TrimSpace(r.Value)
+		if r.Name == Extensions {
 			all = append(all, p.extensions(r)...)
 		} else {
 			all = append(all, r)

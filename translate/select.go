@@ -40,7 +40,8 @@ func (p *parser) chunkTerm(r Resource, g *Group, t term) (err error) {
 	}
 	switch strings.ToLower(t.Name) {
 	case "ncpus":
-		if g.Cores, err = parseCount(t.value(), 0); g.Cores == 0 {
+		g.Cores, err = parseCount(t.value(), 0)
+		if g.Cores == 0 {
 			g.Cores = 1
 			p.noteTerm(Approximated, r, t, "a chunk has at least one core")
 		}

@@ -54,7 +54,8 @@ func (p *parser) taskTerm(r Resource, g *Group, t term) (err error) {
 		p.noteTerm(Ignored, r, t, "cores and hardware threads are not told apart")
 	case "maxtpn":
 		var most int
-		if most, err = parseCount(t.value(), 1); most < g.Count {
+		most, err = parseCount(t.value(), 1)
+		if most < g.Count {
 			g.Spread = true
 			if most > 1 {
 				p.noteTerm(Approximated, r, t, "each task gets a host of its own")

@@ -174,7 +174,8 @@ func (b *Backend) hear(n *node, r link.Report) {
 		if a.sisters == nil {
 			a.sisters = map[string]link.Report{}
 		}
-		if a.sisters[n.Name] = r; r.ExitStatus == backends.ExitMemory && a.kill == nil {
+		a.sisters[n.Name] = r
+		if r.ExitStatus == backends.ExitMemory && a.kill == nil {
 			a.kill = &link.Order{Kill: true, Grace: a.Spec.KillDelay}
 			b.send(a.lead(), link.ToNode{Key: a.Key, Order: a.kill})
 		}

@@ -60,7 +60,8 @@ func (b *Backend) Openings(who backends.Credentials, features []string) (opening
 func (b *Backend) Outlook(k backends.Key) (outlook backends.Outlook) {
 	b.ask(func(now time.Time) {
 		if a, waits := b.waiting[k]; waits {
-			if outlook = b.scheduler.Outlook(k, now); outlook.Blocked {
+			outlook = b.scheduler.Outlook(k, now)
+			if outlook.Blocked {
 				outlook.Reason = b.refine(a.Spec, outlook.Reason)
 			}
 		}

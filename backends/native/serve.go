@@ -42,7 +42,8 @@ func (b *Backend) ServeNode(name string, conn net.Conn) error {
 	}
 	var n *node
 	b.update(func() {
-		if n = b.byName[name]; n == nil {
+		n = b.byName[name]
+		if n == nil {
 			return
 		}
 		if n.session != nil {

@@ -147,7 +147,8 @@ func (d *doctor) checkPartition(subject, setter string, q Queue) {
 	var all []string
 	wanted := strings.Split(q.Partition, ",")
 	for _, p := range d.partitions {
-		if all = append(all, p.Name); slices.Contains(wanted, p.Name) || (q.Partition == "" && p.Default) {
+		all = append(all, p.Name)
+		if slices.Contains(wanted, p.Name) || (q.Partition == "" && p.Default) {
 			found = append(found, p)
 		}
 	}
@@ -209,7 +210,8 @@ func (d *doctor) submitTrial(ctx context.Context, user string) (_ rest.Job, err 
 	}
 	for _, partition := range partitions {
 		job := translate.SlurmJob{Name: "pbsgate-doctor", Partition: partition, Minutes: 1, Parts: []translate.SlurmPart{{Tasks: 1, CPUsPerTask: 1}}}
-		if id, err = d.client.Submit(ctx, user, rest.Submission{Job: job, Script: "#!/bin/sh\n"}); !errors.Is(err, rest.ErrRejected) {
+		id, err = d.client.Submit(ctx, user, rest.Submission{Job: job, Script: "#!/bin/sh\n"})
+		if !errors.Is(err, rest.ErrRejected) {
 			break
 		}
 	}

@@ -71,7 +71,8 @@ func (b *Backend) Trace(ctx context.Context, number int64, submitted time.Time) 
 	isOver := !slices.ContainsFunc(jobs, func(job rest.Job) bool { return job.State.Waiting() || job.State.Active() })
 	if len(jobs) == 0 || (isOver && jobs[0].Array.ID == number) {
 		// The controller forgets an array's elements one by one.
-		if jobs, err = s.withAccounted(ctx, jobs, number, submitted); err != nil {
+		jobs, err = s.withAccounted(ctx, jobs, number, submitted)
+		if err != nil {
 			return nil, err
 		}
 	}

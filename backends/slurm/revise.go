@@ -146,7 +146,8 @@ func (s *session) amendment(a *attempt, job rest.Job, revised *backends.Attempt)
 	}
 	earlier := ""
 	if isAmended(job) {
-		if earlier, err = openAmendments(job.Comment, after); err != nil {
+		earlier, err = openAmendments(job.Comment, after)
+		if err != nil {
 			return m, err
 		}
 	}

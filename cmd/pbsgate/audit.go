@@ -62,7 +62,8 @@ func (c *auditCommand) Run(ctx context.Context) error {
 func (c *auditCommand) audit(ctx context.Context) (*audit.Report, error) {
 	options := audit.Options{Backend: c.Backend, Commands: shims.Names()}
 	var err error
-	if options.Site, options.Source, err = c.site(ctx); err != nil {
+	options.Site, options.Source, err = c.site(ctx)
+	if err != nil {
 		return nil, err
 	}
 	site, err := audit.NewSite(options)

@@ -85,7 +85,8 @@ func (c *nodeCommand) Run(ctx context.Context) error {
 func (c *nodeCommand) settleName(membership *agent.Membership) error {
 	fallback, err := os.Hostname()
 	if membership != nil {
-		if fallback = membership.Name; c.Name != "" && c.Name != fallback {
+		fallback = membership.Name
+		if c.Name != "" && c.Name != fallback {
 			return fmt.Errorf("this host has joined as %s, not %s", fallback, c.Name)
 		}
 	}

@@ -116,7 +116,8 @@ func (c *importUsageCommand) Validate() error {
 func (c *importUsageCommand) Run(ctx context.Context) (err error) {
 	usage := &importer.Usage{}
 	if !c.Remove {
-		if usage, err = importer.ReadUsage(ctx, c.Paths, time.Now()); err != nil {
+		usage, err = importer.ReadUsage(ctx, c.Paths, time.Now())
+		if err != nil {
 			return err
 		}
 	}

@@ -52,7 +52,8 @@ func parseTranslateFlags(args []string) (*translateFlags, error) {
 			if !joined && len(args) > 1 {
 				args, value = args[1:], args[1]
 			}
-			if *values[name] = value; value == "" {
+			*values[name] = value
+			if value == "" {
 				return nil, fmt.Errorf("%s needs a value", name)
 			}
 		case strings.HasPrefix(name, "--"):
@@ -115,7 +116,8 @@ func (f *translateFlags) options(ctx context.Context) (preview.Options, error) {
 		return err == nil && user.Name == name
 	}}
 	var err error
-	if o.Host, err = os.Hostname(); err != nil {
+	o.Host, err = os.Hostname()
+	if err != nil {
 		return o, err
 	}
 	if f.backend != "" {

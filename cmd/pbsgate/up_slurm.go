@@ -53,7 +53,8 @@ func (f slurmFlags) backend() (*config.Backend, api.Directive, error) {
 	for _, path := range []*string{&f.JWTKey, &f.TokenFile, &f.CAFile} {
 		if *path != "" {
 			var err error
-			if *path, err = filepath.Abs(*path); err != nil {
+			*path, err = filepath.Abs(*path)
+			if err != nil {
 				return nil, create, err
 			}
 		}

@@ -138,7 +138,8 @@ func (e *evidence) flawsInReport(s *submission, j job) (flaws []string) {
 func (e *evidence) summary() string {
 	answers, jobs := map[answer]int{}, map[string]int{}
 	for _, s := range e.submissions {
-		if answers[s.answer]++; s.answer == acknowledged {
+		answers[s.answer]++
+		if s.answer == acknowledged {
 			jobs[s.queue] += len(s.jobs())
 		}
 	}

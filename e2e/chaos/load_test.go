@@ -115,7 +115,8 @@ func (l *load) submitter(queue string) func(dice) {
 		}
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		if l.submissions = append(l.submissions, s); s.answer == acknowledged && !aside {
+		l.submissions = append(l.submissions, s)
+		if s.answer == acknowledged && !aside {
 			expected, l.latest[queue] = expected+len(s.jobs()), s
 		}
 	}
@@ -158,7 +159,8 @@ func (l *load) submit(d dice, s *submission, counter string) {
 		script += strings.Repeat("# padding\n", 5000)
 	}
 	r := l.Run(fmt.Sprintf("qsub %s <<'END'\n%sEND", options, script))
-	switch s.said = strings.TrimSpace(r.Stderr); {
+	s.said = strings.TrimSpace(r.Stderr)
+	switch {
 	case r.Status == 0:
 		s.answer, s.said = acknowledged, strings.TrimSpace(r.Stdout)
 	case strings.Contains(r.Stderr, "may have been carried out"):

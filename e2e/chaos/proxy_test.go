@@ -51,7 +51,8 @@ func forward(to, from net.Conn, lose *atomic.Bool) {
 	buffer := make([]byte, 32<<10)
 	for lost := false; ; {
 		n, err := from.Read(buffer)
-		if lost = lost || lose.Load(); !lost {
+		lost = lost || lose.Load()
+		if !lost {
 			_, _ = to.Write(buffer[:n])
 		}
 		if err != nil {

@@ -37,7 +37,8 @@ func TestAClusterOfFiveHosts(t *testing.T) {
 		{"commands work in a job and see an outage as one", threeNodes.useCommands},
 	} {
 		// A step that fails leaves the cluster in no state for the next.
-		if t.Log(step.name); !t.Failed() {
+		t.Log(step.name)
+		if !t.Failed() {
 			step.run(c)
 		}
 	}

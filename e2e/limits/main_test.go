@@ -121,7 +121,8 @@ func (s *site) peakMiB() int {
 func (s *site) expectGrowth(before, mostMiB int) {
 	s.T.Helper()
 	grown := s.peakMiB() - before
-	if s.T.Logf("the server's peak grew by %d MiB", grown); grown > mostMiB {
+	s.T.Logf("the server's peak grew by %d MiB", grown)
+	if grown > mostMiB {
 		s.T.Errorf("want at most %d MiB", mostMiB)
 	}
 }

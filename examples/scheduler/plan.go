@@ -55,7 +55,8 @@ func fit(j job, nodes []node) (shares []int) {
 		if cores == 0 || cores > n.free {
 			return nil
 		}
-		if shares, wanted = append(shares, cores), wanted-cores; wanted == 0 {
+		shares, wanted = append(shares, cores), wanted-cores
+		if wanted == 0 {
 			return shares
 		}
 	}

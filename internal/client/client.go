@@ -139,7 +139,8 @@ func (c *Client) encode(ctx context.Context, r request) ([]byte, error) {
 	var payload []byte
 	if r.body != nil {
 		var err error
-		if payload, err = json.Marshal(r.body); err != nil {
+		payload, err = json.Marshal(r.body)
+		if err != nil {
 			return nil, err
 		}
 	}

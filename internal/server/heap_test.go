@@ -16,10 +16,13 @@ func TestCollectorFollowsTheHeap(t *testing.T) {
 		held, want := make([]byte, size), uint64(gcPercentFor(uint64(size)))
 		percent := []metrics.Sample{{Name: "/gc/gogc:percent"}}
 		deadline := time.Now().Add(time.Minute)
-		for metrics.Read(percent); percent[0].Value.Uint64() != want; metrics.Read(percent) {
-			if runtime.GC(); time.Now().After(deadline) {
+		metrics.Read(percent)
+		for percent[0].Value.Uint64() != want {
+			runtime.GC()
+			if time.Now().After(deadline) {
 				t.Fatalf("with %d bytes live, GOGC is %d, want %d", size, percent[0].Value.Uint64(), want)
 			}
+			metrics.Read(percent)
 		}
 		runtime.KeepAlive(held)
 	}

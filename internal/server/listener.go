@@ -61,13 +61,15 @@ func (l *tlsListener) configure(c *config.Config) {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.public = c.Server.Listen != ""; wanted == l.wanted {
+	l.public = c.Server.Listen != ""
+	if wanted == l.wanted {
 		return
 	}
 	if l.listener != nil {
 		_ = l.listener.Close()
 	}
-	if l.wanted, l.listener = wanted, nil; wanted == "" {
+	l.wanted, l.listener = wanted, nil
+	if wanted == "" {
 		return
 	}
 	if err := l.listen(); err != nil {
@@ -92,7 +94,8 @@ func (l *tlsListener) listen() error {
 		listener, err = net.Listen("tcp", net.JoinHostPort(bound, strconv.Itoa(l.identity.JobPort)))
 	}
 	if listener == nil || err != nil {
-		if listener, err = net.Listen("tcp", net.JoinHostPort(bound, port)); err != nil {
+		listener, err = net.Listen("tcp", net.JoinHostPort(bound, port))
+		if err != nil {
 			return err
 		}
 	}

@@ -161,7 +161,8 @@ func BenchmarkHoldRange(b *testing.B) {
 		array, err := s.Submit(b.Context(), submission(api.Setting{Name: "job_array_request", Value: "1-100000"}))
 		must(b, err)
 		results, err := s.Act(b.Context(), api.Hold, &api.Action{Jobs: []string{array.ID}, Range: "1-50000"})
-		if must(b, err); results[0].Error != nil {
+		must(b, err)
+		if results[0].Error != nil {
 			b.Fatal(results[0].Error.Refusal())
 		}
 	}

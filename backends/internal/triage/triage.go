@@ -97,7 +97,8 @@ func (l *Ledger) Fail(f Failure, now time.Time) (counts bool) {
 	if l.restIfSick(s, now) || !f.Cornered {
 		return false
 	}
-	if h.tries++; h.tries < enoughTries {
+	h.tries++
+	if h.tries < enoughTries {
 		return false
 	}
 	h.pause = 0
@@ -128,7 +129,8 @@ func (l *Ledger) Clear(host string) {
 	}
 	delete(l.nodes, host)
 	for user := range s.doubted {
-		if l.reach[user]--; l.reach[user] == 0 {
+		l.reach[user]--
+		if l.reach[user] == 0 {
 			delete(l.reach, user)
 		}
 	}

@@ -54,7 +54,8 @@ func Parse(spec string, words []string) (options []Option, operands []Operand, e
 		case word[1] == '-':
 			return nil, nil, &Error{i, fmt.Sprintf("unrecognized option '%s'", word)}
 		default:
-			if options, i, err = parseCluster(spec, words, i, options); err != nil {
+			options, i, err = parseCluster(spec, words, i, options)
+			if err != nil {
 				return nil, nil, err
 			}
 		}

@@ -20,7 +20,8 @@ func Expand(list string, most int) ([]string, error) {
 		for rest != "" && rest[0] != ',' {
 			var endings []string
 			var err error
-			if endings, rest, err = piece(rest, most); err == nil && (len(hosts)+len(names)*len(endings) > most || longest(names)+longest(endings) > maxNameBytes) {
+			endings, rest, err = piece(rest, most)
+			if err == nil && (len(hosts)+len(names)*len(endings) > most || longest(names)+longest(endings) > maxNameBytes) {
 				err = strconv.ErrRange
 			}
 			if err != nil {

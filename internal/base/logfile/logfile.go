@@ -110,7 +110,8 @@ func (f *File) decode(file io.Reader) (err error) {
 	raw := bufio.NewReader(file)
 	var text io.Reader = raw
 	if magic, _ := raw.Peek(2); string(magic) == "\x1f\x8b" {
-		if text, err = gzip.NewReader(raw); err != nil {
+		text, err = gzip.NewReader(raw)
+		if err != nil {
 			return err
 		}
 	}

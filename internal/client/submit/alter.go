@@ -66,7 +66,8 @@ func (d *draft) alter(o option, action *api.Action) (err error) {
 		d.note(translate.Ignored, o.at, "-q", "qalter always waits for the server's answer")
 	case 't':
 		var limited bool
-		if action.Range, value, limited = strings.Cut(o.value, "%"); limited {
+		action.Range, value, limited = strings.Cut(o.value, "%")
+		if limited {
 			value, err = integer(1, pbs.MaxArrayIndex)(value)
 			d.set("slot_limit", value, o.at)
 		} else {

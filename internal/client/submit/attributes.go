@@ -53,7 +53,8 @@ func (d *draft) addAttribute(e entry) (err error) {
 		return err
 	case "block":
 		value, err = boolean(value)
-		if d.job.Block = value == "True"; !d.job.Block {
+		d.job.Block = value == "True"
+		if !d.job.Block {
 			d.setOrClear(e.name, "", e.at)
 			return err
 		}

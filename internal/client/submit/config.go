@@ -60,7 +60,8 @@ func (d *draft) configure(key, value string, at translate.Position) (err error) 
 		d.job.Patience, err = seconds(value)
 	case "QSUBSLEEP":
 		var pause time.Duration
-		if pause, err = seconds(value); !d.Offline {
+		pause, err = seconds(value)
+		if !d.Offline {
 			time.Sleep(pause)
 		}
 	case "DEFAULTCKPT":

@@ -18,7 +18,8 @@ type entry struct {
 func splitList(o option) []entry {
 	var entries []entry
 	for rest := o.value; ; {
-		if rest = strings.TrimLeft(rest, ", \t\r\n"); rest == "" {
+		rest = strings.TrimLeft(rest, ", \t\r\n")
+		if rest == "" {
 			return entries
 		}
 		e := entry{at: o.at}
@@ -30,7 +31,8 @@ func splitList(o option) []entry {
 			end = len(rest)
 		}
 		e.name = strings.TrimSpace(rest[:end])
-		if rest, e.assigned = strings.CutPrefix(rest[end:], "="); e.assigned {
+		rest, e.assigned = strings.CutPrefix(rest[end:], "=")
+		if e.assigned {
 			e.value, rest = cutValue(rest)
 		}
 		entries = append(entries, e)
@@ -40,7 +42,8 @@ func splitList(o option) []entry {
 func cutValue(text string) (value, rest string) {
 	if text != "" && (text[0] == '"' || text[0] == '\'') {
 		inner, after, closed := strings.Cut(text[1:], text[:1])
-		if after = strings.TrimLeft(after, " "); closed && (after == "" || after[0] == ',') {
+		after = strings.TrimLeft(after, " ")
+		if closed && (after == "" || after[0] == ',') {
 			return inner, after
 		}
 	}
@@ -63,8 +66,10 @@ func rejoin(entries []entry, belongs func(before, e entry) bool) []entry {
 	var joined []entry
 	for i := 0; i < len(entries); {
 		first, pieces := entries[i], []string{entries[i].value}
-		for i++; i < len(entries) && first.assigned && belongs(first, entries[i]); i++ {
+		i++
+		for i < len(entries) && first.assigned && belongs(first, entries[i]) {
 			pieces = append(pieces, entries[i].String())
+			i++
 		}
 		first.value = strings.Join(pieces, ",")
 		joined = append(joined, first)

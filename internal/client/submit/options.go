@@ -108,7 +108,8 @@ func (d *draft) applyValue(o option) (err error) {
 	}
 	if !mayHoldLines {
 		// Tools pass on the line break of the id that an earlier qsub printed.
-		if o.value = strings.TrimSpace(o.value); o.letter != 'W' && o.letter != 'l' && strings.ContainsAny(o.value, "\r\n") {
+		o.value = strings.TrimSpace(o.value)
+		if o.letter != 'W' && o.letter != 'l' && strings.ContainsAny(o.value, "\r\n") {
 			return errors.New("it holds a line break")
 		}
 	}
@@ -121,7 +122,8 @@ func (d *draft) applyValue(o option) (err error) {
 	case 'b':
 		d.job.Patience, err = seconds(o.value)
 	case 'C':
-		if d.prefix = o.value; o.inScript() {
+		d.prefix = o.value
+		if o.inScript() {
 			d.addFinding(translate.Finding{
 				Level: translate.Ignored, Position: o.at, Subject: o.String(),
 				Reason:    "the prefix of directives can be changed only on the command line",
@@ -171,7 +173,8 @@ func seconds(text string) (time.Duration, error) {
 func (d *draft) setArray(o option) (err error) {
 	name, other := torqueArray, proArray
 	if o.letter == 't' && d.isMoabs(o) {
-		if o.value, err = d.moabRange(o); err != nil {
+		o.value, err = d.moabRange(o)
+		if err != nil {
 			return err
 		}
 	}

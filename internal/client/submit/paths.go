@@ -68,7 +68,8 @@ func (d *draft) outputPath(text string) (string, error) {
 		return path, nil
 	}
 	relative := !filepath.IsAbs(path)
-	if path = under(cmp.Or(d.startDir.value, d.Dir), path); !strings.HasSuffix(path, "/") && isFolder(path) {
+	path = under(cmp.Or(d.startDir.value, d.Dir), path)
+	if !strings.HasSuffix(path, "/") && isFolder(path) {
 		path += "/"
 	}
 	if relative {

@@ -273,7 +273,8 @@ func TestScriptFromAPipe(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer reader.Close()
-	if _, err = writer.WriteString("true"); errors.Join(err, writer.Close()) != nil {
+	_, err = writer.WriteString("true")
+	if errors.Join(err, writer.Close()) != nil {
 		t.Fatal("cannot fill the pipe")
 	}
 	if got := w.prepare(fmt.Sprintf("/dev/fd/%d", reader.Fd())).Submission.Script; got != "true" {

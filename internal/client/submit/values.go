@@ -50,7 +50,8 @@ func boolean(text string) (string, error) {
 func madeOf(text, letters string) bool { return text != "" && strings.Trim(text, letters) == "" }
 
 func joinPath(text string) (string, error) {
-	switch text = strings.ToLower(text); text {
+	text = strings.ToLower(text)
+	switch text {
 	case "oe", "eo", "n":
 		return text, nil
 	case "y", "yes":
@@ -113,7 +114,8 @@ func checkpoint(text string) (string, error) {
 func nameList(text string) (string, error) {
 	var names []string
 	for name := range strings.SplitSeq(text, ",") {
-		if name = strings.TrimSpace(name); strings.ContainsFunc(name, unicode.IsSpace) || strings.HasPrefix(name, "-") || strings.HasPrefix(name, "@") {
+		name = strings.TrimSpace(name)
+		if strings.ContainsFunc(name, unicode.IsSpace) || strings.HasPrefix(name, "-") || strings.HasPrefix(name, "@") {
 			return "", errors.New("write NAME or NAME@HOST, with commas between several")
 		} else if name != "" {
 			names = append(names, name)

@@ -67,7 +67,8 @@ func deliver(ctx context.Context, request api.Copy, args []string) error {
 	if len(args) == 4 {
 		return exchange(ctx, request, file, io.Discard)
 	}
-	if request.Since, err = strconv.ParseInt(args[4], 10, 64); err != nil {
+	request.Since, err = strconv.ParseInt(args[4], 10, 64)
+	if err != nil {
 		return err
 	}
 	late := api.LateDelivery{Ticket: args[5], Copy: request}
@@ -123,7 +124,7 @@ func reachSubmitHost(ctx context.Context, request api.Copy) (net.Conn, error) {
 	began := time.Now()
 	// A submit host's daemon needs time to find a server that has just come back.
 	serverBack := began
-	for ; ; time.Sleep(retryPause) {
+	for {
 		stream, err := client.FromEnvironment().OpenStream(ctx, api.JobPath(os.Getenv("PBS_JOBID"), "files"), request)
 		switch {
 		case err == nil || time.Since(began) > Patience:
@@ -135,6 +136,7 @@ func reachSubmitHost(ctx context.Context, request api.Copy) (net.Conn, error) {
 		case request.Kind == api.Deliver && time.Since(serverBack) > hostPatience:
 			return nil, err
 		}
+		time.Sleep(retryPause)
 	}
 }
 

@@ -42,7 +42,8 @@ sound() {
 }
 
 func (p *planner) hookPath(given string) string {
-	if given = p.expand(given); path.IsAbs(given) {
+	given = p.expand(given)
+	if path.IsAbs(given) {
 		return given
 	}
 	return path.Join(p.values["PBS_O_WORKDIR"], given)

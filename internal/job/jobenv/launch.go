@@ -194,7 +194,8 @@ func (s *wordScanner) addActive(piece string) {
 
 func (s *wordScanner) endWord() {
 	if s.started {
-		if s.addActive(""); s.word == "" {
+		s.addActive("")
+		if s.word == "" {
 			s.word = s.quote("")
 		}
 		s.words = append(s.words, s.word)

@@ -117,7 +117,8 @@ func New(spec *backends.Spec, payload *backends.Payload, user account.User, site
 
 // place expands a path, and anchors a local one at the home folder.
 func (p *planner) place(at backends.Place) backends.Place {
-	if at.Path = p.expand(at.Path); at.Host == "" && !path.IsAbs(at.Path) {
+	at.Path = p.expand(at.Path)
+	if at.Host == "" && !path.IsAbs(at.Path) {
 		at.Path = p.user.Home + "/" + strings.TrimPrefix(at.Path, "~/")
 	}
 	return at

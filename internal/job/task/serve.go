@@ -37,7 +37,8 @@ func ServeInJob(stream io.ReadWriter, start Starter, inKillDelay func() bool) {
 	ours[2], theirs[2], pipeErrs[2] = os.Pipe()
 	var pid int
 	var ended <-chan syscall.WaitStatus
-	if err = errors.Join(pipeErrs[:]...); err == nil {
+	err = errors.Join(pipeErrs[:]...)
+	if err == nil {
 		// The owner's own shell looks the program up, so that root follows no path of the user's.
 		pid, ended, err = start(append([]string{"/bin/sh", "-c", `exec "$@"`, "task"}, request.Command...), request.Environment, theirs)
 	}

@@ -40,7 +40,8 @@ func (l *lines) Read(p []byte) (int, error) {
 		if err != nil {
 			return 0, err
 		}
-		if l.decoded, err = base64.StdEncoding.AppendDecode(nil, bytes.TrimSpace(line)); err != nil {
+		l.decoded, err = base64.StdEncoding.AppendDecode(nil, bytes.TrimSpace(line))
+		if err != nil {
 			// It is the site's task prologue that speaks.
 			l.decoded = nil
 		}

@@ -54,7 +54,8 @@ func (s *Store) Serve(conn io.ReadWriter) error {
 	if err != nil {
 		return codec.WriteSized(conn, answer{Unknown: errors.Is(err, ErrUnknown), Failure: err.Error()})
 	}
-	if err = codec.WriteSized(conn, a); content == nil {
+	err = codec.WriteSized(conn, a)
+	if content == nil {
 		return err
 	}
 	defer content.Close()

@@ -108,12 +108,14 @@ func (w *Writer) appendTo(path string, text []byte, again bool) (err error) {
 		if err := w.Sync(); err != nil {
 			return err
 		}
-		if w.unsynced, err = os.OpenFile(path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o644); err != nil {
+		w.unsynced, err = os.OpenFile(path, os.O_RDWR|os.O_APPEND|os.O_CREATE, 0o644)
+		if err != nil {
 			return err
 		}
 	}
 	if again {
-		if text, err = unwritten(w.unsynced, text); err != nil {
+		text, err = unwritten(w.unsynced, text)
+		if err != nil {
 			return err
 		}
 	}
@@ -124,7 +126,8 @@ func (w *Writer) appendTo(path string, text []byte, again bool) (err error) {
 // Sync puts what has been written on disk, and leaves no file open.
 func (w *Writer) Sync() error {
 	file := w.unsynced
-	if w.unsynced = nil; file == nil {
+	w.unsynced = nil
+	if file == nil {
 		return nil
 	}
 	return errors.Join(file.Sync(), file.Close())

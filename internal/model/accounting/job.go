@@ -92,7 +92,8 @@ func (e *ending) settle() error {
 	if e.End.Before(e.Start) {
 		return errors.New("the job ends before it starts")
 	}
-	if e.Eligible = cmp.Or(e.Eligible, e.queued, e.Created, e.Start); e.Eligible.After(e.Start) {
+	e.Eligible = cmp.Or(e.Eligible, e.queued, e.Created, e.Start)
+	if e.Eligible.After(e.Start) {
 		e.Eligible = e.Start
 	}
 	if e.Created.IsZero() || e.Created.After(e.Eligible) {

@@ -42,7 +42,8 @@ func TestWhateverIsAcceptedIsRestored(t *testing.T) {
 			continue
 		}
 		c = next
-		if accepted++; accepted%20 != 0 {
+		accepted++
+		if accepted%20 != 0 {
 			continue
 		}
 		restored, err := Restore(c.Save())

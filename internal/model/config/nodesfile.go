@@ -30,7 +30,8 @@ func ParseNodesFile(file string, content []byte) ([]*Node, []translate.Finding, 
 	lines := strings.Split(string(text.Clean(content)), "\n")
 	for i, line := range lines {
 		start, continues := strings.CutSuffix(strings.TrimSpace(line), `\`)
-		if carried = append(carried, start); continues && i+1 < len(lines) {
+		carried = append(carried, start)
+		if continues && i+1 < len(lines) {
 			continue
 		}
 		words, err := nodeWords(strings.Join(carried, " "))

@@ -171,7 +171,8 @@ func arithmetic(old int64, operator string, given int64) int64 {
 func members(value string) []string {
 	var list []string
 	for member := range strings.SplitSeq(value, ",") {
-		if member = strings.TrimSpace(member); member != "" {
+		member = strings.TrimSpace(member)
+		if member != "" {
 			list = append(list, member)
 		}
 	}
@@ -305,7 +306,8 @@ func changeResources(old pbs.Resources, e edit) (pbs.Resources, error) {
 		r.Value = strconv.FormatInt(arithmetic(had, e.operator, given), 10)
 	}
 	var err error
-	if r.Value, err = translate.Canonical(r); err != nil {
+	r.Value, err = translate.Canonical(r)
+	if err != nil {
 		return nil, err
 	}
 	if e.operator != "=" {

@@ -40,7 +40,8 @@ type Config struct {
 func (c *Config) Set(key, value string) (err error) {
 	switch key {
 	case "$node_check_script":
-		if c.CheckScript = value; value == "" {
+		c.CheckScript = value
+		if value == "" {
 			err = errors.New("give the path of a script")
 		}
 	case "$node_check_interval":

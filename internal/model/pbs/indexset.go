@@ -40,7 +40,8 @@ func ParseIndexSet(text string) (IndexSet, error) {
 		if err != nil {
 			return nil, fmt.Errorf("%q %w", part, err)
 		}
-		if total += span.len(); total > MaxArrayElements {
+		total += span.len()
+		if total > MaxArrayElements {
 			return nil, fmt.Errorf("an array may have at most %d elements", MaxArrayElements)
 		}
 		spans = append(spans, span)

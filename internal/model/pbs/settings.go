@@ -89,7 +89,8 @@ func (list Resources) Chosen() Resources {
 
 // SetResource stores a resource in its canonical spelling.
 func (s *Settings) SetResource(r translate.Resource) (err error) {
-	if r.Value, err = translate.Canonical(r); err == nil {
+	r.Value, err = translate.Canonical(r)
+	if err == nil {
 		s.Resources = s.Resources.With(Resource{Resource: r})
 	}
 	return err

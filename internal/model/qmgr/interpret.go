@@ -13,7 +13,8 @@ import (
 )
 
 func (s *sentence) interpret(into *Statement, end lexer.Position) (err error) {
-	if into.Verb, err = verbOf(s.Command); err != nil || into.Verb == Help {
+	into.Verb, err = verbOf(s.Command)
+	if err != nil || into.Verb == Help {
 		return err
 	}
 	switch {
@@ -24,17 +25,20 @@ func (s *sentence) interpret(into *Statement, end lexer.Position) (err error) {
 	case s.Kind == nil:
 		return errorAt(end, "%s needs a kind of object: server, queue, node, backend or reservation", into.Verb)
 	}
-	if into.Kind, err = kindOf(*s.Kind); err != nil {
+	into.Kind, err = kindOf(*s.Kind)
+	if err != nil {
 		return err
 	}
 	names, attributes, err := s.split(into.Verb)
 	if err != nil {
 		return err
 	}
-	if into.Names, err = namesOf(names); err != nil {
+	into.Names, err = namesOf(names)
+	if err != nil {
 		return err
 	}
-	if into.Changes, err = changesOf(into.Verb, attributes); err != nil {
+	into.Changes, err = changesOf(into.Verb, attributes)
+	if err != nil {
 		return err
 	}
 	switch {
@@ -120,7 +124,8 @@ func changesOf(verb Verb, items []item) ([]api.Change, error) {
 			return nil, errorAt(it.Name.Pos, "%q has no value; write %s = VALUE", it.Name.Text, it.Name.Text)
 		case wantsValue:
 			var err error
-			if change.Value, err = it.Value.text(); err != nil {
+			change.Value, err = it.Value.text()
+			if err != nil {
 				return nil, err
 			}
 		case it.Operator != "":

@@ -93,7 +93,8 @@ func (l *Ledger) count(r Run, sign int) {
 	}
 	key := run{r.Who, millis(r.Began)}
 	change := max(sign*max(r.Cores, 0), -l.running[key])
-	if l.running[key] += change; l.running[key] == 0 {
+	l.running[key] += change
+	if l.running[key] == 0 {
 		delete(l.running, key)
 	}
 	if l.window != nil {

@@ -130,7 +130,8 @@ func (w *window) present(now int64, running map[run]int) (each []float64, all fl
 	// A run that seems to begin in the future has used nothing, not less than nothing.
 	w.latest = 0
 	for r, cores := range running {
-		if w.latest = max(w.latest, r.began); r.began > now {
+		w.latest = max(w.latest, r.began)
+		if r.began > now {
 			debt := float64(cores) * float64(r.began-now)
 			all += debt
 			for _, party := range partiesOf(r.who) {

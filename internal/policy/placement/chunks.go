@@ -89,7 +89,8 @@ func NewGauge(r *translate.Request) Gauge {
 	for i := range r.Groups {
 		g := &r.Groups[i]
 		chunk := chunkOf(r, g)
-		if gauge.chunks = append(gauge.chunks, chunk); i == 0 {
+		gauge.chunks = append(gauge.chunks, chunk)
+		if i == 0 {
 			gauge.Least = chunk
 		}
 		gauge.Least = gauge.Least.Least(chunk)

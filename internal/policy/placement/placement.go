@@ -118,7 +118,8 @@ func fitAlike(r *translate.Request, hosts []Host) []Share {
 			continue
 		}
 		shares = append(shares, shareOf(g, widened(g, chunk, h), i, n))
-		if left -= n; left == 0 {
+		left -= n
+		if left == 0 {
 			return shares
 		}
 	}

@@ -77,7 +77,8 @@ func TestFitGivesAllThatIsAskedAndNoMoreThanIsFree(t *testing.T) {
 		var asked, given Amount
 		spread := 0
 		for _, g := range r.Groups {
-			if asked = asked.Plus(g.Count, Amount{g.Cores, g.GPUs, g.Memory}); g.Spread && g.Host == "" {
+			asked = asked.Plus(g.Count, Amount{g.Cores, g.GPUs, g.Memory})
+			if g.Spread && g.Host == "" {
 				spread += g.Count
 			}
 		}

@@ -22,7 +22,8 @@ func scopes(s *backends.Spec) [6]scope {
 // Add counts a job, or with a negative n stops counting it.
 func (c Counts) Add(s *backends.Spec, n int) {
 	for _, at := range scopes(s) {
-		if c[at] += n; c[at] == 0 {
+		c[at] += n
+		if c[at] == 0 {
 			delete(c, at)
 		}
 	}

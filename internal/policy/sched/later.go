@@ -96,7 +96,8 @@ func (p *pass) earliest(sh *shape, length instant) (at instant, shares []placeme
 	// advance finishes with the present time and with each opening before the given one, and says whether to go on.
 	advance := func(to instant) bool {
 		for w.during.from < to && shares == nil {
-			if shares = w.try(); shares != nil {
+			shares = w.try()
+			if shares != nil {
 				break
 			}
 			next := to
@@ -118,7 +119,8 @@ func (p *pass) earliest(sh *shape, length instant) (at instant, shares []placeme
 		if at := max(r.at, p.now+1); at > w.during.from && !advance(at) {
 			return false
 		}
-		if w.free[r.node] = w.free[r.node].Plus(1, r.amount); w.free[r.node].Cores >= sh.Least.Cores {
+		w.free[r.node] = w.free[r.node].Plus(1, r.amount)
+		if w.free[r.node].Cores >= sh.Least.Cores {
 			w.rate(r.node)
 		}
 		return true
@@ -134,7 +136,8 @@ func (p *pass) earliest(sh *shape, length instant) (at instant, shares []placeme
 func (w *sweep) rate(i int) bool {
 	worth := w.during.offer(&w.nodes[i], w.shape, w.free[i], &w.host)
 	w.total, w.worth[i] = w.total+worth-w.worth[i], worth
-	if w.worthy.add(i); worth == 0 {
+	w.worthy.add(i)
+	if worth == 0 {
 		w.worthy.remove(i)
 	}
 	return true
@@ -154,7 +157,8 @@ func (w *sweep) try() (shares []placement.Share) {
 	w.shortlist.reset(w.shape)
 	w.worthy.visit(func(i int) bool {
 		// The span has moved since the node was rated, and may now run into a reservation.
-		if w.rate(i); w.worth[i] > 0 {
+		w.rate(i)
+		if w.worth[i] > 0 {
 			shares = w.shortlist.add(i, &w.host, w.worth[i])
 		}
 		return shares == nil
@@ -162,7 +166,8 @@ func (w *sweep) try() (shares []placement.Share) {
 	if shares == nil {
 		shares = w.shortlist.fit()
 	}
-	if w.failures++; w.failures > patience {
+	w.failures++
+	if w.failures > patience {
 		w.idle = 1 << min((w.failures-patience)/8, 30)
 	}
 	return shares

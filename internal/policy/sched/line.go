@@ -174,10 +174,12 @@ func (s *Scheduler) dequeue(j *job) {
 	if j.shape == nil {
 		return
 	}
-	if j.shape.users--; j.shape.users == 0 {
+	j.shape.users--
+	if j.shape.users == 0 {
 		delete(s.shapes, j.shape.key)
 	}
-	if j.class.users--; j.class.users == 0 {
+	j.class.users--
+	if j.class.users == 0 {
 		delete(s.classes, j.class.key)
 	}
 	s.waiting.remove(j)

@@ -50,7 +50,8 @@ func (p *pass) windowFor(sh *shape, length instant) *window {
 	key := windowKey{sh.access, i}
 	w := p.windows[key]
 	if w == nil {
-		if w = (&window{}); i > 0 {
+		w = (&window{})
+		if i > 0 {
 			w.shortest = edges[i-1] - p.now + 1
 		}
 		p.windows[key] = w
@@ -84,7 +85,8 @@ func (p *pass) fitAround(sh *shape, length instant) []placement.Share {
 		during := span{from: p.now, to: p.now + length, atOnce: true}
 		spent := w.spent[sh]
 		shares = p.search(sh, &during, w.closed, spent)
-		if w.waste += len(p.misses); shares == nil {
+		w.waste += len(p.misses)
+		if shares == nil {
 			w.waste += len(p.shortlist.nodes)
 		} else if spent != nil || len(p.misses) > fewMisses {
 			p.noteSpent(w, sh)

@@ -77,7 +77,8 @@ func (s *Scheduler) Outlook(key backends.Key, now time.Time) (o backends.Outlook
 	}
 	p := s.at(now)
 	o.Reason, o.Offers = p.blocked(j), p.offers(j)
-	if o.Blocked = o.Reason != ""; !o.Blocked {
+	o.Blocked = o.Reason != ""
+	if !o.Blocked {
 		o.Reason = p.whyWaiting(j)
 	}
 	if s.running.Reached(j.spec) != "" && !j.isReserved {
@@ -108,7 +109,8 @@ func (p *pass) whyWaiting(j *job) string {
 	default:
 		return "starting now would delay a job of higher priority"
 	}
-	if bare.overBookings = true; p.search(j.shape, &bare, nil, nil) != nil {
+	bare.overBookings = true
+	if p.search(j.shape, &bare, nil, nil) != nil {
 		return "the free nodes are reserved before the job would end"
 	}
 	return "too little is free on the nodes that suit the job"
@@ -220,7 +222,8 @@ func (p *pass) advice(j *job) (advice []string) {
 	during := p.spanOf(j)
 	for _, horizon := range slices.Backward(p.horizons()) {
 		shorter := during
-		if shorter.to = horizon; horizon < during.to && horizon >= p.now+1000 && p.search(j.shape, &shorter, nil, nil) != nil {
+		shorter.to = horizon
+		if horizon < during.to && horizon >= p.now+1000 && p.search(j.shape, &shorter, nil, nil) != nil {
 			seconds := (horizon - p.now) / 1000
 			advice = append(advice, fmt.Sprintf("With a walltime under %d:%02d:%02d it would start now.", seconds/3600, seconds/60%60, seconds%60))
 			break

@@ -40,7 +40,8 @@ func (s *Scheduler) Pass(now time.Time) Plan {
 	p.force()
 	s.refreshShares(p.now)
 	s.crossBoundaries(p.now)
-	if s.opened = s.opened || s.policy.Depth == 0; !s.opened {
+	s.opened = s.opened || s.policy.Depth == 0
+	if !s.opened {
 		p.walk(p.newcomers)
 	}
 	if s.opened {

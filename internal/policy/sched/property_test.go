@@ -75,7 +75,8 @@ func (w *world) submit(changes ...func(*backends.Spec)) {
 	}
 	key := keyOf(len(w.specs))
 	spec := specOf(w.t, len(w.specs), w.now, strings.Join(list, ","))
-	if spec.User = fmt.Sprint("u", r.IntN(3)); spec.User == "u1" {
+	spec.User = fmt.Sprint("u", r.IntN(3))
+	if spec.User == "u1" {
 		spec.Limits.AllUser = 2
 	}
 	for _, change := range changes {
@@ -142,7 +143,8 @@ func (w *world) play(pass func(), changes ...func(*backends.Spec)) {
 		w.nodes[i].Down = false
 	}
 	w.SetNodes(w.nodes)
-	for pass(); w.advance(dawn.AddDate(100, 0, 0)); {
+	pass()
+	for w.advance(dawn.AddDate(100, 0, 0)) {
 		pass()
 	}
 }
@@ -152,7 +154,8 @@ func (w *world) checkPlacement(start Start) {
 	end := w.now.Add(lengthOf(spec.Request.Walltime).duration())
 	for _, share := range start.Shares {
 		n := w.nodes[share.Host]
-		if cores += share.Cores; n.Down {
+		cores += share.Cores
+		if n.Down {
 			w.t.Fatalf("job %d was started on %s, which is down", start.Key.Job, n.Name)
 		}
 		for _, r := range w.policy.Reservations {
@@ -179,7 +182,8 @@ func (w *world) checkLoad() {
 		for _, g := range spec.Request.Generics() {
 			asked[g.Name] += g.Count
 		}
-		if solver += asked["solver"]; spec.User == "u1" {
+		solver += asked["solver"]
+		if spec.User == "u1" {
 			limited++
 		}
 		for _, share := range r.Shares {
@@ -294,7 +298,8 @@ func TestAJobAsWideAsTheClusterStartsAmidEndlessSmallOnes(t *testing.T) {
 			for len(w.waiting) < 3 {
 				w.submit(small)
 			}
-			if w.pass(); w.now.Sub(dawn) > 4*time.Hour {
+			w.pass()
+			if w.now.Sub(dawn) > 4*time.Hour {
 				w.t.Fatal("the wide job starves")
 			}
 			w.advance(w.now.Add(time.Minute))

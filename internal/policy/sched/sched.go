@@ -161,7 +161,8 @@ func (s *Scheduler) Add(key backends.Key, spec *backends.Spec) {
 		return
 	}
 	s.enqueue(j)
-	if s.opened = s.opened || len(s.fresh) == maxFresh; !s.opened {
+	s.opened = s.opened || len(s.fresh) == maxFresh
+	if !s.opened {
 		s.fresh = append(s.fresh, j)
 	}
 }

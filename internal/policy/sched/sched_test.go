@@ -53,7 +53,8 @@ func (s *story) starts(want string) {
 		}
 		got = append(got, fmt.Sprint(start.Key.Job, "@", strings.Join(hosts, "+")))
 	}
-	if s.again = plan.Again; strings.Join(got, " ") != want {
+	s.again = plan.Again
+	if strings.Join(got, " ") != want {
 		s.t.Fatalf("started %q, want %q", got, want)
 	}
 }

@@ -76,7 +76,8 @@ func (list Asked) ApplyTo(job *pbs.Job, needed pbs.When) (err error) {
 			return &pbs.Error{Code: pbs.ReadOnly, Subject: s.Name}
 		case s.Name == dependAttribute:
 		default:
-			if err = row.Set(&job.Settings, string(s.Value)); err != nil {
+			err = row.Set(&job.Settings, string(s.Value))
+			if err != nil {
 				err = list.badValue(s.Name, "%v", err)
 			}
 		}

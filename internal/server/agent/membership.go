@@ -68,7 +68,8 @@ func Load(dir home.Dir) (*Membership, error) {
 		return nil, err
 	}
 	var m Membership
-	if err = json.Unmarshal(data, &m); err == nil && m.Version > membershipVersion {
+	err = json.Unmarshal(data, &m)
+	if err == nil && m.Version > membershipVersion {
 		return nil, fmt.Errorf("%s has format %d, and this pbsgate reads up to %d; run the newer pbsgate that wrote it", dir.Membership(), m.Version, membershipVersion)
 	}
 	if err == nil {

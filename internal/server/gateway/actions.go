@@ -94,7 +94,8 @@ func (a *action) check(verb api.Verb) (err error) {
 		return pbs.Refusef(pbs.InvalidRequest, "there are too many settings, the text is too long, or the delay is out of range")
 	}
 	if a.Range != "" {
-		if a.indexes, err = pbs.ParseIndexSet(a.Range); err != nil {
+		a.indexes, err = pbs.ParseIndexSet(a.Range)
+		if err != nil {
 			return pbs.Refusef(pbs.BadArray, "%v", err)
 		}
 	}
@@ -108,7 +109,8 @@ func (a *action) checkArrayVisits() error {
 	visits := map[pbs.ID]int{}
 	for _, text := range a.Jobs {
 		if id, _, ok := pbs.ParseID(text); ok && id.Index == pbs.WholeArray {
-			if visits[id]++; visits[id] > maxArrayVisits {
+			visits[id]++
+			if visits[id] > maxArrayVisits {
 				return pbs.Refusef(pbs.BadArray, "the same array, %s, is named more than %d times", id, maxArrayVisits)
 			}
 		}

@@ -21,7 +21,8 @@ func (t *tx) tally(id pbs.ID) (tally pbs.Tally, known bool) {
 	outcome, known := t.change.Outcomes[id]
 	if !known {
 		var err error
-		if outcome, known, err = t.g.opts.Store.Outcome(id); err != nil {
+		outcome, known, err = t.g.opts.Store.Outcome(id)
+		if err != nil {
 			t.g.opts.Log.Error().Err(err).Stringer("job", id).Msg("A stored outcome cannot be read, so the job counts as unknown.")
 			return tally, false
 		}

@@ -84,7 +84,8 @@ func (l *eventLog) after(id string) EventPage {
 		event.ID = l.id(seen + 1)
 		page.Events = append(page.Events, event)
 	}
-	if page.Next = l.id(seen); seen < l.count {
+	page.Next = l.id(seen)
+	if seen < l.count {
 		now := make(chan struct{})
 		close(now)
 		page.More = now

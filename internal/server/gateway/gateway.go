@@ -126,10 +126,12 @@ func Open(opts Options) (*Gateway, error) {
 	}
 	s := newState()
 	var err error
-	if s.config, s.nextJob, err = opts.Store.Load(func(job *pbs.Job) { s.replace(job.ID, job) }); err != nil {
+	s.config, s.nextJob, err = opts.Store.Load(func(job *pbs.Job) { s.replace(job.ID, job) })
+	if err != nil {
 		return nil, err
 	}
-	if g.ledger, err = loadLedger(opts.Store, s); err != nil {
+	g.ledger, err = loadLedger(opts.Store, s)
+	if err != nil {
 		return nil, err
 	}
 	g.published.Store(s)

@@ -59,7 +59,8 @@ func (t *tx) force(job *pbs.Job, seats []seat) (*forced, error) {
 func seatGroups(groups []translate.Group, seats []seat) ([]translate.Group, error) {
 	chunks := 0
 	for _, g := range groups {
-		if chunks += g.Count; g.Host != "" {
+		chunks += g.Count
+		if g.Host != "" {
 			return nil, nil
 		}
 	}
@@ -76,10 +77,12 @@ func seatGroups(groups []translate.Group, seats []seat) ([]translate.Group, erro
 			if len(seats) == 0 || (counted && seats[0].cores < g.Cores) {
 				return nil, mismatch
 			}
-			if g.Host, g.Count = seats[0].host, 1; counted {
+			g.Host, g.Count = seats[0].host, 1
+			if counted {
 				g.Count = min(left, seats[0].cores/g.Cores)
 			}
-			if seats[0].cores -= g.Count * g.Cores; !counted || seats[0].cores == 0 {
+			seats[0].cores -= g.Count * g.Cores
+			if !counted || seats[0].cores == 0 {
 				seats = seats[1:]
 			}
 			seated = append(seated, g)

@@ -243,7 +243,8 @@ func (g *Gateway) capacity() (total api.Capacity) {
 			for _, tenant := range n.Jobs {
 				l.ours += len(tenant.Cores)
 			}
-			if l.all = max(l.all, l.ours, n.BusyCores); l.all > 0 || (!n.Down && !n.Offline) {
+			l.all = max(l.all, l.ours, n.BusyCores)
+			if l.all > 0 || (!n.Down && !n.Offline) {
 				l.cores = max(l.cores, n.Cores)
 			}
 			loads[n.Name] = l

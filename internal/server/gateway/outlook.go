@@ -104,7 +104,8 @@ func (g *Gateway) Openings(c Caller, who api.Credentials, features []string) (*a
 	}
 	if who.User != "" && who.User != user.Name {
 		var err error
-		if user, err = g.opts.Accounts.ByName(who.User); err != nil {
+		user, err = g.opts.Accounts.ByName(who.User)
+		if err != nil {
 			return nil, pbs.Refusef(pbs.BadUser, "%v", err)
 		}
 	}

@@ -42,7 +42,8 @@ func (g *Gateway) find(s *state, text string) (job *pbs.Job, full string, err er
 	if err != nil {
 		return nil, full, err
 	}
-	if job = s.job(id); job == nil {
+	job = s.job(id)
+	if job == nil {
 		return nil, full, &pbs.Error{Code: pbs.UnknownJob, Subject: full}
 	}
 	return job, job.FullID(), nil
@@ -90,7 +91,8 @@ func (g *Gateway) Jobs(ctx context.Context, c Caller, q api.JobQuery) (*api.JobF
 	described := func(yield func(*api.Job, error) bool) {
 		var out api.Job
 		for job := range s.matching(&q, jobs, func(job *pbs.Job) bool { return seesAll || c.owns(job) }) {
-			if v.describe(job, &out); !yield(&out, v.err) || v.err != nil {
+			v.describe(job, &out)
+			if !yield(&out, v.err) || v.err != nil {
 				return
 			}
 		}
@@ -172,16 +174,18 @@ func (s *state) stateOf(job *pbs.Job) pbs.State {
 // History returns a job's id in full and what is known of it, also after it has left qstat.
 func (g *Gateway) History(c Caller, text string) (id pbs.ID, full string, outcome store.Outcome, err error) {
 	s := g.published.Load()
-	if id, full, err = g.parseID(s, text); err != nil {
+	id, full, err = g.parseID(s, text)
+	if err != nil {
 		return id, full, outcome, err
 	}
 	known := true
 	if job := s.job(id); job != nil {
 		outcome = store.OutcomeOf(job)
-	} else if outcome, known, err = g.opts.Store.Outcome(id); err != nil {
-		return id, full, outcome, err
+	} else {
+		outcome, known, err = g.opts.Store.Outcome(id)
 	}
 	switch {
+	case err != nil:
 	case !known:
 		err = &pbs.Error{Code: pbs.UnknownJob, Subject: full}
 	case !c.is(outcome.Owner, outcome.UID) && s.role(c) < config.Operator:

@@ -73,7 +73,8 @@ func (t *tx) takeBack(job pbs.Job) {
 	}
 	if attempt.Phase == backends.Failed {
 		t.narrate(&job, "Could not start: "+attempt.Reason)
-		if job.Failures++; job.Failures >= maxFailedStarts {
+		job.Failures++
+		if job.Failures >= maxFailedStarts {
 			const form = "Held after %d failed starts: %s. Mend that, then run qrls."
 			job.HoldBecause(fmt.Sprintf(form, job.Failures, job.Comment))
 			job.Failures = 0

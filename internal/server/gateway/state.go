@@ -87,7 +87,8 @@ func (s *state) countPlain(job *pbs.Job, n int) {
 		return
 	}
 	key := queueState{job.Queue, job.State()}
-	if s.plain[key] += n; s.plain[key] == 0 {
+	s.plain[key] += n
+	if s.plain[key] == 0 {
 		delete(s.plain, key)
 	}
 }

@@ -103,7 +103,8 @@ func (t *tx) sweep() {
 
 // write is the one place where a row changes. A nil job removes it.
 func (t *tx) write(id pbs.ID, job *pbs.Job) (old *pbs.Job) {
-	if old = t.replace(id, job); old != nil {
+	old = t.replace(id, job)
+	if old != nil {
 		t.g.index.remove(old)
 	}
 	if job != nil {
@@ -173,7 +174,8 @@ func (t *tx) recount(old, element *pbs.Job, before pbs.Tally) {
 		return
 	}
 	record := *stored
-	if record.Array = new(a); a.Tally.Ended() < a.Tally.Total {
+	record.Array = new(a)
+	if a.Tally.Ended() < a.Tally.Total {
 		record.Completed = 0
 	}
 	t.store(&record)

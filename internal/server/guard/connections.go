@@ -134,7 +134,8 @@ func (p *Connections) remove(c *Conn) {
 		return
 	}
 	held := p.held[c.holder]
-	if held.Remove(c.place); held.Len() == 0 {
+	held.Remove(c.place)
+	if held.Len() == 0 {
 		delete(p.held, c.holder)
 	}
 	c.place = nil
@@ -162,7 +163,8 @@ func (l listener) Accept() (net.Conn, error) {
 			return conn, nil
 		}
 		conn.local = true
-		if conn.peer, err = unixsock.PeerUID(socket); err == nil {
+		conn.peer, err = unixsock.PeerUID(socket)
+		if err == nil {
 			err = l.pool.admitUser(conn)
 		}
 		if err == nil {

@@ -95,7 +95,8 @@ func (b *bodyReader) Read(p []byte) (int, error) {
 		return 0, b.refusal
 	}
 	n, err := b.Body.Read(p)
-	if b.read += int64(n); b.read > b.limit.bytes {
+	b.read += int64(n)
+	if b.read > b.limit.bytes {
 		b.refusal = b.limit.tooLong()
 	} else if (b.ContentLength < 0 || b.ContentLength > b.limit.values) && b.commas.add(p[:n]) >= b.limit.values {
 		b.refusal = pbs.Refusef(pbs.InvalidRequest, "this request may have at most %d values", b.limit.values)

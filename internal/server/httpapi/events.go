@@ -40,7 +40,8 @@ func (s *handlers) events(r *request) (any, error) {
 			data, _ := json.Marshal(event)
 			text = fmt.Appendf(text, "id: %s\nevent: %s\ndata: %s\n\n", event.ID, event.Type, data)
 		}
-		if place = page.Next; beat && text == nil {
+		place = page.Next
+		if beat && text == nil {
 			// An id alone moves the reader's place past other users' events.
 			text = fmt.Appendf(text, "id: %s\n\n", place)
 		}

@@ -49,9 +49,11 @@ func TestEachRecordIsLoggedOnceWhateverBefallsTheCopier(t *testing.T) {
 				_, err := c.copyBatch()
 				must(t, err)
 			}
-			for busy := true; busy; must(t, c.settle()) {
+			busy := true
+			for busy {
 				busy, err = c.copyBatch()
 				must(t, err)
+				must(t, c.settle())
 			}
 			logged, err := c.log.Log.Find(pbs.ID{Seq: 1, Index: pbs.Plain}, noon.AddDate(0, 0, 1), 2)
 			must(t, err)

@@ -61,7 +61,8 @@ func (s *Store) Backup(w io.Writer, dir home.Dir) error {
 	}
 	packed, _ := gzip.NewWriterLevel(w, gzip.BestSpeed)
 	a := archive{tar.NewWriter(packed), manifest.Taken}
-	if err = a.addBytes(manifestName, stamp); err == nil {
+	err = a.addBytes(manifestName, stamp)
+	if err == nil {
 		err = a.add(top.Database(), snapshot.Size(), func() error { _, err := snapshot.WriteTo(a); return err })
 	}
 	if err := errors.Join(err, snapshot.Rollback()); err != nil {
@@ -157,7 +158,8 @@ func readBackup(r io.Reader, take func(name string, content io.Reader) error) (m
 		header, err := files.Next()
 		if errors.Is(err, io.EOF) {
 			// The checksum comes last.
-			if _, err = io.Copy(io.Discard, packed); err == nil {
+			_, err = io.Copy(io.Discard, packed)
+			if err == nil {
 				return m, nil
 			}
 		}

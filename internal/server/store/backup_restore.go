@@ -42,7 +42,8 @@ func Restore(r io.Reader, dir home.Dir) (*Restored, error) {
 		return nil, err
 	}
 	done := &Restored{NextJob: nextJobIn(dir.Database())}
-	if done.Manifest, err = readBackup(r, func(name string, content io.Reader) error { return unpack(stage, name, content) }); err != nil {
+	done.Manifest, err = readBackup(r, func(name string, content io.Reader) error { return unpack(stage, name, content) })
+	if err != nil {
 		return nil, err
 	}
 	if !isFile(stage.Database()) {
@@ -52,7 +53,8 @@ func Restore(r io.Reader, dir home.Dir) (*Restored, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err = done.holdJobs(s); err == nil {
+	err = done.holdJobs(s)
+	if err == nil {
 		err = s.emptyOutboxes(accounting.Log(stage.Accounting()))
 	}
 	if err := errors.Join(err, s.Close()); err != nil {
@@ -189,7 +191,8 @@ func (r *Restored) keepAside(dir home.Dir, path string) (err error) {
 		return nil
 	}
 	if r.Aside == "" {
-		if r.Aside, err = os.MkdirTemp(dir.Private(), "before-restore-"+time.Now().Format("20060102-")); err != nil {
+		r.Aside, err = os.MkdirTemp(dir.Private(), "before-restore-"+time.Now().Format("20060102-"))
+		if err != nil {
 			return err
 		}
 	}

@@ -100,10 +100,12 @@ func (s *Store) inspect(size int64) error {
 		if size < tx.Size() {
 			return s.damaged(fmt.Errorf("it is cut short, at %d of %d bytes", size, tx.Size()))
 		}
-		if err = s.checkFormat(tx); err != nil {
+		err = s.checkFormat(tx)
+		if err != nil {
 			return err
 		}
-		if err = checkHeaders(s.path, db.Info().PageSize); err == nil {
+		err = checkHeaders(s.path, db.Info().PageSize)
+		if err == nil {
 			err = checkContent(tx)
 		}
 		if err != nil {
@@ -127,7 +129,8 @@ func checkHeaders(path string, pageSize int) error {
 			return err
 		}
 		sum := fnv.New64a()
-		if sum.Write(header[:length]); sum.Sum64() != binary.NativeEndian.Uint64(header[length:]) {
+		sum.Write(header[:length])
+		if sum.Sum64() != binary.NativeEndian.Uint64(header[length:]) {
 			return fmt.Errorf("header page %d does not match its checksum", page)
 		}
 	}

@@ -90,7 +90,8 @@ func readJobs(tx *bolt.Tx, add func(*pbs.Job)) (err error) {
 			r.keys, r.records = append(r.keys, key), append(r.records, data)
 		}
 		go r.decode()
-		if started = append(started, r); len(started) > 2*runtime.GOMAXPROCS(0) {
+		started = append(started, r)
+		if len(started) > 2*runtime.GOMAXPROCS(0) {
 			finishOldest()
 		}
 	}

@@ -16,7 +16,8 @@ const (
 // tendPages starts a transaction that writes the given number of rows.
 func (s *Store) tendPages(tx *bolt.Tx, rows int) {
 	s.db.NoFreelistSync = s.db.Stats().FreePageN > maxListedPages
-	if s.recentRows += rows; s.recentRows >= rowsBetweenDrops {
+	s.recentRows += rows
+	if s.recentRows >= rowsBetweenDrops {
 		s.recentRows = 0
 		dropPages(tx)
 	}

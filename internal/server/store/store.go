@@ -66,7 +66,8 @@ func Open(path string) (_ *Store, err error) {
 		return nil, err
 	}
 	options := &bolt.Options{Timeout: time.Second, FreelistType: bolt.FreelistMapType, InitialMmapSize: mapSize}
-	if s.db, err = s.openFile(options); err != nil {
+	s.db, err = s.openFile(options)
+	if err != nil {
 		return nil, err
 	}
 	return s, nil
@@ -151,7 +152,8 @@ func numberKey(n uint64) []byte { return binary.BigEndian.AppendUint64(make([]by
 func (s *Store) get(name string, key []byte, record any) (found bool, err error) {
 	err = s.db.View(func(tx *bolt.Tx) error {
 		data := bucket(tx, name).Get(key)
-		if found = data != nil; !found {
+		found = data != nil
+		if !found {
 			return nil
 		}
 		return decode(key, data, record)

@@ -34,7 +34,8 @@ func (s *Site) admit(job *submit.Job, l leniency) (a admission) {
 		}
 		accepted, _, err := s.rehearsals[l].Submit(&submission)
 		if err == nil {
-			if a.accepted = accepted; l == withoutNodes {
+			a.accepted = accepted
+			if l == withoutNodes {
 				accepted.Findings = slices.DeleteFunc(accepted.Findings, func(f translate.Finding) bool {
 					return f.Cause == translate.NoFit
 				})

@@ -154,7 +154,8 @@ func (in *inputs) dropRepeats() {
 	seen := make(map[identity]bool, len(in.files))
 	in.files = slices.DeleteFunc(in.files, func(f *File) bool {
 		repeated := seen[f.identity]
-		if seen[f.identity] = true; repeated {
+		seen[f.identity] = true
+		if repeated {
 			in.pass(f.Path, passedRepeat)
 		}
 		return repeated

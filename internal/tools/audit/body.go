@@ -123,7 +123,8 @@ func (b *body) command(line int, words [][]byte) {
 		}
 		b.checkPath(line, word)
 	}
-	if words = withoutPrefixes(words); len(words) == 0 {
+	words = withoutPrefixes(words)
+	if len(words) == 0 {
 		return
 	}
 	name := bytes.Trim(words[0], `"'`)

@@ -14,7 +14,8 @@ type boundsChecker struct {
 }
 
 func (c *boundsChecker) at(line int) {
-	if c.calls++; line < 1 || line > c.lines || c.calls > len(c.script) {
+	c.calls++
+	if line < 1 || line > c.lines || c.calls > len(c.script) {
 		c.t.Fatalf("call %d is for line %d, of %d bytes in %d lines", c.calls, line, len(c.script), c.lines)
 	}
 }
@@ -48,7 +49,8 @@ func FuzzShellLexer(f *testing.F) {
 		lines := bytes.Count(script, []byte("\n")) + 1
 		l := &shellLexer{text: script, line: 1, visitor: &boundsChecker{t: t, script: script, lines: lines}}
 		// A here-document that ends with the script counts its last line as whole.
-		if l.commands(0); l.at != len(script) || l.line < lines || l.line > lines+1 {
+		l.commands(0)
+		if l.at != len(script) || l.line < lines || l.line > lines+1 {
 			t.Errorf("it stopped at byte %d of %d, in line %d of %d", l.at, len(script), l.line, lines)
 		}
 	})

@@ -100,11 +100,13 @@ func (r *reader) examine(e entry, d descriptor, size int64) (file *File, why str
 	case size > headBytes && languageOf(e.path, text) == unknownLanguage && !bytes.Contains(text, []byte("#PBS")):
 		return nil, passedUnrelated
 	case size > headBytes:
-		if text, ok = r.load(d, size); !ok {
+		text, ok = r.load(d, size)
+		if !ok {
 			return nil, passedUnreadable
 		}
 	}
-	if file = r.site.rateScript(e, text); file == nil {
+	file = r.site.rateScript(e, text)
+	if file == nil {
 		return nil, passedUnrelated
 	}
 	return file, ""

@@ -52,7 +52,8 @@ func (in *inputs) readLogs(ctx context.Context, site *Site, progress *Progress) 
 				r.reject(p)
 			}
 		}, func(f *logfile.File) error {
-			if isLog = accounting.Recognize(f.Head); isLog {
+			isLog = accounting.Recognize(f.Head)
+			if isLog {
 				r.Files++
 				for job := range history.Jobs(f) {
 					r.add(site, job)
@@ -71,7 +72,8 @@ func (in *inputs) readLogs(ctx context.Context, site *Site, progress *Progress) 
 }
 
 func (r *records) reject(p logfile.Problem) {
-	if r.BadLines++; len(r.FirstBadLines) < maxExamples {
+	r.BadLines++
+	if len(r.FirstBadLines) < maxExamples {
 		r.FirstBadLines = append(r.FirstBadLines, p)
 	}
 }

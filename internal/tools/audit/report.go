@@ -139,7 +139,8 @@ func groupPassed(files []passedFile) []Passed {
 	groups := map[string]Passed{}
 	for _, f := range files {
 		g := groups[f.why]
-		if g.Why, g.Count = f.why, g.Count+1; len(g.First) < maxExamples {
+		g.Why, g.Count = f.why, g.Count+1
+		if len(g.First) < maxExamples {
 			g.First = append(g.First, f.path)
 		}
 		groups[f.why] = g

@@ -93,9 +93,13 @@ func (s *Site) rateDirectives(file *File, dir string, text []byte, lines []direc
 		}
 		var last *directiveLine
 		for _, f := range a.refusals {
-			if last = lineOf(lines, f.Line); last != nil && placeholder().Match(last.text) {
+			last = lineOf(lines, f.Line)
+			if last != nil && placeholder().Match(last.text) {
 				file.Kind, unfilled = Template, append(unfilled, f.Line)
-			} else if f = withOwnWords(f, last); !slices.Contains(file.Findings, f) {
+				continue
+			}
+			f = withOwnWords(f, last)
+			if !slices.Contains(file.Findings, f) {
 				file.Findings = append(file.Findings, f)
 			}
 		}

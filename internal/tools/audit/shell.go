@@ -92,7 +92,8 @@ func (l *shellLexer) commands(closer byte) {
 
 func (l *shellLexer) readComment(alone bool) {
 	text, _, _ := bytes.Cut(l.text[l.at:], []byte("\n"))
-	if l.at += len(text); alone && l.depth == 0 {
+	l.at += len(text)
+	if alone && l.depth == 0 {
 		l.visitor.comment(text)
 	}
 }
@@ -108,7 +109,8 @@ func (l *shellLexer) word(closer byte) []byte {
 			quoted, _, _ := bytes.Cut(l.text[l.at+1:], []byte("'"))
 			l.at, l.line = min(l.at+len(quoted)+2, len(l.text)), l.line+bytes.Count(quoted, []byte("\n"))
 		case '"':
-			for l.at++; l.at < len(l.text) && l.text[l.at] != '"'; {
+			l.at++
+			for l.at < len(l.text) && l.text[l.at] != '"' {
 				l.step()
 			}
 			l.at = min(l.at+1, len(l.text))

@@ -72,7 +72,8 @@ func (t *tally) causesOf(findings []Finding, path string, line int) (causes []*C
 			continue
 		}
 		if c := t.causeOf(f); !slices.Contains(causes, c) {
-			if causes = append(causes, c); len(c.Places) < maxExamples {
+			causes = append(causes, c)
+			if len(c.Places) < maxExamples {
 				c.Places = append(c.Places, Place{path, cmp.Or(line, f.Line), f.Subject})
 			}
 		}
@@ -91,7 +92,8 @@ func (t *tally) addFile(file *File) {
 	r, user := t.report, t.user(file.Owner)
 	r.Kinds[file.Kind]++
 	r.Levels[file.Verdict].Scripts++
-	if user.Scripts++; file.Verdict >= Fails {
+	user.Scripts++
+	if file.Verdict >= Fails {
 		user.BlockedScripts++
 	}
 	for _, f := range file.Findings {
@@ -150,7 +152,8 @@ func (t *tally) addBatch(b *batch) {
 	}
 	rate := func(level Level, part float64) {
 		level = max(level, worst(b.request.findings))
-		if r.Levels[level].CoreHours += part * b.coreHours; level >= Fails {
+		r.Levels[level].CoreHours += part * b.coreHours
+		if level >= Fails {
 			user.BlockedCoreHours += part * b.coreHours
 		}
 	}

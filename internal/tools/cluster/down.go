@@ -35,13 +35,15 @@ func Down(dir home.Dir, keepJobs bool) (wasUp bool, err error) {
 	var unattended []string
 	for _, node := range nodes {
 		pidFile := dir.NodePIDFile(node.Name())
-		if signals[pidFile] = EvictSignal; keepJobs {
+		signals[pidFile] = EvictSignal
+		if keepJobs {
 			signals[pidFile] = syscall.SIGTERM
 		} else if daemon.Find(pidFile) == 0 && native.NodeIsBusy(dir.Node(node.Name())) {
 			unattended = append(unattended, node.Name())
 		}
 	}
-	if wasUp, err = stop(signals); err != nil || len(unattended) == 0 {
+	wasUp, err = stop(signals)
+	if err != nil || len(unattended) == 0 {
 		return wasUp, err
 	}
 	return true, evict(dir, unattended)
@@ -77,10 +79,11 @@ func stop(signals map[string]syscall.Signal) (wasUp bool, err error) {
 	}
 	deadline := time.Now().Add(stopLimit)
 	for pidFile := range signals {
-		for ; daemon.Find(pidFile) != 0; time.Sleep(pollInterval) {
+		for daemon.Find(pidFile) != 0 {
 			if time.Now().After(deadline) {
 				return true, fmt.Errorf("the process in %s has not stopped; see the log beside it", pidFile)
 			}
+			time.Sleep(pollInterval)
 		}
 	}
 	return wasUp, nil

@@ -116,7 +116,8 @@ func (s *starter) startServer(ctx context.Context) error {
 			started = true
 			return false, s.spawn(s.Home.ServerLog(), &syscall.SysProcAttr{}, syscall.SIGTERM, nil, "server", "--name="+s.ServerName)
 		}
-		if server, err = s.client.Objects(ctx, api.Server); err != nil && pbs.AsError(err).Code == pbs.NoServer {
+		server, err = s.client.Objects(ctx, api.Server)
+		if err != nil && pbs.AsError(err).Code == pbs.NoServer {
 			return false, nil
 		}
 		return true, err
@@ -200,7 +201,8 @@ func (s *starter) spawn(logPath string, attributes *syscall.SysProcAttr, whenOrp
 		return err
 	}
 	begin, _ := log.Seek(0, io.SeekEnd)
-	if attributes.Setsid = true; s.Tethered {
+	attributes.Setsid = true
+	if s.Tethered {
 		attributes.Pdeathsig = whenOrphaned
 	}
 	cmd := exec.Command(program, args...)

@@ -118,7 +118,8 @@ func settingsIn(path, text string) iter.Seq2[place, string] {
 	return func(yield func(place, string) bool) {
 		for i, line := range strings.Split(text, "\n") {
 			line, _, _ = strings.Cut(line, "#")
-			if line = strings.TrimSpace(line); line != "" && !yield(place{path, i + 1}, line) {
+			line = strings.TrimSpace(line)
+			if line != "" && !yield(place{path, i + 1}, line) {
 				return
 			}
 		}

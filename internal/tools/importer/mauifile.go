@@ -107,7 +107,8 @@ func (m *maui) each(name string, attributes ...string) []*setting {
 		if s.name != name || !slices.Contains(attributes, s.attribute) {
 			continue
 		}
-		if s.taken = true; s.isDefault() {
+		s.taken = true
+		if s.isDefault() {
 			defaults = append(defaults, s)
 		} else {
 			named = append(named, s)

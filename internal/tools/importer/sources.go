@@ -115,7 +115,8 @@ func survey(dir string) (byName, byContent map[Kind][]string, err error) {
 			case info.IsDir() && depth < maxDepth && !isBulkFolder(name):
 				err = visit(path, depth+1)
 			case info.Mode().IsRegular():
-				if kind, err = kindByContent(path); kind != "" {
+				kind, err = kindByContent(path)
+				if kind != "" {
 					byContent[kind] = append(byContent[kind], path)
 				}
 			}

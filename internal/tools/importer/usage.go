@@ -30,7 +30,8 @@ func (f *findings) readLogs(ctx context.Context, paths []string, take func(*acco
 	var history accounting.History
 	problems := 0
 	report := func(p logfile.Problem) {
-		if problems++; problems <= maxLogProblems {
+		problems++
+		if problems <= maxLogProblems {
 			f.noteProblem(p)
 		}
 	}
@@ -91,7 +92,8 @@ func ReadUsage(ctx context.Context, paths []string, now time.Time) (*Usage, erro
 	if totals.Reruns > 0 {
 		f.note(place{}, translate.Ignored, fmt.Sprintf("runs broken off for a rerun (%d)", totals.Reruns), "only a job's last run counts")
 	}
-	if u.Findings = f.text(); len(u.Runs)+u.TooOld == 0 {
+	u.Findings = f.text()
+	if len(u.Runs)+u.TooOld == 0 {
 		return nil, errors.New(strings.Join(append(u.Findings, "there is no finished job to count in "+commentText(strings.Join(paths, ", "))), "\n"))
 	}
 	return u, nil

@@ -43,7 +43,8 @@ func (s *Script) addArray() {
 		}
 	}
 	option := "--array=" + strings.Join(spans, ",")
-	if limit = cmp.Or(limit, int(settings.SlotLimit)); limit > 0 {
+	limit = cmp.Or(limit, int(settings.SlotLimit))
+	if limit > 0 {
 		option += "%" + strconv.Itoa(limit)
 	}
 	switch last := set[len(set)-1].Last; {

@@ -58,7 +58,8 @@ func (s *Site) cluster(t *Trace) (Cluster, error) {
 	for i := range c.nodes {
 		n := &c.nodes[i]
 		c.Cores += n.Cores
-		if n.GPUs, n.Memory = max(n.GPUs, 0), cmp.Or(n.Memory, s.memory); n.Memory == 0 {
+		n.GPUs, n.Memory = max(n.GPUs, 0), cmp.Or(n.Memory, s.memory)
+		if n.Memory == 0 {
 			n.Memory = ampleMemory
 			c.Unsized++
 		}

@@ -50,7 +50,8 @@ type Listing struct {
 }
 
 func (l *Listing) add(p logfile.Problem) {
-	if l.Count++; len(l.First) < mostListed {
+	l.Count++
+	if len(l.First) < mostListed {
 		l.First = append(l.First, p)
 	}
 }

@@ -39,7 +39,8 @@ type Site struct {
 func NewSite(o Options) (*Site, error) {
 	s := &Site{options: o}
 	if o.Memory != "" {
-		if s.memory, _ = translate.Amount("mem", o.Memory); s.memory <= 0 {
+		s.memory, _ = translate.Amount("mem", o.Memory)
+		if s.memory <= 0 {
 			return nil, fmt.Errorf("--memory %q is not a size such as 64gb", o.Memory)
 		}
 	}

@@ -166,7 +166,8 @@ func peakCores(jobs []job) (peak int64) {
 	var changes []change
 	for _, j := range jobs {
 		cores := int64(j.demand.held)
-		if peak = max(peak, cores); j.waited != unknown {
+		peak = max(peak, cores)
+		if j.waited != unknown {
 			changes = append(changes, change{j.submit + j.waited, cores}, change{j.submit + j.waited + j.ran, -cores})
 		}
 	}

@@ -95,7 +95,8 @@ func (w *workload) admit(j *job, f *fit) {
 func (w *workload) fit(d *demand) *fit {
 	f, conventions := &fit{}, w.config.Server.Conventions().Conventions
 	var err error
-	if f.request, _, err = conventions.Parse(d.resources, translate.Torque); err != nil && d.held > 0 {
+	f.request, _, err = conventions.Parse(d.resources, translate.Torque)
+	if err != nil && d.held > 0 {
 		f.changes = append(f.changes, "jobs whose request qsub would refuse, replayed as the cores that they held")
 		f.request, _, err = conventions.Parse([]translate.Resource{{Name: "procs", Value: strconv.Itoa(d.held)}}, translate.Torque)
 	}

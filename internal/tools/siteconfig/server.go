@@ -23,7 +23,8 @@ func Fetch(ctx context.Context, server *client.Client) (*Site, error) {
 		if err != nil {
 			return nil, err
 		}
-		if s.Server = listed.Server; kind == api.Node {
+		s.Server = listed.Server
+		if kind == api.Node {
 			nodes = listed.Objects
 		}
 		for _, object := range listed.Objects {
@@ -33,7 +34,8 @@ func Fetch(ctx context.Context, server *client.Client) (*Site, error) {
 		}
 	}
 	var err error
-	if s.Config, err = config.Restore(saved); err != nil {
+	s.Config, err = config.Restore(saved)
+	if err != nil {
 		return nil, err
 	}
 	configured := map[string]backends.Node{}

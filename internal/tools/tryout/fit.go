@@ -76,7 +76,8 @@ func shapesFor(r *translate.Request) ([]*shape, error) {
 				n = shared
 				n.name = cmp.Or(n.name, g.Host)
 			default:
-				if shapes = append(shapes, n); r.Pack || (g.Host == "" && !g.Spread && !g.WholeHost) {
+				shapes = append(shapes, n)
+				if r.Pack || (g.Host == "" && !g.Spread && !g.WholeHost) {
 					shared = n
 				}
 			}

@@ -73,7 +73,8 @@ func fold(column int, value string) string {
 			_, size := utf8.DecodeRuneInString(piece)
 			out.WriteString(piece[:size])
 			piece = piece[size:]
-			if column += size; column > foldColumn {
+			column += size
+			if column > foldColumn {
 				out.WriteString("\n\t")
 				column = tabWidth
 			}
@@ -97,7 +98,8 @@ func hang(indent int, value string) string {
 	pieces := strings.Split(value, ",")
 	column := indent
 	for i, piece := range pieces {
-		if column += len(piece) + 1; i > 0 && column >= listColumn {
+		column += len(piece) + 1
+		if i > 0 && column >= listColumn {
 			pieces[i] = "\n" + strings.Repeat(" ", indent) + strings.TrimLeft(piece, " ")
 			column = indent + len(piece)
 		}

@@ -99,7 +99,8 @@ func padding(text string, width int) string {
 
 func firstLetters(text string, count int) string {
 	for i := range text {
-		if count--; count < 0 {
+		count--
+		if count < 0 {
 			return text[:i]
 		}
 	}

@@ -84,10 +84,12 @@ func (g *Group) Create(limits Limits, spare *Group) error {
 			return err
 		}
 	}
-	if g.held, err = lock(g.Memory, unix.LOCK_SH); err != nil {
+	g.held, err = lock(g.Memory, unix.LOCK_SH)
+	if err != nil {
 		return err
 	}
-	if err = errors.Join(g.pin(), g.limit(limits)); err == nil {
+	err = errors.Join(g.pin(), g.limit(limits))
+	if err == nil {
 		g.limits = &limits
 	}
 	return err

@@ -27,7 +27,8 @@ func (o *openFiles) open(dir, name string, flag int) (file *os.File, err error) 
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	key := fileKey{filepath.Dir(dir), name, flag}
-	if file = o.files[key]; file != nil {
+	file = o.files[key]
+	if file != nil {
 		return file, nil
 	}
 	if o.files == nil {

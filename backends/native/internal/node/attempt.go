@@ -121,7 +121,8 @@ func (d *daemon) launch(a *attempt, start *link.Start) (*worker, error) {
 	}
 	w := d.pool.take()
 	if w == nil {
-		if w, err = d.startWorker(); err != nil {
+		w, err = d.startWorker()
+		if err != nil {
 			return nil, link.NodesFault.For(fmt.Errorf("cannot start a supervisor: %w", err))
 		}
 	}

@@ -14,7 +14,8 @@ import (
 
 func (d *daemon) openCgroups() {
 	var err error
-	if d.cgroups, err = cgroup.Open(); err != nil {
+	d.cgroups, err = cgroup.Open()
+	if err != nil {
 		d.Log.Info().Str("cause", err.Error()).Msg("Cgroups cannot be used, so limits are enforced by sampling.")
 		return
 	}
@@ -23,7 +24,8 @@ func (d *daemon) openCgroups() {
 
 func (d *daemon) findGPUs(ctx context.Context) {
 	var err error
-	if d.gpus, err = gpus.Find(ctx); err != nil {
+	d.gpus, err = gpus.Find(ctx)
+	if err != nil {
 		d.Log.Warn().Err(err).Msg("The node's GPUs cannot be counted. If it has any, mend the driver and restart the daemon.")
 	}
 	if len(d.gpus.Names) > 0 {

@@ -81,7 +81,8 @@ type daemon struct {
 func Run(ctx context.Context, o Options) error {
 	d := &daemon{Options: o, attempts: map[backends.Key]*attempt{}, runDirs: runDirs{log: o.Log, holders: map[spool.RunDir]int{}}}
 	var err error
-	if d.spool, err = spool.Open(o.Dir); err != nil {
+	d.spool, err = spool.Open(o.Dir)
+	if err != nil {
 		return err
 	}
 	keys, err := d.spool.Recover()
@@ -148,7 +149,8 @@ func (d *daemon) stayConnected(ctx context.Context) {
 		conn, err := d.Dial(ctx)
 		if err == nil {
 			began := time.Now()
-			if err = d.serve(ctx, conn); time.Since(began) > lastRedial {
+			err = d.serve(ctx, conn)
+			if time.Since(began) > lastRedial {
 				pause, complaint = firstRedial, ""
 			}
 		}
@@ -194,7 +196,8 @@ func (d *daemon) serve(ctx context.Context, conn net.Conn) error {
 
 	for decoder := codec.NewDecoder(control); err == nil; {
 		var m link.ToNode
-		if err = decoder.Decode(&m); err == nil {
+		err = decoder.Decode(&m)
+		if err == nil {
 			d.obey(m)
 		}
 	}

@@ -66,7 +66,8 @@ func (d *daemon) startWorker() (*worker, error) {
 	}
 	runDir, err := d.spool.NewRunDir()
 	w := newWorker(conn)
-	if w.runDir, w.runDirs = d.runDirs.hold(runDir), &d.runDirs; err == nil {
+	w.runDir, w.runDirs = d.runDirs.hold(runDir), &d.runDirs
+	if err == nil {
 		err = d.startSupervisor(w, theirs)
 	}
 	if err != nil {
@@ -121,7 +122,8 @@ func (p *pool) take() *worker {
 	for len(p.idle) > 0 {
 		w := p.idle[len(p.idle)-1]
 		p.idle = p.idle[:len(p.idle)-1]
-		if w.expiry.Stop(); !w.exited.Load() {
+		w.expiry.Stop()
+		if !w.exited.Load() {
 			return w
 		}
 		w.close()

@@ -42,7 +42,8 @@ func (d *daemon) salvageOutput(runDir spool.RunDir, r *link.Report) {
 		if err != nil {
 			continue
 		}
-		if item, err = d.kept.Adopt(item); item.File != "" {
+		item, err = d.kept.Adopt(item)
+		if item.File != "" {
 			r.Notes += jobenv.UndeliveredNote(stream, item.To, "the job was lost", d.Name, item.File)
 			r.Kept = append(r.Kept, item)
 		} else if !errors.Is(err, undelivered.ErrUnknown) {

@@ -58,7 +58,8 @@ func Start(o Options) (*Pump, error) {
 	var file File
 	var err error
 	if o.Stream.InPlace {
-		if file, err = p.openInPlace(); err != nil {
+		file, err = p.openInPlace()
+		if err != nil {
 			return nil, err
 		}
 	} else if o.Stream.To.IsLocal() {
@@ -82,10 +83,12 @@ func (p *Pump) openPipe() (err error) {
 			return err
 		}
 	}
-	if p.pipe, err = os.OpenFile(path, os.O_RDWR, 0); err != nil {
+	p.pipe, err = os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
 		return err
 	}
-	if p.Writer, err = plainfile.Open(path, os.O_WRONLY, 0); err != nil {
+	p.Writer, err = plainfile.Open(path, os.O_WRONLY, 0)
+	if err != nil {
 		return errors.Join(err, p.pipe.Close())
 	}
 	// A script that reads its own output would wait for ever, and take bytes from the pump. It is only a guard.

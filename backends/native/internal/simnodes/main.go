@@ -81,7 +81,8 @@ func connect(host *agent.Agent, name string) error {
 	if err != nil {
 		return err
 	}
-	if conn, err = host.Dial(context.Background(), api.NodeLinkPath(name)); err != nil {
+	conn, err = host.Dial(context.Background(), api.NodeLinkPath(name))
+	if err != nil {
 		return err
 	}
 	session, err := link.Multiplex(conn, false)

@@ -53,7 +53,8 @@ func (r Record) Offer(to RunDir, t Traces) error {
 	if err != nil {
 		return err
 	}
-	if err = errors.Join(codec.NewEncoder(file).Encode(t), file.Close()); err != nil {
+	err = errors.Join(codec.NewEncoder(file).Encode(t), file.Close())
+	if err != nil {
 		r.Retract(to)
 	}
 	return err

@@ -74,7 +74,8 @@ func Give(path, content string, mode fs.FileMode, owner Owner) error {
 	if err != nil {
 		return err
 	}
-	if _, err = file.WriteString(content); err == nil && os.Geteuid() == 0 {
+	_, err = file.WriteString(content)
+	if err == nil && os.Geteuid() == 0 {
 		err = file.Chown(int(owner.UID), int(owner.GID))
 	}
 	return errors.Join(err, file.Chmod(mode), file.Close())
@@ -89,7 +90,8 @@ func overwrite(path, content string, oldSize int64) error {
 	if err != nil {
 		return err
 	}
-	if _, err = file.WriteString(content); err == nil && int64(len(content)) < oldSize {
+	_, err = file.WriteString(content)
+	if err == nil && int64(len(content)) < oldSize {
 		err = file.Truncate(int64(len(content)))
 	}
 	return errors.Join(err, file.Close())

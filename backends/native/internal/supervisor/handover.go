@@ -187,7 +187,8 @@ func (h handover) keep(pump *output.Pump, file output.File, delivery jobenv.Deli
 	// A file that hangs would hang this too.
 	defer func(file output.File) { go file.Close() }(file)
 	var lost int64
-	if file.Path = delivery.File; file.Path == "" {
+	file.Path = delivery.File
+	if file.Path == "" {
 		file, lost = pump.Spool(file, delivery.Size)
 		defer file.Close()
 	}

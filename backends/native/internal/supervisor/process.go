@@ -64,12 +64,14 @@ func serveAttempts() error {
 	go p.listenToDaemon()
 	for s := p.await(); s != nil; s = p.await() {
 		// An attempt that cannot be claimed may be another supervisor's by now. Its daemon finds that nothing ran here.
-		if err = s.record.Claim(s.RunDir); err != nil {
+		err = s.record.Claim(s.RunDir)
+		if err != nil {
 			break
 		}
 		s.run()
 		var ready bool
-		if ready, err = p.conclude(s); !ready {
+		ready, err = p.conclude(s)
+		if !ready {
 			break
 		}
 	}
@@ -101,13 +103,15 @@ func (p *process) conclude(s *supervisor) (ready bool, err error) {
 	// If the spool cannot be written, a daemon that is watching still gets the result.
 	err = errors.Join(s.record.WriteResult(s.report), p.spares.keepFiles(s.RunDir, s.plan))
 	p.mu.Lock()
-	if ready = err == nil && !p.spent && !s.hung && !s.children.reap(); ready {
+	ready = err == nil && !p.spent && !s.hung && !s.children.reap()
+	if ready {
 		p.current = nil
 	}
 	p.mu.Unlock()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.reply(ready); s.watcher == nil {
+	s.reply(ready)
+	if s.watcher == nil {
 		// A daemon that has the result sees to this.
 		err = errors.Join(err, s.record.Sync())
 	}
@@ -196,7 +200,8 @@ func (p *process) catchSignals() {
 func (p *process) terminate() {
 	p.mu.Lock()
 	s := p.current
-	if p.spent = true; s == nil && len(p.terminated) == 0 {
+	p.spent = true
+	if s == nil && len(p.terminated) == 0 {
 		// A brief that is on its way is never claimed, and its daemon finds that nothing ran.
 		p.terminated <- struct{}{}
 	}

@@ -77,7 +77,8 @@ func (s *supervisor) run() {
 }
 
 func (s *supervisor) prepare() (err error) {
-	if s.children.credential, err = s.User.Credential(); err != nil {
+	s.children.credential, err = s.User.Credential()
+	if err != nil {
 		return link.Doubtful.For(err)
 	}
 	if err := s.makeRoom(); err != nil {
@@ -229,7 +230,8 @@ func (s *supervisor) runAround(script string, orders <-chan link.Order, args ...
 	if err != nil {
 		// The job's environment may be what is wrong.
 		cmd.environment = []string{"HOME=" + s.User.Home}
-		if sh, err = s.children.start(cmd); err != nil {
+		sh, err = s.children.start(cmd)
+		if err != nil {
 			return -1
 		}
 	}

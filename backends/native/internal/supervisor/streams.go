@@ -40,7 +40,8 @@ func (s *supervisor) openStreams() (err error) {
 		}
 		s.pumps = append(s.pumps, pump)
 	}
-	if s.null, err = plainfile.Open(os.DevNull, os.O_RDWR, 0); err != nil {
+	s.null, err = plainfile.Open(os.DevNull, os.O_RDWR, 0)
+	if err != nil {
 		return link.NodesFault.For(err)
 	}
 	s.stdout, s.stderr = s.writerOf(s.plan.Stdout), s.writerOf(s.plan.Stderr)

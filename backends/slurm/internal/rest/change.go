@@ -53,7 +53,8 @@ func (c *Client) Signal(ctx context.Context, user string, job Job, name string) 
 	signal := int(unix.SignalNum("SIG" + strings.TrimPrefix(strings.ToUpper(name), "SIG")))
 	if signal == 0 {
 		var err error
-		if signal, err = strconv.Atoi(name); err != nil || signal <= 0 {
+		signal, err = strconv.Atoi(name)
+		if err != nil || signal <= 0 {
 			return fmt.Errorf("%w: %q is not a signal", ErrRejected, name)
 		}
 	}

@@ -88,7 +88,8 @@ func (e *exit) UnmarshalJSON(data []byte) error {
 	if !bytes.HasPrefix(data, []byte("{")) {
 		var status number
 		err := json.Unmarshal(data, &status)
-		if e.signal = int(status & 0x7f); e.signal == 0 {
+		e.signal = int(status & 0x7f)
+		if e.signal == 0 {
 			e.code = int(status >> 8 & 0xff)
 		}
 		return err
@@ -102,7 +103,8 @@ func (e *exit) UnmarshalJSON(data []byte) error {
 		}
 	}
 	err := json.Unmarshal(data, &value)
-	if e.signal = int(max(value.Signal.ID, value.Signal.OldID)); e.signal == 0 {
+	e.signal = int(max(value.Signal.ID, value.Signal.OldID))
+	if e.signal == 0 {
 		e.code = int(value.Code)
 	}
 	if value.Status.has("OUT_OF_MEMORY") {
