@@ -91,7 +91,6 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	}
 	stopping, stop := context.WithCancel(ctx)
 	defer stop()
-	loaded := tuneCollector(stopping)
 	nodes, accounts := native.New(o.Log), &account.Directory{}
 	kept, err := undelivered.Open(undelivered.Folder(o.Home.Undelivered()), undelivered.Options{Host: host, Accounts: accounts, Log: o.Log})
 	if err != nil {
@@ -131,7 +130,6 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	// The gateway outlives the requests that are in progress.
 	working, stopWorking := context.WithCancel(context.WithoutCancel(ctx))
 	g.Start(working)
-	loaded()
 	var draining sync.WaitGroup
 	draining.Go(func() { outboxes.Run(working) })
 	draining.Go(func() { kept.Run(working) })
