@@ -10,8 +10,12 @@ const (
 	StrayWords Cause = "stray-words"
 	// CommentedOption is an option behind a # on a directive's line.
 	CommentedOption Cause = "commented-option"
-	// UnreadDirective is below the first command, or is for another batch system.
-	UnreadDirective Cause = "unread-directive"
+	// LateDirective is below the first command.
+	LateDirective Cause = "late-directive"
+	// ForeignDirective is for another batch system.
+	ForeignDirective Cause = "foreign-directive"
+	// OtherServer is a destination on a server that cannot be reached from this one.
+	OtherServer Cause = "other-server"
 	// NotHonoured is a word that decides when, how often or where a job runs, and that nothing acts on.
 	NotHonoured Cause = "not-honoured"
 	// UnmappedResource has no meaning on Slurm until the site gives it one.

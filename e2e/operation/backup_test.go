@@ -34,6 +34,7 @@ func TestRestoreRunsNoJobTwiceAndReusesNoNumber(t *testing.T) {
 	s.Equal("runs", "run\nrun\nrun\nrun", s.Must("cat *.runs"))
 	s.Must(shellword.Join("qrls", waiting, array))
 	s.Await("C", waiting, array)
+	s.Equal("the comment after qrls", false, strings.Contains(s.Must("qstat -f1 "+waiting), "Held after"))
 	s.Equal("runs after qrls", "7", s.Must("cat *.runs | wc -l"))
 }
 

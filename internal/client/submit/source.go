@@ -133,9 +133,9 @@ func directiveError(err error, place func(pbsscript.Position) translate.Position
 func explainRemark(kind pbsscript.RemarkKind) (cause translate.Cause, reason string) {
 	switch kind {
 	case pbsscript.LateDirective:
-		return translate.UnreadDirective, "directives are read only up to the first command; move this line above it"
+		return translate.LateDirective, "directives are read only up to the first command; move this line above it"
 	case pbsscript.ForeignDirective:
-		return translate.UnreadDirective, "the directives of another batch system are not read; write #PBS lines"
+		return translate.ForeignDirective, "the directives of another batch system are not read; write #PBS lines"
 	case pbsscript.CommentedOption:
 		return translate.CommentedOption,
 			"Torque obeyed an option behind #, but here it is a comment; move it before the # if it is meant"

@@ -63,7 +63,8 @@ func (w *workspace) refuses(line string, status int, start string) {
 	w.t.Helper()
 	w.Args = words(line)
 	_, err := Prepare(w.Invocation)
-	if refusal, ok := errors.AsType[*Error](err); !ok || refusal.Status != status || !strings.HasPrefix(w.masked(refusal.Error()), start) {
+	refusal, ok := errors.AsType[*Error](err)
+	if !ok || refusal.Status != status || !strings.HasPrefix(w.masked(refusal.Error()), start) {
 		w.t.Errorf("qsub %.80s: got %#v, want status %d and %q", line, err, status, start)
 	}
 }

@@ -13,7 +13,8 @@ var layoutWords = []string{"nodes", "procs", "ncpus", "select", "size"}
 
 // HasLayout reports whether the job says how many cores it wants.
 func HasLayout(job *pbs.Job) bool {
-	return job.Tasks != "" || slices.ContainsFunc(job.Resources, func(r pbs.Resource) bool { return slices.Contains(layoutWords, r.Name) })
+	isLayout := func(r pbs.Resource) bool { return slices.Contains(layoutWords, r.Name) }
+	return job.Tasks != "" || slices.ContainsFunc(job.Resources, isLayout)
 }
 
 // NodeCount returns nodect, or nothing for a job that does not count nodes or chunks.
@@ -34,7 +35,8 @@ func WithDefaults(job *pbs.Job, lists ...pbs.Resources) pbs.Resources {
 	filled := *job
 	for _, r := range slices.Concat(lists...) {
 		isLayout := slices.Contains(layoutWords, r.Name)
-		if filled.Resources.Get(r.Name) != "" || (isLayout && HasLayout(&filled)) || r.Name == "nodect" || r.Name == "procct" || r.Name == "neednodes" {
+		isDerived := r.Name == "nodect" || r.Name == "procct" || r.Name == "neednodes"
+		if filled.Resources.Get(r.Name) != "" || (isLayout && HasLayout(&filled)) || isDerived {
 			continue
 		}
 		before := filled.Resources

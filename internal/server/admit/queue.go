@@ -33,15 +33,19 @@ func CheckAccess(c *config.Config, job *pbs.Job, queue *config.Queue, from Appli
 	userPasses := !queue.UserACLEnabled.Value || config.Admits(queue.UserACL, job.Owner, job.SubmitHost)
 	groupPasses := !queue.GroupACLEnabled.Value || config.Admits(queue.GroupACL, job.Group, job.SubmitHost)
 	if queue.ACLGroupSloppy.Or(server.ACLGroupSloppy.Value) {
-		groupPasses = groupPasses || slices.ContainsFunc(from.User.Groups, func(g account.Group) bool { return config.Admits(queue.GroupACL, g.Name, job.SubmitHost) })
+		admitted := func(g account.Group) bool { return config.Admits(queue.GroupACL, g.Name, job.SubmitHost) }
+		groupPasses = groupPasses || slices.ContainsFunc(from.User.Groups, admitted)
 	}
-	if queue.ACLLogicOr.Or(server.ACLLogicOr.Value) && queue.UserACLEnabled.Value && queue.GroupACLEnabled.Value && (userPasses || groupPasses) {
+	hasBoth := queue.UserACLEnabled.Value && queue.GroupACLEnabled.Value
+	if queue.ACLLogicOr.Or(server.ACLLogicOr.Value) && hasBoth && (userPasses || groupPasses) {
 		userPasses, groupPasses = true, true
 	}
 	disallowed := slices.IndexFunc(queue.DisallowedTypes, func(name string) bool {
 		return map[string]bool{
-			"batch": !job.Interactive, "interactive": job.Interactive, "rerunable": !job.NoRerun, "nonrerunable": job.NoRerun,
-			"fault_tolerant": job.FaultTolerant, "fault_intolerant": !job.FaultTolerant, "job_array": job.ID.Index != pbs.Plain,
+			"batch": !job.Interactive, "interactive": job.Interactive,
+			"rerunable": !job.NoRerun, "nonrerunable": job.NoRerun,
+			"fault_tolerant": job.FaultTolerant, "fault_intolerant": !job.FaultTolerant,
+			"job_array": job.ID.Index != pbs.Plain,
 		}[name]
 	})
 	switch {
@@ -54,7 +58,8 @@ func CheckAccess(c *config.Config, job *pbs.Job, queue *config.Queue, from Appli
 	case !userPasses:
 		return RefuseEntry(pbs.Unauthorized, "user ACL rejected the submitting user", job, queue)
 	case disallowed >= 0:
-		return RefuseEntry(pbs.QueueDenied, "queue does not allow jobs of type "+queue.DisallowedTypes[disallowed], job, queue)
+		reason := "queue does not allow jobs of type " + queue.DisallowedTypes[disallowed]
+		return RefuseEntry(pbs.QueueDenied, reason, job, queue)
 	}
 	return nil
 }

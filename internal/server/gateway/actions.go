@@ -90,7 +90,8 @@ func (a *action) check(verb api.Verb) (err error) {
 			return pbs.Refusef(pbs.InvalidRequest, "%s does not take %s", verb, field)
 		}
 	}
-	if len(a.Settings) > admit.MaxSettings || admit.HeldBytes(a.Settings, nil) > admit.MaxHeldBytes || len(a.Text) > pbs.MaxValueBytes || (a.KillDelay != nil && (*a.KillDelay < 0 || *a.KillDelay > 1<<30)) {
+	if len(a.Settings) > admit.MaxSettings || admit.HeldBytes(a.Settings, nil) > admit.MaxHeldBytes ||
+		len(a.Text) > pbs.MaxValueBytes || (a.KillDelay != nil && (*a.KillDelay < 0 || *a.KillDelay > 1<<30)) {
 		return pbs.Refusef(pbs.InvalidRequest, "there are too many settings, the text is too long, or the delay is out of range")
 	}
 	if a.Range != "" {

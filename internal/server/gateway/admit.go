@@ -29,11 +29,15 @@ func (s *state) destination(name string) (*config.Queue, error) {
 
 // enter puts the job into the queue, and on through routing as far as it can go now. It returns the names of the
 // queues entered. If it fails, the job is as it was.
-func (t *tx) enter(job *pbs.Job, queue *config.Queue, from admit.Applicant) (entered []string, findings []translate.Finding, err error) {
+func (t *tx) enter(job *pbs.Job, queue *config.Queue, from admit.Applicant) (
+	entered []string, findings []translate.Finding, err error,
+) {
 	next := *job
 	next.Resources = job.Resources.Chosen()
 	if err := cmp.Or(
-		admit.CheckAccess(t.config, &next, queue, from), t.checkLimits(&next, queue, from.Via), t.checkRoom(&next, queue),
+		admit.CheckAccess(t.config, &next, queue, from),
+		t.checkLimits(&next, queue, from.Via),
+		t.checkRoom(&next, queue),
 	); err != nil {
 		return nil, nil, err
 	}
@@ -107,9 +111,11 @@ func (t *tx) checkRoom(job *pbs.Job, queue *config.Queue) error {
 	case exceeds(queue.MaxQueuable, tenancy{queue.Name, ""}):
 		return admit.RefuseEntry(pbs.QueueFull, "total number of jobs in queue exceeds the queue limit", job, queue)
 	case exceeds(queue.MaxUserQueuable, tenancy{queue.Name, job.Owner}):
-		return admit.RefuseEntry(pbs.UserQueueFull, "total number of current user's jobs exceeds the queue limit", job, queue)
+		const reason = "total number of current user's jobs exceeds the queue limit"
+		return admit.RefuseEntry(pbs.UserQueueFull, reason, job, queue)
 	case exceeds(t.config.Server.MaxUserQueuable, tenancy{"", job.Owner}):
-		return admit.RefuseEntry(pbs.UserQueueFull, "total number of current user's jobs exceeds the server limit", job, queue)
+		const reason = "total number of current user's jobs exceeds the server limit"
+		return admit.RefuseEntry(pbs.UserQueueFull, reason, job, queue)
 	}
 	return nil
 }
@@ -170,7 +176,8 @@ func (t *tx) checkBackend(job *pbs.Job, queue *config.Queue) ([]translate.Findin
 	switch {
 	case errors.Is(err, backends.ErrTooLarge) && !queue.Started.Value:
 		// A stopped queue hands nothing over, and its nodes may be added before it is started.
-		more = append(more, admit.AwaitsNodes("the job can run only if nodes are added before its queue is started", err))
+		const outlook = "the job can run only if nodes are added before its queue is started"
+		more = append(more, admit.AwaitsNodes(outlook, err))
 	case errors.Is(err, backends.ErrNoFit) && t.config.Server.Available.Get("nodect") != "":
 		more = append(more, admit.AwaitsNodes("the job will wait for more nodes", err))
 	case errors.Is(err, backends.ErrNoFit):

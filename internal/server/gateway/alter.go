@@ -230,7 +230,8 @@ const maxFindings = admit.MaxSettings + maxClientFindings
 func (t *tx) readmit(old, job *pbs.Job, c Caller, owner account.User) ([]translate.Finding, error) {
 	queue := t.config.Queue(job.Queue)
 	if job.Group != old.Group || job.NoRerun != old.NoRerun {
-		if err := admit.CheckAccess(t.config, job, queue, admit.Applicant{User: owner, Via: []*config.Queue{queue}}); err != nil {
+		from := admit.Applicant{User: owner, Via: []*config.Queue{queue}}
+		if err := admit.CheckAccess(t.config, job, queue, from); err != nil {
 			return nil, err
 		}
 	}

@@ -89,6 +89,7 @@ func (g *Gateway) sortSettings(s *submission) error {
 				s.Findings = append(s.Findings, translate.Finding{
 					Level: translate.Approximated, Position: setting.Position, Subject: "@" + string(setting.Value),
 					Reason: "the job goes to this server, " + g.opts.Identity.Name,
+					Cause:  translate.OtherServer, Attribute: setting.Name,
 				})
 			}
 		case "proxy_user":
@@ -162,7 +163,8 @@ func (t *tx) admit(s *submission, addDependencies func(*pbs.Job) error) (*pbs.Jo
 	if err != nil {
 		return nil, nil, err
 	}
-	job.Findings = slices.Concat(s.Findings[:min(len(s.Findings), maxClientFindings)], s.request.Settings.InertSettings(job), findings)
+	ofClient := s.Findings[:min(len(s.Findings), maxClientFindings)]
+	job.Findings = slices.Concat(ofClient, s.request.Settings.InertSettings(job), findings)
 
 	s.payload.Environment = slices.Concat([]string{"PBS_O_QUEUE=" + queue.Name}, s.payload.Environment,
 		[]string{"PBS_O_HOST=" + job.SubmitHost, "PBS_O_SERVER=" + t.g.opts.Identity.Name})

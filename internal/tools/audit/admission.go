@@ -9,7 +9,6 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/tools/preview"
-	"github.com/pbsgate/pbsgate/pbsscript"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -111,7 +110,8 @@ func explain(job *submit.Job, e *pbs.Error) (f Finding, next leniency) {
 		next = withoutLimits
 	case why.Cause == translate.ArrayTooLarge:
 		about("job_array_request", "array_indices_submitted")
-		f.topic, f.Reason = "array too large", why.Reason+"; raise the server's max_job_array_size or max_slot_limit, or split the array"
+		f.topic = "array too large"
+		f.Reason = why.Reason + "; raise the server's max_job_array_size or max_slot_limit, or split the array"
 		next = withoutLimits
 	default:
 		return faultOf(job, e), strict
@@ -144,26 +144,39 @@ func fromTranslate(f translate.Finding) Finding {
 	converted := Finding{Line: f.Position.Line, Level: levelOf(f.Level), Subject: f.Subject, Reason: f.Reason}
 	converted.cause = f.Cause
 	if converted.Level != Exact {
-		converted.topic = topicOf(f.Subject)
+		converted.topic = topicOf(f)
 	}
 	return converted
 }
 
-// topicOf returns the option, resource or attribute of a subject, without its value.
-func topicOf(subject string) string {
-	option, value, _ := strings.Cut(subject, " ")
-	switch {
-	case option == "-W":
+// topicOf returns what a finding has in common with like ones in other scripts.
+func topicOf(f translate.Finding) string {
+	switch f.Cause {
+	case translate.StrayWords:
+		return "stray words"
+	case translate.CommentedOption:
+		return "option behind #"
+	case translate.LateDirective:
+		return "directive below a command"
+	case translate.OtherServer:
+		return "-q @SERVER"
+	}
+	if name, isResource := strings.CutPrefix(f.Attribute, pbs.ResourcePrefix); isResource {
+		return name
+	}
+	return optionOf(f.Subject)
+}
+
+// optionOf returns the option or resource that a user's words start with, without its value.
+func optionOf(words string) string {
+	option, value, _ := strings.Cut(words, " ")
+	if option == "-W" {
 		name, value, _ := strings.Cut(value, "=")
 		if extension, _, _ := strings.Cut(value, ":"); name == "x" {
 			name, _, _ = strings.Cut(extension, "=")
 			name = "x=" + strings.ToLower(name)
 		}
 		return "-W " + name
-	case option == pbsscript.DefaultPrefix:
-		return "directive below a command"
-	case strings.HasPrefix(option, "@"):
-		return "-q @SERVER"
 	}
 	name, _, _ := strings.Cut(option, "=")
 	return name

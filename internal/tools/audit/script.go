@@ -133,7 +133,7 @@ func lineOf(lines []directiveLine, number int) *directiveLine {
 func withOwnWords(f Finding, line *directiveLine) Finding {
 	if f.Subject == "qsub" && line != nil {
 		f.Subject = line.options()
-		f.topic = topicOf(f.Subject)
+		f.topic = optionOf(f.Subject)
 	}
 	return f
 }
@@ -150,14 +150,11 @@ func (file *File) addAccepted(job *submit.Job, a admission, lines []directiveLin
 	for _, found := range preview.Complete(job, a.accepted) {
 		f := fromTranslate(found)
 		refused := slices.ContainsFunc(refusals, func(r Finding) bool { return r.Line == f.Line && r.Subject == f.Subject })
-		if f.cause == translate.StrayWords {
-			f.topic = "stray words"
-			if line := lineOf(lines, f.Line); line != nil && placeholder().Match(line.text) && file.Kind == Template {
+		if f.cause == translate.StrayWords && file.Kind == Template {
+			line := lineOf(lines, f.Line)
+			if line != nil && placeholder().Match(line.text) {
 				continue
 			}
-		}
-		if f.cause == translate.CommentedOption {
-			f.topic = "option behind #"
 		}
 		if !refused && !slices.Contains(unfilled, f.Line) {
 			file.Findings = append(file.Findings, f)

@@ -49,7 +49,11 @@ func (r *Report) WriteText(w io.Writer, all bool) error {
 		causes = r.Causes
 		for _, file := range r.Files {
 			for _, f := range file.Findings {
-				line("%s: %s: %s", Place{Path: file.Path, Line: f.Line}, f.Level, strings.TrimSuffix(f.Subject+": "+f.Reason, ": "))
+				said := f.Subject
+				if f.Reason != "" {
+					said += ": " + f.Reason
+				}
+				line("%s: %s: %s", Place{Path: file.Path, Line: f.Line}, f.Level, said)
 			}
 		}
 		line("")
