@@ -35,7 +35,8 @@ type Backend interface {
 	// Explain says why an attempt waits or why its state may be stale, or nothing. It and Nodes answer from memory.
 	Explain(Key) string
 	Nodes() []Node
-	// Outlook tells more than Explain of an attempt that waits, and nothing of any other. It does no I/O, but may be costly.
+	// Outlook tells more than Explain of an attempt that waits, and nothing of any other. It does no I/O, but may be
+	// costly.
 	Outlook(Key) Outlook
 }
 

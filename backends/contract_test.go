@@ -56,7 +56,11 @@ func TestNativeKeepsTheContract(t *testing.T) {
 		return &withNodes{b, func() {
 			for _, name := range []string{"n1", "n2"} {
 				go native.RunNode(ctx, native.NodeOptions{ //nolint:errcheck // A node that fails shows as jobs that never start.
-					Name: name, Dir: filepath.Join(spools, name), Program: "pbsgate", SuperviseArgs: []string{superviseArg}, Log: zerolog.Nop(),
+					Name:          name,
+					Dir:           filepath.Join(spools, name),
+					Program:       "pbsgate",
+					SuperviseArgs: []string{superviseArg},
+					Log:           zerolog.Nop(),
 					Dial: func(context.Context) (net.Conn, error) {
 						near, far := net.Pipe()
 						go b.ServeNode(name, far) //nolint:errcheck // As above.
@@ -140,9 +144,23 @@ func (g *gateway) add(hosts, cores int, script string) backends.Attempt {
 	a := backends.Attempt{
 		Key: key,
 		Spec: &backends.Spec{
-			ID: id, Name: "contract", User: g.user, Group: owner.Groups[0].Name, Queue: "batch", Cookie: rand.Text(), Order: key.Job, Shells: "/bin/sh",
-			Request: translate.Request{Groups: []translate.Group{{Count: hosts, Cores: cores, Ranks: cores, Threads: 1, Spread: true}}},
-			Stdout:  backends.Output{Place: backends.Place{Path: filepath.Join(g.work, id+".out")}}, Join: "oe", Umask: 0o077, KillDelay: time.Second,
+			ID:     id,
+			Name:   "contract",
+			User:   g.user,
+			Group:  owner.Groups[0].Name,
+			Queue:  "batch",
+			Cookie: rand.Text(),
+			Order:  key.Job,
+			Shells: "/bin/sh",
+			Request: translate.Request{
+				Groups: []translate.Group{{Count: hosts, Cores: cores, Ranks: cores, Threads: 1, Spread: true}},
+			},
+			Stdout: backends.Output{
+				Place: backends.Place{Path: filepath.Join(g.work, id+".out")},
+			},
+			Join:      "oe",
+			Umask:     0o077,
+			KillDelay: time.Second,
 		},
 		Payload: func() (backends.Payload, error) {
 			return backends.Payload{Script: "#!/bin/sh\n" + script, Environment: []string{"PBS_O_INITDIR=" + g.work}}, nil
@@ -291,7 +309,9 @@ func adopts(g *gateway) {
 }
 
 func refusesTooMuch(g *gateway) {
-	spec := &backends.Spec{Request: translate.Request{Groups: []translate.Group{{Count: 3, Cores: 1, Ranks: 1, Spread: true}}}}
+	spec := &backends.Spec{
+		Request: translate.Request{Groups: []translate.Group{{Count: 3, Cores: 1, Ranks: 1, Spread: true}}},
+	}
 	if _, err := g.backend.Check(spec); !errors.Is(err, backends.ErrNoFit) {
 		g.t.Errorf("Check of three hosts on two gave %v, want ErrNoFit", err)
 	}

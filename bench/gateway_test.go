@@ -113,8 +113,12 @@ func BenchmarkGatewayPolling(b *testing.B) {
 
 	const routine = 4
 	var polls strings.Builder
-	polling := s.Command(b.Context(), s.User, fmt.Sprintf(`poll() { [ -e stop ] || { qstat "$@" >/dev/null && echo ok || echo failed; }; }
-		for _ in {1..%d}; do until [ -e stop ]; do poll; poll -f %s; poll -f %s; done & done; wait`, pollers, running, waiting))
+	polling := s.Command(
+		b.Context(),
+		s.User,
+		fmt.Sprintf(`poll() { [ -e stop ] || { qstat "$@" >/dev/null && echo ok || echo failed; }; }
+		for _ in {1..%d}; do until [ -e stop ]; do poll; poll -f %s; poll -f %s; done & done; wait`, pollers, running, waiting),
+	)
 	polling.Stdout = &polls
 	s.Check(polling.Start())
 	polled := m.count(window)

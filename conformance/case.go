@@ -131,7 +131,9 @@ func (s source) parse() (*testCase, error) {
 		c.authority, c.shows = authority(word), shows
 		header++
 	} else if !s.Local {
-		return nil, errors.New(`the first line must be "# AUTHORITY: what it shows", with torque, openpbs, manual or extension`)
+		return nil, errors.New(
+			`the first line must be "# AUTHORITY: what it shows", with torque, openpbs, manual or extension`,
+		)
 	}
 	if list, found := strings.CutPrefix(lines[header], "# needs:"); found {
 		header++

@@ -14,7 +14,8 @@ import (
 
 const clearLine = "\r\x1b[K"
 
-// progress tells of each case as it ends: on a terminal in one line that only failures outlast, elsewhere in a line each.
+// progress tells of each case as it ends: on a terminal in one line that only failures outlast, elsewhere in a line
+// each.
 type progress struct {
 	out      io.Writer
 	terminal bool

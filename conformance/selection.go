@@ -46,11 +46,15 @@ func (s *selection) choose(filters []string, recordings ...*recording) (cases []
 func (s *selection) filter(cases []*testCase, filters []string) ([]*testCase, error) {
 	for _, filter := range filters {
 		if !slices.ContainsFunc(cases, func(c *testCase) bool { return c.matches(filter) }) {
-			return nil, fmt.Errorf("no case matches %q; give an area, AREA/NAME or a pattern such as '*/*hold*', as in: pbsgate conformance list", filter)
+			return nil, fmt.Errorf(
+				"no case matches %q; give an area, AREA/NAME or a pattern such as '*/*hold*', as in: pbsgate conformance list",
+				filter,
+			)
 		}
 	}
 	cases = slices.DeleteFunc(cases, func(c *testCase) bool {
-		return len(filters) > 0 && !slices.ContainsFunc(filters, c.matches) || len(s.Authority) > 0 && !slices.Contains(s.Authority, c.authority)
+		return len(filters) > 0 && !slices.ContainsFunc(filters, c.matches) ||
+			len(s.Authority) > 0 && !slices.Contains(s.Authority, c.authority)
 	})
 	if len(cases) == 0 {
 		return nil, errors.New("no case matches both the filters and --authority")

@@ -83,7 +83,8 @@ func (t *target) ask(ctx context.Context, script string) (string, error) {
 	return string(output), err
 }
 
-// nodesFor returns the nodes that are wide enough. If the case needs a property, the second has it and the first does not.
+// nodesFor returns the nodes that are wide enough. If the case needs a property, the second has it and the first does
+// not.
 func (s *site) nodesFor(n needs) (nodes []node, mark string) {
 	nodes = slices.DeleteFunc(slices.Clone(s.nodes), func(candidate node) bool { return candidate.cores < n.cores })
 	if !n.has(property) {
@@ -167,8 +168,17 @@ func (s *site) qsubWrapper(dir string, c *testCase) string {
 	if s.walltime > 0 && !c.needs.has(throwaway) && !c.needs.has(defaultWalltime) {
 		walltime = translate.FormatTime(s.walltime)
 	}
-	return fmt.Sprintf("_dir=%s _queue=%s _walltime=%s _default_queue=%s _queues=%s\n%s",
-		shellword.Quote(dir), shellword.Quote(queue), shellword.Quote(walltime), shellword.Quote(s.defaultQueue), shellword.Quote(strings.Join(s.queues, " ")), qsubScript)
+	return fmt.Sprintf(
+		"_dir=%s _queue=%s _walltime=%s _default_queue=%s _queues=%s\n%s",
+		shellword.Quote(
+			dir,
+		),
+		shellword.Quote(queue),
+		shellword.Quote(walltime),
+		shellword.Quote(s.defaultQueue),
+		shellword.Quote(strings.Join(s.queues, " ")),
+		qsubScript,
+	)
 }
 
 // variables returns the assignments that tell a case about the site.

@@ -57,7 +57,10 @@ func (s *site) learnIdentity(ctx context.Context) error {
 }
 
 func (s *site) learnQueues(ctx context.Context) error {
-	listing, _ := s.ask(ctx, `qstat -Q | awk 'rows { print $1 } /^---/ { rows = 1 }'; qstat -Q -f | sed -n 's/^Queue: //p'`)
+	listing, _ := s.ask(
+		ctx,
+		`qstat -Q | awk 'rows { print $1 } /^---/ { rows = 1 }'; qstat -Q -f | sed -n 's/^Queue: //p'`,
+	)
 	s.queues = slices.Compact(slices.Sorted(strings.FieldsSeq(listing)))
 	if s.defaultQueue == "" && len(s.queues) == 1 {
 		s.defaultQueue = s.queues[0]
@@ -87,7 +90,8 @@ func (s *site) learnSystem(ctx context.Context, server, backend string) {
 	}
 	version := valueAfter(server, " pbs_version = ")
 	// pbsgate gives Torque's version, but no other system has backends.
-	s.pbsgate = version != "" && succeeds(`[[ $(readlink -f "$(command -v qstat)") == */pbsgate ]] || qmgr -c 'list backend'`)
+	s.pbsgate = version != "" &&
+		succeeds(`[[ $(readlink -f "$(command -v qstat)") == */pbsgate ]] || qmgr -c 'list backend'`)
 	switch {
 	case s.pbsgate && backend == backends.Native:
 		s.system = "pbsgate, native"
@@ -125,10 +129,12 @@ func parseClock(text string) (time.Duration, error) {
 // learnHistory deletes a held job to see whether it stays in qstat. If no job can be had, the cases will say so.
 func (s *site) learnHistory(ctx context.Context) error {
 	const gone = "gone\n"
-	probe := &testCase{steps: []step{{
-		Commands: `exec 2>/dev/null; held -m n j.sh; [ -n "$(states $J)" ] && qdel $J && eventually eval '[[ $(states $J) != [HQE] ]]' &&
+	probe := &testCase{steps: []step{
+		{
+			Commands: `exec 2>/dev/null; held -m n j.sh; [ -n "$(states $J)" ] && qdel $J && eventually eval '[[ $(states $J) != [HQE] ]]' &&
 			[ -z "$(states $J)" ] && echo gone` + "\n",
-	}}}
+		},
+	}}
 	seen := s.observe(ctx, probe)
 	s.forgets = slices.Equal(seen.Outputs, []string{gone})
 	if seen.Error != "" {
@@ -153,12 +159,14 @@ func usableNodes(listing, queue, backend string) []node {
 		name, _, _ := strings.Cut(entry, "\n")
 		state := valueAfter(entry, " state = ")
 		cores, err := strconv.Atoi(valueAfter(entry, " np = "))
-		if err != nil || strings.Contains(state, "down") || strings.Contains(state, "offline") || strings.Contains(state, "unknown") {
+		if err != nil || strings.Contains(state, "down") || strings.Contains(state, "offline") ||
+			strings.Contains(state, "unknown") {
 			continue
 		}
 		properties := strings.FieldsFunc(valueAfter(entry, " properties = "), func(r rune) bool { return r == ',' })
 		switch {
-		case cmp.Or(valueAfter(entry, " backend = "), backends.Native) != backend, property != "" && !slices.Contains(properties, property):
+		case cmp.Or(valueAfter(entry, " backend = "), backends.Native) != backend,
+			property != "" && !slices.Contains(properties, property):
 		case valueAfter(entry, " jobs = ") != "":
 			busy = append(busy, node{name, cores, properties})
 		default:

@@ -18,7 +18,8 @@ const (
 // endedEarly closes the output of a step that the session did not get past.
 const endedEarly = "the case ended here\n"
 
-// placeholder matches {{NAME}}, the value of a shell variable, and {{NAME:WIDTH}}, that value cut or padded to a column.
+// placeholder matches {{NAME}}, the value of a shell variable, and {{NAME:WIDTH}}, that value cut or padded to a
+// column.
 var placeholder = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\{\{(\w+)(?::(\d+))?\}\}`) })
 
 // script returns the case as one bash program.

@@ -30,7 +30,11 @@ func TestUpFlags(t *testing.T) {
 		c.Expect(run("pbsgate down && pbsgate up"), 0)
 		c.Equal("the shape after resuming", tt.shape+"\n", run(shapeOf).Stdout)
 	}
-	c.Expect(c.RunManager("export PBSGATE_HOME=$PWD/named; pbsgate up --nodes-file long; status=$?; pbsgate down; exit $status"), 0, long)
+	c.Expect(
+		c.RunManager("export PBSGATE_HOME=$PWD/named; pbsgate up --nodes-file long; status=$?; pbsgate down; exit $status"),
+		0,
+		long,
+	)
 }
 
 func TestUpStatusAndDown(t *testing.T) {
@@ -38,8 +42,16 @@ func TestUpStatusAndDown(t *testing.T) {
 	run := personal(c, "home")
 	c.Expect(run("pbsgate status"), 3, "not running")
 	c.Expect(run("pbsgate down"), 0, "No cluster is running")
-	c.Expect(run("pbsgate up --nodes 2 --cores 1 --server-name one && qmgr -c 'create queue extra' && echo true | qsub -h"), 0, "0.one")
-	daemons := []int{c.PID(c.Path("home/server.pid")), c.PID(c.Path("home/nodes/n1/node.pid")), c.PID(c.Path("home/nodes/n2/node.pid"))}
+	c.Expect(
+		run("pbsgate up --nodes 2 --cores 1 --server-name one && qmgr -c 'create queue extra' && echo true | qsub -h"),
+		0,
+		"0.one",
+	)
+	daemons := []int{
+		c.PID(c.Path("home/server.pid")),
+		c.PID(c.Path("home/nodes/n1/node.pid")),
+		c.PID(c.Path("home/nodes/n2/node.pid")),
+	}
 	c.Expect(run("pbsgate up"), 0, fmt.Sprintf("process %d,", daemons[0]))
 	c.Expect(run("pbsgate status"), 0, "n1, n2", "batch, extra", "Held:1")
 	c.Expect(run("pbsgate up --nodes 3"), 1, "another shape")
@@ -137,7 +149,11 @@ func TestCommandsWorkWithAndWithoutShims(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{})
 	c.Must("mkdir own other && cp " + shellword.Join(testbed.Bin()+"/pbsgate") + " own/")
 	c.Equal("the id", "0.head", c.Must("echo true | PATH=/usr/bin:/bin own/pbsgate qsub -h"))
-	c.Equal("a link beside the program", "pbsgate", c.Must("own/pbsgate shims install own && own/pbsgate shims install own && readlink own/qsub"))
+	c.Equal(
+		"a link beside the program",
+		"pbsgate",
+		c.Must("own/pbsgate shims install own && own/pbsgate shims install own && readlink own/qsub"),
+	)
 	c.Equal("qselect in a new folder", "0.head", c.Must("own/pbsgate shims install new/bin && new/bin/qselect"))
 
 	c.Write("other/qstat", "Torque's own")

@@ -23,7 +23,8 @@ func TestJobsSurviveAKilledServer(t *testing.T) {
 	c.Must("touch brief.go")
 	c.AwaitFile("brief.out")
 	outage := c.Run("qstat " + lasting)
-	if outage.Status == 0 || !strings.Contains(outage.Stderr, "cannot connect to server") || strings.Contains(outage.Stderr, "Unknown Job") {
+	if outage.Status == 0 || !strings.Contains(outage.Stderr, "cannot connect to server") ||
+		strings.Contains(outage.Stderr, "Unknown Job") {
 		t.Errorf("qstat during the outage: %v", outage)
 	}
 	c.Expect(c.Run("pbsgate status"), 3, "not running")
@@ -55,13 +56,19 @@ func TestEveryJobRunsAndIsAccountedOnceAcrossCrashes(t *testing.T) {
 	c.Await("C", array)
 	c.Equal("the elements that ran", c.Must(fmt.Sprint("seq ", elements)), c.Must("sort -n runs"))
 	count := "cat " + shellword.Join(c.State.Accounting()) + "/* | grep -c ';E;.*Exit_status=0'"
-	testbed.Eventually(t, "one E record for each element", func() bool { return c.RunManager(count).Stdout == fmt.Sprintln(elements) })
+	testbed.Eventually(
+		t,
+		"one E record for each element",
+		func() bool { return c.RunManager(count).Stdout == fmt.Sprintln(elements) },
+	)
 }
 
 func TestJobsSurviveAKilledNodeDaemon(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{})
 	onN1 := []string{"-l", "nodes=n1"}
-	lasting, brief, doomed := startGated(c, "lasting", 3, onN1...), startGated(c, "brief", 5, onN1...), startGated(c, "doomed", 0, onN1...)
+	lasting := startGated(c, "lasting", 3, onN1...)
+	brief := startGated(c, "brief", 5, onN1...)
+	doomed := startGated(c, "doomed", 0, onN1...)
 	c.Kill(c.PID(c.State.NodePIDFile("n1")), syscall.SIGKILL)
 	testbed.Eventually(t, "n1 to show as down", func() bool { return strings.Contains(c.Must("pbsnodes -l"), "n1") })
 	c.Must("touch brief.go; qdel " + doomed)
@@ -93,7 +100,11 @@ func supervisorOf(c *testbed.Cluster, pid int) int {
 
 func TestJobOfAKilledSupervisorIsLostAndLeavesNothing(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{})
-	id := c.Submit(`touch "$TMPDIR/scratch"; echo "$TMPDIR" >"$PBS_O_WORKDIR/tmpdir"; `+testbed.Gated("job", 0), "-l", "nodes=n1:ppn=4")
+	id := c.Submit(
+		`touch "$TMPDIR/scratch"; echo "$TMPDIR" >"$PBS_O_WORKDIR/tmpdir"; `+testbed.Gated("job", 0),
+		"-l",
+		"nodes=n1:ppn=4",
+	)
 	c.AwaitFile("job.pid")
 	c.Until("grep -q before .*.OU")
 	next, script := c.Submit("true", "-l", "nodes=n1"), c.PID(c.Path("job.pid"))

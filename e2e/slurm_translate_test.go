@@ -15,8 +15,13 @@ import (
 )
 
 func TestTranslateCommand(t *testing.T) {
-	c := testbed.Start(t, testbed.Options{Qmgr: `create backend hpc type = slurm, url = "unix:///nonexistent/rest.sock", token_file = "/nonexistent/token", feature_map = "old:new"
-create queue far queue_type = execution, backend = hpc, partition = long`})
+	c := testbed.Start(
+		t,
+		testbed.Options{
+			Qmgr: `create backend hpc type = slurm, url = "unix:///nonexistent/rest.sock", token_file = "/nonexistent/token", feature_map = "old:new"
+create queue far queue_type = execution, backend = hpc, partition = long`,
+		},
+	)
 	c.Write("good.pbs", "#PBS -l nodes=2:ppn=2:old,walltime=3600\n#PBS -q far -c enabled\ntrue\n")
 	c.Write("bad.pbs", "#PBS -N a\n#PBS -l nodes=1,ppn=2\ntrue\n")
 
@@ -62,8 +67,20 @@ type sbatchUser struct {
 func (u sbatchUser) must(snippet string) string {
 	u.t.Helper()
 	account := u.slurm.User
-	result := u.slurm.Run(fmt.Sprintf("cd %s && exec setpriv --reuid=%d --regid=%d --clear-groups env %s bash -c %s", shellword.Join(account.Work), account.UID, account.GID,
-		shellword.Join("HOME="+account.Home, "LOGNAME="+account.Name, "PATH=/usr/bin:/bin:"+testbed.Bin()), shellword.Join("set -e; "+snippet)))
+	result := u.slurm.Run(
+		fmt.Sprintf(
+			"cd %s && exec setpriv --reuid=%d --regid=%d --clear-groups env %s bash -c %s",
+			shellword.Join(account.Work),
+			account.UID,
+			account.GID,
+			shellword.Join(
+				"HOME="+account.Home,
+				"LOGNAME="+account.Name,
+				"PATH=/usr/bin:/bin:"+testbed.Bin(),
+			),
+			shellword.Join("set -e; "+snippet),
+		),
+	)
 	if result.Status != 0 {
 		u.t.Fatalf("%s: %s", snippet, result)
 	}
@@ -101,18 +118,38 @@ func TestSlurmAllocatesWhatTheScriptAskedFor(t *testing.T) {
 	const body = "\n#PBS -j oe -o $PBS_JOBID.out\necho $PBS_NP cores, lines $(uniq -c $PBS_NODEFILE | awk '{print $1}' | sort -rn), $(srun echo | wc -l) tasks, $(wc -l <$PBS_GPUFILE) GPUs\n"
 	cases := []struct{ options, fields, record, seen string }{
 		{"-l walltime=3600 -p -7", "TimeLimit Nice", "Nice=7 TimeLimit=01:00:00", "1 cores, lines 1, 1 tasks, 0 GPUs"},
-		{"-l nodes=2:ppn=2,mem=2gb", "NumNodes NumCPUs MinMemoryNode", "NumNodes=2 NumCPUs=4 MinMemoryNode=1G", "4 cores, lines 2 2, 4 tasks, 0 GPUs"},
+		{
+			"-l nodes=2:ppn=2,mem=2gb",
+			"NumNodes NumCPUs MinMemoryNode",
+			"NumNodes=2 NumCPUs=4 MinMemoryNode=1G",
+			"4 cores, lines 2 2, 4 tasks, 0 GPUs",
+		},
 		{"-l nodes=1:ppn=2:fast", "NodeList Features", "NodeList=n1 Features=fast", "2 cores, lines 2, 2 tasks, 0 GPUs"},
 		{"-l procs=5,pmem=300mb", "NumCPUs MinMemoryCPU", "NumCPUs=5 MinMemoryCPU=300M", ""},
-		{"-l vmem=700mb,feature=bigmem", "NodeList MinMemoryNode", "NodeList=n2 MinMemoryNode=700M", "1 cores, lines 1, 1 tasks, 0 GPUs"},
+		{
+			"-l vmem=700mb,feature=bigmem",
+			"NodeList MinMemoryNode",
+			"NodeList=n2 MinMemoryNode=700M",
+			"1 cores, lines 1, 1 tasks, 0 GPUs",
+		},
 		{"-l nodes=1:gpus=2", "NodeList", "NodeList=n2", "1 cores, lines 1, 1 tasks, 2 GPUs"},
 		{"-n", "NumCPUs", "NumCPUs=4", "1 cores, lines 1, 1 tasks, 0 GPUs"},
 		{"-L tasks=2:lprocs=all", "NumCPUs", "NumCPUs=8", "8 cores, lines 4 4, 8 tasks, 0 GPUs"},
 		{"-l select=4:ncpus=2:mpiprocs=2", "NumCPUs", "NumCPUs=8", "8 cores, lines 4 4, 8 tasks, 0 GPUs"},
 		{"-l select=2:ncpus=1:mem=5gb", "NumNodes", "NumNodes=2", "2 cores, lines 1 1, 2 tasks, 0 GPUs"},
 		{"-l nodes=1:ppn=4+1:ppn=1", "NumCPUs", "NumCPUs=4 NumCPUs=1", "5 cores, lines 4 1, 4 tasks, 0 GPUs"},
-		{"-l nodes=n1:ppn=2+n2:ppn=1", "NodeList NumCPUs", "NodeList=n1 NumCPUs=2 NodeList=n2 NumCPUs=1", "3 cores, lines 2 1, 2 tasks, 0 GPUs"},
-		{"-l nodes=1:ppn=2,procs=3,pmem=100mb", "MinMemoryCPU", "MinMemoryCPU=100M MinMemoryCPU=100M", "5 cores, lines 3 2, 2 tasks, 0 GPUs"},
+		{
+			"-l nodes=n1:ppn=2+n2:ppn=1",
+			"NodeList NumCPUs",
+			"NodeList=n1 NumCPUs=2 NodeList=n2 NumCPUs=1",
+			"3 cores, lines 2 1, 2 tasks, 0 GPUs",
+		},
+		{
+			"-l nodes=1:ppn=2,procs=3,pmem=100mb",
+			"MinMemoryCPU",
+			"MinMemoryCPU=100M MinMemoryCPU=100M",
+			"5 cores, lines 3 2, 2 tasks, 0 GPUs",
+		},
 		{"-l select=2:mem=5gb,place=scatter:excl", "NumNodes", "NumNodes=2", "2 cores, lines 1 1, 2 tasks, 0 GPUs"},
 	}
 	for _, tt := range cases {
@@ -141,9 +178,18 @@ exit 3
 	testbed.Equal(t, "live directives", "0", u.must("grep -c '^#PBS' job.sh || true"))
 	array := u.submit("", "#PBS -N arr -t 1-3%2 -j oe -o logs\necho $PBS_ARRAYID $PBS_JOBNAME\n")
 	pro := u.submit("", "#PBS -N pro -J 2-5:3 -j oe -o 'my dir/^array_index^.log'\necho $PBS_ARRAY_INDEX\n")
-	csh := u.submit("LEAK=1", "#!/bin/csh\n#PBS -N csh -V -d 'my dir' -S /bin/csh\nset words = (a b)\necho $#words $LEAK $cwd\n")
-	python := u.submit("", "#!/usr/bin/python3\n#PBS -N py -l nice=4\nimport os\nprint(os.environ['PBS_NP'], os.nice(0))\n")
-	late := u.submit("", "#PBS -N late -l walltime=4,signal=USR1@2\ntrap 'echo warned' USR1\nwhile :; do sleep 0.1; done\n")
+	csh := u.submit(
+		"LEAK=1",
+		"#!/bin/csh\n#PBS -N csh -V -d 'my dir' -S /bin/csh\nset words = (a b)\necho $#words $LEAK $cwd\n",
+	)
+	python := u.submit(
+		"",
+		"#!/usr/bin/python3\n#PBS -N py -l nice=4\nimport os\nprint(os.environ['PBS_NP'], os.nice(0))\n",
+	)
+	late := u.submit(
+		"",
+		"#PBS -N late -l walltime=4,signal=USR1@2\ntrap 'echo warned' USR1\nwhile :; do sleep 0.1; done\n",
+	)
 	u.must(`echo data >input; printf '#!/bin/sh\necho "${0##*/} $1 $2 $4"\n' | tee pro >epi; chmod 755 pro epi`)
 	staged := u.submit("", `#PBS -N staged -j oe -l prologue=pro,epilogue=$PBS_O_WORKDIR/epi
 #PBS -W stagein=in.$PBS_JOBID@localhost:`+work+`/input
@@ -154,7 +200,12 @@ tr a-z A-Z <in.$PBS_JOBID >$TMPDIR/result
 	identity := staged + " " + u.slurm.User.Name + " staged"
 	testbed.Equal(t, "prologue and epilogue", "pro "+identity+"\nepi "+identity, u.must("cat staged.o"+staged))
 	testbed.Equal(t, "staged files", "data\nDATA", u.must("cat input result.staged; find ~ -name 'in.*'"))
-	testbed.Equal(t, "output", fmt.Sprintf("%s %s %s my%%job yes [] 2 a $b 2:two words bash", home, work, id), u.must("cat my%job.o"+id))
+	testbed.Equal(
+		t,
+		"output",
+		fmt.Sprintf("%s %s %s my%%job yes [] 2 a $b 2:two words bash", home, work, id),
+		u.must("cat my%job.o"+id),
+	)
 	testbed.Equal(t, "error output", "#PBS -l nodes=99", u.must("cat my%job.e"+id))
 	testbed.Equal(t, "exit status", "ExitCode=3:0", u.fields(id, "ExitCode"))
 	testbed.Equal(t, "array", "1 arr-1\n2 arr-2\n3 arr-3", u.must("cat logs/arr.o"+array+"-{1,2,3}"))
@@ -165,8 +216,12 @@ tr a-z A-Z <in.$PBS_JOBID >$TMPDIR/result
 	testbed.Equal(t, "leftovers", "", u.must("find ~ -name '.pbs-job.*'"))
 
 	held := u.submit("", "#PBS -h -r n -m be -M a@example.org -a 209901021530\ntrue\n")
-	testbed.Equal(t, "held", "Priority=0 Requeue=0 EligibleTime=2099-01-02T15:30:00 MailUser=a@example.org MailType=BEGIN,END",
-		u.fields(held, "Priority Requeue EligibleTime MailUser MailType"))
+	testbed.Equal(
+		t,
+		"held",
+		"Priority=0 Requeue=0 EligibleTime=2099-01-02T15:30:00 MailUser=a@example.org MailType=BEGIN,END",
+		u.fields(held, "Priority Requeue EligibleTime MailUser MailType"),
+	)
 	waiting := u.submit("", "#PBS -W depend=afterok:"+held+".server\ntrue\n")
 	testbed.Equal(t, "dependency", "Dependency=afterok:"+held+"(unfulfilled)", u.fields(waiting, "Dependency"))
 }

@@ -139,7 +139,10 @@ func (s *scanner) joinLines() (*directive, error) {
 		}
 		s.directiveBytes += len(s.line) + 1
 		if s.directiveBytes > maxDirectiveBytes {
-			return nil, &Error{Position: at, Reason: fmt.Sprintf("the directives are longer than %d bytes in all", maxDirectiveBytes)}
+			return nil, &Error{
+				Position: at,
+				Reason:   fmt.Sprintf("the directives are longer than %d bytes in all", maxDirectiveBytes),
+			}
 		}
 		d.segments = append(d.segments, segment{len(d.text), Position{s.number, len(s.line) - len(text) + 1}})
 		d.text = append(d.text, text...)
@@ -211,7 +214,8 @@ func joinList(o Option, words []word, stray []bool) string {
 			return sofar
 		case strings.HasSuffix(sofar, "=") && assigns && o.Letter == 'v':
 			value.WriteByte(',')
-		case strings.ContainsAny(sofar[len(sofar)-1:]+next[:1], ",="), o.Letter != 'v' && strings.ContainsAny(sofar[len(sofar)-1:]+next[:1], ":+"):
+		case strings.ContainsAny(sofar[len(sofar)-1:]+next[:1], ",="),
+			o.Letter != 'v' && strings.ContainsAny(sofar[len(sofar)-1:]+next[:1], ":+"):
 		case o.Letter == 'l' && strings.HasPrefix(next, "ppn="):
 			value.WriteByte(':')
 		case assigns && o.Letter != 'M':

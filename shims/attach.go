@@ -64,7 +64,8 @@ func (e *ending) reason() string {
 	return e.outcome.Comment
 }
 
-// attach waits for an interactive job and joins it to the terminal. Like Torque's qsub, it exits 0 whatever the shell returned.
+// attach waits for an interactive job and joins it to the terminal. Like Torque's qsub, it exits 0 whatever the shell
+// returned.
 func (c *call) attach(id string) int {
 	say := func(format string) {
 		c.printf(format, id)

@@ -90,7 +90,12 @@ func qdel(c *call) int {
 		return c.usagef("%v", err)
 	}
 	// -a asks for what always happens: qdel returns once the request is on disk, not when the job has ended.
-	action := &api.Action{Jobs: jobsOrAll(given.operands), Range: given.value('t'), Purge: given.has("p"), Text: api.Text(given.value('m'))}
+	action := &api.Action{
+		Jobs:  jobsOrAll(given.operands),
+		Range: given.value('t'),
+		Purge: given.has("p"),
+		Text:  api.Text(given.value('m')),
+	}
 	action.Forget = given.has("x")
 	if given.value('W') == "force" { // PBS Pro's spelling of -p.
 		action.Purge = true
@@ -175,7 +180,9 @@ func qrerun(c *call) int {
 		return c.usagef("%v", err)
 	}
 	if given.has("f") {
-		c.notef("-f: approximated: the job is queued again only once its first run is known to have ended, so that it never runs twice")
+		c.notef(
+			"-f: approximated: the job is queued again only once its first run is known to have ended, so that it never runs twice",
+		)
 	}
 	return c.act(api.Rerun, &api.Action{Jobs: given.operands})
 }

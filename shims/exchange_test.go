@@ -45,9 +45,30 @@ func (s *cannedSite) jobs(r *http.Request) (any, error) {
 		array = "2[0].head"
 	}
 	jobs := []api.Job{
-		{ID: "0.head", Name: "done", User: "alice", Queue: "batch", State: "C", Attributes: cannedAttributes("job_state=C", "exit_status=3")},
-		{ID: "1.head", Name: "big", User: "bob", Queue: "entry", State: "Q", Attributes: cannedAttributes("Resource_List.mem=4096mb", "Resource_List.nodes=2:ppn=4")},
-		{ID: array, Name: "sweep", User: "alice", Queue: "batch", State: "H", Attributes: cannedAttributes("Hold_Types=su", "Execution_Time=2114380800")},
+		{
+			ID:         "0.head",
+			Name:       "done",
+			User:       "alice",
+			Queue:      "batch",
+			State:      "C",
+			Attributes: cannedAttributes("job_state=C", "exit_status=3"),
+		},
+		{
+			ID:         "1.head",
+			Name:       "big",
+			User:       "bob",
+			Queue:      "entry",
+			State:      "Q",
+			Attributes: cannedAttributes("Resource_List.mem=4096mb", "Resource_List.nodes=2:ppn=4"),
+		},
+		{
+			ID:         array,
+			Name:       "sweep",
+			User:       "alice",
+			Queue:      "batch",
+			State:      "H",
+			Attributes: cannedAttributes("Hold_Types=su", "Execution_Time=2114380800"),
+		},
 	}
 	if id := query.Get("id"); id != "" {
 		jobs = slices.DeleteFunc(jobs, func(job api.Job) bool { return job.ID != id+".head" })

@@ -31,14 +31,27 @@ func parseMauiTime(text string, now time.Time) (time.Time, error) {
 	clock, date, dated := strings.Cut(text, "_")
 	var hour, minute, second int
 	year, month, day := now.Year(), int(now.Month()), now.Day()
-	if (clock != "" || !dated) && !scanNumbers(clock, ":", &hour, &minute, &second) || dated && !scanNumbers(date, "/", &month, &day, &year) {
+	if (clock != "" || !dated) && !scanNumbers(clock, ":", &hour, &minute, &second) ||
+		dated && !scanNumbers(date, "/", &month, &day, &year) {
 		return time.Time{}, errMauiTime
 	}
 	if year < 100 {
 		year += 2000
 	}
 	at := time.Date(year, time.Month(month), day, hour, minute, second, 0, now.Location())
-	if [...]int{int(at.Month()), at.Day(), at.Hour(), at.Minute(), at.Second()} != [...]int{month, day, hour, minute, second} {
+	if [...]int{
+		int(at.Month()),
+		at.Day(),
+		at.Hour(),
+		at.Minute(),
+		at.Second(),
+	} != [...]int{
+		month,
+		day,
+		hour,
+		minute,
+		second,
+	} {
 		return time.Time{}, errors.New("there is no such time")
 	}
 	return at, nil

@@ -34,7 +34,11 @@ func mjobctl(c *call) int {
 	case len(given.values('m')) > 1:
 		err = errors.New("give one -m at a time")
 	default:
-		err = cmp.Or(given.atMostOne(strings.ReplaceAll(mjobctlActions, "F", "")), given.excludes("F", "humNpqrRsx"), given.needValues("mNpqw"))
+		err = cmp.Or(
+			given.atMostOne(strings.ReplaceAll(mjobctlActions, "F", "")),
+			given.excludes("F", "humNpqrRsx"),
+			given.needValues("mNpqw"),
+		)
 	}
 	if err != nil {
 		return c.usageFailed("%v", err)
@@ -104,7 +108,9 @@ func orderOf(given givenOptions) (order jobOrder, operands []string, err error) 
 		order = jobOrder{verb: api.Run, done: "job %s started"}
 	case given.has("p"):
 		if _, err := strconv.ParseUint(given.value('p'), 10, 10); err != nil {
-			return order, nil, errors.New("-p takes a priority from 0 to 1023, not a change to one; for a lower one, use qalter -p")
+			return order, nil, errors.New(
+				"-p takes a priority from 0 to 1023, not a change to one; for a lower one, use qalter -p",
+			)
 		}
 		order, err = modification("userprio=" + given.value('p'))
 	default:
@@ -127,7 +133,10 @@ func modification(text string) (jobOrder, error) {
 	}[name]
 	switch {
 	case attribute == "" || value == "":
-		return jobOrder{}, fmt.Errorf("illegal -m value %q: write NAME=VALUE, with a name from mjobctl --help; += and -= are not supported", text)
+		return jobOrder{}, fmt.Errorf(
+			"illegal -m value %q: write NAME=VALUE, with a name from mjobctl --help; += and -= are not supported",
+			text,
+		)
 	case attribute == "queue":
 		return jobOrder{api.Move, api.Action{Queue: value}, done}, nil
 	case name == "depend" && strings.EqualFold(value, "none"):

@@ -31,7 +31,10 @@ func (c *call) checkServer(name string) error {
 		return err
 	}
 	host, _ := os.Hostname() // Without a host name, the other two names still count.
-	if slices.ContainsFunc([]string{server.Name, host, "localhost"}, func(own string) bool { return sameHost(name, own) }) {
+	if slices.ContainsFunc(
+		[]string{server.Name, host, "localhost"},
+		func(own string) bool { return sameHost(name, own) },
+	) {
 		return nil
 	}
 	return (&pbs.Error{Code: pbs.NoServer, Subject: name}).WithHint("the only server within reach is %s", server.Name)
@@ -63,7 +66,8 @@ func pickObjects(kind api.Kind, all []api.Object, name string) ([]api.Object, er
 	property, byProperty := strings.CutPrefix(name, ":")
 	var picked []api.Object
 	for _, object := range all {
-		if object.Name == name || byProperty && slices.Contains(strings.Split(object.Attributes.Get("properties"), ","), property) {
+		if object.Name == name ||
+			byProperty && slices.Contains(strings.Split(object.Attributes.Get("properties"), ","), property) {
 			picked = append(picked, object)
 		}
 	}
@@ -75,7 +79,8 @@ func pickObjects(kind api.Kind, all []api.Object, name string) ([]api.Object, er
 	case kind == api.Node && byProperty:
 		return nil, pbs.Refusef(pbs.UnknownNode, "no node has the property %s", property)
 	case kind == api.Node:
-		return nil, pbs.Refusef(pbs.UnknownNode, "cannot locate specified node").WithHint("there is no node %s; pbsnodes -l all lists them", name)
+		return nil, pbs.Refusef(pbs.UnknownNode, "cannot locate specified node").
+			WithHint("there is no node %s; pbsnodes -l all lists them", name)
 	}
 	return nil, pbs.Refusef(pbs.InvalidRequest, "cannot locate %s %s", kind, name)
 }

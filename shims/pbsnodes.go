@@ -72,8 +72,17 @@ func parsePbsnodes(args []string) (givenOptions, error) {
 		return given, errors.New("name the nodes to change")
 	}
 	return given, cmp.Or(
-		given.atMostOne("ocr"), given.atMostOne("NA"), given.excludes(nodeEditOptions, "lxSF"), given.atMostOne("lxS"), given.atMostOne("lxF"),
-		given.needs("n", "l"), given.needs("S", "j"), given.needs("j", "S"), given.jsonOnly(),
+		given.atMostOne(
+			"ocr",
+		),
+		given.atMostOne("NA"),
+		given.excludes(nodeEditOptions, "lxSF"),
+		given.atMostOne("lxS"),
+		given.atMostOne("lxF"),
+		given.needs("n", "l"),
+		given.needs("S", "j"),
+		given.needs("j", "S"),
+		given.jsonOnly(),
 	)
 }
 
@@ -93,7 +102,10 @@ func (c *call) pickNodes(all []api.Object, names []string) (nodes []api.Object, 
 }
 
 func inAnyState(node api.Object, states ...string) bool {
-	return slices.ContainsFunc(strings.Split(node.Attributes.Get("state"), ","), func(state string) bool { return slices.Contains(states, state) })
+	return slices.ContainsFunc(
+		strings.Split(node.Attributes.Get("state"), ","),
+		func(state string) bool { return slices.Contains(states, state) },
+	)
 }
 
 func outOfService(node api.Object) bool { return inAnyState(node, "down", "offline", "state-unknown") }
@@ -148,7 +160,9 @@ func (c *call) showNodes(given givenOptions, server string, nodes []api.Object) 
 // editNodes sends one directive for each node, so that its state and its note change together.
 func (c *call) editNodes(given givenOptions, nodes []api.Object) (status int) {
 	for _, node := range nodes {
-		err := c.configure(&api.Directive{Command: api.Set, Kind: api.Node, Name: node.Name, Changes: nodeChanges(given, node)})
+		err := c.configure(
+			&api.Directive{Command: api.Set, Kind: api.Node, Name: node.Name, Changes: nodeChanges(given, node)},
+		)
 		if err != nil {
 			status = statusFailed
 			c.failOn(err, node.Name)

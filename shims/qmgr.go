@@ -131,7 +131,13 @@ func (s *qmgrSession) report(statement qmgr.Statement, name qmgr.Name, err error
 		return
 	}
 	_ = s.stdout.Flush() // Run reports a failed write.
-	fmt.Fprintf(s.stderr, "qmgr obj=%s svr=%s: %s\n", view.Line(name.Object), cmp.Or(name.Server, "default"), view.Line(refusal.Error()))
+	fmt.Fprintf(
+		s.stderr,
+		"qmgr obj=%s svr=%s: %s\n",
+		view.Line(name.Object),
+		cmp.Or(name.Server, "default"),
+		view.Line(refusal.Error()),
+	)
 	if refusal.Hint != "" {
 		s.notef("%s", refusal.Hint)
 	}
@@ -190,7 +196,11 @@ func (s *qmgrSession) change(statement qmgr.Statement) {
 		names = []qmgr.Name{{}}
 	}
 	if len(names) == 0 {
-		s.report(statement, qmgr.Name{}, pbs.Refusef(pbs.InvalidRequest, "no %[1]s is named or active; put its name after the word %[1]s", statement.Kind))
+		s.report(
+			statement,
+			qmgr.Name{},
+			pbs.Refusef(pbs.InvalidRequest, "no %[1]s is named or active; put its name after the word %[1]s", statement.Kind),
+		)
 	}
 	for _, name := range names {
 		objects, err := s.targets(statement, name)
@@ -201,7 +211,12 @@ func (s *qmgrSession) change(statement qmgr.Statement) {
 			if s.ended {
 				return
 			}
-			directive := &api.Directive{Command: api.Command(statement.Verb), Kind: statement.Kind, Name: object, Changes: statement.Changes}
+			directive := &api.Directive{
+				Command: api.Command(statement.Verb),
+				Kind:    statement.Kind,
+				Name:    object,
+				Changes: statement.Changes,
+			}
 			if err := s.configure(directive); err != nil {
 				s.report(statement, qmgr.Name{Object: object, Server: name.Server}, err)
 			}

@@ -48,7 +48,10 @@ func (s *qmgrSession) display(statement qmgr.Statement) {
 }
 
 // namesAndAttributes settles whether a lone list, as in "list queue enabled", names objects or attributes.
-func (s *qmgrSession) namesAndAttributes(statement qmgr.Statement, list *api.Objects) (names []qmgr.Name, attributes []string) {
+func (s *qmgrSession) namesAndAttributes(
+	statement qmgr.Statement,
+	list *api.Objects,
+) (names []qmgr.Name, attributes []string) {
 	for _, change := range statement.Changes {
 		attributes = append(attributes, change.Name)
 	}
@@ -76,12 +79,19 @@ func (s *qmgrSession) namesAndAttributes(statement qmgr.Statement, list *api.Obj
 func attributesNamed(attributes api.Attributes, names []string) api.Attributes {
 	return slices.DeleteFunc(slices.Clone(attributes), func(a api.Attribute) bool {
 		group, _, _ := strings.Cut(a.Name, ".")
-		return !slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, a.Name) || strings.EqualFold(name, group) })
+		return !slices.ContainsFunc(
+			names,
+			func(name string) bool { return strings.EqualFold(name, a.Name) || strings.EqualFold(name, group) },
+		)
 	})
 }
 
 // pick returns the named objects, and reports the names that match none.
-func (s *qmgrSession) pick(statement qmgr.Statement, all []api.Object, names []qmgr.Name) (objects []api.Object, foundAll bool) {
+func (s *qmgrSession) pick(
+	statement qmgr.Statement,
+	all []api.Object,
+	names []qmgr.Name,
+) (objects []api.Object, foundAll bool) {
 	foundAll = true
 	for _, name := range names {
 		picked := all

@@ -12,7 +12,13 @@ import (
 )
 
 func queryCommands() []command {
-	return []command{{"qstat", qstat}, {"qselect", qselect}, {"pbsnodes", pbsnodes}, {"qnodes", pbsnodes}, {"tracejob", tracejob}}
+	return []command{
+		{"qstat", qstat},
+		{"qselect", qselect},
+		{"pbsnodes", pbsnodes},
+		{"qnodes", pbsnodes},
+		{"tracejob", tracejob},
+	}
 }
 
 // wideOptions are those that choose qstat's wide table.

@@ -79,7 +79,8 @@ func refuseBookingOptions(given givenOptions) error {
 	return nil
 }
 
-// readTimes refuses a start in the past, which is most likely meant for tomorrow or next year and would take the nodes now.
+// readTimes refuses a start in the past, which is most likely meant for tomorrow or next year and would take the nodes
+// now.
 func (b *booking) readTimes(given givenOptions, now time.Time) (err error) {
 	illegal := func(letter byte, cause error) error {
 		return fmt.Errorf("illegal -%c value %q: %w", letter, given.value(letter), cause)
@@ -89,7 +90,10 @@ func (b *booking) readTimes(given givenOptions, now time.Time) (err error) {
 		return illegal('s', err)
 	}
 	if now.Sub(b.start) > time.Minute {
-		return illegal('s', fmt.Errorf("%s has passed; add the date, or leave -s out to start now", b.start.Format(time.ANSIC)))
+		return illegal(
+			's',
+			fmt.Errorf("%s has passed; add the date, or leave -s out to start now", b.start.Format(time.ANSIC)),
+		)
 	}
 	found := given.among("de")
 	if found == "" || slices.Contains([]string{"INFINITY", "OFF"}, strings.ToUpper(given.value(found[0]))) {
@@ -133,7 +137,12 @@ func (c *call) book(b *booking) error {
 }
 
 func (b *booking) directive(calendar *calendar, hosts []string) *api.Directive {
-	d := &api.Directive{Command: api.Create, Kind: api.Reservation, Name: calendar.freeID(b.name), Changes: slices.Clone(b.admitted)}
+	d := &api.Directive{
+		Command: api.Create,
+		Kind:    api.Reservation,
+		Name:    calendar.freeID(b.name),
+		Changes: slices.Clone(b.admitted),
+	}
 	set := func(name, value string) {
 		d.Changes = append(d.Changes, api.Change{Name: name, Operator: "=", Value: value})
 	}

@@ -33,7 +33,14 @@ type command struct {
 
 // commands is a function, not a variable, so that no command pays for the others at start-up.
 func commands() []command {
-	return slices.Concat(submitCommands(), queryCommands(), controlCommands(), adminCommands(), taskCommands(), forecastCommands())
+	return slices.Concat(
+		submitCommands(),
+		queryCommands(),
+		controlCommands(),
+		adminCommands(),
+		taskCommands(),
+		forecastCommands(),
+	)
 }
 
 // Names returns the names of the commands, sorted.

@@ -24,7 +24,12 @@ func showbf(c *call) int {
 	if err != nil {
 		return c.usageFailed("%v", err)
 	}
-	who := api.Credentials{User: given.value('u'), Group: given.value('g'), Account: given.value('a'), Queue: given.value('c')}
+	who := api.Credentials{
+		User:    given.value('u'),
+		Group:   given.value('g'),
+		Account: given.value('a'),
+		Queue:   given.value('c'),
+	}
 	reply, err := c.client.Openings(c.ctx, who, given.colonList('f'))
 	if err != nil {
 		return c.fail(err)
@@ -64,7 +69,10 @@ func windowOf(given givenOptions) (window, error) {
 // filter also drops an opening that gives no more than a longer one.
 func (least window) filter(openings []api.Opening) (kept []api.Opening) {
 	for _, opening := range openings {
-		opening.Hosts = slices.DeleteFunc(opening.Hosts, func(share api.HostShare) bool { return share.Cores == 0 || share.Memory < least.memory })
+		opening.Hosts = slices.DeleteFunc(
+			opening.Hosts,
+			func(share api.HostShare) bool { return share.Cores == 0 || share.Memory < least.memory },
+		)
 		short := opening.Duration != 0 && opening.Duration < least.seconds
 		if short || len(opening.Hosts) < max(least.nodes, 1) || view.Cores(opening) < least.cores {
 			continue

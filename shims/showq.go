@@ -12,7 +12,13 @@ import (
 
 // forecastCommands are those of Maui and Moab that tell users where their jobs stand.
 func forecastCommands() []command {
-	return []command{{"showq", showq}, {"checkjob", checkjob}, {"showstart", showstart}, {"showbf", showbf}, {"diagnose", diagnose}}
+	return []command{
+		{"showq", showq},
+		{"checkjob", checkjob},
+		{"showstart", showstart},
+		{"showbf", showbf},
+		{"diagnose", diagnose},
+	}
 }
 
 func showq(c *call) int {
@@ -58,7 +64,13 @@ func lineQueryOf(given givenOptions) (query api.LineQuery, err error) {
 	for _, user := range given.values('u') {
 		constraints = append(constraints, "user="+user)
 	}
-	fields := map[string]*string{"user": &query.User, "group": &query.Group, "class": &query.Queue, "acct": &query.Account, "account": &query.Account}
+	fields := map[string]*string{
+		"user":    &query.User,
+		"group":   &query.Group,
+		"class":   &query.Queue,
+		"acct":    &query.Account,
+		"account": &query.Account,
+	}
 	for _, constraint := range constraints {
 		name, value, _ := strings.Cut(constraint, "=")
 		switch field := fields[strings.ToLower(name)]; {

@@ -53,7 +53,11 @@ func tracejob(c *call) (status int) {
 	for _, id := range given.operands {
 		trace, err := c.client.Trace(c.ctx, strings.TrimSpace(id), options.days)
 		if err == nil && len(trace.Records) == 0 {
-			err = &pbs.Error{Code: pbs.UnknownJob, Subject: trace.ID, Detail: fmt.Sprintf("no records in the last %d day(s); -n looks further back", options.days)}
+			err = &pbs.Error{
+				Code:    pbs.UnknownJob,
+				Subject: trace.ID,
+				Detail:  fmt.Sprintf("no records in the last %d day(s); -n looks further back", options.days),
+			}
 		}
 		if isOutage(err) {
 			return c.fail(err)
@@ -100,7 +104,11 @@ func sourcesOfEvents(kind string) (sources string, err error) {
 	if bit := slices.Index(kinds, kind); bit >= 0 {
 		mask = 1 << bit
 	} else if err != nil {
-		return "", fmt.Errorf("illegal -f value %q: it must be a hexadecimal mask or one of %s", kind, strings.Join(kinds, ", "))
+		return "", fmt.Errorf(
+			"illegal -f value %q: it must be a hexadecimal mask or one of %s",
+			kind,
+			strings.Join(kinds, ", "),
+		)
 	}
 	if mask&(1<<slices.Index(kinds, "job")) != 0 {
 		sources += "S"

@@ -46,7 +46,8 @@ func genericsOf(r Resource) []Generic {
 	return nil
 }
 
-// parseGenerics reads Moab's "a+2%b:3%c@4%d". A word where a count could stand starts another entry, but after gpu it is a model.
+// parseGenerics reads Moab's "a+2%b:3%c@4%d". A word where a count could stand starts another entry, but after gpu it
+// is a model.
 func parseGenerics(r Resource) (list []Generic, models []string, err error) {
 	for _, entry := range splitAny(r.Value, "%") {
 		start := len(list)
@@ -58,7 +59,9 @@ func parseGenerics(r Resource) (list []Generic, models []string, err error) {
 			case named && isGPU(list[len(list)-1].Name):
 				models = append(models, word)
 			case isNumber(word):
-				return nil, nil, errors.New("a count is too large or follows no name; the form is NAME[+COUNT], with % between entries")
+				return nil, nil, errors.New(
+					"a count is too large or follows no name; the form is NAME[+COUNT], with % between entries",
+				)
 			default:
 				list = append(list, Generic{word, 1, r})
 			}

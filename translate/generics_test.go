@@ -46,8 +46,20 @@ func TestGPUsInGres(t *testing.T) {
 	gres := func(value string) Resource { return Resource{Name: "gres", Value: value} }
 	checkParse(t, Torque, []parseCase{
 		{"nodes=2,gres=gpu+2", Request{Groups: withGPUs(onHosts(2, 1), 2), GPUGres: gres("gpu+2")}, nil},
-		{"gres=a%GPU", Request{Groups: withGPUs(anywhere(1, 1), 1), GPUGres: gres("a%GPU"), Site: resourceList("gres=a%GPU")}, nil},
-		{"gres=gpu:a100:2", Request{Groups: withGPUs(anywhere(1, 1), 2), GPUGres: gres("gpu:a100:2")}, []string{"approximated gres=gpu:a100:2"}},
-		{"gpus=1,gres=gpu+2%a", Request{Groups: withGPUs(anywhere(1, 1), 1), Site: resourceList("gres=gpu+2%a")}, []string{"ignored gpu"}},
+		{
+			"gres=a%GPU",
+			Request{Groups: withGPUs(anywhere(1, 1), 1), GPUGres: gres("a%GPU"), Site: resourceList("gres=a%GPU")},
+			nil,
+		},
+		{
+			"gres=gpu:a100:2",
+			Request{Groups: withGPUs(anywhere(1, 1), 2), GPUGres: gres("gpu:a100:2")},
+			[]string{"approximated gres=gpu:a100:2"},
+		},
+		{
+			"gpus=1,gres=gpu+2%a",
+			Request{Groups: withGPUs(anywhere(1, 1), 1), Site: resourceList("gres=gpu+2%a")},
+			[]string{"ignored gpu"},
+		},
 	})
 }

@@ -42,12 +42,15 @@ func (t term) String() string {
 }
 
 var expressionGrammar = sync.OnceValue(func() *participle.Parser[expression] {
-	return participle.MustBuild[expression](participle.Elide("Space"), participle.Lexer(lexer.MustSimple([]lexer.SimpleRule{
-		{Name: "Word", Pattern: `[^\s:+=#,"'\x00-\x1f]+`},
-		{Name: "Mark", Pattern: `[:+=#]`},
-		{Name: "Quoted", Pattern: `"[^"]*"|'[^']*'`},
-		{Name: "Space", Pattern: `[ \t]+`},
-	})))
+	return participle.MustBuild[expression](
+		participle.Elide("Space"),
+		participle.Lexer(lexer.MustSimple([]lexer.SimpleRule{
+			{Name: "Word", Pattern: `[^\s:+=#,"'\x00-\x1f]+`},
+			{Name: "Mark", Pattern: `[:+=#]`},
+			{Name: "Quoted", Pattern: `"[^"]*"|'[^']*'`},
+			{Name: "Space", Pattern: `[ \t]+`},
+		})),
+	)
 })
 
 // parseExpression names the expected form in its error.
@@ -71,7 +74,10 @@ func parseExpression(text, form string) (*expression, error) {
 // plainExpression is a short cut past the grammar, which is far slower, for a well-formed expression without blanks,
 // quotes or suffixes. It returns nil for any other.
 func plainExpression(text string) *expression {
-	if strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' || r == '#' || r == ',' || r == '"' || r == '\'' }) {
+	if strings.ContainsFunc(
+		text,
+		func(r rune) bool { return r <= ' ' || r > '~' || r == '#' || r == ',' || r == '"' || r == '\'' },
+	) {
 		return nil
 	}
 	parsed := &expression{}

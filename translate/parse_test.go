@@ -116,7 +116,11 @@ func TestTasks(t *testing.T) {
 		{"-L=tasks=2:lprocs=all:place=node:swap=1kb",
 			Request{Groups: []Group{edited(onHosts(2, 1), func(g *Group) { g.WholeHost = true })}, VirtualMemory: 2048},
 			[]string{"approximated swap=1kb"}},
-		{"-L=tasks=2:place=socket=2:usecores:maxtpn=1", inGroups(onHosts(2, 1)), []string{"ignored place=socket=2", "ignored usecores"}},
+		{
+			"-L=tasks=2:place=socket=2:usecores:maxtpn=1",
+			inGroups(onHosts(2, 1)),
+			[]string{"ignored place=socket=2", "ignored usecores"},
+		},
 	})
 }
 
@@ -129,23 +133,47 @@ func TestProWords(t *testing.T) {
 			Group{Count: 2, Cores: 4, Ranks: 2, Threads: 3, Memory: 1024, GPUs: 1},
 			Group{Count: 1, Cores: 1, Threads: 1, Host: "n2"}), nil},
 		{"select=2,place=scatter:excl", Request{Groups: []Group{onHosts(2, 1)}, Exclusive: true, Pro: true}, nil},
-		{"select=2,place=pack:shared:group=rack", Request{Groups: []Group{anywhere(2, 1)}, Pack: true, Pro: true}, []string{"ignored group=rack"}},
+		{
+			"select=2,place=pack:shared:group=rack",
+			Request{Groups: []Group{anywhere(2, 1)}, Pack: true, Pro: true},
+			[]string{"ignored group=rack"},
+		},
 		{"select=4,nodes=2", pro(onHosts(2, 1)), []string{"ignored select=4"}},
 		{"select=1:model=a+1:model=a,jobtype=b", Request{
 			Groups: []Group{anywhere(1, 1), anywhere(1, 1)}, Pro: true, Site: resourceList("model=a,jobtype=b"),
 		}, nil},
-		{"ncpus=4,ngpus=2,wd=True", Request{Groups: []Group{edited(four, func(g *Group) { g.GPUs = 2 })}, Pro: true, StartInWorkDir: true}, nil},
+		{
+			"ncpus=4,ngpus=2,wd=True",
+			Request{Groups: []Group{edited(four, func(g *Group) { g.GPUs = 2 })}, Pro: true, StartInWorkDir: true},
+			nil,
+		},
 	})
 	checkParse(t, PBSPro, []parseCase{{"ncpus=4", pro(four), nil}})
 }
 
 func TestJobWideWords(t *testing.T) {
 	checkParse(t, Torque, []parseCase{
-		{"walltime=3600,cput=2:00,pcput=5", Request{Walltime: time.Hour, CPUTime: 2 * time.Minute, ProcessCPUTime: 5 * time.Second}, nil},
-		{"mem=1k,pmem=2,vmem=3,pvmem=4,file=1w", Request{Memory: 1024, ProcessMemory: 2, VirtualMemory: 3, ProcessVirtualMemory: 4, FileSize: 8}, nil},
-		{"nice=25,prologue=/p,epilogue=e", Request{Nice: 19, Prologue: "/p", Epilogue: "e"}, []string{"approximated nice=25"}},
+		{
+			"walltime=3600,cput=2:00,pcput=5",
+			Request{Walltime: time.Hour, CPUTime: 2 * time.Minute, ProcessCPUTime: 5 * time.Second},
+			nil,
+		},
+		{
+			"mem=1k,pmem=2,vmem=3,pvmem=4,file=1w",
+			Request{Memory: 1024, ProcessMemory: 2, VirtualMemory: 3, ProcessVirtualMemory: 4, FileSize: 8},
+			nil,
+		},
+		{
+			"nice=25,prologue=/p,epilogue=e",
+			Request{Nice: 19, Prologue: "/p", Epilogue: "e"},
+			[]string{"approximated nice=25"},
+		},
 		{"feature=", Request{}, nil},
-		{"feature=a:b&c|d:!e", inGroups(edited(anywhere(1, 1), func(g *Group) { g.Features = []string{"a", "b", "c|d", "!e"} })), nil},
+		{
+			"feature=a:b&c|d:!e",
+			inGroups(edited(anywhere(1, 1), func(g *Group) { g.Features = []string{"a", "b", "c|d", "!e"} })),
+			nil,
+		},
 		{"host=n2", Request{Hosts: []string{"n2"}}, nil},
 		{"hostlist=n1+n2^", Request{Hosts: []string{"n1", "n2"}}, nil},
 		{"signal=SIGUSR1@5:00", Request{WarnSignal: "USR1", WarnBefore: 5 * time.Minute}, nil},
@@ -157,10 +185,20 @@ func TestJobWideWords(t *testing.T) {
 		{"depend=afterok:1,-W x=depend:afterany:2", Request{}, nil},
 		{"-W x=FLAGS:ADVRES:course.1", Request{Site: resourceList("advres=course.1")}, nil},
 		{"qos=high,gres=matlab+2", Request{Site: resourceList("qos=high,gres=matlab+2")}, nil},
-		{"-W x=NACCESSPOLICY:SINGLEJOB;nmatchpolicy:exactnode;HOSTLIST:n1;QOS=high;GRES:gpu@1;DDISK:5",
+		{
+			"-W x=NACCESSPOLICY:SINGLEJOB;nmatchpolicy:exactnode;HOSTLIST:n1;QOS=high;GRES:gpu@1;DDISK:5",
 			Request{
-				Groups: withGPUs(anywhere(1, 1), 1), Exclusive: true, Hosts: []string{"n1"}, Site: resourceList("qos=high,ddisk=5"), GPUGres: Resource{Name: "gres", Value: "gpu@1"},
-			}, nil},
+				Groups: withGPUs(
+					anywhere(1, 1),
+					1,
+				),
+				Exclusive: true,
+				Hosts:     []string{"n1"},
+				Site:      resourceList("qos=high,ddisk=5"),
+				GPUGres:   Resource{Name: "gres", Value: "gpu@1"},
+			},
+			nil,
+		},
 	})
 }
 

@@ -20,7 +20,11 @@ func (t *slurmer) layOut() {
 	for _, g := range groups {
 		if !g.Spread && g.GPUs > 0 && !alone {
 			g.Spread = true
-			t.note(Approximated, t.layoutSource(), "Slurm counts GPUs by the node, so each chunk with GPUs gets a node of its own")
+			t.note(
+				Approximated,
+				t.layoutSource(),
+				"Slurm counts GPUs by the node, so each chunk with GPUs gets a node of its own",
+			)
 		}
 		t.job.Parts = append(t.job.Parts, t.partFor(g, g.Spread || alone))
 	}
@@ -31,10 +35,18 @@ func (t *slurmer) layOut() {
 	}
 	switch n := len(t.job.Parts); {
 	case n > maxParts:
-		t.note(Refused, t.layoutSource(), fmt.Sprintf("Slurm allows a job %d unlike groups; make more of them alike", maxParts))
+		t.note(
+			Refused,
+			t.layoutSource(),
+			fmt.Sprintf("Slurm allows a job %d unlike groups; make more of them alike", maxParts),
+		)
 	case n > 1:
-		t.note(Approximated, t.layoutSource(), fmt.Sprintf("becomes a heterogeneous job of %d parts that share no node; it starts later "+
-			"than a plain job, and srun covers only the first part unless given --het-group=0-%d", n, n-1))
+		t.note(
+			Approximated,
+			t.layoutSource(),
+			fmt.Sprintf("becomes a heterogeneous job of %d parts that share no node; it starts later "+
+				"than a plain job, and srun covers only the first part unless given --het-group=0-%d", n, n-1),
+		)
 	}
 }
 
@@ -107,13 +119,21 @@ func (t *slurmer) partFor(g Group, byNode bool) SlurmPart {
 		part.Hosts = []string{g.Host}
 	}
 	if g.Ranks > g.Cores {
-		t.note(Approximated, t.layoutSource(), "there are more ranks than cores; the node file has them all, but plain srun starts fewer")
+		t.note(
+			Approximated,
+			t.layoutSource(),
+			"there are more ranks than cores; the node file has them all, but plain srun starts fewer",
+		)
 	}
 	if !byNode && !g.WholeHost {
 		part.MemoryPerCPU = divideUp(divideUp(g.Memory, mebibyte), int64(g.Cores))
 		if part.Exclusive && part.MemoryPerCPU > 0 {
-			t.note(Approximated, t.layoutSource(), "on a node that a job has to itself, Slurm asks for each core's memory times all of "+
-				"the node's cores; if no node has that much, ask for place=scatter or nodes=N:ppn=P")
+			t.note(
+				Approximated,
+				t.layoutSource(),
+				"on a node that a job has to itself, Slurm asks for each core's memory times all of "+
+					"the node's cores; if no node has that much, ask for place=scatter or nodes=N:ppn=P",
+			)
 		}
 		return part
 	}
@@ -147,7 +167,11 @@ func (t *slurmer) mergeParts(parts []SlurmPart) []SlurmPart {
 	case t.request.Pro:
 		merged, parts = []SlurmPart{parts[0]}, parts[1:]
 	default:
-		t.note(Approximated, t.layoutSource(), "Slurm chooses which of the nodes runs the script, and it may not be "+parts[0].Hosts[0])
+		t.note(
+			Approximated,
+			t.layoutSource(),
+			"Slurm chooses which of the nodes runs the script, and it may not be "+parts[0].Hosts[0],
+		)
 	}
 	places := map[shape]int{}
 	for _, p := range parts {

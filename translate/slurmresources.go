@@ -29,7 +29,8 @@ func (t *slurmer) readSiteResources() {
 	if policy := t.source("naccesspolicy"); policy.Value != "" && t.site.Resources[policy.Name] != "" {
 		resources = slices.Concat(resources, []Resource{policy})
 		if !strings.EqualFold(policy.Value, "shared") {
-			t.request.Exclusive = strings.Contains(strings.ToLower(t.source("place").Value), "excl") || strings.Contains(t.source("nodes").Value, "#excl")
+			t.request.Exclusive = strings.Contains(strings.ToLower(t.source("place").Value), "excl") ||
+				strings.Contains(t.source("nodes").Value, "#excl")
 		}
 	}
 	values := map[string]string{}

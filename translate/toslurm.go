@@ -17,7 +17,11 @@ import (
 // findings take it that the caller wraps the script in one that sees to these.
 func ToSlurm(in SlurmInput, site SlurmSite) (SlurmJob, []Finding) {
 	t := &slurmer{request: in.Request.WithGPUsAsGres(), site: site, noted: map[Resource]bool{}, seen: map[Finding]bool{}}
-	t.job = SlurmJob{Name: in.Name, Partition: site.Partition, Minutes: int((in.Request.Walltime + time.Minute - 1) / time.Minute)}
+	t.job = SlurmJob{
+		Name:      in.Name,
+		Partition: site.Partition,
+		Minutes:   int((in.Request.Walltime + time.Minute - 1) / time.Minute),
+	}
 	if site.GPUPartition != "" && slices.ContainsFunc(in.Request.Groups, func(g Group) bool { return g.GPUs > 0 }) {
 		t.job.Partition = site.GPUPartition
 	}
@@ -121,7 +125,8 @@ func renamed(names map[string]string, name string) string {
 // Beside real memory of any kind it is a generous ceiling, which as a request no node might meet.
 func (t *slurmer) standInVirtualMemory() {
 	r := &t.request
-	hasReal := r.Memory > 0 || r.ProcessMemory > 0 || slices.ContainsFunc(r.Groups, func(g Group) bool { return g.Memory > 0 })
+	hasReal := r.Memory > 0 || r.ProcessMemory > 0 ||
+		slices.ContainsFunc(r.Groups, func(g Group) bool { return g.Memory > 0 })
 	standIn := func(source Resource, virtual int64, actual *int64, like string) {
 		const unlimited = "Slurm sets no limit on virtual memory, and "
 		if source.Name == Tasks {

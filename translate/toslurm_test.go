@@ -56,19 +56,49 @@ func TestLayoutOnSlurm(t *testing.T) {
 	checkSlurm(t, site, []slurmCase{
 		{"the default is one core", "", oneCore, nil},
 		{"ppn holds on each node", "nodes=2:ppn=2", "nodes=2 ntasks=4 per-node=2 cpus=1", nil},
-		{"unlike groups stay apart", "nodes=1:ppn=4+1", "nodes=1 ntasks=4 per-node=4 cpus=1 : " + oneCore, only("approximated nodes=1:ppn=4+1")},
+		{
+			"unlike groups stay apart",
+			"nodes=1:ppn=4+1",
+			"nodes=1 ntasks=4 per-node=4 cpus=1 : " + oneCore,
+			only("approximated nodes=1:ppn=4+1"),
+		},
 		{"like groups merge", "nodes=n1:ppn=2+n2:ppn=2", "nodes=2 ntasks=4 per-node=2 cpus=1 nodelist=n1,n2", nil},
-		{"Torque's first host may move", "nodes=n2+n1", "nodes=2 ntasks=2 per-node=1 cpus=1 nodelist=n2,n1", only("approximated nodes=n2+n1")},
-		{"PBS Pro's first host may not", "select=host=n2+host=n1", oneCore + " nodelist=n2 : " + oneCore + " nodelist=n1", only("approximated select=host=n2+host=n1")},
+		{
+			"Torque's first host may move",
+			"nodes=n2+n1",
+			"nodes=2 ntasks=2 per-node=1 cpus=1 nodelist=n2,n1",
+			only("approximated nodes=n2+n1"),
+		},
+		{
+			"PBS Pro's first host may not",
+			"select=host=n2+host=n1",
+			oneCore + " nodelist=n2 : " + oneCore + " nodelist=n1",
+			only("approximated select=host=n2+host=n1"),
+		},
 		{"a host named twice is one node", "nodes=n1:ppn=2+n1", "nodes=1 ntasks=3 per-node=3 cpus=1 nodelist=n1", nil},
 		{"a bare word may be a feature", "nodes=fast:ppn=2", "nodes=1 ntasks=2 per-node=2 cpus=1 constraint=fast", nil},
 		{"procs go anywhere", "procs=3", "ntasks=3 cpus=1", nil},
 		{"a chunk is a task", "select=4:ncpus=2:mpiprocs=2:mem=1gb", "ntasks=4 cpus=2 mem-per-cpu=512M", nil},
-		{"ranks divide the cores", "select=2:ncpus=4:mpiprocs=2,place=scatter:excl", "nodes=2 ntasks=4 per-node=2 cpus=2 exclusive", nil},
+		{
+			"ranks divide the cores",
+			"select=2:ncpus=4:mpiprocs=2,place=scatter:excl",
+			"nodes=2 ntasks=4 per-node=2 cpus=2 exclusive",
+			nil,
+		},
 		{"ranks do not divide the cores", "select=1:ncpus=4:mpiprocs=3", "nodes=1 ntasks=1 per-node=1 cpus=4", nil},
-		{"pack makes one node", "select=2:mem=1gb+1:ncpus=2:mpiprocs=2,place=pack", "nodes=1 ntasks=4 per-node=4 cpus=1 mem=2048M", nil},
+		{
+			"pack makes one node",
+			"select=2:mem=1gb+1:ncpus=2:mpiprocs=2,place=pack",
+			"nodes=1 ntasks=4 per-node=4 cpus=1 mem=2048M",
+			nil,
+		},
 		{"two hosts cannot be packed", "select=host=n1+host=n2,place=pack", "", only("refused place=pack")},
-		{"chunks with GPUs get a node each", "select=2:ngpus=1", "nodes=2 ntasks=2 per-node=1 cpus=1 gres=gpu:1", only("approximated select=2:ngpus=1")},
+		{
+			"chunks with GPUs get a node each",
+			"select=2:ngpus=1",
+			"nodes=2 ntasks=2 per-node=1 cpus=1 gres=gpu:1",
+			only("approximated select=2:ngpus=1"),
+		},
 		{"a whole host is exclusive", "-L=tasks=2:lprocs=all", "nodes=2 ntasks=2 per-node=1 cpus=1 exclusive", nil},
 	})
 }
@@ -90,11 +120,21 @@ func TestLimitsOnSlurm(t *testing.T) {
 		{"time is rounded up", "walltime=61", "time=2 " + oneCore, nil},
 		{"mem is for the whole job", "nodes=2,mem=2gb", "nodes=2 ntasks=2 per-node=1 cpus=1 mem=1024M", nil},
 		{"pmem is for each core", "procs=3,pmem=300mb", "ntasks=3 cpus=1 mem-per-cpu=300M", nil},
-		{"an exclusive node multiplies it", "select=2:mem=1gb,place=excl", "ntasks=2 cpus=1 mem-per-cpu=1024M exclusive", only("approximated select=2:mem=1gb")},
+		{
+			"an exclusive node multiplies it",
+			"select=2:mem=1gb,place=excl",
+			"ntasks=2 cpus=1 mem-per-cpu=1024M exclusive",
+			only("approximated select=2:mem=1gb"),
+		},
 		{"memory is rounded up", "mem=1", oneCore + " mem=1M", nil},
 		{"vmem stands in", "vmem=1gb", oneCore + " mem=1024M", only("approximated vmem=1gb")},
 		{"pvmem stands in", "procs=2,pvmem=1gb", "ntasks=2 cpus=1 mem-per-cpu=1024M", only("approximated pvmem=1gb")},
-		{"real memory wins", "select=mem=1gb,vmem=9gb,pvmem=8gb", oneCore + " mem=1024M", []string{"ignored vmem=9gb", "ignored pvmem=8gb"}},
+		{
+			"real memory wins",
+			"select=mem=1gb,vmem=9gb,pvmem=8gb",
+			oneCore + " mem=1024M",
+			[]string{"ignored vmem=9gb", "ignored pvmem=8gb"},
+		},
 		{"cput is per process", "cput=5,pcput=5,file=1gb,nice=3", oneCore, only("approximated cput=5")},
 	})
 }
@@ -109,12 +149,32 @@ func TestGPUJobsHaveTheirOwnPartition(t *testing.T) {
 
 func TestSiteResourcesOnSlurm(t *testing.T) {
 	checkSlurm(t, SlurmSite{Partition: "p"}, []slurmCase{
-		{"natural targets", "qos=high,advres=r.1,software=a+2", "partition=p qos=high reservation=r.1 licenses=a:2 " + oneCore, nil},
+		{
+			"natural targets",
+			"qos=high,advres=r.1,software=a+2",
+			"partition=p qos=high reservation=r.1 licenses=a:2 " + oneCore,
+			nil,
+		},
 		{"Moab's forms of gres", "gres=a+2%b:3%c@4%d%gpu@1", "partition=p " + oneCore + " gres=gpu:1,a:2,b:3,c:4,d:1", nil},
 		{"gres counts by the node", "procs=2,gres=a", "partition=p ntasks=2 cpus=1 gres=a:1", only("approximated gres=a")},
-		{"GPUs in gres count by the node too", "procs=2,gres=gpu+2", "partition=p ntasks=2 cpus=1 gres=gpu:2", only("approximated gres=gpu+2")},
-		{"GPUs in gres yield to others", "nodes=1:gpus=1,gres=gpu+2", "partition=p " + oneCore + " gres=gpu:1", only("ignored gres=gpu+2")},
-		{"the queue decides the partition", "partition=x,arch=y", "partition=p " + oneCore, []string{"ignored partition=x", "ignored arch=y"}},
+		{
+			"GPUs in gres count by the node too",
+			"procs=2,gres=gpu+2",
+			"partition=p ntasks=2 cpus=1 gres=gpu:2",
+			only("approximated gres=gpu+2"),
+		},
+		{
+			"GPUs in gres yield to others",
+			"nodes=1:gpus=1,gres=gpu+2",
+			"partition=p " + oneCore + " gres=gpu:1",
+			only("ignored gres=gpu+2"),
+		},
+		{
+			"the queue decides the partition",
+			"partition=x,arch=y",
+			"partition=p " + oneCore,
+			[]string{"ignored partition=x", "ignored arch=y"},
+		},
 	})
 	checkSlurm(t, SlurmSite{
 		RefuseUnknown: true,
@@ -130,8 +190,12 @@ func TestSiteResourcesOnSlurm(t *testing.T) {
 		{"values become features", "select=model=old:ssd=true", oneCore + " constraint=new&ssd", nil},
 		{"chunks must agree", "select=model=a+model=b", "", only("refused model=b")},
 		{"a size becomes a count", "wd=1,jobfs=1kb", oneCore + " gres=disk:1024", nil},
-		{"defaults are overridden", "qos=high,gres=m+2,partition=a:b,software=s,naccesspolicy=singlejob", "partition=a,b qos=urgent licenses=m:2 " + oneCore,
-			[]string{"ignored software=s", "ignored naccesspolicy=singlejob"}},
+		{
+			"defaults are overridden",
+			"qos=high,gres=m+2,partition=a:b,software=s,naccesspolicy=singlejob",
+			"partition=a,b qos=urgent licenses=m:2 " + oneCore,
+			[]string{"ignored software=s", "ignored naccesspolicy=singlejob"},
+		},
 		{"the site's mapping holds for GPUs in gres", "gres=gpu", "licenses=gpu:1 " + oneCore, nil},
 		{"refused by name or as unknown", "advres=r,arch=y", "", []string{"refused advres=r", "refused arch=y"}},
 	})
@@ -169,7 +233,9 @@ func TestAccountAndPriorityOnSlurm(t *testing.T) {
 }
 
 func TestEachResourceHasOneFindingAtItsLine(t *testing.T) {
-	list := resourceList("nodes=2:ppn=4,tpn=2,walltime=90,mem=1gb,vmem=2gb,feature=a,qos=q,arch=x,nice=25,cput=9,-W x=naccesspolicy:singlejob,gres=a")
+	list := resourceList(
+		"nodes=2:ppn=4,tpn=2,walltime=90,mem=1gb,vmem=2gb,feature=a,qos=q,arch=x,nice=25,cput=9,-W x=naccesspolicy:singlejob,gres=a",
+	)
 	var want, got []int
 	for i := range list {
 		list[i].Position.Line = i + 1
@@ -197,7 +263,12 @@ func TestHostsToAvoidOnSlurm(t *testing.T) {
 		{"a mapped feature to avoid", "feature=!himem", oneCore + " exclude=n2", nil},
 		{"a choice with a negation", "feature=bigmem|!fast", oneCore + " exclude=n1", nil},
 		{"a list excludes the rest", "hostlist=n1+n3", oneCore + " exclude=n2", nil},
-		{"a named host joins the others", "nodes=n1+1,excludenodes=n2", twoNodes + " nodelist=n1 exclude=n2", only("approximated nodes=n1+1")},
+		{
+			"a named host joins the others",
+			"nodes=n1+1,excludenodes=n2",
+			twoNodes + " nodelist=n1 exclude=n2",
+			only("approximated nodes=n1+1"),
+		},
 		{"a host both named and excluded", "nodes=n1,excludenodes=n1", "", only("refused excludenodes=n1")},
 	})
 	checkSlurm(t, SlurmSite{NodesFollow: true}, []slurmCase{{"the nodes may come later", "feature=!fast", oneCore, nil}})

@@ -57,7 +57,11 @@ func (b *Backend) place(a *attempt, shares []placement.Share) {
 	for _, share := range shares {
 		n := b.nodes[share.Host]
 		a.status.Slots = append(a.status.Slots, backends.Slot{
-			Host: n.Name, Cores: lowestFree(n.cores, share.Cores), GPUs: lowestFree(n.gpus, share.GPUs), Ranks: share.Ranks, Memory: share.Memory,
+			Host:   n.Name,
+			Cores:  lowestFree(n.cores, share.Cores),
+			GPUs:   lowestFree(n.gpus, share.GPUs),
+			Ranks:  share.Ranks,
+			Memory: share.Memory,
 		})
 	}
 	b.occupy(a, true)
@@ -120,7 +124,10 @@ func (b *Backend) start(a *attempt) {
 		return
 	}
 	a.sent = true
-	joined := slices.ContainsFunc(a.status.Slots, func(s backends.Slot) bool { return b.isUp(s.Host) && b.byName[s.Host].facts.Joined })
+	joined := slices.ContainsFunc(
+		a.status.Slots,
+		func(s backends.Slot) bool { return b.isUp(s.Host) && b.byName[s.Host].facts.Joined },
+	)
 	lead := b.byName[a.lead()]
 	start := link.Start{
 		Key: a.Key, Job: job, Slots: a.status.Slots, OneMachine: !joined,
@@ -253,12 +260,22 @@ func (b *Backend) reconcile(n *node, held []link.Report) {
 				b.progress(a)
 			}
 		case known[a.Key]:
-			b.send(n.Name, link.ToNode{Key: a.Key, Order: &link.Order{Order: backends.Order{Walltime: cmp.Or(a.walltime, a.Spec.Request.Walltime)}}})
+			b.send(
+				n.Name,
+				link.ToNode{
+					Key:   a.Key,
+					Order: &link.Order{Order: backends.Order{Walltime: cmp.Or(a.walltime, a.Spec.Request.Walltime)}},
+				},
+			)
 			if a.kill != nil {
 				b.send(n.Name, link.ToNode{Key: a.Key, Order: a.kill})
 			}
 		case a.status.Phase != backends.Placed:
-			a.report = link.Report{Phase: backends.Lost, Ended: time.Now(), Reason: "Node " + n.Name + " came back with no record of the job"}
+			a.report = link.Report{
+				Phase:  backends.Lost,
+				Ended:  time.Now(),
+				Reason: "Node " + n.Name + " came back with no record of the job",
+			}
 			b.progress(a)
 		case a.recalled:
 			b.close(a, backends.Withdrawn)

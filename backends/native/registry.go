@@ -47,7 +47,8 @@ func (n *node) totalGPUs() int {
 func (n *node) offer() backends.Node {
 	d := n.Node
 	d.GPUs, d.Memory = n.totalGPUs(), n.totalMemory()
-	d.Down = n.session == nil || n.overdue || n.isSick() || n.facts.Health.Down || n.facts.Health.Declining || len(n.leftovers) > 0
+	d.Down = n.session == nil || n.overdue || n.isSick() || n.facts.Health.Down || n.facts.Health.Declining ||
+		len(n.leftovers) > 0
 	return d
 }
 
@@ -90,7 +91,11 @@ func (b *Backend) SetNodes(configured []backends.Node) {
 		// A large site is made one node at a time, so nodes that only join the end leave the others' index as it is.
 		old, gone := b.byName, b.byName
 		if known := len(b.nodes); known > 0 && known <= len(configured) &&
-			slices.EqualFunc(b.nodes, configured[:known], func(n *node, settings backends.Node) bool { return n.Name == settings.Name }) {
+			slices.EqualFunc(
+				b.nodes,
+				configured[:known],
+				func(n *node, settings backends.Node) bool { return n.Name == settings.Name },
+			) {
 			gone = nil
 		} else {
 			b.nodes, b.byName = nil, make(map[string]*node, len(configured))
@@ -103,7 +108,12 @@ func (b *Backend) SetNodes(configured []backends.Node) {
 			}
 			n := old[settings.Name]
 			if n == nil {
-				n = &node{silentSince: time.Now(), tenants: map[*attempt]backends.Slot{}, cores: map[int]bool{}, gpus: map[int]bool{}}
+				n = &node{
+					silentSince: time.Now(),
+					tenants:     map[*attempt]backends.Slot{},
+					cores:       map[int]bool{},
+					gpus:        map[int]bool{},
+				}
 			}
 			n.Node = settings
 			b.nodes, b.byName[n.Name] = append(b.nodes, n), n

@@ -66,7 +66,8 @@ func (b *Backend) firstSilence(now time.Time) time.Time {
 	return first
 }
 
-// giveUp ends an attempt for a silent node's sake. A lead node that answers kills its part first, and delivers the output.
+// giveUp ends an attempt for a silent node's sake. A lead node that answers kills its part first, and delivers the
+// output.
 func (b *Backend) giveUp(a *attempt, silent *node) {
 	if b.withdraw(a, "") {
 		return
@@ -75,7 +76,10 @@ func (b *Backend) giveUp(a *attempt, silent *node) {
 		a.givenUp = fmt.Sprintf("Node %s did not answer for %.0f seconds", silent.Name, b.requeueDelay.Seconds())
 		a.recalled, a.kill = true, &link.Order{Kill: true, Evict: true, Grace: a.Spec.KillDelay}
 		b.send(a.lead(), link.ToNode{Key: a.Key, Order: a.kill})
-		b.log.Warn().Str("job", a.Spec.ID).Str("node", silent.Name).Msg("A job is given up, since its node has been silent for node_requeue_delay.")
+		b.log.Warn().
+			Str("job", a.Spec.ID).
+			Str("node", silent.Name).
+			Msg("A job is given up, since its node has been silent for node_requeue_delay.")
 	}
 	if !b.isUp(a.lead()) && (a.report.Phase == "" || a.report.Phase.Open()) {
 		a.status.Ended, a.status.Interrupted, a.status.Reason = time.Now(), true, a.givenUp

@@ -15,7 +15,8 @@ import (
 	"github.com/pbsgate/pbsgate/internal/job/jobenv"
 )
 
-// Slurm cannot replace a job's script. So the definitions that a qalter changes travel in the job's comment, as one word:
+// Slurm cannot replace a job's script. So the definitions that a qalter changes travel in the job's comment, as one
+// word:
 //
 //	amend:SEAL:TEXT
 //

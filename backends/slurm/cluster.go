@@ -93,14 +93,18 @@ func (b *Backend) translate(spec *backends.Spec, c *cluster) (translate.SlurmJob
 
 func (c *cluster) translate(spec *backends.Spec, site translate.SlurmSite) (translate.SlurmJob, []translate.Finding) {
 	request := spec.Request
-	site.Partition, site.IsFeature = cmp.Or(spec.Partition, site.Partition), func(word string) bool { return c.features[word] }
+	site.Partition = cmp.Or(spec.Partition, site.Partition)
+	site.IsFeature = func(word string) bool { return c.features[word] }
 	// The nodes are read before anything is submitted.
 	site.Nodes, site.NodesFollow = c.featuresByNode, c.read.IsZero()
 	site.DefaultPartition = c.partition("").Name
 	if len(spec.Hosts) > 0 {
 		request.Hosts = spec.Hosts
 	}
-	return translate.ToSlurm(translate.SlurmInput{Request: request, Name: spec.Name, Account: spec.Account, Priority: spec.Priority}, site)
+	return translate.ToSlurm(
+		translate.SlurmInput{Request: request, Name: spec.Name, Account: spec.Account, Priority: spec.Priority},
+		site,
+	)
 }
 
 // Check implements [backends.Backend]. It goes by the nodes as they were last seen.
@@ -114,8 +118,13 @@ func (b *Backend) Check(spec *backends.Spec) ([]translate.Finding, error) {
 	if partition.MaxTime > 0 && spec.Request.Walltime > partition.MaxTime {
 		findings = append(findings, translate.Finding{
 			Attribute: translate.ResourcePrefix + "walltime",
-			Level:     translate.Approximated, Subject: "walltime=" + translate.FormatTime(spec.Request.Walltime),
-			Reason: fmt.Sprintf("partition %s allows %s, so Slurm may keep the job waiting; ask for less", partition.Name, translate.FormatTime(partition.MaxTime)),
+			Level:     translate.Approximated,
+			Subject:   "walltime=" + translate.FormatTime(spec.Request.Walltime),
+			Reason: fmt.Sprintf(
+				"partition %s allows %s, so Slurm may keep the job waiting; ask for less",
+				partition.Name,
+				translate.FormatTime(partition.MaxTime),
+			),
 		})
 	}
 	more, err := c.feasibility(partition.Name, b.opts.Site.Features).Check(new(spec.Request.WithGPUsAsGres()))
@@ -183,9 +192,21 @@ func (b *Backend) Nodes() []backends.Node {
 	nodes := make([]backends.Node, len(b.cluster.nodes))
 	for i, n := range b.cluster.nodes {
 		nodes[i] = backends.Node{
-			Name: n.Name, Cores: n.CPUs, GPUs: n.GPUs, Features: n.Features, Down: n.Down, Offline: n.Drained, Full: n.BusyCPUs >= n.CPUs,
-			Note: n.Reason, Jobs: tenants[n.Name], BusyCores: n.BusyCPUs, BusyGPUs: n.BusyGPUs,
-			Reported: b.cluster.read, Memory: n.Memory, FreeMemory: min(n.FreeMemory, n.Memory), Load: n.Load,
+			Name:       n.Name,
+			Cores:      n.CPUs,
+			GPUs:       n.GPUs,
+			Features:   n.Features,
+			Down:       n.Down,
+			Offline:    n.Drained,
+			Full:       n.BusyCPUs >= n.CPUs,
+			Note:       n.Reason,
+			Jobs:       tenants[n.Name],
+			BusyCores:  n.BusyCPUs,
+			BusyGPUs:   n.BusyGPUs,
+			Reported:   b.cluster.read,
+			Memory:     n.Memory,
+			FreeMemory: min(n.FreeMemory, n.Memory),
+			Load:       n.Load,
 		}
 	}
 	return nodes

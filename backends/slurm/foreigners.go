@@ -83,7 +83,12 @@ func (b *Backend) Trace(ctx context.Context, number int64, submitted time.Time) 
 }
 
 // withAccounted adds slurmdbd's newest record of each ended job or element that is missing.
-func (s *session) withAccounted(ctx context.Context, jobs []rest.Job, number int64, submitted time.Time) ([]rest.Job, error) {
+func (s *session) withAccounted(
+	ctx context.Context,
+	jobs []rest.Job,
+	number int64,
+	submitted time.Time,
+) ([]rest.Job, error) {
 	records, err := s.client.Accounted(ctx, number)
 	if err != nil && !errors.Is(err, rest.ErrUnknownJob) {
 		return nil, err
@@ -148,16 +153,32 @@ func (b *Backend) foreignersAmong(jobs []rest.Job) []backends.Foreigner {
 
 func (c *cluster) foreigner(job rest.Job) backends.Foreigner {
 	f := backends.Foreigner{
-		Number: cmp.Or(job.Array.ID, job.ID), Index: -1, Waiting: job.Array.Waiting,
-		Name: job.Name, User: job.User, Group: job.Group, Account: job.Account, Partition: job.Partition, WorkDir: job.Directory,
-		Phase: backends.Waiting, Held: job.Held, Reason: job.Reason, Submitted: job.Submitted, Started: job.Started,
-		Walltime: time.Duration(job.Minutes) * time.Minute, Cores: job.CPUs, Nodes: job.Nodes,
+		Number:    cmp.Or(job.Array.ID, job.ID),
+		Index:     -1,
+		Waiting:   job.Array.Waiting,
+		Name:      job.Name,
+		User:      job.User,
+		Group:     job.Group,
+		Account:   job.Account,
+		Partition: job.Partition,
+		WorkDir:   job.Directory,
+		Phase:     backends.Waiting,
+		Held:      job.Held,
+		Reason:    job.Reason,
+		Submitted: job.Submitted,
+		Started:   job.Started,
+		Walltime:  time.Duration(job.Minutes) * time.Minute,
+		Cores:     job.CPUs,
+		Nodes:     job.Nodes,
 	}
 	if job.Array.ID != 0 && job.Array.Waiting == "" {
 		f.Index = job.Array.Index
 	}
 	for _, share := range job.Hosts {
-		f.Hosts = append(f.Hosts, backends.Vacancy{Host: share.Host, Cores: cmp.Or(c.cpusOf(share), max(job.CPUs/len(job.Hosts), 1))})
+		f.Hosts = append(
+			f.Hosts,
+			backends.Vacancy{Host: share.Host, Cores: cmp.Or(c.cpusOf(share), max(job.CPUs/len(job.Hosts), 1))},
+		)
 	}
 	switch {
 	case job.State.Waiting():
@@ -205,10 +226,19 @@ func (b *Backend) Openings(partition string, features []string) []backends.Openi
 		lacks := func(feature string) bool {
 			return !slices.Contains(n.Features, cmp.Or(b.opts.Site.Features[feature], feature))
 		}
-		if n.Down || n.Drained || n.Promised || n.BusyCPUs >= n.CPUs || !slices.ContainsFunc(n.Partitions, isUp) || slices.ContainsFunc(features, lacks) {
+		if n.Down || n.Drained || n.Promised || n.BusyCPUs >= n.CPUs || !slices.ContainsFunc(n.Partitions, isUp) ||
+			slices.ContainsFunc(features, lacks) {
 			continue
 		}
-		opening.Hosts = append(opening.Hosts, backends.Vacancy{Host: n.Name, Cores: n.CPUs - n.BusyCPUs, GPUs: n.GPUs - n.BusyGPUs, Memory: n.Memory - n.BusyMemory})
+		opening.Hosts = append(
+			opening.Hosts,
+			backends.Vacancy{
+				Host:   n.Name,
+				Cores:  n.CPUs - n.BusyCPUs,
+				GPUs:   n.GPUs - n.BusyGPUs,
+				Memory: n.Memory - n.BusyMemory,
+			},
+		)
 	}
 	if opening.Hosts == nil {
 		return nil

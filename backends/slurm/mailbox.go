@@ -88,7 +88,8 @@ func (s *session) ring(ctx context.Context, a *attempt, job rest.Job) error {
 	return s.client.Signal(ctx, s.stopperOf(a), job, doorbell)
 }
 
-// writeComment drops the oldest letters that do not fit. Amendments stay if they can, for a wrapper that is only starting.
+// writeComment drops the oldest letters that do not fit. Amendments stay if they can, for a wrapper that is only
+// starting.
 func (s *session) writeComment(ctx context.Context, a *attempt, job rest.Job, letters []letter) error {
 	label, _, labelled := a.cutLabel(job.Comment)
 	if !labelled {

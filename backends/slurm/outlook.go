@@ -46,10 +46,14 @@ func judgeReason(reason string) (blocked bool, advice []string) {
 		return true, []string{"The hold was put on in Slurm. Lift it with qrls, or ask Slurm's administrator."}
 	case reason == "PartitionTimeLimit", strings.Contains(reason, "MaxWall"):
 		return true, []string{"Ask for less walltime with qalter -l walltime=, or choose another queue."}
-	case strings.HasPrefix(reason, "Partition"), strings.HasPrefix(reason, "Invalid"), strings.HasSuffix(reason, "NotAllowed"):
+	case strings.HasPrefix(reason, "Partition"),
+		strings.HasPrefix(reason, "Invalid"),
+		strings.HasSuffix(reason, "NotAllowed"):
 		return true, []string{"Choose another queue or account, or ask Slurm's administrator."}
 	case strings.HasPrefix(reason, "Assoc"), strings.HasPrefix(reason, "QOS"), strings.HasPrefix(reason, "Max"):
-		return true, []string{"The job is over a limit in Slurm: ask for less, or wait until other jobs under that limit end."}
+		return true, []string{
+			"The job is over a limit in Slurm: ask for less, or wait until other jobs under that limit end.",
+		}
 	}
 	return reason == "BeginTime" || strings.HasPrefix(reason, "Dependency"), nil
 }

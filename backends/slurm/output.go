@@ -56,7 +56,19 @@ func streamCalls(plan *jobenv.Plan) []string {
 			kind = "local"
 		}
 		to := stream.To
-		lines = append(lines, fmt.Sprintf(`"$1" %s %s %s %s %s %t %s`, stream.Label, kind, word(to.Path), word(to.Name), word(to.Unique), stream.RemoveOnSuccess, word(to.Variables())))
+		lines = append(
+			lines,
+			fmt.Sprintf(
+				`"$1" %s %s %s %s %s %t %s`,
+				stream.Label,
+				kind,
+				word(to.Path),
+				word(to.Name),
+				word(to.Unique),
+				stream.RemoveOnSuccess,
+				word(to.Variables()),
+			),
+		)
 	}
 	return lines
 }
@@ -76,7 +88,12 @@ func (b *Backend) keepOutput(ctx context.Context, a *attempt, r *result) {
 	b.locked(func() { a.status.Notes = notes })
 }
 
-func (b *Backend) keepStreams(ctx context.Context, a *attempt, r *result, status backends.Status) (notes string, err error) {
+func (b *Backend) keepStreams(
+	ctx context.Context,
+	a *attempt,
+	r *result,
+	status backends.Status,
+) (notes string, err error) {
 	user, userErr := b.accounts.Owner(a.Spec.User, a.Spec.UID, a.Spec.Group)
 	payload, payloadErr := a.Payload()
 	if err := errors.Join(userErr, payloadErr); err != nil {
@@ -99,8 +116,18 @@ func (b *Backend) keepStreams(ctx context.Context, a *attempt, r *result, status
 			continue
 		}
 		item := undelivered.Item{
-			Job: a.Spec.ID, Owner: user.Name, UID: user.UID, Group: a.Spec.Group, Stream: stream.Label, To: stream.To,
-			File: path.Join(b.spoolOf(user), "undelivered", stream.To.Unique), Started: cmp.Or(status.Started, a.Spec.Since, time.Now()),
+			Job:    a.Spec.ID,
+			Owner:  user.Name,
+			UID:    user.UID,
+			Group:  a.Spec.Group,
+			Stream: stream.Label,
+			To:     stream.To,
+			File: path.Join(
+				b.spoolOf(user),
+				"undelivered",
+				stream.To.Unique,
+			),
+			Started: cmp.Or(status.Started, a.Spec.Since, time.Now()),
 		}
 		found := b.adopt(item)
 		// What a killed wrapper has left is mostly beside its destination, and is there before the job is seen to end.
@@ -121,7 +148,10 @@ func (b *Backend) adopt(item undelivered.Item) bool {
 	}
 	item, err := b.opts.Undelivered.Adopt(item)
 	if err != nil && item.File != "" {
-		b.opts.Log.Warn().Err(err).Str("job", item.Job).Msg("Undelivered output has no record, and will be forgotten when the server stops.")
+		b.opts.Log.Warn().
+			Err(err).
+			Str("job", item.Job).
+			Msg("Undelivered output has no record, and will be forgotten when the server stops.")
 	}
 	return item.File != ""
 }

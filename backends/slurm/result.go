@@ -40,13 +40,27 @@ func parseResult(text string) *result {
 	line, hosts, _ := strings.Cut(text, "\n")
 	var r result
 	var cpu, peak, elapsed int64
-	if _, err := fmt.Sscanf(line, "result1 %s %d %d %d %d %t", &r.phase, &r.status, &cpu, &peak, &elapsed, &r.signalledBySlurm); err != nil {
+	if _, err := fmt.Sscanf(
+		line,
+		"result1 %s %d %d %d %d %t",
+		&r.phase,
+		&r.status,
+		&cpu,
+		&peak,
+		&elapsed,
+		&r.signalledBySlurm,
+	); err != nil {
 		return nil
 	}
 	if (r.phase != backends.Ended && r.phase != backends.Failed) || min(cpu, peak, elapsed) < 0 {
 		return nil
 	}
-	r.usage = backends.Usage{CPUTime: time.Duration(cpu) * time.Second, Walltime: time.Duration(elapsed) * time.Second / 100, Memory: peak << 10, VirtualMemory: peak << 10}
+	r.usage = backends.Usage{
+		CPUTime:       time.Duration(cpu) * time.Second,
+		Walltime:      time.Duration(elapsed) * time.Second / 100,
+		Memory:        peak << 10,
+		VirtualMemory: peak << 10,
+	}
 	if fields := strings.SplitN(line, " ", 8); len(fields) == 8 {
 		notes, leftovers, _ := strings.Cut(fields[7], leftoversMark)
 		if steps, hadSteps := strings.CutPrefix(notes, stepsMark); hadSteps {

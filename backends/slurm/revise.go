@@ -32,7 +32,8 @@ func (b *Backend) Park(k backends.Key, parked bool) {
 	}
 }
 
-// Unhold implements [backends.Reviser]. It only makes the hold the gateway's own, which is lifted unless the job is parked.
+// Unhold implements [backends.Reviser]. It only makes the hold the gateway's own, which is lifted unless the job is
+// parked.
 func (b *Backend) Unhold(ctx context.Context, k backends.Key, isAdministrator bool) error {
 	return b.withJob(ctx, k, func(s *session, a *attempt, job rest.Job) error {
 		var parked bool
@@ -134,7 +135,8 @@ func (s *session) amendment(a *attempt, job rest.Job, revised *backends.Attempt)
 	m.From, m.To = withValidName(m.From), withValidName(m.To)
 	m.From.Minutes, m.To.Minutes = job.Minutes, job.Minutes
 	chosenThere := max(a.remote.Walltime, 0) == after.Request.Walltime && a.remote.Walltime != 0
-	if !chosenThere && (before.Request.Walltime != after.Request.Walltime || before.KillDelay != after.KillDelay || m.From.Partition != m.To.Partition) {
+	if !chosenThere &&
+		(before.Request.Walltime != after.Request.Walltime || before.KillDelay != after.KillDelay || m.From.Partition != m.To.Partition) {
 		m.To.Minutes = nodes.timeLimit(m.To.Partition, after.Request.Walltime, after.KillDelay)
 	}
 	changes, err := next.changesSince(old)

@@ -33,7 +33,8 @@ func (c *cluster) timeLimit(partitions string, walltime, killDelay time.Duration
 // lacksRoomForMargin reports whether a pending job may be over a limit only because of its margin.
 func lacksRoomForMargin(a *attempt, job rest.Job) bool {
 	exact := minutesIn(a.Spec.Request.Walltime)
-	overLimit := job.Reason == "PartitionTimeLimit" || strings.Contains(job.Reason, "MaxWall") || strings.Contains(job.Reason, "MinutesPerJob")
+	overLimit := job.Reason == "PartitionTimeLimit" || strings.Contains(job.Reason, "MaxWall") ||
+		strings.Contains(job.Reason, "MinutesPerJob")
 	return overLimit && exact > 0 && job.Minutes > exact && a.remote.Walltime == 0
 }
 

@@ -57,7 +57,8 @@ func fromSbatch(plan *jobenv.Plan) []string {
 	return []string{"SLURM_SUBMIT_DIR=" + plan.Value("PBS_O_WORKDIR"), "SLURM_SUBMIT_HOST=" + plan.Value("PBS_O_HOST")}
 }
 
-// fromSbatchOptions does the same for the request. Tasks are counted as the node file has them, as srun will start them.
+// fromSbatchOptions does the same for the request. Tasks are counted as the node file has them, as srun will start
+// them.
 func fromSbatchOptions(job translate.SlurmJob) []string {
 	variables := []string{"SLURM_JOB_NAME=" + job.Name}
 	for i, part := range job.Parts {

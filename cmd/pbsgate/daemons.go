@@ -103,8 +103,17 @@ func (c *nodeCommand) settleName(membership *agent.Membership) error {
 func (c *nodeCommand) options(dir home.Dir) (native.NodeOptions, error) {
 	program, err := os.Executable()
 	return native.NodeOptions{
-		Name: c.Name, Dir: dir.Node(c.Name), Memory: c.Memory, Program: program, SuperviseArgs: []string{superviseCommand},
-		Home: string(dir), Shims: dir.Shims(), OffPath: !home.OnDefaultPath(program), Log: daemon.Logger().With().Str("node", c.Name).Logger(),
+		Name:          c.Name,
+		Dir:           dir.Node(c.Name),
+		Memory:        c.Memory,
+		Program:       program,
+		SuperviseArgs: []string{superviseCommand},
+		Home: string(
+			dir,
+		),
+		Shims:   dir.Shims(),
+		OffPath: !home.OnDefaultPath(program),
+		Log:     daemon.Logger().With().Str("node", c.Name).Logger(),
 	}, cmp.Or(err, home.InstallShims(dir.Shims(), shims.Names(), true))
 }
 
@@ -122,7 +131,8 @@ func runJoined(ctx context.Context, dir home.Dir, membership *agent.Membership, 
 		linkEnded <- link.Run(ctx)
 	}()
 	if membership.Role == api.NodeHost {
-		o.Joined, o.Dial = true, func(ctx context.Context) (net.Conn, error) { return link.Dial(ctx, api.NodeLinkPath(o.Name)) }
+		o.Joined = true
+		o.Dial = func(ctx context.Context) (net.Conn, error) { return link.Dial(ctx, api.NodeLinkPath(o.Name)) }
 		err = native.RunNode(ctx, o)
 	} else {
 		select {

@@ -101,8 +101,9 @@ func (c *checkup) cluster(ctx context.Context, dir home.Dir, users []string) err
 	fetched, err := siteconfig.Fetch(ctx, client)
 	if err != nil {
 		c.print("server", slurm.Diagnosis{
-			Subject: "connection", Text: fmt.Sprintf("the server in %s does not answer: %v", dir, err),
-			Cure: "start it with 'pbsgate up', or set " + home.Variable + " to its folder; to check a Slurm without a server, give --slurm URL",
+			Subject: "connection",
+			Text:    fmt.Sprintf("the server in %s does not answer: %v", dir, err),
+			Cure:    "start it with 'pbsgate up', or set " + home.Variable + " to its folder; to check a Slurm without a server, give --slurm URL",
 		})
 		return nil
 	}
@@ -125,13 +126,22 @@ func (c *checkup) cluster(ctx context.Context, dir home.Dir, users []string) err
 		// Another user's token_command must not run with this one's rights, and their key is not this one's to read.
 		if !ownedBySelf(dir) {
 			c.print(backend.Name, slurm.Diagnosis{
-				Subject: "token", Text: "only the user who runs the server can check with its token",
-				Cure: fmt.Sprintf("have that user run 'pbsgate doctor --user %s', or use your own token with 'pbsgate doctor --slurm %s'", users[0], backend.URL),
+				Subject: "token",
+				Text:    "only the user who runs the server can check with its token",
+				Cure: fmt.Sprintf(
+					"have that user run 'pbsgate doctor --user %s', or use your own token with 'pbsgate doctor --slurm %s'",
+					users[0],
+					backend.URL,
+				),
 			})
 			continue
 		}
 		queues := queuesOf(site, backend.Name)
-		checks := slurm.Checks{Queues: queues, Users: slices.Concat(users, owners(jobs.Jobs, queues)), Listen: &site.Server.Listen}
+		checks := slurm.Checks{
+			Queues: queues,
+			Users:  slices.Concat(users, owners(jobs.Jobs, queues)),
+			Listen: &site.Server.Listen,
+		}
 		c.print(backend.Name, slurm.Doctor(ctx, server.SlurmOptions(*backend), checks)...)
 	}
 	return nil
@@ -185,7 +195,10 @@ func checkNodes(site *config.Config, all []api.Object) []slurm.Diagnosis {
 			down = append(down, node)
 		}
 	}
-	result := slurm.Diagnosis{Subject: "nodes", Text: fmt.Sprintf("%d of %d are up", len(native)-len(down)-len(offline), len(native))}
+	result := slurm.Diagnosis{
+		Subject: "nodes",
+		Text:    fmt.Sprintf("%d of %d are up", len(native)-len(down)-len(offline), len(native)),
+	}
 	if len(offline) > 0 {
 		result.Text += "; offline: " + names(offline)
 	}
@@ -222,7 +235,12 @@ func queuesOf(site *config.Config, backend string) map[string]slurm.Queue {
 	queues := map[string]slurm.Queue{}
 	for _, q := range site.Queues {
 		if q.Type != config.Route && site.BackendOf(q) == backend {
-			longest := cmp.Or(walltime(q.Maxima), walltime(site.Server.Maxima), walltime(q.Defaults), walltime(site.Server.Defaults))
+			longest := cmp.Or(
+				walltime(q.Maxima),
+				walltime(site.Server.Maxima),
+				walltime(q.Defaults),
+				walltime(site.Server.Defaults),
+			)
 			queues[q.Name] = slurm.Queue{Partition: q.Partition, Walltime: longest}
 		}
 	}

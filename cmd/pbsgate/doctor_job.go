@@ -160,7 +160,12 @@ func (t *trial) act(ctx context.Context, verb api.Verb, action api.Action) error
 	return err
 }
 
-func (t *trial) await(ctx context.Context, id string, patience time.Duration, done func(*api.Job) bool) (*api.Job, error) {
+func (t *trial) await(
+	ctx context.Context,
+	id string,
+	patience time.Duration,
+	done func(*api.Job) bool,
+) (*api.Job, error) {
 	deadline := time.After(patience)
 	for {
 		list, err := t.client.Jobs(ctx, api.JobQuery{ID: id, Attributes: []string{"comment", "exec_host", "exit_status"}})

@@ -99,10 +99,17 @@ func run(ctx context.Context, name string, args []string) int {
 func runOwn(ctx context.Context, args []string) int {
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
-	parser := kong.Must(&commandLine{}, kong.Name("pbsgate"), kong.BindTo(ctx, (*context.Context)(nil)), kong.Vars{"version": version()},
+	parser := kong.Must(
+		&commandLine{},
+		kong.Name("pbsgate"),
+		kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.Vars{"version": version()},
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
-		kong.Description("Runs Torque job scripts unchanged, on its own nodes or on Slurm. Its state is in $PBSGATE_HOME.\n\n"+
-			"These also work as subcommands: "+strings.Join(shims.Names(), ", ")+"."))
+		kong.Description(
+			"Runs Torque job scripts unchanged, on its own nodes or on Slurm. Its state is in $PBSGATE_HOME.\n\n"+
+				"These also work as subcommands: "+strings.Join(shims.Names(), ", ")+".",
+		),
+	)
 	command, err := parser.Parse(args)
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "pbsgate: %v\nRun 'pbsgate --help' for the commands.\n", err)

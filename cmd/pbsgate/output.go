@@ -34,8 +34,17 @@ func (outputListCommand) Run(ctx context.Context) error {
 		fmt.Fprintln(table, "NAME\tSTREAM\tBYTES\tEXPIRES\tKEPT AS\tGOING TO")
 	}
 	for _, file := range list.Files {
-		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s:%s\t%s\n", file.Name, file.Stream, file.Size, time.Unix(file.Expires, 0).Format(time.DateOnly),
-			file.Host, printable(file.Path), cmp.Or(printable(file.Destination), "-"))
+		fmt.Fprintf(
+			table,
+			"%s\t%s\t%d\t%s\t%s:%s\t%s\n",
+			file.Name,
+			file.Stream,
+			file.Size,
+			time.Unix(file.Expires, 0).Format(time.DateOnly),
+			file.Host,
+			printable(file.Path),
+			cmp.Or(printable(file.Destination), "-"),
+		)
 	}
 	return errors.Join(table.Flush(), silentHostsError(list))
 }
@@ -61,7 +70,10 @@ func chooseUndelivered(list *api.UndeliveredList, word string) ([]api.Undelivere
 		return !named && (!isArray || !strings.HasPrefix(file.Job, arrayPrefix+"["))
 	})
 	if len(chosen) == 0 {
-		return nil, errors.Join(fmt.Errorf("you have no undelivered output of %s; see pbsgate output list", word), silentHostsError(list))
+		return nil, errors.Join(
+			fmt.Errorf("you have no undelivered output of %s; see pbsgate output list", word),
+			silentHostsError(list),
+		)
 	}
 	return chosen, nil
 }

@@ -56,5 +56,7 @@ func prepare(args []string, offline bool) (*submit.Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	return submit.Prepare(submit.Invocation{Args: args, Stdin: os.Stdin, Stderr: os.Stderr, Environ: os.Environ(), Dir: dir, Offline: offline})
+	return submit.Prepare(
+		submit.Invocation{Args: args, Stdin: os.Stdin, Stderr: os.Stderr, Environ: os.Environ(), Dir: dir, Offline: offline},
+	)
 }

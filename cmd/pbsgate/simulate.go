@@ -48,7 +48,13 @@ func (c *simulateCommand) Run(ctx context.Context) error {
 
 func (c *simulateCommand) simulate(ctx context.Context) (*simulate.Report, error) {
 	site, err := simulate.NewSite(simulate.Options{
-		NodesFile: c.NodesFile, Script: c.Qmgr, Settings: c.Set, Nodes: c.Nodes, Cores: c.Cores, Memory: c.Memory, ExactWalltimes: c.Exact,
+		NodesFile:      c.NodesFile,
+		Script:         c.Qmgr,
+		Settings:       c.Set,
+		Nodes:          c.Nodes,
+		Cores:          c.Cores,
+		Memory:         c.Memory,
+		ExactWalltimes: c.Exact,
 	})
 	if err != nil {
 		return nil, err

@@ -28,7 +28,12 @@ type upCommand struct {
 }
 
 func (c *upCommand) Run(ctx context.Context) error {
-	o := cluster.Options{Home: home.ForServer(), ServerName: c.ServerName, Commands: shims.Names(), Insist: *c != upCommand{ServerName: c.ServerName}}
+	o := cluster.Options{
+		Home:       home.ForServer(),
+		ServerName: c.ServerName,
+		Commands:   shims.Names(),
+		Insist:     *c != upCommand{ServerName: c.ServerName},
+	}
 	if err := c.addNodes(&o.Layout); err != nil {
 		return err
 	}
@@ -65,7 +70,8 @@ func (c *upCommand) addNodes(layout *cluster.Layout) error {
 		return errors.New("--cores needs at least one node")
 	}
 	for i := range count {
-		node, memory := &config.Node{Name: cluster.NodeName(i), Cores: config.Optional[int]{Value: cores, IsSet: true}}, cluster.MadeUpMemory(cores)
+		node := &config.Node{Name: cluster.NodeName(i), Cores: config.Optional[int]{Value: cores, IsSet: true}}
+		memory := cluster.MadeUpMemory(cores)
 		if host, err := os.Hostname(); count == 1 && err == nil {
 			node.Name, memory = host, 0
 		}

@@ -1,5 +1,5 @@
-// Package chaos breaks a working cluster again and again, and then checks that nothing was lost, repeated or left behind.
-// A seed fixes the choice of jobs and faults, but not how they fall in time.
+// Package chaos breaks a working cluster again and again, and then checks that nothing was lost, repeated or left
+// behind. A seed fixes the choice of jobs and faults, but not how they fall in time.
 package chaos
 
 import (

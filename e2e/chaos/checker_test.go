@@ -16,10 +16,15 @@ func endRecord(id, name string, status int) string {
 // soundEvidence is of an array, a job that follows it, a refused job and an unanswered one that was never stored.
 func soundEvidence() *evidence {
 	array := &submission{name: "a", elements: 2, status: 3, said: "0[].head"}
-	e := &evidence{shown: map[string]shownJob{}, records: map[string][]string{}, files: map[string]string{}, submissions: []*submission{
-		array, {name: "b", parent: array, said: "1.head"},
-		{name: "r", answer: refused, said: "no space left on device"}, {name: "u", answer: unanswered},
-	}}
+	e := &evidence{
+		shown:   map[string]shownJob{},
+		records: map[string][]string{},
+		files:   map[string]string{},
+		submissions: []*submission{
+			array, {name: "b", parent: array, said: "1.head"},
+			{name: "r", answer: refused, said: "no space left on device"}, {name: "u", answer: unanswered},
+		},
+	}
 	e.ran("0[0].head", "a-0", 3)
 	e.ran("0[1].head", "a-1", 4)
 	e.ran("1.head", "b", 0)
@@ -42,12 +47,15 @@ func TestCheckerFindsEachBrokenPromise(t *testing.T) {
 	accounted := strings.Replace(sound, " Exit", " output_lost=7 Exit", 1)
 	cutB := func(comment, record string) func(*evidence) {
 		return func(e *evidence) {
-			e.shown["b"], e.records["b"], e.files["o/b"] = shownJob{"1.head", "b", "C", "0", comment, "", 1}, []string{record}, "outpu"
+			e.shown["b"] = shownJob{"1.head", "b", "C", "0", comment, "", 1}
+			e.records["b"] = []string{record}
+			e.files["o/b"] = "outpu"
 		}
 	}
 	keepB := func(text string) func(*evidence) {
 		return func(e *evidence) {
-			e.shown["b"], e.files["/kept/1.OU"] = shownJob{"1.head", "b", "C", "0", "", "it is kept as a1:/kept/1.OU; more", 1}, text
+			e.shown["b"] = shownJob{"1.head", "b", "C", "0", "", "it is kept as a1:/kept/1.OU; more", 1}
+			e.files["/kept/1.OU"] = text
 			delete(e.files, "o/b")
 		}
 	}

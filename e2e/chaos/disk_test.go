@@ -94,7 +94,11 @@ func TestFullSpoolKeepsResultsAndMakesJobsWait(t *testing.T) {
 	c := newCramped(t, func(d home.Dir) string { return d.Node("n1") })
 	c.Fill()
 	waiting := c.Submit("exit 3")
-	testbed.Eventually(t, "the node to say why it takes no jobs", func() bool { return strings.Contains(c.Must("pbsnodes n1"), "is full") })
+	testbed.Eventually(
+		t,
+		"the node to say why it takes no jobs",
+		func() bool { return strings.Contains(c.Must("pbsnodes n1"), "is full") },
+	)
 	c.Equal("the state of the new job", "Q", c.Attr(waiting, "job_state"))
 
 	// With its daemon gone, the spool is the only place for the result.
@@ -140,7 +144,8 @@ func TestDamagedDatabaseIsRefusedAndNeverOverwritten(t *testing.T) {
 	} {
 		c.Check(os.WriteFile(path, harmed, 0o600))
 		r := c.RunManager("pbsgate up")
-		if r.Status != 1 || !strings.Contains(r.Stderr, filepath.Base(path)+" is damaged") || !strings.Contains(r.Stderr, "restore it from a backup") {
+		if r.Status != 1 || !strings.Contains(r.Stderr, filepath.Base(path)+" is damaged") ||
+			!strings.Contains(r.Stderr, "restore it from a backup") {
 			t.Fatalf("%s: pbsgate up: %v", name, r)
 		}
 		after, err := os.ReadFile(path)

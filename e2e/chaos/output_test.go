@@ -50,7 +50,10 @@ const (
 func (e *evidence) fateOf(j job, s stream) fate {
 	want, shown := s.want(j), e.shown[j.name]
 	named := func(s stream) bool { return strings.Contains(shown.Comment, s.label) }
-	accounted := slices.ContainsFunc(e.records[j.name], func(record string) bool { return field(record, "output_lost") != "" })
+	accounted := slices.ContainsFunc(
+		e.records[j.name],
+		func(record string) bool { return field(record, "output_lost") != "" },
+	)
 	switch {
 	case e.files[s.folder+"/"+j.name] == want:
 		return delivered
@@ -70,7 +73,16 @@ func (e *evidence) flawsInOutput(j job) (flaws []string) {
 		case !exists:
 			flaws = append(flaws, fmt.Sprintf("has no file for its %s, without a word", s.word))
 		default:
-			flaws = append(flaws, fmt.Sprintf("has %d bytes that are not the %d of its %s, without a word: %.40q", len(got), len(s.want(j)), s.word, got))
+			flaws = append(
+				flaws,
+				fmt.Sprintf(
+					"has %d bytes that are not the %d of its %s, without a word: %.40q",
+					len(got),
+					len(s.want(j)),
+					s.word,
+					got,
+				),
+			)
 		}
 	}
 	return flaws

@@ -35,7 +35,11 @@ func TestHugeArrayIsOneRowAndTakesEveryCommand(t *testing.T) {
 	step := func(command, want string) {
 		t.Helper()
 		c.Must(command + " " + array)
-		c.Equal("the states after "+command, want, c.Must(`qstat '0[1]' '0[50000]' '0[99500]' '0[100000]' | awk 'NR > 2 { printf $5 }'`))
+		c.Equal(
+			"the states after "+command,
+			want,
+			c.Must(`qstat '0[1]' '0[50000]' '0[99500]' '0[100000]' | awk 'NR > 2 { printf $5 }'`),
+		)
 	}
 	step("qhold", "HHHH")
 	step("qdel -t 1-30000", "CHHH")
@@ -96,7 +100,15 @@ func TestOutageNeverLooksLikeAnEmptyQueue(t *testing.T) {
 	id := c.Submit("true", "-h")
 	c.KillServer()
 	t.Cleanup(c.Up)
-	polls := []string{"qstat", "qstat " + id, "qstat -f -1", "qstat -x", "qstat -x -f -F json " + id, "qstat -B -f", "qselect -s QW"}
+	polls := []string{
+		"qstat",
+		"qstat " + id,
+		"qstat -f -1",
+		"qstat -x",
+		"qstat -x -f -F json " + id,
+		"qstat -B -f",
+		"qselect -s QW",
+	}
 	var script strings.Builder
 	for i, poll := range polls {
 		fmt.Fprintf(&script, "{ %s 2>err%d; echo $?; } >out%[2]d &\n", poll, i)

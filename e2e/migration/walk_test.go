@@ -40,15 +40,25 @@ func startWalk(t *testing.T) *walk {
 		t.Fatal(err)
 	}
 	// The new nodes' daemons are up from the start, and know nothing of their GPUs.
-	w.old, w.Cluster = testbed.Start(t, testbed.Options{Bare: true, Nodes: "c1 np=4\nc2 np=4 gpus=2"}), testbed.Start(t, testbed.Options{Bare: true, Nodes: "c1 np=4\nc2 np=4"})
+	w.old = testbed.Start(t, testbed.Options{Bare: true, Nodes: "c1 np=4\nc2 np=4 gpus=2"})
+	w.Cluster = testbed.Start(t, testbed.Options{Bare: true, Nodes: "c1 np=4\nc2 np=4"})
 	for _, c := range []*testbed.Cluster{w.old, w.Cluster} {
-		c.Manage(fmt.Sprintf("cp -r %s/. . && mkdir torque/server_priv/accounting && chown -R %s .", shellword.Join(site), c.User.Name))
+		c.Manage(
+			fmt.Sprintf(
+				"cp -r %s/. . && mkdir torque/server_priv/accounting && chown -R %s .",
+				shellword.Join(site),
+				c.User.Name,
+			),
+		)
 	}
 	w.old.Manage("qmgr <torque/server.qmgr")
 	ended := time.Now().Add(-time.Hour)
-	w.Write("torque/server_priv/accounting/"+ended.Format("20060102"), fmt.Sprintf("%s;E;50000.head;user=veteran group=lab jobname=solve queue=default "+
-		"ctime=%[2]d qtime=%[2]d etime=%[2]d start=%[2]d exec_host=c1/0-3 Resource_List.nodes=1:ppn=4 end=%[3]d Exit_status=0\n",
-		ended.Format("01/02/2006 15:04:05"), ended.Unix()-3600, ended.Unix()))
+	w.Write(
+		"torque/server_priv/accounting/"+ended.Format("20060102"),
+		fmt.Sprintf("%s;E;50000.head;user=veteran group=lab jobname=solve queue=default "+
+			"ctime=%[2]d qtime=%[2]d etime=%[2]d start=%[2]d exec_host=c1/0-3 Resource_List.nodes=1:ppn=4 end=%[3]d Exit_status=0\n",
+			ended.Format("01/02/2006 15:04:05"), ended.Unix()-3600, ended.Unix()),
+	)
 	return w
 }
 
@@ -57,7 +67,12 @@ func (w *walk) try(words string) testbed.Result {
 	w.T.Helper()
 	block := w.blocks[0]
 	w.Contains(block, words)
-	script := fmt.Sprintf("set -e; SLURM_URL=%s SLURM_KEY=%s\n%s", shellword.Join(w.slurm.URL), shellword.Join(w.slurm.JWTKey), block)
+	script := fmt.Sprintf(
+		"set -e; SLURM_URL=%s SLURM_KEY=%s\n%s",
+		shellword.Join(w.slurm.URL),
+		shellword.Join(w.slurm.JWTKey),
+		block,
+	)
 	switch where, _, _ := strings.Cut(block, "\n"); {
 	case strings.Contains(where, "old cluster"):
 		return w.old.Run(script)
@@ -140,7 +155,11 @@ func TestOneSiteWalksFromTorqueToSlurmAndBack(t *testing.T) {
 	late := w.job("late", "longwall", "-l", "nodes=2:ppn=4")
 	w.Await("R", late)
 	pending, last := w.job("pending", "default"), w.job("last", "testing", "-W", "depend=afterok:"+late)
-	testbed.Eventually(t, "a job to be pending in Slurm", func() bool { return strings.Contains(w.Attr(pending, "comment"), "pending in Slurm") })
+	testbed.Eventually(
+		t,
+		"a job to be pending in Slurm",
+		func() bool { return strings.Contains(w.Attr(pending, "comment"), "pending in Slurm") },
+	)
 	w.step("unset queue")
 	w.Must("qrls " + held)
 	w.finish("native", pending, held)

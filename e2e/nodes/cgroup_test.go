@@ -61,7 +61,8 @@ func TestJobsGetTheirOwnCPUs(t *testing.T) {
 	c := confinedSite(t, "n1 np=2")
 	const cpus = `grep Cpus_allowed_list /proc/self/status | cut -f2 >"$PBS_O_WORKDIR/$PBS_JOBNAME"; sleep 600`
 	first := startGated(c, "first")
-	if runtime.NumCPU() < 2 || !strings.Contains(c.Run("cat "+strings.Join(folders(c, "first"), "/cpuset.cpus ")+"/cpuset.cpus").Stdout, "\n") {
+	if runtime.NumCPU() < 2 ||
+		!strings.Contains(c.Run("cat "+strings.Join(folders(c, "first"), "/cpuset.cpus ")+"/cpuset.cpus").Stdout, "\n") {
 		t.Skip("needs two CPUs and the cpuset controller")
 	}
 	c.Submit(cpus, "-N", "b")

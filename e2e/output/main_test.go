@@ -17,7 +17,10 @@ type site struct{ *testbed.Cluster }
 func start(t *testing.T, o testbed.Options) site {
 	s := site{testbed.StartParallel(t, o)}
 	s.Must("mkdir -m 777 mail")
-	s.Write("sendmail", "#!/bin/sh\ncd "+shellword.Join(s.Path("mail"))+" && cat >new.$$ && chmod 644 new.$$ && mv new.$$ sent.$$\n")
+	s.Write(
+		"sendmail",
+		"#!/bin/sh\ncd "+shellword.Join(s.Path("mail"))+" && cat >new.$$ && chmod 644 new.$$ && mv new.$$ sent.$$\n",
+	)
 	s.Qmgr("set server sendmail_path = " + s.Path("sendmail"))
 	return s
 }
@@ -25,7 +28,11 @@ func start(t *testing.T, o testbed.Options) site {
 // submitIn gives a script to qsub in a folder of the work folder, where it also starts.
 func (s site) submitIn(folder, script, options string) string {
 	s.T.Helper()
-	return s.Must("mkdir -p " + folder + " && cd " + folder + " && printf '%s\\n' " + shellword.Join(script) + ` | qsub -d "$PWD" ` + options)
+	return s.Must(
+		"mkdir -p " + folder + " && cd " + folder + " && printf '%s\\n' " + shellword.Join(
+			script,
+		) + ` | qsub -d "$PWD" ` + options,
+	)
 }
 
 // awaitTold waits until a job's owner has had a mail with the text, and its end record has the field.

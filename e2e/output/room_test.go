@@ -22,11 +22,23 @@ func checkFullDestination(t *testing.T, o testbed.Options) {
 	s := start(t, o)
 	s.Must("ln -s " + disk.Dir() + " small")
 	gate := "cd " + s.Path(".") + "; touch %[1]s.ready; until [ -e %[1]s.go ]; do sleep 0.05; done; "
-	long := s.submitIn("small", "echo start; "+fmt.Sprintf(gate, "long")+"seq 3000000; "+fmt.Sprintf(gate, "freed")+"until cat small/.*.OU | grep -qx end; do echo end; sleep 0.1; done", "-j oe -o long")
+	long := s.submitIn(
+		"small",
+		"echo start; "+fmt.Sprintf(
+			gate,
+			"long",
+		)+"seq 3000000; "+fmt.Sprintf(
+			gate,
+			"freed",
+		)+"until cat small/.*.OU | grep -qx end; do echo end; sleep 0.1; done",
+		"-j oe -o long",
+	)
 	short := s.submitIn("small", "echo start; "+fmt.Sprintf(gate, "short")+"seq 50000", "-j oe -o short")
 	live := s.submitIn("small", "echo start; "+fmt.Sprintf(gate, "live")+"seq 50000", "-k oed -j oe -o live")
 	runaway := s.submitIn("small", "echo start; "+fmt.Sprintf(gate, "runaway")+"yes", "-j oe -o runaway")
-	s.Until("[ -e long.ready -a -e short.ready -a -e live.ready -a -e runaway.ready ] && [ $(cat small/.*.OU small/live | wc -l) = 4 ]")
+	s.Until(
+		"[ -e long.ready -a -e short.ready -a -e live.ready -a -e runaway.ready ] && [ $(cat small/.*.OU small/live | wc -l) = 4 ]",
+	)
 	disk.Fill()
 	s.Must("touch runaway.go")
 	s.AwaitExit(runaway, "-9")
@@ -77,7 +89,11 @@ func TestSpooledOutputKeepsItsStartAndEndWithinTheBound(t *testing.T) {
 	s.Equal("the ends", "1\n3000000", s.Must("head -n 1 out; tail -n 1 out"))
 	s.Equal("the other stream", "why it failed", s.Must("pbsgate output fetch -e "+id))
 	var lost, kept int
-	_, err := fmt.Sscan(s.Must(`sed -n 's/^=>> PBS: \([0-9]*\) bytes.*/\1/p' out; echo $(($(wc -c <out) - $(grep PBS: out | wc -c) - 1))`), &lost, &kept)
+	_, err := fmt.Sscan(
+		s.Must(`sed -n 's/^=>> PBS: \([0-9]*\) bytes.*/\1/p' out; echo $(($(wc -c <out) - $(grep PBS: out | wc -c) - 1))`),
+		&lost,
+		&kept,
+	)
 	s.Check(err)
 	s.Equal("the bytes that are kept or said to be lost", s.Must("seq 3000000 | wc -c"), fmt.Sprint(lost+kept))
 }

@@ -32,7 +32,8 @@ var launchers = map[string]string{
 	"srun":      `srun "$task"`,
 }
 
-// startTasks returns when both tasks run. The launcher is one of [launchers], or a program. The script begins with line.
+// startTasks returns when both tasks run. The launcher is one of [launchers], or a program. The script begins with
+// line.
 func (s site) startTasks(launcher, line string, options ...string) (id string) {
 	s.T.Helper()
 	switch launcher {
@@ -44,7 +45,9 @@ func (s site) startTasks(launcher, line string, options ...string) (id string) {
 		}
 	}
 	s.Write("task", savingTask)
-	id = s.Submit(line+"\ntask=$PBS_O_WORKDIR/task\n"+cmp.Or(launchers[launcher], launcher+` "$task"`), append(options, "-l", "nodes=2", "-j", "oe", "-o", "out")...)
+	id = s.Submit(
+		line+"\ntask=$PBS_O_WORKDIR/task\n"+cmp.Or(launchers[launcher], launcher+` "$task"`),
+		append(options, "-l", "nodes=2", "-j", "oe", "-o", "out")...)
 	s.Until(`[ "$(ls up.* | wc -l)" = 2 ]`)
 	s.Await("R", id)
 	return id
@@ -53,7 +56,11 @@ func (s site) startTasks(launcher, line string, options ...string) (id string) {
 func (s site) checkSaved(id, signal string) {
 	s.T.Helper()
 	s.Await("C", id)
-	s.Equal("what the tasks noted, after the output "+s.Read("out"), fmt.Sprintf("%[1]s saved %[1]s saved", signal), s.Must("cat task.* | xargs"))
+	s.Equal(
+		"what the tasks noted, after the output "+s.Read("out"),
+		fmt.Sprintf("%[1]s saved %[1]s saved", signal),
+		s.Must("cat task.* | xargs"),
+	)
 }
 
 func signalChecks() map[string]func(site) {

@@ -14,7 +14,8 @@ const schedulingOff = "set server scheduling = False"
 // startExampleScheduler runs examples/scheduler as the manager until the test ends.
 func startExampleScheduler(t *testing.T, c *testbed.Cluster) {
 	t.Helper()
-	if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", c.Path("scheduler"), "../../examples/scheduler").CombinedOutput(); err != nil {
+	if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", c.Path("scheduler"), "../../examples/scheduler").
+		CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
 	var said strings.Builder

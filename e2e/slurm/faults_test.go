@@ -132,7 +132,11 @@ func TestSlurmOutagesAreRiddenOut(t *testing.T) {
 			awaitComment(c, running, "last known state")
 			queued, deleted := c.Submit(countsItsRuns), c.Submit(countsItsRuns)
 			c.Must("qdel " + deleted + "; touch go")
-			c.Equal("the states", "R Q C", c.Attr(running, "job_state")+" "+c.Attr(queued, "job_state")+" "+c.Attr(deleted, "job_state"))
+			c.Equal(
+				"the states",
+				"R Q C",
+				c.Attr(running, "job_state")+" "+c.Attr(queued, "job_state")+" "+c.Attr(deleted, "job_state"),
+			)
 			end()
 			c.Await("C", running, queued)
 			c.Equal("the exit statuses", "4 0", c.Attr(running, "exit_status")+" "+c.Attr(queued, "exit_status"))
@@ -152,7 +156,11 @@ func TestSlurmForgottenJobKeepsItsStatusOrIsLost(t *testing.T) {
 	c.Await("R", recorded, unrecorded)
 	c.KillServer()
 	c.Must("touch go")
-	testbed.Eventually(t, "Slurm to forget the jobs", func() bool { return c.Slurm.Run("scontrol show job").Stdout == "No jobs in the system\n" })
+	testbed.Eventually(
+		t,
+		"Slurm to forget the jobs",
+		func() bool { return c.Slurm.Run("scontrol show job").Stdout == "No jobs in the system\n" },
+	)
 	number, _, _ := strings.Cut(unrecorded, ".")
 	c.Must("rm ~/.pbsgate/results/" + number + ".*")
 	c.Up()
@@ -162,7 +170,13 @@ func TestSlurmForgottenJobKeepsItsStatusOrIsLost(t *testing.T) {
 }
 
 func TestSlurmRefusalAndCancellationEndTheJobWithTheReason(t *testing.T) {
-	c := testbed.StartParallel(t, testbed.Options{Slurm: true, Qmgr: "create queue odd queue_type=execution, enabled=true, started=true, partition=nosuch"})
+	c := testbed.StartParallel(
+		t,
+		testbed.Options{
+			Slurm: true,
+			Qmgr:  "create queue odd queue_type=execution, enabled=true, started=true, partition=nosuch",
+		},
+	)
 	refused := c.Submit("true", "-q", "odd")
 	c.Refused(c.Run("echo true | qsub -l mem=1tb"), "cannot locate feasible nodes")
 	c.Refused(c.Run("echo true | qsub -l gres=disk:2"), "cannot locate feasible nodes")
@@ -175,7 +189,11 @@ func TestSlurmRefusalAndCancellationEndTheJobWithTheReason(t *testing.T) {
 	c.Await("C", refused, running, pending)
 	awaitComment(c, refused, "partition")
 	awaitComment(c, pending, "CANCELLED")
-	c.Equal("the exit statuses", "-1 271 -1", c.Attr(refused, "exit_status")+" "+c.Attr(running, "exit_status")+" "+c.Attr(pending, "exit_status"))
+	c.Equal(
+		"the exit statuses",
+		"-1 271 -1",
+		c.Attr(refused, "exit_status")+" "+c.Attr(running, "exit_status")+" "+c.Attr(pending, "exit_status"),
+	)
 	if output := c.Read("wide.out"); !strings.HasPrefix(output, "before\n") {
 		t.Errorf("the cancelled job's output is %q", output)
 	}
@@ -185,7 +203,11 @@ func TestSlurmHoldsNoMoreThanMaxJobs(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{Slurm: true, Qmgr: "set backend hpc max_jobs = 3"})
 	array := c.Submit(waitsForGo, "-t", "2000-2009")
 	awaitComment(c, strings.Replace(array, "[]", "[2009]", 1), "max_jobs")
-	testbed.Eventually(t, "three running jobs and no others", func() bool { return slurmQueue(c) == "RUNNING\nRUNNING\nRUNNING" })
+	testbed.Eventually(
+		t,
+		"three running jobs and no others",
+		func() bool { return slurmQueue(c) == "RUNNING\nRUNNING\nRUNNING" },
+	)
 	c.Must("touch go")
 	c.Await("C", array)
 	c.Equal("the elements that ran", "10", c.Must("ls up.* | wc -l"))
@@ -216,7 +238,13 @@ func TestSlurmIsNotAskedByQstat(t *testing.T) {
 }
 
 func TestSlurmJobsRunWhileItsListNeverComes(t *testing.T) {
-	c := testbed.StartParallel(t, testbed.Options{Slurm: true, Qmgr: "create queue quick queue_type=execution, enabled=true, started=true, partition=short"})
+	c := testbed.StartParallel(
+		t,
+		testbed.Options{
+			Slurm: true,
+			Qmgr:  "create queue quick queue_type=execution, enabled=true, started=true, partition=short",
+		},
+	)
 	proxy, never := throughProxy(c), make(chan struct{})
 	defer close(never)
 	proxy.cut.Store(new(func(r *http.Request) bool {
@@ -293,7 +321,11 @@ func TestSlurmJobsAreLeftAloneByARestoredCopy(t *testing.T) {
 	defer c.Manage(inCopy + "pbsgate down --keep-jobs")
 	// The copy has swept once it lists the other server's job.
 	c.Contains(c.Manage(inCopy+"qstat @hpc"), lateInSlurm+"@hpc")
-	testbed.Eventually(t, "the copy to look", func() bool { return strings.Contains(c.Manage(inCopy+"qstat -f -1 "+early), "pending in Slurm") })
+	testbed.Eventually(
+		t,
+		"the copy to look",
+		func() bool { return strings.Contains(c.Manage(inCopy+"qstat -f -1 "+early), "pending in Slurm") },
+	)
 	c.Slurm.Must("scontrol update PartitionName=long State=UP")
 	c.AwaitExit(early, "0")
 	c.AwaitExit(late, "0")

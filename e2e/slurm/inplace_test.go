@@ -8,7 +8,12 @@ import (
 )
 
 func TestSlurmPendingJobsChangeInPlace(t *testing.T) {
-	inOneCluster(t, testbed.Options{Slurm: true, Qmgr: "create queue quick queue_type=execution, enabled=true, started=true, partition=short"},
+	inOneCluster(
+		t,
+		testbed.Options{
+			Slurm: true,
+			Qmgr:  "create queue quick queue_type=execution, enabled=true, started=true, partition=short",
+		},
 		step{"qalter and qmove keep the id, the age and the dependents", altersInPlace},
 		step{"qhold and a new shape keep the id, also across a restart", holdsInPlace},
 		step{"a private change is submitted anew", altersPrivately},
@@ -35,11 +40,16 @@ func submitPending(c *testbed.Cluster, script string, options ...string) (id, sl
 
 func altersInPlace(c *testbed.Cluster) {
 	fill(c)
-	id, slurmID := submitPending(c, `echo $PBS_JOBNAME $PBS_QUEUE $PBS_WALLTIME $SLURM_JOB_PARTITION $SLURM_MEM_PER_NODE; echo error >&2`)
+	id, slurmID := submitPending(
+		c,
+		`echo $PBS_JOBNAME $PBS_QUEUE $PBS_WALLTIME $SLURM_JOB_PARTITION $SLURM_MEM_PER_NODE; echo error >&2`,
+	)
 	dependent := c.Slurm.Sbatch(c.User, "touch followed", "-d", "afterok:"+slurmID)
 	age := func() string { return c.Slurm.Must("squeue -h -j " + slurmID + " -O AccrueTime") }
 	before := age()
-	c.Must("qalter -m e " + id + " && qalter -l walltime=600,mem=300mb -N renamed " + id + " && qalter -j oe -o new.out " + id + " && qmove quick " + id)
+	c.Must(
+		"qalter -m e " + id + " && qalter -l walltime=600,mem=300mb -N renamed " + id + " && qalter -j oe -o new.out " + id + " && qmove quick " + id,
+	)
 	c.Equal("the age", before, age())
 	c.Equal("Slurm's limit", "11:00", c.Slurm.Field(slurmID, "%l"))
 	c.Must("touch go")
@@ -111,11 +121,20 @@ func showsHolds(c *testbed.Cluster) {
 
 func takesLimits(c *testbed.Cluster) {
 	fill(c)
-	id, slurmID := submitPending(c, `cd "$PBS_O_WORKDIR"; echo $PBS_WALLTIME >up; until [ -e end ]; do sleep 0.1; done`, "-l", "walltime=1")
+	id, slurmID := submitPending(
+		c,
+		`cd "$PBS_O_WORKDIR"; echo $PBS_WALLTIME >up; until [ -e end ]; do sleep 0.1; done`,
+		"-l",
+		"walltime=1",
+	)
 	c.Slurm.Must("scontrol update job=" + slurmID + " TimeLimit=20")
 	c.Until("qstat -f " + id + " | grep 'walltime = 00:20:00'")
 	c.Slurm.AwaitField(slurmID, "%l", "20:00")
-	testbed.Eventually(c.T, "the amendment", func() bool { return strings.Contains(c.Slurm.Field(slurmID, "%k"), "amend:") })
+	testbed.Eventually(
+		c.T,
+		"the amendment",
+		func() bool { return strings.Contains(c.Slurm.Field(slurmID, "%k"), "amend:") },
+	)
 	c.Must("touch go")
 	c.AwaitFile("up")
 	c.Await("R", id)

@@ -29,14 +29,18 @@ exit 9
 `)
 	var outputs, backends []string
 	for _, walltime := range []string{"5:00", "20:00"} {
-		id := c.Must(`greet() { echo hello; }; export -f greet; export ODD=$'a\xff\n\'b'; unset SHLVL; qsub -q entry -V -F "'two words' x" -l walltime=` + walltime + " same.pbs")
+		id := c.Must(
+			`greet() { echo hello; }; export -f greet; export ODD=$'a\xff\n\'b'; unset SHLVL; qsub -q entry -V -F "'two words' x" -l walltime=` + walltime + " same.pbs",
+		)
 		c.Await("C", id)
 		number, _, _ := strings.Cut(id, ".")
-		outputs, backends = append(outputs, c.Attr(id, "exit_status")+"\n"+c.Read("same.o"+number)), append(backends, c.Attr(id, "backend"))
+		outputs = append(outputs, c.Attr(id, "exit_status")+"\n"+c.Read("same.o"+number))
+		backends = append(backends, c.Attr(id, "backend"))
 	}
 	c.Equal("the backends", "native hpc", strings.Join(backends, " "))
 	c.Equal("the output on Slurm, against the native one", outputs[0], outputs[1])
-	if !strings.HasPrefix(outputs[0], "9\n") || !strings.Contains(outputs[0], "yes 2 [two words] [x] 0  61 ff 0a 27 62\nhello\n3\n3\n") {
+	if !strings.HasPrefix(outputs[0], "9\n") ||
+		!strings.Contains(outputs[0], "yes 2 [two words] [x] 0  61 ff 0a 27 62\nhello\n3\n3\n") {
 		t.Errorf("both printed:\n%s", outputs[0])
 	}
 }
@@ -54,7 +58,11 @@ func TestSlurmJobsMoveAndDependAcrossBackends(t *testing.T) {
 	c.Must("touch go")
 	c.Await("C", grandchild)
 	awaitEmptySlurm(c)
-	c.Equal("the backends", "native hpc native", c.Attr(moved, "backend")+" "+c.Attr(child, "backend")+" "+c.Attr(grandchild, "backend"))
+	c.Equal(
+		"the backends",
+		"native hpc native",
+		c.Attr(moved, "backend")+" "+c.Attr(child, "backend")+" "+c.Attr(grandchild, "backend"),
+	)
 	c.Equal("the runs", "ran\nran\nran\n", c.Read("runs"))
 }
 
@@ -84,7 +92,15 @@ PBSGATE_ACCESS=${PBSGATE_ACCESS}x qstat 2>&1 | grep -o Unauthorized`, "-j", "oe"
 
 func TestSlurmJobGetsItsGPUsAndRunsSrun(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{Slurm: true})
-	gpus := c.Submit(`cat "$PBS_GPUFILE"; echo "$CUDA_VISIBLE_DEVICES"`, "-l", "nodes=1:gpus=2", "-j", "oe", "-o", "gpus.out")
+	gpus := c.Submit(
+		`cat "$PBS_GPUFILE"; echo "$CUDA_VISIBLE_DEVICES"`,
+		"-l",
+		"nodes=1:gpus=2",
+		"-j",
+		"oe",
+		"-o",
+		"gpus.out",
+	)
 	c.Await("C", gpus)
 	c.Equal("the GPUs", "n2-gpu0\nn2-gpu1\n0,1\n", c.Read("gpus.out"))
 	for request, ranks := range map[string]int{"nodes=2:ppn=3": 6, "procs=5": 5, "select=3:ncpus=2:mpiprocs=2": 6, "select=2:ncpus=4": 2} {
@@ -96,10 +112,17 @@ func TestSlurmJobGetsItsGPUsAndRunsSrun(t *testing.T) {
 func TestSlurmClustersServeOneGatewayAtOnce(t *testing.T) {
 	t.Parallel()
 	c, second := testbed.Start(t, testbed.Options{Slurm: true}), testbed.StartSlurm(t)
-	c.Qmgr(fmt.Sprintf(`create backend far type=slurm, url="unix://%s", jwt_key=%q, feature_map="quick:fast", unknown_resources=refuse
-create queue far queue_type=execution, enabled=true, started=true, backend=far, partition=test`, second.Socket, second.JWTKey))
+	c.Qmgr(
+		fmt.Sprintf(
+			`create backend far type=slurm, url="unix://%s", jwt_key=%q, feature_map="quick:fast", unknown_resources=refuse
+create queue far queue_type=execution, enabled=true, started=true, backend=far, partition=test`,
+			second.Socket,
+			second.JWTKey,
+		),
+	)
 	const script = `echo $SLURM_JOB_PARTITION $SLURMD_NODENAME`
-	near, far := c.Submit(script, "-l", "nodes=n2", "-o", "near.out"), c.Submit(script, "-q", "far", "-l", "nodes=1:quick", "-o", "far.out")
+	near := c.Submit(script, "-l", "nodes=n2", "-o", "near.out")
+	far := c.Submit(script, "-q", "far", "-l", "nodes=1:quick", "-o", "far.out")
 	c.Await("C", near, far)
 	c.Equal("the output", "long n2\ntest n1\n", c.Read("near.out")+c.Read("far.out"))
 	c.Refused(c.Run("echo true | qsub -q far -l arch=sparc"), "arch=sparc")

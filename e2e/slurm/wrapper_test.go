@@ -41,7 +41,10 @@ func hasVariables(c *testbed.Cluster) {
 	const script = `echo $SLURM_SUBMIT_DIR $SLURM_SUBMIT_HOST $SLURM_CPUS_PER_TASK $SLURM_NTASKS_PER_NODE $SLURM_MPI_TYPE ${SLURM_HINT-no} ${SRUN_CPUS_PER_TASK-no}`
 	c.Write("show", script+"; [ $SLURM_JOB_ID != 9999 ]")
 	const outer = "SLURM_JOB_ID=9999 SLURM_HINT=multithread SRUN_CPUS_PER_TASK=4 "
-	c.AwaitExit(c.Must(outer+"qsub -V -v SLURM_MPI_TYPE=none,SLURM_JOB_ID -l select=2:ncpus=4:mpiprocs=2,place=scatter -o out show"), "0")
+	c.AwaitExit(
+		c.Must(outer+"qsub -V -v SLURM_MPI_TYPE=none,SLURM_JOB_ID -l select=2:ncpus=4:mpiprocs=2,place=scatter -o out show"),
+		"0",
+	)
 	c.Equal("the variables", c.User.Work+" head 2 2 none no no\n", c.Read("out"))
 }
 
@@ -53,7 +56,12 @@ func hidesValues(c *testbed.Cluster) {
 	c.Expect(c.Slurm.RunOn("n1", "mount --bind "+spy+" /usr/bin/env"), 0)
 	defer c.Slurm.RunOn("n1", "umount /usr/bin/env")
 	c.Write("show", "#!/bin/bash\nf; echo $pbs_word; printenv \"odd 'name\"; printenv | grep -c PBSGATE_VALUE\n")
-	c.Await("C", c.Must(`f() { echo SECRET1; }; export -f f; env pbs_word='SECRET 2' "odd 'name=SECRET3" qsub -V -l nodes=n1 -o out show`))
+	c.Await(
+		"C",
+		c.Must(
+			`f() { echo SECRET1; }; export -f f; env pbs_word='SECRET 2' "odd 'name=SECRET3" qsub -V -l nodes=n1 -o out show`,
+		),
+	)
 	c.Equal("the output", "SECRET1\nSECRET 2\nSECRET3\n0\n", c.Read("out"))
 	if seen := c.Read("seen"); strings.Contains(seen, "SECRET") || !strings.Contains(seen, "pbs_word") {
 		c.T.Errorf("env was started with:\n%s", seen)

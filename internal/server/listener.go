@@ -74,7 +74,9 @@ func (l *tlsListener) configure(c *config.Config) {
 	}
 	if err := l.listen(); err != nil {
 		l.wanted = ""
-		l.log.Error().Err(err).Msg("Other hosts cannot reach the server. Set listen to an address of this host and a free port.")
+		l.log.Error().
+			Err(err).
+			Msg("Other hosts cannot reach the server. Set listen to an address of this host and a free port.")
 	}
 }
 

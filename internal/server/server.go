@@ -92,7 +92,10 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	stopping, stop := context.WithCancel(ctx)
 	defer stop()
 	nodes, accounts := native.New(o.Log), &account.Directory{}
-	kept, err := undelivered.Open(undelivered.Folder(o.Home.Undelivered()), undelivered.Options{Host: host, Accounts: accounts, Log: o.Log})
+	kept, err := undelivered.Open(
+		undelivered.Folder(o.Home.Undelivered()),
+		undelivered.Options{Host: host, Accounts: accounts, Log: o.Log},
+	)
 	if err != nil {
 		return err
 	}
@@ -101,14 +104,23 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	port := &tlsListener{db: db, identity: *identity, hosts: registry, log: o.Log}
 	var web *httpapi.Server
 	configured := func(c *config.Config) {
-		nodes.SetRequeueDelay(time.Duration(min(c.Server.NodeRequeueDelay.Or(defaultRequeueDelay), math.MaxInt32)) * time.Second)
+		nodes.SetRequeueDelay(
+			time.Duration(min(c.Server.NodeRequeueDelay.Or(defaultRequeueDelay), math.MaxInt32)) * time.Second,
+		)
 		port.configure(c)
 		web.SetMetricsAddress(c.Server.MetricsListen)
 	}
 	g, err := gateway.Open(gateway.Options{
-		Store: db, Identity: *identity, Host: host, OwnerUID: uint32(os.Geteuid()), Accounts: accounts, Log: o.Log, Native: nodes,
+		Store:      db,
+		Identity:   *identity,
+		Host:       host,
+		OwnerUID:   uint32(os.Geteuid()),
+		Accounts:   accounts,
+		Log:        o.Log,
+		Native:     nodes,
 		NewBackend: func(settings config.Backend) backends.Backend { return newSlurm(settings, instance, kept, o.Log) },
-		Configured: configured, Posted: outboxes.Wake,
+		Configured: configured,
+		Posted:     outboxes.Wake,
 		Access: func(token string) []string {
 			return []string{home.Variable + "=" + string(o.Home), api.JobAccessVariable + "=" + port.access(token)}
 		},
@@ -163,7 +175,11 @@ func identify(db *store.Store, name, host string) (*store.Identity, error) {
 	case err != nil:
 		return nil, err
 	case identity != nil && name != "" && name != identity.Name:
-		return nil, fmt.Errorf("this server is named %s, which is part of its job ids; it cannot become %s", identity.Name, name)
+		return nil, fmt.Errorf(
+			"this server is named %s, which is part of its job ids; it cannot become %s",
+			identity.Name,
+			name,
+		)
 	case identity != nil:
 		return identity, nil
 	}

@@ -42,7 +42,12 @@ func newSite(tb testing.TB) *site {
 	s.start()
 	tb.Cleanup(func() { s.stop() })
 	s.configure(api.Create, api.Node, "n1", "np=4")
-	s.configure(api.Create, api.Queue, "batch", "queue_type=Execution enabled=True started=True resources_default.nodes=1 resources_default.walltime=1:00:00")
+	s.configure(
+		api.Create,
+		api.Queue,
+		"batch",
+		"queue_type=Execution enabled=True started=True resources_default.nodes=1 resources_default.walltime=1:00:00",
+	)
 	s.configure(api.Set, api.Server, "", "default_queue=batch acl_roots=root")
 	return s
 }
@@ -71,7 +76,12 @@ func submission(more ...api.Setting) *api.Submission {
 	return &api.Submission{
 		Key: rand.Text(), Script: "#!/bin/bash\n./simulate input.dat\n",
 		Settings: append([]api.Setting{
-			{Name: "Job_Name", Value: "run.sh"}, {Name: "Join_Path", Value: "oe"}, {Name: "init_work_dir", Value: "/home/alice/work"},
+			{
+				Name:  "Job_Name",
+				Value: "run.sh",
+			},
+			{Name: "Join_Path", Value: "oe"},
+			{Name: "init_work_dir", Value: "/home/alice/work"},
 			{Name: "submit_args", Value: "-j oe run.sh"},
 		}, more...),
 		Environment: []api.Text{

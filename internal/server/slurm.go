@@ -24,8 +24,17 @@ import (
 // SlurmOptions returns what a backend's attributes say.
 func SlurmOptions(b config.Backend) slurm.Options {
 	return slurm.Options{
-		Name: b.Name, URL: b.URL, CAFile: b.CAFile, APIVersion: b.APIVersion, JWTKey: b.JWTKey, TokenFile: b.TokenFile, TokenCommand: b.TokenCommand,
-		MaxJobs: b.MaxJobs.Value, SpoolDir: b.Spool, Program: b.Program, Commands: b.Commands,
+		Name:         b.Name,
+		URL:          b.URL,
+		CAFile:       b.CAFile,
+		APIVersion:   b.APIVersion,
+		JWTKey:       b.JWTKey,
+		TokenFile:    b.TokenFile,
+		TokenCommand: b.TokenCommand,
+		MaxJobs:      b.MaxJobs.Value,
+		SpoolDir:     b.Spool,
+		Program:      b.Program,
+		Commands:     b.Commands,
 		Site: translate.SlurmSite{
 			Partition: b.Partition, GPUPartition: b.GPUPartition, RefuseUnknown: b.UnknownResources == "refuse",
 			Features: pairs(b.FeatureMap), Accounts: pairs(b.AccountMap), QOS: pairs(b.QOSMap), Resources: pairs(b.ResourceMap),
@@ -52,7 +61,8 @@ func instanceOf(identity store.Identity, host, database string) (string, error) 
 	return fmt.Sprintf("%s %s %s %d", identity.Secret, host, database, file.Ino), nil
 }
 
-// newSlurm takes Slurm's nodes to have this program, and its commands, where this host has them, unless the site says otherwise.
+// newSlurm takes Slurm's nodes to have this program, and its commands, where this host has them, unless the site says
+// otherwise.
 func newSlurm(settings config.Backend, server string, kept *undelivered.Store, log zerolog.Logger) backends.Backend {
 	o := SlurmOptions(settings)
 	own, _ := os.Executable()

@@ -33,7 +33,13 @@ func newAccounts(t testing.TB, dir string) (user, other Account) {
 	t.Helper()
 	n := int(accountSets.Add(1))
 	id, suffix := firstID+3*n, strconv.Itoa(n)
-	user = Account{Name: "alice" + suffix, UID: id, GID: id, ExtraGroup: "lab" + suffix, groups: []uint32{uint32(id), uint32(id + 2)}}
+	user = Account{
+		Name:       "alice" + suffix,
+		UID:        id,
+		GID:        id,
+		ExtraGroup: "lab" + suffix,
+		groups:     []uint32{uint32(id), uint32(id + 2)},
+	}
 	other = Account{Name: "bob" + suffix, UID: id + 1, GID: id + 1, groups: []uint32{uint32(id + 1)}}
 	for _, a := range []*Account{&user, &other} {
 		a.makeHome(t, dir)

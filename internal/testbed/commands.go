@@ -43,7 +43,9 @@ func (c *Cluster) Become(as Account) []string {
 	if c.Personal() {
 		return []string{"env"}
 	}
-	return append([]string{"setpriv", "--reuid", as.Name, "--regid", fmt.Sprint(as.GID), "--init-groups", "env"}, as.environment()...)
+	return append(
+		[]string{"setpriv", "--reuid", as.Name, "--regid", fmt.Sprint(as.GID), "--init-groups", "env"},
+		as.environment()...)
 }
 
 // AllowBecome lets a command from [Cluster.Command] act as the cluster's other accounts.

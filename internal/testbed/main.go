@@ -81,7 +81,12 @@ func build() error {
 			return fmt.Errorf("%s: %w\n%s", cmd, err, output)
 		}
 	}
-	return errors.Join(os.Chmod(bed.dir, 0o755), os.Chmod(Bin(), 0o755), os.Chmod(binary, 0o755), os.Chmod(binary+"-commands", 0o755))
+	return errors.Join(
+		os.Chmod(bed.dir, 0o755),
+		os.Chmod(Bin(), 0o755),
+		os.Chmod(binary, 0o755),
+		os.Chmod(binary+"-commands", 0o755),
+	)
 }
 
 // Bin returns the folder that holds pbsgate and its shims.

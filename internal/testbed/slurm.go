@@ -80,8 +80,8 @@ func NeedSlurm(t testing.TB) {
 	}
 }
 
-// StartSlurm starts a Slurm from Debian's packages and stops it, with its jobs, when the test ends. It skips the test as
-// [NeedSlurm] does. PBSGATE_TEST_SLURM_ROOT may name a Debian tree with another release, in which jobs then run too.
+// StartSlurm starts a Slurm from Debian's packages and stops it, with its jobs, when the test ends. It skips the test
+// as [NeedSlurm] does. PBSGATE_TEST_SLURM_ROOT may name a Debian tree with another release, in which jobs then run too.
 func StartSlurm(t testing.TB) *Slurm {
 	t.Helper()
 	return startSlurm(t, SlurmSite{})
@@ -113,7 +113,11 @@ func startSlurm(t testing.TB, site SlurmSite) *Slurm {
 	s.startNode("n1")
 	s.startNode("n2")
 	s.StartREST()
-	Eventually(t, "two idle Slurm nodes", func() bool { return s.Run("sinfo -h -p short -o '%D %t'").Stdout == "2 idle\n" })
+	Eventually(
+		t,
+		"two idle Slurm nodes",
+		func() bool { return s.Run("sinfo -h -p short -o '%D %t'").Stdout == "2 idle\n" },
+	)
 	return s
 }
 
@@ -122,7 +126,11 @@ var slurmRoot = sync.OnceValues(func() (string, error) {
 	root := filepath.Join("/", os.Getenv(slurmRootVariable))
 	for _, program := range []string{"munged", "slurmctld", "slurmd", "slurmrestd"} {
 		if !home.Exists(filepath.Join(root, "usr/sbin", program)) {
-			return "", fmt.Errorf("%s has no %s: install slurmctld, slurmd, slurmrestd, slurm-client, slurm-wlm-jwt-plugin and munge", root, program)
+			return "", fmt.Errorf(
+				"%s has no %s: install slurmctld, slurmd, slurmrestd, slurm-client, slurm-wlm-jwt-plugin and munge",
+				root,
+				program,
+			)
 		}
 	}
 	if root == "/" {
@@ -170,8 +178,10 @@ func (s *Slurm) Must(snippet string) string {
 // Sbatch submits a command line as an ordinary user would, and returns the job's id.
 func (s *Slurm) Sbatch(as Account, line string, options ...string) string {
 	s.t.Helper()
-	return s.Must(fmt.Sprintf("cd %s && setpriv --reuid %s --regid %d --init-groups sbatch --parsable -o /dev/null %s --wrap %s",
-		as.Work, as.Name, as.GID, shellword.Join(options...), shellword.Quote(line)))
+	return s.Must(
+		fmt.Sprintf("cd %s && setpriv --reuid %s --regid %d --init-groups sbatch --parsable -o /dev/null %s --wrap %s",
+			as.Work, as.Name, as.GID, shellword.Join(options...), shellword.Quote(line)),
+	)
 }
 
 // Field returns one of squeue's for a job, such as "%T".
@@ -183,14 +193,22 @@ func (s *Slurm) Field(id, field string) string {
 // AwaitField waits until [Slurm.Field] has the value.
 func (s *Slurm) AwaitField(id, field, value string) {
 	s.t.Helper()
-	Eventually(s.t, fmt.Sprintf("%s of Slurm's job %s to be %s", field, id, value), func() bool { return s.Field(id, field) == value })
+	Eventually(
+		s.t,
+		fmt.Sprintf("%s of Slurm's job %s to be %s", field, id, value),
+		func() bool { return s.Field(id, field) == value },
+	)
 }
 
 // Commands returns a folder with an scontrol that reaches this Slurm from anywhere, for root.
 func (s *Slurm) Commands() string {
 	s.t.Helper()
 	dir := newDir(s.t, "b")
-	script := fmt.Sprintf("#!/bin/sh\nSLURM_CONF=%s exec /usr/sbin/chroot %s scontrol \"$@\"\n", s.path("slurm.conf"), s.root)
+	script := fmt.Sprintf(
+		"#!/bin/sh\nSLURM_CONF=%s exec /usr/sbin/chroot %s scontrol \"$@\"\n",
+		s.path("slurm.conf"),
+		s.root,
+	)
 	s.Must(fmt.Sprintf("printf %%s %s >%s/scontrol && chmod 755 %[2]s/scontrol", shellword.Quote(script), dir))
 	return dir
 }
@@ -229,7 +247,10 @@ func (s *Slurm) StartREST() {
 		apis += accounting
 	}
 	_ = os.Remove(s.Socket) // left by an earlier run, if any
-	cmd := s.command(context.Background(), fmt.Sprintf("exec slurmrestd -a rest_auth/jwt -s %s 127.0.0.1:%d unix:%s", apis, s.port, s.Socket))
+	cmd := s.command(
+		context.Background(),
+		fmt.Sprintf("exec slurmrestd -a rest_auth/jwt -s %s 127.0.0.1:%d unix:%s", apis, s.port, s.Socket),
+	)
 	// It refuses to run as root, and passes each request's token on only if this variable is set.
 	nobody := systemAccount(s.t, "nobody")
 	cmd.SysProcAttr.Credential = nobody.credential()
@@ -254,7 +275,13 @@ func (s *Slurm) StallREST(d time.Duration) {
 // RunOn is [Slurm.Run] among a node's own mounts.
 func (s *Slurm) RunOn(node, snippet string) Result {
 	s.t.Helper()
-	return s.Run(fmt.Sprintf("nsenter --mount --root --wd --target %d sh -c %s", s.daemons[node].Process.Pid, shellword.Quote(snippet)))
+	return s.Run(
+		fmt.Sprintf(
+			"nsenter --mount --root --wd --target %d sh -c %s",
+			s.daemons[node].Process.Pid,
+			shellword.Quote(snippet),
+		),
+	)
 }
 
 // startNode gives the node its own host name, and its own process ids, so that its jobs end when its shell does.
@@ -264,7 +291,10 @@ func (s *Slurm) startNode(name string) {
 	if s.site.OffPath {
 		hide = "for c in scontrol squeue srun scancel sstat sacct; do cp -n /usr/bin/$c commands/; mount --bind /dev/null /usr/bin/$c; done; "
 	}
-	cmd := s.command(context.Background(), fmt.Sprintf("%smount -t proc proc /proc && hostname %s && slurmd -D -N %[2]s; exit", hide, name))
+	cmd := s.command(
+		context.Background(),
+		fmt.Sprintf("%smount -t proc proc /proc && hostname %s && slurmd -D -N %[2]s; exit", hide, name),
+	)
 	cmd.SysProcAttr.Cloneflags = syscall.CLONE_NEWUTS | syscall.CLONE_NEWPID | syscall.CLONE_NEWNS
 	s.start(name, cmd)
 }

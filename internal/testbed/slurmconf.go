@@ -52,7 +52,13 @@ PartitionName=gpu Nodes=n2 MaxTime=1-0
 
 // expand fills this Slurm's folder and ports into a configuration.
 func (s *Slurm) expand(conf string) string {
-	ports := map[string]int{"CONTROLLER_PORT": controllerPort, "N1_PORT": n1Port, "N2_PORT": n2Port, "DBD_PORT": dbdPort, "DATABASE_PORT": databasePort}
+	ports := map[string]int{
+		"CONTROLLER_PORT": controllerPort,
+		"N1_PORT":         n1Port,
+		"N2_PORT":         n2Port,
+		"DBD_PORT":        dbdPort,
+		"DATABASE_PORT":   databasePort,
+	}
 	return os.Expand(conf, func(name string) string {
 		if name == "DIR" {
 			return s.dir

@@ -29,7 +29,8 @@ func (q query) lookup() (User, error) {
 	if errors.Is(err, ErrUnknown) && q.key == self && (q.isUID || isNameless(self)) {
 		// Containers often run under an id that has no entry.
 		gid := os.Getegid()
-		user, err = User{Name: self, UID: uint32(os.Geteuid()), Groups: []Group{{strconv.Itoa(gid), uint32(gid)}}, Home: "/"}, nil
+		user = User{Name: self, UID: uint32(os.Geteuid()), Groups: []Group{{strconv.Itoa(gid), uint32(gid)}}, Home: "/"}
+		err = nil
 	}
 	if err == nil && user.UID != 0 && int(user.UID) == os.Geteuid() {
 		// A personal cluster's jobs get the home and shell that its owner works with.

@@ -17,7 +17,13 @@ var encoding = sync.OnceValue(func() cbor.EncMode {
 })
 
 var decoding = sync.OnceValue(func() cbor.DecMode {
-	return must(cbor.DecOptions{ByteStringToString: cbor.ByteStringToStringAllowed, ByteStringToTime: cbor.ByteStringToTimeAllowed, MaxArrayElements: math.MaxInt32}.DecMode())
+	return must(
+		cbor.DecOptions{
+			ByteStringToString: cbor.ByteStringToStringAllowed,
+			ByteStringToTime:   cbor.ByteStringToTimeAllowed,
+			MaxArrayElements:   math.MaxInt32,
+		}.DecMode(),
+	)
 })
 
 // must is for options that are fixed in the source.

@@ -1,4 +1,5 @@
-// Package daemon is what the server and the node daemon share as processes: a locked file with the process id, and a log.
+// Package daemon is what the server and the node daemon share as processes: a locked file with the process id, and a
+// log.
 package daemon
 
 import (

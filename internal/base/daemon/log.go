@@ -13,8 +13,8 @@ import (
 	"golang.org/x/term"
 )
 
-// Logger writes to stderr: JSON lines, or text on a terminal. It first follows a log that has been rotated, for the sake
-// of supervisors, which get no signal and take a logger for each of their rare messages.
+// Logger writes to stderr: JSON lines, or text on a terminal. It first follows a log that has been rotated, for the
+// sake of supervisors, which get no signal and take a logger for each of their rare messages.
 func Logger() zerolog.Logger {
 	_ = reopenLog() // The old file is better than none.
 	var out io.Writer = os.Stderr

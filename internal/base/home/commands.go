@@ -17,7 +17,11 @@ const commandsProgram = "pbsgate-commands"
 
 // commandsOf returns the program that the commands of a pbsgate should be links to.
 func commandsOf(program string) string {
-	if smaller := filepath.Join(filepath.Dir(program), commandsProgram); filepath.Base(program) == "pbsgate" && Exists(smaller) {
+	if smaller := filepath.Join(
+		filepath.Dir(program),
+		commandsProgram,
+	); filepath.Base(program) == "pbsgate" &&
+		Exists(smaller) {
 		return smaller
 	}
 	return program

@@ -80,7 +80,12 @@ func (d Dir) Create() error {
 	if info.Mode()&fs.ModeSticky != 0 {
 		return fmt.Errorf("%s is shared with other users; set %s to a new folder inside it", d, Variable)
 	}
-	return errors.Join(os.Chmod(string(d), shared), os.MkdirAll(d.Accounting(), 0o700), os.MkdirAll(d.Nodes(), shared), os.Chmod(d.Nodes(), shared))
+	return errors.Join(
+		os.Chmod(string(d), shared),
+		os.MkdirAll(d.Accounting(), 0o700),
+		os.MkdirAll(d.Nodes(), shared),
+		os.Chmod(d.Nodes(), shared),
+	)
 }
 
 // Socket is where the server answers.

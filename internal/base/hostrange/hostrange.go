@@ -71,7 +71,8 @@ func piece(text string, most int) (choices []string, rest string, err error) {
 		}
 		first, firstErr := strconv.ParseUint(low, 10, 32)
 		last, lastErr := strconv.ParseUint(high, 10, 32)
-		if !closed || firstErr != nil || lastErr != nil || last < first || len(low) > maxDigits || uint64(len(choices))+last-first > uint64(most) {
+		if !closed || firstErr != nil || lastErr != nil || last < first || len(low) > maxDigits ||
+			uint64(len(choices))+last-first > uint64(most) {
 			return nil, "", strconv.ErrSyntax
 		}
 		for n := first; n <= last; n++ {

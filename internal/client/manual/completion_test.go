@@ -65,7 +65,8 @@ func TestShellsComplete(t *testing.T) {
 			} {
 				ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 				ask := exec.CommandContext(ctx, path, "-c", asker)
-				ask.Dir, ask.Env = dir, []string{"LINE=" + line, "HOME=" + dir, "USER=me", "TERM=vt100", "PATH=" + dir + ":" + os.Getenv("PATH")}
+				ask.Dir = dir
+				ask.Env = []string{"LINE=" + line, "HOME=" + dir, "USER=me", "TERM=vt100", "PATH=" + dir + ":" + os.Getenv("PATH")}
 				output, err := ask.CombinedOutput()
 				cancel()
 				choices := strings.Fields(strings.ReplaceAll(string(output), "=", ""))

@@ -36,7 +36,12 @@ func ReadDependencies(s *api.Submission) ([]Dependency, error) {
 		for _, value := range values {
 			d := Dependency{Subject: option + text.Shorten(value, maxShownValue), Position: setting.Position}
 			if err := d.read(value, setting.Name != "depend"); err != nil {
-				refusal := translate.Finding{Level: translate.Refused, Position: d.Position, Subject: d.Subject, Reason: err.Error()}
+				refusal := translate.Finding{
+					Level:    translate.Refused,
+					Position: d.Position,
+					Subject:  d.Subject,
+					Reason:   err.Error(),
+				}
 				return nil, &translate.Error{Fault: translate.BadValue, Finding: refusal}
 			}
 			all = append(all, d)

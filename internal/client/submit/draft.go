@@ -63,7 +63,13 @@ type draft struct {
 }
 
 func newDraft(in Invocation) *draft {
-	d := &draft{Invocation: in, now: time.Now(), prefix: pbsscript.DefaultPrefix, skipFolders: in.Offline, settings: make([]api.Setting, 0, 16)}
+	d := &draft{
+		Invocation:  in,
+		now:         time.Now(),
+		prefix:      pbsscript.DefaultPrefix,
+		skipFolders: in.Offline,
+		settings:    make([]api.Setting, 0, 16),
+	}
 	if prefix, set := d.lookupEnv("PBS_DPREFIX"); set {
 		d.prefix = prefix
 	}

@@ -60,8 +60,20 @@ func describesJob(name string) bool {
 		}
 	}
 	switch name {
-	case "PBS_ENVIRONMENT", "PBS_QUEUE", "PBS_NP", "PBS_TASKNUM", "PBS_VNODENUM", "PBS_WALLTIME", "PBS_GPUFILE", "PBS_MICFILE",
-		"PBS_MOMPORT", "PBS_VERSION", "PBS_NCPUS", "PBS_NGPUS", "PBS_INTERACTIVE", "PBSGATE_ACCESS",
+	case "PBS_ENVIRONMENT",
+		"PBS_QUEUE",
+		"PBS_NP",
+		"PBS_TASKNUM",
+		"PBS_VNODENUM",
+		"PBS_WALLTIME",
+		"PBS_GPUFILE",
+		"PBS_MICFILE",
+		"PBS_MOMPORT",
+		"PBS_VERSION",
+		"PBS_NCPUS",
+		"PBS_NGPUS",
+		"PBS_INTERACTIVE",
+		"PBSGATE_ACCESS",
 		pbs.NamedVariable:
 		return true
 	}
@@ -120,7 +132,12 @@ func (d *draft) environment() ([]api.Text, error) {
 		size += len(entries[i])
 	}
 	if size > pbs.MaxEnvironmentBytes {
-		return nil, errorf(StatusUsage, "the job's variables take %d bytes, and the limit is %d; name those that it needs with -v", size, pbs.MaxEnvironmentBytes)
+		return nil, errorf(
+			StatusUsage,
+			"the job's variables take %d bytes, and the limit is %d; name those that it needs with -v",
+			size,
+			pbs.MaxEnvironmentBytes,
+		)
 	}
 	return entries, nil
 }

@@ -20,7 +20,8 @@ func ParseStartTime(text string, now time.Time) (time.Time, error) {
 	if !dotted {
 		second = "00"
 	}
-	if !madeOf(digits+second, "0123456789") || len(second) != 2 || len(digits)%2 != 0 || len(digits) < 4 || len(digits) > 12 {
+	if !madeOf(digits+second, "0123456789") || len(second) != 2 || len(digits)%2 != 0 || len(digits) < 4 ||
+		len(digits) > 12 {
 		return time.Time{}, errors.New("write [[[[CC]YY]MM]DD]hhmm[.SS], such as 1730 or 203012241730")
 	}
 	layout := "200601021504"
@@ -66,6 +67,9 @@ func Zone(name string, set bool) *time.Location {
 // zoneFile returns a TZif file (RFC 8536) with no transitions, so that the rule in its footer covers all time.
 func zoneFile(rule string) []byte {
 	// After the version come 15 unused bytes and six counts: all zero but one time type and four bytes of names.
-	block := "TZif2" + strings.Repeat("\x00", 15+4*4) + "\x00\x00\x00\x01" + "\x00\x00\x00\x04" + "\x00\x00\x00\x00\x00\x00" + "UTC\x00"
+	block := "TZif2" + strings.Repeat(
+		"\x00",
+		15+4*4,
+	) + "\x00\x00\x00\x01" + "\x00\x00\x00\x04" + "\x00\x00\x00\x00\x00\x00" + "UTC\x00"
 	return []byte(block + block + "\n" + rule + "\n")
 }

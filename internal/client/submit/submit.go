@@ -41,7 +41,8 @@ type Invocation struct {
 	ConfigFile string
 	// Offline is for a job that will not be run: its folders need not exist, and -I needs no terminal.
 	Offline bool
-	// Moab is for msub, which reads #MSUB lines along with the #PBS lines. qsub reads them only where there is no #PBS line.
+	// Moab is for msub, which reads #MSUB lines along with the #PBS lines. qsub reads them only where there is no #PBS
+	// line.
 	Moab bool
 }
 

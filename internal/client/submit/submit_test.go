@@ -85,7 +85,10 @@ func (w *workspace) check(what string, want, got []string) {
 func (w *workspace) chosen(settings []api.Setting) []string {
 	var list []string
 	for _, s := range settings {
-		if text := w.masked(s.Name + "=" + string(s.Value)); s.Name != "submit_args" && text != "Job_Name=j.sh" && text != "init_work_dir=@" {
+		if text := w.masked(
+			s.Name + "=" + string(s.Value),
+		); s.Name != "submit_args" && text != "Job_Name=j.sh" &&
+			text != "init_work_dir=@" {
 			list = append(list, strings.TrimPrefix(text, pbs.ResourcePrefix))
 		}
 	}
@@ -172,8 +175,11 @@ func TestSettingsFromTheEnvironment(t *testing.T) {
 	w := newWorkspace(t, "#PBS -A a\n#X -A b\n#Y -A c")
 	w.write("bin/zsh", "", 0o755)
 	w.Environ = []string{"PBS_DPREFIX=#X", "PBSGATE_DIALECT=pbspro", "PATH=bin", "TZ=EST5", "DISPLAY=:0"}
-	w.check("PBS_DPREFIX", words("Account_Name=b Shell_Path_List=@/bin/zsh@h Execution_Time=2114541000 forward_x11=True dialect=pbspro"),
-		w.chosen(w.prepare("-S zsh@h -a 3701021530 -X j.sh").Submission.Settings))
+	w.check(
+		"PBS_DPREFIX",
+		words("Account_Name=b Shell_Path_List=@/bin/zsh@h Execution_Time=2114541000 forward_x11=True dialect=pbspro"),
+		w.chosen(w.prepare("-S zsh@h -a 3701021530 -X j.sh").Submission.Settings),
+	)
 	w.check("-C wins", words("Account_Name=c dialect=pbspro"), w.chosen(w.prepare("-C #Y j.sh").Submission.Settings))
 }
 
@@ -188,7 +194,13 @@ func TestVariables(t *testing.T) {
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			w := newWorkspace(t, tt.script)
-			w.Environ = []string{"LIST=a,b", "PBS_MINE=1", "PBS_O_WORKDIR=/old", "PBS_ARRAYID=3", api.JobAccessVariable + "=secret"}
+			w.Environ = []string{
+				"LIST=a,b",
+				"PBS_MINE=1",
+				"PBS_O_WORKDIR=/old",
+				"PBS_ARRAYID=3",
+				api.JobAccessVariable + "=secret",
+			}
 			w.check(tt.args, words(tt.want), api.Convert[string](w.prepare(tt.args + " j.sh").Submission.Environment[1:]))
 		})
 	}
@@ -203,7 +215,11 @@ func TestFindings(t *testing.T) {
 		{"", "-v UNSET,PBS_O_WORKDIR=/ -D /jail -j oe -e x", "-v·UNSET:·ignored -v·PBS_O_WORKDIR:·ignored -D·/jail:·ignored -e·@/x:·ignored"},
 	} {
 		w := newWorkspace(t, tt.script)
-		w.check(tt.script+tt.args, append([]string(nil), words(tt.want)...), briefly(w.prepare(tt.args+" j.sh").Submission.Findings))
+		w.check(
+			tt.script+tt.args,
+			append([]string(nil), words(tt.want)...),
+			briefly(w.prepare(tt.args+" j.sh").Submission.Findings),
+		)
 	}
 }
 

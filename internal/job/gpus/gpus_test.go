@@ -98,7 +98,12 @@ func TestAStuckDriverIsGivenUp(t *testing.T) {
 
 func TestVisible(t *testing.T) {
 	numbers := []int{0, 2}
-	got := []string{Devices{}.Visible(numbers), known("4", "5", "6").Visible(numbers), known("4").Visible(numbers), known().Visible(numbers)}
+	got := []string{
+		Devices{}.Visible(numbers),
+		known("4", "5", "6").Visible(numbers),
+		known("4").Visible(numbers),
+		known().Visible(numbers),
+	}
 	if diff := cmp.Diff([]string{"0,2", "4,6", "4", ""}, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}

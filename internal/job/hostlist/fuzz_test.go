@@ -13,7 +13,8 @@ func FuzzExpand(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, list string) {
 		hosts, err := Expand(list)
-		if len(hosts) > maxHosts || slices.ContainsFunc(hosts, func(host string) bool { return host == "" || len(host) > 255 }) {
+		if len(hosts) > maxHosts ||
+			slices.ContainsFunc(hosts, func(host string) bool { return host == "" || len(host) > 255 }) {
 			t.Fatalf("%d hosts, such as %.300q", len(hosts), hosts[0])
 		}
 		if err != nil || len(hosts) > 1000 {

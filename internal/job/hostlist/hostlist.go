@@ -1,4 +1,5 @@
-// Package hostlist reads Slurm's compressed lists of hosts, such as "n[01-03,7],gpu1", and hands a job's own to its script.
+// Package hostlist reads Slurm's compressed lists of hosts, such as "n[01-03,7],gpu1", and hands a job's own to its
+// script.
 package hostlist
 
 import "github.com/pbsgate/pbsgate/internal/base/hostrange"

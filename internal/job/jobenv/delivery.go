@@ -55,7 +55,15 @@ func (d Destination) String() string {
 // Variables returns the sh that describes the destination to [DeliverScript].
 func (d Destination) Variables() string {
 	s := &script{}
-	s.linef("host=%s to=%s name=%s unique=%s append=%t; umask %03o", d.Host, d.Path, d.Name, d.Unique, d.Append, uint32(d.Umask.Perm()))
+	s.linef(
+		"host=%s to=%s name=%s unique=%s append=%t; umask %03o",
+		d.Host,
+		d.Path,
+		d.Name,
+		d.Unique,
+		d.Append,
+		uint32(d.Umask.Perm()),
+	)
 	return s.String()
 }
 
@@ -90,7 +98,16 @@ func (d Delivery) Command(program string) []string {
 	if !d.Relayed {
 		return d.DirectCommand(d.Patience())
 	}
-	argv := []string{program, CopyCommand, "deliver", d.Path, d.Name, fmt.Sprintf("%03o", uint32(d.Umask.Perm())), strconv.FormatBool(d.Append), d.File}
+	argv := []string{
+		program,
+		CopyCommand,
+		"deliver",
+		d.Path,
+		d.Name,
+		fmt.Sprintf("%03o", uint32(d.Umask.Perm())),
+		strconv.FormatBool(d.Append),
+		d.File,
+	}
 	if !d.Since.IsZero() {
 		argv = append(argv, d.since(), d.Ticket)
 	}

@@ -32,7 +32,8 @@ func (p *planner) inherited(name, value string, fromJob bool) bool {
 		name == SlurmCommandsVariable || name == pbs.NamedVariable
 }
 
-// unwantedOnSlurm returns the test for the variables that would mislead Slurm's commands. Those that -v names are wanted.
+// unwantedOnSlurm returns the test for the variables that would mislead Slurm's commands. Those that -v names are
+// wanted.
 func (p *planner) unwantedOnSlurm(fromJob bool) func(name string) bool {
 	given := &Plan{Environment: p.payload.Environment}
 	named := strings.Fields(given.Value(pbs.NamedVariable))
@@ -74,7 +75,11 @@ func (p *planner) setEnvironment() {
 	})
 	unwanted := p.unwantedOnSlurm(fromJob)
 	for _, entry := range p.payload.Environment {
-		if name, value, _ := strings.Cut(entry, "="); name != "SHELL" && !unwanted(name) && !p.inherited(name, value, fromJob) {
+		if name, value, _ := strings.Cut(
+			entry,
+			"=",
+		); name != "SHELL" && !unwanted(name) &&
+			!p.inherited(name, value, fromJob) {
 			set(name, value)
 		}
 	}

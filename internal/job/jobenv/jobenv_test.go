@@ -18,9 +18,13 @@ import (
 
 func plainSpec() *backends.Spec {
 	return &backends.Spec{
-		ID: "7.head", Name: "sim", User: "alice", Umask: 0o077, Request: translate.Request{Groups: []translate.Group{{Count: 1, Cores: 2, Threads: 2}}},
-		Stdout: backends.Output{Place: backends.Place{Path: "/w/sim.o7"}, Name: "sim.o7"},
-		Stderr: backends.Output{Place: backends.Place{Path: "/w/sim.e7"}, Name: "sim.e7"},
+		ID:      "7.head",
+		Name:    "sim",
+		User:    "alice",
+		Umask:   0o077,
+		Request: translate.Request{Groups: []translate.Group{{Count: 1, Cores: 2, Threads: 2}}},
+		Stdout:  backends.Output{Place: backends.Place{Path: "/w/sim.o7"}, Name: "sim.o7"},
+		Stderr:  backends.Output{Place: backends.Place{Path: "/w/sim.e7"}, Name: "sim.e7"},
 	}
 }
 
@@ -49,7 +53,12 @@ func TestArgumentsReachTheScriptAsWords(t *testing.T) {
 				}
 				spec := plainSpec()
 				spec.Arguments = tt.arguments
-				plan := New(spec, &backends.Payload{Environment: []string{"N=4"}}, account.User{Home: dir, Shell: shell}, Site{Dir: dir})
+				plan := New(
+					spec,
+					&backends.Payload{Environment: []string{"N=4"}},
+					account.User{Home: dir, Shell: shell},
+					Site{Dir: dir},
+				)
 				launch := plan.LaunchOn("n1")
 				cmd := exec.Command(launch.Argv[0], launch.Argv[1:]...)
 				cmd.Dir, cmd.Env, cmd.Stdin = dir, plan.Environment, strings.NewReader(launch.Feed)
@@ -65,16 +74,30 @@ func TestShellFollowsTheHost(t *testing.T) {
 	spec := plainSpec()
 	spec.Shells = "/bin/zsh,/bin/ksh@n1.example.org"
 	plan := New(spec, &backends.Payload{}, account.User{Shell: "/bin/bash"}, Site{})
-	if diff := cmp.Diff([]string{"/bin/ksh", "/bin/zsh"}, []string{plan.LaunchOn("n1").Shell, plan.LaunchOn("n2").Shell}); diff != "" {
+	if diff := cmp.Diff(
+		[]string{"/bin/ksh", "/bin/zsh"},
+		[]string{plan.LaunchOn("n1").Shell, plan.LaunchOn("n2").Shell},
+	); diff != "" {
 		t.Errorf("shells of n1 and n2 (-want +got):\n%s", diff)
 	}
 }
 
 func TestEnvironmentKeepsTheJobsFactsAndDropsAnOuterJobs(t *testing.T) {
-	given := []string{"A=1", "A=2", "HOME=/elsewhere", "PBS_JOBID=6.head", "SLURM_NTASKS=9", "PATH=/opt", "HYDRA_LAUNCHER_EXEC=/old/pbs_tmrsh"}
+	given := []string{
+		"A=1",
+		"A=2",
+		"HOME=/elsewhere",
+		"PBS_JOBID=6.head",
+		"SLURM_NTASKS=9",
+		"PATH=/opt",
+		"HYDRA_LAUNCHER_EXEC=/old/pbs_tmrsh",
+	}
 	plan := New(plainSpec(), &backends.Payload{Environment: given}, account.User{Home: "/home/alice"}, Site{Slurm: true})
 	got := slices.DeleteFunc(plan.Environment, func(entry string) bool {
-		return !slices.ContainsFunc(given, func(g string) bool { return strings.HasPrefix(entry, g[:strings.Index(g, "=")+1]) })
+		return !slices.ContainsFunc(
+			given,
+			func(g string) bool { return strings.HasPrefix(entry, g[:strings.Index(g, "=")+1]) },
+		)
 	})
 	if diff := cmp.Diff([]string{"PATH=/opt", "A=2", "HOME=/home/alice", "PBS_JOBID=7.head"}, got); diff != "" {
 		t.Errorf("environment (-want +got):\n%s", diff)
@@ -104,7 +127,9 @@ func TestStagingNeverRemovesTheOnlyCopy(t *testing.T) {
 	}
 	spec := plainSpec()
 	spec.StageIn = []backends.Transfer{{Local: "shared", Remote: backends.Place{Path: filepath.Join(home, "shared")}}}
-	spec.StageOut = []backends.Transfer{{Local: "stuck", Remote: backends.Place{Path: filepath.Join(home, "missing", "x")}}}
+	spec.StageOut = []backends.Transfer{
+		{Local: "stuck", Remote: backends.Place{Path: filepath.Join(home, "missing", "x")}},
+	}
 	plan := New(spec, &backends.Payload{}, account.User{Home: home}, Site{Dir: dir})
 	err := exec.Command("/bin/sh", "-c", "(\n"+plan.Before+") || exit 99\n"+plan.StageOut).Run()
 	if exit, ok := errors.AsType[*exec.ExitError](err); !ok || exit.ExitCode() != 1 {

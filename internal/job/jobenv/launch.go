@@ -76,13 +76,29 @@ func (p *planner) launch(host, shell string) Launch {
 		}
 		l.Argv = []string{p.site.Program, TerminalCommand, shell, line}
 	case slices.Contains(cShells, name):
-		l.Argv = []string{shell, "-f", "-c", cShellLogin + p.limitLine(name) + p.pathLine("setenv PATH ", cQuote) + p.execLine(script, cQuote)}
+		l.Argv = []string{
+			shell,
+			"-f",
+			"-c",
+			cShellLogin + p.limitLine(name) + p.pathLine("setenv PATH ", cQuote) + p.execLine(script, cQuote),
+		}
 	case slices.Contains(bourneShells, name) || shell == p.user.Shell:
-		l.Login, l.Feed = true, p.limitLine(name)+p.pathLine("export PATH=", shellword.Quote)+p.execLine(script, shellword.Quote)
+		l.Login = true
+		l.Feed = p.limitLine(name) + p.pathLine("export PATH=", shellword.Quote) + p.execLine(script, shellword.Quote)
 	default:
 		// -S names an interpreter, such as python3.
 		l.Argv, l.Login = []string{"/bin/sh"}, true
-		l.Feed = p.limitLine("sh") + p.pathLine("export PATH=", shellword.Quote) + strings.Replace(p.execLine(script, shellword.Quote), "exec ", "exec "+shellword.Quote(shell)+" ", 1)
+		l.Feed = p.limitLine(
+			"sh",
+		) + p.pathLine(
+			"export PATH=",
+			shellword.Quote,
+		) + strings.Replace(
+			p.execLine(script, shellword.Quote),
+			"exec ",
+			"exec "+shellword.Quote(shell)+" ",
+			1,
+		)
 	}
 	return l
 }
@@ -104,7 +120,8 @@ func (p *planner) pathLine(assign string, quote func(string) string) string {
 	return assign + quote(p.site.Shims+":") + `"$PATH"` + "\n"
 }
 
-// setPathAtPrompt does for an interactive bash what pathLine does for a script. No line can be fed to it after its profile.
+// setPathAtPrompt does for an interactive bash what pathLine does for a script. No line can be fed to it after its
+// profile.
 func (p *planner) setPathAtPrompt() {
 	if !p.site.OffPath {
 		return

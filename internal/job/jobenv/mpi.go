@@ -8,7 +8,12 @@ import (
 )
 
 // mpiLaunchers are the variables by which Open MPI 4, Open MPI 5, MPICH and Intel MPI take a stand-in for ssh.
-var mpiLaunchers = []string{"OMPI_MCA_plm_rsh_agent", "PRTE_MCA_plm_ssh_agent", "HYDRA_LAUNCHER_EXEC", "I_MPI_HYDRA_BOOTSTRAP_EXEC"}
+var mpiLaunchers = []string{
+	"OMPI_MCA_plm_rsh_agent",
+	"PRTE_MCA_plm_ssh_agent",
+	"HYDRA_LAUNCHER_EXEC",
+	"I_MPI_HYDRA_BOOTSTRAP_EXEC",
+}
 
 // openMPIHostFiles name the node file for Open MPI 4 and 5.
 var openMPIHostFiles = []string{"OMPI_MCA_orte_default_hostfile", "PRTE_MCA_prte_default_hostfile"}
@@ -39,7 +44,12 @@ const loopback = "lo"
 
 // openMPIFolders say where Open MPI keeps its session and its shared memory. It names the files after the machine, so
 // nodes that share a machine need a folder each.
-var openMPIFolders = []string{"OMPI_MCA_orte_tmpdir_base", "OMPI_MCA_btl_vader_backing_directory", "OMPI_MCA_osc_sm_backing_directory", "OMPI_MCA_osc_rdma_backing_directory"}
+var openMPIFolders = []string{
+	"OMPI_MCA_orte_tmpdir_base",
+	"OMPI_MCA_btl_vader_backing_directory",
+	"OMPI_MCA_osc_sm_backing_directory",
+	"OMPI_MCA_osc_rdma_backing_directory",
+}
 
 // isMPIWiring reports whether a variable ties MPI to one job.
 func isMPIWiring(name, value string) bool {

@@ -21,7 +21,16 @@ func (p *planner) relays(at backends.Place) bool {
 }
 
 func (p *planner) relayCommand(kind string, far backends.Place, rest string) code {
-	return code(fmt.Sprintf(`%s %s %s %s %s 2>>"$notes"`, shellword.Quote(p.site.Program), CopyCommand, kind, shellword.Quote(far.Path), rest))
+	return code(
+		fmt.Sprintf(
+			`%s %s %s %s %s 2>>"$notes"`,
+			shellword.Quote(p.site.Program),
+			CopyCommand,
+			kind,
+			shellword.Quote(far.Path),
+			rest,
+		),
+	)
 }
 
 // transferCommand copies by whichever way leads there.

@@ -1,4 +1,5 @@
-// Package task runs the remote tasks of pbsdsh and mpirun: [Serve] on the node, [Run] for the caller, and frames between.
+// Package task runs the remote tasks of pbsdsh and mpirun: [Serve] on the node, [Run] for the caller, and frames
+// between.
 package task
 
 import (
@@ -40,7 +41,11 @@ func ServeInJob(stream io.ReadWriter, start Starter, inKillDelay func() bool) {
 	err = errors.Join(pipeErrs[:]...)
 	if err == nil {
 		// The owner's own shell looks the program up, so that root follows no path of the user's.
-		pid, ended, err = start(append([]string{"/bin/sh", "-c", `exec "$@"`, "task"}, request.Command...), request.Environment, theirs)
+		pid, ended, err = start(
+			append([]string{"/bin/sh", "-c", `exec "$@"`, "task"}, request.Command...),
+			request.Environment,
+			theirs,
+		)
 	}
 	for _, file := range theirs {
 		_ = file.Close()

@@ -85,10 +85,13 @@ func OpenStep(host, timeFile string, stderr io.Writer) (io.ReadWriteCloser, erro
 	if part := hetGroupOf(host); part >= 0 {
 		args = append(args, "--het-group="+strconv.Itoa(part))
 	}
-	srun := exec.Command(filepath.Join(os.Getenv(jobenv.SlurmCommandsVariable), "srun"), append(args, program, StepCommand)...)
+	srun := exec.Command(
+		filepath.Join(os.Getenv(jobenv.SlurmCommandsVariable), "srun"),
+		append(args, program, StepCommand)...)
 	// These describe the whole job, and srun would apply them to the step.
 	srun.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
-		return strings.HasPrefix(entry, "SLURM_NTASKS") || strings.HasPrefix(entry, "SLURM_CPUS_PER_TASK") || strings.HasPrefix(entry, "SRUN_")
+		return strings.HasPrefix(entry, "SLURM_NTASKS") || strings.HasPrefix(entry, "SLURM_CPUS_PER_TASK") ||
+			strings.HasPrefix(entry, "SRUN_")
 	})
 	srun.Env = append(srun.Env, timeFileVariable+"="+timeFile)
 	// With a pipe in between, an srun that outlasts the caller does not hold the caller's stream open.

@@ -91,7 +91,11 @@ func (s *Store) makeRound(ctx context.Context, shelf *shelf, due []*entry) {
 func (s *Store) expire(item Item) {
 	// A file in a folder that cannot be reached any more is left to its owner.
 	failure := errors.Join(s.removeFile(item), s.forget(item))
-	s.opts.Log.Info().Str("job", item.Job).Str("file", item.File).AnErr("failure", failure).Msg("Undelivered output has expired, and is removed.")
+	s.opts.Log.Info().
+		Str("job", item.Job).
+		Str("file", item.File).
+		AnErr("failure", failure).
+		Msg("Undelivered output has expired, and is removed.")
 }
 
 // Hurry tries at once to deliver an item that has just been added, and reports whether that has worked in a moment.

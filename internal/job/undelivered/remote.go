@@ -79,7 +79,12 @@ func (r Remote) ask(q question) (net.Conn, answer, error) {
 		return nil, answer{}, err
 	}
 	var a answer
-	err = errors.Join(conn.SetDeadline(time.Now().Add(answerPatience)), codec.WriteSized(conn, q), codec.ReadSized(conn, &a), conn.SetDeadline(time.Time{}))
+	err = errors.Join(
+		conn.SetDeadline(time.Now().Add(answerPatience)),
+		codec.WriteSized(conn, q),
+		codec.ReadSized(conn, &a),
+		conn.SetDeadline(time.Time{}),
+	)
 	switch {
 	case a.Unknown:
 		err = ErrUnknown

@@ -19,7 +19,9 @@ func put(t *testing.T, folder Folder, name string, change func(*Item)) Item {
 	if err := os.WriteFile(file, []byte("text"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	item, err := folder.Put(Item{UID: 7, File: file, Spooled: true, Shelved: true, Size: 4, To: jobenv.Destination{Unique: name}})
+	item, err := folder.Put(
+		Item{UID: 7, File: file, Spooled: true, Shelved: true, Size: 4, To: jobenv.Destination{Unique: name}},
+	)
 	if err == nil {
 		change(&item)
 		err = folder.write(item)

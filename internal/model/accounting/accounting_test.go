@@ -38,7 +38,13 @@ func TestRecordsAreWrittenOnceWhereverAWriteWasCut(t *testing.T) {
 
 func TestFindGivesAnArrayWithItsElementsOverTheDaysAsked(t *testing.T) {
 	log := Log(t.TempDir())
-	entries := []Entry{{noon.AddDate(0, 0, -2), "Q;1[].h;"}, {noon.AddDate(0, 0, -1), "S;1[2].h;"}, {noon, "D;1[].h;"}, {noon, "Q;11[].h;"}, {noon, "Q;1.h;"}}
+	entries := []Entry{
+		{noon.AddDate(0, 0, -2), "Q;1[].h;"},
+		{noon.AddDate(0, 0, -1), "S;1[2].h;"},
+		{noon, "D;1[].h;"},
+		{noon, "Q;11[].h;"},
+		{noon, "Q;1.h;"},
+	}
 	if err := log.Append(entries, false); err != nil {
 		t.Fatal(err)
 	}

@@ -20,7 +20,9 @@ func FuzzHistory(f *testing.F) {
 		if job == nil || err != nil {
 			return
 		}
-		if job.User == "" || job.Eligible.Before(job.Created) || job.Start.Before(job.Eligible) || job.End.Before(job.Start) || job.Cores < 0 {
+		if job.User == "" || job.Eligible.Before(job.Created) || job.Start.Before(job.Eligible) ||
+			job.End.Before(job.Start) ||
+			job.Cores < 0 {
 			t.Errorf("%+v cannot have run", job)
 		}
 		seen, cores := map[string]bool{}, 0
@@ -46,14 +48,24 @@ func FuzzFormat(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, name, account string) {
 		r, err := split("01/02/2024 03:04:05;" + Format(Ended, "7.h", []Field{
-			{"user", "ana"}, {"account", account}, {"jobname", name}, {"queue", "q"}, {"start", "4"}, {"end", "9"}, {"Exit_status", "3"},
+			{
+				"user",
+				"ana",
+			},
+			{"account", account},
+			{"jobname", name},
+			{"queue", "q"},
+			{"start", "4"},
+			{"end", "9"},
+			{"Exit_status", "3"},
 		}))
 		if err != nil {
 			t.Fatal(err)
 		}
 		id, _ := parseID(r.id)
 		job, err := parseJob(id, r.fields)
-		if err != nil || job.User != "ana" || job.Queue != "q" || job.Start.Unix() != 4 || job.End.Unix() != 9 || job.ExitStatus != 3 {
+		if err != nil || job.User != "ana" || job.Queue != "q" || job.Start.Unix() != 4 || job.End.Unix() != 9 ||
+			job.ExitStatus != 3 {
 			t.Errorf("%q is read as %+v (%v)", r.fields, job, err)
 		}
 	})

@@ -65,9 +65,19 @@ func TestAnEndRecordBecomesAJob(t *testing.T) {
 		name, line string
 		want       func(*Job)
 	}{
-		{"a core at a time", ended + " exec_host=a/1+b/0+a/0", func(j *Job) { j.Hosts, j.Cores = []Host{{"a", 2, 2}, {"b", 1, 1}}, 3 }},
-		{"ranges of cores", ended + " exec_host=a/0-2,7+b/3", func(j *Job) { j.Hosts, j.Cores = []Host{{"a", 4, 8}, {"b", 1, 4}}, 5 }},
-		{"blanks in names", ended + " account=p 7 jobname=my n=3; run queue=q", func(j *Job) { j.Account, j.Name, j.Queue = "p 7", "my n=3; run", "q" }},
+		{"a core at a time", ended + " exec_host=a/1+b/0+a/0", func(j *Job) {
+			j.Hosts = []Host{{"a", 2, 2}, {"b", 1, 1}}
+			j.Cores = 3
+		}},
+		{"ranges of cores", ended + " exec_host=a/0-2,7+b/3", func(j *Job) {
+			j.Hosts = []Host{{"a", 4, 8}, {"b", 1, 4}}
+			j.Cores = 5
+		}},
+		{"blanks in names", ended + " account=p 7 jobname=my n=3; run queue=q", func(j *Job) {
+			j.Account = "p 7"
+			j.Name = "my n=3; run"
+			j.Queue = "q"
+		}},
 		{"a name cannot change the user", ended + " jobname=x user=root", func(j *Job) { j.Name = "x" }},
 		{"an element", strings.Replace(ended, "7.h", "7[3].h-1", 1), func(j *Job) { j.ID.Index = 3 }},
 		{"an element of early Torque 2", strings.Replace(ended, "7.h", "7-3.h-1", 1), func(j *Job) { j.ID.Index = 3 }},
@@ -95,12 +105,24 @@ func TestWhatIsNoFinishedJobIsCountedOrReported(t *testing.T) {
 		t.Fatal("cannot pack the log")
 	}
 	log := strings.Join([]string{
-		stamp + "S;7.h;", stamp + "R;7.h;", stamp + "D;7.h;", stamp + "D;8.h;", stamp + "S;9.h;", stamp + "Q;40[].h;",
-		stamp + "E;10.h;user=u start=0 end=90", stamp + "E;11.h;user=u start=soon", stamp + "E;12.h;user=u ctime=1", stamp + "E;x;",
-		strings.Repeat("x", logfile.MaxLineBytes+1), ended,
+		stamp + "S;7.h;",
+		stamp + "R;7.h;",
+		stamp + "D;7.h;",
+		stamp + "D;8.h;",
+		stamp + "S;9.h;",
+		stamp + "Q;40[].h;",
+		stamp + "E;10.h;user=u start=0 end=90",
+		stamp + "E;11.h;user=u start=soon",
+		stamp + "E;12.h;user=u ctime=1",
+		stamp + "E;x;",
+		strings.Repeat("x", logfile.MaxLineBytes+1),
+		ended,
 	}, "\n")
 	want := reading{
-		Jobs: plainJob(func(j *Job) { j.Line = 12 }), Totals: Totals{HighestNumber: 40, Withdrawn: 2, Unfinished: 1, Reruns: 1, Repeats: 2},
+		Jobs: plainJob(
+			func(j *Job) { j.Line = 12 },
+		),
+		Totals: Totals{HighestNumber: 40, Withdrawn: 2, Unfinished: 1, Reruns: 1, Repeats: 2},
 		Problems: []string{
 			`a:8: start="soon": not a time in seconds since 1970`, "a:9: the end record has no end time; it may be cut short",
 			`a:10: "x" is not a job id`, "a:11: the line is longer than 16 MiB",

@@ -181,8 +181,26 @@ func fieldsOf(text string) iter.Seq2[string, string] {
 
 func isKey(word string) bool {
 	switch word {
-	case "user", "group", "account", "project", "jobname", "queue", "ctime", "qtime", "etime", "start_count", "start", "owner",
-		"exec_host", "x", "session", "total_execution_slots", "unique_node_count", "end", "Exit_status", tasksKey:
+	case "user",
+		"group",
+		"account",
+		"project",
+		"jobname",
+		"queue",
+		"ctime",
+		"qtime",
+		"etime",
+		"start_count",
+		"start",
+		"owner",
+		"exec_host",
+		"x",
+		"session",
+		"total_execution_slots",
+		"unique_node_count",
+		"end",
+		"Exit_status",
+		tasksKey:
 		return true
 	}
 	return strings.HasPrefix(word, pbs.ResourcePrefix) || strings.HasPrefix(word, usedPrefix)

@@ -16,7 +16,10 @@ func inert[T any](field func(*T) *pbs.Resources, names string) []row[T] {
 	for _, name := range strings.Fields(names) {
 		isOwn := func(r pbs.Resource) bool { return r.Name == name || strings.HasPrefix(r.Name, name+".") }
 		rows = append(rows, row[T]{
-			name: name, role: Operator, inert: true, perResource: strings.HasPrefix(name, "resources_") || strings.HasPrefix(name, "req_"),
+			name:        name,
+			role:        Operator,
+			inert:       true,
+			perResource: strings.HasPrefix(name, "resources_") || strings.HasPrefix(name, "req_"),
 			show: func(o *T) (all api.Attributes) {
 				for _, r := range *field(o) {
 					if isOwn(r) && r.Value != "" {
@@ -129,7 +132,11 @@ func (a *application) noteIneffective(name string, inert bool, e edit) {
 	case isLimit && !isAmount:
 		a.note(translate.Ignored, subject, "only a number, a size or a time can be a limit")
 	case isLimit && e.resource == "nodes" && strings.Contains(e.value, ":"):
-		a.note(translate.Approximated, subject, "only the number of nodes is compared; limit cores with procct and GPUs with gpus")
+		a.note(
+			translate.Approximated,
+			subject,
+			"only the number of nodes is compared; limit cores with procct and GPUs with gpus",
+		)
 	case name == "state" && e.operator != "-=" && strings.Contains(e.value, "down"):
 		a.note(translate.Ignored, "state=down", "a node is down only while it does not answer; use offline")
 	}

@@ -98,7 +98,12 @@ func prose[T any](name string, field func(*T) *string, check canonical) row[T] {
 	return r
 }
 
-func optional[T, V any](name string, field func(*T) *Optional[V], format func(V) string, next func(V, edit) (V, error)) row[T] {
+func optional[T, V any](
+	name string,
+	field func(*T) *Optional[V],
+	format func(V) string,
+	next func(V, edit) (V, error),
+) row[T] {
 	return row[T]{
 		name: name, role: Operator,
 		show: func(o *T) api.Attributes {
@@ -231,7 +236,8 @@ func accessList[T any](name string, field func(*T) *[]string, check canonical) r
 	return r
 }
 
-// keyedList is a list of "key:amount". An entry takes the place of an earlier one with its key, and -= needs only the key.
+// keyedList is a list of "key:amount". An entry takes the place of an earlier one with its key, and -= needs only the
+// key.
 func keyedList[T any](name string, field func(*T) *[]string, check canonical) row[T] {
 	r := list(name, field, check)
 	r.change = func(o *T, e edit) error {

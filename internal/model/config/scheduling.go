@@ -66,8 +66,14 @@ func schedulingRows() []row[Server] {
 func (c *Config) Policy() backends.Policy {
 	s := &c.Server.policy
 	p := backends.Policy{
-		WaitWeight: s.waitWeight.Or(1), QueueWeight: s.queueWeight.Or(100), JobWeight: s.jobWeight.Or(1), SizeWeight: s.sizeWeight.Value,
-		Allocation: backends.Allocation(s.allocation), Floating: genericCounts(s.floating),
+		WaitWeight: s.waitWeight.Or(
+			1,
+		),
+		QueueWeight: s.queueWeight.Or(100),
+		JobWeight:   s.jobWeight.Or(1),
+		SizeWeight:  s.sizeWeight.Value,
+		Allocation:  backends.Allocation(s.allocation),
+		Floating:    genericCounts(s.floating),
 	}
 	if s.backfill.Or(true) {
 		p.Depth = s.depth.Or(4)
@@ -94,8 +100,15 @@ func (c *Config) FairShare() fairshare.Policy {
 	s := &c.Server.policy
 	seconds, _ := translate.Amount("walltime", s.interval)
 	p := fairshare.Policy{
-		Enabled: s.fairShare.Or(true), UserWeight: s.userWeight.Or(10), GroupWeight: s.groupWeight.Or(2), AccountWeight: s.accountWeight.Or(2),
-		Interval: cmp.Or(time.Duration(seconds)*time.Second, 24*time.Hour), Depth: s.windows.Or(7), Decay: s.decay.Or(0.8),
+		Enabled: s.fairShare.Or(
+			true,
+		),
+		UserWeight:    s.userWeight.Or(10),
+		GroupWeight:   s.groupWeight.Or(2),
+		AccountWeight: s.accountWeight.Or(2),
+		Interval:      cmp.Or(time.Duration(seconds)*time.Second, 24*time.Hour),
+		Depth:         s.windows.Or(7),
+		Decay:         s.decay.Or(0.8),
 	}
 	if len(s.targets) > 0 {
 		p.Targets = map[fairshare.Party]float64{}
@@ -103,7 +116,10 @@ func (c *Config) FairShare() fairshare.Policy {
 	for _, entry := range s.targets {
 		party, percent := splitEntry(entry)
 		kind, name, _ := strings.Cut(party, ":")
-		p.Targets[fairshare.Party{Kind: fairshare.Kind(kind), Name: name}], _ = strconv.ParseFloat(percent, 64) // Checked by target.
+		p.Targets[fairshare.Party{Kind: fairshare.Kind(kind), Name: name}], _ = strconv.ParseFloat(
+			percent,
+			64,
+		) // Checked by target.
 	}
 	return p
 }
@@ -157,7 +173,10 @@ func target(value string) (string, error) {
 	share, err := strconv.ParseFloat(strings.TrimSuffix(percent, "%"), 64)
 	isKind := slices.Contains([]fairshare.Kind{fairshare.User, fairshare.Group, fairshare.Account}, fairshare.Kind(kind))
 	if isShare := err == nil && share >= 0 && share <= 100; !isKind || name == "" || !isShare {
-		return "", fmt.Errorf("%q is not user:NAME:PERCENT, group:NAME:PERCENT or account:NAME:PERCENT, with 0 to 100 percent", value)
+		return "", fmt.Errorf(
+			"%q is not user:NAME:PERCENT, group:NAME:PERCENT or account:NAME:PERCENT, with 0 to 100 percent",
+			value,
+		)
 	}
 	return noControls(kind + ":" + name + ":" + FormatDecimal(share))
 }

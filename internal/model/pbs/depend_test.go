@@ -31,7 +31,10 @@ func TestParseDepends(t *testing.T) {
 func TestPrintedDependenciesAreReadBack(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 300 {
-		d := Dependency{Event: []Event{OnStart, OnSuccess, OnFailure, OnEnd}[random.IntN(4)], Job: ID{random.Int64N(99), WholeArray + random.Int64N(4)}}
+		d := Dependency{
+			Event: []Event{OnStart, OnSuccess, OnFailure, OnEnd}[random.IntN(4)],
+			Job:   ID{random.Int64N(99), WholeArray + random.Int64N(4)},
+		}
 		if d.Job.Index == WholeArray {
 			d.Count = random.IntN(3)
 		}

@@ -39,7 +39,8 @@ func FuzzArrayRequest(f *testing.F) {
 		}
 		for index := range counted {
 			rest := set.Without(index)
-			if !set.Contains(index) || set.Contains(index+1) != counted[index+1] || rest.Contains(index) || rest.Len() != len(counted)-1 {
+			if !set.Contains(index) || set.Contains(index+1) != counted[index+1] || rest.Contains(index) ||
+				rest.Len() != len(counted)-1 {
 				t.Fatalf("%v without %d is %v", set, index, rest)
 			}
 		}

@@ -41,7 +41,12 @@ func TestIndexSetActsLikeAList(t *testing.T) {
 				indexes = append(indexes, index)
 			}
 		}
-		if diff := cmp.Diff(indexes, slices.Collect(set.All()), cmpopts.EquateEmpty()); diff != "" || set.Len() != len(indexes) {
+		if diff := cmp.Diff(
+			indexes,
+			slices.Collect(set.All()),
+			cmpopts.EquateEmpty(),
+		); diff != "" ||
+			set.Len() != len(indexes) {
 			t.Fatalf("%s: %v has length %d (-want +got):\n%s", what, set, set.Len(), diff)
 		}
 	}

@@ -19,8 +19,26 @@ func (j *Job) Share(other *Job) {
 
 func (j *Job) repeatedTexts() [21]*string {
 	return [...]*string{
-		&j.Name, &j.Account, &j.Project, &j.OutputPath, &j.ErrorPath, &j.Join, &j.MailPoints, &j.MailUsers, &j.Shells, &j.WorkDir,
-		&j.SubmitArgs, &j.ArrayRequest, &j.Comment, (*string)(&j.Holds), &j.Suffix, &j.Owner, &j.Group, &j.SubmitHost, &j.Queue, &j.Cookie,
+		&j.Name,
+		&j.Account,
+		&j.Project,
+		&j.OutputPath,
+		&j.ErrorPath,
+		&j.Join,
+		&j.MailPoints,
+		&j.MailUsers,
+		&j.Shells,
+		&j.WorkDir,
+		&j.SubmitArgs,
+		&j.ArrayRequest,
+		&j.Comment,
+		(*string)(&j.Holds),
+		&j.Suffix,
+		&j.Owner,
+		&j.Group,
+		&j.SubmitHost,
+		&j.Queue,
+		&j.Cookie,
 		&j.Depends.Met,
 	}
 }

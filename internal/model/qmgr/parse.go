@@ -95,7 +95,10 @@ func Parse(script string) iter.Seq2[Statement, error] {
 			if !token.EOF() && token.Type != end {
 				tokens = append(tokens, token)
 				if start := tokens[0].Pos; token.Pos.Offset+len(token.Value)-start.Offset > maxDirectiveBytes {
-					yield(Statement{Line: start.Line}, errorAt(start, "the directive is longer than %d KiB; the rest is not read", maxDirectiveBytes>>10))
+					yield(
+						Statement{Line: start.Line},
+						errorAt(start, "the directive is longer than %d KiB; the rest is not read", maxDirectiveBytes>>10),
+					)
 					return
 				}
 				continue
@@ -108,10 +111,12 @@ func Parse(script string) iter.Seq2[Statement, error] {
 	}
 }
 
-// setsDeviceStatus is true of the lines of Torque's dumps that hold semicolons without quotes. The server drops the value.
+// setsDeviceStatus is true of the lines of Torque's dumps that hold semicolons without quotes. The server drops the
+// value.
 func setsDeviceStatus(tokens []lexer.Token) bool {
 	const attribute = 3 // As in: set node NAME gpu_status = VALUE
-	return len(tokens) == attribute+3 && (tokens[attribute].Value == "gpu_status" || tokens[attribute].Value == "mic_status")
+	return len(tokens) == attribute+3 &&
+		(tokens[attribute].Value == "gpu_status" || tokens[attribute].Value == "mic_status")
 }
 
 func parseTokens(script string, tokens []lexer.Token, end lexer.Position) (Statement, error) {
@@ -129,7 +134,11 @@ func parseTokens(script string, tokens []lexer.Token, end lexer.Position) (State
 	}
 	parsed, err := grammar().ParseFromLexer(run)
 	if unexpected, ok := errors.AsType[*participle.UnexpectedTokenError](err); ok {
-		return place, errorAt(unexpected.Unexpected.Pos, "unexpected %q; the form is: command kind [names] [attribute = value, ...]", unexpected.Unexpected.Value)
+		return place, errorAt(
+			unexpected.Unexpected.Pos,
+			"unexpected %q; the form is: command kind [names] [attribute = value, ...]",
+			unexpected.Unexpected.Value,
+		)
 	} else if err != nil {
 		return place, errorAt(first.Pos, "%v", err)
 	}

@@ -50,7 +50,8 @@ func heading(kind api.Kind) string {
 
 // isOnlyStatus is true of what qmgr did not create, such as the nodes of a Slurm backend.
 func isOnlyStatus(object api.Object) bool {
-	return len(object.Attributes) > 0 && !slices.ContainsFunc(object.Attributes, func(a api.Attribute) bool { return !a.ReadOnly })
+	return len(object.Attributes) > 0 &&
+		!slices.ContainsFunc(object.Attributes, func(a api.Attribute) bool { return !a.ReadOnly })
 }
 
 func settingsOf(kind api.Kind, object api.Object) api.Attributes {

@@ -54,7 +54,11 @@ func TestParse(t *testing.T) {
 		{"help may have a topic", "? set", Statement{Verb: Help}},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			if diff := cmp.Diff([]Statement{tt.want}, mustParse(t, tt.in), cmpopts.IgnoreFields(Statement{}, "Line", "Text")); diff != "" {
+			if diff := cmp.Diff(
+				[]Statement{tt.want},
+				mustParse(t, tt.in),
+				cmpopts.IgnoreFields(Statement{}, "Line", "Text"),
+			); diff != "" {
 				t.Errorf("Parse(%q) (-want +got):\n%s", tt.in, diff)
 			}
 		})
@@ -71,7 +75,14 @@ func TestAnErrorSpoilsOnlyItsDirective(t *testing.T) {
 	for statement, err := range Parse("# one \\\n\nl s; oops ! ; p s # why\ns s a = \"open; l q\ns s a =\n  l n") {
 		got = append(got, seen{statement.Line, statement.Text, err != nil})
 	}
-	want := []seen{{3, "l s", false}, {3, "oops !", true}, {3, "p s", false}, {4, `s s a = "open; l q`, true}, {5, "s s a =", true}, {6, "l n", false}}
+	want := []seen{
+		{3, "l s", false},
+		{3, "oops !", true},
+		{3, "p s", false},
+		{4, `s s a = "open; l q`, true},
+		{5, "s s a =", true},
+		{6, "l n", false},
+	}
 	if diff := cmp.Diff(want, got); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
@@ -151,9 +162,26 @@ set node n1 note = "new disks"
 func checkRoundTrip(t *testing.T, value string) {
 	t.Helper()
 	var script strings.Builder
-	Print(&script, api.Backend, []api.Object{{Name: "b", Attributes: api.Attributes{{Name: "x", Value: api.Text(value)}, {Name: "y", Value: api.Text(value)}}}})
-	want := []Statement{{Verb: Create, Kind: api.Backend, Names: []Name{{Object: "b"}}, Changes: []api.Change{set("x", "=", value), set("y", "=", value)}}}
-	if diff := cmp.Diff(want, mustParse(t, script.String()), cmpopts.IgnoreFields(Statement{}, "Line", "Text")); diff != "" {
+	Print(
+		&script,
+		api.Backend,
+		[]api.Object{
+			{Name: "b", Attributes: api.Attributes{{Name: "x", Value: api.Text(value)}, {Name: "y", Value: api.Text(value)}}},
+		},
+	)
+	want := []Statement{
+		{
+			Verb:    Create,
+			Kind:    api.Backend,
+			Names:   []Name{{Object: "b"}},
+			Changes: []api.Change{set("x", "=", value), set("y", "=", value)},
+		},
+	}
+	if diff := cmp.Diff(
+		want,
+		mustParse(t, script.String()),
+		cmpopts.IgnoreFields(Statement{}, "Line", "Text"),
+	); diff != "" {
 		t.Fatalf("%s(-want +got):\n%s", &script, diff)
 	}
 }

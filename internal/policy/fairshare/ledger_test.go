@@ -96,7 +96,12 @@ func TestPointsAreWeightTimesTargetLessShare(t *testing.T) {
 	stranger := backends.Credentials{User: "di", Group: "geo", Account: "new"}
 	points := l.Points(hour(12))
 	l.End(stranger, 9, hour(0), hour(9))
-	equal(t, "points from before the last job", []float64{-175, -1025, 0}, []float64{points(ann), points(bob), points(stranger)})
+	equal(
+		t,
+		"points from before the last job",
+		[]float64{-175, -1025, 0},
+		[]float64{points(ann), points(bob), points(stranger)},
+	)
 
 	policy.Enabled = false
 	l.SetPolicy(policy)
@@ -182,7 +187,12 @@ func TestPointsFollowTheDefinitionWhateverHappens(t *testing.T) {
 	for seed := range uint64(60) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		someone := func() backends.Credentials {
-			return backends.Credentials{User: fmt.Sprint(random.IntN(6)), Group: fmt.Sprint(random.IntN(3)), Account: "ab"[:random.IntN(3)], Queue: fmt.Sprint(random.IntN(2))}
+			return backends.Credentials{
+				User:    fmt.Sprint(random.IntN(6)),
+				Group:   fmt.Sprint(random.IntN(3)),
+				Account: "ab"[:random.IntN(3)],
+				Queue:   fmt.Sprint(random.IntN(2)),
+			}
 		}
 		policy, now := daily(), midnight
 		policy.Targets = map[Party]float64{{User, "1"}: 20, {Group, "1"}: 40, {Account, ""}: 10}
@@ -193,7 +203,9 @@ func TestPointsFollowTheDefinitionWhateverHappens(t *testing.T) {
 			now = now.Add(time.Duration(random.Int64N(5*hourLength)-hourLength) * time.Millisecond)
 			switch choice := random.IntN(20); {
 			case choice == 0:
-				policy.Interval, policy.Depth, policy.Decay = time.Duration(1+random.IntN(50))*time.Hour, 1+random.IntN(9), float64(random.IntN(5))/4
+				policy.Interval = time.Duration(1+random.IntN(50)) * time.Hour
+				policy.Depth = 1 + random.IntN(9)
+				policy.Decay = float64(random.IntN(5)) / 4
 				l.SetPolicy(policy)
 			case choice < 8 || len(jobs) == 0:
 				run := Run{Who: someone(), Cores: 1 + random.IntN(500), Began: now}
@@ -234,7 +246,11 @@ func busyLedger() (*Ledger, []backends.Credentials) {
 	l := NewLedger(policy)
 	var users []backends.Credentials
 	for n := range 1000 {
-		who := backends.Credentials{User: fmt.Sprint("user", n), Group: fmt.Sprint("group", n%100), Account: fmt.Sprint("account", n%200)}
+		who := backends.Credentials{
+			User:    fmt.Sprint("user", n),
+			Group:   fmt.Sprint("group", n%100),
+			Account: fmt.Sprint("account", n%200),
+		}
 		users = append(users, who)
 		l.End(who, 1+n%64, hour(-7*24), hour(0))
 		for job := range 10 {

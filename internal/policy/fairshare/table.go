@@ -36,7 +36,12 @@ func (l *Ledger) Table(now time.Time) Table {
 	}
 	present, presentTotal := w.present(millis(now), l.running)
 	all := w.decayed(&w.all, presentTotal)
-	table := Table{Policy: l.policy, Start: time.UnixMilli(w.start), Weights: slices.Clone(w.weights), Totals: w.all.seconds(presentTotal)}
+	table := Table{
+		Policy:  l.policy,
+		Start:   time.UnixMilli(w.start),
+		Weights: slices.Clone(w.weights),
+		Totals:  w.all.seconds(presentTotal),
+	}
 	for party, i := range w.index {
 		target, hasTarget := l.policy.Targets[party]
 		intervals := w.tallies[i].seconds(present[i])
@@ -46,7 +51,10 @@ func (l *Ledger) Table(now time.Time) Table {
 		}
 	}
 	// The kinds happen to be in reverse alphabetical order.
-	slices.SortFunc(table.Rows, func(a, b Row) int { return cmp.Or(cmp.Compare(b.Kind, a.Kind), cmp.Compare(a.Name, b.Name)) })
+	slices.SortFunc(
+		table.Rows,
+		func(a, b Row) int { return cmp.Or(cmp.Compare(b.Kind, a.Kind), cmp.Compare(a.Name, b.Name)) },
+	)
 	return table
 }
 

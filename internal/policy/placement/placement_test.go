@@ -12,7 +12,10 @@ import (
 	"github.com/pbsgate/pbsgate/translate"
 )
 
-var twoNodes = []backends.Node{{Name: "n1", Cores: 4, Memory: 8 << 30, Features: []string{"fast"}}, {Name: "n2", Cores: 4, GPUs: 2, Memory: 8 << 30}}
+var twoNodes = []backends.Node{
+	{Name: "n1", Cores: 4, Memory: 8 << 30, Features: []string{"fast"}},
+	{Name: "n2", Cores: 4, GPUs: 2, Memory: 8 << 30},
+}
 
 func request(t *testing.T, list ...translate.Resource) *translate.Request {
 	r, _, err := translate.Parse(list, translate.Torque)
@@ -44,22 +47,44 @@ func TestFit(t *testing.T) {
 
 func TestCheckRefusesCoresButOnlyWarnsOfMemory(t *testing.T) {
 	c := NewCluster(twoNodes)
-	if _, err := c.Check(request(t, translate.Resource{Name: "nodes", Value: "1:ppn=5"})); !errors.Is(err, backends.ErrNoFit) {
+	if _, err := c.Check(
+		request(t, translate.Resource{Name: "nodes", Value: "1:ppn=5"}),
+	); !errors.Is(
+		err,
+		backends.ErrNoFit,
+	) {
 		t.Errorf("ppn=5: got %v, want ErrNoFit", err)
 	}
-	if findings, err := c.Check(request(t, translate.Resource{Name: "mem", Value: "9gb"})); err != nil || len(findings) != 1 {
+	if findings, err := c.Check(
+		request(t, translate.Resource{Name: "mem", Value: "9gb"}),
+	); err != nil ||
+		len(findings) != 1 {
 		t.Errorf("mem=9gb: got %v, %v; want one finding", findings, err)
 	}
 }
 
 func randomCase(random *rand.Rand) (hosts []Host, r translate.Request) {
 	for i := range 1 + random.IntN(6) {
-		hosts = append(hosts, Host{Name: fmt.Sprint("n", i), Features: []string{"fast"}[:random.IntN(2)], Free: Amount{random.IntN(9), random.IntN(4), random.Int64N(30)}})
+		hosts = append(
+			hosts,
+			Host{
+				Name:     fmt.Sprint("n", i),
+				Features: []string{"fast"}[:random.IntN(2)],
+				Free:     Amount{random.IntN(9), random.IntN(4), random.Int64N(30)},
+			},
+		)
 	}
 	for range 1 + random.IntN(3) {
 		r.Groups = append(r.Groups, translate.Group{
-			Count: 1 + random.IntN(2), Cores: 1 + random.IntN(3), GPUs: random.IntN(4) / 3, Memory: random.Int64N(5),
-			Spread: random.IntN(2) == 0, Features: []string{"fast"}[:random.IntN(4)/3], Host: []string{"", "", "", "n0"}[random.IntN(4)],
+			Count:  1 + random.IntN(2),
+			Cores:  1 + random.IntN(3),
+			GPUs:   random.IntN(4) / 3,
+			Memory: random.Int64N(5),
+			Spread: random.IntN(
+				2,
+			) == 0,
+			Features: []string{"fast"}[:random.IntN(4)/3],
+			Host:     []string{"", "", "", "n0"}[random.IntN(4)],
 		})
 	}
 	return hosts, r

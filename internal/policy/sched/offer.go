@@ -63,7 +63,8 @@ func (w *span) lacking(wanted []translate.Generic, sizes map[string]int64, h *ho
 	for i := range wanted {
 		g := &wanted[i]
 		short := func(t instant) bool { return sizes[g.Name]-w.genericHeldAt(h, g.Name, t) < g.Count }
-		if short(w.from) || slices.ContainsFunc(h.claims, func(c hold) bool { return w.meets(&c) && short(max(w.from, c.from)) }) {
+		if short(w.from) ||
+			slices.ContainsFunc(h.claims, func(c hold) bool { return w.meets(&c) && short(max(w.from, c.from)) }) {
 			return g
 		}
 	}

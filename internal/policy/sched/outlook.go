@@ -43,7 +43,10 @@ func (p *pass) blocked(j *job) string {
 	case !p.isHopeless(j.shape, j.length):
 		return ""
 	case p.awaitsBooking(&j.shape.access, p.now):
-		return cmp.Or(BookingProblem(p.policy.Reservations, j.spec, p.now.time()), "reservation "+wantedBooking(j.spec)+" has not begun")
+		return cmp.Or(
+			BookingProblem(p.policy.Reservations, j.spec, p.now.time()),
+			"reservation "+wantedBooking(j.spec)+" has not begun",
+		)
 	case j.shape.possibleIn != p.generation:
 		return "the nodes in service cannot hold the job"
 	case j.shape.access.confined:
@@ -173,7 +176,8 @@ func (p *pass) offers(j *job) []backends.Offer {
 	return offers
 }
 
-// obstacleOn names the first thing that keeps all parts of a job off a node. It names no other job, as those may be private.
+// obstacleOn names the first thing that keeps all parts of a job off a node. It names no other job, as those may be
+// private.
 func obstacleOn(n *node, sh *shape, during *span) string {
 	var host placement.Host
 	switch {
@@ -225,7 +229,10 @@ func (p *pass) advice(j *job) (advice []string) {
 		shorter.to = horizon
 		if horizon < during.to && horizon >= p.now+1000 && p.search(j.shape, &shorter, nil, nil) != nil {
 			seconds := (horizon - p.now) / 1000
-			advice = append(advice, fmt.Sprintf("With a walltime under %d:%02d:%02d it would start now.", seconds/3600, seconds/60%60, seconds%60))
+			advice = append(
+				advice,
+				fmt.Sprintf("With a walltime under %d:%02d:%02d it would start now.", seconds/3600, seconds/60%60, seconds%60),
+			)
 			break
 		}
 	}
@@ -264,7 +271,10 @@ func (s *Scheduler) Openings(who backends.Credentials, features []string, now ti
 		s.vacancy.visit(1, "", nil, nil, func(i int) bool {
 			n := &s.nodes[i]
 			if free, _ := during.open(n, &a, n.Free); free.Cores > 0 && n.HasAll(features) {
-				opening.Hosts = append(opening.Hosts, backends.Vacancy{Host: n.Name, Cores: free.Cores, GPUs: max(free.GPUs, 0), Memory: max(free.Memory, 0)})
+				opening.Hosts = append(
+					opening.Hosts,
+					backends.Vacancy{Host: n.Name, Cores: free.Cores, GPUs: max(free.GPUs, 0), Memory: max(free.Memory, 0)},
+				)
 			}
 			return true
 		})

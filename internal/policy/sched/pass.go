@@ -142,7 +142,8 @@ func (p *pass) isFull(e *entry) bool {
 
 // isTight reports whether they have together with the reserved jobs ahead, whose places must be kept too.
 func (p *pass) isTight(e *entry) bool {
-	if e.class.tightIn != p.walks && e.class.key.limits != (backends.Limits{}) && p.running.Reached(e.job.spec, p.promised) != "" {
+	if e.class.tightIn != p.walks && e.class.key.limits != (backends.Limits{}) &&
+		p.running.Reached(e.job.spec, p.promised) != "" {
 		e.class.tightIn = p.walks
 		p.isFull(e)
 	}
@@ -223,7 +224,8 @@ func (p *pass) keep(j *job) {
 	p.promised.Add(j.spec, 1)
 }
 
-// startReserved starts a reserved job if only reservations of lower priority stand in its way. It spares those if it can.
+// startReserved starts a reserved job if only reservations of lower priority stand in its way. It spares those if it
+// can.
 func (p *pass) startReserved(j *job) bool {
 	during := span{from: p.now, to: p.now + j.length, atOnce: true, passedIn: p.walks}
 	anyhow := p.search(j.shape, &during, nil, nil)

@@ -38,7 +38,15 @@ type run struct {
 
 func newWorld(t *testing.T, seed uint64) *world {
 	r := rand.New(rand.NewPCG(seed, 1))
-	w := &world{Scheduler: New(), t: t, random: r, now: dawn, policy: usualPolicy(), specs: map[backends.Key]*backends.Spec{}, waiting: map[backends.Key]bool{}}
+	w := &world{
+		Scheduler: New(),
+		t:         t,
+		random:    r,
+		now:       dawn,
+		policy:    usualPolicy(),
+		specs:     map[backends.Key]*backends.Spec{},
+		waiting:   map[backends.Key]bool{},
+	}
 	for i := range 2 + r.IntN(6) {
 		w.nodes = append(w.nodes, backends.Node{
 			Name: fmt.Sprint("n", i), Cores: 1 + r.IntN(8), GPUs: r.IntN(3), Memory: int64(4+r.IntN(12)) << 30,
@@ -50,7 +58,14 @@ func newWorld(t *testing.T, seed uint64) *world {
 	for i := range r.IntN(3) {
 		start := dawn.Add(w.minutes(300))
 		w.policy.Reservations = append(w.policy.Reservations, backends.Reservation{
-			Name: fmt.Sprint("r", i), Start: start, End: start.Add(w.minutes(100)), Hosts: []string{"n0", "n1"}[:r.IntN(3)], Users: []string{"u0"}[:r.IntN(2)],
+			Name: fmt.Sprint(
+				"r",
+				i,
+			),
+			Start: start,
+			End:   start.Add(w.minutes(100)),
+			Hosts: []string{"n0", "n1"}[:r.IntN(3)],
+			Users: []string{"u0"}[:r.IntN(2)],
 		})
 	}
 	w.SetNodes(w.nodes)
@@ -159,7 +174,9 @@ func (w *world) checkPlacement(start Start) {
 			w.t.Fatalf("job %d was started on %s, which is down", start.Key.Job, n.Name)
 		}
 		for _, r := range w.policy.Reservations {
-			if (len(r.Hosts) == 0 || slices.Contains(r.Hosts, n.Name)) && !slices.Contains(r.Users, spec.User) && w.now.Before(r.End) && end.After(r.Start) {
+			if (len(r.Hosts) == 0 || slices.Contains(r.Hosts, n.Name)) && !slices.Contains(r.Users, spec.User) &&
+				w.now.Before(r.End) &&
+				end.After(r.Start) {
 				w.t.Fatalf("job %d runs into reservation %s", start.Key.Job, r.Name)
 			}
 		}
@@ -192,7 +209,8 @@ func (w *world) checkLoad() {
 		}
 	}
 	for i, l := range loads {
-		if n := w.nodes[i]; l.Cores > n.Cores || l.GPUs > n.GPUs || l.Memory > n.Memory || l.fpga > n.Generic["fpga"] || (l.exclusive && l.jobs > 1) {
+		if n := w.nodes[i]; l.Cores > n.Cores || l.GPUs > n.GPUs || l.Memory > n.Memory || l.fpga > n.Generic["fpga"] ||
+			(l.exclusive && l.jobs > 1) {
 			w.t.Fatalf("%+v carries %+v", n, l)
 		}
 	}
@@ -206,7 +224,14 @@ func (w *world) isFeasible(spec *backends.Spec) bool {
 	wantsFPGA := slices.ContainsFunc(spec.Request.Site, func(r translate.Resource) bool { return r.Value == "fpga" })
 	for _, n := range w.nodes {
 		if !wantsFPGA || n.Generic["fpga"] > 0 {
-			hosts = append(hosts, placement.Host{Name: n.Name, Features: n.Features, Free: placement.Amount{Cores: n.Cores, GPUs: n.GPUs, Memory: n.Memory}})
+			hosts = append(
+				hosts,
+				placement.Host{
+					Name:     n.Name,
+					Features: n.Features,
+					Free:     placement.Amount{Cores: n.Cores, GPUs: n.GPUs, Memory: n.Memory},
+				},
+			)
 		}
 	}
 	return placement.Fit(&spec.Request, hosts) != nil
@@ -260,13 +285,20 @@ func TestBackfillNeverDelaysAReservedJob(t *testing.T) {
 						return true
 					}
 				}
-				return slices.ContainsFunc(starts, func(s Start) bool { return s.Key.Job < key.Job && !promised[s.Key].Equal(w.now) })
+				return slices.ContainsFunc(
+					starts,
+					func(s Start) bool { return s.Key.Job < key.Job && !promised[s.Key].Equal(w.now) },
+				)
 			}
 			for key, at := range promised {
-				if kept := !reserved[key].IsZero() && !reserved[key].After(at) && at.After(w.now); w.waiting[key] && !kept && !outranked(key) {
+				if kept := !reserved[key].IsZero() && !reserved[key].After(at) &&
+					at.After(w.now); w.waiting[key] && !kept &&
+					!outranked(key) {
 					w.t.Fatalf("at %v, job %d was promised %v and now has %v", w.now, key.Job, at, reserved[key])
 				}
-				backfilled += len(slices.DeleteFunc(slices.Clone(starts), func(s Start) bool { return !w.waiting[key] || s.Key.Job < key.Job }))
+				backfilled += len(
+					slices.DeleteFunc(slices.Clone(starts), func(s Start) bool { return !w.waiting[key] || s.Key.Job < key.Job }),
+				)
 			}
 			promised = reserved
 		})

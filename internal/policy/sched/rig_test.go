@@ -30,7 +30,14 @@ func specOf(tb testing.TB, number int, since time.Time, list string) *backends.S
 	if err != nil {
 		tb.Fatal(err)
 	}
-	return &backends.Spec{User: "ann", Group: "staff", Queue: "batch", Request: request, Since: since, Order: int64(number)}
+	return &backends.Spec{
+		User:    "ann",
+		Group:   "staff",
+		Queue:   "batch",
+		Request: request,
+		Since:   since,
+		Order:   int64(number),
+	}
 }
 
 func nodesOf(count, cores int) []backends.Node {

@@ -170,7 +170,13 @@ func TestSiteReservations(t *testing.T) {
 	s := newStory(t, func(p *backends.Policy, _ []backends.Node) {
 		p.Reservations = []backends.Reservation{
 			{Name: "repair", Start: dawn.Add(time.Hour), End: dawn.Add(2 * time.Hour), Hosts: []string{"n1"}},
-			{Name: "class.0", Start: dawn.Add(time.Minute), End: dawn.Add(3 * time.Hour), Hosts: []string{"n2"}, Users: []string{"bob"}},
+			{
+				Name:  "class.0",
+				Start: dawn.Add(time.Minute),
+				End:   dawn.Add(3 * time.Hour),
+				Hosts: []string{"n2"},
+				Users: []string{"bob"},
+			},
 		}
 	})
 	s.submit("walltime=2:00:00")

@@ -55,7 +55,15 @@ func Join(ctx context.Context, dir home.Dir, token string) (*Membership, error) 
 	if err != nil {
 		return nil, err
 	}
-	m := &Membership{membershipVersion, joined.Name, joined.Role, remote.Address, remote.Fingerprint, private.Seed(), joined.Certificate}
+	m := &Membership{
+		membershipVersion,
+		joined.Name,
+		joined.Role,
+		remote.Address,
+		remote.Fingerprint,
+		private.Seed(),
+		joined.Certificate,
+	}
 	return m, m.save(dir)
 }
 
@@ -70,7 +78,12 @@ func Load(dir home.Dir) (*Membership, error) {
 	var m Membership
 	err = json.Unmarshal(data, &m)
 	if err == nil && m.Version > membershipVersion {
-		return nil, fmt.Errorf("%s has format %d, and this pbsgate reads up to %d; run the newer pbsgate that wrote it", dir.Membership(), m.Version, membershipVersion)
+		return nil, fmt.Errorf(
+			"%s has format %d, and this pbsgate reads up to %d; run the newer pbsgate that wrote it",
+			dir.Membership(),
+			m.Version,
+			membershipVersion,
+		)
 	}
 	if err == nil {
 		_, err = m.credential()
@@ -86,7 +99,11 @@ func (m *Membership) credential() (*tls.Certificate, error) {
 		return nil, errors.New("the key has the wrong length")
 	}
 	leaf, err := x509.ParseCertificate(m.Certificate)
-	return &tls.Certificate{Certificate: [][]byte{m.Certificate}, PrivateKey: ed25519.NewKeyFromSeed(m.Seed), Leaf: leaf}, err
+	return &tls.Certificate{
+		Certificate: [][]byte{m.Certificate},
+		PrivateKey:  ed25519.NewKeyFromSeed(m.Seed),
+		Leaf:        leaf,
+	}, err
 }
 
 func (m *Membership) save(dir home.Dir) error {

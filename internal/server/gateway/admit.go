@@ -19,12 +19,14 @@ func (s *state) destination(name string) (*config.Queue, error) {
 		if queue := s.config.Queue(s.config.Server.DefaultQueue); queue != nil {
 			return queue, nil
 		}
-		return nil, pbs.Refusef(pbs.NoDefaultQueue, "requested queue not found").WithHint("name a queue with -q; qstat -Q lists them")
+		return nil, pbs.Refusef(pbs.NoDefaultQueue, "requested queue not found").
+			WithHint("name a queue with -q; qstat -Q lists them")
 	}
 	if queue := s.config.Queue(name); queue != nil {
 		return queue, nil
 	}
-	return nil, pbs.Refusef(pbs.UnknownQueue, "requested queue not found").WithHint("there is no queue %q; qstat -Q lists them", name)
+	return nil, pbs.Refusef(pbs.UnknownQueue, "requested queue not found").
+		WithHint("there is no queue %q; qstat -Q lists them", name)
 }
 
 // enter puts the job into the queue, and on through routing as far as it can go now. It returns the names of the
@@ -74,7 +76,8 @@ func (t *tx) route(job *pbs.Job, queue *config.Queue, from admit.Applicant) ([]s
 		if err == nil {
 			return entered, findings, nil
 		}
-		stays = stays || slices.Contains([]pbs.Code{pbs.QueueDisabled, pbs.QueueFull, pbs.UserQueueFull}, pbs.AsError(err).Code)
+		stays = stays ||
+			slices.Contains([]pbs.Code{pbs.QueueDisabled, pbs.QueueFull, pbs.UserQueueFull}, pbs.AsError(err).Code)
 		causes += fmt.Sprintf("; %s: %v", name, err)
 	}
 	if stays {

@@ -240,7 +240,8 @@ func (t *tx) readmit(old, job *pbs.Job, c Caller, owner account.User) ([]transla
 			return nil, err
 		}
 	}
-	if slices.Equal(job.Resources, old.Resources) && job.Tasks+job.Extensions+job.Account == old.Tasks+old.Extensions+old.Account {
+	if slices.Equal(job.Resources, old.Resources) &&
+		job.Tasks+job.Extensions+job.Account == old.Tasks+old.Extensions+old.Account {
 		return nil, nil
 	}
 	chosen := *job
@@ -329,7 +330,11 @@ func (g *Gateway) order(ctx context.Context, a *action) ([]api.Result, error) {
 	first, firstErr := g.target(a, a.Jobs[0])
 	second, secondErr := g.target(a, a.Jobs[1])
 	if cmp.Or(firstErr, secondErr) == nil {
-		firstErr = cmp.Or(g.swap(ctx, a, first, second), g.confirmRevisions(ctx, a, first), g.confirmRevisions(ctx, a, second))
+		firstErr = cmp.Or(
+			g.swap(ctx, a, first, second),
+			g.confirmRevisions(ctx, a, first),
+			g.confirmRevisions(ctx, a, second),
+		)
 	}
 	return []api.Result{first.finish(firstErr), second.finish(secondErr)}, nil
 }

@@ -61,7 +61,8 @@ func addTimes(sum, count, size int64) int64 {
 	return sum + count*size
 }
 
-// widestNode returns the most cores that a whole node can bring a job in the queue. A routing queue may lead to any backend.
+// widestNode returns the most cores that a whole node can bring a job in the queue. A routing queue may lead to any
+// backend.
 func (t *tx) widestNode(queue *config.Queue) (cores int) {
 	serves := func(name string) bool { return queue.Type == config.Route || t.config.BackendOf(queue) == name }
 	if serves(backends.Native) {

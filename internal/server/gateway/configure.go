@@ -44,7 +44,10 @@ func (g *Gateway) Configure(c Caller, d *api.Directive) (findings []translate.Fi
 	}
 	// qmgr shows findings only on a terminal, since scripts expect Torque's silence.
 	for _, f := range findings {
-		g.opts.Log.Warn().Str("object", strings.TrimSpace(string(d.Kind)+" "+d.Name)).Stringer("finding", f).Msg("A setting does less than it says.")
+		g.opts.Log.Warn().
+			Str("object", strings.TrimSpace(string(d.Kind)+" "+d.Name)).
+			Stringer("finding", f).
+			Msg("A setting does less than it says.")
 	}
 	return findings, err
 }
@@ -59,7 +62,10 @@ func (t *tx) explainForeignNode(d *api.Directive, err error) error {
 		return err
 	}
 	for _, b := range t.config.Backends {
-		if backend := t.g.backend(b.Name); backend != nil && slices.ContainsFunc(backend.Nodes(), func(n backends.Node) bool { return n.Name == d.Name }) {
+		if backend := t.g.backend(
+			b.Name,
+		); backend != nil &&
+			slices.ContainsFunc(backend.Nodes(), func(n backends.Node) bool { return n.Name == d.Name }) {
 			return pbs.Refusef(pbs.Unsupported, "%s belongs to the Slurm backend %s; change it with scontrol", d.Name, b.Name)
 		}
 	}
@@ -78,7 +84,8 @@ func (t *tx) checkNotInUse(d *api.Directive, next *config.Config) error {
 	for job := range t.rows() {
 		switch {
 		case d.Kind == api.Queue && job.Queue == d.Name && job.Completed == 0:
-			return pbs.Refuse(pbs.QueueBusy).WithHint("a queue cannot be deleted or change its type while it holds jobs, such as %s", job.FullID())
+			return pbs.Refuse(pbs.QueueBusy).
+				WithHint("a queue cannot be deleted or change its type while it holds jobs, such as %s", job.FullID())
 		case !job.IsOpen():
 		case d.Kind == api.Backend && job.Attempt.Backend == d.Name,
 			d.Kind == api.Node && job.Attempt.Backend == backends.Native && slices.ContainsFunc(job.Attempt.Slots, func(s backends.Slot) bool { return s.Host == d.Name }):
@@ -197,8 +204,13 @@ func (g *Gateway) describeNodes(s *state, c Caller) []api.Object {
 		}
 		for _, n := range withForeigners(backend.Nodes(), b.Name, g.visibleForeigners(s, c, b.Name)) {
 			node := config.Node{
-				Cores: config.Optional[int]{Value: n.Cores, IsSet: true}, GPUs: config.Optional[int]{Value: n.GPUs, IsSet: n.GPUs > 0},
-				Properties: n.Features, Note: n.Note,
+				Cores: config.Optional[int]{
+					Value: n.Cores,
+					IsSet: true,
+				},
+				GPUs:       config.Optional[int]{Value: n.GPUs, IsSet: n.GPUs > 0},
+				Properties: n.Features,
+				Note:       n.Note,
 			}
 			attributes := append(node.Describe(nodeStatus(n, conventions)), attribute("backend", b.Name))
 			// These count all jobs, also those that the caller may not see.
@@ -241,8 +253,14 @@ func nodeStatus(n backends.Node, conventions pbs.Conventions) api.Attributes {
 		live = append(live, attribute("jobs", strings.Join(jobs, separator)))
 	}
 	if !n.Reported.IsZero() {
-		status := fmt.Sprintf("opsys=linux,totmem=%[1]dkb,availmem=%[2]dkb,physmem=%[1]dkb,ncpus=%[3]d,loadave=%.2[4]f,rectime=%[5]d",
-			n.Memory>>10, n.FreeMemory>>10, n.Cores, n.Load, n.Reported.Unix())
+		status := fmt.Sprintf(
+			"opsys=linux,totmem=%[1]dkb,availmem=%[2]dkb,physmem=%[1]dkb,ncpus=%[3]d,loadave=%.2[4]f,rectime=%[5]d",
+			n.Memory>>10,
+			n.FreeMemory>>10,
+			n.Cores,
+			n.Load,
+			n.Reported.Unix(),
+		)
 		if n.Message != "" {
 			status += ",message=" + n.Message
 		}

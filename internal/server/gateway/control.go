@@ -32,7 +32,13 @@ func (g *Gateway) control(ctx context.Context, job *pbs.Job, order backends.Orde
 }
 
 // controlRunning passes an order to the named job, or to each running element of the named array.
-func (g *Gateway) controlRunning(ctx context.Context, a *action, text string, needed config.Role, order backends.Order) api.Result {
+func (g *Gateway) controlRunning(
+	ctx context.Context,
+	a *action,
+	text string,
+	needed config.Role,
+	order backends.Order,
+) api.Result {
 	s := g.published.Load()
 	sel, full, err := g.selectJobs(s, a.caller, text, nil)
 	if err == nil && s.role(a.caller) < needed {
@@ -72,8 +78,15 @@ func (g *Gateway) signal(ctx context.Context, a *action, text string) api.Result
 func (g *Gateway) message(ctx context.Context, a *action, text string) api.Result {
 	streams := cmp.Or(a.Streams, "e")
 	if a.Text == "" || strings.Trim(streams, "oe") != "" {
-		return api.Result{ID: text, Error: api.NewError(pbs.Refusef(pbs.InvalidRequest, "a message needs a text, and streams from o and e"))}
+		return api.Result{
+			ID:    text,
+			Error: api.NewError(pbs.Refusef(pbs.InvalidRequest, "a message needs a text, and streams from o and e")),
+		}
 	}
-	order := backends.Order{Message: string(a.Text), ToStdout: strings.Contains(streams, "o"), ToStderr: strings.Contains(streams, "e")}
+	order := backends.Order{
+		Message:  string(a.Text),
+		ToStdout: strings.Contains(streams, "o"),
+		ToStderr: strings.Contains(streams, "e"),
+	}
 	return g.controlRunning(ctx, a, text, config.User, order)
 }

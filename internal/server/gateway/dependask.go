@@ -22,19 +22,23 @@ func (g *Gateway) dependReader(user, asker Caller) pbs.DependReader {
 		}
 		return jobs
 	})
-	return pbs.DependReader{IsOwn: g.isAddressedHere, Foreign: g.foreignParents(asker), Named: func(name string) (ids []pbs.ID, err error) {
-		jobs := byName()[name]
-		if jobs == nil {
-			return nil, fmt.Errorf("%s is neither a job id nor the name of a job of %s in qstat", name, user.user.Name)
-		}
-		newest := slices.MaxFunc(jobs, func(a, b *pbs.Job) int {
-			return cmp.Or(cmp.Compare(a.Created, b.Created), a.ID.Compare(b.ID))
-		})
-		for _, job := range jobs {
-			if job.Completed == 0 || job == newest {
-				ids = append(ids, job.ID)
+	return pbs.DependReader{
+		IsOwn:   g.isAddressedHere,
+		Foreign: g.foreignParents(asker),
+		Named: func(name string) (ids []pbs.ID, err error) {
+			jobs := byName()[name]
+			if jobs == nil {
+				return nil, fmt.Errorf("%s is neither a job id nor the name of a job of %s in qstat", name, user.user.Name)
 			}
-		}
-		return ids, nil
-	}}
+			newest := slices.MaxFunc(jobs, func(a, b *pbs.Job) int {
+				return cmp.Or(cmp.Compare(a.Created, b.Created), a.ID.Compare(b.ID))
+			})
+			for _, job := range jobs {
+				if job.Completed == 0 || job == newest {
+					ids = append(ids, job.ID)
+				}
+			}
+			return ids, nil
+		},
+	}
 }

@@ -97,7 +97,10 @@ func (l *eventLog) after(id string) EventPage {
 func (g *Gateway) Events(c Caller, after string) EventPage {
 	page := g.events.after(after)
 	if !g.published.Load().seesAll(c) {
-		page.Events = slices.DeleteFunc(page.Events, func(e api.Event) bool { return e.Job != nil && e.Job.User != c.user.Name })
+		page.Events = slices.DeleteFunc(
+			page.Events,
+			func(e api.Event) bool { return e.Job != nil && e.Job.User != c.user.Name },
+		)
 	}
 	return page
 }
@@ -121,7 +124,13 @@ func jobChange(old, job *pbs.Job) *api.JobChange {
 	if job == nil || (old != nil && old.State() == job.State() && old.Queue == job.Queue) {
 		return nil
 	}
-	change := &api.JobChange{ID: job.FullID(), User: job.Owner, Queue: job.Queue, State: string(job.State()), ExitStatus: job.ExitStatus}
+	change := &api.JobChange{
+		ID:         job.FullID(),
+		User:       job.Owner,
+		Queue:      job.Queue,
+		State:      string(job.State()),
+		ExitStatus: job.ExitStatus,
+	}
 	if old != nil {
 		change.Previous = string(old.State())
 	}
@@ -130,11 +139,22 @@ func jobChange(old, job *pbs.Job) *api.JobChange {
 
 func configChanges(server string, old, next *config.Config) []api.ConfigChange {
 	return slices.Concat(
-		objectChanges(api.Server, []*config.Server{&old.Server}, []*config.Server{&next.Server}, func(*config.Server) string { return server }),
+		objectChanges(
+			api.Server,
+			[]*config.Server{&old.Server},
+			[]*config.Server{&next.Server},
+			func(*config.Server) string { return server },
+		),
 		objectChanges(api.Backend, old.Backends, next.Backends, func(b *config.Backend) string { return b.Name }),
 		objectChanges(api.Queue, old.Queues, next.Queues, func(q *config.Queue) string { return q.Name }),
 		objectChanges(api.Node, old.Nodes, next.Nodes, func(n *config.Node) string { return n.Name }),
-		objectChanges(api.Reservation, old.Reservations, next.Reservations, func(r *config.Reservation) string { return r.Name }))
+		objectChanges(
+			api.Reservation,
+			old.Reservations,
+			next.Reservations,
+			func(r *config.Reservation) string { return r.Name },
+		),
+	)
 }
 
 func objectChanges[T any](kind api.Kind, old, next []*T, name func(*T) string) (changes []api.ConfigChange) {

@@ -161,7 +161,11 @@ func (g *Gateway) ForeignJobs(ctx context.Context, c Caller, q api.JobQuery) (*a
 			}
 		}
 	}
-	return &api.JobFeed{Server: g.opts.Identity.Name, Dialect: cmp.Or(s.config.Server.Dialect, pbs.TorqueDialect), Jobs: described}, nil
+	return &api.JobFeed{
+		Server:  g.opts.Identity.Name,
+		Dialect: cmp.Or(s.config.Server.Dialect, pbs.TorqueDialect),
+		Jobs:    described,
+	}, nil
 }
 
 func (g *Gateway) listForeign(ctx context.Context, c Caller, q api.JobQuery) ([]backends.Foreigner, error) {
@@ -181,7 +185,8 @@ func (g *Gateway) listForeign(ctx context.Context, c Caller, q api.JobQuery) ([]
 
 func matchesForeign(q *api.JobQuery, f *backends.Foreigner) bool {
 	isOwner := func(user string) bool { return strings.HasPrefix(user+"@", f.User+"@") }
-	return (q.Queue == "" || slices.Contains(strings.Split(f.Partition, ","), q.Queue)) && (!q.Running || f.Phase.Started()) &&
+	return (q.Queue == "" || slices.Contains(strings.Split(f.Partition, ","), q.Queue)) &&
+		(!q.Running || f.Phase.Started()) &&
 		(len(q.Users) == 0 || slices.ContainsFunc(q.Users, isOwner))
 }
 
@@ -246,7 +251,11 @@ func (g *Gateway) ForeignOutlook(ctx context.Context, c Caller, text string) (*a
 	}
 	nodes := max(f.Nodes, 1)
 	return &api.Outlook{
-		Time: time.Now().Unix(), Job: foreignStanding(backend, f), Handle: foreignNumber(f).String(), StartCount: countIf(len(f.Hosts) > 0),
-		Asks: []api.Chunk{{Count: nodes, Cores: (f.Cores + nodes - 1) / nodes}},
+		Time: time.Now().
+			Unix(),
+		Job:        foreignStanding(backend, f),
+		Handle:     foreignNumber(f).String(),
+		StartCount: countIf(len(f.Hosts) > 0),
+		Asks:       []api.Chunk{{Count: nodes, Cores: (f.Cores + nodes - 1) / nodes}},
 	}, nil
 }

@@ -57,19 +57,44 @@ func epoch(t time.Time) int64 { return max(t.Unix(), 0) }
 
 // describeForeign gives the attributes that Slurm tells, as far as they were asked for.
 func (v *view) describeForeign(backend string, f *backends.Foreigner) *api.Job {
-	out := &api.Job{ID: foreignID(backend, f), Name: api.Text(f.Name), User: f.User, Queue: f.Partition, State: string(foreignState(f))}
+	out := &api.Job{
+		ID:    foreignID(backend, f),
+		Name:  api.Text(f.Name),
+		User:  f.User,
+		Queue: f.Partition,
+		State: string(foreignState(f)),
+	}
 	if len(v.rows) == 0 {
 		return out
 	}
 	values := map[string]string{
-		"Job_Name": f.Name, "Job_Owner": f.User + "@" + backend, "job_state": out.State, "queue": f.Partition, "server": backend,
-		"Account_Name": f.Account, "euser": f.User, "egroup": f.Group, "init_work_dir": f.WorkDir, "job_array_request": f.Waiting,
-		"ctime": pbs.NonZero(epoch(f.Submitted)), "qtime": pbs.NonZero(epoch(f.Submitted)), "comp_time": pbs.NonZero(epoch(f.Ended)),
-		"backend": backend, "slurm_job_id": strconv.FormatInt(f.Number, 10), processorsAttribute: pbs.NonZero(f.Cores),
+		"Job_Name":          f.Name,
+		"Job_Owner":         f.User + "@" + backend,
+		"job_state":         out.State,
+		"queue":             f.Partition,
+		"server":            backend,
+		"Account_Name":      f.Account,
+		"euser":             f.User,
+		"egroup":            f.Group,
+		"init_work_dir":     f.WorkDir,
+		"job_array_request": f.Waiting,
+		"ctime": pbs.NonZero(
+			epoch(f.Submitted),
+		),
+		"qtime":             pbs.NonZero(epoch(f.Submitted)),
+		"comp_time":         pbs.NonZero(epoch(f.Ended)),
+		"backend":           backend,
+		"slurm_job_id":      strconv.FormatInt(f.Number, 10),
+		processorsAttribute: pbs.NonZero(f.Cores),
 	}
-	families := map[string][]translate.Resource{"Resource_List": {{Name: "nodect", Value: strconv.Itoa(f.Nodes)}, {Name: "procs", Value: strconv.Itoa(f.Cores)}}}
+	families := map[string][]translate.Resource{
+		"Resource_List": {{Name: "nodect", Value: strconv.Itoa(f.Nodes)}, {Name: "procs", Value: strconv.Itoa(f.Cores)}},
+	}
 	if f.Walltime > 0 {
-		families["Resource_List"] = append(families["Resource_List"], translate.Resource{Name: "walltime", Value: translate.FormatTime(f.Walltime)})
+		families["Resource_List"] = append(
+			families["Resource_List"],
+			translate.Resource{Name: "walltime", Value: translate.FormatTime(f.Walltime)},
+		)
 	}
 	switch {
 	case f.Phase == backends.Waiting:
@@ -154,9 +179,20 @@ func (g *Gateway) foreignStandings(s *state, c Caller, q api.LineQuery) iter.Seq
 
 func foreignStanding(backend string, f *backends.Foreigner) api.Standing {
 	out := api.Standing{
-		ID: foreignID(backend, f), Name: api.Text(f.Name), User: f.User, Group: f.Group, Account: api.Text(f.Account),
-		Queue: f.Partition, Backend: backend, Section: api.Active, State: string(foreignState(f)),
-		Processors: f.Cores, Nodes: f.Nodes, Walltime: int64(f.Walltime.Seconds()), Submitted: epoch(f.Submitted), Eligible: epoch(f.Submitted),
+		ID:         foreignID(backend, f),
+		Name:       api.Text(f.Name),
+		User:       f.User,
+		Group:      f.Group,
+		Account:    api.Text(f.Account),
+		Queue:      f.Partition,
+		Backend:    backend,
+		Section:    api.Active,
+		State:      string(foreignState(f)),
+		Processors: f.Cores,
+		Nodes:      f.Nodes,
+		Walltime:   int64(f.Walltime.Seconds()),
+		Submitted:  epoch(f.Submitted),
+		Eligible:   epoch(f.Submitted),
 	}
 	if f.Phase == backends.Waiting {
 		out.Section, out.Waits = api.Idle, []api.Wait{{Cause: api.AtBackend, Reason: api.Text(foreignWait(f))}}
@@ -176,7 +212,10 @@ func foreignStanding(backend string, f *backends.Foreigner) api.Standing {
 		out.Allocated = append(out.Allocated, api.HostShare(share))
 	}
 	if f.Phase == backends.Ended {
-		out.Section, out.Completed, out.ExitStatus, out.Removed = api.Completed, epoch(f.Ended), new(f.ExitStatus), len(f.Hosts) == 0
+		out.Section = api.Completed
+		out.Completed = epoch(f.Ended)
+		out.ExitStatus = new(f.ExitStatus)
+		out.Removed = len(f.Hosts) == 0
 	}
 	return out
 }

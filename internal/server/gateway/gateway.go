@@ -117,7 +117,13 @@ const (
 
 // Open loads the stored state.
 func Open(opts Options) (*Gateway, error) {
-	g := &Gateway{opts: opts, inputs: make(chan input, maxBatch), stopped: make(chan struct{}), pins: map[pbs.ID]int{}, unsettled: true}
+	g := &Gateway{
+		opts:      opts,
+		inputs:    make(chan input, maxBatch),
+		stopped:   make(chan struct{}),
+		pins:      map[pbs.ID]int{},
+		unsettled: true,
+	}
 	g.largeInputs, g.underWay, g.backlog = make(chan input), map[*bulk]bool{}, backlog{}
 	g.recent.byKey = map[submitKey]*pbs.Job{}
 	g.events = newEventLog()
@@ -229,7 +235,9 @@ func (g *Gateway) commit(ctx context.Context, t *tx) error {
 	err := g.opts.Store.Commit(&t.change)
 	g.meter.countCommit(time.Since(began), err)
 	if err != nil {
-		g.opts.Log.Error().Err(err).Msg("The database cannot be written, so every change is refused. Free some space on its file system.")
+		g.opts.Log.Error().
+			Err(err).
+			Msg("The database cannot be written, so every change is refused. Free some space on its file system.")
 		g.index, g.unsettled, g.notBefore = newIndex(previous), true, time.Now().Add(retryPause)
 		return pbs.Refusef(pbs.SystemError, "the server cannot write its database, and changed nothing: %v", err)
 	}

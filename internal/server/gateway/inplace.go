@@ -91,7 +91,8 @@ func (t *tx) revise(job *pbs.Job) {
 	})
 }
 
-// reviseEdited follows an action on a job that is about to be stored. Much that can be changed means nothing to a backend.
+// reviseEdited follows an action on a job that is about to be stored. Much that can be changed means nothing to a
+// backend.
 func (t *tx) reviseEdited(job *pbs.Job) {
 	if t.reviser(job) == nil {
 		return
@@ -223,12 +224,14 @@ func (g *Gateway) unhold(ctx context.Context, a *action, text string) error {
 	for _, job := range sel.stored(s) {
 		// A single job is looked at in any case, since its hold may be too new to be known.
 		reviser, known := g.reviser(job), job.RemoteHolds() != ""
-		if reviser == nil || (!known && (sel.job.Array != nil || len(a.Jobs) > fewJobs)) || (!asManager && pbs.UserHold.Without(holds) != "") {
+		if reviser == nil || (!known && (sel.job.Array != nil || len(a.Jobs) > fewJobs)) ||
+			(!asManager && pbs.UserHold.Without(holds) != "") {
 			continue
 		}
 		switch err := reviser.Unhold(ctx, job.Attempt.Key, asManager); {
 		case errors.Is(err, backends.ErrHeldByAdministrator):
-			return pbs.Refusef(pbs.Unauthorized, "%v", err).WithHint("a manager can lift that with qrls -h s, once the job has no other hold")
+			return pbs.Refusef(pbs.Unauthorized, "%v", err).
+				WithHint("a manager can lift that with qrls -h s, once the job has no other hold")
 		case err != nil && known:
 			return pbs.Refusef(pbs.Unavailable, "the job's hold in Slurm cannot be lifted: %v", err)
 		}

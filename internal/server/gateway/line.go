@@ -70,7 +70,8 @@ func (g *Gateway) Line(c Caller, q api.LineQuery) (*api.Line, error) {
 	seesAll, ended := s.seesAll(c), slices.Contains(q.Sections, api.Completed)
 	for job := range s.rows() {
 		hidden := !seesAll && !c.owns(job)
-		if hidden || !hasCredentials(job, q.Credentials) || (job.Array != nil && len(job.Array.Pending) == 0) || (job.Completed != 0 && !ended) {
+		if hidden || !hasCredentials(job, q.Credentials) || (job.Array != nil && len(job.Array.Pending) == 0) ||
+			(job.Completed != 0 && !ended) {
 			continue
 		}
 		if standing := s.standing(job); slices.Contains(q.Sections, standing.Section) {
@@ -80,8 +81,16 @@ func (g *Gateway) Line(c Caller, q api.LineQuery) (*api.Line, error) {
 	for standing := range g.foreignStandings(s.state, c, q) {
 		entries = append(entries, entry{&standing, slices.Index(sections, standing.Section), foreignRank(&standing)})
 	}
-	slices.SortStableFunc(entries, func(a, b entry) int { return cmp.Or(cmp.Compare(a.section, b.section), cmp.Compare(a.rank, b.rank)) })
-	line := &api.Line{Time: time.Now().Unix(), Capacity: g.capacity(), Weights: weightsOf(s.config), Jobs: make([]api.Standing, len(entries))}
+	slices.SortStableFunc(
+		entries,
+		func(a, b entry) int { return cmp.Or(cmp.Compare(a.section, b.section), cmp.Compare(a.rank, b.rank)) },
+	)
+	line := &api.Line{
+		Time:     time.Now().Unix(),
+		Capacity: g.capacity(),
+		Weights:  weightsOf(s.config),
+		Jobs:     make([]api.Standing, len(entries)),
+	}
 	for i, e := range entries {
 		line.Jobs[i] = *e.Standing
 	}
@@ -158,7 +167,10 @@ func (s *survey) placeInLine(job *pbs.Job, out *api.Standing) {
 	}
 	switch {
 	case !job.IsOpen():
-		out.Waits = append(out.Waits, api.Wait{Cause: api.ArrayTurn, Reason: "earlier elements of the array have yet to start"})
+		out.Waits = append(
+			out.Waits,
+			api.Wait{Cause: api.ArrayTurn, Reason: "earlier elements of the array have yet to start"},
+		)
 	case job.Attempt.Backend != backends.Native:
 		applyOutlook(out, s.g.outlookOf(job))
 	}
@@ -180,17 +192,32 @@ func applyOutlook(out *api.Standing, outlook backends.Outlook) {
 		out.Waits = []api.Wait{{Cause: api.AtBackend, Reason: api.Text(text.OneLine(outlook.Reason))}}
 	}
 	if !outlook.Start.IsZero() {
-		out.Forecast = &api.Forecast{Start: outlook.Start.Unix(), Certainty: api.Certainty(outlook.Certainty), Hosts: outlook.Hosts}
+		out.Forecast = &api.Forecast{
+			Start:     outlook.Start.Unix(),
+			Certainty: api.Certainty(outlook.Certainty),
+			Hosts:     outlook.Hosts,
+		}
 	}
 }
 
 // particulars fills in all that does not depend on other jobs.
 func (s *state) particulars(job *pbs.Job) api.Standing {
 	out := api.Standing{
-		ID: job.FullID(), Name: api.Text(job.DisplayName()), User: job.Owner, Group: job.Group, Queue: job.Queue,
-		Account: api.Text(cmp.Or(job.Account, job.Project)), State: string(s.stateOf(job)), Walltime: int64(walltime(job).Seconds()),
-		Submitted: job.Created, Eligible: job.Eligible, Completed: job.Completed, ExitStatus: job.ExitStatus,
-		Removed: job.Completed != 0 && job.Array == nil && (!started(job) || job.Attempt.Intent == pbs.Delete),
+		ID:    job.FullID(),
+		Name:  api.Text(job.DisplayName()),
+		User:  job.Owner,
+		Group: job.Group,
+		Queue: job.Queue,
+		Account: api.Text(
+			cmp.Or(job.Account, job.Project),
+		),
+		State:      string(s.stateOf(job)),
+		Walltime:   int64(walltime(job).Seconds()),
+		Submitted:  job.Created,
+		Eligible:   job.Eligible,
+		Completed:  job.Completed,
+		ExitStatus: job.ExitStatus,
+		Removed:    job.Completed != 0 && job.Array == nil && (!started(job) || job.Attempt.Intent == pbs.Delete),
 	}
 	if job.Array != nil {
 		out.Elements = job.Array.Pending.Len()
@@ -201,7 +228,9 @@ func (s *state) particulars(job *pbs.Job) api.Standing {
 		out.Backend = s.config.BackendOf(queue)
 	}
 	if started(job) {
-		out.Started, out.Elapsed, out.CPUTime = job.Attempt.Started.Unix(), int64(elapsed(job).Seconds()), int64(job.Attempt.Usage.CPUTime.Seconds())
+		out.Started = job.Attempt.Started.Unix()
+		out.Elapsed = int64(elapsed(job).Seconds())
+		out.CPUTime = int64(job.Attempt.Usage.CPUTime.Seconds())
 	}
 	if shares := allocated(job); len(shares) > 0 {
 		out.Allocated, out.Nodes = shares, len(shares)
@@ -223,14 +252,23 @@ func allocated(job *pbs.Job) (shares []api.HostShare) {
 		return nil
 	}
 	for _, slot := range job.Attempt.Slots {
-		shares = append(shares, api.HostShare{Host: slot.Host, Cores: len(slot.Cores), GPUs: len(slot.GPUs), Memory: slot.Memory})
+		shares = append(
+			shares,
+			api.HostShare{Host: slot.Host, Cores: len(slot.Cores), GPUs: len(slot.GPUs), Memory: slot.Memory},
+		)
 	}
 	return shares
 }
 
 func weightsOf(c *config.Config) api.Priority {
 	p := c.Policy()
-	return api.Priority{Wait: p.WaitWeight, Queue: p.QueueWeight, Job: p.JobWeight, Size: p.SizeWeight, FairShare: float64(countIf(c.FairShare().Enabled))}
+	return api.Priority{
+		Wait:      p.WaitWeight,
+		Queue:     p.QueueWeight,
+		Job:       p.JobWeight,
+		Size:      p.SizeWeight,
+		FairShare: float64(countIf(c.FairShare().Enabled)),
+	}
 }
 
 // capacity counts a node once, also if several backends lead to it.

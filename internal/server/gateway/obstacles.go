@@ -46,7 +46,8 @@ func (s *state) obstacles(job *pbs.Job) []obstacle {
 	}
 	if !s.config.Server.Scheduling.Value {
 		list = append(list, obstacle{
-			api.SchedulingOff, "scheduling is turned off",
+			api.SchedulingOff,
+			"scheduling is turned off",
 			"An operator or an external scheduler can start the job with qrun, and a manager can set the server's scheduling to True.",
 		})
 	}

@@ -34,7 +34,10 @@ func (g *Gateway) Outlook(c Caller, text string) (*api.Outlook, error) {
 		out.Tally = &api.Tally{Total: job.Array.Tally.Total, Running: job.Array.Running, Ended: job.Array.Tally.Ended()}
 		job = s.nextElement(job)
 		next := s.standing(job)
-		out.Job.Section, out.Job.Priority, out.Job.Forecast, out.Job.Waits = next.Section, next.Priority, next.Forecast, next.Waits
+		out.Job.Section = next.Section
+		out.Job.Priority = next.Priority
+		out.Job.Forecast = next.Forecast
+		out.Job.Waits = next.Waits
 	} else if job.Attempt != nil {
 		out.Handle = job.Attempt.Handle
 	}
@@ -76,7 +79,10 @@ func (s *survey) explain(job *pbs.Job, out *api.Outlook) {
 	applyOutlook(&out.Job, outlook)
 	out.Advice = api.Convert[api.Text](outlook.Advice)
 	for _, offer := range outlook.Offers {
-		out.Offers = append(out.Offers, api.Offer{Obstacle: api.Text(offer.Obstacle), Hosts: offer.Hosts, FreeCores: offer.FreeCores})
+		out.Offers = append(
+			out.Offers,
+			api.Offer{Obstacle: api.Text(offer.Obstacle), Hosts: offer.Hosts, FreeCores: offer.FreeCores},
+		)
 	}
 }
 
@@ -109,7 +115,9 @@ func (g *Gateway) Openings(c Caller, who api.Credentials, features []string) (*a
 			return nil, pbs.Refusef(pbs.BadUser, "%v", err)
 		}
 	}
-	who.User, who.Group, who.Queue = user.Name, cmp.Or(who.Group, user.Groups[0].Name), cmp.Or(who.Queue, s.config.Server.DefaultQueue)
+	who.User = user.Name
+	who.Group = cmp.Or(who.Group, user.Groups[0].Name)
+	who.Queue = cmp.Or(who.Queue, s.config.Server.DefaultQueue)
 	out := &api.Openings{Time: time.Now().Unix(), User: who.User, Group: who.Group, Openings: []api.Opening{}}
 	for _, opening := range g.openings(s, backends.Credentials(who), features) {
 		if opening.Duration > 0 && opening.Duration < time.Second {

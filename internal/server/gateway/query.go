@@ -97,7 +97,11 @@ func (g *Gateway) Jobs(ctx context.Context, c Caller, q api.JobQuery) (*api.JobF
 			}
 		}
 	}
-	return &api.JobFeed{Server: g.opts.Identity.Name, Dialect: cmp.Or(s.config.Server.Dialect, pbs.TorqueDialect), Jobs: described}, nil
+	return &api.JobFeed{
+		Server:  g.opts.Identity.Name,
+		Dialect: cmp.Or(s.config.Server.Dialect, pbs.TorqueDialect),
+		Jobs:    described,
+	}, nil
 }
 
 // matching yields the visible jobs and elements that a query asks for.

@@ -18,13 +18,21 @@ import (
 type Rehearsal struct{ g *Gateway }
 
 // NewRehearsal returns the rehearsal of the named server. The backends are only asked to check jobs and list nodes.
-func NewRehearsal(server string, c *config.Config, byName map[string]backends.Backend, accounts *account.Directory) *Rehearsal {
+func NewRehearsal(
+	server string,
+	c *config.Config,
+	byName map[string]backends.Backend,
+	accounts *account.Directory,
+) *Rehearsal {
 	s, runners := newState(), runnerSet{}
 	s.config = c
 	for name, b := range byName {
 		runners[name] = &runner{Backend: b}
 	}
-	g := &Gateway{opts: Options{Identity: store.Identity{Name: server}, Host: server, Accounts: accounts}, index: newIndex(s)}
+	g := &Gateway{
+		opts:  Options{Identity: store.Identity{Name: server}, Host: server, Accounts: accounts},
+		index: newIndex(s),
+	}
 	g.published.Store(s)
 	g.runners.Store(&runners)
 	return &Rehearsal{g}

@@ -46,7 +46,10 @@ func (t *tx) report(status backends.Status) {
 	case backends.Refused:
 		t.abort(job, backends.ExitRefused, status.Reason)
 	case backends.Lost:
-		t.g.opts.Log.Warn().Str("job", job.FullID()).Str("reason", status.Reason).Msg("A job's outcome cannot be learnt, so it ends as lost.")
+		t.g.opts.Log.Warn().
+			Str("job", job.FullID()).
+			Str("reason", status.Reason).
+			Msg("A job's outcome cannot be learnt, so it ends as lost.")
 		attempt.ExitStatus = backends.ExitLost
 		t.finish(job)
 	case backends.Ended:
@@ -78,7 +81,10 @@ func (t *tx) takeBack(job pbs.Job) {
 			const form = "Held after %d failed starts: %s. Mend that, then run qrls."
 			job.HoldBecause(fmt.Sprintf(form, job.Failures, job.Comment))
 			job.Failures = 0
-			t.g.opts.Log.Warn().Str("job", job.FullID()).Str("reason", attempt.Reason).Msg("A job cannot start, and is held until its owner releases it.")
+			t.g.opts.Log.Warn().
+				Str("job", job.FullID()).
+				Str("reason", attempt.Reason).
+				Msg("A job cannot start, and is held until its owner releases it.")
 		}
 	}
 	t.put(job)

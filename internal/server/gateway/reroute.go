@@ -88,7 +88,8 @@ func (t *tx) fillRoom() {
 	}
 }
 
-// waitsAs reports whether a job is in a routing queue with the profile. One that has changed is settled, and so filed anew.
+// waitsAs reports whether a job is in a routing queue with the profile. One that has changed is settled, and so filed
+// anew.
 func (t *tx) waitsAs(id pbs.ID, profile *routeProfile) bool {
 	job := t.row(id)
 	return job != nil && job.Completed == 0 && t.config.Queue(job.Queue).Type == config.Route && profileOf(job) == *profile

@@ -47,5 +47,6 @@ func intrudes(job *pbs.Job, r *config.Reservation) bool {
 	if limit := walltime(job); limit > 0 && time.Now().Add(limit-elapsed(job)).Unix() <= r.Start {
 		return false
 	}
-	return !r.Admits(credentialsOf(job)) && slices.ContainsFunc(job.Attempt.Slots, func(s backends.Slot) bool { return r.Covers(s.Host) })
+	return !r.Admits(credentialsOf(job)) &&
+		slices.ContainsFunc(job.Attempt.Slots, func(s backends.Slot) bool { return r.Covers(s.Host) })
 }

@@ -54,8 +54,15 @@ func openRig(t *testing.T, path string) *rig {
 	must(t, err)
 	uid := uint32(os.Geteuid())
 	g, err := Open(Options{
-		Store: db, Identity: store.Identity{Name: "head"}, Host: "head", OwnerUID: uid, Accounts: &account.Directory{}, Log: zerolog.Nop(),
-		Native: &idleBackend{}, Configured: func(*config.Config) {}, Posted: func(store.Box) {},
+		Store:      db,
+		Identity:   store.Identity{Name: "head"},
+		Host:       "head",
+		OwnerUID:   uid,
+		Accounts:   &account.Directory{},
+		Log:        zerolog.Nop(),
+		Native:     &idleBackend{},
+		Configured: func(*config.Config) {},
+		Posted:     func(store.Box) {},
 	})
 	must(t, err)
 	ctx, cancel := context.WithCancel(t.Context())

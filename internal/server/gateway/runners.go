@@ -58,7 +58,12 @@ func (g *Gateway) reconfigure(ctx context.Context, s *state) {
 		if r := old[settings.Name]; r != nil && reflect.DeepEqual(r.settings, settings) {
 			next[settings.Name] = r
 		} else {
-			next[settings.Name] = g.startRunner(ctx, s, settings.Name, &runner{Backend: g.opts.NewBackend(*settings), settings: settings})
+			next[settings.Name] = g.startRunner(
+				ctx,
+				s,
+				settings.Name,
+				&runner{Backend: g.opts.NewBackend(*settings), settings: settings},
+			)
 		}
 	}
 	for name, r := range old {
@@ -88,7 +93,8 @@ func (g *Gateway) startRunner(ctx context.Context, s *state, name string, r *run
 	return r
 }
 
-// handBack gives a backend that starts the attempts that were left open. It describes some while the backend takes others.
+// handBack gives a backend that starts the attempts that were left open. It describes some while the backend takes
+// others.
 func (g *Gateway) handBack(s *state, name string, b backends.Backend) {
 	type described struct {
 		job        *pbs.Job
@@ -112,7 +118,10 @@ func (g *Gateway) handBack(s *state, name string, b backends.Backend) {
 				attempt, err = g.attemptOf(s, readable(job))
 			}
 			if err != nil {
-				g.opts.Log.Error().Err(err).Str("job", job.FullID()).Msg("A stored job can no longer be read. Remove it with qdel -p.")
+				g.opts.Log.Error().
+					Err(err).
+					Str("job", job.FullID()).
+					Msg("A stored job can no longer be read. Remove it with qdel -p.")
 				continue
 			}
 			shareAsked(attempt.Spec, &lastAsked)

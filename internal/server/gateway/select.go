@@ -16,7 +16,12 @@ type selection struct {
 	indexes pbs.IndexSet
 }
 
-func (g *Gateway) selectJobs(s *state, c Caller, text string, indexes pbs.IndexSet) (sel selection, full string, err error) {
+func (g *Gateway) selectJobs(
+	s *state,
+	c Caller,
+	text string,
+	indexes pbs.IndexSet,
+) (sel selection, full string, err error) {
 	job, full, err := g.find(s, text)
 	switch {
 	case err != nil:
@@ -37,7 +42,10 @@ func (sel selection) stored(s *state) []*pbs.Job {
 	if sel.job.Array == nil {
 		return []*pbs.Job{sel.job}
 	}
-	return slices.DeleteFunc(slices.Collect(s.elementRows(sel.job.ID.Seq)), func(e *pbs.Job) bool { return !sel.covers(e.ID.Index) })
+	return slices.DeleteFunc(
+		slices.Collect(s.elementRows(sel.job.ID.Seq)),
+		func(e *pbs.Job) bool { return !sel.covers(e.ID.Index) },
+	)
 }
 
 // pending returns the selected elements that have no row and have not ended.
@@ -61,7 +69,12 @@ func (sel selection) nothingLeft() error {
 
 func wrongState(job *pbs.Job) error {
 	names := map[pbs.State]string{
-		pbs.Queued: "QUEUED", pbs.Held: "HELD", pbs.Waiting: "WAITING", pbs.Running: "RUNNING", pbs.Suspended: "SUSPENDED", pbs.Completed: "COMPLETE",
+		pbs.Queued:    "QUEUED",
+		pbs.Held:      "HELD",
+		pbs.Waiting:   "WAITING",
+		pbs.Running:   "RUNNING",
+		pbs.Suspended: "SUSPENDED",
+		pbs.Completed: "COMPLETE",
 	}
 	return pbs.Refusef(pbs.BadState, "invalid state for job - %s", names[job.State()])
 }

@@ -74,7 +74,8 @@ func (t *tx) settleArray(record *pbs.Job) {
 			next = t.row(id)
 			return false
 		})
-		if pending := record.Array.Pending; len(pending) > 0 && t.isReady(record) && (next == nil || pending[0].First < next.ID.Index) {
+		if pending := record.Array.Pending; len(pending) > 0 && t.isReady(record) &&
+			(next == nil || pending[0].First < next.ID.Index) {
 			next = record.Element(pending[0].First)
 		}
 		// An element that is parked but not ready has been touched. Its own step will touch the array again.
@@ -116,8 +117,12 @@ func (t *tx) dispatch(job *pbs.Job, force *forced) {
 	next.Parked = false
 	queue := t.config.Queue(job.Queue)
 	next.Attempt = &pbs.Attempt{
-		Backend: t.config.BackendOf(queue), Terms: termsOf(t.config, queue),
-		Status: backends.Status{Key: backends.Key{Job: job.ID.Seq, Index: job.ID.Index, Try: next.Tries}, Phase: backends.Waiting},
+		Backend: t.config.BackendOf(queue),
+		Terms:   termsOf(t.config, queue),
+		Status: backends.Status{
+			Key:   backends.Key{Job: job.ID.Seq, Index: job.ID.Index, Try: next.Tries},
+			Phase: backends.Waiting,
+		},
 	}
 	next.Attempt.Terms.Now = force != nil
 	attempt, err := t.g.attemptOf(t.state, &next)
@@ -149,7 +154,8 @@ func shareAsked(spec *backends.Spec, last *string) {
 // backend can, the attempt is held or changed in place instead.
 func (t *tx) reviewAttempt(job *pbs.Job) {
 	a, queue := job.Attempt, t.config.Queue(job.Queue)
-	if job.IsRunning() || (a.Intent != pbs.Proceed && a.Intent != pbs.Park) || (a.Terms.Now && t.isEligible(job)) || a.Inherited {
+	if job.IsRunning() || (a.Intent != pbs.Proceed && a.Intent != pbs.Park) || (a.Terms.Now && t.isEligible(job)) ||
+		a.Inherited {
 		return
 	}
 	if t.reviser(job) != nil && a.Backend == t.config.BackendOf(queue) && queue.Type == config.Execution {
@@ -157,7 +163,8 @@ func (t *tx) reviewAttempt(job *pbs.Job) {
 		return
 	}
 	isReady := t.isReady(job) && t.g.pins[job.ID.Array()] == 0
-	if !isReady || a.Intent == pbs.Park || queue.Type != config.Execution || a.Backend != t.config.BackendOf(queue) || a.Terms != termsOf(t.config, queue) {
+	if !isReady || a.Intent == pbs.Park || queue.Type != config.Execution || a.Backend != t.config.BackendOf(queue) ||
+		a.Terms != termsOf(t.config, queue) {
 		t.intend(*job, pbs.Recall, 0)
 	}
 }

@@ -12,7 +12,13 @@ import (
 func (g *Gateway) Shares(c Caller) *api.Shares {
 	table, seesAll := g.FairShare().Table(time.Now()), g.published.Load().seesAll(c)
 	p := table.Policy
-	out := &api.Shares{Enabled: p.Enabled, Interval: int64(p.Interval.Seconds()), Depth: p.Depth, Decay: p.Decay, Shares: []api.Share{}}
+	out := &api.Shares{
+		Enabled:  p.Enabled,
+		Interval: int64(p.Interval.Seconds()),
+		Depth:    p.Depth,
+		Decay:    p.Decay,
+		Shares:   []api.Share{},
+	}
 	if seesAll {
 		for _, total := range table.Totals {
 			out.Totals = append(out.Totals, total/time.Hour.Seconds())
@@ -22,7 +28,13 @@ func (g *Gateway) Shares(c Caller) *api.Shares {
 		if !seesAll && row.Party != (fairshare.Party{Kind: fairshare.User, Name: c.user.Name}) {
 			continue
 		}
-		share := api.Share{Kind: string(row.Kind), Name: api.Text(row.Name), Used: row.Percent, Target: row.Target, Intervals: make([]float64, len(table.Totals))}
+		share := api.Share{
+			Kind:      string(row.Kind),
+			Name:      api.Text(row.Name),
+			Used:      row.Percent,
+			Target:    row.Target,
+			Intervals: make([]float64, len(table.Totals)),
+		}
 		for i, used := range row.Intervals {
 			if used > 0 {
 				share.Intervals[i] = 100 * used / table.Totals[i]

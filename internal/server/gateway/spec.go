@@ -30,12 +30,20 @@ func (g *Gateway) attemptOf(s *state, job *pbs.Job) (backends.Attempt, error) {
 		token = g.token(job)
 	}
 	key, submitHost := job.Attempt.Key, job.SubmitHost
-	return backends.Attempt{Key: key, Spec: spec, Revision: job.Attempt.Revision, Inherited: job.Attempt.Inherited, Payload: func() (backends.Payload, error) {
-		payload, err := g.opts.Store.Payload(key.Job)
-		payload.Environment = append(payload.Environment, g.opts.Access(token)...)
-		payload.Ticket = g.issue(Ticket{Job: spec.ID, Owner: spec.User, UID: spec.UID, Group: spec.Group, SubmitHost: submitHost})
-		return payload, err
-	}}, err
+	return backends.Attempt{
+		Key:       key,
+		Spec:      spec,
+		Revision:  job.Attempt.Revision,
+		Inherited: job.Attempt.Inherited,
+		Payload: func() (backends.Payload, error) {
+			payload, err := g.opts.Store.Payload(key.Job)
+			payload.Environment = append(payload.Environment, g.opts.Access(token)...)
+			payload.Ticket = g.issue(
+				Ticket{Job: spec.ID, Owner: spec.User, UID: spec.UID, Group: spec.Group, SubmitHost: submitHost},
+			)
+			return payload, err
+		},
+	}, err
 }
 
 func (g *Gateway) specOf(s *state, job *pbs.Job, terms pbs.Terms) (*backends.Spec, []translate.Finding, error) {
@@ -48,15 +56,39 @@ func (g *Gateway) specOf(s *state, job *pbs.Job, terms pbs.Terms) (*backends.Spe
 		return nil, nil, err
 	}
 	spec := &backends.Spec{
-		ID: job.FullID(), Name: job.DisplayName(), User: job.Owner, UID: job.UID, Group: job.Group, Queue: job.Queue,
-		Account: credentialsOf(job).Account, Cookie: job.Cookie, Request: request, Asked: askedFor(job),
-		Partition: terms.Partition, QueuePriority: terms.Priority, Priority: int(job.Priority),
-		Since: time.Unix(cmp.Or(job.Order.Since, job.Created), 0), Order: job.Order.Rank,
-		Limits: terms.Limits, Now: terms.Now, Shells: job.Shells, Arguments: job.Arguments,
-		Interactive: job.Interactive, InteractiveCommand: job.InteractiveCommand, KillDelay: killDelay(s.config, job),
-		Stdout: g.outputOf(s.config, job, 'o'), Stderr: g.outputOf(s.config, job, 'e'), Join: strings.TrimPrefix(job.Join, "n"),
-		Umask: fs.FileMode(umask), Append: job.Starts > 0,
-		StageIn: g.transfersOf(s.config, job, job.StageIn), StageOut: g.transfersOf(s.config, job, job.StageOut),
+		ID:                 job.FullID(),
+		Name:               job.DisplayName(),
+		User:               job.Owner,
+		UID:                job.UID,
+		Group:              job.Group,
+		Queue:              job.Queue,
+		Account:            credentialsOf(job).Account,
+		Cookie:             job.Cookie,
+		Request:            request,
+		Asked:              askedFor(job),
+		Partition:          terms.Partition,
+		QueuePriority:      terms.Priority,
+		Priority:           int(job.Priority),
+		Since:              time.Unix(cmp.Or(job.Order.Since, job.Created), 0),
+		Order:              job.Order.Rank,
+		Limits:             terms.Limits,
+		Now:                terms.Now,
+		Shells:             job.Shells,
+		Arguments:          job.Arguments,
+		Interactive:        job.Interactive,
+		InteractiveCommand: job.InteractiveCommand,
+		KillDelay:          killDelay(s.config, job),
+		Stdout: g.outputOf(
+			s.config,
+			job,
+			'o',
+		),
+		Stderr:   g.outputOf(s.config, job, 'e'),
+		Join:     strings.TrimPrefix(job.Join, "n"),
+		Umask:    fs.FileMode(umask),
+		Append:   job.Starts > 0,
+		StageIn:  g.transfersOf(s.config, job, job.StageIn),
+		StageOut: g.transfersOf(s.config, job, job.StageOut),
 	}
 	if !g.IsLocal(job.SubmitHost) {
 		spec.SubmitHost = job.SubmitHost
@@ -80,7 +112,15 @@ func (g *Gateway) outputOf(c *config.Config, job *pbs.Job, stream pbs.Stream) ba
 	// In PBS Pro, "d" writes a kept stream at its path, not in the home folder.
 	keep := strings.IndexByte(job.Keep, byte(stream)) >= 0 && !strings.Contains(job.Keep, "d")
 	return backends.Output{
-		Place: g.placeOf(c, job, host, file), Name: job.DefaultFileName(stream), Keep: keep, Live: strings.Contains(job.Keep, "d"),
+		Place: g.placeOf(
+			c,
+			job,
+			host,
+			file,
+		),
+		Name:            job.DefaultFileName(stream),
+		Keep:            keep,
+		Live:            strings.Contains(job.Keep, "d"),
 		RemoveOnSuccess: strings.IndexByte(job.Remove, byte(stream)) >= 0,
 	}
 }
@@ -98,7 +138,10 @@ func (g *Gateway) transfersOf(c *config.Config, job *pbs.Job, text string) []bac
 func (g *Gateway) placeOf(c *config.Config, job *pbs.Job, host, path string) backends.Place {
 	switch {
 	case host == "" || host == "localhost" || translate.SameHost(host, job.SubmitHost) || (g.IsLocal(host) && g.IsLocal(job.SubmitHost)):
-		shared := slices.ContainsFunc(c.Server.SharedPaths, func(dir string) bool { return strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/") })
+		shared := slices.ContainsFunc(
+			c.Server.SharedPaths,
+			func(dir string) bool { return strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/") },
+		)
 		return backends.Place{Path: path, OnSubmitHost: !shared}
 	case g.IsLocal(host):
 		host = ""
@@ -108,7 +151,8 @@ func (g *Gateway) placeOf(c *config.Config, job *pbs.Job, host, path string) bac
 
 // IsLocal reports whether name stands for this server.
 func (g *Gateway) IsLocal(name string) bool {
-	return name == "" || name == "localhost" || translate.SameHost(name, g.opts.Identity.Name) || translate.SameHost(name, g.opts.Host)
+	return name == "" || name == "localhost" || translate.SameHost(name, g.opts.Identity.Name) ||
+		translate.SameHost(name, g.opts.Host)
 }
 
 // cutServer splits "queue@server".

@@ -62,7 +62,11 @@ func (g *Gateway) Submit(c Caller, request *api.Submission) (*api.Submitted, err
 
 func (g *Gateway) newSubmission(c Caller, request *api.Submission) (*submission, error) {
 	s := &submission{Submission: request, caller: c, owner: c.user, payload: backends.Payload{
-		Script: string(request.Script), Command: api.Convert[string](request.Command), Environment: api.Convert[string](request.Environment),
+		Script: string(
+			request.Script,
+		),
+		Command:     api.Convert[string](request.Command),
+		Environment: api.Convert[string](request.Environment),
 	}}
 	if err := cmp.Or(g.published.Load().checkSubmitHost(c), admit.CheckSizes(request)); err != nil {
 		return nil, err
@@ -180,8 +184,18 @@ func (t *tx) newJob(s *submission) (*pbs.Job, error) {
 		seq++
 	}
 	job := &pbs.Job{
-		ID: pbs.ID{Seq: seq, Index: pbs.Plain}, Order: pbs.Place{Rank: seq}, Created: t.now, Settings: pbs.Settings{Name: "STDIN", WorkDir: s.owner.Home},
-		Owner: s.owner.Name, UID: new(s.owner.UID), SubmitHost: s.caller.host, SubmitKey: s.Key, Cookie: rand.Text(),
+		ID: pbs.ID{
+			Seq:   seq,
+			Index: pbs.Plain,
+		},
+		Order:      pbs.Place{Rank: seq},
+		Created:    t.now,
+		Settings:   pbs.Settings{Name: "STDIN", WorkDir: s.owner.Home},
+		Owner:      s.owner.Name,
+		UID:        new(s.owner.UID),
+		SubmitHost: s.caller.host,
+		SubmitKey:  s.Key,
+		Cookie:     rand.Text(),
 	}
 	server := &t.config.Server
 	job.Conventions = server.Conventions()
@@ -191,7 +205,11 @@ func (t *tx) newJob(s *submission) (*pbs.Job, error) {
 	err := s.request.Apply(job)
 	switch {
 	case s.owner.UID == 0 && !config.Admits(server.Roots, s.owner.Name, job.SubmitHost):
-		return nil, &pbs.Error{Code: pbs.BadUser, Subject: "root", Hint: "submit as an ordinary user, or for one with -P; acl_roots lets root in"}
+		return nil, &pbs.Error{
+			Code:    pbs.BadUser,
+			Subject: "root",
+			Hint:    "submit as an ordinary user, or for one with -P; acl_roots lets root in",
+		}
 	case server.UserACLEnabled.Value && !config.Admits(server.UserACL, job.Owner, job.SubmitHost):
 		return nil, pbs.Refusef(pbs.Unauthorized, "the server's acl_users does not admit %s", job.Owner)
 	case err != nil:

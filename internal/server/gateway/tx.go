@@ -40,7 +40,13 @@ type tx struct {
 
 func (g *Gateway) begin() *tx {
 	t := &tx{
-		state: g.published.Load().clone(), g: g, now: time.Now().Unix(), isTouched: map[pbs.ID]bool{}, handed: map[string][]backends.Attempt{}, sizes: map[string]map[string]int{},
+		state: g.published.Load().
+			clone(),
+		g:         g,
+		now:       time.Now().Unix(),
+		isTouched: map[pbs.ID]bool{},
+		handed:    map[string][]backends.Attempt{},
+		sizes:     map[string]map[string]int{},
 		change: store.Change{
 			Jobs: map[pbs.ID]*pbs.Job{}, Payloads: map[int64]*backends.Payload{}, Outcomes: map[pbs.ID]store.Outcome{},
 			Usage: store.Usage{Charged: fairshare.Book{}},

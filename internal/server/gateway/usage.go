@@ -44,7 +44,12 @@ func loadLedger(db *store.Store, s *state) (*fairshare.Ledger, error) {
 }
 
 func credentialsOf(job *pbs.Job) backends.Credentials {
-	return backends.Credentials{User: job.Owner, Group: job.Group, Account: cmp.Or(job.Account, job.Project), Queue: job.Queue}
+	return backends.Credentials{
+		User:    job.Owner,
+		Group:   job.Group,
+		Account: cmp.Or(job.Account, job.Project),
+		Queue:   job.Queue,
+	}
 }
 
 // runOf returns a run without cores unless there is a job and it runs.
@@ -179,7 +184,11 @@ func (g *Gateway) ImportUsage(c Caller, source string, runs []PastRun) (recent i
 			book.Charge(r.Who, r.Cores, slices.MaxFunc([]time.Time{r.Began, oldest}, time.Time.Compare), r.Ended)
 		}
 		if len(book) > maxImportSheets {
-			return 0, pbs.Refusef(pbs.InvalidRequest, "a source may hold %d days of use, counted for each user, group and account; split it", maxImportSheets)
+			return 0, pbs.Refusef(
+				pbs.InvalidRequest,
+				"a source may hold %d days of use, counted for each user, group and account; split it",
+				maxImportSheets,
+			)
 		}
 	}
 	err = g.do(func(t *tx) error {

@@ -29,7 +29,11 @@ func (r *rig) submitAgo(ago time.Duration, assignments string) string {
 
 // onTwoCores is the status of an attempt that began an hour ago, and if it is over, ran for half of that.
 func onTwoCores(phase backends.Phase) backends.Status {
-	s := backends.Status{Phase: phase, Started: time.Now().Add(-time.Hour), Slots: []backends.Slot{{Host: "n1", Cores: []int{0, 1}}}}
+	s := backends.Status{
+		Phase:   phase,
+		Started: time.Now().Add(-time.Hour),
+		Slots:   []backends.Slot{{Host: "n1", Cores: []int{0, 1}}},
+	}
 	if !phase.Open() {
 		s.Ended = s.Started.Add(30 * time.Minute)
 	}
@@ -94,7 +98,12 @@ func TestEveryAttemptThatRanIsChargedOnce(t *testing.T) {
 			for _, status := range tt.reports {
 				r.report(id, status)
 			}
-			equal(t, "core-hours, live and after a restart", []float64{tt.want, tt.want}, []float64{coreHours(r.Gateway), coreHours(r.reopened())})
+			equal(
+				t,
+				"core-hours, live and after a restart",
+				[]float64{tt.want, tt.want},
+				[]float64{coreHours(r.Gateway), coreHours(r.reopened())},
+			)
 		})
 	}
 }
@@ -123,12 +132,16 @@ func TestFailedCommitLeavesTheLedgerAlone(t *testing.T) {
 
 func pastRun(user string, cores int, beganAgo, endedAgo time.Duration) PastRun {
 	now := time.Now()
-	return PastRun{fairshare.Run{Who: backends.Credentials{User: user}, Cores: cores, Began: now.Add(-beganAgo)}, now.Add(-endedAgo)}
+	return PastRun{
+		fairshare.Run{Who: backends.Credentials{User: user}, Cores: cores, Began: now.Add(-beganAgo)},
+		now.Add(-endedAgo),
+	}
 }
 
 func TestImportReplacesItsOwnSource(t *testing.T) {
 	r := newRig(t)
-	recent, ancient := pastRun("ann", 3, 2*time.Hour, time.Hour), pastRun("ann", 3, 2*fairshare.MaxWindow, fairshare.MaxWindow+time.Hour)
+	recent := pastRun("ann", 3, 2*time.Hour, time.Hour)
+	ancient := pastRun("ann", 3, 2*fairshare.MaxWindow, fairshare.MaxWindow+time.Hour)
 	for _, step := range []struct {
 		source    string
 		runs      []PastRun
@@ -143,7 +156,12 @@ func TestImportReplacesItsOwnSource(t *testing.T) {
 		taken, err := r.ImportUsage(r.owner, step.source, step.runs)
 		must(t, err)
 		equal(t, "the runs taken", step.taken, taken)
-		equal(t, "core-hours, live and after a restart", []float64{step.coreHours, step.coreHours}, []float64{coreHours(r.Gateway), coreHours(r.reopened())})
+		equal(
+			t,
+			"core-hours, live and after a restart",
+			[]float64{step.coreHours, step.coreHours},
+			[]float64{coreHours(r.Gateway), coreHours(r.reopened())},
+		)
 	}
 }
 
@@ -165,7 +183,12 @@ func TestBadImportIsRefusedWhole(t *testing.T) {
 		{"torque", pastRun("ann", 1, 0, -48*time.Hour), "ends in the future"},
 		{"torque", PastRun{fairshare.Run{Who: good.Who, Cores: 1}, good.Ended}, "has no start time"},
 	} {
-		if _, err := r.ImportUsage(r.owner, tt.source, []PastRun{good, tt.run}); err == nil || !strings.Contains(err.Error(), tt.want) {
+		if _, err := r.ImportUsage(
+			r.owner,
+			tt.source,
+			[]PastRun{good, tt.run},
+		); err == nil ||
+			!strings.Contains(err.Error(), tt.want) {
 			t.Errorf("got %v, want a refusal with %q", err, tt.want)
 		}
 	}

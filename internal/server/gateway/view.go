@@ -50,14 +50,22 @@ type viewRow struct {
 func newViewRow(a pbs.Attribute) viewRow { return viewRow{a, derived()[a.Name], ofAttempt()[a.Name]} }
 
 func newView(g *Gateway, s *state, c Caller, names []string) *view {
-	v := &view{g: g, state: s, caller: c, manager: s.role(c) >= config.Manager, members: map[string]bool{}, variablesOf: -1}
+	v := &view{
+		g:           g,
+		state:       s,
+		caller:      c,
+		manager:     s.role(c) >= config.Manager,
+		members:     map[string]bool{},
+		variablesOf: -1,
+	}
 	if len(names) == 0 {
 		return v
 	}
 	all := slices.Contains(names, api.AllAttributes)
 	for _, row := range pbs.Attributes() {
 		v.members[row.Name] = all || slices.Contains(names, row.Name)
-		if v.members[row.Name] || slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, row.Name+".") }) {
+		if v.members[row.Name] ||
+			slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, row.Name+".") }) {
 			v.rows = append(v.rows, newViewRow(row))
 		}
 	}
@@ -73,7 +81,11 @@ func newView(g *Gateway, s *state, c Caller, names []string) *view {
 // describe overwrites out, and uses the room of its attributes again.
 func (v *view) describe(job *pbs.Job, out *api.Job) {
 	*out = api.Job{
-		ID: job.FullID(), Name: api.Text(job.DisplayName()), User: job.Owner, Queue: job.Queue, State: string(v.state.stateOf(job)),
+		ID:         job.FullID(),
+		Name:       api.Text(job.DisplayName()),
+		User:       job.Owner,
+		Queue:      job.Queue,
+		State:      string(v.state.stateOf(job)),
 		Attributes: out.Attributes[:0],
 	}
 	if started(job) {

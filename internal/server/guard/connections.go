@@ -63,7 +63,11 @@ type Connections struct {
 func NewConnections() *Connections {
 	files := unix.Rlimit{Cur: 1024}
 	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &files) // If it fails, the usual limit stands.
-	return &Connections{own: User(uint32(os.Geteuid())), free: int(min(files.Cur, 1<<30)) - spareDescriptors, held: map[Holder]*list.List{}}
+	return &Connections{
+		own:  User(uint32(os.Geteuid())),
+		free: int(min(files.Cur, 1<<30)) - spareDescriptors,
+		held: map[Holder]*list.List{},
+	}
 }
 
 // Conn is a connection that counts against a holder until it is closed.
@@ -116,7 +120,10 @@ func (c *Conn) CountAgainst(h Holder) error {
 
 func (p *Connections) checkRoom(h Holder) error {
 	if held := p.held[h]; held != nil && h != p.own && held.Len() >= min(p.free, maxConnections) {
-		return busyf("you have %d connections open, which is your share of the server; end some commands, or try later", held.Len())
+		return busyf(
+			"you have %d connections open, which is your share of the server; end some commands, or try later",
+			held.Len(),
+		)
 	}
 	return nil
 }
@@ -207,6 +214,12 @@ func turnAway(conn net.Conn, why error) {
 	defer conn.Close()
 	body, _ := json.Marshal(api.NewError(why)) // Nothing in a refusal can fail to encode.
 	_ = conn.SetWriteDeadline(time.Now().Add(time.Second))
-	fmt.Fprintf(conn, "HTTP/1.1 %d %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s",
-		http.StatusTooManyRequests, http.StatusText(http.StatusTooManyRequests), len(body), body)
+	fmt.Fprintf(
+		conn,
+		"HTTP/1.1 %d %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s",
+		http.StatusTooManyRequests,
+		http.StatusText(http.StatusTooManyRequests),
+		len(body),
+		body,
+	)
 }

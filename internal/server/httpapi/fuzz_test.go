@@ -28,7 +28,11 @@ func (b twoNodes) Check(spec *backends.Spec) ([]translate.Finding, error) {
 }
 
 func oneQueue() *config.Config {
-	c := &config.Config{Queues: []*config.Queue{{Name: "batch", Type: config.Execution, Enabled: config.Optional[bool]{Value: true, IsSet: true}}}}
+	c := &config.Config{
+		Queues: []*config.Queue{
+			{Name: "batch", Type: config.Execution, Enabled: config.Optional[bool]{Value: true, IsSet: true}},
+		},
+	}
 	c.Server.DefaultQueue = "batch"
 	return c
 }
@@ -46,7 +50,12 @@ func FuzzSubmission(f *testing.F) {
 	} {
 		f.Add([]byte(seed))
 	}
-	rehearsal := gateway.NewRehearsal("head", oneQueue(), map[string]backends.Backend{backends.Native: twoNodes{}}, &account.Directory{})
+	rehearsal := gateway.NewRehearsal(
+		"head",
+		oneQueue(),
+		map[string]backends.Backend{backends.Native: twoNodes{}},
+		&account.Directory{},
+	)
 	f.Fuzz(func(t *testing.T, body []byte) {
 		var submission api.Submission
 		if decodeJSON(bytes.NewReader(body), &submission) != nil {
@@ -58,7 +67,10 @@ func FuzzSubmission(f *testing.F) {
 		var again api.Submission
 		written, _ := json.Marshal(submission)
 		err := decodeJSON(bytes.NewReader(written), &again)
-		if rewritten, _ := json.Marshal(again); err != nil || !bytes.Equal(written, rewritten) || again.Script != submission.Script {
+		if rewritten, _ := json.Marshal(
+			again,
+		); err != nil || !bytes.Equal(written, rewritten) ||
+			again.Script != submission.Script {
 			t.Fatalf("%s becomes %s (%v)", written, rewritten, err)
 		}
 		job, _, err := rehearsal.Submit(&submission)
@@ -69,7 +81,8 @@ func FuzzSubmission(f *testing.F) {
 			return
 		}
 		request, _, err := job.Request()
-		if err != nil || request.Processors() > 12 || job.Queue != "batch" || job.Name == "" || len(job.Name) > pbs.MaxNameBytes ||
+		if err != nil || request.Processors() > 12 || job.Queue != "batch" || job.Name == "" ||
+			len(job.Name) > pbs.MaxNameBytes ||
 			job.Array != nil && job.Array.Pending.Len() > pbs.MaxArrayElements {
 			t.Errorf("%+v is admitted (%v)", job, err)
 		}

@@ -148,11 +148,17 @@ func readBackup(r io.Reader, take func(name string, content io.Reader) error) (m
 	}
 	files := tar.NewReader(packed)
 	first, err := files.Next()
-	if err != nil || first.Name != manifestName || json.NewDecoder(io.LimitReader(files, maxManifestBytes)).Decode(&m) != nil || m.Version < 1 {
+	if err != nil || first.Name != manifestName ||
+		json.NewDecoder(io.LimitReader(files, maxManifestBytes)).Decode(&m) != nil ||
+		m.Version < 1 {
 		return m, errors.New("it is damaged, or not a backup of pbsgate: it has no manifest")
 	}
 	if m.Version > backupVersion {
-		return m, fmt.Errorf("it has format %d, and this pbsgate reads up to %d; run the newer pbsgate that wrote it", m.Version, backupVersion)
+		return m, fmt.Errorf(
+			"it has format %d, and this pbsgate reads up to %d; run the newer pbsgate that wrote it",
+			m.Version,
+			backupVersion,
+		)
 	}
 	for {
 		header, err := files.Next()
@@ -176,5 +182,6 @@ func readBackup(r io.Reader, take func(name string, content io.Reader) error) (m
 }
 
 func belongsInBackup(name string) bool {
-	return name == top.Database() || slices.Contains(settingsFiles(), name) || (name == path.Clean(name) && path.Dir(name) == top.Accounting())
+	return name == top.Database() || slices.Contains(settingsFiles(), name) ||
+		(name == path.Clean(name) && path.Dir(name) == top.Accounting())
 }

@@ -162,7 +162,9 @@ func (r *Restored) install(stage, dir home.Dir) error {
 	if err := errors.Join(err, os.MkdirAll(dir.Accounting(), 0o700)); err != nil {
 		return err
 	}
-	names := append(each(logs, func(log fs.DirEntry) string { return filepath.Join(top.Accounting(), log.Name()) }), settingsFiles()...)
+	names := append(
+		each(logs, func(log fs.DirEntry) string { return filepath.Join(top.Accounting(), log.Name()) }),
+		settingsFiles()...)
 	for _, name := range append(names, top.Database()) {
 		from, to := filepath.Join(string(stage), name), filepath.Join(string(dir), name)
 		if !isFile(from) || (filepath.Dir(name) == top.Accounting() && continues(to, from)) {

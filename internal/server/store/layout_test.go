@@ -46,7 +46,9 @@ func TestManyJobsAreLoadedInOrder(t *testing.T) {
 }
 
 func TestUnlistedFreePagesAreFoundAfterACrash(t *testing.T) {
-	huge := &Change{Payloads: map[int64]*backends.Payload{1: {Script: strings.Repeat("x", (maxListedPages+9)*os.Getpagesize())}}}
+	huge := &Change{
+		Payloads: map[int64]*backends.Payload{1: {Script: strings.Repeat("x", (maxListedPages+9)*os.Getpagesize())}},
+	}
 	s := reopened(t, huge, &Change{Payloads: map[int64]*backends.Payload{1: nil, 2: {Script: "kept"}}})
 	must(t, s.Commit(&Change{NextJob: new(int64(3))}))
 	equal(t, "whether the list is left out", true, s.db.NoFreelistSync)

@@ -96,7 +96,14 @@ type conventionsRecord struct {
 }
 
 func newConventionsRecord(c pbs.Conventions) conventionsRecord {
-	return conventionsRecord{c.PackNodes, c.BareNodes, c.PPNAsThreads, c.MemoryPerNode, c.VirtualMemoryPerNode, c.ExpandedHosts}
+	return conventionsRecord{
+		c.PackNodes,
+		c.BareNodes,
+		c.PPNAsThreads,
+		c.MemoryPerNode,
+		c.VirtualMemoryPerNode,
+		c.ExpandedHosts,
+	}
 }
 
 func (r conventionsRecord) conventions() pbs.Conventions {
@@ -182,7 +189,13 @@ func afterRecords(j *pbs.Job) []dependencyRecord {
 }
 
 func (r dependencyRecord) dependency() pbs.Dependency {
-	return pbs.Dependency{Event: r.Event, Job: pbs.ID{Seq: r.Job[0], Index: r.Job[1]}, Count: r.Count, Backend: r.Backend, Submitted: r.Submitted}
+	return pbs.Dependency{
+		Event:     r.Event,
+		Job:       pbs.ID{Seq: r.Job[0], Index: r.Job[1]},
+		Count:     r.Count,
+		Backend:   r.Backend,
+		Submitted: r.Submitted,
+	}
 }
 
 type arrayRecord struct {
@@ -305,14 +318,29 @@ func (r *jobRecord) decodeJob(key, data []byte) (*pbs.Job, error) {
 		return nil, err
 	}
 	j := &pbs.Job{
-		ID:        pbs.ID{Seq: r.ID[0], Index: r.ID[1]},
-		SubmitKey: r.SubmitKey, Queue: r.Queue, Deferred: r.Deferred, Parked: r.Parked,
-		Created: r.Times[0], Modified: r.Times[1], Enqueued: r.Times[2], Eligible: r.Times[3], Completed: r.Times[4], Expires: r.Times[5],
-		Tries: r.Tries, Starts: r.Starts, Failures: r.Failures, ExitStatus: r.ExitStatus, Dropped: r.Dropped,
-		Order: pbs.Place{Since: r.Since, Rank: r.Order}, Unwanted: r.Unwanted, Cut: r.Cut,
+		ID:            pbs.ID{Seq: r.ID[0], Index: r.ID[1]},
+		SubmitKey:     r.SubmitKey,
+		Queue:         r.Queue,
+		Deferred:      r.Deferred,
+		Parked:        r.Parked,
+		Created:       r.Times[0],
+		Modified:      r.Times[1],
+		Enqueued:      r.Times[2],
+		Eligible:      r.Times[3],
+		Completed:     r.Times[4],
+		Expires:       r.Times[5],
+		Tries:         r.Tries,
+		Starts:        r.Starts,
+		Failures:      r.Failures,
+		ExitStatus:    r.ExitStatus,
+		Dropped:       r.Dropped,
+		Order:         pbs.Place{Since: r.Since, Rank: r.Order},
+		Unwanted:      r.Unwanted,
+		Cut:           r.Cut,
 		CommentOnHold: r.CommentOnHold,
 		Depends:       pbs.Depends{On: r.On, After: each(r.After, dependencyRecord.dependency), Met: r.Met},
-		Findings:      each(r.Findings, findingRecord.finding), Story: each(r.Story, HappeningRecord.happening),
+		Findings:      each(r.Findings, findingRecord.finding),
+		Story:         each(r.Story, HappeningRecord.happening),
 	}
 	r.addTo(j)
 	j.Resources = each(r.Resources, resourceRecord.resource)
@@ -321,7 +349,13 @@ func (r *jobRecord) decodeJob(key, data []byte) (*pbs.Job, error) {
 	}
 	if a := r.Array; a != nil {
 		span := func(s [3]int64) pbs.Span { return pbs.Span{First: s[0], Last: s[1], Step: s[2]} }
-		j.Array = &pbs.Array{Pending: each(a.Pending, span), Discarded: each(a.Discarded, span), Tally: countsTally(a.Counts), Open: a.Open, Running: a.Running}
+		j.Array = &pbs.Array{
+			Pending:   each(a.Pending, span),
+			Discarded: each(a.Discarded, span),
+			Tally:     countsTally(a.Counts),
+			Open:      a.Open,
+			Running:   a.Running,
+		}
 	}
 	if r.Attempt != nil {
 		j.Attempt = r.Attempt.attempt(j.ID)
@@ -340,15 +374,32 @@ func storable(at time.Time) time.Time {
 func newAttemptRecord(a *pbs.Attempt) *attemptRecord {
 	l, u := a.Terms.Limits, a.Usage
 	return &attemptRecord{
-		Backend: a.Backend, Partition: a.Terms.Partition, Priority: a.Terms.Priority, Now: a.Terms.Now,
-		Limits: [...]int{l.Queue, l.QueueUser, l.QueueGroup, l.All, l.AllUser, l.AllGroup},
-		Try:    a.Key.Try, Phase: a.Phase, Handle: a.Handle, Session: a.Session,
-		Started: storable(a.Started), Ended: storable(a.Ended),
-		Slots:      each(a.Slots, func(s backends.Slot) slotRecord { return slotRecord(s) }),
-		Usage:      [...]int64{int64(u.CPUTime), int64(u.Walltime), u.Memory, u.VirtualMemory},
-		ExitStatus: a.ExitStatus, Reason: a.Reason, Notes: a.Notes, Intent: a.Intent, Grace: a.Grace, Interrupted: a.Interrupted,
-		HeldCores: a.Held.Cores, HeldSince: a.Held.Since, Cut: a.Cut, Paused: a.Paused,
-		Remote: (*remoteRecord)(a.Remote), Revision: a.Revision, Inherited: a.Inherited,
+		Backend:     a.Backend,
+		Partition:   a.Terms.Partition,
+		Priority:    a.Terms.Priority,
+		Now:         a.Terms.Now,
+		Limits:      [...]int{l.Queue, l.QueueUser, l.QueueGroup, l.All, l.AllUser, l.AllGroup},
+		Try:         a.Key.Try,
+		Phase:       a.Phase,
+		Handle:      a.Handle,
+		Session:     a.Session,
+		Started:     storable(a.Started),
+		Ended:       storable(a.Ended),
+		Slots:       each(a.Slots, func(s backends.Slot) slotRecord { return slotRecord(s) }),
+		Usage:       [...]int64{int64(u.CPUTime), int64(u.Walltime), u.Memory, u.VirtualMemory},
+		ExitStatus:  a.ExitStatus,
+		Reason:      a.Reason,
+		Notes:       a.Notes,
+		Intent:      a.Intent,
+		Grace:       a.Grace,
+		Interrupted: a.Interrupted,
+		HeldCores:   a.Held.Cores,
+		HeldSince:   a.Held.Since,
+		Cut:         a.Cut,
+		Paused:      a.Paused,
+		Remote:      (*remoteRecord)(a.Remote),
+		Revision:    a.Revision,
+		Inherited:   a.Inherited,
 	}
 }
 
@@ -361,11 +412,26 @@ func (r *attemptRecord) attempt(id pbs.ID) *pbs.Attempt {
 			Queue: l[0], QueueUser: l[1], QueueGroup: l[2], All: l[3], AllUser: l[4], AllGroup: l[5],
 		}},
 		Status: backends.Status{
-			Key: backends.Key{Job: id.Seq, Index: id.Index, Try: r.Try}, Phase: r.Phase, Handle: r.Handle, Session: r.Session,
-			Slots:   each(r.Slots, func(s slotRecord) backends.Slot { return backends.Slot(s) }),
-			Started: r.Started, Ended: r.Ended, ExitStatus: r.ExitStatus, Reason: r.Reason, Notes: r.Notes, Interrupted: r.Interrupted,
-			Cut: r.Cut, Paused: r.Paused, Remote: (*backends.Remote)(r.Remote),
-			Usage: backends.Usage{CPUTime: time.Duration(u[0]), Walltime: time.Duration(u[1]), Memory: u[2], VirtualMemory: u[3]},
+			Key:         backends.Key{Job: id.Seq, Index: id.Index, Try: r.Try},
+			Phase:       r.Phase,
+			Handle:      r.Handle,
+			Session:     r.Session,
+			Slots:       each(r.Slots, func(s slotRecord) backends.Slot { return backends.Slot(s) }),
+			Started:     r.Started,
+			Ended:       r.Ended,
+			ExitStatus:  r.ExitStatus,
+			Reason:      r.Reason,
+			Notes:       r.Notes,
+			Interrupted: r.Interrupted,
+			Cut:         r.Cut,
+			Paused:      r.Paused,
+			Remote:      (*backends.Remote)(r.Remote),
+			Usage: backends.Usage{
+				CPUTime:       time.Duration(u[0]),
+				Walltime:      time.Duration(u[1]),
+				Memory:        u[2],
+				VirtualMemory: u[3],
+			},
 		},
 	}
 }

@@ -16,7 +16,8 @@ const (
 )
 
 // splitJob returns the row of a job, less the digests of its parts. The row of an array or an element keeps only what
-// is its own. That of a plain job keeps all but a long list of dependencies, which would be written again as each is met.
+// is its own. That of a plain job keeps all but a long list of dependencies, which would be written again as each is
+// met.
 func splitJob(job *pbs.Job) (*jobRecord, []part) {
 	own := *job
 	var parts []part

@@ -130,7 +130,16 @@ func TestOldOutcomesMakeWayForNewOnes(t *testing.T) {
 }
 
 func TestOutboxKeepsWhatIsNotTrimmed(t *testing.T) {
-	s := reopened(t, &Change{Messages: []Message{{Box: Mail, Text: "a"}, {Box: Accounting, Text: "b"}, {Box: Mail, Text: "c", Command: []string{"d"}}}})
+	s := reopened(
+		t,
+		&Change{
+			Messages: []Message{
+				{Box: Mail, Text: "a"},
+				{Box: Accounting, Text: "b"},
+				{Box: Mail, Text: "c", Command: []string{"d"}},
+			},
+		},
+	)
 	must(t, s.Trim(Mail, 1))
 	got, err := s.Messages(Mail, 0, 10)
 	must(t, err)

@@ -82,11 +82,16 @@ func writeUsage(tx *bolt.Tx, u *Usage) error {
 	if err != nil {
 		return err
 	}
-	if err := sources.ForEachBucket(func(name []byte) error { return expireSheets(sources.Bucket(name), u.Horizon) }); err != nil {
+	if err := sources.ForEachBucket(
+		func(name []byte) error { return expireSheets(sources.Bucket(name), u.Horizon) },
+	); err != nil {
 		return err
 	}
 	for source, book := range u.Imported {
-		if err := sources.DeleteBucket([]byte(sourcePrefix + source)); err != nil && !errors.Is(err, bolterrors.ErrBucketNotFound) {
+		if err := sources.DeleteBucket(
+			[]byte(sourcePrefix + source),
+		); err != nil &&
+			!errors.Is(err, bolterrors.ErrBucketNotFound) {
 			return err
 		}
 		if err := addSheets(sources, source, book); err != nil {

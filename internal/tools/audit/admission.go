@@ -29,7 +29,10 @@ func (s *Site) admit(job *submit.Job, l leniency) (a admission) {
 	}
 	for {
 		if l >= withoutLimits && s.config.Queue(string(queue.Value)) == nil {
-			submission.Settings = slices.DeleteFunc(slices.Clone(submission.Settings), func(s api.Setting) bool { return s.Name == "queue" })
+			submission.Settings = slices.DeleteFunc(
+				slices.Clone(submission.Settings),
+				func(s api.Setting) bool { return s.Name == "queue" },
+			)
 		}
 		accepted, _, err := s.rehearsals[l].Submit(&submission)
 		if err == nil {
@@ -73,13 +76,21 @@ func explain(job *submit.Job, e *pbs.Error) (f Finding, next leniency) {
 		}
 	}
 	const resource = pbs.ResourcePrefix
-	layout := []string{resource + "nodes", resource + "select", resource + "procs", resource + "ncpus", resource + "size", "L_Request"}
+	layout := []string{
+		resource + "nodes",
+		resource + "select",
+		resource + "procs",
+		resource + "ncpus",
+		resource + "size",
+		"L_Request",
+	}
 	queue, _ := settingOf(&job.Submission, "queue")
 	why := e.Finding
 	switch {
 	case e.Code == pbs.UnknownQueue:
 		about("queue")
-		f.topic, f.Reason = f.Subject, "there is no such queue; create it, or a routing queue of that name that leads to another"
+		f.topic = f.Subject
+		f.Reason = "there is no such queue; create it, or a routing queue of that name that leads to another"
 		return f, withoutLimits
 	case e.Code == pbs.NoDefaultQueue:
 		f.Subject, f.topic, f.Reason = "no -q", "no -q", "the server has no default queue; set its default_queue"

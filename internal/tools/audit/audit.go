@@ -99,7 +99,12 @@ func worst(findings []Finding) (level Level) {
 type Progress struct{ files, scripts, jobs atomic.Int64 }
 
 func (p *Progress) String() string {
-	return fmt.Sprintf("Read %s files, %s scripts and %s recorded jobs", grouped(int(p.files.Load())), grouped(int(p.scripts.Load())), grouped(int(p.jobs.Load())))
+	return fmt.Sprintf(
+		"Read %s files, %s scripts and %s recorded jobs",
+		grouped(int(p.files.Load())),
+		grouped(int(p.scripts.Load())),
+		grouped(int(p.jobs.Load())),
+	)
 }
 
 // Run audits the files, and all that are under the folders. It fails only if a path does not exist or ctx ends.
@@ -127,7 +132,9 @@ func Run(ctx context.Context, site *Site, paths []string, progress *Progress) (*
 		return nil, err
 	}
 	for _, r := range readers {
-		all.files, all.logs, all.passed = append(all.files, r.files...), append(all.logs, r.logs...), append(all.passed, r.passed...)
+		all.files = append(all.files, r.files...)
+		all.logs = append(all.logs, r.logs...)
+		all.passed = append(all.passed, r.passed...)
 	}
 	all.dropRepeats()
 	records := all.readLogs(ctx, site, progress)

@@ -140,7 +140,9 @@ func TestBodies(t *testing.T) {
 
 func TestAnyTextIsRatedWithinItsLines(t *testing.T) {
 	site := siteOf(t, "slurm", 2)
-	pieces := rapid.SampledFrom(strings.Split("\n|\n#PBS |-l |nodes=|-q |$(|$((|`|'|\"|\\|<<|<|E|)|(|$|{|aprun|ssh |PBS_X|=| |#|;|\x00|\r|-", "|"))
+	pieces := rapid.SampledFrom(
+		strings.Split("\n|\n#PBS |-l |nodes=|-q |$(|$((|`|'|\"|\\|<<|<|E|)|(|$|{|aprun|ssh |PBS_X|=| |#|;|\x00|\r|-", "|"),
+	)
 	if err := flag.Set("rapid.seed", "1"); err != nil {
 		t.Fatal(err)
 	}
@@ -156,7 +158,12 @@ func TestAnyTextIsRatedWithinItsLines(t *testing.T) {
 
 func TestOddFilesAreCountedAndPassedOver(t *testing.T) {
 	dir := write(t, t.TempDir(), map[string]string{
-		"job": "#PBS -V\ntrue\n", "data": "\x01\x00\x02", "broken": "\x7fELF\x02", "a.gz": "\x1f\x8bno", "huge.sh": "#PBS -V\n", "notes": "hello",
+		"job":     "#PBS -V\ntrue\n",
+		"data":    "\x01\x00\x02",
+		"broken":  "\x7fELF\x02",
+		"a.gz":    "\x1f\x8bno",
+		"huge.sh": "#PBS -V\n",
+		"notes":   "hello",
 	})
 	for _, err := range []error{
 		os.Truncate(dir+"/huge.sh", 1<<30), unix.Mkfifo(dir+"/pipe", 0o600), os.Symlink("/dev/zero", dir+"/zero"),
@@ -171,21 +178,68 @@ func TestOddFilesAreCountedAndPassedOver(t *testing.T) {
 	for _, p := range r.Passed {
 		got[p.Why] = p.Count
 	}
-	equal(t, map[string]int{"rated": 1, passedBinary: 3, passedHuge: 1, passedSpecial: 2, passedUnreadable: 1, passedLink: 1, passedRepeat: 1, passedUnrelated: 1}, got)
+	equal(
+		t,
+		map[string]int{
+			"rated":          1,
+			passedBinary:     3,
+			passedHuge:       1,
+			passedSpecial:    2,
+			passedUnreadable: 1,
+			passedLink:       1,
+			passedRepeat:     1,
+			passedUnrelated:  1,
+		},
+		got,
+	)
 }
 
 func record(id, user, name, queue, resources string, cores, hours int) string {
-	return fmt.Sprintf("03/01/2024 10:00:00;E;%s.old;user=%s jobname=%s queue=%s start=1709280000 end=%d exec_host=n1/0-%d Resource_List.nodect=1 Resource_List.%s\n",
-		id, user, name, queue, 1709280000+3600*hours, cores-1, resources)
+	return fmt.Sprintf(
+		"03/01/2024 10:00:00;E;%s.old;user=%s jobname=%s queue=%s start=1709280000 end=%d exec_host=n1/0-%d Resource_List.nodect=1 Resource_List.%s\n",
+		id,
+		user,
+		name,
+		queue,
+		1709280000+3600*hours,
+		cores-1,
+		resources,
+	)
 }
 
 func TestLogsWeighCauses(t *testing.T) {
 	site := siteOf(t, "native", 4)
 	me := (&reader{site: site, owners: map[uint32]string{}}).owner(uint32(os.Getuid()))
 	r := reportOf(t, site, write(t, t.TempDir(), map[string]string{
-		"a/run.pbs": "#PBS -N sim\naprun a\n", "b/run.pbs": "#PBS -N sim\nmpirun a\n", "post.pbs": "#PBS -c enabled\ntrue\n",
-		"accounting/20240301": record("1", me, "sim", "long", "nodes=1:ppn=10", 10, 10) + record("2[3]", "ann", "post.pbs-3", "batch", "nodes=1", 1, 6) +
-			"torn\n" + record("3", "bob", "STDIN", "old", "nodes=1:ppn=2", 2, 100),
+		"a/run.pbs": "#PBS -N sim\naprun a\n",
+		"b/run.pbs": "#PBS -N sim\nmpirun a\n",
+		"post.pbs":  "#PBS -c enabled\ntrue\n",
+		"accounting/20240301": record(
+			"1",
+			me,
+			"sim",
+			"long",
+			"nodes=1:ppn=10",
+			10,
+			10,
+		) + record(
+			"2[3]",
+			"ann",
+			"post.pbs-3",
+			"batch",
+			"nodes=1",
+			1,
+			6,
+		) +
+			"torn\n" + record(
+			"3",
+			"bob",
+			"STDIN",
+			"old",
+			"nodes=1:ppn=2",
+			2,
+			100,
+		),
 	}))
 	var causes []string
 	for _, c := range r.Causes {
@@ -196,13 +250,21 @@ func TestLogsWeighCauses(t *testing.T) {
 		"aprun: 1 script, 1 user, 1 job, 50 core-hours: use mpirun for MPI, or pbsdsh for other programs",
 		"-c: 1 script, 2 users, 1 job, 6.0 core-hours: drop it, if the job can do without",
 	}, causes)
-	equal(t, []Share{{Exact, 2, 1, 50}, {Level: Approximated}, {Ignored, 1, 1, 6}, {Fails, 0, 1, 50}, {Refused, 0, 0, 200}}, r.Levels)
+	equal(
+		t,
+		[]Share{{Exact, 2, 1, 50}, {Level: Approximated}, {Ignored, 1, 1, 6}, {Fails, 0, 1, 50}, {Refused, 0, 0, 200}},
+		r.Levels,
+	)
 	equal(t, []int{3, 1, 1, 1}, []int{r.Logs.Jobs, r.Logs.TiedByOwner, r.Logs.TiedByName, r.Logs.BadLines})
 }
 
 func TestUsersTextStaysText(t *testing.T) {
 	const hostile = "<img src=x>\x1b[2J\u202e"
-	r := reportOf(t, siteOf(t, "native", 1), write(t, t.TempDir(), map[string]string{hostile: "#PBS -q '" + hostile + "'\ntrue\n"}))
+	r := reportOf(
+		t,
+		siteOf(t, "native", 1),
+		write(t, t.TempDir(), map[string]string{hostile: "#PBS -q '" + hostile + "'\ntrue\n"}),
+	)
 	var text, page bytes.Buffer
 	equal(t, []error{nil, nil}, []error{r.WriteText(&text, true), r.WriteHTML(&page)})
 	equal(t, []bool{true, true, false, false}, []bool{

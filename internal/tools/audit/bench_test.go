@@ -19,7 +19,13 @@ func madeUpScript(random *rand.Rand, number int) string {
 			fmt.Fprintf(&s, format+"\n", args...)
 		}
 	}
-	line(1, "#!/bin/%s\n# Run %d of the parameter study\n#PBS -N study_%d", pick("bash", "bash -l", "sh", "csh"), number, number)
+	line(
+		1,
+		"#!/bin/%s\n# Run %d of the parameter study\n#PBS -N study_%d",
+		pick("bash", "bash -l", "sh", "csh"),
+		number,
+		number,
+	)
 	if nodes, cores := 1+random.IntN(1<<random.IntN(7)), 1+random.IntN(32); random.IntN(5) == 0 {
 		line(1, "#PBS -l select=%d:ncpus=%d:mpiprocs=%[2]d:mem=%dgb", nodes, cores, 4<<random.IntN(5))
 	} else {
@@ -37,7 +43,16 @@ func madeUpScript(random *rand.Rand, number int) string {
 		line(1, "# Step %d\nif [ ! -e \"results/${PBS_JOBID%%%%.*}/part%[1]d.h5\" ]; then", step)
 		line(1, "  mpirun -np $NP ./solver --seed %d --input data/case%d.in > step.log 2>&1\nfi", random.Int32(), number)
 	}
-	line(10, "%s", pick("aprun -n 64 ./a.out", "for h in $(uniq $PBS_NODEFILE); do ssh $h rm -rf /tmp/s; done", "echo $PBS_MICFILE", "checknode n1"))
+	line(
+		10,
+		"%s",
+		pick(
+			"aprun -n 64 ./a.out",
+			"for h in $(uniq $PBS_NODEFILE); do ssh $h rm -rf /tmp/s; done",
+			"echo $PBS_MICFILE",
+			"checknode n1",
+		),
+	)
 	return s.String()
 }
 

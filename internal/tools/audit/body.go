@@ -109,7 +109,10 @@ func (b *body) variable(line int, text []byte) {
 		return
 	}
 	b.related = true
-	hasDefault := slices.ContainsFunc([]string{":-", ":=", ":+"}, func(mark string) bool { return bytes.HasPrefix(rest, []byte(mark)) })
+	hasDefault := slices.ContainsFunc(
+		[]string{":-", ":=", ":+"},
+		func(mark string) bool { return bytes.HasPrefix(rest, []byte(mark)) },
+	)
 	if !hasDefault && !slices.Contains(b.site.variables, string(name)) && !slices.Contains(clientVariables, string(name)) {
 		b.add(line, Fails, "$"+string(name), "$"+string(name), variableReason(string(name)))
 	}
@@ -118,7 +121,10 @@ func (b *body) variable(line int, text []byte) {
 func (b *body) command(line int, words [][]byte) {
 	b.started = true
 	for _, word := range words {
-		if name, rest := pbsName(word); name != nil && (len(rest) == 0 || rest[0] == '=') && len(b.assigned) < maxBodyFindings {
+		if name, rest := pbsName(
+			word,
+		); name != nil && (len(rest) == 0 || rest[0] == '=') &&
+			len(b.assigned) < maxBodyFindings {
 			b.assigned = append(b.assigned, string(name))
 		}
 		b.checkPath(line, word)
@@ -197,7 +203,9 @@ func (b *body) checkPath(line int, text []byte) {
 var (
 	// binding matches how Python, Perl and Ruby load a module that calls Torque's libraries.
 	binding = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^\s*(?:import\s+(?:[\w.]+\s*,\s*)*|from\s+|use\s+|require\s+['"]?)(drmaa2?|DRMAA|pbs|PBSQuery|PBS|Schedule::DRMAAc)(?:[\s,;'".]|$)`)
+		return regexp.MustCompile(
+			`^\s*(?:import\s+(?:[\w.]+\s*,\s*)*|from\s+|use\s+|require\s+['"]?)(drmaa2?|DRMAA|pbs|PBSQuery|PBS|Schedule::DRMAAc)(?:[\s,;'".]|$)`,
+		)
 	})
 	// fromEnvironment matches how they read a variable that has to be there.
 	fromEnvironment = sync.OnceValue(func() *regexp.Regexp {

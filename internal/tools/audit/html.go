@@ -56,7 +56,12 @@ type segment struct {
 // WriteHTML writes one page that needs nothing else.
 func (r *Report) WriteHTML(w io.Writer) error {
 	t, err := template.New("report").Funcs(template.FuncMap{
-		"plain": text.Printable, "grouped": grouped, "counted": counted, "hours": hours, "sentence": sentence, "reach": r.reach,
+		"plain":    text.Printable,
+		"grouped":  grouped,
+		"counted":  counted,
+		"hours":    hours,
+		"sentence": sentence,
+		"reach":    r.reach,
 		"of":       func(part, whole int) float64 { return 100 * ratio(part, whole) },
 		"ofHours":  func(part, whole float64) float64 { return 100 * ratio(part, whole) },
 		"findings": func(f *File) []Finding { return first(f.Findings, pageFindings) },
@@ -75,8 +80,13 @@ func first[T any](list []T, most int) []T { return list[:min(len(list), most)] }
 
 func (r *Report) page() *page {
 	p := &page{
-		Report: r, Headline: r.headline(), Facts: r.facts(), Charted: first(r.Causes, chartedCauses), Listed: first(r.Causes, pageCauses),
-		BlockedScripts: r.Levels[Fails].Scripts + r.Levels[Refused].Scripts, BlockedHours: r.Levels[Fails].CoreHours + r.Levels[Refused].CoreHours,
+		Report:         r,
+		Headline:       r.headline(),
+		Facts:          r.facts(),
+		Charted:        first(r.Causes, chartedCauses),
+		Listed:         first(r.Causes, pageCauses),
+		BlockedScripts: r.Levels[Fails].Scripts + r.Levels[Refused].Scripts,
+		BlockedHours:   r.Levels[Fails].CoreHours + r.Levels[Refused].CoreHours,
 	}
 	p.addBar("Scripts", func(s Share) float64 { return float64(s.Scripts) })
 	p.addBar("Core-hours", func(s Share) float64 { return s.CoreHours })
@@ -87,13 +97,22 @@ func (r *Report) page() *page {
 		}
 	}
 	for _, c := range p.Charted {
-		p.MostScripts, p.MostUsers, p.MostHours = max(p.MostScripts, c.Scripts), max(p.MostUsers, c.Users), max(p.MostHours, c.CoreHours)
+		p.MostScripts = max(p.MostScripts, c.Scripts)
+		p.MostUsers = max(p.MostUsers, c.Users)
+		p.MostHours = max(p.MostHours, c.CoreHours)
 	}
-	affected := slices.DeleteFunc(slices.Clone(r.Users), func(u *User) bool { return u.BlockedScripts == 0 && u.BlockedCoreHours == 0 })
+	affected := slices.DeleteFunc(
+		slices.Clone(r.Users),
+		func(u *User) bool { return u.BlockedScripts == 0 && u.BlockedCoreHours == 0 },
+	)
 	p.Affected, p.AffectedCount = first(affected, pageUsers), len(affected)
 	imperfect := slices.DeleteFunc(slices.Clone(r.Files), func(f *File) bool { return f.Verdict == Exact })
 	slices.SortStableFunc(imperfect, func(a, b *File) int {
-		return cmp.Or(cmp.Compare(b.Verdict/Fails, a.Verdict/Fails), cmp.Compare(b.CoreHours, a.CoreHours), cmp.Compare(b.Verdict, a.Verdict))
+		return cmp.Or(
+			cmp.Compare(b.Verdict/Fails, a.Verdict/Fails),
+			cmp.Compare(b.CoreHours, a.CoreHours),
+			cmp.Compare(b.Verdict, a.Verdict),
+		)
 	})
 	p.Worst, p.Imperfect = first(imperfect, pageFiles), len(imperfect)
 	return p
@@ -111,7 +130,10 @@ func (p *page) addBar(name string, amountOf func(Share) float64) {
 	b := bar{Name: name, Total: text(total)}
 	for _, s := range p.Levels {
 		if share := ratio(amountOf(s), total); share > 0 {
-			b.Segments = append(b.Segments, segment{s.Level, 100 * start, 100 * share, text(amountOf(s)) + " (" + percent(share) + ")"})
+			b.Segments = append(
+				b.Segments,
+				segment{s.Level, 100 * start, 100 * share, text(amountOf(s)) + " (" + percent(share) + ")"},
+			)
 			start += share
 		}
 	}

@@ -73,7 +73,10 @@ func (r *reader) read(e entry) {
 		r.pass(e.path, why)
 	} else if file != nil {
 		slices.SortStableFunc(file.Findings, func(a, b Finding) int { return cmp.Compare(a.Line, b.Line) })
-		file.Path, file.Owner, file.Verdict, file.identity = e.path, r.owner(info.Uid), worst(file.Findings), identity{info.Dev, info.Ino}
+		file.Path = e.path
+		file.Owner = r.owner(info.Uid)
+		file.Verdict = worst(file.Findings)
+		file.identity = identity{info.Dev, info.Ino}
 		r.files = append(r.files, file)
 		r.progress.scripts.Add(1)
 	}

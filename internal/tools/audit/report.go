@@ -117,8 +117,14 @@ func (r *Report) Empty() bool { return len(r.Files) == 0 && r.Logs.Jobs == 0 }
 
 func newReport(site *Site, paths []string, all *inputs, logs *records) *Report {
 	r := &Report{
-		Version: formatVersion, Paths: paths, Basis: site.describe(), Kinds: map[Kind]int{}, Levels: make([]Share, levelCount),
-		Logs: logs.Logs, Passed: groupPassed(all.passed), Files: all.files,
+		Version: formatVersion,
+		Paths:   paths,
+		Basis:   site.describe(),
+		Kinds:   map[Kind]int{},
+		Levels:  make([]Share, levelCount),
+		Logs:    logs.Logs,
+		Passed:  groupPassed(all.passed),
+		Files:   all.files,
 	}
 	for l := range levelCount {
 		r.Levels[l].Level = l

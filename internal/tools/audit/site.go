@@ -179,7 +179,9 @@ func variant(original *config.Config, l leniency) *config.Config {
 	}
 	if l >= withoutLimits {
 		c.Queues = append(c.Queues, &config.Queue{Name: spareQueue, Type: config.Execution, Enabled: yes})
-		c.Server.DefaultQueue, c.Server.MaxArraySize, c.Server.MaxSlotLimit = spareQueue, config.Optional[int]{}, config.Optional[int]{}
+		c.Server.DefaultQueue = spareQueue
+		c.Server.MaxArraySize = config.Optional[int]{}
+		c.Server.MaxSlotLimit = config.Optional[int]{}
 	}
 	if l == withoutNodes {
 		c.Server.Available = c.Server.Available.With(pbs.Resource{Resource: translate.Resource{Name: "nodect", Value: "1"}})
@@ -206,16 +208,31 @@ func (s *Site) onlyNative() bool { return slices.Equal(s.used, []string{backends
 
 // describe says what the ratings rest on.
 func (s *Site) describe() Basis {
-	b := Basis{Backend: strings.Join(s.used, " and "), Configuration: s.options.Source, Queues: len(s.config.Queues), Nodes: s.nodes, Limits: []string{}}
+	b := Basis{
+		Backend:       strings.Join(s.used, " and "),
+		Configuration: s.options.Source,
+		Queues:        len(s.config.Queues),
+		Nodes:         s.nodes,
+		Limits:        []string{},
+	}
 	if b.Queues == 0 {
-		b.Limits = append(b.Limits, "No queues are known, so every queue is taken to exist and to have no limits. Give --qmgr FILE, or start the server.")
+		b.Limits = append(
+			b.Limits,
+			"No queues are known, so every queue is taken to exist and to have no limits. Give --qmgr FILE, or start the server.",
+		)
 	}
 	if b.Nodes == 0 {
-		b.Limits = append(b.Limits, "No nodes are known, so every request is taken to fit. Give --nodes-file FILE, or start the server.")
+		b.Limits = append(
+			b.Limits,
+			"No nodes are known, so every request is taken to fit. Give --nodes-file FILE, or start the server.",
+		)
 	}
 	for _, name := range s.used {
 		if name != backends.Native && len(s.options.Site.Nodes[name]) == 0 && b.Nodes > 0 {
-			b.Limits = append(b.Limits, "The backend "+name+" is taken to get the site's nodes, with their properties as features.")
+			b.Limits = append(
+				b.Limits,
+				"The backend "+name+" is taken to get the site's nodes, with their properties as features.",
+			)
 		}
 	}
 	if !s.onlyNative() {

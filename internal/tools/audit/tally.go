@@ -141,7 +141,9 @@ func (t *tally) tie(b *batch) *namesakes {
 // addBatch counts jobs in full for the causes in their own request, and in equal parts for each script of their name.
 func (t *tally) addBatch(b *batch) {
 	r, user := t.report, t.user(b.user)
-	r.Logs.Jobs, r.Logs.CoreHours, user.CoreHours = r.Logs.Jobs+b.jobs, r.Logs.CoreHours+b.coreHours, user.CoreHours+b.coreHours
+	r.Logs.Jobs = r.Logs.Jobs + b.jobs
+	r.Logs.CoreHours = r.Logs.CoreHours + b.coreHours
+	user.CoreHours = user.CoreHours + b.coreHours
 	own, rated := t.requests[b.request]
 	if !rated {
 		own = t.causesOf(b.request.findings, b.request.file, b.request.line)
@@ -195,7 +197,11 @@ func (t *tally) finish() {
 	}
 	r.Users = slices.AppendSeq([]*User{}, maps.Values(t.users))
 	slices.SortFunc(r.Users, func(a, b *User) int {
-		return cmp.Or(cmp.Compare(b.BlockedCoreHours, a.BlockedCoreHours), b.BlockedScripts-a.BlockedScripts, strings.Compare(a.Name, b.Name))
+		return cmp.Or(
+			cmp.Compare(b.BlockedCoreHours, a.BlockedCoreHours),
+			b.BlockedScripts-a.BlockedScripts,
+			strings.Compare(a.Name, b.Name),
+		)
 	})
 }
 

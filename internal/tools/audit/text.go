@@ -66,7 +66,14 @@ func (r *Report) WriteText(w io.Writer, all bool) error {
 	line("")
 	line("%-14s %10s %7s %12s %14s", "", "scripts", "", "directives", "core-hours")
 	for _, s := range r.Levels {
-		line("%-14s %10s %7s %12s %14s", s.Level, grouped(s.Scripts), percent(ratio(s.Scripts, len(r.Files))), grouped(s.Directives), r.hoursIfKnown(s.CoreHours))
+		line(
+			"%-14s %10s %7s %12s %14s",
+			s.Level,
+			grouped(s.Scripts),
+			percent(ratio(s.Scripts, len(r.Files))),
+			grouped(s.Directives),
+			r.hoursIfKnown(s.CoreHours),
+		)
 	}
 	for _, c := range causes {
 		line("")
@@ -97,7 +104,15 @@ func (p Place) String() string {
 func (r *Report) headline() string {
 	var parts []string
 	if running := len(r.Files) - r.Levels[Fails].Scripts - r.Levels[Refused].Scripts; len(r.Files) > 0 {
-		parts = append(parts, fmt.Sprintf("%s of %s (%s)", grouped(running), counted(len(r.Files), "script"), percent(ratio(running, len(r.Files)))))
+		parts = append(
+			parts,
+			fmt.Sprintf(
+				"%s of %s (%s)",
+				grouped(running),
+				counted(len(r.Files), "script"),
+				percent(ratio(running, len(r.Files))),
+			),
+		)
 	}
 	if r.Logs.CoreHours > 0 {
 		running := r.Levels[Exact].CoreHours + r.Levels[Approximated].CoreHours + r.Levels[Ignored].CoreHours
@@ -128,12 +143,26 @@ func (r *Report) facts() []fact {
 		facts = append(facts, fact{"Rated", strings.Join(kinds, ", ")})
 	}
 	if logs.Files > 0 {
-		facts = append(facts, fact{"Logs", fmt.Sprintf("%s with %s and %s core-hours", counted(logs.Files, "file"), counted(logs.Jobs, "job"), hours(logs.CoreHours))})
+		facts = append(
+			facts,
+			fact{
+				"Logs",
+				fmt.Sprintf(
+					"%s with %s and %s core-hours",
+					counted(logs.Files, "file"),
+					counted(logs.Jobs, "job"),
+					hours(logs.CoreHours),
+				),
+			},
+		)
 	}
 	if logs.Jobs > 0 {
 		facts[len(facts)-1].Text += ", from " + logs.From + " to " + logs.To
-		facts = append(facts, fact{"Tied", fmt.Sprintf("%s to scripts by owner and job name, %s by job name alone, %s to none",
-			counted(logs.TiedByOwner, "job"), grouped(logs.TiedByName), grouped(logs.Jobs-logs.TiedByOwner-logs.TiedByName))})
+		facts = append(
+			facts,
+			fact{"Tied", fmt.Sprintf("%s to scripts by owner and job name, %s by job name alone, %s to none",
+				counted(logs.TiedByOwner, "job"), grouped(logs.TiedByName), grouped(logs.Jobs-logs.TiedByOwner-logs.TiedByName))},
+		)
 	}
 	if logs.BadLines > 0 {
 		facts = append(facts, fact{"Bad lines", fmt.Sprintf("%s, first %s", grouped(logs.BadLines), logs.FirstBadLines[0])})
@@ -198,7 +227,25 @@ func counted(n int, noun string) string {
 // sentence leaves a first word as it is unless it is plain English, since the case of a name matters.
 func sentence(text string) string {
 	switch first, _, _ := strings.Cut(text, " "); first {
-	case "option", "unrecognized", "nothing", "becomes", "the", "a", "an", "no", "it", "this", "these", "there", "only", "jobs", "directives", "illegal", "neither", "write", "each":
+	case "option",
+		"unrecognized",
+		"nothing",
+		"becomes",
+		"the",
+		"a",
+		"an",
+		"no",
+		"it",
+		"this",
+		"these",
+		"there",
+		"only",
+		"jobs",
+		"directives",
+		"illegal",
+		"neither",
+		"write",
+		"each":
 		text = strings.ToUpper(text[:1]) + text[1:]
 	}
 	return text + "."

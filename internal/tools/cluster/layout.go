@@ -60,9 +60,16 @@ func (l *Layout) AddNode(n *config.Node, memory int64) {
 
 // AddQueue adds an execution queue that takes and runs jobs, and makes it the default.
 func (l *Layout) AddQueue(name string) {
-	l.Setup = append(l.Setup,
-		api.Directive{Command: api.Create, Kind: api.Queue, Name: name, Changes: Set("queue_type", config.Execution, "enabled", "True", "started", "True", "resources_default.nodes", "1")},
-		api.Directive{Command: api.Set, Kind: api.Server, Changes: Set("default_queue", name)})
+	l.Setup = append(
+		l.Setup,
+		api.Directive{
+			Command: api.Create,
+			Kind:    api.Queue,
+			Name:    name,
+			Changes: Set("queue_type", config.Execution, "enabled", "True", "started", "True", "resources_default.nodes", "1"),
+		},
+		api.Directive{Command: api.Set, Kind: api.Server, Changes: Set("default_queue", name)},
+	)
 }
 
 // NodeName returns the name of the made-up node with the given index.
@@ -93,7 +100,12 @@ func loadLayout(dir home.Dir) (*Layout, error) {
 		return nil, fmt.Errorf("%s: %w", dir.Layout(), err)
 	}
 	if l.Version > layoutVersion {
-		return nil, fmt.Errorf("%s has format %d, and this pbsgate reads up to %d; run the newer pbsgate that wrote it", dir.Layout(), l.Version, layoutVersion)
+		return nil, fmt.Errorf(
+			"%s has format %d, and this pbsgate reads up to %d; run the newer pbsgate that wrote it",
+			dir.Layout(),
+			l.Version,
+			layoutVersion,
+		)
 	}
 	return &l, nil
 }

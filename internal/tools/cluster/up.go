@@ -69,7 +69,11 @@ func Up(ctx context.Context, o Options) error {
 		return err
 	}
 	if layout != nil && o.Insist && !layout.equal(&o.Layout) {
-		return fmt.Errorf("%s holds a cluster of another shape; run pbsgate up without flags to resume it and change it with qmgr, or set %s to a new folder", o.Home, home.Variable)
+		return fmt.Errorf(
+			"%s holds a cluster of another shape; run pbsgate up without flags to resume it and change it with qmgr, or set %s to a new folder",
+			o.Home,
+			home.Variable,
+		)
 	}
 	if _, err := os.Stat(o.Home.Database()); layout != nil && errors.Is(err, fs.ErrNotExist) {
 		// The database has been moved away, so the cluster is made anew in its old shape.
@@ -114,7 +118,14 @@ func (s *starter) startServer(ctx context.Context) error {
 		// A server that has just been killed may hold its lock for a moment longer.
 		if !started && daemon.Find(s.Home.PIDFile()) == 0 {
 			started = true
-			return false, s.spawn(s.Home.ServerLog(), &syscall.SysProcAttr{}, syscall.SIGTERM, nil, "server", "--name="+s.ServerName)
+			return false, s.spawn(
+				s.Home.ServerLog(),
+				&syscall.SysProcAttr{},
+				syscall.SIGTERM,
+				nil,
+				"server",
+				"--name="+s.ServerName,
+			)
 		}
 		server, err = s.client.Objects(ctx, api.Server)
 		if err != nil && pbs.AsError(err).Code == pbs.NoServer {
@@ -183,7 +194,12 @@ func (s *starter) startNode(n LocalNode, variables []string) error {
 	}
 	args := []string{"node", "--name=" + n.Name, "--memory=" + strconv.FormatInt(n.Memory, 10)}
 	if host, _ := os.Hostname(); host != n.Name && len(n.Name) <= maxHostNameBytes && os.Geteuid() == 0 {
-		err := s.spawn(s.Home.NodeLog(n.Name), &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUTS}, EvictSignal, variables, append(args, "--set-hostname")...)
+		err := s.spawn(
+			s.Home.NodeLog(n.Name),
+			&syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUTS},
+			EvictSignal,
+			variables,
+			append(args, "--set-hostname")...)
 		if !errors.Is(err, syscall.EPERM) {
 			return err
 		}
@@ -191,7 +207,13 @@ func (s *starter) startNode(n LocalNode, variables []string) error {
 	return s.spawn(s.Home.NodeLog(n.Name), &syscall.SysProcAttr{}, EvictSignal, variables, args...)
 }
 
-func (s *starter) spawn(logPath string, attributes *syscall.SysProcAttr, whenOrphaned syscall.Signal, variables []string, args ...string) error {
+func (s *starter) spawn(
+	logPath string,
+	attributes *syscall.SysProcAttr,
+	whenOrphaned syscall.Signal,
+	variables []string,
+	args ...string,
+) error {
 	program, err := os.Executable()
 	if err != nil {
 		return err
@@ -206,7 +228,11 @@ func (s *starter) spawn(logPath string, attributes *syscall.SysProcAttr, whenOrp
 		attributes.Pdeathsig = whenOrphaned
 	}
 	cmd := exec.Command(program, args...)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = "/", append(os.Environ(), variables...), log, log, attributes
+	cmd.Dir = "/"
+	cmd.Env = append(os.Environ(), variables...)
+	cmd.Stdout = log
+	cmd.Stderr = log
+	cmd.SysProcAttr = attributes
 	cmd.Env = append(cmd.Env, home.Variable+"="+string(s.Home))
 	if err := cmd.Start(); err != nil {
 		return errors.Join(err, log.Close())

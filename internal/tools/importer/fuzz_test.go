@@ -21,7 +21,9 @@ func FuzzImport(f *testing.F) {
 		f.Add(seed[0], seed[1])
 	}
 	dir := f.TempDir() + "/"
-	sources := &Sources{paths: map[Kind][]string{Dump: {dir + "dump"}, Scheduler: {dir + "maui.cfg"}, Nodes: {dir + "nodes"}}}
+	sources := &Sources{
+		paths: map[Kind][]string{Dump: {dir + "dump"}, Scheduler: {dir + "maui.cfg"}, Nodes: {dir + "nodes"}},
+	}
 	f.Fuzz(func(t *testing.T, maui, nodes string) {
 		for name, text := range (files{"dump": "create queue q\nset queue q queue_type = Execution\n", "maui.cfg": maui, "nodes": nodes}) {
 			must(t, os.WriteFile(dir+name, []byte(text), 0o600))
@@ -39,7 +41,8 @@ func FuzzImport(f *testing.F) {
 			}
 		}
 		for s, err := range qmgr.Parse(result.Script) {
-			if err != nil || s.Kind == api.Backend || !strings.HasPrefix(s.Text, "set ") && !strings.HasPrefix(s.Text, "create ") {
+			if err != nil || s.Kind == api.Backend ||
+				!strings.HasPrefix(s.Text, "set ") && !strings.HasPrefix(s.Text, "create ") {
 				t.Errorf("the script has %q (%v)", s.Text, err)
 			}
 		}

@@ -134,7 +134,13 @@ func TestSettingsThatBelongInFiles(t *testing.T) {
 	r, err := Import(t.Context(), o)
 	must(t, err)
 	equal(t, "files", []File{
-		{"torque.cfg", []byte("QSUBSLEEP 1\n"), false}, {"mom_priv/config", []byte("$prologalarm 60\n"), false}, {"mom_priv/prologue", []byte("#!/bin/sh\n"), true},
+		{
+			"torque.cfg",
+			[]byte("QSUBSLEEP 1\n"),
+			false,
+		},
+		{"mom_priv/config", []byte("$prologalarm 60\n"), false},
+		{"mom_priv/prologue", []byte("#!/bin/sh\n"), true},
 	}, r.Files)
 
 	o.KeepsFiles = false
@@ -155,8 +161,16 @@ func TestScriptFitsARunningServer(t *testing.T) {
 		create queue work queue_type = execution
 		set server scheduling = True, managers = old@head, next_job_number = 5`}.options(t)
 	running, err := config.Restore([]config.Saved{
-		{Kind: api.Queue, Name: "batch", Values: [][2]string{{"queue_type", "Execution"}, {"kill_delay", "1"}, {"enabled", "True"}}},
-		{Kind: api.Queue, Name: "work", Values: [][2]string{{"queue_type", "Execution"}, {"max_running", "1"}, {"backend", "native"}}},
+		{
+			Kind:   api.Queue,
+			Name:   "batch",
+			Values: [][2]string{{"queue_type", "Execution"}, {"kill_delay", "1"}, {"enabled", "True"}},
+		},
+		{
+			Kind:   api.Queue,
+			Name:   "work",
+			Values: [][2]string{{"queue_type", "Execution"}, {"max_running", "1"}, {"backend", "native"}},
+		},
 		{Kind: api.Server, Values: [][2]string{{"managers", "new@head"}, {"next_job_number", "70"}}},
 	})
 	must(t, err)

@@ -24,7 +24,8 @@ func (im *importer) readMaui(path, text string) {
 
 func (m *maui) setServer(s *setting, name, value string) { m.set(s.at, api.Server, "", name, value) }
 
-// option is what one of a parameter's values becomes. With a caveat it is only the nearest; without a value it needs no setting.
+// option is what one of a parameter's values becomes. With a caveat it is only the nearest; without a value it needs no
+// setting.
 type option struct{ words, value, caveat string }
 
 // choose carries over a parameter that has a few values. The first option is Maui's default.
@@ -47,9 +48,17 @@ func (m *maui) choose(parameter, attribute string, options ...option) (chosen st
 }
 
 func (m *maui) placement() {
-	backfill := m.choose("BACKFILLPOLICY", "backfill",
-		option{"FIRSTFIT ON", "True", ""}, option{"NONE OFF", "False", ""},
-		option{"BESTFIT GREEDY BESTTIMEFIT LAZY PREEMPT OPTIMISTIC", "True", "gaps are filled in order of priority, as by FIRSTFIT"})
+	backfill := m.choose(
+		"BACKFILLPOLICY",
+		"backfill",
+		option{"FIRSTFIT ON", "True", ""},
+		option{"NONE OFF", "False", ""},
+		option{
+			"BESTFIT GREEDY BESTTIMEFIT LAZY PREEMPT OPTIMISTIC",
+			"True",
+			"gaps are filled in order of priority, as by FIRSTFIT",
+		},
+	)
 	if depth := m.take("RESERVATIONDEPTH", "1"); depth.value == "0" {
 		m.remark(depth, translate.Approximated, "at least one waiting job has a reservation")
 		m.setServer(depth, "reservation_depth", "1")
@@ -58,13 +67,34 @@ func (m *maui) placement() {
 	}
 	m.choose("RESERVATIONPOLICY", "", option{words: "CURRENTHIGHEST"},
 		option{"HIGHEST NEVER", "", "the jobs that are highest now have the reservations, as by CURRENTHIGHEST"})
-	m.choose("NODEALLOCATIONPOLICY", "node_allocation",
-		option{"LASTAVAILABLE", "first", "nodes are taken in the order of their creation"}, option{"FIRSTAVAILABLE", "first", ""},
+	m.choose(
+		"NODEALLOCATIONPOLICY",
+		"node_allocation",
+		option{
+			"LASTAVAILABLE",
+			"first",
+			"nodes are taken in the order of their creation",
+		},
+		option{"FIRSTAVAILABLE", "first", ""},
 		option{"MINRESOURCE", "pack", "it became pack, which goes by free cores"},
 		option{"CPULOAD PROCESSORLOAD", "spread", "it became spread, which goes by free cores and not by load"},
-		option{"PRIORITY FASTEST CONTIGUOUS MAXBALANCE LOCAL MINLOCAL MINGLOBAL FIRSTSET", "first", "it became first; the others are pack and spread"})
-	m.choose("NODEACCESSPOLICY", "resources_default.naccesspolicy", option{words: "SHARED"}, option{"SINGLEJOB DEDICATED", "singlejob", ""},
-		option{"SINGLETASK SINGLEUSER UNIQUEUSER", "singlejob", "it became singlejob, so a node runs one job at a time; unset it to share nodes"})
+		option{
+			"PRIORITY FASTEST CONTIGUOUS MAXBALANCE LOCAL MINLOCAL MINGLOBAL FIRSTSET",
+			"first",
+			"it became first; the others are pack and spread",
+		},
+	)
+	m.choose(
+		"NODEACCESSPOLICY",
+		"resources_default.naccesspolicy",
+		option{words: "SHARED"},
+		option{"SINGLEJOB DEDICATED", "singlejob", ""},
+		option{
+			"SINGLETASK SINGLEUSER UNIQUEUSER",
+			"singlejob",
+			"it became singlejob, so a node runs one job at a time; unset it to share nodes",
+		},
+	)
 	m.choose("JOBNODEMATCHPOLICY", "node_packing", option{"NONE", "True", ""}, option{"EXACTNODE", "False", ""},
 		option{"EXACTPROC", "True", "a node may have more cores than a job's ppn"})
 }
@@ -171,13 +201,18 @@ func (m *maui) roles() {
 		}
 		s.taken = true
 		users := strings.Fields(strings.ReplaceAll(s.value, ",", " "))
-		if host == "" || strings.ContainsAny(s.value+host, "*@") || strings.Contains(host, ",") || slices.Contains(users, "ALL") {
+		if host == "" || strings.ContainsAny(s.value+host, "*@") || strings.Contains(host, ",") ||
+			slices.Contains(users, "ALL") {
 			m.remark(s, translate.Refused, "it takes users by name, and a SERVERHOST; add each to "+role+" as user@host")
 			continue
 		}
 		for _, user := range users {
 			m.add(s.at, api.Server, "", role, user+"@"+host)
 		}
-		m.remark(s, translate.Approximated, "they became "+role+" of the whole server, from "+host+"; change the host if the new one has another name")
+		m.remark(
+			s,
+			translate.Approximated,
+			"they became "+role+" of the whole server, from "+host+"; change the host if the new one has another name",
+		)
 	}
 }

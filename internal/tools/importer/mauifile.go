@@ -41,7 +41,9 @@ type maui struct {
 }
 
 var (
-	mauiLine   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(\w+)\s*(?:\[([^\]]*)\])?[\s=]*(.*)$`) })
+	mauiLine = sync.OnceValue(
+		func() *regexp.Regexp { return regexp.MustCompile(`^(\w+)\s*(?:\[([^\]]*)\])?[\s=]*(.*)$`) },
+	)
 	mauiEquals = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\s*([=,])\s*`) })
 	mauiWord   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?:"[^"]*"|'[^']*'|\S)+`) })
 )
@@ -55,7 +57,12 @@ func (m *maui) parse(text string) {
 	for at, line := range settingsIn(m.path, joinContinued(text)) {
 		if !utf8.ValidString(line) {
 			// The value stays out, since it may be a key.
-			m.note(at, translate.Refused, strings.ToValidUTF8(strings.Fields(line)[0], "?"), "the line is not valid UTF-8; convert the file with iconv")
+			m.note(
+				at,
+				translate.Refused,
+				strings.ToValidUTF8(strings.Fields(line)[0], "?"),
+				"the line is not valid UTF-8; convert the file with iconv",
+			)
 			continue
 		}
 		parts := mauiLine().FindStringSubmatch(line)
@@ -63,7 +70,12 @@ func (m *maui) parse(text string) {
 			m.note(at, translate.Refused, line, "it is not a parameter and its value")
 			continue
 		}
-		s := setting{at: at, name: strings.ToUpper(parts[1]), index: strings.TrimSpace(parts[2]), value: strings.Trim(parts[3], `"`)}
+		s := setting{
+			at:    at,
+			name:  strings.ToUpper(parts[1]),
+			index: strings.TrimSpace(parts[2]),
+			value: strings.Trim(parts[3], `"`),
+		}
 		if !strings.HasSuffix(s.name, "CFG") || s.value == "" {
 			m.settings = append(m.settings, &s)
 			continue

@@ -37,11 +37,19 @@ func (m *maui) priorities() {
 	resources, _ := m.number("RESWEIGHT RESOURCEWEIGHT", 1)
 	wait := m.weigh("wait_weight", "QUEUETIMEWEIGHT", 1, service)
 	queue := m.weigh("queue_priority_weight", "CLASSWEIGHT", 0, credentials)
-	if queue.value == 0 && slices.ContainsFunc(m.config.Queues, func(q *config.Queue) bool { return q.Priority.Value != 0 }) {
-		m.remark(queue.from, translate.Exact, "the queues' priorities count for nothing, as before; set queue_priority_weight if they should")
+	if queue.value == 0 &&
+		slices.ContainsFunc(m.config.Queues, func(q *config.Queue) bool { return q.Priority.Value != 0 }) {
+		m.remark(
+			queue.from,
+			translate.Exact,
+			"the queues' priorities count for nothing, as before; set queue_priority_weight if they should",
+		)
 	}
 	m.setWeights(append([]weight{
-		wait, queue, m.weigh("job_priority_weight", "USERPRIOWEIGHT", 0, service), m.weigh("size_weight", "PROCWEIGHT", 0, resources),
+		wait,
+		queue,
+		m.weigh("job_priority_weight", "USERPRIOWEIGHT", 0, service),
+		m.weigh("size_weight", "PROCWEIGHT", 0, resources),
 	}, m.fairShare()...))
 }
 
@@ -53,7 +61,11 @@ func (m *maui) setWeights(weights []weight) {
 		divisor *= 10
 	}
 	if divisor > 1 {
-		m.remark(largest.from, translate.Exact, "all weights are divided by "+config.FormatDecimal(divisor)+" to fit, which keeps the order of jobs")
+		m.remark(
+			largest.from,
+			translate.Exact,
+			"all weights are divided by "+config.FormatDecimal(divisor)+" to fit, which keeps the order of jobs",
+		)
 	}
 	for _, w := range weights {
 		value := w.value / divisor
@@ -69,7 +81,8 @@ func (m *maui) setWeights(weights []weight) {
 	}
 }
 
-// fairShare returns the weights. With fair share off, only what the file gives is set, so that turning it on does something.
+// fairShare returns the weights. With fair share off, only what the file gives is set, so that turning it on does
+// something.
 func (m *maui) fairShare() (weights []weight) {
 	on := m.choose("FSPOLICY", "fairshare", option{"NONE OFF", "False", ""}, option{"DEDICATEDPS PSDEDICATED", "True", ""},
 		option{"DEDICATEDPES PESDEDICATED UTILIZEDPS PSUTILIZED DEDICATEDPS% DEDICATEDPES% UTILIZEDPS% ON", "True",
@@ -88,7 +101,11 @@ func (m *maui) fairShare() (weights []weight) {
 		upper := strings.ToUpper(kind)
 		w := m.weigh("fairshare_"+kind+"_weight", "FS"+upper+"WEIGHT "+upper[:1]+"FSWEIGHT", 0, component)
 		if hasDefault := m.targets(kind); on && w.value > 0 && !hasDefault {
-			m.remark(w.from, translate.Approximated, "Maui passed over each "+kind+" without an FSTARGET; here its target is 0, so its use costs it priority")
+			m.remark(
+				w.from,
+				translate.Approximated,
+				"Maui passed over each "+kind+" without an FSTARGET; here its target is 0, so its use costs it priority",
+			)
 		}
 		if on || w.from.isGiven() {
 			weights = append(weights, w)
@@ -107,7 +124,11 @@ func (m *maui) setInterval(s *setting) {
 	given := time.Duration(seconds) * time.Second
 	interval := min(max(given.Round(fairshare.Grain), fairshare.Grain), fairshare.MaxWindow)
 	if interval != given {
-		m.remark(s, translate.Approximated, "an interval is whole hours, up to 180 days, so it became "+translate.FormatTime(interval))
+		m.remark(
+			s,
+			translate.Approximated,
+			"an interval is whole hours, up to 180 days, so it became "+translate.FormatTime(interval),
+		)
 	}
 	m.setServer(s, "fairshare_interval", translate.FormatTime(interval))
 }
@@ -127,7 +148,11 @@ func (m *maui) targets(kind string) (hasDefault bool) {
 		}
 		if s.isDefault() {
 			base, hasDefault = percent, percent > 0
-			m.remark(s, translate.Exact, "the default target is 0 here, so the named ones are lowered by as much, which keeps the order of jobs")
+			m.remark(
+				s,
+				translate.Exact,
+				"the default target is 0 here, so the named ones are lowered by as much, which keeps the order of jobs",
+			)
 			continue
 		}
 		if percent < base {

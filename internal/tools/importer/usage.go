@@ -26,7 +26,11 @@ const (
 	maxLogProblems = 100
 )
 
-func (f *findings) readLogs(ctx context.Context, paths []string, take func(*accounting.Job)) (accounting.Totals, error) {
+func (f *findings) readLogs(
+	ctx context.Context,
+	paths []string,
+	take func(*accounting.Job),
+) (accounting.Totals, error) {
 	var history accounting.History
 	problems := 0
 	report := func(p logfile.Problem) {
@@ -46,7 +50,12 @@ func (f *findings) readLogs(ctx context.Context, paths []string, take func(*acco
 		return nil
 	})
 	if problems > maxLogProblems {
-		f.note(place{}, translate.Refused, "accounting log", fmt.Sprintf("%d more lines or files cannot be read", problems-maxLogProblems))
+		f.note(
+			place{},
+			translate.Refused,
+			"accounting log",
+			fmt.Sprintf("%d more lines or files cannot be read", problems-maxLogProblems),
+		)
 	}
 	return history.Totals(), err
 }
@@ -87,14 +96,29 @@ func ReadUsage(ctx context.Context, paths []string, now time.Time) (*Usage, erro
 		return nil, err
 	}
 	if totals.Unfinished > 0 {
-		f.note(place{}, translate.Ignored, fmt.Sprintf("jobs without an end record (%d)", totals.Unfinished), "load the logs again once they have ended")
+		f.note(
+			place{},
+			translate.Ignored,
+			fmt.Sprintf("jobs without an end record (%d)", totals.Unfinished),
+			"load the logs again once they have ended",
+		)
 	}
 	if totals.Reruns > 0 {
-		f.note(place{}, translate.Ignored, fmt.Sprintf("runs broken off for a rerun (%d)", totals.Reruns), "only a job's last run counts")
+		f.note(
+			place{},
+			translate.Ignored,
+			fmt.Sprintf("runs broken off for a rerun (%d)", totals.Reruns),
+			"only a job's last run counts",
+		)
 	}
 	u.Findings = f.text()
 	if len(u.Runs)+u.TooOld == 0 {
-		return nil, errors.New(strings.Join(append(u.Findings, "there is no finished job to count in "+commentText(strings.Join(paths, ", "))), "\n"))
+		return nil, errors.New(
+			strings.Join(
+				append(u.Findings, "there is no finished job to count in "+commentText(strings.Join(paths, ", "))),
+				"\n",
+			),
+		)
 	}
 	return u, nil
 }
@@ -134,10 +158,14 @@ func (u *Usage) batches(source string, limit int) ([]api.PastUse, error) {
 		if n < 0 {
 			n = len(rest)
 		}
-		batches[i], rest = api.PastUse{Source: fmt.Sprintf("%s/%d", source, i+1), Runs: append([]api.PastRun{}, rest[:n]...)}, rest[n:]
+		batches[i] = api.PastUse{Source: fmt.Sprintf("%s/%d", source, i+1), Runs: append([]api.PastRun{}, rest[:n]...)}
+		rest = rest[n:]
 	}
 	if len(rest) > 0 {
-		return nil, fmt.Errorf("%d jobs are too many for one source; load a part of the logs under each --source", len(u.Runs))
+		return nil, fmt.Errorf(
+			"%d jobs are too many for one source; load a part of the logs under each --source",
+			len(u.Runs),
+		)
 	}
 	return batches, nil
 }

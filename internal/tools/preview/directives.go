@@ -34,7 +34,9 @@ func (d *directives) given(name string) (translate.Position, bool) {
 
 // complete returns the findings for the resources, qsub's own, and one for each option that has none yet.
 func (d *directives) complete(parsed, translated []translate.Finding) []translate.Finding {
-	d.findings = append([]translate.Finding{}, slices.Concat(d.job.Submission.Findings, d.settings.Inert(d.given), parsed, translated)...)
+	d.findings = append(
+		[]translate.Finding{},
+		slices.Concat(d.job.Submission.Findings, d.settings.Inert(d.given), parsed, translated)...)
 	d.placeAccountAndPriority()
 	if d.remarks != nil {
 		d.remarkOnScript()
@@ -147,7 +149,8 @@ func (d *directives) describe(s api.Setting) translate.Finding {
 	case "queue":
 		f.Reason = "becomes --partition=" + d.slurm.Partition
 		if d.slurm.Partition == "" {
-			f.Level, f.Reason = translate.Approximated, "the site binds each queue to a partition; give --partition or --backend, or else Slurm's default one applies"
+			f.Level = translate.Approximated
+			f.Reason = "the site binds each queue to a partition; give --partition or --backend, or else Slurm's default one applies"
 		}
 	case "server":
 		f.Level, f.Reason = translate.Approximated, "the job goes to the server that qsub talks to"

@@ -62,7 +62,11 @@ func New(job *submit.Job, o Options) *Preview {
 		return Refusal(err)
 	}
 	// -P names a user under Torque and a project under PBS Pro.
-	if user, _, _ := strings.Cut(settings.ProxyUser, ":"); user != "" && (settings.Dialect == pbs.ProDialect || !o.IsUser(user)) {
+	if user, _, _ := strings.Cut(
+		settings.ProxyUser,
+		":",
+	); user != "" &&
+		(settings.Dialect == pbs.ProDialect || !o.IsUser(user)) {
 		settings.Project = settings.ProxyUser
 	}
 	settings.Conventions = o.Conventions
@@ -75,7 +79,12 @@ func New(job *submit.Job, o Options) *Preview {
 	}
 	o.Site.Partition = cmp.Or(o.Partitions[queue], o.Site.Partition)
 	o.Site.NodesFollow = !o.Standalone
-	input := translate.SlurmInput{Request: request, Name: settings.Name, Account: cmp.Or(settings.Account, settings.Project), Priority: int(settings.Priority)}
+	input := translate.SlurmInput{
+		Request:  request,
+		Name:     settings.Name,
+		Account:  cmp.Or(settings.Account, settings.Project),
+		Priority: int(settings.Priority),
+	}
 	slurm, translated := translate.ToSlurm(input, o.Site)
 
 	refusals := request.Refusals(func(name string) bool { return o.Site.Resources[name] != "" })
@@ -88,7 +97,9 @@ func New(job *submit.Job, o Options) *Preview {
 	d := &directives{job: job, settings: &settings, slurm: &slurm}
 	var script *sbatch.Script
 	if o.Standalone {
-		script = sbatch.New(sbatch.Job{Job: job, Settings: settings, Queue: queue, Request: request, Slurm: slurm, Home: o.Home, Host: o.Host})
+		script = sbatch.New(
+			sbatch.Job{Job: job, Settings: settings, Queue: queue, Request: request, Slurm: slurm, Home: o.Home, Host: o.Host},
+		)
 		d.remarks = script.Remarks
 	}
 	p := &Preview{Request: &request, Slurm: &slurm, Findings: d.complete(parsed, translated)}

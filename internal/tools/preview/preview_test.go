@@ -11,11 +11,21 @@ import (
 )
 
 func previewOf(script string, standalone bool) *Preview {
-	job, err := submit.Prepare(submit.Invocation{Stdin: strings.NewReader(script + "\ntrue\n"), Dir: "/work", Environ: []string{"HOME=/home/u"}, Offline: true})
+	job, err := submit.Prepare(
+		submit.Invocation{
+			Stdin:   strings.NewReader(script + "\ntrue\n"),
+			Dir:     "/work",
+			Environ: []string{"HOME=/home/u"},
+			Offline: true,
+		},
+	)
 	if err != nil {
 		return Refusal(err)
 	}
-	return New(job, Options{Standalone: standalone, Home: "/home/u", Host: "here", IsUser: func(string) bool { return false }})
+	return New(
+		job,
+		Options{Standalone: standalone, Home: "/home/u", Host: "here", IsUser: func(string) bool { return false }},
+	)
 }
 
 func TestFindings(t *testing.T) {
@@ -42,7 +52,10 @@ func TestFindings(t *testing.T) {
 			for _, f := range p.Findings {
 				got = append(got, fmt.Sprintf("%d %s %s", f.Position.Line, f.Level, strings.Fields(f.Subject)[0]))
 			}
-			if diff := cmp.Diff([]any{tt.want, !strings.Contains(tt.want, "refused")}, []any{strings.Join(got, ", "), p.Accepted}); diff != "" {
+			if diff := cmp.Diff(
+				[]any{tt.want, !strings.Contains(tt.want, "refused")},
+				[]any{strings.Join(got, ", "), p.Accepted},
+			); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
 		})

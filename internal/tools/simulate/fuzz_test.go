@@ -28,7 +28,8 @@ func FuzzLoad(f *testing.F) {
 		}
 		lines := strings.Count(text, "\n") + strings.Count(text, "\r") + 1
 		for i, j := range trace.jobs {
-			if j.line < 1 || j.line > lines || j.ran < 0 || j.walltime < 0 || j.waited < unknown || seconds(j.ran) < 0 || j.submit < trace.jobs[max(i-1, 0)].submit {
+			if j.line < 1 || j.line > lines || j.ran < 0 || j.walltime < 0 || j.waited < unknown || seconds(j.ran) < 0 ||
+				j.submit < trace.jobs[max(i-1, 0)].submit {
 				t.Errorf("job %d is %+v", i, j)
 			}
 		}

@@ -6,7 +6,8 @@ import (
 	"sort"
 )
 
-// slowdownBound, in seconds, keeps the shortest jobs from ruling the mean slowdown. Ten is the literature's usual value.
+// slowdownBound, in seconds, keeps the shortest jobs from ruling the mean slowdown. Ten is the literature's usual
+// value.
 const slowdownBound = 10
 
 // widthBounds are the most cores of each class of jobs but the last.
@@ -72,7 +73,13 @@ func summarize(waits []int64) Waits {
 		sum += wait
 	}
 	rank := func(percent int) int64 { return waits[(len(waits)*percent+99)/100-1] }
-	return Waits{Jobs: len(waits), Mean: ratio(sum, int64(len(waits))), Median: rank(50), P95: rank(95), Longest: rank(100)}
+	return Waits{
+		Jobs:    len(waits),
+		Mean:    ratio(sum, int64(len(waits))),
+		Median:  rank(50),
+		P95:     rank(95),
+		Longest: rank(100),
+	}
 }
 
 func ratio(part, whole int64) float64 {
@@ -143,7 +150,8 @@ func measure(tasks []task, outcomes []outcome, cores int) Result {
 	result.Slowdown /= float64(max(len(all.waits), 1))
 	result.Waits, result.Widths, result.Users = summarize(all.waits), widthsOf(widths[:]), usersOf(users, &all)
 	use := &Use{Span: end - tasks[0].submit, Waiting: waiting.until(end)}
-	use.Overall, use.WhileWaiting = ratio(all.used, use.Span*int64(cores)), ratio(all.whileQueued, use.Waiting*int64(cores))
+	use.Overall = ratio(all.used, use.Span*int64(cores))
+	use.WhileWaiting = ratio(all.whileQueued, use.Waiting*int64(cores))
 	result.Use = use
 	return result
 }
@@ -177,7 +185,11 @@ func usersOf(usages map[string]*usage, all *usage) []User {
 	users := make([]User, 0, len(usages))
 	for name, u := range usages {
 		users = append(users, User{
-			Name: name, CoreSeconds: u.used, Share: ratio(u.used, all.used), ShareWhileWaiting: ratio(u.whileQueued, all.whileQueued), Waits: summarize(u.waits),
+			Name:              name,
+			CoreSeconds:       u.used,
+			Share:             ratio(u.used, all.used),
+			ShareWhileWaiting: ratio(u.whileQueued, all.whileQueued),
+			Waits:             summarize(u.waits),
 		})
 	}
 	slices.SortFunc(users, func(a, b User) int {

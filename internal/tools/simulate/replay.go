@@ -26,7 +26,8 @@ type ending struct {
 	task int
 }
 
-// replay is one run of a workload. As in the server, the scheduler gets a pass after each change and when it asks for one.
+// replay is one run of a workload. As in the server, the scheduler gets a pass after each change and when it asks for
+// one.
 type replay struct {
 	*workload
 	scheduler *sched.Scheduler
@@ -40,7 +41,12 @@ type replay struct {
 }
 
 // replay returns an outcome for each task. It changes nothing in the workload, so several may run at once.
-func (w *workload) replay(ctx context.Context, policy backends.Policy, share fairshare.Policy, progress *Progress) ([]outcome, error) {
+func (w *workload) replay(
+	ctx context.Context,
+	policy backends.Policy,
+	share fairshare.Policy,
+	progress *Progress,
+) ([]outcome, error) {
 	r := &replay{workload: w, scheduler: sched.New(), progress: progress, outcomes: make([]outcome, len(w.tasks))}
 	r.endings = btree.NewG(16, func(a, b ending) bool { return a.at < b.at || (a.at == b.at && a.task < b.task) })
 	if share.Enabled {

@@ -97,7 +97,9 @@ func Run(ctx context.Context, t *Trace, site *Site, progress *Progress) (*Report
 		return nil, err
 	}
 	if len(w.tasks) == 0 {
-		return nil, errors.New(strings.Join(append(w.unfit.lines(), "no job fits the cluster: "+printable(cluster.describe())), "\n"))
+		return nil, errors.New(
+			strings.Join(append(w.unfit.lines(), "no job fits the cluster: "+printable(cluster.describe())), "\n"),
+		)
 	}
 	r := &Report{
 		Version: reportVersion, Source: t.source, Jobs: len(t.jobs), Cluster: cluster, PolicyFrom: site.policyFrom(),

@@ -12,16 +12,53 @@ import (
 
 // swf writes job n with its submit time, wait, run time, cores, walltime, and one number for user and queue.
 func swf(n, submit, wait, run, cores, walltime, user int) string {
-	return fmt.Sprintf("%d %d %d %d %d -1 -1 -1 %d -1 1 %d 1 -1 %[7]d -1 -1 -1\n", n, submit, wait, run, cores, walltime, user)
+	return fmt.Sprintf(
+		"%d %d %d %d %d -1 -1 -1 %d -1 1 %d 1 -1 %[7]d -1 -1 -1\n",
+		n,
+		submit,
+		wait,
+		run,
+		cores,
+		walltime,
+		user,
+	)
 }
 
 // torque writes job n, which arrived at 1000 and ran for 100 seconds.
 func torque(n int, fields string) string {
-	return fmt.Sprintf("01/01/1970 00:00:00;E;%d.h;user=u%[1]d queue=q etime=1000 start=1000 end=1100 Resource_List.walltime=100 %s\n", n, fields)
+	return fmt.Sprintf(
+		"01/01/1970 00:00:00;E;%d.h;user=u%[1]d queue=q etime=1000 start=1000 end=1100 Resource_List.walltime=100 %s\n",
+		n,
+		fields,
+	)
 }
 
 // gap leaves one core free for 100 seconds, which the third job fits.
-var gap = "; MaxProcs: 4\n" + swf(1, 0, 0, 100, 3, 100, 1) + swf(2, 0, 100, 100, 4, 100, 2) + swf(3, 10, 190, 50, 1, 50, 3)
+var gap = "; MaxProcs: 4\n" + swf(
+	1,
+	0,
+	0,
+	100,
+	3,
+	100,
+	1,
+) + swf(
+	2,
+	0,
+	100,
+	100,
+	4,
+	100,
+	2,
+) + swf(
+	3,
+	10,
+	190,
+	50,
+	1,
+	50,
+	3,
+)
 
 // simulate takes the options' nodes file and script as text.
 func simulate(t *testing.T, trace string, o Options) (*Report, error) {
@@ -64,14 +101,32 @@ func TestEveryFigureOfATinyTrace(t *testing.T) {
 	r := mustSimulate(t, gap, Options{})
 	one := func(wait int64) Waits { return Waits{1, float64(wait), wait, wait, wait} }
 	expect(t, Result{
-		Waits: Waits{3, 100.0 / 3, 0, 100, 100}, Slowdown: (1 + 2 + 1) / 3.0, Use: &Use{200, 100, 750.0 / 800, 350.0 / 400},
-		Widths: []Width{{1, 1, one(0)}, {2, 4, Waits{2, 50, 0, 100, 100}}},
-		Users:  []User{{"u2", 400, 400.0 / 750, 0, one(100)}, {"u1", 300, 300.0 / 750, 300.0 / 350, one(0)}, {"u3", 50, 50.0 / 750, 50.0 / 350, one(0)}},
+		Waits:    Waits{3, 100.0 / 3, 0, 100, 100},
+		Slowdown: (1 + 2 + 1) / 3.0,
+		Use:      &Use{200, 100, 750.0 / 800, 350.0 / 400},
+		Widths:   []Width{{1, 1, one(0)}, {2, 4, Waits{2, 50, 0, 100, 100}}},
+		Users: []User{
+			{"u2", 400, 400.0 / 750, 0, one(100)},
+			{"u1", 300, 300.0 / 750, 300.0 / 350, one(0)},
+			{"u3", 50, 50.0 / 750, 50.0 / 350, one(0)},
+		},
 	}, r.Policy)
 	inOrder := Result{
-		Waits: Waits{3, 290.0 / 3, 100, 190, 190}, Slowdown: (1 + 2 + 4.8) / 3, Use: &Use{250, 200, 750.0 / 1000, 700.0 / 800},
-		Widths: []Width{{1, 1, one(190)}, {2, 4, Waits{2, 50, 0, 100, 100}}},
-		Users:  []User{{"u2", 400, 400.0 / 750, 4.0 / 7, one(100)}, {"u1", 300, 300.0 / 750, 3.0 / 7, one(0)}, {"u3", 50, 50.0 / 750, 0, one(190)}},
+		Waits: Waits{
+			3,
+			290.0 / 3,
+			100,
+			190,
+			190,
+		},
+		Slowdown: (1 + 2 + 4.8) / 3,
+		Use:      &Use{250, 200, 750.0 / 1000, 700.0 / 800},
+		Widths:   []Width{{1, 1, one(190)}, {2, 4, Waits{2, 50, 0, 100, 100}}},
+		Users: []User{
+			{"u2", 400, 400.0 / 750, 4.0 / 7, one(100)},
+			{"u1", 300, 300.0 / 750, 3.0 / 7, one(0)},
+			{"u3", 50, 50.0 / 750, 0, one(190)},
+		},
 	}
 	expect(t, inOrder, r.FirstCome)
 	inOrder.Use = nil
@@ -80,7 +135,31 @@ func TestEveryFigureOfATinyTrace(t *testing.T) {
 
 func TestTheSiteDecidesWhoWaits(t *testing.T) {
 	// u1 has used the one core and asks again just before u2.
-	again := "; MaxProcs: 1\n" + swf(1, 0, -1, 100, 1, 100, 1) + swf(2, 10, -1, 100, 1, 100, 1) + swf(3, 20, -1, 100, 1, 100, 2)
+	again := "; MaxProcs: 1\n" + swf(
+		1,
+		0,
+		-1,
+		100,
+		1,
+		100,
+		1,
+	) + swf(
+		2,
+		10,
+		-1,
+		100,
+		1,
+		100,
+		1,
+	) + swf(
+		3,
+		20,
+		-1,
+		100,
+		1,
+		100,
+		2,
+	)
 	two := torque(1, "exec_host=a/0 Resource_List.mem=3gb") + torque(2, "exec_host=a/1 Resource_List.mem=3gb")
 	for _, tt := range []struct {
 		name, trace string
@@ -110,9 +189,41 @@ func TestTheSiteDecidesWhoWaits(t *testing.T) {
 }
 
 func TestNothingIsDroppedInSilence(t *testing.T) {
-	r := mustSimulate(t, "; MaxNodes: 2\n; MaxProcs: 4 (3 1)\n"+swf(1, 0, 0, 500, 4, 100, 1)+swf(2, 0, 0, 1, 5, 1, 1)+swf(3, 0, 0, -1, 1, 1, 1)+"4 0\n", Options{})
+	r := mustSimulate(
+		t,
+		"; MaxNodes: 2\n; MaxProcs: 4 (3 1)\n"+swf(
+			1,
+			0,
+			0,
+			500,
+			4,
+			100,
+			1,
+		)+swf(
+			2,
+			0,
+			0,
+			1,
+			5,
+			1,
+			1,
+		)+swf(
+			3,
+			0,
+			0,
+			-1,
+			1,
+			1,
+			1,
+		)+"4 0\n",
+		Options{},
+	)
 	expect(t, "2 nodes with 4 cores in all, inferred from the trace's header; memory unlimited on 2", r.Cluster.describe())
-	expect(t, []Note{{"jobs without a run time or processors, left out", 1}, {"jobs cut off at their walltime", 1}}, r.Notes)
+	expect(
+		t,
+		[]Note{{"jobs without a run time or processors, left out", 1}, {"jobs cut off at their walltime", 1}},
+		r.Notes,
+	)
 	expect(t, []string{"trace:6: the line has 2 fields, not 18"}, r.Unread.lines())
 	expect(t, &Use{Span: 100, Overall: 1}, r.Policy.Use)
 	if lines := r.NeverFit.lines(); len(lines) != 1 || !strings.HasPrefix(lines[0], "trace:4: job 2: ") {
@@ -161,7 +272,8 @@ func TestTheSampleStartsEveryJobAndBeatsOrderOfArrival(t *testing.T) {
 					t.Fatal(err)
 				}
 				p, first := r.Policy, r.FirstCome
-				if p.Waits.Jobs != 10_021 || p.Use.WhileWaiting < max(tt.utilisation, first.Use.WhileWaiting) || p.Waits.Mean >= first.Waits.Mean {
+				if p.Waits.Jobs != 10_021 || p.Use.WhileWaiting < max(tt.utilisation, first.Use.WhileWaiting) ||
+					p.Waits.Mean >= first.Waits.Mean {
 					t.Errorf("%+v and %+v, against %+v and %+v in order of arrival", *p.Use, p.Waits, *first.Use, first.Waits)
 				}
 			})

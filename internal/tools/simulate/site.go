@@ -14,7 +14,8 @@ import (
 
 // Options say where the cluster and its policy come from. Each may be left out.
 type Options struct {
-	// NodesFile is applied first, then Script, which is for qmgr, then Settings, which are server attributes as NAME=VALUE.
+	// NodesFile is applied first, then Script, which is for qmgr, then Settings, which are server attributes as
+	// NAME=VALUE.
 	NodesFile, Script string
 	Settings          []string
 	// Nodes and Cores make a cluster of like nodes.
@@ -71,7 +72,11 @@ const effective = `backfill reservation_depth node_allocation node_pack wait_wei
 func set(site *siteconfig.Site, setting string) error {
 	name, value, _ := strings.Cut(setting, "=")
 	bare := strings.TrimRight(name, "+-")
-	change := api.Change{Name: strings.ToLower(strings.TrimSpace(bare)), Operator: name[len(bare):] + "=", Value: strings.TrimSpace(value)}
+	change := api.Change{
+		Name:     strings.ToLower(strings.TrimSpace(bare)),
+		Operator: name[len(bare):] + "=",
+		Value:    strings.TrimSpace(value),
+	}
 	if names := strings.Fields(effective); !slices.Contains(names, change.Name) || change.Value == "" {
 		return errors.New("write NAME=VALUE, with one of the names " + strings.Join(names, ", "))
 	}

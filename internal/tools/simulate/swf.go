@@ -128,9 +128,21 @@ func (r *swfReader) job(file string, number int, text string) error {
 			asked = append(asked, translate.Resource{Name: "pmem", Value: strconv.FormatInt(memory, 10) + "kb"})
 		}
 		t.jobs = append(t.jobs, job{
-			id: strconv.FormatInt(line[swfNumber], 10), file: file, line: number, demand: t.ask(int(cores), asked...),
-			who:    t.person(backends.Credentials{User: line.name("u", swfUser), Group: line.name("g", swfGroup), Queue: line.name("q", swfQueue)}),
-			submit: r.began + line[swfSubmit], walltime: max(line[swfAskedTime], 0), ran: line[swfRun], waited: line[swfWait],
+			id:     strconv.FormatInt(line[swfNumber], 10),
+			file:   file,
+			line:   number,
+			demand: t.ask(int(cores), asked...),
+			who: t.person(
+				backends.Credentials{
+					User:  line.name("u", swfUser),
+					Group: line.name("g", swfGroup),
+					Queue: line.name("q", swfQueue),
+				},
+			),
+			submit:   r.began + line[swfSubmit],
+			walltime: max(line[swfAskedTime], 0),
+			ran:      line[swfRun],
+			waited:   line[swfWait],
 		})
 		r.progress.read.Add(1)
 	}
@@ -171,7 +183,10 @@ func peakCores(jobs []job) (peak int64) {
 			changes = append(changes, change{j.submit + j.waited, cores}, change{j.submit + j.waited + j.ran, -cores})
 		}
 	}
-	slices.SortFunc(changes, func(a, b change) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.cores, b.cores)) })
+	slices.SortFunc(
+		changes,
+		func(a, b change) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.cores, b.cores)) },
+	)
 	var held int64
 	for _, c := range changes {
 		held += c.cores

@@ -126,7 +126,12 @@ func (p page) widths() {
 				return noFigure
 			})
 		}
-		p.row(slices.Concat([]string{width.label(), strconv.Itoa(width.Waits.Jobs)}, waits(Waits.mean), waits(func(w Waits) string { return clock(w.Longest) }))...)
+		p.row(
+			slices.Concat(
+				[]string{width.label(), strconv.Itoa(width.Waits.Jobs)},
+				waits(Waits.mean),
+				waits(func(w Waits) string { return clock(w.Longest) }),
+			)...)
 	}
 }
 
@@ -152,8 +157,13 @@ func (p page) users() {
 				return noFigure
 			})
 		}
-		p.row(slices.Concat([]string{user.Name, strconv.Itoa(user.Waits.Jobs), percent(user.Share)},
-			figures(func(u User) string { return percent(u.ShareWhileWaiting) }), figures(func(u User) string { return u.Waits.mean() }))...)
+		p.row(slices.Concat(
+			[]string{user.Name, strconv.Itoa(user.Waits.Jobs), percent(user.Share)},
+			figures(
+				func(u User) string { return percent(u.ShareWhileWaiting) },
+			),
+			figures(func(u User) string { return u.Waits.mean() }),
+		)...)
 	}
 }
 

@@ -23,9 +23,15 @@ func (r *torqueReader) read(f *logfile.File) {
 	for ended := range r.history.Jobs(f) {
 		// Holds and dependencies are not in the log, so a job arrives when they had let it go.
 		j := job{
-			id: ended.ID.String(), file: ended.File, line: ended.Line, submit: ended.Eligible.Unix(),
-			who:    r.trace.person(backends.Credentials{User: ended.User, Group: ended.Group, Account: ended.Account, Queue: ended.Queue}),
-			waited: ended.Start.Unix() - ended.Eligible.Unix(), ran: ended.End.Unix() - ended.Start.Unix(),
+			id:     ended.ID.String(),
+			file:   ended.File,
+			line:   ended.Line,
+			submit: ended.Eligible.Unix(),
+			who: r.trace.person(
+				backends.Credentials{User: ended.User, Group: ended.Group, Account: ended.Account, Queue: ended.Queue},
+			),
+			waited: ended.Start.Unix() - ended.Eligible.Unix(),
+			ran:    ended.End.Unix() - ended.Start.Unix(),
 		}
 		var asked []translate.Resource
 		asked, j.walltime = splitWalltime(ended.Asked())

@@ -1,5 +1,6 @@
 // Package simulate replays a site's history through the real scheduler and fair share ledger on a virtual clock.
-// Read a [Trace] with [Load] and a [Site] with [NewSite], then [Run] them for a [Report]. Equal inputs give an equal report.
+// Read a [Trace] with [Load] and a [Site] with [NewSite], then [Run] them for a [Report]. Equal inputs give an equal
+// report.
 package simulate
 
 import (
@@ -94,7 +95,9 @@ func Load(ctx context.Context, paths []string, progress *Progress) (*Trace, erro
 		return nil, err
 	}
 	if len(t.jobs) == 0 {
-		return nil, errors.New(strings.Join(append(t.problems.lines(), "there is no finished job in "+printable(strings.Join(paths, ", "))), "\n"))
+		return nil, errors.New(
+			strings.Join(append(t.problems.lines(), "there is no finished job in "+printable(strings.Join(paths, ", "))), "\n"),
+		)
 	}
 	t.sort()
 	readers[t.source].finish()
@@ -131,7 +134,12 @@ func (t *Trace) person(who backends.Credentials) *backends.Credentials {
 	kept := t.people[who]
 	if kept == nil {
 		kept = &backends.Credentials{
-			User: strings.Clone(who.User), Group: strings.Clone(who.Group), Account: strings.Clone(who.Account), Queue: strings.Clone(who.Queue),
+			User: strings.Clone(
+				who.User,
+			),
+			Group:   strings.Clone(who.Group),
+			Account: strings.Clone(who.Account),
+			Queue:   strings.Clone(who.Queue),
 		}
 		t.people[*kept] = kept
 	}
@@ -148,7 +156,10 @@ func (t *Trace) ask(held int, resources ...translate.Resource) *demand {
 	if kept == nil {
 		kept = &demand{held: held}
 		for _, r := range resources {
-			kept.resources = append(kept.resources, translate.Resource{Name: strings.Clone(r.Name), Value: strings.Clone(r.Value)})
+			kept.resources = append(
+				kept.resources,
+				translate.Resource{Name: strings.Clone(r.Name), Value: strings.Clone(r.Value)},
+			)
 		}
 		t.demands[string(key)] = kept
 	}

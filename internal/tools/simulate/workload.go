@@ -98,13 +98,19 @@ func (w *workload) fit(d *demand) *fit {
 	f.request, _, err = conventions.Parse(d.resources, translate.Torque)
 	if err != nil && d.held > 0 {
 		f.changes = append(f.changes, "jobs whose request qsub would refuse, replayed as the cores that they held")
-		f.request, _, err = conventions.Parse([]translate.Resource{{Name: "procs", Value: strconv.Itoa(d.held)}}, translate.Torque)
+		f.request, _, err = conventions.Parse(
+			[]translate.Resource{{Name: "procs", Value: strconv.Itoa(d.held)}},
+			translate.Torque,
+		)
 	}
 	if err != nil {
 		return &fit{obstacle: err.Error()}
 	}
 	if w.cluster.plain && w.simplify(&f.request) {
-		f.changes = append(f.changes, "jobs replayed without their properties, GPUs or generic resources, for want of a nodes file")
+		f.changes = append(
+			f.changes,
+			"jobs replayed without their properties, GPUs or generic resources, for want of a nodes file",
+		)
 	}
 	if dropReservation(&f.request, w.config.Policy().Reservations) {
 		f.changes = append(f.changes, "jobs replayed without their reservation, which the script does not create")
@@ -163,7 +169,8 @@ func (w *workload) simplify(r *translate.Request) (dropped bool) {
 	floating := w.config.Policy().Floating
 	for _, generic := range r.Generics() {
 		if _, known := floating[generic.Name]; !known {
-			r.Site, dropped = slices.DeleteFunc(r.Site, func(site translate.Resource) bool { return site == generic.Source }), true
+			r.Site = slices.DeleteFunc(r.Site, func(site translate.Resource) bool { return site == generic.Source })
+			dropped = true
 		}
 	}
 	return dropped
@@ -173,7 +180,8 @@ func (w *workload) simplify(r *translate.Request) (dropped bool) {
 func dropReservation(r *translate.Request, known []backends.Reservation) bool {
 	before := len(r.Site)
 	r.Site = slices.DeleteFunc(slices.Clone(r.Site), func(site translate.Resource) bool {
-		return site.Name == "advres" && !slices.ContainsFunc(known, func(k backends.Reservation) bool { return k.Name == site.Value })
+		return site.Name == "advres" &&
+			!slices.ContainsFunc(known, func(k backends.Reservation) bool { return k.Name == site.Value })
 	})
 	return len(r.Site) < before
 }

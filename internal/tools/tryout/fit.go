@@ -45,12 +45,20 @@ func fit(s *api.Submission) (*cluster.Layout, error) {
 			cores = max(cores, runtime.NumCPU())
 		}
 		layout.AddNode(&config.Node{
-			Name: n.name, Properties: n.features,
-			Cores: config.Optional[int]{Value: max(cores, 1), IsSet: true}, GPUs: config.Optional[int]{Value: n.GPUs, IsSet: true},
+			Name:       n.name,
+			Properties: n.features,
+			Cores: config.Optional[int]{
+				Value: max(cores, 1),
+				IsSet: true,
+			},
+			GPUs: config.Optional[int]{Value: n.GPUs, IsSet: true},
 		}, max(n.Memory, cluster.MachineMemory()))
 	}
 	layout.AddQueue(cmp.Or(queue, "batch"))
-	layout.Setup = append(layout.Setup, api.Directive{Command: api.Set, Kind: api.Server, Changes: cluster.Set("mail_domain", "never", "acl_roots", "root")})
+	layout.Setup = append(
+		layout.Setup,
+		api.Directive{Command: api.Set, Kind: api.Server, Changes: cluster.Set("mail_domain", "never", "acl_roots", "root")},
+	)
 	return layout, nil
 }
 
@@ -64,7 +72,10 @@ func shapesFor(r *translate.Request) ([]*shape, error) {
 			nodes, chunks = g.Count, 1
 		}
 		if len(shapes)+nodes > cluster.MaxLocalNodes {
-			return nil, fmt.Errorf("the job needs more than the %d nodes that one machine can stand in for; try it with a smaller -l", cluster.MaxLocalNodes)
+			return nil, fmt.Errorf(
+				"the job needs more than the %d nodes that one machine can stand in for; try it with a smaller -l",
+				cluster.MaxLocalNodes,
+			)
 		}
 		for range nodes {
 			n := &shape{name: g.Host}

@@ -51,7 +51,10 @@ func Run(ctx context.Context, job *submit.Job, commands []string, stdout, stderr
 	}
 	// Only the job is stopped by Ctrl-C. The cluster is needed until it has.
 	steady := context.WithoutCancel(ctx)
-	if err := cluster.Up(steady, cluster.Options{Home: dir, Layout: *layout, Commands: commands, Tethered: true}); err != nil {
+	if err := cluster.Up(
+		steady,
+		cluster.Options{Home: dir, Layout: *layout, Commands: commands, Tethered: true},
+	); err != nil {
 		return 0, err
 	}
 	note := func(text any) { fmt.Fprintln(stderr, "pbsgate:", text) }
@@ -113,10 +116,13 @@ func await(ctx context.Context, server *client.Client, id string) (*api.Outcome,
 // redirect sends the job's output to dir as it is written, and takes out what only makes sense on a lasting cluster.
 func redirect(s *api.Submission, dir string, note func(any)) {
 	dropped := map[string]string{
-		"Output_Path": "-o: the output is shown here instead", "Error_Path": "-e: the errors are shown here instead",
-		"Keep_Files": "-k: the output is shown here instead", "Hold_Types": "-h: the job runs at once",
-		"Execution_Time": "-a: the job runs at once", "depend": "-W depend: there are no other jobs, so this one runs at once",
-		"Mail_Points": "-m: no mail is sent",
+		"Output_Path":    "-o: the output is shown here instead",
+		"Error_Path":     "-e: the errors are shown here instead",
+		"Keep_Files":     "-k: the output is shown here instead",
+		"Hold_Types":     "-h: the job runs at once",
+		"Execution_Time": "-a: the job runs at once",
+		"depend":         "-W depend: there are no other jobs, so this one runs at once",
+		"Mail_Points":    "-m: no mail is sent",
 	}
 	s.Settings = slices.DeleteFunc(s.Settings, func(setting api.Setting) bool {
 		reason, drops := dropped[setting.Name]
@@ -127,7 +133,10 @@ func redirect(s *api.Submission, dir string, note func(any)) {
 	})
 	// A PBS Pro array's elements share a file, which each would empty, unless its name has their index.
 	each := ""
-	if slices.ContainsFunc(s.Settings, func(setting api.Setting) bool { return setting.Name == "array_indices_submitted" }) {
+	if slices.ContainsFunc(
+		s.Settings,
+		func(setting api.Setting) bool { return setting.Name == "array_indices_submitted" },
+	) {
 		each = "." + pbs.ProIndexMark
 	}
 	s.Settings = append(s.Settings, api.Setting{Name: "Keep_Files", Value: "oed"},

@@ -71,7 +71,12 @@ func ObjectsJSON(w io.Writer, stamp Stamp, kind api.Kind, objects []api.Object) 
 }
 
 func writeJSON(w io.Writer, stamp Stamp, key string, members jsonObject) error {
-	document := jsonObject{{"timestamp", stamp.Time.Unix()}, {"pbs_version", ProVersion}, {"pbs_server", stamp.Server}, {key, members}}
+	document := jsonObject{
+		{"timestamp", stamp.Time.Unix()},
+		{"pbs_version", ProVersion},
+		{"pbs_server", stamp.Server},
+		{key, members},
+	}
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)

@@ -15,19 +15,49 @@ import (
 func sampleLine() *api.Line {
 	now := time.Date(2026, time.March, 4, 12, 0, 0, 0, time.Local).Unix()
 	line := &api.Line{
-		Time: now, Capacity: api.Capacity{Nodes: 3, UpNodes: 2, BusyNodes: 1, UpCores: 8, BusyCores: 4}, Weights: api.Priority{Wait: 1, Queue: 100, Job: 1, FairShare: 1},
+		Time:     now,
+		Capacity: api.Capacity{Nodes: 3, UpNodes: 2, BusyNodes: 1, UpCores: 8, BusyCores: 4},
+		Weights:  api.Priority{Wait: 1, Queue: 100, Job: 1, FairShare: 1},
 		Jobs: []api.Standing{
-			{ID: "1.head", Section: api.Active, State: "R", Processors: 4, Walltime: 7200, Started: now - 60, Elapsed: 60, CPUTime: 120, Allocated: []api.HostShare{{Host: "n1", Cores: 4}}},
 			{
-				ID: "2.head", Section: api.Idle, State: "Q", Processors: 8, Walltime: 90000, Priority: &api.Priority{Wait: 10, Queue: 100, FairShare: -90},
-				Forecast: &api.Forecast{Start: now + 7140, Certainty: api.Reserved},
+				ID:         "1.head",
+				Section:    api.Active,
+				State:      "R",
+				Processors: 4,
+				Walltime:   7200,
+				Started:    now - 60,
+				Elapsed:    60,
+				CPUTime:    120,
+				Allocated:  []api.HostShare{{Host: "n1", Cores: 4}},
 			},
-			{ID: "3[].head", Section: api.Blocked, State: "Q", Processors: 1, Elements: 500, Waits: []api.Wait{{Cause: api.UserHold, Reason: "held"}}},
+			{
+				ID:         "2.head",
+				Section:    api.Idle,
+				State:      "Q",
+				Processors: 8,
+				Walltime:   90000,
+				Priority:   &api.Priority{Wait: 10, Queue: 100, FairShare: -90},
+				Forecast:   &api.Forecast{Start: now + 7140, Certainty: api.Reserved},
+			},
+			{
+				ID:         "3[].head",
+				Section:    api.Blocked,
+				State:      "Q",
+				Processors: 1,
+				Elements:   500,
+				Waits:      []api.Wait{{Cause: api.UserHold, Reason: "held"}},
+			},
 		},
 	}
 	for i := range line.Jobs {
 		job := &line.Jobs[i]
-		job.Name, job.User, job.Group, job.Queue, job.Backend, job.Submitted, job.Eligible = "run", "alice", "lab", "batch", "native", now-600, now-600
+		job.Name = "run"
+		job.User = "alice"
+		job.Group = "lab"
+		job.Queue = "batch"
+		job.Backend = "native"
+		job.Submitted = now - 600
+		job.Eligible = now - 600
 	}
 	return line
 }
@@ -35,15 +65,37 @@ func sampleLine() *api.Line {
 func TestMauiForms(t *testing.T) {
 	line := sampleLine()
 	waiting := &api.Outlook{
-		Time: line.Time, Job: line.Jobs[1], Asks: []api.Chunk{{Count: 2, Cores: 4, Memory: 1 << 30, Features: []api.Text{"fast"}}},
-		Offers: []api.Offer{{Obstacle: "busy", Hosts: strings.Split("abcdefghij", "")}}, Advice: []api.Text{"Ask for less."},
+		Time:   line.Time,
+		Job:    line.Jobs[1],
+		Asks:   []api.Chunk{{Count: 2, Cores: 4, Memory: 1 << 30, Features: []api.Text{"fast"}}},
+		Offers: []api.Offer{{Obstacle: "busy", Hosts: strings.Split("abcdefghij", "")}},
+		Advice: []api.Text{"Ask for less."},
 	}
 	waiting.Job.Waits = []api.Wait{{Cause: api.AtBackend, Reason: "too few cores"}}
 	one, two := api.HostShare{Host: "n1", Cores: 1, Memory: 1 << 30}, api.HostShare{Host: "n2", Cores: 4, GPUs: 2}
-	openings := &api.Openings{Time: line.Time, User: "alice", Group: "lab", Openings: []api.Opening{{Duration: 600, Hosts: []api.HostShare{one, two}}, {Hosts: []api.HostShare{one}}}}
-	shares := &api.Shares{Enabled: true, Interval: 86400, Depth: 2, Decay: 0.5, Totals: []float64{4, 8}, Shares: []api.Share{
-		{Kind: "user", Name: "alice", Used: 75, Target: 20, Intervals: []float64{100, 50}}, {Kind: "account", Used: 100, Intervals: []float64{100, 100}},
-	}}
+	openings := &api.Openings{
+		Time:     line.Time,
+		User:     "alice",
+		Group:    "lab",
+		Openings: []api.Opening{{Duration: 600, Hosts: []api.HostShare{one, two}}, {Hosts: []api.HostShare{one}}},
+	}
+	shares := &api.Shares{
+		Enabled:  true,
+		Interval: 86400,
+		Depth:    2,
+		Decay:    0.5,
+		Totals:   []float64{4, 8},
+		Shares: []api.Share{
+			{
+				Kind:      "user",
+				Name:      "alice",
+				Used:      75,
+				Target:    20,
+				Intervals: []float64{100, 50},
+			},
+			{Kind: "account", Used: 100, Intervals: []float64{100, 100}},
+		},
+	}
 	for _, tt := range []struct {
 		name  string
 		write func(io.Writer)
@@ -187,8 +239,12 @@ func TestUsersTextBreaksNoMauiForm(t *testing.T) {
 		Showq{Names: true, Verbose: true}.Overview(&out, line)
 		Showq{Names: true}.Section(&out, line, api.Blocked)
 		Checkjob(&out, &api.Outlook{
-			Job: *job, Comment: text, Asks: []api.Chunk{{Features: []api.Text{text}}}, Resources: api.Attributes{{Name: string(text), Value: text}},
-			Offers: []api.Offer{{Obstacle: text}}, Advice: []api.Text{text},
+			Job:       *job,
+			Comment:   text,
+			Asks:      []api.Chunk{{Features: []api.Text{text}}},
+			Resources: api.Attributes{{Name: string(text), Value: text}},
+			Offers:    []api.Offer{{Obstacle: text}},
+			Advice:    []api.Text{text},
 		}, true)
 		FairShare(&out, &api.Shares{Shares: []api.Share{{Kind: "account", Name: text}}})
 		LineXML(&doc, line, []api.Section{api.Blocked})

@@ -16,7 +16,13 @@ import (
 
 // ProgressAttributes names what the column of -p needs.
 func ProgressAttributes() []string {
-	return []string{"Resource_List", "resources_used", "Walltime.Remaining", "job_array_request", "array_indices_submitted"}
+	return []string{
+		"Resource_List",
+		"resources_used",
+		"Walltime.Remaining",
+		"job_array_request",
+		"array_indices_submitted",
+	}
 }
 
 // UnfinishedElements counts the elements in a line, by the number of their array.

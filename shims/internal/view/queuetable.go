@@ -37,10 +37,20 @@ func QueueLimits(w io.Writer, server string, queues []api.Object, unit SizeUnit)
 		running, queued := counts["Running"], counts["Queued"]+counts["Held"]+counts["Waiting"]
 		allRunning += running
 		allQueued += queued
-		fmt.Fprintf(w, "%-16.16s %6s %8s %8s %5s %3d %3d %2s   %s %s\n", queue.Name,
-			cmp.Or(unit.convert(get("resources_max.mem")), "--  "), cmp.Or(get("resources_max.cput"), "--   "),
-			cmp.Or(get("resources_max.walltime"), "--   "), cmp.Or(get("resources_max.nodect"), "-- "),
-			running, queued, cmp.Or(get("max_running"), "--"), flag(queue, "enabled", "E", "D"), flag(queue, "started", "R", "S"))
+		fmt.Fprintf(
+			w,
+			"%-16.16s %6s %8s %8s %5s %3d %3d %2s   %s %s\n",
+			queue.Name,
+			cmp.Or(unit.convert(get("resources_max.mem")), "--  "),
+			cmp.Or(get("resources_max.cput"), "--   "),
+			cmp.Or(get("resources_max.walltime"), "--   "),
+			cmp.Or(get("resources_max.nodect"), "-- "),
+			running,
+			queued,
+			cmp.Or(get("max_running"), "--"),
+			flag(queue, "enabled", "E", "D"),
+			flag(queue, "started", "R", "S"),
+		)
 	}
 	fmt.Fprintf(w, "%47s----- -----\n%47s%5d %5d\n", "", "", allRunning, allQueued)
 }
@@ -51,9 +61,25 @@ func QueueCounts(w io.Writer, queues []api.Object) {
 	fmt.Fprintln(w, "----------------   ---   ----    --    --   ---   ---   ---   ---   ---   --- -   ---")
 	for _, queue := range queues {
 		get, n := queue.Attributes.Get, stateCounts(queue)
-		fmt.Fprintf(w, "%-16s %5d %6d %5s %5s %5d %5d %5d %5d %5d %5d %.1s %5d\n", queue.Name,
-			number(get("max_running")), number(get("total_jobs")), flag(queue, "enabled", "yes", "no"), flag(queue, "started", "yes", "no"),
-			n["Queued"], n["Running"], n["Held"], n["Waiting"], n["Transit"], n["Exiting"], cmp.Or(get("queue_type"), "-"), n["Complete"])
+		fmt.Fprintf(
+			w,
+			"%-16s %5d %6d %5s %5s %5d %5d %5d %5d %5d %5d %.1s %5d\n",
+			queue.Name,
+			number(
+				get("max_running"),
+			),
+			number(get("total_jobs")),
+			flag(queue, "enabled", "yes", "no"),
+			flag(queue, "started", "yes", "no"),
+			n["Queued"],
+			n["Running"],
+			n["Held"],
+			n["Waiting"],
+			n["Transit"],
+			n["Exiting"],
+			cmp.Or(get("queue_type"), "-"),
+			n["Complete"],
+		)
 	}
 }
 
@@ -63,7 +89,20 @@ func ServerCounts(w io.Writer, servers []api.Object) {
 	fmt.Fprintln(w, "----------------   ---   ---   ---   ---   ---   ---   ---   ---   --- ----------")
 	for _, server := range servers {
 		get, n := server.Attributes.Get, stateCounts(server)
-		fmt.Fprintf(w, "%-16.16s %5d %5d %5d %5d %5d %5d %5d %5d %5d %-10s\n", server.Name, number(get("max_running")), number(get("total_jobs")),
-			n["Queued"], n["Running"], n["Held"], n["Waiting"], n["Transit"], n["Exiting"], n["Complete"], get("server_state"))
+		fmt.Fprintf(
+			w,
+			"%-16.16s %5d %5d %5d %5d %5d %5d %5d %5d %5d %-10s\n",
+			server.Name,
+			number(get("max_running")),
+			number(get("total_jobs")),
+			n["Queued"],
+			n["Running"],
+			n["Held"],
+			n["Waiting"],
+			n["Transit"],
+			n["Exiting"],
+			n["Complete"],
+			get("server_state"),
+		)
 	}
 }

@@ -89,9 +89,16 @@ func JobReservations(jobs []api.Job, now int64) (all []Reservation) {
 	return all
 }
 
-// PromisedReservation returns that of a waiting job with a forecast. How its cores divide among several hosts is not known.
+// PromisedReservation returns that of a waiting job with a forecast. How its cores divide among several hosts is not
+// known.
 func PromisedReservation(job api.Standing) Reservation {
-	r := Reservation{ID: JobNumber(job.ID), Start: job.Forecast.Start, state: "Idle", nodes: job.Nodes, cores: job.Processors}
+	r := Reservation{
+		ID:    JobNumber(job.ID),
+		Start: job.Forecast.Start,
+		state: "Idle",
+		nodes: job.Nodes,
+		cores: job.Processors,
+	}
 	if job.Walltime > 0 {
 		r.End = r.Start + job.Walltime
 	}
@@ -121,7 +128,13 @@ func (r *Reservation) until(from int64) string {
 
 // ReservationMade writes the answer of setres.
 func ReservationMade(w io.Writer, id string, hosts []string) {
-	fmt.Fprintf(w, "reservation created\n\n\nreservation '%s' created on %s (%d tasks)\n", id, text.Count(len(hosts), "node"), len(hosts))
+	fmt.Fprintf(
+		w,
+		"reservation created\n\n\nreservation '%s' created on %s (%d tasks)\n",
+		id,
+		text.Count(len(hosts), "node"),
+		len(hosts),
+	)
 	for _, host := range hosts {
 		fmt.Fprintf(w, "%s:1\n", host)
 	}
@@ -146,7 +159,19 @@ func (t ReservationTable) date(seconds int64) string {
 // Write gives each reservation a line.
 func (t ReservationTable) Write(w io.Writer, all []Reservation) {
 	const line = "%-18s %5s %1s %11s %11s %11s %4v/%-4v %s\n"
-	fmt.Fprintf(w, "Reservations\n\n"+line+"\n", "ReservationID", "Type", "S", "Start", "End", "Duration", "N", "P", "StartTime")
+	fmt.Fprintf(
+		w,
+		"Reservations\n\n"+line+"\n",
+		"ReservationID",
+		"Type",
+		"S",
+		"Start",
+		"End",
+		"Duration",
+		"N",
+		"P",
+		"StartTime",
+	)
 	for _, r := range all {
 		fmt.Fprintf(w, line, r.ID, r.kind(), cmp.Or(r.state, "-")[:1], span(r.Start-t.Now), r.until(t.Now), r.until(r.Start),
 			r.nodes, r.cores, t.date(r.Start))
@@ -158,7 +183,18 @@ func (t ReservationTable) Write(w io.Writer, all []Reservation) {
 func (t ReservationTable) ByNode(w io.Writer, all []Reservation) {
 	const lead = "%20s  %9s %18s %10s %4s %11s %11s"
 	fmt.Fprintf(w, "reservations on %s\n\n", t.date(t.Now))
-	fmt.Fprintf(w, lead+" %20s\n\n", "NodeName", "Type", "ReservationID", "JobState", "Task", "Start", "Duration", "StartTime")
+	fmt.Fprintf(
+		w,
+		lead+" %20s\n\n",
+		"NodeName",
+		"Type",
+		"ReservationID",
+		"JobState",
+		"Task",
+		"Start",
+		"Duration",
+		"StartTime",
+	)
 	type claim struct {
 		*Reservation
 		tasks string
@@ -176,7 +212,18 @@ func (t ReservationTable) ByNode(w io.Writer, all []Reservation) {
 	for _, host := range slices.Sorted(maps.Keys(claims)) {
 		name := host
 		for _, c := range claims[host] {
-			fmt.Fprintf(w, lead+"  %s\n", name, c.kind(), c.ID, cmp.Or(c.state, "N/A"), c.tasks, span(c.Start-t.Now), c.until(c.Start), t.date(c.Start))
+			fmt.Fprintf(
+				w,
+				lead+"  %s\n",
+				name,
+				c.kind(),
+				c.ID,
+				cmp.Or(c.state, "N/A"),
+				c.tasks,
+				span(c.Start-t.Now),
+				c.until(c.Start),
+				t.date(c.Start),
+			)
 			if !t.EveryName {
 				name = ""
 			}

@@ -26,16 +26,42 @@ func attributes(pairs ...string) api.Attributes {
 }
 
 func job(state string, pairs ...string) api.Job {
-	return api.Job{ID: "7.head", Name: "run", User: "alice", Queue: "batch", State: state, Attributes: attributes(pairs...)}
+	return api.Job{
+		ID:         "7.head",
+		Name:       "run",
+		User:       "alice",
+		Queue:      "batch",
+		State:      state,
+		Attributes: attributes(pairs...),
+	}
 }
 
 func TestText(t *testing.T) {
 	hostile := job("Q", "Job_Name=a b\n\x1b[2J\u009b", "Variable_List=A=1\\\n2")
 	hostile.Name = "a b\n\x1b[2J\u009b"
-	long := api.Job{ID: "12345678[1234567].server.example.org", Name: "première_étape_du_calcul", User: "a_long_user_name", Queue: "batch", State: "C", CPUTime: "100:00:00"}
-	queue := api.Object{Name: "long", Attributes: attributes("total_jobs=6", "resources_max.walltime=336:00:00", "max_running=100", "enabled=True",
-		"state_count=Transit:0 Queued:1 Held:2 Waiting:0 Running:3 Exiting:0 Complete:0 ")}
-	node := api.Object{Name: "n1", Attributes: attributes("state=free", "np=8", "gpus=2", "jobs=0-1,3/7.head,2/8.head", "status=availmem=1048576kb,physmem=4194304kb")}
+	long := api.Job{
+		ID:      "12345678[1234567].server.example.org",
+		Name:    "première_étape_du_calcul",
+		User:    "a_long_user_name",
+		Queue:   "batch",
+		State:   "C",
+		CPUTime: "100:00:00",
+	}
+	queue := api.Object{
+		Name: "long",
+		Attributes: attributes("total_jobs=6", "resources_max.walltime=336:00:00", "max_running=100", "enabled=True",
+			"state_count=Transit:0 Queued:1 Held:2 Waiting:0 Running:3 Exiting:0 Complete:0 "),
+	}
+	node := api.Object{
+		Name: "n1",
+		Attributes: attributes(
+			"state=free",
+			"np=8",
+			"gpus=2",
+			"jobs=0-1,3/7.head,2/8.head",
+			"status=availmem=1048576kb,physmem=4194304kb",
+		),
+	}
 
 	for _, tt := range []struct {
 		name  string
@@ -120,7 +146,11 @@ func TestUnfoldingGivesTheValueBack(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 500 {
 		value := randomText(random, "abcdefghijklmnop é世,", 400)
-		if folded := fold(8+random.IntN(80), value); strings.ReplaceAll(folded, "\n\t", "") != value || !utf8.ValidString(folded) {
+		if folded := fold(
+			8+random.IntN(80),
+			value,
+		); strings.ReplaceAll(folded, "\n\t", "") != value ||
+			!utf8.ValidString(folded) {
 			t.Fatalf("%q was folded as %q", value, folded)
 		}
 	}
@@ -139,21 +169,41 @@ func TestDocumentsHoldAnyText(t *testing.T) {
 		var fromXML struct {
 			Name string `xml:"Job>Job_Name"`
 		}
-		if err := xml.Unmarshal([]byte(asXML.String()), &fromXML); err != nil || fromXML.Name != name || strings.Count(asXML.String(), "\n") != 2 {
+		if err := xml.Unmarshal(
+			[]byte(asXML.String()),
+			&fromXML,
+		); err != nil || fromXML.Name != name ||
+			strings.Count(asXML.String(), "\n") != 2 {
 			t.Fatalf("%q became %s (error %v)", name, &asXML, err)
 		}
 		var fromJSON struct{ Jobs map[string]map[string]string }
-		if err := json.Unmarshal([]byte(asJSON.String()), &fromJSON); err != nil || fromJSON.Jobs["7.head"]["Job_Name"] != name {
+		if err := json.Unmarshal(
+			[]byte(asJSON.String()),
+			&fromJSON,
+		); err != nil ||
+			fromJSON.Jobs["7.head"]["Job_Name"] != name {
 			t.Fatalf("%q became %s (error %v)", name, &asJSON, err)
 		}
-		if both := asXML.String() + asJSON.String(); strings.ContainsFunc(both, func(r rune) bool { return r != '\n' && isUnsafe(r) }) {
+		if both := asXML.String() + asJSON.String(); strings.ContainsFunc(
+			both,
+			func(r rune) bool { return r != '\n' && isUnsafe(r) },
+		) {
 			t.Fatalf("a control character got through: %q", both)
 		}
 	}
 }
 
 func TestProJSON(t *testing.T) {
-	finished := job("C", "Job_Name=7", "job_state=C", "exec_host=n1/0-2,5+n2/1", "Resource_List.ncpus=2", "Resource_List.mem=1gb", `Variable_List=A=x\,y,B=\\`, "exit_status=-11")
+	finished := job(
+		"C",
+		"Job_Name=7",
+		"job_state=C",
+		"exec_host=n1/0-2,5+n2/1",
+		"Resource_List.ncpus=2",
+		"Resource_List.mem=1gb",
+		`Variable_List=A=x\,y,B=\\`,
+		"exit_status=-11",
+	)
 	var got strings.Builder
 	if err := JobsJSON(&got, Stamp{time.Unix(5, 0), "head"}, []api.Job{AsPro(finished)}); err != nil {
 		t.Fatal(err)

@@ -42,9 +42,12 @@ func TestVersion2Files(t *testing.T) {
 		"pbsgate/j/memory.swap.max":        "4096",
 	}
 	files := map[string]string{
-		"cgroup.controllers": "cpuset cpu memory\n", "cpuset.cpus.effective": "2-4,8\n",
-		"pbsgate/j/cpu.stat": "usage_usec 1500000\nuser_usec 7\n", "pbsgate/j/memory.peak": "900\n", "pbsgate/j/memory.current": "5\n",
-		"pbsgate/j/memory.events": "max 9\noom 0\noom_kill 1\n",
+		"cgroup.controllers":       "cpuset cpu memory\n",
+		"cpuset.cpus.effective":    "2-4,8\n",
+		"pbsgate/j/cpu.stat":       "usage_usec 1500000\nuser_usec 7\n",
+		"pbsgate/j/memory.peak":    "900\n",
+		"pbsgate/j/memory.current": "5\n",
+		"pbsgate/j/memory.events":  "max 9\noom 0\noom_kill 1\n",
 	}
 	for name := range want {
 		files[name] = ""

@@ -135,7 +135,11 @@ func (h *Host) prepareSplit(m mounts) error {
 	}
 	if root := m["cpuset"]; root != "" {
 		dir, cpus := filepath.Join(root, top), read(root, "cpuset.cpus")
-		if errors.Join(os.MkdirAll(dir, passable), write(dir, "cpuset.cpus", cpus), write(dir, "cpuset.mems", read(root, "cpuset.mems"))) == nil {
+		if errors.Join(
+			os.MkdirAll(dir, passable),
+			write(dir, "cpuset.cpus", cpus),
+			write(dir, "cpuset.mems", read(root, "cpuset.mems")),
+		) == nil {
 			h.parent.CPUSet, h.cpus = dir, parseList(cpus)
 		}
 	}

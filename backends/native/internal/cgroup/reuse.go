@@ -10,7 +10,8 @@ import (
 const mostLeftOver = 1 << 20
 
 // Retire ends a job's use of the group, which may be nil. It destroys the group, or returns it to serve the next job:
-// making and removing one costs as much as a shell's start. Version 2 can neither rename a group nor clear its counters.
+// making and removing one costs as much as a shell's start. Version 2 can neither rename a group nor clear its
+// counters.
 func (g *Group) Retire() (spare *Group, err error) {
 	if g == nil || g.Unified || g.limits == nil || (g.limits.Memory > 0 && g.OutOfMemory()) ||
 		g.files.number(g.Memory, "memory.usage_in_bytes") > mostLeftOver || len(g.Members()) > 0 {
@@ -25,7 +26,10 @@ func (g *Group) succeed(spare *Group) bool {
 	if (g.CPUSet == "") != (spare.CPUSet == "") {
 		return false
 	}
-	err := errors.Join(spare.files.writeZero(spare.Memory, "memory.max_usage_in_bytes"), spare.files.writeZero(spare.CPUTime, "cpuacct.usage"))
+	err := errors.Join(
+		spare.files.writeZero(spare.Memory, "memory.max_usage_in_bytes"),
+		spare.files.writeZero(spare.CPUTime, "cpuacct.usage"),
+	)
 	for i := 0; i < len(from) && err == nil; i++ {
 		err = syscall.Rename(from[i], to[i])
 	}

@@ -46,7 +46,11 @@ func (a *attempt) order(o link.Order) {
 
 // track follows an attempt to its end. With a start it launches it, and without one it adopts it. It needs the lock.
 func (d *daemon) track(k backends.Key, start *link.Start) *attempt {
-	a := &attempt{record: d.spool.Record(k), listening: make(chan struct{}), report: link.Report{Key: k, Phase: backends.Placed}}
+	a := &attempt{
+		record:    d.spool.Record(k),
+		listening: make(chan struct{}),
+		report:    link.Report{Key: k, Phase: backends.Placed},
+	}
 	d.attempts[k] = a
 	if start == nil {
 		// Every adopted attempt holds its run folder before any can let go of it.

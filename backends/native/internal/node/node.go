@@ -79,7 +79,11 @@ type daemon struct {
 
 // Run adopts what the spool holds, and then serves the server until ctx ends or the jobs are evicted.
 func Run(ctx context.Context, o Options) error {
-	d := &daemon{Options: o, attempts: map[backends.Key]*attempt{}, runDirs: runDirs{log: o.Log, holders: map[spool.RunDir]int{}}}
+	d := &daemon{
+		Options:  o,
+		attempts: map[backends.Key]*attempt{},
+		runDirs:  runDirs{log: o.Log, holders: map[spool.RunDir]int{}},
+	}
 	var err error
 	d.spool, err = spool.Open(o.Dir)
 	if err != nil {
@@ -242,7 +246,12 @@ func (d *daemon) tellFacts() {
 
 func (d *daemon) facts() link.Facts {
 	sizes := procs.Sizes("/proc/meminfo")
-	facts := link.Facts{Joined: d.Joined, Memory: cmp.Or(d.Memory, sizes["MemTotal"]), FreeMemory: sizes["MemAvailable"], Health: d.monitor.Health()}
+	facts := link.Facts{
+		Joined:     d.Joined,
+		Memory:     cmp.Or(d.Memory, sizes["MemTotal"]),
+		FreeMemory: sizes["MemAvailable"],
+		Health:     d.monitor.Health(),
+	}
 	facts.GPUs, facts.KeepsFor = len(d.gpus.Names), d.kept.Owners()
 	if d.full && facts.Health.Message == "" {
 		facts.Health = link.Health{Declining: true, Message: "the spool's file system is full"}

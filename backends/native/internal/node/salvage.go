@@ -25,7 +25,11 @@ const (
 // salvage cleans up after a supervisor that left no result: it was killed, or the machine went down.
 func (d *daemon) salvage(a *attempt, k backends.Key) link.Report {
 	if a.record.Retract(a.runDir) {
-		return link.Report{Key: k, Phase: backends.Failed, Reason: "node " + d.Name + ": the job's supervisor stopped before the job began"}
+		return link.Report{
+			Key:    k,
+			Phase:  backends.Failed,
+			Reason: "node " + d.Name + ": the job's supervisor stopped before the job began",
+		}
 	}
 	if traces, err := a.record.Traces(); err == nil {
 		if err := traces.Cgroup.Destroy(); err != nil {
@@ -33,10 +37,18 @@ func (d *daemon) salvage(a *attempt, k backends.Key) link.Report {
 		}
 		killMarked(jobenv.CookieVariable + "=" + traces.Cookie)
 		if err := removeAsItsOwner(traces.TmpDir); err != nil {
-			d.Log.Warn().Err(err).Str("folder", traces.TmpDir).Msg("A lost job's temporary folder cannot be removed. Remove it by hand.")
+			d.Log.Warn().
+				Err(err).
+				Str("folder", traces.TmpDir).
+				Msg("A lost job's temporary folder cannot be removed. Remove it by hand.")
 		}
 	}
-	r := link.Report{Key: k, Phase: backends.Lost, Ended: time.Now(), Reason: "The job's supervisor on " + d.Name + " was killed, or the node went down"}
+	r := link.Report{
+		Key:    k,
+		Phase:  backends.Lost,
+		Ended:  time.Now(),
+		Reason: "The job's supervisor on " + d.Name + " was killed, or the node went down",
+	}
 	if a.runDir != "" {
 		d.salvageOutput(a.runDir, &r)
 	}

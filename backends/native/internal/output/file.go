@@ -87,7 +87,8 @@ func (p *Pump) openInPlace() (File, error) {
 	if err != nil {
 		return File{}, err
 	}
-	if info, err := handle.Stat(); err == nil && info.Mode().IsRegular() && info.Sys().(*syscall.Stat_t).Uid == p.User.UID {
+	if info, err := handle.Stat(); err == nil && info.Mode().IsRegular() &&
+		info.Sys().(*syscall.Stat_t).Uid == p.User.UID {
 		// A file system that refuses this leaves the file private, which is safe.
 		_ = handle.Chmod(0o666 &^ to.Umask)
 	}

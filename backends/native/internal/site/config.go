@@ -24,7 +24,13 @@ func Path(stateDir, name string) string { return filepath.Join(stateDir, "mom_pr
 
 // Load reads the configuration, if there is one. It also returns a remark for each line or script that has no effect.
 func Load(stateDir string) (c Config, remarks []string, err error) {
-	c = Config{CheckInterval: 1, UpdateTime: 45 * time.Second, CheckTimeout: time.Minute, PrologueTimeout: 5 * time.Minute, SpoolLimit: 4 << 30}
+	c = Config{
+		CheckInterval:   1,
+		UpdateTime:      45 * time.Second,
+		CheckTimeout:    time.Minute,
+		PrologueTimeout: 5 * time.Minute,
+		SpoolLimit:      4 << 30,
+	}
 	path := Path(stateDir, "config")
 	content, err := os.ReadFile(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -62,12 +68,18 @@ func Vet(script string) error {
 	}
 	owner, mode := int(info.Sys().(*syscall.Stat_t).Uid), info.Mode()
 	if (owner != 0 && owner != os.Geteuid()) || !mode.IsRegular() || mode&0o500 != 0o500 || mode&0o022 != 0 {
-		return fmt.Errorf("%s must be an executable file that root or the daemon's user owns, and nobody else can write", script)
+		return fmt.Errorf(
+			"%s must be an executable file that root or the daemon's user owns, and nobody else can write",
+			script,
+		)
 	}
 	return nil
 }
 
 // Environment returns what every script of the site's gets, by which it finds the commands and the cluster.
 func Environment(stateDir, shims string) []string {
-	return []string{home.Variable + "=" + stateDir, "PATH=" + shims + ":" + home.DefaultPath + ":/usr/local/sbin:/usr/sbin:/sbin"}
+	return []string{
+		home.Variable + "=" + stateDir,
+		"PATH=" + shims + ":" + home.DefaultPath + ":/usr/local/sbin:/usr/sbin:/sbin",
+	}
 }

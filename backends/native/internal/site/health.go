@@ -139,7 +139,11 @@ func (m *Monitor) waitingStarts() (waiting []chan string) {
 
 func (m *Monitor) record(c *Config, message string) {
 	// A node that went on refusing jobs would have the whole queue held for failed starts.
-	health := link.Health{Message: message, Down: message != "" && c.DownOnError, Declining: message != "" && c.CheckAtStart}
+	health := link.Health{
+		Message:   message,
+		Down:      message != "" && c.DownOnError,
+		Declining: message != "" && c.CheckAtStart,
+	}
 	m.mu.Lock()
 	old := m.health
 	m.health = health
@@ -156,7 +160,11 @@ func (m *Monitor) check(ctx context.Context, c *Config) string {
 	}
 	var output head
 	cmd := exec.Command(c.CheckScript)
-	cmd.Dir, cmd.Env, cmd.Stdout, cmd.WaitDelay, cmd.SysProcAttr = "/", m.environment, &output, outputDelay, &syscall.SysProcAttr{Setsid: true}
+	cmd.Dir = "/"
+	cmd.Env = m.environment
+	cmd.Stdout = &output
+	cmd.WaitDelay = outputDelay
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	err := Vet(c.CheckScript)
 	if err == nil {
 		err = cmd.Start()

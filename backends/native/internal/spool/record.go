@@ -63,7 +63,8 @@ func (r Record) Offer(to RunDir, t Traces) error {
 // Retract takes an offer back, and reports whether that came before any claim.
 func (r Record) Retract(from RunDir) bool { return syscall.Unlink(r.offer(from)) == nil }
 
-// Claim takes up an offer. It syncs the record's name to disk, so that not even a power cut lets the attempt start twice.
+// Claim takes up an offer. It syncs the record's name to disk, so that not even a power cut lets the attempt start
+// twice.
 func (r Record) Claim(at RunDir) error {
 	if err := syscall.Rename(r.offer(at), string(r)); err != nil {
 		return &fs.PathError{Op: "claim", Path: string(r), Err: err}

@@ -57,8 +57,8 @@ func (d RunDir) Remove() error { return os.RemoveAll(string(d)) }
 // Owner is whose a file is.
 type Owner struct{ UID, GID uint32 }
 
-// Give writes a file in a run folder for a job's owner. A file that an earlier job has left there is written over only if it
-// has that owner and mode already, and no other name, so that nobody else can see what is written.
+// Give writes a file in a run folder for a job's owner. A file that an earlier job has left there is written over only
+// if it has that owner and mode already, and no other name, so that nobody else can see what is written.
 func Give(path, content string, mode fs.FileMode, owner Owner) error {
 	var old syscall.Stat_t
 	if syscall.Lstat(path, &old) == nil {

@@ -51,9 +51,18 @@ func checkVersion(stamp, text string) error {
 	version, err := strconv.Atoi(text)
 	switch {
 	case err != nil:
-		return fmt.Errorf("%s is damaged (%.20q is not a format version); restore it, or move its folder away to start empty", stamp, text)
+		return fmt.Errorf(
+			"%s is damaged (%.20q is not a format version); restore it, or move its folder away to start empty",
+			stamp,
+			text,
+		)
 	case version > Version:
-		return fmt.Errorf("%s has format %d, and this pbsgate reads up to %d; run the newer pbsgate that wrote it", filepath.Dir(stamp), version, Version)
+		return fmt.Errorf(
+			"%s has format %d, and this pbsgate reads up to %d; run the newer pbsgate that wrote it",
+			filepath.Dir(stamp),
+			version,
+			Version,
+		)
 	}
 	return nil
 }
@@ -70,11 +79,14 @@ func (s Spool) Undelivered() undelivered.Folder {
 	return undelivered.Folder(filepath.Join(string(s), "undelivered"))
 }
 
-// Recover is for a daemon that starts. It retracts an earlier daemon's offers, removes the run folders that no record names,
-// and lists the attempts that may have run.
+// Recover is for a daemon that starts. It retracts an earlier daemon's offers, removes the run folders that no record
+// names, and lists the attempts that may have run.
 func (s Spool) Recover() ([]backends.Key, error) {
 	// An offer that is claimed meanwhile is in the list that follows.
-	if err := removeEntries(s.records(), func(name string) bool { return strings.HasSuffix(name, offerSuffix) }); err != nil {
+	if err := removeEntries(
+		s.records(),
+		func(name string) bool { return strings.HasSuffix(name, offerSuffix) },
+	); err != nil {
 		return nil, err
 	}
 	keys, err := s.keys()
@@ -109,7 +121,14 @@ func (s Spool) keys() ([]backends.Key, error) {
 	var keys []backends.Key
 	for _, entry := range entries {
 		var k backends.Key
-		if _, err := fmt.Sscanf(entry.Name(), nameFormat, &k.Job, &k.Index, &k.Try); err == nil && !strings.HasSuffix(entry.Name(), offerSuffix) {
+		if _, err := fmt.Sscanf(
+			entry.Name(),
+			nameFormat,
+			&k.Job,
+			&k.Index,
+			&k.Try,
+		); err == nil &&
+			!strings.HasSuffix(entry.Name(), offerSuffix) {
 			keys = append(keys, k)
 		}
 	}

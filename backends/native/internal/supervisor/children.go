@@ -105,13 +105,16 @@ func (c *children) start(cmd command) (child, error) {
 	if cmd.privileged {
 		group, credential = nil, nil
 	}
-	pid, err := group.Start(&syscall.SysProcAttr{Setsid: true, Credential: credential}, func(sys *syscall.SysProcAttr) (int, error) {
-		defer daemon.UsualTimers()()
-		return syscall.ForkExec(program, argv, &syscall.ProcAttr{
-			Dir: cmd.dir, Env: cmd.environment, Files: []uintptr{cmd.stdio[0].Fd(), cmd.stdio[1].Fd(), cmd.stdio[2].Fd()},
-			Sys: sys,
-		})
-	})
+	pid, err := group.Start(
+		&syscall.SysProcAttr{Setsid: true, Credential: credential},
+		func(sys *syscall.SysProcAttr) (int, error) {
+			defer daemon.UsualTimers()()
+			return syscall.ForkExec(program, argv, &syscall.ProcAttr{
+				Dir: cmd.dir, Env: cmd.environment, Files: []uintptr{cmd.stdio[0].Fd(), cmd.stdio[1].Fd(), cmd.stdio[2].Fd()},
+				Sys: sys,
+			})
+		},
+	)
 	if err != nil {
 		return child{}, fmt.Errorf("cannot run %s in %s: %w", cmd.argv[0], cmd.dir, err)
 	}

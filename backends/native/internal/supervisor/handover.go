@@ -79,7 +79,9 @@ func (s *supervisor) handOver(status int, ended time.Time) handedOver {
 	}
 	s.children.sweep()
 	if s.abandoned.Load() {
-		s.warning().Str("output", all.notes).Msg("A job that the server has given up was killed, and its output not delivered.")
+		s.warning().
+			Str("output", all.notes).
+			Msg("A job that the server has given up was killed, and its output not delivered.")
 	}
 	return all
 }
@@ -204,7 +206,8 @@ func (h handover) keep(pump *output.Pump, file output.File, delivery jobenv.Deli
 	if lost > 0 {
 		kept.cut = jobenv.CutNote(stream.Label, lost, why+", and the spool has no room for it")
 	}
-	kept.notes, kept.kept = jobenv.UndeliveredNote(stream.Label, stream.To, why, h.Host, item.File), []undelivered.Item{item}
+	kept.notes = jobenv.UndeliveredNote(stream.Label, stream.To, why, h.Host, item.File)
+	kept.kept = []undelivered.Item{item}
 	return kept
 }
 
@@ -215,7 +218,9 @@ func (h handover) runUntil(ctx context.Context, argv []string, stdin *os.File) (
 		return -1, err.Error()
 	}
 	defer complaints.Close()
-	program, err := h.children.start(command{argv: argv, dir: "/", environment: h.deliveryEnvironment(), stdio: [3]*os.File{stdin, h.null, stderr}})
+	program, err := h.children.start(
+		command{argv: argv, dir: "/", environment: h.deliveryEnvironment(), stdio: [3]*os.File{stdin, h.null, stderr}},
+	)
 	if err := errors.Join(err, stderr.Close()); err != nil {
 		return -1, err.Error()
 	}

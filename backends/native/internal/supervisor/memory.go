@@ -31,7 +31,8 @@ func memoryShare(r *translate.Request, slot backends.Slot) (limits cgroup.Limits
 	return limits, resource
 }
 
-// virtualShare returns one host's part of vmem. Where vmem counts for each node, a host with few cores still has it all.
+// virtualShare returns one host's part of vmem. Where vmem counts for each node, a host with few cores still has it
+// all.
 func virtualShare(r *translate.Request, slot backends.Slot) int64 {
 	parts := min(float64(len(slot.Cores))/float64(max(r.Processors(), 1)), 1)
 	return min(max(int64(min(float64(r.VirtualMemory)*parts, boundless)), r.ChunkVirtualMemory), boundless)
@@ -69,6 +70,9 @@ func (s *supervisor) checkOutOfMemory() {
 	}
 	limits, resource := memoryShare(&s.spec.Request, s.Start.SlotOn(s.Host))
 	if limits.Memory > 0 && s.Cgroup.OutOfMemory() {
-		s.exceed(backends.ExitMemory, fmt.Sprintf("%s job total %d kb exceeded limit %d kb", resource, s.Cgroup.Usage().Memory>>10, limits.Memory>>10))
+		s.exceed(
+			backends.ExitMemory,
+			fmt.Sprintf("%s job total %d kb exceeded limit %d kb", resource, s.Cgroup.Usage().Memory>>10, limits.Memory>>10),
+		)
 	}
 }

@@ -93,7 +93,9 @@ func (s *supervisor) prepare() (err error) {
 		TmpDir: s.tmpDirName(), Program: s.Program, Shims: s.Shims, OffPath: s.OffPath, Language: s.Language,
 		Home: s.Home, Host: s.Host, Joined: s.Joined, OneMachine: s.Start.OneMachine,
 	})
-	s.environment = s.withOwnGPUs(jobenv.Merge(s.plan.Environment, append(variables, "SHELL="+s.plan.LaunchOn(s.Host).Shell)...))
+	s.environment = s.withOwnGPUs(
+		jobenv.Merge(s.plan.Environment, append(variables, "SHELL="+s.plan.LaunchOn(s.Host).Shell)...),
+	)
 	s.spares.renameFiles(s.plan)
 	err = errors.Join(
 		s.give(s.RunDir.File(jobenv.ScriptFile), s.payload.Script, 0o700),
@@ -183,7 +185,12 @@ func (s *supervisor) startScript() (child, error) {
 	}
 	feed, feeder := os.NewFile(uintptr(pipe[0]), "feed"), os.NewFile(uintptr(pipe[1]), "feeder")
 	defer feed.Close()
-	cmd := command{argv: launch.Argv, dir: s.plan.StartDir, environment: s.environment, stdio: [3]*os.File{feed, s.stdout, s.stderr}}
+	cmd := command{
+		argv:        launch.Argv,
+		dir:         s.plan.StartDir,
+		environment: s.environment,
+		stdio:       [3]*os.File{feed, s.stdout, s.stderr},
+	}
 	if launch.Login {
 		cmd.name = "-" + filepath.Base(launch.Argv[0])
 	}
@@ -257,7 +264,13 @@ func (s *supervisor) runOwnersEpilogue(status int) {
 // used is the usage as an epilogue gets it.
 func (s *supervisor) used() string {
 	r := s.report
-	return fmt.Sprintf("cput=%s,mem=%dkb,vmem=%dkb,walltime=%s", translate.FormatTime(r.CPUTime), r.Memory>>10, r.VirtualMemory>>10, translate.FormatTime(r.Walltime))
+	return fmt.Sprintf(
+		"cput=%s,mem=%dkb,vmem=%dkb,walltime=%s",
+		translate.FormatTime(r.CPUTime),
+		r.Memory>>10,
+		r.VirtualMemory>>10,
+		translate.FormatTime(r.Walltime),
+	)
 }
 
 func (s *supervisor) notes() string {

@@ -42,7 +42,18 @@ func (s *supervisor) makeRoom() error {
 func (s *supervisor) runPrologues() (int, error) {
 	spec := s.spec
 	for _, name := range []string{"prologue", "prologue.user"} {
-		status, err := s.runSiteScript(name, s.orders, spec.ID, spec.User, spec.Group, spec.Name, spec.Asked, spec.Queue, spec.Account, s.RunDir.File(jobenv.ScriptFile))
+		status, err := s.runSiteScript(
+			name,
+			s.orders,
+			spec.ID,
+			spec.User,
+			spec.Group,
+			spec.Name,
+			spec.Asked,
+			spec.Queue,
+			spec.Account,
+			s.RunDir.File(jobenv.ScriptFile),
+		)
 		if err != nil || s.watchdog.killing {
 			return status, err
 		}
@@ -111,8 +122,13 @@ func (s *supervisor) startSiteScript(path string, args []string) (child, error) 
 		}
 	}
 	cmd := command{
-		argv: append([]string{"/bin/sh", "-c", `umask 022; exec "$@"`, "pbsgate", path}, args...), dir: "/", privileged: true,
-		environment: jobenv.Merge(site.Environment(s.Home, s.Shims), variables...), stdio: [3]*os.File{null, s.stdout, s.stderr},
+		argv:       append([]string{"/bin/sh", "-c", `umask 022; exec "$@"`, "pbsgate", path}, args...),
+		dir:        "/",
+		privileged: true,
+		environment: jobenv.Merge(
+			site.Environment(s.Home, s.Shims),
+			variables...),
+		stdio: [3]*os.File{null, s.stdout, s.stderr},
 	}
 	if strings.HasSuffix(path, ".user") {
 		cmd.argv[2], cmd.privileged = `cd 2>/dev/null; exec "$@"`, false

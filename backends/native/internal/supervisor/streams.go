@@ -14,7 +14,9 @@ import (
 	"github.com/pbsgate/pbsgate/internal/job/undelivered"
 )
 
-var errCrowded = errors.New("your undelivered output takes all of your room in the node's spool; see pbsgate output list")
+var errCrowded = errors.New(
+	"your undelivered output takes all of your room in the node's spool; see pbsgate output list",
+)
 
 // openStreams starts a pump for each stream that leads to a file.
 func (s *supervisor) openStreams() (err error) {

@@ -43,7 +43,15 @@ func TestRequestBodies(t *testing.T) {
 				wantError(t, "submit", err, ErrRejected)
 				s.Job.Parts = append(s.Job.Parts, s.Job.Parts[0])
 			}
-			must(t, errors.Join(c.Hold(ctx, "alice", 1, false), c.SetComment(ctx, "alice", 1, "new"), c.SetTimeLimit(ctx, "alice", 1, 7), c.SetTimeLimit(ctx, "alice", 1, 0)))
+			must(
+				t,
+				errors.Join(
+					c.Hold(ctx, "alice", 1, false),
+					c.SetComment(ctx, "alice", 1, "new"),
+					c.SetTimeLimit(ctx, "alice", 1, 7),
+					c.SetTimeLimit(ctx, "alice", 1, 0),
+				),
+			)
 			want := `[{"script":"#!/bin/sh\ntrue\n","job":` + tt.part + `},{"script":"#!/bin/sh\ntrue\n","jobs":[` + tt.part + `,` + tt.part + `]},
 				{"hold":false},{"comment":"new"},{"time_limit":` + tt.limit + `},{"time_limit":` + tt.unlimited + `}]`
 			equal(t, "bodies", decoded(t, want), decoded(t, "["+strings.Join(m.bodies[1:], ",")+"]"))
@@ -104,8 +112,14 @@ func TestJobsInOddForms(t *testing.T) {
 	jobs, err := m.client().Jobs(t.Context(), "alice")
 	must(t, err)
 	equal(t, "jobs", []Job{
-		{ID: 1, User: "root", State: Completing}, {ID: 2, User: "59999", State: Configuring, Hosts: []Allocation{{Host: "n09"}, {Host: "n10"}}},
-		{ID: 3, User: "bob", State: Running}, {ID: 4, User: "bob", State: Pending},
+		{
+			ID:    1,
+			User:  "root",
+			State: Completing,
+		},
+		{ID: 2, User: "59999", State: Configuring, Hosts: []Allocation{{Host: "n09"}, {Host: "n10"}}},
+		{ID: 3, User: "bob", State: Running},
+		{ID: 4, User: "bob", State: Pending},
 	}, jobs)
 }
 
@@ -126,7 +140,12 @@ func TestAFederatedJobThatCannotBeReadIsCancelledByName(t *testing.T) {
 	m.on("DELETE jobs/", "cancel-ok")
 	_, err := m.client().ReadBack(t.Context(), "alice", id)
 	wantError(t, "ReadBack", err, ErrRejected)
-	equal(t, "the last request", `DELETE jobs/ {"jobs":["67108869"],"signal":"KILL"}`, m.seen[len(m.seen)-1]+" "+strings.TrimSpace(m.bodies[len(m.bodies)-1]))
+	equal(
+		t,
+		"the last request",
+		`DELETE jobs/ {"jobs":["67108869"],"signal":"KILL"}`,
+		m.seen[len(m.seen)-1]+" "+strings.TrimSpace(m.bodies[len(m.bodies)-1]),
+	)
 }
 
 func TestTheVersionIsFoundAgainAfterAnUpgrade(t *testing.T) {
@@ -174,7 +193,8 @@ func TestBadConfigurationsSayWhatToSet(t *testing.T) {
 }
 
 func tokenFor(t *testing.T, lifetime time.Duration) string {
-	token, err := jwt.NewWithClaims(jwt.SigningMethodHS256, jwt.MapClaims{"exp": time.Now().Add(lifetime).Unix()}).SignedString([]byte("key"))
+	token, err := jwt.NewWithClaims(jwt.SigningMethodHS256, jwt.MapClaims{"exp": time.Now().Add(lifetime).Unix()}).
+		SignedString([]byte("key"))
 	must(t, err)
 	return token
 }
@@ -192,7 +212,12 @@ func TestANewKeyIsUsedAtOnce(t *testing.T) {
 	for _, key := range []string{"one\n", "two\n"} {
 		must(t, os.WriteFile(c.config.JWTKey, []byte(key), 0o600))
 		claims := jwt.MapClaims{}
-		_, err := jwt.ParseWithClaims(sentToken(m, c), claims, func(*jwt.Token) (any, error) { return []byte(key), nil }, jwt.WithExpirationRequired())
+		_, err := jwt.ParseWithClaims(
+			sentToken(m, c),
+			claims,
+			func(*jwt.Token) (any, error) { return []byte(key), nil },
+			jwt.WithExpirationRequired(),
+		)
 		must(t, err)
 		equal[any](t, "user", "alice", claims["sun"])
 	}

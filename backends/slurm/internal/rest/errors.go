@@ -143,7 +143,8 @@ func (e *envelope) hasKind(kind func(number int) bool) bool {
 }
 
 func (e *envelope) refusesToken() bool {
-	return e.has(authentication) || (!e.has(unknownUser) && (e.status == http.StatusUnauthorized || e.status == statusNoAuthentication))
+	return e.has(authentication) ||
+		(!e.has(unknownUser) && (e.status == http.StatusUnauthorized || e.status == statusNoAuthentication))
 }
 
 func (e *envelope) doubtsToken() bool {

@@ -16,7 +16,8 @@ const (
 	detourDuty = 5
 )
 
-// detour reads single jobs from the list of all. In a federation, slurmrestd 22.05 loses the token on its way to one job.
+// detour reads single jobs from the list of all. In a federation, slurmrestd 22.05 loses the token on its way to one
+// job.
 type detour struct {
 	// until is in seconds since the epoch.
 	until atomic.Int64

@@ -134,7 +134,11 @@ func (c *Client) States(ctx context.Context, ids []int64) (map[int64]State, erro
 			query.Add("job_id", strconv.FormatInt(id, 10))
 		}
 		var reply statesReply
-		err := c.send(ctx, request{method: http.MethodGet, path: a.path("jobs/state/?" + query.Encode()), user: c.config.Self}, &reply)
+		err := c.send(
+			ctx,
+			request{method: http.MethodGet, path: a.path("jobs/state/?" + query.Encode()), user: c.config.Self},
+			&reply,
+		)
 		if errors.Is(err, errNoSuchPath) {
 			return nil, errors.ErrUnsupported
 		}
@@ -181,8 +185,13 @@ func (c *Client) Accounted(ctx context.Context, id int64) ([]Job, error) {
 		return nil, err
 	}
 	var reply accountedReply
-	err = c.send(ctx, request{method: http.MethodGet, path: "/slurmdb/" + a.version + "/" + jobPath(id), user: c.config.Self}, &reply)
-	if storage := reply.Meta.Plugin.Accounting; errors.Is(err, errNoSuchPath) || (storage != nil && !strings.HasSuffix(*storage, "slurmdbd")) {
+	err = c.send(
+		ctx,
+		request{method: http.MethodGet, path: "/slurmdb/" + a.version + "/" + jobPath(id), user: c.config.Self},
+		&reply,
+	)
+	if storage := reply.Meta.Plugin.Accounting; errors.Is(err, errNoSuchPath) ||
+		(storage != nil && !strings.HasSuffix(*storage, "slurmdbd")) {
 		return nil, fmt.Errorf("%w: slurmrestd serves no accounting records", ErrUnknownJob)
 	}
 	if err == nil {
@@ -197,11 +206,23 @@ func (c *Client) Accounted(ctx context.Context, id int64) ([]Job, error) {
 	jobs := make([]Job, len(reply.Jobs))
 	for i, r := range reply.Jobs {
 		jobs[i] = Job{
-			ID: r.ID, User: r.User, Name: r.Name, Comment: r.Comment.Job, Array: Array{ID: int64(r.Array.ID), Index: int64(r.Array.Index)},
-			State: stateOf(r.State.Current), Reason: reasonOf(r.State.Reason), OutOfMemory: r.State.Current.has(string(OutOfMemory)),
-			Submitted: r.Time.Submission.time(), Started: r.Time.Start.time(), Ended: r.Time.End.time(),
-			ExitCode: r.Exit.code, Signal: r.Exit.signal, Hosts: allocations(r.Nodes, nil),
-			Paused: time.Duration(r.Time.Suspended) * time.Second,
+			ID:      r.ID,
+			User:    r.User,
+			Name:    r.Name,
+			Comment: r.Comment.Job,
+			Array:   Array{ID: int64(r.Array.ID), Index: int64(r.Array.Index)},
+			State: stateOf(
+				r.State.Current,
+			),
+			Reason:      reasonOf(r.State.Reason),
+			OutOfMemory: r.State.Current.has(string(OutOfMemory)),
+			Submitted:   r.Time.Submission.time(),
+			Started:     r.Time.Start.time(),
+			Ended:       r.Time.End.time(),
+			ExitCode:    r.Exit.code,
+			Signal:      r.Exit.signal,
+			Hosts:       allocations(r.Nodes, nil),
+			Paused:      time.Duration(r.Time.Suspended) * time.Second,
 		}
 	}
 	return jobs, nil

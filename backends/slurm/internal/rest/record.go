@@ -120,7 +120,8 @@ func (r *resources) UnmarshalJSON(data []byte) error {
 		}
 	}
 	// The counts are a nicety: a form that is not known must not hide the states of all jobs.
-	if json.Unmarshal(data, &value) != nil || (bytes.HasPrefix(value.Nodes, []byte("{")) && json.Unmarshal(value.Nodes, &nodes) != nil) {
+	if json.Unmarshal(data, &value) != nil ||
+		(bytes.HasPrefix(value.Nodes, []byte("{")) && json.Unmarshal(value.Nodes, &nodes) != nil) {
 		return nil //nolint:nilerr // See above.
 	}
 	*r = resources{}

@@ -83,7 +83,9 @@ func (m *mock) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	tail, served := strings.CutPrefix(strings.Replace(r.URL.RequestURI(), "/"+m.version+"/", "//", 1), "/slurm//")
 	request := r.Method + " " + tail
 	if body, _ := io.ReadAll(r.Body); served {
-		m.seen, m.bodies, m.tokens = append(m.seen, request), append(m.bodies, string(body)), append(m.tokens, r.Header.Get("X-SLURM-USER-TOKEN"))
+		m.seen = append(m.seen, request)
+		m.bodies = append(m.bodies, string(body))
+		m.tokens = append(m.tokens, r.Header.Get("X-SLURM-USER-TOKEN"))
 	}
 	status, body, ok := strings.Cut(m.replies[request], " ")
 	if !ok {
@@ -138,12 +140,29 @@ func TestRecordedJobs(t *testing.T) {
 		m.on("GET jobs", "job-running")
 		jobs, err := c.Jobs(t.Context(), "alice")
 		must(t, err)
-		equal(t, "jobs", []Job{{
-			ID: m.idIn("job-running"), User: "alice", Name: "two", Comment: "pbsgate:17.gw", State: Running,
-			Started: time.Unix(1798199300, 0), Ended: time.Unix(1798199900, 0), Hosts: []Allocation{share("n1", 2), share("n2", 2)},
-			Group: "alice", Partition: "short", Directory: "/home/alice/work", Submitted: time.Unix(1798199300, 0),
-			Minutes: 10, CPUs: 4, Nodes: 2, MemoryPerCPU: 512,
-		}}, jobs, cmpopts.IgnoreFields(Job{}, "Output"))
+		equal(t, "jobs", []Job{
+			{
+				ID:      m.idIn("job-running"),
+				User:    "alice",
+				Name:    "two",
+				Comment: "pbsgate:17.gw",
+				State:   Running,
+				Started: time.Unix(
+					1798199300,
+					0,
+				),
+				Ended:        time.Unix(1798199900, 0),
+				Hosts:        []Allocation{share("n1", 2), share("n2", 2)},
+				Group:        "alice",
+				Partition:    "short",
+				Directory:    "/home/alice/work",
+				Submitted:    time.Unix(1798199300, 0),
+				Minutes:      10,
+				CPUs:         4,
+				Nodes:        2,
+				MemoryPerCPU: 512,
+			},
+		}, jobs, cmpopts.IgnoreFields(Job{}, "Output"))
 
 		m.on("GET jobs", "job-pending")
 		jobs, err = c.Jobs(t.Context(), "alice")
@@ -191,10 +210,22 @@ func TestRecordedAccounting(t *testing.T) {
 		m.on(request, "accounting-job")
 		got, err := c.Accounted(t.Context(), id)
 		must(t, err)
-		want := Job{ID: id, User: "alice", Name: "failed", Comment: "pbsgate:failed", State: Failed, ExitCode: 3, Hosts: []Allocation{{Host: "n1"}}}
+		want := Job{
+			ID:       id,
+			User:     "alice",
+			Name:     "failed",
+			Comment:  "pbsgate:failed",
+			State:    Failed,
+			ExitCode: 3,
+			Hosts:    []Allocation{{Host: "n1"}},
+		}
 		want.Started = time.Unix(1798199307, 0)
 		if m.version == "v0.0.38" {
-			want.User, want.Name, want.Comment, want.ExitCode, want.Started = "", "failed2", "pbsgate:19.gw", 0, time.Unix(1798199729, 0)
+			want.User = ""
+			want.Name = "failed2"
+			want.Comment = "pbsgate:19.gw"
+			want.ExitCode = 0
+			want.Started = time.Unix(1798199729, 0)
 		}
 		want.Ended = want.Started
 		equal(t, "records", []Job{want}, got, cmpopts.IgnoreFields(Job{}, "Submitted"))

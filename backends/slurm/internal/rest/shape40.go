@@ -21,8 +21,17 @@ type part40 struct {
 
 func (shape40) part(s Submission, p translate.SlurmPart) any {
 	part := part40{
-		commonPart: newCommonPart(s, p), Minutes: wrap(s.Job.Minutes), MemoryPerNode: wrap(p.MemoryPerNode), MemoryPerCPU: wrap(p.MemoryPerCPU),
-		Gres: gres(p, "gres/"), Hosts: p.Hosts, Excluded: p.Excluded, Environment: s.environment(),
+		commonPart: newCommonPart(
+			s,
+			p,
+		),
+		Minutes:       wrap(s.Job.Minutes),
+		MemoryPerNode: wrap(p.MemoryPerNode),
+		MemoryPerCPU:  wrap(p.MemoryPerCPU),
+		Gres:          gres(p, "gres/"),
+		Hosts:         p.Hosts,
+		Excluded:      p.Excluded,
+		Environment:   s.environment(),
 	}
 	if p.Exclusive {
 		part.Shared = []string{"none"}

@@ -104,7 +104,15 @@ func (l live) read(id int64) Job {
 
 // gist leaves out what differs between releases and runs.
 func gist(job Job) Job {
-	return Job{ID: job.ID, User: job.User, Name: job.Name, Comment: job.Comment, State: job.State, Reason: job.Reason, Held: job.Held}
+	return Job{
+		ID:      job.ID,
+		User:    job.User,
+		Name:    job.Name,
+		Comment: job.Comment,
+		State:   job.State,
+		Reason:  job.Reason,
+		Held:    job.Held,
+	}
 }
 
 func (l live) await(id int64, state State) (job Job) {
@@ -149,7 +157,13 @@ func (l live) wantShown(id int64, fields string) {
 func everything() Submission {
 	s := plain("true")
 	s.Job = translate.SlurmJob{
-		Name: "007", Partition: "long", Account: "physics", Reservation: "course", Licenses: "matlab:2", Minutes: 90, Nice: 17,
+		Name:        "007",
+		Partition:   "long",
+		Account:     "physics",
+		Reservation: "course",
+		Licenses:    "matlab:2",
+		Minutes:     90,
+		Nice:        17,
 		Parts: []translate.SlurmPart{{
 			Nodes: 1, TasksPerNode: 2, Tasks: 2, CPUsPerTask: 2, MemoryPerNode: 700, GPUs: 2, Gres: []string{"disk:3"},
 			Constraints: "bigmem|fast", Hosts: []string{"n2"}, Exclusive: true,
@@ -176,7 +190,9 @@ func startRichSlurm(t *testing.T) *testbed.Slurm {
 	s.Run(`sed -i 's/^GresTypes=gpu/&,disk\nLicenses=matlab:4/; s/Gres=gpu:2/&,disk:8/' slurm.conf`)
 	s.StartController()
 	s.StartREST()
-	if r := s.Run("scontrol create reservation ReservationName=course StartTime=now+2days Duration=600 Nodes=n2 Users=" + s.User.Name); r.Status != 0 {
+	if r := s.Run(
+		"scontrol create reservation ReservationName=course StartTime=now+2days Duration=600 Nodes=n2 Users=" + s.User.Name,
+	); r.Status != 0 {
 		t.Fatal(r)
 	}
 	return s
@@ -186,20 +202,34 @@ func TestSlurmTakesEveryField(t *testing.T) {
 	eachVersion(t, startRichSlurm(t), func(t *testing.T, l live) {
 		const always = " JobState=PENDING Reason=JobHeldUser Requeue=0 WorkDir=/ StdOut=/dev/null StdErr=/dev/null Comment=tag"
 		id := l.submit(everything())
-		l.wantShown(id, "JobName=007 Partition=long Account=physics Reservation=course Licenses=matlab:2 TimeLimit=01:30:00 Nice=17 "+
-			"NumNodes=1 NtasksPerN:B:S:C=2:0:*:* NumTasks=2 CPUs/Task=2 MinMemoryNode=700M TresPerNode=gres/gpu:2,gres/disk:3 "+
-			"Features=bigmem|fast ReqNodeList=n2 OverSubscribe=NO"+always)
+		l.wantShown(
+			id,
+			"JobName=007 Partition=long Account=physics Reservation=course Licenses=matlab:2 TimeLimit=01:30:00 Nice=17 "+
+				"NumNodes=1 NtasksPerN:B:S:C=2:0:*:* NumTasks=2 CPUs/Task=2 MinMemoryNode=700M TresPerNode=gres/gpu:2,gres/disk:3 "+
+				"Features=bigmem|fast ReqNodeList=n2 OverSubscribe=NO"+always,
+		)
 
 		spread := plain("true")
 		spread.Job.Parts = []translate.SlurmPart{{Tasks: 6, CPUsPerTask: 1, MemoryPerCPU: 200}}
 		l.wantShown(l.submit(spread), "Partition=short NumTasks=6 NumCPUs=6 MinMemoryCPU=200M OverSubscribe=OK Nice=0"+always)
 
 		id = l.submit(heterogeneous("true"))
-		l.wantShown(id, "HetJobOffset=0 Partition=test Nice=3 TimeLimit=00:10:00 NumTasks=3 MinMemoryCPU=100M Features=fast"+always)
-		l.wantShown(id+1, "HetJobOffset=1 Partition=test Nice=3 TimeLimit=00:10:00 NumTasks=1 CPUs/Task=2 MinMemoryNode=300M TresPerNode=gres/gpu:1"+always)
+		l.wantShown(
+			id,
+			"HetJobOffset=0 Partition=test Nice=3 TimeLimit=00:10:00 NumTasks=3 MinMemoryCPU=100M Features=fast"+always,
+		)
+		l.wantShown(
+			id+1,
+			"HetJobOffset=1 Partition=test Nice=3 TimeLimit=00:10:00 NumTasks=1 CPUs/Task=2 MinMemoryNode=300M TresPerNode=gres/gpu:1"+always,
+		)
 		part, err := l.Job(t.Context(), id+1)
 		must(t, err)
-		equal(t, "the second part", Job{ID: id + 1, User: l.user, Name: "plain", Comment: "tag", State: Pending, Reason: "JobHeldUser", Held: true}, gist(part))
+		equal(
+			t,
+			"the second part",
+			Job{ID: id + 1, User: l.user, Name: "plain", Comment: "tag", State: Pending, Reason: "JobHeldUser", Held: true},
+			gist(part),
+		)
 	})
 }
 
@@ -207,7 +237,9 @@ func TestSlurmUpdatesChangeNothingElse(t *testing.T) {
 	eachVersion(t, startRichSlurm(t), func(t *testing.T, l live) {
 		ctx, id := t.Context(), l.submit(everything())
 		// These follow from the scheduler's passes.
-		derived := regexp.MustCompile(`^(LastSchedEval|Scheduler|EligibleTime|AccrueTime|StartTime|EndTime|Priority|Reason|SchedNodeList)$`)
+		derived := regexp.MustCompile(
+			`^(LastSchedEval|Scheduler|EligibleTime|AccrueTime|StartTime|EndTime|Priority|Reason|SchedNodeList)$`,
+		)
 		for _, step := range []struct {
 			name, field, value string
 			update             func() error
@@ -220,7 +252,13 @@ func TestSlurmUpdatesChangeNothingElse(t *testing.T) {
 			want := l.shown(id)
 			want[step.field] = step.value
 			must(t, step.update())
-			equal(t, step.name, want, l.shown(id), cmpopts.IgnoreMapEntries(func(name, _ string) bool { return derived.MatchString(name) }))
+			equal(
+				t,
+				step.name,
+				want,
+				l.shown(id),
+				cmpopts.IgnoreMapEntries(func(name, _ string) bool { return derived.MatchString(name) }),
+			)
 			l.wantShown(id, "Priority=0 Reason=JobHeldUser")
 		}
 		must(t, l.SetTimeLimit(ctx, l.user, id, 5))
@@ -230,7 +268,13 @@ func TestSlurmUpdatesChangeNothingElse(t *testing.T) {
 		}
 		must(t, l.SetComment(ctx, l.user, id, "null"))
 		after := l.shown(id)
-		equal(t, "release", before, after, cmpopts.IgnoreMapEntries(func(name, _ string) bool { return derived.MatchString(name) }))
+		equal(
+			t,
+			"release",
+			before,
+			after,
+			cmpopts.IgnoreMapEntries(func(name, _ string) bool { return derived.MatchString(name) }),
+		)
 		if after["Priority"] == "0" {
 			t.Error("the job is still held")
 		}
@@ -244,7 +288,9 @@ func TestSlurmUpdatesChangeNothingElse(t *testing.T) {
 func TestSlurmAmendsAJobToWhatANewOneWouldBe(t *testing.T) {
 	eachVersion(t, testbed.StartSlurm(t), func(t *testing.T, l live) {
 		s := plain("true")
-		s.Job.Parts = []translate.SlurmPart{{Nodes: 1, TasksPerNode: 1, Tasks: 1, CPUsPerTask: 1, MemoryPerNode: 100, Constraints: "fast"}}
+		s.Job.Parts = []translate.SlurmPart{
+			{Nodes: 1, TasksPerNode: 1, Tasks: 1, CPUsPerTask: 1, MemoryPerNode: 100, Constraints: "fast"},
+		}
 		id := l.submit(s)
 		for _, part := range []translate.SlurmPart{
 			{Nodes: 2, TasksPerNode: 3, Tasks: 6, CPUsPerTask: 1, MemoryPerNode: 700},
@@ -302,7 +348,11 @@ func TestSlurmRunsAndSignals(t *testing.T) {
 		_, err = l.Accounted(ctx, id)
 		wantError(t, "no slurmdbd", err, ErrUnknownJob)
 
-		id = l.submit(heterogeneous("cd " + dir + "; trap 'touch rung' URG; trap 'touch termed; exit' TERM; touch both; while :; do sleep 0.05; done"))
+		id = l.submit(
+			heterogeneous(
+				"cd " + dir + "; trap 'touch rung' URG; trap 'touch termed; exit' TERM; touch both; while :; do sleep 0.05; done",
+			),
+		)
 		must(t, l.Hold(ctx, l.user, id+1, false))
 		must(t, l.Hold(ctx, l.user, id, false))
 		testbed.Eventually(t, "the heterogeneous job to start", has("both"))
@@ -415,14 +465,29 @@ func TestSlurmOutagesAreNeverAnswers(t *testing.T) {
 	must(t, err)
 
 	eachVersion(t, s, func(t *testing.T, l live) {
-		wrongKey := Config{URL: s.URL, JWTKey: writeFile(t, "not the cluster's key"), Self: l.user, APIVersion: l.config.APIVersion}
+		wrongKey := Config{
+			URL:        s.URL,
+			JWTKey:     writeFile(t, "not the cluster's key"),
+			Self:       l.user,
+			APIVersion: l.config.APIVersion,
+		}
 		wantAllToWait(t, connect(t, wrongKey), l.user, id)
 	})
 	t.Run("an expired token", func(t *testing.T) {
-		wantAllToWait(t, connect(t, Config{URL: s.URL, TokenFile: writeFile(t, s.Token(s.User.Name, -time.Hour)), Self: s.User.Name}), s.User.Name, id)
+		wantAllToWait(
+			t,
+			connect(t, Config{URL: s.URL, TokenFile: writeFile(t, s.Token(s.User.Name, -time.Hour)), Self: s.User.Name}),
+			s.User.Name,
+			id,
+		)
 	})
 	t.Run("another user's token", func(t *testing.T) {
-		wantAllToWait(t, connect(t, Config{URL: s.URL, TokenFile: writeFile(t, s.Token(s.Other.Name, time.Hour)), Self: s.User.Name}), s.User.Name, id)
+		wantAllToWait(
+			t,
+			connect(t, Config{URL: s.URL, TokenFile: writeFile(t, s.Token(s.Other.Name, time.Hour)), Self: s.User.Name}),
+			s.User.Name,
+			id,
+		)
 	})
 	s.StopController()
 	t.Run("no controller", func(t *testing.T) { wantAllToWait(t, c, s.User.Name, id) })
@@ -433,7 +498,12 @@ func TestSlurmOutagesAreNeverAnswers(t *testing.T) {
 	jobs, err = c.Jobs(t.Context(), s.User.Name)
 	must(t, err)
 	equal(t, "the number of jobs", 1, len(jobs))
-	equal(t, "the job", Job{ID: id, User: s.User.Name, Name: "plain", Comment: "tag", State: Pending, Reason: "JobHeldUser", Held: true}, gist(jobs[0]))
+	equal(
+		t,
+		"the job",
+		Job{ID: id, User: s.User.Name, Name: "plain", Comment: "tag", State: Pending, Reason: "JobHeldUser", Held: true},
+		gist(jobs[0]),
+	)
 }
 
 func TestSlurmNodesAndPartitions(t *testing.T) {
@@ -444,8 +514,25 @@ func TestSlurmNodesAndPartitions(t *testing.T) {
 		nodes, err := l.Nodes(t.Context())
 		must(t, err)
 		equal(t, "nodes", []Node{
-			{Name: "n1", CPUs: 4, Memory: 8 << 30, Features: []string{"fast"}, Partitions: []string{"short", "long", "test"}, Drained: true, Reason: "fan"},
-			{Name: "n2", CPUs: 4, GPUs: 2, Memory: 8 << 30, Features: []string{"bigmem"}, Partitions: []string{"short", "long", "test", "gpu"}, Down: true, Reason: "disk"},
+			{
+				Name:       "n1",
+				CPUs:       4,
+				Memory:     8 << 30,
+				Features:   []string{"fast"},
+				Partitions: []string{"short", "long", "test"},
+				Drained:    true,
+				Reason:     "fan",
+			},
+			{
+				Name:       "n2",
+				CPUs:       4,
+				GPUs:       2,
+				Memory:     8 << 30,
+				Features:   []string{"bigmem"},
+				Partitions: []string{"short", "long", "test", "gpu"},
+				Down:       true,
+				Reason:     "disk",
+			},
 		}, nodes, cmpopts.IgnoreFields(Node{}, "Load", "FreeMemory", "Address", "CPUsPerCore", "Generic"))
 		partitions, err := l.Partitions(t.Context())
 		must(t, err)

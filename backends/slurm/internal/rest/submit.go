@@ -43,7 +43,8 @@ func (c *Client) Submit(ctx context.Context, user string, s Submission) (id int6
 	return int64(reply.ID), nil
 }
 
-// ReadBack reads a job that has just been submitted. If it is of no use, it is cancelled, and the error is [ErrRejected].
+// ReadBack reads a job that has just been submitted. If it is of no use, it is cancelled, and the error is
+// [ErrRejected].
 func (c *Client) ReadBack(ctx context.Context, user string, id int64) (Job, error) {
 	job, err := c.Job(ctx, id)
 	switch {
@@ -52,7 +53,12 @@ func (c *Client) ReadBack(ctx context.Context, user string, id int64) (Job, erro
 		return Job{}, c.abandon(ctx, user, id, fmt.Errorf("%w: %s", ErrRejected, cause))
 	case err == nil && job.User != user:
 		// Before 26.05, Slurm takes the job of a user whom it does not know.
-		return Job{}, c.abandon(ctx, user, id, fmt.Errorf("%w: it does not know the user %s, and gave the job to %s", ErrRejected, user, job.User))
+		return Job{}, c.abandon(
+			ctx,
+			user,
+			id,
+			fmt.Errorf("%w: it does not know the user %s, and gave the job to %s", ErrRejected, user, job.User),
+		)
 	}
 	return job, err
 }
@@ -89,7 +95,10 @@ func (r *submitReply) refusal() error {
 // warning refuses what Slurm has only warned of, if it has one of the words. There is no number to go by.
 func (e *envelope) warning(words ...string) error {
 	grave := slices.DeleteFunc(slices.Clone(e.Warnings), func(p problem) bool {
-		return !slices.ContainsFunc(words, func(word string) bool { return strings.Contains(strings.ToLower(p.Description), word) })
+		return !slices.ContainsFunc(
+			words,
+			func(word string) bool { return strings.Contains(strings.ToLower(p.Description), word) },
+		)
 	})
 	if len(grave) == 0 {
 		return nil

@@ -54,7 +54,8 @@ func newTokens(config Config) *tokens {
 	return &tokens{keyFile: config.JWTKey, tokenFile: config.TokenFile, command: config.TokenCommand, running: newGate(1)}
 }
 
-// get returns a token with which to act as user. The files are small, and are read each time so that no change is missed.
+// get returns a token with which to act as user. The files are small, and are read each time so that no change is
+// missed.
 func (t *tokens) get(ctx context.Context, user string) (token string, err error) {
 	switch {
 	case t.keyFile != "" && t.tokenFile+t.command == "":

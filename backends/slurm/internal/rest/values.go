@@ -81,7 +81,8 @@ func (l list) has(words ...string) bool {
 // exit is read from a raw wait status, or from the object that later versions and slurmdbd give.
 type exit struct{ code, signal int }
 
-// outOfMemory is Slurm's own status for a step that was killed for its memory. Read as a wait status, it has the signal 125.
+// outOfMemory is Slurm's own status for a step that was killed for its memory. Read as a wait status, it has the signal
+// 125.
 const outOfMemory = 253 & 0x7f
 
 func (e *exit) UnmarshalJSON(data []byte) error {
