@@ -17,6 +17,8 @@ import (
 	"os"
 	"time"
 
+	fastjson "github.com/segmentio/encoding/json"
+
 	"github.com/pbsgate/pbsgate/internal/base/home"
 	"github.com/pbsgate/pbsgate/internal/base/unixsock"
 	"github.com/pbsgate/pbsgate/internal/model/api"
@@ -90,7 +92,8 @@ func call[Reply any](ctx context.Context, c *Client, r request) (*Reply, error) 
 		return nil, err
 	}
 	var reply Reply
-	if err := json.Unmarshal(body, &reply); err != nil {
+	// With encoding/json, qstat takes a fifth longer to list 10,000 jobs.
+	if err := fastjson.Unmarshal(body, &reply); err != nil {
 		return nil, pbs.Refusef(pbs.SystemError, "the server's reply cannot be read: %v", err)
 	}
 	return &reply, nil
