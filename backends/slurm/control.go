@@ -99,11 +99,12 @@ func (s *session) switchJob(ctx context.Context, a *attempt, job rest.Job, verb 
 	var switched bool
 	s.locked(func() { switched = a.state != job.State })
 	if !switched {
+		//nolint:staticcheck // Slurm is a name.
 		return fmt.Errorf(
 			"Slurm does not %s the job, for which the backend's token must be an operator's: %w",
 			verb,
 			cmp.Or(complaint, errNoChange),
-		) //nolint:staticcheck // It is a name.
+		)
 	}
 	return s.flush()
 }

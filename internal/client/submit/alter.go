@@ -63,7 +63,7 @@ func (d *draft) alter(o option, action *api.Action) (err error) {
 		value, err = boolean(o.value)
 		d.set("node_exclusive", value, o.at)
 	case 'q':
-		d.note(translate.Ignored, o.at, "-q", "qalter always waits for the server's answer")
+		d.ignore(o.at, "-q", "qalter always waits for the server's answer")
 	case 't':
 		var limited bool
 		action.Range, value, limited = strings.Cut(o.value, "%")

@@ -48,7 +48,7 @@ func (d *draft) addAttribute(e entry) (err error) {
 		d.extend(e.name, ",", value, e.at)
 		return checkStaging(value)
 	case "job_radix":
-		d.note(translate.Ignored, e.at, e.String(), "the server starts a job on each of its hosts directly")
+		d.ignore(e.at, e.String(), "the server starts a job on each of its hosts directly")
 		return nil
 	case "interactive":
 		value, err = boolean(value)

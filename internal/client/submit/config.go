@@ -22,7 +22,7 @@ func (d *draft) readConfig() error {
 		return nil
 	case errors.Is(err, fs.ErrPermission):
 		// A host that reaches the server over the network may see its folder without being let in.
-		d.note(translate.Ignored, translate.Position{}, d.ConfigFile, "the site's settings cannot be read: "+cause(err))
+		d.ignore(translate.Position{}, d.ConfigFile, "the site's settings cannot be read: "+cause(err))
 		return nil
 	case err != nil:
 		return errorf(StatusScript, "%s cannot be read - %s", d.ConfigFile, cause(err))
@@ -77,7 +77,7 @@ func (d *draft) configure(key, value string, at translate.Position) (err error) 
 		value, err = boolean(value)
 		d.skipFolders = d.Offline || value == "False"
 	default:
-		d.note(translate.Ignored, at, key, whyIgnored(key)+"; remove the line")
+		d.ignore(at, key, whyIgnored(key)+"; remove the line")
 	}
 	return err
 }

@@ -136,8 +136,8 @@ func (d *draft) extend(name, separator, value string, at translate.Position) {
 	d.set(name, value, at)
 }
 
-func (d *draft) note(level translate.Level, at translate.Position, subject, reason string) {
-	d.addFinding(translate.Finding{Level: level, Position: at, Subject: subject, Reason: reason})
+func (d *draft) ignore(at translate.Position, subject, reason string) {
+	d.addFinding(translate.Finding{Level: translate.Ignored, Position: at, Subject: subject, Reason: reason})
 }
 
 func (d *draft) addFinding(f translate.Finding) {

@@ -158,8 +158,7 @@ func explainRemark(kind pbsscript.RemarkKind) (cause translate.Cause, reason str
 // setWork says what the job runs: a script, a command or a shell on the user's terminal.
 func (d *draft) setWork(src *source) error {
 	if arguments := d.get("job_arguments"); arguments.Value != "" && (d.job.Interactive || src.isCommand) {
-		d.note(
-			translate.Ignored,
+		d.ignore(
 			arguments.Position,
 			"-F "+text.Shorten(string(arguments.Value), maxShownValue),
 			"the job runs no script; put arguments after the command",
@@ -196,8 +195,7 @@ func (d *draft) setInteractive(src *source) error {
 	case d.runCommand.letter != 0 || src.isCommand:
 		d.set("inter_cmd", d.commandLine(src.operands), translate.Position{})
 	case len(src.operands) > 0:
-		d.note(
-			translate.Ignored,
+		d.ignore(
 			translate.Position{},
 			src.name,
 			"an interactive job takes only the directives of a script; add -x to run it",

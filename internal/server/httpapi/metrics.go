@@ -17,9 +17,8 @@ func (s *handlers) metrics(r *request) (any, error) {
 	format := expfmt.NewFormat(expfmt.TypeTextPlain)
 	encoder := expfmt.NewEncoder(r.answerWith(string(format)), format)
 	for _, family := range families {
-		if encoder.Encode(family) != nil {
-			break // A client that has gone cannot be told.
-		}
+		// A client that has gone cannot be told.
+		_ = encoder.Encode(family)
 	}
 	return nil, nil
 }

@@ -171,11 +171,12 @@ func topicOf(f translate.Finding) string {
 		return "directive below a command"
 	case translate.OtherServer:
 		return "-q @SERVER"
+	default:
+		if name, isResource := strings.CutPrefix(f.Attribute, pbs.ResourcePrefix); isResource {
+			return name
+		}
+		return optionOf(f.Subject)
 	}
-	if name, isResource := strings.CutPrefix(f.Attribute, pbs.ResourcePrefix); isResource {
-		return name
-	}
-	return optionOf(f.Subject)
 }
 
 // optionOf returns the option or resource that a user's words start with, without its value.

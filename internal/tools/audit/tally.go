@@ -141,9 +141,9 @@ func (t *tally) tie(b *batch) *namesakes {
 // addBatch counts jobs in full for the causes in their own request, and in equal parts for each script of their name.
 func (t *tally) addBatch(b *batch) {
 	r, user := t.report, t.user(b.user)
-	r.Logs.Jobs = r.Logs.Jobs + b.jobs
-	r.Logs.CoreHours = r.Logs.CoreHours + b.coreHours
-	user.CoreHours = user.CoreHours + b.coreHours
+	r.Logs.Jobs += b.jobs
+	r.Logs.CoreHours += b.coreHours
+	user.CoreHours += b.coreHours
 	own, rated := t.requests[b.request]
 	if !rated {
 		own = t.causesOf(b.request.findings, b.request.file, b.request.line)
