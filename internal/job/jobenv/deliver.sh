@@ -32,7 +32,11 @@ fi
 [ -d "$to" ] && to=${to%/}/$name
 case $to in */) to=$to$name ;; esac
 [ -L "$to" ] && [ -f "$to" ] && to=$(readlink -f -- "$to")
-[ -n "$since" ] && ! $append && [ -f "$to" ] && [ "$(stat -c %Y -- "$to")" -ge "$since" ] && to=$to.$unique
+if [ -n "$since" ] && [ -f "$to" ] && [ "$(stat -c %Y -- "$to")" -ge "$since" ]; then
+	# An earlier try may have worked, for a daemon that was killed before it could note that.
+	[ "$size" -gt 0 ] && $append && tail -c "$size" -- "$to" | cmp -s -- - "$file" 2>/dev/null && exit
+	$append || to=$to.$unique
+fi
 folder=${to%/*}/
 $remake && mkdir -p -- "$folder"
 [ -d "$folder" ] || fail "its folder is missing or out of reach"

@@ -17,6 +17,24 @@ while [ "$1" != -- ]; do shift; done
 exec cp -- "${2#far:}" "${3#far:}"
 `
 
+func TestLateDeliveryThatIsRepeatedAppendsOnce(t *testing.T) {
+	d := Delivery{Size: 3, File: filepath.Join(t.TempDir(), "7.OU"), Since: time.Now().Add(-time.Hour)}
+	d.Path, d.Append, d.Umask = filepath.Join(t.TempDir(), "out"), true, 0o077
+	write(t, d.File, "new")
+	write(t, d.Path, "old")
+	for range 2 {
+		argv := d.Command("")
+		cmd := exec.Command(argv[0], argv[1:]...)
+		cmd.Stdin = strings.NewReader("new")
+		if said, err := cmd.CombinedOutput(); err != nil {
+			t.Fatalf("the delivery ended with %v: %s", err, said)
+		}
+	}
+	if got, err := os.ReadFile(d.Path); string(got) != "oldnew" {
+		t.Errorf("the file has %q, %v; want oldnew", got, err)
+	}
+}
+
 func TestDeliveryLosesNothingThatIsThere(t *testing.T) {
 	past, future := time.Now().Add(-time.Hour), time.Now().Add(time.Hour)
 	for _, tt := range []struct {
