@@ -60,6 +60,9 @@ func (c *nodeCommand) Run(ctx context.Context) error {
 	if err := os.MkdirAll(dir.Node(c.Name), 0o755); err != nil {
 		return err
 	}
+	// The signal may come as soon as the pid file is there, and Go drops it unless it is already caught.
+	evict, stop := signal.NotifyContext(context.WithoutCancel(ctx), cluster.EvictSignal)
+	defer stop()
 	release, err := daemon.Claim(dir.NodePIDFile(c.Name))
 	if err != nil {
 		return err
@@ -69,8 +72,6 @@ func (c *nodeCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	evict, stop := signal.NotifyContext(context.WithoutCancel(ctx), cluster.EvictSignal)
-	defer stop()
 	o.Evict, o.Reload = evict.Done(), reload
 	if membership != nil {
 		return runJoined(ctx, dir, membership, o)
@@ -108,12 +109,10 @@ func (c *nodeCommand) options(dir home.Dir) (native.NodeOptions, error) {
 		Memory:        c.Memory,
 		Program:       program,
 		SuperviseArgs: []string{superviseCommand},
-		Home: string(
-			dir,
-		),
-		Shims:   dir.Shims(),
-		OffPath: !home.OnDefaultPath(program),
-		Log:     daemon.Logger().With().Str("node", c.Name).Logger(),
+		Home:          string(dir),
+		Shims:         dir.Shims(),
+		OffPath:       !home.OnDefaultPath(program),
+		Log:           daemon.Logger().With().Str("node", c.Name).Logger(),
 	}, cmp.Or(err, home.InstallShims(dir.Shims(), shims.Names(), true))
 }
 
