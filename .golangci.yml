@@ -178,9 +178,7 @@ linters:
       - {linters: [errcheck], text: "Error return value of `.*\\.Close` is not checked", source: "^\\s*defer "}
 
 formatters:
-  enable: [gofmt, golines]
-  settings:
-    golines: {max-len: 120, tab-len: 1, shorten-comments: false, reformat-tags: false, chain-split-dots: true}
+  enable: [gofmt]
 
 issues:
   max-issues-per-linter: 0

@@ -59,12 +59,8 @@ func BenchmarkGatewayBusy(b *testing.B) {
 	empty := s.timeJobs()
 	for left := *otherJobs; left > 0; left -= 2000 {
 		s.Slurm.Must(
-			fmt.Sprintf(
-				"cd %s; seq %d | setpriv --reuid %s xargs -P 4 -I{} sbatch -Q -H -o /dev/null --wrap true",
-				s.Other.Work,
-				min(left, 2000),
-				s.Other.Name,
-			),
+			fmt.Sprintf("cd %s; seq %d | setpriv --reuid %s xargs -P 4 -I{} sbatch -Q -H -o /dev/null --wrap true", s.Other.Work,
+				min(left, 2000), s.Other.Name),
 		)
 	}
 	// Somebody keeps asking for the other jobs, which is the most that the list can cost.
@@ -73,11 +69,8 @@ func BenchmarkGatewayBusy(b *testing.B) {
 	busy := s.timeJobs()
 	s.sh("qsub -t 1-%d -j oe -o /dev/null gated.sh", *ownJobs+8)
 	s.Until(
-		fmt.Sprintf(
-			"export SLURM_CONF=%s; test $(squeue -h --me | wc -l) = %d",
-			s.Slurm.Must("echo $SLURM_CONF"),
-			*ownJobs+8,
-		),
+		fmt.Sprintf("export SLURM_CONF=%s; test $(squeue -h --me | wc -l) = %d", s.Slurm.Must("echo $SLURM_CONF"),
+			*ownJobs+8),
 	)
 	followed := s.controllerCores(window)
 	s.Manage("pbsgate down --keep-jobs")
@@ -85,12 +78,8 @@ func BenchmarkGatewayBusy(b *testing.B) {
 	s.sh(": >stop")
 	s.Check(asking.Wait())
 
-	heading(
-		"A job among %d others in Slurm %s, and on an empty one: the means of %d",
-		*otherJobs,
-		s.Slurm.Version,
-		*rounds,
-	)
+	heading("A job among %d others in Slurm %s, and on an empty one: the means of %d", *otherJobs, s.Slurm.Version,
+		*rounds)
 	for _, figure := range []struct {
 		name        string
 		empty, busy float64

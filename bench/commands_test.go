@@ -16,11 +16,8 @@ import (
 var (
 	submits   = flag.Int("submits", 10_000, "the jobs that Commands submits and lists")
 	arraySize = flag.Int("array", 1000, "the elements of the array in Commands")
-	arrayTime = flag.Duration(
-		"array-time",
-		10*time.Second,
-		"how long Commands waits for the array before it takes the rate so far",
-	)
+	arrayTime = flag.Duration("array-time", 10*time.Second,
+		"how long Commands waits for the array before it takes the rate so far")
 )
 
 // dialect is how to say the same things to one batch system.

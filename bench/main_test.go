@@ -96,8 +96,7 @@ const microseconds = "${EPOCHREALTIME/./}"
 func (s *site) medianMillis(runs int, snippet string) float64 {
 	s.b.Helper()
 	took := s.numbers(
-		s.sh(`for _ in {1..%d}; do t=%s; { %s; } >/dev/null; echo $((%[2]s - t)); done`, runs, microseconds, snippet),
-	)
+		s.sh(`for _ in {1..%d}; do t=%s; { %s; } >/dev/null; echo $((%[2]s - t)); done`, runs, microseconds, snippet))
 	slices.Sort(took)
 	return took[len(took)/2] / 1000
 }

@@ -17,11 +17,8 @@ import (
 
 var (
 	nodeCount = flag.Int("nodes", 2500, "the simulated nodes of Nodes")
-	stay      = flag.Duration(
-		"stay",
-		21*time.Second,
-		"how long Nodes watches its nodes; a silent link is dropped within 20s",
-	)
+	stay      = flag.Duration("stay", 21*time.Second,
+		"how long Nodes watches its nodes; a silent link is dropped within 20s")
 )
 
 // simulate returns when that many nodes have joined and connected. They stay until the benchmark ends.
@@ -64,20 +61,15 @@ func BenchmarkNodes(b *testing.B) {
 	submit := fmt.Sprintf("qsub -j oe -o /dev/null -l nodes=n1+%d:ppn=%d wide.sh", *nodeCount, runtime.NumCPU())
 	var slowest float64
 	for range 3 {
-		slowest = max(
-			slowest,
-			s.medianMillis(1, fmt.Sprintf(`%s; [ "$(timeout 60 cat pipe)" = %d ] || exit`, submit, *nodeCount+1)),
-		)
+		slowest = max(slowest,
+			s.medianMillis(1, fmt.Sprintf(`%s; [ "$(timeout 60 cat pipe)" = %d ] || exit`, submit, *nodeCount+1)))
 		testbed.Eventually(b, "the wide job's end", func() bool { return s.sh("qselect -s QRE") == "" })
 	}
 
 	heading("%d simulated nodes with two TLS links each, watched for %v", *nodeCount, *stay)
 	show("join_all_s", joining)
-	show(
-		"nodes_up",
-		float64(len(strings.Fields(s.sh("pbsnodes -l free | cut -d ' ' -f 1")))-1),
-		atLeast(float64(*nodeCount), ""),
-	)
+	show("nodes_up", float64(len(strings.Fields(s.sh("pbsnodes -l free | cut -d ' ' -f 1")))-1),
+		atLeast(float64(*nodeCount), ""))
 	show("server_rss_mb", s.residentMB(s.State.PIDFile()))
 	show("server_idle_cpu_percent", 100*busy)
 	show(fmt.Sprintf("start_ms, %d cores, worst of 3", *nodeCount*runtime.NumCPU()+1), slowest, atMost(1000, ""))

@@ -41,10 +41,8 @@ func newSlurmSite(b *testing.B) *site {
 
 	s.Slurm.StopController()
 	s.moveToDisk(filepath.Join(filepath.Dir(conf), "state"), "slurm")
-	edit := fmt.Sprintf(
-		"sed -i /^SchedulerParameters=/d slurm.conf && printf %%s %s >>slurm.conf",
-		shellword.Join(slurmSettings),
-	)
+	edit := fmt.Sprintf("sed -i /^SchedulerParameters=/d slurm.conf && printf %%s %s >>slurm.conf",
+		shellword.Join(slurmSettings))
 	s.Equal(edit, testbed.Result{}, s.Slurm.Run(edit))
 	s.Slurm.StartController()
 	// This waits until the nodes have found the new controller.

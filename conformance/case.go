@@ -132,8 +132,7 @@ func (s source) parse() (*testCase, error) {
 		header++
 	} else if !s.Local {
 		return nil, errors.New(
-			`the first line must be "# AUTHORITY: what it shows", with torque, openpbs, manual or extension`,
-		)
+			`the first line must be "# AUTHORITY: what it shows", with torque, openpbs, manual or extension`)
 	}
 	if list, found := strings.CutPrefix(lines[header], "# needs:"); found {
 		header++

@@ -125,13 +125,8 @@ func (r *recordCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	made := r.Suite.record(
-		ctx,
-		at,
-		cases,
-		func(c *testCase) string { return r.Suite.Selection.leftOut(c, at) },
-		recordingOutcome,
-	)
+	made := r.Suite.record(ctx, at, cases, func(c *testCase) string { return r.Suite.Selection.leftOut(c, at) },
+		recordingOutcome)
 	counts := map[string]int{}
 	for _, e := range made.Entries {
 		outcome := recordingOutcome(nil, e.observation)
@@ -147,23 +142,15 @@ func (r *recordCommand) Run(ctx context.Context) error {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case counts[recorded] == 0:
-		return fmt.Errorf(
-			"no case could be recorded, so %s was not written; the first was %s",
-			r.Output,
-			made.Entries[0].asExpectation().lacking,
-		)
+		return fmt.Errorf("no case could be recorded, so %s was not written; the first was %s", r.Output,
+			made.Entries[0].asExpectation().lacking)
 	}
 	if err := made.save(r.Output); err != nil {
 		return err
 	}
 	broken := counts[string(report.Broken)]
-	fmt.Printf(
-		"%s: %d recorded, %d skipped, %d out of time or in error\n",
-		r.Output,
-		counts[recorded],
-		counts[string(report.Skipped)],
-		broken,
-	)
+	fmt.Printf("%s: %d recorded, %d skipped, %d out of time or in error\n", r.Output, counts[recorded],
+		counts[string(report.Skipped)], broken)
 	if broken > 0 {
 		return errFailed
 	}

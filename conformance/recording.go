@@ -100,11 +100,8 @@ func parseRecording(text []byte) (*recording, error) {
 	}
 	err := json.Unmarshal(text, &head)
 	if err == nil && head.Version > recordingVersion {
-		return nil, fmt.Errorf(
-			"the recording has version %d, and this pbsgate reads up to version %d; use a newer pbsgate",
-			head.Version,
-			recordingVersion,
-		)
+		return nil, fmt.Errorf("the recording has version %d, and this pbsgate reads up to version %d; use a newer pbsgate",
+			head.Version, recordingVersion)
 	}
 	r := &recording{}
 	if err == nil {

@@ -114,10 +114,8 @@ func TestOnlyTheCasesOwnJobsAreRemovedEvenWhenCancelled(t *testing.T) {
 		t.Errorf("the run ended with %+v, not as interrupted", r)
 	}
 
-	if diff := cmp.Diff(
-		"bystander H\nheld C\nrunning C",
-		cluster.Must(`qstat | awk 'NR > 2 { print $2, $5 }'`),
-	); diff != "" {
+	if diff := cmp.Diff("bystander H\nheld C\nrunning C",
+		cluster.Must(`qstat | awk 'NR > 2 { print $2, $5 }'`)); diff != "" {
 		t.Errorf("jobs (-want +got):\n%s", diff)
 	}
 	if left, err := os.ReadDir(cluster.User.Work); err != nil || len(left) > 0 {

@@ -48,8 +48,7 @@ func (s *selection) filter(cases []*testCase, filters []string) ([]*testCase, er
 		if !slices.ContainsFunc(cases, func(c *testCase) bool { return c.matches(filter) }) {
 			return nil, fmt.Errorf(
 				"no case matches %q; give an area, AREA/NAME or a pattern such as '*/*hold*', as in: pbsgate conformance list",
-				filter,
-			)
+				filter)
 		}
 	}
 	cases = slices.DeleteFunc(cases, func(c *testCase) bool {

@@ -168,17 +168,9 @@ func (s *site) qsubWrapper(dir string, c *testCase) string {
 	if s.walltime > 0 && !c.needs.has(throwaway) && !c.needs.has(defaultWalltime) {
 		walltime = translate.FormatTime(s.walltime)
 	}
-	return fmt.Sprintf(
-		"_dir=%s _queue=%s _walltime=%s _default_queue=%s _queues=%s\n%s",
-		shellword.Quote(
-			dir,
-		),
-		shellword.Quote(queue),
-		shellword.Quote(walltime),
-		shellword.Quote(s.defaultQueue),
-		shellword.Quote(strings.Join(s.queues, " ")),
-		qsubScript,
-	)
+	return fmt.Sprintf("_dir=%s _queue=%s _walltime=%s _default_queue=%s _queues=%s\n%s", shellword.Quote(dir),
+		shellword.Quote(queue), shellword.Quote(walltime), shellword.Quote(s.defaultQueue),
+		shellword.Quote(strings.Join(s.queues, " ")), qsubScript)
 }
 
 // variables returns the assignments that tell a case about the site.

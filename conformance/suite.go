@@ -44,8 +44,7 @@ func (s *suite) target(queue string) (target, error) {
 	switch {
 	case os.Geteuid() == 0 && !s.AllowRoot:
 		return t, errors.New(
-			"the cases are meant for an ordinary user, and most servers refuse root's jobs; become one, or add --allow-root",
-		)
+			"the cases are meant for an ordinary user, and most servers refuse root's jobs; become one, or add --allow-root")
 	case s.Parallel < 1 || s.Timeout <= 0 || s.Poll <= 0:
 		return t, errors.New("--parallel, --timeout and --poll must be above zero")
 	case s.Walltime != 0 && s.Walltime < time.Second:
@@ -86,17 +85,11 @@ func (s *suite) open(ctx context.Context, queue string) (*site, error) {
 // record runs the cases on a site, except those for which skip gives a reason.
 // Those that need a throwaway cluster come last, one at a time.
 func (s *suite) record(
-	ctx context.Context,
-	at *site,
-	cases []*testCase,
-	skip func(*testCase) string,
+	ctx context.Context, at *site, cases []*testCase, skip func(*testCase) string,
 	outcome func(*testCase, observation) string,
 ) *recording {
 	r := &recording{cases: cases, Entries: make([]entry, len(cases)), Cluster: report.Cluster{
-		Name: cmp.Or(
-			at.queue,
-			"default queue",
-		),
+		Name:   cmp.Or(at.queue, "default queue"),
 		System: at.system,
 		Server: at.server,
 		Queue:  at.queue,
@@ -163,10 +156,7 @@ func (s *suite) reset(ctx context.Context, t target) (*site, error) {
 		return nil, err
 	}
 	// The last guard against a command that reset some other cluster, or none.
-	if jobs, err := t.ask(
-		ctx,
-		shellword.Join(t.asManager...)+" qstat",
-	); err != nil || jobs != "" ||
+	if jobs, err := t.ask(ctx, shellword.Join(t.asManager...)+" qstat"); err != nil || jobs != "" ||
 		len(fresh.queues) > 1 {
 		return nil, errors.Join(errors.New("the cluster is not an empty one with one queue, so the case was not run"), err)
 	}

@@ -57,10 +57,8 @@ func (s *site) learnIdentity(ctx context.Context) error {
 }
 
 func (s *site) learnQueues(ctx context.Context) error {
-	listing, _ := s.ask(
-		ctx,
-		`qstat -Q | awk 'rows { print $1 } /^---/ { rows = 1 }'; qstat -Q -f | sed -n 's/^Queue: //p'`,
-	)
+	listing, _ := s.ask(ctx,
+		`qstat -Q | awk 'rows { print $1 } /^---/ { rows = 1 }'; qstat -Q -f | sed -n 's/^Queue: //p'`)
 	s.queues = slices.Compact(slices.Sorted(strings.FieldsSeq(listing)))
 	if s.defaultQueue == "" && len(s.queues) == 1 {
 		s.defaultQueue = s.queues[0]

@@ -32,9 +32,7 @@ func TestUpFlags(t *testing.T) {
 	}
 	c.Expect(
 		c.RunManager("export PBSGATE_HOME=$PWD/named; pbsgate up --nodes-file long; status=$?; pbsgate down; exit $status"),
-		0,
-		long,
-	)
+		0, long)
 }
 
 func TestUpStatusAndDown(t *testing.T) {
@@ -43,10 +41,8 @@ func TestUpStatusAndDown(t *testing.T) {
 	c.Expect(run("pbsgate status"), 3, "not running")
 	c.Expect(run("pbsgate down"), 0, "No cluster is running")
 	c.Expect(
-		run("pbsgate up --nodes 2 --cores 1 --server-name one && qmgr -c 'create queue extra' && echo true | qsub -h"),
-		0,
-		"0.one",
-	)
+		run("pbsgate up --nodes 2 --cores 1 --server-name one && qmgr -c 'create queue extra' && echo true | qsub -h"), 0,
+		"0.one")
 	daemons := []int{
 		c.PID(c.Path("home/server.pid")),
 		c.PID(c.Path("home/nodes/n1/node.pid")),
@@ -149,11 +145,8 @@ func TestCommandsWorkWithAndWithoutShims(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{})
 	c.Must("mkdir own other && cp " + shellword.Join(testbed.Bin()+"/pbsgate") + " own/")
 	c.Equal("the id", "0.head", c.Must("echo true | PATH=/usr/bin:/bin own/pbsgate qsub -h"))
-	c.Equal(
-		"a link beside the program",
-		"pbsgate",
-		c.Must("own/pbsgate shims install own && own/pbsgate shims install own && readlink own/qsub"),
-	)
+	c.Equal("a link beside the program", "pbsgate",
+		c.Must("own/pbsgate shims install own && own/pbsgate shims install own && readlink own/qsub"))
 	c.Equal("qselect in a new folder", "0.head", c.Must("own/pbsgate shims install new/bin && new/bin/qselect"))
 
 	c.Write("other/qstat", "Torque's own")

@@ -56,11 +56,8 @@ func TestEveryJobRunsAndIsAccountedOnceAcrossCrashes(t *testing.T) {
 	c.Await("C", array)
 	c.Equal("the elements that ran", c.Must(fmt.Sprint("seq ", elements)), c.Must("sort -n runs"))
 	count := "cat " + shellword.Join(c.State.Accounting()) + "/* | grep -c ';E;.*Exit_status=0'"
-	testbed.Eventually(
-		t,
-		"one E record for each element",
-		func() bool { return c.RunManager(count).Stdout == fmt.Sprintln(elements) },
-	)
+	testbed.Eventually(t, "one E record for each element",
+		func() bool { return c.RunManager(count).Stdout == fmt.Sprintln(elements) })
 }
 
 func TestJobsSurviveAKilledNodeDaemon(t *testing.T) {
@@ -100,11 +97,8 @@ func supervisorOf(c *testbed.Cluster, pid int) int {
 
 func TestJobOfAKilledSupervisorIsLostAndLeavesNothing(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{})
-	id := c.Submit(
-		`touch "$TMPDIR/scratch"; echo "$TMPDIR" >"$PBS_O_WORKDIR/tmpdir"; `+testbed.Gated("job", 0),
-		"-l",
-		"nodes=n1:ppn=4",
-	)
+	id := c.Submit(`touch "$TMPDIR/scratch"; echo "$TMPDIR" >"$PBS_O_WORKDIR/tmpdir"; `+testbed.Gated("job", 0), "-l",
+		"nodes=n1:ppn=4")
 	c.AwaitFile("job.pid")
 	c.Until("grep -q before .*.OU")
 	next, script := c.Submit("true", "-l", "nodes=n1"), c.PID(c.Path("job.pid"))

@@ -13,10 +13,8 @@ func TestBytesThatAreNotUTF8Survive(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{})
 	const folder, script = "caf\xe9", "caf\xe9/j\xf6b"
 	c.Must("mkdir " + folder)
-	c.Write(
-		script,
-		"#!/bin/sh\n#PBS -N j\xf6b -o r\xe9sultat\nprintf '%s\\n' '\xff\xfe' \"$WORD\" \"$1\" \"${PBS_O_WORKDIR##*/}\" \"$PBS_JOBNAME\"\n",
-	)
+	c.Write(script,
+		"#!/bin/sh\n#PBS -N j\xf6b -o r\xe9sultat\nprintf '%s\\n' '\xff\xfe' \"$WORD\" \"$1\" \"${PBS_O_WORKDIR##*/}\" \"$PBS_JOBNAME\"\n")
 	id := c.Must("cd " + folder + " && WORD='\x80\xc3' qsub -h -V -F '\xa0x' j\xf6b")
 	c.KillServer()
 	c.Up()

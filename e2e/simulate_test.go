@@ -15,11 +15,8 @@ func TestSimulateReplaysTheLogThatAClusterWrote(t *testing.T) {
 	c.Submit("true", "-l", "nodes=2:ppn=4,walltime=1:00")
 	c.Submit("true", "-t", "1-3", "-l", "walltime=1:00")
 	const log = ` "$PBSGATE_HOME"/server_priv/accounting`
-	testbed.Eventually(
-		t,
-		"four end records",
-		func() bool { return strings.Count(c.RunManager("cat"+log+"/*").Stdout, ";E;") == 4 },
-	)
+	testbed.Eventually(t, "four end records",
+		func() bool { return strings.Count(c.RunManager("cat"+log+"/*").Stdout, ";E;") == 4 })
 
 	var report simulate.Report
 	c.Check(json.Unmarshal([]byte(c.Manage("pbsgate simulate --format json"+log)), &report))

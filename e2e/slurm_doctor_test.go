@@ -35,13 +35,8 @@ func fakeSlurm(t *testing.T) string {
 
 func TestDoctorOnNative(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{})
-	c.Expect(
-		c.Run("pbsgate doctor"),
-		0,
-		"ok    server: connection",
-		"ok    native: nodes: 2 of 2 are up",
-		"user "+c.User.Name+": known here",
-	)
+	c.Expect(c.Run("pbsgate doctor"), 0, "ok    server: connection", "ok    native: nodes: 2 of 2 are up",
+		"user "+c.User.Name+": known here")
 	c.Expect(c.Run("pbsgate doctor --user no-such-user"), 1, "FAIL  native: user no-such-user")
 	c.Qmgr("create node n3")
 	c.Expect(c.Run("pbsgate doctor"), 1, "FAIL  native: nodes: 2 of 3 are up; down: n3", "To mend it: start their daemons")
@@ -53,11 +48,8 @@ func TestDoctorRunsNoOtherUsersCommand(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{})
 	c.NeedOther()
 	c.Qmgr(
-		fmt.Sprintf(
-			`create backend hpc type = slurm, url = "%s", token_command = "touch %s/ran.$(id -un); echo good"`,
-			fakeSlurm(t),
-			c.User.Work,
-		),
+		fmt.Sprintf(`create backend hpc type = slurm, url = "%s", token_command = "touch %s/ran.$(id -un); echo good"`,
+			fakeSlurm(t), c.User.Work),
 	)
 	c.Expect(c.Run("pbsgate doctor"), 1, "FAIL  hpc: token: only the user who runs the server")
 	c.Expect(c.Run("test -e ran."+c.User.Name), 1)
@@ -82,20 +74,10 @@ func TestUpRefusesBadSlurmFlagsBeforeItStartsAnything(t *testing.T) {
 func TestUpKeepsAndRenewsTheToken(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{})
 	own, up := personal(c, "own"), "pbsgate up --slurm "+fakeSlurm(t)
-	c.Expect(
-		own("SLURM_JWT=stale "+up),
-		0,
-		"warning: token",
-		"to mend it: get a new token",
-		"nodes     none",
-		"queues    batch",
-		"backends  slurm",
-	)
-	c.Equal(
-		"the saved token",
-		"600\nstale",
-		c.Must("stat -c %a own/server_priv/slurm.token; cat own/server_priv/slurm.token"),
-	)
+	c.Expect(own("SLURM_JWT=stale "+up), 0, "warning: token", "to mend it: get a new token", "nodes     none",
+		"queues    batch", "backends  slurm")
+	c.Equal("the saved token", "600\nstale",
+		c.Must("stat -c %a own/server_priv/slurm.token; cat own/server_priv/slurm.token"))
 	c.Expect(own("SLURM_JWT=other "+up+"/other"), 1, "another shape")
 	c.Equal("the token after a refusal", "stale\n", c.Read("own/server_priv/slurm.token"))
 
@@ -110,29 +92,17 @@ func TestUpFallsBackOnScontrol(t *testing.T) {
 	c.Write("scontrol", "#!/bin/sh\n[ \"$1\" = token ] && echo SLURM_JWT=good\n")
 	r := own(`PATH=$PWD:$PATH pbsgate up --nodes 2 --partition long --listen 127.0.0.1:0 --slurm ` + fakeSlurm(t))
 	c.Expect(r, 0, "n1, n2", "warning: partition: Slurm has no partition long", "one of: short")
-	c.Expect(
-		own("qmgr -c 'list backend slurm'; qmgr -c 'list server'"),
-		0,
-		"token_command = scontrol token",
-		"listen = 127.0.0.1:0",
-		"default_backend = slurm",
-	)
+	c.Expect(own("qmgr -c 'list backend slurm'; qmgr -c 'list server'"), 0, "token_command = scontrol token",
+		"listen = 127.0.0.1:0", "default_backend = slurm")
 }
 
 func TestSlurmPersonalGateway(t *testing.T) {
 	c := testbed.Start(t, testbed.Options{Slurm: true})
 	own, token := personal(c, "own"), "SLURM_JWT="+c.Slurm.Token(c.User.Name, time.Hour)
-	c.Expect(
-		own(token+" pbsgate doctor --slurm "+c.Slurm.URL),
-		0,
-		"ok    slurm: user "+c.User.Name+": known here and to Slurm",
-	)
-	c.Expect(
-		own("SLURM_JWT="+c.Slurm.Token(c.User.Name, -time.Hour)+" pbsgate doctor --slurm "+c.Slurm.URL),
-		1,
-		"FAIL  slurm: token",
-		"expired",
-	)
+	c.Expect(own(token+" pbsgate doctor --slurm "+c.Slurm.URL), 0,
+		"ok    slurm: user "+c.User.Name+": known here and to Slurm")
+	c.Expect(own("SLURM_JWT="+c.Slurm.Token(c.User.Name, -time.Hour)+" pbsgate doctor --slurm "+c.Slurm.URL), 1,
+		"FAIL  slurm: token", "expired")
 
 	r := own(token + " pbsgate up --partition test --slurm unix://" + c.Slurm.Socket)
 	c.Expect(r, 0, "backends  slurm")
@@ -141,11 +111,8 @@ func TestSlurmPersonalGateway(t *testing.T) {
 	c.AwaitFile("out")
 	c.Equal("the job's output", "test batch\n", c.Read("out"))
 	c.Expect(own("pbsgate doctor"), 0, "queue batch: partition test is up, for jobs of up to 00:30:00")
-	c.Expect(
-		own("pbsgate doctor --user "+c.Other.Name),
-		1,
-		"FAIL  slurm: user "+c.Other.Name+": Slurm does not let the token act",
-	)
+	c.Expect(own("pbsgate doctor --user "+c.Other.Name), 1,
+		"FAIL  slurm: user "+c.Other.Name+": Slurm does not let the token act")
 }
 
 func TestSlurmDoctor(t *testing.T) {

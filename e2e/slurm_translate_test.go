@@ -68,18 +68,10 @@ func (u sbatchUser) must(snippet string) string {
 	u.t.Helper()
 	account := u.slurm.User
 	result := u.slurm.Run(
-		fmt.Sprintf(
-			"cd %s && exec setpriv --reuid=%d --regid=%d --clear-groups env %s bash -c %s",
-			shellword.Join(account.Work),
-			account.UID,
-			account.GID,
-			shellword.Join(
-				"HOME="+account.Home,
-				"LOGNAME="+account.Name,
-				"PATH=/usr/bin:/bin:"+testbed.Bin(),
-			),
-			shellword.Join("set -e; "+snippet),
-		),
+		fmt.Sprintf("cd %s && exec setpriv --reuid=%d --regid=%d --clear-groups env %s bash -c %s",
+			shellword.Join(account.Work), account.UID, account.GID,
+			shellword.Join("HOME="+account.Home, "LOGNAME="+account.Name, "PATH=/usr/bin:/bin:"+testbed.Bin()),
+			shellword.Join("set -e; "+snippet)),
 	)
 	if result.Status != 0 {
 		u.t.Fatalf("%s: %s", snippet, result)
@@ -178,18 +170,12 @@ exit 3
 	testbed.Equal(t, "live directives", "0", u.must("grep -c '^#PBS' job.sh || true"))
 	array := u.submit("", "#PBS -N arr -t 1-3%2 -j oe -o logs\necho $PBS_ARRAYID $PBS_JOBNAME\n")
 	pro := u.submit("", "#PBS -N pro -J 2-5:3 -j oe -o 'my dir/^array_index^.log'\necho $PBS_ARRAY_INDEX\n")
-	csh := u.submit(
-		"LEAK=1",
-		"#!/bin/csh\n#PBS -N csh -V -d 'my dir' -S /bin/csh\nset words = (a b)\necho $#words $LEAK $cwd\n",
-	)
-	python := u.submit(
-		"",
-		"#!/usr/bin/python3\n#PBS -N py -l nice=4\nimport os\nprint(os.environ['PBS_NP'], os.nice(0))\n",
-	)
-	late := u.submit(
-		"",
-		"#PBS -N late -l walltime=4,signal=USR1@2\ntrap 'echo warned' USR1\nwhile :; do sleep 0.1; done\n",
-	)
+	csh := u.submit("LEAK=1",
+		"#!/bin/csh\n#PBS -N csh -V -d 'my dir' -S /bin/csh\nset words = (a b)\necho $#words $LEAK $cwd\n")
+	python := u.submit("",
+		"#!/usr/bin/python3\n#PBS -N py -l nice=4\nimport os\nprint(os.environ['PBS_NP'], os.nice(0))\n")
+	late := u.submit("",
+		"#PBS -N late -l walltime=4,signal=USR1@2\ntrap 'echo warned' USR1\nwhile :; do sleep 0.1; done\n")
 	u.must(`echo data >input; printf '#!/bin/sh\necho "${0##*/} $1 $2 $4"\n' | tee pro >epi; chmod 755 pro epi`)
 	staged := u.submit("", `#PBS -N staged -j oe -l prologue=pro,epilogue=$PBS_O_WORKDIR/epi
 #PBS -W stagein=in.$PBS_JOBID@localhost:`+work+`/input
@@ -200,12 +186,8 @@ tr a-z A-Z <in.$PBS_JOBID >$TMPDIR/result
 	identity := staged + " " + u.slurm.User.Name + " staged"
 	testbed.Equal(t, "prologue and epilogue", "pro "+identity+"\nepi "+identity, u.must("cat staged.o"+staged))
 	testbed.Equal(t, "staged files", "data\nDATA", u.must("cat input result.staged; find ~ -name 'in.*'"))
-	testbed.Equal(
-		t,
-		"output",
-		fmt.Sprintf("%s %s %s my%%job yes [] 2 a $b 2:two words bash", home, work, id),
-		u.must("cat my%job.o"+id),
-	)
+	testbed.Equal(t, "output", fmt.Sprintf("%s %s %s my%%job yes [] 2 a $b 2:two words bash", home, work, id),
+		u.must("cat my%job.o"+id))
 	testbed.Equal(t, "error output", "#PBS -l nodes=99", u.must("cat my%job.e"+id))
 	testbed.Equal(t, "exit status", "ExitCode=3:0", u.fields(id, "ExitCode"))
 	testbed.Equal(t, "array", "1 arr-1\n2 arr-2\n3 arr-3", u.must("cat logs/arr.o"+array+"-{1,2,3}"))

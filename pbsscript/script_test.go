@@ -105,9 +105,7 @@ func TestErrors(t *testing.T) {
 		{"#PBS -A " + strings.Repeat("a", maxDirectiveBytes), "1:1: the directives are longer than", false},
 	} {
 		_, err := Parse([]byte(tt.script), DefaultPrefix)
-		if bad, ok := errors.AsType[*Error](
-			err,
-		); !ok || !strings.HasPrefix(bad.Error(), tt.start) ||
+		if bad, ok := errors.AsType[*Error](err); !ok || !strings.HasPrefix(bad.Error(), tt.start) ||
 			bad.BadOption != tt.badOption {
 			t.Errorf("%.40q: got %#v, want %s", tt.script, err, tt.start)
 		}

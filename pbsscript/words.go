@@ -47,10 +47,8 @@ func plainWords(text string) (words []word, ok bool) {
 	offset, words := 0, make([]word, 0, min(strings.Count(text, " ")+1, 16))
 	for plain := range strings.SplitSeq(text, " ") {
 		if plain != "" {
-			words = append(
-				words,
-				word{Pos: lexer.Position{Offset: offset, Line: 1, Column: offset + 1}, Pieces: []piece{{Plain: plain}}},
-			)
+			words = append(words,
+				word{Pos: lexer.Position{Offset: offset, Line: 1, Column: offset + 1}, Pieces: []piece{{Plain: plain}}})
 		}
 		offset += len(plain) + 1
 	}

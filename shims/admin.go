@@ -53,8 +53,7 @@ func (c *call) setQueues(destination string, change api.Change) error {
 	}
 	for _, name := range names {
 		if err := c.configure(
-			&api.Directive{Command: api.Set, Kind: api.Queue, Name: name, Changes: []api.Change{change}},
-		); err != nil {
+			&api.Directive{Command: api.Set, Kind: api.Queue, Name: name, Changes: []api.Change{change}}); err != nil {
 			return err
 		}
 	}
@@ -87,10 +86,8 @@ func qterm(c *call) int {
 		return c.usageFailed("%v", err)
 	}
 	if given.has("t") && given.value('t') != "quick" {
-		return c.usageFailed(
-			"illegal -t value %q: the only kind is quick, which leaves running jobs running",
-			given.value('t'),
-		)
+		return c.usageFailed("illegal -t value %q: the only kind is quick, which leaves running jobs running",
+			given.value('t'))
 	}
 	for _, server := range given.operands {
 		if err == nil {

@@ -181,8 +181,7 @@ func qrerun(c *call) int {
 	}
 	if given.has("f") {
 		c.notef(
-			"-f: approximated: the job is queued again only once its first run is known to have ended, so that it never runs twice",
-		)
+			"-f: approximated: the job is queued again only once its first run is known to have ended, so that it never runs twice")
 	}
 	return c.act(api.Rerun, &api.Action{Jobs: given.operands})
 }

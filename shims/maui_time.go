@@ -45,13 +45,7 @@ func parseMauiTime(text string, now time.Time) (time.Time, error) {
 		at.Hour(),
 		at.Minute(),
 		at.Second(),
-	} != [...]int{
-		month,
-		day,
-		hour,
-		minute,
-		second,
-	} {
+	} != [...]int{month, day, hour, minute, second} {
 		return time.Time{}, errors.New("there is no such time")
 	}
 	return at, nil

@@ -109,8 +109,7 @@ func orderOf(given givenOptions) (order jobOrder, operands []string, err error) 
 	case given.has("p"):
 		if _, err := strconv.ParseUint(given.value('p'), 10, 10); err != nil {
 			return order, nil, errors.New(
-				"-p takes a priority from 0 to 1023, not a change to one; for a lower one, use qalter -p",
-			)
+				"-p takes a priority from 0 to 1023, not a change to one; for a lower one, use qalter -p")
 		}
 		order, err = modification("userprio=" + given.value('p'))
 	default:
@@ -134,9 +133,7 @@ func modification(text string) (jobOrder, error) {
 	switch {
 	case attribute == "" || value == "":
 		return jobOrder{}, fmt.Errorf(
-			"illegal -m value %q: write NAME=VALUE, with a name from mjobctl --help; += and -= are not supported",
-			text,
-		)
+			"illegal -m value %q: write NAME=VALUE, with a name from mjobctl --help; += and -= are not supported", text)
 	case attribute == "queue":
 		return jobOrder{api.Move, api.Action{Queue: value}, done}, nil
 	case name == "depend" && strings.EqualFold(value, "none"):

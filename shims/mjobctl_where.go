@@ -23,11 +23,8 @@ func (c *call) jobsWhere(conditions []string) ([]string, error) {
 			"state":   func(job *api.Standing) bool { return strings.EqualFold(view.MoabState(job), value) },
 		}[strings.ToLower(name)]
 		if test == nil || value == "" {
-			return nil, pbs.Refusef(
-				pbs.InvalidRequest,
-				"-w %s: write user=, group=, account=, class=, jobname= or state=, and a value",
-				condition,
-			)
+			return nil, pbs.Refusef(pbs.InvalidRequest,
+				"-w %s: write user=, group=, account=, class=, jobname= or state=, and a value", condition)
 		}
 		tests = append(tests, test)
 	}
@@ -57,12 +54,8 @@ func chosenJobs(line *api.Line, chosen func(*api.Standing) bool) ([]string, erro
 		job := &line.Jobs[i]
 		switch id, _, _ := pbs.ParseID(job.ID); {
 		case whole[id.Seq] && passedOver[id.Seq]:
-			return nil, pbs.Refusef(
-				pbs.InvalidRequest,
-				"-w matches only a part of array %s; name the elements, as in %d[1-9]",
-				id.Array(),
-				id.Seq,
-			)
+			return nil, pbs.Refusef(pbs.InvalidRequest, "-w matches only a part of array %s; name the elements, as in %d[1-9]",
+				id.Array(), id.Seq)
 		case whole[id.Seq] && id.IsElement(), !chosen(job):
 		case id.Index != pbs.WholeArray || !slices.Contains(ids, job.ID):
 			ids = append(ids, job.ID)

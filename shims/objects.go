@@ -31,10 +31,8 @@ func (c *call) checkServer(name string) error {
 		return err
 	}
 	host, _ := os.Hostname() // Without a host name, the other two names still count.
-	if slices.ContainsFunc(
-		[]string{server.Name, host, "localhost"},
-		func(own string) bool { return sameHost(name, own) },
-	) {
+	if slices.ContainsFunc([]string{server.Name, host, "localhost"},
+		func(own string) bool { return sameHost(name, own) }) {
 		return nil
 	}
 	return (&pbs.Error{Code: pbs.NoServer, Subject: name}).WithHint("the only server within reach is %s", server.Name)

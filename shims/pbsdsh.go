@@ -83,15 +83,11 @@ func (d *pbsdsh) apply(option getopt.Option) error {
 		}
 		d.vnodes = d.vnodes[:n]
 	case 'n':
-		return d.keepFirst(
-			func(v vnode) bool { return notNumber == nil && v.number == n },
-			"the job has no core numbered "+option.Value,
-		)
+		return d.keepFirst(func(v vnode) bool { return notNumber == nil && v.number == n },
+			"the job has no core numbered "+option.Value)
 	case 'h':
-		return d.keepFirst(
-			func(v vnode) bool { return translate.SameHost(v.host, option.Value) },
-			"the job has no host "+option.Value,
-		)
+		return d.keepFirst(func(v vnode) bool { return translate.SameHost(v.host, option.Value) },
+			"the job has no host "+option.Value)
 	case 'u':
 		d.vnodes = slices.CompactFunc(d.vnodes, func(a, b vnode) bool { return a.node == b.node })
 	case 'E':
@@ -145,16 +141,10 @@ func (d *pbsdsh) run(argv []string) int {
 	for i, v := range d.vnodes {
 		running.Go(func() {
 			// Task 1 is the job's script.
-			environment := jobenv.Merge(
-				d.environment,
-				"PBS_NODENUM="+strconv.Itoa(v.node),
-				"PBS_VNODENUM="+strconv.Itoa(v.number),
-				"PBS_TASKNUM="+strconv.Itoa(v.number+2),
-			)
-			statuses[i], failures[i] = d.runTask(
-				v.host,
-				task.Command{Argv: argv, Environment: environment, Stdout: stdout, Stderr: stderr},
-			)
+			environment := jobenv.Merge(d.environment, "PBS_NODENUM="+strconv.Itoa(v.node),
+				"PBS_VNODENUM="+strconv.Itoa(v.number), "PBS_TASKNUM="+strconv.Itoa(v.number+2))
+			statuses[i], failures[i] = d.runTask(v.host,
+				task.Command{Argv: argv, Environment: environment, Stdout: stdout, Stderr: stderr})
 			if failures[i] != nil {
 				fmt.Fprintf(d.stderr, "pbsdsh(): task %d on %s: %v\n", i, v.host, failures[i])
 			} else if statuses[i] != 0 || d.verbose {

@@ -72,9 +72,7 @@ func parsePbsnodes(args []string) (givenOptions, error) {
 		return given, errors.New("name the nodes to change")
 	}
 	return given, cmp.Or(
-		given.atMostOne(
-			"ocr",
-		),
+		given.atMostOne("ocr"),
 		given.atMostOne("NA"),
 		given.excludes(nodeEditOptions, "lxSF"),
 		given.atMostOne("lxS"),
@@ -102,10 +100,8 @@ func (c *call) pickNodes(all []api.Object, names []string) (nodes []api.Object, 
 }
 
 func inAnyState(node api.Object, states ...string) bool {
-	return slices.ContainsFunc(
-		strings.Split(node.Attributes.Get("state"), ","),
-		func(state string) bool { return slices.Contains(states, state) },
-	)
+	return slices.ContainsFunc(strings.Split(node.Attributes.Get("state"), ","),
+		func(state string) bool { return slices.Contains(states, state) })
 }
 
 func outOfService(node api.Object) bool { return inAnyState(node, "down", "offline", "state-unknown") }
@@ -161,8 +157,7 @@ func (c *call) showNodes(given givenOptions, server string, nodes []api.Object) 
 func (c *call) editNodes(given givenOptions, nodes []api.Object) (status int) {
 	for _, node := range nodes {
 		err := c.configure(
-			&api.Directive{Command: api.Set, Kind: api.Node, Name: node.Name, Changes: nodeChanges(given, node)},
-		)
+			&api.Directive{Command: api.Set, Kind: api.Node, Name: node.Name, Changes: nodeChanges(given, node)})
 		if err != nil {
 			status = statusFailed
 			c.failOn(err, node.Name)

@@ -131,13 +131,8 @@ func (s *qmgrSession) report(statement qmgr.Statement, name qmgr.Name, err error
 		return
 	}
 	_ = s.stdout.Flush() // Run reports a failed write.
-	fmt.Fprintf(
-		s.stderr,
-		"qmgr obj=%s svr=%s: %s\n",
-		view.Line(name.Object),
-		cmp.Or(name.Server, "default"),
-		view.Line(refusal.Error()),
-	)
+	fmt.Fprintf(s.stderr, "qmgr obj=%s svr=%s: %s\n", view.Line(name.Object), cmp.Or(name.Server, "default"),
+		view.Line(refusal.Error()))
 	if refusal.Hint != "" {
 		s.notef("%s", refusal.Hint)
 	}
@@ -196,11 +191,8 @@ func (s *qmgrSession) change(statement qmgr.Statement) {
 		names = []qmgr.Name{{}}
 	}
 	if len(names) == 0 {
-		s.report(
-			statement,
-			qmgr.Name{},
-			pbs.Refusef(pbs.InvalidRequest, "no %[1]s is named or active; put its name after the word %[1]s", statement.Kind),
-		)
+		s.report(statement, qmgr.Name{},
+			pbs.Refusef(pbs.InvalidRequest, "no %[1]s is named or active; put its name after the word %[1]s", statement.Kind))
 	}
 	for _, name := range names {
 		objects, err := s.targets(statement, name)

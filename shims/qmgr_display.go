@@ -49,8 +49,7 @@ func (s *qmgrSession) display(statement qmgr.Statement) {
 
 // namesAndAttributes settles whether a lone list, as in "list queue enabled", names objects or attributes.
 func (s *qmgrSession) namesAndAttributes(
-	statement qmgr.Statement,
-	list *api.Objects,
+	statement qmgr.Statement, list *api.Objects,
 ) (names []qmgr.Name, attributes []string) {
 	for _, change := range statement.Changes {
 		attributes = append(attributes, change.Name)
@@ -79,18 +78,14 @@ func (s *qmgrSession) namesAndAttributes(
 func attributesNamed(attributes api.Attributes, names []string) api.Attributes {
 	return slices.DeleteFunc(slices.Clone(attributes), func(a api.Attribute) bool {
 		group, _, _ := strings.Cut(a.Name, ".")
-		return !slices.ContainsFunc(
-			names,
-			func(name string) bool { return strings.EqualFold(name, a.Name) || strings.EqualFold(name, group) },
-		)
+		return !slices.ContainsFunc(names,
+			func(name string) bool { return strings.EqualFold(name, a.Name) || strings.EqualFold(name, group) })
 	})
 }
 
 // pick returns the named objects, and reports the names that match none.
 func (s *qmgrSession) pick(
-	statement qmgr.Statement,
-	all []api.Object,
-	names []qmgr.Name,
+	statement qmgr.Statement, all []api.Object, names []qmgr.Name,
 ) (objects []api.Object, foundAll bool) {
 	foundAll = true
 	for _, name := range names {

@@ -127,28 +127,16 @@ func newJobTest(letter byte, value string, now time.Time) (jobTest, error) {
 		if value != "y" && value != "n" {
 			return jobTest{}, errors.New("it must be y or n")
 		}
-		return attributeTest(
-			"Rerunable",
-			func(rerunnable string) bool { return (rerunnable == "False") == (value == "n") },
-		), nil
+		return attributeTest("Rerunable",
+			func(rerunnable string) bool { return (rerunnable == "False") == (value == "n") }), nil
 	case 'p':
-		return amountTest(
-			"Priority",
-			value,
-			"a whole number",
-			func(text string) (int64, bool) { return wholeNumber(cmp.Or(text, "0")) },
-			wholeNumber,
-		)
+		return amountTest("Priority", value, "a whole number",
+			func(text string) (int64, bool) { return wholeNumber(cmp.Or(text, "0")) }, wholeNumber)
 	case 'c':
 		return amountTest("Checkpoint", value, "n, s, c, c=MINUTES or u", checkpointInterval, checkpointInterval)
 	case 'a':
-		return amountTest(
-			"Execution_Time",
-			value,
-			"a time, [[[[CC]YY]MM]DD]hhmm[.SS]",
-			wholeNumber,
-			func(text string) (int64, bool) { return selectionTime(text, now) },
-		)
+		return amountTest("Execution_Time", value, "a time, [[[[CC]YY]MM]DD]hhmm[.SS]", wholeNumber,
+			func(text string) (int64, bool) { return selectionTime(text, now) })
 	case 'l':
 		return resourceTest(strings.TrimSpace(value))
 	}

@@ -81,10 +81,8 @@ func (l *jobListing) gather(operand string) (err error) {
 			indexes, _ = pbs.ParseIndexSet(elements) // cutRange has read it.
 		}
 		if _, _, ok := pbs.ParseID(operand); !ok {
-			l.complaints = append(
-				l.complaints,
-				complaint{text: "illegally formed job identifier: " + operand, status: statusFailed},
-			)
+			l.complaints = append(l.complaints,
+				complaint{text: "illegally formed job identifier: " + operand, status: statusFailed})
 			return nil
 		}
 		query.ID = operand

@@ -90,10 +90,8 @@ func (b *booking) readTimes(given givenOptions, now time.Time) (err error) {
 		return illegal('s', err)
 	}
 	if now.Sub(b.start) > time.Minute {
-		return illegal(
-			's',
-			fmt.Errorf("%s has passed; add the date, or leave -s out to start now", b.start.Format(time.ANSIC)),
-		)
+		return illegal('s',
+			fmt.Errorf("%s has passed; add the date, or leave -s out to start now", b.start.Format(time.ANSIC)))
 	}
 	found := given.among("de")
 	if found == "" || slices.Contains([]string{"INFINITY", "OFF"}, strings.ToUpper(given.value(found[0]))) {

@@ -105,11 +105,8 @@ func takeHosts(hosts []string, count string, freeFrom map[string]int64) ([]strin
 	case err != nil || n < 1:
 		return nil, fmt.Errorf("%q is not TASKS==COUNT or TASKS>=COUNT", "TASKS"+count)
 	case n > len(hosts):
-		return nil, fmt.Errorf(
-			"TASKS%s: a task is a whole node, and only %d are in service and not reserved then",
-			count,
-			len(hosts),
-		)
+		return nil, fmt.Errorf("TASKS%s: a task is a whole node, and only %d are in service and not reserved then", count,
+			len(hosts))
 	case atLeast:
 		return hosts, nil
 	}

@@ -69,10 +69,8 @@ func windowOf(given givenOptions) (window, error) {
 // filter also drops an opening that gives no more than a longer one.
 func (least window) filter(openings []api.Opening) (kept []api.Opening) {
 	for _, opening := range openings {
-		opening.Hosts = slices.DeleteFunc(
-			opening.Hosts,
-			func(share api.HostShare) bool { return share.Cores == 0 || share.Memory < least.memory },
-		)
+		opening.Hosts = slices.DeleteFunc(opening.Hosts,
+			func(share api.HostShare) bool { return share.Cores == 0 || share.Memory < least.memory })
 		short := opening.Duration != 0 && opening.Duration < least.seconds
 		if short || len(opening.Hosts) < max(least.nodes, 1) || view.Cores(opening) < least.cores {
 			continue

@@ -31,10 +31,8 @@ func (c *call) calendar() (*calendar, error) {
 		return nil, err
 	}
 	cal := &calendar{now: time.Now().Unix(), stored: stored.Objects}
-	cal.nodes = slices.DeleteFunc(
-		nodes.Objects,
-		func(node api.Object) bool { return node.Attributes.Get("backend") != "" },
-	)
+	cal.nodes = slices.DeleteFunc(nodes.Objects,
+		func(node api.Object) bool { return node.Attributes.Get("backend") != "" })
 	for _, object := range stored.Objects {
 		if r := view.AdminReservation(object, cal.nodes); r.Start != 0 && (r.End == 0 || r.End > cal.now) {
 			cal.reservations = append(cal.reservations, r)

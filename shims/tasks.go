@@ -58,10 +58,8 @@ func shellEnvironment(host string) []string {
 	environment := os.Environ()
 	// A host that does not share the job's folder has no node file, and passes its own number on.
 	hosts, _ := os.ReadFile(jobFile(os.Getenv("PBS_JOBID")))
-	if node := slices.IndexFunc(
-		slices.Compact(strings.Fields(string(hosts))),
-		func(name string) bool { return translate.SameHost(name, host) },
-	); node >= 0 {
+	if node := slices.IndexFunc(slices.Compact(strings.Fields(string(hosts))),
+		func(name string) bool { return translate.SameHost(name, host) }); node >= 0 {
 		environment = jobenv.Merge(environment, "PBS_NODENUM="+strconv.Itoa(node))
 	}
 	if tmp := os.Getenv("TMPDIR"); tmp != "" && os.Getenv(jobenv.LauncherVariable) == "native" {

@@ -104,11 +104,8 @@ func sourcesOfEvents(kind string) (sources string, err error) {
 	if bit := slices.Index(kinds, kind); bit >= 0 {
 		mask = 1 << bit
 	} else if err != nil {
-		return "", fmt.Errorf(
-			"illegal -f value %q: it must be a hexadecimal mask or one of %s",
-			kind,
-			strings.Join(kinds, ", "),
-		)
+		return "", fmt.Errorf("illegal -f value %q: it must be a hexadecimal mask or one of %s", kind,
+			strings.Join(kinds, ", "))
 	}
 	if mask&(1<<slices.Index(kinds, "job")) != 0 {
 		sources += "S"

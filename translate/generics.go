@@ -60,8 +60,7 @@ func parseGenerics(r Resource) (list []Generic, models []string, err error) {
 				models = append(models, word)
 			case isNumber(word):
 				return nil, nil, errors.New(
-					"a count is too large or follows no name; the form is NAME[+COUNT], with % between entries",
-				)
+					"a count is too large or follows no name; the form is NAME[+COUNT], with % between entries")
 			default:
 				list = append(list, Generic{word, 1, r})
 			}

@@ -74,10 +74,8 @@ func parseExpression(text, form string) (*expression, error) {
 // plainExpression is a short cut past the grammar, which is far slower, for a well-formed expression without blanks,
 // quotes or suffixes. It returns nil for any other.
 func plainExpression(text string) *expression {
-	if strings.ContainsFunc(
-		text,
-		func(r rune) bool { return r <= ' ' || r > '~' || r == '#' || r == ',' || r == '"' || r == '\'' },
-	) {
+	if strings.ContainsFunc(text,
+		func(r rune) bool { return r <= ' ' || r > '~' || r == '#' || r == ',' || r == '"' || r == '\'' }) {
 		return nil
 	}
 	parsed := &expression{}

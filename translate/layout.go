@@ -79,11 +79,8 @@ func (p *parser) groups() (groups []Group, used []string) {
 		return inChunks(p.size, p.tpn, 1), []string{"size", "tpn"}
 	case p.tpn > 0 && isNumber(p.given["nodes"].Value):
 		count := p.nodes[0].Count
-		p.note(
-			Approximated,
-			p.given["tpn"],
-			fmt.Sprintf("nodes=%d is read as a number of tasks, as Moab does; write nodes=N:ppn=P for N hosts", count),
-		)
+		p.note(Approximated, p.given["tpn"],
+			fmt.Sprintf("nodes=%d is read as a number of tasks, as Moab does; write nodes=N:ppn=P for N hosts", count))
 		return inChunks(count, p.tpn, 1), []string{"nodes", "tpn"}
 	case p.has("nodes"):
 		return p.nodes, []string{"nodes"}

@@ -53,10 +53,8 @@ func (p *parser) nodeGroup(r Resource, part part) (Group, error) {
 		}
 	}
 	g.Ranks, g.Threads = g.Cores, g.Cores
-	p.followConventions(
-		&g,
-		slices.ContainsFunc(terms, func(t term) bool { return !t.bare() && (t.Name == "ppn" || t.Name == "ncpus") }),
-	)
+	p.followConventions(&g,
+		slices.ContainsFunc(terms, func(t term) bool { return !t.bare() && (t.Name == "ppn" || t.Name == "ncpus") }))
 	return g, nil
 }
 

@@ -110,20 +110,14 @@ func (p *parser) checkConflicts() error {
 	if p.has(Tasks) {
 		for _, name := range []string{"nodes", "procs", "ncpus", "tpn", "select", "size", "mppwidth", "mem", "pmem", "vmem", "pvmem"} {
 			if p.has(name) {
-				return refuse(
-					Conflict,
-					p.given[name],
-					"cannot be asked for together with -L, which gives both cores and memory; drop one of them",
-				)
+				return refuse(Conflict, p.given[name],
+					"cannot be asked for together with -L, which gives both cores and memory; drop one of them")
 			}
 		}
 	}
 	if p.has("nodes") && p.has("ncpus") {
-		return refuse(
-			Conflict,
-			p.given["ncpus"],
-			"cannot be asked for together with nodes; write nodes=N:ppn=P, or ncpus alone",
-		)
+		return refuse(Conflict, p.given["ncpus"],
+			"cannot be asked for together with nodes; write nodes=N:ppn=P, or ncpus alone")
 	}
 	if p.dialect == PBSPro && p.has("select") && p.has("nodes") && !p.plainNodes() {
 		return refuse(Conflict, p.given["nodes"], "cannot be asked for together with select; drop one of them")
@@ -138,11 +132,8 @@ func (p *parser) checkName(r Resource) error {
 	case r.Name == Tasks || Known(r.Name):
 		return nil
 	case isNQSV(r.Name):
-		return refuse(
-			ForeignResource,
-			r,
-			"a resource of NEC's NQSV, which also uses #PBS lines; write walltime, nodes and mem instead",
-		)
+		return refuse(ForeignResource, r,
+			"a resource of NEC's NQSV, which also uses #PBS lines; write walltime, nodes and mem instead")
 	}
 	meaning := likelyMeaning(r.Name)
 	if p.request.Pro && meaning == "" {

@@ -188,10 +188,7 @@ func TestJobWideWords(t *testing.T) {
 		{
 			"-W x=NACCESSPOLICY:SINGLEJOB;nmatchpolicy:exactnode;HOSTLIST:n1;QOS=high;GRES:gpu@1;DDISK:5",
 			Request{
-				Groups: withGPUs(
-					anywhere(1, 1),
-					1,
-				),
+				Groups:    withGPUs(anywhere(1, 1), 1),
 				Exclusive: true,
 				Hosts:     []string{"n1"},
 				Site:      resourceList("qos=high,ddisk=5"),

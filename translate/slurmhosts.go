@@ -132,11 +132,8 @@ func (t *slurmer) chooseAllowedHosts() {
 	}
 	free := t.allowedHosts(taken)
 	if needed > len(free) {
-		t.note(
-			Refused,
-			t.hostsSource(),
-			fmt.Sprintf("on Slurm the job needs %d more hosts than this list has; name more, or none", needed-len(free)),
-		)
+		t.note(Refused, t.hostsSource(),
+			fmt.Sprintf("on Slurm the job needs %d more hosts than this list has; name more, or none", needed-len(free)))
 		return
 	}
 	spare := len(free) - needed
@@ -150,20 +147,15 @@ func (t *slurmer) chooseAllowedHosts() {
 		p.Hosts, free = append(p.Hosts, free[:count]...), free[count:]
 	}
 	chosen = chosen[:len(chosen)-len(free)]
-	reason := "Slurm takes no list to choose from, so the job waits for " + strings.Join(
-		chosen[:min(len(chosen), 8)],
-		", ",
-	)
+	reason := "Slurm takes no list to choose from, so the job waits for " + strings.Join(chosen[:min(len(chosen), 8)],
+		", ")
 	if len(chosen) > 8 {
 		reason += ", ..."
 	}
 	switch {
 	case loose:
-		t.note(
-			Approximated,
-			t.hostsSource(),
-			reason+", and gets other hosts too if these are too small; a feature of these hosts would do better",
-		)
+		t.note(Approximated, t.hostsSource(),
+			reason+", and gets other hosts too if these are too small; a feature of these hosts would do better")
 	case len(open) > 1, len(open) == 1 && spare > 0:
 		t.note(Approximated, t.hostsSource(), reason+", in this order; a feature of these hosts would do better")
 	}

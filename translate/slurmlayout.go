@@ -20,11 +20,8 @@ func (t *slurmer) layOut() {
 	for _, g := range groups {
 		if !g.Spread && g.GPUs > 0 && !alone {
 			g.Spread = true
-			t.note(
-				Approximated,
-				t.layoutSource(),
-				"Slurm counts GPUs by the node, so each chunk with GPUs gets a node of its own",
-			)
+			t.note(Approximated, t.layoutSource(),
+				"Slurm counts GPUs by the node, so each chunk with GPUs gets a node of its own")
 		}
 		t.job.Parts = append(t.job.Parts, t.partFor(g, g.Spread || alone))
 	}
@@ -35,11 +32,8 @@ func (t *slurmer) layOut() {
 	}
 	switch n := len(t.job.Parts); {
 	case n > maxParts:
-		t.note(
-			Refused,
-			t.layoutSource(),
-			fmt.Sprintf("Slurm allows a job %d unlike groups; make more of them alike", maxParts),
-		)
+		t.note(Refused, t.layoutSource(),
+			fmt.Sprintf("Slurm allows a job %d unlike groups; make more of them alike", maxParts))
 	case n > 1:
 		t.note(
 			Approximated,
@@ -119,11 +113,8 @@ func (t *slurmer) partFor(g Group, byNode bool) SlurmPart {
 		part.Hosts = []string{g.Host}
 	}
 	if g.Ranks > g.Cores {
-		t.note(
-			Approximated,
-			t.layoutSource(),
-			"there are more ranks than cores; the node file has them all, but plain srun starts fewer",
-		)
+		t.note(Approximated, t.layoutSource(),
+			"there are more ranks than cores; the node file has them all, but plain srun starts fewer")
 	}
 	if !byNode && !g.WholeHost {
 		part.MemoryPerCPU = divideUp(divideUp(g.Memory, mebibyte), int64(g.Cores))
@@ -167,11 +158,8 @@ func (t *slurmer) mergeParts(parts []SlurmPart) []SlurmPart {
 	case t.request.Pro:
 		merged, parts = []SlurmPart{parts[0]}, parts[1:]
 	default:
-		t.note(
-			Approximated,
-			t.layoutSource(),
-			"Slurm chooses which of the nodes runs the script, and it may not be "+parts[0].Hosts[0],
-		)
+		t.note(Approximated, t.layoutSource(),
+			"Slurm chooses which of the nodes runs the script, and it may not be "+parts[0].Hosts[0])
 	}
 	places := map[shape]int{}
 	for _, p := range parts {

@@ -17,11 +17,8 @@ func isPlainName(name string) bool {
 func (t *slurmer) checkName(r Resource, what, name string) bool {
 	plain := isPlainName(name)
 	if !plain {
-		t.note(
-			Refused,
-			r,
-			fmt.Sprintf("%.80q cannot be the name of a %s on Slurm; write only letters, digits, _, - and .", name, what),
-		)
+		t.note(Refused, r,
+			fmt.Sprintf("%.80q cannot be the name of a %s on Slurm; write only letters, digits, _, - and .", name, what))
 	}
 	return plain
 }
@@ -68,11 +65,8 @@ func (t *slurmer) constraintTerm(r Resource, choice string) string {
 		case target == "":
 			t.add(Finding{Level: Ignored, Position: r.Position, Subject: name, Reason: "the site drops this property on Slurm"})
 		case len(names) > 1 && strings.ContainsAny(target, "&,[(*"):
-			t.note(
-				Refused,
-				r,
-				fmt.Sprintf("%s stands for %s on Slurm, which cannot be one of several choices; ask for one of them", name, target),
-			)
+			t.note(Refused, r,
+				fmt.Sprintf("%s stands for %s on Slurm, which cannot be one of several choices; ask for one of them", name, target))
 		default:
 			targets = append(targets, target)
 		}

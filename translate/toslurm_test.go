@@ -234,8 +234,7 @@ func TestAccountAndPriorityOnSlurm(t *testing.T) {
 
 func TestEachResourceHasOneFindingAtItsLine(t *testing.T) {
 	list := resourceList(
-		"nodes=2:ppn=4,tpn=2,walltime=90,mem=1gb,vmem=2gb,feature=a,qos=q,arch=x,nice=25,cput=9,-W x=naccesspolicy:singlejob,gres=a",
-	)
+		"nodes=2:ppn=4,tpn=2,walltime=90,mem=1gb,vmem=2gb,feature=a,qos=q,arch=x,nice=25,cput=9,-W x=naccesspolicy:singlejob,gres=a")
 	var want, got []int
 	for i := range list {
 		list[i].Position.Line = i + 1

@@ -124,10 +124,8 @@ func (b *Backend) start(a *attempt) {
 		return
 	}
 	a.sent = true
-	joined := slices.ContainsFunc(
-		a.status.Slots,
-		func(s backends.Slot) bool { return b.isUp(s.Host) && b.byName[s.Host].facts.Joined },
-	)
+	joined := slices.ContainsFunc(a.status.Slots,
+		func(s backends.Slot) bool { return b.isUp(s.Host) && b.byName[s.Host].facts.Joined })
 	lead := b.byName[a.lead()]
 	start := link.Start{
 		Key: a.Key, Job: job, Slots: a.status.Slots, OneMachine: !joined,

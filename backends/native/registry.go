@@ -91,11 +91,8 @@ func (b *Backend) SetNodes(configured []backends.Node) {
 		// A large site is made one node at a time, so nodes that only join the end leave the others' index as it is.
 		old, gone := b.byName, b.byName
 		if known := len(b.nodes); known > 0 && known <= len(configured) &&
-			slices.EqualFunc(
-				b.nodes,
-				configured[:known],
-				func(n *node, settings backends.Node) bool { return n.Name == settings.Name },
-			) {
+			slices.EqualFunc(b.nodes, configured[:known],
+				func(n *node, settings backends.Node) bool { return n.Name == settings.Name }) {
 			gone = nil
 		} else {
 			b.nodes, b.byName = nil, make(map[string]*node, len(configured))

@@ -38,11 +38,8 @@ func (b *Backend) ServeNode(name string, conn net.Conn) error {
 		return err
 	}
 	if hello.Version > link.Version {
-		return fmt.Errorf(
-			"the node speaks version %d and this server %d; upgrade the server first",
-			hello.Version,
-			link.Version,
-		)
+		return fmt.Errorf("the node speaks version %d and this server %d; upgrade the server first", hello.Version,
+			link.Version)
 	}
 	var n *node
 	b.update(func() {
@@ -92,9 +89,7 @@ func (b *Backend) markDown(n *node) {
 	n.session, n.sender, n.silentSince = nil, nil, time.Now()
 	b.silent[n] = true
 	b.review(n)
-	b.log.Warn().
-		Str("node", n.Name).
-		Int("jobs", len(n.tenants)).
+	b.log.Warn().Str("node", n.Name).Int("jobs", len(n.tenants)).
 		Msg("A node is down and gets no new jobs. Its jobs keep their state until it is back, or node_requeue_delay has passed.")
 	b.startUnsent(n)
 	for _, a := range n.tenantList() {

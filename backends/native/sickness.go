@@ -100,11 +100,8 @@ func (b *Backend) fitsWithout(spec *backends.Spec, hosts []string) bool {
 // enqueue puts an attempt in line. For a while it keeps off the nodes where the job has just failed.
 func (b *Backend) enqueue(given backends.Attempt) {
 	b.waiting[given.Key], b.changed = given, true
-	detour, found := b.failures.Detour(
-		given.Key,
-		time.Now(),
-		func(hosts []string) bool { return b.fitsWithout(given.Spec, hosts) },
-	)
+	detour, found := b.failures.Detour(given.Key, time.Now(),
+		func(hosts []string) bool { return b.fitsWithout(given.Spec, hosts) })
 	if !found || given.Spec.Now {
 		b.scheduler.Add(given.Key, given.Spec)
 		return

@@ -19,10 +19,8 @@ func (b *Backend) Keepers(uid uint32) []undelivered.Keeper {
 	var keepers []undelivered.Keeper
 	for _, n := range b.nodes {
 		if session := n.session; slices.Contains(n.facts.KeepsFor, uid) {
-			keepers = append(
-				keepers,
-				undelivered.Remote{Node: n.Name, Dial: func() (net.Conn, error) { return dialKept(session) }},
-			)
+			keepers = append(keepers,
+				undelivered.Remote{Node: n.Name, Dial: func() (net.Conn, error) { return dialKept(session) }})
 		}
 	}
 	return keepers

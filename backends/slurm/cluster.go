@@ -102,9 +102,7 @@ func (c *cluster) translate(spec *backends.Spec, site translate.SlurmSite) (tran
 		request.Hosts = spec.Hosts
 	}
 	return translate.ToSlurm(
-		translate.SlurmInput{Request: request, Name: spec.Name, Account: spec.Account, Priority: spec.Priority},
-		site,
-	)
+		translate.SlurmInput{Request: request, Name: spec.Name, Account: spec.Account, Priority: spec.Priority}, site)
 }
 
 // Check implements [backends.Backend]. It goes by the nodes as they were last seen.
@@ -120,11 +118,8 @@ func (b *Backend) Check(spec *backends.Spec) ([]translate.Finding, error) {
 			Attribute: translate.ResourcePrefix + "walltime",
 			Level:     translate.Approximated,
 			Subject:   "walltime=" + translate.FormatTime(spec.Request.Walltime),
-			Reason: fmt.Sprintf(
-				"partition %s allows %s, so Slurm may keep the job waiting; ask for less",
-				partition.Name,
-				translate.FormatTime(partition.MaxTime),
-			),
+			Reason: fmt.Sprintf("partition %s allows %s, so Slurm may keep the job waiting; ask for less", partition.Name,
+				translate.FormatTime(partition.MaxTime)),
 		})
 	}
 	more, err := c.feasibility(partition.Name, b.opts.Site.Features).Check(new(spec.Request.WithGPUsAsGres()))

@@ -84,12 +84,8 @@ func (s *session) switchJob(ctx context.Context, a *attempt, job rest.Job, verb 
 		err = errors.New("it reaches another cluster")
 	}
 	if err != nil {
-		return fmt.Errorf(
-			"%w: slurmrestd cannot %s a job, and scontrol on the server's host does not work: %w",
-			errors.ErrUnsupported,
-			verb,
-			err,
-		)
+		return fmt.Errorf("%w: slurmrestd cannot %s a job, and scontrol on the server's host does not work: %w",
+			errors.ErrUnsupported, verb, err)
 	}
 	// The scontrol of 22.05 cannot read the reply to a request with a token, so only the job's state tells.
 	_, complaint := s.scontrol(ctx, verb, id)
@@ -100,11 +96,8 @@ func (s *session) switchJob(ctx context.Context, a *attempt, job rest.Job, verb 
 	s.locked(func() { switched = a.state != job.State })
 	if !switched {
 		//nolint:staticcheck // Slurm is a name.
-		return fmt.Errorf(
-			"Slurm does not %s the job, for which the backend's token must be an operator's: %w",
-			verb,
-			cmp.Or(complaint, errNoChange),
-		)
+		return fmt.Errorf("Slurm does not %s the job, for which the backend's token must be an operator's: %w", verb,
+			cmp.Or(complaint, errNoChange))
 	}
 	return s.flush()
 }

@@ -100,19 +100,15 @@ func (d *doctor) checkService(ctx context.Context) bool {
 	case errors.Is(err, rest.ErrToken):
 		d.fail("token", rest.Words(err), d.tokenCure())
 	case errors.Is(err, rest.ErrVersion):
-		d.fail(
-			"API version",
-			rest.Words(err),
-			"have slurmrestd serve v0.0.38 or one of v0.0.40 to v0.0.45, at the url without any path, and leave the backend's api_version unset",
-		)
+		d.fail("API version", rest.Words(err),
+			"have slurmrestd serve v0.0.38 or one of v0.0.40 to v0.0.45, at the url without any path, and leave the backend's api_version unset")
 	case err != nil:
 		d.fail(
 			"connection",
 			rest.Words(err),
 			fmt.Sprintf(
 				"start slurmrestd with '-a rest_auth/jwt', or correct the backend's url or ca_file, as in: qmgr -c 'set backend %s url = \"http://HOST:6820\"'",
-				d.opts.Name,
-			),
+				d.opts.Name),
 		)
 	default:
 		d.pass("connection", "slurmrestd answers at %s", d.opts.URL)
@@ -129,11 +125,8 @@ func (d *doctor) checkController(ctx context.Context, self string) bool {
 	case errors.Is(err, rest.ErrToken), errors.Is(err, rest.ErrRejected):
 		d.fail("token", "the controller refuses it for "+self+": "+rest.Words(err), d.tokenCure())
 	case errors.Is(err, rest.ErrHungUp):
-		d.fail(
-			"token or controller",
-			rest.Words(err),
-			"if 'scontrol ping' on the cluster shows the controller as down, start slurmctld; if not, "+d.tokenCure(),
-		)
+		d.fail("token or controller", rest.Words(err),
+			"if 'scontrol ping' on the cluster shows the controller as down, start slurmctld; if not, "+d.tokenCure())
 	case err != nil:
 		d.fail("controller", rest.Words(err), "start slurmctld; 'scontrol ping' on slurmrestd's host must show it as up")
 	default:
@@ -148,8 +141,7 @@ func (d *doctor) tokenCure() string {
 	case d.opts.JWTKey != "":
 		return fmt.Sprintf(
 			"make %s a copy of the file that jwt_key names in slurm.conf's AuthAltParameters, readable by this user, and keep both hosts' clocks right",
-			d.opts.JWTKey,
-		)
+			d.opts.JWTKey)
 	case d.opts.TokenFile != "":
 		return "get a new token with 'scontrol token lifespan=SECONDS' and put it in the token_file; one that came from SLURM_JWT is renewed by setting that anew and running 'pbsgate up'"
 	case d.opts.TokenCommand != "":
@@ -176,45 +168,28 @@ func (d *doctor) checkPartition(subject, setter string, q Queue) {
 	fits := slices.IndexFunc(found, func(p rest.Partition) bool { return p.Up && (p.MaxTime == 0 || limit <= p.MaxTime) })
 	switch {
 	case q.Partition == "" && len(found) == 0:
-		d.pass(
-			subject,
-			"it uses Slurm's default partition, which Slurm does not name; set partition to have its limits checked",
-		)
+		d.pass(subject,
+			"it uses Slurm's default partition, which Slurm does not name; set partition to have its limits checked")
 	case len(found) < len(wanted):
 		d.fail(subject, "Slurm has no partition "+q.Partition, choose)
 		return
 	case fits >= 0 && found[fits].MaxTime == 0:
 		d.pass(subject, "partition %s is up, with no time limit", found[fits].Name)
 	case fits >= 0:
-		d.pass(
-			subject,
-			"partition %s is up, for jobs of up to %s",
-			found[fits].Name,
-			translate.FormatTime(found[fits].MaxTime),
-		)
+		d.pass(subject, "partition %s is up, for jobs of up to %s", found[fits].Name,
+			translate.FormatTime(found[fits].MaxTime))
 	case !found[0].Up:
-		d.fail(
-			subject,
-			"partition "+found[0].Name+" is not up",
-			fmt.Sprintf("'scontrol update PartitionName=%s State=UP', or %s", found[0].Name, choose),
-		)
+		d.fail(subject, "partition "+found[0].Name+" is not up",
+			fmt.Sprintf("'scontrol update PartitionName=%s State=UP', or %s", found[0].Name, choose))
 		return
 	default:
 		most := translate.FormatTime(found[0].MaxTime)
 		d.fail(
 			subject,
-			fmt.Sprintf(
-				"it takes jobs of %s, but partition %s starts none above %s",
-				translate.FormatTime(limit),
-				found[0].Name,
-				most,
-			),
-			fmt.Sprintf(
-				"qmgr -c 'set %s resources_max.walltime = %s', with no default above that, or %s",
-				subject,
-				most,
-				choose,
-			),
+			fmt.Sprintf("it takes jobs of %s, but partition %s starts none above %s", translate.FormatTime(limit), found[0].Name,
+				most),
+			fmt.Sprintf("qmgr -c 'set %s resources_max.walltime = %s', with no default above that, or %s", subject, most,
+				choose),
 		)
 	}
 	d.usable = append(d.usable, q.Partition)
@@ -224,11 +199,8 @@ func (d *doctor) checkPartition(subject, setter string, q Queue) {
 func (d *doctor) checkUser(ctx context.Context, user string) {
 	subject := "user " + user
 	if _, err := d.accounts.ByName(user); err != nil {
-		d.fail(
-			subject,
-			"not known here: "+err.Error(),
-			"give the user an account on this host, with the name that they have on the Slurm cluster",
-		)
+		d.fail(subject, "not known here: "+err.Error(),
+			"give the user an account on this host, with the name that they have on the Slurm cluster")
 		return
 	}
 	job, err := d.submitTrial(ctx, user)
@@ -240,11 +212,8 @@ func (d *doctor) checkUser(ctx context.Context, user string) {
 			"give the user an account on the controller's host; to serve other users than its own, the backend needs jwt_key, or a token of root or SlurmUser",
 		)
 	case errors.Is(err, rest.ErrRejected):
-		d.fail(
-			subject,
-			err.Error(),
-			"give the user an account on the controller's host and the nodes, and where Slurm enforces accounting, 'sacctmgr add user "+user+" account=ACCOUNT'",
-		)
+		d.fail(subject, err.Error(),
+			"give the user an account on the controller's host and the nodes, and where Slurm enforces accounting, 'sacctmgr add user "+user+" account=ACCOUNT'")
 	case err != nil:
 		d.fail(
 			subject,
@@ -306,18 +275,14 @@ func (d *doctor) checkListener(ctx context.Context, jobListen string) {
 	case jobListen != "" && !isThisHost(ctx, host):
 		d.fail(subject, host+" is not an address of this host, so the server cannot listen on it", cure)
 	case remote == "":
-		d.pass(
-			subject,
-			"Slurm's nodes are on this host, and reach the server at %s",
-			cmp.Or(jobListen, "the loopback address"),
-		)
+		d.pass(subject, "Slurm's nodes are on this host, and reach the server at %s",
+			cmp.Or(jobListen, "the loopback address"))
 	case jobListen == "" || isLoopback(ctx, host):
 		d.fail(
 			subject,
 			fmt.Sprintf(
 				"the server listens on the loopback address only, so jobs on other hosts, such as %s, run but cannot use qsub or qstat",
-				remote,
-			),
+				remote),
 			cure,
 		)
 	default:

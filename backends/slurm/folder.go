@@ -45,10 +45,7 @@ func resultFile(spool, name string) string { return path.Join(spool, "results", 
 // inSpool does work in the spool folder of an attempt's owner, with their rights. This host need not have that folder.
 // After a moment it fails with errHung, and leaves the work running.
 func inSpool[Result any](
-	ctx context.Context,
-	b *Backend,
-	a *attempt,
-	work func(spool, name string) (Result, error),
+	ctx context.Context, b *Backend, a *attempt, work func(spool, name string) (Result, error),
 ) (Result, error) {
 	var result, none Result
 	user, err := b.accounts.Submitter(a.Spec.User, a.Spec.UID)

@@ -84,10 +84,7 @@ func (b *Backend) Trace(ctx context.Context, number int64, submitted time.Time) 
 
 // withAccounted adds slurmdbd's newest record of each ended job or element that is missing.
 func (s *session) withAccounted(
-	ctx context.Context,
-	jobs []rest.Job,
-	number int64,
-	submitted time.Time,
+	ctx context.Context, jobs []rest.Job, number int64, submitted time.Time,
 ) ([]rest.Job, error) {
 	records, err := s.client.Accounted(ctx, number)
 	if err != nil && !errors.Is(err, rest.ErrUnknownJob) {
@@ -175,10 +172,8 @@ func (c *cluster) foreigner(job rest.Job) backends.Foreigner {
 		f.Index = job.Array.Index
 	}
 	for _, share := range job.Hosts {
-		f.Hosts = append(
-			f.Hosts,
-			backends.Vacancy{Host: share.Host, Cores: cmp.Or(c.cpusOf(share), max(job.CPUs/len(job.Hosts), 1))},
-		)
+		f.Hosts = append(f.Hosts,
+			backends.Vacancy{Host: share.Host, Cores: cmp.Or(c.cpusOf(share), max(job.CPUs/len(job.Hosts), 1))})
 	}
 	switch {
 	case job.State.Waiting():

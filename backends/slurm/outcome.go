@@ -34,11 +34,8 @@ func (b *Backend) conclude(a *attempt, job rest.Job, r *result) {
 		if a.withdraw && a.refusal == "" {
 			b.close(a, backends.Withdrawn, "")
 		} else {
-			b.close(
-				a,
-				backends.Refused,
-				cmp.Or(a.refusal, fmt.Sprintf("Not run: job %d ended in Slurm as %s before it started", a.id, job.State)),
-			)
+			b.close(a, backends.Refused,
+				cmp.Or(a.refusal, fmt.Sprintf("Not run: job %d ended in Slurm as %s before it started", a.id, job.State)))
 		}
 		return
 	}

@@ -58,16 +58,8 @@ func streamCalls(plan *jobenv.Plan) []string {
 		to := stream.To
 		lines = append(
 			lines,
-			fmt.Sprintf(
-				`"$1" %s %s %s %s %s %t %s`,
-				stream.Label,
-				kind,
-				word(to.Path),
-				word(to.Name),
-				word(to.Unique),
-				stream.RemoveOnSuccess,
-				word(to.Variables()),
-			),
+			fmt.Sprintf(`"$1" %s %s %s %s %s %t %s`, stream.Label, kind, word(to.Path), word(to.Name), word(to.Unique),
+				stream.RemoveOnSuccess, word(to.Variables())),
 		)
 	}
 	return lines
@@ -89,10 +81,7 @@ func (b *Backend) keepOutput(ctx context.Context, a *attempt, r *result) {
 }
 
 func (b *Backend) keepStreams(
-	ctx context.Context,
-	a *attempt,
-	r *result,
-	status backends.Status,
+	ctx context.Context, a *attempt, r *result, status backends.Status,
 ) (notes string, err error) {
 	user, userErr := b.accounts.Owner(a.Spec.User, a.Spec.UID, a.Spec.Group)
 	payload, payloadErr := a.Payload()
@@ -116,17 +105,13 @@ func (b *Backend) keepStreams(
 			continue
 		}
 		item := undelivered.Item{
-			Job:    a.Spec.ID,
-			Owner:  user.Name,
-			UID:    user.UID,
-			Group:  a.Spec.Group,
-			Stream: stream.Label,
-			To:     stream.To,
-			File: path.Join(
-				b.spoolOf(user),
-				"undelivered",
-				stream.To.Unique,
-			),
+			Job:     a.Spec.ID,
+			Owner:   user.Name,
+			UID:     user.UID,
+			Group:   a.Spec.Group,
+			Stream:  stream.Label,
+			To:      stream.To,
+			File:    path.Join(b.spoolOf(user), "undelivered", stream.To.Unique),
 			Started: cmp.Or(status.Started, a.Spec.Since, time.Now()),
 		}
 		found := b.adopt(item)
@@ -148,9 +133,7 @@ func (b *Backend) adopt(item undelivered.Item) bool {
 	}
 	item, err := b.opts.Undelivered.Adopt(item)
 	if err != nil && item.File != "" {
-		b.opts.Log.Warn().
-			Err(err).
-			Str("job", item.Job).
+		b.opts.Log.Warn().Err(err).Str("job", item.Job).
 			Msg("Undelivered output has no record, and will be forgotten when the server stops.")
 	}
 	return item.File != ""

@@ -40,16 +40,8 @@ func parseResult(text string) *result {
 	line, hosts, _ := strings.Cut(text, "\n")
 	var r result
 	var cpu, peak, elapsed int64
-	if _, err := fmt.Sscanf(
-		line,
-		"result1 %s %d %d %d %d %t",
-		&r.phase,
-		&r.status,
-		&cpu,
-		&peak,
-		&elapsed,
-		&r.signalledBySlurm,
-	); err != nil {
+	if _, err := fmt.Sscanf(line, "result1 %s %d %d %d %d %t", &r.phase, &r.status, &cpu, &peak, &elapsed,
+		&r.signalledBySlurm); err != nil {
 		return nil
 	}
 	if (r.phase != backends.Ended && r.phase != backends.Failed) || min(cpu, peak, elapsed) < 0 {

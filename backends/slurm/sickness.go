@@ -36,10 +36,8 @@ func (s *session) failedProlog(ctx context.Context, job rest.Job) (string, error
 // can. No node is taken out of service for that, since a job's owner can make the wrapper say anything.
 // It needs the lock.
 func (b *Backend) judgeFailure(a *attempt, reason string) backends.Phase {
-	i := slices.IndexFunc(
-		a.status.Slots,
-		func(s backends.Slot) bool { return strings.Contains(reason, "node "+s.Host+": ") },
-	)
+	i := slices.IndexFunc(a.status.Slots,
+		func(s backends.Slot) bool { return strings.Contains(reason, "node "+s.Host+": ") })
 	if i < 0 {
 		// The job's own prologue or stagein has failed.
 		return backends.Failed

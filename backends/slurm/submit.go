@@ -175,11 +175,8 @@ func (s *session) takesTheLeast(ctx context.Context, user string, job translate.
 	job.Minutes = 1
 	job.Licenses = ""
 	job.Parts = slices.Repeat([]translate.SlurmPart{{Tasks: 1, CPUsPerTask: 1, MemoryPerNode: 1}}, len(job.Parts))
-	id, err := s.client.Submit(
-		ctx,
-		user,
-		rest.Submission{Job: job, Script: "#!/bin/sh\n", Comment: s.tagPrefix() + "trial"},
-	)
+	id, err := s.client.Submit(ctx, user,
+		rest.Submission{Job: job, Script: "#!/bin/sh\n", Comment: s.tagPrefix() + "trial"})
 	taken := err == nil
 	if taken {
 		err = s.client.Cancel(ctx, user, rest.Job{ID: id, User: user})
@@ -195,8 +192,7 @@ func finalWords(err error) string {
 		return "Slurm refused: the job asks for more than its account or QOS may have (" + rest.Words(err) + ")"
 	}
 	return "Slurm refused: " + rest.Words(
-		err,
-	) + ". That is how a submit plugin refuses; slurmrestd's log may have its message"
+		err) + ". That is how a submit plugin refuses; slurmrestd's log may have its message"
 }
 
 // refusal is a final no that is not in the client's own words.

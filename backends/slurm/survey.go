@@ -230,9 +230,7 @@ func (s *session) sweep(ctx context.Context, jobs []rest.Job) {
 		if err == nil {
 			err = s.client.Cancel(ctx, job.User, job)
 		}
-		s.opts.Log.Info().
-			Err(err).
-			Int64("slurm_job", listed.ID).
+		s.opts.Log.Info().Err(err).Int64("slurm_job", listed.ID).
 			Msg("A job that was left in Slurm by a lost reply or a crash is cancelled.")
 		if errors.Is(err, rest.ErrUnavailable) {
 			s.locked(s.doubt)

@@ -69,10 +69,8 @@ const (
 )
 
 func (h *head) set(isPrivate bool, name string, value any) {
-	h.definitions = append(
-		h.definitions,
-		definition{name, fmt.Sprintf("pbs_%s=%s\n", name, word(fmt.Sprint(value))), isPrivate},
-	)
+	h.definitions = append(h.definitions,
+		definition{name, fmt.Sprintf("pbs_%s=%s\n", name, word(fmt.Sprint(value))), isPrivate})
 }
 
 func (h *head) define(isPrivate bool, name string, lines ...string) {
@@ -108,16 +106,11 @@ func (h *head) changesSince(old *head) (string, error) {
 func (b *Backend) siteOf(a *backends.Attempt, user account.User, parts []translate.SlurmPart) jobenv.Site {
 	tmpDir := jobenv.TmpDir(a.Spec, a.Key)
 	return jobenv.Site{
-		Dir: jobFolder(
-			b.spoolOf(user),
-			nameOf(a),
-		),
-		TmpDir:  tmpDir,
-		PipeDir: tmpDir + ".io",
-		Attempt: jobenv.AttemptName(a.Spec, a.Key),
-		Language: os.Getenv(
-			"LANG",
-		),
+		Dir:           jobFolder(b.spoolOf(user), nameOf(a)),
+		TmpDir:        tmpDir,
+		PipeDir:       tmpDir + ".io",
+		Attempt:       jobenv.AttemptName(a.Spec, a.Key),
+		Language:      os.Getenv("LANG"),
 		Program:       b.opts.Program,
 		Shims:         b.opts.Shims,
 		OffPath:       b.opts.OffPath,
@@ -219,14 +212,8 @@ func (h *head) defineLaunch(plan *jobenv.Plan, request *translate.Request) {
 		}
 		lines = append(
 			lines,
-			fmt.Sprintf(
-				`%s) "$1" %s %s %s %s ;;`,
-				pattern,
-				word(launch.Shell),
-				word(launch.Argv[0]),
-				word(launch.Feed),
-				strings.Join(argv, " "),
-			),
+			fmt.Sprintf(`%s) "$1" %s %s %s %s ;;`, pattern, word(launch.Shell), word(launch.Argv[0]), word(launch.Feed),
+				strings.Join(argv, " ")),
 		)
 	}
 	h.define(private, "with_launch", append(lines, "esac")...)

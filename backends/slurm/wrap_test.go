@@ -15,8 +15,7 @@ import (
 
 func TestAnyBytesSurviveJSONAndTheShell(t *testing.T) {
 	pieces := rapid.SampledFrom(
-		[]string{"a", "'", "\"", "\\", "%s", "-", "$(id)", "`", "\n", "\r", "7", "é", "\ufffd", "\xff", "\xc3", " "},
-	)
+		[]string{"a", "'", "\"", "\\", "%s", "-", "$(id)", "`", "\n", "\r", "7", "é", "\ufffd", "\xff", "\xc3", " "})
 	texts := rapid.Custom(func(t *rapid.T) (text string) {
 		for _, piece := range rapid.SliceOfN(pieces, 0, 12).Draw(t, "pieces") {
 			text += piece

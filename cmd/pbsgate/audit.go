@@ -79,12 +79,8 @@ func (c *auditCommand) audit(ctx context.Context) (*audit.Report, error) {
 
 // site returns the configuration, and says where it came from.
 func (c *auditCommand) site(ctx context.Context) (*siteconfig.Site, string, error) {
-	if files := slices.DeleteFunc(
-		[]string{c.Qmgr, c.NodesFile},
-		func(path string) bool { return path == "" },
-	); len(
-		files,
-	) > 0 {
+	if files := slices.DeleteFunc([]string{c.Qmgr, c.NodesFile}, func(path string) bool { return path == "" }); len(
+		files) > 0 {
 		remarks := 0
 		site, err := siteconfig.Read(c.NodesFile, c.Qmgr, func(_ string, _ int, f translate.Finding) {
 			if f.Level != translate.Exact {

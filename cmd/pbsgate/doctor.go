@@ -129,10 +129,8 @@ func (c *checkup) cluster(ctx context.Context, dir home.Dir, users []string) err
 				Subject: "token",
 				Text:    "only the user who runs the server can check with its token",
 				Cure: fmt.Sprintf(
-					"have that user run 'pbsgate doctor --user %s', or use your own token with 'pbsgate doctor --slurm %s'",
-					users[0],
-					backend.URL,
-				),
+					"have that user run 'pbsgate doctor --user %s', or use your own token with 'pbsgate doctor --slurm %s'", users[0],
+					backend.URL),
 			})
 			continue
 		}

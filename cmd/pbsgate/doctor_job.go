@@ -161,10 +161,7 @@ func (t *trial) act(ctx context.Context, verb api.Verb, action api.Action) error
 }
 
 func (t *trial) await(
-	ctx context.Context,
-	id string,
-	patience time.Duration,
-	done func(*api.Job) bool,
+	ctx context.Context, id string, patience time.Duration, done func(*api.Job) bool,
 ) (*api.Job, error) {
 	deadline := time.After(patience)
 	for {

@@ -82,12 +82,8 @@ func (c *joinCommand) Run(ctx context.Context) error {
 	}
 	m, err := agent.Join(ctx, home.ForServer(), c.Token)
 	if err == nil {
-		fmt.Printf(
-			"This host has joined %s as the %s host %s. Now start 'pbsgate node', or its unit pbsgate-node.\n",
-			m.Server,
-			m.Role,
-			m.Name,
-		)
+		fmt.Printf("This host has joined %s as the %s host %s. Now start 'pbsgate node', or its unit pbsgate-node.\n",
+			m.Server, m.Role, m.Name)
 	}
 	return err
 }

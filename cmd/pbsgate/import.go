@@ -56,8 +56,7 @@ func (c *importTorqueCommand) Run(ctx context.Context) error {
 	}
 	if c.Output != "" {
 		if err := c.write(
-			append(result.Files, importer.File{Name: importer.ScriptName, Text: []byte(result.Script)}),
-		); err != nil {
+			append(result.Files, importer.File{Name: importer.ScriptName, Text: []byte(result.Script)})); err != nil {
 			return err
 		}
 	}
@@ -146,11 +145,7 @@ func (c *importUsageCommand) Run(ctx context.Context) (err error) {
 		fmt.Printf("The source %q now has no past use.\n", c.Source)
 		return nil
 	}
-	fmt.Printf(
-		"Jobs loaded as the source %q: %d. Too old for fair share: %d. See diagnose -f.\n",
-		c.Source,
-		counted,
-		usage.TooOld+len(usage.Runs)-counted,
-	)
+	fmt.Printf("Jobs loaded as the source %q: %d. Too old for fair share: %d. See diagnose -f.\n", c.Source, counted,
+		usage.TooOld+len(usage.Runs)-counted)
 	return nil
 }

@@ -34,17 +34,9 @@ func (outputListCommand) Run(ctx context.Context) error {
 		fmt.Fprintln(table, "NAME\tSTREAM\tBYTES\tEXPIRES\tKEPT AS\tGOING TO")
 	}
 	for _, file := range list.Files {
-		fmt.Fprintf(
-			table,
-			"%s\t%s\t%d\t%s\t%s:%s\t%s\n",
-			file.Name,
-			file.Stream,
-			file.Size,
-			time.Unix(file.Expires, 0).Format(time.DateOnly),
-			file.Host,
-			printable(file.Path),
-			cmp.Or(printable(file.Destination), "-"),
-		)
+		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s:%s\t%s\n", file.Name, file.Stream, file.Size,
+			time.Unix(file.Expires, 0).Format(time.DateOnly), file.Host, printable(file.Path),
+			cmp.Or(printable(file.Destination), "-"))
 	}
 	return errors.Join(table.Flush(), silentHostsError(list))
 }

@@ -57,6 +57,5 @@ func prepare(args []string, offline bool) (*submit.Job, error) {
 		return nil, err
 	}
 	return submit.Prepare(
-		submit.Invocation{Args: args, Stdin: os.Stdin, Stderr: os.Stderr, Environ: os.Environ(), Dir: dir, Offline: offline},
-	)
+		submit.Invocation{Args: args, Stdin: os.Stdin, Stderr: os.Stderr, Environ: os.Environ(), Dir: dir, Offline: offline})
 }

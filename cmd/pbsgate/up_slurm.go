@@ -42,8 +42,7 @@ func (f slurmFlags) namesToken() bool { return f.JWTKey+f.TokenFile+f.TokenComma
 func (f *slurmFlags) useScontrol() error {
 	if _, err := exec.LookPath("scontrol"); err != nil {
 		return errors.New(
-			"there is no token for Slurm: set " + tokenVariable + " to what 'scontrol token' prints on the cluster, or give --token-file, --token-command or --jwt-key",
-		)
+			"there is no token for Slurm: set " + tokenVariable + " to what 'scontrol token' prints on the cluster, or give --token-file, --token-command or --jwt-key")
 	}
 	f.TokenCommand = "scontrol token"
 	return nil
@@ -62,22 +61,8 @@ func (f slurmFlags) backend() (*config.Backend, api.Directive, error) {
 		}
 	}
 	create.Changes = slices.DeleteFunc(
-		cluster.Set(
-			"type",
-			"slurm",
-			"url",
-			f.URL,
-			"partition",
-			f.Partition,
-			"ca_file",
-			f.CAFile,
-			"jwt_key",
-			f.JWTKey,
-			"token_file",
-			f.TokenFile,
-			"token_command",
-			f.TokenCommand,
-		),
+		cluster.Set("type", "slurm", "url", f.URL, "partition", f.Partition, "ca_file", f.CAFile, "jwt_key", f.JWTKey,
+			"token_file", f.TokenFile, "token_command", f.TokenCommand),
 		func(c api.Change) bool { return c.Value == "" },
 	)
 	made, _, err := new(config.Config).Apply(&create, config.Owner, 0)

@@ -10,10 +10,8 @@ import (
 // layout runs a job and returns its PBS_NP and the number of lines for each host in its node file.
 func layout(c *testbed.Cluster, options ...string) string {
 	c.T.Helper()
-	c.Await(
-		"C",
-		c.Submit(`echo $PBS_NP: $(uniq -c "$PBS_NODEFILE" | awk '{ print $1 }')`, append(options, "-o", "layout")...),
-	)
+	c.Await("C",
+		c.Submit(`echo $PBS_NP: $(uniq -c "$PBS_NODEFILE" | awk '{ print $1 }')`, append(options, "-o", "layout")...))
 	return strings.TrimSpace(c.Read("layout"))
 }
 
@@ -41,10 +39,8 @@ func TestSlurmConventionsShapeAJob(t *testing.T) {
 
 func TestSlurmGetsThreadsAndMemoryForEachNode(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{Slurm: true, Qmgr: "set server slurm_ppn = threads, mem_scope = node"})
-	c.Write(
-		"job",
-		"#PBS -l nodes=2:ppn=3,mem=300mb -o out\n"+`echo $SLURM_NTASKS $SLURM_JOB_CPUS_PER_NODE $SLURM_MEM_PER_NODE $PBS_NP $(wc -l <"$PBS_NODEFILE")`,
-	)
+	c.Write("job",
+		"#PBS -l nodes=2:ppn=3,mem=300mb -o out\n"+`echo $SLURM_NTASKS $SLURM_JOB_CPUS_PER_NODE $SLURM_MEM_PER_NODE $PBS_NP $(wc -l <"$PBS_NODEFILE")`)
 	c.Await("C", c.Must("qsub job"))
 	c.Equal("tasks, CPUs, memory, cores and lines", "2 3(x2) 300 6 2\n", c.Read("out"))
 	c.Contains(c.Must("pbsgate translate --backend hpc job"), "--cpus-per-task=3", "--mem=300M")
@@ -69,10 +65,8 @@ func TestAJobKeepsTheConventionsOfItsSubmission(t *testing.T) {
 }
 
 func TestLimitsFollowTheConventions(t *testing.T) {
-	c := testbed.StartParallel(
-		t,
-		testbed.Options{Qmgr: "set queue batch resources_max.procct = 6, resources_max.mem = 3mb, resources_max.vmem = 3mb"},
-	)
+	c := testbed.StartParallel(t,
+		testbed.Options{Qmgr: "set queue batch resources_max.procct = 6, resources_max.mem = 3mb, resources_max.vmem = 3mb"})
 	for _, tt := range []struct{ set, list, resource string }{
 		{"bare_nodes = whole_nodes", "nodes=2", "procct"},
 		{"mem_scope = node", "nodes=2:ppn=1,mem=2mb", "mem"},

@@ -63,9 +63,6 @@ func TestInertNumbersTakeArithmeticAndUnsetClearsEveryResource(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{Qmgr: `set server log_level = 3, resources_cost.mem = 2
 set server log_level += 2
 unset server resources_cost`})
-	c.Equal(
-		"the settings",
-		"set server log_level = 5",
-		c.Must("qmgr -c 'print server' | grep -E 'log_level|resources_cost'"),
-	)
+	c.Equal("the settings", "set server log_level = 5",
+		c.Must("qmgr -c 'print server' | grep -E 'log_level|resources_cost'"))
 }

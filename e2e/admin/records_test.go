@@ -35,17 +35,8 @@ func endRecord(c *testbed.Cluster, id string) map[string]string {
 }
 
 func checkEndRecord(c *testbed.Cluster) {
-	array := c.Submit(
-		"exit 3",
-		"-t",
-		"7",
-		"-N",
-		"a;b=c",
-		"-A",
-		"x user=root",
-		"-l",
-		"nodes=2:ppn=2,mem=400mb,walltime=26:00:00",
-	)
+	array := c.Submit("exit 3", "-t", "7", "-N", "a;b=c", "-A", "x user=root", "-l",
+		"nodes=2:ppn=2,mem=400mb,walltime=26:00:00")
 	fields := endRecord(c, strings.Replace(array, "[]", "[7]", 1))
 	for key, form := range map[string]string{
 		"user": c.User.Name, "group": `[\w-]+`, "owner": c.User.Name + "@.+", "account": "x_user=root", "jobname": "a_b=c-7", "queue": "batch",
@@ -78,16 +69,10 @@ func TestSlurmEndRecordIsWhatXDMoDReads(t *testing.T) {
 }
 
 func TestTracejobTellsTheStoryAfterQstatAndARestart(t *testing.T) {
-	c := testbed.StartParallel(
-		t,
-		testbed.Options{Qmgr: "create queue other queue_type=execution, enabled=true, started=true, keep_completed=0"},
-	)
-	id := c.Submit(
-		"trap '' USR1; touch \"$PBS_O_WORKDIR/ready\"; "+testbed.WaitsForGo+"; exit 4",
-		"-h",
-		"-o",
-		"missing/out",
-	)
+	c := testbed.StartParallel(t,
+		testbed.Options{Qmgr: "create queue other queue_type=execution, enabled=true, started=true, keep_completed=0"})
+	id := c.Submit("trap '' USR1; touch \"$PBS_O_WORKDIR/ready\"; "+testbed.WaitsForGo+"; exit 4", "-h", "-o",
+		"missing/out")
 	c.Must("qalter -l walltime=600 -N renamed " + id + " && qmove other " + id + " && qrls " + id)
 	c.AwaitFile("ready")
 	c.Await("R", id)
@@ -112,9 +97,6 @@ func TestTracejobTellsTheStoryAfterQstatAndARestart(t *testing.T) {
 
 func TestARootFolderIsReportedOnce(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{})
-	c.Equal(
-		"the findings about -D",
-		1,
-		strings.Count(c.Attr(c.Submit("true", "-h", "-D", c.User.Home), "findings"), "PBS_O_ROOTDIR"),
-	)
+	c.Equal("the findings about -D", 1,
+		strings.Count(c.Attr(c.Submit("true", "-h", "-D", c.User.Home), "findings"), "PBS_O_ROOTDIR"))
 }

@@ -21,8 +21,7 @@ func call(c *testbed.Cluster, run func(string) testbed.Result, path, body string
 		c.T.Skip("curl is not installed")
 	}
 	command := `cd "$PBSGATE_HOME" && curl -sSg -m 30 --noproxy '*' --unix-socket server.sock -w '%{http_code}' ` + shellword.Join(
-		"http://pbsgate/v1/"+path,
-	)
+		"http://pbsgate/v1/"+path)
 	if body != "" {
 		c.Must("touch body; chmod 644 body")
 		c.Check(os.WriteFile(c.Path("body"), []byte(body), 0o644))
@@ -70,8 +69,7 @@ func TestNobodyReachesAnothersJob(t *testing.T) {
 		}
 	}
 	if seen := c.RunOther(
-		"qstat -t; qstat -x; qselect; qstat -u " + c.User.Name,
-	); strings.Contains(seen.Stdout, c.User.Name) ||
+		"qstat -t; qstat -x; qselect; qstat -u " + c.User.Name); strings.Contains(seen.Stdout, c.User.Name) ||
 		!strings.Contains(seen.Stdout, own) {
 		t.Errorf("another user, who should see only their own job, sees %v", seen)
 	}
@@ -120,12 +118,8 @@ func TestLineBreaksReachNoLogRecordOrHeader(t *testing.T) {
 			t.Errorf("a line break in %s: %d %s", name, status, reply)
 		}
 	}
-	call(
-		c,
-		c.RunManager,
-		"config",
-		`{"command": "set", "kind": "server", "changes": [{"name": "mail_body_fmt", "operator": "=", "value": "%m\nforged"}]}`,
-	)
+	call(c, c.RunManager, "config",
+		`{"command": "set", "kind": "server", "changes": [{"name": "mail_body_fmt", "operator": "=", "value": "%m\nforged"}]}`)
 	reply, _ := call(c, c.Run, "jobs", `{"script": "true", "settings": [{"name": "Mail_Points", "value": "e"},
 		{"name": "init_work_dir", "value": "/a\nBcc: forged"}, {"name": "Resource_List.other", "value": "x forged=1"}]}`)
 	var job struct{ ID string }
@@ -161,12 +155,7 @@ func TestSizesAreCapped(t *testing.T) {
 		"array":     jobWith("job_array_request", "0-1000000"),
 		"cores":     jobWith("Resource_List.nodes", "2000000000:ppn=2000000000"),
 	} {
-		if reply, status := call(
-			c,
-			c.Run,
-			"jobs",
-			body,
-		); status/100 != 4 || strings.Contains(reply, "cannot be read") ||
+		if reply, status := call(c, c.Run, "jobs", body); status/100 != 4 || strings.Contains(reply, "cannot be read") ||
 			len(reply) > 2000 {
 			t.Errorf("too large a %s: %d %.300s", what, status, reply)
 		}

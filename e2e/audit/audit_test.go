@@ -75,18 +75,13 @@ func TestStatusLogsAndPrograms(t *testing.T) {
 	c.Write("good.pbs", "#PBS -N good\nshowq\n")
 	c.Write("cray.pbs", "#PBS -N cray\naprun true\n")
 	c.Write("notes", "hello\n")
-	c.Write(
-		"day",
-		"03/01/2024 10:00:00;E;1.old;user=ann jobname=cray queue=batch start=1709280000 end=1709316000 exec_host=n1/0-3\n",
-	)
+	c.Write("day",
+		"03/01/2024 10:00:00;E;1.old;user=ann jobname=cray queue=batch start=1709280000 end=1709316000 exec_host=n1/0-3\n")
 	for arguments, want := range map[string]int{"good.pbs": 0, "cray.pbs": 1, "notes": 2, "missing": 2, "--backend lsf good.pbs": 2} {
 		c.Equal("the status for "+arguments, want, c.Run("pbsgate audit "+arguments).Status)
 	}
-	c.Contains(
-		c.Run("gzip day; pbsgate audit --format html cray.pbs day.gz").Stdout,
-		"<svg",
-		"1 script, 2 users, 1 job, 40 core-hours",
-	)
+	c.Contains(c.Run("gzip day; pbsgate audit --format html cray.pbs day.gz").Stdout, "<svg",
+		"1 script, 2 users, 1 job, 40 core-hours")
 
 	if _, err := exec.LookPath("cc"); err != nil {
 		t.Skip("a program that needs libtorque takes a C compiler")

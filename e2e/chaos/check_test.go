@@ -124,14 +124,8 @@ func (e *evidence) flawsInReport(s *submission, j job) (flaws []string) {
 	case shown.State != "C" || shown.Status != status:
 		flaws = append(
 			flaws,
-			fmt.Sprintf(
-				"(%s) has state %s and status %q, not C and %s: %s",
-				shown.ID,
-				shown.State,
-				shown.Status,
-				status,
-				shown.Comment,
-			),
+			fmt.Sprintf("(%s) has state %s and status %q, not C and %s: %s", shown.ID, shown.State, shown.Status, status,
+				shown.Comment),
 		)
 	}
 	switch {

@@ -94,11 +94,8 @@ func TestFullSpoolKeepsResultsAndMakesJobsWait(t *testing.T) {
 	c := newCramped(t, func(d home.Dir) string { return d.Node("n1") })
 	c.Fill()
 	waiting := c.Submit("exit 3")
-	testbed.Eventually(
-		t,
-		"the node to say why it takes no jobs",
-		func() bool { return strings.Contains(c.Must("pbsnodes n1"), "is full") },
-	)
+	testbed.Eventually(t, "the node to say why it takes no jobs",
+		func() bool { return strings.Contains(c.Must("pbsnodes n1"), "is full") })
 	c.Equal("the state of the new job", "Q", c.Attr(waiting, "job_state"))
 
 	// With its daemon gone, the spool is the only place for the result.

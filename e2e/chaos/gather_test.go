@@ -43,10 +43,8 @@ func (s *site) gather(submissions []*submission) *evidence {
 	e.shown = s.shownJobs()
 	s.settle(func() []string {
 		e.records = s.accountingRecords()
-		return slices.DeleteFunc(
-			sortedKeys(e.shown),
-			func(name string) bool { return e.shown[name].State != "C" || len(e.records[name]) > 0 },
-		)
+		return slices.DeleteFunc(sortedKeys(e.shown),
+			func(name string) bool { return e.shown[name].State != "C" || len(e.records[name]) > 0 })
 	})
 	e.leaks = append(e.leaks, s.settle(s.leakedInBackends)...)
 	for _, d := range append(s.nodes, s.server) {
@@ -100,15 +98,8 @@ func (s *site) unfinished() []string { return strings.Fields(s.Must("qselect -s 
 
 // leakedCores asks for all cores at once, which only a scheduler that has lost none can give.
 func (s *site) leakedCores() []string {
-	id := s.Submit(
-		"true",
-		"-N",
-		probeName,
-		"-q",
-		nativeQueue,
-		"-l",
-		fmt.Sprintf("nodes=%d:ppn=%d", len(nodeNames), coresPerNode),
-	)
+	id := s.Submit("true", "-N", probeName, "-q", nativeQueue, "-l",
+		fmt.Sprintf("nodes=%d:ppn=%d", len(nodeNames), coresPerNode))
 	if len(s.settle(s.unfinished)) > 0 {
 		return []string{"cores: " + s.Attr(id, "comment")}
 	}
@@ -152,16 +143,12 @@ func (s *site) leakedInBackends() (leaks []string) {
 		add("the record", s.glob(spool, "jobs/*"))
 		add(
 			"the job's file",
-			slices.DeleteFunc(
-				s.glob(spool, "supervisors/*/*"),
-				func(path string) bool { return filepath.Base(path) == "control" },
-			),
+			slices.DeleteFunc(s.glob(spool, "supervisors/*/*"),
+				func(path string) bool { return filepath.Base(path) == "control" }),
 		)
 	}
-	add(
-		"cores with",
-		slices.Collect(strings.Lines(s.Must("pbsnodes "+strings.Join(nodeNames, " ")+" | sed -n '/^ *jobs = /p'"))),
-	)
+	add("cores with",
+		slices.Collect(strings.Lines(s.Must("pbsnodes "+strings.Join(nodeNames, " ")+" | sed -n '/^ *jobs = /p'"))))
 	if s.Slurm != nil {
 		queue := s.Slurm.Run("squeue -h -o '%i, %T for %r, %k'")
 		add("the Slurm job", slices.Collect(strings.Lines(queue.Stdout+queue.Stderr)))

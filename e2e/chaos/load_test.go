@@ -146,13 +146,8 @@ func (l *load) pickParent(d dice, queue string) *submission {
 }
 
 func (l *load) submit(d dice, s *submission, counter string) {
-	options := fmt.Sprintf(
-		"-N %s -q %s -o %s/o/%[1]s -e %[3]s/e/%[1]s -l nodes=1:ppn=%[4]d",
-		s.name,
-		s.queue,
-		l.destination,
-		1+d.IntN(4)/3,
-	)
+	options := fmt.Sprintf("-N %s -q %s -o %s/o/%[1]s -e %[3]s/e/%[1]s -l nodes=1:ppn=%[4]d", s.name, s.queue,
+		l.destination, 1+d.IntN(4)/3)
 	if s.elements > 0 {
 		options += fmt.Sprint(" -t 0-", s.elements-1)
 	}

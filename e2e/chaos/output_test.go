@@ -50,10 +50,8 @@ const (
 func (e *evidence) fateOf(j job, s stream) fate {
 	want, shown := s.want(j), e.shown[j.name]
 	named := func(s stream) bool { return strings.Contains(shown.Comment, s.label) }
-	accounted := slices.ContainsFunc(
-		e.records[j.name],
-		func(record string) bool { return field(record, "output_lost") != "" },
-	)
+	accounted := slices.ContainsFunc(e.records[j.name],
+		func(record string) bool { return field(record, "output_lost") != "" })
 	switch {
 	case e.files[s.folder+"/"+j.name] == want:
 		return delivered
@@ -75,13 +73,8 @@ func (e *evidence) flawsInOutput(j job) (flaws []string) {
 		default:
 			flaws = append(
 				flaws,
-				fmt.Sprintf(
-					"has %d bytes that are not the %d of its %s, without a word: %.40q",
-					len(got),
-					len(s.want(j)),
-					s.word,
-					got,
-				),
+				fmt.Sprintf("has %d bytes that are not the %d of its %s, without a word: %.40q", len(got), len(s.want(j)), s.word,
+					got),
 			)
 		}
 	}

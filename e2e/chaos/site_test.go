@@ -109,13 +109,8 @@ type daemon struct {
 
 func (s *site) newDaemon(name string, dir home.Dir, arguments string) *daemon {
 	d := &daemon{site: s, name: name, log: s.Path(name + ".log")}
-	d.command = fmt.Sprintf(
-		"%s=%s exec pbsgate %s >>%s 2>&1",
-		home.Variable,
-		shellword.Join(string(dir)),
-		arguments,
-		shellword.Join(d.log),
-	)
+	d.command = fmt.Sprintf("%s=%s exec pbsgate %s >>%s 2>&1", home.Variable, shellword.Join(string(dir)), arguments,
+		shellword.Join(d.log))
 	s.T.Cleanup(func() {
 		d.stop(syscall.SIGTERM)
 		testbed.ShowLog(s.T, d.log)

@@ -53,13 +53,8 @@ func runClients(t *testing.T, options testbed.Options) {
 			c.Must("echo " + shellword.Join("export PATH=$PATH:"+bin) + " | tee -a ~/.profile >>~/.bash_profile")
 			r := c.Run(". ~/.profile\n" + tt.command)
 			if r.Status != 0 || r.Stdout != tt.want {
-				t.Fatalf(
-					"status %d (-want +got):\n%s\n%s\n%s",
-					r.Status,
-					cmp.Diff(tt.want, r.Stdout),
-					r.Stderr,
-					c.Run("qstat -f -t").Stdout,
-				)
+				t.Fatalf("status %d (-want +got):\n%s\n%s\n%s", r.Status, cmp.Diff(tt.want, r.Stdout), r.Stderr,
+					c.Run("qstat -f -t").Stdout)
 			}
 			testbed.Eventually(t, "the client's jobs to end", func() bool { return c.Must("qselect -s QWHRE") == "" })
 		})

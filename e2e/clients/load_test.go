@@ -35,11 +35,8 @@ func TestHugeArrayIsOneRowAndTakesEveryCommand(t *testing.T) {
 	step := func(command, want string) {
 		t.Helper()
 		c.Must(command + " " + array)
-		c.Equal(
-			"the states after "+command,
-			want,
-			c.Must(`qstat '0[1]' '0[50000]' '0[99500]' '0[100000]' | awk 'NR > 2 { printf $5 }'`),
-		)
+		c.Equal("the states after "+command, want,
+			c.Must(`qstat '0[1]' '0[50000]' '0[99500]' '0[100000]' | awk 'NR > 2 { printf $5 }'`))
 	}
 	step("qhold", "HHHH")
 	step("qdel -t 1-30000", "CHHH")

@@ -26,12 +26,8 @@ func TestARecordingIsReplayedOnAnotherCluster(t *testing.T) {
 	old.Must("test ! -e ~/ran")
 	old.Equal("jobs left", "", old.unfinished())
 	recording := old.Read("r.json")
-	old.Contains(
-		recording,
-		`<JOB2>.<HOST> <USER> <WORK>\n<TIME>\n<HOST>\n`,
-		"Job_Name = real",
-		"Illegal attribute or resource value",
-	)
+	old.Contains(recording, `<JOB2>.<HOST> <USER> <WORK>\n<TIME>\n<HOST>\n`, "Job_Name = real",
+		"Illegal attribute or resource value")
 
 	next := site{
 		testbed.Start(
@@ -50,11 +46,8 @@ func TestARecordingIsReplayedOnAnotherCluster(t *testing.T) {
 	next.Equal("a queue like the old one", want, next.report(0, command+"run --against r.json")[0].outcomes())
 
 	want["local-ours/telling"], want["scripts/real.pbs"] = "failed\n+1gb", "failed\n+Resource_List.mem = 1gb"
-	next.Equal(
-		"a queue with another default",
-		want,
-		next.report(1, command+"run --against r.json --queue other")[0].outcomes(),
-	)
+	next.Equal("a queue with another default", want,
+		next.report(1, command+"run --against r.json --queue other")[0].outcomes())
 
 	var columns []string
 	for _, column := range next.report(1, command+"compare r.json --queue batch --queue other --filter scripts/real.pbs") {
@@ -80,11 +73,8 @@ func TestASitesScriptRunsOnlyWithConsent(t *testing.T) {
 		"script-runs/real.pbs": "skipped needs consent to run the site's scripts (--run-scripts)",
 	}, s.report(0, command+"run --against r.json")[0].outcomes())
 	s.Must("test ! -e ~/ran")
-	s.Equal(
-		"with consent",
-		"passed",
-		s.report(0, command+"run --against r.json --run-scripts")[0].outcomes()["script-runs/real.pbs"],
-	)
+	s.Equal("with consent", "passed",
+		s.report(0, command+"run --against r.json --run-scripts")[0].outcomes()["script-runs/real.pbs"])
 	s.Must("test -e ~/ran")
 }
 

@@ -14,11 +14,8 @@ import (
 func TestAFaultyQsubFailsTheCasesThatShowItsFault(t *testing.T) {
 	s := newSite(t, testbed.Options{})
 	const run = command + "run qsub/stdin qsub/stored-options"
-	s.Equal(
-		"a sound qsub",
-		map[string]string{"qsub/stdin": "passed", "qsub/stored-options": "passed"},
-		s.report(0, run)[0].outcomes(),
-	)
+	s.Equal("a sound qsub", map[string]string{"qsub/stdin": "passed", "qsub/stored-options": "passed"},
+		s.report(0, run)[0].outcomes())
 
 	faulty := s.wrap("qsub", `exec qsub "${@/#proj-42/other}"`)
 	s.Equal("a faulty qsub", map[string]string{
@@ -140,11 +137,8 @@ func TestSlurmAndNativeQueuesOfOneServerAreToldApart(t *testing.T) {
 	got := s.report(0, command+"compare -q batch -q other --site site --filter local-a --filter qsub/stdin")
 	s.Equal("systems", []string{"pbsgate on Slurm", "pbsgate, native"}, []string{got[0].System, got[1].System})
 	s.Equal("on Slurm", map[string]string{"local-a/wide": "passed", "qsub/stdin": "passed"}, got[0].outcomes())
-	s.Equal(
-		"native",
-		map[string]string{"local-a/wide": "skipped needs 2 node(s) of 1 core(s)", "qsub/stdin": "passed"},
-		got[1].outcomes(),
-	)
+	s.Equal("native", map[string]string{"local-a/wide": "skipped needs 2 node(s) of 1 core(s)", "qsub/stdin": "passed"},
+		got[1].outcomes())
 }
 
 func TestExtensionsAreNotHeldAgainstAnotherSystem(t *testing.T) {
@@ -172,15 +166,9 @@ func TestCasesThatChangeTheClusterRunOnlyOnAFreshOne(t *testing.T) {
 	const once = "# needs: throwaway manager\nconfigure 'create queue new'; [ $SITE = $PBSGATE_HOME ] && echo made\n> made\n"
 	s.Write("site/a.txtar", "-- first --\n"+once+"-- second --\n"+once)
 	const run = own + command + "run --site site local-a --manager env --throwaway "
-	s.Equal(
-		"with a reset",
-		map[string]string{"local-a/first": "passed", "local-a/second": "passed"},
-		s.report(0, run+"./reset")[0].outcomes(),
-	)
+	s.Equal("with a reset", map[string]string{"local-a/first": "passed", "local-a/second": "passed"},
+		s.report(0, run+"./reset")[0].outcomes())
 	const refusal = "error --throwaway: the cluster is not an empty one with one queue, so the case was not run"
-	s.Equal(
-		"with a command that resets nothing",
-		map[string]string{"local-a/first": refusal, "local-a/second": refusal},
-		s.report(1, run+"pwd")[0].outcomes(),
-	)
+	s.Equal("with a command that resets nothing", map[string]string{"local-a/first": refusal, "local-a/second": refusal},
+		s.report(1, run+"pwd")[0].outcomes())
 }

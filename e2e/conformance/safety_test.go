@@ -68,10 +68,8 @@ func TestAJobWhoseQsubWasUnderWayIsRemoved(t *testing.T) {
 	s := newBusySite(t)
 	s.Write("site/a.txtar", "-- slow --\nexport CASE_SHELL=$$\nJ=$(qsub -h -N slow j.sh 2>&1)\n> never\n")
 	// This qsub submits only once the case has been stopped.
-	slow := s.wrap(
-		"qsub",
-		`[[ $* == *slow* ]] && { touch submitting; while [ -e /proc/$CASE_SHELL ]; do sleep 0.02; done; }; exec qsub "$@"`,
-	)
+	slow := s.wrap("qsub",
+		`[[ $* == *slow* ]] && { touch submitting; while [ -e /proc/$CASE_SHELL ]; do sleep 0.02; done; }; exec qsub "$@"`)
 	s.Equal("status", 130, s.signal(slow+"exec "+command+"run --site site local-a", "submitting", syscall.SIGINT))
 	s.Equal("the slow job", "1", s.Must("qselect -N slow -s C | wc -l"))
 	s.checkOnlyBystandersAreLeft()

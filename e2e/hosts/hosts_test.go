@@ -66,14 +66,10 @@ func (c threeNodes) runMPI() {
 		return
 	}
 	c.Write("ranks.c", mpiProgram)
-	c.Write(
-		"mpi.pbs",
-		"cd $PBS_O_WORKDIR\nmpirun.openmpi --mca btl self,tcp --mca pml ob1 --mca mpi_yield_when_idle 1 ./ranks | sort\n",
-	)
-	c.Await(
-		"C",
-		c.login.user("mpicc.openmpi -o ranks ranks.c && qsub -l nodes=3:ppn=2,walltime=80 -j oe -o mpi.out mpi.pbs"),
-	)
+	c.Write("mpi.pbs",
+		"cd $PBS_O_WORKDIR\nmpirun.openmpi --mca btl self,tcp --mca pml ob1 --mca mpi_yield_when_idle 1 ./ranks | sort\n")
+	c.Await("C",
+		c.login.user("mpicc.openmpi -o ranks ranks.c && qsub -l nodes=3:ppn=2,walltime=80 -j oe -o mpi.out mpi.pbs"))
 	c.Equal("the output", "c1 6\nc1 6\nc2 6\nc2 6\nc3 6\nc3 6\n", c.Read("mpi.out"))
 }
 
@@ -82,11 +78,8 @@ func (c threeNodes) relayFiles() {
 echo 'tr a-z A-Z <local/staged >local/made; echo "$PBS_O_HOST to $(hostname)"; echo lost >&2' |
 qsub -N relay -l nodes=c2 -e "$PWD/missing/err" -o out -W umask=027 -W "stagein=local/staged@login:$PWD/in,stageout=local/made@login:$PWD/results"`)
 	c.Await("C", id)
-	c.Equal(
-		"the files on the login host",
-		"login to c2\nDATA\n640 "+c.User.Name,
-		c.login.user("cd "+c.local+"; cat out results/made; stat -c '%a %U' out"),
-	)
+	c.Equal("the files on the login host", "login to c2\nDATA\n640 "+c.User.Name,
+		c.login.user("cd "+c.local+"; cat out results/made; stat -c '%a %U' out"))
 	c.Equal("the files left on the node", "", c.nodes[1].user("ls "+c.local))
 	c.Equal("the owner", c.User.Name+"@login", c.Attr(id, "Job_Owner"))
 	_, kept, _ := strings.Cut(c.Attr(id, "sched_hint"), "kept as c2:")
@@ -108,11 +101,8 @@ func (c threeNodes) restartDaemon() {
 	c.nodes[0].start()
 	c.Must("touch go.steady")
 	c.Await("C", id)
-	c.Equal(
-		"the status, starts and output",
-		"6 1 c1\n",
-		c.Attr(id, "exit_status")+" "+c.Attr(id, "start_count")+" "+c.Read("steady.out"),
-	)
+	c.Equal("the status, starts and output", "6 1 c1\n",
+		c.Attr(id, "exit_status")+" "+c.Attr(id, "start_count")+" "+c.Read("steady.out"))
 }
 
 func (c threeNodes) cutOff() {
@@ -135,19 +125,14 @@ func (c threeNodes) cutOff() {
 	})
 	c.Must("touch go.again")
 	c.Await("C", again)
-	c.Equal(
-		"the status, starts and output",
-		"6 2 c2\n",
-		c.Attr(again, "exit_status")+" "+c.Attr(again, "start_count")+" "+c.Read("again.out"),
-	)
+	c.Equal("the status, starts and output", "6 2 c2\n",
+		c.Attr(again, "exit_status")+" "+c.Attr(again, "start_count")+" "+c.Read("again.out"))
 }
 
 func (c threeNodes) useCommands() {
 	c.Qmgr("set server node_requeue_delay = 600")
-	c.Await(
-		"C",
-		c.login.user(`echo 'qstat -f $(echo true | qsub -h) | grep Job_Owner' | qsub -l nodes=c3 -j oe -o inside.out`),
-	)
+	c.Await("C",
+		c.login.user(`echo 'qstat -f $(echo true | qsub -h) | grep Job_Owner' | qsub -l nodes=c3 -j oe -o inside.out`))
 	c.Equal("the output", "    Job_Owner = "+c.User.Name+"@c3\n", c.Read("inside.out"))
 	c.Qmgr("set server allow_node_submit = False")
 	c.Refused(c.nodes[2].run(c.User, "echo true | qsub"), "allow_node_submit")
@@ -184,11 +169,8 @@ func TestAHostIsTrustedOnlyAsFarAsItsTokenSays(t *testing.T) {
 
 	s.root("pbsgate hosts revoke c1")
 	s.Refused(node.run(s.User, "qstat"), "revoked")
-	testbed.Eventually(
-		t,
-		"the revoked node to be down",
-		func() bool { return strings.HasPrefix(s.Must("pbsnodes -l down"), "c1 ") },
-	)
+	testbed.Eventually(t, "the revoked node to be down",
+		func() bool { return strings.HasPrefix(s.Must("pbsnodes -l down"), "c1 ") })
 	node.stop(syscall.SIGTERM)
 	node.root("pbsgate join " + s.root("pbsgate hosts invite c1"))
 	node.start()

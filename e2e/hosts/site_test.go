@@ -55,11 +55,8 @@ func newSite(t *testing.T, qmgr string) *site {
 	s.Check(os.WriteFile(filepath.Join(s.dir, "hosts"), []byte(names), 0o644))
 	s.Must("mkdir " + s.local)
 	s.root(
-		fmt.Sprintf(
-			"ip link add br%[1]d type bridge && ip addr add %[2]s/24 dev br%[1]d && ip link set br%[1]d up",
-			s.network,
-			s.address(1),
-		),
+		fmt.Sprintf("ip link add br%[1]d type bridge && ip addr add %[2]s/24 dev br%[1]d && ip link set br%[1]d up",
+			s.network, s.address(1)),
 	)
 	s.Qmgr("set server listen = " + s.address(1) + ":15010")
 	return s
@@ -96,12 +93,8 @@ func (s *site) boot(index int) *host {
 		}
 	})
 	s.root(
-		fmt.Sprintf(
-			"ip link add %s type veth peer name eth0 netns %d && ip link set %[1]s master br%[3]d up",
-			h.link,
-			h.holder.Process.Pid,
-			s.network,
-		),
+		fmt.Sprintf("ip link add %s type veth peer name eth0 netns %d && ip link set %[1]s master br%[3]d up", h.link,
+			h.holder.Process.Pid, s.network),
 	)
 	h.root(
 		fmt.Sprintf(
@@ -163,10 +156,8 @@ func (h *host) start() {
 	h.daemon = h.Command(context.Background(), h.Manager, h.enter(h.Manager, "exec pbsgate node 2>>"+h.state+".log"))
 	h.Check(h.daemon.Start())
 	testbed.Eventually(h.T, h.name+" to connect", func() bool {
-		return h.run(
-			h.User,
-			"pbsgate hosts | grep -q '^"+h.name+" .*connected' && ! pbsnodes -l down | grep -q '^"+h.name+" '",
-		).Status == 0
+		return h.run(h.User,
+			"pbsgate hosts | grep -q '^"+h.name+" .*connected' && ! pbsnodes -l down | grep -q '^"+h.name+" '").Status == 0
 	})
 }
 

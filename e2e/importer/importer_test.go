@@ -34,10 +34,8 @@ set server comment = moved; delete queue work
 set server next_job_number = 500
 `)
 	c.Write("old/server_priv/nodes", "n1 np=2 ib\nc[1-2] np=16 gpus=2\n")
-	c.Write(
-		"old/maui.cfg",
-		"FSPOLICY DEDICATEDPS\nFSWEIGHT 2\nFSUSERWEIGHT 10\nCLASSCFG[work] PRIORITY=7\nUSERCFG[ann] FSTARGET=20\nXFACTORWEIGHT 1\n",
-	)
+	c.Write("old/maui.cfg",
+		"FSPOLICY DEDICATEDPS\nFSWEIGHT 2\nFSUSERWEIGHT 10\nCLASSCFG[work] PRIORITY=7\nUSERCFG[ann] FSTARGET=20\nXFACTORWEIGHT 1\n")
 	c.Write("old/mom_priv/config", "$pbsserver old\n$prologalarm 60\n")
 	c.Write("old/mom_priv/prologue", "#!/bin/sh\n")
 	c.Write("old/server_priv/accounting/20240101", ended(700, "ann", "c1/0-2")+ended(701, "ben", "c2/0"))
@@ -58,32 +56,18 @@ func TestScriptLoadsIntoARunningCluster(t *testing.T) {
 	r := c.Run("pbsgate import torque old --output new")
 	c.Equal("the status", 0, r.Status)
 	c.Equal("the configuration after the command", before, c.Must(show))
-	c.Contains(
-		r.Stderr,
-		"Used for the server's dump: old/saved.txt",
-		"Missing: qsub's settings",
-		"old/maui.cfg:6: XFACTORWEIGHT: ignored",
-	)
+	c.Contains(r.Stderr, "Used for the server's dump: old/saved.txt", "Missing: qsub's settings",
+		"old/maui.cfg:6: XFACTORWEIGHT: ignored")
 	c.Contains(r.Stdout, "# old/saved.txt:14: server tcp_timeout: ignored")
 	c.Equal("the files", []string{r.Stdout, "$prologalarm 60\n", "#!/bin/sh\n"},
 		[]string{c.Read("new/site.qmgr"), c.Read("new/mom_priv/config"), c.Read("new/mom_priv/prologue")})
 	c.Refused(c.Run("pbsgate import torque old --output new"), "new is not empty")
 
 	c.Equal("loading", testbed.Result{}, c.RunManager("qmgr <new/site.qmgr"))
-	c.Contains(
-		c.Must(show),
-		"queue batch queue_type = Route",
-		"queue work Priority = 7",
-		"queue work resources_max.walltime = 04:00:00",
-		"node n1 np = 2",
-		"node n1 properties = ib",
-		"node c2 gpus = 2",
-		"node n2 properties = bigmem",
-		`comment = "moved; delete queue work"`,
-		"fairshare_user_weight = 20",
-		"fairshare_targets = user:ann:20",
-		"node_packing = True",
-	)
+	c.Contains(c.Must(show), "queue batch queue_type = Route", "queue work Priority = 7",
+		"queue work resources_max.walltime = 04:00:00", "node n1 np = 2", "node n1 properties = ib", "node c2 gpus = 2",
+		"node n2 properties = bigmem", `comment = "moved; delete queue work"`, "fairshare_user_weight = 20",
+		"fairshare_targets = user:ann:20", "node_packing = True")
 	id := c.Submit("true")
 	c.Equal("the first job", "702.head", id)
 	c.Await("C", id)

@@ -44,11 +44,8 @@ func startWalk(t *testing.T) *walk {
 	w.Cluster = testbed.Start(t, testbed.Options{Bare: true, Nodes: "c1 np=4\nc2 np=4"})
 	for _, c := range []*testbed.Cluster{w.old, w.Cluster} {
 		c.Manage(
-			fmt.Sprintf(
-				"cp -r %s/. . && mkdir torque/server_priv/accounting && chown -R %s .",
-				shellword.Join(site),
-				c.User.Name,
-			),
+			fmt.Sprintf("cp -r %s/. . && mkdir torque/server_priv/accounting && chown -R %s .", shellword.Join(site),
+				c.User.Name),
 		)
 	}
 	w.old.Manage("qmgr <torque/server.qmgr")
@@ -67,12 +64,8 @@ func (w *walk) try(words string) testbed.Result {
 	w.T.Helper()
 	block := w.blocks[0]
 	w.Contains(block, words)
-	script := fmt.Sprintf(
-		"set -e; SLURM_URL=%s SLURM_KEY=%s\n%s",
-		shellword.Join(w.slurm.URL),
-		shellword.Join(w.slurm.JWTKey),
-		block,
-	)
+	script := fmt.Sprintf("set -e; SLURM_URL=%s SLURM_KEY=%s\n%s", shellword.Join(w.slurm.URL),
+		shellword.Join(w.slurm.JWTKey), block)
 	switch where, _, _ := strings.Cut(block, "\n"); {
 	case strings.Contains(where, "old cluster"):
 		return w.old.Run(script)
@@ -155,11 +148,8 @@ func TestOneSiteWalksFromTorqueToSlurmAndBack(t *testing.T) {
 	late := w.job("late", "longwall", "-l", "nodes=2:ppn=4")
 	w.Await("R", late)
 	pending, last := w.job("pending", "default"), w.job("last", "testing", "-W", "depend=afterok:"+late)
-	testbed.Eventually(
-		t,
-		"a job to be pending in Slurm",
-		func() bool { return strings.Contains(w.Attr(pending, "comment"), "pending in Slurm") },
-	)
+	testbed.Eventually(t, "a job to be pending in Slurm",
+		func() bool { return strings.Contains(w.Attr(pending, "comment"), "pending in Slurm") })
 	w.step("unset queue")
 	w.Must("qrls " + held)
 	w.finish("native", pending, held)

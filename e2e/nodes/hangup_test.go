@@ -10,11 +10,8 @@ import (
 
 func awaitInLog(c *testbed.Cluster, log, text string) {
 	c.T.Helper()
-	testbed.Eventually(
-		c.T,
-		text+" in "+log,
-		func() bool { return c.RunManager(fmt.Sprintf("grep -F %q %s", text, log)).Status == 0 },
-	)
+	testbed.Eventually(c.T, text+" in "+log,
+		func() bool { return c.RunManager(fmt.Sprintf("grep -F %q %s", text, log)).Status == 0 })
 }
 
 func TestHangupReopensTheLogsUnderARunningJob(t *testing.T) {

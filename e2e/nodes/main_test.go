@@ -46,13 +46,8 @@ func install(c *testbed.Cluster, name, mode, text string) string {
 	c.T.Helper()
 	path := filepath.Join(string(c.State), "mom_priv", name)
 	c.Manage(
-		fmt.Sprintf(
-			"mkdir -p -m 755 %s && printf %%s %s >%s && chmod %s %[3]s",
-			shellword.Join(filepath.Dir(path)),
-			shellword.Join(text),
-			shellword.Join(path),
-			mode,
-		),
+		fmt.Sprintf("mkdir -p -m 755 %s && printf %%s %s >%s && chmod %s %[3]s", shellword.Join(filepath.Dir(path)),
+			shellword.Join(text), shellword.Join(path), mode),
 	)
 	return path
 }
@@ -68,22 +63,15 @@ func configure(c *testbed.Cluster, text string) {
 func TestDaemonIsUpgradedUnderARunningJob(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{Nodes: "n1 np=4"})
 	program := filepath.Join(string(c.State), "release", "pbsgate")
-	release := fmt.Sprintf(
-		"mkdir -p -m 755 %s && install -m 755 %s %s.new && mv %[3]s.new %[3]s",
-		filepath.Dir(program),
-		filepath.Join(testbed.Bin(), "pbsgate"),
-		program,
-	)
+	release := fmt.Sprintf("mkdir -p -m 755 %s && install -m 755 %s %s.new && mv %[3]s.new %[3]s", filepath.Dir(program),
+		filepath.Join(testbed.Bin(), "pbsgate"), program)
 	stopDaemon(c)
 	c.Manage(release + " && " + program + " up")
 	before := startGated(c, "before")
 
 	c.Manage(release)
-	c.Equal(
-		"the running daemon's program",
-		program+" (deleted)",
-		c.Manage(fmt.Sprintf("readlink /proc/%d/exe", daemon(c))),
-	)
+	c.Equal("the running daemon's program", program+" (deleted)",
+		c.Manage(fmt.Sprintf("readlink /proc/%d/exe", daemon(c))))
 	between := startGated(c, "between")
 	stopDaemon(c)
 	c.Manage(program + " up")

@@ -18,16 +18,10 @@ func TestASupervisorPassesNothingOnToItsNextJob(t *testing.T) {
 		"-W", "depend=afterany:"+first)
 	c.Must("qrls " + first)
 	c.Await("C", first, second)
-	c.Equal(
-		"what the second job saw",
-		c.Must("cat first")+" none 1 50000\nscript:0\nenvironment:0\nn1\n",
-		c.Read("second"),
-	)
-	c.Equal(
-		"its status and CPU time",
-		"0 00:00:00",
-		c.Attr(second, "exit_status")+" "+c.Attr(second, "resources_used.cput"),
-	)
+	c.Equal("what the second job saw", c.Must("cat first")+" none 1 50000\nscript:0\nenvironment:0\nn1\n",
+		c.Read("second"))
+	c.Equal("its status and CPU time", "0 00:00:00",
+		c.Attr(second, "exit_status")+" "+c.Attr(second, "resources_used.cput"))
 	if used, _ := strconv.Atoi(strings.TrimSuffix(c.Attr(second, "resources_used.mem"), "kb")); used == 0 || used > 60000 {
 		t.Errorf("it is said to have used %d kb", used)
 	}

@@ -15,19 +15,8 @@ func TestSiteScriptsRunAroundTheJob(t *testing.T) {
 	install(c, "prologue.user", "755", `echo "prologue.user $(id -u)"`)
 	install(c, "epilogue.user", "755", `echo "epilogue.user $(id -u)"; exit 1`)
 	install(c, "epilogue", "500", `echo "epilogue $(id -u) $# $1 $4 ${7%%=*} $8 $9 ${10}"; exit 2`)
-	id := c.Submit(
-		`echo job; echo forged >"$PBS_NODEFILE"; exit 5`,
-		"-N",
-		"a;b",
-		"-A",
-		"lab",
-		"-v",
-		"MINE=1",
-		"-j",
-		"oe",
-		"-o",
-		"out",
-	)
+	id := c.Submit(`echo job; echo forged >"$PBS_NODEFILE"; exit 5`, "-N", "a;b", "-A", "lab", "-v", "MINE=1", "-j", "oe",
+		"-o", "out")
 	c.AwaitExit(id, "5")
 	c.Equal("the output", fmt.Sprintf(`prologue %[1]d 8 %[3]s %[4]s a;b batch lab n1 unset
 prologue.user %[2]d

@@ -35,8 +35,7 @@ func TestJobWaitsForABusyNodeRatherThanBeHeld(t *testing.T) {
 	install(c, "prologue", "700", failsOnN1)
 	id := c.Submit("true")
 	c.Until(
-		"qstat -f -1 " + id + " | grep 'comment = .*waiting for another node.*node n1: .*prologue exited with status 2'",
-	)
+		"qstat -f -1 " + id + " | grep 'comment = .*waiting for another node.*node n1: .*prologue exited with status 2'")
 	c.Contains(c.Must("pbsnodes n1"), "state = free", "message=the last job failed to start")
 	c.Must("touch busy.go")
 	c.AwaitExit(id, "0")

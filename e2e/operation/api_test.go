@@ -42,11 +42,8 @@ func (s *site) submit(fields string) string {
 	var job api.Submitted
 	s.Check(
 		json.Unmarshal(
-			s.call(
-				200,
-				"POST /v1/jobs",
-				fmt.Sprintf(`{"environment": ["PBS_O_WORKDIR=%s", {"base64": "WD3/"}], %s}`, s.User.Work, fields),
-			),
+			s.call(200, "POST /v1/jobs",
+				fmt.Sprintf(`{"environment": ["PBS_O_WORKDIR=%s", {"base64": "WD3/"}], %s}`, s.User.Work, fields)),
 			&job,
 		),
 	)
@@ -69,15 +66,13 @@ func (s *site) jobRoutes() {
 	s.call(200, "GET /v1/jobs/"+id+"/outcome", "")
 	s.call(200, "GET /v1/jobs/"+id+"/trace?days=1", "")
 	id = s.submit(
-		`"command": ["true"], "settings": [{"name": "interactive", "value": "True"}, {"name": "Hold_Types", "value": "u"}]`,
-	)
+		`"command": ["true"], "settings": [{"name": "interactive", "value": "True"}, {"name": "Hold_Types", "value": "u"}]`)
 	s.upgrade(101, "POST /v1/jobs/"+id+"/terminal", `{"side": "user"}`)
 }
 
 func (s *site) outputRoutes() {
 	id := s.submit(
-		`"script": "echo text", "settings": [{"name": "Output_Path", "value": "/nonexistent/x/out"}, {"name": "Join_Path", "value": "oe"}]`,
-	)
+		`"script": "echo text", "settings": [{"name": "Output_Path", "value": "/nonexistent/x/out"}, {"name": "Join_Path", "value": "oe"}]`)
 	s.call(200, "GET /v1/jobs/"+id+"/outcome", "")
 	var list api.UndeliveredList
 	s.Check(json.Unmarshal(s.call(200, "GET /v1/undelivered", ""), &list))
@@ -93,10 +88,8 @@ func (s *site) outputRoutes() {
 func (s *site) hostRoutes() {
 	var invitation api.Invitation
 	s.Check(
-		json.Unmarshal(
-			s.call(200, "POST /v1/hosts/invitations", `{"name": "far", "role": "node", "seconds": 600}`),
-			&invitation,
-		),
+		json.Unmarshal(s.call(200, "POST /v1/hosts/invitations", `{"name": "far", "role": "node", "seconds": 600}`),
+			&invitation),
 	)
 	public, private, err := ed25519.GenerateKey(nil)
 	s.Check(err)

@@ -30,17 +30,8 @@ func (s *site) follow(as testbed.Account, socket, after string) *follower {
 	curl := s.Command(
 		ctx,
 		as,
-		"exec "+shellword.Join(
-			"curl",
-			"-sN",
-			"--noproxy",
-			"*",
-			"--unix-socket",
-			socket,
-			"-H",
-			"Last-Event-ID: "+after,
-			"http://pbsgate/v1/events",
-		),
+		"exec "+shellword.Join("curl", "-sN", "--noproxy", "*", "--unix-socket", socket, "-H", "Last-Event-ID: "+after,
+			"http://pbsgate/v1/events"),
 	)
 	out, err := curl.StdoutPipe()
 	s.Check(err)

@@ -70,11 +70,8 @@ func TestHealthFailsWhileCommitsDo(t *testing.T) {
 	}
 	s.Expect(s.Run("! echo true | qsub -h"), 0, "cannot write its database")
 	s.call(http.StatusServiceUnavailable, "GET /v1/health", "")
-	s.hasMetrics(
-		string(s.call(http.StatusOK, "GET /v1/metrics", "")),
-		"pbsgate_commit_failures_total 1",
-		"pbsgate_submissions_total 0",
-	)
+	s.hasMetrics(string(s.call(http.StatusOK, "GET /v1/metrics", "")), "pbsgate_commit_failures_total 1",
+		"pbsgate_submissions_total 0")
 	s.Check(unix.Prlimit(server, unix.RLIMIT_FSIZE, &limit, nil))
 	s.Submit("true", "-h")
 	s.call(http.StatusOK, "GET /v1/health", "")

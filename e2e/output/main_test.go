@@ -17,10 +17,8 @@ type site struct{ *testbed.Cluster }
 func start(t *testing.T, o testbed.Options) site {
 	s := site{testbed.StartParallel(t, o)}
 	s.Must("mkdir -m 777 mail")
-	s.Write(
-		"sendmail",
-		"#!/bin/sh\ncd "+shellword.Join(s.Path("mail"))+" && cat >new.$$ && chmod 644 new.$$ && mv new.$$ sent.$$\n",
-	)
+	s.Write("sendmail",
+		"#!/bin/sh\ncd "+shellword.Join(s.Path("mail"))+" && cat >new.$$ && chmod 644 new.$$ && mv new.$$ sent.$$\n")
 	s.Qmgr("set server sendmail_path = " + s.Path("sendmail"))
 	return s
 }
@@ -30,8 +28,7 @@ func (s site) submitIn(folder, script, options string) string {
 	s.T.Helper()
 	return s.Must(
 		"mkdir -p " + folder + " && cd " + folder + " && printf '%s\\n' " + shellword.Join(
-			script,
-		) + ` | qsub -d "$PWD" ` + options,
+			script) + ` | qsub -d "$PWD" ` + options,
 	)
 }
 

@@ -24,21 +24,15 @@ func checkFullDestination(t *testing.T, o testbed.Options) {
 	gate := "cd " + s.Path(".") + "; touch %[1]s.ready; until [ -e %[1]s.go ]; do sleep 0.05; done; "
 	long := s.submitIn(
 		"small",
-		"echo start; "+fmt.Sprintf(
-			gate,
-			"long",
-		)+"seq 3000000; "+fmt.Sprintf(
-			gate,
-			"freed",
-		)+"until cat small/.*.OU | grep -qx end; do echo end; sleep 0.1; done",
+		"echo start; "+fmt.Sprintf(gate, "long")+"seq 3000000; "+fmt.Sprintf(gate,
+			"freed")+"until cat small/.*.OU | grep -qx end; do echo end; sleep 0.1; done",
 		"-j oe -o long",
 	)
 	short := s.submitIn("small", "echo start; "+fmt.Sprintf(gate, "short")+"seq 50000", "-j oe -o short")
 	live := s.submitIn("small", "echo start; "+fmt.Sprintf(gate, "live")+"seq 50000", "-k oed -j oe -o live")
 	runaway := s.submitIn("small", "echo start; "+fmt.Sprintf(gate, "runaway")+"yes", "-j oe -o runaway")
 	s.Until(
-		"[ -e long.ready -a -e short.ready -a -e live.ready -a -e runaway.ready ] && [ $(cat small/.*.OU small/live | wc -l) = 4 ]",
-	)
+		"[ -e long.ready -a -e short.ready -a -e live.ready -a -e runaway.ready ] && [ $(cat small/.*.OU small/live | wc -l) = 4 ]")
 	disk.Fill()
 	s.Must("touch runaway.go")
 	s.AwaitExit(runaway, "-9")
@@ -91,9 +85,7 @@ func TestSpooledOutputKeepsItsStartAndEndWithinTheBound(t *testing.T) {
 	var lost, kept int
 	_, err := fmt.Sscan(
 		s.Must(`sed -n 's/^=>> PBS: \([0-9]*\) bytes.*/\1/p' out; echo $(($(wc -c <out) - $(grep PBS: out | wc -c) - 1))`),
-		&lost,
-		&kept,
-	)
+		&lost, &kept)
 	s.Check(err)
 	s.Equal("the bytes that are kept or said to be lost", s.Must("seq 3000000 | wc -c"), fmt.Sprint(lost+kept))
 }

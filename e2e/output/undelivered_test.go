@@ -21,11 +21,8 @@ func checkKeptOutput(s site) {
 	s.awaitTold(late, "Post job file processing error", "output_undelivered=1")
 
 	s.Must("pbsgate output list | grep -q missing/out")
-	s.Equal(
-		"what is fetched",
-		"out\nerr",
-		s.Must("pbsgate output fetch "+unwanted+" && pbsgate output fetch -e "+unwanted),
-	)
+	s.Equal("what is fetched", "out\nerr",
+		s.Must("pbsgate output fetch "+unwanted+" && pbsgate output fetch -e "+unwanted))
 	if !s.Personal() {
 		s.Expect(s.RunOther("pbsgate output fetch "+unwanted), 1, "no undelivered output")
 		s.Expect(s.RunOther("cat "+s.keptPath(late)), 1, "Permission denied")
@@ -37,11 +34,8 @@ func checkKeptOutput(s site) {
 	s.Must("mkdir missing second; echo newer >second/out")
 	s.Up()
 	s.awaitNothingKept()
-	s.Equal(
-		"the output, with a newer file left alone",
-		"late\nnewer\nolder",
-		s.Must("cat missing/out second/out second/out.*"),
-	)
+	s.Equal("the output, with a newer file left alone", "late\nnewer\nolder",
+		s.Must("cat missing/out second/out second/out.*"))
 	s.Equal("the files that are left", "", s.Must("find ~ -name '[.0-9]*.[OE][UR]'"))
 }
 
@@ -57,10 +51,8 @@ func TestHungDeliveryLeavesTheCoresFreeAndObeysQdel(t *testing.T) {
 	s := start(t, testbed.Options{Nodes: "n1 np=4\n"})
 	s.Must("mkfifo out")
 	stuck := s.submitIn(".", "echo text", "-l nodes=1:ppn=4 -j oe -o out")
-	s.AwaitExit(
-		s.submitIn(".", "qstat -f -1 "+stuck+" >seen; pbsnodes >>seen", "-l nodes=1:ppn=4 -o /dev/null -j oe"),
-		"0",
-	)
+	s.AwaitExit(s.submitIn(".", "qstat -f -1 "+stuck+" >seen; pbsnodes >>seen", "-l nodes=1:ppn=4 -o /dev/null -j oe"),
+		"0")
 	s.Contains(s.Read("seen"), "job_state = R", "cores are free")
 	s.Must("! grep 'jobs = .*/" + stuck + "' seen")
 	s.Must("qdel " + stuck)
@@ -82,11 +74,9 @@ func TestHungDeliveryEndsOnSlurm(t *testing.T) {
 
 func TestOutputOfAKilledWrapperIsDeliveredFromSlurm(t *testing.T) {
 	s := start(t, testbed.Options{Slurm: true})
-	id := s.submitIn(
-		".",
+	id := s.submitIn(".",
 		"echo so far; "+awaitHidden+`until ls ~/.pbsgate/undelivered/*.OU >/dev/null 2>&1; do sleep 0.05; done; kill -9 $PPID; sleep 300`,
-		"-j oe -o out",
-	)
+		"-j oe -o out")
 	s.Await("C", id)
 	s.Until("grep -qx 'so far' out")
 	s.awaitNothingKept()
@@ -94,11 +84,8 @@ func TestOutputOfAKilledWrapperIsDeliveredFromSlurm(t *testing.T) {
 
 func TestFailedStageoutKeepsTheTemporaryFolder(t *testing.T) {
 	s := start(t, testbed.Options{})
-	id := s.submitIn(
-		".",
-		`echo result >"$TMPDIR/made"; echo "$TMPDIR"`,
-		`-j oe -o out -W 'stageout=$TMPDIR/made@localhost:/nonexistent/made'`,
-	)
+	id := s.submitIn(".", `echo result >"$TMPDIR/made"; echo "$TMPDIR"`,
+		`-j oe -o out -W 'stageout=$TMPDIR/made@localhost:/nonexistent/made'`)
 	s.AwaitExit(id, "0")
 	folder := s.Must("cat out")
 	s.Contains(s.Attr(id, "sched_hint"), filepath.Join(folder, "made")+" failed, so it was left in place")

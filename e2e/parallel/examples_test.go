@@ -19,11 +19,9 @@ var exampleChecks = map[string]func(site){
 	},
 	"whole nodes": func(s site) {
 		s.runExample("whole-node.pbs", "-t 1-2 -l nodes=1:ppn=4,mem=256mb -v LINES_TO_SORT=1000")
-		s.Equal(
-			"the results",
+		s.Equal("the results",
 			"part 1: 1000 lines on 4 cores, the last is 1000\npart 2: 1000 lines on 4 cores, the last is 2000",
-			s.Must("cat whole-node.o*"),
-		)
+			s.Must("cat whole-node.o*"))
 	},
 	"MPI across the cluster": func(s site) {
 		s.needMPI("openmpi")

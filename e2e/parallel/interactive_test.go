@@ -106,8 +106,7 @@ var interactiveChecks = map[string]func(site){
 		i := s.interact("-S /bin/bash -l nodes=2:ppn=2")
 		i.awaitShell()
 		i.press(
-			`stty size; echo lines=$(wc -l <"$PBS_NODEFILE") tasks=$(pbsdsh echo x | wc -l)/$(pbsdsh -o echo x | wc -l)` + "\n",
-		)
+			`stty size; echo lines=$(wc -l <"$PBS_NODEFILE") tasks=$(pbsdsh echo x | wc -l)/$(pbsdsh -o echo x | wc -l)` + "\n")
 		i.expect("31 97")
 		i.expect("lines=4 tasks=4/4")
 		s.Check(pty.Setsize(i.terminal, &pty.Winsize{Rows: 40, Cols: 120}))

@@ -15,11 +15,8 @@ func (s site) bash(script string, options ...string) (id, text string) {
 
 func (s site) checkEnd(id, status, comment string) {
 	s.T.Helper()
-	s.Equal(
-		"the exit status and the comment",
-		[]string{status, comment},
-		[]string{s.Attr(id, "exit_status"), s.Attr(id, "comment")},
-	)
+	s.Equal("the exit status and the comment", []string{status, comment},
+		[]string{s.Attr(id, "exit_status"), s.Attr(id, "comment")})
 }
 
 var leftoverChecks = map[string]func(site){
@@ -52,10 +49,8 @@ echo late > >(cat >part; sleep 3; exec </dev/null; sleep 1; mv part whole)`)
 	},
 	"qdel ends the wait for a filter": func(s site) {
 		id := s.Submit(
-			`cd "$PBS_O_WORKDIR"; exec > >(trap 'touch told; exit' TERM; cat; touch alone; while :; do sleep 0.1; done)`,
-			"-S",
-			"/bin/bash",
-		)
+			`cd "$PBS_O_WORKDIR"; exec > >(trap 'touch told; exit' TERM; cat; touch alone; while :; do sleep 0.1; done)`, "-S",
+			"/bin/bash")
 		s.AwaitFile("alone")
 		s.Must("qdel " + id)
 		s.AwaitFile("told")

@@ -62,13 +62,8 @@ func (s site) checkMPI(library, resources string, ranks int) {
 	}{{"", ranks}, {fmt.Sprint("-np ", ranks-1), ranks - 1}, {`-machinefile "$PBS_NODEFILE"`, ranks}}
 	script := `cp "$PBS_NODEFILE" nodes`
 	for i, form := range forms {
-		script += fmt.Sprintf(
-			"\ntimeout 60 mpirun.%[1]s %s ./ranks.%[1]s %[3]s >ranks%[4]d",
-			library,
-			form.options,
-			sortRanks,
-			i,
-		)
+		script += fmt.Sprintf("\ntimeout 60 mpirun.%[1]s %s ./ranks.%[1]s %[3]s >ranks%[4]d", library, form.options,
+			sortRanks, i)
 	}
 	s.output(script, "-l", resources)
 	nodes := s.Read("nodes")

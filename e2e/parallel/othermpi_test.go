@@ -44,11 +44,8 @@ func otherMPIChecks(setup string) map[string]func(site) {
 			for resources, want := range map[string]string{"nodes=1:ppn=3": "3", "nodes=2:ppn=2": "2 2", "nodes=1:ppn=1+1:ppn=3": "1 3"} {
 				// Ranks on one node have the same parent.
 				s.output(setup+"timeout 60 mpirun sh -c 'echo $PPID' "+sortRanks+" >parents", "-l", resources)
-				s.Equal(
-					resources+": ranks on each node of "+s.Read("parents"),
-					want,
-					s.Must("uniq -c parents | awk '{ print $1 }' | sort | xargs"),
-				)
+				s.Equal(resources+": ranks on each node of "+s.Read("parents"), want,
+					s.Must("uniq -c parents | awk '{ print $1 }' | sort | xargs"))
 			}
 		},
 		"qsig reaches each rank once": func(s site) {

@@ -56,11 +56,8 @@ func (s site) startTasks(launcher, line string, options ...string) (id string) {
 func (s site) checkSaved(id, signal string) {
 	s.T.Helper()
 	s.Await("C", id)
-	s.Equal(
-		"what the tasks noted, after the output "+s.Read("out"),
-		fmt.Sprintf("%[1]s saved %[1]s saved", signal),
-		s.Must("cat task.* | xargs"),
-	)
+	s.Equal("what the tasks noted, after the output "+s.Read("out"), fmt.Sprintf("%[1]s saved %[1]s saved", signal),
+		s.Must("cat task.* | xargs"))
 }
 
 func signalChecks() map[string]func(site) {

@@ -21,10 +21,8 @@ func runChecks(t *testing.T, start func(*testing.T) site, checks map[string]func
 var taskChecks = map[string]func(site){
 	"remote CPU time counts": func(s site) {
 		id, _ := s.output(
-			`pbsdsh -n 1 sh -c 'ulimit -t 2; while :; do :; done'; pbsdsh -n 1 sh -c 'ulimit -t 1; while :; do :; done'`,
-			"-l",
-			"nodes=2",
-		)
+			`pbsdsh -n 1 sh -c 'ulimit -t 2; while :; do :; done'; pbsdsh -n 1 sh -c 'ulimit -t 1; while :; do :; done'`, "-l",
+			"nodes=2")
 		if used := s.Attr(id, "resources_used.cput"); used < "00:00:02" {
 			s.T.Errorf("cput is %q after three seconds of remote work", used)
 		}
@@ -37,11 +35,8 @@ flock -w 1 lock true || echo alive`, "-l", "nodes=2")
 		s.awaitGone()
 	},
 	"qdel ends a remote task": func(s site) {
-		id := s.Submit(
-			`pbsdsh -n 1 sh -c 'cd "$PBS_O_WORKDIR"; trap "" TERM HUP; `+holdLock+`; touch begun; exec sleep 300'`,
-			"-l",
-			"nodes=2",
-		)
+		id := s.Submit(`pbsdsh -n 1 sh -c 'cd "$PBS_O_WORKDIR"; trap "" TERM HUP; `+holdLock+`; touch begun; exec sleep 300'`,
+			"-l", "nodes=2")
 		s.AwaitFile("begun")
 		s.Must("qdel " + id)
 		s.Await("C", id)
@@ -73,17 +68,14 @@ pbs_tmrsh "$other" exit 9; echo $?`, "-l", "nodes=2")
 		s.need("parallel")
 		_, text := s.output(
 			`parallel --will-cite -k -j 1 --ssh pbs_tmrsh --sshloginfile "$PBS_NODEFILE" 'echo {} >>"$PBS_O_WORKDIR/node$PBS_NODENUM"; echo {}' ::: 1 2 3`,
-			"-l",
-			"nodes=2",
-		)
+			"-l", "nodes=2")
 		s.Equal("the output", "1\n2\n3\n", text)
 		s.Equal("the nodes that worked", "node0 node1", s.Must("echo node*"))
 	},
 	"scp copies both ways": func(s site) {
 		s.need("scp")
 		s.Must(
-			"mkdir -p in/sub && head -c 3000000 /dev/urandom >in/sub/data && chmod 750 in/sub/data && touch -d 2020-02-02 in/sub/data",
-		)
+			"mkdir -p in/sub && head -c 3000000 /dev/urandom >in/sub/data && chmod 750 in/sub/data && touch -d 2020-02-02 in/sub/data")
 		id, text := s.output(`set -e; other=$(tail -n 1 "$PBS_NODEFILE")
 scp -S pbs_tmrsh -rp in "$other:$PWD/there"
 scp -S pbs_tmrsh -rp "$other:$PWD/there" back
@@ -91,11 +83,8 @@ scp -S pbs_tmrsh in/sub/data "$other:~/at-home"
 scp -S pbs_tmrsh "$other:at-h*" again`, "-l", "nodes=2")
 		s.Equal("the output", "", text)
 		s.checkEnd(id, "0", "")
-		s.Equal(
-			"the mode and date",
-			"750 2020-02-02",
-			s.Must("cmp in/sub/data back/sub/data && cmp again in/sub/data && stat -c '%a %.10y' back/sub/data"),
-		)
+		s.Equal("the mode and date", "750 2020-02-02",
+			s.Must("cmp in/sub/data back/sub/data && cmp again in/sub/data && stat -c '%a %.10y' back/sub/data"))
 	},
 	"no other user starts a task": func(s site) {
 		s.NeedOther()
@@ -122,11 +111,8 @@ qsub -V -W block=true -j oe -o out big >/dev/null && cksum <big && env | grep ^B
 		s.Equal("the checksums", want+"\n", s.Read("out"))
 	},
 	"nice and file apply": func(s site) {
-		_, text := s.output(
-			`nice; (head -c 9000 /dev/zero >large; true) >/dev/null 2>&1; wc -c <large`,
-			"-l",
-			"nice=19,file=4kb",
-		)
+		_, text := s.output(`nice; (head -c 9000 /dev/zero >large; true) >/dev/null 2>&1; wc -c <large`, "-l",
+			"nice=19,file=4kb")
 		s.Equal("the priority and the size", "19\n4096\n", text)
 	},
 	"signal warns before the walltime": func(s site) {

@@ -74,10 +74,8 @@ func checkMoabArray(c *testbed.Cluster) {
 }
 
 func TestTorquesOwnReadings(t *testing.T) {
-	c := testbed.StartParallel(
-		t,
-		testbed.Options{Qmgr: "create queue bare queue_type = Execution, enabled = True, started = True"},
-	)
+	c := testbed.StartParallel(t,
+		testbed.Options{Qmgr: "create queue bare queue_type = Execution, enabled = True, started = True"})
 	id := c.Submit("#PBS -N #abc # not -q bare\ntrue", "-h")
 	c.Equal("the name and the queue", "#abc batch", c.Attr(id, "Job_Name")+" "+c.Attr(id, "queue"))
 	c.Contains(c.Attr(id, "findings"), "Torque obeyed an option behind #")
@@ -89,22 +87,15 @@ func TestTorquesOwnReadings(t *testing.T) {
 func TestTranslateAndAuditAgreeWithTheServer(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{})
 	c.Write("good.pbs", "#MSUB -l depend=afterok:12\n#MSUB -W x=depend:13;excludenodes:n1\ntrue\n")
-	c.Contains(
-		c.Must("pbsgate translate --format sbatch good.pbs"),
-		"#SBATCH --dependency=afterok:12,afterany:13",
-		"#SBATCH --exclude=n1",
-	)
+	c.Contains(c.Must("pbsgate translate --format sbatch good.pbs"), "#SBATCH --dependency=afterok:12,afterany:13",
+		"#SBATCH --exclude=n1")
 	c.Write("named.pbs", "#PBS -l depend=prepare\n#PBS -N a # -q other\ntrue\n")
 	c.Contains(c.Must("pbsgate translate named.pbs"), "depend=prepare", "the gateway sees to it")
 	c.Expect(c.Run("pbsgate translate --format sbatch named.pbs"), 1, "Slurm knows a job only by its id")
 	c.Write("bad.pbs", "#PBS -l depend=afterok:\n#PBS -l nodeset=ONEOF:FEATURE:a\ntrue\n")
 	c.Expect(c.Run("pbsgate translate bad.pbs"), 1, "depend=afterok:", "an id may be missing")
-	c.Contains(
-		c.Run("pbsgate audit named.pbs bad.pbs").Stdout,
-		"option behind #",
-		"an id may be missing",
-		"hosts are not chosen by this",
-	)
+	c.Contains(c.Run("pbsgate audit named.pbs bad.pbs").Stdout, "option behind #", "an id may be missing",
+		"hosts are not chosen by this")
 }
 
 func TestTranslateAndAuditRefuseWhatQsubRefuses(t *testing.T) {

@@ -37,34 +37,19 @@ func TestAnswersOnABusyCluster(t *testing.T) {
 	c.Submit("true", "-h")
 	c.Submit("true", "-W", "depend=afterok:2")
 
-	c.Equal(
-		"the line",
+	c.Equal("the line",
 		[]string{"active 1 Running", "eligible 3 Idle", "eligible 2 Idle", "blocked 4 UserHold", "blocked 5 Hold"},
-		listed(c, c.Must("showq --xml")),
-	)
-	c.Equal(
-		"one account",
-		[]string{"eligible 3 Idle"},
-		listed(c, c.Must(`showq --xml -w 'acct=a<b>&"c' -w class=batch -u `+c.User.Name)),
-	)
+		listed(c, c.Must("showq --xml")))
+	c.Equal("one account", []string{"eligible 3 Idle"},
+		listed(c, c.Must(`showq --xml -w 'acct=a<b>&"c' -w class=batch -u `+c.User.Name)))
 	c.Equal("ended jobs", []string{"completed 0 Completed"}, listed(c, c.Must("showq -c --xml")))
-	c.Contains(
-		c.Must("showq"),
-		"4 of    8 Processors Active (50.00%)",
-		"Total Jobs: 5   Active Jobs: 1   Idle Jobs: 2   Blocked Jobs: 2",
-	)
+	c.Contains(c.Must("showq"), "4 of    8 Processors Active (50.00%)",
+		"Total Jobs: 5   Active Jobs: 1   Idle Jobs: 2   Blocked Jobs: 2")
 	c.Contains(c.Must("showq -i"), " 3*", "Total Backlog:  16.00 ProcHours  (2.00 Hours)")
 	c.Contains(c.Must("checkjob 0"), "State: Completed", "Completion Code: 3")
 	c.Contains(c.Must("checkjob 1"), "State: Running", "Allocated Nodes:\n[n1:4]")
-	c.Contains(
-		c.Must("checkjob 3"),
-		"job 500.0",
-		"Reservation '3' (",
-		"Reserved Nodes: n1,n2",
-		"job cannot run in partition native",
-		"Node Availability:",
-		"What would help:",
-	)
+	c.Contains(c.Must("checkjob 3"), "job 500.0", "Reservation '3' (", "Reserved Nodes: n1,n2",
+		"job cannot run in partition native", "Node Availability:", "What would help:")
 	c.Contains(c.Must("showstart 2"), "job 2 requires 8 procs for 1:00:00", "Best Partition: native")
 	c.Refused(c.Run("showstart 4"), "the job has a user hold")
 	c.Contains(c.Must("showbf -d 1:00:00"), "  4 procs available for ")
@@ -81,23 +66,15 @@ func TestAnswersGiveTheGatewaysOwnReasons(t *testing.T) {
 	c.Await("R", "0[1]", "0[2]")
 	c.Submit("true", "-a", "203001010000")
 	c.Submit("true", "-h", "-W", "depend=afterany:1")
-	c.Equal(
-		"the line",
+	c.Equal("the line",
 		[]string{"active 0[1] Running", "active 0[2] Running", "blocked 1 Idle", "blocked 2 UserHold", "blocked 0(998) Idle"},
-		listed(c, c.Must("showq --xml")),
-	)
+		listed(c, c.Must("showq --xml")))
 	c.Contains(c.Must("checkjob 0"), "Sub-jobs: 1000  Active: 2  Waiting: 998", "slot limit of 2")
 	c.Contains(c.Must("checkjob '0[77]'"), "slot limit of 2")
 	c.Contains(c.Must("showstart 1"), "on Tue Jan  1 00:00:00")
 	c.Qmgr("set queue batch started = False\nset server scheduling = False")
-	c.Contains(
-		c.Must("checkjob 2"),
-		"a user hold",
-		"qrls 2",
-		"depends on afterany:1",
-		"queue batch is stopped",
-		"scheduling is turned off",
-	)
+	c.Contains(c.Must("checkjob 2"), "a user hold", "qrls 2", "depends on afterany:1", "queue batch is stopped",
+		"scheduling is turned off")
 
 	for command, cause := range map[string]string{
 		"showq -p x": "invalid option", "showq -w qos=high": "illegal constraint", "showq -u ''": "illegal constraint", "showq -w class=none": "Unknown queue",
@@ -130,19 +107,11 @@ func TestAnswersCoverJobsOnSlurm(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{Slurm: true})
 	c.Await("R", c.Submit(testbed.WaitsForGo, "-l", "nodes=2:ppn=4,walltime=2:00:00"))
 	waiting := c.Submit("true", "-l", "nodes=2:ppn=4,walltime=1:00:00")
-	testbed.Eventually(
-		t,
-		"Slurm's reason and estimate",
-		func() bool { return strings.Contains(c.Run("showstart 1").Stdout, "Resources") },
-	)
+	testbed.Eventually(t, "Slurm's reason and estimate",
+		func() bool { return strings.Contains(c.Run("showstart 1").Stdout, "Resources") })
 	c.Contains(c.Must("showstart 1"), "job 1 requires 8 procs for 1:00:00", "Best Partition: hpc")
-	c.Contains(
-		c.Must("checkjob 1"),
-		"SlurmJobID: "+c.Attr(waiting, "slurm_job_id"),
-		"Estimated start in",
-		"for the reason Resources",
-		"Node Availability:",
-	)
+	c.Contains(c.Must("checkjob 1"), "SlurmJobID: "+c.Attr(waiting, "slurm_job_id"), "Estimated start in",
+		"for the reason Resources", "Node Availability:")
 	c.Contains(c.Must("showq -v"), "8 of    8 Processors Active", "for the reason Resources, and expected to start at")
 	c.Equal("the line", []string{"active 0 Running", "eligible 1 Idle"}, listed(c, c.Must("showq --xml")))
 	c.Contains(c.Must("showbf"), "no procs available")
@@ -151,9 +120,6 @@ func TestAnswersCoverJobsOnSlurm(t *testing.T) {
 	testbed.Eventually(t, "the hold in Slurm", func() bool { return strings.Contains(c.Must("showq -b"), "JobHeldAdmin") })
 	// The answers come from memory, so they need no slurmrestd.
 	c.Slurm.StopREST()
-	c.Contains(
-		c.Must("showq; checkjob 1"),
-		"Total Jobs: 2   Active Jobs: 1   Idle Jobs: 0   Blocked Jobs: 1",
-		"Lift it with qrls",
-	)
+	c.Contains(c.Must("showq; checkjob 1"), "Total Jobs: 2   Active Jobs: 1   Idle Jobs: 0   Blocked Jobs: 1",
+		"Lift it with qrls")
 }

@@ -40,14 +40,10 @@ func TestLighterUserGoesFirst(t *testing.T) {
 	c.Await("R", c.Submit(testbed.WaitsForGo))
 	heavy := c.Submit("true")
 	light := strings.TrimSpace(
-		c.RunOther("echo " + shellword.Join("until [ -e ~/go ]; do sleep 0.05; done") + " | qsub").Stdout,
-	)
+		c.RunOther("echo " + shellword.Join("until [ -e ~/go ]; do sleep 0.05; done") + " | qsub").Stdout)
 	c.Write("go", "")
-	testbed.Eventually(
-		t,
-		"the second user's job to start",
-		func() bool { return strings.Contains(c.RunOther("qstat -f "+light).Stdout, "job_state = R") },
-	)
+	testbed.Eventually(t, "the second user's job to start",
+		func() bool { return strings.Contains(c.RunOther("qstat -f "+light).Stdout, "job_state = R") })
 	c.Equal("the state of the earlier job", "Q", c.Attr(heavy, "job_state"))
 }
 
@@ -98,11 +94,8 @@ func TestUsageOnSlurmCountsOnNativeNodes(t *testing.T) {
 func TestQorderOutweighsWaitingTime(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{Nodes: oneCore})
 	c.Equal("the order", "21", contest(c, func(ids []string) {
-		testbed.Eventually(
-			t,
-			"the clock to pass the first job's etime",
-			func() bool { return c.Must("date +%s") > c.Must("qstat -x "+ids[0]+" | grep -oP '(?<=<etime>)[0-9]+'") },
-		)
+		testbed.Eventually(t, "the clock to pass the first job's etime",
+			func() bool { return c.Must("date +%s") > c.Must("qstat -x "+ids[0]+" | grep -oP '(?<=<etime>)[0-9]+'") })
 		c.Must("qrls " + ids[1])
 		etimes := func() []string { return []string{c.Attr(ids[0], "etime"), c.Attr(ids[1], "etime")} }
 		before := etimes()

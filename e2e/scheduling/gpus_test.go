@@ -41,11 +41,8 @@ func TestAJobSeesOnlyItsOwnGPUs(t *testing.T) {
 func TestLocalNodesDivideTheMachinesGPUs(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{Nodes: "n1 np=4 gpus=1\nn2 np=4 gpus=2"})
 	restartWithFourGPUs(c, "CUDA_VISIBLE_DEVICES=3,1,2")
-	c.Equal(
-		"what a job on both nodes sees",
-		"script 3\ntask 0 3\ntask 1 1,2\nn1-gpu0\nn2-gpu0\nn2-gpu1\n",
-		gpusSeenBy(c, "nodes=n1:gpus=1+n2:gpus=2"),
-	)
+	c.Equal("what a job on both nodes sees", "script 3\ntask 0 3\ntask 1 1,2\nn1-gpu0\nn2-gpu0\nn2-gpu1\n",
+		gpusSeenBy(c, "nodes=n1:gpus=1+n2:gpus=2"))
 	c.Equal("what a job without GPUs sees", "script \ntask 0 \ntask 1 \n", gpusSeenBy(c, "nodes=2"))
 }
 

@@ -100,10 +100,8 @@ func TestPolicyAndReservationsPrintAndLoadAgain(t *testing.T) {
 
 func TestMsubAndCanceljob(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{})
-	c.Write(
-		"job.sh",
-		"#!/bin/sh\n#PBS -N first -A physics\n#MSUB -N second \\\n  -l walltime=90\n#MSUB -E\n#PBS -h\ntrue\n",
-	)
+	c.Write("job.sh",
+		"#!/bin/sh\n#PBS -N first -A physics\n#MSUB -N second \\\n  -l walltime=90\n#MSUB -E\n#PBS -h\ntrue\n")
 	c.Equal("the answer", testbed.Result{Stdout: "\n0\n"}, c.Run("msub job.sh"))
 	got := []string{
 		c.Attr("0", "Job_Name"),
@@ -113,11 +111,9 @@ func TestMsubAndCanceljob(t *testing.T) {
 		c.Attr("0", "node_exclusive"),
 	}
 	c.Equal("the attributes", []string{"second", "physics", "00:01:30", "H", ""}, got)
-	c.Equal(
-		"the answer",
+	c.Equal("the answer",
 		testbed.Result{Stdout: "job '0' cancelled\n", Stderr: "canceljob: nonexistent job id: 99\n", Status: 1},
-		c.Run("canceljob 99 0"),
-	)
+		c.Run("canceljob 99 0"))
 	c.Must("msub job.sh && msub job.sh")
 	c.Equal("the answer", "job '1' cancelled\njob '2' cancelled", c.Must("canceljob ALL"))
 }
@@ -125,10 +121,7 @@ func TestMsubAndCanceljob(t *testing.T) {
 func TestFoundGPUsAreStatusAndNoSetting(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{Nodes: "n1 np=2"})
 	restartWithFourGPUs(c, "")
-	testbed.Eventually(
-		t,
-		"the node to report its GPUs",
-		func() bool { return strings.Contains(c.Run("pbsnodes n1").Stdout, " gpus = 4\n") },
-	)
+	testbed.Eventually(t, "the node to report its GPUs",
+		func() bool { return strings.Contains(c.Run("pbsnodes n1").Stdout, " gpus = 4\n") })
 	c.Equal("the settings", "", c.Manage("qmgr -c 'set node n1 np = 3; print node' | sed -n /gpus/p"))
 }

@@ -132,11 +132,8 @@ func TestSlurmOutagesAreRiddenOut(t *testing.T) {
 			awaitComment(c, running, "last known state")
 			queued, deleted := c.Submit(countsItsRuns), c.Submit(countsItsRuns)
 			c.Must("qdel " + deleted + "; touch go")
-			c.Equal(
-				"the states",
-				"R Q C",
-				c.Attr(running, "job_state")+" "+c.Attr(queued, "job_state")+" "+c.Attr(deleted, "job_state"),
-			)
+			c.Equal("the states", "R Q C",
+				c.Attr(running, "job_state")+" "+c.Attr(queued, "job_state")+" "+c.Attr(deleted, "job_state"))
 			end()
 			c.Await("C", running, queued)
 			c.Equal("the exit statuses", "4 0", c.Attr(running, "exit_status")+" "+c.Attr(queued, "exit_status"))
@@ -156,11 +153,8 @@ func TestSlurmForgottenJobKeepsItsStatusOrIsLost(t *testing.T) {
 	c.Await("R", recorded, unrecorded)
 	c.KillServer()
 	c.Must("touch go")
-	testbed.Eventually(
-		t,
-		"Slurm to forget the jobs",
-		func() bool { return c.Slurm.Run("scontrol show job").Stdout == "No jobs in the system\n" },
-	)
+	testbed.Eventually(t, "Slurm to forget the jobs",
+		func() bool { return c.Slurm.Run("scontrol show job").Stdout == "No jobs in the system\n" })
 	number, _, _ := strings.Cut(unrecorded, ".")
 	c.Must("rm ~/.pbsgate/results/" + number + ".*")
 	c.Up()
@@ -189,11 +183,8 @@ func TestSlurmRefusalAndCancellationEndTheJobWithTheReason(t *testing.T) {
 	c.Await("C", refused, running, pending)
 	awaitComment(c, refused, "partition")
 	awaitComment(c, pending, "CANCELLED")
-	c.Equal(
-		"the exit statuses",
-		"-1 271 -1",
-		c.Attr(refused, "exit_status")+" "+c.Attr(running, "exit_status")+" "+c.Attr(pending, "exit_status"),
-	)
+	c.Equal("the exit statuses", "-1 271 -1",
+		c.Attr(refused, "exit_status")+" "+c.Attr(running, "exit_status")+" "+c.Attr(pending, "exit_status"))
 	if output := c.Read("wide.out"); !strings.HasPrefix(output, "before\n") {
 		t.Errorf("the cancelled job's output is %q", output)
 	}
@@ -203,11 +194,8 @@ func TestSlurmHoldsNoMoreThanMaxJobs(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{Slurm: true, Qmgr: "set backend hpc max_jobs = 3"})
 	array := c.Submit(waitsForGo, "-t", "2000-2009")
 	awaitComment(c, strings.Replace(array, "[]", "[2009]", 1), "max_jobs")
-	testbed.Eventually(
-		t,
-		"three running jobs and no others",
-		func() bool { return slurmQueue(c) == "RUNNING\nRUNNING\nRUNNING" },
-	)
+	testbed.Eventually(t, "three running jobs and no others",
+		func() bool { return slurmQueue(c) == "RUNNING\nRUNNING\nRUNNING" })
 	c.Must("touch go")
 	c.Await("C", array)
 	c.Equal("the elements that ran", "10", c.Must("ls up.* | wc -l"))
@@ -321,11 +309,8 @@ func TestSlurmJobsAreLeftAloneByARestoredCopy(t *testing.T) {
 	defer c.Manage(inCopy + "pbsgate down --keep-jobs")
 	// The copy has swept once it lists the other server's job.
 	c.Contains(c.Manage(inCopy+"qstat @hpc"), lateInSlurm+"@hpc")
-	testbed.Eventually(
-		t,
-		"the copy to look",
-		func() bool { return strings.Contains(c.Manage(inCopy+"qstat -f -1 "+early), "pending in Slurm") },
-	)
+	testbed.Eventually(t, "the copy to look",
+		func() bool { return strings.Contains(c.Manage(inCopy+"qstat -f -1 "+early), "pending in Slurm") })
 	c.Slurm.Must("scontrol update PartitionName=long State=UP")
 	c.AwaitExit(early, "0")
 	c.AwaitExit(late, "0")

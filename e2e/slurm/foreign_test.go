@@ -38,11 +38,8 @@ func TestSlurmsPrivateDataHolds(t *testing.T) {
 
 func awaitOutput(c *testbed.Cluster, command, want string) {
 	c.T.Helper()
-	testbed.Eventually(
-		c.T,
-		command+" to print "+want,
-		func() bool { return strings.TrimSpace(c.Run(command).Stdout) == want },
-	)
+	testbed.Eventually(c.T, command+" to print "+want,
+		func() bool { return strings.TrimSpace(c.Run(command).Stdout) == want })
 }
 
 const freeCores = "pbsnodes -aSj | awk '/^n[12] / { print $7, $9 }' | xargs"
@@ -63,12 +60,8 @@ func showsForeigners(c *testbed.Cluster) {
 	c.Contains(c.Must("showq"), running+"@hpc", held+"@hpc", "4 of    8 Processors Active")
 	c.Contains(c.Must("showbf"), "4 procs available")
 	c.Contains(c.Must("checkjob "+running+"@hpc"), "AName: theirs", "State: Running", "[n2:3]")
-	c.Contains(
-		c.Must("qstat -f "+running+"@hpc"),
-		"Job Id: "+running+"@hpc",
-		"exec_host = n2/0-2",
-		"Resource_List.walltime = 00:30:00",
-	)
+	c.Contains(c.Must("qstat -f "+running+"@hpc"), "Job Id: "+running+"@hpc", "exec_host = n2/0-2",
+		"Resource_List.walltime = 00:30:00")
 	c.Contains(c.Must("qstat -an short@hpc"), "theirs", "n2/0-2")
 	c.Equal("another partition", "", c.Must("qstat long@hpc"))
 	c.Equal("qselect", own, c.Must("qselect -s RH"))

@@ -40,16 +40,13 @@ func submitPending(c *testbed.Cluster, script string, options ...string) (id, sl
 
 func altersInPlace(c *testbed.Cluster) {
 	fill(c)
-	id, slurmID := submitPending(
-		c,
-		`echo $PBS_JOBNAME $PBS_QUEUE $PBS_WALLTIME $SLURM_JOB_PARTITION $SLURM_MEM_PER_NODE; echo error >&2`,
-	)
+	id, slurmID := submitPending(c,
+		`echo $PBS_JOBNAME $PBS_QUEUE $PBS_WALLTIME $SLURM_JOB_PARTITION $SLURM_MEM_PER_NODE; echo error >&2`)
 	dependent := c.Slurm.Sbatch(c.User, "touch followed", "-d", "afterok:"+slurmID)
 	age := func() string { return c.Slurm.Must("squeue -h -j " + slurmID + " -O AccrueTime") }
 	before := age()
 	c.Must(
-		"qalter -m e " + id + " && qalter -l walltime=600,mem=300mb -N renamed " + id + " && qalter -j oe -o new.out " + id + " && qmove quick " + id,
-	)
+		"qalter -m e " + id + " && qalter -l walltime=600,mem=300mb -N renamed " + id + " && qalter -j oe -o new.out " + id + " && qmove quick " + id)
 	c.Equal("the age", before, age())
 	c.Equal("Slurm's limit", "11:00", c.Slurm.Field(slurmID, "%l"))
 	c.Must("touch go")
@@ -121,20 +118,13 @@ func showsHolds(c *testbed.Cluster) {
 
 func takesLimits(c *testbed.Cluster) {
 	fill(c)
-	id, slurmID := submitPending(
-		c,
-		`cd "$PBS_O_WORKDIR"; echo $PBS_WALLTIME >up; until [ -e end ]; do sleep 0.1; done`,
-		"-l",
-		"walltime=1",
-	)
+	id, slurmID := submitPending(c, `cd "$PBS_O_WORKDIR"; echo $PBS_WALLTIME >up; until [ -e end ]; do sleep 0.1; done`,
+		"-l", "walltime=1")
 	c.Slurm.Must("scontrol update job=" + slurmID + " TimeLimit=20")
 	c.Until("qstat -f " + id + " | grep 'walltime = 00:20:00'")
 	c.Slurm.AwaitField(slurmID, "%l", "20:00")
-	testbed.Eventually(
-		c.T,
-		"the amendment",
-		func() bool { return strings.Contains(c.Slurm.Field(slurmID, "%k"), "amend:") },
-	)
+	testbed.Eventually(c.T, "the amendment",
+		func() bool { return strings.Contains(c.Slurm.Field(slurmID, "%k"), "amend:") })
 	c.Must("touch go")
 	c.AwaitFile("up")
 	c.Await("R", id)

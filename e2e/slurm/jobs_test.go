@@ -30,8 +30,7 @@ exit 9
 	var outputs, backends []string
 	for _, walltime := range []string{"5:00", "20:00"} {
 		id := c.Must(
-			`greet() { echo hello; }; export -f greet; export ODD=$'a\xff\n\'b'; unset SHLVL; qsub -q entry -V -F "'two words' x" -l walltime=` + walltime + " same.pbs",
-		)
+			`greet() { echo hello; }; export -f greet; export ODD=$'a\xff\n\'b'; unset SHLVL; qsub -q entry -V -F "'two words' x" -l walltime=` + walltime + " same.pbs")
 		c.Await("C", id)
 		number, _, _ := strings.Cut(id, ".")
 		outputs = append(outputs, c.Attr(id, "exit_status")+"\n"+c.Read("same.o"+number))
@@ -58,11 +57,8 @@ func TestSlurmJobsMoveAndDependAcrossBackends(t *testing.T) {
 	c.Must("touch go")
 	c.Await("C", grandchild)
 	awaitEmptySlurm(c)
-	c.Equal(
-		"the backends",
-		"native hpc native",
-		c.Attr(moved, "backend")+" "+c.Attr(child, "backend")+" "+c.Attr(grandchild, "backend"),
-	)
+	c.Equal("the backends", "native hpc native",
+		c.Attr(moved, "backend")+" "+c.Attr(child, "backend")+" "+c.Attr(grandchild, "backend"))
 	c.Equal("the runs", "ran\nran\nran\n", c.Read("runs"))
 }
 
@@ -92,15 +88,8 @@ PBSGATE_ACCESS=${PBSGATE_ACCESS}x qstat 2>&1 | grep -o Unauthorized`, "-j", "oe"
 
 func TestSlurmJobGetsItsGPUsAndRunsSrun(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{Slurm: true})
-	gpus := c.Submit(
-		`cat "$PBS_GPUFILE"; echo "$CUDA_VISIBLE_DEVICES"`,
-		"-l",
-		"nodes=1:gpus=2",
-		"-j",
-		"oe",
-		"-o",
-		"gpus.out",
-	)
+	gpus := c.Submit(`cat "$PBS_GPUFILE"; echo "$CUDA_VISIBLE_DEVICES"`, "-l", "nodes=1:gpus=2", "-j", "oe", "-o",
+		"gpus.out")
 	c.Await("C", gpus)
 	c.Equal("the GPUs", "n2-gpu0\nn2-gpu1\n0,1\n", c.Read("gpus.out"))
 	for request, ranks := range map[string]int{"nodes=2:ppn=3": 6, "procs=5": 5, "select=3:ncpus=2:mpiprocs=2": 6, "select=2:ncpus=4": 2} {

@@ -93,8 +93,7 @@ func limit(c *testbed.Cluster, name, value string) {
 		// The controller learns of it from slurmdbd.
 		testbed.Eventually(c.T, name+" to be "+value, func() bool {
 			shown := c.Slurm.Run(
-				"scontrol show assoc_mgr flags=assoc users=" + c.User.Name + " | grep -E ' " + name + "(PJ)?=[0-9]'",
-			)
+				"scontrol show assoc_mgr flags=assoc users=" + c.User.Name + " | grep -E ' " + name + "(PJ)?=[0-9]'")
 			return (shown.Status == 0) == (value != "-1")
 		})
 	}
@@ -146,11 +145,8 @@ exec dd if=/dev/zero bs=100M count=1 2>/dev/null | { (ulimit -t 2; while :; do :
 func usageIsLive(c *testbed.Cluster) {
 	c.Write("holds", holds)
 	id := c.Submit(`cd "$PBS_O_WORKDIR"; srun ./holds; true`, "-l", "nodes=2")
-	testbed.Eventually(
-		c.T,
-		"both nodes' usage",
-		func() bool { return kibibytes(c, id) > 200<<10 && c.Attr(id, "resources_used.cput") >= "00:00:03" },
-	)
+	testbed.Eventually(c.T, "both nodes' usage",
+		func() bool { return kibibytes(c, id) > 200<<10 && c.Attr(id, "resources_used.cput") >= "00:00:03" })
 	c.Must("touch go")
 	c.AwaitExit(id, "0")
 	if size, cput := kibibytes(c, id), c.Attr(id, "resources_used.cput"); size > 290<<10 || cput > "00:00:06" {
@@ -168,21 +164,16 @@ func preemptionRequeues(c *testbed.Cluster) {
 }
 
 func TestSlurmAccountingKnowsWhatTheControllerHasForgotten(t *testing.T) {
-	c := testbed.StartParallel(
-		t,
-		testbed.Options{Slurm: true, SlurmSite: testbed.SlurmSite{Accounting: true, Conf: "MinJobAge=2"}},
-	)
+	c := testbed.StartParallel(t,
+		testbed.Options{Slurm: true, SlurmSite: testbed.SlurmSite{Accounting: true, Conf: "MinJobAge=2"}})
 	parent := c.Slurm.Sbatch(c.User, "until [ -e go ]; do sleep 0.1; done")
 	child := c.Submit("true", "-W", "depend=afterok:"+parent+"@hpc")
 	own := c.Submit(waitsForGo)
 	c.Await("R", own)
 	c.KillServer()
 	c.Must("touch go")
-	testbed.Eventually(
-		t,
-		"Slurm to forget the jobs",
-		func() bool { return c.Slurm.Must("scontrol show job") == "No jobs in the system" },
-	)
+	testbed.Eventually(t, "Slurm to forget the jobs",
+		func() bool { return c.Slurm.Must("scontrol show job") == "No jobs in the system" })
 	c.Must("rm ~/.pbsgate/results/*")
 	c.Up()
 	c.AwaitExit(own, "0")

@@ -43,8 +43,7 @@ func hasVariables(c *testbed.Cluster) {
 	const outer = "SLURM_JOB_ID=9999 SLURM_HINT=multithread SRUN_CPUS_PER_TASK=4 "
 	c.AwaitExit(
 		c.Must(outer+"qsub -V -v SLURM_MPI_TYPE=none,SLURM_JOB_ID -l select=2:ncpus=4:mpiprocs=2,place=scatter -o out show"),
-		"0",
-	)
+		"0")
 	c.Equal("the variables", c.User.Work+" head 2 2 none no no\n", c.Read("out"))
 }
 
@@ -59,8 +58,7 @@ func hidesValues(c *testbed.Cluster) {
 	c.Await(
 		"C",
 		c.Must(
-			`f() { echo SECRET1; }; export -f f; env pbs_word='SECRET 2' "odd 'name=SECRET3" qsub -V -l nodes=n1 -o out show`,
-		),
+			`f() { echo SECRET1; }; export -f f; env pbs_word='SECRET 2' "odd 'name=SECRET3" qsub -V -l nodes=n1 -o out show`),
 	)
 	c.Equal("the output", "SECRET1\nSECRET 2\nSECRET3\n0\n", c.Read("out"))
 	if seen := c.Read("seen"); strings.Contains(seen, "SECRET") || !strings.Contains(seen, "pbs_word") {

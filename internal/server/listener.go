@@ -74,8 +74,7 @@ func (l *tlsListener) configure(c *config.Config) {
 	}
 	if err := l.listen(); err != nil {
 		l.wanted = ""
-		l.log.Error().
-			Err(err).
+		l.log.Error().Err(err).
 			Msg("Other hosts cannot reach the server. Set listen to an address of this host and a free port.")
 	}
 }

@@ -92,10 +92,8 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	stopping, stop := context.WithCancel(ctx)
 	defer stop()
 	nodes, accounts := native.New(o.Log), &account.Directory{}
-	kept, err := undelivered.Open(
-		undelivered.Folder(o.Home.Undelivered()),
-		undelivered.Options{Host: host, Accounts: accounts, Log: o.Log},
-	)
+	kept, err := undelivered.Open(undelivered.Folder(o.Home.Undelivered()),
+		undelivered.Options{Host: host, Accounts: accounts, Log: o.Log})
 	if err != nil {
 		return err
 	}
@@ -105,8 +103,7 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	var web *httpapi.Server
 	configured := func(c *config.Config) {
 		nodes.SetRequeueDelay(
-			time.Duration(min(c.Server.NodeRequeueDelay.Or(defaultRequeueDelay), math.MaxInt32)) * time.Second,
-		)
+			time.Duration(min(c.Server.NodeRequeueDelay.Or(defaultRequeueDelay), math.MaxInt32)) * time.Second)
 		port.configure(c)
 		web.SetMetricsAddress(c.Server.MetricsListen)
 	}
@@ -175,11 +172,8 @@ func identify(db *store.Store, name, host string) (*store.Identity, error) {
 	case err != nil:
 		return nil, err
 	case identity != nil && name != "" && name != identity.Name:
-		return nil, fmt.Errorf(
-			"this server is named %s, which is part of its job ids; it cannot become %s",
-			identity.Name,
-			name,
-		)
+		return nil, fmt.Errorf("this server is named %s, which is part of its job ids; it cannot become %s", identity.Name,
+			name)
 	case identity != nil:
 		return identity, nil
 	}

@@ -42,12 +42,8 @@ func newSite(tb testing.TB) *site {
 	s.start()
 	tb.Cleanup(func() { s.stop() })
 	s.configure(api.Create, api.Node, "n1", "np=4")
-	s.configure(
-		api.Create,
-		api.Queue,
-		"batch",
-		"queue_type=Execution enabled=True started=True resources_default.nodes=1 resources_default.walltime=1:00:00",
-	)
+	s.configure(api.Create, api.Queue, "batch",
+		"queue_type=Execution enabled=True started=True resources_default.nodes=1 resources_default.walltime=1:00:00")
 	s.configure(api.Set, api.Server, "", "default_queue=batch acl_roots=root")
 	return s
 }

@@ -102,9 +102,7 @@ func Hang(t testing.TB, dir string) {
 	NeedMount(t)
 	device, err := unix.Open("/dev/fuse", unix.O_RDWR|unix.O_CLOEXEC, 0)
 	check(t, err)
-	check(
-		t,
-		unix.Mount("hang", dir, "fuse", 0, fmt.Sprintf("fd=%d,rootmode=40000,user_id=0,group_id=0,allow_other", device)),
-	)
+	check(t,
+		unix.Mount("hang", dir, "fuse", 0, fmt.Sprintf("fd=%d,rootmode=40000,user_id=0,group_id=0,allow_other", device)))
 	t.Cleanup(func() { check(t, errors.Join(unix.Close(device), unix.Unmount(dir, unix.MNT_DETACH))) })
 }

@@ -113,11 +113,8 @@ func startSlurm(t testing.TB, site SlurmSite) *Slurm {
 	s.startNode("n1")
 	s.startNode("n2")
 	s.StartREST()
-	Eventually(
-		t,
-		"two idle Slurm nodes",
-		func() bool { return s.Run("sinfo -h -p short -o '%D %t'").Stdout == "2 idle\n" },
-	)
+	Eventually(t, "two idle Slurm nodes",
+		func() bool { return s.Run("sinfo -h -p short -o '%D %t'").Stdout == "2 idle\n" })
 	return s
 }
 
@@ -127,10 +124,7 @@ var slurmRoot = sync.OnceValues(func() (string, error) {
 	for _, program := range []string{"munged", "slurmctld", "slurmd", "slurmrestd"} {
 		if !home.Exists(filepath.Join(root, "usr/sbin", program)) {
 			return "", fmt.Errorf(
-				"%s has no %s: install slurmctld, slurmd, slurmrestd, slurm-client, slurm-wlm-jwt-plugin and munge",
-				root,
-				program,
-			)
+				"%s has no %s: install slurmctld, slurmd, slurmrestd, slurm-client, slurm-wlm-jwt-plugin and munge", root, program)
 		}
 	}
 	if root == "/" {
@@ -204,11 +198,8 @@ func (s *Slurm) AwaitField(id, field, value string) {
 func (s *Slurm) Commands() string {
 	s.t.Helper()
 	dir := newDir(s.t, "b")
-	script := fmt.Sprintf(
-		"#!/bin/sh\nSLURM_CONF=%s exec /usr/sbin/chroot %s scontrol \"$@\"\n",
-		s.path("slurm.conf"),
-		s.root,
-	)
+	script := fmt.Sprintf("#!/bin/sh\nSLURM_CONF=%s exec /usr/sbin/chroot %s scontrol \"$@\"\n", s.path("slurm.conf"),
+		s.root)
 	s.Must(fmt.Sprintf("printf %%s %s >%s/scontrol && chmod 755 %[2]s/scontrol", shellword.Quote(script), dir))
 	return dir
 }
@@ -247,10 +238,8 @@ func (s *Slurm) StartREST() {
 		apis += accounting
 	}
 	_ = os.Remove(s.Socket) // left by an earlier run, if any
-	cmd := s.command(
-		context.Background(),
-		fmt.Sprintf("exec slurmrestd -a rest_auth/jwt -s %s 127.0.0.1:%d unix:%s", apis, s.port, s.Socket),
-	)
+	cmd := s.command(context.Background(),
+		fmt.Sprintf("exec slurmrestd -a rest_auth/jwt -s %s 127.0.0.1:%d unix:%s", apis, s.port, s.Socket))
 	// It refuses to run as root, and passes each request's token on only if this variable is set.
 	nobody := systemAccount(s.t, "nobody")
 	cmd.SysProcAttr.Credential = nobody.credential()
@@ -276,11 +265,8 @@ func (s *Slurm) StallREST(d time.Duration) {
 func (s *Slurm) RunOn(node, snippet string) Result {
 	s.t.Helper()
 	return s.Run(
-		fmt.Sprintf(
-			"nsenter --mount --root --wd --target %d sh -c %s",
-			s.daemons[node].Process.Pid,
-			shellword.Quote(snippet),
-		),
+		fmt.Sprintf("nsenter --mount --root --wd --target %d sh -c %s", s.daemons[node].Process.Pid,
+			shellword.Quote(snippet)),
 	)
 }
 
@@ -291,10 +277,8 @@ func (s *Slurm) startNode(name string) {
 	if s.site.OffPath {
 		hide = "for c in scontrol squeue srun scancel sstat sacct; do cp -n /usr/bin/$c commands/; mount --bind /dev/null /usr/bin/$c; done; "
 	}
-	cmd := s.command(
-		context.Background(),
-		fmt.Sprintf("%smount -t proc proc /proc && hostname %s && slurmd -D -N %[2]s; exit", hide, name),
-	)
+	cmd := s.command(context.Background(),
+		fmt.Sprintf("%smount -t proc proc /proc && hostname %s && slurmd -D -N %[2]s; exit", hide, name))
 	cmd.SysProcAttr.Cloneflags = syscall.CLONE_NEWUTS | syscall.CLONE_NEWPID | syscall.CLONE_NEWNS
 	s.start(name, cmd)
 }

@@ -41,12 +41,8 @@ func (s *Slurm) startAccounting() {
 	mysql, slurm := systemAccount(s.t, "mysql"), systemAccount(s.t, "slurm")
 	mysql.mkdir(s.t, s.path("db"))
 	options := []string{"--no-defaults", "--user=mysql", "--datadir=" + s.path("db"), "--tmpdir=" + s.path("db")}
-	options = append(
-		options,
-		"--innodb-flush-log-at-trx-commit=0",
-		"--innodb-log-file-size=8M",
-		"--innodb-lock-wait-timeout=900",
-	)
+	options = append(options, "--innodb-flush-log-at-trx-commit=0", "--innodb-log-file-size=8M",
+		"--innodb-lock-wait-timeout=900")
 	if output, err := exec.Command("mariadb-install-db", append(options, "--skip-test-db")...).
 		CombinedOutput(); err != nil {
 		s.t.Fatalf("mariadb-install-db: %v\n%s", err, output)

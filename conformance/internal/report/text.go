@@ -13,14 +13,8 @@ func (r *Report) WriteText(w io.Writer) error {
 	for _, t := range r.Targets {
 		for _, result := range t.Results {
 			if result.Verdict == Failed || result.Verdict == Broken {
-				fmt.Fprintf(
-					&text,
-					"%s %s on %s\n%s\n",
-					strings.ToUpper(string(result.Verdict)),
-					result.ID,
-					t.Name,
-					indent(result.Explain()),
-				)
+				fmt.Fprintf(&text, "%s %s on %s\n%s\n", strings.ToUpper(string(result.Verdict)), result.ID, t.Name,
+					indent(result.Explain()))
 			}
 		}
 		writeSkips(&text, t)

@@ -17,10 +17,7 @@ const commandsProgram = "pbsgate-commands"
 
 // commandsOf returns the program that the commands of a pbsgate should be links to.
 func commandsOf(program string) string {
-	if smaller := filepath.Join(
-		filepath.Dir(program),
-		commandsProgram,
-	); filepath.Base(program) == "pbsgate" &&
+	if smaller := filepath.Join(filepath.Dir(program), commandsProgram); filepath.Base(program) == "pbsgate" &&
 		Exists(smaller) {
 		return smaller
 	}

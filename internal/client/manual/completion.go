@@ -21,22 +21,8 @@ const (
 
 // jobCommands are those whose operands are job ids.
 var jobCommands = []string{
-	"canceljob",
-	"checkjob",
-	"mjobctl",
-	"qalter",
-	"qdel",
-	"qhold",
-	"qmove",
-	"qmsg",
-	"qorder",
-	"qrerun",
-	"qrls",
-	"qrun",
-	"qsig",
-	"qstat",
-	"showstart",
-	"tracejob",
+	"canceljob", "checkjob", "mjobctl", "qalter", "qdel", "qhold", "qmove", "qmsg", "qorder", "qrerun", "qrls", "qrun",
+	"qsig", "qstat", "showstart", "tracejob",
 }
 
 // operandSource returns a shell command that prints the possible operands, or nothing if they are files.
@@ -122,19 +108,13 @@ func Completion(shell string, more ...string) (string, error) {
 }
 
 func bashCompletion(w io.Writer, p page) {
-	fmt.Fprintf(
-		w,
-		"_pbsgate_%s() {\n  local word=${COMP_WORDS[COMP_CWORD]} before=${COMP_WORDS[COMP_CWORD-1]} choices=\n",
-		p.name,
-	)
+	fmt.Fprintf(w, "_pbsgate_%s() {\n  local word=${COMP_WORDS[COMP_CWORD]} before=${COMP_WORDS[COMP_CWORD-1]} choices=\n",
+		p.name)
 	if subcommands := p.subcommands(); subcommands == nil {
 		bashChoices(w, p.usage())
 	} else {
-		fmt.Fprintf(
-			w,
-			"  case $COMP_CWORD:${COMP_WORDS[1]} in\n  1:*) choices='%s --help --version' ;;\n",
-			namesOf(subcommands),
-		)
+		fmt.Fprintf(w, "  case $COMP_CWORD:${COMP_WORDS[1]} in\n  1:*) choices='%s --help --version' ;;\n",
+			namesOf(subcommands))
 		for _, u := range subcommands {
 			fmt.Fprintf(w, "  *:%s)\n", u.name)
 			bashChoices(w, u)
@@ -142,11 +122,9 @@ func bashCompletion(w io.Writer, p page) {
 		}
 		fmt.Fprint(w, "  esac\n")
 	}
-	fmt.Fprintf(
-		w,
+	fmt.Fprintf(w,
 		"  mapfile -t COMPREPLY < <(compgen -W \"$choices\" -- \"$word\")\n}\ncomplete -o default -F _pbsgate_%[1]s %[1]s\n",
-		p.name,
-	)
+		p.name)
 }
 
 func bashChoices(w io.Writer, u usage) {

@@ -39,10 +39,8 @@ func (d *draft) addAttribute(e entry) (err error) {
 	switch e.name {
 	case "x":
 		d.extend(e.name, ";", value, e.at)
-		d.job.Written.Lists = append(
-			d.job.Written.Lists,
-			translate.Resource{Name: translate.Extensions, Value: value, Position: e.at},
-		)
+		d.job.Written.Lists = append(d.job.Written.Lists,
+			translate.Resource{Name: translate.Extensions, Value: value, Position: e.at})
 		return nil
 	case "stagein", "stageout":
 		d.extend(e.name, ",", value, e.at)

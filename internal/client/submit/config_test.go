@@ -17,11 +17,9 @@ func TestFilterGetsExactArgumentsAndMakesTheJob(t *testing.T) {
 	w.Stderr = &stderr
 	got := w.prepare("-N a_(2) -v A=b·c -C #PBS j.sh").Submission
 	w.check("settings", words("Account_Name=filtered Job_Name=a_(2) Priority=1"), w.chosen(got.Settings))
-	w.check(
-		"arguments and script",
+	w.check("arguments and script",
 		[]string{"[-N][a_(2)][-v][A=b c][-C][#PBS][j.sh]", "#PBS -A filtered -N filtered\n#PBS -p 1\ntrue\n"},
-		[]string{stderr.String(), string(got.Script)},
-	)
+		[]string{stderr.String(), string(got.Script)})
 }
 
 func TestFilterFailures(t *testing.T) {

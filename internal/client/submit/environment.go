@@ -132,12 +132,9 @@ func (d *draft) environment() ([]api.Text, error) {
 		size += len(entries[i])
 	}
 	if size > pbs.MaxEnvironmentBytes {
-		return nil, errorf(
-			StatusUsage,
-			"the job's variables take %d bytes, and the limit is %d; name those that it needs with -v",
-			size,
-			pbs.MaxEnvironmentBytes,
-		)
+		return nil, errorf(StatusUsage,
+			"the job's variables take %d bytes, and the limit is %d; name those that it needs with -v", size,
+			pbs.MaxEnvironmentBytes)
 	}
 	return entries, nil
 }

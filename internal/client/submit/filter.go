@@ -49,19 +49,11 @@ func (d *draft) runFilter(script []byte) ([]byte, error) {
 	case err == nil || errors.Is(err, exec.ErrWaitDelay):
 		return output.text, nil
 	case ctx.Err() != nil:
-		return nil, errorf(
-			StatusScript,
-			"the submit filter %s did not finish in %v; tell the site's administrator",
-			d.filter,
-			filterDeadline,
-		)
+		return nil, errorf(StatusScript, "the submit filter %s did not finish in %v; tell the site's administrator", d.filter,
+			filterDeadline)
 	case !exited:
-		return nil, errorf(
-			StatusScript,
-			"the submit filter %s cannot be run - %s; tell the site's administrator",
-			d.filter,
-			cause(err),
-		)
+		return nil, errorf(StatusScript, "the submit filter %s cannot be run - %s; tell the site's administrator", d.filter,
+			cause(err))
 	case exit.ExitCode() == filterRefusal:
 		return nil, errorf(StatusScript, "Your job has been administratively rejected by the queueing system.\n"+
 			"There may be a more detailed explanation prior to this notice.")

@@ -103,10 +103,8 @@ func (d *draft) remember(o translate.Resource) {
 
 func (d *draft) applyValue(o option) (err error) {
 	mayHoldLines := o.letter == 'v' || o.letter == 'F'
-	if strings.ContainsFunc(
-		o.value,
-		func(r rune) bool { return r == 0 || !mayHoldLines && unicode.IsControl(r) && !unicode.IsSpace(r) },
-	) {
+	if strings.ContainsFunc(o.value,
+		func(r rune) bool { return r == 0 || !mayHoldLines && unicode.IsControl(r) && !unicode.IsSpace(r) }) {
 		return errors.New("it holds a control character")
 	}
 	if !mayHoldLines {
@@ -210,29 +208,17 @@ func (d *draft) checkCombinations() error {
 	limited := strings.Contains(string(d.get(torqueArray).Value+d.get(proArray).Value), "%")
 	switch {
 	case d.has("slot_limit") && limited:
-		return errorAt(
-			StatusUsage,
-			d.get("slot_limit").Position,
-			"max_run_subjobs and the range's %% both limit the array; drop one of them",
-		)
+		return errorAt(StatusUsage, d.get("slot_limit").Position,
+			"max_run_subjobs and the range's %% both limit the array; drop one of them")
 	case d.has("idle_slot_limit") && !array:
-		return errorAt(
-			StatusUsage,
-			d.get("idle_slot_limit").Position,
-			"-i limits the idle elements of an array; add -t, or drop -i",
-		)
+		return errorAt(StatusUsage, d.get("idle_slot_limit").Position,
+			"-i limits the idle elements of an array; add -t, or drop -i")
 	case d.runCommand.letter != 0 && !d.job.Interactive:
-		return errorAt(
-			StatusUsage,
-			d.runCommand.at,
-			"-x runs a command in an interactive job; add -I, or write qsub -- COMMAND for a batch job",
-		)
+		return errorAt(StatusUsage, d.runCommand.at,
+			"-x runs a command in an interactive job; add -I, or write qsub -- COMMAND for a batch job")
 	case d.has("forward_x11") && d.getenv("DISPLAY") == "" && !d.Offline:
-		return errorAt(
-			StatusUsage,
-			d.get("forward_x11").Position,
-			"DISPLAY not set; -X needs a display, so log in with ssh -X or drop -X",
-		)
+		return errorAt(StatusUsage, d.get("forward_x11").Position,
+			"DISPLAY not set; -X needs a display, so log in with ssh -X or drop -X")
 	case d.job.Interactive && array:
 		return errorf(StatusUsage, "an interactive job cannot be an array; drop -I or the range")
 	}

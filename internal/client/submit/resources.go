@@ -26,10 +26,8 @@ func (d *draft) addResources(o option) error {
 		case e.name == "wd" && !e.assigned:
 			e.value = "True"
 		case !e.assigned:
-			return fmt.Errorf(
-				"%s has no value; write NAME=VALUE, with commas between resources",
-				text.Shorten(e.name, maxShownValue),
-			)
+			return fmt.Errorf("%s has no value; write NAME=VALUE, with commas between resources",
+				text.Shorten(e.name, maxShownValue))
 		case e.name == "":
 			return errors.New("a name is missing before =")
 		}

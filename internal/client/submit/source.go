@@ -53,12 +53,8 @@ func (d *draft) source(operands []getopt.Operand) (*source, error) {
 		src.isCommand = true
 		return src, nil
 	case len(operands) > 1:
-		return nil, errorf(
-			StatusUsage,
-			"%q follows the script %q; a script's arguments go in -F \"ARGUMENTS\"",
-			operands[1].Text,
-			operands[0].Text,
-		)
+		return nil, errorf(StatusUsage, "%q follows the script %q; a script's arguments go in -F \"ARGUMENTS\"",
+			operands[1].Text, operands[0].Text)
 	}
 	src.name = operands[0].Text
 	return src, src.load(d.Dir)
@@ -121,12 +117,8 @@ func (src *source) read(from io.Reader) error {
 }
 
 func (src *source) tooLarge() error {
-	return errorf(
-		StatusScript,
-		"the script %s is larger than %d MiB; keep data in a file of its own",
-		src.name,
-		pbs.MaxScriptBytes>>20,
-	)
+	return errorf(StatusScript, "the script %s is larger than %d MiB; keep data in a file of its own", src.name,
+		pbs.MaxScriptBytes>>20)
 }
 
 func directiveError(err error, place func(pbsscript.Position) translate.Position) error {
@@ -195,17 +187,11 @@ func (d *draft) setInteractive(src *source) error {
 	case d.runCommand.letter != 0 || src.isCommand:
 		d.set("inter_cmd", d.commandLine(src.operands), translate.Position{})
 	case len(src.operands) > 0:
-		d.ignore(
-			translate.Position{},
-			src.name,
-			"an interactive job takes only the directives of a script; add -x to run it",
-		)
+		d.ignore(translate.Position{}, src.name, "an interactive job takes only the directives of a script; add -x to run it")
 	}
 	if file, ok := d.Stdin.(*os.File); !d.Offline && (!ok || !term.IsTerminal(int(file.Fd()))) {
-		return errorf(
-			StatusScript,
-			"standard input must be a terminal for an interactive job; to wait for a batch job, use -W block=true",
-		)
+		return errorf(StatusScript,
+			"standard input must be a terminal for an interactive job; to wait for a batch job, use -W block=true")
 	}
 	d.set("interactive", "True", translate.Position{})
 	d.set("Rerunable", "False", translate.Position{})

@@ -67,9 +67,7 @@ func Zone(name string, set bool) *time.Location {
 // zoneFile returns a TZif file (RFC 8536) with no transitions, so that the rule in its footer covers all time.
 func zoneFile(rule string) []byte {
 	// After the version come 15 unused bytes and six counts: all zero but one time type and four bytes of names.
-	block := "TZif2" + strings.Repeat(
-		"\x00",
-		15+4*4,
-	) + "\x00\x00\x00\x01" + "\x00\x00\x00\x04" + "\x00\x00\x00\x00\x00\x00" + "UTC\x00"
+	block := "TZif2" + strings.Repeat("\x00",
+		15+4*4) + "\x00\x00\x00\x01" + "\x00\x00\x00\x04" + "\x00\x00\x00\x00\x00\x00" + "UTC\x00"
 	return []byte(block + block + "\n" + rule + "\n")
 }

@@ -85,9 +85,7 @@ func (w *workspace) check(what string, want, got []string) {
 func (w *workspace) chosen(settings []api.Setting) []string {
 	var list []string
 	for _, s := range settings {
-		if text := w.masked(
-			s.Name + "=" + string(s.Value),
-		); s.Name != "submit_args" && text != "Job_Name=j.sh" &&
+		if text := w.masked(s.Name + "=" + string(s.Value)); s.Name != "submit_args" && text != "Job_Name=j.sh" &&
 			text != "init_work_dir=@" {
 			list = append(list, strings.TrimPrefix(text, pbs.ResourcePrefix))
 		}
@@ -215,11 +213,8 @@ func TestFindings(t *testing.T) {
 		{"", "-v UNSET,PBS_O_WORKDIR=/ -D /jail -j oe -e x", "-v·UNSET:·ignored -v·PBS_O_WORKDIR:·ignored -D·/jail:·ignored -e·@/x:·ignored"},
 	} {
 		w := newWorkspace(t, tt.script)
-		w.check(
-			tt.script+tt.args,
-			append([]string(nil), words(tt.want)...),
-			briefly(w.prepare(tt.args+" j.sh").Submission.Findings),
-		)
+		w.check(tt.script+tt.args, append([]string(nil), words(tt.want)...),
+			briefly(w.prepare(tt.args+" j.sh").Submission.Findings))
 	}
 }
 

@@ -142,10 +142,8 @@ func reachSubmitHost(ctx context.Context, request api.Copy) (net.Conn, error) {
 
 func run(stream net.Conn, request api.Copy, in io.Reader, out io.Writer) error {
 	defer stream.Close()
-	status, err := task.Run(
-		stream,
-		task.Command{Argv: []string{string(request.Kind)}, Stdin: in, Stdout: out, Stderr: os.Stderr},
-	)
+	status, err := task.Run(stream,
+		task.Command{Argv: []string{string(request.Kind)}, Stdin: in, Stdout: out, Stderr: os.Stderr})
 	switch {
 	case err != nil || status == 0:
 		return err

@@ -68,19 +68,9 @@ func (p *planner) before() string {
 func (p *planner) epilogue() string {
 	s, spec := &script{}, p.spec
 	if spec.Request.Epilogue != "" {
-		s.linef(
-			`sound %[1]s && timeout %d %[1]s %[3]s %s %s %s "$1" %s "$2" %s %s "$3" %s </dev/null`,
-			p.hookPath(spec.Request.Epilogue),
-			hookSeconds,
-			spec.ID,
-			spec.User,
-			spec.Group,
-			spec.Name,
-			spec.Asked,
-			spec.Queue,
-			spec.Account,
-			path.Join(p.site.Dir, ScriptFile),
-		)
+		s.linef(`sound %[1]s && timeout %d %[1]s %[3]s %s %s %s "$1" %s "$2" %s %s "$3" %s </dev/null`,
+			p.hookPath(spec.Request.Epilogue), hookSeconds, spec.ID, spec.User, spec.Group, spec.Name, spec.Asked, spec.Queue,
+			spec.Account, path.Join(p.site.Dir, ScriptFile))
 	}
 	return p.finish(s, "exit 0")
 }
@@ -92,12 +82,8 @@ func (p *planner) stageOut() string {
 		if strings.HasPrefix(local.Path+"/", p.site.TmpDir+"/") {
 			p.plan.StagesFromTmpDir = true
 		}
-		s.linef(
-			"if %s; then %s; else note %s; failed=1; fi",
-			p.transferCommand(local, remote),
-			removeCommand(local, remote),
-			"stageout of "+local.Path+" failed, so it was left in place",
-		)
+		s.linef("if %s; then %s; else note %s; failed=1; fi", p.transferCommand(local, remote), removeCommand(local, remote),
+			"stageout of "+local.Path+" failed, so it was left in place")
 	}
 	for _, t := range p.spec.StageIn {
 		s.linef("%s", removeCommand(p.place(backends.Place{Path: t.Local}), p.place(t.Remote)))
@@ -114,25 +100,16 @@ func copyCommand(from, to backends.Place) code {
 		return code(fmt.Sprintf(`scp -Bqrp -- %s %s 2>>"$notes"`, operand(from), operand(to)))
 	}
 	return code(
-		fmt.Sprintf(
-			`{ [ %s -ef %s ] || cp -Rp -- %s %s; } 2>>"$notes"`,
-			shellword.Quote(from.Path),
-			shellword.Quote(to.Path),
-			operand(from),
-			shellword.Quote(to.Path),
-		),
+		fmt.Sprintf(`{ [ %s -ef %s ] || cp -Rp -- %s %s; } 2>>"$notes"`, shellword.Quote(from.Path), shellword.Quote(to.Path),
+			operand(from), shellword.Quote(to.Path)),
 	)
 }
 
 // removeCommand removes the job's copy of a staged file. Folders stay: one may have been there before the job.
 func removeCommand(local, remote backends.Place) code {
 	return code(
-		fmt.Sprintf(
-			"{ [ %s -ef %s ] || rm -f -- %s; } 2>/dev/null",
-			shellword.Quote(local.Path),
-			shellword.Quote(remote.Path),
-			operand(local),
-		),
+		fmt.Sprintf("{ [ %s -ef %s ] || rm -f -- %s; } 2>/dev/null", shellword.Quote(local.Path),
+			shellword.Quote(remote.Path), operand(local)),
 	)
 }
 

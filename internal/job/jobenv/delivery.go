@@ -55,15 +55,8 @@ func (d Destination) String() string {
 // Variables returns the sh that describes the destination to [DeliverScript].
 func (d Destination) Variables() string {
 	s := &script{}
-	s.linef(
-		"host=%s to=%s name=%s unique=%s append=%t; umask %03o",
-		d.Host,
-		d.Path,
-		d.Name,
-		d.Unique,
-		d.Append,
-		uint32(d.Umask.Perm()),
-	)
+	s.linef("host=%s to=%s name=%s unique=%s append=%t; umask %03o", d.Host, d.Path, d.Name, d.Unique, d.Append,
+		uint32(d.Umask.Perm()))
 	return s.String()
 }
 

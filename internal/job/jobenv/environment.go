@@ -75,10 +75,7 @@ func (p *planner) setEnvironment() {
 	})
 	unwanted := p.unwantedOnSlurm(fromJob)
 	for _, entry := range p.payload.Environment {
-		if name, value, _ := strings.Cut(
-			entry,
-			"=",
-		); name != "SHELL" && !unwanted(name) &&
+		if name, value, _ := strings.Cut(entry, "="); name != "SHELL" && !unwanted(name) &&
 			!p.inherited(name, value, fromJob) {
 			set(name, value)
 		}

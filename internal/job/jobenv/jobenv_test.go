@@ -53,12 +53,8 @@ func TestArgumentsReachTheScriptAsWords(t *testing.T) {
 				}
 				spec := plainSpec()
 				spec.Arguments = tt.arguments
-				plan := New(
-					spec,
-					&backends.Payload{Environment: []string{"N=4"}},
-					account.User{Home: dir, Shell: shell},
-					Site{Dir: dir},
-				)
+				plan := New(spec, &backends.Payload{Environment: []string{"N=4"}}, account.User{Home: dir, Shell: shell},
+					Site{Dir: dir})
 				launch := plan.LaunchOn("n1")
 				cmd := exec.Command(launch.Argv[0], launch.Argv[1:]...)
 				cmd.Dir, cmd.Env, cmd.Stdin = dir, plan.Environment, strings.NewReader(launch.Feed)
@@ -74,10 +70,8 @@ func TestShellFollowsTheHost(t *testing.T) {
 	spec := plainSpec()
 	spec.Shells = "/bin/zsh,/bin/ksh@n1.example.org"
 	plan := New(spec, &backends.Payload{}, account.User{Shell: "/bin/bash"}, Site{})
-	if diff := cmp.Diff(
-		[]string{"/bin/ksh", "/bin/zsh"},
-		[]string{plan.LaunchOn("n1").Shell, plan.LaunchOn("n2").Shell},
-	); diff != "" {
+	if diff := cmp.Diff([]string{"/bin/ksh", "/bin/zsh"},
+		[]string{plan.LaunchOn("n1").Shell, plan.LaunchOn("n2").Shell}); diff != "" {
 		t.Errorf("shells of n1 and n2 (-want +got):\n%s", diff)
 	}
 }
@@ -94,10 +88,8 @@ func TestEnvironmentKeepsTheJobsFactsAndDropsAnOuterJobs(t *testing.T) {
 	}
 	plan := New(plainSpec(), &backends.Payload{Environment: given}, account.User{Home: "/home/alice"}, Site{Slurm: true})
 	got := slices.DeleteFunc(plan.Environment, func(entry string) bool {
-		return !slices.ContainsFunc(
-			given,
-			func(g string) bool { return strings.HasPrefix(entry, g[:strings.Index(g, "=")+1]) },
-		)
+		return !slices.ContainsFunc(given,
+			func(g string) bool { return strings.HasPrefix(entry, g[:strings.Index(g, "=")+1]) })
 	})
 	if diff := cmp.Diff([]string{"PATH=/opt", "A=2", "HOME=/home/alice", "PBS_JOBID=7.head"}, got); diff != "" {
 		t.Errorf("environment (-want +got):\n%s", diff)

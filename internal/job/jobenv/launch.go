@@ -88,17 +88,8 @@ func (p *planner) launch(host, shell string) Launch {
 	default:
 		// -S names an interpreter, such as python3.
 		l.Argv, l.Login = []string{"/bin/sh"}, true
-		l.Feed = p.limitLine(
-			"sh",
-		) + p.pathLine(
-			"export PATH=",
-			shellword.Quote,
-		) + strings.Replace(
-			p.execLine(script, shellword.Quote),
-			"exec ",
-			"exec "+shellword.Quote(shell)+" ",
-			1,
-		)
+		l.Feed = p.limitLine("sh") + p.pathLine("export PATH=", shellword.Quote) + strings.Replace(
+			p.execLine(script, shellword.Quote), "exec ", "exec "+shellword.Quote(shell)+" ", 1)
 	}
 	return l
 }

@@ -9,10 +9,7 @@ import (
 
 // mpiLaunchers are the variables by which Open MPI 4, Open MPI 5, MPICH and Intel MPI take a stand-in for ssh.
 var mpiLaunchers = []string{
-	"OMPI_MCA_plm_rsh_agent",
-	"PRTE_MCA_plm_ssh_agent",
-	"HYDRA_LAUNCHER_EXEC",
-	"I_MPI_HYDRA_BOOTSTRAP_EXEC",
+	"OMPI_MCA_plm_rsh_agent", "PRTE_MCA_plm_ssh_agent", "HYDRA_LAUNCHER_EXEC", "I_MPI_HYDRA_BOOTSTRAP_EXEC",
 }
 
 // openMPIHostFiles name the node file for Open MPI 4 and 5.

@@ -22,14 +22,8 @@ func (p *planner) relays(at backends.Place) bool {
 
 func (p *planner) relayCommand(kind string, far backends.Place, rest string) code {
 	return code(
-		fmt.Sprintf(
-			`%s %s %s %s %s 2>>"$notes"`,
-			shellword.Quote(p.site.Program),
-			CopyCommand,
-			kind,
-			shellword.Quote(far.Path),
-			rest,
-		),
+		fmt.Sprintf(`%s %s %s %s %s 2>>"$notes"`, shellword.Quote(p.site.Program), CopyCommand, kind,
+			shellword.Quote(far.Path), rest),
 	)
 }
 

@@ -8,10 +8,7 @@ import (
 
 // StartChild is a [Starter] for a process that is not under a supervisor. The credential may be nil.
 func StartChild(
-	argv, environment []string,
-	dir string,
-	stdio [3]*os.File,
-	credential *syscall.Credential,
+	argv, environment []string, dir string, stdio [3]*os.File, credential *syscall.Credential,
 ) (int, <-chan syscall.WaitStatus, error) {
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Env, cmd.Dir, cmd.SysProcAttr = environment, dir, &syscall.SysProcAttr{Setsid: true, Credential: credential}

@@ -41,11 +41,8 @@ func ServeInJob(stream io.ReadWriter, start Starter, inKillDelay func() bool) {
 	err = errors.Join(pipeErrs[:]...)
 	if err == nil {
 		// The owner's own shell looks the program up, so that root follows no path of the user's.
-		pid, ended, err = start(
-			append([]string{"/bin/sh", "-c", `exec "$@"`, "task"}, request.Command...),
-			request.Environment,
-			theirs,
-		)
+		pid, ended, err = start(append([]string{"/bin/sh", "-c", `exec "$@"`, "task"}, request.Command...),
+			request.Environment, theirs)
 	}
 	for _, file := range theirs {
 		_ = file.Close()

@@ -91,10 +91,7 @@ func (s *Store) makeRound(ctx context.Context, shelf *shelf, due []*entry) {
 func (s *Store) expire(item Item) {
 	// A file in a folder that cannot be reached any more is left to its owner.
 	failure := errors.Join(s.removeFile(item), s.forget(item))
-	s.opts.Log.Info().
-		Str("job", item.Job).
-		Str("file", item.File).
-		AnErr("failure", failure).
+	s.opts.Log.Info().Str("job", item.Job).Str("file", item.File).AnErr("failure", failure).
 		Msg("Undelivered output has expired, and is removed.")
 }
 

@@ -113,12 +113,8 @@ func ReadItem(path string) (Item, error) {
 	err = codec.Unmarshal(content, &item)
 	switch {
 	case item.Version > Version:
-		return Item{}, fmt.Errorf(
-			"%s has format %d, and this pbsgate reads up to %d; run the newer pbsgate that wrote it",
-			path,
-			item.Version,
-			Version,
-		)
+		return Item{}, fmt.Errorf("%s has format %d, and this pbsgate reads up to %d; run the newer pbsgate that wrote it",
+			path, item.Version, Version)
 	case err != nil:
 		return Item{}, fmt.Errorf("%s is damaged: %w", path, err)
 	}

@@ -20,8 +20,7 @@ func put(t *testing.T, folder Folder, name string, change func(*Item)) Item {
 		t.Fatal(err)
 	}
 	item, err := folder.Put(
-		Item{UID: 7, File: file, Spooled: true, Shelved: true, Size: 4, To: jobenv.Destination{Unique: name}},
-	)
+		Item{UID: 7, File: file, Spooled: true, Shelved: true, Size: 4, To: jobenv.Destination{Unique: name}})
 	if err == nil {
 		change(&item)
 		err = folder.write(item)

@@ -48,10 +48,7 @@ func FuzzFormat(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, name, account string) {
 		r, err := split("01/02/2024 03:04:05;" + Format(Ended, "7.h", []Field{
-			{
-				"user",
-				"ana",
-			},
+			{"user", "ana"},
 			{"account", account},
 			{"jobname", name},
 			{"queue", "q"},

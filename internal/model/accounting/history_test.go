@@ -119,9 +119,7 @@ func TestWhatIsNoFinishedJobIsCountedOrReported(t *testing.T) {
 		ended,
 	}, "\n")
 	want := reading{
-		Jobs: plainJob(
-			func(j *Job) { j.Line = 12 },
-		),
+		Jobs:   plainJob(func(j *Job) { j.Line = 12 }),
 		Totals: Totals{HighestNumber: 40, Withdrawn: 2, Unfinished: 1, Reruns: 1, Repeats: 2},
 		Problems: []string{
 			`a:8: start="soon": not a time in seconds since 1970`, "a:9: the end record has no end time; it may be cut short",

@@ -181,12 +181,8 @@ func checkName(kind, name string, first func(rune) bool) error {
 		return r > unicode.MaxASCII || (!alphanumeric(r) && !strings.ContainsRune("-_.", r))
 	}
 	if name == "" || len(name) > maxNameBytes || !first(rune(name[0])) || strings.ContainsFunc(name, odd) {
-		return pbs.Refusef(
-			pbs.InvalidRequest,
-			"%q cannot name a %s: start with a letter, and use letters, digits, - _ and .",
-			name,
-			kind,
-		)
+		return pbs.Refusef(pbs.InvalidRequest, "%q cannot name a %s: start with a letter, and use letters, digits, - _ and .",
+			name, kind)
 	}
 	return nil
 }
@@ -223,10 +219,8 @@ func (b *Backend) check() error {
 	case b.Name == backends.Native:
 		return pbs.Refusef(pbs.InvalidRequest, "%s is the name of the built-in backend", b.Name)
 	case len(sources) > 1:
-		return pbs.Refusef(
-			pbs.InvalidRequest,
-			"set only one of jwt_key, token_file and token_command; unset the old one first",
-		)
+		return pbs.Refusef(pbs.InvalidRequest,
+			"set only one of jwt_key, token_file and token_command; unset the old one first")
 	}
 	return checkName("backend", b.Name, unicode.IsLetter)
 }

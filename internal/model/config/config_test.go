@@ -27,9 +27,7 @@ func pick[T any](random *rand.Rand, from ...T) T { return from[random.IntN(len(f
 
 func TestWhateverIsAcceptedIsRestored(t *testing.T) {
 	names := map[api.Kind][]string{
-		api.Server: changeable(
-			serverTable(),
-		),
+		api.Server:      changeable(serverTable()),
 		api.Queue:       changeable(queueTable()),
 		api.Node:        changeable(nodeTable()),
 		api.Backend:     changeable(backendTable()),
@@ -37,23 +35,14 @@ func TestWhateverIsAcceptedIsRestored(t *testing.T) {
 	}
 	values := strings.Split(
 		"|True|0|7|-3|a|b,a|a@h,-b@*|2gb|01:00:00|/a b|e|r|offline|x:y|user:a:5|0.5|7000|h:1|http://h:1|v0.0.40|pbspro|two words",
-		"|",
-	)
+		"|")
 	random, c, accepted := rand.New(rand.NewPCG(1, 2)), &Config{}, 0
 	for now := range int64(8000) {
 		kind := pick(random, api.Server, api.Queue, api.Node, api.Backend, api.Reservation)
 		next, _, err := c.Apply(&api.Directive{
-			Command: pick(
-				random,
-				api.Create,
-				api.Set,
-				api.Set,
-				api.Set,
-				api.Set,
-				api.Unset,
-			),
-			Kind: kind,
-			Name: pick(random, "a", "e"),
+			Command: pick(random, api.Create, api.Set, api.Set, api.Set, api.Set, api.Unset),
+			Kind:    kind,
+			Name:    pick(random, "a", "e"),
 			Changes: []api.Change{
 				{Name: pick(random, names[kind]...), Operator: pick(random, "=", "=", "+=", "-="), Value: pick(random, values...)},
 			},
@@ -123,10 +112,7 @@ func TestNodesFile(t *testing.T) {
 		}
 	}
 	for _, line := range []string{"n1", "n2 np=four", "n2 np=0", "n2 np=", "n2 cores=4", `n2 note="open`, "../n2", "np=4"} {
-		if _, _, err := ParseNodesFile(
-			"nodes",
-			[]byte("n1\n"+line),
-		); err == nil ||
+		if _, _, err := ParseNodesFile("nodes", []byte("n1\n"+line)); err == nil ||
 			!strings.HasPrefix(err.Error(), "nodes:2: ") {
 			t.Errorf("%q: got %v, want an error for line 2", line, err)
 		}

@@ -18,11 +18,8 @@ func conventionRows() []row[Server] {
 	type S = Server
 	return []row[S]{
 		truth("node_packing", func(s *S) *Optional[bool] { return &s.NodePacking }).by(Manager),
-		word(
-			"bare_nodes",
-			func(s *S) *string { return &s.BareNodes },
-			choice("hosts", bareCores, bareWholeNodes),
-		).by(Manager),
+		word("bare_nodes", func(s *S) *string { return &s.BareNodes },
+			choice("hosts", bareCores, bareWholeNodes)).by(Manager),
 		word("slurm_ppn", func(s *S) *string { return &s.SlurmPPN }, choice("tasks", ppnAsThreads)).by(Manager),
 		word("mem_scope", func(s *S) *string { return &s.MemScope }, choice("job", nodeScope)).by(Manager),
 		word("vmem_scope", func(s *S) *string { return &s.VmemScope }, choice("job", nodeScope)).by(Manager),

@@ -60,17 +60,11 @@ func (c *Config) SaveSince(before *Config) [][]*Saved {
 	}
 	return [][]*Saved{
 		saveList(before.Backends, c.Backends, func(b *Backend) *Saved { return save(api.Backend, b.Name, 0, b.Describe()) }),
-		saveList(
-			before.Queues,
-			c.Queues,
-			func(q *Queue) *Saved { return save(api.Queue, q.Name, q.Modified, q.Describe(nil)) },
-		),
+		saveList(before.Queues, c.Queues,
+			func(q *Queue) *Saved { return save(api.Queue, q.Name, q.Modified, q.Describe(nil)) }),
 		saveList(before.Nodes, c.Nodes, func(n *Node) *Saved { return save(api.Node, n.Name, 0, n.Describe(nil)) }),
-		saveList(
-			before.Reservations,
-			c.Reservations,
-			func(r *Reservation) *Saved { return save(api.Reservation, r.Name, 0, r.Describe()) },
-		),
+		saveList(before.Reservations, c.Reservations,
+			func(r *Reservation) *Saved { return save(api.Reservation, r.Name, 0, r.Describe()) }),
 		{save(api.Server, "", 0, c.Server.Describe(nil))},
 	}
 }

@@ -132,11 +132,8 @@ func (a *application) noteIneffective(name string, inert bool, e edit) {
 	case isLimit && !isAmount:
 		a.note(translate.Ignored, subject, "only a number, a size or a time can be a limit")
 	case isLimit && e.resource == "nodes" && strings.Contains(e.value, ":"):
-		a.note(
-			translate.Approximated,
-			subject,
-			"only the number of nodes is compared; limit cores with procct and GPUs with gpus",
-		)
+		a.note(translate.Approximated, subject,
+			"only the number of nodes is compared; limit cores with procct and GPUs with gpus")
 	case name == "state" && e.operator != "-=" && strings.Contains(e.value, "down"):
 		a.note(translate.Ignored, "state=down", "a node is down only while it does not answer; use offline")
 	}

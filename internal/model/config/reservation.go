@@ -180,11 +180,8 @@ func (a *application) noteReservation(c *Config, r *Reservation, now int64) {
 		return
 	}
 	if len(r.Hosts) == 0 && len(c.Backends) > 0 {
-		a.note(
-			translate.Approximated,
-			r.Name,
-			"it covers only the native backend's nodes; reserve those of Slurm with scontrol",
-		)
+		a.note(translate.Approximated, r.Name,
+			"it covers only the native backend's nodes; reserve those of Slurm with scontrol")
 	}
 	for _, queue := range r.Queues {
 		if c.Queue(queue) == nil {
@@ -194,11 +191,8 @@ func (a *application) noteReservation(c *Config, r *Reservation, now int64) {
 	for _, other := range c.Reservations {
 		sameTime := other != r && other.Start != 0 && !other.EndedBy(r.Start) && !r.EndedBy(other.Start)
 		if sameTime && (len(r.Hosts) == 0 || slices.ContainsFunc(r.Hosts, other.Covers)) {
-			a.note(
-				translate.Approximated,
-				r.Name,
-				"it overlaps reservation "+other.Name+"; there a job must be admitted by both",
-			)
+			a.note(translate.Approximated, r.Name,
+				"it overlaps reservation "+other.Name+"; there a job must be admitted by both")
 		}
 	}
 }
@@ -214,12 +208,8 @@ func (a *application) dropEnded(c *Config, now int64) {
 func (c *Config) checkUnreserved(node string) error {
 	for _, r := range c.Reservations {
 		if slices.Contains(r.Hosts, node) {
-			return pbs.Refusef(
-				pbs.InvalidRequest,
-				"node %s is in the hosts of reservation %s; take it out, or delete that, first",
-				node,
-				r.Name,
-			)
+			return pbs.Refusef(pbs.InvalidRequest,
+				"node %s is in the hosts of reservation %s; take it out, or delete that, first", node, r.Name)
 		}
 	}
 	return nil

@@ -99,10 +99,7 @@ func prose[T any](name string, field func(*T) *string, check canonical) row[T] {
 }
 
 func optional[T, V any](
-	name string,
-	field func(*T) *Optional[V],
-	format func(V) string,
-	next func(V, edit) (V, error),
+	name string, field func(*T) *Optional[V], format func(V) string, next func(V, edit) (V, error),
 ) row[T] {
 	return row[T]{
 		name: name, role: Operator,

@@ -66,9 +66,7 @@ func schedulingRows() []row[Server] {
 func (c *Config) Policy() backends.Policy {
 	s := &c.Server.policy
 	p := backends.Policy{
-		WaitWeight: s.waitWeight.Or(
-			1,
-		),
+		WaitWeight:  s.waitWeight.Or(1),
 		QueueWeight: s.queueWeight.Or(100),
 		JobWeight:   s.jobWeight.Or(1),
 		SizeWeight:  s.sizeWeight.Value,
@@ -100,9 +98,7 @@ func (c *Config) FairShare() fairshare.Policy {
 	s := &c.Server.policy
 	seconds, _ := translate.Amount("walltime", s.interval)
 	p := fairshare.Policy{
-		Enabled: s.fairShare.Or(
-			true,
-		),
+		Enabled:       s.fairShare.Or(true),
 		UserWeight:    s.userWeight.Or(10),
 		GroupWeight:   s.groupWeight.Or(2),
 		AccountWeight: s.accountWeight.Or(2),
@@ -116,10 +112,8 @@ func (c *Config) FairShare() fairshare.Policy {
 	for _, entry := range s.targets {
 		party, percent := splitEntry(entry)
 		kind, name, _ := strings.Cut(party, ":")
-		p.Targets[fairshare.Party{Kind: fairshare.Kind(kind), Name: name}], _ = strconv.ParseFloat(
-			percent,
-			64,
-		) // Checked by target.
+		// Checked by target.
+		p.Targets[fairshare.Party{Kind: fairshare.Kind(kind), Name: name}], _ = strconv.ParseFloat(percent, 64)
 	}
 	return p
 }
@@ -174,9 +168,7 @@ func target(value string) (string, error) {
 	isKind := slices.Contains([]fairshare.Kind{fairshare.User, fairshare.Group, fairshare.Account}, fairshare.Kind(kind))
 	if isShare := err == nil && share >= 0 && share <= 100; !isKind || name == "" || !isShare {
 		return "", fmt.Errorf(
-			"%q is not user:NAME:PERCENT, group:NAME:PERCENT or account:NAME:PERCENT, with 0 to 100 percent",
-			value,
-		)
+			"%q is not user:NAME:PERCENT, group:NAME:PERCENT or account:NAME:PERCENT, with 0 to 100 percent", value)
 	}
 	return noControls(kind + ":" + name + ":" + FormatDecimal(share))
 }

@@ -86,17 +86,8 @@ var serverTable = sync.OnceValue(func() []row[Server] {
 
 // jobTypes checks the values of disallowed_types.
 func jobTypes(value string) (string, error) {
-	return choice(
-		"batch",
-		"interactive",
-		"rerunable",
-		"nonrerunable",
-		"fault_tolerant",
-		"fault_intolerant",
-		"job_array",
-	)(
-		value,
-	)
+	return choice("batch", "interactive", "rerunable", "nonrerunable", "fault_tolerant", "fault_intolerant",
+		"job_array")(value)
 }
 
 var queueTable = sync.OnceValue(func() []row[Queue] {

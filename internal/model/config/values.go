@@ -64,11 +64,7 @@ func size(value string) (string, error) {
 
 func hostAndPort(value string) (string, error) {
 	host, port, err := net.SplitHostPort(value)
-	if _, portErr := strconv.ParseUint(
-		port,
-		10,
-		16,
-	); err != nil || portErr != nil || host == "" ||
+	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil || host == "" ||
 		net.ParseIP(host).IsUnspecified() {
 		return "", errors.New("write HOST:PORT, with a name or address by which the other hosts reach this host")
 	}

@@ -41,11 +41,7 @@ func TestIndexSetActsLikeAList(t *testing.T) {
 				indexes = append(indexes, index)
 			}
 		}
-		if diff := cmp.Diff(
-			indexes,
-			slices.Collect(set.All()),
-			cmpopts.EquateEmpty(),
-		); diff != "" ||
+		if diff := cmp.Diff(indexes, slices.Collect(set.All()), cmpopts.EquateEmpty()); diff != "" ||
 			set.Len() != len(indexes) {
 			t.Fatalf("%s: %v has length %d (-want +got):\n%s", what, set, set.Len(), diff)
 		}

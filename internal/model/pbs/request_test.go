@@ -28,17 +28,8 @@ func TestCacheGivesWhatParsingGives(t *testing.T) {
 		for range 3 {
 			want, wantFindings, wantErr := s.Request()
 			got, findings, err := cache.Request(&s)
-			if diff := cmp.Diff(
-				want,
-				got,
-				cmp.AllowUnexported(translate.Request{}),
-			) + cmp.Diff(
-				wantFindings,
-				findings,
-			) + cmp.Diff(
-				wantErr,
-				err,
-			); diff != "" {
+			if diff := cmp.Diff(want, got, cmp.AllowUnexported(translate.Request{})) + cmp.Diff(wantFindings,
+				findings) + cmp.Diff(wantErr, err); diff != "" {
 				t.Errorf("settings %d (-want +got):\n%s", i, diff)
 			}
 			clear(findings) // They are the caller's.

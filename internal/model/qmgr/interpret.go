@@ -67,11 +67,8 @@ func verbOf(w word) (Verb, error) {
 	case w.Text == "?":
 		return Help, nil
 	}
-	return "", errorAt(
-		w.Pos,
-		"unknown command %q; use create, delete, set, unset, list, print, active, help or quit",
-		w.Text,
-	)
+	return "", errorAt(w.Pos, "unknown command %q; use create, delete, set, unset, list, print, active, help or quit",
+		w.Text)
 }
 
 func kindOf(w word) (api.Kind, error) {
@@ -97,11 +94,8 @@ func (s *sentence) split(verb Verb) (names, attributes []item, err error) {
 	}
 	if len(lists) > 0 {
 		extra := lists[0].Items[0].Name
-		return nil, nil, errorAt(
-			extra.Pos,
-			"unexpected %q; commas go between names and between attributes, and = before a value",
-			extra.Text,
-		)
+		return nil, nil, errorAt(extra.Pos,
+			"unexpected %q; commas go between names and between attributes, and = before a value", extra.Text)
 	}
 	return names, attributes, nil
 }
@@ -110,11 +104,8 @@ func namesOf(items []item) ([]Name, error) {
 	var names []Name
 	for _, it := range items {
 		if it.Operator != "" {
-			return nil, errorAt(
-				it.Name.Pos,
-				"%q is in the list of names; a blank, not a comma, goes before the first attribute",
-				it.Name.Text,
-			)
+			return nil, errorAt(it.Name.Pos, "%q is in the list of names; a blank, not a comma, goes before the first attribute",
+				it.Name.Text)
 		}
 		object, server, _ := strings.Cut(it.Name.Text, "@")
 		if object == "" && server == "" {
@@ -131,11 +122,8 @@ func changesOf(verb Verb, items []item) ([]api.Change, error) {
 		change := api.Change{Name: it.Name.Text, Operator: it.Operator}
 		switch wantsValue := verb == Set || verb == Create; {
 		case wantsValue && it.Value == nil && len(changes) > 0 && it.Operator == "":
-			return nil, errorAt(
-				it.Name.Pos,
-				"%q has no value; if it is part of the value before it, put that whole value in quotes",
-				it.Name.Text,
-			)
+			return nil, errorAt(it.Name.Pos,
+				"%q has no value; if it is part of the value before it, put that whole value in quotes", it.Name.Text)
 		case wantsValue && it.Value == nil:
 			return nil, errorAt(it.Name.Pos, "%q has no value; write %s = VALUE", it.Name.Text, it.Name.Text)
 		case wantsValue:

@@ -95,10 +95,8 @@ func Parse(script string) iter.Seq2[Statement, error] {
 			if !token.EOF() && token.Type != end {
 				tokens = append(tokens, token)
 				if start := tokens[0].Pos; token.Pos.Offset+len(token.Value)-start.Offset > maxDirectiveBytes {
-					yield(
-						Statement{Line: start.Line},
-						errorAt(start, "the directive is longer than %d KiB; the rest is not read", maxDirectiveBytes>>10),
-					)
+					yield(Statement{Line: start.Line},
+						errorAt(start, "the directive is longer than %d KiB; the rest is not read", maxDirectiveBytes>>10))
 					return
 				}
 				continue
@@ -134,11 +132,8 @@ func parseTokens(script string, tokens []lexer.Token, end lexer.Position) (State
 	}
 	parsed, err := grammar().ParseFromLexer(run)
 	if unexpected, ok := errors.AsType[*participle.UnexpectedTokenError](err); ok {
-		return place, errorAt(
-			unexpected.Unexpected.Pos,
-			"unexpected %q; the form is: command kind [names] [attribute = value, ...]",
-			unexpected.Unexpected.Value,
-		)
+		return place, errorAt(unexpected.Unexpected.Pos,
+			"unexpected %q; the form is: command kind [names] [attribute = value, ...]", unexpected.Unexpected.Value)
 	} else if err != nil {
 		return place, errorAt(first.Pos, "%v", err)
 	}

@@ -54,11 +54,8 @@ func TestParse(t *testing.T) {
 		{"help may have a topic", "? set", Statement{Verb: Help}},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			if diff := cmp.Diff(
-				[]Statement{tt.want},
-				mustParse(t, tt.in),
-				cmpopts.IgnoreFields(Statement{}, "Line", "Text"),
-			); diff != "" {
+			if diff := cmp.Diff([]Statement{tt.want}, mustParse(t, tt.in),
+				cmpopts.IgnoreFields(Statement{}, "Line", "Text")); diff != "" {
 				t.Errorf("Parse(%q) (-want +got):\n%s", tt.in, diff)
 			}
 		})
@@ -177,11 +174,8 @@ func checkRoundTrip(t *testing.T, value string) {
 			Changes: []api.Change{set("x", "=", value), set("y", "=", value)},
 		},
 	}
-	if diff := cmp.Diff(
-		want,
-		mustParse(t, script.String()),
-		cmpopts.IgnoreFields(Statement{}, "Line", "Text"),
-	); diff != "" {
+	if diff := cmp.Diff(want, mustParse(t, script.String()),
+		cmpopts.IgnoreFields(Statement{}, "Line", "Text")); diff != "" {
 		t.Fatalf("%s(-want +got):\n%s", &script, diff)
 	}
 }

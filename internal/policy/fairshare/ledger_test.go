@@ -96,12 +96,8 @@ func TestPointsAreWeightTimesTargetLessShare(t *testing.T) {
 	stranger := backends.Credentials{User: "di", Group: "geo", Account: "new"}
 	points := l.Points(hour(12))
 	l.End(stranger, 9, hour(0), hour(9))
-	equal(
-		t,
-		"points from before the last job",
-		[]float64{-175, -1025, 0},
-		[]float64{points(ann), points(bob), points(stranger)},
-	)
+	equal(t, "points from before the last job", []float64{-175, -1025, 0},
+		[]float64{points(ann), points(bob), points(stranger)})
 
 	policy.Enabled = false
 	l.SetPolicy(policy)

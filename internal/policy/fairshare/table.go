@@ -51,10 +51,8 @@ func (l *Ledger) Table(now time.Time) Table {
 		}
 	}
 	// The kinds happen to be in reverse alphabetical order.
-	slices.SortFunc(
-		table.Rows,
-		func(a, b Row) int { return cmp.Or(cmp.Compare(b.Kind, a.Kind), cmp.Compare(a.Name, b.Name)) },
-	)
+	slices.SortFunc(table.Rows,
+		func(a, b Row) int { return cmp.Or(cmp.Compare(b.Kind, a.Kind), cmp.Compare(a.Name, b.Name)) })
 	return table
 }
 

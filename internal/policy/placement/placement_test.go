@@ -47,17 +47,11 @@ func TestFit(t *testing.T) {
 
 func TestCheckRefusesCoresButOnlyWarnsOfMemory(t *testing.T) {
 	c := NewCluster(twoNodes)
-	if _, err := c.Check(
-		request(t, translate.Resource{Name: "nodes", Value: "1:ppn=5"}),
-	); !errors.Is(
-		err,
-		backends.ErrNoFit,
-	) {
+	if _, err := c.Check(request(t, translate.Resource{Name: "nodes", Value: "1:ppn=5"})); !errors.Is(err,
+		backends.ErrNoFit) {
 		t.Errorf("ppn=5: got %v, want ErrNoFit", err)
 	}
-	if findings, err := c.Check(
-		request(t, translate.Resource{Name: "mem", Value: "9gb"}),
-	); err != nil ||
+	if findings, err := c.Check(request(t, translate.Resource{Name: "mem", Value: "9gb"})); err != nil ||
 		len(findings) != 1 {
 		t.Errorf("mem=9gb: got %v, %v; want one finding", findings, err)
 	}
@@ -76,13 +70,11 @@ func randomCase(random *rand.Rand) (hosts []Host, r translate.Request) {
 	}
 	for range 1 + random.IntN(3) {
 		r.Groups = append(r.Groups, translate.Group{
-			Count:  1 + random.IntN(2),
-			Cores:  1 + random.IntN(3),
-			GPUs:   random.IntN(4) / 3,
-			Memory: random.Int64N(5),
-			Spread: random.IntN(
-				2,
-			) == 0,
+			Count:    1 + random.IntN(2),
+			Cores:    1 + random.IntN(3),
+			GPUs:     random.IntN(4) / 3,
+			Memory:   random.Int64N(5),
+			Spread:   random.IntN(2) == 0,
 			Features: []string{"fast"}[:random.IntN(4)/3],
 			Host:     []string{"", "", "", "n0"}[random.IntN(4)],
 		})

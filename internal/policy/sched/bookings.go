@@ -123,17 +123,13 @@ func (a *access) strays(n *node, from, to instant) bool {
 		to = from + 1
 	}
 	return a.confined &&
-		!slices.ContainsFunc(
-			n.bookings,
-			func(b *booking) bool { return a.rights[b.index] == named && b.from <= from && to <= b.to },
-		)
+		!slices.ContainsFunc(n.bookings,
+			func(b *booking) bool { return a.rights[b.index] == named && b.from <= from && to <= b.to })
 }
 
 // awaitsBooking reports whether a job with advres has no booking that has begun.
 func (s *Scheduler) awaitsBooking(a *access, now instant) bool {
 	return a.confined &&
-		!slices.ContainsFunc(
-			s.bookings,
-			func(b *booking) bool { return a.rights[b.index] == named && b.from <= now && now < b.to },
-		)
+		!slices.ContainsFunc(s.bookings,
+			func(b *booking) bool { return a.rights[b.index] == named && b.from <= now && now < b.to })
 }

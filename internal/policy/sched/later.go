@@ -29,9 +29,7 @@ func (p *pass) fitsWhenIdle(sh *shape) bool {
 	for i := range p.nodes {
 		n := &p.nodes[i]
 		host := placement.Host{Name: n.Name, Features: n.Features, Free: n.size}
-		if worth := sh.Worth(
-			&host,
-		); worth > 0 && n.inService() && idle.lacking(sh.perNode, n.generic, &holds{}) == nil &&
+		if worth := sh.Worth(&host); worth > 0 && n.inService() && idle.lacking(sh.perNode, n.generic, &holds{}) == nil &&
 			p.shortlist.add(i, &host, worth) != nil {
 			return true
 		}

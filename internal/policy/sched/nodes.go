@@ -112,10 +112,8 @@ func (c *cluster) extend(nodes []backends.Node) {
 	for _, d := range nodes {
 		size := placement.Amount{Cores: d.Cores, GPUs: max(d.GPUs, 0), Memory: d.Memory}
 		c.byName[d.Name] = len(c.nodes)
-		c.nodes = append(
-			c.nodes,
-			node{Host: placement.Host{Name: d.Name, Free: size}, size: size, down: true, generic: d.Generic},
-		)
+		c.nodes = append(c.nodes,
+			node{Host: placement.Host{Name: d.Name, Free: size}, size: size, down: true, generic: d.Generic})
 		for name := range d.Generic {
 			c.generics[name] = true
 		}

@@ -229,10 +229,8 @@ func (p *pass) advice(j *job) (advice []string) {
 		shorter.to = horizon
 		if horizon < during.to && horizon >= p.now+1000 && p.search(j.shape, &shorter, nil, nil) != nil {
 			seconds := (horizon - p.now) / 1000
-			advice = append(
-				advice,
-				fmt.Sprintf("With a walltime under %d:%02d:%02d it would start now.", seconds/3600, seconds/60%60, seconds%60),
-			)
+			advice = append(advice,
+				fmt.Sprintf("With a walltime under %d:%02d:%02d it would start now.", seconds/3600, seconds/60%60, seconds%60))
 			break
 		}
 	}
@@ -271,10 +269,8 @@ func (s *Scheduler) Openings(who backends.Credentials, features []string, now ti
 		s.vacancy.visit(1, "", nil, nil, func(i int) bool {
 			n := &s.nodes[i]
 			if free, _ := during.open(n, &a, n.Free); free.Cores > 0 && n.HasAll(features) {
-				opening.Hosts = append(
-					opening.Hosts,
-					backends.Vacancy{Host: n.Name, Cores: free.Cores, GPUs: max(free.GPUs, 0), Memory: max(free.Memory, 0)},
-				)
+				opening.Hosts = append(opening.Hosts,
+					backends.Vacancy{Host: n.Name, Cores: free.Cores, GPUs: max(free.GPUs, 0), Memory: max(free.Memory, 0)})
 			}
 			return true
 		})

@@ -58,10 +58,7 @@ func newWorld(t *testing.T, seed uint64) *world {
 	for i := range r.IntN(3) {
 		start := dawn.Add(w.minutes(300))
 		w.policy.Reservations = append(w.policy.Reservations, backends.Reservation{
-			Name: fmt.Sprint(
-				"r",
-				i,
-			),
+			Name:  fmt.Sprint("r", i),
 			Start: start,
 			End:   start.Add(w.minutes(100)),
 			Hosts: []string{"n0", "n1"}[:r.IntN(3)],
@@ -285,10 +282,8 @@ func TestBackfillNeverDelaysAReservedJob(t *testing.T) {
 						return true
 					}
 				}
-				return slices.ContainsFunc(
-					starts,
-					func(s Start) bool { return s.Key.Job < key.Job && !promised[s.Key].Equal(w.now) },
-				)
+				return slices.ContainsFunc(starts,
+					func(s Start) bool { return s.Key.Job < key.Job && !promised[s.Key].Equal(w.now) })
 			}
 			for key, at := range promised {
 				if kept := !reserved[key].IsZero() && !reserved[key].After(at) &&
@@ -297,8 +292,7 @@ func TestBackfillNeverDelaysAReservedJob(t *testing.T) {
 					w.t.Fatalf("at %v, job %d was promised %v and now has %v", w.now, key.Job, at, reserved[key])
 				}
 				backfilled += len(
-					slices.DeleteFunc(slices.Clone(starts), func(s Start) bool { return !w.waiting[key] || s.Key.Job < key.Job }),
-				)
+					slices.DeleteFunc(slices.Clone(starts), func(s Start) bool { return !w.waiting[key] || s.Key.Job < key.Job }))
 			}
 			promised = reserved
 		})

@@ -94,9 +94,7 @@ func (a *Agent) keepRenewing(ctx context.Context) {
 		expires := a.credential.Load().Leaf.NotAfter
 		wait = max(min(time.Until(expires)/3, longestRenewalPause), redialPause)
 		if err != nil && ctx.Err() == nil {
-			a.log.Warn().
-				Err(err).
-				Time("expires", expires).
+			a.log.Warn().Err(err).Time("expires", expires).
 				Msg("The host's certificate could not be renewed. If it expires or was revoked, join the host again.")
 			wait = min(wait, renewalRetry)
 			if time.Now().After(expires) {

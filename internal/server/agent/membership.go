@@ -78,12 +78,8 @@ func Load(dir home.Dir) (*Membership, error) {
 	var m Membership
 	err = json.Unmarshal(data, &m)
 	if err == nil && m.Version > membershipVersion {
-		return nil, fmt.Errorf(
-			"%s has format %d, and this pbsgate reads up to %d; run the newer pbsgate that wrote it",
-			dir.Membership(),
-			m.Version,
-			membershipVersion,
-		)
+		return nil, fmt.Errorf("%s has format %d, and this pbsgate reads up to %d; run the newer pbsgate that wrote it",
+			dir.Membership(), m.Version, membershipVersion)
 	}
 	if err == nil {
 		_, err = m.credential()

@@ -100,10 +100,8 @@ func (a *action) check(verb api.Verb) (err error) {
 	}
 	if len(a.Settings) > admit.MaxSettings || admit.HeldBytes(a.Settings, nil) > admit.MaxHeldBytes ||
 		len(a.Text) > pbs.MaxValueBytes || (a.KillDelay != nil && (*a.KillDelay < 0 || *a.KillDelay > 1<<30)) {
-		return pbs.Refusef(
-			pbs.InvalidRequest,
-			"there are too many settings, the text is too long, or the delay is out of range",
-		)
+		return pbs.Refusef(pbs.InvalidRequest,
+			"there are too many settings, the text is too long, or the delay is out of range")
 	}
 	if a.Range != "" {
 		a.indexes, err = pbs.ParseIndexSet(a.Range)
@@ -253,11 +251,8 @@ func (t *tx) release(a *action, s *slice) error {
 		if pbs.SystemHold.Without(holds) == "" {
 			job.Depends = pbs.Depends{}
 		} else if left == job.Holds && job.Depends.Waits() && s.job.Array == nil && job.RemoteHolds() == "" {
-			return pbs.Refusef(
-				pbs.BadState,
-				"the job is held by its dependency %s; qalter -W depend changes that",
-				job.Depends.Format(suffixed(job)),
-			)
+			return pbs.Refusef(pbs.BadState, "the job is held by its dependency %s; qalter -W depend changes that",
+				job.Depends.Format(suffixed(job)))
 		}
 		job.Holds = left
 		if job.CommentOnHold {
@@ -279,9 +274,7 @@ func (t *tx) rerun(_ *action, s *slice) error {
 		case job.Completed != 0 && started(job) && s.job.Array == nil:
 			// An element brings its array back to life, and that may have been in another queue.
 			record := cmp.Or(t.row(job.ID.Array()), job)
-			if queue := t.config.Queue(
-				job.Queue,
-			); queue == nil || queue.Type != config.Execution ||
+			if queue := t.config.Queue(job.Queue); queue == nil || queue.Type != config.Execution ||
 				t.config.Queue(record.Queue) == nil {
 				return pbs.Refusef(pbs.UnknownQueue, "the job's queue is gone")
 			}

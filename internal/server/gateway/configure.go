@@ -44,9 +44,7 @@ func (g *Gateway) Configure(c Caller, d *api.Directive) (findings []translate.Fi
 	}
 	// qmgr shows findings only on a terminal, since scripts expect Torque's silence.
 	for _, f := range findings {
-		g.opts.Log.Warn().
-			Str("object", strings.TrimSpace(string(d.Kind)+" "+d.Name)).
-			Stringer("finding", f).
+		g.opts.Log.Warn().Str("object", strings.TrimSpace(string(d.Kind)+" "+d.Name)).Stringer("finding", f).
 			Msg("A setting does less than it says.")
 	}
 	return findings, err
@@ -62,9 +60,7 @@ func (t *tx) explainForeignNode(d *api.Directive, err error) error {
 		return err
 	}
 	for _, b := range t.config.Backends {
-		if backend := t.g.backend(
-			b.Name,
-		); backend != nil &&
+		if backend := t.g.backend(b.Name); backend != nil &&
 			slices.ContainsFunc(backend.Nodes(), func(n backends.Node) bool { return n.Name == d.Name }) {
 			return pbs.Refusef(pbs.Unsupported, "%s belongs to the Slurm backend %s; change it with scontrol", d.Name, b.Name)
 		}
@@ -255,12 +251,7 @@ func nodeStatus(n backends.Node, conventions pbs.Conventions) api.Attributes {
 	if !n.Reported.IsZero() {
 		status := fmt.Sprintf(
 			"opsys=linux,totmem=%[1]dkb,availmem=%[2]dkb,physmem=%[1]dkb,ncpus=%[3]d,loadave=%.2[4]f,rectime=%[5]d",
-			n.Memory>>10,
-			n.FreeMemory>>10,
-			n.Cores,
-			n.Load,
-			n.Reported.Unix(),
-		)
+			n.Memory>>10, n.FreeMemory>>10, n.Cores, n.Load, n.Reported.Unix())
 		if n.Message != "" {
 			status += ",message=" + n.Message
 		}

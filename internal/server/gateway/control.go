@@ -33,11 +33,7 @@ func (g *Gateway) control(ctx context.Context, job *pbs.Job, order backends.Orde
 
 // controlRunning passes an order to the named job, or to each running element of the named array.
 func (g *Gateway) controlRunning(
-	ctx context.Context,
-	a *action,
-	text string,
-	needed config.Role,
-	order backends.Order,
+	ctx context.Context, a *action, text string, needed config.Role, order backends.Order,
 ) api.Result {
 	s := g.published.Load()
 	sel, full, err := g.selectJobs(s, a.caller, text, nil)

@@ -23,9 +23,7 @@ func (t *tx) tally(id pbs.ID) (tally pbs.Tally, known bool) {
 		var err error
 		outcome, known, err = t.g.opts.Store.Outcome(id)
 		if err != nil {
-			t.g.opts.Log.Error().
-				Err(err).
-				Stringer("job", id).
+			t.g.opts.Log.Error().Err(err).Stringer("job", id).
 				Msg("A stored outcome cannot be read, so the job counts as unknown.")
 			return tally, false
 		}

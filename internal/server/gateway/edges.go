@@ -25,10 +25,7 @@ func inEdgeOrder(a, b edge) bool {
 		return inIDOrder(a.Job, b.Job)
 	}
 	return cmp.Or(
-		cmp.Compare(
-			a.Submitted,
-			b.Submitted,
-		),
+		cmp.Compare(a.Submitted, b.Submitted),
 		cmp.Compare(a.Event, b.Event),
 		cmp.Compare(a.Count, b.Count),
 		a.child.Compare(b.child),

@@ -97,10 +97,8 @@ func (l *eventLog) after(id string) EventPage {
 func (g *Gateway) Events(c Caller, after string) EventPage {
 	page := g.events.after(after)
 	if !g.published.Load().seesAll(c) {
-		page.Events = slices.DeleteFunc(
-			page.Events,
-			func(e api.Event) bool { return e.Job != nil && e.Job.User != c.user.Name },
-		)
+		page.Events = slices.DeleteFunc(page.Events,
+			func(e api.Event) bool { return e.Job != nil && e.Job.User != c.user.Name })
 	}
 	return page
 }
@@ -139,21 +137,13 @@ func jobChange(old, job *pbs.Job) *api.JobChange {
 
 func configChanges(server string, old, next *config.Config) []api.ConfigChange {
 	return slices.Concat(
-		objectChanges(
-			api.Server,
-			[]*config.Server{&old.Server},
-			[]*config.Server{&next.Server},
-			func(*config.Server) string { return server },
-		),
+		objectChanges(api.Server, []*config.Server{&old.Server}, []*config.Server{&next.Server},
+			func(*config.Server) string { return server }),
 		objectChanges(api.Backend, old.Backends, next.Backends, func(b *config.Backend) string { return b.Name }),
 		objectChanges(api.Queue, old.Queues, next.Queues, func(q *config.Queue) string { return q.Name }),
 		objectChanges(api.Node, old.Nodes, next.Nodes, func(n *config.Node) string { return n.Name }),
-		objectChanges(
-			api.Reservation,
-			old.Reservations,
-			next.Reservations,
-			func(r *config.Reservation) string { return r.Name },
-		),
+		objectChanges(api.Reservation, old.Reservations, next.Reservations,
+			func(r *config.Reservation) string { return r.Name }),
 	)
 }
 

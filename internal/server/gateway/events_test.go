@@ -17,12 +17,8 @@ func TestEventsResumeOnlyWithinTheBuffer(t *testing.T) {
 		"too far back": log.id(1), "in the future": log.id(keptEvents + 3), "of another run": newEventLog().id(5), "malformed": "x",
 	} {
 		page := log.after(id)
-		equal(
-			t,
-			name,
-			[]api.Event{{ID: log.id(keptEvents + 2), Type: api.ResyncEvent, Time: page.Events[0].Time}},
-			page.Events,
-		)
+		equal(t, name, []api.Event{{ID: log.id(keptEvents + 2), Type: api.ResyncEvent, Time: page.Events[0].Time}},
+			page.Events)
 	}
 	var read []api.Event
 	for page := log.after(log.id(2)); len(page.Events) > 0; page = log.after(page.Next) {

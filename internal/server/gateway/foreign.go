@@ -251,8 +251,7 @@ func (g *Gateway) ForeignOutlook(ctx context.Context, c Caller, text string) (*a
 	}
 	nodes := max(f.Nodes, 1)
 	return &api.Outlook{
-		Time: time.Now().
-			Unix(),
+		Time:       time.Now().Unix(),
 		Job:        foreignStanding(backend, f),
 		Handle:     foreignNumber(f).String(),
 		StartCount: countIf(len(f.Hosts) > 0),

@@ -78,9 +78,7 @@ func (v *view) describeForeign(backend string, f *backends.Foreigner) *api.Job {
 		"egroup":            f.Group,
 		"init_work_dir":     f.WorkDir,
 		"job_array_request": f.Waiting,
-		"ctime": pbs.NonZero(
-			epoch(f.Submitted),
-		),
+		"ctime":             pbs.NonZero(epoch(f.Submitted)),
 		"qtime":             pbs.NonZero(epoch(f.Submitted)),
 		"comp_time":         pbs.NonZero(epoch(f.Ended)),
 		"backend":           backend,
@@ -91,10 +89,8 @@ func (v *view) describeForeign(backend string, f *backends.Foreigner) *api.Job {
 		"Resource_List": {{Name: "nodect", Value: strconv.Itoa(f.Nodes)}, {Name: "procs", Value: strconv.Itoa(f.Cores)}},
 	}
 	if f.Walltime > 0 {
-		families["Resource_List"] = append(
-			families["Resource_List"],
-			translate.Resource{Name: "walltime", Value: translate.FormatTime(f.Walltime)},
-		)
+		families["Resource_List"] = append(families["Resource_List"],
+			translate.Resource{Name: "walltime", Value: translate.FormatTime(f.Walltime)})
 	}
 	switch {
 	case f.Phase == backends.Waiting:

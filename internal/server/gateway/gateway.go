@@ -235,8 +235,7 @@ func (g *Gateway) commit(ctx context.Context, t *tx) error {
 	err := g.opts.Store.Commit(&t.change)
 	g.meter.countCommit(time.Since(began), err)
 	if err != nil {
-		g.opts.Log.Error().
-			Err(err).
+		g.opts.Log.Error().Err(err).
 			Msg("The database cannot be written, so every change is refused. Free some space on its file system.")
 		g.index, g.unsettled, g.notBefore = newIndex(previous), true, time.Now().Add(retryPause)
 		return pbs.Refusef(pbs.SystemError, "the server cannot write its database, and changed nothing: %v", err)

@@ -98,23 +98,15 @@ func TestPurgeOfAllIsRefusedToAUser(t *testing.T) {
 	r.submit("Hold_Types=u")
 	user := r.owner
 	user.owner = false
-	equal(
-		t,
-		"qdel -p all",
-		pbs.Unauthorized,
-		r.act(user, api.Delete, api.Action{Jobs: []string{api.AllJobs}, Purge: true}),
-	)
+	equal(t, "qdel -p all", pbs.Unauthorized,
+		r.act(user, api.Delete, api.Action{Jobs: []string{api.AllJobs}, Purge: true}))
 }
 
 func TestElementCannotPrecedeItsOwnArray(t *testing.T) {
 	r := newRig(t)
 	r.submit("job_array_request=1-2 depend=on:1")
-	equal(
-		t,
-		"qalter",
-		pbs.BadDependency,
-		r.act(r.owner, api.Alter, api.Action{Jobs: []string{"0[1]"}, Settings: settings("depend=beforeok:0[]")}),
-	)
+	equal(t, "qalter", pbs.BadDependency,
+		r.act(r.owner, api.Alter, api.Action{Jobs: []string{"0[1]"}, Settings: settings("depend=beforeok:0[]")}))
 }
 
 func TestArrayIsListedAsAsked(t *testing.T) {

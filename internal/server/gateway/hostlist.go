@@ -69,10 +69,8 @@ func seatGroups(groups []translate.Group, seats []seat) ([]translate.Group, erro
 	if !counted && len(seats) != chunks {
 		return nil, nil
 	}
-	mismatch := pbs.Refusef(
-		pbs.InvalidRequest,
-		"the cores in the host list do not add up to the job's nodes or chunks, in order",
-	)
+	mismatch := pbs.Refusef(pbs.InvalidRequest,
+		"the cores in the host list do not add up to the job's nodes or chunks, in order")
 	var seated []translate.Group
 	seats = slices.Clone(seats)
 	for _, g := range groups {

@@ -21,14 +21,8 @@ func (g *Gateway) CallerByHost(host string, role api.HostRole, uid uint32, name 
 	}
 	c, err := g.CallerByUID(uid)
 	if err == nil && c.user.Name != name {
-		return Caller{}, pbs.Refusef(
-			pbs.BadUser,
-			"uid %d is %s on %s and %s on the server; they must agree",
-			uid,
-			name,
-			host,
-			c.user.Name,
-		)
+		return Caller{}, pbs.Refusef(pbs.BadUser, "uid %d is %s on %s and %s on the server; they must agree", uid, name, host,
+			c.user.Name)
 	}
 	c.host, c.owner, c.onNode = host, false, role == api.NodeHost
 	return c, err
@@ -70,10 +64,8 @@ func (g *Gateway) EnsureNode(name string, cores int) error {
 	owner, err := g.CallerByUID(g.opts.OwnerUID)
 	if err == nil {
 		np := api.Change{Name: "np", Operator: "=", Value: strconv.Itoa(cores)}
-		_, err = g.Configure(
-			owner,
-			&api.Directive{Command: api.Create, Kind: api.Node, Name: name, Changes: []api.Change{np}},
-		)
+		_, err = g.Configure(owner,
+			&api.Directive{Command: api.Create, Kind: api.Node, Name: name, Changes: []api.Change{np}})
 	}
 	return err
 }

@@ -81,10 +81,8 @@ func (g *Gateway) Line(c Caller, q api.LineQuery) (*api.Line, error) {
 	for standing := range g.foreignStandings(s.state, c, q) {
 		entries = append(entries, entry{&standing, slices.Index(sections, standing.Section), foreignRank(&standing)})
 	}
-	slices.SortStableFunc(
-		entries,
-		func(a, b entry) int { return cmp.Or(cmp.Compare(a.section, b.section), cmp.Compare(a.rank, b.rank)) },
-	)
+	slices.SortStableFunc(entries,
+		func(a, b entry) int { return cmp.Or(cmp.Compare(a.section, b.section), cmp.Compare(a.rank, b.rank)) })
 	line := &api.Line{
 		Time:     time.Now().Unix(),
 		Capacity: g.capacity(),
@@ -167,10 +165,8 @@ func (s *survey) placeInLine(job *pbs.Job, out *api.Standing) {
 	}
 	switch {
 	case !job.IsOpen():
-		out.Waits = append(
-			out.Waits,
-			api.Wait{Cause: api.ArrayTurn, Reason: "earlier elements of the array have yet to start"},
-		)
+		out.Waits = append(out.Waits,
+			api.Wait{Cause: api.ArrayTurn, Reason: "earlier elements of the array have yet to start"})
 	case job.Attempt.Backend != backends.Native:
 		applyOutlook(out, s.g.outlookOf(job))
 	}
@@ -203,14 +199,12 @@ func applyOutlook(out *api.Standing, outlook backends.Outlook) {
 // particulars fills in all that does not depend on other jobs.
 func (s *state) particulars(job *pbs.Job) api.Standing {
 	out := api.Standing{
-		ID:    job.FullID(),
-		Name:  api.Text(job.DisplayName()),
-		User:  job.Owner,
-		Group: job.Group,
-		Queue: job.Queue,
-		Account: api.Text(
-			cmp.Or(job.Account, job.Project),
-		),
+		ID:         job.FullID(),
+		Name:       api.Text(job.DisplayName()),
+		User:       job.Owner,
+		Group:      job.Group,
+		Queue:      job.Queue,
+		Account:    api.Text(cmp.Or(job.Account, job.Project)),
 		State:      string(s.stateOf(job)),
 		Walltime:   int64(walltime(job).Seconds()),
 		Submitted:  job.Created,
@@ -252,10 +246,8 @@ func allocated(job *pbs.Job) (shares []api.HostShare) {
 		return nil
 	}
 	for _, slot := range job.Attempt.Slots {
-		shares = append(
-			shares,
-			api.HostShare{Host: slot.Host, Cores: len(slot.Cores), GPUs: len(slot.GPUs), Memory: slot.Memory},
-		)
+		shares = append(shares,
+			api.HostShare{Host: slot.Host, Cores: len(slot.Cores), GPUs: len(slot.GPUs), Memory: slot.Memory})
 	}
 	return shares
 }

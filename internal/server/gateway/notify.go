@@ -16,18 +16,14 @@ import (
 // Each event's accounting record and mail enter the outboxes in the commit that causes them.
 
 func (t *tx) account(kind accounting.Kind, job *pbs.Job, fields ...accounting.Field) {
-	t.change.Messages = append(
-		t.change.Messages,
-		store.Message{Box: store.Accounting, Time: t.now, Text: accounting.Format(kind, job.FullID(), fields)},
-	)
+	t.change.Messages = append(t.change.Messages,
+		store.Message{Box: store.Accounting, Time: t.now, Text: accounting.Format(kind, job.FullID(), fields)})
 }
 
 func (t *tx) mail(event outbox.MailEvent, job *pbs.Job, details string) {
 	if command, text := outbox.ComposeMail(&t.config.Server, event, job, details); command != nil {
-		t.change.Messages = append(
-			t.change.Messages,
-			store.Message{Box: store.Mail, Time: t.now, Text: text, Command: command},
-		)
+		t.change.Messages = append(t.change.Messages,
+			store.Message{Box: store.Mail, Time: t.now, Text: text, Command: command})
 	}
 }
 
@@ -63,16 +59,10 @@ func (t *tx) recordEnd(job *pbs.Job) {
 	}
 	fields := append(
 		startFields(job),
-		numberField(
-			"session",
-			attempt.Session,
-		),
+		numberField("session", attempt.Session),
 		numberField("total_execution_slots", cores),
 		numberField("unique_node_count", len(attempt.Slots)),
-		numberField(
-			"end",
-			max(attempt.Ended.Unix(), attempt.Started.Unix(), job.Created),
-		),
+		numberField("end", max(attempt.Ended.Unix(), attempt.Started.Unix(), job.Created)),
 		numberField("Exit_status", attempt.ExitStatus),
 	)
 	details := fmt.Sprintf("Exit_status=%d", attempt.ExitStatus)

@@ -79,10 +79,8 @@ func (s *survey) explain(job *pbs.Job, out *api.Outlook) {
 	applyOutlook(&out.Job, outlook)
 	out.Advice = api.Convert[api.Text](outlook.Advice)
 	for _, offer := range outlook.Offers {
-		out.Offers = append(
-			out.Offers,
-			api.Offer{Obstacle: api.Text(offer.Obstacle), Hosts: offer.Hosts, FreeCores: offer.FreeCores},
-		)
+		out.Offers = append(out.Offers,
+			api.Offer{Obstacle: api.Text(offer.Obstacle), Hosts: offer.Hosts, FreeCores: offer.FreeCores})
 	}
 }
 

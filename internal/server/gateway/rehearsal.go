@@ -19,10 +19,7 @@ type Rehearsal struct{ g *Gateway }
 
 // NewRehearsal returns the rehearsal of the named server. The backends are only asked to check jobs and list nodes.
 func NewRehearsal(
-	server string,
-	c *config.Config,
-	byName map[string]backends.Backend,
-	accounts *account.Directory,
+	server string, c *config.Config, byName map[string]backends.Backend, accounts *account.Directory,
 ) *Rehearsal {
 	s, runners := newState(), runnerSet{}
 	s.config = c

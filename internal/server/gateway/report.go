@@ -46,9 +46,7 @@ func (t *tx) report(status backends.Status) {
 	case backends.Refused:
 		t.abort(job, backends.ExitRefused, status.Reason)
 	case backends.Lost:
-		t.g.opts.Log.Warn().
-			Str("job", job.FullID()).
-			Str("reason", status.Reason).
+		t.g.opts.Log.Warn().Str("job", job.FullID()).Str("reason", status.Reason).
 			Msg("A job's outcome cannot be learnt, so it ends as lost.")
 		attempt.ExitStatus = backends.ExitLost
 		t.finish(job)
@@ -81,9 +79,7 @@ func (t *tx) takeBack(job pbs.Job) {
 			const form = "Held after %d failed starts: %s. Mend that, then run qrls."
 			job.HoldBecause(fmt.Sprintf(form, job.Failures, job.Comment))
 			job.Failures = 0
-			t.g.opts.Log.Warn().
-				Str("job", job.FullID()).
-				Str("reason", attempt.Reason).
+			t.g.opts.Log.Warn().Str("job", job.FullID()).Str("reason", attempt.Reason).
 				Msg("A job cannot start, and is held until its owner releases it.")
 		}
 	}

@@ -58,12 +58,8 @@ func (g *Gateway) reconfigure(ctx context.Context, s *state) {
 		if r := old[settings.Name]; r != nil && reflect.DeepEqual(r.settings, settings) {
 			next[settings.Name] = r
 		} else {
-			next[settings.Name] = g.startRunner(
-				ctx,
-				s,
-				settings.Name,
-				&runner{Backend: g.opts.NewBackend(*settings), settings: settings},
-			)
+			next[settings.Name] = g.startRunner(ctx, s, settings.Name,
+				&runner{Backend: g.opts.NewBackend(*settings), settings: settings})
 		}
 	}
 	for name, r := range old {
@@ -118,9 +114,7 @@ func (g *Gateway) handBack(s *state, name string, b backends.Backend) {
 				attempt, err = g.attemptOf(s, readable(job))
 			}
 			if err != nil {
-				g.opts.Log.Error().
-					Err(err).
-					Str("job", job.FullID()).
+				g.opts.Log.Error().Err(err).Str("job", job.FullID()).
 					Msg("A stored job can no longer be read. Remove it with qdel -p.")
 				continue
 			}

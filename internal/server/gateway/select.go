@@ -17,10 +17,7 @@ type selection struct {
 }
 
 func (g *Gateway) selectJobs(
-	s *state,
-	c Caller,
-	text string,
-	indexes pbs.IndexSet,
+	s *state, c Caller, text string, indexes pbs.IndexSet,
 ) (sel selection, full string, err error) {
 	job, full, err := g.find(s, text)
 	switch {
@@ -42,10 +39,8 @@ func (sel selection) stored(s *state) []*pbs.Job {
 	if sel.job.Array == nil {
 		return []*pbs.Job{sel.job}
 	}
-	return slices.DeleteFunc(
-		slices.Collect(s.elementRows(sel.job.ID.Seq)),
-		func(e *pbs.Job) bool { return !sel.covers(e.ID.Index) },
-	)
+	return slices.DeleteFunc(slices.Collect(s.elementRows(sel.job.ID.Seq)),
+		func(e *pbs.Job) bool { return !sel.covers(e.ID.Index) })
 }
 
 // pending returns the selected elements that have no row and have not ended.

@@ -39,8 +39,7 @@ func (g *Gateway) attemptOf(s *state, job *pbs.Job) (backends.Attempt, error) {
 			payload, err := g.opts.Store.Payload(key.Job)
 			payload.Environment = append(payload.Environment, g.opts.Access(token)...)
 			payload.Ticket = g.issue(
-				Ticket{Job: spec.ID, Owner: spec.User, UID: spec.UID, Group: spec.Group, SubmitHost: submitHost},
-			)
+				Ticket{Job: spec.ID, Owner: spec.User, UID: spec.UID, Group: spec.Group, SubmitHost: submitHost})
 			return payload, err
 		},
 	}, err
@@ -78,17 +77,13 @@ func (g *Gateway) specOf(s *state, job *pbs.Job, terms pbs.Terms) (*backends.Spe
 		Interactive:        job.Interactive,
 		InteractiveCommand: job.InteractiveCommand,
 		KillDelay:          killDelay(s.config, job),
-		Stdout: g.outputOf(
-			s.config,
-			job,
-			'o',
-		),
-		Stderr:   g.outputOf(s.config, job, 'e'),
-		Join:     strings.TrimPrefix(job.Join, "n"),
-		Umask:    fs.FileMode(umask),
-		Append:   job.Starts > 0,
-		StageIn:  g.transfersOf(s.config, job, job.StageIn),
-		StageOut: g.transfersOf(s.config, job, job.StageOut),
+		Stdout:             g.outputOf(s.config, job, 'o'),
+		Stderr:             g.outputOf(s.config, job, 'e'),
+		Join:               strings.TrimPrefix(job.Join, "n"),
+		Umask:              fs.FileMode(umask),
+		Append:             job.Starts > 0,
+		StageIn:            g.transfersOf(s.config, job, job.StageIn),
+		StageOut:           g.transfersOf(s.config, job, job.StageOut),
 	}
 	if !g.IsLocal(job.SubmitHost) {
 		spec.SubmitHost = job.SubmitHost
@@ -112,12 +107,7 @@ func (g *Gateway) outputOf(c *config.Config, job *pbs.Job, stream pbs.Stream) ba
 	// In PBS Pro, "d" writes a kept stream at its path, not in the home folder.
 	keep := strings.IndexByte(job.Keep, byte(stream)) >= 0 && !strings.Contains(job.Keep, "d")
 	return backends.Output{
-		Place: g.placeOf(
-			c,
-			job,
-			host,
-			file,
-		),
+		Place:           g.placeOf(c, job, host, file),
 		Name:            job.DefaultFileName(stream),
 		Keep:            keep,
 		Live:            strings.Contains(job.Keep, "d"),
@@ -138,10 +128,8 @@ func (g *Gateway) transfersOf(c *config.Config, job *pbs.Job, text string) []bac
 func (g *Gateway) placeOf(c *config.Config, job *pbs.Job, host, path string) backends.Place {
 	switch {
 	case host == "" || host == "localhost" || translate.SameHost(host, job.SubmitHost) || (g.IsLocal(host) && g.IsLocal(job.SubmitHost)):
-		shared := slices.ContainsFunc(
-			c.Server.SharedPaths,
-			func(dir string) bool { return strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/") },
-		)
+		shared := slices.ContainsFunc(c.Server.SharedPaths,
+			func(dir string) bool { return strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/") })
 		return backends.Place{Path: path, OnSubmitHost: !shared}
 	case g.IsLocal(host):
 		host = ""

@@ -162,10 +162,8 @@ func inIDOrder(a, b pbs.ID) bool { return a.Compare(b) < 0 }
 
 func newIndex(s *state) *index {
 	x := &index{
-		timers: btree.NewG(
-			treeDegree,
-			func(a, b timer) bool { return cmp.Or(cmp.Compare(a.at, b.at), a.id.Compare(b.id)) < 0 },
-		),
+		timers: btree.NewG(treeDegree,
+			func(a, b timer) bool { return cmp.Or(cmp.Compare(a.at, b.at), a.id.Compare(b.id)) < 0 }),
 		parked:     btree.NewG(treeDegree, inIDOrder),
 		unfinished: map[tenancy]int{},
 		submitted:  make(map[submitKey]pbs.ID, s.jobs.Len()),

@@ -27,12 +27,8 @@ func TestUnlikeJobsLeaveARoutingQueueOldestFirst(t *testing.T) {
 	for _, walltime := range []string{"1", "2", "3", "2", "1", "3"} {
 		ids = append(ids, r.submit("queue=feed Resource_List.walltime="+walltime))
 	}
-	equal(
-		t,
-		"qalter",
-		0,
-		r.act(r.owner, api.Alter, api.Action{Jobs: ids[2:3], Settings: settings("Resource_List.walltime=1")}),
-	)
+	equal(t, "qalter", 0,
+		r.act(r.owner, api.Alter, api.Action{Jobs: ids[2:3], Settings: settings("Resource_List.walltime=1")}))
 	for _, id := range ids {
 		equal(t, "the queue of "+id, "narrow", r.job(id).Queue)
 		r.report(id, succeeded)

@@ -62,9 +62,7 @@ func (g *Gateway) Submit(c Caller, request *api.Submission) (*api.Submitted, err
 
 func (g *Gateway) newSubmission(c Caller, request *api.Submission) (*submission, error) {
 	s := &submission{Submission: request, caller: c, owner: c.user, payload: backends.Payload{
-		Script: string(
-			request.Script,
-		),
+		Script:      string(request.Script),
 		Command:     api.Convert[string](request.Command),
 		Environment: api.Convert[string](request.Environment),
 	}}

@@ -40,8 +40,7 @@ type tx struct {
 
 func (g *Gateway) begin() *tx {
 	t := &tx{
-		state: g.published.Load().
-			clone(),
+		state:     g.published.Load().clone(),
 		g:         g,
 		now:       time.Now().Unix(),
 		isTouched: map[pbs.ID]bool{},

@@ -184,11 +184,8 @@ func (g *Gateway) ImportUsage(c Caller, source string, runs []PastRun) (recent i
 			book.Charge(r.Who, r.Cores, slices.MaxFunc([]time.Time{r.Began, oldest}, time.Time.Compare), r.Ended)
 		}
 		if len(book) > maxImportSheets {
-			return 0, pbs.Refusef(
-				pbs.InvalidRequest,
-				"a source may hold %d days of use, counted for each user, group and account; split it",
-				maxImportSheets,
-			)
+			return 0, pbs.Refusef(pbs.InvalidRequest,
+				"a source may hold %d days of use, counted for each user, group and account; split it", maxImportSheets)
 		}
 	}
 	err = g.do(func(t *tx) error {

@@ -98,12 +98,8 @@ func TestEveryAttemptThatRanIsChargedOnce(t *testing.T) {
 			for _, status := range tt.reports {
 				r.report(id, status)
 			}
-			equal(
-				t,
-				"core-hours, live and after a restart",
-				[]float64{tt.want, tt.want},
-				[]float64{coreHours(r.Gateway), coreHours(r.reopened())},
-			)
+			equal(t, "core-hours, live and after a restart", []float64{tt.want, tt.want},
+				[]float64{coreHours(r.Gateway), coreHours(r.reopened())})
 		})
 	}
 }
@@ -156,12 +152,8 @@ func TestImportReplacesItsOwnSource(t *testing.T) {
 		taken, err := r.ImportUsage(r.owner, step.source, step.runs)
 		must(t, err)
 		equal(t, "the runs taken", step.taken, taken)
-		equal(
-			t,
-			"core-hours, live and after a restart",
-			[]float64{step.coreHours, step.coreHours},
-			[]float64{coreHours(r.Gateway), coreHours(r.reopened())},
-		)
+		equal(t, "core-hours, live and after a restart", []float64{step.coreHours, step.coreHours},
+			[]float64{coreHours(r.Gateway), coreHours(r.reopened())})
 	}
 }
 
@@ -183,11 +175,7 @@ func TestBadImportIsRefusedWhole(t *testing.T) {
 		{"torque", pastRun("ann", 1, 0, -48*time.Hour), "ends in the future"},
 		{"torque", PastRun{fairshare.Run{Who: good.Who, Cores: 1}, good.Ended}, "has no start time"},
 	} {
-		if _, err := r.ImportUsage(
-			r.owner,
-			tt.source,
-			[]PastRun{good, tt.run},
-		); err == nil ||
+		if _, err := r.ImportUsage(r.owner, tt.source, []PastRun{good, tt.run}); err == nil ||
 			!strings.Contains(err.Error(), tt.want) {
 			t.Errorf("got %v, want a refusal with %q", err, tt.want)
 		}

@@ -120,10 +120,8 @@ func (c *Conn) CountAgainst(h Holder) error {
 
 func (p *Connections) checkRoom(h Holder) error {
 	if held := p.held[h]; held != nil && h != p.own && held.Len() >= min(p.free, maxConnections) {
-		return busyf(
-			"you have %d connections open, which is your share of the server; end some commands, or try later",
-			held.Len(),
-		)
+		return busyf("you have %d connections open, which is your share of the server; end some commands, or try later",
+			held.Len())
 	}
 	return nil
 }
@@ -214,12 +212,7 @@ func turnAway(conn net.Conn, why error) {
 	defer conn.Close()
 	body, _ := json.Marshal(api.NewError(why)) // Nothing in a refusal can fail to encode.
 	_ = conn.SetWriteDeadline(time.Now().Add(time.Second))
-	fmt.Fprintf(
-		conn,
+	fmt.Fprintf(conn,
 		"HTTP/1.1 %d %s\r\nContent-Type: application/json\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s",
-		http.StatusTooManyRequests,
-		http.StatusText(http.StatusTooManyRequests),
-		len(body),
-		body,
-	)
+		http.StatusTooManyRequests, http.StatusText(http.StatusTooManyRequests), len(body), body)
 }

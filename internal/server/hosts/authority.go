@@ -26,11 +26,8 @@ func newAuthority(secret []byte) (*authority, error) {
 	if err != nil {
 		return nil, err
 	}
-	issuer, err := selfSigned(
-		secret,
-		"hosts",
-		x509.Certificate{IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign},
-	)
+	issuer, err := selfSigned(secret, "hosts",
+		x509.Certificate{IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign})
 	return &authority{server, issuer}, err
 }
 

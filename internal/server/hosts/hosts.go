@@ -107,11 +107,8 @@ func (r *Registry) Invite(invite api.Invite) (string, error) {
 	valid := time.Duration(invite.Seconds) * time.Second
 	if (invite.Role != api.NodeHost && invite.Role != api.SubmitHost) || invite.Seconds < 1 ||
 		invite.Seconds > int(maxInvitationTime.Seconds()) {
-		return "", pbs.Refusef(
-			pbs.InvalidRequest,
-			"the role is node or submit, and an invitation holds for 1 s to %v",
-			maxInvitationTime,
-		)
+		return "", pbs.Refusef(pbs.InvalidRequest, "the role is node or submit, and an invitation holds for 1 s to %v",
+			maxInvitationTime)
 	}
 	if err := config.CheckHostName("host", invite.Name); err != nil {
 		return "", err
@@ -129,20 +126,15 @@ func (r *Registry) invited(secret string) (store.Host, error) {
 	name, role := claims[0], api.HostRole(claims[1])
 	expires, _ := strconv.ParseInt(claims[2], 10, 64)
 	if !hmac.Equal([]byte(secret), []byte(r.sign(name, role, expires))) || time.Now().Unix() > expires {
-		return store.Host{}, pbs.Refusef(
-			pbs.Unauthorized,
-			"the token is wrong, used or expired; make a new one with 'pbsgate hosts invite' on the server",
-		)
+		return store.Host{}, pbs.Refusef(pbs.Unauthorized,
+			"the token is wrong, used or expired; make a new one with 'pbsgate hosts invite' on the server")
 	}
 	return store.Host{Name: name, Role: string(role), Generation: r.generation(name) + 1}, nil
 }
 
 // Join uses up an invitation. It calls admit before that, and changes nothing if admit fails.
 func (r *Registry) Join(
-	secret string,
-	key ed25519.PublicKey,
-	lifetime time.Duration,
-	admit func(string, api.HostRole) error,
+	secret string, key ed25519.PublicKey, lifetime time.Duration, admit func(string, api.HostRole) error,
 ) (*api.Membership, error) {
 	record, err := r.invited(secret)
 	if err != nil {
@@ -176,20 +168,15 @@ func (r *Registry) certify(record *store.Host, lifetime time.Duration) (*api.Mem
 	}
 	record.Expires = expires.Unix()
 	return &api.Membership{
-			Name:        record.Name,
-			Role:        api.HostRole(record.Role),
-			Certificate: certificate,
-		}, r.db.SaveHost(
-			*record,
-		)
+		Name:        record.Name,
+		Role:        api.HostRole(record.Role),
+		Certificate: certificate,
+	}, r.db.SaveHost(*record)
 }
 
 func notMember(name string) error {
-	return pbs.Refusef(
-		pbs.BadHost,
-		"the certificate of host %s has been revoked, replaced or has expired; join it again",
-		name,
-	)
+	return pbs.Refusef(pbs.BadHost, "the certificate of host %s has been revoked, replaced or has expired; join it again",
+		name)
 }
 
 // Renew returns a new certificate for a host's key.

@@ -50,12 +50,8 @@ func FuzzSubmission(f *testing.F) {
 	} {
 		f.Add([]byte(seed))
 	}
-	rehearsal := gateway.NewRehearsal(
-		"head",
-		oneQueue(),
-		map[string]backends.Backend{backends.Native: twoNodes{}},
-		&account.Directory{},
-	)
+	rehearsal := gateway.NewRehearsal("head", oneQueue(), map[string]backends.Backend{backends.Native: twoNodes{}},
+		&account.Directory{})
 	f.Fuzz(func(t *testing.T, body []byte) {
 		var submission api.Submission
 		if decodeJSON(bytes.NewReader(body), &submission) != nil {
@@ -67,9 +63,7 @@ func FuzzSubmission(f *testing.F) {
 		var again api.Submission
 		written, _ := json.Marshal(submission)
 		err := decodeJSON(bytes.NewReader(written), &again)
-		if rewritten, _ := json.Marshal(
-			again,
-		); err != nil || !bytes.Equal(written, rewritten) ||
+		if rewritten, _ := json.Marshal(again); err != nil || !bytes.Equal(written, rewritten) ||
 			again.Script != submission.Script {
 			t.Fatalf("%s becomes %s (%v)", written, rewritten, err)
 		}

@@ -42,10 +42,8 @@ func TestEachRecordIsLoggedOnceWhateverBefallsTheCopier(t *testing.T) {
 			for round, count := range []int{3, 4, maxUnsettled - 9, 5, 2 * maxUnsettled, 1} {
 				first, day := len(posted), noon.AddDate(0, 0, round/4)
 				for range count {
-					posted = append(
-						posted,
-						store.Message{Box: store.Accounting, Time: day.Unix(), Text: "S;1.h;n=" + strconv.Itoa(len(posted))},
-					)
+					posted = append(posted,
+						store.Message{Box: store.Accounting, Time: day.Unix(), Text: "S;1.h;n=" + strconv.Itoa(len(posted))})
 				}
 				must(t, db.Commit(&store.Change{Messages: posted[first:]}))
 				c = befall(t, c)

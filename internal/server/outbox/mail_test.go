@@ -45,12 +45,8 @@ func TestWhichEventsAreMailed(t *testing.T) {
 }
 
 func TestUsersTextStaysText(t *testing.T) {
-	command, text := ComposeMail(
-		&config.Server{MailSubject: "%d"},
-		Deleted,
-		job("", "bo -oQ/x,cy@example.org |sh", 0),
-		"a\n.\n.\nb",
-	)
+	command, text := ComposeMail(&config.Server{MailSubject: "%d"}, Deleted, job("", "bo -oQ/x,cy@example.org |sh", 0),
+		"a\n.\n.\nb")
 	if diff := cmp.Diff([]string{defaultSendmail, "-f", "adm", "bo@login", "cy@example.org"}, command); diff != "" {
 		t.Errorf("command (-want +got):\n%s", diff)
 	}

@@ -99,8 +99,7 @@ func (s *Sender) sendMail(ctx context.Context) (bool, error) {
 		return true, ctx.Err()
 	}
 	if err != nil {
-		s.log.Warn().Err(err).
-			Msg("A mail could not be sent and is dropped. Set sendmail_path, or set mail_domain to never.")
+		s.log.Warn().Err(err).Msg("A mail could not be sent and is dropped. Set sendmail_path, or set mail_domain to never.")
 	}
 	s.mailed = m.Number
 	return true, s.db.Trim(store.Mail, m.Number)

@@ -32,10 +32,8 @@ func TestMailIsSentOnceThoughItsOutboxCannotBeTrimmed(t *testing.T) {
 	must(t, err)
 	defer db.Close()
 	receipts := t.TempDir()
-	must(
-		t,
-		db.Commit(&store.Change{Messages: []store.Message{{Box: store.Mail, Command: []string{"mktemp", "-p", receipts}}}}),
-	)
+	must(t,
+		db.Commit(&store.Change{Messages: []store.Message{{Box: store.Mail, Command: []string{"mktemp", "-p", receipts}}}}))
 	o := NewSender(db, "", zerolog.Nop())
 	withoutRoom(t, func() { _, err = o.sendMail(t.Context()) })
 	if err == nil {

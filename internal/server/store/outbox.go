@@ -32,10 +32,8 @@ type Message struct {
 
 // Entries returns messages from the box [Accounting] as entries of the log.
 func Entries(messages []Message) []accounting.Entry {
-	return each(
-		messages,
-		func(m Message) accounting.Entry { return accounting.Entry{Time: time.Unix(m.Time, 0), Text: m.Text} },
-	)
+	return each(messages,
+		func(m Message) accounting.Entry { return accounting.Entry{Time: time.Unix(m.Time, 0), Text: m.Text} })
 }
 
 func writeMessages(tx *bolt.Tx, messages []Message) error {

@@ -97,12 +97,7 @@ type conventionsRecord struct {
 
 func newConventionsRecord(c pbs.Conventions) conventionsRecord {
 	return conventionsRecord{
-		c.PackNodes,
-		c.BareNodes,
-		c.PPNAsThreads,
-		c.MemoryPerNode,
-		c.VirtualMemoryPerNode,
-		c.ExpandedHosts,
+		c.PackNodes, c.BareNodes, c.PPNAsThreads, c.MemoryPerNode, c.VirtualMemoryPerNode, c.ExpandedHosts,
 	}
 }
 

@@ -118,12 +118,8 @@ func (s *Store) checkFormat(tx *bolt.Tx) error {
 	case err != nil || version < 1:
 		return s.damaged(errors.New("it has no format version"))
 	case version > Version:
-		return fmt.Errorf(
-			"%s has format %d, and this pbsgate reads up to %d; run the newer pbsgate that wrote it",
-			s.path,
-			version,
-			Version,
-		)
+		return fmt.Errorf("%s has format %d, and this pbsgate reads up to %d; run the newer pbsgate that wrote it", s.path,
+			version, Version)
 	case slices.ContainsFunc(bucketsOf(version), func(name string) bool { return bucket(tx, name) == nil }):
 		return s.damaged(errors.New("a part of it is missing"))
 	}

@@ -83,14 +83,11 @@ func writeUsage(tx *bolt.Tx, u *Usage) error {
 		return err
 	}
 	if err := sources.ForEachBucket(
-		func(name []byte) error { return expireSheets(sources.Bucket(name), u.Horizon) },
-	); err != nil {
+		func(name []byte) error { return expireSheets(sources.Bucket(name), u.Horizon) }); err != nil {
 		return err
 	}
 	for source, book := range u.Imported {
-		if err := sources.DeleteBucket(
-			[]byte(sourcePrefix + source),
-		); err != nil &&
+		if err := sources.DeleteBucket([]byte(sourcePrefix + source)); err != nil &&
 			!errors.Is(err, bolterrors.ErrBucketNotFound) {
 			return err
 		}

@@ -29,10 +29,8 @@ func (s *Site) admit(job *submit.Job, l leniency) (a admission) {
 	}
 	for {
 		if l >= withoutLimits && s.config.Queue(string(queue.Value)) == nil {
-			submission.Settings = slices.DeleteFunc(
-				slices.Clone(submission.Settings),
-				func(s api.Setting) bool { return s.Name == "queue" },
-			)
+			submission.Settings = slices.DeleteFunc(slices.Clone(submission.Settings),
+				func(s api.Setting) bool { return s.Name == "queue" })
 		}
 		accepted, _, err := s.rehearsals[l].Submit(&submission)
 		if err == nil {

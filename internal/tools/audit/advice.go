@@ -23,85 +23,18 @@ var (
 	// userCommands and schedulerCommands are those of Torque and PBS Pro, and of Maui and Moab, whether or not pbsgate has
 	// them.
 	userCommands = []string{
-		"momctl",
-		"nqs2pbs",
-		"pbs_attach",
-		"pbs_demux",
-		"pbs_rdel",
-		"pbs_rstat",
-		"pbs_rsub",
-		"pbs_tmrsh",
-		"pbs_track",
-		"pbs-config",
-		"pbsdsh",
-		"pbsnodes",
-		"pbstop",
-		"printjob",
-		"printserverdb",
-		"printtracking",
-		"qalter",
-		"qchkpt",
-		"qdel",
-		"qdisable",
-		"qenable",
-		"qgpumode",
-		"qgpureset",
-		"qhold",
-		"qmgr",
-		"qmove",
-		"qmsg",
-		"qnodes",
-		"qorder",
-		"qpeek",
-		"qrerun",
-		"qrls",
-		"qrun",
-		"qselect",
-		"qsig",
-		"qstart",
-		"qstat",
-		"qstop",
-		"qsub",
-		"qterm",
-		"tracejob",
-		"xpbs",
+		"momctl", "nqs2pbs", "pbs_attach", "pbs_demux", "pbs_rdel", "pbs_rstat", "pbs_rsub", "pbs_tmrsh", "pbs_track",
+		"pbs-config", "pbsdsh", "pbsnodes", "pbstop", "printjob", "printserverdb", "printtracking", "qalter", "qchkpt",
+		"qdel", "qdisable", "qenable", "qgpumode", "qgpureset", "qhold", "qmgr", "qmove", "qmsg", "qnodes", "qorder", "qpeek",
+		"qrerun", "qrls", "qrun", "qselect", "qsig", "qstart", "qstat", "qstop", "qsub", "qterm", "tracejob", "xpbs",
 	}
 	schedulerCommands = []string{
-		"canceljob",
-		"changeparam",
-		"checkjob",
-		"checknode",
-		"diagnose",
-		"mcredctl",
-		"mdiag",
-		"mjobctl",
-		"mnodectl",
-		"mrsvctl",
-		"mschedctl",
-		"mshow",
-		"msub",
-		"releasehold",
-		"releaseres",
-		"schedctl",
-		"sethold",
-		"setqos",
-		"setres",
-		"setspri",
-		"showbf",
-		"showconfig",
-		"showq",
-		"showres",
-		"showstart",
-		"showstate",
-		"showstats",
+		"canceljob", "changeparam", "checkjob", "checknode", "diagnose", "mcredctl", "mdiag", "mjobctl", "mnodectl",
+		"mrsvctl", "mschedctl", "mshow", "msub", "releasehold", "releaseres", "schedctl", "sethold", "setqos", "setres",
+		"setspri", "showbf", "showconfig", "showq", "showres", "showstart", "showstate", "showstats",
 	}
 	spoolFolders = []string{
-		"/var/spool/torque",
-		"/var/spool/pbs",
-		"/var/spool/PBS",
-		"/var/lib/torque",
-		"/usr/spool/PBS",
-		"/mom_priv",
+		"/var/spool/torque", "/var/spool/pbs", "/var/spool/PBS", "/var/lib/torque", "/usr/spool/PBS", "/mom_priv",
 	}
 	// clientVariables are set by users and read by commands.
 	clientVariables = []string{"PBS_DEFAULT", "PBS_DPREFIX"}
@@ -158,8 +91,7 @@ func libraryReason(name string) string {
 // advice matches the start of a clause that says what to do.
 var advice = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(
-		`(?:^|[;:] )((?:add|ask|call|change|check|choose|count|create|drop|give|keep|lower|move|name|put|quote|raise|read|remove|set|split|submit|to keep|type|use|write) )`,
-	)
+		`(?:^|[;:] )((?:add|ask|call|change|check|choose|count|create|drop|give|keep|lower|move|name|put|quote|raise|read|remove|set|split|submit|to keep|type|use|write) )`)
 })
 
 // splitReason finds the fix in a reason, or supplies one.

@@ -99,12 +99,8 @@ func worst(findings []Finding) (level Level) {
 type Progress struct{ files, scripts, jobs atomic.Int64 }
 
 func (p *Progress) String() string {
-	return fmt.Sprintf(
-		"Read %s files, %s scripts and %s recorded jobs",
-		grouped(int(p.files.Load())),
-		grouped(int(p.scripts.Load())),
-		grouped(int(p.jobs.Load())),
-	)
+	return fmt.Sprintf("Read %s files, %s scripts and %s recorded jobs", grouped(int(p.files.Load())),
+		grouped(int(p.scripts.Load())), grouped(int(p.jobs.Load())))
 }
 
 // Run audits the files, and all that are under the folders. It fails only if a path does not exist or ctx ends.

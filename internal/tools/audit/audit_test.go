@@ -141,8 +141,7 @@ func TestBodies(t *testing.T) {
 func TestAnyTextIsRatedWithinItsLines(t *testing.T) {
 	site := siteOf(t, "slurm", 2)
 	pieces := rapid.SampledFrom(
-		strings.Split("\n|\n#PBS |-l |nodes=|-q |$(|$((|`|'|\"|\\|<<|<|E|)|(|$|{|aprun|ssh |PBS_X|=| |#|;|\x00|\r|-", "|"),
-	)
+		strings.Split("\n|\n#PBS |-l |nodes=|-q |$(|$((|`|'|\"|\\|<<|<|E|)|(|$|{|aprun|ssh |PBS_X|=| |#|;|\x00|\r|-", "|"))
 	if err := flag.Set("rapid.seed", "1"); err != nil {
 		t.Fatal(err)
 	}
@@ -197,14 +196,7 @@ func TestOddFilesAreCountedAndPassedOver(t *testing.T) {
 func record(id, user, name, queue, resources string, cores, hours int) string {
 	return fmt.Sprintf(
 		"03/01/2024 10:00:00;E;%s.old;user=%s jobname=%s queue=%s start=1709280000 end=%d exec_host=n1/0-%d Resource_List.nodect=1 Resource_List.%s\n",
-		id,
-		user,
-		name,
-		queue,
-		1709280000+3600*hours,
-		cores-1,
-		resources,
-	)
+		id, user, name, queue, 1709280000+3600*hours, cores-1, resources)
 }
 
 func TestLogsWeighCauses(t *testing.T) {
@@ -214,32 +206,9 @@ func TestLogsWeighCauses(t *testing.T) {
 		"a/run.pbs": "#PBS -N sim\naprun a\n",
 		"b/run.pbs": "#PBS -N sim\nmpirun a\n",
 		"post.pbs":  "#PBS -c enabled\ntrue\n",
-		"accounting/20240301": record(
-			"1",
-			me,
-			"sim",
-			"long",
-			"nodes=1:ppn=10",
-			10,
-			10,
-		) + record(
-			"2[3]",
-			"ann",
-			"post.pbs-3",
-			"batch",
-			"nodes=1",
-			1,
-			6,
-		) +
-			"torn\n" + record(
-			"3",
-			"bob",
-			"STDIN",
-			"old",
-			"nodes=1:ppn=2",
-			2,
-			100,
-		),
+		"accounting/20240301": record("1", me, "sim", "long", "nodes=1:ppn=10", 10, 10) + record("2[3]", "ann", "post.pbs-3",
+			"batch", "nodes=1", 1, 6) +
+			"torn\n" + record("3", "bob", "STDIN", "old", "nodes=1:ppn=2", 2, 100),
 	}))
 	var causes []string
 	for _, c := range r.Causes {
@@ -250,21 +219,16 @@ func TestLogsWeighCauses(t *testing.T) {
 		"aprun: 1 script, 1 user, 1 job, 50 core-hours: use mpirun for MPI, or pbsdsh for other programs",
 		"-c: 1 script, 2 users, 1 job, 6.0 core-hours: drop it, if the job can do without",
 	}, causes)
-	equal(
-		t,
+	equal(t,
 		[]Share{{Exact, 2, 1, 50}, {Level: Approximated}, {Ignored, 1, 1, 6}, {Fails, 0, 1, 50}, {Refused, 0, 0, 200}},
-		r.Levels,
-	)
+		r.Levels)
 	equal(t, []int{3, 1, 1, 1}, []int{r.Logs.Jobs, r.Logs.TiedByOwner, r.Logs.TiedByName, r.Logs.BadLines})
 }
 
 func TestUsersTextStaysText(t *testing.T) {
 	const hostile = "<img src=x>\x1b[2J\u202e"
-	r := reportOf(
-		t,
-		siteOf(t, "native", 1),
-		write(t, t.TempDir(), map[string]string{hostile: "#PBS -q '" + hostile + "'\ntrue\n"}),
-	)
+	r := reportOf(t, siteOf(t, "native", 1),
+		write(t, t.TempDir(), map[string]string{hostile: "#PBS -q '" + hostile + "'\ntrue\n"}))
 	var text, page bytes.Buffer
 	equal(t, []error{nil, nil}, []error{r.WriteText(&text, true), r.WriteHTML(&page)})
 	equal(t, []bool{true, true, false, false}, []bool{

@@ -19,13 +19,8 @@ func madeUpScript(random *rand.Rand, number int) string {
 			fmt.Fprintf(&s, format+"\n", args...)
 		}
 	}
-	line(
-		1,
-		"#!/bin/%s\n# Run %d of the parameter study\n#PBS -N study_%d",
-		pick("bash", "bash -l", "sh", "csh"),
-		number,
-		number,
-	)
+	line(1, "#!/bin/%s\n# Run %d of the parameter study\n#PBS -N study_%d", pick("bash", "bash -l", "sh", "csh"), number,
+		number)
 	if nodes, cores := 1+random.IntN(1<<random.IntN(7)), 1+random.IntN(32); random.IntN(5) == 0 {
 		line(1, "#PBS -l select=%d:ncpus=%d:mpiprocs=%[2]d:mem=%dgb", nodes, cores, 4<<random.IntN(5))
 	} else {
@@ -46,12 +41,8 @@ func madeUpScript(random *rand.Rand, number int) string {
 	line(
 		10,
 		"%s",
-		pick(
-			"aprun -n 64 ./a.out",
-			"for h in $(uniq $PBS_NODEFILE); do ssh $h rm -rf /tmp/s; done",
-			"echo $PBS_MICFILE",
-			"checknode n1",
-		),
+		pick("aprun -n 64 ./a.out", "for h in $(uniq $PBS_NODEFILE); do ssh $h rm -rf /tmp/s; done", "echo $PBS_MICFILE",
+			"checknode n1"),
 	)
 	return s.String()
 }

@@ -109,10 +109,8 @@ func (b *body) variable(line int, text []byte) {
 		return
 	}
 	b.related = true
-	hasDefault := slices.ContainsFunc(
-		[]string{":-", ":=", ":+"},
-		func(mark string) bool { return bytes.HasPrefix(rest, []byte(mark)) },
-	)
+	hasDefault := slices.ContainsFunc([]string{":-", ":=", ":+"},
+		func(mark string) bool { return bytes.HasPrefix(rest, []byte(mark)) })
 	if !hasDefault && !slices.Contains(b.site.variables, string(name)) && !slices.Contains(clientVariables, string(name)) {
 		b.add(line, Fails, "$"+string(name), "$"+string(name), variableReason(string(name)))
 	}
@@ -121,9 +119,7 @@ func (b *body) variable(line int, text []byte) {
 func (b *body) command(line int, words [][]byte) {
 	b.started = true
 	for _, word := range words {
-		if name, rest := pbsName(
-			word,
-		); name != nil && (len(rest) == 0 || rest[0] == '=') &&
+		if name, rest := pbsName(word); name != nil && (len(rest) == 0 || rest[0] == '=') &&
 			len(b.assigned) < maxBodyFindings {
 			b.assigned = append(b.assigned, string(name))
 		}
@@ -204,8 +200,7 @@ var (
 	// binding matches how Python, Perl and Ruby load a module that calls Torque's libraries.
 	binding = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(
-			`^\s*(?:import\s+(?:[\w.]+\s*,\s*)*|from\s+|use\s+|require\s+['"]?)(drmaa2?|DRMAA|pbs|PBSQuery|PBS|Schedule::DRMAAc)(?:[\s,;'".]|$)`,
-		)
+			`^\s*(?:import\s+(?:[\w.]+\s*,\s*)*|from\s+|use\s+|require\s+['"]?)(drmaa2?|DRMAA|pbs|PBSQuery|PBS|Schedule::DRMAAc)(?:[\s,;'".]|$)`)
 	})
 	// fromEnvironment matches how they read a variable that has to be there.
 	fromEnvironment = sync.OnceValue(func() *regexp.Regexp {

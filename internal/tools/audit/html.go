@@ -101,10 +101,8 @@ func (r *Report) page() *page {
 		p.MostUsers = max(p.MostUsers, c.Users)
 		p.MostHours = max(p.MostHours, c.CoreHours)
 	}
-	affected := slices.DeleteFunc(
-		slices.Clone(r.Users),
-		func(u *User) bool { return u.BlockedScripts == 0 && u.BlockedCoreHours == 0 },
-	)
+	affected := slices.DeleteFunc(slices.Clone(r.Users),
+		func(u *User) bool { return u.BlockedScripts == 0 && u.BlockedCoreHours == 0 })
 	p.Affected, p.AffectedCount = first(affected, pageUsers), len(affected)
 	imperfect := slices.DeleteFunc(slices.Clone(r.Files), func(f *File) bool { return f.Verdict == Exact })
 	slices.SortStableFunc(imperfect, func(a, b *File) int {
@@ -130,10 +128,8 @@ func (p *page) addBar(name string, amountOf func(Share) float64) {
 	b := bar{Name: name, Total: text(total)}
 	for _, s := range p.Levels {
 		if share := ratio(amountOf(s), total); share > 0 {
-			b.Segments = append(
-				b.Segments,
-				segment{s.Level, 100 * start, 100 * share, text(amountOf(s)) + " (" + percent(share) + ")"},
-			)
+			b.Segments = append(b.Segments,
+				segment{s.Level, 100 * start, 100 * share, text(amountOf(s)) + " (" + percent(share) + ")"})
 			start += share
 		}
 	}

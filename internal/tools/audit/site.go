@@ -216,23 +216,17 @@ func (s *Site) describe() Basis {
 		Limits:        []string{},
 	}
 	if b.Queues == 0 {
-		b.Limits = append(
-			b.Limits,
-			"No queues are known, so every queue is taken to exist and to have no limits. Give --qmgr FILE, or start the server.",
-		)
+		b.Limits = append(b.Limits,
+			"No queues are known, so every queue is taken to exist and to have no limits. Give --qmgr FILE, or start the server.")
 	}
 	if b.Nodes == 0 {
-		b.Limits = append(
-			b.Limits,
-			"No nodes are known, so every request is taken to fit. Give --nodes-file FILE, or start the server.",
-		)
+		b.Limits = append(b.Limits,
+			"No nodes are known, so every request is taken to fit. Give --nodes-file FILE, or start the server.")
 	}
 	for _, name := range s.used {
 		if name != backends.Native && len(s.options.Site.Nodes[name]) == 0 && b.Nodes > 0 {
-			b.Limits = append(
-				b.Limits,
-				"The backend "+name+" is taken to get the site's nodes, with their properties as features.",
-			)
+			b.Limits = append(b.Limits,
+				"The backend "+name+" is taken to get the site's nodes, with their properties as features.")
 		}
 	}
 	if !s.onlyNative() {

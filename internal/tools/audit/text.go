@@ -66,14 +66,8 @@ func (r *Report) WriteText(w io.Writer, all bool) error {
 	line("")
 	line("%-14s %10s %7s %12s %14s", "", "scripts", "", "directives", "core-hours")
 	for _, s := range r.Levels {
-		line(
-			"%-14s %10s %7s %12s %14s",
-			s.Level,
-			grouped(s.Scripts),
-			percent(ratio(s.Scripts, len(r.Files))),
-			grouped(s.Directives),
-			r.hoursIfKnown(s.CoreHours),
-		)
+		line("%-14s %10s %7s %12s %14s", s.Level, grouped(s.Scripts), percent(ratio(s.Scripts, len(r.Files))),
+			grouped(s.Directives), r.hoursIfKnown(s.CoreHours))
 	}
 	for _, c := range causes {
 		line("")
@@ -106,12 +100,8 @@ func (r *Report) headline() string {
 	if running := len(r.Files) - r.Levels[Fails].Scripts - r.Levels[Refused].Scripts; len(r.Files) > 0 {
 		parts = append(
 			parts,
-			fmt.Sprintf(
-				"%s of %s (%s)",
-				grouped(running),
-				counted(len(r.Files), "script"),
-				percent(ratio(running, len(r.Files))),
-			),
+			fmt.Sprintf("%s of %s (%s)", grouped(running), counted(len(r.Files), "script"),
+				percent(ratio(running, len(r.Files)))),
 		)
 	}
 	if r.Logs.CoreHours > 0 {
@@ -147,12 +137,8 @@ func (r *Report) facts() []fact {
 			facts,
 			fact{
 				"Logs",
-				fmt.Sprintf(
-					"%s with %s and %s core-hours",
-					counted(logs.Files, "file"),
-					counted(logs.Jobs, "job"),
-					hours(logs.CoreHours),
-				),
+				fmt.Sprintf("%s with %s and %s core-hours", counted(logs.Files, "file"), counted(logs.Jobs, "job"),
+					hours(logs.CoreHours)),
 			},
 		)
 	}

@@ -22,10 +22,8 @@ func TestShareGPUs(t *testing.T) {
 		t.Run(tt.name, func(t *testing.T) {
 			var layout Layout
 			for i, count := range tt.stated {
-				layout.AddNode(
-					&config.Node{Name: NodeName(i), GPUs: config.Optional[int]{Value: count, IsSet: count != unstated}},
-					0,
-				)
+				layout.AddNode(&config.Node{Name: NodeName(i), GPUs: config.Optional[int]{Value: count, IsSet: count != unstated}},
+					0)
 			}
 			if diff := cmp.Diff(tt.want, layout.shareGPUs([]string{"a", "b", "c"})); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)

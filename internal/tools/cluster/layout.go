@@ -100,12 +100,8 @@ func loadLayout(dir home.Dir) (*Layout, error) {
 		return nil, fmt.Errorf("%s: %w", dir.Layout(), err)
 	}
 	if l.Version > layoutVersion {
-		return nil, fmt.Errorf(
-			"%s has format %d, and this pbsgate reads up to %d; run the newer pbsgate that wrote it",
-			dir.Layout(),
-			l.Version,
-			layoutVersion,
-		)
+		return nil, fmt.Errorf("%s has format %d, and this pbsgate reads up to %d; run the newer pbsgate that wrote it",
+			dir.Layout(), l.Version, layoutVersion)
 	}
 	return &l, nil
 }

@@ -71,9 +71,7 @@ func Up(ctx context.Context, o Options) error {
 	if layout != nil && o.Insist && !layout.equal(&o.Layout) {
 		return fmt.Errorf(
 			"%s holds a cluster of another shape; run pbsgate up without flags to resume it and change it with qmgr, or set %s to a new folder",
-			o.Home,
-			home.Variable,
-		)
+			o.Home, home.Variable)
 	}
 	if _, err := os.Stat(o.Home.Database()); layout != nil && errors.Is(err, fs.ErrNotExist) {
 		// The database has been moved away, so the cluster is made anew in its old shape.
@@ -118,14 +116,8 @@ func (s *starter) startServer(ctx context.Context) error {
 		// A server that has just been killed may hold its lock for a moment longer.
 		if !started && daemon.Find(s.Home.PIDFile()) == 0 {
 			started = true
-			return false, s.spawn(
-				s.Home.ServerLog(),
-				&syscall.SysProcAttr{},
-				syscall.SIGTERM,
-				nil,
-				"server",
-				"--name="+s.ServerName,
-			)
+			return false, s.spawn(s.Home.ServerLog(), &syscall.SysProcAttr{}, syscall.SIGTERM, nil, "server",
+				"--name="+s.ServerName)
 		}
 		server, err = s.client.Objects(ctx, api.Server)
 		if err != nil && pbs.AsError(err).Code == pbs.NoServer {
@@ -208,11 +200,7 @@ func (s *starter) startNode(n LocalNode, variables []string) error {
 }
 
 func (s *starter) spawn(
-	logPath string,
-	attributes *syscall.SysProcAttr,
-	whenOrphaned syscall.Signal,
-	variables []string,
-	args ...string,
+	logPath string, attributes *syscall.SysProcAttr, whenOrphaned syscall.Signal, variables []string, args ...string,
 ) error {
 	program, err := os.Executable()
 	if err != nil {

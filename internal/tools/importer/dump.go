@@ -17,8 +17,7 @@ import (
 var (
 	proseLine = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(
-			`(?i)^(\s*set\s+(?:server|node\s+\S+)\s+(?:comment|note|status|mail_\w+_fmt)\s*\+?=)\s*(.*?)\s*$`,
-		)
+			`(?i)^(\s*set\s+(?:server|node\s+\S+)\s+(?:comment|note|status|mail_\w+_fmt)\s*\+?=)\s*(.*?)\s*$`)
 	})
 	quotedValue = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:"[^"]*"|'[^']*')$`) })
 )
@@ -37,12 +36,8 @@ func (im *importer) quoteProse(path, text string) string {
 		}
 		if !utf8.ValidString(value) {
 			value = strings.ToValidUTF8(value, "?")
-			im.note(
-				place{path, i + 1},
-				translate.Approximated,
-				value,
-				"bytes that are not UTF-8 became ?; convert the file with iconv to keep them",
-			)
+			im.note(place{path, i + 1}, translate.Approximated, value,
+				"bytes that are not UTF-8 became ?; convert the file with iconv to keep them")
 		}
 		lines[i] = parts[1] + " $" + strconv.Quote(value)
 	}
@@ -55,22 +50,14 @@ func (im *importer) readDump(path, text string) {
 		at := place{path, s.Line}
 		switch {
 		case s.Line == previous:
-			im.note(
-				at,
-				translate.Refused,
-				s.Text,
-				"a dump has one directive on a line, so this is part of a value; put the value in quotes",
-			)
+			im.note(at, translate.Refused, s.Text,
+				"a dump has one directive on a line, so this is part of a value; put the value in quotes")
 		case err != nil:
 			im.note(at, translate.Refused, s.Text, err.Error())
 		case (s.Verb != qmgr.Create && s.Verb != qmgr.Set) || s.Kind == api.Backend || s.Kind == api.Reservation,
 			s.Kind != api.Server && len(s.Names) == 0:
-			im.note(
-				at,
-				translate.Refused,
-				s.Text,
-				"Torque's print server writes no such directive; add it to the script if it is meant",
-			)
+			im.note(at, translate.Refused, s.Text,
+				"Torque's print server writes no such directive; add it to the script if it is meant")
 		case s.Kind == api.Server:
 			im.takeStatement(at, s, "")
 		default:
@@ -94,12 +81,8 @@ func (im *importer) takeStatement(at place, s qmgr.Statement, object string) {
 			im.next.raise(number, at.String())
 		case s.Kind == api.Queue && name == "resources_default.neednodes" && im.isProperty(c.Value):
 			im.set(at, s.Kind, object, "resources_default.feature", c.Value)
-			im.note(
-				at,
-				translate.Approximated,
-				c.Name,
-				"it became resources_default.feature, which a job's own feature replaces",
-			)
+			im.note(at, translate.Approximated, c.Name,
+				"it became resources_default.feature, which a job's own feature replaces")
 		default:
 			im.change(at, s.Kind, object, c)
 		}
@@ -127,37 +110,21 @@ func (im *importer) review() {
 	server := &im.config.Server
 	at := func(kind api.Kind, object, name string) place { return im.places[attributeKey{kind, object, name}] }
 	if len(im.Sources.paths[Dump]) > 0 && !server.Scheduling.Value {
-		im.note(
-			at(api.Server, "", "scheduling"),
-			translate.Approximated,
-			"server scheduling",
-			"Maui and Moab start jobs although it is not True, but pbsgate does not; set server scheduling = True when jobs are to run",
-		)
+		im.note(at(api.Server, "", "scheduling"), translate.Approximated, "server scheduling",
+			"Maui and Moab start jobs although it is not True, but pbsgate does not; set server scheduling = True when jobs are to run")
 	}
 	if server.HostACLEnabled.Value {
-		im.note(
-			at(api.Server, "", "acl_host_enable"),
-			translate.Approximated,
-			"server acl_host_enable",
-			"add the new server's host to acl_hosts if it has a new name",
-		)
+		im.note(at(api.Server, "", "acl_host_enable"), translate.Approximated, "server acl_host_enable",
+			"add the new server's host to acl_hosts if it has a new name")
 	}
 	if name := server.DefaultQueue; name != "" && im.config.Queue(name) == nil {
-		im.note(
-			at(api.Server, "", "default_queue"),
-			translate.Approximated,
-			"server default_queue",
-			"the dump has no queue "+name+"; create it",
-		)
+		im.note(at(api.Server, "", "default_queue"), translate.Approximated, "server default_queue",
+			"the dump has no queue "+name+"; create it")
 	}
 	for _, q := range im.config.Queues {
 		if len(q.HostACL) > 0 && !q.HostACLEnabled.Value {
-			im.note(
-				at(api.Queue, q.Name, "acl_hosts"),
-				translate.Ignored,
-				"queue acl_hosts",
-				"Maui read it as the queue's nodes; "+useFeature,
-			)
+			im.note(at(api.Queue, q.Name, "acl_hosts"), translate.Ignored, "queue acl_hosts",
+				"Maui read it as the queue's nodes; "+useFeature)
 		}
 		for _, destination := range q.Destinations {
 			if name, _, remote := strings.Cut(destination, "@"); remote || im.config.Queue(name) == nil {

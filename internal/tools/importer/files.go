@@ -62,12 +62,8 @@ func (im *importer) keep(kept []string, at place, line, file string) []string {
 // noteHome says where something belongs that the script cannot hold and that is not written out.
 func (im *importer) noteHome(at place, subject, file string) {
 	if !im.KeepsFiles {
-		im.note(
-			at,
-			translate.Exact,
-			subject,
-			fmt.Sprintf("it belongs in $PBSGATE_HOME/%s, not in the script; --output writes that file", file),
-		)
+		im.note(at, translate.Exact, subject,
+			fmt.Sprintf("it belongs in $PBSGATE_HOME/%s, not in the script; --output writes that file", file))
 	}
 }
 
@@ -86,12 +82,8 @@ func (im *importer) copyScripts() error {
 		at, base := place{file: path}, strings.ToLower(filepath.Base(path))
 		name := "mom_priv/" + base
 		if slices.ContainsFunc(im.files, func(f File) bool { return f.Name == name }) {
-			im.note(
-				at,
-				translate.Ignored,
-				base,
-				"another file of this name was taken; install this one on the nodes that it is for",
-			)
+			im.note(at, translate.Ignored, base,
+				"another file of this name was taken; install this one on the nodes that it is for")
 			continue
 		}
 		// A link may lead out of the copy, to a file that is not the old site's to give.

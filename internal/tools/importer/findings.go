@@ -69,10 +69,8 @@ func (f *findings) text() []string {
 	for i, r := range slices.Backward(f.remarks) {
 		rank[r.file] = i
 	}
-	slices.SortStableFunc(
-		f.remarks,
-		func(a, b remark) int { return cmp.Or(rank[a.file]-rank[b.file], f.lines[a][0]-f.lines[b][0]) },
-	)
+	slices.SortStableFunc(f.remarks,
+		func(a, b remark) int { return cmp.Or(rank[a.file]-rank[b.file], f.lines[a][0]-f.lines[b][0]) })
 	var text []string
 	for _, r := range f.remarks {
 		lines := f.lines[r]

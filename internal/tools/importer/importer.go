@@ -111,10 +111,7 @@ func readText(path string) (string, error) {
 // change applies one change, unless it is refused or would have no effect. It reports whether it did.
 func (im *importer) change(at place, kind api.Kind, object string, c api.Change) bool {
 	next, found, err := im.config.Apply(
-		&api.Directive{Command: api.Set, Kind: kind, Name: object, Changes: []api.Change{c}},
-		config.Owner,
-		0,
-	)
+		&api.Directive{Command: api.Set, Kind: kind, Name: object, Changes: []api.Change{c}}, config.Owner, 0)
 	if err != nil {
 		im.note(at, translate.Refused, c.Name+" "+c.Operator+" "+c.Value, pbs.WithHint(err))
 		return false

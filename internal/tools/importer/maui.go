@@ -209,10 +209,7 @@ func (m *maui) roles() {
 		for _, user := range users {
 			m.add(s.at, api.Server, "", role, user+"@"+host)
 		}
-		m.remark(
-			s,
-			translate.Approximated,
-			"they became "+role+" of the whole server, from "+host+"; change the host if the new one has another name",
-		)
+		m.remark(s, translate.Approximated,
+			"they became "+role+" of the whole server, from "+host+"; change the host if the new one has another name")
 	}
 }

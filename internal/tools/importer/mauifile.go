@@ -41,9 +41,7 @@ type maui struct {
 }
 
 var (
-	mauiLine = sync.OnceValue(
-		func() *regexp.Regexp { return regexp.MustCompile(`^(\w+)\s*(?:\[([^\]]*)\])?[\s=]*(.*)$`) },
-	)
+	mauiLine   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(\w+)\s*(?:\[([^\]]*)\])?[\s=]*(.*)$`) })
 	mauiEquals = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\s*([=,])\s*`) })
 	mauiWord   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?:"[^"]*"|'[^']*'|\S)+`) })
 )

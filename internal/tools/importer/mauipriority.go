@@ -39,11 +39,8 @@ func (m *maui) priorities() {
 	queue := m.weigh("queue_priority_weight", "CLASSWEIGHT", 0, credentials)
 	if queue.value == 0 &&
 		slices.ContainsFunc(m.config.Queues, func(q *config.Queue) bool { return q.Priority.Value != 0 }) {
-		m.remark(
-			queue.from,
-			translate.Exact,
-			"the queues' priorities count for nothing, as before; set queue_priority_weight if they should",
-		)
+		m.remark(queue.from, translate.Exact,
+			"the queues' priorities count for nothing, as before; set queue_priority_weight if they should")
 	}
 	m.setWeights(append([]weight{
 		wait,
@@ -61,11 +58,8 @@ func (m *maui) setWeights(weights []weight) {
 		divisor *= 10
 	}
 	if divisor > 1 {
-		m.remark(
-			largest.from,
-			translate.Exact,
-			"all weights are divided by "+config.FormatDecimal(divisor)+" to fit, which keeps the order of jobs",
-		)
+		m.remark(largest.from, translate.Exact,
+			"all weights are divided by "+config.FormatDecimal(divisor)+" to fit, which keeps the order of jobs")
 	}
 	for _, w := range weights {
 		value := w.value / divisor
@@ -101,11 +95,8 @@ func (m *maui) fairShare() (weights []weight) {
 		upper := strings.ToUpper(kind)
 		w := m.weigh("fairshare_"+kind+"_weight", "FS"+upper+"WEIGHT "+upper[:1]+"FSWEIGHT", 0, component)
 		if hasDefault := m.targets(kind); on && w.value > 0 && !hasDefault {
-			m.remark(
-				w.from,
-				translate.Approximated,
-				"Maui passed over each "+kind+" without an FSTARGET; here its target is 0, so its use costs it priority",
-			)
+			m.remark(w.from, translate.Approximated,
+				"Maui passed over each "+kind+" without an FSTARGET; here its target is 0, so its use costs it priority")
 		}
 		if on || w.from.isGiven() {
 			weights = append(weights, w)
@@ -124,11 +115,8 @@ func (m *maui) setInterval(s *setting) {
 	given := time.Duration(seconds) * time.Second
 	interval := min(max(given.Round(fairshare.Grain), fairshare.Grain), fairshare.MaxWindow)
 	if interval != given {
-		m.remark(
-			s,
-			translate.Approximated,
-			"an interval is whole hours, up to 180 days, so it became "+translate.FormatTime(interval),
-		)
+		m.remark(s, translate.Approximated,
+			"an interval is whole hours, up to 180 days, so it became "+translate.FormatTime(interval))
 	}
 	m.setServer(s, "fairshare_interval", translate.FormatTime(interval))
 }
@@ -148,11 +136,8 @@ func (m *maui) targets(kind string) (hasDefault bool) {
 		}
 		if s.isDefault() {
 			base, hasDefault = percent, percent > 0
-			m.remark(
-				s,
-				translate.Exact,
-				"the default target is 0 here, so the named ones are lowered by as much, which keeps the order of jobs",
-			)
+			m.remark(s, translate.Exact,
+				"the default target is 0 here, so the named ones are lowered by as much, which keeps the order of jobs")
 			continue
 		}
 		if percent < base {

@@ -31,12 +31,8 @@ func (im *importer) readServerDB(path, text string) {
 	if number, err := strconv.ParseInt(digits, 10, 64); err == nil {
 		im.next.raise(number, path)
 	} else {
-		im.note(
-			place{file: path},
-			translate.Ignored,
-			"serverdb",
-			"it has no nextjobid in XML; the dump and the accounting logs give the next job number",
-		)
+		im.note(place{file: path}, translate.Ignored, "serverdb",
+			"it has no nextjobid in XML; the dump and the accounting logs give the next job number")
 	}
 }
 
@@ -46,11 +42,7 @@ func (im *importer) readJobFiles(folder string) error {
 	err := filepath.WalkDir(folder+string(filepath.Separator), func(path string, _ fs.DirEntry, err error) error {
 		name := filepath.Base(path)
 		digits := name[:len(name)-len(strings.TrimLeft(name, "0123456789"))]
-		if number, bad := strconv.ParseInt(
-			digits,
-			10,
-			48,
-		); bad == nil &&
+		if number, bad := strconv.ParseInt(digits, 10, 48); bad == nil &&
 			(filepath.Ext(name) == ".JB" || filepath.Ext(name) == ".AR") {
 			im.next.raise(number+1, path)
 			jobs++
@@ -58,12 +50,8 @@ func (im *importer) readJobFiles(folder string) error {
 		return err
 	})
 	if jobs > 0 {
-		im.note(
-			place{file: folder},
-			translate.Ignored,
-			fmt.Sprintf("job files (%d)", jobs),
-			"jobs are not carried over; let them end under Torque, or submit them again",
-		)
+		im.note(place{file: folder}, translate.Ignored, fmt.Sprintf("job files (%d)", jobs),
+			"jobs are not carried over; let them end under Torque, or submit them again")
 	}
 	return err
 }

@@ -47,12 +47,8 @@ func (im *importer) script() (string, error) {
 		for _, o := range objectsOf(&im.Target.config, kind) {
 			present[o.Name] = o.Attributes
 			if !exists(im.config, kind, o.Name) {
-				im.note(
-					place{},
-					translate.Exact,
-					fmt.Sprintf("%s %s", kind, o.Name),
-					fmt.Sprintf("only the new server has it, and it stays; delete %s %s removes it", kind, o.Name),
-				)
+				im.note(place{}, translate.Exact, fmt.Sprintf("%s %s", kind, o.Name),
+					fmt.Sprintf("only the new server has it, and it stays; delete %s %s removes it", kind, o.Name))
 			}
 		}
 		var printed strings.Builder
@@ -85,10 +81,8 @@ func objectsOf(c *config.Config, kind api.Kind) (objects []api.Object) {
 		return objects
 	}
 	for _, n := range c.Nodes {
-		attributes := slices.DeleteFunc(
-			n.Describe(nil),
-			func(a api.Attribute) bool { return a.Name == "power_state" || a.Name == "ntype" },
-		)
+		attributes := slices.DeleteFunc(n.Describe(nil),
+			func(a api.Attribute) bool { return a.Name == "power_state" || a.Name == "ntype" })
 		objects = append(objects, api.Object{Name: n.Name, Attributes: attributes})
 	}
 	return objects

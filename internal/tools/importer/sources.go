@@ -73,12 +73,8 @@ func Find(dir string, named map[Kind][]string) (*Sources, error) {
 	}
 	for _, kind := range []Kind{Dump, Nodes, Scheduler, ClientConfig, MomConfig} {
 		if paths := s.paths[kind]; len(paths) > 1 && len(named[kind]) == 0 {
-			return nil, fmt.Errorf(
-				"%q and %q are files of the same kind; name the one to read with --%s",
-				paths[0],
-				paths[1],
-				kind,
-			)
+			return nil, fmt.Errorf("%q and %q are files of the same kind; name the one to read with --%s", paths[0], paths[1],
+				kind)
 		}
 	}
 	if len(s.paths) == 0 {
@@ -141,10 +137,8 @@ func isEarlierOutput(folder string, depth int) bool {
 
 func isLeftover(name string) bool {
 	return strings.HasPrefix(name, ".") || strings.HasSuffix(name, "~") ||
-		slices.Contains(
-			[]string{".bak", ".old", ".orig", ".dist", ".rpmnew", ".rpmsave", ".lock", ".key"},
-			filepath.Ext(name),
-		)
+		slices.Contains([]string{".bak", ".old", ".orig", ".dist", ".rpmnew", ".rpmsave", ".lock", ".key"},
+			filepath.Ext(name))
 }
 
 // isBulkFolder is true of the folders that hold users' files and daemons' logs, neither of which is configuration.

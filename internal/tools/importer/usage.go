@@ -27,9 +27,7 @@ const (
 )
 
 func (f *findings) readLogs(
-	ctx context.Context,
-	paths []string,
-	take func(*accounting.Job),
+	ctx context.Context, paths []string, take func(*accounting.Job),
 ) (accounting.Totals, error) {
 	var history accounting.History
 	problems := 0
@@ -50,12 +48,8 @@ func (f *findings) readLogs(
 		return nil
 	})
 	if problems > maxLogProblems {
-		f.note(
-			place{},
-			translate.Refused,
-			"accounting log",
-			fmt.Sprintf("%d more lines or files cannot be read", problems-maxLogProblems),
-		)
+		f.note(place{}, translate.Refused, "accounting log",
+			fmt.Sprintf("%d more lines or files cannot be read", problems-maxLogProblems))
 	}
 	return history.Totals(), err
 }
@@ -96,28 +90,18 @@ func ReadUsage(ctx context.Context, paths []string, now time.Time) (*Usage, erro
 		return nil, err
 	}
 	if totals.Unfinished > 0 {
-		f.note(
-			place{},
-			translate.Ignored,
-			fmt.Sprintf("jobs without an end record (%d)", totals.Unfinished),
-			"load the logs again once they have ended",
-		)
+		f.note(place{}, translate.Ignored, fmt.Sprintf("jobs without an end record (%d)", totals.Unfinished),
+			"load the logs again once they have ended")
 	}
 	if totals.Reruns > 0 {
-		f.note(
-			place{},
-			translate.Ignored,
-			fmt.Sprintf("runs broken off for a rerun (%d)", totals.Reruns),
-			"only a job's last run counts",
-		)
+		f.note(place{}, translate.Ignored, fmt.Sprintf("runs broken off for a rerun (%d)", totals.Reruns),
+			"only a job's last run counts")
 	}
 	u.Findings = f.text()
 	if len(u.Runs)+u.TooOld == 0 {
 		return nil, errors.New(
-			strings.Join(
-				append(u.Findings, "there is no finished job to count in "+commentText(strings.Join(paths, ", "))),
-				"\n",
-			),
+			strings.Join(append(u.Findings, "there is no finished job to count in "+commentText(strings.Join(paths, ", "))),
+				"\n"),
 		)
 	}
 	return u, nil
@@ -162,10 +146,8 @@ func (u *Usage) batches(source string, limit int) ([]api.PastUse, error) {
 		rest = rest[n:]
 	}
 	if len(rest) > 0 {
-		return nil, fmt.Errorf(
-			"%d jobs are too many for one source; load a part of the logs under each --source",
-			len(u.Runs),
-		)
+		return nil, fmt.Errorf("%d jobs are too many for one source; load a part of the logs under each --source",
+			len(u.Runs))
 	}
 	return batches, nil
 }

@@ -12,31 +12,11 @@ import (
 func TestReadUsage(t *testing.T) {
 	const now = 1_700_000_000
 	ended := func(id, end int, hosts string) string {
-		return fmt.Sprintf(
-			"11/14/2023 00:00:00;E;%d.head;user=ann group=lab account=x start=%d end=%d %s\n",
-			id,
-			end-60,
-			end,
-			hosts,
-		)
+		return fmt.Sprintf("11/14/2023 00:00:00;E;%d.head;user=ann group=lab account=x start=%d end=%d %s\n", id, end-60, end,
+			hosts)
 	}
-	log := ended(
-		1,
-		now,
-		"exec_host=n1/0-3",
-	) + ended(
-		2,
-		now/2,
-		"exec_host=n1/0",
-	) + ended(
-		3,
-		now+86400,
-		"exec_host=n1/0",
-	) + ended(
-		4,
-		now,
-		"",
-	)
+	log := ended(1, now, "exec_host=n1/0-3") + ended(2, now/2, "exec_host=n1/0") + ended(3, now+86400,
+		"exec_host=n1/0") + ended(4, now, "")
 	files{"nodes": "n1", "20231114": log, "copy": log}.enter(t)
 	got, err := ReadUsage(t.Context(), []string{"."}, time.Unix(now, 0))
 	must(t, err)
@@ -49,12 +29,9 @@ func TestReadUsage(t *testing.T) {
 	}, got)
 
 	_, err = ReadUsage(t.Context(), []string{"nodes"}, time.Unix(now, 0))
-	equal(
-		t,
-		"refusal",
+	equal(t, "refusal",
 		"nodes: accounting log: refused: it holds no accounting record\nthere is no finished job to count in nodes",
-		fmt.Sprint(err),
-	)
+		fmt.Sprint(err))
 }
 
 func TestBatchesFitAndReplaceEveryEarlierOne(t *testing.T) {
@@ -70,10 +47,6 @@ func TestBatchesFitAndReplaceEveryEarlierOne(t *testing.T) {
 	equal(t, "batches", want, got)
 
 	_, err = (&Usage{Runs: slices.Repeat(run, 2*batchCount+1)}).batches("old", twoRuns)
-	equal(
-		t,
-		"refusal",
-		"65 jobs are too many for one source; load a part of the logs under each --source",
-		fmt.Sprint(err),
-	)
+	equal(t, "refusal", "65 jobs are too many for one source; load a part of the logs under each --source",
+		fmt.Sprint(err))
 }

@@ -62,10 +62,7 @@ func New(job *submit.Job, o Options) *Preview {
 		return Refusal(err)
 	}
 	// -P names a user under Torque and a project under PBS Pro.
-	if user, _, _ := strings.Cut(
-		settings.ProxyUser,
-		":",
-	); user != "" &&
+	if user, _, _ := strings.Cut(settings.ProxyUser, ":"); user != "" &&
 		(settings.Dialect == pbs.ProDialect || !o.IsUser(user)) {
 		settings.Project = settings.ProxyUser
 	}
@@ -98,8 +95,7 @@ func New(job *submit.Job, o Options) *Preview {
 	var script *sbatch.Script
 	if o.Standalone {
 		script = sbatch.New(
-			sbatch.Job{Job: job, Settings: settings, Queue: queue, Request: request, Slurm: slurm, Home: o.Home, Host: o.Host},
-		)
+			sbatch.Job{Job: job, Settings: settings, Queue: queue, Request: request, Slurm: slurm, Home: o.Home, Host: o.Host})
 		d.remarks = script.Remarks
 	}
 	p := &Preview{Request: &request, Slurm: &slurm, Findings: d.complete(parsed, translated)}

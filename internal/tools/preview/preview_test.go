@@ -22,10 +22,8 @@ func previewOf(script string, standalone bool) *Preview {
 	if err != nil {
 		return Refusal(err)
 	}
-	return New(
-		job,
-		Options{Standalone: standalone, Home: "/home/u", Host: "here", IsUser: func(string) bool { return false }},
-	)
+	return New(job,
+		Options{Standalone: standalone, Home: "/home/u", Host: "here", IsUser: func(string) bool { return false }})
 }
 
 func TestFindings(t *testing.T) {
@@ -52,10 +50,8 @@ func TestFindings(t *testing.T) {
 			for _, f := range p.Findings {
 				got = append(got, fmt.Sprintf("%d %s %s", f.Position.Line, f.Level, strings.Fields(f.Subject)[0]))
 			}
-			if diff := cmp.Diff(
-				[]any{tt.want, !strings.Contains(tt.want, "refused")},
-				[]any{strings.Join(got, ", "), p.Accepted},
-			); diff != "" {
+			if diff := cmp.Diff([]any{tt.want, !strings.Contains(tt.want, "refused")},
+				[]any{strings.Join(got, ", "), p.Accepted}); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
 		})

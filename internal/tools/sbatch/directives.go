@@ -49,21 +49,14 @@ func (s *Script) addArray() {
 	}
 	switch last := set[len(set)-1].Last; {
 	case len(s.job.Slurm.Parts) > 1:
-		s.remark(
-			name,
-			translate.Refused,
-			"Slurm has no arrays of heterogeneous jobs; make the groups alike, or submit with qsub",
-		)
+		s.remark(name, translate.Refused,
+			"Slurm has no arrays of heterogeneous jobs; make the groups alike, or submit with qsub")
 	case last >= usualMaxArraySize:
 		s.remark(
 			name,
 			translate.Approximated,
-			fmt.Sprintf(
-				"becomes %s, which needs a MaxArraySize above %d; Slurm's default is %d",
-				option,
-				last,
-				usualMaxArraySize,
-			),
+			fmt.Sprintf("becomes %s, which needs a MaxArraySize above %d; Slurm's default is %d", option, last,
+				usualMaxArraySize),
 		)
 	}
 	s.add(name, option)
@@ -89,11 +82,8 @@ func (s *Script) addDependency() {
 		}
 	}
 	if !possible {
-		s.remark(
-			"depend",
-			translate.Refused,
-			"Slurm has no before, on or counted dependency; give the later job an after dependency, or submit with qsub",
-		)
+		s.remark("depend", translate.Refused,
+			"Slurm has no before, on or counted dependency; give the later job an after dependency, or submit with qsub")
 	} else if len(clauses) > 0 {
 		option := "--dependency=" + strings.Join(clauses, ",")
 		s.remark("depend", translate.Approximated, "becomes "+option+", in which the numbers must be Slurm's own job ids")
@@ -120,11 +110,8 @@ func (s *Script) addMail() {
 	}
 	option := "--mail-type=" + cmp.Or(strings.Join(types, ","), "NONE")
 	if strings.Contains(points, "a") && !strings.ContainsAny(points, "ef") {
-		s.remark(
-			"Mail_Points",
-			translate.Approximated,
-			"becomes "+option+", which also mails when the script exits with a failure",
-		)
+		s.remark("Mail_Points", translate.Approximated,
+			"becomes "+option+", which also mails when the script exits with a failure")
 	}
 	s.add("Mail_Points", option)
 	if settings.MailUsers != "" {
@@ -139,11 +126,8 @@ func (s *Script) addSwitches() {
 	}
 	if settings.StartTime > 0 {
 		option := "--begin=" + time.Unix(settings.StartTime, 0).Format("2006-01-02T15:04:05")
-		s.remark(
-			"Execution_Time",
-			translate.Approximated,
-			"becomes "+option+", a fixed date even if the script named only a time of day",
-		)
+		s.remark("Execution_Time", translate.Approximated,
+			"becomes "+option+", a fixed date even if the script named only a time of day")
 		s.add("Execution_Time", option)
 	}
 	if settings.NoRerun {
@@ -162,27 +146,18 @@ func (s *Script) addSwitches() {
 // remarkOnRest covers the settings that the gateway honours and that sbatch has no means for.
 func (s *Script) remarkOnRest() {
 	if s.job.Interactive {
-		s.remark(
-			"",
-			translate.Refused,
-			"sbatch runs no interactive job; give the options that the text format shows to salloc or srun --pty",
-		)
+		s.remark("", translate.Refused,
+			"sbatch runs no interactive job; give the options that the text format shows to salloc or srun --pty")
 	}
-	s.remark(
-		"group_list",
-		translate.Ignored,
-		"the job runs in the group that sbatch runs in; submit it under sg or newgrp",
-	)
+	s.remark("group_list", translate.Ignored,
+		"the job runs in the group that sbatch runs in; submit it under sg or newgrp")
 	s.remark("User_List", translate.Ignored, "the job runs as whoever calls sbatch")
 	s.remark("user_kill_delay", translate.Ignored, "Slurm's KillWait sets the time between SIGTERM and SIGKILL")
 	s.remark("idle_slot_limit", translate.Ignored, "Slurm makes no record for an element until it starts")
 	s.remark("Remove_Files", translate.Ignored, "Slurm keeps the output files of a job that succeeds too")
 	s.remark("server", translate.Ignored, "the job goes to the cluster that sbatch talks to")
-	s.remark(
-		"umask",
-		translate.Approximated,
-		"it holds for the script, but the two output files get the umask that sbatch has",
-	)
+	s.remark("umask", translate.Approximated,
+		"it holds for the script, but the two output files get the umask that sbatch has")
 	if comment := s.job.Settings.Comment; comment != "" {
 		s.add("comment", "--comment="+comment)
 	}

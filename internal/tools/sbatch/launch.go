@@ -50,10 +50,7 @@ func (s *Script) writeBody(t *writer) {
 	}
 	t.line(
 		"\nexport PBS_SCRIPT=\"$pbs_dir/script\"\n%s >\"$PBS_SCRIPT\" <<'%s' || exit\n%s\n%[2]s\nchmod u+x \"$PBS_SCRIPT\"",
-		filter,
-		end,
-		body,
-	)
+		filter, end, body)
 }
 
 // writeLaunch runs the script, between what comes before and after it.
@@ -72,12 +69,8 @@ func (s *Script) writeLaunch(t *writer, plan *jobenv.Plan) {
 		t.line("(\n%s) || exit", shellCode(plan.Before))
 	}
 	t.line("(\n\tcd \"$PBS_JOBDIR\" || exit")
-	if limits := slices.DeleteFunc(
-		[]time.Duration{request.CPUTime, request.ProcessCPUTime},
-		func(d time.Duration) bool { return d == 0 },
-	); len(
-		limits,
-	) > 0 {
+	if limits := slices.DeleteFunc([]time.Duration{request.CPUTime, request.ProcessCPUTime},
+		func(d time.Duration) bool { return d == 0 }); len(limits) > 0 {
 		t.line("\tulimit -t %d", slices.Min(limits)/time.Second)
 	}
 	if request.FileSize > 0 {
@@ -143,17 +136,13 @@ func (s *Script) supervisors() []string {
 	request := &s.job.Request
 	var commands []string
 	if request.Walltime%time.Minute != 0 {
-		commands = append(
-			commands,
-			fmt.Sprintf("/usr/bin/timeout --foreground -k %d %d", killSeconds, request.Walltime/time.Second),
-		)
+		commands = append(commands,
+			fmt.Sprintf("/usr/bin/timeout --foreground -k %d %d", killSeconds, request.Walltime/time.Second))
 	}
 	if request.WarnSignal != "" && request.Walltime > 0 {
 		after := cmp.Or(max(request.Walltime-request.WarnBefore, 0), time.Second)
-		commands = append(
-			commands,
-			fmt.Sprintf("/usr/bin/timeout --foreground --preserve-status -s %s %d", request.WarnSignal, after/time.Second),
-		)
+		commands = append(commands,
+			fmt.Sprintf("/usr/bin/timeout --foreground --preserve-status -s %s %d", request.WarnSignal, after/time.Second))
 	}
 	if request.Nice > 0 {
 		commands = append(commands, fmt.Sprintf("/usr/bin/nice -n %d", request.Nice))

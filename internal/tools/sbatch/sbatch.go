@@ -50,10 +50,8 @@ func New(job Job) *Script {
 	s.addMail()
 	s.addSwitches()
 	s.remarkOnRest()
-	if slices.ContainsFunc(
-		slices.Concat(s.options, job.Slurm.Options()),
-		func(o string) bool { return strings.ContainsFunc(o, unicode.IsControl) },
-	) {
+	if slices.ContainsFunc(slices.Concat(s.options, job.Slurm.Options()),
+		func(o string) bool { return strings.ContainsFunc(o, unicode.IsControl) }) {
 		s.remark("", translate.Refused, "a name or a path holds a control character, which an #SBATCH line cannot")
 	}
 	if body := string(job.Submission.Script); strings.Contains(body, "\x00") || strings.Contains(body, "\r\n") {

@@ -85,8 +85,7 @@ func (s *Script) writeVariables(t *writer) {
 		t.line("# Without -V, a job gets none of the submitter's variables.")
 		t.line("pbs_kept='^(%s)$'", kept)
 		t.line(
-			`unset $(awk -v kept="$pbs_kept" 'BEGIN { for (name in ENVIRON) if (name ~ /^[A-Za-z_][A-Za-z0-9_]*$/ && name !~ kept) print name }') pbs_kept`,
-		)
+			`unset $(awk -v kept="$pbs_kept" 'BEGIN { for (name in ENVIRON) if (name ~ /^[A-Za-z_][A-Za-z0-9_]*$/ && name !~ kept) print name }') pbs_kept`)
 		if !strings.Contains(kept[len(keptVariables):]+"|", "|PATH|") {
 			t.line("PATH=%s", home.DefaultPath)
 		}

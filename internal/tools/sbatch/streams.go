@@ -15,8 +15,7 @@ import (
 const discard = "/dev/null"
 
 var variablePattern = sync.OnceValue(
-	func() *regexp.Regexp { return regexp.MustCompile(`\$(\{[A-Za-z_]\w*\}|[A-Za-z_]\w*)`) },
-)
+	func() *regexp.Regexp { return regexp.MustCompile(`\$(\{[A-Za-z_]\w*\}|[A-Za-z_]\w*)`) })
 
 func variableName(reference string) string { return strings.Trim(reference, "${}") }
 
@@ -41,10 +40,8 @@ func (s *Script) addStreams() {
 func (s *Script) workDir() string { return s.folderOption("-w", s.folderOption("-d", "")) }
 
 func (s *Script) folderOption(name, otherwise string) string {
-	i := slices.IndexFunc(
-		s.job.Written.Options,
-		func(o translate.Resource) bool { return o.Name == name && o.Value != "" },
-	)
+	i := slices.IndexFunc(s.job.Written.Options,
+		func(o translate.Resource) bool { return o.Name == name && o.Value != "" })
 	if i < 0 {
 		return otherwise
 	}
@@ -105,21 +102,15 @@ func (s *Script) pattern(stream pbs.Stream, setting, given string) string {
 func (s *Script) localPath(setting, given string) string {
 	if host, file, found := strings.Cut(given, ":"); found && !strings.ContainsAny(host, "/$") {
 		if !s.isLocal(host) {
-			s.remark(
-				setting,
-				translate.Approximated,
-				"the file is written under this path on the job's first node, and not copied to "+host,
-			)
+			s.remark(setting, translate.Approximated,
+				"the file is written under this path on the job's first node, and not copied to "+host)
 		}
 		if file != "" && !path.IsAbs(file) && !strings.HasPrefix(file, "$") {
 			return s.job.Home + "/" + file
 		}
 		return file
 	}
-	if rest, inside := strings.CutPrefix(
-		given,
-		strings.TrimSuffix(s.job.Settings.WorkDir, "/")+"/",
-	); inside &&
+	if rest, inside := strings.CutPrefix(given, strings.TrimSuffix(s.job.Settings.WorkDir, "/")+"/"); inside &&
 		slices.Contains(s.job.Written.Relative, given) {
 		return cmp.Or(rest, "./")
 	}
@@ -154,11 +145,8 @@ func (s *Script) expand(setting, file string) string {
 	return variablePattern().ReplaceAllStringFunc(file, func(reference string) string {
 		value, known := values[variableName(reference)]
 		if !known {
-			s.remark(
-				setting,
-				translate.Approximated,
-				"Slurm expands no variable in a file's name, so "+reference+" stays as it is",
-			)
+			s.remark(setting, translate.Approximated,
+				"Slurm expands no variable in a file's name, so "+reference+" stays as it is")
 			return reference
 		}
 		return value

@@ -42,10 +42,7 @@ type replay struct {
 
 // replay returns an outcome for each task. It changes nothing in the workload, so several may run at once.
 func (w *workload) replay(
-	ctx context.Context,
-	policy backends.Policy,
-	share fairshare.Policy,
-	progress *Progress,
+	ctx context.Context, policy backends.Policy, share fairshare.Policy, progress *Progress,
 ) ([]outcome, error) {
 	r := &replay{workload: w, scheduler: sched.New(), progress: progress, outcomes: make([]outcome, len(w.tasks))}
 	r.endings = btree.NewG(16, func(a, b ending) bool { return a.at < b.at || (a.at == b.at && a.task < b.task) })

@@ -98,8 +98,7 @@ func Run(ctx context.Context, t *Trace, site *Site, progress *Progress) (*Report
 	}
 	if len(w.tasks) == 0 {
 		return nil, errors.New(
-			strings.Join(append(w.unfit.lines(), "no job fits the cluster: "+printable(cluster.describe())), "\n"),
-		)
+			strings.Join(append(w.unfit.lines(), "no job fits the cluster: "+printable(cluster.describe())), "\n"))
 	}
 	r := &Report{
 		Version: reportVersion, Source: t.source, Jobs: len(t.jobs), Cluster: cluster, PolicyFrom: site.policyFrom(),

@@ -12,53 +12,20 @@ import (
 
 // swf writes job n with its submit time, wait, run time, cores, walltime, and one number for user and queue.
 func swf(n, submit, wait, run, cores, walltime, user int) string {
-	return fmt.Sprintf(
-		"%d %d %d %d %d -1 -1 -1 %d -1 1 %d 1 -1 %[7]d -1 -1 -1\n",
-		n,
-		submit,
-		wait,
-		run,
-		cores,
-		walltime,
-		user,
-	)
+	return fmt.Sprintf("%d %d %d %d %d -1 -1 -1 %d -1 1 %d 1 -1 %[7]d -1 -1 -1\n", n, submit, wait, run, cores, walltime,
+		user)
 }
 
 // torque writes job n, which arrived at 1000 and ran for 100 seconds.
 func torque(n int, fields string) string {
 	return fmt.Sprintf(
-		"01/01/1970 00:00:00;E;%d.h;user=u%[1]d queue=q etime=1000 start=1000 end=1100 Resource_List.walltime=100 %s\n",
-		n,
-		fields,
-	)
+		"01/01/1970 00:00:00;E;%d.h;user=u%[1]d queue=q etime=1000 start=1000 end=1100 Resource_List.walltime=100 %s\n", n,
+		fields)
 }
 
 // gap leaves one core free for 100 seconds, which the third job fits.
-var gap = "; MaxProcs: 4\n" + swf(
-	1,
-	0,
-	0,
-	100,
-	3,
-	100,
-	1,
-) + swf(
-	2,
-	0,
-	100,
-	100,
-	4,
-	100,
-	2,
-) + swf(
-	3,
-	10,
-	190,
-	50,
-	1,
-	50,
-	3,
-)
+var gap = "; MaxProcs: 4\n" + swf(1, 0, 0, 100, 3, 100, 1) + swf(2, 0, 100, 100, 4, 100, 2) + swf(3, 10, 190, 50, 1, 50,
+	3)
 
 // simulate takes the options' nodes file and script as text.
 func simulate(t *testing.T, trace string, o Options) (*Report, error) {
@@ -135,31 +102,8 @@ func TestEveryFigureOfATinyTrace(t *testing.T) {
 
 func TestTheSiteDecidesWhoWaits(t *testing.T) {
 	// u1 has used the one core and asks again just before u2.
-	again := "; MaxProcs: 1\n" + swf(
-		1,
-		0,
-		-1,
-		100,
-		1,
-		100,
-		1,
-	) + swf(
-		2,
-		10,
-		-1,
-		100,
-		1,
-		100,
-		1,
-	) + swf(
-		3,
-		20,
-		-1,
-		100,
-		1,
-		100,
-		2,
-	)
+	again := "; MaxProcs: 1\n" + swf(1, 0, -1, 100, 1, 100, 1) + swf(2, 10, -1, 100, 1, 100, 1) + swf(3, 20, -1, 100, 1,
+		100, 2)
 	two := torque(1, "exec_host=a/0 Resource_List.mem=3gb") + torque(2, "exec_host=a/1 Resource_List.mem=3gb")
 	for _, tt := range []struct {
 		name, trace string
@@ -191,39 +135,13 @@ func TestTheSiteDecidesWhoWaits(t *testing.T) {
 func TestNothingIsDroppedInSilence(t *testing.T) {
 	r := mustSimulate(
 		t,
-		"; MaxNodes: 2\n; MaxProcs: 4 (3 1)\n"+swf(
-			1,
-			0,
-			0,
-			500,
-			4,
-			100,
-			1,
-		)+swf(
-			2,
-			0,
-			0,
-			1,
-			5,
-			1,
-			1,
-		)+swf(
-			3,
-			0,
-			0,
-			-1,
-			1,
-			1,
-			1,
-		)+"4 0\n",
+		"; MaxNodes: 2\n; MaxProcs: 4 (3 1)\n"+swf(1, 0, 0, 500, 4, 100, 1)+swf(2, 0, 0, 1, 5, 1, 1)+swf(3, 0, 0, -1, 1, 1,
+			1)+"4 0\n",
 		Options{},
 	)
 	expect(t, "2 nodes with 4 cores in all, inferred from the trace's header; memory unlimited on 2", r.Cluster.describe())
-	expect(
-		t,
-		[]Note{{"jobs without a run time or processors, left out", 1}, {"jobs cut off at their walltime", 1}},
-		r.Notes,
-	)
+	expect(t, []Note{{"jobs without a run time or processors, left out", 1}, {"jobs cut off at their walltime", 1}},
+		r.Notes)
 	expect(t, []string{"trace:6: the line has 2 fields, not 18"}, r.Unread.lines())
 	expect(t, &Use{Span: 100, Overall: 1}, r.Policy.Use)
 	if lines := r.NeverFit.lines(); len(lines) != 1 || !strings.HasPrefix(lines[0], "trace:4: job 2: ") {

@@ -183,10 +183,8 @@ func peakCores(jobs []job) (peak int64) {
 			changes = append(changes, change{j.submit + j.waited, cores}, change{j.submit + j.waited + j.ran, -cores})
 		}
 	}
-	slices.SortFunc(
-		changes,
-		func(a, b change) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.cores, b.cores)) },
-	)
+	slices.SortFunc(changes,
+		func(a, b change) int { return cmp.Or(cmp.Compare(a.at, b.at), cmp.Compare(a.cores, b.cores)) })
 	var held int64
 	for _, c := range changes {
 		held += c.cores

@@ -159,9 +159,7 @@ func (p page) users() {
 		}
 		p.row(slices.Concat(
 			[]string{user.Name, strconv.Itoa(user.Waits.Jobs), percent(user.Share)},
-			figures(
-				func(u User) string { return percent(u.ShareWhileWaiting) },
-			),
+			figures(func(u User) string { return percent(u.ShareWhileWaiting) }),
 			figures(func(u User) string { return u.Waits.mean() }),
 		)...)
 	}

@@ -28,8 +28,7 @@ func (r *torqueReader) read(f *logfile.File) {
 			line:   ended.Line,
 			submit: ended.Eligible.Unix(),
 			who: r.trace.person(
-				backends.Credentials{User: ended.User, Group: ended.Group, Account: ended.Account, Queue: ended.Queue},
-			),
+				backends.Credentials{User: ended.User, Group: ended.Group, Account: ended.Account, Queue: ended.Queue}),
 			waited: ended.Start.Unix() - ended.Eligible.Unix(),
 			ran:    ended.End.Unix() - ended.Start.Unix(),
 		}

@@ -96,8 +96,7 @@ func Load(ctx context.Context, paths []string, progress *Progress) (*Trace, erro
 	}
 	if len(t.jobs) == 0 {
 		return nil, errors.New(
-			strings.Join(append(t.problems.lines(), "there is no finished job in "+printable(strings.Join(paths, ", "))), "\n"),
-		)
+			strings.Join(append(t.problems.lines(), "there is no finished job in "+printable(strings.Join(paths, ", "))), "\n"))
 	}
 	t.sort()
 	readers[t.source].finish()
@@ -134,9 +133,7 @@ func (t *Trace) person(who backends.Credentials) *backends.Credentials {
 	kept := t.people[who]
 	if kept == nil {
 		kept = &backends.Credentials{
-			User: strings.Clone(
-				who.User,
-			),
+			User:    strings.Clone(who.User),
 			Group:   strings.Clone(who.Group),
 			Account: strings.Clone(who.Account),
 			Queue:   strings.Clone(who.Queue),
@@ -156,10 +153,8 @@ func (t *Trace) ask(held int, resources ...translate.Resource) *demand {
 	if kept == nil {
 		kept = &demand{held: held}
 		for _, r := range resources {
-			kept.resources = append(
-				kept.resources,
-				translate.Resource{Name: strings.Clone(r.Name), Value: strings.Clone(r.Value)},
-			)
+			kept.resources = append(kept.resources,
+				translate.Resource{Name: strings.Clone(r.Name), Value: strings.Clone(r.Value)})
 		}
 		t.demands[string(key)] = kept
 	}

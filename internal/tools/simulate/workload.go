@@ -98,19 +98,15 @@ func (w *workload) fit(d *demand) *fit {
 	f.request, _, err = conventions.Parse(d.resources, translate.Torque)
 	if err != nil && d.held > 0 {
 		f.changes = append(f.changes, "jobs whose request qsub would refuse, replayed as the cores that they held")
-		f.request, _, err = conventions.Parse(
-			[]translate.Resource{{Name: "procs", Value: strconv.Itoa(d.held)}},
-			translate.Torque,
-		)
+		f.request, _, err = conventions.Parse([]translate.Resource{{Name: "procs", Value: strconv.Itoa(d.held)}},
+			translate.Torque)
 	}
 	if err != nil {
 		return &fit{obstacle: err.Error()}
 	}
 	if w.cluster.plain && w.simplify(&f.request) {
-		f.changes = append(
-			f.changes,
-			"jobs replayed without their properties, GPUs or generic resources, for want of a nodes file",
-		)
+		f.changes = append(f.changes,
+			"jobs replayed without their properties, GPUs or generic resources, for want of a nodes file")
 	}
 	if dropReservation(&f.request, w.config.Policy().Reservations) {
 		f.changes = append(f.changes, "jobs replayed without their reservation, which the script does not create")

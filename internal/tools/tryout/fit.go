@@ -55,10 +55,8 @@ func fit(s *api.Submission) (*cluster.Layout, error) {
 		}, max(n.Memory, cluster.MachineMemory()))
 	}
 	layout.AddQueue(cmp.Or(queue, "batch"))
-	layout.Setup = append(
-		layout.Setup,
-		api.Directive{Command: api.Set, Kind: api.Server, Changes: cluster.Set("mail_domain", "never", "acl_roots", "root")},
-	)
+	layout.Setup = append(layout.Setup,
+		api.Directive{Command: api.Set, Kind: api.Server, Changes: cluster.Set("mail_domain", "never", "acl_roots", "root")})
 	return layout, nil
 }
 
@@ -74,8 +72,7 @@ func shapesFor(r *translate.Request) ([]*shape, error) {
 		if len(shapes)+nodes > cluster.MaxLocalNodes {
 			return nil, fmt.Errorf(
 				"the job needs more than the %d nodes that one machine can stand in for; try it with a smaller -l",
-				cluster.MaxLocalNodes,
-			)
+				cluster.MaxLocalNodes)
 		}
 		for range nodes {
 			n := &shape{name: g.Host}

@@ -51,10 +51,8 @@ func Run(ctx context.Context, job *submit.Job, commands []string, stdout, stderr
 	}
 	// Only the job is stopped by Ctrl-C. The cluster is needed until it has.
 	steady := context.WithoutCancel(ctx)
-	if err := cluster.Up(
-		steady,
-		cluster.Options{Home: dir, Layout: *layout, Commands: commands, Tethered: true},
-	); err != nil {
+	if err := cluster.Up(steady,
+		cluster.Options{Home: dir, Layout: *layout, Commands: commands, Tethered: true}); err != nil {
 		return 0, err
 	}
 	note := func(text any) { fmt.Fprintln(stderr, "pbsgate:", text) }
@@ -133,10 +131,8 @@ func redirect(s *api.Submission, dir string, note func(any)) {
 	})
 	// A PBS Pro array's elements share a file, which each would empty, unless its name has their index.
 	each := ""
-	if slices.ContainsFunc(
-		s.Settings,
-		func(setting api.Setting) bool { return setting.Name == "array_indices_submitted" },
-	) {
+	if slices.ContainsFunc(s.Settings,
+		func(setting api.Setting) bool { return setting.Name == "array_indices_submitted" }) {
 		each = "." + pbs.ProIndexMark
 	}
 	s.Settings = append(s.Settings, api.Setting{Name: "Keep_Files", Value: "oed"},

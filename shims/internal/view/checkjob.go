@@ -34,16 +34,8 @@ func Checkjob(w io.Writer, o *api.Outlook, verbose bool) {
 		fmt.Fprintf(w, "SlurmJobID: %s\n", o.Handle)
 	}
 	if p := job.Priority; p != nil {
-		fmt.Fprintf(
-			w,
-			"StartPriority:  %s  (wait %.1f, queue %.1f, job %.1f, size %.1f, fair share %.1f)\n",
-			points(job),
-			p.Wait,
-			p.Queue,
-			p.Job,
-			p.Size,
-			p.FairShare,
-		)
+		fmt.Fprintf(w, "StartPriority:  %s  (wait %.1f, queue %.1f, job %.1f, size %.1f, fair share %.1f)\n", points(job),
+			p.Wait, p.Queue, p.Job, p.Size, p.FairShare)
 	}
 	writePlan(w, o, verbose)
 	writeDiagnosis(w, o, verbose)
@@ -59,14 +51,8 @@ func writeHistory(w io.Writer, o *api.Outlook) {
 		fmt.Fprintf(w, "  Completion Code: %s\n", completionCode(job))
 	}
 	if t := o.Tally; t != nil {
-		fmt.Fprintf(
-			w,
-			"Sub-jobs: %d  Active: %d  Waiting: %d  Completed: %d\n",
-			t.Total,
-			t.Running,
-			t.Total-t.Running-t.Ended,
-			t.Ended,
-		)
+		fmt.Fprintf(w, "Sub-jobs: %d  Active: %d  Waiting: %d  Completed: %d\n", t.Total, t.Running,
+			t.Total-t.Running-t.Ended, t.Ended)
 	}
 	fmt.Fprintf(w, "Creds:  user:%s  group:%s", cell(job.User), cell(job.Group))
 	if job.Account != "" {
@@ -74,13 +60,8 @@ func writeHistory(w io.Writer, o *api.Outlook) {
 	}
 	fmt.Fprintf(w, "  class:%s\nWallTime: %s of %s\n", cell(job.Queue), span(job.Elapsed), limit(job.Walltime))
 	queued := max(cmp.Or(job.Started, job.Completed, o.Time)-job.Submitted, 0)
-	fmt.Fprintf(
-		w,
-		"SubmitTime: %s\n  (Time Queued  Total: %s  Eligible: %s)\n\n",
-		date(job.Submitted),
-		span(queued),
-		span(eligibleTime(job, o.Time)),
-	)
+	fmt.Fprintf(w, "SubmitTime: %s\n  (Time Queued  Total: %s  Eligible: %s)\n\n", date(job.Submitted), span(queued),
+		span(eligibleTime(job, o.Time)))
 	if job.Started != 0 {
 		fmt.Fprintf(w, "StartTime: %s\n", date(job.Started))
 	}
@@ -123,14 +104,8 @@ func writePlan(w io.Writer, o *api.Outlook, verbose bool) {
 		if job.Walltime > 0 {
 			until = span(from + job.Walltime)
 		}
-		fmt.Fprintf(
-			w,
-			"Reservation '%s' (%s -> %s  Duration: %s)\n",
-			JobNumber(job.ID),
-			span(from),
-			until,
-			limit(job.Walltime),
-		)
+		fmt.Fprintf(w, "Reservation '%s' (%s -> %s  Duration: %s)\n", JobNumber(job.ID), span(from), until,
+			limit(job.Walltime))
 	}
 	switch {
 	case job.Section == api.Active && job.Started != 0:
@@ -195,21 +170,13 @@ func Showstart(w io.Writer, o *api.Outlook) error {
 	case job.Section == api.Active:
 		start = cmp.Or(start, o.Time)
 	case job.Forecast == nil:
-		return fmt.Errorf(
-			"cannot determine start time for job %s: %s",
-			JobNumber(job.ID),
-			cmp.Or(reasons(job), "the scheduler has no estimate yet"),
-		)
+		return fmt.Errorf("cannot determine start time for job %s: %s", JobNumber(job.ID),
+			cmp.Or(reasons(job), "the scheduler has no estimate yet"))
 	default:
 		start, basis = max(job.Forecast.Start, o.Time), basisOf(job)
 	}
-	fmt.Fprintf(
-		w,
-		"job %s requires %s for %s\n",
-		JobNumber(job.ID),
-		text.Count(job.Processors, "proc"),
-		limit(job.Walltime),
-	)
+	fmt.Fprintf(w, "job %s requires %s for %s\n", JobNumber(job.ID), text.Count(job.Processors, "proc"),
+		limit(job.Walltime))
 	fmt.Fprintf(w, "Earliest start in      %11s on %s\n", span(start-o.Time), date(start))
 	if job.Walltime > 0 {
 		end := max(start, o.Time) + job.Walltime - job.Elapsed

@@ -18,13 +18,8 @@ func FairShare(w io.Writer, s *api.Shares) {
 	if s.Enabled {
 		policy = "DEDICATEDPS"
 	}
-	fmt.Fprintf(
-		w,
-		"FairShare Information\n\nDepth: %d intervals   Interval Length: %s   Decay Rate: %.2f\n\n",
-		s.Depth,
-		span(s.Interval),
-		s.Decay,
-	)
+	fmt.Fprintf(w, "FairShare Information\n\nDepth: %d intervals   Interval Length: %s   Decay Rate: %.2f\n\n", s.Depth,
+		span(s.Interval), s.Decay)
 	fmt.Fprintf(w, "FS Policy: %s\nSystem FS Settings:  Target Usage: 0.00    Flags: 0\n\n", policy)
 	row := func(name, used, target, format string, figures []float64) {
 		fmt.Fprintf(w, "%-14s %7s %7s", name, used, target)
@@ -74,11 +69,8 @@ func Priorities(w io.Writer, line *api.Line) {
 	row("Job", "PRIORITY", func(part int) (string, string) {
 		return []string{"Cred", "FS", "Serv", "Serv", "Res"}[part], []string{"Class", "Share", "QTime", "UPrio", "Proc"}[part]
 	})
-	row(
-		fmt.Sprintf("%20s", "Weights"),
-		"--------",
-		func(part int) (string, string) { return "1", fmt.Sprint(priorityParts(line.Weights)[part]) },
-	)
+	row(fmt.Sprintf("%20s", "Weights"), "--------",
+		func(part int) (string, string) { return "1", fmt.Sprint(priorityParts(line.Weights)[part]) })
 	fmt.Fprintln(w)
 	sums := priorityParts(api.Priority{})
 	for i := range line.Jobs {

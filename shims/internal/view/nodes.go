@@ -103,20 +103,8 @@ func NodeLoadTable(w io.Writer, loads []NodeLoad) {
 	fmt.Fprintln(w, "vnode           state           njobs   run   susp      f/t        f/t     f/t     f/t   jobs")
 	fmt.Fprintln(w, "--------------- --------------- ------ ----- ------ ------------ ------- ------- ------- -------")
 	for _, n := range loads {
-		fmt.Fprintf(
-			w,
-			"%-15s %-15s %6d %5d %6d %12s %7s %7s %7s %s\n",
-			n.name,
-			n.state,
-			len(n.jobs),
-			len(n.jobs)-n.suspended,
-			n.suspended,
-			n.memory,
-			n.cores,
-			freeOf(0, 0),
-			n.gpu,
-			cmp.Or(strings.Join(n.jobs, ","), "--"),
-		)
+		fmt.Fprintf(w, "%-15s %-15s %6d %5d %6d %12s %7s %7s %7s %s\n", n.name, n.state, len(n.jobs), len(n.jobs)-n.suspended,
+			n.suspended, n.memory, n.cores, freeOf(0, 0), n.gpu, cmp.Or(strings.Join(n.jobs, ","), "--"))
 	}
 }
 
@@ -127,10 +115,7 @@ func NodeLoadJSON(w io.Writer, stamp Stamp, loads []NodeLoad) error {
 		members[i] = jsonMember{
 			n.name,
 			jsonObject{
-				{
-					"State",
-					n.state,
-				},
+				{"State", n.state},
 				{"Total Jobs", len(n.jobs)},
 				{"Running Jobs", len(n.jobs) - n.suspended},
 				{"Suspended Jobs", n.suspended},

@@ -17,11 +17,7 @@ import (
 // ProgressAttributes names what the column of -p needs.
 func ProgressAttributes() []string {
 	return []string{
-		"Resource_List",
-		"resources_used",
-		"Walltime.Remaining",
-		"job_array_request",
-		"array_indices_submitted",
+		"Resource_List", "resources_used", "Walltime.Remaining", "job_array_request", "array_indices_submitted",
 	}
 }
 

@@ -31,8 +31,7 @@ func TestStartsAreSortedAndOneWordEach(t *testing.T) {
 		return api.Standing{ID: id, Forecast: &api.Forecast{Start: now.Add(hours * time.Hour).Unix()}}
 	}
 	starts := NewStarts(
-		&api.Line{Time: now.Unix(), Jobs: []api.Standing{in("1", 240), in("2[1]", 25), in("2[2]", 30), in("3", 2)}},
-	)
+		&api.Line{Time: now.Unix(), Jobs: []api.Standing{in("1", 240), in("2[1]", 25), in("2[2]", 30), in("3", 2)}})
 	jobs := []api.Job{{ID: "0"}, {ID: "1"}, {ID: "2[]"}, {ID: "3"}, {ID: "4", State: "R"}}
 	starts.Sort(jobs)
 	var got []string

@@ -61,25 +61,9 @@ func QueueCounts(w io.Writer, queues []api.Object) {
 	fmt.Fprintln(w, "----------------   ---   ----    --    --   ---   ---   ---   ---   ---   --- -   ---")
 	for _, queue := range queues {
 		get, n := queue.Attributes.Get, stateCounts(queue)
-		fmt.Fprintf(
-			w,
-			"%-16s %5d %6d %5s %5s %5d %5d %5d %5d %5d %5d %.1s %5d\n",
-			queue.Name,
-			number(
-				get("max_running"),
-			),
-			number(get("total_jobs")),
-			flag(queue, "enabled", "yes", "no"),
-			flag(queue, "started", "yes", "no"),
-			n["Queued"],
-			n["Running"],
-			n["Held"],
-			n["Waiting"],
-			n["Transit"],
-			n["Exiting"],
-			cmp.Or(get("queue_type"), "-"),
-			n["Complete"],
-		)
+		fmt.Fprintf(w, "%-16s %5d %6d %5s %5s %5d %5d %5d %5d %5d %5d %.1s %5d\n", queue.Name, number(get("max_running")),
+			number(get("total_jobs")), flag(queue, "enabled", "yes", "no"), flag(queue, "started", "yes", "no"), n["Queued"],
+			n["Running"], n["Held"], n["Waiting"], n["Transit"], n["Exiting"], cmp.Or(get("queue_type"), "-"), n["Complete"])
 	}
 }
 
@@ -89,20 +73,8 @@ func ServerCounts(w io.Writer, servers []api.Object) {
 	fmt.Fprintln(w, "----------------   ---   ---   ---   ---   ---   ---   ---   ---   --- ----------")
 	for _, server := range servers {
 		get, n := server.Attributes.Get, stateCounts(server)
-		fmt.Fprintf(
-			w,
-			"%-16.16s %5d %5d %5d %5d %5d %5d %5d %5d %5d %-10s\n",
-			server.Name,
-			number(get("max_running")),
-			number(get("total_jobs")),
-			n["Queued"],
-			n["Running"],
-			n["Held"],
-			n["Waiting"],
-			n["Transit"],
-			n["Exiting"],
-			n["Complete"],
-			get("server_state"),
-		)
+		fmt.Fprintf(w, "%-16.16s %5d %5d %5d %5d %5d %5d %5d %5d %5d %-10s\n", server.Name, number(get("max_running")),
+			number(get("total_jobs")), n["Queued"], n["Running"], n["Held"], n["Waiting"], n["Transit"], n["Exiting"],
+			n["Complete"], get("server_state"))
 	}
 }

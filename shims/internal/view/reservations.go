@@ -128,13 +128,8 @@ func (r *Reservation) until(from int64) string {
 
 // ReservationMade writes the answer of setres.
 func ReservationMade(w io.Writer, id string, hosts []string) {
-	fmt.Fprintf(
-		w,
-		"reservation created\n\n\nreservation '%s' created on %s (%d tasks)\n",
-		id,
-		text.Count(len(hosts), "node"),
-		len(hosts),
-	)
+	fmt.Fprintf(w, "reservation created\n\n\nreservation '%s' created on %s (%d tasks)\n", id,
+		text.Count(len(hosts), "node"), len(hosts))
 	for _, host := range hosts {
 		fmt.Fprintf(w, "%s:1\n", host)
 	}
@@ -159,19 +154,8 @@ func (t ReservationTable) date(seconds int64) string {
 // Write gives each reservation a line.
 func (t ReservationTable) Write(w io.Writer, all []Reservation) {
 	const line = "%-18s %5s %1s %11s %11s %11s %4v/%-4v %s\n"
-	fmt.Fprintf(
-		w,
-		"Reservations\n\n"+line+"\n",
-		"ReservationID",
-		"Type",
-		"S",
-		"Start",
-		"End",
-		"Duration",
-		"N",
-		"P",
-		"StartTime",
-	)
+	fmt.Fprintf(w, "Reservations\n\n"+line+"\n", "ReservationID", "Type", "S", "Start", "End", "Duration", "N", "P",
+		"StartTime")
 	for _, r := range all {
 		fmt.Fprintf(w, line, r.ID, r.kind(), cmp.Or(r.state, "-")[:1], span(r.Start-t.Now), r.until(t.Now), r.until(r.Start),
 			r.nodes, r.cores, t.date(r.Start))
@@ -183,18 +167,8 @@ func (t ReservationTable) Write(w io.Writer, all []Reservation) {
 func (t ReservationTable) ByNode(w io.Writer, all []Reservation) {
 	const lead = "%20s  %9s %18s %10s %4s %11s %11s"
 	fmt.Fprintf(w, "reservations on %s\n\n", t.date(t.Now))
-	fmt.Fprintf(
-		w,
-		lead+" %20s\n\n",
-		"NodeName",
-		"Type",
-		"ReservationID",
-		"JobState",
-		"Task",
-		"Start",
-		"Duration",
-		"StartTime",
-	)
+	fmt.Fprintf(w, lead+" %20s\n\n", "NodeName", "Type", "ReservationID", "JobState", "Task", "Start", "Duration",
+		"StartTime")
 	type claim struct {
 		*Reservation
 		tasks string
@@ -212,18 +186,8 @@ func (t ReservationTable) ByNode(w io.Writer, all []Reservation) {
 	for _, host := range slices.Sorted(maps.Keys(claims)) {
 		name := host
 		for _, c := range claims[host] {
-			fmt.Fprintf(
-				w,
-				lead+"  %s\n",
-				name,
-				c.kind(),
-				c.ID,
-				cmp.Or(c.state, "N/A"),
-				c.tasks,
-				span(c.Start-t.Now),
-				c.until(c.Start),
-				t.date(c.Start),
-			)
+			fmt.Fprintf(w, lead+"  %s\n", name, c.kind(), c.ID, cmp.Or(c.state, "N/A"), c.tasks, span(c.Start-t.Now),
+				c.until(c.Start), t.date(c.Start))
 			if !t.EveryName {
 				name = ""
 			}

@@ -18,13 +18,8 @@ func Cores(opening api.Opening) (cores int) {
 
 // Backfill writes showbf's windows. Verbose names the nodes under each.
 func Backfill(w io.Writer, o *api.Openings, verbose bool) {
-	fmt.Fprintf(
-		w,
-		"backfill window (user: '%s' group: '%s' partition: ALL) %s\n\n",
-		cell(o.User),
-		cell(o.Group),
-		date(o.Time),
-	)
+	fmt.Fprintf(w, "backfill window (user: '%s' group: '%s' partition: ALL) %s\n\n", cell(o.User), cell(o.Group),
+		date(o.Time))
 	if len(o.Openings) == 0 {
 		fmt.Fprintln(w, "no procs available")
 	}
@@ -40,14 +35,8 @@ func Backfill(w io.Writer, o *api.Openings, verbose bool) {
 		}
 		if verbose {
 			for _, share := range opening.Hosts {
-				fmt.Fprintf(
-					w,
-					"    node %s has %s, %d MB and %s\n",
-					cell(share.Host),
-					text.Count(share.Cores, "proc"),
-					mebibytes(share.Memory),
-					text.Count(share.GPUs, "GPU"),
-				)
+				fmt.Fprintf(w, "    node %s has %s, %d MB and %s\n", cell(share.Host), text.Count(share.Cores, "proc"),
+					mebibytes(share.Memory), text.Count(share.GPUs, "GPU"))
 			}
 		}
 	}

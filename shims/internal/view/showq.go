@@ -62,51 +62,24 @@ func (q Showq) Overview(w io.Writer, line *api.Line) {
 			if section == api.Active {
 				since = cmp.Or(job.Started, line.Time)
 			}
-			fmt.Fprintf(
-				w,
-				row,
-				q.label(job),
-				cell(job.User),
-				MoabState(job),
-				job.Processors,
-				remaining(job),
-				date(since),
-				q.note(job),
-			)
+			fmt.Fprintf(w, row, q.label(job), cell(job.User), MoabState(job), job.Processors, remaining(job), date(since),
+				q.note(job))
 		}
 		return count
 	}
 	c := line.Capacity
 	active := section("ACTIVE JOBS--------------------", api.Active, "REMAINING", "STARTTIME")
-	fmt.Fprintf(
-		w,
-		"\n%18s    %4d of %4d Processors Active (%.2f%%)\n",
-		jobCount(active, "Active"),
-		c.BusyCores,
-		c.UpCores,
-		percent(c.BusyCores, c.UpCores),
-	)
+	fmt.Fprintf(w, "\n%18s    %4d of %4d Processors Active (%.2f%%)\n", jobCount(active, "Active"), c.BusyCores, c.UpCores,
+		percent(c.BusyCores, c.UpCores))
 	if c.UpNodes != c.UpCores {
-		fmt.Fprintf(
-			w,
-			"%21s %4d of %4d Nodes Active      (%.2f%%)\n",
-			"",
-			c.BusyNodes,
-			c.UpNodes,
-			percent(c.BusyNodes, c.UpNodes),
-		)
+		fmt.Fprintf(w, "%21s %4d of %4d Nodes Active      (%.2f%%)\n", "", c.BusyNodes, c.UpNodes,
+			percent(c.BusyNodes, c.UpNodes))
 	}
 	idle := section("\nIDLE JOBS----------------------", api.Idle, "WCLIMIT", "QUEUETIME")
 	fmt.Fprintf(w, "\n%s\n", jobCount(idle, "Idle"))
 	blocked := section("\nBLOCKED JOBS----------------", api.Blocked, "WCLIMIT", "QUEUETIME")
-	fmt.Fprintf(
-		w,
-		"\nTotal Jobs: %d   Active Jobs: %d   Idle Jobs: %d   Blocked Jobs: %d\n",
-		active+idle+blocked,
-		active,
-		idle,
-		blocked,
-	)
+	fmt.Fprintf(w, "\nTotal Jobs: %d   Active Jobs: %d   Idle Jobs: %d   Blocked Jobs: %d\n", active+idle+blocked, active,
+		idle, blocked)
 }
 
 // jobCount has Maui's blank in place of the plural's s.
@@ -124,23 +97,12 @@ func (q Showq) Section(w io.Writer, line *api.Line, section api.Section) {
 	switch section {
 	case api.Active:
 		q.running(w, line.Time, jobs)
-		fmt.Fprintf(
-			w,
-			"\n%3d Jobs   %5d of %5d Processors Active (%.2f%%)\n",
-			count,
-			c.BusyCores,
-			c.UpCores,
-			percent(c.BusyCores, c.UpCores),
-		)
+		fmt.Fprintf(w, "\n%3d Jobs   %5d of %5d Processors Active (%.2f%%)\n", count, c.BusyCores, c.UpCores,
+			percent(c.BusyCores, c.UpCores))
 	case api.Idle:
 		hours := q.idle(w, line.Time, jobs)
-		fmt.Fprintf(
-			w,
-			"\nJobs: %d  Total Backlog:  %.2f ProcHours  (%.2f Hours)\n",
-			count,
-			hours,
-			hours/float64(max(c.UpCores, 1)),
-		)
+		fmt.Fprintf(w, "\nJobs: %d  Total Backlog:  %.2f ProcHours  (%.2f Hours)\n", count, hours,
+			hours/float64(max(c.UpCores, 1)))
 	case api.Blocked:
 		fmt.Fprintf(w, "%18s %9s %20s\n\n", "JobName", "User", "Reason")
 		for _, job := range jobs {
@@ -162,86 +124,32 @@ func expansion(job *api.Standing, now int64) float64 {
 
 func (q Showq) running(w io.Writer, now int64, jobs []*api.Standing) {
 	const row = "%18s  %1.1s %3.3s %6s %8s %2s %9s %8s %8s %5v %11s  %19s\n"
-	fmt.Fprintf(
-		w,
-		row+"\n",
-		"JobName",
-		"S",
-		"Par",
-		"Effic",
-		"XFactor",
-		"Q",
-		"User",
-		"Group",
-		"MHost",
-		"Procs",
-		"Remaining",
-		"StartTime",
-	)
+	fmt.Fprintf(w, row+"\n", "JobName", "S", "Par", "Effic", "XFactor", "Q", "User", "Group", "MHost", "Procs",
+		"Remaining", "StartTime")
 	for _, job := range jobs {
 		efficiency := "------"
 		if job.Elapsed > 0 && job.CPUTime > 0 {
 			efficiency = fmt.Sprintf("%.2f", percent(float64(job.CPUTime), float64(job.Elapsed)*float64(job.Processors)))
 		}
-		fmt.Fprintf(
-			w,
-			row,
-			q.label(job),
-			MoabState(job),
-			cell(job.Backend),
-			efficiency,
-			fmt.Sprintf("%.1f", expansion(job, now)),
-			"-",
-			cell(job.User),
-			cell(job.Group),
-			cell(job.Host()),
-			job.Processors,
-			remaining(job),
-			date(cmp.Or(job.Started, now)),
-		)
+		fmt.Fprintf(w, row, q.label(job), MoabState(job), cell(job.Backend), efficiency,
+			fmt.Sprintf("%.1f", expansion(job, now)), "-", cell(job.User), cell(job.Group), cell(job.Host()), job.Processors,
+			remaining(job), date(cmp.Or(job.Started, now)))
 	}
 }
 
 // idle returns the core hours that the jobs ask for.
 func (q Showq) idle(w io.Writer, now int64, jobs []*api.Standing) (hours float64) {
 	const row = "%18s%1s%11s %8s %2s %9s %8s %6v %11s %9s %20s%s\n"
-	fmt.Fprintf(
-		w,
-		row+"\n",
-		"JobName",
-		"",
-		"Priority",
-		"XFactor",
-		"Q",
-		"User",
-		"Group",
-		"Procs",
-		"WCLimit",
-		"Class",
-		"SystemQueueTime",
-		"",
-	)
+	fmt.Fprintf(w, row+"\n", "JobName", "", "Priority", "XFactor", "Q", "User", "Group", "Procs", "WCLimit", "Class",
+		"SystemQueueTime", "")
 	for _, job := range jobs {
 		mark := ""
 		if job.Forecast != nil && job.Forecast.Certainty == api.Reserved {
 			mark = "*"
 		}
-		fmt.Fprintf(
-			w,
-			row,
-			q.label(job),
-			mark,
-			points(job),
-			fmt.Sprintf("%.1f", expansion(job, now)),
-			"-",
-			cell(job.User),
-			cell(job.Group),
-			job.Processors,
-			limit(job.Walltime),
-			cell(job.Queue),
-			date(cmp.Or(job.Eligible, job.Submitted)),
-			q.note(job),
-		)
+		fmt.Fprintf(w, row, q.label(job), mark, points(job), fmt.Sprintf("%.1f", expansion(job, now)), "-", cell(job.User),
+			cell(job.Group), job.Processors, limit(job.Walltime), cell(job.Queue), date(cmp.Or(job.Eligible, job.Submitted)),
+			q.note(job))
 		hours += float64(max(job.Elements, 1)) * float64(job.Processors) * float64(job.Walltime) / 3600
 	}
 	return hours
@@ -250,36 +158,13 @@ func (q Showq) idle(w io.Writer, now int64, jobs []*api.Standing) (hours float64
 func (q Showq) completed(w io.Writer, jobs []*api.Standing) {
 	const row = "%-18s %1.1s %-10s %3.3s %9s %9s %16s %5v %11s  %19s\n"
 	fmt.Fprintln(w, "completed jobs---------------------")
-	fmt.Fprintf(
-		w,
-		row+"\n",
-		"JOBID",
-		"S",
-		"CCODE",
-		"PAR",
-		"USERNAME",
-		"GROUP",
-		"MHOST",
-		"PROCS",
-		"WALLTIME",
-		"COMPLETIONTIME",
-	)
+	fmt.Fprintf(w, row+"\n", "JOBID", "S", "CCODE", "PAR", "USERNAME", "GROUP", "MHOST", "PROCS", "WALLTIME",
+		"COMPLETIONTIME")
 	slices.SortStableFunc(jobs, func(a, b *api.Standing) int { return cmp.Compare(a.Completed, b.Completed) })
 	for _, job := range jobs {
-		fmt.Fprintf(
-			w,
-			row,
-			q.label(job),
-			strings.Replace(MoabState(job), "Removed", "V", 1),
-			completionCode(job),
-			cell(job.Backend),
-			cell(job.User),
-			cell(job.Group),
-			cell(job.Host()),
-			job.Processors,
-			span(job.Elapsed),
-			date(job.Completed),
-		)
+		fmt.Fprintf(w, row, q.label(job), strings.Replace(MoabState(job), "Removed", "V", 1), completionCode(job),
+			cell(job.Backend), cell(job.User), cell(job.Group), cell(job.Host()), job.Processors, span(job.Elapsed),
+			date(job.Completed))
 	}
 }
 
@@ -312,12 +197,8 @@ func LineXML(w io.Writer, line *api.Line, sections []api.Section) {
 	)
 	for _, section := range sections {
 		jobs, count := jobsIn(line, section)
-		fmt.Fprintf(
-			w,
-			`<queue count="%d" option="%s">`,
-			count,
-			strings.Replace(string(section), string(api.Idle), "eligible", 1),
-		)
+		fmt.Fprintf(w, `<queue count="%d" option="%s">`, count,
+			strings.Replace(string(section), string(api.Idle), "eligible", 1))
 		for _, job := range jobs {
 			jobXML(w, job, line.Time)
 		}

@@ -54,13 +54,8 @@ func TestText(t *testing.T) {
 	}
 	node := api.Object{
 		Name: "n1",
-		Attributes: attributes(
-			"state=free",
-			"np=8",
-			"gpus=2",
-			"jobs=0-1,3/7.head,2/8.head",
-			"status=availmem=1048576kb,physmem=4194304kb",
-		),
+		Attributes: attributes("state=free", "np=8", "gpus=2", "jobs=0-1,3/7.head,2/8.head",
+			"status=availmem=1048576kb,physmem=4194304kb"),
 	}
 
 	for _, tt := range []struct {
@@ -146,10 +141,7 @@ func TestUnfoldingGivesTheValueBack(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 500 {
 		value := randomText(random, "abcdefghijklmnop é世,", 400)
-		if folded := fold(
-			8+random.IntN(80),
-			value,
-		); strings.ReplaceAll(folded, "\n\t", "") != value ||
+		if folded := fold(8+random.IntN(80), value); strings.ReplaceAll(folded, "\n\t", "") != value ||
 			!utf8.ValidString(folded) {
 			t.Fatalf("%q was folded as %q", value, folded)
 		}
@@ -169,41 +161,25 @@ func TestDocumentsHoldAnyText(t *testing.T) {
 		var fromXML struct {
 			Name string `xml:"Job>Job_Name"`
 		}
-		if err := xml.Unmarshal(
-			[]byte(asXML.String()),
-			&fromXML,
-		); err != nil || fromXML.Name != name ||
+		if err := xml.Unmarshal([]byte(asXML.String()), &fromXML); err != nil || fromXML.Name != name ||
 			strings.Count(asXML.String(), "\n") != 2 {
 			t.Fatalf("%q became %s (error %v)", name, &asXML, err)
 		}
 		var fromJSON struct{ Jobs map[string]map[string]string }
-		if err := json.Unmarshal(
-			[]byte(asJSON.String()),
-			&fromJSON,
-		); err != nil ||
+		if err := json.Unmarshal([]byte(asJSON.String()), &fromJSON); err != nil ||
 			fromJSON.Jobs["7.head"]["Job_Name"] != name {
 			t.Fatalf("%q became %s (error %v)", name, &asJSON, err)
 		}
-		if both := asXML.String() + asJSON.String(); strings.ContainsFunc(
-			both,
-			func(r rune) bool { return r != '\n' && isUnsafe(r) },
-		) {
+		if both := asXML.String() + asJSON.String(); strings.ContainsFunc(both,
+			func(r rune) bool { return r != '\n' && isUnsafe(r) }) {
 			t.Fatalf("a control character got through: %q", both)
 		}
 	}
 }
 
 func TestProJSON(t *testing.T) {
-	finished := job(
-		"C",
-		"Job_Name=7",
-		"job_state=C",
-		"exec_host=n1/0-2,5+n2/1",
-		"Resource_List.ncpus=2",
-		"Resource_List.mem=1gb",
-		`Variable_List=A=x\,y,B=\\`,
-		"exit_status=-11",
-	)
+	finished := job("C", "Job_Name=7", "job_state=C", "exec_host=n1/0-2,5+n2/1", "Resource_List.ncpus=2",
+		"Resource_List.mem=1gb", `Variable_List=A=x\,y,B=\\`, "exit_status=-11")
 	var got strings.Builder
 	if err := JobsJSON(&got, Stamp{time.Unix(5, 0), "head"}, []api.Job{AsPro(finished)}); err != nil {
 		t.Fatal(err)

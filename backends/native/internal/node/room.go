@@ -36,8 +36,7 @@ func (d *daemon) setFull(full bool) {
 	}
 	d.tellFacts()
 	if full {
-		d.Log.Error().
-			Str("spool", d.Dir).
+		d.Log.Error().Str("spool", d.Dir).
 			Msg("The node takes no jobs, since its spool is full. Free some space on that file system.")
 	} else {
 		d.Log.Info().Msg("The spool has room again.")

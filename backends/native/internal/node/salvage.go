@@ -37,9 +37,7 @@ func (d *daemon) salvage(a *attempt, k backends.Key) link.Report {
 		}
 		killMarked(jobenv.CookieVariable + "=" + traces.Cookie)
 		if err := removeAsItsOwner(traces.TmpDir); err != nil {
-			d.Log.Warn().
-				Err(err).
-				Str("folder", traces.TmpDir).
+			d.Log.Warn().Err(err).Str("folder", traces.TmpDir).
 				Msg("A lost job's temporary folder cannot be removed. Remove it by hand.")
 		}
 	}

@@ -68,10 +68,8 @@ func Vet(script string) error {
 	}
 	owner, mode := int(info.Sys().(*syscall.Stat_t).Uid), info.Mode()
 	if (owner != 0 && owner != os.Geteuid()) || !mode.IsRegular() || mode&0o500 != 0o500 || mode&0o022 != 0 {
-		return fmt.Errorf(
-			"%s must be an executable file that root or the daemon's user owns, and nobody else can write",
-			script,
-		)
+		return fmt.Errorf("%s must be an executable file that root or the daemon's user owns, and nobody else can write",
+			script)
 	}
 	return nil
 }

@@ -23,22 +23,15 @@ func stateWith(t *testing.T, config string) string {
 }
 
 func TestConfigIsReadAsPeopleSaveIt(t *testing.T) {
-	dir := stateWith(
-		t,
-		"\ufeff$pbsserver head\r\n# note\r\n $Node_Check_Script\t/usr/sbin/nhc\r\n$node_check_interval 5, JobStart # often\r\n$down_on_error True\r\n$prologalarm 20\r\n$Spool_Limit 2GB\r\n",
-	)
+	dir := stateWith(t,
+		"\ufeff$pbsserver head\r\n# note\r\n $Node_Check_Script\t/usr/sbin/nhc\r\n$node_check_interval 5, JobStart # often\r\n$down_on_error True\r\n$prologalarm 20\r\n$Spool_Limit 2GB\r\n")
 	got, remarks, err := Load(dir)
 	want := Config{
 		CheckScript: "/usr/sbin/nhc", CheckInterval: 5, CheckAtStart: true, DownOnError: true,
 		UpdateTime: 45 * time.Second, CheckTimeout: time.Minute, PrologueTimeout: 20 * time.Second, SpoolLimit: 2 << 30,
 	}
-	if diff := cmp.Diff(
-		want,
-		got,
-	) + cmp.Diff(
-		[]string{Path(dir, "config") + ":1: $pbsserver has no effect"},
-		remarks,
-	); diff != "" ||
+	if diff := cmp.Diff(want, got) + cmp.Diff([]string{Path(dir, "config") + ":1: $pbsserver has no effect"},
+		remarks); diff != "" ||
 		err != nil {
 		t.Errorf("Load: %v (-want +got):\n%s", err, diff)
 	}

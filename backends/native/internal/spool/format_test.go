@@ -47,17 +47,8 @@ func TestFormat1StaysReadable(t *testing.T) {
 	must(t, err)
 	result, err := s.Record(k).Result()
 	must(t, err)
-	if diff := cmp.Diff(
-		[]backends.Key{k},
-		keys,
-	) + cmp.Diff(
-		wantTraces,
-		traces,
-		cmpopts.IgnoreUnexported(cgroup.Group{}),
-	) + cmp.Diff(
-		wantResult,
-		result,
-	); diff != "" {
+	if diff := cmp.Diff([]backends.Key{k}, keys) + cmp.Diff(wantTraces, traces,
+		cmpopts.IgnoreUnexported(cgroup.Group{})) + cmp.Diff(wantResult, result); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
 	}
 }

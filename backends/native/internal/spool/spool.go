@@ -51,18 +51,11 @@ func checkVersion(stamp, text string) error {
 	version, err := strconv.Atoi(text)
 	switch {
 	case err != nil:
-		return fmt.Errorf(
-			"%s is damaged (%.20q is not a format version); restore it, or move its folder away to start empty",
-			stamp,
-			text,
-		)
+		return fmt.Errorf("%s is damaged (%.20q is not a format version); restore it, or move its folder away to start empty",
+			stamp, text)
 	case version > Version:
-		return fmt.Errorf(
-			"%s has format %d, and this pbsgate reads up to %d; run the newer pbsgate that wrote it",
-			filepath.Dir(stamp),
-			version,
-			Version,
-		)
+		return fmt.Errorf("%s has format %d, and this pbsgate reads up to %d; run the newer pbsgate that wrote it",
+			filepath.Dir(stamp), version, Version)
 	}
 	return nil
 }
@@ -83,10 +76,8 @@ func (s Spool) Undelivered() undelivered.Folder {
 // names, and lists the attempts that may have run.
 func (s Spool) Recover() ([]backends.Key, error) {
 	// An offer that is claimed meanwhile is in the list that follows.
-	if err := removeEntries(
-		s.records(),
-		func(name string) bool { return strings.HasSuffix(name, offerSuffix) },
-	); err != nil {
+	if err := removeEntries(s.records(),
+		func(name string) bool { return strings.HasSuffix(name, offerSuffix) }); err != nil {
 		return nil, err
 	}
 	keys, err := s.keys()
@@ -121,13 +112,7 @@ func (s Spool) keys() ([]backends.Key, error) {
 	var keys []backends.Key
 	for _, entry := range entries {
 		var k backends.Key
-		if _, err := fmt.Sscanf(
-			entry.Name(),
-			nameFormat,
-			&k.Job,
-			&k.Index,
-			&k.Try,
-		); err == nil &&
+		if _, err := fmt.Sscanf(entry.Name(), nameFormat, &k.Job, &k.Index, &k.Try); err == nil &&
 			!strings.HasSuffix(entry.Name(), offerSuffix) {
 			keys = append(keys, k)
 		}

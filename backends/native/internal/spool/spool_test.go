@@ -91,14 +91,8 @@ func TestGiveWritesOverOnlyAFileThatNobodyElseCanSee(t *testing.T) {
 			var info syscall.Stat_t
 			must(t, syscall.Lstat(path, &info))
 			if string(seen[:n]) != tt.want || string(now) != "new" || info.Mode != syscall.S_IFREG|0o600 || info.Uid != me.UID {
-				t.Errorf(
-					"the earlier file has %q, want %q; the file has %q, mode %o and owner %d",
-					seen[:n],
-					tt.want,
-					now,
-					info.Mode,
-					info.Uid,
-				)
+				t.Errorf("the earlier file has %q, want %q; the file has %q, mode %o and owner %d", seen[:n], tt.want, now,
+					info.Mode, info.Uid)
 			}
 		})
 	}

@@ -30,11 +30,8 @@ func (s *supervisor) withReadableGPUFile(environment []string) []string {
 	if i < 0 || s.Start.OneMachine {
 		return environment
 	}
-	if file, err := s.User.OpenFile(
-		environment[i][len(prefix):],
-		os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY,
-		0,
-	); err == nil {
+	if file, err := s.User.OpenFile(environment[i][len(prefix):], os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY,
+		0); err == nil {
 		_ = file.Close()
 		return environment
 	}

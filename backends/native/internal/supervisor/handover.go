@@ -79,8 +79,7 @@ func (s *supervisor) handOver(status int, ended time.Time) handedOver {
 	}
 	s.children.sweep()
 	if s.abandoned.Load() {
-		s.warning().
-			Str("output", all.notes).
+		s.warning().Str("output", all.notes).
 			Msg("A job that the server has given up was killed, and its output not delivered.")
 	}
 	return all
@@ -219,8 +218,7 @@ func (h handover) runUntil(ctx context.Context, argv []string, stdin *os.File) (
 	}
 	defer complaints.Close()
 	program, err := h.children.start(
-		command{argv: argv, dir: "/", environment: h.deliveryEnvironment(), stdio: [3]*os.File{stdin, h.null, stderr}},
-	)
+		command{argv: argv, dir: "/", environment: h.deliveryEnvironment(), stdio: [3]*os.File{stdin, h.null, stderr}})
 	if err := errors.Join(err, stderr.Close()); err != nil {
 		return -1, err.Error()
 	}

@@ -70,9 +70,7 @@ func (s *supervisor) checkOutOfMemory() {
 	}
 	limits, resource := memoryShare(&s.spec.Request, s.Start.SlotOn(s.Host))
 	if limits.Memory > 0 && s.Cgroup.OutOfMemory() {
-		s.exceed(
-			backends.ExitMemory,
-			fmt.Sprintf("%s job total %d kb exceeded limit %d kb", resource, s.Cgroup.Usage().Memory>>10, limits.Memory>>10),
-		)
+		s.exceed(backends.ExitMemory,
+			fmt.Sprintf("%s job total %d kb exceeded limit %d kb", resource, s.Cgroup.Usage().Memory>>10, limits.Memory>>10))
 	}
 }

@@ -161,17 +161,14 @@ func (p *process) take(b *Brief) error {
 		return err
 	}
 	s := &supervisor{
-		Brief:    *b,
-		spec:     spec,
-		payload:  payload,
-		record:   b.Spool.Record(b.Start.Key),
-		spares:   &p.spares,
-		children: newChildren(b.Cgroup),
-		watcher:  p.daemon,
-		orders: make(
-			chan link.Order,
-			64,
-		),
+		Brief:       *b,
+		spec:        spec,
+		payload:     payload,
+		record:      b.Spool.Record(b.Start.Key),
+		spares:      &p.spares,
+		children:    newChildren(b.Cgroup),
+		watcher:     p.daemon,
+		orders:      make(chan link.Order, 64),
 		abandonment: make(chan link.Order, 1),
 		prepared:    make(chan struct{}),
 		done:        make(chan struct{}),
@@ -189,17 +186,8 @@ func (p *process) take(b *Brief) error {
 func (p *process) catchSignals() {
 	ended, caught := make(chan os.Signal, 1), make(chan os.Signal, 1)
 	signal.Notify(ended, syscall.SIGCHLD)
-	signal.Notify(
-		caught,
-		syscall.SIGTERM,
-		syscall.SIGINT,
-		syscall.SIGHUP,
-		syscall.SIGQUIT,
-		syscall.SIGPIPE,
-		syscall.SIGTSTP,
-		syscall.SIGTTIN,
-		syscall.SIGTTOU,
-	)
+	signal.Notify(caught, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGPIPE,
+		syscall.SIGTSTP, syscall.SIGTTIN, syscall.SIGTTOU)
 	go func() {
 		for range ended {
 			// The lock keeps one attempt from reaping the children of the next.

@@ -94,8 +94,7 @@ func (s *supervisor) prepare() (err error) {
 		Home: s.Home, Host: s.Host, Joined: s.Joined, OneMachine: s.Start.OneMachine,
 	})
 	s.environment = s.withOwnGPUs(
-		jobenv.Merge(s.plan.Environment, append(variables, "SHELL="+s.plan.LaunchOn(s.Host).Shell)...),
-	)
+		jobenv.Merge(s.plan.Environment, append(variables, "SHELL="+s.plan.LaunchOn(s.Host).Shell)...))
 	s.spares.renameFiles(s.plan)
 	err = errors.Join(
 		s.give(s.RunDir.File(jobenv.ScriptFile), s.payload.Script, 0o700),
@@ -264,13 +263,8 @@ func (s *supervisor) runOwnersEpilogue(status int) {
 // used is the usage as an epilogue gets it.
 func (s *supervisor) used() string {
 	r := s.report
-	return fmt.Sprintf(
-		"cput=%s,mem=%dkb,vmem=%dkb,walltime=%s",
-		translate.FormatTime(r.CPUTime),
-		r.Memory>>10,
-		r.VirtualMemory>>10,
-		translate.FormatTime(r.Walltime),
-	)
+	return fmt.Sprintf("cput=%s,mem=%dkb,vmem=%dkb,walltime=%s", translate.FormatTime(r.CPUTime), r.Memory>>10,
+		r.VirtualMemory>>10, translate.FormatTime(r.Walltime))
 }
 
 func (s *supervisor) notes() string {

@@ -42,18 +42,8 @@ func (s *supervisor) makeRoom() error {
 func (s *supervisor) runPrologues() (int, error) {
 	spec := s.spec
 	for _, name := range []string{"prologue", "prologue.user"} {
-		status, err := s.runSiteScript(
-			name,
-			s.orders,
-			spec.ID,
-			spec.User,
-			spec.Group,
-			spec.Name,
-			spec.Asked,
-			spec.Queue,
-			spec.Account,
-			s.RunDir.File(jobenv.ScriptFile),
-		)
+		status, err := s.runSiteScript(name, s.orders, spec.ID, spec.User, spec.Group, spec.Name, spec.Asked, spec.Queue,
+			spec.Account, s.RunDir.File(jobenv.ScriptFile))
 		if err != nil || s.watchdog.killing {
 			return status, err
 		}

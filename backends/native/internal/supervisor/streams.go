@@ -15,8 +15,7 @@ import (
 )
 
 var errCrowded = errors.New(
-	"your undelivered output takes all of your room in the node's spool; see pbsgate output list",
-)
+	"your undelivered output takes all of your room in the node's spool; see pbsgate output list")
 
 // openStreams starts a pump for each stream that leads to a file.
 func (s *supervisor) openStreams() (err error) {

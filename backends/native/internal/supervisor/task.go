@@ -13,8 +13,7 @@ func (s *supervisor) startTask(argv, environment []string, stdio [3]*os.File) (i
 	// The task's variables come from another host, whose daemon may answer at another path.
 	environment = s.withReadableGPUFile(s.withOwnGPUs(jobenv.Merge(environment, home.Variable+"="+s.Home)))
 	started, err := s.children.start(
-		command{argv: argv, dir: s.User.Home, environment: environment, stdio: stdio, task: true},
-	)
+		command{argv: argv, dir: s.User.Home, environment: environment, stdio: stdio, task: true})
 	if err == nil {
 		s.limit(started.pid)
 	}

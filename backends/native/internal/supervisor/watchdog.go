@@ -129,10 +129,8 @@ func (s *supervisor) checkClock() {
 	case s.spec.Request.WarnSignal != "" && !w.notice.Warned:
 		s.warn()
 	default:
-		s.exceed(
-			backends.ExitWalltime,
-			fmt.Sprintf("walltime %d exceeded limit %d", int(w.elapsed().Seconds())+1, int(w.limit.Seconds())),
-		)
+		s.exceed(backends.ExitWalltime,
+			fmt.Sprintf("walltime %d exceeded limit %d", int(w.elapsed().Seconds())+1, int(w.limit.Seconds())))
 	}
 }
 
@@ -210,10 +208,8 @@ func (s *supervisor) measure() usage {
 func (s *supervisor) enforce(u usage) {
 	r := &s.spec.Request
 	if r.CPUTime > 0 && u.cpuTime > r.CPUTime {
-		s.exceed(
-			backends.ExitCPUTime,
-			fmt.Sprintf("cput job total %d secs exceeded limit %d secs", int(u.cpuTime.Seconds()), int(r.CPUTime.Seconds())),
-		)
+		s.exceed(backends.ExitCPUTime,
+			fmt.Sprintf("cput job total %d secs exceeded limit %d secs", int(u.cpuTime.Seconds()), int(r.CPUTime.Seconds())))
 	}
 	memoryLimit := r.Memory
 	if memoryLimit == 0 && r.Groups[0].Memory > 0 {
@@ -224,10 +220,8 @@ func (s *supervisor) enforce(u usage) {
 	var memory, withSwap int64
 	for _, p := range u.live {
 		if r.ProcessCPUTime > 0 && p.CPUTime > r.ProcessCPUTime {
-			s.exceed(
-				backends.ExitCPUTime,
-				fmt.Sprintf("pcput %d exceeded limit %d", int(p.CPUTime.Seconds()), int(r.ProcessCPUTime.Seconds())),
-			)
+			s.exceed(backends.ExitCPUTime,
+				fmt.Sprintf("pcput %d exceeded limit %d", int(p.CPUTime.Seconds()), int(r.ProcessCPUTime.Seconds())))
 		}
 		s.checkSize("pmem", p.Resident, r.ProcessMemory)
 		if precise {

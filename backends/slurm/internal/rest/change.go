@@ -36,12 +36,8 @@ func (c *Client) update(ctx context.Context, user string, id int64, body func(sh
 		return err
 	}
 	var reply envelope
-	if err := c.call(
-		ctx,
-		a,
-		request{method: http.MethodPost, path: a.path(jobPath(id)), user: user, body: body(a)},
-		&reply,
-	); err != nil {
+	if err := c.call(ctx, a, request{method: http.MethodPost, path: a.path(jobPath(id)), user: user, body: body(a)},
+		&reply); err != nil {
 		return err
 	}
 	if err := reply.failure(); err != nil {
@@ -150,12 +146,8 @@ func (c *Client) kill(ctx context.Context, user, tail string, body any) (*api, e
 		return nil, err
 	}
 	var reply killReply
-	if err := c.call(
-		ctx,
-		a,
-		request{method: http.MethodDelete, path: a.path(tail), user: user, body: body},
-		&reply,
-	); err != nil {
+	if err := c.call(ctx, a, request{method: http.MethodDelete, path: a.path(tail), user: user, body: body},
+		&reply); err != nil {
 		return nil, err
 	}
 	for _, status := range reply.Status {

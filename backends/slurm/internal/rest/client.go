@@ -109,12 +109,8 @@ func (c *Client) discover(ctx context.Context) (*api, error) {
 			return nil, err
 		}
 	}
-	return nil, failf(
-		ErrVersion,
-		"%s serves none of the API versions %s: check the url, and slurmrestd's options -s and -d",
-		c.config.URL,
-		supported,
-	)
+	return nil, failf(ErrVersion,
+		"%s serves none of the API versions %s: check the url, and slurmrestd's options -s and -d", c.config.URL, supported)
 }
 
 // request is made in the name of user. A nil body sends none.
@@ -148,12 +144,8 @@ func (c *Client) readAs(ctx context.Context, user, tail string, timeout time.Dur
 	if err != nil {
 		return err
 	}
-	if err := c.call(
-		ctx,
-		a,
-		request{method: http.MethodGet, path: a.path(tail), user: user, timeout: timeout},
-		into,
-	); err != nil {
+	if err := c.call(ctx, a, request{method: http.MethodGet, path: a.path(tail), user: user, timeout: timeout},
+		into); err != nil {
 		return err
 	}
 	return into.head().failure()

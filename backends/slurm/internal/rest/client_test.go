@@ -212,12 +212,8 @@ func TestANewKeyIsUsedAtOnce(t *testing.T) {
 	for _, key := range []string{"one\n", "two\n"} {
 		must(t, os.WriteFile(c.config.JWTKey, []byte(key), 0o600))
 		claims := jwt.MapClaims{}
-		_, err := jwt.ParseWithClaims(
-			sentToken(m, c),
-			claims,
-			func(*jwt.Token) (any, error) { return []byte(key), nil },
-			jwt.WithExpirationRequired(),
-		)
+		_, err := jwt.ParseWithClaims(sentToken(m, c), claims, func(*jwt.Token) (any, error) { return []byte(key), nil },
+			jwt.WithExpirationRequired())
 		must(t, err)
 		equal[any](t, "user", "alice", claims["sun"])
 	}

@@ -109,30 +109,27 @@ func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
 			CPUs:        int(r.CPUs),
 			BusyCPUs:    int(r.BusyCPUs),
 			CPUsPerCore: int(max(r.CPUs/max(r.Sockets*r.Cores, 1), 1)),
-			GPUs: int(
-				generic["gpu"],
-			),
-			BusyGPUs:   int(countGres(r.BusyGres)["gpu"]),
-			Generic:    generic,
-			BusyMemory: int64(r.BusyMemory) * mebibyte,
-			Memory:     int64(r.Memory) * mebibyte,
-			FreeMemory: int64(max(r.Free, r.Free38)) * mebibyte,
-			Load:       float64(r.Load) / 100,
-			Features:   r.Features,
-			Partitions: r.Partitions,
-			Reason:     r.Reason,
-			Address:    r.Address,
-			Down:       state.has("DOWN", "ERROR", "FUTURE", "UNKNOWN", "NOT_RESPONDING", "INVALID_REG"),
-			Drained:    state.has("DRAIN", "FAIL", "MAINTENANCE"),
-			Promised:   state.has("RESERVED", "PLANNED"),
+			GPUs:        int(generic["gpu"]),
+			BusyGPUs:    int(countGres(r.BusyGres)["gpu"]),
+			Generic:     generic,
+			BusyMemory:  int64(r.BusyMemory) * mebibyte,
+			Memory:      int64(r.Memory) * mebibyte,
+			FreeMemory:  int64(max(r.Free, r.Free38)) * mebibyte,
+			Load:        float64(r.Load) / 100,
+			Features:    r.Features,
+			Partitions:  r.Partitions,
+			Reason:      r.Reason,
+			Address:     r.Address,
+			Down:        state.has("DOWN", "ERROR", "FUTURE", "UNKNOWN", "NOT_RESPONDING", "INVALID_REG"),
+			Drained:     state.has("DRAIN", "FAIL", "MAINTENANCE"),
+			Promised:    state.has("RESERVED", "PLANNED"),
 		})
 	}
 	return nodes, nil
 }
 
 var gresEntry = sync.OnceValue(
-	func() *regexp.Regexp { return regexp.MustCompile(`^([^:]+)(?::.*?)??(?::(\d+)([KMGTP]?))?$`) },
-)
+	func() *regexp.Regexp { return regexp.MustCompile(`^([^:]+)(?::.*?)??(?::(\d+)([KMGTP]?))?$`) })
 
 // gresSeparator also takes out the sockets, as in "gpu:a100:2(S:0,1),gpu:v100:1".
 var gresSeparator = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\([^)]*\)|,`) })

@@ -134,11 +134,8 @@ func (c *Client) States(ctx context.Context, ids []int64) (map[int64]State, erro
 			query.Add("job_id", strconv.FormatInt(id, 10))
 		}
 		var reply statesReply
-		err := c.send(
-			ctx,
-			request{method: http.MethodGet, path: a.path("jobs/state/?" + query.Encode()), user: c.config.Self},
-			&reply,
-		)
+		err := c.send(ctx,
+			request{method: http.MethodGet, path: a.path("jobs/state/?" + query.Encode()), user: c.config.Self}, &reply)
 		if errors.Is(err, errNoSuchPath) {
 			return nil, errors.ErrUnsupported
 		}
@@ -185,11 +182,8 @@ func (c *Client) Accounted(ctx context.Context, id int64) ([]Job, error) {
 		return nil, err
 	}
 	var reply accountedReply
-	err = c.send(
-		ctx,
-		request{method: http.MethodGet, path: "/slurmdb/" + a.version + "/" + jobPath(id), user: c.config.Self},
-		&reply,
-	)
+	err = c.send(ctx,
+		request{method: http.MethodGet, path: "/slurmdb/" + a.version + "/" + jobPath(id), user: c.config.Self}, &reply)
 	if storage := reply.Meta.Plugin.Accounting; errors.Is(err, errNoSuchPath) ||
 		(storage != nil && !strings.HasSuffix(*storage, "slurmdbd")) {
 		return nil, fmt.Errorf("%w: slurmrestd serves no accounting records", ErrUnknownJob)
@@ -206,14 +200,12 @@ func (c *Client) Accounted(ctx context.Context, id int64) ([]Job, error) {
 	jobs := make([]Job, len(reply.Jobs))
 	for i, r := range reply.Jobs {
 		jobs[i] = Job{
-			ID:      r.ID,
-			User:    r.User,
-			Name:    r.Name,
-			Comment: r.Comment.Job,
-			Array:   Array{ID: int64(r.Array.ID), Index: int64(r.Array.Index)},
-			State: stateOf(
-				r.State.Current,
-			),
+			ID:          r.ID,
+			User:        r.User,
+			Name:        r.Name,
+			Comment:     r.Comment.Job,
+			Array:       Array{ID: int64(r.Array.ID), Index: int64(r.Array.Index)},
+			State:       stateOf(r.State.Current),
 			Reason:      reasonOf(r.State.Reason),
 			OutOfMemory: r.State.Current.has(string(OutOfMemory)),
 			Submitted:   r.Time.Submission.time(),

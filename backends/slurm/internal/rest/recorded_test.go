@@ -142,15 +142,12 @@ func TestRecordedJobs(t *testing.T) {
 		must(t, err)
 		equal(t, "jobs", []Job{
 			{
-				ID:      m.idIn("job-running"),
-				User:    "alice",
-				Name:    "two",
-				Comment: "pbsgate:17.gw",
-				State:   Running,
-				Started: time.Unix(
-					1798199300,
-					0,
-				),
+				ID:           m.idIn("job-running"),
+				User:         "alice",
+				Name:         "two",
+				Comment:      "pbsgate:17.gw",
+				State:        Running,
+				Started:      time.Unix(1798199300, 0),
 				Ended:        time.Unix(1798199900, 0),
 				Hosts:        []Allocation{share("n1", 2), share("n2", 2)},
 				Group:        "alice",

@@ -21,10 +21,7 @@ type part40 struct {
 
 func (shape40) part(s Submission, p translate.SlurmPart) any {
 	part := part40{
-		commonPart: newCommonPart(
-			s,
-			p,
-		),
+		commonPart:    newCommonPart(s, p),
 		Minutes:       wrap(s.Job.Minutes),
 		MemoryPerNode: wrap(p.MemoryPerNode),
 		MemoryPerCPU:  wrap(p.MemoryPerCPU),

@@ -214,22 +214,15 @@ func TestSlurmTakesEveryField(t *testing.T) {
 		l.wantShown(l.submit(spread), "Partition=short NumTasks=6 NumCPUs=6 MinMemoryCPU=200M OverSubscribe=OK Nice=0"+always)
 
 		id = l.submit(heterogeneous("true"))
-		l.wantShown(
-			id,
-			"HetJobOffset=0 Partition=test Nice=3 TimeLimit=00:10:00 NumTasks=3 MinMemoryCPU=100M Features=fast"+always,
-		)
-		l.wantShown(
-			id+1,
-			"HetJobOffset=1 Partition=test Nice=3 TimeLimit=00:10:00 NumTasks=1 CPUs/Task=2 MinMemoryNode=300M TresPerNode=gres/gpu:1"+always,
-		)
+		l.wantShown(id,
+			"HetJobOffset=0 Partition=test Nice=3 TimeLimit=00:10:00 NumTasks=3 MinMemoryCPU=100M Features=fast"+always)
+		l.wantShown(id+1,
+			"HetJobOffset=1 Partition=test Nice=3 TimeLimit=00:10:00 NumTasks=1 CPUs/Task=2 MinMemoryNode=300M TresPerNode=gres/gpu:1"+always)
 		part, err := l.Job(t.Context(), id+1)
 		must(t, err)
-		equal(
-			t,
-			"the second part",
+		equal(t, "the second part",
 			Job{ID: id + 1, User: l.user, Name: "plain", Comment: "tag", State: Pending, Reason: "JobHeldUser", Held: true},
-			gist(part),
-		)
+			gist(part))
 	})
 }
 
@@ -238,8 +231,7 @@ func TestSlurmUpdatesChangeNothingElse(t *testing.T) {
 		ctx, id := t.Context(), l.submit(everything())
 		// These follow from the scheduler's passes.
 		derived := regexp.MustCompile(
-			`^(LastSchedEval|Scheduler|EligibleTime|AccrueTime|StartTime|EndTime|Priority|Reason|SchedNodeList)$`,
-		)
+			`^(LastSchedEval|Scheduler|EligibleTime|AccrueTime|StartTime|EndTime|Priority|Reason|SchedNodeList)$`)
 		for _, step := range []struct {
 			name, field, value string
 			update             func() error
@@ -252,13 +244,8 @@ func TestSlurmUpdatesChangeNothingElse(t *testing.T) {
 			want := l.shown(id)
 			want[step.field] = step.value
 			must(t, step.update())
-			equal(
-				t,
-				step.name,
-				want,
-				l.shown(id),
-				cmpopts.IgnoreMapEntries(func(name, _ string) bool { return derived.MatchString(name) }),
-			)
+			equal(t, step.name, want, l.shown(id),
+				cmpopts.IgnoreMapEntries(func(name, _ string) bool { return derived.MatchString(name) }))
 			l.wantShown(id, "Priority=0 Reason=JobHeldUser")
 		}
 		must(t, l.SetTimeLimit(ctx, l.user, id, 5))
@@ -268,13 +255,8 @@ func TestSlurmUpdatesChangeNothingElse(t *testing.T) {
 		}
 		must(t, l.SetComment(ctx, l.user, id, "null"))
 		after := l.shown(id)
-		equal(
-			t,
-			"release",
-			before,
-			after,
-			cmpopts.IgnoreMapEntries(func(name, _ string) bool { return derived.MatchString(name) }),
-		)
+		equal(t, "release", before, after,
+			cmpopts.IgnoreMapEntries(func(name, _ string) bool { return derived.MatchString(name) }))
 		if after["Priority"] == "0" {
 			t.Error("the job is still held")
 		}
@@ -350,8 +332,7 @@ func TestSlurmRunsAndSignals(t *testing.T) {
 
 		id = l.submit(
 			heterogeneous(
-				"cd " + dir + "; trap 'touch rung' URG; trap 'touch termed; exit' TERM; touch both; while :; do sleep 0.05; done",
-			),
+				"cd " + dir + "; trap 'touch rung' URG; trap 'touch termed; exit' TERM; touch both; while :; do sleep 0.05; done"),
 		)
 		must(t, l.Hold(ctx, l.user, id+1, false))
 		must(t, l.Hold(ctx, l.user, id, false))
@@ -474,20 +455,14 @@ func TestSlurmOutagesAreNeverAnswers(t *testing.T) {
 		wantAllToWait(t, connect(t, wrongKey), l.user, id)
 	})
 	t.Run("an expired token", func(t *testing.T) {
-		wantAllToWait(
-			t,
+		wantAllToWait(t,
 			connect(t, Config{URL: s.URL, TokenFile: writeFile(t, s.Token(s.User.Name, -time.Hour)), Self: s.User.Name}),
-			s.User.Name,
-			id,
-		)
+			s.User.Name, id)
 	})
 	t.Run("another user's token", func(t *testing.T) {
-		wantAllToWait(
-			t,
+		wantAllToWait(t,
 			connect(t, Config{URL: s.URL, TokenFile: writeFile(t, s.Token(s.Other.Name, time.Hour)), Self: s.User.Name}),
-			s.User.Name,
-			id,
-		)
+			s.User.Name, id)
 	})
 	s.StopController()
 	t.Run("no controller", func(t *testing.T) { wantAllToWait(t, c, s.User.Name, id) })
@@ -498,12 +473,9 @@ func TestSlurmOutagesAreNeverAnswers(t *testing.T) {
 	jobs, err = c.Jobs(t.Context(), s.User.Name)
 	must(t, err)
 	equal(t, "the number of jobs", 1, len(jobs))
-	equal(
-		t,
-		"the job",
+	equal(t, "the job",
 		Job{ID: id, User: s.User.Name, Name: "plain", Comment: "tag", State: Pending, Reason: "JobHeldUser", Held: true},
-		gist(jobs[0]),
-	)
+		gist(jobs[0]))
 }
 
 func TestSlurmNodesAndPartitions(t *testing.T) {

@@ -53,12 +53,8 @@ func (c *Client) ReadBack(ctx context.Context, user string, id int64) (Job, erro
 		return Job{}, c.abandon(ctx, user, id, fmt.Errorf("%w: %s", ErrRejected, cause))
 	case err == nil && job.User != user:
 		// Before 26.05, Slurm takes the job of a user whom it does not know.
-		return Job{}, c.abandon(
-			ctx,
-			user,
-			id,
-			fmt.Errorf("%w: it does not know the user %s, and gave the job to %s", ErrRejected, user, job.User),
-		)
+		return Job{}, c.abandon(ctx, user, id,
+			fmt.Errorf("%w: it does not know the user %s, and gave the job to %s", ErrRejected, user, job.User))
 	}
 	return job, err
 }
@@ -95,10 +91,8 @@ func (r *submitReply) refusal() error {
 // warning refuses what Slurm has only warned of, if it has one of the words. There is no number to go by.
 func (e *envelope) warning(words ...string) error {
 	grave := slices.DeleteFunc(slices.Clone(e.Warnings), func(p problem) bool {
-		return !slices.ContainsFunc(
-			words,
-			func(word string) bool { return strings.Contains(strings.ToLower(p.Description), word) },
-		)
+		return !slices.ContainsFunc(words,
+			func(word string) bool { return strings.Contains(strings.ToLower(p.Description), word) })
 	})
 	if len(grave) == 0 {
 		return nil
