@@ -149,7 +149,7 @@ func ReplaceFile(path string, data []byte, mode fs.FileMode) error {
 	}
 	_, err = file.Write(data)
 	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return err
+		return errors.Join(err, os.Remove(file.Name()))
 	}
 	return os.Rename(file.Name(), path)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"os"
 	"os/exec"
 	"path"
 	"slices"
@@ -76,6 +77,7 @@ func (s *Store) makeRound(ctx context.Context, shelf *shelf, due []*entry) {
 		} else if tries && !e.Shelved {
 			failed[folder] = !s.settle(ctx, e.Item)
 		}
+		s.recordIfMissing(e.Item)
 		s.mu.Lock()
 		e.due = time.Now().Add(min(max(time.Since(e.Kept)/10, leastPause), longestPause))
 		if tries {
@@ -86,6 +88,16 @@ func (s *Store) makeRound(ctx context.Context, shelf *shelf, due []*entry) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	shelf.busy = false
+}
+
+// recordIfMissing makes up for a disk that was full when the item was put. If it still is, the next round tries again.
+func (s *Store) recordIfMissing(item Item) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, err := os.Stat(s.folder.record(item))
+	if err != nil && s.entriesOf(item.UID)[item.Name()] != nil && s.folder.makeFolderOf(item.UID) == nil {
+		_ = s.folder.write(item)
+	}
 }
 
 func (s *Store) expire(item Item) {

@@ -67,10 +67,9 @@ func (f Folder) record(item Item) string {
 // file is kept all the same, and the item that it returns with the error says where. One without a File is lost.
 func (f Folder) Put(item Item) (Item, error) {
 	item.Version, item.Kept = Version, time.Now()
-	dir := f.of(item.UID)
-	err := errors.Join(os.MkdirAll(dir, passable), os.Chmod(dir, passable))
+	err := f.makeFolderOf(item.UID)
 	if item.Spooled {
-		kept := filepath.Join(dir, item.Name())
+		kept := filepath.Join(f.of(item.UID), item.Name())
 		if err != nil {
 			kept = filepath.Join(string(f), item.Name())
 		}
@@ -83,6 +82,10 @@ func (f Folder) Put(item Item) (Item, error) {
 		return item, err
 	}
 	return item, f.write(item)
+}
+
+func (f Folder) makeFolderOf(uid uint32) error {
+	return errors.Join(os.MkdirAll(f.of(uid), passable), os.Chmod(f.of(uid), passable))
 }
 
 func (f Folder) write(item Item) error {

@@ -91,7 +91,7 @@ func Open(folder Folder, o Options) (*Store, error) {
 	return s, err
 }
 
-// Add is [Folder.Put] for the store's own process. An item that has no record is served until the daemon stops.
+// Add is [Folder.Put] for the store's own process. An item that has no record gets one when there is room.
 func (s *Store) Add(item Item) (Item, error) {
 	item, err := s.folder.Put(item)
 	if item.File != "" {
@@ -256,10 +256,11 @@ func (s *Store) removeFile(item Item) error {
 }
 
 func (s *Store) forget(item Item) error {
+	s.mu.Lock()
 	if err := os.Remove(s.folder.record(item)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		s.mu.Unlock()
 		return err
 	}
-	s.mu.Lock()
 	entries := s.entriesOf(item.UID)
 	delete(entries, item.Name())
 	emptied := len(entries) == 0

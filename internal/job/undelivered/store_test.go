@@ -1,6 +1,7 @@
 package undelivered
 
 import (
+	"errors"
 	"os"
 	"path/filepath"
 	"strings"
@@ -47,7 +48,9 @@ func TestOldOutputExpiresAndANewerFormatIsLeftAlone(t *testing.T) {
 	}
 	s.makeRound(t.Context(), s.owners[7], s.owners[7].due(time.Now()))
 
-	for file, stays := range map[string]bool{old.File: false, folder.record(old): false, young.File: true, newer.File: true, folder.record(newer): true} {
+	for file, stays := range map[string]bool{
+		old.File: false, folder.record(old): false, young.File: true, newer.File: true, folder.record(newer): true,
+	} {
 		if _, err := os.Stat(file); (err == nil) != stays {
 			t.Errorf("%s: %v, though its staying is %t", file, err, stays)
 		}
@@ -57,5 +60,24 @@ func TestOldOutputExpiresAndANewerFormatIsLeftAlone(t *testing.T) {
 	}
 	if !strings.Contains(log.String(), "has format 2, and this pbsgate reads up to 1") {
 		t.Errorf("the log does not refuse the newer record:\n%s", &log)
+	}
+}
+
+func TestARecordThatFoundNoRoomIsWrittenLater(t *testing.T) {
+	folder := Folder(t.TempDir())
+	item := put(t, folder, "late", func(*Item) {})
+	record := folder.record(item)
+	s, err := Open(folder, Options{})
+	if err := errors.Join(err, os.Remove(record), os.Symlink("/dev/full", record+".new")); err != nil {
+		t.Fatal(err)
+	}
+	round := func() { s.makeRound(t.Context(), s.owners[7], s.owners[7].due(time.Now().Add(time.Hour))) }
+	round()
+	if left, _ := filepath.Glob(record + "*"); len(left) > 0 {
+		t.Fatalf("a write to a full disk left %q", left)
+	}
+	round()
+	if read, err := ReadItem(record); err != nil || read.File != item.File {
+		t.Errorf("the record is %+v, %v", read, err)
 	}
 }

@@ -200,7 +200,7 @@ func (h handover) keep(pump *output.Pump, file output.File, delivery jobenv.Deli
 		return handedOver{cut: jobenv.CutNote(stream.Label, delivery.Size, why+", and it could not be kept")}
 	}
 	if err != nil {
-		h.warning().Err(err).Msg("Undelivered output has no record, and will be forgotten when the daemon stops.")
+		h.warning().Err(err).Msg("Undelivered output has no record yet. Free some space in the spool.")
 	}
 	if lost > 0 {
 		kept.cut = jobenv.CutNote(stream.Label, lost, why+", and the spool has no room for it")
