@@ -2,6 +2,7 @@ package shims
 
 import (
 	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/config"
 )
 
 // statusRefused is the exit status of an administrator's command that the server refuses, whatever the reason.
@@ -10,8 +11,8 @@ const statusRefused = 2
 func adminCommands() []command {
 	return append(reservationCommands(), []command{
 		{"qmgr", runQmgr}, {"qterm", qterm},
-		{"qenable", queueSwitch("enabled", "True")}, {"qdisable", queueSwitch("enabled", "False")},
-		{"qstart", queueSwitch("started", "True")}, {"qstop", queueSwitch("started", "False")},
+		{"qenable", queueSwitch(config.AttrEnabled, "True")}, {"qdisable", queueSwitch(config.AttrEnabled, "False")},
+		{"qstart", queueSwitch(config.AttrStarted, "True")}, {"qstop", queueSwitch(config.AttrStarted, "False")},
 	}...)
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/job/terminal"
 	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
 const (
@@ -120,9 +121,9 @@ func (c *call) whyEnded(ctx context.Context, id string, end *ending) error {
 		case <-time.After(lastOutputWait):
 		}
 		// A job stays open for as long as its node is silent, and its comment says so.
-		list, err := c.client.Jobs(ctx, api.JobQuery{ID: id, Running: true, Attributes: []string{"comment"}})
-		if err == nil && len(list.Jobs) > 0 && list.Jobs[0].Attributes.Get("comment") != "" {
-			return fmt.Errorf("the connection to job %s was lost: %s", id, list.Jobs[0].Attributes.Get("comment"))
+		list, err := c.client.Jobs(ctx, api.JobQuery{ID: id, Running: true, Attributes: []string{pbs.AttrComment}})
+		if err == nil && len(list.Jobs) > 0 && list.Jobs[0].Attributes.Get(pbs.AttrComment) != "" {
+			return fmt.Errorf("the connection to job %s was lost: %s", id, list.Jobs[0].Attributes.Get(pbs.AttrComment))
 		}
 	}
 	return nil

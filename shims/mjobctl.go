@@ -124,20 +124,20 @@ func modification(text string) (jobOrder, error) {
 	name, value, _ := strings.Cut(text, "=")
 	name = strings.ToLower(name)
 	attribute := map[string]string{
-		"account": "Account_Name", "jobname": "Job_Name", "userprio": "Priority", "class": "queue", "queue": "queue",
+		"account": pbs.AttrAccountName, "jobname": pbs.AttrJobName, "userprio": pbs.AttrPriority, "class": pbs.AttrQueue, "queue": pbs.AttrQueue,
 		"wclimit": resource + "walltime", "reqawduration": resource + "walltime", "walltime": resource + "walltime",
 		"nodes": resource + "nodes", "nodecount": resource + "nodes", "hostlist": resource + "hostlist", "qos": resource + "qos",
 		"features": resource + "feature", "feature": resource + "feature", "reqreservation": resource + "advres",
-		"depend": resource + "depend", "arraylimit": "slot_limit",
+		"depend": resource + "depend", "arraylimit": pbs.AttrSlotLimit,
 	}[name]
 	switch {
 	case attribute == "" || value == "":
 		return jobOrder{}, fmt.Errorf(
 			"illegal -m value %q: write NAME=VALUE, with a name from mjobctl --help; += and -= are not supported", text)
-	case attribute == "queue":
+	case attribute == pbs.AttrQueue:
 		return jobOrder{api.Move, api.Action{Queue: value}, done}, nil
 	case name == "depend" && strings.EqualFold(value, "none"):
-		attribute, value = "depend", "after,afterok,afternotok,afterany"
+		attribute, value = pbs.AttrDepend, "after,afterok,afternotok,afterany"
 	}
 	return jobOrder{api.Alter, api.Action{Settings: []api.Setting{{Name: attribute, Value: api.Text(value)}}}, done}, nil
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
@@ -65,7 +66,7 @@ func pickObjects(kind api.Kind, all []api.Object, name string) ([]api.Object, er
 	var picked []api.Object
 	for _, object := range all {
 		if object.Name == name ||
-			byProperty && slices.Contains(strings.Split(object.Attributes.Get("properties"), ","), property) {
+			byProperty && slices.Contains(strings.Split(object.Attributes.Get(config.AttrProperties), ","), property) {
 			picked = append(picked, object)
 		}
 	}
@@ -91,7 +92,7 @@ func (c *call) routingQueues() ([]string, error) {
 	}
 	var names []string
 	for _, queue := range queues.Objects {
-		if queue.Attributes.Get("queue_type") == "Route" {
+		if queue.Attributes.Get(config.AttrQueueType) == config.Route {
 			names = append(names, queue.Name)
 		}
 	}

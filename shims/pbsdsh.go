@@ -15,6 +15,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/job/jobenv"
 	"github.com/pbsgate/pbsgate/internal/job/task"
 	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -169,5 +170,5 @@ func (d *pbsdsh) run(argv []string) int {
 func (d *pbsdsh) siteWantsTaskStatus() bool {
 	d.client.Patience = 0
 	server, err := d.client.Objects(d.ctx, api.Server)
-	return err == nil && server.Objects[0].Attributes.Get("pbsdsh_exit_status") == "True"
+	return err == nil && server.Objects[0].Attributes.Get(config.AttrPbsdshExitStatus) == "True"
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/config"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/shims/internal/view"
 )
 
@@ -100,7 +102,7 @@ func (c *call) pickNodes(all []api.Object, names []string) (nodes []api.Object, 
 }
 
 func inAnyState(node api.Object, states ...string) bool {
-	return slices.ContainsFunc(strings.Split(node.Attributes.Get("state"), ","),
+	return slices.ContainsFunc(strings.Split(node.Attributes.Get(config.AttrState), ","),
 		func(state string) bool { return slices.Contains(states, state) })
 }
 
@@ -132,7 +134,7 @@ func (c *call) showNodes(given givenOptions, server string, nodes []api.Object) 
 	}
 	switch {
 	case given.has("S"):
-		jobs, err := c.client.Jobs(c.ctx, api.JobQuery{Elements: true, Running: true, Attributes: []string{"exec_gpus"}})
+		jobs, err := c.client.Jobs(c.ctx, api.JobQuery{Elements: true, Running: true, Attributes: []string{pbs.AttrExecGPUs}})
 		if err != nil {
 			return err
 		}
@@ -172,23 +174,23 @@ func (c *call) editNodes(given givenOptions, nodes []api.Object) (status int) {
 func nodeChanges(given givenOptions, node api.Object) []api.Change {
 	var changes []api.Change
 	if given.has("o") {
-		changes = append(changes, api.Change{Name: "state", Operator: "+=", Value: "offline"})
+		changes = append(changes, api.Change{Name: config.AttrState, Operator: "+=", Value: "offline"})
 	}
 	if given.has("cr") {
-		changes = append(changes, api.Change{Name: "state", Operator: "-=", Value: "offline"})
+		changes = append(changes, api.Change{Name: config.AttrState, Operator: "-=", Value: "offline"})
 	}
 	if given.has("m") {
-		changes = append(changes, api.Change{Name: "power_state", Operator: "=", Value: given.value('m')})
+		changes = append(changes, api.Change{Name: config.AttrPowerState, Operator: "=", Value: given.value('m')})
 	}
 	if given.has("NA") {
 		note := given.value('N') + given.value('A')
 		if note == "n" { // Torque's way to say "none".
 			note = ""
 		}
-		if old := node.Attributes.Get("note"); given.has("A") && old != "" {
+		if old := node.Attributes.Get(config.AttrNote); given.has("A") && old != "" {
 			note = strings.TrimSuffix(old+", "+note, ", ")
 		}
-		changes = append(changes, api.Change{Name: "note", Operator: "=", Value: note})
+		changes = append(changes, api.Change{Name: config.AttrNote, Operator: "=", Value: note})
 	}
 	return changes
 }

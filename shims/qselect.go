@@ -116,7 +116,7 @@ func newJobTest(letter byte, value string, now time.Time) (jobTest, error) {
 	case 'N':
 		return jobTest{passes: func(job api.Job) bool { return string(job.Name) == value }}, nil
 	case 'A':
-		return attributeTest("Account_Name", func(account string) bool { return account == value }), nil
+		return attributeTest(pbs.AttrAccountName, func(account string) bool { return account == value }), nil
 	case 'H':
 		return stateTest("C")
 	case 's':
@@ -127,15 +127,15 @@ func newJobTest(letter byte, value string, now time.Time) (jobTest, error) {
 		if value != "y" && value != "n" {
 			return jobTest{}, errors.New("it must be y or n")
 		}
-		return attributeTest("Rerunable",
+		return attributeTest(pbs.AttrRerunable,
 			func(rerunnable string) bool { return (rerunnable == "False") == (value == "n") }), nil
 	case 'p':
-		return amountTest("Priority", value, "a whole number",
+		return amountTest(pbs.AttrPriority, value, "a whole number",
 			func(text string) (int64, bool) { return wholeNumber(cmp.Or(text, "0")) }, wholeNumber)
 	case 'c':
-		return amountTest("Checkpoint", value, "n, s, c, c=MINUTES or u", checkpointInterval, checkpointInterval)
+		return amountTest(pbs.AttrCheckpoint, value, "n, s, c, c=MINUTES or u", checkpointInterval, checkpointInterval)
 	case 'a':
-		return amountTest("Execution_Time", value, "a time, [[[[CC]YY]MM]DD]hhmm[.SS]", wholeNumber,
+		return amountTest(pbs.AttrExecutionTime, value, "a time, [[[[CC]YY]MM]DD]hhmm[.SS]", wholeNumber,
 			func(text string) (int64, bool) { return selectionTime(text, now) })
 	case 'l':
 		return resourceTest(strings.TrimSpace(value))
@@ -160,7 +160,7 @@ func holdTest(letters string) (jobTest, error) {
 	if err := checkHoldLetters(letters); err != nil {
 		return jobTest{}, err
 	}
-	return attributeTest("Hold_Types", func(holds string) bool {
+	return attributeTest(pbs.AttrHoldTypes, func(holds string) bool {
 		holds = cmp.Or(holds, "n")
 		return strings.Trim(holds, letters) == "" && strings.Trim(letters, holds) == ""
 	}), nil
@@ -208,7 +208,7 @@ func resourceTest(condition string) (jobTest, error) {
 	// "nodes=2:ppn=4" has an amount, its 2 nodes, but equals only the same words.
 	_, isNumber := wholeNumber(wanted)
 	byText := !isQuantity || name == "nodes" && !ordered && !isNumber
-	return jobTest{"Resource_List", func(job api.Job) bool {
+	return jobTest{pbs.AttrResourceList, func(job api.Job) bool {
 		value := job.Attributes.Get(pbs.ResourcePrefix + name)
 		if byText {
 			return value != "" && holds(cmp.Compare(value, wanted))

@@ -132,7 +132,7 @@ func (l *jobListing) attributes() []string {
 	var names []string
 	switch {
 	case whole && l.given.has("C"):
-		names = []string{"Job_Name", "Job_Owner", "resources_used", "job_state", "queue"}
+		names = []string{pbs.AttrJobName, pbs.AttrJobOwner, pbs.AttrResourcesUsed, pbs.AttrJobState, pbs.AttrQueue}
 	case whole:
 		names = []string{api.AllAttributes}
 	case l.given.has(wideOptions):

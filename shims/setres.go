@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/shims/internal/view"
 )
 
@@ -54,7 +55,7 @@ func parseBooking(args []string, now time.Time) (*booking, error) {
 			return nil, fmt.Errorf("illegal -%c value: it names nothing", letter)
 		}
 	}
-	for i, attribute := range [...]string{"users", "groups", "accounts", "queues"} {
+	for i, attribute := range [...]string{config.AttrUsers, config.AttrGroups, config.AttrAccounts, config.AttrQueues} {
 		if names := given.colonList("ugaq"[i]); len(names) > 0 {
 			b.admitted = append(b.admitted, api.Change{Name: attribute, Operator: "=", Value: strings.Join(names, ",")})
 			b.name = cmp.Or(b.name, names[0])
@@ -144,13 +145,13 @@ func (b *booking) directive(calendar *calendar, hosts []string) *api.Directive {
 	set := func(name, value string) {
 		d.Changes = append(d.Changes, api.Change{Name: name, Operator: "=", Value: value})
 	}
-	set("start", strconv.FormatInt(b.start.Unix(), 10))
+	set(config.AttrStart, strconv.FormatInt(b.start.Unix(), 10))
 	if !b.end.IsZero() {
-		set("end", strconv.FormatInt(b.end.Unix(), 10))
+		set(config.AttrEnd, strconv.FormatInt(b.end.Unix(), 10))
 	}
 	// ALL takes in the nodes that are added later too.
 	if b.expression != allHosts || len(b.features) > 0 {
-		set("hosts", strings.Join(hosts, ","))
+		set(config.AttrHosts, strings.Join(hosts, ","))
 	}
 	return d
 }

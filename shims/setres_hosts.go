@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/shims/internal/view"
 )
 
@@ -19,7 +20,7 @@ const allHosts = "ALL"
 func (c *call) chooseHosts(b *booking, calendar *calendar) ([]string, error) {
 	var hosts []string
 	for _, node := range calendar.nodes {
-		properties := strings.Split(node.Attributes.Get("properties"), ",")
+		properties := strings.Split(node.Attributes.Get(config.AttrProperties), ",")
 		if !slices.ContainsFunc(b.features, func(feature string) bool { return !slices.Contains(properties, feature) }) {
 			hosts = append(hosts, node.Name)
 		}
@@ -68,7 +69,7 @@ func matchHosts(hosts []string, expression string) ([]string, error) {
 func (cal *calendar) available(hosts []string, b *booking) []string {
 	taken := map[string]bool{}
 	for _, node := range cal.nodes {
-		state := node.Attributes.Get("state")
+		state := node.Attributes.Get(config.AttrState)
 		taken[node.Name] = strings.Contains(state, "down") || strings.Contains(state, "offline")
 	}
 	for _, r := range cal.reservations {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/shims/internal/view"
 )
@@ -32,7 +33,7 @@ func (c *call) calendar() (*calendar, error) {
 	}
 	cal := &calendar{now: time.Now().Unix(), stored: stored.Objects}
 	cal.nodes = slices.DeleteFunc(nodes.Objects,
-		func(node api.Object) bool { return node.Attributes.Get("backend") != "" })
+		func(node api.Object) bool { return node.Attributes.Get(config.AttrBackend) != "" })
 	for _, object := range stored.Objects {
 		if r := view.AdminReservation(object, cal.nodes); r.Start != 0 && (r.End == 0 || r.End > cal.now) {
 			cal.reservations = append(cal.reservations, r)
@@ -53,7 +54,7 @@ func (cal *calendar) freeID(name string) string {
 
 // runningJobs returns what running jobs hold, as far as the caller may see them.
 func (c *call) runningJobs() ([]view.Reservation, error) {
-	attributes := []string{"exec_host", "start_time", "Resource_List", "Walltime.Remaining"}
+	attributes := []string{pbs.AttrExecHost, pbs.AttrStartTime, pbs.AttrResourceList, pbs.AttrRemaining}
 	list, err := c.client.Jobs(c.ctx, api.JobQuery{Elements: true, Running: true, Attributes: attributes})
 	if err != nil {
 		return nil, err

@@ -15,6 +15,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
 func main() {
@@ -47,14 +48,14 @@ func main() {
 func likeQsub(held bool) api.Submission {
 	job := api.Submission{
 		Script:      "#!/bin/bash\ntrue\n",
-		Settings:    []api.Setting{{Name: "Job_Name", Value: "true.sh"}},
+		Settings:    []api.Setting{{Name: pbs.AttrJobName, Value: "true.sh"}},
 		Environment: []api.Text{api.Text("PBS_O_WORKDIR=" + os.Getenv("PWD"))},
 	}
 	for _, name := range []string{"HOME", "LOGNAME", "PATH", "SHELL", "LANG", "TZ"} {
 		job.Environment = append(job.Environment, api.Text("PBS_O_"+name+"="+os.Getenv(name)))
 	}
 	if held {
-		job.Settings = append(job.Settings, api.Setting{Name: "Hold_Types", Value: "u"})
+		job.Settings = append(job.Settings, api.Setting{Name: pbs.AttrHoldTypes, Value: "u"})
 	}
 	return job
 }

@@ -58,10 +58,10 @@ func (d *draft) alter(o option, action *api.Action) (err error) {
 	switch o.letter {
 	case 'h':
 		value, err = holdTypes(o.value)
-		d.set("Hold_Types", value, o.at)
+		d.set(pbs.AttrHoldTypes, value, o.at)
 	case 'n':
 		value, err = boolean(o.value)
-		d.set("node_exclusive", value, o.at)
+		d.set(pbs.AttrNodeExclusive, value, o.at)
 	case 'q':
 		d.ignore(o.at, "-q", "qalter always waits for the server's answer")
 	case 't':
@@ -69,7 +69,7 @@ func (d *draft) alter(o option, action *api.Action) (err error) {
 		action.Range, value, limited = strings.Cut(o.value, "%")
 		if limited {
 			value, err = integer(1, pbs.MaxArrayIndex)(value)
-			d.set("slot_limit", value, o.at)
+			d.set(pbs.AttrSlotLimit, value, o.at)
 		} else {
 			_, err = nonEmpty(o.value)
 		}

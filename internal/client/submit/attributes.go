@@ -37,39 +37,39 @@ func (d *draft) addAttribute(e entry) (err error) {
 		return err
 	}
 	switch e.name {
-	case "x":
+	case pbs.AttrExtensions:
 		d.extend(e.name, ";", value, e.at)
 		d.job.Written.Lists = append(d.job.Written.Lists,
 			translate.Resource{Name: translate.Extensions, Value: value, Position: e.at})
 		return nil
-	case "stagein", "stageout":
+	case pbs.AttrStageIn, pbs.AttrStageOut:
 		d.extend(e.name, ",", value, e.at)
 		return checkStaging(value)
 	case "job_radix":
 		d.ignore(e.at, e.String(), "the server starts a job on each of its hosts directly")
 		return nil
-	case "interactive":
+	case pbs.AttrInteractive:
 		value, err = boolean(value)
 		d.job.Interactive = value == "True"
 		return err
-	case "block":
+	case pbs.AttrBlock:
 		value, err = boolean(value)
 		d.job.Block = value == "True"
 		if !d.job.Block {
 			d.setOrClear(e.name, "", e.at)
 			return err
 		}
-	case "depend":
+	case pbs.AttrDepend:
 		d.extend(e.name, ",", value, e.at)
 		return nil
 	case "max_run_subjobs":
-		e.name = "slot_limit"
+		e.name = pbs.AttrSlotLimit
 		value, err = integer(1, pbs.MaxSlotLimit)(value)
-	case "fault_tolerant":
+	case pbs.AttrFaultTolerant:
 		value, err = boolean(value)
-	case "group_list":
+	case pbs.AttrGroupList:
 		value, err = nameList(value)
-	case "umask":
+	case pbs.AttrUmask:
 		value, err = umask(value)
 	}
 	d.set(e.name, value, e.at)
@@ -81,7 +81,7 @@ func withoutBreaks(name, value string) (string, error) {
 	switch {
 	case !strings.ContainsAny(value, "\r\n"):
 		return value, nil
-	case name == "depend", name == "x" && strings.Contains(strings.ToLower(value), "depend"):
+	case name == pbs.AttrDepend, name == pbs.AttrExtensions && strings.Contains(strings.ToLower(value), "depend"):
 		return strings.NewReplacer("\r", "", "\n", "").Replace(value), nil
 	}
 	return "", errors.New("it holds a line break")

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/internal/base/text"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -66,13 +67,13 @@ func (d *draft) configure(key, value string, at translate.Position) (err error) 
 		}
 	case "DEFAULTCKPT":
 		value, err = checkpoint(value)
-		d.set("Checkpoint", value, at)
+		d.set(pbs.AttrCheckpoint, value, at)
 	case "RERUNNABLEBYDEFAULT":
 		value, err = boolean(value)
-		d.set("Rerunable", value, at)
+		d.set(pbs.AttrRerunable, value, at)
 	case "FAULT_TOLERANT_BY_DEFAULT":
 		value, err = boolean(value)
-		d.set("fault_tolerant", value, at)
+		d.set(pbs.AttrFaultTolerant, value, at)
 	case "VALIDATEPATH":
 		value, err = boolean(value)
 		d.skipFolders = d.Offline || value == "False"

@@ -25,17 +25,17 @@ func ReadDependencies(s *api.Submission) ([]Dependency, error) {
 	for _, setting := range s.Settings {
 		values, option := []string{string(setting.Value)}, "-W depend="
 		switch setting.Name {
-		case "depend":
+		case pbs.AttrDepend:
 		case pbs.ResourcePrefix + "depend":
 			option = "depend="
-		case "x":
+		case pbs.AttrExtensions:
 			values, option = translate.ExtensionValues(string(setting.Value), "depend"), "-W x=depend:"
 		default:
 			continue
 		}
 		for _, value := range values {
 			d := Dependency{Subject: option + text.Shorten(value, maxShownValue), Position: setting.Position}
-			if err := d.read(value, setting.Name != "depend"); err != nil {
+			if err := d.read(value, setting.Name != pbs.AttrDepend); err != nil {
 				refusal := translate.Finding{
 					Level:    translate.Refused,
 					Position: d.Position,

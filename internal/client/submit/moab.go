@@ -46,7 +46,7 @@ func (d *draft) moabRange(o option) (string, error) {
 		if err != nil {
 			return "", err
 		}
-		d.set("Job_Name", checked, o.at)
+		d.set(pbs.AttrJobName, checked, o.at)
 	}
 	return indexes + limit, nil
 }
@@ -54,7 +54,7 @@ func (d *draft) moabRange(o option) (string, error) {
 // addMoabArrayRange gives an array of msub's the number of its elements. That variable also has each element get
 // MOAB_JOBARRAYINDEX.
 func (d *draft) addMoabArrayRange() {
-	request := d.get(torqueArray)
+	request := d.get(pbs.AttrArrayRequest)
 	if request.Value == "" || !d.Moab && !d.moabScript {
 		return
 	}

@@ -34,14 +34,14 @@ func readSettings(s *api.Submission, lists []translate.Resource) (settings pbs.S
 	for _, setting := range s.Settings {
 		value := string(setting.Value)
 		switch name, isResource := strings.CutPrefix(setting.Name, pbs.ResourcePrefix); {
-		case name == "depend":
+		case name == pbs.AttrDepend:
 		case isResource:
 			err = settings.SetResource(translate.Resource{Name: name, Value: value, Position: setting.Position})
-		case name == "queue":
+		case name == pbs.AttrQueue:
 			queue = value
-		case name == "x":
+		case name == pbs.AttrExtensions:
 			joined = append(joined, translate.Resource{Name: translate.Extensions, Value: value, Position: setting.Position})
-		case name == "L_Request":
+		case name == pbs.AttrTasks:
 			for _, tasks := range strings.Fields(value) {
 				if tasks != translate.Tasks {
 					joined = append(joined, translate.Resource{Name: translate.Tasks, Value: tasks, Position: setting.Position})
@@ -70,13 +70,13 @@ func readSettings(s *api.Submission, lists []translate.Resource) (settings pbs.S
 func setAttribute(settings *pbs.Settings, name, value string) error {
 	row := pbs.FindAttribute(name)
 	switch {
-	case name == "server":
+	case name == pbs.AttrServer:
 		return nil
 	case row == nil:
 		return errors.New("there is no such attribute")
 	case row.Set == nil:
 		return errors.New("only the server sets this attribute")
-	case name == torqueArray || name == proArray:
+	case name == pbs.AttrArrayRequest || name == pbs.AttrProIndexes:
 		if _, _, err := pbs.ParseArrayRequest(value); err != nil {
 			return err
 		}
@@ -88,27 +88,27 @@ func setAttribute(settings *pbs.Settings, name, value string) error {
 func Spelling(s api.Setting) string {
 	value := text.Shorten(string(s.Value), maxShownValue)
 	switch s.Name {
-	case "queue":
+	case pbs.AttrQueue:
 		return "-q " + value
-	case "server":
+	case pbs.AttrServer:
 		return "-q @" + value
-	case torqueArray:
+	case pbs.AttrArrayRequest:
 		return "-t " + value
-	case proArray:
+	case pbs.AttrProIndexes:
 		return "-J " + value
-	case "job_arguments":
+	case pbs.AttrJobArguments:
 		return "-F " + value
-	case "Execution_Time":
+	case pbs.AttrExecutionTime:
 		if at, err := strconv.ParseInt(value, 10, 64); err == nil {
 			return "-a " + time.Unix(at, 0).Format("200601021504.05")
 		}
-	case "slot_limit":
+	case pbs.AttrSlotLimit:
 		return "-W max_run_subjobs=" + value
-	case "forward_x11":
+	case pbs.AttrForwardX11:
 		return "-X"
-	case "Hold_Types":
+	case pbs.AttrHoldTypes:
 		return "-h"
-	case "node_exclusive":
+	case pbs.AttrNodeExclusive:
 		return "-n"
 	}
 	if letter, found := letterOf()[s.Name]; found {

@@ -8,13 +8,8 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/translate"
-)
-
-// The names of the two settings that ask for an array.
-const (
-	torqueArray = "job_array_request"
-	proArray    = "array_indices_submitted"
 )
 
 // maxSeconds bounds -b, -K and the waits of torque.cfg.
@@ -25,49 +20,49 @@ const maxSeconds = 1<<31 - 1
 func (d *draft) attributeOf(letter byte) (name string, check func(string) (string, error)) {
 	switch letter {
 	case 'a':
-		return "Execution_Time", d.startTime
+		return pbs.AttrExecutionTime, d.startTime
 	case 'A':
-		return "Account_Name", func(text string) (string, error) { return text, nil }
+		return pbs.AttrAccountName, func(text string) (string, error) { return text, nil }
 	case 'c':
-		return "Checkpoint", checkpoint
+		return pbs.AttrCheckpoint, checkpoint
 	case 'e':
-		return "Error_Path", d.outputPath
+		return pbs.AttrErrorPath, d.outputPath
 	case 'E', 'n':
-		return "node_exclusive", always("True")
+		return pbs.AttrNodeExclusive, always("True")
 	case 'f':
-		return "fault_tolerant", always("True")
+		return pbs.AttrFaultTolerant, always("True")
 	case 'h':
-		return "Hold_Types", always("u")
+		return pbs.AttrHoldTypes, always("u")
 	case 'i':
-		return "idle_slot_limit", integer(1, maxSeconds)
+		return pbs.AttrIdleSlotLimit, integer(1, maxSeconds)
 	case 'j':
-		return "Join_Path", joinPath
+		return pbs.AttrJoinPath, joinPath
 	case 'k':
-		return "Keep_Files", keepFiles
+		return pbs.AttrKeepFiles, keepFiles
 	case 'K':
-		return "user_kill_delay", integer(1, maxSeconds)
+		return pbs.AttrUserKillDelay, integer(1, maxSeconds)
 	case 'm':
-		return "Mail_Points", mailPoints
+		return pbs.AttrMailPoints, mailPoints
 	case 'M':
-		return "Mail_Users", nameList
+		return pbs.AttrMailUsers, nameList
 	case 'N':
-		return "Job_Name", jobName
+		return pbs.AttrJobName, jobName
 	case 'o':
-		return "Output_Path", d.outputPath
+		return pbs.AttrOutputPath, d.outputPath
 	case 'p':
-		return "Priority", integer(-1024, 1023)
+		return pbs.AttrPriority, integer(-1024, 1023)
 	case 'P':
-		return "proxy_user", nonEmpty
+		return pbs.AttrProxyUser, nonEmpty
 	case 'r':
-		return "Rerunable", boolean
+		return pbs.AttrRerunable, boolean
 	case 'R':
-		return "Remove_Files", removeFiles
+		return pbs.AttrRemoveFiles, removeFiles
 	case 'S':
-		return "Shell_Path_List", d.shellList
+		return pbs.AttrShellPathList, d.shellList
 	case 'T':
-		return "jobtype", nonEmpty
+		return pbs.AttrJobType, nonEmpty
 	case 'u':
-		return "User_List", nameList
+		return pbs.AttrUserList, nameList
 	}
 	return "", nil
 }
@@ -138,7 +133,7 @@ func (d *draft) applyValue(o option) (err error) {
 	case 'w':
 		d.workDir, err = d.folder(o)
 	case 'F':
-		d.setOrClear("job_arguments", o.value, o.at)
+		d.setOrClear(pbs.AttrJobArguments, o.value, o.at)
 	case 'I':
 		d.job.Interactive = true
 	case 'J', 't':
@@ -158,7 +153,7 @@ func (d *draft) applyValue(o option) (err error) {
 	case 'x':
 		d.runCommand = o
 	case 'X':
-		d.set("forward_x11", "True", o.at)
+		d.set(pbs.AttrForwardX11, "True", o.at)
 	case 'z':
 		d.job.Quiet = true
 	}
@@ -172,7 +167,7 @@ func seconds(text string) (time.Duration, error) {
 }
 
 func (d *draft) setArray(o option) (err error) {
-	name, other := torqueArray, proArray
+	name, other := pbs.AttrArrayRequest, pbs.AttrProIndexes
 	if o.letter == 't' && d.isMoabs(o) {
 		o.value, err = d.moabRange(o)
 		if err != nil {
@@ -198,26 +193,26 @@ func (d *draft) setDestination(o option) error {
 	if strings.ContainsAny(server, "@/ \t") {
 		return errors.New("write QUEUE, QUEUE@SERVER or @SERVER")
 	}
-	d.setOrClear("queue", queue, o.at)
-	d.setOrClear("server", server, o.at)
+	d.setOrClear(pbs.AttrQueue, queue, o.at)
+	d.setOrClear(pbs.AttrServer, server, o.at)
 	return nil
 }
 
 func (d *draft) checkCombinations() error {
-	array := d.has(torqueArray) || d.has(proArray)
-	limited := strings.Contains(string(d.get(torqueArray).Value+d.get(proArray).Value), "%")
+	array := d.has(pbs.AttrArrayRequest) || d.has(pbs.AttrProIndexes)
+	limited := strings.Contains(string(d.get(pbs.AttrArrayRequest).Value+d.get(pbs.AttrProIndexes).Value), "%")
 	switch {
-	case d.has("slot_limit") && limited:
-		return errorAt(StatusUsage, d.get("slot_limit").Position,
+	case d.has(pbs.AttrSlotLimit) && limited:
+		return errorAt(StatusUsage, d.get(pbs.AttrSlotLimit).Position,
 			"max_run_subjobs and the range's %% both limit the array; drop one of them")
-	case d.has("idle_slot_limit") && !array:
-		return errorAt(StatusUsage, d.get("idle_slot_limit").Position,
+	case d.has(pbs.AttrIdleSlotLimit) && !array:
+		return errorAt(StatusUsage, d.get(pbs.AttrIdleSlotLimit).Position,
 			"-i limits the idle elements of an array; add -t, or drop -i")
 	case d.runCommand.letter != 0 && !d.job.Interactive:
 		return errorAt(StatusUsage, d.runCommand.at,
 			"-x runs a command in an interactive job; add -I, or write qsub -- COMMAND for a batch job")
-	case d.has("forward_x11") && d.getenv("DISPLAY") == "" && !d.Offline:
-		return errorAt(StatusUsage, d.get("forward_x11").Position,
+	case d.has(pbs.AttrForwardX11) && d.getenv("DISPLAY") == "" && !d.Offline:
+		return errorAt(StatusUsage, d.get(pbs.AttrForwardX11).Position,
 			"DISPLAY not set; -X needs a display, so log in with ssh -X or drop -X")
 	case d.job.Interactive && array:
 		return errorf(StatusUsage, "an interactive job cannot be an array; drop -I or the range")

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -108,15 +109,15 @@ func (d *draft) isRelative(name string) bool {
 // noteOutput warns of the output files that will not appear where the user expects them.
 func (d *draft) noteOutput() {
 	for _, stream := range []struct{ name, option, joinedBy, other string }{
-		{"Output_Path", "-o ", "eo", "Error_Path"},
-		{"Error_Path", "-e ", "oe", "Output_Path"},
+		{pbs.AttrOutputPath, "-o ", "eo", pbs.AttrErrorPath},
+		{pbs.AttrErrorPath, "-e ", "oe", pbs.AttrOutputPath},
 	} {
 		setting := d.get(stream.name)
 		path := string(setting.Value)
 		folder, _ := filepath.Split(path)
 		switch {
 		case path == "":
-		case string(d.get("Join_Path").Value) == stream.joinedBy:
+		case string(d.get(pbs.AttrJoinPath).Value) == stream.joinedBy:
 			if setting.Value != d.get(stream.other).Value {
 				d.addFinding(translate.Finding{
 					Level: translate.Ignored, Position: setting.Position, Subject: stream.option + path,

@@ -60,10 +60,10 @@ func (d *draft) addTasks(o option) error {
 	}
 	if len(d.tasks) > 0 && d.tasks[0].Position.Line > 0 && !o.inScript() {
 		d.tasks = nil
-		d.setOrClear("L_Request", "", o.at)
+		d.setOrClear(pbs.AttrTasks, "", o.at)
 	}
 	d.tasks = append(d.tasks, tasks)
-	d.extend("L_Request", " ", "-L "+o.value, o.at)
+	d.extend(pbs.AttrTasks, " ", "-L "+o.value, o.at)
 	return nil
 }
 

@@ -149,7 +149,7 @@ func explainRemark(kind pbsscript.RemarkKind) (cause translate.Cause, reason str
 
 // setWork says what the job runs: a script, a command or a shell on the user's terminal.
 func (d *draft) setWork(src *source) error {
-	if arguments := d.get("job_arguments"); arguments.Value != "" && (d.job.Interactive || src.isCommand) {
+	if arguments := d.get(pbs.AttrJobArguments); arguments.Value != "" && (d.job.Interactive || src.isCommand) {
 		d.ignore(
 			arguments.Position,
 			"-F "+text.Shorten(string(arguments.Value), maxShownValue),
@@ -185,7 +185,7 @@ func (d *draft) setInteractive(src *source) error {
 	case d.runCommand.letter != 0 && len(src.operands) == 0:
 		return errorAt(StatusUsage, d.runCommand.at, "-x needs a command, as in qsub -I -x hostname")
 	case d.runCommand.letter != 0 || src.isCommand:
-		d.set("inter_cmd", d.commandLine(src.operands), translate.Position{})
+		d.set(pbs.AttrInteractiveCommand, d.commandLine(src.operands), translate.Position{})
 	case len(src.operands) > 0:
 		d.ignore(translate.Position{}, src.name, "an interactive job takes only the directives of a script; add -x to run it")
 	}
@@ -193,8 +193,8 @@ func (d *draft) setInteractive(src *source) error {
 		return errorf(StatusScript,
 			"standard input must be a terminal for an interactive job; to wait for a batch job, use -W block=true")
 	}
-	d.set("interactive", "True", translate.Position{})
-	d.set("Rerunable", "False", translate.Position{})
+	d.set(pbs.AttrInteractive, "True", translate.Position{})
+	d.set(pbs.AttrRerunable, "False", translate.Position{})
 	return nil
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/base/getopt"
 	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/pbsscript"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -204,15 +205,15 @@ func (d *draft) finish(src *source) (*Job, error) {
 		}
 	}
 	d.noteOutput()
-	if !d.has("Job_Name") {
-		d.set("Job_Name", defaultName(filepath.Base(src.name)), translate.Position{})
+	if !d.has(pbs.AttrJobName) {
+		d.set(pbs.AttrJobName, defaultName(filepath.Base(src.name)), translate.Position{})
 	}
-	d.set("init_work_dir", d.submitDir(), translate.Position{})
+	d.set(pbs.AttrWorkDir, d.submitDir(), translate.Position{})
 	if len(d.Args) > 0 {
-		d.set("submit_args", text.Shorten(strings.Join(d.Args, " "), maxShownArgs), translate.Position{})
+		d.set(pbs.AttrSubmitArgs, text.Shorten(strings.Join(d.Args, " "), maxShownArgs), translate.Position{})
 	}
 	if dialect := d.getenv("PBSGATE_DIALECT"); dialect != "" {
-		d.set("dialect", strings.ToLower(dialect), translate.Position{})
+		d.set(pbs.AttrDialect, strings.ToLower(dialect), translate.Position{})
 	}
 	d.addMoabArrayRange()
 	environment, err := d.environment()

@@ -19,8 +19,7 @@ const (
 	// slotBits bounds the numbers of a host's cores.
 	slotBits = 16
 
-	usedPrefix = "resources_used."
-	tasksKey   = "Resource_Request_2.0"
+	tasksKey = "Resource_Request_2.0"
 )
 
 // Keys that an end record has only if the job's output was cut, or not all of its files were delivered.
@@ -136,7 +135,7 @@ func (e *ending) set(key, value string) (err error) {
 		e.Cores, err = parseInteger(value)
 	case "Exit_status":
 		e.ExitStatus, err = parseInteger(value)
-	case usedPrefix + "walltime":
+	case pbs.UsedPrefix + "walltime":
 		e.used = value
 	case "x":
 		e.ask(translate.Extensions, value)
@@ -203,7 +202,7 @@ func isKey(word string) bool {
 		tasksKey:
 		return true
 	}
-	return strings.HasPrefix(word, pbs.ResourcePrefix) || strings.HasPrefix(word, usedPrefix)
+	return strings.HasPrefix(word, pbs.ResourcePrefix) || strings.HasPrefix(word, pbs.UsedPrefix)
 }
 
 func parseTime(text string) (time.Time, error) {

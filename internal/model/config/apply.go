@@ -30,7 +30,7 @@ func (c *Config) Apply(d *api.Directive, role Role, now int64) (*Config, []trans
 		return nil, nil, err
 	}
 	if name := next.Server.DefaultQueue; name != c.Server.DefaultQueue && name != "" && next.Queue(name) == nil {
-		a.note(translate.Exact, "default_queue", "there is no queue "+name+" yet; until there is, jobs must name another")
+		a.note(translate.Exact, AttrDefaultQueue, "there is no queue "+name+" yet; until there is, jobs must name another")
 	}
 	a.notePolicy(&next)
 	return &next, a.findings, nil
@@ -226,7 +226,7 @@ func (b *Backend) check() error {
 }
 
 func (c *Config) checkBackendNames() error {
-	users := map[string]string{c.Server.DefaultBackend: "default_backend"}
+	users := map[string]string{c.Server.DefaultBackend: AttrDefaultBackend}
 	for _, q := range c.Queues {
 		users[q.Backend] = fmt.Sprintf("queue %s", q.Name)
 	}

@@ -17,7 +17,7 @@ const (
 func conventionRows() []row[Server] {
 	type S = Server
 	return []row[S]{
-		truth("node_packing", func(s *S) *Optional[bool] { return &s.NodePacking }).by(Manager),
+		truth(AttrNodePacking, func(s *S) *Optional[bool] { return &s.NodePacking }).by(Manager),
 		word("bare_nodes", func(s *S) *string { return &s.BareNodes },
 			choice("hosts", bareCores, bareWholeNodes)).by(Manager),
 		word("slurm_ppn", func(s *S) *string { return &s.SlurmPPN }, choice("tasks", ppnAsThreads)).by(Manager),

@@ -113,7 +113,7 @@ func reported[T any](names string) []row[T] {
 func (a *application) noteIneffective(name string, inert bool, e edit) {
 	subject := strings.TrimSuffix(name+"."+e.resource, ".")
 	_, isAmount := translate.Amount(e.resource, e.value)
-	isLimit := name == "resources_max" || name == "resources_min"
+	isLimit := name == AttrResourcesMax || name == AttrResourcesMin
 	switch {
 	case e.operator == "":
 	case inert:
@@ -121,7 +121,7 @@ func (a *application) noteIneffective(name string, inert bool, e edit) {
 			Level: translate.Ignored, Subject: subject, Reason: "it is kept and printed, but has no effect here",
 			Cause: translate.OnlyStored, Attribute: subject,
 		})
-	case name == "resources_available":
+	case name == AttrResourcesAvailable:
 		a.note(translate.Approximated, subject, "nodect lets in jobs that today's nodes cannot hold; no total is enforced")
 	case subject == "resources_default.neednodes":
 		a.note(translate.Ignored, subject, "to send jobs to the nodes with a property, set resources_default.feature")
@@ -134,7 +134,7 @@ func (a *application) noteIneffective(name string, inert bool, e edit) {
 	case isLimit && e.resource == "nodes" && strings.Contains(e.value, ":"):
 		a.note(translate.Approximated, subject,
 			"only the number of nodes is compared; limit cores with procct and GPUs with gpus")
-	case name == "state" && e.operator != "-=" && strings.Contains(e.value, "down"):
+	case name == AttrState && e.operator != "-=" && strings.Contains(e.value, "down"):
 		a.note(translate.Ignored, "state=down", "a node is down only while it does not answer; use offline")
 	}
 }

@@ -82,7 +82,7 @@ func nodeWords(line string) ([]string, error) {
 func nodeDirective(words []string) *api.Directive {
 	d := &api.Directive{Command: api.Create, Kind: api.Node, Name: strings.TrimSuffix(words[0], ":ts")}
 	for _, w := range words[1:] {
-		change := api.Change{Name: "properties", Operator: "+=", Value: w}
+		change := api.Change{Name: AttrProperties, Operator: "+=", Value: w}
 		if name, value, assigns := strings.Cut(w, "="); assigns {
 			change = api.Change{Name: name, Operator: "=", Value: value}
 		}

@@ -67,14 +67,14 @@ func (r *Reservation) Admits(who backends.Credentials) bool {
 var reservationTable = sync.OnceValue(func() []row[Reservation] {
 	type R = Reservation
 	return []row[R]{
-		moment("start", func(r *R) *int64 { return &r.Start }),
-		moment("end", func(r *R) *int64 { return &r.End }),
+		moment(AttrStart, func(r *R) *int64 { return &r.Start }),
+		moment(AttrEnd, func(r *R) *int64 { return &r.End }),
 		reservedHosts(),
-		list("users", func(r *R) *[]string { return &r.Users }, plainName),
-		list("groups", func(r *R) *[]string { return &r.Groups }, plainName),
-		list("accounts", func(r *R) *[]string { return &r.Accounts }, noControls),
-		list("queues", func(r *R) *[]string { return &r.Queues }, plainName),
-		prose("comment", func(r *R) *string { return &r.Comment }, noControls),
+		list(AttrUsers, func(r *R) *[]string { return &r.Users }, plainName),
+		list(AttrGroups, func(r *R) *[]string { return &r.Groups }, plainName),
+		list(AttrAccounts, func(r *R) *[]string { return &r.Accounts }, noControls),
+		list(AttrQueues, func(r *R) *[]string { return &r.Queues }, plainName),
+		prose(AttrComment, func(r *R) *string { return &r.Comment }, noControls),
 	}
 })
 
@@ -87,7 +87,7 @@ func plainName(value string) (string, error) {
 }
 
 func reservedHosts() row[Reservation] {
-	hosts := list("hosts", func(r *Reservation) *[]string { return &r.Hosts }, oneWord)
+	hosts := list(AttrHosts, func(r *Reservation) *[]string { return &r.Hosts }, oneWord)
 	change := hosts.change
 	hosts.change = func(r *Reservation, e edit) error {
 		err := change(r, e)

@@ -38,23 +38,23 @@ const (
 func schedulingRows() []row[Server] {
 	type S = Server
 	rows := []row[S]{
-		truth("backfill", func(s *S) *Optional[bool] { return &s.policy.backfill }),
-		bounded("reservation_depth", func(s *S) *Optional[int] { return &s.policy.depth }, 1, maxDepth),
-		word("node_allocation", func(s *S) *string { return &s.policy.allocation },
+		truth(AttrBackfill, func(s *S) *Optional[bool] { return &s.policy.backfill }),
+		bounded(AttrReservationDepth, func(s *S) *Optional[int] { return &s.policy.depth }, 1, maxDepth),
+		word(AttrNodeAllocation, func(s *S) *string { return &s.policy.allocation },
 			choice(string(backends.FirstFit), string(backends.Pack), string(backends.Spread))),
-		decimal("wait_weight", func(s *S) *Optional[float64] { return &s.policy.waitWeight }, MinWaitWeight, MaxWeight),
-		decimal("queue_priority_weight", func(s *S) *Optional[float64] { return &s.policy.queueWeight }, 0, MaxWeight),
-		decimal("job_priority_weight", func(s *S) *Optional[float64] { return &s.policy.jobWeight }, 0, MaxWeight),
-		decimal("size_weight", func(s *S) *Optional[float64] { return &s.policy.sizeWeight }, -MaxWeight, MaxWeight),
-		truth("fairshare", func(s *S) *Optional[bool] { return &s.policy.fairShare }),
+		decimal(AttrWaitWeight, func(s *S) *Optional[float64] { return &s.policy.waitWeight }, MinWaitWeight, MaxWeight),
+		decimal(AttrQueuePriorityWeight, func(s *S) *Optional[float64] { return &s.policy.queueWeight }, 0, MaxWeight),
+		decimal(AttrJobPriorityWeight, func(s *S) *Optional[float64] { return &s.policy.jobWeight }, 0, MaxWeight),
+		decimal(AttrSizeWeight, func(s *S) *Optional[float64] { return &s.policy.sizeWeight }, -MaxWeight, MaxWeight),
+		truth(AttrFairshare, func(s *S) *Optional[bool] { return &s.policy.fairShare }),
 		decimal("fairshare_user_weight", func(s *S) *Optional[float64] { return &s.policy.userWeight }, 0, MaxWeight),
 		decimal("fairshare_group_weight", func(s *S) *Optional[float64] { return &s.policy.groupWeight }, 0, MaxWeight),
 		decimal("fairshare_account_weight", func(s *S) *Optional[float64] { return &s.policy.accountWeight }, 0, MaxWeight),
-		word("fairshare_interval", func(s *S) *string { return &s.policy.interval }, interval),
-		bounded("fairshare_depth", func(s *S) *Optional[int] { return &s.policy.windows }, 1, maxWindows),
-		decimal("fairshare_decay", func(s *S) *Optional[float64] { return &s.policy.decay }, 0, 1),
-		keyedList("fairshare_targets", func(s *S) *[]string { return &s.policy.targets }, target),
-		keyedList("floating_gres", func(s *S) *[]string { return &s.policy.floating }, generic),
+		word(AttrFairshareInterval, func(s *S) *string { return &s.policy.interval }, interval),
+		bounded(AttrFairshareDepth, func(s *S) *Optional[int] { return &s.policy.windows }, 1, maxWindows),
+		decimal(AttrFairshareDecay, func(s *S) *Optional[float64] { return &s.policy.decay }, 0, 1),
+		keyedList(AttrFairshareTargets, func(s *S) *[]string { return &s.policy.targets }, target),
+		keyedList(AttrFloatingGres, func(s *S) *[]string { return &s.policy.floating }, generic),
 	}
 	for i := range rows {
 		rows[i].role = Manager
@@ -149,14 +149,14 @@ func (a *application) notePolicy(c *Config) {
 	sets := func(name string) bool {
 		return slices.ContainsFunc(a.Changes, func(change api.Change) bool { return strings.EqualFold(change.Name, name) })
 	}
-	if err := c.FairShare().Check(); err != nil && (sets("fairshare_depth") || sets("fairshare_interval")) {
-		a.note(translate.Approximated, "fairshare_depth", err.Error()+"; older use does not count")
+	if err := c.FairShare().Check(); err != nil && (sets(AttrFairshareDepth) || sets(AttrFairshareInterval)) {
+		a.note(translate.Approximated, AttrFairshareDepth, err.Error()+"; older use does not count")
 	}
-	if s.nodePack.IsSet && s.allocation != "" && sets("node_pack") {
-		a.note(translate.Ignored, "node_pack", "node_allocation is set, and decides")
+	if s.nodePack.IsSet && s.allocation != "" && sets(AttrNodePack) {
+		a.note(translate.Ignored, AttrNodePack, "node_allocation is set, and decides")
 	}
-	if s.depth.IsSet && !s.backfill.Or(true) && sets("reservation_depth") {
-		a.note(translate.Ignored, "reservation_depth", "backfill is off, so jobs start strictly in order")
+	if s.depth.IsSet && !s.backfill.Or(true) && sets(AttrReservationDepth) {
+		a.note(translate.Ignored, AttrReservationDepth, "backfill is off, so jobs start strictly in order")
 	}
 }
 

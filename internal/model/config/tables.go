@@ -15,35 +15,35 @@ var serverTable = sync.OnceValue(func() []row[Server] {
 	type S = Server
 	kept := func(names string) []row[S] { return inert(func(s *S) *pbs.Resources { return &s.inert }, names) }
 	return slices.Concat([]row[S]{
-		status[S]("server_state"),
-		truth("scheduling", func(s *S) *Optional[bool] { return &s.Scheduling }),
-		integer("max_running", func(s *S) *Optional[int] { return &s.MaxRunning }, 0),
-		integer("max_user_run", func(s *S) *Optional[int] { return &s.MaxUserRun }, 0),
-		integer("max_group_run", func(s *S) *Optional[int] { return &s.MaxGroupRun }, 0),
-		status[S]("total_jobs"),
-		status[S]("state_count"),
-		truth("acl_host_enable", func(s *S) *Optional[bool] { return &s.HostACLEnabled }).by(Manager),
-		accessList("acl_hosts", func(s *S) *[]string { return &s.HostACL }, oneWord).by(Manager),
+		status[S](AttrServerState),
+		truth(AttrScheduling, func(s *S) *Optional[bool] { return &s.Scheduling }),
+		integer(AttrMaxRunning, func(s *S) *Optional[int] { return &s.MaxRunning }, 0),
+		integer(AttrMaxUserRun, func(s *S) *Optional[int] { return &s.MaxUserRun }, 0),
+		integer(AttrMaxGroupRun, func(s *S) *Optional[int] { return &s.MaxGroupRun }, 0),
+		status[S](AttrTotalJobs),
+		status[S](AttrStateCount),
+		truth(AttrACLHostEnable, func(s *S) *Optional[bool] { return &s.HostACLEnabled }).by(Manager),
+		accessList(AttrACLHosts, func(s *S) *[]string { return &s.HostACL }, oneWord).by(Manager),
 		truth("acl_user_enable", func(s *S) *Optional[bool] { return &s.UserACLEnabled }).by(Manager),
 		accessList("acl_users", func(s *S) *[]string { return &s.UserACL }, oneWord).by(Manager),
-		accessList("acl_roots", func(s *S) *[]string { return &s.Roots }, oneWord).by(Owner),
-		accessList("managers", func(s *S) *[]string { return &s.Managers }, userAtHost).by(Manager),
-		accessList("operators", func(s *S) *[]string { return &s.Operators }, userAtHost).by(Manager),
-		word("default_queue", func(s *S) *string { return &s.DefaultQueue }, oneWord),
+		accessList(AttrACLRoots, func(s *S) *[]string { return &s.Roots }, oneWord).by(Owner),
+		accessList(AttrManagers, func(s *S) *[]string { return &s.Managers }, userAtHost).by(Manager),
+		accessList(AttrOperators, func(s *S) *[]string { return &s.Operators }, userAtHost).by(Manager),
+		word(AttrDefaultQueue, func(s *S) *string { return &s.DefaultQueue }, oneWord),
 	}, kept("log_events"), []row[S]{
 		word("mail_from", func(s *S) *string { return &s.MailFrom }, oneWord).by(Manager),
 		truth("query_other_jobs", func(s *S) *Optional[bool] { return &s.QueryOtherJobs }).by(Manager),
-		resources("resources_available", func(s *S) *pbs.Resources { return &s.Available }),
-		resources("resources_default", func(s *S) *pbs.Resources { return &s.Defaults }),
-		resources("resources_max", func(s *S) *pbs.Resources { return &s.Maxima }),
+		resources(AttrResourcesAvailable, func(s *S) *pbs.Resources { return &s.Available }),
+		resources(AttrResourcesDefault, func(s *S) *pbs.Resources { return &s.Defaults }),
+		resources(AttrResourcesMax, func(s *S) *pbs.Resources { return &s.Maxima }),
 	}, kept("resources_cost system_cost scheduler_iteration node_ping_rate node_check_rate tcp_timeout"), []row[S]{
-		prose("comment", func(s *S) *string { return &s.Comment }, noControls),
+		prose(AttrComment, func(s *S) *string { return &s.Comment }, noControls),
 	}, kept("default_node"), []row[S]{
-		truth("node_pack", func(s *S) *Optional[bool] { return &s.policy.nodePack }).by(Manager),
+		truth(AttrNodePack, func(s *S) *Optional[bool] { return &s.policy.nodePack }).by(Manager),
 	}, kept(`node_suffix job_stat_rate poll_jobs log_level down_on_error disable_server_id_check
 		job_nanny owner_purge queue_centric_limits mom_job_sync`), []row[S]{
-		word("mail_domain", func(s *S) *string { return &s.MailDomain }, oneWord).by(Manager),
-		status[S]("pbs_version"),
+		word(AttrMailDomain, func(s *S) *string { return &s.MailDomain }, oneWord).by(Manager),
+		status[S](AttrPBSVersion),
 		integer("kill_delay", func(s *S) *Optional[int] { return &s.KillDelay }, 0),
 		truth("acl_logic_or", func(s *S) *Optional[bool] { return &s.ACLLogicOr }).by(Manager),
 		truth("acl_group_sloppy", func(s *S) *Optional[bool] { return &s.ACLGroupSloppy }).by(Manager),
@@ -52,7 +52,7 @@ var serverTable = sync.OnceValue(func() []row[Server] {
 		truth("allow_node_submit", func(s *S) *Optional[bool] { return &s.AllowNodeSubmit }).by(Manager),
 	}, kept(`allow_proxy_user auto_node_np log_file_max_size log_file_roll_depth
 		log_keep_days`), []row[S]{
-		integer("next_job_number", func(s *S) *Optional[int] { return &s.NextJobNumber }, 0).by(Manager),
+		integer(AttrNextJobNumber, func(s *S) *Optional[int] { return &s.NextJobNumber }, 0).by(Manager),
 	}, kept(`tokens extra_resc server_name sched_version accounting_keep_days lock_file lock_file_update_time
 		lock_file_check_time credential_lifetime job_must_report checkpoint_dir`), []row[S]{
 		truth("display_job_server_suffix", func(s *S) *Optional[bool] { return &s.ShowSuffix }).by(Manager),
@@ -73,14 +73,14 @@ var serverTable = sync.OnceValue(func() []row[Server] {
 		default_gpu_mode gres_modifiers`), []row[S]{
 		// The server runs this program with its own rights, which a manager need not have.
 		word("sendmail_path", func(s *S) *string { return &s.Sendmail }, absolutePath).by(Owner),
-		word("default_backend", func(s *S) *string { return &s.DefaultBackend }, oneWord).by(Manager),
-		word("dialect", func(s *S) *string { return &s.Dialect }, choice(pbs.TorqueDialect, pbs.ProDialect)).by(Manager),
-		word("listen", func(s *S) *string { return &s.Listen }, hostAndPort).by(Owner),
+		word(AttrDefaultBackend, func(s *S) *string { return &s.DefaultBackend }, oneWord).by(Manager),
+		word(AttrDialect, func(s *S) *string { return &s.Dialect }, choice(pbs.TorqueDialect, pbs.ProDialect)).by(Manager),
+		word(AttrListen, func(s *S) *string { return &s.Listen }, hostAndPort).by(Owner),
 		word("metrics_listen", func(s *S) *string { return &s.MetricsListen }, fixedAddress).by(Owner),
 		integer("certificate_lifetime", func(s *S) *Optional[int] { return &s.CertificateLifetime }, 3).by(Owner),
 		list("shared_paths", func(s *S) *[]string { return &s.SharedPaths }, absolutePath).by(Manager),
 		integer("node_requeue_delay", func(s *S) *Optional[int] { return &s.NodeRequeueDelay }, 0),
-		truth("pbsdsh_exit_status", func(s *S) *Optional[bool] { return &s.PbsdshExitStatus }),
+		truth(AttrPbsdshExitStatus, func(s *S) *Optional[bool] { return &s.PbsdshExitStatus }),
 	}, conventionRows(), schedulingRows())
 })
 
@@ -94,21 +94,21 @@ var queueTable = sync.OnceValue(func() []row[Queue] {
 	type Q = Queue
 	kept := func(names string) []row[Q] { return inert(func(q *Q) *pbs.Resources { return &q.inert }, names) }
 	return slices.Concat([]row[Q]{
-		word("queue_type", func(q *Q) *string { return &q.Type }, choice(Execution, Route)),
-		integer("Priority", func(q *Q) *Optional[int] { return &q.Priority }, math.MinInt32),
+		word(AttrQueueType, func(q *Q) *string { return &q.Type }, choice(Execution, Route)),
+		integer(AttrPriority, func(q *Q) *Optional[int] { return &q.Priority }, math.MinInt32),
 		integer("max_queuable", func(q *Q) *Optional[int] { return &q.MaxQueuable }, 0),
 		integer("max_user_queuable", func(q *Q) *Optional[int] { return &q.MaxUserQueuable }, 0),
-		status[Q]("total_jobs"),
-		status[Q]("state_count"),
-		integer("max_running", func(q *Q) *Optional[int] { return &q.MaxRunning }, 0),
-		truth("acl_host_enable", func(q *Q) *Optional[bool] { return &q.HostACLEnabled }),
-		accessList("acl_hosts", func(q *Q) *[]string { return &q.HostACL }, oneWord),
+		status[Q](AttrTotalJobs),
+		status[Q](AttrStateCount),
+		integer(AttrMaxRunning, func(q *Q) *Optional[int] { return &q.MaxRunning }, 0),
+		truth(AttrACLHostEnable, func(q *Q) *Optional[bool] { return &q.HostACLEnabled }),
+		accessList(AttrACLHosts, func(q *Q) *[]string { return &q.HostACL }, oneWord),
 		truth("acl_user_enable", func(q *Q) *Optional[bool] { return &q.UserACLEnabled }),
 		accessList("acl_users", func(q *Q) *[]string { return &q.UserACL }, oneWord),
 		truth("from_route_only", func(q *Q) *Optional[bool] { return &q.FromRouteOnly }),
-		resources("resources_max", func(q *Q) *pbs.Resources { return &q.Maxima }),
-		resources("resources_min", func(q *Q) *pbs.Resources { return &q.Minima }),
-		resources("resources_default", func(q *Q) *pbs.Resources { return &q.Defaults }),
+		resources(AttrResourcesMax, func(q *Q) *pbs.Resources { return &q.Maxima }),
+		resources(AttrResourcesMin, func(q *Q) *pbs.Resources { return &q.Minima }),
+		resources(AttrResourcesDefault, func(q *Q) *pbs.Resources { return &q.Defaults }),
 		truth("acl_group_enable", func(q *Q) *Optional[bool] { return &q.GroupACLEnabled }),
 		accessList("acl_groups", func(q *Q) *[]string { return &q.GroupACL }, noControls),
 		truth("acl_logic_or", func(q *Q) *Optional[bool] { return &q.ACLLogicOr }),
@@ -117,33 +117,33 @@ var queueTable = sync.OnceValue(func() []row[Queue] {
 		list("disallowed_types", func(q *Q) *[]string { return &q.DisallowedTypes }, jobTypes),
 	}, kept("checkpoint_dir checkpoint_min checkpoint_defaults resources_available"), []row[Q]{
 		integer("kill_delay", func(q *Q) *Optional[int] { return &q.KillDelay }, 0).only(Execution),
-		integer("max_user_run", func(q *Q) *Optional[int] { return &q.MaxUserRun }, 0).only(Execution),
-		integer("max_group_run", func(q *Q) *Optional[int] { return &q.MaxGroupRun }, 0).only(Execution),
+		integer(AttrMaxUserRun, func(q *Q) *Optional[int] { return &q.MaxUserRun }, 0).only(Execution),
+		integer(AttrMaxGroupRun, func(q *Q) *Optional[int] { return &q.MaxGroupRun }, 0).only(Execution),
 		integer("keep_completed", func(q *Q) *Optional[int] { return &q.KeepCompleted }, 0),
-		list("route_destinations", func(q *Q) *[]string { return &q.Destinations }, oneWord).only(Route),
+		list(AttrRouteDestinations, func(q *Q) *[]string { return &q.Destinations }, oneWord).only(Route),
 	}, kept("alt_router route_held_jobs route_waiting_jobs route_retry_time route_lifetime"), []row[Q]{
-		truth("enabled", func(q *Q) *Optional[bool] { return &q.Enabled }),
-		truth("started", func(q *Q) *Optional[bool] { return &q.Started }),
+		truth(AttrEnabled, func(q *Q) *Optional[bool] { return &q.Enabled }),
+		truth(AttrStarted, func(q *Q) *Optional[bool] { return &q.Started }),
 	}, kept(`hostlist restartable max_report is_transit features_required required_login_property req_information_max
 		req_information_min req_information_default ghost_queue rendezvous_retry reserved_expedite reserved_sync`), []row[Q]{
-		word("backend", func(q *Q) *string { return &q.Backend }, oneWord).only(Execution).by(Manager),
-		word("partition", func(q *Q) *string { return &q.Partition }, oneWord).only(Execution).by(Manager),
+		word(AttrBackend, func(q *Q) *string { return &q.Backend }, oneWord).only(Execution).by(Manager),
+		word(AttrPartition, func(q *Q) *string { return &q.Partition }, oneWord).only(Execution).by(Manager),
 	})
 })
 
 var nodeTable = sync.OnceValue(func() []row[Node] {
 	kept := func(names string) []row[Node] { return inert(func(n *Node) *pbs.Resources { return &n.inert }, names) }
 	return slices.Concat([]row[Node]{
-		{name: "state", role: Operator, show: showNodeState, change: changeNodeState},
-		fixed[Node]("power_state", "Running"),
-		integer("np", func(n *Node) *Optional[int] { return &n.Cores }, 1),
-		list("properties", func(n *Node) *[]string { return &n.Properties }, oneWord),
-		fixed[Node]("ntype", "cluster"),
+		{name: AttrState, role: Operator, show: showNodeState, change: changeNodeState},
+		fixed[Node](AttrPowerState, "Running"),
+		integer(AttrNP, func(n *Node) *Optional[int] { return &n.Cores }, 1),
+		list(AttrProperties, func(n *Node) *[]string { return &n.Properties }, oneWord),
+		fixed[Node](AttrNType, "cluster"),
 	}, reported[Node]("jobs status"), []row[Node]{
-		prose("note", func(n *Node) *string { return &n.Note }, noControls),
-		integer("gpus", func(n *Node) *Optional[int] { return &n.GPUs }, 0),
-		word("memory", func(n *Node) *string { return &n.Memory }, size),
-		keyedList("gres", func(n *Node) *[]string { return &n.Generic }, generic),
+		prose(AttrNote, func(n *Node) *string { return &n.Note }, noControls),
+		integer(AttrGPUs, func(n *Node) *Optional[int] { return &n.GPUs }, 0),
+		word(AttrMemory, func(n *Node) *string { return &n.Memory }, size),
+		keyedList(AttrGres, func(n *Node) *[]string { return &n.Generic }, generic),
 	}, kept("mom_service_port mom_manager_port num_node_boards numa_board_str numa_gpu_node_str mics TTL acl requestid"),
 		reported[Node](`gpu_status mic_status total_sockets total_numa_nodes total_cores total_threads dedicated_sockets
 		dedicated_numa_nodes dedicated_cores dedicated_threads`))
@@ -152,14 +152,14 @@ var nodeTable = sync.OnceValue(func() []row[Node] {
 var backendTable = sync.OnceValue(func() []row[Backend] {
 	type B = Backend
 	return []row[B]{
-		word("type", func(b *B) *string { return &b.Type }, choice("slurm")),
-		word("url", func(b *B) *string { return &b.URL }, serviceURL),
-		word("ca_file", func(b *B) *string { return &b.CAFile }, absolutePath),
+		word(AttrType, func(b *B) *string { return &b.Type }, choice("slurm")),
+		word(AttrURL, func(b *B) *string { return &b.URL }, serviceURL),
+		word(AttrCAFile, func(b *B) *string { return &b.CAFile }, absolutePath),
 		word("api_version", func(b *B) *string { return &b.APIVersion }, apiVersion),
-		word("jwt_key", func(b *B) *string { return &b.JWTKey }, absolutePath),
-		word("token_file", func(b *B) *string { return &b.TokenFile }, absolutePath),
-		word("token_command", func(b *B) *string { return &b.TokenCommand }, noControls),
-		word("partition", func(b *B) *string { return &b.Partition }, oneWord),
+		word(AttrJWTKey, func(b *B) *string { return &b.JWTKey }, absolutePath),
+		word(AttrTokenFile, func(b *B) *string { return &b.TokenFile }, absolutePath),
+		word(AttrTokenCommand, func(b *B) *string { return &b.TokenCommand }, noControls),
+		word(AttrPartition, func(b *B) *string { return &b.Partition }, oneWord),
 		word("gpu_partition", func(b *B) *string { return &b.GPUPartition }, oneWord),
 		integer("max_jobs", func(b *B) *Optional[int] { return &b.MaxJobs }, 1),
 		list("feature_map", func(b *B) *[]string { return &b.FeatureMap }, pair),
@@ -187,9 +187,9 @@ func fixed[T any](name, value string) row[T] {
 
 func showNodeState(n *Node) api.Attributes {
 	if n.Offline {
-		return shown("state", "offline")
+		return shown(AttrState, "offline")
 	}
-	return shown("state", "free")
+	return shown(AttrState, "free")
 }
 
 // changeNodeState takes every state that a dump may hold. Only offline is the site's to decide.

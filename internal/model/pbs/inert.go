@@ -14,10 +14,10 @@ func (s *Settings) Inert(given func(name string) (translate.Position, bool)) []t
 		applies               bool
 		name, subject, reason string
 	}{
-		{!slices.Contains([]string{"n", "u", "none"}, s.Checkpoint), "Checkpoint", "-c " + s.Checkpoint, "jobs are not checkpointed"},
-		{s.FaultTolerant, "fault_tolerant", "-f", "it makes no difference to what happens when a node fails"},
-		{true, "jobtype", "-T " + s.Type, "the site's prologue and epilogue of that name are not run"},
-		{true, "forward_x11", "-X", "X11 is not forwarded; use ssh -X to the job's host"},
+		{!slices.Contains([]string{"n", "u", "none"}, s.Checkpoint), AttrCheckpoint, "-c " + s.Checkpoint, "jobs are not checkpointed"},
+		{s.FaultTolerant, AttrFaultTolerant, "-f", "it makes no difference to what happens when a node fails"},
+		{true, AttrJobType, "-T " + s.Type, "the site's prologue and epilogue of that name are not run"},
+		{true, AttrForwardX11, "-X", "X11 is not forwarded; use ssh -X to the job's host"},
 	} {
 		if at, named := given(inert.name); named && inert.applies {
 			findings = append(findings, translate.Finding{

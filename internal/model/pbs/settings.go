@@ -46,9 +46,6 @@ type Conventions struct {
 	ExpandedHosts bool
 }
 
-// ResourcePrefix starts the attribute name of a resource.
-const ResourcePrefix = translate.ResourcePrefix
-
 // Resource is an entry of a job's resource list, in its stored spelling.
 type Resource struct {
 	translate.Resource

@@ -41,7 +41,7 @@ func splitJob(job *pbs.Job) (*jobRecord, []part) {
 		case len(value) > shortTextBytes:
 			record := func() *partRecord { return &partRecord{Settings: [][2]string{pair}} }
 			parts = append(parts, part{source{name, unsafe.StringData(value), len(value)}, record})
-		case name == "Hold_Types" || name == "comment":
+		case name == pbs.AttrHoldTypes || name == pbs.AttrComment:
 			row.Settings = append(row.Settings, pair)
 		default:
 			common.Settings = append(common.Settings, pair)

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
 const (
@@ -19,7 +20,7 @@ const (
 func FullJob(w io.Writer, job api.Job, folded bool) {
 	fmt.Fprintf(w, "Job Id: %s\n", job.ID)
 	for _, a := range job.Attributes {
-		if a.Name == "Walltime.Remaining" && strings.HasPrefix(string(a.Value), "-") {
+		if a.Name == pbs.AttrRemaining && strings.HasPrefix(string(a.Value), "-") {
 			a.Name = "Walltime.Exceeded"
 		}
 		fullAttribute(w, a.Name, dated(a), folded)

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -150,12 +151,12 @@ type Wide struct {
 
 // Attributes names what the rows need.
 func (t Wide) Attributes() []string {
-	names := []string{"Resource_List", "resources_used", "Walltime.Remaining", "session_id", "processors"}
+	names := []string{pbs.AttrResourceList, pbs.AttrResourcesUsed, pbs.AttrRemaining, pbs.AttrSessionID, pbs.AttrProcessors}
 	if t.Hosts {
-		names = append(names, "exec_host")
+		names = append(names, pbs.AttrExecHost)
 	}
 	if t.Comments {
-		names = append(names, "comment")
+		names = append(names, pbs.AttrComment)
 	}
 	return names
 }
@@ -188,7 +189,7 @@ func (t Wide) Header(w io.Writer, server api.Object) {
 	if t.Starts != nil {
 		columns = strings.Replace(columns, "  Elap", "Est Start", 1)
 	}
-	fmt.Fprintf(w, "\n%s: %s\n%s", server.Name, Line(server.Attributes.Get("comment")), columns)
+	fmt.Fprintf(w, "\n%s: %s\n%s", server.Name, Line(server.Attributes.Get(config.AttrComment)), columns)
 }
 
 // Row writes one job. The user's name is never cut, because FireWorks looks for it.
@@ -210,7 +211,7 @@ func (t Wide) Row(w io.Writer, job api.Job) {
 	}
 	fmt.Fprintf(w, start, id, cell(job.User), cell(job.Queue))
 	if !t.Disks {
-		fmt.Fprintf(w, name, cell(string(job.Name)), orUnset(job.Attributes.Get("session_id")))
+		fmt.Fprintf(w, name, cell(string(job.Name)), orUnset(job.Attributes.Get(pbs.AttrSessionID)))
 	}
 	fmt.Fprintf(w, "%5s %6s %9s %9s %s %9s", orUnset(resource("nodect")), orUnset(tasks(job)),
 		size(cmp.Or(resource("vmem"), resource("pvmem"), resource("pmem"), resource("mem"))),
@@ -222,12 +223,12 @@ func (t Wide) Row(w io.Writer, job api.Job) {
 		fmt.Fprintln(w)
 	}
 	if t.Hosts {
-		for _, line := range hostLines(cmp.Or(job.Attributes.Get("exec_host"), unset), !t.OneLine) {
+		for _, line := range hostLines(cmp.Or(job.Attributes.Get(pbs.AttrExecHost), unset), !t.OneLine) {
 			fmt.Fprintf(w, "   %s\n", line)
 		}
 	}
 	if t.Comments {
-		fmt.Fprintf(w, "   %s\n", Line(cmp.Or(job.Attributes.Get("comment"), unset)))
+		fmt.Fprintf(w, "   %s\n", Line(cmp.Or(job.Attributes.Get(pbs.AttrComment), unset)))
 	}
 }
 
@@ -240,7 +241,7 @@ func orUnset(text string) string {
 
 // tasks is empty for a job that gets one core without having asked for any.
 func tasks(job api.Job) string {
-	count := job.Attributes.Get("processors")
+	count := job.Attributes.Get(pbs.AttrProcessors)
 	asked := slices.ContainsFunc([]string{"nodes", "procs", "ncpus", "select"}, func(name string) bool {
 		return job.Attributes.Get(pbs.ResourcePrefix+name) != ""
 	})
@@ -253,18 +254,18 @@ func tasks(job api.Job) string {
 // elapsed measures the same kind of time as the column of requested time.
 func elapsed(job api.Job) string {
 	get := job.Attributes.Get
-	if get("Resource_List.cput") != "" {
-		return get("resources_used.cput")
+	if get(pbs.ResourcePrefix+"cput") != "" {
+		return get(pbs.UsedPrefix + "cput")
 	}
 	if !occupiesNodes(job) {
 		return ""
 	}
-	if remaining, err := strconv.ParseInt(get("Walltime.Remaining"), 10, 64); err == nil {
-		if limit, ok := translate.Amount("walltime", get("Resource_List.walltime")); ok {
+	if remaining, err := strconv.ParseInt(get(pbs.AttrRemaining), 10, 64); err == nil {
+		if limit, ok := translate.Amount("walltime", get(pbs.ResourcePrefix+"walltime")); ok {
 			return clock(max(limit-remaining, 0))
 		}
 	}
-	return cmp.Or(get("resources_used.walltime"), clock(0))
+	return cmp.Or(get(pbs.UsedPrefix+"walltime"), clock(0))
 }
 
 func hostLines(execHost string, folded bool) []string {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
 // Stamp is what heads each of PBS Pro's JSON documents.
@@ -109,7 +110,7 @@ func jsonAttributes(attributes api.Attributes) jsonObject {
 				object = append(object, jsonMember{group, groups[group]})
 			}
 			*groups[group] = append(*groups[group], jsonMember{name, jsonValue(name, dated(a))})
-		case a.Name == "Variable_List":
+		case a.Name == pbs.AttrVariableList:
 			object = append(object, jsonMember{a.Name, jsonVariables(string(a.Value))})
 		default:
 			object = append(object, jsonMember{a.Name, jsonValue(a.Name, dated(a))})

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/config"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
 // Node writes a node as pbsnodes -a does.
@@ -21,7 +23,7 @@ func Node(w io.Writer, node api.Object) {
 
 // NodeState writes a line of pbsnodes -l.
 func NodeState(w io.Writer, node api.Object, withNote bool) {
-	state, note := node.Attributes.Get("state"), node.Attributes.Get("note")
+	state, note := node.Attributes.Get(config.AttrState), node.Attributes.Get(config.AttrNote)
 	if withNote && note != "" {
 		fmt.Fprintf(w, "%-20s %-26s %s\n", node.Name, state, Line(note))
 		return
@@ -44,7 +46,7 @@ func NodeLoads(nodes []api.Object, jobs []api.Job) []NodeLoad {
 		if job.State == "S" {
 			suspended[job.ID] = true
 		}
-		for entry := range strings.SplitSeq(job.Attributes.Get("exec_gpus"), "+") {
+		for entry := range strings.SplitSeq(job.Attributes.Get(pbs.AttrExecGPUs), "+") {
 			if host, indices, found := strings.Cut(entry, "-gpu/"); found && occupiesNodes(job) {
 				gpusInUse[host] += countCores(indices)
 			}
@@ -53,12 +55,12 @@ func NodeLoads(nodes []api.Object, jobs []api.Job) []NodeLoad {
 	loads := make([]NodeLoad, len(nodes))
 	for i, node := range nodes {
 		get := node.Attributes.Get
-		ids, coresInUse := nodeJobs(get("jobs"))
+		ids, coresInUse := nodeJobs(get(config.AttrJobs))
 		loads[i] = NodeLoad{
-			name: node.Name, state: strings.ReplaceAll(get("state"), "job-exclusive", "job-busy"), jobs: ids,
-			memory: statusSize(get("status"), "availmem") + "/" + statusSize(get("status"), "physmem"),
-			cores:  freeOf(number(get("np")), max(coresInUse, number(get("dedicated_threads")))),
-			gpu:    freeOf(number(get("gpus")), max(gpusInUse[node.Name], number(get("dedicated_gpus")))),
+			name: node.Name, state: strings.ReplaceAll(get(config.AttrState), "job-exclusive", "job-busy"), jobs: ids,
+			memory: statusSize(get(config.AttrStatus), "availmem") + "/" + statusSize(get(config.AttrStatus), "physmem"),
+			cores:  freeOf(number(get(config.AttrNP)), max(coresInUse, number(get(config.AttrDedicatedThreads)))),
+			gpu:    freeOf(number(get(config.AttrGPUs)), max(gpusInUse[node.Name], number(get(config.AttrDedicatedGPUs)))),
 		}
 		for _, id := range ids {
 			if suspended[id] {

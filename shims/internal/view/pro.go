@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/config"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
 // ProVersion is the release of OpenPBS whose forms PBS Pro's clients get.
@@ -19,19 +21,19 @@ func AsPro(job api.Job) api.Job {
 	job.Attributes = slices.Clone(job.Attributes)
 	for i := range job.Attributes {
 		switch a := &job.Attributes[i]; a.Name {
-		case "job_state":
+		case pbs.AttrJobState:
 			a.Value = api.Text(job.State)
-		case "exec_host":
+		case pbs.AttrExecHost:
 			a.Value = api.Text(proExecHost(string(a.Value)))
-		case "exit_status":
+		case pbs.AttrExitStatus:
 			a.Name = "Exit_status"
-		case "start_time":
+		case pbs.AttrStartTime:
 			a.Name = "stime"
-		case "start_count":
+		case pbs.AttrStartCount:
 			a.Name = "run_count"
-		case "job_array_id":
+		case pbs.AttrArrayID:
 			a.Name = "array_index"
-		case "slot_limit":
+		case pbs.AttrSlotLimit:
 			a.Name = "max_run_subjobs"
 		}
 	}
@@ -43,12 +45,12 @@ func AsVnodes(nodes []api.Object) []api.Object {
 	vnodes := slices.Clone(nodes)
 	for i, node := range nodes {
 		get := node.Attributes.Get
-		_, coresInUse := nodeJobs(get("jobs"))
+		_, coresInUse := nodeJobs(get(config.AttrJobs))
 		vnodes[i].Attributes = slices.Clone(node.Attributes)
 		for _, more := range [][2]string{
-			{"Mom", node.Name}, {"pcpus", get("np")},
-			{"resources_available.host", node.Name}, {"resources_available.mem", statusField(get("status"), "physmem")},
-			{"resources_available.ncpus", get("np")}, {"resources_available.ngpus", get("gpus")},
+			{"Mom", node.Name}, {"pcpus", get(config.AttrNP)},
+			{"resources_available.host", node.Name}, {"resources_available.mem", statusField(get(config.AttrStatus), "physmem")},
+			{"resources_available.ncpus", get(config.AttrNP)}, {"resources_available.ngpus", get(config.AttrGPUs)},
 			{"resources_available.vnode", node.Name}, {"resources_assigned.ncpus", strconv.Itoa(coresInUse)},
 		} {
 			if more[1] != "" {

@@ -17,7 +17,7 @@ import (
 // ProgressAttributes names what the column of -p needs.
 func ProgressAttributes() []string {
 	return []string{
-		"Resource_List", "resources_used", "Walltime.Remaining", "job_array_request", "array_indices_submitted",
+		pbs.AttrResourceList, pbs.AttrResourcesUsed, pbs.AttrRemaining, pbs.AttrArrayRequest, pbs.AttrProIndexes,
 	}
 }
 
@@ -43,7 +43,7 @@ func progress(job *api.Job, unfinished map[int64]int) string {
 		return "100"
 	}
 	if id, _, _ := pbs.ParseID(job.ID); id.Index == pbs.WholeArray {
-		indexes, _, err := pbs.ParseArrayRequest(cmp.Or(get("array_indices_submitted"), get("job_array_request")))
+		indexes, _, err := pbs.ParseArrayRequest(cmp.Or(get(pbs.AttrProIndexes), get(pbs.AttrArrayRequest)))
 		if err != nil {
 			return "--"
 		}
@@ -52,9 +52,9 @@ func progress(job *api.Job, unfinished map[int64]int) string {
 	share := int64(-1)
 	for _, name := range []string{"walltime", "cput"} {
 		limit, limited := translate.Amount(name, get(pbs.ResourcePrefix+name))
-		used, _ := translate.Amount(name, get("resources_used."+name))
+		used, _ := translate.Amount(name, get(pbs.UsedPrefix+name))
 		// On Slurm, only this is known while the job runs.
-		if remaining := get("Walltime.Remaining"); name == "walltime" && remaining != "" {
+		if remaining := get(pbs.AttrRemaining); name == "walltime" && remaining != "" {
 			used = max(limit-int64(number(remaining)), 0)
 		}
 		if limited && limit > 0 && occupiesNodes(*job) {

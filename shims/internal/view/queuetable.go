@@ -7,12 +7,13 @@ import (
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/config"
 )
 
 // stateCounts reads an object's state_count, "Transit:0 Queued:1 ...".
 func stateCounts(object api.Object) map[string]int {
 	counts := map[string]int{}
-	for field := range strings.FieldsSeq(object.Attributes.Get("state_count")) {
+	for field := range strings.FieldsSeq(object.Attributes.Get(config.AttrStateCount)) {
 		state, count, _ := strings.Cut(field, ":")
 		counts[state] = number(count)
 	}
@@ -41,15 +42,15 @@ func QueueLimits(w io.Writer, server string, queues []api.Object, unit SizeUnit)
 			w,
 			"%-16.16s %6s %8s %8s %5s %3d %3d %2s   %s %s\n",
 			queue.Name,
-			cmp.Or(unit.convert(get("resources_max.mem")), "--  "),
-			cmp.Or(get("resources_max.cput"), "--   "),
-			cmp.Or(get("resources_max.walltime"), "--   "),
-			cmp.Or(get("resources_max.nodect"), "-- "),
+			cmp.Or(unit.convert(get(config.AttrResourcesMax+".mem")), "--  "),
+			cmp.Or(get(config.AttrResourcesMax+".cput"), "--   "),
+			cmp.Or(get(config.AttrResourcesMax+".walltime"), "--   "),
+			cmp.Or(get(config.AttrResourcesMax+".nodect"), "-- "),
 			running,
 			queued,
-			cmp.Or(get("max_running"), "--"),
-			flag(queue, "enabled", "E", "D"),
-			flag(queue, "started", "R", "S"),
+			cmp.Or(get(config.AttrMaxRunning), "--"),
+			flag(queue, config.AttrEnabled, "E", "D"),
+			flag(queue, config.AttrStarted, "R", "S"),
 		)
 	}
 	fmt.Fprintf(w, "%47s----- -----\n%47s%5d %5d\n", "", "", allRunning, allQueued)
@@ -61,9 +62,9 @@ func QueueCounts(w io.Writer, queues []api.Object) {
 	fmt.Fprintln(w, "----------------   ---   ----    --    --   ---   ---   ---   ---   ---   --- -   ---")
 	for _, queue := range queues {
 		get, n := queue.Attributes.Get, stateCounts(queue)
-		fmt.Fprintf(w, "%-16s %5d %6d %5s %5s %5d %5d %5d %5d %5d %5d %.1s %5d\n", queue.Name, number(get("max_running")),
-			number(get("total_jobs")), flag(queue, "enabled", "yes", "no"), flag(queue, "started", "yes", "no"), n["Queued"],
-			n["Running"], n["Held"], n["Waiting"], n["Transit"], n["Exiting"], cmp.Or(get("queue_type"), "-"), n["Complete"])
+		fmt.Fprintf(w, "%-16s %5d %6d %5s %5s %5d %5d %5d %5d %5d %5d %.1s %5d\n", queue.Name, number(get(config.AttrMaxRunning)),
+			number(get(config.AttrTotalJobs)), flag(queue, config.AttrEnabled, "yes", "no"), flag(queue, config.AttrStarted, "yes", "no"), n["Queued"],
+			n["Running"], n["Held"], n["Waiting"], n["Transit"], n["Exiting"], cmp.Or(get(config.AttrQueueType), "-"), n["Complete"])
 	}
 }
 
@@ -73,8 +74,8 @@ func ServerCounts(w io.Writer, servers []api.Object) {
 	fmt.Fprintln(w, "----------------   ---   ---   ---   ---   ---   ---   ---   ---   --- ----------")
 	for _, server := range servers {
 		get, n := server.Attributes.Get, stateCounts(server)
-		fmt.Fprintf(w, "%-16.16s %5d %5d %5d %5d %5d %5d %5d %5d %5d %-10s\n", server.Name, number(get("max_running")),
-			number(get("total_jobs")), n["Queued"], n["Running"], n["Held"], n["Waiting"], n["Transit"], n["Exiting"],
-			n["Complete"], get("server_state"))
+		fmt.Fprintf(w, "%-16.16s %5d %5d %5d %5d %5d %5d %5d %5d %5d %-10s\n", server.Name, number(get(config.AttrMaxRunning)),
+			number(get(config.AttrTotalJobs)), n["Queued"], n["Running"], n["Held"], n["Waiting"], n["Transit"], n["Exiting"],
+			n["Complete"], get(config.AttrServerState))
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -45,14 +46,14 @@ func JobNumber(id string) string {
 // AdminReservation reads one of qmgr's reservations. The nodes are those of the native backend.
 func AdminReservation(object api.Object, nodes []api.Object) Reservation {
 	get := object.Attributes.Get
-	r := Reservation{ID: object.Name, Start: int64(number(get("start"))), End: int64(number(get("end")))}
+	r := Reservation{ID: object.Name, Start: int64(number(get(config.AttrStart))), End: int64(number(get(config.AttrEnd)))}
 	named := map[string]bool{}
-	for host := range strings.SplitSeq(get("hosts"), ",") {
+	for host := range strings.SplitSeq(get(config.AttrHosts), ",") {
 		named[host] = true
 	}
 	for _, node := range nodes {
 		if named[node.Name] || named[""] {
-			r.take(node.Name, number(node.Attributes.Get("np")))
+			r.take(node.Name, number(node.Attributes.Get(config.AttrNP)))
 		}
 	}
 	return r
@@ -63,21 +64,21 @@ func AdminReservation(object api.Object, nodes []api.Object) Reservation {
 func JobReservations(jobs []api.Job, now int64) (all []Reservation) {
 	for _, job := range jobs {
 		get := job.Attributes.Get
-		if !occupiesNodes(job) || get("exec_host") == "" {
+		if !occupiesNodes(job) || get(pbs.AttrExecHost) == "" {
 			continue
 		}
-		r := Reservation{ID: JobNumber(job.ID), Start: int64(number(get("start_time"))), state: "Running"}
-		if walltime, _ := translate.Amount("walltime", get("Resource_List.walltime")); walltime > 0 {
+		r := Reservation{ID: JobNumber(job.ID), Start: int64(number(get(pbs.AttrStartTime))), state: "Running"}
+		if walltime, _ := translate.Amount("walltime", get(pbs.ResourcePrefix+"walltime")); walltime > 0 {
 			r.End = r.Start + walltime
 			// A suspension moves the end. Anything less than that comes from rounding to seconds.
 			const rounding = 2
-			end := now + int64(number(get("Walltime.Remaining")))
+			end := now + int64(number(get(pbs.AttrRemaining)))
 			if end > r.End+rounding {
 				r.End = end
 			}
 		}
 		cores := map[string]int{}
-		for part := range strings.SplitSeq(get("exec_host"), "+") {
+		for part := range strings.SplitSeq(get(pbs.AttrExecHost), "+") {
 			host, indices, _ := strings.Cut(part, "/")
 			cores[host] += countCores(indices)
 		}
