@@ -26,6 +26,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/accounting"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/server/gateway"
 	"github.com/pbsgate/pbsgate/internal/server/hosts"
 	"github.com/pbsgate/pbsgate/internal/server/httpapi"
@@ -109,16 +110,21 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	}
 	g, err := gateway.Open(gateway.Options{
 		Store:      db,
-		Identity:   *identity,
-		Host:       host,
-		OwnerUID:   uint32(os.Geteuid()),
+		Here:       pbs.Here{Name: identity.Name, Host: host},
+		Secret:     identity.Secret,
+		Personal:   os.Geteuid() != 0,
+		Now:        time.Now,
 		Accounts:   accounts,
 		Log:        o.Log,
-		Native:     nodes,
+		BuiltIn:    backends.Set{backends.Native: nodes},
 		NewBackend: func(settings config.Backend) backends.Backend { return newSlurm(settings, instance, kept, o.Log) },
 		Configured: configured,
 		Posted:     outboxes.Wake,
-		Access: func(token string) []string {
+		Access: func(backend, token string) []string {
+			if backend == backends.Native {
+				// Its nodes vouch for their users.
+				token = ""
+			}
 			return []string{home.Variable + "=" + string(o.Home), api.JobAccessVariable + "=" + port.access(token)}
 		},
 	})
@@ -126,7 +132,8 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 		return err
 	}
 	web = httpapi.NewServer(service.New(service.Options{
-		Gateway: g, Nodes: nodes, Accounting: records, Hosts: registry, Accounts: accounts, Undelivered: kept,
+		Gateway: g, Query: g.Query, OwnerUID: uint32(os.Geteuid()), Secret: identity.Secret,
+		Nodes: nodes, Accounting: records, Hosts: registry, Accounts: accounts, Undelivered: kept,
 		WriteBackup: func(w io.Writer) error { return db.Backup(w, o.Home) },
 		Listening:   func() *api.Remote { return port.remote(true) }, Stop: stop, Log: o.Log,
 	}))

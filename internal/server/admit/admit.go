@@ -1,6 +1,6 @@
-// Package admit holds the checks that a job must pass, which qsub, pbsgate translate and the audit share. Settings and
-// a configuration go in, and a job or a [*pbs.Error] comes out. Start with [Check] for all that needs no site, or with
-// [Read] to take the steps one by one. The package does no I/O, and knows of no other jobs.
+// Package admit holds the checks that a job must pass, which qsub, pbsgate translate and the audit share. A caller,
+// settings and a [Site] go in, and a job or a [*pbs.Error] comes out. [Site.Rehearse] takes all the steps, and [Check]
+// those that need no site. The package does no I/O.
 package admit
 
 import (
@@ -31,7 +31,7 @@ const (
 // Check makes the refusals that every server with these conventions would make, whoever submits the job. It takes the
 // jobs that it depends on for ones that exist.
 func Check(s *api.Submission, conventions pbs.Conventions) error {
-	if err := CheckSizes(s); err != nil {
+	if err := checkSizes(s); err != nil {
 		return err
 	}
 	ofJob := slices.DeleteFunc(slices.Clone(s.Settings), func(setting api.Setting) bool {
@@ -39,13 +39,13 @@ func Check(s *api.Submission, conventions pbs.Conventions) error {
 	})
 	r := Read(ofJob, AnyJob())
 	job := &pbs.Job{ID: pbs.ID{Index: pbs.Plain}, Settings: pbs.Settings{Conventions: conventions}}
-	if err := r.Apply(job); err != nil {
+	if err := r.apply(job); err != nil {
 		return err
 	}
-	if err := r.CheckWork(job, s, new(pbs.RequestCache)); err != nil {
+	if err := r.checkWork(job, s, new(pbs.RequestCache)); err != nil {
 		return err
 	}
-	return r.MakeArray(job, &config.Server{})
+	return r.makeArray(job, &config.Server{})
 }
 
 // AnyJob returns a reader of dependencies for which every name is that of a job.
@@ -53,8 +53,8 @@ func AnyJob() pbs.DependReader {
 	return pbs.DependReader{Named: func(string) ([]pbs.ID, error) { return []pbs.ID{{Index: pbs.Plain}}, nil }}
 }
 
-// CheckSizes refuses a submission that is too large to keep, or whose variables could not be set.
-func CheckSizes(s *api.Submission) error {
+// checkSizes refuses a submission that is too large to keep, or whose variables could not be set.
+func checkSizes(s *api.Submission) error {
 	size := 0
 	for i, entry := range slices.Concat(s.Environment, s.Command) {
 		size += len(entry)
@@ -113,8 +113,8 @@ func Read(settings Asked, reader pbs.DependReader) Request {
 	return r
 }
 
-// Apply gives the job its settings, and checks each by itself.
-func (r *Request) Apply(job *pbs.Job) error {
+// apply gives the job its settings, and checks each by itself.
+func (r *Request) apply(job *pbs.Job) error {
 	if r.dependsErr != nil {
 		return r.dependsErr
 	}
@@ -123,8 +123,8 @@ func (r *Request) Apply(job *pbs.Job) error {
 	return err
 }
 
-// CheckWork checks that the job has something to run, and that its dependencies and resources make sense as a whole.
-func (r *Request) CheckWork(job *pbs.Job, s *api.Submission, requests *pbs.RequestCache) error {
+// checkWork checks that the job has something to run, and that its dependencies and resources make sense as a whole.
+func (r *Request) checkWork(job *pbs.Job, s *api.Submission, requests *pbs.RequestCache) error {
 	switch {
 	case s.Script == "" && len(s.Command) == 0 && !job.Interactive:
 		return pbs.Refusef(pbs.InvalidRequest, "the job has neither a script nor a command")
@@ -132,5 +132,5 @@ func (r *Request) CheckWork(job *pbs.Job, s *api.Submission, requests *pbs.Reque
 		return r.Settings.Refuse(pbs.BadDependency, dependAttribute, "the dependency names no job")
 	}
 	_, _, err := requests.Request(&job.Settings)
-	return ResourceRefusal(err)
+	return resourceRefusal(err)
 }

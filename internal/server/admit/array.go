@@ -9,8 +9,8 @@ import (
 	"github.com/pbsgate/pbsgate/translate"
 )
 
-// MakeArray turns the job into an array's record, if it asks for that.
-func (r *Request) MakeArray(job *pbs.Job, server *config.Server) error {
+// makeArray turns the job into an array's record, if it asks for that.
+func (r *Request) makeArray(job *pbs.Job, server *config.Server) error {
 	name := torqueArray
 	if job.ProIndexes != "" {
 		name = proArray
@@ -36,7 +36,7 @@ func (r *Request) MakeArray(job *pbs.Job, server *config.Server) error {
 	}
 	job.SlotLimit = cmp.Or(int64(r.slotLimit), job.SlotLimit, int64(server.MaxSlotLimit.Value))
 	job.ID.Index, job.Array = pbs.WholeArray, &pbs.Array{Pending: r.Indexes, Tally: pbs.Tally{Total: r.Indexes.Len()}}
-	return CheckSlotLimit(job, server)
+	return checkSlotLimit(job, server)
 }
 
 // refuseLimit refuses a limit on a job that is no array. Only the finding has the place.
@@ -46,8 +46,8 @@ func (r *Request) refuseLimit(name string) error {
 	return refusal
 }
 
-// CheckSlotLimit refuses a slot limit above the server's.
-func CheckSlotLimit(job *pbs.Job, server *config.Server) error {
+// checkSlotLimit refuses a slot limit above the server's.
+func checkSlotLimit(job *pbs.Job, server *config.Server) error {
 	if most := server.MaxSlotLimit; most.IsSet && job.SlotLimit > int64(most.Value) {
 		return tooLarge("slot_limit", "Requested slot limit invalid, limit is %d", most.Value)
 	}

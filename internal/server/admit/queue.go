@@ -21,14 +21,14 @@ type Applicant struct {
 	Via []*config.Queue
 }
 
-// RefuseEntry returns a queue's refusal in Torque's form, which names the user and the queue.
-func RefuseEntry(code pbs.Code, reason string, job *pbs.Job, queue *config.Queue) error {
+// refuseEntry returns a queue's refusal in Torque's form, which names the user and the queue.
+func refuseEntry(code pbs.Code, reason string, job *pbs.Job, queue *config.Queue) error {
 	return pbs.Refusef(code, "%s: user %s@%s, queue %s", reason, job.Owner, job.SubmitHost, queue.Name).
 		Because(translate.Finding{Attribute: "queue", Word: queue.Name, Reason: reason})
 }
 
-// CheckAccess makes the refusals of the queue's access lists and disallowed types.
-func CheckAccess(c *config.Config, job *pbs.Job, queue *config.Queue, from Applicant) error {
+// checkAccess makes the refusals of the queue's access lists and disallowed types.
+func checkAccess(c *config.Config, job *pbs.Job, queue *config.Queue, from Applicant) error {
 	server := &c.Server
 	userPasses := !queue.UserACLEnabled.Value || config.Admits(queue.UserACL, job.Owner, job.SubmitHost)
 	groupPasses := !queue.GroupACLEnabled.Value || config.Admits(queue.GroupACL, job.Group, job.SubmitHost)
@@ -50,22 +50,22 @@ func CheckAccess(c *config.Config, job *pbs.Job, queue *config.Queue, from Appli
 	})
 	switch {
 	case queue.FromRouteOnly.Value && len(from.Via) == 0:
-		return RefuseEntry(pbs.QueueDenied, "queue accepts only routed jobs, no direct submission", job, queue)
+		return refuseEntry(pbs.QueueDenied, "queue accepts only routed jobs, no direct submission", job, queue)
 	case queue.HostACLEnabled.Value && !config.AdmitsHost(queue.HostACL, job.SubmitHost):
-		return RefuseEntry(pbs.BadHost, "host ACL rejected the submitting host", job, queue)
+		return refuseEntry(pbs.BadHost, "host ACL rejected the submitting host", job, queue)
 	case !groupPasses:
-		return RefuseEntry(pbs.Unauthorized, "group ACL is not satisfied", job, queue)
+		return refuseEntry(pbs.Unauthorized, "group ACL is not satisfied", job, queue)
 	case !userPasses:
-		return RefuseEntry(pbs.Unauthorized, "user ACL rejected the submitting user", job, queue)
+		return refuseEntry(pbs.Unauthorized, "user ACL rejected the submitting user", job, queue)
 	case disallowed >= 0:
 		reason := "queue does not allow jobs of type " + queue.DisallowedTypes[disallowed]
-		return RefuseEntry(pbs.QueueDenied, reason, job, queue)
+		return refuseEntry(pbs.QueueDenied, reason, job, queue)
 	}
 	return nil
 }
 
-// CheckLimits compares a job's amounts, by resource name, with the minima and maxima that hold in the queue.
-func CheckLimits(c *config.Config, job *pbs.Job, queue *config.Queue, amounts map[string]int64) error {
+// checkAmounts compares a job's amounts, by resource name, with the minima and maxima that hold in the queue.
+func checkAmounts(c *config.Config, job *pbs.Job, queue *config.Queue, amounts map[string]int64) error {
 	check := func(limits pbs.Resources, owner string, cause translate.Cause) error {
 		side, sign := "max", 1
 		if cause == translate.BelowMinimum {
@@ -98,8 +98,8 @@ func CheckLimits(c *config.Config, job *pbs.Job, queue *config.Queue, amounts ma
 	)
 }
 
-// RefuseNoFit gives Torque's wording to an error that wraps [backends.ErrNoFit].
-func RefuseNoFit(job *pbs.Job, err error) error {
+// refuseNoFit gives Torque's wording to an error that wraps [backends.ErrNoFit].
+func refuseNoFit(job *pbs.Job, err error) error {
 	why := translate.Finding{Cause: translate.NoFit, Position: place(job, layoutWords...), Reason: err.Error()}
 	if misfit, ok := errors.AsType[*backends.FitError](err); ok {
 		why.Reason, why.Word = misfit.Reason, misfit.Property
@@ -112,8 +112,8 @@ func RefuseNoFit(job *pbs.Job, err error) error {
 	return pbs.Refusef(pbs.OverLimit, detail).WithHint("%s%v", prefix(why.Position), err).Because(why)
 }
 
-// AwaitsNodes returns the finding for a job that is let in although it does not fit, for the reason in err.
-func AwaitsNodes(outlook string, err error) translate.Finding {
+// awaitsNodes returns the finding for a job that is let in although it does not fit, for the reason in err.
+func awaitsNodes(outlook string, err error) translate.Finding {
 	return translate.Finding{
 		Level: translate.Approximated, Subject: "nodes", Reason: outlook + ": " + err.Error(),
 		Cause: translate.NoFit, Attribute: pbs.ResourcePrefix + "nodes",

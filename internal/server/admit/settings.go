@@ -69,7 +69,7 @@ func (list Asked) ApplyTo(job *pbs.Job, needed pbs.When) (err error) {
 			return &pbs.Error{Code: pbs.JobRunning, Subject: s.Name}
 		case isResource:
 			written := translate.Resource{Name: resource, Value: string(s.Value), Position: s.Position}
-			err = ResourceRefusal(job.SetResource(written))
+			err = resourceRefusal(job.SetResource(written))
 		case row == nil:
 			return list.Refuse(pbs.UnknownAttribute, s.Name, "there is no attribute %q", s.Name)
 		case row.Settable < needed:
@@ -104,8 +104,8 @@ func ResourceBytes(job *pbs.Job) (size int) {
 	return size
 }
 
-// ResourceRefusal gives a resource error Torque's wording. Where tools match that, the cause goes into the hint.
-func ResourceRefusal(err error) error {
+// resourceRefusal gives a resource error Torque's wording. Where tools match that, the cause goes into the hint.
+func resourceRefusal(err error) error {
 	e, ok := errors.AsType[*translate.Error](err)
 	if !ok {
 		return err

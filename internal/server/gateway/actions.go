@@ -10,7 +10,9 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/access"
 	"github.com/pbsgate/pbsgate/internal/server/admit"
+	"github.com/pbsgate/pbsgate/internal/server/snapshot"
 )
 
 const (
@@ -23,7 +25,7 @@ const (
 // action is a request to do one thing to several jobs.
 type action struct {
 	*api.Action
-	caller  Caller
+	caller  access.Caller
 	indexes pbs.IndexSet
 	// settings and depends are Settings, once those have been read.
 	settings   admit.Asked
@@ -36,13 +38,13 @@ type action struct {
 }
 
 // Act does something to jobs, and returns a result for each.
-func (g *Gateway) Act(ctx context.Context, c Caller, verb api.Verb, request *api.Action) ([]api.Result, error) {
+func (g *Gateway) Act(ctx context.Context, c access.Caller, verb api.Verb, request *api.Action) ([]api.Result, error) {
 	a := &action{Action: request, caller: c}
 	if err := a.check(verb); err != nil {
 		return nil, err
 	}
 	if len(a.Jobs) == 1 && (verb == api.Signal || verb == api.Message || verb == api.Rerun) {
-		g.awaitStart(ctx, a.Jobs[0])
+		g.Query.AwaitStart(ctx, a.Jobs[0])
 	}
 	switch verb {
 	case api.Delete:
@@ -133,10 +135,10 @@ func (g *Gateway) expandAll(a *action) {
 	if !slices.ContainsFunc(a.Jobs, isAll) {
 		return
 	}
-	s := g.published.Load()
+	s := g.Query.State()
 	a.Jobs = nil
-	for job := range s.rows() {
-		if job.Completed == 0 && !job.ID.IsElement() && s.mayControl(a.caller, job) {
+	for job := range s.Rows() {
+		if job.Completed == 0 && !job.ID.IsElement() && a.caller.MayControl(s.Config, job) {
 			a.Jobs = append(a.Jobs, job.FullID())
 		}
 	}
@@ -145,12 +147,12 @@ func (g *Gateway) expandAll(a *action) {
 
 // awaitAttempts waits until no open attempt of the jobs, or of their elements, is outstanding, or ctx ends.
 func (g *Gateway) awaitAttempts(ctx context.Context, ids []pbs.ID, outstanding func(*pbs.Job) bool) {
-	g.awaitEach(ctx, ids, func(s *state, id pbs.ID) bool { return !slices.ContainsFunc(s.openJobs(id), outstanding) })
+	g.awaitEach(ctx, ids, func(s *snapshot.State, id pbs.ID) bool { return !slices.ContainsFunc(s.OpenJobs(id), outstanding) })
 }
 
 // awaitEach waits until each of the jobs has met a condition, or ctx ends.
-func (g *Gateway) awaitEach(ctx context.Context, ids []pbs.ID, met func(*state, pbs.ID) bool) {
-	g.await(ctx, func(s *state) bool {
+func (g *Gateway) awaitEach(ctx context.Context, ids []pbs.ID, met func(*snapshot.State, pbs.ID) bool) {
+	g.Query.Await(ctx, func(s *snapshot.State) bool {
 		for len(ids) > 0 && met(s, ids[0]) {
 			ids = ids[1:]
 		}
@@ -159,7 +161,7 @@ func (g *Gateway) awaitEach(ctx context.Context, ids []pbs.ID, met func(*state, 
 }
 
 func (t *tx) deleteJobs(a *action, s *slice) error {
-	if a.Purge && t.role(a.caller) < config.Operator {
+	if a.Purge && a.caller.Role(t.Config) < config.Operator {
 		return pbs.Refuse(pbs.Unauthorized)
 	}
 	var pending pbs.IndexSet
@@ -196,7 +198,7 @@ func (t *tx) unlist(s *slice) {
 		jobs = []*pbs.Job{s.job}
 	}
 	for _, job := range jobs {
-		if stored := t.row(job.ID); stored != nil && !stored.Unwanted {
+		if stored := t.Row(job.ID); stored != nil && !stored.Unwanted {
 			t.amend(stored, func(next *pbs.Job) { next.Unwanted, next.Expires = true, t.now })
 		}
 	}
@@ -209,13 +211,13 @@ func (t *tx) deleteJob(a *action, job pbs.Job) {
 		t.end(job)
 		return
 	}
-	grace := killDelay(t.config, &job)
+	grace := admit.KillDelay(t.Config, &job)
 	if a.KillDelay != nil {
 		grace = time.Duration(*a.KillDelay) * time.Second
 	}
 	t.intend(job, pbs.Delete, grace)
 	if a.Purge {
-		t.purge(t.row(job.ID), a.caller)
+		t.purge(t.Row(job.ID), a.caller)
 	}
 }
 
@@ -224,7 +226,7 @@ func (a *action) holds(t *tx) (pbs.Holds, error) {
 	switch {
 	case !ok:
 		return "", &pbs.Error{Code: pbs.BadValue, Subject: "Hold_Types", Detail: "give letters from uos, or n"}
-	case holds.Without(t.settableHolds(a.caller)) != "":
+	case holds.Without(a.caller.SettableHolds(t.Config)) != "":
 		return "", pbs.Refuse(pbs.Unauthorized)
 	}
 	return holds, nil
@@ -252,7 +254,7 @@ func (t *tx) release(a *action, s *slice) error {
 			job.Depends = pbs.Depends{}
 		} else if left == job.Holds && job.Depends.Waits() && s.job.Array == nil && job.RemoteHolds() == "" {
 			return pbs.Refusef(pbs.BadState, "the job is held by its dependency %s; qalter -W depend changes that",
-				job.Depends.Format(suffixed(job)))
+				job.Depends.Format(job.Suffixed))
 		}
 		job.Holds = left
 		if job.CommentOnHold {
@@ -270,12 +272,12 @@ func (t *tx) rerun(_ *action, s *slice) error {
 	for _, job := range s.rows {
 		switch {
 		case job.IsRunning() && !isBeingDeleted(job):
-			t.intend(*job, pbs.Rerun, killDelay(t.config, job))
-		case job.Completed != 0 && started(job) && s.job.Array == nil:
+			t.intend(*job, pbs.Rerun, admit.KillDelay(t.Config, job))
+		case job.Completed != 0 && job.HasStarted() && s.job.Array == nil:
 			// An element brings its array back to life, and that may have been in another queue.
-			record := cmp.Or(t.row(job.ID.Array()), job)
-			if queue := t.config.Queue(job.Queue); queue == nil || queue.Type != config.Execution ||
-				t.config.Queue(record.Queue) == nil {
+			record := cmp.Or(t.Row(job.ID.Array()), job)
+			if queue := t.Config.Queue(job.Queue); queue == nil || queue.Type != config.Execution ||
+				t.Config.Queue(record.Queue) == nil {
 				return pbs.Refusef(pbs.UnknownQueue, "the job's queue is gone")
 			}
 			t.requeue(*job)

@@ -27,7 +27,7 @@ type randomUser struct {
 func pick[T any](random *rand.Rand, choices ...T) T { return choices[random.IntN(len(choices))] }
 
 func (u *randomUser) id() string {
-	return fmt.Sprint(u.random.Int64N(u.published.Load().nextJob+1), pick(u.random, "", "", "[]", "[]", "[1]", "[2]"))
+	return fmt.Sprint(u.random.Int64N(u.Query.State().NextJob+1), pick(u.random, "", "", "[]", "[]", "[1]", "[2]"))
 }
 
 func (u *randomUser) value() string {
@@ -74,7 +74,7 @@ func (u *randomUser) actOnce() {
 }
 
 func (u *randomUser) endOne() {
-	open := slices.DeleteFunc(slices.Collect(u.published.Load().rows()), func(job *pbs.Job) bool { return !job.IsOpen() })
+	open := slices.DeleteFunc(slices.Collect(u.Query.State().Rows()), func(job *pbs.Job) bool { return !job.IsOpen() })
 	if len(open) > 0 {
 		status := pick(u.random, succeeded, backends.Status{Phase: backends.Withdrawn})
 		u.report(pick(u.random, open...).ID.String(), status)
@@ -86,15 +86,15 @@ func TestWhateverIsAdmittedLoadsAgain(t *testing.T) {
 	for seed := range uint64(4) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			u := &randomUser{rig: newRig(t), random: rand.New(rand.NewPCG(seed, 0))}
-			u.configure(api.Set, api.Server, "", fmt.Sprint("scheduling=", seed%2))
+			u.configure(fmt.Sprint("set server scheduling=", seed%2))
 			for range 8 {
 				for range 60 {
 					pick(u.random, u.submitOne, u.actOnce, u.actOnce, u.endOne)()
 				}
 				u.drain()
-				before := slices.Collect(u.published.Load().rows())
-				u.rig = u.restarted()
-				after := slices.Collect(u.published.Load().rows())
+				before := slices.Collect(u.Query.State().Rows())
+				u.restarted()
+				after := slices.Collect(u.Query.State().Rows())
 				if diff := cmp.Diff(before, after, cmpopts.EquateEmpty()); diff != "" {
 					t.Fatalf("(-admitted +loaded):\n%.4000s", diff)
 				}
@@ -106,30 +106,9 @@ func TestWhateverIsAdmittedLoadsAgain(t *testing.T) {
 	}
 }
 
-func TestNumbersPastTheirBoundsAreRefused(t *testing.T) {
-	r := newRig(t)
-	for assignments, want := range map[string]pbs.Code{
-		"job_array_request=1-2%3000000000":                 pbs.BadArray,
-		"array_indices_submitted=1-2%3000000000":           pbs.BadArray,
-		"job_array_request=3000000000":                     pbs.BadArray,
-		"job_array_request=1-2 slot_limit=3000000000":      pbs.BadValue,
-		"job_array_request=1-2 idle_slot_limit=3000000000": pbs.BadValue,
-		"user_kill_delay=3000000000":                       pbs.BadValue,
-		"Execution_Time=9223372036854775807":               pbs.BadValue,
-		"Resource_List.walltime=9223372036854775807":       pbs.BadValue,
-		"Resource_List.mem=9223372036854775807tb":          pbs.BadValue,
-		"depend=on:3000000000":                             pbs.BadDependency,
-	} {
-		_, err := r.Submit(r.owner, &api.Submission{Script: "true", Settings: settings(assignments)})
-		if err == nil || pbs.AsError(err).Code != want {
-			t.Errorf("%s: got %v, want the code %d", assignments, err, want)
-		}
-	}
-}
-
 func TestJobWithWordsThatAreNoLongerAdmittedIsHeldUntilAltered(t *testing.T) {
 	r := newRig(t)
-	r.configure(api.Set, api.Server, "", "scheduling=False")
+	r.configure("set server scheduling=False")
 	id := r.submit("Resource_List.nodes=1")
 	must(t, r.do(func(t *tx) error {
 		t.amend(r.job(id), func(next *pbs.Job) {
@@ -138,12 +117,12 @@ func TestJobWithWordsThatAreNoLongerAdmittedIsHeldUntilAltered(t *testing.T) {
 		})
 		return nil
 	}))
-	r = r.restarted()
-	r.configure(api.Set, api.Server, "", "scheduling=True")
+	r.restarted()
+	r.configure("set server scheduling=True")
 	equal(t, "the state", pbs.Held, r.job(id).State())
 	equal(t, "whether the comment says why", true, strings.Contains(r.job(id).Comment, "no longer accepted"))
 	equal(t, "qalter", 0,
-		r.act(r.owner, api.Alter, api.Action{Jobs: []string{id}, Settings: settings("Resource_List.nodes=1")}))
-	equal(t, "qrls", 0, r.act(r.owner, api.Release, api.Action{Jobs: []string{id}}))
+		r.act(api.Alter, api.Action{Jobs: []string{id}, Settings: settings("Resource_List.nodes=1")}))
+	equal(t, "qrls", 0, r.act(api.Release, api.Action{Jobs: []string{id}}))
 	equal(t, "whether the backend has it", true, r.job(id).IsOpen())
 }

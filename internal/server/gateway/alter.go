@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
@@ -13,6 +14,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/server/admit"
+	"github.com/pbsgate/pbsgate/internal/server/snapshot"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -51,7 +53,7 @@ func (g *Gateway) whileRecalled(ctx context.Context, a *action, ids []pbs.ID, p 
 		g.awaitAttempts(ctx, ids, g.needsRecall)
 	}
 	changed := !recalling && err == nil
-	for pinned && !errors.Is(err, ErrStopping) {
+	for pinned && !errors.Is(err, snapshot.ErrStopping) {
 		failed := err
 		err = g.doSized(size, a.caller, func(t *tx) error {
 			more, err := t.nextOfPlan(ids, p, failed)
@@ -75,7 +77,7 @@ func (t *tx) nextOfPlan(ids []pbs.ID, p plan, failed error) (more bool, err erro
 		return false, failed
 	}
 	for _, id := range ids {
-		if slices.ContainsFunc(t.openJobs(id), t.g.needsRecall) {
+		if slices.ContainsFunc(t.OpenJobs(id), t.g.needsRecall) {
 			return false, pbs.Refusef(pbs.Unavailable,
 				"the job's backend has not handed it back, so nothing was changed; try again")
 		}
@@ -97,7 +99,7 @@ func (t *tx) pin(ids []pbs.ID, n int) (outstanding bool) {
 		if id.IsElement() {
 			t.touch(id.Array())
 		}
-		for _, job := range t.openJobs(id) {
+		for _, job := range t.OpenJobs(id) {
 			if t.g.needsRecall(job) {
 				t.touch(job.ID)
 				outstanding = true
@@ -111,13 +113,13 @@ func (t *tx) pin(ids []pbs.ID, n int) (outstanding bool) {
 type target struct {
 	selection
 	// state is the one that the selection was made in.
-	state  *state
+	state  *snapshot.State
 	result api.Result
 	owner  account.User
 }
 
 func (g *Gateway) target(a *action, text string) (*target, error) {
-	s := g.published.Load()
+	s := g.Query.State()
 	sel, full, err := g.selectJobs(s, a.caller, text, a.indexes)
 	t := &target{selection: sel, state: s, result: api.Result{ID: full}}
 	if err == nil {
@@ -194,10 +196,10 @@ func (t *tx) alterJob(a *action, target *target, job *pbs.Job, w wanted) error {
 	if settings.Has("comment") {
 		job.CommentOnHold = false
 	}
-	settable := t.settableHolds(a.caller)
-	lengthens := walltime(&old) != 0 && (walltime(job) > walltime(&old) || walltime(job) == 0)
+	settable := a.caller.SettableHolds(t.Config)
+	lengthens := old.Walltime() != 0 && (job.Walltime() > old.Walltime() || job.Walltime() == 0)
 	switch {
-	case job.Holds.Without(settable+old.Holds) != "", job.IsRunning() && lengthens && t.role(a.caller) < config.Operator:
+	case job.Holds.Without(settable+old.Holds) != "", job.IsRunning() && lengthens && a.caller.Role(t.Config) < config.Operator:
 		return pbs.Refuse(pbs.Unauthorized).WithHint("only an operator may set that hold, or lengthen a running job")
 	case settings.Has("slot_limit") && (target.job.Array == nil || target.indexes != nil):
 		return pbs.Refusef(pbs.BadArray, "only a whole array has a slot limit")
@@ -216,57 +218,20 @@ func (t *tx) alterJob(a *action, target *target, job *pbs.Job, w wanted) error {
 	if err := t.addDependencies(a.caller, job, &w); err != nil {
 		return err
 	}
-	findings, err := t.readmit(&old, job, a.caller, target.owner)
+	findings, err := t.site().Readmit(&old, job, a.caller, target.owner)
 	findings = append(settings.InertSettings(job), findings...)
-	job.Findings, target.result.Findings = mergeFindings(job.Findings, findings), findings
+	job.Findings, target.result.Findings = admit.MergeFindings(job.Findings, findings), findings
 	job.Findings = job.Findings[max(len(job.Findings)-maxFindings, 0):]
 	return err
 }
 
 // maxFindings bounds the findings that one qalter after another leaves on a job. The newest are kept.
-const maxFindings = admit.MaxSettings + maxClientFindings
-
-// readmit checks an altered job against its queue, as far as the alteration bears on that.
-func (t *tx) readmit(old, job *pbs.Job, c Caller, owner account.User) ([]translate.Finding, error) {
-	queue := t.config.Queue(job.Queue)
-	if job.Group != old.Group || job.NoRerun != old.NoRerun {
-		from := admit.Applicant{User: owner, Via: []*config.Queue{queue}}
-		if err := admit.CheckAccess(t.config, job, queue, from); err != nil {
-			return nil, err
-		}
-	}
-	if job.SlotLimit != old.SlotLimit {
-		if err := admit.CheckSlotLimit(job, &t.config.Server); err != nil {
-			return nil, err
-		}
-	}
-	if slices.Equal(job.Resources, old.Resources) &&
-		job.Tasks+job.Extensions+job.Account == old.Tasks+old.Extensions+old.Account {
-		return nil, nil
-	}
-	chosen := *job
-	chosen.Resources = job.Resources.Chosen()
-	if _, _, err := t.g.requests.Request(&chosen.Settings); err != nil {
-		return nil, admit.ResourceRefusal(err)
-	}
-	// An operator may give a running job more time than its queue allows.
-	if !job.IsRunning() || t.role(c) < config.Operator {
-		if err := t.checkLimits(&chosen, queue, nil); err != nil {
-			return nil, err
-		}
-	}
-	if job.IsRunning() || queue.Type != config.Execution {
-		return nil, nil
-	}
-	// The job keeps the defaults that it was given, unless its new words clash with them.
-	job.Resources = admit.WithDefaults(&chosen, job.Resources)
-	return t.checkBackend(job, queue)
-}
+const maxFindings = admit.MaxSettings + admit.MaxClientFindings
 
 // conveyWalltime passes the stored limit to the target's running attempts. Where a backend refuses, the old one is
 // put back.
 func (g *Gateway) conveyWalltime(ctx context.Context, a *action, target *target) error {
-	s := g.published.Load()
+	s := g.Query.State()
 	sel, _, err := g.selectJobs(s, a.caller, target.result.ID, a.indexes)
 	if err != nil {
 		return err
@@ -275,12 +240,12 @@ func (g *Gateway) conveyWalltime(ctx context.Context, a *action, target *target)
 		if !job.IsRunning() {
 			continue
 		}
-		failure := g.control(ctx, job, backends.Order{Walltime: cmp.Or(walltime(job), backends.NoWalltime)})
+		failure := g.control(ctx, job, backends.Order{Walltime: cmp.Or(job.Walltime(), backends.NoWalltime)})
 		if failure == nil {
 			continue
 		}
 		err = cmp.Or(g.doFor(a.caller, func(t *tx) error {
-			if before, now := target.state.job(job.ID), t.row(job.ID); before != nil && now != nil {
+			if before, now := target.state.Job(job.ID), t.Row(job.ID); before != nil && now != nil {
 				restored := *now
 				restored.Resources = before.Resources
 				t.put(restored)
@@ -296,8 +261,8 @@ func (g *Gateway) move(ctx context.Context, a *action, text string) api.Result {
 	if err != nil {
 		return target.finish(err)
 	}
-	name, server := cutServer(a.Queue)
-	if !g.IsLocal(server) {
+	name, server, _ := strings.Cut(a.Queue, "@")
+	if !g.Query.State().IsLocal(server) {
 		return target.finish(pbs.Refusef(pbs.Unsupported, "jobs cannot move to another server"))
 	}
 	p := planEdit(a, text, func(t *tx) (edit, error) {
@@ -311,14 +276,14 @@ func (g *Gateway) move(ctx context.Context, a *action, text string) api.Result {
 
 func (t *tx) moveJob(job *pbs.Job, name string, owner account.User) ([]translate.Finding, error) {
 	if job.IsRunning() {
-		return nil, wrongState(job)
+		return nil, job.WrongState()
 	}
-	queue, err := t.destination(name)
+	queue, err := t.site().Destination(name)
 	if err != nil || queue.Name == job.Queue {
 		return nil, err
 	}
-	_, findings, err := t.enter(job, queue, admit.Applicant{User: owner})
-	job.Findings = mergeFindings(job.Findings, findings)
+	_, findings, err := t.site().Enter(job, queue, admit.Applicant{User: owner})
+	job.Findings = admit.MergeFindings(job.Findings, findings)
 	return findings, err
 }
 
@@ -349,7 +314,7 @@ func (g *Gateway) swap(ctx context.Context, a *action, first, second *target) er
 		var place *pbs.Job
 		return planEdit(a, mover.result.ID, func(t *tx) (edit, error) {
 			if !swapping {
-				place = t.job(other.job.ID)
+				place = t.Job(other.job.ID)
 			}
 			if place == nil {
 				return nil, &pbs.Error{Code: pbs.UnknownJob, Subject: other.result.ID}
@@ -380,7 +345,7 @@ func (g *Gateway) runNow(ctx context.Context, a *action, text string) api.Result
 		return target.finish(err)
 	}
 	// A long host list is costly to read, so the role comes first.
-	if g.published.Load().role(a.caller) < config.Operator {
+	if a.caller.Role(g.Query.State().Config) < config.Operator {
 		return target.finish(pbs.Refuse(pbs.Unauthorized))
 	}
 	seats, err := parseSeats(a.Hosts)
@@ -389,15 +354,15 @@ func (g *Gateway) runNow(ctx context.Context, a *action, text string) api.Result
 	}
 	id := target.job.ID
 	err = g.whileRecalled(ctx, a, []pbs.ID{id}, func(t *tx) (func() bool, error) {
-		job := t.job(id)
+		job := t.Job(id)
 		switch {
 		case job == nil || job.Array != nil:
 			return nil, pbs.Refusef(pbs.InvalidRequest, "name a job or one element of an array")
-		case job.State() != pbs.Queued || !t.isEligible(job):
-			return nil, wrongState(job)
-		case t.slotHeld(job):
+		case job.State() != pbs.Queued || !isEligible(t.State, job):
+			return nil, job.WrongState()
+		case t.SlotHeld(job):
 			return nil, pbs.Refusef(pbs.BadState, "the array is at its slot limit")
-		case !t.config.Queue(job.Queue).Started.Value:
+		case !t.Config.Queue(job.Queue).Started.Value:
 			return nil, pbs.Refusef(pbs.BadState, "the job's queue is stopped")
 		}
 		force, err := t.force(job, seats)
@@ -416,7 +381,7 @@ func (g *Gateway) runNow(ctx context.Context, a *action, text string) api.Result
 	ctx, cancel := context.WithTimeout(ctx, editWait)
 	defer cancel()
 	g.awaitAttempts(ctx, []pbs.ID{id}, func(job *pbs.Job) bool { return job.Attempt.Terms.Now && !job.IsRunning() })
-	if job := g.published.Load().row(id); job != nil && (job.Attempt == nil || !job.Attempt.Terms.Now) {
+	if job := g.Query.State().Row(id); job != nil && (job.Attempt == nil || !job.Attempt.Terms.Now) {
 		err = pbs.Refusef(pbs.Unavailable, "%s", job.Comment)
 	}
 	return target.finish(err)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/snapshot"
 )
 
 // fewJobs is the most jobs, or dependencies, of a request that is an ordinary input.
@@ -56,8 +57,8 @@ func (g *Gateway) actOnAll(
 		return job.Attempt.Intent == pbs.Rerun || (!job.IsRunning() && !isAsIntended(job.Attempt))
 	})
 	if a.Forget {
-		g.awaitEach(ctx, affected, func(s *state, id pbs.ID) bool {
-			job := s.row(id)
+		g.awaitEach(ctx, affected, func(s *snapshot.State, id pbs.ID) bool {
+			job := s.Row(id)
 			return job == nil || job.Completed == 0 || !job.Unwanted
 		})
 	}
@@ -66,7 +67,7 @@ func (g *Gateway) actOnAll(
 
 // prepare looks at the jobs as they are published, to choose how and in which order to go through them.
 func (g *Gateway) prepare(b *bulk, verb api.Verb) {
-	s := g.published.Load()
+	s := g.Query.State()
 	jobs := make(map[*entry]*pbs.Job, len(b.left))
 	for _, e := range b.left {
 		sel, _, err := g.selectJobs(s, b.caller, e.text, b.indexes)
@@ -170,6 +171,6 @@ func (g *Gateway) isAlreadySo(a *action, e *entry) bool {
 	if !a.Forget || code != pbs.UnknownJob {
 		return false
 	}
-	_, _, _, err := g.History(a.caller, e.text)
+	_, _, _, err := g.Query.History(a.caller, e.text)
 	return err == nil
 }

@@ -17,9 +17,9 @@ import (
 func (g *Gateway) control(ctx context.Context, job *pbs.Job, order backends.Order) error {
 	ctx, cancel := context.WithTimeout(ctx, editWait)
 	defer cancel()
-	backend := g.backend(job.Attempt.Backend)
+	backend := g.Query.Backends()[job.Attempt.Backend]
 	if backend == nil {
-		return wrongState(job)
+		return job.WrongState()
 	}
 	err := backend.Control(ctx, job.Attempt.Key, order)
 	switch {
@@ -35,9 +35,9 @@ func (g *Gateway) control(ctx context.Context, job *pbs.Job, order backends.Orde
 func (g *Gateway) controlRunning(
 	ctx context.Context, a *action, text string, needed config.Role, order backends.Order,
 ) api.Result {
-	s := g.published.Load()
+	s := g.Query.State()
 	sel, full, err := g.selectJobs(s, a.caller, text, nil)
-	if err == nil && s.role(a.caller) < needed {
+	if err == nil && a.caller.Role(s.Config) < needed {
 		err = pbs.Refuse(pbs.Unauthorized)
 	}
 	if err != nil {

@@ -8,6 +8,8 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/access"
+	"github.com/pbsgate/pbsgate/internal/server/snapshot"
 )
 
 // exitDropped is the status that Torque gives a job whose dependency can never be met.
@@ -15,7 +17,7 @@ const exitDropped = backends.ExitSignalled + int(syscall.SIGTERM)
 
 // tally returns what has become of a job, also of one that has left qstat.
 func (t *tx) tally(id pbs.ID) (tally pbs.Tally, known bool) {
-	if job := t.job(id); job != nil {
+	if job := t.Job(id); job != nil {
 		return job.Tally(), true
 	}
 	outcome, known := t.change.Outcomes[id]
@@ -34,12 +36,12 @@ func (t *tx) tally(id pbs.ID) (tally pbs.Tally, known bool) {
 // wakeDependents decides the dependencies on a job that its tally now decides. It does not look at the others, so its
 // cost is in step with what changes.
 func (t *tx) wakeDependents(parent pbs.ID) {
-	e, found := t.edgeFrom(firstEdge(pbs.Dependency{Job: parent}))
+	e, found := t.EdgeFrom(snapshot.FirstEdge(pbs.Dependency{Job: parent}))
 	if !found || e.Job != parent {
 		return
 	}
 	tally, known := t.tally(parent)
-	for ; found && e.Job == parent; e, found = t.edgeFrom(e) {
+	for ; found && e.Job == parent; e, found = t.EdgeFrom(e) {
 		met, possible := e.Judge(tally)
 		if known && possible && !met {
 			// Those that follow are open too, up to the first that asks for more elements than can come.
@@ -49,7 +51,7 @@ func (t *tx) wakeDependents(parent pbs.ID) {
 			if e.Count == 0 {
 				next.Count = 1
 			}
-			e = firstEdge(next)
+			e = snapshot.FirstEdge(next)
 			continue
 		}
 		t.decide(e, known && met)
@@ -61,20 +63,16 @@ func (t *tx) wakeDependents(parent pbs.ID) {
 }
 
 // decide marks a dependency as met, or drops the job that has it. Either way its edge goes.
-func (t *tx) decide(e edge, met bool) {
-	child := *t.row(e.child)
+func (t *tx) decide(e snapshot.Edge, met bool) {
+	child := *t.Row(e.Child)
 	if met {
-		child.Depends.Meet(e.place)
+		child.Depends.Meet(e.Place)
 		t.put(child)
 		return
 	}
 	unmet := pbs.Depends{After: []pbs.Dependency{e.Dependency}}
 	child.Dropped, child.Depends = true, pbs.Depends{}
-	t.abort(child, exitDropped, fmt.Sprintf("Not run: the dependency %s can never be met", unmet.Format(suffixed(&child))))
-}
-
-func suffixed(job *pbs.Job) func(pbs.ID) string {
-	return func(id pbs.ID) string { return id.On(job.Suffix) }
+	t.abort(child, exitDropped, fmt.Sprintf("Not run: the dependency %s can never be met", unmet.Format(child.Suffixed)))
 }
 
 func badDependency(format string, args ...any) error {
@@ -119,7 +117,7 @@ func (t *tx) resolve(asked pbs.Depends) (*wanted, error) {
 
 // addDependencies merges what a caller asks for into the job's own. The jobs that are to wait for this one stay in
 // job.Depends.Before, for [tx.holdSuccessors].
-func (t *tx) addDependencies(c Caller, job *pbs.Job, w *wanted) error {
+func (t *tx) addDependencies(c access.Caller, job *pbs.Job, w *wanted) error {
 	job.Depends.On = max(job.Depends.On, w.On)
 	if len(w.After)+len(w.Cleared) > 0 {
 		if parent, found := t.cycleThrough(job, w); found {
@@ -150,7 +148,7 @@ func merged(own *pbs.Depends, w *wanted) (after []pbs.Dependency) {
 
 // cycleThrough returns a wanted parent that is, is part of, or waits for the job.
 func (t *tx) cycleThrough(job *pbs.Job, w *wanted) (parent pbs.ID, found bool) {
-	if t.isAwaited(job.ID.Seq) {
+	if t.IsAwaited(job.ID.Seq) {
 		return w.ancestry().leadsTo(job.ID)
 	}
 	// Nothing waits for the job, however long the chains ahead of its parents are.
@@ -163,17 +161,17 @@ func (t *tx) cycleThrough(job *pbs.Job, w *wanted) (parent pbs.ID, found bool) {
 }
 
 // checkSuccessors checks the job's before dependencies.
-func (t *tx) checkSuccessors(c Caller, job *pbs.Job) error {
+func (t *tx) checkSuccessors(c access.Caller, job *pbs.Job) error {
 	itself := pbs.Dependency{Job: job.ID}
 	ahead := sync.OnceValue(func() ancestry { return t.ancestryOf(append(slices.Collect(job.Depends.Unmet()), itself)) })
 	named, rows := map[pbs.ID]bool{}, 0
 	for _, d := range job.Depends.Before {
-		successor := t.row(d.Job)
+		successor := t.Row(d.Job)
 		switch {
 		case successor == nil || successor.Completed != 0 || successor.Depends.On == 0 || named[d.Job]:
 			return badDependency("%s does not wait for another job; submit it with -W depend=on:COUNT", d.Job)
-		case !t.mayControl(c, successor):
-			return notPermitted()
+		case !c.MayControl(t.Config, successor):
+			return access.NotPermitted()
 		case len(successor.Depends.After) >= pbs.MaxDependencies:
 			return badDependency("%s: %v", d.Job, pbs.ErrTooManyDependencies)
 		}
@@ -192,11 +190,11 @@ func (t *tx) checkSuccessors(c Caller, job *pbs.Job) error {
 
 // successorRows returns the rows of a job or an array, or enough of them to show that they are too many.
 func (t *tx) successorRows(id pbs.ID) []*pbs.Job {
-	rows := []*pbs.Job{t.row(id)}
+	rows := []*pbs.Job{t.Row(id)}
 	if id.Index != pbs.WholeArray {
 		return rows
 	}
-	for element := range t.elementRows(id.Seq) {
+	for element := range t.ElementRows(id.Seq) {
 		if len(rows) > maxSuccessorRows {
 			break
 		}
@@ -207,7 +205,7 @@ func (t *tx) successorRows(id pbs.ID) []*pbs.Job {
 
 // meaning reads a bare number as the array's if there is no plain job of that number, since tools keep only the digits.
 func (t *tx) meaning(id pbs.ID) pbs.ID {
-	if id.Index == pbs.Plain && t.row(id) == nil {
+	if id.Index == pbs.Plain && t.Row(id) == nil {
 		if _, isArray := t.tally(id.Array()); isArray {
 			return id.Array()
 		}
@@ -238,7 +236,7 @@ func (t *tx) ancestryOf(parents []pbs.Dependency) ancestry {
 			if id.IsElement() {
 				a.arrays[id.Array()] = parent.Job
 			}
-			for d := range waitingOf(t.job(id)).Unmet() {
+			for d := range snapshot.WaitingOf(t.Job(id)).Unmet() {
 				if !d.IsForeign() {
 					open = append(open, d.Job)
 				}

@@ -48,7 +48,7 @@ type backlog map[string]*btree.BTreeG[pbs.ID]
 
 func (t *tx) putOff(id pbs.ID) {
 	owner := ""
-	if job := t.job(id); job != nil {
+	if job := t.Job(id); job != nil {
 		owner = job.Owner
 	}
 	if t.g.backlog[owner] == nil {

@@ -13,6 +13,8 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/access"
+	"github.com/pbsgate/pbsgate/internal/server/snapshot"
 )
 
 const (
@@ -66,13 +68,13 @@ type EventPage struct {
 	More <-chan struct{}
 }
 
-func (l *eventLog) after(id string) EventPage {
+func (l *eventLog) after(id string, now time.Time) EventPage {
 	number, ours := strings.CutPrefix(id, l.run+"-")
 	seen, err := strconv.ParseUint(number, 10, 64)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if !ours || err != nil || seen > l.count || l.count-seen > keptEvents {
-		start := api.Event{ID: l.id(l.count), Type: api.ResyncEvent, Time: time.Now().Unix()}
+		start := api.Event{ID: l.id(l.count), Type: api.ResyncEvent, Time: now.Unix()}
 		if id == "" {
 			start.Type = api.ReadyEvent
 		}
@@ -86,32 +88,32 @@ func (l *eventLog) after(id string) EventPage {
 	}
 	page.Next = l.id(seen)
 	if seen < l.count {
-		now := make(chan struct{})
-		close(now)
-		page.More = now
+		ready := make(chan struct{})
+		close(ready)
+		page.More = ready
 	}
 	return page
 }
 
 // Events returns what the caller may see of the events that follow the one with the given id. It does not wait.
-func (g *Gateway) Events(c Caller, after string) EventPage {
-	page := g.events.after(after)
-	if !g.published.Load().seesAll(c) {
+func (g *Gateway) Events(c access.Caller, after string) EventPage {
+	page := g.events.after(after, g.opts.Now())
+	if !c.SeesAll(g.Query.State().Config) {
 		page.Events = slices.DeleteFunc(page.Events,
-			func(e api.Event) bool { return e.Job != nil && e.Job.User != c.user.Name })
+			func(e api.Event) bool { return e.Job != nil && e.Job.User != c.User.Name })
 	}
 	return page
 }
 
 // eventsSince describes a committed change.
-func (t *tx) eventsSince(previous *state) (events []api.Event) {
+func (t *tx) eventsSince(previous *snapshot.State) (events []api.Event) {
 	if t.change.Config != nil {
-		for _, change := range configChanges(t.g.opts.Identity.Name, previous.config, t.config) {
+		for _, change := range configChanges(t.Name, previous.Config, t.Config) {
 			events = append(events, api.Event{Type: api.ConfigEvent, Time: t.now, Config: &change})
 		}
 	}
 	for _, id := range slices.SortedFunc(maps.Keys(t.change.Jobs), pbs.ID.Compare) {
-		if change := jobChange(previous.job(id), t.change.Jobs[id]); change != nil {
+		if change := jobChange(previous.Job(id), t.change.Jobs[id]); change != nil {
 			events = append(events, api.Event{Type: api.JobEvent, Time: t.now, Job: change})
 		}
 	}

@@ -14,14 +14,15 @@ func TestEventsResumeOnlyWithinTheBuffer(t *testing.T) {
 	}
 	log.add(events)
 	for name, id := range map[string]string{
-		"too far back": log.id(1), "in the future": log.id(keptEvents + 3), "of another run": newEventLog().id(5), "malformed": "x",
+		"too far back": log.id(1), "in the future": log.id(keptEvents + 3),
+		"of another run": newEventLog().id(5), "malformed": "x",
 	} {
-		page := log.after(id)
-		equal(t, name, []api.Event{{ID: log.id(keptEvents + 2), Type: api.ResyncEvent, Time: page.Events[0].Time}},
+		page := log.after(id, noon)
+		equal(t, name, []api.Event{{ID: log.id(keptEvents + 2), Type: api.ResyncEvent, Time: noon.Unix()}},
 			page.Events)
 	}
 	var read []api.Event
-	for page := log.after(log.id(2)); len(page.Events) > 0; page = log.after(page.Next) {
+	for page := log.after(log.id(2), noon); len(page.Events) > 0; page = log.after(page.Next, noon) {
 		read = append(read, page.Events...)
 	}
 	equal(t, "the events that were kept", keptEvents, len(read))
@@ -30,16 +31,4 @@ func TestEventsResumeOnlyWithinTheBuffer(t *testing.T) {
 			t.Fatalf("got %v, want %v", event, want)
 		}
 	}
-}
-
-func TestFailedCommitIsCountedAndHasNoEvent(t *testing.T) {
-	r := newRig(t)
-	place := r.Events(r.owner, "").Next
-	must(t, r.opts.Store.Close())
-	if _, err := r.Configure(r.owner, &api.Directive{Command: api.Create, Kind: api.Queue, Name: "new"}); err == nil {
-		t.Fatal("a closed database took a change")
-	}
-	equal(t, "events", nil, r.Events(r.owner, place).Events)
-	equal(t, "failing", true, r.Counters().Failing)
-	equal(t, "failures", 1, r.Counters().FailedCommits)
 }

@@ -8,6 +8,9 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/access"
+	"github.com/pbsgate/pbsgate/internal/server/query"
+	"github.com/pbsgate/pbsgate/internal/server/snapshot"
 )
 
 const (
@@ -19,17 +22,17 @@ const (
 )
 
 // foreignParents returns the function that looks up the foreign jobs which one request's dependencies name.
-func (g *Gateway) foreignParents(asker Caller) func(pbs.ID, string) (pbs.Dependency, bool, error) {
+func (g *Gateway) foreignParents(asker access.Caller) func(pbs.ID, string) (pbs.Dependency, bool, error) {
 	asked := 0
 	return func(id pbs.ID, backend string) (pbs.Dependency, bool, error) {
-		if g.shared(backend) == nil {
+		if g.Query.Backends().Shared(backend) == nil {
 			return pbs.Dependency{}, false, nil
 		}
 		asked++
 		if asked > maxForeignParents {
 			return pbs.Dependency{}, true, fmt.Errorf("a job may wait for at most %d of Slurm's own", maxForeignParents)
 		}
-		found, err := g.findForeign(context.Background(), asker, id, backend)
+		found, err := g.Query.FindForeign(context.Background(), asker, id, backend)
 		if err != nil {
 			return pbs.Dependency{}, true, err
 		}
@@ -52,31 +55,20 @@ type foreignParent struct {
 	submitted int64
 }
 
-func parentOf(e edge) foreignParent { return foreignParent{e.Backend, e.Job, e.Submitted} }
-
 // foreignEdges returns those of each parent.
-func (s *state) foreignEdges() map[foreignParent][]edge {
-	edges := map[foreignParent][]edge{}
-	s.edges.Ascend(func(e edge) bool {
-		if e.IsForeign() {
-			edges[parentOf(e)] = append(edges[parentOf(e)], e)
-		}
-		return e.IsForeign()
-	})
+func foreignEdges(s *snapshot.State) map[foreignParent][]snapshot.Edge {
+	edges := map[foreignParent][]snapshot.Edge{}
+	for e := range s.ForeignEdges {
+		parent := foreignParent{e.Backend, e.Job, e.Submitted}
+		edges[parent] = append(edges[parent], e)
+	}
 	return edges
 }
 
 // watchForeignParents decides the dependencies on foreign jobs, of which no backend reports.
 func (g *Gateway) watchForeignParents(ctx context.Context) {
-	hasForeignEdge := func(s *state) bool {
-		first, found := s.edges.Min()
-		return found && first.IsForeign()
-	}
 	for pause(ctx, foreignRoundPause) {
-		if !hasForeignEdge(g.published.Load()) {
-			continue
-		}
-		for parent, edges := range g.published.Load().foreignEdges() {
+		for parent, edges := range foreignEdges(g.Query.State()) {
 			if tally, known := g.foreignTally(ctx, parent); known {
 				g.decideForeign(edges, tally)
 			}
@@ -103,13 +95,13 @@ func (g *Gateway) foreignTally(ctx context.Context, parent foreignParent) (tally
 	defer cancel()
 	var found []backends.Foreigner
 	err := backends.ErrNoSuchJob
-	if shared := g.shared(parent.backend); shared != nil {
+	if shared := g.Query.Backends().Shared(parent.backend); shared != nil {
 		found, err = shared.Trace(ctx, parent.job.Seq, time.Unix(parent.submitted, 0))
 	}
 	if err != nil && !errors.Is(err, backends.ErrNoSuchJob) {
 		return tally, false
 	}
-	for _, f := range named(found, parent.job) {
+	for _, f := range query.Named(found, parent.job) {
 		tally.Total++
 		tally.Started += countIf(f.Phase != backends.Waiting && len(f.Hosts) > 0)
 		tally.Succeeded += countIf(f.Phase == backends.Ended && f.ExitStatus == 0)
@@ -122,8 +114,8 @@ func (g *Gateway) foreignTally(ctx context.Context, parent foreignParent) (tally
 }
 
 // decideForeign leaves to the next round what does not fit in a commit, or fails to get into it.
-func (g *Gateway) decideForeign(edges []edge, tally pbs.Tally) {
-	var decided []edge
+func (g *Gateway) decideForeign(edges []snapshot.Edge, tally pbs.Tally) {
+	var decided []snapshot.Edge
 	for _, e := range edges {
 		if met, possible := e.Judge(tally); met || !possible {
 			decided = append(decided, e)
@@ -134,7 +126,7 @@ func (g *Gateway) decideForeign(edges []edge, tally pbs.Tally) {
 	}
 	_ = g.offer(large, func(t *tx) error {
 		for _, e := range decided[:min(len(decided), sliceEffort/rowEffort)] {
-			if t.edges.Has(e) {
+			if t.HasEdge(e) {
 				met, _ := e.Judge(tally)
 				t.decide(e, met)
 			}

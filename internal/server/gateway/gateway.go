@@ -10,9 +10,7 @@ package gateway
 
 import (
 	"context"
-	"errors"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -22,6 +20,9 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/policy/fairshare"
+	"github.com/pbsgate/pbsgate/internal/server/access"
+	"github.com/pbsgate/pbsgate/internal/server/query"
+	"github.com/pbsgate/pbsgate/internal/server/snapshot"
 	"github.com/pbsgate/pbsgate/internal/server/store"
 )
 
@@ -32,63 +33,51 @@ const (
 	retryPause = time.Second
 )
 
-// ErrStopping answers inputs that come after Run has returned.
-var ErrStopping = errors.New("the server is stopping")
-
-// Native is the built-in backend, whose nodes are part of the configuration.
-type Native interface {
-	backends.Backend
-	Planner
-	SetNodes([]backends.Node)
-	SetPolicy(backends.Policy)
-	// Pardon forgets the failed starts on a node.
-	Pardon(name string)
-}
-
 // Options are the gateway's surroundings.
 type Options struct {
-	Store    *store.Store
-	Identity store.Identity
-	// Host is this machine's name.
-	Host string
-	// OwnerUID is the user who runs the server. Unless it is root, nobody else is served.
-	OwnerUID uint32
+	Store  *store.Store
+	Here   pbs.Here
+	Secret access.Secret
+	// Personal is set for a server that runs only its own user's jobs.
+	Personal bool
 	Accounts *account.Directory
 	Log      zerolog.Logger
+	// Now is the clock by which all of the gateway's rules go.
+	Now func() time.Time
 
-	Native Native
+	// BuiltIn are the backends that the configuration does not list.
+	BuiltIn backends.Set
 	// NewBackend makes a backend for each configured one, anew whenever its attributes change. It must not block.
 	NewBackend func(config.Backend) backends.Backend
 	// Configured is called with the first configuration and each later one, before any job runs under it.
 	Configured func(*config.Config)
-	// Access returns the variables by which a job's commands find the server. The token is empty on the native backend.
-	Access func(token string) []string
+	// Access returns the variables by which the commands of a job on a backend find the server.
+	Access func(backend, token string) []string
 	// Posted is called when there is something new in an outbox. It must not block.
 	Posted func(store.Box)
 }
 
 // Gateway is the server's core. Its methods are safe for concurrent use.
 type Gateway struct {
-	opts         Options
-	inputs       chan input
-	largeInputs  chan input
-	stopped      chan struct{}
-	published    atomic.Pointer[state]
-	awaitingEnds atomic.Int64
-	runners      atomic.Pointer[runnerSet]
-	working      sync.WaitGroup
-	events       *eventLog
-	meter        meter
-	ledger       *fairshare.Ledger
-	requests     pbs.RequestCache
+	// Query reads what the gateway has published.
+	Query *query.Reader
+
+	opts                Options
+	inputs, largeInputs chan input
+	working             sync.WaitGroup
+	events              *eventLog
+	meter               meter
+	ledger              *fairshare.Ledger
+	requests            pbs.RequestCache
 
 	// The rest belongs to the goroutine of Run.
-	index  *index
-	recent recentJobs
+	index   *index
+	runners map[string]*runner
+	recent  recentJobs
 	// lastStored is the job with which the next one shares memory.
 	lastStored *pbs.Job
-	// nativeNodes are those that the native backend was last given.
-	nativeNodes []*config.Node
+	// plannedNodes are those that the planners were last given.
+	plannedNodes []*config.Node
 	// pins keep jobs away from backends while they are being edited.
 	pins map[pbs.ID]int
 	// underWay holds the actions that have slices left.
@@ -118,21 +107,16 @@ const (
 // Open loads the stored state.
 func Open(opts Options) (*Gateway, error) {
 	g := &Gateway{
-		opts:      opts,
-		inputs:    make(chan input, maxBatch),
-		stopped:   make(chan struct{}),
-		pins:      map[pbs.ID]int{},
-		unsettled: true,
+		opts: opts, inputs: make(chan input, maxBatch), largeInputs: make(chan input), events: newEventLog(),
+		pins: map[pbs.ID]int{}, underWay: map[*bulk]bool{}, backlog: backlog{}, unsettled: true,
+		recent: recentJobs{byKey: map[submitKey]*pbs.Job{}},
 	}
-	g.largeInputs, g.underWay, g.backlog = make(chan input), map[*bulk]bool{}, backlog{}
-	g.recent.byKey = map[submitKey]*pbs.Job{}
-	g.events = newEventLog()
 	if err := opts.Store.Upgrade(); err != nil {
 		return nil, err
 	}
-	s := newState()
+	s := snapshot.New(opts.Here)
 	var err error
-	s.config, s.nextJob, err = opts.Store.Load(func(job *pbs.Job) { s.replace(job.ID, job) })
+	s.Config, s.NextJob, err = opts.Store.Load(func(job *pbs.Job) { s.Replace(job.ID, job) })
 	if err != nil {
 		return nil, err
 	}
@@ -140,14 +124,16 @@ func Open(opts Options) (*Gateway, error) {
 	if err != nil {
 		return nil, err
 	}
-	g.published.Store(s)
-	g.runners.Store(&runnerSet{})
+	g.Query = &query.Reader{
+		Latest: snapshot.NewLatest(s), Store: opts.Store, Accounts: opts.Accounts, Ledger: g.ledger, Requests: &g.requests,
+		Now: opts.Now,
+	}
 	return g, nil
 }
 
 // Start hands the open attempts back to their backends and begins to take inputs. It stops when ctx ends.
 func (g *Gateway) Start(ctx context.Context) {
-	s := g.published.Load()
+	s := g.Query.State()
 	var indexing sync.WaitGroup
 	indexing.Go(func() { g.index = newIndex(s) })
 	g.reconfigure(ctx, s)
@@ -160,7 +146,7 @@ func (g *Gateway) Start(ctx context.Context) {
 func (g *Gateway) Wait() { g.working.Wait() }
 
 func (g *Gateway) run(ctx context.Context) {
-	defer close(g.stopped)
+	defer close(g.Query.Stopped)
 	alarm := time.NewTimer(0)
 	defer alarm.Stop()
 	for {
@@ -185,7 +171,7 @@ func (g *Gateway) run(ctx context.Context) {
 			batch = append(batch, <-g.inputs)
 		}
 		g.step(ctx, append(batch, largeOne...))
-		alarm.Reset(max(g.untilDue(), time.Until(g.notBefore)))
+		alarm.Reset(max(g.untilDue(), g.notBefore.Sub(g.opts.Now())))
 	}
 }
 
@@ -195,7 +181,7 @@ func (g *Gateway) untilDue() time.Duration {
 		return 0
 	}
 	if next, found := g.index.timers.Min(); found {
-		return min(time.Until(time.Unix(next.at, 0)), time.Minute)
+		return min(time.Unix(next.at, 0).Sub(g.opts.Now()), time.Minute)
 	}
 	return time.Minute
 }
@@ -229,24 +215,23 @@ func (g *Gateway) commit(ctx context.Context, t *tx) error {
 	if t.change.IsEmpty() {
 		return nil
 	}
-	previous := g.published.Load()
+	previous := g.Query.State()
 	began := time.Now()
-	t.change.ConfigBefore = previous.config
+	t.change.ConfigBefore = previous.Config
 	err := g.opts.Store.Commit(&t.change)
 	g.meter.countCommit(time.Since(began), err)
 	if err != nil {
 		g.opts.Log.Error().Err(err).
 			Msg("The database cannot be written, so every change is refused. Free some space on its file system.")
-		g.index, g.unsettled, g.notBefore = newIndex(previous), true, time.Now().Add(retryPause)
+		g.index, g.unsettled, g.notBefore = newIndex(previous), true, g.opts.Now().Add(retryPause)
 		return pbs.Refusef(pbs.SystemError, "the server cannot write its database, and changed nothing: %v", err)
 	}
 	g.meter.countJobs(previous, t.change.Jobs)
 	g.countUsage(previous, &t.change)
-	g.published.Store(t.state)
+	g.Query.Publish(t.State)
 	g.events.add(t.eventsSince(previous))
-	close(previous.replaced)
 	for name, attempts := range t.handed {
-		if b := g.backend(name); b != nil {
+		if b := g.Query.Backends()[name]; b != nil {
 			b.Add(attempts...)
 		}
 	}
@@ -254,7 +239,7 @@ func (g *Gateway) commit(ctx context.Context, t *tx) error {
 		effect()
 	}
 	if t.change.Config != nil {
-		g.reconfigure(ctx, t.state)
+		g.reconfigure(ctx, t.State)
 	}
 	for _, m := range t.change.Messages {
 		g.opts.Posted(m.Box)
@@ -273,33 +258,16 @@ func (g *Gateway) offer(size inputSize, apply func(*tx) error) error {
 	}
 	select {
 	case lane <- in:
-	case <-g.stopped:
-		return ErrStopping
+	case <-g.Query.Stopped:
+		return snapshot.ErrStopping
 	}
 	select {
 	case err := <-in.done:
 		return err
-	case <-g.stopped:
+	case <-g.Query.Stopped:
 		if len(in.done) > 0 {
 			return <-in.done
 		}
-		return ErrStopping
-	}
-}
-
-// await reports whether the published state came to meet the condition before ctx ended.
-func (g *Gateway) await(ctx context.Context, met func(*state) bool) bool {
-	for {
-		s := g.published.Load()
-		if met(s) {
-			return true
-		}
-		select {
-		case <-s.replaced:
-		case <-ctx.Done():
-			return false
-		case <-g.stopped:
-			return false
-		}
+		return snapshot.ErrStopping
 	}
 }

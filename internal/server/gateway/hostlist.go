@@ -5,7 +5,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -48,7 +47,7 @@ func (t *tx) force(job *pbs.Job, seats []seat) (*forced, error) {
 		force.hosts = append(force.hosts, s.host)
 	}
 	request, _, err := job.Request()
-	if err == nil && t.config.BackendOf(t.config.Queue(job.Queue)) == backends.Native {
+	if err == nil && t.g.Query.Backends().Plans(t.Config.BackendOf(t.Config.Queue(job.Queue))) {
 		force.groups, err = seatGroups(request.Groups, seats)
 	}
 	return force, err

@@ -10,6 +10,8 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/admit"
+	"github.com/pbsgate/pbsgate/internal/server/snapshot"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -24,7 +26,7 @@ func (g *Gateway) reviser(job *pbs.Job) backends.Reviser {
 	if a.Handle == "" || a.Terms.Now || (a.Intent != pbs.Proceed && a.Intent != pbs.Park) {
 		return nil
 	}
-	reviser, _ := g.backend(a.Backend).(backends.Reviser)
+	reviser, _ := g.Query.Backends()[a.Backend].(backends.Reviser)
 	return reviser
 }
 
@@ -48,15 +50,15 @@ func isAsIntended(a *pbs.Attempt) bool {
 // reviewInPlace parks an attempt that must not start, lets go one that may, and passes on new terms.
 func (t *tx) reviewInPlace(job *pbs.Job, queue *config.Queue) {
 	intent := pbs.Proceed
-	if !t.mayStart(job) {
+	if !mayStart(t.State, job) {
 		intent = pbs.Park
 	}
 	switch {
-	case intent == pbs.Park && !t.mayPark(job):
+	case intent == pbs.Park && !mayPark(t.State, job):
 		t.intend(*job, pbs.Recall, 0)
 	case intent != job.Attempt.Intent:
 		t.intend(*job, intent, 0)
-	case job.Attempt.Terms != termsOf(t.config, queue):
+	case job.Attempt.Terms != admit.TermsOf(t.Config, queue):
 		next := *job
 		t.revise(&next)
 		t.put(next)
@@ -64,11 +66,11 @@ func (t *tx) reviewInPlace(job *pbs.Job, queue *config.Queue) {
 }
 
 // mayPark keeps a held element from taking a place that another of its array could use.
-func (s *state) mayPark(job *pbs.Job) bool {
+func mayPark(s *snapshot.State, job *pbs.Job) bool {
 	if !job.ID.IsElement() {
 		return true
 	}
-	record := s.row(job.ID.Array())
+	record := s.Row(job.ID.Array())
 	return record.SlotLimit == 0 && int64(unendedOf(record)) <= windowOf(record)
 }
 
@@ -76,9 +78,9 @@ func (s *state) mayPark(job *pbs.Job) bool {
 func (t *tx) revise(job *pbs.Job) {
 	a := *job.Attempt
 	a.Revision++
-	a.Terms = termsOf(t.config, t.config.Queue(job.Queue))
+	a.Terms = admit.TermsOf(t.Config, t.Config.Queue(job.Queue))
 	job.Attempt = &a
-	revised, err := t.g.attemptOf(t.state, job)
+	revised, err := t.g.attemptOf(t.State, job)
 	if err != nil {
 		a.Intent = pbs.Recall
 	}
@@ -100,14 +102,14 @@ func (t *tx) reviseEdited(job *pbs.Job) {
 	a := *job.Attempt
 	a.Inherited = false
 	job.Attempt = &a
-	queue := t.config.Queue(job.Queue)
-	if queue.Type != config.Execution || t.config.BackendOf(queue) != a.Backend {
+	queue := t.Config.Queue(job.Queue)
+	if queue.Type != config.Execution || t.Config.BackendOf(queue) != a.Backend {
 		// Settling recalls it. Until then, it counts as not confirmed.
 		a.Revision++
 		return
 	}
-	before, _, beforeErr := t.g.specOf(t.state, t.row(job.ID), a.Terms)
-	after, _, afterErr := t.g.specOf(t.state, job, termsOf(t.config, queue))
+	before, _, beforeErr := t.site().Spec(t.Row(job.ID), a.Terms)
+	after, _, afterErr := t.site().Spec(job, admit.TermsOf(t.Config, queue))
 	if cmp.Or(beforeErr, afterErr) != nil || !reflect.DeepEqual(before, after) {
 		t.revise(job)
 	}
@@ -138,7 +140,7 @@ func (g *Gateway) confirmRevisions(ctx context.Context, a *action, target *targe
 	defer cancel()
 	id := target.job.ID
 	isUnconfirmed := func(job *pbs.Job) bool {
-		before := target.state.row(job.ID)
+		before := target.state.Row(job.ID)
 		changed := before != nil && before.Attempt != nil && job.Attempt != nil && before.Attempt.Key == job.Attempt.Key
 		return changed && job.Attempt.Revision > before.Attempt.Revision && isBehind(job)
 	}
@@ -146,7 +148,7 @@ func (g *Gateway) confirmRevisions(ctx context.Context, a *action, target *targe
 		return !job.IsRunning() && (isUnconfirmed(job) || (job.Attempt.Intent == pbs.Park && !isAsIntended(job.Attempt)))
 	})
 	var failed []pbs.ID
-	for _, job := range target.stored(g.published.Load()) {
+	for _, job := range target.stored(g.Query.State()) {
 		if isUnconfirmed(job) {
 			failed = append(failed, job.ID)
 		}
@@ -157,7 +159,7 @@ func (g *Gateway) confirmRevisions(ctx context.Context, a *action, target *targe
 	var refusal error
 	err := g.doSized(large, a.caller, func(t *tx) error {
 		for _, id := range failed {
-			if job := t.row(id); job != nil && isUnconfirmed(job) {
+			if job := t.Row(id); job != nil && isUnconfirmed(job) {
 				refusal = cmp.Or(t.undo(*job, target), refusal)
 			}
 		}
@@ -171,12 +173,12 @@ func (g *Gateway) confirmRevisions(ctx context.Context, a *action, target *targe
 
 // undo puts back the attributes that a job had before an action, and returns what its caller is told.
 func (t *tx) undo(job pbs.Job, target *target) error {
-	before := target.state.row(job.ID)
+	before := target.state.Row(job.ID)
 	holds := job.Holds
 	job.Settings, job.Group, job.Findings = before.Settings, before.Group, before.Findings
 	job.CommentOnHold = before.CommentOnHold
 	job.Holds = holds
-	if t.config.Queue(before.Queue) != nil {
+	if t.Config.Queue(before.Queue) != nil {
 		job.Queue = before.Queue
 	}
 	if !isWaiting(&job) {
@@ -214,9 +216,9 @@ func (g *Gateway) release(ctx context.Context, a *action) ([]api.Result, error) 
 }
 
 func (g *Gateway) unhold(ctx context.Context, a *action, text string) error {
-	s := g.published.Load()
+	s := g.Query.State()
 	sel, _, err := g.selectJobs(s, a.caller, text, a.indexes)
-	if err != nil || len(s.config.Backends) == 0 {
+	if err != nil || len(s.Config.Backends) == 0 {
 		return nil //nolint:nilerr // The job has gone since it was released.
 	}
 	holds, _ := pbs.ParseHolds(cmp.Or(a.Holds, string(pbs.UserHold)))
@@ -237,7 +239,7 @@ func (g *Gateway) unhold(ctx context.Context, a *action, text string) error {
 		}
 	}
 	g.awaitAttempts(ctx, []pbs.ID{sel.job.ID}, func(job *pbs.Job) bool {
-		before := s.row(job.ID)
+		before := s.Row(job.ID)
 		return before != nil && before.RemoteHolds() != "" && !job.IsRunning() && !isAsIntended(job.Attempt)
 	})
 	return nil

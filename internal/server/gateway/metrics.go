@@ -4,8 +4,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/snapshot"
 )
 
 // CommitBounds are the upper ends, in seconds, of [Counters.CommitsWithin].
@@ -42,7 +42,7 @@ func (m *meter) countCommit(took time.Duration, err error) {
 }
 
 // countJobs passes over elements, since their array's tally has them all, with a row or without.
-func (m *meter) countJobs(previous *state, changed map[pbs.ID]*pbs.Job) {
+func (m *meter) countJobs(previous *snapshot.State, changed map[pbs.ID]*pbs.Job) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for id, job := range changed {
@@ -50,7 +50,7 @@ func (m *meter) countJobs(previous *state, changed map[pbs.ID]*pbs.Job) {
 			continue
 		}
 		var before pbs.Tally
-		if old := previous.row(id); old != nil {
+		if old := previous.Row(id); old != nil {
 			before = old.Tally()
 		} else {
 			m.Submissions++
@@ -67,23 +67,4 @@ func (g *Gateway) Counters() Counters {
 	g.meter.mu.Lock()
 	defer g.meter.mu.Unlock()
 	return g.meter.Counters
-}
-
-// JobCounts returns the number of jobs and elements in each state, for every queue.
-func (g *Gateway) JobCounts() map[string]map[pbs.State]int {
-	s := g.published.Load()
-	counts, byQueue := s.countStates(), map[string]map[pbs.State]int{}
-	for _, q := range s.config.Queues {
-		byQueue[q.Name] = counts[q.Name]
-	}
-	return byQueue
-}
-
-// NodesByBackend returns every backend's nodes.
-func (g *Gateway) NodesByBackend() map[string][]backends.Node {
-	nodes := map[string][]backends.Node{}
-	for name, r := range *g.runners.Load() {
-		nodes[name] = r.Nodes()
-	}
-	return nodes
 }

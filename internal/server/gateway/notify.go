@@ -9,6 +9,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/model/accounting"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/access"
 	"github.com/pbsgate/pbsgate/internal/server/outbox"
 	"github.com/pbsgate/pbsgate/internal/server/store"
 )
@@ -21,7 +22,7 @@ func (t *tx) account(kind accounting.Kind, job *pbs.Job, fields ...accounting.Fi
 }
 
 func (t *tx) mail(event outbox.MailEvent, job *pbs.Job, details string) {
-	if command, text := outbox.ComposeMail(&t.config.Server, event, job, details); command != nil {
+	if command, text := outbox.ComposeMail(&t.Config.Server, event, job, details); command != nil {
 		t.change.Messages = append(t.change.Messages,
 			store.Message{Box: store.Mail, Time: t.now, Text: text, Command: command})
 	}
@@ -45,9 +46,9 @@ func (t *tx) recordAbort(job *pbs.Job) {
 	t.mail(outbox.Aborted, job, job.Comment)
 }
 
-func (t *tx) recordDeletion(job *pbs.Job, by Caller, reason string) {
+func (t *tx) recordDeletion(job *pbs.Job, by access.Caller, reason string) {
 	t.account(accounting.Deleted, job, accounting.Field{Key: "requestor", Value: by.String()})
-	if !by.owns(job) || reason != "" {
+	if !by.Owns(job) || reason != "" {
 		t.mail(outbox.Deleted, job, strings.TrimSpace("Job deleted at request of "+by.String()+"\n"+reason))
 	}
 }
@@ -66,7 +67,7 @@ func (t *tx) recordEnd(job *pbs.Job) {
 		numberField("Exit_status", attempt.ExitStatus),
 	)
 	details := fmt.Sprintf("Exit_status=%d", attempt.ExitStatus)
-	for _, used := range resourcesUsed(job) {
+	for _, used := range job.ResourcesUsed(t.clock) {
 		details += "\nresources_used." + used.Name + "=" + used.Value
 		if used.Name == "cput" {
 			used.Value = strconv.Itoa(int(attempt.Usage.CPUTime.Seconds()))
@@ -113,7 +114,7 @@ func startFields(job *pbs.Job) []accounting.Field {
 		numberField("start_count", job.Starts), numberField("start", max(job.Attempt.Started.Unix(), job.Created)),
 		{Key: "owner", Value: job.Owner + "@" + job.SubmitHost}, {Key: "exec_host", Value: job.ExecHost()},
 	}
-	for _, r := range resourceList(job) {
+	for _, r := range job.ResourceList() {
 		fields = append(fields, accounting.Field{Key: pbs.ResourcePrefix + r.Name, Value: r.Value})
 	}
 	return fields

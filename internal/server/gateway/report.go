@@ -9,6 +9,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/access"
 )
 
 // maxFailedStarts is how often a job may fail to start before it is held.
@@ -16,7 +17,7 @@ const maxFailedStarts = 3
 
 // report takes in a backend's word on an attempt. Word on one that is no longer open is stale, and dropped.
 func (t *tx) report(status backends.Status) {
-	old := t.row(pbs.ID{Seq: status.Key.Job, Index: status.Key.Index})
+	old := t.Row(pbs.ID{Seq: status.Key.Job, Index: status.Key.Index})
 	if old == nil || !old.IsOpen() || old.Attempt.Key != status.Key {
 		return
 	}
@@ -124,7 +125,7 @@ func hasUndelivered(job *pbs.Job) bool {
 }
 
 // purge closes an attempt without its backend's word, for a node that will never answer.
-func (t *tx) purge(job *pbs.Job, by Caller) {
+func (t *tx) purge(job *pbs.Job, by access.Caller) {
 	status := job.Attempt.Status
 	status.Phase = backends.Withdrawn
 	if job.IsRunning() {

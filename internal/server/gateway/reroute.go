@@ -11,17 +11,17 @@ import (
 
 // reroute tries again for a job that waits in a routing queue, and reports whether that changed the job.
 func (t *tx) reroute(job *pbs.Job) bool {
-	queue := t.config.Queue(job.Queue)
+	queue := t.Config.Queue(job.Queue)
 	if queue.Type != config.Route {
 		return false
 	}
 	next := *job
-	entered, findings, err := t.route(&next, queue, admit.Applicant{User: t.g.opts.Accounts.Remembered(job.Owner)})
+	entered, findings, err := t.site().Route(&next, queue, admit.Applicant{User: t.g.opts.Accounts.Remembered(job.Owner)})
 	switch {
-	case err != nil && unfinished(job) > 0:
+	case err != nil && job.Unfinished() > 0:
 		t.abort(next, backends.ExitRefused, "Not run: "+pbs.AsError(err).Hint)
 	case len(entered) > 0:
-		next.Findings = mergeFindings(next.Findings, findings)
+		next.Findings = admit.MergeFindings(next.Findings, findings)
 		t.recordQueued(t.put(next), entered)
 	default:
 		t.g.index.addUnrouted(job)
@@ -40,8 +40,8 @@ type routeProfile struct {
 
 func profileOf(job *pbs.Job) routeProfile {
 	return routeProfile{
-		job.Queue, job.Owner, job.Group, job.SubmitHost, askedFor(job), job.Tasks, job.Extensions,
-		unfinished(job), job.ID.Index != pbs.Plain, job.Interactive, job.NoRerun, job.FaultTolerant,
+		job.Queue, job.Owner, job.Group, job.SubmitHost, admit.AskedFor(job), job.Tasks, job.Extensions,
+		job.Unfinished(), job.ID.Index != pbs.Plain, job.Interactive, job.NoRerun, job.FaultTolerant,
 	}
 }
 
@@ -81,7 +81,7 @@ func (t *tx) fillRoom() {
 		advance(&profile)
 	}
 	for next, found := heads.DeleteMin(); found; next, found = heads.DeleteMin() {
-		if !t.waitsAs(next.id, next.profile) || t.reroute(t.row(next.id)) {
+		if !t.waitsAs(next.id, next.profile) || t.reroute(t.Row(next.id)) {
 			lines[*next.profile].Delete(next.id)
 			advance(next.profile)
 		}
@@ -91,6 +91,6 @@ func (t *tx) fillRoom() {
 // waitsAs reports whether a job is in a routing queue with the profile. One that has changed is settled, and so filed
 // anew.
 func (t *tx) waitsAs(id pbs.ID, profile *routeProfile) bool {
-	job := t.row(id)
-	return job != nil && job.Completed == 0 && t.config.Queue(job.Queue).Type == config.Route && profileOf(job) == *profile
+	job := t.Row(id)
+	return job != nil && job.Completed == 0 && t.Config.Queue(job.Queue).Type == config.Route && profileOf(job) == *profile
 }

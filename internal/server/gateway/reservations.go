@@ -2,11 +2,8 @@ package gateway
 
 import (
 	"fmt"
-	"slices"
 	"strings"
-	"time"
 
-	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/translate"
@@ -21,15 +18,14 @@ func (t *tx) jobsInTheWay(r *config.Reservation) []translate.Finding {
 		return nil
 	}
 	var jobs []*pbs.Job
-	for job := range t.rows() {
-		if job.IsRunning() && job.Attempt.Backend == backends.Native && intrudes(job, r) {
+	for job := range t.Rows() {
+		if job.IsRunning() && t.intrudes(job, r) {
 			jobs = append(jobs, job)
 		}
 	}
 	if len(jobs) == 0 {
 		return nil
 	}
-	slices.SortFunc(jobs, func(a, b *pbs.Job) int { return a.ID.Compare(b.ID) })
 	var names []string
 	for _, job := range jobs[:min(len(jobs), maxNamedJobs)] {
 		names = append(names, job.FullID())
@@ -43,10 +39,9 @@ func (t *tx) jobsInTheWay(r *config.Reservation) []translate.Finding {
 	}}
 }
 
-func intrudes(job *pbs.Job, r *config.Reservation) bool {
-	if limit := walltime(job); limit > 0 && time.Now().Add(limit-elapsed(job)).Unix() <= r.Start {
+func (t *tx) intrudes(job *pbs.Job, r *config.Reservation) bool {
+	if limit := job.Walltime(); limit > 0 && t.clock.Add(limit-job.Elapsed(t.clock)).Unix() <= r.Start {
 		return false
 	}
-	return !r.Admits(credentialsOf(job)) &&
-		slices.ContainsFunc(job.Attempt.Slots, func(s backends.Slot) bool { return r.Covers(s.Host) })
+	return !r.Admits(job.Credentials()) && t.isPlannedOn(job, r.Covers)
 }

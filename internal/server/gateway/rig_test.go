@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -17,74 +18,86 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/model/qmgr"
+	"github.com/pbsgate/pbsgate/internal/server/access"
 	"github.com/pbsgate/pbsgate/internal/server/store"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
 // idleBackend takes every job and does nothing with it. Tests report in its place.
-type idleBackend struct{ Native }
+type idleBackend struct {
+	backends.Backend
+	backends.Planner
+}
 
 func (*idleBackend) Check(*backends.Spec) ([]translate.Finding, error)   { return nil, nil }
 func (*idleBackend) Run(context.Context, func(...backends.Status) error) {}
 func (*idleBackend) Add(...backends.Attempt)                             {}
 func (*idleBackend) Withdraw(backends.Key)                               {}
 func (*idleBackend) Kill(backends.Key, time.Duration)                    {}
+func (*idleBackend) Explain(backends.Key) string                         { return "" }
 func (*idleBackend) SetPolicy(backends.Policy)                           {}
 func (*idleBackend) SetNodes([]backends.Node)                            {}
+
+// noon is where a rig's clock stands until a test moves it.
+var noon = time.Date(2031, 3, 14, 12, 0, 0, 0, time.UTC)
+
+var succeeded = backends.Status{Phase: backends.Ended, Started: time.Unix(1, 0)}
 
 // rig is a gateway on a real store, with the execution queue "batch".
 type rig struct {
 	*Gateway
 	t     *testing.T
-	owner Caller
+	owner access.Caller
+	clock atomic.Pointer[time.Time]
 	path  string
 	stop  func()
 }
 
 func newRig(t *testing.T) *rig {
 	r := openRig(t, filepath.Join(t.TempDir(), "db"))
-	r.addQueue("batch", "queue_type=Execution")
-	r.configure(api.Set, api.Server, "", "scheduling=True default_queue=batch acl_roots=root")
+	r.configure("create queue batch queue_type=Execution, enabled=True, started=True")
+	r.configure("set server scheduling=True, default_queue=batch, acl_roots=root")
 	return r
 }
 
 // openRig starts a gateway on the database at path, as it is.
 func openRig(t *testing.T, path string) *rig {
-	db, err := store.Open(path)
+	r := &rig{t: t, path: path}
+	r.clock.Store(&noon)
+	user, err := new(account.Directory).ByUID(uint32(os.Geteuid()))
 	must(t, err)
-	uid := uint32(os.Geteuid())
+	r.owner = access.Caller{User: user, Host: "head", IsOwner: true}
+	return r.start()
+}
+
+func (r *rig) start() *rig {
+	t := r.t
+	db, err := store.Open(r.path)
+	must(t, err)
 	g, err := Open(Options{
-		Store:      db,
-		Identity:   store.Identity{Name: "head"},
-		Host:       "head",
-		OwnerUID:   uid,
-		Accounts:   &account.Directory{},
-		Log:        zerolog.Nop(),
-		Native:     &idleBackend{},
-		Configured: func(*config.Config) {},
-		Posted:     func(store.Box) {},
+		Store: db, Here: pbs.Here{Name: "head", Host: "head"}, Accounts: &account.Directory{}, Log: zerolog.Nop(),
+		Now: func() time.Time { return *r.clock.Load() }, BuiltIn: backends.Set{backends.Native: &idleBackend{}},
+		Configured: func(*config.Config) {}, Posted: func(store.Box) {},
 	})
 	must(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	g.Start(ctx)
-	r := &rig{Gateway: g, t: t, path: path}
+	r.Gateway = g
 	r.stop = sync.OnceFunc(func() {
 		cancel()
 		g.Wait()
 		must(t, db.Close())
 	})
 	t.Cleanup(r.stop)
-	r.owner, err = g.CallerByUID(uid)
-	must(t, err)
 	return r
 }
 
 // restarted stops the gateway, and starts another on its database.
 func (r *rig) restarted() *rig {
 	r.stop()
-	next := openRig(r.t, r.path)
-	next.drain()
-	return next
+	r.start().drain()
+	return r
 }
 
 // drain returns when the gateway has nothing left to settle.
@@ -105,19 +118,24 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func (r *rig) configure(command api.Command, kind api.Kind, name, assignments string) {
-	r.t.Helper()
-	d := &api.Directive{Command: command, Kind: kind, Name: name}
-	for _, s := range settings(assignments) {
-		d.Changes = append(d.Changes, api.Change{Name: s.Name, Operator: "=", Value: string(s.Value)})
+// qmgr applies a directive in qmgr's words.
+func (r *rig) qmgr(directive string) error {
+	for s, err := range qmgr.Parse(directive) {
+		must(r.t, err)
+		d := &api.Directive{Command: api.Command(s.Verb), Kind: s.Kind, Changes: s.Changes}
+		if len(s.Names) > 0 {
+			d.Name = s.Names[0].Object
+		}
+		if _, err := r.Configure(r.owner, d); err != nil {
+			return err
+		}
 	}
-	_, err := r.Configure(r.owner, d)
-	must(r.t, err)
+	return nil
 }
 
-func (r *rig) addQueue(name, assignments string) {
+func (r *rig) configure(directive string) {
 	r.t.Helper()
-	r.configure(api.Create, api.Queue, name, "enabled=True started=True "+assignments)
+	must(r.t, r.qmgr(directive))
 }
 
 func settings(assignments string) (list []api.Setting) {
@@ -137,7 +155,7 @@ func (r *rig) submit(assignments string) string {
 
 func (r *rig) job(text string) *pbs.Job {
 	id, _, _ := pbs.ParseID(text)
-	return r.published.Load().job(id)
+	return r.Query.State().Job(id)
 }
 
 // report closes the job's open attempt.
@@ -148,9 +166,9 @@ func (r *rig) report(id string, status backends.Status) {
 }
 
 // act returns the code of the first refusal, or zero.
-func (r *rig) act(c Caller, verb api.Verb, a api.Action) pbs.Code {
+func (r *rig) act(verb api.Verb, a api.Action) pbs.Code {
 	r.t.Helper()
-	results, err := r.Act(r.t.Context(), c, verb, &a)
+	results, err := r.Act(r.t.Context(), r.owner, verb, &a)
 	must(r.t, err)
 	if results[0].Error != nil {
 		return results[0].Error.Code

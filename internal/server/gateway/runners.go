@@ -9,6 +9,8 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/access"
+	"github.com/pbsgate/pbsgate/internal/server/snapshot"
 )
 
 // runner is a backend at work. A change to a backend's attributes replaces its runner.
@@ -18,65 +20,66 @@ type runner struct {
 	stop     context.CancelFunc
 }
 
-// runnerSet is never changed once stored.
-type runnerSet map[string]*runner
-
 var errReplaced = errors.New("the backend has been configured anew")
-
-// backend returns the named backend, or nil if its creation has not been committed yet.
-func (g *Gateway) backend(name string) backends.Backend {
-	if r := (*g.runners.Load())[name]; r != nil {
-		return r.Backend
-	}
-	return nil
-}
 
 // tell calls a backend after the commit. One that the same commit creates or replaces learns all by adoption instead.
 func (t *tx) tell(name string, call func(backends.Backend)) {
 	t.after(func() {
-		if b := t.g.backend(name); b != nil {
+		if b := t.g.Query.Backends()[name]; b != nil {
 			call(b)
 		}
 	})
 }
 
 // reconfigure makes the running backends match the configuration.
-func (g *Gateway) reconfigure(ctx context.Context, s *state) {
-	g.opts.Configured(s.config)
-	// The policy goes first, so that no job starts on a new node that a reservation covers.
-	g.opts.Native.SetPolicy(g.nativePolicy(s.config))
-	if !slices.Equal(g.nativeNodes, s.config.Nodes) {
-		g.nativeNodes = s.config.Nodes
-		g.opts.Native.SetNodes(s.config.NativeNodes())
-	}
-	old := *g.runners.Load()
-	next := runnerSet{backends.Native: old[backends.Native]}
-	if next[backends.Native] == nil {
-		next[backends.Native] = g.startRunner(ctx, s, backends.Native, &runner{Backend: g.opts.Native})
-	}
-	for _, settings := range s.config.Backends {
-		if r := old[settings.Name]; r != nil && reflect.DeepEqual(r.settings, settings) {
-			next[settings.Name] = r
-		} else {
-			next[settings.Name] = g.startRunner(ctx, s, settings.Name,
-				&runner{Backend: g.opts.NewBackend(*settings), settings: settings})
+func (g *Gateway) reconfigure(ctx context.Context, s *snapshot.State) {
+	g.opts.Configured(s.Config)
+	g.informPlanners(s.Config)
+	old, set := g.runners, backends.Set{}
+	g.runners = map[string]*runner{}
+	ensure := func(name string, settings *config.Backend, build func() backends.Backend) {
+		r := old[name]
+		if r == nil || !reflect.DeepEqual(r.settings, settings) {
+			r = g.startRunner(ctx, s, name, &runner{Backend: build(), settings: settings})
 		}
+		g.runners[name], set[name] = r, r.Backend
+	}
+	for name, b := range g.opts.BuiltIn {
+		ensure(name, nil, func() backends.Backend { return b })
+	}
+	for _, settings := range s.Config.Backends {
+		ensure(settings.Name, settings, func() backends.Backend { return g.opts.NewBackend(*settings) })
 	}
 	for name, r := range old {
-		if next[name] != r {
+		if g.runners[name] != r {
 			r.stop()
 		}
 	}
-	g.runners.Store(&next)
+	g.Query.SetBackends(set)
 }
 
-func (g *Gateway) startRunner(ctx context.Context, s *state, name string, r *runner) *runner {
+func (g *Gateway) informPlanners(c *config.Config) {
+	policy := c.Policy()
+	if c.FairShare().Enabled {
+		policy.FairShare = g.ledger.Points
+	}
+	for _, planner := range g.opts.BuiltIn.Planners() {
+		// The policy goes first, so that no job starts on a new node that a reservation covers.
+		planner.SetPolicy(policy)
+		if !slices.Equal(g.plannedNodes, c.Nodes) {
+			planner.SetNodes(c.NativeNodes())
+		}
+	}
+	g.plannedNodes = c.Nodes
+}
+
+func (g *Gateway) startRunner(ctx context.Context, s *snapshot.State, name string, r *runner) *runner {
 	g.handBack(s, name, r.Backend)
 	ctx, r.stop = context.WithCancel(ctx)
 	report := func(statuses ...backends.Status) error {
 		return g.do(func(t *tx) error {
 			// The runner that took over has adopted the attempts as they were, so nothing may change them behind its back.
-			if (*g.runners.Load())[name] != r {
+			if g.runners[name] != r {
 				return errReplaced
 			}
 			for _, status := range statuses {
@@ -91,7 +94,7 @@ func (g *Gateway) startRunner(ctx context.Context, s *state, name string, r *run
 
 // handBack gives a backend that starts the attempts that were left open. It describes some while the backend takes
 // others.
-func (g *Gateway) handBack(s *state, name string, b backends.Backend) {
+func (g *Gateway) handBack(s *snapshot.State, name string, b backends.Backend) {
 	type described struct {
 		job        *pbs.Job
 		attempt    backends.Attempt
@@ -102,7 +105,7 @@ func (g *Gateway) handBack(s *state, name string, b backends.Backend) {
 	go func() {
 		defer close(open)
 		lastAsked := ""
-		for job := range s.rows() {
+		for job := range s.Rows() {
 			if !job.IsOpen() || job.Attempt.Backend != name {
 				continue
 			}
@@ -132,10 +135,19 @@ func (g *Gateway) handBack(s *state, name string, b backends.Backend) {
 	}
 }
 
-func (g *Gateway) nativePolicy(c *config.Config) backends.Policy {
-	policy := c.Policy()
-	if c.FairShare().Enabled {
-		policy.FairShare = g.ledger.Points
+// attemptOf describes the job's open attempt to its backend.
+func (g *Gateway) attemptOf(s *snapshot.State, job *pbs.Job) (backends.Attempt, error) {
+	a := job.Attempt
+	spec, _, err := g.siteOf(s).Spec(job, a.Terms)
+	// The function outlasts this copy of the job, and must not keep it in memory.
+	key, backend, submitHost := a.Key, a.Backend, job.SubmitHost
+	read := func() (backends.Payload, error) {
+		payload, err := g.opts.Store.Payload(key.Job)
+		token := g.opts.Secret.Token(key, spec.Cookie)
+		payload.Environment = append(payload.Environment, g.opts.Access(backend, token)...)
+		payload.Ticket = g.opts.Secret.Issue(
+			access.Ticket{Job: spec.ID, Owner: spec.User, UID: spec.UID, Group: spec.Group, SubmitHost: submitHost})
+		return payload, err
 	}
-	return policy
+	return backends.Attempt{Key: key, Spec: spec, Revision: a.Revision, Inherited: a.Inherited, Payload: read}, err
 }

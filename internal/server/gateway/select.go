@@ -4,6 +4,8 @@ import (
 	"slices"
 
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/access"
+	"github.com/pbsgate/pbsgate/internal/server/snapshot"
 )
 
 // maxNewRows bounds the elements that one action on a range may give rows of their own.
@@ -17,13 +19,13 @@ type selection struct {
 }
 
 func (g *Gateway) selectJobs(
-	s *state, c Caller, text string, indexes pbs.IndexSet,
+	s *snapshot.State, c access.Caller, text string, indexes pbs.IndexSet,
 ) (sel selection, full string, err error) {
-	job, full, err := g.find(s, text)
+	job, full, err := s.Find(text)
 	switch {
 	case err != nil:
-	case !s.mayControl(c, job):
-		err = notPermitted()
+	case !c.MayControl(s.Config, job):
+		err = access.NotPermitted()
 	case indexes != nil && job.Array == nil:
 		err = pbs.Refusef(pbs.BadArray, "a range goes with an array's id, such as %d[]", job.ID.Seq)
 	}
@@ -35,11 +37,11 @@ func (sel selection) covers(index int64) bool {
 }
 
 // stored returns the selected jobs that have rows, other than an array's record.
-func (sel selection) stored(s *state) []*pbs.Job {
+func (sel selection) stored(s *snapshot.State) []*pbs.Job {
 	if sel.job.Array == nil {
 		return []*pbs.Job{sel.job}
 	}
-	return slices.DeleteFunc(slices.Collect(s.elementRows(sel.job.ID.Seq)),
+	return slices.DeleteFunc(slices.Collect(s.ElementRows(sel.job.ID.Seq)),
 		func(e *pbs.Job) bool { return !sel.covers(e.ID.Index) })
 }
 
@@ -59,19 +61,7 @@ func (sel selection) nothingLeft() error {
 	if sel.indexes != nil {
 		return pbs.Refusef(pbs.BadArray, "the range names no element that has yet to end")
 	}
-	return wrongState(sel.job)
-}
-
-func wrongState(job *pbs.Job) error {
-	names := map[pbs.State]string{
-		pbs.Queued:    "QUEUED",
-		pbs.Held:      "HELD",
-		pbs.Waiting:   "WAITING",
-		pbs.Running:   "RUNNING",
-		pbs.Suspended: "SUSPENDED",
-		pbs.Completed: "COMPLETE",
-	}
-	return pbs.Refusef(pbs.BadState, "invalid state for job - %s", names[job.State()])
+	return sel.job.WrongState()
 }
 
 // edit changes a copy of a job that has not ended.

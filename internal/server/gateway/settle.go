@@ -8,6 +8,8 @@ import (
 	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/admit"
+	"github.com/pbsgate/pbsgate/internal/server/snapshot"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -16,15 +18,14 @@ const (
 	defaultIdleElements = 256
 	// maxIdleElements bounds that number whatever the job asks for. More would not keep a cluster any busier.
 	maxIdleElements = 1024
-	// These two are in seconds.
+	// defaultKeepCompleted is in seconds.
 	defaultKeepCompleted = 300
-	defaultKillDelay     = 2
 )
 
 // settle takes one step towards what the job's attributes and the configuration call for. It is safe to repeat, and
 // each step touches the job again, so the job ends up where it should be whatever changed.
 func (t *tx) settle(id pbs.ID) {
-	job := t.row(id)
+	job := t.Row(id)
 	if job == nil || job.Completed != 0 {
 		return
 	}
@@ -34,7 +35,7 @@ func (t *tx) settle(id pbs.ID) {
 	switch deferred := job.StartTime > t.now; {
 	case deferred != job.Deferred:
 		t.amend(job, func(next *pbs.Job) { next.Deferred = deferred })
-	case (job.Eligible == 0 || job.Order.Since == 0) && t.isEligible(job):
+	case (job.Eligible == 0 || job.Order.Since == 0) && isEligible(t.State, job):
 		t.amend(job, func(next *pbs.Job) {
 			next.Eligible, next.Order.Since = cmp.Or(job.Eligible, t.now), cmp.Or(job.Order.Since, t.now)
 		})
@@ -50,16 +51,16 @@ func (t *tx) settle(id pbs.ID) {
 }
 
 // isEligible reports whether nothing of the job's own keeps it from running.
-func (s *state) isEligible(job *pbs.Job) bool {
-	return job.AllHolds() == "" && !job.Deferred && s.config.Queue(job.Queue).Type == config.Execution
+func isEligible(s *snapshot.State, job *pbs.Job) bool {
+	return job.AllHolds() == "" && !job.Deferred && s.Config.Queue(job.Queue).Type == config.Execution
 }
 
 func (t *tx) isReady(job *pbs.Job) bool {
-	return t.g.pins[job.ID] == 0 && t.mayStart(job)
+	return t.g.pins[job.ID] == 0 && mayStart(t.State, job)
 }
 
-func (s *state) mayStart(job *pbs.Job) bool {
-	return s.isEligible(job) && s.config.Server.Scheduling.Value && s.config.Queue(job.Queue).Started.Value
+func mayStart(s *snapshot.State, job *pbs.Job) bool {
+	return isEligible(s, job) && s.Config.Server.Scheduling.Value && s.Config.Queue(job.Queue).Started.Value
 }
 
 // settleArray ends the array when its elements have ended, and otherwise lets go as many as its limits allow.
@@ -68,10 +69,10 @@ func (t *tx) settleArray(record *pbs.Job) {
 		t.end(*record)
 		return
 	}
-	for t.hasRoom(record) && t.g.pins[record.ID] == 0 {
+	for hasRoom(t.State, record) && t.g.pins[record.ID] == 0 {
 		var next *pbs.Job
 		t.g.index.parked.AscendRange(record.ID, pbs.ID{Seq: record.ID.Seq + 1, Index: pbs.WholeArray}, func(id pbs.ID) bool {
-			next = t.row(id)
+			next = t.Row(id)
 			return false
 		})
 		if pending := record.Array.Pending; len(pending) > 0 && t.isReady(record) &&
@@ -87,20 +88,16 @@ func (t *tx) settleArray(record *pbs.Job) {
 			t.touch(record.ID)
 			return
 		}
-		record = t.row(record.ID)
+		record = t.Row(record.ID)
 	}
 }
 
-func (s *state) hasRoom(record *pbs.Job) bool {
-	return !atSlotLimit(record) && int64(record.Array.Open-record.Array.Running) < windowOf(record)
+func hasRoom(s *snapshot.State, record *pbs.Job) bool {
+	return !record.AtSlotLimit() && int64(record.Array.Open-record.Array.Running) < windowOf(record)
 }
 
 func windowOf(record *pbs.Job) int64 {
 	return min(cmp.Or(record.IdleSlotLimit, defaultIdleElements), maxIdleElements)
-}
-
-func atSlotLimit(record *pbs.Job) bool {
-	return record.SlotLimit > 0 && int64(record.Array.Open) >= record.SlotLimit
 }
 
 // forced is a start by qrun.
@@ -115,17 +112,17 @@ func (t *tx) dispatch(job *pbs.Job, force *forced) {
 	next := *job
 	next.Tries++
 	next.Parked = false
-	queue := t.config.Queue(job.Queue)
+	queue := t.Config.Queue(job.Queue)
 	next.Attempt = &pbs.Attempt{
-		Backend: t.config.BackendOf(queue),
-		Terms:   termsOf(t.config, queue),
+		Backend: t.Config.BackendOf(queue),
+		Terms:   admit.TermsOf(t.Config, queue),
 		Status: backends.Status{
 			Key:   backends.Key{Job: job.ID.Seq, Index: job.ID.Index, Try: next.Tries},
 			Phase: backends.Waiting,
 		},
 	}
 	next.Attempt.Terms.Now = force != nil
-	attempt, err := t.g.attemptOf(t.state, &next)
+	attempt, err := t.g.attemptOf(t.State, &next)
 	if err != nil {
 		t.holdUnreadable(job, err)
 		return
@@ -153,18 +150,18 @@ func shareAsked(spec *backends.Spec, last *string) {
 // reviewAttempt takes back an attempt that has not started and should not, at least not on its present terms. Where its
 // backend can, the attempt is held or changed in place instead.
 func (t *tx) reviewAttempt(job *pbs.Job) {
-	a, queue := job.Attempt, t.config.Queue(job.Queue)
-	if job.IsRunning() || (a.Intent != pbs.Proceed && a.Intent != pbs.Park) || (a.Terms.Now && t.isEligible(job)) ||
+	a, queue := job.Attempt, t.Config.Queue(job.Queue)
+	if job.IsRunning() || (a.Intent != pbs.Proceed && a.Intent != pbs.Park) || (a.Terms.Now && isEligible(t.State, job)) ||
 		a.Inherited {
 		return
 	}
-	if t.reviser(job) != nil && a.Backend == t.config.BackendOf(queue) && queue.Type == config.Execution {
+	if t.reviser(job) != nil && a.Backend == t.Config.BackendOf(queue) && queue.Type == config.Execution {
 		t.reviewInPlace(job, queue)
 		return
 	}
 	isReady := t.isReady(job) && t.g.pins[job.ID.Array()] == 0
-	if !isReady || a.Intent == pbs.Park || queue.Type != config.Execution || a.Backend != t.config.BackendOf(queue) ||
-		a.Terms != termsOf(t.config, queue) {
+	if !isReady || a.Intent == pbs.Park || queue.Type != config.Execution || a.Backend != t.Config.BackendOf(queue) ||
+		a.Terms != admit.TermsOf(t.Config, queue) {
 		t.intend(*job, pbs.Recall, 0)
 	}
 }
@@ -193,7 +190,7 @@ func conveyIntent(b backends.Backend, a *pbs.Attempt) {
 
 // end completes a job, whose copy already says how it ended.
 func (t *tx) end(job pbs.Job) *pbs.Job {
-	keep := t.config.Queue(job.Queue).KeepCompleted.Or(t.config.Server.KeepCompleted.Or(defaultKeepCompleted))
+	keep := t.Config.Queue(job.Queue).KeepCompleted.Or(t.Config.Server.KeepCompleted.Or(defaultKeepCompleted))
 	if job.Unwanted {
 		keep = 0
 	}
@@ -226,17 +223,9 @@ func (t *tx) discard(record pbs.Job, indexes pbs.IndexSet) {
 	}
 	record.Array = &a
 	t.put(record)
-	for id := range t.awaited(pbs.ID{Seq: record.ID.Seq}, record.ID.Seq) {
+	for id := range t.Awaited(pbs.ID{Seq: record.ID.Seq}, record.ID.Seq) {
 		if gone.Contains(id.Index) {
 			t.touch(id)
 		}
 	}
-}
-
-func killDelay(c *config.Config, job *pbs.Job) time.Duration {
-	seconds := c.Server.KillDelay.Or(defaultKillDelay)
-	if queue := c.Queue(job.Queue); queue != nil {
-		seconds = queue.KillDelay.Or(seconds)
-	}
-	return time.Duration(cmp.Or(job.KillDelay, int64(seconds))) * time.Second
 }

@@ -53,7 +53,7 @@ var errNoneApplies = errors.New("the action applies to none of the jobs")
 
 // nextSlice cuts the entry's next slice, of about the given effort. It returns nil if the job has gone meanwhile.
 func (t *tx) nextSlice(a *action, e *entry, room int) (*slice, error) {
-	sel, full, err := t.g.selectJobs(t.state, a.caller, e.text, a.indexes)
+	sel, full, err := t.g.selectJobs(t.State, a.caller, e.text, a.indexes)
 	if err != nil && e.applied && pbs.AsError(err).Code == pbs.UnknownJob {
 		return nil, nil
 	}
@@ -77,11 +77,11 @@ func (t *tx) nextSlice(a *action, e *entry, room int) (*slice, error) {
 	switch {
 	case sel.job.Array == nil:
 		s.rows = []*pbs.Job{sel.job}
-		if record := t.row(sel.job.ID.Array()); record != nil {
+		if record := t.Row(sel.job.ID.Array()); record != nil {
 			s.effort += effortOf(record)
 		}
 	case sel.indexes == nil:
-		for row := range t.rowsFrom(pbs.ID{Seq: sel.job.ID.Seq, Index: e.next}, sel.job.ID.Seq) {
+		for row := range t.RowsFrom(pbs.ID{Seq: sel.job.ID.Seq, Index: e.next}, sel.job.ID.Seq) {
 			if !add(row.ID.Index, row, toEdit(row)) {
 				break
 			}
@@ -97,7 +97,7 @@ func (t *tx) cutRange(s *slice, toEdit func(*pbs.Job) int, add func(int64, *pbs.
 	var rowless []int64
 	ofNewRow := toEdit(s.job) - effortOf(s.job) + rowEffort
 	for index := range s.indexes.From(s.entry.next) {
-		row, effort := t.row(pbs.ID{Seq: s.job.ID.Seq, Index: index}), 1
+		row, effort := t.Row(pbs.ID{Seq: s.job.ID.Seq, Index: index}), 1
 		isPending := row == nil && s.job.Array.Pending.Contains(index)
 		if row != nil {
 			effort = toEdit(row)
@@ -194,7 +194,7 @@ func (t *tx) linksOf(a *action, s *slice) int {
 	case !s.isFirst() || s.job.ID.Index == pbs.Plain || inherited+asked == 0:
 		return 0
 	case s.job.ID.IsElement():
-		return countIf(t.row(s.job.ID) == nil)*inherited + asked
+		return countIf(t.Row(s.job.ID) == nil)*inherited + asked
 	case s.indexes == nil:
 		return (unendedOf(s.job) - s.job.Array.Pending.Len()) * asked
 	}
@@ -206,13 +206,13 @@ func unendedOf(record *pbs.Job) int { return record.Array.Tally.Total - record.A
 // checkSpans refuses to take elements out of their array's pending ones if that leaves those too scattered.
 func (t *tx) checkSpans(s *slice) error {
 	taken := s.indexes
-	if index := s.job.ID.Index; s.job.ID.IsElement() && t.row(s.job.ID) == nil {
+	if index := s.job.ID.Index; s.job.ID.IsElement() && t.Row(s.job.ID) == nil {
 		taken = pbs.IndexSet{{First: index, Last: index, Step: 1}}
 	}
 	if taken == nil {
 		return nil
 	}
-	array := t.row(s.job.ID.Array()).Array
+	array := t.Row(s.job.ID.Array()).Array
 	gone, rest := array.Pending.Split(taken)
 	if len(rest)+len(gone)+len(array.Discarded) > admit.MaxSpans && len(rest)+len(gone) > len(array.Pending) {
 		return admit.TooScattered()

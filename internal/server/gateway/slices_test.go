@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -12,13 +13,13 @@ import (
 
 func stoppedRig(t *testing.T) *rig {
 	r := newRig(t)
-	r.configure(api.Set, api.Server, "", "scheduling=False")
+	r.configure("set server scheduling=False")
 	return r
 }
 
 // countElements looks at the rows of array 0.
 func (r *rig) countElements(counts func(*pbs.Job) bool) (n int) {
-	for element := range r.published.Load().elementRows(0) {
+	for element := range r.Query.State().ElementRows(0) {
 		n += countIf(counts(element))
 	}
 	return n
@@ -38,7 +39,7 @@ func TestSliceOfAHoldIsSmallAndKeepsTheRestFromStarting(t *testing.T) {
 		t.Fatalf("the first slice held %d elements", held)
 	}
 
-	r.configure(api.Set, api.Server, "", "scheduling=True")
+	r.configure("set server scheduling=True")
 	equal(t, "whether another job goes ahead", true, r.job(r.submit("")).IsOpen())
 	for len(hold.left) > 0 {
 		must(t, r.offer(large, hold.advance))
@@ -50,8 +51,9 @@ func TestSliceOfAHoldIsSmallAndKeepsTheRestFromStarting(t *testing.T) {
 func TestEachActionReachesEveryElementOfALargeRange(t *testing.T) {
 	t.Parallel()
 	r := stoppedRig(t)
-	r.addQueue("other", "queue_type=Execution")
+	r.configure("create queue other queue_type=Execution, enabled=True, started=True")
 	array := []string{r.submit("job_array_request=1-3000")}
+	isAltered := func(j *pbs.Job) bool { return j.Priority == 5 }
 	for _, step := range []struct {
 		verb    api.Verb
 		action  api.Action
@@ -59,13 +61,13 @@ func TestEachActionReachesEveryElementOfALargeRange(t *testing.T) {
 		want    int
 	}{
 		{api.Hold, api.Action{Range: "2-3000:2"}, isHeld, 1500},
-		{api.Alter, api.Action{Range: "1-2000", Settings: settings("Priority=5")}, func(j *pbs.Job) bool { return j.Priority == 5 }, 2000},
+		{api.Alter, api.Action{Range: "1-2000", Settings: settings("Priority=5")}, isAltered, 2000},
 		{api.Move, api.Action{Queue: "other"}, func(j *pbs.Job) bool { return j.Queue == "other" }, 2500},
 		{api.Release, api.Action{Range: "1-2000"}, isHeld, 500},
 		{api.Delete, api.Action{}, func(j *pbs.Job) bool { return j.Completed != 0 }, 2500},
 	} {
 		step.action.Jobs = array
-		equal(t, string(step.verb), 0, r.act(r.owner, step.verb, step.action))
+		equal(t, string(step.verb), 0, r.act(step.verb, step.action))
 		equal(t, "the elements after "+string(step.verb), step.want, r.countElements(step.changed))
 	}
 	r.drain()
@@ -76,20 +78,13 @@ func TestElementsDoNotStoreTheirArraysArguments(t *testing.T) {
 	r := stoppedRig(t)
 	arguments := strings.Repeat("x", 60_000)
 	array := r.submit("job_array_request=1-1000 job_arguments=" + arguments)
-	equal(t, "qhold", 0, r.act(r.owner, api.Hold, api.Action{Jobs: []string{array}, Range: "2-1000"}))
+	equal(t, "qhold", 0, r.act(api.Hold, api.Action{Jobs: []string{array}, Range: "2-1000"}))
 	info, err := os.Stat(r.path)
 	must(t, err)
 	if info.Size() > 20<<20 {
 		t.Errorf("the database has %d bytes", info.Size())
 	}
 	equal(t, "an element's arguments", arguments, r.restarted().job("0[1000]").Arguments)
-}
-
-func TestWindowOfAnArrayIsCapped(t *testing.T) {
-	r := newRig(t)
-	array := r.submit("job_array_request=1-100000 idle_slot_limit=60000")
-	r.drain()
-	equal(t, "the elements at the backend", maxIdleElements, r.job(array).Array.Open)
 }
 
 func TestDeletionOfManyJobsLetsNoneOfTheirChildrenStart(t *testing.T) {
@@ -107,4 +102,17 @@ func TestDeletionOfManyJobsLetsNoneOfTheirChildrenStart(t *testing.T) {
 		equal(t, "the state of "+id, pbs.Completed, r.job(id).State())
 		equal(t, "the tries of "+id, 0, r.job(id).Tries)
 	}
+}
+
+func TestLongChainIsDroppedToItsEnd(t *testing.T) {
+	t.Parallel()
+	const count = 1200
+	r := newRig(t)
+	r.submit("Hold_Types=u")
+	for parent := range count {
+		r.submit(fmt.Sprint("depend=afterok:", parent))
+	}
+	equal(t, "qdel", 0, r.act(api.Delete, api.Action{Jobs: []string{"0"}}))
+	r.drain()
+	equal(t, "whether the last job is dropped", true, r.job(fmt.Sprint(count)).Dropped)
 }

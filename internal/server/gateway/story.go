@@ -8,6 +8,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/access"
 )
 
 // A job's story holds what tracejob tells beyond the accounting log. Of a longer one, the newest entries are kept.
@@ -17,12 +18,12 @@ const (
 )
 
 // doFor is do for a change that a job's story puts down to the caller.
-func (g *Gateway) doFor(c Caller, change func(*tx) error) error {
+func (g *Gateway) doFor(c access.Caller, change func(*tx) error) error {
 	return g.doSized(ordinary, c, change)
 }
 
 // doSized is doFor for an input of either size.
-func (g *Gateway) doSized(size inputSize, c Caller, change func(*tx) error) error {
+func (g *Gateway) doSized(size inputSize, c access.Caller, change func(*tx) error) error {
 	return g.offer(size, func(t *tx) error {
 		t.requestor = c.String()
 		defer func() { t.requestor = "" }()
@@ -44,10 +45,10 @@ func (t *tx) narrate(job *pbs.Job, words string) {
 
 // narrateChanges tells how a job that is about to be stored differs from the stored one.
 func (t *tx) narrateChanges(job *pbs.Job) {
-	old := t.job(job.ID)
+	old := t.Job(job.ID)
 	if old == nil && job.ID.IsElement() {
 		// The element has just been taken out of its array's pending ones.
-		old = t.row(job.ID.Array()).Element(job.ID.Index)
+		old = t.Row(job.ID.Array()).Element(job.ID.Index)
 	}
 	if old == nil {
 		if job.Holds != "" {
@@ -93,9 +94,9 @@ func changedSettings(old, job *pbs.Job) (changed []string) {
 }
 
 // narrateSignal records a signal that has been sent. The signal stands whether or not that works.
-func (g *Gateway) narrateSignal(by Caller, id pbs.ID, signal string) {
+func (g *Gateway) narrateSignal(by access.Caller, id pbs.ID, signal string) {
 	err := g.doFor(by, func(t *tx) error {
-		if stored := t.row(id); stored != nil {
+		if stored := t.Row(id); stored != nil {
 			job := *stored
 			t.narrate(&job, "Sent signal "+signal)
 			t.write(id, &job)

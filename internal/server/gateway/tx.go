@@ -8,6 +8,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/policy/fairshare"
+	"github.com/pbsgate/pbsgate/internal/server/snapshot"
 	"github.com/pbsgate/pbsgate/internal/server/store"
 )
 
@@ -16,8 +17,10 @@ const maxTimersPerStep = 512
 
 // tx is the next state while it is being made.
 type tx struct {
-	*state
-	g       *Gateway
+	*snapshot.State
+	g *Gateway
+	// clock is the time of the step, and now the same in seconds since the epoch.
+	clock   time.Time
 	now     int64
 	change  store.Change
 	effects []func()
@@ -34,15 +37,17 @@ type tx struct {
 	requestor string
 	// effort is the work done so far. Settling goes on until it reaches effortLimit.
 	effort, effortLimit int
-	// sizes holds what hostSizes has looked up.
+	// sizes holds the cores of each node, for the backends that have been asked.
 	sizes map[string]map[string]int
 }
 
 func (g *Gateway) begin() *tx {
+	clock := g.opts.Now()
 	t := &tx{
-		state:     g.published.Load().clone(),
+		State:     g.Query.State().Clone(),
 		g:         g,
-		now:       time.Now().Unix(),
+		now:       clock.Unix(),
+		clock:     clock,
 		isTouched: map[pbs.ID]bool{},
 		handed:    map[string][]backends.Attempt{},
 		sizes:     map[string]map[string]int{},
@@ -84,7 +89,7 @@ func (t *tx) settleAll() {
 				t.wakeDependents(id)
 				continue
 			}
-			if job := t.row(id); job != nil && job.IsOpen() {
+			if job := t.Row(id); job != nil && job.IsOpen() {
 				t.reviewAttempt(job)
 			}
 			t.putOff(id)
@@ -97,18 +102,18 @@ func (t *tx) settleAll() {
 func (t *tx) sweep() {
 	t.allTouched = false
 	t.allow(unboundedEffort)
-	before := t.clone()
-	for id := range before.awaited(pbs.ID{Index: pbs.WholeArray}, math.MaxInt64) {
+	before := t.Clone()
+	for id := range before.Awaited(pbs.ID{Index: pbs.WholeArray}, math.MaxInt64) {
 		t.wakeDependents(id)
 	}
-	for job := range before.rows() {
+	for job := range before.Rows() {
 		t.settle(job.ID)
 	}
 }
 
 // write is the one place where a row changes. A nil job removes it.
 func (t *tx) write(id pbs.ID, job *pbs.Job) (old *pbs.Job) {
-	old = t.replace(id, job)
+	old = t.Replace(id, job)
 	if old != nil {
 		t.g.index.remove(old)
 	}
@@ -117,7 +122,7 @@ func (t *tx) write(id pbs.ID, job *pbs.Job) (old *pbs.Job) {
 	}
 	t.change.Jobs[id] = job
 	t.effort += effortOf(job)
-	if before, after := waitingOf(old).After, waitingOf(job).After; !pbs.SameList(before, after) {
+	if before, after := snapshot.WaitingOf(old).After, snapshot.WaitingOf(job).After; !pbs.SameList(before, after) {
 		t.effort += len(before) + len(after)
 	}
 	return old
@@ -164,7 +169,7 @@ func (t *tx) store(job *pbs.Job) *pbs.Job {
 
 // recount brings an array's record up to date with a change to one of its elements.
 func (t *tx) recount(old, element *pbs.Job, before pbs.Tally) {
-	stored := t.row(element.ID.Array())
+	stored := t.Row(element.ID.Array())
 	a, now := *stored.Array, element.Tally()
 	a.Tally.Started += now.Started - before.Started
 	a.Tally.Succeeded += now.Succeeded - before.Succeeded
@@ -202,7 +207,7 @@ func (t *tx) fireTimers() {
 		return next.at <= t.now && len(fired) < maxTimersPerStep
 	})
 	for _, id := range fired {
-		switch job := t.row(id); {
+		switch job := t.Row(id); {
 		case t.isSpent():
 			return
 		case job == nil || job.Completed == 0:
@@ -217,13 +222,13 @@ func (t *tx) fireTimers() {
 func (t *tx) forgetElements(record *pbs.Job) bool {
 	seq := record.ID.Seq
 	// Nothing remains of an element that never had a row, so whatever waits for one is decided first.
-	for id := range t.awaited(record.ID, seq) {
+	for id := range t.Awaited(record.ID, seq) {
 		t.wakeDependents(id)
 		if t.isSpent() {
 			return false
 		}
 	}
-	for element := range t.clone().elementRows(seq) {
+	for element := range t.Clone().ElementRows(seq) {
 		t.forget(element)
 		if t.isSpent() {
 			return false

@@ -31,9 +31,9 @@ func readable(job *pbs.Job) *pbs.Job {
 
 // holdUnreadable holds a job that cannot be described to a backend. An array stands for its pending elements.
 func (t *tx) holdUnreadable(job *pbs.Job, cause error) {
-	stored := t.row(job.ID)
+	stored := t.Row(job.ID)
 	if stored == nil {
-		stored = t.row(job.ID.Array())
+		stored = t.Row(job.ID.Array())
 	}
 	t.amend(stored, func(next *pbs.Job) {
 		next.HoldBecause(text.OneLine(fmt.Sprintf("Held after an upgrade, since its request is no longer accepted: %v. "+

@@ -24,9 +24,9 @@ const backup1 = "testdata/backup1.tar.gz"
 
 // states returns a letter for each job.
 func (r *rig) states(ids string) (letters string) {
-	s := r.published.Load()
+	s := r.Query.State()
 	for id := range strings.FieldsSeq(ids) {
-		letters += string(s.stateOf(r.job(id)))
+		letters += string(s.StateOf(r.job(id)))
 	}
 	return letters
 }
@@ -44,7 +44,7 @@ func TestFormat1GoesOnWithItsJobsRunning(t *testing.T) {
 		r.report(id, succeeded)
 	}
 	equal(t, "the states while two elements are held", "HHH", r.states("2[4] 2[5] 3"))
-	equal(t, "qrls", 0, r.act(r.owner, api.Release, api.Action{Jobs: []string{"2[]"}, Range: "4-5"}))
+	equal(t, "qrls", 0, r.act(api.Release, api.Action{Jobs: []string{"2[]"}, Range: "4-5"}))
 	r.report("2[4]", succeeded)
 	r.report("2[5]", succeeded)
 	equal(t, "whether the backend has the child", true, r.job("3").IsOpen())

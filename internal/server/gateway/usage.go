@@ -10,6 +10,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/policy/fairshare"
+	"github.com/pbsgate/pbsgate/internal/server/snapshot"
 	"github.com/pbsgate/pbsgate/internal/server/store"
 )
 
@@ -21,20 +22,17 @@ const (
 	maxImportSheets  = 500_000
 )
 
-// FairShare returns the ledger of the use that jobs make of all backends. It follows each commit.
-func (g *Gateway) FairShare() *fairshare.Ledger { return g.ledger }
-
-func loadLedger(db *store.Store, s *state) (*fairshare.Ledger, error) {
+func loadLedger(db *store.Store, s *snapshot.State) (*fairshare.Ledger, error) {
 	books, err := db.Usage()
 	if err != nil {
 		return nil, err
 	}
-	ledger := fairshare.NewLedger(s.config.FairShare())
+	ledger := fairshare.NewLedger(s.Config.FairShare())
 	for source, book := range books {
 		ledger.Replace(source, book)
 	}
 	var running []fairshare.Run
-	for job := range s.rows() {
+	for job := range s.Rows() {
 		if run := runOf(job); run.Cores > 0 {
 			running = append(running, run)
 		}
@@ -43,22 +41,13 @@ func loadLedger(db *store.Store, s *state) (*fairshare.Ledger, error) {
 	return ledger, nil
 }
 
-func credentialsOf(job *pbs.Job) backends.Credentials {
-	return backends.Credentials{
-		User:    job.Owner,
-		Group:   job.Group,
-		Account: cmp.Or(job.Account, job.Project),
-		Queue:   job.Queue,
-	}
-}
-
 // runOf returns a run without cores unless there is a job and it runs.
 func runOf(job *pbs.Job) fairshare.Run {
 	if job == nil || !job.IsRunning() {
 		return fairshare.Run{}
 	}
 	a := job.Attempt
-	run := fairshare.Run{Who: credentialsOf(job), Cores: a.Held.Cores, Began: time.UnixMilli(a.Held.Since).Add(a.Paused)}
+	run := fairshare.Run{Who: job.Credentials(), Cores: a.Held.Cores, Began: time.UnixMilli(a.Held.Since).Add(a.Paused)}
 	if a.Phase == backends.Suspended {
 		run.Stopped = run.Began.Add(a.Usage.Walltime)
 	}
@@ -66,13 +55,13 @@ func runOf(job *pbs.Job) fairshare.Run {
 }
 
 // countUsage brings the ledger up to date with a change that is on disk.
-func (g *Gateway) countUsage(previous *state, change *store.Change) {
+func (g *Gateway) countUsage(previous *snapshot.State, change *store.Change) {
 	if change.Config != nil {
 		g.ledger.SetPolicy(change.Config.FairShare())
 	}
 	var begun, over []fairshare.Run
 	for id, job := range change.Jobs {
-		if before, after := runOf(previous.row(id)), runOf(job); before != after {
+		if before, after := runOf(previous.Row(id)), runOf(job); before != after {
 			begun, over = append(begun, after), append(over, before)
 		}
 	}
@@ -94,7 +83,7 @@ func (t *tx) holding(job *pbs.Job) pbs.Holding {
 	request, _, err := t.g.requests.Request(&job.Settings)
 	exclusive := err == nil && request.Exclusive
 	// The start is by a node's clock, which may be wrong.
-	held := pbs.Holding{Since: min(max(a.Started.UnixMilli(), job.Created*1000), time.Now().UnixMilli())}
+	held := pbs.Holding{Since: min(max(a.Started.UnixMilli(), job.Created*1000), t.clock.UnixMilli())}
 	for host, cores := range coresOn {
 		if exclusive {
 			cores = max(cores, t.hostSizes(a.Backend)[host])
@@ -104,34 +93,22 @@ func (t *tx) holding(job *pbs.Job) pbs.Holding {
 	return held
 }
 
-// hostSizes returns the cores of each of a backend's nodes.
 func (t *tx) hostSizes(backend string) map[string]int {
-	if sizes, known := t.sizes[backend]; known {
-		return sizes
+	if t.sizes[backend] == nil {
+		t.sizes[backend] = t.site().NodeSizes(backend)
 	}
-	sizes := map[string]int{}
-	if backend == backends.Native {
-		for _, n := range t.config.Nodes {
-			sizes[n.Name] = n.Cores.Value
-		}
-	} else if b := t.g.backend(backend); b != nil {
-		for _, n := range b.Nodes() {
-			sizes[n.Name] = n.Cores
-		}
-	}
-	t.sizes[backend] = sizes
-	return sizes
+	return t.sizes[backend]
 }
 
 // charge books an attempt that ran, in the commit that closes it.
 func (t *tx) charge(job *pbs.Job) {
-	began, ended := chargedSpan(job, time.Now())
-	last := runOf(t.row(job.ID))
+	began, ended := chargedSpan(job, t.clock)
+	last := runOf(t.Row(job.ID))
 	if job.Attempt.Phase == backends.Lost && !last.Stopped.IsZero() {
 		// Nothing tells how long its last suspension went on.
 		ended = slices.MinFunc([]time.Time{ended, began.Add(last.Stopped.Sub(last.Began))}, time.Time.Compare)
 	}
-	t.change.Usage.Charged.Charge(credentialsOf(job), job.Attempt.Held.Cores, began, ended)
+	t.change.Usage.Charged.Charge(job.Credentials(), job.Attempt.Held.Cores, began, ended)
 	t.change.Usage.Horizon = t.g.ledger.Horizon()
 }
 
@@ -147,7 +124,7 @@ func chargedSpan(job *pbs.Job, now time.Time) (began, ended time.Time) {
 	length -= a.Paused
 	if a.Phase == backends.Ended {
 		length = cmp.Or(a.Usage.Walltime, length)
-	} else if limit := walltime(job); limit > 0 {
+	} else if limit := job.Walltime(); limit > 0 {
 		// A lost job may be given up long after its end.
 		length = min(length, limit)
 	}
@@ -164,16 +141,14 @@ type PastRun struct {
 
 // ImportUsage makes runs the whole of the past use that comes from a source, so it is safe to repeat, and an empty
 // list removes the source. It returns how many of them ended within [fairshare.MaxWindow]. The rest are left out.
-func (g *Gateway) ImportUsage(c Caller, source string, runs []PastRun) (recent int, err error) {
+func (g *Gateway) ImportUsage(source string, runs []PastRun) (recent int, err error) {
 	switch {
-	case !g.IsManager(c):
-		return 0, pbs.Refuse(pbs.Unauthorized)
 	case source == fairshare.Own || len(source) > maxSourceBytes:
 		return 0, pbs.Refusef(pbs.InvalidRequest, "the source of past use needs a name of 1 to %d bytes", maxSourceBytes)
 	case len(runs) > maxImportRecords:
 		return 0, pbs.Refusef(pbs.InvalidRequest, "a source may hold %d jobs, not %d; split it", maxImportRecords, len(runs))
 	}
-	book, now := fairshare.Book{}, time.Now()
+	book, now := fairshare.Book{}, g.opts.Now()
 	oldest := now.Add(-fairshare.MaxWindow)
 	for i, r := range runs {
 		if fault := r.fault(now); fault != "" {

@@ -12,7 +12,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/policy/placement"
-	"github.com/pbsgate/pbsgate/internal/server/gateway"
+	"github.com/pbsgate/pbsgate/internal/server/admit"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -50,8 +50,11 @@ func FuzzSubmission(f *testing.F) {
 	} {
 		f.Add([]byte(seed))
 	}
-	rehearsal := gateway.NewRehearsal("head", oneQueue(), map[string]backends.Backend{backends.Native: twoNodes{}},
-		&account.Directory{})
+	site := admit.Site{
+		Here: pbs.Here{Name: "head"}, Config: oneQueue(), Backends: backends.Set{backends.Native: twoNodes{}},
+		Requests: &pbs.RequestCache{},
+	}
+	users := admit.Users{ByName: new(account.Directory).ByName}
 	f.Fuzz(func(t *testing.T, body []byte) {
 		var submission api.Submission
 		if decodeJSON(bytes.NewReader(body), &submission) != nil {
@@ -67,7 +70,7 @@ func FuzzSubmission(f *testing.F) {
 			again.Script != submission.Script {
 			t.Fatalf("%s becomes %s (%v)", written, rewritten, err)
 		}
-		job, _, err := rehearsal.Submit(&submission)
+		job, _, err := site.Rehearse(&submission, users)
 		if err != nil {
 			if pbs.AsError(err).Code == pbs.SystemError {
 				t.Fatalf("the server takes the blame: %v", err)

@@ -16,9 +16,9 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
-	"github.com/pbsgate/pbsgate/internal/server/gateway"
 	"github.com/pbsgate/pbsgate/internal/server/guard"
 	"github.com/pbsgate/pbsgate/internal/server/service"
+	"github.com/pbsgate/pbsgate/internal/server/snapshot"
 )
 
 const (
@@ -141,7 +141,7 @@ func (s *handlers) handler(route route) http.HandlerFunc {
 			reply, err = s.serveInTurn(call, route)
 		}
 		switch {
-		case errors.Is(err, gateway.ErrStopping), errors.Is(err, service.ErrCutShort):
+		case errors.Is(err, snapshot.ErrStopping), errors.Is(err, service.ErrCutShort):
 			// To the client this is an outage, and what it has read cannot pass for a whole answer.
 			panic(http.ErrAbortHandler)
 		case err != nil:

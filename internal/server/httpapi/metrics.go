@@ -68,14 +68,14 @@ func (c *gatewayCollector) Describe(out chan<- *prometheus.Desc) {
 // Collect implements [prometheus.Collector].
 func (c *gatewayCollector) Collect(out chan<- prometheus.Metric) {
 	jobStates := []pbs.State{pbs.Queued, pbs.Held, pbs.Waiting, pbs.Running, pbs.Suspended, pbs.Completed}
-	for queue, counts := range c.gateway.JobCounts() {
+	for queue, counts := range c.gateway.Query.JobCounts() {
 		for _, state := range jobStates {
 			out <- gauge(c.jobs, counts[state], queue, string(state))
 		}
 	}
-	for backend, nodes := range c.gateway.NodesByBackend() {
-		for state, count := range countNodeStates(nodes) {
-			out <- gauge(c.nodes, count, backend, state)
+	for name, backend := range c.gateway.Query.Backends() {
+		for state, count := range countNodeStates(backend.Nodes()) {
+			out <- gauge(c.nodes, count, name, state)
 		}
 	}
 

@@ -1,7 +1,7 @@
 package httpapi
 
 import (
-	_ "embed" // For the OpenAPI description.
+	_ "embed"
 	"io"
 	"net/url"
 	"slices"
@@ -40,7 +40,7 @@ func (s *handlers) jobs(r *request) (any, error) {
 }
 
 func (s *handlers) outcome(r *request) (any, error) {
-	return s.Gateway.Outcome(r.Context(), r.caller.Caller, r.PathValue("id"))
+	return s.Query.Outcome(r.Context(), r.caller.Caller, r.PathValue("id"))
 }
 
 func (s *handlers) trace(r *request) (any, error) {
@@ -131,7 +131,7 @@ func (s *handlers) shares(r *request) (any, error) {
 	if _, err := r.query(); err != nil {
 		return nil, err
 	}
-	return s.Gateway.Shares(r.caller.Caller), nil
+	return s.Query.Shares(r.caller.Caller), nil
 }
 
 func (s *handlers) importUsage(r *request) (any, error) {

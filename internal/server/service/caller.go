@@ -7,8 +7,9 @@ import (
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
-	"github.com/pbsgate/pbsgate/internal/server/gateway"
+	"github.com/pbsgate/pbsgate/internal/server/access"
 	"github.com/pbsgate/pbsgate/internal/server/guard"
 	"github.com/pbsgate/pbsgate/internal/server/hosts"
 )
@@ -40,7 +41,7 @@ type Proof struct {
 // Caller is who makes one request, and what that request holds of the server.
 type Caller struct {
 	// One of these two is set, as the audience allows.
-	gateway.Caller
+	access.Caller
 	Daemon *hosts.Peer
 	// Trusted, for a request from a joined host, ends when that host is revoked. The front door then hangs up.
 	Trusted context.Context
@@ -55,11 +56,11 @@ func (s *Service) Identify(c *Caller, proof Proof, allowed Audience) (err error)
 	}
 	switch uid, local := proof.Conn.PeerUID(); {
 	case local:
-		c.Caller, err = s.Gateway.CallerByUID(uid)
+		c.Caller, err = s.callerByUID(uid)
 	case proof.Certificate != nil:
 		err = s.identifyByHost(c, proof)
 	default:
-		c.Caller, err = s.Gateway.CallerByToken(proof.Token)
+		c.Caller, err = s.callerByToken(proof.Token)
 	}
 	switch {
 	case err == nil && allowed == Users && c.Daemon != nil:
@@ -85,7 +86,7 @@ func (s *Service) identifyByHost(c *Caller, proof Proof) error {
 	if err != nil {
 		return pbs.Refusef(pbs.InvalidRequest, "%s is not UID:NAME", api.UserHeader)
 	}
-	c.Caller, err = s.Gateway.CallerByHost(peer.Name, peer.Role, uint32(uid), name)
+	c.Caller, err = s.callerByHost(peer.Name, peer.Role, uint32(uid), name)
 	return err
 }
 
@@ -95,10 +96,10 @@ func (s *Service) TakeTurn(ctx context.Context, c *Caller, conn *guard.Conn, lan
 	if c.Daemon != nil {
 		return conn.CountAgainst(guard.Host(c.Daemon.Name))
 	}
-	if err := conn.CountAgainst(guard.User(c.UID())); err != nil {
+	if err := conn.CountAgainst(guard.User(c.User.UID)); err != nil {
 		return err
 	}
-	c.Turn, err = s.turns.Take(ctx, c.UID(), lane)
+	c.Turn, err = s.turns.Take(ctx, c.User.UID, lane)
 	return err
 }
 
@@ -110,8 +111,10 @@ func (c *Caller) EndTurn() {
 }
 
 func (c *Caller) needOwner() error {
-	if !c.IsOwner() {
+	if !c.IsOwner {
 		return pbs.Refusef(pbs.Unauthorized, "only the user who runs the server may do that, on the server's host")
 	}
 	return nil
 }
+
+func (s *Service) isManager(c *Caller) bool { return c.Role(s.Query.State().Config) >= config.Manager }

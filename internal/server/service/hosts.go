@@ -1,6 +1,9 @@
 package service
 
 import (
+	"strconv"
+	"time"
+
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
@@ -14,7 +17,7 @@ func (s *Service) Invite(c *Caller, read func() (*api.Invite, error)) (*api.Invi
 	if err != nil {
 		return nil, err
 	}
-	if s.Gateway.IsLocal(invite.Name) {
+	if s.Query.State().IsLocal(invite.Name) {
 		return nil, pbs.Refusef(pbs.InvalidRequest,
 			"%s is the server's own host, whose node needs no invitation: run 'pbsgate node --name %[1]s'", invite.Name)
 	}
@@ -34,19 +37,19 @@ func (s *Service) Join(secret, from string, join *api.Join) (*api.Membership, er
 		if role != api.NodeHost {
 			return nil
 		}
-		return s.Gateway.EnsureNode(name, join.Cores)
+		return s.ensureNode(name, join.Cores)
 	}
-	return s.Hosts.Join(secret, join.PublicKey, s.Gateway.CertificateLifetime(), admit)
+	return s.Hosts.Join(secret, join.PublicKey, s.certificateLifetime(), admit)
 }
 
 // Renew gives one of the [Daemons] a new certificate.
 func (s *Service) Renew(c *Caller) (*api.Membership, error) {
-	return s.Hosts.Renew(c.Daemon, s.Gateway.CertificateLifetime())
+	return s.Hosts.Renew(c.Daemon, s.certificateLifetime())
 }
 
 // Revoke shuts a host out, for a manager.
 func (s *Service) Revoke(c *Caller, name string) error {
-	if !s.Gateway.IsManager(c.Caller) {
+	if !s.isManager(c) {
 		return pbs.Refusef(pbs.Unauthorized, "only a manager may do that")
 	}
 	err := s.Hosts.Revoke(name)
@@ -72,7 +75,7 @@ func (s *Service) LinkHost(c *Caller, accept Accept) error {
 // LinkNode serves the link of a node's daemon until it breaks.
 func (s *Service) LinkNode(c *Caller, name string, accept Accept) error {
 	switch {
-	case !c.IsOwner() && (c.Daemon == nil || c.Daemon.Name != name || c.Daemon.Role != api.NodeHost):
+	case !c.IsOwner && (c.Daemon == nil || c.Daemon.Name != name || c.Daemon.Role != api.NodeHost):
 		return pbs.Refusef(pbs.Unauthorized,
 			"a node's daemon must run as the server's user, or on a host that has joined as that node")
 	case !s.Nodes.HasNode(name):
@@ -87,4 +90,25 @@ func (s *Service) LinkNode(c *Caller, name string, accept Accept) error {
 		s.Log.Warn().Err(err).Str("node", name).Msg("A node's daemon connected but could not be served.")
 	}
 	return nil
+}
+
+const defaultCertificateSeconds = 90 * 24 * 60 * 60
+
+// ensureNode configures a node that is joining, unless the site has already.
+func (s *Service) ensureNode(name string, cores int) error {
+	if s.Query.State().Config.Node(name) != nil {
+		return nil
+	}
+	owner, err := s.callerByUID(s.OwnerUID)
+	if err == nil {
+		np := api.Change{Name: "np", Operator: "=", Value: strconv.Itoa(cores)}
+		_, err = s.Gateway.Configure(owner,
+			&api.Directive{Command: api.Create, Kind: api.Node, Name: name, Changes: []api.Change{np}})
+	}
+	return err
+}
+
+// certificateLifetime returns how long a host's certificate holds.
+func (s *Service) certificateLifetime() time.Duration {
+	return time.Duration(s.Query.State().Config.Server.CertificateLifetime.Or(defaultCertificateSeconds)) * time.Second
 }

@@ -45,9 +45,9 @@ func (s *Service) Trace(c *Caller, job string, days int) (*api.Trace, error) {
 	if days < 1 || days > maxTraceDays {
 		return nil, pbs.Refusef(pbs.InvalidRequest, "days must be from 1 to %d", maxTraceDays)
 	}
-	id, full, outcome, refusal := s.Gateway.History(c.Caller, job)
+	id, full, outcome, refusal := s.Query.History(c.Caller, job)
 	// The log outlasts the server's own record of whose job it was, so only a manager reads it then.
-	if refusal != nil && (pbs.AsError(refusal).Code != pbs.UnknownJob || !s.Gateway.IsManager(c.Caller)) {
+	if refusal != nil && (pbs.AsError(refusal).Code != pbs.UnknownJob || !s.isManager(c)) {
 		return nil, refusal
 	}
 	entries, err := s.Accounting.Find(id, time.Now(), days)
@@ -78,10 +78,10 @@ func (s *Service) Trace(c *Caller, job string, days int) (*api.Trace, error) {
 
 // Jobs lists the server's jobs, or Slurm's own if the query is for those.
 func (s *Service) Jobs(ctx context.Context, c *Caller, q api.JobQuery) (*api.JobFeed, error) {
-	if s.Gateway.IsForeign(q) {
-		return whileWaiting(ctx, c, func() (*api.JobFeed, error) { return s.Gateway.ForeignJobs(ctx, c.Caller, q) })
+	if s.Query.IsForeign(q) {
+		return whileWaiting(ctx, c, func() (*api.JobFeed, error) { return s.Query.ForeignJobs(ctx, c.Caller, q) })
 	}
-	return s.Gateway.Jobs(ctx, c.Caller, q)
+	return s.Query.Jobs(ctx, c.Caller, q)
 }
 
 // Line lists the jobs in the scheduler's order.
@@ -91,18 +91,18 @@ func (s *Service) Line(ctx context.Context, c *Caller, q api.LineQuery) (*api.Li
 			return nil, err
 		}
 	}
-	return s.Gateway.Line(c.Caller, q)
+	return s.Query.Line(c.Caller, q)
 }
 
 // Outlook says why a job waits and when it may start.
 func (s *Service) Outlook(ctx context.Context, c *Caller, id string) (*api.Outlook, error) {
-	if s.Gateway.IsForeign(api.JobQuery{ID: id}) {
-		return whileWaiting(ctx, c, func() (*api.Outlook, error) { return s.Gateway.ForeignOutlook(ctx, c.Caller, id) })
+	if s.Query.IsForeign(api.JobQuery{ID: id}) {
+		return whileWaiting(ctx, c, func() (*api.Outlook, error) { return s.Query.ForeignOutlook(ctx, c.Caller, id) })
 	}
 	if err := s.survey(ctx, c, backends.NodesOnly); err != nil {
 		return nil, err
 	}
-	return s.Gateway.Outlook(c.Caller, id)
+	return s.Query.Outlook(c.Caller, id)
 }
 
 // Openings says what could start now.
@@ -112,7 +112,7 @@ func (s *Service) Openings(
 	if err := s.survey(ctx, c, backends.NodesOnly); err != nil {
 		return nil, err
 	}
-	return s.Gateway.Openings(c.Caller, who, features)
+	return s.Query.Openings(c.Caller, who, features)
 }
 
 // Objects lists the configured objects of a kind.
@@ -122,7 +122,7 @@ func (s *Service) Objects(ctx context.Context, c *Caller, kind api.Kind) (*api.O
 			return nil, err
 		}
 	}
-	return s.Gateway.Objects(c.Caller, kind)
+	return s.Query.Objects(c.Caller, kind)
 }
 
 // whileWaiting lets others compute while a request waits for Slurm.
@@ -135,6 +135,6 @@ func whileWaiting[Reply any](ctx context.Context, c *Caller, ask func() (Reply, 
 // survey brings what the server knows of Slurm's nodes and jobs up to date.
 func (s *Service) survey(ctx context.Context, c *Caller, depth backends.Depth) error {
 	c.Turn.Pause()
-	s.Gateway.Survey(ctx, c.Caller, depth)
+	s.Query.Survey(ctx, c.Caller, depth)
 	return c.Turn.Resume(ctx)
 }

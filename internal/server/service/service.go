@@ -2,7 +2,7 @@
 // tracing, and the streams of terminals, tasks and files. It knows no wire protocol.
 //
 // A front door calls [Service.Identify], then [Service.TakeTurn], then the method for the request. Where there is no
-// such method, the gateway applies all the rules itself, and the front door calls it with the caller.
+// such method, the gateway or the reader applies all the rules, and the front door calls it with the caller.
 package service
 
 import (
@@ -20,9 +20,11 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/policy/fairshare"
+	"github.com/pbsgate/pbsgate/internal/server/access"
 	"github.com/pbsgate/pbsgate/internal/server/gateway"
 	"github.com/pbsgate/pbsgate/internal/server/guard"
 	"github.com/pbsgate/pbsgate/internal/server/hosts"
+	"github.com/pbsgate/pbsgate/internal/server/query"
 )
 
 // Nodes is the native backend's side of the streams.
@@ -36,7 +38,11 @@ type Nodes interface {
 
 // Options is what the service acts on.
 type Options struct {
-	Gateway    *gateway.Gateway
+	Gateway *gateway.Gateway
+	Query   *query.Reader
+	// OwnerUID is the user who runs the server. Unless it is root, nobody else is served.
+	OwnerUID   uint32
+	Secret     access.Secret
 	Nodes      Nodes
 	Accounting accounting.Log
 	Hosts      *hosts.Registry
@@ -88,7 +94,7 @@ func (s *Service) Backup(c *Caller, begin func() io.Writer) error {
 
 // Shutdown stops the server for a manager.
 func (s *Service) Shutdown(c *Caller) error {
-	if !s.Gateway.IsManager(c.Caller) {
+	if !s.isManager(c) {
 		return pbs.Refuse(pbs.Unauthorized)
 	}
 	s.Log.Info().Stringer("by", c).Msg("The server was asked to stop.")
@@ -98,7 +104,7 @@ func (s *Service) Shutdown(c *Caller) error {
 
 // ImportUsage loads past use into fair share. Only a manager may make the server read so many values.
 func (s *Service) ImportUsage(c *Caller, read func() (*api.PastUse, error)) (*api.UsageImported, error) {
-	if !s.Gateway.IsManager(c.Caller) {
+	if !s.isManager(c) {
 		return nil, pbs.Refuse(pbs.Unauthorized)
 	}
 	use, err := read()
@@ -114,7 +120,7 @@ func (s *Service) ImportUsage(c *Caller, read func() (*api.PastUse, error)) (*ap
 		begun := fairshare.Run{Who: who, Cores: run.Cores, Began: time.Unix(run.Start, 0)}
 		runs[i] = gateway.PastRun{Run: begun, Ended: time.Unix(run.End, 0)}
 	}
-	counted, err := s.Gateway.ImportUsage(c.Caller, use.Source, runs)
+	counted, err := s.Gateway.ImportUsage(use.Source, runs)
 	if err == nil && counted > 0 {
 		s.Log.Info().Stringer("by", c).Str("source", use.Source).Int("jobs", counted).Msg("Past use was loaded.")
 	}

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/base/codec"
 	"github.com/pbsgate/pbsgate/internal/base/frame"
 	"github.com/pbsgate/pbsgate/internal/job/filecopy"
@@ -20,11 +19,11 @@ type Accept func() (net.Conn, error)
 
 // StartTask joins the stream to one of the hosts of the caller's running job.
 func (s *Service) StartTask(c *Caller, id, host string, accept Accept) error {
-	job, err := s.Gateway.OwnJob(c.Caller, id)
+	job, err := s.Query.OwnJob(c.Caller, id)
 	if err != nil {
 		return err
 	}
-	if !job.IsOpen() || job.Attempt.Backend != backends.Native {
+	if !job.IsOpen() || !s.Query.Backends().Plans(job.Attempt.Backend) {
 		return pbs.Refusef(pbs.BadState, "the job is not running on the native backend")
 	}
 	node, err := s.Nodes.OpenTask(job.Attempt.Key, host)
@@ -41,34 +40,34 @@ func (s *Service) StartTask(c *Caller, id, host string, accept Accept) error {
 
 // CopyFiles leads only to the host that the job came from, where its owner could write anyway.
 func (s *Service) CopyFiles(c *Caller, id string, files *api.Copy, accept Accept) error {
-	job, err := s.Gateway.OwnJob(c.Caller, id)
+	job, err := s.Query.OwnJob(c.Caller, id)
 	if err != nil {
 		return err
 	}
 	if !c.MayCopyFor(job) {
 		return pbs.Refusef(pbs.BadState, "the job is not running on this host")
 	}
-	order := filecopy.Order{User: job.Owner, Group: job.Group, UID: c.UID(), Copy: *files}
+	order := filecopy.Order{User: job.Owner, Group: job.Group, UID: c.User.UID, Copy: *files}
 	return s.copyOn(job.SubmitHost, order, accept)
 }
 
 // DeliverLate delivers the output of a job that has ended, on the strength of its ticket.
 func (s *Service) DeliverLate(c *Caller, late *api.LateDelivery, accept Accept) error {
-	ticket, err := s.Gateway.Redeem(c.Caller, late.Ticket)
+	ticket, err := s.Secret.Redeem(c.Caller, late.Ticket)
 	if err != nil {
 		return err
 	}
 	if late.Copy.Kind != api.Deliver {
 		return pbs.Refusef(pbs.InvalidRequest, "a ticket serves only to deliver output")
 	}
-	order := filecopy.Order{User: ticket.Owner, Group: ticket.Group, UID: c.UID(), Copy: late.Copy}
+	order := filecopy.Order{User: ticket.Owner, Group: ticket.Group, UID: c.User.UID, Copy: late.Copy}
 	return s.copyOn(ticket.SubmitHost, order, accept)
 }
 
 // copyOn joins the request's stream to a copy on a submit host.
 func (s *Service) copyOn(submitHost string, order filecopy.Order, accept Accept) (err error) {
 	var host net.Conn
-	if !s.Gateway.IsLocal(submitHost) {
+	if !s.Query.State().IsLocal(submitHost) {
 		host, err = s.Hosts.Dial(submitHost)
 		if err != nil {
 			return pbs.Refusef(pbs.Unavailable, "%v", err)
@@ -129,7 +128,7 @@ func (b *switchboard) open(id pbs.ID) (offered chan net.Conn, release func()) {
 
 // Terminal joins the stream to the other side of the caller's interactive job.
 func (s *Service) Terminal(ctx context.Context, c *Caller, id string, side api.Side, accept Accept) error {
-	job, err := s.Gateway.OwnJob(c.Caller, id)
+	job, err := s.Query.OwnJob(c.Caller, id)
 	if err != nil {
 		return err
 	}
@@ -155,7 +154,7 @@ func (s *Service) Terminal(ctx context.Context, c *Caller, id string, side api.S
 	defer ended()
 	go func() {
 		defer ended()
-		_, _ = s.Gateway.Outcome(ctx, c.Caller, id)
+		_, _ = s.Query.Outcome(ctx, c.Caller, id)
 	}()
 	select {
 	case offered <- stream:

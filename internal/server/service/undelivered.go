@@ -13,7 +13,7 @@ import (
 )
 
 func (s *Service) keepers(c *Caller) []undelivered.Keeper {
-	return append(s.Nodes.Keepers(c.UID()), s.Undelivered)
+	return append(s.Nodes.Keepers(c.User.UID), s.Undelivered)
 }
 
 // ListUndelivered asks every host that keeps output of the caller's.
@@ -22,7 +22,7 @@ func (s *Service) ListUndelivered(c *Caller) api.UndeliveredList {
 	items, failures := make([][]undelivered.Item, len(keepers)), make([]error, len(keepers))
 	var asking sync.WaitGroup
 	for i, keeper := range keepers {
-		asking.Go(func() { items[i], failures[i] = keeper.List(c.UID()) })
+		asking.Go(func() { items[i], failures[i] = keeper.List(c.User.UID) })
 	}
 	asking.Wait()
 	list := api.UndeliveredList{Files: []api.Undelivered{}}
@@ -68,7 +68,7 @@ func (s *Service) withKeeper(c *Caller, name string, act func(undelivered.Keeper
 // OpenUndelivered returns one of the caller's kept files, which has size bytes.
 func (s *Service) OpenUndelivered(c *Caller, name string) (content io.ReadCloser, size int64, err error) {
 	err = s.withKeeper(c, name, func(keeper undelivered.Keeper) (err error) {
-		content, size, err = keeper.Read(c.UID(), name)
+		content, size, err = keeper.Read(c.User.UID, name)
 		return err
 	})
 	return content, size, err
@@ -76,5 +76,5 @@ func (s *Service) OpenUndelivered(c *Caller, name string) (content io.ReadCloser
 
 // RemoveUndelivered removes one of the caller's kept files.
 func (s *Service) RemoveUndelivered(c *Caller, name string) error {
-	return s.withKeeper(c, name, func(keeper undelivered.Keeper) error { return keeper.Remove(c.UID(), name) })
+	return s.withKeeper(c, name, func(keeper undelivered.Keeper) error { return keeper.Remove(c.User.UID, name) })
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/client/submit"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/admit"
 	"github.com/pbsgate/pbsgate/internal/tools/preview"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -32,7 +33,7 @@ func (s *Site) admit(job *submit.Job, l leniency) (a admission) {
 			submission.Settings = slices.DeleteFunc(slices.Clone(submission.Settings),
 				func(s api.Setting) bool { return s.Name == "queue" })
 		}
-		accepted, _, err := s.rehearsals[l].Submit(&submission)
+		accepted, _, err := s.variants[l].Rehearse(&submission, admit.Users{ByName: s.accounts.ByName})
 		if err == nil {
 			a.accepted = accepted
 			if l == withoutNodes {

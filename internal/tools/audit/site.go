@@ -17,7 +17,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/server"
-	"github.com/pbsgate/pbsgate/internal/server/gateway"
+	"github.com/pbsgate/pbsgate/internal/server/admit"
 	"github.com/pbsgate/pbsgate/internal/tools/siteconfig"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -56,11 +56,11 @@ type Options struct {
 
 // Site is what scripts are rated against. It is safe for concurrent use.
 type Site struct {
-	options    Options
-	config     *config.Config
-	accounts   *account.Directory
-	rehearsals [leniencies]*gateway.Rehearsal
-	variables  []string
+	options   Options
+	config    *config.Config
+	accounts  *account.Directory
+	variants  [leniencies]*admit.Site
+	variables []string
 	// used lists the backends that serve a queue, and nodes counts theirs.
 	used  []string
 	nodes int
@@ -83,9 +83,12 @@ func NewSite(o Options) (*Site, error) {
 	for _, name := range s.used {
 		s.nodes += len(s.nodesOf(name))
 	}
-	all := s.backends()
+	all, name := s.backends(), cmp.Or(o.Site.Server, "the new one")
 	for l := range leniencies {
-		s.rehearsals[l] = gateway.NewRehearsal(cmp.Or(o.Site.Server, "the new one"), variant(s.config, l), all, s.accounts)
+		s.variants[l] = &admit.Site{
+			Here: pbs.Here{Name: name, Host: name}, Config: variant(s.config, l), Backends: all,
+			Requests: &pbs.RequestCache{},
+		}
 	}
 	return s, s.learnVariables()
 }
@@ -141,11 +144,11 @@ func (s *Site) nodesOf(backend string) []backends.Node {
 }
 
 // backends returns real ones that are never run.
-func (s *Site) backends() map[string]backends.Backend {
+func (s *Site) backends() backends.Set {
 	own := native.New(zerolog.Nop())
 	own.SetPolicy(s.config.Policy())
 	own.SetNodes(s.nodesOf(backends.Native))
-	all := map[string]backends.Backend{backends.Native: own}
+	all := backends.Set{backends.Native: own}
 	for _, settings := range s.config.Backends {
 		b := slurm.New(server.SlurmOptions(*settings))
 		b.Assume(s.nodesOf(settings.Name))
@@ -198,8 +201,9 @@ func (s *Site) learnVariables() error {
 	if err != nil {
 		return err
 	}
-	bare := gateway.NewRehearsal("", variant(&config.Config{}, withoutNodes), s.backends(), s.accounts)
-	_, submitted, err := bare.Submit(&job.Submission)
+	bare := *s.variants[strict]
+	bare.Config = variant(&config.Config{}, withoutNodes)
+	_, submitted, err := bare.Rehearse(&job.Submission, admit.Users{ByName: s.accounts.ByName})
 	s.variables = jobenv.Names(submitted)
 	return err
 }

@@ -1,4 +1,4 @@
-package gateway
+package query
 
 import (
 	"cmp"
@@ -13,6 +13,8 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/access"
+	"github.com/pbsgate/pbsgate/internal/server/snapshot"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -153,19 +155,20 @@ func withForeigners(nodes []backends.Node, backend string, foreigners []*backend
 }
 
 // foreignStandings yields the foreign jobs that belong in a line.
-func (g *Gateway) foreignStandings(s *state, c Caller, q api.LineQuery) iter.Seq[api.Standing] {
+func (r *Reader) foreignStandings(s *snapshot.State, c access.Caller, q api.LineQuery) iter.Seq[api.Standing] {
 	matches := func(wanted, value string) bool { return wanted == "" || wanted == value }
 	return func(yield func(api.Standing) bool) {
 		// A queue is the server's own, and has none of them.
 		if !q.Foreign || q.Queue != "" {
 			return
 		}
-		for _, backend := range s.config.Backends {
-			for _, f := range g.visibleForeigners(s, c, backend.Name) {
+		for _, backend := range s.Config.Backends {
+			for _, f := range r.visibleForeigners(s, c, backend.Name) {
 				if !matches(q.User, f.User) || !matches(q.Group, f.Group) || !matches(q.Account, f.Account) {
 					continue
 				}
-				if standing := foreignStanding(backend.Name, f); slices.Contains(q.Sections, standing.Section) && !yield(standing) {
+				standing := foreignStanding(backend.Name, f, r.Now())
+				if slices.Contains(q.Sections, standing.Section) && !yield(standing) {
 					return
 				}
 			}
@@ -173,7 +176,7 @@ func (g *Gateway) foreignStandings(s *state, c Caller, q api.LineQuery) iter.Seq
 	}
 }
 
-func foreignStanding(backend string, f *backends.Foreigner) api.Standing {
+func foreignStanding(backend string, f *backends.Foreigner, now time.Time) api.Standing {
 	out := api.Standing{
 		ID:         foreignID(backend, f),
 		Name:       api.Text(f.Name),
@@ -195,7 +198,7 @@ func foreignStanding(backend string, f *backends.Foreigner) api.Standing {
 		if foreignState(f) != pbs.Queued {
 			out.Section = api.Blocked
 		}
-		if f.Started.After(time.Now()) {
+		if f.Started.After(now) {
 			out.Forecast = &api.Forecast{Start: f.Started.Unix(), Certainty: api.Estimated}
 		}
 		// A list that Slurm has cut short cannot be counted.

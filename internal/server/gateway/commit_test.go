@@ -4,6 +4,7 @@ import (
 	"runtime"
 	"testing"
 
+	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
@@ -37,4 +38,29 @@ func TestRepeatOfAStoredJobIsNotRefusedWithAFailedCommit(t *testing.T) {
 	_, err = submit("second")
 	equal(t, "the new job's refusal", pbs.SystemError, pbs.AsError(err).Code)
 	equal(t, "the repeat's answer", first.ID, <-repeated)
+}
+
+func TestFailedCommitIsCountedAndHasNoEvent(t *testing.T) {
+	r := newRig(t)
+	place := r.Events(r.owner, "").Next
+	must(t, r.opts.Store.Close())
+	if _, err := r.Configure(r.owner, &api.Directive{Command: api.Create, Kind: api.Queue, Name: "new"}); err == nil {
+		t.Fatal("a closed database took a change")
+	}
+	equal(t, "events", nil, r.Events(r.owner, place).Events)
+	equal(t, "failing", true, r.Counters().Failing)
+	equal(t, "failures", 1, r.Counters().FailedCommits)
+}
+
+func TestFailedCommitLeavesTheLedgerAlone(t *testing.T) {
+	r := newRig(t)
+	first, second := r.submitEarly(""), r.submitEarly("")
+	r.report(first, onTwoCores(backends.Running))
+	must(t, r.opts.Store.Close())
+	for id, phase := range map[string]backends.Phase{first: backends.Ended, second: backends.Running} {
+		status := onTwoCores(phase)
+		status.Key = r.job(id).Attempt.Key
+		equal(t, "the refusal", pbs.SystemError, pbs.AsError(r.do(func(t *tx) error { t.report(status); return nil })).Code)
+		equal(t, "core-hours", 2, r.coreHours())
+	}
 }

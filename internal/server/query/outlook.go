@@ -1,4 +1,4 @@
-package gateway
+package query
 
 import (
 	"cmp"
@@ -8,31 +8,33 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/access"
+	"github.com/pbsgate/pbsgate/internal/server/snapshot"
 )
 
 // Outlook says what one job asks, why it waits and when it may start. An array's number alone names the array.
-func (g *Gateway) Outlook(c Caller, text string) (*api.Outlook, error) {
-	s := g.survey()
-	job, _, err := g.find(s.state, text)
-	if id, _, unreadable := g.parseID(s.state, text); job == nil && unreadable == nil && id.Index == pbs.Plain {
-		job = s.row(id.Array())
+func (r *Reader) Outlook(c access.Caller, text string) (*api.Outlook, error) {
+	s := r.survey()
+	job, _, err := s.Find(text)
+	if id, _, unreadable := s.ParseID(text); job == nil && unreadable == nil && id.Index == pbs.Plain {
+		job = s.Row(id.Array())
 	}
 	switch {
 	case job == nil:
 		return nil, err
-	case !s.seesAll(c) && !c.owns(job):
-		return nil, notPermitted()
+	case !c.SeesAll(s.Config) && !c.Owns(job):
+		return nil, access.NotPermitted()
 	}
 	out := &api.Outlook{
-		Time: time.Now().Unix(), Job: s.standing(job), StartCount: job.Starts, Comment: api.Text(job.Comment),
+		Time: r.Now().Unix(), Job: s.standing(job), StartCount: job.Starts, Comment: api.Text(job.Comment),
 		Asks: chunksOf(job),
 	}
-	for _, r := range job.Resources {
-		out.Resources = append(out.Resources, attribute(r.Name, r.Value))
+	for _, asked := range job.Resources {
+		out.Resources = append(out.Resources, attribute(asked.Name, asked.Value))
 	}
 	if job.Array != nil {
 		out.Tally = &api.Tally{Total: job.Array.Tally.Total, Running: job.Array.Running, Ended: job.Array.Tally.Ended()}
-		job = s.nextElement(job)
+		job = nextElement(s.State, job)
 		next := s.standing(job)
 		out.Job.Section = next.Section
 		out.Job.Priority = next.Priority
@@ -49,9 +51,9 @@ func (g *Gateway) Outlook(c Caller, text string) (*api.Outlook, error) {
 
 // nextElement returns what speaks for an array: an element that waits at a backend, the pending ones, one that waits
 // in the gateway, or one that runs.
-func (s *state) nextElement(record *pbs.Job) *pbs.Job {
+func nextElement(s *snapshot.State, record *pbs.Job) *pbs.Job {
 	var held, running *pbs.Job
-	for element := range s.elementRows(record.ID.Seq) {
+	for element := range s.ElementRows(record.ID.Seq) {
 		switch {
 		case element.Completed != 0:
 		case !element.IsOpen():
@@ -69,13 +71,13 @@ func (s *state) nextElement(record *pbs.Job) *pbs.Job {
 }
 
 func (s *survey) explain(job *pbs.Job, out *api.Outlook) {
-	for _, o := range s.obstacles(job) {
+	for _, o := range obstacles(s.State, job) {
 		out.Advice = append(out.Advice, api.Text(o.advice))
 	}
 	if len(out.Advice) > 0 || !job.IsOpen() {
 		return
 	}
-	outlook := s.g.outlookOf(job)
+	outlook := s.reader.outlookOf(job)
 	applyOutlook(&out.Job, outlook)
 	out.Advice = api.Convert[api.Text](outlook.Advice)
 	for _, offer := range outlook.Offers {
@@ -101,23 +103,23 @@ func chunksOf(job *pbs.Job) []api.Chunk {
 
 // Openings says what a job could have now, on the backend of the queue. It stands in the caller for no user, the user's
 // first group for no group, and the default queue for no queue.
-func (g *Gateway) Openings(c Caller, who api.Credentials, features []string) (*api.Openings, error) {
-	s, user := g.published.Load(), c.user
-	if who.Queue != "" && s.config.Queue(who.Queue) == nil {
+func (r *Reader) Openings(c access.Caller, who api.Credentials, features []string) (*api.Openings, error) {
+	s, user := r.State(), c.User
+	if who.Queue != "" && s.Config.Queue(who.Queue) == nil {
 		return nil, pbs.Refuse(pbs.UnknownQueue)
 	}
 	if who.User != "" && who.User != user.Name {
 		var err error
-		user, err = g.opts.Accounts.ByName(who.User)
+		user, err = r.Accounts.ByName(who.User)
 		if err != nil {
 			return nil, pbs.Refusef(pbs.BadUser, "%v", err)
 		}
 	}
 	who.User = user.Name
 	who.Group = cmp.Or(who.Group, user.Groups[0].Name)
-	who.Queue = cmp.Or(who.Queue, s.config.Server.DefaultQueue)
-	out := &api.Openings{Time: time.Now().Unix(), User: who.User, Group: who.Group, Openings: []api.Opening{}}
-	for _, opening := range g.openings(s, backends.Credentials(who), features) {
+	who.Queue = cmp.Or(who.Queue, s.Config.Server.DefaultQueue)
+	out := &api.Openings{Time: r.Now().Unix(), User: who.User, Group: who.Group, Openings: []api.Opening{}}
+	for _, opening := range r.openings(s, backends.Credentials(who), features) {
 		if opening.Duration > 0 && opening.Duration < time.Second {
 			continue // In whole seconds, it would pass for one without a limit.
 		}
@@ -131,10 +133,13 @@ func (g *Gateway) Openings(c Caller, who api.Credentials, features []string) (*a
 }
 
 // openings goes by the server's default backend for a routing queue, or for none.
-func (g *Gateway) openings(s *state, who backends.Credentials, features []string) []backends.Opening {
-	queue := cmp.Or(s.config.Queue(who.Queue), &config.Queue{})
-	if shared, isShared := g.backend(s.config.BackendOf(queue)).(backends.Shared); isShared {
-		return shared.Openings(queue.Partition, features)
+func (r *Reader) openings(s *snapshot.State, who backends.Credentials, features []string) []backends.Opening {
+	queue := cmp.Or(s.Config.Queue(who.Queue), &config.Queue{})
+	switch backend := r.Backends()[s.Config.BackendOf(queue)].(type) {
+	case backends.Shared:
+		return backend.Openings(queue.Partition, features)
+	case backends.Planner:
+		return backend.Openings(who, features)
 	}
-	return g.opts.Native.Openings(who, features)
+	return nil
 }

@@ -1,4 +1,4 @@
-package gateway
+package admit
 
 import (
 	"cmp"
@@ -10,46 +10,46 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
-	"github.com/pbsgate/pbsgate/internal/server/admit"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
-func (s *state) destination(name string) (*config.Queue, error) {
+// Destination returns the named queue, or the default one.
+func (s *Site) Destination(name string) (*config.Queue, error) {
 	if name == "" {
-		if queue := s.config.Queue(s.config.Server.DefaultQueue); queue != nil {
+		if queue := s.Config.Queue(s.Config.Server.DefaultQueue); queue != nil {
 			return queue, nil
 		}
 		return nil, pbs.Refusef(pbs.NoDefaultQueue, "requested queue not found").
 			WithHint("name a queue with -q; qstat -Q lists them")
 	}
-	if queue := s.config.Queue(name); queue != nil {
+	if queue := s.Config.Queue(name); queue != nil {
 		return queue, nil
 	}
 	return nil, pbs.Refusef(pbs.UnknownQueue, "requested queue not found").
 		WithHint("there is no queue %q; qstat -Q lists them", name)
 }
 
-// enter puts the job into the queue, and on through routing as far as it can go now. It returns the names of the
+// Enter puts the job into the queue, and on through routing as far as it can go now. It returns the names of the
 // queues entered. If it fails, the job is as it was.
-func (t *tx) enter(job *pbs.Job, queue *config.Queue, from admit.Applicant) (
+func (s *Site) Enter(job *pbs.Job, queue *config.Queue, from Applicant) (
 	entered []string, findings []translate.Finding, err error,
 ) {
 	next := *job
 	next.Resources = job.Resources.Chosen()
 	if err := cmp.Or(
-		admit.CheckAccess(t.config, &next, queue, from),
-		t.checkLimits(&next, queue, from.Via),
-		t.checkRoom(&next, queue),
+		checkAccess(s.Config, &next, queue, from),
+		s.checkLimits(&next, queue, from.Via),
+		s.checkRoom(&next, queue),
 	); err != nil {
 		return nil, nil, err
 	}
-	next.Queue, next.Enqueued = queue.Name, t.now
+	next.Queue, next.Enqueued = queue.Name, s.Now.Unix()
 	if queue.Type == config.Execution {
-		next.Resources = admit.WithDefaults(&next, queue.Defaults, t.config.Server.Defaults)
-		admit.KeepOneNode(&next, job)
-		findings, err = t.checkBackend(&next, queue)
+		next.Resources = withDefaults(&next, queue.Defaults, s.Config.Server.Defaults)
+		keepOneNode(&next, job)
+		findings, err = s.checkBackend(&next, queue)
 	} else {
-		entered, findings, err = t.route(&next, queue, from)
+		entered, findings, err = s.Route(&next, queue, from)
 	}
 	if err != nil {
 		return nil, nil, err
@@ -58,21 +58,21 @@ func (t *tx) enter(job *pbs.Job, queue *config.Queue, from admit.Applicant) (
 	return append([]string{queue.Name}, entered...), findings, nil
 }
 
-// route sends a job that is in a routing queue to the first destination that takes it. The job stays if the queue
+// Route sends a job that is in a routing queue to the first destination that takes it. The job stays if the queue
 // is stopped, or if a destination is only closed or full for now.
-func (t *tx) route(job *pbs.Job, queue *config.Queue, from admit.Applicant) ([]string, []translate.Finding, error) {
+func (s *Site) Route(job *pbs.Job, queue *config.Queue, from Applicant) ([]string, []translate.Finding, error) {
 	if !queue.Started.Value {
 		return nil, nil, nil
 	}
 	from.Via = append(slices.Clip(from.Via), queue)
 	stays, causes := false, ""
 	for _, name := range queue.Destinations {
-		name, _ = cutServer(name)
-		destination := t.config.Queue(name)
+		name, _, _ = strings.Cut(name, "@")
+		destination := s.Config.Queue(name)
 		if destination == nil || slices.Contains(from.Via, destination) {
 			continue
 		}
-		entered, findings, err := t.enter(job, destination, from)
+		entered, findings, err := s.Enter(job, destination, from)
 		if err == nil {
 			return entered, findings, nil
 		}
@@ -88,69 +88,57 @@ func (t *tx) route(job *pbs.Job, queue *config.Queue, from admit.Applicant) ([]s
 	return nil, nil, pbs.Refuse(pbs.NoRoute).WithHint("%s%s", why.Reason, causes).Because(why)
 }
 
-func mergeFindings(old, more []translate.Finding) []translate.Finding {
-	merged := slices.Clip(old)
-	for _, f := range more {
-		if !slices.ContainsFunc(merged, f.Same) {
-			merged = append(merged, f)
-		}
-	}
-	return merged
-}
-
 // checkRoom makes the refusals that time can lift.
-func (t *tx) checkRoom(job *pbs.Job, queue *config.Queue) error {
-	exceeds := func(limit config.Optional[int], at tenancy) bool {
-		n := t.g.index.unfinished[at]
-		// A job that is being moved has been counted already, if only on the server.
-		if stored := t.row(job.ID); stored == nil || (at.queue != "" && stored.Queue != at.queue) {
-			n += unfinished(job)
+func (s *Site) checkRoom(job *pbs.Job, queue *config.Queue) error {
+	exceeds := func(limit config.Optional[int], queue, user string) bool {
+		if s.Load == nil {
+			return limit.IsSet && job.Unfinished() > limit.Value
 		}
-		return limit.IsSet && n > limit.Value
+		return limit.IsSet && s.Load(job, queue, user) > limit.Value
 	}
 	switch {
 	case !queue.Enabled.Value:
-		return admit.RefuseEntry(pbs.QueueDisabled, "queue is disabled", job, queue)
-	case exceeds(queue.MaxQueuable, tenancy{queue.Name, ""}):
-		return admit.RefuseEntry(pbs.QueueFull, "total number of jobs in queue exceeds the queue limit", job, queue)
-	case exceeds(queue.MaxUserQueuable, tenancy{queue.Name, job.Owner}):
+		return refuseEntry(pbs.QueueDisabled, "queue is disabled", job, queue)
+	case exceeds(queue.MaxQueuable, queue.Name, ""):
+		return refuseEntry(pbs.QueueFull, "total number of jobs in queue exceeds the queue limit", job, queue)
+	case exceeds(queue.MaxUserQueuable, queue.Name, job.Owner):
 		const reason = "total number of current user's jobs exceeds the queue limit"
-		return admit.RefuseEntry(pbs.UserQueueFull, reason, job, queue)
-	case exceeds(t.config.Server.MaxUserQueuable, tenancy{"", job.Owner}):
+		return refuseEntry(pbs.UserQueueFull, reason, job, queue)
+	case exceeds(s.Config.Server.MaxUserQueuable, "", job.Owner):
 		const reason = "total number of current user's jobs exceeds the server limit"
-		return admit.RefuseEntry(pbs.UserQueueFull, reason, job, queue)
+		return refuseEntry(pbs.UserQueueFull, reason, job, queue)
 	}
 	return nil
 }
 
 // checkLimits compares what the job asks for with the minima and maxima. A resource that it does not name passes,
 // unless a routing queue on the way has a default for it.
-func (t *tx) checkLimits(job *pbs.Job, queue *config.Queue, via []*config.Queue) error {
-	if len(queue.Minima)+len(queue.Maxima)+len(t.config.Server.Maxima) == 0 {
+func (s *Site) checkLimits(job *pbs.Job, queue *config.Queue, via []*config.Queue) error {
+	if len(queue.Minima)+len(queue.Maxima)+len(s.Config.Server.Maxima) == 0 {
 		return nil
 	}
 	steered := *job
 	for _, router := range via {
-		steered.Resources = admit.WithDefaults(&steered, router.Defaults, t.config.Server.Defaults)
+		steered.Resources = withDefaults(&steered, router.Defaults, s.Config.Server.Defaults)
 	}
-	amounts, err := t.amountsOf(&steered, queue)
+	amounts, err := s.amountsOf(&steered, queue)
 	if err != nil {
-		return admit.ResourceRefusal(err)
+		return resourceRefusal(err)
 	}
-	return admit.CheckLimits(t.config, job, queue, amounts)
+	return checkAmounts(s.Config, job, queue, amounts)
 }
 
 // checkHonoured refuses a job that asks for an order or for hosts that it would not get. The site's defaults are not
 // held against it, nor is a word that it has already been admitted with.
-func (t *tx) checkHonoured(job *pbs.Job, queue *config.Queue) error {
+func (s *Site) checkHonoured(job *pbs.Job, queue *config.Queue) error {
 	chosen := job.Settings
 	chosen.Resources = job.Resources.Chosen()
-	request, _, err := t.g.requests.Request(&chosen)
+	request, _, err := s.Requests.Request(&chosen)
 	if err != nil {
-		return admit.ResourceRefusal(err)
+		return resourceRefusal(err)
 	}
 	isMapped := func(name string) bool {
-		backend := t.config.Backend(t.config.BackendOf(queue))
+		backend := s.Config.Backend(s.Config.BackendOf(queue))
 		maps := func(pair string) bool { return strings.HasPrefix(pair, name+":") }
 		return backend != nil && slices.ContainsFunc(backend.ResourceMap, maps)
 	}
@@ -163,15 +151,15 @@ func (t *tx) checkHonoured(job *pbs.Job, queue *config.Queue) error {
 }
 
 // checkBackend asks the queue's backend what it would make of the job.
-func (t *tx) checkBackend(job *pbs.Job, queue *config.Queue) ([]translate.Finding, error) {
-	if err := t.checkHonoured(job, queue); err != nil {
+func (s *Site) checkBackend(job *pbs.Job, queue *config.Queue) ([]translate.Finding, error) {
+	if err := s.checkHonoured(job, queue); err != nil {
 		return nil, err
 	}
-	spec, findings, err := t.g.specOf(t.state, job, termsOf(t.config, queue))
+	spec, findings, err := s.Spec(job, TermsOf(s.Config, queue))
 	if err != nil {
-		return nil, admit.ResourceRefusal(err)
+		return nil, resourceRefusal(err)
 	}
-	backend := t.g.backend(t.config.BackendOf(queue))
+	backend := s.Backends[s.Config.BackendOf(queue)]
 	if backend == nil {
 		return nil, pbs.Refusef(pbs.Unavailable, "the queue's backend is only now being set up; try again")
 	}
@@ -180,11 +168,11 @@ func (t *tx) checkBackend(job *pbs.Job, queue *config.Queue) ([]translate.Findin
 	case errors.Is(err, backends.ErrTooLarge) && !queue.Started.Value:
 		// A stopped queue hands nothing over, and its nodes may be added before it is started.
 		const outlook = "the job can run only if nodes are added before its queue is started"
-		more = append(more, admit.AwaitsNodes(outlook, err))
-	case errors.Is(err, backends.ErrNoFit) && t.config.Server.Available.Get("nodect") != "":
-		more = append(more, admit.AwaitsNodes("the job will wait for more nodes", err))
+		more = append(more, awaitsNodes(outlook, err))
+	case errors.Is(err, backends.ErrNoFit) && s.Config.Server.Available.Get("nodect") != "":
+		more = append(more, awaitsNodes("the job will wait for more nodes", err))
 	case errors.Is(err, backends.ErrNoFit):
-		return nil, admit.RefuseNoFit(job, err)
+		return nil, refuseNoFit(job, err)
 	case err != nil:
 		return nil, err
 	}

@@ -1,4 +1,4 @@
-package gateway
+package query
 
 import (
 	"cmp"
@@ -11,31 +11,29 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/access"
+	"github.com/pbsgate/pbsgate/internal/server/snapshot"
 )
-
-// Planner is what the native backend tells of its plans.
-type Planner interface {
-	// Line returns the waiting attempts, highest priority first.
-	Line() []backends.Standing
-	// Openings returns what a job could have now on nodes with the features, shortest duration first.
-	Openings(who backends.Credentials, features []string) []backends.Opening
-}
 
 // sections are in the order of a line.
 var sections = []api.Section{api.Active, api.Idle, api.Blocked, api.Completed}
 
-// survey is the jobs together with the native backend's line, from about the same moment.
+// survey is the jobs together with the planners' line, from about the same moment.
 type survey struct {
-	*state
-	g    *Gateway
-	line []backends.Standing
+	*snapshot.State
+	reader *Reader
+	now    time.Time
+	line   []backends.Standing
 	// turns holds each attempt's index in line, and lastTurns that of each array's last waiting element.
 	turns     map[backends.Key]int
 	lastTurns map[int64]int
 }
 
-func (g *Gateway) survey() *survey {
-	s := &survey{state: g.published.Load(), g: g, line: g.opts.Native.Line(), lastTurns: map[int64]int{}}
+func (r *Reader) survey() *survey {
+	s := &survey{State: r.State(), reader: r, now: r.Now(), lastTurns: map[int64]int{}}
+	for _, planner := range r.Backends().Planners() {
+		s.line = append(s.line, planner.Line()...)
+	}
 	s.turns = make(map[backends.Key]int, len(s.line))
 	for turn, standing := range s.line {
 		s.turns[standing.Key] = turn
@@ -48,7 +46,7 @@ func (g *Gateway) survey() *survey {
 
 // Line lists the jobs that the caller may see, as a scheduler sees them. An array's elements that have no rows share
 // one entry.
-func (g *Gateway) Line(c Caller, q api.LineQuery) (*api.Line, error) {
+func (r *Reader) Line(c access.Caller, q api.LineQuery) (*api.Line, error) {
 	for _, section := range q.Sections {
 		if !slices.Contains(sections, section) {
 			return nil, pbs.Refusef(pbs.InvalidRequest, "%q is not active, idle, blocked or completed", section)
@@ -57,8 +55,8 @@ func (g *Gateway) Line(c Caller, q api.LineQuery) (*api.Line, error) {
 	if len(q.Sections) == 0 {
 		q.Sections = []api.Section{api.Active, api.Idle, api.Blocked}
 	}
-	s := g.survey()
-	if q.Queue != "" && s.config.Queue(q.Queue) == nil {
+	s := r.survey()
+	if q.Queue != "" && s.Config.Queue(q.Queue) == nil {
 		return nil, pbs.Refuse(pbs.UnknownQueue)
 	}
 	type entry struct {
@@ -67,9 +65,9 @@ func (g *Gateway) Line(c Caller, q api.LineQuery) (*api.Line, error) {
 		rank    int64
 	}
 	var entries []entry
-	seesAll, ended := s.seesAll(c), slices.Contains(q.Sections, api.Completed)
-	for job := range s.rows() {
-		hidden := !seesAll && !c.owns(job)
+	seesAll, ended := c.SeesAll(s.Config), slices.Contains(q.Sections, api.Completed)
+	for job := range s.Rows() {
+		hidden := !seesAll && !c.Owns(job)
 		if hidden || !hasCredentials(job, q.Credentials) || (job.Array != nil && len(job.Array.Pending) == 0) ||
 			(job.Completed != 0 && !ended) {
 			continue
@@ -78,15 +76,15 @@ func (g *Gateway) Line(c Caller, q api.LineQuery) (*api.Line, error) {
 			entries = append(entries, entry{&standing, slices.Index(sections, standing.Section), s.rank(job, &standing)})
 		}
 	}
-	for standing := range g.foreignStandings(s.state, c, q) {
+	for standing := range r.foreignStandings(s.State, c, q) {
 		entries = append(entries, entry{&standing, slices.Index(sections, standing.Section), foreignRank(&standing)})
 	}
 	slices.SortStableFunc(entries,
 		func(a, b entry) int { return cmp.Or(cmp.Compare(a.section, b.section), cmp.Compare(a.rank, b.rank)) })
 	line := &api.Line{
-		Time:     time.Now().Unix(),
-		Capacity: g.capacity(),
-		Weights:  weightsOf(s.config),
+		Time:     r.Now().Unix(),
+		Capacity: r.capacity(),
+		Weights:  weightsOf(s.Config),
 		Jobs:     make([]api.Standing, len(entries)),
 	}
 	for i, e := range entries {
@@ -144,7 +142,7 @@ func (s *survey) standing(job *pbs.Job) api.Standing {
 
 func (s *survey) placeInLine(job *pbs.Job, out *api.Standing) {
 	out.Section = api.Idle
-	if obstacles := s.obstacles(job); len(obstacles) > 0 {
+	if obstacles := obstacles(s.State, job); len(obstacles) > 0 {
 		out.Section = api.Blocked
 		for _, o := range obstacles {
 			out.Waits = append(out.Waits, api.Wait{Cause: o.cause, Reason: api.Text(o.reason)})
@@ -167,14 +165,14 @@ func (s *survey) placeInLine(job *pbs.Job, out *api.Standing) {
 	case !job.IsOpen():
 		out.Waits = append(out.Waits,
 			api.Wait{Cause: api.ArrayTurn, Reason: "earlier elements of the array have yet to start"})
-	case job.Attempt.Backend != backends.Native:
-		applyOutlook(out, s.g.outlookOf(job))
+	case !s.reader.Backends().Plans(job.Attempt.Backend):
+		applyOutlook(out, s.reader.outlookOf(job))
 	}
 }
 
 // outlookOf asks the backend of an open attempt. The native one plays its line forward, which is costly.
-func (g *Gateway) outlookOf(job *pbs.Job) backends.Outlook {
-	if backend := g.backend(job.Attempt.Backend); backend != nil {
+func (r *Reader) outlookOf(job *pbs.Job) backends.Outlook {
+	if backend := r.Backends()[job.Attempt.Backend]; backend != nil {
 		return backend.Outlook(job.Attempt.Key)
 	}
 	return backends.Outlook{}
@@ -197,7 +195,7 @@ func applyOutlook(out *api.Standing, outlook backends.Outlook) {
 }
 
 // particulars fills in all that does not depend on other jobs.
-func (s *state) particulars(job *pbs.Job) api.Standing {
+func (s *survey) particulars(job *pbs.Job) api.Standing {
 	out := api.Standing{
 		ID:         job.FullID(),
 		Name:       api.Text(job.DisplayName()),
@@ -205,25 +203,25 @@ func (s *state) particulars(job *pbs.Job) api.Standing {
 		Group:      job.Group,
 		Queue:      job.Queue,
 		Account:    api.Text(cmp.Or(job.Account, job.Project)),
-		State:      string(s.stateOf(job)),
-		Walltime:   int64(walltime(job).Seconds()),
+		State:      string(s.StateOf(job)),
+		Walltime:   int64(job.Walltime().Seconds()),
 		Submitted:  job.Created,
 		Eligible:   job.Eligible,
 		Completed:  job.Completed,
 		ExitStatus: job.ExitStatus,
-		Removed:    job.Completed != 0 && job.Array == nil && (!started(job) || job.Attempt.Intent == pbs.Delete),
+		Removed:    job.Completed != 0 && job.Array == nil && (!job.HasStarted() || job.Attempt.Intent == pbs.Delete),
 	}
 	if job.Array != nil {
 		out.Elements = job.Array.Pending.Len()
 	}
 	if job.Attempt != nil {
 		out.Backend = job.Attempt.Backend
-	} else if queue := s.config.Queue(job.Queue); queue != nil && queue.Type == config.Execution {
-		out.Backend = s.config.BackendOf(queue)
+	} else if queue := s.Config.Queue(job.Queue); queue != nil && queue.Type == config.Execution {
+		out.Backend = s.Config.BackendOf(queue)
 	}
-	if started(job) {
+	if job.HasStarted() {
 		out.Started = job.Attempt.Started.Unix()
-		out.Elapsed = int64(elapsed(job).Seconds())
+		out.Elapsed = int64(job.Elapsed(s.now).Seconds())
 		out.CPUTime = int64(job.Attempt.Usage.CPUTime.Seconds())
 	}
 	if shares := allocated(job); len(shares) > 0 {
@@ -264,11 +262,11 @@ func weightsOf(c *config.Config) api.Priority {
 }
 
 // capacity counts a node once, also if several backends lead to it.
-func (g *Gateway) capacity() (total api.Capacity) {
+func (r *Reader) capacity() (total api.Capacity) {
 	type load struct{ cores, ours, all int }
 	loads := map[string]load{}
-	for _, r := range *g.runners.Load() {
-		for _, n := range r.Nodes() {
+	for _, backend := range r.Backends() {
+		for _, n := range backend.Nodes() {
 			l := loads[n.Name]
 			for _, tenant := range n.Jobs {
 				l.ours += len(tenant.Cores)

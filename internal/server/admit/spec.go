@@ -1,4 +1,4 @@
-package gateway
+package admit
 
 import (
 	"cmp"
@@ -11,42 +11,23 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
-	"github.com/pbsgate/pbsgate/internal/server/admit"
 	"github.com/pbsgate/pbsgate/translate"
 )
+
+// defaultKillDelay is in seconds.
+const defaultKillDelay = 2
 
 // privateUmask is what Torque gives output files unless the job asks otherwise.
 const privateUmask = "077"
 
-func termsOf(c *config.Config, q *config.Queue) pbs.Terms {
+// TermsOf returns the parts of the configuration that travel with the attempts of a queue's jobs.
+func TermsOf(c *config.Config, q *config.Queue) pbs.Terms {
 	return pbs.Terms{Partition: q.Partition, Priority: q.Priority.Value, Limits: c.LimitsOf(q)}
 }
 
-// attemptOf describes the job's open attempt to its backend.
-func (g *Gateway) attemptOf(s *state, job *pbs.Job) (backends.Attempt, error) {
-	spec, _, err := g.specOf(s, job, job.Attempt.Terms)
-	token := ""
-	if job.Attempt.Backend != backends.Native {
-		token = g.token(job)
-	}
-	key, submitHost := job.Attempt.Key, job.SubmitHost
-	return backends.Attempt{
-		Key:       key,
-		Spec:      spec,
-		Revision:  job.Attempt.Revision,
-		Inherited: job.Attempt.Inherited,
-		Payload: func() (backends.Payload, error) {
-			payload, err := g.opts.Store.Payload(key.Job)
-			payload.Environment = append(payload.Environment, g.opts.Access(token)...)
-			payload.Ticket = g.issue(
-				Ticket{Job: spec.ID, Owner: spec.User, UID: spec.UID, Group: spec.Group, SubmitHost: submitHost})
-			return payload, err
-		},
-	}, err
-}
-
-func (g *Gateway) specOf(s *state, job *pbs.Job, terms pbs.Terms) (*backends.Spec, []translate.Finding, error) {
-	request, findings, err := g.requests.Request(&job.Settings)
+// Spec describes a job to a backend.
+func (s *Site) Spec(job *pbs.Job, terms pbs.Terms) (*backends.Spec, []translate.Finding, error) {
+	request, findings, err := s.Requests.Request(&job.Settings)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -61,10 +42,10 @@ func (g *Gateway) specOf(s *state, job *pbs.Job, terms pbs.Terms) (*backends.Spe
 		UID:                job.UID,
 		Group:              job.Group,
 		Queue:              job.Queue,
-		Account:            credentialsOf(job).Account,
+		Account:            job.Credentials().Account,
 		Cookie:             job.Cookie,
 		Request:            request,
-		Asked:              askedFor(job),
+		Asked:              AskedFor(job),
 		Partition:          terms.Partition,
 		QueuePriority:      terms.Priority,
 		Priority:           int(job.Priority),
@@ -76,16 +57,16 @@ func (g *Gateway) specOf(s *state, job *pbs.Job, terms pbs.Terms) (*backends.Spe
 		Arguments:          job.Arguments,
 		Interactive:        job.Interactive,
 		InteractiveCommand: job.InteractiveCommand,
-		KillDelay:          killDelay(s.config, job),
-		Stdout:             g.outputOf(s.config, job, 'o'),
-		Stderr:             g.outputOf(s.config, job, 'e'),
+		KillDelay:          KillDelay(s.Config, job),
+		Stdout:             s.outputOf(job, 'o'),
+		Stderr:             s.outputOf(job, 'e'),
 		Join:               strings.TrimPrefix(job.Join, "n"),
 		Umask:              fs.FileMode(umask),
 		Append:             job.Starts > 0,
-		StageIn:            g.transfersOf(s.config, job, job.StageIn),
-		StageOut:           g.transfersOf(s.config, job, job.StageOut),
+		StageIn:            s.transfersOf(job, job.StageIn),
+		StageOut:           s.transfersOf(job, job.StageOut),
 	}
-	if !g.IsLocal(job.SubmitHost) {
+	if !s.IsLocal(job.SubmitHost) {
 		spec.SubmitHost = job.SubmitHost
 	}
 	if job.ID.Index != pbs.Plain {
@@ -94,7 +75,8 @@ func (g *Gateway) specOf(s *state, job *pbs.Job, terms pbs.Terms) (*backends.Spe
 	return spec, findings, nil
 }
 
-func askedFor(job *pbs.Job) string {
+// AskedFor returns the job's resources as a list for -l.
+func AskedFor(job *pbs.Job) string {
 	entries := make([]string, len(job.Resources))
 	for i, r := range job.Resources {
 		entries[i] = r.Name + "=" + r.Value
@@ -102,12 +84,12 @@ func askedFor(job *pbs.Job) string {
 	return strings.Join(entries, ",")
 }
 
-func (g *Gateway) outputOf(c *config.Config, job *pbs.Job, stream pbs.Stream) backends.Output {
-	host, file := admit.SplitHost(job.Path(stream))
+func (s *Site) outputOf(job *pbs.Job, stream pbs.Stream) backends.Output {
+	host, file := SplitHost(job.Path(stream))
 	// In PBS Pro, "d" writes a kept stream at its path, not in the home folder.
 	keep := strings.IndexByte(job.Keep, byte(stream)) >= 0 && !strings.Contains(job.Keep, "d")
 	return backends.Output{
-		Place:           g.placeOf(c, job, host, file),
+		Place:           s.placeOf(job, host, file),
 		Name:            job.DefaultFileName(stream),
 		Keep:            keep,
 		Live:            strings.Contains(job.Keep, "d"),
@@ -115,36 +97,34 @@ func (g *Gateway) outputOf(c *config.Config, job *pbs.Job, stream pbs.Stream) ba
 	}
 }
 
-func (g *Gateway) transfersOf(c *config.Config, job *pbs.Job, text string) []backends.Transfer {
+func (s *Site) transfersOf(job *pbs.Job, text string) []backends.Transfer {
 	parsed, _ := pbs.ParseTransfers(text)
 	var transfers []backends.Transfer
 	for _, t := range parsed {
-		transfers = append(transfers, backends.Transfer{Local: t.Local, Remote: g.placeOf(c, job, t.Host, t.Remote)})
+		transfers = append(transfers, backends.Transfer{Local: t.Local, Remote: s.placeOf(job, t.Host, t.Remote)})
 	}
 	return transfers
 }
 
 // placeOf drops the host where it is the submit host, or the server, whose files the nodes are taken to share.
-func (g *Gateway) placeOf(c *config.Config, job *pbs.Job, host, path string) backends.Place {
+func (s *Site) placeOf(job *pbs.Job, host, path string) backends.Place {
 	switch {
-	case host == "" || host == "localhost" || translate.SameHost(host, job.SubmitHost) || (g.IsLocal(host) && g.IsLocal(job.SubmitHost)):
-		shared := slices.ContainsFunc(c.Server.SharedPaths,
+	case host == "" || host == "localhost" || translate.SameHost(host, job.SubmitHost) ||
+		(s.IsLocal(host) && s.IsLocal(job.SubmitHost)):
+		shared := slices.ContainsFunc(s.Config.Server.SharedPaths,
 			func(dir string) bool { return strings.HasPrefix(path, strings.TrimSuffix(dir, "/")+"/") })
 		return backends.Place{Path: path, OnSubmitHost: !shared}
-	case g.IsLocal(host):
+	case s.IsLocal(host):
 		host = ""
 	}
 	return backends.Place{Host: host, Path: path}
 }
 
-// IsLocal reports whether name stands for this server.
-func (g *Gateway) IsLocal(name string) bool {
-	return name == "" || name == "localhost" || translate.SameHost(name, g.opts.Identity.Name) ||
-		translate.SameHost(name, g.opts.Host)
-}
-
-// cutServer splits "queue@server".
-func cutServer(destination string) (queue, server string) {
-	queue, server, _ = strings.Cut(destination, "@")
-	return queue, server
+// KillDelay returns the time between the two signals that end a job.
+func KillDelay(c *config.Config, job *pbs.Job) time.Duration {
+	seconds := c.Server.KillDelay.Or(defaultKillDelay)
+	if queue := c.Queue(job.Queue); queue != nil {
+		seconds = queue.KillDelay.Or(seconds)
+	}
+	return time.Duration(cmp.Or(job.KillDelay, int64(seconds))) * time.Second
 }

@@ -1,16 +1,17 @@
-package gateway
+package query
 
 import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/policy/fairshare"
+	"github.com/pbsgate/pbsgate/internal/server/access"
 )
 
 // Shares returns the use that fair share goes by. A caller who may not see others' jobs gets only their own row,
 // since that of a group or an account holds others' use.
-func (g *Gateway) Shares(c Caller) *api.Shares {
-	table, seesAll := g.FairShare().Table(time.Now()), g.published.Load().seesAll(c)
+func (r *Reader) Shares(c access.Caller) *api.Shares {
+	table, seesAll := r.Ledger.Table(r.Now()), c.SeesAll(r.State().Config)
 	p := table.Policy
 	out := &api.Shares{
 		Enabled:  p.Enabled,
@@ -25,7 +26,7 @@ func (g *Gateway) Shares(c Caller) *api.Shares {
 		}
 	}
 	for _, row := range table.Rows {
-		if !seesAll && row.Party != (fairshare.Party{Kind: fairshare.User, Name: c.user.Name}) {
+		if !seesAll && row.Party != (fairshare.Party{Kind: fairshare.User, Name: c.User.Name}) {
 			continue
 		}
 		share := api.Share{

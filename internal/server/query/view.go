@@ -1,4 +1,4 @@
-package gateway
+package query
 
 import (
 	"cmp"
@@ -12,7 +12,8 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
-	"github.com/pbsgate/pbsgate/internal/server/admit"
+	"github.com/pbsgate/pbsgate/internal/server/access"
+	"github.com/pbsgate/pbsgate/internal/server/snapshot"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -24,10 +25,11 @@ var private = []string{"submit_args", "job_arguments", "inter_cmd"}
 
 // view describes jobs to one caller.
 type view struct {
-	g       *Gateway
-	state   *state
-	caller  Caller
+	reader  *Reader
+	state   *snapshot.State
+	caller  access.Caller
 	manager bool
+	now     time.Time
 	rows    []viewRow
 	// members limits a family such as Resource_List to some of its members, unless the family itself was named.
 	members map[string]bool
@@ -44,17 +46,18 @@ type view struct {
 type viewRow struct {
 	pbs.Attribute
 	derived   func(*view, *pbs.Job) string
-	ofAttempt func(*pbs.Job) string
+	ofAttempt func(*pbs.Job, time.Time) string
 }
 
 func newViewRow(a pbs.Attribute) viewRow { return viewRow{a, derived()[a.Name], ofAttempt()[a.Name]} }
 
-func newView(g *Gateway, s *state, c Caller, names []string) *view {
+func newView(r *Reader, s *snapshot.State, c access.Caller, names []string) *view {
 	v := &view{
-		g:           g,
+		reader:      r,
 		state:       s,
+		now:         r.Now(),
 		caller:      c,
-		manager:     s.role(c) >= config.Manager,
+		manager:     c.Role(s.Config) >= config.Manager,
 		members:     map[string]bool{},
 		variablesOf: -1,
 	}
@@ -85,10 +88,10 @@ func (v *view) describe(job *pbs.Job, out *api.Job) {
 		Name:       api.Text(job.DisplayName()),
 		User:       job.Owner,
 		Queue:      job.Queue,
-		State:      string(v.state.stateOf(job)),
+		State:      string(v.state.StateOf(job)),
 		Attributes: out.Attributes[:0],
 	}
-	if started(job) {
+	if job.HasStarted() {
 		out.CPUTime = translate.FormatTime(job.Attempt.Usage.CPUTime)
 	}
 	trusted := v.trusts(job)
@@ -109,19 +112,17 @@ func (v *view) describe(job *pbs.Job, out *api.Job) {
 	}
 }
 
-func (v *view) trusts(job *pbs.Job) bool { return v.manager || v.caller.owns(job) }
-
-func started(job *pbs.Job) bool { return job.Attempt != nil && !job.Attempt.Started.IsZero() }
+func (v *view) trusts(job *pbs.Job) bool { return v.manager || v.caller.Owns(job) }
 
 func (v *view) family(job *pbs.Job, name string) (members []translate.Resource, isFamily bool) {
 	switch name {
 	case "Resource_List":
 		if !slices.Equal(job.Resources, v.listedOf) {
-			v.listed, v.listedOf = resourceList(job), job.Resources
+			v.listed, v.listedOf = job.ResourceList(), job.Resources
 		}
 		return v.listed, true
 	case "resources_used":
-		return resourcesUsed(job), true
+		return job.ResourcesUsed(v.now), true
 	case "req_information":
 		return taskInformation(job), true
 	}
@@ -132,51 +133,13 @@ func (v *view) value(job *pbs.Job, row *viewRow) string {
 	if row.derived != nil {
 		return row.derived(v, job)
 	}
-	if row.ofAttempt != nil && started(job) {
-		return row.ofAttempt(job)
+	if row.ofAttempt != nil && job.HasStarted() {
+		return row.ofAttempt(job, v.now)
 	}
 	if row.Get != nil {
 		return row.Get(&job.Settings)
 	}
 	return ""
-}
-
-func resourceList(job *pbs.Job) []translate.Resource {
-	list := make([]translate.Resource, 0, len(job.Resources)+1)
-	for _, r := range job.Resources {
-		list = append(list, r.Resource)
-	}
-	if count := admit.NodeCount(job); count != "" {
-		list = append(list, translate.Resource{Name: "nodect", Value: count})
-	}
-	return list
-}
-
-// elapsed is the walltime that a job has used, which leaves out the time that it has spent suspended.
-func elapsed(job *pbs.Job) time.Duration {
-	if job.State() == pbs.Running && job.Attempt.Ended.IsZero() {
-		return max(time.Since(job.Attempt.Started)-job.Attempt.Paused, 0)
-	}
-	return job.Attempt.Usage.Walltime
-}
-
-func resourcesUsed(job *pbs.Job) []translate.Resource {
-	if !started(job) {
-		return nil
-	}
-	u := job.Attempt.Usage
-	// What Slurm's wrapper has not measured is left out, since a zero would pass for a figure.
-	remote := job.Attempt.Remote
-	var used []translate.Resource
-	if remote == nil || remote.Measured {
-		used = append(used, translate.Resource{Name: "cput", Value: translate.FormatTime(u.CPUTime)})
-	}
-	if remote == nil || u.Memory > 0 {
-		used = append(used,
-			translate.Resource{Name: "mem", Value: fmt.Sprintf("%dkb", u.Memory>>10)},
-			translate.Resource{Name: "vmem", Value: fmt.Sprintf("%dkb", u.VirtualMemory>>10)})
-	}
-	return append(used, translate.Resource{Name: "walltime", Value: translate.FormatTime(elapsed(job))})
 }
 
 func taskInformation(job *pbs.Job) (list []translate.Resource) {
@@ -212,8 +175,8 @@ func (v *view) variableList(job *pbs.Job) string {
 	if v.variablesOf == job.ID.Seq {
 		return v.variables
 	}
-	payload, err := v.g.opts.Store.Payload(job.ID.Seq)
-	if err != nil && v.g.published.Load().job(job.ID) != nil {
+	payload, err := v.reader.Store.Payload(job.ID.Seq)
+	if err != nil && v.reader.State().Job(job.ID) != nil {
 		v.err = err
 	}
 	var entries []string
@@ -229,14 +192,14 @@ func (v *view) variableList(job *pbs.Job) string {
 // comment prefers the backend's word on an open attempt, which is fresher than anything stored.
 func (v *view) comment(job *pbs.Job) string {
 	if job.IsOpen() {
-		if backend := v.g.backend(job.Attempt.Backend); backend != nil {
+		if backend := v.reader.Backends()[job.Attempt.Backend]; backend != nil {
 			return cmp.Or(text.OneLine(backend.Explain(job.Attempt.Key)), job.Comment)
 		}
 	}
 	if job.Comment != "" || job.State() != pbs.Queued {
 		return job.Comment
 	}
-	for _, o := range v.state.obstacles(job) {
+	for _, o := range obstacles(v.state, job) {
 		// A slot limit keeps back only some of an array's elements.
 		if o.cause != api.SlotLimit {
 			return "Not Running: " + o.reason
@@ -248,12 +211,12 @@ func (v *view) comment(job *pbs.Job) string {
 // depend shows what the job still waits for, and as the mirror of that, which jobs wait for it.
 func (v *view) depend(job *pbs.Job) string {
 	depends := job.Depends
-	for id := range v.state.dependents(job.ID.Seq) {
-		for _, d := range v.state.row(id).Depends.After {
+	for id := range v.state.Dependents(job.ID.Seq) {
+		for _, d := range v.state.Row(id).Depends.After {
 			if d.Job == job.ID && !d.IsForeign() && !id.IsElement() {
 				depends.Before = append(depends.Before, pbs.Dependency{Event: d.Event, Job: id})
 			}
 		}
 	}
-	return depends.Format(suffixed(job))
+	return depends.Format(job.Suffixed)
 }

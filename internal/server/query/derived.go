@@ -1,4 +1,4 @@
-package gateway
+package query
 
 import (
 	"cmp"
@@ -11,7 +11,6 @@ import (
 	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
-	"github.com/pbsgate/pbsgate/translate"
 )
 
 var variableEscapes = sync.OnceValue(func() *strings.Replacer {
@@ -23,9 +22,9 @@ var derived = sync.OnceValue(func() map[string]func(*view, *pbs.Job) string {
 	return map[string]func(*view, *pbs.Job) string{
 		"Job_Name":      func(_ *view, j *pbs.Job) string { return j.DisplayName() },
 		"Job_Owner":     func(_ *view, j *pbs.Job) string { return j.Owner + "@" + j.SubmitHost },
-		"job_state":     func(v *view, j *pbs.Job) string { return string(v.state.stateOf(j)) },
+		"job_state":     func(v *view, j *pbs.Job) string { return string(v.state.StateOf(j)) },
 		"queue":         func(_ *view, j *pbs.Job) string { return j.Queue },
-		"server":        func(v *view, _ *pbs.Job) string { return v.g.opts.Identity.Name },
+		"server":        func(v *view, _ *pbs.Job) string { return v.state.Name },
 		"ctime":         func(_ *view, j *pbs.Job) string { return pbs.NonZero(j.Created) },
 		"mtime":         func(_ *view, j *pbs.Job) string { return pbs.NonZero(j.Modified) },
 		"qtime":         func(_ *view, j *pbs.Job) string { return pbs.NonZero(j.Enqueued) },
@@ -41,13 +40,13 @@ var derived = sync.OnceValue(func() map[string]func(*view, *pbs.Job) string {
 		"comment":       (*view).comment,
 		"Variable_List": (*view).variableList,
 		"Hold_Types": func(v *view, j *pbs.Job) string {
-			if v.state.slotHeld(j) {
+			if v.state.SlotHeld(j) {
 				return string(pbs.SlotHold)
 			}
 			return string(j.AllHolds().With(j.RemoteHolds()))
 		},
 		"queue_type": func(v *view, j *pbs.Job) string {
-			if queue := v.state.config.Queue(j.Queue); queue != nil && queue.Type == config.Route {
+			if queue := v.state.Config.Queue(j.Queue); queue != nil && queue.Type == config.Route {
 				return "R"
 			}
 			return "E"
@@ -74,20 +73,20 @@ var derived = sync.OnceValue(func() map[string]func(*view, *pbs.Job) string {
 			return strings.Join(lines, " | ")
 		},
 		processorsAttribute: func(v *view, j *pbs.Job) string {
-			request, _, _ := v.g.requests.Request(&j.Settings)
+			request, _, _ := v.reader.Requests.Request(&j.Settings)
 			return pbs.NonZero(request.Processors())
 		},
 	}
 })
 
 // ofAttempt gives the attributes that a job has once it has started.
-var ofAttempt = sync.OnceValue(func() map[string]func(*pbs.Job) string {
-	return map[string]func(*pbs.Job) string{
-		"exec_host":  (*pbs.Job).ExecHost,
-		"session_id": func(j *pbs.Job) string { return pbs.NonZero(j.Attempt.Session) },
-		"start_time": func(j *pbs.Job) string { return pbs.NonZero(j.Attempt.Started.Unix()) },
-		"sched_hint": func(j *pbs.Job) string { return text.OneLine(j.Attempt.Notes) },
-		"exec_gpus": func(j *pbs.Job) string {
+var ofAttempt = sync.OnceValue(func() map[string]func(*pbs.Job, time.Time) string {
+	return map[string]func(*pbs.Job, time.Time) string{
+		"exec_host":  func(j *pbs.Job, _ time.Time) string { return j.ExecHost() },
+		"session_id": func(j *pbs.Job, _ time.Time) string { return pbs.NonZero(j.Attempt.Session) },
+		"start_time": func(j *pbs.Job, _ time.Time) string { return pbs.NonZero(j.Attempt.Started.Unix()) },
+		"sched_hint": func(j *pbs.Job, _ time.Time) string { return text.OneLine(j.Attempt.Notes) },
+		"exec_gpus": func(j *pbs.Job, _ time.Time) string {
 			var gpus []string
 			for _, slot := range j.Attempt.Slots {
 				for _, gpu := range slot.GPUs {
@@ -96,14 +95,14 @@ var ofAttempt = sync.OnceValue(func() map[string]func(*pbs.Job) string {
 			}
 			return strings.Join(gpus, "+")
 		},
-		"Walltime.Remaining": func(j *pbs.Job) string {
-			limit := walltime(j)
+		"Walltime.Remaining": func(j *pbs.Job, now time.Time) string {
+			limit := j.Walltime()
 			if limit == 0 || !j.IsRunning() {
 				return ""
 			}
-			return strconv.Itoa(int((limit - elapsed(j)).Seconds()))
+			return strconv.Itoa(int((limit - j.Elapsed(now)).Seconds()))
 		},
-		"total_runtime": func(j *pbs.Job) string {
+		"total_runtime": func(j *pbs.Job, _ time.Time) string {
 			if j.Completed == 0 {
 				return ""
 			}
@@ -111,9 +110,3 @@ var ofAttempt = sync.OnceValue(func() map[string]func(*pbs.Job) string {
 		},
 	}
 })
-
-// walltime returns the job's limit, or zero.
-func walltime(job *pbs.Job) time.Duration {
-	seconds, _ := translate.Amount("walltime", job.Resources.Get("walltime"))
-	return time.Duration(seconds) * time.Second
-}

@@ -1,4 +1,4 @@
-package gateway
+package query
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/snapshot"
 )
 
 // obstacle is something of the gateway's own that keeps a job from its backend.
@@ -17,7 +18,7 @@ type obstacle struct {
 }
 
 // obstacles lists all that stands before a job that has not started. For an array, it speaks of the pending elements.
-func (s *state) obstacles(job *pbs.Job) []obstacle {
+func obstacles(s *snapshot.State, job *pbs.Job) []obstacle {
 	id := job.ID.String()
 	if job.ID.Index != pbs.Plain {
 		id = "'" + id + "'"
@@ -26,13 +27,13 @@ func (s *state) obstacles(job *pbs.Job) []obstacle {
 	if job.IsOpen() && job.Attempt.Terms.Now {
 		return list
 	}
-	if record := s.row(job.ID.Array()); job.ID.Index != pbs.Plain && !job.IsOpen() && atSlotLimit(record) {
+	if record := s.Row(job.ID.Array()); job.ID.Index != pbs.Plain && !job.IsOpen() && record.AtSlotLimit() {
 		list = append(list, obstacle{
 			api.SlotLimit, fmt.Sprintf("the array is at its slot limit of %d", record.SlotLimit),
 			fmt.Sprintf("Wait for an element to end, or raise the limit: qalter -t %%N '%s'", record.ID),
 		})
 	}
-	switch queue := s.config.Queue(job.Queue); {
+	switch queue := s.Config.Queue(job.Queue); {
 	case !queue.Started.Value:
 		list = append(list, obstacle{
 			api.QueueStopped, "queue " + queue.Name + " is stopped",
@@ -44,7 +45,7 @@ func (s *state) obstacles(job *pbs.Job) []obstacle {
 			"Wait until one has room, or move the job: qmove QUEUE " + id,
 		})
 	}
-	if !s.config.Server.Scheduling.Value {
+	if !s.Config.Server.Scheduling.Value {
 		list = append(list, obstacle{
 			api.SchedulingOff,
 			"scheduling is turned off",

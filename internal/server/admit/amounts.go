@@ -1,19 +1,17 @@
-package gateway
+package admit
 
 import (
 	"slices"
 	"strconv"
 
-	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
-	"github.com/pbsgate/pbsgate/internal/server/admit"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
 // amountsOf returns the whole job's quantities by resource name, with the counts that follow from its layout.
-func (t *tx) amountsOf(job *pbs.Job, queue *config.Queue) (map[string]int64, error) {
-	request, _, err := t.g.requests.Request(&job.Settings)
+func (s *Site) amountsOf(job *pbs.Job, queue *config.Queue) (map[string]int64, error) {
+	request, _, err := s.Requests.Request(&job.Settings)
 	if err != nil {
 		return nil, err
 	}
@@ -25,7 +23,7 @@ func (t *tx) amountsOf(job *pbs.Job, queue *config.Queue) (map[string]int64, err
 	}
 	widest := 0
 	if slices.ContainsFunc(request.Groups, func(g translate.Group) bool { return g.WholeHost }) {
-		widest = t.widestNode(queue)
+		widest = s.widestNode(queue)
 	}
 	var cores, gpus, memory int64
 	for _, g := range request.Groups {
@@ -43,10 +41,10 @@ func (t *tx) amountsOf(job *pbs.Job, queue *config.Queue) (map[string]int64, err
 	if request.ChunkVirtualMemory > 0 {
 		amounts["vmem"] = request.VirtualMemory
 	}
-	if admit.HasLayout(job) {
+	if hasLayout(job) {
 		amounts["procct"] = cores
 	}
-	if count, err := strconv.ParseInt(admit.NodeCount(job), 10, 64); err == nil {
+	if count, err := strconv.ParseInt(job.NodeCount(), 10, 64); err == nil {
 		amounts["nodect"] = count
 	}
 	return amounts, nil
@@ -63,19 +61,13 @@ func addTimes(sum, count, size int64) int64 {
 
 // widestNode returns the most cores that a whole node can bring a job in the queue. A routing queue may lead to any
 // backend.
-func (t *tx) widestNode(queue *config.Queue) (cores int) {
-	serves := func(name string) bool { return queue.Type == config.Route || t.config.BackendOf(queue) == name }
-	if serves(backends.Native) {
-		for _, n := range t.config.Nodes {
-			cores = max(cores, n.Cores.Value)
-		}
-	}
-	for _, b := range t.config.Backends {
-		if backend := t.g.backend(b.Name); backend != nil && serves(b.Name) {
-			for _, n := range backend.Nodes() {
-				cores = max(cores, n.Cores)
+func (s *Site) widestNode(queue *config.Queue) (widest int) {
+	for name := range s.Backends {
+		if queue.Type == config.Route || s.Config.BackendOf(queue) == name {
+			for _, cores := range s.NodeSizes(name) {
+				widest = max(widest, cores)
 			}
 		}
 	}
-	return cores
+	return widest
 }

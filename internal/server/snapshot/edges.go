@@ -1,4 +1,4 @@
-package gateway
+package snapshot
 
 import (
 	"cmp"
@@ -8,16 +8,16 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
-// edge is a dependency that has yet to be met: the one at a place in the child's list. Edges sort by what they wait
+// Edge is a dependency that has yet to be met: the one at a place in the child's list. Edges sort by what they wait
 // for, so those that an event decides lie together.
-type edge struct {
+type Edge struct {
 	pbs.Dependency
-	child pbs.ID
-	place int
+	Child pbs.ID
+	Place int
 }
 
 // inEdgeOrder puts those to Slurm's own jobs first, so that a walk from one of the server's never meets them.
-func inEdgeOrder(a, b edge) bool {
+func inEdgeOrder(a, b Edge) bool {
 	if a.Backend != b.Backend {
 		return a.Backend > b.Backend
 	}
@@ -28,28 +28,28 @@ func inEdgeOrder(a, b edge) bool {
 		cmp.Compare(a.Submitted, b.Submitted),
 		cmp.Compare(a.Event, b.Event),
 		cmp.Compare(a.Count, b.Count),
-		a.child.Compare(b.child),
-		a.place-b.place,
+		a.Child.Compare(b.Child),
+		a.Place-b.Place,
 	) < 0
 }
 
-// firstEdge lies ahead of all edges of the dependency.
-func firstEdge(d pbs.Dependency) edge { return edge{Dependency: d, child: pbs.ID{Seq: -1}} }
+// FirstEdge lies ahead of all edges of the dependency.
+func FirstEdge(d pbs.Dependency) Edge { return Edge{Dependency: d, Child: pbs.ID{Seq: -1}} }
 
-// edgeFrom returns the first edge that does not lie ahead of start.
-func (s *state) edgeFrom(start edge) (next edge, found bool) {
-	s.edges.AscendGreaterOrEqual(start, func(e edge) bool {
+// EdgeFrom returns the first edge that does not lie ahead of start.
+func (s *State) EdgeFrom(start Edge) (next Edge, found bool) {
+	s.edges.AscendGreaterOrEqual(start, func(e Edge) bool {
 		next, found = e, true
 		return false
 	})
 	return next, found
 }
 
-// awaited yields each job or element that something waits for, from first to those with the number lastSeq.
-func (s *state) awaited(first pbs.ID, lastSeq int64) iter.Seq[pbs.ID] {
+// Awaited yields each job or element that something waits for, from first to those with the number lastSeq.
+func (s *State) Awaited(first pbs.ID, lastSeq int64) iter.Seq[pbs.ID] {
 	return func(yield func(pbs.ID) bool) {
 		for from := first; ; from.Index++ {
-			e, found := s.edgeFrom(firstEdge(pbs.Dependency{Job: from}))
+			e, found := s.EdgeFrom(FirstEdge(pbs.Dependency{Job: from}))
 			if !found || e.Job.Seq > lastSeq || !yield(e.Job) {
 				return
 			}
@@ -58,17 +58,17 @@ func (s *state) awaited(first pbs.ID, lastSeq int64) iter.Seq[pbs.ID] {
 	}
 }
 
-// isAwaited reports whether something waits for the job or array with the number, or for one of its elements.
-func (s *state) isAwaited(seq int64) bool {
-	e, found := s.edgeFrom(firstEdge(pbs.Dependency{Job: pbs.ID{Seq: seq, Index: pbs.WholeArray}}))
+// IsAwaited reports whether something waits for the job or array with the number, or for one of its elements.
+func (s *State) IsAwaited(seq int64) bool {
+	e, found := s.EdgeFrom(FirstEdge(pbs.Dependency{Job: pbs.ID{Seq: seq, Index: pbs.WholeArray}}))
 	return found && e.Job.Seq == seq
 }
 
 // successors returns the jobs and arrays that wait for a job, as the before dependencies that mirror theirs.
-func (s *state) successors(id pbs.ID) (list []pbs.Dependency) {
-	s.edges.AscendGreaterOrEqual(firstEdge(pbs.Dependency{Job: id}), func(e edge) bool {
-		if e.Job == id && !e.child.IsElement() {
-			list = append(list, pbs.Dependency{Event: e.Event, Job: e.child})
+func (s *State) successors(id pbs.ID) (list []pbs.Dependency) {
+	s.edges.AscendGreaterOrEqual(FirstEdge(pbs.Dependency{Job: id}), func(e Edge) bool {
+		if e.Job == id && !e.Child.IsElement() {
+			list = append(list, pbs.Dependency{Event: e.Event, Job: e.Child})
 		}
 		return e.Job == id
 	})
@@ -76,10 +76,10 @@ func (s *state) successors(id pbs.ID) (list []pbs.Dependency) {
 	return list
 }
 
-// dependents yields the ids of the jobs that wait for the job or array with the given number.
-func (s *state) dependents(seq int64) iter.Seq[pbs.ID] {
+// Dependents yields the ids of the jobs that wait for the job or array with the given number.
+func (s *State) Dependents(seq int64) iter.Seq[pbs.ID] {
 	var ids []pbs.ID
-	for parent := range s.awaited(pbs.ID{Seq: seq, Index: pbs.WholeArray}, seq) {
+	for parent := range s.Awaited(pbs.ID{Seq: seq, Index: pbs.WholeArray}, seq) {
 		for _, d := range s.successors(parent) {
 			ids = append(ids, d.Job)
 		}
@@ -88,7 +88,8 @@ func (s *state) dependents(seq int64) iter.Seq[pbs.ID] {
 	return slices.Values(slices.Compact(ids))
 }
 
-func waitingOf(job *pbs.Job) *pbs.Depends {
+// WaitingOf returns the dependencies that count for a job, which may be nil.
+func WaitingOf(job *pbs.Job) *pbs.Depends {
 	if job == nil || job.Completed != 0 {
 		return &pbs.Depends{}
 	}
@@ -96,9 +97,9 @@ func waitingOf(job *pbs.Job) *pbs.Depends {
 }
 
 // relink brings a job's edges up to date. It touches only those that differ, since a job may have thousands.
-func (s *state) relink(id pbs.ID, old, next *pbs.Depends) {
+func (s *State) relink(id pbs.ID, old, next *pbs.Depends) {
 	set := func(d *pbs.Depends, place int, present bool) {
-		if e := (edge{d.After[place], id, place}); present {
+		if e := (Edge{d.After[place], id, place}); present {
 			s.edges.ReplaceOrInsert(e)
 		} else {
 			s.edges.Delete(e)
@@ -132,4 +133,12 @@ func commonStart(a, b []pbs.Dependency) (length int) {
 		length++
 	}
 	return length
+}
+
+// HasEdge reports whether a dependency has still to be decided.
+func (s *State) HasEdge(e Edge) bool { return s.edges.Has(e) }
+
+// ForeignEdges yields the dependencies on Slurm's own jobs.
+func (s *State) ForeignEdges(yield func(Edge) bool) {
+	s.edges.Ascend(func(e Edge) bool { return e.IsForeign() && yield(e) })
 }

@@ -1,0 +1,90 @@
+package gateway
+
+import (
+	"cmp"
+
+	"github.com/google/btree"
+
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/snapshot"
+)
+
+const treeDegree = 16
+
+// index is what only the gateway's goroutine looks up. All of it can be derived from a state.
+type index struct {
+	timers *btree.BTreeG[timer]
+	parked *btree.BTreeG[pbs.ID]
+	// unfinished counts jobs and elements. An empty queue or user stands for all.
+	unfinished map[tenancy]int
+	submitted  map[submitKey]pbs.ID
+	// unrouted holds the jobs that wait in routing queues. It may hold ones that no longer do.
+	unrouted map[routeProfile]*btree.BTreeG[pbs.ID]
+}
+
+type timer struct {
+	at int64
+	id pbs.ID
+}
+
+type tenancy struct{ queue, user string }
+
+type submitKey struct{ user, key string }
+
+func newIndex(s *snapshot.State) *index {
+	x := &index{
+		timers: btree.NewG(treeDegree,
+			func(a, b timer) bool { return cmp.Or(cmp.Compare(a.at, b.at), a.id.Compare(b.id)) < 0 }),
+		parked:     btree.NewG(treeDegree, inIDOrder),
+		unfinished: map[tenancy]int{},
+		submitted:  map[submitKey]pbs.ID{},
+		unrouted:   map[routeProfile]*btree.BTreeG[pbs.ID]{},
+	}
+	for job := range s.Rows() {
+		x.add(job)
+	}
+	return x
+}
+
+func (x *index) add(job *pbs.Job) {
+	if at := due(job); at != 0 {
+		x.timers.ReplaceOrInsert(timer{at, job.ID})
+	}
+	if job.Parked {
+		x.parked.ReplaceOrInsert(job.ID)
+	}
+	if job.SubmitKey != "" {
+		x.submitted[keyOf(job)] = job.ID
+	}
+	x.count(job, job.Unfinished())
+}
+
+func (x *index) remove(job *pbs.Job) {
+	if at := due(job); at != 0 {
+		x.timers.Delete(timer{at, job.ID})
+	}
+	if job.Parked {
+		x.parked.Delete(job.ID)
+	}
+	delete(x.submitted, keyOf(job))
+	x.count(job, -job.Unfinished())
+}
+
+func (x *index) count(job *pbs.Job, n int) {
+	for _, t := range [...]tenancy{{job.Queue, job.Owner}, {job.Queue, ""}, {"", job.Owner}} {
+		x.unfinished[t] += n
+	}
+}
+
+// due returns when time alone changes the job, or zero.
+func due(job *pbs.Job) int64 {
+	switch {
+	case job.Completed != 0:
+		return job.Expires
+	case job.Deferred:
+		return job.StartTime
+	}
+	return 0
+}
+
+func inIDOrder(a, b pbs.ID) bool { return a.Compare(b) < 0 }

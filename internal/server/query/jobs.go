@@ -1,0 +1,113 @@
+package query
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/config"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/access"
+	"github.com/pbsgate/pbsgate/internal/server/snapshot"
+)
+
+// startWait covers the time that a busy backend takes to report a start.
+const startWait = 250 * time.Millisecond
+
+// AwaitStart gives word of a job that has just been placed the time to arrive, so that a script which asks about
+// itself finds itself running.
+func (r *Reader) AwaitStart(ctx context.Context, text string) {
+	isSettled := func(s *snapshot.State) bool {
+		job, _, err := s.Find(text)
+		return err != nil || !job.IsOpen() || job.Attempt.Phase != backends.Placed || job.Modified < r.Now().Unix()-1
+	}
+	if !isSettled(r.State()) {
+		ctx, cancel := context.WithTimeout(ctx, startWait)
+		defer cancel()
+		r.Await(ctx, isSettled)
+	}
+}
+
+// Jobs answers from the published state, and holds up nothing else.
+func (r *Reader) Jobs(ctx context.Context, c access.Caller, q api.JobQuery) (*api.JobFeed, error) {
+	if q.ID != "" {
+		r.AwaitStart(ctx, q.ID)
+	}
+	s := r.State()
+	seesAll := c.SeesAll(s.Config)
+	jobs := s.Rows()
+	if q.ID != "" {
+		job, _, err := s.Find(q.ID)
+		if err != nil {
+			return nil, err
+		}
+		if !seesAll && !c.Owns(job) {
+			return nil, access.NotPermitted()
+		}
+		jobs = slices.Values([]*pbs.Job{job})
+	}
+	if q.Queue != "" && s.Config.Queue(q.Queue) == nil {
+		return nil, pbs.Refuse(pbs.UnknownQueue)
+	}
+	v := newView(r, s, c, q.Attributes)
+	described := func(yield func(*api.Job, error) bool) {
+		var out api.Job
+		for job := range matching(s, &q, jobs, func(job *pbs.Job) bool { return seesAll || c.Owns(job) }) {
+			v.describe(job, &out)
+			if !yield(&out, v.err) || v.err != nil {
+				return
+			}
+		}
+	}
+	return &api.JobFeed{
+		Server:  s.Name,
+		Dialect: cmp.Or(s.Config.Server.Dialect, pbs.TorqueDialect),
+		Jobs:    described,
+	}, nil
+}
+
+// matching yields the visible jobs and elements that a query asks for.
+func matching(s *snapshot.State, q *api.JobQuery, rows iter.Seq[*pbs.Job], visible func(*pbs.Job) bool) iter.Seq[*pbs.Job] {
+	return func(yield func(*pbs.Job) bool) {
+		offer := func(job *pbs.Job) (more bool) {
+			return (q.Queue != "" && job.Queue != q.Queue) || (q.Running && !job.IsRunning()) || yield(job)
+		}
+		for job := range rows {
+			if (job.ID.IsElement() && q.ID == "") || !visible(job) || (len(q.Users) > 0 && !ownedByOneOf(job, q.Users)) {
+				continue
+			}
+			expanded := job.Array != nil && q.Elements
+			if (!expanded || q.Arrays) && !offer(job) {
+				return
+			}
+			if !expanded {
+				continue
+			}
+			for element := range elementsFor(s, q, job) {
+				if !offer(element) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// elementsFor yields at least the elements that a query asks for.
+func elementsFor(s *snapshot.State, q *api.JobQuery, record *pbs.Job) iter.Seq[*pbs.Job] {
+	if q.Running || (q.Queue != "" && record.Queue != q.Queue) {
+		// Of perhaps a million, only those with rows can run, or be in another queue than their array.
+		return s.ElementRows(record.ID.Seq)
+	}
+	return s.Elements(record)
+}
+
+func ownedByOneOf(job *pbs.Job, users []string) bool {
+	return slices.ContainsFunc(users, func(user string) bool {
+		return strings.HasPrefix(user, job.Owner) && config.Admits([]string{user}, job.Owner, job.SubmitHost)
+	})
+}
