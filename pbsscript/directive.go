@@ -170,7 +170,7 @@ func (s *scanner) readOptions(d *directive, words []word) error {
 	texts := textsOf(words)
 	options, operands, err := getopt.Parse(OptionSpec, texts)
 	if bad, ok := errors.AsType[*getopt.Error](err); ok {
-		return &Error{Position: place(bad.Word), Reason: bad.Reason, BadOption: true}
+		return &Error{Position: place(bad.Word), Reason: bad.Reason, Option: texts[bad.Word]}
 	}
 	stray := make([]bool, len(words)+1)
 	for _, operand := range operands {

@@ -77,8 +77,8 @@ type Script struct {
 type Error struct {
 	Position Position
 	Reason   string
-	// BadOption is set if the directive's words could be read, but not as options.
-	BadOption bool
+	// Option is the word at fault, if the directive's words could be read, but not as options.
+	Option string
 }
 
 func (e *Error) Error() string {

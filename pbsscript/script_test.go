@@ -94,19 +94,18 @@ func TestRemarks(t *testing.T) {
 
 func TestErrors(t *testing.T) {
 	for _, tt := range []struct {
-		script, start string
-		badOption     bool
+		script, start, option string
 	}{
-		{"\n#PBS -V -y", "2:9: invalid option -- 'y'", true},
-		{"#PBS -N # name", "1:6: option requires an argument -- 'N'", true},
-		{"#PBS \u2013l nodes=1", "1:6: \u2013l starts with a typographic dash", true},
-		{"#PBS \x96l nodes=1", "1:6: \u2013l starts with a typographic dash", true},
-		{"#PBS -V \\\n -A \"open", "2:5: this quote is never closed", false},
-		{"#PBS -A " + strings.Repeat("a", maxDirectiveBytes), "1:1: the directives are longer than", false},
+		{"\n#PBS -V -y", "2:9: invalid option -- 'y'", "-y"},
+		{"#PBS -N # name", "1:6: option requires an argument -- 'N'", "-N"},
+		{"#PBS \u2013l nodes=1", "1:6: \u2013l starts with a typographic dash", "\u2013l"},
+		{"#PBS \x96l nodes=1", "1:6: \u2013l starts with a typographic dash", "\u2013l"},
+		{"#PBS -V \\\n -A \"open", "2:5: this quote is never closed", ""},
+		{"#PBS -A " + strings.Repeat("a", maxDirectiveBytes), "1:1: the directives are longer than", ""},
 	} {
 		_, err := Parse([]byte(tt.script), DefaultPrefix)
-		if bad, ok := errors.AsType[*Error](err); !ok || !strings.HasPrefix(bad.Error(), tt.start) ||
-			bad.BadOption != tt.badOption {
+		bad, ok := errors.AsType[*Error](err)
+		if !ok || !strings.HasPrefix(bad.Error(), tt.start) || bad.Option != tt.option {
 			t.Errorf("%.40q: got %#v, want %s", tt.script, err, tt.start)
 		}
 	}

@@ -1,6 +1,8 @@
 package translate
 
-// Cause says why a finding was made, where code has to know. Most findings are only for people, and have none.
+import "fmt"
+
+// Cause says why a finding was made. Findings with the same level, attribute and cause are cases of one problem.
 // The values are stored with jobs.
 type Cause string
 
@@ -27,6 +29,25 @@ const (
 	// OnlyStored is a setting that is kept and shown, but has no effect.
 	OnlyStored Cause = "only-stored"
 
+	// A value is Malformed, OutOfRange, Misplaced in another's list, or has an UnknownName.
+	Malformed   Cause = "malformed"
+	OutOfRange  Cause = "out-of-range"
+	Misplaced   Cause = "misplaced"
+	UnknownName Cause = "unknown-name"
+	// A word is Overridden by another, is Contradictory to one, is Reinterpreted as the nearest thing, or has NoEffect.
+	Overridden    Cause = "overridden"
+	Contradictory Cause = "contradictory"
+	Reinterpreted Cause = "reinterpreted"
+	NoEffect      Cause = "no-effect"
+	// BadSlurmName is a name that Slurm would read as something else.
+	BadSlurmName Cause = "bad-slurm-name"
+	// These are the ways in which a layout differs on Slurm.
+	Heterogeneous   Cause = "heterogeneous"
+	GPUsByNode      Cause = "gpus-by-node"
+	MoreRanks       Cause = "more-ranks"
+	ExclusiveMemory Cause = "exclusive-memory"
+	LeadMayMove     Cause = "lead-may-move"
+
 	// AboveMaximum and BelowMinimum are a resource beyond a limit. The finding's word is the queue.
 	AboveMaximum Cause = "above-maximum"
 	BelowMinimum Cause = "below-minimum"
@@ -39,6 +60,30 @@ const (
 	// TooMuchMemory is a request that today's nodes could hold but for its memory.
 	TooMuchMemory Cause = "too-much-memory"
 )
+
+// Problem is an error that keeps what is wrong apart from the way out. Either of the two may be empty.
+type Problem struct {
+	Cause    Cause
+	Why, Fix string
+}
+
+// Because returns a problem with this cause.
+func (c Cause) Because(format string, args ...any) Problem {
+	return Problem{Cause: c, Why: fmt.Sprintf(format, args...)}
+}
+
+// Advise returns the problem with a way out.
+func (p Problem) Advise(format string, args ...any) Problem {
+	p.Fix = fmt.Sprintf(format, args...)
+	return p
+}
+
+func (p Problem) Error() string {
+	if p.Why == "" || p.Fix == "" {
+		return p.Why + p.Fix
+	}
+	return p.Why + "; " + p.Fix
+}
 
 // ResourcePrefix starts the attribute name of a resource.
 const ResourcePrefix = "Resource_List."
@@ -63,9 +108,7 @@ func (r Resource) Attribute() string {
 }
 
 // finding returns a finding about the whole of r.
-func (r Resource) finding(level Level, reason string) Finding {
-	return Finding{
-		Level: level, Position: r.Position, Subject: subject(r), Reason: reason,
-		Attribute: r.Attribute(), Word: r.Value,
-	}
+func (r Resource) finding(level Level, why error) Finding {
+	f := Finding{Level: level, Position: r.Position, Subject: subject(r), Attribute: r.Attribute(), Word: r.Value}
+	return f.Explain(why)
 }

@@ -51,12 +51,9 @@ func (p *parser) scopeMemory(source string) {
 		!slices.ContainsFunc(r.Groups, func(g Group) bool { return !g.Spread })
 	perNode := func(name string, convention bool, amount int64) bool {
 		if convention && amount > 0 && !countsNodes {
-			p.note(
-				Approximated,
-				p.given[name],
-				"the job asks for cores on any number of nodes, so this counts for the whole job; "+
-					"ask for nodes=N:ppn=P to have it on each",
-			)
+			p.note(Approximated, p.given[name],
+				Reinterpreted.Because("the job asks for cores on any number of nodes, so this counts for the whole job").
+					Advise("ask for nodes=N:ppn=P to have it on each"))
 		}
 		return convention && amount > 0 && countsNodes
 	}

@@ -1,6 +1,9 @@
 package translate
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+)
 
 // Position is a place in a script. The zero value stands for the command line.
 type Position struct {
@@ -44,12 +47,28 @@ type Finding struct {
 	Attribute string `json:"-"`
 	// Word is the value concerned, or the part of it, such as one variable of -v.
 	Word string `json:"-"`
+	// Why and Fix are the two parts of the reason, if it came from a [Problem]. They are not stored.
+	Why, Fix string `json:"-"`
+}
+
+// Explain returns the finding with err as its reason, and with the parts of the [Problem] in err if there is one.
+func (f Finding) Explain(err error) Finding {
+	f.Reason = err.Error()
+	if p, ok := errors.AsType[Problem](err); ok {
+		f.Cause, f.Why, f.Fix = p.Cause, p.Why, p.Fix
+	}
+	return f
 }
 
 // Same reports whether two findings tell the user the same, as an old one and a new one may.
 func (f Finding) Same(other Finding) bool {
-	f.Cause, f.Attribute, f.Word = other.Cause, other.Attribute, other.Word
+	f.Cause, f.Attribute, f.Word, f.Why, f.Fix = other.Cause, other.Attribute, other.Word, other.Why, other.Fix
 	return f == other
+}
+
+// SameWord reports whether two findings are about the same value of the same attribute.
+func (f Finding) SameWord(other Finding) bool {
+	return f.Attribute == other.Attribute && f.Word == other.Word
 }
 
 // String returns the finding as one line.

@@ -87,12 +87,13 @@ func (p *parser) addGresGPUs() {
 		}
 		if slices.ContainsFunc(request.Groups, func(g Group) bool { return g.GPUs > 0 }) {
 			if len(list) > 1 {
-				p.noteTerm(Ignored, r, term{Name: list[at].Name}, "the job's GPUs are already given")
+				p.noteTerm(Ignored, r, term{Name: list[at].Name}, Overridden.Because("the job's GPUs are already given"))
 			}
 			return
 		}
 		if len(models) > 0 {
-			p.note(Approximated, r, "GPUs are not chosen by their model; ask for a property with feature=")
+			p.note(Approximated, r,
+				Reinterpreted.Because("GPUs are not chosen by their model").Advise("ask for a property with feature="))
 			p.refuseLast()
 		}
 		for j := range request.Groups {

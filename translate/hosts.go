@@ -26,7 +26,7 @@ func (p *parser) features(r Resource, text string) ([]string, error) {
 		switch {
 		case slices.ContainsFunc(choices, isNoProperty):
 			const form = "write properties as a:b for both, a|b for either and !a for a host without a"
-			p.cannotHonourTerm(r, term{Name: written}, form)
+			p.cannotHonourTerm(r, term{Name: written}, Problem{Cause: NotHonoured, Fix: form})
 		case len(choices) > 0:
 			all = append(all, strings.Join(choices, "|"))
 		}
@@ -61,18 +61,20 @@ func isNoProperty(choice string) bool {
 
 func (p *parser) readHosts(r Resource) {
 	if r.Name == "host" && p.has("hostlist") && p.given["hostlist"].Value != r.Value {
-		p.cannotHonour(r, "hostlist already names the job's hosts; drop one of them")
+		p.cannotHonour(r, NotHonoured.Because("hostlist already names the job's hosts").Advise("drop one of them"))
 	}
 	// Moab marks a list to choose from with ^, and one that may be added to with *.
 	if strings.HasSuffix(r.Value, "*") {
-		p.cannotHonour(r, "a host list cannot be added to; ask for nodes=HOST+N to have that host and N more")
+		p.cannotHonour(r,
+			NotHonoured.Because("a host list cannot be added to").Advise("ask for nodes=HOST+N to have that host and N more"))
 	}
 	for _, entry := range splitAny(strings.TrimRight(r.Value, "^*"), "+, ") {
 		for _, host := range splitAny(entry, ":") {
 			if !isNumber(host) && !strings.HasPrefix(host, "ppn=") {
 				p.request.Hosts = append(p.request.Hosts, host)
 			} else {
-				p.cannotHonourTerm(r, term{Name: entry}, "a host list gives no counts; ask for nodes=HOST:ppn=N")
+				p.cannotHonourTerm(r, term{Name: entry},
+					NotHonoured.Because("a host list gives no counts").Advise("ask for nodes=HOST:ppn=N"))
 			}
 		}
 	}
@@ -84,7 +86,7 @@ func (p *parser) readExcluded(r Resource) {
 	hosts, err := hostrange.Expand(list, maxExcluded-len(p.request.ExcludedHosts))
 	if err != nil || slices.ContainsFunc(hosts, func(host string) bool { return !isPlainName(host) }) {
 		const form = "write up to %d hosts with : between them, and ranges as n[5-8]"
-		p.cannotHonour(r, fmt.Sprintf(form, maxExcluded))
+		p.cannotHonour(r, Problem{Cause: NotHonoured}.Advise(form, maxExcluded))
 		return
 	}
 	p.request.ExcludedHosts = append(p.request.ExcludedHosts, hosts...)

@@ -2,23 +2,26 @@ package translate
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
+	"strings"
 )
 
 // layOut turns the words for processors into the request's groups.
 func (p *parser) layOut() error {
 	groups, used := p.groups()
-	for _, name := range []string{"nodes", "select", "procs", "ncpus", "tpn", "mpiprocs", "ompthreads", "size", "mppwidth", "mppnppn", "mppdepth"} {
+	const coreWords = "nodes select procs ncpus tpn mpiprocs ompthreads size mppwidth mppnppn mppdepth"
+	for name := range strings.FieldsSeq(coreWords) {
 		if p.has(name) && !slices.Contains(used, name) && (name != "nodes" || !p.plainNodes()) {
-			p.note(Ignored, p.given[name], "the job's cores are given by "+p.coreSource(used)+", with which this has no meaning")
+			p.note(Ignored, p.given[name],
+				Overridden.Because("the job's cores are given by %s, with which this has no meaning", p.coreSource(used)))
 			if p.contradicts(name, groups) {
 				p.refuseLast()
 			}
 		}
 	}
 	if tooLarge(groups) {
-		return refuse(BadValue, p.given[used[0]], fmt.Sprintf("the job would have more than %d cores or ranks", maxCount))
+		return refuse(BadValue, p.given[used[0]],
+			OutOfRange.Because("the job would have more than %d cores or ranks", maxCount))
 	}
 	groups = p.addGPUs(groups)
 	for i := range groups {
@@ -72,15 +75,16 @@ func (p *parser) groups() (groups []Group, used []string) {
 		}
 		return append(p.nodes, groups...), used
 	case p.ncpus == 0 && p.mppwidth > 0 && p.plainNodes():
-		p.note(Approximated, p.given["mppwidth"], "Cray's processing elements are read as processors; aprun is not provided")
+		p.note(Approximated, p.given["mppwidth"],
+			Reinterpreted.Because("Cray's processing elements are read as processors; aprun is not provided"))
 		return inChunks(p.mppwidth, p.mppnppn, max(p.mppdepth, 1)), []string{"mppwidth", "mppnppn", "mppdepth"}
 	case p.ncpus == 0 && p.size > 0 && p.plainNodes():
-		p.note(Approximated, p.given["size"], "Cray's size is read as procs; aprun is not provided")
+		p.note(Approximated, p.given["size"], Reinterpreted.Because("Cray's size is read as procs; aprun is not provided"))
 		return inChunks(p.size, p.tpn, 1), []string{"size", "tpn"}
 	case p.tpn > 0 && isNumber(p.given["nodes"].Value):
 		count := p.nodes[0].Count
-		p.note(Approximated, p.given["tpn"],
-			fmt.Sprintf("nodes=%d is read as a number of tasks, as Moab does; write nodes=N:ppn=P for N hosts", count))
+		p.note(Approximated, p.given["tpn"], Reinterpreted.Because("nodes=%d is read as a number of tasks, as Moab does",
+			count).Advise("write nodes=N:ppn=P for N hosts"))
 		return inChunks(count, p.tpn, 1), []string{"nodes", "tpn"}
 	case p.has("nodes"):
 		return p.nodes, []string{"nodes"}
@@ -146,7 +150,7 @@ func (p *parser) addGPUs(groups []Group) []Group {
 	name, wanted := "gpus", p.gpus
 	if p.ngpus > 0 {
 		if p.gpus > 0 {
-			p.note(Ignored, p.given["gpus"], "ngpus gives the job's GPUs")
+			p.note(Ignored, p.given["gpus"], Overridden.Because("ngpus gives the job's GPUs"))
 			if p.gpus > p.ngpus {
 				p.refuseLast()
 			}
@@ -158,7 +162,7 @@ func (p *parser) addGPUs(groups []Group) []Group {
 	case wanted == 0:
 		return groups
 	case slices.ContainsFunc(groups, func(g Group) bool { return g.GPUs > 0 }):
-		p.note(Ignored, p.given[name], "the nodes or chunks already name their GPUs")
+		p.note(Ignored, p.given[name], Overridden.Because("the nodes or chunks already name their GPUs"))
 		if wanted > gpusOf(groups) {
 			p.refuseLast()
 		}
@@ -167,7 +171,8 @@ func (p *parser) addGPUs(groups []Group) []Group {
 	case wanted%total == 0:
 		each = wanted / total
 	default:
-		p.note(Approximated, p.given[name], "the GPUs are all on the job's first host; ask for nodes=N:gpus=G to spread them")
+		p.note(Approximated, p.given[name],
+			Reinterpreted.Because("the GPUs are all on the job's first host").Advise("ask for nodes=N:gpus=G to spread them"))
 		first := groups[0]
 		first.Count, first.GPUs, first.Features = 1, wanted, slices.Clone(first.Features)
 		groups[0].Count--

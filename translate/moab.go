@@ -1,7 +1,6 @@
 package translate
 
 import (
-	"errors"
 	"strconv"
 	"strings"
 	"syscall"
@@ -21,29 +20,32 @@ func splitAny(text, separators string) []string {
 func (p *parser) extensions(r Resource) (twins []Resource) {
 	for _, entry := range splitAny(r.Value, ";") {
 		entry = strings.Trim(entry, ` "'`)
-		name, value := cutExtension(entry)
+		name, value := CutExtension(entry)
 		written := Resource{Name: Extensions, Value: entry, Position: r.Position}
 		switch {
 		case entry == "":
 		case name == "nmatchpolicy":
 			p.exactNodes = strings.EqualFold(value, "exactnode")
 			if !p.exactNodes {
-				p.cannotHonour(written, "only exactnode has a counterpart; ask for procs= to share hosts")
+				p.cannotHonour(written,
+					NotHonoured.Because("only exactnode has a counterpart").Advise("ask for procs= to share hosts"))
 			}
 		case strings.Contains(value, ",") && !TakesList(name):
-			p.cannotHonour(written, "this extension takes one value; put ; between extensions")
+			p.cannotHonour(written, NotHonoured.Because("this extension takes one value").Advise("put ; between extensions"))
 		case isExtension(name):
 			twins = append(twins, Resource{Name: name, Value: value, Position: r.Position})
 		case Known(name):
-			p.cannotHonour(written, "this is no extension; write -l "+name+"=VALUE")
+			p.cannotHonour(written, NotHonoured.Because("this is no extension").Advise("write -l %s=VALUE", name))
 		default:
-			p.cannotHonour(written, "no such extension of Moab or Maui is known; correct or drop it")
+			p.cannotHonour(written,
+				NotHonoured.Because("no such extension of Moab or Maui is known").Advise("correct or drop it"))
 		}
 	}
 	return twins
 }
 
-func cutExtension(entry string) (name, value string) {
+// CutExtension splits one entry of -W x= into its name, in lower case, and its value.
+func CutExtension(entry string) (name, value string) {
 	name = entry
 	if i := strings.IndexAny(entry, ":="); i >= 0 {
 		name, value = entry[:i], entry[i+1:]
@@ -55,7 +57,7 @@ func cutExtension(entry string) (name, value string) {
 func ExtensionValues(extensions, wanted string) []string {
 	var values []string
 	for _, entry := range splitAny(extensions, ";") {
-		if name, value := cutExtension(strings.Trim(entry, ` "'`)); name == wanted {
+		if name, value := CutExtension(strings.Trim(entry, ` "'`)); name == wanted {
 			values = append(values, strings.Trim(value, `"'`))
 		}
 	}
@@ -87,9 +89,9 @@ func (p *parser) readAccessPolicy(r Resource) {
 		p.request.Exclusive = true
 	case "singletask", "singleuser", "singlegroup", "singleaccount", "singleclass", "uniqueuser":
 		p.request.Exclusive = true
-		p.note(Approximated, r, "the job has its hosts to itself, as with singlejob")
+		p.note(Approximated, r, Reinterpreted.Because("the job has its hosts to itself, as with singlejob"))
 	default:
-		p.cannotHonour(r, "no such policy is known; write shared or singlejob")
+		p.cannotHonour(r, NotHonoured.Because("no such policy is known").Advise("write shared or singlejob"))
 	}
 }
 
@@ -100,18 +102,21 @@ func (p *parser) readFlags(r Resource) {
 		switch strings.ToLower(flag) {
 		case "advres":
 			if len(flags) != i+2 || p.has("advres") {
-				p.cannotHonour(r, "a job can be tied to one reservation, by its name; write advres=NAME")
+				p.cannotHonour(r,
+					NotHonoured.Because("a job can be tied to one reservation, by its name").Advise("write advres=NAME"))
 				return
 			}
 			p.leaveToSite(r, term{Name: "advres", Values: flags[i+1:]})
 			return
 		case "allprocs", "dedicated":
 			p.request.Exclusive = true
-			p.noteTerm(Approximated, r, term{Name: flag}, "the job has its hosts to itself, as with naccesspolicy=singlejob")
+			p.noteTerm(Approximated, r, term{Name: flag},
+				Reinterpreted.Because("the job has its hosts to itself, as with naccesspolicy=singlejob"))
 		case "backfill", "preemptee", "restartable", "suspendable":
-			p.noteTerm(Ignored, r, term{Name: flag}, "it only permits what the site's own policy decides")
+			p.noteTerm(Ignored, r, term{Name: flag}, NoEffect.Because("it only permits what the site's own policy decides"))
 		default:
-			p.cannotHonourTerm(r, term{Name: flag}, "this flag of Moab and Maui has no counterpart; drop it")
+			p.cannotHonourTerm(r, term{Name: flag},
+				NotHonoured.Because("this flag of Moab and Maui has no counterpart").Advise("drop it"))
 		}
 	}
 }
@@ -124,7 +129,8 @@ func (p *parser) readSignal(r Resource) (err error) {
 	}
 	name = strings.TrimPrefix(strings.ToUpper(name), "SIG")
 	if unix.SignalNum("SIG"+name) == 0 {
-		return errors.New("no such signal; write a name or a number and the seconds of notice, as in SIGTERM@300")
+		return UnknownName.Because("no such signal").
+			Advise("write a name or a number and the seconds of notice, as in SIGTERM@300")
 	}
 	p.request.WarnSignal, p.request.WarnBefore = name, defaultWarning
 	if timed {

@@ -87,7 +87,7 @@ func likelyMeaning(name string) string {
 func Canonical(r Resource) (string, error) {
 	value, err := canonical(r)
 	if err != nil {
-		return "", refuse(BadValue, r, err.Error())
+		return "", refuse(BadValue, r, err)
 	}
 	return value, nil
 }

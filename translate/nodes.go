@@ -76,7 +76,7 @@ func (p *parser) nodeTerm(r Resource, g *Group, t term) (err error) {
 		_, err = parseCount(t.value(), 0)
 		p.leaveToSite(r, t)
 	case Known(t.Name):
-		err = errors.New("a resource of its own; put a comma before it, not a colon")
+		err = Misplaced.Because("a resource of its own").Advise("put a comma before it, not a colon")
 	default:
 		err = errors.New("not a part of nodes; the form is " + nodesForm)
 	}
@@ -88,7 +88,8 @@ func (p *parser) readGPUs(r Resource) (err error) {
 	words := strings.Split(r.Value, ":")
 	for _, mode := range words[1:] {
 		if !isGPUMode(mode) {
-			return fmt.Errorf("%.80q is no mode of a GPU; write gpus=N or gpus=N:MODE, and a model as feature=", mode)
+			return UnknownName.Because("%.80q is no mode of a GPU", mode).
+				Advise("write gpus=N or gpus=N:MODE, and a model as feature=")
 		}
 		p.ignoreGPUMode(r, term{Name: mode})
 	}
@@ -105,5 +106,5 @@ func isGPUMode(word string) bool {
 }
 
 func (p *parser) ignoreGPUMode(r Resource, t term) {
-	p.noteTerm(Ignored, r, t, "the mode of a GPU is left as the host has it")
+	p.noteTerm(Ignored, r, t, NoEffect.Because("the mode of a GPU is left as the host has it"))
 }

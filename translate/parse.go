@@ -2,7 +2,6 @@ package translate
 
 import (
 	"cmp"
-	"errors"
 	"slices"
 	"strings"
 
@@ -40,7 +39,7 @@ func (c Conventions) Parse(resources []Resource, dialect Dialect) (Request, []Fi
 			return Request{}, nil, err
 		}
 		if err := p.read(r); err != nil {
-			return Request{}, nil, refuse(BadValue, r, err.Error())
+			return Request{}, nil, refuse(BadValue, r, err)
 		}
 	}
 	if err := p.layOut(); err != nil {
@@ -108,19 +107,21 @@ func (p *parser) has(name string) bool {
 
 func (p *parser) checkConflicts() error {
 	if p.has(Tasks) {
-		for _, name := range []string{"nodes", "procs", "ncpus", "tpn", "select", "size", "mppwidth", "mem", "pmem", "vmem", "pvmem"} {
+		for name := range strings.FieldsSeq("nodes procs ncpus tpn select size mppwidth mem pmem vmem pvmem") {
 			if p.has(name) {
 				return refuse(Conflict, p.given[name],
-					"cannot be asked for together with -L, which gives both cores and memory; drop one of them")
+					Overridden.Because("cannot be asked for together with -L, which gives both cores and memory").
+						Advise("drop one of them"))
 			}
 		}
 	}
 	if p.has("nodes") && p.has("ncpus") {
 		return refuse(Conflict, p.given["ncpus"],
-			"cannot be asked for together with nodes; write nodes=N:ppn=P, or ncpus alone")
+			Overridden.Because("cannot be asked for together with nodes").Advise("write nodes=N:ppn=P, or ncpus alone"))
 	}
 	if p.dialect == PBSPro && p.has("select") && p.has("nodes") && !p.plainNodes() {
-		return refuse(Conflict, p.given["nodes"], "cannot be asked for together with select; drop one of them")
+		return refuse(Conflict, p.given["nodes"],
+			Overridden.Because("cannot be asked for together with select").Advise("drop one of them"))
 	}
 	return nil
 }
@@ -128,18 +129,19 @@ func (p *parser) checkConflicts() error {
 func (p *parser) checkName(r Resource) error {
 	switch {
 	case r.Name == "nodect" || r.Name == "procct" || r.Name == "neednodes":
-		return refuse(BadValue, r, "the server works this out; ask for nodes or procs")
+		return refuse(BadValue, r, Misplaced.Because("the server works this out").Advise("ask for nodes or procs"))
 	case r.Name == Tasks || Known(r.Name):
 		return nil
 	case isNQSV(r.Name):
-		return refuse(ForeignResource, r,
-			"a resource of NEC's NQSV, which also uses #PBS lines; write walltime, nodes and mem instead")
+		return refuse(ForeignResource, r, UnknownName.Because("a resource of NEC's NQSV, which also uses #PBS lines").
+			Advise("write walltime, nodes and mem instead"))
 	}
 	meaning := likelyMeaning(r.Name)
 	if p.request.Pro && meaning == "" {
 		return nil
 	}
-	return refuse(UnknownResource, r, "no such resource; "+cmp.Or(meaning, "qsub --help lists the usual ones"))
+	fix := cmp.Or(meaning, "qsub --help lists the usual ones")
+	return refuse(UnknownResource, r, UnknownName.Because("no such resource").Advise("%s", fix))
 }
 
 // read takes in one entry.
@@ -234,11 +236,11 @@ func (p *parser) countNamed(name string) (count *int, least int) {
 
 func (p *parser) readNice(r Resource) error {
 	if strings.HasPrefix(r.Value, "-") {
-		return errors.New("a job may lower its priority but not raise it; write 0 to 19")
+		return OutOfRange.Because("a job may lower its priority but not raise it").Advise("write 0 to 19")
 	}
 	nice, err := parseCount(r.Value, 0)
 	if nice > maxNice {
-		p.note(Approximated, r, "19 is the lowest priority")
+		p.note(Approximated, r, Reinterpreted.Because("19 is the lowest priority"))
 	}
 	p.request.Nice = min(nice, maxNice)
 	return err
@@ -246,7 +248,7 @@ func (p *parser) readNice(r Resource) error {
 
 func parsePath(text string) (string, error) {
 	if text == "" || strings.ContainsAny(text, "\x00\n") {
-		return "", errors.New("write the path of a script")
+		return "", Problem{Cause: Malformed, Fix: "write the path of a script"}
 	}
 	return text, nil
 }
@@ -261,22 +263,22 @@ func subject(r Resource) string {
 	return r.Name + "=" + r.Value
 }
 
-func refuse(fault Fault, r Resource, reason string) *Error {
-	return &Error{Fault: fault, Resource: r.Name, Finding: r.finding(Refused, reason)}
+func refuse(fault Fault, r Resource, why error) *Error {
+	return &Error{Fault: fault, Resource: r.Name, Finding: r.finding(Refused, why)}
 }
 
-func (p *parser) note(level Level, r Resource, reason string) {
+func (p *parser) note(level Level, r Resource, why Problem) {
 	if p.levels == nil {
 		p.levels = map[Resource]Level{}
 	}
 	p.levels[r] = level
-	p.findings = append(p.findings, r.finding(level, reason))
+	p.findings = append(p.findings, r.finding(level, why))
 }
 
-func (p *parser) noteTerm(level Level, r Resource, t term, reason string) {
-	p.findings = append(p.findings, Finding{
-		Level: level, Position: r.Position, Subject: t.String(), Reason: reason, Attribute: ResourcePrefix + t.Name,
-	})
+func (p *parser) noteTerm(level Level, r Resource, t term, why Problem) {
+	f := Resource{t.Name, t.value(), r.Position}.finding(level, why)
+	f.Subject = t.String()
+	p.findings = append(p.findings, f)
 }
 
 // leaveToSite passes on a term of r as a resource of its own, once however many groups have it.

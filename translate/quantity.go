@@ -25,8 +25,8 @@ const (
 )
 
 var (
-	errTime = errors.New("not a time; write seconds or [[[DD:]HH:]MM:]SS, such as 01:30:00")
-	errSize = errors.New("not a size; write a number and b, kb, mb, gb, tb or pb, such as 4gb")
+	errTime = Malformed.Because("not a time").Advise("write seconds or [[[DD:]HH:]MM:]SS, such as 01:30:00")
+	errSize = Malformed.Because("not a size").Advise("write a number and b, kb, mb, gb, tb or pb, such as 4gb")
 )
 
 func onlyDigits(text string) bool { return strings.Trim(text, digits) == "" }
@@ -163,5 +163,5 @@ func parseSwitch(text string) (bool, error) {
 	case "false", "f", "no", "n", "0":
 		return false, nil
 	}
-	return false, errors.New("write true or false, or the name alone")
+	return false, Problem{Cause: Malformed, Fix: "write true or false, or the name alone"}
 }

@@ -43,7 +43,7 @@ func (p *parser) chunkTerm(r Resource, g *Group, t term) (err error) {
 		g.Cores, err = parseCount(t.value(), 0)
 		if g.Cores == 0 {
 			g.Cores = 1
-			p.noteTerm(Approximated, r, t, "a chunk has at least one core")
+			p.noteTerm(Approximated, r, t, Reinterpreted.Because("a chunk has at least one core"))
 		}
 	case "mpiprocs":
 		g.Ranks, err = parseCount(t.value(), 0)
@@ -55,7 +55,7 @@ func (p *parser) chunkTerm(r Resource, g *Group, t term) (err error) {
 		g.Memory, err = parseBytes(t.value())
 	case "host", "vnode":
 		if g.Host != "" && g.Host != t.value() {
-			p.cannotHonourTerm(r, t, "a chunk is on one host; put + between chunks")
+			p.cannotHonourTerm(r, t, NotHonoured.Because("a chunk is on one host").Advise("put + between chunks"))
 		}
 		g.Host = t.value()
 	case "feature":
@@ -63,7 +63,7 @@ func (p *parser) chunkTerm(r Resource, g *Group, t term) (err error) {
 	case "ppn":
 		err = errors.New("a part of nodes; in select, write ncpus and mpiprocs")
 	case "walltime", "cput", "place":
-		err = errors.New("a resource of the whole job; put a comma before it, not a colon")
+		err = Misplaced.Because("a resource of the whole job").Advise("put a comma before it, not a colon")
 	default:
 		p.leaveToSite(r, t)
 	}
@@ -89,7 +89,8 @@ func (p *parser) readPlace(r Resource) error {
 			p.request.Exclusive = true
 		case word == "shared":
 		case strings.HasPrefix(word, "group="):
-			p.cannotHonourTerm(r, t, "hosts are not grouped by a resource; ask for a property with feature=")
+			p.cannotHonourTerm(r, t,
+				NotHonoured.Because("hosts are not grouped by a resource").Advise("ask for a property with feature="))
 		default:
 			return fmt.Errorf("%s is no placement; the form is %s", t, placeForm)
 		}

@@ -1,7 +1,6 @@
 package translate
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 )
@@ -27,7 +26,7 @@ func (t *slurmer) excludeNodes() {
 		p := &t.job.Parts[i]
 		for _, host := range p.Hosts {
 			if HasHost(t.request.ExcludedHosts, host) {
-				t.note(Refused, t.source("excludenodes"), fmt.Sprintf("the job also asks for the host %q", host))
+				t.note(Refused, t.source("excludenodes"), Contradictory.Because("the job also asks for the host %q", host))
 			}
 		}
 		if p.Nodes == 0 || p.Nodes > len(p.Hosts) {
@@ -42,11 +41,12 @@ func (t *slurmer) excludedFor(negated []string) []string {
 	if len(t.site.Nodes) == 0 {
 		for _, feature := range negated {
 			if t.site.NodesFollow {
-				t.note(Exact, t.featureSource(feature), "becomes --exclude, with the nodes that do not suit")
+				t.exact(t.featureSource(feature), "becomes --exclude, with the nodes that do not suit")
 				continue
 			}
 			t.note(Refused, t.featureSource(feature),
-				"Slurm cannot avoid a feature, and its nodes are not known; name the hosts with excludenodes=")
+				NotHonoured.Because("Slurm cannot avoid a feature, and its nodes are not known").
+					Advise("name the hosts with excludenodes="))
 		}
 		return request.ExcludedHosts
 	}
@@ -99,7 +99,8 @@ func (t *slurmer) narrowToOneHost(groups []Group) []Group {
 	spread := 0
 	for _, g := range groups {
 		if g.Host != "" && !isAllowed[g.Host] {
-			t.note(Refused, source, fmt.Sprintf("the job also asks for the host %q, which is not in this list", g.Host))
+			t.note(Refused, source,
+				Contradictory.Because("the job also asks for the host %q, which is not in this list", g.Host))
 		} else if g.Host == "" && g.Spread {
 			spread += g.Count
 		}
@@ -132,8 +133,8 @@ func (t *slurmer) chooseAllowedHosts() {
 	}
 	free := t.allowedHosts(taken)
 	if needed > len(free) {
-		t.note(Refused, t.hostsSource(),
-			fmt.Sprintf("on Slurm the job needs %d more hosts than this list has; name more, or none", needed-len(free)))
+		t.note(Refused, t.hostsSource(), Contradictory.Because("on Slurm the job needs %d more hosts than this list has",
+			needed-len(free)).Advise("name more, or none"))
 		return
 	}
 	spare := len(free) - needed
@@ -147,16 +148,17 @@ func (t *slurmer) chooseAllowedHosts() {
 		p.Hosts, free = append(p.Hosts, free[:count]...), free[count:]
 	}
 	chosen = chosen[:len(chosen)-len(free)]
-	reason := "Slurm takes no list to choose from, so the job waits for " + strings.Join(chosen[:min(len(chosen), 8)],
-		", ")
 	if len(chosen) > 8 {
-		reason += ", ..."
+		chosen = append(chosen[:8], "...")
 	}
+	why := Reinterpreted.Because("Slurm takes no list to choose from, so the job waits for %s", strings.Join(chosen, ", "))
 	switch {
 	case loose:
-		t.note(Approximated, t.hostsSource(),
-			reason+", and gets other hosts too if these are too small; a feature of these hosts would do better")
+		why.Why += ", and gets other hosts too if these are too small"
 	case len(open) > 1, len(open) == 1 && spare > 0:
-		t.note(Approximated, t.hostsSource(), reason+", in this order; a feature of these hosts would do better")
+		why.Why += ", in this order"
+	default:
+		return
 	}
+	t.note(Approximated, t.hostsSource(), why.Advise("a feature of these hosts would do better"))
 }

@@ -1,7 +1,6 @@
 package translate
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,7 +20,7 @@ func (t *slurmer) layOut() {
 		if !g.Spread && g.GPUs > 0 && !alone {
 			g.Spread = true
 			t.note(Approximated, t.layoutSource(),
-				"Slurm counts GPUs by the node, so each chunk with GPUs gets a node of its own")
+				GPUsByNode.Because("Slurm counts GPUs by the node, so each chunk with GPUs gets a node of its own"))
 		}
 		t.job.Parts = append(t.job.Parts, t.partFor(g, g.Spread || alone))
 	}
@@ -33,14 +32,10 @@ func (t *slurmer) layOut() {
 	switch n := len(t.job.Parts); {
 	case n > maxParts:
 		t.note(Refused, t.layoutSource(),
-			fmt.Sprintf("Slurm allows a job %d unlike groups; make more of them alike", maxParts))
+			OutOfRange.Because("Slurm allows a job %d unlike groups", maxParts).Advise("make more of them alike"))
 	case n > 1:
-		t.note(
-			Approximated,
-			t.layoutSource(),
-			fmt.Sprintf("becomes a heterogeneous job of %d parts that share no node; it starts later "+
-				"than a plain job, and srun covers only the first part unless given --het-group=0-%d", n, n-1),
-		)
+		t.note(Approximated, t.layoutSource(), Heterogeneous.Because("becomes a heterogeneous job of %d parts that share "+
+			"no node; it starts later than a plain job, and srun covers only the first part unless given --het-group=0-%d", n, n-1))
 	}
 }
 
@@ -88,7 +83,8 @@ func (t *slurmer) joinByHost(groups []Group) []Group {
 		if node.Host == "" {
 			node.Host = g.Host
 		} else if g.Host != "" && g.Host != node.Host {
-			t.note(Refused, t.source("place"), "the chunks name different hosts, so they cannot be packed on one")
+			t.note(Refused, t.source("place"),
+				Contradictory.Because("the chunks name different hosts, so they cannot be packed on one"))
 		}
 		node.Cores += g.Count * g.Cores
 		node.Ranks += g.Count * g.Ranks
@@ -114,17 +110,14 @@ func (t *slurmer) partFor(g Group, byNode bool) SlurmPart {
 	}
 	if g.Ranks > g.Cores {
 		t.note(Approximated, t.layoutSource(),
-			"there are more ranks than cores; the node file has them all, but plain srun starts fewer")
+			MoreRanks.Because("there are more ranks than cores; the node file has them all, but plain srun starts fewer"))
 	}
 	if !byNode && !g.WholeHost {
 		part.MemoryPerCPU = divideUp(divideUp(g.Memory, mebibyte), int64(g.Cores))
 		if part.Exclusive && part.MemoryPerCPU > 0 {
-			t.note(
-				Approximated,
-				t.layoutSource(),
-				"on a node that a job has to itself, Slurm asks for each core's memory times all of "+
-					"the node's cores; if no node has that much, ask for place=scatter or nodes=N:ppn=P",
-			)
+			t.note(Approximated, t.layoutSource(), ExclusiveMemory.Because("on a node that a job has to itself, "+
+				"Slurm asks for each core's memory times all of the node's cores; if no node has that much, ask for "+
+				"place=scatter or nodes=N:ppn=P"))
 		}
 		return part
 	}
@@ -159,7 +152,7 @@ func (t *slurmer) mergeParts(parts []SlurmPart) []SlurmPart {
 		merged, parts = []SlurmPart{parts[0]}, parts[1:]
 	default:
 		t.note(Approximated, t.layoutSource(),
-			"Slurm chooses which of the nodes runs the script, and it may not be "+parts[0].Hosts[0])
+			LeadMayMove.Because("Slurm chooses which of the nodes runs the script, and it may not be %s", parts[0].Hosts[0]))
 	}
 	places := map[shape]int{}
 	for _, p := range parts {

@@ -1,7 +1,6 @@
 package translate
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 )
@@ -17,8 +16,8 @@ func isPlainName(name string) bool {
 func (t *slurmer) checkName(r Resource, what, name string) bool {
 	plain := isPlainName(name)
 	if !plain {
-		t.note(Refused, r,
-			fmt.Sprintf("%.80q cannot be the name of a %s on Slurm; write only letters, digits, _, - and .", name, what))
+		t.note(Refused, r, BadSlurmName.Because("%.80q cannot be the name of a %s on Slurm", name, what).
+			Advise("write only letters, digits, _, - and ."))
 	}
 	return plain
 }
@@ -63,10 +62,11 @@ func (t *slurmer) constraintTerm(r Resource, choice string) string {
 				targets = append(targets, name)
 			}
 		case target == "":
-			t.add(Finding{Level: Ignored, Position: r.Position, Subject: name, Reason: "the site drops this property on Slurm"})
+			f := Finding{Level: Ignored, Position: r.Position, Subject: name, Attribute: ResourcePrefix + name}
+			t.add(f.Explain(NoEffect.Because("the site drops this property on Slurm")))
 		case len(names) > 1 && strings.ContainsAny(target, "&,[(*"):
-			t.note(Refused, r,
-				fmt.Sprintf("%s stands for %s on Slurm, which cannot be one of several choices; ask for one of them", name, target))
+			t.note(Refused, r, BadSlurmName.Because("%s stands for %s on Slurm, which cannot be one of several choices", name,
+				target).Advise("ask for one of them"))
 		default:
 			targets = append(targets, target)
 		}

@@ -38,7 +38,8 @@ func (t *slurmer) readSiteResources() {
 		target := cmp.Or(t.site.Resources[r.Name], naturalTarget(r.Name))
 		if earlier, repeated := values[r.Name]; repeated && target != "" && target != toIgnore {
 			if earlier != r.Value {
-				t.note(Refused, r, "on Slurm this holds for the whole job, so every chunk must give it the same value")
+				t.note(Refused, r,
+					Contradictory.Because("on Slurm this holds for the whole job, so every chunk must give it the same value"))
 			}
 			continue
 		}
@@ -50,9 +51,9 @@ func (t *slurmer) readSiteResources() {
 func (t *slurmer) mapResource(r Resource, target string) {
 	switch kind, name, _ := strings.Cut(target, "/"); kind {
 	case toIgnore:
-		t.note(Ignored, r, "the site ignores this resource on Slurm")
+		t.note(Ignored, r, NoEffect.Because("the site ignores this resource on Slurm"))
 	case toRefuse:
-		t.note(Refused, r, "the site does not allow this resource on Slurm; remove it")
+		t.note(Refused, r, NotHonoured.Because("the site does not allow this resource on Slurm").Advise("remove it"))
 	case toQOS:
 		t.setName(r, &t.job.QOS, "qos", t.site.QOS)
 	case toAccount:
@@ -77,21 +78,20 @@ func (t *slurmer) leaveUnmapped(r Resource) {
 	case r.Name == "partition":
 		t.checkPartition(r)
 	case t.site.RefuseUnknown:
-		t.note(Refused, r, "nothing on Slurm stands for this resource; remove it, or ask the site to map it")
+		t.note(Refused, r, UnmappedResource.Because("nothing on Slurm stands for this resource").
+			Advise("remove it, or ask the site to map it"))
 	default:
-		f := r.finding(Ignored, "nothing on Slurm stands for this resource, unless the site maps it")
-		f.Cause = UnmappedResource
-		t.noteOn(r, f)
+		t.note(Ignored, r, UnmappedResource.Because("nothing on Slurm stands for this resource, unless the site maps it"))
 	}
 }
 
 // checkPartition refuses a partition that Slurm has, unless the job's queue leads there anyway.
 func (t *slurmer) checkPartition(r Resource) {
-	const reason = "the queue decides the partition; choose another queue with -q"
+	reason := Overridden.Because("the queue decides the partition").Advise("choose another queue with -q")
 	names := splitAny(r.Value, ":|")
 	switch {
 	case slices.Contains(names, cmp.Or(t.job.Partition, t.site.DefaultPartition)):
-		t.note(Exact, r, "it is the queue's partition")
+		t.exact(r, "it is the queue's partition")
 	case t.site.IsPartition != nil && slices.ContainsFunc(names, t.site.IsPartition):
 		t.note(Refused, r, reason)
 	default:
@@ -102,12 +102,12 @@ func (t *slurmer) checkPartition(r Resource) {
 func (t *slurmer) setName(r Resource, field *string, option string, names map[string]string) {
 	switch target, mapped := names[r.Value]; {
 	case r.Value == "":
-		t.note(Ignored, r, "it names no "+option)
+		t.note(Ignored, r, NoEffect.Because("it names no %s", option))
 	case mapped && target == "":
-		t.note(Ignored, r, "the site drops this "+option+" on Slurm")
+		t.note(Ignored, r, NoEffect.Because("the site drops this %s on Slurm", option))
 	case mapped || t.checkName(r, option, r.Value):
 		*field = renamed(names, r.Value)
-		t.note(Exact, r, "becomes --"+option+"="+*field)
+		t.exact(r, "becomes --"+option+"="+*field)
 	}
 }
 
@@ -116,7 +116,7 @@ func (t *slurmer) setPartitions(r Resource) {
 	names := strings.Split(strings.ReplaceAll(r.Value, "|", ":"), ":")
 	if !slices.ContainsFunc(names, func(name string) bool { return !t.checkName(r, "partition", name) }) {
 		t.job.Partition = strings.Join(names, ",")
-		t.note(Exact, r, "becomes --partition="+t.job.Partition)
+		t.exact(r, "becomes --partition="+t.job.Partition)
 	}
 }
 
@@ -124,7 +124,7 @@ func (t *slurmer) setPartitions(r Resource) {
 func (t *slurmer) addConstraints(r Resource) {
 	choice := r.Value
 	if on, err := parseSwitch(r.Value); err == nil && !on {
-		t.note(Exact, r, "it asks for no feature")
+		t.exact(r, "it asks for no feature")
 		return
 	} else if err == nil {
 		choice = r.Name
@@ -134,7 +134,7 @@ func (t *slurmer) addConstraints(r Resource) {
 		t.constraints = append(t.constraints, term)
 	}
 	if !t.noted[r] {
-		t.note(Exact, r, "becomes "+cmp.Or(strings.Join(SlurmPart{Constraints: term}.Options(), ""), "no constraint"))
+		t.exact(r, "becomes "+cmp.Or(strings.Join(SlurmPart{Constraints: term}.Options(), ""), "no constraint"))
 	}
 }
 
@@ -148,14 +148,15 @@ func (t *slurmer) counted(r Resource, name string) []Generic {
 			return nil
 		}
 	case name != "":
-		t.note(Refused, r, "on Slurm this is an amount of "+name+"; write a whole number or a size")
+		t.note(Refused, r,
+			Malformed.Because("on Slurm this is an amount of %s", name).Advise("write a whole number or a size"))
 		return nil
 	default:
 		list = t.countedList(r)
 	}
 	list = slices.DeleteFunc(list, func(c Generic) bool { return c.Count == 0 })
 	if len(list) == 0 && !t.noted[r] {
-		t.note(Exact, r, "it asks for nothing")
+		t.exact(r, "it asks for nothing")
 	}
 	return list
 }
@@ -175,7 +176,7 @@ func parseAmount(text string) (int64, bool) {
 func (t *slurmer) countedList(r Resource) []Generic {
 	list, _, err := parseGenerics(r)
 	if err != nil {
-		t.note(Refused, r, err.Error())
+		t.note(Refused, r, err)
 	}
 	if slices.ContainsFunc(list, func(g Generic) bool { return !t.checkName(r, "resource", g.Name) }) {
 		return nil
@@ -193,7 +194,7 @@ func (t *slurmer) addLicenses(r Resource, licenses []Generic) {
 	}
 	list := strings.Join(names, ",")
 	t.job.Licenses = strings.TrimPrefix(t.job.Licenses+","+list, ",")
-	t.note(Exact, r, "becomes --licenses="+list)
+	t.exact(r, "becomes --licenses="+list)
 }
 
 // addGres puts the generic resources on each node of every part.
@@ -202,7 +203,7 @@ func (t *slurmer) addGres() {
 	hasGPUs := slices.ContainsFunc(parts, func(p SlurmPart) bool { return p.GPUs > 0 })
 	for _, c := range t.gres {
 		if isGPU(c.Name) && hasGPUs {
-			t.note(Ignored, c.Source, "the job's GPUs are already given")
+			t.note(Ignored, c.Source, Overridden.Because("the job's GPUs are already given"))
 			continue
 		}
 		for i := range parts {
@@ -217,9 +218,10 @@ func (t *slurmer) addGres() {
 		switch {
 		case t.noted[c.Source]:
 		case len(parts) == 1 && parts[0].Tasks == 1:
-			t.note(Exact, c.Source, t.becomes("--gres"))
+			t.exact(c.Source, t.becomes("--gres"))
 		default:
-			t.note(Approximated, c.Source, t.becomes("--gres")+", which counts for each node, not for each task")
+			t.note(Approximated, c.Source,
+				Reinterpreted.Because("%s, which counts for each node, not for each task", t.becomes("--gres")))
 		}
 	}
 }

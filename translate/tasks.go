@@ -51,14 +51,14 @@ func (p *parser) taskTerm(r Resource, g *Group, t term) (err error) {
 	case "place":
 		err = p.taskPlace(r, g, t)
 	case "usecores", "usethreads", "allowthreads", "usefastcores":
-		p.noteTerm(Ignored, r, t, "cores and hardware threads are not told apart")
+		p.noteTerm(Ignored, r, t, NoEffect.Because("cores and hardware threads are not told apart"))
 	case "maxtpn":
 		var most int
 		most, err = parseCount(t.value(), 1)
 		if most < g.Count {
 			g.Spread = true
 			if most > 1 {
-				p.noteTerm(Approximated, r, t, "each task gets a host of its own")
+				p.noteTerm(Approximated, r, t, Reinterpreted.Because("each task gets a host of its own"))
 			}
 		}
 	case "mics", "gres", "disk", "opsys", "arch", "reqattr", "cpt", "cgroup_per_task", "cph", "cgroup_per_host":
@@ -82,7 +82,7 @@ func (p *parser) taskSwap(r Resource, g *Group, t term) error {
 	}
 	p.request.VirtualMemory += each * int64(g.Count)
 	if g.Count > 1 {
-		p.noteTerm(Approximated, r, t, "the limit applies to the sum over all tasks, as vmem does")
+		p.noteTerm(Approximated, r, t, Reinterpreted.Because("the limit applies to the sum over all tasks, as vmem does"))
 	}
 	return nil
 }
@@ -90,18 +90,18 @@ func (p *parser) taskSwap(r Resource, g *Group, t term) error {
 func (p *parser) taskPlace(r Resource, g *Group, t term) error {
 	unit, count, counted := strings.Cut(t.value(), "=")
 	if counted && !isNumber(count) {
-		p.cannotHonourTerm(r, t, "write place=UNIT or place=UNIT=COUNT")
+		p.cannotHonourTerm(r, t, Problem{Cause: NotHonoured, Fix: "write place=UNIT or place=UNIT=COUNT"})
 	}
 	switch unit {
 	case "node":
 		if isNumber(count) && count != "1" {
-			p.cannotHonourTerm(r, t, "a task is within one host; ask for more tasks")
+			p.cannotHonourTerm(r, t, NotHonoured.Because("a task is within one host").Advise("ask for more tasks"))
 		}
 		g.WholeHost, g.Spread = true, true
 	case "socket", "numanode", "numachip", "core", "thread":
-		p.noteTerm(Ignored, r, t, "a task gets its lprocs cores anywhere on one host")
+		p.noteTerm(Ignored, r, t, NoEffect.Because("a task gets its lprocs cores anywhere on one host"))
 	default:
-		return errors.New("write node, socket, numanode, core or thread")
+		return Problem{Cause: Malformed, Fix: "write node, socket, numanode, core or thread"}
 	}
 	return nil
 }

@@ -57,9 +57,10 @@ func (t *slurmer) add(f Finding) {
 	}
 }
 
-func (t *slurmer) note(level Level, r Resource, reason string) { t.noteOn(r, r.finding(level, reason)) }
+func (t *slurmer) exact(r Resource, reason string) { t.note(Exact, r, Problem{Why: reason}) }
 
-func (t *slurmer) noteOn(r Resource, f Finding) {
+func (t *slurmer) note(level Level, r Resource, why error) {
+	f := r.finding(level, why)
 	t.noted[r] = true
 	if r.Value == "" {
 		f.Subject = r.Name
@@ -95,7 +96,8 @@ func (t *slurmer) setAccount(account string) {
 	f := Finding{Level: Exact, Subject: "-A " + account, Attribute: AccountAttribute}
 	f.Reason = "becomes --account=" + t.job.Account
 	if t.job.Account == "" {
-		f.Level, f.Reason = Ignored, "the site drops this account; the job runs under its owner's default one"
+		f.Level = Ignored
+		f = f.Explain(NoEffect.Because("the site drops this account; the job runs under its owner's default one"))
 	}
 	t.add(f)
 }
@@ -109,8 +111,8 @@ func (t *slurmer) setPriority(priority int) {
 		t.add(f)
 	case priority > 0:
 		f.Level = Ignored
-		f.Reason = "only Slurm's administrators may raise a priority; give your other jobs a negative -p instead"
-		t.add(f)
+		t.add(f.Explain(NoEffect.Because("only Slurm's administrators may raise a priority").
+			Advise("give your other jobs a negative -p instead")))
 	}
 }
 
@@ -133,10 +135,11 @@ func (t *slurmer) standInVirtualMemory() {
 			source = Resource{Name: "swap", Position: source.Position}
 		}
 		if virtual > 0 && hasReal {
-			t.note(Ignored, source, unlimited+"the job's real memory is given")
+			t.note(Ignored, source, Overridden.Because(unlimited+"the job's real memory is given"))
 		} else if virtual > 0 {
 			*actual = virtual
-			t.note(Approximated, source, unlimited+"the amount is asked for as real memory, like "+like)
+			t.note(Approximated, source,
+				Reinterpreted.Because(unlimited+"the amount is asked for as real memory, like %s", like))
 		}
 	}
 	standIn(t.source("vmem", Tasks), r.VirtualMemory, &r.Memory, "mem")
@@ -150,11 +153,11 @@ func (t *slurmer) standInVirtualMemory() {
 // explainRest gives a finding to each entry that has none yet.
 func (t *slurmer) explainRest() {
 	if t.request.CPUTime > 0 {
-		t.note(Approximated, t.source("cput"), "the limit applies to each process, not to their sum")
+		t.note(Approximated, t.source("cput"), Reinterpreted.Because("the limit applies to each process, not to their sum"))
 	}
 	for _, s := range t.request.sources {
 		if s.Level == Exact && !t.noted[s.Resource] {
-			t.note(Exact, s.Resource, t.outcome(s.Name))
+			t.exact(s.Resource, t.outcome(s.Name))
 		}
 	}
 }
@@ -188,9 +191,7 @@ func (t *slurmer) outcome(name string) string {
 		return t.becomes("--nodelist", "--exclude")
 	case "excludenodes":
 		return t.becomes("--exclude")
-	case "flags", "jobflags":
-		return t.becomes("--exclusive")
-	case "naccesspolicy":
+	case "flags", "jobflags", "naccesspolicy":
 		return t.becomes("--exclusive")
 	}
 	return t.becomes("--")

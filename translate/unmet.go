@@ -28,14 +28,14 @@ func (r *Request) Refusals(isMapped func(name string) bool) []Finding {
 }
 
 // cannotHonour leaves r out of the request, and has admission refuse it.
-func (p *parser) cannotHonour(r Resource, reason string) {
-	p.note(Ignored, r, reason)
+func (p *parser) cannotHonour(r Resource, why Problem) {
+	p.note(Ignored, r, why)
 	p.refuseLast()
 }
 
 // cannotHonourTerm is cannotHonour for one part of r.
-func (p *parser) cannotHonourTerm(r Resource, t term, reason string) {
-	p.noteTerm(Ignored, r, t, reason)
+func (p *parser) cannotHonourTerm(r Resource, t term, why Problem) {
+	p.noteTerm(Ignored, r, t, why)
 	p.refuseLast()
 }
 
@@ -48,56 +48,58 @@ func (p *parser) refuseLast() {
 // judgeSiteResources finds the decisive words among those that are left to the backends, none of which acts on them.
 func (p *parser) judgeSiteResources() {
 	for _, r := range p.request.Site {
-		reason := whyDecisive(r)
-		if reason != "" {
-			p.request.unmet = append(p.request.unmet, unmet{refuse(BadValue, r, reason).Finding, r.Name})
+		if why := whyDecisive(r); why != nil {
+			p.request.unmet = append(p.request.unmet, unmet{r.finding(Refused, why), r.Name})
 		}
 	}
 }
 
-// whyDecisive returns why a job cannot run without the site resource, or nothing if it can.
-func whyDecisive(r Resource) string {
-	const byProperty = "hosts are not chosen by this; ask for a property with feature=, or name hosts with hostlist="
+// whyDecisive returns why a job cannot run without the site resource, or nil if it can.
+func whyDecisive(r Resource) error {
+	byProperty := NotHonoured.Because("hosts are not chosen by this").
+		Advise("ask for a property with feature=, or name hosts with hostlist=")
 	switch r.Name {
 	case "arch", "opsys", "os":
 		if r.Value == "" || strings.EqualFold(r.Value, "linux") {
-			return ""
+			return nil
 		}
 		return byProperty
 	case "nodeset", "reqattr", "minprocspeed", "gmetric", "image", "latency", "subnode", "subnode_list", "nodemask",
 		"mppnodes", "mpphost", "mpplabels", "mpparch", "vnode", "aoe", "rmtype", "tid":
 		return byProperty
 	case "geometry", "taskdistpolicy", "trl", "procs_bitmap", "taskspn":
-		return "ranks are not laid out by this; ask for nodes=N:ppn=P, with + between unlike groups"
+		return NotHonoured.Because("ranks are not laid out by this").
+			Advise("ask for nodes=N:ppn=P, with + between unlike groups")
 	case "deadline", "termtime":
-		return "a job cannot be given a time by which it ends; use -a and walltime"
+		return NotHonoured.Because("a job cannot be given a time by which it ends").Advise("use -a and walltime")
 	case "spriority":
-		return "a job cannot be put ahead of all others; use -p, or ask an operator for qrun"
+		return NotHonoured.Because("a job cannot be put ahead of all others").Advise("use -p, or ask an operator for qrun")
 	case "queuejob":
 		waits, err := parseSwitch(r.Value)
 		if waits && err == nil {
-			return ""
+			return nil
 		}
-		return "a job always waits for its turn; check with showbf what can start at once"
+		return NotHonoured.Because("a job always waits for its turn").Advise("check with showbf what can start at once")
 	case "retrycount", "retrycc", "wcrequeue":
-		return "a job is run again only after a failure of its node, or by qrerun; submit another with depend=afternotok"
+		return NotHonoured.Because("a job is run again only after a failure of its node, or by qrerun").
+			Advise("submit another with depend=afternotok")
 	case "trig":
-		return "there are no triggers; use depend= or epilogue="
+		return NotHonoured.Because("there are no triggers").Advise("use depend= or epilogue=")
 	case "termsig":
-		return "a job is always ended with SIGTERM; ask for a warning with signal="
+		return NotHonoured.Because("a job is always ended with SIGTERM").Advise("ask for a warning with signal=")
 	case "stagein":
-		return "files are not copied by this; use -W stagein="
+		return NotHonoured.Because("files are not copied by this").Advise("use -W stagein=")
 	case "hostlist", "excludenodes", "naccesspolicy", "depend", "nodes", "procs", "tpn", "flags", "jobflags":
 		// Only a term of select brings these here.
-		return "a resource of the whole job; put a comma before it, not a colon"
+		return NotHonoured.Because("a resource of the whole job").Advise("put a comma before it, not a colon")
 	}
-	return ""
+	return nil
 }
 
 // checkReplaced refuses a choice of hosts that -W x= and -l, or two extensions, give differently.
 func (p *parser) checkReplaced(r Resource) {
 	choosesHosts := slices.Contains([]string{"feature", "hostlist", "gres", "advres"}, r.Name)
 	if choosesHosts && r.Value != p.given[r.Name].Value {
-		p.cannotHonour(r, "a later "+r.Name+" would replace it; write both in one value")
+		p.cannotHonour(r, NotHonoured.Because("a later %s would replace it", r.Name).Advise("write both in one value"))
 	}
 }

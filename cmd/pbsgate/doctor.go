@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 	"time"
 
@@ -187,9 +186,9 @@ func checkNodes(site *config.Config, all []api.Object) []slurm.Diagnosis {
 			continue
 		}
 		native = append(native, node)
-		if state := node.Attributes.Get("state"); strings.Contains(state, "offline") {
+		if hasState(node, "offline") {
 			offline = append(offline, node)
-		} else if strings.Contains(state, "down") {
+		} else if hasState(node, "down") {
 			down = append(down, node)
 		}
 	}

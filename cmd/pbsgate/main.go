@@ -126,7 +126,7 @@ func report(err error) int {
 	for line := range strings.Lines(err.Error()) {
 		fmt.Fprintln(os.Stderr, "pbsgate:", strings.TrimSuffix(line, "\n"))
 	}
-	if hint := pbs.AsError(err).Hint; hint != "" && !strings.Contains(err.Error(), hint) {
+	if hint := pbs.AsError(err).Hint; hint != "" {
 		fmt.Fprintln(os.Stderr, "pbsgate:", hint)
 	}
 	return 1

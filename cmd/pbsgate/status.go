@@ -4,12 +4,14 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/pbsgate/pbsgate/internal/base/daemon"
 	"github.com/pbsgate/pbsgate/internal/base/home"
 	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
@@ -57,12 +59,16 @@ func names(objects []api.Object) string {
 	return strings.Join(list, ", ")
 }
 
+func hasState(node api.Object, state string) bool {
+	return slices.Contains(node.Attributes.Members(config.AttrState), state)
+}
+
 // summarizeNodes names the nodes of a small cluster, and of a large one those that are out of service.
 func summarizeNodes(nodes []api.Object) string {
 	const mostNamed = 8
 	var out []api.Object
 	for _, node := range nodes {
-		if state := node.Attributes.Get("state"); strings.Contains(state, "down") || strings.Contains(state, "offline") {
+		if hasState(node, "down") || hasState(node, "offline") {
 			out = append(out, node)
 		}
 	}

@@ -37,12 +37,9 @@ func ReadDependencies(s *api.Submission) ([]Dependency, error) {
 			d := Dependency{Subject: option + text.Shorten(value, maxShownValue), Position: setting.Position}
 			if err := d.read(value, setting.Name != pbs.AttrDepend); err != nil {
 				refusal := translate.Finding{
-					Level:    translate.Refused,
-					Position: d.Position,
-					Subject:  d.Subject,
-					Reason:   err.Error(),
+					Level: translate.Refused, Position: d.Position, Subject: d.Subject, Attribute: pbs.AttrDepend,
 				}
-				return nil, &translate.Error{Fault: translate.BadValue, Finding: refusal}
+				return nil, &translate.Error{Fault: translate.BadValue, Finding: refusal.Explain(err)}
 			}
 			all = append(all, d)
 		}

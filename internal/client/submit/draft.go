@@ -38,7 +38,9 @@ func (o option) String() string {
 
 // refuse starts with Torque's words.
 func (o option) refuse(cause error) *Error {
-	return errorAt(StatusUsage, o.at, "illegal -%c value %q: %v", o.letter, text.Shorten(o.value, maxShownValue), cause)
+	e := errorAt(StatusUsage, o.at, "illegal -%c value %q: %v", o.letter, text.Shorten(o.value, maxShownValue), cause)
+	e.Attribute = "-" + string(o.letter)
+	return e
 }
 
 // draft is a job, or a change to one, while its options are applied in order.

@@ -51,6 +51,7 @@ func readSettings(s *api.Submission, lists []translate.Resource) (settings pbs.S
 			if cause := setAttribute(&settings, name, value); cause != nil {
 				err = &translate.Error{Fault: translate.BadValue, Finding: translate.Finding{
 					Level: translate.Refused, Position: setting.Position, Subject: Spelling(setting), Reason: cause.Error(),
+					Attribute: name,
 				}}
 			}
 		}

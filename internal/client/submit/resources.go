@@ -80,7 +80,8 @@ func (d *draft) checkResources() error {
 	}
 	_, _, err := translate.Parse(list, translate.Torque)
 	if refusal, ok := errors.AsType[*translate.Error](err); ok && refusal.Fault == translate.Conflict {
-		return errorAt(StatusConflict, refusal.Finding.Position, "%s %s", refusal.Finding.Subject, refusal.Finding.Reason)
+		f := refusal.Finding
+		return &Error{Status: StatusConflict, Text: f.Subject + " " + f.Reason, Position: f.Position, Attribute: f.Attribute}
 	}
 	return nil
 }

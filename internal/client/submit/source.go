@@ -126,24 +126,26 @@ func directiveError(err error, place func(pbsscript.Position) translate.Position
 	switch {
 	case !ok:
 		return errorf(StatusScript, "%v", err)
-	case bad.BadOption:
-		return errorAt(StatusUsage, place(bad.Position), "%s", bad.Reason)
+	case bad.Option != "":
+		return &Error{Status: StatusUsage, Text: bad.Reason, Position: place(bad.Position), Attribute: bad.Option}
 	}
 	return errorAt(StatusScript, place(bad.Position), "%s", bad.Reason)
 }
 
-func explainRemark(kind pbsscript.RemarkKind) (cause translate.Cause, reason string) {
+func explainRemark(kind pbsscript.RemarkKind) translate.Problem {
 	switch kind {
 	case pbsscript.LateDirective:
-		return translate.LateDirective, "directives are read only up to the first command; move this line above it"
+		return translate.LateDirective.Because("directives are read only up to the first command").
+			Advise("move this line above it")
 	case pbsscript.ForeignDirective:
-		return translate.ForeignDirective, "the directives of another batch system are not read; write #PBS lines"
+		return translate.ForeignDirective.Because("the directives of another batch system are not read").
+			Advise("write #PBS lines")
 	case pbsscript.CommentedOption:
-		return translate.CommentedOption,
-			"Torque obeyed an option behind #, but here it is a comment; move it before the # if it is meant"
+		return translate.CommentedOption.Because("Torque obeyed an option behind #, but here it is a comment").
+			Advise("move it before the # if it is meant")
 	default:
-		return translate.StrayWords,
-			"these words belong to no option; quote a value that holds blanks, and put # before a comment"
+		return translate.StrayWords.Because("these words belong to no option").
+			Advise("quote a value that holds blanks, and put # before a comment")
 	}
 }
 

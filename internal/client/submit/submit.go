@@ -88,6 +88,8 @@ type Error struct {
 	// Text says what is wrong, without the place.
 	Text     string
 	Position translate.Position
+	// Attribute is the attribute or the option, such as "-j", that is refused. It is empty if no single one is.
+	Attribute string
 }
 
 func (e *Error) Error() string {
@@ -176,8 +178,7 @@ func (d *draft) applyScript(src *source, prefix string) error {
 			return errorAt(StatusUsage, place(r.Position), form, r.Text)
 		}
 		f := translate.Finding{Level: translate.Ignored, Position: place(r.Position), Subject: r.Text}
-		f.Cause, f.Reason = explainRemark(r.Kind)
-		d.addFinding(f)
+		d.addFinding(f.Explain(explainRemark(r.Kind)))
 	}
 	for _, r := range script.Foreign {
 		// Beside #PBS lines, those for Slurm and the like are for another cluster.

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -42,7 +43,7 @@ func ParseNodesFile(file string, content []byte) ([]*Node, []translate.Finding, 
 		}
 		if err != nil {
 			if hint := pbs.AsError(err).Hint; hint != "" {
-				err = fmt.Errorf("%w: %s", err, hint)
+				err = errors.New(err.Error() + ": " + hint)
 			}
 			return nil, nil, &LineError{File: file, Line: i + 1, Err: err}
 		}

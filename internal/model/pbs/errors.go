@@ -3,7 +3,6 @@ package pbs
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"sync"
 
 	"github.com/pbsgate/pbsgate/translate"
@@ -144,11 +143,10 @@ func Refusef(code Code, format string, args ...any) *Error {
 
 // WithHint returns the text of err and its hint, if any, as one line.
 func WithHint(err error) string {
-	text := err.Error()
-	if hint := AsError(err).Hint; !strings.Contains(text, hint) {
-		text += "; " + hint
+	if hint := AsError(err).Hint; hint != "" {
+		return err.Error() + "; " + hint
 	}
-	return text
+	return err.Error()
 }
 
 // AsError returns the refusal in err, or err as a system error.

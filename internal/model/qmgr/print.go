@@ -12,7 +12,11 @@ import (
 )
 
 // Print writes the script that makes the objects again. It leaves out status, and objects that have nothing else.
-func Print(w io.Writer, kind api.Kind, objects []api.Object) {
+func Print(w io.Writer, kind api.Kind, objects []api.Object) { PrintOver(w, kind, objects, nil) }
+
+// PrintOver is [Print] for a server that has some of the objects. existing has, by name, the lines to write in place of
+// an object's creation.
+func PrintOver(w io.Writer, kind api.Kind, objects []api.Object, existing map[string]string) {
 	if kind == api.Node || kind == api.Backend {
 		objects = slices.DeleteFunc(slices.Clone(objects), isOnlyStatus)
 	}
@@ -27,7 +31,13 @@ func Print(w io.Writer, kind api.Kind, objects []api.Object) {
 			continue
 		}
 		subject := string(kind) + " " + object.Name
-		fmt.Fprintf(w, "#\n# Create and define %[1]s\n#\ncreate %[1]s", subject)
+		fmt.Fprintf(w, "#\n# Create and define %s\n#\n", subject)
+		if lines, exists := existing[object.Name]; exists {
+			fmt.Fprint(w, lines)
+			printSettings(w, subject, settings)
+			continue
+		}
+		fmt.Fprint(w, "create ", subject)
 		if kind == api.Backend {
 			printInline(w, settings)
 			continue

@@ -65,130 +65,105 @@ func settingOf(s *api.Submission, names ...string) (api.Setting, bool) {
 
 // explain turns a server's refusal into a finding, and says what a job must be spared to get past it.
 func explain(job *submit.Job, e *pbs.Error) (f Finding, next leniency) {
-	f = Finding{Level: Refused, Reason: strings.TrimSpace(e.Error())}
-	about := func(names ...string) {
-		if setting, given := settingOf(&job.Submission, names...); given {
-			f.Line, f.Subject = setting.Position.Line, submit.Spelling(setting)
-			if name, isResource := strings.CutPrefix(setting.Name, pbs.ResourcePrefix); isResource {
-				f.Subject = name + "=" + string(setting.Value)
-			}
-		}
-	}
 	const resource = pbs.ResourcePrefix
-	layout := []string{
-		resource + "nodes",
-		resource + "select",
-		resource + "procs",
-		resource + "ncpus",
-		resource + "size",
-		"L_Request",
+	about := []string{
+		resource + "nodes", resource + "select", resource + "procs", resource + "ncpus", resource + "size", pbs.AttrTasks,
 	}
-	queue, _ := settingOf(&job.Submission, "queue")
+	queue, _ := settingOf(&job.Submission, pbs.AttrQueue)
 	why := e.Finding
+	p := translate.Problem{Cause: why.Cause, Why: why.Reason}
+	next = withoutLimits
 	switch {
 	case e.Code == pbs.UnknownQueue:
-		about("queue")
-		f.topic = f.Subject
-		f.Reason = "there is no such queue; create it, or a routing queue of that name that leads to another"
-		return f, withoutLimits
+		about, f.topic = []string{pbs.AttrQueue}, submit.Spelling(queue)
+		p.Why, p.Fix = "there is no such queue", "create it, or a routing queue of that name that leads to another"
 	case e.Code == pbs.NoDefaultQueue:
-		f.Subject, f.topic, f.Reason = "no -q", "no -q", "the server has no default queue; set its default_queue"
-		return f, withoutLimits
+		about, f.topic = nil, "no -q"
+		p.Why, p.Fix = "the server has no default queue", "set its default_queue"
 	case why.Cause == translate.AboveMaximum, why.Cause == translate.BelowMinimum:
-		about(append([]string{why.Attribute}, layout...)...)
+		about = slices.Insert(about, 0, why.Attribute)
 		side := "max"
 		if why.Cause == translate.BelowMinimum {
 			side = "min"
 		}
 		f.topic = side + " for " + strings.TrimPrefix(why.Attribute, resource) + " in queue " + why.Word
-		f.Reason = why.Reason + "; change the limit, or the request or its queue"
-		next = withoutLimits
+		p.Fix = "change the limit, or the request or its queue"
 	case why.Cause == translate.NoSuchProperty:
-		about(layout...)
-		f.topic = "node property " + why.Word
-		f.Reason = "no node has the name or property " + strconv.Quote(why.Word) +
-			"; give it to some nodes, or drop it from the request"
-		next = withoutNodes
+		f.topic, next = "node property "+why.Word, withoutNodes
+		p.Why = "no node has the name or property " + strconv.Quote(why.Word)
+		p.Fix = "give it to some nodes, or drop it from the request"
 	case why.Cause == translate.NoFit:
-		about(layout...)
-		f.topic, f.Reason = "request too large", why.Reason
-		next = withoutNodes
-	case slices.Contains([]pbs.Code{pbs.NoRoute, pbs.QueueDenied, pbs.QueueDisabled, pbs.QueueFull, pbs.UserQueueFull}, e.Code):
-		about("queue")
-		f.topic = strings.TrimSpace("queue " + string(queue.Value))
-		f.Reason = why.Reason + "; change the queue's settings, or the request or its queue"
-		next = withoutLimits
+		f.topic, next = "request too large", withoutNodes
+	case slices.Contains(queueRefusals, e.Code):
+		about, f.topic = []string{pbs.AttrQueue}, strings.TrimSpace("queue "+string(queue.Value))
+		p.Fix = "change the queue's settings, or the request or its queue"
 	case why.Cause == translate.ArrayTooLarge:
-		about("job_array_request", "array_indices_submitted")
-		f.topic = "array too large"
-		f.Reason = why.Reason + "; raise the server's max_job_array_size or max_slot_limit, or split the array"
-		next = withoutLimits
+		about, f.topic = []string{pbs.AttrArrayRequest, pbs.AttrProIndexes}, "array too large"
+		p.Fix = "raise the server's max_job_array_size or max_slot_limit, or split the array"
 	default:
-		return faultOf(job, e), strict
+		return fromTranslate(faultOf(job, e)), strict
 	}
-	if f.Subject == "" {
-		f.Subject = f.topic
+	f.Level, f.Subject = Refused, f.topic
+	if setting, given := settingOf(&job.Submission, about...); given {
+		f.Line, f.Subject, f.attribute = setting.Position.Line, preview.Subject(setting), setting.Name
 	}
-	return f, next
+	return f.because(p), next
 }
 
+var queueRefusals = []pbs.Code{pbs.NoRoute, pbs.QueueDenied, pbs.QueueDisabled, pbs.QueueFull, pbs.UserQueueFull}
+
 // faultOf is for a request that no site would take. The reader behind pbsgate translate knows its place best.
-func faultOf(job *submit.Job, e *pbs.Error) Finding {
+func faultOf(job *submit.Job, e *pbs.Error) translate.Finding {
 	settings, _, err := job.Settings()
 	var request translate.Request
 	if err == nil {
 		request, _, err = settings.Request()
 	}
 	if err != nil {
-		return fromTranslate(preview.Refusal(err).Findings[0])
+		return preview.FindingOf(err)
 	}
-	for _, refusal := range request.Refusals(func(string) bool { return false }) {
-		if e.Finding.Cause == translate.NotHonoured && e.Finding.Subject == refusal.Subject {
-			return fromTranslate(refusal)
-		}
+	refusals := request.Refusals(func(string) bool { return false })
+	if i := slices.IndexFunc(refusals, e.Finding.SameWord); i >= 0 && e.Finding.Cause == translate.NotHonoured {
+		return refusals[i]
 	}
-	return fromTranslate(preview.Refusal(e).Findings[0])
+	return preview.FindingOf(e)
 }
 
 func fromTranslate(f translate.Finding) Finding {
-	converted := Finding{Line: f.Position.Line, Level: levelOf(f.Level), Subject: f.Subject, Reason: f.Reason}
-	converted.cause = f.Cause
+	converted := Finding{
+		Line: f.Position.Line, Level: levelOf(f.Level), Subject: f.Subject, Reason: f.Reason, attribute: f.Attribute,
+		problem: translate.Problem{Cause: f.Cause, Why: f.Why, Fix: f.Fix},
+	}
 	if converted.Level != Exact {
 		converted.topic = topicOf(f)
 	}
 	return converted
 }
 
-// topicOf returns what a finding has in common with like ones in other scripts.
-func topicOf(f translate.Finding) string {
-	switch f.Cause {
-	case translate.StrayWords:
-		return "stray words"
-	case translate.CommentedOption:
-		return "option behind #"
-	case translate.LateDirective:
-		return "directive below a command"
-	case translate.OtherServer:
-		return "-q @SERVER"
-	default:
-		if name, isResource := strings.CutPrefix(f.Attribute, pbs.ResourcePrefix); isResource {
-			return name
-		}
-		return optionOf(f.Subject)
-	}
+// topics are those of the causes that concern no attribute.
+var topics = map[translate.Cause]string{
+	translate.StrayWords:       "stray words",
+	translate.CommentedOption:  "option behind #",
+	translate.LateDirective:    "directive below a command",
+	translate.ForeignDirective: "directive for another system",
+	translate.OtherServer:      "-q @SERVER",
+	translate.TooMuchMemory:    "memory",
 }
 
-// optionOf returns the option or resource that a user's words start with, without its value.
-func optionOf(words string) string {
-	option, value, _ := strings.Cut(words, " ")
-	if option == "-W" {
-		name, value, _ := strings.Cut(value, "=")
-		if extension, _, _ := strings.Cut(value, ":"); name == "x" {
-			name, _, _ = strings.Cut(extension, "=")
-			name = "x=" + strings.ToLower(name)
-		}
-		return "-W " + name
+// topicOf returns what a finding has in common with like ones in other scripts: mostly its resource or option.
+func topicOf(f translate.Finding) string {
+	switch name, isResource := strings.CutPrefix(f.Attribute, pbs.ResourcePrefix); {
+	case topics[f.Cause] != "":
+		return topics[f.Cause]
+	case name == "":
+		return f.Subject
+	case isResource, name[0] == '-':
+		return name
+	case name == pbs.AttrTasks:
+		return translate.Tasks
+	case name == pbs.AttrExtensions:
+		extension, _ := translate.CutExtension(f.Word)
+		return translate.Extensions + "=" + extension
 	}
-	name, _, _ := strings.Cut(option, "=")
-	return name
+	return strings.TrimRight(submit.Spelling(api.Setting{Name: f.Attribute}), " =")
 }

@@ -1,20 +1,35 @@
 package audit
 
 import (
-	"regexp"
+	"cmp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/pbsgate/pbsgate/translate"
 )
 
-// Like every finding's reason, these give the cause and then, after a semicolon, the fix.
-const (
-	sshReason = "it works only where users may log in to nodes, and what it starts is outside the job's limits and outlives the job; " +
-		"use pbsdsh, or pbs_tmrsh in place of ssh"
-	spoolReason = "a job's files are not in Torque's spool; use $PBS_NODEFILE for the hosts, qstat -f or tracejob for a job, " +
-		"and -k oe to see output while a job runs"
+var (
+	sshProblem = translate.Problem{
+		Why: "it works only where users may log in to nodes, and what it starts is outside the job's limits and " +
+			"outlives the job",
+		Fix: "use pbsdsh, or pbs_tmrsh in place of ssh",
+	}
+	spoolProblem = translate.Problem{
+		Why: "a job's files are not in Torque's spool",
+		Fix: "use $PBS_NODEFILE for the hosts, qstat -f or tracejob for a job, and -k oe to see output while a job runs",
+	}
+	torqueLibraryProblem = translate.Problem{
+		Why: "this library speaks Torque's own protocol, which pbsgate does not",
+		Fix: "call qsub and qstat or the REST API, and build MPI without tm",
+	}
+	// libraryProblems are by a library's name without its suffix.
+	libraryProblems = map[string]translate.Problem{
+		"libtorque": torqueLibraryProblem, "libpbs": torqueLibraryProblem,
+		"libdrmaa": {
+			Why: "DRMAA reaches the server through Torque's library",
+			Fix: "call qsub and qstat or the REST API, or use Slurm's DRMAA library",
+		},
+	}
 )
 
 var (
@@ -40,27 +55,28 @@ var (
 	clientVariables = []string{"PBS_DEFAULT", "PBS_DPREFIX"}
 )
 
-// commandReason returns why a command would fail, or nothing.
-func (s *Site) commandReason(word []byte) (reason string) {
-	switch name := string(word); {
+// commandProblem reports whether a command would fail, and why.
+func (s *Site) commandProblem(name string) (p translate.Problem, fails bool) {
+	p.Why = "pbsgate has no such command"
+	switch {
 	case name == "pbsdcp":
-		reason = "it copies through Torque's task manager; use pbsdsh -u cp"
+		p.Why, p.Fix = "it copies through Torque's task manager", "use pbsdsh -u cp"
 	case slices.Contains(launchers, name):
-		reason = "this launcher needs a vendor's system or Torque's task manager; use mpirun for MPI, or pbsdsh for other programs"
+		p.Why = "this launcher needs a vendor's system or Torque's task manager"
+		p.Fix = "use mpirun for MPI, or pbsdsh for other programs"
 	case name == "srun" && s.onlyNative():
-		reason = "the native backend has no Slurm; use mpirun or pbsdsh"
+		p.Why, p.Fix = "the native backend has no Slurm", "use mpirun or pbsdsh"
 	case slices.Contains(userCommands, name):
-		reason = "pbsgate has no such command; use qstat -f, pbsnodes or tracejob if it only looks, and else drop it"
+		p.Fix = "use qstat -f, pbsnodes or tracejob if it only looks, and else drop it"
 	case slices.Contains(schedulerCommands, name):
-		reason = "pbsgate has no such command; use checkjob, showq or diagnose to look, and qalter, qhold, qdel or qmgr to change"
+		p.Fix = "use checkjob, showq or diagnose to look, and qalter, qhold, qdel or qmgr to change"
+	default:
+		return p, false
 	}
-	if reason != "" && slices.Contains(s.options.Commands, string(word)) {
-		return ""
-	}
-	return reason
+	return p, !slices.Contains(s.options.Commands, name)
 }
 
-func variableReason(name string) string {
+func variableProblem(name string) translate.Problem {
 	fix := "check its spelling, or pass it with -v"
 	switch {
 	case name == "PBS_NCPUS":
@@ -74,44 +90,32 @@ func variableReason(name string) string {
 	case strings.HasPrefix(name, "PBS_RESOURCE_"):
 		fix = "read the request with qstat -f $PBS_JOBID"
 	}
-	return "no job gets this variable; " + fix
+	return translate.Problem{Why: "no job gets this variable", Fix: fix}
 }
 
-// libraryReason returns why a library, named without its suffix, cannot work, or nothing.
-func libraryReason(name string) string {
-	switch name {
-	case "libtorque", "libpbs":
-		return "this library speaks Torque's own protocol, which pbsgate does not; call qsub and qstat or the REST API, and build MPI without tm"
-	case "libdrmaa":
-		return "DRMAA reaches the server through Torque's library; call qsub and qstat or the REST API, or use Slurm's DRMAA library"
+// why returns a finding's reason without the way out.
+func (f *Finding) why() string {
+	if f.problem.Fix == "" {
+		return f.Reason
 	}
-	return ""
+	return cmp.Or(f.problem.Why, "the value cannot be read")
 }
 
-// advice matches the start of a clause that says what to do.
-var advice = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(
-		`(?:^|[;:] )((?:add|ask|call|change|check|choose|count|create|drop|give|keep|lower|move|name|put|quote|raise|read|remove|set|split|submit|to keep|type|use|write) )`)
-})
-
-// splitReason finds the fix in a reason, or supplies one.
-func splitReason(f *Finding) (why, fix string) {
-	at := advice().FindStringSubmatchIndex(f.Reason)
+// fix returns a finding's way out, or supplies one.
+func (f *Finding) fix() string {
 	switch {
-	case at != nil && at[0] == 0:
-		return "the value cannot be read", f.Reason
-	case at != nil:
-		return f.Reason[:at[0]], f.Reason[at[2]:]
-	case f.cause == translate.UnmappedResource:
-		fix = "add it to the backend's resource_map, or drop it if jobs can do without"
-	case f.cause == translate.UnknownGeneric:
-		fix = "add it to some nodes' gres or to floating_gres, or drop it if jobs can do without"
+	case f.problem.Fix != "":
+		return f.problem.Fix
+	case f.problem.Cause == translate.UnmappedResource:
+		return "add it to the backend's resource_map, or drop it if jobs can do without"
+	case f.problem.Cause == translate.UnknownGeneric:
+		return "add it to some nodes' gres or to floating_gres, or drop it if jobs can do without"
+	case f.problem.Cause == translate.NoFit, f.problem.Cause == translate.TooMuchMemory:
+		return "change the request, or add nodes that can hold it"
 	case f.Level == Approximated:
-		fix = "none, if that is close enough"
+		return "none, if that is close enough"
 	case f.Level == Ignored:
-		fix = "drop it, if the job can do without"
-	default:
-		fix = "correct or drop it"
+		return "drop it, if the job can do without"
 	}
-	return f.Reason, fix
+	return "correct or drop it"
 }

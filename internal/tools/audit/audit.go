@@ -30,7 +30,9 @@ const (
 )
 
 func (l Level) String() string {
-	return [...]string{string(translate.Exact), string(translate.Approximated), string(translate.Ignored), "fails", string(translate.Refused)}[l]
+	return string([...]translate.Level{
+		translate.Exact, translate.Approximated, translate.Ignored, "fails", translate.Refused,
+	}[l])
 }
 
 // MarshalText implements [encoding.TextMarshaler].
@@ -68,9 +70,17 @@ type Finding struct {
 	Cause int `json:"cause,omitempty"`
 
 	// topic is the subject without what differs from script to script.
-	topic  string
-	cause  translate.Cause
-	inBody bool
+	topic string
+	// attribute is what a directive's finding is about, and variable what a body's is about, if it is one of Torque's.
+	attribute, variable string
+	problem             translate.Problem
+	inBody              bool
+}
+
+// because returns the finding with the problem as its reason.
+func (f Finding) because(p translate.Problem) Finding {
+	f.Reason, f.problem = p.Error(), p
+	return f
 }
 
 // File is a script or a program.

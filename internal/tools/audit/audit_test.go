@@ -225,6 +225,21 @@ func TestLogsWeighCauses(t *testing.T) {
 	equal(t, []int{3, 1, 1, 1}, []int{r.Logs.Jobs, r.Logs.TiedByOwner, r.Logs.TiedByName, r.Logs.BadLines})
 }
 
+func TestLikeFindingsShareACause(t *testing.T) {
+	r := reportOf(t, siteOf(t, "slurm", 4), write(t, t.TempDir(), map[string]string{
+		"a": "#PBS -l walltime=soon\n#PBS -N a -j x", "b": "#PBS -l walltime=later\n#PBS -j z",
+		"c": "#PBS -l nodes=1:ppn=2+1", "d": "#PBS -l nodes=n2+n1",
+	}))
+	var causes []string
+	for _, c := range r.Causes {
+		causes = append(causes, fmt.Sprintf("%d %s: %.16s: %.13s", c.Scripts, c.Topic, c.Why, c.Fix))
+	}
+	equal(t, []string{
+		"2 -j: illegal -j value: correct or dr", "2 walltime: not a time: write seconds",
+		"1 nodes: Slurm chooses wh: none, if that", "1 nodes: becomes a hetero: none, if that",
+	}, causes)
+}
+
 func TestUsersTextStaysText(t *testing.T) {
 	const hostile = "<img src=x>\x1b[2J\u202e"
 	r := reportOf(t, siteOf(t, "native", 1),

@@ -2,12 +2,15 @@ package audit
 
 import (
 	"bytes"
+	"cmp"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"unicode"
+
+	"github.com/pbsgate/pbsgate/translate"
 )
 
 // maxBodyFindings bounds those of one file.
@@ -75,8 +78,9 @@ func (s *Site) scanBody(text []byte, in language, isJob bool) *body {
 	return b
 }
 
-func (b *body) add(line int, level Level, subject, topic, reason string) {
-	f := Finding{Line: line, Level: level, Subject: subject, Reason: reason, topic: topic, inBody: true}
+func (b *body) add(f Finding, p translate.Problem) {
+	f = f.because(p)
+	f.topic, f.inBody = cmp.Or(f.topic, f.Subject), true
 	if len(b.findings) < maxBodyFindings && !slices.Contains(b.findings, f) {
 		b.findings = append(b.findings, f)
 	}
@@ -85,8 +89,7 @@ func (b *body) add(line int, level Level, subject, topic, reason string) {
 // finish returns the findings, less those for the variables that the script sets or is given.
 func (b *body) finish(given []string) []Finding {
 	return slices.DeleteFunc(b.findings, func(f Finding) bool {
-		name, isVariable := strings.CutPrefix(f.topic, "$")
-		return isVariable && (slices.Contains(b.assigned, name) || slices.Contains(given, name))
+		return f.variable != "" && (slices.Contains(b.assigned, f.variable) || slices.Contains(given, f.variable))
 	})
 }
 
@@ -112,7 +115,8 @@ func (b *body) variable(line int, text []byte) {
 	hasDefault := slices.ContainsFunc([]string{":-", ":=", ":+"},
 		func(mark string) bool { return bytes.HasPrefix(rest, []byte(mark)) })
 	if !hasDefault && !slices.Contains(b.site.variables, string(name)) && !slices.Contains(clientVariables, string(name)) {
-		b.add(line, Fails, "$"+string(name), "$"+string(name), variableReason(string(name)))
+		b.add(Finding{Line: line, Level: Fails, Subject: "$" + string(name), variable: string(name)},
+			variableProblem(string(name)))
 	}
 }
 
@@ -132,12 +136,12 @@ func (b *body) command(line int, words [][]byte) {
 	name := bytes.Trim(words[0], `"'`)
 	name = name[bytes.LastIndexByte(name, '/')+1:]
 	b.related = b.related || slices.Contains(b.site.options.Commands, string(name))
-	if reason := b.site.commandReason(name); reason != "" {
+	if p, fails := b.site.commandProblem(string(name)); fails {
 		if !bytes.Contains(b.text, []byte(string(name)+"()")) && (b.isJob || string(name) != "srun") {
-			b.add(line, Fails, string(name), string(name), reason)
+			b.add(Finding{Line: line, Level: Fails, Subject: string(name)}, p)
 		}
 	} else if logsIn(name, words[1:]) && bytes.Contains(b.text, []byte("PBS_NODEFILE")) {
-		b.add(line, Approximated, string(name), "ssh between nodes", sshReason)
+		b.add(Finding{Line: line, Level: Approximated, Subject: string(name), topic: "ssh between nodes"}, sshProblem)
 	}
 }
 
@@ -190,7 +194,7 @@ func logsIn(name []byte, arguments [][]byte) bool {
 func (b *body) checkPath(line int, text []byte) {
 	for _, folder := range b.spools {
 		if bytes.Contains(text, []byte(folder)) {
-			b.add(line, Fails, folder, "Torque's spool", spoolReason)
+			b.add(Finding{Line: line, Level: Fails, Subject: folder, topic: "Torque's spool"}, spoolProblem)
 			return
 		}
 	}
@@ -200,7 +204,8 @@ var (
 	// binding matches how Python, Perl and Ruby load a module that calls Torque's libraries.
 	binding = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(
-			`^\s*(?:import\s+(?:[\w.]+\s*,\s*)*|from\s+|use\s+|require\s+['"]?)(drmaa2?|DRMAA|pbs|PBSQuery|PBS|Schedule::DRMAAc)(?:[\s,;'".]|$)`)
+			`^\s*(?:import\s+(?:[\w.]+\s*,` +
+				`\s*)*|from\s+|use\s+|require\s+['"]?)(drmaa2?|DRMAA|pbs|PBSQuery|PBS|Schedule::DRMAAc)(?:[\s,;'".]|$)`)
 	})
 	// fromEnvironment matches how they read a variable that has to be there.
 	fromEnvironment = sync.OnceValue(func() *regexp.Regexp {
@@ -224,7 +229,8 @@ func (b *body) scanProgram() {
 			if bytes.Contains(bytes.ToLower(match[1]), []byte("drmaa")) {
 				library = "libdrmaa"
 			}
-			b.add(number, Fails, string(bytes.TrimSpace(line)), library, libraryReason(library))
+			f := Finding{Line: number, Level: Fails, Subject: string(bytes.TrimSpace(line)), topic: library}
+			b.add(f, libraryProblems[library])
 		}
 		for _, match := range fromEnvironment().FindAllSubmatch(line, -1) {
 			if len(match[2]) == 0 {

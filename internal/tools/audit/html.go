@@ -60,7 +60,6 @@ func (r *Report) WriteHTML(w io.Writer) error {
 		"grouped":  grouped,
 		"counted":  counted,
 		"hours":    hours,
-		"sentence": sentence,
 		"reach":    r.reach,
 		"of":       func(part, whole int) float64 { return 100 * ratio(part, whole) },
 		"ofHours":  func(part, whole float64) float64 { return 100 * ratio(part, whole) },
@@ -88,9 +87,10 @@ func (r *Report) page() *page {
 		BlockedScripts: r.Levels[Fails].Scripts + r.Levels[Refused].Scripts,
 		BlockedHours:   r.Levels[Fails].CoreHours + r.Levels[Refused].CoreHours,
 	}
-	p.addBar("Scripts", func(s Share) float64 { return float64(s.Scripts) })
-	p.addBar("Core-hours", func(s Share) float64 { return s.CoreHours })
-	p.addBar("Directives", func(s Share) float64 { return float64(s.Directives) })
+	whole := func(n float64) string { return grouped(int(n)) }
+	p.addBar("Scripts", whole, func(s Share) float64 { return float64(s.Scripts) })
+	p.addBar("Core-hours", hours, func(s Share) float64 { return s.CoreHours })
+	p.addBar("Directives", whole, func(s Share) float64 { return float64(s.Directives) })
 	for _, c := range r.Causes {
 		if c.Level >= Fails {
 			p.Stopping++
@@ -116,14 +116,10 @@ func (r *Report) page() *page {
 	return p
 }
 
-func (p *page) addBar(name string, amountOf func(Share) float64) {
+func (p *page) addBar(name string, text func(float64) string, amountOf func(Share) float64) {
 	total, start := 0.0, 0.0
 	for _, s := range p.Levels {
 		total += amountOf(s)
-	}
-	text := hours
-	if name != "Core-hours" {
-		text = func(n float64) string { return grouped(int(n)) }
 	}
 	b := bar{Name: name, Total: text(total)}
 	for _, s := range p.Levels {

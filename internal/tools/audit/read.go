@@ -156,8 +156,8 @@ func linkedLibraries(file io.ReaderAt) (findings []Finding) {
 	needed, _ := program.ImportedLibraries()
 	for _, library := range needed {
 		name, _, _ := strings.Cut(library, ".")
-		if reason := libraryReason(name); reason != "" {
-			findings = append(findings, Finding{Level: Fails, Subject: library, Reason: reason, topic: name, inBody: true})
+		if p, broken := libraryProblems[name]; broken {
+			findings = append(findings, Finding{Level: Fails, Subject: library, topic: name, inBody: true}.because(p))
 		}
 	}
 	return findings

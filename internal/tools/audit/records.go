@@ -129,7 +129,10 @@ func (s *Site) rateRecord(queue string, asked []translate.Resource) []Finding {
 		set("L_Request", strings.Join(tasks, " "))
 	}
 	a := s.admit(job, routed)
-	findings := a.refusals
+	var findings []Finding
+	for _, f := range a.refusals {
+		findings = append(findings, f.quoting(nil))
+	}
 	if a.accepted != nil {
 		for _, f := range a.accepted.Findings {
 			findings = append(findings, fromTranslate(f))

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"bytes"
+	"cmp"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -84,7 +85,7 @@ func (s *Site) rateDirectives(file *File, dir string, text []byte, lines []direc
 		var a admission
 		job, err := submit.Prepare(submit.Invocation{Stdin: bytes.NewReader(text), Dir: dir, Offline: true, Moab: moab})
 		if err != nil {
-			a.refusals = []Finding{fromTranslate(preview.Refusal(err).Findings[0])}
+			a.refusals = []Finding{fromTranslate(preview.FindingOf(err))}
 		} else {
 			a, variables = s.admit(job, strict), namesOf(job.Written.Variables)
 			if name, _ := settingOf(&job.Submission, "Job_Name"); name.Position.Line > 0 {
@@ -98,7 +99,7 @@ func (s *Site) rateDirectives(file *File, dir string, text []byte, lines []direc
 				file.Kind, unfilled = Template, append(unfilled, f.Line)
 				continue
 			}
-			f = withOwnWords(f, last)
+			f = f.quoting(last)
 			if !slices.Contains(file.Findings, f) {
 				file.Findings = append(file.Findings, f)
 			}
@@ -129,12 +130,13 @@ func lineOf(lines []directiveLine, number int) *directiveLine {
 	return nil
 }
 
-// withOwnWords gives a refusal that names no option the words of its line.
-func withOwnWords(f Finding, line *directiveLine) Finding {
-	if f.Subject == "qsub" && line != nil {
+// quoting gives a refusal that quotes nothing the words of its line, if it has one.
+func (f Finding) quoting(line *directiveLine) Finding {
+	if f.Subject == "" && line != nil {
 		f.Subject = line.options()
-		f.topic = optionOf(f.Subject)
 	}
+	f.Subject = cmp.Or(f.Subject, "qsub")
+	f.topic = cmp.Or(f.topic, f.Subject)
 	return f
 }
 
@@ -149,8 +151,9 @@ func (file *File) addAccepted(job *submit.Job, a admission, lines []directiveLin
 	file.Findings = slices.Grow(file.Findings, len(lines)+2)
 	for _, found := range preview.Complete(job, a.accepted) {
 		f := fromTranslate(found)
-		refused := slices.ContainsFunc(refusals, func(r Finding) bool { return r.Line == f.Line && r.Subject == f.Subject })
-		if f.cause == translate.StrayWords && file.Kind == Template {
+		refused := slices.ContainsFunc(refusals,
+			func(r Finding) bool { return r.Line == f.Line && r.attribute == f.attribute })
+		if found.Cause == translate.StrayWords && file.Kind == Template {
 			line := lineOf(lines, f.Line)
 			if line != nil && placeholder().Match(line.text) {
 				continue

@@ -4,18 +4,16 @@ import (
 	"cmp"
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
+
+	"github.com/pbsgate/pbsgate/translate"
 )
 
-// particulars matches what differs between the reasons of like findings.
-var particulars = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"(?:[^"\\]|\\.)*"|\S*\d\S*`) })
-
 type causeKey struct {
-	level         Level
-	topic, reason string
+	level Level
+	topic string
+	cause translate.Cause
 }
 
 // namesakes is the scripts that give their jobs one name.
@@ -33,9 +31,8 @@ type ownedName struct{ owner, name string }
 // tally weighs the causes.
 type tally struct {
 	report *Report
-	// causes is by the general form of a reason, and known by its very words, which saves working that out again.
-	causes, known map[causeKey]*Cause
-	users         map[string]*User
+	causes map[causeKey]*Cause
+	users  map[string]*User
 	// scripts has an entry without an owner for all scripts of a name.
 	scripts  map[ownedName]*namesakes
 	requests map[*request][]*Cause
@@ -43,25 +40,17 @@ type tally struct {
 
 func newTally(r *Report) *tally {
 	return &tally{
-		report: r, causes: map[causeKey]*Cause{}, known: map[causeKey]*Cause{}, users: map[string]*User{},
+		report: r, causes: map[causeKey]*Cause{}, users: map[string]*User{},
 		scripts: map[ownedName]*namesakes{}, requests: map[*request][]*Cause{},
 	}
 }
 
 func (t *tally) causeOf(f *Finding) *Cause {
-	exact := causeKey{f.Level, f.topic, f.Reason}
-	if c := t.known[exact]; c != nil {
-		return c
+	key := causeKey{f.Level, f.topic, f.problem.Cause}
+	if t.causes[key] == nil {
+		t.causes[key] = &Cause{Level: f.Level, Topic: f.topic, Why: f.why(), Fix: f.fix(), users: map[string]bool{}}
 	}
-	general := causeKey{f.Level, f.topic, particulars().ReplaceAllString(f.Reason, "")}
-	c := t.causes[general]
-	if c == nil {
-		c = &Cause{Level: f.Level, Topic: f.topic, users: map[string]bool{}}
-		c.Why, c.Fix = splitReason(f)
-		t.causes[general] = c
-	}
-	t.known[exact] = c
-	return c
+	return t.causes[key]
 }
 
 // causesOf returns each cause of the findings once, and notes its place. A line of zero stands for the finding's own.

@@ -72,7 +72,7 @@ func (r *Report) WriteText(w io.Writer, all bool) error {
 	for _, c := range causes {
 		line("")
 		line("%3d. %s (%s): %s", c.Rank, c.Topic, c.Level, r.reach(c))
-		line("     %s", sentence(c.Why))
+		line("     Why: %s.", c.Why)
 		line("     Fix: %s.", c.Fix)
 		for _, p := range c.Places[:min(len(c.Places), textPlaces)] {
 			line("     %s: %s", p, p.Subject)
@@ -208,31 +208,4 @@ func counted(n int, noun string) string {
 		noun += "s"
 	}
 	return grouped(n) + " " + noun
-}
-
-// sentence leaves a first word as it is unless it is plain English, since the case of a name matters.
-func sentence(text string) string {
-	switch first, _, _ := strings.Cut(text, " "); first {
-	case "option",
-		"unrecognized",
-		"nothing",
-		"becomes",
-		"the",
-		"a",
-		"an",
-		"no",
-		"it",
-		"this",
-		"these",
-		"there",
-		"only",
-		"jobs",
-		"directives",
-		"illegal",
-		"neither",
-		"write",
-		"each":
-		text = strings.ToUpper(text[:1]) + text[1:]
-	}
-	return text + "."
 }

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -10,7 +11,6 @@ import (
 	"os/exec"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -70,7 +70,8 @@ func Up(ctx context.Context, o Options) error {
 	}
 	if layout != nil && o.Insist && !layout.equal(&o.Layout) {
 		return fmt.Errorf(
-			"%s holds a cluster of another shape; run pbsgate up without flags to resume it and change it with qmgr, or set %s to a new folder",
+			"%s holds a cluster of another shape; run pbsgate up without flags to resume it and change it with qmgr, "+
+				"or set %s to a new folder",
 			o.Home, home.Variable)
 	}
 	if _, err := os.Stat(o.Home.Database()); layout != nil && errors.Is(err, fs.ErrNotExist) {
@@ -229,7 +230,7 @@ func (s *starter) spawn(
 		defer log.Close()
 		_ = cmd.Wait()
 		said, _ := io.ReadAll(io.NewSectionReader(log, begin, 4<<10))
-		s.died <- fmt.Errorf("the %s did not start: %s", args[0], strings.TrimPrefix(strings.TrimSpace(string(said)), "pbsgate: "))
+		s.died <- fmt.Errorf("the %s did not start, and logged this: %s", args[0], bytes.TrimSpace(said))
 	}()
 	return nil
 }

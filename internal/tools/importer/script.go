@@ -51,15 +51,13 @@ func (im *importer) script() (string, error) {
 					fmt.Sprintf("only the new server has it, and it stays; delete %s %s removes it", kind, o.Name))
 			}
 		}
-		var printed strings.Builder
-		qmgr.Print(&printed, kind, wanted)
-		var replacements []string
+		existing := map[string]string{}
 		for _, o := range wanted {
 			if had, isThere := present[o.Name]; isThere {
-				replacements = append(replacements, fmt.Sprintf("\ncreate %s %s\n", kind, o.Name), "\n"+makeWay(kind, o, had))
+				existing[o.Name] = makeWay(kind, o, had)
 			}
 		}
-		script.WriteString(strings.NewReplacer(replacements...).Replace(printed.String()))
+		qmgr.PrintOver(&script, kind, wanted, existing)
 	}
 	qmgr.Print(&script, api.Server, []api.Object{{Attributes: im.config.Server.Describe(nil)}})
 	return script.String(), im.Target.try(script.String())

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/client/submit"
+	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -21,26 +22,34 @@ func Complete(job *submit.Job, accepted *pbs.Job) []translate.Finding {
 	d.placeAccountAndPriority()
 	d.forgetInherited()
 	d.placeResources()
-	add := func(at translate.Position, subject string) {
+	add := func(at translate.Position, attribute, subject string) {
 		if at.Line > 0 && !slices.ContainsFunc(d.findings, func(f translate.Finding) bool { return f.Position == at }) {
-			d.findings = append(d.findings, translate.Finding{Level: translate.Exact, Position: at, Subject: subject})
+			d.findings = append(d.findings,
+				translate.Finding{Level: translate.Exact, Position: at, Subject: subject, Attribute: attribute})
 		}
 	}
-	for _, list := range slices.Concat(job.Written.Lists, job.Written.Options) {
+	for _, list := range job.Written.Lists {
 		separator := " "
 		if list.Name == translate.Extensions {
 			separator = "="
 		}
-		add(list.Position, strings.TrimSpace(list.Name+separator+list.Value))
+		add(list.Position, list.Attribute(), list.Name+separator+list.Value)
+	}
+	for _, o := range job.Written.Options {
+		add(o.Position, o.Name, strings.TrimSpace(o.Name+" "+o.Value))
 	}
 	for _, s := range job.Submission.Settings {
-		if name, isResource := strings.CutPrefix(s.Name, pbs.ResourcePrefix); isResource {
-			add(s.Position, name+"="+string(s.Value))
-		} else if s.Position.Line > 0 {
-			add(s.Position, submit.Spelling(s))
-		}
+		add(s.Position, s.Name, Subject(s))
 	}
 	return d.findings
+}
+
+// Subject returns the user's words for a setting, as a finding quotes them.
+func Subject(s api.Setting) string {
+	if name, isResource := strings.CutPrefix(s.Name, pbs.ResourcePrefix); isResource {
+		return name + "=" + string(s.Value)
+	}
+	return submit.Spelling(s)
 }
 
 // placeResources places the findings that a server makes without knowing the line, as for -L and -W x.

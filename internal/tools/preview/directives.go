@@ -128,7 +128,7 @@ func (d *directives) forgetInherited() {
 // addUnlessCovered adds f unless another finding speaks of its option. A refusal is always added.
 func (d *directives) addUnlessCovered(f translate.Finding) {
 	covered := slices.ContainsFunc(d.findings, func(old translate.Finding) bool {
-		return old.Position == f.Position && (old.Attribute == f.Attribute || old.Subject == f.Subject)
+		return old.Position == f.Position && old.Attribute == f.Attribute
 	})
 	if !covered || f.Level == translate.Refused {
 		d.findings = append(d.findings, f)
@@ -150,7 +150,8 @@ func (d *directives) describe(s api.Setting) translate.Finding {
 		f.Reason = "becomes --partition=" + d.slurm.Partition
 		if d.slurm.Partition == "" {
 			f.Level = translate.Approximated
-			f.Reason = "the site binds each queue to a partition; give --partition or --backend, or else Slurm's default one applies"
+			f.Reason = "the site binds each queue to a partition; give --partition or --backend, or else Slurm's default one " +
+				"applies"
 		}
 	case "server":
 		f.Level, f.Reason = translate.Approximated, "the job goes to the server that qsub talks to"

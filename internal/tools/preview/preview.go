@@ -42,17 +42,24 @@ type Preview struct {
 
 // Refusal returns the preview of a job that qsub refuses with err.
 func Refusal(err error) *Preview {
-	f := translate.Finding{Level: translate.Refused, Subject: "qsub", Reason: err.Error()}
+	f := FindingOf(err)
+	f.Subject = cmp.Or(f.Subject, "qsub")
+	return &Preview{Findings: []translate.Finding{f}}
+}
+
+// FindingOf returns the finding for a refusal. It has no subject if the refusal does not quote the user's words.
+func FindingOf(err error) translate.Finding {
+	f := translate.Finding{Reason: err.Error()}
 	if refusal, ok := errors.AsType[*translate.Error](err); ok {
 		f = refusal.Finding
 	} else if refusal, ok := errors.AsType[*submit.Error](err); ok {
-		f.Position, f.Reason = refusal.Position, refusal.Text
+		f.Position, f.Attribute, f.Reason = refusal.Position, refusal.Attribute, refusal.Text
 	} else if refusal, ok := errors.AsType[*pbs.Error](err); ok {
 		f = refusal.Finding
-		f.Level, f.Subject = translate.Refused, cmp.Or(f.Subject, "qsub")
 		f.Reason = cmp.Or(f.Reason, strings.TrimSpace(refusal.Detail+" "+refusal.Hint), strings.TrimSpace(err.Error()))
 	}
-	return &Preview{Findings: []translate.Finding{f}}
+	f.Level = translate.Refused
+	return f
 }
 
 // New returns the preview of a job.
@@ -85,9 +92,7 @@ func New(job *submit.Job, o Options) *Preview {
 	slurm, translated := translate.ToSlurm(input, o.Site)
 
 	refusals := request.Refusals(func(name string) bool { return o.Site.Resources[name] != "" })
-	isRefused := func(f translate.Finding) bool {
-		return slices.ContainsFunc(refusals, func(r translate.Finding) bool { return r.Subject == f.Subject })
-	}
+	isRefused := func(f translate.Finding) bool { return slices.ContainsFunc(refusals, f.SameWord) }
 	parsed = append(slices.DeleteFunc(parsed, isRefused), refusals...)
 	translated = slices.DeleteFunc(translated, isRefused)
 

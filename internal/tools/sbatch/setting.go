@@ -3,6 +3,7 @@ package sbatch
 import (
 	_ "embed"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/base/home"
@@ -67,12 +68,12 @@ func hasFewerTasksThanRanks(p translate.SlurmPart) bool {
 
 // writeVariables does what -V and -v say.
 func (s *Script) writeVariables(t *writer) {
-	kept, assignments := keptVariables, ""
+	kept, assignments := []string{keptVariables}, ""
 	for _, v := range s.job.Written.Variables {
 		switch {
 		case !jobenv.IsShellName(v.Name):
 		case v.Inherited:
-			kept += "|" + v.Name
+			kept = append(kept, v.Name)
 		case v.Name == "PATH": // writeLaunch sets it, once this script needs no more tools.
 		case v.Name != "SHELL" && v.Name != "HOME" && v.Name != "USER" && v.Name != "LOGNAME":
 			assignments += fmt.Sprintf("export %s=%s\n", v.Name, word(v.Value))
@@ -83,10 +84,10 @@ func (s *Script) writeVariables(t *writer) {
 		t.line("unset PBS_ARRAYID PBS_ARRAY_INDEX PBS_ARRAY_ID PBS_WALLTIME")
 	} else {
 		t.line("# Without -V, a job gets none of the submitter's variables.")
-		t.line("pbs_kept='^(%s)$'", kept)
+		t.line("pbs_kept='^(%s)$'", strings.Join(kept, "|"))
 		t.line(
 			`unset $(awk -v kept="$pbs_kept" 'BEGIN { for (name in ENVIRON) if (name ~ /^[A-Za-z_][A-Za-z0-9_]*$/ && name !~ kept) print name }') pbs_kept`)
-		if !strings.Contains(kept[len(keptVariables):]+"|", "|PATH|") {
+		if !slices.Contains(kept, "PATH") {
 			t.line("PATH=%s", home.DefaultPath)
 		}
 	}

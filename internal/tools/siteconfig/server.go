@@ -72,11 +72,12 @@ func asSeen(n backends.Node, object api.Object) backends.Node {
 	get := object.Attributes.Get
 	n.Name, n.Features = object.Name, object.Attributes.Members("properties")
 	n.Cores, _ = strconv.Atoi(get("np"))
-	if _, memory, reported := strings.Cut(get("status"), "physmem="); reported {
-		memory, _, _ = strings.Cut(memory, ",")
-		bytes, _ := translate.Amount("mem", memory)
-		n.Memory = cmp.Or(n.Memory, bytes)
-		n.GPUs, _ = strconv.Atoi(get("gpus"))
+	for _, entry := range object.Attributes.Members(config.AttrStatus) {
+		if name, value, _ := strings.Cut(entry, "="); name == "physmem" {
+			bytes, _ := translate.Amount("mem", value)
+			n.Memory = cmp.Or(n.Memory, bytes)
+			n.GPUs, _ = strconv.Atoi(get(config.AttrGPUs))
+		}
 	}
 	return n
 }
