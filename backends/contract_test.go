@@ -155,9 +155,7 @@ func (g *gateway) add(hosts, cores int, script string) backends.Attempt {
 			Request: translate.Request{
 				Groups: []translate.Group{{Count: hosts, Cores: cores, Ranks: cores, Threads: 1, Spread: true}},
 			},
-			Stdout: backends.Output{
-				Place: backends.Place{Path: filepath.Join(g.work, id+".out")},
-			},
+			Stdout:    backends.Output{Place: backends.Place{Path: filepath.Join(g.work, id+".out")}},
 			Join:      "oe",
 			Umask:     0o077,
 			KillDelay: time.Second,

@@ -72,10 +72,7 @@ func submission(more ...api.Setting) *api.Submission {
 	return &api.Submission{
 		Key: rand.Text(), Script: "#!/bin/bash\n./simulate input.dat\n",
 		Settings: append([]api.Setting{
-			{
-				Name:  "Job_Name",
-				Value: "run.sh",
-			},
+			{Name: "Job_Name", Value: "run.sh"},
 			{Name: "Join_Path", Value: "oe"},
 			{Name: "init_work_dir", Value: "/home/alice/work"},
 			{Name: "submit_args", Value: "-j oe run.sh"},

@@ -51,7 +51,8 @@ func TestUseFallsInTheIntervalsThatItSpans(t *testing.T) {
 	}{
 		{"a finished job is split", func(l *Ledger) { l.End(ann, 2, hour(-26), hour(3)) }, []float64{6, 48, 4}},
 		{"a running job counts until now", func(l *Ledger) { l.Begin(ann, 2, hour(-26)) }, []float64{24, 48, 4}},
-		{"an end replaces the running count", func(l *Ledger) { l.Begin(ann, 2, hour(1)); l.End(ann, 2, hour(1), hour(2)) }, []float64{2, 0, 0}},
+		{"an end replaces the running count",
+			func(l *Ledger) { l.Begin(ann, 2, hour(1)); l.End(ann, 2, hour(1), hour(2)) }, []float64{2, 0, 0}},
 		{"a twin runs on", func(l *Ledger) {
 			l.Begin(ann, 1, hour(1))
 			l.Begin(ann, 1, hour(1))
@@ -59,10 +60,14 @@ func TestUseFallsInTheIntervalsThatItSpans(t *testing.T) {
 		}, []float64{12, 0, 0}},
 		{"use beyond the depth is left out", func(l *Ledger) { l.End(ann, 1, hour(-100), hour(-47)) }, []float64{0, 0, 1}},
 		{"an end before the start is no use", func(l *Ledger) { l.End(ann, 1, hour(2), hour(1)) }, []float64{0, 0, 0}},
-		{"negative cores are no use", func(l *Ledger) { l.Begin(ann, -1, hour(1)); l.End(bob, -1, hour(1), hour(2)) }, []float64{0, 0, 0}},
-		{"a start in the future is no use yet", func(l *Ledger) { l.Begin(ann, 1, hour(13)); l.Begin(bob, 1, hour(11)) }, []float64{1, 0, 0}},
-		{"the zero time fills the window and no more", func(l *Ledger) { l.End(ann, 1, time.Time{}, hour(1)) }, []float64{1, 24, 24}},
-		{"the end of time is out of sight", func(l *Ledger) { l.End(ann, 1, hour(0), time.Unix(math.MaxInt64/2, 0)) }, []float64{0, 0, 0}},
+		{"negative cores are no use",
+			func(l *Ledger) { l.Begin(ann, -1, hour(1)); l.End(bob, -1, hour(1), hour(2)) }, []float64{0, 0, 0}},
+		{"a start in the future is no use yet",
+			func(l *Ledger) { l.Begin(ann, 1, hour(13)); l.Begin(bob, 1, hour(11)) }, []float64{1, 0, 0}},
+		{"the zero time fills the window and no more",
+			func(l *Ledger) { l.End(ann, 1, time.Time{}, hour(1)) }, []float64{1, 24, 24}},
+		{"the end of time is out of sight",
+			func(l *Ledger) { l.End(ann, 1, hour(0), time.Unix(math.MaxInt64/2, 0)) }, []float64{0, 0, 0}},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			fresh, watched := NewLedger(daily()), NewLedger(daily())
@@ -109,7 +114,10 @@ func TestOnlyWholeHoursWithinTheLongestWindowPassTheCheck(t *testing.T) {
 		interval time.Duration
 		depth    int
 		want     bool
-	}{{time.Hour, 1, true}, {day, 180, true}, {day, 181, false}, {day, 0, false}, {0, 1, false}, {90 * time.Minute, 1, false}, {day, math.MaxInt, false}} {
+	}{
+		{time.Hour, 1, true}, {day, 180, true}, {day, 181, false}, {day, 0, false}, {0, 1, false},
+		{90 * time.Minute, 1, false}, {day, math.MaxInt, false},
+	} {
 		policy := Policy{Interval: tt.interval, Depth: tt.depth}
 		equal(t, fmt.Sprint(policy), tt.want, policy.Check() == nil)
 		equal(t, "the refusal of the nearest", nil, policy.feasible().Check())
@@ -184,10 +192,8 @@ func TestPointsFollowTheDefinitionWhateverHappens(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 1))
 		someone := func() backends.Credentials {
 			return backends.Credentials{
-				User:    fmt.Sprint(random.IntN(6)),
-				Group:   fmt.Sprint(random.IntN(3)),
-				Account: "ab"[:random.IntN(3)],
-				Queue:   fmt.Sprint(random.IntN(2)),
+				User: fmt.Sprint(random.IntN(6)), Group: fmt.Sprint(random.IntN(3)), Account: "ab"[:random.IntN(3)],
+				Queue: fmt.Sprint(random.IntN(2)),
 			}
 		}
 		policy, now := daily(), midnight
@@ -243,9 +249,7 @@ func busyLedger() (*Ledger, []backends.Credentials) {
 	var users []backends.Credentials
 	for n := range 1000 {
 		who := backends.Credentials{
-			User:    fmt.Sprint("user", n),
-			Group:   fmt.Sprint("group", n%100),
-			Account: fmt.Sprint("account", n%200),
+			User: fmt.Sprint("user", n), Group: fmt.Sprint("group", n%100), Account: fmt.Sprint("account", n%200),
 		}
 		users = append(users, who)
 		l.End(who, 1+n%64, hour(-7*24), hour(0))

@@ -37,10 +37,8 @@ func (l *Ledger) Table(now time.Time) Table {
 	present, presentTotal := w.present(millis(now), l.running)
 	all := w.decayed(&w.all, presentTotal)
 	table := Table{
-		Policy:  l.policy,
-		Start:   time.UnixMilli(w.start),
-		Weights: slices.Clone(w.weights),
-		Totals:  w.all.seconds(presentTotal),
+		Policy: l.policy, Start: time.UnixMilli(w.start), Weights: slices.Clone(w.weights),
+		Totals: w.all.seconds(presentTotal),
 	}
 	for party, i := range w.index {
 		target, hasTarget := l.policy.Targets[party]

@@ -36,7 +36,8 @@ func TestFit(t *testing.T) {
 		{"three nodes do not fit on two", "nodes", "3", ""},
 	} {
 		got := ""
-		for _, share := range Fit(request(t, translate.Resource{Name: tt.resource, Value: tt.value}), NewCluster(twoNodes).idle) {
+		asked := request(t, translate.Resource{Name: tt.resource, Value: tt.value})
+		for _, share := range Fit(asked, NewCluster(twoNodes).idle) {
 			got += fmt.Sprintf("%s:%d ", twoNodes[share.Host].Name, share.Cores)
 		}
 		if diff := cmp.Diff(tt.want, got); diff != "" {
@@ -70,13 +71,9 @@ func randomCase(random *rand.Rand) (hosts []Host, r translate.Request) {
 	}
 	for range 1 + random.IntN(3) {
 		r.Groups = append(r.Groups, translate.Group{
-			Count:    1 + random.IntN(2),
-			Cores:    1 + random.IntN(3),
-			GPUs:     random.IntN(4) / 3,
-			Memory:   random.Int64N(5),
-			Spread:   random.IntN(2) == 0,
-			Features: []string{"fast"}[:random.IntN(4)/3],
-			Host:     []string{"", "", "", "n0"}[random.IntN(4)],
+			Count: 1 + random.IntN(2), Cores: 1 + random.IntN(3), GPUs: random.IntN(4) / 3, Memory: random.Int64N(5),
+			Spread: random.IntN(2) == 0, Features: []string{"fast"}[:random.IntN(4)/3],
+			Host: []string{"", "", "", "n0"}[random.IntN(4)],
 		})
 	}
 	return hosts, r

@@ -39,13 +39,8 @@ type run struct {
 func newWorld(t *testing.T, seed uint64) *world {
 	r := rand.New(rand.NewPCG(seed, 1))
 	w := &world{
-		Scheduler: New(),
-		t:         t,
-		random:    r,
-		now:       dawn,
-		policy:    usualPolicy(),
-		specs:     map[backends.Key]*backends.Spec{},
-		waiting:   map[backends.Key]bool{},
+		Scheduler: New(), t: t, random: r, now: dawn, policy: usualPolicy(), specs: map[backends.Key]*backends.Spec{},
+		waiting: map[backends.Key]bool{},
 	}
 	for i := range 2 + r.IntN(6) {
 		w.nodes = append(w.nodes, backends.Node{
@@ -58,11 +53,8 @@ func newWorld(t *testing.T, seed uint64) *world {
 	for i := range r.IntN(3) {
 		start := dawn.Add(w.minutes(300))
 		w.policy.Reservations = append(w.policy.Reservations, backends.Reservation{
-			Name:  fmt.Sprint("r", i),
-			Start: start,
-			End:   start.Add(w.minutes(100)),
-			Hosts: []string{"n0", "n1"}[:r.IntN(3)],
-			Users: []string{"u0"}[:r.IntN(2)],
+			Name: fmt.Sprint("r", i), Start: start, End: start.Add(w.minutes(100)),
+			Hosts: []string{"n0", "n1"}[:r.IntN(3)], Users: []string{"u0"}[:r.IntN(2)],
 		})
 	}
 	w.SetNodes(w.nodes)
@@ -80,7 +72,8 @@ func (w *world) submit(changes ...func(*backends.Spec)) {
 		"nodes=1", fmt.Sprintf("nodes=%d:ppn=%d", 1+r.IntN(3), 1+r.IntN(4)), fmt.Sprint("procs=", 1+r.IntN(20)),
 		"nodes=1:new:gpus=1+1:ppn=2", "nodes=n1:ppn=2+1", "nodes=1:gpus=2", "select=2:ncpus=2,place=pack",
 	}[r.IntN(7)], fmt.Sprint("walltime=", int(w.minutes(60).Seconds()))}
-	for _, extra := range []string{fmt.Sprintf("mem=%dgb", 1+r.IntN(10)), "naccesspolicy=singlejob", "gres=fpga", "software=solver+2", "walltime=0"} {
+	memory := fmt.Sprintf("mem=%dgb", 1+r.IntN(10))
+	for _, extra := range []string{memory, "naccesspolicy=singlejob", "gres=fpga", "software=solver+2", "walltime=0"} {
 		if r.IntN(7) == 0 {
 			list = append(list, extra)
 		}
@@ -172,8 +165,7 @@ func (w *world) checkPlacement(start Start) {
 		}
 		for _, r := range w.policy.Reservations {
 			if (len(r.Hosts) == 0 || slices.Contains(r.Hosts, n.Name)) && !slices.Contains(r.Users, spec.User) &&
-				w.now.Before(r.End) &&
-				end.After(r.Start) {
+				w.now.Before(r.End) && end.After(r.Start) {
 				w.t.Fatalf("job %d runs into reservation %s", start.Key.Job, r.Name)
 			}
 		}
@@ -221,14 +213,8 @@ func (w *world) isFeasible(spec *backends.Spec) bool {
 	wantsFPGA := slices.ContainsFunc(spec.Request.Site, func(r translate.Resource) bool { return r.Value == "fpga" })
 	for _, n := range w.nodes {
 		if !wantsFPGA || n.Generic["fpga"] > 0 {
-			hosts = append(
-				hosts,
-				placement.Host{
-					Name:     n.Name,
-					Features: n.Features,
-					Free:     placement.Amount{Cores: n.Cores, GPUs: n.GPUs, Memory: n.Memory},
-				},
-			)
+			size := placement.Amount{Cores: n.Cores, GPUs: n.GPUs, Memory: n.Memory}
+			hosts = append(hosts, placement.Host{Name: n.Name, Features: n.Features, Free: size})
 		}
 	}
 	return placement.Fit(&spec.Request, hosts) != nil
@@ -286,9 +272,8 @@ func TestBackfillNeverDelaysAReservedJob(t *testing.T) {
 					func(s Start) bool { return s.Key.Job < key.Job && !promised[s.Key].Equal(w.now) })
 			}
 			for key, at := range promised {
-				if kept := !reserved[key].IsZero() && !reserved[key].After(at) &&
-					at.After(w.now); w.waiting[key] && !kept &&
-					!outranked(key) {
+				kept := !reserved[key].IsZero() && !reserved[key].After(at) && at.After(w.now)
+				if w.waiting[key] && !kept && !outranked(key) {
 					w.t.Fatalf("at %v, job %d was promised %v and now has %v", w.now, key.Job, at, reserved[key])
 				}
 				backfilled += len(

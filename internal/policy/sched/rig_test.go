@@ -31,12 +31,7 @@ func specOf(tb testing.TB, number int, since time.Time, list string) *backends.S
 		tb.Fatal(err)
 	}
 	return &backends.Spec{
-		User:    "ann",
-		Group:   "staff",
-		Queue:   "batch",
-		Request: request,
-		Since:   since,
-		Order:   int64(number),
+		User: "ann", Group: "staff", Queue: "batch", Request: request, Since: since, Order: int64(number),
 	}
 }
 

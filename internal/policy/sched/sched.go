@@ -175,13 +175,8 @@ func (s *Scheduler) Adopt(key backends.Key, spec *backends.Spec, slots []backend
 	var shares []placement.Share
 	for _, slot := range slots {
 		if i, known := s.byName[slot.Host]; known {
-			shares = append(
-				shares,
-				placement.Share{
-					Host:   i,
-					Amount: placement.Amount{Cores: len(slot.Cores), GPUs: len(slot.GPUs), Memory: slot.Memory},
-				},
-			)
+			held := placement.Amount{Cores: len(slot.Cores), GPUs: len(slot.GPUs), Memory: slot.Memory}
+			shares = append(shares, placement.Share{Host: i, Amount: held})
 		}
 	}
 	s.unsettle()

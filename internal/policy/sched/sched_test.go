@@ -138,7 +138,9 @@ func TestPriority(t *testing.T) {
 }
 
 func TestAllocation(t *testing.T) {
-	for order, want := range map[backends.Allocation]string{backends.FirstFit: "2@n1 3@n1", backends.Pack: "2@n2 3@n1", backends.Spread: "2@n1 3@n1"} {
+	for order, want := range map[backends.Allocation]string{
+		backends.FirstFit: "2@n1 3@n1", backends.Pack: "2@n2 3@n1", backends.Spread: "2@n1 3@n1",
+	} {
 		s := newStory(t, func(p *backends.Policy, _ []backends.Node) { p.Allocation = order })
 		s.submit("nodes=n2:ppn=3")
 		s.starts("1@n2")
@@ -171,10 +173,7 @@ func TestSiteReservations(t *testing.T) {
 		p.Reservations = []backends.Reservation{
 			{Name: "repair", Start: dawn.Add(time.Hour), End: dawn.Add(2 * time.Hour), Hosts: []string{"n1"}},
 			{
-				Name:  "class.0",
-				Start: dawn.Add(time.Minute),
-				End:   dawn.Add(3 * time.Hour),
-				Hosts: []string{"n2"},
+				Name: "class.0", Start: dawn.Add(time.Minute), End: dawn.Add(3 * time.Hour), Hosts: []string{"n2"},
 				Users: []string{"bob"},
 			},
 		}
@@ -228,13 +227,16 @@ func TestAnswers(t *testing.T) {
 	s.starts("1@n1")
 	for number, want := range map[int]backends.Outlook{
 		3: {
-			Reason: "starting now would delay a job of higher priority", Start: s.now.Add(2 * time.Hour), Certainty: backends.Reserved, Hosts: []string{"n1"},
-			Offers: []backends.Offer{{Obstacle: "too few cores free", Hosts: []string{"n1"}}, {Obstacle: "reserved for a job of higher priority", Hosts: []string{"n2"}, FreeCores: 4}},
+			Reason: "starting now would delay a job of higher priority", Start: s.now.Add(2 * time.Hour),
+			Certainty: backends.Reserved, Hosts: []string{"n1"},
+			Offers: []backends.Offer{{Obstacle: "too few cores free", Hosts: []string{"n1"}},
+				{Obstacle: "reserved for a job of higher priority", Hosts: []string{"n2"}, FreeCores: 4}},
 			Advice: []string{"With a walltime under 1:00:00 it would start now."},
 		},
 		4: {
 			Reason: "the nodes in service cannot hold the job", Blocked: true,
-			Offers: []backends.Offer{{Obstacle: "not the name or properties asked for", Hosts: []string{"n1", "n2"}, FreeCores: 4}},
+			Offers: []backends.Offer{{Obstacle: "not the name or properties asked for",
+				Hosts: []string{"n1", "n2"}, FreeCores: 4}},
 		},
 	} {
 		if diff := cmp.Diff(want, s.Outlook(keyOf(number), s.now)); diff != "" {

@@ -50,7 +50,7 @@ func (c Caller) Role(site *config.Config) config.Role {
 // RoleFor lets root on a node take that node out of service and back, as its health check does.
 func (c Caller) RoleFor(site *config.Config, d *api.Directive) config.Role {
 	beyond := func(change api.Change) bool {
-		return !strings.EqualFold(change.Name, "state") && !strings.EqualFold(change.Name, "note")
+		return !strings.EqualFold(change.Name, config.AttrState) && !strings.EqualFold(change.Name, config.AttrNote)
 	}
 	if c.OnNode && c.User.UID == 0 && d.Kind == api.Node && d.Name == c.Host && !slices.ContainsFunc(d.Changes, beyond) {
 		return max(c.Role(site), config.Operator)

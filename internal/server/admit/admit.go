@@ -23,9 +23,6 @@ const (
 	MaxSpans = 100_000
 
 	maxKeyBytes = 128
-
-	torqueArray = "job_array_request"
-	proArray    = "array_indices_submitted"
 )
 
 // Check makes the refusals that every server with these conventions would make, whoever submits the job. It takes the
@@ -35,7 +32,7 @@ func Check(s *api.Submission, conventions pbs.Conventions) error {
 		return err
 	}
 	ofJob := slices.DeleteFunc(slices.Clone(s.Settings), func(setting api.Setting) bool {
-		return setting.Name == "queue" || setting.Name == "server"
+		return setting.Name == pbs.AttrQueue || setting.Name == pbs.AttrServer
 	})
 	r := Read(ofJob, AnyJob())
 	job := &pbs.Job{ID: pbs.ID{Index: pbs.Plain}, Settings: pbs.Settings{Conventions: conventions}}
@@ -109,7 +106,8 @@ func Read(settings Asked, reader pbs.DependReader) Request {
 	for _, setting := range r.Settings {
 		latest[setting.Name] = string(setting.Value)
 	}
-	r.Indexes, r.slotLimit, r.indexesErr = pbs.ParseArrayRequest(cmp.Or(latest[proArray], latest[torqueArray]))
+	indexes := cmp.Or(latest[pbs.AttrProIndexes], latest[pbs.AttrArrayRequest])
+	r.Indexes, r.slotLimit, r.indexesErr = pbs.ParseArrayRequest(indexes)
 	return r
 }
 
@@ -129,7 +127,7 @@ func (r *Request) checkWork(job *pbs.Job, s *api.Submission, requests *pbs.Reque
 	case s.Script == "" && len(s.Command) == 0 && !job.Interactive:
 		return pbs.Refusef(pbs.InvalidRequest, "the job has neither a script nor a command")
 	case len(r.Depends.Cleared) > 0:
-		return r.Settings.Refuse(pbs.BadDependency, dependAttribute, "the dependency names no job")
+		return r.Settings.Refuse(pbs.BadDependency, pbs.AttrDepend, "the dependency names no job")
 	}
 	_, _, err := requests.Request(&job.Settings)
 	return resourceRefusal(err)

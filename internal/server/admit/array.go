@@ -11,16 +11,16 @@ import (
 
 // makeArray turns the job into an array's record, if it asks for that.
 func (r *Request) makeArray(job *pbs.Job, server *config.Server) error {
-	name := torqueArray
+	name := pbs.AttrArrayRequest
 	if job.ProIndexes != "" {
-		name = proArray
+		name = pbs.AttrProIndexes
 	}
 	refuse := func(reason string) error { return r.Settings.Refuse(pbs.BadArray, name, "%s", reason) }
 	switch {
 	case !r.Settings.Has(name) && job.SlotLimit != 0:
-		return r.refuseLimit("slot_limit")
+		return r.refuseLimit(pbs.AttrSlotLimit)
 	case !r.Settings.Has(name) && job.IdleSlotLimit != 0:
-		return r.refuseLimit("idle_slot_limit")
+		return r.refuseLimit(pbs.AttrIdleSlotLimit)
 	case !r.Settings.Has(name):
 		return nil
 	case job.Interactive:
@@ -49,7 +49,7 @@ func (r *Request) refuseLimit(name string) error {
 // checkSlotLimit refuses a slot limit above the server's.
 func checkSlotLimit(job *pbs.Job, server *config.Server) error {
 	if most := server.MaxSlotLimit; most.IsSet && job.SlotLimit > int64(most.Value) {
-		return tooLarge("slot_limit", "Requested slot limit invalid, limit is %d", most.Value)
+		return tooLarge(pbs.AttrSlotLimit, "Requested slot limit invalid, limit is %d", most.Value)
 	}
 	return nil
 }

@@ -7,17 +7,15 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
-const dependAttribute = "depend"
-
 // TakeDependencies reads all dependencies that the settings ask for, in Torque's words or Moab's. In the settings that
 // it returns, each has become a "depend" without a value. The gateway's goroutine must not call it.
 func (list Asked) TakeDependencies(reader pbs.DependReader) (rest Asked, depends pbs.Depends, err error) {
 	for _, s := range list {
 		values, read := []string{string(s.Value)}, reader.AddMoab
 		switch s.Name {
-		case dependAttribute:
+		case pbs.AttrDepend:
 			read = reader.Add
-		case pbs.ResourcePrefix + dependAttribute:
+		case pbs.ResourcePrefix + pbs.AttrDepend:
 		case "x":
 			var others string
 			values, others = cutMoabDependencies(string(s.Value))
@@ -29,7 +27,7 @@ func (list Asked) TakeDependencies(reader pbs.DependReader) (rest Asked, depends
 			continue
 		}
 		for _, value := range values {
-			rest = append(rest, api.Setting{Name: dependAttribute, Position: s.Position})
+			rest = append(rest, api.Setting{Name: pbs.AttrDepend, Position: s.Position})
 			if cause := read(&depends, value); cause != nil {
 				return list, depends, Asked{s}.Refuse(pbs.BadDependency, s.Name, "depend=%.200s: %v", value, cause)
 			}
@@ -47,7 +45,7 @@ func cutMoabDependencies(extensions string) (values []string, others string) {
 		if i := strings.IndexAny(bare, ":="); i >= 0 {
 			name, value = bare[:i], bare[i+1:]
 		}
-		if strings.EqualFold(name, dependAttribute) {
+		if strings.EqualFold(name, pbs.AttrDepend) {
 			values = append(values, strings.Trim(value, `"'`))
 		} else {
 			kept = append(kept, entry)

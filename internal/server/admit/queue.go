@@ -24,7 +24,7 @@ type Applicant struct {
 // refuseEntry returns a queue's refusal in Torque's form, which names the user and the queue.
 func refuseEntry(code pbs.Code, reason string, job *pbs.Job, queue *config.Queue) error {
 	return pbs.Refusef(code, "%s: user %s@%s, queue %s", reason, job.Owner, job.SubmitHost, queue.Name).
-		Because(translate.Finding{Attribute: "queue", Word: queue.Name, Reason: reason})
+		Because(translate.Finding{Attribute: pbs.AttrQueue, Word: queue.Name, Reason: reason})
 }
 
 // checkAccess makes the refusals of the queue's access lists and disallowed types.

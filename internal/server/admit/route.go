@@ -83,7 +83,7 @@ func (s *Site) Route(job *pbs.Job, queue *config.Queue, from Applicant) ([]strin
 	if stays {
 		return nil, nil, nil
 	}
-	why := translate.Finding{Attribute: "queue", Word: queue.Name}
+	why := translate.Finding{Attribute: pbs.AttrQueue, Word: queue.Name}
 	why.Reason = "no destination of queue " + queue.Name + " takes the job"
 	return nil, nil, pbs.Refuse(pbs.NoRoute).WithHint("%s%s", why.Reason, causes).Because(why)
 }

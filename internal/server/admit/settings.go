@@ -74,7 +74,7 @@ func (list Asked) ApplyTo(job *pbs.Job, needed pbs.When) (err error) {
 			return list.Refuse(pbs.UnknownAttribute, s.Name, "there is no attribute %q", s.Name)
 		case row.Settable < needed:
 			return &pbs.Error{Code: pbs.ReadOnly, Subject: s.Name}
-		case s.Name == dependAttribute:
+		case s.Name == pbs.AttrDepend:
 		default:
 			err = row.Set(&job.Settings, string(s.Value))
 			if err != nil {
@@ -130,16 +130,16 @@ func resourceRefusal(err error) error {
 
 // completePaths gives both output paths a host and a file name, and makes the joined stream follow the other.
 func (list Asked) completePaths(job *pbs.Job) {
-	if list.Has("Output_Path") || job.OutputPath == "" {
+	if list.Has(pbs.AttrOutputPath) || job.OutputPath == "" {
 		job.OutputPath = completePath(job, job.OutputPath, 'o')
 	}
-	if list.Has("Error_Path") || job.ErrorPath == "" {
+	if list.Has(pbs.AttrErrorPath) || job.ErrorPath == "" {
 		job.ErrorPath = completePath(job, job.ErrorPath, 'e')
 	}
 	switch {
-	case job.Join == "oe" && list.Has("Output_Path"):
+	case job.Join == "oe" && list.Has(pbs.AttrOutputPath):
 		job.ErrorPath = job.OutputPath
-	case job.Join == "eo" && list.Has("Error_Path"):
+	case job.Join == "eo" && list.Has(pbs.AttrErrorPath):
 		job.OutputPath = job.ErrorPath
 	}
 }
@@ -171,7 +171,7 @@ func SplitHost(text string) (host, file string) {
 func (list Asked) ChooseIdentity(job *pbs.Job, owner account.User) error {
 	for entry := range strings.SplitSeq(job.UserList, ",") {
 		if name, _, _ := strings.Cut(entry, "@"); name != "" && name != owner.Name {
-			return list.Refuse(pbs.BadUser, "User_List", "%s cannot run jobs as %s", owner.Name, name)
+			return list.Refuse(pbs.BadUser, pbs.AttrUserList, "%s cannot run jobs as %s", owner.Name, name)
 		}
 	}
 	job.Group = owner.Groups[0].Name
@@ -180,7 +180,7 @@ func (list Asked) ChooseIdentity(job *pbs.Job, owner account.User) error {
 	}
 	if _, member := owner.InGroup(job.Group); !member {
 		const form = "%s is not in a group named %s; 'id -Gn' lists the choices"
-		return list.Refuse(pbs.BadGroup, "group_list", form, owner.Name, job.Group)
+		return list.Refuse(pbs.BadGroup, pbs.AttrGroupList, form, owner.Name, job.Group)
 	}
 	return nil
 }

@@ -52,7 +52,8 @@ func (s *Site) Rehearse(request *api.Submission, users Users) (job *pbs.Job, env
 		return cmp.Or(entry, "someone")
 	}
 	const nobody = 65534
-	user := account.User{Name: first("User_List"), UID: nobody, Groups: []account.Group{{Name: first("group_list")}}}
+	groups := []account.Group{{Name: first(pbs.AttrGroupList)}}
+	user := account.User{Name: first(pbs.AttrUserList), UID: nobody, Groups: groups}
 	sub, err := s.Receive(access.Caller{User: user, Host: s.Host}, request, users)
 	if err != nil {
 		return nil, nil, err

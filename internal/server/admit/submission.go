@@ -57,24 +57,24 @@ func (s *Site) Receive(c access.Caller, request *api.Submission, users Users) (*
 		Command:     api.Convert[string](request.Command),
 		Environment: api.Convert[string](request.Environment),
 	}
-	dialect, _ := Asked(request.Settings).Find("dialect")
+	dialect, _ := Asked(request.Settings).Find(pbs.AttrDialect)
 	if dialect.Value == "" && server.Dialect == pbs.ProDialect {
-		dialect = api.Setting{Name: "dialect", Value: pbs.ProDialect}
+		dialect = api.Setting{Name: pbs.AttrDialect, Value: pbs.ProDialect}
 		sub.Settings = append(sub.Settings, dialect)
 	}
 	var proxy api.Setting
 	for _, setting := range request.Settings {
 		switch setting.Name {
-		case "queue":
+		case pbs.AttrQueue:
 			sub.queue = string(setting.Value)
-		case "server":
+		case pbs.AttrServer:
 			if !s.IsLocal(string(setting.Value)) {
 				sub.findings = append(sub.findings, translate.Finding{
 					Level: translate.Approximated, Position: setting.Position, Subject: "@" + string(setting.Value),
 					Reason: "the job goes to this server, " + s.Name, Cause: translate.OtherServer, Attribute: setting.Name,
 				})
 			}
-		case "proxy_user":
+		case pbs.AttrProxyUser:
 			proxy = setting
 		default:
 			sub.Settings = append(sub.Settings, setting)
@@ -92,7 +92,7 @@ func (s *Site) takeProxy(sub *Submission, proxy api.Setting, isPro bool, users U
 	user, err := users.ByName(name)
 	switch {
 	case isPro || errors.Is(err, account.ErrUnknown) || (err == nil && user.Name != name):
-		proxy.Name = "project"
+		proxy.Name = pbs.AttrProject
 	case err != nil:
 		return err
 	case user.UID != sub.Owner.UID && (sub.caller.Role(s.Config) < config.Manager || users.Personal):
@@ -100,7 +100,7 @@ func (s *Site) takeProxy(sub *Submission, proxy api.Setting, isPro bool, users U
 	default:
 		sub.Owner = user
 		if group != "" {
-			sub.Settings = append(sub.Settings, api.Setting{Name: "group_list", Value: api.Text(group)})
+			sub.Settings = append(sub.Settings, api.Setting{Name: pbs.AttrGroupList, Value: api.Text(group)})
 		}
 	}
 	sub.Settings = append(sub.Settings, proxy)
@@ -135,15 +135,10 @@ func (s *Site) Admit(sub *Submission, seq int64, addDependencies func(*pbs.Job) 
 func (s *Site) newJob(sub *Submission, seq int64) (*pbs.Job, error) {
 	server := &s.Config.Server
 	job := &pbs.Job{
-		ID:         pbs.ID{Seq: seq, Index: pbs.Plain},
-		Order:      pbs.Place{Rank: seq},
-		Created:    s.Now.Unix(),
-		Settings:   pbs.Settings{Name: "STDIN", WorkDir: sub.Owner.Home, Conventions: server.Conventions()},
-		Owner:      sub.Owner.Name,
-		UID:        new(sub.Owner.UID),
-		SubmitHost: sub.caller.Host,
-		SubmitKey:  sub.given.Key,
-		Cookie:     rand.Text(),
+		ID: pbs.ID{Seq: seq, Index: pbs.Plain}, Order: pbs.Place{Rank: seq}, Created: s.Now.Unix(),
+		Settings: pbs.Settings{Name: "STDIN", WorkDir: sub.Owner.Home, Conventions: server.Conventions()},
+		Owner:    sub.Owner.Name, UID: new(sub.Owner.UID), SubmitHost: sub.caller.Host, SubmitKey: sub.given.Key,
+		Cookie: rand.Text(),
 	}
 	if server.ShowSuffix.Or(true) {
 		job.Suffix = s.Name

@@ -147,7 +147,9 @@ func (g *Gateway) expandAll(a *action) {
 
 // awaitAttempts waits until no open attempt of the jobs, or of their elements, is outstanding, or ctx ends.
 func (g *Gateway) awaitAttempts(ctx context.Context, ids []pbs.ID, outstanding func(*pbs.Job) bool) {
-	g.awaitEach(ctx, ids, func(s *snapshot.State, id pbs.ID) bool { return !slices.ContainsFunc(s.OpenJobs(id), outstanding) })
+	g.awaitEach(ctx, ids, func(s *snapshot.State, id pbs.ID) bool {
+		return !slices.ContainsFunc(s.OpenJobs(id), outstanding)
+	})
 }
 
 // awaitEach waits until each of the jobs has met a condition, or ctx ends.
@@ -225,7 +227,7 @@ func (a *action) holds(t *tx) (pbs.Holds, error) {
 	holds, ok := pbs.ParseHolds(cmp.Or(a.Holds, string(pbs.UserHold)))
 	switch {
 	case !ok:
-		return "", &pbs.Error{Code: pbs.BadValue, Subject: "Hold_Types", Detail: "give letters from uos, or n"}
+		return "", &pbs.Error{Code: pbs.BadValue, Subject: pbs.AttrHoldTypes, Detail: "give letters from uos, or n"}
 	case holds.Without(a.caller.SettableHolds(t.Config)) != "":
 		return "", pbs.Refuse(pbs.Unauthorized)
 	}

@@ -193,20 +193,21 @@ func (t *tx) alterJob(a *action, target *target, job *pbs.Job, w wanted) error {
 	if err := settings.ApplyTo(job, needed); err != nil {
 		return err
 	}
-	if settings.Has("comment") {
+	if settings.Has(pbs.AttrComment) {
 		job.CommentOnHold = false
 	}
 	settable := a.caller.SettableHolds(t.Config)
 	lengthens := old.Walltime() != 0 && (job.Walltime() > old.Walltime() || job.Walltime() == 0)
 	switch {
-	case job.Holds.Without(settable+old.Holds) != "", job.IsRunning() && lengthens && a.caller.Role(t.Config) < config.Operator:
+	case job.Holds.Without(settable+old.Holds) != "",
+		job.IsRunning() && lengthens && a.caller.Role(t.Config) < config.Operator:
 		return pbs.Refuse(pbs.Unauthorized).WithHint("only an operator may set that hold, or lengthen a running job")
-	case settings.Has("slot_limit") && (target.job.Array == nil || target.indexes != nil):
+	case settings.Has(pbs.AttrSlotLimit) && (target.job.Array == nil || target.indexes != nil):
 		return pbs.Refusef(pbs.BadArray, "only a whole array has a slot limit")
 	}
 	job.Holds = job.Holds.With(old.Holds.Without(settable))
 	job.NoRerun = job.NoRerun || job.Interactive
-	if settings.Has("group_list") || settings.Has("User_List") {
+	if settings.Has(pbs.AttrGroupList) || settings.Has(pbs.AttrUserList) {
 		if err := settings.ChooseIdentity(job, target.owner); err != nil {
 			return err
 		}
@@ -366,7 +367,7 @@ func (g *Gateway) runNow(ctx context.Context, a *action, text string) api.Result
 			return nil, pbs.Refusef(pbs.BadState, "the job's queue is stopped")
 		}
 		force, err := t.force(job, seats)
-		if err == nil && job.IsOpen() && t.reviser(job) != nil {
+		if err == nil && job.IsOpen() && t.g.reviser(job) != nil {
 			// It has to skip the limits, which only a new attempt can.
 			t.intend(*job, pbs.Recall, 0)
 		}

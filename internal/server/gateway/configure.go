@@ -53,7 +53,8 @@ func (g *Gateway) Configure(c access.Caller, d *api.Directive) (findings []trans
 
 // putsInService matches what pbsnodes -c sends, and "state = free".
 func putsInService(change api.Change) bool {
-	return strings.EqualFold(change.Name, "state") && (change.Operator == "-=" || strings.EqualFold(change.Value, "free"))
+	return strings.EqualFold(change.Name, config.AttrState) &&
+		(change.Operator == "-=" || strings.EqualFold(change.Value, "free"))
 }
 
 func (t *tx) explainForeignNode(d *api.Directive, err error) error {

@@ -80,9 +80,7 @@ func (g *Gateway) message(ctx context.Context, a *action, text string) api.Resul
 		}
 	}
 	order := backends.Order{
-		Message:  string(a.Text),
-		ToStdout: strings.Contains(streams, "o"),
-		ToStderr: strings.Contains(streams, "e"),
+		Message: string(a.Text), ToStdout: strings.Contains(streams, "o"), ToStderr: strings.Contains(streams, "e"),
 	}
 	return g.controlRunning(ctx, a, text, config.User, order)
 }

@@ -125,11 +125,7 @@ func jobChange(old, job *pbs.Job) *api.JobChange {
 		return nil
 	}
 	change := &api.JobChange{
-		ID:         job.FullID(),
-		User:       job.Owner,
-		Queue:      job.Queue,
-		State:      string(job.State()),
-		ExitStatus: job.ExitStatus,
+		ID: job.FullID(), User: job.Owner, Queue: job.Queue, State: string(job.State()), ExitStatus: job.ExitStatus,
 	}
 	if old != nil {
 		change.Previous = string(old.State())

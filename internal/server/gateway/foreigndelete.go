@@ -54,5 +54,6 @@ func (g *Gateway) cancelForeign(ctx context.Context, a *action, id pbs.ID, backe
 	}
 	ctx, cancel := context.WithTimeout(ctx, editWait)
 	defer cancel()
-	return "", query.ForeignRefusal(g.Query.Backends().Shared(backend).Cancel(ctx, a.caller.InSlurm(g.Query.State().Config), id.Seq, id.Index), id, backend)
+	user := a.caller.InSlurm(g.Query.State().Config)
+	return "", query.ForeignRefusal(g.Query.Backends().Shared(backend).Cancel(ctx, user, id.Seq, id.Index), id, backend)
 }

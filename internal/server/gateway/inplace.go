@@ -30,8 +30,6 @@ func (g *Gateway) reviser(job *pbs.Job) backends.Reviser {
 	return reviser
 }
 
-func (t *tx) reviser(job *pbs.Job) backends.Reviser { return t.g.reviser(job) }
-
 // needsRecall reports whether a job must come back from its backend before it can be changed.
 func (g *Gateway) needsRecall(job *pbs.Job) bool { return isWaiting(job) && g.reviser(job) == nil }
 
@@ -96,7 +94,7 @@ func (t *tx) revise(job *pbs.Job) {
 // reviseEdited follows an action on a job that is about to be stored. Much that can be changed means nothing to a
 // backend.
 func (t *tx) reviseEdited(job *pbs.Job) {
-	if t.reviser(job) == nil {
+	if t.g.reviser(job) == nil {
 		return
 	}
 	a := *job.Attempt
@@ -128,7 +126,7 @@ func (t *tx) adoptWalltime(old, job *pbs.Job) {
 		job.Resources = old.Resources.With(pbs.Resource{Resource: translate.Resource{Name: "walltime", Value: limit}})
 	}
 	t.narrate(job, "Its time limit was changed in Slurm to "+limit)
-	if t.reviser(job) != nil && !job.Attempt.Inherited {
+	if t.g.reviser(job) != nil && !job.Attempt.Inherited {
 		t.revise(job)
 	}
 }
@@ -192,7 +190,7 @@ func (t *tx) undo(job pbs.Job, target *target) error {
 		}
 		return pbs.Refusef(pbs.BadState, "the job started before it could be changed")
 	}
-	if t.reviser(&job) != nil {
+	if t.g.reviser(&job) != nil {
 		t.revise(&job)
 	}
 	t.put(job)

@@ -155,7 +155,7 @@ func (t *tx) reviewAttempt(job *pbs.Job) {
 		a.Inherited {
 		return
 	}
-	if t.reviser(job) != nil && a.Backend == t.Config.BackendOf(queue) && queue.Type == config.Execution {
+	if t.g.reviser(job) != nil && a.Backend == t.Config.BackendOf(queue) && queue.Type == config.Execution {
 		t.reviewInPlace(job, queue)
 		return
 	}

@@ -81,7 +81,8 @@ func (t *tx) narrateChanges(job *pbs.Job) {
 // changedSettings gives values only for resources, since the others may be private.
 func changedSettings(old, job *pbs.Job) (changed []string) {
 	for _, a := range pbs.Attributes() {
-		if a.Get != nil && a.Name != "Hold_Types" && a.Name != "comment" && a.Get(&old.Settings) != a.Get(&job.Settings) {
+		if a.Get != nil && a.Name != pbs.AttrHoldTypes && a.Name != pbs.AttrComment &&
+			a.Get(&old.Settings) != a.Get(&job.Settings) {
 			changed = append(changed, a.Name)
 		}
 	}

@@ -12,9 +12,7 @@ import (
 // onTwoCores is the status of an attempt that began an hour ago, and if it is over, ran for half of that.
 func onTwoCores(phase backends.Phase) backends.Status {
 	s := backends.Status{
-		Phase:   phase,
-		Started: noon.Add(-time.Hour),
-		Slots:   []backends.Slot{{Host: "n1", Cores: []int{0, 1}}},
+		Phase: phase, Started: noon.Add(-time.Hour), Slots: []backends.Slot{{Host: "n1", Cores: []int{0, 1}}},
 	}
 	if !phase.Open() {
 		s.Ended = s.Started.Add(30 * time.Minute)
@@ -67,7 +65,8 @@ func TestEveryAttemptThatRanIsChargedOnce(t *testing.T) {
 		{"for the whole node if it is exclusive", "Resource_List.naccesspolicy=singlejob", reports{running, ended}, 4},
 		{"in full if the node's clock is ahead", "", reports{shifted(1000 * time.Hour)}, 1},
 		{"in full if the node's clock is behind", "", reports{shifted(-1000 * time.Hour)}, 1},
-		{"for no more than its age", "", reports{changed(ended, func(s *backends.Status) { s.Started = time.Unix(1, 0) })}, 4},
+		{"for no more than its age", "",
+			reports{changed(ended, func(s *backends.Status) { s.Started = time.Unix(1, 0) })}, 4},
 		{"not for the time that it was suspended", "", reports{running, changed(running, pauseHalf)}, 1},
 		{"for what it has used while it is suspended", "", reports{running, suspended, suspended}, 0.5},
 		{"once if it is resumed", "", reports{running, suspended, changed(running, pauseHalf)}, 1},

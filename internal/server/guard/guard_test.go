@@ -22,7 +22,8 @@ func expectBusy(t *testing.T, what string, want bool, err error) {
 
 func TestAFullLaneHoldsUpOnlyItsUser(t *testing.T) {
 	turns := NewTurns()
-	for lane, width := range map[Lane]int{Submitting: maxSubmitting, Changing: maxChanging, Reading: maxReading, Watching: maxWatching} {
+	for i, width := range widths {
+		lane, width := Lane(i), int(width)
 		var last *Turn
 		for range width {
 			turn, err := turns.Take(impatient(), 1, lane)

@@ -40,6 +40,8 @@ const (
 	longestQueue = 100 * time.Millisecond
 )
 
+var widths = [...]int64{Submitting: maxSubmitting, Changing: maxChanging, Reading: maxReading, Watching: maxWatching}
+
 // Turns makes a user's requests wait for each other, in order of arrival, and not for those of other users.
 type Turns struct {
 	// cores is shared by those who compute. No user has more than half of it, or of the places in its queue.
@@ -71,7 +73,7 @@ func (t *Turns) shareOf(uid uint32) *share {
 			cores:  semaphore.NewWeighted(t.coresPerUser),
 			costly: semaphore.NewWeighted(1),
 		}
-		for lane, width := range [...]int64{Submitting: maxSubmitting, Changing: maxChanging, Reading: maxReading, Watching: maxWatching} {
+		for lane, width := range widths {
 			s.lanes[lane] = semaphore.NewWeighted(width)
 		}
 		t.shares[uid] = s

@@ -28,7 +28,8 @@ const (
 func (r *Reader) ParseForeign(text string) (id pbs.ID, backend string, isForeign bool) {
 	id, backend, ok := pbs.ParseID(text)
 	_, at, _ := strings.Cut(strings.TrimSpace(text), "@")
-	return id, backend, ok && (at == "" || at == backend) && !r.State().IsLocal(backend) && r.Backends().Shared(backend) != nil
+	return id, backend, ok && (at == "" || at == backend) && !r.State().IsLocal(backend) &&
+		r.Backends().Shared(backend) != nil
 }
 
 // IsForeign reports whether a query is one for [Reader.ForeignJobs].
@@ -70,7 +71,9 @@ func visibleAmong(s *snapshot.State, c access.Caller, all []backends.Foreigner) 
 }
 
 // FindForeign asks Slurm for a job, an element, or all records of an array.
-func (r *Reader) FindForeign(ctx context.Context, c access.Caller, id pbs.ID, backend string) ([]backends.Foreigner, error) {
+func (r *Reader) FindForeign(
+	ctx context.Context, c access.Caller, id pbs.ID, backend string,
+) ([]backends.Foreigner, error) {
 	ctx, cancel := context.WithTimeout(ctx, findWait)
 	defer cancel()
 	shared := r.Backends().Shared(backend)
@@ -150,9 +153,7 @@ func (r *Reader) ForeignJobs(ctx context.Context, c access.Caller, q api.JobQuer
 		}
 	}
 	return &api.JobFeed{
-		Server:  s.Name,
-		Dialect: cmp.Or(s.Config.Server.Dialect, pbs.TorqueDialect),
-		Jobs:    described,
+		Server: s.Name, Dialect: cmp.Or(s.Config.Server.Dialect, pbs.TorqueDialect), Jobs: described,
 	}, nil
 }
 
@@ -192,10 +193,7 @@ func (r *Reader) ForeignOutlook(ctx context.Context, c access.Caller, text strin
 	}
 	nodes := max(f.Nodes, 1)
 	return &api.Outlook{
-		Time:       r.Now().Unix(),
-		Job:        foreignStanding(backend, f, r.Now()),
-		Handle:     foreignNumber(f).String(),
-		StartCount: countIf(len(f.Hosts) > 0),
-		Asks:       []api.Chunk{{Count: nodes, Cores: (f.Cores + nodes - 1) / nodes}},
+		Time: r.Now().Unix(), Job: foreignStanding(backend, f, r.Now()), Handle: foreignNumber(f).String(),
+		StartCount: countIf(len(f.Hosts) > 0), Asks: []api.Chunk{{Count: nodes, Cores: (f.Cores + nodes - 1) / nodes}},
 	}, nil
 }

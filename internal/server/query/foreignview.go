@@ -60,49 +60,46 @@ func epoch(t time.Time) int64 { return max(t.Unix(), 0) }
 // describeForeign gives the attributes that Slurm tells, as far as they were asked for.
 func (v *view) describeForeign(backend string, f *backends.Foreigner) *api.Job {
 	out := &api.Job{
-		ID:    foreignID(backend, f),
-		Name:  api.Text(f.Name),
-		User:  f.User,
-		Queue: f.Partition,
+		ID: foreignID(backend, f), Name: api.Text(f.Name), User: f.User, Queue: f.Partition,
 		State: string(foreignState(f)),
 	}
 	if len(v.rows) == 0 {
 		return out
 	}
 	values := map[string]string{
-		"Job_Name":          f.Name,
-		"Job_Owner":         f.User + "@" + backend,
-		"job_state":         out.State,
-		"queue":             f.Partition,
-		"server":            backend,
-		"Account_Name":      f.Account,
-		"euser":             f.User,
-		"egroup":            f.Group,
-		"init_work_dir":     f.WorkDir,
-		"job_array_request": f.Waiting,
-		"ctime":             pbs.NonZero(epoch(f.Submitted)),
-		"qtime":             pbs.NonZero(epoch(f.Submitted)),
-		"comp_time":         pbs.NonZero(epoch(f.Ended)),
-		"backend":           backend,
-		"slurm_job_id":      strconv.FormatInt(f.Number, 10),
-		processorsAttribute: pbs.NonZero(f.Cores),
+		pbs.AttrJobName:      f.Name,
+		pbs.AttrJobOwner:     f.User + "@" + backend,
+		pbs.AttrJobState:     out.State,
+		pbs.AttrQueue:        f.Partition,
+		pbs.AttrServer:       backend,
+		"Account_Name":       f.Account,
+		pbs.AttrEUser:        f.User,
+		pbs.AttrEGroup:       f.Group,
+		pbs.AttrWorkDir:      f.WorkDir,
+		pbs.AttrArrayRequest: f.Waiting,
+		pbs.AttrCTime:        pbs.NonZero(epoch(f.Submitted)),
+		pbs.AttrQTime:        pbs.NonZero(epoch(f.Submitted)),
+		pbs.AttrCompTime:     pbs.NonZero(epoch(f.Ended)),
+		pbs.AttrBackend:      backend,
+		pbs.AttrSlurmJobID:   strconv.FormatInt(f.Number, 10),
+		processorsAttribute:  pbs.NonZero(f.Cores),
 	}
 	families := map[string][]translate.Resource{
-		"Resource_List": {{Name: "nodect", Value: strconv.Itoa(f.Nodes)}, {Name: "procs", Value: strconv.Itoa(f.Cores)}},
+		pbs.AttrResourceList: {{Name: "nodect", Value: strconv.Itoa(f.Nodes)}, {Name: "procs", Value: strconv.Itoa(f.Cores)}},
 	}
 	if f.Walltime > 0 {
-		families["Resource_List"] = append(families["Resource_List"],
+		families[pbs.AttrResourceList] = append(families[pbs.AttrResourceList],
 			translate.Resource{Name: "walltime", Value: translate.FormatTime(f.Walltime)})
 	}
 	switch {
 	case f.Phase == backends.Waiting:
-		values["comment"] = "Not Running: " + foreignWait(f)
+		values[pbs.AttrComment] = "Not Running: " + foreignWait(f)
 	case len(f.Hosts) > 0:
-		values["exec_host"], values["start_time"] = foreignExecHost(f), pbs.NonZero(epoch(f.Started))
-		families["resources_used"] = []translate.Resource{{Name: "walltime", Value: translate.FormatTime(f.Elapsed)}}
+		values[pbs.AttrExecHost], values[pbs.AttrStartTime] = foreignExecHost(f), pbs.NonZero(epoch(f.Started))
+		families[pbs.AttrResourcesUsed] = []translate.Resource{{Name: "walltime", Value: translate.FormatTime(f.Elapsed)}}
 	}
 	if f.Phase == backends.Ended {
-		values["exit_status"] = strconv.Itoa(f.ExitStatus)
+		values[pbs.AttrExitStatus] = strconv.Itoa(f.ExitStatus)
 	}
 	for _, row := range v.rows {
 		for _, member := range families[row.Name] {
@@ -178,20 +175,10 @@ func (r *Reader) foreignStandings(s *snapshot.State, c access.Caller, q api.Line
 
 func foreignStanding(backend string, f *backends.Foreigner, now time.Time) api.Standing {
 	out := api.Standing{
-		ID:         foreignID(backend, f),
-		Name:       api.Text(f.Name),
-		User:       f.User,
-		Group:      f.Group,
-		Account:    api.Text(f.Account),
-		Queue:      f.Partition,
-		Backend:    backend,
-		Section:    api.Active,
-		State:      string(foreignState(f)),
-		Processors: f.Cores,
-		Nodes:      f.Nodes,
-		Walltime:   int64(f.Walltime.Seconds()),
-		Submitted:  epoch(f.Submitted),
-		Eligible:   epoch(f.Submitted),
+		ID: foreignID(backend, f), Name: api.Text(f.Name), User: f.User, Group: f.Group, Account: api.Text(f.Account),
+		Queue: f.Partition, Backend: backend, Section: api.Active, State: string(foreignState(f)), Processors: f.Cores,
+		Nodes: f.Nodes, Walltime: int64(f.Walltime.Seconds()), Submitted: epoch(f.Submitted),
+		Eligible: epoch(f.Submitted),
 	}
 	if f.Phase == backends.Waiting {
 		out.Section, out.Waits = api.Idle, []api.Wait{{Cause: api.AtBackend, Reason: api.Text(foreignWait(f))}}

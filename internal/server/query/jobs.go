@@ -65,14 +65,14 @@ func (r *Reader) Jobs(ctx context.Context, c access.Caller, q api.JobQuery) (*ap
 		}
 	}
 	return &api.JobFeed{
-		Server:  s.Name,
-		Dialect: cmp.Or(s.Config.Server.Dialect, pbs.TorqueDialect),
-		Jobs:    described,
+		Server: s.Name, Dialect: cmp.Or(s.Config.Server.Dialect, pbs.TorqueDialect), Jobs: described,
 	}, nil
 }
 
 // matching yields the visible jobs and elements that a query asks for.
-func matching(s *snapshot.State, q *api.JobQuery, rows iter.Seq[*pbs.Job], visible func(*pbs.Job) bool) iter.Seq[*pbs.Job] {
+func matching(
+	s *snapshot.State, q *api.JobQuery, rows iter.Seq[*pbs.Job], visible func(*pbs.Job) bool,
+) iter.Seq[*pbs.Job] {
 	return func(yield func(*pbs.Job) bool) {
 		offer := func(job *pbs.Job) (more bool) {
 			return (q.Queue != "" && job.Queue != q.Queue) || (q.Running && !job.IsRunning()) || yield(job)

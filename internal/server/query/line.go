@@ -82,10 +82,8 @@ func (r *Reader) Line(c access.Caller, q api.LineQuery) (*api.Line, error) {
 	slices.SortStableFunc(entries,
 		func(a, b entry) int { return cmp.Or(cmp.Compare(a.section, b.section), cmp.Compare(a.rank, b.rank)) })
 	line := &api.Line{
-		Time:     r.Now().Unix(),
-		Capacity: r.capacity(),
-		Weights:  weightsOf(s.Config),
-		Jobs:     make([]api.Standing, len(entries)),
+		Time: r.Now().Unix(), Capacity: r.capacity(), Weights: weightsOf(s.Config),
+		Jobs: make([]api.Standing, len(entries)),
 	}
 	for i, e := range entries {
 		line.Jobs[i] = *e.Standing
@@ -187,9 +185,7 @@ func applyOutlook(out *api.Standing, outlook backends.Outlook) {
 	}
 	if !outlook.Start.IsZero() {
 		out.Forecast = &api.Forecast{
-			Start:     outlook.Start.Unix(),
-			Certainty: api.Certainty(outlook.Certainty),
-			Hosts:     outlook.Hosts,
+			Start: outlook.Start.Unix(), Certainty: api.Certainty(outlook.Certainty), Hosts: outlook.Hosts,
 		}
 	}
 }
@@ -197,19 +193,11 @@ func applyOutlook(out *api.Standing, outlook backends.Outlook) {
 // particulars fills in all that does not depend on other jobs.
 func (s *survey) particulars(job *pbs.Job) api.Standing {
 	out := api.Standing{
-		ID:         job.FullID(),
-		Name:       api.Text(job.DisplayName()),
-		User:       job.Owner,
-		Group:      job.Group,
-		Queue:      job.Queue,
-		Account:    api.Text(cmp.Or(job.Account, job.Project)),
-		State:      string(s.StateOf(job)),
-		Walltime:   int64(job.Walltime().Seconds()),
-		Submitted:  job.Created,
-		Eligible:   job.Eligible,
-		Completed:  job.Completed,
-		ExitStatus: job.ExitStatus,
-		Removed:    job.Completed != 0 && job.Array == nil && (!job.HasStarted() || job.Attempt.Intent == pbs.Delete),
+		ID: job.FullID(), Name: api.Text(job.DisplayName()), User: job.Owner, Group: job.Group, Queue: job.Queue,
+		Account: api.Text(cmp.Or(job.Account, job.Project)), State: string(s.StateOf(job)),
+		Walltime: int64(job.Walltime().Seconds()), Submitted: job.Created, Eligible: job.Eligible,
+		Completed: job.Completed, ExitStatus: job.ExitStatus,
+		Removed: job.Completed != 0 && job.Array == nil && (!job.HasStarted() || job.Attempt.Intent == pbs.Delete),
 	}
 	if job.Array != nil {
 		out.Elements = job.Array.Pending.Len()
@@ -253,10 +241,7 @@ func allocated(job *pbs.Job) (shares []api.HostShare) {
 func weightsOf(c *config.Config) api.Priority {
 	p := c.Policy()
 	return api.Priority{
-		Wait:      p.WaitWeight,
-		Queue:     p.QueueWeight,
-		Job:       p.JobWeight,
-		Size:      p.SizeWeight,
+		Wait: p.WaitWeight, Queue: p.QueueWeight, Job: p.JobWeight, Size: p.SizeWeight,
 		FairShare: float64(countIf(c.FairShare().Enabled)),
 	}
 }

@@ -26,7 +26,7 @@ func (r *Reader) Objects(c access.Caller, kind api.Kind) (*api.Objects, error) {
 	case api.Queue:
 		counts := s.CountStates()
 		for _, q := range s.Config.Queues {
-			mtime := api.Attribute{Name: "mtime", Value: api.Text(strconv.FormatInt(q.Modified, 10)), Time: true}
+			mtime := api.Attribute{Name: pbs.AttrMTime, Value: api.Text(strconv.FormatInt(q.Modified, 10)), Time: true}
 			add(q.Name, q.Describe(append(countAttributes(counts[q.Name]), mtime)))
 		}
 	case api.Backend:
@@ -54,18 +54,20 @@ func serverStatus(s *snapshot.State) api.Attributes {
 	if s.Config.Server.Scheduling.Value {
 		serverState = "Active"
 	}
-	return append(countAttributes(s.CountStates()[""]), attribute("server_state", serverState),
-		attribute("pbs_version", pbs.TorqueVersion), attribute("next_job_number", strconv.FormatInt(s.NextJob, 10)))
+	return append(countAttributes(s.CountStates()[""]), attribute(config.AttrServerState, serverState),
+		attribute(config.AttrPBSVersion, pbs.TorqueVersion),
+		attribute(config.AttrNextJobNumber, strconv.FormatInt(s.NextJob, 10)))
 }
 
 func countAttributes(c map[pbs.State]int) api.Attributes {
+	const form = "Transit:0 Queued:%d Held:%d Waiting:%d Running:%d Exiting:0 Complete:%d "
 	total := 0
 	for _, n := range c {
 		total += n
 	}
 	return api.Attributes{
-		attribute("total_jobs", strconv.Itoa(total)),
-		attribute("state_count", fmt.Sprintf("Transit:0 Queued:%d Held:%d Waiting:%d Running:%d Exiting:0 Complete:%d ",
+		attribute(config.AttrTotalJobs, strconv.Itoa(total)),
+		attribute(config.AttrStateCount, fmt.Sprintf(form,
 			c[pbs.Queued], c[pbs.Held], c[pbs.Waiting], c[pbs.Running]+c[pbs.Suspended], c[pbs.Completed])),
 	}
 }
@@ -84,7 +86,7 @@ func (r *Reader) describeNodes(s *snapshot.State, c access.Caller) []api.Object 
 		if node := configured[n.Name]; node != nil {
 			live := nodeStatus(n, conventions)
 			if !node.GPUs.IsSet && n.GPUs > 0 {
-				live = append(live, api.Attribute{Name: "gpus", Value: api.Text(strconv.Itoa(n.GPUs)), ReadOnly: true})
+				live = append(live, api.Attribute{Name: config.AttrGPUs, Value: api.Text(strconv.Itoa(n.GPUs)), ReadOnly: true})
 			}
 			objects = append(objects, api.Object{Name: n.Name, Attributes: node.Describe(live)})
 		}
@@ -96,18 +98,16 @@ func (r *Reader) describeNodes(s *snapshot.State, c access.Caller) []api.Object 
 		}
 		for _, n := range withForeigners(backend.Nodes(), b.Name, r.visibleForeigners(s, c, b.Name)) {
 			node := config.Node{
-				Cores:      config.Optional[int]{Value: n.Cores, IsSet: true},
-				GPUs:       config.Optional[int]{Value: n.GPUs, IsSet: n.GPUs > 0},
-				Properties: n.Features,
-				Note:       n.Note,
+				Cores: config.Optional[int]{Value: n.Cores, IsSet: true},
+				GPUs:  config.Optional[int]{Value: n.GPUs, IsSet: n.GPUs > 0}, Properties: n.Features, Note: n.Note,
 			}
-			attributes := append(node.Describe(nodeStatus(n, conventions)), attribute("backend", b.Name))
+			attributes := append(node.Describe(nodeStatus(n, conventions)), attribute(config.AttrBackend, b.Name))
 			// These count all jobs, also those that the caller may not see.
 			if n.BusyCores > 0 {
-				attributes = append(attributes, attribute("dedicated_threads", strconv.Itoa(n.BusyCores)))
+				attributes = append(attributes, attribute(config.AttrDedicatedThreads, strconv.Itoa(n.BusyCores)))
 			}
 			if n.BusyGPUs > 0 {
-				attributes = append(attributes, attribute("dedicated_gpus", strconv.Itoa(n.BusyGPUs)))
+				attributes = append(attributes, attribute(config.AttrDedicatedGPUs, strconv.Itoa(n.BusyGPUs)))
 			}
 			for i := range attributes {
 				attributes[i].ReadOnly = true
@@ -128,7 +128,7 @@ func nodeStatus(n backends.Node, conventions pbs.Conventions) api.Attributes {
 	if states == nil {
 		states = []string{"free"}
 	}
-	live := api.Attributes{attribute("state", strings.Join(states, ","))}
+	live := api.Attributes{attribute(config.AttrState, strings.Join(states, ","))}
 	for _, tenant := range n.Jobs {
 		for _, cores := range conventions.FormatCores(tenant.Cores) {
 			jobs = append(jobs, cores+"/"+tenant.JobID)
@@ -139,7 +139,7 @@ func nodeStatus(n backends.Node, conventions pbs.Conventions) api.Attributes {
 		separator = ", "
 	}
 	if jobs != nil {
-		live = append(live, attribute("jobs", strings.Join(jobs, separator)))
+		live = append(live, attribute(config.AttrJobs, strings.Join(jobs, separator)))
 	}
 	if !n.Reported.IsZero() {
 		status := fmt.Sprintf(
@@ -148,7 +148,7 @@ func nodeStatus(n backends.Node, conventions pbs.Conventions) api.Attributes {
 		if n.Message != "" {
 			status += ",message=" + n.Message
 		}
-		live = append(live, attribute("status", status))
+		live = append(live, attribute(config.AttrStatus, status))
 	}
 	return live
 }

@@ -47,9 +47,9 @@ func obstacles(s *snapshot.State, job *pbs.Job) []obstacle {
 	}
 	if !s.Config.Server.Scheduling.Value {
 		list = append(list, obstacle{
-			api.SchedulingOff,
-			"scheduling is turned off",
-			"An operator or an external scheduler can start the job with qrun, and a manager can set the server's scheduling to True.",
+			api.SchedulingOff, "scheduling is turned off",
+			"An operator or an external scheduler can start the job with qrun, " +
+				"and a manager can set the server's scheduling to True.",
 		})
 	}
 	return list
@@ -62,7 +62,8 @@ func ownObstacles(job *pbs.Job, id string) (list []obstacle) {
 		obstacle
 	}{
 		{pbs.UserHold, obstacle{api.UserHold, "the job has a user hold", "Release it: qrls "}},
-		{pbs.OperatorHold, obstacle{api.SystemHold, "the job has an operator hold", "Ask an operator to release it: qrls -h o "}},
+		{pbs.OperatorHold,
+			obstacle{api.SystemHold, "the job has an operator hold", "Ask an operator to release it: qrls -h o "}},
 		{pbs.SystemHold, obstacle{api.SystemHold, "the job has a system hold", "Ask a manager to release it: qrls -h s "}},
 	} {
 		if strings.Contains(string(job.Holds), string(hold.letter)) {

@@ -14,11 +14,8 @@ func (r *Reader) Shares(c access.Caller) *api.Shares {
 	table, seesAll := r.Ledger.Table(r.Now()), c.SeesAll(r.State().Config)
 	p := table.Policy
 	out := &api.Shares{
-		Enabled:  p.Enabled,
-		Interval: int64(p.Interval.Seconds()),
-		Depth:    p.Depth,
-		Decay:    p.Decay,
-		Shares:   []api.Share{},
+		Enabled: p.Enabled, Interval: int64(p.Interval.Seconds()), Depth: p.Depth, Decay: p.Decay,
+		Shares: []api.Share{},
 	}
 	if seesAll {
 		for _, total := range table.Totals {
@@ -30,10 +27,7 @@ func (r *Reader) Shares(c access.Caller) *api.Shares {
 			continue
 		}
 		share := api.Share{
-			Kind:      string(row.Kind),
-			Name:      api.Text(row.Name),
-			Used:      row.Percent,
-			Target:    row.Target,
+			Kind: string(row.Kind), Name: api.Text(row.Name), Used: row.Percent, Target: row.Target,
 			Intervals: make([]float64, len(table.Totals)),
 		}
 		for i, used := range row.Intervals {

@@ -18,10 +18,10 @@ import (
 )
 
 // processorsAttribute is the request's core count. It is not Torque's, so it is sent only when asked for by name.
-const processorsAttribute = "processors"
+const processorsAttribute = pbs.AttrProcessors
 
 // private lists the attributes that can hold secrets, which only the job's owner and managers see.
-var private = []string{"submit_args", "job_arguments", "inter_cmd"}
+var private = []string{pbs.AttrSubmitArgs, pbs.AttrJobArguments, pbs.AttrInteractiveCommand}
 
 // view describes jobs to one caller.
 type view struct {
@@ -53,13 +53,8 @@ func newViewRow(a pbs.Attribute) viewRow { return viewRow{a, derived()[a.Name], 
 
 func newView(r *Reader, s *snapshot.State, c access.Caller, names []string) *view {
 	v := &view{
-		reader:      r,
-		state:       s,
-		now:         r.Now(),
-		caller:      c,
-		manager:     c.Role(s.Config) >= config.Manager,
-		members:     map[string]bool{},
-		variablesOf: -1,
+		reader: r, state: s, now: r.Now(), caller: c, manager: c.Role(s.Config) >= config.Manager,
+		members: map[string]bool{}, variablesOf: -1,
 	}
 	if len(names) == 0 {
 		return v
@@ -84,12 +79,8 @@ func newView(r *Reader, s *snapshot.State, c access.Caller, names []string) *vie
 // describe overwrites out, and uses the room of its attributes again.
 func (v *view) describe(job *pbs.Job, out *api.Job) {
 	*out = api.Job{
-		ID:         job.FullID(),
-		Name:       api.Text(job.DisplayName()),
-		User:       job.Owner,
-		Queue:      job.Queue,
-		State:      string(v.state.StateOf(job)),
-		Attributes: out.Attributes[:0],
+		ID: job.FullID(), Name: api.Text(job.DisplayName()), User: job.Owner, Queue: job.Queue,
+		State: string(v.state.StateOf(job)), Attributes: out.Attributes[:0],
 	}
 	if job.HasStarted() {
 		out.CPUTime = translate.FormatTime(job.Attempt.Usage.CPUTime)
@@ -116,14 +107,14 @@ func (v *view) trusts(job *pbs.Job) bool { return v.manager || v.caller.Owns(job
 
 func (v *view) family(job *pbs.Job, name string) (members []translate.Resource, isFamily bool) {
 	switch name {
-	case "Resource_List":
+	case pbs.AttrResourceList:
 		if !slices.Equal(job.Resources, v.listedOf) {
 			v.listed, v.listedOf = job.ResourceList(), job.Resources
 		}
 		return v.listed, true
-	case "resources_used":
+	case pbs.AttrResourcesUsed:
 		return job.ResourcesUsed(v.now), true
-	case "req_information":
+	case pbs.AttrReqInformation:
 		return taskInformation(job), true
 	}
 	return nil, false

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
@@ -101,7 +102,7 @@ func (s *Service) ensureNode(name string, cores int) error {
 	}
 	owner, err := s.callerByUID(s.OwnerUID)
 	if err == nil {
-		np := api.Change{Name: "np", Operator: "=", Value: strconv.Itoa(cores)}
+		np := api.Change{Name: config.AttrNP, Operator: "=", Value: strconv.Itoa(cores)}
 		_, err = s.Gateway.Configure(owner,
 			&api.Directive{Command: api.Create, Kind: api.Node, Name: name, Changes: []api.Change{np}})
 	}

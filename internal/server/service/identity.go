@@ -45,8 +45,8 @@ func (s *Service) callerByHost(host string, role api.HostRole, uid uint32, name 
 	}
 	c, err := s.callerByUID(uid)
 	if err == nil && c.User.Name != name {
-		return access.Caller{}, pbs.Refusef(pbs.BadUser, "uid %d is %s on %s and %s on the server; they must agree", uid, name, host,
-			c.User.Name)
+		const form = "uid %d is %s on %s and %s on the server; they must agree"
+		return access.Caller{}, pbs.Refusef(pbs.BadUser, form, uid, name, host, c.User.Name)
 	}
 	c.Host, c.IsOwner, c.OnNode = host, false, role == api.NodeHost
 	return c, err

@@ -24,7 +24,7 @@ func (s *Service) Submit(ctx context.Context, c *Caller, submission *api.Submiss
 
 // joinsRanges reports whether the gateway will go through an array's indexes one by one.
 func joinsRanges(s api.Setting) bool {
-	isRange := strings.EqualFold(s.Name, "job_array_request") || strings.EqualFold(s.Name, "array_indices_submitted")
+	isRange := strings.EqualFold(s.Name, pbs.AttrArrayRequest) || strings.EqualFold(s.Name, pbs.AttrProIndexes)
 	return isRange && strings.Contains(string(s.Value), ",")
 }
 

@@ -44,13 +44,9 @@ type row struct {
 // New returns the state of a server without jobs.
 func New(here pbs.Here) *State {
 	return &State{
-		Here:     here,
-		jobs:     btree.NewG(treeDegree, func(a, b row) bool { return a.id.Compare(b.id) < 0 }),
-		edges:    btree.NewG(treeDegree, inEdgeOrder),
-		open:     btree.NewG(treeDegree, inIDOrder),
-		arrays:   btree.NewOrderedG[int64](treeDegree),
-		plain:    map[queueState]int{},
-		replaced: make(chan struct{}),
+		Here: here, jobs: btree.NewG(treeDegree, func(a, b row) bool { return a.id.Compare(b.id) < 0 }),
+		edges: btree.NewG(treeDegree, inEdgeOrder), open: btree.NewG(treeDegree, inIDOrder),
+		arrays: btree.NewOrderedG[int64](treeDegree), plain: map[queueState]int{}, replaced: make(chan struct{}),
 	}
 }
 
