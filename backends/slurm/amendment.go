@@ -39,8 +39,11 @@ func nextAmendedOutput(job rest.Job) string {
 	return amendedOutputs[0]
 }
 
+// secretOf returns what only the server, the job and its owner know.
+func secretOf(spec *backends.Spec) string { return jobenv.CookieVariable + "=" + jobenv.Cookie(spec) }
+
 func seal(packed string, spec *backends.Spec) string {
-	sum := sha256.Sum256([]byte(packed + jobenv.CookieVariable + "=" + jobenv.Cookie(spec)))
+	sum := sha256.Sum256([]byte(packed + secretOf(spec)))
 	return fmt.Sprintf("%x", sum[:16])
 }
 

@@ -44,9 +44,8 @@ func (b *Backend) withJob(ctx context.Context, k backends.Key, work func(*sessio
 
 // Control implements [backends.Backend].
 func (b *Backend) Control(ctx context.Context, k backends.Key, order backends.Order) error {
-	letters, err := lettersFor(order)
-	if err != nil {
-		return err
+	if len(order.Message) > maxMessageBytes {
+		return fmt.Errorf("on Slurm a message may have at most %d bytes", maxMessageBytes)
 	}
 	return b.withJob(ctx, k, func(s *session, a *attempt, job rest.Job) error {
 		if job.State != rest.Running && job.State != rest.Suspended {
@@ -63,7 +62,7 @@ func (b *Backend) Control(ctx context.Context, k backends.Key, order backends.Or
 				return err
 			}
 		}
-		return s.post(ctx, a, job, letters...)
+		return s.post(ctx, a, job, s.lettersFor(a, order)...)
 	})
 }
 

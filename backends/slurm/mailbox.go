@@ -2,6 +2,9 @@ package slurm
 
 import (
 	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/subtle"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -44,7 +47,7 @@ func killLetter(grace time.Duration) string {
 	return fmt.Sprintf("%s%d", killOrder, int(grace.Seconds()))
 }
 
-func lettersFor(order backends.Order) ([]string, error) {
+func (b *Backend) lettersFor(a *attempt, order backends.Order) []string {
 	var letters []string
 	if number, known := signals.Parse(order.Signal); known {
 		letters = append(letters, fmt.Sprintf("signal:%d", number))
@@ -52,10 +55,12 @@ func lettersFor(order backends.Order) ([]string, error) {
 	if order.Walltime != 0 {
 		letters = append(letters, fmt.Sprintf("walltime:%d", int(max(order.Walltime, 0).Seconds())))
 	}
-	if len(order.Message) > maxMessageBytes {
-		return nil, fmt.Errorf("on Slurm a message may have at most %d bytes", maxMessageBytes)
+	var wrapper int
+	b.locked(func() { wrapper = a.remote.Wrapper })
+	message := encrypt(order.Message+"\n", a.Spec)
+	if wrapper < wrapperDecrypts {
+		message = base64.StdEncoding.EncodeToString([]byte(order.Message + "\n"))
 	}
-	message := base64.StdEncoding.EncodeToString([]byte(order.Message + "\n"))
 	switch {
 	case order.ToStdout && order.ToStderr:
 		letters = append(letters, "both:"+message)
@@ -64,7 +69,20 @@ func lettersFor(order backends.Order) ([]string, error) {
 	case order.ToStderr:
 		letters = append(letters, "stderr:"+message)
 	}
-	return letters, nil
+	return letters
+}
+
+// encrypt returns NONCE.BASE64 for the wrapper's decrypt, since other users can read the comment. The text is XORed
+// with SHA-256 digests of the nonce, a counter and the job's secret, because the nodes need have no cipher.
+func encrypt(text string, spec *backends.Spec) string {
+	nonce := rand.Text()[:12]
+	var pad []byte
+	for block := 0; len(pad) < len(text); block++ {
+		sum := sha256.Sum256(fmt.Appendf(nil, "%s %d %s", nonce, block, secretOf(spec)))
+		pad = append(pad, sum[:]...)
+	}
+	length := subtle.XORBytes(pad, pad, []byte(text))
+	return nonce + "." + base64.StdEncoding.EncodeToString(pad[:length])
 }
 
 // post sends letters and rings. They are numbered by the clock, so that they keep rising after a restart of the server.

@@ -143,7 +143,7 @@ func (s *session) amendment(a *attempt, job rest.Job, revised *backends.Attempt)
 	if err != nil || changes == "" {
 		return m, err
 	}
-	if a.remote.Wrapper < wrapperVersion {
+	if a.remote.Wrapper < wrapperAmends {
 		return m, errors.New("its wrapper reads no amendments")
 	}
 	earlier := ""

@@ -83,10 +83,7 @@ func (b *Backend) noteLimit(a *attempt, job rest.Job) {
 
 // tellLimit keeps the wrapper from ending a job at the walltime that it had before.
 func (s *session) tellLimit(ctx context.Context, a *attempt, job rest.Job, walltime time.Duration) error {
-	letters, err := lettersFor(backends.Order{Walltime: walltime})
-	if err == nil {
-		err = s.post(ctx, a, job, letters...)
-	}
+	err := s.post(ctx, a, job, s.lettersFor(a, backends.Order{Walltime: walltime})...)
 	s.locked(func() { a.limitTold = err == nil })
 	return err
 }

@@ -47,8 +47,12 @@ func withoutComments(script string) string {
 	return code.String()
 }
 
-// wrapperVersion goes up when the backend comes to need something that the wrappers of jobs in Slurm may lack.
-const wrapperVersion = 2
+// The wrapper's version goes up when the backend comes to need something that the wrappers of jobs in Slurm may lack.
+const (
+	wrapperAmends   = 2
+	wrapperDecrypts = 3
+	wrapperVersion  = wrapperDecrypts
+)
 
 // head is the part of the batch script that differs from job to job. It defines what the wrapper uses.
 type head struct {
@@ -140,7 +144,7 @@ func (b *Backend) headOf(a *backends.Attempt, job translate.SlurmJob) (*head, er
 	}
 	for _, v := range []setting{
 		{"label_of_job", b.label(a)}, {"attempt", nameOf(a)}, {"uid", user.UID}, {"gid", user.Groups[0].GID}, {"group", user.Groups[0].Name},
-		{"cookie", jobenv.CookieVariable + "=" + jobenv.Cookie(spec)}, {"home", user.Home}, {"shell", user.Shell}, {"spool", spool},
+		{"cookie", secretOf(spec)}, {"home", user.Home}, {"shell", user.Shell}, {"spool", spool},
 		{"dir", site.Dir}, {"result", resultFile(spool, nameOf(a))}, {"tmp", site.TmpDir}, {"io", site.PipeDir},
 		{"nodefile", plan.NodeFile}, {"gpufile", plan.GPUFile}, {"program", b.opts.Program}, {"peak_command", PeakCommand},
 		{"commands", b.opts.Commands + ":" + home.DefaultPath},

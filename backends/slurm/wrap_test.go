@@ -32,6 +32,14 @@ func TestAnyBytesSurviveJSONAndTheShell(t *testing.T) {
 	}
 }
 
+func TestWrapperOfTheLastReleaseGetsMessagesThatItCanRead(t *testing.T) {
+	letters := New(Options{}).lettersFor(&attempt{Attempt: backends.Attempt{Spec: &backends.Spec{}}},
+		backends.Order{Message: "hello", ToStdout: true})
+	if diff := cmp.Diff([]string{"stdout:aGVsbG8K"}, letters); diff != "" {
+		t.Errorf("letters (-want +got):\n%s", diff)
+	}
+}
+
 func TestOutcomeIsNeverSuccessWithoutProof(t *testing.T) {
 	type outcome struct {
 		Phase       backends.Phase

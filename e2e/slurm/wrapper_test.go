@@ -1,6 +1,7 @@
 package slurm
 
 import (
+	"encoding/base64"
 	"strings"
 	"testing"
 
@@ -93,10 +94,24 @@ func worksUnshared(c *testbed.Cluster) {
 	testbed.Eventually(c.T, "the usage", func() bool { return kibibytes(c, id) > 100<<10 })
 	c.Must("qsig -s WINCH " + id)
 	c.AwaitFile("got")
+	// The wrapper cannot write its usage over the message while its scontrol does nothing.
+	c.Expect(c.Slurm.RunOn("n1", "mount --bind /bin/true /usr/bin/scontrol"), 0)
+	message := strings.Repeat(`é%s\n hush`, 50)
+	var sent string
+	testbed.Eventually(c.T, "the message to be in the comment", func() bool {
+		c.Must("qmsg -O '" + message + "' " + id)
+		_, sent, _ = strings.Cut(c.Slurm.Field(c.Attr(id, "slurm_job_id"), "%k"), ":stdout:")
+		return sent != ""
+	})
+	if strings.Contains(sent, "hush") || strings.Contains(sent, base64.StdEncoding.EncodeToString([]byte(message[:9]))) {
+		c.T.Errorf("other users can read the message: %s", sent)
+	}
+	c.Until("grep -F '" + message + "' .*.OU")
+	c.Expect(c.Slurm.RunOn("n1", "umount -l /usr/bin/scontrol"), 0)
 	// The script outlasts KillWait.
 	c.Slurm.Must("scancel " + c.Attr(id, "slurm_job_id"))
 	c.AwaitExit(id, "271")
-	if output := c.Read("out"); !strings.HasPrefix(output, "results\n") {
+	if output := c.Read("out"); !strings.HasPrefix(output, "results\n"+message+"\n") {
 		c.T.Errorf("the output is %q", output)
 	}
 }

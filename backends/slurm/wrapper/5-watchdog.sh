@@ -34,6 +34,21 @@ start_clock() {
 	pbs_began=$pbs_now
 }
 
+# decrypt NONCE.BASE64 prints a message. The function encrypt in mailbox.go describes the way.
+decrypt() (
+	pbs_block=-1 pbs_pad= pbs_text=
+	for pbs_byte in $(echo "${1#*.}" | base64 -d | od -An -v -tu1); do
+		if [ -z "$pbs_pad" ]; then
+			pbs_block=$((pbs_block + 1))
+			pbs_pad=$(printf %s "${1%.*} $pbs_block $pbs_cookie" | sha256sum | head -c 64)
+		fi
+		pbs_rest=${pbs_pad#??}
+		pbs_byte=$((pbs_byte ^ 0x${pbs_pad%"$pbs_rest"})) pbs_pad=$pbs_rest
+		pbs_text=$pbs_text\\$((pbs_byte / 64))$((pbs_byte / 8 % 8))$((pbs_byte % 8))
+	done
+	printf "$pbs_text"
+)
+
 # obey carries out the letters that it has not yet, which are NUMBER:ORDER:VALUE words. It fails if there were none.
 obey() {
 	pbs_before=$pbs_read
@@ -45,11 +60,11 @@ obey() {
 		kill:*) terminate "$pbs_value" ;;
 		signal:*) send "$pbs_value" ;;
 		walltime:*) pbs_limit=$pbs_value ;;
-		stdout:*) echo "$pbs_value" | base64 -d >>"$pbs_out" ;;
-		stderr:*) echo "$pbs_value" | base64 -d >>"$pbs_err" ;;
+		stdout:*) decrypt "$pbs_value" >>"$pbs_out" ;;
+		stderr:*) decrypt "$pbs_value" >>"$pbs_err" ;;
 		both:*)
-			echo "$pbs_value" | base64 -d >>"$pbs_out"
-			[ "$pbs_out" = "$pbs_err" ] || echo "$pbs_value" | base64 -d >>"$pbs_err"
+			decrypt "$pbs_value" >>"$pbs_out"
+			[ "$pbs_out" = "$pbs_err" ] || decrypt "$pbs_value" >>"$pbs_err"
 			;;
 		esac
 	done
