@@ -54,6 +54,8 @@ type flight struct {
 	usage   usageLog
 	// resultSeen is when the wrapper's result was first seen.
 	resultSeen time.Time
+	// deliveryBegan is when a delivery job was first submitted.
+	deliveryBegan time.Time
 }
 
 // killing is a kill that has been asked for.

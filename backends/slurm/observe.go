@@ -47,8 +47,7 @@ func (s *session) observe(ctx context.Context, a *attempt, job rest.Job, parts [
 	if job.State.Active() && !stands {
 		return s.followUsage(ctx, a, job, words)
 	}
-	s.finish(ctx, a, job, r)
-	return nil
+	return s.finish(ctx, a, job, r)
 }
 
 // noteJob takes in what any record tells. It needs the lock.

@@ -16,15 +16,18 @@ import (
 const exitTerminated = backends.ExitSignalled + int(syscall.SIGTERM)
 
 // finish closes an attempt whose job has ended. The result may be nil.
-func (s *session) finish(ctx context.Context, a *attempt, job rest.Job, r *result) {
+func (s *session) finish(ctx context.Context, a *attempt, job rest.Job, r *result) error {
 	if r == nil && len(job.Hosts) > 0 {
 		s.noteUsage(a, s.readUsage(ctx, a))
 	}
-	s.keepOutput(ctx, a, r)
+	if err := s.keepOutput(ctx, a, job, r); err != nil {
+		return err
+	}
 	s.locked(func() {
 		s.stirSuccessors(a)
 		s.conclude(a, job, r)
 	})
+	return nil
 }
 
 // conclude closes an attempt from what Slurm and the wrapper have said. The result may be nil. It needs the lock.
@@ -128,7 +131,9 @@ func (s *session) recall(ctx context.Context, a *attempt) error {
 	case errors.Is(err, rest.ErrUnavailable) || errors.Is(err, rest.ErrToken):
 		return fmt.Errorf("%w, and its accounting does not answer", rest.ErrUnknownJob)
 	default:
-		s.keepOutput(ctx, a, nil)
+		if err := s.keepOutput(ctx, a, rest.Job{}, nil); err != nil {
+			return err
+		}
 		s.locked(func() { s.giveUp(a) })
 		return nil
 	}
@@ -141,8 +146,7 @@ func (s *session) recall(ctx context.Context, a *attempt) error {
 	if len(job.Hosts) > 0 {
 		s.locked(func() { s.markStarted(a, job, nil) })
 	}
-	s.finish(ctx, a, job, r)
-	return nil
+	return s.finish(ctx, a, job, r)
 }
 
 // giveUp closes an attempt of which nothing can be learnt. One that was held cannot have run. It needs the lock.

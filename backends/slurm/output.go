@@ -5,14 +5,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/backends/slurm/internal/rest"
 	"github.com/pbsgate/pbsgate/internal/job/jobenv"
 	"github.com/pbsgate/pbsgate/internal/job/undelivered"
 )
@@ -66,64 +65,57 @@ func streamCalls(plan *jobenv.Plan) []string {
 }
 
 // keepOutput hands over the streams that a job has not delivered, and notes where they are. Without a result it looks
-// for both, since the wrapper may have been killed.
-func (b *Backend) keepOutput(ctx context.Context, a *attempt, r *result) {
+// for both, since the wrapper may have been killed. An error means that it is to be called again.
+func (s *session) keepOutput(ctx context.Context, a *attempt, job rest.Job, r *result) error {
 	var status backends.Status
-	b.locked(func() { status = a.status })
+	s.locked(func() { status = a.status })
 	if (r == nil && status.Started.IsZero()) || (r != nil && len(r.streams.kept) == 0) {
-		return
+		return nil
 	}
-	notes, err := b.keepStreams(ctx, a, r, status)
-	if err != nil {
-		notes = "any undelivered output is in the folder undelivered of the owner's spool on Slurm (" + err.Error() + ")\n"
-	}
-	b.locked(func() { a.status.Notes = notes })
-}
-
-func (b *Backend) keepStreams(
-	ctx context.Context, a *attempt, r *result, status backends.Status,
-) (notes string, err error) {
-	user, userErr := b.accounts.Owner(a.Spec.User, a.Spec.UID, a.Spec.Group)
-	payload, payloadErr := a.Payload()
-	if err := errors.Join(userErr, payloadErr); err != nil {
-		return "", err
-	}
-	_, silence := inSpool(ctx, b, a, func(spool, _ string) (fs.FileInfo, error) { return os.Stat(spool) })
-	if errors.Is(silence, errHung) && r == nil {
-		return "", silence
-	}
-	host := b.opts.Name
+	host := s.opts.Name
 	if len(status.Slots) > 0 {
 		host = status.Slots[0].Host
 	}
-	for _, stream := range jobenv.New(a.Spec, &payload, user, b.siteOf(&a.Attempt, user, nil)).Streams() {
-		why := "the job's wrapper was killed"
-		if r != nil {
-			why = r.streams.kept[stream.Label]
+	var notes string
+	items, err := s.itemsOf(a, status.Started)
+	switch {
+	case err != nil:
+		notes = "any undelivered output is in the folder undelivered of the owner's spool on Slurm (" + err.Error() + ")\n"
+	case r == nil:
+		notes, err = s.salvage(ctx, a, job, items, host)
+		if err != nil {
+			return err
 		}
-		if stream.InPlace || why == "" {
-			continue
-		}
-		item := undelivered.Item{
-			Job:     a.Spec.ID,
-			Owner:   user.Name,
-			UID:     user.UID,
-			Group:   a.Spec.Group,
-			Stream:  stream.Label,
-			To:      stream.To,
-			File:    path.Join(b.spoolOf(user), "undelivered", stream.To.Unique),
-			Started: cmp.Or(status.Started, a.Spec.Since, time.Now()),
-		}
-		found := b.adopt(item)
-		// What a killed wrapper has left is mostly beside its destination, and is there before the job is seen to end.
-		if found && r == nil && b.opts.Undelivered.Hurry(ctx, item) {
-			continue
-		}
-		if found || r != nil {
-			notes += jobenv.UndeliveredNote(stream.Label, stream.To, why, host, item.File)
+	default:
+		for _, item := range items {
+			if why := r.streams.kept[item.Stream]; why != "" {
+				s.adopt(item)
+				notes += jobenv.UndeliveredNote(item.Stream, item.To, why, host, item.File)
+			}
 		}
 	}
-	return notes, nil
+	s.locked(func() { a.status.Notes = notes })
+	return nil
+}
+
+// itemsOf says where the wrapper keeps each stream until it is delivered.
+func (b *Backend) itemsOf(a *attempt, started time.Time) ([]undelivered.Item, error) {
+	user, userErr := b.accounts.Owner(a.Spec.User, a.Spec.UID, a.Spec.Group)
+	payload, payloadErr := a.Payload()
+	if err := errors.Join(userErr, payloadErr); err != nil {
+		return nil, err
+	}
+	var items []undelivered.Item
+	for _, stream := range jobenv.New(a.Spec, &payload, user, b.siteOf(&a.Attempt, user, nil)).Streams() {
+		if !stream.InPlace {
+			items = append(items, undelivered.Item{
+				Job: a.Spec.ID, Owner: user.Name, UID: user.UID, Group: a.Spec.Group, Stream: stream.Label, To: stream.To,
+				File:    path.Join(b.spoolOf(user), "undelivered", stream.To.Unique),
+				Started: cmp.Or(started, a.Spec.Since, time.Now()),
+			})
+		}
+	}
+	return items, nil
 }
 
 // adopt reports whether this host can see the item's file.

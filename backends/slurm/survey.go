@@ -216,7 +216,7 @@ func (s *session) keepListing(ctx context.Context) {
 }
 
 // sweep cancels the pending jobs with our tag that belong to no open attempt: those whose ids were never stored,
-// and withdrawn ones that a controller has brought back after a crash.
+// and withdrawn ones that a controller has brought back after a crash. A delivery job that has been released stays.
 func (s *session) sweep(ctx context.Context, jobs []rest.Job) {
 	for _, listed := range jobs {
 		if listed.State != rest.Pending || !s.isStray(listed) || s.flush() != nil {
@@ -240,7 +240,8 @@ func (s *session) sweep(ctx context.Context, jobs []rest.Job) {
 }
 
 func (b *Backend) isStray(job rest.Job) bool {
-	if !strings.Contains(job.Comment, b.tagPrefix()) {
+	isDelivery := strings.Contains(job.Comment, b.tagPrefix()+deliveryMark)
+	if !strings.Contains(job.Comment, b.tagPrefix()) || (isDelivery && !job.Held) {
 		return false
 	}
 	b.mu.Lock()
@@ -249,8 +250,8 @@ func (b *Backend) isStray(job rest.Job) bool {
 		if a.id != 0 && job.ID >= a.id && job.ID < a.id+int64(len(a.parts)) {
 			return false
 		}
-		if a.id == 0 && strings.Contains(job.Comment, a.name()) {
-			// The reply with its id may be on its way.
+		if (a.id == 0 || isDelivery) && strings.Contains(job.Comment, a.name()) {
+			// The reply with its id may be on its way, or its release.
 			return false
 		}
 	}

@@ -86,8 +86,14 @@ func suspends(c *testbed.Cluster) {
 	c.AwaitExit(id, "0")
 }
 
+// unshareSpool gives a node a ~/.pbsgate that the server does not see.
+func unshareSpool(c *testbed.Cluster, node string) {
+	c.Must("mkdir -p ~/.pbsgate")
+	c.Expect(c.Slurm.RunOn(node, "mount -t tmpfs -o uid="+c.User.Name+" none "+c.User.Home+"/.pbsgate"), 0)
+}
+
 func worksUnshared(c *testbed.Cluster) {
-	c.Expect(c.Slurm.RunOn("n1", "mount -t tmpfs -o uid="+c.User.Name+" none "+c.User.Home+"/.pbsgate"), 0)
+	unshareSpool(c, "n1")
 	c.Write("holds", holds)
 	const script = `cd "$PBS_O_WORKDIR"; trap 'touch got' WINCH; trap '' TERM; echo results; ./holds & while :; do sleep 0.1; done`
 	id := c.Submit(script, "-l", "nodes=n1", "-j", "oe", "-o", "out")
@@ -96,14 +102,14 @@ func worksUnshared(c *testbed.Cluster) {
 	c.AwaitFile("got")
 	// The wrapper cannot write its usage over the message while its scontrol does nothing.
 	c.Expect(c.Slurm.RunOn("n1", "mount --bind /bin/true /usr/bin/scontrol"), 0)
-	message := strings.Repeat(`é%s\n hush`, 50)
+	message := strings.Repeat(`é%s\n hsh`, 50)
 	var sent string
 	testbed.Eventually(c.T, "the message to be in the comment", func() bool {
 		c.Must("qmsg -O '" + message + "' " + id)
 		_, sent, _ = strings.Cut(c.Slurm.Field(c.Attr(id, "slurm_job_id"), "%k"), ":stdout:")
 		return sent != ""
 	})
-	if strings.Contains(sent, "hush") || strings.Contains(sent, base64.StdEncoding.EncodeToString([]byte(message[:9]))) {
+	if strings.Contains(sent, "hsh") || strings.Contains(sent, base64.StdEncoding.EncodeToString([]byte(message[:9]))) {
 		c.T.Errorf("other users can read the message: %s", sent)
 	}
 	c.Until("grep -F '" + message + "' .*.OU")
@@ -114,6 +120,37 @@ func worksUnshared(c *testbed.Cluster) {
 	if output := c.Read("out"); !strings.HasPrefix(output, "results\n"+message+"\n") {
 		c.T.Errorf("the output is %q", output)
 	}
+}
+
+func TestSlurmOutputArrivesWithNoKillWaitAndNoFolderShared(t *testing.T) {
+	c := testbed.StartParallel(t, testbed.Options{Slurm: true, SlurmSite: testbed.SlurmSite{Conf: "KillWait=0"}})
+	unshareSpool(c, "n2")
+	// This keeps the wrapper from delivering before Slurm kills it.
+	c.Write("slow", "#!/bin/sh\nsleep 600\n")
+	start := func(name string) string {
+		id := c.Submit("echo results; echo errors >&2; "+waitsForGo,
+			"-l", "nodes=n2,epilogue="+c.Path("slow"), "-o", name+" $out", "-e", name+".err")
+		c.Until("grep results .*.OU && grep errors .*.ER")
+		c.Await("R", id)
+		return id
+	}
+	id := start("first")
+	c.Slurm.Must("scancel " + c.Attr(id, "slurm_job_id"))
+	c.AwaitExit(id, "271")
+	awaitOutput(c, `cat 'first $out' && head -n 1 first.err`, "results\nerrors")
+
+	// A delivery job that has to queue outlasts the job's end, and the sweep of a server that starts.
+	id = start("second")
+	c.Slurm.Must("scontrol update PartitionName=long State=DOWN && scancel " + c.Attr(id, "slurm_job_id"))
+	c.Await("C", id)
+	c.KillServer()
+	c.Up()
+	c.Contains(c.Must("qstat @hpc; qstat -f -1 "+id), "its delivery is left to Slurm's job")
+	c.Equal("Slurm's jobs", "pbsgate-delivery PENDING", c.Slurm.Must("squeue -h -o '%j %T'"))
+	c.Slurm.Must("scontrol update PartitionName=long State=UP")
+	awaitOutput(c, `cat 'second $out' && head -n 1 second.err`, "results\nerrors")
+	awaitEmptySlurm(c)
+	c.Equal("what is left", "", c.Slurm.RunOn("n2", "find "+c.User.Home+"/.pbsgate -mindepth 2").Stdout)
 }
 
 func TestSlurmCountsThreadsAndKillsForMemory(t *testing.T) {
