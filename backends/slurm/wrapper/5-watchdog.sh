@@ -68,7 +68,17 @@ obey() {
 			;;
 		esac
 	done
-	[ "$pbs_read" != "$pbs_before" ]
+	[ "$pbs_read" != "$pbs_before" ] && echo "$pbs_read" >"$pbs_io/obeyed"
+}
+
+# await_messages gives the watchdog a moment to write a message that was filed just before the script's end.
+await_messages() {
+	[ -s "$pbs_dir/letters" ] && pbs_letter=$(grep -E '^[0-9]+:(stdout|stderr|both):' "$pbs_dir/letters") || return
+	pbs_letter=$(echo "$pbs_letter" | tail -n 1) pbs_i=0
+	while [ $((pbs_i += 1)) -le 100 ]; do
+		read -r pbs_read <"$pbs_io/obeyed" && [ "$pbs_read" -ge "${pbs_letter%%:*}" ] && return
+		sleep 0.05
+	done
 }
 
 read_filed_letters() {

@@ -58,6 +58,7 @@ if [ "$1" = unstarted ]; then
 fi
 judge "${1:-137}"
 end_leftovers
+await_messages
 kill -ALRM "$pbs_watchdog"
 measure "$2"
 finish
