@@ -83,7 +83,7 @@ bar() { sed 's/\t/<TAB>/g; s/ $/ |/'; }
 eventually() {
   local deadline=$((SECONDS + _patience))
   until "$@"; do
-    ((SECONDS < deadline)) || give_up "gave up waiting for: $*"
+    ((SECONDS < deadline)) || { : >"$_dir/stalled"; give_up "gave up waiting for: $*"; }
     sleep "$_poll"
   done
 }

@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/pbsgate/pbsgate/internal/base/home"
 	"github.com/pbsgate/pbsgate/internal/base/shellword"
 )
 
@@ -37,7 +38,6 @@ const (
 	outputLimit = 1 << 20
 
 	interrupted = "the run was interrupted"
-	gaveUp      = "gave up waiting for: " // as prelude.sh has it
 )
 
 // observation is what a cluster did with a case, in words that do not depend on its names and numbers.
@@ -113,7 +113,7 @@ func (s *site) play(ctx context.Context, c *testCase, dir, setting string) obser
 	}
 	return observation{
 		Outputs: c.read(printed, s.masker(dir, string(ids))),
-		Stalled: limited.Err() != nil || strings.Contains(printed, gaveUp),
+		Stalled: limited.Err() != nil || home.Exists(filepath.Join(dir, "stalled")),
 	}
 }
 

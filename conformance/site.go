@@ -1,14 +1,15 @@
 package conformance
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"os/exec"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
@@ -73,12 +74,9 @@ func (t *target) detached(ctx context.Context, script string) *exec.Cmd {
 func (t *target) ask(ctx context.Context, script string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, askLimit)
 	defer cancel()
-	cmd := t.detached(ctx, script)
-	var stderr strings.Builder
-	cmd.Stderr = &stderr
-	output, err := cmd.Output()
-	if err != nil {
-		err = fmt.Errorf("%w: %s", err, strings.TrimSpace(stderr.String()))
+	output, err := t.detached(ctx, script).Output()
+	if exit, failed := errors.AsType[*exec.ExitError](err); failed {
+		err = fmt.Errorf("%w: %s", err, bytes.TrimSpace(exit.Stderr))
 	}
 	return string(output), err
 }
@@ -138,14 +136,13 @@ func (s *site) lacks(ctx context.Context, n needs) string {
 	return ""
 }
 
-var overLimit = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`cannot satisfy (?:queue|server) (max|min) (\w+) requirement`)
-})
+// overLimit is Torque's qsub's text. Its exit status does not say which limit is meant.
+var overLimit = regexp.MustCompile(`cannot satisfy (?:queue|server) (max|min) (\w+) requirement`)
 
 // limitMet names the site's limit that rightly refused a built-in case's job, or returns "".
 // For the site's own cases, such a refusal is what they are meant to find.
 func (s *site) limitMet(c *testCase, printed string) string {
-	match := overLimit().FindStringSubmatch(printed)
+	match := overLimit.FindStringSubmatch(printed)
 	if match == nil || c.Local || c.needs.has(throwaway) || strings.Contains(c.Text, match[0]) {
 		return ""
 	}

@@ -3,7 +3,9 @@ package conformance
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"os/exec"
 	"slices"
 	"strconv"
 	"strings"
@@ -21,7 +23,7 @@ func survey(ctx context.Context, t target) (*site, error) {
 		return nil, fmt.Errorf("cannot survey the cluster: %w", err)
 	}
 	server, err := s.ask(ctx, "qstat -B -f")
-	if err != nil && strings.Contains(strings.ToLower(err.Error()), "cannot connect") {
+	if lacksServer(err) {
 		return nil, fmt.Errorf("cannot survey the cluster: qstat: %w", err)
 	}
 	s.server, s.defaultQueue = valueAfter(server, "Server: "), valueAfter(server, " default_queue = ")
@@ -36,6 +38,12 @@ func survey(ctx context.Context, t target) (*site, error) {
 	nodes, _ := s.ask(ctx, "pbsnodes -a")
 	s.nodes = usableNodes(nodes, queue, backend)
 	return s, ctx.Err()
+}
+
+// lacksServer reads qstat's complaint, since the systems under test share no exit status for a server that is down.
+func lacksServer(err error) bool {
+	exit, failed := errors.AsType[*exec.ExitError](err)
+	return failed && strings.Contains(strings.ToLower(string(exit.Stderr)), "cannot connect")
 }
 
 func (s *site) learnIdentity(ctx context.Context) error {

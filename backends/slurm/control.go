@@ -75,7 +75,8 @@ func (s *session) switchJob(ctx context.Context, a *attempt, job rest.Job, verb 
 		return nil
 	}
 	id := strconv.FormatInt(job.ID, 10)
-	// This host's slurm.conf may be that of another cluster, which has a job with the same id.
+	// This host's slurm.conf may be that of another cluster, which has a job with the same id. The scontrol of
+	// 22.05 tells only in text.
 	shown, err := s.scontrol(ctx, "--oneliner", "show", "job", id)
 	sameUser := strings.Contains(shown, " UserId="+job.User+"(")
 	sameTime := strings.Contains(shown, fmt.Sprintf(" SubmitTime=%d ", job.Submitted.Unix()))

@@ -61,7 +61,7 @@ func (b *Backend) conclude(a *attempt, job rest.Job, r *result) {
 	}
 	switch {
 	case phase == backends.Failed:
-		phase = b.judgeFailure(a, reason)
+		phase = b.judgeFailure(a, r.sickNode, reason)
 	case (!job.Preempted.IsZero() || job.State == rest.Preempted) && s.ExitStatus != backends.ExitWalltime && wasDisturbed(job, r):
 		// Slurm may show a job that ends within its GraceTime as if it had ended by itself.
 		s.Interrupted = true

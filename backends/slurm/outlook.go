@@ -17,7 +17,7 @@ func (b *Backend) Outlook(k backends.Key) backends.Outlook {
 	if a == nil || a.status.Phase != backends.Waiting {
 		return backends.Outlook{}
 	}
-	outlook := backends.Outlook{Reason: strings.TrimPrefix(b.explain(a), notRunning)}
+	outlook := backends.Outlook{Reason: b.explain(a)}
 	if a.status.Handle == "" {
 		outlook.Blocked = b.trouble != nil || b.obstacle(a) != ""
 		return outlook
@@ -37,7 +37,8 @@ type pending struct {
 	start  time.Time
 }
 
-// judgeReason says whether one of Slurm's reasons would outlast free nodes, and what would help.
+// judgeReason says whether one of Slurm's reasons would outlast free nodes, and what would help. A reason is a
+// code, such as "QOSMaxWallDurationPerJobLimit", whose parts name its family.
 func judgeReason(reason string) (blocked bool, advice []string) {
 	switch {
 	case reason == "Resources", reason == "Priority":
@@ -46,8 +47,7 @@ func judgeReason(reason string) (blocked bool, advice []string) {
 		return true, []string{"The hold was put on in Slurm. Lift it with qrls, or ask Slurm's administrator."}
 	case reason == "PartitionTimeLimit", strings.Contains(reason, "MaxWall"):
 		return true, []string{"Ask for less walltime with qalter -l walltime=, or choose another queue."}
-	case strings.HasPrefix(reason, "Partition"),
-		strings.HasPrefix(reason, "Invalid"),
+	case strings.HasPrefix(reason, "Partition"), strings.HasPrefix(reason, "Invalid"),
 		strings.HasSuffix(reason, "NotAllowed"):
 		return true, []string{"Choose another queue or account, or ask Slurm's administrator."}
 	case strings.HasPrefix(reason, "Assoc"), strings.HasPrefix(reason, "QOS"), strings.HasPrefix(reason, "Max"):

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"path"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
@@ -15,34 +13,6 @@ import (
 	"github.com/pbsgate/pbsgate/internal/job/jobenv"
 	"github.com/pbsgate/pbsgate/internal/job/undelivered"
 )
-
-// streamNotes is what the wrapper's pumps have said.
-type streamNotes struct {
-	cut string
-	// kept gives, by a stream's label, why it was not delivered.
-	kept map[string]string
-}
-
-// splitNotes takes the pumps' notes out of the wrapper's.
-func splitNotes(all string) (streams streamNotes, others string) {
-	streams.kept = map[string]string{}
-	var rest []string
-	for note := range strings.SplitSeq(all, ";") {
-		note = strings.TrimSpace(note)
-		if words, isCut := strings.CutPrefix(note, "cut:"); isCut {
-			label, words, _ := strings.Cut(words, " ")
-			count, why, _ := strings.Cut(words, " ")
-			bytes, _ := strconv.ParseInt(count, 10, 64)
-			streams.cut += jobenv.CutNote(label, bytes, why)
-		} else if words, isKept := strings.CutPrefix(note, "kept:"); isKept {
-			label, why, _ := strings.Cut(words, " ")
-			streams.kept[label] = jobenv.WhyUndelivered(1, why)
-		} else if note != "" {
-			rest = append(rest, note)
-		}
-	}
-	return streams, strings.Join(rest, "; ")
-}
 
 // streamCalls returns the lines that call $1 for each stream, with the arguments of the wrapper's open_stream.
 func streamCalls(plan *jobenv.Plan) []string {
@@ -69,7 +39,7 @@ func streamCalls(plan *jobenv.Plan) []string {
 func (s *session) keepOutput(ctx context.Context, a *attempt, job rest.Job, r *result) error {
 	var status backends.Status
 	s.locked(func() { status = a.status })
-	if (r == nil && status.Started.IsZero()) || (r != nil && len(r.streams.kept) == 0) {
+	if (r == nil && status.Started.IsZero()) || (r != nil && len(r.kept) == 0) {
 		return nil
 	}
 	host := s.opts.Name
@@ -88,7 +58,7 @@ func (s *session) keepOutput(ctx context.Context, a *attempt, job rest.Job, r *r
 		}
 	default:
 		for _, item := range items {
-			if why := r.streams.kept[item.Stream]; why != "" {
+			if why := r.kept[item.Stream]; why != "" {
 				s.adopt(item)
 				notes += jobenv.UndeliveredNote(item.Stream, item.To, why, host, item.File)
 			}

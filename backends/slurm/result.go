@@ -8,6 +8,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/slurm/internal/rest"
+	"github.com/pbsgate/pbsgate/internal/job/jobenv"
 )
 
 const (
@@ -29,10 +30,14 @@ type result struct {
 	signalledBySlurm bool
 	notes            string
 	leftovers        []string
-	streams          streamNotes
 	hosts            []rest.Allocation
 	written          time.Time
 	stepsUntil       time.Time
+	// cut says what output is lost, and kept gives, by a stream's label, why it was not delivered.
+	cut  string
+	kept map[string]string
+	// sickNode is the node by whose fault the job could not start.
+	sickNode string
 }
 
 // parseResult returns nil for anything else, such as letters.
@@ -60,7 +65,7 @@ func parseResult(text string) *result {
 			seconds, _ := strconv.ParseInt(steps, 10, 64)
 			r.stepsUntil = time.Unix(seconds, 0)
 		}
-		r.streams, r.notes = splitNotes(notes)
+		r.readNotes(notes)
 		r.leftovers = strings.Fields(leftovers)
 	}
 	for _, word := range strings.Fields(hosts) {
@@ -71,8 +76,32 @@ func parseResult(text string) *result {
 	return &r
 }
 
+// readNotes takes in the notes that start with a mark. The others are for people.
+func (r *result) readNotes(all string) {
+	r.kept = map[string]string{}
+	var others []string
+	for note := range strings.SplitSeq(all, ";") {
+		note = strings.TrimSpace(note)
+		mark, words, _ := strings.Cut(note, ":")
+		subject, words, _ := strings.Cut(words, " ")
+		switch {
+		case mark == "cut":
+			count, why, _ := strings.Cut(words, " ")
+			bytes, _ := strconv.ParseInt(count, 10, 64)
+			r.cut += jobenv.CutNote(subject, bytes, why)
+		case mark == "kept":
+			r.kept[subject] = jobenv.WhyUndelivered(1, words)
+		case mark == "sick":
+			r.sickNode = subject
+		case note != "":
+			others = append(others, note)
+		}
+	}
+	r.notes = strings.Join(others, "; ")
+}
+
 func (r *result) fill(s *backends.Status) {
-	s.ExitStatus, s.Usage, s.Cut = r.status, r.usage, r.streams.cut
+	s.ExitStatus, s.Usage, s.Cut = r.status, r.usage, r.cut
 	if r.phase == backends.Ended && r.status != backends.ExitVetoed && r.notes != "" {
 		s.Notes += r.notes + "\n"
 	}

@@ -3,7 +3,6 @@ package slurm
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
@@ -11,7 +10,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends/slurm/internal/rest"
 )
 
-// prologError is the reason with which Slurm drains a node whose Prolog has failed.
+// prologError is the reason with which Slurm drains a node whose Prolog has failed. It gives no code for that.
 const prologError = "Prolog error"
 
 // failedProlog returns the node whose Prolog kept a job from starting, if one did. Slurm shows such a job as cancelled,
@@ -35,14 +34,11 @@ func (s *session) failedProlog(ctx context.Context, job rest.Job) (string, error
 // judgeFailure returns the phase that closes an attempt whose wrapper could not start it. The job goes elsewhere if it
 // can. No node is taken out of service for that, since a job's owner can make the wrapper say anything.
 // It needs the lock.
-func (b *Backend) judgeFailure(a *attempt, reason string) backends.Phase {
-	i := slices.IndexFunc(a.status.Slots,
-		func(s backends.Slot) bool { return strings.Contains(reason, "node "+s.Host+": ") })
-	if i < 0 {
+func (b *Backend) judgeFailure(a *attempt, host, reason string) backends.Phase {
+	if !slices.ContainsFunc(a.status.Slots, func(s backends.Slot) bool { return s.Host == host }) {
 		// The job's own prologue or stagein has failed.
 		return backends.Failed
 	}
-	host := a.status.Slots[i].Host
 	cornered := !b.fitsWithout(a.Spec, append(b.failures.Tried(a.Key), host))
 	failure := triage.Failure{Key: a.Key, User: a.Spec.User, Host: host, Reason: reason, Nodes: len(b.cluster.nodes)}
 	if counts := b.failures.Fail(failure, time.Now()); counts || cornered {

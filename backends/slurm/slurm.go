@@ -202,10 +202,12 @@ func (b *Backend) stop(k backends.Key, kill *killing) {
 func (b *Backend) Explain(k backends.Key) string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.explain(b.attempts[k])
+	reason := b.explain(b.attempts[k])
+	if reason == "" || b.trouble != nil {
+		return reason
+	}
+	return "Not Running: " + reason
 }
-
-const notRunning = "Not Running: "
 
 // explain needs the lock.
 func (b *Backend) explain(a *attempt) string {
@@ -218,5 +220,5 @@ func (b *Backend) explain(a *attempt) string {
 	case a.status.Phase != backends.Waiting || (a.park && a.remote.Hold == ""):
 		return ""
 	}
-	return notRunning + cmp.Or(b.obstacle(a), a.waiting, "on its way to Slurm")
+	return cmp.Or(b.obstacle(a), a.waiting, "on its way to Slurm")
 }

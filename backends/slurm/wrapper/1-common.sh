@@ -64,7 +64,8 @@ report() {
 	exit $(($2 & 255))
 }
 
+# fail gives up a start by this node's fault. The first note says that to the gateway, and the second to people.
 fail() {
-	pbs_notes="node $SLURMD_NODENAME: $1"
+	pbs_notes=";sick:$SLURMD_NODENAME;node $SLURMD_NODENAME: $1"
 	report failed -1
 }

@@ -82,7 +82,7 @@ func (c *Client) Cancel(ctx context.Context, user string, job Job) error {
 	}
 	job, err = c.Job(ctx, job.ID)
 	if err == nil && slices.Contains([]State{Pending, Configuring, Running, Suspended}, job.State) {
-		return fmt.Errorf("%w: job %d is still %s", ErrUnavailable, job.ID, job.State)
+		return errorf(ErrUnavailable, "job %d is still %s", job.ID, job.State)
 	}
 	return err
 }

@@ -157,7 +157,7 @@ func (c *Client) send(ctx context.Context, r request, into reply) error {
 	defer cancel()
 	defer context.AfterFunc(c.closed, cancel)()
 	if c.closed.Err() != nil {
-		return fmt.Errorf("%w: the client is closed", ErrUnavailable)
+		return errorf(ErrUnavailable, "the client is closed")
 	}
 	client, err := c.connection()
 	if err != nil {
@@ -215,11 +215,11 @@ func decode(status int, body io.Reader, token string, into reply) error {
 	case status == http.StatusNotFound:
 		return failf(errNoSuchPath, "%s", said)
 	case status == http.StatusUnauthorized || status == http.StatusForbidden || status == statusNoAuthentication:
-		return fmt.Errorf("%w: %s", ErrToken, said)
+		return errorf(ErrToken, "%s", said)
 	case status == http.StatusOK && err != nil && bytes.HasPrefix(start, []byte("{")):
-		return fmt.Errorf("%w: the reply cannot be read: %w", ErrUnavailable, err)
+		return errorf(ErrUnavailable, "the reply cannot be read: %w", err)
 	}
-	return fmt.Errorf("%w: the reply is not one of the API's: %s", ErrUnavailable, said)
+	return errorf(ErrUnavailable, "the reply is not one of the API's: %s", said)
 }
 
 // redact keeps a token out of text from a server or a command, which might repeat it.

@@ -2,7 +2,6 @@ package rest
 
 import (
 	"context"
-	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -63,7 +62,7 @@ func (c *Client) Accepts(ctx context.Context, user string) error {
 // confirmEmpty checks a reply that lists nothing and has no error, which some releases also give for a failed query.
 func (c *Client) confirmEmpty(ctx context.Context, hasList bool) error {
 	if !hasList {
-		return fmt.Errorf("%w: the reply has neither a list nor an error", ErrUnavailable)
+		return errorf(ErrUnavailable, "the reply has neither a list nor an error")
 	}
 	return c.Accepts(ctx, c.config.Self)
 }

@@ -44,7 +44,13 @@ func Words(err error) string {
 	if a, known := errors.AsType[answer](err); known {
 		return a.words
 	}
-	return strings.TrimPrefix(strings.TrimPrefix(err.Error(), ErrUnavailable.Error()+": "), ErrToken.Error()+": ")
+	return err.Error()
+}
+
+// errorf returns an error of a kind, whose [Words] leave the kind out.
+func errorf(kind error, format string, args ...any) error {
+	cause := fmt.Errorf(format, args...)
+	return answer{[]error{kind, cause}, cause.Error()}
 }
 
 // failf returns an [ErrUnavailable] with a known cause.
@@ -179,7 +185,7 @@ func (e *envelope) failure() error {
 	return answer{kinds, words}
 }
 
-// words joins what Slurm says, without repeats.
+// words joins what Slurm says, without repeats or its stock phrase. It only shapes the text: the numbers decide.
 func (e *envelope) words(problems []problem) string {
 	var all []string
 	for _, p := range problems {

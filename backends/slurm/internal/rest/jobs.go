@@ -85,7 +85,7 @@ func (c *Client) Records(ctx context.Context, user string, id int64) ([]Job, err
 		return nil, err
 	}
 	if len(reply.jobs) == 0 {
-		return nil, fmt.Errorf("%w: the reply has neither job %d nor an error", ErrUnavailable, id)
+		return nil, errorf(ErrUnavailable, "the reply has neither job %d nor an error", id)
 	}
 	return reply.jobs, nil
 }

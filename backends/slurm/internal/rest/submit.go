@@ -77,9 +77,9 @@ func (r *submitReply) refusal() error {
 	case err == nil && len(r.Warnings) > 0:
 		return fmt.Errorf("%w: %s", ErrRejected, r.words(r.Warnings))
 	case err == nil:
-		return fmt.Errorf("%w: the reply has neither a job id nor an error", ErrUnavailable)
+		return errorf(ErrUnavailable, "the reply has neither a job id nor an error")
 	case errors.Is(err, ErrUnknownJob):
-		return fmt.Errorf("%w: %s", ErrUnavailable, r.words(r.Errors))
+		return errorf(ErrUnavailable, "%s", r.words(r.Errors))
 	}
 	if said, known := errors.AsType[answer](err); known && r.Message != "" {
 		said.words += ": " + r.words([]problem{{Error: r.Message}})

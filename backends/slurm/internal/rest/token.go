@@ -69,10 +69,10 @@ func (t *tokens) get(ctx context.Context, user string) (token string, err error)
 		defer t.running.leave()
 		token, err = t.fromCommand(ctx)
 	default:
-		return "", fmt.Errorf("%w: set exactly one of the backend's jwt_key, token_file and token_command", ErrToken)
+		return "", errorf(ErrToken, "set exactly one of the backend's jwt_key, token_file and token_command")
 	}
 	if err != nil {
-		return "", fmt.Errorf("%w: %w", ErrToken, err)
+		return "", errorf(ErrToken, "%w", err)
 	}
 	return token, nil
 }

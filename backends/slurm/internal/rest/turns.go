@@ -2,7 +2,6 @@ package rest
 
 import (
 	"context"
-	"fmt"
 	"sync"
 )
 
@@ -24,7 +23,7 @@ func (g gate) enter(ctx context.Context) error {
 	case g <- struct{}{}:
 		return nil
 	case <-ctx.Done():
-		return fmt.Errorf("%w: %w", ErrUnavailable, ctx.Err())
+		return errorf(ErrUnavailable, "%w", ctx.Err())
 	}
 }
 
