@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -34,16 +33,11 @@ func newAccounts(t testing.TB, dir string) (user, other Account) {
 	n := int(accountSets.Add(1))
 	id, suffix := firstID+3*n, strconv.Itoa(n)
 	user = Account{
-		Name:       "alice" + suffix,
-		UID:        id,
-		GID:        id,
-		ExtraGroup: "lab" + suffix,
-		groups:     []uint32{uint32(id), uint32(id + 2)},
+		Name: "alice" + suffix, UID: id, GID: id, ExtraGroup: "lab" + suffix, groups: []uint32{uint32(id), uint32(id + 2)},
 	}
 	other = Account{Name: "bob" + suffix, UID: id + 1, GID: id + 1, groups: []uint32{uint32(id + 1)}}
 	for _, a := range []*Account{&user, &other} {
-		a.makeHome(t, dir)
-		check(t, appendEtc("passwd", fmt.Sprintf("%s:x:%d:%d::%s:/bin/bash\n", a.Name, a.UID, a.GID, a.Home)))
+		a.enrol(t, dir)
 		check(t, appendEtc("group", fmt.Sprintf("%s:x:%d:\n", a.Name, a.GID)))
 	}
 	check(t, appendEtc("group", fmt.Sprintf("%s:x:%d:%s\n", user.ExtraGroup, id+2, user.Name)))
@@ -56,9 +50,15 @@ func (c *Cluster) AddAccount(name string) Account {
 	c.NeedOther()
 	id := firstID + 3*int(accountSets.Add(1))
 	a := Account{Name: name, UID: id, GID: c.User.GID, groups: []uint32{uint32(c.User.GID)}}
-	a.makeHome(c.T, newDir(c.T, "h"))
-	c.Check(appendEtc("passwd", fmt.Sprintf("%s:x:%d:%d::%s:/bin/bash\n", a.Name, a.UID, a.GID, a.Home)))
+	a.enrol(c.T, newDir(c.T, "h"))
 	return a
+}
+
+// enrol gives the account a home in dir, and a line in /etc/passwd.
+func (a *Account) enrol(t testing.TB, dir string) {
+	t.Helper()
+	a.makeHome(t, dir)
+	check(t, appendEtc("passwd", fmt.Sprintf("%s:x:%d:%d::%s:/bin/bash\n", a.Name, a.UID, a.GID, a.Home)))
 }
 
 // RemoveAccount makes an account unknown. Its line becomes a comment, since parallel tests read and extend the file.
@@ -88,34 +88,21 @@ func appendEtc(name, line string) error {
 // personalAccount returns the owner of a personal cluster.
 func personalAccount(t testing.TB, dir string) Account {
 	t.Helper()
-	a := Account{UID: os.Geteuid(), GID: os.Getegid()}
+	a := systemAccount(t, "")
 	if a.UID == 0 {
 		a = systemAccount(t, "nobody")
-	} else {
-		a.Name = identify(t, "-un")
 	}
 	a.makeHome(t, dir)
 	return a
 }
 
-// systemAccount looks up an account that exists already.
-func systemAccount(t testing.TB, name string) Account {
+// systemAccount looks up an account that exists already. It asks id, which also knows the users of a directory service.
+// Without a name it gives the account that runs the tests.
+func systemAccount(t testing.TB, name string) (a Account) {
 	t.Helper()
-	uid, err := strconv.Atoi(identify(t, "-u", name))
+	_, err := fmt.Sscan(runTool(t, "sh", "-ec", "id -un $1; id -u $1; id -g $1", "sh", name), &a.Name, &a.UID, &a.GID)
 	check(t, err)
-	gid, err := strconv.Atoi(identify(t, "-g", name))
-	check(t, err)
-	return Account{Name: name, UID: uid, GID: gid}
-}
-
-// identify asks id, which also knows the users of a directory service.
-func identify(t testing.TB, args ...string) string {
-	t.Helper()
-	output, err := exec.Command("id", args...).CombinedOutput()
-	if err != nil {
-		t.Fatalf("id %s: %v: %s", strings.Join(args, " "), err, output)
-	}
-	return strings.TrimSpace(string(output))
+	return a
 }
 
 func (a *Account) makeHome(t testing.TB, dir string) {

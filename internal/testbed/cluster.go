@@ -3,7 +3,6 @@ package testbed
 import (
 	"cmp"
 	"fmt"
-	"os/exec"
 	"path/filepath"
 	"testing"
 	"time"
@@ -115,15 +114,19 @@ func StartParallel(t *testing.T, o Options) *Cluster {
 	return Start(t, o)
 }
 
+// OnBothBackends runs a test beside the others, in the subtests "Native" and "Slurm", each with a cluster of its own.
+func OnBothBackends(t *testing.T, test func(*Cluster)) {
+	t.Parallel()
+	t.Run("Native", func(t *testing.T) { test(StartParallel(t, Options{})) })
+	t.Run("Slurm", func(t *testing.T) { test(StartParallel(t, Options{Slurm: true})) })
+}
+
 // Install replaces the programs of a cluster with [Options.Programs] by those in a folder, as a package would.
 // Daemons that are running keep the old ones.
 func (c *Cluster) Install(from string) {
 	c.T.Helper()
 	const script = `umask 022 && install -D -t "$2" "$1/pbsgate" "$1/pbsgate-commands" && "$2/pbsgate" shims install "$2"`
-	output, err := exec.Command("/bin/sh", "-c", script, "install", from, c.bin).CombinedOutput()
-	if err != nil {
-		c.T.Fatalf("installing the programs in %s: %v\n%s", from, err, output)
-	}
+	runTool(c.T, "/bin/sh", "-c", script, "install", from, c.bin)
 }
 
 // Personal reports whether the cluster serves one user alone, who is also its manager.

@@ -28,6 +28,15 @@ func (r Result) String() string {
 	return fmt.Sprintf("status %d, stdout %q, stderr %q", r.Status, r.Stdout, r.Stderr)
 }
 
+// output requires success, and returns stdout without its last line break.
+func (r Result) output(t testing.TB, snippet string) string {
+	t.Helper()
+	if r.Status != 0 {
+		t.Fatalf("%s: %v", snippet, r)
+	}
+	return strings.TrimSuffix(r.Stdout, "\n")
+}
+
 // Command returns a bash that will run snippet as the account, in its work folder, with the cluster's commands in PATH.
 func (c *Cluster) Command(ctx context.Context, as Account, snippet string) *exec.Cmd {
 	cmd := exec.CommandContext(ctx, "/bin/bash", "-c", snippet)
@@ -43,9 +52,8 @@ func (c *Cluster) Become(as Account) []string {
 	if c.Personal() {
 		return []string{"env"}
 	}
-	return append(
-		[]string{"setpriv", "--reuid", as.Name, "--regid", fmt.Sprint(as.GID), "--init-groups", "env"},
-		as.environment()...)
+	words := []string{"setpriv", "--reuid", as.Name, "--regid", fmt.Sprint(as.GID), "--init-groups", "env"}
+	return append(words, as.environment()...)
 }
 
 // AllowBecome lets a command from [Cluster.Command] act as the cluster's other accounts.
@@ -58,38 +66,38 @@ func (c *Cluster) AllowBecome(cmd *exec.Cmd) {
 // Run runs a shell snippet as the user.
 func (c *Cluster) Run(snippet string) Result {
 	c.T.Helper()
-	return c.run(c.User, snippet)
+	return c.RunAs(c.User, snippet)
 }
 
 // RunOther runs a shell snippet as the second user, and skips the test if there is none.
 func (c *Cluster) RunOther(snippet string) Result {
 	c.T.Helper()
 	c.NeedOther()
-	return c.run(c.Other, snippet)
+	return c.RunAs(c.Other, snippet)
 }
 
 // RunAs runs a shell snippet as any account.
 func (c *Cluster) RunAs(as Account, snippet string) Result {
 	c.T.Helper()
-	return c.run(as, snippet)
+	return capture(c.T, func(ctx context.Context) *exec.Cmd { return c.Command(ctx, as, snippet) })
 }
 
 // RunManager runs a shell snippet as the manager.
 func (c *Cluster) RunManager(snippet string) Result {
 	c.T.Helper()
-	return c.run(c.Manager, snippet)
+	return c.RunAs(c.Manager, snippet)
 }
 
 // Must runs a shell snippet as the user, requires success and returns stdout without its last line break.
 func (c *Cluster) Must(snippet string) string {
 	c.T.Helper()
-	return c.must(c.User, snippet)
+	return c.RunAs(c.User, snippet).output(c.T, snippet)
 }
 
 // Manage is [Cluster.Must] for the manager.
 func (c *Cluster) Manage(snippet string) string {
 	c.T.Helper()
-	return c.must(c.Manager, snippet)
+	return c.RunAs(c.Manager, snippet).output(c.T, snippet)
 }
 
 // Until waits for a snippet of the user's to succeed.
@@ -136,20 +144,6 @@ func (c *Cluster) AwaitFile(name string) {
 	Eventually(c.T, "the file "+name, func() bool { return home.Exists(c.Path(name)) })
 }
 
-func (c *Cluster) must(as Account, snippet string) string {
-	c.T.Helper()
-	r := c.run(as, snippet)
-	if r.Status != 0 {
-		c.T.Fatalf("%s: %v", snippet, r)
-	}
-	return strings.TrimSuffix(r.Stdout, "\n")
-}
-
-func (c *Cluster) run(as Account, snippet string) Result {
-	c.T.Helper()
-	return capture(c.T, func(ctx context.Context) *exec.Cmd { return c.Command(ctx, as, snippet) })
-}
-
 // capture runs a command to its end, and fails the test if it hangs.
 func capture(t testing.TB, command func(context.Context) *exec.Cmd) Result {
 	t.Helper()
@@ -165,4 +159,11 @@ func capture(t testing.TB, command func(context.Context) *exec.Cmd) Result {
 		t.Fatalf("%s: %v: %v", cmd, errors.Join(ctx.Err(), err), r)
 	}
 	return r
+}
+
+// runTool runs one of this machine's programs, which has to succeed, and returns its output.
+func runTool(t testing.TB, program string, args ...string) string {
+	t.Helper()
+	tool := func(ctx context.Context) *exec.Cmd { return exec.CommandContext(ctx, program, args...) }
+	return capture(t, tool).output(t, program)
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -38,9 +37,7 @@ func (c *Cluster) Mount(dir string) Disk {
 	NeedMount(c.T)
 	stage := newDir(c.T, "d")
 	mountEmpty(c.T, stage)
-	if output, err := exec.Command("cp", "-a", dir+"/.", stage).CombinedOutput(); err != nil {
-		c.T.Fatalf("copying %s: %v: %s", dir, err, output)
-	}
+	runTool(c.T, "cp", "-a", dir+"/.", stage)
 	c.Check(unix.Mount(stage, dir, "", unix.MS_MOVE, ""))
 	disk := Disk{c.T, dir}
 	c.disks = append(c.disks, disk)

@@ -154,9 +154,6 @@ func raiseLoopback() error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(
-		unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, device),
-		alias.SetInet4Addr([]byte{127, 0, 0, 2}),
-		unix.IoctlIfreq(socket, unix.SIOCSIFADDR, alias),
-	)
+	return errors.Join(unix.IoctlIfreq(socket, unix.SIOCSIFFLAGS, device), alias.SetInet4Addr([]byte{127, 0, 0, 2}),
+		unix.IoctlIfreq(socket, unix.SIOCSIFADDR, alias))
 }

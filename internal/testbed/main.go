@@ -81,12 +81,8 @@ func build() error {
 			return fmt.Errorf("%s: %w\n%s", cmd, err, output)
 		}
 	}
-	return errors.Join(
-		os.Chmod(bed.dir, 0o755),
-		os.Chmod(Bin(), 0o755),
-		os.Chmod(binary, 0o755),
-		os.Chmod(binary+"-commands", 0o755),
-	)
+	// The tests' users must be able to run it, whatever the umask.
+	return exec.Command("chmod", "755", bed.dir, Bin(), binary, binary+"-commands").Run()
 }
 
 // Bin returns the folder that holds pbsgate and its shims.

@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -162,20 +161,14 @@ func (s *Slurm) Run(snippet string) Result {
 // Must is [Slurm.Run] for a snippet that has to succeed. It returns stdout without its last line break.
 func (s *Slurm) Must(snippet string) string {
 	s.t.Helper()
-	r := s.Run(snippet)
-	if r.Status != 0 {
-		s.t.Fatalf("%s: %v", snippet, r)
-	}
-	return strings.TrimSuffix(r.Stdout, "\n")
+	return s.Run(snippet).output(s.t, snippet)
 }
 
 // Sbatch submits a command line as an ordinary user would, and returns the job's id.
 func (s *Slurm) Sbatch(as Account, line string, options ...string) string {
 	s.t.Helper()
-	return s.Must(
-		fmt.Sprintf("cd %s && setpriv --reuid %s --regid %d --init-groups sbatch --parsable -o /dev/null %s --wrap %s",
-			as.Work, as.Name, as.GID, shellword.Join(options...), shellword.Quote(line)),
-	)
+	const sbatch = "cd %s && setpriv --reuid %s --regid %d --init-groups sbatch --parsable -o /dev/null %s --wrap %s"
+	return s.Must(fmt.Sprintf(sbatch, as.Work, as.Name, as.GID, shellword.Join(options...), shellword.Quote(line)))
 }
 
 // Field returns one of squeue's for a job, such as "%T".
@@ -187,11 +180,8 @@ func (s *Slurm) Field(id, field string) string {
 // AwaitField waits until [Slurm.Field] has the value.
 func (s *Slurm) AwaitField(id, field, value string) {
 	s.t.Helper()
-	Eventually(
-		s.t,
-		fmt.Sprintf("%s of Slurm's job %s to be %s", field, id, value),
-		func() bool { return s.Field(id, field) == value },
-	)
+	Eventually(s.t, fmt.Sprintf("%s of Slurm's job %s to be %s", field, id, value),
+		func() bool { return s.Field(id, field) == value })
 }
 
 // Commands returns a folder with an scontrol that reaches this Slurm from anywhere, for root.
@@ -261,13 +251,11 @@ func (s *Slurm) StallREST(d time.Duration) {
 	check(s.t, process.Signal(syscall.SIGCONT))
 }
 
-// RunOn is [Slurm.Run] among a node's own mounts.
+// RunOn is [Slurm.Run] among a node's own mounts and processes. umount needs both, to find itself in /proc.
 func (s *Slurm) RunOn(node, snippet string) Result {
 	s.t.Helper()
-	return s.Run(
-		fmt.Sprintf("nsenter --mount --root --wd --target %d sh -c %s", s.daemons[node].Process.Pid,
-			shellword.Quote(snippet)),
-	)
+	pid := s.daemons[node].Process.Pid
+	return s.Run(fmt.Sprintf("nsenter --mount --pid --root --wd --target %d sh -c %s", pid, shellword.Quote(snippet)))
 }
 
 // startNode gives the node its own host name, and its own process ids, so that its jobs end when its shell does.
@@ -275,7 +263,8 @@ func (s *Slurm) startNode(name string) {
 	s.t.Helper()
 	hide := ""
 	if s.site.OffPath {
-		hide = "for c in scontrol squeue srun scancel sstat sacct; do cp -n /usr/bin/$c commands/; mount --bind /dev/null /usr/bin/$c; done; "
+		hide = "for c in scontrol squeue srun scancel sstat sacct; do " +
+			"cp -n /usr/bin/$c commands/; mount --bind /dev/null /usr/bin/$c; done; "
 	}
 	cmd := s.command(context.Background(),
 		fmt.Sprintf("%smount -t proc proc /proc && hostname %s && slurmd -D -N %[2]s; exit", hide, name))

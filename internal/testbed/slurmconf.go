@@ -53,11 +53,8 @@ PartitionName=gpu Nodes=n2 MaxTime=1-0
 // expand fills this Slurm's folder and ports into a configuration.
 func (s *Slurm) expand(conf string) string {
 	ports := map[string]int{
-		"CONTROLLER_PORT": controllerPort,
-		"N1_PORT":         n1Port,
-		"N2_PORT":         n2Port,
-		"DBD_PORT":        dbdPort,
-		"DATABASE_PORT":   databasePort,
+		"CONTROLLER_PORT": controllerPort, "N1_PORT": n1Port, "N2_PORT": n2Port, "DBD_PORT": dbdPort,
+		"DATABASE_PORT": databasePort,
 	}
 	return os.Expand(conf, func(name string) string {
 		if name == "DIR" {
@@ -85,11 +82,7 @@ func (s *Slurm) configure() {
 	check(s.t, writeFile(s.path("slurm.conf"), s.expand(conf)+s.site.Conf+"\n", 0o644))
 	s.Must("sed -i " + shellword.Quote(s.site.Edit) + " slurm.conf")
 
-	r := s.Run("slurmctld -V")
-	_, s.Version, _ = strings.Cut(strings.TrimSpace(r.Stdout), " ")
-	if s.Version == "" {
-		s.t.Fatalf("slurmctld -V: %v", r)
-	}
+	_, s.Version, _ = strings.Cut(s.Must("slurmctld -V"), " ")
 	// Before 24.05 the plugin cannot be disabled, but the first version of it is idle unless another plugin uses it.
 	cgroups := "disabled"
 	if s.Version < "24.05" {

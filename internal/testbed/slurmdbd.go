@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"strings"
 )
 
 // accountingConf has Slurm take jobs only from the users that it knows, and within their limits.
@@ -43,10 +42,7 @@ func (s *Slurm) startAccounting() {
 	options := []string{"--no-defaults", "--user=mysql", "--datadir=" + s.path("db"), "--tmpdir=" + s.path("db")}
 	options = append(options, "--innodb-flush-log-at-trx-commit=0", "--innodb-log-file-size=8M",
 		"--innodb-lock-wait-timeout=900")
-	if output, err := exec.Command("mariadb-install-db", append(options, "--skip-test-db")...).
-		CombinedOutput(); err != nil {
-		s.t.Fatalf("mariadb-install-db: %v\n%s", err, output)
-	}
+	runTool(s.t, "mariadb-install-db", append(options, "--skip-test-db")...)
 	s.start("mariadbd", exec.Command("/usr/sbin/mariadbd", append(options, "--skip-grant-tables", "--skip-networking=0",
 		"--socket="+s.path("db/socket"), "--bind-address=127.0.0.1", fmt.Sprint("--port=", s.port+databasePort))...))
 	s.awaitPort("mariadbd", s.port+databasePort)
@@ -55,8 +51,6 @@ func (s *Slurm) startAccounting() {
 	check(s.t, os.Chown(s.path("slurmdbd.conf"), slurm.UID, slurm.GID))
 	s.start("slurmdbd", s.command(context.Background(), "exec slurmdbd -D"))
 	s.awaitPort("slurmdbd", s.port+dbdPort)
-	s.Must(strings.Join([]string{
-		"sacctmgr -i add cluster testbed", "sacctmgr -i add account science",
-		fmt.Sprintf("sacctmgr -i add user %s,%s account=science", s.User.Name, s.Other.Name),
-	}, " && "))
+	s.Must("sacctmgr -i add cluster testbed && sacctmgr -i add account science")
+	s.Must(fmt.Sprintf("sacctmgr -i add user %s,%s account=science", s.User.Name, s.Other.Name))
 }
