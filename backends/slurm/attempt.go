@@ -1,7 +1,6 @@
 package slurm
 
 import (
-	"context"
 	"fmt"
 	"strings"
 	"time"
@@ -73,17 +72,6 @@ func (a *attempt) snapshot() backends.Status {
 	}
 	return status
 }
-
-func (a *attempt) takeTurn(ctx context.Context) error {
-	select {
-	case a.turn <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return fmt.Errorf("an earlier request about the job has not been answered: %w", ctx.Err())
-	}
-}
-
-func (a *attempt) endTurn() { <-a.turn }
 
 // name tells the attempt from every other, also from one of an earlier job with the same number.
 func (a *attempt) name() string { return nameOf(&a.Attempt) }

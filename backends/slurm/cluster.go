@@ -3,6 +3,7 @@ package slurm
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -33,8 +34,7 @@ type cluster struct {
 
 func newCluster(nodes []rest.Node, partitions []rest.Partition) *cluster {
 	c := &cluster{read: time.Now(), nodes: nodes, partitions: partitions, features: map[string]bool{}}
-	c.featuresByNode = make(map[string][]string, len(nodes))
-	c.cpusPerCore = make(map[string]int, len(nodes))
+	c.featuresByNode, c.cpusPerCore = map[string][]string{}, map[string]int{}
 	for _, n := range nodes {
 		c.featuresByNode[n.Name] = n.Features
 		c.cpusPerCore[n.Name] = n.CPUsPerCore
@@ -134,13 +134,13 @@ func (b *Backend) Check(spec *backends.Spec) ([]translate.Finding, error) {
 // checkParts refuses a part that asks more of each node than any has, in ways that only Slurm's job shows.
 func (c *cluster) checkParts(job translate.SlurmJob, partition string) error {
 	for _, part := range job.Parts {
-		lack, suits := "", false
+		lack := ""
 		for _, n := range c.nodes {
-			if partition == "" || slices.Contains(n.Partitions, partition) {
-				lack = lackOf(n, part)
-				suits = lack == ""
+			if partition != "" && !slices.Contains(n.Partitions, partition) {
+				continue
 			}
-			if suits {
+			lack = lackOf(n, part)
+			if lack == "" {
 				break
 			}
 		}
@@ -176,7 +176,8 @@ func (b *Backend) Nodes() []backends.Node {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	tenants, taken := map[string][]backends.Tenant{}, map[string]int{}
-	for _, a := range b.sentInOrder() {
+	byID := func(x, y *attempt) int { return cmp.Compare(x.id, y.id) }
+	for _, a := range slices.SortedFunc(maps.Values(b.sent), byID) {
 		for _, slot := range a.status.Slots {
 			// Each job numbers its cores from zero, but tools count the numbers in this list.
 			cores := firstNumbers(taken[slot.Host] + len(slot.Cores))[taken[slot.Host]:]
@@ -205,16 +206,6 @@ func (b *Backend) Nodes() []backends.Node {
 		}
 	}
 	return nodes
-}
-
-// sentInOrder needs the lock.
-func (b *Backend) sentInOrder() []*attempt {
-	list := make([]*attempt, 0, len(b.sent))
-	for _, a := range b.sent {
-		list = append(list, a)
-	}
-	slices.SortFunc(list, func(x, y *attempt) int { return cmp.Compare(x.id, y.id) })
-	return list
 }
 
 // Assume has [Backend.Check] go by these nodes, in every partition, until Slurm has been asked for its own.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"os"
 	"slices"
 	"strings"
@@ -76,6 +77,8 @@ func Doctor(ctx context.Context, o Options, checks Checks) []Diagnosis {
 	return d.results
 }
 
+const seeLog = "see slurmctld's log for the cause, and try again"
+
 type doctor struct {
 	opts       Options
 	client     *rest.Client
@@ -100,16 +103,11 @@ func (d *doctor) checkService(ctx context.Context) bool {
 	case errors.Is(err, rest.ErrToken):
 		d.fail("token", rest.Words(err), d.tokenCure())
 	case errors.Is(err, rest.ErrVersion):
-		d.fail("API version", rest.Words(err),
-			"have slurmrestd serve v0.0.38 or one of v0.0.40 to v0.0.45, at the url without any path, and leave the backend's api_version unset")
+		d.fail("API version", rest.Words(err), "have slurmrestd serve v0.0.38 or one of v0.0.40 to v0.0.45, "+
+			"at the url without any path, and leave the backend's api_version unset")
 	case err != nil:
-		d.fail(
-			"connection",
-			rest.Words(err),
-			fmt.Sprintf(
-				"start slurmrestd with '-a rest_auth/jwt', or correct the backend's url or ca_file, as in: qmgr -c 'set backend %s url = \"http://HOST:6820\"'",
-				d.opts.Name),
-		)
+		d.fail("connection", rest.Words(err), "start slurmrestd with '-a rest_auth/jwt', or correct the backend's url or "+
+			"ca_file, as in: qmgr -c 'set backend "+d.opts.Name+` url = "http://HOST:6820"'`)
 	default:
 		d.pass("connection", "slurmrestd answers at %s", d.opts.URL)
 		d.pass("API version", "%s, of Slurm %s", server.APIVersion, server.Release)
@@ -139,11 +137,11 @@ func (d *doctor) checkController(ctx context.Context, self string) bool {
 func (d *doctor) tokenCure() string {
 	switch {
 	case d.opts.JWTKey != "":
-		return fmt.Sprintf(
-			"make %s a copy of the file that jwt_key names in slurm.conf's AuthAltParameters, readable by this user, and keep both hosts' clocks right",
-			d.opts.JWTKey)
+		return "make " + d.opts.JWTKey + " a copy of the file that jwt_key names in slurm.conf's AuthAltParameters, " +
+			"readable by this user, and keep both hosts' clocks right"
 	case d.opts.TokenFile != "":
-		return "get a new token with 'scontrol token lifespan=SECONDS' and put it in the token_file; one that came from SLURM_JWT is renewed by setting that anew and running 'pbsgate up'"
+		return "get a new token with 'scontrol token lifespan=SECONDS' and put it in the token_file; " +
+			"one that came from SLURM_JWT is renewed by setting that anew and running 'pbsgate up'"
 	case d.opts.TokenCommand != "":
 		return "make the token_command print a valid token of this user's without asking anything, as 'scontrol token' does"
 	}
@@ -184,13 +182,10 @@ func (d *doctor) checkPartition(subject, setter string, q Queue) {
 		return
 	default:
 		most := translate.FormatTime(found[0].MaxTime)
-		d.fail(
-			subject,
-			fmt.Sprintf("it takes jobs of %s, but partition %s starts none above %s", translate.FormatTime(limit), found[0].Name,
-				most),
-			fmt.Sprintf("qmgr -c 'set %s resources_max.walltime = %s', with no default above that, or %s", subject, most,
-				choose),
-		)
+		text := fmt.Sprintf("it takes jobs of %s, but partition %s starts none above %s", translate.FormatTime(limit),
+			found[0].Name, most)
+		const cure = "qmgr -c 'set %s resources_max.walltime = %s', with no default above that, or %s"
+		d.fail(subject, text, fmt.Sprintf(cure, subject, most, choose))
 	}
 	d.usable = append(d.usable, q.Partition)
 }
@@ -206,27 +201,18 @@ func (d *doctor) checkUser(ctx context.Context, user string) {
 	job, err := d.submitTrial(ctx, user)
 	switch {
 	case errors.Is(err, rest.ErrToken), errors.Is(err, rest.ErrHungUp):
-		d.fail(
-			subject,
-			"Slurm does not let the token act for them, or a submit plugin refuses their job: "+rest.Words(err),
-			"give the user an account on the controller's host; to serve other users than its own, the backend needs jwt_key, or a token of root or SlurmUser",
-		)
+		d.fail(subject, "Slurm does not let the token act for them, or a submit plugin refuses their job: "+rest.Words(err),
+			"give the user an account on the controller's host; to serve other users than its own, the backend needs "+
+				"jwt_key, or a token of root or SlurmUser")
 	case errors.Is(err, rest.ErrRejected):
-		d.fail(subject, err.Error(),
-			"give the user an account on the controller's host and the nodes, and where Slurm enforces accounting, 'sacctmgr add user "+user+" account=ACCOUNT'")
+		d.fail(subject, err.Error(), "give the user an account on the controller's host and the nodes, "+
+			"and where Slurm enforces accounting, 'sacctmgr add user "+user+" account=ACCOUNT'")
 	case err != nil:
-		d.fail(
-			subject,
-			"Slurm does not take a job of theirs now: "+rest.Words(err),
-			"see slurmctld's log for the cause, and try again",
-		)
+		d.fail(subject, "Slurm does not take a job of theirs now: "+rest.Words(err), seeLog)
 	default:
 		if err := d.client.Cancel(context.WithoutCancel(ctx), user, job); err != nil {
-			d.fail(
-				subject,
-				"their trial job cannot be cancelled: "+err.Error(),
-				fmt.Sprintf("'scancel %d', and let DELETE requests through to slurmrestd", job.ID),
-			)
+			d.fail(subject, "their trial job cannot be cancelled: "+err.Error(),
+				fmt.Sprintf("'scancel %d', and let DELETE requests through to slurmrestd", job.ID))
 			return
 		}
 		d.pass(subject, "known here and to Slurm")
@@ -262,29 +248,20 @@ func (d *doctor) checkListener(ctx context.Context, jobListen string) {
 	const subject = "listen"
 	nodes, err := d.client.Nodes(ctx)
 	if err != nil {
-		d.fail(
-			subject,
-			"Slurm's nodes cannot be listed: "+rest.Words(err),
-			"see slurmctld's log for the cause, and try again",
-		)
+		d.fail(subject, "Slurm's nodes cannot be listed: "+rest.Words(err), seeLog)
 		return
 	}
 	const cure = "qmgr -c 'set server listen = HOST:PORT', with a free port and a name by which the nodes reach this host"
 	remote := firstRemoteNode(ctx, d.opts.URL, nodes)
-	switch host := listenHost(jobListen); {
+	switch host, _, _ := net.SplitHostPort(jobListen); {
 	case jobListen != "" && !isThisHost(ctx, host):
 		d.fail(subject, host+" is not an address of this host, so the server cannot listen on it", cure)
 	case remote == "":
 		d.pass(subject, "Slurm's nodes are on this host, and reach the server at %s",
 			cmp.Or(jobListen, "the loopback address"))
 	case jobListen == "" || isLoopback(ctx, host):
-		d.fail(
-			subject,
-			fmt.Sprintf(
-				"the server listens on the loopback address only, so jobs on other hosts, such as %s, run but cannot use qsub or qstat",
-				remote),
-			cure,
-		)
+		d.fail(subject, "the server listens on the loopback address only, so jobs on other hosts, such as "+remote+
+			", run but cannot use qsub or qstat", cure)
 	default:
 		d.pass(subject, "jobs on other hosts are sent to %s", jobListen)
 	}

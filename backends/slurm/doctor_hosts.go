@@ -27,11 +27,6 @@ func firstRemoteNode(ctx context.Context, restURL string, nodes []rest.Node) str
 	return ""
 }
 
-func listenHost(jobListen string) string {
-	host, _, _ := net.SplitHostPort(jobListen)
-	return host
-}
-
 func hasOwnName(host string) bool {
 	own, _ := os.Hostname()
 	own, _, _ = strings.Cut(own, ".")

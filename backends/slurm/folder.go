@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path"
-	"sync"
 	"syscall"
 	"time"
 
@@ -27,9 +26,6 @@ const (
 )
 
 var errHung = errors.New("the owner's folder does not answer")
-
-// folders holds a semaphore for each user.
-type folders struct{ sync.Map }
 
 // spoolOf returns the folder of a user's jobs on Slurm's nodes.
 func (b *Backend) spoolOf(user account.User) string {

@@ -3,6 +3,7 @@ package slurm
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
@@ -45,11 +46,13 @@ func (s *session) isFollowed(a *attempt) bool {
 }
 
 func (s *session) inTurn(ctx context.Context, a *attempt, work func() error) error {
-	if err := a.takeTurn(ctx); err != nil {
-		return err
+	select {
+	case a.turn <- struct{}{}:
+		defer func() { <-a.turn }()
+		return work()
+	case <-ctx.Done():
+		return fmt.Errorf("an earlier request about the job has not been answered: %w", ctx.Err())
 	}
-	defer a.endTurn()
-	return work()
 }
 
 // pause waits until the next look is due, or there is a cause for one.
@@ -173,24 +176,18 @@ func (s *session) readStates(ctx context.Context) error {
 	}
 	states, err := s.client.States(ctx, ids)
 	s.batched.Store(err == nil)
-	if err == nil {
-		s.wakeChanged(ids, states)
-	}
+	s.wakeChanged(states)
 	return err
 }
 
 // wakeChanged has a look at each of the jobs whose state is not the one that was last seen.
-func (b *Backend) wakeChanged(ids []int64, states map[int64]rest.State) {
-	asked := make(map[int64]bool, len(ids))
-	for _, id := range ids {
-		asked[id] = true
-	}
+func (b *Backend) wakeChanged(states map[int64]rest.State) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	for _, a := range b.sent {
-		if asked[a.id] && a.state != "" && states[a.id] != a.state {
+		if state, asked := states[a.id]; asked && a.state != "" && state != a.state {
 			// A job that Slurm has forgotten differs each time, and must keep to its pauses.
-			a.state = states[a.id]
+			a.state = state
 			a.wake.ring()
 		}
 	}

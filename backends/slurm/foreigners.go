@@ -68,7 +68,7 @@ func (b *Backend) Trace(ctx context.Context, number int64, submitted time.Time) 
 	}
 	// The id may be another job's by now. A restart gives a job a new time.
 	jobs = slices.DeleteFunc(jobs, func(job rest.Job) bool { return !job.Submitted.Equal(submitted) && job.Restarts == 0 })
-	isOver := !slices.ContainsFunc(jobs, func(job rest.Job) bool { return job.State.Waiting() || job.State.Active() })
+	isOver := !slices.ContainsFunc(jobs, func(job rest.Job) bool { return !job.State.Over() })
 	if len(jobs) == 0 || (isOver && jobs[0].Array.ID == number) {
 		// The controller forgets an array's elements one by one.
 		jobs, err = s.withAccounted(ctx, jobs, number, submitted)
@@ -98,7 +98,7 @@ func (s *session) withAccounted(
 		known[job.ID] = true
 	}
 	for _, job := range slices.Backward(records) {
-		if !known[job.ID] && job.Submitted.Equal(submitted) && !job.State.Waiting() && !job.State.Active() {
+		if !known[job.ID] && job.Submitted.Equal(submitted) && job.State.Over() {
 			jobs = append(jobs, job)
 			known[job.ID] = true
 		}
@@ -225,15 +225,9 @@ func (b *Backend) Openings(partition string, features []string) []backends.Openi
 			slices.ContainsFunc(features, lacks) {
 			continue
 		}
-		opening.Hosts = append(
-			opening.Hosts,
-			backends.Vacancy{
-				Host:   n.Name,
-				Cores:  n.CPUs - n.BusyCPUs,
-				GPUs:   n.GPUs - n.BusyGPUs,
-				Memory: n.Memory - n.BusyMemory,
-			},
-		)
+		opening.Hosts = append(opening.Hosts, backends.Vacancy{
+			Host: n.Name, Cores: n.CPUs - n.BusyCPUs, GPUs: n.GPUs - n.BusyGPUs, Memory: n.Memory - n.BusyMemory,
+		})
 	}
 	if opening.Hosts == nil {
 		return nil

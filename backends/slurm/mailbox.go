@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
@@ -21,10 +22,9 @@ import (
 // the job's comment in Slurm, the one other thing that both can write with nothing installed on the nodes.
 const (
 	// doorbell makes the wrapper read its letters. Programs ignore it by default.
-	doorbell        = "URG"
+	doorbell        = syscall.SIGURG
 	maxCommentBytes = 1000
 	maxMessageBytes = 500
-	killOrder       = "kill:"
 )
 
 var errUnreachable = errors.New("the job can be reached neither through its folder nor through its comment in Slurm")
@@ -42,10 +42,6 @@ type letter struct {
 }
 
 func (l letter) String() string { return fmt.Sprintf("%d:%s", l.number, l.order) }
-
-func killLetter(grace time.Duration) string {
-	return fmt.Sprintf("%s%d", killOrder, int(grace.Seconds()))
-}
 
 func (b *Backend) lettersFor(a *attempt, order backends.Order) []string {
 	var letters []string

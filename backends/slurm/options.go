@@ -41,12 +41,7 @@ type Options struct {
 // restConfig reads as the user self.
 func (o *Options) restConfig(self string) rest.Config {
 	return rest.Config{
-		URL:          o.URL,
-		CAFile:       o.CAFile,
-		APIVersion:   o.APIVersion,
-		JWTKey:       o.JWTKey,
-		TokenFile:    o.TokenFile,
-		TokenCommand: o.TokenCommand,
-		Self:         self,
+		URL: o.URL, CAFile: o.CAFile, APIVersion: o.APIVersion, JWTKey: o.JWTKey, TokenFile: o.TokenFile,
+		TokenCommand: o.TokenCommand, Self: self,
 	}
 }

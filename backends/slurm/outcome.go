@@ -59,10 +59,11 @@ func (b *Backend) conclude(a *attempt, job rest.Job, r *result) {
 	if phase != backends.Failed && len(s.Slots) > 0 {
 		b.failures.Start(a.Key, s.Slots[0].Host, time.Now())
 	}
+	preempted := !job.Preempted.IsZero() || job.State == rest.Preempted
 	switch {
 	case phase == backends.Failed:
 		phase = b.judgeFailure(a, r.sickNode, reason)
-	case (!job.Preempted.IsZero() || job.State == rest.Preempted) && s.ExitStatus != backends.ExitWalltime && wasDisturbed(job, r):
+	case preempted && s.ExitStatus != backends.ExitWalltime && wasDisturbed(job, r):
 		// Slurm may show a job that ends within its GraceTime as if it had ended by itself.
 		s.Interrupted = true
 		phase, reason = backends.Lost, "The job was preempted in Slurm"
@@ -123,9 +124,8 @@ func (s *session) recall(ctx context.Context, a *attempt) error {
 	if _, words, _ := a.cutLabel(job.Comment); r == nil {
 		r = parseResult(words)
 	}
-	known := job.State != "" && !job.State.Waiting() && !job.State.Active()
 	switch {
-	case r != nil || known:
+	case r != nil || job.State.Over():
 	case hung != nil:
 		return fmt.Errorf("%w, and %w", rest.ErrUnknownJob, hung)
 	case errors.Is(err, rest.ErrUnavailable) || errors.Is(err, rest.ErrToken):
@@ -140,7 +140,7 @@ func (s *session) recall(ctx context.Context, a *attempt) error {
 	if r != nil && len(r.hosts) > 0 {
 		job.Hosts, job.Started, job.Ended = r.hosts, r.written.Add(-r.usage.Walltime), r.written
 	}
-	if !known {
+	if !job.State.Over() {
 		job.State = ""
 	}
 	if len(job.Hosts) > 0 {

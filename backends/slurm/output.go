@@ -25,11 +25,8 @@ func streamCalls(plan *jobenv.Plan) []string {
 			kind = "local"
 		}
 		to := stream.To
-		lines = append(
-			lines,
-			fmt.Sprintf(`"$1" %s %s %s %s %s %t %s`, stream.Label, kind, word(to.Path), word(to.Name), word(to.Unique),
-				stream.RemoveOnSuccess, word(to.Variables())),
-		)
+		lines = append(lines, fmt.Sprintf(`"$1" %s %s %s %s %s %t %s`, stream.Label, kind, word(to.Path), word(to.Name),
+			word(to.Unique), stream.RemoveOnSuccess, word(to.Variables())))
 	}
 	return lines
 }

@@ -135,8 +135,8 @@ func (s *session) amendment(a *attempt, job rest.Job, revised *backends.Attempt)
 	m.From, m.To = withValidName(m.From), withValidName(m.To)
 	m.From.Minutes, m.To.Minutes = job.Minutes, job.Minutes
 	chosenThere := max(a.remote.Walltime, 0) == after.Request.Walltime && a.remote.Walltime != 0
-	if !chosenThere &&
-		(before.Request.Walltime != after.Request.Walltime || before.KillDelay != after.KillDelay || m.From.Partition != m.To.Partition) {
+	sameTimes := before.Request.Walltime == after.Request.Walltime && before.KillDelay == after.KillDelay
+	if !chosenThere && (!sameTimes || m.From.Partition != m.To.Partition) {
 		m.To.Minutes = nodes.timeLimit(m.To.Partition, after.Request.Walltime, after.KillDelay)
 	}
 	changes, err := next.changesSince(old)

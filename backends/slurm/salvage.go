@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends/slurm/internal/rest"
-	"github.com/pbsgate/pbsgate/internal/base/home"
 	"github.com/pbsgate/pbsgate/internal/job/jobenv"
 	"github.com/pbsgate/pbsgate/internal/job/undelivered"
 	"github.com/pbsgate/pbsgate/translate"
@@ -115,7 +114,6 @@ func (s *session) submitDelivery(
 	}
 	id, err := s.client.Submit(ctx, user.Name, rest.Submission{
 		Job: job, Script: script, Comment: a.Spec.ID + " " + s.tagPrefix() + deliveryMark + a.name(),
-		Environment: []string{"PATH=" + home.DefaultPath},
 	})
 	if err == nil {
 		err = s.client.Hold(ctx, user.Name, id, false)
@@ -132,7 +130,7 @@ func (s *session) awaitDelivery(ctx context.Context, id int64) bool {
 	ctx, cancel := context.WithTimeout(ctx, deliveryWait)
 	defer cancel()
 	for sleep(ctx, briskLook, nil) && await(ctx, s.pacers.stirred.C, nil) {
-		if job, err := s.client.Job(ctx, id); err == nil && !job.State.Waiting() && !job.State.Active() {
+		if job, err := s.client.Job(ctx, id); err == nil && job.State.Over() {
 			return job.State == rest.Completed
 		}
 	}

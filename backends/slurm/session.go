@@ -63,7 +63,8 @@ func (b *Backend) Run(ctx context.Context, report func(...backends.Status) error
 			s.tasks.Go(func() { s.follow(ctx, a) })
 		}
 	})
-	for _, task := range []func(context.Context){s.keepReporting, s.watchHealth, s.watchStates, s.keepListing, s.keepDispatching} {
+	tasks := []func(context.Context){s.keepReporting, s.watchHealth, s.watchStates, s.keepListing, s.keepDispatching}
+	for _, task := range tasks {
 		s.tasks.Go(func() { task(ctx) })
 	}
 }

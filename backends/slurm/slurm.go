@@ -27,7 +27,7 @@ const defaultMaxJobs = 1000
 type Backend struct {
 	opts     Options
 	accounts account.Directory
-	folders  folders
+	folders  sync.Map // has a semaphore for each user
 	// These tell a goroutine that it has work: the dispatcher, the reporter, and those that watch Slurm's health, its
 	// list of jobs, and the states of ours.
 	toDispatch, toReport, toCheck, toList, toWatch bell

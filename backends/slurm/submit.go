@@ -11,7 +11,6 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/slurm/internal/rest"
-	"github.com/pbsgate/pbsgate/internal/base/home"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -130,7 +129,6 @@ func (s *session) submit(ctx context.Context, a *attempt) (int64, error) {
 	s.locked(func() { a.parts = job.Parts })
 	submission := rest.Submission{
 		Job: withValidName(job), Script: h.script(), Comment: s.label(&a.Attempt), Directory: h.workDir,
-		Environment: []string{"PATH=" + home.DefaultPath},
 	}
 	submission.Job.Minutes = nodes.timeLimit(job.Partition, a.Spec.Request.Walltime, a.Spec.KillDelay)
 	id, err := s.client.Submit(ctx, a.Spec.User, submission)
@@ -191,8 +189,8 @@ func finalWords(err error) string {
 	if errors.Is(err, rest.ErrPolicy) {
 		return "Slurm refused: the job asks for more than its account or QOS may have (" + rest.Words(err) + ")"
 	}
-	return "Slurm refused: " + rest.Words(
-		err) + ". That is how a submit plugin refuses; slurmrestd's log may have its message"
+	return "Slurm refused: " + rest.Words(err) +
+		". That is how a submit plugin refuses; slurmrestd's log may have its message"
 }
 
 // refusal is a final no that is not in the client's own words.

@@ -155,7 +155,13 @@ func (s *session) list(ctx context.Context, reader string, l *listing) {
 	foreigners := slices.DeleteFunc(s.foreignersAmong(others), func(f backends.Foreigner) bool { return f.JobID != "" })
 	s.locked(func() { l.jobs, l.err, l.private = foreigners, nil, private })
 	if reader == s.self {
-		s.noteStates(jobs)
+		states := map[int64]rest.State{}
+		for _, job := range jobs {
+			if strings.Contains(job.Comment, s.tagPrefix()) {
+				states[job.ID] = job.State
+			}
+		}
+		s.wakeChanged(states)
 		go s.sweep(ctx, jobs)
 	}
 }
@@ -175,18 +181,6 @@ func (s *session) hidesJobs(ctx context.Context, jobs []rest.Job) bool {
 	}
 	_, err := s.client.Records(ctx, stranger, jobs[sample].ID)
 	return err != nil
-}
-
-func (s *session) noteStates(jobs []rest.Job) {
-	var ids []int64
-	states := map[int64]rest.State{}
-	for _, job := range jobs {
-		if strings.Contains(job.Comment, s.tagPrefix()) {
-			ids = append(ids, job.ID)
-			states[job.ID] = job.State
-		}
-	}
-	s.wakeChanged(ids, states)
 }
 
 // keepListing lists all jobs now and then, for the sweep. It does so often only while a reply is in doubt, or while

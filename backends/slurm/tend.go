@@ -159,7 +159,7 @@ func (s *session) pressKill(ctx context.Context, a *attempt, job rest.Job, kill 
 		return nil
 	case kill.posted.IsZero() && job.State == rest.Running:
 		s.locked(func() { s.stir(a) })
-		err := s.post(ctx, a, job, killLetter(kill.grace))
+		err := s.post(ctx, a, job, fmt.Sprintf("kill:%d", int(kill.grace.Seconds())))
 		if errors.Is(err, rest.ErrUnavailable) && !errors.Is(err, rest.ErrUnexplained) {
 			return err
 		}

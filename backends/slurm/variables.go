@@ -40,9 +40,9 @@ func (h *head) defineVariables(plan *jobenv.Plan, spec *backends.Spec, job trans
 			renamed = append(renamed, "'"+strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(name)+"='${"+carrier+"}")
 		}
 	}
-	for _, entry := range fromSbatch(plan) {
-		exports = append(exports, "export "+word(entry))
-	}
+	// sbatch would say these of the submission, and slurmrestd does not.
+	exports = append(exports, "export "+word("SLURM_SUBMIT_DIR="+plan.Value("PBS_O_WORKDIR")),
+		"export "+word("SLURM_SUBMIT_HOST="+plan.Value("PBS_O_HOST")))
 	for _, entry := range fromSbatchOptions(job) {
 		facts = append(facts, "export "+word(entry))
 	}
@@ -52,13 +52,8 @@ func (h *head) defineVariables(plan *jobenv.Plan, spec *backends.Spec, job trans
 	h.set(private, "renaming", strings.Join(slices.Concat(unset, renamed), " "))
 }
 
-// fromSbatch returns what sbatch would say of the submission, and slurmrestd does not.
-func fromSbatch(plan *jobenv.Plan) []string {
-	return []string{"SLURM_SUBMIT_DIR=" + plan.Value("PBS_O_WORKDIR"), "SLURM_SUBMIT_HOST=" + plan.Value("PBS_O_HOST")}
-}
-
-// fromSbatchOptions does the same for the request. Tasks are counted as the node file has them, as srun will start
-// them.
+// fromSbatchOptions returns what sbatch would say of the request, and slurmrestd does not. Tasks are counted as the
+// node file has them, as srun will start them.
 func fromSbatchOptions(job translate.SlurmJob) []string {
 	variables := []string{"SLURM_JOB_NAME=" + job.Name}
 	for i, part := range job.Parts {

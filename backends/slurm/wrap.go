@@ -143,21 +143,23 @@ func (b *Backend) headOf(a *backends.Attempt, job translate.SlurmJob) (*head, er
 		value any
 	}
 	for _, v := range []setting{
-		{"label_of_job", b.label(a)}, {"attempt", nameOf(a)}, {"uid", user.UID}, {"gid", user.Groups[0].GID}, {"group", user.Groups[0].Name},
-		{"cookie", secretOf(spec)}, {"home", user.Home}, {"shell", user.Shell}, {"spool", spool},
+		{"label_of_job", b.label(a)}, {"attempt", nameOf(a)}, {"uid", user.UID}, {"gid", user.Groups[0].GID},
+		{"group", user.Groups[0].Name}, {"cookie", secretOf(spec)}, {"home", user.Home}, {"shell", user.Shell},
 		{"dir", site.Dir}, {"result", resultFile(spool, nameOf(a))}, {"tmp", site.TmpDir}, {"io", site.PipeDir},
 		{"nodefile", plan.NodeFile}, {"gpufile", plan.GPUFile}, {"program", b.opts.Program}, {"peak_command", PeakCommand},
 		{"commands", b.opts.Commands + ":" + home.DefaultPath},
-		{"guesses", strings.Join(usualCommandFolders, ":") + ":" + plan.Value("PBS_O_PATH")}, {"preamble", jobenv.Preamble}, {"delivery", withoutComments(jobenv.DeliverScript)},
+		{"guesses", strings.Join(usualCommandFolders, ":") + ":" + plan.Value("PBS_O_PATH")},
+		{"preamble", jobenv.Preamble}, {"delivery", withoutComments(jobenv.DeliverScript)},
 		{"grace", backends.LeftoverGrace.Milliseconds() / 10}, {"filter_wait", int(backends.FilterWait.Seconds())},
-		{"relays", strings.Join(task.Relays, " ")},
+		{"spool", spool}, {"relays", strings.Join(task.Relays, " ")},
 	} {
 		h.set(private, v.name, v.value)
 	}
 	for _, v := range []setting{
 		{"start", plan.StartDir}, {"before", plan.Before}, {"epilogue", plan.Epilogue}, {"stageout", plan.StageOut},
 		{"stages_from_tmp", plan.StagesFromTmpDir}, {"file_limit", request.FileSize},
-		{"out", strings.TrimPrefix(plan.Stdout.Pipe, site.PipeDir+"/")}, {"err", strings.TrimPrefix(plan.Stderr.Pipe, site.PipeDir+"/")},
+		{"out", strings.TrimPrefix(plan.Stdout.Pipe, site.PipeDir+"/")},
+		{"err", strings.TrimPrefix(plan.Stderr.Pipe, site.PipeDir+"/")},
 		{"append", spec.Append}, {"mode", fmt.Sprintf("%03o", uint32(0o666&^spec.Umask))},
 		{"limit", int(request.Walltime.Seconds())}, {"delay", int(spec.KillDelay.Seconds())},
 		{"warn", int(warnSignal)}, {"warn_before", int(request.WarnBefore.Seconds())},
@@ -214,11 +216,8 @@ func (h *head) defineLaunch(plan *jobenv.Plan, request *translate.Request) {
 		for i := range argv {
 			argv[i] = word(argv[i])
 		}
-		lines = append(
-			lines,
-			fmt.Sprintf(`%s) "$1" %s %s %s %s ;;`, pattern, word(launch.Shell), word(launch.Argv[0]), word(launch.Feed),
-				strings.Join(argv, " ")),
-		)
+		lines = append(lines, fmt.Sprintf(`%s) "$1" %s %s %s %s ;;`, pattern, word(launch.Shell), word(launch.Argv[0]),
+			word(launch.Feed), strings.Join(argv, " ")))
 	}
 	h.define(private, "with_launch", append(lines, "esac")...)
 }
@@ -226,15 +225,14 @@ func (h *head) defineLaunch(plan *jobenv.Plan, request *translate.Request) {
 // word makes text one word of sh that is valid UTF-8, since the script travels in JSON.
 func word(text string) string {
 	var out strings.Builder
-	for !utf8.ValidString(text) {
-		valid := 0
-		for r, size := utf8.DecodeRuneInString(text); r != utf8.RuneError || size > 1; r, size = utf8.DecodeRuneInString(text[valid:]) {
-			valid += size
+	start := 0
+	for i, r := range text {
+		if r == utf8.RuneError && !strings.HasPrefix(text[i:], "\uFFFD") {
+			fmt.Fprintf(&out, `%s"$(printf '\%03o')"`, shellword.Quote(text[start:i]), text[i])
+			start = i + 1
 		}
-		fmt.Fprintf(&out, `%s"$(printf '\%03o')"`, shellword.Quote(text[:valid]), text[valid])
-		text = text[valid+1:]
 	}
-	return out.String() + shellword.Quote(text)
+	return out.String() + shellword.Quote(text[start:])
 }
 
 // printfFormat returns the word with which printf writes any bytes, NUL too.

@@ -47,26 +47,33 @@ func TestOutcomeIsNeverSuccessWithoutProof(t *testing.T) {
 		Interrupted bool
 	}
 	preempted := time.Unix(1000, 0)
+	ended := func(status int) outcome { return outcome{backends.Ended, status, false} }
+	interrupted := func(status int) outcome { return outcome{backends.Lost, status, true} }
+	graced := rest.Job{State: rest.Completed, Preempted: preempted}
+	const success = "result1 ended 0 0 0 5 false"
 	for _, tt := range []struct {
 		name   string
 		job    rest.Job
 		result string
 		want   outcome
 	}{
-		{"the wrapper's word counts", rest.Job{State: rest.Failed, ExitCode: 143}, "result1 ended 271 0 0 5 false", outcome{backends.Ended, 271, false}},
-		{"a time limit is no success although the script trapped it", rest.Job{State: rest.Timeout}, "result1 ended 0 0 0 5 true", outcome{backends.Ended, -11, false}},
-		{"a time limit with no word", rest.Job{State: rest.Timeout}, "", outcome{backends.Ended, -11, false}},
-		{"a cancelled job with no word", rest.Job{State: rest.Cancelled}, "", outcome{backends.Ended, 271, false}},
-		{"out of memory", rest.Job{State: rest.OutOfMemory, OutOfMemory: true}, "result1 ended 137 0 0 5 false", outcome{backends.Ended, -10, false}},
-		{"a step that ran out of memory", rest.Job{State: rest.Completed, OutOfMemory: true}, "result1 ended 0 0 0 5 false", outcome{backends.Ended, -10, false}},
-		{"a script that failed in its grace time", rest.Job{State: rest.Failed, Preempted: preempted}, "result1 ended 143 0 0 5 false", outcome{backends.Lost, 143, true}},
-		{"a script that went on after its step was preempted", rest.Job{State: rest.Completed, Preempted: preempted}, "result1 ended 0 0 0 5 false steps:1001;", outcome{backends.Lost, 0, true}},
-		{"a script that finished undisturbed in its grace time", rest.Job{State: rest.Completed, Preempted: preempted}, "result1 ended 0 0 0 5 false steps:999;", outcome{backends.Ended, 0, false}},
-		{"a failed node", rest.Job{State: rest.NodeFail}, "", outcome{backends.Lost, 0, true}},
+		{"the wrapper's word counts", rest.Job{State: rest.Failed, ExitCode: 143}, "result1 ended 271 0 0 5 false",
+			ended(271)},
+		{"a time limit that the script trapped", rest.Job{State: rest.Timeout}, "result1 ended 0 0 0 5 true", ended(-11)},
+		{"a time limit with no word", rest.Job{State: rest.Timeout}, "", ended(-11)},
+		{"a cancelled job with no word", rest.Job{State: rest.Cancelled}, "", ended(271)},
+		{"out of memory", rest.Job{State: rest.OutOfMemory, OutOfMemory: true}, "result1 ended 137 0 0 5 false", ended(-10)},
+		{"a step that ran out of memory", rest.Job{State: rest.Completed, OutOfMemory: true}, success, ended(-10)},
+		{"a script that failed in its grace time", rest.Job{State: rest.Failed, Preempted: preempted},
+			"result1 ended 143 0 0 5 false", interrupted(143)},
+		{"a script that went on after its step was preempted", graced, success + " steps:1001;", interrupted(0)},
+		{"a script that finished undisturbed in its grace time", graced, success + " steps:999;", ended(0)},
+		{"a failed node", rest.Job{State: rest.NodeFail}, "", interrupted(0)},
 		{"accounting that has 0 for a failed job", rest.Job{State: rest.Failed}, "", outcome{backends.Lost, 0, false}},
-		{"the exit code where there is no word", rest.Job{State: rest.Failed, ExitCode: 3}, "17:kill:2", outcome{backends.Ended, 3, false}},
-		{"a killed wrapper", rest.Job{State: rest.Failed, Signal: 9}, "", outcome{backends.Ended, 265, false}},
-		{"a start that failed", rest.Job{State: rest.Failed, ExitCode: 255}, "result1 failed -1 0 0 0 false no room", outcome{backends.Failed, -1, false}},
+		{"the exit code where there is no word", rest.Job{State: rest.Failed, ExitCode: 3}, "17:kill:2", ended(3)},
+		{"a killed wrapper", rest.Job{State: rest.Failed, Signal: 9}, "", ended(265)},
+		{"a start that failed", rest.Job{State: rest.Failed, ExitCode: 255}, "result1 failed -1 0 0 0 false no room",
+			outcome{backends.Failed, -1, false}},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			p := New(Options{})

@@ -44,6 +44,18 @@ func throughProxy(c *testbed.Cluster) *faultyProxy {
 	return p
 }
 
+// stall keeps the requests that match waiting until their release.
+func (p *faultyProxy) stall(matches func(*http.Request) bool) (release func()) {
+	released := make(chan struct{})
+	p.cut.Store(new(func(r *http.Request) bool {
+		if matches(r) {
+			<-released
+		}
+		return false
+	}))
+	return func() { close(released) }
+}
+
 // firstPosts matches the first n POST requests whose path ends as the pattern says.
 func firstPosts(n int64, pattern string) *func(*http.Request) bool {
 	var seen atomic.Int64
@@ -53,35 +65,14 @@ func firstPosts(n int64, pattern string) *func(*http.Request) bool {
 	})
 }
 
-func awaitComment(c *testbed.Cluster, id, part string) {
-	c.T.Helper()
-	testbed.Eventually(c.T, "a comment with "+part, func() bool { return strings.Contains(c.Attr(id, "comment"), part) })
-}
-
-func slurmQueue(c *testbed.Cluster) string {
-	return strings.TrimSpace(c.Slurm.Run("squeue -h -o %T").Stdout)
-}
-
-func awaitEmptySlurm(c *testbed.Cluster) {
-	c.T.Helper()
-	testbed.Eventually(c.T, "Slurm's queue to empty", func() bool { return slurmQueue(c) == "" })
-}
-
-const (
-	countsItsRuns = `echo ran >>"$PBS_O_WORKDIR/runs"`
-	waitsForGo    = `cd "$PBS_O_WORKDIR"; touch "up.$PBS_JOBNAME"; until [ -e go ]; do sleep 0.1; done`
-)
-
 func TestSlurmLostRepliesRunAJobOnce(t *testing.T) {
 	t.Parallel()
 	for name, pattern := range map[string]string{"submission": "job/submit", "release": "job/[0-9]*"} {
 		t.Run(name, func(t *testing.T) {
 			c := testbed.Start(t, testbed.Options{Slurm: true})
 			throughProxy(c).lose.Store(firstPosts(2, pattern))
-			id := c.Submit(countsItsRuns + "; exit 3")
-			c.Await("C", id)
+			c.AwaitExit(c.Submit(countsItsRuns+"; exit 3"), "3")
 			awaitEmptySlurm(c)
-			c.Equal("the exit status", "3", c.Attr(id, "exit_status"))
 			c.Equal("the runs", "ran\n", c.Read("runs"))
 		})
 	}
@@ -103,19 +94,13 @@ func TestSlurmJobIsReleasedAfterACrashBeforeItsRelease(t *testing.T) {
 
 func TestSlurmOutagesAreRiddenOut(t *testing.T) {
 	t.Parallel()
-	for name, outage := range map[string]func(*testing.T, *testbed.Cluster) (begin, end func()){
-		"slurmrestd": func(_ *testing.T, c *testbed.Cluster) (func(), func()) { return c.Slurm.StopREST, c.Slurm.StartREST },
-		"slurmctld": func(_ *testing.T, c *testbed.Cluster) (func(), func()) {
-			return c.Slurm.StopController, c.Slurm.StartController
-		},
-		"token": func(t *testing.T, c *testbed.Cluster) (func(), func()) {
-			file := filepath.Join(t.TempDir(), "token")
+	for name, outage := range map[string]func(*testbed.Cluster) (begin, end func()){
+		"slurmrestd": func(c *testbed.Cluster) (func(), func()) { return c.Slurm.StopREST, c.Slurm.StartREST },
+		"slurmctld":  func(c *testbed.Cluster) (func(), func()) { return c.Slurm.StopController, c.Slurm.StartController },
+		"token": func(c *testbed.Cluster) (func(), func()) {
+			file := filepath.Join(c.T.TempDir(), "token")
 			issue := func(lifetime time.Duration) func() {
-				return func() {
-					if err := os.WriteFile(file, []byte(c.Slurm.Token("root", lifetime)), 0o600); err != nil {
-						t.Fatal(err)
-					}
-				}
+				return func() { c.Check(os.WriteFile(file, []byte(c.Slurm.Token("root", lifetime)), 0o600)) }
 			}
 			issue(time.Hour)()
 			c.Qmgr("unset backend hpc jwt_key\nset backend hpc token_file = " + file)
@@ -124,7 +109,7 @@ func TestSlurmOutagesAreRiddenOut(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := testbed.StartParallel(t, testbed.Options{Slurm: true})
-			begin, end := outage(t, c)
+			begin, end := outage(c)
 			running := c.Submit(waitsForGo+"; exit 4", "-N", "early")
 			c.Await("R", running)
 			c.AwaitFile("up.early")
@@ -132,8 +117,7 @@ func TestSlurmOutagesAreRiddenOut(t *testing.T) {
 			awaitComment(c, running, "last known state")
 			queued, deleted := c.Submit(countsItsRuns), c.Submit(countsItsRuns)
 			c.Must("qdel " + deleted + "; touch go")
-			c.Equal("the states", "R Q C",
-				c.Attr(running, "job_state")+" "+c.Attr(queued, "job_state")+" "+c.Attr(deleted, "job_state"))
+			c.Equal("the states", "R Q C", attrOfEach(c, "job_state", running, queued, deleted))
 			end()
 			c.Await("C", running, queued)
 			c.Equal("the exit statuses", "4 0", c.Attr(running, "exit_status")+" "+c.Attr(queued, "exit_status"))
@@ -143,18 +127,12 @@ func TestSlurmOutagesAreRiddenOut(t *testing.T) {
 }
 
 func TestSlurmForgottenJobKeepsItsStatusOrIsLost(t *testing.T) {
-	c := testbed.StartParallel(t, testbed.Options{Slurm: true})
-	if r := c.Slurm.Run(`echo MinJobAge=2 >>"$SLURM_CONF"`); r.Status != 0 {
-		t.Fatal(r)
-	}
-	c.Slurm.StopController()
-	c.Slurm.StartController()
+	c := testbed.StartParallel(t, testbed.Options{Slurm: true, SlurmSite: testbed.SlurmSite{Conf: "MinJobAge=2"}})
 	recorded, unrecorded := c.Submit(waitsForGo+"; exit 5"), c.Submit(waitsForGo)
 	c.Await("R", recorded, unrecorded)
 	c.KillServer()
 	c.Must("touch go")
-	testbed.Eventually(t, "Slurm to forget the jobs",
-		func() bool { return c.Slurm.Run("scontrol show job").Stdout == "No jobs in the system\n" })
+	awaitInSlurm(c, "scontrol show job", noJobs)
 	number, _, _ := strings.Cut(unrecorded, ".")
 	c.Must("rm ~/.pbsgate/results/" + number + ".*")
 	c.Up()
@@ -164,13 +142,7 @@ func TestSlurmForgottenJobKeepsItsStatusOrIsLost(t *testing.T) {
 }
 
 func TestSlurmRefusalAndCancellationEndTheJobWithTheReason(t *testing.T) {
-	c := testbed.StartParallel(
-		t,
-		testbed.Options{
-			Slurm: true,
-			Qmgr:  "create queue odd queue_type=execution, enabled=true, started=true, partition=nosuch",
-		},
-	)
+	c := testbed.StartParallel(t, withQueue("odd", "nosuch"))
 	refused := c.Submit("true", "-q", "odd")
 	c.Refused(c.Run("echo true | qsub -l mem=1tb"), "cannot locate feasible nodes")
 	c.Refused(c.Run("echo true | qsub -l gres=disk:2"), "cannot locate feasible nodes")
@@ -183,8 +155,7 @@ func TestSlurmRefusalAndCancellationEndTheJobWithTheReason(t *testing.T) {
 	c.Await("C", refused, running, pending)
 	awaitComment(c, refused, "partition")
 	awaitComment(c, pending, "CANCELLED")
-	c.Equal("the exit statuses", "-1 271 -1",
-		c.Attr(refused, "exit_status")+" "+c.Attr(running, "exit_status")+" "+c.Attr(pending, "exit_status"))
+	c.Equal("the exit statuses", "-1 271 -1", attrOfEach(c, "exit_status", refused, running, pending))
 	if output := c.Read("wide.out"); !strings.HasPrefix(output, "before\n") {
 		t.Errorf("the cancelled job's output is %q", output)
 	}
@@ -194,8 +165,7 @@ func TestSlurmHoldsNoMoreThanMaxJobs(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{Slurm: true, Qmgr: "set backend hpc max_jobs = 3"})
 	array := c.Submit(waitsForGo, "-t", "2000-2009")
 	awaitComment(c, strings.Replace(array, "[]", "[2009]", 1), "max_jobs")
-	testbed.Eventually(t, "three running jobs and no others",
-		func() bool { return slurmQueue(c) == "RUNNING\nRUNNING\nRUNNING" })
+	awaitInSlurm(c, "squeue -h -o %T", "RUNNING\nRUNNING\nRUNNING")
 	c.Must("touch go")
 	c.Await("C", array)
 	c.Equal("the elements that ran", "10", c.Must("ls up.* | wc -l"))
@@ -207,17 +177,9 @@ func TestSlurmIsNotAskedByQstat(t *testing.T) {
 	id := c.Submit(waitsForGo)
 	c.Await("R", id)
 	// The backend's own few requests now wait for replies that never come, so any further ones would be the commands'.
-	stalled, release := make(chan struct{}, 1), make(chan struct{})
-	defer close(release)
-	proxy.cut.Store(new(func(*http.Request) bool {
-		select {
-		case stalled <- struct{}{}:
-		default:
-		}
-		<-release
-		return false
-	}))
-	<-stalled
+	var stalled atomic.Bool
+	defer proxy.stall(func(*http.Request) bool { stalled.Store(true); return true })()
+	testbed.Eventually(t, "a request", stalled.Load)
 	before := proxy.requests.Load()
 	c.Must("for i in $(seq 20); do qstat -f " + id + " && pbsnodes && echo true | qsub || exit; done")
 	if added := proxy.requests.Load() - before; added > 6 {
@@ -226,21 +188,8 @@ func TestSlurmIsNotAskedByQstat(t *testing.T) {
 }
 
 func TestSlurmJobsRunWhileItsListNeverComes(t *testing.T) {
-	c := testbed.StartParallel(
-		t,
-		testbed.Options{
-			Slurm: true,
-			Qmgr:  "create queue quick queue_type=execution, enabled=true, started=true, partition=short",
-		},
-	)
-	proxy, never := throughProxy(c), make(chan struct{})
-	defer close(never)
-	proxy.cut.Store(new(func(r *http.Request) bool {
-		if strings.HasSuffix(r.URL.Path, "/jobs") {
-			<-never
-		}
-		return false
-	}))
+	c := testbed.StartParallel(t, withQueue("quick", "short"))
+	defer throughProxy(c).stall(func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/jobs") })()
 	c.KillServer()
 	c.Up()
 	c.Slurm.Must("scontrol update PartitionName=long State=DRAIN")
@@ -256,17 +205,13 @@ func TestSlurmJobsRunWhileItsListNeverComes(t *testing.T) {
 
 func TestSlurmUserWhoseRequestsHangDelaysNoOther(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{Slurm: true})
-	proxy, limited := throughProxy(c), make(chan struct{})
 	// That is what slurmrestd does to a user who is over the rate limit.
-	proxy.cut.Store(new(func(r *http.Request) bool {
-		if r.Header.Get("X-SLURM-USER-NAME") == c.Other.Name {
-			<-limited
-		}
-		return false
-	}))
+	release := throughProxy(c).stall(func(r *http.Request) bool {
+		return r.Header.Get("X-SLURM-USER-NAME") == c.Other.Name
+	})
 	array := strings.TrimSpace(c.RunOther("echo true | qsub -t 1-20").Stdout)
 	c.AwaitExit(c.Submit("true"), "0")
-	close(limited)
+	release()
 	c.Await("C", array)
 }
 

@@ -36,12 +36,6 @@ func TestSlurmsPrivateDataHolds(t *testing.T) {
 	hidesForeigners(c, "Unknown Job Id")
 }
 
-func awaitOutput(c *testbed.Cluster, command, want string) {
-	c.T.Helper()
-	testbed.Eventually(c.T, command+" to print "+want,
-		func() bool { return strings.TrimSpace(c.Run(command).Stdout) == want })
-}
-
 const freeCores = "pbsnodes -aSj | awk '/^n[12] / { print $7, $9 }' | xargs"
 
 func showsForeigners(c *testbed.Cluster) {
@@ -51,11 +45,8 @@ func showsForeigners(c *testbed.Cluster) {
 	own := c.Submit(waitsForGo, "-l", "nodes=n1")
 	c.Await("R", own)
 	awaitOutput(c, freeCores, "3/4 0/0 1/4 1/2")
-	awaitOutput(
-		c,
-		"qstat @hpc | awk 'NR > 2 { print $1, $3, $5 }' | xargs",
-		running+"@hpc "+c.Other.Name+" R "+held+"@hpc "+c.Other.Name+" H",
-	)
+	awaitOutput(c, "qstat @hpc | awk 'NR > 2 { print $1, $3, $5 }' | xargs",
+		running+"@hpc "+c.Other.Name+" R "+held+"@hpc "+c.Other.Name+" H")
 	c.Contains(c.Must("pbsnodes n2"), "jobs = 0-2/"+running+"@hpc")
 	c.Contains(c.Must("showq"), running+"@hpc", held+"@hpc", "4 of    8 Processors Active")
 	c.Contains(c.Must("showbf"), "4 procs available")

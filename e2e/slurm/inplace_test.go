@@ -8,12 +8,7 @@ import (
 )
 
 func TestSlurmPendingJobsChangeInPlace(t *testing.T) {
-	inOneCluster(
-		t,
-		testbed.Options{
-			Slurm: true,
-			Qmgr:  "create queue quick queue_type=execution, enabled=true, started=true, partition=short",
-		},
+	inOneCluster(t, withQueue("quick", "short"),
 		step{"qalter and qmove keep the id, the age and the dependents", altersInPlace},
 		step{"qhold and a new shape keep the id, also across a restart", holdsInPlace},
 		step{"a private change is submitted anew", altersPrivately},
@@ -45,8 +40,8 @@ func altersInPlace(c *testbed.Cluster) {
 	dependent := c.Slurm.Sbatch(c.User, "touch followed", "-d", "afterok:"+slurmID)
 	age := func() string { return c.Slurm.Must("squeue -h -j " + slurmID + " -O AccrueTime") }
 	before := age()
-	c.Must(
-		"qalter -m e " + id + " && qalter -l walltime=600,mem=300mb -N renamed " + id + " && qalter -j oe -o new.out " + id + " && qmove quick " + id)
+	c.Must("qalter -m e " + id + " && qalter -l walltime=600,mem=300mb -N renamed " + id)
+	c.Must("qalter -j oe -o new.out " + id + " && qmove quick " + id)
 	c.Equal("the age", before, age())
 	c.Equal("Slurm's limit", "11:00", c.Slurm.Field(slurmID, "%l"))
 	c.Must("touch go")

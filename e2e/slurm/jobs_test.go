@@ -23,14 +23,15 @@ uniq -c "$PBS_NODEFILE" | awk '{ print $1 }'
 [ "${PBS_NODEFILE##*/}" = "$PBS_JOBID" ] && echo "the node file is named after the job"
 stat -c '%U %a' "$TMPDIR"
 grep -E '^Sig(Ign|Blk)' /proc/self/status
-env | grep -E '^(PBS_|HOME=|USER=|LOGNAME=|SHELL=|NCPUS=|ENVIRONMENT=)' | sed -E 's/^(PBS_(JOBID|JOBCOOKIE|NODEFILE|GPUFILE|QUEUE|WALLTIME))=.*/\1/' | sort
+env | grep -E '^(PBS_|HOME=|USER=|LOGNAME=|SHELL=|NCPUS=|ENVIRONMENT=)' |
+	sed -E 's/^(PBS_(JOBID|JOBCOOKIE|NODEFILE|GPUFILE|QUEUE|WALLTIME))=.*/\1/' | sort
 echo to stderr >&2
 exit 9
 `)
 	var outputs, backends []string
 	for _, walltime := range []string{"5:00", "20:00"} {
-		id := c.Must(
-			`greet() { echo hello; }; export -f greet; export ODD=$'a\xff\n\'b'; unset SHLVL; qsub -q entry -V -F "'two words' x" -l walltime=` + walltime + " same.pbs")
+		id := c.Must(`greet() { echo hello; }; export -f greet; export ODD=$'a\xff\n\'b'; unset SHLVL
+			qsub -q entry -V -F "'two words' x" -l walltime=` + walltime + " same.pbs")
 		c.Await("C", id)
 		number, _, _ := strings.Cut(id, ".")
 		outputs = append(outputs, c.Attr(id, "exit_status")+"\n"+c.Read("same.o"+number))
@@ -57,8 +58,7 @@ func TestSlurmJobsMoveAndDependAcrossBackends(t *testing.T) {
 	c.Must("touch go")
 	c.Await("C", grandchild)
 	awaitEmptySlurm(c)
-	c.Equal("the backends", "native hpc native",
-		c.Attr(moved, "backend")+" "+c.Attr(child, "backend")+" "+c.Attr(grandchild, "backend"))
+	c.Equal("the backends", "native hpc native", attrOfEach(c, "backend", moved, child, grandchild))
 	c.Equal("the runs", "ran\nran\nran\n", c.Read("runs"))
 }
 
@@ -81,9 +81,8 @@ PBSGATE_ACCESS=${PBSGATE_ACCESS}x qstat 2>&1 | grep -o Unauthorized`, "-j", "oe"
 	c.Qmgr("set server managers = " + c.User.Name + "@" + testbed.Host)
 	c.Await("C", id)
 	c.Equal("the job's output", "1\nUnauthorized\nUnauthorized\n", c.Read("inside.out"))
-	if r := c.Run("PBSGATE_HOME=/nonexistent PBSGATE_ACCESS=$(cat access) qstat"); r.Status != 159 {
-		t.Errorf("the token of a job that has ended gave %v", r)
-	}
+	// The token dies with the job.
+	c.Expect(c.Run("PBSGATE_HOME=/nonexistent PBSGATE_ACCESS=$(cat access) qstat"), 159)
 }
 
 func TestSlurmJobGetsItsGPUsAndRunsSrun(t *testing.T) {
@@ -92,7 +91,8 @@ func TestSlurmJobGetsItsGPUsAndRunsSrun(t *testing.T) {
 		"gpus.out")
 	c.Await("C", gpus)
 	c.Equal("the GPUs", "n2-gpu0\nn2-gpu1\n0,1\n", c.Read("gpus.out"))
-	for request, ranks := range map[string]int{"nodes=2:ppn=3": 6, "procs=5": 5, "select=3:ncpus=2:mpiprocs=2": 6, "select=2:ncpus=4": 2} {
+	tasks := map[string]int{"nodes=2:ppn=3": 6, "procs=5": 5, "select=3:ncpus=2:mpiprocs=2": 6, "select=2:ncpus=4": 2}
+	for request, ranks := range tasks {
 		c.Await("C", c.Submit(`export Z=1; srun printenv Z | grep -c 1`, "-l", request, "-j", "oe", "-o", "srun.out"))
 		c.Equal("the tasks of "+request, fmt.Sprintln(ranks), c.Read("srun.out"))
 	}
@@ -101,14 +101,10 @@ func TestSlurmJobGetsItsGPUsAndRunsSrun(t *testing.T) {
 func TestSlurmClustersServeOneGatewayAtOnce(t *testing.T) {
 	t.Parallel()
 	c, second := testbed.Start(t, testbed.Options{Slurm: true}), testbed.StartSlurm(t)
-	c.Qmgr(
-		fmt.Sprintf(
-			`create backend far type=slurm, url="unix://%s", jwt_key=%q, feature_map="quick:fast", unknown_resources=refuse
+	c.Qmgr(fmt.Sprintf(`create backend far type=slurm, url="unix://%s", jwt_key=%q
+set backend far feature_map="quick:fast", unknown_resources=refuse
 create queue far queue_type=execution, enabled=true, started=true, backend=far, partition=test`,
-			second.Socket,
-			second.JWTKey,
-		),
-	)
+		second.Socket, second.JWTKey))
 	const script = `echo $SLURM_JOB_PARTITION $SLURMD_NODENAME`
 	near := c.Submit(script, "-l", "nodes=n2", "-o", "near.out")
 	far := c.Submit(script, "-q", "far", "-l", "nodes=1:quick", "-o", "far.out")

@@ -29,27 +29,6 @@ var production = testbed.Options{Slurm: true, SlurmSite: testbed.SlurmSite{
 	Edit: "s/^PartitionName=long .*/& GraceTime=30 PriorityTier=1/; s/^PartitionName=short .*/& PriorityTier=2/",
 }}
 
-type step struct {
-	name string
-	run  func(*testbed.Cluster)
-}
-
-// inOneCluster saves starting a Slurm for each step. Each leaves it idle.
-func inOneCluster(t *testing.T, o testbed.Options, steps ...step) {
-	c := testbed.StartParallel(t, o)
-	for _, s := range steps {
-		t.Run(s.name, func(t *testing.T) {
-			own := *c
-			own.T = t
-			s.run(&own)
-		})
-		c.Slurm.Run("scancel -u " + c.User.Name + "; scancel -u " + c.Other.Name)
-		c.RunManager("qdel all")
-		awaitEmptySlurm(c)
-		c.Must("rm -f -- *")
-	}
-}
-
 func TestSlurmAtAProductionSite(t *testing.T) {
 	inOneCluster(t, production,
 		step{"a plugin's refusal ends that job alone", pluginRefuses},
@@ -139,7 +118,8 @@ func kibibytes(c *testbed.Cluster, id string) int {
 
 // holds keeps about 100 MiB, uses two seconds of CPU time, and waits for the file "go".
 const holds = `#!/bin/sh
-exec dd if=/dev/zero bs=100M count=1 2>/dev/null | { (ulimit -t 2; while :; do :; done); until [ -e go ]; do sleep 0.1; done; }
+exec dd if=/dev/zero bs=100M count=1 2>/dev/null | { (ulimit -t 2; while :; do :; done)
+until [ -e go ]; do sleep 0.1; done; }
 `
 
 func usageIsLive(c *testbed.Cluster) {
@@ -172,8 +152,7 @@ func TestSlurmAccountingKnowsWhatTheControllerHasForgotten(t *testing.T) {
 	c.Await("R", own)
 	c.KillServer()
 	c.Must("touch go")
-	testbed.Eventually(t, "Slurm to forget the jobs",
-		func() bool { return c.Slurm.Must("scontrol show job") == "No jobs in the system" })
+	awaitInSlurm(c, "scontrol show job", noJobs)
 	c.Must("rm ~/.pbsgate/results/*")
 	c.Up()
 	c.AwaitExit(own, "0")
@@ -183,10 +162,7 @@ func TestSlurmAccountingKnowsWhatTheControllerHasForgotten(t *testing.T) {
 func TestSlurmFederationLeavesNoHeldJob(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{Slurm: true, SlurmSite: testbed.SlurmSite{Accounting: true}})
 	c.Slurm.Must("sacctmgr -i add federation fed clusters=testbed")
-	testbed.Eventually(t, "federated ids", func() bool {
-		id := c.Slurm.Sbatch(c.User, "true")
-		return len(id) > len("1000000")
-	})
+	testbed.Eventually(t, "federated ids", func() bool { return len(c.Slurm.Sbatch(c.User, "true")) > len("1000000") })
 	id := c.Submit("exit 3")
 	// Later releases of slurmrestd cannot name such a job.
 	if c.Slurm.Version < "23.11" {

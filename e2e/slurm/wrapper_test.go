@@ -39,12 +39,12 @@ func TestSlurmWrapper(t *testing.T) {
 }
 
 func hasVariables(c *testbed.Cluster) {
-	const script = `echo $SLURM_SUBMIT_DIR $SLURM_SUBMIT_HOST $SLURM_CPUS_PER_TASK $SLURM_NTASKS_PER_NODE $SLURM_MPI_TYPE ${SLURM_HINT-no} ${SRUN_CPUS_PER_TASK-no}`
+	const script = `echo $SLURM_SUBMIT_DIR $SLURM_SUBMIT_HOST $SLURM_CPUS_PER_TASK $SLURM_NTASKS_PER_NODE \
+		$SLURM_MPI_TYPE ${SLURM_HINT-no} ${SRUN_CPUS_PER_TASK-no}`
 	c.Write("show", script+"; [ $SLURM_JOB_ID != 9999 ]")
 	const outer = "SLURM_JOB_ID=9999 SLURM_HINT=multithread SRUN_CPUS_PER_TASK=4 "
-	c.AwaitExit(
-		c.Must(outer+"qsub -V -v SLURM_MPI_TYPE=none,SLURM_JOB_ID -l select=2:ncpus=4:mpiprocs=2,place=scatter -o out show"),
-		"0")
+	const qsub = "qsub -V -v SLURM_MPI_TYPE=none,SLURM_JOB_ID -l select=2:ncpus=4:mpiprocs=2,place=scatter -o out show"
+	c.AwaitExit(c.Must(outer+qsub), "0")
 	c.Equal("the variables", c.User.Work+" head 2 2 none no no\n", c.Read("out"))
 }
 
@@ -56,11 +56,8 @@ func hidesValues(c *testbed.Cluster) {
 	c.Expect(c.Slurm.RunOn("n1", "mount --bind "+spy+" /usr/bin/env"), 0)
 	defer c.Slurm.RunOn("n1", "umount /usr/bin/env")
 	c.Write("show", "#!/bin/bash\nf; echo $pbs_word; printenv \"odd 'name\"; printenv | grep -c PBSGATE_VALUE\n")
-	c.Await(
-		"C",
-		c.Must(
-			`f() { echo SECRET1; }; export -f f; env pbs_word='SECRET 2' "odd 'name=SECRET3" qsub -V -l nodes=n1 -o out show`),
-	)
+	c.Await("C", c.Must(`f() { echo SECRET1; }; export -f f
+		env pbs_word='SECRET 2' "odd 'name=SECRET3" qsub -V -l nodes=n1 -o out show`))
 	c.Equal("the output", "SECRET1\nSECRET 2\nSECRET3\n0\n", c.Read("out"))
 	if seen := c.Read("seen"); strings.Contains(seen, "SECRET") || !strings.Contains(seen, "pbs_word") {
 		c.T.Errorf("env was started with:\n%s", seen)
@@ -95,7 +92,8 @@ func unshareSpool(c *testbed.Cluster, node string) {
 func worksUnshared(c *testbed.Cluster) {
 	unshareSpool(c, "n1")
 	c.Write("holds", holds)
-	const script = `cd "$PBS_O_WORKDIR"; trap 'touch got' WINCH; trap '' TERM; echo results; ./holds & while :; do sleep 0.1; done`
+	const script = `cd "$PBS_O_WORKDIR"; trap 'touch got' WINCH; trap '' TERM; echo results
+		./holds & while :; do sleep 0.1; done`
 	id := c.Submit(script, "-l", "nodes=n1", "-j", "oe", "-o", "out")
 	testbed.Eventually(c.T, "the usage", func() bool { return kibibytes(c, id) > 100<<10 })
 	c.Must("qsig -s WINCH " + id)
@@ -158,7 +156,8 @@ func TestSlurmCountsThreadsAndKillsForMemory(t *testing.T) {
 		Conf: "JobAcctGatherType=jobacct_gather/linux\nJobAcctGatherFrequency=3\nJobAcctGatherParams=OverMemoryKill",
 		Edit: "s/CoresPerSocket=4 ThreadsPerCore=1/CoresPerSocket=2 ThreadsPerCore=2/",
 	}})
-	for request, hosts := range map[string]string{"procs=3": "n1/0-2", "procs=8": "n1/0-3+n2/0-3", "nodes=n1:ppn=3": "n1/0-2"} {
+	places := map[string]string{"procs=3": "n1/0-2", "procs=8": "n1/0-3+n2/0-3", "nodes=n1:ppn=3": "n1/0-2"}
+	for request, hosts := range places {
 		id := c.Submit("true", "-l", request)
 		c.AwaitExit(id, "0")
 		c.Equal("the hosts of "+request, hosts, c.Attr(id, "exec_host"))

@@ -54,10 +54,13 @@ clear_old() {
 # Slurm has forgotten the job, and the comment for one that shares no folder with the nodes.
 report() {
 	close_streams dropped
-	[ -s "$pbs_dir/notes" ] && pbs_notes=$(tr '\n' ';' <"$pbs_dir/notes" | LC_ALL=C tr -c ' -~' '?' | head -c 700)$pbs_notes
-	pbs_line="result1 $1 $2 $pbs_cpu $pbs_peak $pbs_elapsed $pbs_stopped ${pbs_steps_until:+steps:$pbs_steps_until;}$pbs_notes"
+	[ -s "$pbs_dir/notes" ] &&
+		pbs_notes=$(tr '\n' ';' <"$pbs_dir/notes" | LC_ALL=C tr -c ' -~' '?' | head -c 700)$pbs_notes
+	pbs_line="result1 $1 $2 $pbs_cpu $pbs_peak $pbs_elapsed $pbs_stopped"
+	pbs_line="$pbs_line ${pbs_steps_until:+steps:$pbs_steps_until;}$pbs_notes"
 	[ -O "$pbs_spool" ] && printf '%s\n%s\n' "$pbs_line" "$pbs_hosts" >"$pbs_result"
-	rm -rf -- "$pbs_dir" ${pbs_made_io:+"$pbs_io"} ${pbs_made_tmp:+"$pbs_tmp"} || { chmod -R u+rwx -- "$pbs_tmp" && rm -rf -- "$pbs_tmp"; }
+	rm -rf -- "$pbs_dir" ${pbs_made_io:+"$pbs_io"} ${pbs_made_tmp:+"$pbs_tmp"} ||
+		{ chmod -R u+rwx -- "$pbs_tmp" && rm -rf -- "$pbs_tmp"; }
 	write_comment "$pbs_line"
 	(clear_old)
 	[ "$2" -gt 256 ] && exit $(($2 - 128))

@@ -13,7 +13,8 @@ find_slurm() {
 		has_slurm "$pbs_slurm" && return
 	done
 	for pbs_login in "$pbs_shell" /bin/bash; do
-		pbs_slurm=$(echo "exec /bin/sh -c 'echo; command -v squeue'" | HOME=$pbs_home timeout -s KILL 20 "$pbs_login" -l | tail -n 1)
+		pbs_slurm=$(echo "exec /bin/sh -c 'echo; command -v squeue'" |
+			HOME=$pbs_home timeout -s KILL 20 "$pbs_login" -l | tail -n 1)
 		pbs_slurm=${pbs_slurm%/*}
 		has_slurm "$pbs_slurm" && return
 	done

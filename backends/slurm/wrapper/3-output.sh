@@ -43,7 +43,8 @@ open_streams() {
 choose_file() {
 	pbs_file=$pbs_to pbs_bound=$pbs_file_limit
 	[ "$pbs_kind" = in_place ] && return
-	if [ "$pbs_kind" = local ] && pbs_file=$(timeout -s KILL 5 /bin/sh -c "$pbs_make_hidden" sh "$pbs_to" "$pbs_name" ".$pbs_unique"); then
+	if [ "$pbs_kind" = local ] &&
+		pbs_file=$(timeout -s KILL 5 /bin/sh -c "$pbs_make_hidden" sh "$pbs_to" "$pbs_name" ".$pbs_unique"); then
 		[ "${pbs_file%/*}" = "${pbs_to%/*}" ] && pbs_remake=true
 		ln -s -- "$pbs_file" "$pbs_kept"
 		return 0
@@ -58,7 +59,7 @@ choose_file() {
 
 size_of_file() { stat -L -c %s /dev/fd/7 || echo 0; }
 
-# write_file copies its input to descriptor 7. After a write that fails it drops the input for a moment, and tries again.
+# write_file copies its input to descriptor 7. After a failed write it drops the input for a moment, and tries again.
 write_file() {
 	[ "$pbs_bound" = 0 ] || ulimit -f $(((pbs_bound + 511) / 512))
 	pbs_told=
@@ -79,7 +80,8 @@ count() {
 		pbs_read=$(head -c "$pbs_flood_bytes" | wc -c)
 		pbs_total=$((pbs_total + pbs_read))
 		clock
-		if [ -f /dev/fd/7 ] && [ $((pbs_now - pbs_since)) -lt 6000 ] && [ $((pbs_read - $(size_of_file) + pbs_before)) -gt $((pbs_flood_bytes / 8 * 7)) ]; then
+		if [ -f /dev/fd/7 ] && [ $((pbs_now - pbs_since)) -lt 6000 ] &&
+			[ $((pbs_read - $(size_of_file) + pbs_before)) -gt $((pbs_flood_bytes / 8 * 7)) ]; then
 			true >"$pbs_io/flooded"
 			read -r pbs_watchdog <"$pbs_io/watchdog" && kill -URG "$pbs_watchdog"
 		fi
@@ -140,7 +142,7 @@ $pbs_variables$pbs_delivery" pbsgate "$pbs_file" 2>&1 </dev/fd/7) && return
 	return 1
 }
 
-remark() { printf '%s' "$1" | head -n 1 | LC_ALL=C tr -c ' -:<-~' ' ' | head -c 200 >>"$pbs_at.notes"; echo >>"$pbs_at.notes"; }
+remark() { { printf %s "$1" | head -n 1 | LC_ALL=C tr -c ' -:<-~' ' ' | head -c 200; echo; } >>"$pbs_at.notes"; }
 
 # pump exits with 1 if the stream was cut, plus 2 if it was kept. That holds also where no note can be written.
 pump() {
@@ -154,7 +156,8 @@ pump() {
 	[ -z "$pbs_first" ] || copy_stream $pbs_first
 	true >"$pbs_at.copied"
 	if [ -e "$pbs_io/dropped" ] || { $pbs_remove && [ -e "$pbs_io/succeeded" ]; }; then
-		[ "$pbs_kind" = in_place ] && [ -e "$pbs_io/dropped" ] || { [ -f /dev/fd/7 ] && find_file && rm -f -- "$pbs_file" "$pbs_kept"; }
+		[ "$pbs_kind" = in_place ] && [ -e "$pbs_io/dropped" ] ||
+			{ [ -f /dev/fd/7 ] && find_file && rm -f -- "$pbs_file" "$pbs_kept"; }
 		exit 0
 	fi
 	if [ "$pbs_lost" -gt 0 ] && ! mend; then
@@ -193,7 +196,8 @@ await_pump() {
 	while kill -0 "$2" 2>/dev/null && [ ! -e "$pbs_io/$1.copied" ]; do
 		[ $((pbs_i += 1)) = 20 ] && kill_writers
 		if [ "$pbs_i" -lt 20 ]; then sleep 0.02; else sleep 0.25; fi
-		[ "$pbs_i" -lt 60 ] || { pbs_notes="cut:$1 1 its folder does not answer;kept:$1 its folder does not answer;$pbs_notes" && return; }
+		[ "$pbs_i" -lt 60 ] ||
+			{ pbs_notes="cut:$1 1 its folder does not answer;kept:$1 its folder does not answer;$pbs_notes" && return; }
 	done
 	# A signal ends the wait early.
 	while wait "$2"; pbs_outcome=$?; [ "$pbs_outcome" -gt 128 ] && kill -0 "$2" 2>/dev/null; do :; done

@@ -76,6 +76,7 @@ end_leftovers() {
 		kill -9 $pbs_members
 	done
 	[ -s "$pbs_io/leftovers" ] || return
-	pbs_names=$(grep -avE '^(slurmstepd|pbsgate.*)$' "$pbs_io/leftovers" | sort -u | head -n 12 | LC_ALL=C tr -c '!-~\n' '?' | tr '\n' ' ')
+	pbs_names=$(grep -avE '^(slurmstepd|pbsgate.*)$' "$pbs_io/leftovers" | sort -u | head -n 12 |
+		LC_ALL=C tr -c '!-~\n' '?' | tr '\n' ' ')
 	pbs_notes="$pbs_notes;leftovers: $pbs_names"
 }

@@ -52,9 +52,11 @@ sample() {
 	pbs_all_cpu=$pbs_cpu_now pbs_all_size=$pbs_size_now
 	[ -z "$pbs_has_steps" ] || sample_steps
 	# What has gone since the last sample belonged to steps that have ended.
-	[ "$pbs_tasks_now" -ge "$pbs_task_cpu_last" ] || pbs_task_cpu_ended=$((pbs_task_cpu_ended + pbs_task_cpu_last - pbs_tasks_now))
+	[ "$pbs_tasks_now" -ge "$pbs_task_cpu_last" ] ||
+		pbs_task_cpu_ended=$((pbs_task_cpu_ended + pbs_task_cpu_last - pbs_tasks_now))
 	pbs_task_cpu_last=$pbs_tasks_now pbs_task_cpu=$((pbs_task_cpu_ended + pbs_tasks_now))
-	pbs_own_cpu=$((pbs_all_cpu > pbs_own_cpu ? pbs_all_cpu : pbs_own_cpu)) pbs_peak=$((pbs_all_size > pbs_peak ? pbs_all_size : pbs_peak))
+	pbs_own_cpu=$((pbs_all_cpu > pbs_own_cpu ? pbs_all_cpu : pbs_own_cpu))
+	pbs_peak=$((pbs_all_size > pbs_peak ? pbs_all_size : pbs_peak))
 	echo "$pbs_own_cpu $pbs_task_cpu $pbs_peak $pbs_steps_until" >"$pbs_io/usage$((pbs_samples % 2))"
 	# A folder that has not changed for a month is taken for a dead job's.
 	[ $(((pbs_samples += 1) % 1000)) != 0 ] || touch -- "$pbs_dir"
@@ -80,7 +82,8 @@ measure() {
 	# The samples take turns between two files, since the watchdog may be stopped while it writes one.
 	for pbs_file in "$pbs_io"/usage[01]; do
 		[ -s "$pbs_file" ] && read -r pbs_own pbs_tasks_now pbs_size pbs_until <"$pbs_file" || continue
-		pbs_own_cpu=$((pbs_own > pbs_own_cpu ? pbs_own : pbs_own_cpu)) pbs_peak=$((pbs_size > pbs_peak ? pbs_size : pbs_peak))
+		pbs_own_cpu=$((pbs_own > pbs_own_cpu ? pbs_own : pbs_own_cpu))
+	pbs_peak=$((pbs_size > pbs_peak ? pbs_size : pbs_peak))
 		pbs_task_cpu=$((pbs_tasks_now > pbs_task_cpu ? pbs_tasks_now : pbs_task_cpu))
 		[ "${pbs_until:-0}" -le "${pbs_steps_until:-0}" ] || pbs_steps_until=$pbs_until
 	done

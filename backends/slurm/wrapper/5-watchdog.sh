@@ -102,7 +102,9 @@ heed_slurm() {
 	pbs_termed=
 	clock
 	pbs_since=$pbs_now
-	case $(timeout -s KILL 2 squeue -h -t all -j "$SLURM_JOB_ID" -o %T | head -n 1) in '' | RUNNING | SUSPENDED) return ;; esac
+	case $(timeout -s KILL 2 squeue -h -t all -j "$SLURM_JOB_ID" -o %T | head -n 1) in
+	'' | RUNNING | SUSPENDED) return ;;
+	esac
 	set -- $(timeout -s KILL 2 scontrol show config | grep '^KillWait ')
 	case $3 in '' | *[!0-9]*) return ;; esac
 	pbs_since=$((pbs_since + ($3 > 10 ? $3 * 100 - 500 : $3 * 50)))

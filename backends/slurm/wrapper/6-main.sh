@@ -31,7 +31,8 @@ mkdir -- "$pbs_tmp" && pbs_made_tmp=1 || fail "cannot make $pbs_tmp"
 mkdir -- "$pbs_io" && pbs_made_io=1 || fail "cannot make $pbs_io"
 write_script >"$pbs_dir/script" && chmod 700 "$pbs_dir/script" || fail "cannot write the script to $pbs_dir"
 true >"$pbs_dir/letters"
-describe_parts >"$pbs_nodefile" 3>"$pbs_gpufile" && [ -z "$pbs_unwritten" ] || fail "cannot write the node file to $pbs_dir"
+describe_parts >"$pbs_nodefile" 3>"$pbs_gpufile" && [ -z "$pbs_unwritten" ] ||
+	fail "cannot write the node file to $pbs_dir"
 open_streams
 
 if [ -n "$pbs_before" ]; then
@@ -40,7 +41,9 @@ if [ -n "$pbs_before" ]; then
 	0)
 		# A job that was deleted meanwhile must not start.
 		read_comment 20
-		case "$pbs_words $(cat "$pbs_dir/letters")" in *[0-9]:kill:*) fail "the job was stopped before its script began" ;; esac
+		case "$pbs_words $(cat "$pbs_dir/letters")" in
+		*[0-9]:kill:*) fail "the job was stopped before its script began" ;;
+		esac
 		;;
 	1) pbs_status=-2 && finish ;;
 	*) report failed -1 ;;

@@ -7,9 +7,7 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"strings"
-
-	"golang.org/x/sys/unix"
+	"syscall"
 )
 
 func jobPath(id int64) string { return "job/" + strconv.FormatInt(id, 10) }
@@ -31,34 +29,17 @@ func (c *Client) SetTimeLimit(ctx context.Context, user string, id int64, minute
 }
 
 func (c *Client) update(ctx context.Context, user string, id int64, body func(shape) any) error {
-	a, err := c.served(ctx)
-	if err != nil {
-		return err
-	}
 	var reply envelope
-	if err := c.call(ctx, a, request{method: http.MethodPost, path: a.path(jobPath(id)), user: user, body: body(a)},
-		&reply); err != nil {
-		return err
-	}
-	if err := reply.failure(); err != nil {
+	if err := c.ask(ctx, request{method: http.MethodPost, path: jobPath(id), user: user, body: body}, &reply); err != nil {
 		return err
 	}
 	// From v0.0.40, what Slurm has against a change to a heterogeneous job or an array is only a warning.
 	return reply.warning("ignor", "non-zero return")
 }
 
-// Signal sends a signal, such as "URG", to the batch shell of a running job, its children and the job's steps. The job
-// must have just been read.
-func (c *Client) Signal(ctx context.Context, user string, job Job, name string) error {
-	// Slurm knows only some of the names.
-	signal := int(unix.SignalNum("SIG" + strings.TrimPrefix(strings.ToUpper(name), "SIG")))
-	if signal == 0 {
-		var err error
-		signal, err = strconv.Atoi(name)
-		if err != nil || signal <= 0 {
-			return fmt.Errorf("%w: %q is not a signal", ErrRejected, name)
-		}
-	}
+// Signal sends a signal to the batch shell of a running job, its children and the job's steps. The job must have just
+// been read.
+func (c *Client) Signal(ctx context.Context, user string, job Job, signal syscall.Signal) error {
 	// The replies do not tell a job that has ended, or in some versions one that waits, from one that got the signal.
 	if job.State != Running && job.State != Suspended {
 		return fmt.Errorf("%w: job %d is %s, and takes no signal", ErrRejected, job.ID, job.State)
@@ -66,7 +47,7 @@ func (c *Client) Signal(ctx context.Context, user string, job Job, name string) 
 	if err := c.checkRights(ctx, user, job); err != nil {
 		return err
 	}
-	_, err := c.kill(ctx, user, jobPath(job.ID)+"?signal="+strconv.Itoa(signal), nil)
+	_, err := c.kill(ctx, user, fmt.Sprintf("%s?signal=%d", jobPath(job.ID), signal), nil)
 	return err
 }
 
@@ -76,8 +57,8 @@ func (c *Client) Cancel(ctx context.Context, user string, job Job) error {
 	if err := c.checkRights(ctx, user, job); err != nil {
 		return err
 	}
-	a, err := c.kill(ctx, user, jobPath(job.ID), nil)
-	if err != nil || !a.mute {
+	mute, err := c.kill(ctx, user, jobPath(job.ID), nil)
+	if err != nil || !mute {
 		return err
 	}
 	job, err = c.Job(ctx, job.ID)
@@ -111,7 +92,7 @@ func (c *Client) cancelByName(ctx context.Context, user, id string) error {
 		Jobs   []string `json:"jobs"`
 		Signal string   `json:"signal"`
 	}{[]string{id}, "KILL"}
-	_, err := c.kill(ctx, user, "jobs/", body)
+	_, err := c.kill(ctx, user, "jobs/", func(shape) any { return body })
 	return err
 }
 
@@ -139,21 +120,16 @@ type killReply struct {
 	}
 }
 
-// kill returns the version that it spoke.
-func (c *Client) kill(ctx context.Context, user, tail string, body any) (*api, error) {
-	a, err := c.served(ctx)
-	if err != nil {
-		return nil, err
-	}
+// kill reports whether the version is one whose reply does not tell if there was an effect.
+func (c *Client) kill(ctx context.Context, user, path string, body func(shape) any) (mute bool, err error) {
 	var reply killReply
-	if err := c.call(ctx, a, request{method: http.MethodDelete, path: a.path(tail), user: user, body: body},
-		&reply); err != nil {
-		return nil, err
+	if err := c.call(ctx, request{method: http.MethodDelete, path: path, user: user, body: body}, &reply); err != nil {
+		return false, err
 	}
 	for _, status := range reply.Status {
 		if code := status.Error.Code; code != 0 && code != alreadyDone {
 			reply.Errors = append(reply.Errors, problem{Number: code, Error: status.Error.Message})
 		}
 	}
-	return a, reply.failure()
+	return reply.api.mute, reply.failure()
 }

@@ -39,8 +39,9 @@ type Client struct {
 
 // New does no I/O. A fault in config is reported by each request.
 func New(config Config) *Client {
-	c := &Client{config: config, tokens: newTokens(config), discovering: newGate(1), turns: newTurns(config.Self)}
-	c.detour.gate = newGate(1)
+	c := &Client{config: config, tokens: &tokens{Config: config, running: make(gate, 1)}, discovering: make(gate, 1)}
+	c.turns = &turns{self: config.Self, own: make(gate, ownTurns), users: make(gate, usersTurns)}
+	c.detour.gate = make(gate, 1)
 	c.closed, c.close = context.WithCancel(context.Background())
 	return c
 }
@@ -56,22 +57,18 @@ type api struct {
 	mute bool
 }
 
-// apis returns the supported versions, newest first.
-func apis() []api {
-	return []api{
-		{version: "v0.0.45", shape: shape40{}},
-		{version: "v0.0.44", shape: shape40{}},
-		{version: "v0.0.43", shape: shape40{}},
-		{version: "v0.0.42", shape: shape40{}},
-		{version: "v0.0.41", shape: shape40{}, mute: true},
-		{version: "v0.0.40", shape: shape40{}, mute: true},
-		{version: "v0.0.38", shape: shape38{}},
-	}
+// apis has the supported versions, newest first.
+var apis = []api{
+	{version: "v0.0.45", shape: shape40{}},
+	{version: "v0.0.44", shape: shape40{}},
+	{version: "v0.0.43", shape: shape40{}},
+	{version: "v0.0.42", shape: shape40{}},
+	{version: "v0.0.41", shape: shape40{}, mute: true},
+	{version: "v0.0.40", shape: shape40{}, mute: true},
+	{version: "v0.0.38", shape: shape38{}},
 }
 
 const supported = "v0.0.38 and v0.0.40 to v0.0.45"
-
-func (a *api) path(tail string) string { return "/slurm/" + a.version + "/" + tail }
 
 // served returns the version to speak.
 func (c *Client) served(ctx context.Context) (*api, error) {
@@ -91,17 +88,16 @@ func (c *Client) served(ctx context.Context) (*api, error) {
 }
 
 func (c *Client) discover(ctx context.Context) (*api, error) {
-	candidates := apis()
 	if pinned := c.config.APIVersion; pinned != "" {
-		i := slices.IndexFunc(candidates, func(a api) bool { return a.version == pinned })
+		i := slices.IndexFunc(apis, func(a api) bool { return a.version == pinned })
 		if i < 0 {
 			return nil, failf(ErrVersion, "api_version is %q: unset it, or set it to one of %s", pinned, supported)
 		}
-		return &candidates[i], nil
+		return &apis[i], nil
 	}
-	for _, candidate := range candidates {
+	for _, candidate := range apis {
 		// Any reply in the API's own form will do, even one that says that the controller is down.
-		err := c.send(ctx, request{method: http.MethodGet, path: candidate.path("ping"), user: c.config.Self}, &envelope{})
+		err := c.send(ctx, &candidate, request{path: "ping", user: c.config.Self}, &envelope{})
 		if err == nil {
 			return &candidate, nil
 		}
@@ -113,46 +109,46 @@ func (c *Client) discover(ctx context.Context) (*api, error) {
 		"%s serves none of the API versions %s: check the url, and slurmrestd's options -s and -d", c.config.URL, supported)
 }
 
-// request is made in the name of user. A nil body sends none.
+// request is made in the name of user. Its path follows the version.
 type request struct {
-	method, path, user string
-	body               any
-	// timeout is requestTimeout unless it is set.
-	timeout time.Duration
+	path, user string
+	// Unless they are set, the method is GET, the service is the controller's and the timeout is requestTimeout.
+	method, service string
+	timeout         time.Duration
+	body            func(shape) any
+	// optional makes a path that is not served an [errors.ErrUnsupported].
+	optional bool
 }
 
-// call sends a request in the version a, and has the version discovered anew if it is no longer served.
-func (c *Client) call(ctx context.Context, a *api, r request, into reply) error {
-	err := c.send(ctx, r, into)
-	if !errors.Is(err, errNoSuchPath) {
+// ask is [Client.call], and also fails if the reply holds any error.
+func (c *Client) ask(ctx context.Context, r request, into reply) error {
+	if err := c.call(ctx, r, into); err != nil {
 		return err
 	}
-	if c.config.APIVersion != "" {
+	return into.head().failure()
+}
+
+// call sends a request in the version that is served, and has that discovered anew if it no longer is.
+func (c *Client) call(ctx context.Context, r request, into reply) error {
+	a, err := c.served(ctx)
+	if err != nil {
+		return err
+	}
+	switch err := c.send(ctx, a, r, into); {
+	case !errors.Is(err, errNoSuchPath):
+		return err
+	case r.optional:
+		return errors.ErrUnsupported
+	case c.config.APIVersion != "":
 		return failf(ErrVersion, "%s does not serve the API version %s: unset api_version", c.config.URL, a.version)
 	}
 	c.api.CompareAndSwap(a, nil)
 	return failf(ErrVersion, "%s no longer serves the API version %s", c.config.URL, a.version)
 }
 
-// read gets one of the controller's resources, and fails if the reply holds any error.
-func (c *Client) read(ctx context.Context, tail string, into reply) error {
-	return c.readAs(ctx, c.config.Self, tail, requestTimeout, into)
-}
-
-func (c *Client) readAs(ctx context.Context, user, tail string, timeout time.Duration, into reply) error {
-	a, err := c.served(ctx)
-	if err != nil {
-		return err
-	}
-	if err := c.call(ctx, a, request{method: http.MethodGet, path: a.path(tail), user: user, timeout: timeout},
-		into); err != nil {
-		return err
-	}
-	return into.head().failure()
-}
-
 // send returns nil for any reply in the API's form. What the reply says is left to the caller.
-func (c *Client) send(ctx context.Context, r request, into reply) error {
+func (c *Client) send(ctx context.Context, a *api, r request, into reply) error {
+	into.head().api = a
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(c.closed, cancel)()
@@ -176,9 +172,10 @@ func (c *Client) send(ctx context.Context, r request, into reply) error {
 	defer stop()
 	call := client.R().SetContext(ctx).SetHeader("X-SLURM-USER-NAME", r.user).SetHeader("X-SLURM-USER-TOKEN", token)
 	if r.body != nil {
-		call.SetHeader("Content-Type", "application/json").SetBody(r.body)
+		call.SetHeader("Content-Type", "application/json").SetBody(r.body(a))
 	}
-	response, err := call.Execute(r.method, r.path)
+	path := "/" + cmp.Or(r.service, "slurm") + "/" + a.version + "/" + r.path
+	response, err := call.Execute(cmp.Or(r.method, http.MethodGet), path)
 	if err != nil {
 		return c.transportFailure(err, token)
 	}
@@ -227,7 +224,7 @@ func redact(text, token string) string {
 	if token != "" {
 		text = strings.ReplaceAll(text, token, "[token]")
 	}
-	return tokenPattern().ReplaceAllString(text, "[token]")
+	return tokenPattern.ReplaceAllString(text, "[token]")
 }
 
 // excerpt makes one short line of foreign text.

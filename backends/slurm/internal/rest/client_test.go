@@ -3,12 +3,15 @@ package rest
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
+
+	"github.com/pbsgate/pbsgate/internal/base/home"
 )
 
 func decoded(t *testing.T, text string) (value any) {
@@ -18,19 +21,17 @@ func decoded(t *testing.T, text string) (value any) {
 }
 
 func TestRequestBodies(t *testing.T) {
-	const common = `"name":"007","comment":"tag","partition":"long","account":"physics","qos":"fast","reservation":"course","licenses":"matlab:2",
-		"nice":17,"nodes":"1-1","tasks":2,"tasks_per_node":2,"cpus_per_task":2,"constraints":"bigmem|fast","hold":true,
-		"current_working_directory":"/","standard_output":"/dev/null","standard_error":"/dev/null",`
+	const common = `"name":"007","comment":"tag","partition":"long","account":"physics","qos":"fast","nice":17,
+		"reservation":"course","licenses":"matlab:2","nodes":"1-1","tasks":2,"tasks_per_node":2,"cpus_per_task":2,
+		"constraints":"bigmem|fast","hold":true,"current_working_directory":"/","standard_output":"/dev/null",
+		"standard_error":"/dev/null",`
+	set := func(n int) string { return fmt.Sprintf(`{"set":true,"infinite":false,"number":%d}`, n) }
 	for _, tt := range []struct{ version, part, limit, unlimited string }{
-		{
-			"v0.0.38", `{` + common + `"time_limit":90,"memory_per_node":700,"gres":"gpu:2,disk:3","nodelist":"n2","exclusive":"exclusive",
-			"no_requeue":true,"environment":{"PATH":"/usr/bin:/bin"}}`, `7`, `0`,
-		},
-		{
-			"v0.0.45", `{` + common + `"time_limit":{"set":true,"infinite":false,"number":90},"memory_per_node":{"set":true,"infinite":false,"number":700},
-			"tres_per_node":"gres/gpu:2,gres/disk:3","required_nodes":["n2"],"shared":["none"],"requeue":false,"environment":["PATH=/usr/bin:/bin"]}`,
-			`{"set":true,"infinite":false,"number":7}`, `{"set":false,"infinite":true,"number":0}`,
-		},
+		{"v0.0.38", `{` + common + `"time_limit":90,"memory_per_node":700,"gres":"gpu:2,disk:3","nodelist":"n2",
+			"exclusive":"exclusive","no_requeue":true,"environment":{"PATH":"` + home.DefaultPath + `"}}`, `7`, `0`},
+		{"v0.0.45", `{` + common + `"time_limit":` + set(90) + `,"memory_per_node":` + set(700) + `,
+			"tres_per_node":"gres/gpu:2,gres/disk:3","required_nodes":["n2"],"shared":["none"],"requeue":false,
+			"environment":["PATH=` + home.DefaultPath + `"]}`, set(7), `{"set":false,"infinite":true,"number":0}`},
 	} {
 		t.Run(tt.version, func(t *testing.T) {
 			m := newMock(t, tt.version)
@@ -45,14 +46,11 @@ func TestRequestBodies(t *testing.T) {
 			}
 			must(
 				t,
-				errors.Join(
-					c.Hold(ctx, "alice", 1, false),
-					c.SetComment(ctx, "alice", 1, "new"),
-					c.SetTimeLimit(ctx, "alice", 1, 7),
-					c.SetTimeLimit(ctx, "alice", 1, 0),
-				),
+				errors.Join(c.Hold(ctx, "alice", 1, false), c.SetComment(ctx, "alice", 1, "new"),
+					c.SetTimeLimit(ctx, "alice", 1, 7), c.SetTimeLimit(ctx, "alice", 1, 0)),
 			)
-			want := `[{"script":"#!/bin/sh\ntrue\n","job":` + tt.part + `},{"script":"#!/bin/sh\ntrue\n","jobs":[` + tt.part + `,` + tt.part + `]},
+			want := `[{"script":"#!/bin/sh\ntrue\n","job":` + tt.part + `},
+				{"script":"#!/bin/sh\ntrue\n","jobs":[` + tt.part + `,` + tt.part + `]},
 				{"hold":false},{"comment":"new"},{"time_limit":` + tt.limit + `},{"time_limit":` + tt.unlimited + `}]`
 			equal(t, "bodies", decoded(t, want), decoded(t, "["+strings.Join(m.bodies[1:], ",")+"]"))
 		})
@@ -106,17 +104,14 @@ func TestJobsInOddForms(t *testing.T) {
 	m := newMock(t, "v0.0.42")
 	m.on("GET jobs", `200 {"errors":[],"jobs":[
 		{"job_id":1,"user_id":0,"user_name":"","job_state":["CANCELLED","COMPLETING"],"exit_code":4294967294},
-		{"job_id":2,"user_id":59999,"job_state":["RUNNING","CONFIGURING"],"nodes":"n[09-10]","job_resources":{"allocated_nodes":7}},
+		{"job_id":2,"user_id":59999,"job_state":["RUNNING","CONFIGURING"],"nodes":"n[09-10]",
+			"job_resources":{"allocated_nodes":7}},
 		{"job_id":3,"user_name":"bob","job_state":"STOPPED","comment":null},
 		{"job_id":4,"user_name":"bob","job_state":"REQUEUE_HOLD"}]}`)
 	jobs, err := m.client().Jobs(t.Context(), "alice")
 	must(t, err)
 	equal(t, "jobs", []Job{
-		{
-			ID:    1,
-			User:  "root",
-			State: Completing,
-		},
+		{ID: 1, User: "root", State: Completing},
 		{ID: 2, User: "59999", State: Configuring, Hosts: []Allocation{{Host: "n09"}, {Host: "n10"}}},
 		{ID: 3, User: "bob", State: Running},
 		{ID: 4, User: "bob", State: Pending},
@@ -140,12 +135,8 @@ func TestAFederatedJobThatCannotBeReadIsCancelledByName(t *testing.T) {
 	m.on("DELETE jobs/", "cancel-ok")
 	_, err := m.client().ReadBack(t.Context(), "alice", id)
 	wantError(t, "ReadBack", err, ErrRejected)
-	equal(
-		t,
-		"the last request",
-		`DELETE jobs/ {"jobs":["67108869"],"signal":"KILL"}`,
-		m.seen[len(m.seen)-1]+" "+strings.TrimSpace(m.bodies[len(m.bodies)-1]),
-	)
+	equal(t, "the last request", `DELETE jobs/ {"jobs":["67108869"],"signal":"KILL"}`,
+		m.seen[len(m.seen)-1]+" "+strings.TrimSpace(m.bodies[len(m.bodies)-1]))
 }
 
 func TestTheVersionIsFoundAgainAfterAnUpgrade(t *testing.T) {
@@ -223,7 +214,8 @@ func TestANewTokenFileIsUsedAtOnce(t *testing.T) {
 	m := newMock(t, "v0.0.45")
 	c := connect(t, Config{URL: m.URL, TokenFile: writeFile(t, ""), Self: "alice"})
 	for text, want := range map[string]string{
-		"a.a.a": "a.a.a", "SLURM_JWT=b.b.b\n": "b.b.b", "\ufeff c.c.c \r\n\r\n": "c.c.c", "Welcome!\nexport SLURM_JWT='d.d.d'\n": "d.d.d",
+		"a.a.a": "a.a.a", "SLURM_JWT=b.b.b\n": "b.b.b", "\ufeff c.c.c \r\n\r\n": "c.c.c",
+		"Welcome!\nexport SLURM_JWT='d.d.d'\n": "d.d.d",
 	} {
 		must(t, os.WriteFile(c.config.TokenFile, []byte(text), 0o600))
 		equal(t, text, want, sentToken(m, c))

@@ -6,17 +6,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 )
 
-// Server describes a slurmrestd.
-type Server struct {
-	// APIVersion is the version that the client speaks, and Release is Slurm's, such as "24.11.5".
-	APIVersion, Release string
-	// ControllerUp is false also if the controller refuses the token.
-	ControllerUp bool
-}
+// Server describes a slurmrestd: the version that the client speaks with it, and Slurm's release, such as "24.11.5".
+type Server struct{ APIVersion, Release string }
 
 type pingReply struct {
 	envelope
@@ -31,28 +25,19 @@ type ping struct {
 
 func (p ping) up() bool { return p.Ping == "UP" || p.Pinged == "UP" || p.Responding }
 
-// Ping succeeds if slurmrestd answers in a version that the client speaks.
+// Ping succeeds if slurmrestd answers in a version that the client speaks, even with errors.
 func (c *Client) Ping(ctx context.Context) (Server, error) {
-	a, err := c.served(ctx)
-	if err != nil {
+	var reply envelope
+	if err := c.call(ctx, request{path: "ping", user: c.config.Self}, &reply); err != nil {
 		return Server{}, err
 	}
-	var reply pingReply
-	// A reply with errors still shows that slurmrestd is there.
-	if err := c.read(ctx, "ping", &reply); err != nil && reply.Errors == nil {
-		return Server{}, err
-	}
-	return Server{
-		APIVersion:   a.version,
-		Release:      reply.Meta.Slurm.Release,
-		ControllerUp: slices.ContainsFunc(reply.Pings, ping.up),
-	}, nil
+	return Server{reply.api.version, reply.Meta.Slurm.Release}, nil
 }
 
 // Accepts succeeds if the controller is up, and takes the token with which the client acts as the user.
 func (c *Client) Accepts(ctx context.Context, user string) error {
 	var reply pingReply
-	err := c.readAs(ctx, user, "ping", requestTimeout, &reply)
+	err := c.ask(ctx, request{path: "ping", user: user}, &reply)
 	if err == nil && !slices.ContainsFunc(reply.Pings, ping.up) {
 		return failf(ErrHungUp, "the controller is down, or has refused the token")
 	}
@@ -91,7 +76,7 @@ type nodeRecord struct {
 // Nodes lists the compute nodes.
 func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
 	var reply nodesReply
-	err := c.readAs(ctx, c.config.Self, "nodes", listTimeout, &reply)
+	err := c.ask(ctx, request{path: "nodes", user: c.config.Self, timeout: listTimeout}, &reply)
 	if err == nil && len(reply.Nodes) == 0 {
 		err = c.confirmEmpty(ctx, reply.Nodes != nil)
 	}
@@ -127,16 +112,15 @@ func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
 	return nodes, nil
 }
 
-var gresEntry = sync.OnceValue(
-	func() *regexp.Regexp { return regexp.MustCompile(`^([^:]+)(?::.*?)??(?::(\d+)([KMGTP]?))?$`) })
+var gresEntry = regexp.MustCompile(`^([^:]+)(?::.*?)??(?::(\d+)([KMGTP]?))?$`)
 
 // gresSeparator also takes out the sockets, as in "gpu:a100:2(S:0,1),gpu:v100:1".
-var gresSeparator = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\([^)]*\)|,`) })
+var gresSeparator = regexp.MustCompile(`\([^)]*\)|,`)
 
 // countGres adds up a node's generic resources, whatever their types.
 func countGres(gres string) (counts map[string]int64) {
-	for _, entry := range gresSeparator().Split(gres, -1) {
-		match := gresEntry().FindStringSubmatch(entry)
+	for _, entry := range gresSeparator.Split(gres, -1) {
+		match := gresEntry.FindStringSubmatch(entry)
 		if match == nil {
 			continue
 		}
@@ -170,7 +154,7 @@ type partitionsReply struct {
 // Partitions lists the partitions.
 func (c *Client) Partitions(ctx context.Context) ([]Partition, error) {
 	var reply partitionsReply
-	err := c.read(ctx, "partitions", &reply)
+	err := c.ask(ctx, request{path: "partitions", user: c.config.Self}, &reply)
 	if err == nil && len(reply.Partitions) == 0 {
 		err = c.confirmEmpty(ctx, reply.Partitions != nil)
 	}

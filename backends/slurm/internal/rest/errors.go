@@ -72,14 +72,12 @@ const (
 
 // passes reports whether the number is that of a refusal which time may lift.
 func passes(number int) bool {
-	switch number {
-	case 11, 12, 28, 2007, 2019, 2090, // the controller has no room for another job
+	return slices.Contains([]int{
+		11, 12, 28, 2007, 2019, 2090, // the controller has no room for another job
 		2070, 2101, 2105, 2074, accountingPolicy, // a partition that is drained or down, submissions that are off, limits
 		2016, 2040, 2055, 2056, 2068, 2100, 2118, 2120, 2125, // nodes, licenses or a reservation that are not ready
-		2020, 2061, 2103: // the job is between two states
-		return true
-	}
-	return false
+		2020, 2061, 2103, // the job is between two states
+	}, number)
 }
 
 // away reports whether the number is that of a fault on the way to the controller or the database.
@@ -126,7 +124,9 @@ type envelope struct {
 	Errors, Warnings []problem
 
 	status int
-	token  string // of the request
+	// These are those of the request.
+	token string
+	api   *api
 }
 
 func (e *envelope) head() *envelope { return e }
@@ -134,8 +134,9 @@ func (e *envelope) head() *envelope { return e }
 type problem struct {
 	Error, Description, Source string
 	Number                     int `json:"error_number"`
-	Code                       int `json:"error_code"` // This and Errno stand for Number in some of the replies of v0.0.38.
-	Errno                      int
+	// These stand for Number in some of the replies of v0.0.38.
+	Code  int `json:"error_code"`
+	Errno int
 }
 
 func (p problem) number() int { return cmp.Or(p.Number, p.Code, p.Errno) }

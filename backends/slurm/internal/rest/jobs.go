@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
@@ -63,7 +62,7 @@ func (r *jobsReply) readJobs(d *json.Decoder) error {
 // Jobs lists all jobs that the controller remembers and lets the user see. On a large cluster that takes many seconds.
 func (c *Client) Jobs(ctx context.Context, user string) ([]Job, error) {
 	reply := jobsReply{convert: c.job}
-	err := c.readAs(ctx, user, "jobs", listTimeout, &reply)
+	err := c.ask(ctx, request{path: "jobs", user: user, timeout: listTimeout}, &reply)
 	if err == nil && len(reply.jobs) == 0 {
 		err = c.confirmEmpty(ctx, reply.jobs != nil)
 	}
@@ -77,7 +76,7 @@ func (c *Client) Records(ctx context.Context, user string, id int64) ([]Job, err
 		return c.recordsByDetour(ctx, user, id)
 	}
 	reply := jobsReply{convert: c.job}
-	err := c.readAs(ctx, user, jobPath(id), requestTimeout, &reply)
+	err := c.ask(ctx, request{path: jobPath(id), user: user}, &reply)
 	if id >= firstFederatedID && errors.Is(err, ErrUnexplained) {
 		return c.recordsByDetour(ctx, user, id)
 	}
@@ -120,29 +119,19 @@ type statesReply struct {
 // statesPerRequest keeps the URL within what proxies take.
 const statesPerRequest = 200
 
-// States reads the states of many jobs at little cost, and leaves out those that Slurm does not know. Before Slurm
-// 23.11.5 it fails with [errors.ErrUnsupported].
+// States reads the states of many jobs at little cost, with an empty one for each that Slurm does not know. Before
+// Slurm 23.11.5 it fails with [errors.ErrUnsupported].
 func (c *Client) States(ctx context.Context, ids []int64) (map[int64]State, error) {
-	a, err := c.served(ctx)
-	if err != nil {
-		return nil, err
-	}
 	states := make(map[int64]State, len(ids))
 	for some := range slices.Chunk(ids, statesPerRequest) {
 		query := url.Values{}
 		for _, id := range some {
 			query.Add("job_id", strconv.FormatInt(id, 10))
+			states[id] = ""
 		}
 		var reply statesReply
-		err := c.send(ctx,
-			request{method: http.MethodGet, path: a.path("jobs/state/?" + query.Encode()), user: c.config.Self}, &reply)
-		if errors.Is(err, errNoSuchPath) {
-			return nil, errors.ErrUnsupported
-		}
-		if err == nil {
-			err = reply.failure()
-		}
-		if err != nil {
+		r := request{path: "jobs/state/?" + query.Encode(), user: c.config.Self, optional: true}
+		if err := c.ask(ctx, r, &reply); err != nil {
 			return nil, err
 		}
 		for _, job := range reply.Jobs {
@@ -177,19 +166,11 @@ type accountedReply struct {
 // Comment is empty unless the site stores comments. Slurm 22.05 leaves out User, and gives a job that has [Failed] an
 // ExitCode of zero.
 func (c *Client) Accounted(ctx context.Context, id int64) ([]Job, error) {
-	a, err := c.served(ctx)
-	if err != nil {
-		return nil, err
-	}
 	var reply accountedReply
-	err = c.send(ctx,
-		request{method: http.MethodGet, path: "/slurmdb/" + a.version + "/" + jobPath(id), user: c.config.Self}, &reply)
-	if storage := reply.Meta.Plugin.Accounting; errors.Is(err, errNoSuchPath) ||
+	err := c.ask(ctx, request{service: "slurmdb", path: jobPath(id), user: c.config.Self, optional: true}, &reply)
+	if storage := reply.Meta.Plugin.Accounting; errors.Is(err, errors.ErrUnsupported) ||
 		(storage != nil && !strings.HasSuffix(*storage, "slurmdbd")) {
 		return nil, fmt.Errorf("%w: slurmrestd serves no accounting records", ErrUnknownJob)
-	}
-	if err == nil {
-		err = reply.failure()
 	}
 	if err != nil {
 		return nil, err

@@ -74,6 +74,11 @@ func (c *Client) job(r *jobRecord) Job {
 	return job
 }
 
+var baseStates = []State{
+	Pending, Running, Suspended, Completed, Cancelled, Failed, Timeout, NodeFail, Preempted, BootFail, Deadline,
+	OutOfMemory,
+}
+
 // stateOf reduces a base state and its flags to one state.
 func stateOf(words list) State {
 	switch {
@@ -82,7 +87,7 @@ func stateOf(words list) State {
 	case words.has(string(Configuring), "POWER_UP_NODE") && (len(words) == 1 || words.has(string(Running))):
 		return Configuring
 	}
-	for _, base := range []State{Pending, Running, Suspended, Completed, Cancelled, Failed, Timeout, NodeFail, Preempted, BootFail, Deadline, OutOfMemory} {
+	for _, base := range baseStates {
 		if words.has(string(base)) {
 			return base
 		}

@@ -103,7 +103,7 @@ func (m *mock) client() *Client {
 }
 
 func eachRecording(t *testing.T, test func(t *testing.T, m *mock, c *Client)) {
-	for _, a := range apis() {
+	for _, a := range apis {
 		t.Run(a.version, func(t *testing.T) {
 			m := newMock(t, a.version)
 			test(t, m, m.client())
@@ -140,26 +140,13 @@ func TestRecordedJobs(t *testing.T) {
 		m.on("GET jobs", "job-running")
 		jobs, err := c.Jobs(t.Context(), "alice")
 		must(t, err)
-		equal(t, "jobs", []Job{
-			{
-				ID:           m.idIn("job-running"),
-				User:         "alice",
-				Name:         "two",
-				Comment:      "pbsgate:17.gw",
-				State:        Running,
-				Started:      time.Unix(1798199300, 0),
-				Ended:        time.Unix(1798199900, 0),
-				Hosts:        []Allocation{share("n1", 2), share("n2", 2)},
-				Group:        "alice",
-				Partition:    "short",
-				Directory:    "/home/alice/work",
-				Submitted:    time.Unix(1798199300, 0),
-				Minutes:      10,
-				CPUs:         4,
-				Nodes:        2,
-				MemoryPerCPU: 512,
-			},
-		}, jobs, cmpopts.IgnoreFields(Job{}, "Output"))
+		began := time.Unix(1798199300, 0)
+		equal(t, "jobs", []Job{{
+			ID: m.idIn("job-running"), User: "alice", Group: "alice", Name: "two", Comment: "pbsgate:17.gw", State: Running,
+			Submitted: began, Started: began, Ended: began.Add(10 * time.Minute), Minutes: 10, CPUs: 4, Nodes: 2,
+			Hosts: []Allocation{share("n1", 2), share("n2", 2)}, MemoryPerCPU: 512,
+			Partition: "short", Directory: "/home/alice/work",
+		}}, jobs, cmpopts.IgnoreFields(Job{}, "Output"))
 
 		m.on("GET jobs", "job-pending")
 		jobs, err = c.Jobs(t.Context(), "alice")
@@ -193,7 +180,7 @@ func TestRecordedStates(t *testing.T) {
 		m.on(fmt.Sprintf("GET jobs/state/?job_id=%d&job_id=7", id), "jobs-state")
 		states, err := c.States(t.Context(), []int64{id, 7})
 		must(t, err)
-		equal(t, "states", map[int64]State{id: Failed}, states)
+		equal(t, "states", map[int64]State{id: Failed, 7: ""}, states)
 	})
 }
 
@@ -208,21 +195,13 @@ func TestRecordedAccounting(t *testing.T) {
 		got, err := c.Accounted(t.Context(), id)
 		must(t, err)
 		want := Job{
-			ID:       id,
-			User:     "alice",
-			Name:     "failed",
-			Comment:  "pbsgate:failed",
-			State:    Failed,
-			ExitCode: 3,
-			Hosts:    []Allocation{{Host: "n1"}},
+			ID: id, User: "alice", Name: "failed", Comment: "pbsgate:failed", State: Failed, ExitCode: 3,
+			Hosts: []Allocation{{Host: "n1"}},
 		}
 		want.Started = time.Unix(1798199307, 0)
 		if m.version == "v0.0.38" {
-			want.User = ""
-			want.Name = "failed2"
-			want.Comment = "pbsgate:19.gw"
-			want.ExitCode = 0
-			want.Started = time.Unix(1798199729, 0)
+			want.User, want.Name, want.Comment = "", "failed2", "pbsgate:19.gw"
+			want.ExitCode, want.Started = 0, time.Unix(1798199729, 0)
 		}
 		want.Ended = want.Started
 		equal(t, "records", []Job{want}, got, cmpopts.IgnoreFields(Job{}, "Submitted"))
@@ -249,7 +228,8 @@ func TestRecordedCluster(t *testing.T) {
 		} else if m.version > "v0.0.42" {
 			release = "26.05.5"
 		}
-		equal(t, "ping", Server{m.version, release, true}, server)
+		must(t, c.Accepts(t.Context(), "alice"))
+		equal(t, "ping", Server{m.version, release}, server)
 
 		m.on("GET nodes", "nodes")
 		nodes, err := c.Nodes(t.Context())

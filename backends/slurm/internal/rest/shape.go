@@ -83,11 +83,3 @@ func gres(p translate.SlurmPart, prefix string) string {
 	}
 	return strings.Join(all, ",")
 }
-
-// environment is never empty, which Slurm refuses.
-func (s Submission) environment() []string {
-	if len(s.Environment) == 0 {
-		return []string{"PATH=/usr/bin:/bin"}
-	}
-	return s.Environment
-}

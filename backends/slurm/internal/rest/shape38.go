@@ -3,6 +3,7 @@ package rest
 import (
 	"strings"
 
+	"github.com/pbsgate/pbsgate/internal/base/home"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -26,15 +27,11 @@ type part38 struct {
 func (shape38) part(s Submission, p translate.SlurmPart) any {
 	part := part38{
 		commonPart: newCommonPart(s, p), Minutes: s.Job.Minutes, MemoryPerNode: p.MemoryPerNode, MemoryPerCPU: p.MemoryPerCPU,
-		Gres: gres(p, ""), Hosts: strings.Join(p.Hosts, ","), NoRequeue: true, Environment: map[string]string{},
-		Excluded: strings.Join(p.Excluded, ","),
+		Gres: gres(p, ""), Hosts: strings.Join(p.Hosts, ","), Excluded: strings.Join(p.Excluded, ","),
+		NoRequeue: true, Environment: map[string]string{"PATH": home.DefaultPath},
 	}
 	if p.Exclusive {
 		part.Exclusive = "exclusive"
-	}
-	for _, entry := range s.environment() {
-		name, value, _ := strings.Cut(entry, "=")
-		part.Environment[name] = value
 	}
 	return part
 }

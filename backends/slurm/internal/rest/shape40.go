@@ -1,6 +1,9 @@
 package rest
 
-import "github.com/pbsgate/pbsgate/translate"
+import (
+	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/translate"
+)
 
 // shape40 is v0.0.40 and later, whose fields are those of the controller's own job description.
 type shape40 struct{}
@@ -28,7 +31,7 @@ func (shape40) part(s Submission, p translate.SlurmPart) any {
 		Gres:          gres(p, "gres/"),
 		Hosts:         p.Hosts,
 		Excluded:      p.Excluded,
-		Environment:   s.environment(),
+		Environment:   []string{"PATH=" + home.DefaultPath},
 	}
 	if p.Exclusive {
 		part.Shared = []string{"none"}

@@ -12,12 +12,14 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"github.com/pbsgate/pbsgate/internal/base/home"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -61,7 +63,7 @@ func connect(t *testing.T, config Config) *Client {
 func plain(script string) Submission {
 	return Submission{
 		Job:    translate.SlurmJob{Name: "plain", Minutes: 10, Parts: []translate.SlurmPart{{Tasks: 1, CPUsPerTask: 1}}},
-		Script: "#!/bin/sh\n" + script + "\n", Comment: "tag", Environment: []string{"PATH=/usr/bin:/bin"},
+		Script: "#!/bin/sh\n" + script + "\n", Comment: "tag",
 	}
 }
 
@@ -76,7 +78,7 @@ type live struct {
 // eachVersion runs test in each version of the API that the Slurm serves.
 func eachVersion(t *testing.T, s *testbed.Slurm, test func(t *testing.T, l live)) {
 	ran := false
-	for _, a := range apis() {
+	for _, a := range apis {
 		c := connect(t, Config{URL: s.URL, JWTKey: s.JWTKey, Self: "root", APIVersion: a.version})
 		if _, err := c.Ping(t.Context()); !errors.Is(err, ErrVersion) {
 			ran = true
@@ -102,28 +104,17 @@ func (l live) read(id int64) Job {
 	return job
 }
 
-// gist leaves out what differs between releases and runs.
-func gist(job Job) Job {
-	return Job{
-		ID:      job.ID,
-		User:    job.User,
-		Name:    job.Name,
-		Comment: job.Comment,
-		State:   job.State,
-		Reason:  job.Reason,
-		Held:    job.Held,
-	}
+// wantHeld checks a job from [plain], apart from what differs between releases and runs.
+func wantHeld(t *testing.T, id int64, user string, job Job) {
+	t.Helper()
+	equal(t, "the job", []any{id, user, "plain", "tag", Pending, "JobHeldUser", true},
+		[]any{job.ID, job.User, job.Name, job.Comment, job.State, job.Reason, job.Held})
 }
 
-func (l live) await(id int64, state State) (job Job) {
+func (l live) await(id int64, state State) Job {
 	l.t.Helper()
-	testbed.Eventually(l.t, fmt.Sprintf("job %d to be %s", id, state), func() bool {
-		var err error
-		job, err = l.Job(l.t.Context(), id)
-		must(l.t, err)
-		return job.State == state
-	})
-	return job
+	testbed.Eventually(l.t, fmt.Sprintf("job %d to be %s", id, state), func() bool { return l.read(id).State == state })
+	return l.read(id)
 }
 
 // shown returns the fields that scontrol shows for exactly that id.
@@ -187,42 +178,32 @@ func startRichSlurm(t *testing.T) *testbed.Slurm {
 	s := testbed.StartSlurm(t)
 	s.StopREST()
 	s.StopController()
-	s.Run(`sed -i 's/^GresTypes=gpu/&,disk\nLicenses=matlab:4/; s/Gres=gpu:2/&,disk:8/' slurm.conf`)
+	s.Must(`sed -i 's/^GresTypes=gpu/&,disk\nLicenses=matlab:4/; s/Gres=gpu:2/&,disk:8/' slurm.conf`)
 	s.StartController()
 	s.StartREST()
-	if r := s.Run(
-		"scontrol create reservation ReservationName=course StartTime=now+2days Duration=600 Nodes=n2 Users=" + s.User.Name,
-	); r.Status != 0 {
-		t.Fatal(r)
-	}
+	s.Must("scontrol create reservation ReservationName=course StartTime=now+2days Duration=600 Nodes=n2 Users=" +
+		s.User.Name)
 	return s
 }
 
 func TestSlurmTakesEveryField(t *testing.T) {
 	eachVersion(t, startRichSlurm(t), func(t *testing.T, l live) {
-		const always = " JobState=PENDING Reason=JobHeldUser Requeue=0 WorkDir=/ StdOut=/dev/null StdErr=/dev/null Comment=tag"
-		id := l.submit(everything())
-		l.wantShown(
-			id,
-			"JobName=007 Partition=long Account=physics Reservation=course Licenses=matlab:2 TimeLimit=01:30:00 Nice=17 "+
-				"NumNodes=1 NtasksPerN:B:S:C=2:0:*:* NumTasks=2 CPUs/Task=2 MinMemoryNode=700M TresPerNode=gres/gpu:2,gres/disk:3 "+
-				"Features=bigmem|fast ReqNodeList=n2 OverSubscribe=NO"+always,
-		)
+		const always = ` JobState=PENDING Reason=JobHeldUser Requeue=0 WorkDir=/ Comment=tag
+			StdOut=/dev/null StdErr=/dev/null`
+		l.wantShown(l.submit(everything()), `JobName=007 Partition=long Account=physics Reservation=course Nice=17
+			Licenses=matlab:2 TimeLimit=01:30:00 NumNodes=1 NtasksPerN:B:S:C=2:0:*:* NumTasks=2 CPUs/Task=2 ReqNodeList=n2
+			MinMemoryNode=700M TresPerNode=gres/gpu:2,gres/disk:3 Features=bigmem|fast OverSubscribe=NO`+always)
 
 		spread := plain("true")
 		spread.Job.Parts = []translate.SlurmPart{{Tasks: 6, CPUsPerTask: 1, MemoryPerCPU: 200}}
 		l.wantShown(l.submit(spread), "Partition=short NumTasks=6 NumCPUs=6 MinMemoryCPU=200M OverSubscribe=OK Nice=0"+always)
 
-		id = l.submit(heterogeneous("true"))
+		id := l.submit(heterogeneous("true"))
 		l.wantShown(id,
 			"HetJobOffset=0 Partition=test Nice=3 TimeLimit=00:10:00 NumTasks=3 MinMemoryCPU=100M Features=fast"+always)
-		l.wantShown(id+1,
-			"HetJobOffset=1 Partition=test Nice=3 TimeLimit=00:10:00 NumTasks=1 CPUs/Task=2 MinMemoryNode=300M TresPerNode=gres/gpu:1"+always)
-		part, err := l.Job(t.Context(), id+1)
-		must(t, err)
-		equal(t, "the second part",
-			Job{ID: id + 1, User: l.user, Name: "plain", Comment: "tag", State: Pending, Reason: "JobHeldUser", Held: true},
-			gist(part))
+		l.wantShown(id+1, `HetJobOffset=1 Partition=test Nice=3 TimeLimit=00:10:00 NumTasks=1 CPUs/Task=2
+			MinMemoryNode=300M TresPerNode=gres/gpu:1`+always)
+		wantHeld(t, id+1, l.user, l.read(id+1))
 	})
 }
 
@@ -232,6 +213,7 @@ func TestSlurmUpdatesChangeNothingElse(t *testing.T) {
 		// These follow from the scheduler's passes.
 		derived := regexp.MustCompile(
 			`^(LastSchedEval|Scheduler|EligibleTime|AccrueTime|StartTime|EndTime|Priority|Reason|SchedNodeList)$`)
+		ignored := cmpopts.IgnoreMapEntries(func(name, _ string) bool { return derived.MatchString(name) })
 		for _, step := range []struct {
 			name, field, value string
 			update             func() error
@@ -244,8 +226,7 @@ func TestSlurmUpdatesChangeNothingElse(t *testing.T) {
 			want := l.shown(id)
 			want[step.field] = step.value
 			must(t, step.update())
-			equal(t, step.name, want, l.shown(id),
-				cmpopts.IgnoreMapEntries(func(name, _ string) bool { return derived.MatchString(name) }))
+			equal(t, step.name, want, l.shown(id), ignored)
 			l.wantShown(id, "Priority=0 Reason=JobHeldUser")
 		}
 		must(t, l.SetTimeLimit(ctx, l.user, id, 5))
@@ -255,8 +236,7 @@ func TestSlurmUpdatesChangeNothingElse(t *testing.T) {
 		}
 		must(t, l.SetComment(ctx, l.user, id, "null"))
 		after := l.shown(id)
-		equal(t, "release", before, after,
-			cmpopts.IgnoreMapEntries(func(name, _ string) bool { return derived.MatchString(name) }))
+		equal(t, "release", before, after, ignored)
 		if after["Priority"] == "0" {
 			t.Error("the job is still held")
 		}
@@ -282,7 +262,8 @@ func TestSlurmAmendsAJobToWhatANewOneWouldBe(t *testing.T) {
 			s.Job.Parts, s.Job.Partition, s.Job.Minutes = []translate.SlurmPart{part}, "long", s.Job.Minutes+500
 			must(t, l.Amend(t.Context(), l.user, id, Amendment{From: from, To: s.Job}))
 			fresh, want := l.shown(l.submit(s)), ""
-			for _, name := range strings.Fields("Partition TimeLimit NumNodes NumCPUs NumTasks CPUs/Task NtasksPerN:B:S:C MinCPUsNode MinMemoryNode Features Priority") {
+			for _, name := range strings.Fields(`Partition TimeLimit NumNodes NumCPUs NumTasks CPUs/Task NtasksPerN:B:S:C
+				MinCPUsNode MinMemoryNode Features Priority`) {
 				want += " " + name + "=" + fresh[name]
 			}
 			l.wantShown(id, want)
@@ -296,16 +277,13 @@ func TestSlurmAmendsAJobToWhatANewOneWouldBe(t *testing.T) {
 func TestSlurmRunsAndSignals(t *testing.T) {
 	eachVersion(t, testbed.StartSlurm(t), func(t *testing.T, l live) {
 		ctx, dir := t.Context(), filepath.Join(l.slurm.User.Work, filepath.Base(t.Name()))
-		has := func(name string) func() bool {
-			return func() bool { _, err := os.Stat(filepath.Join(dir, name)); return err == nil }
-		}
-		s := plain(`mkdir "$DIR"; cd "$DIR"; printf '%s|' "$A" "$B" "$C" "${D-unset}" >values; trap 'touch shell' URG
+		has := func(name string) func() bool { return func() bool { return home.Exists(filepath.Join(dir, name)) } }
+		s := plain("mkdir " + dir + "; cd " + dir + `; trap 'touch shell' URG
 			sh -c 'trap "touch child" URG; touch ready; until [ -e child ]; do sleep 0.05; done' &
 			until [ -e shell ] && [ -e child ]; do sleep 0.05; done; exit 3`)
-		s.Environment = append(s.Environment, "DIR="+dir, "A=007", "B=a=b, \"é\"\n<c>", "C=true", "D=")
 		s.Job.Parts = []translate.SlurmPart{{Nodes: 2, TasksPerNode: 2, Tasks: 4, CPUsPerTask: 1}}
 		id := l.submit(s)
-		wantError(t, "a signal to a waiting job", l.Signal(ctx, l.user, l.read(id), "URG"), ErrRejected)
+		wantError(t, "a signal to a waiting job", l.Signal(ctx, l.user, l.read(id), syscall.SIGURG), ErrRejected)
 		must(t, l.Hold(ctx, l.user, id, false))
 		testbed.Eventually(t, "the job to start", has("ready"))
 		var hosts []string
@@ -315,29 +293,24 @@ func TestSlurmRunsAndSignals(t *testing.T) {
 		equal(t, "hosts", []string{"n1*2", "n2*2"}, hosts)
 		if states, err := l.States(ctx, []int64{id, 99999}); !errors.Is(err, errors.ErrUnsupported) {
 			must(t, err)
-			equal(t, "states", map[int64]State{id: Running}, states)
+			equal(t, "states", map[int64]State{id: Running, 99999: ""}, states)
 		}
 		wantError(t, "a user raises a running job's limit", l.SetTimeLimit(ctx, l.user, id, 50), ErrRejected)
 		wantError(t, "cancel of another's job", l.Cancel(ctx, l.slurm.Other.Name, l.read(id)), ErrRejected)
-		must(t, l.Signal(ctx, l.user, l.read(id), "URG"))
+		must(t, l.Signal(ctx, l.user, l.read(id), syscall.SIGURG))
 		job := l.await(id, Failed)
 		equal(t, "exit code and signal", [2]int{3, 0}, [2]int{job.ExitCode, job.Signal})
-		values, err := os.ReadFile(filepath.Join(dir, "values"))
-		must(t, err)
-		equal(t, "environment", "007|a=b, \"é\"\n<c>|true||", string(values))
 		must(t, l.Cancel(ctx, l.user, l.read(id)))
 		wantError(t, "release of a job that has ended", l.Hold(ctx, l.user, id, false), ErrRejected)
-		_, err = l.Accounted(ctx, id)
+		_, err := l.Accounted(ctx, id)
 		wantError(t, "no slurmdbd", err, ErrUnknownJob)
 
-		id = l.submit(
-			heterogeneous(
-				"cd " + dir + "; trap 'touch rung' URG; trap 'touch termed; exit' TERM; touch both; while :; do sleep 0.05; done"),
-		)
+		const traps = "trap 'touch rung' URG; trap 'touch termed; exit' TERM"
+		id = l.submit(heterogeneous("cd " + dir + "; " + traps + "; touch both; while :; do sleep 0.05; done"))
 		must(t, l.Hold(ctx, l.user, id+1, false))
 		must(t, l.Hold(ctx, l.user, id, false))
 		testbed.Eventually(t, "the heterogeneous job to start", has("both"))
-		must(t, l.Signal(ctx, l.user, l.read(id), "URG"))
+		must(t, l.Signal(ctx, l.user, l.read(id), syscall.SIGURG))
 		testbed.Eventually(t, "the heterogeneous job to get URG", has("rung"))
 		must(t, l.Cancel(ctx, l.user, l.read(id)))
 		l.await(id, Cancelled)
@@ -447,23 +420,16 @@ func TestSlurmOutagesAreNeverAnswers(t *testing.T) {
 
 	eachVersion(t, s, func(t *testing.T, l live) {
 		wrongKey := Config{
-			URL:        s.URL,
-			JWTKey:     writeFile(t, "not the cluster's key"),
-			Self:       l.user,
-			APIVersion: l.config.APIVersion,
+			URL: s.URL, JWTKey: writeFile(t, "not the cluster's key"), Self: l.user, APIVersion: l.config.APIVersion,
 		}
 		wantAllToWait(t, connect(t, wrongKey), l.user, id)
 	})
-	t.Run("an expired token", func(t *testing.T) {
-		wantAllToWait(t,
-			connect(t, Config{URL: s.URL, TokenFile: writeFile(t, s.Token(s.User.Name, -time.Hour)), Self: s.User.Name}),
-			s.User.Name, id)
-	})
-	t.Run("another user's token", func(t *testing.T) {
-		wantAllToWait(t,
-			connect(t, Config{URL: s.URL, TokenFile: writeFile(t, s.Token(s.Other.Name, time.Hour)), Self: s.User.Name}),
-			s.User.Name, id)
-	})
+	for name, token := range map[string]string{
+		"an expired token": s.Token(s.User.Name, -time.Hour), "another user's token": s.Token(s.Other.Name, time.Hour),
+	} {
+		bad := connect(t, Config{URL: s.URL, TokenFile: writeFile(t, token), Self: s.User.Name})
+		t.Run(name, func(t *testing.T) { wantAllToWait(t, bad, s.User.Name, id) })
+	}
 	s.StopController()
 	t.Run("no controller", func(t *testing.T) { wantAllToWait(t, c, s.User.Name, id) })
 	s.StartController()
@@ -473,9 +439,7 @@ func TestSlurmOutagesAreNeverAnswers(t *testing.T) {
 	jobs, err = c.Jobs(t.Context(), s.User.Name)
 	must(t, err)
 	equal(t, "the number of jobs", 1, len(jobs))
-	equal(t, "the job",
-		Job{ID: id, User: s.User.Name, Name: "plain", Comment: "tag", State: Pending, Reason: "JobHeldUser", Held: true},
-		gist(jobs[0]))
+	wantHeld(t, id, s.User.Name, jobs[0])
 }
 
 func TestSlurmNodesAndPartitions(t *testing.T) {
@@ -487,23 +451,12 @@ func TestSlurmNodesAndPartitions(t *testing.T) {
 		must(t, err)
 		equal(t, "nodes", []Node{
 			{
-				Name:       "n1",
-				CPUs:       4,
-				Memory:     8 << 30,
-				Features:   []string{"fast"},
-				Partitions: []string{"short", "long", "test"},
-				Drained:    true,
-				Reason:     "fan",
+				Name: "n1", CPUs: 4, Memory: 8 << 30, Features: []string{"fast"}, Partitions: []string{"short", "long", "test"},
+				Drained: true, Reason: "fan",
 			},
 			{
-				Name:       "n2",
-				CPUs:       4,
-				GPUs:       2,
-				Memory:     8 << 30,
-				Features:   []string{"bigmem"},
-				Partitions: []string{"short", "long", "test", "gpu"},
-				Down:       true,
-				Reason:     "disk",
+				Name: "n2", CPUs: 4, GPUs: 2, Memory: 8 << 30, Features: []string{"bigmem"},
+				Partitions: []string{"short", "long", "test", "gpu"}, Down: true, Reason: "disk",
 			},
 		}, nodes, cmpopts.IgnoreFields(Node{}, "Load", "FreeMemory", "Address", "CPUsPerCore", "Generic"))
 		partitions, err := l.Partitions(t.Context())

@@ -24,13 +24,10 @@ func (c *Client) Submit(ctx context.Context, user string, s Submission) (id int6
 	if len(s.Job.Parts) == 0 {
 		return 0, fmt.Errorf("%w: the job asks for no tasks", ErrRejected)
 	}
-	a, err := c.served(ctx)
-	if err != nil {
-		return 0, err
-	}
 	var reply submitReply
-	post := request{method: http.MethodPost, path: a.path("job/submit"), user: user, body: newSubmitBody(a, s)}
-	if err := c.call(ctx, a, post, &reply); err != nil {
+	body := func(in shape) any { return newSubmitBody(in, s) }
+	post := request{method: http.MethodPost, path: "job/submit", user: user, body: body}
+	if err := c.call(ctx, post, &reply); err != nil {
 		return 0, err
 	}
 	// Only the id tells: a held job comes with an error, and a field of the wrong type with none.
@@ -61,8 +58,8 @@ func (c *Client) ReadBack(ctx context.Context, user string, id int64) (Job, erro
 
 // abandon cancels a job that has just been submitted, and returns the cause.
 func (c *Client) abandon(ctx context.Context, user string, id int64, cause error) error {
-	a, err := c.kill(ctx, user, jobPath(id), nil)
-	if id >= firstFederatedID && (err != nil || a.mute) {
+	mute, err := c.kill(ctx, user, jobPath(id), nil)
+	if id >= firstFederatedID && (err != nil || mute) {
 		err = c.cancelByName(ctx, user, strconv.FormatInt(id, 10))
 	}
 	if err != nil {

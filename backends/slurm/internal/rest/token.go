@@ -8,8 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"regexp"
+	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -29,16 +29,14 @@ const (
 )
 
 var (
-	tokenPattern = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`eyJ[\w-]*\.[\w-]*\.?[\w=-]*`) })
+	tokenPattern = regexp.MustCompile(`eyJ[\w-]*\.[\w-]*\.?[\w=-]*`)
 	// tokenLine is a bare token, or what scontrol token prints. A proxy's tokens need not be JWTs.
-	tokenLine = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(?:(?:export\s+)?SLURM_JWT=)?["']?([\w.~+/-]+=*)["']?$`)
-	})
+	tokenLine = regexp.MustCompile(`^(?:(?:export\s+)?SLURM_JWT=)?["']?([\w.~+/-]+=*)["']?$`)
 )
 
 // tokens hands out tokens from the one source that the configuration names.
 type tokens struct {
-	keyFile, tokenFile, command string
+	Config
 	// running lets one request at a time run the command.
 	running gate
 	printed atomic.Pointer[printedToken]
@@ -50,19 +48,15 @@ type printedToken struct {
 	renewAt time.Time
 }
 
-func newTokens(config Config) *tokens {
-	return &tokens{keyFile: config.JWTKey, tokenFile: config.TokenFile, command: config.TokenCommand, running: newGate(1)}
-}
-
 // get returns a token with which to act as user. The files are small, and are read each time so that no change is
 // missed.
 func (t *tokens) get(ctx context.Context, user string) (token string, err error) {
 	switch {
-	case t.keyFile != "" && t.tokenFile+t.command == "":
+	case t.JWTKey != "" && t.TokenFile+t.TokenCommand == "":
 		token, err = t.sign(user)
-	case t.tokenFile != "" && t.keyFile+t.command == "":
+	case t.TokenFile != "" && t.JWTKey+t.TokenCommand == "":
 		token, err = t.fromFile()
-	case t.command != "" && t.keyFile+t.tokenFile == "":
+	case t.TokenCommand != "" && t.JWTKey+t.TokenFile == "":
 		if err := t.running.enter(ctx); err != nil {
 			return "", err
 		}
@@ -85,7 +79,7 @@ func (t *tokens) refused(token string) {
 }
 
 func (t *tokens) sign(user string) (string, error) {
-	key, err := readSecret(t.keyFile)
+	key, err := readSecret(t.JWTKey)
 	if err != nil {
 		return "", fmt.Errorf("jwt_key: %w", err)
 	}
@@ -95,13 +89,13 @@ func (t *tokens) sign(user string) (string, error) {
 }
 
 func (t *tokens) fromFile() (string, error) {
-	text, err := readSecret(t.tokenFile)
+	text, err := readSecret(t.TokenFile)
 	if err != nil {
 		return "", fmt.Errorf("token_file: %w", err)
 	}
 	token, err := parseToken(text)
 	if err != nil {
-		return "", fmt.Errorf("token_file %s: %w", t.tokenFile, err)
+		return "", fmt.Errorf("token_file %s: %w", t.TokenFile, err)
 	}
 	return token, nil
 }
@@ -111,7 +105,7 @@ func (t *tokens) fromCommand(ctx context.Context) (string, error) {
 		return printed.token, nil
 	}
 	// The command line is left out of errors, since it may hold a secret.
-	output, err := runTokenCommand(ctx, t.command)
+	output, err := runTokenCommand(ctx, t.TokenCommand)
 	if err != nil {
 		return "", fmt.Errorf("token_command: %w", err)
 	}
@@ -133,11 +127,7 @@ func runTokenCommand(ctx context.Context, line string) ([]byte, error) {
 	cmd := exec.CommandContext(ctx, "/bin/sh", "-c", line)
 	cmd.Dir = "/" // as in a server in the background, so that doctor sees what the server does
 	// scontrol would authenticate with a token that the server inherited, long after its expiry.
-	for _, entry := range os.Environ() {
-		if !strings.HasPrefix(entry, "SLURM_JWT=") {
-			cmd.Env = append(cmd.Env, entry)
-		}
-	}
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "SLURM_JWT=") })
 	var stdout, stderr firstBytes
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -185,7 +175,7 @@ func readSecret(path string) ([]byte, error) {
 // Slurm 22.05 answers one as it does an outage.
 func parseToken(content []byte) (string, error) {
 	all := strings.TrimSpace(string(text.Clean(content)))
-	match := tokenLine().FindStringSubmatch(strings.TrimSpace(all[strings.LastIndexByte(all, '\n')+1:]))
+	match := tokenLine.FindStringSubmatch(strings.TrimSpace(all[strings.LastIndexByte(all, '\n')+1:]))
 	if match == nil || match[1] == "SLURM_JWT=" {
 		return "", errors.New("it holds no token, bare or as SLURM_JWT=TOKEN")
 	}

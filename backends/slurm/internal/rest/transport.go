@@ -60,11 +60,7 @@ func aim(transport *http.Transport, config Config) (string, error) {
 		return "", failf(ErrNoConnection, "ca_file is set, but the url %s is not https", config.URL)
 	case address.Scheme == "unix" && address.Host == "" && address.Path != "":
 		transport.DialContext = func(context.Context, string, string) (net.Conn, error) {
-			conn, err := unixsock.Dial(address.Path)
-			if err != nil {
-				return nil, err
-			}
-			return conn, nil
+			return unixsock.Dial(address.Path)
 		}
 		return "http://localhost", nil
 	case address.Scheme != "http" && address.Scheme != "https", address.Hostname() == "":

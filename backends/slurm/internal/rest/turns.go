@@ -16,8 +16,6 @@ const (
 // gate is a semaphore whose wait ends with a context.
 type gate chan struct{}
 
-func newGate(places int) gate { return make(gate, places) }
-
 func (g gate) enter(ctx context.Context) error {
 	select {
 	case g <- struct{}{}:
@@ -37,15 +35,11 @@ type turns struct {
 	byUser sync.Map
 }
 
-func newTurns(self string) *turns {
-	return &turns{self: self, own: newGate(ownTurns), users: newGate(usersTurns)}
-}
-
 func (t *turns) take(ctx context.Context, user string) (leave func(), err error) {
 	if user == t.self {
 		return t.own.leave, t.own.enter(ctx)
 	}
-	stored, _ := t.byUser.LoadOrStore(user, newGate(eachUserTurns))
+	stored, _ := t.byUser.LoadOrStore(user, make(gate, eachUserTurns))
 	theirs := stored.(gate)
 	if err := theirs.enter(ctx); err != nil {
 		return nil, err

@@ -21,14 +21,13 @@ type Config struct {
 }
 
 // Submission is a batch job. It is always submitted held, never to be requeued, and with its own output discarded.
+// Its environment is only PATH, since Slurm refuses an empty one.
 type Submission struct {
 	Job translate.SlurmJob
 	// Script and Comment are valid UTF-8.
 	Script, Comment string
 	// Directory is the job's work folder, by default the root. It is valid UTF-8.
 	Directory string
-	// Environment holds NAME=value entries.
-	Environment []string
 }
 
 // State is a job's base state.
@@ -59,6 +58,9 @@ func (s State) Active() bool { return s == Running || s == Suspended || s == Com
 
 // Waiting reports whether a job in this state has yet to start.
 func (s State) Waiting() bool { return s == Pending || s == Configuring }
+
+// Over reports whether a job in this state is known to have ended.
+func (s State) Over() bool { return s != "" && !s.Waiting() && !s.Active() }
 
 // Job is a job, one element of an array, or one part of a heterogeneous job, whose parts have consecutive ids.
 type Job struct {
