@@ -77,16 +77,11 @@ func (c *testCase) mentions(pattern string) string {
 
 // builtinCases returns the embedded cases, area by area.
 func builtinCases() ([]*testCase, error) {
-	files, err := fs.Glob(caseFiles, "cases/*")
-	if err != nil {
-		return nil, err
-	}
+	// What is embedded can always be read.
+	files, _ := fs.Glob(caseFiles, "cases/*")
 	var all []*testCase
 	for _, file := range files {
-		text, err := caseFiles.ReadFile(file)
-		if err != nil {
-			return nil, err
-		}
+		text, _ := caseFiles.ReadFile(file)
 		cases, err := parseArea(file, text, false)
 		if err != nil {
 			return nil, err
@@ -195,7 +190,8 @@ func (c *testCase) checkNeeds() error {
 	}{
 		{`\b(manager|configure) `, manager},
 		{`\bother q`, secondUser},
-		{`\bconfigure |\bmanager (qmgr|qsub|pbsnodes|qst[ao][rp]|qenable|qdisable)|\bother qsub|\bqdel all|> ?~/|\$SITE\b`, throwaway},
+		{`\bconfigure |\bmanager (qmgr|qsub|pbsnodes|qst[ao][rp]|qenable|qdisable)`, throwaway},
+		{`\bother qsub|\bqdel all|> ?~/|\$SITE\b`, throwaway},
 	} {
 		if found := c.mentions(rule.pattern); found != "" && !c.needs.has(rule.need) {
 			return fmt.Errorf("%q calls for the need %q", strings.TrimSpace(found), rule.need)

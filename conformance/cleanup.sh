@@ -4,7 +4,8 @@ set -f
 if [ -n "$_search" ]; then
   qselect -u "$ME" -s EHQRTW 2>/dev/null | xargs -r qstat -f -1 2>/dev/null | _work="PBS_O_WORKDIR=$_dir/work" awk '
     /^Job Id:/ { id = $3; sub(/\[[0-9]+\]/, "[]", id) }
-    /^    Variable_List = / && (index($0 ",", ENVIRON["_work"] ",") || index($0, ENVIRON["_work"] "/")) { print id }' >>"$_dir/jobs"
+    /^    Variable_List = / && (index($0 ",", ENVIRON["_work"] ",") || index($0, ENVIRON["_work"] "/")) {
+      print id }' >>"$_dir/jobs"
 fi
 jobs=$(grep -sE '^[0-9]+(\[\])?(\.[A-Za-z0-9._-]+)?$' "$_dir/jobs")
 
@@ -12,7 +13,8 @@ jobs=$(grep -sE '^[0-9]+(\[\])?(\.[A-Za-z0-9._-]+)?$' "$_dir/jobs")
 # Slurm's qstat has no -t.
 unfinished() {
   { qstat -t $jobs || qstat $jobs; } 2>"$_dir/stderr" | awk -v ids="$(echo $jobs)" '
-    BEGIN { n = split(ids, id, " "); for (i = 1; i <= n; i++) { number = id[i]; sub(/[^0-9].*/, "", number); ours[number] = id[i] } }
+    BEGIN { n = split(ids, id, " ")
+      for (i = 1; i <= n; i++) { number = id[i]; sub(/[^0-9].*/, "", number); ours[number] = id[i] } }
     { number = $1; sub(/[^0-9].*/, "", number) }
     number in ours && $(NF - 1) != "C" && !seen[number]++ { print ours[number] }'
 }

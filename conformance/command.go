@@ -32,6 +32,21 @@ type commandLine struct {
 	Compare compareCommand `cmd:"" help:"Set several queues or recordings side by side."`
 }
 
+// longHelp has the help of the flags that would not fit on their own lines.
+var longHelp = kong.Vars{
+	"authority": "Only cases of these authorities: torque, manual, openpbs, extension, site. By default a target that " +
+		"is not pbsgate gets torque and site.",
+	"site": "Add a folder of the site's own cases (*.txtar) and job scripts. Of a script, only the directives are " +
+		"submitted, with a hold.",
+	"runscripts": "Also really run the site's job scripts, whatever they do, for their exit status and output.",
+	"scratch":    "A folder that the nodes see too, in which each case gets its own. The default is the home folder.",
+	"manager":    "Words that run a program as a manager, such as 'sudo -n'. Allows the cases that need one.",
+	"seconduser": "Words that run a program as another ordinary user, such as 'sudo -n -u guest'.",
+	"throwaway": "A command that resets the cluster to one queue and no job, and prints the server's home last. Allows " +
+		"the cases that change configuration. Never for a cluster in use.",
+	"recordings": "Recordings to show. Their cases are the ones that are compared.",
+}
+
 // Main is the command "pbsgate conformance", and returns its exit status: 0 if cases ran and none failed, 1 if some
 // failed, 2 if there is no verdict and 130 if it was interrupted. When ctx is done, it removes its jobs and returns.
 func Main(ctx context.Context, args []string) int {
@@ -43,7 +58,7 @@ func Main(ctx context.Context, args []string) int {
 	}
 	helped := false
 	command, err := kong.Must(&commandLine{}, kong.Name("pbsgate conformance"), kong.BindTo(ctx, (*context.Context)(nil)),
-		kong.ConfigureHelp(kong.HelpOptions{Compact: true}), kong.Exit(func(int) { helped = true }),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true}), kong.Exit(func(int) { helped = true }), longHelp,
 		kong.Description("Checks the qsub in PATH, be it Torque's, Slurm's or pbsgate's, with a few tiny jobs at a time. "+
 			"It removes its own jobs afterwards, and no others.")).Parse(args)
 	switch {

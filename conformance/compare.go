@@ -20,7 +20,7 @@ func (r *runCommand) Run(ctx context.Context) error {
 }
 
 type compareCommand struct {
-	Recordings []string   `arg:"" optional:"" name:"recording" help:"Recordings to show. Their cases are the ones that are compared."`
+	Recordings []string   `arg:"" optional:"" name:"recording" help:"${recordings}"`
 	Queues     []string   `name:"queue" short:"q" help:"A queue to run the cases on. May be repeated."`
 	Filters    []string   `name:"filter" sep:"none" help:"An area, AREA/NAME, or a pattern. May be repeated."`
 	Comparison comparison `embed:""`

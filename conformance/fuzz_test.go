@@ -10,7 +10,8 @@ import (
 // Each step of a case is at the line that it names.
 func FuzzCases(f *testing.F) {
 	for _, seed := range []string{
-		"about\n-- a --\n# torque: shows\n# needs: manager\n\nqsub\nqstat\n> 1\n>\n\nqdel\n> x\n-- b --\n# manual: y\n> z\n", "-- a --\ntrue", "-- a --\n-- a --\n",
+		"about\n-- a --\n# torque: shows\n# needs: manager\n\nqsub\nqstat\n> 1\n>\n\nqdel\n> x\n" +
+			"-- b --\n# manual: y\n> z\n", "-- a --\ntrue", "-- a --\n-- a --\n",
 	} {
 		f.Add(seed, true)
 		f.Add(seed, false)
@@ -37,9 +38,11 @@ func FuzzCases(f *testing.F) {
 func FuzzRecording(f *testing.F) {
 	const head = `{"format":"` + recordingFormat + `","version":`
 	for _, seed := range []string{
-		head + `1,"cases":[{"id":"a/b","line":2,"text":"# torque: x\nqsub\n> 1\n","script":"YQ==","outputs":["1\n"],"seconds":0.5}]}`,
+		head + `1,"cases":[{"id":"a/b","line":2,"text":"# torque: x\nqsub\n> 1\n","script":"YQ==",` +
+			`"outputs":["1\n"],"seconds":0.5}]}`,
 		head + `1,"cases":[{"id":"a","local":true,"text":"true","skipped":"no"}]}`,
-		head + `1,"cases":[{"id":"a","local":true,"text":"true","skipped":"no"},{"id":"a","local":true,"text":"false","error":"x"}]}`,
+		head + `1,"cases":[{"id":"a","local":true,"text":"true","skipped":"no"},` +
+			`{"id":"a","local":true,"text":"false","error":"x"}]}`,
 		head + "2}", head + "\n1,]",
 	} {
 		f.Add([]byte(seed))

@@ -38,11 +38,7 @@ func (o observation) asExpectation() expectation {
 // judge compares the steps that both sides reached. The side that ended first says so in its last one.
 func (c *testCase) judge(want expectation, seen observation) report.Result {
 	r := report.Result{
-		ID:        c.ID,
-		Shows:     c.shows,
-		Authority: string(c.authority),
-		Verdict:   report.Passed,
-		Seconds:   seen.Seconds,
+		ID: c.ID, Shows: c.shows, Authority: string(c.authority), Verdict: report.Passed, Seconds: seen.Seconds,
 	}
 	for i := range min(len(want.outputs), len(seen.Outputs)) {
 		if want.outputs[i] != seen.Outputs[i] {

@@ -101,14 +101,13 @@ func isJobScript(name string, text []byte) bool {
 func scriptCases(name string, script []byte, run bool) ([]*testCase, error) {
 	const needs = "# needs: default-walltime\n"
 	operand := shellword.Quote(path.Base(name))
-	sources := []source{
-		{
-			ID:   "scripts/" + name,
-			Text: "# site: What qsub makes of the script's directives. The job is held, and has none of the script's commands.\n" + needs + "describe_script " + operand + "\n",
-			// Without its commands, the script does no harm even where qsub ignores the hold.
-			Script: append(head(script), "\ntrue\n"...),
-		},
-	}
+	sources := []source{{
+		ID: "scripts/" + name,
+		Text: "# site: What qsub makes of the script's directives. The job is held, and has none of the script's " +
+			"commands.\n" + needs + "describe_script " + operand + "\n",
+		// Without its commands, the script does no harm even where qsub ignores the hold.
+		Script: append(head(script), "\ntrue\n"...),
+	}}
 	if run {
 		sources = append(sources, source{
 			ID:     "script-runs/" + name,

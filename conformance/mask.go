@@ -13,7 +13,8 @@ import (
 const unmistakableDigits = 4
 
 // timePattern matches the forms of date(1), qstat and ISO 8601.
-const timePattern = `\b(Mon|Tue|Wed|Thu|Fri|Sat|Sun) [A-Z][a-z]{2} +\d+ \d\d:\d\d:\d\d( [AP]M)?( [A-Z+\d-]{3,5})? \d{4}\b` +
+const timePattern = `\b(Mon|Tue|Wed|Thu|Fri|Sat|Sun) [A-Z][a-z]{2} +\d+ \d\d:\d\d:\d\d( [AP]M)?` +
+	`( [A-Z+\d-]{3,5})? \d{4}\b` +
 	`|\b\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d([.,]\d+)?(Z|[+-]\d\d:?\d\d)?`
 
 type replacement struct {

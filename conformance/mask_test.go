@@ -4,11 +4,7 @@ import "testing"
 
 func TestMasksHideWhatDiffersBetweenClusters(t *testing.T) {
 	s := &site{
-		user:   "ada",
-		group:  "lab",
-		home:   "/home/ada",
-		server: "head.example.org",
-		nodes:  []node{{name: "n1"}, {name: "n10"}},
+		user: "ada", group: "lab", home: "/home/ada", server: "head.example.org", nodes: []node{{name: "n1"}, {name: "n10"}},
 	}
 	mask := s.masker("/home/ada/case", "1.head.example.org\nnoise\n12345[].head.example.org\n")
 	for _, tt := range []struct{ name, in, want string }{

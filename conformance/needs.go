@@ -26,46 +26,24 @@ const (
 	realScripts     feature = "run-scripts"
 )
 
-// description returns "" for an unknown feature.
-func (f feature) description() string {
-	switch f {
-	case manager:
-		return "a manager (--manager)"
-	case secondUser:
-		return "a second user, with neither user a manager (--second-user)"
-	case throwaway:
-		return "a throwaway cluster (--throwaway)"
-	case native:
-		return "nodes that the server schedules itself"
-	case onSlurm:
-		return "jobs that Slurm runs"
-	case extraGroup:
-		return "a user with a second group"
-	case property:
-		return "a property that one node has and another lacks"
-	case bashLogin:
-		return "bash as the user's login shell"
-	case history:
-		return "finished jobs to stay visible (keep_completed)"
-	case defaultQueue:
-		return "the default queue"
-	case defaultWalltime:
-		return "jobs without a walltime"
-	case realScripts:
-		return "consent to run the site's scripts (--run-scripts)"
-	}
-	return ""
+var descriptions = map[feature]string{
+	manager:         "a manager (--manager)",
+	secondUser:      "a second user, with neither user a manager (--second-user)",
+	throwaway:       "a throwaway cluster (--throwaway)",
+	native:          "nodes that the server schedules itself",
+	onSlurm:         "jobs that Slurm runs",
+	extraGroup:      "a user with a second group",
+	property:        "a property that one node has and another lacks",
+	bashLogin:       "bash as the user's login shell",
+	history:         "finished jobs to stay visible (keep_completed)",
+	defaultQueue:    "the default queue",
+	defaultWalltime: "jobs without a walltime",
+	realScripts:     "consent to run the site's scripts (--run-scripts)",
 }
 
-// programFor returns the program that a need of this name calls for, or "".
-func programFor(need string) string {
-	switch need {
-	case "terminal":
-		return "script"
-	case "tcsh", "python3", "flock", "pbsdsh":
-		return need
-	}
-	return ""
+// programs has the program that a need of each name calls for.
+var programs = map[string]string{
+	"terminal": "script", "tcsh": "tcsh", "python3": "python3", "flock": "flock", "pbsdsh": "pbsdsh",
 }
 
 // needs is what a case asks of a cluster, beyond running one-core jobs.
@@ -86,10 +64,10 @@ func (n *needs) parse(list string) error {
 			n.nodes = count
 		case name == "cores" && count > 0:
 			n.cores = count
-		case feature(word).description() != "":
+		case descriptions[feature(word)] != "":
 			n.features = append(n.features, feature(word))
-		case programFor(word) != "":
-			n.programs = append(n.programs, programFor(word))
+		case programs[word] != "":
+			n.programs = append(n.programs, programs[word])
 		default:
 			return fmt.Errorf("unknown need %q", word)
 		}

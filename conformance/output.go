@@ -50,10 +50,7 @@ func checkWritable(path string) error {
 
 func (o *output) write(r *report.Report) (err error) {
 	writers := map[string]func(io.Writer) error{
-		"text":  r.WriteText,
-		"json":  r.WriteJSON,
-		"junit": r.WriteJUnit,
-		"html":  r.WriteHTML,
+		"text": r.WriteText, "json": r.WriteJSON, "junit": r.WriteJUnit, "html": r.WriteHTML,
 	}
 	for format, path := range o.files() {
 		if path != "" {

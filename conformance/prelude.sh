@@ -59,7 +59,8 @@ run() {
 status() {
   "$@" >/dev/null 2>"$_dir/stderr"
   set -- $? "$*"
-  if [ "$1" = 0 ]; then echo "accepted: $2"; elif [ -s "$_dir/stderr" ]; then echo "? $1"; else echo "? $1 in silence: $2"; fi
+  if [ "$1" = 0 ]; then echo "accepted: $2"
+  elif [ -s "$_dir/stderr" ]; then echo "? $1"; else echo "? $1 in silence: $2"; fi
 }
 refused() { status "$@" | sed -E 's/^\? 127$/not found/; s/^\? [0-9]+$/refused/'; }
 
@@ -73,7 +74,8 @@ mentions() {
 attr() {
   local id=$1 IFS='|'
   shift
-  qstat -f -1 "$id" | sed -nE "s/^[[:blank:]]+(($*) = )/\1/p" | sed -E 's/^(Output_Path|Error_Path) = [^:/]+:/\1 = HOST:/' | LC_ALL=C sort
+  qstat -f -1 "$id" | sed -nE "s/^[[:blank:]]+(($*) = )/\1/p" |
+    sed -E 's/^(Output_Path|Error_Path) = [^:/]+:/\1 = HOST:/' | LC_ALL=C sort
 }
 value() { attr "$1" "$2" | sed 's/^[^=]*= //'; }
 states() { local id; echo $(for id; do value "$id" job_state; done); }
@@ -121,7 +123,8 @@ last_job() { tail -n 1 "$_dir/jobs"; }
 
 catch_mail() {
   mkdir -m 777 mail
-  printf '#!/bin/bash\n{ printf "[%%s]" "$@"; echo; cat; } >%q/.$$ && mv %q/{.,}$$\n' "$WORK/mail" "$WORK/mail" >sendmail
+  printf '#!/bin/bash\n{ printf "[%%s]" "$@"; echo; cat; } >%q/.$$ && mv %q/{.,}$$\n' \
+    "$WORK/mail" "$WORK/mail" >sendmail
   chmod 755 sendmail
   configure "set server sendmail_path = $WORK/sendmail"
 }

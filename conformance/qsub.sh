@@ -23,7 +23,8 @@ fi
 _text() { [ -f "$_script" ] && cat -- "$_script" 2>/dev/null; }
 
 if [ -n "$_queue" ]; then
-  [ -n "$_named" ] || _named=$(_text | sed -nE "s/^[[:space:]]*#PBS([^#]*[[:space:]])?-q[[:space:]]*[\"']?([^[:space:]\"']+).*/\2/p" | tail -n 1)
+  [ -n "$_named" ] || _named=$(_text |
+    sed -nE "s/^[[:space:]]*#PBS([^#]*[[:space:]])?-q[[:space:]]*[\"']?([^[:space:]\"']+).*/\2/p" | tail -n 1)
   if [ -z "$_named" ]; then
     args=(-q "$_queue" "${args[@]}")
   else

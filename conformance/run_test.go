@@ -1,9 +1,6 @@
 package conformance
 
 import (
-	"context"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -40,11 +37,14 @@ func TestParseSplitsASessionIntoSteps(t *testing.T) {
 func TestParseRefusesBadCases(t *testing.T) {
 	const good = "-- a --\n# torque: Shown.\necho 1\n> 1\n"
 	for _, tt := range []struct{ name, in, want string }{
-		{"no authority", "-- b --\n# hearsay: Shown.\ntrue\n", `the first line must be "# AUTHORITY: what it shows", with torque, openpbs, manual or extension`},
+		{"no authority", "-- b --\n# hearsay: Shown.\ntrue\n",
+			`the first line must be "# AUTHORITY: what it shows", with torque, openpbs, manual or extension`},
 		{"an unknown need", "-- b --\n# torque: Shown.\n# needs: nodes=x\n", `unknown need "nodes=x"`},
 		{"no expectation", "-- b --\n# torque: Shown.\ntrue\n", "the case expects no output, so it could hardly fail"},
-		{"configuring a cluster in use", "-- b --\n# torque: Shown.\n# needs: manager\nconfigure x\n> 1\n", `"configure" calls for the need "throwaway"`},
-		{"writing to the home folder", "-- b --\n# torque: Shown.\necho >~/.profile\n> 1\n", `">~/" calls for the need "throwaway"`},
+		{"configuring a cluster in use", "-- b --\n# torque: Shown.\n# needs: manager\nconfigure x\n> 1\n",
+			`"configure" calls for the need "throwaway"`},
+		{"writing to the home folder", "-- b --\n# torque: Shown.\necho >~/.profile\n> 1\n",
+			`">~/" calls for the need "throwaway"`},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			_, err := parseArea("x.txtar", []byte(good+tt.in), false)
@@ -65,14 +65,16 @@ func TestVerdicts(t *testing.T) {
 	}{
 		{"equal output passes", "X=abc; echo 'abc ab abc  |'\n> {{X}} {{X:2}} {{X:5}}|\n", report.Passed, ""},
 		{"a placeholder has the value of its own step", "X=1; echo 1\n> {{X}}\nX=2; echo 2\n> {{X}}\n", report.Passed, ""},
-		{"other output fails, at its line", "echo 1\n> 1\necho wrong\n> right\n", report.Failed, "line 5:\n    echo wrong\n(-expected +printed)\n-right\n+wrong\n"},
+		{"other output fails, at its line", "echo 1\n> 1\necho wrong\n> right\n", report.Failed,
+			"line 5:\n    echo wrong\n(-expected +printed)\n-right\n+wrong\n"},
 		{"a trailing space fails", "echo '1 '\n> 1\n", report.Failed, "+1 (end of line)\n"},
 		{"stderr fails", "echo 1; echo noise >&2\n> 1\n", report.Failed, "noise"},
 		{"output after the last expectation fails", "echo 1\n> 1\necho more\n", report.Failed, "more"},
 		{"an early exit fails", "echo 1; exit\n> 1\n", report.Failed, "the case ended here"},
 		{"an empty placeholder matches nothing", "echo\n> {{UNSET}}\n", report.Failed, "{{UNSET}}"},
 		{"a refused job fails", "held -q nosuch j.sh; echo 1\n> 1\n", report.Failed, "no job from: qsub"},
-		{"a job in the wrong state fails", "held j.sh; qdel $J; await R $J; echo 1\n> 1\n", report.Failed, "ended before it reached R"},
+		{"a job in the wrong state fails", "held j.sh; qdel $J; await R $J; echo 1\n> 1\n", report.Failed,
+			"ended before it reached R"},
 		{"a missing command is not a refusal", "refused no-such-command\n> refused\n", report.Failed, "not found"},
 		{"too few nodes skip", "# needs: nodes=3 cores=2\necho\n> 1\n", report.Skipped, "needs 3 node(s) of 2 core(s)"},
 		{"too few cores skip", "# needs: cores=5\necho\n> 1\n", report.Skipped, "needs 1 node(s) of 5 core(s)"},
@@ -92,33 +94,5 @@ func TestACaseThatHangsFails(t *testing.T) {
 	got := s.run(t.Context(), mustParse(t, "sleep 600; echo 1\n> 1\n"))
 	if got.Verdict != report.Failed || !strings.Contains(got.Explain(), "stopped after 100ms") {
 		t.Errorf("got %+v; want a failure that names the limit", got)
-	}
-}
-
-func TestOnlyTheCasesOwnJobsAreRemovedEvenWhenCancelled(t *testing.T) {
-	cluster := testbed.Start(t, testbed.Options{})
-	s := mustSurvey(t, targetOf(cluster, time.Minute))
-	cluster.Submit("true", "-h", "-N", "bystander")
-	c := mustParse(t, "held -N held j.sh; start running; touch ready; sleep 600\n> never\n")
-
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	ended := make(chan report.Result, 1)
-	go func() { ended <- s.run(ctx, c) }()
-	testbed.Eventually(t, "the case's jobs", func() bool {
-		found, _ := filepath.Glob(cluster.Path("*/work/ready"))
-		return len(found) > 0
-	})
-	cancel()
-	if r := <-ended; r.Reason != interrupted {
-		t.Errorf("the run ended with %+v, not as interrupted", r)
-	}
-
-	if diff := cmp.Diff("bystander H\nheld C\nrunning C",
-		cluster.Must(`qstat | awk 'NR > 2 { print $2, $5 }'`)); diff != "" {
-		t.Errorf("jobs (-want +got):\n%s", diff)
-	}
-	if left, err := os.ReadDir(cluster.User.Work); err != nil || len(left) > 0 {
-		t.Errorf("the scratch folder holds %v (%v)", left, err)
 	}
 }

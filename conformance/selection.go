@@ -13,9 +13,9 @@ import (
 
 // selection is the flags that choose cases.
 type selection struct {
-	Authority  []authority `enum:"torque,manual,openpbs,extension,site" placeholder:"LIST" help:"Only cases of these authorities: torque, manual, openpbs, extension, site. By default a target that is not pbsgate gets torque and site."`
-	Site       string      `placeholder:"DIR" help:"Add a folder of the site's own cases (*.txtar) and job scripts. Of a script, only the directives are submitted, with a hold."`
-	RunScripts bool        `help:"Also really run the site's job scripts, whatever they do, for their exit status and output."`
+	Authority  []authority `enum:"torque,manual,openpbs,extension,site" placeholder:"LIST" help:"${authority}"`
+	Site       string      `placeholder:"DIR" help:"${site}"`
+	RunScripts bool        `help:"${runscripts}"`
 }
 
 // choose returns the cases that the flags and filters leave. Recordings stand in for the built-in cases.

@@ -122,11 +122,11 @@ func (s *site) lacks(ctx context.Context, n needs) string {
 	}
 	for _, f := range n.features {
 		if !offered[f] {
-			return f.description()
+			return descriptions[f]
 		}
 	}
 	if n.has(throwaway) && s.redirects() {
-		return defaultQueue.description()
+		return descriptions[defaultQueue]
 	}
 	for _, program := range n.programs {
 		if _, err := s.ask(ctx, "command -v "+program); err != nil {

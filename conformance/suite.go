@@ -23,10 +23,10 @@ type suite struct {
 	Timeout    time.Duration `default:"5m" help:"The most that a case may take, with its wait in the queue."`
 	Walltime   time.Duration `default:"5m" help:"The walltime of jobs that set none. 0 leaves them the queue's default."`
 	Poll       time.Duration `default:"500ms" help:"The pause between two looks at a job."`
-	Scratch    string        `placeholder:"DIR" help:"A folder that the nodes see too, in which each case gets its own. The default is the home folder."`
-	Manager    string        `placeholder:"COMMAND" help:"Words that run a program as a manager, such as 'sudo -n'. Allows the cases that need one."`
-	SecondUser string        `placeholder:"COMMAND" help:"Words that run a program as another ordinary user, such as 'sudo -n -u guest'."`
-	Throwaway  string        `placeholder:"COMMAND" help:"A command that resets the cluster to one queue and no job, and prints the server's home last. Allows the cases that change configuration. Never for a cluster in use."`
+	Scratch    string        `placeholder:"DIR" help:"${scratch}"`
+	Manager    string        `placeholder:"COMMAND" help:"${manager}"`
+	SecondUser string        `placeholder:"COMMAND" help:"${seconduser}"`
+	Throwaway  string        `placeholder:"COMMAND" help:"${throwaway}"`
 	AllowRoot  bool          `help:"Run even as root."`
 	Quiet      bool          `help:"Show no progress."`
 }
@@ -89,11 +89,8 @@ func (s *suite) record(
 	outcome func(*testCase, observation) string,
 ) *recording {
 	r := &recording{cases: cases, Entries: make([]entry, len(cases)), Cluster: report.Cluster{
-		Name:   cmp.Or(at.queue, "default queue"),
-		System: at.system,
-		Server: at.server,
-		Queue:  at.queue,
-		Time:   time.Now().UTC().Truncate(time.Second),
+		Name: cmp.Or(at.queue, "default queue"), System: at.system, Server: at.server, Queue: at.queue,
+		Time: time.Now().UTC().Truncate(time.Second),
 	}}
 	shown := startProgress(ctx, r.Cluster, len(cases), s.Quiet)
 	defer shown.stop()

@@ -135,12 +135,8 @@ func parseClock(text string) (time.Duration, error) {
 // learnHistory deletes a held job to see whether it stays in qstat. If no job can be had, the cases will say so.
 func (s *site) learnHistory(ctx context.Context) error {
 	const gone = "gone\n"
-	probe := &testCase{steps: []step{
-		{
-			Commands: `exec 2>/dev/null; held -m n j.sh; [ -n "$(states $J)" ] && qdel $J && eventually eval '[[ $(states $J) != [HQE] ]]' &&
-			[ -z "$(states $J)" ] && echo gone` + "\n",
-		},
-	}}
+	probe := &testCase{steps: []step{{Commands: `exec 2>/dev/null; held -m n j.sh; [ -n "$(states $J)" ] && qdel $J &&
+		eventually eval '[[ $(states $J) != [HQE] ]]' && [ -z "$(states $J)" ] && echo gone` + "\n"}}}
 	seen := s.observe(ctx, probe)
 	s.forgets = slices.Equal(seen.Outputs, []string{gone})
 	if seen.Error != "" {

@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 )
 
 // After each step the shell prints the values of the step's placeholders, framed by bytes that no case prints.
@@ -20,14 +19,14 @@ const endedEarly = "the case ended here\n"
 
 // placeholder matches {{NAME}}, the value of a shell variable, and {{NAME:WIDTH}}, that value cut or padded to a
 // column.
-var placeholder = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\{\{(\w+)(?::(\d+))?\}\}`) })
+var placeholder = regexp.MustCompile(`\{\{(\w+)(?::(\d+))?\}\}`)
 
 // script returns the case as one bash program.
 func (c *testCase) script() string {
 	var text strings.Builder
 	for _, s := range c.steps {
 		text.WriteString(s.Commands + "printf %s " + endOfOutput)
-		for _, match := range placeholder().FindAllStringSubmatch(s.Output, -1) {
+		for _, match := range placeholder.FindAllStringSubmatch(s.Output, -1) {
 			fmt.Fprintf(&text, `"$%s"%s`, match[1], endOfValue)
 		}
 		text.WriteString(endOfStep + "\n")
@@ -56,7 +55,7 @@ func (s step) generalize(output, values string, mask func(string) string) string
 	remaining := strings.Split(values, endOfValue)
 	for line := range strings.Lines(s.Output) {
 		text := fill(line, remaining)
-		remaining = remaining[min(len(remaining), len(placeholder().FindAllString(line, -1))):]
+		remaining = remaining[min(len(remaining), len(placeholder.FindAllString(line, -1))):]
 		written[text] = line
 		filled.WriteString(text)
 	}
@@ -69,7 +68,7 @@ func (s step) generalize(output, values string, mask func(string) string) string
 			general.WriteString(expected)
 		} else {
 			// Braces that a cluster prints must not pass for a placeholder.
-			general.WriteString(placeholder().ReplaceAllString(mask(line), "$0 (literally)"))
+			general.WriteString(placeholder.ReplaceAllString(mask(line), "$0 (literally)"))
 		}
 	}
 	return general.String()
@@ -78,12 +77,12 @@ func (s step) generalize(output, values string, mask func(string) string) string
 // fill leaves a placeholder without a value as it is, so that a missing job id cannot match missing output.
 func fill(expected string, values []string) string {
 	next := 0
-	return placeholder().ReplaceAllStringFunc(expected, func(text string) string {
+	return placeholder.ReplaceAllStringFunc(expected, func(text string) string {
 		next++
 		if next > len(values) || values[next-1] == "" {
 			return text
 		}
-		if width, err := strconv.Atoi(placeholder().FindStringSubmatch(text)[2]); err == nil {
+		if width, err := strconv.Atoi(placeholder.FindStringSubmatch(text)[2]); err == nil {
 			return fmt.Sprintf("%-*.*s", width, width, values[next-1])
 		}
 		return values[next-1]

@@ -46,6 +46,11 @@ func (s site) report(status int, line string) []target {
 	return report.Targets
 }
 
+// outcomes is [site.report] for the one target of a run.
+func (s site) outcomes(status int, line string) map[string]string {
+	return s.report(status, line)[0].outcomes()
+}
+
 // outcomes gives each case's verdict, with its reason or the lines that differ.
 func (t target) outcomes() map[string]string {
 	outcomes := map[string]string{}
@@ -73,5 +78,3 @@ func (s site) wrap(program, script string) string {
 func (s site) unfinished() string {
 	return s.Must(`qstat | awk 'NR > 2 && $5 != "C" { print $2, $5 }'`)
 }
-
-func (s site) leftInHome() string { return s.Must(`find ~ -name 'pbsgate-case.*'`) }

@@ -9,8 +9,8 @@ import (
 
 const (
 	// telling prints all that differs between two clusters, and expects nothing.
-	telling = "-- telling --\r\nsettle; finish -o out <<<'echo $PBS_JOBID $USER $PBS_O_WORKDIR; date; cat $PBS_NODEFILE'\r\n" +
-		"cat out; value $J Resource_List.mem\r\n"
+	telling = "-- telling --\r\nsettle; finish -o out <<<'echo $PBS_JOBID $USER $PBS_O_WORKDIR; date; " +
+		"cat $PBS_NODEFILE'\r\ncat out; value $J Resource_List.mem\r\n"
 	script = "#!/bin/sh\n#PBS -N real -l walltime=60\necho \"$PBS_JOBID\"; echo oops >&2; touch ~/ran; exit 3\n"
 )
 
@@ -29,25 +29,18 @@ func TestARecordingIsReplayedOnAnotherCluster(t *testing.T) {
 	old.Contains(recording, `<JOB2>.<HOST> <USER> <WORK>\n<TIME>\n<HOST>\n`, "Job_Name = real",
 		"Illegal attribute or resource value")
 
-	next := site{
-		testbed.Start(
-			t,
-			testbed.Options{
-				Nodes: "m1 np=2",
-				Qmgr:  secondQueue + ",resources_default.nodes=1,resources_default.mem=1gb\nset server next_job_number = 70000",
-			},
-		),
-	}
+	const more = ",resources_default.nodes=1,resources_default.mem=1gb\nset server next_job_number = 70000"
+	next := site{testbed.Start(t, testbed.Options{Nodes: "m1 np=2", Qmgr: secondQueue + more})}
 	next.Write("r.json", recording)
 	want := map[string]string{
 		"local-ours/telling": "passed", "scripts/real.pbs": "passed", "scripts/refused.pbs": "passed", "qsub/stdin": "passed",
 		"control/qdel-all": "skipped not recorded: needs a throwaway cluster (--throwaway)",
 	}
-	next.Equal("a queue like the old one", want, next.report(0, command+"run --against r.json")[0].outcomes())
+	next.Equal("a queue like the old one", want, next.outcomes(0, command+"run --against r.json"))
 
 	want["local-ours/telling"], want["scripts/real.pbs"] = "failed\n+1gb", "failed\n+Resource_List.mem = 1gb"
 	next.Equal("a queue with another default", want,
-		next.report(1, command+"run --against r.json --queue other")[0].outcomes())
+		next.outcomes(1, command+"run --against r.json --queue other"))
 
 	var columns []string
 	for _, column := range next.report(1, command+"compare r.json --queue batch --queue other --filter scripts/real.pbs") {
@@ -59,11 +52,8 @@ func TestARecordingIsReplayedOnAnotherCluster(t *testing.T) {
 func TestASitesScriptRunsOnlyWithConsent(t *testing.T) {
 	s := newSite(t, testbed.Options{})
 	s.Write("site/real.pbs", script)
-	ignoresHold := s.wrap(
-		"qsub",
-		`for word; do shift; [ "$word" = -h ] || set -- "$@" "$word"; done; id=$(qsub "$@"); echo $id
-		until qstat -f $id | grep -q 'job_state = C'; do sleep 0.05; done`,
-	)
+	ignoresHold := s.wrap("qsub", `for word; do shift; [ "$word" = -h ] || set -- "$@" "$word"; done
+	id=$(qsub "$@"); echo $id; until qstat -f $id | grep -q 'job_state = C'; do sleep 0.05; done`)
 	s.Must(ignoresHold + command + "record -o r.json --site site scripts" + quickly + "&& test ! -e ~/ran")
 
 	s.Must(command + "record -o r.json --site site --run-scripts scripts script-runs" + quickly + "&& rm ~/ran")
@@ -71,10 +61,10 @@ func TestASitesScriptRunsOnlyWithConsent(t *testing.T) {
 	s.Equal("a replay", map[string]string{
 		"scripts/real.pbs":     "passed",
 		"script-runs/real.pbs": "skipped needs consent to run the site's scripts (--run-scripts)",
-	}, s.report(0, command+"run --against r.json")[0].outcomes())
+	}, s.outcomes(0, command+"run --against r.json"))
 	s.Must("test ! -e ~/ran")
 	s.Equal("with consent", "passed",
-		s.report(0, command+"run --against r.json --run-scripts")[0].outcomes()["script-runs/real.pbs"])
+		s.outcomes(0, command+"run --against r.json --run-scripts")["script-runs/real.pbs"])
 	s.Must("test -e ~/ran")
 }
 

@@ -15,13 +15,13 @@ func TestAFaultyQsubFailsTheCasesThatShowItsFault(t *testing.T) {
 	s := newSite(t, testbed.Options{})
 	const run = command + "run qsub/stdin qsub/stored-options"
 	s.Equal("a sound qsub", map[string]string{"qsub/stdin": "passed", "qsub/stored-options": "passed"},
-		s.report(0, run)[0].outcomes())
+		s.outcomes(0, run))
 
 	faulty := s.wrap("qsub", `exec qsub "${@/#proj-42/other}"`)
 	s.Equal("a faulty qsub", map[string]string{
 		"qsub/stdin":          "passed",
 		"qsub/stored-options": "failed\n-Account_Name = proj-42\n+Account_Name = other",
-	}, s.report(1, faulty+run)[0].outcomes())
+	}, s.outcomes(1, faulty+run))
 }
 
 func TestWhatAClusterPrintsStaysTextInEachReport(t *testing.T) {
@@ -104,7 +104,7 @@ held <<<$'#PBS -q batch\ntrue'; echo submitted
 		"qsub/defaults":     "skipped needs the default queue",
 		"qsub/destination":  "skipped sends a job to the queue batch",
 		"directives/errors": "passed",
-	}, s.report(0, command+"run --queue other --site site local-a qsub/defaults qsub/destination directives/errors")[0].outcomes())
+	}, s.outcomes(0, command+"run --queue other --site site local-a qsub/defaults qsub/destination directives/errors"))
 	s.Equal("the queues that got jobs", "other", s.Must(`qstat | awk 'NR > 2 { print $6 }' | sort -u`))
 	s.Equal("jobs left", "", s.unfinished())
 }
@@ -118,7 +118,7 @@ func TestTheClusterIsAskedWhatItSupports(t *testing.T) {
 		"qsub/stdin":     "skipped needs finished jobs to stay visible (keep_completed)",
 		"qsub/job-names": "passed",
 		"control/qrerun": "skipped needs a manager (--manager)",
-	}, s.report(0, command+"run --site site local-a qsub/stdin qsub/job-names control/qrerun")[0].outcomes())
+	}, s.outcomes(0, command+"run --site site local-a qsub/stdin qsub/job-names control/qrerun"))
 }
 
 func TestAQueuesLimitsAreNoFault(t *testing.T) {
@@ -128,7 +128,7 @@ func TestAQueuesLimitsAreNoFault(t *testing.T) {
 		"local-a/long":       "failed\n-? 0\n+? 190",
 		"qsub/job-names":     "passed",
 		"qsub/option-syntax": "skipped has a job outside the limit resources_max.walltime = 00:02:00",
-	}, s.report(1, command+"run --site site local-a qsub/job-names qsub/option-syntax")[0].outcomes())
+	}, s.outcomes(1, command+"run --site site local-a qsub/job-names qsub/option-syntax"))
 }
 
 func TestSlurmAndNativeQueuesOfOneServerAreToldApart(t *testing.T) {
@@ -148,12 +148,9 @@ func TestExtensionsAreNotHeldAgainstAnotherSystem(t *testing.T) {
 	s.Equal("by default", map[string]string{
 		"qsub/job-names":     "passed",
 		"qsub/grouped-flags": "skipped not Torque's behaviour, and the target is not pbsgate (--authority extension)",
-	}, s.report(0, foreign)[0].outcomes())
-	s.Equal(
-		"when asked for",
-		map[string]string{"qsub/grouped-flags": "passed"},
-		s.report(0, foreign+" --authority extension")[0].outcomes(),
-	)
+	}, s.outcomes(0, foreign))
+	s.Equal("when asked for", map[string]string{"qsub/grouped-flags": "passed"},
+		s.outcomes(0, foreign+" --authority extension"))
 }
 
 func TestCasesThatChangeTheClusterRunOnlyOnAFreshOne(t *testing.T) {
@@ -163,12 +160,13 @@ func TestCasesThatChangeTheClusterRunOnlyOnAFreshOne(t *testing.T) {
 	const own = "export PBSGATE_HOME=$PWD/own; "
 	s.Must(own + "./reset")
 	defer s.Run(own + "pbsgate down")
-	const once = "# needs: throwaway manager\nconfigure 'create queue new'; [ $SITE = $PBSGATE_HOME ] && echo made\n> made\n"
+	const once = "# needs: throwaway manager\nconfigure 'create queue new'; " +
+		"[ $SITE = $PBSGATE_HOME ] && echo made\n> made\n"
 	s.Write("site/a.txtar", "-- first --\n"+once+"-- second --\n"+once)
 	const run = own + command + "run --site site local-a --manager env --throwaway "
 	s.Equal("with a reset", map[string]string{"local-a/first": "passed", "local-a/second": "passed"},
-		s.report(0, run+"./reset")[0].outcomes())
+		s.outcomes(0, run+"./reset"))
 	const refusal = "error --throwaway: the cluster is not an empty one with one queue, so the case was not run"
 	s.Equal("with a command that resets nothing", map[string]string{"local-a/first": refusal, "local-a/second": refusal},
-		s.report(1, run+"pwd")[0].outcomes())
+		s.outcomes(1, run+"pwd"))
 }

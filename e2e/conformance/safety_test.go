@@ -25,7 +25,7 @@ func newBusySite(t *testing.T) site {
 func (s site) checkOnlyBystandersAreLeft() {
 	s.T.Helper()
 	s.Equal("unfinished jobs", bystanders, s.unfinished())
-	s.Equal("folders", "", s.leftInHome())
+	s.Equal("folders", "", s.Must(`find ~ -name 'pbsgate-case.*'`))
 }
 
 // signal runs a command line until a file appears in a case's folder, signals its process group as a terminal would,

@@ -49,10 +49,9 @@ func (r *Report) WriteJUnit(w io.Writer) error {
 		document.Suites = append(document.Suites, suite)
 	}
 	text, err := xml.MarshalIndent(document, "", "  ")
-	if err != nil {
-		return err
+	if err == nil {
+		_, err = io.WriteString(w, xml.Header+string(text)+"\n")
 	}
-	_, err = io.WriteString(w, xml.Header+string(text)+"\n")
 	return err
 }
 

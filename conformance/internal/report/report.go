@@ -65,9 +65,10 @@ func (r Result) Area() string {
 
 // Difference is a step of a case that printed something else than expected.
 type Difference struct {
-	Line     int      `json:"line"`
-	Commands string   `json:"commands"`
-	Diff     []string `json:"diff"` // lines behind "-" (expected), "+" (printed) or " " (both); "…" stands for more of the last kind
+	Line     int    `json:"line"`
+	Commands string `json:"commands"`
+	// Diff has lines behind "-" (expected), "+" (printed) or " " (both). "…" stands for more of the last kind.
+	Diff []string `json:"diff"`
 }
 
 // Totals counts verdicts.
