@@ -41,7 +41,9 @@ func runAll(t *testing.T, options testbed.Options, timeout time.Duration) {
 			t.Run(c.ID, func(t *testing.T) {
 				s := shared
 				if c.needs.has(throwaway) {
-					skipIfFreshClusterLacks(t, *shared, c)
+					if lack := s.lacksAfresh(t.Context(), c.needs); lack != "" {
+						t.Skip("needs " + lack)
+					}
 					s = startSite(t, options, timeout, true)
 				}
 				check(t, s, c)
@@ -49,15 +51,6 @@ func runAll(t *testing.T, options testbed.Options, timeout time.Duration) {
 		})
 	}
 	running.Wait()
-}
-
-// skipIfFreshClusterLacks saves starting a cluster only to learn that it is like the shared one.
-func skipIfFreshClusterLacks(t *testing.T, like site, c *testCase) {
-	t.Helper()
-	like.throwaway = "yet to start"
-	if lack := like.lacks(t.Context(), c.needs); lack != "" {
-		t.Skip("needs " + lack)
-	}
 }
 
 func (s *site) run(ctx context.Context, c *testCase) report.Result {
@@ -78,14 +71,6 @@ func check(t *testing.T, s *site, c *testCase) {
 func startSite(t *testing.T, options testbed.Options, timeout time.Duration, forOneCase bool) *site {
 	t.Helper()
 	cluster := testbed.Start(t, options)
-	reach := targetOf(cluster, timeout)
-	if forOneCase {
-		reach.throwaway = string(cluster.State)
-	}
-	return mustSurvey(t, reach)
-}
-
-func targetOf(cluster *testbed.Cluster, timeout time.Duration) target {
 	reach := target{
 		shell: func(ctx context.Context, script string) *exec.Cmd {
 			cmd := cluster.Command(ctx, cluster.User, script)
@@ -104,11 +89,9 @@ func targetOf(cluster *testbed.Cluster, timeout time.Duration) target {
 	if !cluster.Personal() {
 		reach.asOther = cluster.Become(cluster.Other)
 	}
-	return reach
-}
-
-func mustSurvey(t *testing.T, reach target) *site {
-	t.Helper()
+	if forOneCase {
+		reach.throwaway = string(cluster.State)
+	}
 	s, err := survey(t.Context(), reach)
 	if err != nil {
 		t.Fatal(err)

@@ -1,6 +1,10 @@
 package conformance
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
+)
 
 func TestAScriptsHeadHasItsDirectivesAndNoCommand(t *testing.T) {
 	for _, tt := range []struct{ name, in, want string }{
@@ -10,10 +14,6 @@ func TestAScriptsHeadHasItsDirectivesAndNoCommand(t *testing.T) {
 		{"a colon hides no command", ": ; rm x\n#PBS -N a\n", ":\n#PBS -N a\n"},
 		{"line ends and marks are kept for qsub to judge", "\uFEFF#PBS -N a\r\n\r\nrm x\r\n", "\uFEFF#PBS -N a\r\n\r\n"},
 	} {
-		t.Run(tt.name, func(t *testing.T) {
-			if got := string(head([]byte(tt.in))); got != tt.want {
-				t.Errorf("got %q, want %q", got, tt.want)
-			}
-		})
+		testbed.Equal(t, tt.name, tt.want, string(head([]byte(tt.in))))
 	}
 }

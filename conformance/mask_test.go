@@ -1,6 +1,10 @@
 package conformance
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
+)
 
 func TestMasksHideWhatDiffersBetweenClusters(t *testing.T) {
 	s := &site{
@@ -17,10 +21,6 @@ func TestMasksHideWhatDiffersBetweenClusters(t *testing.T) {
 		{"a walltime is no time", "09:00:00", "09:00:00"},
 		{"padding", "ada        H", "<USER>  H"},
 	} {
-		t.Run(tt.name, func(t *testing.T) {
-			if got := mask(tt.in); got != tt.want {
-				t.Errorf("got %q, want %q", got, tt.want)
-			}
-		})
+		testbed.Equal(t, tt.name, tt.want, mask(tt.in))
 	}
 }

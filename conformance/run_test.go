@@ -56,8 +56,7 @@ func TestParseRefusesBadCases(t *testing.T) {
 }
 
 func TestVerdicts(t *testing.T) {
-	cluster := testbed.Start(t, testbed.Options{})
-	s := mustSurvey(t, targetOf(cluster, time.Minute))
+	s := startSite(t, testbed.Options{}, time.Minute, false)
 	for _, tt := range []struct {
 		name, body string
 		want       report.Verdict
@@ -90,7 +89,7 @@ func TestVerdicts(t *testing.T) {
 }
 
 func TestACaseThatHangsFails(t *testing.T) {
-	s := mustSurvey(t, targetOf(testbed.Start(t, testbed.Options{}), 100*time.Millisecond))
+	s := startSite(t, testbed.Options{}, 100*time.Millisecond, false)
 	got := s.run(t.Context(), mustParse(t, "sleep 600; echo 1\n> 1\n"))
 	if got.Verdict != report.Failed || !strings.Contains(got.Explain(), "stopped after 100ms") {
 		t.Errorf("got %+v; want a failure that names the limit", got)

@@ -136,6 +136,13 @@ func (s *site) lacks(ctx context.Context, n needs) string {
 	return ""
 }
 
+// lacksAfresh saves resetting a cluster only to learn that it is still like this one.
+func (s *site) lacksAfresh(ctx context.Context, n needs) string {
+	fresh := *s
+	fresh.throwaway = "yet to start"
+	return fresh.lacks(ctx, n)
+}
+
 // overLimit is Torque's qsub's text. Its exit status does not say which limit is meant.
 var overLimit = regexp.MustCompile(`cannot satisfy (?:queue|server) (max|min) (\w+) requirement`)
 

@@ -68,10 +68,7 @@ func (s *suite) open(ctx context.Context, queue string) (*site, error) {
 		return nil, err
 	}
 	for flag, words := range map[string][]string{"--manager": t.asManager, "--second-user": t.asOther} {
-		if words == nil {
-			continue
-		}
-		if _, err := t.ask(ctx, shellword.Join(words...)+" true"); err != nil {
+		if _, err := t.ask(ctx, shellword.Join(words...)+" true"); words != nil && err != nil {
 			return nil, fmt.Errorf("%s cannot run a program, and may not ask for a password: %w", flag, err)
 		}
 	}
@@ -117,16 +114,15 @@ func (s *suite) record(
 	}
 	running.Wait()
 	for _, i := range last {
-		note(i, s.observeAfresh(ctx, *at, cases[i]))
+		note(i, s.observeAfresh(ctx, at, cases[i]))
 	}
 	return r
 }
 
 // observeAfresh resets the cluster for one case, unless the case would be skipped on one like it.
-func (s *suite) observeAfresh(ctx context.Context, like site, c *testCase) observation {
-	like.throwaway = "yet to start"
-	if like.lacks(ctx, c.needs) != "" {
-		return like.observe(ctx, c)
+func (s *suite) observeAfresh(ctx context.Context, like *site, c *testCase) observation {
+	if lack := like.lacksAfresh(ctx, c.needs); lack != "" && ctx.Err() == nil {
+		return observation{Skipped: "needs " + lack}
 	}
 	fresh, err := s.reset(ctx, like.target)
 	switch {

@@ -2,6 +2,7 @@ package slurm
 
 import (
 	"os/exec"
+	"strings"
 	"testing"
 	"time"
 	"unicode/utf8"
@@ -16,14 +17,9 @@ import (
 func TestAnyBytesSurviveJSONAndTheShell(t *testing.T) {
 	pieces := rapid.SampledFrom(
 		[]string{"a", "'", "\"", "\\", "%s", "-", "$(id)", "`", "\n", "\r", "7", "é", "\ufffd", "\xff", "\xc3", " "})
-	texts := rapid.Custom(func(t *rapid.T) (text string) {
-		for _, piece := range rapid.SliceOfN(pieces, 0, 12).Draw(t, "pieces") {
-			text += piece
-		}
-		return text
-	})
+	texts := rapid.SliceOfN(pieces, 0, 12)
 	for seed := range 60 {
-		text := texts.Example(seed)
+		text := strings.Join(texts.Example(seed), "")
 		script := "printf %s " + word(text) + "; printf " + printfFormat(text+"\x00"+text)
 		got, err := exec.Command("/bin/sh", "-c", script).Output()
 		if want := text + text + "\x00" + text; err != nil || string(got) != want || !utf8.ValidString(script) {

@@ -93,7 +93,7 @@ func worksUnshared(c *testbed.Cluster) {
 	unshareSpool(c, "n1")
 	c.Write("holds", holds)
 	const script = `cd "$PBS_O_WORKDIR"; trap 'touch got' WINCH; trap '' TERM; echo results
-		./holds & while :; do sleep 0.1; done`
+		./holds 2>/dev/null & while :; do sleep 0.1; done`
 	id := c.Submit(script, "-l", "nodes=n1", "-j", "oe", "-o", "out")
 	testbed.Eventually(c.T, "the usage", func() bool { return kibibytes(c, id) > 100<<10 })
 	c.Must("qsig -s WINCH " + id)

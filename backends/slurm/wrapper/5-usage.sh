@@ -83,7 +83,7 @@ measure() {
 	for pbs_file in "$pbs_io"/usage[01]; do
 		[ -s "$pbs_file" ] && read -r pbs_own pbs_tasks_now pbs_size pbs_until <"$pbs_file" || continue
 		pbs_own_cpu=$((pbs_own > pbs_own_cpu ? pbs_own : pbs_own_cpu))
-	pbs_peak=$((pbs_size > pbs_peak ? pbs_size : pbs_peak))
+		pbs_peak=$((pbs_size > pbs_peak ? pbs_size : pbs_peak))
 		pbs_task_cpu=$((pbs_tasks_now > pbs_task_cpu ? pbs_tasks_now : pbs_task_cpu))
 		[ "${pbs_until:-0}" -le "${pbs_steps_until:-0}" ] || pbs_steps_until=$pbs_until
 	done
