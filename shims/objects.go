@@ -1,6 +1,8 @@
 package shims
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -22,6 +24,9 @@ func (c *call) serverObject() (api.Object, error) {
 	return api.Object{Name: list.Server, Attributes: list.Objects[0].Attributes}, nil
 }
 
+// errOtherServer tells the refusal of another server's name from an outage, which has the same code.
+var errOtherServer = errors.New("another server is named")
+
 // checkServer refuses the name of any other server, so that nothing meant for it happens here.
 func (c *call) checkServer(name string) error {
 	if name == "" {
@@ -36,7 +41,8 @@ func (c *call) checkServer(name string) error {
 		func(own string) bool { return sameHost(name, own) }) {
 		return nil
 	}
-	return (&pbs.Error{Code: pbs.NoServer, Subject: name}).WithHint("the only server within reach is %s", server.Name)
+	refusal := (&pbs.Error{Code: pbs.NoServer, Subject: name}).WithHint("the only server within reach is %s", server.Name)
+	return fmt.Errorf("%w: %w", errOtherServer, refusal)
 }
 
 // sameHost lets either name go without its domain or port.

@@ -3,6 +3,7 @@ package shims
 import (
 	"bufio"
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -127,7 +128,7 @@ func (s *qmgrSession) report(statement qmgr.Statement, name qmgr.Name, err error
 	refusal := pbs.AsError(err)
 	if refusal.Code == pbs.NoServer {
 		s.failed(s.fail(err))
-		s.ended = s.ended || refusal.Subject != name.Server
+		s.ended = s.ended || !errors.Is(err, errOtherServer)
 		return
 	}
 	_ = s.stdout.Flush() // Run reports a failed write.

@@ -2,6 +2,7 @@ package shims
 
 import (
 	"cmp"
+	"errors"
 	"os"
 	"slices"
 	"strings"
@@ -116,7 +117,7 @@ func (l *jobListing) gather(operand string) (err error) {
 // placeOf reads "queue@server", where a backend may stand for the server, and one of its partitions for the queue.
 func (l *jobListing) placeOf(destination string) (queue, backend string, err error) {
 	queue, err = l.queueOfDestination(destination)
-	if _, name, _ := strings.Cut(destination, "@"); err == nil || pbs.AsError(err).Subject != name {
+	if !errors.Is(err, errOtherServer) {
 		return queue, "", err
 	}
 	_, name, _ := strings.Cut(destination, "@")
