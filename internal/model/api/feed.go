@@ -2,9 +2,10 @@ package api
 
 import (
 	"bytes"
-	"encoding/json"
 	"io"
 	"iter"
+
+	"github.com/segmentio/encoding/json"
 )
 
 // pieceBytes is how much of a job list is written at a time.
@@ -27,6 +28,7 @@ func (f *JobFeed) WriteTo(w io.Writer) (written int64, err error) {
 	}
 	piece := bytes.NewBuffer(bytes.TrimSuffix(empty, []byte(end)))
 	encoder := json.NewEncoder(piece)
+	encoder.SetAppendNewline(false)
 	separator := ""
 	for job, err := range f.Jobs {
 		if err != nil {
@@ -37,7 +39,6 @@ func (f *JobFeed) WriteTo(w io.Writer) (written int64, err error) {
 		if err := encoder.Encode(job); err != nil {
 			return written, err
 		}
-		piece.Truncate(piece.Len() - len("\n")) // Encode ends the line, but the list is one line.
 		if piece.Len() >= pieceBytes {
 			n, err := piece.WriteTo(w)
 			written += n

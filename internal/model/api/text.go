@@ -3,8 +3,9 @@ package api
 
 import (
 	"bytes"
-	"encoding/json"
 	"unicode/utf8"
+
+	"github.com/segmentio/encoding/json"
 )
 
 // Text is any sequence of bytes. In JSON it is a string if it is valid UTF-8, and {"base64": "..."} if not,
@@ -18,7 +19,7 @@ type encodedText struct {
 // MarshalJSON implements [json.Marshaler].
 func (t Text) MarshalJSON() ([]byte, error) {
 	if utf8.ValidString(string(t)) {
-		return json.Marshal(string(t))
+		return json.Escape(string(t)), nil
 	}
 	return json.Marshal(encodedText{Base64: []byte(t)})
 }

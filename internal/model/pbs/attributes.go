@@ -40,83 +40,84 @@ type Attribute struct {
 
 // Attributes returns the table, in the order in which Torque prints it.
 var Attributes = sync.OnceValue(func() []Attribute {
+	type S = Settings
 	return []Attribute{
-		text(AttrJobName, WhileRunning, func(s *Settings) *string { return &s.Name }, checkName),
+		text(AttrJobName, WhileRunning, func(s *S) *string { return &s.Name }, checkName),
 		{Name: AttrJobOwner},
 		{Name: AttrResourcesUsed},
 		{Name: AttrJobState},
 		{Name: AttrQueue},
 		{Name: AttrServer},
-		text(AttrAccountName, BeforeStart, func(s *Settings) *string { return &s.Account }, noControls),
-		text(AttrCheckpoint, WhileRunning, func(s *Settings) *string { return &s.Checkpoint }, noControls).or("u"),
+		text(AttrAccountName, BeforeStart, func(s *S) *string { return &s.Account }, noControls),
+		extra(AttrCheckpoint, WhileRunning, func(e *Extras) *string { return &e.Checkpoint }, noControls).or("u"),
 		{Name: AttrCTime, Time: true},
 		{Name: AttrDepend, Settable: BeforeStart},
-		text(AttrErrorPath, BeforeStart, func(s *Settings) *string { return &s.ErrorPath }, checkPath),
+		text(AttrErrorPath, BeforeStart, func(s *S) *string { return &s.ErrorPath }, checkPath),
 		{Name: AttrExecHost},
 		{Name: AttrExecGPUs},
-		timestamp(number(AttrExecutionTime, BeforeStart, func(s *Settings) *int64 { return &s.StartTime }, 0, 1<<40)),
-		text(AttrGroupList, BeforeStart, func(s *Settings) *string { return &s.GroupList }, noControls),
+		timestamp(number(AttrExecutionTime, BeforeStart, func(s *S) *int64 { return &s.StartTime }, 0, 1<<40)),
+		extra(AttrGroupList, BeforeStart, func(e *Extras) *string { return &e.GroupList }, noControls),
 		{
 			Name: AttrHoldTypes, Settable: WhileRunning, Default: "n",
 			Get: func(s *Settings) string { return string(s.Holds) }, Set: setHolds, Load: setHolds,
 		},
-		flag(AttrInteractive, AtSubmission, func(s *Settings) *bool { return &s.Interactive }, true),
-		text(AttrJoinPath, BeforeStart, func(s *Settings) *string { return &s.Join }, oneOf("oe", "eo", "n")).or("n"),
-		text(AttrKeepFiles, BeforeStart, func(s *Settings) *string { return &s.Keep }, lettersFrom("oedn")).or("n"),
-		text(AttrMailPoints, WhileRunning, func(s *Settings) *string { return &s.MailPoints }, lettersFrom("abefnpj")).or("a"),
-		text(AttrMailUsers, WhileRunning, func(s *Settings) *string { return &s.MailUsers }, checkAddresses),
+		flag(AttrInteractive, AtSubmission, func(s *S) *bool { return &s.Interactive }, true),
+		text(AttrJoinPath, BeforeStart, func(s *S) *string { return &s.Join }, oneOf("oe", "eo", "n")).or("n"),
+		text(AttrKeepFiles, BeforeStart, func(s *S) *string { return &s.Keep }, lettersFrom("oedn")).or("n"),
+		text(AttrMailPoints, WhileRunning, func(s *S) *string { return &s.MailPoints }, lettersFrom("abefnpj")).or("a"),
+		text(AttrMailUsers, WhileRunning, func(s *S) *string { return &s.MailUsers }, checkAddresses),
 		{Name: AttrMTime, Time: true},
-		text(AttrOutputPath, BeforeStart, func(s *Settings) *string { return &s.OutputPath }, checkPath),
-		number(AttrPriority, WhileRunning, func(s *Settings) *int64 { return &s.Priority }, -1024, 1023).or("0"),
+		text(AttrOutputPath, BeforeStart, func(s *S) *string { return &s.OutputPath }, checkPath),
+		number(AttrPriority, WhileRunning, func(s *S) *int64 { return &s.Priority }, -1024, 1023).or("0"),
 		{Name: AttrQTime, Time: true},
-		flag(AttrRerunable, WhileRunning, func(s *Settings) *bool { return &s.NoRerun }, false).or("True"),
+		flag(AttrRerunable, WhileRunning, func(s *S) *bool { return &s.NoRerun }, false).or("True"),
 		{Name: AttrResourceList},
 		{Name: AttrSessionID},
-		text(AttrShellPathList, BeforeStart, func(s *Settings) *string { return &s.Shells }, noControls),
-		text(AttrStageIn, BeforeStart, func(s *Settings) *string { return &s.StageIn }, checkTransfers),
-		text(AttrStageOut, BeforeStart, func(s *Settings) *string { return &s.StageOut }, checkTransfers),
-		text(AttrUserList, BeforeStart, func(s *Settings) *string { return &s.UserList }, noControls),
+		text(AttrShellPathList, BeforeStart, func(s *S) *string { return &s.Shells }, noControls),
+		extra(AttrStageIn, BeforeStart, func(e *Extras) *string { return &e.StageIn }, checkTransfers),
+		extra(AttrStageOut, BeforeStart, func(e *Extras) *string { return &e.StageOut }, checkTransfers),
+		extra(AttrUserList, BeforeStart, func(e *Extras) *string { return &e.UserList }, noControls),
 		{Name: AttrVariableList},
 		{Name: AttrEUser},
 		{Name: AttrEGroup},
 		{Name: AttrQueueType},
 		{Name: AttrSchedHint},
-		text(AttrComment, WhileRunning, func(s *Settings) *string { return &s.Comment }, noControls),
+		text(AttrComment, WhileRunning, func(s *S) *string { return &s.Comment }, noControls),
 		{Name: AttrETime, Time: true},
 		{Name: AttrExitStatus},
-		text(AttrForwardX11, AtSubmission, func(s *Settings) *string { return &s.ForwardX11 }, noControls),
-		text(AttrSubmitArgs, AtSubmission, func(s *Settings) *string { return &s.SubmitArgs }, anything),
+		extra(AttrForwardX11, AtSubmission, func(e *Extras) *string { return &e.ForwardX11 }, noControls),
+		text(AttrSubmitArgs, AtSubmission, func(s *S) *string { return &s.SubmitArgs }, anything),
 		{Name: AttrArrayID},
-		text(AttrArrayRequest, AtSubmission, func(s *Settings) *string { return &s.ArrayRequest }, anything),
-		text(AttrUmask, BeforeStart, func(s *Settings) *string { return &s.Umask }, checkUmask),
+		text(AttrArrayRequest, AtSubmission, func(s *S) *string { return &s.ArrayRequest }, anything),
+		text(AttrUmask, BeforeStart, func(s *S) *string { return &s.Umask }, checkUmask),
 		{Name: AttrStartTime, Time: true},
 		{Name: AttrRemaining},
 		{Name: AttrStartCount},
-		flag(AttrFaultTolerant, BeforeStart, func(s *Settings) *bool { return &s.FaultTolerant }, true).or("False"),
+		flag(AttrFaultTolerant, BeforeStart, func(s *S) *bool { return &s.FaultTolerant }, true).or("False"),
 		{Name: AttrCompTime, Time: true},
-		text(AttrJobType, AtSubmission, func(s *Settings) *string { return &s.Type }, noControls),
-		text(AttrInteractiveCommand, AtSubmission, func(s *Settings) *string { return &s.InteractiveCommand }, anything),
+		extra(AttrJobType, AtSubmission, func(e *Extras) *string { return &e.Type }, noControls),
+		extra(AttrInteractiveCommand, AtSubmission, func(e *Extras) *string { return &e.InteractiveCommand }, anything),
 		{Name: AttrTotalRuntime},
-		text(AttrProxyUser, AtSubmission, func(s *Settings) *string { return &s.ProxyUser }, noControls),
-		flag(AttrNodeExclusive, BeforeStart, func(s *Settings) *bool { return &s.Exclusive }, true),
+		text(AttrProxyUser, AtSubmission, func(s *S) *string { return &s.ProxyUser }, noControls),
+		flag(AttrNodeExclusive, BeforeStart, func(s *S) *bool { return &s.Exclusive }, true),
 		{Name: AttrSubmitHost},
-		text(AttrWorkDir, AtSubmission, func(s *Settings) *string { return &s.WorkDir }, checkPath),
-		text(AttrJobArguments, BeforeStart, func(s *Settings) *string { return &s.Arguments }, anything),
+		text(AttrWorkDir, AtSubmission, func(s *S) *string { return &s.WorkDir }, checkPath),
+		text(AttrJobArguments, BeforeStart, func(s *S) *string { return &s.Arguments }, anything),
 		{Name: AttrReqInformation},
-		number(AttrUserKillDelay, WhileRunning, func(s *Settings) *int64 { return &s.KillDelay }, 0, math.MaxInt32),
-		number(AttrIdleSlotLimit, AtSubmission, func(s *Settings) *int64 { return &s.IdleSlotLimit }, 1, MaxArrayElements),
-		text(AttrTasks, BeforeStart, func(s *Settings) *string { return &s.Tasks }, noControls),
-		text(AttrExtensions, BeforeStart, func(s *Settings) *string { return &s.Extensions }, noControls),
+		number(AttrUserKillDelay, WhileRunning, func(s *S) *int64 { return &s.KillDelay }, 0, math.MaxInt32),
+		number(AttrIdleSlotLimit, AtSubmission, func(s *S) *int64 { return &s.IdleSlotLimit }, 1, MaxArrayElements),
+		text(AttrTasks, BeforeStart, func(s *S) *string { return &s.Tasks }, noControls),
+		text(AttrExtensions, BeforeStart, func(s *S) *string { return &s.Extensions }, noControls),
 
 		// PBS Pro's.
-		text(AttrProIndexes, AtSubmission, func(s *Settings) *string { return &s.ProIndexes }, anything),
-		flag(AttrBlock, AtSubmission, func(s *Settings) *bool { return &s.Block }, true),
-		text(AttrRemoveFiles, BeforeStart, func(s *Settings) *string { return &s.Remove }, lettersFrom("oe")),
-		text(AttrProject, BeforeStart, func(s *Settings) *string { return &s.Project }, noControls),
+		text(AttrProIndexes, AtSubmission, func(s *S) *string { return &s.ProIndexes }, anything),
+		flag(AttrBlock, AtSubmission, func(s *S) *bool { return &s.Block }, true),
+		extra(AttrRemoveFiles, BeforeStart, func(e *Extras) *string { return &e.Remove }, lettersFrom("oe")),
+		text(AttrProject, BeforeStart, func(s *S) *string { return &s.Project }, noControls),
 
 		// Our own.
-		number(AttrSlotLimit, WhileRunning, func(s *Settings) *int64 { return &s.SlotLimit }, 1, MaxSlotLimit),
-		text(AttrDialect, AtSubmission, func(s *Settings) *string { return &s.Dialect }, oneOf(TorqueDialect, ProDialect)),
+		number(AttrSlotLimit, WhileRunning, func(s *S) *int64 { return &s.SlotLimit }, 1, MaxSlotLimit),
+		text(AttrDialect, AtSubmission, func(s *S) *string { return &s.Dialect }, oneOf(TorqueDialect, ProDialect)),
 		{Name: AttrBackend},
 		{Name: AttrSlurmJobID},
 		{Name: AttrFindings},
@@ -145,21 +146,40 @@ func timestamp(a Attribute) Attribute {
 }
 
 func text(name string, when When, field func(*Settings) *string, check func(string) error) Attribute {
-	return Attribute{
-		Name: name, Settable: when,
-		Get: func(s *Settings) string { return *field(s) },
-		Set: func(s *Settings, value string) error {
-			if err := check(value); err != nil {
-				return err
-			}
-			*field(s) = value
-			return nil
-		},
-		Load: func(s *Settings, value string) error {
-			*field(s) = value
-			return nil
-		},
+	return checked(name, when, check, func(s *Settings) string { return *field(s) },
+		func(s *Settings, value string) { *field(s) = value })
+}
+
+// extra is text for a field of [Extras].
+func extra(name string, when When, field func(*Extras) *string, check func(string) error) Attribute {
+	get := func(s *Settings) string {
+		if s.Extras == nil {
+			return ""
+		}
+		return *field(s.Extras)
 	}
+	return checked(name, when, check, get, func(s *Settings, value string) {
+		s.Extras = new(s.Extra())
+		*field(s.Extras) = value
+		if *s.Extras == (Extras{}) {
+			s.Extras = nil
+		}
+	})
+}
+
+func checked(
+	name string, when When, check func(string) error, get func(*Settings) string, put func(*Settings, string),
+) Attribute {
+	load := func(s *Settings, value string) error {
+		put(s, value)
+		return nil
+	}
+	return Attribute{Name: name, Settable: when, Get: get, Load: load, Set: func(s *Settings, value string) error {
+		if err := check(value); err != nil {
+			return err
+		}
+		return load(s, value)
+	}}
 }
 
 func number(name string, when When, field func(*Settings) *int64, least, most int64) Attribute {

@@ -10,13 +10,15 @@ import (
 // given says whether the user named an attribute, and where.
 func (s *Settings) Inert(given func(name string) (translate.Position, bool)) []translate.Finding {
 	var findings []translate.Finding
+	e := s.Extra()
+	asksForCheckpoints := !slices.Contains([]string{"n", "u", "none"}, e.Checkpoint)
 	for _, inert := range []struct {
 		applies               bool
 		name, subject, reason string
 	}{
-		{!slices.Contains([]string{"n", "u", "none"}, s.Checkpoint), AttrCheckpoint, "-c " + s.Checkpoint, "jobs are not checkpointed"},
+		{asksForCheckpoints, AttrCheckpoint, "-c " + e.Checkpoint, "jobs are not checkpointed"},
 		{s.FaultTolerant, AttrFaultTolerant, "-f", "it makes no difference to what happens when a node fails"},
-		{true, AttrJobType, "-T " + s.Type, "the site's prologue and epilogue of that name are not run"},
+		{true, AttrJobType, "-T " + e.Type, "the site's prologue and epilogue of that name are not run"},
 		{true, AttrForwardX11, "-X", "X11 is not forwarded; use ssh -X to the job's host"},
 	} {
 		if at, named := given(inert.name); named && inert.applies {

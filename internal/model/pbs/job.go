@@ -40,16 +40,10 @@ type Job struct {
 	Queue   string
 	Order   Place
 	Depends Depends
-	// Deferred is set while the job waits for its start time.
-	Deferred bool
-	// Parked is set for an element that only waits for its array to let it go.
-	Parked bool
 
 	Created, Modified, Enqueued, Eligible int64
 	// Completed is zero until the job has ended. It is shown until Expires.
 	Completed, Expires int64
-	// Unwanted is set if the job is not to be shown once it has ended.
-	Unwanted bool
 
 	// Tries counts the attempts, Starts those that ran, and Failures those in a row that could not start.
 	Tries            int64
@@ -58,9 +52,17 @@ type Job struct {
 	Attempt *Attempt
 	// ExitStatus is nil if the job has not ended, or was deleted before it ran.
 	ExitStatus *int
+
+	// The flags stand together, where they take one word of memory.
+
+	// Deferred is set while the job waits for its start time.
+	Deferred bool
+	// Parked is set for an element that only waits for its array to let it go.
+	Parked bool
+	// Unwanted is set if the job is not to be shown once it has ended.
+	Unwanted bool
 	// Dropped is set if the job ended because of a dependency.
 	Dropped bool
-
 	// CommentOnHold is set while the comment is the server's reason for holding the job. A release removes it.
 	CommentOnHold bool
 

@@ -12,31 +12,43 @@ type Settings struct {
 	Name, Account, Project string
 	OutputPath, ErrorPath  string
 	Join, Keep, Umask      string
-	Remove                 string
 	MailPoints, MailUsers  string
-	GroupList, UserList    string
 	ProxyUser              string
 	Shells, Arguments      string
-	StageIn, StageOut      string
 	WorkDir, SubmitArgs    string
-	Checkpoint, Type       string
 	Comment, Dialect       string
 	// ArrayRequest is the value of -t, and ProIndexes that of -J.
 	ArrayRequest, ProIndexes string
 	// Tasks is the -L options, and Extensions the value of -W x=.
-	Tasks, Extensions  string
-	InteractiveCommand string
-	ForwardX11         string
-	Resources          Resources
-	Holds              Holds
-	StartTime          int64
-	Priority           int64
+	Tasks, Extensions string
+	// Extras is nil if none is set, and is replaced rather than written to. Read it through [Settings.Extra].
+	Extras    *Extras
+	Resources Resources
+	Holds     Holds
+	StartTime int64
+	Priority  int64
 	// KillDelay is in seconds. It and the two limits are zero if not set.
 	KillDelay, SlotLimit, IdleSlotLimit          int64
 	NoRerun                                      bool
 	Interactive, FaultTolerant, Exclusive, Block bool
 	// Conventions are the server's as they stood at submission. They alone are no row, and no choice of the user's.
 	Conventions Conventions
+}
+
+// Extras are the settings that few jobs have. They are apart so that the other jobs need no memory for them.
+type Extras struct {
+	GroupList, UserList            string
+	StageIn, StageOut, Remove      string
+	Checkpoint, Type               string
+	InteractiveCommand, ForwardX11 string
+}
+
+// Extra returns a copy of the extras.
+func (s *Settings) Extra() Extras {
+	if s.Extras == nil {
+		return Extras{}
+	}
+	return *s.Extras
 }
 
 // Conventions are a site's readings of the words of a request, and its way to write exec_host.

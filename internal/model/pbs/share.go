@@ -11,6 +11,9 @@ func (j *Job) Share(other *Job) {
 			*text = *theirs[i]
 		}
 	}
+	if j.Extra() == other.Extra() {
+		j.Extras = other.Extras
+	}
 	shareList(&j.Resources, other.Resources)
 	shareList(&j.Findings, other.Findings)
 	shareList(&j.Story, other.Story)
@@ -19,27 +22,9 @@ func (j *Job) Share(other *Job) {
 
 func (j *Job) repeatedTexts() [21]*string {
 	return [...]*string{
-		&j.Name,
-		&j.Account,
-		&j.Project,
-		&j.OutputPath,
-		&j.ErrorPath,
-		&j.Join,
-		&j.MailPoints,
-		&j.MailUsers,
-		&j.Shells,
-		&j.WorkDir,
-		&j.SubmitArgs,
-		&j.ArrayRequest,
-		&j.Comment,
-		(*string)(&j.Holds),
-		&j.Suffix,
-		&j.Owner,
-		&j.Group,
-		&j.SubmitHost,
-		&j.Queue,
-		&j.Cookie,
-		&j.Depends.Met,
+		&j.Name, &j.Account, &j.Project, &j.OutputPath, &j.ErrorPath, &j.Join, &j.MailPoints, &j.MailUsers, &j.Shells,
+		&j.WorkDir, &j.SubmitArgs, &j.ArrayRequest, &j.Comment, (*string)(&j.Holds), &j.Suffix, &j.Owner, &j.Group,
+		&j.SubmitHost, &j.Queue, &j.Cookie, &j.Depends.Met,
 	}
 }
 

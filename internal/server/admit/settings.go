@@ -169,13 +169,13 @@ func SplitHost(text string) (host, file string) {
 
 // ChooseIdentity checks -u and -W group_list against the job's owner, and sets the job's group.
 func (list Asked) ChooseIdentity(job *pbs.Job, owner account.User) error {
-	for entry := range strings.SplitSeq(job.UserList, ",") {
+	for entry := range strings.SplitSeq(job.Extra().UserList, ",") {
 		if name, _, _ := strings.Cut(entry, "@"); name != "" && name != owner.Name {
 			return list.Refuse(pbs.BadUser, pbs.AttrUserList, "%s cannot run jobs as %s", owner.Name, name)
 		}
 	}
 	job.Group = owner.Groups[0].Name
-	if first, _, _ := strings.Cut(job.GroupList, ","); first != "" {
+	if first, _, _ := strings.Cut(job.Extra().GroupList, ","); first != "" {
 		job.Group, _, _ = strings.Cut(first, "@")
 	}
 	if _, member := owner.InGroup(job.Group); !member {

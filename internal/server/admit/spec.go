@@ -41,9 +41,9 @@ func (s *Site) Spec(job *pbs.Job, terms pbs.Terms) (*backends.Spec, []translate.
 		Partition: terms.Partition, QueuePriority: terms.Priority, Priority: int(job.Priority),
 		Since: time.Unix(cmp.Or(job.Order.Since, job.Created), 0), Order: job.Order.Rank, Limits: terms.Limits,
 		Now: terms.Now, Shells: job.Shells, Arguments: job.Arguments, Interactive: job.Interactive,
-		InteractiveCommand: job.InteractiveCommand, KillDelay: KillDelay(s.Config, job), Stdout: s.outputOf(job, 'o'),
+		InteractiveCommand: job.Extra().InteractiveCommand, KillDelay: KillDelay(s.Config, job), Stdout: s.outputOf(job, 'o'),
 		Stderr: s.outputOf(job, 'e'), Join: strings.TrimPrefix(job.Join, "n"), Umask: fs.FileMode(umask),
-		Append: job.Starts > 0, StageIn: s.transfersOf(job, job.StageIn), StageOut: s.transfersOf(job, job.StageOut),
+		Append: job.Starts > 0, StageIn: s.transfersOf(job, job.Extra().StageIn), StageOut: s.transfersOf(job, job.Extra().StageOut),
 	}
 	if !s.IsLocal(job.SubmitHost) {
 		spec.SubmitHost = job.SubmitHost
@@ -69,7 +69,7 @@ func (s *Site) outputOf(job *pbs.Job, stream pbs.Stream) backends.Output {
 	keep := strings.IndexByte(job.Keep, byte(stream)) >= 0 && !strings.Contains(job.Keep, "d")
 	return backends.Output{
 		Place: s.placeOf(job, host, file), Name: job.DefaultFileName(stream), Keep: keep,
-		Live: strings.Contains(job.Keep, "d"), RemoveOnSuccess: strings.IndexByte(job.Remove, byte(stream)) >= 0,
+		Live: strings.Contains(job.Keep, "d"), RemoveOnSuccess: strings.IndexByte(job.Extra().Remove, byte(stream)) >= 0,
 	}
 }
 

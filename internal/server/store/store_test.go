@@ -68,7 +68,7 @@ func filled[T any]() *T {
 func fullJob() *pbs.Job {
 	j := filled[pbs.Job]()
 	j.Join, j.Keep, j.Umask, j.MailPoints, j.Dialect, j.Holds = "oe", "e", "027", "abe", pbs.ProDialect, "su"
-	j.StageIn, j.StageOut, j.Remove = "a@h:b", "c@h:d", "o"
+	j.Extras.StageIn, j.Extras.StageOut, j.Extras.Remove = "a@h:b", "c@h:d", "o"
 	// These two exist only while a request is being applied.
 	j.Depends.Before, j.Depends.Cleared = nil, nil
 	j.Attempt.Key.Job, j.Attempt.Key.Index = j.ID.Seq, j.ID.Index
@@ -130,16 +130,13 @@ func TestOldOutcomesMakeWayForNewOnes(t *testing.T) {
 }
 
 func TestOutboxKeepsWhatIsNotTrimmed(t *testing.T) {
-	s := reopened(
-		t,
-		&Change{
-			Messages: []Message{
-				{Box: Mail, Text: "a"},
-				{Box: Accounting, Text: "b"},
-				{Box: Mail, Text: "c", Command: []string{"d"}},
-			},
+	s := reopened(t, &Change{
+		Messages: []Message{
+			{Box: Mail, Text: "a"},
+			{Box: Accounting, Text: "b"},
+			{Box: Mail, Text: "c", Command: []string{"d"}},
 		},
-	)
+	})
 	must(t, s.Trim(Mail, 1))
 	got, err := s.Messages(Mail, 0, 10)
 	must(t, err)
@@ -159,6 +156,7 @@ func TestUnreadableDatabaseIsRefusedAndLeftAlone(t *testing.T) {
 	overwrite := func(name, key, value string) func(string) error {
 		return edit(func(tx *bolt.Tx) error { return bucket(tx, name).Put([]byte(key), []byte(value)) })
 	}
+	fillWithText := func(path string) error { return os.WriteFile(path, bytes.Repeat([]byte("text"), 9999), 0o600) }
 	for name, tt := range map[string]struct {
 		harm func(path string) error
 		want string
@@ -169,7 +167,7 @@ func TestUnreadableDatabaseIsRefusedAndLeftAlone(t *testing.T) {
 		"missing bucket":   {edit(func(tx *bolt.Tx) error { return tx.DeleteBucket([]byte(payloadsBucket)) }), "is damaged"},
 		"another database": {edit(func(tx *bolt.Tx) error { return tx.DeleteBucket([]byte(metaBucket)) }), "is damaged"},
 		"cut short":        {func(path string) error { return os.Truncate(path, int64(2*os.Getpagesize())) }, "is damaged"},
-		"not a database":   {func(path string) error { return os.WriteFile(path, bytes.Repeat([]byte("text"), 9999), 0o600) }, "is damaged"},
+		"not a database":   {fillWithText, "is damaged"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			path := written(t)

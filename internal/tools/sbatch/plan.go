@@ -68,7 +68,7 @@ func (s *Script) spec() *backends.Spec {
 		ID: late("SLURM_JOB_ID"), Name: late("SLURM_JOB_NAME"), Queue: late("SLURM_JOB_PARTITION"),
 		User: late("USER"), Group: late("pbs_group"), Account: s.job.Slurm.Account,
 		Request: s.job.Request, Asked: s.asked(), Shells: settings.Shells, Arguments: settings.Arguments,
-		StageIn: s.transfers(settings.StageIn), StageOut: s.transfers(settings.StageOut),
+		StageIn: s.transfers(settings.Extra().StageIn), StageOut: s.transfers(settings.Extra().StageOut),
 	}
 	spec.Request.Prologue = withLateVariables(spec.Request.Prologue)
 	spec.Request.Epilogue = withLateVariables(spec.Request.Epilogue)
