@@ -2,34 +2,21 @@ package shims
 
 import (
 	"github.com/pbsgate/pbsgate/internal/model/api"
-	"github.com/pbsgate/pbsgate/internal/model/config"
 )
 
 // statusRefused is the exit status of an administrator's command that the server refuses, whatever the reason.
 const statusRefused = 2
 
-func adminCommands() []command {
-	return append(reservationCommands(), []command{
-		{"qmgr", runQmgr}, {"qterm", qterm},
-		{"qenable", queueSwitch(config.AttrEnabled, "True")}, {"qdisable", queueSwitch(config.AttrEnabled, "False")},
-		{"qstart", queueSwitch(config.AttrStarted, "True")}, {"qstop", queueSwitch(config.AttrStarted, "False")},
-	}...)
-}
-
 // queueSwitch returns a command that sets one attribute of the queues that it is given.
 func queueSwitch(attribute, value string) func(*call) int {
 	change := api.Change{Name: attribute, Operator: "=", Value: value}
-	return func(c *call) (status int) {
-		given, err := parseGiven("", c.args)
-		if err != nil {
-			return c.usageFailed("%v", err)
-		}
+	return takes("", func(c *call, given givenOptions) (status int) {
 		if len(given.operands) == 0 {
-			return c.usageFailed("name at least one queue, or @server for all")
+			return c.usagef("name at least one queue, or @server for all")
 		}
 		for _, destination := range given.operands {
 			if destination == "" || destination == "@" {
-				return c.usageFailed("a queue's name is empty")
+				return c.usagef("a queue's name is empty")
 			}
 			if err := c.setQueues(destination, change); err != nil {
 				status = statusRefused
@@ -40,7 +27,7 @@ func queueSwitch(attribute, value string) func(*call) int {
 			}
 		}
 		return status
-	}
+	})
 }
 
 func (c *call) setQueues(destination string, change api.Change) error {
@@ -53,8 +40,8 @@ func (c *call) setQueues(destination string, change api.Change) error {
 		return err
 	}
 	for _, name := range names {
-		if err := c.configure(
-			&api.Directive{Command: api.Set, Kind: api.Queue, Name: name, Changes: []api.Change{change}}); err != nil {
+		directive := &api.Directive{Command: api.Set, Kind: api.Queue, Name: name, Changes: []api.Change{change}}
+		if err := c.configure(directive); err != nil {
 			return err
 		}
 	}
@@ -81,26 +68,18 @@ func (c *call) expandName(kind api.Kind, name string) ([]string, error) {
 	return names, err
 }
 
-func qterm(c *call) int {
-	given, err := parseGiven("lt:", c.args)
-	if err != nil {
-		return c.usageFailed("%v", err)
-	}
+func qterm(c *call, given givenOptions) int {
 	if given.has("t") && given.value('t') != "quick" {
-		return c.usageFailed("illegal -t value %q: the only kind is quick, which leaves running jobs running",
+		return c.usagef("illegal -t value %q: the only kind is quick, which leaves running jobs running",
 			given.value('t'))
 	}
 	for _, server := range given.operands {
-		if err == nil {
-			err = c.checkServer(server)
+		if err := c.checkServer(server); err != nil {
+			return c.failWith(statusRefused, err)
 		}
 	}
-	if err == nil {
-		err = c.client.Shutdown(c.ctx)
-	}
-	if err != nil {
-		c.fail(err)
-		return statusRefused
+	if err := c.client.Shutdown(c.ctx); err != nil {
+		return c.failWith(statusRefused, err)
 	}
 	return 0
 }

@@ -7,33 +7,25 @@ import (
 	"github.com/pbsgate/pbsgate/shims/internal/view"
 )
 
-func checkjob(c *call) int {
-	given, err := parseGiven("v", c.args)
-	if err != nil {
-		return c.usageFailed("%v", err)
-	}
+func checkjob(c *call, given givenOptions) int {
 	return c.eachOutlook(given.operands, func(outlook *api.Outlook) error {
 		view.Checkjob(c.stdout, outlook, given.has("v"))
 		return nil
 	})
 }
 
-func showstart(c *call) int {
-	given, err := parseGiven("", c.args)
-	if err != nil {
-		return c.usageFailed("%v", err)
-	}
+func showstart(c *call, given givenOptions) int {
 	return c.eachOutlook(given.operands, func(outlook *api.Outlook) error { return view.Showstart(c.stdout, outlook) })
 }
 
 // eachOutlook goes on after a job that fails. As in Maui, the status is then 1, unless the server is away.
 func (c *call) eachOutlook(ids []string, show func(*api.Outlook) error) (status int) {
 	if len(ids) == 0 {
-		return c.usageFailed("name at least one job")
+		return c.usagef("name at least one job")
 	}
 	for _, id := range ids {
 		if strings.TrimSpace(id) == "" {
-			return c.usageFailed("a job's id is empty")
+			return c.usagef("a job's id is empty")
 		}
 		outlook, err := c.client.Outlook(c.ctx, strings.TrimSpace(id))
 		if isOutage(err) {

@@ -11,21 +11,16 @@ import (
 	"github.com/pbsgate/pbsgate/shims/internal/view"
 )
 
-func controlCommands() []command {
-	return []command{
-		{"qdel", qdel}, {"qhold", qhold}, {"qrls", qrls}, {"qsig", qsig}, {"qrerun", qrerun},
-		{"qmove", qmove}, {"qorder", qorder}, {"qmsg", qmsg}, {"qrun", qrun}, {"canceljob", canceljob},
-		{"mjobctl", mjobctl},
+// act applies the actions, reports each job that is refused, and returns the exit status of the first.
+func (c *call) act(verb api.Verb, actions ...*api.Action) (status int) {
+	for _, action := range actions {
+		results, err := c.client.Act(c.ctx, verb, action)
+		if err != nil {
+			return c.fail(err)
+		}
+		status = cmp.Or(status, c.reportResults(verb, action, results))
 	}
-}
-
-// act applies an action, reports each job that is refused, and returns the exit status of the first.
-func (c *call) act(verb api.Verb, a *api.Action) int {
-	results, err := c.client.Act(c.ctx, verb, a)
-	if err != nil {
-		return c.fail(err)
-	}
-	return c.reportResults(verb, a, results)
+	return status
 }
 
 func (c *call) reportResults(verb api.Verb, a *api.Action, results []api.Result) (status int) {
@@ -73,30 +68,40 @@ func (c *call) failOn(err error, name string) {
 	c.refused(refusal, refusal.Error()+" "+name)
 }
 
-// parseJobCommand reads a command line whose operands are job ids. No option's value may be empty.
-func parseJobCommand(spec string, args []string) (givenOptions, error) {
-	given, err := parseGiven(spec, args)
-	if err == nil && len(given.operands) == 0 {
-		err = errors.New("name at least one job")
+// needJobs checks a command line whose operands are job ids. No option's value may be empty.
+func (g givenOptions) needJobs() error {
+	if len(g.operands) == 0 {
+		return errors.New("name at least one job")
 	}
-	return given, cmp.Or(err, given.needValues("hHst"))
+	return g.needValues("hHst")
+}
+
+// takesJobs is [takes] for such a command line.
+func takesJobs(options string, run func(*call, givenOptions) int) func(*call) int {
+	return takes(options, func(c *call, given givenOptions) int {
+		if err := given.needJobs(); err != nil {
+			return c.usagef("%v", err)
+		}
+		return run(c, given)
+	})
 }
 
 func qdel(c *call) int {
-	given, err := parseJobCommand("ab:cm:pt:W:x", c.args)
+	given, err := parseGiven("ab:cm:pt:W:x", c.args)
 	if given.has("c") {
 		return c.usagef("-c is not supported; finished jobs leave after the server's keep_completed")
-	} else if err != nil {
+	}
+	if err := cmp.Or(err, given.needJobs()); err != nil {
 		return c.usagef("%v", err)
 	}
 	// -a asks for what always happens: qdel returns once the request is on disk, not when the job has ended.
 	action := &api.Action{
-		Jobs:  jobsOrAll(given.operands),
-		Range: given.value('t'),
-		Purge: given.has("p"),
-		Text:  api.Text(given.value('m')),
+		Jobs:   jobsOrAll(given.operands),
+		Range:  given.value('t'),
+		Purge:  given.has("p"),
+		Text:   api.Text(given.value('m')),
+		Forget: given.has("x"),
 	}
-	action.Forget = given.has("x")
 	if given.value('W') == "force" { // PBS Pro's spelling of -p.
 		action.Purge = true
 	} else if given.has("W") {
@@ -111,7 +116,7 @@ func qdel(c *call) int {
 		return c.usagef("%v", err)
 	}
 	c.client.Patience = max(c.client.Patience, time.Duration(patience)*time.Second)
-	return c.actOnRanges(api.Delete, action)
+	return c.act(api.Delete, splitByRange(action)...)
 }
 
 // jobsOrAll takes the word for all jobs in any case.
@@ -124,16 +129,11 @@ func jobsOrAll(operands []string) []string {
 	return operands
 }
 
-func canceljob(c *call) int {
-	given, err := parseJobCommand("", c.args)
-	if err != nil {
-		return c.usagef("%v", err)
-	}
+func canceljob(c *call, given givenOptions) int {
 	action := &api.Action{Jobs: jobsOrAll(given.operands)}
 	results, err := c.client.Act(c.ctx, api.Delete, action)
 	if err != nil {
-		c.fail(err)
-		return statusFailed
+		return c.failWith(statusFailed, err)
 	}
 	for _, result := range results {
 		if result.Error == nil {
@@ -143,20 +143,15 @@ func canceljob(c *call) int {
 	return min(c.reportResults(api.Delete, action, results), statusFailed)
 }
 
-func qhold(c *call) int { return c.changeHolds(api.Hold) }
-
-func qrls(c *call) int { return c.changeHolds(api.Release) }
-
-func (c *call) changeHolds(verb api.Verb) int {
-	given, err := parseJobCommand("h:t:", c.args)
-	if err != nil {
-		return c.usagef("%v", err)
-	}
-	holds := cmp.Or(given.value('h'), "u")
-	if err := checkHoldLetters(holds); err != nil {
-		return c.usagef("illegal -h value %q: %v", holds, err)
-	}
-	return c.actOnRanges(verb, &api.Action{Jobs: given.operands, Holds: holds, Range: given.value('t')})
+// changeHolds returns qhold or qrls.
+func changeHolds(verb api.Verb) func(*call) int {
+	return takesJobs("h:t:", func(c *call, given givenOptions) int {
+		holds := cmp.Or(given.value('h'), "u")
+		if err := checkHoldLetters(holds); err != nil {
+			return c.usagef("illegal -h value %q: %v", holds, err)
+		}
+		return c.act(verb, splitByRange(&api.Action{Jobs: given.operands, Holds: holds, Range: given.value('t')})...)
+	})
 }
 
 func checkHoldLetters(letters string) error {
@@ -166,31 +161,19 @@ func checkHoldLetters(letters string) error {
 	return nil
 }
 
-func qsig(c *call) int {
-	given, err := parseJobCommand("as:", c.args)
-	if err != nil {
-		return c.usagef("%v", err)
-	}
+func qsig(c *call, given givenOptions) int {
 	return c.act(api.Signal, &api.Action{Jobs: given.operands, Signal: cmp.Or(given.value('s'), "SIGTERM")})
 }
 
-func qrerun(c *call) int {
-	given, err := parseJobCommand("f", c.args)
-	if err != nil {
-		return c.usagef("%v", err)
-	}
+func qrerun(c *call, given givenOptions) int {
 	if given.has("f") {
-		c.notef(
-			"-f: approximated: the job is queued again only once its first run is known to have ended, so that it never runs twice")
+		c.notef("-f: approximated: the job is queued again only once its first run is known to have ended, " +
+			"so that it never runs twice")
 	}
 	return c.act(api.Rerun, &api.Action{Jobs: given.operands})
 }
 
-func qmove(c *call) int {
-	given, err := parseGiven("", c.args)
-	if err != nil {
-		return c.usagef("%v", err)
-	}
+func qmove(c *call, given givenOptions) int {
 	if len(given.operands) < 2 {
 		return c.usagef("name a queue, then at least one job")
 	}
@@ -201,22 +184,14 @@ func qmove(c *call) int {
 	return c.act(api.Move, &api.Action{Jobs: given.operands[1:], Queue: queue})
 }
 
-func qorder(c *call) int {
-	given, err := parseGiven("", c.args)
-	if err != nil {
-		return c.usagef("%v", err)
-	}
+func qorder(c *call, given givenOptions) int {
 	if len(given.operands) != 2 {
 		return c.usagef("name exactly two jobs")
 	}
 	return c.act(api.Order, &api.Action{Jobs: given.operands})
 }
 
-func qmsg(c *call) int {
-	given, err := parseGiven("EO", c.args)
-	if err != nil {
-		return c.usagef("%v", err)
-	}
+func qmsg(c *call, given givenOptions) int {
 	if len(given.operands) < 2 {
 		return c.usagef("give the message, then at least one job")
 	}
@@ -224,10 +199,6 @@ func qmsg(c *call) int {
 	return c.act(api.Message, &api.Action{Jobs: given.operands[1:], Text: api.Text(given.operands[0]), Streams: streams})
 }
 
-func qrun(c *call) int {
-	given, err := parseJobCommand("aH:", c.args)
-	if err != nil {
-		return c.usageFailed("%v", err)
-	}
+func qrun(c *call, given givenOptions) int {
 	return c.act(api.Run, &api.Action{Jobs: given.operands, Hosts: given.value('H')})
 }

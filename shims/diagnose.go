@@ -11,7 +11,7 @@ func diagnose(c *call) int {
 	given, err := parseOptionsOnly("fp", c.args)
 	err = cmp.Or(err, given.atMostOne("fp"))
 	if err != nil {
-		return c.usageFailed("%v", err)
+		return c.usagef("%v", err)
 	}
 	switch {
 	case given.has("f"):
@@ -27,7 +27,7 @@ func diagnose(c *call) int {
 		}
 		view.Priorities(c.stdout, line)
 	default:
-		return c.usageFailed("give -f for fair share or -p for priorities")
+		return c.usagef("give -f for fair share or -p for priorities")
 	}
 	return 0
 }

@@ -39,13 +39,9 @@ func parseMauiTime(text string, now time.Time) (time.Time, error) {
 		year += 2000
 	}
 	at := time.Date(year, time.Month(month), day, hour, minute, second, 0, now.Location())
-	if [...]int{
-		int(at.Month()),
-		at.Day(),
-		at.Hour(),
-		at.Minute(),
-		at.Second(),
-	} != [...]int{month, day, hour, minute, second} {
+	// Date takes the 31st of April for the 1st of May.
+	normalised := [...]int{int(at.Month()), at.Day(), at.Hour(), at.Minute(), at.Second()}
+	if normalised != [...]int{month, day, hour, minute, second} {
 		return time.Time{}, errors.New("there is no such time")
 	}
 	return at, nil

@@ -34,31 +34,27 @@ func mjobctl(c *call) int {
 	case len(given.values('m')) > 1:
 		err = errors.New("give one -m at a time")
 	default:
-		err = cmp.Or(
-			given.atMostOne(strings.ReplaceAll(mjobctlActions, "F", "")),
-			given.excludes("F", "humNpqrRsx"),
-			given.needValues("mNpqw"),
-		)
+		err = cmp.Or(given.atMostOne(strings.ReplaceAll(mjobctlActions, "F", "")), given.excludes("F", "humNpqrRsx"),
+			given.needValues("mNpqw"))
 	}
 	if err != nil {
-		return c.usageFailed("%v", err)
+		return c.usagef("%v", err)
 	}
 	if given.has("q") {
 		return c.queryJobs(given)
 	}
 	order, operands, err := orderOf(given)
 	if err != nil {
-		return c.usageFailed("%v", err)
+		return c.usagef("%v", err)
 	}
 	order.action.Jobs = jobList(operands)
 	switch {
 	case given.has("w") == (len(order.action.Jobs) > 0):
-		return c.usageFailed("name the jobs, or choose them with -w")
+		return c.usagef("name the jobs, or choose them with -w")
 	case given.has("w"):
 		order.action.Jobs, err = c.jobsWhere(given.list('w'))
 		if err != nil {
-			c.fail(err)
-			return statusFailed
+			return c.failWith(statusFailed, err)
 		}
 	case order.verb == api.Delete:
 		order.action.Jobs = jobsOrAll(order.action.Jobs)
@@ -124,11 +120,12 @@ func modification(text string) (jobOrder, error) {
 	name, value, _ := strings.Cut(text, "=")
 	name = strings.ToLower(name)
 	attribute := map[string]string{
-		"account": pbs.AttrAccountName, "jobname": pbs.AttrJobName, "userprio": pbs.AttrPriority, "class": pbs.AttrQueue, "queue": pbs.AttrQueue,
+		"account": pbs.AttrAccountName, "jobname": pbs.AttrJobName, "userprio": pbs.AttrPriority,
+		"class": pbs.AttrQueue, "queue": pbs.AttrQueue, "depend": resource + "depend", "arraylimit": pbs.AttrSlotLimit,
 		"wclimit": resource + "walltime", "reqawduration": resource + "walltime", "walltime": resource + "walltime",
-		"nodes": resource + "nodes", "nodecount": resource + "nodes", "hostlist": resource + "hostlist", "qos": resource + "qos",
-		"features": resource + "feature", "feature": resource + "feature", "reqreservation": resource + "advres",
-		"depend": resource + "depend", "arraylimit": pbs.AttrSlotLimit,
+		"nodes": resource + "nodes", "nodecount": resource + "nodes", "hostlist": resource + "hostlist",
+		"features": resource + "feature", "feature": resource + "feature",
+		"qos": resource + "qos", "reqreservation": resource + "advres",
 	}[name]
 	switch {
 	case attribute == "" || value == "":
@@ -146,8 +143,7 @@ func (c *call) carryOut(order *jobOrder) (status int) {
 	for _, action := range splitByRange(&order.action) {
 		results, err := c.client.Act(c.ctx, order.verb, action)
 		if err != nil {
-			c.fail(err)
-			return statusFailed
+			return c.failWith(statusFailed, err)
 		}
 		for _, result := range results {
 			number := view.Line(view.JobNumber(result.ID))
@@ -172,15 +168,13 @@ func (c *call) carryOut(order *jobOrder) (status int) {
 func (c *call) queryJobs(given givenOptions) int {
 	ids := jobList(given.operands)
 	if given.has("w") {
-		return c.usageFailed("-q takes job ids, not -w")
+		return c.usagef("-q takes job ids, not -w")
 	}
 	switch strings.ToLower(given.value('q')) {
 	case "diag":
-		c.args = ids
-		return checkjob(c)
+		return checkjob(c, givenOptions{operands: ids})
 	case "starttime":
-		c.args = ids
-		return showstart(c)
+		return showstart(c, givenOptions{operands: ids})
 	case "hostlist":
 		return c.eachOutlook(ids, func(outlook *api.Outlook) error {
 			var hosts []string
@@ -191,5 +185,5 @@ func (c *call) queryJobs(given givenOptions) int {
 			return nil
 		})
 	}
-	return c.usageFailed("illegal -q value %q: write diag, starttime or hostlist", given.value('q'))
+	return c.usagef("illegal -q value %q: write diag, starttime or hostlist", given.value('q'))
 }

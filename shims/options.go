@@ -151,9 +151,3 @@ func (g givenOptions) jsonOnly() error {
 	}
 	return nil
 }
-
-// usageFailed reports a bad command line for the commands that Torque then ends with status 1.
-func (c *call) usageFailed(format string, args ...any) int {
-	c.usagef(format, args...)
-	return statusFailed
-}

@@ -23,15 +23,14 @@ func pbsnodes(c *call) int {
 		c.stderr = io.Discard
 	}
 	if err != nil {
-		return c.usageFailed("%v", err)
+		return c.usagef("%v", err)
 	}
 	list, err := c.client.Objects(c.ctx, api.Node)
 	if err == nil {
 		err = c.checkServer(given.value('s'))
 	}
 	if err != nil {
-		c.fail(err)
-		return statusFailed
+		return c.failWith(statusFailed, err)
 	}
 	names, listed := given.operands, outOfService
 	if given.has("l") && len(names) > 0 {
@@ -52,8 +51,7 @@ func pbsnodes(c *call) int {
 		}
 	default:
 		if err := c.showNodes(given, list.Server, nodes); err != nil {
-			c.fail(err)
-			return statusFailed
+			return c.failWith(statusFailed, err)
 		}
 	}
 	return status
@@ -73,17 +71,9 @@ func parsePbsnodes(args []string) (givenOptions, error) {
 	case given.has(nodeEditOptions) && len(given.operands) == 0:
 		return given, errors.New("name the nodes to change")
 	}
-	return given, cmp.Or(
-		given.atMostOne("ocr"),
-		given.atMostOne("NA"),
-		given.excludes(nodeEditOptions, "lxSF"),
-		given.atMostOne("lxS"),
-		given.atMostOne("lxF"),
-		given.needs("n", "l"),
-		given.needs("S", "j"),
-		given.needs("j", "S"),
-		given.jsonOnly(),
-	)
+	return given, cmp.Or(given.atMostOne("ocr"), given.atMostOne("NA"), given.excludes(nodeEditOptions, "lxSF"),
+		given.atMostOne("lxS"), given.atMostOne("lxF"), given.needs("n", "l"), given.needs("S", "j"), given.needs("j", "S"),
+		given.jsonOnly())
 }
 
 func (c *call) pickNodes(all []api.Object, names []string) (nodes []api.Object, status int) {

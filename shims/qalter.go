@@ -15,5 +15,5 @@ func qalter(c *call) int {
 		return c.refusedLocally(err)
 	}
 	c.noteFindings(change.Findings)
-	return c.actOnRanges(api.Alter, &change.Action)
+	return c.act(api.Alter, splitByRange(&change.Action)...)
 }

@@ -28,11 +28,7 @@ type qmgrSession struct {
 	ended  bool
 }
 
-func runQmgr(c *call) int {
-	given, err := parseGiven("ac:enz", c.args)
-	if err != nil {
-		return c.usageFailed("%v", err)
-	}
+func runQmgr(c *call, given givenOptions) int {
 	if given.has("z") {
 		c.stderr = io.Discard
 	}
@@ -42,6 +38,7 @@ func runQmgr(c *call) int {
 		}
 	}
 	s := &qmgrSession{call: c, given: given, active: map[api.Kind][]qmgr.Name{}}
+	var err error
 	switch {
 	case given.has("c"):
 		s.runScript(strings.Join(given.values('c'), "\n"))
@@ -205,10 +202,7 @@ func (s *qmgrSession) change(statement qmgr.Statement) {
 				return
 			}
 			directive := &api.Directive{
-				Command: api.Command(statement.Verb),
-				Kind:    statement.Kind,
-				Name:    object,
-				Changes: statement.Changes,
+				Command: api.Command(statement.Verb), Kind: statement.Kind, Name: object, Changes: statement.Changes,
 			}
 			if err := s.configure(directive); err != nil {
 				s.report(statement, qmgr.Name{Object: object, Server: name.Server}, err)

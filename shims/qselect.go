@@ -171,7 +171,10 @@ type relation func(order int) bool
 
 // cutRelation takes ".gt." or the like from the start of text. Without one, the relation is equality.
 func cutRelation(text string) (holds relation, rest string, found bool) {
-	for name, orders := range map[string][]int{".eq.": {0}, ".ne.": {-1, 1}, ".ge.": {0, 1}, ".gt.": {1}, ".le.": {-1, 0}, ".lt.": {-1}} {
+	relations := map[string][]int{
+		".eq.": {0}, ".ne.": {-1, 1}, ".ge.": {0, 1}, ".gt.": {1}, ".le.": {-1, 0}, ".lt.": {-1},
+	}
+	for name, orders := range relations {
 		if len(text) >= len(name) && strings.EqualFold(text[:len(name)], name) {
 			return func(order int) bool { return slices.Contains(orders, order) }, text[len(name):], true
 		}

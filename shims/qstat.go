@@ -11,16 +11,6 @@ import (
 	"github.com/pbsgate/pbsgate/shims/internal/view"
 )
 
-func queryCommands() []command {
-	return []command{
-		{"qstat", qstat},
-		{"qselect", qselect},
-		{"pbsnodes", pbsnodes},
-		{"qnodes", pbsnodes},
-		{"tracejob", tracejob},
-	}
-}
-
 // wideOptions are those that choose qstat's wide table.
 const wideOptions = "airnsuGMRT"
 
@@ -56,12 +46,10 @@ func parseQstat(args []string) (givenOptions, error) {
 		}
 		given.options = append(given.options, more...)
 	}
-	return given, cmp.Or(
-		given.atMostOne("airq"), given.atMostOne("GM"), given.atMostOne("qQB"),
+	return given, cmp.Or(given.atMostOne("airq"), given.atMostOne("GM"), given.atMostOne("qQB"),
 		given.excludes("f", "airnsGMRqTp"), given.excludes("QB", wideOptions), given.excludes("qQB", "nsuRxHJTp"),
 		given.excludes("p", wideOptions),
-		given.needs("1", "nf"), given.needs("F", "f"), given.jsonOnly(), given.needValues("u"),
-	)
+		given.needs("1", "nf"), given.needs("F", "f"), given.jsonOnly(), given.needValues("u"))
 }
 
 // siteOptions reads the value of -W, which is POSIX's way to give the options that POSIX lacks.

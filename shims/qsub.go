@@ -17,8 +17,6 @@ import (
 // statusNeverRan is PBS Pro's status for a job that was waited for and ended without running.
 const statusNeverRan = 3
 
-func submitCommands() []command { return []command{{"qsub", qsub}, {"msub", msub}, {"qalter", qalter}} }
-
 func qsub(c *call) int {
 	return c.submitJob(false, func(id string) { c.printf("%s\n", id) })
 }

@@ -1,7 +1,6 @@
 package shims
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -42,18 +41,6 @@ func splitByRange(a *api.Action) []*api.Action {
 		actions = slices.Insert(actions, 0, &plain)
 	}
 	return actions
-}
-
-// actOnRanges is [call.act] for the verbs that take ranges.
-func (c *call) actOnRanges(verb api.Verb, a *api.Action) (status int) {
-	for _, part := range splitByRange(a) {
-		results, err := c.client.Act(c.ctx, verb, part)
-		if err != nil {
-			return c.fail(err)
-		}
-		status = cmp.Or(status, c.reportResults(verb, part, results))
-	}
-	return status
 }
 
 // withinRange keeps the elements that are in the set, or all jobs if there is none.

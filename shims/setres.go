@@ -14,10 +14,6 @@ import (
 	"github.com/pbsgate/pbsgate/shims/internal/view"
 )
 
-func reservationCommands() []command {
-	return []command{{"setres", setres}, {"showres", showres}, {"releaseres", releaseres}}
-}
-
 // booking is what setres is asked for.
 type booking struct {
 	name string
@@ -35,8 +31,7 @@ func setres(c *call) int {
 		return c.usagef("%v", err)
 	}
 	if err := c.book(b); err != nil {
-		c.fail(err)
-		return statusFailed
+		return c.failWith(statusFailed, err)
 	}
 	return 0
 }
@@ -137,10 +132,7 @@ func (c *call) book(b *booking) error {
 
 func (b *booking) directive(calendar *calendar, hosts []string) *api.Directive {
 	d := &api.Directive{
-		Command: api.Create,
-		Kind:    api.Reservation,
-		Name:    calendar.freeID(b.name),
-		Changes: slices.Clone(b.admitted),
+		Command: api.Create, Kind: api.Reservation, Name: calendar.freeID(b.name), Changes: slices.Clone(b.admitted),
 	}
 	set := func(name, value string) {
 		d.Changes = append(d.Changes, api.Change{Name: name, Operator: "=", Value: value})
@@ -156,11 +148,7 @@ func (b *booking) directive(calendar *calendar, hosts []string) *api.Directive {
 	return d
 }
 
-func releaseres(c *call) (status int) {
-	given, err := parseGiven("", c.args)
-	if err != nil {
-		return c.usagef("%v", err)
-	}
+func releaseres(c *call, given givenOptions) (status int) {
 	if len(given.operands) == 0 {
 		return c.usagef("name at least one reservation; showres lists them")
 	}

@@ -111,6 +111,7 @@ func takeHosts(hosts []string, count string, freeFrom map[string]int64) ([]strin
 	case atLeast:
 		return hosts, nil
 	}
-	soonest := slices.SortedStableFunc(slices.Values(hosts), func(a, b string) int { return cmp.Compare(freeFrom[a], freeFrom[b]) })[:n]
+	bySoonest := func(a, b string) int { return cmp.Compare(freeFrom[a], freeFrom[b]) }
+	soonest := slices.SortedStableFunc(slices.Values(hosts), bySoonest)[:n]
 	return slices.DeleteFunc(hosts, func(host string) bool { return !slices.Contains(soonest, host) }), nil
 }

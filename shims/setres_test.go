@@ -17,12 +17,14 @@ func TestBookings(t *testing.T) {
 		return time.Date(2031, month, day, hour, 0, 0, 0, time.UTC)
 	}
 	for line, want := range map[string]booking{
-		"ALL":                          {name: "SYSTEM", start: now, expression: "ALL"},
-		"-s +1:00:00:00 -d 90 n1 n2":   {name: "SYSTEM", start: now.Add(24 * time.Hour), end: now.Add(24*time.Hour + 90*time.Second), expression: "n1,n2"},
+		"ALL": {name: "SYSTEM", start: now, expression: "ALL"},
+		"-s +1:00:00:00 -d 90 n1 n2": {name: "SYSTEM", start: now.Add(24 * time.Hour),
+			end: now.Add(24*time.Hour + 90*time.Second), expression: "n1,n2"},
 		"-s 13 -e 8:00:00_06/20/31 n1": {name: "SYSTEM", start: day(3, 14, 13), end: day(6, 20, 8), expression: "n1"},
 		"-s _4 -e INFINITY -n fix n1":  {name: "fix", start: day(4, 14, 0), expression: "n1"},
 		"-q long -g a:b -f x:y ALL": {name: "a", start: now, features: []string{"x", "y"}, expression: "ALL",
-			admitted: []api.Change{{Name: "groups", Operator: "=", Value: "a,b"}, {Name: "queues", Operator: "=", Value: "long"}}},
+			admitted: []api.Change{{Name: "groups", Operator: "=", Value: "a,b"},
+				{Name: "queues", Operator: "=", Value: "long"}}},
 	} {
 		got, err := parseBooking(strings.Fields(line), now)
 		if err != nil {

@@ -22,13 +22,10 @@ func showbf(c *call) int {
 	least, windowErr := windowOf(given)
 	err = cmp.Or(err, given.needValues("acfgu"), given.atMostOne("Sv"), windowErr)
 	if err != nil {
-		return c.usageFailed("%v", err)
+		return c.usagef("%v", err)
 	}
 	who := api.Credentials{
-		User:    given.value('u'),
-		Group:   given.value('g'),
-		Account: given.value('a'),
-		Queue:   given.value('c'),
+		User: given.value('u'), Group: given.value('g'), Account: given.value('a'), Queue: given.value('c'),
 	}
 	reply, err := c.client.Openings(c.ctx, who, given.colonList('f'))
 	if err != nil {

@@ -10,28 +10,17 @@ import (
 	"github.com/pbsgate/pbsgate/shims/internal/view"
 )
 
-// forecastCommands are those of Maui and Moab that tell users where their jobs stand.
-func forecastCommands() []command {
-	return []command{
-		{"showq", showq},
-		{"checkjob", checkjob},
-		{"showstart", showstart},
-		{"showbf", showbf},
-		{"diagnose", diagnose},
-	}
-}
-
 func showq(c *call) int {
 	// The answer is never a cached one, which is all that Moab's --blocking asks.
 	words := slices.DeleteFunc(slices.Clone(c.args), func(word string) bool { return word == "--blocking" })
 	short, xml := withoutXMLOption(words)
 	given, err := parseOptionsOnly("bcinru:vw:", short)
 	if err != nil {
-		return c.usageFailed("%v", err)
+		return c.usagef("%v", err)
 	}
 	query, err := lineQueryOf(given)
 	if err != nil {
-		return c.usageFailed("%v", err)
+		return c.usagef("%v", err)
 	}
 	query.Foreign = true
 	line, err := c.client.Line(c.ctx, query)

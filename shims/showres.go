@@ -100,8 +100,7 @@ func showres(c *call) int {
 		return c.usagef("name at most one reservation")
 	}
 	if err := c.showReservations(given); err != nil {
-		c.fail(err)
-		return statusFailed
+		return c.failWith(statusFailed, err)
 	}
 	return 0
 }

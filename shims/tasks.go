@@ -22,8 +22,6 @@ const statusNoTask = 255
 
 var errOutsideJob = errors.New("this is not a job: PBS_JOBID is not set")
 
-func taskCommands() []command { return []command{{"pbsdsh", runPbsdsh}, {"pbs_tmrsh", runTmrsh}} }
-
 // runTask runs a task on one of the calling job's hosts, by way of whichever backend runs the job.
 func (c *call) runTask(host string, cmd task.Command) (int, error) {
 	id := os.Getenv("PBS_JOBID")

@@ -30,17 +30,13 @@ type traceOptions struct {
 	repeats int
 }
 
-func tracejob(c *call) (status int) {
-	given, err := parseGiven("ac:f:lmn:p:qsvw:z", c.args)
-	if err != nil {
-		return c.usageFailed("%v", err)
-	}
+func tracejob(c *call, given givenOptions) (status int) {
 	options, err := traceOptionsOf(given)
 	if err != nil {
-		return c.usageFailed("%v", err)
+		return c.usagef("%v", err)
 	}
 	if len(given.operands) == 0 {
-		return c.usageFailed("name at least one job")
+		return c.usagef("name at least one job")
 	}
 	if given.has("p") {
 		dir, err := filepath.Abs(given.value('p'))

@@ -151,7 +151,8 @@ type Wide struct {
 
 // Attributes names what the rows need.
 func (t Wide) Attributes() []string {
-	names := []string{pbs.AttrResourceList, pbs.AttrResourcesUsed, pbs.AttrRemaining, pbs.AttrSessionID, pbs.AttrProcessors}
+	names := []string{pbs.AttrResourceList, pbs.AttrResourcesUsed, pbs.AttrRemaining, pbs.AttrSessionID,
+		pbs.AttrProcessors}
 	if t.Hosts {
 		names = append(names, pbs.AttrExecHost)
 	}
@@ -162,7 +163,8 @@ func (t Wide) Attributes() []string {
 }
 
 const (
-	wideHeader = `                                                                                  Req'd       Req'd       Elap
+	wideHeader = "" +
+		`                                                                                  Req'd       Req'd       Elap
 Job ID                  Username    Queue    Jobname          SessID  NDS   TSK   Memory      Time    S   Time
 ----------------------- ----------- -------- ---------------- ------ ----- ------ --------- --------- - ---------
 `
@@ -170,10 +172,13 @@ Job ID                  Username    Queue    Jobname          SessID  NDS   TSK 
 Job ID                  Username    Queue    NDS   TSK    Memory    Time      S Time       BIG  FAST   PFS
 ----   ---------------- ----------- -------- ----- ------ --------- --------- - --------- ----- ----- -----
 `
-	roomyWideHeader = `                                                                                                    Req'd       Req'd       Elap
-Job ID                         Username        Queue           Jobname          SessID  NDS   TSK   Memory      Time    S   Time
------------------------------- --------------- --------------- ---------------- ------ ----- ------ --------- --------- - ---------
-`
+	roomyWideHeader = "" +
+		"                                                                                " +
+		"                    Req'd       Req'd       Elap\n" +
+		"Job ID                         Username        Queue           Jobname          " +
+		"SessID  NDS   TSK   Memory      Time    S   Time\n" +
+		"------------------------------ --------------- --------------- ---------------- " +
+		"------ ----- ------ --------- --------- - ---------\n"
 	wideIDWidth = 22
 )
 

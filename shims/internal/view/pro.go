@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -12,6 +13,12 @@ import (
 
 // ProVersion is the release of OpenPBS whose forms PBS Pro's clients get.
 const ProVersion = "23.06.06"
+
+// proNames has the attributes to which PBS Pro gives another name.
+var proNames = map[string]string{
+	pbs.AttrExitStatus: "Exit_status", pbs.AttrStartTime: "stime", pbs.AttrStartCount: "run_count",
+	pbs.AttrArrayID: "array_index", pbs.AttrSlotLimit: "max_run_subjobs",
+}
 
 // AsPro returns the job in PBS Pro's words, where a finished job is in state F.
 func AsPro(job api.Job) api.Job {
@@ -25,16 +32,8 @@ func AsPro(job api.Job) api.Job {
 			a.Value = api.Text(job.State)
 		case pbs.AttrExecHost:
 			a.Value = api.Text(proExecHost(string(a.Value)))
-		case pbs.AttrExitStatus:
-			a.Name = "Exit_status"
-		case pbs.AttrStartTime:
-			a.Name = "stime"
-		case pbs.AttrStartCount:
-			a.Name = "run_count"
-		case pbs.AttrArrayID:
-			a.Name = "array_index"
-		case pbs.AttrSlotLimit:
-			a.Name = "max_run_subjobs"
+		default:
+			a.Name = cmp.Or(proNames[a.Name], a.Name)
 		}
 	}
 	return job

@@ -15,7 +15,7 @@ func TestProgress(t *testing.T) {
 	for want, job := range map[string]api.Job{
 		"40":  {ID: "7[].head", State: "R", Attributes: api.Attributes{{Name: "job_array_request", Value: "1-10%2"}}},
 		"25":  {ID: "8.head", State: "R", Attributes: api.Attributes{limit, {Name: "Walltime.Remaining", Value: "75"}}},
-		"10":  {ID: "8.head", State: "S", Attributes: api.Attributes{limit, {Name: "resources_used.walltime", Value: "00:00:10"}}},
+		"10":  {ID: "8.head", State: "S", Attributes: append(attributes("resources_used.walltime=00:00:10"), limit)},
 		"--":  {ID: "9.head", State: "Q", Attributes: api.Attributes{limit}},
 		"100": {ID: "6.head", State: "F"},
 	} {

@@ -38,20 +38,11 @@ func QueueLimits(w io.Writer, server string, queues []api.Object, unit SizeUnit)
 		running, queued := counts["Running"], counts["Queued"]+counts["Held"]+counts["Waiting"]
 		allRunning += running
 		allQueued += queued
-		fmt.Fprintf(
-			w,
-			"%-16.16s %6s %8s %8s %5s %3d %3d %2s   %s %s\n",
-			queue.Name,
+		fmt.Fprintf(w, "%-16.16s %6s %8s %8s %5s %3d %3d %2s   %s %s\n", queue.Name,
 			cmp.Or(unit.convert(get(config.AttrResourcesMax+".mem")), "--  "),
-			cmp.Or(get(config.AttrResourcesMax+".cput"), "--   "),
-			cmp.Or(get(config.AttrResourcesMax+".walltime"), "--   "),
-			cmp.Or(get(config.AttrResourcesMax+".nodect"), "-- "),
-			running,
-			queued,
-			cmp.Or(get(config.AttrMaxRunning), "--"),
-			flag(queue, config.AttrEnabled, "E", "D"),
-			flag(queue, config.AttrStarted, "R", "S"),
-		)
+			cmp.Or(get(config.AttrResourcesMax+".cput"), "--   "), cmp.Or(get(config.AttrResourcesMax+".walltime"), "--   "),
+			cmp.Or(get(config.AttrResourcesMax+".nodect"), "-- "), running, queued, cmp.Or(get(config.AttrMaxRunning), "--"),
+			flag(queue, config.AttrEnabled, "E", "D"), flag(queue, config.AttrStarted, "R", "S"))
 	}
 	fmt.Fprintf(w, "%47s----- -----\n%47s%5d %5d\n", "", "", allRunning, allQueued)
 }
@@ -62,9 +53,11 @@ func QueueCounts(w io.Writer, queues []api.Object) {
 	fmt.Fprintln(w, "----------------   ---   ----    --    --   ---   ---   ---   ---   ---   --- -   ---")
 	for _, queue := range queues {
 		get, n := queue.Attributes.Get, stateCounts(queue)
-		fmt.Fprintf(w, "%-16s %5d %6d %5s %5s %5d %5d %5d %5d %5d %5d %.1s %5d\n", queue.Name, number(get(config.AttrMaxRunning)),
-			number(get(config.AttrTotalJobs)), flag(queue, config.AttrEnabled, "yes", "no"), flag(queue, config.AttrStarted, "yes", "no"), n["Queued"],
-			n["Running"], n["Held"], n["Waiting"], n["Transit"], n["Exiting"], cmp.Or(get(config.AttrQueueType), "-"), n["Complete"])
+		fmt.Fprintf(w, "%-16s %5d %6d %5s %5s %5d %5d %5d %5d %5d %5d %.1s %5d\n", queue.Name,
+			number(get(config.AttrMaxRunning)), number(get(config.AttrTotalJobs)),
+			flag(queue, config.AttrEnabled, "yes", "no"), flag(queue, config.AttrStarted, "yes", "no"),
+			n["Queued"], n["Running"], n["Held"], n["Waiting"], n["Transit"], n["Exiting"],
+			cmp.Or(get(config.AttrQueueType), "-"), n["Complete"])
 	}
 }
 
@@ -74,8 +67,8 @@ func ServerCounts(w io.Writer, servers []api.Object) {
 	fmt.Fprintln(w, "----------------   ---   ---   ---   ---   ---   ---   ---   ---   --- ----------")
 	for _, server := range servers {
 		get, n := server.Attributes.Get, stateCounts(server)
-		fmt.Fprintf(w, "%-16.16s %5d %5d %5d %5d %5d %5d %5d %5d %5d %-10s\n", server.Name, number(get(config.AttrMaxRunning)),
-			number(get(config.AttrTotalJobs)), n["Queued"], n["Running"], n["Held"], n["Waiting"], n["Transit"], n["Exiting"],
-			n["Complete"], get(config.AttrServerState))
+		fmt.Fprintf(w, "%-16.16s %5d %5d %5d %5d %5d %5d %5d %5d %5d %-10s\n", server.Name,
+			number(get(config.AttrMaxRunning)), number(get(config.AttrTotalJobs)), n["Queued"], n["Running"], n["Held"],
+			n["Waiting"], n["Transit"], n["Exiting"], n["Complete"], get(config.AttrServerState))
 	}
 }

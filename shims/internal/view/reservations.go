@@ -94,11 +94,7 @@ func JobReservations(jobs []api.Job, now int64) (all []Reservation) {
 // known.
 func PromisedReservation(job api.Standing) Reservation {
 	r := Reservation{
-		ID:    JobNumber(job.ID),
-		Start: job.Forecast.Start,
-		state: "Idle",
-		nodes: job.Nodes,
-		cores: job.Processors,
+		ID: JobNumber(job.ID), Start: job.Forecast.Start, state: "Idle", nodes: job.Nodes, cores: job.Processors,
 	}
 	if job.Walltime > 0 {
 		r.End = r.Start + job.Walltime

@@ -181,20 +181,12 @@ func completionCode(job *api.Standing) string {
 // LineXML writes the document of Moab's showq --xml, on one line. Tools match its end tags as text.
 func LineXML(w io.Writer, line *api.Line, sections []api.Section) {
 	c := line.Capacity
-	fmt.Fprintf(
-		w,
-		`<Data><Object>queue</Object><cluster LocalActiveNodes="%d" LocalAllocProcs="%d" LocalConfigNodes="%d" LocalIdleNodes="%d"`+
-			` LocalIdleProcs="%d" LocalUpNodes="%d" LocalUpProcs="%d" RemoteActiveNodes="0" RemoteAllocProcs="0" RemoteConfigNodes="0"`+
-			` RemoteIdleNodes="0" RemoteIdleProcs="0" RemoteUpNodes="0" RemoteUpProcs="0" time="%d"></cluster>`,
-		c.BusyNodes,
-		c.BusyCores,
-		c.Nodes,
-		c.UpNodes-c.BusyNodes,
-		c.UpCores-c.BusyCores,
-		c.UpNodes,
-		c.UpCores,
-		line.Time,
-	)
+	const cluster = `<cluster LocalActiveNodes="%d" LocalAllocProcs="%d" LocalConfigNodes="%d" LocalIdleNodes="%d"` +
+		` LocalIdleProcs="%d" LocalUpNodes="%d" LocalUpProcs="%d" RemoteActiveNodes="0" RemoteAllocProcs="0"` +
+		` RemoteConfigNodes="0" RemoteIdleNodes="0" RemoteIdleProcs="0" RemoteUpNodes="0" RemoteUpProcs="0"` +
+		` time="%d"></cluster>`
+	fmt.Fprintf(w, "<Data><Object>queue</Object>"+cluster, c.BusyNodes, c.BusyCores, c.Nodes, c.UpNodes-c.BusyNodes,
+		c.UpCores-c.BusyCores, c.UpNodes, c.UpCores, line.Time)
 	for _, section := range sections {
 		jobs, count := jobsIn(line, section)
 		fmt.Fprintf(w, `<queue count="%d" option="%s">`, count,

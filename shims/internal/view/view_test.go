@@ -5,12 +5,14 @@ import (
 	"encoding/xml"
 	"io"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
+	"golang.org/x/tools/txtar"
 
 	"github.com/pbsgate/pbsgate/internal/model/api"
 )
@@ -27,12 +29,28 @@ func attributes(pairs ...string) api.Attributes {
 
 func job(state string, pairs ...string) api.Job {
 	return api.Job{
-		ID:         "7.head",
-		Name:       "run",
-		User:       "alice",
-		Queue:      "batch",
-		State:      state,
-		Attributes: attributes(pairs...),
+		ID: "7.head", Name: "run", User: "alice", Queue: "batch", State: state, Attributes: attributes(pairs...),
+	}
+}
+
+// checkForm compares with the file of that name in testdata/forms.txtar.
+func checkForm(t *testing.T, name, got string) {
+	t.Helper()
+	archive, err := txtar.ParseFile("testdata/forms.txtar")
+	if err != nil {
+		t.Fatal(err)
+	}
+	i := slices.IndexFunc(archive.Files, func(file txtar.File) bool { return file.Name == name })
+	if diff := cmp.Diff(string(archive.Files[i].Data), got); diff != "" {
+		t.Errorf("%s (-want +got):\n%s", name, diff)
+	}
+}
+
+func checkForms(t *testing.T, forms map[string]func(io.Writer)) {
+	for name, write := range forms {
+		var got strings.Builder
+		write(&got)
+		checkForm(t, name, got.String())
 	}
 }
 
@@ -40,12 +58,8 @@ func TestText(t *testing.T) {
 	hostile := job("Q", "Job_Name=a b\n\x1b[2J\u009b", "Variable_List=A=1\\\n2")
 	hostile.Name = "a b\n\x1b[2J\u009b"
 	long := api.Job{
-		ID:      "12345678[1234567].server.example.org",
-		Name:    "première_étape_du_calcul",
-		User:    "a_long_user_name",
-		Queue:   "batch",
-		State:   "C",
-		CPUTime: "100:00:00",
+		ID: "12345678[1234567].server.example.org", Name: "première_étape_du_calcul", User: "a_long_user_name",
+		Queue: "batch", State: "C", CPUTime: "100:00:00",
 	}
 	queue := api.Object{
 		Name: "long",
@@ -58,59 +72,33 @@ func TestText(t *testing.T) {
 			"status=availmem=1048576kb,physmem=4194304kb"),
 	}
 
-	for _, tt := range []struct {
-		name  string
-		write func(io.Writer)
-		want  string
-	}{
-		{"a name is one field without control codes", func(w io.Writer) { plainRow(w, hostile) },
-			"7.head                     a_b_?[2J?        alice                  0 Q batch          \n"},
-		{"a cut id is a true prefix and a cut name keeps its end", func(w io.Writer) { plainRow(w, long) },
-			"12345678[1234567].server.exam ...ape_du_calcul a_long_user_nam 100:00:00 C batch          \n"},
-		{"a value is one line", func(w io.Writer) { FullJob(w, hostile, true) },
-			"Job Id: 7.head\n    Job_Name = a b\\n\\x1b[2J\\u009b\n    Variable_List = A=1\\n2\n\n"},
-		{"a waiting job has no elapsed time, and numbers are never cut", func(w io.Writer) {
+	checkForms(t, map[string]func(io.Writer){
+		"a name is one field without control codes":              func(w io.Writer) { plainRow(w, hostile) },
+		"a cut id is a true prefix and a cut name keeps its end": func(w io.Writer) { plainRow(w, long) },
+		"a value is one line":                                    func(w io.Writer) { FullJob(w, hostile, true) },
+		"a waiting job has no elapsed time, and numbers are never cut": func(w io.Writer) {
 			Wide{}.Row(w, job("W", "Resource_List.mem=17179869184b", "Resource_List.walltime=01:00:00", "processors=1"))
-		}, "7.head                  alice       batch    run                 --    --     --  17179869184b  01:00:00 W       -- \n"},
-		{"a running job shows its elapsed time and hosts", func(w io.Writer) {
-			Wide{Hosts: true, OneLine: true, Unit: Gigabytes}.Row(w, job("R", "Resource_List.mem=1025mb", "Resource_List.walltime=01:00:00",
-				"Resource_List.nodect=2", "processors=4", "Walltime.Remaining=3535", "session_id=42", "exec_host=n1/0-1+n2/0-1"))
-		}, "7.head                  alice       batch    run                  42     2      4       2gb  01:00:00 R  00:01:05   n1/0-1+n2/0-1\n"},
-		{"a queue that was never started is stopped, and its limits are whole", func(w io.Writer) { QueueLimits(w, "head", []api.Object{queue}, SizeUnit{}) }, `
-server: head
-
-Queue            Memory CPU Time Walltime Node  Run Que Lm  State
----------------- ------ -------- -------- ----  --- --- --  -----
-long               --      --    336:00:00   --    3   3 100   E S
-                                               ----- -----
-                                                   3     3
-`},
-		{"a queue without a type keeps the columns", func(w io.Writer) { QueueCounts(w, []api.Object{queue}) },
-			`Queue              Max    Tot   Ena   Str   Que   Run   Hld   Wat   Trn   Ext T   Cpt
-----------------   ---   ----    --    --   ---   ---   ---   ---   ---   --- -   ---
-long               100      6   yes    no     1     3     2     0     0     0 -     0
-`},
-		{"qmgr lines a long list up under its start", func(w io.Writer) {
-			List(w, api.Server, api.Object{Name: "head", Attributes: attributes("managers=" + strings.Repeat("administrator@head,", 3) + "root@head")})
-		}, "Server head\n\tmanagers = administrator@head,administrator@head,administrator@head,\n                   root@head\n\n"},
-		{"XML nests each run of dotted names", func(w io.Writer) { JobsXML(w, []api.Job{job("Q", "a.x=1", "a.2 <=2", "b.y=\"'", "c=")}) },
-			"<?xml version=\"1.0\"?>\n<Data><Job><Job_Id>7.head</Job_Id><a><x>1</x><_2__>2</_2__></a><b><y>&quot;&apos;</y></b><c></c></Job></Data>\n"},
-		{"a node's load counts cores, GPUs and suspended jobs", func(w io.Writer) {
+		},
+		"a running job shows its elapsed time and hosts": func(w io.Writer) {
+			Wide{Hosts: true, OneLine: true, Unit: Gigabytes}.Row(w,
+				job("R", "Resource_List.mem=1025mb", "Resource_List.walltime=01:00:00",
+					"Resource_List.nodect=2", "processors=4", "Walltime.Remaining=3535", "session_id=42", "exec_host=n1/0-1+n2/0-1"))
+		},
+		"a queue that was never started is stopped, and its limits are whole": func(w io.Writer) {
+			QueueLimits(w, "head", []api.Object{queue}, SizeUnit{})
+		},
+		"a queue without a type keeps the columns": func(w io.Writer) { QueueCounts(w, []api.Object{queue}) },
+		"qmgr lines a long list up under its start": func(w io.Writer) {
+			List(w, api.Server, api.Object{Name: "head",
+				Attributes: attributes("managers=" + strings.Repeat("administrator@head,", 3) + "root@head")})
+		},
+		"XML nests each run of dotted names": func(w io.Writer) {
+			JobsXML(w, []api.Job{job("Q", "a.x=1", "a.2 <=2", "b.y=\"'", "c=")})
+		},
+		"a node's load counts cores, GPUs and suspended jobs": func(w io.Writer) {
 			NodeLoadTable(w, NodeLoads([]api.Object{node}, []api.Job{job("S", "exec_gpus=n1-gpu/1")}))
-		}, `                                                        mem       ncpus   nmics   ngpus
-vnode           state           njobs   run   susp      f/t        f/t     f/t     f/t   jobs
---------------- --------------- ------ ----- ------ ------------ ------- ------- ------- -------
-n1              free                 2     1      1      1gb/4gb     4/8     0/0     1/2 7.head,8.head
-`},
-	} {
-		t.Run(tt.name, func(t *testing.T) {
-			var got strings.Builder
-			tt.write(&got)
-			if diff := cmp.Diff(tt.want, got.String()); diff != "" {
-				t.Errorf("(-want +got):\n%s", diff)
-			}
-		})
-	}
+		},
+	})
 }
 
 func TestFold(t *testing.T) {
@@ -184,31 +172,7 @@ func TestProJSON(t *testing.T) {
 	if err := JobsJSON(&got, Stamp{time.Unix(5, 0), "head"}, []api.Job{AsPro(finished)}); err != nil {
 		t.Fatal(err)
 	}
-	want := `{
-    "timestamp": 5,
-    "pbs_version": "23.06.06",
-    "pbs_server": "head",
-    "Jobs": {
-        "7.head": {
-            "Job_Name": "7",
-            "job_state": "F",
-            "exec_host": "n1/0*4+n2/1",
-            "Resource_List": {
-                "ncpus": 2,
-                "mem": "1gb"
-            },
-            "Variable_List": {
-                "A": "x,y",
-                "B": "\\"
-            },
-            "Exit_status": -11
-        }
-    }
-}
-`
-	if diff := cmp.Diff(want, got.String()); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
+	checkForm(t, "PBS Pro's JSON nests resources and variables", got.String())
 }
 
 func plainRow(w io.Writer, job api.Job) {
