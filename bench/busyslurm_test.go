@@ -4,8 +4,6 @@ import (
 	"flag"
 	"fmt"
 	"math"
-	"os"
-	"strings"
 	"testing"
 	"time"
 
@@ -39,20 +37,6 @@ func (s *site) timeJobs() (mean delays) {
 	return mean
 }
 
-// controllerCores returns how much of a core slurmctld uses over a while.
-func (s *site) controllerCores(window time.Duration) float64 {
-	ticks := func() float64 {
-		stat, err := os.ReadFile("/proc/" + s.Slurm.Must("cat state/pid") + "/stat")
-		s.Check(err)
-		times := s.numbers(strings.Join(strings.Fields(string(stat))[13:15], " "))
-		return times[0] + times[1]
-	}
-	const ticksPerSecond = 100
-	before := ticks()
-	time.Sleep(window)
-	return (ticks() - before) / ticksPerSecond / window.Seconds()
-}
-
 func BenchmarkGatewayBusy(b *testing.B) {
 	const window = 20 * time.Second
 	s := newGateway(b)
@@ -60,21 +44,17 @@ func BenchmarkGatewayBusy(b *testing.B) {
 	for left := *otherJobs; left > 0; left -= 2000 {
 		s.Slurm.Must(
 			fmt.Sprintf("cd %s; seq %d | setpriv --reuid %s xargs -P 4 -I{} sbatch -Q -H -o /dev/null --wrap true", s.Other.Work,
-				min(left, 2000), s.Other.Name),
-		)
+				min(left, 2000), s.Other.Name))
 	}
 	// Somebody keeps asking for the other jobs, which is the most that the list can cost.
 	asking := s.Command(b.Context(), s.User, "until [ -e stop ]; do timeout 5 pbsnodes >/dev/null 2>&1; sleep 1; done")
 	s.Check(asking.Start())
 	busy := s.timeJobs()
 	s.sh("qsub -t 1-%d -j oe -o /dev/null gated.sh", *ownJobs+8)
-	s.Until(
-		fmt.Sprintf("export SLURM_CONF=%s; test $(squeue -h --me | wc -l) = %d", s.Slurm.Must("echo $SLURM_CONF"),
-			*ownJobs+8),
-	)
-	followed := s.controllerCores(window)
+	s.Until(s.prelude + fmt.Sprint("test $(squeue -h --me | wc -l) = ", *ownJobs+8))
+	followed := s.coresUsed(s.controllerPIDFile(), window)
 	s.Manage("pbsgate down --keep-jobs")
-	alone := s.controllerCores(window)
+	alone := s.coresUsed(s.controllerPIDFile(), window)
 	s.sh(": >stop")
 	s.Check(asking.Wait())
 

@@ -4,7 +4,6 @@ import (
 	"flag"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -95,7 +94,6 @@ func BenchmarkCommands(b *testing.B) {
 	ours := s.figures(pbsCommands, s.State.PIDFile())
 	s.Manage("pbsgate down")
 
-	listName := fmt.Sprintf("list_%gk_ms", float64(*submits)/1000)
 	// Without a peer, its figures are zero, and give no target.
 	var slurm figures
 	if why := slurmObstacle(); why != "" {
@@ -103,30 +101,25 @@ func BenchmarkCommands(b *testing.B) {
 	} else {
 		peer := newSlurmSite(b)
 		peer.Manage("pbsgate down")
-		slurm = peer.figures(slurmCommands, filepath.Join(peer.disk, "slurm", "pid"))
+		slurm = peer.figures(slurmCommands, peer.controllerPIDFile())
 		heading("Slurm %s, with %d jobs", peer.Slurm.Version, *submits)
-		show("start_ms", slurm.start)
-		show("floor_jobs_per_s", slurm.floor)
-		show("array_jobs_per_s", slurm.array)
-		show("submit_ms", slurm.submit)
-		show("submits_per_s", slurm.submits)
-		show(listName, slurm.list)
-		show("show_one_ms", slurm.show)
-		show("server_rss_mb", slurm.memory)
-	}
-	beside := func(t target) []target {
-		if t.limit == 0 {
-			return nil
-		}
-		return []target{t}
+		slurm.print(figures{})
 	}
 	heading("pbsgate, with %d jobs", *submits)
-	show("start_ms", ours.start, beside(atMost(2.5*slurm.submit, "2.5 x Slurm's submit_ms"))...)
-	show("floor_jobs_per_s", ours.floor)
-	show("array_jobs_per_s", ours.array, atLeast(0.45*ours.floor, "45% of the floor"))
-	show("submit_ms", ours.submit, beside(atMost(slurm.submit, "Slurm's"))...)
-	show("submits_per_s", ours.submits, beside(atLeast(1.15*slurm.submits, "1.15 x Slurm's"))...)
-	show(listName, ours.list, beside(atMost(slurm.list/4, "a quarter of Slurm's"))...)
-	show("show_one_ms", ours.show, beside(atMost(slurm.show, "Slurm's"))...)
-	show("server_rss_mb", ours.memory, beside(atMost(slurm.memory, "Slurm's"))...)
+	ours.print(figures{
+		start: 2.5 * slurm.submit, array: 0.45 * ours.floor, submit: slurm.submit, submits: 1.15 * slurm.submits,
+		list: slurm.list / 4, show: slurm.show, memory: slurm.memory,
+	})
+}
+
+// print shows the figures, each beside its limit unless that is zero.
+func (f figures) print(limits figures) {
+	show("start_ms", f.start, atMost(limits.start, "2.5 x Slurm's submit_ms"))
+	show("floor_jobs_per_s", f.floor)
+	show("array_jobs_per_s", f.array, atLeast(limits.array, "45% of the floor"))
+	show("submit_ms", f.submit, atMost(limits.submit, "Slurm's"))
+	show("submits_per_s", f.submits, atLeast(limits.submits, "1.15 x Slurm's"))
+	show(fmt.Sprintf("list_%gk_ms", float64(*submits)/1000), f.list, atMost(limits.list, "a quarter of Slurm's"))
+	show("show_one_ms", f.show, atMost(limits.show, "Slurm's"))
+	show("server_rss_mb", f.memory, atMost(limits.memory, "Slurm's"))
 }

@@ -77,9 +77,7 @@ func BenchmarkGatewayJobs(b *testing.B) {
 }
 
 // meter counts what the gateway asks of slurmrestd.
-type meter struct {
-	requests atomic.Int64
-}
+type meter struct{ requests atomic.Int64 }
 
 func (s *site) installMeter() *meter {
 	rest, err := url.Parse(s.Slurm.URL)
@@ -113,12 +111,9 @@ func BenchmarkGatewayPolling(b *testing.B) {
 
 	const routine = 4
 	var polls strings.Builder
-	polling := s.Command(
-		b.Context(),
-		s.User,
-		fmt.Sprintf(`poll() { [ -e stop ] || { qstat "$@" >/dev/null && echo ok || echo failed; }; }
-		for _ in {1..%d}; do until [ -e stop ]; do poll; poll -f %s; poll -f %s; done & done; wait`, pollers, running, waiting),
-	)
+	const script = `poll() { [ -e stop ] || { qstat "$@" >/dev/null && echo ok || echo failed; }; }
+		for _ in {1..%d}; do until [ -e stop ]; do poll; poll -f %s; poll -f %s; done & done; wait`
+	polling := s.Command(b.Context(), s.User, fmt.Sprintf(script, pollers, running, waiting))
 	polling.Stdout = &polls
 	s.Check(polling.Start())
 	polled := m.count(window)

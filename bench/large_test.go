@@ -3,7 +3,6 @@ package bench
 import (
 	"flag"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -65,27 +64,17 @@ func BenchmarkLargeArray(b *testing.B) {
 	}
 }
 
-// serverMillis returns the CPU time that the server has used.
-func (s *site) serverMillis() float64 {
-	const millisPerTick = 10
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", s.PID(s.State.PIDFile())))
-	s.Check(err)
-	_, afterName, _ := strings.Cut(string(stat), ") ")
-	ticks := s.numbers(strings.Join(strings.Fields(afterName)[11:13], " "))
-	return (ticks[0] + ticks[1]) * millisPerTick
-}
-
 // millisPerParent is what the server spends on a job with that many parents, each of which ends in a commit of its own.
 func millisPerParent(b *testing.B, count int) float64 {
 	q := newBacklog(b)
 	q.sh("flood -clients %d -jobs %d -held; qselect >parents", apiClients, count)
-	before := q.serverMillis()
+	before := q.cpuSeconds(q.State.PIDFile())
 	child := q.sh("qsub -W depend=afterany:$(paste -sd: parents) true.sh")
 	q.sh("head -n -1 parents | xargs -n 1 qdel")
 	q.Equal("the state before the last parent ends", "H", q.Attr(child, "job_state"))
 	q.sh("qdel $(tail -n 1 parents)")
 	q.Await("Q", child)
-	return (q.serverMillis() - before) / float64(count)
+	return 1000 * (q.cpuSeconds(q.State.PIDFile()) - before) / float64(count)
 }
 
 func BenchmarkFanIn(b *testing.B) {

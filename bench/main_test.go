@@ -101,13 +101,30 @@ func (s *site) medianMillis(runs int, snippet string) float64 {
 	return took[len(took)/2] / 1000
 }
 
+func (s *site) procFile(pidFile, name string) string {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", s.PID(pidFile), name))
+	s.Check(err)
+	return string(text)
+}
+
 // residentMB returns the memory of the process that a pid file names.
 func (s *site) residentMB(pidFile string) float64 {
-	pid, err := os.ReadFile(pidFile)
-	s.Check(err)
-	statm, err := os.ReadFile("/proc/" + strings.TrimSpace(string(pid)) + "/statm")
-	s.Check(err)
-	return s.numbers(string(statm))[1] * float64(os.Getpagesize()) / (1 << 20)
+	return s.numbers(s.procFile(pidFile, "statm"))[1] * float64(os.Getpagesize()) / (1 << 20)
+}
+
+// cpuSeconds returns the time for which the process that a pid file names has computed.
+func (s *site) cpuSeconds(pidFile string) float64 {
+	const ticksPerSecond = 100
+	_, afterName, _ := strings.Cut(s.procFile(pidFile, "stat"), ") ")
+	ticks := s.numbers(strings.Join(strings.Fields(afterName)[11:13], " "))
+	return (ticks[0] + ticks[1]) / ticksPerSecond
+}
+
+// coresUsed returns how much of a core that process uses over a while.
+func (s *site) coresUsed(pidFile string, window time.Duration) float64 {
+	before := s.cpuSeconds(pidFile)
+	time.Sleep(window)
+	return (s.cpuSeconds(pidFile) - before) / window.Seconds()
 }
 
 func seconds(work func()) float64 {

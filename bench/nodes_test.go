@@ -11,7 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/pbsgate/pbsgate/internal/base/shellword"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
@@ -38,22 +37,13 @@ func (s *site) simulate(nodes int) {
 	}
 }
 
-// cpuSeconds returns the time that the server has computed for.
-func (s *site) cpuSeconds() float64 {
-	const ticksPerSecond = 100
-	ticks := s.numbers(s.Manage(`cut -d ' ' -f 14,15 "/proc/$(cat ` + shellword.Join(s.State.PIDFile()) + `)/stat"`))
-	return (ticks[0] + ticks[1]) / ticksPerSecond
-}
-
 func BenchmarkNodes(b *testing.B) {
 	// The script runs on n1, which is real. As with real ones, the job's other nodes hear of it only if it starts a task.
 	s := newSite(b, testbed.Options{Nodes: "n1 np=1\n"})
 	s.install("backends/native/internal/simnodes")
 	joining := seconds(func() { s.simulate(*nodeCount) })
 
-	before := s.cpuSeconds()
-	time.Sleep(*stay)
-	busy := (s.cpuSeconds() - before) / stay.Seconds()
+	busy := s.coresUsed(s.State.PIDFile(), *stay)
 
 	s.Write("wide.sh", "#!/bin/bash\necho \"$PBS_NUM_NODES\" >\"$PBS_O_WORKDIR/pipe\"\n")
 	s.sh("mkfifo pipe")

@@ -5,7 +5,7 @@ import (
 	"strconv"
 )
 
-// target is a bound on a figure.
+// target is a bound on a figure. A limit of zero is none.
 type target struct {
 	limit float64
 	floor bool
@@ -48,7 +48,9 @@ func heading(format string, args ...any) { fmt.Printf("\n"+format+"\n", args...)
 func show(name string, value float64, targets ...target) {
 	fmt.Printf("  %-34s %9s", name, rounded(value))
 	for _, t := range targets {
-		fmt.Print("  ", t.judge(value))
+		if t.limit != 0 {
+			fmt.Print("  ", t.judge(value))
+		}
 	}
 	fmt.Println()
 }

@@ -61,12 +61,8 @@ func (q *backlog) restart() float64 {
 // uncache takes a file out of the page cache, as a reboot would.
 func (q *backlog) uncache(path string) {
 	file, err := os.Open(path)
-	if err == nil {
-		err = errors.Join(file.Sync(), unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED), file.Close())
-	}
-	if err != nil {
-		q.b.Fatal(err)
-	}
+	q.Check(err)
+	q.Check(errors.Join(file.Sync(), unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED), file.Close()))
 }
 
 func BenchmarkAPI(b *testing.B) {

@@ -49,3 +49,5 @@ func newSlurmSite(b *testing.B) *site {
 	s.sh("timeout 60 srun -Q -N2 true")
 	return s
 }
+
+func (s *site) controllerPIDFile() string { return filepath.Join(s.disk, "slurm", "pid") }

@@ -11,7 +11,8 @@ import (
 )
 
 // shapeOf prints a cluster's nodes and queues on one line.
-const shapeOf = `echo $(pbsnodes 2>/dev/null | sed -n '/^[^ ]/p; s/^ *np = //p; s/^ *properties = //p') / $(qmgr -c 'print server' | sed -n 's/^create queue //p')`
+const shapeOf = `echo $(pbsnodes 2>/dev/null | sed -n '/^[^ ]/p; s/^ *np = //p; s/^ *properties = //p') / \
+	$(qmgr -c 'print server' | sed -n 's/^create queue //p')`
 
 func TestUpFlags(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{})

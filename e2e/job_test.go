@@ -13,8 +13,8 @@ func TestBytesThatAreNotUTF8Survive(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{})
 	const folder, script = "caf\xe9", "caf\xe9/j\xf6b"
 	c.Must("mkdir " + folder)
-	c.Write(script,
-		"#!/bin/sh\n#PBS -N j\xf6b -o r\xe9sultat\nprintf '%s\\n' '\xff\xfe' \"$WORD\" \"$1\" \"${PBS_O_WORKDIR##*/}\" \"$PBS_JOBNAME\"\n")
+	c.Write(script, "#!/bin/sh\n#PBS -N j\xf6b -o r\xe9sultat\n"+
+		"printf '%s\\n' '\xff\xfe' \"$WORD\" \"$1\" \"${PBS_O_WORKDIR##*/}\" \"$PBS_JOBNAME\"\n")
 	id := c.Must("cd " + folder + " && WORD='\x80\xc3' qsub -h -V -F '\xa0x' j\xf6b")
 	c.KillServer()
 	c.Up()
@@ -25,7 +25,7 @@ func TestBytesThatAreNotUTF8Survive(t *testing.T) {
 
 func TestRepeatedKeyMakesOneJob(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{})
-	if c.Personal() && !runsAs(c.User) {
+	if c.Personal() && c.User.UID != os.Geteuid() {
 		t.Skip("the cluster serves only a user other than the test's")
 	}
 	submit := func(key string) string {
@@ -43,8 +43,6 @@ func TestRepeatedKeyMakesOneJob(t *testing.T) {
 	c.Equal("the ids", "0.head 0.head 0.head 1.head", ids+" "+submit("a")+" "+submit("b"))
 	c.Equal("the jobs", "0.head\n1.head", c.Must("qselect"))
 }
-
-func runsAs(a testbed.Account) bool { return a.UID == os.Geteuid() }
 
 func TestLimitsEndJobs(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{})

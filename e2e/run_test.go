@@ -59,7 +59,9 @@ func TestRunSaysWhyAJobWasKilled(t *testing.T) {
 }
 
 func TestRunShowsOutputLiveAndStopsCleanly(t *testing.T) {
-	for name, signal := range map[string]syscall.Signal{"Ctrl-C": syscall.SIGINT, "SIGTERM": syscall.SIGTERM, "a closed pipe": 0} {
+	for name, signal := range map[string]syscall.Signal{
+		"Ctrl-C": syscall.SIGINT, "SIGTERM": syscall.SIGTERM, "a closed pipe": 0,
+	} {
 		t.Run(name, func(t *testing.T) {
 			c := newLaptop(t)
 			c.Write("job", `cd "$PBS_O_WORKDIR"; setsid sleep 600 & echo $! >child.pid; echo $$ >script.pid

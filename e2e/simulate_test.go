@@ -24,13 +24,8 @@ func TestSimulateReplaysTheLogThatAClusterWrote(t *testing.T) {
 		[]int{report.Jobs, report.Policy.Waits.Jobs, report.Cluster.Nodes, report.Cluster.Cores, report.Unread.Count})
 	c.Equal("notes", []simulate.Note{{What: "jobs deleted before they ran, left out", Count: 1}}, report.Notes)
 
-	c.Expect(
-		c.RunManager(`qmgr -c 'print server' >dump && pbsgate simulate --qmgr dump --nodes 1 --cores 4`+log),
-		0,
-		"1 nodes with 4 cores in all, from --nodes and --cores",
-		"can never fit, and are in no figure above: 1",
-		c.User.Name,
-		"recorded",
-	)
+	c.Expect(c.RunManager(`qmgr -c 'print server' >dump && pbsgate simulate --qmgr dump --nodes 1 --cores 4`+log), 0,
+		"1 nodes with 4 cores in all, from --nodes and --cores", "can never fit, and are in no figure above: 1", c.User.Name,
+		"recorded")
 	c.Expect(c.Run("pbsgate simulate"), 2, "give either a trace")
 }

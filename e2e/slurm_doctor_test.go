@@ -47,10 +47,8 @@ func TestDoctorOnNative(t *testing.T) {
 func TestDoctorRunsNoOtherUsersCommand(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{})
 	c.NeedOther()
-	c.Qmgr(
-		fmt.Sprintf(`create backend hpc type = slurm, url = "%s", token_command = "touch %s/ran.$(id -un); echo good"`,
-			fakeSlurm(t), c.User.Work),
-	)
+	c.Qmgr(fmt.Sprintf(`create backend hpc type = slurm, url = "%s", token_command = "touch %s/ran.$(id -un); echo good"`,
+		fakeSlurm(t), c.User.Work))
 	c.Expect(c.Run("pbsgate doctor"), 1, "FAIL  hpc: token: only the user who runs the server")
 	c.Expect(c.Run("test -e ran."+c.User.Name), 1)
 }
@@ -131,15 +129,10 @@ func TestSlurmDoctor(t *testing.T) {
 	c.Qmgr(`create queue a queue_type = execution, partition = test, resources_max.walltime = 01:00:00
 create queue b queue_type = execution, partition = nowhere
 create queue c queue_type = execution, partition = gpu`)
-	c.Expect(
-		c.RunManager("pbsgate doctor --user no-such-user"),
-		1,
+	c.Expect(c.RunManager("pbsgate doctor --user no-such-user"), 1,
 		"FAIL  hpc: queue a: it takes jobs of 01:00:00, but partition test starts none above 00:30:00",
-		"set queue a resources_max.walltime = 00:30:00",
-		"FAIL  hpc: queue b: Slurm has no partition nowhere",
-		"FAIL  hpc: queue c: partition gpu is not up",
-		"FAIL  hpc: user no-such-user: not known here",
-	)
+		"set queue a resources_max.walltime = 00:30:00", "FAIL  hpc: queue b: Slurm has no partition nowhere",
+		"FAIL  hpc: queue c: partition gpu is not up", "FAIL  hpc: user no-such-user: not known here")
 
 	c.Write("key", "not the cluster's key")
 	c.Expect(c.Run("pbsgate doctor --jwt-key key --slurm "+c.Slurm.URL), 1, "FAIL  slurm: token", "a copy of the file")

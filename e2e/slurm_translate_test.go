@@ -15,25 +15,23 @@ import (
 )
 
 func TestTranslateCommand(t *testing.T) {
-	c := testbed.Start(
-		t,
-		testbed.Options{
-			Qmgr: `create backend hpc type = slurm, url = "unix:///nonexistent/rest.sock", token_file = "/nonexistent/token", feature_map = "old:new"
-create queue far queue_type = execution, backend = hpc, partition = long`,
-		},
-	)
+	c := testbed.Start(t, testbed.Options{Qmgr: `
+		create backend hpc type = slurm, url = "unix:///nonexistent/rest.sock"
+		set backend hpc token_file = "/nonexistent/token", feature_map = "old:new"
+		create queue far queue_type = execution, backend = hpc, partition = long`})
 	c.Write("good.pbs", "#PBS -l nodes=2:ppn=2:old,walltime=3600\n#PBS -q far -c enabled\ntrue\n")
 	c.Write("bad.pbs", "#PBS -N a\n#PBS -l nodes=1,ppn=2\ntrue\n")
 
+	const layout = "--nodes=2 --ntasks=4 --ntasks-per-node=2 --cpus-per-task=1 --constraint=new"
 	const want = `Request
   2 nodes of 2 cores, with old
   walltime: 01:00:00
 Slurm
   --job-name=good.pbs --partition=long --time=60 --nice=5
-  --nodes=2 --ntasks=4 --ntasks-per-node=2 --cpus-per-task=1 --constraint=new
+  ` + layout + `
 Findings
   -p -5: exact: becomes --nice=5, which lowers the priority too
-  good.pbs:1:9: nodes=2:ppn=2:old: exact: becomes --nodes=2 --ntasks=4 --ntasks-per-node=2 --cpus-per-task=1 --constraint=new
+  good.pbs:1:9: nodes=2:ppn=2:old: exact: becomes ` + layout + `
   good.pbs:1:27: walltime=01:00:00: exact: becomes --time=60, in minutes
   good.pbs:2:9: -q far: exact: becomes --partition=long
   good.pbs:2:16: -c enabled: ignored: jobs are not checkpointed`
@@ -49,8 +47,8 @@ Findings
 		t.Errorf("a refusal as JSON gives %v: %s", err, refused)
 	}
 	for args, status := range map[string]int{
-		"good.pbs": 0, "-F --format good.pbs": 0, "--help": 0, "--format sbatch bad.pbs": 1, "missing.pbs": 1, "--backend other good.pbs": 1,
-		"--format xml good.pbs": 2, "--colour good.pbs": 2, "good.pbs --partition": 2,
+		"good.pbs": 0, "-F --format good.pbs": 0, "--help": 0, "--format sbatch bad.pbs": 1, "missing.pbs": 1,
+		"--backend other good.pbs": 1, "--format xml good.pbs": 2, "--colour good.pbs": 2, "good.pbs --partition": 2,
 	} {
 		if result := c.Run("pbsgate translate " + args); result.Status != status {
 			t.Errorf("pbsgate translate %s: want status %d, got %s", args, status, result)
@@ -67,12 +65,10 @@ type sbatchUser struct {
 func (u sbatchUser) must(snippet string) string {
 	u.t.Helper()
 	account := u.slurm.User
-	result := u.slurm.Run(
-		fmt.Sprintf("cd %s && exec setpriv --reuid=%d --regid=%d --clear-groups env %s bash -c %s",
-			shellword.Join(account.Work), account.UID, account.GID,
-			shellword.Join("HOME="+account.Home, "LOGNAME="+account.Name, "PATH=/usr/bin:/bin:"+testbed.Bin()),
-			shellword.Join("set -e; "+snippet)),
-	)
+	result := u.slurm.Run(fmt.Sprintf("cd %s && exec setpriv --reuid=%d --regid=%d --clear-groups env %s bash -c %s",
+		shellword.Join(account.Work), account.UID, account.GID,
+		shellword.Join("HOME="+account.Home, "LOGNAME="+account.Name, "PATH=/usr/bin:/bin:"+testbed.Bin()),
+		shellword.Join("set -e; "+snippet)))
 	if result.Status != 0 {
 		u.t.Fatalf("%s: %s", snippet, result)
 	}
@@ -107,21 +103,19 @@ func (u sbatchUser) fields(id, names string) string {
 
 func TestSlurmAllocatesWhatTheScriptAskedFor(t *testing.T) {
 	u := sbatchUser{t, testbed.StartSlurm(t)}
-	const body = "\n#PBS -j oe -o $PBS_JOBID.out\necho $PBS_NP cores, lines $(uniq -c $PBS_NODEFILE | awk '{print $1}' | sort -rn), $(srun echo | wc -l) tasks, $(wc -l <$PBS_GPUFILE) GPUs\n"
+	const body = "\n#PBS -j oe -o $PBS_JOBID.out\n" +
+		"echo $PBS_NP cores, lines $(uniq -c $PBS_NODEFILE | awk '{print $1}' | sort -rn), " +
+		"$(srun echo | wc -l) tasks, $(wc -l <$PBS_GPUFILE) GPUs\n"
 	cases := []struct{ options, fields, record, seen string }{
 		{"-l walltime=3600 -p -7", "TimeLimit Nice", "Nice=7 TimeLimit=01:00:00", "1 cores, lines 1, 1 tasks, 0 GPUs"},
 		{
-			"-l nodes=2:ppn=2,mem=2gb",
-			"NumNodes NumCPUs MinMemoryNode",
-			"NumNodes=2 NumCPUs=4 MinMemoryNode=1G",
+			"-l nodes=2:ppn=2,mem=2gb", "NumNodes NumCPUs MinMemoryNode", "NumNodes=2 NumCPUs=4 MinMemoryNode=1G",
 			"4 cores, lines 2 2, 4 tasks, 0 GPUs",
 		},
 		{"-l nodes=1:ppn=2:fast", "NodeList Features", "NodeList=n1 Features=fast", "2 cores, lines 2, 2 tasks, 0 GPUs"},
 		{"-l procs=5,pmem=300mb", "NumCPUs MinMemoryCPU", "NumCPUs=5 MinMemoryCPU=300M", ""},
 		{
-			"-l vmem=700mb,feature=bigmem",
-			"NodeList MinMemoryNode",
-			"NodeList=n2 MinMemoryNode=700M",
+			"-l vmem=700mb,feature=bigmem", "NodeList MinMemoryNode", "NodeList=n2 MinMemoryNode=700M",
 			"1 cores, lines 1, 1 tasks, 0 GPUs",
 		},
 		{"-l nodes=1:gpus=2", "NodeList", "NodeList=n2", "1 cores, lines 1, 1 tasks, 2 GPUs"},
@@ -131,15 +125,11 @@ func TestSlurmAllocatesWhatTheScriptAskedFor(t *testing.T) {
 		{"-l select=2:ncpus=1:mem=5gb", "NumNodes", "NumNodes=2", "2 cores, lines 1 1, 2 tasks, 0 GPUs"},
 		{"-l nodes=1:ppn=4+1:ppn=1", "NumCPUs", "NumCPUs=4 NumCPUs=1", "5 cores, lines 4 1, 4 tasks, 0 GPUs"},
 		{
-			"-l nodes=n1:ppn=2+n2:ppn=1",
-			"NodeList NumCPUs",
-			"NodeList=n1 NumCPUs=2 NodeList=n2 NumCPUs=1",
+			"-l nodes=n1:ppn=2+n2:ppn=1", "NodeList NumCPUs", "NodeList=n1 NumCPUs=2 NodeList=n2 NumCPUs=1",
 			"3 cores, lines 2 1, 2 tasks, 0 GPUs",
 		},
 		{
-			"-l nodes=1:ppn=2,procs=3,pmem=100mb",
-			"MinMemoryCPU",
-			"MinMemoryCPU=100M MinMemoryCPU=100M",
+			"-l nodes=1:ppn=2,procs=3,pmem=100mb", "MinMemoryCPU", "MinMemoryCPU=100M MinMemoryCPU=100M",
 			"5 cores, lines 3 2, 2 tasks, 0 GPUs",
 		},
 		{"-l select=2:mem=5gb,place=scatter:excl", "NumNodes", "NumNodes=2", "2 cores, lines 1 1, 2 tasks, 0 GPUs"},
@@ -198,12 +188,9 @@ tr a-z A-Z <in.$PBS_JOBID >$TMPDIR/result
 	testbed.Equal(t, "leftovers", "", u.must("find ~ -name '.pbs-job.*'"))
 
 	held := u.submit("", "#PBS -h -r n -m be -M a@example.org -a 209901021530\ntrue\n")
-	testbed.Equal(
-		t,
-		"held",
+	testbed.Equal(t, "held",
 		"Priority=0 Requeue=0 EligibleTime=2099-01-02T15:30:00 MailUser=a@example.org MailType=BEGIN,END",
-		u.fields(held, "Priority Requeue EligibleTime MailUser MailType"),
-	)
+		u.fields(held, "Priority Requeue EligibleTime MailUser MailType"))
 	waiting := u.submit("", "#PBS -W depend=afterok:"+held+".server\ntrue\n")
 	testbed.Equal(t, "dependency", "Dependency=afterok:"+held+"(unfulfilled)", u.fields(waiting, "Dependency"))
 }

@@ -21,9 +21,8 @@ func TestCommandsAreLinksToTheSmallerProgramIfThereIsOne(t *testing.T) {
 	testbed.Equal(t, "with pbsgate alone", "pbsgate Version: 6.1.2", run(`cp "$1/pbsgate" .`+install))
 	testbed.Equal(t, "with both", "pbsgate-commands Version: 6.1.2", run(`cp "$1/pbsgate-commands" .`+install))
 	testbed.Equal(t, "with pbsgate alone again", "pbsgate Version: 6.1.2", run("mv pbsgate-commands aside"+install))
-	if said := run(
-		"mkdir apart; mv aside apart/pbsgate-commands; apart/pbsgate-commands status; echo $?"); !strings.HasSuffix(said,
-		"in one folder 1") {
+	said := run("mkdir apart; mv aside apart/pbsgate-commands; apart/pbsgate-commands status; echo $?")
+	if !strings.HasSuffix(said, "in one folder 1") {
 		t.Errorf("the smaller program alone says %q", said)
 	}
 }

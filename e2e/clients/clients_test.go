@@ -27,7 +27,8 @@ func runClients(t *testing.T, options testbed.Options) {
 		t.Skip("needs the client tools: run make test-clients")
 	}
 	const parslSaw = "worked in a job: True\npolled: RUNNING\ncancelled: [True]\npolled: COMPLETED\n"
-	const snakemake = `snakemake --jobs 2 --cores 2 --cluster 'qsub -l nodes=1:ppn={threads},walltime=600' --cluster-cancel qdel &&
+	const snakemake = `snakemake --jobs 2 --cores 2 --cluster 'qsub -l nodes=1:ppn={threads},walltime=600' \
+		--cluster-cancel qdel &&
 		echo "sum: $(cat total)" && echo "jobs: $(sort -u jobs | wc -l)" && echo "cores: $(cat cores)"`
 	bin := shellword.Join(filepath.Join(environment, "bin"))
 	for _, tt := range []struct {

@@ -1,11 +1,8 @@
 package clients
 
 import (
-	"context"
 	"fmt"
-	"os"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/pbsgate/pbsgate/internal/base/shellword"
@@ -98,13 +95,7 @@ func TestOutageNeverLooksLikeAnEmptyQueue(t *testing.T) {
 	c.KillServer()
 	t.Cleanup(c.Up)
 	polls := []string{
-		"qstat",
-		"qstat " + id,
-		"qstat -f -1",
-		"qstat -x",
-		"qstat -x -f -F json " + id,
-		"qstat -B -f",
-		"qselect -s QW",
+		"qstat", "qstat " + id, "qstat -f -1", "qstat -x", "qstat -x -f -F json " + id, "qstat -B -f", "qselect -s QW",
 	}
 	var script strings.Builder
 	for i, poll := range polls {
@@ -116,37 +107,5 @@ func TestOutageNeverLooksLikeAnEmptyQueue(t *testing.T) {
 		if text := c.Read(fmt.Sprint("err", i)); !strings.Contains(text, "cannot connect to server") {
 			t.Errorf("%s said %q", poll, text)
 		}
-	}
-}
-
-// BenchmarkQsubUnderPolling times qsub beside 2,000 held -V jobs, which pollers list without a pause.
-func BenchmarkQsubUnderPolling(b *testing.B) {
-	c := testbed.Start(b, testbed.Options{})
-	c.Write("j.sh", "true\n")
-	for range 10 {
-		c.Must("export BULK=$(printf %4000s); seq 200 | xargs -P 8 -I{} qsub -h -V j.sh")
-	}
-	for _, pollers := range []int{0, 50} {
-		b.Run(fmt.Sprint(pollers, "-pollers"), func(b *testing.B) {
-			ctx, stop := context.WithCancel(b.Context())
-			var polling sync.WaitGroup
-			defer polling.Wait()
-			defer stop()
-			for range pollers {
-				polling.Go(func() {
-					for ctx.Err() == nil {
-						poll := c.Command(ctx, c.User, "exec qstat")
-						poll.Stderr = os.Stderr
-						if err := poll.Run(); err != nil && ctx.Err() == nil {
-							b.Error("qstat:", err)
-							return
-						}
-					}
-				})
-			}
-			for b.Loop() {
-				c.Check(c.Command(ctx, c.User, "exec qsub -h -V j.sh").Run())
-			}
-		})
 	}
 }

@@ -76,7 +76,8 @@ func (c threeNodes) runMPI() {
 func (c threeNodes) relayFiles() {
 	id := c.login.user(`cd ` + c.local + `; echo data >in; mkdir results
 echo 'tr a-z A-Z <local/staged >local/made; echo "$PBS_O_HOST to $(hostname)"; echo lost >&2' |
-qsub -N relay -l nodes=c2 -e "$PWD/missing/err" -o out -W umask=027 -W "stagein=local/staged@login:$PWD/in,stageout=local/made@login:$PWD/results"`)
+qsub -N relay -l nodes=c2 -e "$PWD/missing/err" -o out -W umask=027 \
+	-W "stagein=local/staged@login:$PWD/in,stageout=local/made@login:$PWD/results"`)
 	c.Await("C", id)
 	c.Equal("the files on the login host", "login to c2\nDATA\n640 "+c.User.Name,
 		c.login.user("cd "+c.local+"; cat out results/made; stat -c '%a %U' out"))
@@ -90,7 +91,8 @@ qsub -N relay -l nodes=c2 -e "$PWD/missing/err" -o out -W umask=027 -W "stagein=
 }
 
 // waiter makes NAME.HOST, holds a lock of that name, and ends when go.NAME exists.
-const waiter = `'cd $PBS_O_WORKDIR; exec 9>$PBS_JOBNAME.$(hostname); flock 9; hostname; until [ -e go.$PBS_JOBNAME ]; do sleep 0.1; done; exit 6'`
+const waiter = `'cd $PBS_O_WORKDIR; exec 9>$PBS_JOBNAME.$(hostname); flock 9; hostname
+until [ -e go.$PBS_JOBNAME ]; do sleep 0.1; done; exit 6'`
 
 func (c threeNodes) restartDaemon() {
 	id := c.login.user("echo " + waiter + " | qsub -N steady -l nodes=c1 -j oe -o steady.out")
@@ -159,7 +161,10 @@ func TestAHostIsTrustedOnlyAsFarAsItsTokenSays(t *testing.T) {
 
 	// Root on a node may do what a health check does, and no more.
 	node.root("pbsnodes -o -N 'NHC: disk' c1 && pbsnodes -c -N '' c1")
-	for _, command := range []string{"pbsnodes -o spare", "qmgr -c 'set node c1 np = 99'", "qmgr -c 'create queue mine'", "pbsgate hosts invite c3", "qterm"} {
+	for _, command := range []string{
+		"pbsnodes -o spare", "qmgr -c 'set node c1 np = 99'", "qmgr -c 'create queue mine'", "pbsgate hosts invite c3",
+		"qterm",
+	} {
 		s.Refused(node.run(s.Manager, command), "Unauthorized")
 	}
 	id := s.Submit("true", "-h")

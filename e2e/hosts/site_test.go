@@ -43,10 +43,7 @@ func newSite(t *testing.T, qmgr string) *site {
 	c := testbed.StartParallel(t, testbed.Options{Nodes: "spare np=1", Qmgr: "set node spare state = offline\n" + qmgr})
 	c.NeedOther()
 	s := &site{
-		Cluster: c,
-		dir:     filepath.Dir(string(c.State)),
-		network: networks.Add(1),
-		local:   filepath.Join(c.User.Home, "local"),
+		Cluster: c, dir: filepath.Dir(string(c.State)), network: networks.Add(1), local: filepath.Join(c.User.Home, "local"),
 	}
 	names := "127.0.0.1 localhost\n"
 	for i, name := range hostNames {
@@ -54,10 +51,8 @@ func newSite(t *testing.T, qmgr string) *site {
 	}
 	s.Check(os.WriteFile(filepath.Join(s.dir, "hosts"), []byte(names), 0o644))
 	s.Must("mkdir " + s.local)
-	s.root(
-		fmt.Sprintf("ip link add br%[1]d type bridge && ip addr add %[2]s/24 dev br%[1]d && ip link set br%[1]d up",
-			s.network, s.address(1)),
-	)
+	s.root(fmt.Sprintf("ip link add br%[1]d type bridge && ip addr add %[2]s/24 dev br%[1]d && ip link set br%[1]d up",
+		s.network, s.address(1)))
 	s.Qmgr("set server listen = " + s.address(1) + ":15010")
 	return s
 }
@@ -72,9 +67,7 @@ func (s *site) root(snippet string) string {
 // boot makes the host with the given index in hostNames. It has not joined.
 func (s *site) boot(index int) *host {
 	h := &host{
-		site:  s,
-		name:  hostNames[index],
-		link:  fmt.Sprintf("v%d-%d", s.network, index),
+		site: s, name: hostNames[index], link: fmt.Sprintf("v%d-%d", s.network, index),
 		state: filepath.Join(s.dir, hostNames[index]),
 	}
 	h.holder = exec.Command("sleep", "infinity")
@@ -92,21 +85,11 @@ func (s *site) boot(index int) *host {
 			s.T.Logf("%s:\n%s", h.name, log)
 		}
 	})
-	s.root(
-		fmt.Sprintf("ip link add %s type veth peer name eth0 netns %d && ip link set %[1]s master br%[3]d up", h.link,
-			h.holder.Process.Pid, s.network),
-	)
-	h.root(
-		fmt.Sprintf(
-			`hostname %s && ip link set lo up && ip addr add %s/24 dev eth0 && ip link set eth0 up && mount --bind %s/hosts /etc/hosts &&
-mount -t tmpfs -o uid=%d none %s`,
-			h.name,
-			s.address(index+10),
-			s.dir,
-			s.User.UID,
-			s.local,
-		),
-	)
+	s.root(fmt.Sprintf("ip link add %s type veth peer name eth0 netns %d && ip link set %[1]s master br%[3]d up", h.link,
+		h.holder.Process.Pid, s.network))
+	const setUp = `hostname %s && ip link set lo up && ip addr add %s/24 dev eth0 && ip link set eth0 up &&
+		mount --bind %s/hosts /etc/hosts && mount -t tmpfs -o uid=%d none %s`
+	h.root(fmt.Sprintf(setUp, h.name, s.address(index+10), s.dir, s.User.UID, s.local))
 	return h
 }
 
@@ -121,13 +104,7 @@ func (s *site) join(index int, flags string) *host {
 // enter returns a snippet of the manager's that runs the given one on the host, as the account.
 func (h *host) enter(as testbed.Account, snippet string) string {
 	words := []string{
-		"nsenter",
-		"--target",
-		fmt.Sprint(h.holder.Process.Pid),
-		"--net",
-		"--uts",
-		"--mount",
-		"env",
+		"nsenter", "--target", fmt.Sprint(h.holder.Process.Pid), "--net", "--uts", "--mount", "env",
 		"PBSGATE_HOME=" + h.state,
 	}
 	if as.UID != 0 {

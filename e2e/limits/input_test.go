@@ -27,12 +27,14 @@ func TestInputPastALimitIsRefusedInLittleMemory(t *testing.T) {
 	before := s.peakMiB()
 	s.expect(s.connect(s.State, 1)[0].begin(submit, 1<<40), http.StatusBadRequest, "at most 41943040 bytes")
 	for _, tt := range []struct{ route, body, cause string }{
-		{submit, `{"script":"true","environment":["A=` + strings.Repeat("x", 4<<20) + `"]}`, "variables and arguments may have at most"},
+		{submit, `{"script":"true","environment":["A=` + strings.Repeat("x", 4<<20) + `"]}`,
+			"variables and arguments may have at most"},
 		{submit, `{"settings":[` + repeated("{}", 10_000_000) + `]}`, "at most 100000 values"},
 		{submit, `{"script":` + strings.Repeat("[", 1<<20), "exceeded max depth"},
 		{submit, `{"` + strings.Repeat("x", 1<<20) + `":1}`, "unknown field"},
 		{submit, plainJob + plainJob, "something follows"},
-		{submit, `{"script":"true","findings":[{"reason":"` + strings.Repeat("x", 2<<20) + `"}]}`, "settings and findings may have at most"},
+		{submit, `{"script":"true","findings":[{"reason":"` + strings.Repeat("x", 2<<20) + `"}]}`,
+			"settings and findings may have at most"},
 		{submit, jobWith("job_array_request", "0-2000000000"), "at most 1000000 elements"},
 		{submit, jobWith("Resource_List.nodes", "16000000"), "exceeds"},
 		{submit, jobWith("Resource_List.select", "16000000:ncpus=1"), "exceeds"},

@@ -14,8 +14,8 @@ const schedulingOff = "set server scheduling = False"
 // startExampleScheduler runs examples/scheduler as the manager until the test ends.
 func startExampleScheduler(t *testing.T, c *testbed.Cluster) {
 	t.Helper()
-	if output, err := exec.Command("go", "build", "-buildvcs=false", "-o", c.Path("scheduler"), "../../examples/scheduler").
-		CombinedOutput(); err != nil {
+	build := exec.Command("go", "build", "-buildvcs=false", "-o", c.Path("scheduler"), "../../examples/scheduler")
+	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
 	var said strings.Builder
@@ -86,7 +86,9 @@ func TestQrunPlacesAJobAsItsHostListSays(t *testing.T) {
 		c.Equal("the place of "+tt.resources+" on "+tt.hosts, tt.want, c.Attr(id, "exec_host"))
 	}
 	id := c.Submit("true", "-l", "nodes=1:ppn=2")
-	for hosts, cause := range map[string]string{"n1/0": "do not add up", "n1/0-2": "do not add up", "n1/0+n2/0": "do not add up", "n1:2": "no entry of a host list"} {
+	for hosts, cause := range map[string]string{
+		"n1/0": "do not add up", "n1/0-2": "do not add up", "n1/0+n2/0": "do not add up", "n1:2": "no entry of a host list",
+	} {
 		c.Refused(c.RunManager("qrun -H "+hosts+" "+id), cause)
 	}
 }

@@ -107,12 +107,9 @@ func TestQorderOutweighsWaitingTime(t *testing.T) {
 }
 
 func TestQueuePriorityOutweighsAJobsOwn(t *testing.T) {
-	c := testbed.StartParallel(
-		t,
-		testbed.Options{
-			Nodes: oneCore,
-			Qmgr:  "create queue urgent queue_type = Execution, enabled = True, started = True, priority = 10",
-		},
-	)
+	c := testbed.StartParallel(t, testbed.Options{
+		Nodes: oneCore,
+		Qmgr:  "create queue urgent queue_type = Execution, enabled = True, started = True, priority = 10",
+	})
 	c.Equal("the order", "4321", contest(c, nil, "-p -50", "", "-p 50", "-q urgent"))
 }

@@ -50,11 +50,9 @@ func TestNodesWithoutANumberOfferTheGPUsThatTheyFind(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{Nodes: "n1 np=4\nn2 np=4\nn3 np=4 gpus=1"})
 	restartWithFourGPUs(c, "")
 	c.Contains(c.Must("pbsnodes n1"), "gpus = 2")
-	c.Equal(
-		"what a job on all nodes sees",
+	c.Equal("what a job on all nodes sees",
 		"script 1,2\ntask 0 1,2\ntask 1 3\ntask 2 0\nn1-gpu0\nn1-gpu1\nn2-gpu0\nn3-gpu0\n",
-		gpusSeenBy(c, "nodes=n1:gpus=2+n2:gpus=1+n3:gpus=1"),
-	)
+		gpusSeenBy(c, "nodes=n1:gpus=2+n2:gpus=1+n3:gpus=1"))
 	c.Refused(c.Run("echo true | qsub -l nodes=1:gpus=3"), "cannot locate feasible nodes")
 }
 
@@ -71,13 +69,10 @@ func TestCountedResourcesMakeJobsWait(t *testing.T) {
 		{"GPUs", "nodes=1:gpus=1", "gres=gpu", "n2/0"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			c := testbed.StartParallel(
-				t,
-				testbed.Options{
-					Nodes: "n1 np=4 gpus=0\nn2 np=4 gpus=1",
-					Qmgr:  "set node n2 gres = fpga:2\nset server floating_gres = matlab:3",
-				},
-			)
+			c := testbed.StartParallel(t, testbed.Options{
+				Nodes: "n1 np=4 gpus=0\nn2 np=4 gpus=1",
+				Qmgr:  "set node n2 gres = fpga:2\nset server floating_gres = matlab:3",
+			})
 			c.Await("R", c.Submit(testbed.WaitsForGo, "-l", tt.first))
 			second := c.Submit("true", "-l", tt.second)
 			c.Await("C", c.Submit("true", "-l", "nodes=n1,walltime=10"))

@@ -66,7 +66,8 @@ func TestSetresAvoidsAndReportsWhatIsInTheWay(t *testing.T) {
 	c.Refused(c.RunManager("setres TASKS==2"), "only 1 are in service and not reserved")
 	c.Equal("the findings after the job's end", "", c.RunManager("setres -s +2:00:00 n1").Stderr)
 	c.Equal("the findings", "setres: SYSTEM.2: it overlaps reservation SYSTEM.0; there a job must be admitted by both\n"+
-		"setres: SYSTEM.2: running jobs are not stopped, and these may outlast its start: "+running+"\n", c.RunManager("setres -d 60 ALL").Stderr)
+		"setres: SYSTEM.2: running jobs are not stopped, and these may outlast its start: "+running+"\n",
+		c.RunManager("setres -d 60 ALL").Stderr)
 	c.Equal("the job's reservation", "0 Job R 1/2", reservationsOf(c, running))
 	c.Equal("the nodes", "n1 User\nn2 User", c.Must(`showres -n SYSTEM.2 | awk '/SYSTEM/ {print $1, $2}'`))
 }
@@ -83,7 +84,8 @@ func TestReservationDoesNotWarnOfAJobWhoseQueueItAdmits(t *testing.T) {
 func TestPolicyAndReservationsPrintAndLoadAgain(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{Nodes: "n1 np=2 gres=tape:2,fpga:1\nn2", Qmgr: `
 		set server wait_weight = 0.5, fairshare_targets = "user:alice:10,group:physics:25", floating_gres = matlab:4
-		create reservation fix start = 2131-03-14T08:00Z, end = 2131-03-15T08:00Z, hosts = "n1,n2", users = alice, comment = "new disks, at last"`})
+		create reservation fix start = 2131-03-14T08:00Z, end = 2131-03-15T08:00Z, hosts = "n1,n2"
+		set reservation fix users = alice, comment = "new disks, at last"`})
 	const dump = "qmgr -c 'print server; print node; print reservation'"
 	printed := c.Manage(dump)
 	c.Contains(printed, "set server fairshare_targets += group:physics:25\n", "set node n1 gres += fpga:1\n")
@@ -104,10 +106,7 @@ func TestMsubAndCanceljob(t *testing.T) {
 		"#!/bin/sh\n#PBS -N first -A physics\n#MSUB -N second \\\n  -l walltime=90\n#MSUB -E\n#PBS -h\ntrue\n")
 	c.Equal("the answer", testbed.Result{Stdout: "\n0\n"}, c.Run("msub job.sh"))
 	got := []string{
-		c.Attr("0", "Job_Name"),
-		c.Attr("0", "Account_Name"),
-		c.Attr("0", "Resource_List.walltime"),
-		c.Attr("0", "job_state"),
+		c.Attr("0", "Job_Name"), c.Attr("0", "Account_Name"), c.Attr("0", "Resource_List.walltime"), c.Attr("0", "job_state"),
 		c.Attr("0", "node_exclusive"),
 	}
 	c.Equal("the attributes", []string{"second", "physics", "00:01:30", "H", ""}, got)

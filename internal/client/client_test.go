@@ -79,6 +79,7 @@ func TestWhatIsTriedAgain(t *testing.T) {
 		_, _ = io.WriteString(w, `{"id":"`+strings.Repeat("7", 1<<13))
 		panic(http.ErrAbortHandler)
 	}
+	noRoute := func(w http.ResponseWriter) { w.WriteHeader(http.StatusNotFound) }
 	type outcome struct {
 		Requests int32
 		Code     pbs.Code
@@ -93,7 +94,7 @@ func TestWhatIsTriedAgain(t *testing.T) {
 		{"but not for longer than the client's patience", "", tooBusy, true, outcome{1, 15044}},
 		{"a submission with a key whose reply broke off", "k", breakOff, false, outcome{2, 0}},
 		{"not one without a key", "", breakOff, false, outcome{1, pbs.NoServer}},
-		{"not a route that the server lacks", "k", func(w http.ResponseWriter) { w.WriteHeader(http.StatusNotFound) }, false, outcome{1, pbs.Unsupported}},
+		{"not a route that the server lacks", "k", noRoute, false, outcome{1, pbs.Unsupported}},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			var requests atomic.Int32

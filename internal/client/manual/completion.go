@@ -89,7 +89,8 @@ func namesOf(all []usage) string {
 // Completion returns a script that makes bash, zsh or fish complete the options and operands of every command, and of
 // those that more help texts describe.
 func Completion(shell string, more ...string) (string, error) {
-	write, known := map[string]func(io.Writer, page){"bash": bashCompletion, "zsh": zshCompletion, "fish": fishCompletion}[shell]
+	writers := map[string]func(io.Writer, page){"bash": bashCompletion, "zsh": zshCompletion, "fish": fishCompletion}
+	write, known := writers[shell]
 	if !known {
 		return "", fmt.Errorf("no completion for the shell %q; there is one for bash, zsh and fish", shell)
 	}

@@ -9,7 +9,6 @@ package manual
 import (
 	"embed"
 	"fmt"
-	"io/fs"
 	"strings"
 )
 
@@ -39,23 +38,14 @@ type entry struct{ term, meaning string }
 
 // pages returns the pages of the help files, followed by those of more texts in their form.
 func pages(more ...string) ([]page, error) {
-	names, err := fs.Glob(files, "help/*.txt")
-	if err != nil {
-		return nil, err
+	entries, _ := files.ReadDir("help") // What is embedded can be read.
+	var texts []string
+	for _, entry := range entries {
+		text, _ := Help(strings.TrimSuffix(entry.Name(), ".txt"))
+		texts = append(texts, text)
 	}
 	var all []page
-	for _, name := range names {
-		text, err := files.ReadFile(name)
-		if err != nil {
-			return nil, err
-		}
-		p, err := parsePage(string(text))
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", name, err)
-		}
-		all = append(all, p)
-	}
-	for _, text := range more {
+	for _, text := range append(texts, more...) {
 		p, err := parsePage(text)
 		if err != nil {
 			return nil, err

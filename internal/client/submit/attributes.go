@@ -3,6 +3,7 @@ package submit
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -96,11 +97,8 @@ func umask(text string) (string, error) {
 }
 
 func checkStaging(list string) error {
-	for item := range strings.SplitSeq(list, ",") {
-		local, remote, _ := strings.Cut(item, "@")
-		if host, path, _ := strings.Cut(remote, ":"); local == "" || host == "" || path == "" {
-			return errors.New("write LOCAL@HOST:REMOTE, with commas between files")
-		}
+	if _, ok := pbs.ParseTransfers(list); !ok || slices.Contains(strings.Split(list, ","), "") {
+		return errors.New("write LOCAL@HOST:REMOTE, with commas between files")
 	}
 	return nil
 }

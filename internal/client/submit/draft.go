@@ -142,6 +142,13 @@ func (d *draft) ignore(at translate.Position, subject, reason string) {
 	d.addFinding(translate.Finding{Level: translate.Ignored, Position: at, Subject: subject, Reason: reason})
 }
 
+// ignoreOption is ignore for a finding that tools tell by its attribute.
+func (d *draft) ignoreOption(at translate.Position, attribute, subject, reason string) {
+	d.addFinding(translate.Finding{
+		Level: translate.Ignored, Position: at, Subject: subject, Reason: reason, Attribute: attribute,
+	})
+}
+
 func (d *draft) addFinding(f translate.Finding) {
 	if len(d.findings) < maxFindings {
 		d.findings = append(d.findings, f)

@@ -2,6 +2,7 @@ package submit
 
 import (
 	"errors"
+	"slices"
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/base/text"
@@ -54,30 +55,13 @@ func (d *draft) addVariables(o option) error {
 
 // describesJob reports whether a variable belongs to the job inside which qsub runs, and would mislead the new one.
 func describesJob(name string) bool {
-	for _, prefix := range []string{"PBS_O_", "PBS_JOB", "PBS_ARRAY", "PBS_NUM_", "PBS_NODE", "PBS_RESOURCE_", "MOAB_JOBARRAY"} {
-		if strings.HasPrefix(name, prefix) {
-			return true
-		}
+	prefixes := []string{"PBS_O_", "PBS_JOB", "PBS_ARRAY", "PBS_NUM_", "PBS_NODE", "PBS_RESOURCE_", "MOAB_JOBARRAY"}
+	names := []string{
+		"PBS_ENVIRONMENT", "PBS_QUEUE", "PBS_NP", "PBS_TASKNUM", "PBS_VNODENUM", "PBS_WALLTIME", "PBS_GPUFILE", "PBS_MICFILE",
+		"PBS_MOMPORT", "PBS_VERSION", "PBS_NCPUS", "PBS_NGPUS", "PBS_INTERACTIVE", api.JobAccessVariable, pbs.NamedVariable,
 	}
-	switch name {
-	case "PBS_ENVIRONMENT",
-		"PBS_QUEUE",
-		"PBS_NP",
-		"PBS_TASKNUM",
-		"PBS_VNODENUM",
-		"PBS_WALLTIME",
-		"PBS_GPUFILE",
-		"PBS_MICFILE",
-		"PBS_MOMPORT",
-		"PBS_VERSION",
-		"PBS_NCPUS",
-		"PBS_NGPUS",
-		"PBS_INTERACTIVE",
-		"PBSGATE_ACCESS",
-		pbs.NamedVariable:
-		return true
-	}
-	return false
+	starts := func(prefix string) bool { return strings.HasPrefix(name, prefix) }
+	return slices.Contains(names, name) || slices.ContainsFunc(prefixes, starts)
 }
 
 // ownVariables returns those that qsub always passes. PBS_O_WORKDIR is first: pysqa finds its end by the next one.

@@ -70,11 +70,8 @@ func (d *draft) attributeOf(letter byte) (name string, check func(string) (strin
 // apply takes in one option.
 func (d *draft) apply(o option) error {
 	if d.isMoabs(o) && o.letter == 'E' { // To qsub it means whole nodes.
-		d.addFinding(translate.Finding{
-			Level: translate.Ignored, Position: o.at, Subject: o.String(),
-			Reason:    "only an array gets MOAB_ variables, for its index and size; use the PBS_ ones",
-			Attribute: "-E",
-		})
+		d.ignoreOption(o.at, "-E", o.String(),
+			"only an array gets MOAB_ variables, for its index and size; use the PBS_ ones")
 		return nil
 	}
 	if err := d.applyValue(o); err != nil {
@@ -120,11 +117,8 @@ func (d *draft) applyValue(o option) (err error) {
 	case 'C':
 		d.prefix = o.value
 		if o.inScript() {
-			d.addFinding(translate.Finding{
-				Level: translate.Ignored, Position: o.at, Subject: o.String(),
-				Reason:    "the prefix of directives can be changed only on the command line",
-				Attribute: "-C",
-			})
+			d.ignoreOption(o.at, "-C", o.String(),
+				"the prefix of directives can be changed only on the command line")
 		}
 	case 'd':
 		d.startDir, err = d.folder(o)

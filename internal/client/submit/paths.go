@@ -119,11 +119,8 @@ func (d *draft) noteOutput() {
 		case path == "":
 		case string(d.get(pbs.AttrJoinPath).Value) == stream.joinedBy:
 			if setting.Value != d.get(stream.other).Value {
-				d.addFinding(translate.Finding{
-					Level: translate.Ignored, Position: setting.Position, Subject: stream.option + path,
-					Reason:    "-j " + stream.joinedBy + " sends this stream to the other file",
-					Attribute: setting.Name,
-				})
+				d.ignoreOption(setting.Position, setting.Name, stream.option+path,
+					"-j "+stream.joinedBy+" sends this stream to the other file")
 			}
 		case !d.Offline && filepath.IsAbs(folder) && !strings.ContainsAny(folder, "$^") && !isFolder(folder):
 			d.addFinding(translate.Finding{
@@ -160,11 +157,8 @@ func (d *draft) checkFolders() error {
 		}
 	}
 	if d.rootDir.value != "" && d.rootDir.value != "/" {
-		d.addFinding(translate.Finding{
-			Level: translate.Ignored, Position: d.rootDir.at, Subject: d.rootDir.String(),
-			Reason:    "the job gets PBS_O_ROOTDIR, but its root folder is not changed",
-			Attribute: "-D",
-		})
+		d.ignoreOption(d.rootDir.at, "-D", d.rootDir.String(),
+			"the job gets PBS_O_ROOTDIR, but its root folder is not changed")
 	}
 	return nil
 }

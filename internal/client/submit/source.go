@@ -152,11 +152,8 @@ func explainRemark(kind pbsscript.RemarkKind) translate.Problem {
 // setWork says what the job runs: a script, a command or a shell on the user's terminal.
 func (d *draft) setWork(src *source) error {
 	if arguments := d.get(pbs.AttrJobArguments); arguments.Value != "" && (d.job.Interactive || src.isCommand) {
-		d.ignore(
-			arguments.Position,
-			"-F "+text.Shorten(string(arguments.Value), maxShownValue),
-			"the job runs no script; put arguments after the command",
-		)
+		d.ignore(arguments.Position, "-F "+text.Shorten(string(arguments.Value), maxShownValue),
+			"the job runs no script; put arguments after the command")
 		d.setOrClear(arguments.Name, "", arguments.Position)
 	}
 	switch {

@@ -133,22 +133,30 @@ func TestSettings(t *testing.T) {
 				"proxy_user=u:g Checkpoint=enabled Mail_Users=a@b,c Mail_Points=bea"},
 		{"lenient spellings", "", "-r yes -j y -k oed -m aj", "Rerunable=True Join_Path=oe Keep_Files=oed Mail_Points=a"},
 		{"a name with an equals sign", `#PBS -N="é"`, "", "Job_Name=é"},
-		{"resources merge by name", "#PBS -l mem=1gb walltime=5 -l wd", "-l mem=2gb,·nodes=1,procs=2,", "mem=2gb walltime=5 wd=True nodes=1 procs=2"},
+		{"resources merge by name", "#PBS -l mem=1gb walltime=5 -l wd", "-l mem=2gb,·nodes=1,procs=2,",
+			"mem=2gb walltime=5 wd=True nodes=1 procs=2"},
 		{"the server judges resources", "", "-l colour=blue,walltime=soon", "colour=blue walltime=soon"},
 		{"a host list keeps its commas", "", "-l hostlist=a,b,mem=1", "hostlist=a,b mem=1"},
 		{"-L adds up", "#PBS -L tasks=2 -L tasks=1:lprocs=4", "", "L_Request=-L·tasks=2·-L·tasks=1:lprocs=4"},
-		{"-L on the command line replaces the script's", "#PBS -L tasks=2", "-L tasks=3 -L tasks=4", "L_Request=-L·tasks=3·-L·tasks=4"},
-		{"-W takes a list, and umask is octal", "", "-W group_list=lab,umask=22,colour=blue", "group_list=lab umask=0022 colour=blue"},
-		{"a dependency keeps its commas", "", "-W depend=afterok:1:2,afterany:3,block=true", "depend=afterok:1:2,afterany:3 block=True"},
-		{"a second dependency adds to the first", "#PBS -W depend=afterok:1", "-W depend=afterany:2", "depend=afterok:1,afterany:2"},
-		{"so does one of Moab's", "#PBS -l depend=afterok:1,afterany:a,mem=1", "-l depend=2", "depend=afterok:1,afterany:a,2 mem=1"},
+		{"-L on the command line replaces the script's", "#PBS -L tasks=2", "-L tasks=3 -L tasks=4",
+			"L_Request=-L·tasks=3·-L·tasks=4"},
+		{"-W takes a list, and umask is octal", "", "-W group_list=lab,umask=22,colour=blue",
+			"group_list=lab umask=0022 colour=blue"},
+		{"a dependency keeps its commas", "", "-W depend=afterok:1:2,afterany:3,block=true",
+			"depend=afterok:1:2,afterany:3 block=True"},
+		{"a second dependency adds to the first", "#PBS -W depend=afterok:1", "-W depend=afterany:2",
+			"depend=afterok:1,afterany:2"},
+		{"so does one of Moab's", "#PBS -l depend=afterok:1,afterany:a,mem=1", "-l depend=2",
+			"depend=afterok:1,afterany:a,2 mem=1"},
 		{"hosts to avoid add up", "#PBS -l excludenodes=n[1,3]", "-l excludenodes=a,b", "excludenodes=n[1,3]:a,b"},
-		{"PBS Pro's words", "", "-R OE -J 1-9 -W max_run_subjobs=2", "Remove_Files=oe array_indices_submitted=1-9 slot_limit=2"},
+		{"PBS Pro's words", "", "-R OE -J 1-9 -W max_run_subjobs=2",
+			"Remove_Files=oe array_indices_submitted=1-9 slot_limit=2"},
 		{"#MSUB lines alone are read", "#MSUB -t a[1-9:2]%2 -E", "", "Job_Name=a job_array_request=1-9:2%2"},
 		{"beside #PBS lines they are not", "#MSUB -t 1-2 -A a\n#PBS -t 1-3", "", "job_array_request=1-3"},
 		{"another system's array that qsub repeats", "#SBATCH --array=1-3", "-t 1-3", "job_array_request=1-3"},
 		{"extensions join", `#PBS -W x="A:B" -W x:C:D`, "-W x=E=F", "x=A:B;C:D;E=F"},
-		{"staging lists join", "#PBS -W stagein=a@h:b,stageout=c@h:d", "-W stagein=e@h:f,g@h:i", "stagein=a@h:b,e@h:f,g@h:i stageout=c@h:d"},
+		{"staging lists join", "#PBS -W stagein=a@h:b,stageout=c@h:d", "-W stagein=e@h:f,g@h:i",
+			"stagein=a@h:b,e@h:f,g@h:i stageout=c@h:d"},
 		{"a destination is replaced whole", "#PBS -q a@b", "-q @c", "server=c"},
 		{"the later kind of array wins", "#PBS -t 1-3 -i 2", "-J 1-9:2", "idle_slot_limit=2 array_indices_submitted=1-9:2"},
 		{"an attached prefix", "#PBS -A a\n#X -A b", "-C#X", "Account_Name=b"},
@@ -156,8 +164,10 @@ func TestSettings(t *testing.T) {
 		{"paths are absolute but not cleaned", "", "-o ./a:b -e logs", "Output_Path=@/./a:b Error_Path=@/logs/"},
 		{"the home folder", "", "-o ~/x -e h:$HOME/y", "Output_Path=/home/u/x Error_Path=h:/home/u/y"},
 		{"paths on a host", "", "-o h:rel -e h:", "Output_Path=h:rel Error_Path=h:"},
-		{"a variable that holds a folder", "", "-o $PBS_O_WORKDIR/x -e ${HOME}", "Output_Path=$PBS_O_WORKDIR/x Error_Path=${HOME}/"},
-		{"a variable that holds a name", "", "-o $PBS_JOBID.out -e ${PBS_JOBNAME}/x", "Output_Path=@/$PBS_JOBID.out Error_Path=@/${PBS_JOBNAME}/x"},
+		{"a variable that holds a folder", "", "-o $PBS_O_WORKDIR/x -e ${HOME}",
+			"Output_Path=$PBS_O_WORKDIR/x Error_Path=${HOME}/"},
+		{"a variable that holds a name", "", "-o $PBS_JOBID.out -e ${PBS_JOBNAME}/x",
+			"Output_Path=@/$PBS_JOBID.out Error_Path=@/${PBS_JOBNAME}/x"},
 		{"-d moves the paths after it", "", "-o a -d p,q -e b", "Output_Path=@/a Error_Path=@/p,q/b init_work_dir=@/p,q"},
 		{"-w is made absolute", "", "-w logs -o a", "Output_Path=@/a init_work_dir=@/logs"},
 		{"an overridden folder need not exist", "#PBS -d /nosuch", "-d .", ""},
@@ -173,11 +183,9 @@ func TestSettingsFromTheEnvironment(t *testing.T) {
 	w := newWorkspace(t, "#PBS -A a\n#X -A b\n#Y -A c")
 	w.write("bin/zsh", "", 0o755)
 	w.Environ = []string{"PBS_DPREFIX=#X", "PBSGATE_DIALECT=pbspro", "PATH=bin", "TZ=EST5", "DISPLAY=:0"}
-	w.check(
-		"PBS_DPREFIX",
+	w.check("PBS_DPREFIX",
 		words("Account_Name=b Shell_Path_List=@/bin/zsh@h Execution_Time=2114541000 forward_x11=True dialect=pbspro"),
-		w.chosen(w.prepare("-S zsh@h -a 3701021530 -X j.sh").Submission.Settings),
-	)
+		w.chosen(w.prepare("-S zsh@h -a 3701021530 -X j.sh").Submission.Settings))
 	w.check("-C wins", words("Account_Name=c dialect=pbspro"), w.chosen(w.prepare("-C #Y j.sh").Submission.Settings))
 }
 
@@ -193,11 +201,7 @@ func TestVariables(t *testing.T) {
 		t.Run(tt.name, func(t *testing.T) {
 			w := newWorkspace(t, tt.script)
 			w.Environ = []string{
-				"LIST=a,b",
-				"PBS_MINE=1",
-				"PBS_O_WORKDIR=/old",
-				"PBS_ARRAYID=3",
-				api.JobAccessVariable + "=secret",
+				"LIST=a,b", "PBS_MINE=1", "PBS_O_WORKDIR=/old", "PBS_ARRAYID=3", api.JobAccessVariable + "=secret",
 			}
 			w.check(tt.args, words(tt.want), api.Convert[string](w.prepare(tt.args + " j.sh").Submission.Environment[1:]))
 		})
@@ -210,7 +214,8 @@ func TestFindings(t *testing.T) {
 		{"#PBS -N a b\ntrue\n#PBS -V", "", "j.sh:1:11:·b:·ignored j.sh:3:1:·#PBS·-V:·ignored"},
 		{"#SBATCH -n 4", "", "j.sh:1:1:·#SBATCH·-n·4:·ignored"},
 		{"#PBS -C X -o missing/out", "", "j.sh:1:9:·-C·X:·ignored j.sh:1:14:·-o·@/missing/out:·approximated"},
-		{"", "-v UNSET,PBS_O_WORKDIR=/ -D /jail -j oe -e x", "-v·UNSET:·ignored -v·PBS_O_WORKDIR:·ignored -D·/jail:·ignored -e·@/x:·ignored"},
+		{"", "-v UNSET,PBS_O_WORKDIR=/ -D /jail -j oe -e x",
+			"-v·UNSET:·ignored -v·PBS_O_WORKDIR:·ignored -D·/jail:·ignored -e·@/x:·ignored"},
 	} {
 		w := newWorkspace(t, tt.script)
 		w.check(tt.script+tt.args, append([]string(nil), words(tt.want)...),
@@ -221,9 +226,10 @@ func TestFindings(t *testing.T) {
 func TestBadOptions(t *testing.T) {
 	w := newWorkspace(t, "")
 	for _, args := range []string{
-		"-a 2560", "-a 204002301200", "-b soon", "-c sometimes", "-j x", "-k ne", "-K 0", "-m an", "-M -oops", "-N a·b", "-N a\x01",
-		"-N " + strings.Repeat("x", pbs.MaxNameBytes+1), "-p 1024", "-r maybe", "-S nosuch", "-q a@b@c", "-l nodes", "-l =1", "-J 7",
-		"-L lprocs=2", "-W umask=8", "-W stagein=a", "-W block=maybe", "-v =1", "-d missing", "-w j.sh",
+		"-a 2560", "-a 204002301200", "-b soon", "-c sometimes", "-j x", "-k ne", "-K 0", "-m an", "-M -oops", "-N a·b",
+		"-N a\x01", "-N " + strings.Repeat("x", pbs.MaxNameBytes+1), "-p 1024", "-r maybe", "-S nosuch", "-q a@b@c",
+		"-l nodes", "-l =1", "-J 7", "-L lprocs=2", "-W umask=8", "-W stagein=a", "-W block=maybe", "-v =1",
+		"-d missing", "-w j.sh",
 	} {
 		w.refuses(args+" j.sh", StatusUsage, "illegal "+args[:2]+" value")
 	}
@@ -296,7 +302,10 @@ func TestScriptFromAPipe(t *testing.T) {
 
 // FuzzPrepare checks that options in directives give one setting for each name, within the limits, or a refusal.
 func FuzzPrepare(f *testing.F) {
-	for _, seed := range []string{`-l a=1,b="x,y" -W x=A:B,depend=afterok:1`, `-v A='1',2,B\, -o h:~/x -d .`, "-a 02291200.30 -L tasks=2 -l mem=1", "-I -x -S sh"} {
+	for _, seed := range []string{
+		`-l a=1,b="x,y" -W x=A:B,depend=afterok:1`, `-v A='1',2,B\, -o h:~/x -d .`, "-a 02291200.30 -L tasks=2 -l mem=1",
+		"-I -x -S sh",
+	} {
 		f.Add(seed)
 	}
 	dir := f.TempDir()

@@ -53,8 +53,10 @@ func (d *draft) checkUnread() error {
 		pattern, what, option string
 		given                 bool
 	}{
-		{`^#SBATCH.*\s(--array|-a)|^#\$(.*\s)?-t\s|^#MSUB(.*\s)?-t|^#BSUB.*\s-J\s*\S*\[`, "an array", "-t", d.has(pbs.AttrArrayRequest) || d.has(pbs.AttrProIndexes)},
-		{`^#SBATCH.*\s(--dependency|-d)|^#\$.*-hold_jid|^#BSUB.*\s-w\s|^#MSUB.*(?i:depend)[=:]`, "a dependency", "-W depend", d.mentions("depend")},
+		{`^#SBATCH.*\s(--array|-a)|^#\$(.*\s)?-t\s|^#MSUB(.*\s)?-t|^#BSUB.*\s-J\s*\S*\[`, "an array", "-t",
+			d.has(pbs.AttrArrayRequest) || d.has(pbs.AttrProIndexes)},
+		{`^#SBATCH.*\s(--dependency|-d)|^#\$.*-hold_jid|^#BSUB.*\s-w\s|^#MSUB.*(?i:depend)[=:]`, "a dependency", "-W depend",
+			d.mentions("depend")},
 		{`^#MSUB.*(?i:excludenodes)[=:]`, "hosts to avoid", "-l excludenodes", d.mentions("excludenodes")},
 		{`^#MSUB.*(?i:hostlist)[=:]`, "hosts", "-l hostlist", d.mentions("hostlist")},
 	} {
@@ -78,6 +80,7 @@ func (d *draft) checkUnread() error {
 // mentions reports whether the word is asked for by -W, -l or -W x=.
 func (d *draft) mentions(word string) bool {
 	return slices.ContainsFunc(d.settings, func(s api.Setting) bool {
-		return strings.HasSuffix(s.Name, word) || s.Name == pbs.AttrExtensions && strings.Contains(strings.ToLower(string(s.Value)), word)
+		return strings.HasSuffix(s.Name, word) ||
+			s.Name == pbs.AttrExtensions && strings.Contains(strings.ToLower(string(s.Value)), word)
 	})
 }

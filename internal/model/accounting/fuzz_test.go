@@ -7,8 +7,10 @@ import (
 // A job that is read has its times in order and its cores on its hosts, and is counted once.
 func FuzzHistory(f *testing.F) {
 	for _, seed := range []string{
-		"E;7-3.h;user=a ctime=1 qtime=2 etime=3 start=4 end=9 exec_host=n1/0-3,6+n2/1*2+n1/7 Resource_List.nodes=2:ppn=4 Exit_status=-3",
-		`e;7[2].h;user=a account="x y" start=4 resources_used.walltime=1:00 total_execution_slots=2 x=A:B Resource_Request_2.0=-L tasks=2`,
+		"E;7-3.h;user=a ctime=1 qtime=2 etime=3 start=4 end=9 exec_host=n1/0-3,6+n2/1*2+n1/7 " +
+			"Resource_List.nodes=2:ppn=4 Exit_status=-3",
+		`e;7[2].h;user=a account="x y" start=4 resources_used.walltime=1:00 total_execution_slots=2 x=A:B ` +
+			`Resource_Request_2.0=-L tasks=2`,
 		"D;8[].h;requestor=a@h",
 	} {
 		f.Add(seed)

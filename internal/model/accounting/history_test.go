@@ -81,10 +81,13 @@ func TestAnEndRecordBecomesAJob(t *testing.T) {
 		{"a name cannot change the user", ended + " jobname=x user=root", func(j *Job) { j.Name = "x" }},
 		{"an element", strings.Replace(ended, "7.h", "7[3].h-1", 1), func(j *Job) { j.ID.Index = 3 }},
 		{"an element of early Torque 2", strings.Replace(ended, "7.h", "7-3.h-1", 1), func(j *Job) { j.ID.Index = 3 }},
-		{"no end but a used walltime", strings.Replace(ended, "end=90", "resources_used.walltime=00:01:00", 1), func(*Job) {}},
-		{"requests", ended + " Resource_List.mem=1gb Resource_Request_2.0=-L tasks=2 -L tasks=1:lprocs=4 x=a:b Exit_status=-11", func(j *Job) {
+		{"no end but a used walltime", strings.Replace(ended, "end=90", "resources_used.walltime=00:01:00", 1),
+			func(*Job) {}},
+		{"requests", ended + " Resource_List.mem=1gb " +
+			"Resource_Request_2.0=-L tasks=2 -L tasks=1:lprocs=4 x=a:b Exit_status=-11", func(j *Job) {
 			j.ExitStatus, j.Resources = -11, []translate.Resource{
-				{Name: "mem", Value: "1gb"}, {Name: "-L", Value: "tasks=2"}, {Name: "-L", Value: "tasks=1:lprocs=4"}, {Name: "-W x", Value: "a:b"},
+				{Name: "mem", Value: "1gb"}, {Name: "-L", Value: "tasks=2"}, {Name: "-L", Value: "tasks=1:lprocs=4"},
+				{Name: "-W x", Value: "a:b"},
 			}
 		}},
 		{"a byte order mark and CRLF", "\xef\xbb\xbf" + ended + "\r\n", func(*Job) {}},
@@ -105,18 +108,9 @@ func TestWhatIsNoFinishedJobIsCountedOrReported(t *testing.T) {
 		t.Fatal("cannot pack the log")
 	}
 	log := strings.Join([]string{
-		stamp + "S;7.h;",
-		stamp + "R;7.h;",
-		stamp + "D;7.h;",
-		stamp + "D;8.h;",
-		stamp + "S;9.h;",
-		stamp + "Q;40[].h;",
-		stamp + "E;10.h;user=u start=0 end=90",
-		stamp + "E;11.h;user=u start=soon",
-		stamp + "E;12.h;user=u ctime=1",
-		stamp + "E;x;",
-		strings.Repeat("x", logfile.MaxLineBytes+1),
-		ended,
+		stamp + "S;7.h;", stamp + "R;7.h;", stamp + "D;7.h;", stamp + "D;8.h;", stamp + "S;9.h;", stamp + "Q;40[].h;",
+		stamp + "E;10.h;user=u start=0 end=90", stamp + "E;11.h;user=u start=soon", stamp + "E;12.h;user=u ctime=1",
+		stamp + "E;x;", strings.Repeat("x", logfile.MaxLineBytes+1), ended,
 	}, "\n")
 	want := reading{
 		Jobs:   plainJob(func(j *Job) { j.Line = 12 }),

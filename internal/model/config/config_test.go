@@ -1,7 +1,6 @@
 package config
 
 import (
-	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -12,70 +11,12 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
-func changeable[T any](table []row[T]) (names []string) {
-	for _, r := range table {
-		if r.perResource {
-			names = append(names, r.name+".mem", r.name+".walltime")
-		} else if r.change != nil && r.name != "next_job_number" {
-			names = append(names, r.name)
-		}
-	}
-	return names
-}
-
-func pick[T any](random *rand.Rand, from ...T) T { return from[random.IntN(len(from))] }
-
-func TestWhateverIsAcceptedIsRestored(t *testing.T) {
-	names := map[api.Kind][]string{
-		api.Server:      changeable(serverTable()),
-		api.Queue:       changeable(queueTable()),
-		api.Node:        changeable(nodeTable()),
-		api.Backend:     changeable(backendTable()),
-		api.Reservation: changeable(reservationTable()),
-	}
-	values := strings.Split(
-		"|True|0|7|-3|a|b,a|a@h,-b@*|2gb|01:00:00|/a b|e|r|offline|x:y|user:a:5|0.5|7000|h:1|http://h:1|v0.0.40|pbspro|two words",
-		"|")
-	random, c, accepted := rand.New(rand.NewPCG(1, 2)), &Config{}, 0
-	for now := range int64(8000) {
-		kind := pick(random, api.Server, api.Queue, api.Node, api.Backend, api.Reservation)
-		next, _, err := c.Apply(&api.Directive{
-			Command: pick(random, api.Create, api.Set, api.Set, api.Set, api.Set, api.Unset),
-			Kind:    kind,
-			Name:    pick(random, "a", "e"),
-			Changes: []api.Change{
-				{Name: pick(random, names[kind]...), Operator: pick(random, "=", "=", "+=", "-="), Value: pick(random, values...)},
-			},
-		}, Owner, now)
-		if err != nil {
-			continue
-		}
-		c = next
-		accepted++
-		if accepted%20 != 0 {
-			continue
-		}
-		restored, err := Restore(c.Save())
-		if err != nil {
-			t.Fatal(err)
-		}
-		// Inert attributes show only in the saved form.
-		options := cmp.Options{cmpopts.IgnoreUnexported(Server{}, Queue{}, Node{}), cmpopts.EquateEmpty()}
-		if diff := cmp.Diff(c, restored, options) + cmp.Diff(c.Save(), restored.Save()); diff != "" {
-			t.Fatalf("after %d directives (-want +got):\n%s", accepted, diff)
-		}
-	}
-	if accepted < 1000 {
-		t.Errorf("only %d directives were accepted", accepted)
-	}
-}
-
 func TestNobodyGrantsMoreThanTheyHold(t *testing.T) {
-	for name, least := range map[string]Role{"comment": Operator, "managers": Manager, "operators": Manager, "acl_roots": Owner, "sendmail_path": Owner} {
+	for name, least := range map[string]Role{
+		"comment": Operator, "managers": Manager, "operators": Manager, "acl_roots": Owner, "sendmail_path": Owner,
+	} {
 		d := &api.Directive{
-			Command: api.Set,
-			Kind:    api.Server,
-			Changes: []api.Change{{Name: name, Operator: "=", Value: "/a@h"}},
+			Command: api.Set, Kind: api.Server, Changes: []api.Change{{Name: name, Operator: "=", Value: "/a@h"}},
 		}
 		if _, _, err := new(Config).Apply(d, least, 0); err != nil {
 			t.Errorf("%s by role %d: %v", name, least, err)
@@ -88,7 +29,8 @@ func TestNobodyGrantsMoreThanTheyHold(t *testing.T) {
 
 func TestAdmits(t *testing.T) {
 	for list, want := range map[string]bool{
-		"ann": true, "bo": false, "ann@login": true, "ann@other": false, "ann@*.example.org": true, "*@LOGIN.example.org": true, "-ann *": false,
+		"ann": true, "bo": false, "ann@login": true, "ann@other": false, "ann@*.example.org": true,
+		"*@LOGIN.example.org": true, "-ann *": false,
 	} {
 		if got := Admits(strings.Fields(list), "ann", "login.example.org"); got != want {
 			t.Errorf("Admits(%q) = %v", list, got)
@@ -111,7 +53,9 @@ func TestNodesFile(t *testing.T) {
 			t.Errorf("%s: %v (-want +got):\n%s", name, err, diff)
 		}
 	}
-	for _, line := range []string{"n1", "n2 np=four", "n2 np=0", "n2 np=", "n2 cores=4", `n2 note="open`, "../n2", "np=4"} {
+	for _, line := range []string{
+		"n1", "n2 np=four", "n2 np=0", "n2 np=", "n2 cores=4", `n2 note="open`, "../n2", "np=4",
+	} {
 		if _, _, err := ParseNodesFile("nodes", []byte("n1\n"+line)); err == nil ||
 			!strings.HasPrefix(err.Error(), "nodes:2: ") {
 			t.Errorf("%q: got %v, want an error for line 2", line, err)

@@ -11,7 +11,10 @@ import (
 
 // A nodes file saved on Windows is the same file, and a refusal names one of its lines.
 func FuzzNodesFile(f *testing.F) {
-	for _, seed := range []string{"n1 np=4 fast # c\nn2:ts np = 2 \\\n gpus=1 note=\"a b\"\n", "n1\nn1", "n1 \"", "n1 num_node_boards=2 np=0", "n1 np=x \\"} {
+	for _, seed := range []string{
+		"n1 np=4 fast # c\nn2:ts np = 2 \\\n gpus=1 note=\"a b\"\n", "n1\nn1", "n1 \"", "n1 num_node_boards=2 np=0",
+		"n1 np=x \\",
+	} {
 		f.Add(seed)
 	}
 	place := regexp.MustCompile(`^nodes:(\d+): `)

@@ -129,7 +129,8 @@ func moment[T any](name string, field func(*T) *int64) row[T] {
 func parseMoment(text string) (int64, error) {
 	seconds, _ := strconv.ParseInt(text, 10, 64)
 	text = strings.ToUpper(strings.Replace(text, " ", "T", 1))
-	for _, layout := range [...]string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly} {
+	layouts := []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly}
+	for _, layout := range layouts {
 		if at, err := time.ParseInLocation(layout, text, time.Local); err == nil {
 			seconds = at.Unix()
 		}

@@ -5,12 +5,16 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/pbsgate/pbsgate/internal/model/api"
 )
 
 func rowNames[T any](table []row[T]) (names []string) {
 	for _, r := range table {
+		if r.name == AttrNextJobNumber { // The gateway keeps the count.
+			continue
+		}
 		if !r.perResource {
 			names = append(names, r.name)
 			continue
@@ -33,7 +37,8 @@ func TestWhateverIsConfiguredIsRestored(t *testing.T) {
 		"", " ", "0", "1", "-1", "7", "0.5", "1e300", "1e-300", "2147483647", "3000000000", "9223372036854775807", "True",
 		"False", "a", "b", "a,b", " a , ,b ", "a b", "a:1", "b:2,b:3", "a:b", "a@b", "*@*", "-a", "Execution", "Route",
 		"slurm", "native", "/a", "http://a", "a:9", "1kb", "8000000tb", "99999999:00:00", "2:ppn=4", "2031-03-14T08:00",
-		"\xff", "a\nb", "a=b", `"`, "offline", "free",
+		"\xff", "a\nb", "a=b", `"`, "offline", "free", "-3", "a@h,-b@*", "2gb", "01:00:00", "/a b", "e", "r",
+		"user:a:5", "7000", "http://h:1", "v0.0.40", "pbspro",
 	}
 	random := rand.New(rand.NewPCG(1, 2))
 	admitted := 0
@@ -62,7 +67,9 @@ func TestWhateverIsConfiguredIsRestored(t *testing.T) {
 			if err != nil {
 				t.Fatalf("after %+v: %v", d, err)
 			}
-			if diff := cmp.Diff(c.Save(), restored.Save()); diff != "" {
+			// Inert attributes show only in the saved form.
+			options := cmp.Options{cmpopts.IgnoreUnexported(Server{}, Queue{}, Node{}), cmpopts.EquateEmpty()}
+			if diff := cmp.Diff(c, restored, options) + cmp.Diff(c.Save(), restored.Save()); diff != "" {
 				t.Fatalf("after %+v (-saved +restored):\n%s", d, diff)
 			}
 		}

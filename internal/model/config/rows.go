@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -181,7 +182,10 @@ func members(value string) []string {
 	return list
 }
 
-func list[T any](name string, field func(*T) *[]string, check canonical) row[T] {
+// listOf returns a list in which apply puts each member of an edit into effect.
+func listOf[T any](
+	name string, field func(*T) *[]string, apply func(list []string, e edit, member string) ([]string, error),
+) row[T] {
 	return row[T]{
 		name: name, role: Operator,
 		show: func(o *T) api.Attributes {
@@ -191,26 +195,33 @@ func list[T any](name string, field func(*T) *[]string, check canonical) row[T] 
 			}
 			return attributes
 		},
-		change: func(o *T, e edit) error {
+		change: func(o *T, e edit) (err error) {
 			var next []string
 			if e.operator == "+=" || e.operator == "-=" {
 				next = slices.Clone(*field(o))
 			}
 			for _, given := range members(e.value) {
-				member, err := e.spell(check, given)
+				next, err = apply(next, e, given)
 				if err != nil {
 					return err
-				}
-				if i := slices.Index(next, member); e.operator == "-=" && i >= 0 {
-					next = slices.Delete(next, i, i+1)
-				} else if e.operator != "-=" && i < 0 {
-					next = append(next, member)
 				}
 			}
 			*field(o) = next
 			return nil
 		},
 	}
+}
+
+func list[T any](name string, field func(*T) *[]string, check canonical) row[T] {
+	return listOf(name, field, func(list []string, e edit, given string) ([]string, error) {
+		member, err := e.spell(check, given)
+		if e.operator == "-=" {
+			list = slices.DeleteFunc(list, func(old string) bool { return old == member })
+		} else if !slices.Contains(list, member) {
+			list = append(list, member)
+		}
+		return list, err
+	})
 }
 
 // accessList is a list that is kept sorted, as under Torque. That also puts the entries that deny first.
@@ -223,10 +234,7 @@ func accessList[T any](name string, field func(*T) *[]string, check canonical) r
 			return strings.Count(entry, "*")*2 - strings.Count(entry[:1], "-") + strings.Count(entry[:1], "+")
 		}
 		*field(o) = slices.SortedFunc(slices.Values(*field(o)), func(a, b string) int {
-			if rank(a) != rank(b) {
-				return rank(a) - rank(b)
-			}
-			return strings.Compare(a, b)
+			return cmp.Or(rank(a)-rank(b), strings.Compare(a, b))
 		})
 		return err
 	}
@@ -236,30 +244,18 @@ func accessList[T any](name string, field func(*T) *[]string, check canonical) r
 // keyedList is a list of "key:amount". An entry takes the place of an earlier one with its key, and -= needs only the
 // key.
 func keyedList[T any](name string, field func(*T) *[]string, check canonical) row[T] {
-	r := list(name, field, check)
-	r.change = func(o *T, e edit) error {
-		var next []string
-		if e.operator == "+=" || e.operator == "-=" {
-			next = slices.Clone(*field(o))
+	return listOf(name, field, func(list []string, e edit, given string) ([]string, error) {
+		entry, err := e.spell(check, given)
+		if err != nil && e.operator == "-=" {
+			entry, err = check(given + ":0")
 		}
-		for _, given := range members(e.value) {
-			entry, err := e.spell(check, given)
-			if err != nil && e.operator == "-=" {
-				entry, err = check(given + ":0")
-			}
-			if err != nil {
-				return err
-			}
-			key, _ := splitEntry(entry)
-			next = slices.DeleteFunc(next, func(old string) bool { oldKey, _ := splitEntry(old); return oldKey == key })
-			if e.operator != "-=" {
-				next = append(next, entry)
-			}
+		key, _ := splitEntry(entry)
+		list = slices.DeleteFunc(list, func(old string) bool { oldKey, _ := splitEntry(old); return oldKey == key })
+		if e.operator != "-=" {
+			list = append(list, entry)
 		}
-		*field(o) = next
-		return nil
-	}
-	return r
+		return list, err
+	})
 }
 
 // splitEntry cuts at the last colon.

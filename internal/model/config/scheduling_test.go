@@ -62,14 +62,18 @@ func TestPolicy(t *testing.T) {
 		{"node_pack packs", "s s node_pack=true", func(p *P) { p.Allocation = backends.Pack }},
 		{"node_pack spreads", "s s node_pack=false", func(p *P) { p.Allocation = backends.Spread }},
 		{"node_allocation wins", "s s node_allocation=First, node_pack=true", func(*P) {}},
-		{"a later count replaces, and a name removes", `s s floating_gres="a:1,b:2,c:3"; s s floating_gres+=a:04; s s floating_gres-=b`,
+		{"a later count replaces, and a name removes",
+			`s s floating_gres="a:1,b:2,c:3"; s s floating_gres+=a:04; s s floating_gres-=b`,
 			func(p *P) { p.Floating = map[string]int64{"a": 4, "c": 3} }},
 		{"a reservation without a start has no effect", "c r x hosts=n1, end=3000", func(*P) {}},
 		{"a reservation without hosts or end", "c r x start=2031-03-14T08:00+01:00",
 			func(p *P) { p.Reservations = []R{{Name: "x", Start: time.Date(2031, 3, 14, 7, 0, 0, 0, time.UTC)}} }},
-		{"an ended reservation goes with the next change", "c r old end=900; s r old start=800; c r x start=2000, end=3000, hosts=n2, groups=g",
+		{"an ended reservation goes with the next change",
+			"c r old end=900; s r old start=800; c r x start=2000, end=3000, hosts=n2, groups=g",
 			func(p *P) {
-				p.Reservations = []R{{Name: "x", Start: time.Unix(2000, 0), End: time.Unix(3000, 0), Hosts: []string{"n2"}, Groups: []string{"g"}}}
+				p.Reservations = []R{{
+					Name: "x", Start: time.Unix(2000, 0), End: time.Unix(3000, 0), Hosts: []string{"n2"}, Groups: []string{"g"},
+				}}
 			}},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
@@ -89,10 +93,13 @@ func TestPolicy(t *testing.T) {
 func TestFairShare(t *testing.T) {
 	for script, want := range map[string]fairshare.Policy{
 		"": {Enabled: true, UserWeight: 10, GroupWeight: 2, AccountWeight: 2, Interval: 24 * time.Hour, Depth: 7, Decay: 0.8},
-		`s s fairshare=f, fairshare_user_weight=1, fairshare_group_weight=0, fairshare_account_weight=3, fairshare_interval=2:00:00:00
-		s s fairshare_depth=3, fairshare_decay=1, fairshare_targets="USER:al:5,account:a:b:12.5%,user:al:7"`: {
+		`s s fairshare=f, fairshare_user_weight=1, fairshare_group_weight=0, fairshare_account_weight=3
+		s s fairshare_interval=2:00:00:00, fairshare_depth=3
+		s s fairshare_decay=1, fairshare_targets="USER:al:5,account:a:b:12.5%,user:al:7"`: {
 			UserWeight: 1, AccountWeight: 3, Interval: 48 * time.Hour, Depth: 3, Decay: 1,
-			Targets: map[fairshare.Party]float64{{Kind: fairshare.User, Name: "al"}: 7, {Kind: fairshare.Account, Name: "a:b"}: 12.5},
+			Targets: map[fairshare.Party]float64{
+				{Kind: fairshare.User, Name: "al"}: 7, {Kind: fairshare.Account, Name: "a:b"}: 12.5,
+			},
 		},
 	} {
 		if diff := cmp.Diff(want, mustLoad(t, script).FairShare()); diff != "" {
@@ -142,7 +149,9 @@ func TestSchedulingRefusals(t *testing.T) {
 }
 
 func TestWhoMayChangeScheduling(t *testing.T) {
-	for script, least := range map[string]Role{"c r x; s r x start=2000; d r x": Operator, "s s backfill=f": Manager, "s s node_pack=t": Manager} {
+	for script, least := range map[string]Role{
+		"c r x; s r x start=2000; d r x": Operator, "s s backfill=f": Manager, "s s node_pack=t": Manager,
+	} {
 		if _, _, err := load(t, least, script); err != nil {
 			t.Errorf("%s: %v", script, err)
 		}

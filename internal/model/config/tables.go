@@ -69,8 +69,8 @@ var serverTable = sync.OnceValue(func() []row[Server] {
 		copy_on_rerun job_exclusive_on_use disable_automatic_requeue exit_code_canceled_job timeout_for_job_delete
 		timeout_for_job_requeue dont_write_nodes_file acl_user_hosts acl_group_hosts node_submit_exceptions`), []row[S]{
 		truth("legacy_vmem", func(s *S) *Optional[bool] { return &s.LegacyVmem }).by(Manager),
-	}, kept(`note_append_on_error email_batch_seconds tcp_incoming_timeout ghost_array_recovery cgroup_per_task idle_slot_limit
-		default_gpu_mode gres_modifiers`), []row[S]{
+	}, kept(`note_append_on_error email_batch_seconds tcp_incoming_timeout ghost_array_recovery cgroup_per_task
+		idle_slot_limit default_gpu_mode gres_modifiers`), []row[S]{
 		// The server runs this program with its own rights, which a manager need not have.
 		word("sendmail_path", func(s *S) *string { return &s.Sendmail }, absolutePath).by(Owner),
 		word(AttrDefaultBackend, func(s *S) *string { return &s.DefaultBackend }, oneWord).by(Manager),

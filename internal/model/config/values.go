@@ -87,7 +87,8 @@ func serviceURL(value string) (string, error) {
 	switch {
 	case err == nil && u.User != nil:
 		return "", errors.New("every user can read the URL, so it must not hold a password")
-	case err == nil && ((u.Scheme == "unix" && u.Host == "" && u.Path != "") || ((u.Scheme == "http" || u.Scheme == "https") && u.Host != "")):
+	case err == nil && u.Scheme == "unix" && u.Host == "" && u.Path != "",
+		err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Host != "":
 		return value, nil
 	}
 	return "", errors.New("write http://HOST:PORT, https://HOST:PORT or unix:///PATH")

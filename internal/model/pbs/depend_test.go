@@ -7,6 +7,11 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
+func parseDepends(text string) (d Depends, err error) {
+	err = DependReader{}.Add(&d, text)
+	return d, err
+}
+
 func TestParseDepends(t *testing.T) {
 	one, array := ID{1, Plain}, ID{3, WholeArray}
 	for text, want := range map[string]Depends{
@@ -16,14 +21,17 @@ func TestParseDepends(t *testing.T) {
 		"afterstartarray:3[].h[5]": {After: []Dependency{{Event: OnStart, Job: array, Count: 5}}},
 		"before:1,afterok":         {Before: []Dependency{{Event: OnStart, Job: one}}, Cleared: []Event{OnSuccess}},
 	} {
-		got, err := ParseDepends(text)
+		got, err := parseDepends(text)
 		if diff := cmp.Diff(want, got); diff != "" || err != nil {
-			t.Errorf("ParseDepends(%q): %v (-want +got):\n%s", text, err, diff)
+			t.Errorf("parseDepends(%q): %v (-want +got):\n%s", text, err, diff)
 		}
 	}
-	for _, text := range []string{"", "afterok:", "afterok::1", "afterok:x", "syncwith:1", "afterwards:1", "on", "on:-1", "afterok:3[][0]", "afterok:3.h[][1]"} {
-		if got, err := ParseDepends(text); err == nil {
-			t.Errorf("ParseDepends(%q) = %v, want an error", text, got)
+	for _, text := range []string{
+		"", "afterok:", "afterok::1", "afterok:x", "syncwith:1", "afterwards:1", "on", "on:-1", "afterok:3[][0]",
+		"afterok:3.h[][1]",
+	} {
+		if got, err := parseDepends(text); err == nil {
+			t.Errorf("parseDepends(%q) = %v, want an error", text, got)
 		}
 	}
 }
@@ -40,7 +48,7 @@ func TestPrintedDependenciesAreReadBack(t *testing.T) {
 		}
 		want := Depends{After: []Dependency{d}, Before: []Dependency{d}, On: random.IntN(3)}
 		text := want.Format(func(id ID) string { return id.On("head") })
-		got, err := ParseDepends(text)
+		got, err := parseDepends(text)
 		if diff := cmp.Diff(want, got); diff != "" || err != nil {
 			t.Fatalf("%s: %v (-want +got):\n%s", text, err, diff)
 		}
@@ -56,7 +64,8 @@ func TestJudge(t *testing.T) {
 	}{
 		{"afterok waits for the end", Dependency{Event: OnSuccess}, Tally{Total: 1, Started: 1}, false, true},
 		{"one failed element rules out afterok", Dependency{Event: OnSuccess}, Tally{Total: 3, Failed: 1}, false, false},
-		{"a count forgives the others", Dependency{Event: OnSuccess, Count: 2}, Tally{Total: 3, Succeeded: 2, Failed: 1}, true, true},
+		{"a count forgives the others", Dependency{Event: OnSuccess, Count: 2}, Tally{Total: 3, Succeeded: 2, Failed: 1},
+			true, true},
 		{"a dropped job has not failed", Dependency{Event: OnFailure}, Tally{Total: 1, Dropped: 1}, false, false},
 		{"a dropped job has ended", Dependency{Event: OnEnd}, Tally{Total: 1, Dropped: 1}, true, true},
 		{"a job deleted in the queue never starts", Dependency{Event: OnStart}, Tally{Total: 1, Failed: 1}, false, false},

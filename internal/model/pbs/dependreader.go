@@ -37,21 +37,7 @@ type DependReader struct {
 	Named func(name string) ([]ID, error)
 }
 
-// ParseDepends reads "afterok:1:2.head,afteranyarray:3[][2],on:1".
-func ParseDepends(text string) (Depends, error) {
-	var d Depends
-	err := DependReader{}.Add(&d, text)
-	return d, err
-}
-
-// ParseMoabDepends reads what [DependReader.AddMoab] does.
-func ParseMoabDepends(text string, named func(name string) ([]ID, error)) (Depends, error) {
-	var d Depends
-	err := DependReader{Named: named}.AddMoab(&d, text)
-	return d, err
-}
-
-// Add adds a value of -W depend to d.
+// Add adds a value of -W depend to d, such as "afterok:1:2.head,afteranyarray:3[][2],on:1".
 func (r DependReader) Add(d *Depends, text string) error {
 	return eachClause(text, func(words []string) error { return d.add(words[0], words[1:], r.byID) })
 }

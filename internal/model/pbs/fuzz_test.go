@@ -12,7 +12,9 @@ import (
 
 // A range holds what its parts hold, each counted out by itself.
 func FuzzArrayRequest(f *testing.F) {
-	for _, seed := range []string{"1-9:2,20%4", "5,3, 4-6,0-10:5", "2147483647", "0-1000000", "1-2:0", "7%0"} {
+	for _, seed := range []string{
+		"1-9:2,20%4", "5,3, 4-6,0-10:5", "2147483647", "0-1000000", "1-2:0", "7%0",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
@@ -49,16 +51,18 @@ func FuzzArrayRequest(f *testing.F) {
 
 // What qstat shows of a dependency, qalter takes back unchanged.
 func FuzzDepends(f *testing.F) {
-	for _, seed := range []string{"afterok:1:2.head,afteranyarray:3[][2],on:1", "before:4[7]@h, AFTERSTARTARRAY:5[].h[3]", "afterok", "beforeok:1[][2]"} {
+	for _, seed := range []string{
+		"afterok:1:2.head,afteranyarray:3[][2],on:1", "before:4[7]@h, AFTERSTARTARRAY:5[].h[3]", "afterok", "beforeok:1[][2]",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		d, err := ParseDepends(text)
+		d, err := parseDepends(text)
 		shown := d.Format(func(id ID) string { return id.On("head") })
 		if err != nil || shown == "" {
 			return
 		}
-		again, err := ParseDepends(shown)
+		again, err := parseDepends(shown)
 		d.Cleared = nil
 		for _, list := range [][]Dependency{d.After, d.Before, again.After, again.Before} {
 			slices.SortFunc(list, func(a, b Dependency) int {

@@ -21,7 +21,9 @@ func TestParseID(t *testing.T) {
 			t.Errorf("ParseID(%q) = %v, %q, %v; want %v", text, id, server, ok, want)
 		}
 	}
-	for _, text := range []string{"", "head", "-1", "+1", "7[", "7[3", "7[-1]", "7[a]", "7[]x", "7[2147483648]", "99999999999999999999"} {
+	for _, text := range []string{
+		"", "head", "-1", "+1", "7[", "7[3", "7[-1]", "7[a]", "7[]x", "7[2147483648]", "99999999999999999999",
+	} {
 		if id, _, ok := ParseID(text); ok {
 			t.Errorf("ParseID(%q) = %v, want a refusal", text, id)
 		}

@@ -39,16 +39,24 @@ func TestParse(t *testing.T) {
 	}{
 		{"commands and kinds are prefixes in any case", "C Qu q", Statement{Verb: Create, Kind: api.Queue, Names: q}},
 		{"a kind may be plural", "list nodes", Statement{Verb: List, Kind: api.Node}},
-		{"names are a list, each with a server", "d q a, b-1@h,@h", Statement{Verb: Delete, Kind: api.Queue, Names: []Name{{"a", ""}, {"b-1", "h"}, {"", "h"}}}},
-		{"set needs no name", "set queue enabled = y", Statement{Verb: Set, Kind: api.Queue, Changes: []api.Change{set("enabled", "=", "y")}}},
-		{"a lone list after unset is attributes", "unset server a,b.c", Statement{Verb: Unset, Kind: api.Server, Changes: []api.Change{{Name: "a"}, {Name: "b.c"}}}},
-		{"list takes names, then attributes", "l q q a", Statement{Verb: List, Kind: api.Queue, Names: q, Changes: []api.Change{{Name: "a"}}}},
-		{"operators need no blanks", "s q q a+=1,b-=-2,c=-3", setQ(set("a", "+=", "1"), set("b", "-=", "-2"), set("c", "=", "-3"))},
+		{"names are a list, each with a server", "d q a, b-1@h,@h",
+			Statement{Verb: Delete, Kind: api.Queue, Names: []Name{{"a", ""}, {"b-1", "h"}, {"", "h"}}}},
+		{"set needs no name", "set queue enabled = y",
+			Statement{Verb: Set, Kind: api.Queue, Changes: []api.Change{set("enabled", "=", "y")}}},
+		{"a lone list after unset is attributes", "unset server a,b.c",
+			Statement{Verb: Unset, Kind: api.Server, Changes: []api.Change{{Name: "a"}, {Name: "b.c"}}}},
+		{"list takes names, then attributes", "l q q a",
+			Statement{Verb: List, Kind: api.Queue, Names: q, Changes: []api.Change{{Name: "a"}}}},
+		{"operators need no blanks", "s q q a+=1,b-=-2,c=-3",
+			setQ(set("a", "+=", "1"), set("b", "-=", "-2"), set("c", "=", "-3"))},
 		{"a bare value may hold = and +", "s q q n = 1:ppn=2+1", setQ(set("n", "=", "1:ppn=2+1"))},
-		{"a bare value keeps inner blanks, as Torque prints it", "s q q n = don't  stop # why", setQ(set("n", "=", "don't  stop"))},
-		{"quotes protect separators", `s q q a = "x,y;#z", b = 'say "hi"', c = ""`, setQ(set("a", "=", "x,y;#z"), set("b", "=", `say "hi"`), set("c", "=", ""))},
+		{"a bare value keeps inner blanks, as Torque prints it", "s q q n = don't  stop # why",
+			setQ(set("n", "=", "don't  stop"))},
+		{"quotes protect separators", `s q q a = "x,y;#z", b = 'say "hi"', c = ""`,
+			setQ(set("a", "=", "x,y;#z"), set("b", "=", `say "hi"`), set("c", "=", ""))},
 		{"escapes need the dollar form", `s q q a = $"1\n2", b = "1\n2"`, setQ(set("a", "=", "1\n2"), set("b", "=", `1\n2`))},
-		{"a backslash continues a line", "s q q a = 1\\\n, \\ \r\n b = \\\n \"2,\\\n3\"", setQ(set("a", "=", "1"), set("b", "=", "2,3"))},
+		{"a backslash continues a line", "s q q a = 1\\\n, \\ \r\n b = \\\n \"2,\\\n3\"",
+			setQ(set("a", "=", "1"), set("b", "=", "2,3"))},
 		{"a no-break space is a blank", "s\u00a0q q a\u00a0=\u00a01\u00a0\r", setQ(set("a", "=", "1"))},
 		{"exit is quit", "exit", Statement{Verb: Quit}},
 		{"help may have a topic", "? set", Statement{Verb: Help}},
@@ -159,21 +167,10 @@ set node n1 note = "new disks"
 func checkRoundTrip(t *testing.T, value string) {
 	t.Helper()
 	var script strings.Builder
-	Print(
-		&script,
-		api.Backend,
-		[]api.Object{
-			{Name: "b", Attributes: api.Attributes{{Name: "x", Value: api.Text(value)}, {Name: "y", Value: api.Text(value)}}},
-		},
-	)
-	want := []Statement{
-		{
-			Verb:    Create,
-			Kind:    api.Backend,
-			Names:   []Name{{Object: "b"}},
-			Changes: []api.Change{set("x", "=", value), set("y", "=", value)},
-		},
-	}
+	attributes := api.Attributes{{Name: "x", Value: api.Text(value)}, {Name: "y", Value: api.Text(value)}}
+	Print(&script, api.Backend, []api.Object{{Name: "b", Attributes: attributes}})
+	changes := []api.Change{set("x", "=", value), set("y", "=", value)}
+	want := []Statement{{Verb: Create, Kind: api.Backend, Names: []Name{{Object: "b"}}, Changes: changes}}
 	if diff := cmp.Diff(want, mustParse(t, script.String()),
 		cmpopts.IgnoreFields(Statement{}, "Line", "Text")); diff != "" {
 		t.Fatalf("%s(-want +got):\n%s", &script, diff)
@@ -193,7 +190,9 @@ func TestWhatIsPrintedLoadsAgain(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{"c q a,b@h x=1, y += 'a,b' # c\n", "s s a = $\"\\n\"; u q q a.b", "l n :p \\\n np", "s s a = \"\\", "=\\"} {
+	for _, seed := range []string{
+		"c q a,b@h x=1, y += 'a,b' # c\n", "s s a = $\"\\n\"; u q q a.b", "l n :p \\\n np", "s s a = \"\\", "=\\",
+	} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, script string) {

@@ -56,13 +56,7 @@ func Join(ctx context.Context, dir home.Dir, token string) (*Membership, error) 
 		return nil, err
 	}
 	m := &Membership{
-		membershipVersion,
-		joined.Name,
-		joined.Role,
-		remote.Address,
-		remote.Fingerprint,
-		private.Seed(),
-		joined.Certificate,
+		membershipVersion, joined.Name, joined.Role, remote.Address, remote.Fingerprint, private.Seed(), joined.Certificate,
 	}
 	return m, m.save(dir)
 }
@@ -96,9 +90,7 @@ func (m *Membership) credential() (*tls.Certificate, error) {
 	}
 	leaf, err := x509.ParseCertificate(m.Certificate)
 	return &tls.Certificate{
-		Certificate: [][]byte{m.Certificate},
-		PrivateKey:  ed25519.NewKeyFromSeed(m.Seed),
-		Leaf:        leaf,
+		Certificate: [][]byte{m.Certificate}, PrivateKey: ed25519.NewKeyFromSeed(m.Seed), Leaf: leaf,
 	}, err
 }
 

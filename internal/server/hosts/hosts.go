@@ -168,9 +168,7 @@ func (r *Registry) certify(record *store.Host, lifetime time.Duration) (*api.Mem
 	}
 	record.Expires = expires.Unix()
 	return &api.Membership{
-		Name:        record.Name,
-		Role:        api.HostRole(record.Role),
-		Certificate: certificate,
+		Name: record.Name, Role: api.HostRole(record.Role), Certificate: certificate,
 	}, r.db.SaveHost(*record)
 }
 
@@ -231,16 +229,10 @@ func (r *Registry) List() []api.Host {
 	list := []api.Host{}
 	for _, name := range slices.Sorted(maps.Keys(r.members)) {
 		m := r.members[name]
-		list = append(
-			list,
-			api.Host{
-				Name:      name,
-				Role:      api.HostRole(m.Role),
-				Connected: m.session != nil && !m.session.IsClosed(),
-				Revoked:   m.PublicKey == nil,
-				Expires:   m.Expires,
-			},
-		)
+		list = append(list, api.Host{
+			Name: name, Role: api.HostRole(m.Role), Connected: m.session != nil && !m.session.IsClosed(),
+			Revoked: m.PublicKey == nil, Expires: m.Expires,
+		})
 	}
 	return list
 }

@@ -41,11 +41,16 @@ func oneQueue() *config.Config {
 // refused as the sender's fault, or becomes a job within the limits.
 func FuzzSubmission(f *testing.F) {
 	for _, seed := range []string{
-		`{"script":"true","key":"k","environment":["A=b",{"base64":"Qj3/"}],"settings":[{"name":"Job_Name","value":"a\u00e9"},{"name":"queue","value":"batch"}]}`,
-		`{"command":["ls"],"settings":[{"name":"Resource_List.nodes","value":"2:ppn=4"},{"name":"Resource_List.mem","value":"1gb","position":{"line":2}}]}`,
-		`{"script":"a","settings":[{"name":"job_array_request","value":"1-9%2"},{"name":"depend","value":"afterok:1"},{"name":"Hold_Types","value":"u"}]}`,
-		`{"script":"a","settings":[{"name":"Resource_List.select","value":"16000000:ncpus=1"}],"findings":[{"level":"ignored","subject":"a","reason":"b"}]}`,
-		`{"script":"a","settings":[{"name":"Output_Path","value":"h:/a"},{"name":"Priority","value":"5"},{"name":"Execution_Time","value":"9"}]}`,
+		`{"script":"true","key":"k","environment":["A=b",{"base64":"Qj3/"}],
+			"settings":[{"name":"Job_Name","value":"a\u00e9"},{"name":"queue","value":"batch"}]}`,
+		`{"command":["ls"],"settings":[{"name":"Resource_List.nodes","value":"2:ppn=4"},
+			{"name":"Resource_List.mem","value":"1gb","position":{"line":2}}]}`,
+		`{"script":"a","settings":[{"name":"job_array_request","value":"1-9%2"},
+			{"name":"depend","value":"afterok:1"},{"name":"Hold_Types","value":"u"}]}`,
+		`{"script":"a","settings":[{"name":"Resource_List.select","value":"16000000:ncpus=1"}],
+			"findings":[{"level":"ignored","subject":"a","reason":"b"}]}`,
+		`{"script":"a","settings":[{"name":"Output_Path","value":"h:/a"},
+			{"name":"Priority","value":"5"},{"name":"Execution_Time","value":"9"}]}`,
 		`{"script":"a"} {"script":"b"}`, `{"script":{"base64":"YQ==","hex":"61"}}`,
 	} {
 		f.Add([]byte(seed))
@@ -89,9 +94,13 @@ func FuzzSubmission(f *testing.F) {
 // A directive never changes the configuration that readers hold, and a user's changes nothing.
 func FuzzDirective(f *testing.F) {
 	for _, seed := range []string{
-		`{"command":"set","kind":"queue","name":"batch","changes":[{"name":"resources_max.walltime","operator":"=","value":"1:00"},{"name":"acl_users","operator":"+=","value":"a,b@h"}]}`,
-		`{"command":"create","kind":"node","name":"n1","changes":[{"name":"np","operator":"=","value":"4"},{"name":"gres","operator":"=","value":"a:2"}]}`,
-		`{"command":"unset","kind":"server","changes":[{"name":"default_queue"}]}`, `{"command":"delete","kind":"queue","name":"batch"}`,
+		`{"command":"set","kind":"queue","name":"batch",
+			"changes":[{"name":"resources_max.walltime","operator":"=","value":"1:00"},
+			{"name":"acl_users","operator":"+=","value":"a,b@h"}]}`,
+		`{"command":"create","kind":"node","name":"n1",
+			"changes":[{"name":"np","operator":"=","value":"4"},{"name":"gres","operator":"=","value":"a:2"}]}`,
+		`{"command":"unset","kind":"server","changes":[{"name":"default_queue"}]}`,
+		`{"command":"delete","kind":"queue","name":"batch"}`,
 		`{"command":"set","kind":"server","changes":[{"name":"keep_completed","operator":"-=","value":"9"}]}`,
 	} {
 		f.Add([]byte(seed))

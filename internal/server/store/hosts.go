@@ -29,8 +29,8 @@ func (s *Store) SaveHost(h Host) error {
 // Hosts returns all hosts' records, by name.
 func (s *Store) Hosts() (hosts []Host, err error) {
 	err = s.db.View(func(tx *bolt.Tx) error {
-		cursor := bucket(tx, metaBucket).Cursor()
-		for key, data := cursor.Seek([]byte(hostPrefix)); bytes.HasPrefix(key, []byte(hostPrefix)); key, data = cursor.Next() {
+		cursor, prefix := bucket(tx, metaBucket).Cursor(), []byte(hostPrefix)
+		for key, data := cursor.Seek(prefix); bytes.HasPrefix(key, prefix); key, data = cursor.Next() {
 			var h Host
 			if err := decode(key, data, &h); err != nil {
 				return s.damaged(err)

@@ -71,6 +71,23 @@ func remove(b *bolt.Bucket, key []byte) error {
 	return errors.Join(b.SetSequence(b.Sequence()-1), b.Delete(key))
 }
 
+// removeExpired removes up to limit records from a bucket's start, until one has not expired.
+func removeExpired(b *bolt.Bucket, limit int, hasExpired func(key, data []byte) bool) error {
+	var expired [][]byte
+	for key, data := range records(b) {
+		if len(expired) == limit || !hasExpired(key, data) {
+			break
+		}
+		expired = append(expired, key)
+	}
+	for _, key := range expired {
+		if err := remove(b, key); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // createFile puts a database in place only once it is whole, so that an empty one can only be a damaged one.
 func createFile(path string) error {
 	fresh := path + ".new"

@@ -17,9 +17,7 @@ func ofManyJobs(t *testing.T) string {
 	var changes []*Change
 	for batch := range int64(3) {
 		change := &Change{
-			NextJob:  new(10 * (batch + 1)),
-			Jobs:     map[pbs.ID]*pbs.Job{},
-			Payloads: map[int64]*backends.Payload{},
+			NextJob: new(10 * (batch + 1)), Jobs: map[pbs.ID]*pbs.Job{}, Payloads: map[int64]*backends.Payload{},
 		}
 		for seq := 10 * batch; seq < 10*(batch+1); seq++ {
 			job := fullJob()

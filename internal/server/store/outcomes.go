@@ -82,19 +82,12 @@ func writeOutcomes(tx *bolt.Tx, outcomes map[pbs.ID]Outcome) error {
 	}
 	b := bucket(tx, outcomesBucket)
 	oldest := time.Now().Add(-outcomeLifetime).Unix()
-	var expired [][]byte
-	cursor := b.Cursor()
-	for key, data := cursor.First(); key != nil && len(expired) < 2*len(outcomes); key, data = cursor.Next() {
+	isOld := func(key, data []byte) bool {
 		var o Outcome
-		if decode(key, data, &o) == nil && o.Completed >= oldest {
-			break
-		}
-		expired = append(expired, key)
+		return decode(key, data, &o) != nil || o.Completed < oldest
 	}
-	for _, key := range expired {
-		if err := remove(b, key); err != nil {
-			return err
-		}
+	if err := removeExpired(b, 2*len(outcomes), isOld); err != nil {
+		return err
 	}
 	for _, id := range sortedIDs(outcomes) {
 		outcome := outcomes[id]

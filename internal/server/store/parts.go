@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"fmt"
 	"maps"
@@ -28,10 +29,7 @@ type partKey struct {
 func (k partKey) bytes() []byte { return append(numberKey(uint64(k.seq)), k.digest[:]...) }
 
 func (k partKey) compare(other partKey) int {
-	if k.seq != other.seq {
-		return int(k.seq - other.seq)
-	}
-	return slices.Compare(k.digest[:], other.digest[:])
+	return cmp.Or(cmp.Compare(k.seq, other.seq), slices.Compare(k.digest[:], other.digest[:]))
 }
 
 // part is a piece of a job that is about to be written.

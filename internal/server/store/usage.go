@@ -82,8 +82,10 @@ func writeUsage(tx *bolt.Tx, u *Usage) error {
 	if err != nil {
 		return err
 	}
-	if err := sources.ForEachBucket(
-		func(name []byte) error { return expireSheets(sources.Bucket(name), u.Horizon) }); err != nil {
+	horizon := numberKey(uint64(u.Horizon))
+	isOld := func(key, _ []byte) bool { return bytes.Compare(key, horizon) < 0 }
+	expire := func(name []byte) error { return removeExpired(sources.Bucket(name), maxExpiredSheets, isOld) }
+	if err := sources.ForEachBucket(expire); err != nil {
 		return err
 	}
 	for source, book := range u.Imported {
@@ -96,20 +98,6 @@ func writeUsage(tx *bolt.Tx, u *Usage) error {
 		}
 	}
 	return addSheets(sources, fairshare.Own, u.Charged)
-}
-
-func expireSheets(b *bolt.Bucket, horizon int64) error {
-	var expired [][]byte
-	cursor, first := b.Cursor(), numberKey(uint64(horizon))
-	for key, _ := cursor.First(); key != nil && bytes.Compare(key, first) < 0 && len(expired) < maxExpiredSheets; key, _ = cursor.Next() {
-		expired = append(expired, key)
-	}
-	for _, key := range expired {
-		if err := remove(b, key); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func addSheets(sources *bolt.Bucket, source string, book fairshare.Book) error {

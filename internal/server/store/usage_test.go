@@ -1,7 +1,6 @@
 package store
 
 import (
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -9,6 +8,7 @@ import (
 )
 
 func TestUsageSurvivesARestart(t *testing.T) {
+	type book = fairshare.Book
 	type books = map[string]fairshare.Book
 	early, late := fairshare.Sheet{Day: 9, User: "a", Group: "bc"}, fairshare.Sheet{Day: 300, User: "a", Group: "bc"}
 	lookalike := fairshare.Sheet{Day: 9, User: "ab", Group: "c"}
@@ -21,20 +21,23 @@ func TestUsageSurvivesARestart(t *testing.T) {
 		{"a database may have none", nil, books{}},
 		{
 			"charges add up",
-			[]Usage{{Charged: fairshare.Book{early: {1, 2}, lookalike: {4}}}, {Charged: fairshare.Book{early: {0, 5, 23: 6}, odd: {7}}}},
+			[]Usage{{Charged: book{early: {1, 2}, lookalike: {4}}}, {Charged: book{early: {0, 5, 23: 6}, odd: {7}}}},
 			books{fairshare.Own: {early: {1, 7, 23: 6}, lookalike: {4}, odd: {7}}},
 		},
 		{
 			"an import replaces only itself",
 			[]Usage{
-				{Charged: fairshare.Book{early: {1}}, Imported: books{"kept": {early: {2}}, "redone": {early: {3}}, "undone": {early: {4}}}},
+				{Charged: book{early: {1}}, Imported: books{"kept": {early: {2}}, "redone": {early: {3}}, "undone": {early: {4}}}},
 				{Imported: books{"redone": {late: {5}}, "undone": {}}},
 			},
 			books{fairshare.Own: {early: {1}}, "kept": {early: {2}}, "redone": {late: {5}}},
 		},
 		{
 			"days before the horizon go",
-			[]Usage{{Charged: fairshare.Book{early: {1}, late: {2}}, Imported: books{"old": {early: {3}, late: {4}}}}, {Charged: fairshare.Book{late: {1}}, Horizon: late.Day}},
+			[]Usage{
+				{Charged: book{early: {1}, late: {2}}, Imported: books{"old": {early: {3}, late: {4}}}},
+				{Charged: book{late: {1}}, Horizon: late.Day},
+			},
 			books{fairshare.Own: {late: {3}}, "old": {late: {4}}},
 		},
 	} {
@@ -42,25 +45,6 @@ func TestUsageSurvivesARestart(t *testing.T) {
 			got, err := reopened(t, each(tt.changes, func(u Usage) *Change { return &Change{Usage: u} })...).Usage()
 			must(t, err)
 			equal(t, "usage", tt.want, got)
-		})
-	}
-}
-
-// BenchmarkCommit leaves out the wait for the disk, which would hide the difference.
-func BenchmarkCommit(b *testing.B) {
-	for name, charged := range map[string]fairshare.Book{"plain": nil, "charged": {{Day: 9, User: "a"}: {1}}} {
-		b.Run(name, func(b *testing.B) {
-			s, err := Open(filepath.Join(b.TempDir(), "db"))
-			if err != nil {
-				b.Fatal(err)
-			}
-			defer s.Close()
-			s.db.NoSync = true
-			for b.Loop() {
-				if err := s.Commit(&Change{NextJob: new(int64(1)), Usage: Usage{Charged: charged}}); err != nil {
-					b.Fatal(err)
-				}
-			}
 		})
 	}
 }
