@@ -71,6 +71,8 @@ func fullJob() *pbs.Job {
 	j.Extras.StageIn, j.Extras.StageOut, j.Extras.Remove = "a@h:b", "c@h:d", "o"
 	// These two exist only while a request is being applied.
 	j.Depends.Before, j.Depends.Cleared = nil, nil
+	// A finding is stored with its whole reason, and without the parts of it.
+	j.Findings[0].Why, j.Findings[0].Fix = "", ""
 	j.Attempt.Key.Job, j.Attempt.Key.Index = j.ID.Seq, j.ID.Index
 	return j
 }
