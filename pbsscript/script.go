@@ -164,12 +164,8 @@ func (s *scanner) readHeader() error {
 }
 
 func isForeign(line []byte) bool {
-	for _, prefix := range []string{"#SBATCH", "#$", "#BSUB", "#MSUB", "#COBALT", "#FLUX:", "#PJM"} {
-		if startsOption(line, prefix) {
-			return true
-		}
-	}
-	return false
+	prefixes := []string{"#SBATCH", "#$", "#BSUB", "#MSUB", "#COBALT", "#FLUX:", "#PJM"}
+	return slices.ContainsFunc(prefixes, func(prefix string) bool { return startsOption(line, prefix) })
 }
 
 func startsOption(line []byte, prefix string) bool {
