@@ -1,6 +1,7 @@
 package translate
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -75,11 +76,8 @@ func isExtension(name string) bool {
 
 // TakesList reports whether a resource's value may hold commas.
 func TakesList(name string) bool {
-	switch name {
-	case "hostlist", "excludenodes", "feature", "mppnodes", "depend", "flags", "jobflags":
-		return true
-	}
-	return false
+	return slices.Contains([]string{"hostlist", "excludenodes", "feature", "mppnodes", "depend", "flags", "jobflags"},
+		name)
 }
 
 func (p *parser) readAccessPolicy(r Resource) {

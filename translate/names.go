@@ -2,6 +2,7 @@ package translate
 
 import (
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -47,11 +48,7 @@ func kindOf(name string) kind {
 func Known(name string) bool { return kindOf(name) != unknownKind }
 
 func isProOnly(name string) bool {
-	switch name {
-	case "select", "place", "wd", "ngpus", "mpiprocs", "ompthreads":
-		return true
-	}
-	return false
+	return slices.Contains([]string{"select", "place", "wd", "ngpus", "mpiprocs", "ompthreads"}, name)
 }
 
 func isNQSV(name string) bool {

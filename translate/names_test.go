@@ -7,12 +7,13 @@ import (
 
 func TestCanonical(t *testing.T) {
 	for in, want := range map[string]string{
-		"walltime=90": "00:01:30", "walltime=90:00": "01:30:00", "walltime=1:90:90": "02:31:30", "walltime=08:09:08": "08:09:08",
-		"walltime=1:12:30:15": "36:30:15", "walltime=:30": "00:00:30", "walltime=1:30.2": "00:01:30", "walltime=1:30.5": "00:01:31",
-		"walltime=1-00:00:00": "24:00:00", "walltime=1-12": "36:00:00", "cput=99999:00:00": "99999:00:00",
-		"mem=1024": "1024b", "mem=100M": "100mb", "mem=1024MB": "1024mb", "mem=10mw": "10mw", "file=1p": "1pb",
-		"mem=010mb": "10mb", "mem=010.0mb": "10mb", "mem=1.5gb": "1536mb", "mem=1gib": "1gb", "mem=.5 GB": "512mb", "mem=1.1mb": "1127kb",
-		"nodes=2:ppn=4": "2:ppn=4", "nodect=3": "3", "procct=8": "8", "qos=High": "High", "colour=Blue": "Blue",
+		"walltime=90": "00:01:30", "walltime=90:00": "01:30:00", "walltime=1:90:90": "02:31:30",
+		"walltime=08:09:08": "08:09:08", "walltime=1:12:30:15": "36:30:15", "walltime=:30": "00:00:30",
+		"walltime=1:30.2": "00:01:30", "walltime=1:30.5": "00:01:31", "walltime=1-00:00:00": "24:00:00",
+		"walltime=1-12": "36:00:00", "cput=99999:00:00": "99999:00:00", "mem=1024": "1024b", "mem=100M": "100mb",
+		"mem=1024MB": "1024mb", "mem=10mw": "10mw", "file=1p": "1pb", "mem=010mb": "10mb", "mem=010.0mb": "10mb",
+		"mem=1.5gb": "1536mb", "mem=1gib": "1gb", "mem=.5 GB": "512mb", "mem=1.1mb": "1127kb", "nodes=2:ppn=4": "2:ppn=4",
+		"nodect=3": "3", "procct=8": "8", "qos=High": "High", "colour=Blue": "Blue",
 	} {
 		if got, err := Canonical(resourceList(in)[0]); got != want || err != nil {
 			t.Errorf("Canonical(%s) = %q, %v; want %q", in, got, err, want)
@@ -22,7 +23,8 @@ func TestCanonical(t *testing.T) {
 
 func TestCanonicalRefuses(t *testing.T) {
 	for _, r := range resourceList("walltime=soon,walltime=-5,walltime=,walltime=:,walltime=1:1:1:1:1,walltime=1-2-3," +
-		"walltime=99999999999999999999,mem=gb,mem=4xb,mem=-1gb,mem=1e3,mem=1.2.3,mem=9999999pb,procs=many,nodes=-1,select=1:") {
+		"walltime=99999999999999999999,mem=gb,mem=4xb,mem=-1gb,mem=1e3,mem=1.2.3,mem=9999999pb," +
+		"procs=many,nodes=-1,select=1:") {
 		_, err := Canonical(r)
 		if refusal, ok := errors.AsType[*Error](err); !ok || refusal.Fault != BadValue || refusal.Resource != r.Name {
 			t.Errorf("Canonical(%s=%s) = %v, want a bad value", r.Name, r.Value, err)
@@ -44,7 +46,9 @@ func TestAmount(t *testing.T) {
 }
 
 func TestKnown(t *testing.T) {
-	for name, want := range map[string]bool{"walltime": true, "qos": true, "place": true, "procct": true, "Walltime": false, "ppn": false, Tasks: false} {
+	for name, want := range map[string]bool{
+		"walltime": true, "qos": true, "place": true, "procct": true, "Walltime": false, "ppn": false, Tasks: false,
+	} {
 		if got := Known(name); got != want {
 			t.Errorf("Known(%q) = %v", name, got)
 		}

@@ -98,11 +98,8 @@ func (p *parser) readGPUs(r Resource) (err error) {
 }
 
 func isGPUMode(word string) bool {
-	switch strings.ToLower(word) {
-	case "shared", "default", "exclusive", "exclusive_process", "exclusive_thread", "prohibited", "reseterr":
-		return true
-	}
-	return false
+	modes := []string{"shared", "default", "exclusive", "exclusive_process", "exclusive_thread", "prohibited", "reseterr"}
+	return slices.Contains(modes, strings.ToLower(word))
 }
 
 func (p *parser) ignoreGPUMode(r Resource, t term) {

@@ -46,7 +46,6 @@ func (c Conventions) Parse(resources []Resource, dialect Dialect) (Request, []Fi
 		return Request{}, nil, err
 	}
 	p.judgeSiteResources()
-	p.request.sources = slices.Grow(p.request.sources, len(list))
 	for _, r := range list {
 		p.request.sources = append(p.request.sources, source{Resource: r, Level: cmp.Or(p.levels[r], Exact)})
 	}

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 // resourceList reads "a=1,b=2". An entry may also be "-L=..." or "-W x=...".
@@ -38,7 +40,7 @@ type parseCase struct {
 	in   string
 	want Request
 	// findings are "level subject".
-	findings []string
+	findings string
 }
 
 func checkParse(t *testing.T, dialect Dialect, cases []parseCase) {
@@ -46,9 +48,7 @@ func checkParse(t *testing.T, dialect Dialect, cases []parseCase) {
 	for _, tt := range cases {
 		t.Run(tt.in, func(t *testing.T) {
 			got, findings, err := Parse(resourceList(tt.in), dialect)
-			if err != nil {
-				t.Fatal(err)
-			}
+			testbed.Check(t, err)
 			if tt.want.Groups == nil {
 				tt.want.Groups = []Group{anywhere(1, 1)}
 			}
@@ -57,7 +57,8 @@ func checkParse(t *testing.T, dialect Dialect, cases []parseCase) {
 			for _, f := range findings {
 				brief = append(brief, string(f.Level)+" "+f.Subject)
 			}
-			if diff := cmp.Diff([]any{tt.want, tt.findings}, []any{got, brief}, cmp.AllowUnexported(Request{})); diff != "" {
+			testbed.Equal(t, "the findings", tt.findings, strings.Join(brief, ", "))
+			if diff := cmp.Diff(tt.want, got, cmp.AllowUnexported(Request{})); diff != "" {
 				t.Errorf("(-want +got):\n%s", diff)
 			}
 		})
@@ -71,19 +72,19 @@ func TestNodes(t *testing.T) {
 	fast := edited(onHosts(2, 1), func(g *Group) { g.Features = []string{"fast"} })
 	withGPUs := edited(onHosts(2, 4), func(g *Group) { g.GPUs = 2 })
 	checkParse(t, Torque, []parseCase{
-		{"", inGroups(anywhere(1, 1)), nil},
-		{"nodes=2:ppn=4+1", inGroups(onHosts(2, 4), onHosts(1, 1)), nil},
-		{"nodes=9,nodes=2", inGroups(onHosts(2, 1)), nil},
-		{"nodes=n1:ppn=2+n1:ppn=2", inGroups(onN1, onN1), nil},
-		{"nodes=10.0.0.7", inGroups(edited(onHosts(1, 1), func(g *Group) { g.Host = "10.0.0.7" })), nil},
-		{"nodes=2:fast#shared", inGroups(fast), nil},
-		{"nodes=2#fast#excl", Request{Groups: []Group{fast}, Exclusive: true}, nil},
-		{"nodes=1:gpus=0", inGroups(onHosts(1, 1)), nil},
-		{"nodes=2:ppn=4:gpus=2:shared", inGroups(withGPUs), []string{"ignored shared"}},
-		{"nodes=2:ppn=4,gpus=2", inGroups(withGPUs), nil},
-		{"nodes=2:ppn=4:gpus=2,gpus=1", inGroups(withGPUs), []string{"ignored gpus=1"}},
-		{"nodes=1:ncpus=8:mem=1gb", inGroups(edited(onHosts(1, 8), func(g *Group) { g.Memory = 1 << 30 })), nil},
-		{"nodes=2,feature=fast", inGroups(fast), nil},
+		{"", inGroups(anywhere(1, 1)), ""},
+		{"nodes=2:ppn=4+1", inGroups(onHosts(2, 4), onHosts(1, 1)), ""},
+		{"nodes=9,nodes=2", inGroups(onHosts(2, 1)), ""},
+		{"nodes=n1:ppn=2+n1:ppn=2", inGroups(onN1, onN1), ""},
+		{"nodes=10.0.0.7", inGroups(edited(onHosts(1, 1), func(g *Group) { g.Host = "10.0.0.7" })), ""},
+		{"nodes=2:fast#shared", inGroups(fast), ""},
+		{"nodes=2#fast#excl", Request{Groups: []Group{fast}, Exclusive: true}, ""},
+		{"nodes=1:gpus=0", inGroups(onHosts(1, 1)), ""},
+		{"nodes=2:ppn=4:gpus=2:shared", inGroups(withGPUs), "ignored shared"},
+		{"nodes=2:ppn=4,gpus=2", inGroups(withGPUs), ""},
+		{"nodes=2:ppn=4:gpus=2,gpus=1", inGroups(withGPUs), "ignored gpus=1"},
+		{"nodes=1:ncpus=8:mem=1gb", inGroups(edited(onHosts(1, 8), func(g *Group) { g.Memory = 1 << 30 })), ""},
+		{"nodes=2,feature=fast", inGroups(fast), ""},
 	})
 }
 
@@ -93,34 +94,30 @@ func TestProcessorCounts(t *testing.T) {
 	}
 	oneGPU := edited(anywhere(1, 1), func(g *Group) { g.GPUs = 1 })
 	checkParse(t, Torque, []parseCase{
-		{"procs=6", inGroups(anywhere(6, 1)), nil},
-		{"nodes=1:ppn=2,procs=3", inGroups(onHosts(1, 2), anywhere(3, 1)), nil},
-		{"procs=3,nodes=1:ppn=2", inGroups(onHosts(1, 2), anywhere(3, 1)), nil},
-		{"ncpus=3", inGroups(anywhere(1, 3)), nil},
-		{"gpus=1", inGroups(oneGPU), nil},
-		{"procs=3,gpus=1", inGroups(oneGPU, anywhere(2, 1)), []string{"approximated gpus=1"}},
-		{"procs=5,tpn=2", inGroups(ranks(2, 2, 1), ranks(1, 1, 1)), nil},
-		{"nodes=4,tpn=2", inGroups(ranks(2, 2, 1)), []string{"approximated tpn=2"}},
-		{"nodes=2:ppn=4,tpn=2", inGroups(onHosts(2, 4)), []string{"ignored tpn=2"}},
-		{"size=8,nodes=1", inGroups(anywhere(8, 1)), []string{"approximated size=8"}},
-		{"mppwidth=8,mppnppn=4,mppdepth=2,nodes=1", inGroups(ranks(2, 4, 2)), []string{"approximated mppwidth=8"}},
-		{"mppwidth=8,nodes=2", inGroups(onHosts(2, 1)), []string{"ignored mppwidth=8"}},
+		{"procs=6", inGroups(anywhere(6, 1)), ""},
+		{"nodes=1:ppn=2,procs=3", inGroups(onHosts(1, 2), anywhere(3, 1)), ""},
+		{"procs=3,nodes=1:ppn=2", inGroups(onHosts(1, 2), anywhere(3, 1)), ""},
+		{"ncpus=3", inGroups(anywhere(1, 3)), ""},
+		{"gpus=1", inGroups(oneGPU), ""},
+		{"procs=3,gpus=1", inGroups(oneGPU, anywhere(2, 1)), "approximated gpus=1"},
+		{"procs=5,tpn=2", inGroups(ranks(2, 2, 1), ranks(1, 1, 1)), ""},
+		{"nodes=4,tpn=2", inGroups(ranks(2, 2, 1)), "approximated tpn=2"},
+		{"nodes=2:ppn=4,tpn=2", inGroups(onHosts(2, 4)), "ignored tpn=2"},
+		{"size=8,nodes=1", inGroups(anywhere(8, 1)), "approximated size=8"},
+		{"mppwidth=8,mppnppn=4,mppdepth=2,nodes=1", inGroups(ranks(2, 4, 2)), "approximated mppwidth=8"},
+		{"mppwidth=8,nodes=2", inGroups(onHosts(2, 1)), "ignored mppwidth=8"},
 	})
 }
 
 func TestTasks(t *testing.T) {
 	checkParse(t, Torque, []parseCase{
-		{"-L=tasks=2", inGroups(anywhere(2, 1)), nil},
+		{"-L=tasks=2", inGroups(anywhere(2, 1)), ""},
 		{"-L=tasks=1:lprocs=4,-L=tasks=2:memory=1kb:gpus=1:feature=a", inGroups(anywhere(1, 4),
-			edited(anywhere(2, 1), func(g *Group) { g.Memory, g.GPUs, g.Features = 1024, 1, []string{"a"} })), nil},
+			edited(anywhere(2, 1), func(g *Group) { g.Memory, g.GPUs, g.Features = 1024, 1, []string{"a"} })), ""},
 		{"-L=tasks=2:lprocs=all:place=node:swap=1kb",
 			Request{Groups: []Group{edited(onHosts(2, 1), func(g *Group) { g.WholeHost = true })}, VirtualMemory: 2048},
-			[]string{"approximated swap=1kb"}},
-		{
-			"-L=tasks=2:place=socket=2:usecores:maxtpn=1",
-			inGroups(onHosts(2, 1)),
-			[]string{"ignored place=socket=2", "ignored usecores"},
-		},
+			"approximated swap=1kb"},
+		{"-L=tasks=2:place=socket=2:usecores:maxtpn=1", inGroups(onHosts(2, 1)), "ignored place=socket=2, ignored usecores"},
 	})
 }
 
@@ -128,75 +125,64 @@ func TestProWords(t *testing.T) {
 	pro := func(groups ...Group) Request { return Request{Groups: groups, Pro: true} }
 	four := Group{Count: 1, Cores: 4, Ranks: 1, Threads: 4}
 	checkParse(t, Torque, []parseCase{
-		{"select=ncpus=4,nodes=1", pro(four), nil},
+		{"select=ncpus=4,nodes=1", pro(four), ""},
 		{"select=2:ncpus=4:mpiprocs=2:ompthreads=3:mem=1kb:ngpus=1+1:mpiprocs=0:host=n2", pro(
 			Group{Count: 2, Cores: 4, Ranks: 2, Threads: 3, Memory: 1024, GPUs: 1},
-			Group{Count: 1, Cores: 1, Threads: 1, Host: "n2"}), nil},
-		{"select=2,place=scatter:excl", Request{Groups: []Group{onHosts(2, 1)}, Exclusive: true, Pro: true}, nil},
-		{
-			"select=2,place=pack:shared:group=rack",
-			Request{Groups: []Group{anywhere(2, 1)}, Pack: true, Pro: true},
-			[]string{"ignored group=rack"},
-		},
-		{"select=4,nodes=2", pro(onHosts(2, 1)), []string{"ignored select=4"}},
+			Group{Count: 1, Cores: 1, Threads: 1, Host: "n2"}), ""},
+		{"select=2,place=scatter:excl", Request{Groups: []Group{onHosts(2, 1)}, Exclusive: true, Pro: true}, ""},
+		{"select=2,place=pack:shared:group=rack", Request{Groups: []Group{anywhere(2, 1)}, Pack: true, Pro: true},
+			"ignored group=rack"},
+		{"select=4,nodes=2", pro(onHosts(2, 1)), "ignored select=4"},
 		{"select=1:model=a+1:model=a,jobtype=b", Request{
 			Groups: []Group{anywhere(1, 1), anywhere(1, 1)}, Pro: true, Site: resourceList("model=a,jobtype=b"),
-		}, nil},
-		{
-			"ncpus=4,ngpus=2,wd=True",
-			Request{Groups: []Group{edited(four, func(g *Group) { g.GPUs = 2 })}, Pro: true, StartInWorkDir: true},
-			nil,
-		},
+		}, ""},
+		{"ncpus=4,ngpus=2,wd=True",
+			Request{Groups: []Group{edited(four, func(g *Group) { g.GPUs = 2 })}, Pro: true, StartInWorkDir: true}, ""},
 	})
-	checkParse(t, PBSPro, []parseCase{{"ncpus=4", pro(four), nil}})
+	checkParse(t, PBSPro, []parseCase{{"ncpus=4", pro(four), ""}})
 }
 
 func TestJobWideWords(t *testing.T) {
 	checkParse(t, Torque, []parseCase{
-		{
-			"walltime=3600,cput=2:00,pcput=5",
-			Request{Walltime: time.Hour, CPUTime: 2 * time.Minute, ProcessCPUTime: 5 * time.Second},
-			nil,
-		},
-		{
-			"mem=1k,pmem=2,vmem=3,pvmem=4,file=1w",
-			Request{Memory: 1024, ProcessMemory: 2, VirtualMemory: 3, ProcessVirtualMemory: 4, FileSize: 8},
-			nil,
-		},
-		{
-			"nice=25,prologue=/p,epilogue=e",
-			Request{Nice: 19, Prologue: "/p", Epilogue: "e"},
-			[]string{"approximated nice=25"},
-		},
-		{"feature=", Request{}, nil},
-		{
-			"feature=a:b&c|d:!e",
-			inGroups(edited(anywhere(1, 1), func(g *Group) { g.Features = []string{"a", "b", "c|d", "!e"} })),
-			nil,
-		},
-		{"host=n2", Request{Hosts: []string{"n2"}}, nil},
-		{"hostlist=n1+n2^", Request{Hosts: []string{"n1", "n2"}}, nil},
-		{"signal=SIGUSR1@5:00", Request{WarnSignal: "USR1", WarnBefore: 5 * time.Minute}, nil},
-		{"signal=15", Request{WarnSignal: "TERM", WarnBefore: time.Minute}, nil},
-		{"naccesspolicy=SINGLEJOB", Request{Exclusive: true}, nil},
-		{"naccesspolicy=singleuser", Request{Exclusive: true}, []string{"approximated naccesspolicy=singleuser"}},
-		{"excludenodes=a:n[08-10],-W x=EXCLUDENODES:b", Request{ExcludedHosts: []string{"a", "n08", "n09", "n10", "b"}}, nil},
-		{"gpus=2:shared", Request{Groups: withGPUs(anywhere(1, 1), 2)}, []string{"ignored shared"}},
-		{"depend=afterok:1,-W x=depend:afterany:2", Request{}, nil},
-		{"-W x=FLAGS:ADVRES:course.1", Request{Site: resourceList("advres=course.1")}, nil},
-		{"qos=high,gres=matlab+2", Request{Site: resourceList("qos=high,gres=matlab+2")}, nil},
+		{"walltime=3600,cput=2:00,pcput=5",
+			Request{Walltime: time.Hour, CPUTime: 2 * time.Minute, ProcessCPUTime: 5 * time.Second}, ""},
+		{"mem=1k,pmem=2,vmem=3,pvmem=4,file=1w",
+			Request{Memory: 1024, ProcessMemory: 2, VirtualMemory: 3, ProcessVirtualMemory: 4, FileSize: 8}, ""},
+		{"nice=25,prologue=/p,epilogue=e", Request{Nice: 19, Prologue: "/p", Epilogue: "e"}, "approximated nice=25"},
+		{"feature=", Request{}, ""},
+		{"feature=a:b&c|d:!e",
+			inGroups(edited(anywhere(1, 1), func(g *Group) { g.Features = []string{"a", "b", "c|d", "!e"} })), ""},
+		{"host=n2", Request{Hosts: []string{"n2"}}, ""},
+		{"hostlist=n1+n2^", Request{Hosts: []string{"n1", "n2"}}, ""},
+		{"signal=SIGUSR1@5:00", Request{WarnSignal: "USR1", WarnBefore: 5 * time.Minute}, ""},
+		{"signal=15", Request{WarnSignal: "TERM", WarnBefore: time.Minute}, ""},
+		{"naccesspolicy=SINGLEJOB", Request{Exclusive: true}, ""},
+		{"naccesspolicy=singleuser", Request{Exclusive: true}, "approximated naccesspolicy=singleuser"},
+		{"excludenodes=a:n[08-10],-W x=EXCLUDENODES:b", Request{ExcludedHosts: []string{"a", "n08", "n09", "n10", "b"}}, ""},
+		{"gpus=2:shared", Request{Groups: withGPUs(anywhere(1, 1), 2)}, "ignored shared"},
+		{"depend=afterok:1,-W x=depend:afterany:2", Request{}, ""},
+		{"-W x=FLAGS:ADVRES:course.1", Request{Site: resourceList("advres=course.1")}, ""},
+		{"qos=high,gres=matlab+2", Request{Site: resourceList("qos=high,gres=matlab+2")}, ""},
 		{
 			"-W x=NACCESSPOLICY:SINGLEJOB;nmatchpolicy:exactnode;HOSTLIST:n1;QOS=high;GRES:gpu@1;DDISK:5",
 			Request{
-				Groups:    withGPUs(anywhere(1, 1), 1),
-				Exclusive: true,
-				Hosts:     []string{"n1"},
-				Site:      resourceList("qos=high,ddisk=5"),
-				GPUGres:   Resource{Name: "gres", Value: "gpu@1"},
+				Groups: withGPUs(anywhere(1, 1), 1), Exclusive: true, Hosts: []string{"n1"}, Site: resourceList("qos=high,ddisk=5"),
+				GPUGres: Resource{Name: "gres", Value: "gpu@1"},
 			},
-			nil,
+			"",
 		},
 	})
+}
+
+func TestRefusalSaysWhereReadingStops(t *testing.T) {
+	for value, want := range map[string]string{
+		"1+": "ends too early", "1:ppn= ": "ends too early", "1 2": `from "2" on`, "1::a": `from ":a" on`,
+		`1:a="b`: `from "\"b" on`, "1#": "ends too early",
+	} {
+		if _, err := parseExpression(value, nodesForm); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q: got %v, want %s", value, err, want)
+		}
+	}
 }
 
 func TestRefusals(t *testing.T) {
@@ -204,13 +190,11 @@ func TestRefusals(t *testing.T) {
 		UnknownResource: {"memory=1gb", "nodes=1,ppn=2", "jobfs=1gb", "select=1,Walltime=5"},
 		ForeignResource: {"elapstim_req=1:00", "select=1,cpunum_job=4"},
 		Conflict:        {"nodes=1,ncpus=2", "-L=tasks=1,mem=1gb", "-L=tasks=1,procs=2"},
-		BadValue: {
-			"nodes=", "nodes=0", "nodes=-1", "nodes=1.5", "nodes=1+", "nodes=1:ppn=0", "nodes=1:ppn=x", "nodes=1:walltime=1:00",
-			"nodes=99999999999999999999", "nodes=100000:ppn=100000", "mppwidth=9999999,mppdepth=9999999", "procs=0",
-			"nodect=2", "procct=2", "neednodes=2", "nice=-1", "epilogue=", "signal=NOSUCH@5", "wd=maybe", "mppmem=lots",
-			"select=0", "select=1:fast", "select=1#excl", "place=pack:scatter", "place=near",
-			"gpus=2:k80", "gpus=:shared", "-L=lprocs=2", "-L=tasks=1:colour=blue", "-L=tasks=9:swap=4000pb",
-		},
+		BadValue: {"nodes=", "nodes=0", "nodes=-1", "nodes=1.5", "nodes=1+", "nodes=1:ppn=0", "nodes=1:ppn=x",
+			"nodes=1:walltime=1:00", "nodes=99999999999999999999", "nodes=100000:ppn=100000",
+			"mppwidth=9999999,mppdepth=9999999", "procs=0", "nodect=2", "procct=2", "neednodes=2", "nice=-1", "epilogue=",
+			"signal=NOSUCH@5", "wd=maybe", "mppmem=lots", "select=0", "select=1:fast", "select=1#excl", "place=pack:scatter",
+			"place=near", "gpus=2:k80", "gpus=:shared", "-L=lprocs=2", "-L=tasks=1:colour=blue", "-L=tasks=9:swap=4000pb"},
 	} {
 		for _, text := range lists {
 			list := resourceList(text)
@@ -234,8 +218,9 @@ func TestRefusalGivesPlaceAndWayOut(t *testing.T) {
 // FuzzParse checks that whatever is accepted can be placed, and means the same in its stored spelling.
 func FuzzParse(f *testing.F) {
 	for _, seed := range []string{
-		"nodes=2:ppn=4:gpus=1:shared+n1#excl,procs=3,gpus=2", "select=2:ncpus=4:mem=1.5gb+1:a='b',place=scatter", "mem=1.1gib,walltime=1-2:3",
-		"-L=tasks=2:lprocs=all:swap=1gb", "-W x=HOSTLIST:a;SIGNAL:15@9", "mppwidth=9,mppnppn=2,ngpus=3", "nodes=3,tpn=2,feature=a|b",
+		"nodes=2:ppn=4:gpus=1:shared+n1#excl,procs=3,gpus=2", "select=2:ncpus=4:mem=1.5gb+1:a='b',place=scatter",
+		"mem=1.1gib,walltime=1-2:3", "-L=tasks=2:lprocs=all:swap=1gb", "-W x=HOSTLIST:a;SIGNAL:15@9",
+		"mppwidth=9,mppnppn=2,ngpus=3", "nodes=3,tpn=2,feature=a|b",
 	} {
 		f.Add(seed)
 	}

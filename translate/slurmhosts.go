@@ -10,8 +10,7 @@ import (
 
 func isNegated(feature string) bool { return strings.Contains(feature, "!") }
 
-func negatedAmong(features []string) []string {
-	var negated []string
+func negatedAmong(features []string) (negated []string) {
 	for _, feature := range features {
 		if isNegated(feature) {
 			negated = append(negated, feature)

@@ -34,8 +34,9 @@ func (t *slurmer) layOut() {
 		t.note(Refused, t.layoutSource(),
 			OutOfRange.Because("Slurm allows a job %d unlike groups", maxParts).Advise("make more of them alike"))
 	case n > 1:
-		t.note(Approximated, t.layoutSource(), Heterogeneous.Because("becomes a heterogeneous job of %d parts that share "+
-			"no node; it starts later than a plain job, and srun covers only the first part unless given --het-group=0-%d", n, n-1))
+		const why = "becomes a heterogeneous job of %d parts that share no node; it starts later than a plain job, " +
+			"and srun covers only the first part unless given --het-group=0-%d"
+		t.note(Approximated, t.layoutSource(), Heterogeneous.Because(why, n, n-1))
 	}
 }
 

@@ -185,16 +185,14 @@ func (t *slurmer) countedList(r Resource) []Generic {
 }
 
 func (t *slurmer) addLicenses(r Resource, licenses []Generic) {
-	if len(licenses) == 0 {
-		return
+	var names []string
+	for _, license := range licenses {
+		names = append(names, slurmCount(license))
 	}
-	names := make([]string, len(licenses))
-	for i, license := range licenses {
-		names[i] = slurmCount(license)
+	if list := strings.Join(names, ","); list != "" {
+		t.job.Licenses = strings.TrimPrefix(t.job.Licenses+","+list, ",")
+		t.exact(r, "becomes --licenses="+list)
 	}
-	list := strings.Join(names, ",")
-	t.job.Licenses = strings.TrimPrefix(t.job.Licenses+","+list, ",")
-	t.exact(r, "becomes --licenses="+list)
 }
 
 // addGres puts the generic resources on each node of every part.

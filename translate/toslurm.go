@@ -18,9 +18,7 @@ import (
 func ToSlurm(in SlurmInput, site SlurmSite) (SlurmJob, []Finding) {
 	t := &slurmer{request: in.Request.WithGPUsAsGres(), site: site, noted: map[Resource]bool{}, seen: map[Finding]bool{}}
 	t.job = SlurmJob{
-		Name:      in.Name,
-		Partition: site.Partition,
-		Minutes:   int((in.Request.Walltime + time.Minute - 1) / time.Minute),
+		Name: in.Name, Partition: site.Partition, Minutes: int((in.Request.Walltime + time.Minute - 1) / time.Minute),
 	}
 	if site.GPUPartition != "" && slices.ContainsFunc(in.Request.Groups, func(g Group) bool { return g.GPUs > 0 }) {
 		t.job.Partition = site.GPUPartition

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 type slurmCase struct {
@@ -13,7 +13,7 @@ type slurmCase struct {
 	// want is the options, shortened, with " : " between parts. It is empty for a job that is refused.
 	want string
 	// findings are "level subject", without the exact ones.
-	findings []string
+	findings string
 }
 
 var shorten = strings.NewReplacer("--ntasks-per-node", "per-node", "--cpus-per-task", "cpus", "--", "")
@@ -23,9 +23,7 @@ func checkSlurm(t *testing.T, site SlurmSite, cases []slurmCase) {
 	for _, tt := range cases {
 		t.Run(tt.name, func(t *testing.T) {
 			request, _, err := Parse(resourceList(tt.in), Torque)
-			if err != nil {
-				t.Fatal(err)
-			}
+			testbed.Check(t, err)
 			job, findings := ToSlurm(SlurmInput{Request: request}, site)
 			var parts, brief []string
 			for _, p := range job.Parts {
@@ -40,141 +38,89 @@ func checkSlurm(t *testing.T, site SlurmSite, cases []slurmCase) {
 					got = ""
 				}
 			}
-			if diff := cmp.Diff([]any{tt.want, tt.findings}, []any{got, brief}); diff != "" {
-				t.Errorf("%s (-want +got):\n%s", tt.in, diff)
-			}
+			testbed.Equal(t, tt.in, []string{tt.want, tt.findings}, []string{got, strings.Join(brief, ", ")})
 		})
 	}
 }
 
 const oneCore = "nodes=1 ntasks=1 per-node=1 cpus=1"
 
-func only(finding string) []string { return []string{finding} }
-
 func TestLayoutOnSlurm(t *testing.T) {
 	site := SlurmSite{IsFeature: func(word string) bool { return word == "fast" }}
 	checkSlurm(t, site, []slurmCase{
-		{"the default is one core", "", oneCore, nil},
-		{"ppn holds on each node", "nodes=2:ppn=2", "nodes=2 ntasks=4 per-node=2 cpus=1", nil},
-		{
-			"unlike groups stay apart",
-			"nodes=1:ppn=4+1",
-			"nodes=1 ntasks=4 per-node=4 cpus=1 : " + oneCore,
-			only("approximated nodes=1:ppn=4+1"),
-		},
-		{"like groups merge", "nodes=n1:ppn=2+n2:ppn=2", "nodes=2 ntasks=4 per-node=2 cpus=1 nodelist=n1,n2", nil},
-		{
-			"Torque's first host may move",
-			"nodes=n2+n1",
-			"nodes=2 ntasks=2 per-node=1 cpus=1 nodelist=n2,n1",
-			only("approximated nodes=n2+n1"),
-		},
-		{
-			"PBS Pro's first host may not",
-			"select=host=n2+host=n1",
-			oneCore + " nodelist=n2 : " + oneCore + " nodelist=n1",
-			only("approximated select=host=n2+host=n1"),
-		},
-		{"a host named twice is one node", "nodes=n1:ppn=2+n1", "nodes=1 ntasks=3 per-node=3 cpus=1 nodelist=n1", nil},
-		{"a bare word may be a feature", "nodes=fast:ppn=2", "nodes=1 ntasks=2 per-node=2 cpus=1 constraint=fast", nil},
-		{"procs go anywhere", "procs=3", "ntasks=3 cpus=1", nil},
-		{"a chunk is a task", "select=4:ncpus=2:mpiprocs=2:mem=1gb", "ntasks=4 cpus=2 mem-per-cpu=512M", nil},
-		{
-			"ranks divide the cores",
-			"select=2:ncpus=4:mpiprocs=2,place=scatter:excl",
-			"nodes=2 ntasks=4 per-node=2 cpus=2 exclusive",
-			nil,
-		},
-		{"ranks do not divide the cores", "select=1:ncpus=4:mpiprocs=3", "nodes=1 ntasks=1 per-node=1 cpus=4", nil},
-		{
-			"pack makes one node",
-			"select=2:mem=1gb+1:ncpus=2:mpiprocs=2,place=pack",
-			"nodes=1 ntasks=4 per-node=4 cpus=1 mem=2048M",
-			nil,
-		},
-		{"two hosts cannot be packed", "select=host=n1+host=n2,place=pack", "", only("refused place=pack")},
-		{
-			"chunks with GPUs get a node each",
-			"select=2:ngpus=1",
-			"nodes=2 ntasks=2 per-node=1 cpus=1 gres=gpu:1",
-			only("approximated select=2:ngpus=1"),
-		},
-		{"a whole host is exclusive", "-L=tasks=2:lprocs=all", "nodes=2 ntasks=2 per-node=1 cpus=1 exclusive", nil},
+		{"the default is one core", "", oneCore, ""},
+		{"ppn holds on each node", "nodes=2:ppn=2", "nodes=2 ntasks=4 per-node=2 cpus=1", ""},
+		{"unlike groups stay apart", "nodes=1:ppn=4+1", "nodes=1 ntasks=4 per-node=4 cpus=1 : " + oneCore,
+			"approximated nodes=1:ppn=4+1"},
+		{"like groups merge", "nodes=n1:ppn=2+n2:ppn=2", "nodes=2 ntasks=4 per-node=2 cpus=1 nodelist=n1,n2", ""},
+		{"Torque's first host may move", "nodes=n2+n1", "nodes=2 ntasks=2 per-node=1 cpus=1 nodelist=n2,n1",
+			"approximated nodes=n2+n1"},
+		{"PBS Pro's first host may not", "select=host=n2+host=n1", oneCore + " nodelist=n2 : " + oneCore + " nodelist=n1",
+			"approximated select=host=n2+host=n1"},
+		{"a host named twice is one node", "nodes=n1:ppn=2+n1", "nodes=1 ntasks=3 per-node=3 cpus=1 nodelist=n1", ""},
+		{"a bare word may be a feature", "nodes=fast:ppn=2", "nodes=1 ntasks=2 per-node=2 cpus=1 constraint=fast", ""},
+		{"procs go anywhere", "procs=3", "ntasks=3 cpus=1", ""},
+		{"a chunk is a task", "select=4:ncpus=2:mpiprocs=2:mem=1gb", "ntasks=4 cpus=2 mem-per-cpu=512M", ""},
+		{"ranks divide the cores", "select=2:ncpus=4:mpiprocs=2,place=scatter:excl",
+			"nodes=2 ntasks=4 per-node=2 cpus=2 exclusive", ""},
+		{"ranks do not divide the cores", "select=1:ncpus=4:mpiprocs=3", "nodes=1 ntasks=1 per-node=1 cpus=4", ""},
+		{"pack makes one node", "select=2:mem=1gb+1:ncpus=2:mpiprocs=2,place=pack",
+			"nodes=1 ntasks=4 per-node=4 cpus=1 mem=2048M", ""},
+		{"two hosts cannot be packed", "select=host=n1+host=n2,place=pack", "", "refused place=pack"},
+		{"chunks with GPUs get a node each", "select=2:ngpus=1", "nodes=2 ntasks=2 per-node=1 cpus=1 gres=gpu:1",
+			"approximated select=2:ngpus=1"},
+		{"a whole host is exclusive", "-L=tasks=2:lprocs=all", "nodes=2 ntasks=2 per-node=1 cpus=1 exclusive", ""},
 	})
 }
 
 func TestAllowedHostsOnSlurm(t *testing.T) {
 	checkSlurm(t, SlurmSite{}, []slurmCase{
-		{"one host takes all", "procs=3,host=n2", "nodes=1 ntasks=3 per-node=3 cpus=1 nodelist=n2", nil},
-		{"as many hosts as nodes", "nodes=2,hostlist=n1+n2", "nodes=2 ntasks=2 per-node=1 cpus=1 nodelist=n1,n2", nil},
-		{"more hosts than nodes", "hostlist=n3+n1", oneCore + " nodelist=n3", only("approximated hostlist=n3+n1")},
-		{"loose tasks", "procs=5,hostlist=n1+n2", "ntasks=5 cpus=1 nodelist=n1,n2", only("approximated hostlist=n1+n2")},
-		{"too few hosts", "nodes=2,host=n1", "", only("refused host=n1")},
-		{"a host outside the list", "nodes=n2,hostlist=n1+n3", "", only("refused hostlist=n1+n3")},
+		{"one host takes all", "procs=3,host=n2", "nodes=1 ntasks=3 per-node=3 cpus=1 nodelist=n2", ""},
+		{"as many hosts as nodes", "nodes=2,hostlist=n1+n2", "nodes=2 ntasks=2 per-node=1 cpus=1 nodelist=n1,n2", ""},
+		{"more hosts than nodes", "hostlist=n3+n1", oneCore + " nodelist=n3", "approximated hostlist=n3+n1"},
+		{"loose tasks", "procs=5,hostlist=n1+n2", "ntasks=5 cpus=1 nodelist=n1,n2", "approximated hostlist=n1+n2"},
+		{"too few hosts", "nodes=2,host=n1", "", "refused host=n1"},
+		{"a host outside the list", "nodes=n2,hostlist=n1+n3", "", "refused hostlist=n1+n3"},
 	})
 }
 
 func TestLimitsOnSlurm(t *testing.T) {
 	checkSlurm(t, SlurmSite{}, []slurmCase{
-		{"a bare walltime is seconds", "walltime=3600", "time=60 " + oneCore, nil},
-		{"time is rounded up", "walltime=61", "time=2 " + oneCore, nil},
-		{"mem is for the whole job", "nodes=2,mem=2gb", "nodes=2 ntasks=2 per-node=1 cpus=1 mem=1024M", nil},
-		{"pmem is for each core", "procs=3,pmem=300mb", "ntasks=3 cpus=1 mem-per-cpu=300M", nil},
-		{
-			"an exclusive node multiplies it",
-			"select=2:mem=1gb,place=excl",
-			"ntasks=2 cpus=1 mem-per-cpu=1024M exclusive",
-			only("approximated select=2:mem=1gb"),
-		},
-		{"memory is rounded up", "mem=1", oneCore + " mem=1M", nil},
-		{"vmem stands in", "vmem=1gb", oneCore + " mem=1024M", only("approximated vmem=1gb")},
-		{"pvmem stands in", "procs=2,pvmem=1gb", "ntasks=2 cpus=1 mem-per-cpu=1024M", only("approximated pvmem=1gb")},
-		{
-			"real memory wins",
-			"select=mem=1gb,vmem=9gb,pvmem=8gb",
-			oneCore + " mem=1024M",
-			[]string{"ignored vmem=9gb", "ignored pvmem=8gb"},
-		},
-		{"cput is per process", "cput=5,pcput=5,file=1gb,nice=3", oneCore, only("approximated cput=5")},
+		{"a bare walltime is seconds", "walltime=3600", "time=60 " + oneCore, ""},
+		{"time is rounded up", "walltime=61", "time=2 " + oneCore, ""},
+		{"mem is for the whole job", "nodes=2,mem=2gb", "nodes=2 ntasks=2 per-node=1 cpus=1 mem=1024M", ""},
+		{"pmem is for each core", "procs=3,pmem=300mb", "ntasks=3 cpus=1 mem-per-cpu=300M", ""},
+		{"an exclusive node multiplies it", "select=2:mem=1gb,place=excl", "ntasks=2 cpus=1 mem-per-cpu=1024M exclusive",
+			"approximated select=2:mem=1gb"},
+		{"memory is rounded up", "mem=1", oneCore + " mem=1M", ""},
+		{"vmem stands in", "vmem=1gb", oneCore + " mem=1024M", "approximated vmem=1gb"},
+		{"pvmem stands in", "procs=2,pvmem=1gb", "ntasks=2 cpus=1 mem-per-cpu=1024M", "approximated pvmem=1gb"},
+		{"real memory wins", "select=mem=1gb,vmem=9gb,pvmem=8gb", oneCore + " mem=1024M",
+			"ignored vmem=9gb, ignored pvmem=8gb"},
+		{"cput is per process", "cput=5,pcput=5,file=1gb,nice=3", oneCore, "approximated cput=5"},
 	})
 }
 
 func TestGPUJobsHaveTheirOwnPartition(t *testing.T) {
 	checkSlurm(t, SlurmSite{Partition: "p", GPUPartition: "g"}, []slurmCase{
-		{"no GPU", "nodes=1", "partition=p " + oneCore, nil},
-		{"a GPU of a node", "nodes=1:gpus=1", "partition=g " + oneCore + " gres=gpu:1", nil},
-		{"a GPU in gres", "gres=gpu", "partition=g " + oneCore + " gres=gpu:1", nil},
+		{"no GPU", "nodes=1", "partition=p " + oneCore, ""},
+		{"a GPU of a node", "nodes=1:gpus=1", "partition=g " + oneCore + " gres=gpu:1", ""},
+		{"a GPU in gres", "gres=gpu", "partition=g " + oneCore + " gres=gpu:1", ""},
 	})
 }
 
 func TestSiteResourcesOnSlurm(t *testing.T) {
 	checkSlurm(t, SlurmSite{Partition: "p"}, []slurmCase{
-		{
-			"natural targets",
-			"qos=high,advres=r.1,software=a+2",
-			"partition=p qos=high reservation=r.1 licenses=a:2 " + oneCore,
-			nil,
-		},
-		{"Moab's forms of gres", "gres=a+2%b:3%c@4%d%gpu@1", "partition=p " + oneCore + " gres=gpu:1,a:2,b:3,c:4,d:1", nil},
-		{"gres counts by the node", "procs=2,gres=a", "partition=p ntasks=2 cpus=1 gres=a:1", only("approximated gres=a")},
-		{
-			"GPUs in gres count by the node too",
-			"procs=2,gres=gpu+2",
-			"partition=p ntasks=2 cpus=1 gres=gpu:2",
-			only("approximated gres=gpu+2"),
-		},
-		{
-			"GPUs in gres yield to others",
-			"nodes=1:gpus=1,gres=gpu+2",
-			"partition=p " + oneCore + " gres=gpu:1",
-			only("ignored gres=gpu+2"),
-		},
-		{
-			"the queue decides the partition",
-			"partition=x,arch=y",
-			"partition=p " + oneCore,
-			[]string{"ignored partition=x", "ignored arch=y"},
-		},
+		{"natural targets", "qos=high,advres=r.1,software=a+2",
+			"partition=p qos=high reservation=r.1 licenses=a:2 " + oneCore, ""},
+		{"Moab's forms of gres", "gres=a+2%b:3%c@4%d%gpu@1", "partition=p " + oneCore + " gres=gpu:1,a:2,b:3,c:4,d:1", ""},
+		{"gres counts by the node", "procs=2,gres=a", "partition=p ntasks=2 cpus=1 gres=a:1", "approximated gres=a"},
+		{"GPUs in gres count by the node too", "procs=2,gres=gpu+2", "partition=p ntasks=2 cpus=1 gres=gpu:2",
+			"approximated gres=gpu+2"},
+		{"GPUs in gres yield to others", "nodes=1:gpus=1,gres=gpu+2", "partition=p " + oneCore + " gres=gpu:1",
+			"ignored gres=gpu+2"},
+		{"the queue decides the partition", "partition=x,arch=y", "partition=p " + oneCore,
+			"ignored partition=x, ignored arch=y"},
 	})
 	checkSlurm(t, SlurmSite{
 		RefuseUnknown: true,
@@ -185,26 +131,25 @@ func TestSiteResourcesOnSlurm(t *testing.T) {
 			"software": "ignore", "advres": "refuse", "naccesspolicy": "ignore",
 		},
 	}, []slurmCase{
-		{"features are mapped", "nodes=old:gone,feature=x|y", oneCore + " constraint=new&(x|y)", only("ignored gone")},
-		{"an expression is no choice", "feature=x|both", "", only("refused feature=x|both")},
-		{"values become features", "select=model=old:ssd=true", oneCore + " constraint=new&ssd", nil},
-		{"chunks must agree", "select=model=a+model=b", "", only("refused model=b")},
-		{"a size becomes a count", "wd=1,jobfs=1kb", oneCore + " gres=disk:1024", nil},
-		{
-			"defaults are overridden",
-			"qos=high,gres=m+2,partition=a:b,software=s,naccesspolicy=singlejob",
-			"partition=a,b qos=urgent licenses=m:2 " + oneCore,
-			[]string{"ignored software=s", "ignored naccesspolicy=singlejob"},
-		},
-		{"the site's mapping holds for GPUs in gres", "gres=gpu", "licenses=gpu:1 " + oneCore, nil},
-		{"refused by name or as unknown", "advres=r,arch=y", "", []string{"refused advres=r", "refused arch=y"}},
+		{"features are mapped", "nodes=old:gone,feature=x|y", oneCore + " constraint=new&(x|y)", "ignored gone"},
+		{"an expression is no choice", "feature=x|both", "", "refused feature=x|both"},
+		{"values become features", "select=model=old:ssd=true", oneCore + " constraint=new&ssd", ""},
+		{"chunks must agree", "select=model=a+model=b", "", "refused model=b"},
+		{"a size becomes a count", "wd=1,jobfs=1kb", oneCore + " gres=disk:1024", ""},
+		{"defaults are overridden", "qos=high,gres=m+2,partition=a:b,software=s,naccesspolicy=singlejob",
+			"partition=a,b qos=urgent licenses=m:2 " + oneCore, "ignored software=s, ignored naccesspolicy=singlejob"},
+		{"the site's mapping holds for GPUs in gres", "gres=gpu", "licenses=gpu:1 " + oneCore, ""},
+		{"refused by name or as unknown", "advres=r,arch=y", "", "refused advres=r, refused arch=y"},
 	})
 }
 
 func TestTextCannotChangeAListOnSlurm(t *testing.T) {
 	var cases []slurmCase
-	for _, in := range []string{"feature=a*2", "feature=a/b", "host=n[1-9]", "select=host=/etc/hosts", "qos=a b", "advres=!r", "gres=a*2", "software=a|b"} {
-		cases = append(cases, slurmCase{in, in, "", only("refused " + in)})
+	for _, in := range []string{
+		"feature=a*2", "feature=a/b", "host=n[1-9]", "select=host=/etc/hosts", "qos=a b", "advres=!r", "gres=a*2",
+		"software=a|b",
+	} {
+		cases = append(cases, slurmCase{in, in, "", "refused " + in})
 	}
 	checkSlurm(t, SlurmSite{}, cases)
 }
@@ -226,62 +171,52 @@ func TestAccountAndPriorityOnSlurm(t *testing.T) {
 		for _, f := range findings {
 			levels = append(levels, f.Level)
 		}
-		if diff := cmp.Diff([]any{tt.want, tt.levels}, []any{job, levels}); diff != "" {
-			t.Errorf("(-want +got):\n%s", diff)
-		}
+		testbed.Equal(t, "the result", []any{tt.want, tt.levels}, []any{job, levels})
 	}
 }
 
 func TestEachResourceHasOneFindingAtItsLine(t *testing.T) {
-	list := resourceList(
-		"nodes=2:ppn=4,tpn=2,walltime=90,mem=1gb,vmem=2gb,feature=a,qos=q,arch=x,nice=25,cput=9,-W x=naccesspolicy:singlejob,gres=a")
+	list := resourceList("nodes=2:ppn=4,tpn=2,walltime=90,mem=1gb,vmem=2gb,feature=a,qos=q,arch=x,nice=25,cput=9," +
+		"-W x=naccesspolicy:singlejob,gres=a")
 	var want, got []int
 	for i := range list {
 		list[i].Position.Line = i + 1
 		want = append(want, i+1)
 	}
 	request, parsed, err := Parse(list, Torque)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testbed.Check(t, err)
 	_, translated := ToSlurm(SlurmInput{Request: request}, SlurmSite{})
 	for _, f := range slices.Concat(parsed, translated) {
 		got = append(got, f.Position.Line)
 	}
-	if diff := cmp.Diff(want, slices.Sorted(slices.Values(got))); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
+	testbed.Equal(t, "the result", want, slices.Sorted(slices.Values(got)))
 }
 
 func TestHostsToAvoidOnSlurm(t *testing.T) {
 	nodes := map[string][]string{"n1": {"fast"}, "n2": {"bigmem"}, "n3": nil}
 	const twoNodes = "nodes=2 ntasks=2 per-node=1 cpus=1"
 	checkSlurm(t, SlurmSite{Nodes: nodes, Features: map[string]string{"himem": "bigmem"}}, []slurmCase{
-		{"only Slurm's own names are sent", "excludenodes=N1.example.org:n9", oneCore + " exclude=n1", nil},
-		{"a feature to avoid", "feature=!fast", oneCore + " exclude=n1", nil},
-		{"a mapped feature to avoid", "feature=!himem", oneCore + " exclude=n2", nil},
-		{"a choice with a negation", "feature=bigmem|!fast", oneCore + " exclude=n1", nil},
-		{"a list excludes the rest", "hostlist=n1+n3", oneCore + " exclude=n2", nil},
-		{
-			"a named host joins the others",
-			"nodes=n1+1,excludenodes=n2",
-			twoNodes + " nodelist=n1 exclude=n2",
-			only("approximated nodes=n1+1"),
-		},
-		{"a host both named and excluded", "nodes=n1,excludenodes=n1", "", only("refused excludenodes=n1")},
+		{"only Slurm's own names are sent", "excludenodes=N1.example.org:n9", oneCore + " exclude=n1", ""},
+		{"a feature to avoid", "feature=!fast", oneCore + " exclude=n1", ""},
+		{"a mapped feature to avoid", "feature=!himem", oneCore + " exclude=n2", ""},
+		{"a choice with a negation", "feature=bigmem|!fast", oneCore + " exclude=n1", ""},
+		{"a list excludes the rest", "hostlist=n1+n3", oneCore + " exclude=n2", ""},
+		{"a named host joins the others", "nodes=n1+1,excludenodes=n2", twoNodes + " nodelist=n1 exclude=n2",
+			"approximated nodes=n1+1"},
+		{"a host both named and excluded", "nodes=n1,excludenodes=n1", "", "refused excludenodes=n1"},
 	})
-	checkSlurm(t, SlurmSite{NodesFollow: true}, []slurmCase{{"the nodes may come later", "feature=!fast", oneCore, nil}})
+	checkSlurm(t, SlurmSite{NodesFollow: true}, []slurmCase{{"the nodes may come later", "feature=!fast", oneCore, ""}})
 	checkSlurm(t, SlurmSite{}, []slurmCase{
-		{"unknown nodes are sent as written", "excludenodes=n[1-2]", oneCore + " exclude=n1,n2", nil},
-		{"a feature cannot be avoided blindly", "feature=!fast", "", only("refused feature=!fast")},
+		{"unknown nodes are sent as written", "excludenodes=n[1-2]", oneCore + " exclude=n1,n2", ""},
+		{"a feature cannot be avoided blindly", "feature=!fast", "", "refused feature=!fast"},
 	})
 }
 
 func TestPartitionOnSlurm(t *testing.T) {
 	site := SlurmSite{DefaultPartition: "short", IsPartition: func(name string) bool { return name != "old" }}
 	checkSlurm(t, site, []slurmCase{
-		{"the queue's own", "partition=short:long", oneCore, nil},
-		{"another of Slurm's", "partition=long", "", only("refused partition=long")},
-		{"one that the site lacks", "partition=old", oneCore, only("ignored partition=old")},
+		{"the queue's own", "partition=short:long", oneCore, ""},
+		{"another of Slurm's", "partition=long", "", "refused partition=long"},
+		{"one that the site lacks", "partition=old", oneCore, "ignored partition=old"},
 	})
 }

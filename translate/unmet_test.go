@@ -41,7 +41,9 @@ func TestDecisiveWordsThatNothingHonoursAreRefused(t *testing.T) {
 }
 
 func TestHarmlessAndMappedWordsPass(t *testing.T) {
-	for _, list := range []string{"arch=linux", "other=x", "pref=fast", "flags=restartable", "nodes=2:gpus=1,gpus=2", "opsys=sles"} {
+	for _, list := range []string{
+		"arch=linux", "other=x", "pref=fast", "flags=restartable", "nodes=2:gpus=1,gpus=2", "opsys=sles",
+	} {
 		if got := refusalsOf(t, list, "opsys"); got != nil {
 			t.Errorf("%s: got %v, want no refusal", list, got)
 		}

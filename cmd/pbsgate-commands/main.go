@@ -28,7 +28,6 @@ func main() {
 	if err == nil {
 		err = syscall.Exec(whole, os.Args, os.Environ())
 	}
-	fmt.Fprintf(os.Stderr, "%s: cannot run %s: %v; install pbsgate and pbsgate-commands in one folder\n",
-		name, whole, err)
+	fmt.Fprintf(os.Stderr, "%s: cannot run %s: %v; install pbsgate and pbsgate-commands in one folder\n", name, whole, err)
 	os.Exit(1)
 }

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/term"
-
 	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
@@ -20,16 +18,17 @@ import (
 )
 
 type auditCommand struct {
-	Paths     []string `arg:"" name:"path" help:"Scripts, programs and accounting logs, or folders of them."`
-	Backend   string   `placeholder:"NAME" help:"Rate every queue for this backend: native, slurm, or one that the site has named. The default is each queue's own."`
-	Qmgr      string   `placeholder:"FILE" help:"A qmgr script with the site's queues and limits, to use in place of the running server."`
-	NodesFile string   `placeholder:"FILE" help:"A nodes file, to use in place of the running server."`
-	Format    string   `enum:"text,json,html" default:"text" help:"text, json, or html for one page with charts."`
-	All       bool     `help:"In the text, list every cause, and every directive by file and line."`
+	Paths     []string `arg:"" name:"path"`
+	Backend   string   `placeholder:"NAME"`
+	Qmgr      string   `placeholder:"FILE"`
+	NodesFile string   `placeholder:"FILE"`
+	Format    string   `enum:"text,json,html" default:"text"`
+	All       bool
 }
 
 func (c *auditCommand) Help() string {
-	return "It runs and submits nothing. Exits 0 if all would run, 1 if something would be refused or fail, and 2 if there was no audit."
+	return "It runs and submits nothing. Exits 0 if all would run, 1 if something would be refused or fail, " +
+		"and 2 if there was no audit."
 }
 
 func (c *auditCommand) Validate() error {
@@ -60,27 +59,23 @@ func (c *auditCommand) Run(ctx context.Context) error {
 }
 
 func (c *auditCommand) audit(ctx context.Context) (*audit.Report, error) {
-	options := audit.Options{Backend: c.Backend, Commands: shims.Names()}
-	var err error
-	options.Site, options.Source, err = c.site(ctx)
+	read, source, err := c.site(ctx)
 	if err != nil {
 		return nil, err
 	}
-	site, err := audit.NewSite(options)
+	site, err := audit.NewSite(audit.Options{Site: read, Source: source, Backend: c.Backend, Commands: shims.Names()})
 	if err != nil {
 		return nil, err
 	}
 	progress := &audit.Progress{}
-	if term.IsTerminal(int(os.Stderr.Fd())) {
-		defer showProgress(progress)()
-	}
+	defer showProgress(progress)()
 	return audit.Run(ctx, site, c.Paths, progress)
 }
 
 // site returns the configuration, and says where it came from.
 func (c *auditCommand) site(ctx context.Context) (*siteconfig.Site, string, error) {
-	if files := slices.DeleteFunc([]string{c.Qmgr, c.NodesFile}, func(path string) bool { return path == "" }); len(
-		files) > 0 {
+	files := slices.DeleteFunc([]string{c.Qmgr, c.NodesFile}, func(path string) bool { return path == "" })
+	if len(files) > 0 {
 		remarks := 0
 		site, err := siteconfig.Read(c.NodesFile, c.Qmgr, func(_ string, _ int, f translate.Finding) {
 			if f.Level != translate.Exact {
@@ -106,7 +101,7 @@ func (c *auditCommand) site(ctx context.Context) (*siteconfig.Site, string, erro
 func (c *auditCommand) write(r *audit.Report) error {
 	switch c.Format {
 	case "json":
-		return r.WriteJSON(os.Stdout)
+		return printJSON(r)
 	case "html":
 		return r.WriteHTML(os.Stdout)
 	}

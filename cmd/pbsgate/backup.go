@@ -17,7 +17,7 @@ import (
 )
 
 type backupCommand struct {
-	File string `arg:"" help:"The archive to write. It holds the server's keys and every job's variables."`
+	File string `arg:""`
 }
 
 // Run replaces an earlier backup only with one that it has read back.
@@ -49,8 +49,8 @@ func (c *backupCommand) Run(ctx context.Context) error {
 }
 
 type restoreCommand struct {
-	File  string `arg:"" help:"An archive from pbsgate backup."`
-	Force bool   `help:"Replace a database that exists, and keep it aside."`
+	File  string `arg:""`
+	Force bool
 }
 
 func (c *restoreCommand) Run() error {

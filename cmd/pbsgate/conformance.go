@@ -7,7 +7,7 @@ import (
 )
 
 type conformanceCommand struct {
-	Args []string `arg:"" optional:"" help:"list, run, record or compare, and its arguments."`
+	Args []string `arg:"" optional:""`
 }
 
 func (c *conformanceCommand) Run(ctx context.Context) error {

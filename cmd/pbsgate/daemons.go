@@ -26,7 +26,7 @@ import (
 const daemonUmask = 0o022
 
 type serverCommand struct {
-	Name string `help:"The name in job ids, for a new server. By default the host's."`
+	Name string
 }
 
 func (c *serverCommand) Run(ctx context.Context) error {
@@ -37,9 +37,9 @@ func (c *serverCommand) Run(ctx context.Context) error {
 }
 
 type nodeCommand struct {
-	Name        string `help:"The node's name, on the server's own host. By default the host's. A joined host has the name that it joined under."`
-	Memory      int64  `help:"The bytes of memory to report in place of the machine's."`
-	SetHostname bool   `hidden:""`
+	Name        string
+	Memory      int64
+	SetHostname bool `hidden:""`
 }
 
 func (c *nodeCommand) Run(ctx context.Context) error {
@@ -104,15 +104,9 @@ func (c *nodeCommand) settleName(membership *agent.Membership) error {
 func (c *nodeCommand) options(dir home.Dir) (native.NodeOptions, error) {
 	program, err := os.Executable()
 	return native.NodeOptions{
-		Name:          c.Name,
-		Dir:           dir.Node(c.Name),
-		Memory:        c.Memory,
-		Program:       program,
-		SuperviseArgs: []string{superviseCommand},
-		Home:          string(dir),
-		Shims:         dir.Shims(),
-		OffPath:       !home.OnDefaultPath(program),
-		Log:           daemon.Logger().With().Str("node", c.Name).Logger(),
+		Name: c.Name, Dir: dir.Node(c.Name), Memory: c.Memory, Program: program, SuperviseArgs: []string{superviseCommand},
+		Home: string(dir), Shims: dir.Shims(), OffPath: !home.OnDefaultPath(program),
+		Log: daemon.Logger().With().Str("node", c.Name).Logger(),
 	}, cmp.Or(err, home.InstallShims(dir.Shims(), shims.Names(), true))
 }
 

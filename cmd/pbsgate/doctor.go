@@ -24,9 +24,9 @@ import (
 )
 
 type doctorCommand struct {
-	User  []string      `placeholder:"NAME" help:"Also check this user. Slurm is asked to take a held job of each user's, which is cancelled at once."`
-	Job   bool          `help:"Also run small two-node jobs on each backend, with a signal and a qdel, as each --user or else as yourself."`
-	Wait  time.Duration `default:"5m" help:"How long such a job may wait for its nodes."`
+	User  []string `placeholder:"NAME"`
+	Job   bool
+	Wait  time.Duration `default:"5m"`
 	Slurm slurmFlags    `embed:""`
 }
 
@@ -79,7 +79,7 @@ func (c *checkup) slurmAlone(ctx context.Context, flags slurmFlags, users []stri
 		}
 		defer os.RemoveAll(dir) //nolint:errcheck // Only its owner can read what is left.
 		flags.TokenFile = filepath.Join(dir, tokenVariable)
-		if err := replaceSecret(flags.TokenFile, token); err != nil {
+		if err := saveToken(flags.TokenFile, token); err != nil {
 			return err
 		}
 	} else if !flags.namesToken() {
@@ -102,7 +102,8 @@ func (c *checkup) cluster(ctx context.Context, dir home.Dir, users []string) err
 		c.print("server", slurm.Diagnosis{
 			Subject: "connection",
 			Text:    fmt.Sprintf("the server in %s does not answer: %v", dir, err),
-			Cure:    "start it with 'pbsgate up', or set " + home.Variable + " to its folder; to check a Slurm without a server, give --slurm URL",
+			Cure: "start it with 'pbsgate up', or set " + home.Variable + " to its folder; " +
+				"to check a Slurm without a server, give --slurm URL",
 		})
 		return nil
 	}
@@ -135,9 +136,7 @@ func (c *checkup) cluster(ctx context.Context, dir home.Dir, users []string) err
 		}
 		queues := queuesOf(site, backend.Name)
 		checks := slurm.Checks{
-			Queues: queues,
-			Users:  slices.Concat(users, owners(jobs.Jobs, queues)),
-			Listen: &site.Server.Listen,
+			Queues: queues, Users: slices.Concat(users, owners(jobs.Jobs, queues)), Listen: &site.Server.Listen,
 		}
 		c.print(backend.Name, slurm.Doctor(ctx, server.SlurmOptions(*backend), checks)...)
 	}
@@ -182,7 +181,7 @@ func ownedBySelf(dir home.Dir) bool {
 func checkNodes(site *config.Config, all []api.Object) []slurm.Diagnosis {
 	var native, down, offline []api.Object
 	for _, node := range all {
-		if node.Attributes.Get("backend") != "" {
+		if node.Attributes.Get(config.AttrBackend) != "" {
 			continue
 		}
 		native = append(native, node)
@@ -192,24 +191,24 @@ func checkNodes(site *config.Config, all []api.Object) []slurm.Diagnosis {
 			down = append(down, node)
 		}
 	}
-	result := slurm.Diagnosis{
-		Subject: "nodes",
-		Text:    fmt.Sprintf("%d of %d are up", len(native)-len(down)-len(offline), len(native)),
-	}
+	up := len(native) - len(down) - len(offline)
+	result := slurm.Diagnosis{Subject: "nodes", Text: fmt.Sprintf("%d of %d are up", up, len(native))}
 	if len(offline) > 0 {
 		result.Text += "; offline: " + names(offline)
 	}
 	switch {
 	case len(down) > 0:
 		result.Text += "; down: " + names(down)
-		result.Cure = "start their daemons, with 'pbsgate up' for local nodes; 'pbsnodes -o NAME' marks one as out of service on purpose"
+		result.Cure = "start their daemons, with 'pbsgate up' for local nodes; " +
+			"'pbsnodes -o NAME' marks one as out of service on purpose"
 	case len(native) > 0 && len(offline) == len(native):
 		result.Cure = "put one back in service with 'pbsnodes -c NAME'"
 	case len(native) == 0 && len(site.Backends) > 0 && len(queuesOf(site, backends.Native)) == 0:
 		return nil
 	case len(native) == 0:
 		result.Text = "there are none, so jobs on this backend cannot start"
-		result.Cure = "add one with qmgr's 'create node NAME', or bind the queues to Slurm with 'set server default_backend = NAME'"
+		result.Cure = "add one with qmgr's 'create node NAME', " +
+			"or bind the queues to Slurm with 'set server default_backend = NAME'"
 	}
 	return []slurm.Diagnosis{result}
 }
@@ -232,12 +231,8 @@ func queuesOf(site *config.Config, backend string) map[string]slurm.Queue {
 	queues := map[string]slurm.Queue{}
 	for _, q := range site.Queues {
 		if q.Type != config.Route && site.BackendOf(q) == backend {
-			longest := cmp.Or(
-				walltime(q.Maxima),
-				walltime(site.Server.Maxima),
-				walltime(q.Defaults),
-				walltime(site.Server.Defaults),
-			)
+			longest := cmp.Or(walltime(q.Maxima), walltime(site.Server.Maxima), walltime(q.Defaults),
+				walltime(site.Server.Defaults))
 			queues[q.Name] = slurm.Queue{Partition: q.Partition, Walltime: longest}
 		}
 	}
@@ -253,7 +248,8 @@ func walltime(list pbs.Resources) time.Duration {
 // owners returns the users who have jobs that have yet to start in the queues.
 func owners(jobs []api.Job, queues map[string]slurm.Queue) (users []string) {
 	for _, job := range jobs {
-		if _, bound := queues[job.Queue]; bound && !slices.Contains([]string{"R", "E", "C"}, job.State) {
+		started := slices.Contains([]string{"R", "E", "C"}, job.State)
+		if _, bound := queues[job.Queue]; bound && !started {
 			users = append(users, job.User)
 		}
 	}

@@ -64,11 +64,13 @@ func (t *trial) run(ctx context.Context) []slurm.Diagnosis {
 		try          func(context.Context, string) (string, error)
 		output, cure string
 	}{
-		{"job", t.trySignal, "pbsgate-doctor.out", "see the job's comment, and the file pbsgate-doctor.out in the user's home"},
-		{"qdel", t.tryDelete, "/dev/null", "on Slurm, let the wrapper find squeue with the backend's slurm_commands, or share the users' homes with this host"},
+		{"job", t.trySignal, "pbsgate-doctor.out",
+			"see the job's comment, and the file pbsgate-doctor.out in the user's home"},
+		{"qdel", t.tryDelete, "/dev/null",
+			"on Slurm, let the wrapper find squeue with the backend's slurm_commands, or share the users' homes with this host"},
 	} {
 		result := slurm.Diagnosis{Subject: check.subject + " of " + t.user}
-		id, err := t.start(ctx, check.output)
+		id, err := t.start(ctx, api.Text(check.output))
 		if err == nil {
 			result.Text, err = check.try(ctx, id)
 		}
@@ -76,7 +78,8 @@ func (t *trial) run(ctx context.Context) []slurm.Diagnosis {
 			result.Text, result.Cure = err.Error(), check.cure
 		}
 		if id == "" {
-			result.Cure = "name a user who may submit to queue " + t.queue + " with --user, and run this as that user or as a manager"
+			result.Cure = "name a user who may submit to queue " + t.queue + " with --user, " +
+				"and run this as that user or as a manager"
 		} else {
 			// A job that has ended refuses this.
 			_ = t.act(context.WithoutCancel(ctx), api.Delete, api.Action{Jobs: []string{id}})
@@ -90,10 +93,10 @@ func (t *trial) run(ctx context.Context) []slurm.Diagnosis {
 }
 
 // start returns the id of a job that runs, on two nodes unless there is only one.
-func (t *trial) start(ctx context.Context, output string) (string, error) {
-	submitted, err := t.submit(ctx, 2, output)
+func (t *trial) start(ctx context.Context, output api.Text) (string, error) {
+	submitted, err := t.submit(ctx, "2", output)
 	if err != nil && pbs.AsError(err).Code == pbs.OverLimit {
-		submitted, err = t.submit(ctx, 1, output)
+		submitted, err = t.submit(ctx, "1", output)
 	}
 	if err != nil {
 		return "", err
@@ -105,20 +108,19 @@ func (t *trial) start(ctx context.Context, output string) (string, error) {
 	return submitted.ID, err
 }
 
-func (t *trial) submit(ctx context.Context, nodes int, output string) (*api.Submitted, error) {
+func (t *trial) submit(ctx context.Context, nodes, output api.Text) (*api.Submitted, error) {
 	// The server would take an unknown name for a project.
 	if _, err := new(account.Directory).ByName(t.user); err != nil {
 		return nil, err
 	}
-	s := &api.Submission{Script: trialScript}
-	for _, setting := range [][2]string{
-		{"dialect", pbs.TorqueDialect}, {"proxy_user", t.user}, {"queue", t.queue}, {"Job_Name", "pbsgate-doctor"},
-		{"Resource_List.nodes", strconv.Itoa(nodes)}, {"Resource_List.walltime", "120"}, {"Rerunable", "False"}, {"Mail_Points", "n"},
-		{"Join_Path", "oe"}, {"Output_Path", output}, {"Remove_Files", "oe"},
-	} {
-		s.Settings = append(s.Settings, api.Setting{Name: setting[0], Value: api.Text(setting[1])})
-	}
-	return t.client.Submit(ctx, s)
+	return t.client.Submit(ctx, &api.Submission{Script: trialScript, Settings: []api.Setting{
+		{Name: pbs.AttrDialect, Value: pbs.TorqueDialect}, {Name: pbs.AttrJobName, Value: "pbsgate-doctor"},
+		{Name: pbs.AttrProxyUser, Value: api.Text(t.user)}, {Name: pbs.AttrQueue, Value: api.Text(t.queue)},
+		{Name: pbs.ResourcePrefix + "nodes", Value: nodes}, {Name: pbs.ResourcePrefix + "walltime", Value: "120"},
+		{Name: pbs.AttrRerunable, Value: "False"}, {Name: pbs.AttrMailPoints, Value: "n"},
+		{Name: pbs.AttrOutputPath, Value: output}, {Name: pbs.AttrJoinPath, Value: "oe"},
+		{Name: pbs.AttrRemoveFiles, Value: "oe"},
+	}})
 }
 
 func (t *trial) trySignal(ctx context.Context, id string) (string, error) {
@@ -132,10 +134,10 @@ func (t *trial) trySignal(ctx context.Context, id string) (string, error) {
 	switch {
 	case err != nil:
 		return "", fmt.Errorf("it did not get its signal: %w", cmp.Or(refusal, err))
-	case job.Attributes.Get("exit_status") != "0":
+	case job.Attributes.Get(pbs.AttrExitStatus) != "0":
 		return "", unexpected(job)
 	}
-	return fmt.Sprintf("%s ran tasks on %s, and got a signal", id, job.Attributes.Get("exec_host")), nil
+	return fmt.Sprintf("%s ran tasks on %s, and got a signal", id, job.Attributes.Get(pbs.AttrExecHost)), nil
 }
 
 func (t *trial) tryDelete(ctx context.Context, id string) (string, error) {
@@ -146,7 +148,7 @@ func (t *trial) tryDelete(ctx context.Context, id string) (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("it did not end: %w", err)
 	}
-	if status, _ := strconv.Atoi(job.Attributes.Get("exit_status")); status == backends.ExitLost {
+	if status, _ := strconv.Atoi(job.Attributes.Get(pbs.AttrExitStatus)); status == backends.ExitLost {
 		return "", unexpected(job)
 	}
 	return id + " ended when it was deleted", nil
@@ -165,7 +167,8 @@ func (t *trial) await(
 ) (*api.Job, error) {
 	deadline := time.After(patience)
 	for {
-		list, err := t.client.Jobs(ctx, api.JobQuery{ID: id, Attributes: []string{"comment", "exec_host", "exit_status"}})
+		list, err := t.client.Jobs(ctx,
+			api.JobQuery{ID: id, Attributes: []string{pbs.AttrComment, pbs.AttrExecHost, pbs.AttrExitStatus}})
 		if err != nil {
 			return nil, err
 		}
@@ -185,14 +188,14 @@ func (t *trial) await(
 
 func unexpected(job *api.Job) error {
 	text := job.ID + " is in state " + job.State
-	switch status := job.Attributes.Get("exit_status"); status {
+	switch status := job.Attributes.Get(pbs.AttrExitStatus); status {
 	case "":
 	case exitNoTasks:
 		text = job.ID + " could not start tasks on its nodes"
 	default:
 		text = job.ID + " ended with status " + status
 	}
-	if comment := job.Attributes.Get("comment"); comment != "" {
+	if comment := job.Attributes.Get(pbs.AttrComment); comment != "" {
 		text += " (" + comment + ")"
 	}
 	return errors.New(text)

@@ -15,9 +15,9 @@ import (
 )
 
 type hostsCommand struct {
-	List   hostsListCommand   `cmd:"" default:"1" help:"List the hosts that have joined."`
-	Invite hostsInviteCommand `cmd:"" help:"Print a token with which a host can join once."`
-	Revoke hostsRevokeCommand `cmd:"" help:"Shut a host out at once."`
+	List   hostsListCommand   `cmd:"" default:"1"`
+	Invite hostsInviteCommand `cmd:""`
+	Revoke hostsRevokeCommand `cmd:""`
 }
 
 type hostsListCommand struct{}
@@ -42,9 +42,9 @@ func (hostsListCommand) Run(ctx context.Context) error {
 }
 
 type hostsInviteCommand struct {
-	Name       string        `arg:"" help:"The name that the host will have here."`
-	SubmitOnly bool          `help:"The host runs commands but no jobs, as a login host does."`
-	Valid      time.Duration `default:"15m" help:"How long the token holds, up to 24h."`
+	Name       string `arg:""`
+	SubmitOnly bool
+	Valid      time.Duration `default:"15m"`
 }
 
 func (c *hostsInviteCommand) Run(ctx context.Context) error {
@@ -68,7 +68,7 @@ func (c *hostsRevokeCommand) Run(ctx context.Context) error {
 }
 
 type joinCommand struct {
-	Token string `arg:"" default:"-" help:"What 'pbsgate hosts invite' printed. By default it is read from standard input, where other users cannot see it."`
+	Token string `arg:"" default:"-"`
 }
 
 func (c *joinCommand) Run(ctx context.Context) error {

@@ -16,27 +16,28 @@ import (
 )
 
 type importCommand struct {
-	Torque importTorqueCommand `cmd:"" help:"Turn an old server's files into a qmgr script to review. It changes nothing."`
-	Usage  importUsageCommand  `cmd:"" help:"Load past use from old accounting logs into the running server's fair share."`
+	Torque importTorqueCommand `cmd:""`
+	Usage  importUsageCommand  `cmd:""`
 }
 
 type importTorqueCommand struct {
-	Dir    string `arg:"" help:"A copy of Torque's home, or a folder of its files."`
-	Output string `short:"o" placeholder:"DIR" help:"A new folder for the script, torque.cfg and mom_priv."`
-	Empty  bool   `help:"Make the script for a server without queues or nodes, even if one is running."`
+	Dir    string `arg:""`
+	Output string `short:"o" placeholder:"DIR"`
+	Empty  bool
 
-	Dump       []string `group:"Files to read in place of those found" placeholder:"FILE" sep:"none" help:"What qmgr -c 'print server' wrote. May be repeated."`
-	Nodes      string   `group:"Files to read in place of those found" placeholder:"FILE" help:"server_priv/nodes."`
-	MauiCfg    string   `group:"Files to read in place of those found" placeholder:"FILE" help:"maui.cfg or moab.cfg."`
-	TorqueCfg  string   `group:"Files to read in place of those found" placeholder:"FILE" help:"torque.cfg."`
-	MomConfig  string   `group:"Files to read in place of those found" placeholder:"FILE" help:"mom_priv/config."`
-	Accounting []string `group:"Files to read in place of those found" placeholder:"PATH" sep:"none" help:"An accounting log, or a folder of them. May be repeated."`
+	Dump       []string `group:"files" placeholder:"FILE" sep:"none"`
+	Nodes      string   `group:"files" placeholder:"FILE"`
+	MauiCfg    string   `group:"files" placeholder:"FILE"`
+	TorqueCfg  string   `group:"files" placeholder:"FILE"`
+	MomConfig  string   `group:"files" placeholder:"FILE"`
+	Accounting []string `group:"files" placeholder:"PATH" sep:"none"`
 }
 
 func (c *importTorqueCommand) Run(ctx context.Context) error {
 	named := map[importer.Kind][]string{importer.Dump: c.Dump, importer.Accounting: c.Accounting}
 	for kind, path := range map[importer.Kind]string{
-		importer.Nodes: c.Nodes, importer.Scheduler: c.MauiCfg, importer.ClientConfig: c.TorqueCfg, importer.MomConfig: c.MomConfig,
+		importer.Nodes: c.Nodes, importer.Scheduler: c.MauiCfg, importer.ClientConfig: c.TorqueCfg,
+		importer.MomConfig: c.MomConfig,
 	} {
 		if path != "" {
 			named[kind] = []string{path}
@@ -55,8 +56,8 @@ func (c *importTorqueCommand) Run(ctx context.Context) error {
 		return err
 	}
 	if c.Output != "" {
-		if err := c.write(
-			append(result.Files, importer.File{Name: importer.ScriptName, Text: []byte(result.Script)})); err != nil {
+		script := importer.File{Name: importer.ScriptName, Text: []byte(result.Script)}
+		if err := c.write(append(result.Files, script)); err != nil {
 			return err
 		}
 	}
@@ -102,9 +103,9 @@ func (c *importTorqueCommand) write(files []importer.File) error {
 }
 
 type importUsageCommand struct {
-	Paths  []string `arg:"" optional:"" name:"path" help:"A copy of Torque's home, or accounting logs, plain or gzipped, or folders of them."`
-	Source string   `default:"torque" help:"The name under which the use is kept. A load replaces the last one of its name."`
-	Remove bool     `help:"Forget the use that was loaded under that name."`
+	Paths  []string `arg:"" optional:"" name:"path"`
+	Source string   `default:"torque"`
+	Remove bool
 }
 
 func (c *importUsageCommand) Validate() error {

@@ -13,18 +13,18 @@ import (
 )
 
 type shimsCommand struct {
-	Install shimsInstallCommand `cmd:"" help:"Make the commands in a folder, as links to this program, or to a pbsgate-commands beside it."`
+	Install shimsInstallCommand `cmd:""`
 }
 
 type shimsInstallCommand struct {
-	Dir   string `arg:"" help:"The folder, which should be on PATH."`
-	Force bool   `help:"Replace commands of the same names that belong to another program."`
+	Dir   string `arg:""`
+	Force bool
 }
 
 func (c *shimsInstallCommand) Run() error { return home.InstallShims(c.Dir, shims.Names(), c.Force) }
 
 type completionCommand struct {
-	Shell string `arg:"" enum:"bash,zsh,fish" help:"bash, zsh or fish."`
+	Shell string `arg:"" enum:"bash,zsh,fish"`
 }
 
 func (c *completionCommand) Run(parsed *kong.Context) error {
@@ -34,7 +34,7 @@ func (c *completionCommand) Run(parsed *kong.Context) error {
 }
 
 type manualCommand struct {
-	Dir string `arg:"" help:"The folder for the pages, such as /usr/local/share/man/man1."`
+	Dir string `arg:""`
 }
 
 func (c *manualCommand) Run(parsed *kong.Context) error {

@@ -8,6 +8,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -34,29 +35,29 @@ const (
 )
 
 type commandLine struct {
-	Run         runCommand         `cmd:"" passthrough:"" help:"Try a script on a throwaway cluster: pbsgate run [qsub options] SCRIPT."`
-	Translate   translateCommand   `cmd:"" passthrough:"" help:"Show what a script asks of Slurm, or rewrite it for sbatch: pbsgate translate SCRIPT."`
-	Simulate    simulateCommand    `cmd:"" help:"Replay an accounting log through the scheduler, to try a policy: pbsgate simulate TRACE."`
-	Audit       auditCommand       `cmd:"" help:"Rate a site's scripts and accounting logs before it switches: pbsgate audit PATH..."`
-	Conformance conformanceCommand `cmd:"" passthrough:"" help:"Check which jobs behave as on Torque, with any qsub: pbsgate conformance list|run|record|compare."`
-	Import      importCommand      `cmd:"" help:"Bring over an old server's configuration and past use: pbsgate import torque DIR."`
-	Up          upCommand          `cmd:"" help:"Start a server and local nodes in the background, or resume them."`
-	Status      statusCommand      `cmd:"" help:"Show whether the cluster is up, with its nodes, queues and jobs."`
-	Output      outputCommand      `cmd:"" help:"List, fetch and remove your jobs' output that could not be delivered."`
-	Doctor      doctorCommand      `cmd:"" help:"Check the server, its nodes and its Slurm backends, and say how to mend what is wrong."`
-	Down        downCommand        `cmd:"" help:"Stop the server and the local nodes."`
-	Shims       shimsCommand       `cmd:"" help:"Install qsub, qstat and the other commands."`
-	Completion  completionCommand  `cmd:"" help:"Print a shell's completion script for the commands."`
-	Manual      manualCommand      `cmd:"" help:"Write the commands' man pages."`
-	Server      serverCommand      `cmd:"" help:"Run the server in the foreground."`
-	Node        nodeCommand        `cmd:"" help:"Run the daemon of a node or a submit host in the foreground."`
-	Hosts       hostsCommand       `cmd:"" help:"Invite, list and revoke other hosts."`
-	Join        joinCommand        `cmd:"" help:"Join this host to a server."`
-	Backup      backupCommand      `cmd:"" help:"Save the running server's state in one archive."`
-	Restore     restoreCommand     `cmd:"" help:"Put a backup into a state folder whose server is stopped."`
-	Version     versionCommand     `cmd:"" help:"Print the version."`
+	Run         runCommand         `cmd:"" passthrough:""`
+	Translate   translateCommand   `cmd:"" passthrough:""`
+	Simulate    simulateCommand    `cmd:""`
+	Audit       auditCommand       `cmd:""`
+	Conformance conformanceCommand `cmd:"" passthrough:""`
+	Import      importCommand      `cmd:""`
+	Up          upCommand          `cmd:""`
+	Status      statusCommand      `cmd:""`
+	Output      outputCommand      `cmd:""`
+	Doctor      doctorCommand      `cmd:""`
+	Down        downCommand        `cmd:""`
+	Shims       shimsCommand       `cmd:""`
+	Completion  completionCommand  `cmd:""`
+	Manual      manualCommand      `cmd:""`
+	Server      serverCommand      `cmd:""`
+	Node        nodeCommand        `cmd:""`
+	Hosts       hostsCommand       `cmd:""`
+	Join        joinCommand        `cmd:""`
+	Backup      backupCommand      `cmd:""`
+	Restore     restoreCommand     `cmd:""`
+	Version     versionCommand     `cmd:""`
 
-	VersionFlag kong.VersionFlag `name:"version" help:"Print the version."`
+	VersionFlag kong.VersionFlag `name:"version"`
 }
 
 // exitStatus is the error of a command that has said all there is to say.
@@ -99,17 +100,11 @@ func run(ctx context.Context, name string, args []string) int {
 func runOwn(ctx context.Context, args []string) int {
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
-	parser := kong.Must(
-		&commandLine{},
-		kong.Name("pbsgate"),
-		kong.BindTo(ctx, (*context.Context)(nil)),
-		kong.Vars{"version": version()},
-		kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
-		kong.Description(
+	parser := kong.Must(&commandLine{}, kong.Name("pbsgate"), kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.Vars{"version": version()}, kong.Groups{"files": "Files to read in place of those found"},
+		kong.PostBuild(addHelp), kong.ConfigureHelp(kong.HelpOptions{Compact: true}), kong.Description(
 			"Runs Torque job scripts unchanged, on its own nodes or on Slurm. Its state is in $PBSGATE_HOME.\n\n"+
-				"These also work as subcommands: "+strings.Join(shims.Names(), ", ")+".",
-		),
-	)
+				"These also work as subcommands: "+strings.Join(shims.Names(), ", ")+"."))
 	command, err := parser.Parse(args)
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "pbsgate: %v\nRun 'pbsgate --help' for the commands.\n", err)
@@ -130,4 +125,11 @@ func report(err error) int {
 		fmt.Fprintln(os.Stderr, "pbsgate:", hint)
 	}
 	return 1
+}
+
+func printJSON(report any) error {
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(report)
 }

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"cmp"
+	_ "embed"
 	"fmt"
 	"strings"
 
@@ -8,6 +10,34 @@ import (
 
 	"github.com/pbsgate/pbsgate/shims"
 )
+
+// helpText has a line "pbsgate COMMAND [ARGUMENT or --FLAG]: text" for each command, argument and flag.
+//
+//go:embed help.txt
+var helpText string
+
+func addHelp(parser *kong.Kong) error {
+	describe(parser.Model.Node, "pbsgate")
+	return nil
+}
+
+func describe(command *kong.Node, path string) {
+	find := func(words string) string {
+		_, rest, _ := strings.Cut(helpText, "\n"+words+": ")
+		text, _, _ := strings.Cut(rest, "\n")
+		return text
+	}
+	command.Help = cmp.Or(find(path), command.Help)
+	for _, argument := range command.Positional {
+		argument.Help = find(path + " " + argument.Name)
+	}
+	for _, flag := range command.Flags {
+		flag.Help = cmp.Or(find(path+" --"+flag.Name), flag.Help)
+	}
+	for _, child := range command.Children {
+		describe(child, path+" "+child.Name)
+	}
+}
 
 // ownHelp describes pbsgate's own commands in the form from which man pages and completions are made.
 func ownHelp(app *kong.Application) string {

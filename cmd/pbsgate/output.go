@@ -17,9 +17,9 @@ import (
 )
 
 type outputCommand struct {
-	List   outputListCommand   `cmd:"" default:"1" help:"List your output that could not be delivered."`
-	Fetch  outputFetchCommand  `cmd:"" help:"Print a job's undelivered output."`
-	Remove outputRemoveCommand `cmd:"" help:"Remove undelivered output."`
+	List   outputListCommand   `cmd:"" default:"1"`
+	Fetch  outputFetchCommand  `cmd:""`
+	Remove outputRemoveCommand `cmd:""`
 }
 
 type outputListCommand struct{}
@@ -62,17 +62,15 @@ func chooseUndelivered(list *api.UndeliveredList, word string) ([]api.Undelivere
 		return !named && (!isArray || !strings.HasPrefix(file.Job, arrayPrefix+"["))
 	})
 	if len(chosen) == 0 {
-		return nil, errors.Join(
-			fmt.Errorf("you have no undelivered output of %s; see pbsgate output list", word),
-			silentHostsError(list),
-		)
+		return nil, errors.Join(fmt.Errorf("you have no undelivered output of %s; see pbsgate output list", word),
+			silentHostsError(list))
 	}
 	return chosen, nil
 }
 
 type outputFetchCommand struct {
-	Job    string `arg:"" help:"A job's id, or a name from the list."`
-	Stderr bool   `short:"e" help:"Print the job's standard error, where both of its streams are kept."`
+	Job    string `arg:""`
+	Stderr bool   `short:"e"`
 }
 
 // Run prints the output of a job that ran several times in the order of its runs.
@@ -103,7 +101,7 @@ func (c *outputFetchCommand) Run(ctx context.Context) error {
 }
 
 type outputRemoveCommand struct {
-	Jobs []string `arg:"" help:"Ids of jobs or arrays, or names from the list."`
+	Jobs []string `arg:""`
 }
 
 func (c *outputRemoveCommand) Run(ctx context.Context) error {

@@ -5,12 +5,17 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"golang.org/x/term"
 )
 
 const progressInterval = 500 * time.Millisecond
 
-// showProgress keeps one line of the terminal up to date until stop clears it.
+// showProgress keeps one line of the terminal up to date until stop clears it. Without a terminal it does nothing.
 func showProgress(progress fmt.Stringer) (stop func()) {
+	if !term.IsTerminal(int(os.Stderr.Fd())) {
+		return func() {}
+	}
 	const clearLine = "\r\x1b[K"
 	done := make(chan struct{})
 	var shower sync.WaitGroup

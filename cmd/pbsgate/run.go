@@ -21,7 +21,7 @@ its status. Ctrl-C deletes the job. 'qsub --help' lists the options.
 `
 
 type runCommand struct {
-	Args []string `arg:"" optional:"" help:"qsub's options, and the script."`
+	Args []string `arg:"" optional:""`
 }
 
 func (c *runCommand) Run(ctx context.Context) error {

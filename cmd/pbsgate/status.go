@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -44,19 +45,16 @@ func printStatus(ctx context.Context, dir home.Dir) error {
 	if backends := objects[api.Backend]; len(backends) > 0 {
 		fmt.Fprintf(table, "backends\t%s\n", names(backends))
 	}
-	fmt.Fprintf(table, "jobs\t%s\n", strings.TrimSpace(server.Attributes.Get("state_count")))
+	fmt.Fprintf(table, "jobs\t%s\n", strings.TrimSpace(server.Attributes.Get(config.AttrStateCount)))
 	return table.Flush()
 }
 
 func names(objects []api.Object) string {
-	if len(objects) == 0 {
-		return "none"
+	var list []string
+	for _, object := range objects {
+		list = append(list, object.Name)
 	}
-	list := make([]string, len(objects))
-	for i, object := range objects {
-		list[i] = object.Name
-	}
-	return strings.Join(list, ", ")
+	return cmp.Or(strings.Join(list, ", "), "none")
 }
 
 func hasState(node api.Object, state string) bool {

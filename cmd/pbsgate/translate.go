@@ -3,7 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -16,7 +15,8 @@ import (
 	"github.com/pbsgate/pbsgate/pbsscript"
 )
 
-const translateHelp = `Usage: pbsgate translate [--format text|json|sbatch] [--partition NAME] [--backend NAME] [qsub options] SCRIPT
+const translateHelp = "Usage: pbsgate translate " +
+	`[--format text|json|sbatch] [--partition NAME] [--backend NAME] [qsub options] SCRIPT
 
 Shows what a script asks for, what Slurm would be asked for, and what becomes of each directive. It needs no server.
 Exits 0 if the script would be accepted, and 1 if it would be refused. 'qsub --help' lists qsub's options.
@@ -30,7 +30,7 @@ Exits 0 if the script would be accepted, and 1 if it would be refused. 'qsub --h
 `
 
 type translateCommand struct {
-	Args []string `arg:"" optional:"" help:"--format, --partition, --backend, qsub's options, and the script."`
+	Args []string `arg:"" optional:""`
 }
 
 // translateFlags are the command's own options, and the arguments that are left for qsub.
@@ -164,10 +164,11 @@ func followBackend(ctx context.Context, name string, o *preview.Options) error {
 func (f *translateFlags) write(p *preview.Preview) error {
 	switch f.format {
 	case "json":
-		return p.WriteJSON(os.Stdout)
+		return printJSON(p)
 	case "sbatch":
+		defer p.WriteProblems(os.Stderr)
 		_, err := os.Stdout.WriteString(p.Script)
-		return errors.Join(err, p.WriteProblems(os.Stderr))
+		return err
 	}
 	return p.WriteText(os.Stdout)
 }

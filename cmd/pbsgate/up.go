@@ -17,22 +17,20 @@ import (
 const defaultQueue = "batch"
 
 type upCommand struct {
-	Nodes      *int   `placeholder:"N" xor:"nodes" help:"The number of local nodes, or 0 for none. By default one, or none with --slurm."`
-	Cores      *int   `placeholder:"N" xor:"cores" help:"The cores of each local node. By default this machine's."`
-	NodesFile  string `placeholder:"FILE" xor:"nodes,cores" help:"Torque's nodes file: one local node for each line, of the size that it states."`
-	ServerName string `placeholder:"NAME" help:"The name in job ids. By default the host's."`
-	Bare       bool   `help:"Make no queue."`
+	Nodes      *int   `placeholder:"N" xor:"nodes"`
+	Cores      *int   `placeholder:"N" xor:"cores"`
+	NodesFile  string `placeholder:"FILE" xor:"nodes,cores"`
+	ServerName string `placeholder:"NAME"`
+	Bare       bool
 
 	Slurm  slurmFlags `embed:""`
-	Listen string     `group:"Slurm" placeholder:"HOST:PORT" help:"Where jobs on Slurm's nodes reach the server, to run qsub and qstat."`
+	Listen string     `group:"Slurm" placeholder:"HOST:PORT"`
 }
 
 func (c *upCommand) Run(ctx context.Context) error {
 	o := cluster.Options{
-		Home:       home.ForServer(),
-		ServerName: c.ServerName,
-		Commands:   shims.Names(),
-		Insist:     *c != upCommand{ServerName: c.ServerName},
+		Home: home.ForServer(), ServerName: c.ServerName, Commands: shims.Names(),
+		Insist: *c != upCommand{ServerName: c.ServerName},
 	}
 	if err := c.addNodes(&o.Layout); err != nil {
 		return err
@@ -102,7 +100,7 @@ func addNodesFile(layout *cluster.Layout, path string) error {
 }
 
 type downCommand struct {
-	KeepJobs bool `help:"Leave running jobs running, for the next 'up' to adopt. Without it, jobs on the local nodes are ended, and the rerunnable ones queued again."`
+	KeepJobs bool
 }
 
 func (c *downCommand) Run() error {

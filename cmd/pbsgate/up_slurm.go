@@ -28,12 +28,12 @@ var errNeedsSlurm = errors.New("the flags for Slurm need --slurm URL; to change 
 
 // slurmFlags name a Slurm cluster.
 type slurmFlags struct {
-	URL          string `group:"Slurm" name:"slurm" placeholder:"URL" help:"The URL of slurmrestd: http://, https:// or unix:///PATH. Without a token flag, the token is that in SLURM_JWT, or else comes from 'scontrol token'."`
-	Partition    string `group:"Slurm" placeholder:"NAME" help:"The partition for jobs. By default Slurm's default one."`
-	JWTKey       string `group:"Slurm" name:"jwt-key" placeholder:"FILE" xor:"token" help:"The cluster's key, with which to sign each user's tokens."`
-	TokenFile    string `group:"Slurm" placeholder:"FILE" xor:"token" help:"A file that holds a token. It may be replaced at any time."`
-	TokenCommand string `group:"Slurm" placeholder:"LINE" xor:"token" help:"A shell command that prints a token."`
-	CAFile       string `group:"Slurm" name:"ca-file" placeholder:"FILE" help:"The certificates to trust for https, in place of the system's."`
+	URL          string `group:"Slurm" name:"slurm" placeholder:"URL"`
+	Partition    string `group:"Slurm" placeholder:"NAME"`
+	JWTKey       string `group:"Slurm" name:"jwt-key" placeholder:"FILE" xor:"token"`
+	TokenFile    string `group:"Slurm" placeholder:"FILE" xor:"token"`
+	TokenCommand string `group:"Slurm" placeholder:"LINE" xor:"token"`
+	CAFile       string `group:"Slurm" name:"ca-file" placeholder:"FILE"`
 }
 
 func (f slurmFlags) namesToken() bool { return f.JWTKey+f.TokenFile+f.TokenCommand != "" }
@@ -41,8 +41,8 @@ func (f slurmFlags) namesToken() bool { return f.JWTKey+f.TokenFile+f.TokenComma
 // useScontrol is the last resort for a token.
 func (f *slurmFlags) useScontrol() error {
 	if _, err := exec.LookPath("scontrol"); err != nil {
-		return errors.New(
-			"there is no token for Slurm: set " + tokenVariable + " to what 'scontrol token' prints on the cluster, or give --token-file, --token-command or --jwt-key")
+		return errors.New("there is no token for Slurm: set " + tokenVariable + " to what 'scontrol token' prints on the " +
+			"cluster, or give --token-file, --token-command or --jwt-key")
 	}
 	f.TokenCommand = "scontrol token"
 	return nil
@@ -61,8 +61,8 @@ func (f slurmFlags) backend() (*config.Backend, api.Directive, error) {
 		}
 	}
 	create.Changes = slices.DeleteFunc(
-		cluster.Set("type", "slurm", "url", f.URL, "partition", f.Partition, "ca_file", f.CAFile, "jwt_key", f.JWTKey,
-			"token_file", f.TokenFile, "token_command", f.TokenCommand),
+		cluster.Set(config.AttrType, "slurm", config.AttrURL, f.URL, config.AttrPartition, f.Partition, config.AttrCAFile,
+			f.CAFile, config.AttrJWTKey, f.JWTKey, config.AttrTokenFile, f.TokenFile, config.AttrTokenCommand, f.TokenCommand),
 		func(c api.Change) bool { return c.Value == "" },
 	)
 	made, _, err := new(config.Config).Apply(&create, config.Owner, 0)
@@ -74,11 +74,11 @@ func (f slurmFlags) backend() (*config.Backend, api.Directive, error) {
 
 // upOnSlurm comes up even if Slurm does not answer, since jobs can wait for it.
 func (c *upCommand) upOnSlurm(ctx context.Context, o cluster.Options) error {
-	flags, saveToken := c.Slurm, false
+	flags, isFirstToken := c.Slurm, false
 	if !flags.namesToken() {
 		// A cluster that exists keeps the kind of token that it was made with.
-		saveToken = !home.Exists(o.Home.Layout()) && os.Getenv(tokenVariable) != ""
-		if saveToken || home.Exists(savedToken(o.Home)) {
+		isFirstToken = !home.Exists(o.Home.Layout()) && os.Getenv(tokenVariable) != ""
+		if isFirstToken || home.Exists(savedToken(o.Home)) {
 			flags.TokenFile = savedToken(o.Home)
 		} else if err := flags.useScontrol(); err != nil {
 			return err
@@ -88,15 +88,15 @@ func (c *upCommand) upOnSlurm(ctx context.Context, o cluster.Options) error {
 	if err != nil {
 		return err
 	}
-	set := api.Directive{Command: api.Set, Kind: api.Server, Changes: cluster.Set("default_backend", slurmBackend)}
+	set := cluster.SetServer(config.AttrDefaultBackend, slurmBackend)
 	if c.Listen != "" {
-		set.Changes = append(set.Changes, cluster.Set("listen", c.Listen)...)
+		set.Changes = append(set.Changes, cluster.Set(config.AttrListen, c.Listen)...)
 	}
 	if _, _, err := (&config.Config{Backends: []*config.Backend{backend}}).Apply(&set, config.Owner, 0); err != nil {
 		return err
 	}
 	o.Layout.Setup = append([]api.Directive{create, set}, o.Layout.Setup...)
-	if err := upWithToken(ctx, o, saveToken); err != nil {
+	if err := upWithToken(ctx, o, isFirstToken); err != nil {
 		return err
 	}
 	if err := warnOfSlurm(ctx, o.Home); err != nil {
@@ -113,7 +113,8 @@ func warnOfSlurm(ctx context.Context, dir home.Dir) error {
 	if err != nil || site.Config.Backend(slurmBackend) == nil {
 		return err
 	}
-	for _, d := range slurm.Doctor(ctx, server.SlurmOptions(*site.Config.Backend(slurmBackend)), slurm.Checks{Listen: &site.Config.Server.Listen}) {
+	options := server.SlurmOptions(*site.Config.Backend(slurmBackend))
+	for _, d := range slurm.Doctor(ctx, options, slurm.Checks{Listen: &site.Config.Server.Listen}) {
 		if d.Cure != "" {
 			fmt.Fprintf(os.Stderr, "pbsgate: warning: %s: %s\npbsgate: to mend it: %s\n", d.Subject, d.Text, d.Cure)
 		}
@@ -126,34 +127,19 @@ func savedToken(dir home.Dir) string { return filepath.Join(dir.Private(), "slur
 // upWithToken brings the cluster up. It saves $SLURM_JWT if first is set, or in place of one that was saved before.
 func upWithToken(ctx context.Context, o cluster.Options, first bool) error {
 	token := os.Getenv(tokenVariable)
-	if token == "" || (!first && !home.Exists(savedToken(o.Home))) {
-		return cluster.Up(ctx, o)
-	}
 	if first {
 		if err := o.Home.Create(); err != nil {
 			return err
 		}
-		if err := replaceSecret(savedToken(o.Home), token); err != nil {
+		if err := saveToken(savedToken(o.Home), token); err != nil {
 			return err
 		}
-		return cluster.Up(ctx, o)
 	}
 	// An up that is refused may have been meant for another Slurm, and so may its token.
-	if err := cluster.Up(ctx, o); err != nil {
+	if err := cluster.Up(ctx, o); err != nil || token == "" || !home.Exists(savedToken(o.Home)) {
 		return err
 	}
-	return replaceSecret(savedToken(o.Home), token)
+	return saveToken(savedToken(o.Home), token)
 }
 
-// replaceSecret writes a file of mode 600 that no reader sees half written.
-func replaceSecret(path, secret string) error {
-	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*")
-	if err != nil {
-		return err
-	}
-	_, err = fmt.Fprintln(file, secret)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
-		return errors.Join(err, os.Remove(file.Name()))
-	}
-	return os.Rename(file.Name(), path)
-}
+func saveToken(path, token string) error { return home.ReplaceFile(path, []byte(token+"\n"), 0o600) }

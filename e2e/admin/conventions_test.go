@@ -39,8 +39,8 @@ func TestSlurmConventionsShapeAJob(t *testing.T) {
 
 func TestSlurmGetsThreadsAndMemoryForEachNode(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{Slurm: true, Qmgr: "set server slurm_ppn = threads, mem_scope = node"})
-	c.Write("job",
-		"#PBS -l nodes=2:ppn=3,mem=300mb -o out\n"+`echo $SLURM_NTASKS $SLURM_JOB_CPUS_PER_NODE $SLURM_MEM_PER_NODE $PBS_NP $(wc -l <"$PBS_NODEFILE")`)
+	c.Write("job", "#PBS -l nodes=2:ppn=3,mem=300mb -o out\n"+
+		`echo $SLURM_NTASKS $SLURM_JOB_CPUS_PER_NODE $SLURM_MEM_PER_NODE $PBS_NP $(wc -l <"$PBS_NODEFILE")`)
 	c.Await("C", c.Must("qsub job"))
 	c.Equal("tasks, CPUs, memory, cores and lines", "2 3(x2) 300 6 2\n", c.Read("out"))
 	c.Contains(c.Must("pbsgate translate --backend hpc job"), "--cpus-per-task=3", "--mem=300M")
@@ -57,11 +57,8 @@ func TestAJobKeepsTheConventionsOfItsSubmission(t *testing.T) {
 	c.Await("C", old)
 	fresh := c.Submit("true", "-l", "nodes=2:ppn=2")
 	c.Await("C", fresh)
-	c.Equal(
-		"exec_host",
-		[]string{"n1/0+n1/1+n1/2+n1/3", "n1/0-1+n2/0-1"},
-		[]string{c.Attr(old, "exec_host"), c.Attr(fresh, "exec_host")},
-	)
+	c.Equal("exec_host", []string{"n1/0+n1/1+n1/2+n1/3", "n1/0-1+n2/0-1"},
+		[]string{c.Attr(old, "exec_host"), c.Attr(fresh, "exec_host")})
 }
 
 func TestLimitsFollowTheConventions(t *testing.T) {

@@ -22,8 +22,9 @@ func TestADumpLoadsWholeAndWhatIsPrintedLoadsAgain(t *testing.T) {
 		},
 		"torque-6.1": {
 			[]string{
-				"numa_board_str = 16\nset node g01 numa_board_str += 16\n", `note = "fan 2 failed, ticket open"`, "legacy_vmem = True\n", "nppcu = 1\n",
-				"req_information_max.lprocs = 32\n", "g01 state = offline\n", "g01 gpus = 2\n",
+				"numa_board_str = 16\nset node g01 numa_board_str += 16\n", `note = "fan 2 failed, ticket open"`,
+				"legacy_vmem = True\n", "nppcu = 1\n", "req_information_max.lprocs = 32\n", "g01 state = offline\n",
+				"g01 gpus = 2\n",
 			},
 			[]string{"moab_array_compatible", "resources_cost.mem", "status", "gpu_status", "total_cores"},
 		},

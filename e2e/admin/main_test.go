@@ -17,15 +17,11 @@ func TestMain(m *testing.M) { testbed.Main(m) }
 func textOf(t testing.TB, pattern string) string {
 	t.Helper()
 	paths, err := filepath.Glob(pattern)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testbed.Check(t, err)
 	var all []byte
 	for _, path := range paths {
 		text, err := os.ReadFile(path)
-		if err != nil {
-			t.Fatal(err)
-		}
+		testbed.Check(t, err)
 		all = append(all, text...)
 	}
 	return string(all)

@@ -39,10 +39,11 @@ func checkEndRecord(c *testbed.Cluster) {
 		"nodes=2:ppn=2,mem=400mb,walltime=26:00:00")
 	fields := endRecord(c, strings.Replace(array, "[]", "[7]", 1))
 	for key, form := range map[string]string{
-		"user": c.User.Name, "group": `[\w-]+`, "owner": c.User.Name + "@.+", "account": "x_user=root", "jobname": "a_b=c-7", "queue": "batch",
-		"Exit_status": "3", "session": `\d+`, "exec_host": `n1/0-1\+n2/0-1`, "total_execution_slots": "4", "unique_node_count": "2",
-		"Resource_List.nodes": "2:ppn=2", "Resource_List.nodect": "2", "Resource_List.mem": "400mb", "Resource_List.walltime": "26:00:00",
-		"resources_used.cput": `\d+`, "resources_used.mem": `\d+kb`, "resources_used.vmem": `\d+kb`, "resources_used.walltime": `00:\d\d:\d\d`,
+		"user": c.User.Name, "group": `[\w-]+`, "owner": c.User.Name + "@.+", "account": "x_user=root", "jobname": "a_b=c-7",
+		"queue": "batch", "Exit_status": "3", "session": `\d+`, "exec_host": `n1/0-1\+n2/0-1`, "total_execution_slots": "4",
+		"unique_node_count": "2", "Resource_List.nodes": "2:ppn=2", "Resource_List.nodect": "2", "Resource_List.mem": "400mb",
+		"Resource_List.walltime": "26:00:00", "resources_used.cput": `\d+`, "resources_used.mem": `\d+kb`,
+		"resources_used.vmem": `\d+kb`, "resources_used.walltime": `00:\d\d:\d\d`,
 	} {
 		if !regexp.MustCompile("^" + form + "$").MatchString(fields[key]) {
 			c.T.Errorf("%s is %q, want %s", key, fields[key], form)
@@ -84,8 +85,8 @@ func TestTracejobTellsTheStoryAfterQstatAndARestart(t *testing.T) {
 	c.Contains(c.Must("tracejob -n 2 -slm "+id), "queue=batch", "queue=other", "Exit_status=4")
 	story, by := c.Must("tracejob -n 2 -a "+id), " at request of "+c.User.Name+"@"
 	for _, entry := range []string{
-		"Submitted with holds u", "Modified Job_Name, walltime=00:10:00" + by, "Moved to queue other" + by, "Holds released: u" + by,
-		"WINCH" + by, "undelivered",
+		"Submitted with holds u", "Modified Job_Name, walltime=00:10:00" + by, "Moved to queue other" + by,
+		"Holds released: u" + by, "WINCH" + by, "undelivered",
 	} {
 		_, rest, found := strings.Cut(story, entry)
 		if !found {

@@ -20,8 +20,8 @@ func call(c *testbed.Cluster, run func(string) testbed.Result, path, body string
 	if _, err := exec.LookPath("curl"); err != nil {
 		c.T.Skip("curl is not installed")
 	}
-	command := `cd "$PBSGATE_HOME" && curl -sSg -m 30 --noproxy '*' --unix-socket server.sock -w '%{http_code}' ` + shellword.Join(
-		"http://pbsgate/v1/"+path)
+	command := `cd "$PBSGATE_HOME" && curl -sSg -m 30 --noproxy '*' --unix-socket server.sock -w '%{http_code}' ` +
+		shellword.Join("http://pbsgate/v1/"+path)
 	if body != "" {
 		c.Must("touch body; chmod 644 body")
 		c.Check(os.WriteFile(c.Path("body"), []byte(body), 0o644))
@@ -49,15 +49,17 @@ func TestNobodyReachesAnothersJob(t *testing.T) {
 	before := c.Must(snapshot)
 	for _, id := range []string{running, held, array, strings.Replace(array, "[]", "[1]", 1)} {
 		for _, command := range []string{
-			"qstat -f", "qdel", "qdel -p", "qhold", "qrls", "qalter -N taken", "qmove batch", "qsig", "qsig -s suspend", "qmsg text", "qrerun", "qrun",
-			"qorder " + own, "tracejob",
+			"qstat -f", "qdel", "qdel -p", "qhold", "qrls", "qalter -N taken", "qmove batch", "qsig", "qsig -s suspend",
+			"qmsg text", "qrerun", "qrun", "qorder " + own, "tracejob",
 		} {
 			c.Refused(c.RunOther(command+" "+shellword.Join(id)), "Unauthorized")
 		}
 	}
 	c.Refused(c.RunOther("echo true | qsub -W depend=beforeok:"+held), "Invalid Job Dependency")
 	c.RunOther("qdel all")
-	for route, body := range map[string]string{"outcome": "", "trace?days=1": "", "terminal": `{"side": "user"}`, "tasks": "{}", "files": "{}"} {
+	for route, body := range map[string]string{
+		"outcome": "", "trace?days=1": "", "terminal": `{"side": "user"}`, "tasks": "{}", "files": "{}",
+	} {
 		if reply, status := call(c, c.RunOther, "jobs/"+running+"/"+route, body); status != http.StatusForbidden {
 			t.Errorf("%s: %d %s", route, status, reply)
 		}
@@ -68,9 +70,8 @@ func TestNobodyReachesAnothersJob(t *testing.T) {
 			t.Errorf("%s for a manager: %d %s", route, status, reply)
 		}
 	}
-	if seen := c.RunOther(
-		"qstat -t; qstat -x; qselect; qstat -u " + c.User.Name); strings.Contains(seen.Stdout, c.User.Name) ||
-		!strings.Contains(seen.Stdout, own) {
+	seen := c.RunOther("qstat -t; qstat -x; qselect; qstat -u " + c.User.Name)
+	if strings.Contains(seen.Stdout, c.User.Name) || !strings.Contains(seen.Stdout, own) {
 		t.Errorf("another user, who should see only their own job, sees %v", seen)
 	}
 	c.Equal("the jobs", before, c.Must(snapshot))
@@ -83,7 +84,8 @@ func TestTheServerChecksGroupsAndRoles(t *testing.T) {
 	c.Equal("the job's group", c.User.ExtraGroup, c.Attr(id, "egroup"))
 	c.Refused(c.Run("qalter -W group_list=root "+id), "Bad GID")
 	for name, value := range map[string]string{
-		"group_list": "root", "proxy_user": c.Other.Name, "User_List": c.Other.Name, "Hold_Types": "s", "euser": "root", "Job_Owner": "root@head",
+		"group_list": "root", "proxy_user": c.Other.Name, "User_List": c.Other.Name, "Hold_Types": "s", "euser": "root",
+		"Job_Owner": "root@head",
 	} {
 		if reply, status := call(c, c.Run, "jobs", jobWith(name, value)); status/100 != 4 {
 			t.Errorf("a job with %s=%s: %d %s", name, value, status, reply)
@@ -118,8 +120,8 @@ func TestLineBreaksReachNoLogRecordOrHeader(t *testing.T) {
 			t.Errorf("a line break in %s: %d %s", name, status, reply)
 		}
 	}
-	call(c, c.RunManager, "config",
-		`{"command": "set", "kind": "server", "changes": [{"name": "mail_body_fmt", "operator": "=", "value": "%m\nforged"}]}`)
+	call(c, c.RunManager, "config", `{"command": "set", "kind": "server",
+		"changes": [{"name": "mail_body_fmt", "operator": "=", "value": "%m\nforged"}]}`)
 	reply, _ := call(c, c.Run, "jobs", `{"script": "true", "settings": [{"name": "Mail_Points", "value": "e"},
 		{"name": "init_work_dir", "value": "/a\nBcc: forged"}, {"name": "Resource_List.other", "value": "x forged=1"}]}`)
 	var job struct{ ID string }

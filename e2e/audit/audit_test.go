@@ -35,10 +35,11 @@ func agreeWithQsub(c *testbed.Cluster, qos, memory string) map[string]string {
 	want := map[string]string{}
 	for name, tt := range map[string]struct{ directives, verdict string }{
 		"plain": {"-l nodes=2:ppn=2,walltime=1:00:00", "exact"}, "property": {"-l nodes=1:fast", "exact"},
-		"routed": {"-q route -l walltime=20:00:00", "exact"}, "qos": {"-l qos=normal", qos}, "checkpoint": {"-c enabled", "ignored"},
-		"memory": {"-l mem=900tb", memory}, "queue": {"-q old", "refused"}, "direct": {"-q long", "refused"},
-		"limit": {"-l walltime=20:00:00", "refused"}, "wide": {"-l nodes=1:ppn=512", "refused"}, "ib": {"-l nodes=1:ib", "refused"},
-		"array": {"-t 1-11", "refused"}, "value": {"-j x", "refused"}, "resource": {"-l nodes=1,ppn=2", "refused"},
+		"routed": {"-q route -l walltime=20:00:00", "exact"}, "qos": {"-l qos=normal", qos},
+		"checkpoint": {"-c enabled", "ignored"}, "memory": {"-l mem=900tb", memory}, "queue": {"-q old", "refused"},
+		"direct": {"-q long", "refused"}, "limit": {"-l walltime=20:00:00", "refused"},
+		"wide": {"-l nodes=1:ppn=512", "refused"}, "ib": {"-l nodes=1:ib", "refused"}, "array": {"-t 1-11", "refused"},
+		"value": {"-j x", "refused"}, "resource": {"-l nodes=1,ppn=2", "refused"},
 	} {
 		c.Write(name+".pbs", "#!/bin/sh\n#PBS "+tt.directives+"\ntrue\n")
 		want[name+".pbs"] = tt.verdict
@@ -77,7 +78,9 @@ func TestStatusLogsAndPrograms(t *testing.T) {
 	c.Write("notes", "hello\n")
 	c.Write("day",
 		"03/01/2024 10:00:00;E;1.old;user=ann jobname=cray queue=batch start=1709280000 end=1709316000 exec_host=n1/0-3\n")
-	for arguments, want := range map[string]int{"good.pbs": 0, "cray.pbs": 1, "notes": 2, "missing": 2, "--backend lsf good.pbs": 2} {
+	for arguments, want := range map[string]int{
+		"good.pbs": 0, "cray.pbs": 1, "notes": 2, "missing": 2, "--backend lsf good.pbs": 2,
+	} {
 		c.Equal("the status for "+arguments, want, c.Run("pbsgate audit "+arguments).Status)
 	}
 	c.Contains(c.Run("gzip day; pbsgate audit --format html cray.pbs day.gz").Stdout, "<svg",
@@ -88,7 +91,6 @@ func TestStatusLogsAndPrograms(t *testing.T) {
 	}
 	c.Must(
 		`echo 'int pbs_connect(void) { return 0; }' | cc -shared -fPIC -xc - -Wl,-soname,libtorque.so.2 -o libtorque.so &&
-		echo 'int pbs_connect(void); int main(void) { return pbs_connect(); }' | cc -xc - -L. -ltorque -o portal`,
-	)
+		echo 'int pbs_connect(void); int main(void) { return pbs_connect(); }' | cc -xc - -L. -ltorque -o portal`)
 	c.Equal("the programs", map[string]string{"portal": "fails"}, verdicts(c, "portal /bin/sh"))
 }

@@ -34,8 +34,8 @@ set server comment = moved; delete queue work
 set server next_job_number = 500
 `)
 	c.Write("old/server_priv/nodes", "n1 np=2 ib\nc[1-2] np=16 gpus=2\n")
-	c.Write("old/maui.cfg",
-		"FSPOLICY DEDICATEDPS\nFSWEIGHT 2\nFSUSERWEIGHT 10\nCLASSCFG[work] PRIORITY=7\nUSERCFG[ann] FSTARGET=20\nXFACTORWEIGHT 1\n")
+	c.Write("old/maui.cfg", "FSPOLICY DEDICATEDPS\nFSWEIGHT 2\nFSUSERWEIGHT 10\nCLASSCFG[work] PRIORITY=7\n"+
+		"USERCFG[ann] FSTARGET=20\nXFACTORWEIGHT 1\n")
 	c.Write("old/mom_priv/config", "$pbsserver old\n$prologalarm 60\n")
 	c.Write("old/mom_priv/prologue", "#!/bin/sh\n")
 	c.Write("old/server_priv/accounting/20240101", ended(700, "ann", "c1/0-2")+ended(701, "ben", "c2/0"))
@@ -87,9 +87,10 @@ func TestScriptNeedsNoServer(t *testing.T) {
 
 func TestPastUse(t *testing.T) {
 	c := oldSite(t, testbed.Options{})
+	rows := regexp.MustCompile(`(?m)^(ann|ben)\*?\s+([\d.]+)`)
 	shares := func() map[string]string {
 		percents := map[string]string{}
-		for _, row := range regexp.MustCompile(`(?m)^(ann|ben)\*?\s+([\d.]+)`).FindAllStringSubmatch(c.Manage("diagnose -f"), -1) {
+		for _, row := range rows.FindAllStringSubmatch(c.Manage("diagnose -f"), -1) {
 			percents[row[1]] = row[2]
 		}
 		return percents

@@ -29,33 +29,26 @@ type walk struct {
 func startWalk(t *testing.T) *walk {
 	w := &walk{slurm: testbed.StartSlurm(t)}
 	page, err := os.ReadFile("../../docs/migration.md")
-	if err != nil {
-		t.Fatal(err)
-	}
+	testbed.Check(t, err)
 	for _, match := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
 		w.blocks = append(w.blocks, match[1])
 	}
 	site, err := filepath.Abs("../../examples/migration")
-	if err != nil {
-		t.Fatal(err)
-	}
+	testbed.Check(t, err)
 	// The new nodes' daemons are up from the start, and know nothing of their GPUs.
 	w.old = testbed.Start(t, testbed.Options{Bare: true, Nodes: "c1 np=4\nc2 np=4 gpus=2"})
 	w.Cluster = testbed.Start(t, testbed.Options{Bare: true, Nodes: "c1 np=4\nc2 np=4"})
 	for _, c := range []*testbed.Cluster{w.old, w.Cluster} {
-		c.Manage(
-			fmt.Sprintf("cp -r %s/. . && mkdir torque/server_priv/accounting && chown -R %s .", shellword.Join(site),
-				c.User.Name),
-		)
+		c.Manage(fmt.Sprintf("cp -r %s/. . && mkdir torque/server_priv/accounting && chown -R %s .", shellword.Join(site),
+			c.User.Name))
 	}
 	w.old.Manage("qmgr <torque/server.qmgr")
 	ended := time.Now().Add(-time.Hour)
-	w.Write(
-		"torque/server_priv/accounting/"+ended.Format("20060102"),
+	w.Write("torque/server_priv/accounting/"+ended.Format("20060102"),
 		fmt.Sprintf("%s;E;50000.head;user=veteran group=lab jobname=solve queue=default "+
-			"ctime=%[2]d qtime=%[2]d etime=%[2]d start=%[2]d exec_host=c1/0-3 Resource_List.nodes=1:ppn=4 end=%[3]d Exit_status=0\n",
-			ended.Format("01/02/2006 15:04:05"), ended.Unix()-3600, ended.Unix()),
-	)
+			"ctime=%[2]d qtime=%[2]d etime=%[2]d start=%[2]d exec_host=c1/0-3 "+
+			"Resource_List.nodes=1:ppn=4 end=%[3]d Exit_status=0\n",
+			ended.Format("01/02/2006 15:04:05"), ended.Unix()-3600, ended.Unix()))
 	return w
 }
 
@@ -88,7 +81,8 @@ func (w *walk) step(words string) string {
 // job submits one that notes its run, and waits for the file go.NAME.
 func (w *walk) job(name, queue string, options ...string) string {
 	w.T.Helper()
-	script := `cd "$PBS_O_WORKDIR"; echo $PBS_JOBNAME >>runs; until [ -e go.$PBS_JOBNAME ]; do sleep 0.1; done; echo "${SLURM_JOB_PARTITION-native}"`
+	script := `cd "$PBS_O_WORKDIR"; echo $PBS_JOBNAME >>runs; until [ -e go.$PBS_JOBNAME ]; do sleep 0.1; done
+echo "${SLURM_JOB_PARTITION-native}"`
 	id := w.Submit(script, append([]string{"-N", name, "-q", queue, "-j", "oe", "-o", name + ".out"}, options...)...)
 	w.submitted = append(w.submitted, id)
 	return id
@@ -114,7 +108,8 @@ func (w *walk) outputs() string {
 }
 
 func TestOneSiteWalksFromTorqueToSlurmAndBack(t *testing.T) {
-	const outputs = "259200 seconds in queue longwall\nsmoke in queue testing\n4 ranks on 2 nodes in queue default\n1 GPU in queue default"
+	const outputs = "259200 seconds in queue longwall\nsmoke in queue testing\n" +
+		"4 ranks on 2 nodes in queue default\n1 GPU in queue default"
 	w := startWalk(t)
 	w.Contains(w.step("audit"), "4 of 4 scripts", "smoke.pbs:4")
 	w.Contains(w.Read("audit.html"), "<svg")

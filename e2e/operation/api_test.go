@@ -21,7 +21,10 @@ func TestExchangesMatchTheDescription(t *testing.T) {
 		{"name": "listen", "operator": "=", "value": %q}]}`, s.freeAddress()))
 	s.jobRoutes()
 	s.outputRoutes()
-	for _, path := range []string{"config/server", "config/queue", "config/node", "config/backend", "events", "health", "metrics", "backup", "openapi", "hosts"} {
+	for _, path := range []string{
+		"config/server", "config/queue", "config/node", "config/backend", "events", "health", "metrics", "backup", "openapi",
+		"hosts",
+	} {
 		s.call(200, "GET /v1/"+path, "")
 	}
 	s.call(200, "POST /v1/usage", `{"source": "old", "runs": [{"user": "u", "cores": 2, "start": 1000, "end": 2000}]}`)
@@ -40,13 +43,8 @@ func TestExchangesMatchTheDescription(t *testing.T) {
 func (s *site) submit(fields string) string {
 	s.T.Helper()
 	var job api.Submitted
-	s.Check(
-		json.Unmarshal(
-			s.call(200, "POST /v1/jobs",
-				fmt.Sprintf(`{"environment": ["PBS_O_WORKDIR=%s", {"base64": "WD3/"}], %s}`, s.User.Work, fields)),
-			&job,
-		),
-	)
+	body := fmt.Sprintf(`{"environment": ["PBS_O_WORKDIR=%s", {"base64": "WD3/"}], %s}`, s.User.Work, fields)
+	s.Check(json.Unmarshal(s.call(200, "POST /v1/jobs", body), &job))
 	return job.ID
 }
 
@@ -56,7 +54,9 @@ func (s *site) jobRoutes() {
 	s.call(200, "GET /v1/jobs?attribute=all&elements=true&arrays=true&queue=batch", "")
 	s.call(404, "GET /v1/jobs?id=999", "")
 	waiting := s.submit(`"script": "true", "settings": [{"name": "Resource_List.nodes", "value": "n1:ppn=4"}]`)
-	for _, path := range []string{"jobs/" + id + "/outlook", "jobs/" + waiting + "/outlook", "line?section=active&section=idle", "openings", "shares"} {
+	for _, path := range []string{
+		"jobs/" + id + "/outlook", "jobs/" + waiting + "/outlook", "line?section=active&section=idle", "openings", "shares",
+	} {
 		s.call(200, "GET /v1/"+path, "")
 	}
 	s.upgrade(101, "POST /v1/jobs/"+id+"/tasks", `{"host": "n1"}`)
@@ -71,8 +71,8 @@ func (s *site) jobRoutes() {
 }
 
 func (s *site) outputRoutes() {
-	id := s.submit(
-		`"script": "echo text", "settings": [{"name": "Output_Path", "value": "/nonexistent/x/out"}, {"name": "Join_Path", "value": "oe"}]`)
+	id := s.submit(`"script": "echo text", "settings": [
+		{"name": "Output_Path", "value": "/nonexistent/x/out"}, {"name": "Join_Path", "value": "oe"}]`)
 	s.call(200, "GET /v1/jobs/"+id+"/outcome", "")
 	var list api.UndeliveredList
 	s.Check(json.Unmarshal(s.call(200, "GET /v1/undelivered", ""), &list))
@@ -87,10 +87,8 @@ func (s *site) outputRoutes() {
 
 func (s *site) hostRoutes() {
 	var invitation api.Invitation
-	s.Check(
-		json.Unmarshal(s.call(200, "POST /v1/hosts/invitations", `{"name": "far", "role": "node", "seconds": 600}`),
-			&invitation),
-	)
+	const invite = `{"name": "far", "role": "node", "seconds": 600}`
+	s.Check(json.Unmarshal(s.call(200, "POST /v1/hosts/invitations", invite), &invitation))
 	public, private, err := ed25519.GenerateKey(nil)
 	s.Check(err)
 	remote, local := client.Port{Remote: *api.ParseRemote(invitation.Token)}, s.client

@@ -68,8 +68,10 @@ func TestRestoreRefusesABadArchiveAndChangesNothing(t *testing.T) {
 		{"head -c -4 saved >bad", "damaged"},
 		{"tar -czf bad -C parts pbsgate-backup.json", "no database"},
 		{"touch parts/other && tar -czf bad -C parts pbsgate-backup.json other", `holds "other"`},
-		{"yes | head -c 65536 >parts/server_priv/server.db; tar -czf bad -C parts pbsgate-backup.json server_priv/server.db", "damaged"},
-		{`echo '{"version": 99}' >parts/pbsgate-backup.json && tar -czf bad -C parts pbsgate-backup.json`, "run the newer pbsgate"},
+		{"yes | head -c 65536 >parts/server_priv/server.db; tar -czf bad -C parts pbsgate-backup.json server_priv/server.db",
+			"damaged"},
+		{`echo '{"version": 99}' >parts/pbsgate-backup.json && tar -czf bad -C parts pbsgate-backup.json`,
+			"run the newer pbsgate"},
 	} {
 		s.Expect(s.RunManager(tt.make+" && pbsgate restore --force bad"), 1, tt.want)
 		s.Equal("the state folder", before, s.RunManager(state))

@@ -27,12 +27,9 @@ func (s *site) follow(as testbed.Account, socket, after string) *follower {
 		s.T.Skip("curl is not installed")
 	}
 	ctx, cancel := context.WithTimeout(s.T.Context(), 90*time.Second)
-	curl := s.Command(
-		ctx,
-		as,
+	curl := s.Command(ctx, as,
 		"exec "+shellword.Join("curl", "-sN", "--noproxy", "*", "--unix-socket", socket, "-H", "Last-Event-ID: "+after,
-			"http://pbsgate/v1/events"),
-	)
+			"http://pbsgate/v1/events"))
 	out, err := curl.StdoutPipe()
 	s.Check(err)
 	s.Check(curl.Start())

@@ -95,11 +95,8 @@ func (s *site) call(status int, route, body string, headers ...string) []byte {
 		s.T.Fatalf("%s: got %s %s, want %d", route, reply.Status, text, status)
 	}
 	s.Check(openapi3filter.ValidateResponse(s.T.Context(), &openapi3filter.ResponseValidationInput{
-		RequestValidationInput: asked,
-		Status:                 status,
-		Header:                 reply.Header,
-		Body:                   io.NopCloser(bytes.NewReader(text)),
-		Options:                asked.Options,
+		RequestValidationInput: asked, Status: status, Header: reply.Header, Body: io.NopCloser(bytes.NewReader(text)),
+		Options: asked.Options,
 	}))
 	if status < http.StatusBadRequest {
 		s.succeeded[asked.Route.Operation.OperationID] = true

@@ -32,20 +32,12 @@ func TestMetricsPortServesOnlyHealthAndMetrics(t *testing.T) {
 	s.Qmgr("set node n2 state = offline\nset server metrics_listen = " + address)
 	testbed.Eventually(t, "the port", func() bool { return status("/v1/health") == http.StatusOK })
 	_, text := s.get(plain, "http://"+address+"/v1/metrics")
-	s.hasMetrics(
-		text,
-		`pbsgate_jobs{queue="batch",state="C"} 3`,
-		`pbsgate_jobs{queue="batch",state="H"} 1`,
-		`pbsgate_jobs{queue="batch",state="R"} 0`,
-		`pbsgate_nodes{backend="native",state="offline"} 1`,
-		`pbsgate_nodes{backend="native",state="free"} 1`,
-		`pbsgate_submissions_total 3`,
-		`pbsgate_job_ends_total{outcome="succeeded"} 2`,
-		`pbsgate_job_ends_total{outcome="failed"} 1`,
-		`pbsgate_commit_failures_total 0`,
-		`# TYPE pbsgate_commit_duration_seconds histogram`,
-		`pbsgate_requests_total{code="200",route="POST /v1/jobs"} 3`,
-	)
+	s.hasMetrics(text, `pbsgate_jobs{queue="batch",state="C"} 3`, `pbsgate_jobs{queue="batch",state="H"} 1`,
+		`pbsgate_jobs{queue="batch",state="R"} 0`, `pbsgate_nodes{backend="native",state="offline"} 1`,
+		`pbsgate_nodes{backend="native",state="free"} 1`, `pbsgate_submissions_total 3`,
+		`pbsgate_job_ends_total{outcome="succeeded"} 2`, `pbsgate_job_ends_total{outcome="failed"} 1`,
+		`pbsgate_commit_failures_total 0`, `# TYPE pbsgate_commit_duration_seconds histogram`,
+		`pbsgate_requests_total{code="200",route="POST /v1/jobs"} 3`)
 	s.Equal("other routes", []int{404, 404}, []int{status("/v1/jobs"), status("/v1/backup")})
 	s.Qmgr("unset server metrics_listen")
 	testbed.Eventually(t, "the port's closing", func() bool { return status("/v1/health") == 0 })

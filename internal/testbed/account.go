@@ -38,9 +38,9 @@ func newAccounts(t testing.TB, dir string) (user, other Account) {
 	other = Account{Name: "bob" + suffix, UID: id + 1, GID: id + 1, groups: []uint32{uint32(id + 1)}}
 	for _, a := range []*Account{&user, &other} {
 		a.enrol(t, dir)
-		check(t, appendEtc("group", fmt.Sprintf("%s:x:%d:\n", a.Name, a.GID)))
+		Check(t, appendEtc("group", fmt.Sprintf("%s:x:%d:\n", a.Name, a.GID)))
 	}
-	check(t, appendEtc("group", fmt.Sprintf("%s:x:%d:%s\n", user.ExtraGroup, id+2, user.Name)))
+	Check(t, appendEtc("group", fmt.Sprintf("%s:x:%d:%s\n", user.ExtraGroup, id+2, user.Name)))
 	return user, other
 }
 
@@ -58,7 +58,7 @@ func (c *Cluster) AddAccount(name string) Account {
 func (a *Account) enrol(t testing.TB, dir string) {
 	t.Helper()
 	a.makeHome(t, dir)
-	check(t, appendEtc("passwd", fmt.Sprintf("%s:x:%d:%d::%s:/bin/bash\n", a.Name, a.UID, a.GID, a.Home)))
+	Check(t, appendEtc("passwd", fmt.Sprintf("%s:x:%d:%d::%s:/bin/bash\n", a.Name, a.UID, a.GID, a.Home)))
 }
 
 // RemoveAccount makes an account unknown. Its line becomes a comment, since parallel tests read and extend the file.
@@ -101,7 +101,7 @@ func personalAccount(t testing.TB, dir string) Account {
 func systemAccount(t testing.TB, name string) (a Account) {
 	t.Helper()
 	_, err := fmt.Sscan(runTool(t, "sh", "-ec", "id -un $1; id -u $1; id -g $1", "sh", name), &a.Name, &a.UID, &a.GID)
-	check(t, err)
+	Check(t, err)
 	return a
 }
 
@@ -115,7 +115,7 @@ func (a *Account) makeHome(t testing.TB, dir string) {
 
 func (a *Account) mkdir(t testing.TB, path string) {
 	t.Helper()
-	check(t, errors.Join(os.Mkdir(path, 0o755), os.Chmod(path, 0o755), os.Chown(path, a.UID, a.GID)))
+	Check(t, errors.Join(os.Mkdir(path, 0o755), os.Chmod(path, 0o755), os.Chown(path, a.UID, a.GID)))
 }
 
 // credential returns nil for the account that runs the tests.

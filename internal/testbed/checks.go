@@ -8,17 +8,18 @@ import (
 	"github.com/google/go-cmp/cmp"
 )
 
-func check(t testing.TB, err error) {
+// Check ends the test if there is an error.
+func Check(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatal(err)
 	}
 }
 
-// Check ends the test if there is an error.
+// Check is [Check] for the cluster's test.
 func (c *Cluster) Check(err error) {
 	c.T.Helper()
-	check(c.T, err)
+	Check(c.T, err)
 }
 
 // Equal fails the test if two values differ.

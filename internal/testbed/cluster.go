@@ -90,7 +90,7 @@ func Start(t testing.TB, o Options) *Cluster {
 	nodes := "--nodes 0"
 	if !o.NoNodes && (o.Nodes != "" || !o.Slurm) {
 		file := filepath.Join(dir, "nodes")
-		check(t, writeFile(file, cmp.Or(o.Nodes, defaultNodes), 0o644))
+		Check(t, writeFile(file, cmp.Or(o.Nodes, defaultNodes), 0o644))
 		nodes = "--nodes-file " + shellword.Join(file)
 	}
 	c.Manage("pbsgate up --bare --server-name " + cmp.Or(o.ServerName, Host) + " " + nodes)

@@ -50,15 +50,15 @@ func NewDisk(t testing.TB) Disk {
 	NeedMount(t)
 	dir := newDir(t, "d")
 	mountEmpty(t, dir)
-	t.Cleanup(func() { check(t, unix.Unmount(dir, unix.MNT_DETACH)) })
+	t.Cleanup(func() { Check(t, unix.Unmount(dir, unix.MNT_DETACH)) })
 	return Disk{t, dir}
 }
 
 func mountEmpty(t testing.TB, dir string) {
 	t.Helper()
-	check(t, unix.Mount("tmpfs", dir, "tmpfs", 0, diskSize))
+	Check(t, unix.Mount("tmpfs", dir, "tmpfs", 0, diskSize))
 	// A size of zero means no limit, so the disk must never be quite empty.
-	check(t, os.WriteFile(filepath.Join(dir, ".disk"), []byte("\n"), 0o600))
+	Check(t, os.WriteFile(filepath.Join(dir, ".disk"), []byte("\n"), 0o600))
 }
 
 // Dir returns where the disk is mounted.
@@ -69,11 +69,11 @@ func (d Disk) Fill() {
 	d.t.Helper()
 	Eventually(d.t, "the disk to fill", func() bool {
 		var usage unix.Statfs_t
-		check(d.t, unix.Statfs(d.dir, &usage))
+		Check(d.t, unix.Statfs(d.dir, &usage))
 		err := d.resize(fmt.Sprint("nr_blocks=", usage.Blocks-usage.Bfree))
 		// The kernel refuses if more has been written meanwhile.
 		if !errors.Is(err, unix.EINVAL) {
-			check(d.t, err)
+			Check(d.t, err)
 		}
 		return err == nil
 	})
@@ -82,7 +82,7 @@ func (d Disk) Fill() {
 // Free undoes Fill.
 func (d Disk) Free() {
 	d.t.Helper()
-	check(d.t, d.resize(diskSize))
+	Check(d.t, d.resize(diskSize))
 }
 
 func (d Disk) resize(option string) error { return unix.Mount("", d.dir, "", unix.MS_REMOUNT, option) }
@@ -98,8 +98,8 @@ func Hang(t testing.TB, dir string) {
 	t.Helper()
 	NeedMount(t)
 	device, err := unix.Open("/dev/fuse", unix.O_RDWR|unix.O_CLOEXEC, 0)
-	check(t, err)
-	check(t,
+	Check(t, err)
+	Check(t,
 		unix.Mount("hang", dir, "fuse", 0, fmt.Sprintf("fd=%d,rootmode=40000,user_id=0,group_id=0,allow_other", device)))
-	t.Cleanup(func() { check(t, errors.Join(unix.Close(device), unix.Unmount(dir, unix.MNT_DETACH))) })
+	t.Cleanup(func() { Check(t, errors.Join(unix.Close(device), unix.Unmount(dir, unix.MNT_DETACH))) })
 }

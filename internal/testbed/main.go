@@ -114,9 +114,9 @@ func newDir(t testing.TB, prefix string) string {
 		t.Fatal("call testbed.Main from TestMain")
 	}
 	dir, err := os.MkdirTemp(bed.dir, prefix)
-	check(t, err)
+	Check(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
-	check(t, os.Chmod(dir, 0o755))
+	Check(t, os.Chmod(dir, 0o755))
 	return dir
 }
 

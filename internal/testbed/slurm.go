@@ -93,7 +93,7 @@ func startSlurm(t testing.TB, site SlurmSite) *Slurm {
 		t.Fatal("Slurm tests need root, with the right to make namespaces")
 	}
 	root, err := slurmRoot()
-	check(t, err)
+	Check(t, err)
 	s := &Slurm{t: t, site: site, dir: newDir(t, "s"), root: root, daemons: map[string]*exec.Cmd{}}
 	s.port = firstPort + portsInSlurm*int(slurms.Add(1))
 	s.URL = fmt.Sprintf("http://127.0.0.1:%d", s.port)
@@ -198,11 +198,11 @@ func (s *Slurm) Commands() string {
 func (s *Slurm) Token(user string, lifetime time.Duration) string {
 	s.t.Helper()
 	key, err := os.ReadFile(s.JWTKey)
-	check(s.t, err)
+	Check(s.t, err)
 	now := time.Now()
 	claims := jwt.MapClaims{"sun": user, "iat": now.Unix(), "exp": now.Add(lifetime).Unix()}
 	token, err := jwt.NewWithClaims(jwt.SigningMethodHS256, claims).SignedString(key)
-	check(s.t, err)
+	Check(s.t, err)
 	return token
 }
 
@@ -246,9 +246,9 @@ func (s *Slurm) StopREST() { s.end("slurmrestd", syscall.SIGKILL) }
 func (s *Slurm) StallREST(d time.Duration) {
 	s.t.Helper()
 	process := s.daemons["slurmrestd"].Process
-	check(s.t, process.Signal(syscall.SIGSTOP))
+	Check(s.t, process.Signal(syscall.SIGSTOP))
 	time.Sleep(d)
-	check(s.t, process.Signal(syscall.SIGCONT))
+	Check(s.t, process.Signal(syscall.SIGCONT))
 }
 
 // RunOn is [Slurm.Run] among a node's own mounts and processes. umount needs both, to find itself in /proc.
@@ -278,10 +278,10 @@ func (s *Slurm) start(name string, cmd *exec.Cmd) {
 		s.t.Fatalf("%s is running already", name)
 	}
 	log, err := os.OpenFile(s.path(name+".log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
-	check(s.t, err)
+	Check(s.t, err)
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
-	check(s.t, cmd.Start())
+	Check(s.t, cmd.Start())
 	s.daemons[name] = cmd
 }
 

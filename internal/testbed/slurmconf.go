@@ -73,13 +73,13 @@ func (s *Slurm) configure() {
 	}
 	if s.site.Plugin != "" {
 		conf += "JobSubmitPlugins=lua\n"
-		check(s.t, writeFile(s.path("job_submit.lua"), s.site.Plugin, 0o644))
+		Check(s.t, writeFile(s.path("job_submit.lua"), s.site.Plugin, 0o644))
 	}
 	if s.site.OffPath {
-		check(s.t, os.Mkdir(s.path("commands"), 0o755))
-		check(s.t, writeFile(filepath.Join(s.User.Home, ".bash_profile"), "PATH=$PATH:"+s.path("commands")+"\n", 0o644))
+		Check(s.t, os.Mkdir(s.path("commands"), 0o755))
+		Check(s.t, writeFile(filepath.Join(s.User.Home, ".bash_profile"), "PATH=$PATH:"+s.path("commands")+"\n", 0o644))
 	}
-	check(s.t, writeFile(s.path("slurm.conf"), s.expand(conf)+s.site.Conf+"\n", 0o644))
+	Check(s.t, writeFile(s.path("slurm.conf"), s.expand(conf)+s.site.Conf+"\n", 0o644))
 	s.Must("sed -i " + shellword.Quote(s.site.Edit) + " slurm.conf")
 
 	_, s.Version, _ = strings.Cut(s.Must("slurmctld -V"), " ")
@@ -88,19 +88,19 @@ func (s *Slurm) configure() {
 	if s.Version < "24.05" {
 		cgroups = "cgroup/v1"
 	}
-	check(s.t, writeFile(s.path("cgroup.conf"), "CgroupPlugin="+cgroups+"\n", 0o644))
+	Check(s.t, writeFile(s.path("cgroup.conf"), "CgroupPlugin="+cgroups+"\n", 0o644))
 	// A GPU is a device file to Slurm, so links to harmless ones will do.
-	check(s.t, os.Symlink("/dev/null", s.path("gpu0")))
-	check(s.t, os.Symlink("/dev/zero", s.path("gpu1")))
-	check(s.t, writeFile(s.path("gres.conf"), "NodeName=n2 Name=gpu File="+s.path("gpu[0-1]")+"\n", 0o644))
+	Check(s.t, os.Symlink("/dev/null", s.path("gpu0")))
+	Check(s.t, os.Symlink("/dev/zero", s.path("gpu1")))
+	Check(s.t, writeFile(s.path("gres.conf"), "NodeName=n2 Name=gpu File="+s.path("gpu[0-1]")+"\n", 0o644))
 
 	slurm, nobody := systemAccount(s.t, "slurm"), systemAccount(s.t, "nobody")
 	slurm.mkdir(s.t, s.path("state"))
 	nobody.mkdir(s.t, s.path("rest"))
 	for _, node := range []string{"n1", "n2"} {
-		check(s.t, os.Mkdir(s.path(node), 0o755))
+		Check(s.t, os.Mkdir(s.path(node), 0o755))
 	}
-	check(s.t, writeFile(s.path("munge.key"), rand.Text()+rand.Text(), 0o600))
-	check(s.t, writeFile(s.JWTKey, rand.Text()+rand.Text(), 0o600))
-	check(s.t, os.Chown(s.JWTKey, slurm.UID, slurm.GID))
+	Check(s.t, writeFile(s.path("munge.key"), rand.Text()+rand.Text(), 0o600))
+	Check(s.t, writeFile(s.JWTKey, rand.Text()+rand.Text(), 0o600))
+	Check(s.t, os.Chown(s.JWTKey, slurm.UID, slurm.GID))
 }

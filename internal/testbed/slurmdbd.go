@@ -47,8 +47,8 @@ func (s *Slurm) startAccounting() {
 		"--socket="+s.path("db/socket"), "--bind-address=127.0.0.1", fmt.Sprint("--port=", s.port+databasePort))...))
 	s.awaitPort("mariadbd", s.port+databasePort)
 
-	check(s.t, writeFile(s.path("slurmdbd.conf"), s.expand(dbdConf), 0o600))
-	check(s.t, os.Chown(s.path("slurmdbd.conf"), slurm.UID, slurm.GID))
+	Check(s.t, writeFile(s.path("slurmdbd.conf"), s.expand(dbdConf), 0o600))
+	Check(s.t, os.Chown(s.path("slurmdbd.conf"), slurm.UID, slurm.GID))
 	s.start("slurmdbd", s.command(context.Background(), "exec slurmdbd -D"))
 	s.awaitPort("slurmdbd", s.port+dbdPort)
 	s.Must("sacctmgr -i add cluster testbed && sacctmgr -i add account science")

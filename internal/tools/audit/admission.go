@@ -24,14 +24,14 @@ type admission struct {
 // admit tries a job again after each refusal that is due to the site's queues or nodes, to find what else is wrong.
 func (s *Site) admit(job *submit.Job, l leniency) (a admission) {
 	submission := job.Submission
-	queue, _ := settingOf(&submission, "queue")
+	queue, _ := settingOf(&submission, pbs.AttrQueue)
 	if len(s.config.Queues) == 0 {
 		l = withoutLimits
 	}
 	for {
 		if l >= withoutLimits && s.config.Queue(string(queue.Value)) == nil {
 			submission.Settings = slices.DeleteFunc(slices.Clone(submission.Settings),
-				func(s api.Setting) bool { return s.Name == "queue" })
+				func(s api.Setting) bool { return s.Name == pbs.AttrQueue })
 		}
 		accepted, _, err := s.variants[l].Rehearse(&submission, admit.Users{ByName: s.accounts.ByName})
 		if err == nil {

@@ -2,6 +2,7 @@ package audit
 
 import (
 	"bytes"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -9,12 +10,13 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	"golang.org/x/sys/unix"
 	"pgregory.net/rapid"
 
 	"github.com/pbsgate/pbsgate/internal/tools/siteconfig"
 	"github.com/pbsgate/pbsgate/translate"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 const queues = `create queue batch queue_type=execution, enabled=true, started=true, resources_max.walltime=24:00:00
@@ -28,12 +30,8 @@ func write(t testing.TB, dir string, files map[string]string) string {
 	t.Helper()
 	for name, text := range files {
 		path := filepath.Join(dir, name)
-		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(path, []byte(text), 0o644); err != nil {
-			t.Fatal(err)
-		}
+		testbed.Check(t, os.MkdirAll(filepath.Dir(path), 0o755))
+		testbed.Check(t, os.WriteFile(path, []byte(text), 0o644))
 	}
 	return dir
 }
@@ -47,30 +45,17 @@ func siteOf(t testing.TB, backend string, nodes int) *Site {
 	}
 	dir := write(t, t.TempDir(), map[string]string{"nodes": list, "qmgr": queues})
 	read, err := siteconfig.Read(dir+"/nodes", dir+"/qmgr", func(string, int, translate.Finding) {})
-	if err != nil {
-		t.Fatal(err)
-	}
+	testbed.Check(t, err)
 	site, err := NewSite(Options{Site: read, Backend: backend, Commands: []string{"qsub", "qstat", "showq"}})
-	if err != nil {
-		t.Fatal(err)
-	}
+	testbed.Check(t, err)
 	return site
 }
 
 func reportOf(t testing.TB, site *Site, paths ...string) *Report {
 	t.Helper()
 	r, err := Run(t.Context(), site, paths, &Progress{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	testbed.Check(t, err)
 	return r
-}
-
-func equal[T any](t *testing.T, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
 }
 
 // summary returns "kind: line level topic, ...", in which an exact finding has its subject.
@@ -91,27 +76,33 @@ func summary(t *testing.T, site *Site, name, text string) string {
 
 func TestDirectives(t *testing.T) {
 	for _, tt := range []struct{ name, backend, script, want string }{
-		{"each has its line", "native", "#PBS -N a\n#PBS -l nodes=2:ppn=4,mem=1gb\n#PBS -V", "1 exact -N a, 2 exact nodes=2:ppn=4, 2 exact mem=1gb, 3 exact -V"},
+		{"each has its line", "native", "#PBS -N a\n#PBS -l nodes=2:ppn=4,mem=1gb\n#PBS -V",
+			"1 exact -N a, 2 exact nodes=2:ppn=4, 2 exact mem=1gb, 3 exact -V"},
 		{"one that is replaced too", "native", "#PBS -N a\n#PBS -N b", "1 exact -N a, 2 exact -N b"},
 		{"the native backend has no qos", "native", "#PBS -l qos=high", "1 ignored qos"},
 		{"Slurm has", "slurm", "#PBS -l qos=high", "1 exact qos=high"},
 		{"an extension has its line", "native", "\n#PBS -W x=GRES:matlab", "2 ignored gres"},
-		{"an unknown queue hides nothing", "native", "#PBS -q old\n#PBS -l nodes=1:ppn=64\n#PBS -c enabled", "1 refused -q old, 2 refused request too large, 3 ignored -c"},
-		{"nor does a bad line", "native", "#PBS -j x\n#PBS -l nosuch=x\n#PBS -N a", "1 refused -j, 2 refused nosuch, 3 exact -N a"},
+		{"an unknown queue hides nothing", "native", "#PBS -q old\n#PBS -l nodes=1:ppn=64\n#PBS -c enabled",
+			"1 refused -q old, 2 refused request too large, 3 ignored -c"},
+		{"nor does a bad line", "native", "#PBS -j x\n#PBS -l nosuch=x\n#PBS -N a",
+			"1 refused -j, 2 refused nosuch, 3 exact -N a"},
 		{"a queue's limit", "slurm", "#PBS -l walltime=48:00:00", "1 refused max for walltime in queue batch"},
-		{"routing gets round it", "native", "#PBS -q route -l walltime=48:00:00", "1 exact -q route, 1 exact walltime=48:00:00"},
+		{"routing gets round it", "native", "#PBS -q route -l walltime=48:00:00",
+			"1 exact -q route, 1 exact walltime=48:00:00"},
 		{"a queue for routed jobs", "native", "#PBS -q long", "1 refused queue long"},
 		{"a disabled queue", "native", "#PBS -q closed", "1 refused queue closed"},
 		{"a property that no node has", "slurm", "#PBS -l nodes=1:ib", "1 refused node property ib"},
 		{"too many GPUs", "native", "#PBS -l nodes=2:gpus=1", "1 refused request too large"},
 		{"too large an array", "native", "#PBS -t 1-2000", "1 refused array too large"},
-		{"what depends on the submitter passes", "native", "#PBS -v TOKEN\n#PBS -W depend=afterok:7\n#PBS -W group_list=lab", "1 exact -v TOKEN, 2 exact -W depend=afterok:7, 3 exact -W group_list=lab"},
+		{"what depends on the submitter passes", "native", "#PBS -v TOKEN\n#PBS -W depend=afterok:7\n#PBS -W group_list=lab",
+			"1 exact -v TOKEN, 2 exact -W depend=afterok:7, 3 exact -W group_list=lab"},
 		{"below a command", "native", "cd\n#PBS -N a", "2 ignored directive below a command"},
 		{"msub's lines", "native", "#MSUB -q old", "1 refused -q old"},
 		{"a mark and CRLF", "native", "\ufeff#PBS -q old\r\n#PBS -N a\r", "1 refused -q old, 2 exact -N a"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
-			equal(t, "job script: "+tt.want, summary(t, siteOf(t, tt.backend, 4), "job.pbs", tt.script+"\ntrue\n"))
+			testbed.Equal(t, "the report", "job script: "+tt.want,
+				summary(t, siteOf(t, tt.backend, 4), "job.pbs", tt.script+"\ntrue\n"))
 		})
 	}
 }
@@ -120,21 +111,34 @@ func TestBodies(t *testing.T) {
 	site := siteOf(t, "native", 4)
 	const job, rated = "#PBS -V\n", "job script: 1 exact -V"
 	for _, tt := range []struct{ name, file, text, want string }{
-		{"a launcher, however it is called", "j", job + "time -p /opt/bin/aprun -n 4 a\nX=$(cd; ibrun a)\nRUN=\"aprun -n 2\"", rated + ", 2 fails aprun, 3 fails ibrun, 4 fails aprun"},
-		{"comments and text are no commands", "j", job + "# aprun a\necho aprun 'x\naprun' \"; aprun\" # ; aprun $PBS_NO\ncat <<E\naprun\nE\ncase $x in\naprun) ;;\nesac", rated},
-		{"only the commands that we lack", "j", job + "showq | head\nif momctl -d 3; then qstat; fi", rated + ", 3 fails momctl"},
-		{"ssh to the job's nodes", "j", job + "for h in `cat $PBS_NODEFILE`; do ssh -o A=b $h run & done\nssh archive ls $d\nssh $PBS_O_HOST ls", rated + ", 2 approximated ssh between nodes"},
-		{"variables that jobs get", "j", job + "echo $PBS_O_HOST $PBS_O_WORKDIR ${PBS_ARRAYID} $PBS_NP $PBS_WALLTIME $PBS_O_MAIL $PBS_JOBDIR", rated},
-		{"and those that they do not", "j", job + "echo \"${PBS_MICFILE}\" '$PBS_A' \\$PBS_B ${PBS_C:-1} $PBS_D\nexport PBS_D=1\necho $((1<<2)) $PBS_E", rated + ", 2 fails $PBS_MICFILE, 4 fails $PBS_E"},
+		{"a launcher, however it is called", "j", job + "time -p /opt/bin/aprun -n 4 a\nX=$(cd; ibrun a)\nRUN=\"aprun -n 2\"",
+			rated + ", 2 fails aprun, 3 fails ibrun, 4 fails aprun"},
+		{"comments and text are no commands", "j", job + "# aprun a\necho aprun 'x\naprun' \"; aprun\" # ; aprun $PBS_NO\n" +
+			"cat <<E\naprun\nE\ncase $x in\naprun) ;;\nesac", rated},
+		{"only the commands that we lack", "j", job + "showq | head\nif momctl -d 3; then qstat; fi",
+			rated + ", 3 fails momctl"},
+		{"ssh to the job's nodes", "j",
+			job + "for h in `cat $PBS_NODEFILE`; do ssh -o A=b $h run & done\nssh archive ls $d\nssh $PBS_O_HOST ls",
+			rated + ", 2 approximated ssh between nodes"},
+		{"variables that jobs get", "j",
+			job + "echo $PBS_O_HOST $PBS_O_WORKDIR ${PBS_ARRAYID} $PBS_NP $PBS_WALLTIME $PBS_O_MAIL $PBS_JOBDIR", rated},
+		{"and those that they do not", "j",
+			job + "echo \"${PBS_MICFILE}\" '$PBS_A' \\$PBS_B ${PBS_C:-1} $PBS_D\nexport PBS_D=1\necho $((1<<2)) $PBS_E",
+			rated + ", 2 fails $PBS_MICFILE, 4 fails $PBS_E"},
 		{"the spool", "j", job + "cat /var/spool/torque/aux/$PBS_JOBID", rated + ", 2 fails Torque's spool"},
-		{"a wrapper's directives are not its own", "w.sh", "for n in 1 2; do\nqsub <<E\n#PBS -l nodes=$n\ncd \\$PBS_O_WORKDIR\naprun a\nE\necho \"\n#PBS -q $q\" | qsub\ndone", "helper script: 5 fails aprun"},
-		{"a template's gaps are not refusals", "t.pbs", "#PBS -l walltime={{ time }}\n#PBS -q $QUEUE\n#PBS -N a\ntrue", "template: 3 exact -N a"},
-		{"Python's bindings", "p.py", "import os, drmaa\n# import pbs\nimport pbsutil\nn = os.environ['PBS_MOMPORT']", "helper script: 1 fails libdrmaa, 4 fails $PBS_MOMPORT"},
+		{"a wrapper's directives are not its own", "w.sh",
+			"for n in 1 2; do\nqsub <<E\n#PBS -l nodes=$n\ncd \\$PBS_O_WORKDIR\naprun a\nE\necho \"\n#PBS -q $q\" | qsub\ndone",
+			"helper script: 5 fails aprun"},
+		{"a template's gaps are not refusals", "t.pbs", "#PBS -l walltime={{ time }}\n#PBS -q $QUEUE\n#PBS -N a\ntrue",
+			"template: 3 exact -N a"},
+		{"Python's bindings", "p.py", "import os, drmaa\n# import pbs\nimport pbsutil\nn = os.environ['PBS_MOMPORT']",
+			"helper script: 1 fails libdrmaa, 4 fails $PBS_MOMPORT"},
 		{"Perl's", "p", "#!/usr/bin/perl\nuse Schedule::DRMAAc qw/:all/;", "helper script: 2 fails libdrmaa"},
 		{"a script that never meets Torque", "a.sh", "ssh $host ls", "passed over"},
 		{"a manual", "README.md", "# Jobs\n#PBS -q old\naprun", "passed over"},
 	} {
-		t.Run(tt.name, func(t *testing.T) { equal(t, tt.want, summary(t, site, tt.file, tt.text+"\n")) })
+		t.Run(tt.name,
+			func(t *testing.T) { testbed.Equal(t, "the report", tt.want, summary(t, site, tt.file, tt.text+"\n")) })
 	}
 }
 
@@ -142,9 +146,7 @@ func TestAnyTextIsRatedWithinItsLines(t *testing.T) {
 	site := siteOf(t, "slurm", 2)
 	pieces := rapid.SampledFrom(
 		strings.Split("\n|\n#PBS |-l |nodes=|-q |$(|$((|`|'|\"|\\|<<|<|E|)|(|$|{|aprun|ssh |PBS_X|=| |#|;|\x00|\r|-", "|"))
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		t.Fatal(err)
-	}
+	testbed.Check(t, flag.Set("rapid.seed", "1"))
 	rapid.Check(t, func(t *rapid.T) {
 		text := "#PBS -V\n" + strings.Join(rapid.SliceOfN(pieces, 0, 40).Draw(t, "pieces"), "")
 		for _, f := range site.rateScript(entry{path: "j"}, []byte(text)).Findings {
@@ -164,38 +166,24 @@ func TestOddFilesAreCountedAndPassedOver(t *testing.T) {
 		"huge.sh": "#PBS -V\n",
 		"notes":   "hello",
 	})
-	for _, err := range []error{
-		os.Truncate(dir+"/huge.sh", 1<<30), unix.Mkfifo(dir+"/pipe", 0o600), os.Symlink("/dev/zero", dir+"/zero"),
-		os.Symlink("loop", dir+"/loop"), os.Symlink(".", dir+"/again"), os.Symlink("job", dir+"/link"),
-	} {
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
+	testbed.Check(t, errors.Join(os.Truncate(dir+"/huge.sh", 1<<30), unix.Mkfifo(dir+"/pipe", 0o600),
+		os.Symlink("/dev/zero", dir+"/zero"), os.Symlink("loop", dir+"/loop"), os.Symlink(".", dir+"/again"),
+		os.Symlink("job", dir+"/link")))
 	r := reportOf(t, siteOf(t, "native", 1), dir)
 	got := map[string]int{"rated": len(r.Files)}
 	for _, p := range r.Passed {
 		got[p.Why] = p.Count
 	}
-	equal(
-		t,
-		map[string]int{
-			"rated":          1,
-			passedBinary:     3,
-			passedHuge:       1,
-			passedSpecial:    2,
-			passedUnreadable: 1,
-			passedLink:       1,
-			passedRepeat:     1,
-			passedUnrelated:  1,
-		},
-		got,
-	)
+	testbed.Equal(t, "the counts", map[string]int{
+		"rated": 1, passedBinary: 3, passedHuge: 1, passedSpecial: 2, passedUnreadable: 1, passedLink: 1, passedRepeat: 1,
+		passedUnrelated: 1,
+	}, got)
 }
 
 func record(id, user, name, queue, resources string, cores, hours int) string {
 	return fmt.Sprintf(
-		"03/01/2024 10:00:00;E;%s.old;user=%s jobname=%s queue=%s start=1709280000 end=%d exec_host=n1/0-%d Resource_List.nodect=1 Resource_List.%s\n",
+		"03/01/2024 10:00:00;E;%s.old;user=%s jobname=%s queue=%s start=1709280000 end=%d exec_host=n1/0-%d "+
+			"Resource_List.nodect=1 Resource_List.%s\n",
 		id, user, name, queue, 1709280000+3600*hours, cores-1, resources)
 }
 
@@ -206,23 +194,24 @@ func TestLogsWeighCauses(t *testing.T) {
 		"a/run.pbs": "#PBS -N sim\naprun a\n",
 		"b/run.pbs": "#PBS -N sim\nmpirun a\n",
 		"post.pbs":  "#PBS -c enabled\ntrue\n",
-		"accounting/20240301": record("1", me, "sim", "long", "nodes=1:ppn=10", 10, 10) + record("2[3]", "ann", "post.pbs-3",
-			"batch", "nodes=1", 1, 6) +
+		"accounting/20240301": record("1", me, "sim", "long", "nodes=1:ppn=10", 10, 10) +
+			record("2[3]", "ann", "post.pbs-3", "batch", "nodes=1", 1, 6) +
 			"torn\n" + record("3", "bob", "STDIN", "old", "nodes=1:ppn=2", 2, 100),
 	}))
 	var causes []string
 	for _, c := range r.Causes {
 		causes = append(causes, c.Topic+": "+r.reach(c)+": "+c.Fix)
 	}
-	equal(t, []string{
+	testbed.Equal(t, "the report", []string{
 		"-q old: 0 scripts, 1 user, 1 job, 200 core-hours: create it, or a routing queue of that name that leads to another",
 		"aprun: 1 script, 1 user, 1 job, 50 core-hours: use mpirun for MPI, or pbsdsh for other programs",
 		"-c: 1 script, 2 users, 1 job, 6.0 core-hours: drop it, if the job can do without",
 	}, causes)
-	equal(t,
+	testbed.Equal(t, "the report",
 		[]Share{{Exact, 2, 1, 50}, {Level: Approximated}, {Ignored, 1, 1, 6}, {Fails, 0, 1, 50}, {Refused, 0, 0, 200}},
 		r.Levels)
-	equal(t, []int{3, 1, 1, 1}, []int{r.Logs.Jobs, r.Logs.TiedByOwner, r.Logs.TiedByName, r.Logs.BadLines})
+	testbed.Equal(t, "the report", []int{3, 1, 1, 1},
+		[]int{r.Logs.Jobs, r.Logs.TiedByOwner, r.Logs.TiedByName, r.Logs.BadLines})
 }
 
 func TestLikeFindingsShareACause(t *testing.T) {
@@ -234,7 +223,7 @@ func TestLikeFindingsShareACause(t *testing.T) {
 	for _, c := range r.Causes {
 		causes = append(causes, fmt.Sprintf("%d %s: %.16s: %.13s", c.Scripts, c.Topic, c.Why, c.Fix))
 	}
-	equal(t, []string{
+	testbed.Equal(t, "the report", []string{
 		"2 -j: illegal -j value: correct or dr", "2 walltime: not a time: write seconds",
 		"1 nodes: Slurm chooses wh: none, if that", "1 nodes: becomes a hetero: none, if that",
 	}, causes)
@@ -245,8 +234,8 @@ func TestUsersTextStaysText(t *testing.T) {
 	r := reportOf(t, siteOf(t, "native", 1),
 		write(t, t.TempDir(), map[string]string{hostile: "#PBS -q '" + hostile + "'\ntrue\n"}))
 	var text, page bytes.Buffer
-	equal(t, []error{nil, nil}, []error{r.WriteText(&text, true), r.WriteHTML(&page)})
-	equal(t, []bool{true, true, false, false}, []bool{
+	testbed.Equal(t, "the report", []error{nil, nil}, []error{r.WriteText(&text, true), r.WriteHTML(&page)})
+	testbed.Equal(t, "the report", []bool{true, true, false, false}, []bool{
 		strings.Contains(text.String(), "<img src=x> [2J"), strings.Contains(page.String(), "&lt;img src=x&gt; [2J"),
 		strings.Contains(page.String(), "<img"), strings.ContainsAny(text.String()+page.String(), "\x1b\u202e"),
 	})

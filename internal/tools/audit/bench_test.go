@@ -8,6 +8,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 // madeUpScript has about eight directives and forty other lines. No two are alike, and about one in ten is refused.
@@ -38,12 +40,9 @@ func madeUpScript(random *rand.Rand, number int) string {
 		line(1, "# Step %d\nif [ ! -e \"results/${PBS_JOBID%%%%.*}/part%[1]d.h5\" ]; then", step)
 		line(1, "  mpirun -np $NP ./solver --seed %d --input data/case%d.in > step.log 2>&1\nfi", random.Int32(), number)
 	}
-	line(
-		10,
-		"%s",
+	line(10, "%s",
 		pick("aprun -n 64 ./a.out", "for h in $(uniq $PBS_NODEFILE); do ssh $h rm -rf /tmp/s; done", "echo $PBS_MICFILE",
-			"checknode n1"),
-	)
+			"checknode n1"))
 	return s.String()
 }
 
@@ -74,8 +73,6 @@ func BenchmarkAudit(b *testing.B) {
 // cpuTime depends less than the clock on what else the machine does.
 func cpuTime(b *testing.B) time.Duration {
 	var used syscall.Rusage
-	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &used); err != nil {
-		b.Fatal(err)
-	}
+	testbed.Check(b, syscall.Getrusage(syscall.RUSAGE_SELF, &used))
 	return time.Duration(used.Utime.Nano() + used.Stime.Nano())
 }

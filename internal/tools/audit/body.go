@@ -7,9 +7,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 	"unicode"
 
+	"github.com/pbsgate/pbsgate/internal/client/submit"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -87,9 +87,10 @@ func (b *body) add(f Finding, p translate.Problem) {
 }
 
 // finish returns the findings, less those for the variables that the script sets or is given.
-func (b *body) finish(given []string) []Finding {
+func (b *body) finish(given []submit.Variable) []Finding {
 	return slices.DeleteFunc(b.findings, func(f Finding) bool {
-		return f.variable != "" && (slices.Contains(b.assigned, f.variable) || slices.Contains(given, f.variable))
+		isGiven := slices.ContainsFunc(given, func(v submit.Variable) bool { return v.Name == f.variable })
+		return f.variable != "" && (isGiven || slices.Contains(b.assigned, f.variable))
 	})
 }
 
@@ -202,15 +203,10 @@ func (b *body) checkPath(line int, text []byte) {
 
 var (
 	// binding matches how Python, Perl and Ruby load a module that calls Torque's libraries.
-	binding = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(
-			`^\s*(?:import\s+(?:[\w.]+\s*,` +
-				`\s*)*|from\s+|use\s+|require\s+['"]?)(drmaa2?|DRMAA|pbs|PBSQuery|PBS|Schedule::DRMAAc)(?:[\s,;'".]|$)`)
-	})
+	binding = regexp.MustCompile(`^\s*(?:import\s+(?:[\w.]+\s*,\s*)*|from\s+|use\s+|require\s+['"]?)` +
+		`(drmaa2?|DRMAA|pbs|PBSQuery|PBS|Schedule::DRMAAc)(?:[\s,;'".]|$)`)
 	// fromEnvironment matches how they read a variable that has to be there.
-	fromEnvironment = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?:environ\[|ENV[\[{])['"]?(PBS_\w+)['"]?[\]}]\s*(=[^=]|\|\||//)?`)
-	})
+	fromEnvironment = regexp.MustCompile(`(?:environ\[|ENV[\[{])['"]?(PBS_\w+)['"]?[\]}]\s*(=[^=]|\|\||//)?`)
 )
 
 // scanProgram reads a script that is not for a shell.
@@ -224,7 +220,7 @@ func (b *body) scanProgram() {
 		if lower := bytes.ToLower(line); !bytes.Contains(lower, []byte("pbs")) && !bytes.Contains(lower, []byte("drmaa")) {
 			continue
 		}
-		if match := binding().FindSubmatch(line); match != nil {
+		if match := binding.FindSubmatch(line); match != nil {
 			library := "libtorque"
 			if bytes.Contains(bytes.ToLower(match[1]), []byte("drmaa")) {
 				library = "libdrmaa"
@@ -232,7 +228,7 @@ func (b *body) scanProgram() {
 			f := Finding{Line: number, Level: Fails, Subject: string(bytes.TrimSpace(line)), topic: library}
 			b.add(f, libraryProblems[library])
 		}
-		for _, match := range fromEnvironment().FindAllSubmatch(line, -1) {
+		for _, match := range fromEnvironment.FindAllSubmatch(line, -1) {
 			if len(match[2]) == 0 {
 				b.variable(number, match[1])
 			} else if match[2][0] == '=' {

@@ -40,8 +40,8 @@ func (c *boundsChecker) comment(text []byte) {
 // The lexer reads a script once and to its end, and counts its lines as an editor does.
 func FuzzShellLexer(f *testing.F) {
 	for _, seed := range []string{
-		"# c\ncd \"$A\" && x=`ls $(pwd)` \\\n 'a\nb'\n", "qsub <<-'E' >o\n#PBS\necho \\$B\nE\ncat <<F\n$((1<<$C))\nF\n", "case $a in b) c;; esac <<< d",
-		strings.Repeat("$(", 100), "a\x00b\nqsub\n",
+		"# c\ncd \"$A\" && x=`ls $(pwd)` \\\n 'a\nb'\n", "qsub <<-'E' >o\n#PBS\necho \\$B\nE\ncat <<F\n$((1<<$C))\nF\n",
+		"case $a in b) c;; esac <<< d", strings.Repeat("$(", 100), "a\x00b\nqsub\n",
 	} {
 		f.Add([]byte(seed))
 	}

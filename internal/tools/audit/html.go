@@ -69,23 +69,16 @@ func (r *Report) WriteHTML(w io.Writer) error {
 		return err
 	}
 	out := bufio.NewWriter(w)
-	if err := t.Execute(out, r.page()); err != nil {
-		return err
-	}
-	return out.Flush()
+	return cmp.Or(t.Execute(out, r.page()), out.Flush())
 }
 
 func first[T any](list []T, most int) []T { return list[:min(len(list), most)] }
 
 func (r *Report) page() *page {
 	p := &page{
-		Report:         r,
-		Headline:       r.headline(),
-		Facts:          r.facts(),
-		Charted:        first(r.Causes, chartedCauses),
-		Listed:         first(r.Causes, pageCauses),
-		BlockedScripts: r.Levels[Fails].Scripts + r.Levels[Refused].Scripts,
-		BlockedHours:   r.Levels[Fails].CoreHours + r.Levels[Refused].CoreHours,
+		Report: r, Headline: r.headline(), Facts: r.facts(), Charted: first(r.Causes, chartedCauses),
+		Listed: first(r.Causes, pageCauses), BlockedScripts: r.Levels[Fails].Scripts + r.Levels[Refused].Scripts,
+		BlockedHours: r.Levels[Fails].CoreHours + r.Levels[Refused].CoreHours,
 	}
 	whole := func(n float64) string { return grouped(int(n)) }
 	p.addBar("Scripts", whole, func(s Share) float64 { return float64(s.Scripts) })
@@ -106,11 +99,8 @@ func (r *Report) page() *page {
 	p.Affected, p.AffectedCount = first(affected, pageUsers), len(affected)
 	imperfect := slices.DeleteFunc(slices.Clone(r.Files), func(f *File) bool { return f.Verdict == Exact })
 	slices.SortStableFunc(imperfect, func(a, b *File) int {
-		return cmp.Or(
-			cmp.Compare(b.Verdict/Fails, a.Verdict/Fails),
-			cmp.Compare(b.CoreHours, a.CoreHours),
-			cmp.Compare(b.Verdict, a.Verdict),
-		)
+		return cmp.Or(cmp.Compare(b.Verdict/Fails, a.Verdict/Fails), cmp.Compare(b.CoreHours, a.CoreHours),
+			cmp.Compare(b.Verdict, a.Verdict))
 	})
 	p.Worst, p.Imperfect = first(imperfect, pageFiles), len(imperfect)
 	return p

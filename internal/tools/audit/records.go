@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"cmp"
 	"context"
 	"strconv"
 	"strings"
@@ -80,14 +81,14 @@ func (r *records) reject(p logfile.Problem) {
 
 func (r *records) add(site *Site, job *accounting.Job) {
 	asked := job.Asked()
-	text := append(make([]byte, 0, 256), job.Queue...)
+	text := job.Queue
 	for _, resource := range asked {
-		text = append(append(append(append(text, ' '), resource.Name...), '='), resource.Value...)
+		text += " " + resource.Name + "=" + resource.Value
 	}
-	rated := r.requests[string(text)]
+	rated := r.requests[text]
 	if rated == nil {
 		rated = &request{file: job.File, line: job.Line, findings: site.rateRecord(job.Queue, asked)}
-		r.requests[string(text)] = rated
+		r.requests[strings.Clone(text)] = rated
 	}
 	key := batchKey{job.User, job.Name, rated}
 	if job.ID.IsElement() {
@@ -100,11 +101,8 @@ func (r *records) add(site *Site, job *accounting.Job) {
 	}
 	b.jobs++
 	b.coreHours += float64(max(job.Cores, 1)) * job.End.Sub(job.Start).Hours()
-	if day := job.End.UTC().Format(time.DateOnly); r.From == "" {
-		r.From, r.To = day, day
-	} else {
-		r.From, r.To = min(r.From, day), max(r.To, day)
-	}
+	day := job.End.UTC().Format(time.DateOnly)
+	r.From, r.To = min(cmp.Or(r.From, day), day), max(r.To, day)
 }
 
 // rateRecord returns what is not exact about a recorded request.
@@ -113,20 +111,20 @@ func (s *Site) rateRecord(queue string, asked []translate.Resource) []Finding {
 	set := func(name, value string) {
 		job.Submission.Settings = append(job.Submission.Settings, api.Setting{Name: name, Value: api.Text(value)})
 	}
-	set("queue", queue)
+	set(pbs.AttrQueue, queue)
 	var tasks []string
 	for _, r := range asked {
 		switch r.Name {
 		case translate.Tasks:
 			tasks = append(tasks, r.Name, r.Value)
 		case translate.Extensions:
-			set("x", r.Value)
+			set(pbs.AttrExtensions, r.Value)
 		default:
 			set(pbs.ResourcePrefix+r.Name, r.Value)
 		}
 	}
 	if tasks != nil {
-		set("L_Request", strings.Join(tasks, " "))
+		set(pbs.AttrTasks, strings.Join(tasks, " "))
 	}
 	a := s.admit(job, routed)
 	var findings []Finding

@@ -29,7 +29,7 @@ type Report struct {
 	// Causes and Users are ranked.
 	Causes []*Cause `json:"causes"`
 	Users  []*User  `json:"users"`
-	Files  []*File  `json:"files,omitempty"`
+	Files  []*File  `json:"files"`
 }
 
 // Basis is what the ratings rest on.
@@ -117,19 +117,17 @@ func (r *Report) Empty() bool { return len(r.Files) == 0 && r.Logs.Jobs == 0 }
 
 func newReport(site *Site, paths []string, all *inputs, logs *records) *Report {
 	r := &Report{
-		Version: formatVersion,
-		Paths:   paths,
-		Basis:   site.describe(),
-		Kinds:   map[Kind]int{},
-		Levels:  make([]Share, levelCount),
-		Logs:    logs.Logs,
-		Passed:  groupPassed(all.passed),
-		Files:   all.files,
+		Version: formatVersion, Paths: paths, Basis: site.describe(), Kinds: map[Kind]int{},
+		Levels: make([]Share, levelCount), Logs: logs.Logs, Passed: groupPassed(all.passed),
+		Files: append([]*File{}, all.files...),
 	}
 	for l := range levelCount {
 		r.Levels[l].Level = l
 	}
-	t := newTally(r)
+	t := &tally{
+		report: r, causes: map[causeKey]*Cause{}, users: map[string]*User{},
+		scripts: map[ownedName]*namesakes{}, requests: map[*request][]*Cause{},
+	}
 	for _, file := range r.Files {
 		t.addFile(file)
 	}

@@ -7,10 +7,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/client/submit"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/tools/preview"
 	"github.com/pbsgate/pbsgate/pbsscript"
 	"github.com/pbsgate/pbsgate/translate"
@@ -25,9 +25,7 @@ const (
 )
 
 // placeholder matches what template engines, sed and shells fill in.
-var placeholder = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`\{\{|\{[\w.]*\}|\$[\w{(]|<%|<[\w -]+>|%\(|%[sd]\b|%\w+%|@\w+@|__\w+__`)
-})
+var placeholder = regexp.MustCompile(`\{\{|\{[\w.]*\}|\$[\w{(]|<%|<[\w -]+>|%\(|%[sd]\b|%\w+%|@\w+@|__\w+__`)
 
 // rateScript returns nil for a text that has nothing to do with Torque.
 func (s *Site) rateScript(e entry, content []byte) *File {
@@ -38,7 +36,7 @@ func (s *Site) rateScript(e entry, content []byte) *File {
 	}
 	body := s.scanBody(content, language, len(lines) > 0)
 	file := &File{Kind: JobScript, JobName: filepath.Base(e.path), Findings: []Finding{}}
-	var given []string
+	var given []submit.Variable
 	switch {
 	case len(lines) > 0 || body.lateDirectives:
 		given = s.rateDirectives(file, filepath.Dir(e.path), content, lines)
@@ -62,7 +60,6 @@ type directiveLine struct {
 
 func directiveLines(text []byte) (lines []directiveLine) {
 	number, start := 0, 0
-	lines = make([]directiveLine, 0, bytes.Count(text, []byte(pbsscript.DefaultPrefix)))
 	for line := range bytes.Lines(text) {
 		number++
 		switch trimmed := bytes.TrimSpace(line); {
@@ -76,9 +73,9 @@ func directiveLines(text []byte) (lines []directiveLine) {
 	return lines
 }
 
-// rateDirectives returns the names of the variables that they give the job. Since qsub stops at the first line that it
+// rateDirectives returns the variables that they give the job. Since qsub stops at the first line that it
 // refuses, that line is made a comment, and the script is tried again.
-func (s *Site) rateDirectives(file *File, dir string, text []byte, lines []directiveLine) (variables []string) {
+func (s *Site) rateDirectives(file *File, dir string, text []byte, lines []directiveLine) (given []submit.Variable) {
 	moab := slices.ContainsFunc(lines, func(l directiveLine) bool { return bytes.HasPrefix(l.text, []byte(moabPrefix)) })
 	var unfilled []int
 	for range maxRefusals {
@@ -87,15 +84,15 @@ func (s *Site) rateDirectives(file *File, dir string, text []byte, lines []direc
 		if err != nil {
 			a.refusals = []Finding{fromTranslate(preview.FindingOf(err))}
 		} else {
-			a, variables = s.admit(job, strict), namesOf(job.Written.Variables)
-			if name, _ := settingOf(&job.Submission, "Job_Name"); name.Position.Line > 0 {
+			a, given = s.admit(job, strict), job.Written.Variables
+			if name, _ := settingOf(&job.Submission, pbs.AttrJobName); name.Position.Line > 0 {
 				file.JobName = string(name.Value)
 			}
 		}
 		var last *directiveLine
 		for _, f := range a.refusals {
 			last = lineOf(lines, f.Line)
-			if last != nil && placeholder().Match(last.text) {
+			if last.hasPlaceholder() {
 				file.Kind, unfilled = Template, append(unfilled, f.Line)
 				continue
 			}
@@ -113,14 +110,7 @@ func (s *Site) rateDirectives(file *File, dir string, text []byte, lines []direc
 		text = slices.Clone(text)
 		text[last.start+1] = '#'
 	}
-	return variables
-}
-
-func namesOf(variables []submit.Variable) (names []string) {
-	for _, v := range variables {
-		names = append(names, v.Name)
-	}
-	return names
+	return given
 }
 
 func lineOf(lines []directiveLine, number int) *directiveLine {
@@ -140,6 +130,8 @@ func (f Finding) quoting(line *directiveLine) Finding {
 	return f
 }
 
+func (l *directiveLine) hasPlaceholder() bool { return l != nil && placeholder.Match(l.text) }
+
 func (l *directiveLine) options() string {
 	options := bytes.TrimPrefix(bytes.TrimPrefix(l.text, []byte(pbsscript.DefaultPrefix)), []byte(moabPrefix))
 	return string(bytes.TrimSpace(options))
@@ -148,18 +140,12 @@ func (l *directiveLine) options() string {
 // addAccepted adds a finding for each directive that has no refusal.
 func (file *File) addAccepted(job *submit.Job, a admission, lines []directiveLine, unfilled []int) {
 	refusals := file.Findings
-	file.Findings = slices.Grow(file.Findings, len(lines)+2)
 	for _, found := range preview.Complete(job, a.accepted) {
 		f := fromTranslate(found)
 		refused := slices.ContainsFunc(refusals,
 			func(r Finding) bool { return r.Line == f.Line && r.attribute == f.attribute })
-		if found.Cause == translate.StrayWords && file.Kind == Template {
-			line := lineOf(lines, f.Line)
-			if line != nil && placeholder().Match(line.text) {
-				continue
-			}
-		}
-		if !refused && !slices.Contains(unfilled, f.Line) {
+		isGap := found.Cause == translate.StrayWords && file.Kind == Template && lineOf(lines, f.Line).hasPlaceholder()
+		if !refused && !isGap && !slices.Contains(unfilled, f.Line) {
 			file.Findings = append(file.Findings, f)
 		}
 	}

@@ -86,8 +86,7 @@ func NewSite(o Options) (*Site, error) {
 	all, name := s.backends(), cmp.Or(o.Site.Server, "the new one")
 	for l := range leniencies {
 		s.variants[l] = &admit.Site{
-			Here: pbs.Here{Name: name, Host: name}, Config: variant(s.config, l), Backends: all,
-			Requests: &pbs.RequestCache{},
+			Here: pbs.Here{Name: name, Host: name}, Config: variant(s.config, l), Backends: all, Requests: &pbs.RequestCache{},
 		}
 	}
 	return s, s.learnVariables()
@@ -213,29 +212,24 @@ func (s *Site) onlyNative() bool { return slices.Equal(s.used, []string{backends
 // describe says what the ratings rest on.
 func (s *Site) describe() Basis {
 	b := Basis{
-		Backend:       strings.Join(s.used, " and "),
-		Configuration: s.options.Source,
-		Queues:        len(s.config.Queues),
-		Nodes:         s.nodes,
-		Limits:        []string{},
+		Backend: strings.Join(s.used, " and "), Configuration: s.options.Source, Queues: len(s.config.Queues), Nodes: s.nodes,
 	}
+	note := func(limit string) { b.Limits = append(b.Limits, limit) }
 	if b.Queues == 0 {
-		b.Limits = append(b.Limits,
-			"No queues are known, so every queue is taken to exist and to have no limits. Give --qmgr FILE, or start the server.")
+		note("No queues are known, so every queue is taken to exist and to have no limits. " +
+			"Give --qmgr FILE, or start the server.")
 	}
 	if b.Nodes == 0 {
-		b.Limits = append(b.Limits,
-			"No nodes are known, so every request is taken to fit. Give --nodes-file FILE, or start the server.")
+		note("No nodes are known, so every request is taken to fit. Give --nodes-file FILE, or start the server.")
 	}
 	for _, name := range s.used {
 		if name != backends.Native && len(s.options.Site.Nodes[name]) == 0 && b.Nodes > 0 {
-			b.Limits = append(b.Limits,
-				"The backend "+name+" is taken to get the site's nodes, with their properties as features.")
+			note("The backend " + name + " is taken to get the site's nodes, with their properties as features.")
 		}
 	}
 	if !s.onlyNative() {
-		b.Limits = append(b.Limits, "Slurm's partitions, accounts and QOS are not checked.")
+		note("Slurm's partitions, accounts and QOS are not checked.")
 	}
-	b.Limits = append(b.Limits, "Access lists, a submit filter and options on qsub's command line are not considered.")
+	note("Access lists, a submit filter and options on qsub's command line are not considered.")
 	return b
 }

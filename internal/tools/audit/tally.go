@@ -38,13 +38,6 @@ type tally struct {
 	requests map[*request][]*Cause
 }
 
-func newTally(r *Report) *tally {
-	return &tally{
-		report: r, causes: map[causeKey]*Cause{}, users: map[string]*User{},
-		scripts: map[ownedName]*namesakes{}, requests: map[*request][]*Cause{},
-	}
-}
-
 func (t *tally) causeOf(f *Finding) *Cause {
 	key := causeKey{f.Level, f.topic, f.problem.Cause}
 	if t.causes[key] == nil {
@@ -186,11 +179,8 @@ func (t *tally) finish() {
 	}
 	r.Users = slices.AppendSeq([]*User{}, maps.Values(t.users))
 	slices.SortFunc(r.Users, func(a, b *User) int {
-		return cmp.Or(
-			cmp.Compare(b.BlockedCoreHours, a.BlockedCoreHours),
-			b.BlockedScripts-a.BlockedScripts,
-			strings.Compare(a.Name, b.Name),
-		)
+		return cmp.Or(cmp.Compare(b.BlockedCoreHours, a.BlockedCoreHours), b.BlockedScripts-a.BlockedScripts,
+			strings.Compare(a.Name, b.Name))
 	})
 }
 

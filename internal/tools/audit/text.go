@@ -2,7 +2,6 @@ package audit
 
 import (
 	"bufio"
-	"encoding/json"
 	"fmt"
 	"io"
 	"math"
@@ -18,41 +17,16 @@ const (
 	textPlaces = 3
 )
 
-// WriteJSON writes the report as one object, with a line for each file.
-func (r *Report) WriteJSON(w io.Writer) error {
-	summary := *r
-	summary.Files = nil
-	head, err := json.MarshalIndent(&summary, "", "  ")
-	if err != nil {
-		return err
-	}
-	// The files are written one by one, since they may come to hundreds of megabytes.
-	out := bufio.NewWriter(w)
-	fmt.Fprint(out, strings.TrimSuffix(string(head), "\n}"), ",\n  \"files\": [")
-	for i, file := range r.Files {
-		line, err := json.Marshal(file)
-		if err != nil {
-			return err
-		}
-		fmt.Fprintf(out, "%s\n    %s", ","[:min(i, 1)], line)
-	}
-	fmt.Fprint(out, "\n  ]\n}\n")
-	return out.Flush()
-}
-
 // WriteText writes the summary for people. With all, it has every cause, and first a line for every finding.
 func (r *Report) WriteText(w io.Writer, all bool) error {
 	out := bufio.NewWriter(w)
 	line := func(format string, args ...any) { fmt.Fprintln(out, text.Printable(fmt.Sprintf(format, args...))) }
-	causes := r.Causes[:min(len(r.Causes), textCauses)]
+	causes := first(r.Causes, textCauses)
 	if all {
 		causes = r.Causes
 		for _, file := range r.Files {
 			for _, f := range file.Findings {
-				said := f.Subject
-				if f.Reason != "" {
-					said += ": " + f.Reason
-				}
+				said := strings.TrimSuffix(f.Subject+": "+f.Reason, ": ")
 				line("%s: %s: %s", Place{Path: file.Path, Line: f.Line}, f.Level, said)
 			}
 		}
@@ -66,15 +40,19 @@ func (r *Report) WriteText(w io.Writer, all bool) error {
 	line("")
 	line("%-14s %10s %7s %12s %14s", "", "scripts", "", "directives", "core-hours")
 	for _, s := range r.Levels {
+		coreHours := "-"
+		if r.Logs.Jobs > 0 {
+			coreHours = hours(s.CoreHours)
+		}
 		line("%-14s %10s %7s %12s %14s", s.Level, grouped(s.Scripts), percent(ratio(s.Scripts, len(r.Files))),
-			grouped(s.Directives), r.hoursIfKnown(s.CoreHours))
+			grouped(s.Directives), coreHours)
 	}
 	for _, c := range causes {
 		line("")
 		line("%3d. %s (%s): %s", c.Rank, c.Topic, c.Level, r.reach(c))
 		line("     Why: %s.", c.Why)
 		line("     Fix: %s.", c.Fix)
-		for _, p := range c.Places[:min(len(c.Places), textPlaces)] {
+		for _, p := range first(c.Places, textPlaces) {
 			line("     %s: %s", p, p.Subject)
 		}
 	}
@@ -98,11 +76,8 @@ func (p Place) String() string {
 func (r *Report) headline() string {
 	var parts []string
 	if running := len(r.Files) - r.Levels[Fails].Scripts - r.Levels[Refused].Scripts; len(r.Files) > 0 {
-		parts = append(
-			parts,
-			fmt.Sprintf("%s of %s (%s)", grouped(running), counted(len(r.Files), "script"),
-				percent(ratio(running, len(r.Files)))),
-		)
+		parts = append(parts, fmt.Sprintf("%s of %s (%s)", grouped(running), counted(len(r.Files), "script"),
+			percent(ratio(running, len(r.Files)))))
 	}
 	if r.Logs.CoreHours > 0 {
 		running := r.Levels[Exact].CoreHours + r.Levels[Approximated].CoreHours + r.Levels[Ignored].CoreHours
@@ -119,10 +94,12 @@ type fact struct{ Name, Text string }
 // facts say what was read, and what it was rated against.
 func (r *Report) facts() []fact {
 	b, logs := r.Basis, r.Logs
-	facts := []fact{
-		{"Backend", b.Backend},
-		{"Configuration", fmt.Sprintf("%s (%s, %s)", b.Configuration, counted(b.Queues, "queue"), counted(b.Nodes, "node"))},
+	var facts []fact
+	add := func(name, format string, args ...any) {
+		facts = append(facts, fact{name, fmt.Sprintf(format, args...)})
 	}
+	add("Backend", "%s", b.Backend)
+	add("Configuration", "%s (%s, %s)", b.Configuration, counted(b.Queues, "queue"), counted(b.Nodes, "node"))
 	var kinds, passed []string
 	for _, kind := range []Kind{JobScript, Template, Helper, Program} {
 		if r.Kinds[kind] > 0 {
@@ -130,34 +107,25 @@ func (r *Report) facts() []fact {
 		}
 	}
 	if kinds != nil {
-		facts = append(facts, fact{"Rated", strings.Join(kinds, ", ")})
+		add("Rated", "%s", strings.Join(kinds, ", "))
 	}
 	if logs.Files > 0 {
-		facts = append(
-			facts,
-			fact{
-				"Logs",
-				fmt.Sprintf("%s with %s and %s core-hours", counted(logs.Files, "file"), counted(logs.Jobs, "job"),
-					hours(logs.CoreHours)),
-			},
-		)
+		add("Logs", "%s with %s and %s core-hours",
+			counted(logs.Files, "file"), counted(logs.Jobs, "job"), hours(logs.CoreHours))
 	}
 	if logs.Jobs > 0 {
 		facts[len(facts)-1].Text += ", from " + logs.From + " to " + logs.To
-		facts = append(
-			facts,
-			fact{"Tied", fmt.Sprintf("%s to scripts by owner and job name, %s by job name alone, %s to none",
-				counted(logs.TiedByOwner, "job"), grouped(logs.TiedByName), grouped(logs.Jobs-logs.TiedByOwner-logs.TiedByName))},
-		)
+		add("Tied", "%s to scripts by owner and job name, %s by job name alone, %s to none",
+			counted(logs.TiedByOwner, "job"), grouped(logs.TiedByName), grouped(logs.Jobs-logs.TiedByOwner-logs.TiedByName))
 	}
 	if logs.BadLines > 0 {
-		facts = append(facts, fact{"Bad lines", fmt.Sprintf("%s, first %s", grouped(logs.BadLines), logs.FirstBadLines[0])})
+		add("Bad lines", "%s, first %s", grouped(logs.BadLines), logs.FirstBadLines[0])
 	}
 	for _, p := range r.Passed {
 		passed = append(passed, p.Why+": "+grouped(p.Count))
 	}
 	if passed != nil {
-		facts = append(facts, fact{"Passed over", strings.Join(passed, "; ")})
+		add("Passed over", "%s", strings.Join(passed, "; "))
 	}
 	return facts
 }
@@ -168,13 +136,6 @@ func (r *Report) reach(c *Cause) string {
 		text += ", " + counted(c.Jobs, "job") + ", " + hours(c.CoreHours) + " core-hours"
 	}
 	return text
-}
-
-func (r *Report) hoursIfKnown(coreHours float64) string {
-	if r.Logs.Jobs == 0 {
-		return "-"
-	}
-	return hours(coreHours)
 }
 
 func hours(h float64) string {

@@ -27,13 +27,10 @@ type entry struct {
 
 // walk sends the regular files. It opens nothing else, since a pipe would block and a device might act.
 func walk(ctx context.Context, paths []string, found chan<- entry, pass func(path, why string)) error {
-	modes := make([]fs.FileMode, len(paths))
-	for i, path := range paths {
-		info, err := os.Stat(path)
-		if err != nil {
+	for _, path := range paths {
+		if _, err := os.Stat(path); err != nil {
 			return err
 		}
-		modes[i] = info.Mode()
 	}
 	var visit func(e entry, mode fs.FileMode)
 	visit = func(e entry, mode fs.FileMode) {
@@ -56,15 +53,16 @@ func walk(ctx context.Context, paths []string, found chan<- entry, pass func(pat
 		default:
 			if info, err := os.Stat(e.path); err != nil {
 				pass(e.path, passedUnreadable)
-			} else if info.IsDir() {
+			} else if info.IsDir() && !e.named {
 				pass(e.path, passedLink)
 			} else {
 				visit(e, info.Mode())
 			}
 		}
 	}
-	for i, path := range paths {
-		visit(entry{path: path, named: true}, modes[i])
+	for _, path := range paths {
+		// A path that the user names is followed wherever it leads.
+		visit(entry{path: path, named: true}, fs.ModeSymlink)
 	}
 	return ctx.Err()
 }

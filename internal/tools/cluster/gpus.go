@@ -7,6 +7,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/job/gpus"
 	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/config"
 )
 
 // gpuVariables returns, by node, the variable that keeps its daemon to its share of the machine's GPUs.
@@ -55,7 +56,7 @@ func (l *Layout) statedGPUs(node string) (count int, stated bool) {
 			continue
 		}
 		for _, change := range directive.Changes {
-			if n, err := strconv.Atoi(change.Value); err == nil && change.Name == "gpus" {
+			if n, err := strconv.Atoi(change.Value); err == nil && change.Name == config.AttrGPUs {
 				return max(n, 0), true
 			}
 		}

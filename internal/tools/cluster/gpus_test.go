@@ -3,9 +3,9 @@ package cluster
 import (
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/pbsgate/pbsgate/internal/model/config"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 func TestShareGPUs(t *testing.T) {
@@ -15,7 +15,8 @@ func TestShareGPUs(t *testing.T) {
 		stated []int
 		want   map[string][]string
 	}{
-		{"the first nodes get what does not divide", []int{unstated, unstated}, map[string][]string{"n1": {"a", "b"}, "n2": {"c"}}},
+		{"the first nodes get what does not divide", []int{unstated, unstated},
+			map[string][]string{"n1": {"a", "b"}, "n2": {"c"}}},
 		{"stated numbers come first", []int{unstated, 2, 0}, map[string][]string{"n1": {"c"}, "n2": {"a", "b"}, "n3": {}}},
 		{"too few are not given twice", []int{2, 2, unstated}, map[string][]string{"n1": {"a", "b"}, "n2": {"c"}, "n3": {}}},
 	} {
@@ -25,9 +26,7 @@ func TestShareGPUs(t *testing.T) {
 				layout.AddNode(&config.Node{Name: NodeName(i), GPUs: config.Optional[int]{Value: count, IsSet: count != unstated}},
 					0)
 			}
-			if diff := cmp.Diff(tt.want, layout.shareGPUs([]string{"a", "b", "c"})); diff != "" {
-				t.Errorf("(-want +got):\n%s", diff)
-			}
+			testbed.Equal(t, "the result", tt.want, layout.shareGPUs([]string{"a", "b", "c"}))
 		})
 	}
 }

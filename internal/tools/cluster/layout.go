@@ -2,7 +2,6 @@
 package cluster
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -60,16 +59,15 @@ func (l *Layout) AddNode(n *config.Node, memory int64) {
 
 // AddQueue adds an execution queue that takes and runs jobs, and makes it the default.
 func (l *Layout) AddQueue(name string) {
-	l.Setup = append(
-		l.Setup,
-		api.Directive{
-			Command: api.Create,
-			Kind:    api.Queue,
-			Name:    name,
-			Changes: Set("queue_type", config.Execution, "enabled", "True", "started", "True", "resources_default.nodes", "1"),
-		},
-		api.Directive{Command: api.Set, Kind: api.Server, Changes: Set("default_queue", name)},
-	)
+	changes := Set(config.AttrQueueType, config.Execution, config.AttrEnabled, "True", config.AttrStarted, "True",
+		config.AttrResourcesDefault+".nodes", "1")
+	create := api.Directive{Command: api.Create, Kind: api.Queue, Name: name, Changes: changes}
+	l.Setup = append(l.Setup, create, SetServer(config.AttrDefaultQueue, name))
+}
+
+// SetServer returns the directive that makes the changes of [Set] to the server.
+func SetServer(namesAndValues ...string) api.Directive {
+	return api.Directive{Command: api.Set, Kind: api.Server, Changes: Set(namesAndValues...)}
 }
 
 // NodeName returns the name of the made-up node with the given index.
@@ -113,7 +111,3 @@ func (l *Layout) encode() []byte {
 	data, _ := json.MarshalIndent(stamped, "", "  ")
 	return append(data, '\n')
 }
-
-func (l *Layout) equal(other *Layout) bool { return bytes.Equal(l.encode(), other.encode()) }
-
-func (l *Layout) save(dir home.Dir) error { return home.ReplaceFile(dir.Layout(), l.encode(), 0o644) }

@@ -21,6 +21,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/base/home"
 	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
@@ -68,7 +69,7 @@ func Up(ctx context.Context, o Options) error {
 	if err != nil {
 		return err
 	}
-	if layout != nil && o.Insist && !layout.equal(&o.Layout) {
+	if layout != nil && o.Insist && !bytes.Equal(layout.encode(), o.Layout.encode()) {
 		return fmt.Errorf(
 			"%s holds a cluster of another shape; run pbsgate up without flags to resume it and change it with qmgr, "+
 				"or set %s to a new folder",
@@ -148,7 +149,7 @@ func (s *starter) setUp(ctx context.Context) error {
 			return fmt.Errorf("%s %s %s: %w", directive.Command, directive.Kind, directive.Name, err)
 		}
 	}
-	return s.Layout.save(s.Home)
+	return home.ReplaceFile(s.Home.Layout(), s.Layout.encode(), 0o644)
 }
 
 // startNodes passes over the nodes that have been deleted from the configuration.
@@ -163,7 +164,7 @@ func (s *starter) startNodes(ctx context.Context, layout *Layout) error {
 		ready := true
 		for _, object := range configured.Objects {
 			i := slices.IndexFunc(nodes, func(n LocalNode) bool { return n.Name == object.Name })
-			if i < 0 || object.Attributes.Get("backend") != "" {
+			if i < 0 || object.Attributes.Get(config.AttrBackend) != "" {
 				continue
 			}
 			running := daemon.Find(s.Home.NodePIDFile(object.Name)) != 0
@@ -174,7 +175,7 @@ func (s *starter) startNodes(ctx context.Context, layout *Layout) error {
 				}
 			}
 			// Only a connected node has a status, also if its health check keeps it down.
-			ready = ready && running && object.Attributes.Get("status") != ""
+			ready = ready && running && object.Attributes.Get(config.AttrStatus) != ""
 		}
 		return ready, nil
 	})
@@ -187,11 +188,7 @@ func (s *starter) startNode(n LocalNode, variables []string) error {
 	}
 	args := []string{"node", "--name=" + n.Name, "--memory=" + strconv.FormatInt(n.Memory, 10)}
 	if host, _ := os.Hostname(); host != n.Name && len(n.Name) <= maxHostNameBytes && os.Geteuid() == 0 {
-		err := s.spawn(
-			s.Home.NodeLog(n.Name),
-			&syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUTS},
-			EvictSignal,
-			variables,
+		err := s.spawn(s.Home.NodeLog(n.Name), &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWUTS}, EvictSignal, variables,
 			append(args, "--set-hostname")...)
 		if !errors.Is(err, syscall.EPERM) {
 			return err
@@ -218,11 +215,9 @@ func (s *starter) spawn(
 	}
 	cmd := exec.Command(program, args...)
 	cmd.Dir = "/"
-	cmd.Env = append(os.Environ(), variables...)
-	cmd.Stdout = log
-	cmd.Stderr = log
+	cmd.Env = slices.Concat(os.Environ(), variables, []string{home.Variable + "=" + string(s.Home)})
+	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = attributes
-	cmd.Env = append(cmd.Env, home.Variable+"="+string(s.Home))
 	if err := cmd.Start(); err != nil {
 		return errors.Join(err, log.Close())
 	}

@@ -31,14 +31,10 @@ func adviceOnAttribute(name string) string {
 		{"np_default auto_node_np", "give each node its np"},
 		{"default_node", "set resources_default.nodes"},
 		{"down_on_error", "set $down_on_error in each node's mom_priv/config"},
-		{
-			"allow_proxy_user authorized_users",
-			"a host submits once it has joined and is in submit_hosts; managers have qsub -P",
-		},
-		{
-			"acl_user_hosts acl_group_hosts node_submit_exceptions",
-			"this restriction is not enforced; use acl_users with user@host, and submit_hosts",
-		},
+		{"allow_proxy_user authorized_users",
+			"a host submits once it has joined and is in submit_hosts; managers have qsub -P"},
+		{"acl_user_hosts acl_group_hosts node_submit_exceptions",
+			"this restriction is not enforced; use acl_users with user@host, and submit_hosts"},
 		{"extra_resc tokens", "count such resources in floating_gres or a node's gres"},
 		{"features_required hostlist", "this restriction is not enforced; " + useFeature},
 		{"req_information_*", "this is not enforced; use resources_max, resources_min and resources_default"},
@@ -47,10 +43,8 @@ func adviceOnAttribute(name string) string {
 		{"checkpoint_*", "jobs are not checkpointed"},
 		{"job_exclusive_on_use", "set resources_default.naccesspolicy = singlejob"},
 		{"default_gpu_mode", "set the GPUs' mode with nvidia-smi, at boot or in the prologue"},
-		{
-			"*_automatic_requeue automatic_requeue_* exit_code_canceled_job job_suffix_alias",
-			"there is no counterpart; check the scripts that rely on it",
-		},
+		{"*_automatic_requeue automatic_requeue_* exit_code_canceled_job job_suffix_alias",
+			"there is no counterpart; check the scripts that rely on it"},
 		{"num_node_boards numa_* mics", "a node is one pool of cores; count devices in its gres"},
 		{"*", "it has no effect here, and is left out"},
 	})
@@ -58,14 +52,10 @@ func adviceOnAttribute(name string) string {
 
 func adviceOnMomSetting(name string) string {
 	return adviceFor(name, []advice{
-		{
-			"$pbsserver $pbsclient $clienthost $restricted $mom_host $alias_server_name",
-			"a node learns its server and its name from pbsgate join",
-		},
-		{
-			"$usecp $rcpcmd $spool_as_final_name $nospool_dir_list",
-			"output is delivered without rcp; list the folders that every host has in the server's shared_paths",
-		},
+		{"$pbsserver $pbsclient $clienthost $restricted $mom_host $alias_server_name",
+			"a node learns its server and its name from pbsgate join"},
+		{"$usecp $rcpcmd $spool_as_final_name $nospool_dir_list",
+			"output is delivered without rcp; list the folders that every host has in the server's shared_paths"},
 		{"$log*", "the daemon has one log; rotate it with logrotate or the journal"},
 		{"$ideal_load $max_load $auto_*_load", "load does not close a node; have the health check test it"},
 		{"$tmpdir", "make and remove a job's scratch folder in the prologue and epilogue"},
@@ -79,28 +69,22 @@ func adviceOnMomSetting(name string) string {
 
 func adviceOnFile(name string) string {
 	return adviceFor(name, []advice{
-		{
-			"prologue*.parallel epilogue*.parallel",
-			"it is never run; do its work on the other nodes from the prologue or epilogue",
-		},
+		{"prologue*.parallel epilogue*.parallel",
+			"it is never run; do its work on the other nodes from the prologue or epilogue"},
 		{"epilogue.precancel", "it is never run; move its work to the epilogue"},
 		{"pbs_environment", "the daemons pass no variables to jobs; set them in the users' profiles"},
 		{"mom.layout", "a node is one pool of cores"},
 		{"mom_hierarchy", "each node talks to the server itself"},
-		{
-			"sched_config resource_group dedicated_time holidays",
-			"pbs_sched's policy is not read; set the server's with qmgr, and use setres for dedicated time",
-		},
+		{"sched_config resource_group dedicated_time holidays",
+			"pbs_sched's policy is not read; set the server's with qmgr, and use setres for dedicated time"},
 		{"maui-private.cfg moab-private.cfg", "it is not read; hosts prove who they are with certificates"},
 	})
 }
 
 func adviceOnMauiSetting(name string) string {
 	return adviceFor(name, []advice{
-		{
-			"RMPOLLINTERVAL DEFER* NODEPOLLFREQUENCY JOBAGGREGATIONTIME",
-			"not needed: the server schedules whenever a job or a node changes",
-		},
+		{"RMPOLLINTERVAL DEFER* NODEPOLLFREQUENCY JOBAGGREGATIONTIME",
+			"not needed: the server schedules whenever a job or a node changes"},
 		{"SERVER* SCHEDCFG* RM* LOG* STAT* CHECKPOINT* TOOLSDIR CLIENT*", "not needed: the scheduler is part of the server"},
 		{"ENABLEMULTI* ENABLENEGJOBPRIORITY", "not needed: it is always so"},
 		{"ADMIN*", "the roles are managers and operators; query_other_jobs lets everyone see all jobs"},
@@ -111,10 +95,8 @@ func adviceOnMauiSetting(name string) string {
 		{"*WEIGHT *CAP", "priority has no such part; it goes by waiting, queue, -p, cores and fair share"},
 		{"AM*", "there is no allocation manager; charge from the accounting log"},
 		{"HOSTLIST PARTITION PLIST PDEF DEFAULT.FEATURES", "this restriction is not enforced; " + useFeature},
-		{
-			"MAX*",
-			"this limit is not enforced; there are max_running, max_user_run, max_group_run, max_user_queuable and resources_max",
-		},
+		{"MAX*", "this limit is not enforced; there are max_running, max_user_run, max_group_run, " +
+			"max_user_queuable and resources_max"},
 		{"PRIORITY", "only queues have a priority; use a queue with an access list, or a fair-share target"},
 		{"*", "there is no counterpart, and it is left out"},
 	})

@@ -1,11 +1,11 @@
 package importer
 
 import (
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"unicode/utf8"
 
 	"github.com/pbsgate/pbsgate/internal/model/api"
@@ -15,23 +15,21 @@ import (
 )
 
 var (
-	proseLine = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(
-			`(?i)^(\s*set\s+(?:server|node\s+\S+)\s+(?:comment|note|status|mail_\w+_fmt)\s*\+?=)\s*(.*?)\s*$`)
-	})
-	quotedValue = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(?:"[^"]*"|'[^']*')$`) })
+	proseLine = regexp.MustCompile(
+		`(?i)^(\s*set\s+(?:server|node\s+\S+)\s+(?:comment|note|status|mail_\w+_fmt)\s*\+?=)\s*(.*?)\s*$`)
+	quotedValue = regexp.MustCompile(`^(?:"[^"]*"|'[^']*')$`)
 )
 
 // quoteProse makes the whole rest of a line the value of free text, which Torque prints bare even if it holds ; or #.
 func (im *importer) quoteProse(path, text string) string {
 	lines := strings.Split(text, "\n")
 	for i, line := range lines {
-		parts := proseLine().FindStringSubmatch(line)
+		parts := proseLine.FindStringSubmatch(line)
 		if parts == nil {
 			continue
 		}
 		value := parts[2]
-		if quotedValue().MatchString(value) {
+		if quotedValue.MatchString(value) {
 			value = value[1 : len(value)-1]
 		}
 		if !utf8.ValidString(value) {
@@ -77,10 +75,10 @@ func (im *importer) takeStatement(at place, s qmgr.Statement, object string) {
 		name := strings.ToLower(c.Name)
 		number, err := strconv.ParseInt(c.Value, 10, 64)
 		switch {
-		case s.Kind == api.Server && name == "next_job_number" && err == nil:
+		case s.Kind == api.Server && name == config.AttrNextJobNumber && err == nil:
 			im.next.raise(number, at.String())
-		case s.Kind == api.Queue && name == "resources_default.neednodes" && im.isProperty(c.Value):
-			im.set(at, s.Kind, object, "resources_default.feature", c.Value)
+		case s.Kind == api.Queue && name == config.AttrResourcesDefault+".neednodes" && im.isProperty(c.Value):
+			im.set(at, s.Kind, object, config.AttrResourcesDefault+".feature", c.Value)
 			im.note(at, translate.Approximated, c.Name,
 				"it became resources_default.feature, which a job's own feature replaces")
 		default:
@@ -96,13 +94,12 @@ func (im *importer) isProperty(name string) bool {
 // relay passes on a finding of the configuration's. What the server would only keep and print is left out of the
 // script.
 func (im *importer) relay(at place, kind api.Kind, f translate.Finding) {
-	if f.Level == translate.Exact {
-		return
-	}
 	if f.Cause == translate.OnlyStored {
 		f.Reason = adviceOnAttribute(f.Attribute)
 	}
-	im.note(at, f.Level, string(kind)+" "+f.Subject, f.Reason)
+	if f.Level != translate.Exact {
+		im.note(at, f.Level, string(kind)+" "+f.Subject, f.Reason)
+	}
 }
 
 // review reports settings that load as they are, and may still not do what they did.
@@ -110,30 +107,31 @@ func (im *importer) review() {
 	server := &im.config.Server
 	at := func(kind api.Kind, object, name string) place { return im.places[attributeKey{kind, object, name}] }
 	if len(im.Sources.paths[Dump]) > 0 && !server.Scheduling.Value {
-		im.note(at(api.Server, "", "scheduling"), translate.Approximated, "server scheduling",
-			"Maui and Moab start jobs although it is not True, but pbsgate does not; set server scheduling = True when jobs are to run")
+		im.note(at(api.Server, "", config.AttrScheduling), translate.Approximated, "server scheduling",
+			"Maui and Moab start jobs although it is not True, but pbsgate does not; "+
+				"set server scheduling = True when jobs are to run")
 	}
 	if server.HostACLEnabled.Value {
-		im.note(at(api.Server, "", "acl_host_enable"), translate.Approximated, "server acl_host_enable",
+		im.note(at(api.Server, "", config.AttrACLHostEnable), translate.Approximated, "server acl_host_enable",
 			"add the new server's host to acl_hosts if it has a new name")
 	}
 	if name := server.DefaultQueue; name != "" && im.config.Queue(name) == nil {
-		im.note(at(api.Server, "", "default_queue"), translate.Approximated, "server default_queue",
+		im.note(at(api.Server, "", config.AttrDefaultQueue), translate.Approximated, "server default_queue",
 			"the dump has no queue "+name+"; create it")
 	}
 	for _, q := range im.config.Queues {
 		if len(q.HostACL) > 0 && !q.HostACLEnabled.Value {
-			im.note(at(api.Queue, q.Name, "acl_hosts"), translate.Ignored, "queue acl_hosts",
+			im.note(at(api.Queue, q.Name, config.AttrACLHosts), translate.Ignored, "queue acl_hosts",
 				"Maui read it as the queue's nodes; "+useFeature)
 		}
 		for _, destination := range q.Destinations {
 			if name, _, remote := strings.Cut(destination, "@"); remote || im.config.Queue(name) == nil {
-				im.note(at(api.Queue, q.Name, "route_destinations"), translate.Approximated, "route_destinations "+destination,
-					"jobs are routed only to this server's queues; name one of them, without @")
+				im.note(at(api.Queue, q.Name, config.AttrRouteDestinations), translate.Approximated,
+					"route_destinations "+destination, "jobs are routed only to this server's queues; name one of them, without @")
 			}
 		}
 	}
 	for _, path := range im.Sources.paths[uncarried] {
-		im.noteUncarried(path)
+		im.note(place{file: path}, translate.Ignored, filepath.Base(path), adviceOnFile(filepath.Base(path)))
 	}
 }

@@ -25,7 +25,8 @@ func (im *importer) readClientConfig(path, text string) {
 		case reason != "":
 			im.note(at, translate.Ignored, key, reason)
 		default:
-			kept = im.keep(kept, at, key+" "+value, "torque.cfg")
+			kept = append(kept, key+" "+value)
+			im.noteHome(at, key+" "+value, "torque.cfg")
 			if key == "SUBMITFILTER" {
 				im.note(at, translate.Exact, key, "the filter itself is not copied; install it at "+value+" on each submit host")
 			}
@@ -45,18 +46,14 @@ func (im *importer) readMomConfig(path, text string) {
 		case err != nil:
 			im.note(at, translate.Refused, line, err.Error())
 		default:
-			kept = im.keep(kept, at, key+" "+value, "mom_priv/config")
+			kept = append(kept, key+" "+value)
+			im.noteHome(at, key+" "+value, "mom_priv/config")
 			if key == "$node_check_script" {
 				im.note(at, translate.Exact, key, "the script itself is not copied; install it at "+value+" on each node")
 			}
 		}
 	}
 	im.addSettings("mom_priv/config", kept)
-}
-
-func (im *importer) keep(kept []string, at place, line, file string) []string {
-	im.noteHome(at, line, file)
-	return append(kept, line)
 }
 
 // noteHome says where something belongs that the script cannot hold and that is not written out.
@@ -99,9 +96,4 @@ func (im *importer) copyScripts() error {
 		im.files = append(im.files, File{Name: name, Text: text, Executable: true})
 	}
 	return nil
-}
-
-func (im *importer) noteUncarried(path string) {
-	name := filepath.Base(path)
-	im.note(place{file: path}, translate.Ignored, name, adviceOnFile(name))
 }

@@ -9,13 +9,13 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/pbsgate/pbsgate/internal/base/logfile"
+	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
 const (
-	maxSubjectRunes = 120
-	maxLineRunes    = 1000
+	maxSubjectBytes = 120
+	maxLineBytes    = 1000
 	// maxRepeatsShown bounds the further lines that one finding lists.
 	maxRepeatsShown = 8
 )
@@ -49,7 +49,7 @@ func (f *findings) note(at place, level translate.Level, subject, reason string)
 	if f.lines == nil {
 		f.lines = map[remark][]int{}
 	}
-	r := remark{at.file, shorten(subject, maxSubjectRunes), reason, level}
+	r := remark{at.file, text.Shorten(subject, maxSubjectBytes), reason, level}
 	lines := f.lines[r]
 	if lines == nil {
 		f.remarks = append(f.remarks, r)
@@ -57,10 +57,6 @@ func (f *findings) note(at place, level translate.Level, subject, reason string)
 	if lines == nil || lines[len(lines)-1] != at.line {
 		f.lines[r] = append(lines, at.line)
 	}
-}
-
-func (f *findings) noteProblem(p logfile.Problem) {
-	f.note(place{p.File, p.Line}, translate.Refused, "accounting log", p.Cause)
 }
 
 // text gives a line for each finding, file by file and in the order of the lines.
@@ -98,20 +94,13 @@ func repeats(lines []int) string {
 }
 
 // commentText keeps an old file's text from ending a comment or steering a terminal.
-func commentText(text string) string {
+func commentText(line string) string {
 	return strings.TrimRight(strings.Map(func(r rune) rune {
 		if !unicode.IsPrint(r) {
 			return ' '
 		}
 		return r
-	}, shorten(text, maxLineRunes)), `\ `)
-}
-
-func shorten(text string, runes int) string {
-	if cut := fmt.Sprintf("%.*s", runes, text); len(cut) < len(text) {
-		return cut + "..."
-	}
-	return text
+	}, text.Shorten(line, maxLineBytes)), `\ `)
 }
 
 // settingsIn yields each line that holds more than a comment, without the comment.

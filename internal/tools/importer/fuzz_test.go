@@ -8,14 +8,19 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/qmgr"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 // Whatever maui.cfg and the nodes file hold, the import is a script that qmgr reads, and its report stays comments.
 func FuzzImport(f *testing.F) {
 	for _, seed := range [][2]string{
-		{"FSPOLICY DEDICATEDPS\nFSDEPTH 7\nFSINTERVAL 1:00:00:00\nFSDECAY 0.8\nFSWEIGHT 10\nFSUSERWEIGHT=2\nUSERCFG[DEFAULT] FSTARGET=20+ MAXJOB=2,4\n", "n1 np=2 ib"},
-		{"BACKFILLPOLICY FIRSTFIT\nRESERVATIONDEPTH[0] 3\nCLASSCFG[q] PRIORITY=5 \\\n MAXJOB=1\nQUEUETIMEWEIGHT 1e3\nCREDWEIGHT 1\nCLASSWEIGHT 2\n", "n[1-2] \\\n gpus=1"},
-		{"ADMIN1 root ana\nNODECFG[n1] GRES=a:2,b\nNODECFG[GLOBAL] GRES=\"c:1\"\nNODEALLOCATIONPOLICY MINRESOURCE\n#INCLUDE x\n", "n1 note=\"a;b\""},
+		{"FSPOLICY DEDICATEDPS\nFSDEPTH 7\nFSINTERVAL 1:00:00:00\nFSDECAY 0.8\nFSWEIGHT 10\n" +
+			"FSUSERWEIGHT=2\nUSERCFG[DEFAULT] FSTARGET=20+ MAXJOB=2,4\n", "n1 np=2 ib"},
+		{"BACKFILLPOLICY FIRSTFIT\nRESERVATIONDEPTH[0] 3\nCLASSCFG[q] PRIORITY=5 \\\n MAXJOB=1\n" +
+			"QUEUETIMEWEIGHT 1e3\nCREDWEIGHT 1\nCLASSWEIGHT 2\n", "n[1-2] \\\n gpus=1"},
+		{"ADMIN1 root ana\nNODECFG[n1] GRES=a:2,b\nNODECFG[GLOBAL] GRES=\"c:1\"\n" +
+			"NODEALLOCATIONPOLICY MINRESOURCE\n#INCLUDE x\n", "n1 note=\"a;b\""},
 		{"FSPOLICY DEDICATEDPS\nUSERCFG[\xec] FSTARGET=0\n", "n1"},
 	} {
 		f.Add(seed[0], seed[1])
@@ -25,8 +30,10 @@ func FuzzImport(f *testing.F) {
 		paths: map[Kind][]string{Dump: {dir + "dump"}, Scheduler: {dir + "maui.cfg"}, Nodes: {dir + "nodes"}},
 	}
 	f.Fuzz(func(t *testing.T, maui, nodes string) {
-		for name, text := range (files{"dump": "create queue q\nset queue q queue_type = Execution\n", "maui.cfg": maui, "nodes": nodes}) {
-			must(t, os.WriteFile(dir+name, []byte(text), 0o600))
+		for name, text := range (files{
+			"dump": "create queue q\nset queue q queue_type = Execution\n", "maui.cfg": maui, "nodes": nodes,
+		}) {
+			testbed.Check(t, os.WriteFile(dir+name, []byte(text), 0o600))
 		}
 		result, err := Import(t.Context(), Options{Sources: sources})
 		if err != nil {

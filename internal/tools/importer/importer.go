@@ -82,18 +82,20 @@ func read(ctx context.Context, o Options) (*importer, error) {
 		kind Kind
 		read func(path, text string)
 	}{
-		{Nodes, im.readNodes}, {nodeStates, im.readNodeStates}, {nodeNotes, im.readNodeNotes}, {Dump, im.readDump}, {nodeDump, im.readDump},
-		{serverDB, im.readServerDB}, {Scheduler, im.readMaui}, {ClientConfig, im.readClientConfig}, {MomConfig, im.readMomConfig},
+		{Nodes, im.readNodes}, {nodeStates, im.readNodeStates}, {nodeNotes, im.readNodeNotes}, {Dump, im.readDump},
+		{nodeDump, im.readDump}, {serverDB, im.readServerDB}, {Scheduler, im.readMaui}, {ClientConfig, im.readClientConfig},
+		{MomConfig, im.readMomConfig},
 	} {
 		for _, path := range o.Sources.paths[step.kind] {
-			text, err := readText(path)
+			data, err := siteconfig.ReadFile(path)
 			if err != nil {
 				return nil, err
 			}
-			if strings.TrimSpace(text) == "" && (step.kind == Dump || step.kind == Nodes || step.kind == Scheduler) {
+			content := string(text.Clean(data))
+			if strings.TrimSpace(content) == "" && (step.kind == Dump || step.kind == Nodes || step.kind == Scheduler) {
 				im.note(place{path, 1}, translate.Refused, "the file", "it is empty; save or copy it again")
 			}
-			step.read(path, text)
+			step.read(path, content)
 		}
 	}
 	if err := im.copyScripts(); err != nil {
@@ -101,11 +103,6 @@ func read(ctx context.Context, o Options) (*importer, error) {
 	}
 	im.review()
 	return im, im.continueNumbers(ctx)
-}
-
-func readText(path string) (string, error) {
-	data, err := siteconfig.ReadFile(path)
-	return string(text.Clean(data)), err
 }
 
 // change applies one change, unless it is refused or would have no effect. It reports whether it did.
@@ -119,9 +116,7 @@ func (im *importer) change(at place, kind api.Kind, object string, c api.Change)
 	takes := true
 	for _, f := range found {
 		// The rest of a node's state counts although "down" does not.
-		if f.Level == translate.Ignored && !strings.EqualFold(c.Name, "state") {
-			takes = false
-		}
+		takes = takes && (f.Level != translate.Ignored || strings.EqualFold(c.Name, config.AttrState))
 		im.relay(at, kind, f)
 	}
 	if takes {

@@ -15,6 +15,8 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/qmgr"
 	"github.com/pbsgate/pbsgate/internal/tools/siteconfig"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 type files map[string]string
@@ -24,15 +26,8 @@ func (f files) enter(t *testing.T) {
 	t.Helper()
 	t.Chdir(t.TempDir())
 	for name, text := range f {
-		must(t, os.MkdirAll(filepath.Dir(name), 0o755))
-		must(t, os.WriteFile(name, []byte(text), 0o644))
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
+		testbed.Check(t, os.MkdirAll(filepath.Dir(name), 0o755))
+		testbed.Check(t, os.WriteFile(name, []byte(text), 0o644))
 	}
 }
 
@@ -47,7 +42,7 @@ func (f files) options(t *testing.T) Options {
 	t.Helper()
 	f.enter(t)
 	sources, err := Find(".", nil)
-	must(t, err)
+	testbed.Check(t, err)
 	return Options{Sources: sources, KeepsFiles: true}
 }
 
@@ -55,9 +50,9 @@ func (f files) options(t *testing.T) Options {
 func outcome(t *testing.T, o Options) (directives, found []string) {
 	t.Helper()
 	im, err := read(t.Context(), o)
-	must(t, err)
+	testbed.Check(t, err)
 	script, err := im.script()
-	must(t, err)
+	testbed.Check(t, err)
 	im.text()
 	for _, r := range im.remarks {
 		if line := im.lines[r][0]; line > 0 {
@@ -70,7 +65,7 @@ func outcome(t *testing.T, o Options) (directives, found []string) {
 func directivesOf(t *testing.T, script string) (directives []string) {
 	t.Helper()
 	for s, err := range qmgr.Parse(script) {
-		must(t, err)
+		testbed.Check(t, err)
 		directives = append(directives, s.Text)
 	}
 	return directives
@@ -87,29 +82,42 @@ func TestTorquesFiles(t *testing.T) {
 		in          files
 		want, found string
 	}{
-		{"inert and wrong settings are left out", files{"dump": on + "set server tcp_timeout = 6\nset server kill_delay = soon\nset server nosuch = 1"},
-			on, "2 ignored server tcp_timeout\n3 refused kill_delay = soon\n4 refused nosuch = 1"},
-		{"bare text stays text", files{"dump": on + "set server comment = a\nset server comment +=  b; set server managers = x@* # c"},
+		{"inert and wrong settings are left out",
+			files{"dump": on + "set server tcp_timeout = 6\nset server kill_delay = soon\nset server nosuch = 1"}, on,
+			"2 ignored server tcp_timeout\n3 refused kill_delay = soon\n4 refused nosuch = 1"},
+		{"bare text stays text",
+			files{"dump": on + "set server comment = a\nset server comment +=  b; set server managers = x@* # c"},
 			on + `set server comment = "a, b; set server managers = x@* # c"`, ""},
 		{"a quote does not end text", files{"dump": on + `set server comment = "a"; delete queue 'b'; "`},
 			on + `set server comment = $"\"a\"; delete queue 'b'; \""`, ""},
-		{"only what a dump holds is taken", files{"dump": on + "set server mail_from = a;set server managers = x@*\ndelete queue b\ncreate backend b"},
-			on + "set server mail_from = a", "2 refused set server managers = x@*\n3 refused delete queue b\n4 refused create backend b"},
-		{"a queue's neednodes becomes its feature", files{"nodes": "n1 ib", "dump": on + "create queue q\nset queue q resources_default.neednodes = ib"},
-			"create queue q\nset queue q resources_default.feature = ib\ncreate node n1\nset node n1 state = free\nset node n1 np = 1\nset node n1 properties = ib\n" + on,
+		{"only what a dump holds is taken",
+			files{"dump": on + "set server mail_from = a;set server managers = x@*\ndelete queue b\ncreate backend b"},
+			on + "set server mail_from = a",
+			"2 refused set server managers = x@*\n3 refused delete queue b\n4 refused create backend b"},
+		{"a queue's neednodes becomes its feature", files{
+			"nodes": "n1 ib", "dump": on + "create queue q\nset queue q resources_default.neednodes = ib",
+		},
+			"create queue q\nset queue q resources_default.feature = ib\ncreate node n1\nset node n1 state = free\n" +
+				"set node n1 np = 1\nset node n1 properties = ib\n" + on,
 			"3 approximated resources_default.neednodes"},
 		{"a bad word or line costs no other node", files{"nodes": "# rack\nn[1-2] \\\n np=2 gpus=many\nn1 np=9\nb@d"},
-			"create node n1\nset node n1 state = free\nset node n1 np = 2\ncreate node n2\nset node n2 state = free\nset node n2 np = 2",
+			"create node n1\nset node n1 state = free\nset node n1 np = 2\n" +
+				"create node n2\nset node n2 state = free\nset node n2 np = 2",
 			"2 refused gpus=many\n4 refused node n1\n5 refused node b@d"},
 		{"an empty file is not taken for an empty cluster", files{"nodes": "\n"}, "", "1 refused the file"},
 		{"offline nodes stay so", files{"nodes": "n1 np=2", "node_status": "n1 1\n", "node_note": "n1 fan #2\n"},
 			"create node n1\nset node n1 state = offline\nset node n1 np = 2\nset node n1 note = \"fan #2\"", ""},
-		{"the dump has the highest number", files{"dump": on + "set server next_job_number = 90", "20240101": "01/01/2024 00:00:00;Q;41.head;queue=q"},
+		{"the dump has the highest number",
+			files{"dump": on + "set server next_job_number = 90", "20240101": "01/01/2024 00:00:00;Q;41.head;queue=q"},
 			on + "set server next_job_number = 90", ""},
-		{"the logs have it", files{"dump": on + "set server next_job_number = 9", "20240101": "01/01/2024 00:00:00;Q;41[].head;queue=q"},
+		{"the logs have it",
+			files{"dump": on + "set server next_job_number = 9", "20240101": "01/01/2024 00:00:00;Q;41[].head;queue=q"},
 			on + "set server next_job_number = 42", ""},
-		{"serverdb has it", files{"server_priv/serverdb": "<nextjobid>7</nextjobid>", "server_priv/jobs/5.head.JB": ""}, "set server next_job_number = 7", ""},
-		{"a job's file has it", files{"server_priv/serverdb": "<nextjobid>7</nextjobid>", "server_priv/jobs/2/12-3.head.JB": ""}, "set server next_job_number = 13", ""},
+		{"serverdb has it", files{"server_priv/serverdb": "<nextjobid>7</nextjobid>", "server_priv/jobs/5.head.JB": ""},
+			"set server next_job_number = 7", ""},
+		{"a job's file has it",
+			files{"server_priv/serverdb": "<nextjobid>7</nextjobid>", "server_priv/jobs/2/12-3.head.JB": ""},
+			"set server next_job_number = 13", ""},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			directives, found := outcome(t, tt.in.options(t))
@@ -132,13 +140,9 @@ func TestSettingsThatBelongInFiles(t *testing.T) {
 		3 refused $down_on_error maybe
 		4 ignored arch`), found)
 	r, err := Import(t.Context(), o)
-	must(t, err)
+	testbed.Check(t, err)
 	equal(t, "files", []File{
-		{
-			"torque.cfg",
-			[]byte("QSUBSLEEP 1\n"),
-			false,
-		},
+		{"torque.cfg", []byte("QSUBSLEEP 1\n"), false},
 		{"mom_priv/config", []byte("$prologalarm 60\n"), false},
 		{"mom_priv/prologue", []byte("#!/bin/sh\n"), true},
 	}, r.Files)
@@ -151,7 +155,7 @@ func TestSettingsThatBelongInFiles(t *testing.T) {
 
 func TestReportCannotEndItsComment(t *testing.T) {
 	r, err := Import(t.Context(), files{"a\ndelete queue q\n/torque.cfg": "X\x1b[2J;delete\vqueue\u2028q \\\n"}.options(t))
-	must(t, err)
+	testbed.Check(t, err)
 	equal(t, "directives", nil, directivesOf(t, r.Script))
 	equal(t, "control characters", false, strings.ContainsAny(strings.Join(r.Report, ""), "\n\x1b\v\u2028"))
 }
@@ -162,18 +166,16 @@ func TestScriptFitsARunningServer(t *testing.T) {
 		set server scheduling = True, managers = old@head, next_job_number = 5`}.options(t)
 	running, err := config.Restore([]config.Saved{
 		{
-			Kind:   api.Queue,
-			Name:   "batch",
+			Kind: api.Queue, Name: "batch",
 			Values: [][2]string{{"queue_type", "Execution"}, {"kill_delay", "1"}, {"enabled", "True"}},
 		},
 		{
-			Kind:   api.Queue,
-			Name:   "work",
+			Kind: api.Queue, Name: "work",
 			Values: [][2]string{{"queue_type", "Execution"}, {"max_running", "1"}, {"backend", "native"}},
 		},
 		{Kind: api.Server, Values: [][2]string{{"managers", "new@head"}, {"next_job_number", "70"}}},
 	})
-	must(t, err)
+	testbed.Check(t, err)
 	o.Target = TargetOf(&siteconfig.Site{Server: "head", Config: running})
 	directives, _ := outcome(t, o)
 	equal(t, "directives", lines(`unset queue batch queue_type,kill_delay,enabled
@@ -195,14 +197,32 @@ func TestFind(t *testing.T) {
 		named, want map[Kind][]string
 		refusal     string
 	}{
-		{name: "by content", in: files{"a": dump, "b": "n1 np=4", "c": "RMCFG[x] TYPE=PBS", "d": "$usecp *:/home /home", "e": "create node n1", "f": "notes"},
+		{name: "by content", in: files{
+			"a": dump, "b": "n1 np=4", "c": "RMCFG[x] TYPE=PBS", "d": "$usecp *:/home /home", "e": "create node n1",
+			"f": "notes",
+		},
 			want: map[Kind][]string{Dump: {"a"}, Nodes: {"b"}, Scheduler: {"c"}, MomConfig: {"d"}, nodeDump: {"e"}}},
-		{name: "a name counts before content", in: files{"server_priv/nodes": "n1", "spare": "n2 np=4"}, want: map[Kind][]string{Nodes: {"server_priv/nodes"}}},
+		{
+			name: "a name counts before content", in: files{"server_priv/nodes": "n1", "spare": "n2 np=4"},
+			want: map[Kind][]string{Nodes: {"server_priv/nodes"}},
+		},
 		{name: "users' files and earlier output are passed over", want: map[Kind][]string{Dump: {"a"}},
-			in: files{"a": dump, "a.bak": dump, "undelivered/1.OU": dump, "b": scriptMark + "\n" + dump, "new/site.qmgr": scriptMark, "new/torque.cfg": ""}},
-		{name: "two of a kind", in: files{"a": dump, "b": dump}, refusal: `"a" and "b" are files of the same kind; name the one to read with --dump`},
-		{name: "a flag decides", in: files{"a": dump, "b": dump}, named: map[Kind][]string{Dump: {"b"}}, want: map[Kind][]string{Dump: {"b"}, nodeDump: nil}},
-		{name: "nothing", in: files{"f": "notes"}, refusal: ". holds none of Torque's files; give a copy of its home, such as /var/spool/torque"},
+			in: files{
+				"a": dump, "a.bak": dump, "undelivered/1.OU": dump, "b": scriptMark + "\n" + dump, "new/site.qmgr": scriptMark,
+				"new/torque.cfg": "",
+			}},
+		{
+			name: "two of a kind", in: files{"a": dump, "b": dump},
+			refusal: `"a" and "b" are files of the same kind; name the one to read with --dump`,
+		},
+		{
+			name: "a flag decides", in: files{"a": dump, "b": dump}, named: map[Kind][]string{Dump: {"b"}},
+			want: map[Kind][]string{Dump: {"b"}, nodeDump: nil},
+		},
+		{
+			name: "nothing", in: files{"f": "notes"},
+			refusal: ". holds none of Torque's files; give a copy of its home, such as /var/spool/torque",
+		},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			tt.in.enter(t)

@@ -48,54 +48,27 @@ func (m *maui) choose(parameter, attribute string, options ...option) (chosen st
 }
 
 func (m *maui) placement() {
-	backfill := m.choose(
-		"BACKFILLPOLICY",
-		"backfill",
-		option{"FIRSTFIT ON", "True", ""},
-		option{"NONE OFF", "False", ""},
-		option{
-			"BESTFIT GREEDY BESTTIMEFIT LAZY PREEMPT OPTIMISTIC",
-			"True",
-			"gaps are filled in order of priority, as by FIRSTFIT",
-		},
-	)
+	backfill := m.choose("BACKFILLPOLICY", config.AttrBackfill, option{"FIRSTFIT ON", "True", ""},
+		option{"NONE OFF", "False", ""}, option{"BESTFIT GREEDY BESTTIMEFIT LAZY PREEMPT OPTIMISTIC", "True",
+			"gaps are filled in order of priority, as by FIRSTFIT"})
 	if depth := m.take("RESERVATIONDEPTH", "1"); depth.value == "0" {
 		m.remark(depth, translate.Approximated, "at least one waiting job has a reservation")
-		m.setServer(depth, "reservation_depth", "1")
+		m.setServer(depth, config.AttrReservationDepth, "1")
 	} else if depth.isGiven() || backfill == "True" {
-		m.setServer(depth, "reservation_depth", depth.value)
+		m.setServer(depth, config.AttrReservationDepth, depth.value)
 	}
 	m.choose("RESERVATIONPOLICY", "", option{words: "CURRENTHIGHEST"},
 		option{"HIGHEST NEVER", "", "the jobs that are highest now have the reservations, as by CURRENTHIGHEST"})
-	m.choose(
-		"NODEALLOCATIONPOLICY",
-		"node_allocation",
-		option{
-			"LASTAVAILABLE",
-			"first",
-			"nodes are taken in the order of their creation",
-		},
-		option{"FIRSTAVAILABLE", "first", ""},
-		option{"MINRESOURCE", "pack", "it became pack, which goes by free cores"},
+	m.choose("NODEALLOCATIONPOLICY", config.AttrNodeAllocation,
+		option{"LASTAVAILABLE", "first", "nodes are taken in the order of their creation"},
+		option{"FIRSTAVAILABLE", "first", ""}, option{"MINRESOURCE", "pack", "it became pack, which goes by free cores"},
 		option{"CPULOAD PROCESSORLOAD", "spread", "it became spread, which goes by free cores and not by load"},
-		option{
-			"PRIORITY FASTEST CONTIGUOUS MAXBALANCE LOCAL MINLOCAL MINGLOBAL FIRSTSET",
-			"first",
-			"it became first; the others are pack and spread",
-		},
-	)
-	m.choose(
-		"NODEACCESSPOLICY",
-		"resources_default.naccesspolicy",
-		option{words: "SHARED"},
-		option{"SINGLEJOB DEDICATED", "singlejob", ""},
-		option{
-			"SINGLETASK SINGLEUSER UNIQUEUSER",
-			"singlejob",
-			"it became singlejob, so a node runs one job at a time; unset it to share nodes",
-		},
-	)
-	m.choose("JOBNODEMATCHPOLICY", "node_packing", option{"NONE", "True", ""}, option{"EXACTNODE", "False", ""},
+		option{"PRIORITY FASTEST CONTIGUOUS MAXBALANCE LOCAL MINLOCAL MINGLOBAL FIRSTSET", "first",
+			"it became first; the others are pack and spread"})
+	m.choose("NODEACCESSPOLICY", config.AttrResourcesDefault+".naccesspolicy", option{words: "SHARED"},
+		option{"SINGLEJOB DEDICATED", "singlejob", ""}, option{"SINGLETASK SINGLEUSER UNIQUEUSER", "singlejob",
+			"it became singlejob, so a node runs one job at a time; unset it to share nodes"})
+	m.choose("JOBNODEMATCHPOLICY", config.AttrNodePacking, option{"NONE", "True", ""}, option{"EXACTNODE", "False", ""},
 		option{"EXACTPROC", "True", "a node may have more cores than a job's ppn"})
 }
 
@@ -103,19 +76,19 @@ func (m *maui) placement() {
 func (m *maui) limits() {
 	torque := m.config
 	for _, s := range m.each("USERCFG", "MAXJOB") {
-		m.limitEveryone(s, "max_user_run", torque.Server.MaxUserRun)
+		m.limitEveryone(s, config.AttrMaxUserRun, torque.Server.MaxUserRun)
 	}
 	for _, s := range m.each("GROUPCFG", "MAXJOB") {
-		m.limitEveryone(s, "max_group_run", torque.Server.MaxGroupRun)
+		m.limitEveryone(s, config.AttrMaxGroupRun, torque.Server.MaxGroupRun)
 	}
 	for _, s := range m.each("CLASSCFG", "MAXJOB") {
 		for _, queue := range m.queuesOf(s) {
-			m.limit(s, api.Queue, queue, "max_running", torque.Queue(queue).MaxRunning)
+			m.limit(s, api.Queue, queue, config.AttrMaxRunning, torque.Queue(queue).MaxRunning)
 		}
 	}
 	for _, s := range m.each("CLASSCFG", "MAXJOBPERUSER", "MAXJOB[USER]") {
 		for _, queue := range m.queuesOf(s) {
-			m.limit(s, api.Queue, queue, "max_user_run", torque.Queue(queue).MaxUserRun)
+			m.limit(s, api.Queue, queue, config.AttrMaxUserRun, torque.Queue(queue).MaxUserRun)
 		}
 	}
 }
@@ -157,17 +130,17 @@ func (m *maui) generics() {
 	for _, s := range m.each("NODECFG", "GRES") {
 		for entry := range strings.FieldsFuncSeq(s.value, func(r rune) bool { return r == ',' || r == '+' }) {
 			if strings.EqualFold(s.index, "GLOBAL") {
-				m.add(s.at, api.Server, "", "floating_gres", entry)
+				m.add(s.at, api.Server, "", config.AttrFloatingGres, entry)
 				continue
 			}
 			for _, node := range m.nodesOf(s) {
-				m.add(s.at, api.Node, node, "gres", entry)
+				m.add(s.at, api.Node, node, config.AttrGres, entry)
 			}
 		}
 	}
 	for _, s := range m.each("NODECFG", "FEATURES") {
 		for _, node := range m.nodesOf(s) {
-			m.add(s.at, api.Node, node, "properties", strings.ReplaceAll(s.value, ":", ","))
+			m.add(s.at, api.Node, node, config.AttrProperties, strings.ReplaceAll(s.value, ":", ","))
 		}
 	}
 }
@@ -195,7 +168,7 @@ func (m *maui) roles() {
 		if s.name == "ADMINCFG" && s.attribute == "USERS" {
 			level = s.index
 		}
-		role := map[string]string{"1": "managers", "2": "operators"}[level]
+		role := map[string]string{"1": config.AttrManagers, "2": config.AttrOperators}[level]
 		if role == "" {
 			continue
 		}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"unicode/utf8"
 
 	"github.com/pbsgate/pbsgate/internal/model/config"
@@ -22,15 +21,13 @@ type setting struct {
 	taken bool
 }
 
-func (s *setting) String() string {
+// key is the setting without its value.
+func (s *setting) key() string {
 	text := s.name
 	if s.index != "" {
 		text += "[" + s.index + "]"
 	}
-	if s.attribute != "" {
-		return text + " " + s.attribute + "=" + s.value
-	}
-	return strings.TrimSpace(text + " " + s.value)
+	return strings.TrimSpace(text + " " + s.attribute)
 }
 
 // maui is maui.cfg or moab.cfg being imported.
@@ -41,9 +38,9 @@ type maui struct {
 }
 
 var (
-	mauiLine   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^(\w+)\s*(?:\[([^\]]*)\])?[\s=]*(.*)$`) })
-	mauiEquals = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\s*([=,])\s*`) })
-	mauiWord   = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?:"[^"]*"|'[^']*'|\S)+`) })
+	mauiLine   = regexp.MustCompile(`^(\w+)\s*(?:\[([^\]]*)\])?[\s=]*(.*)$`)
+	mauiEquals = regexp.MustCompile(`\s*([=,])\s*`)
+	mauiWord   = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|\S)+`)
 )
 
 func (m *maui) parse(text string) {
@@ -55,30 +52,23 @@ func (m *maui) parse(text string) {
 	for at, line := range settingsIn(m.path, joinContinued(text)) {
 		if !utf8.ValidString(line) {
 			// The value stays out, since it may be a key.
-			m.note(
-				at,
-				translate.Refused,
-				strings.ToValidUTF8(strings.Fields(line)[0], "?"),
-				"the line is not valid UTF-8; convert the file with iconv",
-			)
+			m.note(at, translate.Refused, strings.ToValidUTF8(strings.Fields(line)[0], "?"),
+				"the line is not valid UTF-8; convert the file with iconv")
 			continue
 		}
-		parts := mauiLine().FindStringSubmatch(line)
+		parts := mauiLine.FindStringSubmatch(line)
 		if parts == nil {
 			m.note(at, translate.Refused, line, "it is not a parameter and its value")
 			continue
 		}
 		s := setting{
-			at:    at,
-			name:  strings.ToUpper(parts[1]),
-			index: strings.TrimSpace(parts[2]),
-			value: strings.Trim(parts[3], `"`),
+			at: at, name: strings.ToUpper(parts[1]), index: strings.TrimSpace(parts[2]), value: strings.Trim(parts[3], `"`),
 		}
 		if !strings.HasSuffix(s.name, "CFG") || s.value == "" {
 			m.settings = append(m.settings, &s)
 			continue
 		}
-		for _, word := range mauiWord().FindAllString(mauiEquals().ReplaceAllString(parts[3], "$1"), -1) {
+		for _, word := range mauiWord.FindAllString(mauiEquals.ReplaceAllString(parts[3], "$1"), -1) {
 			one := s
 			attribute, value, _ := strings.Cut(word, "=")
 			one.attribute, one.value = strings.ToUpper(attribute), strings.Trim(value, `"'`)
@@ -139,7 +129,10 @@ func (m *maui) number(names string, fallback float64) (float64, *setting) {
 }
 
 func (m *maui) remark(s *setting, level translate.Level, reason string) {
-	subject := s.String()
+	subject := strings.TrimSpace(s.key() + " " + s.value)
+	if s.attribute != "" {
+		subject = s.key() + "=" + s.value
+	}
 	if !s.isGiven() {
 		subject += " (the default)"
 	}
@@ -157,7 +150,6 @@ func (m *maui) reportRest() {
 			topic = cmp.Or(s.attribute, s.name)
 		}
 		// The value stays out, since a key or a password may be among them.
-		subject, _, _ := strings.Cut((&setting{name: s.name, index: s.index, attribute: s.attribute}).String(), "=")
-		m.note(s.at, translate.Ignored, subject, adviceOnMauiSetting(topic))
+		m.note(s.at, translate.Ignored, s.key(), adviceOnMauiSetting(topic))
 	}
 }

@@ -29,14 +29,14 @@ func (m *maui) weigh(attribute, names string, fallback, component float64) weigh
 func (m *maui) priorities() {
 	for _, s := range m.each("CLASSCFG", "PRIORITY") {
 		for _, queue := range m.queuesOf(s) {
-			m.set(s.at, api.Queue, queue, "Priority", s.value)
+			m.set(s.at, api.Queue, queue, config.AttrPriority, s.value)
 		}
 	}
 	service, _ := m.number("SERVICEWEIGHT SERVWEIGHT", 1)
 	credentials, _ := m.number("CREDWEIGHT", 1)
 	resources, _ := m.number("RESWEIGHT RESOURCEWEIGHT", 1)
-	wait := m.weigh("wait_weight", "QUEUETIMEWEIGHT", 1, service)
-	queue := m.weigh("queue_priority_weight", "CLASSWEIGHT", 0, credentials)
+	wait := m.weigh(config.AttrWaitWeight, "QUEUETIMEWEIGHT", 1, service)
+	queue := m.weigh(config.AttrQueuePriorityWeight, "CLASSWEIGHT", 0, credentials)
 	if queue.value == 0 &&
 		slices.ContainsFunc(m.config.Queues, func(q *config.Queue) bool { return q.Priority.Value != 0 }) {
 		m.remark(queue.from, translate.Exact,
@@ -45,8 +45,8 @@ func (m *maui) priorities() {
 	m.setWeights(append([]weight{
 		wait,
 		queue,
-		m.weigh("job_priority_weight", "USERPRIOWEIGHT", 0, service),
-		m.weigh("size_weight", "PROCWEIGHT", 0, resources),
+		m.weigh(config.AttrJobPriorityWeight, "USERPRIOWEIGHT", 0, service),
+		m.weigh(config.AttrSizeWeight, "PROCWEIGHT", 0, resources),
 	}, m.fairShare()...))
 }
 
@@ -64,10 +64,10 @@ func (m *maui) setWeights(weights []weight) {
 	for _, w := range weights {
 		value := w.value / divisor
 		switch {
-		case w.attribute == "wait_weight" && value < config.MinWaitWeight:
+		case w.attribute == config.AttrWaitWeight && value < config.MinWaitWeight:
 			value = config.MinWaitWeight
 			m.remark(w.from, translate.Approximated, "waiting always counts, so wait_weight is "+config.FormatDecimal(value))
-		case w.attribute != "size_weight" && value < 0:
+		case w.attribute != config.AttrSizeWeight && value < 0:
 			value = 0
 			m.remark(w.from, translate.Ignored, w.attribute+" cannot be below zero, and is 0")
 		}
@@ -78,17 +78,18 @@ func (m *maui) setWeights(weights []weight) {
 // fairShare returns the weights. With fair share off, only what the file gives is set, so that turning it on does
 // something.
 func (m *maui) fairShare() (weights []weight) {
-	on := m.choose("FSPOLICY", "fairshare", option{"NONE OFF", "False", ""}, option{"DEDICATEDPS PSDEDICATED", "True", ""},
+	on := m.choose("FSPOLICY", config.AttrFairshare, option{"NONE OFF", "False", ""},
+		option{"DEDICATEDPS PSDEDICATED", "True", ""},
 		option{"DEDICATEDPES PESDEDICATED UTILIZEDPS PSUTILIZED DEDICATEDPS% DEDICATEDPES% UTILIZEDPS% ON", "True",
 			"use is cores times walltime, and counts as its distance from the target, as by DEDICATEDPS"}) == "True"
 	if s := m.take("FSINTERVAL", "12:00:00"); on || s.isGiven() {
 		m.setInterval(s)
 	}
 	if s := m.take("FSDEPTH", "8"); on || s.isGiven() {
-		m.setServer(s, "fairshare_depth", s.value)
+		m.setServer(s, config.AttrFairshareDepth, s.value)
 	}
 	if s := m.take("FSDECAY", "1"); on || s.isGiven() {
-		m.setServer(s, "fairshare_decay", s.value)
+		m.setServer(s, config.AttrFairshareDecay, s.value)
 	}
 	component, _ := m.number("FSWEIGHT", 1)
 	for _, kind := range []string{"user", "group", "account"} {
@@ -118,7 +119,7 @@ func (m *maui) setInterval(s *setting) {
 		m.remark(s, translate.Approximated,
 			"an interval is whole hours, up to 180 days, so it became "+translate.FormatTime(interval))
 	}
-	m.setServer(s, "fairshare_interval", translate.FormatTime(interval))
+	m.setServer(s, config.AttrFairshareInterval, translate.FormatTime(interval))
 }
 
 // targets lowers each target by DEFAULT's. Here the rest have the target 0, and only differences count.
@@ -144,7 +145,7 @@ func (m *maui) targets(kind string) (hasDefault bool) {
 			m.remark(s, translate.Approximated, "a target cannot be below the default one, and became the same")
 		}
 		lowered := math.Round(max(percent-base, 0)*1e6) / 1e6
-		m.add(s.at, api.Server, "", "fairshare_targets", kind+":"+s.index+":"+config.FormatDecimal(lowered))
+		m.add(s.at, api.Server, "", config.AttrFairshareTargets, kind+":"+s.index+":"+config.FormatDecimal(lowered))
 	}
 	return hasDefault
 }

@@ -74,7 +74,7 @@ func (im *importer) readNodeStates(path, text string) {
 		if state, err := strconv.ParseUint(digits, 10, 32); err != nil {
 			im.note(at, translate.Refused, line, "it is not a node's name and the number of its state")
 		} else if state&offlineBit != 0 {
-			im.set(at, api.Node, name, "state", "offline")
+			im.set(at, api.Node, name, config.AttrState, "offline")
 		}
 	}
 }
@@ -82,7 +82,7 @@ func (im *importer) readNodeStates(path, text string) {
 func (im *importer) readNodeNotes(path, text string) {
 	for i, line := range strings.Split(text, "\n") {
 		if name, note := firstWord(line); name != "" {
-			im.set(place{path, i + 1}, api.Node, name, "note", strings.ToValidUTF8(note, "?"))
+			im.set(place{path, i + 1}, api.Node, name, config.AttrNote, strings.ToValidUTF8(note, "?"))
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/model/accounting"
 	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -70,11 +71,11 @@ func (im *importer) continueNumbers(ctx context.Context) error {
 		im.next.raise(totals.HighestNumber+1, "the accounting logs")
 	}
 	if im.next.number == 0 {
-		im.note(place{}, translate.Ignored, "next_job_number", "no file shows the old job numbers; set it with qmgr")
+		im.note(place{}, translate.Ignored, config.AttrNextJobNumber, "no file shows the old job numbers; set it with qmgr")
 		return nil
 	}
 	im.next.raise(im.Target.nextJob, "the new server, which is further on")
-	if !im.set(place{}, api.Server, "", "next_job_number", strconv.FormatInt(im.next.number, 10)) {
+	if !im.set(place{}, api.Server, "", config.AttrNextJobNumber, strconv.FormatInt(im.next.number, 10)) {
 		im.next = nextNumber{}
 	}
 	return nil

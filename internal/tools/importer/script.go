@@ -66,9 +66,8 @@ func (im *importer) script() (string, error) {
 // keepRoles stops the script from taking the rights of the manager who loads it.
 func (im *importer) keepRoles() {
 	has := &im.Target.config.Server
-	for name, members := range map[string][]string{"managers": has.Managers, "operators": has.Operators} {
-		im.add(place{}, api.Server, "", name, strings.Join(members, ","))
-	}
+	im.add(place{}, api.Server, "", config.AttrManagers, strings.Join(has.Managers, ","))
+	im.add(place{}, api.Server, "", config.AttrOperators, strings.Join(has.Operators, ","))
 }
 
 func objectsOf(c *config.Config, kind api.Kind) (objects []api.Object) {
@@ -80,7 +79,7 @@ func objectsOf(c *config.Config, kind api.Kind) (objects []api.Object) {
 	}
 	for _, n := range c.Nodes {
 		attributes := slices.DeleteFunc(n.Describe(nil),
-			func(a api.Attribute) bool { return a.Name == "power_state" || a.Name == "ntype" })
+			func(a api.Attribute) bool { return a.Name == config.AttrPowerState || a.Name == config.AttrNType })
 		objects = append(objects, api.Object{Name: n.Name, Attributes: attributes})
 	}
 	return objects
@@ -89,11 +88,11 @@ func objectsOf(c *config.Config, kind api.Kind) (objects []api.Object) {
 // makeWay stands in for the creation of an object that the target has. It unsets what the old one lacked, but for
 // what Torque could not have said. A queue whose type changes must be bare first.
 func makeWay(kind api.Kind, wanted api.Object, had api.Attributes) string {
-	retyped := wanted.Attributes.Get("queue_type") != had.Get("queue_type")
+	retyped := wanted.Attributes.Get(config.AttrQueueType) != had.Get(config.AttrQueueType)
+	ours := []string{config.AttrBackend, config.AttrPartition, config.AttrMemory, config.AttrGres, config.AttrGPUs}
 	var stale []string
 	for _, a := range had {
-		isOurs := slices.Contains([]string{"backend", "partition", "memory", "gres", "gpus"}, a.Name)
-		if retyped || (!isOurs && wanted.Attributes.Get(a.Name) == "") {
+		if retyped || (!slices.Contains(ours, a.Name) && wanted.Attributes.Get(a.Name) == "") {
 			stale = append(stale, a.Name)
 		}
 	}

@@ -10,7 +10,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/model/accounting"
@@ -143,9 +142,9 @@ func isLeftover(name string) bool {
 
 // isBulkFolder is true of the folders that hold users' files and daemons' logs, neither of which is configuration.
 func isBulkFolder(name string) bool {
-	return strings.HasSuffix(name, "_logs") || strings.HasPrefix(name, "acl_") || slices.Contains(strings.Fields(
-		"accounting spool undelivered checkpoint aux jobs arrays queues credentials disallowed_types hostlist log stats traces tools",
-	), name)
+	names := strings.Fields(`accounting spool undelivered checkpoint aux jobs arrays queues credentials disallowed_types
+		hostlist log stats traces tools`)
+	return strings.HasSuffix(name, "_logs") || strings.HasPrefix(name, "acl_") || slices.Contains(names, name)
 }
 
 // kindByName takes a nil info for a link that leads nowhere.
@@ -178,22 +177,21 @@ func kindByName(name, parent string, info fs.FileInfo) Kind {
 	return ""
 }
 
-type signature struct {
-	kind Kind
-	line *regexp.Regexp
+func lineStarting(pattern string) *regexp.Regexp {
+	return regexp.MustCompile(`(?im)^[ \t]*(?:` + pattern + `)`)
 }
 
-var signatures = sync.OnceValue(func() []signature {
-	line := func(pattern string) *regexp.Regexp { return regexp.MustCompile(`(?im)^[ \t]*(?:` + pattern + `)`) }
-	return []signature{
-		{Dump, line(`set\s+server\s|create\s+queue\s`)},
-		{nodeDump, line(`create\s+node\s`)},
-		{Scheduler, line(`(?:RM|SCHED|USER|CLASS)CFG\[|(?:ADMIN1|RMPOLLINTERVAL|BACKFILLPOLICY|FSPOLICY)\s`)},
-		{MomConfig, line(`\$(?:pbsserver|usecp|logevent|node_check_script)\s`)},
-		{ClientConfig, line(`(?:SUBMITFILTER|QSUBSLEEP|VALIDATEGROUP)\s`)},
-		{Nodes, line(`\w[\w.\[\]-]*[ \t]+np=\d`)},
-	}
-})
+var signatures = []struct {
+	kind Kind
+	line *regexp.Regexp
+}{
+	{Dump, lineStarting(`set\s+server\s|create\s+queue\s`)},
+	{nodeDump, lineStarting(`create\s+node\s`)},
+	{Scheduler, lineStarting(`(?:RM|SCHED|USER|CLASS)CFG\[|(?:ADMIN1|RMPOLLINTERVAL|BACKFILLPOLICY|FSPOLICY)\s`)},
+	{MomConfig, lineStarting(`\$(?:pbsserver|usecp|logevent|node_check_script)\s`)},
+	{ClientConfig, lineStarting(`(?:SUBMITFILTER|QSUBSLEEP|VALIDATEGROUP)\s`)},
+	{Nodes, lineStarting(`\w[\w.\[\]-]*[ \t]+np=\d`)},
+}
 
 func kindByContent(path string) (Kind, error) {
 	head, err := headOf(path)
@@ -205,7 +203,7 @@ func kindByContent(path string) (Kind, error) {
 	case isLogName(filepath.Base(path)):
 		return Accounting, nil
 	}
-	for _, s := range signatures() {
+	for _, s := range signatures {
 		if s.line.MatchString(head) {
 			return s.kind, nil
 		}

@@ -34,7 +34,7 @@ func (f *findings) readLogs(
 	report := func(p logfile.Problem) {
 		problems++
 		if problems <= maxLogProblems {
-			f.noteProblem(p)
+			f.note(place{p.File, p.Line}, translate.Refused, "accounting log", p.Cause)
 		}
 	}
 	err := logfile.Walk(ctx, paths, report, func(file *logfile.File) error {
@@ -101,8 +101,7 @@ func ReadUsage(ctx context.Context, paths []string, now time.Time) (*Usage, erro
 	if len(u.Runs)+u.TooOld == 0 {
 		return nil, errors.New(
 			strings.Join(append(u.Findings, "there is no finished job to count in "+commentText(strings.Join(paths, ", "))),
-				"\n"),
-		)
+				"\n"))
 	}
 	return u, nil
 }

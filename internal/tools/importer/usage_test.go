@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/internal/model/api"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 func TestReadUsage(t *testing.T) {
@@ -15,11 +17,11 @@ func TestReadUsage(t *testing.T) {
 		return fmt.Sprintf("11/14/2023 00:00:00;E;%d.head;user=ann group=lab account=x start=%d end=%d %s\n", id, end-60, end,
 			hosts)
 	}
-	log := ended(1, now, "exec_host=n1/0-3") + ended(2, now/2, "exec_host=n1/0") + ended(3, now+86400,
-		"exec_host=n1/0") + ended(4, now, "")
+	log := ended(1, now, "exec_host=n1/0-3") + ended(2, now/2, "exec_host=n1/0") +
+		ended(3, now+86400, "exec_host=n1/0") + ended(4, now, "")
 	files{"nodes": "n1", "20231114": log, "copy": log}.enter(t)
 	got, err := ReadUsage(t.Context(), []string{"."}, time.Unix(now, 0))
-	must(t, err)
+	testbed.Check(t, err)
 	equal(t, "usage", &Usage{
 		Runs: []api.PastRun{{User: "ann", Group: "lab", Account: "x", Cores: 4, Start: now - 60, End: now}}, TooOld: 1,
 		Findings: []string{
@@ -43,7 +45,7 @@ func TestBatchesFitAndReplaceEveryEarlierOne(t *testing.T) {
 	}
 	want[0].Runs, want[1].Runs = slices.Repeat(run, 2), run
 	got, err := (&Usage{Runs: slices.Repeat(run, 3)}).batches("old", twoRuns)
-	must(t, err)
+	testbed.Check(t, err)
 	equal(t, "batches", want, got)
 
 	_, err = (&Usage{Runs: slices.Repeat(run, 2*batchCount+1)}).batches("old", twoRuns)

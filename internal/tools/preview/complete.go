@@ -14,11 +14,7 @@ import (
 // one without a reason for each directive of which they say nothing. It is for a script that somebody else would
 // submit, so it takes the variables that -v names without a value to be set.
 func Complete(job *submit.Job, accepted *pbs.Job) []translate.Finding {
-	d := &directives{
-		job:      job,
-		settings: &accepted.Settings,
-		findings: slices.Grow(slices.Clone(accepted.Findings), len(job.Submission.Settings)),
-	}
+	d := &directives{job: job, settings: &accepted.Settings, findings: slices.Clone(accepted.Findings)}
 	d.placeAccountAndPriority()
 	d.forgetInherited()
 	d.placeResources()

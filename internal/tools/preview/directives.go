@@ -34,8 +34,7 @@ func (d *directives) given(name string) (translate.Position, bool) {
 
 // complete returns the findings for the resources, qsub's own, and one for each option that has none yet.
 func (d *directives) complete(parsed, translated []translate.Finding) []translate.Finding {
-	d.findings = append(
-		[]translate.Finding{},
+	d.findings = append([]translate.Finding{},
 		slices.Concat(d.job.Submission.Findings, d.settings.Inert(d.given), parsed, translated)...)
 	d.placeAccountAndPriority()
 	if d.remarks != nil {
@@ -46,31 +45,27 @@ func (d *directives) complete(parsed, translated []translate.Finding) []translat
 			d.addUnlessCovered(d.describe(s))
 		}
 	}
-	d.addDependencies()
+	requests, _ := submit.ReadDependencies(&d.job.Submission) // Reading the settings has refused a bad one.
+	for _, request := range requests {
+		f := d.describe(api.Setting{Name: pbs.AttrDepend, Position: request.Position})
+		f.Subject = request.Subject
+		d.findings = append(d.findings, f)
+	}
 	for _, o := range d.job.Written.Options {
 		d.addUnlessCovered(d.describeOption(o))
 	}
 	return d.findings
 }
 
-// addDependencies gives a finding to each request for dependencies, in whichever words.
-func (d *directives) addDependencies() {
-	requests, _ := submit.ReadDependencies(&d.job.Submission) // Reading the settings has refused a bad one.
-	for _, request := range requests {
-		f := d.describe(api.Setting{Name: "depend", Position: request.Position})
-		f.Subject = request.Subject
-		d.findings = append(d.findings, f)
-	}
-}
-
 // isOption reports whether a setting comes from an option that is no resource.
 func isOption(job *submit.Job, s api.Setting) bool {
 	switch s.Name {
-	case "init_work_dir", "submit_args", "dialect", "depend", "x", "L_Request", "inter_cmd", "interactive":
+	case pbs.AttrWorkDir, pbs.AttrSubmitArgs, pbs.AttrDialect, pbs.AttrDepend, pbs.AttrExtensions, pbs.AttrTasks,
+		pbs.AttrInteractiveCommand, pbs.AttrInteractive:
 		return false
-	case "Job_Name":
+	case pbs.AttrJobName:
 		return s.Position.Line > 0
-	case "Rerunable":
+	case pbs.AttrRerunable:
 		return !job.Interactive
 	}
 	return !strings.HasPrefix(s.Name, pbs.ResourcePrefix)
@@ -86,11 +81,11 @@ func (d *directives) placeAccountAndPriority() {
 		case f.Attribute == translate.AccountAttribute && d.settings.Account != "":
 			f.Position, _ = d.given(f.Attribute)
 		case f.Attribute == translate.AccountAttribute && d.settings.ProxyUser == d.settings.Project:
-			f.Position, _ = d.given("proxy_user")
-			f.Attribute, f.Subject = "proxy_user", "-P "+d.settings.Project
+			f.Position, _ = d.given(pbs.AttrProxyUser)
+			f.Attribute, f.Subject = pbs.AttrProxyUser, "-P "+d.settings.Project
 		case f.Attribute == translate.AccountAttribute:
-			f.Position, _ = d.given("project")
-			f.Attribute, f.Subject = "project", "-W project="+d.settings.Project
+			f.Position, _ = d.given(pbs.AttrProject)
+			f.Attribute, f.Subject = pbs.AttrProject, "-W project="+d.settings.Project
 		}
 	}
 }
@@ -142,32 +137,32 @@ func (d *directives) describe(s api.Setting) translate.Finding {
 		return f
 	}
 	switch s.Name {
-	case "Job_Name":
+	case pbs.AttrJobName:
 		f.Reason = "becomes --job-name"
-	case "node_exclusive":
+	case pbs.AttrNodeExclusive:
 		f.Reason = "becomes --exclusive"
-	case "queue":
+	case pbs.AttrQueue:
 		f.Reason = "becomes --partition=" + d.slurm.Partition
 		if d.slurm.Partition == "" {
 			f.Level = translate.Approximated
 			f.Reason = "the site binds each queue to a partition; give --partition or --backend, or else Slurm's default one " +
 				"applies"
 		}
-	case "server":
+	case pbs.AttrServer:
 		f.Level, f.Reason = translate.Approximated, "the job goes to the server that qsub talks to"
-	case "proxy_user", "project":
+	case pbs.AttrProxyUser, pbs.AttrProject:
 		f.Reason = "the job runs as that user, if a manager submits it"
 		if d.settings.Project != "" {
 			f.Level, f.Reason = translate.Ignored, "-A gives the account"
 		}
-	case "User_List":
+	case pbs.AttrUserList:
 		f.Reason = "the server accepts the job only from that user"
-	case "Checkpoint", "fault_tolerant", "Priority":
+	case pbs.AttrCheckpoint, pbs.AttrFaultTolerant, pbs.AttrPriority:
 		f.Reason = "this is the default"
-	case "Output_Path", "Error_Path", "Join_Path", "Keep_Files", "Remove_Files", "Shell_Path_List",
-		"job_arguments", "stagein", "stageout", "umask", "group_list":
+	case pbs.AttrOutputPath, pbs.AttrErrorPath, pbs.AttrJoinPath, pbs.AttrKeepFiles, pbs.AttrRemoveFiles,
+		pbs.AttrShellPathList, pbs.AttrJobArguments, pbs.AttrStageIn, pbs.AttrStageOut, pbs.AttrUmask, pbs.AttrGroupList:
 		f.Reason = "the job's wrapper sees to it"
-		if d.remarks != nil && (s.Name == "Join_Path" || s.Name == "Keep_Files") {
+		if d.remarks != nil && (s.Name == pbs.AttrJoinPath || s.Name == pbs.AttrKeepFiles) {
 			f.Reason = "the names of the output files follow from it"
 		}
 	default:

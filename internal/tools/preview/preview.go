@@ -84,9 +84,7 @@ func New(job *submit.Job, o Options) *Preview {
 	o.Site.Partition = cmp.Or(o.Partitions[queue], o.Site.Partition)
 	o.Site.NodesFollow = !o.Standalone
 	input := translate.SlurmInput{
-		Request:  request,
-		Name:     settings.Name,
-		Account:  cmp.Or(settings.Account, settings.Project),
+		Request: request, Name: settings.Name, Account: cmp.Or(settings.Account, settings.Project),
 		Priority: int(settings.Priority),
 	}
 	slurm, translated := translate.ToSlurm(input, o.Site)

@@ -1,7 +1,6 @@
 package preview
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"strconv"
@@ -11,14 +10,6 @@ import (
 	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/translate"
 )
-
-// WriteJSON writes the preview as one object.
-func (p *Preview) WriteJSON(w io.Writer) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(p)
-}
 
 // WriteText writes the preview for people.
 func (p *Preview) WriteText(w io.Writer) error {
@@ -37,9 +28,9 @@ func (p *Preview) WriteText(w io.Writer) error {
 	if p.Accepted {
 		section("Slurm", slurmLines(p.Slurm))
 	}
-	lines := make([]string, len(p.Findings))
-	for i, f := range p.Findings {
-		lines[i] = f.String()
+	var lines []string
+	for _, f := range p.Findings {
+		lines = append(lines, f.String())
 	}
 	section("Findings", lines)
 	_, err := io.WriteString(w, out.String())
@@ -47,25 +38,20 @@ func (p *Preview) WriteText(w io.Writer) error {
 }
 
 // WriteProblems writes a line for each finding that is not exact.
-func (p *Preview) WriteProblems(w io.Writer) error {
+func (p *Preview) WriteProblems(w io.Writer) {
 	for _, f := range p.Findings {
 		if f.Level != translate.Exact {
-			if _, err := fmt.Fprintln(w, "pbsgate:", text.Printable(f.String())); err != nil {
-				return err
-			}
+			fmt.Fprintln(w, "pbsgate:", text.Printable(f.String()))
 		}
 	}
-	return nil
 }
 
 func slurmLines(job *translate.SlurmJob) []string {
 	lines := []string{strings.Join(job.Options(), " ")}
-	for i, part := range job.Parts {
-		line := strings.Join(part.Options(), " ")
-		if i > 0 {
-			line = ": " + line
-		}
-		lines = append(lines, line)
+	separator := ""
+	for _, part := range job.Parts {
+		lines = append(lines, separator+strings.Join(part.Options(), " "))
+		separator = ": "
 	}
 	return lines
 }
@@ -76,8 +62,8 @@ func requestLines(r *translate.Request) []string {
 		lines = append(lines, groupLine(g))
 	}
 	for _, entry := range [][2]string{
-		{"all on one host", yes(r.Pack)}, {"hosts to itself", yes(r.Exclusive)}, {"allowed hosts", strings.Join(r.Hosts, ", ")},
-		{"excluded hosts", strings.Join(r.ExcludedHosts, ", ")},
+		{"all on one host", yes(r.Pack)}, {"hosts to itself", yes(r.Exclusive)},
+		{"allowed hosts", strings.Join(r.Hosts, ", ")}, {"excluded hosts", strings.Join(r.ExcludedHosts, ", ")},
 		{"walltime", span(r.Walltime)}, {"CPU time", span(r.CPUTime)}, {"CPU time per process", span(r.ProcessCPUTime)},
 		{"memory in all", size(r.Memory)}, {"memory per process", size(r.ProcessMemory)},
 		{"virtual memory in all", size(r.VirtualMemory)}, {"virtual memory per process", size(r.ProcessVirtualMemory)},

@@ -3,11 +3,13 @@ package sbatch
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/pbsgate/pbsgate/internal/client/submit"
+	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -23,9 +25,9 @@ func (s *Script) addArray() {
 	if !s.isArray() {
 		return
 	}
-	settings, name := &s.job.Settings, "job_array_request"
+	settings, name := &s.job.Settings, pbs.AttrArrayRequest
 	if settings.ProIndexes != "" {
-		name = "array_indices_submitted"
+		name = pbs.AttrProIndexes
 	}
 	set, limit, err := pbs.ParseArrayRequest(cmp.Or(settings.ProIndexes, settings.ArrayRequest))
 	if err != nil {
@@ -52,12 +54,9 @@ func (s *Script) addArray() {
 		s.remark(name, translate.Refused,
 			"Slurm has no arrays of heterogeneous jobs; make the groups alike, or submit with qsub")
 	case last >= usualMaxArraySize:
-		s.remark(
-			name,
-			translate.Approximated,
+		s.remark(name, translate.Approximated,
 			fmt.Sprintf("becomes %s, which needs a MaxArraySize above %d; Slurm's default is %d", option, last,
-				usualMaxArraySize),
-		)
+				usualMaxArraySize))
 	}
 	s.add(name, option)
 }
@@ -68,7 +67,7 @@ func (s *Script) addDependency() {
 	var clauses []string
 	for _, request := range requests {
 		if request.ByName {
-			s.remark("depend", translate.Refused, "Slurm knows a job only by its id; write the id, or submit with qsub")
+			s.remark(pbs.AttrDepend, translate.Refused, "Slurm knows a job only by its id; write the id, or submit with qsub")
 			return
 		}
 		possible = possible && len(request.Before) == 0 && request.On == 0
@@ -82,12 +81,13 @@ func (s *Script) addDependency() {
 		}
 	}
 	if !possible {
-		s.remark("depend", translate.Refused,
+		s.remark(pbs.AttrDepend, translate.Refused,
 			"Slurm has no before, on or counted dependency; give the later job an after dependency, or submit with qsub")
 	} else if len(clauses) > 0 {
 		option := "--dependency=" + strings.Join(clauses, ",")
-		s.remark("depend", translate.Approximated, "becomes "+option+", in which the numbers must be Slurm's own job ids")
-		s.add("depend", option, "--kill-on-invalid-dep=yes")
+		s.remark(pbs.AttrDepend, translate.Approximated,
+			"becomes "+option+", in which the numbers must be Slurm's own job ids")
+		s.add(pbs.AttrDepend, option, "--kill-on-invalid-dep=yes")
 	}
 }
 
@@ -110,33 +110,34 @@ func (s *Script) addMail() {
 	}
 	option := "--mail-type=" + cmp.Or(strings.Join(types, ","), "NONE")
 	if strings.Contains(points, "a") && !strings.ContainsAny(points, "ef") {
-		s.remark("Mail_Points", translate.Approximated,
+		s.remark(pbs.AttrMailPoints, translate.Approximated,
 			"becomes "+option+", which also mails when the script exits with a failure")
 	}
-	s.add("Mail_Points", option)
+	s.add(pbs.AttrMailPoints, option)
 	if settings.MailUsers != "" {
-		s.add("Mail_Users", "--mail-user="+settings.MailUsers)
+		s.add(pbs.AttrMailUsers, "--mail-user="+settings.MailUsers)
 	}
 }
 
 func (s *Script) addSwitches() {
 	settings := &s.job.Settings
 	if settings.Holds != "" {
-		s.add("Hold_Types", "--hold")
+		s.add(pbs.AttrHoldTypes, "--hold")
 	}
 	if settings.StartTime > 0 {
 		option := "--begin=" + time.Unix(settings.StartTime, 0).Format("2006-01-02T15:04:05")
-		s.remark("Execution_Time", translate.Approximated,
+		s.remark(pbs.AttrExecutionTime, translate.Approximated,
 			"becomes "+option+", a fixed date even if the script named only a time of day")
-		s.add("Execution_Time", option)
+		s.add(pbs.AttrExecutionTime, option)
 	}
+	isRerunable := func(given api.Setting) bool { return given.Name == pbs.AttrRerunable }
 	if settings.NoRerun {
-		s.add("Rerunable", "--no-requeue")
-	} else if s.setting("Rerunable") != "" {
-		s.add("Rerunable", "--requeue")
+		s.add(pbs.AttrRerunable, "--no-requeue")
+	} else if slices.ContainsFunc(s.job.Submission.Settings, isRerunable) {
+		s.add(pbs.AttrRerunable, "--requeue")
 	}
 	if settings.Block {
-		s.add("block", "--wait")
+		s.add(pbs.AttrBlock, "--wait")
 	}
 	// The script itself drops what the job should not get: any other value of --export has Slurm run the user's profile,
 	// and loses what PBS_O_* is made from.
@@ -149,22 +150,22 @@ func (s *Script) remarkOnRest() {
 		s.remark("", translate.Refused,
 			"sbatch runs no interactive job; give the options that the text format shows to salloc or srun --pty")
 	}
-	s.remark("group_list", translate.Ignored,
+	s.remark(pbs.AttrGroupList, translate.Ignored,
 		"the job runs in the group that sbatch runs in; submit it under sg or newgrp")
-	s.remark("User_List", translate.Ignored, "the job runs as whoever calls sbatch")
-	s.remark("user_kill_delay", translate.Ignored, "Slurm's KillWait sets the time between SIGTERM and SIGKILL")
-	s.remark("idle_slot_limit", translate.Ignored, "Slurm makes no record for an element until it starts")
-	s.remark("Remove_Files", translate.Ignored, "Slurm keeps the output files of a job that succeeds too")
-	s.remark("server", translate.Ignored, "the job goes to the cluster that sbatch talks to")
-	s.remark("umask", translate.Approximated,
+	s.remark(pbs.AttrUserList, translate.Ignored, "the job runs as whoever calls sbatch")
+	s.remark(pbs.AttrUserKillDelay, translate.Ignored, "Slurm's KillWait sets the time between SIGTERM and SIGKILL")
+	s.remark(pbs.AttrIdleSlotLimit, translate.Ignored, "Slurm makes no record for an element until it starts")
+	s.remark(pbs.AttrRemoveFiles, translate.Ignored, "Slurm keeps the output files of a job that succeeds too")
+	s.remark(pbs.AttrServer, translate.Ignored, "the job goes to the cluster that sbatch talks to")
+	s.remark(pbs.AttrUmask, translate.Approximated,
 		"it holds for the script, but the two output files get the umask that sbatch has")
 	if comment := s.job.Settings.Comment; comment != "" {
-		s.add("comment", "--comment="+comment)
+		s.add(pbs.AttrComment, "--comment="+comment)
 	}
 	if s.job.Settings.ProxyUser != "" && s.job.Settings.Project == "" {
-		s.remark("proxy_user", translate.Ignored, "the job runs as whoever calls sbatch")
+		s.remark(pbs.AttrProxyUser, translate.Ignored, "the job runs as whoever calls sbatch")
 	}
-	for _, name := range []string{"stagein", "stageout"} {
+	for _, name := range []string{pbs.AttrStageIn, pbs.AttrStageOut} {
 		s.remark(name, translate.Approximated, "the script copies the files, which counts as the job's time")
 	}
 }

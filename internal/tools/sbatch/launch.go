@@ -32,15 +32,12 @@ func (s *Script) writeBody(t *writer) {
 	for i, line := range lines {
 		start := strings.TrimSpace(line)
 		inHeader = inHeader && (start == "" || start[0] == '#')
-		switch {
-		case !strings.HasPrefix(start, "#PBS") && !strings.HasPrefix(start, "#SBATCH") && !strings.HasPrefix(start, "#BSUB"):
-		case inHeader:
+		isDirective := strings.HasPrefix(start, "#PBS") || strings.HasPrefix(start, "#SBATCH") ||
+			strings.HasPrefix(start, "#BSUB")
+		if isDirective && inHeader {
 			lines[i] = "#" + start
-		default:
+		} else if isDirective || strings.HasPrefix(line, hidden) {
 			// It may be part of a script that this one writes.
-			lines[i], filter = hidden+line, "sed 's/^"+hidden+"//'"
-		}
-		if strings.HasPrefix(line, hidden) {
 			lines[i], filter = hidden+line, "sed 's/^"+hidden+"//'"
 		}
 	}

@@ -1,6 +1,7 @@
 package sbatch
 
 import (
+	"cmp"
 	"regexp"
 	"strings"
 
@@ -34,7 +35,7 @@ func resolved(code string) string {
 
 // withLateVariables puts placeholders for the variables in a path.
 func withLateVariables(path string) string {
-	first := variablePattern().FindStringIndex(path)
+	first := variablePattern.FindStringIndex(path)
 	if first != nil && first[0] == 0 {
 		name := variableName(path[:first[1]])
 		if name == "TMPDIR" {
@@ -43,7 +44,7 @@ func withLateVariables(path string) string {
 		}
 		path = latePath(name) + path[first[1]:]
 	}
-	return variablePattern().ReplaceAllStringFunc(path, func(reference string) string {
+	return variablePattern.ReplaceAllStringFunc(path, func(reference string) string {
 		return late(variableName(reference))
 	})
 }
@@ -64,19 +65,20 @@ func (s *Script) plan(userShell string) *jobenv.Plan {
 
 func (s *Script) spec() *backends.Spec {
 	settings := &s.job.Settings
+	var asked []string
+	for _, r := range settings.Resources {
+		asked = append(asked, r.Name+"="+r.Value)
+	}
 	spec := &backends.Spec{
-		ID: late("SLURM_JOB_ID"), Name: late("SLURM_JOB_NAME"), Queue: late("SLURM_JOB_PARTITION"),
+		ID: late("SLURM_JOB_ID"), Name: late("SLURM_JOB_NAME"), Queue: cmp.Or(s.job.Queue, late("SLURM_JOB_PARTITION")),
 		User: late("USER"), Group: late("pbs_group"), Account: s.job.Slurm.Account,
-		Request: s.job.Request, Asked: s.asked(), Shells: settings.Shells, Arguments: settings.Arguments,
+		Request: s.job.Request, Asked: strings.Join(asked, ","), Shells: settings.Shells, Arguments: settings.Arguments,
 		StageIn: s.transfers(settings.Extra().StageIn), StageOut: s.transfers(settings.Extra().StageOut),
 	}
 	spec.Request.Prologue = withLateVariables(spec.Request.Prologue)
 	spec.Request.Epilogue = withLateVariables(spec.Request.Epilogue)
 	// The script sets this limit itself.
 	spec.Request.FileSize = 0
-	if s.job.Queue != "" {
-		spec.Queue = s.job.Queue
-	}
 	if s.isArray() {
 		array := late("SLURM_ARRAY_JOB_ID")
 		spec.ID, spec.ArrayID = array+"["+late("SLURM_ARRAY_TASK_ID")+"]", array+"[]"
@@ -99,14 +101,6 @@ func (s *Script) initDir() string {
 		return dir
 	}
 	return latePath("SLURM_SUBMIT_DIR") + "/" + dir
-}
-
-func (s *Script) asked() string {
-	var entries []string
-	for _, r := range s.job.Settings.Resources {
-		entries = append(entries, r.Name+"="+r.Value)
-	}
-	return strings.Join(entries, ",")
 }
 
 func (s *Script) transfers(list string) []backends.Transfer {

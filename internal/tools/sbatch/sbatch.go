@@ -72,16 +72,6 @@ func (s *Script) add(setting string, options ...string) {
 	}
 }
 
-// setting returns a setting as it was submitted.
-func (s *Script) setting(name string) string {
-	for _, setting := range s.job.Submission.Settings {
-		if setting.Name == name {
-			return string(setting.Value)
-		}
-	}
-	return ""
-}
-
 // writer collects the lines of a script.
 type writer struct{ strings.Builder }
 

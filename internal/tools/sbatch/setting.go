@@ -17,8 +17,8 @@ import (
 var partFunction string
 
 // keptVariables matches what a job without -V keeps: what Slurm sets, and what this script does.
-const keptVariables = `SLURM.*|PBS_O_.*|PBS_N(P|UM_NODES|ODEFILE)|PBS_GPUFILE|pbs_.*|.*_VISIBLE_DEVICES|GPU_DEVICE_ORDINAL|ZE_AFFINITY_MASK|` +
-	`HOSTNAME|HOME|USER|LOGNAME|SHELL|PATH|PWD|LANG|TMPDIR`
+const keptVariables = `SLURM.*|PBS_O_.*|PBS_N(P|UM_NODES|ODEFILE)|PBS_GPUFILE|pbs_.*|.*_VISIBLE_DEVICES|` +
+	`GPU_DEVICE_ORDINAL|ZE_AFFINITY_MASK|HOSTNAME|HOME|USER|LOGNAME|SHELL|PATH|PWD|LANG|TMPDIR`
 
 // writeSetting writes the lines that give the job what Torque would.
 func (s *Script) writeSetting(t *writer, plan *jobenv.Plan) {
@@ -85,8 +85,8 @@ func (s *Script) writeVariables(t *writer) {
 	} else {
 		t.line("# Without -V, a job gets none of the submitter's variables.")
 		t.line("pbs_kept='^(%s)$'", strings.Join(kept, "|"))
-		t.line(
-			`unset $(awk -v kept="$pbs_kept" 'BEGIN { for (name in ENVIRON) if (name ~ /^[A-Za-z_][A-Za-z0-9_]*$/ && name !~ kept) print name }') pbs_kept`)
+		t.line(`unset $(awk -v kept="$pbs_kept" 'BEGIN { for (name in ENVIRON) ` +
+			`if (name ~ /^[A-Za-z_][A-Za-z0-9_]*$/ && name !~ kept) print name }') pbs_kept`)
 		if !slices.Contains(kept, "PATH") {
 			t.line("PATH=%s", home.DefaultPath)
 		}

@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/translate"
@@ -14,8 +13,7 @@ import (
 
 const discard = "/dev/null"
 
-var variablePattern = sync.OnceValue(
-	func() *regexp.Regexp { return regexp.MustCompile(`\$(\{[A-Za-z_]\w*\}|[A-Za-z_]\w*)`) })
+var variablePattern = regexp.MustCompile(`\$(\{[A-Za-z_]\w*\}|[A-Za-z_]\w*)`)
 
 func variableName(reference string) string { return strings.Trim(reference, "${}") }
 
@@ -27,12 +25,12 @@ func (s *Script) addStreams() {
 	}
 	switch settings.Join {
 	case "oe":
-		s.add("Output_Path", "--output="+s.pattern('o', "Output_Path", settings.OutputPath))
+		s.add(pbs.AttrOutputPath, "--output="+s.pattern('o', pbs.AttrOutputPath, settings.OutputPath))
 	case "eo":
-		s.add("Error_Path", "--output="+s.pattern('e', "Error_Path", settings.ErrorPath))
+		s.add(pbs.AttrErrorPath, "--output="+s.pattern('e', pbs.AttrErrorPath, settings.ErrorPath))
 	default:
-		s.add("Output_Path", "--output="+s.pattern('o', "Output_Path", settings.OutputPath))
-		s.add("Error_Path", "--error="+s.pattern('e', "Error_Path", settings.ErrorPath))
+		s.add(pbs.AttrOutputPath, "--output="+s.pattern('o', pbs.AttrOutputPath, settings.OutputPath))
+		s.add(pbs.AttrErrorPath, "--error="+s.pattern('e', pbs.AttrErrorPath, settings.ErrorPath))
 	}
 }
 
@@ -130,7 +128,8 @@ func (s *Script) expand(setting, file string) string {
 	}
 	file = literal(file)
 	if s.isArray() {
-		values["PBS_JOBID"], values["PBS_ARRAY_ID"], values["PBS_ARRAYID"], values["PBS_ARRAY_INDEX"] = "%A[%a]", "%A[]", "%a", "%a"
+		values["PBS_JOBID"], values["PBS_ARRAY_ID"] = "%A[%a]", "%A[]"
+		values["PBS_ARRAYID"], values["PBS_ARRAY_INDEX"] = "%a", "%a"
 	}
 	if s.job.Settings.ProIndexes != "" {
 		file = strings.ReplaceAll(file, pbs.ProIndexMark, "%a")
@@ -142,7 +141,7 @@ func (s *Script) expand(setting, file string) string {
 			values[v.Name] = literal(v.Value)
 		}
 	}
-	return variablePattern().ReplaceAllStringFunc(file, func(reference string) string {
+	return variablePattern.ReplaceAllStringFunc(file, func(reference string) string {
 		value, known := values[variableName(reference)]
 		if !known {
 			s.remark(setting, translate.Approximated,

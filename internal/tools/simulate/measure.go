@@ -74,11 +74,7 @@ func summarize(waits []int64) Waits {
 	}
 	rank := func(percent int) int64 { return waits[(len(waits)*percent+99)/100-1] }
 	return Waits{
-		Jobs:    len(waits),
-		Mean:    ratio(sum, int64(len(waits))),
-		Median:  rank(50),
-		P95:     rank(95),
-		Longest: rank(100),
+		Jobs: len(waits), Mean: ratio(sum, int64(len(waits))), Median: rank(50), P95: rank(95), Longest: rank(100),
 	}
 }
 
@@ -185,11 +181,8 @@ func usersOf(usages map[string]*usage, all *usage) []User {
 	users := make([]User, 0, len(usages))
 	for name, u := range usages {
 		users = append(users, User{
-			Name:              name,
-			CoreSeconds:       u.used,
-			Share:             ratio(u.used, all.used),
-			ShareWhileWaiting: ratio(u.whileQueued, all.whileQueued),
-			Waits:             summarize(u.waits),
+			Name: name, CoreSeconds: u.used, Share: ratio(u.used, all.used),
+			ShareWhileWaiting: ratio(u.whileQueued, all.whileQueued), Waits: summarize(u.waits),
 		})
 	}
 	slices.SortFunc(users, func(a, b User) int {

@@ -52,26 +52,21 @@ func (w *workload) replay(
 	}
 	r.scheduler.SetPolicy(policy)
 	r.scheduler.SetNodes(w.cluster.nodes)
-	settled := lastBoundary(policy.Reservations)
+	lastBoundary := int64(math.MinInt64)
+	for _, reservation := range policy.Reservations {
+		lastBoundary = max(lastBoundary, reservation.Start.Unix(), reservation.End.Unix())
+	}
 	for now := r.nextChange(); now != never && ctx.Err() == nil; {
 		r.finish(now)
 		r.arrive(now)
 		again, next := r.pass(now), r.nextChange()
 		// On an idle cluster with no job to come, only a reservation's start or end can still help a waiting job.
-		if next != never || now <= settled {
+		if next != never || now <= lastBoundary {
 			next = min(next, again)
 		}
 		now = next
 	}
 	return r.outcomes, ctx.Err()
-}
-
-func lastBoundary(reservations []backends.Reservation) int64 {
-	last := int64(math.MinInt64)
-	for _, r := range reservations {
-		last = max(last, r.Start.Unix(), r.End.Unix())
-	}
-	return last
 }
 
 func (r *replay) nextChange() int64 {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/base/logfile"
+	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/policy/fairshare"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -98,7 +99,7 @@ func Run(ctx context.Context, t *Trace, site *Site, progress *Progress) (*Report
 	}
 	if len(w.tasks) == 0 {
 		return nil, errors.New(
-			strings.Join(append(w.unfit.lines(), "no job fits the cluster: "+printable(cluster.describe())), "\n"))
+			strings.Join(append(w.unfit.lines(), "no job fits the cluster: "+text.Printable(cluster.describe())), "\n"))
 	}
 	r := &Report{
 		Version: reportVersion, Source: t.source, Jobs: len(t.jobs), Cluster: cluster, PolicyFrom: site.policyFrom(),

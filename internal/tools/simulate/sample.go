@@ -41,26 +41,17 @@ func Sample(seed uint64) *Trace {
 		t.nodes[i].Memory = sampleMemory
 	}
 	for _, kind := range sampleKinds {
-		asked := t.ask(
-			kind.nodes*kind.cores,
-			translate.Resource{
-				Name:  "nodes",
-				Value: fmt.Sprintf("%d:ppn=%d", kind.nodes, kind.cores),
-			},
-			translate.Resource{Name: "mem", Value: kind.memory},
-		)
+		asked := t.ask(kind.nodes*kind.cores,
+			translate.Resource{Name: "nodes", Value: fmt.Sprintf("%d:ppn=%d", kind.nodes, kind.cores)},
+			translate.Resource{Name: "mem", Value: kind.memory})
 		for range kind.count {
 			user := kind.name + strconv.Itoa(1+random.IntN(kind.users))
 			ran := kind.shortest + random.Int64N(kind.longest-kind.shortest+1)
 			t.jobs = append(t.jobs, job{
-				id:       strconv.Itoa(len(t.jobs) + 1),
-				file:     "sample",
-				who:      t.person(backends.Credentials{User: user, Group: user, Queue: "batch"}),
-				demand:   asked,
-				submit:   sampleBegins + random.Int64N(sampleArrivals),
-				ran:      ran,
-				walltime: ran + random.Int64N((sampleOverestimate-1)*ran+1),
-				waited:   unknown,
+				id: strconv.Itoa(len(t.jobs) + 1), file: "sample",
+				who: t.person(backends.Credentials{User: user, Group: user, Queue: "batch"}), demand: asked,
+				submit: sampleBegins + random.Int64N(sampleArrivals), ran: ran,
+				walltime: ran + random.Int64N((sampleOverestimate-1)*ran+1), waited: unknown,
 			})
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/tools/siteconfig"
@@ -54,7 +55,7 @@ func NewSite(o Options) (*Site, error) {
 	}
 	for _, setting := range o.Settings {
 		if err := set(read, setting); err != nil {
-			return nil, fmt.Errorf("--set %s: %w", printable(setting), err)
+			return nil, fmt.Errorf("--set %s: %w", text.Printable(setting), err)
 		}
 	}
 	s.config, s.nodesFrom = read.Config, read.NodesFrom
@@ -66,16 +67,15 @@ func NewSite(o Options) (*Site, error) {
 
 // effective lists the server's attributes that bear on a simulation.
 const effective = `backfill reservation_depth node_allocation node_pack wait_weight queue_priority_weight size_weight
-	fairshare fairshare_user_weight fairshare_group_weight fairshare_account_weight fairshare_interval fairshare_depth fairshare_decay
-	fairshare_targets floating_gres max_running max_user_run max_group_run node_packing bare_nodes mem_scope`
+	fairshare fairshare_user_weight fairshare_group_weight fairshare_account_weight fairshare_interval
+	fairshare_depth fairshare_decay fairshare_targets floating_gres max_running max_user_run max_group_run node_packing
+	bare_nodes mem_scope`
 
 func set(site *siteconfig.Site, setting string) error {
 	name, value, _ := strings.Cut(setting, "=")
 	bare := strings.TrimRight(name, "+-")
 	change := api.Change{
-		Name:     strings.ToLower(strings.TrimSpace(bare)),
-		Operator: name[len(bare):] + "=",
-		Value:    strings.TrimSpace(value),
+		Name: strings.ToLower(strings.TrimSpace(bare)), Operator: name[len(bare):] + "=", Value: strings.TrimSpace(value),
 	}
 	if names := strings.Fields(effective); !slices.Contains(names, change.Name) || change.Value == "" {
 		return errors.New("write NAME=VALUE, with one of the names " + strings.Join(names, ", "))

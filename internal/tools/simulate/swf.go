@@ -95,7 +95,8 @@ func (r *swfReader) read(f *logfile.File) {
 func (r *swfReader) header(comment string) error {
 	key, value, _ := strings.Cut(comment, ":")
 	key = strings.TrimSpace(key)
-	place := map[string]*int64{"unixstarttime": &r.began, "maxprocs": &r.maxProcs, "maxnodes": &r.maxNodes}[strings.ToLower(key)]
+	places := map[string]*int64{"unixstarttime": &r.began, "maxprocs": &r.maxProcs, "maxnodes": &r.maxNodes}
+	place := places[strings.ToLower(key)]
 	// The sizes of partitions may follow the number, in brackets.
 	words := strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune(" \t(", r) })
 	if place == nil || len(words) == 0 || words[0] == "-1" {
@@ -132,13 +133,9 @@ func (r *swfReader) job(file string, number int, text string) error {
 			file:   file,
 			line:   number,
 			demand: t.ask(int(cores), asked...),
-			who: t.person(
-				backends.Credentials{
-					User:  line.name("u", swfUser),
-					Group: line.name("g", swfGroup),
-					Queue: line.name("q", swfQueue),
-				},
-			),
+			who: t.person(backends.Credentials{
+				User: line.name("u", swfUser), Group: line.name("g", swfGroup), Queue: line.name("q", swfQueue),
+			}),
 			submit:   r.began + line[swfSubmit],
 			walltime: max(line[swfAskedTime], 0),
 			ran:      line[swfRun],

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode"
 
+	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -68,7 +68,7 @@ func (c *Cluster) describe() string {
 
 func (p page) row(cells ...string) {
 	for i := range cells {
-		cells[i] = printable(cells[i])
+		cells[i] = text.Printable(cells[i])
 	}
 	fmt.Fprintln(p, strings.Join(cells, "\t"))
 }
@@ -114,24 +114,25 @@ func (p page) totals() {
 	simulated("Never started", func(c column) string { return strconv.Itoa(c.NeverStarted.Count) })
 }
 
+// matching returns a cell for each column, made from the first entry of its list that is the wanted one.
+func matching[T any](p page, list func(column) []T, isWanted func(T) bool, cell func(T) string) []string {
+	return p.each(func(c column) string {
+		if i := slices.IndexFunc(list(c), isWanted); i >= 0 {
+			return cell(list(c)[i])
+		}
+		return noFigure
+	})
+}
+
 func (p page) widths() {
 	p.row()
 	p.row(slices.Concat([]string{"Cores", "jobs"}, p.titles("mean wait: "), p.titles("longest: "))...)
+	list := func(c column) []Width { return c.Widths }
 	for _, width := range p.columns[0].Widths {
-		waits := func(cell func(Waits) string) []string {
-			return p.each(func(c column) string {
-				if i := slices.IndexFunc(c.Widths, func(w Width) bool { return w.From == width.From }); i >= 0 {
-					return cell(c.Widths[i].Waits)
-				}
-				return noFigure
-			})
-		}
-		p.row(
-			slices.Concat(
-				[]string{width.label(), strconv.Itoa(width.Waits.Jobs)},
-				waits(Waits.mean),
-				waits(func(w Waits) string { return clock(w.Longest) }),
-			)...)
+		same := func(w Width) bool { return w.From == width.From }
+		means := matching(p, list, same, func(w Width) string { return w.Waits.mean() })
+		longest := matching(p, list, same, func(w Width) string { return clock(w.Waits.Longest) })
+		p.row(slices.Concat([]string{width.label(), strconv.Itoa(width.Waits.Jobs)}, means, longest)...)
 	}
 }
 
@@ -148,20 +149,12 @@ func (w Width) label() string {
 func (p page) users() {
 	p.row()
 	p.row(slices.Concat([]string{"User", "jobs", "share"}, p.titles("while work waits: "), p.titles("mean wait: "))...)
+	list := func(c column) []User { return c.Users }
 	for _, user := range p.columns[0].Users {
-		figures := func(cell func(User) string) []string {
-			return p.each(func(c column) string {
-				if i := slices.IndexFunc(c.Users, func(u User) bool { return u.Name == user.Name }); i >= 0 {
-					return cell(c.Users[i])
-				}
-				return noFigure
-			})
-		}
-		p.row(slices.Concat(
-			[]string{user.Name, strconv.Itoa(user.Waits.Jobs), percent(user.Share)},
-			figures(func(u User) string { return percent(u.ShareWhileWaiting) }),
-			figures(func(u User) string { return u.Waits.mean() }),
-		)...)
+		same := func(u User) bool { return u.Name == user.Name }
+		shares := matching(p, list, same, func(u User) string { return percent(u.ShareWhileWaiting) })
+		means := matching(p, list, same, func(u User) string { return u.Waits.mean() })
+		p.row(slices.Concat([]string{user.Name, strconv.Itoa(user.Waits.Jobs), percent(user.Share)}, shares, means)...)
 	}
 }
 
@@ -178,7 +171,7 @@ func (p page) listing(title string, l Listing) {
 
 func (l *Listing) lines() (lines []string) {
 	for _, entry := range l.First[:min(len(l.First), mostShown)] {
-		lines = append(lines, printable(entry.String()))
+		lines = append(lines, text.Printable(entry.String()))
 	}
 	if l.Count > len(lines) {
 		lines = append(lines, fmt.Sprintf("and %d more", l.Count-len(lines)))
@@ -191,13 +184,3 @@ func (w Waits) mean() string { return clock(int64(math.Round(w.Mean))) }
 func clock(n int64) string { return translate.FormatTime(seconds(n)) }
 
 func percent(part float64) string { return fmt.Sprintf("%.1f%%", 100*part) }
-
-// printable keeps a log's text from steering the terminal or the table.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if !unicode.IsPrint(r) {
-			return '?'
-		}
-		return r
-	}, text)
-}

@@ -33,7 +33,13 @@ func (r *torqueReader) read(f *logfile.File) {
 			ran:    ended.End.Unix() - ended.Start.Unix(),
 		}
 		var asked []translate.Resource
-		asked, j.walltime = splitWalltime(ended.Asked())
+		for _, resource := range ended.Asked() {
+			if resource.Name == "walltime" {
+				j.walltime, _ = translate.Amount(resource.Name, resource.Value)
+			} else {
+				asked = append(asked, resource)
+			}
+		}
 		j.demand = r.trace.ask(ended.Cores, asked...)
 		r.trace.jobs = append(r.trace.jobs, j)
 		r.progress.read.Add(1)
@@ -43,16 +49,6 @@ func (r *torqueReader) read(f *logfile.File) {
 			}
 		}
 	}
-}
-
-func splitWalltime(asked []translate.Resource) (rest []translate.Resource, walltime int64) {
-	rest = slices.DeleteFunc(asked, func(r translate.Resource) bool {
-		if r.Name == "walltime" {
-			walltime, _ = translate.Amount(r.Name, r.Value)
-		}
-		return r.Name == "walltime"
-	})
-	return rest, walltime
 }
 
 func (r *torqueReader) finish() {

@@ -9,11 +9,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/base/logfile"
+	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/model/accounting"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -80,7 +82,13 @@ func Load(ctx context.Context, paths []string, progress *Progress) (*Trace, erro
 		swfFormat:    &swfReader{trace: t, progress: progress},
 	}
 	err := logfile.Walk(ctx, paths, t.problems.add, func(f *logfile.File) error {
-		switch format := formatOf(f.Head); {
+		format := ""
+		if accounting.Recognize(f.Head) {
+			format = torqueFormat
+		} else if recognizeSWF(f.Head) {
+			format = swfFormat
+		}
+		switch {
 		case format != "" && t.source != "" && format != t.source:
 			return fmt.Errorf("%s is in %s, but the files before it are in %s; replay them apart", f.Path, format, t.source)
 		case format != "":
@@ -96,21 +104,12 @@ func Load(ctx context.Context, paths []string, progress *Progress) (*Trace, erro
 	}
 	if len(t.jobs) == 0 {
 		return nil, errors.New(
-			strings.Join(append(t.problems.lines(), "there is no finished job in "+printable(strings.Join(paths, ", "))), "\n"))
+			strings.Join(append(t.problems.lines(), "there is no finished job in "+text.Printable(strings.Join(paths, ", "))),
+				"\n"))
 	}
 	t.sort()
 	readers[t.source].finish()
 	return t, nil
-}
-
-func formatOf(head string) string {
-	switch {
-	case accounting.Recognize(head):
-		return torqueFormat
-	case recognizeSWF(head):
-		return swfFormat
-	}
-	return ""
 }
 
 func (t *Trace) sort() {
@@ -133,10 +132,8 @@ func (t *Trace) person(who backends.Credentials) *backends.Credentials {
 	kept := t.people[who]
 	if kept == nil {
 		kept = &backends.Credentials{
-			User:    strings.Clone(who.User),
-			Group:   strings.Clone(who.Group),
-			Account: strings.Clone(who.Account),
-			Queue:   strings.Clone(who.Queue),
+			User: strings.Clone(who.User), Group: strings.Clone(who.Group), Account: strings.Clone(who.Account),
+			Queue: strings.Clone(who.Queue),
 		}
 		t.people[*kept] = kept
 	}
@@ -145,18 +142,18 @@ func (t *Trace) person(who backends.Credentials) *backends.Credentials {
 
 // ask does for a demand what person does for credentials.
 func (t *Trace) ask(held int, resources ...translate.Resource) *demand {
-	key := fmt.Append(make([]byte, 0, 128), held)
+	key := strconv.Itoa(held)
 	for _, r := range resources {
-		key = append(append(append(append(key, ' '), r.Name...), '='), r.Value...)
+		key += " " + r.Name + "=" + r.Value
 	}
-	kept := t.demands[string(key)]
+	kept := t.demands[key]
 	if kept == nil {
 		kept = &demand{held: held}
 		for _, r := range resources {
 			kept.resources = append(kept.resources,
 				translate.Resource{Name: strings.Clone(r.Name), Value: strings.Clone(r.Value)})
 		}
-		t.demands[string(key)] = kept
+		t.demands[key] = kept
 	}
 	return kept
 }

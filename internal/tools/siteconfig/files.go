@@ -113,14 +113,9 @@ func (s *Site) change(path string, statement qmgr.Statement) error {
 	}
 	for _, name := range statement.Names {
 		for _, object := range s.expand(statement.Kind, name.Object) {
-			findings, err := s.Apply(
-				&api.Directive{
-					Command: api.Command(statement.Verb),
-					Kind:    statement.Kind,
-					Name:    object,
-					Changes: statement.Changes,
-				},
-			)
+			findings, err := s.Apply(&api.Directive{
+				Command: api.Command(statement.Verb), Kind: statement.Kind, Name: object, Changes: statement.Changes,
+			})
 			if err != nil {
 				return err
 			}

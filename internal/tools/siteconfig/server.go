@@ -28,7 +28,7 @@ func Fetch(ctx context.Context, server *client.Client) (*Site, error) {
 			nodes = listed.Objects
 		}
 		for _, object := range listed.Objects {
-			if kind != api.Node || object.Attributes.Get("backend") == "" {
+			if kind != api.Node || object.Attributes.Get(config.AttrBackend) == "" {
 				saved = append(saved, settingsOf(kind, object))
 			}
 		}
@@ -43,7 +43,7 @@ func Fetch(ctx context.Context, server *client.Client) (*Site, error) {
 		configured[n.Name] = n
 	}
 	for _, object := range nodes {
-		backend := cmp.Or(object.Attributes.Get("backend"), backends.Native)
+		backend := cmp.Or(object.Attributes.Get(config.AttrBackend), backends.Native)
 		var known backends.Node
 		if backend == backends.Native {
 			known = configured[object.Name]
@@ -60,7 +60,7 @@ func settingsOf(kind api.Kind, object api.Object) config.Saved {
 	}
 	for _, a := range object.Attributes {
 		// A node's state is mostly what the server sees, which cannot be set.
-		if !a.ReadOnly && (kind != api.Node || a.Name != "state") {
+		if !a.ReadOnly && (kind != api.Node || a.Name != config.AttrState) {
 			saved.Values = append(saved.Values, [2]string{a.Name, string(a.Value)})
 		}
 	}
@@ -70,8 +70,8 @@ func settingsOf(kind api.Kind, object api.Object) config.Saved {
 // asSeen adds what a node has reported to what is configured for it.
 func asSeen(n backends.Node, object api.Object) backends.Node {
 	get := object.Attributes.Get
-	n.Name, n.Features = object.Name, object.Attributes.Members("properties")
-	n.Cores, _ = strconv.Atoi(get("np"))
+	n.Name, n.Features = object.Name, object.Attributes.Members(config.AttrProperties)
+	n.Cores, _ = strconv.Atoi(get(config.AttrNP))
 	for _, entry := range object.Attributes.Members(config.AttrStatus) {
 		if name, value, _ := strings.Cut(entry, "="); name == "physmem" {
 			bytes, _ := translate.Amount("mem", value)

@@ -45,18 +45,12 @@ func fit(s *api.Submission) (*cluster.Layout, error) {
 			cores = max(cores, runtime.NumCPU())
 		}
 		layout.AddNode(&config.Node{
-			Name:       n.name,
-			Properties: n.features,
-			Cores: config.Optional[int]{
-				Value: max(cores, 1),
-				IsSet: true,
-			},
+			Name: n.name, Properties: n.features, Cores: config.Optional[int]{Value: max(cores, 1), IsSet: true},
 			GPUs: config.Optional[int]{Value: n.GPUs, IsSet: true},
 		}, max(n.Memory, cluster.MachineMemory()))
 	}
 	layout.AddQueue(cmp.Or(queue, "batch"))
-	layout.Setup = append(layout.Setup,
-		api.Directive{Command: api.Set, Kind: api.Server, Changes: cluster.Set("mail_domain", "never", "acl_roots", "root")})
+	layout.Setup = append(layout.Setup, cluster.SetServer(config.AttrMailDomain, "never", config.AttrACLRoots, "root"))
 	return layout, nil
 }
 
@@ -74,18 +68,19 @@ func shapesFor(r *translate.Request) ([]*shape, error) {
 				"the job needs more than the %d nodes that one machine can stand in for; try it with a smaller -l",
 				cluster.MaxLocalNodes)
 		}
+		sharesNode := r.Pack || (g.Host == "" && !g.Spread && !g.WholeHost)
 		for range nodes {
 			n := &shape{name: g.Host}
 			named := slices.IndexFunc(shapes, func(s *shape) bool { return g.Host != "" && translate.SameHost(s.name, g.Host) })
 			switch {
 			case named >= 0:
 				n = shapes[named]
-			case shared != nil && (r.Pack || (g.Host == "" && !g.Spread && !g.WholeHost)):
+			case shared != nil && sharesNode:
 				n = shared
 				n.name = cmp.Or(n.name, g.Host)
 			default:
 				shapes = append(shapes, n)
-				if r.Pack || (g.Host == "" && !g.Spread && !g.WholeHost) {
+				if sharesNode {
 					shared = n
 				}
 			}

@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -23,23 +24,18 @@ type follower struct {
 // start returns the function that copies the rest and stops.
 func (f *follower) start() (stop func()) {
 	f.copied = map[string]int64{}
-	stopping, stopped := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(stopped)
-		defer f.copyNew()
-		for {
+	stopping := make(chan struct{})
+	var copier sync.WaitGroup
+	copier.Go(func() {
+		for last := false; !last; f.copyNew() {
 			select {
 			case <-stopping:
-				return
+				last = true
 			case <-time.After(followInterval):
-				f.copyNew()
 			}
 		}
-	}()
-	return func() {
-		close(stopping)
-		<-stopped
-	}
+	})
+	return func() { close(stopping); copier.Wait() }
 }
 
 // copyNew passes over what it cannot read. The next round tries again.

@@ -101,12 +101,15 @@ func await(ctx context.Context, server *client.Client, id string) (*api.Outcome,
 			return outcome, err
 		}
 		server.Close()
-		list, err := server.Jobs(ctx, api.JobQuery{ID: id, Elements: true, Attributes: []string{"Hold_Types", "comment"}})
+		list, err := server.Jobs(ctx,
+			api.JobQuery{ID: id, Elements: true, Attributes: []string{pbs.AttrHoldTypes, pbs.AttrComment}})
 		if err != nil {
 			return nil, err
 		}
-		if i := slices.IndexFunc(list.Jobs, func(j api.Job) bool { return j.Attributes.Get("Hold_Types") == "u" }); i >= 0 {
-			return nil, errors.New(list.Jobs[i].Attributes.Get("comment"))
+		for _, job := range list.Jobs {
+			if job.Attributes.Get(pbs.AttrHoldTypes) == "u" {
+				return nil, errors.New(job.Attributes.Get(pbs.AttrComment))
+			}
 		}
 	}
 }
@@ -114,13 +117,13 @@ func await(ctx context.Context, server *client.Client, id string) (*api.Outcome,
 // redirect sends the job's output to dir as it is written, and takes out what only makes sense on a lasting cluster.
 func redirect(s *api.Submission, dir string, note func(any)) {
 	dropped := map[string]string{
-		"Output_Path":    "-o: the output is shown here instead",
-		"Error_Path":     "-e: the errors are shown here instead",
-		"Keep_Files":     "-k: the output is shown here instead",
-		"Hold_Types":     "-h: the job runs at once",
-		"Execution_Time": "-a: the job runs at once",
-		"depend":         "-W depend: there are no other jobs, so this one runs at once",
-		"Mail_Points":    "-m: no mail is sent",
+		pbs.AttrOutputPath:    "-o: the output is shown here instead",
+		pbs.AttrErrorPath:     "-e: the errors are shown here instead",
+		pbs.AttrKeepFiles:     "-k: the output is shown here instead",
+		pbs.AttrHoldTypes:     "-h: the job runs at once",
+		pbs.AttrExecutionTime: "-a: the job runs at once",
+		pbs.AttrDepend:        "-W depend: there are no other jobs, so this one runs at once",
+		pbs.AttrMailPoints:    "-m: no mail is sent",
 	}
 	s.Settings = slices.DeleteFunc(s.Settings, func(setting api.Setting) bool {
 		reason, drops := dropped[setting.Name]
@@ -131,11 +134,10 @@ func redirect(s *api.Submission, dir string, note func(any)) {
 	})
 	// A PBS Pro array's elements share a file, which each would empty, unless its name has their index.
 	each := ""
-	if slices.ContainsFunc(s.Settings,
-		func(setting api.Setting) bool { return setting.Name == "array_indices_submitted" }) {
+	if slices.ContainsFunc(s.Settings, func(setting api.Setting) bool { return setting.Name == pbs.AttrProIndexes }) {
 		each = "." + pbs.ProIndexMark
 	}
-	s.Settings = append(s.Settings, api.Setting{Name: "Keep_Files", Value: "oed"},
-		api.Setting{Name: "Output_Path", Value: api.Text(filepath.Join(dir, stdoutName+each))},
-		api.Setting{Name: "Error_Path", Value: api.Text(filepath.Join(dir, stderrName+each))})
+	s.Settings = append(s.Settings, api.Setting{Name: pbs.AttrKeepFiles, Value: "oed"},
+		api.Setting{Name: pbs.AttrOutputPath, Value: api.Text(filepath.Join(dir, stdoutName+each))},
+		api.Setting{Name: pbs.AttrErrorPath, Value: api.Text(filepath.Join(dir, stderrName+each))})
 }
