@@ -32,7 +32,6 @@ type serverCommand struct {
 func (c *serverCommand) Run(ctx context.Context) error {
 	syscall.Umask(daemonUmask)
 	daemon.CatchHangups(ctx)
-	daemon.LoosenTimers()
 	return server.Run(ctx, server.Options{Home: home.ForServer(), Name: c.Name, Log: daemon.Logger()})
 }
 
@@ -45,7 +44,6 @@ type nodeCommand struct {
 func (c *nodeCommand) Run(ctx context.Context) error {
 	syscall.Umask(daemonUmask)
 	reload := daemon.CatchHangups(ctx)
-	daemon.LoosenTimers()
 	daemon.SealDescriptors()
 	// The daemon only relays. With more threads it would spend its time waking them, on the jobs' cores.
 	runtime.GOMAXPROCS(1)

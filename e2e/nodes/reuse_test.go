@@ -13,12 +13,12 @@ func TestASupervisorPassesNothingOnToItsNextJob(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{Nodes: "n1 np=1"})
 	first := c.Submit(`echo $PPID >"$PBS_O_WORKDIR/first"; touch "${0%/*}/litter"; setsid sleep 1000 &
 		timeout 2 sh -c 'while :; do :; done'; `+hog+"; exit 3 # "+strings.Repeat("long ", 200), "-h", "-v", "SECRET=x")
-	second := c.Submit(`cd "${0%/*}"; { echo $PPID "${SECRET-none}" $(pgrep -c -P $PPID) $(cat /proc/self/timerslack_ns)
+	second := c.Submit(`cd "${0%/*}"; { echo $PPID "${SECRET-none}" $(pgrep -c -P $PPID)
 		grep -ac 'SECRE[T]=\|lon[g] ' script environment; cat $PBS_JOBID; ls -d litter `+first+` 2>/dev/null; } >"$PBS_O_WORKDIR/second"; exit 0`,
 		"-W", "depend=afterany:"+first)
 	c.Must("qrls " + first)
 	c.Await("C", first, second)
-	c.Equal("what the second job saw", c.Must("cat first")+" none 1 50000\nscript:0\nenvironment:0\nn1\n",
+	c.Equal("what the second job saw", c.Must("cat first")+" none 1\nscript:0\nenvironment:0\nn1\n",
 		c.Read("second"))
 	c.Equal("its status and CPU time", "0 00:00:00",
 		c.Attr(second, "exit_status")+" "+c.Attr(second, "resources_used.cput"))

@@ -89,9 +89,7 @@ func TestRealVersion2GroupHoldsAndKillsItsProcess(t *testing.T) {
 	g := &Group{Unified: true, Memory: dir, CPUTime: dir}
 	t.Cleanup(func() { check(t, g.Destroy()) })
 	check(t, probeStart(dir))
-	pid, err := g.Start(&syscall.SysProcAttr{}, func(sys *syscall.SysProcAttr) (int, error) {
-		return syscall.ForkExec("/bin/sleep", []string{"sleep", "60"}, &syscall.ProcAttr{Sys: sys})
-	})
+	pid, err := g.Start("/bin/sleep", []string{"sleep", "60"}, &syscall.ProcAttr{Sys: &syscall.SysProcAttr{}})
 	check(t, err)
 	if diff := cmp.Diff([]int{pid}, g.Members()); diff != "" {
 		t.Errorf("the members (-want +got):\n%s", diff)
@@ -137,9 +135,7 @@ func TestRealVersion1GroupServesTheNextJobWithTheSameLimits(t *testing.T) {
 		if used := g.Usage().CPUTime; used != 0 {
 			t.Errorf("the %s group starts with %v of CPU time", name, used)
 		}
-		pid, err := g.Start(&syscall.SysProcAttr{}, func(sys *syscall.SysProcAttr) (int, error) {
-			return syscall.ForkExec("/bin/true", []string{"true"}, &syscall.ProcAttr{Sys: sys})
-		})
+		pid, err := g.Start("/bin/true", []string{"true"}, &syscall.ProcAttr{})
 		check(t, err)
 		_, err = syscall.Wait4(pid, nil, 0, nil)
 		var info syscall.Stat_t

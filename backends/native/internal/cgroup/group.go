@@ -126,16 +126,14 @@ func (g *Group) limit(l Limits) error {
 	return nil
 }
 
-// Fork starts a process with the given attributes, and returns its id.
-type Fork func(*syscall.SysProcAttr) (int, error)
-
-// Start has fork make a process that is in the group from its first instruction. A nil group leaves it where it is.
-func (g *Group) Start(sys *syscall.SysProcAttr, fork Fork) (pid int, err error) {
+// Start is [syscall.ForkExec] for a process that is in the group from its first instruction. A nil group leaves it
+// where it is.
+func (g *Group) Start(program string, argv []string, attr *syscall.ProcAttr) (pid int, err error) {
 	switch {
 	case g == nil:
-		return fork(sys)
+		return syscall.ForkExec(program, argv, attr)
 	case g.Unified:
-		return startInUnified(g.Memory, sys, fork)
+		return startInUnified(g.Memory, program, argv, attr)
 	case g.files == nil:
 		return 0, errors.New("the job has no cgroup")
 	}
@@ -145,21 +143,21 @@ func (g *Group) Start(sys *syscall.SysProcAttr, fork Fork) (pid int, err error) 
 			err = errors.Join(err, g.files.writeZero(dir, "tasks"))
 		}
 		if err == nil {
-			pid, err = fork(sys)
+			pid, err = syscall.ForkExec(program, argv, attr)
 		}
 		return !slices.ContainsFunc(g.dirs(), func(dir string) bool { return g.files.writeZero(dir, "../tasks") != nil })
 	})
 	return pid, err
 }
 
-func startInUnified(dir string, sys *syscall.SysProcAttr, fork Fork) (int, error) {
+func startInUnified(dir, program string, argv []string, attr *syscall.ProcAttr) (int, error) {
 	folder, err := os.Open(dir)
 	if err != nil {
 		return 0, err
 	}
 	defer folder.Close()
-	sys.UseCgroupFD, sys.CgroupFD = true, int(folder.Fd())
-	return fork(sys)
+	attr.Sys.UseCgroupFD, attr.Sys.CgroupFD = true, int(folder.Fd())
+	return syscall.ForkExec(program, argv, attr)
 }
 
 // onSpareThread runs work on a thread that ends with it, unless work has left that fit for other use. It is never the

@@ -148,10 +148,8 @@ func (h *Host) prepareSplit(m mounts) error {
 
 // probeStart fails where no process can be started in a cgroup: before Linux 5.7, or under some system call filters.
 func probeStart(dir string) error {
-	_, err := startInUnified(dir, &syscall.SysProcAttr{}, func(sys *syscall.SysProcAttr) (int, error) {
-		// The kernel gets as far as looking for the program only if it has made the process.
-		return syscall.ForkExec(filepath.Join(dir, "none"), nil, &syscall.ProcAttr{Sys: sys})
-	})
+	// The kernel gets as far as looking for the program only if it has made the process.
+	_, err := startInUnified(dir, filepath.Join(dir, "none"), nil, &syscall.ProcAttr{Sys: &syscall.SysProcAttr{}})
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

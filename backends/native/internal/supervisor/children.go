@@ -16,7 +16,6 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends/native/internal/cgroup"
 	"github.com/pbsgate/pbsgate/backends/native/internal/procs"
-	"github.com/pbsgate/pbsgate/internal/base/daemon"
 	"github.com/pbsgate/pbsgate/internal/job/task"
 )
 
@@ -105,16 +104,9 @@ func (c *children) start(cmd command) (child, error) {
 	if cmd.privileged {
 		group, credential = nil, nil
 	}
-	pid, err := group.Start(
-		&syscall.SysProcAttr{Setsid: true, Credential: credential},
-		func(sys *syscall.SysProcAttr) (int, error) {
-			defer daemon.UsualTimers()()
-			return syscall.ForkExec(program, argv, &syscall.ProcAttr{
-				Dir: cmd.dir, Env: cmd.environment, Files: []uintptr{cmd.stdio[0].Fd(), cmd.stdio[1].Fd(), cmd.stdio[2].Fd()},
-				Sys: sys,
-			})
-		},
-	)
+	sys := &syscall.SysProcAttr{Setsid: true, Credential: credential}
+	files := []uintptr{cmd.stdio[0].Fd(), cmd.stdio[1].Fd(), cmd.stdio[2].Fd()}
+	pid, err := group.Start(program, argv, &syscall.ProcAttr{Dir: cmd.dir, Env: cmd.environment, Files: files, Sys: sys})
 	if err != nil {
 		return child{}, fmt.Errorf("cannot run %s in %s: %w", cmd.argv[0], cmd.dir, err)
 	}
