@@ -2,7 +2,6 @@ package cgroup
 
 import (
 	"errors"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -10,18 +9,11 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
-
-	"github.com/pbsgate/pbsgate/backends/native/internal/plainfile"
 )
 
 // read returns nothing for a file that this kernel lacks.
 func read(dir, name string) string {
-	file, err := plainfile.Open(filepath.Join(dir, name), os.O_RDONLY, 0)
-	if err != nil {
-		return ""
-	}
-	defer file.Close()
-	text, _ := io.ReadAll(file)
+	text, _ := os.ReadFile(filepath.Join(dir, name))
 	return strings.TrimSpace(string(text))
 }
 
@@ -37,7 +29,7 @@ func counter(dir, name, key string) (n int64) {
 }
 
 func write(dir, name, value string) error {
-	file, err := plainfile.Open(filepath.Join(dir, name), os.O_WRONLY|os.O_APPEND, 0)
+	file, err := os.OpenFile(filepath.Join(dir, name), os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
 		return err
 	}

@@ -7,8 +7,6 @@ import (
 	"strings"
 	"sync"
 	"syscall"
-
-	"github.com/pbsgate/pbsgate/backends/native/internal/plainfile"
 )
 
 // openFiles keeps a group's files open from job to job, since opening one costs more than using it.
@@ -34,7 +32,7 @@ func (o *openFiles) open(dir, name string, flag int) (file *os.File, err error) 
 	if o.files == nil {
 		o.files = map[fileKey]*os.File{}
 	}
-	o.files[key], err = plainfile.Open(filepath.Join(dir, name), flag, 0)
+	o.files[key], err = os.OpenFile(filepath.Join(dir, name), flag, 0)
 	return o.files[key], err
 }
 

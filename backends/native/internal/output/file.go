@@ -11,7 +11,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/pbsgate/pbsgate/backends/native/internal/plainfile"
 	"github.com/pbsgate/pbsgate/backends/native/internal/spool"
 	"github.com/pbsgate/pbsgate/internal/base/account"
 	"github.com/pbsgate/pbsgate/internal/job/jobenv"
@@ -114,7 +113,7 @@ func (p *Pump) openHidden() (File, error) {
 	own := folderOf(target(p.Stream.To))
 	for folder := own; folder != "/" && folder != ""; folder = folderOf(folder) {
 		name := folder + p.Stream.Hidden()
-		handle, err := plainfile.Open(name, ownFlags|os.O_CREATE|os.O_EXCL, 0o600)
+		handle, err := os.OpenFile(name, ownFlags|os.O_CREATE|os.O_EXCL, 0o600)
 		if !errors.Is(err, fs.ErrNotExist) {
 			return File{Handle: handle, Path: name, HadFolder: folder == own}, err
 		}
@@ -126,7 +125,7 @@ func (p *Pump) openSpooled(hadFolder bool) (File, error) {
 	file := File{Path: p.RunDir.File(p.Stream.To.Unique), Spooled: true, HadFolder: hadFolder}
 	err := spool.Give(file.Path, "", 0o600, spool.Owner{UID: p.User.UID, GID: p.User.Groups[0].GID})
 	if err == nil {
-		file.Handle, err = plainfile.Open(file.Path, ownFlags, 0)
+		file.Handle, err = os.OpenFile(file.Path, ownFlags, 0)
 	}
 	return file, err
 }

@@ -10,7 +10,6 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/pbsgate/pbsgate/backends/native/internal/plainfile"
 	"github.com/pbsgate/pbsgate/backends/native/internal/spool"
 	"github.com/pbsgate/pbsgate/internal/base/account"
 	"github.com/pbsgate/pbsgate/internal/job/jobenv"
@@ -87,7 +86,7 @@ func (p *Pump) openPipe() (err error) {
 	if err != nil {
 		return err
 	}
-	p.Writer, err = plainfile.Open(path, os.O_WRONLY, 0)
+	p.Writer, err = os.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {
 		return errors.Join(err, p.pipe.Close())
 	}

@@ -11,7 +11,6 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/cgroup"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
-	"github.com/pbsgate/pbsgate/backends/native/internal/plainfile"
 	"github.com/pbsgate/pbsgate/internal/base/codec"
 )
 
@@ -49,7 +48,7 @@ func (r Record) offer(to RunDir) string { return string(r) + "." + to.name() + o
 // Offer writes the record for the supervisor with a run folder to claim.
 func (r Record) Offer(to RunDir, t Traces) error {
 	t.RunDir = to.name()
-	file, err := plainfile.Open(r.offer(to), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	file, err := os.OpenFile(r.offer(to), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
 	}
@@ -69,12 +68,12 @@ func (r Record) Claim(at RunDir) error {
 	if err := syscall.Rename(r.offer(at), string(r)); err != nil {
 		return &fs.PathError{Op: "claim", Path: string(r), Err: err}
 	}
-	return plainfile.Sync(filepath.Dir(string(r)))
+	return syncPath(filepath.Dir(string(r)))
 }
 
 // WriteResult adds the attempt's last report. It outlasts a power cut only after [Record.Sync].
 func (r Record) WriteResult(result link.Report) error {
-	file, err := plainfile.Open(string(r), os.O_WRONLY|os.O_APPEND, 0)
+	file, err := os.OpenFile(string(r), os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
 		return err
 	}
@@ -82,7 +81,16 @@ func (r Record) WriteResult(result link.Report) error {
 }
 
 // Sync puts the record's content on disk.
-func (r Record) Sync() error { return plainfile.Sync(string(r)) }
+func (r Record) Sync() error { return syncPath(string(r)) }
+
+// syncPath puts a file's content, or the names in a folder, on disk.
+func syncPath(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
+}
 
 // Traces returns what [Record.Offer] noted.
 func (r Record) Traces() (t Traces, err error) {

@@ -8,8 +8,6 @@ import (
 	"path/filepath"
 	"slices"
 	"syscall"
-
-	"github.com/pbsgate/pbsgate/backends/native/internal/plainfile"
 )
 
 const runDirNameLength = 12
@@ -70,7 +68,7 @@ func Give(path, content string, mode fs.FileMode, owner Owner) error {
 			return err
 		}
 	}
-	file, err := plainfile.Open(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if err != nil {
 		return err
 	}
@@ -86,7 +84,7 @@ func overwrite(path, content string, oldSize int64) error {
 	if content == "" && oldSize == 0 {
 		return nil
 	}
-	file, err := plainfile.Open(path, os.O_WRONLY, 0)
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
 	if err != nil {
 		return err
 	}

@@ -13,7 +13,6 @@ import (
 	"strings"
 
 	"github.com/pbsgate/pbsgate/backends"
-	"github.com/pbsgate/pbsgate/backends/native/internal/plainfile"
 	"github.com/pbsgate/pbsgate/internal/job/undelivered"
 )
 
@@ -93,15 +92,10 @@ func (s Spool) Recover() ([]backends.Key, error) {
 }
 
 func removeEntries(dir string, chosen func(name string) bool) error {
-	folder, err := plainfile.Open(dir, os.O_RDONLY, 0)
-	if err != nil {
-		return err
-	}
-	defer folder.Close()
-	names, err := folder.Readdirnames(0)
-	for _, name := range names {
-		if chosen(name) {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, name)))
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		if chosen(entry.Name()) {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(dir, entry.Name())))
 		}
 	}
 	return err

@@ -8,7 +8,6 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/backends/native/internal/output"
-	"github.com/pbsgate/pbsgate/backends/native/internal/plainfile"
 	"github.com/pbsgate/pbsgate/backends/native/internal/spool"
 	"github.com/pbsgate/pbsgate/internal/job/jobenv"
 	"github.com/pbsgate/pbsgate/internal/job/undelivered"
@@ -41,7 +40,7 @@ func (s *supervisor) openStreams() (err error) {
 		}
 		s.pumps = append(s.pumps, pump)
 	}
-	s.null, err = plainfile.Open(os.DevNull, os.O_RDWR, 0)
+	s.null, err = os.OpenFile(os.DevNull, os.O_RDWR, 0)
 	if err != nil {
 		return link.NodesFault.For(err)
 	}
