@@ -129,7 +129,7 @@ func (b *Backend) start(a *attempt) {
 	lead := b.byName[a.lead()]
 	start := link.Start{
 		Key: a.Key, Job: job, Slots: a.status.Slots, OneMachine: !joined,
-		NodeCores: lead.Cores, NodeGPUs: lead.totalGPUs(), Quiet: b.pace.quiet(time.Now()),
+		NodeCores: lead.Cores, NodeGPUs: lead.totalGPUs(),
 	}
 	b.send(a.lead(), link.ToNode{Key: a.Key, Start: &start})
 }

@@ -7,9 +7,6 @@ const (
 	gathering = 20 * time.Millisecond
 	// unpacedRounds may follow each other without a pause.
 	unpacedRounds = 16
-	// quietStart is how long a job that is placed meanwhile runs before its start is reported. One that is over by then
-	// costs a single report.
-	quietStart = 100 * time.Millisecond
 )
 
 // pace spaces out the rounds in which starts and ends are stored while jobs wait. The backend's lock guards it.
@@ -47,12 +44,4 @@ func (b *Backend) gather() {
 		case <-p.ranLow:
 		}
 	}
-}
-
-// quiet returns how long a start may go unreported.
-func (p *pace) quiet(now time.Time) time.Duration {
-	if p.paidUntil.Sub(now) > unpacedRounds*gathering/2 {
-		return quietStart
-	}
-	return 0
 }

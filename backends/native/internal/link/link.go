@@ -104,8 +104,6 @@ type Start struct {
 	Slots  []backends.Slot
 	// NodeCores and NodeGPUs are the np and gpus of the node that gets the message.
 	NodeCores, NodeGPUs int
-	// Quiet is how long the script may run before that is reported.
-	Quiet time.Duration
 }
 
 // Opening begins a stream from the server: that of a task, or a question about undelivered output.

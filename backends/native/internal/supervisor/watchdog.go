@@ -53,9 +53,10 @@ func (w *watchdog) elapsed() time.Duration {
 // A sister has no script, and goes on until it is killed.
 func (s *supervisor) supervise(leader child) int {
 	w := &s.watchdog
-	sample, report := time.NewTicker(sampleInterval), time.NewTimer(s.Start.Quiet)
+	sample, report := time.NewTicker(sampleInterval), time.NewTicker(reportInterval)
 	defer sample.Stop()
 	defer report.Stop()
+	s.publish(func(*link.Report) {})
 	for leader.ended != nil || !w.killing {
 		select {
 		case status := <-leader.ended:
@@ -73,7 +74,6 @@ func (s *supervisor) supervise(leader child) int {
 			s.enforce(s.measure())
 		case <-report.C:
 			s.publish(func(*link.Report) {})
-			report.Reset(reportInterval)
 		case <-time.After(s.untilAlarm()):
 			s.checkClock()
 		}
