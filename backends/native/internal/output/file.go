@@ -123,7 +123,7 @@ func (p *Pump) openHidden() (File, error) {
 
 func (p *Pump) openSpooled(hadFolder bool) (File, error) {
 	file := File{Path: p.RunDir.File(p.Stream.To.Unique), Spooled: true, HadFolder: hadFolder}
-	err := spool.Give(file.Path, "", 0o600, spool.Owner{UID: p.User.UID, GID: p.User.Groups[0].GID})
+	err := spool.Give(file.Path, "", 0o600, p.User)
 	if err == nil {
 		file.Handle, err = os.OpenFile(file.Path, ownFlags, 0)
 	}

@@ -1,9 +1,7 @@
 package spool
 
 import (
-	"os"
 	"path/filepath"
-	"syscall"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -54,46 +52,5 @@ func TestNextDaemonKeepsOnlyWhatMayHaveRun(t *testing.T) {
 	got, err := record.Result()
 	if diff := cmp.Diff(result, got); diff != "" || err != nil || !busy || s.Busy() {
 		t.Errorf("busy %t, then %t; the result (%v, -want +got):\n%s", busy, s.Busy(), err, diff)
-	}
-}
-
-func TestGiveWritesOverOnlyAFileThatNobodyElseCanSee(t *testing.T) {
-	me := Owner{uint32(os.Geteuid()), uint32(os.Getegid())}
-	for _, tt := range []struct {
-		name   string
-		meddle func(path string) error
-		want   string
-	}{
-		{"an untouched file serves again", func(string) error { return nil }, "new"},
-		{"one that was opened up does not", func(path string) error { return os.Chmod(path, 0o644) }, "old and long"},
-		{"nor one with a second name", func(path string) error { return os.Link(path, path+"2") }, "old and long"},
-		{"nor a link", func(path string) error {
-			must(t, os.Rename(path, path+"2"))
-			return os.Symlink(path+"2", path)
-		}, "old and long"},
-		{"nor another user's", func(path string) error { return os.Chown(path, int(me.UID)+1, -1) }, "old and long"},
-	} {
-		t.Run(tt.name, func(t *testing.T) {
-			path := filepath.Join(t.TempDir(), "script")
-			must(t, Give(path, "old and long", 0o600, me))
-			earlier, err := os.Open(path)
-			must(t, err)
-			defer earlier.Close()
-			if err := tt.meddle(path); os.IsPermission(err) {
-				t.Skip("needs root")
-			} else {
-				must(t, err)
-			}
-			must(t, Give(path, "new", 0o600, me))
-			seen := make([]byte, 20)
-			n, _ := earlier.Read(seen)
-			now, _ := os.ReadFile(path)
-			var info syscall.Stat_t
-			must(t, syscall.Lstat(path, &info))
-			if string(seen[:n]) != tt.want || string(now) != "new" || info.Mode != syscall.S_IFREG|0o600 || info.Uid != me.UID {
-				t.Errorf("the earlier file has %q, want %q; the file has %q, mode %o and owner %d", seen[:n], tt.want, now,
-					info.Mode, info.Uid)
-			}
-		})
 	}
 }

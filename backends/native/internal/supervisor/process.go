@@ -101,7 +101,7 @@ func (p *process) await() *supervisor {
 func (p *process) conclude(s *supervisor) (ready bool, err error) {
 	close(s.done)
 	// If the spool cannot be written, a daemon that is watching still gets the result.
-	err = errors.Join(s.record.WriteResult(s.report), p.spares.keepFiles(s.RunDir, s.plan))
+	err = errors.Join(s.record.WriteResult(s.report), s.RunDir.Clear())
 	p.mu.Lock()
 	ready = err == nil && !p.spent && !s.hung && !s.children.reap()
 	if ready {

@@ -86,7 +86,7 @@ func (s *supervisor) prepare() (err error) {
 	}
 	variables, nodes, gpus := jobenv.Allocated(s.Start.Slots)
 	if s.Start.Sister {
-		return errors.Join(s.spares.discard(), s.give(s.gpuFile(), gpus, 0o644))
+		return s.give(s.gpuFile(), gpus, 0o644)
 	}
 	s.plan = jobenv.New(s.spec, &s.payload, s.User, jobenv.Site{
 		Dir: string(s.RunDir), PipeDir: string(s.RunDir), Attempt: jobenv.AttemptName(s.spec, s.Start.Key),
@@ -95,7 +95,6 @@ func (s *supervisor) prepare() (err error) {
 	})
 	s.environment = s.withOwnGPUs(
 		jobenv.Merge(s.plan.Environment, append(variables, "SHELL="+s.plan.LaunchOn(s.Host).Shell)...))
-	s.spares.renameFiles(s.plan)
 	err = errors.Join(
 		s.give(s.RunDir.File(jobenv.ScriptFile), s.payload.Script, 0o700),
 		s.give(s.plan.NodeFile, nodes, 0o644),
@@ -111,7 +110,7 @@ func (s *supervisor) prepare() (err error) {
 }
 
 func (s *supervisor) give(path, content string, mode fs.FileMode) error {
-	return spool.Give(path, content, mode, spool.Owner{UID: s.User.UID, GID: s.User.Groups[0].GID})
+	return spool.Give(path, content, mode, s.User)
 }
 
 // tmpDirName is the same on all of the job's nodes.
