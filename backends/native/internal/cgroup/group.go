@@ -30,10 +30,7 @@ type Group struct {
 	CPUs                    []int
 
 	// held tells other daemons that the group is in use, even while it is empty.
-	held  *os.File
-	files *openFiles
-	// limits is nil until the group is whole.
-	limits *Limits
+	held *os.File
 }
 
 // Limits are in bytes. Swap is allowed on top of Memory. With no Memory there is no limit.
@@ -65,15 +62,8 @@ func (g *Group) dirs() []string {
 	return dirs
 }
 
-// Create makes the group. It uses up spare, which is nil or what [Group.Retire] has returned.
-func (g *Group) Create(limits Limits, spare *Group) error {
-	if spare != nil && *spare.limits == limits && g.succeed(spare) {
-		return nil
-	}
-	if err := spare.Destroy(); err != nil {
-		return err
-	}
-	g.files = &openFiles{}
+// Create makes the group.
+func (g *Group) Create(limits Limits) error {
 	parent, err := lock(filepath.Dir(g.Memory), unix.LOCK_SH)
 	if err != nil {
 		return err
@@ -88,11 +78,7 @@ func (g *Group) Create(limits Limits, spare *Group) error {
 	if err != nil {
 		return err
 	}
-	err = errors.Join(g.pin(), g.limit(limits))
-	if err == nil {
-		g.limits = &limits
-	}
-	return err
+	return errors.Join(g.pin(), g.limit(limits))
 }
 
 func (g *Group) pin() error {
@@ -134,18 +120,16 @@ func (g *Group) Start(program string, argv []string, attr *syscall.ProcAttr) (pi
 		return syscall.ForkExec(program, argv, attr)
 	case g.Unified:
 		return startInUnified(g.Memory, program, argv, attr)
-	case g.files == nil:
-		return 0, errors.New("the job has no cgroup")
 	}
 	// In version 1 a child inherits the cgroups of the thread that forks it.
 	onSpareThread(func() (reusable bool) {
 		for _, dir := range g.dirs() {
-			err = errors.Join(err, g.files.writeZero(dir, "tasks"))
+			err = errors.Join(err, write(dir, "tasks", "0"))
 		}
 		if err == nil {
 			pid, err = syscall.ForkExec(program, argv, attr)
 		}
-		return !slices.ContainsFunc(g.dirs(), func(dir string) bool { return g.files.writeZero(dir, "../tasks") != nil })
+		return !slices.ContainsFunc(g.dirs(), func(dir string) bool { return write(dir, "../tasks", "0") != nil })
 	})
 	return pid, err
 }
@@ -194,18 +178,15 @@ func (g *Group) Members() []int {
 
 // Usage measures a group. One that has not been created has used nothing.
 func (g *Group) Usage() Usage {
-	if g.files == nil {
-		return Usage{}
-	}
 	if g.Unified {
 		return Usage{
 			CPUTime: time.Duration(counter(g.CPUTime, "cpu.stat", "usage_usec")) * time.Microsecond,
-			Memory:  max(g.files.number(g.Memory, "memory.peak"), g.files.number(g.Memory, "memory.current")),
+			Memory:  max(number(g.Memory, "memory.peak"), number(g.Memory, "memory.current")),
 		}
 	}
 	return Usage{
-		CPUTime: time.Duration(g.files.number(g.CPUTime, "cpuacct.usage")),
-		Memory:  g.files.number(g.Memory, "memory.max_usage_in_bytes"),
+		CPUTime: time.Duration(number(g.CPUTime, "cpuacct.usage")),
+		Memory:  number(g.Memory, "memory.max_usage_in_bytes"),
 	}
 }
 
@@ -223,7 +204,6 @@ func (g *Group) Destroy() error {
 		return nil
 	}
 	defer g.held.Close()
-	g.files.close()
 	deadline := time.Now().Add(destroyLimit)
 	for {
 		if err := g.remove(); !errors.Is(err, syscall.EBUSY) || time.Now().After(deadline) {

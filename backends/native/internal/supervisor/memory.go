@@ -43,22 +43,15 @@ func (s *supervisor) confine() error {
 		return nil
 	}
 	limits, _ := memoryShare(&s.spec.Request, s.Start.SlotOn(s.Host))
-	if err := s.Cgroup.Create(limits, s.spares.takeGroup()); err != nil {
+	if err := s.Cgroup.Create(limits); err != nil {
 		return fmt.Errorf("cannot make the job's cgroup: %w", err)
 	}
 	return nil
 }
 
-// releaseCgroup passes on no group that a site's script may have changed.
 func (s *supervisor) releaseCgroup() {
 	s.children.release()
-	var err error
-	if s.ranSiteScript || s.spares.group != nil {
-		err = s.Cgroup.Destroy()
-	} else {
-		s.spares.group, err = s.Cgroup.Retire()
-	}
-	if err != nil {
+	if err := s.Cgroup.Destroy(); err != nil {
 		s.warning().Err(err).Msg("A job's cgroup cannot be removed. Look for processes that are stuck in it.")
 	}
 }

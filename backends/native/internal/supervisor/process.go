@@ -9,7 +9,6 @@ import (
 	"runtime"
 	"sync"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -32,7 +31,6 @@ type process struct {
 	next chan *supervisor
 	// terminated tells of a SIGTERM that came between attempts.
 	terminated chan struct{}
-	spares     spares
 
 	// mu guards all below. changed tells of a new current.
 	mu      sync.Mutex
@@ -64,37 +62,27 @@ func serveAttempts() error {
 	go p.listenToDaemon()
 	for s := p.await(); s != nil; s = p.await() {
 		// An attempt that cannot be claimed may be another supervisor's by now. Its daemon finds that nothing ran here.
-		err = s.record.Claim(s.RunDir)
-		if err != nil {
-			break
+		if err := s.record.Claim(s.RunDir); err != nil {
+			return err
 		}
 		s.run()
-		var ready bool
-		ready, err = p.conclude(s)
-		if !ready {
-			break
+		if ready, err := p.conclude(s); !ready {
+			return err
 		}
 	}
-	return errors.Join(err, p.spares.discard())
+	return nil
 }
 
 // await returns the next attempt, or nil if none will come.
 func (p *process) await() *supervisor {
-	for idle := time.After(spareTime); ; {
-		select {
-		case s := <-p.next:
-			if len(p.terminated) > 0 {
-				return nil
-			}
+	select {
+	case s := <-p.next:
+		if len(p.terminated) == 0 {
 			return s
-		case <-p.terminated:
-			return nil
-		case <-idle:
-			if p.spares.discard() != nil {
-				return nil
-			}
 		}
+	case <-p.terminated:
 	}
+	return nil
 }
 
 // conclude passes on an attempt's result, and reports whether another attempt may follow.
@@ -165,7 +153,6 @@ func (p *process) take(b *Brief) error {
 		spec:        spec,
 		payload:     payload,
 		record:      b.Spool.Record(b.Start.Key),
-		spares:      &p.spares,
 		children:    newChildren(b.Cgroup),
 		watcher:     p.daemon,
 		orders:      make(chan link.Order, 64),

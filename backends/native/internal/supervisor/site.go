@@ -72,7 +72,6 @@ func (s *supervisor) runSiteScript(name string, orders <-chan link.Order, args .
 	} else if err != nil {
 		return -1, link.NodesFault.For(err)
 	}
-	s.ranSiteScript = true
 	script, err := s.startSiteScript(path, args)
 	if err != nil {
 		return -1, link.Doubtful.For(err)

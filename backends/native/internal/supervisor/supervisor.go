@@ -83,7 +83,6 @@ type supervisor struct {
 	abandonment chan link.Order
 
 	// These belong to the main goroutine.
-	spares      *spares
 	plan        *jobenv.Plan
 	environment []string
 	// stdout and stderr are the job's ends of the pumps, or null.
@@ -91,11 +90,10 @@ type supervisor struct {
 	pumps                []*output.Pump
 	opened               time.Time
 	// hung is set if a write of the job's output has yet to return.
-	hung          bool
-	tmpDir        string
-	watchdog      watchdog
-	owesEpilogue  bool
-	ranSiteScript bool
+	hung         bool
+	tmpDir       string
+	watchdog     watchdog
+	owesEpilogue bool
 
 	// mu guards report and watcher.
 	mu      sync.Mutex
