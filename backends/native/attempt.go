@@ -113,25 +113,24 @@ func (b *Backend) start(a *attempt) {
 	if !b.confirm(a) {
 		return
 	}
-	var job link.Job
 	payload, err := a.Payload()
-	if err == nil {
-		job, err = link.NewJob(a.Spec, payload)
-	}
 	if err != nil {
 		a.status.Reason = err.Error()
 		b.close(a, backends.Failed)
 		return
 	}
 	a.sent = true
-	joined := slices.ContainsFunc(a.status.Slots,
-		func(s backends.Slot) bool { return b.isUp(s.Host) && b.byName[s.Host].facts.Joined })
-	lead := b.byName[a.lead()]
-	start := link.Start{
-		Key: a.Key, Job: job, Slots: a.status.Slots, OneMachine: !joined,
-		NodeCores: lead.Cores, NodeGPUs: lead.totalGPUs(),
+	start := a.startOn(b.byName[a.lead()], payload)
+	start.OneMachine = !slices.ContainsFunc(a.status.Slots,
+		func(s backends.Slot) bool { return b.byName[s.Host].facts.Joined })
+	b.send(a.lead(), link.ToNode{Key: start.Key, Start: &start})
+}
+
+func (a *attempt) startOn(n *node, payload backends.Payload) link.Start {
+	return link.Start{
+		Key: link.Key(a.Key), Job: link.NewJob(a.Spec, payload), Slots: link.NewSlots(a.status.Slots),
+		Sister: n.Name != a.lead(), NodeCores: n.Cores, NodeGPUs: n.totalGPUs(),
 	}
-	b.send(a.lead(), link.ToNode{Key: a.Key, Start: &start})
 }
 
 // withdraw closes an attempt that no node has been told of, and reports whether it did.
@@ -157,23 +156,21 @@ func (b *Backend) close(a *attempt, phase backends.Phase) {
 	a.status.Phase = phase
 	b.unreported = append(b.unreported, a.status)
 	b.effects = append(b.effects, func() {
-		b.send(a.lead(), link.ToNode{Key: a.Key, Forget: true})
+		b.forget(a.lead(), link.Key(a.Key))
 		for host := range a.sisters {
-			b.send(host, link.ToNode{Key: a.Key, Forget: true})
+			b.forget(host, link.Key(a.Key))
 		}
 	})
 }
 
 // hear takes in a node's report.
 func (b *Backend) hear(n *node, r link.Report) {
-	a := b.attempts[r.Key]
+	a := b.attempts[backends.Key(r.Key)]
 	switch {
 	case a == nil || !slices.ContainsFunc(a.status.Slots, func(s backends.Slot) bool { return s.Host == n.Name }):
 		// The attempt has been closed, though that may not be on disk yet, or has been given to another node.
 		b.noteLeftover(n, r)
-		b.effects = append(b.effects, func() {
-			b.send(n.Name, link.ToNode{Key: r.Key, Forget: true})
-		})
+		b.effects = append(b.effects, func() { b.forget(n.Name, r.Key) })
 		return
 	case n.Name != a.lead():
 		if a.sisters == nil {
@@ -182,7 +179,7 @@ func (b *Backend) hear(n *node, r link.Report) {
 		a.sisters[n.Name] = r
 		if r.ExitStatus == backends.ExitMemory && a.kill == nil {
 			a.kill = &link.Order{Kill: true, Grace: a.Spec.KillDelay}
-			b.send(a.lead(), link.ToNode{Key: a.Key, Order: a.kill})
+			b.order(a.lead(), a, a.kill)
 		}
 	default:
 		b.follow(a, r)
@@ -213,7 +210,7 @@ func (b *Backend) progress(a *attempt) {
 		usage.CPUTime += sister.CPUTime
 		usage.Memory += sister.Memory
 		usage.VirtualMemory += sister.VirtualMemory
-		if scriptEnded && sister.Phase.Open() && b.send(host, link.ToNode{Key: a.Key, Order: &link.Order{Kill: true}}) {
+		if scriptEnded && sister.Phase.Open() && b.order(host, a, &link.Order{Kill: true}) {
 			outstanding = true
 		}
 	}
@@ -246,7 +243,7 @@ func (b *Backend) progress(a *attempt) {
 func (b *Backend) reconcile(n *node, held []link.Report) {
 	known := map[backends.Key]bool{}
 	for _, r := range held {
-		known[r.Key] = true
+		known[backends.Key(r.Key)] = true
 		b.hear(n, r)
 	}
 	for _, a := range n.tenantList() {
@@ -258,22 +255,13 @@ func (b *Backend) reconcile(n *node, held []link.Report) {
 				b.progress(a)
 			}
 		case known[a.Key]:
-			b.send(
-				n.Name,
-				link.ToNode{
-					Key:   a.Key,
-					Order: &link.Order{Order: backends.Order{Walltime: cmp.Or(a.walltime, a.Spec.Request.Walltime)}},
-				},
-			)
+			b.order(n.Name, a, &link.Order{Walltime: cmp.Or(a.walltime, a.Spec.Request.Walltime)})
 			if a.kill != nil {
-				b.send(n.Name, link.ToNode{Key: a.Key, Order: a.kill})
+				b.order(n.Name, a, a.kill)
 			}
 		case a.status.Phase != backends.Placed:
-			a.report = link.Report{
-				Phase:  backends.Lost,
-				Ended:  time.Now(),
-				Reason: "Node " + n.Name + " came back with no record of the job",
-			}
+			reason := "Node " + n.Name + " came back with no record of the job"
+			a.report = link.Report{Phase: backends.Lost, Ended: time.Now(), Reason: reason}
 			b.progress(a)
 		case a.recalled:
 			b.close(a, backends.Withdrawn)

@@ -21,32 +21,27 @@ type inventory struct {
 	cluster *placement.Cluster
 }
 
-// equipment describes the node to the inventory.
-func (n *node) equipment() backends.Node {
-	described := n.offer()
+// describe returns the node's offer to the scheduler, and what the inventory keeps of it.
+func (n *node) describe() (offer, equipment backends.Node) {
+	offer = n.offer()
+	equipment = offer
 	if n.GPUs < 0 && n.reported.IsZero() {
-		described.GPUs = unknownGPUs
+		equipment.GPUs = unknownGPUs
 	}
-	return described
+	return offer, equipment
 }
 
-func (v *inventory) setNodes(nodes []*node) {
-	described := make([]backends.Node, len(nodes))
-	for i, n := range nodes {
-		described[i] = n.equipment()
-	}
+func (v *inventory) setNodes(nodes []backends.Node) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	v.nodes, v.cluster = described, nil
+	v.nodes, v.cluster = nodes, nil
 }
 
 func (v *inventory) updateNode(n *node) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	i := slices.IndexFunc(v.nodes, func(known backends.Node) bool { return known.Name == n.Name })
-	if i >= 0 {
-		v.nodes[i], v.cluster = n.equipment(), nil
-	}
+	_, v.nodes[n.index] = n.describe()
+	v.cluster = nil
 }
 
 func (v *inventory) setPolicy(p backends.Policy) {

@@ -156,7 +156,7 @@ func (b *Backend) Kill(k backends.Key, grace time.Duration) {
 	b.update(func() {
 		if a := b.takeUp(k); a != nil && !b.withdraw(a, "") {
 			a.recalled, a.kill = true, &link.Order{Kill: true, Grace: grace}
-			b.send(a.lead(), link.ToNode{Key: k, Order: a.kill})
+			b.order(a.lead(), a, a.kill)
 			b.hurrySisters(a, grace)
 		}
 	})
@@ -170,8 +170,11 @@ func (b *Backend) Control(_ context.Context, k backends.Key, order backends.Orde
 	if a == nil || !a.status.Phase.Started() {
 		return errNotRunning
 	}
-	message := link.ToNode{Key: k, Order: &link.Order{Order: order}}
-	if !b.send(a.lead(), message) {
+	message := &link.Order{
+		Signal: order.Signal, Walltime: order.Walltime,
+		Message: order.Message, ToStdout: order.ToStdout, ToStderr: order.ToStderr,
+	}
+	if !b.order(a.lead(), a, message) {
 		return fmt.Errorf("the job's node %s is down", a.lead())
 	}
 	if order.Walltime != 0 {
@@ -180,9 +183,7 @@ func (b *Backend) Control(_ context.Context, k backends.Key, order backends.Orde
 		b.rouse()
 	}
 	if order.Signal != "" {
-		for host := range a.sisters {
-			b.send(host, message)
-		}
+		b.orderSisters(a, message)
 	}
 	return nil
 }

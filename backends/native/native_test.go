@@ -26,7 +26,10 @@ type rig struct {
 	stored chan struct{}
 }
 
-var key = backends.Key{Job: 1, Index: -1, Try: 1}
+var key = link.Key{Job: 1, Index: -1, Try: 1}
+
+// job is the same key, as the gateway has it.
+var job = backends.Key(key)
 
 func newRig(t *testing.T) *rig {
 	r := &rig{New(zerolog.Nop()), t, make(chan backends.Status), make(chan struct{})}
@@ -70,9 +73,9 @@ func (r *rig) expect(phase backends.Phase, meanwhile ...func()) {
 // add gives the backend a job of one core. With hosts, it is one that an earlier run left on them.
 func (r *rig) add(last backends.Phase, hosts ...string) {
 	a := backends.Attempt{
-		Key: key, Payload: func() (backends.Payload, error) { return backends.Payload{}, nil },
+		Key: job, Payload: func() (backends.Payload, error) { return backends.Payload{}, nil },
 		Spec: &backends.Spec{Request: translate.Request{Groups: []translate.Group{{Count: 1, Cores: 1, Ranks: 1}}}},
-		Last: &backends.Status{Key: key, Phase: last},
+		Last: &backends.Status{Key: job, Phase: last},
 	}
 	for _, host := range hosts {
 		a.Last.Slots = append(a.Last.Slots, backends.Slot{Host: host, Cores: []int{0}})
@@ -99,12 +102,12 @@ func (r *rig) connect(name string, held ...link.Report) *fakeNode {
 	}
 	control, err := session.Open()
 	if err == nil {
-		err = codec.NewEncoder(control).Encode(link.Hello{Version: link.Version, Held: held})
+		err = codec.NewEncoder(control).Encode(link.Hello{Version: link.Current, Held: held})
 	}
 	if err != nil {
 		r.t.Fatal(err)
 	}
-	n := &fakeNode{link.NewSender[link.FromNode](control), make(chan link.ToNode, 16), func() {
+	n := &fakeNode{link.NewSender[link.FromNode](control, link.Current), make(chan link.ToNode, 16), func() {
 		if err := errors.Join(near.Close(), <-served); err != nil {
 			r.t.Error(err)
 		}
@@ -123,8 +126,8 @@ func (r *rig) connect(name string, held ...link.Report) *fakeNode {
 
 func TestJobRecalledWhileItsPlacementIsStoredNeverStarts(t *testing.T) {
 	for name, recall := range map[string]func(*rig){
-		"qdel":  func(r *rig) { r.Kill(key, 0) },
-		"qhold": func(r *rig) { r.Withdraw(key) },
+		"qdel":  func(r *rig) { r.Kill(job, 0) },
+		"qhold": func(r *rig) { r.Withdraw(job) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t)
@@ -157,7 +160,7 @@ func TestPlacedJobThatItsNodeNeverGot(t *testing.T) {
 	t.Run("is handed back if it has been held since", func(t *testing.T) {
 		r := newRig(t)
 		r.add(backends.Placed, "n1")
-		r.Withdraw(key)
+		r.Withdraw(job)
 		r.connect("n1")
 		r.expect(backends.Withdrawn)
 	})
@@ -200,13 +203,13 @@ func TestJobEndsThoughASisterHasForgottenItsTasks(t *testing.T) {
 
 func TestNodeGetsNoWorkUntilItsLeftoversAreGone(t *testing.T) {
 	r := newRig(t)
-	old := backends.Key{Job: 9, Index: -1, Try: 1}
+	old := link.Key{Job: 9, Index: -1, Try: 1}
 	n := r.connect("n1", link.Report{Key: old, Phase: backends.Running})
 	if diff := cmp.Diff(link.ToNode{Key: old, Forget: true}, receive(t, n.orders)); diff != "" {
 		t.Errorf("the node's first order (-want +got):\n%s", diff)
 	}
 	r.add(backends.Waiting)
-	if diff := cmp.Diff("Not Running: no node is in service", r.Explain(key)); diff != "" {
+	if diff := cmp.Diff("Not Running: no node is in service", r.Explain(job)); diff != "" {
 		t.Errorf("why the job waits (-want +got):\n%s", diff)
 	}
 	n.sender.Send(link.FromNode{Report: &link.Report{Key: old, Phase: backends.Ended}})

@@ -17,16 +17,19 @@ import (
 type node struct {
 	// Node is what the site configured.
 	backends.Node
-	// session and sender are nil while the node is down.
+	// index is its place among the backend's nodes, and in the inventory.
+	index int
+	// session and sender are nil while the node is down. version is that of the messages which its daemon speaks.
 	session  *yamux.Session
 	sender   *link.Sender[link.ToNode]
+	version  link.Version
 	heard    *heardConn
 	facts    link.Facts
 	reported time.Time
 	// silentSince is when the node went down, or when this server first knew of it.
 	silentSince time.Time
 	// leftovers are the closed attempts that it is still killing.
-	leftovers map[backends.Key]bool
+	leftovers map[link.Key]bool
 	confirmation
 	condition triage.Condition
 
@@ -88,40 +91,23 @@ func (n *node) tenantList() []*attempt {
 // A memory of zero, or GPUs below zero, leave that to the node's own report.
 func (b *Backend) SetNodes(configured []backends.Node) {
 	b.update(func() {
-		// A large site is made one node at a time, so nodes that only join the end leave the others' index as it is.
-		old, gone := b.byName, b.byName
-		if known := len(b.nodes); known > 0 && known <= len(configured) &&
-			slices.EqualFunc(b.nodes, configured[:known],
-				func(n *node, settings backends.Node) bool { return n.Name == settings.Name }) {
-			gone = nil
-		} else {
-			b.nodes, b.byName = nil, make(map[string]*node, len(configured))
-		}
-		b.changed = true
+		old := b.byName
+		b.nodes, b.byName = make([]*node, len(configured)), make(map[string]*node, len(configured))
+		offers, equipment := make([]backends.Node, len(configured)), make([]backends.Node, len(configured))
 		for i, settings := range configured {
-			if i < len(b.nodes) {
-				b.nodes[i].Node = settings
-				continue
-			}
 			n := old[settings.Name]
 			if n == nil {
-				n = &node{
-					silentSince: time.Now(),
-					tenants:     map[*attempt]backends.Slot{},
-					cores:       map[int]bool{},
-					gpus:        map[int]bool{},
-				}
+				n = &node{silentSince: time.Now(), tenants: map[*attempt]backends.Slot{}}
+				n.cores, n.gpus = map[int]bool{}, map[int]bool{}
 			}
-			n.Node = settings
-			b.nodes, b.byName[n.Name] = append(b.nodes, n), n
-		}
-		offers := make([]backends.Node, len(b.nodes))
-		for i, n := range b.nodes {
-			offers[i] = n.offer()
+			n.Node, n.index = settings, i
+			b.nodes[i], b.byName[n.Name] = n, n
+			offers[i], equipment[i] = n.describe()
 		}
 		b.scheduler.SetNodes(offers)
-		b.inventory.setNodes(b.nodes)
-		for name, n := range gone {
+		b.inventory.setNodes(equipment)
+		b.changed = true
+		for name, n := range old {
 			if b.byName[name] == nil {
 				b.retire(n)
 			}
@@ -148,10 +134,6 @@ func (b *Backend) retire(n *node) {
 func (b *Backend) Nodes() []backends.Node {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return b.describeNodes()
-}
-
-func (b *Backend) describeNodes() []backends.Node {
 	nodes := make([]backends.Node, len(b.nodes))
 	for i, n := range b.nodes {
 		d := n.Node
@@ -185,3 +167,15 @@ func (b *Backend) send(host string, m link.ToNode) bool {
 	b.byName[host].sender.Send(m)
 	return true
 }
+
+func (b *Backend) order(host string, a *attempt, order *link.Order) bool {
+	return b.send(host, link.ToNode{Key: link.Key(a.Key), Order: order})
+}
+
+func (b *Backend) orderSisters(a *attempt, order *link.Order) {
+	for host := range a.sisters {
+		b.order(host, a, order)
+	}
+}
+
+func (b *Backend) forget(host string, k link.Key) { b.send(host, link.ToNode{Key: k, Forget: true}) }

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hashicorp/yamux"
+
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/internal/base/codec"
@@ -33,13 +35,9 @@ func (b *Backend) ServeNode(name string, conn net.Conn) error {
 		return err
 	}
 	decoder := codec.NewDecoder(control)
-	var hello link.Hello
-	if err := decoder.Decode(&hello); err != nil {
+	hello, err := link.ReadHello(decoder)
+	if err != nil {
 		return err
-	}
-	if hello.Version > link.Version {
-		return fmt.Errorf("the node speaks version %d and this server %d; upgrade the server first", hello.Version,
-			link.Version)
 	}
 	var n *node
 	b.update(func() {
@@ -50,8 +48,9 @@ func (b *Backend) ServeNode(name string, conn net.Conn) error {
 		if n.session != nil {
 			go n.session.Close() //nolint:errcheck // The new connection replaces it.
 		}
-		n.session, n.sender, n.facts, n.reported = session, link.NewSender[link.ToNode](control), hello.Facts, time.Now()
-		n.leftovers = map[backends.Key]bool{}
+		n.session, n.sender, n.version = session, link.NewSender[link.ToNode](control, hello.Version), hello.Version
+		n.facts, n.reported = hello.Facts, time.Now()
+		n.leftovers = map[link.Key]bool{}
 		b.inventory.updateNode(n)
 		n.heard, n.overdue, n.answered = heard, false, time.Now()
 		b.reconcile(n, hello.Held)
@@ -64,7 +63,7 @@ func (b *Backend) ServeNode(name string, conn net.Conn) error {
 	b.log.Info().Str("node", name).Msg("A node is up.")
 	for err == nil {
 		var m link.FromNode
-		err = decoder.Decode(&m)
+		err = decoder.Decode(hello.Version.Wrap(&m))
 		b.update(func() {
 			switch {
 			case n.session != session:
@@ -89,8 +88,8 @@ func (b *Backend) markDown(n *node) {
 	n.session, n.sender, n.silentSince = nil, nil, time.Now()
 	b.silent[n] = true
 	b.review(n)
-	b.log.Warn().Str("node", n.Name).Int("jobs", len(n.tenants)).
-		Msg("A node is down and gets no new jobs. Its jobs keep their state until it is back, or node_requeue_delay has passed.")
+	b.log.Warn().Str("node", n.Name).Int("jobs", len(n.tenants)).Msg("A node is down and gets no new jobs. " +
+		"Its jobs keep their state until it is back, or node_requeue_delay has passed.")
 	b.startUnsent(n)
 	for _, a := range n.tenantList() {
 		if !a.report.Phase.Open() {
@@ -113,20 +112,20 @@ func (b *Backend) OpenTask(k backends.Key, host string) (net.Conn, error) {
 		return nil, fmt.Errorf("%s is not one of the job's nodes, or is down", host)
 	}
 	n := b.byName[a.status.Slots[i].Host]
-	session, spec := n.session, a.Spec
-	start := link.Start{Key: k, Sister: i > 0, Slots: a.status.Slots, NodeCores: n.Cores, NodeGPUs: n.totalGPUs()}
+	session, version, start := n.session, n.version, a.startOn(n, backends.Payload{})
 	b.mu.Unlock()
+	return openStream(session, version, link.Opening{Start: start})
+}
 
-	job, err := link.NewJob(spec, backends.Payload{})
-	if err != nil {
-		return nil, err
+func openStream(session *yamux.Session, version link.Version, opening link.Opening) (net.Conn, error) {
+	if session == nil {
+		return nil, errors.New("the node is down")
 	}
-	start.Job = job
 	stream, err := session.Open()
 	if err != nil {
 		return nil, err
 	}
-	if err := codec.WriteSized(stream, start); err != nil {
+	if err := codec.WriteSized(stream, version.Wrap(&opening)); err != nil {
 		return nil, errors.Join(err, stream.Close())
 	}
 	return stream, nil

@@ -28,7 +28,7 @@ func (b *Backend) judgeFailure(a *attempt, r link.Report) backends.Phase {
 		return backends.Withdrawn
 	}
 	counts := b.failures.Fail(triage.Failure{
-		Key: a.Key, User: a.Spec.User, Host: n.Name, Reason: r.Reason, Certain: r.Blame == link.NodesFault,
+		Key: a.Key, User: a.Spec.User, Host: n.Name, Reason: r.Fault, Certain: r.Blame == link.NodesFault,
 		Nodes: len(b.nodes), Cornered: !b.fitsWithout(a.Spec, append(b.failures.Tried(a.Key), n.Name)),
 	}, time.Now())
 	b.reviewSuspects()
@@ -81,8 +81,7 @@ func (n *node) isSick() bool { return !n.condition.OutUntil.IsZero() }
 
 // complaint is what pbsnodes says of the node's failed starts.
 func (n *node) complaint() string {
-	reason := strings.TrimPrefix(n.condition.Reason, "node "+n.Name+": ")
-	reason = strings.Join(strings.Fields(strings.ReplaceAll(reason, ",", ";")), " ")
+	reason := strings.Join(strings.Fields(strings.ReplaceAll(n.condition.Reason, ",", ";")), " ")
 	switch {
 	case n.isSick():
 		return "ERROR: jobs keep failing to start: " + reason
@@ -107,7 +106,7 @@ func (b *Backend) enqueue(given backends.Attempt) {
 		return
 	}
 	b.scheduler.Add(given.Key, triage.Without(given.Spec, detour.Hosts))
-	b.detours[given.Key] = detour.Reason
+	b.detours[given.Key] = "node " + detour.Last.Host + ": " + detour.Last.Reason
 	time.AfterFunc(time.Until(detour.Until), func() {
 		b.update(func() { b.endDetour(given.Key) })
 	})

@@ -11,9 +11,7 @@ import (
 // learn from it when their tasks are due a signal. A node whose first task comes later, from a trap, is left alone.
 func (b *Backend) follow(a *attempt, r link.Report) {
 	if r.Notice != a.report.Notice {
-		for host := range a.sisters {
-			b.send(host, link.ToNode{Key: a.Key, Order: &link.Order{Notice: r.Notice}})
-		}
+		b.orderSisters(a, &link.Order{Notice: r.Notice})
 	}
 	switch {
 	case r.Phase == backends.Suspended && a.report.Phase != backends.Suspended:
@@ -27,11 +25,8 @@ func (b *Backend) follow(a *attempt, r link.Report) {
 
 // hurrySisters passes a kill to the other nodes if the lead no longer can. They may be waiting for filters.
 func (b *Backend) hurrySisters(a *attempt, grace time.Duration) {
-	if a.report.Phase != backends.Ended {
-		return
-	}
-	for host := range a.sisters {
-		b.send(host, link.ToNode{Key: a.Key, Order: &link.Order{Notice: link.Notice{Terminated: true, Grace: grace}}})
+	if a.report.Phase == backends.Ended {
+		b.orderSisters(a, &link.Order{Notice: link.Notice{Terminated: true, Grace: grace}})
 	}
 }
 

@@ -75,7 +75,7 @@ func (b *Backend) giveUp(a *attempt, silent *node) {
 	if a.givenUp == "" {
 		a.givenUp = fmt.Sprintf("Node %s did not answer for %.0f seconds", silent.Name, b.requeueDelay.Seconds())
 		a.recalled, a.kill = true, &link.Order{Kill: true, Evict: true, Grace: a.Spec.KillDelay}
-		b.send(a.lead(), link.ToNode{Key: a.Key, Order: a.kill})
+		b.order(a.lead(), a, a.kill)
 		b.log.Warn().Str("job", a.Spec.ID).Str("node", silent.Name).
 			Msg("A job is given up, since its node has been silent for node_requeue_delay.")
 	}

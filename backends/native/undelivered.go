@@ -1,14 +1,10 @@
 package native
 
 import (
-	"errors"
 	"net"
 	"slices"
 
-	"github.com/hashicorp/yamux"
-
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
-	"github.com/pbsgate/pbsgate/internal/base/codec"
 	"github.com/pbsgate/pbsgate/internal/job/undelivered"
 )
 
@@ -18,26 +14,13 @@ func (b *Backend) Keepers(uid uint32) []undelivered.Keeper {
 	defer b.mu.Unlock()
 	var keepers []undelivered.Keeper
 	for _, n := range b.nodes {
-		if session := n.session; slices.Contains(n.facts.KeepsFor, uid) {
-			keepers = append(keepers,
-				undelivered.Remote{Node: n.Name, Dial: func() (net.Conn, error) { return dialKept(session) }})
+		if slices.Contains(n.facts.KeepsFor, uid) {
+			session, version := n.session, n.version
+			dial := func() (net.Conn, error) { return openStream(session, version, link.Opening{Undelivered: true}) }
+			keepers = append(keepers, undelivered.Remote{Node: n.Name, Dial: dial})
 		}
 	}
 	return keepers
-}
-
-func dialKept(session *yamux.Session) (net.Conn, error) {
-	if session == nil {
-		return nil, errors.New("the node is down")
-	}
-	stream, err := session.Open()
-	if err != nil {
-		return nil, err
-	}
-	if err := codec.WriteSized(stream, link.Opening{Undelivered: true}); err != nil {
-		return nil, errors.Join(err, stream.Close())
-	}
-	return stream, nil
 }
 
 // release gives up the cores of an attempt that only has files left to deliver. It stays its nodes' tenant, so that

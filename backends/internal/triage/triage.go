@@ -191,9 +191,10 @@ func (l *Ledger) Tried(k backends.Key) []string {
 
 // Detour keeps a job off some nodes for a while.
 type Detour struct {
-	Hosts  []string
-	Until  time.Time
-	Reason string
+	Hosts []string
+	Until time.Time
+	// Last is the job's latest failure.
+	Last Failure
 }
 
 // Detour returns that of a job, and false if it has none.
@@ -202,7 +203,7 @@ func (l *Ledger) Detour(k backends.Key, now time.Time, fitsWithout func(hosts []
 	if h == nil || now.Sub(h.failed) >= h.pause {
 		return Detour{}, false
 	}
-	return Detour{l.Avoid(k, fitsWithout), h.failed.Add(h.pause), h.last.Reason}, true
+	return Detour{l.Avoid(k, fitsWithout), h.failed.Add(h.pause), h.last}, true
 }
 
 // Avoid returns the nodes where the job has failed. It adds those where others have, if the job fits without them:

@@ -27,6 +27,8 @@ type attempt struct {
 	record spool.Record
 	// runDir is set before listening is closed. It stays empty if the attempt got no supervisor, or its record names none.
 	runDir spool.RunDir
+	// version is that of the messages which its supervisor speaks.
+	version link.Version
 	// listening is closed once the supervisor can be dialled, or never will be.
 	listening chan struct{}
 	report    link.Report
@@ -45,9 +47,10 @@ func (a *attempt) order(o link.Order) {
 }
 
 // track follows an attempt to its end. With a start it launches it, and without one it adopts it. It needs the lock.
-func (d *daemon) track(k backends.Key, start *link.Start) *attempt {
+func (d *daemon) track(k link.Key, start *link.Start) *attempt {
 	a := &attempt{
 		record:    d.spool.Record(k),
+		version:   link.Current,
 		listening: make(chan struct{}),
 		report:    link.Report{Key: k, Phase: backends.Placed},
 	}
@@ -55,7 +58,7 @@ func (d *daemon) track(k backends.Key, start *link.Start) *attempt {
 	if start == nil {
 		// Every adopted attempt holds its run folder before any can let go of it.
 		if traces, err := a.record.Traces(); err == nil && traces.RunDir != "" {
-			a.runDir = d.runDirs.hold(d.spool.RunDir(traces.RunDir))
+			a.runDir, a.version = d.runDirs.hold(d.spool.RunDir(traces.RunDir)), traces.Link
 		}
 	}
 	d.watching.Go(func() {
@@ -64,13 +67,14 @@ func (d *daemon) track(k backends.Key, start *link.Start) *attempt {
 		if start != nil {
 			w, err = d.launch(a, start)
 		} else if conn, err := dialSupervisor(a, supervisor.Greeting{Key: k}); err == nil {
-			w = newWorker(conn)
+			w = newWorker(conn, a.version)
 		}
 		close(a.listening)
 		if err != nil {
 			d.Log.Error().Err(err).Str("job", start.Job.ID).Msg("A job cannot be started on this node.")
-			reason := fmt.Sprintf("node %s: %v", d.Name, err)
-			d.tell(a, link.Report{Key: k, Phase: backends.Failed, Reason: reason, Blame: link.BlameOf(err)})
+			failed := link.Report{Key: k}
+			failed.Fail(d.Name, err)
+			d.tell(a, failed)
 			return
 		}
 		d.watch(a, k, w)
@@ -111,7 +115,7 @@ func (d *daemon) launch(a *attempt, start *link.Start) (*worker, error) {
 	if !start.Sister && d.spool.IsShort() {
 		return nil, errors.New("its spool is full")
 	}
-	spec := start.Job.Outline()
+	spec, _ := start.Job.Unpack()
 	user, err := d.accounts.Owner(spec.User, spec.UID, spec.Group)
 	if err != nil {
 		return nil, link.Doubtful.For(err)
@@ -121,7 +125,7 @@ func (d *daemon) launch(a *attempt, start *link.Start) (*worker, error) {
 		if err := d.monitor.JobStarts(); err != nil {
 			return nil, link.NodesFault.For(err)
 		}
-		traces.TmpDir = jobenv.TmpDir(spec, start.Key)
+		traces.TmpDir = jobenv.TmpDir(spec, backends.Key(start.Key))
 	}
 	w := d.pool.take()
 	if w == nil {
@@ -153,14 +157,14 @@ func dialSupervisor(a *attempt, greeting supervisor.Greeting) (net.Conn, error) 
 	if err != nil {
 		return nil, err
 	}
-	if err := codec.WriteSized(conn, greeting); err != nil {
+	if err := codec.WriteSized(conn, a.version.Wrap(&greeting)); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}
 	return conn, nil
 }
 
 // watch relays the reports of the attempt's supervisor, if it has one, and at last its result.
-func (d *daemon) watch(a *attempt, k backends.Key, w *worker) {
+func (d *daemon) watch(a *attempt, k link.Key, w *worker) {
 	if w != nil {
 		d.mu.Lock()
 		a.supervisor = w.orders
@@ -168,7 +172,11 @@ func (d *daemon) watch(a *attempt, k backends.Key, w *worker) {
 			a.order(o)
 		}
 		d.mu.Unlock()
-		for reply := (supervisor.Reply{}); w.replies.Decode(&reply) == nil; reply = (supervisor.Reply{}) {
+		for {
+			var reply supervisor.Reply
+			if w.replies.Decode(a.version.Wrap(&reply)) != nil {
+				break
+			}
 			if reply.Report.Phase.Open() {
 				d.tell(a, reply.Report)
 				continue
@@ -185,9 +193,6 @@ func (d *daemon) watch(a *attempt, k backends.Key, w *worker) {
 	result, err := a.record.Result()
 	if err != nil {
 		result = d.salvage(a, k)
-		if result.Phase == backends.Failed {
-			result.Blame = link.Doubtful
-		}
 	}
 	d.tell(a, result)
 }

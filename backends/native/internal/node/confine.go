@@ -41,7 +41,7 @@ func (d *daemon) groupFor(start *link.Start) *cgroup.Group {
 	// Two clusters on one machine may have the same job ids and node names, but not the same cookies.
 	sum := sha256.Sum256(fmt.Appendf(nil, "cgroup %s %v %s", start.Job.Cookie, start.Key, d.Name))
 	name := fmt.Sprintf("job%d-%x", start.Key.Job, sum[:8])
-	group := d.cgroups.Group(name, start.SlotOn(d.Name).Cores, start.NodeCores)
+	group := d.cgroups.Group(name, start.Slots.On(d.Name).Cores, start.NodeCores)
 	if len(group.CPUs) > 0 && d.sharesMachine() {
 		// The nodes would all count their cores from the machine's first CPU.
 		return d.cgroups.Group(name, nil, start.NodeCores)

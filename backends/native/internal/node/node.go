@@ -18,7 +18,6 @@ import (
 	"github.com/hashicorp/yamux"
 	"github.com/rs/zerolog"
 
-	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/cgroup"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/backends/native/internal/procs"
@@ -70,7 +69,7 @@ type daemon struct {
 
 	// mu guards all below, and the reports and flags of the attempts.
 	mu       sync.Mutex
-	attempts map[backends.Key]*attempt
+	attempts map[link.Key]*attempt
 	// full is set while the spool has no room.
 	full bool
 	// server is nil while there is no connection.
@@ -81,7 +80,7 @@ type daemon struct {
 func Run(ctx context.Context, o Options) error {
 	d := &daemon{
 		Options:  o,
-		attempts: map[backends.Key]*attempt{},
+		attempts: map[link.Key]*attempt{},
 		runDirs:  runDirs{log: o.Log, holders: map[spool.RunDir]int{}},
 	}
 	var err error
@@ -181,9 +180,9 @@ func (d *daemon) serve(ctx context.Context, conn net.Conn) error {
 	if err != nil {
 		return err
 	}
-	sender := link.NewSender[link.FromNode](control)
+	sender := link.NewSender[link.FromNode](control, link.Current)
 	d.mu.Lock()
-	hello := link.Hello{Version: link.Version, Facts: d.facts()}
+	hello := link.Hello{Version: link.Current, Facts: d.facts()}
 	for _, a := range d.attempts {
 		hello.Held = append(hello.Held, a.report)
 	}

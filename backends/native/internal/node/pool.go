@@ -35,9 +35,10 @@ type worker struct {
 	exited  atomic.Bool
 }
 
-func newWorker(conn net.Conn) *worker {
+func newWorker(conn net.Conn, version link.Version) *worker {
 	// A write that fails must not close the connection: the last report may still be unread.
-	return &worker{conn: conn, orders: link.NewSender[supervisor.Request](keepOpen{conn}), replies: codec.NewDecoder(conn)}
+	orders := link.NewSender[supervisor.Request](keepOpen{conn}, version)
+	return &worker{conn: conn, orders: orders, replies: codec.NewDecoder(conn)}
 }
 
 type keepOpen struct{ net.Conn }
@@ -65,7 +66,7 @@ func (d *daemon) startWorker() (*worker, error) {
 		return nil, err
 	}
 	runDir, err := d.spool.NewRunDir()
-	w := newWorker(conn)
+	w := newWorker(conn, link.Current)
 	w.runDir, w.runDirs = d.runDirs.hold(runDir), &d.runDirs
 	if err == nil {
 		err = d.startSupervisor(w, theirs)

@@ -23,13 +23,11 @@ const (
 )
 
 // salvage cleans up after a supervisor that left no result: it was killed, or the machine went down.
-func (d *daemon) salvage(a *attempt, k backends.Key) link.Report {
+func (d *daemon) salvage(a *attempt, k link.Key) link.Report {
+	r := link.Report{Key: k}
 	if a.record.Retract(a.runDir) {
-		return link.Report{
-			Key:    k,
-			Phase:  backends.Failed,
-			Reason: "node " + d.Name + ": the job's supervisor stopped before the job began",
-		}
+		r.Fail(d.Name, link.Doubtful.For(errors.New("the job's supervisor stopped before the job began")))
+		return r
 	}
 	if traces, err := a.record.Traces(); err == nil {
 		if err := traces.Cgroup.Destroy(); err != nil {
@@ -41,12 +39,8 @@ func (d *daemon) salvage(a *attempt, k backends.Key) link.Report {
 				Msg("A lost job's temporary folder cannot be removed. Remove it by hand.")
 		}
 	}
-	r := link.Report{
-		Key:    k,
-		Phase:  backends.Lost,
-		Ended:  time.Now(),
-		Reason: "The job's supervisor on " + d.Name + " was killed, or the node went down",
-	}
+	r.Phase, r.Ended = backends.Lost, time.Now()
+	r.Reason = "The job's supervisor on " + d.Name + " was killed, or the node went down"
 	if a.runDir != "" {
 		d.salvageOutput(a.runDir, &r)
 	}

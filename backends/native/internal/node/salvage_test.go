@@ -10,12 +10,13 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/backends/native/internal/spool"
 )
 
 func TestOnlyAJobThatMayHaveRunIsLost(t *testing.T) {
 	for claimed, want := range map[bool]backends.Phase{false: backends.Failed, true: backends.Lost} {
-		dir, k := t.TempDir(), backends.Key{Job: 1, Try: 1}
+		dir, k := t.TempDir(), link.Key{Job: 1, Try: 1}
 		s, openErr := spool.Open(dir)
 		runDir, runDirErr := s.NewRunDir()
 		d, a := &daemon{Options: Options{Log: zerolog.Nop()}, spool: s}, &attempt{record: s.Record(k), runDir: runDir}

@@ -6,7 +6,6 @@ import (
 	"os"
 	"syscall"
 
-	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/backends/native/internal/spool"
 	"github.com/pbsgate/pbsgate/internal/base/home"
@@ -58,7 +57,7 @@ func (d *daemon) salvageOutput(runDir spool.RunDir, r *link.Report) {
 }
 
 // describeSpooled reads a run folder of version 1 of the spool, which has each stream under its own name and no draft.
-func (d *daemon) describeSpooled(file, stream string, k backends.Key) (undelivered.Item, error) {
+func (d *daemon) describeSpooled(file, stream string, k link.Key) (undelivered.Item, error) {
 	info, err := os.Stat(file)
 	if err != nil {
 		return undelivered.Item{}, err

@@ -94,7 +94,7 @@ func connect(host *agent.Agent, name string) error {
 		return err
 	}
 	facts := link.Facts{Joined: true, Memory: 64 << 30, FreeMemory: 60 << 30}
-	if err := codec.NewEncoder(control).Encode(link.Hello{Version: link.Version, Facts: facts}); err != nil {
+	if err := codec.NewEncoder(control).Encode(link.Hello{Version: link.Current, Facts: facts}); err != nil {
 		return err
 	}
 	go func() {
@@ -105,7 +105,7 @@ func connect(host *agent.Agent, name string) error {
 		log.Fatalf("%s got an order for job %d, which it cannot obey", name, m.Key.Job)
 	}()
 	go func() {
-		for sender := link.NewSender[link.FromNode](control); ; {
+		for sender := link.NewSender[link.FromNode](control, link.Current); ; {
 			select {
 			case <-copies.CloseChan():
 				log.Fatalf("%s lost its link for copies", name)

@@ -15,7 +15,7 @@ import (
 
 // The spool in testdata must never be written anew: every later release has to read it as it is.
 func TestFormat1StaysReadable(t *testing.T) {
-	k := backends.Key{Job: 7, Index: -1, Try: 2}
+	k := link.Key{Job: 7, Index: -1, Try: 2}
 	wantTraces := Traces{
 		RunDir: "DESK",
 		Cookie: "cookie",
@@ -47,7 +47,7 @@ func TestFormat1StaysReadable(t *testing.T) {
 	must(t, err)
 	result, err := s.Record(k).Result()
 	must(t, err)
-	if diff := cmp.Diff([]backends.Key{k}, keys) + cmp.Diff(wantTraces, traces,
+	if diff := cmp.Diff([]link.Key{k}, keys) + cmp.Diff(wantTraces, traces,
 		cmpopts.IgnoreUnexported(cgroup.Group{})) + cmp.Diff(wantResult, result); diff != "" {
 		t.Errorf("-want +got:\n%s", diff)
 	}

@@ -1,6 +1,7 @@
 package spool
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -8,7 +9,8 @@ import (
 	"path/filepath"
 	"syscall"
 
-	"github.com/pbsgate/pbsgate/backends"
+	"github.com/fxamacker/cbor/v2"
+
 	"github.com/pbsgate/pbsgate/backends/native/internal/cgroup"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/internal/base/codec"
@@ -36,10 +38,12 @@ type Traces struct {
 	TmpDir string
 	// Cgroup is nil on a node without cgroups.
 	Cgroup *cgroup.Group
+	// Link is the version in which its supervisor speaks and writes the result. Version 1 did not note it.
+	Link link.Version
 }
 
 // Record returns the record of an attempt.
-func (s Spool) Record(k backends.Key) Record {
+func (s Spool) Record(k link.Key) Record {
 	return Record(filepath.Join(s.records(), fmt.Sprintf(nameFormat, k.Job, k.Index, k.Try)))
 }
 
@@ -47,7 +51,7 @@ func (r Record) offer(to RunDir) string { return string(r) + "." + to.name() + o
 
 // Offer writes the record for the supervisor with a run folder to claim.
 func (r Record) Offer(to RunDir, t Traces) error {
-	t.RunDir = to.name()
+	t.RunDir, t.Link = to.name(), link.Current
 	file, err := os.OpenFile(r.offer(to), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
 	if err != nil {
 		return err
@@ -93,27 +97,28 @@ func syncPath(path string) error {
 }
 
 // Traces returns what [Record.Offer] noted.
-func (r Record) Traces() (t Traces, err error) {
-	err = r.read(&t)
+func (r Record) Traces() (Traces, error) {
+	t, _, err := r.read()
 	return t, err
 }
 
 // Result returns the attempt's last report. One that was cut short does not decode.
 func (r Record) Result() (result link.Report, err error) {
-	err = r.read(&Traces{}, &result)
+	t, rest, err := r.read()
+	if err == nil {
+		err = rest.Decode(t.Link.Wrap(&result))
+	}
 	return result, err
 }
 
-func (r Record) read(parts ...any) error {
-	file, err := os.Open(string(r))
+func (r Record) read() (t Traces, rest *cbor.Decoder, err error) {
+	data, err := os.ReadFile(string(r))
 	if err != nil {
-		return err
+		return t, nil, err
 	}
-	defer file.Close()
-	for decoder := codec.NewDecoder(file); err == nil && len(parts) > 0; parts = parts[1:] {
-		err = decoder.Decode(parts[0])
-	}
-	return err
+	rest = codec.NewDecoder(bytes.NewReader(data))
+	err = rest.Decode(&t)
+	return t, rest, err
 }
 
 // Remove removes the record, if there is one.

@@ -12,12 +12,12 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/internal/job/undelivered"
 )
 
 // Version is the format that this build writes. It refuses a newer one.
-const Version = 1
+const Version = 2
 
 // passable lets a job reach its own files, whose names it knows.
 const passable = 0o711
@@ -25,7 +25,7 @@ const passable = 0o711
 // Spool is a node's folder.
 type Spool string
 
-// Open checks the spool's version, or makes a new spool.
+// Open makes a spool, or checks its version and raises that. The records of version 1 stay as they are.
 func Open(dir string) (Spool, error) {
 	s, stamp := Spool(dir), filepath.Join(dir, "version")
 	text, err := os.ReadFile(stamp)
@@ -40,10 +40,11 @@ func Open(dir string) (Spool, error) {
 			return s, err
 		}
 	}
-	if len(text) > 0 {
+	current := strconv.Itoa(Version) + "\n"
+	if string(text) == current {
 		return s, nil
 	}
-	return s, os.WriteFile(stamp, []byte(strconv.Itoa(Version)+"\n"), 0o644)
+	return s, os.WriteFile(stamp, []byte(current), 0o644)
 }
 
 func checkVersion(stamp, text string) error {
@@ -73,10 +74,9 @@ func (s Spool) Undelivered() undelivered.Folder {
 
 // Recover is for a daemon that starts. It retracts an earlier daemon's offers, removes the run folders that no record
 // names, and lists the attempts that may have run.
-func (s Spool) Recover() ([]backends.Key, error) {
+func (s Spool) Recover() ([]link.Key, error) {
 	// An offer that is claimed meanwhile is in the list that follows.
-	if err := removeEntries(s.records(),
-		func(name string) bool { return strings.HasSuffix(name, offerSuffix) }); err != nil {
+	if err := removeEntries(s.records(), isOffer); err != nil {
 		return nil, err
 	}
 	keys, err := s.keys()
@@ -91,6 +91,8 @@ func (s Spool) Recover() ([]backends.Key, error) {
 	return keys, removeEntries(s.runDirs(), func(name string) bool { return !named[name] })
 }
 
+func isOffer(name string) bool { return strings.HasSuffix(name, offerSuffix) }
+
 func removeEntries(dir string, chosen func(name string) bool) error {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
@@ -101,13 +103,13 @@ func removeEntries(dir string, chosen func(name string) bool) error {
 	return err
 }
 
-func (s Spool) keys() ([]backends.Key, error) {
+func (s Spool) keys() ([]link.Key, error) {
 	entries, err := os.ReadDir(s.records())
-	var keys []backends.Key
+	var keys []link.Key
 	for _, entry := range entries {
-		var k backends.Key
-		if _, err := fmt.Sscanf(entry.Name(), nameFormat, &k.Job, &k.Index, &k.Try); err == nil &&
-			!strings.HasSuffix(entry.Name(), offerSuffix) {
+		var k link.Key
+		_, err := fmt.Sscanf(entry.Name(), nameFormat, &k.Job, &k.Index, &k.Try)
+		if err == nil && !isOffer(entry.Name()) {
 			keys = append(keys, k)
 		}
 	}
@@ -117,7 +119,7 @@ func (s Spool) keys() ([]backends.Key, error) {
 // Busy reports whether an attempt in the spool has no result yet.
 func (s Spool) Busy() bool {
 	keys, _ := s.keys()
-	return slices.ContainsFunc(keys, func(k backends.Key) bool {
+	return slices.ContainsFunc(keys, func(k link.Key) bool {
 		_, err := s.Record(k).Result()
 		return err != nil
 	})

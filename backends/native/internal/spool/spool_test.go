@@ -17,7 +17,7 @@ func must(t *testing.T, err error) {
 	}
 }
 
-func offered(t *testing.T, s Spool, k backends.Key) (Record, RunDir) {
+func offered(t *testing.T, s Spool, k link.Key) (Record, RunDir) {
 	t.Helper()
 	runDir, err := s.NewRunDir()
 	must(t, err)
@@ -28,7 +28,7 @@ func offered(t *testing.T, s Spool, k backends.Key) (Record, RunDir) {
 func TestNextDaemonKeepsOnlyWhatMayHaveRun(t *testing.T) {
 	s, err := Open(t.TempDir())
 	must(t, err)
-	begun, slow := backends.Key{Job: 1, Index: -1, Try: 1}, backends.Key{Job: 2, Index: 7, Try: 1}
+	begun, slow := link.Key{Job: 1, Index: -1, Try: 1}, link.Key{Job: 2, Index: 7, Try: 1}
 	record, runDir := offered(t, s, begun)
 	late, lateRunDir := offered(t, s, slow)
 	must(t, record.Claim(runDir))
@@ -38,7 +38,7 @@ func TestNextDaemonKeepsOnlyWhatMayHaveRun(t *testing.T) {
 	keys, err := s.Recover()
 	must(t, err)
 	runDirs, _ := filepath.Glob(s.runDirs() + "/*")
-	if diff := cmp.Diff([]backends.Key{begun}, keys) + cmp.Diff([]string{string(runDir)}, runDirs); diff != "" {
+	if diff := cmp.Diff([]link.Key{begun}, keys) + cmp.Diff([]string{string(runDir)}, runDirs); diff != "" {
 		t.Errorf("the attempts and the run folders (-want +got):\n%s", diff)
 	}
 	offered(t, s, slow)

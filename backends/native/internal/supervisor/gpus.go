@@ -13,11 +13,11 @@ import (
 
 // withOwnGPUs shows a process the job's GPUs on this node and no others, unless neither the node nor the job has any.
 func (s *supervisor) withOwnGPUs(environment []string) []string {
-	jobHasAny := slices.ContainsFunc(s.Start.Slots, func(slot backends.Slot) bool { return len(slot.GPUs) > 0 })
+	jobHasAny := slices.ContainsFunc(s.Start.Slots.Unpack(), func(slot backends.Slot) bool { return len(slot.GPUs) > 0 })
 	if !jobHasAny && !s.GPUs.Known && s.Start.NodeGPUs <= 0 {
 		return environment
 	}
-	return jobenv.Merge(environment, gpus.Variable+"="+s.GPUs.Visible(s.Start.SlotOn(s.Host).GPUs))
+	return jobenv.Merge(environment, gpus.Variable+"="+s.GPUs.Visible(s.Start.Slots.On(s.Host).GPUs))
 }
 
 func (s *supervisor) gpuFile() string { return jobenv.GPUFile(string(s.RunDir), s.spec) }

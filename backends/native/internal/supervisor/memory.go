@@ -42,7 +42,7 @@ func (s *supervisor) confine() error {
 	if s.Cgroup == nil {
 		return nil
 	}
-	limits, _ := memoryShare(&s.spec.Request, s.Start.SlotOn(s.Host))
+	limits, _ := memoryShare(&s.spec.Request, s.Start.Slots.On(s.Host))
 	if err := s.Cgroup.Create(limits); err != nil {
 		return fmt.Errorf("cannot make the job's cgroup: %w", err)
 	}
@@ -61,7 +61,7 @@ func (s *supervisor) checkOutOfMemory() {
 	if s.Cgroup == nil {
 		return
 	}
-	limits, resource := memoryShare(&s.spec.Request, s.Start.SlotOn(s.Host))
+	limits, resource := memoryShare(&s.spec.Request, s.Start.Slots.On(s.Host))
 	if limits.Memory > 0 && s.Cgroup.OutOfMemory() {
 		s.exceed(backends.ExitMemory,
 			fmt.Sprintf("%s job total %d kb exceeded limit %d kb", resource, s.Cgroup.Usage().Memory>>10, limits.Memory>>10))

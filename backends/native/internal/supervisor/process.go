@@ -134,20 +134,15 @@ func (p *process) listenToDaemon() {
 			return
 		}
 		if r.Brief != nil {
-			if p.take(r.Brief) != nil {
-				return
-			}
+			p.take(r.Brief)
 		} else if s := p.running(); s != nil && s.Start.Key == r.Key {
 			s.pass(r.Order)
 		}
 	}
 }
 
-func (p *process) take(b *Brief) error {
-	spec, payload, err := b.Start.Job.Unpack()
-	if err != nil {
-		return err
-	}
+func (p *process) take(b *Brief) {
+	spec, payload := b.Start.Job.Unpack()
 	s := &supervisor{
 		Brief:       *b,
 		spec:        spec,
@@ -166,7 +161,6 @@ func (p *process) take(b *Brief) error {
 	p.mu.Unlock()
 	p.changed.Broadcast()
 	p.next <- s
-	return nil
 }
 
 // catchSignals also makes sure that a job starts with no signal ignored, whatever the daemon inherited.
@@ -219,7 +213,7 @@ func (p *process) accept(listener net.Listener) {
 }
 
 // find returns the attempt with the key, or nil. While there is none it waits, since a brief may be on its way.
-func (p *process) find(k backends.Key) *supervisor {
+func (p *process) find(k link.Key) *supervisor {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for p.current == nil {

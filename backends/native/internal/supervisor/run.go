@@ -84,12 +84,12 @@ func (s *supervisor) prepare() (err error) {
 	if err := s.makeRoom(); err != nil {
 		return err
 	}
-	variables, nodes, gpus := jobenv.Allocated(s.Start.Slots)
+	variables, nodes, gpus := jobenv.Allocated(s.Start.Slots.Unpack())
 	if s.Start.Sister {
 		return s.give(s.gpuFile(), gpus, 0o644)
 	}
 	s.plan = jobenv.New(s.spec, &s.payload, s.User, jobenv.Site{
-		Dir: string(s.RunDir), PipeDir: string(s.RunDir), Attempt: jobenv.AttemptName(s.spec, s.Start.Key),
+		Dir: string(s.RunDir), PipeDir: string(s.RunDir), Attempt: jobenv.AttemptName(s.spec, backends.Key(s.Start.Key)),
 		TmpDir: s.tmpDirName(), Program: s.Program, Shims: s.Shims, OffPath: s.OffPath, Language: s.Language,
 		Home: s.Home, Host: s.Host, Joined: s.Joined, OneMachine: s.Start.OneMachine,
 	})
@@ -114,7 +114,7 @@ func (s *supervisor) give(path, content string, mode fs.FileMode) error {
 }
 
 // tmpDirName is the same on all of the job's nodes.
-func (s *supervisor) tmpDirName() string { return jobenv.TmpDir(s.spec, s.Start.Key) }
+func (s *supervisor) tmpDirName() string { return jobenv.TmpDir(s.spec, backends.Key(s.Start.Key)) }
 
 func (s *supervisor) makeTmpDir() error {
 	name := s.tmpDirName()

@@ -18,8 +18,10 @@ import (
 
 // failedStart notes whose fault it is that the job did not start, and returns the reason.
 func (s *supervisor) failedStart(err error) string {
-	s.change(func(r *link.Report) { r.Blame = link.BlameOf(err) })
-	return fmt.Sprintf("node %s: %v", s.Host, err)
+	var failed link.Report
+	failed.Fail(s.Host, err)
+	s.change(func(r *link.Report) { r.Blame, r.Fault = failed.Blame, failed.Fault })
+	return failed.Reason
 }
 
 // makeRoom makes the job's temporary folder and its cgroup. A user could have made that folder beforehand, or asked for
@@ -31,7 +33,7 @@ func (s *supervisor) makeRoom() error {
 	} else if err != nil {
 		return link.NodesFault.For(fmt.Errorf("cannot make the job's TMPDIR: %w", err))
 	}
-	limits, _ := memoryShare(&s.spec.Request, s.Start.SlotOn(s.Host))
+	limits, _ := memoryShare(&s.spec.Request, s.Start.Slots.On(s.Host))
 	if limits.Memory > 0 {
 		return link.Doubtful.For(s.confine())
 	}
@@ -99,7 +101,7 @@ func (s *supervisor) startSiteScript(path string, args []string) (child, error) 
 	}
 	defer null.Close()
 	// The job's own node file and variables are its owner's to change, so root must not rely on them.
-	variables, nodes, _ := jobenv.Allocated(s.Start.Slots)
+	variables, nodes, _ := jobenv.Allocated(s.Start.Slots.Unpack())
 	nodeFile := s.RunDir.File("nodes")
 	if err := errors.Join(os.WriteFile(nodeFile, []byte(nodes), 0o644), os.Chmod(nodeFile, 0o644)); err != nil {
 		return child{}, err

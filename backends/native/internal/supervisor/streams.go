@@ -20,7 +20,7 @@ var errCrowded = errors.New(
 func (s *supervisor) openStreams() (err error) {
 	s.opened = time.Now()
 	room := s.Spool.Allow(spool.Claim{
-		Limit: s.SpoolLimit, Kept: s.KeptBytes, Cores: len(s.Start.SlotOn(s.Host).Cores), NodeCores: s.Start.NodeCores,
+		Limit: s.SpoolLimit, Kept: s.KeptBytes, Cores: len(s.Start.Slots.On(s.Host).Cores), NodeCores: s.Start.NodeCores,
 	})
 	for _, stream := range s.plan.Streams() {
 		if room.Crowded() && !stream.To.IsLocal() {

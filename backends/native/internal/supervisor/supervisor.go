@@ -46,24 +46,25 @@ type Brief struct {
 	OffPath, Joined                bool
 }
 
-// Request is what a daemon sends: a new attempt, or an order for the one with the key.
+// Request is what a daemon sends: a new attempt, or an order for the one with the key. Only the daemon that started a
+// supervisor sends it a brief, so the two are of one build.
 type Request struct {
-	Brief *Brief
-	Key   backends.Key
-	Order link.Order
+	Key   link.Key   `cbor:"1,keyasint" v1:"Key"`
+	Order link.Order `cbor:"2,keyasint" v1:"Order"`
+	Brief *Brief     `cbor:"3,keyasint"`
 }
 
 // Reply is what a daemon gets. Ready goes with an attempt's last report if the supervisor can take another.
 type Reply struct {
-	Report link.Report
-	Ready  bool
+	Report link.Report `cbor:"1,keyasint" v1:"Report"`
+	Ready  bool        `cbor:"2,keyasint" v1:"Ready"`
 }
 
 // Greeting opens a connection to a supervisor's socket, which is closed unless it runs the attempt with the key.
 // Frames follow for a task. Otherwise the caller is a later daemon, and requests and replies follow.
 type Greeting struct {
-	Key  backends.Key
-	Task bool
+	Key  link.Key `cbor:"1,keyasint" v1:"Key"`
+	Task bool     `cbor:"2,keyasint" v1:"Task"`
 }
 
 // supervisor runs one attempt.
