@@ -56,13 +56,9 @@ func (b *Backend) place(a *attempt, shares []placement.Share) {
 	a.status.Phase, a.placed = backends.Placed, time.Now()
 	for _, share := range shares {
 		n := b.nodes[share.Host]
-		a.status.Slots = append(a.status.Slots, backends.Slot{
-			Host:   n.Name,
-			Cores:  lowestFree(n.cores, share.Cores),
-			GPUs:   lowestFree(n.gpus, share.GPUs),
-			Ranks:  share.Ranks,
-			Memory: share.Memory,
-		})
+		slot := backends.Slot{Host: n.Name, Ranks: share.Ranks, Memory: share.Memory}
+		slot.Cores, slot.GPUs = lowestFree(n.cores, share.Cores), lowestFree(n.gpus, share.GPUs)
+		a.status.Slots = append(a.status.Slots, slot)
 	}
 	b.occupy(a, true)
 	// The nodes can answer while the placement is being stored.
@@ -97,6 +93,16 @@ func (b *Backend) occupy(a *attempt, taken bool) {
 			}
 		}
 	}
+}
+
+// release gives up the cores of an attempt that only has files left to deliver. It stays its nodes' tenant, so that
+// it is still missed if they go.
+func (b *Backend) release(a *attempt) {
+	b.occupy(a, false)
+	a.released = true
+	b.occupy(a, true)
+	b.scheduler.Remove(a.Key)
+	b.changed = true
 }
 
 // start sends a placed attempt to its lead node, once that is stored and all of its nodes have answered.

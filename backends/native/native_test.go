@@ -6,12 +6,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/rs/zerolog"
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/internal/base/codec"
+	"github.com/pbsgate/pbsgate/internal/testbed"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -45,6 +45,12 @@ func newRig(t *testing.T) *rig {
 		return t.Context().Err()
 	})
 	return r
+}
+
+func (r *rig) check(err error) {
+	if err != nil {
+		r.t.Fatal(err)
+	}
 }
 
 func receive[T any](t *testing.T, from <-chan T) (value T) {
@@ -97,20 +103,12 @@ func (r *rig) connect(name string, held ...link.Report) *fakeNode {
 	served := make(chan error, 1)
 	go func() { served <- r.ServeNode(name, far) }()
 	session, err := link.Multiplex(near, false)
-	if err != nil {
-		r.t.Fatal(err)
-	}
+	r.check(err)
 	control, err := session.Open()
-	if err == nil {
-		err = codec.NewEncoder(control).Encode(link.Hello{Version: link.Current, Held: held})
-	}
-	if err != nil {
-		r.t.Fatal(err)
-	}
+	r.check(err)
+	r.check(codec.NewEncoder(control).Encode(link.Hello{Version: link.Current, Held: held}))
 	n := &fakeNode{link.NewSender[link.FromNode](control, link.Current), make(chan link.ToNode, 16), func() {
-		if err := errors.Join(near.Close(), <-served); err != nil {
-			r.t.Error(err)
-		}
+		testbed.Equal(r.t, "the error of hanging up", nil, errors.Join(near.Close(), <-served))
 	}}
 	go func() {
 		for decoder := codec.NewDecoder(control); ; {
@@ -135,9 +133,7 @@ func TestJobRecalledWhileItsPlacementIsStoredNeverStarts(t *testing.T) {
 			n := r.connect("n1")
 			r.expect(backends.Placed, func() { recall(r) })
 			r.expect(backends.Withdrawn)
-			if diff := cmp.Diff(link.ToNode{Key: key, Forget: true}, receive(t, n.orders)); diff != "" {
-				t.Errorf("the node's first order (-want +got):\n%s", diff)
-			}
+			testbed.Equal(t, "the node's first order", link.ToNode{Key: key, Forget: true}, receive(t, n.orders))
 		})
 	}
 }
@@ -180,9 +176,7 @@ func TestDeletedNodeGivesUpItsJobs(t *testing.T) {
 	r.expect(backends.Lost)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if len(r.attempts) != 0 {
-		t.Errorf("the job still counts against the limits: %v", r.attempts)
-	}
+	testbed.Equal(t, "the attempts that count against the limits", 0, len(r.attempts))
 }
 
 func TestJobEndsThoughASisterHasForgottenItsTasks(t *testing.T) {
@@ -205,13 +199,9 @@ func TestNodeGetsNoWorkUntilItsLeftoversAreGone(t *testing.T) {
 	r := newRig(t)
 	old := link.Key{Job: 9, Index: -1, Try: 1}
 	n := r.connect("n1", link.Report{Key: old, Phase: backends.Running})
-	if diff := cmp.Diff(link.ToNode{Key: old, Forget: true}, receive(t, n.orders)); diff != "" {
-		t.Errorf("the node's first order (-want +got):\n%s", diff)
-	}
+	testbed.Equal(t, "the node's first order", link.ToNode{Key: old, Forget: true}, receive(t, n.orders))
 	r.add(backends.Waiting)
-	if diff := cmp.Diff("Not Running: no node is in service", r.Explain(job)); diff != "" {
-		t.Errorf("why the job waits (-want +got):\n%s", diff)
-	}
+	testbed.Equal(t, "why the job waits", "Not Running: no node is in service", r.Explain(job))
 	n.sender.Send(link.FromNode{Report: &link.Report{Key: old, Phase: backends.Ended}})
 	r.expect(backends.Placed)
 }

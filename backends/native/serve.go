@@ -12,6 +12,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/internal/base/codec"
+	"github.com/pbsgate/pbsgate/internal/job/undelivered"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -129,4 +130,19 @@ func openStream(session *yamux.Session, version link.Version, opening link.Openi
 		return nil, errors.Join(err, stream.Close())
 	}
 	return stream, nil
+}
+
+// Keepers returns the nodes that have last said that they keep undelivered output of a user's.
+func (b *Backend) Keepers(uid uint32) []undelivered.Keeper {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	var keepers []undelivered.Keeper
+	for _, n := range b.nodes {
+		if slices.Contains(n.facts.KeepsFor, uid) {
+			session, version := n.session, n.version
+			dial := func() (net.Conn, error) { return openStream(session, version, link.Opening{Undelivered: true}) }
+			keepers = append(keepers, undelivered.Remote{Node: n.Name, Dial: dial})
+		}
+	}
+	return keepers
 }

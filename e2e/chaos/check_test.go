@@ -122,11 +122,8 @@ func (e *evidence) flawsInReport(s *submission, j job) (flaws []string) {
 	case s.answer == acknowledged && array != s.said:
 		flaws = append(flaws, fmt.Sprintf("was acknowledged as %s, and is %s", s.said, shown.ID))
 	case shown.State != "C" || shown.Status != status:
-		flaws = append(
-			flaws,
-			fmt.Sprintf("(%s) has state %s and status %q, not C and %s: %s", shown.ID, shown.State, shown.Status, status,
-				shown.Comment),
-		)
+		const format = "(%s) has state %s and status %q, not C and %s: %s"
+		flaws = append(flaws, fmt.Sprintf(format, shown.ID, shown.State, shown.Status, status, shown.Comment))
 	}
 	switch {
 	case len(records) != 1:

@@ -14,9 +14,6 @@ import (
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
-// gatedScript prints, waits for the file "go", and ends with status 7.
-const gatedScript = `cd "$PBS_O_WORKDIR"; echo early; touch began; until [ -e go ]; do sleep 0.02; done; exit 7`
-
 // bigJob needs more room than the database has to spare.
 const bigJob = `{ echo 'touch "$PBS_O_WORKDIR/big.ran"'; yes '# padding' | head -n 200000; } | qsub`
 
@@ -33,9 +30,9 @@ func newCramped(t *testing.T, folder func(home.Dir) string) cramped {
 	c.Manage("pbsgate down")
 	disk := c.Mount(folder(c.State))
 	c.Up()
-	running := c.Submit(gatedScript, "-o", "gated.out")
+	running := c.Submit(testbed.Gated("gated", 7), "-o", "gated.out")
 	c.Await("R", running)
-	c.AwaitFile("began")
+	c.AwaitFile("gated.pid")
 	return cramped{c, disk, running}
 }
 
@@ -47,7 +44,7 @@ func (c cramped) endRecords(id string) int {
 func (c cramped) expectWholeResult() {
 	c.T.Helper()
 	c.AwaitExit(c.running, "7")
-	c.Equal("the output", "early\n", c.Read("gated.out"))
+	c.Equal("the output", "before\nafter\n", c.Read("gated.out"))
 	testbed.Eventually(c.T, "one end record", func() bool { return c.endRecords(c.running) == 1 })
 }
 
@@ -55,7 +52,7 @@ func TestFullDiskRefusesJobsAndLosesNone(t *testing.T) {
 	c := newCramped(t, func(d home.Dir) string { return string(d) })
 	c.Fill()
 	c.Refused(c.Run(bigJob), "no space left on device")
-	c.Must("touch go")
+	c.Must("touch gated.go")
 	c.AwaitFile("gated.out")
 	c.KillServer()
 	c.Up()
@@ -71,7 +68,7 @@ func TestFullDiskRefusesJobsAndLosesNone(t *testing.T) {
 func TestFullAccountingDiskOnlyDelaysRecords(t *testing.T) {
 	c := newCramped(t, home.Dir.Accounting)
 	c.Fill()
-	c.Must("touch go")
+	c.Must("touch gated.go")
 	const elements = 20
 	array := c.Submit("true", "-t", fmt.Sprint("1-", elements))
 	c.Await("C", array, c.running)
@@ -94,14 +91,13 @@ func TestFullSpoolKeepsResultsAndMakesJobsWait(t *testing.T) {
 	c := newCramped(t, func(d home.Dir) string { return d.Node("n1") })
 	c.Fill()
 	waiting := c.Submit("exit 3")
-	testbed.Eventually(t, "the node to say why it takes no jobs",
-		func() bool { return strings.Contains(c.Must("pbsnodes n1"), "is full") })
+	c.Until("pbsnodes n1 | grep 'is full'")
 	c.Equal("the state of the new job", "Q", c.Attr(waiting, "job_state"))
 
 	// With its daemon gone, the spool is the only place for the result.
 	c.Kill(c.PID(c.State.NodePIDFile("n1")), syscall.SIGKILL)
 	c.Fill()
-	c.Must("touch go")
+	c.Must("touch gated.go")
 	c.AwaitFile("gated.out")
 	c.Up()
 	c.expectWholeResult()

@@ -141,11 +141,8 @@ func (s *site) leakedInBackends() (leaks []string) {
 	}
 	for _, spool := range s.spools {
 		add("the record", s.glob(spool, "jobs/*"))
-		add(
-			"the job's file",
-			slices.DeleteFunc(s.glob(spool, "supervisors/*/*"),
-				func(path string) bool { return filepath.Base(path) == "control" }),
-		)
+		isSocket := func(path string) bool { return filepath.Base(path) == "control" }
+		add("the job's file", slices.DeleteFunc(s.glob(spool, "supervisors/*/*"), isSocket))
 	}
 	add("cores with",
 		slices.Collect(strings.Lines(s.Must("pbsnodes "+strings.Join(nodeNames, " ")+" | sed -n '/^ *jobs = /p'"))))

@@ -71,11 +71,8 @@ func (e *evidence) flawsInOutput(j job) (flaws []string) {
 		case !exists:
 			flaws = append(flaws, fmt.Sprintf("has no file for its %s, without a word", s.word))
 		default:
-			flaws = append(
-				flaws,
-				fmt.Sprintf("has %d bytes that are not the %d of its %s, without a word: %.40q", len(got), len(s.want(j)), s.word,
-					got),
-			)
+			const format = "has %d bytes that are not the %d of its %s, without a word: %.40q"
+			flaws = append(flaws, fmt.Sprintf(format, len(got), len(s.want(j)), s.word, got))
 		}
 	}
 	return flaws

@@ -45,10 +45,8 @@ func nodeLog(c *testbed.Cluster) string {
 func install(c *testbed.Cluster, name, mode, text string) string {
 	c.T.Helper()
 	path := filepath.Join(string(c.State), "mom_priv", name)
-	c.Manage(
-		fmt.Sprintf("mkdir -p -m 755 %s && printf %%s %s >%s && chmod %s %[3]s", shellword.Join(filepath.Dir(path)),
-			shellword.Join(text), shellword.Join(path), mode),
-	)
+	c.Manage(fmt.Sprintf("mkdir -p -m 755 %s && printf %%s %s >%s && chmod %s %[3]s",
+		shellword.Quote(filepath.Dir(path)), shellword.Quote(text), shellword.Quote(path), mode))
 	return path
 }
 

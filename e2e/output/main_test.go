@@ -2,6 +2,7 @@
 package output
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 
@@ -10,6 +11,24 @@ import (
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }
+
+// onBothBackends each get a cluster of their own.
+var onBothBackends = map[string]func(*testing.T, testbed.Options){
+	"output finds its place":                        checkPlaces,
+	"a full destination is said to cut output":      checkFullDestination,
+	"the file limit bounds output":                  checkFileLimit,
+	"kept output can be fetched and is tried again": checkKeptOutput,
+}
+
+func runChecks(t *testing.T, o testbed.Options) {
+	t.Parallel()
+	for name, check := range onBothBackends {
+		t.Run(name, func(t *testing.T) { check(t, o) })
+	}
+}
+
+func TestNative(t *testing.T) { runChecks(t, testbed.Options{}) }
+func TestSlurm(t *testing.T)  { runChecks(t, testbed.Options{Slurm: true}) }
 
 // site is a cluster whose mail goes to files.
 type site struct{ *testbed.Cluster }
@@ -26,10 +45,8 @@ func start(t *testing.T, o testbed.Options) site {
 // submitIn gives a script to qsub in a folder of the work folder, where it also starts.
 func (s site) submitIn(folder, script, options string) string {
 	s.T.Helper()
-	return s.Must(
-		"mkdir -p " + folder + " && cd " + folder + " && printf '%s\\n' " + shellword.Join(
-			script) + ` | qsub -d "$PWD" ` + options,
-	)
+	return s.Must(fmt.Sprintf(`mkdir -p %s && cd %[1]s && printf '%%s\n' %s | qsub -d "$PWD" %s`,
+		folder, shellword.Quote(script), options))
 }
 
 // awaitTold waits until a job's owner has had a mail with the text, and its end record has the field.

@@ -22,17 +22,14 @@ func checkFullDestination(t *testing.T, o testbed.Options) {
 	s := start(t, o)
 	s.Must("ln -s " + disk.Dir() + " small")
 	gate := "cd " + s.Path(".") + "; touch %[1]s.ready; until [ -e %[1]s.go ]; do sleep 0.05; done; "
-	long := s.submitIn(
-		"small",
-		"echo start; "+fmt.Sprintf(gate, "long")+"seq 3000000; "+fmt.Sprintf(gate,
-			"freed")+"until cat small/.*.OU | grep -qx end; do echo end; sleep 0.1; done",
-		"-j oe -o long",
-	)
-	short := s.submitIn("small", "echo start; "+fmt.Sprintf(gate, "short")+"seq 50000", "-j oe -o short")
-	live := s.submitIn("small", "echo start; "+fmt.Sprintf(gate, "live")+"seq 50000", "-k oed -j oe -o live")
-	runaway := s.submitIn("small", "echo start; "+fmt.Sprintf(gate, "runaway")+"yes", "-j oe -o runaway")
-	s.Until(
-		"[ -e long.ready -a -e short.ready -a -e live.ready -a -e runaway.ready ] && [ $(cat small/.*.OU small/live | wc -l) = 4 ]")
+	gated := func(name, script, options string) string {
+		return s.submitIn("small", "echo start; "+fmt.Sprintf(gate, name)+script, options+" -j oe -o "+name)
+	}
+	const printsUntilSeen = "until cat small/.*.OU | grep -qx end; do echo end; sleep 0.1; done"
+	long := gated("long", "seq 3000000; "+fmt.Sprintf(gate, "freed")+printsUntilSeen, "")
+	short, live := gated("short", "seq 50000", ""), gated("live", "seq 50000", "-k oed")
+	runaway := gated("runaway", "yes", "")
+	s.Until("ls {long,short,live,runaway}.ready && [ $(cat small/.*.OU small/live | wc -l) = 4 ]")
 	disk.Fill()
 	s.Must("touch runaway.go")
 	s.AwaitExit(runaway, "-9")
@@ -53,22 +50,11 @@ func checkFullDestination(t *testing.T, o testbed.Options) {
 	s.Must("{ echo start; seq 50000; } | cmp - small/short")
 }
 
-func TestFullDestinationIsSaidToCutOutput(t *testing.T) { checkFullDestination(t, testbed.Options{}) }
-
-func TestFullDestinationIsSaidToCutOutputOnSlurm(t *testing.T) {
-	checkFullDestination(t, testbed.Options{Slurm: true})
-}
-
-func checkFileLimit(s site) {
+func checkFileLimit(t *testing.T, o testbed.Options) {
+	s := start(t, o)
 	id := s.submitIn(".", "seq 100000", "-l file=64kb -j oe -o out")
 	s.expectCut(id, "")
 	s.Must("[ $(wc -c <out) -le 66000 ] && [ $(head -n 1000 out | tail -n 1) = 1000 ]")
-}
-
-func TestFileLimitBoundsOutput(t *testing.T) { checkFileLimit(start(t, testbed.Options{})) }
-
-func TestFileLimitBoundsOutputOnSlurm(t *testing.T) {
-	checkFileLimit(start(t, testbed.Options{Slurm: true}))
 }
 
 func TestSpooledOutputKeepsItsStartAndEndWithinTheBound(t *testing.T) {

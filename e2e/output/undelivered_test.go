@@ -9,7 +9,8 @@ import (
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
-func checkKeptOutput(s site) {
+func checkKeptOutput(t *testing.T, o testbed.Options) {
+	s := start(t, o)
 	late := s.submitIn(".", "echo late", "-j oe -o missing/out")
 	older := s.submitIn(".", "echo older", "-j oe -o second/out")
 	unwanted := s.submitIn(".", "echo out; echo err >&2", "-o /nonexistent/out -e /nonexistent/err")
@@ -39,14 +40,6 @@ func checkKeptOutput(s site) {
 	s.Equal("the files that are left", "", s.Must("find ~ -name '[.0-9]*.[OE][UR]'"))
 }
 
-func TestKeptOutputCanBeFetchedAndIsTriedAgain(t *testing.T) {
-	checkKeptOutput(start(t, testbed.Options{}))
-}
-
-func TestKeptOutputCanBeFetchedAndIsTriedAgainOnSlurm(t *testing.T) {
-	checkKeptOutput(start(t, testbed.Options{Slurm: true}))
-}
-
 func TestHungDeliveryLeavesTheCoresFreeAndObeysQdel(t *testing.T) {
 	s := start(t, testbed.Options{Nodes: "n1 np=4\n"})
 	s.Must("mkfifo out")
@@ -74,9 +67,8 @@ func TestHungDeliveryEndsOnSlurm(t *testing.T) {
 
 func TestOutputOfAKilledWrapperIsDeliveredFromSlurm(t *testing.T) {
 	s := start(t, testbed.Options{Slurm: true})
-	id := s.submitIn(".",
-		"echo so far; "+awaitHidden+`until ls ~/.pbsgate/undelivered/*.OU >/dev/null 2>&1; do sleep 0.05; done; kill -9 $PPID; sleep 300`,
-		"-j oe -o out")
+	id := s.submitIn(".", "echo so far; "+awaitHidden+`
+until ls ~/.pbsgate/undelivered/*.OU >/dev/null 2>&1; do sleep 0.05; done; kill -9 $PPID; sleep 300`, "-j oe -o out")
 	s.Await("C", id)
 	s.Until("grep -qx 'so far' out")
 	s.awaitNothingKept()

@@ -48,9 +48,8 @@ echo late > >(cat >part; sleep 3; exec </dev/null; sleep 1; mv part whole)`)
 		s.checkEnd(id, "0", "")
 	},
 	"qdel ends the wait for a filter": func(s site) {
-		id := s.Submit(
-			`cd "$PBS_O_WORKDIR"; exec > >(trap 'touch told; exit' TERM; cat; touch alone; while :; do sleep 0.1; done)`, "-S",
-			"/bin/bash")
+		id := s.Submit(`cd "$PBS_O_WORKDIR"
+exec > >(trap 'touch told; exit' TERM; cat; touch alone; while :; do sleep 0.1; done)`, "-S", "/bin/bash")
 		s.AwaitFile("alone")
 		s.Must("qdel " + id)
 		s.AwaitFile("told")

@@ -45,9 +45,8 @@ func (s site) startTasks(launcher, line string, options ...string) (id string) {
 		}
 	}
 	s.Write("task", savingTask)
-	id = s.Submit(
-		line+"\ntask=$PBS_O_WORKDIR/task\n"+cmp.Or(launchers[launcher], launcher+` "$task"`),
-		append(options, "-l", "nodes=2", "-j", "oe", "-o", "out")...)
+	script := line + "\ntask=$PBS_O_WORKDIR/task\n" + cmp.Or(launchers[launcher], launcher+` "$task"`)
+	id = s.Submit(script, append(options, "-l", "nodes=2", "-j", "oe", "-o", "out")...)
 	s.Until(`[ "$(ls up.* | wc -l)" = 2 ]`)
 	s.Await("R", id)
 	return id
@@ -62,6 +61,7 @@ func (s site) checkSaved(id, signal string) {
 
 func signalChecks() map[string]func(site) {
 	checks := map[string]func(site){
+		"suspended time is not walltime": checkSuspendedTime,
 		"the warning before the walltime reaches every node": func(s site) {
 			id := s.startTasks("pbsdsh", "trap : USR1", "-l", "walltime=600,signal=USR1@300")
 			s.Manage("qalter -l walltime=300 " + id)
@@ -102,7 +102,7 @@ func (s site) suspendOrResume(verb, id string) {
 	}
 }
 
-func testSuspendedTime(s site) {
+func checkSuspendedTime(s site) {
 	const pause = 6 * time.Second
 	submitted := time.Now()
 	id := s.Submit(testbed.WaitsForGo, "-l", "walltime=600")
@@ -125,14 +125,4 @@ func testSuspendedTime(s site) {
 	s.Write("go", "")
 	s.AwaitExit(id, "0")
 	check("at its end")
-}
-
-func TestSuspendedTimeIsNotWalltime(t *testing.T) {
-	t.Parallel()
-	testSuspendedTime(native(t))
-}
-
-func TestSlurmSuspendedTimeIsNotWalltime(t *testing.T) {
-	t.Parallel()
-	testSuspendedTime(slurm(t))
 }

@@ -20,9 +20,7 @@ func runChecks(t *testing.T, start func(*testing.T) site, checks map[string]func
 
 var taskChecks = map[string]func(site){
 	"remote CPU time counts": func(s site) {
-		id, _ := s.output(
-			`pbsdsh -n 1 sh -c 'ulimit -t 2; while :; do :; done'; pbsdsh -n 1 sh -c 'ulimit -t 1; while :; do :; done'`, "-l",
-			"nodes=2")
+		id, _ := s.output(`for t in 2 1; do pbsdsh -n 1 sh -c "ulimit -t $t; while :; do :; done"; done`, "-l", "nodes=2")
 		if used := s.Attr(id, "resources_used.cput"); used < "00:00:02" {
 			s.T.Errorf("cput is %q after three seconds of remote work", used)
 		}
@@ -66,16 +64,15 @@ pbs_tmrsh "$other" exit 9; echo $?`, "-l", "nodes=2")
 	},
 	"GNU parallel spreads work over the nodes": func(s site) {
 		s.need("parallel")
-		_, text := s.output(
-			`parallel --will-cite -k -j 1 --ssh pbs_tmrsh --sshloginfile "$PBS_NODEFILE" 'echo {} >>"$PBS_O_WORKDIR/node$PBS_NODENUM"; echo {}' ::: 1 2 3`,
-			"-l", "nodes=2")
+		_, text := s.output(`parallel --will-cite -k -j 1 --ssh pbs_tmrsh --sshloginfile "$PBS_NODEFILE" \
+'echo {} >>"$PBS_O_WORKDIR/node$PBS_NODENUM"; echo {}' ::: 1 2 3`, "-l", "nodes=2")
 		s.Equal("the output", "1\n2\n3\n", text)
 		s.Equal("the nodes that worked", "node0 node1", s.Must("echo node*"))
 	},
 	"scp copies both ways": func(s site) {
 		s.need("scp")
-		s.Must(
-			"mkdir -p in/sub && head -c 3000000 /dev/urandom >in/sub/data && chmod 750 in/sub/data && touch -d 2020-02-02 in/sub/data")
+		s.Must("mkdir -p in/sub && cd in/sub && head -c 3000000 /dev/urandom >data")
+		s.Must("chmod 750 in/sub/data && touch -d 2020-02-02 in/sub/data")
 		id, text := s.output(`set -e; other=$(tail -n 1 "$PBS_NODEFILE")
 scp -S pbs_tmrsh -rp in "$other:$PWD/there"
 scp -S pbs_tmrsh -rp "$other:$PWD/there" back

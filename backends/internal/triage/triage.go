@@ -76,6 +76,9 @@ type Failure struct {
 
 // Fail notes a failure, and reports whether it counts against the job.
 func (l *Ledger) Fail(f Failure, now time.Time) (counts bool) {
+	if l.jobs == nil {
+		l.jobs, l.nodes, l.reach = map[jobKey]*history{}, map[string]*streak{}, map[string]int{}
+	}
 	l.sweep(now)
 	h, s := l.historyOf(f.Key), l.streakOf(f.Host)
 	h.last, h.failed, s.reason = f, now, f.Reason
@@ -236,9 +239,6 @@ func Without(spec *backends.Spec, hosts []string) *backends.Spec {
 }
 
 func (l *Ledger) historyOf(k backends.Key) *history {
-	if l.jobs == nil {
-		l.jobs = map[jobKey]*history{}
-	}
 	if l.jobs[jobOf(k)] == nil {
 		l.jobs[jobOf(k)] = &history{doubted: map[string]*streak{}}
 	}
@@ -246,9 +246,6 @@ func (l *Ledger) historyOf(k backends.Key) *history {
 }
 
 func (l *Ledger) streakOf(host string) *streak {
-	if l.nodes == nil {
-		l.nodes, l.reach = map[string]*streak{}, map[string]int{}
-	}
 	if l.nodes[host] == nil {
 		l.nodes[host] = &streak{doubted: map[string]int{}}
 	}

@@ -5,9 +5,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 var dawn = time.Unix(1_800_000_000, 0)
@@ -20,9 +19,7 @@ func failure(job int, user, host string) Failure {
 
 func expectRest(t *testing.T, l *Ledger, now time.Time, want time.Duration) {
 	t.Helper()
-	if got := max(l.Condition("n1", now).OutUntil.Sub(now), 0); got != want {
-		t.Errorf("n1 is out for %v, want %v", got, want)
-	}
+	testbed.Equal(t, "how long n1 is out", want, max(l.Condition("n1", now).OutUntil.Sub(now), 0))
 }
 
 func TestNodeIsBlamedOnceItsJobsStartElsewhere(t *testing.T) {
@@ -68,9 +65,7 @@ func TestRetriesAreBounded(t *testing.T) {
 			for try := 1; try <= tt.want; try++ {
 				f := failure(1, "ann", "n1")
 				tt.change(&f, try)
-				if counts := l.Fail(f, dawn); counts != (try == tt.want) {
-					t.Errorf("failure %d counts: %t", try, counts)
-				}
+				testbed.Equal(t, fmt.Sprintf("whether failure %d counts", try), try == tt.want, l.Fail(f, dawn))
 			}
 		})
 	}
@@ -83,9 +78,7 @@ func TestJobKeepsOffAWholeBrokenRackIfItCan(t *testing.T) {
 	}
 	for fits, hosts := range map[bool][]string{true: {"n1", "n2", "n3"}, false: {"n1"}} {
 		got, _ := l.Detour(keyOf(0), dawn, func([]string) bool { return fits })
-		if diff := cmp.Diff(Detour{hosts, dawn.Add(2 * time.Second), "broken"}, got); diff != "" {
-			t.Errorf("the detour (-want +got):\n%s", diff)
-		}
+		testbed.Equal(t, "the detour", Detour{hosts, dawn.Add(2 * time.Second), failure(0, "ann", "n1")}, got)
 	}
 	if _, found := l.Detour(keyOf(0), dawn.Add(2*time.Second), nil); found {
 		t.Error("the detour outlasts its pause")

@@ -3,18 +3,14 @@ package account
 import (
 	"errors"
 	"testing"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 func TestPersonalClusterPassesOverShellsThatRefuseLogins(t *testing.T) {
-	for _, tt := range []struct{ variable, entry, want string }{
-		{"/bin/zsh", "/bin/bash", "/bin/zsh"},
-		{"", "/bin/bash", "/bin/bash"},
-		{"/bin/false", "/usr/sbin/nologin", ""},
-	} {
-		if got := firstRealShell(tt.variable, tt.entry); got != tt.want {
-			t.Errorf("firstRealShell(%q, %q) = %q, want %q", tt.variable, tt.entry, got, tt.want)
-		}
-	}
+	testbed.Equal(t, "with SHELL set", "/bin/zsh", firstRealShell("/bin/zsh", "/bin/bash"))
+	testbed.Equal(t, "without it", "/bin/bash", firstRealShell("", "/bin/bash"))
+	testbed.Equal(t, "with no real shell", "", firstRealShell("/bin/false", "/usr/sbin/nologin"))
 }
 
 func TestLookups(t *testing.T) {

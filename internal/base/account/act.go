@@ -1,16 +1,20 @@
 package account
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"runtime"
 	"syscall"
 	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/pbsgate/pbsgate/internal/base/home"
 )
 
 // openTimeout bounds an open on a file system that does not answer.
@@ -32,6 +36,19 @@ func (u User) Credential() (*syscall.Credential, error) {
 		return nil, fmt.Errorf("only root can act as %s", u.Name)
 	}
 	return nil, nil
+}
+
+// Command returns a program that will run as the user, in the root folder and a session of its own. Its only variables
+// are HOME and a job's first PATH.
+func (u User) Command(ctx context.Context, argv []string) (*exec.Cmd, error) {
+	credential, err := u.Credential()
+	if err != nil {
+		return nil, err
+	}
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd.Dir, cmd.Env = "/", []string{"PATH=" + home.DefaultPath, "HOME=" + u.Home}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Credential: credential}
+	return cmd, nil
 }
 
 // Do runs work with the user's rights and quota, and no others. These do not pass to goroutines that work starts.

@@ -7,24 +7,17 @@ import (
 	"fmt"
 	"io"
 	"math"
-	"sync"
 
 	"github.com/fxamacker/cbor/v2"
 )
 
-var encoding = sync.OnceValue(func() cbor.EncMode {
-	return must(cbor.EncOptions{String: cbor.StringToByteString, Time: cbor.TimeRFC3339Nano}.EncMode())
-})
+var encoding = must(cbor.EncOptions{String: cbor.StringToByteString, Time: cbor.TimeRFC3339Nano}.EncMode())
 
-var decoding = sync.OnceValue(func() cbor.DecMode {
-	return must(
-		cbor.DecOptions{
-			ByteStringToString: cbor.ByteStringToStringAllowed,
-			ByteStringToTime:   cbor.ByteStringToTimeAllowed,
-			MaxArrayElements:   math.MaxInt32,
-		}.DecMode(),
-	)
-})
+var decoding = must(cbor.DecOptions{
+	ByteStringToString: cbor.ByteStringToStringAllowed,
+	ByteStringToTime:   cbor.ByteStringToTimeAllowed,
+	MaxArrayElements:   math.MaxInt32,
+}.DecMode())
 
 // must is for options that are fixed in the source.
 func must[T any](mode T, err error) T {
@@ -35,16 +28,16 @@ func must[T any](mode T, err error) T {
 }
 
 // Marshal encodes value.
-func Marshal(value any) ([]byte, error) { return encoding().Marshal(value) }
+func Marshal(value any) ([]byte, error) { return encoding.Marshal(value) }
 
 // Unmarshal decodes data into what value points to. The result does not refer to data.
-func Unmarshal(data []byte, value any) error { return decoding().Unmarshal(data, value) }
+func Unmarshal(data []byte, value any) error { return decoding.Unmarshal(data, value) }
 
 // NewEncoder returns an encoder for a stream of values.
-func NewEncoder(w io.Writer) *cbor.Encoder { return encoding().NewEncoder(w) }
+func NewEncoder(w io.Writer) *cbor.Encoder { return encoding.NewEncoder(w) }
 
 // NewDecoder returns a decoder for a stream of values.
-func NewDecoder(r io.Reader) *cbor.Decoder { return decoding().NewDecoder(r) }
+func NewDecoder(r io.Reader) *cbor.Decoder { return decoding.NewDecoder(r) }
 
 // maxSizedBytes bounds what ReadSized takes.
 const maxSizedBytes = 64 << 20

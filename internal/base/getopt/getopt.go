@@ -47,11 +47,8 @@ func Parse(spec string, words []string) (options []Option, operands []Operand, e
 		case word == "--":
 			ended = true
 		case len(word) > size && strings.ContainsRune(typographicDashes, first):
-			return nil, nil, &Error{
-				i,
-				fmt.Sprintf("%s starts with a typographic dash (%U, such as an en dash); type a plain hyphen: -%s",
-					word, first, word[size:]),
-			}
+			const format = "%s starts with a typographic dash (%U, such as an en dash); type a plain hyphen: -%s"
+			return nil, nil, &Error{i, fmt.Sprintf(format, word, first, word[size:])}
 		case len(word) < 2 || first != '-':
 			operands = append(operands, Operand{Text: word, Word: i})
 		case word[1] == '-':

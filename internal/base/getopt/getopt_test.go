@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 const spec = "hVN:p:"
@@ -17,20 +17,19 @@ func TestParse(t *testing.T) {
 		options  []Option
 		operands []Operand
 	}{
-		{"a value is attached or the next word", []string{"-Na", "-N", "b"}, []Option{{'N', "a", 0, 0}, {'N', "b", 1, 2}}, nil},
-		{"a cluster ends in an option with a value", []string{"-hN", "a", "j.sh"}, []Option{{'h', "", 0, 0}, {'N', "a", 0, 1}}, []Operand{{"j.sh", 2, false}}},
-		{"a value may start with a dash", []string{"-p", "-5", "-N", "--"}, []Option{{'p', "-5", 0, 1}, {'N', "--", 2, 3}}, nil},
+		{"a value is attached or the next word", []string{"-Na", "-N", "b"},
+			[]Option{{'N', "a", 0, 0}, {'N', "b", 1, 2}}, nil},
+		{"a cluster ends in an option with a value", []string{"-hN", "a", "j.sh"},
+			[]Option{{'h', "", 0, 0}, {'N', "a", 0, 1}}, []Operand{{"j.sh", 2, false}}},
+		{"a value may start with a dash", []string{"-p", "-5", "-N", "--"},
+			[]Option{{'p', "-5", 0, 1}, {'N', "--", 2, 3}}, nil},
 		{"a value may be empty", []string{"-N", ""}, []Option{{'N', "", 0, 1}}, nil},
 		{"options may follow operands", []string{"j.sh", "-V"}, []Option{{'V', "", 1, 1}}, []Operand{{"j.sh", 0, false}}},
 		{"a lone dash and an empty word are operands", []string{"-", ""}, nil, []Operand{{"-", 0, false}, {"", 1, false}}},
 		{"two dashes end the options", []string{"--", "-h", "--"}, nil, []Operand{{"-h", 1, true}, {"--", 2, true}}},
 	} {
-		t.Run(tt.name, func(t *testing.T) {
-			options, operands, err := Parse(spec, tt.words)
-			if diff := cmp.Diff([]any{tt.options, tt.operands, nil}, []any{options, operands, err}); diff != "" {
-				t.Errorf("Parse(%q) (-want +got):\n%s", tt.words, diff)
-			}
-		})
+		options, operands, err := Parse(spec, tt.words)
+		testbed.Equal(t, tt.name, []any{tt.options, tt.operands, nil}, []any{options, operands, err})
 	}
 }
 
@@ -44,9 +43,7 @@ func TestParseRefuses(t *testing.T) {
 		"\u2013N a": {0, "\u2013N starts with a typographic dash (U+2013, such as an en dash); type a plain hyphen: -N"},
 	} {
 		_, _, err := Parse(spec, strings.Fields(line))
-		if diff := cmp.Diff(error(want), err); diff != "" {
-			t.Errorf("Parse(%q) (-want +got):\n%s", line, diff)
-		}
+		testbed.Equal(t, line, error(want), err)
 	}
 }
 

@@ -17,8 +17,8 @@ const commandsProgram = "pbsgate-commands"
 
 // commandsOf returns the program that the commands of a pbsgate should be links to.
 func commandsOf(program string) string {
-	if smaller := filepath.Join(filepath.Dir(program), commandsProgram); filepath.Base(program) == "pbsgate" &&
-		Exists(smaller) {
+	smaller := filepath.Join(filepath.Dir(program), commandsProgram)
+	if filepath.Base(program) == "pbsgate" && Exists(smaller) {
 		return smaller
 	}
 	return program
@@ -44,9 +44,10 @@ func InstallShims(dir string, names []string, force bool) error {
 	for _, name := range names {
 		link := filepath.Join(dir, name)
 		old, err := os.Readlink(link)
+		ours := filepath.Base(old) == filepath.Base(program) || filepath.Base(old) == commandsProgram
 		switch {
 		case old == target:
-		case force || errors.Is(err, fs.ErrNotExist) || filepath.Base(old) == filepath.Base(program) || filepath.Base(old) == commandsProgram:
+		case force || ours || errors.Is(err, fs.ErrNotExist):
 			missing = append(missing, link)
 		default:
 			return fmt.Errorf("%s is another program; choose another folder, or replace it with --force", link)

@@ -2,6 +2,7 @@
 package home
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -30,10 +31,7 @@ func ForServer() Dir {
 	if os.Geteuid() == 0 {
 		return system
 	}
-	base := os.Getenv("XDG_STATE_HOME")
-	if base == "" {
-		base = filepath.Join(os.Getenv("HOME"), ".local", "state")
-	}
+	base := cmp.Or(os.Getenv("XDG_STATE_HOME"), filepath.Join(os.Getenv("HOME"), ".local", "state"))
 	return Dir(filepath.Join(base, "pbsgate"))
 }
 
@@ -80,12 +78,8 @@ func (d Dir) Create() error {
 	if info.Mode()&fs.ModeSticky != 0 {
 		return fmt.Errorf("%s is shared with other users; set %s to a new folder inside it", d, Variable)
 	}
-	return errors.Join(
-		os.Chmod(string(d), shared),
-		os.MkdirAll(d.Accounting(), 0o700),
-		os.MkdirAll(d.Nodes(), shared),
-		os.Chmod(d.Nodes(), shared),
-	)
+	err = errors.Join(os.Chmod(string(d), shared), os.MkdirAll(d.Accounting(), 0o700))
+	return errors.Join(err, os.MkdirAll(d.Nodes(), shared), os.Chmod(d.Nodes(), shared))
 }
 
 // Socket is where the server answers.

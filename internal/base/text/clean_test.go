@@ -1,6 +1,10 @@
 package text
 
-import "testing"
+import (
+	"testing"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
+)
 
 func TestClean(t *testing.T) {
 	for _, tt := range []struct{ name, in, want string }{
@@ -16,10 +20,6 @@ func TestClean(t *testing.T) {
 		{"other bytes are kept", "caf\xe9\n\x00\xff", "caf\xe9\n\x00\xff"},
 		{"other bytes are kept after a mark", "\xef\xbb\xbfcaf\xe9\n", "caf\xe9\n"},
 	} {
-		t.Run(tt.name, func(t *testing.T) {
-			if got := string(Clean([]byte(tt.in))); got != tt.want {
-				t.Errorf("Clean(%q) = %q, want %q", tt.in, got, tt.want)
-			}
-		})
+		testbed.Equal(t, tt.name, tt.want, string(Clean([]byte(tt.in))))
 	}
 }

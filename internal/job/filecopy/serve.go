@@ -3,16 +3,17 @@
 package filecopy
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path"
 	"syscall"
 	"time"
 
 	"github.com/pbsgate/pbsgate/internal/base/account"
-	"github.com/pbsgate/pbsgate/internal/base/home"
 	"github.com/pbsgate/pbsgate/internal/job/jobenv"
 	"github.com/pbsgate/pbsgate/internal/job/task"
 	"github.com/pbsgate/pbsgate/internal/model/api"
@@ -28,7 +29,8 @@ type Order struct {
 const (
 	// putScript unpacks into a folder of its own, so that a broken stream replaces nothing.
 	putScript = `unpacked=$(mktemp -d) || exit; trap 'rm -rf -- "$unpacked"' EXIT
-tar -xpf - -C "$unpacked" && find "$unpacked" -mindepth 1 -maxdepth 1 -print0 | xargs -0 sh -c 'cp -Rp -- "$@" "$0"' "$1"`
+tar -xpf - -C "$unpacked" && find "$unpacked" -mindepth 1 -maxdepth 1 -print0 |
+xargs -0 sh -c 'cp -Rp -- "$@" "$0"' "$1"`
 	getScript = `tar -cf - -C "$1" -- "$2"`
 )
 
@@ -67,19 +69,33 @@ func (o *Order) deliverCommand() []string {
 
 // Serve carries out an order on this host, as a task whose command the caller has no say in.
 func Serve(stream io.ReadWriter, o Order, accounts *account.Directory) {
-	task.Serve(stream, func(_, _ []string, stdio [3]*os.File) (int, <-chan syscall.WaitStatus, error) {
-		argv, err := o.command()
+	start := func(_, _ []string, stdio [3]*os.File) (int, <-chan syscall.WaitStatus, error) {
+		cmd, err := o.asOwner(accounts)
 		if err != nil {
 			return 0, nil, err
 		}
-		user, err := accounts.Owner(o.User, &o.UID, o.Group)
-		if err != nil {
+		cmd.Stdin, cmd.Stdout, cmd.Stderr = stdio[0], stdio[1], stdio[2]
+		if err := cmd.Start(); err != nil {
 			return 0, nil, err
 		}
-		credential, err := user.Credential()
-		if err != nil {
-			return 0, nil, err
-		}
-		return task.StartChild(argv, []string{"PATH=" + home.DefaultPath, "HOME=" + user.Home}, "/", stdio, credential)
-	})
+		ended := make(chan syscall.WaitStatus, 1)
+		go func() {
+			_ = cmd.Wait()
+			ended <- cmd.ProcessState.Sys().(syscall.WaitStatus)
+		}()
+		return cmd.Process.Pid, ended, nil
+	}
+	task.Serve(stream, start, func() bool { return false })
+}
+
+func (o *Order) asOwner(accounts *account.Directory) (*exec.Cmd, error) {
+	argv, err := o.command()
+	if err != nil {
+		return nil, err
+	}
+	user, err := accounts.Owner(o.User, &o.UID, o.Group)
+	if err != nil {
+		return nil, err
+	}
+	return user.Command(context.Background(), argv)
 }

@@ -2,13 +2,15 @@ package gpus
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 const (
@@ -26,10 +28,7 @@ func machine(t *testing.T, files map[string]string) string {
 	root := t.TempDir()
 	for name, text := range files {
 		path := filepath.Join(root, name)
-		if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
-			t.Fatal(err)
-		}
-		if err := os.WriteFile(path, []byte(text), 0o755); err != nil {
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o755)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -55,8 +54,8 @@ func TestFind(t *testing.T) {
 		{"no driver", nil, nil, Devices{}},
 		{"nvidia-smi counts whole GPUs", three, nil, known("0", "1", "2")},
 		{"a container has fewer than the driver lists", map[string]string{
-			driver + "a/information": "", driver + "b/information": "", driver + "c/information": "", "dev/nvidia2": "", "dev/nvidiactl": "",
-			"dev/nvidia1/cannot-be-opened": "",
+			driver + "a/information": "", driver + "b/information": "", driver + "c/information": "",
+			"dev/nvidia2": "", "dev/nvidiactl": "", "dev/nvidia1/cannot-be-opened": "",
 		}, nil, known("0")},
 		{"device files without a driver", map[string]string{"dev/nvidia0": ""}, nil, Devices{}},
 		{"AMD's that have a device", map[string]string{
@@ -74,9 +73,8 @@ func TestFind(t *testing.T) {
 				t.Setenv(Variable, *tt.visible)
 			}
 			got, err := find(t.Context(), root)
-			if diff := cmp.Diff(tt.want, got); err != nil || diff != "" {
-				t.Errorf("%v (-want +got):\n%s", err, diff)
-			}
+			testbed.Equal(t, "the error", nil, err)
+			testbed.Equal(t, "the GPUs", tt.want, got)
 		})
 	}
 }
@@ -98,13 +96,7 @@ func TestAStuckDriverIsGivenUp(t *testing.T) {
 
 func TestVisible(t *testing.T) {
 	numbers := []int{0, 2}
-	got := []string{
-		Devices{}.Visible(numbers),
-		known("4", "5", "6").Visible(numbers),
-		known("4").Visible(numbers),
-		known().Visible(numbers),
-	}
-	if diff := cmp.Diff([]string{"0,2", "4,6", "4", ""}, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
+	for want, d := range map[string]Devices{"0,2": {}, "4,6": known("4", "5", "6"), "4": known("4"), "": known()} {
+		testbed.Equal(t, fmt.Sprint("what a job sees of ", d), want, d.Visible(numbers))
 	}
 }

@@ -15,17 +15,21 @@ const hookSeconds = 300
 // script is POSIX sh in the making.
 type script struct{ strings.Builder }
 
-// linef adds a line. Arguments of type string are quoted; those of type code are not.
-func (s *script) linef(format string, args ...any) {
+// code is a piece of sh.
+type code string
+
+// codef formats sh. Arguments of type string are quoted; those of type code are not.
+func codef(format string, args ...any) code {
 	for i, arg := range args {
 		if text, isText := arg.(string); isText {
 			args[i] = shellword.Quote(text)
 		}
 	}
-	fmt.Fprintf(s, format+"\n", args...)
+	return code(fmt.Sprintf(format, args...))
 }
 
-type code string
+// linef adds a line, as [codef] makes it.
+func (s *script) linef(format string, args ...any) { fmt.Fprintln(s, codef(format, args...)) }
 
 // finish puts the definitions that the lines use ahead of them, unless there are no lines.
 func (p *planner) finish(s *script, last string) string {
@@ -94,29 +98,42 @@ func (p *planner) stageOut() string {
 	return "failed=0\n" + p.finish(s, "exit $failed")
 }
 
-// copyCommand does nothing where both ends are one file, as they may be on a shared file system.
-func copyCommand(from, to backends.Place) code {
-	if from.Host != "" || to.Host != "" {
-		return code(fmt.Sprintf(`scp -Bqrp -- %s %s 2>>"$notes"`, operand(from), operand(to)))
+// transferCommand copies by whichever way leads there. It does nothing where both ends are one file, as they may be
+// on a shared file system.
+func (p *planner) transferCommand(from, to backends.Place) code {
+	switch {
+	case p.relays(from):
+		return codef(`%s %s get %s %s 2>>"$notes"`, p.site.Program, code(CopyCommand), from.Path, to.Path)
+	case p.relays(to):
+		return codef(`%s %s put %s %s 2>>"$notes"`, p.site.Program, code(CopyCommand), to.Path, operand(from))
+	case from.Host != "" || to.Host != "":
+		return codef(`scp -Bqrp -- %s %s 2>>"$notes"`, operand(from), operand(to))
 	}
-	return code(
-		fmt.Sprintf(`{ [ %s -ef %s ] || cp -Rp -- %s %s; } 2>>"$notes"`, shellword.Quote(from.Path), shellword.Quote(to.Path),
-			operand(from), shellword.Quote(to.Path)),
-	)
+	return codef(`{ [ %s -ef %s ] || cp -Rp -- %s %s; } 2>>"$notes"`, from.Path, to.Path, operand(from), to.Path)
 }
 
 // removeCommand removes the job's copy of a staged file. Folders stay: one may have been there before the job.
 func removeCommand(local, remote backends.Place) code {
-	return code(
-		fmt.Sprintf("{ [ %s -ef %s ] || rm -f -- %s; } 2>/dev/null", shellword.Quote(local.Path),
-			shellword.Quote(remote.Path), operand(local)),
-	)
+	return codef("{ [ %s -ef %s ] || rm -f -- %s; } 2>/dev/null", local.Path, remote.Path, operand(local))
 }
 
 // operand quotes a place, but lets the shell expand "*" in a local path.
-func operand(at backends.Place) string {
+func operand(at backends.Place) code {
 	if at.Host != "" {
-		return shellword.Quote(at.Host + ":" + at.Path)
+		return codef("%s", at.Host+":"+at.Path)
 	}
-	return strings.ReplaceAll(shellword.Quote(at.Path), "*", "'*'")
+	return code(strings.ReplaceAll(shellword.Quote(at.Path), "*", "'*'"))
+}
+
+// CopyCommand is the subcommand that copies files between a node and a job's submit host.
+const CopyCommand = "job-copy"
+
+// relays reports whether a place is reached through the server. Slurm's nodes have no daemon of ours, and are taken
+// to share the submit host's files.
+func (p *planner) relays(at backends.Place) bool {
+	here := p.spec.SubmitHost == ""
+	if p.site.Joined {
+		here = p.spec.SubmitHost == p.site.Host
+	}
+	return at.OnSubmitHost && !p.site.Slurm && !here
 }

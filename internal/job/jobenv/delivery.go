@@ -54,10 +54,8 @@ func (d Destination) String() string {
 
 // Variables returns the sh that describes the destination to [DeliverScript].
 func (d Destination) Variables() string {
-	s := &script{}
-	s.linef("host=%s to=%s name=%s unique=%s append=%t; umask %03o", d.Host, d.Path, d.Name, d.Unique, d.Append,
-		uint32(d.Umask.Perm()))
-	return s.String()
+	const format = "host=%s to=%s name=%s unique=%s append=%t; umask %03o\n"
+	return string(codef(format, d.Host, d.Path, d.Name, d.Unique, d.Append, uint32(d.Umask.Perm())))
 }
 
 // Delivery is one try at putting a stream at its destination.
@@ -91,16 +89,8 @@ func (d Delivery) Command(program string) []string {
 	if !d.Relayed {
 		return d.DirectCommand(d.Patience())
 	}
-	argv := []string{
-		program,
-		CopyCommand,
-		"deliver",
-		d.Path,
-		d.Name,
-		fmt.Sprintf("%03o", uint32(d.Umask.Perm())),
-		strconv.FormatBool(d.Append),
-		d.File,
-	}
+	umask := fmt.Sprintf("%03o", uint32(d.Umask.Perm()))
+	argv := []string{program, CopyCommand, "deliver", d.Path, d.Name, umask, strconv.FormatBool(d.Append), d.File}
 	if !d.Since.IsZero() {
 		argv = append(argv, d.since(), d.Ticket)
 	}

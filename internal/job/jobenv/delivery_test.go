@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 // localScp stands in for scp, and takes any host to be this one.
@@ -17,64 +17,49 @@ while [ "$1" != -- ]; do shift; done
 exec cp -- "${2#far:}" "${3#far:}"
 `
 
-func TestLateDeliveryThatIsRepeatedAppendsOnce(t *testing.T) {
-	d := Delivery{Size: 3, File: filepath.Join(t.TempDir(), "7.OU"), Since: time.Now().Add(-time.Hour)}
-	d.Path, d.Append, d.Umask = filepath.Join(t.TempDir(), "out"), true, 0o077
-	write(t, d.File, "new")
-	write(t, d.Path, "old")
-	for range 2 {
-		argv := d.Command("")
-		cmd := exec.Command(argv[0], argv[1:]...)
-		cmd.Stdin = strings.NewReader("new")
-		if said, err := cmd.CombinedOutput(); err != nil {
-			t.Fatalf("the delivery ended with %v: %s", err, said)
-		}
-	}
-	if got, err := os.ReadFile(d.Path); string(got) != "oldnew" {
-		t.Errorf("the file has %q, %v; want oldnew", got, err)
-	}
-}
-
 func TestDeliveryLosesNothingThatIsThere(t *testing.T) {
 	past, future := time.Now().Add(-time.Hour), time.Now().Add(time.Hour)
+	appended, far := Destination{Append: true}, Destination{Host: "far"}
+	type files = map[string]string
+	beside := files{"out": "old", "out.7.OU": "new"}
 	for _, tt := range []struct {
 		name     string
 		delivery Delivery
+		tries    int
 		fails    bool
-		want     map[string]string
+		want     files
 	}{
-		{"a stream replaces a file", Delivery{Size: 3}, false, map[string]string{"out": "new"}},
-		{"a rerun appends", Delivery{Size: 3, Destination: Destination{Append: true}}, false, map[string]string{"out": "oldnew"}},
-		{"one that breaks off replaces nothing", Delivery{Size: 4}, true, map[string]string{"out": "old"}},
-		{"one that breaks off appends nothing", Delivery{Size: 4, Destination: Destination{Append: true}}, true, map[string]string{"out": "old"}},
-		{"a late one replaces an older file", Delivery{Size: 3, Since: future}, false, map[string]string{"out": "new"}},
-		{"a late one goes beside a newer file", Delivery{Size: 3, Since: past}, false, map[string]string{"out": "old", "out.7.OU": "new"}},
-		{"scp replaces a file", Delivery{Destination: Destination{Host: "far"}}, false, map[string]string{"out": "new"}},
-		{"a late scp goes beside any file", Delivery{Since: future, Destination: Destination{Host: "far"}}, false, map[string]string{"out": "old", "out.7.OU": "new"}},
+		{"a stream replaces a file", Delivery{Size: 3}, 1, false, files{"out": "new"}},
+		{"a rerun appends", Delivery{Size: 3, Destination: appended}, 1, false, files{"out": "oldnew"}},
+		{"one that breaks off replaces nothing", Delivery{Size: 4}, 1, true, files{"out": "old"}},
+		{"one that breaks off appends nothing", Delivery{Size: 4, Destination: appended}, 1, true, files{"out": "old"}},
+		{"a late one replaces an older file", Delivery{Size: 3, Since: future}, 1, false, files{"out": "new"}},
+		{"a late one goes beside a newer file", Delivery{Size: 3, Since: past}, 1, false, beside},
+		{"a late one appends once", Delivery{Size: 3, Since: past, Destination: appended}, 2, false, files{"out": "oldnew"}},
+		{"scp replaces a file", Delivery{Destination: far}, 1, false, files{"out": "new"}},
+		{"a late scp goes beside any file", Delivery{Since: future, Destination: far}, 1, false, beside},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			spool, folder, d := t.TempDir(), t.TempDir(), tt.delivery
 			d.File, d.Path, d.Unique, d.Umask = filepath.Join(spool, "7.OU"), filepath.Join(folder, "out"), "7.OU", 0o077
 			write(t, d.File, "new")
 			write(t, d.Path, "old")
-			if err := os.WriteFile(filepath.Join(spool, "scp"), []byte(localScp), 0o700); err != nil {
-				t.Fatal(err)
+			write(t, filepath.Join(spool, "scp"), localScp)
+			for range tt.tries {
+				argv := d.Command("")
+				cmd := exec.Command(argv[0], argv[1:]...)
+				cmd.Stdin, cmd.Env = strings.NewReader("new"), []string{"PATH=" + spool + ":" + os.Getenv("PATH")}
+				if said, err := cmd.CombinedOutput(); (err != nil) != tt.fails {
+					t.Errorf("the delivery ended with %v: %s", err, said)
+				}
 			}
-			argv := d.Command("")
-			cmd := exec.Command(argv[0], argv[1:]...)
-			cmd.Stdin, cmd.Env = strings.NewReader("new"), []string{"PATH=" + spool + ":" + os.Getenv("PATH")}
-			if said, err := cmd.CombinedOutput(); (err != nil) != tt.fails {
-				t.Errorf("the delivery ended with %v: %s", err, said)
-			}
-			got := map[string]string{}
+			got := files{}
 			entries, _ := os.ReadDir(folder)
 			for _, entry := range entries {
 				text, _ := os.ReadFile(filepath.Join(folder, entry.Name()))
 				got[entry.Name()] = string(text)
 			}
-			if diff := cmp.Diff(tt.want, got); diff != "" {
-				t.Errorf("the folder (-want +got):\n%s", diff)
-			}
+			testbed.Equal(t, "the folder", tt.want, got)
 		})
 	}
 }

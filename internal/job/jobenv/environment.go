@@ -4,10 +4,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/base/account"
 	"github.com/pbsgate/pbsgate/internal/base/home"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/translate"
 )
 
 // Variables of our own, which pbsdsh reads.
@@ -35,9 +38,8 @@ func (p *planner) inherited(name, value string, fromJob bool) bool {
 // unwantedOnSlurm returns the test for the variables that would mislead Slurm's commands. Those that -v names are
 // wanted.
 func (p *planner) unwantedOnSlurm(fromJob bool) func(name string) bool {
-	given := &Plan{Environment: p.payload.Environment}
-	named := strings.Fields(given.Value(pbs.NamedVariable))
-	fromJob = fromJob || given.Value("SLURM_JOB_ID") != ""
+	named := strings.Fields(Value(p.payload.Environment, pbs.NamedVariable))
+	fromJob = fromJob || Value(p.payload.Environment, "SLURM_JOB_ID") != ""
 	return func(name string) bool {
 		misleads := strings.HasPrefix(name, "SLURM") || (fromJob && strings.HasPrefix(name, "SRUN_"))
 		return p.site.Slurm && misleads && !slices.Contains(named, name)
@@ -51,8 +53,7 @@ func choosesGPUs(name string) bool {
 func (p *planner) setVariable(name, value string) {
 	entry := name + "=" + value
 	if _, set := p.values[name]; set {
-		i := slices.IndexFunc(p.plan.Environment, func(old string) bool { return strings.HasPrefix(old, name+"=") })
-		p.plan.Environment[i] = entry
+		p.plan.Environment[indexOf(p.plan.Environment, name)] = entry
 	} else {
 		p.plan.Environment = append(p.plan.Environment, entry)
 	}
@@ -61,22 +62,18 @@ func (p *planner) setVariable(name, value string) {
 
 // setEnvironment lets the user's variables win over the defaults, and the job's own facts win over both.
 func (p *planner) setEnvironment() {
-	const ownVariables = 64
-	room := ownVariables + len(p.payload.Environment)
-	p.values, p.plan.Environment = make(map[string]string, room), make([]string, 0, room)
+	p.values = map[string]string{}
 	spec, set := p.spec, p.setVariable
 	set("PATH", home.DefaultPath)
 	if p.site.Language != "" {
 		set("LANG", p.site.Language)
 	}
 	p.setMPIDefaults()
-	fromJob := slices.ContainsFunc(p.payload.Environment, func(entry string) bool {
-		return strings.HasPrefix(entry, LauncherVariable+"=")
-	})
+	fromJob := indexOf(p.payload.Environment, LauncherVariable) >= 0
 	unwanted := p.unwantedOnSlurm(fromJob)
 	for _, entry := range p.payload.Environment {
-		if name, value, _ := strings.Cut(entry, "="); name != "SHELL" && !unwanted(name) &&
-			!p.inherited(name, value, fromJob) {
+		name, value, _ := strings.Cut(entry, "=")
+		if name != "SHELL" && !unwanted(name) && !p.inherited(name, value, fromJob) {
 			set(name, value)
 		}
 	}
@@ -146,11 +143,39 @@ func Allocated(slots []backends.Slot) (variables []string, nodeFile, gpuFile str
 	return variables, nodes.String(), gpus.String()
 }
 
+// indexOf returns the place of a variable's entry, or -1.
+func indexOf(environment []string, name string) int {
+	prefix := name + "="
+	return slices.IndexFunc(environment, func(entry string) bool { return strings.HasPrefix(entry, prefix) })
+}
+
+// Value returns that of a variable, or nothing.
+func Value(environment []string, name string) string {
+	if i := indexOf(environment, name); i >= 0 {
+		return environment[i][len(name)+1:]
+	}
+	return ""
+}
+
 // Merge returns base with the entries of more in place of those of the same names.
 func Merge(base []string, more ...string) []string {
-	kept := slices.DeleteFunc(append(make([]string, 0, len(base)+len(more)), base...), func(entry string) bool {
-		name := entry[:strings.IndexByte(entry, '=')+1]
-		return slices.ContainsFunc(more, func(other string) bool { return other[:strings.IndexByte(other, '=')+1] == name })
+	kept := slices.DeleteFunc(slices.Clone(base), func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return indexOf(more, name) >= 0
 	})
 	return append(kept, more...)
+}
+
+// Names returns the name of each variable that a job can have, given those that it was submitted with.
+func Names(submitted []string) []string {
+	// An array's element with a walltime has all that depend on the job.
+	spec := &backends.Spec{ID: "1[1]", ArrayID: "1[]"}
+	spec.Request = translate.Request{Groups: make([]translate.Group, 1), Walltime: time.Hour}
+	plan := New(spec, &backends.Payload{Environment: submitted}, account.User{}, Site{})
+	allocated, _, _ := Allocated(nil)
+	names := slices.Concat(plan.Environment, allocated)
+	for i, entry := range names {
+		names[i], _, _ = strings.Cut(entry, "=")
+	}
+	return names
 }

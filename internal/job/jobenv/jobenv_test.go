@@ -9,19 +9,15 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/base/account"
+	"github.com/pbsgate/pbsgate/internal/testbed"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
 func plainSpec() *backends.Spec {
 	return &backends.Spec{
-		ID:      "7.head",
-		Name:    "sim",
-		User:    "alice",
-		Umask:   0o077,
+		ID: "7.head", Name: "sim", User: "alice", Umask: 0o077,
 		Request: translate.Request{Groups: []translate.Group{{Count: 1, Cores: 2, Threads: 2}}},
 		Stdout:  backends.Output{Place: backends.Place{Path: "/w/sim.o7"}, Name: "sim.o7"},
 		Stderr:  backends.Output{Place: backends.Place{Path: "/w/sim.e7"}, Name: "sim.e7"},
@@ -70,30 +66,21 @@ func TestShellFollowsTheHost(t *testing.T) {
 	spec := plainSpec()
 	spec.Shells = "/bin/zsh,/bin/ksh@n1.example.org"
 	plan := New(spec, &backends.Payload{}, account.User{Shell: "/bin/bash"}, Site{})
-	if diff := cmp.Diff([]string{"/bin/ksh", "/bin/zsh"},
-		[]string{plan.LaunchOn("n1").Shell, plan.LaunchOn("n2").Shell}); diff != "" {
-		t.Errorf("shells of n1 and n2 (-want +got):\n%s", diff)
-	}
+	testbed.Equal(t, "n1's shell", "/bin/ksh", plan.LaunchOn("n1").Shell)
+	testbed.Equal(t, "n2's shell", "/bin/zsh", plan.LaunchOn("n2").Shell)
 }
 
 func TestEnvironmentKeepsTheJobsFactsAndDropsAnOuterJobs(t *testing.T) {
 	given := []string{
-		"A=1",
-		"A=2",
-		"HOME=/elsewhere",
-		"PBS_JOBID=6.head",
-		"SLURM_NTASKS=9",
-		"PATH=/opt",
+		"A=1", "A=2", "HOME=/elsewhere", "PBS_JOBID=6.head", "SLURM_NTASKS=9", "PATH=/opt",
 		"HYDRA_LAUNCHER_EXEC=/old/pbs_tmrsh",
 	}
 	plan := New(plainSpec(), &backends.Payload{Environment: given}, account.User{Home: "/home/alice"}, Site{Slurm: true})
 	got := slices.DeleteFunc(plan.Environment, func(entry string) bool {
-		return !slices.ContainsFunc(given,
-			func(g string) bool { return strings.HasPrefix(entry, g[:strings.Index(g, "=")+1]) })
+		name, _, _ := strings.Cut(entry, "=")
+		return indexOf(given, name) < 0
 	})
-	if diff := cmp.Diff([]string{"PATH=/opt", "A=2", "HOME=/home/alice", "PBS_JOBID=7.head"}, got); diff != "" {
-		t.Errorf("environment (-want +got):\n%s", diff)
-	}
+	testbed.Equal(t, "the environment", []string{"PATH=/opt", "A=2", "HOME=/home/alice", "PBS_JOBID=7.head"}, got)
 }
 
 func TestOutputPathsExpandOnlyTheJobsVariables(t *testing.T) {
@@ -106,9 +93,8 @@ func TestOutputPathsExpandOnlyTheJobsVariables(t *testing.T) {
 	} {
 		spec := plainSpec()
 		spec.Stdout.Path = path
-		if got := New(spec, &backends.Payload{}, account.User{Home: "/home/alice"}, Site{}).Stdout.To.Path; got != want {
-			t.Errorf("%s leads to %s, want %s", path, got, want)
-		}
+		plan := New(spec, &backends.Payload{}, account.User{Home: "/home/alice"}, Site{})
+		testbed.Equal(t, path, want, plan.Stdout.To.Path)
 	}
 }
 
@@ -128,7 +114,32 @@ func TestStagingNeverRemovesTheOnlyCopy(t *testing.T) {
 		t.Errorf("the scripts ended with %v, want the status 1", err)
 	}
 	left, _ := filepath.Glob(filepath.Join(home, "*"))
-	if diff := cmp.Diff([]string{filepath.Join(home, "shared"), filepath.Join(home, "stuck")}, left); diff != "" {
-		t.Errorf("files left (-want +got):\n%s", diff)
+	testbed.Equal(t, "the files left", []string{filepath.Join(home, "shared"), filepath.Join(home, "stuck")}, left)
+}
+
+func TestOpenMPIIsKeptFromTorquesComponents(t *testing.T) {
+	usual := []string{"OMPI_MCA_plm=^tm", "OMPI_MCA_ras=^tm", "PRTE_MCA_plm=^tm", "PRTE_MCA_ras=^pbs"}
+	for _, tt := range []struct {
+		name        string
+		site        Site
+		given, want []string
+	}{
+		{"natively", Site{}, nil, usual},
+		{"on Slurm", Site{Slurm: true}, nil, usual},
+		{"and from Slurm's in a job of unlike parts", Site{Slurm: true, Heterogeneous: true}, nil,
+			[]string{"OMPI_MCA_plm=^tm,slurm", "PRTE_MCA_ras=^pbs,slurm"}},
+		{"beside the user's own exclusions", Site{}, []string{"OMPI_MCA_plm=^lsf"}, []string{"OMPI_MCA_plm=^lsf,tm"}},
+		{"unless the user has chosen", Site{}, []string{"OMPI_MCA_plm=rsh"}, []string{"OMPI_MCA_plm=rsh"}},
+		{"whatever the submitting job had", Site{Slurm: true},
+			[]string{LauncherVariable + "=slurm", "OMPI_MCA_plm=^tm,slurm"}, usual},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			got := New(plainSpec(), &backends.Payload{Environment: tt.given}, account.User{}, tt.site).Environment
+			for _, entry := range tt.want {
+				if !slices.Contains(got, entry) {
+					t.Errorf("%s is not among %q", entry, got)
+				}
+			}
+		})
 	}
 }

@@ -31,7 +31,8 @@ type Launch struct {
 
 // LaunchOn returns the launch for a host.
 func (p *Plan) LaunchOn(host string) Launch {
-	return p.Launches[slices.IndexFunc(p.Launches, func(l Launch) bool { return l.Host == "" || translate.SameHost(l.Host, host) })]
+	isForHost := func(l Launch) bool { return l.Host == "" || translate.SameHost(l.Host, host) }
+	return p.Launches[slices.IndexFunc(p.Launches, isForHost)]
 }
 
 // launches reads -S: "path[@host],...".
@@ -76,12 +77,8 @@ func (p *planner) launch(host, shell string) Launch {
 		}
 		l.Argv = []string{p.site.Program, TerminalCommand, shell, line}
 	case slices.Contains(cShells, name):
-		l.Argv = []string{
-			shell,
-			"-f",
-			"-c",
-			cShellLogin + p.limitLine(name) + p.pathLine("setenv PATH ", cQuote) + p.execLine(script, cQuote),
-		}
+		lines := cShellLogin + p.limitLine(name) + p.pathLine("setenv PATH ", cQuote) + p.execLine(script, cQuote)
+		l.Argv = []string{shell, "-f", "-c", lines}
 	case slices.Contains(bourneShells, name) || shell == p.user.Shell:
 		l.Login = true
 		l.Feed = p.limitLine(name) + p.pathLine("export PATH=", shellword.Quote) + p.execLine(script, shellword.Quote)

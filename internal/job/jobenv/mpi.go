@@ -1,10 +1,10 @@
 package jobenv
 
 import (
+	"net"
 	"path"
 	"slices"
 	"strings"
-	"syscall"
 )
 
 // mpiLaunchers are the variables by which Open MPI 4, Open MPI 5, MPICH and Intel MPI take a stand-in for ssh.
@@ -42,10 +42,8 @@ const loopback = "lo"
 // openMPIFolders say where Open MPI keeps its session and its shared memory. It names the files after the machine, so
 // nodes that share a machine need a folder each.
 var openMPIFolders = []string{
-	"OMPI_MCA_orte_tmpdir_base",
-	"OMPI_MCA_btl_vader_backing_directory",
-	"OMPI_MCA_osc_sm_backing_directory",
-	"OMPI_MCA_osc_rdma_backing_directory",
+	"OMPI_MCA_orte_tmpdir_base", "OMPI_MCA_btl_vader_backing_directory",
+	"OMPI_MCA_osc_sm_backing_directory", "OMPI_MCA_osc_rdma_backing_directory",
 }
 
 // isMPIWiring reports whether a variable ties MPI to one job.
@@ -136,24 +134,17 @@ func (p *planner) setOneMachine() {
 
 func (p *planner) chooseLoopback(name string) {
 	// Open MPI refuses to have both an include and an exclude list.
-	excludes := strings.TrimSuffix(name, "_include") + "_exclude="
-	if !slices.ContainsFunc(p.payload.Environment, func(entry string) bool { return strings.HasPrefix(entry, excludes) }) {
+	if indexOf(p.payload.Environment, strings.TrimSuffix(name, "_include")+"_exclude") < 0 {
 		p.setVariable(name, loopback)
 	}
 }
 
-// hasNetwork reports whether this machine has an IPv4 address besides loopback. It asks the kernel itself, because
-// the commands import this package and must not import net.
+// hasNetwork reports whether this machine has an IPv4 address besides loopback.
 func hasNetwork() bool {
-	const loopbackNetwork = 127
-	// A machine that will not say counts as having none.
-	table, _ := syscall.NetlinkRIB(syscall.RTM_GETADDR, syscall.AF_INET)
-	addresses, _ := syscall.ParseNetlinkMessage(table)
-	return slices.ContainsFunc(addresses, func(address syscall.NetlinkMessage) bool {
-		attributes, _ := syscall.ParseNetlinkRouteAttr(&address)
-		return slices.ContainsFunc(attributes, func(a syscall.NetlinkRouteAttr) bool {
-			return a.Attr.Type == syscall.IFA_LOCAL && len(a.Value) == 4 && a.Value[0] != loopbackNetwork
-		})
+	addresses, _ := net.InterfaceAddrs() // A machine that will not say counts as having none.
+	return slices.ContainsFunc(addresses, func(address net.Addr) bool {
+		network, isIP := address.(*net.IPNet)
+		return isIP && network.IP.To4() != nil && !network.IP.IsLoopback()
 	})
 }
 
@@ -161,10 +152,7 @@ func hasNetwork() bool {
 func MPIFolders(environment []string, folder string) []string {
 	var variables []string
 	for _, name := range openMPIFolders {
-		if !slices.ContainsFunc(environment, func(entry string) bool {
-			value, isSet := strings.CutPrefix(entry, name+"=")
-			return isSet && !isMPIWiring(name, value)
-		}) {
+		if indexOf(environment, name) < 0 || isMPIWiring(name, Value(environment, name)) {
 			variables = append(variables, name+"="+folder)
 		}
 	}

@@ -70,14 +70,7 @@ type Plan struct {
 }
 
 // Value returns that of one of the job's variables, or nothing.
-func (p *Plan) Value(name string) string {
-	for _, entry := range p.Environment {
-		if value, found := strings.CutPrefix(entry, name+"="); found {
-			return value
-		}
-	}
-	return ""
-}
+func (p *Plan) Value(name string) string { return Value(p.Environment, name) }
 
 // Preamble goes ahead of the plan's sh. The job's own PATH may lack the tools that it needs.
 const Preamble = "cd 2>/dev/null; PATH=" + home.DefaultPath + ":$PATH\n"

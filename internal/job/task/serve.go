@@ -19,13 +19,9 @@ const exitNotRun = 127
 // Starter starts a process in the job owner's home folder, as the leader of a new session.
 type Starter func(argv, environment []string, stdio [3]*os.File) (pid int, ended <-chan syscall.WaitStatus, err error)
 
-// Serve runs the one task that stream asks for. If the caller goes away, the task is hung up on.
-func Serve(stream io.ReadWriter, start Starter) {
-	ServeInJob(stream, start, func() bool { return false })
-}
-
-// ServeInJob is [Serve] for a job's task, which is not hung up on once the job's kill delay has begun.
-func ServeInJob(stream io.ReadWriter, start Starter, inKillDelay func() bool) {
+// Serve runs the one task that stream asks for. If the caller goes away, the task is hung up on, unless its job's kill
+// delay has begun.
+func Serve(stream io.ReadWriter, start Starter, inKillDelay func() bool) {
 	frames := frame.NewConn(stream)
 	request, err := frames.Receive()
 	if err != nil || request.Kind != frame.Start || len(request.Command) == 0 {

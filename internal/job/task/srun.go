@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -85,9 +86,8 @@ func OpenStep(host, timeFile string, stderr io.Writer) (io.ReadWriteCloser, erro
 	if part := hetGroupOf(host); part >= 0 {
 		args = append(args, "--het-group="+strconv.Itoa(part))
 	}
-	srun := exec.Command(
-		filepath.Join(os.Getenv(jobenv.SlurmCommandsVariable), "srun"),
-		append(args, program, StepCommand)...)
+	args = append(args, program, StepCommand)
+	srun := exec.Command(filepath.Join(os.Getenv(jobenv.SlurmCommandsVariable), "srun"), args...)
 	// These describe the whole job, and srun would apply them to the step.
 	srun.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		return strings.HasPrefix(entry, "SLURM_NTASKS") || strings.HasPrefix(entry, "SLURM_CPUS_PER_TASK") ||
@@ -98,12 +98,9 @@ func OpenStep(host, timeFile string, stderr io.Writer) (io.ReadWriteCloser, erro
 	srun.Stderr = struct{ io.Writer }{stderr}
 	// A signal for the caller's process group would make srun kill the step.
 	srun.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	stdin, err := srun.StdinPipe()
-	if err != nil {
-		return nil, err
-	}
-	stdout, err := srun.StdoutPipe()
-	if err != nil {
+	stdin, stdinErr := srun.StdinPipe()
+	stdout, stdoutErr := srun.StdoutPipe()
+	if err := errors.Join(stdinErr, stdoutErr); err != nil {
 		return nil, err
 	}
 	if err := srun.Start(); err != nil {

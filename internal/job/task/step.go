@@ -8,13 +8,13 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"slices"
-	"strings"
 	"sync"
 	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/pbsgate/pbsgate/internal/job/jobenv"
 )
 
 const timeFileVariable = "PBSGATE_TASK_TIME_FILE"
@@ -44,7 +44,7 @@ func ServeStep() {
 		reaping.Go(func() { reap(pid, ended) })
 		return pid, ended, nil
 	}
-	ServeInJob(&lines{in: bufio.NewReader(os.Stdin), out: os.Stdout}, start, inKillDelay)
+	Serve(&lines{in: bufio.NewReader(os.Stdin), out: os.Stdout}, start, inKillDelay)
 	reaping.Wait()
 }
 
@@ -57,8 +57,7 @@ func inKillDelay() bool {
 func onThisNode(environment []string) []string {
 	for _, name := range nodeVariables {
 		if value := os.Getenv(name); value != "" {
-			environment = slices.DeleteFunc(environment, func(entry string) bool { return strings.HasPrefix(entry, name+"=") })
-			environment = append(environment, name+"="+value)
+			environment = jobenv.Merge(environment, name+"="+value)
 		}
 	}
 	return environment

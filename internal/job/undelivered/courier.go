@@ -5,14 +5,12 @@ import (
 	"context"
 	"errors"
 	"os"
-	"os/exec"
 	"path"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
 
-	"github.com/pbsgate/pbsgate/internal/base/home"
 	"github.com/pbsgate/pbsgate/internal/job/jobenv"
 )
 
@@ -125,9 +123,7 @@ func (s *Store) settleAlone(ctx context.Context, item Item) bool {
 	postpone := func(d time.Duration) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		if shelf := s.owners[item.UID]; shelf != nil {
-			e = shelf.entries[item.Name()]
-		}
+		e = s.entriesOf(item.UID)[item.Name()]
 		if e != nil {
 			e.due = time.Now().Add(d)
 		}
@@ -159,10 +155,6 @@ func (s *Store) deliver(ctx context.Context, item Item) error {
 	if err != nil {
 		return err
 	}
-	credential, err := owner.Credential()
-	if err != nil {
-		return err
-	}
 	content, err := open(owner, item)
 	if err != nil {
 		return err
@@ -171,12 +163,13 @@ func (s *Store) deliver(ctx context.Context, item Item) error {
 	delivery := jobenv.Delivery{Destination: item.To, Size: content.size, File: content.Name(), Since: item.Started}
 	ctx, cancel := context.WithTimeout(ctx, delivery.Patience()+slack)
 	defer cancel()
-	argv := delivery.Command(s.opts.Program)
-	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd, err := owner.Command(ctx, delivery.Command(s.opts.Program))
+	if err != nil {
+		return err
+	}
 	var complaint strings.Builder
-	cmd.Dir, cmd.Stdin, cmd.Stderr, cmd.WaitDelay = "/", content.File, &complaint, slack
-	cmd.Env = append([]string{"PATH=" + home.DefaultPath, "HOME=" + owner.Home}, s.opts.Environment...)
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Credential: credential}
+	cmd.Stdin, cmd.Stderr, cmd.WaitDelay = content.File, &complaint, slack
+	cmd.Env = append(cmd.Env, s.opts.Environment...)
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	if err := cmd.Run(); err != nil {
 		return errors.New(jobenv.WhyUndelivered(cmd.ProcessState.ExitCode(), complaint.String()))

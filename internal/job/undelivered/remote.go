@@ -79,12 +79,8 @@ func (r Remote) ask(q question) (net.Conn, answer, error) {
 		return nil, answer{}, err
 	}
 	var a answer
-	err = errors.Join(
-		conn.SetDeadline(time.Now().Add(answerPatience)),
-		codec.WriteSized(conn, q),
-		codec.ReadSized(conn, &a),
-		conn.SetDeadline(time.Time{}),
-	)
+	err = conn.SetDeadline(time.Now().Add(answerPatience))
+	err = errors.Join(err, codec.WriteSized(conn, q), codec.ReadSized(conn, &a), conn.SetDeadline(time.Time{}))
 	switch {
 	case a.Unknown:
 		err = ErrUnknown

@@ -17,16 +17,11 @@ import (
 func put(t *testing.T, folder Folder, name string, change func(*Item)) Item {
 	t.Helper()
 	file := filepath.Join(t.TempDir(), name)
-	if err := os.WriteFile(file, []byte("text"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	item, err := folder.Put(
-		Item{UID: 7, File: file, Spooled: true, Shelved: true, Size: 4, To: jobenv.Destination{Unique: name}})
-	if err == nil {
-		change(&item)
-		err = folder.write(item)
-	}
-	if err != nil {
+	writeErr := os.WriteFile(file, []byte("text"), 0o600)
+	item := Item{UID: 7, File: file, Spooled: true, Shelved: true, Size: 4, To: jobenv.Destination{Unique: name}}
+	item, putErr := folder.Put(item)
+	change(&item)
+	if err := errors.Join(writeErr, putErr, folder.write(item)); err != nil {
 		t.Fatal(err)
 	}
 	return item

@@ -8,8 +8,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/moby/sys/mountinfo"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 func check(t *testing.T, err error) {
@@ -61,15 +62,9 @@ func TestVersion2Files(t *testing.T) {
 	for name := range want {
 		got[name] = read(root, name)
 	}
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("the files (-want +got):\n%s", diff)
-	}
-	if diff := cmp.Diff(Usage{CPUTime: 1500 * time.Millisecond, Memory: 900}, g.Usage()); diff != "" {
-		t.Errorf("the usage (-want +got):\n%s", diff)
-	}
-	if !g.OutOfMemory() {
-		t.Error("the kernel's kill went unnoticed")
-	}
+	testbed.Equal(t, "the files", want, got)
+	testbed.Equal(t, "the usage", Usage{CPUTime: 1500 * time.Millisecond, Memory: 900}, g.Usage())
+	testbed.Equal(t, "whether the kernel's kill is noticed", true, g.OutOfMemory())
 	if wide := h.Group("j", []int{1}, 5); wide.CPUSet != "" {
 		t.Errorf("a node with more cores than CPUs pins its job to %v", wide.CPUs)
 	}
@@ -89,9 +84,7 @@ func TestRealVersion2GroupHoldsAndKillsItsProcess(t *testing.T) {
 	check(t, probeStart(dir))
 	pid, err := g.Start("/bin/sleep", []string{"sleep", "60"}, &syscall.ProcAttr{Sys: &syscall.SysProcAttr{}})
 	check(t, err)
-	if diff := cmp.Diff([]int{pid}, g.Members()); diff != "" {
-		t.Errorf("the members (-want +got):\n%s", diff)
-	}
+	testbed.Equal(t, "the members", []int{pid}, g.Members())
 	check(t, g.Destroy())
 	var status syscall.WaitStatus
 	_, err = syscall.Wait4(pid, &status, 0, nil)
@@ -116,8 +109,6 @@ func TestOnlyGroupsThatNobodyHoldsAreOrphans(t *testing.T) {
 	h.RemoveOrphans()
 	left, err := filepath.Glob(filepath.Join(h.parent.CPUTime, "*"))
 	check(t, err)
-	if diff := cmp.Diff([]string{held.CPUTime}, left); diff != "" {
-		t.Errorf("the groups (-want +got):\n%s", diff)
-	}
+	testbed.Equal(t, "the groups", []string{held.CPUTime}, left)
 	check(t, held.Destroy())
 }

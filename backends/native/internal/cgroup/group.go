@@ -179,15 +179,10 @@ func (g *Group) Members() []int {
 // Usage measures a group. One that has not been created has used nothing.
 func (g *Group) Usage() Usage {
 	if g.Unified {
-		return Usage{
-			CPUTime: time.Duration(counter(g.CPUTime, "cpu.stat", "usage_usec")) * time.Microsecond,
-			Memory:  max(number(g.Memory, "memory.peak"), number(g.Memory, "memory.current")),
-		}
+		cpuTime := time.Duration(counter(g.CPUTime, "cpu.stat", "usage_usec")) * time.Microsecond
+		return Usage{cpuTime, max(number(g.Memory, "memory.peak"), number(g.Memory, "memory.current"))}
 	}
-	return Usage{
-		CPUTime: time.Duration(number(g.CPUTime, "cpuacct.usage")),
-		Memory:  number(g.Memory, "memory.max_usage_in_bytes"),
-	}
+	return Usage{time.Duration(number(g.CPUTime, "cpuacct.usage")), number(g.Memory, "memory.max_usage_in_bytes")}
 }
 
 // OutOfMemory reports whether the kernel has killed one of the group's processes for want of memory.

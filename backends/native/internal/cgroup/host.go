@@ -46,11 +46,7 @@ func Open() (*Host, error) {
 	if err != nil {
 		return nil, err
 	}
-	own, err := os.ReadFile("/proc/self/cgroup")
-	if err != nil {
-		return nil, err
-	}
-	h, err := open(hierarchies(table), string(own))
+	h, err := open(hierarchies(table), read("/proc/self", "cgroup"))
 	if err == nil && h.parent.Unified {
 		err = probeStart(filepath.Join(h.parent.Memory, supervisors))
 	}
@@ -135,11 +131,9 @@ func (h *Host) prepareSplit(m mounts) error {
 	}
 	if root := m["cpuset"]; root != "" {
 		dir, cpus := filepath.Join(root, top), read(root, "cpuset.cpus")
-		if errors.Join(
-			os.MkdirAll(dir, passable),
-			write(dir, "cpuset.cpus", cpus),
-			write(dir, "cpuset.mems", read(root, "cpuset.mems")),
-		) == nil {
+		mems := read(root, "cpuset.mems")
+		if os.MkdirAll(dir, passable) == nil && write(dir, "cpuset.cpus", cpus) == nil &&
+			write(dir, "cpuset.mems", mems) == nil {
 			h.parent.CPUSet, h.cpus = dir, parseList(cpus)
 		}
 	}

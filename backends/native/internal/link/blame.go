@@ -21,13 +21,8 @@ type blamed struct {
 
 func (e blamed) Unwrap() error { return e.error }
 
-// For attaches the blame to an error, if there is one.
-func (b Blame) For(err error) error {
-	if err == nil {
-		return nil
-	}
-	return blamed{err, b}
-}
+// For attaches the blame to an error.
+func (b Blame) For(err error) error { return blamed{err, b} }
 
 // BlameOf returns the blame that an error carries. One that carries none is the job's fault.
 func BlameOf(err error) Blame {

@@ -1,8 +1,6 @@
 package link
 
 import (
-	"bytes"
-	"errors"
 	"io"
 	"net"
 	"sync"
@@ -59,10 +57,8 @@ func (s *Sender[Message]) Send(m Message) {
 }
 
 func (s *Sender[Message]) flush() {
-	var buffer bytes.Buffer
-	encoder := codec.NewEncoder(&buffer)
+	encoder := codec.NewEncoder(s.conn)
 	for {
-		buffer.Reset()
 		s.mu.Lock()
 		batch := s.queue
 		s.queue, s.busy = nil, len(batch) > 0
@@ -70,15 +66,11 @@ func (s *Sender[Message]) flush() {
 		if len(batch) == 0 {
 			return
 		}
-		var err error
 		for _, m := range batch {
-			err = errors.Join(err, encoder.Encode(s.peer.Wrap(&m)))
-		}
-		if err == nil {
-			_, err = s.conn.Write(buffer.Bytes())
-		}
-		if err != nil {
-			_ = s.conn.Close()
+			if encoder.Encode(s.peer.Wrap(&m)) != nil {
+				_ = s.conn.Close()
+				break
+			}
 		}
 	}
 }

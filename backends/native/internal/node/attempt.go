@@ -48,12 +48,8 @@ func (a *attempt) order(o link.Order) {
 
 // track follows an attempt to its end. With a start it launches it, and without one it adopts it. It needs the lock.
 func (d *daemon) track(k link.Key, start *link.Start) *attempt {
-	a := &attempt{
-		record:    d.spool.Record(k),
-		version:   link.Current,
-		listening: make(chan struct{}),
-		report:    link.Report{Key: k, Phase: backends.Placed},
-	}
+	a := &attempt{record: d.spool.Record(k), version: link.Current, listening: make(chan struct{})}
+	a.report = link.Report{Key: k, Phase: backends.Placed}
 	d.attempts[k] = a
 	if start == nil {
 		// Every adopted attempt holds its run folder before any can let go of it.

@@ -6,10 +6,8 @@ package node
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"net"
-	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -36,20 +34,26 @@ const (
 	evictionGrace = 2 * time.Second
 )
 
-// Options is documented where the native package exports it.
+// Options configures a node's daemon.
 type Options struct {
-	Name          string
-	Dir           string
-	Home          string
-	Joined        bool
-	Memory        int64
+	Name string
+	// Dir holds the node's spool.
+	Dir string
+	// Home is the PBSGATE_HOME of the node's jobs. Joined is set if the node is not on the server's own host.
+	Home   string
+	Joined bool
+	// Memory, if not zero, is reported in place of the machine's, in bytes.
+	Memory int64
+	// Program is the pbsgate binary, and SuperviseArgs the arguments that make it a supervisor.
 	Program       string
 	SuperviseArgs []string
-	Shims         string
-	OffPath       bool
-	Dial          func(context.Context) (net.Conn, error)
-	Evict         <-chan struct{}
-	Reload        <-chan struct{}
+	// Shims is a folder of links to the commands. It goes on each job's PATH if OffPath is set.
+	Shims   string
+	OffPath bool
+	// Dial connects to the server, which must pass the connection to its native backend.
+	Dial func(context.Context) (net.Conn, error)
+	// Evict ends the running jobs as interrupted, and then the daemon. Reload has it reread mom_priv/config.
+	Evict, Reload <-chan struct{}
 	Log           zerolog.Logger
 }
 
@@ -66,23 +70,20 @@ type daemon struct {
 	cgroups *cgroup.Host
 	pool    pool
 	runDirs runDirs
+	// full is set while the spool has no room.
+	full atomic.Bool
 
 	// mu guards all below, and the reports and flags of the attempts.
 	mu       sync.Mutex
 	attempts map[link.Key]*attempt
-	// full is set while the spool has no room.
-	full bool
 	// server is nil while there is no connection.
 	server *link.Sender[link.FromNode]
 }
 
 // Run adopts what the spool holds, and then serves the server until ctx ends or the jobs are evicted.
 func Run(ctx context.Context, o Options) error {
-	d := &daemon{
-		Options:  o,
-		attempts: map[link.Key]*attempt{},
-		runDirs:  runDirs{log: o.Log, holders: map[spool.RunDir]int{}},
-	}
+	d := &daemon{Options: o, attempts: map[link.Key]*attempt{}}
+	d.runDirs = runDirs{log: o.Log, holders: map[spool.RunDir]int{}}
 	var err error
 	d.spool, err = spool.Open(o.Dir)
 	if err != nil {
@@ -244,21 +245,14 @@ func (d *daemon) tellFacts() {
 }
 
 func (d *daemon) facts() link.Facts {
-	sizes := procs.Sizes("/proc/meminfo")
+	machine := procs.Machine()
 	facts := link.Facts{
-		Joined:     d.Joined,
-		Memory:     cmp.Or(d.Memory, sizes["MemTotal"]),
-		FreeMemory: sizes["MemAvailable"],
-		Health:     d.monitor.Health(),
+		Joined: d.Joined, Memory: cmp.Or(d.Memory, machine.Memory), FreeMemory: machine.FreeMemory, Load: machine.Load,
+		GPUs: len(d.gpus.Names), Health: d.monitor.Health(), KeepsFor: d.kept.Owners(),
 	}
-	facts.GPUs, facts.KeepsFor = len(d.gpus.Names), d.kept.Owners()
-	if d.full && facts.Health.Message == "" {
-		facts.Health = link.Health{Declining: true, Message: "the spool's file system is full"}
-	} else if d.full {
+	if d.full.Load() {
 		facts.Health.Declining = true
-	}
-	if load, err := os.ReadFile("/proc/loadavg"); err == nil {
-		_, _ = fmt.Sscan(string(load), &facts.Load)
+		facts.Health.Message = cmp.Or(facts.Health.Message, "the spool's file system is full")
 	}
 	return facts
 }

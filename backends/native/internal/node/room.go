@@ -10,10 +10,7 @@ const roomInterval = time.Second
 // watchRoom keeps jobs away whenever the spool is short of room.
 func (d *daemon) watchRoom(ctx context.Context) {
 	for {
-		d.mu.Lock()
-		wasFull := d.full
-		d.mu.Unlock()
-		if wasFull {
+		if d.full.Load() {
 			d.setFull(d.spool.IsFull())
 		} else if d.spool.IsShort() {
 			d.setFull(true)
@@ -27,11 +24,8 @@ func (d *daemon) watchRoom(ctx context.Context) {
 }
 
 func (d *daemon) setFull(full bool) {
-	d.mu.Lock()
-	changed := d.full != full
-	d.full = full
-	d.mu.Unlock()
-	if !changed {
+	wasFull := d.full.Swap(full)
+	if wasFull == full {
 		return
 	}
 	d.tellFacts()

@@ -20,11 +20,8 @@ func TestOnlyAJobThatMayHaveRunIsLost(t *testing.T) {
 		s, openErr := spool.Open(dir)
 		runDir, runDirErr := s.NewRunDir()
 		d, a := &daemon{Options: Options{Log: zerolog.Nop()}, spool: s}, &attempt{record: s.Record(k), runDir: runDir}
-		err := errors.Join(
-			openErr,
-			runDirErr,
-			a.record.Offer(runDir, spool.Traces{Cookie: dir, TmpDir: filepath.Join(dir, "tmp")}),
-		)
+		traces := spool.Traces{Cookie: dir, TmpDir: filepath.Join(dir, "tmp")}
+		err := errors.Join(openErr, runDirErr, a.record.Offer(runDir, traces))
 		if claimed {
 			err = errors.Join(err, a.record.Claim(runDir), os.WriteFile(runDir.File("stdout"), []byte("text"), 0o600))
 		}

@@ -73,8 +73,6 @@ func (b *backlog) locked(change func()) {
 	change()
 }
 
-func (b *backlog) setFile(file File) { b.locked(func() { b.file = file }) }
-
 func (b *backlog) isFlooded() bool {
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -104,7 +104,12 @@ func (p *Pump) copy(file File) {
 	if !p.Stream.InPlace {
 		file, err = p.open(file.HadFolder)
 	}
-	out := p.newSink(file, err)
+	out := &sink{backlog: &p.backlog, file: file, limit: p.Limit, shared: p.Stream.InPlace}
+	if file.Spooled {
+		out.room = p.Room
+	}
+	p.backlog.locked(func() { p.backlog.file = file })
+	out.note(err)
 	out.note(p.User.Do(func() error {
 		out.flush()
 		for running {
@@ -114,16 +119,6 @@ func (p *Pump) copy(file File) {
 		out.finish()
 		return nil
 	}))
-}
-
-func (p *Pump) newSink(file File, failure error) *sink {
-	out := &sink{backlog: &p.backlog, file: file, limit: p.Limit, shared: p.Stream.InPlace}
-	if file.Spooled {
-		out.room = p.Room
-	}
-	p.backlog.setFile(file)
-	out.note(failure)
-	return out
 }
 
 // read waits for more of the stream, and reports whether there may be more still.

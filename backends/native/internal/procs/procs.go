@@ -2,13 +2,15 @@
 package procs
 
 import (
-	"bytes"
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/prometheus/procfs"
 )
 
 // tick is the unit of CPU time in /proc, on every architecture that Go supports.
@@ -25,37 +27,15 @@ type Process struct {
 }
 
 func read(pid int) (Process, bool) {
-	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	// The name, in brackets, may hold anything. Field 3 of proc(5) is the first after it.
-	nameEnd := bytes.LastIndexByte(stat, ')')
-	fields := strings.Fields(string(stat[nameEnd+1:]))
-	if err != nil || len(fields) < 22 {
+	proc, err := procfs.NewProc(pid)
+	if err != nil {
 		return Process{}, false
 	}
-	field := func(number int) int64 {
-		n, _ := strconv.ParseInt(fields[number-3], 10, 64)
-		return n
-	}
+	stat, err := proc.Stat()
 	return Process{
-		PID: pid, Parent: int(field(4)), Name: string(stat[bytes.IndexByte(stat, '(')+1 : nameEnd]),
-		CPUTime: time.Duration(field(14)+field(15)) * tick, ChildTime: time.Duration(field(16)+field(17)) * tick,
-		Virtual: field(23), Resident: field(24) * int64(os.Getpagesize()),
-	}, true
-}
-
-func numbers(words []string) []int {
-	var list []int
-	for _, word := range words {
-		if n, err := strconv.Atoi(filepath.Base(word)); err == nil {
-			list = append(list, n)
-		}
-	}
-	return list
-}
-
-func all() []int {
-	paths, _ := filepath.Glob("/proc/[0-9]*")
-	return numbers(paths)
+		PID: pid, Parent: stat.PPID, Name: stat.Comm, Virtual: int64(stat.VSize), Resident: int64(stat.ResidentMemory()),
+		CPUTime: time.Duration(stat.UTime+stat.STime) * tick, ChildTime: time.Duration(stat.CUTime+stat.CSTime) * tick,
+	}, err == nil
 }
 
 // Descendants returns the processes below this one, parents first.
@@ -78,7 +58,10 @@ func childrenByKernel(pid int) []int {
 	var children []int
 	for _, list := range lists {
 		text, _ := os.ReadFile(list)
-		children = append(children, numbers(strings.Fields(string(text)))...)
+		for word := range strings.FieldsSeq(string(text)) {
+			child, _ := strconv.Atoi(word)
+			children = append(children, child)
+		}
 	}
 	return children
 }
@@ -86,9 +69,10 @@ func childrenByKernel(pid int) []int {
 // childrenByScan serves kernels built without the children files, at the price of reading every process.
 func childrenByScan() func(int) []int {
 	children := map[int][]int{}
-	for _, pid := range all() {
-		if p, alive := read(pid); alive {
-			children[p.Parent] = append(children[p.Parent], pid)
+	all, _ := procfs.AllProcs()
+	for _, proc := range all {
+		if stat, err := proc.Stat(); err == nil {
+			children[stat.PPID] = append(children[stat.PPID], proc.PID)
 		}
 	}
 	return func(pid int) []int { return children[pid] }
@@ -96,30 +80,39 @@ func childrenByScan() func(int) []int {
 
 // Share returns the memory and swap that a process uses, with shared pages divided among their users.
 func Share(pid int) (memory, swap int64) {
-	sizes := Sizes(fmt.Sprintf("/proc/%d/smaps_rollup", pid))
-	return sizes["Pss"], sizes["SwapPss"]
+	proc, err := procfs.NewProc(pid)
+	if err != nil {
+		return 0, 0
+	}
+	sizes, _ := proc.ProcSMapsRollup() // A process that has just ended uses nothing.
+	return int64(sizes.Pss), int64(sizes.SwapPss)
 }
 
-// Sizes reads a file of "Name: N kB" lines, such as /proc/meminfo, into bytes by name.
-func Sizes(path string) map[string]int64 {
-	text, _ := os.ReadFile(path)
-	sizes := map[string]int64{}
-	for line := range strings.Lines(string(text)) {
-		if fields := strings.Fields(line); len(fields) == 3 {
-			kilobytes, _ := strconv.ParseInt(fields[1], 10, 64)
-			sizes[strings.TrimSuffix(fields[0], ":")] = kilobytes << 10
-		}
+// Capacity is what the machine has, in bytes, and its load. What /proc does not say is zero.
+type Capacity struct {
+	Memory, FreeMemory int64
+	Load               float64
+}
+
+// Machine measures the machine.
+func Machine() (c Capacity) {
+	proc, _ := procfs.NewDefaultFS()
+	if sizes, _ := proc.Meminfo(); sizes.MemTotalBytes != nil && sizes.MemAvailableBytes != nil {
+		c.Memory, c.FreeMemory = int64(*sizes.MemTotalBytes), int64(*sizes.MemAvailableBytes)
 	}
-	return sizes
+	if load, err := proc.LoadAvg(); err == nil {
+		c.Load = load.Load1
+	}
+	return c
 }
 
 // WithVariable returns the processes that started with the given NAME=value entry.
 func WithVariable(entry string) []int {
 	var found []int
-	for _, pid := range all() {
-		environment, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
-		if bytes.Contains(append([]byte{0}, environment...), []byte("\x00"+entry+"\x00")) {
-			found = append(found, pid)
+	all, _ := procfs.AllProcs()
+	for _, proc := range all {
+		if environment, _ := proc.Environ(); slices.Contains(environment, entry) {
+			found = append(found, proc.PID)
 		}
 	}
 	return found

@@ -34,69 +34,42 @@ func main() {
 	dir := flag.String("dir", ".", "the folder for the nodes' keys")
 	flag.Parse()
 
-	names := make(chan string)
 	var joining sync.WaitGroup
-	for range joiningAtOnce {
+	for first := range joiningAtOnce {
 		joining.Go(func() {
 			owner := client.FromEnvironment()
 			defer owner.Close()
-			for name := range names {
-				host, err := join(owner, name, home.Dir(filepath.Join(*dir, name)))
-				if err == nil {
-					err = connect(host, name)
-				}
-				if err != nil {
-					log.Fatalf("%s: %v", name, err)
-				}
+			for i := first; i < *nodes; i += joiningAtOnce {
+				name := fmt.Sprintf("sim%04d", i)
+				connect(join(owner, name, home.Dir(filepath.Join(*dir, name))), name)
 			}
 		})
 	}
-	for i := range *nodes {
-		names <- fmt.Sprintf("sim%04d", i)
-	}
-	close(names)
 	joining.Wait()
 	fmt.Println("connected")
 	select {}
 }
 
-func join(owner *client.Client, name string, dir home.Dir) (*agent.Agent, error) {
-	invitation, err := owner.Invite(context.Background(), api.Invite{Name: name, Role: api.NodeHost, Seconds: 600})
+// must ends the program at the first failure, which spoils the benchmark.
+func must[T any](value T, err error) T {
 	if err != nil {
-		return nil, err
+		log.Fatalf("a simulated node cannot connect: %v", err)
 	}
-	membership, err := agent.Join(context.Background(), dir, invitation.Token)
-	if err != nil {
-		return nil, err
-	}
-	return agent.New(dir, membership, zerolog.Nop())
+	return value
 }
 
-func connect(host *agent.Agent, name string) error {
-	conn, err := host.Dial(context.Background(), api.HostLinkPath)
-	if err != nil {
-		return err
-	}
-	copies, err := yamux.Client(conn, nil)
-	if err != nil {
-		return err
-	}
-	conn, err = host.Dial(context.Background(), api.NodeLinkPath(name))
-	if err != nil {
-		return err
-	}
-	session, err := link.Multiplex(conn, false)
-	if err != nil {
-		return err
-	}
-	control, err := session.Open()
-	if err != nil {
-		return err
-	}
+func join(owner *client.Client, name string, dir home.Dir) *agent.Agent {
+	invitation := must(owner.Invite(context.Background(), api.Invite{Name: name, Role: api.NodeHost, Seconds: 600}))
+	membership := must(agent.Join(context.Background(), dir, invitation.Token))
+	return must(agent.New(dir, membership, zerolog.Nop()))
+}
+
+func connect(host *agent.Agent, name string) {
+	copies := must(yamux.Client(must(host.Dial(context.Background(), api.HostLinkPath)), nil))
+	session := must(link.Multiplex(must(host.Dial(context.Background(), api.NodeLinkPath(name))), false))
+	control := must(session.Open())
 	facts := link.Facts{Joined: true, Memory: 64 << 30, FreeMemory: 60 << 30}
-	if err := codec.NewEncoder(control).Encode(link.Hello{Version: link.Current, Facts: facts}); err != nil {
-		return err
-	}
+	must(control.Write(must(codec.Marshal(link.Hello{Version: link.Current, Facts: facts}))))
 	go func() {
 		var m link.ToNode
 		if err := codec.NewDecoder(control).Decode(&m); err != nil {
@@ -114,5 +87,4 @@ func connect(host *agent.Agent, name string) error {
 			}
 		}
 	}()
-	return nil
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os/exec"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -31,9 +30,7 @@ type Monitor struct {
 	asked   chan struct{}
 	stopped chan struct{}
 
-	// mu guards health.
-	mu     sync.Mutex
-	health link.Health
+	health atomic.Pointer[link.Health]
 }
 
 // NewMonitor returns a monitor that calls changed whenever the node's health changes.
@@ -41,8 +38,8 @@ func NewMonitor(c Config, environment []string, changed func(link.Health)) *Moni
 	m := &Monitor{
 		environment: environment, changed: changed,
 		starts: make(chan chan string), asked: make(chan struct{}, 1), stopped: make(chan struct{}),
-		health: link.Health{Declining: c.CheckScript != "" && c.CheckInterval > 0 && c.DownOnError},
 	}
+	m.health.Store(&link.Health{Declining: c.CheckScript != "" && c.CheckInterval > 0 && c.DownOnError})
 	m.config.Store(&c)
 	return m
 }
@@ -54,11 +51,7 @@ func (m *Monitor) Reconfigure(c Config) {
 }
 
 // Health returns the outcome of the last check.
-func (m *Monitor) Health() link.Health {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	return m.health
-}
+func (m *Monitor) Health() link.Health { return *m.health.Load() }
 
 // JobStarts fails if the node must refuse the job.
 func (m *Monitor) JobStarts() error {
@@ -139,16 +132,10 @@ func (m *Monitor) waitingStarts() (waiting []chan string) {
 
 func (m *Monitor) record(c *Config, message string) {
 	// A node that went on refusing jobs would have the whole queue held for failed starts.
-	health := link.Health{
-		Message:   message,
-		Down:      message != "" && c.DownOnError,
-		Declining: message != "" && c.CheckAtStart,
-	}
-	m.mu.Lock()
-	old := m.health
-	m.health = health
-	m.mu.Unlock()
-	if health != old {
+	failed := message != ""
+	health := link.Health{Message: message, Down: failed && c.DownOnError, Declining: failed && c.CheckAtStart}
+	old := m.health.Swap(&health)
+	if health != *old {
 		m.changed(health)
 	}
 }
@@ -160,10 +147,7 @@ func (m *Monitor) check(ctx context.Context, c *Config) string {
 	}
 	var output head
 	cmd := exec.Command(c.CheckScript)
-	cmd.Dir = "/"
-	cmd.Env = m.environment
-	cmd.Stdout = &output
-	cmd.WaitDelay = outputDelay
+	cmd.Dir, cmd.Env, cmd.Stdout, cmd.WaitDelay = "/", m.environment, &output, outputDelay
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	err := Vet(c.CheckScript)
 	if err == nil {
@@ -174,11 +158,8 @@ func (m *Monitor) check(ctx context.Context, c *Config) string {
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.CheckTimeout)
 	defer cancel()
-	ended := make(chan struct{})
-	go func() {
-		defer close(ended)
-		_ = cmd.Wait()
-	}()
+	ended := make(chan error, 1)
+	go func() { ended <- cmd.Wait() }()
 	select {
 	case <-ended:
 		return message(string(output))

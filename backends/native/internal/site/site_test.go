@@ -1,40 +1,37 @@
 package site
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"strings"
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 func stateWith(t *testing.T, config string) string {
 	t.Helper()
 	dir := t.TempDir()
-	if err := os.Mkdir(Path(dir, ""), 0o755); err != nil {
-		t.Fatal(err)
-	}
-	if err := os.WriteFile(Path(dir, "config"), []byte(config), 0o644); err != nil {
+	err := errors.Join(os.Mkdir(Path(dir, ""), 0o755), os.WriteFile(Path(dir, "config"), []byte(config), 0o644))
+	if err != nil {
 		t.Fatal(err)
 	}
 	return dir
 }
 
 func TestConfigIsReadAsPeopleSaveIt(t *testing.T) {
-	dir := stateWith(t,
-		"\ufeff$pbsserver head\r\n# note\r\n $Node_Check_Script\t/usr/sbin/nhc\r\n$node_check_interval 5, JobStart # often\r\n$down_on_error True\r\n$prologalarm 20\r\n$Spool_Limit 2GB\r\n")
+	dir := stateWith(t, "\ufeff$pbsserver head\r\n# note\r\n $Node_Check_Script\t/usr/sbin/nhc\r\n"+
+		"$node_check_interval 5, JobStart # often\r\n$down_on_error True\r\n$prologalarm 20\r\n$Spool_Limit 2GB\r\n")
 	got, remarks, err := Load(dir)
 	want := Config{
 		CheckScript: "/usr/sbin/nhc", CheckInterval: 5, CheckAtStart: true, DownOnError: true,
 		UpdateTime: 45 * time.Second, CheckTimeout: time.Minute, PrologueTimeout: 20 * time.Second, SpoolLimit: 2 << 30,
 	}
-	if diff := cmp.Diff(want, got) + cmp.Diff([]string{Path(dir, "config") + ":1: $pbsserver has no effect"},
-		remarks); diff != "" ||
-		err != nil {
-		t.Errorf("Load: %v (-want +got):\n%s", err, diff)
-	}
+	testbed.Equal(t, "the error", nil, err)
+	testbed.Equal(t, "the settings", want, got)
+	testbed.Equal(t, "the remarks", []string{Path(dir, "config") + ":1: $pbsserver has no effect"}, remarks)
 }
 
 func TestBadValueNamesItsLine(t *testing.T) {
@@ -46,9 +43,7 @@ func TestBadValueNamesItsLine(t *testing.T) {
 	} {
 		dir := stateWith(t, "\n"+line)
 		_, _, err := Load(dir)
-		if diff := cmp.Diff(Path(dir, "config")+":2: "+want, fmt.Sprint(err)); diff != "" {
-			t.Errorf("%s (-want +got):\n%s", line, diff)
-		}
+		testbed.Equal(t, line, Path(dir, "config")+":2: "+want, fmt.Sprint(err))
 	}
 }
 
@@ -58,8 +53,6 @@ func TestMessageIsOneShortLine(t *testing.T) {
 		"ERROR a\r\nb\n":                    "ERROR a b",
 		"ERROR" + strings.Repeat("é", 1000): "ERROR" + strings.Repeat("é", 251),
 	} {
-		if diff := cmp.Diff(want, message(output)); diff != "" {
-			t.Errorf("message(%.20q) (-want +got):\n%s", output, diff)
-		}
+		testbed.Equal(t, "the message", want, message(output))
 	}
 }

@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"syscall"
 
 	"github.com/fxamacker/cbor/v2"
 
@@ -52,11 +50,7 @@ func (r Record) offer(to RunDir) string { return string(r) + "." + to.name() + o
 // Offer writes the record for the supervisor with a run folder to claim.
 func (r Record) Offer(to RunDir, t Traces) error {
 	t.RunDir, t.Link = to.name(), link.Current
-	file, err := os.OpenFile(r.offer(to), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	err = errors.Join(codec.NewEncoder(file).Encode(t), file.Close())
+	err := encodeTo(r.offer(to), os.O_CREATE|os.O_EXCL, t)
 	if err != nil {
 		r.Retract(to)
 	}
@@ -64,24 +58,28 @@ func (r Record) Offer(to RunDir, t Traces) error {
 }
 
 // Retract takes an offer back, and reports whether that came before any claim.
-func (r Record) Retract(from RunDir) bool { return syscall.Unlink(r.offer(from)) == nil }
+func (r Record) Retract(from RunDir) bool { return os.Remove(r.offer(from)) == nil }
 
 // Claim takes up an offer. It syncs the record's name to disk, so that not even a power cut lets the attempt start
 // twice.
 func (r Record) Claim(at RunDir) error {
-	if err := syscall.Rename(r.offer(at), string(r)); err != nil {
-		return &fs.PathError{Op: "claim", Path: string(r), Err: err}
+	if err := os.Rename(r.offer(at), string(r)); err != nil {
+		return err
 	}
 	return syncPath(filepath.Dir(string(r)))
 }
 
 // WriteResult adds the attempt's last report. It outlasts a power cut only after [Record.Sync].
 func (r Record) WriteResult(result link.Report) error {
-	file, err := os.OpenFile(string(r), os.O_WRONLY|os.O_APPEND, 0)
+	return encodeTo(string(r), os.O_APPEND, result)
+}
+
+func encodeTo[T Traces | link.Report](path string, flag int, value T) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|flag, 0o600)
 	if err != nil {
 		return err
 	}
-	return errors.Join(codec.NewEncoder(file).Encode(result), file.Close())
+	return errors.Join(codec.NewEncoder(file).Encode(value), file.Close())
 }
 
 // Sync puts the record's content on disk.
@@ -122,9 +120,4 @@ func (r Record) read() (t Traces, rest *cbor.Decoder, err error) {
 }
 
 // Remove removes the record, if there is one.
-func (r Record) Remove() error {
-	if err := os.Remove(string(r)); !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	return nil
-}
+func (r Record) Remove() error { return os.RemoveAll(string(r)) }

@@ -1,13 +1,18 @@
 package spool
 
 import (
+	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/backends/native/internal/cgroup"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 func must(t *testing.T, err error) {
@@ -38,9 +43,8 @@ func TestNextDaemonKeepsOnlyWhatMayHaveRun(t *testing.T) {
 	keys, err := s.Recover()
 	must(t, err)
 	runDirs, _ := filepath.Glob(s.runDirs() + "/*")
-	if diff := cmp.Diff([]link.Key{begun}, keys) + cmp.Diff([]string{string(runDir)}, runDirs); diff != "" {
-		t.Errorf("the attempts and the run folders (-want +got):\n%s", diff)
-	}
+	testbed.Equal(t, "the attempts", []link.Key{begun}, keys)
+	testbed.Equal(t, "the run folders", []string{string(runDir)}, runDirs)
 	offered(t, s, slow)
 	if late.Claim(lateRunDir) == nil {
 		t.Error("a supervisor whose offer was retracted has claimed the offer to another")
@@ -50,7 +54,32 @@ func TestNextDaemonKeepsOnlyWhatMayHaveRun(t *testing.T) {
 	busy := s.Busy()
 	must(t, record.WriteResult(result))
 	got, err := record.Result()
-	if diff := cmp.Diff(result, got); diff != "" || err != nil || !busy || s.Busy() {
-		t.Errorf("busy %t, then %t; the result (%v, -want +got):\n%s", busy, s.Busy(), err, diff)
+	must(t, err)
+	testbed.Equal(t, "the result", result, got)
+	testbed.Equal(t, "whether the spool is busy before and after", []bool{true, false}, []bool{busy, s.Busy()})
+}
+
+// The spool in testdata must never be written anew: every later release has to read it as it is.
+func TestFormat1StaysReadable(t *testing.T) {
+	k := link.Key{Job: 7, Index: -1, Try: 2}
+	group := &cgroup.Group{Unified: true, Memory: "/m", CPUTime: "/t", CPUSet: "/s", CPUs: []int{3}}
+	wantTraces := Traces{RunDir: "DESK", Cookie: "cookie", TmpDir: "/tmp/pbs.7", Cgroup: group}
+	wantResult := link.Report{
+		Key: k, Phase: backends.Ended, Session: 41, Started: time.Unix(100, 0), Ended: time.Unix(200, 0),
+		CPUTime: time.Second, Walltime: time.Minute, Memory: 5, VirtualMemory: 6,
+		ExitStatus: 3, Interrupted: true, Reason: "reason", Notes: "\xff",
 	}
+	dir := t.TempDir()
+	must(t, os.CopyFS(dir, os.DirFS("testdata/format1")))
+	s, err := Open(dir)
+	must(t, err)
+	keys, err := s.Recover()
+	must(t, err)
+	traces, err := s.Record(k).Traces()
+	must(t, err)
+	result, err := s.Record(k).Result()
+	must(t, err)
+	testbed.Equal(t, "the attempts", []link.Key{k}, keys)
+	testbed.Equal(t, "the result", wantResult, result)
+	testbed.Equal(t, "the traces' difference", "", cmp.Diff(wantTraces, traces, cmpopts.IgnoreUnexported(cgroup.Group{})))
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends/native/internal/cgroup"
 	"github.com/pbsgate/pbsgate/backends/native/internal/procs"
+	"github.com/pbsgate/pbsgate/internal/job/jobenv"
 	"github.com/pbsgate/pbsgate/internal/job/task"
 )
 
@@ -133,13 +134,12 @@ func (c *children) fed(pipe pipeID) bool {
 
 // lookPath finds a shell that -S gave by name alone.
 func lookPath(program string, environment []string) string {
-	for _, entry := range environment {
-		if list, isPath := strings.CutPrefix(entry, "PATH="); isPath && !strings.Contains(program, "/") {
-			for _, dir := range filepath.SplitList(list) {
-				if candidate := filepath.Join(dir, program); unix.Access(candidate, unix.X_OK) == nil {
-					return candidate
-				}
-			}
+	if strings.Contains(program, "/") {
+		return program
+	}
+	for _, dir := range filepath.SplitList(jobenv.Value(environment, "PATH")) {
+		if candidate := filepath.Join(dir, program); unix.Access(candidate, unix.X_OK) == nil {
+			return candidate
 		}
 	}
 	return program

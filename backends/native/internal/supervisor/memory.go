@@ -38,17 +38,6 @@ func virtualShare(r *translate.Request, slot backends.Slot) int64 {
 	return min(max(int64(min(float64(r.VirtualMemory)*parts, boundless)), r.ChunkVirtualMemory), boundless)
 }
 
-func (s *supervisor) confine() error {
-	if s.Cgroup == nil {
-		return nil
-	}
-	limits, _ := memoryShare(&s.spec.Request, s.Start.Slots.On(s.Host))
-	if err := s.Cgroup.Create(limits); err != nil {
-		return fmt.Errorf("cannot make the job's cgroup: %w", err)
-	}
-	return nil
-}
-
 func (s *supervisor) releaseCgroup() {
 	s.children.release()
 	if err := s.Cgroup.Destroy(); err != nil {
@@ -61,7 +50,7 @@ func (s *supervisor) checkOutOfMemory() {
 	if s.Cgroup == nil {
 		return
 	}
-	limits, resource := memoryShare(&s.spec.Request, s.Start.Slots.On(s.Host))
+	limits, resource := memoryShare(&s.spec.Request, s.slot())
 	if limits.Memory > 0 && s.Cgroup.OutOfMemory() {
 		s.exceed(backends.ExitMemory,
 			fmt.Sprintf("%s job total %d kb exceeded limit %d kb", resource, s.Cgroup.Usage().Memory>>10, limits.Memory>>10))

@@ -27,6 +27,7 @@ const (
 // process is what outlasts an attempt. Starting one costs more than an empty job does.
 type process struct {
 	daemon net.Conn
+	null   *os.File
 	// next brings the attempts, and is closed when no more will come.
 	next chan *supervisor
 	// terminated tells of a SIGTERM that came between attempts.
@@ -114,9 +115,10 @@ func newProcess() (*process, net.Listener, error) {
 	p.changed = sync.NewCond(&p.mu)
 	own, socket := os.NewFile(daemonFD, "daemon"), os.NewFile(listenerFD, "control")
 	listener, listenErr := net.FileListener(socket)
-	var err error
+	var err, nullErr error
 	p.daemon, err = net.FileConn(own)
-	return p, listener, errors.Join(err, listenErr, own.Close(), socket.Close())
+	p.null, nullErr = os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	return p, listener, errors.Join(err, listenErr, nullErr, own.Close(), socket.Close())
 }
 
 func (p *process) running() *supervisor {
@@ -144,17 +146,10 @@ func (p *process) listenToDaemon() {
 func (p *process) take(b *Brief) {
 	spec, payload := b.Start.Job.Unpack()
 	s := &supervisor{
-		Brief:       *b,
-		spec:        spec,
-		payload:     payload,
-		record:      b.Spool.Record(b.Start.Key),
-		children:    newChildren(b.Cgroup),
-		watcher:     p.daemon,
-		orders:      make(chan link.Order, 64),
-		abandonment: make(chan link.Order, 1),
-		prepared:    make(chan struct{}),
-		done:        make(chan struct{}),
-		report:      link.Report{Key: b.Start.Key, Phase: backends.Placed},
+		Brief: *b, spec: spec, payload: payload, record: b.Spool.Record(b.Start.Key), children: newChildren(b.Cgroup),
+		orders: make(chan link.Order, 64), abandonment: make(chan link.Order, 1),
+		prepared: make(chan struct{}), done: make(chan struct{}), stdout: p.null, stderr: p.null, null: p.null,
+		report: link.Report{Key: b.Start.Key, Phase: backends.Placed}, watcher: p.daemon,
 	}
 	p.mu.Lock()
 	p.current = s
@@ -238,7 +233,7 @@ func (p *process) serve(conn net.Conn) {
 	}
 	if greeting.Task {
 		<-s.prepared
-		task.ServeInJob(conn, s.startTask, s.children.terminated.Load)
+		task.Serve(conn, s.startTask, s.children.terminated.Load)
 		return
 	}
 	s.publish(func(*link.Report) { s.watcher = conn })

@@ -26,8 +26,6 @@ const (
 	// aroundLimit bounds the work before the script, and again that after it.
 	aroundLimit   = time.Hour
 	maxNotesBytes = 4 << 10
-	// pipeRoom is what any empty pipe takes without a wait.
-	pipeRoom = 4 << 10
 	// exitRetry is the exit status that an epilogue gets for a job that did not start and goes back to the queue.
 	exitRetry = -3
 )
@@ -64,12 +62,10 @@ func (s *supervisor) run() {
 	} else {
 		files = s.discardStreams()
 	}
-	s.stdout, s.stderr, s.hung = nil, nil, files.hung
+	s.stdout, s.stderr, s.hung = s.null, s.null, files.hung
 	if !files.keepsTmpDir {
 		s.removeTmpDir()
 	}
-	// Nothing is written there, and it may never have been opened.
-	_ = s.null.Close()
 	s.change(func(r *link.Report) {
 		r.Phase, r.ExitStatus, r.Reason, r.Ended, r.Interrupted = phase, status, reason, ended, s.watchdog.evicted
 		r.Notes, r.Cut, r.Kept = files.notes, files.cut, files.kept
@@ -177,18 +173,12 @@ func (s *supervisor) begin(session int) {
 
 func (s *supervisor) startScript() (child, error) {
 	launch := s.plan.LaunchOn(s.Host)
-	var pipe [2]int
-	if err := syscall.Pipe2(pipe[:], syscall.O_CLOEXEC); err != nil {
+	feed, feeder, err := os.Pipe()
+	if err != nil {
 		return child{}, err
 	}
-	feed, feeder := os.NewFile(uintptr(pipe[0]), "feed"), os.NewFile(uintptr(pipe[1]), "feeder")
 	defer feed.Close()
-	cmd := command{
-		argv:        launch.Argv,
-		dir:         s.plan.StartDir,
-		environment: s.environment,
-		stdio:       [3]*os.File{feed, s.stdout, s.stderr},
-	}
+	cmd := command{argv: launch.Argv, dir: s.plan.StartDir, environment: s.environment, stdio: s.stdio(feed)}
 	if launch.Login {
 		cmd.name = "-" + filepath.Base(launch.Argv[0])
 	}
@@ -196,18 +186,16 @@ func (s *supervisor) startScript() (child, error) {
 	if err == nil {
 		s.limit(leader.pid)
 	}
-	write := func() {
+	go func() {
 		// A shell that exits without reading has its own status to show for it.
 		_, _ = feeder.WriteString(launch.Feed)
 		_ = feeder.Close()
-	}
-	if len(launch.Feed) <= pipeRoom {
-		write()
-	} else {
-		go write()
-	}
+	}()
 	return leader, err
 }
+
+// stdio gives a process an input, and the job's streams.
+func (s *supervisor) stdio(input *os.File) [3]*os.File { return [3]*os.File{input, s.stdout, s.stderr} }
 
 // limit applies the limits that the kernel enforces. The shell does not have its line yet, so the script gets them.
 func (s *supervisor) limit(pid int) {
@@ -222,23 +210,16 @@ func (s *supervisor) limit(pid int) {
 
 // runAround runs sh as the owner and returns its exit status. A kill among the orders cuts it short.
 func (s *supervisor) runAround(script string, orders <-chan link.Order, args ...string) int {
-	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
-	if err != nil {
-		return -1
-	}
-	defer null.Close()
-	cmd := command{
-		argv: append([]string{"/bin/sh", "-c", jobenv.Preamble + script, "pbsgate"}, args...), dir: "/",
-		environment: s.environment, stdio: [3]*os.File{null, cmp.Or(s.stdout, null), cmp.Or(s.stderr, null)},
-	}
+	argv := append([]string{"/bin/sh", "-c", jobenv.Preamble + script, "pbsgate"}, args...)
+	cmd := command{argv: argv, dir: "/", environment: s.environment, stdio: s.stdio(s.null)}
 	sh, err := s.children.start(cmd)
 	if err != nil {
 		// The job's environment may be what is wrong.
 		cmd.environment = []string{"HOME=" + s.User.Home}
 		sh, err = s.children.start(cmd)
-		if err != nil {
-			return -1
-		}
+	}
+	if err != nil {
+		return -1
 	}
 	for limit := time.After(aroundLimit); ; {
 		select {

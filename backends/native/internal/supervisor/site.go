@@ -33,11 +33,19 @@ func (s *supervisor) makeRoom() error {
 	} else if err != nil {
 		return link.NodesFault.For(fmt.Errorf("cannot make the job's TMPDIR: %w", err))
 	}
-	limits, _ := memoryShare(&s.spec.Request, s.Start.Slots.On(s.Host))
-	if limits.Memory > 0 {
-		return link.Doubtful.For(s.confine())
+	if s.Cgroup == nil {
+		return nil
 	}
-	return link.NodesFault.For(s.confine())
+	limits, _ := memoryShare(&s.spec.Request, s.slot())
+	err = s.Cgroup.Create(limits)
+	if err == nil {
+		return nil
+	}
+	blame := link.NodesFault
+	if limits.Memory > 0 {
+		blame = link.Doubtful
+	}
+	return blame.For(fmt.Errorf("cannot make the job's cgroup: %w", err))
 }
 
 // runPrologues returns the exit status of the first of the site's prologues that fails, and why it did.
@@ -95,11 +103,6 @@ func (s *supervisor) runSiteScript(name string, orders <-chan link.Order, args .
 }
 
 func (s *supervisor) startSiteScript(path string, args []string) (child, error) {
-	null, err := os.Open(os.DevNull)
-	if err != nil {
-		return child{}, err
-	}
-	defer null.Close()
 	// The job's own node file and variables are its owner's to change, so root must not rely on them.
 	variables, nodes, _ := jobenv.Allocated(s.Start.Slots.Unpack())
 	nodeFile := s.RunDir.File("nodes")
@@ -107,19 +110,10 @@ func (s *supervisor) startSiteScript(path string, args []string) (child, error) 
 		return child{}, err
 	}
 	variables = append(variables, "PBS_JOBID="+s.spec.ID, "PBS_NODEFILE="+nodeFile, "PBS_NODENUM=0", "PBS_MSHOST="+s.Host)
-	for _, entry := range s.environment {
-		if strings.HasPrefix(entry, "PBS_O_WORKDIR=") {
-			variables = append(variables, entry)
-		}
-	}
+	variables = append(variables, "PBS_O_WORKDIR="+s.plan.Value("PBS_O_WORKDIR"))
 	cmd := command{
-		argv:       append([]string{"/bin/sh", "-c", `umask 022; exec "$@"`, "pbsgate", path}, args...),
-		dir:        "/",
-		privileged: true,
-		environment: jobenv.Merge(
-			site.Environment(s.Home, s.Shims),
-			variables...),
-		stdio: [3]*os.File{null, s.stdout, s.stderr},
+		argv: append([]string{"/bin/sh", "-c", `umask 022; exec "$@"`, "pbsgate", path}, args...), dir: "/",
+		environment: jobenv.Merge(site.Environment(s.Home, s.Shims), variables...), stdio: s.stdio(s.null), privileged: true,
 	}
 	if strings.HasSuffix(path, ".user") {
 		cmd.argv[2], cmd.privileged = `cd 2>/dev/null; exec "$@"`, false

@@ -3,7 +3,6 @@ package supervisor
 import (
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
@@ -17,11 +16,10 @@ var errCrowded = errors.New(
 	"your undelivered output takes all of your room in the node's spool; see pbsgate output list")
 
 // openStreams starts a pump for each stream that leads to a file.
-func (s *supervisor) openStreams() (err error) {
+func (s *supervisor) openStreams() error {
 	s.opened = time.Now()
-	room := s.Spool.Allow(spool.Claim{
-		Limit: s.SpoolLimit, Kept: s.KeptBytes, Cores: len(s.Start.Slots.On(s.Host).Cores), NodeCores: s.Start.NodeCores,
-	})
+	claim := spool.Claim{Limit: s.SpoolLimit, Kept: s.KeptBytes, Cores: len(s.slot().Cores), NodeCores: s.Start.NodeCores}
+	room := s.Spool.Allow(claim)
 	for _, stream := range s.plan.Streams() {
 		if room.Crowded() && !stream.To.IsLocal() {
 			return errCrowded
@@ -39,30 +37,14 @@ func (s *supervisor) openStreams() (err error) {
 			return err
 		}
 		s.pumps = append(s.pumps, pump)
-	}
-	s.null, err = os.OpenFile(os.DevNull, os.O_RDWR, 0)
-	if err != nil {
-		return link.NodesFault.For(err)
-	}
-	s.stdout, s.stderr = s.writerOf(s.plan.Stdout), s.writerOf(s.plan.Stderr)
-	return nil
-}
-
-// pumpOf returns nil for a stream that is discarded.
-func (s *supervisor) pumpOf(stream jobenv.Stream) *output.Pump {
-	for _, pump := range s.pumps {
-		if pump.Stream == stream {
-			return pump
+		if stream == s.plan.Stdout {
+			s.stdout = pump.Writer
+		}
+		if stream == s.plan.Stderr {
+			s.stderr = pump.Writer
 		}
 	}
 	return nil
-}
-
-func (s *supervisor) writerOf(stream jobenv.Stream) *os.File {
-	if pump := s.pumpOf(stream); pump != nil {
-		return pump.Writer
-	}
-	return s.null
 }
 
 // say adds a line to the chosen streams, and only once where they are joined.

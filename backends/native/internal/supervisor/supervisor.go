@@ -86,7 +86,7 @@ type supervisor struct {
 	// These belong to the main goroutine.
 	plan        *jobenv.Plan
 	environment []string
-	// stdout and stderr are the job's ends of the pumps, or null.
+	// stdout and stderr are the job's ends of the pumps, or null, which is the process's /dev/null.
 	stdout, stderr, null *os.File
 	pumps                []*output.Pump
 	opened               time.Time
@@ -101,6 +101,9 @@ type supervisor struct {
 	report  link.Report
 	watcher net.Conn
 }
+
+// slot returns the job's share of this node.
+func (s *supervisor) slot() backends.Slot { return s.Start.Slots.On(s.Host) }
 
 func (s *supervisor) warning() *zerolog.Event {
 	return new(daemon.Logger()).Warn().Str("node", s.Host).Str("job", s.spec.ID)

@@ -213,7 +213,7 @@ func (s *supervisor) enforce(u usage) {
 	}
 	memoryLimit := r.Memory
 	if memoryLimit == 0 && r.Groups[0].Memory > 0 {
-		memoryLimit = s.Start.Slots.On(s.Host).Memory
+		memoryLimit = s.slot().Memory
 	}
 	// Resident sizes count shared pages many times over, so they only say when the more costly measure is needed.
 	precise := (memoryLimit > 0 && u.resident > memoryLimit) || r.VirtualMemory > 0 || r.ProcessVirtualMemory > 0

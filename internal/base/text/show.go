@@ -1,6 +1,7 @@
 package text
 
 import (
+	"strconv"
 	"strings"
 	"unicode"
 )
@@ -18,4 +19,20 @@ func Printable(text string) string {
 // OneLine joins the lines of a message from outside, so that it fits an attribute or a comment.
 func OneLine(text string) string {
 	return Printable(strings.Join(strings.FieldsFunc(text, unicode.IsControl), "; "))
+}
+
+// Shorten cuts a text of more than most bytes to fit a message, and marks the cut. It leaves no part of a character.
+func Shorten(text string, most int) string {
+	if len(text) <= most {
+		return text
+	}
+	return strings.ToValidUTF8(text[:most], "") + "..."
+}
+
+// Count returns "1 job" or "2 jobs".
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return strconv.Itoa(n) + " " + noun
 }
