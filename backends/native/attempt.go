@@ -57,10 +57,11 @@ func (b *Backend) place(a *attempt, shares []placement.Share) {
 	for _, share := range shares {
 		n := b.nodes[share.Host]
 		slot := backends.Slot{Host: n.Name, Ranks: share.Ranks, Memory: share.Memory}
-		slot.Cores, slot.GPUs = lowestFree(n.cores, share.Cores), lowestFree(n.gpus, share.GPUs)
+		cores, gpus := n.inUse()
+		slot.Cores, slot.GPUs = lowestFree(cores, share.Cores), lowestFree(gpus, share.GPUs)
 		a.status.Slots = append(a.status.Slots, slot)
 	}
-	b.occupy(a, true)
+	b.occupy(a)
 	// The nodes can answer while the placement is being stored.
 	b.confirm(a)
 	b.unreported = append(b.unreported, a.status)
@@ -70,24 +71,24 @@ func (b *Backend) place(a *attempt, shares []placement.Share) {
 	})
 }
 
-func lowestFree(taken map[int]bool, count int) []int {
-	var numbers []int
+func lowestFree(taken []int, count int) (numbers []int) {
+	slices.Sort(taken)
 	for number := 0; len(numbers) < count; number++ {
-		if !taken[number] {
+		if _, isTaken := slices.BinarySearch(taken, number); !isTaken {
 			numbers = append(numbers, number)
 		}
 	}
 	return numbers
 }
 
-// occupy marks an attempt's cores and GPUs as taken, or as free.
-func (b *Backend) occupy(a *attempt, taken bool) {
+// occupy makes an attempt a tenant of its nodes. One that has been released has no cores or GPUs there.
+func (b *Backend) occupy(a *attempt) {
 	for _, slot := range a.status.Slots {
 		if a.released {
 			slot = backends.Slot{Host: slot.Host}
 		}
 		if n := b.byName[slot.Host]; n != nil {
-			n.occupy(a, slot, taken)
+			n.tenants[a] = slot
 			if n.session == nil {
 				b.silent[n] = true
 			}
@@ -98,9 +99,8 @@ func (b *Backend) occupy(a *attempt, taken bool) {
 // release gives up the cores of an attempt that only has files left to deliver. It stays its nodes' tenant, so that
 // it is still missed if they go.
 func (b *Backend) release(a *attempt) {
-	b.occupy(a, false)
 	a.released = true
-	b.occupy(a, true)
+	b.occupy(a)
 	b.scheduler.Remove(a.Key)
 	b.changed = true
 }
@@ -151,7 +151,11 @@ func (b *Backend) withdraw(a *attempt, reason string) bool {
 
 // close reports an attempt's last state. Its nodes may forget it once that is stored.
 func (b *Backend) close(a *attempt, phase backends.Phase) {
-	b.occupy(a, false)
+	for _, slot := range a.status.Slots {
+		if n := b.byName[slot.Host]; n != nil {
+			delete(n.tenants, a)
+		}
+	}
 	b.scheduler.Remove(a.Key)
 	b.changed = true
 	delete(b.attempts, a.Key)

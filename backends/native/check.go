@@ -21,11 +21,10 @@ func (b *Backend) Check(spec *backends.Spec) ([]translate.Finding, error) {
 // checkSite judges the resources whose meaning is the site's.
 func (b *Backend) checkSite(spec *backends.Spec) (findings []translate.Finding, err error) {
 	note := func(level translate.Level, cause translate.Cause, r translate.Resource, reason string) {
-		finding := translate.Finding{
+		findings = append(findings, translate.Finding{
 			Level: level, Position: r.Position, Subject: r.Name + "=" + r.Value, Reason: reason,
 			Cause: cause, Attribute: r.Attribute(), Word: r.Value,
-		}
-		findings = append(findings, finding)
+		})
 	}
 	generics := spec.Request.Generics()
 	for _, g := range generics {
@@ -42,7 +41,7 @@ func (b *Backend) checkSite(spec *backends.Spec) (findings []translate.Finding, 
 	for _, r := range spec.Request.Site {
 		switch {
 		case r.Name == "advres":
-			problem := sched.BookingProblem(b.inventory.reservations(), spec, time.Now())
+			problem := sched.BookingProblem(b.inventory.policy.Load().Reservations, spec, time.Now())
 			if problem != "" {
 				note(translate.Approximated, translate.ReservationUnusable, r, problem+", so the job will wait")
 			}

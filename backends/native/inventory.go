@@ -3,6 +3,7 @@ package native
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/policy/placement"
@@ -13,10 +14,11 @@ const unknownGPUs = 1 << 16
 
 // inventory is what the site has, whether or not it is in use. Admission reads it.
 type inventory struct {
+	policy atomic.Pointer[backends.Policy]
+
 	// mu guards all below. It may be taken while the backend's lock is held, but not the other way round.
-	mu     sync.Mutex
-	nodes  []backends.Node
-	policy backends.Policy
+	mu    sync.Mutex
+	nodes []backends.Node
 	// cluster is built from the nodes when it is next needed.
 	cluster *placement.Cluster
 }
@@ -44,18 +46,6 @@ func (v *inventory) updateNode(n *node) {
 	v.cluster = nil
 }
 
-func (v *inventory) setPolicy(p backends.Policy) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.policy = p
-}
-
-func (v *inventory) reservations() []backends.Reservation {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	return v.policy.Reservations
-}
-
 // feasibility returns the nodes as they are now. Later changes do not show in it.
 func (v *inventory) feasibility() *placement.Cluster {
 	v.mu.Lock()
@@ -70,7 +60,7 @@ func (v *inventory) feasibility() *placement.Cluster {
 func (v *inventory) mostOf(name string) (most int64, known bool) {
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	most, known = v.policy.Floating[name]
+	most, known = v.policy.Load().Floating[name]
 	if known {
 		return most, true
 	}

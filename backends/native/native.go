@@ -61,11 +61,13 @@ type Backend struct {
 
 // New returns a backend with no nodes.
 func New(log zerolog.Logger) *Backend {
-	return &Backend{
+	b := &Backend{
 		log: log, wake: make(chan struct{}, 1), scheduler: sched.New(), pace: pace{ranLow: make(chan struct{}, 1)},
 		byName: map[string]*node{}, silent: map[*node]bool{}, detours: map[backends.Key]string{},
 		waiting: map[backends.Key]backends.Attempt{}, attempts: map[backends.Key]*attempt{},
 	}
+	b.inventory.policy.Store(&backends.Policy{})
+	return b
 }
 
 // update runs change under the lock, and has Run act on it.
@@ -133,7 +135,7 @@ func (b *Backend) Add(attempts ...backends.Attempt) {
 				a := &attempt{Attempt: given, status: *given.Last, stored: true, sent: true}
 				b.attempts[a.Key] = a
 				a.released = !a.status.Ended.IsZero()
-				b.occupy(a, true)
+				b.occupy(a)
 				if !a.released {
 					b.scheduler.Adopt(a.Key, a.Spec, a.status.Slots, cmp.Or(a.status.Started, time.Now()))
 				}

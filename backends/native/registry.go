@@ -33,8 +33,7 @@ type node struct {
 	confirmation
 	condition triage.Condition
 
-	tenants     map[*attempt]backends.Slot
-	cores, gpus map[int]bool
+	tenants map[*attempt]backends.Slot
 }
 
 func (n *node) totalMemory() int64 { return cmp.Or(n.Memory, n.facts.Memory) }
@@ -61,23 +60,12 @@ func (b *Backend) review(n *node) {
 	b.changed = true
 }
 
-func (n *node) occupy(a *attempt, slot backends.Slot, taken bool) {
-	mark := func(inUse map[int]bool, numbers []int) {
-		for _, number := range numbers {
-			if taken {
-				inUse[number] = true
-			} else {
-				delete(inUse, number)
-			}
-		}
+// inUse returns the numbers of the cores and of the GPUs that the node's tenants have.
+func (n *node) inUse() (cores, gpus []int) {
+	for _, slot := range n.tenants {
+		cores, gpus = append(cores, slot.Cores...), append(gpus, slot.GPUs...)
 	}
-	mark(n.cores, slot.Cores)
-	mark(n.gpus, slot.GPUs)
-	if taken {
-		n.tenants[a] = slot
-	} else {
-		delete(n.tenants, a)
-	}
+	return cores, gpus
 }
 
 // tenantList returns the attempts on the node, oldest first.
@@ -98,7 +86,6 @@ func (b *Backend) SetNodes(configured []backends.Node) {
 			n := old[settings.Name]
 			if n == nil {
 				n = &node{silentSince: time.Now(), tenants: map[*attempt]backends.Slot{}}
-				n.cores, n.gpus = map[int]bool{}, map[int]bool{}
 			}
 			n.Node, n.index = settings, i
 			b.nodes[i], b.byName[n.Name] = n, n
@@ -138,7 +125,8 @@ func (b *Backend) Nodes() []backends.Node {
 	for i, n := range b.nodes {
 		d := n.Node
 		d.GPUs, d.Message = n.totalGPUs(), cmp.Or(n.facts.Health.Message, n.complaint())
-		d.Down, d.Full = n.session == nil || n.isSick() || n.facts.Health.Down, len(n.cores) >= n.Cores
+		cores, _ := n.inUse()
+		d.Down, d.Full = n.session == nil || n.isSick() || n.facts.Health.Down, len(cores) >= n.Cores
 		d.Memory, d.FreeMemory, d.Load = n.totalMemory(), min(n.facts.FreeMemory, n.totalMemory()), n.facts.Load
 		if n.session != nil {
 			d.Reported = n.reported

@@ -11,7 +11,7 @@ import (
 func (b *Backend) SetPolicy(p backends.Policy) {
 	b.update(func() {
 		b.scheduler.SetPolicy(p)
-		b.inventory.setPolicy(p)
+		b.inventory.policy.Store(&p)
 		b.changed = true
 	})
 }
@@ -73,14 +73,15 @@ func (b *Backend) Outlook(k backends.Key) (outlook backends.Outlook) {
 func (b *Backend) Explain(k backends.Key) string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if placed := b.attempts[k]; placed != nil && !b.isUp(placed.lead()) {
+	placed := b.attempts[k]
+	if placed != nil && !b.isUp(placed.lead()) {
 		comment := "The job's node " + placed.lead() + " does not answer; this is its last known state"
 		if b.outage {
 			comment += ". The job is not given up while so many nodes are silent"
 		}
 		return comment
 	}
-	if placed := b.attempts[k]; placed != nil && placed.released {
+	if placed != nil && placed.released {
 		return "The script has ended and its cores are free. Its files are being delivered from " + placed.lead()
 	}
 	a, waits := b.waiting[k]

@@ -1,11 +1,11 @@
 package parallel
 
 import (
+	"io"
 	"os"
 	"os/exec"
 	"regexp"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/creack/pty"
@@ -21,9 +21,6 @@ type session struct {
 	qsub     *exec.Cmd
 	terminal *os.File
 	modes    *unix.Termios
-
-	mu     sync.Mutex
-	screen []byte
 }
 
 func (s site) interact(options string) *session {
@@ -42,29 +39,16 @@ func (s site) interact(options string) *session {
 			s.T.Logf("the screen:\n%s", i.text())
 		}
 	})
-	go i.watch()
+	screen, err := os.Create(s.Path("screen"))
+	s.Check(err)
+	s.T.Cleanup(func() { _ = screen.Close() })
+	go io.Copy(screen, master) //nolint:errcheck // It ends when the terminal is closed.
 	i.expect(" to start")
 	i.id = regexp.MustCompile(`waiting for job (\S+)`).FindStringSubmatch(i.text())[1]
 	return i
 }
 
-func (i *session) watch() {
-	for buffer := make([]byte, 4096); ; {
-		n, err := i.terminal.Read(buffer)
-		if err != nil {
-			return
-		}
-		i.mu.Lock()
-		i.screen = append(i.screen, buffer[:n]...)
-		i.mu.Unlock()
-	}
-}
-
-func (i *session) text() string {
-	i.mu.Lock()
-	defer i.mu.Unlock()
-	return string(i.screen)
-}
+func (i *session) text() string { return i.Read("screen") }
 
 func (i *session) currentModes() *unix.Termios {
 	modes, err := unix.IoctlGetTermios(int(i.terminal.Fd()), unix.TCGETS)

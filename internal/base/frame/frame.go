@@ -3,6 +3,9 @@ package frame
 
 import (
 	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
 	"io"
 	"net"
 	"sync"
@@ -71,6 +74,30 @@ func (c *Conn) Receive() (f Frame, err error) {
 	c.budget.N = maxFrameBytes
 	err = c.decoder.Decode(&f)
 	return f, err
+}
+
+// ErrLost marks a stream that has ended without an [Exit] frame.
+var ErrLost = errors.New("the connection to the task was lost")
+
+// Follow passes on a process's output until it ends, and returns its exit status. It goes on after a write has failed,
+// so that the process does not block.
+func (c *Conn) Follow(stdout, stderr io.Writer) (status int, writeErr error) {
+	for {
+		f, err := c.Receive()
+		switch {
+		case err != nil:
+			return 0, fmt.Errorf("%w: %w", ErrLost, err)
+		case f.Kind == Stdout:
+			_, err = stdout.Write(f.Data)
+		case f.Kind == Stderr:
+			_, err = stderr.Write(f.Data)
+		case f.Kind == Exit && len(f.Data) > 0:
+			return 0, errors.New(string(f.Data))
+		case f.Kind == Exit:
+			return f.Status, writeErr
+		}
+		writeErr = cmp.Or(writeErr, err)
+	}
 }
 
 // Writer returns a writer whose every write is a frame of the given kind.

@@ -1,9 +1,6 @@
 package task
 
 import (
-	"cmp"
-	"errors"
-	"fmt"
 	"io"
 
 	"github.com/pbsgate/pbsgate/internal/base/frame"
@@ -29,21 +26,5 @@ func Run(stream io.ReadWriter, cmd Command) (int, error) {
 		}
 		_ = frames.Send(frame.Frame{Kind: frame.CloseStdin})
 	}()
-	var writeErr error
-	for {
-		f, err := frames.Receive()
-		switch {
-		case err != nil:
-			return 0, fmt.Errorf("the connection to the task was lost: %w", err)
-		case f.Kind == frame.Stdout:
-			_, err = cmd.Stdout.Write(f.Data)
-		case f.Kind == frame.Stderr:
-			_, err = cmd.Stderr.Write(f.Data)
-		case f.Kind == frame.Exit && len(f.Data) > 0:
-			return 0, errors.New(string(f.Data))
-		case f.Kind == frame.Exit:
-			return f.Status, writeErr
-		}
-		writeErr = cmp.Or(writeErr, err)
-	}
+	return frames.Follow(cmd.Stdout, cmd.Stderr)
 }

@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"strings"
+	"sync"
 	"syscall"
 
 	"github.com/creack/pty"
@@ -48,22 +49,18 @@ func ServeJob(ctx context.Context, shell, commandLine string) (int, error) {
 	if err != nil {
 		return 0, errors.Join(err, frames.Send(frame.Frame{Kind: frame.Exit, Data: []byte(err.Error())}))
 	}
-	gone := make(chan struct{})
+	var input sync.WaitGroup
+	input.Go(func() { relayInput(frames, master) })
+	defer input.Wait()
+	exited := make(chan struct{})
 	go func() {
-		defer close(gone)
-		relayInput(frames, master)
+		defer close(exited)
+		_ = cmd.Wait()
 	}()
-	exited, drained := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(drained)
-		frame.Drain(frames.Writer(frame.Stdout), master, exited)
-	}()
-	_ = cmd.Wait()
-	close(exited)
-	<-drained
+	frame.Drain(frames.Writer(frame.Stdout), master, exited)
+	<-exited
 	status := task.ShellStatus(cmd.ProcessState.Sys().(syscall.WaitStatus))
 	_ = frames.Send(frame.Frame{Kind: frame.Exit, Status: status})
-	<-gone
 	return status, nil
 }
 
@@ -141,18 +138,9 @@ func Attach(frames *frame.Conn, keyboard *os.File, screen io.Writer) (int, error
 		}
 	}()
 	go io.Copy(frames.Writer(frame.Stdin), keyboard) //nolint:errcheck // As above.
-	for {
-		f, err := frames.Receive()
-		switch {
-		case err != nil:
-			return 0, ErrCutOff
-		case f.Kind == frame.Exit && len(f.Data) > 0:
-			return 0, errors.New(string(f.Data))
-		case f.Kind == frame.Exit:
-			return f.Status, nil
-		}
-		if _, err := screen.Write(f.Data); err != nil {
-			return 0, err
-		}
+	status, err := frames.Follow(screen, screen)
+	if errors.Is(err, frame.ErrLost) {
+		return 0, ErrCutOff
 	}
+	return status, err
 }

@@ -43,19 +43,18 @@ func (s *Store) Run(ctx context.Context) {
 func (s *Store) sendCouriers(ctx context.Context) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, shelf := range s.owners {
-		if due := shelf.due(time.Now()); !shelf.busy && len(due) > 0 {
-			shelf.busy = true
-			go s.makeRound(ctx, shelf, due)
+	for uid, shelf := range s.owners {
+		if due := shelf.due(time.Now()); !s.busy[uid] && len(due) > 0 {
+			s.busy[uid] = true
+			go s.makeRound(ctx, uid, due)
 		}
 	}
 	return len(s.owners) > 0
 }
 
 // due puts first what has waited longest for a try.
-func (s *shelf) due(now time.Time) []*entry {
-	var due []*entry
-	for _, e := range s.entries {
+func (s shelf) due(now time.Time) (due []*entry) {
+	for _, e := range s {
 		if !e.due.After(now) {
 			due = append(due, e)
 		}
@@ -65,7 +64,7 @@ func (s *shelf) due(now time.Time) []*entry {
 }
 
 // makeRound gives up on a folder at its first failure, since an array can leave thousands of files for one.
-func (s *Store) makeRound(ctx context.Context, shelf *shelf, due []*entry) {
+func (s *Store) makeRound(ctx context.Context, uid uint32, due []*entry) {
 	failed := map[string]bool{}
 	for _, e := range due {
 		folder := path.Dir(e.To.String())
@@ -85,7 +84,7 @@ func (s *Store) makeRound(ctx context.Context, shelf *shelf, due []*entry) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	shelf.busy = false
+	delete(s.busy, uid)
 }
 
 // recordIfMissing makes up for a disk that was full when the item was put. If it still is, the next round tries again.
@@ -93,7 +92,7 @@ func (s *Store) recordIfMissing(item Item) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	_, err := os.Stat(s.folder.record(item))
-	if err != nil && s.entriesOf(item.UID)[item.Name()] != nil && s.folder.makeFolderOf(item.UID) == nil {
+	if err != nil && s.owners[item.UID][item.Name()] != nil && s.folder.makeFolderOf(item.UID) == nil {
 		_ = s.folder.write(item)
 	}
 }
@@ -123,7 +122,7 @@ func (s *Store) settleAlone(ctx context.Context, item Item) bool {
 	postpone := func(d time.Duration) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		e = s.entriesOf(item.UID)[item.Name()]
+		e = s.owners[item.UID][item.Name()]
 		if e != nil {
 			e.due = time.Now().Add(d)
 		}

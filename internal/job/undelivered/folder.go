@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
 	"time"
 
 	"github.com/pbsgate/pbsgate/internal/base/codec"
@@ -55,9 +54,7 @@ func (i Item) Expires() time.Time { return i.Kept.Add(Lifetime) }
 // Folder has a folder for each uid, with the records and the spooled files. Only the daemon's user can change it.
 type Folder string
 
-func (f Folder) of(uid uint32) string {
-	return filepath.Join(string(f), strconv.FormatUint(uint64(uid), 10))
-}
+func (f Folder) of(uid uint32) string { return filepath.Join(string(f), fmt.Sprint(uid)) }
 
 func (f Folder) record(item Item) string {
 	return filepath.Join(f.of(item.UID), item.Name()+recordSuffix)

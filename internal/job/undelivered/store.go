@@ -56,17 +56,15 @@ type Store struct {
 	// added wakes the courier.
 	added chan struct{}
 
-	// mu guards owners, and all in it.
+	// mu guards all below, and the entries.
 	mu     sync.Mutex
-	owners map[uint32]*shelf
+	owners map[uint32]shelf
+	// busy has the users whose courier is at work.
+	busy map[uint32]bool
 }
 
-// shelf has one user's items.
-type shelf struct {
-	entries map[string]*entry
-	// busy is set while a courier works on them.
-	busy bool
-}
+// shelf has one user's items, by name.
+type shelf map[string]*entry
 
 type entry struct {
 	Item
@@ -76,7 +74,8 @@ type entry struct {
 
 // Open reads a folder's records. One that cannot be read is left alone, with its file.
 func Open(folder Folder, o Options) (*Store, error) {
-	s := &Store{folder: folder, opts: o, added: make(chan struct{}, 1), owners: map[uint32]*shelf{}}
+	s := &Store{folder: folder, opts: o, added: make(chan struct{}, 1)}
+	s.owners, s.busy = map[uint32]shelf{}, map[uint32]bool{}
 	if err := os.MkdirAll(string(folder), passable); err != nil {
 		return nil, err
 	}
@@ -118,9 +117,9 @@ func (s *Store) Notice(item Item) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.owners[item.UID] == nil {
-		s.owners[item.UID] = &shelf{entries: map[string]*entry{}}
+		s.owners[item.UID] = shelf{}
 	}
-	s.owners[item.UID].entries[item.Name()] = &entry{Item: item, due: item.Kept.Add(leastPause)}
+	s.owners[item.UID][item.Name()] = &entry{Item: item, due: item.Kept.Add(leastPause)}
 	select {
 	case s.added <- struct{}{}:
 	default:
@@ -142,18 +141,10 @@ func (s *Store) List(uid uint32) ([]Item, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var items []Item
-	for _, e := range s.entriesOf(uid) {
+	for _, e := range s.owners[uid] {
 		items = append(items, e.Item)
 	}
 	return items, nil
-}
-
-// entriesOf needs the lock.
-func (s *Store) entriesOf(uid uint32) map[string]*entry {
-	if shelf := s.owners[uid]; shelf != nil {
-		return shelf.entries
-	}
-	return nil
 }
 
 // RoomOf returns the bytes that a user's items take in the folder.
@@ -161,7 +152,7 @@ func (s *Store) RoomOf(uid uint32) int64 {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	var room int64
-	for _, e := range s.entriesOf(uid) {
+	for _, e := range s.owners[uid] {
 		room += leastRoom
 		if e.Spooled {
 			room += e.Size
@@ -173,7 +164,7 @@ func (s *Store) RoomOf(uid uint32) int64 {
 func (s *Store) find(uid uint32, name string) (Item, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if e := s.entriesOf(uid)[name]; e != nil {
+	if e := s.owners[uid][name]; e != nil {
 		return e.Item, nil
 	}
 	return Item{}, ErrUnknown
@@ -261,7 +252,7 @@ func (s *Store) forget(item Item) error {
 		s.mu.Unlock()
 		return err
 	}
-	entries := s.entriesOf(item.UID)
+	entries := s.owners[item.UID]
 	delete(entries, item.Name())
 	emptied := len(entries) == 0
 	if emptied {

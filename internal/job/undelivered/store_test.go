@@ -41,7 +41,7 @@ func TestOldOutputExpiresAndANewerFormatIsLeftAlone(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s.makeRound(t.Context(), s.owners[7], s.owners[7].due(time.Now()))
+	s.makeRound(t.Context(), 7, s.owners[7].due(time.Now()))
 
 	for file, stays := range map[string]bool{
 		old.File: false, folder.record(old): false, young.File: true, newer.File: true, folder.record(newer): true,
@@ -66,7 +66,7 @@ func TestARecordThatFoundNoRoomIsWrittenLater(t *testing.T) {
 	if err := errors.Join(err, os.Remove(record), os.Symlink("/dev/full", record+".new")); err != nil {
 		t.Fatal(err)
 	}
-	round := func() { s.makeRound(t.Context(), s.owners[7], s.owners[7].due(time.Now().Add(time.Hour))) }
+	round := func() { s.makeRound(t.Context(), 7, s.owners[7].due(time.Now().Add(time.Hour))) }
 	round()
 	if left, _ := filepath.Glob(record + "*"); len(left) > 0 {
 		t.Fatalf("a write to a full disk left %q", left)

@@ -2,6 +2,7 @@ package cgroup
 
 import (
 	"errors"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -9,6 +10,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/pbsgate/pbsgate/internal/base/hostrange"
 )
 
 // read returns nothing for a file that this kernel lacks.
@@ -54,18 +57,11 @@ func lock(dir string, how int) (*os.File, error) {
 }
 
 // parseList reads the kernel's lists, such as "0-3,8".
-func parseList(text string) []int {
-	var list []int
-	for part := range strings.SplitSeq(text, ",") {
-		from, to, isRange := strings.Cut(part, "-")
-		if !isRange {
-			to = from
-		}
-		first, firstErr := strconv.Atoi(from)
-		last, lastErr := strconv.Atoi(to)
-		for n := first; firstErr == nil && lastErr == nil && n <= last; n++ {
-			list = append(list, n)
-		}
+func parseList(text string) (list []int) {
+	numbers, _ := hostrange.Expand("["+text+"]", math.MaxUint16)
+	for _, number := range numbers {
+		n, _ := strconv.Atoi(number)
+		list = append(list, n)
 	}
 	return list
 }

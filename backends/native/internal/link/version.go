@@ -90,12 +90,14 @@ func rekey(data cbor.RawMessage, t reflect.Type, from, to func(reflect.StructFie
 		return rekey(data, t.Elem(), from, to)
 	case t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Struct:
 		var items []cbor.RawMessage
-		err = cbor.Unmarshal(data, &items)
-		for i := 0; i < len(items) && err == nil; i++ {
-			items[i], err = rekey(items[i], t.Elem(), from, to)
-		}
-		if err != nil {
+		if err := cbor.Unmarshal(data, &items); err != nil {
 			return nil, err
+		}
+		for i, item := range items {
+			items[i], err = rekey(item, t.Elem(), from, to)
+			if err != nil {
+				return nil, err
+			}
 		}
 		return cbor.Marshal(items)
 	case t.Kind() == reflect.Struct && t != reflect.TypeFor[time.Time]():
