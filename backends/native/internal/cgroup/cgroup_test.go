@@ -1,6 +1,8 @@
 package cgroup
 
 import (
+	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -57,7 +59,7 @@ func TestVersion2Files(t *testing.T) {
 	check(t, err)
 	check(t, h.Shelter(42))
 	g := h.Group("j", []int{1, 3}, 4)
-	check(t, g.Create(Limits{Memory: 100 << 20, Swap: 4096}))
+	check(t, g.Create(Limits{Memory: 100 << 20, Swap: 4096}, nil))
 	got := map[string]string{}
 	for name := range want {
 		got[name] = read(root, name)
@@ -103,12 +105,43 @@ func TestOnlyGroupsThatNobodyHoldsAreOrphans(t *testing.T) {
 	h, err := open(mounts{"memory": t.TempDir(), "cpuacct": t.TempDir()}, "")
 	check(t, err)
 	held, orphan := h.Group("held", nil, 1), h.Group("orphan", nil, 1)
-	check(t, held.Create(Limits{}))
-	check(t, orphan.Create(Limits{}))
+	check(t, held.Create(Limits{}, nil))
+	check(t, orphan.Create(Limits{}, nil))
 	check(t, orphan.held.Close())
 	h.RemoveOrphans()
 	left, err := filepath.Glob(filepath.Join(h.parent.CPUTime, "*"))
 	check(t, err)
 	testbed.Equal(t, "the groups", []string{held.CPUTime}, left)
 	check(t, held.Destroy())
+}
+
+func TestRealVersion1GroupServesTheNextJobWithTheSameLimits(t *testing.T) {
+	h, err := Open()
+	if err != nil || h.Version() != 1 {
+		t.Skip("needs root and version 1 hierarchies")
+	}
+	run := func(name string, limits Limits, spare *Group) (g *Group, inode uint64) {
+		g = h.Group(fmt.Sprint("test", os.Getpid(), name), nil, 1)
+		check(t, g.Create(limits, spare))
+		if used := g.Usage().CPUTime; used != 0 {
+			t.Errorf("the %s group starts with %v of CPU time", name, used)
+		}
+		pid, err := g.Start("/bin/true", []string{"true"}, &syscall.ProcAttr{})
+		check(t, err)
+		_, err = syscall.Wait4(pid, nil, 0, nil)
+		var info syscall.Stat_t
+		check(t, errors.Join(err, syscall.Stat(g.Memory, &info)))
+		if limit := read(g.Memory, "memory.limit_in_bytes"); g.Usage().CPUTime == 0 || limit != fmt.Sprint(limits.Memory) {
+			t.Errorf("the %s group has used %v, with the limit %s", name, g.Usage(), limit)
+		}
+		return g, info.Ino
+	}
+	first, firstInode := run("first", Limits{Memory: 64 << 20}, nil)
+	second, secondInode := run("second", Limits{Memory: 64 << 20}, first)
+	third, thirdInode := run("third", Limits{Memory: 32 << 20}, second)
+	check(t, third.Destroy())
+	left, _ := filepath.Glob(filepath.Join(h.parent.CPUTime, fmt.Sprint("test", os.Getpid(), "*")))
+	if firstInode != secondInode || secondInode == thirdInode || len(left) > 0 {
+		t.Errorf("the groups were %d, %d and %d, and %q are left", firstInode, secondInode, thirdInode, left)
+	}
 }

@@ -22,11 +22,6 @@ func read(dir, name string) string {
 
 func words(dir, name string) []string { return strings.Fields(read(dir, name)) }
 
-func number(dir, name string) int64 {
-	n, _ := strconv.ParseInt(read(dir, name), 10, 64)
-	return n
-}
-
 // counter reads one line of a file of "key number" lines.
 func counter(dir, name, key string) (n int64) {
 	all := words(dir, name)

@@ -30,7 +30,10 @@ type Group struct {
 	CPUs                    []int
 
 	// held tells other daemons that the group is in use, even while it is empty.
-	held *os.File
+	held  *os.File
+	files *openFiles
+	// limits is nil until the group is whole.
+	limits *Limits
 }
 
 // Limits are in bytes. Swap is allowed on top of Memory. With no Memory there is no limit.
@@ -62,8 +65,15 @@ func (g *Group) dirs() []string {
 	return dirs
 }
 
-// Create makes the group.
-func (g *Group) Create(limits Limits) error {
+// Create makes the group. It uses up spare, which is nil or what [Group.Retire] has returned.
+func (g *Group) Create(limits Limits, spare *Group) error {
+	if spare != nil && *spare.limits == limits && g.succeed(spare) {
+		return nil
+	}
+	if err := spare.Destroy(); err != nil {
+		return err
+	}
+	g.files = &openFiles{}
 	parent, err := lock(filepath.Dir(g.Memory), unix.LOCK_SH)
 	if err != nil {
 		return err
@@ -78,7 +88,11 @@ func (g *Group) Create(limits Limits) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(g.pin(), g.limit(limits))
+	err = errors.Join(g.pin(), g.limit(limits))
+	if err == nil {
+		g.limits = &limits
+	}
+	return err
 }
 
 func (g *Group) pin() error {
@@ -120,16 +134,18 @@ func (g *Group) Start(program string, argv []string, attr *syscall.ProcAttr) (pi
 		return syscall.ForkExec(program, argv, attr)
 	case g.Unified:
 		return startInUnified(g.Memory, program, argv, attr)
+	case g.files == nil:
+		return 0, errors.New("the job has no cgroup")
 	}
 	// In version 1 a child inherits the cgroups of the thread that forks it.
 	onSpareThread(func() (reusable bool) {
 		for _, dir := range g.dirs() {
-			err = errors.Join(err, write(dir, "tasks", "0"))
+			err = errors.Join(err, g.files.writeZero(dir, "tasks"))
 		}
 		if err == nil {
 			pid, err = syscall.ForkExec(program, argv, attr)
 		}
-		return !slices.ContainsFunc(g.dirs(), func(dir string) bool { return write(dir, "../tasks", "0") != nil })
+		return !slices.ContainsFunc(g.dirs(), func(dir string) bool { return g.files.writeZero(dir, "../tasks") != nil })
 	})
 	return pid, err
 }
@@ -178,6 +194,10 @@ func (g *Group) Members() []int {
 
 // Usage measures a group. One that has not been created has used nothing.
 func (g *Group) Usage() Usage {
+	if g.files == nil {
+		return Usage{}
+	}
+	number := g.files.number
 	if g.Unified {
 		cpuTime := time.Duration(counter(g.CPUTime, "cpu.stat", "usage_usec")) * time.Microsecond
 		return Usage{cpuTime, max(number(g.Memory, "memory.peak"), number(g.Memory, "memory.current"))}
@@ -199,6 +219,7 @@ func (g *Group) Destroy() error {
 		return nil
 	}
 	defer g.held.Close()
+	g.files.close()
 	deadline := time.Now().Add(destroyLimit)
 	for {
 		if err := g.remove(); !errors.Is(err, syscall.EBUSY) || time.Now().After(deadline) {

@@ -38,9 +38,16 @@ func virtualShare(r *translate.Request, slot backends.Slot) int64 {
 	return min(max(int64(min(float64(r.VirtualMemory)*parts, boundless)), r.ChunkVirtualMemory), boundless)
 }
 
+// releaseCgroup passes on no group that a site's script may have changed.
 func (s *supervisor) releaseCgroup() {
 	s.children.release()
-	if err := s.Cgroup.Destroy(); err != nil {
+	var err error
+	if s.ranSiteScript || s.spare != nil {
+		err = s.Cgroup.Destroy()
+	} else {
+		s.spare, err = s.Cgroup.Retire()
+	}
+	if err != nil {
 		s.warning().Err(err).Msg("A job's cgroup cannot be removed. Look for processes that are stuck in it.")
 	}
 }

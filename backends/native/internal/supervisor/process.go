@@ -9,10 +9,12 @@ import (
 	"runtime"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/backends/native/internal/cgroup"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/internal/base/codec"
 	"github.com/pbsgate/pbsgate/internal/job/task"
@@ -22,6 +24,8 @@ const (
 	// The daemon passes its own connection, and the socket at which others find the supervisor.
 	daemonFD, listenerFD = 3, 4
 	jobUmask             = 0o077
+	// spareTime is how long a spare cgroup waits for the next attempt.
+	spareTime = 250 * time.Millisecond
 )
 
 // process is what outlasts an attempt. Starting one costs more than an empty job does.
@@ -32,6 +36,8 @@ type process struct {
 	next chan *supervisor
 	// terminated tells of a SIGTERM that came between attempts.
 	terminated chan struct{}
+	// spare is a cgroup that the next attempt may use again, or nil.
+	spare *cgroup.Group
 
 	// mu guards all below. changed tells of a new current.
 	mu      sync.Mutex
@@ -61,12 +67,16 @@ func serveAttempts() error {
 	p.catchSignals()
 	go p.accept(listener)
 	go p.listenToDaemon()
+	// A group that stays is an orphan, which a daemon removes.
+	defer func() { _ = p.spare.Destroy() }()
 	for s := p.await(); s != nil; s = p.await() {
 		// An attempt that cannot be claimed may be another supervisor's by now. Its daemon finds that nothing ran here.
 		if err := s.record.Claim(s.RunDir); err != nil {
 			return err
 		}
+		s.spare = p.spare
 		s.run()
+		p.spare = s.spare
 		if ready, err := p.conclude(s); !ready {
 			return err
 		}
@@ -76,14 +86,20 @@ func serveAttempts() error {
 
 // await returns the next attempt, or nil if none will come.
 func (p *process) await() *supervisor {
-	select {
-	case s := <-p.next:
-		if len(p.terminated) == 0 {
+	for idle := time.After(spareTime); ; {
+		select {
+		case s := <-p.next:
+			if len(p.terminated) > 0 {
+				return nil
+			}
 			return s
+		case <-p.terminated:
+			return nil
+		case <-idle:
+			_ = p.spare.Destroy() // As in serveAttempts.
+			p.spare = nil
 		}
-	case <-p.terminated:
 	}
-	return nil
 }
 
 // conclude passes on an attempt's result, and reports whether another attempt may follow.

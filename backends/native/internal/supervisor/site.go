@@ -37,7 +37,8 @@ func (s *supervisor) makeRoom() error {
 		return nil
 	}
 	limits, _ := memoryShare(&s.spec.Request, s.slot())
-	err = s.Cgroup.Create(limits)
+	err = s.Cgroup.Create(limits, s.spare)
+	s.spare = nil
 	if err == nil {
 		return nil
 	}
@@ -82,6 +83,7 @@ func (s *supervisor) runSiteScript(name string, orders <-chan link.Order, args .
 	} else if err != nil {
 		return -1, link.NodesFault.For(err)
 	}
+	s.ranSiteScript = true
 	script, err := s.startSiteScript(path, args)
 	if err != nil {
 		return -1, link.Doubtful.For(err)

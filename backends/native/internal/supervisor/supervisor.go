@@ -91,10 +91,12 @@ type supervisor struct {
 	pumps                []*output.Pump
 	opened               time.Time
 	// hung is set if a write of the job's output has yet to return.
-	hung         bool
-	tmpDir       string
-	watchdog     watchdog
-	owesEpilogue bool
+	hung                        bool
+	tmpDir                      string
+	watchdog                    watchdog
+	owesEpilogue, ranSiteScript bool
+	// spare is the cgroup that the last attempt has left for this one, and then that for the next.
+	spare *cgroup.Group
 
 	// mu guards report and watcher.
 	mu      sync.Mutex
