@@ -170,16 +170,16 @@ func extra(name string, when When, field func(*Extras) *string, check func(strin
 func checked(
 	name string, when When, check func(string) error, get func(*Settings) string, put func(*Settings, string),
 ) Attribute {
-	load := func(s *Settings, value string) error {
-		put(s, value)
-		return nil
-	}
-	return Attribute{Name: name, Settable: when, Get: get, Load: load, Set: func(s *Settings, value string) error {
-		if err := check(value); err != nil {
+	setter := func(check func(string) error) func(*Settings, string) error {
+		return func(s *Settings, value string) error {
+			err := check(value)
+			if err == nil {
+				put(s, value)
+			}
 			return err
 		}
-		return load(s, value)
-	}}
+	}
+	return Attribute{Name: name, Settable: when, Get: get, Set: setter(check), Load: setter(anything)}
 }
 
 func number(name string, when When, field func(*Settings) *int64, least, most int64) Attribute {
