@@ -93,7 +93,7 @@ func call[Reply any](ctx context.Context, c *Client, r request) (*Reply, error) 
 	}
 	var reply Reply
 	// With encoding/json, qstat takes a fifth longer to list 10,000 jobs.
-	if _, err := fastjson.Parse(body, &reply, fastjson.DontCopyString); err != nil {
+	if err := fastjson.Unmarshal(body, &reply); err != nil {
 		return nil, pbs.Refusef(pbs.SystemError, "the server's reply cannot be read: %v", err)
 	}
 	return &reply, nil
