@@ -158,8 +158,11 @@ func (m *Monitor) check(ctx context.Context, c *Config) string {
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.CheckTimeout)
 	defer cancel()
-	ended := make(chan error, 1)
-	go func() { ended <- cmd.Wait() }()
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		_ = cmd.Wait()
+	}()
 	select {
 	case <-ended:
 		return message(string(output))
