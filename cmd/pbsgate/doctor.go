@@ -15,6 +15,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends/slurm"
 	"github.com/pbsgate/pbsgate/internal/base/account"
 	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
@@ -59,10 +60,7 @@ func (c *doctorCommand) Run(ctx context.Context) error {
 	case c.Slurm != slurmFlags{}:
 		err = errNeedsSlurm
 	default:
-		err = results.cluster(ctx, home.ForClient(), users)
-	}
-	if err == nil && c.Job {
-		err = results.tryJobs(ctx, home.ForClient(), users[min(len(c.User), 1):], c.Wait)
+		err = c.throughServer(ctx, &results, users)
 	}
 	if err == nil && results.failed {
 		return exitStatus(1)
@@ -94,21 +92,28 @@ func (c *checkup) slurmAlone(ctx context.Context, flags slurmFlags, users []stri
 	return err
 }
 
-func (c *checkup) cluster(ctx context.Context, dir home.Dir, users []string) error {
-	client := impatientClient(dir)
-	defer client.Close()
-	fetched, err := siteconfig.Fetch(ctx, client)
+func (c *doctorCommand) throughServer(ctx context.Context, results *checkup, users []string) error {
+	dir := home.ForClient()
+	server := impatientClient(dir)
+	defer server.Close()
+	site, err := siteconfig.Fetch(ctx, server)
+	connection := slurm.Diagnosis{Subject: "connection", Text: fmt.Sprintf("the server in %s answers", dir)}
 	if err != nil {
-		c.print("server", slurm.Diagnosis{
-			Subject: "connection",
-			Text:    fmt.Sprintf("the server in %s does not answer: %v", dir, err),
-			Cure: "start it with 'pbsgate up', or set " + home.Variable + " to its folder; " +
-				"to check a Slurm without a server, give --slurm URL",
-		})
+		connection.Text = fmt.Sprintf("the server in %s does not answer: %v", dir, err)
+		connection.Cure = "start it with 'pbsgate up', or set " + home.Variable + " to its folder; " +
+			"to check a Slurm without a server, give --slurm URL"
+		results.print("server", connection)
 		return nil
 	}
-	c.print("server", slurm.Diagnosis{Subject: "connection", Text: fmt.Sprintf("the server in %s answers", dir)})
-	site := fetched.Config
+	results.print("server", connection)
+	err = results.cluster(ctx, server, site.Config, users)
+	if err == nil && c.Job {
+		results.tryJobs(ctx, trial{client: server, startWait: c.Wait}, site.Config, users[min(len(c.User), 1):])
+	}
+	return err
+}
+
+func (c *checkup) cluster(ctx context.Context, client *client.Client, site *config.Config, users []string) error {
 	nodes, err := client.Objects(ctx, api.Node)
 	if err != nil {
 		return err
@@ -124,13 +129,12 @@ func (c *checkup) cluster(ctx context.Context, dir home.Dir, users []string) err
 	}
 	for _, backend := range site.Backends {
 		// Another user's token_command must not run with this one's rights, and their key is not this one's to read.
-		if !ownedBySelf(dir) {
+		if !ownedBySelf(home.ForClient()) {
 			c.print(backend.Name, slurm.Diagnosis{
 				Subject: "token",
 				Text:    "only the user who runs the server can check with its token",
-				Cure: fmt.Sprintf(
-					"have that user run 'pbsgate doctor --user %s', or use your own token with 'pbsgate doctor --slurm %s'", users[0],
-					backend.URL),
+				Cure: "have that user run 'pbsgate doctor --user " + users[0] + "', " +
+					"or use your own token with 'pbsgate doctor --slurm " + backend.URL + "'",
 			})
 			continue
 		}
@@ -144,32 +148,26 @@ func (c *checkup) cluster(ctx context.Context, dir home.Dir, users []string) err
 }
 
 // tryJobs passes over a backend that no queue is bound to.
-func (c *checkup) tryJobs(ctx context.Context, dir home.Dir, users []string, wait time.Duration) error {
-	client := impatientClient(dir)
-	defer client.Close()
-	fetched, err := siteconfig.Fetch(ctx, client)
-	if err != nil {
-		return err
-	}
-	site, names := fetched.Config, []string{backends.Native}
+func (c *checkup) tryJobs(ctx context.Context, t trial, site *config.Config, users []string) {
+	names := []string{backends.Native}
 	for _, backend := range site.Backends {
 		names = append(names, backend.Name)
 	}
 	for _, backend := range names {
-		queue := trialQueue(site, backend)
-		if queue == "" && (backend != backends.Native || len(names) == 1) {
+		t.queue = trialQueue(site, backend)
+		if t.queue == "" && (backend != backends.Native || len(names) == 1) {
 			c.print(backend, slurm.Diagnosis{
 				Subject: "job", Text: "no queue of this backend is enabled and started",
 				Cure: "qmgr -c 'set queue NAME backend = " + backend + ", enabled = true, started = true'",
 			})
 		}
 		for _, user := range users {
-			if queue != "" {
-				c.print(backend, (&trial{client, user, queue, wait}).run(ctx)...)
+			t.user = user
+			if t.queue != "" {
+				c.print(backend, t.run(ctx)...)
 			}
 		}
 	}
-	return nil
 }
 
 func ownedBySelf(dir home.Dir) bool {

@@ -100,11 +100,11 @@ func run(ctx context.Context, name string, args []string) int {
 func runOwn(ctx context.Context, args []string) int {
 	ctx, stop := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
 	defer stop()
+	about := "Runs Torque job scripts unchanged, on its own nodes or on Slurm. Its state is in $PBSGATE_HOME.\n\n" +
+		"These also work as subcommands: " + strings.Join(shims.Names(), ", ") + "."
 	parser := kong.Must(&commandLine{}, kong.Name("pbsgate"), kong.BindTo(ctx, (*context.Context)(nil)),
-		kong.Vars{"version": version()}, kong.Groups{"files": "Files to read in place of those found"},
-		kong.PostBuild(addHelp), kong.ConfigureHelp(kong.HelpOptions{Compact: true}), kong.Description(
-			"Runs Torque job scripts unchanged, on its own nodes or on Slurm. Its state is in $PBSGATE_HOME.\n\n"+
-				"These also work as subcommands: "+strings.Join(shims.Names(), ", ")+"."))
+		kong.Description(about), kong.PostBuild(addHelp), kong.ConfigureHelp(kong.HelpOptions{Compact: true}),
+		kong.Vars{"version": version()}, kong.Groups{"files": "Files to read in place of those found"})
 	command, err := parser.Parse(args)
 	if err != nil {
 		fmt.Fprintf(os.Stderr, "pbsgate: %v\nRun 'pbsgate --help' for the commands.\n", err)

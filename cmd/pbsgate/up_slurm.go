@@ -60,11 +60,10 @@ func (f slurmFlags) backend() (*config.Backend, api.Directive, error) {
 			}
 		}
 	}
-	create.Changes = slices.DeleteFunc(
-		cluster.Set(config.AttrType, "slurm", config.AttrURL, f.URL, config.AttrPartition, f.Partition, config.AttrCAFile,
-			f.CAFile, config.AttrJWTKey, f.JWTKey, config.AttrTokenFile, f.TokenFile, config.AttrTokenCommand, f.TokenCommand),
-		func(c api.Change) bool { return c.Value == "" },
-	)
+	changes := cluster.Set(config.AttrType, "slurm", config.AttrURL, f.URL, config.AttrPartition, f.Partition,
+		config.AttrCAFile, f.CAFile, config.AttrJWTKey, f.JWTKey, config.AttrTokenFile, f.TokenFile,
+		config.AttrTokenCommand, f.TokenCommand)
+	create.Changes = slices.DeleteFunc(changes, func(c api.Change) bool { return c.Value == "" })
 	made, _, err := new(config.Config).Apply(&create, config.Owner, 0)
 	if err != nil {
 		return nil, create, err

@@ -70,10 +70,8 @@ func Up(ctx context.Context, o Options) error {
 		return err
 	}
 	if layout != nil && o.Insist && !bytes.Equal(layout.encode(), o.Layout.encode()) {
-		return fmt.Errorf(
-			"%s holds a cluster of another shape; run pbsgate up without flags to resume it and change it with qmgr, "+
-				"or set %s to a new folder",
-			o.Home, home.Variable)
+		return fmt.Errorf("%s holds a cluster of another shape; run pbsgate up without flags to resume it "+
+			"and change it with qmgr, or set %s to a new folder", o.Home, home.Variable)
 	}
 	if _, err := os.Stat(o.Home.Database()); layout != nil && errors.Is(err, fs.ErrNotExist) {
 		// The database has been moved away, so the cluster is made anew in its old shape.

@@ -94,9 +94,8 @@ func TestTorquesFiles(t *testing.T) {
 			files{"dump": on + "set server mail_from = a;set server managers = x@*\ndelete queue b\ncreate backend b"},
 			on + "set server mail_from = a",
 			"2 refused set server managers = x@*\n3 refused delete queue b\n4 refused create backend b"},
-		{"a queue's neednodes becomes its feature", files{
-			"nodes": "n1 ib", "dump": on + "create queue q\nset queue q resources_default.neednodes = ib",
-		},
+		{"a queue's neednodes becomes its feature",
+			files{"nodes": "n1 ib", "dump": on + "create queue q\nset queue q resources_default.neednodes = ib"},
 			"create queue q\nset queue q resources_default.feature = ib\ncreate node n1\nset node n1 state = free\n" +
 				"set node n1 np = 1\nset node n1 properties = ib\n" + on,
 			"3 approximated resources_default.neednodes"},

@@ -99,9 +99,8 @@ func ReadUsage(ctx context.Context, paths []string, now time.Time) (*Usage, erro
 	}
 	u.Findings = f.text()
 	if len(u.Runs)+u.TooOld == 0 {
-		return nil, errors.New(
-			strings.Join(append(u.Findings, "there is no finished job to count in "+commentText(strings.Join(paths, ", "))),
-				"\n"))
+		problem := "there is no finished job to count in " + commentText(strings.Join(paths, ", "))
+		return nil, errors.New(strings.Join(append(u.Findings, problem), "\n"))
 	}
 	return u, nil
 }

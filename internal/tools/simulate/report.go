@@ -57,6 +57,11 @@ func (l *Listing) add(p logfile.Problem) {
 	}
 }
 
+// explain returns an error that lists the entries before the problem that they lead to.
+func (l *Listing) explain(problem string) error {
+	return errors.New(strings.Join(append(l.lines(), problem), "\n"))
+}
+
 func (l *Listing) addFinding(file string, line int, f translate.Finding) {
 	l.add(logfile.Problem{File: file, Line: line, Cause: f.Subject + ": " + f.Reason})
 }
@@ -98,8 +103,7 @@ func Run(ctx context.Context, t *Trace, site *Site, progress *Progress) (*Report
 		return nil, err
 	}
 	if len(w.tasks) == 0 {
-		return nil, errors.New(
-			strings.Join(append(w.unfit.lines(), "no job fits the cluster: "+text.Printable(cluster.describe())), "\n"))
+		return nil, w.unfit.explain("no job fits the cluster: " + text.Printable(cluster.describe()))
 	}
 	r := &Report{
 		Version: reportVersion, Source: t.source, Jobs: len(t.jobs), Cluster: cluster, PolicyFrom: site.policyFrom(),

@@ -103,9 +103,7 @@ func Load(ctx context.Context, paths []string, progress *Progress) (*Trace, erro
 		return nil, err
 	}
 	if len(t.jobs) == 0 {
-		return nil, errors.New(
-			strings.Join(append(t.problems.lines(), "there is no finished job in "+text.Printable(strings.Join(paths, ", "))),
-				"\n"))
+		return nil, t.problems.explain("there is no finished job in " + text.Printable(strings.Join(paths, ", ")))
 	}
 	t.sort()
 	readers[t.source].finish()
