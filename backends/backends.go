@@ -169,6 +169,8 @@ type Status struct {
 	Notes string
 	// Cut says which of the job's output was lost, and why.
 	Cut string
+	// Preemption is set from when the attempt is to make room, until it ends or runs again.
+	Preemption Preemption
 	// Remote is nil unless another scheduler has had the attempt.
 	Remote *Remote
 }
@@ -194,6 +196,7 @@ type Node struct {
 	Name        string
 	Cores, GPUs int
 	Features    []string
+	Partition   string
 	// Generic counts the host's generic resources by name.
 	Generic map[string]int64
 	// Down is set if the host does not answer, Offline if it has been taken out of service, and Full if it has

@@ -20,6 +20,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends/native"
 	"github.com/pbsgate/pbsgate/backends/slurm"
 	"github.com/pbsgate/pbsgate/internal/base/account"
+	"github.com/pbsgate/pbsgate/internal/policy/quota"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -51,7 +52,7 @@ func TestNativeKeepsTheContract(t *testing.T) {
 	t.Setenv("SHELL", "/bin/sh")
 	spools := t.TempDir()
 	checkContract(t, site{user: self.Username, work: t.TempDir(), open: func(ctx context.Context) backends.Backend {
-		b := native.New(zerolog.Nop())
+		b := native.New(zerolog.Nop(), quota.NewLedger())
 		b.SetNodes([]backends.Node{{Name: "n1", Cores: 4}, {Name: "n2", Cores: 4}})
 		return &withNodes{b, func() {
 			for _, name := range []string{"n1", "n2"} {

@@ -1,12 +1,22 @@
 package backends
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Policy is how the native backend orders and places jobs.
 type Policy struct {
 	// The weights are points of priority for a minute of waiting, a unit of the queue's priority, a unit of the
 	// job's own, and a core.
 	WaitWeight, QueueWeight, JobWeight, SizeWeight float64
+	// These are points for a node, a megabyte, a second of walltime and a core-second that a job asks for.
+	NodeWeight, MemoryWeight, WalltimeWeight, CoreSecondWeight float64
+	// ExpansionWeight is for a unit of the expansion factor, which is 1 + wait / max(walltime, ExpansionFloor).
+	ExpansionWeight float64
+	ExpansionFloor  time.Duration
+	// Unless zero, these bound the minutes of waiting that count, and the expansion factor.
+	WaitCap, ExpansionCap float64
 	// FairShare, unless nil, returns the points that past use gives or takes at a time. It must not block.
 	FairShare func(time.Time) func(Credentials) float64
 	// Depth is the number of waiting jobs that get a reservation. With zero there is no backfill: jobs start
@@ -16,6 +26,82 @@ type Policy struct {
 	// Floating counts the generic resources that belong to no node, such as licences.
 	Floating     map[string]int64
 	Reservations []Reservation
+	// Treatments has an entry for each party with settings of its own, and for [Default] and the server.
+	Treatments map[Party]Treatment
+	// Partitions lists those that have nodes, if the site has any. No job spans two.
+	Partitions []string
+	// NodeSets are properties that mark like nodes. A job keeps to one set, or with LooseNodeSets does if it can.
+	NodeSets      []string
+	LooseNodeSets bool
+}
+
+// Treatment is what a job gets for one of its parties.
+type Treatment struct {
+	// Points are added to its priority, and the weights to those of the policy.
+	Points, WaitWeight, ExpansionWeight float64
+	// NoBackfill starts it only in its turn, and NoReservation only where it delays no job that has a reservation.
+	NoBackfill, NoReservation bool
+	// Preempts lets it take the place of a Preemptible job. Preemption and Grace say how such a job yields.
+	Preempts, Preemptible bool
+	Preemption            PreemptionMode
+	Grace                 time.Duration
+	// Hosts, unless nil, are the only nodes that it may use. They must have all of Features.
+	Hosts    map[string]bool
+	Features []string
+	// Partitions are those that it may use, and Partition the one that it gets if it can.
+	Partitions []string
+	Partition  string
+}
+
+// TreatmentOf adds up what a job's parties give it. Of settings that cannot be added, the user's goes before the
+// group's, the account's, the QOS's, the queue's and the server's.
+func (p *Policy) TreatmentOf(who Credentials) (sum Treatment) {
+	parties := who.Parties()
+	for _, party := range [...]Party{parties[0], parties[1], parties[2], parties[4], parties[3], {}} {
+		t, found := p.Treatments[party]
+		if !found && party.Name != "" {
+			t = p.Treatments[Party{party.Kind, Default}]
+		}
+		sum.Points += t.Points
+		sum.WaitWeight += t.WaitWeight
+		sum.ExpansionWeight += t.ExpansionWeight
+		sum.NoBackfill, sum.NoReservation = sum.NoBackfill || t.NoBackfill, sum.NoReservation || t.NoReservation
+		sum.Preempts, sum.Preemptible = sum.Preempts || t.Preempts, sum.Preemptible || t.Preemptible
+		sum.Preemption, sum.Grace = cmp.Or(sum.Preemption, t.Preemption), cmp.Or(sum.Grace, t.Grace)
+		sum.Partitions, sum.Partition = append(sum.Partitions, t.Partitions...), cmp.Or(sum.Partition, t.Partition)
+		if party.Kind == Queue {
+			sum.Hosts, sum.Features = t.Hosts, t.Features
+		}
+	}
+	sum.Preemption = cmp.Or(sum.Preemption, ByRequeue)
+	return sum
+}
+
+// PreemptionMode says what becomes of a job that must make room for another.
+type PreemptionMode string
+
+// The modes. A suspended job gives up its cores, and keeps its memory, GPUs and generic resources.
+const (
+	ByRequeue    PreemptionMode = "requeue"
+	BySuspension PreemptionMode = "suspend"
+	ByCancelling PreemptionMode = "cancel"
+)
+
+// Preemption is the order to a running attempt to make room. The zero value is none.
+type Preemption struct {
+	Mode PreemptionMode
+	// Grace is the time from SIGTERM to SIGKILL.
+	Grace time.Duration
+	// Reason is what the job's owner is told.
+	Reason string
+}
+
+// Priority is a waiting job's points, by their source. System is what an operator has added.
+type Priority struct{ Wait, Queue, Job, Size, FairShare, Expansion, Parties, System float64 }
+
+// Total returns the sum, by which jobs are ordered.
+func (p Priority) Total() float64 {
+	return p.Wait + p.Queue + p.Job + p.Size + p.FairShare + p.Expansion + p.Parties + p.System
 }
 
 // Allocation says which of the nodes that fit a job it gets.
@@ -27,28 +113,6 @@ const (
 	Pack     Allocation = "pack"
 	Spread   Allocation = "spread"
 )
-
-// Credentials say whose a job is, for fair share and reservations.
-type Credentials struct{ User, Group, Account, Queue string }
-
-// Credentials returns the job's.
-func (s *Spec) Credentials() Credentials { return Credentials{s.User, s.Group, s.Account, s.Queue} }
-
-// Reservation keeps whole nodes, for a time, from every job that is on none of its lists.
-type Reservation struct {
-	Name string
-	// End is zero for a reservation that lasts until it is deleted.
-	Start, End time.Time
-	// Hosts is empty for all nodes.
-	Hosts                           []string
-	Users, Groups, Accounts, Queues []string
-}
-
-// Priority is a waiting job's points, by their source.
-type Priority struct{ Wait, Queue, Job, Size, FairShare float64 }
-
-// Total returns the sum, by which jobs are ordered.
-func (p Priority) Total() float64 { return p.Wait + p.Queue + p.Job + p.Size + p.FairShare }
 
 // Standing is a waiting attempt's place in the native backend's line.
 type Standing struct {

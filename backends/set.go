@@ -4,6 +4,8 @@ package backends
 type Planner interface {
 	SetNodes([]Node)
 	SetPolicy(Policy)
+	// SetRerunnable passes on a change to an attempt that has started.
+	SetRerunnable(k Key, rerunnable bool)
 	// Pardon forgets the failed starts on a node.
 	Pardon(name string)
 	// Line returns the waiting attempts, highest priority first.

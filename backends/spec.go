@@ -17,6 +17,8 @@ type Spec struct {
 	UID     *uint32
 	Queue   string
 	Account string
+	// QOS is the one that the job asks for, or has by default. It is empty unless the site has defined it.
+	QOS string
 	// SubmitHost is the joined host that the job came from, or empty for the server's own.
 	SubmitHost string
 	// Cookie is random and unique to the job.
@@ -32,7 +34,9 @@ type Spec struct {
 	Since                   time.Time
 	QueuePriority, Priority int
 	Order                   int64
-	Limits                  Limits
+	// Precedence, if above zero, puts the job ahead of all that have less. Boost is added to its points.
+	Precedence, Boost int
+	Rerunnable        bool
 	// Now skips the line and the limits: the attempt starts at once, on Hosts if there are any, or is withdrawn.
 	Now   bool
 	Hosts []string
@@ -52,12 +56,6 @@ type Spec struct {
 	// Append keeps the output of an earlier run.
 	Append            bool
 	StageIn, StageOut []Transfer
-}
-
-// Limits caps the jobs that run at once, in the job's queue and on its backend. Zero is no limit.
-type Limits struct {
-	Queue, QueueUser, QueueGroup int
-	All, AllUser, AllGroup       int
 }
 
 // Output says where one of a job's streams goes.

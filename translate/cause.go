@@ -59,6 +59,8 @@ const (
 	NoFit Cause = "no-fit"
 	// TooMuchMemory is a request that today's nodes could hold but for its memory.
 	TooMuchMemory Cause = "too-much-memory"
+	// BeyondLimit is a job that is more by itself than a limit on running jobs allows.
+	BeyondLimit Cause = "beyond-limit"
 )
 
 // Problem is an error that keeps what is wrong apart from the way out. Either of the two may be empty.

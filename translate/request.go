@@ -112,3 +112,13 @@ func (r *Request) ChunkMemory(g Group) int64 {
 	perProcess := float64(r.ProcessMemory) * float64(g.Cores)
 	return max(g.Memory, int64(min(max(share, perProcess), 1<<62)))
 }
+
+// SiteValue returns the value of the named resource in Site, or nothing.
+func (r *Request) SiteValue(name string) string {
+	for i := range r.Site {
+		if r.Site[i].Name == name {
+			return r.Site[i].Value
+		}
+	}
+	return ""
+}

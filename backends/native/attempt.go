@@ -25,6 +25,8 @@ type attempt struct {
 	recalled bool
 	// released is set once the attempt has given up its cores.
 	released bool
+	// resuming is set from when a preempted attempt may run again until it does.
+	resuming bool
 	// givenUp says which of its nodes has been silent for too long, if any has.
 	givenUp string
 	// kill and walltime are orders to repeat if the lead node connects again.
@@ -58,7 +60,7 @@ func (b *Backend) place(a *attempt, shares []placement.Share) {
 		n := b.nodes[share.Host]
 		slot := backends.Slot{Host: n.Name, Ranks: share.Ranks, Memory: share.Memory}
 		cores, gpus := n.inUse()
-		slot.Cores, slot.GPUs = lowestFree(cores, share.Cores), lowestFree(gpus, share.GPUs)
+		slot.Cores, slot.GPUs = n.pickCores(cores, share.Cores), lowestFree(gpus, share.GPUs)
 		a.status.Slots = append(a.status.Slots, slot)
 	}
 	b.occupy(a)
@@ -234,10 +236,12 @@ func (b *Backend) progress(a *attempt) {
 			s.Ended = r.Ended
 			b.release(a)
 		}
+		b.enforce(a)
 		b.unreported = append(b.unreported, *s)
 	case !outstanding:
 		s.Ended, s.ExitStatus, s.Interrupted, s.Reason, s.Notes = r.Ended, r.ExitStatus, r.Interrupted, r.Reason, r.Notes
 		s.Cut = r.Cut
+		a.blamePreemption()
 		if a.givenUp != "" && (r.Interrupted || r.Phase == backends.Lost) {
 			r.Phase, s.Interrupted, s.Reason = backends.Lost, true, a.givenUp
 		}

@@ -7,15 +7,23 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/policy/placement"
 	"github.com/pbsgate/pbsgate/internal/policy/sched"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
 // Check implements [backends.Backend]. It does not take the backend's lock, so it never waits for the scheduler.
 func (b *Backend) Check(spec *backends.Spec) ([]translate.Finding, error) {
-	findings, err := b.inventory.feasibility().Check(&spec.Request)
+	findings, err := b.checkFit(spec)
 	siteFindings, siteErr := b.checkSite(spec)
-	return append(findings, siteFindings...), cmp.Or(err, siteErr)
+	return slices.Concat(findings, siteFindings, b.limits.Findings(spec)), cmp.Or(err, siteErr)
+}
+
+// checkFit says whether the nodes that a job may use could ever hold it.
+func (b *Backend) checkFit(spec *backends.Spec) ([]translate.Finding, error) {
+	policy := b.inventory.policy.Load()
+	fence := placement.FenceOf(policy, new(policy.TreatmentOf(spec.Credentials())), spec)
+	return b.inventory.feasibility().CheckWithin(fence, &spec.Request)
 }
 
 // checkSite judges the resources whose meaning is the site's.
@@ -38,10 +46,16 @@ func (b *Backend) checkSite(spec *backends.Spec) (findings []translate.Finding, 
 			err = &backends.FitError{Err: backends.ErrNoFit, Reason: reason}
 		}
 	}
+	policy := b.inventory.policy.Load()
 	for _, r := range spec.Request.Site {
+		_, isNodeSet := placement.ReadNodeSet(r.Value)
 		switch {
+		case r.Name == "qos" && r.Value == spec.QOS, r.Name == placement.NodeSetResource && isNodeSet,
+			r.Name == placement.PartitionResource && policy.Partitions != nil:
+		case r.Name == "qos":
+			note(translate.Ignored, translate.OnlyStored, r, "the site has no such QOS")
 		case r.Name == "advres":
-			problem := sched.BookingProblem(b.inventory.policy.Load().Reservations, spec, time.Now())
+			problem := sched.BookingProblem(policy.Reservations, spec, time.Now())
 			if problem != "" {
 				note(translate.Approximated, translate.ReservationUnusable, r, problem+", so the job will wait")
 			}

@@ -8,6 +8,7 @@ package native
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -18,6 +19,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/internal/triage"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
+	"github.com/pbsgate/pbsgate/internal/policy/quota"
 	"github.com/pbsgate/pbsgate/internal/policy/sched"
 )
 
@@ -29,6 +31,7 @@ type Backend struct {
 	log       zerolog.Logger
 	wake      chan struct{}
 	inventory inventory
+	limits    *quota.Ledger
 
 	// mu guards all below, and the nodes and attempts in them.
 	mu     sync.Mutex
@@ -59,13 +62,14 @@ type Backend struct {
 	effects    []func()
 }
 
-// New returns a backend with no nodes.
-func New(log zerolog.Logger) *Backend {
+// New returns a backend with no nodes, which keeps to the limits.
+func New(log zerolog.Logger, limits *quota.Ledger) *Backend {
 	b := &Backend{
-		log: log, wake: make(chan struct{}, 1), scheduler: sched.New(), pace: pace{ranLow: make(chan struct{}, 1)},
+		log: log, wake: make(chan struct{}, 1), limits: limits, pace: pace{ranLow: make(chan struct{}, 1)},
 		byName: map[string]*node{}, silent: map[*node]bool{}, detours: map[backends.Key]string{},
 		waiting: map[backends.Key]backends.Attempt{}, attempts: map[backends.Key]*attempt{},
 	}
+	b.scheduler = sched.New(limits.Open(b.rouse))
 	b.inventory.policy.Store(&backends.Policy{})
 	return b
 }
@@ -138,6 +142,8 @@ func (b *Backend) Add(attempts ...backends.Attempt) {
 				b.occupy(a)
 				if !a.released {
 					b.scheduler.Adopt(a.Key, a.Spec, a.status.Slots, cmp.Or(a.status.Started, time.Now()))
+					b.scheduler.SetPreemption(a.Key, a.status.Preemption, time.Now())
+					b.enforce(a)
 				}
 			}
 		}
@@ -156,12 +162,18 @@ func (b *Backend) Withdraw(k backends.Key) {
 // Kill implements [backends.Backend].
 func (b *Backend) Kill(k backends.Key, grace time.Duration) {
 	b.update(func() {
-		if a := b.takeUp(k); a != nil && !b.withdraw(a, "") {
-			a.recalled, a.kill = true, &link.Order{Kill: true, Grace: grace}
-			b.order(a.lead(), a, a.kill)
-			b.hurrySisters(a, grace)
+		if a := b.takeUp(k); a != nil {
+			b.kill(a, grace)
 		}
 	})
+}
+
+func (b *Backend) kill(a *attempt, grace time.Duration) {
+	if !b.withdraw(a, "") {
+		a.recalled, a.kill = true, &link.Order{Kill: true, Grace: grace}
+		b.order(a.lead(), a, a.kill)
+		b.hurrySisters(a, grace)
+	}
 }
 
 // Control implements [backends.Backend].
@@ -171,6 +183,9 @@ func (b *Backend) Control(_ context.Context, k backends.Key, order backends.Orde
 	a := b.attempts[k]
 	if a == nil || !a.status.Phase.Started() {
 		return errNotRunning
+	}
+	if order.Signal == backends.Resume && a.isLending() {
+		return errors.New("the job has been preempted, and goes on by itself once its cores are free")
 	}
 	message := &link.Order{
 		Signal: order.Signal, Walltime: order.Walltime,

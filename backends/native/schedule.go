@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/policy/sched"
 )
 
 // SetPolicy replaces the scheduler's policy. Until it is first called, jobs start strictly in their order.
@@ -18,11 +19,18 @@ func (b *Backend) SetPolicy(p backends.Policy) {
 
 // schedule places what may start. The channel says when to call again.
 func (b *Backend) schedule() <-chan time.Time {
-	if now := time.Now(); b.changed || (!b.again.IsZero() && !now.Before(b.again)) {
+	if now := time.Now(); b.changed || b.scheduler.HasNews() || (!b.again.IsZero() && !now.Before(b.again)) {
 		plan := b.scheduler.Pass(now)
 		b.changed, b.again = false, plan.Again
 		for _, start := range plan.Starts {
 			b.place(b.takeUp(start.Key), start.Shares)
+		}
+		for _, k := range plan.Resumed {
+			b.attempts[k].resuming = true
+			b.enforce(b.attempts[k])
+		}
+		for _, victim := range plan.Preempted {
+			b.preempt(b.attempts[victim.Key], victim.Preemption)
 		}
 		for _, k := range plan.Refused {
 			b.withdraw(b.takeUp(k), "Not started by qrun: the nodes are unknown, out of service, unsuitable or busy")
@@ -84,9 +92,15 @@ func (b *Backend) Explain(k backends.Key) string {
 	if placed != nil && placed.released {
 		return "The script has ended and its cores are free. Its files are being delivered from " + placed.lead()
 	}
+	if placed := b.attempts[k]; placed != nil {
+		return placed.status.Preemption.Reason
+	}
 	a, waits := b.waiting[k]
 	if !waits {
 		return ""
+	}
+	if b.scheduler.AwaitsVictims(k) {
+		return "Not Running: " + sched.AwaitingVictims
 	}
 	if reason := b.detours[k]; reason != "" {
 		return "Not Running: waiting for another node, or to try again, after a failed start: " + reason
@@ -102,7 +116,7 @@ func (b *Backend) refine(spec *backends.Spec, reason string) string {
 	if !slices.ContainsFunc(b.nodes, func(n *node) bool { return !n.offer().Down && !n.Offline }) {
 		return "no node is in service"
 	}
-	if findings, err := b.inventory.feasibility().Check(&spec.Request); err != nil {
+	if findings, err := b.checkFit(spec); err != nil {
 		return err.Error()
 	} else if len(findings) > 0 {
 		return "no set of nodes has that much memory"

@@ -92,7 +92,7 @@ func (n *node) complaint() string {
 }
 
 func (b *Backend) fitsWithout(spec *backends.Spec, hosts []string) bool {
-	findings, err := b.inventory.feasibility().Check(&triage.Without(spec, hosts).Request)
+	findings, err := b.checkFit(triage.Without(spec, hosts))
 	return err == nil && len(findings) == 0
 }
 

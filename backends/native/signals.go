@@ -16,6 +16,7 @@ func (b *Backend) follow(a *attempt, r link.Report) {
 	switch {
 	case r.Phase == backends.Suspended && a.report.Phase != backends.Suspended:
 		b.scheduler.Suspend(a.Key, r.Walltime)
+		b.changed = b.changed || a.isLending()
 	case r.Phase == backends.Running && (a.report.Phase == backends.Suspended || r.Paused != a.report.Paused):
 		// The node's clock may be wrong, so only its lengths of time are used.
 		b.scheduler.Resume(a.Key, time.Now().Add(-r.Walltime))

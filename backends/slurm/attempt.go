@@ -23,6 +23,10 @@ type attempt struct {
 	retryAt time.Time
 	// mayRun is set before the job is first released.
 	mayRun bool
+	// isOversized is set while the job alone is beyond a limit. It then waits in a lane apart, and holds up no other.
+	isOversized bool
+	// isIdle is set while it counts against the limits on idle jobs.
+	isIdle bool
 
 	// These are what is wanted of the attempt.
 	withdraw, park bool

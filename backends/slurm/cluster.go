@@ -128,7 +128,7 @@ func (b *Backend) Check(spec *backends.Spec) ([]translate.Finding, error) {
 		const reason = "no set of Slurm's nodes has that much memory; ask for less, or for more nodes"
 		err = &backends.FitError{Err: backends.ErrTooLarge, Reason: reason}
 	}
-	return findings, cmp.Or(err, c.checkParts(job, partition.Name))
+	return append(findings, b.book.Findings(spec)...), cmp.Or(err, c.checkParts(job, partition.Name))
 }
 
 // checkParts refuses a part that asks more of each node than any has, in ways that only Slurm's job shows.

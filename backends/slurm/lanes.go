@@ -18,8 +18,7 @@ import (
 type laneKey struct {
 	backends.Credentials
 	partition, siteResources string
-	limits                   backends.Limits
-	gpus, now                bool
+	gpus, now, oversized     bool
 }
 
 // lane holds unsent attempts that fare alike, in their order. Of 100,000 that cannot go, only one is looked at.
@@ -35,7 +34,8 @@ type lane struct {
 // laneRefusals is how many attempts must be turned away in a row before those behind them wait too.
 const laneRefusals = 3
 
-func laneOf(spec *backends.Spec) laneKey {
+func laneOf(a *attempt) laneKey {
+	spec := a.Spec
 	var site strings.Builder
 	for _, r := range spec.Request.Site {
 		site.WriteString(r.Name + "=" + r.Value + ",")
@@ -44,7 +44,7 @@ func laneOf(spec *backends.Spec) laneKey {
 		Credentials:   spec.Credentials(),
 		partition:     spec.Partition,
 		siteResources: site.String(),
-		limits:        spec.Limits,
+		oversized:     a.isOversized,
 		now:           spec.Now,
 		gpus:          slices.ContainsFunc(spec.Request.Groups, func(g translate.Group) bool { return g.GPUs > 0 }),
 	}
@@ -54,7 +54,7 @@ func isAhead(a, b *attempt) bool { return quota.Ahead(&a.Attempt, &b.Attempt) }
 
 // enqueue needs the lock.
 func (b *Backend) enqueue(a *attempt) *lane {
-	key := laneOf(a.Spec)
+	key := laneOf(a)
 	if b.lanes[key] == nil {
 		b.lanes[key] = &lane{attempts: btree.NewG(16, isAhead)}
 	}
@@ -64,7 +64,7 @@ func (b *Backend) enqueue(a *attempt) *lane {
 
 // dequeue needs the lock.
 func (b *Backend) dequeue(a *attempt) {
-	if l := b.lanes[laneOf(a.Spec)]; l != nil {
+	if l := b.lanes[laneOf(a)]; l != nil {
 		l.attempts.Delete(a)
 	}
 }
@@ -138,6 +138,7 @@ func (s *session) dispatch(ctx context.Context) (due time.Time) {
 	if s.trouble != nil || s.cluster.read.IsZero() {
 		return due
 	}
+	s.refreshLimits(now)
 	var heads []*attempt
 	for key, l := range s.lanes {
 		if s.isSubmitting(key.User) {
@@ -160,10 +161,12 @@ func (s *session) dispatch(ctx context.Context) (due time.Time) {
 	for _, a := range heads {
 		switch {
 		case s.isSubmitting(a.Spec.User):
-		case s.heldBack(a) == "":
-			s.launch(ctx, a)
 		case s.crowdedOut(a) != "":
 			s.evictParked(a.Spec.User)
+		case s.take(a):
+			s.launch(ctx, a)
+		default:
+			s.setAside(a)
 		}
 	}
 	return due
@@ -224,7 +227,10 @@ func (b *Backend) heldBack(a *attempt) string {
 	if reason := b.crowdedOut(a); reason != "" {
 		return reason
 	}
-	return b.counts.Reached(a.Spec)
+	if excess := b.excess(a); excess != nil {
+		return excess.String()
+	}
+	return ""
 }
 
 // obstacle says what keeps an attempt from being sent, or nothing. It needs the lock.
@@ -235,7 +241,7 @@ func (b *Backend) obstacle(a *attempt) string {
 	if reason := b.heldBack(a); reason != "" {
 		return reason
 	}
-	if l := b.lanes[laneOf(a.Spec)]; a.waiting == "" && l != nil && l.refusals >= laneRefusals {
+	if l := b.lanes[laneOf(a)]; a.waiting == "" && l != nil && l.refusals >= laneRefusals {
 		return l.reason
 	}
 	return a.waiting

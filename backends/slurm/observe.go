@@ -154,6 +154,7 @@ func (s *session) markStarted(a *attempt, job rest.Job, parts []rest.Job) {
 		record, _ := rest.Find(parts, a.id+int64(i))
 		status.Slots = append(status.Slots, s.cluster.slots(a.parts[i], record.Hosts)...)
 	}
+	s.count(a, a.counted)
 	s.tell(a)
 }
 

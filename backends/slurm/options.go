@@ -5,6 +5,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends/slurm/internal/rest"
 	"github.com/pbsgate/pbsgate/internal/job/undelivered"
+	"github.com/pbsgate/pbsgate/internal/policy/quota"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -34,6 +35,8 @@ type Options struct {
 	Commands string
 	// Undelivered, if set, is told of the output that jobs could not deliver.
 	Undelivered *undelivered.Store
+	// Limits, if set, has the limits on running jobs, which other backends may share.
+	Limits *quota.Ledger
 
 	Log zerolog.Logger
 }

@@ -73,10 +73,8 @@ func (s *session) revise(ctx context.Context, a *attempt, job rest.Job, revised 
 		a.withdraw = true
 		return nil
 	}
-	counted := a.counted
-	s.count(a, false)
 	a.Attempt = *revised
-	s.count(a, counted)
+	s.count(a, a.counted)
 	a.remote.Revision = revised.Revision
 	s.stir(a)
 	s.tell(a)
@@ -121,7 +119,7 @@ func (s *session) amend(ctx context.Context, a *attempt, job rest.Job, revised *
 // amendment works out what must change in Slurm's job, and in the wrapper.
 func (s *session) amendment(a *attempt, job rest.Job, revised *backends.Attempt) (m rest.Amendment, err error) {
 	before, after := a.Spec, revised.Spec
-	if before.Limits != after.Limits || (after.Limits != backends.Limits{} && before.Queue != after.Queue) {
+	if s.needsNewPlace(before, after) {
 		return m, errors.New("it counts against other limits")
 	}
 	nodes := s.knownCluster()

@@ -43,6 +43,7 @@ type session struct {
 
 // Run implements [backends.Backend].
 func (b *Backend) Run(ctx context.Context, report func(...backends.Status) error) {
+	defer b.book.Close()
 	self, err := b.accounts.ByUID(uint32(os.Geteuid()))
 	for ; err != nil; self, err = b.accounts.ByUID(uint32(os.Geteuid())) {
 		b.noteTrouble(err)

@@ -44,12 +44,13 @@ type Backend struct {
 	// lanes hold the attempts that have yet to go to Slurm, and sent those that are there or on their way.
 	lanes map[laneKey]*lane
 	sent  map[backends.Key]*attempt
-	// counts has the sent attempts that are not parked, and perUser all.
-	counts     quota.Counts
-	perUser    map[string]int
-	unreported []backends.Status
-	cluster    *cluster
-	failures   triage.Ledger
+	// book counts the sent attempts that are not parked. perUser counts all, and pendingOf those with an idle place.
+	book               *quota.Book
+	edition            uint64
+	perUser, pendingOf map[string]int
+	unreported         []backends.Status
+	cluster            *cluster
+	failures           triage.Ledger
 	// trouble is why Slurm last failed to answer, until it answers again. answering is closed while there is none.
 	trouble      error
 	troubleSince time.Time
@@ -64,8 +65,9 @@ func New(o Options) *Backend {
 		opts: o, started: make(chan struct{}), answering: make(chan struct{}), cluster: &cluster{},
 		toDispatch: newBell(), toReport: newBell(), toCheck: newBell(), toList: newBell(), toWatch: newBell(),
 		attempts: map[backends.Key]*attempt{}, lanes: map[laneKey]*lane{}, sent: map[backends.Key]*attempt{},
-		counts: quota.Counts{}, perUser: map[string]int{},
+		perUser: map[string]int{}, pendingOf: map[string]int{},
 	}
+	b.book = cmp.Or(o.Limits, quota.NewLedger()).Open(b.toDispatch.ring)
 	close(b.answering)
 	return b
 }
@@ -125,18 +127,6 @@ func (b *Backend) unmarkSent(a *attempt) {
 	delete(b.sent, a.Key)
 	b.perUser[a.Spec.User]--
 	b.count(a, false)
-}
-
-// count says whether an attempt counts against the limits on running jobs. It needs the lock.
-func (b *Backend) count(a *attempt, counted bool) {
-	switch {
-	case counted && !a.counted:
-		b.counts.Add(a.Spec, 1)
-	case !counted && a.counted:
-		b.counts.Add(a.Spec, -1)
-		b.toDispatch.ring()
-	}
-	a.counted = counted
 }
 
 // isOpen needs the lock.

@@ -62,7 +62,7 @@ func (s *session) noteSubmission(a *attempt, id int64, err error) {
 	case err == nil:
 		a.id = id
 		a.waiting = ""
-		if l := s.lanes[laneOf(a.Spec)]; l != nil {
+		if l := s.lanes[laneOf(a)]; l != nil {
 			l.refusals = 0
 		}
 	case isUnprepared:

@@ -46,7 +46,7 @@ func (s *session) release(ctx context.Context, a *attempt) error {
 		return err
 	}
 	s.mu.Lock()
-	if !a.counted && s.counts.Reached(a.Spec) != "" {
+	if !a.counted && s.isOpen(a) && !s.take(a) {
 		// It has to wait in line with those that have not been sent.
 		s.close(a, backends.Withdrawn, "")
 	}

@@ -27,6 +27,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/policy/quota"
 	"github.com/pbsgate/pbsgate/internal/server/gateway"
 	"github.com/pbsgate/pbsgate/internal/server/hosts"
 	"github.com/pbsgate/pbsgate/internal/server/httpapi"
@@ -92,7 +93,8 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	}
 	stopping, stop := context.WithCancel(ctx)
 	defer stop()
-	nodes, accounts := native.New(o.Log), &account.Directory{}
+	limits := quota.NewLedger()
+	nodes, accounts := native.New(o.Log, limits), &account.Directory{}
 	kept, err := undelivered.Open(undelivered.Folder(o.Home.Undelivered()),
 		undelivered.Options{Host: host, Accounts: accounts, Log: o.Log})
 	if err != nil {
@@ -105,19 +107,22 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	configured := func(c *config.Config) {
 		nodes.SetRequeueDelay(
 			time.Duration(min(c.Server.NodeRequeueDelay.Or(defaultRequeueDelay), math.MaxInt32)) * time.Second)
+		limits.SetRules(c.Limits())
 		port.configure(c)
 		web.SetMetricsAddress(c.Server.MetricsListen)
 	}
 	g, err := gateway.Open(gateway.Options{
-		Store:      db,
-		Here:       pbs.Here{Name: identity.Name, Host: host},
-		Secret:     identity.Secret,
-		Personal:   os.Geteuid() != 0,
-		Now:        time.Now,
-		Accounts:   accounts,
-		Log:        o.Log,
-		BuiltIn:    backends.Set{backends.Native: nodes},
-		NewBackend: func(settings config.Backend) backends.Backend { return newSlurm(settings, instance, kept, o.Log) },
+		Store:    db,
+		Here:     pbs.Here{Name: identity.Name, Host: host},
+		Secret:   identity.Secret,
+		Personal: os.Geteuid() != 0,
+		Now:      time.Now,
+		Accounts: accounts,
+		Log:      o.Log,
+		BuiltIn:  backends.Set{backends.Native: nodes},
+		NewBackend: func(settings config.Backend) backends.Backend {
+			return newSlurm(settings, instance, kept, limits, o.Log)
+		},
 		Configured: configured,
 		Posted:     outboxes.Wake,
 		Access: func(backend, token string) []string {

@@ -17,6 +17,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/base/home"
 	"github.com/pbsgate/pbsgate/internal/job/undelivered"
 	"github.com/pbsgate/pbsgate/internal/model/config"
+	"github.com/pbsgate/pbsgate/internal/policy/quota"
 	"github.com/pbsgate/pbsgate/internal/server/store"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -63,13 +64,15 @@ func instanceOf(identity store.Identity, host, database string) (string, error) 
 
 // newSlurm takes Slurm's nodes to have this program, and its commands, where this host has them, unless the site says
 // otherwise.
-func newSlurm(settings config.Backend, server string, kept *undelivered.Store, log zerolog.Logger) backends.Backend {
+func newSlurm(
+	settings config.Backend, server string, kept *undelivered.Store, limits *quota.Ledger, log zerolog.Logger,
+) backends.Backend {
 	o := SlurmOptions(settings)
 	own, _ := os.Executable()
 	o.Program = cmp.Or(o.Program, own)
 	o.Shims, o.OffPath = filepath.Dir(o.Program), !home.OnDefaultPath(o.Program)
 	instance := sha256.Sum256(fmt.Appendf(nil, "slurm instance %s %s", server, settings.Name))
 	o.Instance, o.Log = fmt.Sprintf("%x", instance[:6]), log
-	o.Undelivered = kept
+	o.Undelivered, o.Limits = kept, limits
 	return slurm.New(o)
 }

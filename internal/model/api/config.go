@@ -12,9 +12,22 @@ const (
 	Node        Kind = "node"
 	Backend     Kind = "backend"
 	Reservation Kind = "reservation"
+	User        Kind = "user"
+	Group       Kind = "group"
+	Account     Kind = "account"
+	QOS         Kind = "qos"
 )
 
-// Object is the server, a queue, a node, a backend or a reservation.
+// Kinds lists them all, and PartyKinds those that carry the policy for some jobs.
+var (
+	PartyKinds = [...]Kind{User, Group, Account, QOS}
+	Kinds      = append([]Kind{Server, Queue, Node, Backend, Reservation}, PartyKinds[:]...)
+)
+
+// KindNames is [Kinds] for a message.
+const KindNames = "server, queue, node, backend, reservation, user, group, account or qos"
+
+// Object is the server, or an object of another [Kind].
 type Object struct {
 	Name       string     `json:"name"`
 	Attributes Attributes `json:"attributes"`

@@ -12,7 +12,7 @@ const (
 )
 
 // Credentials say whose a job is. In a query, those that are empty are left out.
-type Credentials struct{ User, Group, Account, Queue string }
+type Credentials struct{ User, Group, Account, Queue, QOS string }
 
 // LineQuery is the query of GET /v1/line. The zero value lists every unfinished job that the caller may see.
 type LineQuery struct {
@@ -48,10 +48,16 @@ type Priority struct {
 	Job       float64 `json:"job"`
 	Size      float64 `json:"size"`
 	FairShare float64 `json:"fair_share"`
+	// Parties is the sum for the job's user, group, account and QOS, and System what an operator has added.
+	Expansion float64 `json:"expansion,omitempty"`
+	Parties   float64 `json:"parties,omitempty"`
+	System    float64 `json:"system,omitempty"`
 }
 
 // Total returns the sum, by which jobs are ordered.
-func (p Priority) Total() float64 { return p.Wait + p.Queue + p.Job + p.Size + p.FairShare }
+func (p Priority) Total() float64 {
+	return p.Wait + p.Queue + p.Job + p.Size + p.FairShare + p.Expansion + p.Parties + p.System
+}
 
 // Standing is a job as a scheduler sees it. Durations are in seconds.
 type Standing struct {
@@ -61,6 +67,9 @@ type Standing struct {
 	Group   string `json:"group"`
 	Account Text   `json:"account,omitempty"`
 	Queue   string `json:"queue"`
+	QOS     string `json:"qos,omitempty"`
+	// Precedence is set if an operator has put the job ahead of all that have less.
+	Precedence int `json:"precedence,omitempty"`
 	// Backend is empty for a job in a routing queue.
 	Backend string  `json:"backend,omitempty"`
 	Section Section `json:"section"`

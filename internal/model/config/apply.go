@@ -33,6 +33,8 @@ func (c *Config) Apply(d *api.Directive, role Role, now int64) (*Config, []trans
 		a.note(translate.Exact, AttrDefaultQueue, "there is no queue "+name+" yet; until there is, jobs must name another")
 	}
 	a.notePolicy(&next)
+	a.noteSharing(&next)
+	a.notePrivileges(&next)
 	return &next, a.findings, nil
 }
 
@@ -98,8 +100,10 @@ func (a *application) apply(c *Config, now int64) (err error) {
 			unknown: pbs.Refusef(pbs.InvalidRequest, "there is no Slurm backend %s", a.Name),
 			exists:  pbs.Refusef(pbs.InvalidRequest, "backend %s already exists", a.Name),
 		})
+	case api.User, api.Group, api.Account, api.QOS:
+		err = a.applyToParties(c)
 	default:
-		err = pbs.Refusef(pbs.InvalidRequest, "%q is not server, queue, node, backend or reservation", a.Kind)
+		err = pbs.Refusef(pbs.InvalidRequest, "%q is not %s", a.Kind, api.KindNames)
 	}
 	return err
 }

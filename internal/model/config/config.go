@@ -1,5 +1,6 @@
-// Package config holds what qmgr configures: the server, its queues, nodes, backends and reservations. Each attribute
-// is one row of a table. A [Config] is never changed: [Config.Apply] returns a new one.
+// Package config holds what qmgr configures: the server, its queues, nodes, backends and reservations, and the
+// users, groups, accounts and QOS that have a policy of their own. Each attribute is one row of a table. A [Config]
+// is never changed: [Config.Apply] returns a new one.
 package config
 
 import (
@@ -7,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
@@ -35,6 +37,13 @@ func (o Optional[T]) Or(fallback T) T {
 	return fallback
 }
 
+func (o Optional[T]) orElse(other Optional[T]) Optional[T] {
+	if o.IsSet {
+		return o
+	}
+	return other
+}
+
 // Config is the whole configuration. The lists are in the order of creation.
 type Config struct {
 	Server       Server
@@ -42,6 +51,9 @@ type Config struct {
 	Nodes        []*Node
 	Backends     []*Backend
 	Reservations []*Reservation
+	// parties has a list for each of [api.PartyKinds].
+	parties    [len(api.PartyKinds)][]*Party
+	partyIndex map[backends.Party]*Party
 }
 
 // Policy holds the attributes that both the server and a queue have.
@@ -55,6 +67,7 @@ type Policy struct {
 	UserACL                             []string
 	ACLLogicOr, ACLGroupSloppy          Optional[bool]
 	Defaults, Maxima                    pbs.Resources
+	privileges
 }
 
 // Server is the server's attributes.
@@ -83,6 +96,7 @@ type Server struct {
 	BareNodes, SlurmPPN, ExecHostStyle string
 	MemScope, VmemScope                string
 	policy                             scheduling
+	shares                             sharing
 	inert                              pbs.Resources
 }
 
@@ -104,7 +118,9 @@ type Queue struct {
 	Minima                          pbs.Resources
 	DisallowedTypes                 []string
 	Destinations                    []string
-	Backend, Partition              string
+	// Hosts are the only native nodes that its jobs may use, and Features what those must have.
+	Hosts, Features    []string
+	Backend, Partition string
 	// Modified is seconds since the epoch.
 	Modified int64
 	inert    pbs.Resources
@@ -117,6 +133,7 @@ type Node struct {
 	// Memory is a size as the site wrote it. Without it, the node's own report counts.
 	Memory     string
 	Properties []string
+	Partition  string
 	// Generic is a list of "name:count".
 	Generic []string
 	Offline bool
@@ -166,13 +183,4 @@ func (c *Config) Backend(name string) *Backend { return find(c.Backends, name) }
 // BackendOf returns the name of the backend that serves an execution queue.
 func (c *Config) BackendOf(q *Queue) string {
 	return cmp.Or(q.Backend, c.Server.DefaultBackend, backends.Native)
-}
-
-// LimitsOf returns the limits on running jobs that a job in the queue is under.
-func (c *Config) LimitsOf(q *Queue) backends.Limits {
-	s := &c.Server
-	return backends.Limits{
-		Queue: q.MaxRunning.Value, QueueUser: q.MaxUserRun.Value, QueueGroup: q.MaxGroupRun.Value,
-		All: s.MaxRunning.Value, AllUser: s.MaxUserRun.Value, AllGroup: s.MaxGroupRun.Value,
-	}
 }

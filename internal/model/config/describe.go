@@ -58,7 +58,7 @@ func (c *Config) SaveSince(before *Config) [][]*Saved {
 	if before == nil {
 		before = &Config{}
 	}
-	return [][]*Saved{
+	lists := [][]*Saved{
 		saveList(before.Backends, c.Backends, func(b *Backend) *Saved { return save(api.Backend, b.Name, 0, b.Describe()) }),
 		saveList(before.Queues, c.Queues,
 			func(q *Queue) *Saved { return save(api.Queue, q.Name, q.Modified, q.Describe(nil)) }),
@@ -67,6 +67,11 @@ func (c *Config) SaveSince(before *Config) [][]*Saved {
 			func(r *Reservation) *Saved { return save(api.Reservation, r.Name, 0, r.Describe()) }),
 		{save(api.Server, "", 0, c.Server.Describe(nil))},
 	}
+	for i, kind := range api.PartyKinds {
+		lists = append(lists,
+			saveList(before.parties[i], c.parties[i], func(p *Party) *Saved { return save(kind, p.Name, 0, p.Describe()) }))
+	}
+	return lists
 }
 
 func saveList[T any](before, objects []*T, save func(*T) *Saved) []*Saved {

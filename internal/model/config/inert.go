@@ -47,7 +47,7 @@ func inert[T any](field func(*T) *pbs.Resources, names string) []row[T] {
 func isInertList(name string) bool {
 	switch name {
 	case "authorized_users", "extra_resc", "acl_user_hosts", "acl_group_hosts", "node_submit_exceptions", "gres_modifiers",
-		"hostlist", "acl", "tokens", "checkpoint_defaults", "features_required", "numa_board_str", "numa_gpu_node_str":
+		"acl", "tokens", "checkpoint_defaults", "numa_board_str", "numa_gpu_node_str":
 		return true
 	}
 	return false
@@ -123,12 +123,12 @@ func (a *application) noteIneffective(name string, inert bool, e edit) {
 		})
 	case name == AttrResourcesAvailable:
 		a.note(translate.Approximated, subject, "nodect lets in jobs that today's nodes cannot hold; no total is enforced")
-	case subject == "resources_default.neednodes":
-		a.note(translate.Ignored, subject, "to send jobs to the nodes with a property, set resources_default.feature")
+	case subject == "resources_default.neednodes" && a.Kind != api.Queue:
+		a.note(translate.Ignored, subject, "only a queue's keeps jobs to the nodes with a property")
 	case subject == "resources_default.nodect" || subject == "resources_default.procct":
 		a.note(translate.Ignored, subject, "the server works this out for each job; set resources_default.nodes")
 	case isLimit && e.resource == "neednodes":
-		a.note(translate.Ignored, subject, "no job asks for it; limit nodect or procct, or set resources_default.feature")
+		a.note(translate.Ignored, subject, "no job asks for it; limit nodect or procct, or set features_required")
 	case isLimit && !isAmount:
 		a.note(translate.Ignored, subject, "only a number, a size or a time can be a limit")
 	case isLimit && e.resource == "nodes" && strings.Contains(e.value, ":"):

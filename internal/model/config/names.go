@@ -1,5 +1,7 @@
 package config
 
+import "github.com/pbsgate/pbsgate/internal/model/api"
+
 // The names of those attributes that code outside their table uses.
 const (
 	// The server. Queues have some of these too.
@@ -86,4 +88,51 @@ const (
 	AttrGroups   = "groups"
 	AttrAccounts = "accounts"
 	AttrQueues   = "queues"
+)
+
+// The attributes by which jobs are limited, favoured and kept to some nodes.
+const (
+	AttrLimit                = "limit"
+	AttrSoftLimit            = "soft_limit"
+	AttrIdleLimit            = "idle_limit"
+	AttrOverrideLimit        = "override_limit"
+	AttrExemptFrom           = "exempt_from"
+	AttrDefaultQOS           = "default_qos"
+	AttrAllowedQOS           = "allowed_qos"
+	AttrDefaultPartition     = "default_partition"
+	AttrAllowedPartitions    = "allowed_partitions"
+	AttrPreemptor            = "preemptor"
+	AttrPreemptible          = "preemptible"
+	AttrPreemptPolicy        = "preempt_policy"
+	AttrPreemptGrace         = "preempt_grace"
+	AttrNoBackfill           = "no_backfill"
+	AttrNoReservation        = "no_reservation"
+	AttrHostlist             = "hostlist"
+	AttrFeaturesRequired     = "features_required"
+	AttrNodeSets             = "node_sets"
+	AttrNodeSetsOptional     = "node_sets_optional"
+	AttrWaitCap              = "wait_cap"
+	AttrExpansionWeight      = "expansion_weight"
+	AttrExpansionCap         = "expansion_cap"
+	AttrExpansionMinWalltime = "expansion_min_walltime"
+	AttrNodeWeight           = "node_weight"
+	AttrMemoryWeight         = "memory_weight"
+	AttrWalltimeWeight       = "walltime_weight"
+	AttrCoreSecondWeight     = "core_second_weight"
+)
+
+// PriorityWeightAttr returns the server's attribute by which the Priority of a kind of party is multiplied.
+func PriorityWeightAttr(kind api.Kind) string { return string(kind) + "_priority_weight" }
+
+// The attributes of a standing reservation, and those that choose a reservation's nodes and jobs.
+const (
+	AttrDays         = "days"
+	AttrOpens        = "opens"
+	AttrCloses       = "closes"
+	AttrTimeZone     = "time_zone"
+	AttrNodeCount    = "node_count"
+	AttrCoresPerNode = "cores_per_node"
+	AttrQOS          = "qos"
+	AttrMaxWalltime  = "max_walltime"
+	AttrByName       = "by_name"
 )

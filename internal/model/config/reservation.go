@@ -15,14 +15,21 @@ import (
 	"github.com/pbsgate/pbsgate/translate"
 )
 
-// Reservation is a [backends.Reservation] as qmgr builds it up. It has no effect until it has a start.
+// Reservation is a [backends.Reservation] as qmgr builds it up. It has no effect until it has a start or a
+// timetable.
 type Reservation struct {
 	Name string
 	// Start and End are seconds since the epoch, or zero if unset.
-	Start, End                      int64
-	Hosts                           []string
-	Users, Groups, Accounts, Queues []string
-	Comment                         string
+	Start, End int64
+	Hosts      []string
+	// Of those hosts, or of all, it takes nodeCount that have the properties.
+	properties                           []string
+	nodeCount, cores                     Optional[int]
+	Users, Groups, Accounts, Queues, QOS []string
+	maxWalltime                          string
+	byName                               Optional[bool]
+	timetable
+	Comment string
 }
 
 func (r *Reservation) name() string { return r.Name }
@@ -33,36 +40,62 @@ func (c *Config) Reservation(name string) *Reservation { return find(c.Reservati
 // Describe lists the reservation's attributes.
 func (r *Reservation) Describe() api.Attributes { return describe(reservationTable(), r, nil) }
 
-// scheduled returns what the scheduler needs of a reservation that has a start.
-func (r *Reservation) scheduled() backends.Reservation {
+// Scheduled returns the reservation as the scheduler has it, unless it has no effect.
+func (c *Config) Scheduled(name string) (backends.Reservation, bool) {
+	all := c.Policy().Reservations
+	if i := slices.IndexFunc(all, func(r backends.Reservation) bool { return r.Name == name }); i >= 0 {
+		return all[i], true
+	}
+	return backends.Reservation{}, false
+}
+
+// scheduled fails for a reservation that has no time or no node. taken has the nodes that earlier ones have chosen.
+func (c *Config) scheduled(r *Reservation, taken map[string]bool) (backends.Reservation, bool) {
 	s := backends.Reservation{
-		Name:     r.Name,
-		Start:    time.Unix(r.Start, 0),
-		Hosts:    r.Hosts,
-		Users:    r.Users,
-		Groups:   r.Groups,
-		Accounts: r.Accounts,
-		Queues:   r.Queues,
+		Name: r.Name, Start: time.Unix(r.Start, 0), Repeat: r.repeat(), Hosts: r.Hosts, Cores: r.cores.Value,
+		Users: r.Users, Groups: r.Groups, Accounts: r.Accounts, Queues: r.Queues, QOS: r.QOS,
+		MaxWalltime: durationOf(r.maxWalltime), ByName: r.byName.Value,
 	}
 	if r.End != 0 {
 		s.End = time.Unix(r.End, 0)
 	}
-	return s
+	if r.Start == 0 && s.Repeat == nil {
+		return s, false
+	}
+	if r.properties == nil && !r.nodeCount.IsSet {
+		return s, true
+	}
+	s.Hosts = c.chooseNodes(r, taken)
+	return s, len(s.Hosts) > 0
+}
+
+// chooseNodes takes the last nodes that suit, since jobs fill the first, and if it can, ones that are not taken.
+func (c *Config) chooseNodes(r *Reservation, taken map[string]bool) []string {
+	var used, unused []string
+	for _, n := range c.Nodes {
+		lacks := func(property string) bool { return !slices.Contains(n.Properties, property) }
+		switch {
+		case !r.covers(n.Name) || slices.ContainsFunc(r.properties, lacks):
+		case taken[n.Name] && r.nodeCount.IsSet:
+			used = append(used, n.Name)
+		default:
+			unused = append(unused, n.Name)
+		}
+	}
+	hosts := slices.Concat(used, unused)
+	hosts = hosts[max(len(hosts)-r.nodeCount.Or(len(hosts)), 0):]
+	for _, host := range hosts {
+		taken[host] = true
+	}
+	return hosts
+}
+
+func (r *Reservation) covers(host string) bool {
+	return len(r.Hosts) == 0 || slices.Contains(r.Hosts, host)
 }
 
 // EndedBy reports whether the reservation is over at a time.
 func (r *Reservation) EndedBy(at int64) bool { return r.End != 0 && r.End <= at }
-
-// Covers reports whether the reservation takes in a host.
-func (r *Reservation) Covers(host string) bool {
-	return len(r.Hosts) == 0 || slices.Contains(r.Hosts, host)
-}
-
-// Admits reports whether one of the reservation's lists lets a job in.
-func (r *Reservation) Admits(who backends.Credentials) bool {
-	return slices.Contains(r.Users, who.User) || slices.Contains(r.Groups, who.Group) ||
-		slices.Contains(r.Accounts, who.Account) || slices.Contains(r.Queues, who.Queue)
-}
 
 var reservationTable = sync.OnceValue(func() []row[Reservation] {
 	type R = Reservation
@@ -70,11 +103,21 @@ var reservationTable = sync.OnceValue(func() []row[Reservation] {
 		moment(AttrStart, func(r *R) *int64 { return &r.Start }),
 		moment(AttrEnd, func(r *R) *int64 { return &r.End }),
 		reservedHosts(),
+		list(AttrProperties, func(r *R) *[]string { return &r.properties }, plainName),
+		integer(AttrNodeCount, func(r *R) *Optional[int] { return &r.nodeCount }, 1),
+		integer(AttrCoresPerNode, func(r *R) *Optional[int] { return &r.cores }, 1),
 		list(AttrUsers, func(r *R) *[]string { return &r.Users }, plainName),
 		list(AttrGroups, func(r *R) *[]string { return &r.Groups }, plainName),
 		list(AttrAccounts, func(r *R) *[]string { return &r.Accounts }, noControls),
 		list(AttrQueues, func(r *R) *[]string { return &r.Queues }, plainName),
+		list(AttrQOS, func(r *R) *[]string { return &r.QOS }, plainName),
+		word(AttrMaxWalltime, func(r *R) *string { return &r.maxWalltime }, walltime),
+		truth(AttrByName, func(r *R) *Optional[bool] { return &r.byName }),
 		prose(AttrComment, func(r *R) *string { return &r.Comment }, noControls),
+		word(AttrTimeZone, func(r *R) *string { return &r.zone }, zoneName),
+		word(AttrOpens, func(r *R) *string { return &r.opens }, timeOfDay(day-time.Second)),
+		word(AttrCloses, func(r *R) *string { return &r.closes }, timeOfDay(8*day)),
+		list(AttrDays, func(r *R) *[]string { return &r.days }, weekday),
 	}
 })
 
@@ -157,6 +200,9 @@ func (c *Config) checkReservation(r *Reservation) error {
 	if r.EndedBy(r.Start) {
 		return pbs.Refusef(pbs.InvalidRequest, "reservation %s must end after it starts", r.Name)
 	}
+	if t := r.repeat(); t != nil && t.Closes-t.Opens > week {
+		return pbs.Refusef(pbs.InvalidRequest, "reservation %s must close within a week of opening", r.Name)
+	}
 	known := make(map[string]bool, len(c.Nodes))
 	for _, n := range c.Nodes {
 		known[n.Name] = true
@@ -174,9 +220,9 @@ func (a *application) noteReservation(c *Config, r *Reservation, now int64) {
 		a.note(translate.Ignored, r.Name, "its end has passed")
 		return
 	}
-	if r.Start == 0 {
+	if r.Start == 0 && r.repeat() == nil {
 		if a.Command != api.Set {
-			a.note(translate.Exact, r.Name, "it has no effect until start is set")
+			a.note(translate.Exact, r.Name, "it has no effect until start or days is set")
 		}
 		return
 	}
@@ -190,12 +236,18 @@ func (a *application) noteReservation(c *Config, r *Reservation, now int64) {
 		}
 	}
 	for _, other := range c.Reservations {
-		sameTime := other != r && other.Start != 0 && !other.EndedBy(r.Start) && !r.EndedBy(other.Start)
-		if sameTime && (len(r.Hosts) == 0 || slices.ContainsFunc(r.Hosts, other.Covers)) {
+		sameTime := other != r && other.Start != 0 && !other.EndedBy(r.Start) && !r.EndedBy(other.Start) &&
+			r.isPlain() && other.isPlain()
+		if sameTime && (len(r.Hosts) == 0 || slices.ContainsFunc(r.Hosts, other.covers)) {
 			a.note(translate.Approximated, r.Name,
 				"it overlaps reservation "+other.Name+"; there a job must be admitted by both")
 		}
 	}
+}
+
+// isPlain reports whether the reservation takes all of its hosts, and for all of its time.
+func (r *Reservation) isPlain() bool {
+	return r.days == nil && r.properties == nil && !r.nodeCount.IsSet && !r.cores.IsSet
 }
 
 // dropEnded spares the directive's own reservation, so that a script that builds up an old one still loads.

@@ -19,7 +19,7 @@ func rowNames[T any](table []row[T]) (names []string) {
 			names = append(names, r.name)
 			continue
 		}
-		for _, resource := range []string{"walltime", "mem", "nodes", "ncpus", "gpus", "feature"} {
+		for _, resource := range []string{"walltime", "mem", "nodes", "ncpus", "gpus", "feature", "jobs.user.a", "memory"} {
 			names = append(names, r.name+"."+resource)
 		}
 	}
@@ -32,6 +32,7 @@ func TestWhateverIsConfiguredIsRestored(t *testing.T) {
 	names := map[api.Kind][]string{
 		api.Server: rowNames(serverTable()), api.Queue: rowNames(queueTable()), api.Node: rowNames(nodeTable()),
 		api.Backend: rowNames(backendTable()), api.Reservation: rowNames(reservationTable()),
+		api.User: rowNames(commonPartyTable()), api.QOS: rowNames(qosTable()),
 	}
 	values := []string{
 		"", " ", "0", "1", "-1", "7", "0.5", "1e300", "1e-300", "2147483647", "3000000000", "9223372036854775807", "True",
@@ -44,8 +45,9 @@ func TestWhateverIsConfiguredIsRestored(t *testing.T) {
 	admitted := 0
 	for range 10 {
 		c := &Config{}
-		for now := range int64(500) {
-			kind := oneAtRandom(random, api.Server, api.Server, api.Queue, api.Queue, api.Node, api.Backend, api.Reservation)
+		for now := range int64(700) {
+			kind := oneAtRandom(random, api.Server, api.Server, api.Queue, api.Queue, api.Node, api.Backend, api.Reservation,
+				api.User, api.QOS)
 			d := &api.Directive{
 				Command: oneAtRandom(random, api.Create, api.Set, api.Set, api.Set, api.Set, api.Set, api.Unset),
 				Kind:    kind, Name: oneAtRandom(random, "a", "b"),
@@ -68,8 +70,12 @@ func TestWhateverIsConfiguredIsRestored(t *testing.T) {
 				t.Fatalf("after %+v: %v", d, err)
 			}
 			// Inert attributes show only in the saved form.
-			options := cmp.Options{cmpopts.IgnoreUnexported(Server{}, Queue{}, Node{}), cmpopts.EquateEmpty()}
-			if diff := cmp.Diff(c, restored, options) + cmp.Diff(c.Save(), restored.Save()); diff != "" {
+			options := cmp.Options{
+				cmpopts.IgnoreUnexported(Config{}, Server{}, Policy{}, Queue{}, Node{}, Reservation{}),
+				cmpopts.EquateEmpty(),
+			}
+			if diff := cmp.Diff(c, restored, options) + cmp.Diff(c.Save(), restored.Save()) +
+				cmp.Diff(c.Limits(), restored.Limits()); diff != "" {
 				t.Fatalf("after %+v (-saved +restored):\n%s", d, diff)
 			}
 		}

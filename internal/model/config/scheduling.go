@@ -7,32 +7,32 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 	"unicode"
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
-	"github.com/pbsgate/pbsgate/internal/policy/fairshare"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
-// scheduling holds the server's attributes that [Config.Policy] and [Config.FairShare] read.
+// scheduling holds the server's attributes that [Config.Policy] reads.
 type scheduling struct {
-	backfill, nodePack, fairShare                  Optional[bool]
-	depth, windows                                 Optional[int]
-	allocation, interval                           string
-	waitWeight, queueWeight, jobWeight, sizeWeight Optional[float64]
-	userWeight, groupWeight, accountWeight, decay  Optional[float64]
-	targets, floating                              []string
+	backfill, nodePack, looseNodeSets                          Optional[bool]
+	depth                                                      Optional[int]
+	allocation, expansionFloor                                 string
+	waitWeight, queueWeight, jobWeight, sizeWeight             Optional[float64]
+	nodeWeight, memoryWeight, walltimeWeight, coreSecondWeight Optional[float64]
+	expansionWeight, expansionCap, waitCap                     Optional[float64]
+	partyWeights                                               [len(api.PartyKinds)]Optional[float64]
+	floating, nodeSets                                         []string
 }
 
 // The bounds of the policy. Those of the weights keep a minute of waiting from being lost in a sum of points.
 const (
 	maxDepth      = 1000
-	maxWindows    = int(fairshare.MaxWindow / fairshare.Grain)
 	MinWaitWeight = 0.001
 	MaxWeight     = 1e6
+	maxCap        = 1e9
 )
 
 func schedulingRows() []row[Server] {
@@ -46,20 +46,27 @@ func schedulingRows() []row[Server] {
 		decimal(AttrQueuePriorityWeight, func(s *S) *Optional[float64] { return &s.policy.queueWeight }, 0, MaxWeight),
 		decimal(AttrJobPriorityWeight, func(s *S) *Optional[float64] { return &s.policy.jobWeight }, 0, MaxWeight),
 		decimal(AttrSizeWeight, func(s *S) *Optional[float64] { return &s.policy.sizeWeight }, -MaxWeight, MaxWeight),
-		truth(AttrFairshare, func(s *S) *Optional[bool] { return &s.policy.fairShare }),
-		decimal("fairshare_user_weight", func(s *S) *Optional[float64] { return &s.policy.userWeight }, 0, MaxWeight),
-		decimal("fairshare_group_weight", func(s *S) *Optional[float64] { return &s.policy.groupWeight }, 0, MaxWeight),
-		decimal("fairshare_account_weight", func(s *S) *Optional[float64] { return &s.policy.accountWeight }, 0, MaxWeight),
-		word(AttrFairshareInterval, func(s *S) *string { return &s.policy.interval }, interval),
-		bounded(AttrFairshareDepth, func(s *S) *Optional[int] { return &s.policy.windows }, 1, maxWindows),
-		decimal(AttrFairshareDecay, func(s *S) *Optional[float64] { return &s.policy.decay }, 0, 1),
-		keyedList(AttrFairshareTargets, func(s *S) *[]string { return &s.policy.targets }, target),
+		signedWeight(AttrNodeWeight, func(s *S) *Optional[float64] { return &s.policy.nodeWeight }),
+		signedWeight(AttrMemoryWeight, func(s *S) *Optional[float64] { return &s.policy.memoryWeight }),
+		signedWeight(AttrWalltimeWeight, func(s *S) *Optional[float64] { return &s.policy.walltimeWeight }),
+		signedWeight(AttrCoreSecondWeight, func(s *S) *Optional[float64] { return &s.policy.coreSecondWeight }),
+		decimal(AttrWaitCap, func(s *S) *Optional[float64] { return &s.policy.waitCap }, 0, maxCap),
+		decimal(AttrExpansionWeight, func(s *S) *Optional[float64] { return &s.policy.expansionWeight }, 0, MaxWeight),
+		decimal(AttrExpansionCap, func(s *S) *Optional[float64] { return &s.policy.expansionCap }, 0, maxCap),
+		word(AttrExpansionMinWalltime, func(s *S) *string { return &s.policy.expansionFloor }, walltime),
+		list(AttrNodeSets, func(s *S) *[]string { return &s.policy.nodeSets }, plainName),
+		truth(AttrNodeSetsOptional, func(s *S) *Optional[bool] { return &s.policy.looseNodeSets }),
 		keyedList(AttrFloatingGres, func(s *S) *[]string { return &s.policy.floating }, generic),
 	}
-	for i := range rows {
-		rows[i].role = Manager
+	for i, kind := range api.PartyKinds {
+		weight := func(s *S) *Optional[float64] { return &s.policy.partyWeights[i] }
+		rows = append(rows, decimal(PriorityWeightAttr(kind), weight, 0, MaxWeight))
 	}
-	return rows
+	return forManagers(rows...)
+}
+
+func signedWeight(name string, field func(*Server) *Optional[float64]) row[Server] {
+	return decimal(name, field, -MaxWeight, MaxWeight)
 }
 
 // Policy returns the native backend's policy, but for FairShare, which needs the record of past use.
@@ -72,6 +79,10 @@ func (c *Config) Policy() backends.Policy {
 		SizeWeight:  s.sizeWeight.Value,
 		Allocation:  backends.Allocation(s.allocation),
 		Floating:    genericCounts(s.floating),
+		NodeWeight:  s.nodeWeight.Value, MemoryWeight: s.memoryWeight.Value, WalltimeWeight: s.walltimeWeight.Value,
+		CoreSecondWeight: s.coreSecondWeight.Value, WaitCap: s.waitCap.Value, ExpansionWeight: s.expansionWeight.Value,
+		ExpansionCap: s.expansionCap.Value, ExpansionFloor: durationOf(s.expansionFloor), Treatments: c.treatments(),
+		Partitions: c.partitions(), NodeSets: s.nodeSets, LooseNodeSets: s.looseNodeSets.Value,
 	}
 	if s.backfill.Or(true) {
 		p.Depth = s.depth.Or(4)
@@ -85,37 +96,30 @@ func (c *Config) Policy() backends.Policy {
 	default:
 		p.Allocation = backends.Spread
 	}
+	taken := map[string]bool{}
 	for _, r := range c.Reservations {
-		if r.Start != 0 {
-			p.Reservations = append(p.Reservations, r.scheduled())
+		if scheduled, ok := c.scheduled(r, taken); ok {
+			p.Reservations = append(p.Reservations, scheduled)
 		}
 	}
 	return p
 }
 
-// FairShare returns how past use is counted and weighed.
-func (c *Config) FairShare() fairshare.Policy {
-	s := &c.Server.policy
-	seconds, _ := translate.Amount("walltime", s.interval)
-	p := fairshare.Policy{
-		Enabled:       s.fairShare.Or(true),
-		UserWeight:    s.userWeight.Or(10),
-		GroupWeight:   s.groupWeight.Or(2),
-		AccountWeight: s.accountWeight.Or(2),
-		Interval:      cmp.Or(time.Duration(seconds)*time.Second, 24*time.Hour),
-		Depth:         s.windows.Or(7),
-		Decay:         s.decay.Or(0.8),
+// partitions lists those of the nodes, unless no node has one.
+func (c *Config) partitions() (names []string) {
+	for _, n := range c.Nodes {
+		if name := cmp.Or(n.Partition, backends.Default); !slices.Contains(names, name) {
+			names = append(names, name)
+		}
 	}
-	if len(s.targets) > 0 {
-		p.Targets = map[fairshare.Party]float64{}
+	if slices.Equal(names, []string{backends.Default}) {
+		return nil
 	}
-	for _, entry := range s.targets {
-		party, percent := splitEntry(entry)
-		kind, name, _ := strings.Cut(party, ":")
-		// Checked by target.
-		p.Targets[fairshare.Party{Kind: fairshare.Kind(kind), Name: name}], _ = strconv.ParseFloat(percent, 64)
-	}
-	return p
+	return names
+}
+
+func (a *application) sets(name string) bool {
+	return slices.ContainsFunc(a.Changes, func(change api.Change) bool { return strings.EqualFold(change.Name, name) })
 }
 
 // NativeNodes returns the nodes of the native backend. GPUs is -1 for a node that is to use as many as it finds.
@@ -129,48 +133,21 @@ func (c *Config) NativeNodes() []backends.Node {
 		nodes[i] = backends.Node{
 			Name: n.Name, Cores: n.Cores.Value, GPUs: n.GPUs.Or(-1), Memory: memory, Features: n.Properties,
 			Generic: genericCounts(n.Generic), Offline: n.Offline, Note: n.Note,
+			Partition: cmp.Or(n.Partition, backends.Default),
 		}
 	}
 	return nodes
 }
 
-func interval(value string) (string, error) {
-	seconds, ok := translate.Amount("walltime", value)
-	span := time.Duration(seconds) * time.Second
-	if !ok || (fairshare.Policy{Interval: span, Depth: 1}).Check() != nil {
-		return "", fmt.Errorf("give whole hours, from 01:00:00 to %s", translate.FormatTime(fairshare.MaxWindow))
-	}
-	return translate.FormatTime(span), nil
-}
-
 // notePolicy reports settings that others undo. They are not refused, since a script sets them one at a time.
 func (a *application) notePolicy(c *Config) {
 	s := &c.Server.policy
-	sets := func(name string) bool {
-		return slices.ContainsFunc(a.Changes, func(change api.Change) bool { return strings.EqualFold(change.Name, name) })
-	}
-	if err := c.FairShare().Check(); err != nil && (sets(AttrFairshareDepth) || sets(AttrFairshareInterval)) {
-		a.note(translate.Approximated, AttrFairshareDepth, err.Error()+"; older use does not count")
-	}
-	if s.nodePack.IsSet && s.allocation != "" && sets(AttrNodePack) {
+	if s.nodePack.IsSet && s.allocation != "" && a.sets(AttrNodePack) {
 		a.note(translate.Ignored, AttrNodePack, "node_allocation is set, and decides")
 	}
-	if s.depth.IsSet && !s.backfill.Or(true) && sets(AttrReservationDepth) {
+	if s.depth.IsSet && !s.backfill.Or(true) && a.sets(AttrReservationDepth) {
 		a.note(translate.Ignored, AttrReservationDepth, "backfill is off, so jobs start strictly in order")
 	}
-}
-
-func target(value string) (string, error) {
-	party, percent := splitEntry(value)
-	kind, name, _ := strings.Cut(party, ":")
-	kind = strings.ToLower(kind)
-	share, err := strconv.ParseFloat(strings.TrimSuffix(percent, "%"), 64)
-	isKind := slices.Contains([]fairshare.Kind{fairshare.User, fairshare.Group, fairshare.Account}, fairshare.Kind(kind))
-	if isShare := err == nil && share >= 0 && share <= 100; !isKind || name == "" || !isShare {
-		return "", fmt.Errorf(
-			"%q is not user:NAME:PERCENT, group:NAME:PERCENT or account:NAME:PERCENT, with 0 to 100 percent", value)
-	}
-	return noControls(kind + ":" + name + ":" + FormatDecimal(share))
 }
 
 // generic checks one NAME:COUNT.

@@ -81,7 +81,8 @@ var serverTable = sync.OnceValue(func() []row[Server] {
 		list("shared_paths", func(s *S) *[]string { return &s.SharedPaths }, absolutePath).by(Manager),
 		integer("node_requeue_delay", func(s *S) *Optional[int] { return &s.NodeRequeueDelay }, 0),
 		truth(AttrPbsdshExitStatus, func(s *S) *Optional[bool] { return &s.PbsdshExitStatus }),
-	}, conventionRows(), schedulingRows())
+	}, conventionRows(), schedulingRows(), sharingRows(),
+		privilegeRows(func(s *S) *privileges { return &s.privileges }))
 })
 
 // jobTypes checks the values of disallowed_types.
@@ -124,11 +125,14 @@ var queueTable = sync.OnceValue(func() []row[Queue] {
 	}, kept("alt_router route_held_jobs route_waiting_jobs route_retry_time route_lifetime"), []row[Q]{
 		truth(AttrEnabled, func(q *Q) *Optional[bool] { return &q.Enabled }),
 		truth(AttrStarted, func(q *Q) *Optional[bool] { return &q.Started }),
-	}, kept(`hostlist restartable max_report is_transit features_required required_login_property req_information_max
+		list(AttrHostlist, func(q *Q) *[]string { return &q.Hosts }, oneWord),
+	}, kept("restartable max_report is_transit"), []row[Q]{
+		list(AttrFeaturesRequired, func(q *Q) *[]string { return &q.Features }, oneWord),
+	}, kept(`required_login_property req_information_max
 		req_information_min req_information_default ghost_queue rendezvous_retry reserved_expedite reserved_sync`), []row[Q]{
 		word(AttrBackend, func(q *Q) *string { return &q.Backend }, oneWord).only(Execution).by(Manager),
 		word(AttrPartition, func(q *Q) *string { return &q.Partition }, oneWord).only(Execution).by(Manager),
-	})
+	}, privilegeRows(func(q *Q) *privileges { return &q.privileges }))
 })
 
 var nodeTable = sync.OnceValue(func() []row[Node] {
@@ -144,6 +148,7 @@ var nodeTable = sync.OnceValue(func() []row[Node] {
 		integer(AttrGPUs, func(n *Node) *Optional[int] { return &n.GPUs }, 0),
 		word(AttrMemory, func(n *Node) *string { return &n.Memory }, size),
 		keyedList(AttrGres, func(n *Node) *[]string { return &n.Generic }, generic),
+		word(AttrPartition, func(n *Node) *string { return &n.Partition }, plainName).by(Manager),
 	}, kept("mom_service_port mom_manager_port num_node_boards numa_board_str numa_gpu_node_str mics TTL acl requestid"),
 		reported[Node](`gpu_status mic_status total_sockets total_numa_nodes total_cores total_threads dedicated_sockets
 		dedicated_numa_nodes dedicated_cores dedicated_threads`))

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/pbsgate/pbsgate/translate"
@@ -115,4 +116,14 @@ func resourcePair(value string) (string, error) {
 		return "", err
 	}
 	return pair(value)
+}
+
+func walltime(value string) (string, error) {
+	return translate.Canonical(translate.Resource{Name: "walltime", Value: value})
+}
+
+// durationOf reads what walltime has checked. It is zero for an empty text.
+func durationOf(value string) time.Duration {
+	seconds, _ := translate.Amount("walltime", value)
+	return time.Duration(seconds) * time.Second
 }

@@ -66,6 +66,9 @@ type Job struct {
 	// CommentOnHold is set while the comment is the server's reason for holding the job. A release removes it.
 	CommentOnHold bool
 
+	// Preempted says why the job last had to make room, until it starts again.
+	Preempted string
+
 	// Cut says what output the job has lost, in this run or an earlier one.
 	Cut string
 
@@ -116,7 +119,7 @@ type Holding struct {
 type Terms struct {
 	Partition string
 	Priority  int
-	Limits    backends.Limits
+	QOS       string
 	// Now is set for qrun.
 	Now bool
 }

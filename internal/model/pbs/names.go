@@ -70,6 +70,8 @@ const (
 	AttrProIndexes         = "array_indices_submitted"
 	AttrBlock              = "block"
 	AttrRemoveFiles        = "Remove_Files"
+	AttrSystemPriority     = "system_priority"
+	AttrQOS                = "qos"
 	AttrSlotLimit          = "slot_limit"
 	AttrDialect            = "dialect"
 	AttrBackend            = "backend"

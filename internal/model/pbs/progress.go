@@ -13,9 +13,13 @@ import (
 // HasStarted reports whether the job's present or last attempt has run.
 func (j *Job) HasStarted() bool { return j.Attempt != nil && !j.Attempt.Started.IsZero() }
 
-// Credentials say whose the job is.
+// Credentials say whose the job is. It has a QOS only once it has gone to a backend.
 func (j *Job) Credentials() backends.Credentials {
-	return backends.Credentials{User: j.Owner, Group: j.Group, Account: cmp.Or(j.Account, j.Project), Queue: j.Queue}
+	who := backends.Credentials{User: j.Owner, Group: j.Group, Account: cmp.Or(j.Account, j.Project), Queue: j.Queue}
+	if j.Attempt != nil {
+		who.QOS = j.Attempt.Terms.QOS
+	}
+	return who
 }
 
 // Suffixed returns another job's id as this job shows it.

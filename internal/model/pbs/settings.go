@@ -1,7 +1,9 @@
 package pbs
 
 import (
+	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/pbsgate/pbsgate/translate"
@@ -41,6 +43,8 @@ type Extras struct {
 	StageIn, StageOut, Remove      string
 	Checkpoint, Type               string
 	InteractiveCommand, ForwardX11 string
+	// SystemPriority is from an operator: a precedence, or with a sign some points.
+	SystemPriority string
 }
 
 // Extra returns a copy of the extras.
@@ -133,3 +137,41 @@ func ParseTransfers(text string) ([]Transfer, bool) {
 // NamedVariable lists, with blanks between them, those of Slurm's variables that -v has named. The others came with -V,
 // and do not reach a job on Slurm.
 const NamedVariable = "PBSGATE_NAMED"
+
+// AskedQOS returns the QOS that the job asks for, or nothing.
+func (s *Settings) AskedQOS() string {
+	if values := translate.ExtensionValues(s.Extensions, "qos"); len(values) > 0 {
+		return values[len(values)-1]
+	}
+	return s.Resources.Get("qos")
+}
+
+const (
+	maxPrecedence = 1000
+	maxBoost      = 1_000_000_000
+)
+
+// SystemPriorityParts returns one or the other, or two zeros.
+func (s *Settings) SystemPriorityParts() (precedence, boost int) {
+	return splitSystemPriority(s.Extra().SystemPriority)
+}
+
+func splitSystemPriority(value string) (precedence, boost int) {
+	if value == "" {
+		return 0, 0
+	}
+	n, _ := strconv.Atoi(value) // Checked by checkSystemPriority.
+	if strings.ContainsAny(value, "+-") {
+		return 0, n
+	}
+	return n, 0
+}
+
+func checkSystemPriority(value string) error {
+	_, err := strconv.Atoi(value)
+	precedence, boost := splitSystemPriority(value)
+	if (err != nil && value != "") || precedence > maxPrecedence || max(boost, -boost) > maxBoost {
+		return fmt.Errorf("give 0 to %d to go ahead of other jobs, or +POINTS or -POINTS up to %d", maxPrecedence, maxBoost)
+	}
+	return nil
+}

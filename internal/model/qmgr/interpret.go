@@ -72,12 +72,12 @@ func verbOf(w word) (Verb, error) {
 }
 
 func kindOf(w word) (api.Kind, error) {
-	for _, kind := range []api.Kind{api.Server, api.Queue, api.Node, api.Backend, api.Reservation} {
+	for _, kind := range api.Kinds {
 		if w.abbreviates(string(kind) + "s") {
 			return kind, nil
 		}
 	}
-	return "", errorAt(w.Pos, "unknown kind of object %q; use server, queue, node, backend or reservation", w.Text)
+	return "", errorAt(w.Pos, "unknown kind of object %q; use %s", w.Text, api.KindNames)
 }
 
 // split tells the list of names from the list of attributes.

@@ -51,6 +51,8 @@ func heading(kind api.Kind) string {
 	switch kind {
 	case api.Server:
 		return "Set server attributes."
+	case api.QOS:
+		return "Create each QOS and set its attributes."
 	case api.Node:
 		return "Create nodes and set their properties."
 	default:

@@ -75,6 +75,7 @@ func (h *Host) HasAll(features []string) bool {
 // Gauge rates hosts one by one, so that [Fit] need only be asked about those that may suffice.
 type Gauge struct {
 	request *translate.Request
+	fence   *Fence
 	chunks  []Amount
 	// Least is what a host must have to be worth anything.
 	Least Amount
@@ -83,8 +84,8 @@ type Gauge struct {
 }
 
 // NewGauge returns the gauge for a request.
-func NewGauge(r *translate.Request) Gauge {
-	gauge := Gauge{request: r}
+func NewGauge(r *translate.Request, fence *Fence) Gauge {
+	gauge := Gauge{request: r, fence: fence}
 	var whole Amount
 	for i := range r.Groups {
 		g := &r.Groups[i]
@@ -105,7 +106,7 @@ func NewGauge(r *translate.Request) Gauge {
 
 // Worth returns the most that the host can bring towards Need.
 func (g *Gauge) Worth(h *Host) (worth int) {
-	if !h.Free.Covers(g.Least) {
+	if !h.Free.Covers(g.Least) || !g.fence.Admits(h) {
 		return 0
 	}
 	for i := range g.request.Groups {
@@ -126,3 +127,9 @@ func (g *Gauge) Worth(h *Host) (worth int) {
 func (g *Gauge) Suits(h *Host) bool {
 	return slices.ContainsFunc(g.request.Groups, func(group translate.Group) bool { return suits(g.request, &group, h) })
 }
+
+// Admits reports whether the host is inside the request's fence.
+func (g *Gauge) Admits(h *Host) bool { return g.fence.Admits(h) }
+
+// Fit places the request on hosts that are worth something.
+func (g *Gauge) Fit(hosts []Host) []Share { return g.fence.Fit(g.request, hosts) }

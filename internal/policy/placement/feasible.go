@@ -20,7 +20,8 @@ type Cluster struct {
 func NewCluster(nodes []backends.Node) *Cluster {
 	c := &Cluster{}
 	for _, n := range nodes {
-		host := Host{Name: n.Name, Features: n.Features, Free: Amount{n.Cores, n.GPUs, math.MaxInt64}}
+		host := Host{Name: n.Name, Partition: n.Partition, Features: n.Features}
+		host.Free = Amount{n.Cores, n.GPUs, math.MaxInt64}
 		c.boundless = append(c.boundless, host)
 		if n.Memory > 0 {
 			host.Free.Memory = n.Memory
@@ -40,10 +41,33 @@ func (c *Cluster) Check(r *translate.Request) ([]translate.Finding, error) {
 		reason, property := c.shortfall(r)
 		return nil, &backends.FitError{Err: backends.ErrNoFit, Reason: reason, Property: property}
 	}
+	return tooMuchMemory(), nil
+}
+
+func tooMuchMemory() []translate.Finding {
 	return []translate.Finding{{
 		Level: translate.Approximated, Subject: "memory", Cause: translate.TooMuchMemory,
 		Reason: "no set of nodes has that much now, so the job will wait; ask for less, or for more nodes",
-	}}, nil
+	}}
+}
+
+// CheckWithin is [Cluster.Check] for a job with a fence.
+func (c *Cluster) CheckWithin(fence *Fence, r *translate.Request) ([]translate.Finding, error) {
+	findings, err := c.Check(r)
+	if err != nil || fence == nil || len(c.idle) == 0 {
+		return findings, err
+	}
+	fits := func(hosts []Host) bool {
+		return fence.Fit(r, slices.DeleteFunc(slices.Clone(hosts), func(h Host) bool { return !fence.Admits(&h) })) != nil
+	}
+	switch {
+	case fits(c.idle):
+		return nil, nil
+	case fits(c.boundless):
+		return tooMuchMemory(), nil
+	}
+	reason := "the job must keep to " + fence.String() + ", and too few of those nodes suit"
+	return nil, &backends.FitError{Err: backends.ErrNoFit, Reason: reason}
 }
 
 // shortfall says why r does not fit, and which name or property no node has, if that is why.

@@ -36,9 +36,9 @@ func (a Amount) Covers(b Amount) bool {
 
 // Host is what one host has to offer.
 type Host struct {
-	Name     string
-	Features []string
-	Free     Amount
+	Name, Partition string
+	Features        []string
+	Free            Amount
 	// Busy is set if any job runs there.
 	Busy bool
 }

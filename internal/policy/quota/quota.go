@@ -1,54 +1,101 @@
-// Package quota counts a backend's jobs against the limits on running jobs that travel with each of them.
+// Package quota holds the site's limits on what runs and on what waits, and counts the jobs of all backends against
+// them. Make a [Ledger], give it [Rules], and give each backend a [Book] of it. The package does no I/O and reads no
+// clock.
 package quota
 
 import (
-	"fmt"
+	"math"
+	"strconv"
+	"time"
 
-	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/translate"
 )
 
-type scope struct{ queue, user, group string }
+// Measure is a thing that can be limited.
+type Measure int
 
-// Counts is the number of jobs that hold a place, by queue, user and group. Make one with make.
-type Counts map[scope]int
+// The measures. Memory is in bytes. A job's last two are what is left of its walltime, times its cores and as it is.
+const (
+	Jobs Measure = iota
+	Cores
+	Nodes
+	Memory
+	GPUs
+	CoreSeconds
+	Seconds
+	measures
+)
 
-func scopes(s *backends.Spec) [6]scope {
-	return [...]scope{
-		{queue: s.Queue}, {queue: s.Queue, user: s.User}, {queue: s.Queue, group: s.Group},
-		{}, {user: s.User}, {group: s.Group},
-	}
+var measureNames = [measures]struct{ own, maui string }{
+	{"jobs", "JOB"}, {"cores", "PROC"}, {"nodes", "NODE"}, {"memory", "MEM"}, {"gpus", "GPU"},
+	{"core_seconds", "PS"}, {"seconds", "WC"},
 }
 
-// Add counts a job, or with a negative n stops counting it.
-func (c Counts) Add(s *backends.Spec, n int) {
-	for _, at := range scopes(s) {
-		c[at] += n
-		if c[at] == 0 {
-			delete(c, at)
+func (m Measure) String() string { return measureNames[m].own }
+
+// MeasureNamed is the reverse of [Measure.String].
+func MeasureNamed(name string) (Measure, bool) {
+	for m := range measures {
+		if m.String() == name {
+			return m, true
 		}
 	}
+	return 0, false
 }
 
-// Reached names the limit that keeps the job from starting, or returns nothing. The jobs in more count too.
-func (c Counts) Reached(s *backends.Spec, more ...Counts) string {
-	l := s.Limits
-	if l == (backends.Limits{}) || s.Now {
-		return ""
+func (m Measure) isTimed() bool { return m >= CoreSeconds }
+
+func (m Measure) format(amount int64) string {
+	if m == Memory {
+		return strconv.FormatInt(amount>>20, 10) + "mb of memory"
 	}
-	limits := [...]int{l.Queue, l.QueueUser, l.QueueGroup, l.All, l.AllUser, l.AllGroup}
-	names := [...]string{"max_running", "max_user_run", "max_group_run"}
-	for i, at := range scopes(s) {
-		count := c[at]
-		for _, other := range more {
-			count += other[at]
-		}
-		if limits[i] > 0 && count >= limits[i] {
-			owner := "the server"
-			if at.queue != "" {
-				owner = "queue " + at.queue
-			}
-			return fmt.Sprintf("%s has reached its %s of %d", owner, names[i%len(names)], limits[i])
-		}
-	}
-	return ""
+	return strconv.FormatInt(amount, 10) + " " + m.String()
 }
+
+const (
+	// Unlimited is the amount of a rule that lifts a default.
+	Unlimited = math.MaxInt64
+	// AssumedWalltime is how long a job without a walltime is taken to run.
+	AssumedWalltime = 100 * 24 * time.Hour
+	// mostOfOneJob keeps sums from overflowing.
+	mostOfOneJob = 1 << 48
+)
+
+// Amounts has a quantity of each measure.
+type Amounts [measures]int64
+
+// Covers reports whether no part of a is less than that of b.
+func (a *Amounts) Covers(b *Amounts) bool {
+	for m := range a {
+		if a[m] < b[m] {
+			return false
+		}
+	}
+	return true
+}
+
+// DemandOf returns the least that a request will hold. It may come to more nodes, and whole hosts to more cores.
+func DemandOf(r *translate.Request) Amounts {
+	demand := Amounts{Jobs: 1, Cores: int64(r.Processors())}
+	for _, g := range r.Groups {
+		demand[GPUs] += int64(g.Count) * int64(g.GPUs)
+		demand[Memory] += product(int64(g.Count), r.ChunkMemory(g))
+		if g.Spread && g.Host == "" {
+			demand[Nodes] += int64(g.Count)
+		}
+	}
+	demand[Nodes] = max(demand[Nodes], 1)
+	demand.SetWalltime(r.Walltime)
+	return demand
+}
+
+// SetWalltime works out the two measures of time.
+func (a *Amounts) SetWalltime(walltime time.Duration) {
+	if walltime <= 0 {
+		walltime = AssumedWalltime
+	}
+	a[Seconds] = int64(walltime / time.Second)
+	a[CoreSeconds] = product(a[Cores], a[Seconds])
+}
+
+func product(a, b int64) int64 { return int64(min(float64(a)*float64(b), mostOfOneJob)) }

@@ -12,6 +12,7 @@ func Ahead(a, b *backends.Attempt) bool {
 	if x.Now != y.Now {
 		return x.Now
 	}
-	return cmp.Or(y.QueuePriority-x.QueuePriority, y.Priority-x.Priority, cmp.Compare(x.Order, y.Order),
-		cmp.Compare(a.Key.Job, b.Key.Job), cmp.Compare(a.Key.Index, b.Key.Index), cmp.Compare(a.Key.Try, b.Key.Try)) < 0
+	return cmp.Or(y.Precedence-x.Precedence, y.Boost-x.Boost, y.QueuePriority-x.QueuePriority, y.Priority-x.Priority,
+		cmp.Compare(x.Order, y.Order), cmp.Compare(a.Key.Job, b.Key.Job),
+		cmp.Compare(a.Key.Index, b.Key.Index), cmp.Compare(a.Key.Try, b.Key.Try)) < 0
 }

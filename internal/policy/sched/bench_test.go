@@ -9,9 +9,13 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/policy/quota"
 )
 
-// site is a cluster of 32-core nodes with ten waiting jobs for each, from 500 users, under shifting fair shares.
+const users = 500
+
+// site is a cluster of 32-core nodes with ten waiting jobs for each, from 500 users, under limits and shifting
+// fair shares.
 type site struct {
 	*Scheduler
 	b       *testing.B
@@ -23,7 +27,7 @@ type site struct {
 }
 
 func newSite(b *testing.B, nodes int) *site {
-	s := &site{Scheduler: New(), b: b, random: rand.New(rand.NewPCG(1, 1)), now: dawn, parsed: map[string]*backends.Spec{}}
+	s := &site{b: b, random: rand.New(rand.NewPCG(1, 1)), now: dawn, parsed: map[string]*backends.Spec{}}
 	policy, list := usualPolicy(), nodesOf(nodes, 32)
 	policy.FairShare = func(now time.Time) func(backends.Credentials) float64 {
 		return func(who backends.Credentials) float64 {
@@ -33,6 +37,18 @@ func newSite(b *testing.B, nodes int) *site {
 	for i := 0; i < nodes; i += 10 {
 		list[i].GPUs = 4
 	}
+	// Each user's limits are a little above an even share, so some users are at them and the cluster still fills.
+	var ledger *quota.Ledger
+	s.Scheduler, ledger = newLimited()
+	share := int64(nodes * 32 / users)
+	rules := rulesOf(limitOf(backends.Default, quota.Hard, quota.CoreSeconds, share*86400),
+		limitOf("whole", quota.Hard, quota.CoreSeconds, quota.Unlimited))
+	for i := range int64(users) {
+		user := fmt.Sprint("u", i)
+		rules.List = append(rules.List, limitOf(user, quota.Soft, quota.Cores, share*9/10),
+			limitOf(user, quota.Hard, quota.Cores, share+share*(i%5)/8), limitOf(user, quota.Hard, quota.Jobs, share/2))
+	}
+	ledger.SetRules(rules)
 	s.SetPolicy(policy)
 	s.SetNodes(list)
 	s.fill()
@@ -58,7 +74,7 @@ func (s *site) fill() {
 			s.parsed[list] = specOf(s.b, 0, dawn, list)
 		}
 		spec := *s.parsed[list]
-		spec.User, spec.Since, spec.Order = fmt.Sprint("u", r.IntN(500)), s.now, int64(s.jobs)
+		spec.User, spec.Since, spec.Order = fmt.Sprint("u", r.IntN(users)), s.now, int64(s.jobs)
 		spec.Request.Walltime = time.Duration(60+r.IntN(86400)) * time.Second
 		s.Add(keyOf(s.jobs), &spec)
 	}
@@ -74,7 +90,9 @@ func (s *site) pass() {
 func (s *site) saturate(wide bool) {
 	s.pass()
 	if wide {
-		s.Add(keyOf(-1), specOf(s.b, -1, dawn.Add(-time.Hour), fmt.Sprintf("nodes=%d:ppn=32,walltime=3600", len(s.nodes))))
+		spec := specOf(s.b, -1, dawn.Add(-time.Hour), fmt.Sprintf("nodes=%d:ppn=32,walltime=3600", len(s.nodes)))
+		spec.User = "whole"
+		s.Add(keyOf(-1), spec)
 	}
 	s.fill()
 	s.pass()

@@ -28,7 +28,8 @@ func (p *pass) fitsWhenIdle(sh *shape) bool {
 	p.shortlist.reset(sh)
 	for i := range p.nodes {
 		n := &p.nodes[i]
-		host := placement.Host{Name: n.Name, Features: n.Features, Free: n.size}
+		host := n.Host
+		host.Free = n.size
 		if worth := sh.Worth(&host); worth > 0 && n.inService() && idle.lacking(sh.perNode, n.generic, &holds{}) == nil &&
 			p.shortlist.add(i, &host, worth) != nil {
 			return true
@@ -53,7 +54,7 @@ func (p *pass) openings(sh *shape) []opening {
 		}})
 	}
 	for _, b := range p.bookings {
-		if right := sh.access.rights[b.index]; right == named {
+		if right := sh.access.rights[b.index]; right == named && !b.isBeyondSight {
 			all = append(all, opening{b.from, slices.Values(b.nodes)})
 		} else if right == shutOut && b.to != forever {
 			all = append(all, opening{b.to, slices.Values(b.nodes)})

@@ -4,36 +4,34 @@ import (
 	"cmp"
 	"encoding/binary"
 	"strconv"
-	"time"
+
+	"github.com/google/btree"
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/policy/placement"
+	"github.com/pbsgate/pbsgate/internal/policy/quota"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
-// New fair shares mean sorting the line again, so they are fetched less often the longer it is.
-const (
-	sharePausePerJob instant = 10
-	maxSharePause    instant = 60_000
-)
-
-// line is the waiting jobs in their turn. All gain priority from waiting at one rate, so time does not reorder them.
+// line is the waiting jobs in their turn, as of the time rankedAt.
 type line struct {
 	waiting roster
 	shapes  map[shapeKey]*shape
-	classes map[classKey]*class
+	classes map[backends.Credentials]*class
 	// points gives the fair shares, which are fetched anew from sharesDue on.
-	points    func(backends.Credentials) float64
-	sharesDue instant
+	points              func(backends.Credentials) float64
+	sharesDue, rankedAt instant
 }
 
 func newLine() line {
-	return line{shapes: map[shapeKey]*shape{}, classes: map[classKey]*class{}}
+	return line{shapes: map[shapeKey]*shape{}, classes: map[backends.Credentials]*class{}}
 }
 
 // entry holds all that a walk needs to pass a job over.
 type entry struct {
-	// base is the priority without the fair share, as it would have been at the start of 1970.
+	// tier goes before all points. It is an operator's precedence, or surplusTier.
+	tier int
+	// base is the priority without the fair share. See [Scheduler.baseOf].
 	base   float64
 	order  int64
 	length instant
@@ -46,6 +44,8 @@ func (e *entry) rank() float64 { return e.base + e.class.points }
 
 func inTurn(a, b entry) int {
 	switch x, y := a.rank(), b.rank(); {
+	case a.tier != b.tier:
+		return b.tier - a.tier
 	case x > y:
 		return -1
 	case x < y:
@@ -62,9 +62,14 @@ type shape struct {
 	// No job of the shape fits now if it is as long as tooLong, and none ever if it is as long as hopeless.
 	tooLong, hopeless memo
 	placement.Gauge
-	cores   int
-	request *translate.Request
-	access  access
+	cores int
+	// demand leaves out the measures of time.
+	demand quota.Amounts
+	// preferred is the shape within a narrower fence, or nil.
+	preferred *shape
+	fence     *placement.Fence
+	request   *translate.Request
+	access    access
 	// perNode and floating are the generic resources that the site has.
 	perNode, floating []translate.Generic
 	// possibleIn is the last generation in which the nodes in service were seen to suffice.
@@ -74,8 +79,8 @@ type shape struct {
 }
 
 type shapeKey struct {
-	request string
-	access  access
+	request, fence string
+	access         access
 }
 
 // memo is a length of time that holds for as long as a counter keeps its value.
@@ -88,28 +93,33 @@ func (m memo) covers(counter uint64, length instant) bool {
 	return m.counter == counter && length >= m.length
 }
 
-// class is shared by the jobs with the same fair share and the same limits.
+// class is shared by the jobs with the same credentials.
 type class struct {
-	// fullIn is the last walk in which the started jobs reached a limit, and tightIn that in which the reserved did.
-	fullIn, tightIn uint64
-	points          float64
-	key             classKey
-	users           int
+	// room is what the limits left when [limits.changes] was roomIn.
+	room   quota.Room
+	roomIn uint64
+	// points are those of the fair share.
+	points float64
+	backends.Treatment
+	who backends.Credentials
+	// surplus has the jobs beyond an idle limit, oldest first. It is nil if there is no such limit.
+	surplus *btree.BTreeG[*job]
+	users   int
 }
 
-type classKey struct {
-	backends.Credentials
-	limits backends.Limits
-}
-
-func (s *Scheduler) newShape(r *translate.Request, generic []translate.Generic, a access) *shape {
-	sh := &shape{Gauge: placement.NewGauge(r), cores: r.Processors(), request: r, access: a}
+func (s *Scheduler) newShape(r *translate.Request, generic []translate.Generic, a access, f *placement.Fence) *shape {
+	sh := &shape{
+		Gauge: placement.NewGauge(r, f), cores: r.Processors(), demand: quota.DemandOf(r), fence: f, request: r, access: a,
+	}
 	for _, g := range generic {
 		if _, floats := s.policy.Floating[g.Name]; floats {
 			sh.floating = append(sh.floating, g)
 		} else if s.generics[g.Name] {
 			sh.perNode = append(sh.perNode, g)
 		}
+	}
+	if f != nil && f.Preferred != nil {
+		sh.preferred = s.newShape(r, generic, a, f.Preferred)
 	}
 	return sh
 }
@@ -147,26 +157,44 @@ func appendNeeds(text []byte, r *translate.Request, generic []translate.Generic)
 	return text
 }
 
-func (s *Scheduler) enqueue(j *job) {
-	r := &j.spec.Request
-	var buffer [128]byte
-	text := appendNeeds(buffer[:0], r, j.generic)
-	shapeKey, classKey := shapeKey{string(text), s.accessOf(j.spec)}, classKey{j.spec.Credentials(), j.spec.Limits}
-	sh, c := s.shapes[shapeKey], s.classes[classKey]
-	if sh == nil {
-		sh = s.newShape(r, j.generic, shapeKey.access)
-		sh.key, s.shapes[shapeKey] = shapeKey, sh
-	}
+func (s *Scheduler) classOf(who backends.Credentials) *class {
+	c := s.classes[who]
 	if c == nil {
-		c = &class{key: classKey, points: s.pointsOf(classKey.Credentials)}
-		s.classes[classKey] = c
+		c = &class{who: who, points: s.pointsOf(who), Treatment: s.policy.TreatmentOf(who)}
+		if s.book.Binds(who, quota.Idle) {
+			c.surplus = btree.NewG(treeDegree, arrivedFirst)
+		}
+		s.classes[who] = c
+	}
+	return c
+}
+
+func (s *Scheduler) enqueue(j *job) {
+	r, c := &j.spec.Request, s.classOf(j.spec.Credentials())
+	fence := placement.FenceOf(&s.policy, &c.Treatment, j.spec)
+	var buffer [128]byte
+	key := shapeKey{string(appendNeeds(buffer[:0], r, j.generic)), fence.Key(), s.accessOf(j.spec)}
+	sh := s.shapes[key]
+	if sh == nil {
+		sh = s.newShape(r, j.generic, key.access, fence)
+		sh.key, s.shapes[key] = key, sh
 	}
 	sh.users++
 	c.users++
 	j.entry = entry{order: j.spec.Order, length: lengthOf(r.Walltime), shape: sh, class: c, job: j}
-	own := s.priority(j, 0)
-	own.FairShare = 0
-	j.base = own.Total()
+	s.seekIdlePlace(j)
+	s.insert(j)
+	if c.Preempts {
+		s.preemptors++
+	}
+}
+
+// insert ranks a job that has an entry, and puts it in line.
+func (s *Scheduler) insert(j *job) {
+	j.tier, j.base = j.spec.Precedence, s.baseOf(j)
+	if j.isSurplus {
+		j.tier = surplusTier
+	}
 	s.waiting.add(j)
 }
 
@@ -174,58 +202,34 @@ func (s *Scheduler) dequeue(j *job) {
 	if j.shape == nil {
 		return
 	}
+	s.leaveIdlePlace(j)
+	if j.class.Preempts {
+		s.preemptors--
+	}
 	j.shape.users--
 	if j.shape.users == 0 {
 		delete(s.shapes, j.shape.key)
 	}
 	j.class.users--
 	if j.class.users == 0 {
-		delete(s.classes, j.class.key)
+		delete(s.classes, j.class.who)
 	}
 	s.waiting.remove(j)
 }
 
 func (s *Scheduler) requeue() {
+	jobs := s.waiting.drain()
+	for _, j := range jobs {
+		s.leaveIdlePlace(j)
+	}
 	clear(s.shapes)
 	clear(s.classes)
-	for _, j := range s.waiting.drain() {
+	s.preemptors = 0
+	for _, j := range jobs {
+		if j.isSurplus {
+			// Its waiting counts from now, should it find a place.
+			j.since = max(j.since, s.clock)
+		}
 		s.enqueue(j)
-	}
-}
-
-func (s *Scheduler) priority(j *job, now instant) backends.Priority {
-	p := &s.policy
-	return backends.Priority{
-		Wait:  p.WaitWeight * float64(now-instantOf(j.spec.Since)) / float64(time.Minute.Milliseconds()),
-		Queue: p.QueueWeight * float64(j.spec.QueuePriority), Job: p.JobWeight * float64(j.spec.Priority),
-		Size: p.SizeWeight * float64(j.shape.cores), FairShare: j.class.points,
-	}
-}
-
-func (s *Scheduler) pointsOf(who backends.Credentials) float64 {
-	if s.points == nil {
-		return 0
-	}
-	return s.points(who)
-}
-
-// refreshShares fetches the fair shares if they are due, and sorts the line by them.
-func (s *Scheduler) refreshShares(now instant) {
-	clockWentBack := now < s.sharesDue-maxSharePause
-	if s.waiting.count == 0 || (now < s.sharesDue && !clockWentBack) {
-		return
-	}
-	s.points, s.sharesDue = nil, now+min(sharePausePerJob*instant(s.waiting.count), maxSharePause)
-	if s.policy.FairShare != nil {
-		s.points = s.policy.FairShare(now.time())
-	}
-	changed := false
-	for _, c := range s.classes {
-		points := s.pointsOf(c.key.Credentials)
-		c.points, changed = points, changed || points != c.points
-	}
-	if changed {
-		s.waiting.sort()
-		s.opened = true
 	}
 }

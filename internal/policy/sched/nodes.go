@@ -94,13 +94,15 @@ func (s *Scheduler) UpdateNode(d backends.Node) {
 func (s *Scheduler) updateNode(i int, d *backends.Node) {
 	n := &s.nodes[i]
 	size := placement.Amount{Cores: n.size.Cores, GPUs: max(d.GPUs, 0), Memory: d.Memory}
-	if n.size == size && n.down == d.Down && n.offline == d.Offline && slices.Equal(n.Features, d.Features) {
+	if n.size == size && n.down == d.Down && n.offline == d.Offline && slices.Equal(n.Features, d.Features) &&
+		n.Partition == d.Partition {
 		return
 	}
 	s.unsettle()
 	before := n.freeCores()
 	n.Free = n.Free.Plus(1, size).Plus(-1, n.size)
-	n.size, n.down, n.offline, n.Features = size, d.Down, d.Offline, d.Features
+	n.size, n.down, n.offline = size, d.Down, d.Offline
+	n.Features, n.Partition = d.Features, d.Partition
 	s.vacancy.move(i, before, n.freeCores())
 }
 

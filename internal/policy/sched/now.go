@@ -3,6 +3,7 @@ package sched
 import (
 	"slices"
 
+	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/policy/placement"
 )
 
@@ -50,7 +51,7 @@ func (p *pass) windowFor(sh *shape, length instant) *window {
 	key := windowKey{sh.access, i}
 	w := p.windows[key]
 	if w == nil {
-		w = (&window{})
+		w = &window{}
 		if i > 0 {
 			w.shortest = edges[i-1] - p.now + 1
 		}
@@ -115,14 +116,26 @@ func (p *pass) noteSpent(w *window, sh *shape) {
 }
 
 // search places a shape for a span that begins now, on nodes that are in neither set, or returns nil.
-func (p *pass) search(sh *shape, during *span, skip, skipToo nodeSet) (shares []placement.Share) {
+func (p *pass) search(sh *shape, during *span, skip, skipToo nodeSet) []placement.Share {
+	if sh.preferred != nil {
+		if shares := p.searchIn(p.policy.Allocation, sh.preferred, during, skip, skipToo); shares != nil {
+			p.misses = p.misses[:0]
+			return shares
+		}
+	}
+	return p.searchIn(p.policy.Allocation, sh, during, skip, skipToo)
+}
+
+func (p *pass) searchIn(
+	order backends.Allocation, sh *shape, during *span, skip, skipToo nodeSet,
+) (shares []placement.Share) {
 	p.shortlist.reset(sh)
 	p.misses = p.misses[:0]
 	if sh.cores > p.vacancy.cores || during.lacking(sh.floating, p.policy.Floating, &p.pool) != nil {
 		return nil
 	}
 	var host placement.Host
-	p.vacancy.visit(sh.Least.Cores, p.policy.Allocation, skip, skipToo, func(i int) bool {
+	p.vacancy.visit(sh.Least.Cores, order, skip, skipToo, func(i int) bool {
 		if worth := during.offer(&p.nodes[i], sh, p.nodes[i].Free, &host); worth > 0 {
 			shares = p.shortlist.add(i, &host, worth)
 		} else {

@@ -97,7 +97,11 @@ func (w *span) open(n *node, a *access, free placement.Amount) (placement.Amount
 	if !w.overBookings && (a.barrier(n, w.from, w.to) != nil || a.strays(n, w.from, w.to)) {
 		return placement.Amount{}, false
 	}
-	return w.leastFree(n, free), true
+	free = w.leastFree(n, free)
+	if !w.overBookings {
+		free.Cores -= a.keptCores(n, w)
+	}
+	return free, true
 }
 
 // offer fills in host with what the node has for a shape, and returns what that is worth.
@@ -109,7 +113,8 @@ func (w *span) offer(n *node, sh *shape, free placement.Amount, host *placement.
 	if !allowed || w.lacking(sh.perNode, n.generic, &n.holds) != nil {
 		return 0
 	}
-	host.Name, host.Features, host.Free, host.Busy = n.Name, n.Features, free, free != n.size
+	*host = n.Host
+	host.Free, host.Busy = free, free != n.size
 	return sh.Worth(host)
 }
 
@@ -141,7 +146,7 @@ func (l *shortlist) fit() []placement.Share {
 		return nil
 	}
 	l.tried = len(l.nodes)
-	shares := placement.Fit(l.shape.request, l.hosts)
+	shares := l.shape.Fit(l.hosts)
 	for i := range shares {
 		shares[i].Host = l.nodes[shares[i].Host]
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/policy/placement"
+	"github.com/pbsgate/pbsgate/internal/policy/quota"
 )
 
 // maxPlayed bounds the jobs for which an estimate plays the line forward.
@@ -26,6 +27,14 @@ func (s *Scheduler) Line(now time.Time) []backends.Standing {
 	return line
 }
 
+// AwaitsVictims reports whether a job has preempted others, which have yet to stop.
+func (s *Scheduler) AwaitsVictims(key backends.Key) bool {
+	return slices.ContainsFunc(s.claimants, func(j *job) bool { return j.key == key })
+}
+
+// AwaitingVictims is the reason that goes with [Scheduler.AwaitsVictims].
+const AwaitingVictims = "the jobs that it has preempted have yet to stop"
+
 // Blocked says what keeps a waiting job from competing for nodes, or nothing.
 func (s *Scheduler) Blocked(key backends.Key, now time.Time) string {
 	if j := s.jobs[key]; j != nil && j.shape != nil {
@@ -35,11 +44,12 @@ func (s *Scheduler) Blocked(key backends.Key, now time.Time) string {
 }
 
 func (p *pass) blocked(j *job) string {
-	switch limit := p.running.Reached(j.spec); {
-	case j.isReserved:
+	if j.isReserved {
 		return ""
-	case limit != "":
-		return limit
+	}
+	switch limit := p.limitOn(j); {
+	case limit != nil:
+		return limit.String()
 	case !p.isHopeless(j.shape, j.length):
 		return ""
 	case p.awaitsBooking(&j.shape.access, p.now):
@@ -47,12 +57,14 @@ func (p *pass) blocked(j *job) string {
 			BookingProblem(p.policy.Reservations, j.spec, p.now.time()),
 			"reservation "+wantedBooking(j.spec)+" has not begun",
 		)
+	case j.shape.possibleIn != p.generation && j.shape.fence != nil:
+		return "the nodes in service cannot hold the job, which must keep to " + j.shape.fence.String()
 	case j.shape.possibleIn != p.generation:
 		return "the nodes in service cannot hold the job"
 	case j.shape.access.confined:
 		return "the job does not fit in what is left of reservation " + wantedBooking(j.spec)
 	}
-	return "reservations without an end leave too few nodes for the job"
+	return "standing reservations, or ones without an end, leave too few nodes for as long as the job needs them"
 }
 
 // BookingProblem says why no reservation, present or to come, would take a job with advres, or nothing.
@@ -63,7 +75,7 @@ func BookingProblem(reservations []backends.Reservation, spec *backends.Spec, no
 		hasEnded := !r.End.IsZero() && !r.End.After(now)
 		switch {
 		case !isCalled(&r, wanted) || hasEnded:
-		case admits(&r, spec.Credentials()):
+		case r.Admits(spec.Credentials(), spec.Request.Walltime):
 			return ""
 		default:
 			problem = "reservation " + r.Name + " does not admit the job's user, group, account or queue"
@@ -75,6 +87,9 @@ func BookingProblem(reservations []backends.Reservation, spec *backends.Spec, no
 // Outlook explains a waiting job, as of the last pass.
 func (s *Scheduler) Outlook(key backends.Key, now time.Time) (o backends.Outlook) {
 	j := s.jobs[key]
+	if s.AwaitsVictims(key) {
+		return backends.Outlook{Reason: AwaitingVictims}
+	}
 	if j == nil || j.shape == nil {
 		return o
 	}
@@ -84,8 +99,8 @@ func (s *Scheduler) Outlook(key backends.Key, now time.Time) (o backends.Outlook
 	if !o.Blocked {
 		o.Reason = p.whyWaiting(j)
 	}
-	if s.running.Reached(j.spec) != "" && !j.isReserved {
-		o.Advice = []string{"It can start once another job under that limit has ended."}
+	if limit := s.limitOn(j); limit != nil && !j.isReserved {
+		o.Advice = []string{adviceOn(limit)}
 		return o
 	}
 	at, shares, certainty := p.estimate(j)
@@ -97,6 +112,18 @@ func (s *Scheduler) Outlook(key backends.Key, now time.Time) (o backends.Outlook
 	}
 	o.Advice = p.advice(j)
 	return o
+}
+
+func adviceOn(limit *quota.Excess) string {
+	switch {
+	case limit.Tier == quota.Idle:
+		return "It gains priority once an earlier job has started. Until then it gets only nodes that no other job can use."
+	case limit.Tier == quota.Soft:
+		return "While it is beyond that soft limit, it gets only nodes that no other job can use."
+	case limit.Alone:
+		return "Ask for less with qalter -l, or ask a manager to raise the limit."
+	}
+	return "It can start once another job under that limit has ended."
 }
 
 func (p *pass) whyWaiting(j *job) string {
@@ -183,6 +210,8 @@ func obstacleOn(n *node, sh *shape, during *span) string {
 	switch {
 	case during.offer(n, sh, n.Free, &host) > 0:
 		return ""
+	case !sh.Admits(&n.Host):
+		return "outside the job's queue, partitions or node sets"
 	case !sh.Suits(&n.Host):
 		return "not the name or properties asked for"
 	case !n.size.Covers(sh.Least) && !n.down:
@@ -201,6 +230,9 @@ func obstacleOn(n *node, sh *shape, during *span) string {
 	}
 	if g := during.lacking(sh.perNode, n.generic, &n.holds); g != nil {
 		return "too little of " + g.Name + " free"
+	}
+	if sh.access.keptCores(n, during) > 0 {
+		return "partly in a reservation"
 	}
 	if during.leastFree(n, n.Free) != n.Free {
 		return "reserved for a job of higher priority"
@@ -239,14 +271,15 @@ func (p *pass) advice(j *job) (advice []string) {
 	for i := range lean.Groups {
 		lean.Groups[i].Memory = 0
 	}
-	leanShape := p.newShape(&lean, j.generic, j.shape.access)
+	leanShape := p.newShape(&lean, j.generic, j.shape.access, j.shape.fence)
 	if p.search(j.shape, &during, nil, nil) == nil && p.search(leanShape, &during, nil, nil) != nil {
 		advice = append(advice, "With less memory it would start now.")
 	}
 	cores, nodes := 0, 0
 	p.vacancy.visit(1, "", nil, nil, func(i int) bool {
 		n := &p.nodes[i]
-		if free, _ := during.open(n, &j.shape.access, n.Free); free.Cores > 0 && j.shape.Suits(&n.Host) {
+		free, _ := during.open(n, &j.shape.access, n.Free)
+		if free.Cores > 0 && j.shape.Admits(&n.Host) && j.shape.Suits(&n.Host) {
 			cores, nodes = cores+free.Cores, nodes+1
 		}
 		return true
@@ -259,7 +292,9 @@ func (p *pass) advice(j *job) (advice []string) {
 
 // Openings returns what a new job could have now, for each length of time at which that shrinks.
 func (s *Scheduler) Openings(who backends.Credentials, features []string, now time.Time) []backends.Opening {
-	p, a := s.at(now), s.accessOf(&backends.Spec{User: who.User, Group: who.Group, Account: who.Account, Queue: who.Queue})
+	spec := &backends.Spec{User: who.User, Group: who.Group, Account: who.Account, Queue: who.Queue, QOS: who.QOS}
+	p, a, treatment := s.at(now), s.accessOf(spec), s.policy.TreatmentOf(who)
+	fence := placement.FenceOf(&s.policy, &treatment, spec)
 	var openings []backends.Opening
 	for _, horizon := range p.horizons() {
 		during, opening := span{from: p.now, to: horizon, atOnce: true}, backends.Opening{}
@@ -268,7 +303,7 @@ func (s *Scheduler) Openings(who backends.Credentials, features []string, now ti
 		}
 		s.vacancy.visit(1, "", nil, nil, func(i int) bool {
 			n := &s.nodes[i]
-			if free, _ := during.open(n, &a, n.Free); free.Cores > 0 && n.HasAll(features) {
+			if free, _ := during.open(n, &a, n.Free); free.Cores > 0 && n.HasAll(features) && fence.Admits(&n.Host) {
 				opening.Hosts = append(opening.Hosts,
 					backends.Vacancy{Host: n.Name, Cores: free.Cores, GPUs: max(free.GPUs, 0), Memory: max(free.Memory, 0)})
 			}

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/policy/placement"
 )
 
@@ -16,6 +15,10 @@ type pass struct {
 	// held is the number of reservations that the walk has passed, and begun lists the jobs that it has started.
 	held  int
 	begun []*job
+	// spare has the jobs that the walk has passed over for their soft limits.
+	spare []*job
+	// tooWide has the kinds of job whose placement came to more than their limits allow.
+	tooWide map[kind]bool
 
 	windowsIn uint64
 	edges     []instant
@@ -29,36 +32,57 @@ type pass struct {
 func (s *Scheduler) at(now time.Time) *pass {
 	s.epoch++
 	p := &s.last
-	p.Scheduler, p.now, p.plan = s, instantOf(now), Plan{}
+	p.Scheduler, p.now, p.plan, p.tooWide = s, instantOf(now), Plan{}, nil
 	return p
 }
 
 // Pass starts what it can. The jobs in the plan hold their shares until they are removed.
 func (s *Scheduler) Pass(now time.Time) Plan {
 	s.postponeSuspended(instantOf(now))
+	s.crossBoundaries(instantOf(now))
+	s.refreshLimits(instantOf(now))
 	p := s.at(now)
+	p.settleClaims()
 	p.force()
-	s.refreshShares(p.now)
-	s.crossBoundaries(p.now)
-	s.opened = s.opened || s.policy.Depth == 0
-	if !s.opened {
-		p.walk(p.newcomers)
+	s.rerank(p.now)
+	p.promote()
+	for more := true; more; more = len(s.fresh) > 0 || s.opened {
+		s.opened = s.opened || s.policy.Depth == 0
+		if !s.opened {
+			p.walk(p.newcomers)
+		}
+		if s.opened {
+			s.easesAt = forever
+			p.walk(s.waiting.all)
+		}
+		s.opened, s.fresh = false, nil
+		p.preempt()
+		p.promote()
 	}
-	if s.opened {
-		p.walk(s.waiting.all)
+	p.resume()
+	p.plan.Again = p.again()
+	return p.plan
+}
+
+// again returns when time alone may let a job start, or zero.
+func (p *pass) again() time.Time {
+	again := forever
+	if p.waiting.count > 0 {
+		again = min(p.boundary, p.easesAt)
 	}
-	s.opened, s.fresh = false, nil
-	again := s.boundary
-	for _, j := range s.reserved {
+	for _, j := range p.reserved {
 		// One that is due at any moment waits for a job to end, which brings a pass of its own.
 		if j.from > p.now+1 {
 			again = min(again, j.from)
 		}
 	}
-	if again != forever && s.waiting.count > 0 {
-		p.plan.Again = again.time()
+	for _, j := range p.claimants {
+		again = min(again, j.deadline)
 	}
-	return p.plan
+	if again == forever {
+		return time.Time{}
+	}
+	return again.time()
 }
 
 // force starts the jobs that an operator has placed, whatever is reserved.
@@ -67,14 +91,16 @@ func (p *pass) force() {
 		if p.jobs[j.key] != j {
 			continue
 		}
-		request := j.spec.Request
+		request, treatment := j.spec.Request, p.policy.TreatmentOf(j.spec.Credentials())
+		fence := placement.FenceOf(&p.policy, &treatment, j.spec)
 		if len(j.spec.Hosts) > 0 {
-			request.Hosts = j.spec.Hosts
+			request.Hosts, fence = j.spec.Hosts, nil
 		}
 		during := span{from: p.now, to: p.now + 1, atOnce: true, overBookings: true}
 		p.dropFrom(0)
-		if shares := p.search(p.newShape(&request, j.generic, access{}), &during, nil, nil); shares != nil {
-			p.start(j, shares)
+		if shares := p.search(p.newShape(&request, j.generic, access{}, fence), &during, nil, nil); shares != nil {
+			p.launch(j, shares)
+			p.count(j)
 		} else {
 			p.plan.Refused = append(p.plan.Refused, j.key)
 			delete(p.jobs, j.key)
@@ -92,7 +118,7 @@ func (p *pass) newcomers(visit func(*entry) bool) {
 		}
 	}
 	slices.SortFunc(entries, inTurn)
-	for _, e := range entries {
+	for _, e := range slices.Compact(entries) {
 		if !visit(&e) || p.opened {
 			return
 		}
@@ -100,72 +126,86 @@ func (p *pass) newcomers(visit func(*entry) bool) {
 }
 
 // walk gives each job its turn. The first that cannot start get reservations, and the rest may start around those.
+// What is left then goes to the jobs beyond their soft limits.
 func (p *pass) walk(entries func(visit func(*entry) bool)) {
 	p.walks++
 	p.epoch++
-	p.held = 0
+	p.changes++
+	p.held, p.spare = 0, p.spare[:0]
+	goesOn := true
 	entries(func(e *entry) bool {
-		switch {
-		case p.held == len(p.reserved) && p.held >= max(p.policy.Depth, 1):
-			p.backfill(e)
-			return p.vacancy.cores > 0
-		case p.held < len(p.reserved) && p.reserved[p.held] == e.job:
-			p.review(e.job)
-		case e.class.fullIn == p.walks:
-		case p.isTight(e) || p.isHopeless(e.shape, e.length):
-			p.backfill(e)
-		default:
-			return p.lead(e.job)
-		}
-		return true
+		goesOn = p.visit(e)
+		return goesOn
 	})
-	clear(p.promised)
-	// The line must not change under a walk.
+	for i := 0; goesOn && i < len(p.spare) && p.vacancy.cores > 0; i++ {
+		p.fill(&p.spare[i].entry, pastSoft)
+	}
+	clear(p.spare)
+	clear(p.pledged)
+	p.changes++
+	p.dequeueBegun()
+}
+
+// dequeueBegun waits for the end of a walk, under which the line must not change.
+func (p *pass) dequeueBegun() {
 	for _, j := range p.begun {
 		p.dequeue(j)
 	}
 	p.begun = nil
 }
 
+// visit says whether to go on.
+func (p *pass) visit(e *entry) bool {
+	switch {
+	case p.held == len(p.reserved) && p.held >= max(p.policy.Depth, 1):
+		p.backfill(e)
+		return p.vacancy.cores > 0
+	case p.held < len(p.reserved) && p.reserved[p.held] == e.job:
+		p.review(e.job)
+	case e.tier == surplusTier || e.class.NoReservation || p.leewayOf(e) != ample || p.isHopeless(e.shape, e.length):
+		p.backfill(e)
+	default:
+		return p.lead(e.job)
+	}
+	return true
+}
+
+// start starts a job if its limits allow the shares.
 func (p *pass) start(j *job, shares []placement.Share) {
+	if shares := p.takeOrNarrow(j, shares); shares != nil {
+		p.launch(j, shares)
+	}
+}
+
+func (p *pass) launch(j *job, shares []placement.Share) {
 	p.begin(j, p.now, shares)
 	p.begun, p.plan.Starts = append(p.begun, j), append(p.plan.Starts, Start{j.key, shares})
 }
 
-// isFull reports whether the started jobs have reached one of the job's limits.
-func (p *pass) isFull(e *entry) bool {
-	if e.class.fullIn != p.walks && p.running.Reached(e.job.spec) != "" {
-		e.class.fullIn = p.walks
-	}
-	return e.class.fullIn == p.walks
-}
-
-// isTight reports whether they have together with the reserved jobs ahead, whose places must be kept too.
-func (p *pass) isTight(e *entry) bool {
-	if e.class.tightIn != p.walks && e.class.key.limits != (backends.Limits{}) &&
-		p.running.Reached(e.job.spec, p.promised) != "" {
-		e.class.tightIn = p.walks
-		p.isFull(e)
-	}
-	return e.class.tightIn == p.walks
-}
-
-// backfill starts a job if that delays no reservation.
 func (p *pass) backfill(e *entry) {
-	if e.shape.tooLong.covers(p.epoch, e.length) || e.class.fullIn == p.walks || !p.leavesPlaces(e) {
-		return
-	}
-	if shares := p.fitAround(e.shape, e.length); shares != nil {
-		p.start(e.job, shares)
+	if !e.shape.tooLong.covers(p.epoch, e.length) && (!e.class.NoBackfill || p.held == 0) {
+		p.fill(e, tight)
 	}
 }
 
-// leavesPlaces reports whether the job can start within its limits, and each reserved job still can when it is due.
-func (p *pass) leavesPlaces(e *entry) bool {
-	if !p.isTight(e) {
-		return true
+// fill starts a job if that delays no reservation, and its leeway is no worse than the given one.
+func (p *pass) fill(e *entry, worst leeway) {
+	leeway := p.leewayOf(e)
+	switch {
+	case leeway == pastSoft && worst < pastSoft:
+		p.spare = append(p.spare, e.job)
+	case leeway > worst || e.shape.tooLong.covers(p.epoch, e.length) || (leeway != ample && !p.leavesPlaces(e)):
+	default:
+		if shares := p.fitAround(e.shape, e.length); shares != nil {
+			p.start(e.job, shares)
+		}
 	}
-	return !slices.ContainsFunc(p.reserved, func(j *job) bool { return j.from < p.now+e.length }) && !p.isFull(e)
+}
+
+// leavesPlaces reports whether a job would have ended before any reserved one with which it shares a limit is due.
+func (p *pass) leavesPlaces(e *entry) bool {
+	return e.class.room.Unpledged == e.class.room.Soft ||
+		!slices.ContainsFunc(p.reserved, func(j *job) bool { return j.from < p.now+e.length })
 }
 
 // lead starts or reserves for a job that outranks all reservations yet to be passed. It says whether to go on.
@@ -198,11 +238,13 @@ func (p *pass) lead(j *job) bool {
 
 // review starts a reserved job, or moves its reservation earlier if it can.
 func (p *pass) review(j *job) {
+	isFull := p.leewayOf(&j.entry) >= pastSoft
 	switch {
-	case p.isFull(&j.entry) && j.from > p.now:
+	case isFull && j.from > p.now:
 		// The jobs that took its place under the limit will have ended in time.
-	case p.isFull(&j.entry):
+	case isFull:
 		p.dropFrom(p.held)
+		p.backfill(&j.entry)
 		return
 	case (p.opened || j.stale || j.from <= p.now) && p.startReserved(j):
 		return
@@ -221,7 +263,10 @@ func (p *pass) review(j *job) {
 func (p *pass) keep(j *job) {
 	j.passed = p.walks
 	p.held++
-	p.promised.Add(j.spec, 1)
+	if p.rules.HasRules {
+		p.book.Pledge(p.pledged, j.class.who, j.demand())
+		p.changes++
+	}
 }
 
 // startReserved starts a reserved job if only reservations of lower priority stand in its way. It spares those if it

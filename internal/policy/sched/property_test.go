@@ -10,6 +10,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/policy/placement"
+	"github.com/pbsgate/pbsgate/internal/policy/quota"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -20,6 +21,10 @@ type world struct {
 	*Scheduler
 	t      *testing.T
 	random *rand.Rand
+	ledger *quota.Ledger
+	// plan is the last, and yield carries out its preemptions.
+	plan   Plan
+	yield  func(Plan)
 	now    time.Time
 	nodes  []backends.Node
 	policy backends.Policy
@@ -28,20 +33,23 @@ type world struct {
 	specs   map[backends.Key]*backends.Spec
 	waiting map[backends.Key]bool
 	running []run
-	again   time.Time
 }
 
 type run struct {
 	Start
 	began, ends time.Time
+	// lends is set while it is suspended.
+	lends bool
 }
 
 func newWorld(t *testing.T, seed uint64) *world {
 	r := rand.New(rand.NewPCG(seed, 1))
 	w := &world{
-		Scheduler: New(), t: t, random: r, now: dawn, policy: usualPolicy(), specs: map[backends.Key]*backends.Spec{},
+		t: t, random: r, now: dawn, policy: usualPolicy(), specs: map[backends.Key]*backends.Spec{},
 		waiting: map[backends.Key]bool{},
 	}
+	w.Scheduler, w.ledger = newLimited()
+	w.ledger.SetRules(rulesOf(limitOf("u1", quota.Hard, quota.Jobs, 2)))
 	for i := range 2 + r.IntN(6) {
 		w.nodes = append(w.nodes, backends.Node{
 			Name: fmt.Sprint("n", i), Cores: 1 + r.IntN(8), GPUs: r.IntN(3), Memory: int64(4+r.IntN(12)) << 30,
@@ -81,9 +89,6 @@ func (w *world) submit(changes ...func(*backends.Spec)) {
 	key := keyOf(len(w.specs))
 	spec := specOf(w.t, len(w.specs), w.now, strings.Join(list, ","))
 	spec.User = fmt.Sprint("u", r.IntN(3))
-	if spec.User == "u1" {
-		spec.Limits.AllUser = 2
-	}
 	for _, change := range changes {
 		change(spec)
 	}
@@ -102,10 +107,13 @@ func (w *world) pass() []Start {
 		if limit := w.specs[start.Key].Request.Walltime; limit > 0 && !w.late {
 			length = min(length, limit)
 		}
-		w.running = append(w.running, run{start, w.now, w.now.Add(length)})
+		w.running = append(w.running, run{start, w.now, w.now.Add(length), false})
 		w.checkPlacement(start)
 	}
-	w.again = plan.Again
+	w.plan = plan
+	if w.yield != nil {
+		w.yield(plan)
+	}
 	w.checkLoad()
 	return plan.Starts
 }
@@ -118,8 +126,8 @@ func (w *world) advance(limit time.Time) bool {
 			next = r.ends
 		}
 	}
-	if !w.again.IsZero() && w.again.Before(next) {
-		next = w.again
+	if again := w.plan.Again; !again.IsZero() && again.Before(next) {
+		next = again
 	}
 	w.now = next
 	w.running = slices.DeleteFunc(w.running, func(r run) bool {
@@ -194,7 +202,11 @@ func (w *world) checkLoad() {
 		}
 		for _, share := range r.Shares {
 			l := &loads[share.Host]
-			*l = load{l.Plus(1, share.Amount), l.fpga + asked["fpga"], l.jobs + 1, l.exclusive || spec.Request.Exclusive}
+			if r.lends {
+				share.Cores = 0
+			}
+			exclusive := spec.Request.Exclusive && !r.lends
+			*l = load{l.Plus(1, share.Amount), l.fpga + asked["fpga"], l.jobs + min(share.Cores, 1), l.exclusive || exclusive}
 		}
 	}
 	for i, l := range loads {
@@ -297,7 +309,7 @@ func TestAJobAsWideAsTheClusterStartsAmidEndlessSmallOnes(t *testing.T) {
 		}
 		asking := func(list string, priority int) func(*backends.Spec) {
 			return func(s *backends.Spec) {
-				s.Request, s.Priority, s.User, s.Limits = specOf(w.t, 0, w.now, list).Request, priority, "u0", backends.Limits{}
+				s.Request, s.Priority, s.User = specOf(w.t, 0, w.now, list).Request, priority, "u0"
 			}
 		}
 		// For half an hour each newcomer even outranks it.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/policy/quota"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -41,4 +42,29 @@ func nodesOf(count, cores int) []backends.Node {
 		nodes[i] = backends.Node{Name: fmt.Sprint("n", i+1), Cores: cores, Memory: int64(cores) << 32}
 	}
 	return nodes
+}
+
+// newLimited returns a scheduler, and the ledger that has its limits.
+func newLimited() (*Scheduler, *quota.Ledger) {
+	ledger := quota.NewLedger()
+	return New(ledger.Open(func() {})), ledger
+}
+
+func limitOf(user string, tier quota.Tier, measure quota.Measure, amount int64) quota.Rule {
+	owner := backends.Party{Kind: backends.User, Name: user}
+	return quota.Rule{Owner: owner, Tier: tier, Measure: measure, Amount: amount, Attribute: "limit." + measure.String()}
+}
+
+func rulesOf(list ...quota.Rule) quota.Rules { return quota.Rules{List: list} }
+
+// rivals makes the QOS high preempt the QOS low.
+func rivals(mode backends.PreemptionMode) map[backends.Party]backends.Treatment {
+	return map[backends.Party]backends.Treatment{
+		{Kind: backends.QOS, Name: "high"}: {Preempts: true},
+		{Kind: backends.QOS, Name: "low"}:  {Preemptible: true, Preemption: mode, Grace: time.Minute},
+	}
+}
+
+func inQOS(name string) func(*backends.Spec) {
+	return func(s *backends.Spec) { s.QOS, s.Rerunnable = name, true }
 }

@@ -40,7 +40,22 @@ func (r *roster) closeGaps() {
 	r.sorted, r.gaps = slices.DeleteFunc(r.sorted, func(e entry) bool { return e.shape == nil }), 0
 }
 
-// sort must follow a change to the points of any class.
+// rebase gives each job a new base.
+func (r *roster) rebase(baseOf func(*job) float64) {
+	r.closeGaps()
+	for i := range r.sorted {
+		e := &r.sorted[i]
+		e.base = baseOf(e.job)
+		e.job.base = e.base
+	}
+	for _, j := range r.added {
+		if j.shape != nil {
+			j.base = baseOf(j)
+		}
+	}
+}
+
+// sort must follow a change to any base, or to the points of any class.
 func (r *roster) sort() {
 	r.closeGaps()
 	slices.SortFunc(r.sorted, inTurn)

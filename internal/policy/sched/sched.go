@@ -5,7 +5,7 @@
 // concurrent use.
 //
 // The first jobs that cannot start each get a reservation. Only a job of higher priority, a change to the nodes or the
-// policy, or a job that outlasts its walltime moves a reservation later.
+// policy, a preemption, or a job that outlasts its walltime moves a reservation later.
 package sched
 
 import (
@@ -20,9 +20,6 @@ import (
 	"github.com/pbsgate/pbsgate/internal/policy/quota"
 	"github.com/pbsgate/pbsgate/translate"
 )
-
-// assumedWalltime is how long a job without a walltime is taken to run.
-const assumedWalltime = 100 * 24 * time.Hour
 
 const treeDegree = 32
 
@@ -41,7 +38,7 @@ func (i instant) duration() time.Duration {
 
 func lengthOf(walltime time.Duration) instant {
 	if walltime <= 0 {
-		walltime = assumedWalltime
+		walltime = quota.AssumedWalltime
 	}
 	return max(instant(walltime.Milliseconds()), 1)
 }
@@ -51,6 +48,10 @@ type Plan struct {
 	Starts []Start
 	// Refused are the jobs with Spec.Now that could not start. The scheduler has forgotten them.
 	Refused []backends.Key
+	// Preempted are the started jobs that are to make room. The job that needs it is in a later plan's Starts, once they
+	// have been removed or suspended. Resumed are the suspended ones that may run again.
+	Preempted []Victim
+	Resumed   []backends.Key
 	// Again is when time alone may let a job start, or zero.
 	Again time.Time
 }
@@ -74,14 +75,14 @@ type Scheduler struct {
 	forced   []*job
 	// suspended holds the walltime that each suspended job has used.
 	suspended map[*job]instant
-	// running counts the started jobs. During a walk, promised counts the reserved ones passed so far.
-	running, promised quota.Counts
+	limits
+	preemptions
 
 	// opened is set when jobs that have been passed over may now fit. Until then only the fresh ones are tried.
 	opened bool
 	fresh  []*job
-	// boundary is the next start or end of a booking.
-	boundary instant
+	// clock is the time of the last pass, and boundary the next start or end of a booking.
+	clock, boundary instant
 	// Each of these changes when what was remembered under it may no longer hold: generation with the nodes or
 	// bookings, walks with each walk down the line, and epoch with that and with each reservation.
 	generation, walks, epoch uint64
@@ -96,6 +97,11 @@ type job struct {
 	generic []translate.Generic
 	// entry is set while the job is in line.
 	entry
+	// since is when its waiting began to count. isSurplus is set while an idle limit keeps it from counting.
+	since     instant
+	isSurplus bool
+	// rivalry is nil unless the job can preempt or be preempted.
+	*rivalry
 
 	started, isReserved bool
 	// from, to and shares are what a started or reserved job holds.
@@ -107,12 +113,14 @@ type job struct {
 	passed uint64
 }
 
-// New returns a scheduler with no nodes, which starts jobs in order of arrival.
-func New() *Scheduler {
+// New returns a scheduler with no nodes, which starts jobs in order of arrival. It counts them in the book, and keeps
+// to its limits.
+func New(book *quota.Book) *Scheduler {
 	return &Scheduler{
-		jobs: map[backends.Key]*job{}, running: quota.Counts{}, promised: quota.Counts{}, generation: 1,
-		suspended: map[*job]instant{},
-		line:      newLine(), cluster: cluster{releases: btree.NewG(treeDegree, release.before)},
+		jobs: map[backends.Key]*job{}, generation: 1, suspended: map[*job]instant{},
+		limits:      limits{book: book, pledged: quota.Pledges{}, easesAt: forever},
+		preemptions: preemptions{preemptible: map[*job]bool{}, yielding: map[*job]bool{}},
+		line:        newLine(), cluster: cluster{releases: btree.NewG(treeDegree, release.before)},
 	}
 }
 
@@ -130,8 +138,13 @@ func (s *Scheduler) SetPolicy(p backends.Policy) {
 // startOver forgets all that was derived from the nodes and the policy.
 func (s *Scheduler) startOver() {
 	s.unsettle()
-	s.book()
+	s.bookAll()
 	s.requeue()
+	for _, j := range s.jobs {
+		if j.started {
+			s.classify(j)
+		}
+	}
 }
 
 // unsettle has the next pass plan anew.
@@ -143,15 +156,13 @@ func (s *Scheduler) unsettle() {
 
 func (s *Scheduler) newJob(key backends.Key, spec *backends.Spec) *job {
 	s.serial++
-	j := &job{key: key, spec: spec, serial: s.serial, generic: spec.Request.Generics()}
+	j := &job{key: key, spec: spec, serial: s.serial, generic: spec.Request.Generics(), since: instantOf(spec.Since)}
 	s.jobs[key] = j
 	return j
 }
 
 // Add puts a job in line, unless the key is known.
 func (s *Scheduler) Add(key backends.Key, spec *backends.Spec) {
-	// Past this many, sorting the fresh jobs saves nothing.
-	const maxFresh = 1024
 	if s.jobs[key] != nil {
 		return
 	}
@@ -161,6 +172,13 @@ func (s *Scheduler) Add(key backends.Key, spec *backends.Spec) {
 		return
 	}
 	s.enqueue(j)
+	s.refresh(j)
+}
+
+// refresh has the next pass try a job that is new in line.
+func (s *Scheduler) refresh(j *job) {
+	// Past this many, sorting the fresh jobs saves nothing.
+	const maxFresh = 1024
 	s.opened = s.opened || len(s.fresh) == maxFresh
 	if !s.opened {
 		s.fresh = append(s.fresh, j)
@@ -180,7 +198,9 @@ func (s *Scheduler) Adopt(key backends.Key, spec *backends.Spec, slots []backend
 		}
 	}
 	s.unsettle()
-	s.begin(s.newJob(key, spec), instantOf(since), shares)
+	j := s.newJob(key, spec)
+	s.begin(j, instantOf(since), shares)
+	s.count(j)
 }
 
 // SetWalltime changes the limit of a started job. One that is not above zero lifts it.
@@ -190,6 +210,7 @@ func (s *Scheduler) SetWalltime(key backends.Key, walltime time.Duration) {
 		s.vacate(j)
 		j.to = j.from + lengthOf(walltime)
 		s.occupy(j)
+		s.count(j)
 	}
 }
 
@@ -203,9 +224,7 @@ func (s *Scheduler) Remove(key backends.Key) {
 	switch {
 	case j.started:
 		delete(s.suspended, j)
-		s.vacate(j)
-		s.running.Add(j.spec, -1)
-		s.freed(j.to)
+		s.free(j)
 	case j.isReserved:
 		s.cancel(j)
 	}
@@ -215,5 +234,14 @@ func (s *Scheduler) Remove(key backends.Key) {
 func (s *Scheduler) begin(j *job, at instant, shares []placement.Share) {
 	j.started, j.from, j.to, j.shares = true, at, at+lengthOf(j.spec.Request.Walltime), shares
 	s.occupy(j)
-	s.running.Add(j.spec, 1)
+	s.classify(j)
+}
+
+// free undoes begin, and the counting against the limits.
+func (s *Scheduler) free(j *job) {
+	s.vacate(j)
+	s.book.Release(j.key, false)
+	s.freed(j.to)
+	s.forgetRival(j)
+	j.started = false
 }

@@ -9,20 +9,23 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/policy/quota"
 )
 
 // story plays a few jobs on two nodes of four cores. Jobs are numbered from 1.
 type story struct {
 	*Scheduler
-	t    *testing.T
-	now  time.Time
-	jobs int
-	// again is that of the last plan.
-	again time.Time
+	t      *testing.T
+	now    time.Time
+	jobs   int
+	ledger *quota.Ledger
+	// plan is the last.
+	plan Plan
 }
 
 func newStory(t *testing.T, change func(*backends.Policy, []backends.Node)) *story {
-	s, policy, nodes := &story{Scheduler: New(), t: t, now: dawn}, usualPolicy(), nodesOf(2, 4)
+	s, policy, nodes := &story{t: t, now: dawn}, usualPolicy(), nodesOf(2, 4)
+	s.Scheduler, s.ledger = newLimited()
 	if change != nil {
 		change(&policy, nodes)
 	}
@@ -53,7 +56,7 @@ func (s *story) starts(want string) {
 		}
 		got = append(got, fmt.Sprint(start.Key.Job, "@", strings.Join(hosts, "+")))
 	}
-	s.again = plan.Again
+	s.plan = plan
 	if strings.Join(got, " ") != want {
 		s.t.Fatalf("started %q, want %q", got, want)
 	}
@@ -184,10 +187,10 @@ func TestSiteReservations(t *testing.T) {
 	s.submit("walltime=600,advres=class")
 	s.submit("walltime=2:00:00", byBob)
 	s.starts("2@n1 5@n2")
-	if want := dawn.Add(time.Minute); !s.again.Equal(want) {
-		t.Errorf("the next pass is due at %v, want %v", s.again, want)
+	if want := dawn.Add(time.Minute); !s.plan.Again.Equal(want) {
+		t.Errorf("the next pass is due at %v, want %v", s.plan.Again, want)
 	}
-	s.now = s.again
+	s.now = s.plan.Again
 	s.starts("3@n2")
 	s.end(2, 3, 5)
 	s.now = dawn.Add(2 * time.Hour)
@@ -195,8 +198,9 @@ func TestSiteReservations(t *testing.T) {
 }
 
 func TestBackfillLeavesAReservedJobItsPlaceUnderALimit(t *testing.T) {
-	limited := func(s *backends.Spec) { s.Limits.AllUser = 1 }
+	limited := func(s *backends.Spec) { s.User = "cy" }
 	s := newStory(t, nil)
+	s.ledger.SetRules(rulesOf(limitOf("cy", quota.Hard, quota.Jobs, 1)))
 	s.submit("nodes=1:ppn=4,walltime=600", byBob)
 	s.submit("procs=6,walltime=600", limited)
 	s.submit("walltime=6000", limited)

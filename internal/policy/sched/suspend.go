@@ -38,4 +38,5 @@ func (s *Scheduler) shift(j *job, from instant) {
 	s.vacate(j)
 	j.from, j.to = from, from+j.to-j.from
 	s.occupy(j)
+	s.count(j)
 }

@@ -14,6 +14,8 @@ func newNodeSet(nodes int) nodeSet { return make(nodeSet, (nodes+63)/64) }
 func (s nodeSet) add(i int)    { s[i/64] |= 1 << (i % 64) }
 func (s nodeSet) remove(i int) { s[i/64] &^= 1 << (i % 64) }
 
+func (s nodeSet) has(i int) bool { return s[i/64]&(1<<(i%64)) != 0 }
+
 // visit calls yield for the members that none of the others has, until it returns false. The others may be nil.
 func (s nodeSet) visit(yield func(int) bool, others ...nodeSet) bool {
 	for at, word := range s {

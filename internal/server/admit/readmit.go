@@ -24,8 +24,8 @@ func (s *Site) Readmit(old, job *pbs.Job, c access.Caller, owner account.User) (
 			return nil, err
 		}
 	}
-	if slices.Equal(job.Resources, old.Resources) &&
-		job.Tasks+job.Extensions+job.Account == old.Tasks+old.Extensions+old.Account {
+	if slices.Equal(job.Resources, old.Resources) && job.Credentials() == old.Credentials() &&
+		job.Tasks+job.Extensions == old.Tasks+old.Extensions {
 		return nil, nil
 	}
 	chosen := *job

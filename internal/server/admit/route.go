@@ -10,6 +10,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/policy/placement"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -138,6 +139,10 @@ func (s *Site) checkHonoured(job *pbs.Job, queue *config.Queue) error {
 		return resourceRefusal(err)
 	}
 	isMapped := func(name string) bool {
+		if name == placement.NodeSetResource && s.Backends.Plans(s.Config.BackendOf(queue)) {
+			_, known := placement.ReadNodeSet(request.SiteValue(name))
+			return known
+		}
 		backend := s.Config.Backend(s.Config.BackendOf(queue))
 		maps := func(pair string) bool { return strings.HasPrefix(pair, name+":") }
 		return backend != nil && slices.ContainsFunc(backend.ResourceMap, maps)
@@ -152,10 +157,10 @@ func (s *Site) checkHonoured(job *pbs.Job, queue *config.Queue) error {
 
 // checkBackend asks the queue's backend what it would make of the job.
 func (s *Site) checkBackend(job *pbs.Job, queue *config.Queue) ([]translate.Finding, error) {
-	if err := s.checkHonoured(job, queue); err != nil {
+	if err := cmp.Or(s.checkHonoured(job, queue), s.checkQOS(job), s.checkPartyMaxima(job, queue)); err != nil {
 		return nil, err
 	}
-	spec, findings, err := s.Spec(job, TermsOf(s.Config, queue))
+	spec, findings, err := s.Spec(job, TermsOf(s.Config, job))
 	if err != nil {
 		return nil, resourceRefusal(err)
 	}

@@ -20,9 +20,10 @@ const defaultKillDelay = 2
 // privateUmask is what Torque gives output files unless the job asks otherwise.
 const privateUmask = "077"
 
-// TermsOf returns the parts of the configuration that travel with the attempts of a queue's jobs.
-func TermsOf(c *config.Config, q *config.Queue) pbs.Terms {
-	return pbs.Terms{Partition: q.Partition, Priority: q.Priority.Value, Limits: c.LimitsOf(q)}
+// TermsOf returns the parts of the configuration that travel with a job's attempts.
+func TermsOf(c *config.Config, job *pbs.Job) pbs.Terms {
+	q := c.Queue(job.Queue)
+	return pbs.Terms{Partition: q.Partition, Priority: q.Priority.Value, QOS: c.QOSOf(job)}
 }
 
 // Spec describes a job to a backend.
@@ -39,12 +40,14 @@ func (s *Site) Spec(job *pbs.Job, terms pbs.Terms) (*backends.Spec, []translate.
 		ID: job.FullID(), Name: job.DisplayName(), User: job.Owner, UID: job.UID, Group: job.Group, Queue: job.Queue,
 		Account: job.Credentials().Account, Cookie: job.Cookie, Request: request, Asked: AskedFor(job),
 		Partition: terms.Partition, QueuePriority: terms.Priority, Priority: int(job.Priority),
-		Since: time.Unix(cmp.Or(job.Order.Since, job.Created), 0), Order: job.Order.Rank, Limits: terms.Limits,
+		Since: time.Unix(cmp.Or(job.Order.Since, job.Created), 0), Order: job.Order.Rank, QOS: terms.QOS,
 		Now: terms.Now, Shells: job.Shells, Arguments: job.Arguments, Interactive: job.Interactive,
 		InteractiveCommand: job.Extra().InteractiveCommand, KillDelay: KillDelay(s.Config, job), Stdout: s.outputOf(job, 'o'),
 		Stderr: s.outputOf(job, 'e'), Join: strings.TrimPrefix(job.Join, "n"), Umask: fs.FileMode(umask),
 		Append: job.Starts > 0, StageIn: s.transfersOf(job, job.Extra().StageIn), StageOut: s.transfersOf(job, job.Extra().StageOut),
 	}
+	spec.Rerunnable = !job.NoRerun
+	spec.Precedence, spec.Boost = job.SystemPriorityParts()
 	if !s.IsLocal(job.SubmitHost) {
 		spec.SubmitHost = job.SubmitHost
 	}

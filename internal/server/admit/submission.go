@@ -158,5 +158,7 @@ func (s *Site) newJob(sub *Submission, seq int64) (*pbs.Job, error) {
 	if err := sub.Request.checkWork(job, sub.given, s.Requests); err != nil {
 		return nil, err
 	}
-	return job, cmp.Or(sub.Request.Settings.ChooseIdentity(job, sub.Owner), sub.Request.makeArray(job, server))
+	settings := sub.Request.Settings
+	return job, cmp.Or(settings.CheckRole(s.Config, sub.caller), settings.ChooseIdentity(job, sub.Owner),
+		sub.Request.makeArray(job, server))
 }

@@ -190,7 +190,7 @@ func (t *tx) alterJob(a *action, target *target, job *pbs.Job, w wanted) error {
 	if job.IsRunning() {
 		needed = pbs.WhileRunning
 	}
-	if err := settings.ApplyTo(job, needed); err != nil {
+	if err := cmp.Or(settings.CheckRole(t.Config, a.caller), settings.ApplyTo(job, needed)); err != nil {
 		return err
 	}
 	if settings.Has(pbs.AttrComment) {

@@ -28,7 +28,7 @@ func (g *Gateway) Configure(c access.Caller, d *api.Directive) (findings []trans
 		}
 		t.Config, t.change.Config, findings = next, next, found
 		if d.Kind == api.Reservation {
-			findings = append(findings, t.jobsInTheWay(next.Reservation(d.Name))...)
+			findings = append(findings, t.jobsInTheWay(d.Name)...)
 		}
 		if d.Kind != api.Node && d.Kind != api.Reservation {
 			t.allTouched = true

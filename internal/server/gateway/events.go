@@ -134,6 +134,11 @@ func jobChange(old, job *pbs.Job) *api.JobChange {
 }
 
 func configChanges(server string, old, next *config.Config) []api.ConfigChange {
+	var ofParties []api.ConfigChange
+	for _, kind := range api.PartyKinds {
+		name := func(p *config.Party) string { return p.Name }
+		ofParties = append(ofParties, objectChanges(kind, old.Parties(kind), next.Parties(kind), name)...)
+	}
 	return slices.Concat(
 		objectChanges(api.Server, []*config.Server{&old.Server}, []*config.Server{&next.Server},
 			func(*config.Server) string { return server }),
@@ -142,6 +147,7 @@ func configChanges(server string, old, next *config.Config) []api.ConfigChange {
 		objectChanges(api.Node, old.Nodes, next.Nodes, func(n *config.Node) string { return n.Name }),
 		objectChanges(api.Reservation, old.Reservations, next.Reservations,
 			func(r *config.Reservation) string { return r.Name }),
+		ofParties,
 	)
 }
 

@@ -46,7 +46,7 @@ func isAsIntended(a *pbs.Attempt) bool {
 }
 
 // reviewInPlace parks an attempt that must not start, lets go one that may, and passes on new terms.
-func (t *tx) reviewInPlace(job *pbs.Job, queue *config.Queue) {
+func (t *tx) reviewInPlace(job *pbs.Job) {
 	intent := pbs.Proceed
 	if !mayStart(t.State, job) {
 		intent = pbs.Park
@@ -56,7 +56,7 @@ func (t *tx) reviewInPlace(job *pbs.Job, queue *config.Queue) {
 		t.intend(*job, pbs.Recall, 0)
 	case intent != job.Attempt.Intent:
 		t.intend(*job, intent, 0)
-	case job.Attempt.Terms != admit.TermsOf(t.Config, queue):
+	case job.Attempt.Terms != admit.TermsOf(t.Config, job):
 		next := *job
 		t.revise(&next)
 		t.put(next)
@@ -76,7 +76,7 @@ func mayPark(s *snapshot.State, job *pbs.Job) bool {
 func (t *tx) revise(job *pbs.Job) {
 	a := *job.Attempt
 	a.Revision++
-	a.Terms = admit.TermsOf(t.Config, t.Config.Queue(job.Queue))
+	a.Terms = admit.TermsOf(t.Config, job)
 	job.Attempt = &a
 	revised, err := t.g.attemptOf(t.State, job)
 	if err != nil {
@@ -107,7 +107,7 @@ func (t *tx) reviseEdited(job *pbs.Job) {
 		return
 	}
 	before, _, beforeErr := t.site().Spec(t.Row(job.ID), a.Terms)
-	after, _, afterErr := t.site().Spec(job, admit.TermsOf(t.Config, queue))
+	after, _, afterErr := t.site().Spec(job, admit.TermsOf(t.Config, job))
 	if cmp.Or(beforeErr, afterErr) != nil || !reflect.DeepEqual(before, after) {
 		t.revise(job)
 	}

@@ -25,12 +25,14 @@ func (t *tx) report(status backends.Status) {
 	attempt.Status, job.Attempt = status, &attempt
 	if old.Attempt.Started.IsZero() && !status.Started.IsZero() {
 		job.Starts++
+		job.Preempted = ""
 		t.recordStart(&job)
 	}
 	if attempt.Held.Cores == 0 && !status.Started.IsZero() {
 		attempt.Held = t.holding(&job)
 	}
 	t.adoptWalltime(old, &job)
+	t.notePreemption(old.Attempt, &job)
 	switch status.Phase {
 	case backends.Waiting, backends.Placed:
 		t.put(job)

@@ -2,9 +2,11 @@ package gateway
 
 import (
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
-	"github.com/pbsgate/pbsgate/internal/model/config"
+	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -13,13 +15,18 @@ import (
 const maxNamedJobs = 10
 
 // jobsInTheWay reports the running jobs that a reservation does not admit, and that may outlast its start.
-func (t *tx) jobsInTheWay(r *config.Reservation) []translate.Finding {
-	if r == nil || r.Start == 0 || r.EndedBy(t.now) {
+func (t *tx) jobsInTheWay(name string) []translate.Finding {
+	r, inForce := t.Config.Scheduled(name)
+	if !inForce || r.Cores > 0 {
+		return nil
+	}
+	periods := slices.Collect(r.Periods(t.clock, t.clock))
+	if len(periods) == 0 {
 		return nil
 	}
 	var jobs []*pbs.Job
 	for job := range t.Rows() {
-		if job.IsRunning() && t.intrudes(job, r) {
+		if job.IsRunning() && t.intrudes(job, &r, periods[0].Start) {
 			jobs = append(jobs, job)
 		}
 	}
@@ -39,9 +46,11 @@ func (t *tx) jobsInTheWay(r *config.Reservation) []translate.Finding {
 	}}
 }
 
-func (t *tx) intrudes(job *pbs.Job, r *config.Reservation) bool {
-	if limit := job.Walltime(); limit > 0 && t.clock.Add(limit-job.Elapsed(t.clock)).Unix() <= r.Start {
+func (t *tx) intrudes(job *pbs.Job, r *backends.Reservation, start time.Time) bool {
+	limit := job.Walltime()
+	if limit > 0 && t.clock.Add(limit-job.Elapsed(t.clock)).Unix() <= start.Unix() {
 		return false
 	}
-	return !r.Admits(job.Credentials()) && t.isPlannedOn(job, r.Covers)
+	covers := func(host string) bool { return len(r.Hosts) == 0 || slices.Contains(r.Hosts, host) }
+	return !r.Admits(job.Credentials(), limit) && t.isPlannedOn(job, covers)
 }

@@ -37,6 +37,7 @@ func (*idleBackend) Withdraw(backends.Key)                               {}
 func (*idleBackend) Kill(backends.Key, time.Duration)                    {}
 func (*idleBackend) Explain(backends.Key) string                         { return "" }
 func (*idleBackend) SetPolicy(backends.Policy)                           {}
+func (*idleBackend) SetRerunnable(backends.Key, bool)                    {}
 func (*idleBackend) SetNodes([]backends.Node)                            {}
 
 // noon is where a rig's clock stands until a test moves it.

@@ -37,10 +37,13 @@ func (g *Gateway) reconfigure(ctx context.Context, s *snapshot.State) {
 	g.informPlanners(s.Config)
 	old, set := g.runners, backends.Set{}
 	g.runners = map[string]*runner{}
+	var starts []func()
 	ensure := func(name string, settings *config.Backend, build func() backends.Backend) {
 		r := old[name]
 		if r == nil || !reflect.DeepEqual(r.settings, settings) {
-			r = g.startRunner(ctx, s, name, &runner{Backend: build(), settings: settings})
+			r = &runner{Backend: build(), settings: settings}
+			g.handBack(s, name, r.Backend)
+			starts = append(starts, func() { g.startRunner(ctx, name, r) })
 		}
 		g.runners[name], set[name] = r, r.Backend
 	}
@@ -49,6 +52,10 @@ func (g *Gateway) reconfigure(ctx context.Context, s *snapshot.State) {
 	}
 	for _, settings := range s.Config.Backends {
 		ensure(settings.Name, settings, func() backends.Backend { return g.opts.NewBackend(*settings) })
+	}
+	// The limits hold across the backends, so none may start a job until all have counted theirs.
+	for _, start := range starts {
+		start()
 	}
 	for name, r := range old {
 		if g.runners[name] != r {
@@ -73,8 +80,7 @@ func (g *Gateway) informPlanners(c *config.Config) {
 	g.plannedNodes = c.Nodes
 }
 
-func (g *Gateway) startRunner(ctx context.Context, s *snapshot.State, name string, r *runner) *runner {
-	g.handBack(s, name, r.Backend)
+func (g *Gateway) startRunner(ctx context.Context, name string, r *runner) {
 	ctx, r.stop = context.WithCancel(ctx)
 	report := func(statuses ...backends.Status) error {
 		return g.do(func(t *tx) error {
@@ -89,7 +95,6 @@ func (g *Gateway) startRunner(ctx context.Context, s *snapshot.State, name strin
 		})
 	}
 	g.working.Go(func() { r.Run(ctx, report) })
-	return r
 }
 
 // handBack gives a backend that starts the attempts that were left open. It describes some while the backend takes

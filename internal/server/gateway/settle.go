@@ -115,7 +115,7 @@ func (t *tx) dispatch(job *pbs.Job, force *forced) {
 	queue := t.Config.Queue(job.Queue)
 	next.Attempt = &pbs.Attempt{
 		Backend: t.Config.BackendOf(queue),
-		Terms:   admit.TermsOf(t.Config, queue),
+		Terms:   admit.TermsOf(t.Config, job),
 		Status: backends.Status{
 			Key:   backends.Key{Job: job.ID.Seq, Index: job.ID.Index, Try: next.Tries},
 			Phase: backends.Waiting,
@@ -156,12 +156,12 @@ func (t *tx) reviewAttempt(job *pbs.Job) {
 		return
 	}
 	if t.g.reviser(job) != nil && a.Backend == t.Config.BackendOf(queue) && queue.Type == config.Execution {
-		t.reviewInPlace(job, queue)
+		t.reviewInPlace(job)
 		return
 	}
 	isReady := t.isReady(job) && t.g.pins[job.ID.Array()] == 0
 	if !isReady || a.Intent == pbs.Park || queue.Type != config.Execution || a.Backend != t.Config.BackendOf(queue) ||
-		a.Terms != admit.TermsOf(t.Config, queue) {
+		a.Terms != admit.TermsOf(t.Config, job) {
 		t.intend(*job, pbs.Recall, 0)
 	}
 }

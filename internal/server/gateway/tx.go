@@ -154,6 +154,7 @@ func (t *tx) store(job *pbs.Job) *pbs.Job {
 	}
 	old := t.write(job.ID, job)
 	t.touch(job.ID)
+	t.conveyRerunnable(old, job)
 	before := pbs.Tally{Total: job.Tally().Total}
 	if old != nil {
 		before = old.Tally()

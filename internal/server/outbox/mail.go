@@ -29,6 +29,7 @@ const (
 	Ended       MailEvent = "Execution terminated"
 	Aborted     MailEvent = "Aborted by PBS Server"
 	Deleted     MailEvent = "job deleted"
+	Preempted   MailEvent = "Preempted"
 	FileTrouble MailEvent = "Post job file processing error"
 )
 

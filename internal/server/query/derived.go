@@ -11,6 +11,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/snapshot"
 )
 
 var variableEscapes = sync.OnceValue(func() *strings.Replacer {
@@ -63,6 +64,7 @@ var derived = sync.OnceValue(func() map[string]func(*view, *pbs.Job) string {
 			}
 			return strconv.FormatInt(j.ID.Index, 10)
 		},
+		pbs.AttrQOS:        func(v *view, j *pbs.Job) string { return qosOf(v.state, j) },
 		pbs.AttrBackend:    func(_ *view, j *pbs.Job) string { return cmp.Or(j.Attempt, &pbs.Attempt{}).Backend },
 		pbs.AttrSlurmJobID: func(_ *view, j *pbs.Job) string { return cmp.Or(j.Attempt, &pbs.Attempt{}).Handle },
 		pbs.AttrFindings: func(_ *view, j *pbs.Job) string {
@@ -110,3 +112,11 @@ var ofAttempt = sync.OnceValue(func() map[string]func(*pbs.Job, time.Time) strin
 		},
 	}
 })
+
+// qosOf returns the QOS that the job has, or would have at a backend now.
+func qosOf(s *snapshot.State, job *pbs.Job) string {
+	if job.Attempt != nil {
+		return job.Attempt.Terms.QOS
+	}
+	return s.Config.QOSOf(job)
+}

@@ -199,6 +199,8 @@ func (s *survey) particulars(job *pbs.Job) api.Standing {
 		Completed: job.Completed, ExitStatus: job.ExitStatus,
 		Removed: job.Completed != 0 && job.Array == nil && (!job.HasStarted() || job.Attempt.Intent == pbs.Delete),
 	}
+	out.QOS = qosOf(s.State, job)
+	out.Precedence, _ = job.SystemPriorityParts()
 	if job.Array != nil {
 		out.Elements = job.Array.Pending.Len()
 	}
@@ -242,6 +244,7 @@ func weightsOf(c *config.Config) api.Priority {
 	p := c.Policy()
 	return api.Priority{
 		Wait: p.WaitWeight, Queue: p.QueueWeight, Job: p.JobWeight, Size: p.SizeWeight,
+		Expansion: p.ExpansionWeight,
 		FairShare: float64(countIf(c.FairShare().Enabled)),
 	}
 }

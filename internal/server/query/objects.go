@@ -37,10 +37,14 @@ func (r *Reader) Objects(c access.Caller, kind api.Kind) (*api.Objects, error) {
 		for _, reservation := range s.Config.Reservations {
 			add(reservation.Name, reservation.Describe())
 		}
+	case api.User, api.Group, api.Account, api.QOS:
+		for _, party := range s.Config.Parties(kind) {
+			add(party.Name, party.Describe())
+		}
 	case api.Node:
 		reply.Objects = r.describeNodes(s, c)
 	default:
-		return nil, pbs.Refusef(pbs.InvalidRequest, "%q is not server, queue, node, backend or reservation", kind)
+		return nil, pbs.Refusef(pbs.InvalidRequest, "%q is not %s", kind, api.KindNames)
 	}
 	return reply, nil
 }

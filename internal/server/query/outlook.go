@@ -118,6 +118,7 @@ func (r *Reader) Openings(c access.Caller, who api.Credentials, features []strin
 	who.User = user.Name
 	who.Group = cmp.Or(who.Group, user.Groups[0].Name)
 	who.Queue = cmp.Or(who.Queue, s.Config.Server.DefaultQueue)
+	who.QOS, _ = s.Config.QOSAccess(backends.Credentials(who))
 	out := &api.Openings{Time: r.Now().Unix(), User: who.User, Group: who.Group, Openings: []api.Opening{}}
 	for _, opening := range r.openings(s, backends.Credentials(who), features) {
 		if opening.Duration > 0 && opening.Duration < time.Second {

@@ -180,8 +180,16 @@ func (v *view) variableList(job *pbs.Job) string {
 	return v.variables
 }
 
-// comment prefers the backend's word on an open attempt, which is fresher than anything stored.
 func (v *view) comment(job *pbs.Job) string {
+	comment := v.situation(job)
+	if job.Preempted == "" || job.HasStarted() || job.Completed != 0 {
+		return comment
+	}
+	return strings.TrimSuffix(job.Preempted+". "+comment, ". ")
+}
+
+// situation prefers the backend's word on an open attempt, which is fresher than anything stored.
+func (v *view) situation(job *pbs.Job) string {
 	if job.IsOpen() {
 		if backend := v.reader.Backends()[job.Attempt.Backend]; backend != nil {
 			return cmp.Or(text.OneLine(backend.Explain(job.Attempt.Key)), job.Comment)

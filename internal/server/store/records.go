@@ -56,7 +56,8 @@ type jobRecord struct {
 	Parts []digest `cbor:"41,keyasint,omitempty"`
 	Met   string   `cbor:"42,keyasint,omitempty"`
 
-	CommentOnHold bool `cbor:"44,keyasint,omitempty"`
+	CommentOnHold bool   `cbor:"44,keyasint,omitempty"`
+	Preempted     string `cbor:"45,keyasint,omitempty"`
 	originRecord
 }
 
@@ -202,11 +203,11 @@ type arrayRecord struct {
 	Running   int        `cbor:"5,keyasint,omitempty"`
 }
 
+// attemptRecord has no field 4, in which version 1 repeats limits of the configuration.
 type attemptRecord struct {
 	Backend   string         `cbor:"1,keyasint"`
 	Partition string         `cbor:"2,keyasint,omitempty"`
 	Priority  int            `cbor:"3,keyasint,omitempty"`
-	Limits    [6]int         `cbor:"4,keyasint"`
 	Now       bool           `cbor:"5,keyasint,omitempty"`
 	Try       int64          `cbor:"6,keyasint"`
 	Phase     backends.Phase `cbor:"7,keyasint"`
@@ -216,20 +217,28 @@ type attemptRecord struct {
 	Started   time.Time      `cbor:"11,keyasint,omitzero"`
 	Ended     time.Time      `cbor:"12,keyasint,omitzero"`
 	// Usage is CPU time and walltime in nanoseconds, then memory and virtual memory in bytes.
-	Usage       [4]int64      `cbor:"13,keyasint"`
-	ExitStatus  int           `cbor:"14,keyasint,omitempty"`
-	Reason      string        `cbor:"15,keyasint,omitempty"`
-	Notes       string        `cbor:"16,keyasint,omitempty"`
-	Intent      pbs.Intent    `cbor:"17,keyasint,omitempty"`
-	Grace       time.Duration `cbor:"18,keyasint,omitempty"`
-	Interrupted bool          `cbor:"19,keyasint,omitempty"`
-	HeldCores   int           `cbor:"20,keyasint,omitempty"`
-	HeldSince   int64         `cbor:"21,keyasint,omitempty"`
-	Cut         string        `cbor:"22,keyasint,omitempty"`
-	Paused      time.Duration `cbor:"23,keyasint,omitempty"`
-	Remote      *remoteRecord `cbor:"24,keyasint,omitempty"`
-	Revision    int64         `cbor:"25,keyasint,omitempty"`
-	Inherited   bool          `cbor:"26,keyasint,omitempty"`
+	Usage       [4]int64         `cbor:"13,keyasint"`
+	ExitStatus  int              `cbor:"14,keyasint,omitempty"`
+	Reason      string           `cbor:"15,keyasint,omitempty"`
+	Notes       string           `cbor:"16,keyasint,omitempty"`
+	Intent      pbs.Intent       `cbor:"17,keyasint,omitempty"`
+	Grace       time.Duration    `cbor:"18,keyasint,omitempty"`
+	Interrupted bool             `cbor:"19,keyasint,omitempty"`
+	HeldCores   int              `cbor:"20,keyasint,omitempty"`
+	HeldSince   int64            `cbor:"21,keyasint,omitempty"`
+	Cut         string           `cbor:"22,keyasint,omitempty"`
+	Paused      time.Duration    `cbor:"23,keyasint,omitempty"`
+	Remote      *remoteRecord    `cbor:"24,keyasint,omitempty"`
+	Revision    int64            `cbor:"25,keyasint,omitempty"`
+	Inherited   bool             `cbor:"26,keyasint,omitempty"`
+	QOS         string           `cbor:"27,keyasint,omitempty"`
+	Preemption  preemptionRecord `cbor:"28,keyasint,omitzero"`
+}
+
+type preemptionRecord struct {
+	Mode   backends.PreemptionMode `cbor:"1,keyasint"`
+	Grace  time.Duration           `cbor:"2,keyasint,omitempty"`
+	Reason string                  `cbor:"3,keyasint"`
 }
 
 type remoteRecord struct {
@@ -284,7 +293,7 @@ func newJobRecord(j *pbs.Job) *jobRecord {
 		Parked: j.Parked, Times: [...]int64{j.Created, j.Modified, j.Enqueued, j.Eligible, j.Completed, j.Expires},
 		Tries: j.Tries, Starts: j.Starts, Failures: j.Failures, ExitStatus: j.ExitStatus, Dropped: j.Dropped,
 		Story: storyRecords(j), Since: j.Order.Since,
-		Unwanted: j.Unwanted, Cut: j.Cut, CommentOnHold: j.CommentOnHold,
+		Unwanted: j.Unwanted, Cut: j.Cut, CommentOnHold: j.CommentOnHold, Preempted: j.Preempted,
 		Resources: resourceRecords(j), After: afterRecords(j), Met: j.Depends.Met, Findings: findingRecords(j),
 	}
 	r.Settings = make([][2]string, 0, usualSettings)
@@ -333,6 +342,7 @@ func (r *jobRecord) decodeJob(key, data []byte) (*pbs.Job, error) {
 		Unwanted:      r.Unwanted,
 		Cut:           r.Cut,
 		CommentOnHold: r.CommentOnHold,
+		Preempted:     r.Preempted,
 		Depends:       pbs.Depends{On: r.On, After: each(r.After, dependencyRecord.dependency), Met: r.Met},
 		Findings:      each(r.Findings, findingRecord.finding),
 		Story:         each(r.Story, HappeningRecord.happening),
@@ -367,13 +377,14 @@ func storable(at time.Time) time.Time {
 }
 
 func newAttemptRecord(a *pbs.Attempt) *attemptRecord {
-	l, u := a.Terms.Limits, a.Usage
+	u := a.Usage
 	return &attemptRecord{
 		Backend:     a.Backend,
 		Partition:   a.Terms.Partition,
 		Priority:    a.Terms.Priority,
 		Now:         a.Terms.Now,
-		Limits:      [...]int{l.Queue, l.QueueUser, l.QueueGroup, l.All, l.AllUser, l.AllGroup},
+		QOS:         a.Terms.QOS,
+		Preemption:  preemptionRecord(a.Preemption),
 		Try:         a.Key.Try,
 		Phase:       a.Phase,
 		Handle:      a.Handle,
@@ -399,14 +410,13 @@ func newAttemptRecord(a *pbs.Attempt) *attemptRecord {
 }
 
 func (r *attemptRecord) attempt(id pbs.ID) *pbs.Attempt {
-	l, u := r.Limits, r.Usage
+	u := r.Usage
 	return &pbs.Attempt{
 		Backend: r.Backend, Intent: r.Intent, Grace: r.Grace, Held: pbs.Holding{Cores: r.HeldCores, Since: r.HeldSince},
 		Revision: r.Revision, Inherited: r.Inherited,
-		Terms: pbs.Terms{Partition: r.Partition, Priority: r.Priority, Now: r.Now, Limits: backends.Limits{
-			Queue: l[0], QueueUser: l[1], QueueGroup: l[2], All: l[3], AllUser: l[4], AllGroup: l[5],
-		}},
+		Terms: pbs.Terms{Partition: r.Partition, Priority: r.Priority, Now: r.Now, QOS: r.QOS},
 		Status: backends.Status{
+			Preemption:  backends.Preemption(r.Preemption),
 			Key:         backends.Key{Job: id.Seq, Index: id.Index, Try: r.Try},
 			Phase:       r.Phase,
 			Handle:      r.Handle,

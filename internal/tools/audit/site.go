@@ -16,6 +16,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/job/jobenv"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/policy/quota"
 	"github.com/pbsgate/pbsgate/internal/server"
 	"github.com/pbsgate/pbsgate/internal/server/admit"
 	"github.com/pbsgate/pbsgate/internal/tools/siteconfig"
@@ -144,7 +145,9 @@ func (s *Site) nodesOf(backend string) []backends.Node {
 
 // backends returns real ones that are never run.
 func (s *Site) backends() backends.Set {
-	own := native.New(zerolog.Nop())
+	limits := quota.NewLedger()
+	limits.SetRules(s.config.Limits())
+	own := native.New(zerolog.Nop(), limits)
 	own.SetPolicy(s.config.Policy())
 	own.SetNodes(s.nodesOf(backends.Native))
 	all := backends.Set{backends.Native: own}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/policy/fairshare"
+	"github.com/pbsgate/pbsgate/internal/policy/quota"
 	"github.com/pbsgate/pbsgate/internal/policy/sched"
 )
 
@@ -44,7 +45,11 @@ type replay struct {
 func (w *workload) replay(
 	ctx context.Context, policy backends.Policy, share fairshare.Policy, progress *Progress,
 ) ([]outcome, error) {
-	r := &replay{workload: w, scheduler: sched.New(), progress: progress, outcomes: make([]outcome, len(w.tasks))}
+	limits := quota.NewLedger()
+	limits.SetRules(w.config.Limits())
+	r := &replay{
+		workload: w, scheduler: sched.New(limits.Open(func() {})), progress: progress, outcomes: make([]outcome, len(w.tasks)),
+	}
 	r.endings = btree.NewG(16, func(a, b ending) bool { return a.at < b.at || (a.at == b.at && a.task < b.task) })
 	if share.Enabled {
 		r.ledger = fairshare.NewLedger(share)

@@ -11,6 +11,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/policy/placement"
+	"github.com/pbsgate/pbsgate/internal/policy/quota"
 	"github.com/pbsgate/pbsgate/internal/policy/sched"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -51,7 +52,7 @@ type workload struct {
 func newWorkload(ctx context.Context, t *Trace, site *Site, cluster *Cluster) (*workload, error) {
 	w := &workload{
 		config: site.config, exact: site.options.ExactWalltimes, cluster: cluster, notes: slices.Clone(t.leftOut),
-		idle: sched.New(), checker: placement.NewCluster(cluster.nodes),
+		idle: sched.New(quota.NewLedger().Open(func() {})), checker: placement.NewCluster(cluster.nodes),
 	}
 	w.idle.SetPolicy(backends.Policy{WaitWeight: 1, Allocation: backends.FirstFit, Floating: w.config.Policy().Floating})
 	w.idle.SetNodes(cluster.nodes)
@@ -189,7 +190,6 @@ func (w *workload) spec(index int) *backends.Spec {
 	spec := &backends.Spec{
 		ID: t.id, User: t.who.User, Group: t.who.Group, Account: t.who.Account, Queue: t.who.Queue,
 		Request: t.request, Since: time.Unix(t.submit, 0), Order: int64(index), QueuePriority: queue.Priority.Value,
-		Limits: w.config.LimitsOf(queue),
 	}
 	spec.Request.Walltime = seconds(t.walltime)
 	if w.exact {
