@@ -314,7 +314,7 @@ components:
       oneOf:
         - {type: string}
         - {type: object, required: [base64], properties: {base64: {type: string, format: byte}}}
-    Kind: {type: string, enum: [server, queue, node, backend, reservation]}
+    Kind: {type: string, enum: [server, queue, node, backend, reservation, user, group, account, qos]}
     Command: {type: string, enum: [create, delete, set, unset]}
     HostRole: {type: string, enum: [node, submit]}
     State: {type: string, enum: [Q, H, W, R, S, C]}
