@@ -11,6 +11,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/internal/base/codec"
+	"github.com/pbsgate/pbsgate/internal/policy/quota"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -32,7 +33,7 @@ var key = link.Key{Job: 1, Index: -1, Try: 1}
 var job = backends.Key(key)
 
 func newRig(t *testing.T) *rig {
-	r := &rig{New(zerolog.Nop()), t, make(chan backends.Status), make(chan struct{})}
+	r := &rig{New(zerolog.Nop(), quota.NewLedger()), t, make(chan backends.Status), make(chan struct{})}
 	r.SetNodes([]backends.Node{{Name: "n1", Cores: 1}, {Name: "n2", Cores: 1}})
 	go r.Run(t.Context(), func(statuses ...backends.Status) error {
 		for _, status := range statuses {

@@ -133,7 +133,7 @@ func (c *Config) NativeNodes() []backends.Node {
 		nodes[i] = backends.Node{
 			Name: n.Name, Cores: n.Cores.Value, GPUs: n.GPUs.Or(-1), Memory: memory, Features: n.Properties,
 			Generic: genericCounts(n.Generic), Offline: n.Offline, Note: n.Note,
-			Partition: cmp.Or(n.Partition, backends.Default),
+			Partition: n.Partition,
 		}
 	}
 	return nodes

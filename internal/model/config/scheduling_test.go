@@ -167,7 +167,7 @@ func TestSchedulingFindings(t *testing.T) {
 		first + "c r b start=2999":                {"b: it overlaps reservation a; there a job must be admitted by both"},
 		first + "c r b start=3000":                nil,
 		first + "c r b start=2000, hosts=n2":      nil,
-		"c r b":                                   {"b: it has no effect until start is set"},
+		"c r b":                                   {"b: it has no effect until start or days is set"},
 		"c r b start=1, end=2":                    {"b: its end has passed"},
 		"s s node_allocation=pack, node_pack=f":   {"node_pack: node_allocation is set, and decides"},
 		"s s backfill=f; s s reservation_depth=2": {"reservation_depth: backfill is off, so jobs start strictly in order"},

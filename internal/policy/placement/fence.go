@@ -1,6 +1,7 @@
 package placement
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -117,9 +118,11 @@ func (f *Fence) Key() string {
 // Admits reports whether the host is inside the fence.
 func (f *Fence) Admits(h *Host) bool {
 	return f == nil || ((f.hosts == nil || f.hosts[h.Name]) && h.HasAll(f.features) &&
-		(f.partitions == nil || slices.Contains(f.partitions, h.Partition)) &&
+		(f.partitions == nil || slices.Contains(f.partitions, h.partition())) &&
 		(f.sets == nil || slices.ContainsFunc(f.sets, h.HasAll)))
 }
+
+func (h *Host) partition() string { return cmp.Or(h.Partition, backends.Default) }
 
 // Fit is [Fit] within one partition and one set. The fence must admit all of the hosts.
 func (f *Fence) Fit(r *translate.Request, hosts []Host) []Share {
@@ -131,7 +134,7 @@ func (f *Fence) Fit(r *translate.Request, hosts []Host) []Share {
 			var alike []Host
 			var indexes []int
 			for i, h := range hosts {
-				if (f.partitions == nil || h.Partition == f.partitions[partition]) && (f.sets == nil || h.HasAll(f.sets[set])) {
+				if (f.partitions == nil || h.partition() == f.partitions[partition]) && (f.sets == nil || h.HasAll(f.sets[set])) {
 					alike, indexes = append(alike, h), append(indexes, i)
 				}
 			}

@@ -464,6 +464,9 @@ components:
         job: {type: number}
         size: {type: number}
         fair_share: {type: number, description: "As a weight, 1 if fair share is on."}
+        expansion: {type: number}
+        parties: {type: number, description: "The sum for the job's user, group, account and QOS."}
+        system: {type: number, description: "What an operator has added."}
     Standing:
       type: object
       required: [id, name, user, group, queue, section, state, processors, nodes, submitted]
@@ -474,6 +477,8 @@ components:
         group: {type: string}
         account: {$ref: "#/components/schemas/Text"}
         queue: {type: string}
+        qos: {type: string}
+        precedence: {type: integer, description: "Set if an operator has put the job ahead of all that have less."}
         backend: {type: string}
         section: {$ref: "#/components/schemas/Section"}
         state: {$ref: "#/components/schemas/State"}
