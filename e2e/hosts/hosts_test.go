@@ -66,8 +66,10 @@ func (c threeNodes) runMPI() {
 		return
 	}
 	c.Write("ranks.c", mpiProgram)
-	c.Write("mpi.pbs",
-		"cd $PBS_O_WORKDIR\nmpirun.openmpi --mca btl self,tcp --mca pml ob1 --mca mpi_yield_when_idle 1 ./ranks | sort\n")
+	// mpirun warns, to no effect, if its remote shell has started before it can set that shell's process group.
+	c.Write("mpi.pbs", `cd $PBS_O_WORKDIR
+mpirun.openmpi --mca btl self,tcp --mca pml ob1 --mca mpi_yield_when_idle 1 ./ranks 2>&1 |
+	grep -v 'Warning: setpgid' | sort`)
 	c.Await("C",
 		c.login.user("mpicc.openmpi -o ranks ranks.c && qsub -l nodes=3:ppn=2,walltime=80 -j oe -o mpi.out mpi.pbs"))
 	c.Equal("the output", "c1 6\nc1 6\nc2 6\nc2 6\nc3 6\nc3 6\n", c.Read("mpi.out"))
