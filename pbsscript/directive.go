@@ -7,6 +7,8 @@ import (
 	"sort"
 	"strings"
 
+	"github.com/alecthomas/participle/v2"
+
 	"github.com/pbsgate/pbsgate/internal/base/getopt"
 )
 
@@ -33,24 +35,66 @@ func (s *scanner) readDirective() error {
 	if err != nil {
 		return err
 	}
-	words, end, closed := splitWords(string(d.text), maxHashValues)
-	if !closed {
-		const reason = `this quote is never closed; close it, or put \ before it, or # before a comment`
-		return &Error{Position: d.position(end), Reason: reason}
+	words, comment, err := d.words()
+	if err != nil {
+		return err
 	}
 	if err := s.readOptions(d, words); err != nil {
 		return err
 	}
-	if holdsOption(d.text[end:]) {
-		s.remark(Remark{CommentedOption, string(d.text[end:]), d.position(end)})
+	if holdsOption(d.text[comment:]) {
+		s.remark(Remark{CommentedOption, string(d.text[comment:]), d.position(comment)})
 	}
 	return nil
 }
 
+// maxHashValues bounds how often one directive is read.
+const maxHashValues = 16
+
+// words returns the directive's words, and the offset of its comment or end. A word such as #abc starts no comment
+// where an option needs its value.
+func (d *directive) words() (words []word, comment int, err error) {
+	masked := bytes.Clone(d.text)
+	for tries := 0; ; tries++ {
+		words, comment, err = d.split(masked)
+		if err != nil {
+			return nil, 0, err
+		}
+		for _, w := range words {
+			if d.text[w.Pos.Offset] == '#' {
+				w.Pieces[0].Plain = "#" + w.Pieces[0].Plain[1:]
+			}
+		}
+		if tries == maxHashValues || !startsValue(d.text[comment:]) || !lacksValue(words) {
+			return words, comment, nil
+		}
+		masked[comment] = '_'
+	}
+}
+
+func (d *directive) split(text []byte) (words []word, comment int, err error) {
+	if words, ok := plainWords(string(text)); ok {
+		if blank := bytes.Index(text, []byte(" #")); blank >= 0 {
+			return words, blank + 1, nil
+		}
+		return words, len(text), nil
+	}
+	parsed, err := sentenceGrammar().ParseBytes("", text)
+	if err != nil {
+		offset := 0
+		if syntax, ok := errors.AsType[participle.Error](err); ok {
+			offset = syntax.Position().Offset
+		}
+		const reason = `this quote is never closed; close it, or put \ before it, or # before a comment`
+		return nil, 0, &Error{Position: d.position(offset), Reason: reason}
+	}
+	return parsed.Words, len(text) - len(strings.TrimLeft(parsed.Comment, blanks)), nil
+}
+
 // startsValue reports whether a comment's first word is more than its marks.
-func startsValue(comment string) bool {
-	rest := strings.TrimLeft(comment, "#")
-	return len(rest) > 0 && len(strings.TrimLeft(rest, blanks)) == len(rest)
+func startsValue(comment []byte) bool {
+	rest := bytes.TrimLeft(comment, "#")
+	return len(rest) > 0 && len(bytes.TrimLeft(rest, blanks)) == len(rest)
 }
 
 // lacksValue reports whether the last word is an option that needs one more.
@@ -96,7 +140,8 @@ func (s *scanner) joinLines() (*directive, error) {
 		s.directiveBytes += len(s.line) + 1
 		if s.directiveBytes > maxDirectiveBytes {
 			return nil, &Error{
-				Position: at, Reason: fmt.Sprintf("the directives are longer than %d bytes in all", maxDirectiveBytes),
+				Position: at,
+				Reason:   fmt.Sprintf("the directives are longer than %d bytes in all", maxDirectiveBytes),
 			}
 		}
 		d.segments = append(d.segments, segment{len(d.text), Position{s.number, len(s.line) - len(text) + 1}})
@@ -116,12 +161,12 @@ func continues(line []byte) bool {
 	if (len(line)-len(bytes.TrimRight(line, `\`)))%2 == 0 {
 		return false
 	}
-	_, end, closed := splitWords(string(line), 0)
-	return !closed || end == len(line)
+	parsed, err := sentenceGrammar().ParseBytes("", line)
+	return err != nil || parsed.Comment == ""
 }
 
 func (s *scanner) readOptions(d *directive, words []word) error {
-	place := func(i int) Position { return d.position(words[i].offset) }
+	place := func(i int) Position { return d.position(words[i].Pos.Offset) }
 	texts := textsOf(words)
 	options, operands, err := getopt.Parse(OptionSpec, texts)
 	if bad, ok := errors.AsType[*getopt.Error](err); ok {

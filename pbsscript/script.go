@@ -164,8 +164,12 @@ func (s *scanner) readHeader() error {
 }
 
 func isForeign(line []byte) bool {
-	prefixes := []string{"#SBATCH", "#$", "#BSUB", "#MSUB", "#COBALT", "#FLUX:", "#PJM"}
-	return slices.ContainsFunc(prefixes, func(prefix string) bool { return startsOption(line, prefix) })
+	for _, prefix := range []string{"#SBATCH", "#$", "#BSUB", "#MSUB", "#COBALT", "#FLUX:", "#PJM"} {
+		if startsOption(line, prefix) {
+			return true
+		}
+	}
+	return false
 }
 
 func startsOption(line []byte, prefix string) bool {

@@ -2,93 +2,76 @@ package pbsscript
 
 import (
 	"strings"
-	"unicode/utf8"
+	"sync"
+
+	"github.com/alecthomas/participle/v2"
+	"github.com/alecthomas/participle/v2/lexer"
 )
 
-const (
-	// blanks include the no-break space that text copied from a web page holds.
-	blanks = " \t\r\f\v\u00a0"
-	// maxHashValues bounds how often the words of one directive are read as options.
-	maxHashValues = 16
-)
+// blanks include the no-break space that text copied from a web page holds.
+const blanks = " \t\r\f\v\u00a0"
 
-// word is quoted as in a shell, but not expanded. It starts at an offset in its directive.
+// sentence is what follows the prefix: words that are quoted as in a shell but not expanded, then a comment.
+type sentence struct {
+	Words   []word `parser:"Space? ( @@ Space? )*"`
+	Comment string `parser:"@Comment?"`
+}
+
 type word struct {
-	offset int
-	pieces []piece
+	Pos    lexer.Position
+	Pieces []piece `parser:"@@+"`
 }
 
-// piece is plain text, one escaped character or a quoted text, as it was written.
-type piece string
-
-// splitWords returns the words of a directive, and the offset of its comment or end. If a quote is never closed, the
-// offset is that of the quote. Up to hashValues words such as #abc start no comment, where an option needs its value.
-func splitWords(text string, hashValues int) (words []word, end int, closed bool) {
-	for end < len(text) {
-		rest := strings.TrimLeft(text[end:], blanks)
-		afterBlank := len(rest) < len(text)-end
-		end = len(text) - len(rest)
-		if rest == "" {
-			break
-		}
-		if afterBlank && rest[0] == '#' {
-			if hashValues == 0 || !startsValue(rest) || !lacksValue(words) {
-				break
-			}
-			hashValues--
-		}
-		next := firstPiece(rest)
-		if next == "" {
-			return nil, end, false
-		}
-		if afterBlank || end == 0 {
-			words = append(words, word{offset: end})
-		}
-		last := &words[len(words)-1]
-		last.pieces = append(last.pieces, next)
-		end += len(next)
-	}
-	return words, end, true
+type piece struct {
+	Plain   string `parser:"  @Plain"`
+	Escaped string `parser:"| @Escaped"`
+	Quoted  string `parser:"| @Quoted"`
 }
 
-// firstPiece returns nothing for a quote that is never closed.
-func firstPiece(text string) piece {
-	switch text[0] {
-	case '\\':
-		_, size := utf8.DecodeRuneInString(text[1:])
-		return piece(text[:1+size])
-	case '\'', '"':
-		for i := 1; i < len(text); i++ {
-			if text[i] == text[0] {
-				return piece(text[:i+1])
-			} else if text[0] == '"' && text[i] == '\\' {
-				i++
-			}
-		}
-		return ""
-	}
-	if end := strings.IndexAny(text, `"'\`+blanks); end >= 0 {
-		return piece(text[:end])
-	}
-	return piece(text)
-}
+var sentenceGrammar = sync.OnceValue(func() *participle.Parser[sentence] {
+	return participle.MustBuild[sentence](participle.Lexer(lexer.MustSimple([]lexer.SimpleRule{
+		{Name: "Comment", Pattern: `[` + blanks + `]+#.*`},
+		{Name: "Space", Pattern: `[` + blanks + `]+`},
+		{Name: "Plain", Pattern: `[^"'\\` + blanks + `]+`},
+		{Name: "Quoted", Pattern: `'[^']*'|"(?:\\.|[^"\\])*"`},
+		{Name: "Escaped", Pattern: `\\.?`},
+	})))
+})
 
-func (p piece) isQuoted() bool { return p[0] == '"' || p[0] == '\'' }
+// plainWords is a short cut past the grammar, which is far slower, for a sentence of ASCII without quotes or escapes.
+func plainWords(text string) (words []word, ok bool) {
+	if strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' || r == '"' || r == '\'' || r == '\\' }) {
+		return nil, false
+	}
+	text, _, _ = strings.Cut(text, " #")
+	offset, words := 0, make([]word, 0, min(strings.Count(text, " ")+1, 16))
+	for plain := range strings.SplitSeq(text, " ") {
+		if plain != "" {
+			words = append(words,
+				word{Pos: lexer.Position{Offset: offset, Line: 1, Column: offset + 1}, Pieces: []piece{{Plain: plain}}})
+		}
+		offset += len(plain) + 1
+	}
+	return words, true
+}
 
 func (p piece) text() string {
-	if !p.isQuoted() {
-		return strings.TrimPrefix(string(p), `\`)
+	if p.Quoted == "" {
+		return p.Plain + strings.TrimPrefix(p.Escaped, `\`)
 	}
-	inner := string(p[1 : len(p)-1])
-	if p[0] == '"' && strings.Contains(inner, `\`) {
+	inner := p.Quoted[1 : len(p.Quoted)-1]
+	if p.Quoted[0] == '"' && strings.Contains(inner, `\`) {
 		return strings.NewReplacer(`\"`, `"`, `\\`, `\`).Replace(inner)
 	}
 	return inner
 }
 
 func (w word) text() string {
+	if len(w.Pieces) == 1 {
+		return w.Pieces[0].text()
+	}
 	var text strings.Builder
-	for _, p := range w.pieces {
+	for _, p := range w.Pieces {
 		text.WriteString(p.text())
 	}
 	return text.String()
@@ -97,12 +80,12 @@ func (w word) text() string {
 // listText is text for a list of name=value entries: it keeps what protects a comma inside a value.
 func (w word) listText() string {
 	var text strings.Builder
-	for _, p := range w.pieces {
+	for _, p := range w.Pieces {
 		switch inner := p.text(); {
-		case p == `\,`:
-			text.WriteString(string(p))
-		case p.isQuoted() && strings.HasSuffix(text.String(), "=") && strings.Contains(inner, ","):
-			text.WriteString(string(p[:1]) + inner + string(p[:1]))
+		case p.Escaped == `\,`:
+			text.WriteString(p.Escaped)
+		case p.Quoted != "" && strings.HasSuffix(text.String(), "=") && strings.Contains(inner, ","):
+			text.WriteString(p.Quoted[:1] + inner + p.Quoted[:1])
 		default:
 			text.WriteString(inner)
 		}

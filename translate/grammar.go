@@ -1,25 +1,33 @@
 package translate
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"sync"
+
+	"github.com/alecthomas/participle/v2"
+	"github.com/alecthomas/participle/v2/lexer"
 )
 
 const maxExpressionBytes = 64 << 10
 
 // expression is the form that nodes, select, place and -L share: "2:ppn=4:fast+n1#excl".
 type expression struct {
-	Parts []part
+	Parts []part `parser:"@@ ( '+' @@ )*"`
 	// Suffixes apply to every part.
-	Suffixes []string
+	Suffixes []string `parser:"( '#' @Word )*"`
 }
 
-type part struct{ Terms []term }
+type part struct {
+	Terms []term `parser:"@@ ( ':' @@ )*"`
+}
 
 // term is a count, a bare word or name=value. A value may hold more equals signs, as in place=socket=2.
 type term struct {
-	Name   string
-	Values []string
+	Name   string   `parser:"@Word"`
+	Values []string `parser:"( '=' @( Word | Quoted ) )*"`
 }
 
 func (t term) bare() bool { return len(t.Values) == 0 }
@@ -33,64 +41,56 @@ func (t term) String() string {
 	return t.Name + "=" + t.value()
 }
 
+var expressionGrammar = sync.OnceValue(func() *participle.Parser[expression] {
+	return participle.MustBuild[expression](
+		participle.Elide("Space"),
+		participle.Lexer(lexer.MustSimple([]lexer.SimpleRule{
+			{Name: "Word", Pattern: `[^\s:+=#,"'\x00-\x1f]+`},
+			{Name: "Mark", Pattern: `[:+=#]`},
+			{Name: "Quoted", Pattern: `"[^"]*"|'[^']*'`},
+			{Name: "Space", Pattern: `[ \t]+`},
+		})),
+	)
+})
+
 // parseExpression names the expected form in its error.
 func parseExpression(text, form string) (*expression, error) {
 	if len(text) > maxExpressionBytes {
 		return nil, fmt.Errorf("the value is longer than %d bytes", maxExpressionBytes)
 	}
-	s, parsed := &wordScanner{rest: text}, &expression{}
-	for len(parsed.Parts) == 0 || s.skip("+") {
-		var p part
-		for len(p.Terms) == 0 || s.skip(":") {
-			t := term{Name: s.word()}
-			for s.skip("=") {
-				t.Values = append(t.Values, s.value())
+	if parsed := plainExpression(text); parsed != nil {
+		return parsed, nil
+	}
+	parsed, err := expressionGrammar().ParseString("", text)
+	if err == nil {
+		return parsed, nil
+	}
+	if syntax, ok := errors.AsType[participle.Error](err); ok && syntax.Position().Offset < len(text) {
+		return nil, fmt.Errorf("cannot be read from %q on; the form is %s", text[syntax.Position().Offset:], form)
+	}
+	return nil, fmt.Errorf("the value ends too early; the form is %s", form)
+}
+
+// plainExpression is a short cut past the grammar, which is far slower, for a well-formed expression without blanks,
+// quotes or suffixes. It returns nil for any other.
+func plainExpression(text string) *expression {
+	if strings.ContainsFunc(text,
+		func(r rune) bool { return r <= ' ' || r > '~' || r == '#' || r == ',' || r == '"' || r == '\'' }) {
+		return nil
+	}
+	parsed := &expression{}
+	for partText := range strings.SplitSeq(text, "+") {
+		terms := make([]term, 0, strings.Count(partText, ":")+1)
+		for termText := range strings.SplitSeq(partText, ":") {
+			words := strings.Split(termText, "=")
+			if slices.Contains(words, "") {
+				return nil
 			}
-			p.Terms = append(p.Terms, t)
+			terms = append(terms, term{words[0], words[1:]})
 		}
-		parsed.Parts = append(parsed.Parts, p)
+		parsed.Parts = append(parsed.Parts, part{terms})
 	}
-	for s.skip("#") {
-		parsed.Suffixes = append(parsed.Suffixes, s.word())
-	}
-	if s.rest != "" {
-		return nil, fmt.Errorf("cannot be read from %q on; the form is %s", s.rest, form)
-	} else if s.stuck {
-		return nil, fmt.Errorf("the value ends too early; the form is %s", form)
-	}
-	return parsed, nil
-}
-
-// wordScanner passes over the blanks between an expression's words. Where a word is missing, it is stuck for good.
-type wordScanner struct {
-	rest  string
-	stuck bool
-}
-
-func (s *wordScanner) skip(mark string) (found bool) {
-	if !s.stuck {
-		s.rest, found = strings.CutPrefix(strings.TrimLeft(s.rest, " \t"), mark)
-	}
-	return found
-}
-
-func (s *wordScanner) word() string {
-	text := strings.TrimLeft(s.rest, " \t")
-	s.rest = strings.TrimLeftFunc(text, func(r rune) bool { return r > ' ' && !strings.ContainsRune(`:+=#,"'`, r) })
-	s.stuck = len(s.rest) == len(text)
-	return text[:len(text)-len(s.rest)]
-}
-
-// value is a word or a quoted text, which keeps its quotes.
-func (s *wordScanner) value() string {
-	for _, quote := range []string{`"`, `'`} {
-		text, opens := strings.CutPrefix(strings.TrimLeft(s.rest, " \t"), quote)
-		if inner, rest, closes := strings.Cut(text, quote); opens && closes {
-			s.rest = rest
-			return quote + inner + quote
-		}
-	}
-	return s.word()
+	return parsed
 }
 
 // parseParts is parseExpression for the words that take no suffix.

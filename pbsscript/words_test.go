@@ -1,0 +1,28 @@
+package pbsscript
+
+import (
+	"flag"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
+	"pgregory.net/rapid"
+)
+
+func TestTheShortCutAgreesWithTheGrammar(t *testing.T) {
+	if err := flag.Set("rapid.seed", "1"); err != nil {
+		t.Fatal(err)
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		text := rapid.StringMatching(`[ #a=,-]{0,12}[\t"\\ ]?[ #a]{0,3}`).Draw(t, "text")
+		if words, ok := plainWords(text); ok {
+			parsed, err := sentenceGrammar().ParseString("", text)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if diff := cmp.Diff(parsed.Words, words, cmpopts.EquateEmpty()); diff != "" {
+				t.Fatalf("(-grammar +short cut):\n%s", diff)
+			}
+		}
+	})
+}
