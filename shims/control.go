@@ -96,11 +96,8 @@ func qdel(c *call) int {
 	}
 	// -a asks for what always happens: qdel returns once the request is on disk, not when the job has ended.
 	action := &api.Action{
-		Jobs:   jobsOrAll(given.operands),
-		Range:  given.value('t'),
-		Purge:  given.has("p"),
-		Text:   api.Text(given.value('m')),
-		Forget: given.has("x"),
+		Jobs: jobsOrAll(given.operands), Range: given.value('t'), Purge: given.has("p"),
+		Text: api.Text(given.value('m')), Forget: given.has("x"),
 	}
 	if given.value('W') == "force" { // PBS Pro's spelling of -p.
 		action.Purge = true

@@ -228,10 +228,8 @@ func (d *doctor) submitTrial(ctx context.Context, user string) (_ rest.Job, err 
 	}
 	for _, partition := range partitions {
 		job := translate.SlurmJob{
-			Name:      "pbsgate-doctor",
-			Partition: partition,
-			Minutes:   1,
-			Parts:     []translate.SlurmPart{{Tasks: 1, CPUsPerTask: 1}},
+			Name: "pbsgate-doctor", Partition: partition, Minutes: 1,
+			Parts: []translate.SlurmPart{{Tasks: 1, CPUsPerTask: 1}},
 		}
 		id, err = d.client.Submit(ctx, user, rest.Submission{Job: job, Script: "#!/bin/sh\n"})
 		if !errors.Is(err, rest.ErrRejected) {

@@ -150,23 +150,10 @@ func (b *Backend) foreignersAmong(jobs []rest.Job) []backends.Foreigner {
 
 func (c *cluster) foreigner(job rest.Job) backends.Foreigner {
 	f := backends.Foreigner{
-		Number:    cmp.Or(job.Array.ID, job.ID),
-		Index:     -1,
-		Waiting:   job.Array.Waiting,
-		Name:      job.Name,
-		User:      job.User,
-		Group:     job.Group,
-		Account:   job.Account,
-		Partition: job.Partition,
-		WorkDir:   job.Directory,
-		Phase:     backends.Waiting,
-		Held:      job.Held,
-		Reason:    job.Reason,
-		Submitted: job.Submitted,
-		Started:   job.Started,
-		Walltime:  time.Duration(job.Minutes) * time.Minute,
-		Cores:     job.CPUs,
-		Nodes:     job.Nodes,
+		Number: cmp.Or(job.Array.ID, job.ID), Index: -1, Waiting: job.Array.Waiting, Name: job.Name, User: job.User,
+		Group: job.Group, Account: job.Account, Partition: job.Partition, WorkDir: job.Directory,
+		Phase: backends.Waiting, Held: job.Held, Reason: job.Reason, Submitted: job.Submitted, Started: job.Started,
+		Walltime: time.Duration(job.Minutes) * time.Minute, Cores: job.CPUs, Nodes: job.Nodes,
 	}
 	if job.Array.ID != 0 && job.Array.Waiting == "" {
 		f.Index = job.Array.Index

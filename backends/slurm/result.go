@@ -53,10 +53,8 @@ func parseResult(text string) *result {
 		return nil
 	}
 	r.usage = backends.Usage{
-		CPUTime:       time.Duration(cpu) * time.Second,
-		Walltime:      time.Duration(elapsed) * time.Second / 100,
-		Memory:        peak << 10,
-		VirtualMemory: peak << 10,
+		CPUTime: time.Duration(cpu) * time.Second, Walltime: time.Duration(elapsed) * time.Second / 100,
+		Memory: peak << 10, VirtualMemory: peak << 10,
 	}
 	if fields := strings.SplitN(line, " ", 8); len(fields) == 8 {
 		notes, leftovers, _ := strings.Cut(fields[7], leftoversMark)

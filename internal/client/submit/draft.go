@@ -66,11 +66,8 @@ type draft struct {
 
 func newDraft(in Invocation) *draft {
 	d := &draft{
-		Invocation:  in,
-		now:         time.Now(),
-		prefix:      pbsscript.DefaultPrefix,
-		skipFolders: in.Offline,
-		settings:    make([]api.Setting, 0, 16),
+		Invocation: in, now: time.Now(), prefix: pbsscript.DefaultPrefix, skipFolders: in.Offline,
+		settings: make([]api.Setting, 0, 16),
 	}
 	if prefix, set := d.lookupEnv("PBS_DPREFIX"); set {
 		d.prefix = prefix

@@ -36,13 +36,8 @@ func (r *Reservation) Describe() api.Attributes { return describe(reservationTab
 // scheduled returns what the scheduler needs of a reservation that has a start.
 func (r *Reservation) scheduled() backends.Reservation {
 	s := backends.Reservation{
-		Name:     r.Name,
-		Start:    time.Unix(r.Start, 0),
-		Hosts:    r.Hosts,
-		Users:    r.Users,
-		Groups:   r.Groups,
-		Accounts: r.Accounts,
-		Queues:   r.Queues,
+		Name: r.Name, Start: time.Unix(r.Start, 0), Hosts: r.Hosts, Users: r.Users, Groups: r.Groups,
+		Accounts: r.Accounts, Queues: r.Queues,
 	}
 	if r.End != 0 {
 		s.End = time.Unix(r.End, 0)

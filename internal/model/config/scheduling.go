@@ -66,12 +66,9 @@ func schedulingRows() []row[Server] {
 func (c *Config) Policy() backends.Policy {
 	s := &c.Server.policy
 	p := backends.Policy{
-		WaitWeight:  s.waitWeight.Or(1),
-		QueueWeight: s.queueWeight.Or(100),
-		JobWeight:   s.jobWeight.Or(1),
-		SizeWeight:  s.sizeWeight.Value,
-		Allocation:  backends.Allocation(s.allocation),
-		Floating:    genericCounts(s.floating),
+		WaitWeight: s.waitWeight.Or(1), QueueWeight: s.queueWeight.Or(100), JobWeight: s.jobWeight.Or(1),
+		SizeWeight: s.sizeWeight.Value, Allocation: backends.Allocation(s.allocation),
+		Floating: genericCounts(s.floating),
 	}
 	if s.backfill.Or(true) {
 		p.Depth = s.depth.Or(4)
@@ -98,13 +95,9 @@ func (c *Config) FairShare() fairshare.Policy {
 	s := &c.Server.policy
 	seconds, _ := translate.Amount("walltime", s.interval)
 	p := fairshare.Policy{
-		Enabled:       s.fairShare.Or(true),
-		UserWeight:    s.userWeight.Or(10),
-		GroupWeight:   s.groupWeight.Or(2),
-		AccountWeight: s.accountWeight.Or(2),
-		Interval:      cmp.Or(time.Duration(seconds)*time.Second, 24*time.Hour),
-		Depth:         s.windows.Or(7),
-		Decay:         s.decay.Or(0.8),
+		Enabled: s.fairShare.Or(true), UserWeight: s.userWeight.Or(10), GroupWeight: s.groupWeight.Or(2),
+		AccountWeight: s.accountWeight.Or(2), Interval: cmp.Or(time.Duration(seconds)*time.Second, 24*time.Hour),
+		Depth: s.windows.Or(7), Decay: s.decay.Or(0.8),
 	}
 	if len(s.targets) > 0 {
 		p.Targets = map[fairshare.Party]float64{}

@@ -29,11 +29,8 @@ type Outcome struct {
 // OutcomeOf returns what is kept of a job.
 func OutcomeOf(job *pbs.Job) Outcome {
 	o := Outcome{
-		Owner:      job.Owner,
-		Completed:  job.Completed,
-		Counts:     tallyCounts(job.Tally()),
-		ExitStatus: job.ExitStatus,
-		Comment:    job.Comment,
+		Owner: job.Owner, Completed: job.Completed, Counts: tallyCounts(job.Tally()), ExitStatus: job.ExitStatus,
+		Comment: job.Comment,
 	}
 	o.UID, o.Story = job.UID, storyRecords(job)
 	if job.Attempt != nil {

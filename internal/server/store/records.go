@@ -185,10 +185,7 @@ func afterRecords(j *pbs.Job) []dependencyRecord {
 
 func (r dependencyRecord) dependency() pbs.Dependency {
 	return pbs.Dependency{
-		Event:     r.Event,
-		Job:       pbs.ID{Seq: r.Job[0], Index: r.Job[1]},
-		Count:     r.Count,
-		Backend:   r.Backend,
+		Event: r.Event, Job: pbs.ID{Seq: r.Job[0], Index: r.Job[1]}, Count: r.Count, Backend: r.Backend,
 		Submitted: r.Submitted,
 	}
 }
@@ -313,29 +310,13 @@ func (r *jobRecord) decodeJob(key, data []byte) (*pbs.Job, error) {
 		return nil, err
 	}
 	j := &pbs.Job{
-		ID:            pbs.ID{Seq: r.ID[0], Index: r.ID[1]},
-		SubmitKey:     r.SubmitKey,
-		Queue:         r.Queue,
-		Deferred:      r.Deferred,
-		Parked:        r.Parked,
-		Created:       r.Times[0],
-		Modified:      r.Times[1],
-		Enqueued:      r.Times[2],
-		Eligible:      r.Times[3],
-		Completed:     r.Times[4],
-		Expires:       r.Times[5],
-		Tries:         r.Tries,
-		Starts:        r.Starts,
-		Failures:      r.Failures,
-		ExitStatus:    r.ExitStatus,
-		Dropped:       r.Dropped,
-		Order:         pbs.Place{Since: r.Since, Rank: r.Order},
-		Unwanted:      r.Unwanted,
-		Cut:           r.Cut,
-		CommentOnHold: r.CommentOnHold,
-		Depends:       pbs.Depends{On: r.On, After: each(r.After, dependencyRecord.dependency), Met: r.Met},
-		Findings:      each(r.Findings, findingRecord.finding),
-		Story:         each(r.Story, HappeningRecord.happening),
+		ID: pbs.ID{Seq: r.ID[0], Index: r.ID[1]}, SubmitKey: r.SubmitKey, Queue: r.Queue, Deferred: r.Deferred,
+		Parked: r.Parked, Created: r.Times[0], Modified: r.Times[1], Enqueued: r.Times[2], Eligible: r.Times[3],
+		Completed: r.Times[4], Expires: r.Times[5], Tries: r.Tries, Starts: r.Starts, Failures: r.Failures,
+		ExitStatus: r.ExitStatus, Dropped: r.Dropped, Order: pbs.Place{Since: r.Since, Rank: r.Order},
+		Unwanted: r.Unwanted, Cut: r.Cut, CommentOnHold: r.CommentOnHold,
+		Depends:  pbs.Depends{On: r.On, After: each(r.After, dependencyRecord.dependency), Met: r.Met},
+		Findings: each(r.Findings, findingRecord.finding), Story: each(r.Story, HappeningRecord.happening),
 	}
 	r.addTo(j)
 	j.Resources = each(r.Resources, resourceRecord.resource)
@@ -345,11 +326,8 @@ func (r *jobRecord) decodeJob(key, data []byte) (*pbs.Job, error) {
 	if a := r.Array; a != nil {
 		span := func(s [3]int64) pbs.Span { return pbs.Span{First: s[0], Last: s[1], Step: s[2]} }
 		j.Array = &pbs.Array{
-			Pending:   each(a.Pending, span),
-			Discarded: each(a.Discarded, span),
-			Tally:     countsTally(a.Counts),
-			Open:      a.Open,
-			Running:   a.Running,
+			Pending: each(a.Pending, span), Discarded: each(a.Discarded, span), Tally: countsTally(a.Counts),
+			Open: a.Open, Running: a.Running,
 		}
 	}
 	if r.Attempt != nil {
@@ -369,32 +347,14 @@ func storable(at time.Time) time.Time {
 func newAttemptRecord(a *pbs.Attempt) *attemptRecord {
 	l, u := a.Terms.Limits, a.Usage
 	return &attemptRecord{
-		Backend:     a.Backend,
-		Partition:   a.Terms.Partition,
-		Priority:    a.Terms.Priority,
-		Now:         a.Terms.Now,
-		Limits:      [...]int{l.Queue, l.QueueUser, l.QueueGroup, l.All, l.AllUser, l.AllGroup},
-		Try:         a.Key.Try,
-		Phase:       a.Phase,
-		Handle:      a.Handle,
-		Session:     a.Session,
-		Started:     storable(a.Started),
-		Ended:       storable(a.Ended),
-		Slots:       each(a.Slots, func(s backends.Slot) slotRecord { return slotRecord(s) }),
-		Usage:       [...]int64{int64(u.CPUTime), int64(u.Walltime), u.Memory, u.VirtualMemory},
-		ExitStatus:  a.ExitStatus,
-		Reason:      a.Reason,
-		Notes:       a.Notes,
-		Intent:      a.Intent,
-		Grace:       a.Grace,
-		Interrupted: a.Interrupted,
-		HeldCores:   a.Held.Cores,
-		HeldSince:   a.Held.Since,
-		Cut:         a.Cut,
-		Paused:      a.Paused,
-		Remote:      (*remoteRecord)(a.Remote),
-		Revision:    a.Revision,
-		Inherited:   a.Inherited,
+		Backend: a.Backend, Partition: a.Terms.Partition, Priority: a.Terms.Priority, Now: a.Terms.Now,
+		Limits: [...]int{l.Queue, l.QueueUser, l.QueueGroup, l.All, l.AllUser, l.AllGroup}, Try: a.Key.Try,
+		Phase: a.Phase, Handle: a.Handle, Session: a.Session, Started: storable(a.Started), Ended: storable(a.Ended),
+		Slots: each(a.Slots, func(s backends.Slot) slotRecord { return slotRecord(s) }),
+		Usage: [...]int64{int64(u.CPUTime), int64(u.Walltime), u.Memory, u.VirtualMemory}, ExitStatus: a.ExitStatus,
+		Reason: a.Reason, Notes: a.Notes, Intent: a.Intent, Grace: a.Grace, Interrupted: a.Interrupted,
+		HeldCores: a.Held.Cores, HeldSince: a.Held.Since, Cut: a.Cut, Paused: a.Paused,
+		Remote: (*remoteRecord)(a.Remote), Revision: a.Revision, Inherited: a.Inherited,
 	}
 }
 
@@ -422,10 +382,7 @@ func (r *attemptRecord) attempt(id pbs.ID) *pbs.Attempt {
 			Paused:      r.Paused,
 			Remote:      (*backends.Remote)(r.Remote),
 			Usage: backends.Usage{
-				CPUTime:       time.Duration(u[0]),
-				Walltime:      time.Duration(u[1]),
-				Memory:        u[2],
-				VirtualMemory: u[3],
+				CPUTime: time.Duration(u[0]), Walltime: time.Duration(u[1]), Memory: u[2], VirtualMemory: u[3],
 			},
 		},
 	}

@@ -54,9 +54,7 @@ func TestMauiForms(t *testing.T) {
 	waiting.Job.Waits = []api.Wait{{Cause: api.AtBackend, Reason: "too few cores"}}
 	one, two := api.HostShare{Host: "n1", Cores: 1, Memory: 1 << 30}, api.HostShare{Host: "n2", Cores: 4, GPUs: 2}
 	openings := &api.Openings{
-		Time:     line.Time,
-		User:     "alice",
-		Group:    "lab",
+		Time: line.Time, User: "alice", Group: "lab",
 		Openings: []api.Opening{{Duration: 600, Hosts: []api.HostShare{one, two}}, {Hosts: []api.HostShare{one}}},
 	}
 	shares := &api.Shares{

@@ -15,12 +15,8 @@ import (
 
 func (d *daemon) openUndelivered() (err error) {
 	d.kept, err = undelivered.Open(d.spool.Undelivered(), undelivered.Options{
-		Host:        d.Name,
-		Accounts:    &d.accounts,
-		Program:     d.Program,
-		Environment: []string{home.Variable + "=" + d.Home},
-		Emptied:     d.tellFacts,
-		Log:         d.Log,
+		Host: d.Name, Accounts: &d.accounts, Program: d.Program, Environment: []string{home.Variable + "=" + d.Home},
+		Emptied: d.tellFacts, Log: d.Log,
 	})
 	return err
 }

@@ -89,24 +89,13 @@ func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
 		state := slices.Concat(r.State, r.Flags38)
 		generic := countGres(r.Gres)
 		nodes = append(nodes, Node{
-			Name:        r.Name,
-			CPUs:        int(r.CPUs),
-			BusyCPUs:    int(r.BusyCPUs),
-			CPUsPerCore: int(max(r.CPUs/max(r.Sockets*r.Cores, 1), 1)),
-			GPUs:        int(generic["gpu"]),
-			BusyGPUs:    int(countGres(r.BusyGres)["gpu"]),
-			Generic:     generic,
-			BusyMemory:  int64(r.BusyMemory) * mebibyte,
-			Memory:      int64(r.Memory) * mebibyte,
-			FreeMemory:  int64(max(r.Free, r.Free38)) * mebibyte,
-			Load:        float64(r.Load) / 100,
-			Features:    r.Features,
-			Partitions:  r.Partitions,
-			Reason:      r.Reason,
-			Address:     r.Address,
-			Down:        state.has("DOWN", "ERROR", "FUTURE", "UNKNOWN", "NOT_RESPONDING", "INVALID_REG"),
-			Drained:     state.has("DRAIN", "FAIL", "MAINTENANCE"),
-			Promised:    state.has("RESERVED", "PLANNED"),
+			Name: r.Name, CPUs: int(r.CPUs), BusyCPUs: int(r.BusyCPUs),
+			CPUsPerCore: int(max(r.CPUs/max(r.Sockets*r.Cores, 1), 1)), GPUs: int(generic["gpu"]),
+			BusyGPUs: int(countGres(r.BusyGres)["gpu"]), Generic: generic, BusyMemory: int64(r.BusyMemory) * mebibyte,
+			Memory: int64(r.Memory) * mebibyte, FreeMemory: int64(max(r.Free, r.Free38)) * mebibyte,
+			Load: float64(r.Load) / 100, Features: r.Features, Partitions: r.Partitions, Reason: r.Reason,
+			Address: r.Address, Down: state.has("DOWN", "ERROR", "FUTURE", "UNKNOWN", "NOT_RESPONDING", "INVALID_REG"),
+			Drained: state.has("DRAIN", "FAIL", "MAINTENANCE"), Promised: state.has("RESERVED", "PLANNED"),
 		})
 	}
 	return nodes, nil

@@ -181,21 +181,12 @@ func (c *Client) Accounted(ctx context.Context, id int64) ([]Job, error) {
 	jobs := make([]Job, len(reply.Jobs))
 	for i, r := range reply.Jobs {
 		jobs[i] = Job{
-			ID:          r.ID,
-			User:        r.User,
-			Name:        r.Name,
-			Comment:     r.Comment.Job,
-			Array:       Array{ID: int64(r.Array.ID), Index: int64(r.Array.Index)},
-			State:       stateOf(r.State.Current),
-			Reason:      reasonOf(r.State.Reason),
-			OutOfMemory: r.State.Current.has(string(OutOfMemory)),
-			Submitted:   r.Time.Submission.time(),
-			Started:     r.Time.Start.time(),
-			Ended:       r.Time.End.time(),
-			ExitCode:    r.Exit.code,
-			Signal:      r.Exit.signal,
-			Hosts:       allocations(r.Nodes, nil),
-			Paused:      time.Duration(r.Time.Suspended) * time.Second,
+			ID: r.ID, User: r.User, Name: r.Name, Comment: r.Comment.Job,
+			Array: Array{ID: int64(r.Array.ID), Index: int64(r.Array.Index)}, State: stateOf(r.State.Current),
+			Reason: reasonOf(r.State.Reason), OutOfMemory: r.State.Current.has(string(OutOfMemory)),
+			Submitted: r.Time.Submission.time(), Started: r.Time.Start.time(), Ended: r.Time.End.time(),
+			ExitCode: r.Exit.code, Signal: r.Exit.signal, Hosts: allocations(r.Nodes, nil),
+			Paused: time.Duration(r.Time.Suspended) * time.Second,
 		}
 	}
 	return jobs, nil

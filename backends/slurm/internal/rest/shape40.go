@@ -24,14 +24,9 @@ type part40 struct {
 
 func (shape40) part(s Submission, p translate.SlurmPart) any {
 	part := part40{
-		commonPart:    newCommonPart(s, p),
-		Minutes:       wrap(s.Job.Minutes),
-		MemoryPerNode: wrap(p.MemoryPerNode),
-		MemoryPerCPU:  wrap(p.MemoryPerCPU),
-		Gres:          gres(p, "gres/"),
-		Hosts:         p.Hosts,
-		Excluded:      p.Excluded,
-		Environment:   []string{"PATH=" + home.DefaultPath},
+		commonPart: newCommonPart(s, p), Minutes: wrap(s.Job.Minutes), MemoryPerNode: wrap(p.MemoryPerNode),
+		MemoryPerCPU: wrap(p.MemoryPerCPU), Gres: gres(p, "gres/"), Hosts: p.Hosts, Excluded: p.Excluded,
+		Environment: []string{"PATH=" + home.DefaultPath},
 	}
 	if p.Exclusive {
 		part.Shared = []string{"none"}
