@@ -2,12 +2,14 @@ version: "2"
 
 linters:
   default: standard
-  enable: [bodyclose, depguard, errorlint, exhaustive, gocognit, gocritic, misspell, nilerr, nolintlint, revive, unconvert, unparam, usestdlibvars]
+  enable: [bodyclose, depguard, errorlint, exhaustive, gocognit, gocritic, lll, misspell, nilerr, nolintlint, revive, unconvert, unparam, usestdlibvars]
   settings:
     errcheck:
       exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
     exhaustive:
       default-signifies-exhaustive: true
+    lll:
+      line-length: 120
     gocognit:
       min-complexity: 30
     # Each wing imports only what its list allows; see docs/architecture.md.

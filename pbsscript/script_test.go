@@ -19,16 +19,21 @@ func TestOptions(t *testing.T) {
 		{"a misspelt prefix is a comment", "##PBS -N a\n# PBS -N a\n#pbs -N a\n#!PBS -N a\n", nil},
 		{"comments, blank lines and colons do not end the scan", "\n#!/bin/sh\n # c\n:\n \t\n#PBS -V\n", []string{"V"}},
 		{"options cluster", "#PBS -hN a -p -5", []string{"h", "Na", "p-5"}},
-		{"words are quoted as in a shell", `#PBS -A one"two three"four -N "it's" -q a\ b -F "\"x y\" z" -o ''`, []string{"Aonetwo threefour", "Nit's", "qa b", `F"x y" z`, "o"}},
+		{"words are quoted as in a shell", `#PBS -A one"two three"four -N "it's" -q a\ b -F "\"x y\" z" -o ''`,
+			[]string{"Aonetwo threefour", "Nit's", "qa b", `F"x y" z`, "o"}},
 		{"nothing is expanded", "#PBS -A $USER -N $(whoami)", []string{"A$USER", "N$(whoami)"}},
-		{"a value may start with a hash", "#PBS -N #abc -hA #x'y z' #c d\n#PBS\t-o\t##1", []string{"N#abc", "h", "A#xy z", "o##1"}},
+		{"a value may start with a hash", "#PBS -N #abc -hA #x'y z' #c d\n#PBS\t-o\t##1",
+			[]string{"N#abc", "h", "A#xy z", "o##1"}},
 		{"a comment hides quotes", "#PBS -N a#1 # don't - ever\n#PBS -A '#b' #c", []string{"Na#1", "A#b"}},
-		{"a backslash continues a line", "#PBS -N a \\\n  -l x=1,\\\ny=2 \\\n#PBS -V\n#PBS -h \\", []string{"Na", "lx=1,y=2", "V", "h"}},
+		{"a backslash continues a line", "#PBS -N a \\\n  -l x=1,\\\ny=2 \\\n#PBS -V\n#PBS -h \\",
+			[]string{"Na", "lx=1,y=2", "V", "h"}},
 		{"a backslash in a comment does not", "#PBS -N a # c \\\n#PBS -V", []string{"Na", "V"}},
 		{"a blank between resources", "#PBS -l nodes=1 walltime=5 -V", []string{"lnodes=1,walltime=5", "V"}},
-		{"a blank after a comma", "#PBS -lnodes=1, walltime=5\n#PBS -M a@b, c@d\n#PBS -v A=, B", []string{"lnodes=1,walltime=5", "Ma@b,c@d", "vA=,B"}},
+		{"a blank after a comma", "#PBS -lnodes=1, walltime=5\n#PBS -M a@b, c@d\n#PBS -v A=, B",
+			[]string{"lnodes=1,walltime=5", "Ma@b,c@d", "vA=,B"}},
 		{"blanks around an equals sign", "#PBS -l nodes = 1 mem = 2mb", []string{"lnodes=1,mem=2mb"}},
-		{"blanks inside nodes", "#PBS -l nodes=1: ppn=2\n#PBS -l nodes=1 ppn=2", []string{"lnodes=1:ppn=2", "lnodes=1:ppn=2"}},
+		{"blanks inside nodes", "#PBS -l nodes=1: ppn=2\n#PBS -l nodes=1 ppn=2",
+			[]string{"lnodes=1:ppn=2", "lnodes=1:ppn=2"}},
 		{"an empty variable keeps apart from the next", "#PBS -v A= B=1", []string{"vA=,B=1"}},
 		{"a quoted comma stays protected", `#PBS -v A="x,y",B=p\,q -l "a=1,b=2"`, []string{`vA="x,y",B=p\,q`, "la=1,b=2"}},
 		{"a Windows file", "\xef\xbb\xbf#PBS -N é\r\n#PBS -A caf\xe9\r\n", []string{"Né", "Acaf\xe9"}},
@@ -113,7 +118,9 @@ func TestErrors(t *testing.T) {
 
 // FuzzParse checks that every option has a place inside the script.
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{"#PBS -l a = 1, b=\"x,y\" c # d\n", "#PBS -N a \\\n#PBS -V \\\n -hp5\ntrue", "#PBS -\"l\"\\, '", "#SBATCH -n\r\n:\r"} {
+	for _, seed := range []string{
+		"#PBS -l a = 1, b=\"x,y\" c # d\n", "#PBS -N a \\\n#PBS -V \\\n -hp5\ntrue", "#PBS -\"l\"\\, '", "#SBATCH -n\r\n:\r",
+	} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
