@@ -7,8 +7,6 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-
-	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 func TestOptions(t *testing.T) {
@@ -50,7 +48,9 @@ func TestOptions(t *testing.T) {
 			for _, o := range script.Options {
 				got = append(got, string(o.Letter)+o.Value)
 			}
-			testbed.Equal(t, "the result", tt.want, got)
+			if diff := cmp.Diff(tt.want, got); diff != "" {
+				t.Errorf("(-want +got):\n%s", diff)
+			}
 		})
 	}
 }
@@ -59,7 +59,8 @@ func TestPlacesAndText(t *testing.T) {
 	got, err := Parse([]byte("#!/bin/sh\r\n  #PBS -V -Na \\\r\n -q b\r\ntrue\r\n"), DefaultPrefix)
 	want := Script{
 		Options:    []Option{{'V', "", Position{2, 8}}, {'N', "a", Position{2, 13}}, {'q', "b", Position{3, 5}}},
-		Directives: true, Text: []byte("#!/bin/sh\n  #PBS -V -Na \\\n# -q b\ntrue\n"),
+		Directives: true,
+		Text:       []byte("#!/bin/sh\n  #PBS -V -Na \\\n# -q b\ntrue\n"),
 	}
 	if diff := cmp.Diff(want, got); err != nil || diff != "" {
 		t.Errorf("error %v (-want +got):\n%s", err, diff)

@@ -186,10 +186,7 @@ func afterRecords(j *pbs.Job) []dependencyRecord {
 
 func (r dependencyRecord) dependency() pbs.Dependency {
 	return pbs.Dependency{
-		Event:     r.Event,
-		Job:       pbs.ID{Seq: r.Job[0], Index: r.Job[1]},
-		Count:     r.Count,
-		Backend:   r.Backend,
+		Event: r.Event, Job: pbs.ID{Seq: r.Job[0], Index: r.Job[1]}, Count: r.Count, Backend: r.Backend,
 		Submitted: r.Submitted,
 	}
 }
@@ -355,11 +352,8 @@ func (r *jobRecord) decodeJob(key, data []byte) (*pbs.Job, error) {
 	if a := r.Array; a != nil {
 		span := func(s [3]int64) pbs.Span { return pbs.Span{First: s[0], Last: s[1], Step: s[2]} }
 		j.Array = &pbs.Array{
-			Pending:   each(a.Pending, span),
-			Discarded: each(a.Discarded, span),
-			Tally:     countsTally(a.Counts),
-			Open:      a.Open,
-			Running:   a.Running,
+			Pending: each(a.Pending, span), Discarded: each(a.Discarded, span), Tally: countsTally(a.Counts),
+			Open: a.Open, Running: a.Running,
 		}
 	}
 	if r.Attempt != nil {
@@ -432,10 +426,7 @@ func (r *attemptRecord) attempt(id pbs.ID) *pbs.Attempt {
 			Paused:      r.Paused,
 			Remote:      (*backends.Remote)(r.Remote),
 			Usage: backends.Usage{
-				CPUTime:       time.Duration(u[0]),
-				Walltime:      time.Duration(u[1]),
-				Memory:        u[2],
-				VirtualMemory: u[3],
+				CPUTime: time.Duration(u[0]), Walltime: time.Duration(u[1]), Memory: u[2], VirtualMemory: u[3],
 			},
 		},
 	}
