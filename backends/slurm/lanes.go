@@ -41,12 +41,9 @@ func laneOf(a *attempt) laneKey {
 		site.WriteString(r.Name + "=" + r.Value + ",")
 	}
 	return laneKey{
-		Credentials:   spec.Credentials(),
-		partition:     spec.Partition,
-		siteResources: site.String(),
-		oversized:     a.isOversized,
-		now:           spec.Now,
-		gpus:          slices.ContainsFunc(spec.Request.Groups, func(g translate.Group) bool { return g.GPUs > 0 }),
+		Credentials: spec.Credentials(), partition: spec.Partition, siteResources: site.String(),
+		oversized: a.isOversized, now: spec.Now,
+		gpus: slices.ContainsFunc(spec.Request.Groups, func(g translate.Group) bool { return g.GPUs > 0 }),
 	}
 }
 

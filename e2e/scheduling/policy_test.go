@@ -13,7 +13,7 @@ func TestCheckjobNamesTheLimitAndAnExceptionLiftsIt(t *testing.T) {
 	c.KillServer()
 	c.Up()
 	awaitBypass(c, second)
-	c.Contains(c.Must("checkjob "+second+" | tr -s '\\n ' ' '"), "4 cores allowed by limit.cores (MAXPROC), set on user DEFAULT")
+	c.Contains(c.Must("checkjob "+second), "4 cores allowed by limit.cores (MAXPROC), set on user DEFAULT")
 	c.Qmgr("create user " + c.User.Name + " limit.cores = 6")
 	c.Await("R", second)
 }

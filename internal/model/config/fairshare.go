@@ -42,13 +42,9 @@ func (c *Config) FairShare() fairshare.Policy {
 	s := &c.Server.shares
 	seconds, _ := translate.Amount("walltime", s.interval)
 	p := fairshare.Policy{
-		Enabled:       s.fairShare.Or(true),
-		UserWeight:    s.userWeight.Or(10),
-		GroupWeight:   s.groupWeight.Or(2),
-		AccountWeight: s.accountWeight.Or(2),
-		Interval:      cmp.Or(time.Duration(seconds)*time.Second, 24*time.Hour),
-		Depth:         s.windows.Or(7),
-		Decay:         s.decay.Or(0.8),
+		Enabled: s.fairShare.Or(true), UserWeight: s.userWeight.Or(10), GroupWeight: s.groupWeight.Or(2),
+		AccountWeight: s.accountWeight.Or(2), Interval: cmp.Or(time.Duration(seconds)*time.Second, 24*time.Hour),
+		Depth: s.windows.Or(7), Decay: s.decay.Or(0.8),
 	}
 	if len(s.targets) > 0 {
 		p.Targets = map[fairshare.Party]float64{}

@@ -92,7 +92,8 @@ func (p *Party) check() error {
 		return !unicode.IsGraphic(r) || unicode.IsSpace(r) || strings.ContainsRune(`,;=@#"'\`, r)
 	}
 	if p.Name == "" || len(p.Name) > maxNameBytes || strings.ContainsFunc(p.Name, isOdd) {
-		return pbs.Refusef(pbs.InvalidRequest, "%q cannot name a %s: use no blanks, quotes or any of , ; = @ #", p.Name, p.Kind)
+		const form = "%q cannot name a %s: use no blanks, quotes or any of , ; = @ #"
+		return pbs.Refusef(pbs.InvalidRequest, form, p.Name, p.Kind)
 	}
 	return nil
 }
@@ -103,7 +104,8 @@ func (c *Config) withDefaults(party backends.Party) (p Party) {
 	for _, from := range [...]*Party{own, fallback} {
 		if from != nil && party.Name != "" {
 			p.Priority = p.Priority.orElse(from.Priority)
-			p.waitWeight, p.expansionWeight = p.waitWeight.orElse(from.waitWeight), p.expansionWeight.orElse(from.expansionWeight)
+			p.waitWeight = p.waitWeight.orElse(from.waitWeight)
+			p.expansionWeight = p.expansionWeight.orElse(from.expansionWeight)
 			p.fillFrom(&from.privileges)
 		}
 	}

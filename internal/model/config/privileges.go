@@ -56,7 +56,8 @@ func forManagers[T any](rows ...row[T]) []row[T] {
 
 // fillFrom takes from another what is unset, but for the limits.
 func (p *privileges) fillFrom(other *privileges) {
-	p.defaultQOS, p.defaultPartition = cmp.Or(p.defaultQOS, other.defaultQOS), cmp.Or(p.defaultPartition, other.defaultPartition)
+	p.defaultQOS = cmp.Or(p.defaultQOS, other.defaultQOS)
+	p.defaultPartition = cmp.Or(p.defaultPartition, other.defaultPartition)
 	if p.allowedQOS == nil {
 		p.allowedQOS = other.allowedQOS
 	}
@@ -65,7 +66,8 @@ func (p *privileges) fillFrom(other *privileges) {
 	}
 	p.preemptor, p.preemptible = p.preemptor.orElse(other.preemptor), p.preemptible.orElse(other.preemptible)
 	p.noBackfill, p.noReservation = p.noBackfill.orElse(other.noBackfill), p.noReservation.orElse(other.noReservation)
-	p.preemptPolicy, p.preemptGrace = cmp.Or(p.preemptPolicy, other.preemptPolicy), p.preemptGrace.orElse(other.preemptGrace)
+	p.preemptPolicy = cmp.Or(p.preemptPolicy, other.preemptPolicy)
+	p.preemptGrace = p.preemptGrace.orElse(other.preemptGrace)
 }
 
 func (p *privileges) treatment() backends.Treatment {
@@ -136,7 +138,8 @@ func shortHost(name string) string {
 // requiredFeatures also takes the properties in the queue's default for neednodes, as Maui did.
 func (q *Queue) requiredFeatures() []string {
 	features := slices.Clone(q.Features)
-	for word := range strings.FieldsFuncSeq(q.Defaults.Get("neednodes"), func(r rune) bool { return r == ':' || r == ',' }) {
+	isSeparator := func(r rune) bool { return r == ':' || r == ',' }
+	for word := range strings.FieldsFuncSeq(q.Defaults.Get("neednodes"), isSeparator) {
 		if !strings.ContainsAny(word, "=+") && strings.Trim(word, "0123456789") != "" {
 			features = append(features, word)
 		}

@@ -58,7 +58,8 @@ func TestFencesKeepJobsToTheirNodes(t *testing.T) {
 		"no job spans partitions": {backends.Policy{Partitions: partitions}, "procs=6", ""},
 		"a partition by name":     {backends.Policy{Partitions: partitions}, "partition=b", "1@n2"},
 		"a closed partition": {
-			backends.Policy{Partitions: partitions, Treatments: treatments{ann: {Partitions: partitions[:1]}}}, "partition=b", "",
+			backends.Policy{Partitions: partitions, Treatments: treatments{ann: {Partitions: partitions[:1]}}},
+			"partition=b", "",
 		},
 		"a default partition": {
 			backends.Policy{Partitions: partitions, Treatments: treatments{ann: {Partition: "b"}}}, "nodes=1", "1@n2",

@@ -153,7 +153,7 @@ func (p *pass) preempt() {
 	if p.preemptors == 0 || len(p.preemptible) == 0 {
 		return
 	}
-	candidates := slices.SortedFunc(maps.Keys(p.preemptible), p.byCost)
+	var candidates []*job
 	inVain := map[kind]instant{}
 	tries, left := 0, p.preemptors
 	for e := range p.waiting.all {
@@ -168,6 +168,9 @@ func (p *pass) preempt() {
 		if (tried && e.length >= length) || e.tier == surplusTier || p.leewayOf(e) >= pastSoft ||
 			p.isHopeless(e.shape, e.length) {
 			continue
+		}
+		if candidates == nil {
+			candidates = slices.SortedFunc(maps.Keys(p.preemptible), p.byCost)
 		}
 		if !p.stake(e.job, candidates) {
 			inVain[kind{e.shape, e.class}] = e.length

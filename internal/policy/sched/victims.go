@@ -117,7 +117,8 @@ func (t *trial) fit() (shares []placement.Share) {
 	if t.total < t.shape.Need {
 		return nil
 	}
-	if len(t.shape.floating) > 0 && t.during.lacking(t.shape.floating, t.policy.Floating, new(t.remaining(t.pool))) != nil {
+	floating := t.shape.floating
+	if len(floating) > 0 && t.during.lacking(floating, t.policy.Floating, new(t.remaining(t.pool))) != nil {
 		return nil
 	}
 	t.shortlist.reset(t.shape)
