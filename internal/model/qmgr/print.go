@@ -37,14 +37,24 @@ func PrintOver(w io.Writer, kind api.Kind, objects []api.Object, existing map[st
 			printSettings(w, subject, settings)
 			continue
 		}
-		fmt.Fprint(w, "create ", subject)
 		if kind == api.Backend {
-			printInline(w, settings)
+			PrintCreation(w, kind, object.Name, settings)
 			continue
 		}
-		printInline(w, firstHost(kind, settings))
+		PrintCreation(w, kind, object.Name, firstHost(kind, settings))
 		printSettings(w, subject, settings)
 	}
+}
+
+// PrintDirective writes a create or a set as one line, which takes effect whole or not at all.
+func PrintDirective(w io.Writer, d *api.Directive) {
+	fmt.Fprintf(w, "%s %s %s", d.Command, d.Kind, d.Name)
+	separator := " "
+	for _, c := range d.Changes {
+		fmt.Fprintf(w, "%s%s %s %s", separator, c.Name, c.Operator, quote(c.Value))
+		separator = ", "
+	}
+	fmt.Fprintln(w)
 }
 
 func heading(kind api.Kind) string {
@@ -110,14 +120,13 @@ func firstHost(kind api.Kind, settings api.Attributes) api.Attributes {
 	return api.Attributes{{Name: "hosts", Value: api.Text(host)}}
 }
 
-// printInline ends a create line with settings. A backend has all of its own there, since it is checked as a whole.
-func printInline(w io.Writer, settings api.Attributes) {
-	separator := " "
+// PrintCreation writes a create line with settings, which are then checked as a whole.
+func PrintCreation(w io.Writer, kind api.Kind, name string, settings api.Attributes) {
+	d := &api.Directive{Command: api.Create, Kind: kind, Name: name}
 	for _, a := range settings {
-		fmt.Fprintf(w, "%s%s = %s", separator, a.Name, quote(string(a.Value)))
-		separator = ", "
+		d.Changes = append(d.Changes, api.Change{Name: a.Name, Operator: "=", Value: string(a.Value)})
 	}
-	fmt.Fprintln(w)
+	PrintDirective(w, d)
 }
 
 // quote keeps to Torque's two kinds of quote wherever they can hold the value.

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
@@ -50,6 +51,7 @@ type importer struct {
 	// places holds the line that last set each attribute.
 	places map[attributeKey]place
 	next   nextNumber
+	amendments
 }
 
 type attributeKey struct {
@@ -148,5 +150,13 @@ func (im *importer) create(at place, kind api.Kind, name string) bool {
 }
 
 func exists(c *config.Config, kind api.Kind, name string) bool {
-	return (kind == api.Queue && c.Queue(name) != nil) || (kind == api.Node && c.Node(name) != nil)
+	switch kind {
+	case api.Queue:
+		return c.Queue(name) != nil
+	case api.Node:
+		return c.Node(name) != nil
+	case api.Reservation:
+		return c.Reservation(name) != nil
+	}
+	return c.Party(backends.Party{Kind: backends.PartyKind(kind), Name: name}) != nil
 }

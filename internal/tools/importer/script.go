@@ -42,6 +42,7 @@ func (t *Target) describe() string {
 func (im *importer) script() (string, error) {
 	im.keepRoles()
 	var script strings.Builder
+	im.printParties(&script)
 	for _, kind := range []api.Kind{api.Queue, api.Node} {
 		wanted, present := objectsOf(im.config, kind), map[string]api.Attributes{}
 		for _, o := range objectsOf(&im.Target.config, kind) {
@@ -59,8 +60,10 @@ func (im *importer) script() (string, error) {
 		}
 		qmgr.PrintOver(&script, kind, wanted, existing)
 	}
+	im.printAmendments(&script)
+	im.printReservations(&script)
 	qmgr.Print(&script, api.Server, []api.Object{{Attributes: im.config.Server.Describe(nil)}})
-	return script.String(), im.Target.try(script.String())
+	return script.String(), im.Target.try(im.assumptions() + script.String())
 }
 
 // keepRoles stops the script from taking the rights of the manager who loads it.

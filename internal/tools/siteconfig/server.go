@@ -18,7 +18,7 @@ func Fetch(ctx context.Context, server *client.Client) (*Site, error) {
 	s := &Site{Nodes: map[string][]backends.Node{}}
 	var saved []config.Saved
 	var nodes []api.Object
-	for _, kind := range []api.Kind{api.Backend, api.Queue, api.Node, api.Reservation, api.Server} {
+	for _, kind := range api.Kinds {
 		listed, err := server.Objects(ctx, kind)
 		if err != nil {
 			return nil, err
