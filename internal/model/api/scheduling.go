@@ -232,13 +232,15 @@ type Shares struct {
 	Shares []Share   `json:"shares"`
 }
 
-// Share is the use by one user, group or account, as percentages of all use.
+// Share is the use by one party, as percentages of all use.
 type Share struct {
-	// Kind is "user", "group" or "account".
+	// Kind is "user", "group", "account", "queue" or "qos".
 	Kind string `json:"kind"`
 	Name Text   `json:"name"`
 	// Used is over the whole window, after decay.
-	Used      float64   `json:"used"`
-	Target    float64   `json:"target"`
+	Used   float64 `json:"used"`
+	Target float64 `json:"target"`
+	// Bound is "floor" or "ceiling" for a target that works one way only.
+	Bound     string    `json:"bound,omitempty"`
 	Intervals []float64 `json:"intervals"`
 }

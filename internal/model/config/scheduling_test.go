@@ -91,14 +91,22 @@ func TestPolicy(t *testing.T) {
 }
 
 func TestFairShare(t *testing.T) {
+	type weights = map[backends.PartyKind]float64
 	for script, want := range map[string]fairshare.Policy{
-		"": {Enabled: true, UserWeight: 10, GroupWeight: 2, AccountWeight: 2, Interval: 24 * time.Hour, Depth: 7, Decay: 0.8},
+		"": {
+			Enabled: true, Weights: weights{"user": 10, "group": 2, "account": 2}, Interval: 24 * time.Hour, Depth: 7, Decay: 0.8,
+		},
 		`s s fairshare=f, fairshare_user_weight=1, fairshare_group_weight=0, fairshare_account_weight=3
-		s s fairshare_interval=2:00:00:00, fairshare_depth=3
-		s s fairshare_decay=1, fairshare_targets="USER:al:5,account:a:b:12.5%,user:al:7"`: {
-			UserWeight: 1, AccountWeight: 3, Interval: 48 * time.Hour, Depth: 3, Decay: 1,
-			Targets: map[fairshare.Party]float64{
-				{Kind: fairshare.User, Name: "al"}: 7, {Kind: fairshare.Account, Name: "a:b"}: 12.5,
+		s s fairshare_queue_weight=4, fairshare_qos_weight=5, fairshare_cap=0, fairshare_relative=t
+		s s fairshare_interval=2:00:00:00, fairshare_depth=3, fairshare_targets_only=t
+		s s fairshare_decay=1, fairshare_targets="USER:al:5,account:a:b:12.5%,user:al:7-,qos:DEFAULT:9%+,queue:q:1+"
+		s s fairshare_targets -= queue:q`: {
+			Weights:  weights{"user": 1, "group": 0, "account": 3, "queue": 4, "qos": 5},
+			Interval: 48 * time.Hour, Depth: 3, Decay: 1, TargetsOnly: true, Relative: true, Cap: new(0.0),
+			Targets: map[backends.Party]fairshare.Target{
+				{Kind: backends.User, Name: "al"}:            {Percent: 7, Bound: fairshare.Ceiling},
+				{Kind: backends.Account, Name: "a:b"}:        {Percent: 12.5},
+				{Kind: backends.QOS, Name: backends.Default}: {Percent: 9, Bound: fairshare.Floor},
 			},
 		},
 	} {
@@ -129,7 +137,10 @@ func TestSchedulingRefusals(t *testing.T) {
 		"s s fairshare_decay=1.1":                       "from 0 to 1",
 		"s s reservation_depth=1001":                    "from 1 to 1000",
 		"s s fairshare_interval=30:00":                  "whole hours",
-		"s s fairshare_targets=queue:a:5":               "user:NAME:PERCENT",
+		"s s fairshare_targets=class:a:5":               "KIND:NAME:PERCENT",
+		"s s fairshare_targets=user:a:5+-":              "may end in + or -",
+		"s s fairshare_memory_per_core=4096":            "at least 1mb",
+		"s s fairshare_charge=nodes":                    "cores, equivalents",
 		"s s fairshare_targets=user:a:101":              "0 to 100",
 		"s s floating_gres=matlab":                      "NAME:COUNT",
 		"s n n1 gres=tape:2+fpga:1":                     "NAME:COUNT",

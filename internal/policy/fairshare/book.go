@@ -28,15 +28,11 @@ func millis(t time.Time) int64 {
 // Book holds finished use.
 type Book map[Sheet]Hours
 
-// Sheet names one day's use by the jobs that have the same three parties.
+// Sheet names one day's use by the jobs that have the same parties.
 type Sheet struct {
 	// Day counts days since the epoch.
-	Day                  int64
-	User, Group, Account string
-}
-
-func (s Sheet) credentials() backends.Credentials {
-	return backends.Credentials{User: s.User, Group: s.Group, Account: s.Account}
+	Day int64
+	backends.Credentials
 }
 
 // Hours holds the core-milliseconds of each hour of a day.
@@ -52,14 +48,14 @@ func (h Hours) Plus(more Hours) Hours {
 
 // Charge splits a job over the hours that it spans. It takes at most the last [MaxWindow], and nothing from a job that
 // ends before it begins.
-func (b Book) Charge(who backends.Credentials, cores int, began, ended time.Time) {
+func (b Book) Charge(who backends.Credentials, cores float64, began, ended time.Time) {
 	end := millis(ended)
 	for at := max(millis(began), end-MaxWindow.Milliseconds()); at < end && cores > 0; {
-		sheet := Sheet{at / dayLength, who.User, who.Group, who.Account}
+		sheet := Sheet{at / dayLength, who}
 		hours := b[sheet]
 		for at < end && at/dayLength == sheet.Day {
 			next := min(at-at%hourLength+hourLength, end)
-			hours[at%dayLength/hourLength] += int64(cores) * (next - at)
+			hours[at%dayLength/hourLength] += int64(cores * float64(next-at))
 			at = next
 		}
 		b[sheet] = hours

@@ -20,7 +20,7 @@ type Ledger struct {
 	// horizon is the first day that is still kept.
 	horizon int64
 	// running counts cores.
-	running map[run]int
+	running map[run]float64
 	// window follows from the rest. It is nil until it is needed.
 	window *window
 }
@@ -37,8 +37,9 @@ type run struct {
 
 // Run is a job that holds cores.
 type Run struct {
-	Who   backends.Credentials
-	Cores int
+	Who backends.Credentials
+	// Cores is what it is charged as. See [Tariff].
+	Cores float64
 	Began time.Time
 	// Stopped is set while the job is suspended. Only the time up to then counts.
 	Stopped time.Time
@@ -46,11 +47,11 @@ type Run struct {
 
 // NewLedger returns an empty ledger. See [Ledger.SetPolicy].
 func NewLedger(p Policy) *Ledger {
-	return &Ledger{policy: p.feasible(), days: map[int64]map[entry]*Hours{}, running: map[run]int{}}
+	return &Ledger{policy: p.feasible(), days: map[int64]map[entry]*Hours{}, running: map[run]float64{}}
 }
 
 // SetPolicy applies a policy to all use, past use too. One that fails [Policy.Check] gives way to the nearest that
-// passes. Its targets must not change afterwards.
+// passes. Its maps must not change afterwards.
 func (l *Ledger) SetPolicy(p Policy) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -62,12 +63,12 @@ func (l *Ledger) SetPolicy(p Policy) {
 }
 
 // Begin counts a job from now on, as it runs.
-func (l *Ledger) Begin(who backends.Credentials, cores int, at time.Time) {
+func (l *Ledger) Begin(who backends.Credentials, cores float64, at time.Time) {
 	l.Update([]Run{{Who: who, Cores: cores, Began: at}}, nil, nil)
 }
 
 // End charges a job, and stops counting it if Begin was called with the same values.
-func (l *Ledger) End(who backends.Credentials, cores int, began, ended time.Time) {
+func (l *Ledger) End(who backends.Credentials, cores float64, began, ended time.Time) {
 	used := Book{}
 	used.Charge(who, cores, began, ended)
 	l.Update(nil, []Run{{Who: who, Cores: cores, Began: began}}, used)
@@ -86,7 +87,7 @@ func (l *Ledger) Update(begun, over []Run, used Book) {
 	l.add(Own, used)
 }
 
-func (l *Ledger) count(r Run, sign int) {
+func (l *Ledger) count(r Run, sign float64) {
 	if !r.Stopped.IsZero() {
 		l.countStopped(r, sign)
 		return
@@ -103,7 +104,7 @@ func (l *Ledger) count(r Run, sign int) {
 }
 
 // countStopped adds a suspended job's use as if it were finished, or takes that back.
-func (l *Ledger) countStopped(r Run, sign int) {
+func (l *Ledger) countStopped(r Run, sign float64) {
 	used := Book{}
 	used.Charge(r.Who, r.Cores, r.Began, r.Stopped)
 	for sheet, hours := range used {
@@ -205,12 +206,18 @@ func (l *Ledger) Points(now time.Time) func(backends.Credentials) float64 {
 	index := w.index
 	w.lent = true
 	return func(who backends.Credentials) (points float64) {
-		for _, party := range partiesOf(who) {
+		for _, party := range who.Parties() {
+			if policy.Weights[party.Kind] == 0 {
+				continue
+			}
 			share := 0.0
 			if i, known := index[party]; known {
 				share = percent(used[i], all)
 			}
 			points += policy.points(party, share)
+		}
+		if policy.Cap != nil {
+			return min(points, *policy.Cap)
 		}
 		return points
 	}

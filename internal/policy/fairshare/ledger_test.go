@@ -24,7 +24,12 @@ var (
 )
 
 func daily() Policy {
-	return Policy{Enabled: true, UserWeight: 10, GroupWeight: 2, AccountWeight: 1, Interval: day, Depth: 3, Decay: 0.5}
+	weights := map[backends.PartyKind]float64{backends.User: 10, backends.Group: 2, backends.Account: 1}
+	return Policy{Enabled: true, Weights: weights, Interval: day, Depth: 3, Decay: 0.5}
+}
+
+func party(kind backends.PartyKind, name string) backends.Party {
+	return backends.Party{Kind: kind, Name: name}
 }
 
 func hour(n int) time.Time { return midnight.Add(time.Duration(n) * time.Hour) }
@@ -82,19 +87,19 @@ func TestUseFallsInTheIntervalsThatItSpans(t *testing.T) {
 
 func TestPointsAreWeightTimesTargetLessShare(t *testing.T) {
 	policy := daily()
-	policy.Targets = map[Party]float64{{User, "ann"}: 30, {User, "cy"}: 5}
+	policy.Targets = map[backends.Party]Target{party("user", "ann"): {Percent: 30}, party("user", "cy"): {Percent: 5}}
 	l := NewLedger(policy)
 	l.End(ann, 2, hour(-2), hour(-1))
 	l.End(bob, 3, hour(0), hour(1))
 	equal(t, "the table", Table{
 		Policy: policy, Start: midnight, Weights: []float64{1, 0.5, 0.25}, Totals: []float64{10800, 7200, 0},
 		Rows: []Row{
-			{Party{User, "ann"}, []float64{0, 7200, 0}, 25, 30, 50},
-			{Party{User, "bob"}, []float64{10800, 0, 0}, 75, 0, -750},
-			{Party{User, "cy"}, []float64{0, 0, 0}, 0, 5, 50},
-			{Party{Group, "bio"}, []float64{10800, 7200, 0}, 100, 0, -200},
-			{Party{Account, ""}, []float64{10800, 0, 0}, 75, 0, -75},
-			{Party{Account, "grant"}, []float64{0, 7200, 0}, 25, 0, -25},
+			{party("user", "ann"), []float64{0, 7200, 0}, 25, 50, Target{Percent: 30}},
+			{party("user", "bob"), []float64{10800, 0, 0}, 75, -750, Target{}},
+			{party("user", "cy"), []float64{0, 0, 0}, 0, 50, Target{Percent: 5}},
+			{party("group", "bio"), []float64{10800, 7200, 0}, 100, -200, Target{}},
+			{party("account", ""), []float64{10800, 0, 0}, 75, -75, Target{}},
+			{party("account", "grant"), []float64{0, 7200, 0}, 25, -25, Target{}},
 		},
 	}, l.Table(hour(12)))
 
@@ -163,7 +168,7 @@ type modelJob struct {
 // modelPoints follows the definition, job by job and interval by interval.
 func modelPoints(p Policy, jobs []modelJob, now time.Time, who backends.Credentials) float64 {
 	var all float64
-	used := map[Party]float64{}
+	used := map[backends.Party]float64{}
 	length := p.Interval.Milliseconds()
 	for _, job := range jobs {
 		ended := job.ended
@@ -173,16 +178,16 @@ func modelPoints(p Policy, jobs []modelJob, now time.Time, who backends.Credenti
 		for age := range p.Depth {
 			start := (now.UnixMilli()/length - int64(age)) * length
 			overlap := max(min(ended.UnixMilli(), start+length)-max(job.Began.UnixMilli(), start), 0)
-			amount := math.Pow(p.Decay, float64(age)) * float64(job.Cores) * float64(overlap)
+			amount := math.Pow(p.Decay, float64(age)) * job.Cores * float64(overlap)
 			all += amount
-			for _, party := range partiesOf(job.Who) {
+			for _, party := range job.Who.Parties() {
 				used[party] += amount
 			}
 		}
 	}
 	points := 0.0
-	for i, party := range partiesOf(who) {
-		points += []float64{p.UserWeight, p.GroupWeight, p.AccountWeight}[i] * (p.Targets[party] - percent(used[party], all))
+	for _, party := range who.Parties() {
+		points += p.Weights[party.Kind] * (p.Targets[party].Percent - percent(used[party], all))
 	}
 	return points
 }
@@ -193,11 +198,14 @@ func TestPointsFollowTheDefinitionWhateverHappens(t *testing.T) {
 		someone := func() backends.Credentials {
 			return backends.Credentials{
 				User: fmt.Sprint(random.IntN(6)), Group: fmt.Sprint(random.IntN(3)), Account: "ab"[:random.IntN(3)],
-				Queue: fmt.Sprint(random.IntN(2)),
+				Queue: fmt.Sprint(random.IntN(2)), QOS: "ab"[:random.IntN(3)],
 			}
 		}
 		policy, now := daily(), midnight
-		policy.Targets = map[Party]float64{{User, "1"}: 20, {Group, "1"}: 40, {Account, ""}: 10}
+		policy.Targets = map[backends.Party]Target{
+			party("user", "1"): {Percent: 20}, party("group", "1"): {Percent: 40}, party("queue", "0"): {Percent: 10},
+		}
+		policy.Weights[backends.Queue], policy.Weights[backends.QOS] = 3, 4
 		l := NewLedger(policy)
 		var jobs []modelJob
 		for step := range 200 {
@@ -210,7 +218,7 @@ func TestPointsFollowTheDefinitionWhateverHappens(t *testing.T) {
 				policy.Decay = float64(random.IntN(5)) / 4
 				l.SetPolicy(policy)
 			case choice < 8 || len(jobs) == 0:
-				run := Run{Who: someone(), Cores: 1 + random.IntN(500), Began: now}
+				run := Run{Who: someone(), Cores: float64(1 + random.IntN(500)), Began: now}
 				jobs = append(jobs, modelJob{Run: run})
 				l.Begin(run.Who, run.Cores, run.Began)
 			default:
@@ -252,7 +260,7 @@ func busyLedger() (*Ledger, []backends.Credentials) {
 			User: fmt.Sprint("user", n), Group: fmt.Sprint("group", n%100), Account: fmt.Sprint("account", n%200),
 		}
 		users = append(users, who)
-		l.End(who, 1+n%64, hour(-7*24), hour(0))
+		l.End(who, float64(1+n%64), hour(-7*24), hour(0))
 		for job := range 10 {
 			l.Begin(who, 4, hour(-job))
 		}

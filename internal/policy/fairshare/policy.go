@@ -1,5 +1,5 @@
-// Package fairshare keeps account of the core time that users, groups and accounts have had, and turns it into points
-// of priority. Start with [NewLedger]. The package does no I/O and reads no clock.
+// Package fairshare keeps account of the core time that each party has had, and turns it into points of priority.
+// Start with [NewLedger]. The package does no I/O and reads no clock.
 //
 // Use is kept by the hour in a [Book], whatever the policy, so a change of policy loses none of it.
 package fairshare
@@ -20,40 +20,46 @@ const (
 	maxDays = 180
 )
 
-// Kind is one of the three ways in which use is summed.
-type Kind string
-
-// The kinds.
-const (
-	User    Kind = "user"
-	Group   Kind = "group"
-	Account Kind = "account"
-)
-
-// Party is a user, a group or an account. All jobs without an account share the one with an empty name.
-type Party struct {
-	Kind Kind
-	Name string
-}
-
-func partiesOf(who backends.Credentials) [3]Party {
-	return [...]Party{{User, who.User}, {Group, who.Group}, {Account, who.Account}}
-}
-
-// Policy says how use becomes priority. For each of its three parties, a job gets the kind's weight times the
-// party's target less its percentage of all decayed use.
+// Policy says how use becomes priority. For each of its parties, a job gets the kind's weight times the party's target
+// less its percentage of all decayed use. All jobs without an account share the one with an empty name, and likewise
+// for a QOS.
 type Policy struct {
 	// Enabled is unset to give no points. Use is counted all the same.
-	Enabled                                bool
-	UserWeight, GroupWeight, AccountWeight float64
+	Enabled bool
+	// Weights has none for a kind that does not count.
+	Weights map[backends.PartyKind]float64
 	// Intervals begin at multiples of Interval since the epoch. Depth of them count, the present one in full and
 	// each earlier one Decay times as much as the one after it.
 	Interval time.Duration
 	Depth    int
 	Decay    float64
-	// Targets are in percent. A party without one has the target zero.
-	Targets map[Party]float64
+	// Targets may have a [backends.Default] for each kind. A party without a target has the target zero, or with
+	// TargetsOnly gets no points.
+	Targets     map[backends.Party]Target
+	TargetsOnly bool
+	// Relative weighs 1 - use / target in place of their difference. A target of zero then gives no points.
+	Relative bool
+	// Cap, unless nil, is the most points that a job gets.
+	Cap *float64
 }
+
+// Target is the percentage of all use that a party should have.
+type Target struct {
+	Percent float64
+	Bound   Bound
+}
+
+// Bound makes a target work one way only. With the zero value it works both ways.
+type Bound string
+
+// A floor only raises priority, and a ceiling only lowers it.
+const (
+	Floor   Bound = "floor"
+	Ceiling Bound = "ceiling"
+)
+
+// Sign returns what follows the percentage when a target is written.
+func (b Bound) Sign() string { return map[Bound]string{Floor: "+", Ceiling: "-"}[b] }
 
 // Check says why a ledger could not follow the policy's intervals exactly.
 func (p Policy) Check() error {
@@ -73,17 +79,28 @@ func (p Policy) feasible() Policy {
 	return p
 }
 
-func (p Policy) points(party Party, percent float64) float64 {
-	if !p.Enabled {
+func (p Policy) targetOf(party backends.Party) (target Target, found bool) {
+	target, found = p.Targets[party]
+	if !found && party.Name != "" {
+		target, found = p.Targets[backends.Party{Kind: party.Kind, Name: backends.Default}]
+	}
+	return target, found
+}
+
+func (p Policy) points(party backends.Party, percent float64) float64 {
+	target, hasTarget := p.targetOf(party)
+	if !p.Enabled || (p.TargetsOnly && !hasTarget) || (p.Relative && target.Percent == 0) {
 		return 0
 	}
-	weight := p.AccountWeight
-	switch party.Kind {
-	case User:
-		weight = p.UserWeight
-	case Group:
-		weight = p.GroupWeight
-	case Account:
+	owed := target.Percent - percent
+	if p.Relative {
+		owed /= target.Percent
 	}
-	return weight * (p.Targets[party] - percent)
+	switch target.Bound {
+	case Floor:
+		owed = max(owed, 0)
+	case Ceiling:
+		owed = min(owed, 0)
+	}
+	return p.Weights[party.Kind] * owed
 }

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"time"
+
+	"github.com/pbsgate/pbsgate/backends"
 )
 
 // Table is the state of a ledger at a time. Use is in core-seconds, and lists of intervals start with the present one.
@@ -13,17 +15,19 @@ type Table struct {
 	Start time.Time
 	// Weights says how much each interval counts, and Totals is all use in it.
 	Weights, Totals []float64
-	// Rows has each party with use or a target: users, then groups, then accounts, each by name.
+	// Rows has each party with use or a target of its own, in the order of [backends.PartyKinds] and by name.
 	Rows []Row
 }
 
 // Row is one party's part of a [Table].
 type Row struct {
-	Party
+	backends.Party
 	// Intervals is the party's use before decay.
 	Intervals []float64
-	// Percent is the party's part of all decayed use. Points is what the party adds to a job's priority.
-	Percent, Target, Points float64
+	// Percent is the party's part of all decayed use. Points is what the party adds to a job's priority, before
+	// the cap.
+	Percent, Points float64
+	Target          Target
 }
 
 // Table returns every party's use and points.
@@ -41,16 +45,19 @@ func (l *Ledger) Table(now time.Time) Table {
 		Totals: w.all.seconds(presentTotal),
 	}
 	for party, i := range w.index {
-		target, hasTarget := l.policy.Targets[party]
-		intervals := w.tallies[i].seconds(present[i])
-		if hasTarget || slices.Max(intervals) > 0 {
-			share := percent(w.decayed(&w.tallies[i], present[i]), all)
-			table.Rows = append(table.Rows, Row{party, intervals, share, target, l.policy.points(party, share)})
+		_, isNamed := l.policy.Targets[party]
+		row := Row{Party: party, Intervals: w.tallies[i].seconds(present[i])}
+		row.Percent = percent(w.decayed(&w.tallies[i], present[i]), all)
+		row.Target, _ = l.policy.targetOf(party)
+		row.Points = l.policy.points(party, row.Percent)
+		// Many sites have no QOS, and old use has no queue.
+		isVoid := party.Name == "" && row.Points == 0 && (party.Kind == backends.Queue || party.Kind == backends.QOS)
+		if isNamed || (slices.Max(row.Intervals) > 0 && !isVoid) {
+			table.Rows = append(table.Rows, row)
 		}
 	}
-	// The kinds happen to be in reverse alphabetical order.
-	slices.SortFunc(table.Rows,
-		func(a, b Row) int { return cmp.Or(cmp.Compare(b.Kind, a.Kind), cmp.Compare(a.Name, b.Name)) })
+	rank := func(r Row) int { return slices.Index(backends.PartyKinds[:], r.Kind) }
+	slices.SortFunc(table.Rows, func(a, b Row) int { return cmp.Or(rank(a)-rank(b), cmp.Compare(a.Name, b.Name)) })
 	return table
 }
 

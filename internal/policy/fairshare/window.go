@@ -6,15 +6,15 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 )
 
-// window is all use, summed by party and by the intervals that count at some time. Its sums are whole
-// core-milliseconds, which floats hold exactly, so they neither drift nor depend on the order of events.
+// window is all use, summed by party and by the intervals that count at some time. Its sums are whole steps of a
+// core-millisecond, which floats hold exactly, so they neither drift nor depend on the order of events.
 type window struct {
 	// start is that of the present interval.
 	start, length int64
 	weights       []float64
 	all           tally
 	tallies       []tally
-	index         map[Party]int
+	index         map[backends.Party]int
 	// lent is set while a reader may hold index, which must then be copied before it changes.
 	lent bool
 	// latest is the last beginning of any run.
@@ -29,12 +29,12 @@ type tally struct {
 	earlier float64
 	stale   bool
 	// cores is what the running jobs hold.
-	cores int
+	cores float64
 }
 
 func newWindow(p Policy, now int64) *window {
 	length := p.Interval.Milliseconds()
-	w := &window{start: now - now%length, length: length, weights: make([]float64, p.Depth), index: map[Party]int{}}
+	w := &window{start: now - now%length, length: length, weights: make([]float64, p.Depth), index: map[backends.Party]int{}}
 	w.all.used = make([]float64, p.Depth)
 	weight := 1.0
 	for age := range w.weights {
@@ -57,7 +57,7 @@ func (w *window) coversDay(day int64) bool {
 	return day*dayLength < w.startOf(-1) && (day+1)*dayLength > w.startOf(len(w.weights)-1)
 }
 
-func (w *window) place(party Party) int {
+func (w *window) place(party backends.Party) int {
 	i, known := w.index[party]
 	if !known {
 		if w.lent {
@@ -69,17 +69,24 @@ func (w *window) place(party Party) int {
 	return i
 }
 
-func (w *window) talliesOf(who backends.Credentials) [4]*tally {
-	parties := partiesOf(who)
-	user, group, account := w.place(parties[0]), w.place(parties[1]), w.place(parties[2])
-	return [...]*tally{&w.all, &w.tallies[user], &w.tallies[group], &w.tallies[account]}
+func (w *window) talliesOf(who backends.Credentials) (list [len(backends.PartyKinds) + 1]*tally) {
+	// Placing a party may move the tallies.
+	var places [len(backends.PartyKinds)]int
+	for i, party := range who.Parties() {
+		places[i] = w.place(party)
+	}
+	for i, place := range places {
+		list[i] = &w.tallies[place]
+	}
+	list[len(places)] = &w.all
+	return list
 }
 
 func (w *window) addSheet(sheet Sheet, hours *Hours) {
 	if !w.coversDay(sheet.Day) {
 		return
 	}
-	tallies := w.talliesOf(sheet.credentials())
+	tallies := w.talliesOf(sheet.Credentials)
 	for hour, used := range hours {
 		if age, counts := w.ageOf(sheet.Day*dayLength + int64(hour)*hourLength); counts && used != 0 {
 			for _, t := range tallies {
@@ -90,13 +97,13 @@ func (w *window) addSheet(sheet Sheet, hours *Hours) {
 }
 
 // addRun counts running cores, or takes them back if they are negative.
-func (w *window) addRun(r run, cores int) {
+func (w *window) addRun(r run, cores float64) {
 	w.latest = max(w.latest, r.began)
 	for _, t := range w.talliesOf(r.who) {
 		t.cores += cores
-		t.add(0, -float64(cores)*float64(max(r.began-w.start, 0)))
+		t.add(0, -cores*float64(max(r.began-w.start, 0)))
 		for age := 1; age < len(w.weights) && r.began < w.startOf(age-1); age++ {
-			t.add(age, float64(cores)*float64(min(w.startOf(age-1)-r.began, w.length)))
+			t.add(age, cores*float64(min(w.startOf(age-1)-r.began, w.length)))
 		}
 	}
 }
@@ -118,11 +125,11 @@ func (w *window) decayed(t *tally, present float64) float64 {
 }
 
 // present returns the use in the present interval, of each tally and of all.
-func (w *window) present(now int64, running map[run]int) (each []float64, all float64) {
+func (w *window) present(now int64, running map[run]float64) (each []float64, all float64) {
 	elapsed := float64(now - w.start)
-	each, all = make([]float64, len(w.tallies)), w.all.used[0]+float64(w.all.cores)*elapsed
+	each, all = make([]float64, len(w.tallies)), w.all.used[0]+w.all.cores*elapsed
 	for i := range w.tallies {
-		each[i] = w.tallies[i].used[0] + float64(w.tallies[i].cores)*elapsed
+		each[i] = w.tallies[i].used[0] + w.tallies[i].cores*elapsed
 	}
 	if now >= w.latest {
 		return each, all
@@ -132,9 +139,9 @@ func (w *window) present(now int64, running map[run]int) (each []float64, all fl
 	for r, cores := range running {
 		w.latest = max(w.latest, r.began)
 		if r.began > now {
-			debt := float64(cores) * float64(r.began-now)
+			debt := cores * float64(r.began-now)
 			all += debt
-			for _, party := range partiesOf(r.who) {
+			for _, party := range r.who.Parties() {
 				each[w.index[party]] += debt
 			}
 		}

@@ -47,7 +47,7 @@ func runOf(job *pbs.Job) fairshare.Run {
 		return fairshare.Run{}
 	}
 	a := job.Attempt
-	run := fairshare.Run{Who: job.Credentials(), Cores: a.Held.Cores, Began: time.UnixMilli(a.Held.Since).Add(a.Paused)}
+	run := fairshare.Run{Who: job.Credentials(), Cores: float64(a.Held.Cores), Began: time.UnixMilli(a.Held.Since).Add(a.Paused)}
 	if a.Phase == backends.Suspended {
 		run.Stopped = run.Began.Add(a.Usage.Walltime)
 	}
@@ -108,7 +108,7 @@ func (t *tx) charge(job *pbs.Job) {
 		// Nothing tells how long its last suspension went on.
 		ended = slices.MinFunc([]time.Time{ended, began.Add(last.Stopped.Sub(last.Began))}, time.Time.Compare)
 	}
-	t.change.Usage.Charged.Charge(job.Credentials(), job.Attempt.Held.Cores, began, ended)
+	t.change.Usage.Charged.Charge(job.Credentials(), float64(job.Attempt.Held.Cores), began, ended)
 	t.change.Usage.Horizon = t.g.ledger.Horizon()
 }
 
@@ -181,7 +181,7 @@ func (r PastRun) fault(now time.Time) string {
 	case r.Who.User == "":
 		return "has no user"
 	case r.Cores < 1 || r.Cores > maxImportCores:
-		return fmt.Sprintf("has %d cores, not 1 to %d", r.Cores, maxImportCores)
+		return fmt.Sprintf("has %.0f cores, not 1 to %d", r.Cores, maxImportCores)
 	case r.Began.Unix() <= 0:
 		return "has no start time"
 	case r.Ended.Before(r.Began):

@@ -95,7 +95,7 @@ func TestPurgedJobIsChargedAndStopsCounting(t *testing.T) {
 	equal(t, "use in an interval of next week", 0, r.ledger.Table(noon.AddDate(0, 0, 7)).Totals[0])
 }
 
-func pastRun(user string, cores int, beganAgo, endedAgo time.Duration) PastRun {
+func pastRun(user string, cores float64, beganAgo, endedAgo time.Duration) PastRun {
 	return PastRun{
 		fairshare.Run{Who: backends.Credentials{User: user}, Cores: cores, Began: noon.Add(-beganAgo)},
 		noon.Add(-endedAgo),

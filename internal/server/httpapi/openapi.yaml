@@ -585,10 +585,11 @@ components:
       type: object
       required: [kind, name, used, target, intervals]
       properties:
-        kind: {type: string, enum: [user, group, account]}
+        kind: {type: string, enum: [user, group, account, queue, qos]}
         name: {$ref: "#/components/schemas/Text"}
         used: {type: number, description: "Percent of all use, after decay."}
-        target: {type: number}
+        target: {type: number, description: "Percent: the party's own, or else the default of its kind."}
+        bound: {type: string, enum: [floor, ceiling], description: "A floor only raises priority, a ceiling only lowers it."}
         intervals: {type: array, items: {type: number}, description: "Percent of each interval's use."}
     Object:
       type: object

@@ -3,13 +3,13 @@ package query
 import (
 	"time"
 
+	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/model/api"
-	"github.com/pbsgate/pbsgate/internal/policy/fairshare"
 	"github.com/pbsgate/pbsgate/internal/server/access"
 )
 
 // Shares returns the use that fair share goes by. A caller who may not see others' jobs gets only their own row,
-// since that of a group or an account holds others' use.
+// since that of any other party holds others' use.
 func (r *Reader) Shares(c access.Caller) *api.Shares {
 	table, seesAll := r.Ledger.Table(r.Now()), c.SeesAll(r.State().Config)
 	p := table.Policy
@@ -23,12 +23,12 @@ func (r *Reader) Shares(c access.Caller) *api.Shares {
 		}
 	}
 	for _, row := range table.Rows {
-		if !seesAll && row.Party != (fairshare.Party{Kind: fairshare.User, Name: c.User.Name}) {
+		if !seesAll && row.Party != (backends.Party{Kind: backends.User, Name: c.User.Name}) {
 			continue
 		}
 		share := api.Share{
-			Kind: string(row.Kind), Name: api.Text(row.Name), Used: row.Percent, Target: row.Target,
-			Intervals: make([]float64, len(table.Totals)),
+			Kind: string(row.Kind), Name: api.Text(row.Name), Used: row.Percent, Target: row.Target.Percent,
+			Bound: string(row.Target.Bound), Intervals: make([]float64, len(table.Totals)),
 		}
 		for i, used := range row.Intervals {
 			if used > 0 {

@@ -117,7 +117,7 @@ func (s *Service) ImportUsage(c *Caller, read func() (*api.PastUse, error)) (*ap
 	runs := make([]gateway.PastRun, len(use.Runs))
 	for i, run := range use.Runs {
 		who := backends.Credentials{User: run.User, Group: run.Group, Account: run.Account}
-		begun := fairshare.Run{Who: who, Cores: run.Cores, Began: time.Unix(run.Start, 0)}
+		begun := fairshare.Run{Who: who, Cores: float64(run.Cores), Began: time.Unix(run.Start, 0)}
 		runs[i] = gateway.PastRun{Run: begun, Ended: time.Unix(run.End, 0)}
 	}
 	counted, err := s.Gateway.ImportUsage(use.Source, runs)

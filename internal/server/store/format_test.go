@@ -10,6 +10,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/base/codec"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/policy/fairshare"
@@ -49,7 +50,8 @@ func TestFormat1StaysReadable(t *testing.T) {
 	equal(t, "the identity", &Identity{Name: "head", Secret: []byte{0, 255}, JobPort: 7}, identity)
 	equal(t, "the outcome", OutcomeOf(job), outcome)
 	equal(t, "the mail", []Message{{Box: Mail, Number: 1, Time: 5, Text: "text", Command: []string{"sendmail"}}}, mails)
-	equal(t, "the use", fairshare.Book{{Day: 3, User: "u", Group: "g", Account: "a"}: {1, 2}}, usage[fairshare.Own])
+	sheet := fairshare.Sheet{Day: 3, Credentials: backends.Credentials{User: "u", Group: "g", Account: "a"}}
+	equal(t, "the use", fairshare.Book{sheet: {1, 2}}, usage[fairshare.Own])
 
 	must(t, s.db.View(func(tx *bolt.Tx) error {
 		var stored, again map[int]any

@@ -11,6 +11,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 	bolterrors "go.etcd.io/bbolt/errors"
 
+	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/policy/fairshare"
 )
 
@@ -29,6 +30,8 @@ type sheetRecord struct {
 	Account string `cbor:"4,keyasint,omitempty"`
 	// Hours are core-milliseconds.
 	Hours [24]int64 `cbor:"5,keyasint"`
+	Queue string    `cbor:"6,keyasint,omitempty"`
+	QOS   string    `cbor:"7,keyasint,omitempty"`
 }
 
 // Usage is a change to the record of past use.
@@ -45,7 +48,12 @@ func (u *Usage) isEmpty() bool { return len(u.Charged)+len(u.Imported) == 0 }
 
 // sheetKey hashes the names, since an account's may be longer than a key.
 func sheetKey(s fairshare.Sheet) []byte {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q%q%q", s.User, s.Group, s.Account))
+	names := fmt.Appendf(nil, "%q%q%q", s.User, s.Group, s.Account)
+	// Rows of format 1 have neither, and keep their keys.
+	if s.Queue != "" || s.QOS != "" {
+		names = fmt.Appendf(names, "%q%q", s.Queue, s.QOS)
+	}
+	sum := sha256.Sum256(names)
 	return append(numberKey(uint64(s.Day)), sum[:16]...)
 }
 
@@ -66,7 +74,8 @@ func (s *Store) Usage() (books map[string]fairshare.Book, err error) {
 				if err := decode(key, data, &r); err != nil {
 					return s.damaged(fmt.Errorf("usage row %x: %w", key, err))
 				}
-				book[fairshare.Sheet{Day: r.Day, User: r.User, Group: r.Group, Account: r.Account}] = r.Hours
+				who := backends.Credentials{User: r.User, Group: r.Group, Account: r.Account, Queue: r.Queue, QOS: r.QOS}
+				book[fairshare.Sheet{Day: r.Day, Credentials: who}] = r.Hours
 				return nil
 			})
 		})
@@ -119,7 +128,8 @@ func addSheets(sources *bolt.Bucket, source string, book fairshare.Book) error {
 	// Only in order does bbolt take many new keys in linear time.
 	slices.SortFunc(rows, func(x, y keyed) int { return bytes.Compare(x.key, y.key) })
 	for _, row := range rows {
-		r := sheetRecord{Day: row.sheet.Day, User: row.sheet.User, Group: row.sheet.Group, Account: row.sheet.Account}
+		s := row.sheet
+		r := sheetRecord{Day: s.Day, User: s.User, Group: s.Group, Account: s.Account, Queue: s.Queue, QOS: s.QOS}
 		if data := b.Get(row.key); data != nil {
 			if err := decode(row.key, data, &r); err != nil {
 				return err

@@ -4,15 +4,19 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/policy/fairshare"
 )
 
 func TestUsageSurvivesARestart(t *testing.T) {
 	type book = fairshare.Book
 	type books = map[string]fairshare.Book
-	early, late := fairshare.Sheet{Day: 9, User: "a", Group: "bc"}, fairshare.Sheet{Day: 300, User: "a", Group: "bc"}
-	lookalike := fairshare.Sheet{Day: 9, User: "ab", Group: "c"}
-	odd := fairshare.Sheet{Day: 9, User: "\xff", Account: strings.Repeat("x", 64<<10)}
+	type who = backends.Credentials
+	sheet := func(day int64, c who) fairshare.Sheet { return fairshare.Sheet{Day: day, Credentials: c} }
+	early, late := sheet(9, who{User: "a", Group: "bc"}), sheet(300, who{User: "a", Group: "bc"})
+	lookalike := sheet(9, who{User: "ab", Group: "c"})
+	queued, served := sheet(9, who{User: "a", Group: "bc", Queue: "q"}), sheet(9, who{User: "a", Group: "bc", QOS: "q"})
+	odd := sheet(9, who{User: "\xff", Account: strings.Repeat("x", 64<<10)})
 	for _, tt := range []struct {
 		name    string
 		changes []Usage
@@ -21,8 +25,8 @@ func TestUsageSurvivesARestart(t *testing.T) {
 		{"a database may have none", nil, books{}},
 		{
 			"charges add up",
-			[]Usage{{Charged: book{early: {1, 2}, lookalike: {4}}}, {Charged: book{early: {0, 5, 23: 6}, odd: {7}}}},
-			books{fairshare.Own: {early: {1, 7, 23: 6}, lookalike: {4}, odd: {7}}},
+			[]Usage{{Charged: book{early: {1, 2}, lookalike: {4}}}, {Charged: book{early: {0, 5, 23: 6}, odd: {7}, queued: {8}, served: {9}}}},
+			books{fairshare.Own: {early: {1, 7, 23: 6}, lookalike: {4}, odd: {7}, queued: {8}, served: {9}}},
 		},
 		{
 			"an import replaces only itself",

@@ -90,7 +90,7 @@ func (r *replay) finish(now int64) {
 		r.endings.DeleteMin()
 		r.scheduler.Remove(backends.Key{Job: int64(first.task)})
 		if o := r.outcomes[first.task]; r.ledger != nil {
-			r.ledger.End(*r.tasks[first.task].who, o.cores, time.Unix(o.start, 0), time.Unix(now, 0))
+			r.ledger.End(*r.tasks[first.task].who, float64(o.cores), time.Unix(o.start, 0), time.Unix(now, 0))
 		}
 	}
 }
@@ -111,7 +111,7 @@ func (r *replay) pass(now int64) int64 {
 		r.outcomes[index] = outcome{now, cores}
 		r.endings.ReplaceOrInsert(ending{now + r.tasks[index].runs, index})
 		if r.ledger != nil {
-			r.ledger.Begin(*r.tasks[index].who, cores, at)
+			r.ledger.Begin(*r.tasks[index].who, float64(cores), at)
 		}
 		r.progress.started.Add(1)
 	}
