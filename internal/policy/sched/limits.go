@@ -90,10 +90,9 @@ func (p *pass) leewayOf(e *entry) leeway {
 	}
 	c := e.class
 	if c.roomIn != p.changes {
-		c.room, c.roomIn = p.book.Room(c.who, p.pledged), p.changes
-	}
-	if c.room.Hard[quota.Jobs] == 0 || c.room.Hard[quota.Cores] < int64(e.shape.cores) {
-		return pastHard
+		c.room, c.roomIn, c.roomWalk = p.book.Room(c.who, p.pledged), p.changes, p.walks
+		c.softCores = c.room.Soft[quota.Cores] * min(c.room.Soft[quota.Jobs], 1)
+		c.hardCores = c.room.Hard[quota.Cores] * min(c.room.Hard[quota.Jobs], 1)
 	}
 	demand := e.demand()
 	switch {
@@ -112,6 +111,18 @@ func (p *pass) leewayOf(e *entry) leeway {
 	return pastSoft
 }
 
+// knownLeeway is the best that a job's leeway can be, as far as a glance at its cores tells. Most jobs of a long line
+// need no more than this.
+func (p *pass) knownLeeway(e *entry) leeway {
+	switch c, cores := e.class, int64(e.shape.cores); {
+	case c.roomWalk != p.walks || cores <= c.softCores:
+		return ample
+	case cores <= c.hardCores:
+		return pastSoft
+	}
+	return pastHard
+}
+
 // kind is what jobs have in common that fare alike but for their length.
 type kind struct {
 	shape *shape
@@ -128,11 +139,29 @@ func (p *pass) takeOrNarrow(j *job, shares []placement.Share) []placement.Share 
 	if shares := p.searchIn(backends.Spread, j.shape, &during, nil, nil); shares != nil && p.take(j, shares) {
 		return shares
 	}
+	p.outgrows(j, shares)
+	p.passOver(j)
+	return nil
+}
+
+// outgrows reports whether the shares alone are more than a limit allows, so that waiting for them would be in vain.
+func (p *pass) outgrows(j *job, shares []placement.Share) bool {
+	j.outgrown = nil
+	if p.rules.HasRules {
+		excess := p.book.Excess(j.class.who, holdingOf(j, 0, j.length, shares).Amounts, quota.Hard)
+		if excess != nil && excess.Alone {
+			j.outgrown = excess
+		}
+	}
+	return j.outgrown != nil
+}
+
+// passOver leaves the job's kind out for the rest of the pass.
+func (p *pass) passOver(j *job) {
 	if p.tooWide == nil {
 		p.tooWide = map[kind]bool{}
 	}
 	p.tooWide[kind{j.shape, j.class}] = true
-	return nil
 }
 
 // limitOn returns the limit that keeps a waiting job from competing, or nil.
@@ -149,7 +178,7 @@ func (s *Scheduler) limitOn(j *job) *quota.Excess {
 			return excess
 		}
 	}
-	return nil
+	return j.outgrown
 }
 
 func arrivedFirst(a, b *job) bool {

@@ -3,6 +3,7 @@ package sched
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -161,4 +162,16 @@ func TestALimitOnNodesPicksTheEmptiest(t *testing.T) {
 	s.submit("nodes=1:ppn=3", byBob)
 	s.submit("procs=4")
 	s.starts("1@n1 2@n2")
+}
+
+func TestAJobThatNeedsMoreNodesThanItsLimitHoldsUpNobody(t *testing.T) {
+	s := newStory(t, nil)
+	s.ledger.SetRules(rulesOf(limitOf("ann", quota.Hard, quota.Nodes, 1)))
+	s.submit("nodes=1,walltime=60", byBob)
+	s.submit("procs=8")
+	s.submit("nodes=1", byBob)
+	s.starts("1@n1 3@n1")
+	if got := s.Blocked(keyOf(2), s.now); !strings.Contains(got, "the job alone has more than the 1 nodes") {
+		t.Errorf("job 2 is blocked by %q", got)
+	}
 }

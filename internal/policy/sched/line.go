@@ -95,13 +95,15 @@ func (m memo) covers(counter uint64, length instant) bool {
 
 // class is shared by the jobs with the same credentials.
 type class struct {
-	// room is what the limits left when [limits.changes] was roomIn.
-	room   quota.Room
-	roomIn uint64
 	// points are those of the fair share.
 	points float64
+	// room is what the limits left when [limits.changes] was roomIn. In one walk it only shrinks, so softCores and
+	// hardCores rule out the jobs with more for the rest of the walk roomWalk.
+	roomIn, roomWalk     uint64
+	softCores, hardCores int64
 	backends.Treatment
-	who backends.Credentials
+	room quota.Room
+	who  backends.Credentials
 	// surplus has the jobs beyond an idle limit, oldest first. It is nil if there is no such limit.
 	surplus *btree.BTreeG[*job]
 	users   int
@@ -182,6 +184,7 @@ func (s *Scheduler) enqueue(j *job) {
 	sh.users++
 	c.users++
 	j.entry = entry{order: j.spec.Order, length: lengthOf(r.Walltime), shape: sh, class: c, job: j}
+	j.outgrown = nil
 	s.seekIdlePlace(j)
 	s.insert(j)
 	if c.Preempts {

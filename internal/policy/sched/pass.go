@@ -16,7 +16,7 @@ type pass struct {
 	held  int
 	begun []*job
 	// spare has the jobs that the walk has passed over for their soft limits.
-	spare []*job
+	spare []*entry
 	// tooWide has the kinds of job whose placement came to more than their limits allow.
 	tooWide map[kind]bool
 
@@ -138,7 +138,7 @@ func (p *pass) walk(entries func(visit func(*entry) bool)) {
 		return goesOn
 	})
 	for i := 0; goesOn && i < len(p.spare) && p.vacancy.cores > 0; i++ {
-		p.fill(&p.spare[i].entry, pastSoft)
+		p.fill(p.spare[i], pastSoft)
 	}
 	clear(p.spare)
 	clear(p.pledged)
@@ -162,7 +162,8 @@ func (p *pass) visit(e *entry) bool {
 		return p.vacancy.cores > 0
 	case p.held < len(p.reserved) && p.reserved[p.held] == e.job:
 		p.review(e.job)
-	case e.tier == surplusTier || e.class.NoReservation || p.leewayOf(e) != ample || p.isHopeless(e.shape, e.length):
+	case e.tier == surplusTier || e.class.NoReservation || p.knownLeeway(e) != ample || p.leewayOf(e) != ample ||
+		p.isHopeless(e.shape, e.length):
 		p.backfill(e)
 	default:
 		return p.lead(e.job)
@@ -183,18 +184,24 @@ func (p *pass) launch(j *job, shares []placement.Share) {
 }
 
 func (p *pass) backfill(e *entry) {
-	if !e.shape.tooLong.covers(p.epoch, e.length) && (!e.class.NoBackfill || p.held == 0) {
+	if !e.class.NoBackfill || p.held == 0 {
 		p.fill(e, tight)
 	}
 }
 
 // fill starts a job if that delays no reservation, and its leeway is no worse than the given one.
 func (p *pass) fill(e *entry, worst leeway) {
-	leeway := p.leewayOf(e)
+	if e.shape.cores > p.vacancy.cores || e.shape.tooLong.covers(p.epoch, e.length) {
+		return
+	}
+	leeway := p.knownLeeway(e)
+	if leeway <= worst {
+		leeway = p.leewayOf(e)
+	}
 	switch {
 	case leeway == pastSoft && worst < pastSoft:
-		p.spare = append(p.spare, e.job)
-	case leeway > worst || e.shape.tooLong.covers(p.epoch, e.length) || (leeway != ample && !p.leavesPlaces(e)):
+		p.spare = append(p.spare, e)
+	case leeway > worst || (leeway != ample && !p.leavesPlaces(e)):
 	default:
 		if shares := p.fitAround(e.shape, e.length); shares != nil {
 			p.start(e.job, shares)
@@ -229,6 +236,8 @@ func (p *pass) lead(j *job) bool {
 		p.start(j, shares)
 	case p.policy.Depth == 0:
 		return false
+	case p.outgrows(j, shares):
+		p.passOver(j)
 	default:
 		p.reserve(j, len(p.reserved), at, shares)
 		p.keep(j)

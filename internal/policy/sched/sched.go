@@ -100,6 +100,8 @@ type job struct {
 	// since is when its waiting began to count. isSurplus is set while an idle limit keeps it from counting.
 	since     instant
 	isSurplus bool
+	// outgrown is the limit that the job's last placement passed all by itself, or nil.
+	outgrown *quota.Excess
 	// rivalry is nil unless the job can preempt or be preempted.
 	*rivalry
 
