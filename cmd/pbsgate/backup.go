@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
@@ -86,6 +87,13 @@ Jobs submitted since are unknown. Their nodes kill them; on Slurm they run on.
 Job numbers go on from %d.
 Hosts revoked since are trusted again: see pbsgate hosts list.
 `, done.Server, dir, done.Taken.Format(time.DateTime), done.Held, done.Running, done.NextJob)
+	switch {
+	case !done.KnowsOffline:
+		fmt.Println("Offline marks made since cannot be kept, as there is no readable database to take them from: " +
+			"mark those nodes again with pbsnodes -o.")
+	case len(done.Offline) > 0:
+		fmt.Printf("Nodes taken offline since stay offline: %s.\n", strings.Join(done.Offline, ", "))
+	}
 	if done.Aside != "" {
 		fmt.Printf("The files that were replaced are in %s.\n", done.Aside)
 	}

@@ -19,13 +19,15 @@ func TestRestoreRunsNoJobTwiceAndReusesNoNumber(t *testing.T) {
 	s.Must("touch running.go waiting.go array.go")
 	s.Await("C", running, waiting, array, s.Submit("true"))
 
+	s.Manage("pbsnodes -o -N 'bad disk' n2")
 	s.Expect(s.RunManager("pbsgate restore --force saved"), 1, "stop the server first")
 	s.Expect(s.RunManager("pbsgate down && pbsgate restore saved"), 1, "--force")
-	s.Expect(s.RunManager("pbsgate restore --force saved"), 0, "had not ended: 2.")
+	s.Expect(s.RunManager("pbsgate restore --force saved"), 0, "had not ended: 2.", "stay offline: n2.")
 	aside, _ := filepath.Glob(filepath.Join(s.State.Private(), "before-restore-*", "server.db"))
 	s.Equal("databases kept aside", 1, len(aside))
 	s.Up()
 	s.AwaitExit(running, "-4")
+	s.Expect(s.Run("pbsnodes -ln offline"), 0, "n2", "bad disk")
 	s.Await("H", waiting, strings.Replace(array, "[]", "[1]", 1), strings.Replace(array, "[]", "[2]", 1))
 	s.Expect(s.Run("qstat -f1 "+waiting), 0, "it may have run since the backup")
 	fresh := s.Submit("true")
@@ -48,7 +50,8 @@ func TestRestoreIntoAnEmptyFolderFollowsARunningJob(t *testing.T) {
 	for _, lost := range []string{s.State.Private(), s.State.Layout(), s.State.ClientConfig()} {
 		s.Check(os.RemoveAll(lost))
 	}
-	s.Expect(s.RunManager(`pbsgate restore saved && cat "$PBSGATE_HOME/torque.cfg"`), 0, "QSUBSLEEP 0")
+	s.Expect(s.RunManager(`pbsgate restore saved && cat "$PBSGATE_HOME/torque.cfg"`), 0, "QSUBSLEEP 0",
+		"Offline marks made since cannot be kept")
 	s.Up()
 	s.Write("a.go", "")
 	s.AwaitExit(id, "5")

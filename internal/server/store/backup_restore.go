@@ -11,8 +11,12 @@ import (
 	"path/filepath"
 	"time"
 
+	bolt "go.etcd.io/bbolt"
+
 	"github.com/pbsgate/pbsgate/internal/base/home"
 	"github.com/pbsgate/pbsgate/internal/model/accounting"
+	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
@@ -25,6 +29,10 @@ type Restored struct {
 	// Held and Running count the unfinished jobs and arrays, by whether they had started.
 	Held, Running int
 	NextJob       int64
+	// Offline lists the nodes that were taken out of service since the backup, and stay so. That is known only if the
+	// database that was replaced could be read.
+	Offline      []string
+	KnowsOffline bool
 	// Aside is the folder that keeps the files that were replaced, if any were.
 	Aside string
 }
@@ -41,7 +49,8 @@ func Restore(r io.Reader, dir home.Dir) (*Restored, error) {
 	if err := os.MkdirAll(stage.Accounting(), 0o700); err != nil {
 		return nil, err
 	}
-	done := &Restored{NextJob: nextJobIn(dir.Database())}
+	next, replaced := salvage(dir.Database())
+	done := &Restored{NextJob: next, KnowsOffline: replaced != nil}
 	done.Manifest, err = readBackup(r, func(name string, content io.Reader) error { return unpack(stage, name, content) })
 	if err != nil {
 		return nil, err
@@ -53,7 +62,7 @@ func Restore(r io.Reader, dir home.Dir) (*Restored, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = done.holdJobs(s)
+	err = done.holdJobs(s, replaced)
 	if err == nil {
 		err = s.emptyOutboxes(accounting.Log(stage.Accounting()))
 	}
@@ -68,19 +77,45 @@ func isFile(path string) bool {
 	return err == nil && info.Size() > 0
 }
 
-// nextJobIn returns zero for a database that is missing or damaged, as it may well be before a restore.
-func nextJobIn(path string) (next int64) {
+// salvage returns the next job number and the configuration of a database, as far as they can be read. It may well be
+// missing or damaged before a restore.
+func salvage(path string) (next int64, c *config.Config) {
 	if !isFile(path) {
-		return 0
+		return 0, nil
 	}
 	s, err := Open(path)
 	if err != nil {
-		return 0
+		return 0, nil
 	}
 	defer s.Close()
 	defer s.guard(&err)()
 	_, _ = s.get(metaBucket, []byte(nextJobKey), &next)
-	return next
+	_ = s.db.View(func(tx *bolt.Tx) (err error) {
+		c, err = readConfig(tx)
+		return err
+	})
+	return next, c
+}
+
+// keepOffline returns the backup's configuration with the offline marks, and their notes, of the one that it replaces.
+func (r *Restored) keepOffline(c, replaced *config.Config) (_ *config.Config, err error) {
+	for _, n := range replaced.Nodes {
+		if !n.Offline || c.Node(n.Name) == nil {
+			continue
+		}
+		if !c.Node(n.Name).Offline {
+			r.Offline = append(r.Offline, n.Name)
+		}
+		changes := []api.Change{{Name: config.AttrState, Operator: "=", Value: "offline"}}
+		if n.Note != "" {
+			changes = append(changes, api.Change{Name: config.AttrNote, Operator: "=", Value: n.Note})
+		}
+		c, _, err = c.Apply(&api.Directive{Command: api.Set, Kind: api.Node, Name: n.Name, Changes: changes}, config.Owner, 0)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return c, nil
 }
 
 func unpack(stage home.Dir, name string, content io.Reader) error {
@@ -99,12 +134,12 @@ func unpack(stage home.Dir, name string, content io.Reader) error {
 // holdJobs leaves attempts open, so that a backend that still knows one can say what became of it. Those that had not
 // started are recalled before their backend runs, unless Slurm has them: the server that put them there may still be
 // running. For those, and for running jobs, the hold counts only if the job is requeued.
-func (r *Restored) holdJobs(s *Store) error {
+func (r *Restored) holdJobs(s *Store, replaced *config.Config) error {
 	if err := s.Upgrade(); err != nil {
 		return err
 	}
 	change := Change{Jobs: map[pbs.ID]*pbs.Job{}, NextJob: &r.NextJob}
-	_, next, err := s.Load(func(job *pbs.Job) {
+	saved, next, err := s.Load(func(job *pbs.Job) {
 		if job.Completed != 0 {
 			return
 		}
@@ -132,6 +167,10 @@ func (r *Restored) holdJobs(s *Store) error {
 			job.Attempt.Intent = pbs.Recall
 		}
 	})
+	if err == nil && replaced != nil {
+		change.ConfigBefore = saved
+		change.Config, err = r.keepOffline(saved, replaced)
+	}
 	if err != nil {
 		return err
 	}
