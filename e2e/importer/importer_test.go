@@ -73,7 +73,13 @@ func TestScriptLoadsIntoARunningCluster(t *testing.T) {
 	c.Await("C", id)
 	c.Equal("its queue and status", []string{"work", "0"}, []string{c.Attr(id, "queue"), c.Attr(id, "exit_status")})
 
-	c.Manage("pbsgate import torque old >again.qmgr && qmgr <again.qmgr")
+	c.Write("old/server_priv/node_status", "c1 1\nn2 1\n")
+	c.Write("old/server_priv/node_note", "n1 old news\n")
+	c.Manage("pbsnodes -o -N 'bad disk' n1 && pbsgate import torque old >again.qmgr")
+	c.Manage("pbsnodes -o -N later c2 && qmgr <again.qmgr")
+	c.Contains(c.Must(show), "n1 state = offline", `n1 note = "bad disk"`, "n2 state = offline", "n2 properties = bigmem",
+		"c2 note = later")
+	c.Equal("the offline nodes", "4", c.Must("pbsnodes -l offline | wc -l"))
 	c.Equal("the job after a second import", "703.head", c.Submit("true"))
 }
 

@@ -5,8 +5,6 @@ import (
 	"strings"
 )
 
-const useFeature = "give those nodes a property, and the queue resources_default.feature"
-
 // advice is what to do instead of the settings whose names match one of some patterns.
 type advice struct{ patterns, text string }
 
@@ -36,9 +34,8 @@ func adviceOnAttribute(name string) string {
 		{"acl_user_hosts acl_group_hosts node_submit_exceptions",
 			"this restriction is not enforced; use acl_users with user@host, and submit_hosts"},
 		{"extra_resc tokens", "count such resources in floating_gres or a node's gres"},
-		{"features_required hostlist", "this restriction is not enforced; " + useFeature},
 		{"req_information_*", "this is not enforced; use resources_max, resources_min and resources_default"},
-		{"resources_available*", "a queue's total is not enforced; use max_running and resources_max"},
+		{"resources_available*", "a queue's total is not enforced; set its limit.cores, limit.nodes or limit.memory"},
 		{"route_*", "jobs are routed at once, held ones too, and wait as long as a destination is full"},
 		{"checkpoint_*", "jobs are not checkpointed"},
 		{"job_exclusive_on_use", "set resources_default.naccesspolicy = singlejob"},
@@ -54,7 +51,7 @@ func adviceOnMomSetting(name string) string {
 	return adviceFor(name, []advice{
 		{"$pbsserver $pbsclient $clienthost $restricted $mom_host $alias_server_name",
 			"a node learns its server and its name from pbsgate join"},
-		{"$usecp $rcpcmd $spool_as_final_name $nospool_dir_list",
+		{"$rcpcmd $spool_as_final_name $nospool_dir_list",
 			"output is delivered without rcp; list the folders that every host has in the server's shared_paths"},
 		{"$log*", "the daemon has one log; rotate it with logrotate or the journal"},
 		{"$ideal_load $max_load $auto_*_load", "load does not close a node; have the health check test it"},

@@ -3,7 +3,6 @@ package importer
 import (
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
@@ -71,24 +70,24 @@ func (im *importer) takeStatement(at place, s qmgr.Statement, object string) {
 	if s.Verb == qmgr.Create && !im.create(at, s.Kind, object) {
 		return
 	}
+	im.knowsServer = im.knowsServer || s.Kind == api.Server
 	for _, c := range s.Changes {
-		name := strings.ToLower(c.Name)
-		number, err := strconv.ParseInt(c.Value, 10, 64)
-		switch {
-		case s.Kind == api.Server && name == config.AttrNextJobNumber && err == nil:
-			im.next.raise(number, at.String())
-		case s.Kind == api.Queue && name == config.AttrResourcesDefault+".neednodes" && im.isProperty(c.Value):
-			im.set(at, s.Kind, object, config.AttrResourcesDefault+".feature", c.Value)
-			im.note(at, translate.Approximated, c.Name,
-				"it became resources_default.feature, which a job's own feature replaces")
-		default:
-			im.change(at, s.Kind, object, c)
-		}
+		im.take(at, s.Kind, object, c)
 	}
 }
 
-func (im *importer) isProperty(name string) bool {
-	return slices.ContainsFunc(im.config.Nodes, func(n *config.Node) bool { return slices.Contains(n.Properties, name) })
+// take applies a setting of the old server's.
+func (im *importer) take(at place, kind api.Kind, object string, c api.Change) {
+	name := strings.ToLower(c.Name)
+	number, err := strconv.ParseInt(c.Value, 10, 64)
+	switch {
+	case kind == api.Server && name == config.AttrNextJobNumber && err == nil:
+		im.next.raise(number, at.String())
+	case kind == api.Node && name == config.AttrState && c.Operator != "-=":
+		im.takeState(at, object, c.Value)
+	default:
+		im.change(at, kind, object, c)
+	}
 }
 
 // relay passes on a finding of the configuration's. What the server would only keep and print is left out of the
@@ -106,7 +105,7 @@ func (im *importer) relay(at place, kind api.Kind, f translate.Finding) {
 func (im *importer) review() {
 	server := &im.config.Server
 	at := func(kind api.Kind, object, name string) place { return im.places[attributeKey{kind, object, name}] }
-	if len(im.Sources.paths[Dump]) > 0 && !server.Scheduling.Value {
+	if (im.knowsServer || len(im.config.Queues) > 0) && !server.Scheduling.Value {
 		im.note(at(api.Server, "", config.AttrScheduling), translate.Approximated, "server scheduling",
 			"Maui and Moab start jobs although it is not True, but pbsgate does not; "+
 				"set server scheduling = True when jobs are to run")
@@ -120,9 +119,9 @@ func (im *importer) review() {
 			"the dump has no queue "+name+"; create it")
 	}
 	for _, q := range im.config.Queues {
-		if len(q.HostACL) > 0 && !q.HostACLEnabled.Value {
-			im.note(at(api.Queue, q.Name, config.AttrACLHosts), translate.Ignored, "queue acl_hosts",
-				"Maui read it as the queue's nodes; "+useFeature)
+		if len(q.HostACL) > 0 && !q.HostACLEnabled.Value && len(q.Hosts) == 0 {
+			im.note(at(api.Queue, q.Name, config.AttrACLHosts), translate.Exact, "queue acl_hosts",
+				"as under Maui, the queue's jobs run only on the nodes among these; unset it if they should not")
 		}
 		for _, destination := range q.Destinations {
 			if name, _, remote := strings.Cut(destination, "@"); remote || im.config.Queue(name) == nil {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/client/submit"
+	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/momconfig"
 	"github.com/pbsgate/pbsgate/internal/tools/siteconfig"
 	"github.com/pbsgate/pbsgate/translate"
@@ -41,6 +42,8 @@ func (im *importer) readMomConfig(path, text string) {
 		key, value := firstWord(line)
 		key = strings.ToLower(key)
 		switch err := new(momconfig.Config).Set(key, value); {
+		case key == "$usecp":
+			im.takeUsecp(at, value)
 		case errors.Is(err, momconfig.ErrNoEffect):
 			im.note(at, translate.Ignored, key, adviceOnMomSetting(key))
 		case err != nil:
@@ -54,6 +57,28 @@ func (im *importer) readMomConfig(path, text string) {
 		}
 	}
 	im.addSettings("mom_priv/config", kept)
+}
+
+const attrSharedPaths = "shared_paths"
+
+// takeUsecp reads "HOSTS:FOLDER LOCAL", which said that the nodes have those hosts' folder at LOCAL.
+func (im *importer) takeUsecp(at place, value string) {
+	subject := "$usecp " + value
+	source, local := firstWord(value)
+	hosts, folder, _ := strings.Cut(source, ":")
+	switch {
+	case hosts == "" || !filepath.IsAbs(folder) || !filepath.IsAbs(local) || strings.ContainsAny(local, " \t"):
+		im.note(at, translate.Refused, subject, "write $usecp HOST:/FOLDER /FOLDER")
+	case filepath.Clean(folder) != filepath.Clean(local) || strings.ContainsAny(folder, "*,"):
+		im.note(at, translate.Approximated, subject, "shared_paths takes only a plain folder with one name on all hosts; "+
+			"output still gets to this one, through the server")
+	default:
+		im.add(at, api.Server, "", attrSharedPaths, filepath.Clean(folder))
+		if hosts != "*" {
+			im.note(at, translate.Approximated, subject,
+				"it is in the server's shared_paths, which holds for every host; take it out if a submit host has its own")
+		}
+	}
 }
 
 // noteHome says where something belongs that the script cannot hold and that is not written out.

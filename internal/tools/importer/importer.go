@@ -51,6 +51,8 @@ type importer struct {
 	// places holds the line that last set each attribute.
 	places map[attributeKey]place
 	next   nextNumber
+	// knowsServer is set once a file has given the server's attributes.
+	knowsServer bool
 	amendments
 }
 
@@ -80,31 +82,37 @@ func Import(ctx context.Context, o Options) (*Result, error) {
 func read(ctx context.Context, o Options) (*importer, error) {
 	im := &importer{Options: o, config: &config.Config{}, places: map[attributeKey]place{}}
 	// The order counts: a dump knows more of a node than the nodes file, and Maui's settings need the queues and nodes.
-	for _, step := range []struct {
-		kind Kind
-		read func(path, text string)
-	}{
-		{Nodes, im.readNodes}, {nodeStates, im.readNodeStates}, {nodeNotes, im.readNodeNotes}, {Dump, im.readDump},
-		{nodeDump, im.readDump}, {serverDB, im.readServerDB}, {Scheduler, im.readMaui}, {ClientConfig, im.readClientConfig},
-		{MomConfig, im.readMomConfig},
+	for _, step := range []func() error{
+		im.each(Nodes, im.readNodes), im.each(Dump, im.readDump), im.each(nodeDump, im.readDump),
+		im.each(nodeListing, im.readNodeListing), im.each(nodeStates, im.readNodeStates),
+		im.each(nodeNotes, im.readNodeNotes), im.readQueueFiles, im.each(serverDB, im.readServerDB),
+		im.each(Scheduler, im.readMaui), im.each(ClientConfig, im.readClientConfig), im.each(MomConfig, im.readMomConfig),
+		im.copyScripts,
 	} {
-		for _, path := range o.Sources.paths[step.kind] {
-			data, err := siteconfig.ReadFile(path)
-			if err != nil {
-				return nil, err
-			}
-			content := string(text.Clean(data))
-			if strings.TrimSpace(content) == "" && (step.kind == Dump || step.kind == Nodes || step.kind == Scheduler) {
-				im.note(place{path, 1}, translate.Refused, "the file", "it is empty; save or copy it again")
-			}
-			step.read(path, content)
+		if err := step(); err != nil {
+			return nil, err
 		}
-	}
-	if err := im.copyScripts(); err != nil {
-		return nil, err
 	}
 	im.review()
 	return im, im.continueNumbers(ctx)
+}
+
+// each returns a step that reads the files of a kind as text.
+func (im *importer) each(kind Kind, read func(path, text string)) func() error {
+	return func() error {
+		for _, path := range im.Sources.paths[kind] {
+			data, err := siteconfig.ReadFile(path)
+			if err != nil {
+				return err
+			}
+			content := string(text.Clean(data))
+			if strings.TrimSpace(content) == "" && (kind == Dump || kind == Nodes || kind == Scheduler) {
+				im.note(place{path, 1}, translate.Refused, "the file", "it is empty; save or copy it again")
+			}
+			read(path, content)
+		}
+		return nil
+	}
 }
 
 // change applies one change, unless it is refused or would have no effect. It reports whether it did.

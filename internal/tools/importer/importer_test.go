@@ -77,6 +77,10 @@ func lines(text string) []string {
 
 func TestTorquesFiles(t *testing.T) {
 	const on = "set server scheduling = True\n"
+	const serverDB = "<server_db><nextjobid>7</nextjobid><attributes><scheduling>1</scheduling></attributes></server_db>"
+	offline := func(node string) string {
+		return fmt.Sprintf("set node %s state = offline\nset node %[1]s np = 1\n", node)
+	}
 	for _, tt := range []struct {
 		name        string
 		in          files
@@ -94,29 +98,41 @@ func TestTorquesFiles(t *testing.T) {
 			files{"dump": on + "set server mail_from = a;set server managers = x@*\ndelete queue b\ncreate backend b"},
 			on + "set server mail_from = a",
 			"2 refused set server managers = x@*\n3 refused delete queue b\n4 refused create backend b"},
-		{"a queue's neednodes becomes its feature",
-			files{"nodes": "n1 ib", "dump": on + "create queue q\nset queue q resources_default.neednodes = ib"},
-			"create queue q\nset queue q resources_default.feature = ib\ncreate node n1\nset node n1 state = free\n" +
-				"set node n1 np = 1\nset node n1 properties = ib\n" + on,
-			"3 approximated resources_default.neednodes"},
+		{"a queue keeps its own nodes",
+			files{"nodes": "n1 ib", "dump": on + "create queue q\nset queue q resources_default.neednodes = ib, hostlist = n1"},
+			"create queue q\nset queue q resources_default.neednodes = ib\nset queue q hostlist = n1\ncreate node n1\n" +
+				"set node n1 np = 1\nset node n1 properties = ib\n" + on, ""},
 		{"a bad word or line costs no other node", files{"nodes": "# rack\nn[1-2] \\\n np=2 gpus=many\nn1 np=9\nb@d"},
-			"create node n1\nset node n1 state = free\nset node n1 np = 2\n" +
-				"create node n2\nset node n2 state = free\nset node n2 np = 2",
+			"create node n1\nset node n1 np = 2\ncreate node n2\nset node n2 np = 2",
 			"2 refused gpus=many\n4 refused node n1\n5 refused node b@d"},
 		{"an empty file is not taken for an empty cluster", files{"nodes": "\n"}, "", "1 refused the file"},
 		{"offline nodes stay so", files{"nodes": "n1 np=2", "node_status": "n1 1\n", "node_note": "n1 fan #2\n"},
 			"create node n1\nset node n1 state = offline\nset node n1 np = 2\nset node n1 note = \"fan #2\"", ""},
+		{"whatever a dump says", files{"node_status": "n1 3\n", "dump": "create node n1\nset node n1 state = free\n" +
+			"create node n2\nset node n2 state = \"down,offline,reserve\"\nset node n2 state += busy"},
+			"create node n1\n" + offline("n1") + "create node n2\n" + offline("n2"), ""},
+		{"pbsnodes -a", files{"a": "n1\n     state = down,offline\n     np = 1\n     status = np=3\n     note = a = b\n\n" +
+			"n2\n     state = job-exclusive\n     np = 2\n     properties = ib\n"},
+			"create node n1\n" + offline("n1") + "set node n1 note = \"a = b\"\n" +
+				"create node n2\nset node n2 np = 2\nset node n2 properties = ib", ""},
+		{"pbsnodes -x", files{"nodes": "n1", "x": "<Data><Node><name>n1</name><state>offline</state><np>9</np></Node></Data>"},
+			"create node n1\n" + offline("n1"), ""},
+		{"pbsnodes -ln", files{"nodes": "n1", "l": "n1      offline      fan\nn7     offline\n"},
+			"create node n1\n" + offline("n1") + "set node n1 note = fan", "2 refused state = offline"},
+		{"$usecp", files{"mom_priv/config": "$usecp *:/home/ /home\n$UseCp\t*.lab:/data /data\n$usecp *:/a /b\n$usecp /c"},
+			"set server shared_paths = /home\nset server shared_paths += /data",
+			"2 approximated $usecp *.lab:/data /data\n3 approximated $usecp *:/a /b\n4 refused $usecp /c"},
 		{"the dump has the highest number",
 			files{"dump": on + "set server next_job_number = 90", "20240101": "01/01/2024 00:00:00;Q;41.head;queue=q"},
 			on + "set server next_job_number = 90", ""},
 		{"the logs have it",
 			files{"dump": on + "set server next_job_number = 9", "20240101": "01/01/2024 00:00:00;Q;41[].head;queue=q"},
 			on + "set server next_job_number = 42", ""},
-		{"serverdb has it", files{"server_priv/serverdb": "<nextjobid>7</nextjobid>", "server_priv/jobs/5.head.JB": ""},
-			"set server next_job_number = 7", ""},
+		{"serverdb has it", files{"server_priv/serverdb": serverDB, "server_priv/jobs/5.head.JB": ""},
+			on + "set server next_job_number = 7", ""},
 		{"a job's file has it",
-			files{"server_priv/serverdb": "<nextjobid>7</nextjobid>", "server_priv/jobs/2/12-3.head.JB": ""},
-			"set server next_job_number = 13", ""},
+			files{"server_priv/serverdb": serverDB, "server_priv/jobs/2/12-3.head.JB": ""},
+			on + "set server next_job_number = 13", ""},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			directives, found := outcome(t, tt.in.options(t))

@@ -68,13 +68,31 @@ func (im *importer) nodeAttributes(at place, words string) api.Attributes {
 	return attributes
 }
 
+// mark sets a node's state or note. A node that only the running server has is taken over as it is.
+func (im *importer) mark(at place, node, name, value string) {
+	if had := im.Target.config.Node(node); had != nil && im.config.Node(node) == nil {
+		im.config.Nodes = append(im.config.Nodes, had)
+	}
+	im.set(at, api.Node, node, name, strings.ToValidUTF8(value, "?"))
+}
+
+// takeState takes only offline from a list of states, so that no file undoes another's. The rest were the old server's
+// own findings.
+func (im *importer) takeState(at place, node, states string) {
+	for state := range strings.SplitSeq(states, ",") {
+		if strings.EqualFold(strings.TrimSpace(state), "offline") {
+			im.mark(at, node, config.AttrState, "offline")
+		}
+	}
+}
+
 func (im *importer) readNodeStates(path, text string) {
 	for at, line := range settingsIn(path, text) {
 		name, digits := firstWord(line)
 		if state, err := strconv.ParseUint(digits, 10, 32); err != nil {
 			im.note(at, translate.Refused, line, "it is not a node's name and the number of its state")
 		} else if state&offlineBit != 0 {
-			im.set(at, api.Node, name, config.AttrState, "offline")
+			im.mark(at, name, config.AttrState, "offline")
 		}
 	}
 }
@@ -82,7 +100,7 @@ func (im *importer) readNodeStates(path, text string) {
 func (im *importer) readNodeNotes(path, text string) {
 	for i, line := range strings.Split(text, "\n") {
 		if name, note := firstWord(line); name != "" {
-			im.set(place{path, i + 1}, api.Node, name, config.AttrNote, strings.ToValidUTF8(note, "?"))
+			im.mark(place{path, i + 1}, name, config.AttrNote, note)
 		}
 	}
 }

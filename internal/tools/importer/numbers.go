@@ -26,17 +26,6 @@ func (n *nextNumber) raise(number int64, from string) {
 	}
 }
 
-func (im *importer) readServerDB(path, text string) {
-	_, rest, _ := strings.Cut(text, "<nextjobid>")
-	digits, _, _ := strings.Cut(rest, "<")
-	if number, err := strconv.ParseInt(digits, 10, 64); err == nil {
-		im.next.raise(number, path)
-	} else {
-		im.note(place{file: path}, translate.Ignored, "serverdb",
-			"it has no nextjobid in XML; the dump and the accounting logs give the next job number")
-	}
-}
-
 // readJobFiles goes by names alone, such as 12.head.JB, 13-4.head.JB and 13.head.AR.
 func (im *importer) readJobFiles(folder string) error {
 	jobs := 0

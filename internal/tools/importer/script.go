@@ -40,7 +40,8 @@ func (t *Target) describe() string {
 
 // script writes the directives that bring the target to the imported configuration, and tries them.
 func (im *importer) script() (string, error) {
-	im.keepRoles()
+	im.keepLists()
+	im.keepOffline()
 	var script strings.Builder
 	im.printParties(&script)
 	for _, kind := range []api.Kind{api.Queue, api.Node} {
@@ -66,11 +67,29 @@ func (im *importer) script() (string, error) {
 	return script.String(), im.Target.try(im.assumptions() + script.String())
 }
 
-// keepRoles stops the script from taking the rights of the manager who loads it.
-func (im *importer) keepRoles() {
+// keepLists stops the script from taking the rights of the manager who loads it, or the server's shared folders.
+func (im *importer) keepLists() {
 	has := &im.Target.config.Server
 	im.add(place{}, api.Server, "", config.AttrManagers, strings.Join(has.Managers, ","))
 	im.add(place{}, api.Server, "", config.AttrOperators, strings.Join(has.Operators, ","))
+	if len(im.config.Server.SharedPaths) > 0 {
+		im.add(place{}, api.Server, "", attrSharedPaths, strings.Join(has.SharedPaths, ","))
+	}
+}
+
+// keepOffline keeps the reason for which the running server has a node out of service, which is newer than the files.
+func (im *importer) keepOffline() {
+	for _, had := range im.Target.config.Nodes {
+		if !had.Offline {
+			continue
+		}
+		if n := im.config.Node(had.Name); n != nil && !n.Offline {
+			im.note(place{}, translate.Exact, "node "+n.Name, "it is offline on the new server, and stays so")
+		}
+		if had.Note != "" && im.config.Node(had.Name) != nil {
+			im.set(place{}, api.Node, had.Name, config.AttrNote, had.Note)
+		}
+	}
 }
 
 func objectsOf(c *config.Config, kind api.Kind) (objects []api.Object) {
@@ -81,18 +100,23 @@ func objectsOf(c *config.Config, kind api.Kind) (objects []api.Object) {
 		return objects
 	}
 	for _, n := range c.Nodes {
-		attributes := slices.DeleteFunc(n.Describe(nil),
-			func(a api.Attribute) bool { return a.Name == config.AttrPowerState || a.Name == config.AttrNType })
+		attributes := slices.DeleteFunc(n.Describe(nil), func(a api.Attribute) bool {
+			// A script never puts a node back in service, whenever and wherever it is loaded.
+			return a.Name == config.AttrPowerState || a.Name == config.AttrNType || (a.Name == config.AttrState && !n.Offline)
+		})
 		objects = append(objects, api.Object{Name: n.Name, Attributes: attributes})
 	}
 	return objects
 }
 
 // makeWay stands in for the creation of an object that the target has. It unsets what the old one lacked, but for
-// what Torque could not have said. A queue whose type changes must be bare first.
+// what Torque could not have said, and a node's state and note. A queue whose type changes must be bare first.
 func makeWay(kind api.Kind, wanted api.Object, had api.Attributes) string {
 	retyped := wanted.Attributes.Get(config.AttrQueueType) != had.Get(config.AttrQueueType)
-	ours := []string{config.AttrBackend, config.AttrPartition, config.AttrMemory, config.AttrGres, config.AttrGPUs}
+	ours := []string{
+		config.AttrBackend, config.AttrPartition, config.AttrMemory, config.AttrGres, config.AttrGPUs, config.AttrState,
+		config.AttrNote,
+	}
 	var stale []string
 	for _, a := range had {
 		if retyped || (!slices.Contains(ours, a.Name) && wanted.Attributes.Get(a.Name) == "") {

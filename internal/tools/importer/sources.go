@@ -29,12 +29,14 @@ const (
 )
 
 const (
-	nodeDump   Kind = "dump of nodes"
-	nodeStates Kind = "node_status"
-	nodeNotes  Kind = "node_note"
-	serverDB   Kind = "serverdb"
-	jobFiles   Kind = "job files"
-	siteScript Kind = "script"
+	nodeDump    Kind = "dump of nodes"
+	nodeStates  Kind = "node_status"
+	nodeNotes   Kind = "node_note"
+	serverDB    Kind = "serverdb"
+	queueFiles  Kind = "queue"
+	nodeListing Kind = "output of pbsnodes"
+	jobFiles    Kind = "job files"
+	siteScript  Kind = "script"
 	// uncarried files have no counterpart.
 	uncarried Kind = "other"
 )
@@ -108,11 +110,12 @@ func survey(dir string) (byName, byContent map[Kind][]string, err error) {
 			path, name := filepath.Join(folder, entry.Name()), strings.ToLower(entry.Name())
 			info, err := os.Stat(path)
 			switch kind := kindByName(name, filepath.Base(folder), info); {
+			case kind == queueFiles && (isLeftover(name) || filepath.Ext(name) == ".new"):
 			case kind != "":
 				byName[kind], err = append(byName[kind], path), nil
 			case err != nil || isLeftover(name):
 				err = nil
-			case info.IsDir() && depth < maxDepth && !isBulkFolder(name):
+			case info.IsDir() && (depth < maxDepth || (depth == maxDepth && name == "queues")) && !isBulkFolder(name):
 				err = visit(path, depth+1)
 			case info.Mode().IsRegular():
 				kind, err = kindByContent(path)
@@ -142,7 +145,7 @@ func isLeftover(name string) bool {
 
 // isBulkFolder is true of the folders that hold users' files and daemons' logs, neither of which is configuration.
 func isBulkFolder(name string) bool {
-	names := strings.Fields(`accounting spool undelivered checkpoint aux jobs arrays queues credentials disallowed_types
+	names := strings.Fields(`accounting spool undelivered checkpoint aux jobs arrays credentials disallowed_types
 		hostlist log stats traces tools`)
 	return strings.HasSuffix(name, "_logs") || strings.HasPrefix(name, "acl_") || slices.Contains(names, name)
 }
@@ -150,6 +153,8 @@ func isBulkFolder(name string) bool {
 // kindByName takes a nil info for a link that leads nowhere.
 func kindByName(name, parent string, info fs.FileInfo) Kind {
 	switch {
+	case parent == "queues" && info != nil && info.Mode().IsRegular():
+		return queueFiles
 	case info == nil || info.Mode().IsRegular():
 	case info.IsDir() && name == "accounting" && parent != "sched_priv":
 		return Accounting
@@ -187,6 +192,10 @@ var signatures = []struct {
 }{
 	{Dump, lineStarting(`set\s+server\s|create\s+queue\s`)},
 	{nodeDump, lineStarting(`create\s+node\s`)},
+	{queueFiles, lineStarting(`<queue>`)},
+	{serverDB, lineStarting(`<server_db>`)},
+	{nodeListing, lineStarting(`[\w.-]+\s*\n\s*state\s*=|(?:<\?xml.*>\s*)?<Data>\s*<Node>|` +
+		`[\w.-]+[ \t]+(?:[a-z-]+,)*offline(?:,|[ \t]*$|[ \t]{2})`)},
 	{Scheduler, lineStarting(`(?:RM|SCHED|USER|CLASS)CFG\[|(?:ADMIN1|RMPOLLINTERVAL|BACKFILLPOLICY|FSPOLICY)\s`)},
 	{MomConfig, lineStarting(`\$(?:pbsserver|usecp|logevent|node_check_script)\s`)},
 	{ClientConfig, lineStarting(`(?:SUBMITFILTER|QSUBSLEEP|VALIDATEGROUP)\s`)},
@@ -232,13 +241,25 @@ func headOf(path string) (string, error) {
 // describe says which files are used, and what is lost with each that is missing.
 func (s *Sources) describe() []string {
 	var used, missing []string
+	dumpLoss := "no queues or server settings; save one with qmgr -c 'print server'"
+	switch hasQueues, hasServer := len(s.paths[queueFiles]) > 0, len(s.paths[serverDB]) > 0; {
+	case hasQueues && hasServer:
+		dumpLoss = ""
+	case hasQueues:
+		dumpLoss = "no server settings; add server_priv/serverdb"
+	case hasServer:
+		dumpLoss = "no queues; add server_priv/queues"
+	}
 	for _, k := range []struct {
 		kind       Kind
 		what, loss string
 	}{
-		{Dump, "the server's dump", "no queues or server settings; save one with qmgr -c 'print server'"},
+		{Dump, "the server's dump", dumpLoss},
+		{queueFiles, "the queues that no dump has", ""},
+		{serverDB, "the job count, and the server's settings if no dump has them", ""},
 		{nodeDump, "a dump of nodes", ""},
 		{Nodes, "the nodes file", "only the nodes of a dump"},
+		{nodeListing, "a list of nodes from pbsnodes", ""},
 		{nodeStates, "the nodes' states", ""},
 		{nodeNotes, "the nodes' notes", ""},
 		{Scheduler, "the scheduler's settings", "pbsgate's own policy, with fair share and backfill"},
@@ -246,7 +267,6 @@ func (s *Sources) describe() []string {
 		{MomConfig, "the nodes' settings", "no health check"},
 		{siteScript, "prologue and epilogue", ""},
 		{Accounting, "the accounting logs", "no past use for fair share"},
-		{serverDB, "the server's job count", ""},
 		{jobFiles, "the numbers of the jobs left", ""},
 	} {
 		switch paths := s.paths[k.kind]; {

@@ -3,6 +3,7 @@ package siteconfig
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -59,8 +60,13 @@ func settingsOf(kind api.Kind, object api.Object) config.Saved {
 		saved.Name = ""
 	}
 	for _, a := range object.Attributes {
-		// A node's state is mostly what the server sees, which cannot be set.
-		if !a.ReadOnly && (kind != api.Node || a.Name != config.AttrState) {
+		switch {
+		case kind == api.Node && a.Name == config.AttrState:
+			// The other states are what the server sees, which cannot be set.
+			if slices.Contains(strings.Split(string(a.Value), ","), "offline") {
+				saved.Values = append(saved.Values, [2]string{a.Name, "offline"})
+			}
+		case !a.ReadOnly:
 			saved.Values = append(saved.Values, [2]string{a.Name, string(a.Value)})
 		}
 	}
