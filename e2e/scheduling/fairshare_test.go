@@ -57,6 +57,14 @@ func TestLighterAccountGoesFirstUnlessPolicySaysOtherwise(t *testing.T) {
 	c.Equal("the order without fair share", "12", contest(c, nil, "-A heavy", "-A light"))
 }
 
+func TestQueueAboveItsCeilingGoesLast(t *testing.T) {
+	c := testbed.StartParallel(t, testbed.Options{Nodes: oneCore, Qmgr: `
+		create queue other queue_type = Execution, enabled = True, started = True
+		set server fairshare_queue_weight = 1000, fairshare_targets_only = True, fairshare_targets = queue:batch:1-`})
+	c.Equal("the order", "21", contest(c, nil, "", "-q other"))
+	c.Must(`diagnose -f | grep -A2 '^CLASS' | grep -E '^batch .* 1\.00- '`)
+}
+
 func TestUsageSurvivesACrash(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{Nodes: oneCore, Qmgr: byAccount})
 	useCores(c, "-A", "heavy")

@@ -227,6 +227,9 @@ type Shares struct {
 	Interval int64   `json:"interval"`
 	Depth    int     `json:"depth"`
 	Decay    float64 `json:"decay"`
+	// Equivalents is set if memory is charged, and Relative if use is weighed as a part of its target.
+	Equivalents bool `json:"equivalents,omitempty"`
+	Relative    bool `json:"relative,omitempty"`
 	// Totals is in core hours. It is absent for a caller who may not see others' jobs.
 	Totals []float64 `json:"totals,omitempty"`
 	Shares []Share   `json:"shares"`

@@ -14,9 +14,15 @@ type PastRun struct {
 	User    string `json:"user"`
 	Group   string `json:"group,omitempty"`
 	Account string `json:"account,omitempty"`
-	Cores   int    `json:"cores"`
-	Start   int64  `json:"start"`
-	End     int64  `json:"end"`
+	Queue   string `json:"queue,omitempty"`
+	// QOS is the one that the job asked for.
+	QOS   string `json:"qos,omitempty"`
+	Cores int    `json:"cores"`
+	GPUs  int    `json:"gpus,omitempty"`
+	// Memory is what the job asked for, in bytes.
+	Memory int64 `json:"memory,omitempty"`
+	Start  int64 `json:"start"`
+	End    int64 `json:"end"`
 }
 
 // UsageImported answers a [PastUse].

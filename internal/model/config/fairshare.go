@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/policy/fairshare"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -106,6 +107,13 @@ func (c *Config) Tariff() fairshare.Tariff {
 		t.MemoryPerCore, _ = translate.Amount("mem", s.memoryPerCore)
 	}
 	return t
+}
+
+// GrantedQOS is [Config.QOSOf] for a job that is known from a log. Its credentials have the QOS that it asked for.
+func (c *Config) GrantedQOS(who backends.Credentials) string {
+	job := &pbs.Job{Owner: who.User, Group: who.Group, Queue: who.Queue}
+	job.Account, job.Resources = who.Account, pbs.Resources{{Resource: translate.Resource{Name: "qos", Value: who.QOS}}}
+	return c.QOSOf(job)
 }
 
 // memoryPerCore catches a forgotten unit, which would charge a job as millions of cores.

@@ -111,7 +111,8 @@ type Attempt struct {
 
 // Holding is what an attempt keeps from other jobs, and is charged for. Since is in milliseconds since the epoch.
 type Holding struct {
-	Cores int
+	// Cores includes what its GPUs and memory are charged as.
+	Cores float64
 	Since int64
 }
 

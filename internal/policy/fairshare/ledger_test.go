@@ -114,6 +114,38 @@ func TestPointsAreWeightTimesTargetLessShare(t *testing.T) {
 	equal(t, "points without fair share", 0, l.Points(hour(12))(bob))
 }
 
+func TestTargetsDecideThePoints(t *testing.T) {
+	type targets = map[backends.Party]Target
+	both := func(bound Bound) targets { return targets{party("user", "DEFAULT"): {50, bound}} }
+	for _, tt := range []struct {
+		name     string
+		policy   Policy
+		ann, bob float64
+	}{
+		{"a default", Policy{Targets: both("")}, 250, -250},
+		{"a party's own", Policy{Targets: targets{party("user", "DEFAULT"): {50, ""}, party("user", "bob"): {80, ""}}},
+			250, 50},
+		{"a floor", Policy{Targets: both(Floor)}, 250, 0},
+		{"a ceiling", Policy{Targets: both(Ceiling)}, 0, -250},
+		{"targets only", Policy{Targets: targets{party("user", "ann"): {20, ""}}, TargetsOnly: true}, -50, 0},
+		{"relative", Policy{Targets: targets{party("user", "ann"): {20, ""}}, Relative: true}, -2.5, 0},
+		{"a cap", Policy{Targets: both(""), Cap: new(100.0)}, 100, -250},
+		{"no default for no account", Policy{Targets: targets{party("account", "DEFAULT"): {50, ""}}, TargetsOnly: true,
+			Weights: map[backends.PartyKind]float64{backends.Account: 1}}, 25, 0},
+	} {
+		p := tt.policy
+		p.Enabled, p.Interval, p.Depth = true, day, 1
+		if p.Weights == nil {
+			p.Weights = map[backends.PartyKind]float64{backends.User: 10}
+		}
+		l := NewLedger(p)
+		l.End(ann, 0.5, hour(0), hour(1))
+		l.Begin(bob, 1.5, hour(0))
+		points := l.Points(hour(1))
+		equal(t, tt.name, []float64{tt.ann, tt.bob}, []float64{points(ann), points(bob)})
+	}
+}
+
 func TestOnlyWholeHoursWithinTheLongestWindowPassTheCheck(t *testing.T) {
 	for _, tt := range []struct {
 		interval time.Duration

@@ -78,6 +78,8 @@ type Gateway struct {
 	lastStored *pbs.Job
 	// plannedNodes are those that the planners were last given.
 	plannedNodes []*config.Node
+	// surveys are by backend.
+	surveys map[string]survey
 	// pins keep jobs away from backends while they are being edited.
 	pins map[pbs.ID]int
 	// underWay holds the actions that have slices left.

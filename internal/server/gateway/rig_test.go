@@ -28,6 +28,7 @@ import (
 type idleBackend struct {
 	backends.Backend
 	backends.Planner
+	nodes atomic.Pointer[[]backends.Node]
 }
 
 func (*idleBackend) Check(*backends.Spec) ([]translate.Finding, error)   { return nil, nil }
@@ -38,7 +39,14 @@ func (*idleBackend) Kill(backends.Key, time.Duration)                    {}
 func (*idleBackend) Explain(backends.Key) string                         { return "" }
 func (*idleBackend) SetPolicy(backends.Policy)                           {}
 func (*idleBackend) SetRerunnable(backends.Key, bool)                    {}
-func (*idleBackend) SetNodes([]backends.Node)                            {}
+func (b *idleBackend) SetNodes(nodes []backends.Node)                    { b.nodes.Store(&nodes) }
+
+func (b *idleBackend) Nodes() []backends.Node {
+	if nodes := b.nodes.Load(); nodes != nil {
+		return *nodes
+	}
+	return nil
+}
 
 // noon is where a rig's clock stands until a test moves it.
 var noon = time.Date(2031, 3, 14, 12, 0, 0, 0, time.UTC)

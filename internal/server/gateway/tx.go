@@ -37,8 +37,6 @@ type tx struct {
 	requestor string
 	// effort is the work done so far. Settling goes on until it reaches effortLimit.
 	effort, effortLimit int
-	// sizes holds the cores of each node, for the backends that have been asked.
-	sizes map[string]map[string]int
 }
 
 func (g *Gateway) begin() *tx {
@@ -50,7 +48,6 @@ func (g *Gateway) begin() *tx {
 		clock:     clock,
 		isTouched: map[pbs.ID]bool{},
 		handed:    map[string][]backends.Attempt{},
-		sizes:     map[string]map[string]int{},
 		change: store.Change{
 			Jobs: map[pbs.ID]*pbs.Job{}, Payloads: map[int64]*backends.Payload{}, Outcomes: map[pbs.ID]store.Outcome{},
 			Usage: store.Usage{Charged: fairshare.Book{}},

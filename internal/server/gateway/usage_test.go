@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/policy/fairshare"
 )
 
@@ -95,11 +96,57 @@ func TestPurgedJobIsChargedAndStopsCounting(t *testing.T) {
 	equal(t, "use in an interval of next week", 0, r.ledger.Table(noon.AddDate(0, 0, 7)).Totals[0])
 }
 
-func pastRun(user string, cores float64, beganAgo, endedAgo time.Duration) PastRun {
-	return PastRun{
-		fairshare.Run{Who: backends.Credentials{User: user}, Cores: cores, Began: noon.Add(-beganAgo)},
-		noon.Add(-endedAgo),
+func TestChargeIsFixedAtTheStart(t *testing.T) {
+	for _, tt := range []struct {
+		settings, job string
+		cores         float64
+	}{
+		{"fairshare_charge=cores", "", 2},
+		{"fairshare_gpu_cores=1.5", "", 3.5},
+		{"fairshare_gpu_cores=1.5", "Resource_List.naccesspolicy=singlejob", 11},
+		{"fairshare_memory_per_core=4gb", "", 2.5},
+		{"fairshare_memory_per_core=8gb", "", 2},
+		{"fairshare_charge=equivalents", "", 5},
+		{"fairshare_charge=equivalents fairshare_memory_per_core=1gb fairshare_gpu_cores=4", "", 14},
+	} {
+		t.Run(tt.settings, func(t *testing.T) {
+			r := newRig(t)
+			r.configure("create node n1 np=8,gpus=2,memory=16gb")
+			for setting := range strings.FieldsSeq(tt.settings) {
+				r.configure("set server " + setting)
+			}
+			id, status := r.submitEarly(tt.job), onTwoCores(backends.Running)
+			status.Slots[0].GPUs, status.Slots[0].Memory = []int{0}, 10<<30
+			r.report(id, status)
+			r.configure("set server fairshare_gpu_cores=100")
+			running, again := r.coreHours(), r.restarted()
+			status.Phase, status.Ended = backends.Ended, noon
+			again.report(id, status)
+			equal(t, "core-hours, running and ended", []float64{tt.cores, tt.cores}, []float64{running, again.coreHours()})
+		})
 	}
+}
+
+func pastRun(user string, cores int, beganAgo, endedAgo time.Duration) api.PastRun {
+	return api.PastRun{User: user, Cores: cores, Start: noon.Add(-beganAgo).Unix(), End: noon.Add(-endedAgo).Unix()}
+}
+
+func TestImportedUseIsChargedAsTheServersOwn(t *testing.T) {
+	r := newRig(t)
+	r.configure("create node n1 np=8,memory=16gb")
+	r.configure("create qos usual")
+	r.configure("set server default_qos=usual,fairshare_charge=equivalents,fairshare_gpu_cores=3")
+	run := pastRun("ann", 1, time.Hour, 0)
+	run.Queue, run.QOS, run.GPUs, run.Memory = "old", "gone", 1, 8<<30
+	_, err := r.ImportUsage("torque", []api.PastRun{run})
+	must(t, err)
+	r = r.restarted()
+	var parties []string
+	for _, row := range r.ledger.Table(noon).Rows {
+		parties = append(parties, row.String())
+	}
+	equal(t, "the parties", []string{"user ann", "group ", "account ", "queue old", "qos usual"}, parties)
+	equal(t, "core-hours", 7, r.coreHours())
 }
 
 func TestImportReplacesItsOwnSource(t *testing.T) {
@@ -108,13 +155,13 @@ func TestImportReplacesItsOwnSource(t *testing.T) {
 	ancient := pastRun("ann", 3, 2*fairshare.MaxWindow, fairshare.MaxWindow+time.Hour)
 	for _, step := range []struct {
 		source    string
-		runs      []PastRun
+		runs      []api.PastRun
 		taken     int
 		coreHours float64
 	}{
-		{"torque", []PastRun{recent, ancient}, 1, 3},
-		{"torque", []PastRun{recent, recent}, 2, 6},
-		{"other", []PastRun{recent}, 1, 9},
+		{"torque", []api.PastRun{recent, ancient}, 1, 3},
+		{"torque", []api.PastRun{recent, recent}, 2, 6},
+		{"other", []api.PastRun{recent}, 1, 9},
 		{"torque", nil, 0, 3},
 	} {
 		taken, err := r.ImportUsage(step.source, step.runs)
@@ -130,7 +177,7 @@ func TestBadImportIsRefusedWhole(t *testing.T) {
 	good := pastRun("ann", 1, time.Hour, 0)
 	for _, tt := range []struct {
 		source string
-		run    PastRun
+		run    api.PastRun
 		want   string
 	}{
 		{"", good, "needs a name"},
@@ -138,9 +185,9 @@ func TestBadImportIsRefusedWhole(t *testing.T) {
 		{"torque", pastRun("ann", 0, time.Hour, 0), "has 0 cores"},
 		{"torque", pastRun("ann", 1, 0, time.Hour), "ends before it starts"},
 		{"torque", pastRun("ann", 1, 0, -48*time.Hour), "ends in the future"},
-		{"torque", PastRun{fairshare.Run{Who: good.Who, Cores: 1}, good.Ended}, "has no start time"},
+		{"torque", api.PastRun{User: "ann", Cores: 1, End: good.End}, "has no start time"},
 	} {
-		if _, err := r.ImportUsage(tt.source, []PastRun{good, tt.run}); err == nil ||
+		if _, err := r.ImportUsage(tt.source, []api.PastRun{good, tt.run}); err == nil ||
 			!strings.Contains(err.Error(), tt.want) {
 			t.Errorf("got %v, want a refusal with %q", err, tt.want)
 		}
@@ -150,7 +197,7 @@ func TestBadImportIsRefusedWhole(t *testing.T) {
 
 func TestLedgerFollowsQmgr(t *testing.T) {
 	r := newRig(t)
-	_, err := r.ImportUsage("torque", []PastRun{pastRun("ann", 1, 241*time.Hour, 240*time.Hour)})
+	_, err := r.ImportUsage("torque", []api.PastRun{pastRun("ann", 1, 241*time.Hour, 240*time.Hour)})
 	must(t, err)
 	equal(t, "core-hours in seven days", 0, r.coreHours())
 	r.configure("set server fairshare_interval=72:00:00")

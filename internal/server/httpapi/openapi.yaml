@@ -579,6 +579,8 @@ components:
         interval: {type: integer, description: "Seconds."}
         depth: {type: integer}
         decay: {type: number}
+        equivalents: {type: boolean, description: "Memory is charged as cores."}
+        relative: {type: boolean, description: "Use is weighed as a part of its target."}
         totals: {type: array, items: {type: number}, description: "Core hours in each interval, the present one first."}
         shares: {type: array, items: {$ref: "#/components/schemas/Share"}}
     Share:
@@ -631,7 +633,11 @@ components:
         user: {type: string}
         group: {type: string}
         account: {type: string}
+        queue: {type: string}
+        qos: {type: string, description: "The one that the job asked for. The server applies its rules and defaults."}
         cores: {type: integer, minimum: 1, maximum: 1048576}
+        gpus: {type: integer, minimum: 0}
+        memory: {type: integer, format: int64, minimum: 0, description: "The bytes that the job asked for."}
         start: {type: integer, format: int64, description: "Seconds since the epoch."}
         end: {type: integer, format: int64, description: "Seconds since the epoch."}
     UsageImported:

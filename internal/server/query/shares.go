@@ -12,10 +12,10 @@ import (
 // since that of any other party holds others' use.
 func (r *Reader) Shares(c access.Caller) *api.Shares {
 	table, seesAll := r.Ledger.Table(r.Now()), c.SeesAll(r.State().Config)
-	p := table.Policy
+	p, tariff := table.Policy, r.State().Config.Tariff()
 	out := &api.Shares{
 		Enabled: p.Enabled, Interval: int64(p.Interval.Seconds()), Depth: p.Depth, Decay: p.Decay,
-		Shares: []api.Share{},
+		Equivalents: tariff.Equivalents || tariff.MemoryPerCore > 0, Relative: p.Relative, Shares: []api.Share{},
 	}
 	if seesAll {
 		for _, total := range table.Totals {

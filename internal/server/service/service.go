@@ -9,7 +9,6 @@ import (
 	"errors"
 	"io"
 	"net"
-	"time"
 
 	"github.com/rs/zerolog"
 
@@ -19,7 +18,6 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/accounting"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
-	"github.com/pbsgate/pbsgate/internal/policy/fairshare"
 	"github.com/pbsgate/pbsgate/internal/server/access"
 	"github.com/pbsgate/pbsgate/internal/server/gateway"
 	"github.com/pbsgate/pbsgate/internal/server/guard"
@@ -114,13 +112,7 @@ func (s *Service) ImportUsage(c *Caller, read func() (*api.PastUse, error)) (*ap
 	if use.Runs == nil {
 		return nil, pbs.Refusef(pbs.InvalidRequest, "runs is missing; an empty list removes the source")
 	}
-	runs := make([]gateway.PastRun, len(use.Runs))
-	for i, run := range use.Runs {
-		who := backends.Credentials{User: run.User, Group: run.Group, Account: run.Account}
-		begun := fairshare.Run{Who: who, Cores: float64(run.Cores), Began: time.Unix(run.Start, 0)}
-		runs[i] = gateway.PastRun{Run: begun, Ended: time.Unix(run.End, 0)}
-	}
-	counted, err := s.Gateway.ImportUsage(use.Source, runs)
+	counted, err := s.Gateway.ImportUsage(use.Source, use.Runs)
 	if err == nil && counted > 0 {
 		s.Log.Info().Stringer("by", c).Str("source", use.Source).Int("jobs", counted).Msg("Past use was loaded.")
 	}

@@ -230,6 +230,8 @@ type attemptRecord struct {
 	Inherited   bool             `cbor:"26,keyasint,omitempty"`
 	QOS         string           `cbor:"27,keyasint,omitempty"`
 	Preemption  preemptionRecord `cbor:"28,keyasint,omitzero"`
+	// HeldFraction is added to HeldCores.
+	HeldFraction float64 `cbor:"29,keyasint,omitempty"`
 }
 
 type preemptionRecord struct {
@@ -362,7 +364,8 @@ func newAttemptRecord(a *pbs.Attempt) *attemptRecord {
 		Slots: each(a.Slots, func(s backends.Slot) slotRecord { return slotRecord(s) }),
 		Usage: [...]int64{int64(u.CPUTime), int64(u.Walltime), u.Memory, u.VirtualMemory}, ExitStatus: a.ExitStatus,
 		Reason: a.Reason, Notes: a.Notes, Intent: a.Intent, Grace: a.Grace, Interrupted: a.Interrupted,
-		HeldCores: a.Held.Cores, HeldSince: a.Held.Since, Cut: a.Cut, Paused: a.Paused,
+		HeldCores: int(a.Held.Cores), HeldFraction: a.Held.Cores - float64(int(a.Held.Cores)),
+		HeldSince: a.Held.Since, Cut: a.Cut, Paused: a.Paused,
 		Remote: (*remoteRecord)(a.Remote), Revision: a.Revision, Inherited: a.Inherited,
 	}
 }
@@ -370,7 +373,8 @@ func newAttemptRecord(a *pbs.Attempt) *attemptRecord {
 func (r *attemptRecord) attempt(id pbs.ID) *pbs.Attempt {
 	u := r.Usage
 	return &pbs.Attempt{
-		Backend: r.Backend, Intent: r.Intent, Grace: r.Grace, Held: pbs.Holding{Cores: r.HeldCores, Since: r.HeldSince},
+		Backend: r.Backend, Intent: r.Intent, Grace: r.Grace,
+		Held:     pbs.Holding{Cores: float64(r.HeldCores) + r.HeldFraction, Since: r.HeldSince},
 		Revision: r.Revision, Inherited: r.Inherited,
 		Terms: pbs.Terms{Partition: r.Partition, Priority: r.Priority, Now: r.Now, QOS: r.QOS},
 		Status: backends.Status{

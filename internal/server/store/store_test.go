@@ -54,6 +54,8 @@ func fill(v reflect.Value, count *int) {
 		v.SetBool(true)
 	case v.CanUint():
 		v.SetUint(uint64(*count))
+	case v.CanFloat():
+		v.SetFloat(float64(*count) + 0.25)
 	default:
 		v.SetInt(int64(*count))
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/accounting"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/policy/fairshare"
+	"github.com/pbsgate/pbsgate/internal/policy/quota"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -80,10 +81,7 @@ func ReadUsage(ctx context.Context, paths []string, now time.Time) (*Usage, erro
 		case job.Cores < 1 || job.Cores > api.MaxPastRunCores:
 			f.note(at, translate.Ignored, "end record", "it does not say how many cores the job had")
 		default:
-			u.Runs = append(u.Runs, api.PastRun{
-				User: strings.Clone(job.User), Group: strings.Clone(job.Group), Account: strings.Clone(job.Account),
-				Cores: job.Cores, Start: job.Start.Unix(), End: job.End.Unix(),
-			})
+			u.Runs = append(u.Runs, pastRunOf(job))
 		}
 	})
 	if err != nil {
@@ -103,6 +101,21 @@ func ReadUsage(ctx context.Context, paths []string, now time.Time) (*Usage, erro
 		return nil, errors.New(strings.Join(append(u.Findings, problem), "\n"))
 	}
 	return u, nil
+}
+
+// pastRunOf keeps no line of the log in memory.
+func pastRunOf(job *accounting.Job) api.PastRun {
+	run := api.PastRun{
+		User: strings.Clone(job.User), Group: strings.Clone(job.Group), Account: strings.Clone(job.Account),
+		Queue: strings.Clone(job.Queue), QOS: strings.Clone(job.AskedQOS()),
+		Cores: job.Cores, Start: job.Start.Unix(), End: job.End.Unix(),
+	}
+	// A request that qsub would refuse is charged for the cores that it held.
+	if request, _, err := translate.Parse(job.Asked(), translate.Torque); err == nil {
+		demand := quota.DemandOf(&request)
+		run.GPUs, run.Memory = int(demand[quota.GPUs]), demand[quota.Memory]
+	}
+	return run
 }
 
 // logsAt narrows a folder that holds more than logs down to them.

@@ -17,13 +17,18 @@ func TestReadUsage(t *testing.T) {
 		return fmt.Sprintf("11/14/2023 00:00:00;E;%d.head;user=ann group=lab account=x start=%d end=%d %s\n", id, end-60, end,
 			hosts)
 	}
-	log := ended(1, now, "exec_host=n1/0-3") + ended(2, now/2, "exec_host=n1/0") +
+	const asked = " queue=q Resource_List.nodes=1:ppn=4:gpus=2 Resource_List.pmem=1kb x=QOS:fast Resource_List.qos=slow"
+	log := ended(1, now, "exec_host=n1/0-3"+asked) + ended(2, now/2, "exec_host=n1/0") +
 		ended(3, now+86400, "exec_host=n1/0") + ended(4, now, "")
 	files{"nodes": "n1", "20231114": log, "copy": log}.enter(t)
 	got, err := ReadUsage(t.Context(), []string{"."}, time.Unix(now, 0))
 	testbed.Check(t, err)
 	equal(t, "usage", &Usage{
-		Runs: []api.PastRun{{User: "ann", Group: "lab", Account: "x", Cores: 4, Start: now - 60, End: now}}, TooOld: 1,
+		Runs: []api.PastRun{{
+			User: "ann", Group: "lab", Account: "x", Queue: "q", QOS: "fast", Cores: 4, GPUs: 2, Memory: 4096,
+			Start: now - 60, End: now,
+		}},
+		TooOld: 1,
 		Findings: []string{
 			"20231114:3: end record: ignored: the job ends in the future; check this host's clock",
 			"20231114:4: end record: ignored: it does not say how many cores the job had",

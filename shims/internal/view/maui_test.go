@@ -66,6 +66,8 @@ func TestMauiForms(t *testing.T) {
 		Shares: []api.Share{
 			{Kind: "user", Name: "alice", Used: 75, Target: 20, Intervals: []float64{100, 50}},
 			{Kind: "account", Used: 100, Intervals: []float64{100, 100}},
+			{Kind: "queue", Name: "long", Used: 100, Target: 30, Bound: "ceiling", Intervals: []float64{100, 100}},
+			{Kind: "qos", Name: "fast", Target: 5, Bound: "floor", Intervals: []float64{0, 0}},
 		},
 	}
 	checkForms(t, map[string]func(io.Writer){
