@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"sort"
+
+	"github.com/pbsgate/pbsgate/backends"
 )
 
 // slowdownBound, in seconds, keeps the shortest jobs from ruling the mean slowdown. Ten is the literature's usual
@@ -24,9 +26,37 @@ type Result struct {
 	// Users is in the order of their use, greatest first.
 	Users        []User  `json:"users"`
 	NeverStarted Listing `json:"never_started"`
+	// Preemptions is nil for the waits that the trace recorded.
+	Preemptions *Preemptions `json:"preemptions,omitempty"`
 }
 
-// Waits sums up the waits of the jobs that started, in seconds. The percentiles are by nearest rank.
+// Preemptions counts the times that a job had to make room.
+type Preemptions struct {
+	Count     int `json:"count"`
+	Requeued  int `json:"requeued"`
+	Suspended int `json:"suspended"`
+	Cancelled int `json:"cancelled"`
+	// LostCoreHours is the work that was thrown away. It is in no other figure.
+	LostCoreHours float64 `json:"lost_core_hours"`
+}
+
+func (p *Preemptions) add(s stint) {
+	switch s.cut {
+	case backends.ByRequeue:
+		p.Requeued++
+	case backends.BySuspension:
+		p.Suspended++
+	case backends.ByCancelling:
+		p.Cancelled++
+	}
+	p.Count = p.Requeued + p.Suspended + p.Cancelled
+	if s.isLost {
+		p.LostCoreHours += ratio(int64(s.cores)*(s.to-s.from), 60*60)
+	}
+}
+
+// Waits sums up the waits of the jobs that started, in seconds. The percentiles are by nearest rank. A wait includes
+// the time that preemption has cost.
 type Waits struct {
 	Jobs    int     `json:"jobs"`
 	Mean    float64 `json:"mean_seconds"`
@@ -121,19 +151,26 @@ func (u *usage) add(wait, used, whileQueued int64) {
 
 // measure takes at least one task, in the order of arrival.
 func measure(tasks []task, outcomes []outcome, cores int) Result {
-	var result Result
+	result := Result{Preemptions: &Preemptions{}}
 	var all usage
 	var widths [len(widthBounds) + 1][]int64
 	users := map[string]*usage{}
 	waiting, end := backlogOf(tasks, outcomes)
 	for i, t := range tasks {
 		o := outcomes[i]
-		if o.start == never {
-			result.NeverStarted.add(t.problem("it still waited when nothing was left to run"))
+		var used, whileQueued int64
+		for _, s := range o.stints() {
+			result.Preemptions.add(s)
+			if !s.isLost {
+				used += int64(s.cores) * (s.to - s.from)
+				whileQueued += int64(s.cores) * (waiting.until(s.to) - waiting.until(s.from))
+			}
+		}
+		if o.from == never {
+			result.NeverStarted.add(t.problem(o.whyUnfinished()))
 			continue
 		}
-		wait := o.start - t.submit
-		used, whileQueued := int64(o.cores)*t.runs, int64(o.cores)*(waiting.until(o.start+t.runs)-waiting.until(o.start))
+		wait := o.from - t.submit - o.kept()
 		if users[t.who.User] == nil {
 			users[t.who.User] = &usage{}
 		}
@@ -152,16 +189,32 @@ func measure(tasks []task, outcomes []outcome, cores int) Result {
 	return result
 }
 
+func (o *outcome) whyUnfinished() string {
+	if len(o.earlier) > 0 {
+		return "it was preempted each time that it ran"
+	}
+	return "it still waited when nothing was left to run"
+}
+
 // backlogOf takes a job that never starts to wait until the end.
 func backlogOf(tasks []task, outcomes []outcome) (waiting backlog, end int64) {
 	end = tasks[len(tasks)-1].submit
-	for i, o := range outcomes {
-		if o.start != never {
-			end = max(end, o.start+tasks[i].runs)
+	for _, o := range outcomes {
+		if o.from != never {
+			end = max(end, o.to)
 		}
 	}
+	waits := make([]period, 0, len(tasks))
 	for i, o := range outcomes {
-		waiting.add(tasks[i].submit, min(o.start, end))
+		since := tasks[i].submit
+		for _, s := range o.earlier {
+			waits, since = append(waits, period{from: since, to: s.from}), s.to
+		}
+		waits = append(waits, period{from: since, to: o.from})
+	}
+	slices.SortFunc(waits, func(a, b period) int { return cmp.Compare(a.from, b.from) })
+	for _, wait := range waits {
+		waiting.add(wait.from, min(wait.to, end))
 	}
 	return waiting, end
 }
@@ -198,13 +251,14 @@ func recorded(all []task) *Result {
 	for _, t := range all {
 		if t.waited != unknown {
 			t.runs = t.ran
-			tasks, outcomes = append(tasks, t), append(outcomes, outcome{t.submit + t.waited, cmp.Or(t.demand.held, t.cores)})
+			ran := stint{from: t.submit + t.waited, to: t.submit + t.waited + t.ran, cores: cmp.Or(t.demand.held, t.cores)}
+			tasks, outcomes = append(tasks, t), append(outcomes, outcome{stint: ran})
 		}
 	}
 	if len(tasks) == 0 {
 		return nil
 	}
 	result := measure(tasks, outcomes, 0)
-	result.Use = nil
+	result.Use, result.Preemptions = nil, nil
 	return &result
 }

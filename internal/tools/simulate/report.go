@@ -26,8 +26,8 @@ type Report struct {
 	// PolicyFrom says where the policy came from.
 	PolicyFrom string `json:"policy_source"`
 
-	// Policy is the result of the site's policy, and FirstCome that of strict order of arrival under the same limits
-	// and reservations. Recorded is nil if the trace has no waits.
+	// Policy is the result of the site's policy, and FirstCome that of strict order of arrival under the same limits,
+	// fences and reservations. Recorded is nil if the trace has no waits.
 	Policy    Result  `json:"policy"`
 	FirstCome Result  `json:"first_come"`
 	Recorded  *Result `json:"recorded,omitempty"`
@@ -118,11 +118,8 @@ func Run(ctx context.Context, t *Trace, site *Site, progress *Progress) (*Report
 			}
 		})
 	}
-	policy := site.config.Policy()
-	start(&r.Policy, policy, site.config.FairShare())
-	start(&r.FirstCome, backends.Policy{
-		WaitWeight: 1, Allocation: policy.Allocation, Floating: policy.Floating, Reservations: policy.Reservations,
-	}, fairshare.Policy{})
+	start(&r.Policy, w.policy, site.config.FairShare())
+	start(&r.FirstCome, inOrder(&w.policy), fairshare.Policy{})
 	replays.Wait()
 	return r, ctx.Err()
 }

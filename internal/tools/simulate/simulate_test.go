@@ -75,6 +75,7 @@ func TestEveryFigureOfATinyTrace(t *testing.T) {
 			{"u1", 300, 300.0 / 750, 300.0 / 350, one(0)},
 			{"u3", 50, 50.0 / 750, 50.0 / 350, one(0)},
 		},
+		Preemptions: &Preemptions{},
 	}, r.Policy)
 	inOrder := Result{
 		Waits:    Waits{3, 290.0 / 3, 100, 190, 190},
@@ -86,9 +87,10 @@ func TestEveryFigureOfATinyTrace(t *testing.T) {
 			{"u1", 300, 300.0 / 750, 3.0 / 7, one(0)},
 			{"u3", 50, 50.0 / 750, 0, one(190)},
 		},
+		Preemptions: &Preemptions{},
 	}
 	expect(t, inOrder, r.FirstCome)
-	inOrder.Use = nil
+	inOrder.Use, inOrder.Preemptions = nil, nil
 	expect(t, &inOrder, r.Recorded)
 }
 

@@ -3,6 +3,7 @@ package simulate
 import (
 	"errors"
 	"fmt"
+	"path"
 	"slices"
 	"strings"
 
@@ -65,19 +66,21 @@ func NewSite(o Options) (*Site, error) {
 	return s, nil
 }
 
-// effective lists the server's attributes that bear on a simulation.
-const effective = `backfill reservation_depth node_allocation node_pack wait_weight queue_priority_weight size_weight
-	fairshare fairshare_user_weight fairshare_group_weight fairshare_account_weight fairshare_interval
-	fairshare_depth fairshare_decay fairshare_targets floating_gres max_running max_user_run max_group_run node_packing
-	bare_nodes mem_scope`
+// effective has patterns for the server's attributes that bear on a simulation.
+const effective = `backfill reservation_depth node_allocation node_pack node_packing node_sets* *_weight wait_cap
+	expansion_* fairshare* limit.* soft_limit.* idle_limit.* max_running max_user_run max_group_run default_qos
+	allowed_qos default_partition allowed_partitions preempt* no_backfill no_reservation floating_gres bare_nodes
+	mem_scope`
 
 func set(site *siteconfig.Site, setting string) error {
 	name, value, _ := strings.Cut(setting, "=")
 	bare := strings.TrimRight(name, "+-")
-	change := api.Change{
-		Name: strings.ToLower(strings.TrimSpace(bare)), Operator: name[len(bare):] + "=", Value: strings.TrimSpace(value),
+	change := api.Change{Name: strings.TrimSpace(bare), Operator: name[len(bare):] + "=", Value: strings.TrimSpace(value)}
+	matches := func(pattern string) bool {
+		matched, _ := path.Match(pattern, strings.ToLower(change.Name))
+		return matched
 	}
-	if names := strings.Fields(effective); !slices.Contains(names, change.Name) || change.Value == "" {
+	if names := strings.Fields(effective); !slices.ContainsFunc(names, matches) || change.Value == "" {
 		return errors.New("write NAME=VALUE, with one of the names " + strings.Join(names, ", "))
 	}
 	_, err := site.Apply(&api.Directive{Command: api.Set, Kind: api.Server, Changes: []api.Change{change}})

@@ -112,6 +112,11 @@ func (p page) totals() {
 	figure("  longest", func(c column) string { return clock(c.Waits.Longest) })
 	figure("Bounded slowdown", func(c column) string { return fmt.Sprintf("%.2f", c.Slowdown) })
 	simulated("Never started", func(c column) string { return strconv.Itoa(c.NeverStarted.Count) })
+	if p.columns[0].Preemptions.Count > 0 {
+		simulated("Preemptions", func(c column) string { return strconv.Itoa(c.Preemptions.Count) })
+		simulated("  jobs cancelled", func(c column) string { return strconv.Itoa(c.Preemptions.Cancelled) })
+		simulated("  core-hours lost", func(c column) string { return fmt.Sprintf("%.1f", c.Preemptions.LostCoreHours) })
+	}
 }
 
 // matching returns a cell for each column, made from the first entry of its list that is the wanted one.

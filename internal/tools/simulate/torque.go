@@ -27,8 +27,9 @@ func (r *torqueReader) read(f *logfile.File) {
 			file:   ended.File,
 			line:   ended.Line,
 			submit: ended.Eligible.Unix(),
-			who: r.trace.person(
-				backends.Credentials{User: ended.User, Group: ended.Group, Account: ended.Account, Queue: ended.Queue}),
+			who: r.trace.person(backends.Credentials{
+				User: ended.User, Group: ended.Group, Account: ended.Account, Queue: ended.Queue, QOS: ended.AskedQOS(),
+			}),
 			waited: ended.Start.Unix() - ended.Eligible.Unix(),
 			ran:    ended.End.Unix() - ended.Start.Unix(),
 		}

@@ -31,9 +31,10 @@ const (
 
 // job is a job as the trace has it. Times are in seconds, since 1970 for submit.
 type job struct {
-	id     string
-	file   string
-	line   int
+	id   string
+	file string
+	line int
+	// who has the QOS that the job asked for.
 	who    *backends.Credentials
 	demand *demand
 	// walltime is zero for a job that has none, and waited may be unknown.
@@ -131,7 +132,7 @@ func (t *Trace) person(who backends.Credentials) *backends.Credentials {
 	if kept == nil {
 		kept = &backends.Credentials{
 			User: strings.Clone(who.User), Group: strings.Clone(who.Group), Account: strings.Clone(who.Account),
-			Queue: strings.Clone(who.Queue),
+			Queue: strings.Clone(who.Queue), QOS: strings.Clone(who.QOS),
 		}
 		t.people[*kept] = kept
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"time"
@@ -20,13 +21,15 @@ import (
 type task struct {
 	*job
 	*fit
+	// granted is who with the QOS that the site gives it.
+	granted *backends.Credentials
 	// runs is how long it will run, in seconds.
 	runs int64
 }
 
-// fit is what becomes of a demand on the cluster.
+// fit is what becomes of somebody's demand on the cluster.
 type fit struct {
-	request translate.Request
+	request *translate.Request
 	// cores is what the request takes of the idle cluster.
 	cores int
 	// obstacle says why the request can never run, or is empty.
@@ -38,106 +41,189 @@ type fit struct {
 // workload is the jobs of a trace as a site would take them.
 type workload struct {
 	config  *config.Config
+	policy  backends.Policy
 	exact   bool
 	cluster *Cluster
 	tasks   []task
 	unfit   Listing
 	notes   tally
 
-	// idle is asked whether a job could start if it were alone, and checker why not.
+	// idle is asked whether a job could start if it were alone, and checker and limits why not.
 	idle    *sched.Scheduler
 	checker *placement.Cluster
+	limits  *quota.Ledger
 }
 
 func newWorkload(ctx context.Context, t *Trace, site *Site, cluster *Cluster) (*workload, error) {
 	w := &workload{
 		config: site.config, exact: site.options.ExactWalltimes, cluster: cluster, notes: slices.Clone(t.leftOut),
-		idle: sched.New(quota.NewLedger().Open(func() {})), checker: placement.NewCluster(cluster.nodes),
+		checker: placement.NewCluster(cluster.nodes), limits: quota.NewLedger(),
 	}
-	w.idle.SetPolicy(backends.Policy{WaitWeight: 1, Allocation: backends.FirstFit, Floating: w.config.Policy().Floating})
+	w.policy = w.sitePolicy()
+	alone := inOrder(&w.policy)
+	alone.Allocation, alone.Reservations = backends.FirstFit, nil
+	w.limits.SetRules(w.config.Limits())
+	w.idle = sched.New(w.limits.Open(func() {}))
+	w.idle.SetPolicy(alone)
 	w.idle.SetNodes(cluster.nodes)
-	fits := map[*demand]*fit{}
+	type kind struct {
+		*demand
+		who *backends.Credentials
+	}
+	requests, fits, granted := map[*demand]fit{}, map[kind]*fit{}, map[*backends.Credentials]*backends.Credentials{}
 	for i := range t.jobs {
 		j := &t.jobs[i]
-		if fits[j.demand] == nil {
+		if granted[j.who] == nil {
+			granted[j.who] = new(*j.who)
+			granted[j.who].QOS = w.config.GrantedQOS(*j.who)
+		}
+		if _, known := requests[j.demand]; !known {
+			requests[j.demand] = w.read(j.demand)
+		}
+		k := kind{j.demand, j.who}
+		if fits[k] == nil {
 			if err := ctx.Err(); err != nil {
 				return nil, err
 			}
-			fits[j.demand] = w.fit(j.demand)
+			fits[k] = w.try(requests[j.demand], granted[j.who])
 		}
-		w.admit(j, fits[j.demand])
+		w.admit(task{job: j, fit: fits[k], granted: granted[j.who], runs: j.ran})
 	}
 	return w, nil
 }
 
-func (w *workload) admit(j *job, f *fit) {
-	if f.obstacle != "" {
-		w.unfit.add(j.problem(f.obstacle))
+// sitePolicy lets a queue's hosts and a reservation's count of nodes refer to nodes that the configuration lacks. It
+// drops the fences that would leave a queue none of those.
+func (w *workload) sitePolicy() backends.Policy {
+	if !w.cluster.plain {
+		return w.config.Policy()
+	}
+	site := *w.config
+	for _, n := range w.cluster.nodes {
+		site.Nodes = append(site.Nodes, &config.Node{Name: n.Name})
+	}
+	policy := site.Policy()
+	for party, t := range policy.Treatments {
+		if len(t.Features) > 0 || (t.Hosts != nil && len(t.Hosts) == 0) {
+			w.notes.add(1, "queues replayed without their own nodes, for want of a nodes file")
+			t.Hosts, t.Features = nil, nil
+			policy.Treatments[party] = t
+		}
+	}
+	return policy
+}
+
+// inOrder returns strict order of arrival, within a policy's fences and reservations.
+func inOrder(p *backends.Policy) backends.Policy {
+	fences := maps.Clone(p.Treatments)
+	for party, t := range fences {
+		fences[party] = backends.Treatment{
+			Hosts: t.Hosts, Features: t.Features, Partitions: t.Partitions, Partition: t.Partition,
+		}
+	}
+	return backends.Policy{
+		WaitWeight: 1, Allocation: p.Allocation, Floating: p.Floating, Reservations: p.Reservations, Treatments: fences,
+		Partitions: p.Partitions, NodeSets: p.NodeSets, LooseNodeSets: p.LooseNodeSets,
+	}
+}
+
+func (w *workload) admit(t task) {
+	if t.walltime > 0 {
+		t.runs = min(t.runs, t.walltime)
+	}
+	if obstacle := w.obstacleOf(&t); obstacle != "" {
+		w.unfit.add(t.problem(obstacle))
 		return
 	}
-	runs := j.ran
-	if j.walltime == 0 && !w.exact {
+	if t.walltime == 0 && !w.exact {
 		w.notes.add(1, "jobs without a walltime, which can hardly be backfilled")
-	} else if j.walltime > 0 && runs > j.walltime {
-		runs = j.walltime
+	} else if t.runs < t.ran {
 		w.notes.add(1, "jobs cut off at their walltime")
 	}
-	for _, change := range f.changes {
+	for _, change := range t.changes {
 		w.notes.add(1, change)
 	}
-	if q := w.config.Queue(j.who.Queue); q == nil && len(w.config.Queues) > 0 {
+	if t.demand.held > 0 && t.cores != t.demand.held {
+		w.notes.add(1, "jobs that get another number of cores than they held; see bare_nodes")
+	}
+	if t.who.QOS != "" && t.who.QOS != t.granted.QOS {
+		w.notes.add(1, "jobs replayed without the QOS that they asked for, which the script does not give them")
+	}
+	if q := w.config.Queue(t.who.Queue); q == nil && len(w.config.Queues) > 0 {
 		w.notes.add(1, "jobs in a queue that the script does not create, given no queue priority")
 	} else if q != nil && w.config.BackendOf(q) != backends.Native {
 		w.notes.add(1, "jobs in a queue for Slurm, run on the native nodes all the same")
 	}
-	w.tasks = append(w.tasks, task{j, f, runs})
+	w.tasks = append(w.tasks, t)
 }
 
-func (w *workload) fit(d *demand) *fit {
-	f, conventions := &fit{}, w.config.Server.Conventions().Conventions
-	var err error
-	f.request, _, err = conventions.Parse(d.resources, translate.Torque)
+// obstacleOf adds the limits on time to what keeps a task's kind from ever running.
+func (w *workload) obstacleOf(t *task) string {
+	if t.obstacle != "" {
+		return t.obstacle
+	}
+	demand := quota.Amounts{quota.Cores: int64(t.cores)}
+	demand.SetWalltime(w.walltimeOf(t))
+	if excess := w.limits.Excess(*t.granted, demand, quota.Hard); excess != nil {
+		return excess.String()
+	}
+	return ""
+}
+
+// read returns a fit that has yet to be tried.
+func (w *workload) read(d *demand) (f fit) {
+	conventions := w.config.Server.Conventions().Conventions
+	request, _, err := conventions.Parse(d.resources, translate.Torque)
 	if err != nil && d.held > 0 {
 		f.changes = append(f.changes, "jobs whose request qsub would refuse, replayed as the cores that they held")
-		f.request, _, err = conventions.Parse([]translate.Resource{{Name: "procs", Value: strconv.Itoa(d.held)}},
+		request, _, err = conventions.Parse([]translate.Resource{{Name: "procs", Value: strconv.Itoa(d.held)}},
 			translate.Torque)
 	}
 	if err != nil {
-		return &fit{obstacle: err.Error()}
+		return fit{obstacle: err.Error()}
 	}
-	if w.cluster.plain && w.simplify(&f.request) {
+	f.request = &request
+	if w.cluster.plain && w.simplify(f.request) {
 		f.changes = append(f.changes,
 			"jobs replayed without their properties, GPUs or generic resources, for want of a nodes file")
 	}
-	if dropReservation(&f.request, w.config.Policy().Reservations) {
+	if dropReservation(f.request, w.policy.Reservations) {
 		f.changes = append(f.changes, "jobs replayed without their reservation, which the script does not create")
-	}
-	w.try(f)
-	if f.obstacle == "" && d.held > 0 && f.cores != d.held {
-		f.changes = append(f.changes, "jobs that get another number of cores than they held; see bare_nodes")
 	}
 	return f
 }
 
-// try offers the request to the idle cluster.
-func (w *workload) try(f *fit) {
-	key, spec := backends.Key{}, &backends.Spec{Request: f.request}
+// try offers a request to the idle cluster, for a second.
+func (w *workload) try(f fit, who *backends.Credentials) *fit {
+	if f.obstacle != "" {
+		return &f
+	}
+	key, spec := backends.Key{}, specOf(who, f.request, time.Second)
 	dropReservation(&spec.Request, nil)
 	spec.Since = time.Unix(0, 0)
 	w.idle.Add(key, spec)
 	defer w.idle.Remove(key)
 	if starts := w.idle.Pass(spec.Since).Starts; len(starts) > 0 {
 		f.cores = coresOf(starts[0].Shares)
-		return
+		return &f
 	}
-	switch findings, err := w.checker.Check(&spec.Request); {
+	fence := placement.FenceOf(&w.policy, new(w.policy.TreatmentOf(*who)), spec)
+	excess := w.limits.Excess(*who, quota.DemandOf(&spec.Request), quota.Hard)
+	switch findings, err := w.checker.CheckWithin(fence, &spec.Request); {
 	case err != nil:
 		f.obstacle = err.Error()
 	case len(findings) > 0:
 		f.obstacle = fmt.Sprintf("the nodes lack the %s that it asks for", findings[0].Subject)
-	default:
+	case excess != nil:
+		f.obstacle = excess.String()
+	case !w.limits.Binds(*who, quota.Hard):
 		f.obstacle = "the nodes lack a resource that it asks for"
+	case len(spec.Request.Generics()) == 0:
+		f.obstacle = "any nodes that it could get come to more than its limits allow"
+	default:
+		f.obstacle = "the nodes lack a resource that it asks for, or come to more than its limits allow"
 	}
+	return &f
 }
 
 func coresOf(shares []placement.Share) (cores int) {
@@ -163,9 +249,12 @@ func (w *workload) simplify(r *translate.Request) (dropped bool) {
 		dropped = dropped || g.GPUs > 0 || len(g.Features) > 0
 		g.GPUs, g.Features = 0, nil
 	}
-	floating := w.config.Policy().Floating
+	if r.SiteValue(placement.NodeSetResource) != "" {
+		r.Site = slices.DeleteFunc(r.Site, func(s translate.Resource) bool { return s.Name == placement.NodeSetResource })
+		dropped = true
+	}
 	for _, generic := range r.Generics() {
-		if _, known := floating[generic.Name]; !known {
+		if _, known := w.policy.Floating[generic.Name]; !known {
 			r.Site = slices.DeleteFunc(r.Site, func(site translate.Resource) bool { return site == generic.Source })
 			dropped = true
 		}
@@ -183,17 +272,28 @@ func dropReservation(r *translate.Request, known []backends.Reservation) bool {
 	return len(r.Site) < before
 }
 
+// specOf takes every job to be rerunnable, which is the default, since logs do not say.
+func specOf(who *backends.Credentials, request *translate.Request, walltime time.Duration) *backends.Spec {
+	spec := &backends.Spec{
+		User: who.User, Group: who.Group, Account: who.Account, Queue: who.Queue, QOS: who.QOS, Request: *request,
+		Rerunnable: true,
+	}
+	spec.Request.Walltime = walltime
+	return spec
+}
+
+func (w *workload) walltimeOf(t *task) time.Duration {
+	if w.exact {
+		return seconds(max(t.runs, 1))
+	}
+	return seconds(t.walltime)
+}
+
 // spec is what the gateway would hand the scheduler for a task.
 func (w *workload) spec(index int) *backends.Spec {
 	t := &w.tasks[index]
-	queue := cmp.Or(w.config.Queue(t.who.Queue), &config.Queue{})
-	spec := &backends.Spec{
-		ID: t.id, User: t.who.User, Group: t.who.Group, Account: t.who.Account, Queue: t.who.Queue,
-		Request: t.request, Since: time.Unix(t.submit, 0), Order: int64(index), QueuePriority: queue.Priority.Value,
-	}
-	spec.Request.Walltime = seconds(t.walltime)
-	if w.exact {
-		spec.Request.Walltime = seconds(max(t.runs, 1))
-	}
+	spec := specOf(t.granted, t.request, w.walltimeOf(t))
+	spec.ID, spec.Since, spec.Order = t.id, time.Unix(t.submit, 0), int64(index)
+	spec.QueuePriority = cmp.Or(w.config.Queue(t.who.Queue), &config.Queue{}).Priority.Value
 	return spec
 }
