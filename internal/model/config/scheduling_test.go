@@ -94,7 +94,8 @@ func TestFairShare(t *testing.T) {
 	type weights = map[backends.PartyKind]float64
 	for script, want := range map[string]fairshare.Policy{
 		"": {
-			Enabled: true, Weights: weights{"user": 10, "group": 2, "account": 2}, Interval: 24 * time.Hour, Depth: 7, Decay: 0.8,
+			Enabled: true, Weights: weights{"user": 10, "group": 2, "account": 2},
+			Interval: 24 * time.Hour, Depth: 7, Decay: 0.8,
 		},
 		`s s fairshare=f, fairshare_user_weight=1, fairshare_group_weight=0, fairshare_account_weight=3
 		s s fairshare_queue_weight=4, fairshare_qos_weight=5, fairshare_cap=0, fairshare_relative=t

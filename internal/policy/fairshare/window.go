@@ -34,7 +34,8 @@ type tally struct {
 
 func newWindow(p Policy, now int64) *window {
 	length := p.Interval.Milliseconds()
-	w := &window{start: now - now%length, length: length, weights: make([]float64, p.Depth), index: map[backends.Party]int{}}
+	w := &window{start: now - now%length, length: length, index: map[backends.Party]int{}}
+	w.weights = make([]float64, p.Depth)
 	w.all.used = make([]float64, p.Depth)
 	weight := 1.0
 	for age := range w.weights {

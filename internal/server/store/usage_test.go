@@ -25,7 +25,10 @@ func TestUsageSurvivesARestart(t *testing.T) {
 		{"a database may have none", nil, books{}},
 		{
 			"charges add up",
-			[]Usage{{Charged: book{early: {1, 2}, lookalike: {4}}}, {Charged: book{early: {0, 5, 23: 6}, odd: {7}, queued: {8}, served: {9}}}},
+			[]Usage{
+				{Charged: book{early: {1, 2}, lookalike: {4}}},
+				{Charged: book{early: {0, 5, 23: 6}, odd: {7}, queued: {8}, served: {9}}},
+			},
 			books{fairshare.Own: {early: {1, 7, 23: 6}, lookalike: {4}, odd: {7}, queued: {8}, served: {9}}},
 		},
 		{
