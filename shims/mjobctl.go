@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/model/api"
@@ -19,7 +18,7 @@ const mjobctlActions = "cFhumNpqrRsx"
 type jobOrder struct {
 	verb   api.Verb
 	action api.Action
-	// done is the line for a job on which it has worked, with a place for the job's number.
+	// done is the line for a job on which it has worked. %s in it stands for the job's number.
 	done string
 }
 
@@ -103,11 +102,9 @@ func orderOf(given givenOptions) (order jobOrder, operands []string, err error) 
 	case given.has("x"):
 		order = jobOrder{verb: api.Run, done: "job %s started"}
 	case given.has("p"):
-		if _, err := strconv.ParseUint(given.value('p'), 10, 10); err != nil {
-			return order, nil, errors.New(
-				"-p takes a priority from 0 to 1023, not a change to one; for a lower one, use qalter -p")
-		}
-		order, err = modification("userprio=" + given.value('p'))
+		value := strings.NewReplacer("+=", "+", "-=", "-").Replace(given.value('p'))
+		value, err = systemPriority(value, strings.ContainsAny(value, "+-"))
+		order = jobOrder{api.Alter, alteration(pbs.AttrSystemPriority, value), "job %s modified"}
 	default:
 		order, err = modification(given.value('m'))
 	}
@@ -136,7 +133,7 @@ func modification(text string) (jobOrder, error) {
 	case name == "depend" && strings.EqualFold(value, "none"):
 		attribute, value = pbs.AttrDepend, "after,afterok,afternotok,afterany"
 	}
-	return jobOrder{api.Alter, api.Action{Settings: []api.Setting{{Name: attribute, Value: api.Text(value)}}}, done}, nil
+	return jobOrder{api.Alter, alteration(attribute, value), done}, nil
 }
 
 func (c *call) carryOut(order *jobOrder) (status int) {
@@ -150,7 +147,7 @@ func (c *call) carryOut(order *jobOrder) (status int) {
 			switch {
 			case result.Error == nil:
 				c.noteFindings(result.Findings)
-				c.printf(order.done+"\n", number)
+				c.printf("%s\n", strings.Replace(order.done, "%s", number, 1))
 				continue
 			case result.Error.Code == pbs.UnknownJob:
 				// Drivers look for Moab's words, or for Torque's.

@@ -128,6 +128,23 @@ func (g givenOptions) atMostOne(letters string) error {
 	return nil
 }
 
+// atMostOneOperand refuses a second operand, and the first too unless one is allowed.
+func (g givenOptions) atMostOneOperand(allowed bool) error {
+	extra := g.operands
+	if allowed && len(extra) > 0 {
+		extra = extra[1:]
+	}
+	if len(extra) > 0 {
+		return fmt.Errorf("unexpected argument %q", extra[0])
+	}
+	return nil
+}
+
+// admits reports whether name is among the operands, or there are none to choose by.
+func (g givenOptions) admits(name string) bool {
+	return len(g.operands) == 0 || slices.Contains(g.operands, name)
+}
+
 // excludes refuses any of letters together with any of others.
 func (g givenOptions) excludes(letters, others string) error {
 	if a, b := g.among(letters), g.among(others); a != "" && b != "" {

@@ -45,13 +45,14 @@ func parseBooking(args []string, now time.Time) (*booking, error) {
 		return nil, errors.New("name the nodes: ALL, TASKS==COUNT or a host expression")
 	}
 	b := &booking{name: given.value('n'), features: given.colonList('f'), expression: strings.Join(given.operands, ",")}
-	for _, letter := range []byte(given.among("ugaqf")) {
+	for _, letter := range []byte(given.among("ugaqQf")) {
 		if len(given.colonList(letter)) == 0 {
 			return nil, fmt.Errorf("illegal -%c value: it names nothing", letter)
 		}
 	}
-	for i, attribute := range [...]string{config.AttrUsers, config.AttrGroups, config.AttrAccounts, config.AttrQueues} {
-		if names := given.colonList("ugaq"[i]); len(names) > 0 {
+	lists := [...]string{config.AttrUsers, config.AttrGroups, config.AttrAccounts, config.AttrQueues, config.AttrQOS}
+	for i, attribute := range lists {
+		if names := given.colonList("ugaqQ"[i]); len(names) > 0 {
 			b.admitted = append(b.admitted, api.Change{Name: attribute, Operator: "=", Value: strings.Join(names, ",")})
 			b.name = cmp.Or(b.name, names[0])
 		}
@@ -63,9 +64,8 @@ func parseBooking(args []string, now time.Time) (*booking, error) {
 func refuseBookingOptions(given givenOptions) error {
 	for _, refusal := range [...]struct{ letters, reason string }{
 		{"c", "unused time is charged to nobody"},
-		{"r", "a reservation takes whole nodes"},
-		{"p", "the native backend has no partitions; choose nodes by -f"},
-		{"Q", "there are no QOS levels; admit queues with -q"},
+		{"r", "setres takes whole nodes; qmgr has cores_per_node"},
+		{"p", "choose the nodes by name or with -f"},
 		{"EoRTx", "reservations have no flags, owners, profiles or triggers"},
 	} {
 		if found := given.among(refusal.letters); found != "" {

@@ -65,7 +65,8 @@ func matchHosts(hosts []string, expression string) ([]string, error) {
 	return slices.DeleteFunc(hosts, func(host string) bool { return !chosen[host] }), nil
 }
 
-// available leaves out the hosts that are out of service, or reserved for a part of the booking's time.
+// available leaves out the hosts that are out of service, or reserved for a part of the booking's time. A standing
+// reservation has its nodes from its next period on.
 func (cal *calendar) available(hosts []string, b *booking) []string {
 	taken := map[string]bool{}
 	for _, node := range cal.nodes {
@@ -73,7 +74,7 @@ func (cal *calendar) available(hosts []string, b *booking) []string {
 		taken[node.Name] = strings.Contains(state, "down") || strings.Contains(state, "offline")
 	}
 	for _, r := range cal.reservations {
-		if (r.End == 0 || r.End > b.start.Unix()) && (b.end.IsZero() || r.Start < b.end.Unix()) {
+		if (r.LastEnd == 0 || r.LastEnd > b.start.Unix()) && (b.end.IsZero() || r.Start < b.end.Unix()) {
 			for _, share := range r.Hosts {
 				taken[share.Host] = true
 			}

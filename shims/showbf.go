@@ -18,14 +18,15 @@ type window struct {
 }
 
 func showbf(c *call) int {
-	given, err := parseOptionsOnly("a:c:d:f:g:m:n:r:Su:v", c.args)
+	given, err := parseOptionsOnly("a:c:d:f:g:m:n:q:r:Su:v", c.args)
 	least, windowErr := windowOf(given)
-	err = cmp.Or(err, given.needValues("acfgu"), given.atMostOne("Sv"), windowErr)
+	err = cmp.Or(err, given.needValues("acfgqu"), given.atMostOne("Sv"), windowErr)
 	if err != nil {
 		return c.usagef("%v", err)
 	}
 	who := api.Credentials{
 		User: given.value('u'), Group: given.value('g'), Account: given.value('a'), Queue: given.value('c'),
+		QOS: given.value('q'),
 	}
 	reply, err := c.client.Openings(c.ctx, who, given.colonList('f'))
 	if err != nil {

@@ -57,6 +57,7 @@ func lineQueryOf(given givenOptions) (query api.LineQuery, err error) {
 		"user":    &query.User,
 		"group":   &query.Group,
 		"class":   &query.Queue,
+		"qos":     &query.QOS,
 		"acct":    &query.Account,
 		"account": &query.Account,
 	}
@@ -64,7 +65,7 @@ func lineQueryOf(given givenOptions) (query api.LineQuery, err error) {
 		name, value, _ := strings.Cut(constraint, "=")
 		switch field := fields[strings.ToLower(name)]; {
 		case field == nil || value == "":
-			return query, fmt.Errorf("illegal constraint %q: write user=, group=, class= or acct=, and a name", constraint)
+			return query, fmt.Errorf("illegal constraint %q: write user=, group=, class=, qos= or acct=, and a name", constraint)
 		case strings.Contains(value, ",") || (*field != "" && *field != value):
 			return query, fmt.Errorf("illegal constraint %q: only one %s can be named", constraint, name)
 		default:

@@ -17,7 +17,7 @@ import (
 type calendar struct {
 	now   int64
 	nodes []api.Object
-	// reservations leaves out those that have ended or have no start. stored has them all.
+	// reservations leaves out those that are not in force and will not be. stored has them all.
 	reservations []view.Reservation
 	stored       []api.Object
 }
@@ -35,7 +35,7 @@ func (c *call) calendar() (*calendar, error) {
 	cal.nodes = slices.DeleteFunc(nodes.Objects,
 		func(node api.Object) bool { return node.Attributes.Get(config.AttrBackend) != "" })
 	for _, object := range stored.Objects {
-		if r := view.AdminReservation(object, cal.nodes); r.Start != 0 && (r.End == 0 || r.End > cal.now) {
+		if r := view.AdminReservation(object, cal.nodes); r.Start != 0 {
 			cal.reservations = append(cal.reservations, r)
 		}
 	}
@@ -105,27 +105,40 @@ func showres(c *call) int {
 	return 0
 }
 
-func (c *call) showReservations(given givenOptions) error {
+// allReservations returns those of jobs and of administrators, and the time at which they were read.
+func (c *call) allReservations(withHosts bool) (now int64, all []view.Reservation, err error) {
 	cal, err := c.calendar()
 	if err != nil {
-		return err
+		return 0, nil, err
 	}
 	running, err := c.runningJobs()
 	if err != nil {
-		return err
+		return 0, nil, err
 	}
-	promised, err := c.promisedJobs(given.has("n"))
+	promised, err := c.promisedJobs(withHosts)
+	return cal.now, slices.Concat(running, promised, cal.reservations), err
+}
+
+// reservationsNamed returns all of them for no id.
+func reservationsNamed(all []view.Reservation, ids []string) ([]view.Reservation, error) {
+	for _, id := range ids {
+		all = slices.DeleteFunc(all, func(r view.Reservation) bool { return !r.AnswersTo(id) })
+		if len(all) == 0 {
+			return nil, fmt.Errorf("cannot locate reservation '%s'", view.Line(strings.TrimSpace(id)))
+		}
+	}
+	return all, nil
+}
+
+func (c *call) showReservations(given givenOptions) error {
+	now, all, err := c.allReservations(given.has("n"))
+	if err == nil {
+		all, err = reservationsNamed(all, given.operands)
+	}
 	if err != nil {
 		return err
 	}
-	all := slices.Concat(running, promised, cal.reservations)
-	for _, id := range given.operands {
-		all = slices.DeleteFunc(all, func(r view.Reservation) bool { return !r.AnswersTo(id) })
-		if len(all) == 0 {
-			return fmt.Errorf("cannot locate reservation '%s'", view.Line(strings.TrimSpace(id)))
-		}
-	}
-	table := view.ReservationTable{Now: cal.now, WithYear: given.has("v"), EveryName: given.has("g")}
+	table := view.ReservationTable{Now: now, WithYear: given.has("v"), EveryName: given.has("g")}
 	if given.has("n") {
 		table.ByNode(c.stdout, all)
 	} else {

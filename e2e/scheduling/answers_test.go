@@ -77,9 +77,9 @@ func TestAnswersGiveTheGatewaysOwnReasons(t *testing.T) {
 		"scheduling is turned off")
 
 	for command, cause := range map[string]string{
-		"showq -p x": "invalid option", "showq -w qos=high": "illegal constraint", "showq -u ''": "illegal constraint",
+		"showq -p x": "invalid option", "showq -w color=red": "illegal constraint", "showq -u ''": "illegal constraint",
 		"showq -w class=none": "Unknown queue", "checkjob": "at least one job", "checkjob 99": "Unknown Job Id",
-		"showbf -d soon": "illegal -d", "showbf -m '<4'": "illegal -m", "diagnose -n": "invalid option",
+		"showbf -d soon": "illegal -d", "showbf -m '<4'": "illegal -m", "diagnose -z": "invalid option",
 	} {
 		c.Refused(c.Run(command), cause)
 	}

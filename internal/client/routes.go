@@ -93,6 +93,13 @@ func (c *Client) Shares(ctx context.Context) (*api.Shares, error) {
 	return call[api.Shares](ctx, c, get("/v1/shares"))
 }
 
+// Statistics sums up jobs, and unless by is empty also those of each party of that kind.
+func (c *Client) Statistics(ctx context.Context, by api.Kind) (*api.Statistics, error) {
+	query := url.Values{}
+	setText(query, "by", string(by))
+	return call[api.Statistics](ctx, c, get(withQuery("/v1/statistics", query)))
+}
+
 // ImportUsage loads past use for fair share. It is for managers.
 func (c *Client) ImportUsage(ctx context.Context, use *api.PastUse) (*api.UsageImported, error) {
 	r := post("/v1/usage", use)
@@ -169,6 +176,7 @@ func credentialsQuery(who api.Credentials) url.Values {
 	setText(query, "group", who.Group)
 	setText(query, "account", who.Account)
 	setText(query, "queue", who.Queue)
+	setText(query, "qos", who.QOS)
 	return query
 }
 

@@ -22,7 +22,7 @@ const (
 // jobCommands are those whose operands are job ids.
 var jobCommands = []string{
 	"canceljob", "checkjob", "mjobctl", "qalter", "qdel", "qhold", "qmove", "qmsg", "qorder", "qrerun", "qrls", "qrun",
-	"qsig", "qstat", "showstart", "tracejob",
+	"qsig", "qstat", "releasehold", "sethold", "setqos", "setspri", "showstart", "tracejob",
 }
 
 // operandSource returns a shell command that prints the possible operands, or nothing if they are files.
@@ -32,7 +32,7 @@ func (p page) operandSource() string {
 		return listJobs
 	case slices.Contains([]string{"qenable", "qdisable", "qstart", "qstop"}, p.name):
 		return listQueues
-	case p.name == "pbsnodes":
+	case p.name == "pbsnodes" || p.name == "checknode":
 		return listNodes
 	}
 	return ""

@@ -36,6 +36,8 @@ type Job struct {
 
 	ID                                pbs.ID
 	User, Group, Account, Queue, Name string
+	// QOS is the one that the job ran with. Only pbsgate logs it.
+	QOS string
 	// Eligible is when no hold, dependency or start time kept the job any longer. The four are in order.
 	Created, Eligible, Start, End time.Time
 	ExitStatus                    int
@@ -44,6 +46,8 @@ type Job struct {
 	Hosts []Host
 	// Cores is the number of cores that the job held, or zero if the record does not say.
 	Cores int
+	// CPUTime is what it used of them, or zero if the record does not say.
+	CPUTime time.Duration
 	// Resources is the Resource_List as it was logged, with entries for -L and -W x as package translate names them.
 	Resources []translate.Resource
 }
@@ -119,6 +123,11 @@ func (e *ending) set(key, value string) (err error) {
 		e.Name = value
 	case "queue":
 		e.Queue = value
+	case pbs.AttrQOS:
+		e.QOS = value
+	case pbs.UsedPrefix + "cput":
+		seconds, _ := translate.Amount("cput", value) // A job without this figure still counts.
+		e.CPUTime = time.Duration(seconds) * time.Second
 	case "ctime":
 		e.Created, err = parseTime(value)
 	case "qtime":

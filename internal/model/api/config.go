@@ -27,6 +27,14 @@ var (
 // KindNames is [Kinds] for a message.
 const KindNames = "server, queue, node, backend, reservation, user, group, account or qos"
 
+// The read-only attributes of a reservation that is in force, or will be: its present or next period, and the nodes
+// that it takes. It has no end if it is permanent, and no hosts if it takes all.
+const (
+	AttrPeriodStart   = "period_start"
+	AttrPeriodEnd     = "period_end"
+	AttrReservedHosts = "reserved_hosts"
+)
+
 // Object is the server, or an object of another [Kind].
 type Object struct {
 	Name       string     `json:"name"`

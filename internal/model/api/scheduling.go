@@ -1,5 +1,7 @@
 package api
 
+import "github.com/pbsgate/pbsgate/backends"
+
 // Section is the part of the line that a job is in.
 type Section string
 
@@ -75,6 +77,10 @@ type Standing struct {
 	Section Section `json:"section"`
 	// State is Torque's letter.
 	State string `json:"state"`
+	// Holds has the letters of the holds that somebody has put on the job. A dependency is none.
+	Holds string `json:"holds,omitempty"`
+	// Features are the properties that the job asks of its first nodes.
+	Features []Text `json:"features,omitempty"`
 	// Elements is set for an array: the number of its elements that have no entry of their own.
 	Elements int `json:"elements,omitempty"`
 	// Processors and Nodes are those that the job has, or else the cores and chunks that it asks for.
@@ -101,6 +107,11 @@ type Standing struct {
 	Forecast *Forecast `json:"forecast,omitempty"`
 	// Waits says why the job has not started. In a [Line], an idle job on the native backend has none.
 	Waits []Wait `json:"waits,omitempty"`
+}
+
+// Credentials returns the job's.
+func (s *Standing) Credentials() backends.Credentials {
+	return backends.Credentials{User: s.User, Group: s.Group, Account: string(s.Account), Queue: s.Queue, QOS: s.QOS}
 }
 
 // Host returns where the job's script runs, or nothing.

@@ -27,14 +27,13 @@ func PrintOver(w io.Writer, kind api.Kind, objects []api.Object, existing map[st
 	for _, object := range objects {
 		settings := settingsOf(kind, object)
 		if kind == api.Server {
-			printSettings(w, "server", settings)
+			printSettings(w, kind, "", settings)
 			continue
 		}
-		subject := string(kind) + " " + object.Name
-		fmt.Fprintf(w, "#\n# Create and define %s\n#\n", subject)
+		fmt.Fprintf(w, "#\n# Create and define %s %s\n#\n", kind, object.Name)
 		if lines, exists := existing[object.Name]; exists {
 			fmt.Fprint(w, lines)
-			printSettings(w, subject, settings)
+			printSettings(w, kind, object.Name, settings)
 			continue
 		}
 		if kind == api.Backend {
@@ -42,7 +41,7 @@ func PrintOver(w io.Writer, kind api.Kind, objects []api.Object, existing map[st
 			continue
 		}
 		PrintCreation(w, kind, object.Name, firstHost(kind, settings))
-		printSettings(w, subject, settings)
+		printSettings(w, kind, object.Name, settings)
 	}
 }
 
@@ -91,15 +90,18 @@ func settingsOf(kind api.Kind, object api.Object) api.Attributes {
 			settings = append(settings, a)
 		}
 	}
-	// A reservation takes effect with its start, by when the rest must be there.
-	if kind == api.Reservation && len(settings) > 0 && settings[0].Name == "start" {
-		return append(settings[1:], settings[0])
-	}
 	return settings
 }
 
-func printSettings(w io.Writer, subject string, settings api.Attributes) {
+// printSettings ends a reservation with its start and its days, on one line: it takes effect with the first of them
+// that is set, by when all the rest must be there.
+func printSettings(w io.Writer, kind api.Kind, name string, settings api.Attributes) {
+	subject, last := strings.TrimSpace(string(kind)+" "+name), &api.Directive{Command: api.Set, Kind: kind, Name: name}
 	for _, a := range settings {
+		if kind == api.Reservation && (a.Name == "start" || a.Name == "days") {
+			last.Changes = append(last.Changes, api.Change{Name: a.Name, Operator: "=", Value: string(a.Value)})
+			continue
+		}
 		members, operator := a.Members, "="
 		if len(members) == 0 {
 			members = []string{string(a.Value)}
@@ -108,6 +110,9 @@ func printSettings(w io.Writer, subject string, settings api.Attributes) {
 			fmt.Fprintf(w, "set %s %s %s %s\n", subject, a.Name, operator, quote(member))
 			operator = "+="
 		}
+	}
+	if len(last.Changes) > 0 {
+		PrintDirective(w, last)
 	}
 }
 

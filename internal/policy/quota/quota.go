@@ -33,6 +33,9 @@ var measureNames = [measures]struct{ own, maui string }{
 
 func (m Measure) String() string { return measureNames[m].own }
 
+// MauiName returns what follows MAX in the name of Maui's limit.
+func (m Measure) MauiName() string { return measureNames[m].maui }
+
 // MeasureNamed is the reverse of [Measure.String].
 func MeasureNamed(name string) (Measure, bool) {
 	for m := range measures {

@@ -113,6 +113,7 @@ func startFields(job *pbs.Job) []accounting.Field {
 		numberField("ctime", job.Created), numberField("qtime", job.Enqueued), numberField("etime", job.Eligible),
 		numberField("start_count", job.Starts), numberField("start", max(job.Attempt.Started.Unix(), job.Created)),
 		{Key: "owner", Value: job.Owner + "@" + job.SubmitHost}, {Key: "exec_host", Value: job.ExecHost()},
+		{Key: pbs.AttrQOS, Value: job.Attempt.Terms.QOS},
 	}
 	for _, r := range job.ResourceList() {
 		fields = append(fields, accounting.Field{Key: pbs.ResourcePrefix + r.Name, Value: r.Value})

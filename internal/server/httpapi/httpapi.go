@@ -65,6 +65,7 @@ func (s *handlers) routes() []route {
 		{"GET /v1/line", service.Users, guard.Reading, tinyBody, s.line},
 		{"GET /v1/openings", service.Users, guard.Reading, tinyBody, s.openings},
 		{"GET /v1/shares", service.Users, guard.Reading, tinyBody, s.shares},
+		{"GET /v1/statistics", service.Users, guard.Reading, tinyBody, s.statistics},
 		{"POST /v1/usage", service.Users, guard.Changing, usageBody, s.importUsage},
 		{"GET /v1/config/{kind}", service.Users, guard.Reading, tinyBody, s.objects},
 		{"POST /v1/config", service.Users, guard.Changing, plainBody, withBody(s.configure)},

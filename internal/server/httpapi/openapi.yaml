@@ -145,6 +145,7 @@ paths:
         - {name: group, in: query, schema: {type: string}, description: "One group."}
         - {name: account, in: query, schema: {type: string}, description: "One account."}
         - {name: queue, in: query, schema: {type: string}, description: "One queue."}
+        - {name: qos, in: query, schema: {type: string}, description: "One QOS."}
         - {name: section, in: query, schema: {type: array, items: {$ref: "#/components/schemas/Section"}}, description: "The sections to send. The default is all but completed."}
         - {name: foreign, in: query, schema: {type: boolean}, description: "Add the jobs that were submitted to Slurm directly."}
       responses:
@@ -159,6 +160,7 @@ paths:
         - {name: group, in: query, schema: {type: string}, description: "The default is the owner's first group."}
         - {name: account, in: query, schema: {type: string}, description: "The job's account."}
         - {name: queue, in: query, schema: {type: string}, description: "The default is the default queue."}
+        - {name: qos, in: query, schema: {type: string}, description: "One that is open to the job. The default is the one that it would get."}
         - {name: feature, in: query, schema: {type: array, items: {type: string}}, description: "Properties that the nodes must have."}
       responses:
         "200": {description: "The openings.", content: {application/json: {schema: {$ref: "#/components/schemas/Openings"}}}}
@@ -169,6 +171,15 @@ paths:
       summary: Give the use that fair share goes by. A caller who may not see others' jobs gets only their own.
       responses:
         "200": {description: "The shares.", content: {application/json: {schema: {$ref: "#/components/schemas/Shares"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/statistics:
+    get:
+      operationId: getStatistics
+      summary: Sum up the unfinished jobs that the caller may see, and those that ran and ended in the span of fair share's intervals.
+      parameters:
+        - {name: by, in: query, schema: {type: string, enum: [user, group, account, queue, qos]}, description: "Also give the sums for each party of this kind."}
+      responses:
+        "200": {description: "The sums.", content: {application/json: {schema: {$ref: "#/components/schemas/Statistics"}}}}
         default: {$ref: "#/components/responses/Refusal"}
   /v1/usage:
     post:
@@ -482,6 +493,8 @@ components:
         backend: {type: string}
         section: {$ref: "#/components/schemas/Section"}
         state: {$ref: "#/components/schemas/State"}
+        holds: {type: string, description: "Letters from sou. A dependency is no hold here."}
+        features: {type: array, items: {$ref: "#/components/schemas/Text"}, description: "The properties that the job asks of its first nodes."}
         elements: {type: integer, description: "For an array, the waiting elements that have no entry of their own."}
         processors: {type: integer}
         nodes: {type: integer, description: "The hosts that the job has, or else the chunks that it asks for."}
@@ -571,6 +584,38 @@ components:
       properties:
         duration: {type: integer, description: "Seconds. Absent for no limit."}
         hosts: {type: array, items: {$ref: "#/components/schemas/HostShare"}}
+    Statistics:
+      type: object
+      required: [time, since, capacity, total, parties]
+      properties:
+        time: {type: integer}
+        since: {type: integer, description: "Jobs that ended earlier are left out."}
+        only_own: {type: boolean, description: "The caller may not see others' jobs, so those are left out."}
+        capacity: {$ref: "#/components/schemas/Capacity"}
+        total: {$ref: "#/components/schemas/Workload"}
+        parties: {type: array, items: {$ref: "#/components/schemas/Workload"}, description: "The one with the most use comes first."}
+    Workload:
+      type: object
+      required: [idle, blocked, backlog, active, cores, outstanding, dedicated, cpu_time, ended, succeeded, timed, requested, wait, max_wait, expansion, max_expansion, accuracy]
+      properties:
+        name: {$ref: "#/components/schemas/Text"}
+        idle: {type: integer}
+        blocked: {type: integer}
+        backlog: {type: number, description: "The core-seconds that the idle jobs ask for."}
+        active: {type: integer}
+        cores: {type: integer, description: "Those of the active jobs."}
+        outstanding: {type: number, description: "The core-seconds that are left to the active jobs."}
+        dedicated: {type: number, description: "The core-seconds that active and ended jobs have held."}
+        cpu_time: {type: number, description: "The seconds that they used of those."}
+        ended: {type: integer}
+        succeeded: {type: integer, description: "The ended jobs with the status 0."}
+        timed: {type: integer, description: "The ended jobs with a walltime."}
+        requested: {type: number, description: "The core-seconds that the timed jobs asked for."}
+        wait: {type: number, description: "The seconds that the ended jobs waited in all, from when they were eligible."}
+        max_wait: {type: number}
+        expansion: {type: number, description: "The sum of (wait + run time) / walltime over the timed jobs."}
+        max_expansion: {type: number}
+        accuracy: {type: number, description: "The sum of run time / walltime over the timed jobs, up to 1 for each."}
     Shares:
       type: object
       required: [enabled, interval, depth, decay, shares]

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/server/service"
@@ -99,11 +100,12 @@ func (r *request) query(names ...string) (url.Values, error) {
 func credentialsIn(query url.Values) api.Credentials {
 	return api.Credentials{
 		User: query.Get("user"), Group: query.Get("group"), Account: query.Get("account"), Queue: query.Get("queue"),
+		QOS: query.Get("qos"),
 	}
 }
 
 func (s *handlers) line(r *request) (any, error) {
-	query, err := r.query("user", "group", "account", "queue", "section", "foreign")
+	query, err := r.query("user", "group", "account", "queue", "qos", "section", "foreign")
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +122,7 @@ func (s *handlers) outlook(r *request) (any, error) {
 }
 
 func (s *handlers) openings(r *request) (any, error) {
-	query, err := r.query("user", "group", "account", "queue", "feature")
+	query, err := r.query("user", "group", "account", "queue", "qos", "feature")
 	if err != nil {
 		return nil, err
 	}
@@ -132,6 +134,14 @@ func (s *handlers) shares(r *request) (any, error) {
 		return nil, err
 	}
 	return s.Query.Shares(r.caller.Caller), nil
+}
+
+func (s *handlers) statistics(r *request) (any, error) {
+	query, err := r.query("by")
+	if err != nil {
+		return nil, err
+	}
+	return s.Statistics(r.Context(), r.caller, backends.PartyKind(query.Get("by")))
 }
 
 func (s *handlers) importUsage(r *request) (any, error) {

@@ -155,8 +155,8 @@ func withForeigners(nodes []backends.Node, backend string, foreigners []*backend
 func (r *Reader) foreignStandings(s *snapshot.State, c access.Caller, q api.LineQuery) iter.Seq[api.Standing] {
 	matches := func(wanted, value string) bool { return wanted == "" || wanted == value }
 	return func(yield func(api.Standing) bool) {
-		// A queue is the server's own, and has none of them.
-		if !q.Foreign || q.Queue != "" {
+		// A queue or a QOS is the server's own, and has none of them.
+		if !q.Foreign || q.Queue != "" || q.QOS != "" {
 			return
 		}
 		for _, backend := range s.Config.Backends {

@@ -68,7 +68,7 @@ func (r *Reader) Line(c access.Caller, q api.LineQuery) (*api.Line, error) {
 	seesAll, ended := c.SeesAll(s.Config), slices.Contains(q.Sections, api.Completed)
 	for job := range s.Rows() {
 		hidden := !seesAll && !c.Owns(job)
-		if hidden || !hasCredentials(job, q.Credentials) || (job.Array != nil && len(job.Array.Pending) == 0) ||
+		if hidden || !s.hasCredentials(job, q.Credentials) || (job.Array != nil && len(job.Array.Pending) == 0) ||
 			(job.Completed != 0 && !ended) {
 			continue
 		}
@@ -91,10 +91,10 @@ func (r *Reader) Line(c access.Caller, q api.LineQuery) (*api.Line, error) {
 	return line, nil
 }
 
-func hasCredentials(job *pbs.Job, who api.Credentials) bool {
+func (s *survey) hasCredentials(job *pbs.Job, who api.Credentials) bool {
 	matches := func(wanted, value string) bool { return wanted == "" || wanted == value }
 	return matches(who.User, job.Owner) && matches(who.Group, job.Group) && matches(who.Queue, job.Queue) &&
-		matches(who.Account, cmp.Or(job.Account, job.Project))
+		matches(who.Account, cmp.Or(job.Account, job.Project)) && (who.QOS == "" || who.QOS == qosOf(s.State, job))
 }
 
 // rank orders a job within its section. The idle jobs of other backends follow the native line, by their start.
@@ -199,7 +199,11 @@ func (s *survey) particulars(job *pbs.Job) api.Standing {
 		Completed: job.Completed, ExitStatus: job.ExitStatus,
 		Removed: job.Completed != 0 && job.Array == nil && (!job.HasStarted() || job.Attempt.Intent == pbs.Delete),
 	}
-	out.QOS = qosOf(s.State, job)
+	request, _, _ := job.Request() // It was read when the job was admitted.
+	if len(request.Groups) > 0 {
+		out.Features = api.Convert[api.Text](request.Groups[0].Features)
+	}
+	out.QOS, out.Holds = qosOf(s.State, job), string(job.Holds)
 	out.Precedence, _ = job.SystemPriorityParts()
 	if job.Array != nil {
 		out.Elements = job.Array.Pending.Len()
@@ -221,7 +225,6 @@ func (s *survey) particulars(job *pbs.Job) api.Standing {
 		}
 		return out
 	}
-	request, _, _ := job.Request() // It was read when the job was admitted.
 	out.Processors = request.Processors()
 	for _, group := range request.Groups {
 		out.Nodes += group.Count
@@ -244,7 +247,7 @@ func weightsOf(c *config.Config) api.Priority {
 	p := c.Policy()
 	return api.Priority{
 		Wait: p.WaitWeight, Queue: p.QueueWeight, Job: p.JobWeight, Size: p.SizeWeight,
-		Expansion: p.ExpansionWeight,
+		Expansion: p.ExpansionWeight, Parties: 1, System: 1,
 		FairShare: float64(countIf(c.FairShare().Enabled)),
 	}
 }

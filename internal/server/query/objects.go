@@ -34,9 +34,7 @@ func (r *Reader) Objects(c access.Caller, kind api.Kind) (*api.Objects, error) {
 			add(b.Name, b.Describe())
 		}
 	case api.Reservation:
-		for _, reservation := range s.Config.Reservations {
-			add(reservation.Name, reservation.Describe())
-		}
+		reply.Objects = describeReservations(s.Config, r.Now())
 	case api.User, api.Group, api.Account, api.QOS:
 		for _, party := range s.Config.Parties(kind) {
 			add(party.Name, party.Describe())

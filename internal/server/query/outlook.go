@@ -2,6 +2,7 @@ package query
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
@@ -102,7 +103,7 @@ func chunksOf(job *pbs.Job) []api.Chunk {
 }
 
 // Openings says what a job could have now, on the backend of the queue. It stands in the caller for no user, the user's
-// first group for no group, and the default queue for no queue.
+// first group for no group, the default queue for no queue, and their default QOS for none.
 func (r *Reader) Openings(c access.Caller, who api.Credentials, features []string) (*api.Openings, error) {
 	s, user := r.State(), c.User
 	if who.Queue != "" && s.Config.Queue(who.Queue) == nil {
@@ -118,7 +119,15 @@ func (r *Reader) Openings(c access.Caller, who api.Credentials, features []strin
 	who.User = user.Name
 	who.Group = cmp.Or(who.Group, user.Groups[0].Name)
 	who.Queue = cmp.Or(who.Queue, s.Config.Server.DefaultQueue)
-	who.QOS, _ = s.Config.QOSAccess(backends.Credentials(who))
+	fallback, allowed := s.Config.QOSAccess(backends.Credentials(who))
+	switch {
+	case who.QOS == "":
+		who.QOS = fallback
+	case !s.Config.HasQOS(who.QOS):
+		return nil, pbs.Refusef(pbs.InvalidRequest, "there is no QOS %s", who.QOS)
+	case !slices.Contains(allowed, who.QOS):
+		return nil, pbs.Refusef(pbs.Unauthorized, "QOS %s is not open to %s in queue %s", who.QOS, who.User, who.Queue)
+	}
 	out := &api.Openings{Time: r.Now().Unix(), User: who.User, Group: who.Group, Openings: []api.Opening{}}
 	for _, opening := range r.openings(s, backends.Credentials(who), features) {
 		if opening.Duration > 0 && opening.Duration < time.Second {

@@ -115,6 +115,14 @@ func (s *Service) Openings(
 	return s.Query.Openings(c.Caller, who, features)
 }
 
+// Statistics sums up the jobs, by a kind of party unless that is empty.
+func (s *Service) Statistics(ctx context.Context, c *Caller, by backends.PartyKind) (*api.Statistics, error) {
+	if err := s.survey(ctx, c, backends.NodesOnly); err != nil {
+		return nil, err
+	}
+	return s.Query.Statistics(ctx, c.Caller, s.Accounting, by)
+}
+
 // Objects lists the configured objects of a kind.
 func (s *Service) Objects(ctx context.Context, c *Caller, kind api.Kind) (*api.Objects, error) {
 	if kind == api.Node {

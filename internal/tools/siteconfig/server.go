@@ -3,7 +3,6 @@ package siteconfig
 import (
 	"cmp"
 	"context"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -16,34 +15,16 @@ import (
 
 // Fetch asks a server for its configuration and its nodes.
 func Fetch(ctx context.Context, server *client.Client) (*Site, error) {
-	s := &Site{Nodes: map[string][]backends.Node{}}
-	var saved []config.Saved
-	var nodes []api.Object
-	for _, kind := range api.Kinds {
-		listed, err := server.Objects(ctx, kind)
-		if err != nil {
-			return nil, err
-		}
-		s.Server = listed.Server
-		if kind == api.Node {
-			nodes = listed.Objects
-		}
-		for _, object := range listed.Objects {
-			if kind != api.Node || object.Attributes.Get(config.AttrBackend) == "" {
-				saved = append(saved, settingsOf(kind, object))
-			}
-		}
-	}
-	var err error
-	s.Config, err = config.Restore(saved)
+	site, nodes, err := server.Configuration(ctx)
 	if err != nil {
 		return nil, err
 	}
+	s := &Site{Server: nodes.Server, Config: site, Nodes: map[string][]backends.Node{}}
 	configured := map[string]backends.Node{}
 	for _, n := range s.Config.NativeNodes() {
 		configured[n.Name] = n
 	}
-	for _, object := range nodes {
+	for _, object := range nodes.Objects {
 		backend := cmp.Or(object.Attributes.Get(config.AttrBackend), backends.Native)
 		var known backends.Node
 		if backend == backends.Native {
@@ -52,25 +33,6 @@ func Fetch(ctx context.Context, server *client.Client) (*Site, error) {
 		s.Nodes[backend] = append(s.Nodes[backend], asSeen(known, object))
 	}
 	return s, nil
-}
-
-func settingsOf(kind api.Kind, object api.Object) config.Saved {
-	saved := config.Saved{Kind: kind, Name: object.Name}
-	if kind == api.Server {
-		saved.Name = ""
-	}
-	for _, a := range object.Attributes {
-		switch {
-		case kind == api.Node && a.Name == config.AttrState:
-			// The other states are what the server sees, which cannot be set.
-			if slices.Contains(strings.Split(string(a.Value), ","), "offline") {
-				saved.Values = append(saved.Values, [2]string{a.Name, "offline"})
-			}
-		case !a.ReadOnly:
-			saved.Values = append(saved.Values, [2]string{a.Name, string(a.Value)})
-		}
-	}
-	return saved
 }
 
 // asSeen adds what a node has reported to what is configured for it.

@@ -34,12 +34,23 @@ func Checkjob(w io.Writer, o *api.Outlook, verbose bool) {
 		fmt.Fprintf(w, "SlurmJobID: %s\n", o.Handle)
 	}
 	if p := job.Priority; p != nil {
-		fmt.Fprintf(w, "StartPriority:  %s  (wait %.1f, queue %.1f, job %.1f, size %.1f, fair share %.1f)\n", points(job),
-			p.Wait, p.Queue, p.Job, p.Size, p.FairShare)
+		fmt.Fprintf(w, "StartPriority:  %s  (wait %.1f, queue %.1f, job %.1f, size %.1f, fair share %.1f%s%s%s)\n",
+			points(job), p.Wait, p.Queue, p.Job, p.Size, p.FairShare, partIfAny("expansion", p.Expansion),
+			partIfAny("credentials", p.Parties), partIfAny("operator", p.System))
+	}
+	if job.Precedence > 0 {
+		fmt.Fprintf(w, "SystemPriority:  %d\n", job.Precedence)
 	}
 	writePlan(w, o, verbose)
 	writeDiagnosis(w, o, verbose)
 	fmt.Fprintln(w)
+}
+
+func partIfAny(name string, points float64) string {
+	if points == 0 {
+		return ""
+	}
+	return fmt.Sprintf(", %s %.1f", name, points)
 }
 
 func writeHistory(w io.Writer, o *api.Outlook) {
@@ -58,7 +69,11 @@ func writeHistory(w io.Writer, o *api.Outlook) {
 	if job.Account != "" {
 		fmt.Fprintf(w, "  account:%s", cell(string(job.Account)))
 	}
-	fmt.Fprintf(w, "  class:%s\nWallTime: %s of %s\n", cell(job.Queue), span(job.Elapsed), limit(job.Walltime))
+	fmt.Fprintf(w, "  class:%s", cell(job.Queue))
+	if job.QOS != "" {
+		fmt.Fprintf(w, "  qos:%s", cell(job.QOS))
+	}
+	fmt.Fprintf(w, "\nWallTime: %s of %s\n", span(job.Elapsed), limit(job.Walltime))
 	queued := max(cmp.Or(job.Started, job.Completed, o.Time)-job.Submitted, 0)
 	fmt.Fprintf(w, "SubmitTime: %s\n  (Time Queued  Total: %s  Eligible: %s)\n\n", date(job.Submitted), span(queued),
 		span(eligibleTime(job, o.Time)))

@@ -14,6 +14,7 @@ import (
 const (
 	secondsPerDay = 24 * 60 * 60
 	unlimited     = "INFINITY"
+	none          = "[NONE]"
 )
 
 // span spells seconds as Maui does: [-][days:]HH:MM:SS, with one digit for one to nine hours of less than a day.
@@ -82,6 +83,9 @@ func MoabState(job *api.Standing) string {
 	case api.UserHold:
 		return "UserHold"
 	case api.SystemHold:
+		if pbs.Holds(job.Holds).Without(pbs.UserHold) == pbs.OperatorHold {
+			return "BatchHold"
+		}
 		return "SystemHold"
 	case api.Dependency:
 		return "Hold"
@@ -107,8 +111,15 @@ func points(job *api.Standing) string {
 	return fmt.Sprint(wholePoints(job))
 }
 
+// wholePoints is, as under Maui, a billion and the job's precedence if an operator has given it one.
 func wholePoints(job *api.Standing) int64 {
+	if job.Precedence > 0 {
+		return 1_000_000_000 + int64(job.Precedence)
+	}
 	return int64(math.Round(cmp.Or(job.Priority, &api.Priority{}).Total()))
 }
+
+// qosCell is the first two letters of the job's QOS, which is all that showq has room for.
+func qosCell(job *api.Standing) string { return fmt.Sprintf("%.2s", cell(cmp.Or(job.QOS, "-"))) }
 
 func mebibytes(bytes int64) int64 { return bytes >> 20 }

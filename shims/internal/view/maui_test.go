@@ -96,6 +96,11 @@ func TestUsersTextBreaksNoMauiForm(t *testing.T) {
 		var out, doc strings.Builder
 		Showq{Names: true, Verbose: true}.Overview(&out, line)
 		Showq{Names: true}.Section(&out, line, api.Blocked)
+		job.Features = []api.Text{text}
+		BlockedJobs(&out, line)
+		JobDiagnosis(&out, line)
+		PartyStatistics(&out, &api.Statistics{Parties: []api.Workload{{Name: text}}}, "account", nil)
+		PartyDiagnosis(&out, nil, "account", []string{string(text)})
 		Checkjob(&out, &api.Outlook{
 			Job: *job, Comment: text, Asks: []api.Chunk{{Features: []api.Text{text}}},
 			Resources: api.Attributes{{Name: string(text), Value: text}}, Offers: []api.Offer{{Obstacle: text}},

@@ -12,16 +12,23 @@ import (
 	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
+	"github.com/pbsgate/pbsgate/internal/model/mauicfg"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
+// runningState is the state of a running job's reservation.
+const runningState = "Running"
+
 // Reservation is an administrator's or a job's claim on nodes, as showres lists it.
 type Reservation struct {
 	ID string
-	// Start and End are seconds since the epoch. End is zero if there is none.
-	Start, End int64
-	Hosts      []api.HostShare
+	// Start and End are those of its present or next period, in seconds since the epoch. A standing reservation comes
+	// back until LastEnd. An end is zero if there is none.
+	Start, End, LastEnd int64
+	Hosts               []api.HostShare
+	// attributes are those of an administrator's.
+	attributes api.Attributes
 	// state is "Running" or "Idle" for a job's, and empty for an administrator's.
 	state        string
 	nodes, cores int
@@ -43,17 +50,23 @@ func JobNumber(id string) string {
 	return short
 }
 
-// AdminReservation reads one of qmgr's reservations. The nodes are those of the native backend.
+// AdminReservation reads one of qmgr's reservations. The nodes are those of the native backend. It has no start if
+// it is not in force and will not be.
 func AdminReservation(object api.Object, nodes []api.Object) Reservation {
 	get := object.Attributes.Get
-	r := Reservation{ID: object.Name, Start: int64(number(get(config.AttrStart))), End: int64(number(get(config.AttrEnd)))}
+	moment := func(name string) int64 { return int64(number(get(name))) }
+	r := Reservation{
+		ID: object.Name, Start: moment(api.AttrPeriodStart), End: moment(api.AttrPeriodEnd), LastEnd: moment(config.AttrEnd),
+		attributes: object.Attributes,
+	}
 	named := map[string]bool{}
-	for host := range strings.SplitSeq(get(config.AttrHosts), ",") {
+	for host := range strings.SplitSeq(get(api.AttrReservedHosts), ",") {
 		named[host] = true
 	}
 	for _, node := range nodes {
 		if named[node.Name] || named[""] {
-			r.take(node.Name, number(node.Attributes.Get(config.AttrNP)))
+			cores := number(node.Attributes.Get(config.AttrNP))
+			r.take(node.Name, min(cores, cmp.Or(number(get(config.AttrCoresPerNode)), cores)))
 		}
 	}
 	return r
@@ -67,7 +80,7 @@ func JobReservations(jobs []api.Job, now int64) (all []Reservation) {
 		if !occupiesNodes(job) || get(pbs.AttrExecHost) == "" {
 			continue
 		}
-		r := Reservation{ID: JobNumber(job.ID), Start: int64(number(get(pbs.AttrStartTime))), state: "Running"}
+		r := Reservation{ID: JobNumber(job.ID), Start: int64(number(get(pbs.AttrStartTime))), state: runningState}
 		if walltime, _ := translate.Amount("walltime", get(pbs.ResourcePrefix+"walltime")); walltime > 0 {
 			r.End = r.Start + walltime
 			// A suspension moves the end. Anything less than that comes from rounding to seconds.
@@ -160,26 +173,72 @@ func (t ReservationTable) Write(w io.Writer, all []Reservation) {
 	fmt.Fprintf(w, "\n%s located\n", text.Count(len(all), "reservation"))
 }
 
-// ByNode gives a line to each reservation on each node.
-func (t ReservationTable) ByNode(w io.Writer, all []Reservation) {
-	const lead = "%20s  %9s %18s %10s %4s %11s %11s"
-	fmt.Fprintf(w, "reservations on %s\n\n", t.date(t.Now))
-	fmt.Fprintf(w, lead+" %20s\n\n", "NodeName", "Type", "ReservationID", "JobState", "Task", "Start", "Duration",
-		"StartTime")
-	type claim struct {
-		*Reservation
-		tasks string
+// Diagnosis writes the table of diagnose -r, with whom each of the administrators' reservations admits.
+func (t ReservationTable) Diagnosis(w io.Writer, all []Reservation) {
+	const row = "%-20s %10s %3s %11s %11s %11s %4v %4v %4v\n"
+	fmt.Fprintf(w, "Diagnosing Reservations\n"+row, "ResID", "Type", "Par", "StartTime", "EndTime", "Duration", "Node",
+		"Task", "Proc")
+	fmt.Fprintf(w, row, "-----", "----", "---", "---------", "-------", "--------", "----", "----", "----")
+	active := 0
+	for _, r := range all {
+		tasks := r.cores
+		switch r.state {
+		case "":
+			tasks = r.nodes
+		case runningState:
+			active += r.cores
+		}
+		fmt.Fprintf(w, row, r.ID, r.kind(), "ALL", span(r.Start-t.Now), r.until(t.Now), r.until(r.Start), r.nodes, tasks,
+			r.cores)
+		if r.state == "" {
+			r.writeTerms(w)
+		}
 	}
+	fmt.Fprintf(w, "\nActive Reserved Processors: %d\n", active)
+}
+
+func (r *Reservation) writeTerms(w io.Writer) {
+	const midnight = "00:00:00"
+	get := r.attributes.Get
+	if get(config.AttrDays) != "" {
+		fmt.Fprintln(w, "    Flags: STANDINGRES")
+	}
+	fmt.Fprintf(w, "    ACL: %s\n", Line(cmp.Or(mauicfg.AccessOf(r.attributes).String(), none)))
+	fmt.Fprintf(w, "    Task Resources: PROCS: %s\n", cmp.Or(get(config.AttrCoresPerNode), "[ALL]"))
+	fmt.Fprintf(w, "    Attributes (HostList='%s')\n", Line(cmp.Or(get(api.AttrReservedHosts), "ALL")))
+	if get(config.AttrDays) != "" {
+		fmt.Fprintf(w, "    SRAttributes (TaskCount: %d  StartTime: %s  EndTime: %s  Days: %s)\n", r.nodes,
+			cmp.Or(get(config.AttrOpens), midnight), cmp.Or(get(config.AttrCloses), midnight), get(config.AttrDays))
+	}
+}
+
+// claim is a reservation's part of one node.
+type claim struct {
+	*Reservation
+	tasks string
+}
+
+func claimsByHost(all []Reservation) map[string][]claim {
 	claims := map[string][]claim{}
 	for i, r := range all {
 		for _, share := range r.Hosts {
-			tasks := "1" // An administrator's one task is the whole node.
+			tasks := "1" // An administrator's one task is all that it keeps of the node.
 			if r.state != "" {
 				tasks = cmp.Or(pbs.NonZero(int64(share.Cores)), "-")
 			}
 			claims[share.Host] = append(claims[share.Host], claim{&all[i], tasks})
 		}
 	}
+	return claims
+}
+
+// ByNode gives a line to each reservation on each node.
+func (t ReservationTable) ByNode(w io.Writer, all []Reservation) {
+	const lead = "%20s  %9s %18s %10s %4s %11s %11s"
+	fmt.Fprintf(w, "reservations on %s\n\n", t.date(t.Now))
+	fmt.Fprintf(w, lead+" %20s\n\n", "NodeName", "Type", "ReservationID", "JobState", "Task", "Start", "Duration",
+		"StartTime")
+	claims := claimsByHost(all)
 	for _, host := range slices.Sorted(maps.Keys(claims)) {
 		name := host
 		for _, c := range claims[host] {

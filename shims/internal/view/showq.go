@@ -132,8 +132,8 @@ func (q Showq) running(w io.Writer, now int64, jobs []*api.Standing) {
 			efficiency = fmt.Sprintf("%.2f", percent(float64(job.CPUTime), float64(job.Elapsed)*float64(job.Processors)))
 		}
 		fmt.Fprintf(w, row, q.label(job), MoabState(job), cell(job.Backend), efficiency,
-			fmt.Sprintf("%.1f", expansion(job, now)), "-", cell(job.User), cell(job.Group), cell(job.Host()), job.Processors,
-			remaining(job), date(cmp.Or(job.Started, now)))
+			fmt.Sprintf("%.1f", expansion(job, now)), qosCell(job), cell(job.User), cell(job.Group), cell(job.Host()),
+			job.Processors, remaining(job), date(cmp.Or(job.Started, now)))
 	}
 }
 
@@ -147,9 +147,9 @@ func (q Showq) idle(w io.Writer, now int64, jobs []*api.Standing) (hours float64
 		if job.Forecast != nil && job.Forecast.Certainty == api.Reserved {
 			mark = "*"
 		}
-		fmt.Fprintf(w, row, q.label(job), mark, points(job), fmt.Sprintf("%.1f", expansion(job, now)), "-", cell(job.User),
-			cell(job.Group), job.Processors, limit(job.Walltime), cell(job.Queue), date(cmp.Or(job.Eligible, job.Submitted)),
-			q.note(job))
+		fmt.Fprintf(w, row, q.label(job), mark, points(job), fmt.Sprintf("%.1f", expansion(job, now)), qosCell(job),
+			cell(job.User), cell(job.Group), job.Processors, limit(job.Walltime), cell(job.Queue),
+			date(cmp.Or(job.Eligible, job.Submitted)), q.note(job))
 		hours += float64(max(job.Elements, 1)) * float64(job.Processors) * float64(job.Walltime) / 3600
 	}
 	return hours
@@ -222,6 +222,7 @@ func jobXML(w io.Writer, job *api.Standing, now int64) {
 	put("JobName", job.Name, true)
 	put("MasterHost", job.Host(), job.Host() != "")
 	put("PAL", job.Backend, job.Backend != "")
+	put("QOS", job.QOS, job.QOS != "")
 	put("ReqAWDuration", cmp.Or(job.Walltime, 100*secondsPerDay-1), true) // Moab's number for no limit.
 	put("ReqNodes", job.Nodes, true)
 	put("ReqProcs", job.Processors, true)
