@@ -13,7 +13,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/rs/zerolog"
 
 	"github.com/pbsgate/pbsgate/backends"
@@ -136,9 +135,7 @@ func (g *gateway) store(statuses ...backends.Status) error {
 // add starts each script in the work folder.
 func (g *gateway) add(hosts, cores int, script string) backends.Attempt {
 	owner, err := new(account.Directory).ByName(g.user)
-	if err != nil {
-		g.t.Fatal(err)
-	}
+	testbed.Check(g.t, err)
 	key := backends.Key{Job: int64(len(g.attempts)), Index: -1, Try: 1}
 	id := strconv.FormatInt(key.Job, 10)
 	a := backends.Attempt{
@@ -195,17 +192,9 @@ func (g *gateway) awaitFile(name string) {
 	testbed.Eventually(g.t, name, func() bool { return g.read(name) != "" })
 }
 
-func (g *gateway) write(name string) {
-	if err := os.WriteFile(filepath.Join(g.work, name), []byte("\n"), 0o644); err != nil {
-		g.t.Fatal(err)
-	}
-}
-
 func (g *gateway) expect(what string, want, got any) {
 	g.t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		g.t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
+	testbed.Equal(g.t, what, want, got)
 }
 
 func checkContract(t *testing.T, s site) {
@@ -270,9 +259,7 @@ func obeys(g *gateway) {
 	g.await(a, backends.Running)
 	g.awaitFile("obeys.up")
 	for _, order := range []backends.Order{{Message: "a 'note' $HOME", ToStdout: true}, {Signal: "USR1"}} {
-		if err := g.backend.Control(g.t.Context(), a.Key, order); err != nil {
-			g.t.Fatal(err)
-		}
+		testbed.Check(g.t, g.backend.Control(g.t.Context(), a.Key, order))
 	}
 	g.awaitFile("got.usr1")
 	g.backend.Kill(a.Key, 0)
@@ -298,7 +285,7 @@ func adopts(g *gateway) {
 	g.await(running, backends.Running)
 	waiting := g.add(1, 1, "echo ran >>follower")
 	g.stop()
-	g.write("go")
+	testbed.Check(g.t, os.WriteFile(filepath.Join(g.work, "go"), nil, 0o644))
 	g.awaitFile("adopted.done")
 	g.start()
 	g.expect("exit status", 3, g.await(running, backends.Ended).ExitStatus)

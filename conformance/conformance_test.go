@@ -25,9 +25,7 @@ func TestSlurm(t *testing.T) {
 
 func runAll(t *testing.T, options testbed.Options, timeout time.Duration) {
 	cases, err := builtinCases()
-	if err != nil {
-		t.Fatal(err)
-	}
+	testbed.Check(t, err)
 	shared := startSite(t, options, timeout, false)
 	if !shared.pbsgate || shared.slurm != options.Slurm {
 		t.Fatalf("the cluster was taken for %s", shared.system)
@@ -93,9 +91,7 @@ func startSite(t *testing.T, options testbed.Options, timeout time.Duration, for
 		reach.throwaway = string(cluster.State)
 	}
 	s, err := survey(t.Context(), reach)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testbed.Check(t, err)
 	// Without this, a broken pbsnodes would skip cases rather than fail them.
 	if len(s.nodes) != 2 {
 		t.Fatalf("pbsnodes shows %d nodes in service, not 2", len(s.nodes))

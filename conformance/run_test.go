@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"fmt"
 	"strings"
 	"testing"
 	"time"
@@ -14,9 +15,7 @@ import (
 func mustParse(t *testing.T, body string) *testCase {
 	t.Helper()
 	cases, err := parseArea("area.txtar", []byte("-- case --\n# extension: Something.\n"+body), false)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testbed.Check(t, err)
 	return cases[0]
 }
 
@@ -46,12 +45,8 @@ func TestParseRefusesBadCases(t *testing.T) {
 		{"writing to the home folder", "-- b --\n# torque: Shown.\necho >~/.profile\n> 1\n",
 			`">~/" calls for the need "throwaway"`},
 	} {
-		t.Run(tt.name, func(t *testing.T) {
-			_, err := parseArea("x.txtar", []byte(good+tt.in), false)
-			if want := "x.txtar:5: b: " + tt.want; err == nil || err.Error() != want {
-				t.Errorf("got %v, want %s", err, want)
-			}
-		})
+		_, err := parseArea("x.txtar", []byte(good+tt.in), false)
+		testbed.Equal(t, tt.name, "x.txtar:5: b: "+tt.want, fmt.Sprint(err))
 	}
 }
 
@@ -86,12 +81,9 @@ func TestVerdicts(t *testing.T) {
 			}
 		})
 	}
-}
-
-func TestACaseThatHangsFails(t *testing.T) {
-	s := startSite(t, testbed.Options{}, 100*time.Millisecond, false)
+	s.timeout = 100 * time.Millisecond
 	got := s.run(t.Context(), mustParse(t, "sleep 600; echo 1\n> 1\n"))
 	if got.Verdict != report.Failed || !strings.Contains(got.Explain(), "stopped after 100ms") {
-		t.Errorf("got %+v; want a failure that names the limit", got)
+		t.Errorf("a case that hangs gave %+v; want a failure that names the limit", got)
 	}
 }

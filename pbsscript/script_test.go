@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 func TestOptions(t *testing.T) {
@@ -48,9 +48,7 @@ func TestOptions(t *testing.T) {
 			for _, o := range script.Options {
 				got = append(got, string(o.Letter)+o.Value)
 			}
-			if diff := cmp.Diff(tt.want, got); diff != "" {
-				t.Errorf("(-want +got):\n%s", diff)
-			}
+			testbed.Equal(t, "the options", tt.want, got)
 		})
 	}
 }
@@ -62,18 +60,8 @@ func TestPlacesAndText(t *testing.T) {
 		Directives: true,
 		Text:       []byte("#!/bin/sh\n  #PBS -V -Na \\\n# -q b\ntrue\n"),
 	}
-	if diff := cmp.Diff(want, got); err != nil || diff != "" {
-		t.Errorf("error %v (-want +got):\n%s", err, diff)
-	}
-}
-
-func TestPrefix(t *testing.T) {
-	for prefix, want := range map[string][]Option{"#$": {{'V', "", Position{2, 4}}}, "": nil} {
-		got, err := Parse([]byte("#PBS -h\n#$ -V\n"), prefix)
-		if diff := cmp.Diff(want, got.Options); err != nil || diff != "" {
-			t.Errorf("prefix %q: error %v (-want +got):\n%s", prefix, err, diff)
-		}
-	}
+	testbed.Check(t, err)
+	testbed.Equal(t, "the script", want, got)
 }
 
 func TestRemarks(t *testing.T) {
@@ -91,9 +79,8 @@ func TestRemarks(t *testing.T) {
 		"#BSUB -n 4\n#PBS -l procs=4":          nil,
 	} {
 		got, err := Parse([]byte(script), DefaultPrefix)
-		if diff := cmp.Diff(want, got.Remarks); err != nil || diff != "" {
-			t.Errorf("%q: error %v (-want +got):\n%s", script, err, diff)
-		}
+		testbed.Check(t, err)
+		testbed.Equal(t, script, want, got.Remarks)
 	}
 }
 

@@ -7,12 +7,12 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 	"pgregory.net/rapid"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 func TestTheShortCutAgreesWithTheGrammar(t *testing.T) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		t.Fatal(err)
-	}
+	testbed.Check(t, flag.Set("rapid.seed", "1"))
 	rapid.Check(t, func(t *rapid.T) {
 		text := rapid.StringMatching(`[ #a=,-]{0,12}[\t"\\ ]?[ #a]{0,3}`).Draw(t, "text")
 		if words, ok := plainWords(text); ok {

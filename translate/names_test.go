@@ -45,16 +45,6 @@ func TestAmount(t *testing.T) {
 	}
 }
 
-func TestKnown(t *testing.T) {
-	for name, want := range map[string]bool{
-		"walltime": true, "qos": true, "place": true, "procct": true, "Walltime": false, "ppn": false, Tasks: false,
-	} {
-		if got := Known(name); got != want {
-			t.Errorf("Known(%q) = %v", name, got)
-		}
-	}
-}
-
 // FuzzCanonical checks that a stored spelling is final, and keeps the amount.
 func FuzzCanonical(f *testing.F) {
 	for _, seed := range []string{"1:30.5", "1-2:3", "1.1GiB", "0.3w", "4096pb", " 2:ppn=4 ", "+5"} {

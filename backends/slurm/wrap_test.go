@@ -7,11 +7,11 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/google/go-cmp/cmp"
 	"pgregory.net/rapid"
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/slurm/internal/rest"
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 func TestAnyBytesSurviveJSONAndTheShell(t *testing.T) {
@@ -31,9 +31,7 @@ func TestAnyBytesSurviveJSONAndTheShell(t *testing.T) {
 func TestWrapperOfTheLastReleaseGetsMessagesThatItCanRead(t *testing.T) {
 	letters := New(Options{}).lettersFor(&attempt{Attempt: backends.Attempt{Spec: &backends.Spec{}}},
 		backends.Order{Message: "hello", ToStdout: true})
-	if diff := cmp.Diff([]string{"stdout:aGVsbG8K"}, letters); diff != "" {
-		t.Errorf("letters (-want +got):\n%s", diff)
-	}
+	testbed.Equal(t, "the letters", []string{"stdout:aGVsbG8K"}, letters)
 }
 
 func TestOutcomeIsNeverSuccessWithoutProof(t *testing.T) {
@@ -71,16 +69,12 @@ func TestOutcomeIsNeverSuccessWithoutProof(t *testing.T) {
 		{"a start that failed", rest.Job{State: rest.Failed, ExitCode: 255}, "result1 failed -1 0 0 0 false no room",
 			outcome{backends.Failed, -1, false}},
 	} {
-		t.Run(tt.name, func(t *testing.T) {
-			p := New(Options{})
-			p.Add(backends.Attempt{Spec: &backends.Spec{}})
-			a := p.attempts[backends.Key{}]
-			a.status.Started = time.Now()
-			p.conclude(a, tt.job, parseResult(tt.result))
-			got := p.unreported[0]
-			if diff := cmp.Diff(tt.want, outcome{got.Phase, got.ExitStatus, got.Interrupted}); diff != "" {
-				t.Errorf("outcome (-want +got):\n%s", diff)
-			}
-		})
+		p := New(Options{})
+		p.Add(backends.Attempt{Spec: &backends.Spec{}})
+		a := p.attempts[backends.Key{}]
+		a.status.Started = time.Now()
+		p.conclude(a, tt.job, parseResult(tt.result))
+		got := p.unreported[0]
+		testbed.Equal(t, tt.name, tt.want, outcome{got.Phase, got.ExitStatus, got.Interrupted})
 	}
 }

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 func TestDiff(t *testing.T) {
@@ -18,10 +18,6 @@ func TestDiff(t *testing.T) {
 		{"a missing line break shows", "a\n", "a", "-a|+a (no line break)"},
 		{"a trailing space shows", "a\n", "a \n", "-a|+a (end of line)"},
 	} {
-		t.Run(tt.name, func(t *testing.T) {
-			if diff := cmp.Diff(strings.Split(tt.diff, "|"), Diff(tt.want, tt.got)); diff != "" {
-				t.Errorf("(-want +got):\n%s", diff)
-			}
-		})
+		testbed.Equal(t, tt.name, strings.Split(tt.diff, "|"), Diff(tt.want, tt.got))
 	}
 }

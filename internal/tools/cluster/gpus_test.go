@@ -20,13 +20,11 @@ func TestShareGPUs(t *testing.T) {
 		{"stated numbers come first", []int{unstated, 2, 0}, map[string][]string{"n1": {"c"}, "n2": {"a", "b"}, "n3": {}}},
 		{"too few are not given twice", []int{2, 2, unstated}, map[string][]string{"n1": {"a", "b"}, "n2": {"c"}, "n3": {}}},
 	} {
-		t.Run(tt.name, func(t *testing.T) {
-			var layout Layout
-			for i, count := range tt.stated {
-				layout.AddNode(&config.Node{Name: NodeName(i), GPUs: config.Optional[int]{Value: count, IsSet: count != unstated}},
-					0)
-			}
-			testbed.Equal(t, "the result", tt.want, layout.shareGPUs([]string{"a", "b", "c"}))
-		})
+		var layout Layout
+		for i, count := range tt.stated {
+			gpus := config.Optional[int]{Value: count, IsSet: count != unstated}
+			layout.AddNode(&config.Node{Name: NodeName(i), GPUs: gpus}, 0)
+		}
+		testbed.Equal(t, tt.name, tt.want, layout.shareGPUs([]string{"a", "b", "c"}))
 	}
 }

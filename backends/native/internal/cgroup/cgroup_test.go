@@ -15,20 +15,13 @@ import (
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 // folder stands in for a hierarchy. It has the files that the kernel would make, but enforces nothing.
 func folder(t *testing.T, files map[string]string) string {
 	root := t.TempDir()
 	for name, text := range files {
 		path := filepath.Join(root, name)
-		check(t, os.MkdirAll(filepath.Dir(path), 0o755))
-		check(t, os.WriteFile(path, []byte(text), 0o644))
+		testbed.Check(t, os.MkdirAll(filepath.Dir(path), 0o755))
+		testbed.Check(t, os.WriteFile(path, []byte(text), 0o644))
 	}
 	return root
 }
@@ -56,10 +49,10 @@ func TestVersion2Files(t *testing.T) {
 	files["cgroup.subtree_control"] = "memory\n"
 	root := folder(t, files)
 	h, err := open(mounts{"": root}, "0::/system.slice/pbsgate-node.service\n")
-	check(t, err)
-	check(t, h.Shelter(42))
+	testbed.Check(t, err)
+	testbed.Check(t, h.Shelter(42))
 	g := h.Group("j", []int{1, 3}, 4)
-	check(t, g.Create(Limits{Memory: 100 << 20, Swap: 4096}, nil))
+	testbed.Check(t, g.Create(Limits{Memory: 100 << 20, Swap: 4096}, nil))
 	got := map[string]string{}
 	for name := range want {
 		got[name] = read(root, name)
@@ -75,19 +68,19 @@ func TestVersion2Files(t *testing.T) {
 // This needs no controller, so it also runs where those are in version 1.
 func TestRealVersion2GroupHoldsAndKillsItsProcess(t *testing.T) {
 	table, err := mountinfo.GetMounts(nil)
-	check(t, err)
+	testbed.Check(t, err)
 	root := hierarchies(table)[""]
 	dir := filepath.Join(root, "pbsgate-test"+strconv.Itoa(os.Getpid()))
 	if root == "" || os.Mkdir(dir, passable) != nil {
 		t.Skip("needs root and a version 2 hierarchy")
 	}
 	g := &Group{Unified: true, Memory: dir, CPUTime: dir}
-	t.Cleanup(func() { check(t, g.Destroy()) })
-	check(t, probeStart(dir))
+	t.Cleanup(func() { testbed.Check(t, g.Destroy()) })
+	testbed.Check(t, probeStart(dir))
 	pid, err := g.Start("/bin/sleep", []string{"sleep", "60"}, &syscall.ProcAttr{Sys: &syscall.SysProcAttr{}})
-	check(t, err)
+	testbed.Check(t, err)
 	testbed.Equal(t, "the members", []int{pid}, g.Members())
-	check(t, g.Destroy())
+	testbed.Check(t, g.Destroy())
 	var status syscall.WaitStatus
 	_, err = syscall.Wait4(pid, &status, 0, nil)
 	if _, gone := os.Stat(dir); err != nil || gone == nil || status.Signal() != syscall.SIGKILL {
@@ -103,16 +96,16 @@ func TestHierarchyWithoutMemoryIsRefused(t *testing.T) {
 
 func TestOnlyGroupsThatNobodyHoldsAreOrphans(t *testing.T) {
 	h, err := open(mounts{"memory": t.TempDir(), "cpuacct": t.TempDir()}, "")
-	check(t, err)
+	testbed.Check(t, err)
 	held, orphan := h.Group("held", nil, 1), h.Group("orphan", nil, 1)
-	check(t, held.Create(Limits{}, nil))
-	check(t, orphan.Create(Limits{}, nil))
-	check(t, orphan.held.Close())
+	testbed.Check(t, held.Create(Limits{}, nil))
+	testbed.Check(t, orphan.Create(Limits{}, nil))
+	testbed.Check(t, orphan.held.Close())
 	h.RemoveOrphans()
 	left, err := filepath.Glob(filepath.Join(h.parent.CPUTime, "*"))
-	check(t, err)
+	testbed.Check(t, err)
 	testbed.Equal(t, "the groups", []string{held.CPUTime}, left)
-	check(t, held.Destroy())
+	testbed.Check(t, held.Destroy())
 }
 
 func TestRealVersion1GroupServesTheNextJobWithTheSameLimits(t *testing.T) {
@@ -122,15 +115,15 @@ func TestRealVersion1GroupServesTheNextJobWithTheSameLimits(t *testing.T) {
 	}
 	run := func(name string, limits Limits, spare *Group) (g *Group, inode uint64) {
 		g = h.Group(fmt.Sprint("test", os.Getpid(), name), nil, 1)
-		check(t, g.Create(limits, spare))
+		testbed.Check(t, g.Create(limits, spare))
 		if used := g.Usage().CPUTime; used != 0 {
 			t.Errorf("the %s group starts with %v of CPU time", name, used)
 		}
 		pid, err := g.Start("/bin/true", []string{"true"}, &syscall.ProcAttr{})
-		check(t, err)
+		testbed.Check(t, err)
 		_, err = syscall.Wait4(pid, nil, 0, nil)
 		var info syscall.Stat_t
-		check(t, errors.Join(err, syscall.Stat(g.Memory, &info)))
+		testbed.Check(t, errors.Join(err, syscall.Stat(g.Memory, &info)))
 		if limit := read(g.Memory, "memory.limit_in_bytes"); g.Usage().CPUTime == 0 || limit != fmt.Sprint(limits.Memory) {
 			t.Errorf("the %s group has used %v, with the limit %s", name, g.Usage(), limit)
 		}
@@ -139,7 +132,7 @@ func TestRealVersion1GroupServesTheNextJobWithTheSameLimits(t *testing.T) {
 	first, firstInode := run("first", Limits{Memory: 64 << 20}, nil)
 	second, secondInode := run("second", Limits{Memory: 64 << 20}, first)
 	third, thirdInode := run("third", Limits{Memory: 32 << 20}, second)
-	check(t, third.Destroy())
+	testbed.Check(t, third.Destroy())
 	left, _ := filepath.Glob(filepath.Join(h.parent.CPUTime, fmt.Sprint("test", os.Getpid(), "*")))
 	if firstInode != secondInode || secondInode == thirdInode || len(left) > 0 {
 		t.Errorf("the groups were %d, %d and %d, and %q are left", firstInode, secondInode, thirdInode, left)

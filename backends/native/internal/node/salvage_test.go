@@ -12,6 +12,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/backends/native/internal/spool"
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 func TestOnlyAJobThatMayHaveRunIsLost(t *testing.T) {
@@ -25,9 +26,7 @@ func TestOnlyAJobThatMayHaveRunIsLost(t *testing.T) {
 		if claimed {
 			err = errors.Join(err, a.record.Claim(runDir), os.WriteFile(runDir.File("stdout"), []byte("text"), 0o600))
 		}
-		if err := errors.Join(err, d.openUndelivered()); err != nil {
-			t.Fatal(err)
-		}
+		testbed.Check(t, errors.Join(err, d.openUndelivered()))
 		if got := d.salvage(a, k); got.Phase != want || strings.Contains(got.Notes, "/1.0.1.stdout") != claimed {
 			t.Errorf("with claimed = %t the verdict is %+v, want %s", claimed, got, want)
 		}

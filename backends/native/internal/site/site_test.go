@@ -15,9 +15,7 @@ func stateWith(t *testing.T, config string) string {
 	t.Helper()
 	dir := t.TempDir()
 	err := errors.Join(os.Mkdir(Path(dir, ""), 0o755), os.WriteFile(Path(dir, "config"), []byte(config), 0o644))
-	if err != nil {
-		t.Fatal(err)
-	}
+	testbed.Check(t, err)
 	return dir
 }
 

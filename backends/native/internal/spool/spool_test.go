@@ -15,33 +15,26 @@ import (
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func offered(t *testing.T, s Spool, k link.Key) (Record, RunDir) {
 	t.Helper()
 	runDir, err := s.NewRunDir()
-	must(t, err)
-	must(t, s.Record(k).Offer(runDir, Traces{Cookie: "c"}))
+	testbed.Check(t, err)
+	testbed.Check(t, s.Record(k).Offer(runDir, Traces{Cookie: "c"}))
 	return s.Record(k), runDir
 }
 
 func TestNextDaemonKeepsOnlyWhatMayHaveRun(t *testing.T) {
 	s, err := Open(t.TempDir())
-	must(t, err)
+	testbed.Check(t, err)
 	begun, slow := link.Key{Job: 1, Index: -1, Try: 1}, link.Key{Job: 2, Index: 7, Try: 1}
 	record, runDir := offered(t, s, begun)
 	late, lateRunDir := offered(t, s, slow)
-	must(t, record.Claim(runDir))
+	testbed.Check(t, record.Claim(runDir))
 	if record.Retract(runDir) {
 		t.Error("an offer was retracted after its claim")
 	}
 	keys, err := s.Recover()
-	must(t, err)
+	testbed.Check(t, err)
 	runDirs, _ := filepath.Glob(s.runDirs() + "/*")
 	testbed.Equal(t, "the attempts", []link.Key{begun}, keys)
 	testbed.Equal(t, "the run folders", []string{string(runDir)}, runDirs)
@@ -52,9 +45,9 @@ func TestNextDaemonKeepsOnlyWhatMayHaveRun(t *testing.T) {
 
 	result := link.Report{Key: begun, Phase: backends.Ended, ExitStatus: 3}
 	busy := s.Busy()
-	must(t, record.WriteResult(result))
+	testbed.Check(t, record.WriteResult(result))
 	got, err := record.Result()
-	must(t, err)
+	testbed.Check(t, err)
 	testbed.Equal(t, "the result", result, got)
 	testbed.Equal(t, "whether the spool is busy before and after", []bool{true, false}, []bool{busy, s.Busy()})
 }
@@ -70,15 +63,15 @@ func TestFormat1StaysReadable(t *testing.T) {
 		ExitStatus: 3, Interrupted: true, Reason: "reason", Notes: "\xff",
 	}
 	dir := t.TempDir()
-	must(t, os.CopyFS(dir, os.DirFS("testdata/format1")))
+	testbed.Check(t, os.CopyFS(dir, os.DirFS("testdata/format1")))
 	s, err := Open(dir)
-	must(t, err)
+	testbed.Check(t, err)
 	keys, err := s.Recover()
-	must(t, err)
+	testbed.Check(t, err)
 	traces, err := s.Record(k).Traces()
-	must(t, err)
+	testbed.Check(t, err)
 	result, err := s.Record(k).Result()
-	must(t, err)
+	testbed.Check(t, err)
 	testbed.Equal(t, "the attempts", []link.Key{k}, keys)
 	testbed.Equal(t, "the result", wantResult, result)
 	testbed.Equal(t, "the traces' difference", "", cmp.Diff(wantTraces, traces, cmpopts.IgnoreUnexported(cgroup.Group{})))

@@ -26,12 +26,9 @@ func TestMemoryShareOfOneHostInTwo(t *testing.T) {
 		{"pvmem counts for each core", request{ProcessVirtualMemory: 50}, limits{Memory: 100}, "pvmem"},
 		{"vmem for each node is whole", request{VirtualMemory: 200, ChunkVirtualMemory: 150}, limits{Memory: 150}, "vmem"},
 	} {
-		t.Run(tt.name, func(t *testing.T) {
-			r := &tt.request
-			r.Groups = []translate.Group{{Count: 2, Cores: 2, Ranks: 2}}
-			got, resource := memoryShare(r, backends.Slot{Cores: []int{0, 1}, Memory: r.ChunkMemory(r.Groups[0])})
-			testbed.Equal(t, "the limits", tt.want, got)
-			testbed.Equal(t, "the resource that sets them", tt.resource, resource)
-		})
+		r := &tt.request
+		r.Groups = []translate.Group{{Count: 2, Cores: 2, Ranks: 2}}
+		got, resource := memoryShare(r, backends.Slot{Cores: []int{0, 1}, Memory: r.ChunkMemory(r.Groups[0])})
+		testbed.Equal(t, tt.name, []any{tt.want, tt.resource}, []any{got, resource})
 	}
 }

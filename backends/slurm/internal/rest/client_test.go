@@ -44,11 +44,8 @@ func TestRequestBodies(t *testing.T) {
 				wantError(t, "submit", err, ErrRejected)
 				s.Job.Parts = append(s.Job.Parts, s.Job.Parts[0])
 			}
-			must(
-				t,
-				errors.Join(c.Hold(ctx, "alice", 1, false), c.SetComment(ctx, "alice", 1, "new"),
-					c.SetTimeLimit(ctx, "alice", 1, 7), c.SetTimeLimit(ctx, "alice", 1, 0)),
-			)
+			must(t, errors.Join(c.Hold(ctx, "alice", 1, false), c.SetComment(ctx, "alice", 1, "new"),
+				c.SetTimeLimit(ctx, "alice", 1, 7), c.SetTimeLimit(ctx, "alice", 1, 0)))
 			want := `[{"script":"#!/bin/sh\ntrue\n","job":` + tt.part + `},
 				{"script":"#!/bin/sh\ntrue\n","jobs":[` + tt.part + `,` + tt.part + `]},
 				{"hold":false},{"comment":"new"},{"time_limit":` + tt.limit + `},{"time_limit":` + tt.unlimited + `}]`

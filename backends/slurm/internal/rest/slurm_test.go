@@ -26,12 +26,7 @@ import (
 
 func TestMain(m *testing.M) { testbed.Main(m) }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testbed.Check
 
 func wantError(t *testing.T, what string, err, want error) {
 	t.Helper()
