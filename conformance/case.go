@@ -31,9 +31,7 @@ const (
 	fromSite          authority = "site"
 )
 
-func (a authority) known() bool {
-	return slices.Contains([]authority{observedOnTorque, observedOnOpenPBS, fromManual, ownExtension, fromSite}, a)
-}
+var authorities = []authority{observedOnTorque, observedOnOpenPBS, fromManual, ownExtension, fromSite}
 
 // source is a case as it was written, and as a recording keeps it.
 type source struct {
@@ -122,7 +120,7 @@ func (s source) parse() (*testCase, error) {
 	header := 0
 	word, shows, _ := strings.Cut(strings.TrimPrefix(lines[0], "# "), ":")
 	shows = strings.TrimSpace(shows)
-	if shows != "" && authority(word).known() {
+	if shows != "" && slices.Contains(authorities, authority(word)) {
 		c.authority, c.shows = authority(word), shows
 		header++
 	} else if !s.Local {

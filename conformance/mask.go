@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 )
 
 // A shorter job number is masked only where it is plainly one, since it could as well be a count or an exit status.
@@ -25,16 +24,6 @@ type replacement struct {
 // masker returns a function that hides what differs from run to run and from cluster to cluster.
 // dir is the case's folder, and ids is what qsub printed.
 func (s *site) masker(dir, ids string) func(string) string {
-	replacements := sync.OnceValue(func() []replacement { return s.replacements(dir, ids) })
-	return func(line string) string {
-		for _, r := range replacements() {
-			line = r.pattern.ReplaceAllString(line, r.with)
-		}
-		return strings.ToValidUTF8(line, "\uFFFD")
-	}
-}
-
-func (s *site) replacements(dir, ids string) []replacement {
 	var all []replacement
 	add := func(pattern, with string) {
 		all = append(all, replacement{regexp.MustCompile(strings.ToValidUTF8(pattern, "\uFFFD")), with})
@@ -66,7 +55,12 @@ func (s *site) replacements(dir, ids string) []replacement {
 	}
 	// The padding of a column depends on the length of what was masked.
 	add(`(<[A-Z]+\d*>) {2,}`, "${1}  ")
-	return all
+	return func(line string) string {
+		for _, r := range all {
+			line = r.pattern.ReplaceAllString(line, r.with)
+		}
+		return strings.ToValidUTF8(line, "\uFFFD")
+	}
 }
 
 // anyWord returns a pattern for the words, the longest first.

@@ -13,6 +13,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/base/shellword"
+	"github.com/pbsgate/pbsgate/translate"
 )
 
 // survey learns what cases may not assume. A system that cannot answer a question still gets its cases run,
@@ -117,28 +118,20 @@ func (s *site) fitWalltime() {
 	if s.walltime == 0 {
 		return
 	}
-	if least, err := parseClock(valueAfter(s.limits, " resources_min.walltime = ")); err == nil {
-		s.walltime = max(s.walltime, least)
+	limit := func(name string) time.Duration {
+		seconds, _ := translate.Amount("walltime", valueAfter(s.limits, " "+name+".walltime = "))
+		return time.Duration(seconds) * time.Second
 	}
-	if most, err := parseClock(valueAfter(s.limits, " resources_max.walltime = ")); err == nil && most > 0 {
-		s.walltime = min(s.walltime, most)
-	}
-}
-
-// parseClock reads a time as qstat shows it.
-func parseClock(text string) (time.Duration, error) {
-	var hours, minutes, seconds int
-	_, err := fmt.Sscanf(text, "%d:%d:%d", &hours, &minutes, &seconds)
-	return time.Duration(hours*3600+minutes*60+seconds) * time.Second, err
+	s.walltime = max(s.walltime, limit("resources_min"))
+	s.walltime = min(s.walltime, cmp.Or(limit("resources_max"), s.walltime))
 }
 
 // learnHistory deletes a held job to see whether it stays in qstat. If no job can be had, the cases will say so.
 func (s *site) learnHistory(ctx context.Context) error {
-	const gone = "gone\n"
 	probe := &testCase{steps: []step{{Commands: `exec 2>/dev/null; held -m n j.sh; [ -n "$(states $J)" ] && qdel $J &&
 		eventually eval '[[ $(states $J) != [HQE] ]]' && [ -z "$(states $J)" ] && echo gone` + "\n"}}}
 	seen := s.observe(ctx, probe)
-	s.forgets = slices.Equal(seen.Outputs, []string{gone})
+	s.forgets = slices.Equal(seen.Outputs, []string{"gone\n"})
 	if seen.Error != "" {
 		return fmt.Errorf("cannot try a job: %s", seen.Error)
 	}

@@ -152,7 +152,7 @@ func (s *scanner) readHeader() error {
 		if len(line) > 0 && line[0] != '#' && s.line[0] != ':' {
 			break
 		}
-		if len(s.script.Foreign) < maxForeign && isForeign(line) {
+		if len(s.script.Foreign) < maxForeign && startsOption(line, foreignPrefixes) {
 			s.script.Foreign = append(s.script.Foreign, Remark{ForeignDirective, string(line), at})
 		}
 	}
@@ -163,25 +163,21 @@ func (s *scanner) readHeader() error {
 	return nil
 }
 
-func isForeign(line []byte) bool {
-	for _, prefix := range []string{"#SBATCH", "#$", "#BSUB", "#MSUB", "#COBALT", "#FLUX:", "#PJM"} {
-		if startsOption(line, prefix) {
-			return true
-		}
-	}
-	return false
-}
+var foreignPrefixes = []string{"#SBATCH", "#$", "#BSUB", "#MSUB", "#COBALT", "#FLUX:", "#PJM"}
 
-func startsOption(line []byte, prefix string) bool {
-	rest, found := bytes.CutPrefix(line, []byte(prefix))
-	return found && bytes.HasPrefix(bytes.TrimLeft(rest, blanks), []byte("-"))
+// startsOption reports whether a line starts with one of the prefixes and then an option.
+func startsOption(line []byte, prefixes []string) bool {
+	return slices.ContainsFunc(prefixes, func(prefix string) bool {
+		rest, found := bytes.CutPrefix(line, []byte(prefix))
+		return found && bytes.HasPrefix(bytes.TrimLeft(rest, blanks), []byte("-"))
+	})
 }
 
 // readBody looks for late directives. It gives up at a here-document, in which they are most likely another job's.
 func (s *scanner) readBody() {
 	for len(s.script.Remarks) < maxRemarks {
 		line, at := s.unindented()
-		if slices.ContainsFunc(s.prefixes, func(prefix string) bool { return startsOption(line, prefix) }) {
+		if startsOption(line, s.prefixes) {
 			s.remark(Remark{LateDirective, string(line), at})
 		} else if !bytes.HasPrefix(line, []byte("#")) && bytes.Contains(line, []byte("<<")) {
 			return

@@ -9,11 +9,15 @@ import (
 // layOut turns the words for processors into the request's groups.
 func (p *parser) layOut() error {
 	groups, used := p.groups()
+	source := used[0]
+	if !p.has(source) {
+		source = "the default of one"
+	}
 	const coreWords = "nodes select procs ncpus tpn mpiprocs ompthreads size mppwidth mppnppn mppdepth"
 	for name := range strings.FieldsSeq(coreWords) {
 		if p.has(name) && !slices.Contains(used, name) && (name != "nodes" || !p.plainNodes()) {
 			p.note(Ignored, p.given[name],
-				Overridden.Because("the job's cores are given by %s, with which this has no meaning", p.coreSource(used)))
+				Overridden.Because("the job's cores are given by %s, with which this has no meaning", source))
 			if p.contradicts(name, groups) {
 				p.refuseLast()
 			}
@@ -49,13 +53,6 @@ func (p *parser) contradicts(name string, groups []Group) bool {
 		return p.procs != (&Request{Groups: groups}).Processors()
 	}
 	return false
-}
-
-func (p *parser) coreSource(used []string) string {
-	if p.has(used[0]) {
-		return used[0]
-	}
-	return "the default of one"
 }
 
 // plainNodes reports whether nodes is absent or is the 1 that a queue's default adds to any job.

@@ -116,6 +116,7 @@ func Amount(name, value string) (int64, bool) {
 	value = strings.TrimSpace(value)
 	var amount int64
 	var err error
+	var p parser
 	switch kind := kindOf(name); {
 	case kind == timeKind:
 		var d time.Duration
@@ -126,11 +127,9 @@ func Amount(name, value string) (int64, bool) {
 	case kind == integerKind || name == "tpn":
 		amount, err = strconv.ParseInt(value, 10, 64)
 	case name == "gpus":
-		var p parser
 		err = p.readGPUs(Resource{Name: name, Value: value})
 		amount = int64(p.gpus)
 	case name == "nodes" || name == "neednodes":
-		var p parser
 		err = p.readNodes(Resource{Name: name, Value: value})
 		amount = int64(chunks(p.nodes))
 	default:

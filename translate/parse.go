@@ -118,7 +118,7 @@ func (p *parser) checkConflicts() error {
 		return refuse(Conflict, p.given["ncpus"],
 			Overridden.Because("cannot be asked for together with nodes").Advise("write nodes=N:ppn=P, or ncpus alone"))
 	}
-	if p.dialect == PBSPro && p.has("select") && p.has("nodes") && !p.plainNodes() {
+	if p.dialect == PBSPro && p.has("select") && !p.plainNodes() {
 		return refuse(Conflict, p.given["nodes"],
 			Overridden.Because("cannot be asked for together with select").Advise("drop one of them"))
 	}
@@ -146,11 +146,25 @@ func (p *parser) checkName(r Resource) error {
 // read takes in one entry.
 func (p *parser) read(r Resource) (err error) {
 	request := &p.request
-	if count, least := p.countNamed(r.Name); count != nil {
-		*count, err = parseCount(r.Value, least)
-		return err
-	}
 	switch r.Name {
+	case "procs":
+		p.procs, err = parseCount(r.Value, 1)
+	case "ncpus":
+		p.ncpus, err = parseCount(r.Value, 1)
+	case "mpiprocs":
+		p.mpiprocs, err = parseCount(r.Value, 1)
+	case "ompthreads":
+		p.ompthreads, err = parseCount(r.Value, 1)
+	case "ngpus":
+		p.ngpus, err = parseCount(r.Value, 0)
+	case "size":
+		p.size, err = parseCount(r.Value, 0)
+	case "mppwidth":
+		p.mppwidth, err = parseCount(r.Value, 0)
+	case "mppnppn":
+		p.mppnppn, err = parseCount(r.Value, 0)
+	case "mppdepth":
+		p.mppdepth, err = parseCount(r.Value, 0)
 	case "nodes":
 		err = p.readNodes(r)
 	case "select":
@@ -206,31 +220,6 @@ func (p *parser) read(r Resource) (err error) {
 		request.Site = append(request.Site, r)
 	}
 	return err
-}
-
-// countNamed returns the place and the least value of a resource that is a plain count, or nil.
-func (p *parser) countNamed(name string) (count *int, least int) {
-	switch name {
-	case "procs":
-		return &p.procs, 1
-	case "ncpus":
-		return &p.ncpus, 1
-	case "mpiprocs":
-		return &p.mpiprocs, 1
-	case "ompthreads":
-		return &p.ompthreads, 1
-	case "ngpus":
-		return &p.ngpus, 0
-	case "size":
-		return &p.size, 0
-	case "mppwidth":
-		return &p.mppwidth, 0
-	case "mppnppn":
-		return &p.mppnppn, 0
-	case "mppdepth":
-		return &p.mppdepth, 0
-	}
-	return nil, 0
 }
 
 func (p *parser) readNice(r Resource) error {

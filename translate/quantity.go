@@ -113,10 +113,7 @@ func parseSize(text string) (size, error) {
 	if !known || len(text) > maxQuantityText || !isNumber(strings.Replace(number, ".", "", 1)) {
 		return size{}, errSize
 	}
-	amount, ok := new(big.Rat).SetString(number)
-	if !ok {
-		return size{}, errSize
-	}
+	amount, _ := new(big.Rat).SetString(number) // Its form has been checked.
 	for ; !amount.IsInt() && s.power > 1; s.power-- {
 		amount.Mul(amount, big.NewRat(1024, 1))
 	}

@@ -9,20 +9,8 @@ import (
 
 func slurmCount(g Generic) string { return fmt.Sprintf("%s:%d", g.Name, g.Count) }
 
-// naturalTarget returns what a site resource becomes if the site does not say.
-func naturalTarget(name string) string {
-	switch name {
-	case "qos":
-		return toQOS
-	case "advres":
-		return toReservation
-	case "gres":
-		return toGres
-	case "software":
-		return toLicense
-	}
-	return ""
-}
+// naturalTargets has what a site resource becomes if the site does not say.
+var naturalTargets = map[string]string{"qos": toQOS, "advres": toReservation, "gres": toGres, "software": toLicense}
 
 func (t *slurmer) readSiteResources() {
 	resources := t.request.Site
@@ -35,7 +23,7 @@ func (t *slurmer) readSiteResources() {
 	}
 	values := map[string]string{}
 	for _, r := range resources {
-		target := cmp.Or(t.site.Resources[r.Name], naturalTarget(r.Name))
+		target := cmp.Or(t.site.Resources[r.Name], naturalTargets[r.Name])
 		if earlier, repeated := values[r.Name]; repeated && target != "" && target != toIgnore {
 			if earlier != r.Value {
 				t.note(Refused, r,
@@ -142,7 +130,7 @@ func (t *slurmer) addConstraints(r Resource) {
 func (t *slurmer) counted(r Resource, name string) []Generic {
 	var list []Generic
 	switch count, isAmount := parseAmount(r.Value); {
-	case isAmount && (name != "" || naturalTarget(r.Name) == ""):
+	case isAmount && (name != "" || naturalTargets[r.Name] == ""):
 		list = []Generic{{cmp.Or(name, r.Name), count, r}}
 		if name == "" && !t.checkName(r, "resource", r.Name) {
 			return nil

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/pbsgate/pbsgate/backends"
@@ -28,9 +29,7 @@ const amendWord = "amend:"
 // amendedOutputs both name the one device. Slurm refuses a new name for a job that has started, and with it the change.
 var amendedOutputs = [2]string{"/dev/zero", "/dev/./zero"}
 
-func isAmended(job rest.Job) bool {
-	return job.Output == amendedOutputs[0] || job.Output == amendedOutputs[1]
-}
+func isAmended(job rest.Job) bool { return slices.Contains(amendedOutputs[:], job.Output) }
 
 func nextAmendedOutput(job rest.Job) string {
 	if job.Output == amendedOutputs[0] {

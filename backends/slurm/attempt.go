@@ -50,7 +50,9 @@ type flight struct {
 	// turn is held by whoever talks to Slurm about the job. It guards the rest.
 	turn    chan struct{}
 	mailbox mailbox
-	usage   usageLog
+	// usageRead is when the file of usage was last read. usageAcknowledged is set once the wrapper knows that it is.
+	usageRead         time.Time
+	usageAcknowledged bool
 	// resultSeen is when the wrapper's result was first seen.
 	resultSeen time.Time
 	// deliveryBegan is when a delivery job was first submitted.

@@ -23,12 +23,6 @@ type usage struct {
 	lastRead int64
 }
 
-// usageLog is when a job's file of usage was last read, and whether the wrapper knows that it is.
-type usageLog struct {
-	read         time.Time
-	acknowledged bool
-}
-
 // parseUsage returns nil for anything else.
 func parseUsage(text string) *usage {
 	var seconds uint32
@@ -48,18 +42,18 @@ func (s *session) followUsage(ctx context.Context, a *attempt, job rest.Job, wor
 			return err
 		}
 	}
-	if a.usage.read.IsZero() {
-		a.usage.read = time.Now()
+	if a.usageRead.IsZero() {
+		a.usageRead = time.Now()
 	}
-	if time.Since(a.usage.read) < min(max(time.Since(job.Started)/4, leastUsagePause), longestUsagePause) {
+	if time.Since(a.usageRead) < min(max(time.Since(job.Started)/4, leastUsagePause), longestUsagePause) {
 		return nil
 	}
-	a.usage.read = time.Now()
+	a.usageRead = time.Now()
 	u := s.readUsage(ctx, a)
 	s.noteUsage(a, u)
-	if u != nil && !a.usage.acknowledged {
+	if u != nil && !a.usageAcknowledged {
 		// Any letter in its file tells the wrapper that it need not use the comment, which costs Slurm more.
-		a.usage.acknowledged = s.fileLetters(ctx, a, letter{order: "hello:"}) == nil
+		a.usageAcknowledged = s.fileLetters(ctx, a, letter{order: "hello:"}) == nil
 	}
 	return nil
 }

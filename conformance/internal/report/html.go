@@ -6,14 +6,14 @@ import (
 	"io"
 	"slices"
 	"strings"
-	"sync"
 )
 
 //go:embed page.html
 var pageText string
 
-var page = sync.OnceValue(func() *template.Template {
-	return template.Must(template.New("page").Funcs(template.FuncMap{
+// WriteHTML writes one page, which has no script and asks for nothing from anywhere.
+func (r *Report) WriteHTML(w io.Writer) error {
+	page := template.Must(template.New("page").Funcs(template.FuncMap{
 		"count":       Count,
 		"visible":     Visible,
 		"tone":        tone,
@@ -23,13 +23,9 @@ var page = sync.OnceValue(func() *template.Template {
 		"authorities": byAuthority,
 		"reasons":     func(results []Result) []group { return groupBy(results, skipReason) },
 	}).Parse(pageText))
-})
-
-// WriteHTML writes one page, which has no script and asks for nothing from anywhere.
-func (r *Report) WriteHTML(w io.Writer) error {
 	rows := r.matrix()
 	differing, alike := r.cells(rows)
-	return page().Execute(w, struct {
+	return page.Execute(w, struct {
 		*Report
 		Rows             []row
 		Differing, Alike []cell

@@ -47,10 +47,6 @@ type children struct {
 	group *cgroup.Group
 }
 
-func newChildren(group *cgroup.Group) *children {
-	return &children{group: group, waiting: map[int]chan syscall.WaitStatus{}, feeds: map[pipeID]bool{}}
-}
-
 // reap collects the children that have ended, and reports whether any is left.
 func (c *children) reap() bool {
 	c.mu.Lock()

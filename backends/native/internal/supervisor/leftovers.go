@@ -58,7 +58,9 @@ func (s *supervisor) awaitLeftovers() {
 		if !s.children.reap() {
 			break
 		}
-		if waited >= backends.LeftoverGrace && (overdue || !s.hasFilters(&left, roles)) {
+		// It looks twice, since a process is out of sight while it passes to a new parent.
+		hasFilters := func() bool { return len(roles[filter]) > 0 || len(s.sortLeftovers(&left)[filter]) > 0 }
+		if waited >= backends.LeftoverGrace && (overdue || !hasFilters()) {
 			left.doom(slices.Concat(roles[filter], roles[runningTask]))
 			break
 		}
@@ -76,11 +78,6 @@ func (s *supervisor) awaitLeftovers() {
 	if w.reason == "" {
 		w.reason = backends.LeftoversReason(slices.Collect(maps.Keys(left.doomed)))
 	}
-}
-
-// hasFilters looks twice before it says no, since a process is out of sight while it passes to a new parent.
-func (s *supervisor) hasFilters(left *leftovers, roles map[role][]procs.Process) bool {
-	return len(roles[filter]) > 0 || len(s.sortLeftovers(left)[filter]) > 0
 }
 
 func (l *leftovers) doom(processes []procs.Process) {

@@ -162,8 +162,9 @@ func (p *process) listenToDaemon() {
 func (p *process) take(b *Brief) {
 	spec, payload := b.Start.Job.Unpack()
 	s := &supervisor{
-		Brief: *b, spec: spec, payload: payload, record: b.Spool.Record(b.Start.Key), children: newChildren(b.Cgroup),
-		orders: make(chan link.Order, 64), abandonment: make(chan link.Order, 1),
+		Brief: *b, spec: spec, payload: payload, record: b.Spool.Record(b.Start.Key),
+		children: &children{group: b.Cgroup, waiting: map[int]chan syscall.WaitStatus{}, feeds: map[pipeID]bool{}},
+		orders:   make(chan link.Order, 64), abandonment: make(chan link.Order, 1),
 		prepared: make(chan struct{}), done: make(chan struct{}), stdout: p.null, stderr: p.null, null: p.null,
 		report: link.Report{Key: b.Start.Key, Phase: backends.Placed}, watcher: p.daemon,
 	}

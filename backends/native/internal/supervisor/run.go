@@ -167,7 +167,7 @@ func (s *supervisor) runJob() (phase backends.Phase, status int, reason string) 
 }
 
 func (s *supervisor) begin(session int) {
-	s.watchdog.start(s.spec.Request.Walltime)
+	s.watchdog.limit, s.watchdog.resumed = s.spec.Request.Walltime, time.Now()
 	s.change(func(r *link.Report) { r.Phase, r.Session, r.Started = backends.Running, session, time.Now() })
 }
 

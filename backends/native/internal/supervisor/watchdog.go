@@ -40,8 +40,6 @@ type watchdog struct {
 	reason string
 }
 
-func (w *watchdog) start(limit time.Duration) { w.limit, w.resumed = limit, time.Now() }
-
 func (w *watchdog) elapsed() time.Duration {
 	if w.resumed.IsZero() {
 		return w.used

@@ -12,11 +12,6 @@ import (
 // Server describes a slurmrestd: the version that the client speaks with it, and Slurm's release, such as "24.11.5".
 type Server struct{ APIVersion, Release string }
 
-type pingReply struct {
-	envelope
-	Pings []ping
-}
-
 // ping has one of its fields or more, depending on the version.
 type ping struct {
 	Ping, Pinged string
@@ -36,7 +31,10 @@ func (c *Client) Ping(ctx context.Context) (Server, error) {
 
 // Accepts succeeds if the controller is up, and takes the token with which the client acts as the user.
 func (c *Client) Accepts(ctx context.Context, user string) error {
-	var reply pingReply
+	var reply struct {
+		envelope
+		Pings []ping
+	}
 	err := c.ask(ctx, request{path: "ping", user: user}, &reply)
 	if err == nil && !slices.ContainsFunc(reply.Pings, ping.up) {
 		return failf(ErrHungUp, "the controller is down, or has refused the token")
@@ -50,11 +48,6 @@ func (c *Client) confirmEmpty(ctx context.Context, hasList bool) error {
 		return errorf(ErrUnavailable, "the reply has neither a list nor an error")
 	}
 	return c.Accepts(ctx, c.config.Self)
-}
-
-type nodesReply struct {
-	envelope
-	Nodes []nodeRecord
 }
 
 type nodeRecord struct {
@@ -75,7 +68,10 @@ type nodeRecord struct {
 
 // Nodes lists the compute nodes.
 func (c *Client) Nodes(ctx context.Context) ([]Node, error) {
-	var reply nodesReply
+	var reply struct {
+		envelope
+		Nodes []nodeRecord
+	}
 	err := c.ask(ctx, request{path: "nodes", user: c.config.Self, timeout: listTimeout}, &reply)
 	if err == nil && len(reply.Nodes) == 0 {
 		err = c.confirmEmpty(ctx, reply.Nodes != nil)

@@ -21,9 +21,6 @@ type submitReply struct {
 // the job may exist, now or later. Slurm does not check that a held job fits its nodes: one that does not waits for
 // ever once it is released, with the reason BadConstraints or PartitionConfig.
 func (c *Client) Submit(ctx context.Context, user string, s Submission) (id int64, err error) {
-	if len(s.Job.Parts) == 0 {
-		return 0, fmt.Errorf("%w: the job asks for no tasks", ErrRejected)
-	}
 	var reply submitReply
 	body := func(in shape) any { return newSubmitBody(in, s) }
 	post := request{method: http.MethodPost, path: "job/submit", user: user, body: body}
