@@ -3,7 +3,6 @@
 package store
 
 import (
-	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -145,8 +144,6 @@ func bucket(tx *bolt.Tx, name string) *bolt.Bucket { return tx.Bucket([]byte(nam
 func idKey(id pbs.ID) []byte {
 	return binary.BigEndian.AppendUint32(numberKey(uint64(id.Seq)), uint32(id.Index-pbs.WholeArray))
 }
-
-func isPlainKey(key []byte) bool { return bytes.HasSuffix(key, idKey(pbs.ID{Index: pbs.Plain})[8:]) }
 
 func numberKey(n uint64) []byte { return binary.BigEndian.AppendUint64(make([]byte, 0, 12), n) }
 

@@ -11,12 +11,9 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
-// upgradeBytes bounds the old rows that one transaction of an upgrade writes anew.
-const upgradeBytes = 16 << 20
-
 // Upgrade brings an older database to [Version], after which its release cannot open it. Jobs can be written only then.
 //
-// A row of version 1 is a row of version 2 that has no parts, so an upgrade that is cut short leaves a sound database.
+// A row of version 1 is a row of version 2 that has no parts. It gets those when it is next written.
 func (s *Store) Upgrade() (err error) {
 	defer s.guard(&err)()
 	var version int
@@ -31,15 +28,8 @@ func (s *Store) Upgrade() (err error) {
 		if err := create(tx); err != nil {
 			return err
 		}
-		// This goes with the new version's stamp, since an upgrade that is cut short is not taken up again.
 		return s.markHoldComments(tx)
 	})
-	for next := []byte{0}; next != nil && err == nil; {
-		err = s.db.Update(func(tx *bolt.Tx) (err error) {
-			next, err = s.splitArrayRows(tx, next)
-			return err
-		})
-	}
 	if err != nil {
 		return fmt.Errorf("%s cannot be brought from format %d to %d: %w", s.path, version, Version, err)
 	}
@@ -76,31 +66,4 @@ func (s *Store) markHoldComments(tx *bolt.Tx) error {
 		return err
 	}
 	return s.writeJobs(tx, change)
-}
-
-// splitArrayRows writes rows of arrays and elements anew, from the given key on. It returns the key at which to go on.
-func (s *Store) splitArrayRows(tx *bolt.Tx, from []byte) (next []byte, err error) {
-	dropPages(tx)
-	change := &Change{Jobs: map[pbs.ID]*pbs.Job{}}
-	cursor, size := bucket(tx, jobsBucket).Cursor(), 0
-	var record jobRecord
-	last := &pbs.Job{}
-	key, data := cursor.Seek(from)
-	for ; key != nil && size < upgradeBytes; key, data = cursor.Next() {
-		if isPlainKey(key) {
-			continue
-		}
-		job, err := record.decodeJob(key, data)
-		if err != nil {
-			return nil, err
-		}
-		if len(record.Parts) > 0 {
-			continue // It was split when its comment was marked.
-		}
-		job.Share(last)
-		change.Jobs[job.ID], last = job, job
-		size += len(data)
-	}
-	next = append(next, key...)
-	return next, s.writeJobs(tx, change)
 }
