@@ -89,13 +89,3 @@ func TestEachHolderLeavesAsManyConnectionsAsItTakes(t *testing.T) {
 	expectBusy(t, "a job or host for a user who has their share", true, remote.CountAgainst(User(1)))
 	expectBusy(t, "for another user", false, remote.CountAgainst(User(4)))
 }
-
-func BenchmarkTurn(b *testing.B) {
-	turns := NewTurns()
-	for b.Loop() {
-		turn, _ := turns.Take(b.Context(), 1, Reading)
-		turn.Pause()
-		_ = turn.Resume(b.Context())
-		turn.End()
-	}
-}
