@@ -4,6 +4,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 func (w *workspace) useFilter(body string) {
@@ -32,13 +34,10 @@ func TestFilterFailures(t *testing.T) {
 		w := newWorkspace(t, "")
 		w.useFilter(body)
 		w.refuses("j.sh", StatusScript, want)
+		if body != "true" { // A command needs no script, but passes through the filter too.
+			w.refuses("-- hostname", StatusScript, want)
+		}
 	}
-}
-
-func TestFilterCoversCommands(t *testing.T) {
-	w := newWorkspace(t, "")
-	w.useFilter("exit 255")
-	w.refuses("-- hostname", StatusScript, "Your job has been administratively rejected")
 }
 
 func TestConfig(t *testing.T) {
@@ -48,9 +47,7 @@ func TestConfig(t *testing.T) {
 	job := w.prepare("-d /nosuch j.sh")
 	w.check("settings", words("Rerunable=False Checkpoint=none init_work_dir=/nosuch"), w.chosen(job.Submission.Settings))
 	w.check("findings", []string{"@/torque.cfg:6:1: XAUTHPATH: ignored"}, briefly(job.Submission.Findings))
-	if job.Patience != 30*time.Second {
-		t.Errorf("patience is %v", job.Patience)
-	}
+	testbed.Equal(t, "the patience", 30*time.Second, job.Patience)
 
 	w.write("torque.cfg", "\nCLIENTRETRY often", 0o644)
 	w.refuses("j.sh", StatusScript, `@/torque.cfg:2:1: CLIENTRETRY "often"`)

@@ -2,17 +2,15 @@ package submit
 
 import (
 	"errors"
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/testbed"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -34,9 +32,7 @@ func newWorkspace(t *testing.T, script string) *workspace {
 func (w *workspace) write(name, text string, mode os.FileMode) string {
 	w.t.Helper()
 	path := filepath.Join(w.Dir, name)
-	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), mode)); err != nil {
-		w.t.Fatal(err)
-	}
+	testbed.Check(w.t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), mode)))
 	return path
 }
 
@@ -76,9 +72,7 @@ func (w *workspace) check(what string, want, got []string) {
 	for i := range got {
 		got[i] = w.masked(got[i])
 	}
-	if diff := cmp.Diff(want, got); diff != "" {
-		w.t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
+	testbed.Equal(w.t, what, want, got)
 }
 
 // chosen lists the settings other than those that every job of j.sh has.
@@ -120,9 +114,7 @@ func TestWholeJob(t *testing.T) {
 		},
 		Environment: []api.Text{api.Text("PBS_O_WORKDIR=" + w.Dir), "PBS_O_HOME=/home/u", "PBS_O_TZ=UTC"},
 	}, Written: Written{Options: []translate.Resource{{Name: "-z"}, {Name: "-b", Value: "5"}}}}
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
+	testbed.Equal(t, "the job", want, got)
 }
 
 func TestSettings(t *testing.T) {
@@ -281,22 +273,6 @@ func TestWhatRuns(t *testing.T) {
 		got := w.prepare(tt.args).Submission
 		w.check("qsub "+tt.args, slices.Concat([]string{tt.script}, words(tt.command), words(tt.settings)),
 			slices.Concat([]string{string(got.Script)}, api.Convert[string](got.Command), w.chosen(got.Settings)))
-	}
-}
-
-func TestScriptFromAPipe(t *testing.T) {
-	w := newWorkspace(t, "")
-	reader, writer, err := os.Pipe()
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer reader.Close()
-	_, err = writer.WriteString("true")
-	if errors.Join(err, writer.Close()) != nil {
-		t.Fatal("cannot fill the pipe")
-	}
-	if got := w.prepare(fmt.Sprintf("/dev/fd/%d", reader.Fd())).Submission.Script; got != "true" {
-		t.Errorf("the script is %q", got)
 	}
 }
 

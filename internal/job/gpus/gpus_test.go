@@ -28,15 +28,11 @@ func machine(t *testing.T, files map[string]string) string {
 	root := t.TempDir()
 	for name, text := range files {
 		path := filepath.Join(root, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o755)); err != nil {
-			t.Fatal(err)
-		}
+		testbed.Check(t, errors.Join(os.MkdirAll(filepath.Dir(path), 0o755), os.WriteFile(path, []byte(text), 0o755)))
 	}
 	t.Setenv("PATH", filepath.Join(root, "bin"))
 	t.Setenv(Variable, "")
-	if err := os.Unsetenv(Variable); err != nil {
-		t.Fatal(err)
-	}
+	testbed.Check(t, os.Unsetenv(Variable))
 	return root
 }
 

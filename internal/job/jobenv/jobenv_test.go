@@ -26,9 +26,7 @@ func plainSpec() *backends.Spec {
 
 func write(t *testing.T, path, text string) {
 	t.Helper()
-	if err := os.WriteFile(path, []byte(text), 0o700); err != nil {
-		t.Fatal(err)
-	}
+	testbed.Check(t, os.WriteFile(path, []byte(text), 0o700))
 }
 
 func TestArgumentsReachTheScriptAsWords(t *testing.T) {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/base/account"
 	"github.com/pbsgate/pbsgate/internal/job/jobenv"
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 func put(t *testing.T, folder Folder, name string, change func(*Item)) Item {
@@ -21,9 +22,7 @@ func put(t *testing.T, folder Folder, name string, change func(*Item)) Item {
 	item := Item{UID: 7, File: file, Spooled: true, Shelved: true, Size: 4, To: jobenv.Destination{Unique: name}}
 	item, putErr := folder.Put(item)
 	change(&item)
-	if err := errors.Join(writeErr, putErr, folder.write(item)); err != nil {
-		t.Fatal(err)
-	}
+	testbed.Check(t, errors.Join(writeErr, putErr, folder.write(item)))
 	return item
 }
 
@@ -38,9 +37,7 @@ func TestOldOutputExpiresAndANewerFormatIsLeftAlone(t *testing.T) {
 	})
 	var log strings.Builder
 	s, err := Open(folder, Options{Accounts: &account.Directory{}, Log: zerolog.New(&log)})
-	if err != nil {
-		t.Fatal(err)
-	}
+	testbed.Check(t, err)
 	s.makeRound(t.Context(), 7, s.owners[7].due(time.Now()))
 
 	for file, stays := range map[string]bool{
@@ -63,9 +60,7 @@ func TestARecordThatFoundNoRoomIsWrittenLater(t *testing.T) {
 	item := put(t, folder, "late", func(*Item) {})
 	record := folder.record(item)
 	s, err := Open(folder, Options{})
-	if err := errors.Join(err, os.Remove(record), os.Symlink("/dev/full", record+".new")); err != nil {
-		t.Fatal(err)
-	}
+	testbed.Check(t, errors.Join(err, os.Remove(record), os.Symlink("/dev/full", record+".new")))
 	round := func() { s.makeRound(t.Context(), 7, s.owners[7].due(time.Now().Add(time.Hour))) }
 	round()
 	if left, _ := filepath.Glob(record + "*"); len(left) > 0 {

@@ -21,6 +21,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/qmgr"
 	"github.com/pbsgate/pbsgate/internal/server/access"
 	"github.com/pbsgate/pbsgate/internal/server/store"
+	"github.com/pbsgate/pbsgate/internal/testbed"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -111,12 +112,7 @@ func (r *rig) drain() {
 	}
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testbed.Check
 
 // qmgr applies a directive in qmgr's words.
 func (r *rig) qmgr(directive string) error {

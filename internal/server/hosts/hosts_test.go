@@ -10,26 +10,20 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/server/store"
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func TestAnInvitationThatIsUsedDuringAJoinAdmitsOnlyTheFirstToFinish(t *testing.T) {
 	db, err := store.Open(filepath.Join(t.TempDir(), "db"))
-	check(t, err)
+	testbed.Check(t, err)
 	defer db.Close()
 	r, err := Open(db, make([]byte, 32))
-	check(t, err)
+	testbed.Check(t, err)
 	secret, err := r.Invite(api.Invite{Name: "c1", Role: api.NodeHost, Seconds: 600})
-	check(t, err)
+	testbed.Check(t, err)
 	join := func(meanwhile func()) (*api.Membership, error) {
 		key, _, err := ed25519.GenerateKey(nil)
-		check(t, err)
+		testbed.Check(t, err)
 		return r.Join(secret, key, time.Hour, func(string, api.HostRole) error {
 			meanwhile()
 			return nil
@@ -39,13 +33,13 @@ func TestAnInvitationThatIsUsedDuringAJoinAdmitsOnlyTheFirstToFinish(t *testing.
 	var first *api.Membership
 	_, late := join(func() {
 		first, err = join(func() {})
-		check(t, err)
+		testbed.Check(t, err)
 	})
 	if late == nil || pbs.AsError(late).Code != pbs.Unauthorized {
 		t.Errorf("the later join ended with %v, want it refused", late)
 	}
 	certificate, err := x509.ParseCertificate(first.Certificate)
-	check(t, err)
+	testbed.Check(t, err)
 	_, err = r.Identify(certificate)
-	check(t, err)
+	testbed.Check(t, err)
 }

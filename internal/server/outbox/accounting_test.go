@@ -7,11 +7,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/pbsgate/pbsgate/internal/model/accounting"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/server/store"
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 func TestEachRecordIsLoggedOnceWhateverBefallsTheCopier(t *testing.T) {
@@ -60,9 +59,8 @@ func TestEachRecordIsLoggedOnceWhateverBefallsTheCopier(t *testing.T) {
 			must(t, err)
 			left, err := db.Messages(store.Accounting, 0, 1)
 			must(t, err)
-			if diff := cmp.Diff(store.Entries(posted), logged) + cmp.Diff([]store.Message(nil), left); diff != "" {
-				t.Errorf("(-want +got):\n%s", diff)
-			}
+			testbed.Equal(t, "the log", store.Entries(posted), logged)
+			testbed.Equal(t, "the records left in the outbox", 0, len(left))
 		})
 	}
 }

@@ -4,10 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 func job(points, users string, exitStatus int) *pbs.Job {
@@ -38,23 +37,17 @@ func TestWhichEventsAreMailed(t *testing.T) {
 				got = append(got, event)
 			}
 		}
-		if diff := cmp.Diff(tt.want, got); diff != "" {
-			t.Errorf("%s (-want +got):\n%s", tt.name, diff)
-		}
+		testbed.Equal(t, tt.name, tt.want, got)
 	}
 }
 
 func TestUsersTextStaysText(t *testing.T) {
 	command, text := ComposeMail(&config.Server{MailSubject: "%d"}, Deleted, job("", "bo -oQ/x,cy@example.org |sh", 0),
 		"a\n.\n.\nb")
-	if diff := cmp.Diff([]string{defaultSendmail, "-f", "adm", "bo@login", "cy@example.org"}, command); diff != "" {
-		t.Errorf("command (-want +got):\n%s", diff)
-	}
+	testbed.Equal(t, "the command", []string{defaultSendmail, "-f", "adm", "bo@login", "cy@example.org"}, command)
 	want := "To: bo@login,cy@example.org\nSubject: =?utf-8?q?a=0A.=0A.=0Ab?=\nPrecedence: bulk\n\n" +
 		"PBS Job Id: 7.head\nJob Name:   sim\njob deleted\na\n. \n. \nb\n"
-	if diff := cmp.Diff(want, text); diff != "" {
-		t.Errorf("text (-want +got):\n%s", diff)
-	}
+	testbed.Equal(t, "the text", want, text)
 }
 
 func TestSendReportsWhatTheProgramSaid(t *testing.T) {

@@ -9,14 +9,10 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/pbsgate/pbsgate/internal/server/store"
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testbed.Check
 
 // withoutRoom makes every write to a file fail, in the whole process, while f runs.
 func withoutRoom(t *testing.T, f func()) {

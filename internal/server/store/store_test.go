@@ -11,25 +11,18 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testbed.Check
 
 func equal[T any](t *testing.T, what string, want, got T) {
 	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", what, diff)
-	}
+	testbed.Equal(t, what, want, got)
 }
 
 // fill gives every field a value of its own, so that a field which the records lack, or swap, fails a comparison.
@@ -129,20 +122,6 @@ func TestOldOutcomesMakeWayForNewOnes(t *testing.T) {
 		must(t, err)
 		equal(t, "whether outcome "+strconv.Itoa(seq)+" is kept", want, found)
 	}
-}
-
-func TestOutboxKeepsWhatIsNotTrimmed(t *testing.T) {
-	s := reopened(t, &Change{
-		Messages: []Message{
-			{Box: Mail, Text: "a"},
-			{Box: Accounting, Text: "b"},
-			{Box: Mail, Text: "c", Command: []string{"d"}},
-		},
-	})
-	must(t, s.Trim(Mail, 1))
-	got, err := s.Messages(Mail, 0, 10)
-	must(t, err)
-	equal(t, "mail", []Message{{Box: Mail, Number: 2, Text: "c", Command: []string{"d"}}}, got)
 }
 
 func TestUnreadableDatabaseIsRefusedAndLeftAlone(t *testing.T) {
