@@ -1,6 +1,7 @@
 package submit
 
 import (
+	"cmp"
 	"errors"
 	"strings"
 
@@ -42,10 +43,8 @@ func PrepareChange(in Invocation) (*Change, error) {
 	case len(d.settings) == 0:
 		return nil, errorf(StatusUsage, "no option says what to change")
 	}
-	for _, check := range []func() error{d.checkResources, d.checkLengths} {
-		if err := check(); err != nil {
-			return nil, err
-		}
+	if err := cmp.Or(d.checkResources(), d.checkLengths()); err != nil {
+		return nil, err
 	}
 	d.noteOutput()
 	change.Action.Settings, change.Findings = d.settings, d.findings

@@ -14,9 +14,6 @@ import (
 
 // readConfig applies the site's torque.cfg, whose lines are "KEY value".
 func (d *draft) readConfig() error {
-	if d.ConfigFile == "" {
-		return nil
-	}
 	content, err := os.ReadFile(d.ConfigFile)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):

@@ -65,10 +65,7 @@ type draft struct {
 }
 
 func newDraft(in Invocation) *draft {
-	d := &draft{
-		Invocation: in, now: time.Now(), prefix: pbsscript.DefaultPrefix, skipFolders: in.Offline,
-		settings: make([]api.Setting, 0, 16),
-	}
+	d := &draft{Invocation: in, now: time.Now(), prefix: pbsscript.DefaultPrefix, skipFolders: in.Offline}
 	if prefix, set := d.lookupEnv("PBS_DPREFIX"); set {
 		d.prefix = prefix
 	}
@@ -136,7 +133,7 @@ func (d *draft) extend(name, separator, value string, at translate.Position) {
 }
 
 func (d *draft) ignore(at translate.Position, subject, reason string) {
-	d.addFinding(translate.Finding{Level: translate.Ignored, Position: at, Subject: subject, Reason: reason})
+	d.ignoreOption(at, "", subject, reason)
 }
 
 // ignoreOption is ignore for a finding that tools tell by its attribute.

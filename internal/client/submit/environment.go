@@ -21,31 +21,27 @@ func (d *draft) addVariables(o option) error {
 		return !e.assigned && !isIdentifier(e.name) && !set
 	})
 	for _, e := range entries {
+		own := strings.HasPrefix(e.name, "PBS_O_") && strings.HasSuffix(e.name, "DIR")
+		if !own {
+			d.job.Written.Variables = append(d.job.Written.Variables, Variable{e.name, e.value, !e.assigned})
+		}
 		set := e.assigned
 		if !set {
 			e.value, set = d.lookupEnv(e.name)
 		}
-		own := strings.HasPrefix(e.name, "PBS_O_") && strings.HasSuffix(e.name, "DIR")
-		if written := &d.job.Written; e.assigned && !own {
-			written.Variables = append(written.Variables, Variable{Name: e.name, Value: e.value})
-		} else if !own {
-			written.Variables = append(written.Variables, Variable{Name: e.name, Inherited: true})
+		ignore := func(reason string) {
+			d.addFinding(translate.Finding{
+				Level: translate.Ignored, Position: e.at, Subject: "-v " + text.Shorten(e.name, maxShownValue),
+				Reason: reason, Attribute: "-v", Word: e.name,
+			})
 		}
 		switch {
 		case e.name == "":
 			return errors.New("a name is missing before =")
 		case !set:
-			d.addFinding(translate.Finding{
-				Level: translate.Ignored, Position: e.at, Subject: "-v " + text.Shorten(e.name, maxShownValue),
-				Reason:    `no such variable is set; to keep a comma in a value, write NAME="a,b" or NAME=a\,b`,
-				Attribute: "-v", Word: e.name,
-			})
+			ignore(`no such variable is set; to keep a comma in a value, write NAME="a,b" or NAME=a\,b`)
 		case own:
-			d.addFinding(translate.Finding{
-				Level: translate.Ignored, Position: e.at, Subject: "-v " + e.name,
-				Reason:    "qsub sets this; use -d or -w for another folder",
-				Attribute: "-v", Word: e.name,
-			})
+			ignore("qsub sets this; use -d or -w for another folder")
 		default:
 			d.variables = append(d.variables, variable{e.name, e.value})
 		}

@@ -2,16 +2,13 @@ package submit
 
 import (
 	"errors"
-	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
-	"github.com/pbsgate/pbsgate/pbsscript"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -112,18 +109,10 @@ func Spelling(s api.Setting) string {
 	case pbs.AttrNodeExclusive:
 		return "-n"
 	}
-	if letter, found := letterOf()[s.Name]; found {
-		return "-" + string(letter) + " " + value
+	for _, attribute := range new(draft).attributeOptions() {
+		if attribute.name == s.Name {
+			return "-" + string(attribute.letter) + " " + value
+		}
 	}
 	return "-W " + s.Name + "=" + value
 }
-
-// letterOf has the first option that sets each attribute.
-var letterOf = sync.OnceValue(func() map[string]byte {
-	letters := map[string]byte{}
-	for _, letter := range slices.Backward([]byte(pbsscript.OptionSpec)) {
-		name, _ := new(draft).attributeOf(letter)
-		letters[name] = letter
-	}
-	return letters
-})

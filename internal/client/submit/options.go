@@ -15,56 +15,40 @@ import (
 // maxSeconds bounds -b, -K and the waits of torque.cfg.
 const maxSeconds = 1<<31 - 1
 
-// attributeOf returns the attribute that an option sets by itself, and the function that checks a value and gives
-// its stored spelling. The name is empty for the other options.
-func (d *draft) attributeOf(letter byte) (name string, check func(string) (string, error)) {
-	switch letter {
-	case 'a':
-		return pbs.AttrExecutionTime, d.startTime
-	case 'A':
-		return pbs.AttrAccountName, func(text string) (string, error) { return text, nil }
-	case 'c':
-		return pbs.AttrCheckpoint, checkpoint
-	case 'e':
-		return pbs.AttrErrorPath, d.outputPath
-	case 'E', 'n':
-		return pbs.AttrNodeExclusive, always("True")
-	case 'f':
-		return pbs.AttrFaultTolerant, always("True")
-	case 'h':
-		return pbs.AttrHoldTypes, always("u")
-	case 'i':
-		return pbs.AttrIdleSlotLimit, integer(1, maxSeconds)
-	case 'j':
-		return pbs.AttrJoinPath, joinPath
-	case 'k':
-		return pbs.AttrKeepFiles, keepFiles
-	case 'K':
-		return pbs.AttrUserKillDelay, integer(1, maxSeconds)
-	case 'm':
-		return pbs.AttrMailPoints, mailPoints
-	case 'M':
-		return pbs.AttrMailUsers, nameList
-	case 'N':
-		return pbs.AttrJobName, jobName
-	case 'o':
-		return pbs.AttrOutputPath, d.outputPath
-	case 'p':
-		return pbs.AttrPriority, integer(-1024, 1023)
-	case 'P':
-		return pbs.AttrProxyUser, nonEmpty
-	case 'r':
-		return pbs.AttrRerunable, boolean
-	case 'R':
-		return pbs.AttrRemoveFiles, removeFiles
-	case 'S':
-		return pbs.AttrShellPathList, d.shellList
-	case 'T':
-		return pbs.AttrJobType, nonEmpty
-	case 'u':
-		return pbs.AttrUserList, nameList
+// attributeOption is an option that sets an attribute by itself.
+type attributeOption struct {
+	letter byte
+	name   string
+	// check refuses a bad value, and gives the stored spelling of a good one.
+	check func(string) (string, error)
+}
+
+func (d *draft) attributeOptions() []attributeOption {
+	return []attributeOption{
+		{'a', pbs.AttrExecutionTime, d.startTime},
+		{'A', pbs.AttrAccountName, func(text string) (string, error) { return text, nil }},
+		{'c', pbs.AttrCheckpoint, checkpoint},
+		{'e', pbs.AttrErrorPath, d.outputPath},
+		{'E', pbs.AttrNodeExclusive, always("True")},
+		{'f', pbs.AttrFaultTolerant, always("True")},
+		{'h', pbs.AttrHoldTypes, always("u")},
+		{'i', pbs.AttrIdleSlotLimit, integer(1, maxSeconds)},
+		{'j', pbs.AttrJoinPath, joinPath},
+		{'k', pbs.AttrKeepFiles, keepFiles},
+		{'K', pbs.AttrUserKillDelay, integer(1, maxSeconds)},
+		{'m', pbs.AttrMailPoints, mailPoints},
+		{'M', pbs.AttrMailUsers, nameList},
+		{'n', pbs.AttrNodeExclusive, always("True")},
+		{'N', pbs.AttrJobName, jobName},
+		{'o', pbs.AttrOutputPath, d.outputPath},
+		{'p', pbs.AttrPriority, integer(-1024, 1023)},
+		{'P', pbs.AttrProxyUser, nonEmpty},
+		{'r', pbs.AttrRerunable, boolean},
+		{'R', pbs.AttrRemoveFiles, removeFiles},
+		{'S', pbs.AttrShellPathList, d.shellList},
+		{'T', pbs.AttrJobType, nonEmpty},
+		{'u', pbs.AttrUserList, nameList},
 	}
-	return "", nil
 }
 
 // apply takes in one option.
@@ -106,10 +90,12 @@ func (d *draft) applyValue(o option) (err error) {
 			return errors.New("it holds a line break")
 		}
 	}
-	if name, check := d.attributeOf(o.letter); name != "" {
-		value, err := check(o.value)
-		d.setOrClear(name, value, o.at)
-		return err
+	for _, attribute := range d.attributeOptions() {
+		if attribute.letter == o.letter {
+			value, err := attribute.check(o.value)
+			d.setOrClear(attribute.name, value, o.at)
+			return err
+		}
 	}
 	switch o.letter {
 	case 'b':

@@ -90,15 +90,11 @@ func (src *source) unreadable(err error) error {
 	return errorf(StatusScript, "script file '%s' cannot be loaded - %s", src.name, cause(err))
 }
 
-const usualScriptBytes = 2 << 10
-
 func (src *source) read(from io.Reader) error {
 	if from == nil {
 		from = strings.NewReader("")
 	}
-	buffer := bytes.NewBuffer(make([]byte, 0, usualScriptBytes))
-	_, err := buffer.ReadFrom(io.LimitReader(from, pbs.MaxScriptBytes+1))
-	content := buffer.Bytes()
+	content, err := io.ReadAll(io.LimitReader(from, pbs.MaxScriptBytes+1))
 	if err != nil {
 		return src.unreadable(err)
 	}

@@ -4,6 +4,7 @@
 package submit
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -218,10 +219,7 @@ func (d *draft) finish(src *source) (*Job, error) {
 	}
 	d.addMoabArrayRange()
 	environment, err := d.environment()
-	if err != nil {
-		return nil, err
-	}
-	if err := d.checkLengths(); err != nil {
+	if err := cmp.Or(err, d.checkLengths()); err != nil {
 		return nil, err
 	}
 	job.Written.Lists = append(job.Written.Lists, d.tasks...)
