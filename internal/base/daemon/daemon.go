@@ -3,10 +3,11 @@
 package daemon
 
 import (
+	"context"
 	"fmt"
-	"math"
 	"os"
 	"strconv"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -49,13 +50,20 @@ func Find(pidFile string) int {
 
 // SealDescriptors keeps whatever this process inherited beyond its three streams from reaching its children.
 func SealDescriptors() {
-	if unix.CloseRange(3, math.MaxUint32, unix.CLOSE_RANGE_CLOEXEC) == nil {
-		return
-	}
 	entries, _ := os.ReadDir("/proc/self/fd")
 	for _, entry := range entries {
 		if fd, _ := strconv.Atoi(entry.Name()); fd > 2 {
 			unix.CloseOnExec(fd)
 		}
+	}
+}
+
+// Pause reports whether ctx is still going after the time has passed.
+func Pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
 	}
 }

@@ -31,7 +31,7 @@ func (p *planner) inherited(name, value string, fromJob bool) bool {
 	if name == intelMPIHostFile {
 		return fromJob
 	}
-	return isMPIWiring(name, value) || (fromJob && isMPIChoice(name, value)) || choosesGPUs(name) ||
+	return isMPIWiring(name, value) || (fromJob && isMPIChoice(name, value)) || slices.Contains(gpuVariables, name) ||
 		name == SlurmCommandsVariable || name == pbs.NamedVariable
 }
 
@@ -46,9 +46,7 @@ func (p *planner) unwantedOnSlurm(fromJob bool) func(name string) bool {
 	}
 }
 
-func choosesGPUs(name string) bool {
-	return name == "CUDA_VISIBLE_DEVICES" || name == "HIP_VISIBLE_DEVICES" || name == "ROCR_VISIBLE_DEVICES"
-}
+var gpuVariables = []string{"CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"}
 
 func (p *planner) setVariable(name, value string) {
 	entry := name + "=" + value

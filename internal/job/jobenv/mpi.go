@@ -125,17 +125,13 @@ func (p *planner) setMPIDefaults() {
 // setOneMachine is for local nodes, whose names need not resolve and whose machine may have no network.
 func (p *planner) setOneMachine() {
 	for _, name := range mpiInterfaces {
-		p.chooseLoopback(name)
+		// Open MPI refuses to have both an include and an exclude list.
+		if indexOf(p.payload.Environment, strings.TrimSuffix(name, "_include")+"_exclude") < 0 {
+			p.setVariable(name, loopback)
+		}
 	}
 	if groups := p.spec.Request.Groups; (len(groups) > 1 || groups[0].Count > 1) && !hasNetwork() {
 		p.setEntries(openMPIByUCX)
-	}
-}
-
-func (p *planner) chooseLoopback(name string) {
-	// Open MPI refuses to have both an include and an exclude list.
-	if indexOf(p.payload.Environment, strings.TrimSuffix(name, "_include")+"_exclude") < 0 {
-		p.setVariable(name, loopback)
 	}
 }
 

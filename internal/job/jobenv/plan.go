@@ -7,7 +7,9 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"path"
+	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/base/account"
@@ -133,31 +135,21 @@ func (p *planner) expand(text string) string {
 	return out.String()
 }
 
+var variablePattern = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^\$([A-Za-z_]\w*|\{[A-Za-z_]\w*\})`)
+})
+
 // variableAt returns the name and length of the $NAME or ${NAME} that text starts with, or nothing.
 func variableAt(text string) (name string, length int) {
-	rest, isVariable := strings.CutPrefix(text, "$")
-	rest, braced := strings.CutPrefix(rest, "{")
-	name = rest[:nameLength(rest)]
-	switch {
-	case !isVariable || name == "" || (braced && !strings.HasPrefix(rest[len(name):], "}")):
-		return "", 0
-	case braced:
-		return name, len(name) + len("${}")
-	}
-	return name, len(name) + 1
-}
-
-func nameLength(text string) int {
-	for i, c := range []byte(text) {
-		if letter := c == '_' || (c|0x20 >= 'a' && c|0x20 <= 'z'); !letter && (i == 0 || c < '0' || c > '9') {
-			return i
-		}
-	}
-	return len(text)
+	written := variablePattern().FindString(text)
+	return strings.Trim(written, "${}"), len(written)
 }
 
 // IsShellName reports whether a shell can hold a variable of that name.
-func IsShellName(name string) bool { return name != "" && nameLength(name) == len(name) }
+func IsShellName(name string) bool {
+	found, _ := variableAt("$" + name)
+	return name != "" && found == name
+}
 
 const tmpDirPrefix = "/tmp/pbs."
 

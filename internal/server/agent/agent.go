@@ -15,6 +15,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/base/account"
 	"github.com/pbsgate/pbsgate/internal/base/codec"
+	"github.com/pbsgate/pbsgate/internal/base/daemon"
 	"github.com/pbsgate/pbsgate/internal/base/home"
 	"github.com/pbsgate/pbsgate/internal/base/unixsock"
 	"github.com/pbsgate/pbsgate/internal/client"
@@ -78,18 +79,9 @@ func (a *Agent) Run(ctx context.Context) error {
 	return nil
 }
 
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
-
 // keepRenewing also renews at the start, since the host may have been off for long.
 func (a *Agent) keepRenewing(ctx context.Context) {
-	for wait := time.Duration(0); pause(ctx, wait); {
+	for wait := time.Duration(0); daemon.Pause(ctx, wait); {
 		err := a.renew(ctx)
 		expires := a.credential.Load().Leaf.NotAfter
 		wait = max(min(time.Until(expires)/3, longestRenewalPause), redialPause)
@@ -126,7 +118,7 @@ func (a *Agent) renew(ctx context.Context) error {
 
 func (a *Agent) keepLinked(ctx context.Context) {
 	complaint := ""
-	for wait := time.Duration(0); pause(ctx, wait); wait = redialPause {
+	for wait := time.Duration(0); daemon.Pause(ctx, wait); wait = redialPause {
 		conn, err := a.Dial(ctx, api.HostLinkPath)
 		if err == nil {
 			a.log.Info().Str("server", a.remote.Address).Msg("The host is connected to the server.")

@@ -37,6 +37,8 @@ type action struct {
 	all bool
 }
 
+func resultOf(id string, err error) api.Result { return api.Result{ID: id, Error: api.NewError(err)} }
+
 // Act does something to jobs, and returns a result for each.
 func (g *Gateway) Act(ctx context.Context, c access.Caller, verb api.Verb, request *api.Action) ([]api.Result, error) {
 	a := &action{Action: request, caller: c}

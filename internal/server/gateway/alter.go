@@ -245,11 +245,9 @@ func (g *Gateway) conveyWalltime(ctx context.Context, a *action, target *target)
 		if failure == nil {
 			continue
 		}
-		err = cmp.Or(g.doFor(a.caller, func(t *tx) error {
+		err = cmp.Or(g.doSized(ordinary, a.caller, func(t *tx) error {
 			if before, now := target.state.Job(job.ID), t.Row(job.ID); before != nil && now != nil {
-				restored := *now
-				restored.Resources = before.Resources
-				t.put(restored)
+				t.amend(now, func(next *pbs.Job) { next.Resources = before.Resources })
 			}
 			return nil
 		}), failure)
@@ -296,11 +294,8 @@ func (g *Gateway) order(ctx context.Context, a *action) ([]api.Result, error) {
 	first, firstErr := g.target(a, a.Jobs[0])
 	second, secondErr := g.target(a, a.Jobs[1])
 	if cmp.Or(firstErr, secondErr) == nil {
-		firstErr = cmp.Or(
-			g.swap(ctx, a, first, second),
-			g.confirmRevisions(ctx, a, first),
-			g.confirmRevisions(ctx, a, second),
-		)
+		swapErr := g.swap(ctx, a, first, second)
+		firstErr = cmp.Or(swapErr, g.confirmRevisions(ctx, a, first), g.confirmRevisions(ctx, a, second))
 	}
 	return []api.Result{first.finish(firstErr), second.finish(secondErr)}, nil
 }

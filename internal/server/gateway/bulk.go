@@ -46,7 +46,7 @@ func (g *Gateway) actOnAll(
 		if e.err != nil && g.isAlreadySo(a, e) {
 			e.err = nil
 		}
-		results[i] = e.result()
+		results[i] = resultOf(e.full, e.err)
 		if e.begun {
 			affected = append(affected, e.id)
 		}

@@ -41,7 +41,7 @@ func (g *Gateway) controlRunning(
 		err = pbs.Refuse(pbs.Unauthorized)
 	}
 	if err != nil {
-		return api.Result{ID: full, Error: api.NewError(err)}
+		return resultOf(full, err)
 	}
 	reached := false
 	for _, job := range sel.stored(s) {
@@ -56,7 +56,7 @@ func (g *Gateway) controlRunning(
 	if !reached {
 		err = pbs.Refuse(pbs.BadState).WithHint("the job is not running")
 	}
-	return api.Result{ID: full, Error: api.NewError(err)}
+	return resultOf(full, err)
 }
 
 func (g *Gateway) signal(ctx context.Context, a *action, text string) api.Result {
@@ -66,7 +66,7 @@ func (g *Gateway) signal(ctx context.Context, a *action, text string) api.Result
 	}
 	number, known := signals.Parse(name)
 	if !known {
-		return api.Result{ID: text, Error: api.NewError(pbs.Refuse(pbs.UnknownSignal))}
+		return resultOf(text, pbs.Refuse(pbs.UnknownSignal))
 	}
 	return g.controlRunning(ctx, a, text, config.User, backends.Order{Signal: signals.Name(number)})
 }
@@ -74,10 +74,7 @@ func (g *Gateway) signal(ctx context.Context, a *action, text string) api.Result
 func (g *Gateway) message(ctx context.Context, a *action, text string) api.Result {
 	streams := cmp.Or(a.Streams, "e")
 	if a.Text == "" || strings.Trim(streams, "oe") != "" {
-		return api.Result{
-			ID:    text,
-			Error: api.NewError(pbs.Refusef(pbs.InvalidRequest, "a message needs a text, and streams from o and e")),
-		}
+		return resultOf(text, pbs.Refusef(pbs.InvalidRequest, "a message needs a text, and streams from o and e"))
 	}
 	order := backends.Order{
 		Message: string(a.Text), ToStdout: strings.Contains(streams, "o"), ToStderr: strings.Contains(streams, "e"),

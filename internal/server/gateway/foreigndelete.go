@@ -18,7 +18,7 @@ func (g *Gateway) deleteAll(ctx context.Context, a *action) ([]api.Result, error
 		if id, backend, isForeign := g.Query.ParseForeign(text); isForeign {
 			jobID, err := g.cancelForeign(ctx, a, id, backend)
 			if jobID == "" {
-				foreign[i] = api.Result{ID: id.String() + "@" + backend, Error: api.NewError(err)}
+				foreign[i] = resultOf(id.String()+"@"+backend, err)
 				continue
 			}
 			text = jobID

@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/base/daemon"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/server/access"
 	"github.com/pbsgate/pbsgate/internal/server/query"
@@ -67,25 +69,15 @@ func foreignEdges(s *snapshot.State) map[foreignParent][]snapshot.Edge {
 
 // watchForeignParents decides the dependencies on foreign jobs, of which no backend reports.
 func (g *Gateway) watchForeignParents(ctx context.Context) {
-	for pause(ctx, foreignRoundPause) {
+	for daemon.Pause(ctx, foreignRoundPause) {
 		for parent, edges := range foreignEdges(g.Query.State()) {
 			if tally, known := g.foreignTally(ctx, parent); known {
 				g.decideForeign(edges, tally)
 			}
-			if !pause(ctx, foreignParentPause) {
+			if !daemon.Pause(ctx, foreignParentPause) {
 				return
 			}
 		}
-	}
-}
-
-// pause reports whether ctx is still going after the time has passed.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
 
@@ -115,13 +107,11 @@ func (g *Gateway) foreignTally(ctx context.Context, parent foreignParent) (tally
 
 // decideForeign leaves to the next round what does not fit in a commit, or fails to get into it.
 func (g *Gateway) decideForeign(edges []snapshot.Edge, tally pbs.Tally) {
-	var decided []snapshot.Edge
-	for _, e := range edges {
-		if met, possible := e.Judge(tally); met || !possible {
-			decided = append(decided, e)
-		}
-	}
-	if decided == nil {
+	decided := slices.DeleteFunc(edges, func(e snapshot.Edge) bool {
+		met, possible := e.Judge(tally)
+		return possible && !met
+	})
+	if len(decided) == 0 {
 		return
 	}
 	_ = g.offer(large, func(t *tx) error {

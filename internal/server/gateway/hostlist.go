@@ -57,14 +57,14 @@ func (t *tx) force(job *pbs.Job, seats []seat) (*forced, error) {
 // choose from: it lacks counts and has not one entry for each chunk, or the job itself names hosts or takes whole ones.
 func seatGroups(groups []translate.Group, seats []seat) ([]translate.Group, error) {
 	chunks := 0
+	counted := len(seats) > 0 && !slices.ContainsFunc(seats, func(s seat) bool { return s.cores == 0 })
 	for _, g := range groups {
 		chunks += g.Count
+		counted = counted && !g.WholeHost
 		if g.Host != "" {
 			return nil, nil
 		}
 	}
-	counted := len(seats) > 0 && !slices.ContainsFunc(seats, func(s seat) bool { return s.cores == 0 }) &&
-		!slices.ContainsFunc(groups, func(g translate.Group) bool { return g.WholeHost })
 	if !counted && len(seats) != chunks {
 		return nil, nil
 	}

@@ -19,11 +19,8 @@ const startedUnchanged = "The job started in Slurm before its last change got th
 
 // reviser returns the backend that can change a waiting attempt where it is, or nil.
 func (g *Gateway) reviser(job *pbs.Job) backends.Reviser {
-	if !isWaiting(job) {
-		return nil
-	}
 	a := job.Attempt
-	if a.Handle == "" || a.Terms.Now || (a.Intent != pbs.Proceed && a.Intent != pbs.Park) {
+	if !isWaiting(job) || a.Handle == "" || a.Terms.Now || (a.Intent != pbs.Proceed && a.Intent != pbs.Park) {
 		return nil
 	}
 	reviser, _ := g.Query.Backends()[a.Backend].(backends.Reviser)

@@ -39,8 +39,6 @@ func (t *tx) recordStart(job *pbs.Job) {
 	t.mail(outbox.Begun, job, "")
 }
 
-func (t *tx) recordRerun(job *pbs.Job) { t.account(accounting.Rerun, job) }
-
 func (t *tx) recordAbort(job *pbs.Job) {
 	t.account(accounting.Aborted, job)
 	t.mail(outbox.Aborted, job, job.Comment)

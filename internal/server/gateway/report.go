@@ -8,6 +8,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/base/text"
+	"github.com/pbsgate/pbsgate/internal/model/accounting"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/server/access"
 )
@@ -147,5 +148,5 @@ func (t *tx) requeue(job pbs.Job) {
 	}
 	job.Attempt, job.ExitStatus, job.Completed, job.Dropped = nil, nil, 0, false
 	job.SetComment("")
-	t.recordRerun(t.put(job))
+	t.account(accounting.Rerun, t.put(job))
 }

@@ -24,7 +24,7 @@ var errReplaced = errors.New("the backend has been configured anew")
 
 // tell calls a backend after the commit. One that the same commit creates or replaces learns all by adoption instead.
 func (t *tx) tell(name string, call func(backends.Backend)) {
-	t.after(func() {
+	t.effects = append(t.effects, func() {
 		if b := t.g.Query.Backends()[name]; b != nil {
 			call(b)
 		}

@@ -32,17 +32,13 @@ func (g *Gateway) selectJobs(
 	return selection{job, indexes}, full, err
 }
 
-func (sel selection) covers(index int64) bool {
-	return sel.indexes == nil || sel.indexes.Contains(index)
-}
-
 // stored returns the selected jobs that have rows, other than an array's record.
 func (sel selection) stored(s *snapshot.State) []*pbs.Job {
 	if sel.job.Array == nil {
 		return []*pbs.Job{sel.job}
 	}
 	return slices.DeleteFunc(slices.Collect(s.ElementRows(sel.job.ID.Seq)),
-		func(e *pbs.Job) bool { return !sel.covers(e.ID.Index) })
+		func(e *pbs.Job) bool { return sel.indexes != nil && !sel.indexes.Contains(e.ID.Index) })
 }
 
 // pending returns the selected elements that have no row and have not ended.

@@ -5,15 +5,12 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/server/admit"
 )
 
-const (
-	// maxElementLinks bounds the dependencies that one action gives to elements with rows, each of which has its own.
-	maxElementLinks = 1_000_000
-)
+// maxElementLinks bounds the dependencies that one action gives to elements with rows, each of which has its own.
+const maxElementLinks = 1_000_000
 
 // entry is one of an action's jobs, and how far the action has come with it.
 type entry struct {
@@ -32,8 +29,6 @@ type entry struct {
 	recorded bool
 	err      error
 }
-
-func (e *entry) result() api.Result { return api.Result{ID: e.full, Error: api.NewError(e.err)} }
 
 // slice is as much of an entry as one commit takes.
 type slice struct {

@@ -17,12 +17,7 @@ const (
 	maxStoryBytes   = 512
 )
 
-// doFor is do for a change that a job's story puts down to the caller.
-func (g *Gateway) doFor(c access.Caller, change func(*tx) error) error {
-	return g.doSized(ordinary, c, change)
-}
-
-// doSized is doFor for an input of either size.
+// doSized is offer for a change that a job's story puts down to the caller.
 func (g *Gateway) doSized(size inputSize, c access.Caller, change func(*tx) error) error {
 	return g.offer(size, func(t *tx) error {
 		t.requestor = c.String()
@@ -33,9 +28,7 @@ func (g *Gateway) doSized(size inputSize, c access.Caller, change func(*tx) erro
 
 // narrate adds an entry to the story of a job that is about to be stored.
 func (t *tx) narrate(job *pbs.Job, words string) {
-	if len(words) > maxStoryBytes {
-		words = strings.ToValidUTF8(words[:maxStoryBytes], "") + "..."
-	}
+	words = text.Shorten(words, maxStoryBytes)
 	if t.requestor != "" {
 		words += " at request of " + t.requestor
 	}
@@ -96,7 +89,7 @@ func changedSettings(old, job *pbs.Job) (changed []string) {
 
 // narrateSignal records a signal that has been sent. The signal stands whether or not that works.
 func (g *Gateway) narrateSignal(by access.Caller, id pbs.ID, signal string) {
-	err := g.doFor(by, func(t *tx) error {
+	err := g.doSized(ordinary, by, func(t *tx) error {
 		if stored := t.Row(id); stored != nil {
 			job := *stored
 			t.narrate(&job, "Sent signal "+signal)

@@ -20,9 +20,10 @@ type tx struct {
 	*snapshot.State
 	g *Gateway
 	// clock is the time of the step, and now the same in seconds since the epoch.
-	clock   time.Time
-	now     int64
-	change  store.Change
+	clock  time.Time
+	now    int64
+	change store.Change
+	// effects run only if the change reaches the disk.
 	effects []func()
 	// handed are the new attempts by backend. Each gets its own in one call, so that it can put them in order.
 	handed map[string][]backends.Attempt
@@ -59,9 +60,6 @@ func (g *Gateway) begin() *tx {
 	t.allTouched, g.unsettled = g.unsettled, false
 	return t
 }
-
-// after queues an effect, which runs only if the change reaches the disk.
-func (t *tx) after(effect func()) { t.effects = append(t.effects, effect) }
 
 func (t *tx) touch(id pbs.ID) {
 	if !t.isTouched[id] {

@@ -91,10 +91,9 @@ func (s *Sender) sendMail(ctx context.Context) (bool, error) {
 		return false, err
 	}
 	m := messages[0]
-	if m.Number <= s.mailed {
-		return true, s.db.Trim(store.Mail, m.Number)
+	if m.Number > s.mailed {
+		err = runSendmail(ctx, m.Command, m.Text)
 	}
-	err = runSendmail(ctx, m.Command, m.Text)
 	if ctx.Err() != nil {
 		return true, ctx.Err()
 	}

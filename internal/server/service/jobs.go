@@ -65,10 +65,7 @@ func (s *Service) Trace(c *Caller, job string, days int) (*api.Trace, error) {
 	for _, h := range outcome.Story {
 		trace.Records = append(trace.Records, api.Record{Time: h.Time, Source: "S", Text: api.Text(h.Text)})
 	}
-	when := outcome.Completed
-	if when == 0 {
-		when = time.Now().Unix()
-	}
+	when := cmp.Or(outcome.Completed, time.Now().Unix())
 	remarks := outcome.Comment + "\n" + outcome.Notes
 	for line := range strings.FieldsFuncSeq(remarks, func(r rune) bool { return r == '\n' }) {
 		trace.Records = append(trace.Records, api.Record{Time: when, Source: "S", Text: api.Text(line)})

@@ -66,7 +66,9 @@ type Service struct {
 }
 
 // New returns the service of a server.
-func New(o Options) *Service { return &Service{Options: o, turns: guard.NewTurns()} }
+func New(o Options) *Service {
+	return &Service{Options: o, terminals: switchboard{lines: map[pbs.ID]*line{}}, turns: guard.NewTurns()}
+}
 
 // ErrCutShort means that a part of an answer may have been sent, which must not pass for the whole.
 var ErrCutShort = errors.New("the answer was cut short")

@@ -107,9 +107,6 @@ type line struct {
 func (b *switchboard) open(id pbs.ID) (offered chan net.Conn, release func()) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.lines == nil {
-		b.lines = map[pbs.ID]*line{}
-	}
 	l := b.lines[id]
 	if l == nil {
 		l = &line{offered: make(chan net.Conn)}

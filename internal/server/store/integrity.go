@@ -25,10 +25,6 @@ func checksum(key, content []byte) uint32 {
 	return crc32.Update(crc32.ChecksumIEEE(key), crc32.IEEETable, content)
 }
 
-func seal(key, content []byte) []byte {
-	return binary.BigEndian.AppendUint32(content, checksum(key, content))
-}
-
 func unseal(key, data []byte) ([]byte, error) {
 	end := len(data) - crc32.Size
 	if end < 0 || binary.BigEndian.Uint32(data[end:]) != checksum(key, data[:end]) {
@@ -61,7 +57,7 @@ func putUncounted(b *bolt.Bucket, key []byte, record any) error {
 	if err != nil {
 		return err
 	}
-	return b.Put(key, seal(key, data))
+	return b.Put(key, binary.BigEndian.AppendUint32(data, checksum(key, data)))
 }
 
 func remove(b *bolt.Bucket, key []byte) error {
@@ -113,15 +109,14 @@ func (s *Store) inspect(size int64) error {
 		return err
 	}
 	defer db.Close()
-	return db.View(func(tx *bolt.Tx) (err error) {
+	return db.View(func(tx *bolt.Tx) error {
 		if size < tx.Size() {
 			return s.damaged(fmt.Errorf("it is cut short, at %d of %d bytes", size, tx.Size()))
 		}
-		err = s.checkFormat(tx)
-		if err != nil {
+		if err := s.checkFormat(tx); err != nil {
 			return err
 		}
-		err = checkHeaders(s.path, db.Info().PageSize)
+		err := checkHeaders(s.path, db.Info().PageSize)
 		if err == nil {
 			err = checkContent(tx)
 		}
@@ -168,7 +163,8 @@ func checkContent(tx *bolt.Tx) error {
 			}
 			count++
 		}
-		if isCounted(name) && count != b.Sequence() {
+		isCounted := Box(name) != Accounting && Box(name) != Mail
+		if isCounted && count != b.Sequence() {
 			return fmt.Errorf("its part %.32q has %d of %d records", name, count, b.Sequence())
 		}
 		return nil
@@ -187,8 +183,6 @@ type boundedNames struct{}
 
 func (boundedNames) KeyToString(key []byte) string     { return fmt.Sprintf("%.32x", key) }
 func (boundedNames) ValueToString(value []byte) string { return fmt.Sprintf("%.32x", value) }
-
-func isCounted(name []byte) bool { return Box(name) != Accounting && Box(name) != Mail }
 
 func eachBucket(tx *bolt.Tx, visit func(name []byte, b *bolt.Bucket) error) error {
 	return tx.ForEach(func(name []byte, b *bolt.Bucket) error {

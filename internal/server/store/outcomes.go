@@ -3,11 +3,11 @@ package store
 import (
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
@@ -30,9 +30,8 @@ type Outcome struct {
 func OutcomeOf(job *pbs.Job) Outcome {
 	o := Outcome{
 		Owner: job.Owner, Completed: job.Completed, Counts: tallyCounts(job.Tally()), ExitStatus: job.ExitStatus,
-		Comment: job.Comment,
+		Comment: job.Comment, UID: job.UID, Story: storyRecords(job),
 	}
-	o.UID, o.Story = job.UID, storyRecords(job)
 	if job.Attempt != nil {
 		o.Notes = job.Attempt.Notes
 	}
@@ -44,9 +43,7 @@ func OutcomeOf(job *pbs.Job) Outcome {
 const maxElementText = 512
 
 func (o Outcome) abridged() Outcome {
-	if len(o.Comment) > maxElementText {
-		o.Comment = strings.ToValidUTF8(o.Comment[:maxElementText], "") + "..."
-	}
+	o.Comment = text.Shorten(o.Comment, maxElementText)
 	size := 0
 	for i, entry := range slices.Backward(o.Story) {
 		size += len(entry.Text)
