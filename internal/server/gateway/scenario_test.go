@@ -142,7 +142,8 @@ func (r *rig) show(attribute string, ids []string) string {
 		default:
 			feed, err := r.Query.Jobs(r.t.Context(), r.owner, api.JobQuery{ID: id, Attributes: []string{attribute}})
 			must(r.t, err)
-			for shown := range feed.Jobs {
+			for shown, err := range feed.Jobs {
+				must(r.t, err)
 				values[i] = cmp.Or(shown.Attributes.Get(attribute), "-")
 			}
 		}
@@ -159,7 +160,8 @@ func (r *rig) list(text string) (string, error) {
 		return "", err
 	}
 	var ids []string
-	for job := range feed.Jobs {
+	for job, err := range feed.Jobs {
+		must(r.t, err)
 		ids = append(ids, job.ID)
 	}
 	return strings.Join(ids, " "), nil

@@ -69,7 +69,7 @@ func (t *tx) settleArray(record *pbs.Job) {
 		t.end(*record)
 		return
 	}
-	for hasRoom(t.State, record) && t.g.pins[record.ID] == 0 {
+	for hasRoom(record) && t.g.pins[record.ID] == 0 {
 		var next *pbs.Job
 		t.g.index.parked.AscendRange(record.ID, pbs.ID{Seq: record.ID.Seq + 1, Index: pbs.WholeArray}, func(id pbs.ID) bool {
 			next = t.Row(id)
@@ -92,7 +92,7 @@ func (t *tx) settleArray(record *pbs.Job) {
 	}
 }
 
-func hasRoom(s *snapshot.State, record *pbs.Job) bool {
+func hasRoom(record *pbs.Job) bool {
 	return !record.AtSlotLimit() && int64(record.Array.Open-record.Array.Running) < windowOf(record)
 }
 
