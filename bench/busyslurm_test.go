@@ -42,9 +42,8 @@ func BenchmarkGatewayBusy(b *testing.B) {
 	s := newGateway(b)
 	empty := s.timeJobs()
 	for left := *otherJobs; left > 0; left -= 2000 {
-		s.Slurm.Must(
-			fmt.Sprintf("cd %s; seq %d | setpriv --reuid %s xargs -P 4 -I{} sbatch -Q -H -o /dev/null --wrap true", s.Other.Work,
-				min(left, 2000), s.Other.Name))
+		const submit = "seq %d | xargs -P 4 -I{} sbatch -Q -H -o /dev/null --wrap true"
+		s.Slurm.MustAs(s.Other, fmt.Sprintf(submit, min(left, 2000)))
 	}
 	// Somebody keeps asking for the other jobs, which is the most that the list can cost.
 	asking := s.Command(b.Context(), s.User, "until [ -e stop ]; do timeout 5 pbsnodes >/dev/null 2>&1; sleep 1; done")

@@ -63,7 +63,7 @@ func (s *site) jobsPerSecond(jobs int, limit time.Duration, snippet string) floa
 }
 
 func (s *site) awaitIdle(d dialect) {
-	testbed.Eventually(s.b, "the last job's end", func() bool { return s.sh("%s", d.unfinished) == "" })
+	testbed.Eventually(s.T, "the last job's end", func() bool { return s.sh("%s", d.unfinished) == "" })
 }
 
 func (s *site) figures(d dialect, pidFile string) (f figures) {

@@ -5,7 +5,6 @@ import (
 	"flag"
 	"fmt"
 	"math"
-	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
@@ -76,27 +75,22 @@ func BenchmarkGatewayJobs(b *testing.B) {
 	show("seconds by qsub", through, atMost(1.1*direct, "1.1 x sbatch"))
 }
 
-// meter counts what the gateway asks of slurmrestd.
-type meter struct{ requests atomic.Int64 }
-
-func (s *site) installMeter() *meter {
+// installMeter returns what counts the gateway's requests to slurmrestd, in a window that begins at once.
+func (s *site) installMeter() (count func(window time.Duration) float64) {
 	rest, err := url.Parse(s.Slurm.URL)
 	s.Check(err)
-	m, proxy := &meter{}, httputil.NewSingleHostReverseProxy(rest)
-	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		m.requests.Add(1)
-		proxy.ServeHTTP(w, r)
-	}))
-	s.b.Cleanup(front.Close)
+	var requests atomic.Int64
+	front := httptest.NewServer(&httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) {
+		requests.Add(1)
+		r.SetURL(rest)
+	}})
+	s.T.Cleanup(front.Close)
 	s.Qmgr(fmt.Sprintf("set backend hpc url = %q", front.URL))
-	return m
-}
-
-// count returns the requests in a window that begins at once.
-func (m *meter) count(window time.Duration) float64 {
-	before := m.requests.Load()
-	time.Sleep(window)
-	return float64(m.requests.Load() - before)
+	return func(window time.Duration) float64 {
+		requests.Store(0)
+		time.Sleep(window)
+		return float64(requests.Load())
+	}
 }
 
 func BenchmarkGatewayPolling(b *testing.B) {
@@ -105,9 +99,9 @@ func BenchmarkGatewayPolling(b *testing.B) {
 	s := newGateway(b)
 	running, waiting := s.Submit("sleep 600", "-l", "nodes=2:ppn=4"), s.Submit("true", "-l", "nodes=2:ppn=4")
 	s.Await("R", running)
-	m := s.installMeter()
+	count := s.installMeter()
 	time.Sleep(settling)
-	quiet := m.count(window)
+	quiet := count(window)
 
 	const routine = 4
 	var polls strings.Builder
@@ -116,7 +110,7 @@ func BenchmarkGatewayPolling(b *testing.B) {
 	polling := s.Command(b.Context(), s.User, fmt.Sprintf(script, pollers, running, waiting))
 	polling.Stdout = &polls
 	s.Check(polling.Start())
-	polled := m.count(window)
+	polled := count(window)
 	s.Check(errors.Join(os.WriteFile(s.Path("stop"), nil, 0o644), polling.Wait()))
 	s.Equal("the polls that failed", 0, strings.Count(polls.String(), "failed"))
 

@@ -22,7 +22,7 @@ func (s *site) qsubsDuring(snippet string) (took float64, millis []float64) {
 	if s.Personal() {
 		other = s.User
 	}
-	loop := s.Command(s.b.Context(), other, fmt.Sprintf(`set -e
+	loop := s.Command(s.T.Context(), other, fmt.Sprintf(`set -e
 		while :; do
 			t=%s; qsub -h <<<true >/dev/null; echo $((%[1]s - t))
 			if read -t 0; then exit; fi

@@ -27,7 +27,6 @@ func TestMain(m *testing.M) {
 // site is a cluster whose commands may take as long as they need.
 type site struct {
 	*testbed.Cluster
-	b *testing.B
 	// prelude goes before each snippet.
 	prelude string
 	disk    string
@@ -35,11 +34,9 @@ type site struct {
 
 func newSite(b *testing.B, options testbed.Options) *site {
 	disk, err := os.MkdirTemp(*stateDir, "pbsgate-bench")
-	if err != nil {
-		b.Fatal(err)
-	}
+	testbed.Check(b, err)
 	b.Cleanup(func() { _ = os.RemoveAll(disk) })
-	s := &site{Cluster: testbed.Start(b, options), b: b, disk: disk}
+	s := &site{Cluster: testbed.Start(b, options), disk: disk}
 	s.Check(os.Chmod(disk, 0o755))
 	s.Manage("pbsgate down")
 	s.moveToDisk(string(s.State), "pbsgate")
@@ -63,24 +60,24 @@ func (s *site) install(pkg string) {
 }
 
 func (s *site) output(cmd *exec.Cmd) string {
-	s.b.Helper()
+	s.T.Helper()
 	cmd.Stderr = os.Stderr
 	text, err := cmd.Output()
 	if err != nil {
-		s.b.Fatalf("%s: %v", cmd, err)
+		s.T.Fatalf("%s: %v", cmd, err)
 	}
 	return strings.TrimSpace(string(text))
 }
 
 // sh runs a snippet as the user. Any command in it that fails ends the benchmark.
 func (s *site) sh(format string, args ...any) string {
-	s.b.Helper()
-	return s.output(s.Command(s.b.Context(), s.User, "set -e\n"+s.prelude+fmt.Sprintf(format, args...)))
+	s.T.Helper()
+	return s.output(s.Command(s.T.Context(), s.User, "set -e\n"+s.prelude+fmt.Sprintf(format, args...)))
 }
 
 // numbers reads the words of text.
 func (s *site) numbers(text string) (values []float64) {
-	s.b.Helper()
+	s.T.Helper()
 	for word := range strings.FieldsSeq(text) {
 		value, err := strconv.ParseFloat(word, 64)
 		s.Check(err)
@@ -94,29 +91,22 @@ const microseconds = "${EPOCHREALTIME/./}"
 
 // medianMillis runs a snippet several times in one shell.
 func (s *site) medianMillis(runs int, snippet string) float64 {
-	s.b.Helper()
+	s.T.Helper()
 	took := s.numbers(
 		s.sh(`for _ in {1..%d}; do t=%s; { %s; } >/dev/null; echo $((%[2]s - t)); done`, runs, microseconds, snippet))
 	slices.Sort(took)
 	return took[len(took)/2] / 1000
 }
 
-func (s *site) procFile(pidFile, name string) string {
-	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", s.PID(pidFile), name))
-	s.Check(err)
-	return string(text)
-}
-
 // residentMB returns the memory of the process that a pid file names.
 func (s *site) residentMB(pidFile string) float64 {
-	return s.numbers(s.procFile(pidFile, "statm"))[1] * float64(os.Getpagesize()) / (1 << 20)
+	return s.numbers(strings.TrimSuffix(testbed.ProcessStatus(s.PID(pidFile), "VmRSS"), "kB"))[0] / 1024
 }
 
 // cpuSeconds returns the time for which the process that a pid file names has computed.
 func (s *site) cpuSeconds(pidFile string) float64 {
 	const ticksPerSecond = 100
-	_, afterName, _ := strings.Cut(s.procFile(pidFile, "stat"), ") ")
-	ticks := s.numbers(strings.Join(strings.Fields(afterName)[11:13], " "))
+	ticks := s.numbers(s.sh("sed 's/.*) //' /proc/%d/stat | cut -d ' ' -f 12,13", s.PID(pidFile)))
 	return (ticks[0] + ticks[1]) / ticksPerSecond
 }
 

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"flag"
 	"fmt"
-	"net"
 	"os"
 	"runtime"
 	"strings"
@@ -22,18 +21,15 @@ var (
 
 // simulate returns when that many nodes have joined and connected. They stay until the benchmark ends.
 func (s *site) simulate(nodes int) {
-	free, err := net.Listen("tcp", "127.0.0.1:0")
-	s.Check(err)
-	s.Check(free.Close())
-	s.Qmgr("set server listen = " + free.Addr().String())
-	cmd := s.Command(s.b.Context(), s.Manager, fmt.Sprintf("exec simnodes -nodes %d -dir keys", nodes))
+	s.Qmgr("set server listen = 127.0.0.1:0")
+	cmd := s.Command(s.T.Context(), s.Manager, fmt.Sprintf("exec simnodes -nodes %d -dir keys", nodes))
 	cmd.Stderr = os.Stderr
 	stdout, err := cmd.StdoutPipe()
 	s.Check(err)
 	s.Check(cmd.Start())
-	s.b.Cleanup(func() { _ = cmd.Wait() })
+	s.T.Cleanup(func() { _ = cmd.Wait() })
 	if !bufio.NewScanner(stdout).Scan() {
-		s.b.Fatal("the simulated nodes could not connect")
+		s.T.Fatal("the simulated nodes could not connect")
 	}
 }
 

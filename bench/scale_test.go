@@ -1,14 +1,10 @@
 package bench
 
 import (
-	"errors"
 	"flag"
 	"fmt"
-	"os"
 	"strings"
 	"testing"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
@@ -38,7 +34,7 @@ func newBacklog(b *testing.B) *backlog {
 func (q *backlog) fill(jobs int) float64 {
 	more := jobs - q.jobs
 	if more <= 0 {
-		q.b.Fatalf("cannot go from %d jobs to %d", q.jobs, jobs)
+		q.T.Fatalf("cannot go from %d jobs to %d", q.jobs, jobs)
 	}
 	q.jobs = jobs
 	return float64(more) / q.numbers(q.sh("flood -clients %d -jobs %d -held=%t", apiClients, more, *held))[0]
@@ -47,22 +43,16 @@ func (q *backlog) fill(jobs int) float64 {
 // restart kills the server and returns the seconds until it shows a job again. No job may be missing then.
 func (q *backlog) restart() float64 {
 	q.KillServer()
-	q.uncache(q.State.Database())
+	// This takes the database out of the page cache, as a reboot would.
+	q.Manage(fmt.Sprintf("sync %s && dd if=%[1]s iflag=nocache count=0", q.State.Database()))
 	took := seconds(func() {
-		q.output(q.Command(q.b.Context(), q.Manager, "pbsgate up"))
+		q.output(q.Command(q.T.Context(), q.Manager, "pbsgate up"))
 		q.sh("qstat 0")
 	})
 	if status := q.sh("qstat -B -f"); !strings.Contains(status, fmt.Sprintf("total_jobs = %d\n", q.jobs)) {
-		q.b.Fatalf("%d jobs were acknowledged, but after a restart:\n%s", q.jobs, status)
+		q.T.Fatalf("%d jobs were acknowledged, but after a restart:\n%s", q.jobs, status)
 	}
 	return took
-}
-
-// uncache takes a file out of the page cache, as a reboot would.
-func (q *backlog) uncache(path string) {
-	file, err := os.Open(path)
-	q.Check(err)
-	q.Check(errors.Join(file.Sync(), unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED), file.Close()))
 }
 
 func BenchmarkAPI(b *testing.B) {

@@ -1,10 +1,8 @@
 package bench
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/pbsgate/pbsgate/internal/base/shellword"
@@ -26,7 +24,7 @@ func slurmObstacle() string {
 			return "/usr/" + program + " is not installed"
 		}
 	}
-	if host, _ := os.Hostname(); os.Geteuid() != 0 || host != testbed.Host {
+	if !testbed.CanMount() {
 		return "starting one needs root, with the right to make namespaces"
 	}
 	return ""
@@ -35,15 +33,12 @@ func slurmObstacle() string {
 // newSlurmSite returns a gateway to a Slurm with 8 cores. The user can run the commands of both.
 func newSlurmSite(b *testing.B) *site {
 	b.Setenv("PBSGATE_TEST_SLURM", "1")
-	s := newSite(b, testbed.Options{Slurm: true})
-	conf := strings.TrimSpace(s.Slurm.Run("echo $SLURM_CONF").Stdout)
+	s := newSite(b, testbed.Options{Slurm: true, SlurmSite: testbed.SlurmSite{Conf: slurmSettings}})
+	conf := s.Slurm.Must("echo $SLURM_CONF")
 	s.prelude = "export SLURM_CONF=" + shellword.Join(conf) + "\n"
 
 	s.Slurm.StopController()
 	s.moveToDisk(filepath.Join(filepath.Dir(conf), "state"), "slurm")
-	edit := fmt.Sprintf("sed -i /^SchedulerParameters=/d slurm.conf && printf %%s %s >>slurm.conf",
-		shellword.Join(slurmSettings))
-	s.Equal(edit, testbed.Result{}, s.Slurm.Run(edit))
 	s.Slurm.StartController()
 	// This waits until the nodes have found the new controller.
 	s.sh("timeout 60 srun -Q -N2 true")

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/pbsgate/pbsgate/internal/base/home"
 	"github.com/pbsgate/pbsgate/internal/base/shellword"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
@@ -44,11 +45,8 @@ func TestUpStatusAndDown(t *testing.T) {
 	c.Expect(
 		run("pbsgate up --nodes 2 --cores 1 --server-name one && qmgr -c 'create queue extra' && echo true | qsub -h"), 0,
 		"0.one")
-	daemons := []int{
-		c.PID(c.Path("home/server.pid")),
-		c.PID(c.Path("home/nodes/n1/node.pid")),
-		c.PID(c.Path("home/nodes/n2/node.pid")),
-	}
+	state := home.Dir(c.Path("home"))
+	daemons := []int{c.PID(state.PIDFile()), c.PID(state.NodePIDFile("n1")), c.PID(state.NodePIDFile("n2"))}
 	c.Expect(run("pbsgate up"), 0, fmt.Sprintf("process %d,", daemons[0]))
 	c.Expect(run("pbsgate status"), 0, "n1, n2", "batch, extra", "Held:1")
 	c.Expect(run("pbsgate up --nodes 3"), 1, "another shape")
@@ -92,7 +90,7 @@ func TestBadFlagsAndNodesFilesStartNothing(t *testing.T) {
 func TestDownEndsJobsAndRequeuesTheRerunnable(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{})
 	again, once := startGated(c, "again", 3), startGated(c, "once", 3, "-r", "n")
-	c.Expect(c.RunManager("pbsgate down"), 0)
+	c.Manage("pbsgate down")
 	c.AwaitGone(c.PID(c.Path("again.pid")))
 	c.AwaitGone(c.PID(c.Path("once.pid")))
 	c.Must("touch again.go")
@@ -108,7 +106,7 @@ func TestDownCanKeepJobs(t *testing.T) {
 	id := startGated(c, "job", 3)
 	// These are being started as the daemons stop.
 	array := c.Submit(`echo $PBS_ARRAYID >>"$PBS_O_WORKDIR/runs"`, "-t", "1-20")
-	c.Expect(c.RunManager("pbsgate down --keep-jobs"), 0)
+	c.Manage("pbsgate down --keep-jobs")
 	c.Up()
 	c.Equal("the state", "R", c.Attr(id, "job_state"))
 	c.Must("touch job.go")
@@ -120,7 +118,7 @@ func TestDownCanKeepJobs(t *testing.T) {
 func TestDownEndsJobsThatHaveNoDaemon(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{})
 	id := startGated(c, "job", 3, "-r", "n")
-	c.Expect(c.RunManager("pbsgate down --keep-jobs"), 0)
+	c.Manage("pbsgate down --keep-jobs")
 	c.Expect(c.RunManager("pbsgate down"), 0, "is down")
 	c.AwaitGone(c.PID(c.Path("job.pid")))
 	c.Expect(c.RunManager("pbsgate down"), 0, "No cluster is running")
@@ -154,4 +152,14 @@ func TestCommandsWorkWithAndWithoutShims(t *testing.T) {
 	c.Expect(c.Run("own/pbsgate shims install other"), 1, "other/qstat is another program")
 	c.Equal("the folder after a refusal", "qstat\nTorque's own", c.Must("ls other; cat other/qstat"))
 	c.Expect(c.Run("own/pbsgate shims install --force other && other/qstat"), 0, "0.head")
+}
+
+func TestCommandsAreLinksToTheSmallerProgramIfThereIsOne(t *testing.T) {
+	c := testbed.StartParallel(t, testbed.Options{NoNodes: true})
+	const install = "; ./pbsgate shims install . >/dev/null; echo $(readlink qsub; ./qsub --version 2>&1 | head -n 1)"
+	take := "cp " + testbed.Bin()
+	c.Equal("with pbsgate alone", "pbsgate Version: 6.1.2", c.Must(take+"/pbsgate ."+install))
+	c.Equal("with both", "pbsgate-commands Version: 6.1.2", c.Must(take+"/pbsgate-commands ."+install))
+	c.Equal("with pbsgate alone again", "pbsgate Version: 6.1.2", c.Must("mv pbsgate-commands aside"+install))
+	c.Expect(c.Run("mkdir apart; mv aside apart/pbsgate-commands; apart/pbsgate-commands status"), 1, "in one folder")
 }

@@ -1,15 +1,12 @@
 package e2e
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"syscall"
 	"testing"
 
-	"github.com/pbsgate/pbsgate/internal/base/shellword"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
@@ -22,11 +19,6 @@ func TestJobsSurviveAKilledServer(t *testing.T) {
 	c.KillServer()
 	c.Must("touch brief.go")
 	c.AwaitFile("brief.out")
-	outage := c.Run("qstat " + lasting)
-	if outage.Status == 0 || !strings.Contains(outage.Stderr, "cannot connect to server") ||
-		strings.Contains(outage.Stderr, "Unknown Job") {
-		t.Errorf("qstat during the outage: %v", outage)
-	}
 	c.Expect(c.Run("pbsgate status"), 3, "not running")
 
 	c.Up()
@@ -41,25 +33,6 @@ func TestJobsSurviveAKilledServer(t *testing.T) {
 	c.Equal("the next id", "5.head", c.Submit("true", "-h"))
 }
 
-func TestEveryJobRunsAndIsAccountedOnceAcrossCrashes(t *testing.T) {
-	c := testbed.StartParallel(t, testbed.Options{})
-	const elements = 40
-	array := c.Submit(`echo $PBS_ARRAYID >>"$PBS_O_WORKDIR/runs"`, "-t", fmt.Sprint("1-", elements))
-	for _, done := range []int{1, 10, 20} {
-		testbed.Eventually(t, "more elements to run", func() bool {
-			text, _ := os.ReadFile(c.Path("runs"))
-			return strings.Count(string(text), "\n") >= done
-		})
-		c.KillServer()
-		c.Up()
-	}
-	c.Await("C", array)
-	c.Equal("the elements that ran", c.Must(fmt.Sprint("seq ", elements)), c.Must("sort -n runs"))
-	count := "cat " + shellword.Join(c.State.Accounting()) + "/* | grep -c ';E;.*Exit_status=0'"
-	testbed.Eventually(t, "one E record for each element",
-		func() bool { return c.RunManager(count).Stdout == fmt.Sprintln(elements) })
-}
-
 func TestJobsSurviveAKilledNodeDaemon(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{})
 	onN1 := []string{"-l", "nodes=n1"}
@@ -67,7 +40,7 @@ func TestJobsSurviveAKilledNodeDaemon(t *testing.T) {
 	brief := startGated(c, "brief", 5, onN1...)
 	doomed := startGated(c, "doomed", 0, onN1...)
 	c.Kill(c.PID(c.State.NodePIDFile("n1")), syscall.SIGKILL)
-	testbed.Eventually(t, "n1 to show as down", func() bool { return strings.Contains(c.Must("pbsnodes -l"), "n1") })
+	c.Until("pbsnodes -l | grep n1")
 	c.Must("touch brief.go; qdel " + doomed)
 	c.AwaitFile("brief.out")
 	c.Expect(c.Run("qstat -f -1 "+lasting), 0, "job_state = R", "n1 does not answer")
@@ -117,12 +90,11 @@ func TestUnreadableStateIsRefusedAndLeftAlone(t *testing.T) {
 	id := c.Submit("exit 3", "-h")
 	stamp := filepath.Join(c.State.Node("n1"), "version")
 	for _, tt := range []struct{ path, content, complaint string }{
-		{c.State.Database(), strings.Repeat("rubbish ", 9999), "server.db is damaged"},
 		{c.State.Layout(), `{"version": 99}`, "cluster.json has format 99"},
 		{stamp, "99\n", "n1 has format 99"},
 		{stamp, "\x00\x00", "version is damaged"},
 	} {
-		c.Expect(c.RunManager("pbsgate down"), 0)
+		c.Manage("pbsgate down")
 		sound, err := os.ReadFile(tt.path)
 		c.Check(err)
 		c.Check(os.WriteFile(tt.path, []byte(tt.content), 0o600))

@@ -16,8 +16,7 @@ func TestBytesThatAreNotUTF8Survive(t *testing.T) {
 	c.Write(script, "#!/bin/sh\n#PBS -N j\xf6b -o r\xe9sultat\n"+
 		"printf '%s\\n' '\xff\xfe' \"$WORD\" \"$1\" \"${PBS_O_WORKDIR##*/}\" \"$PBS_JOBNAME\"\n")
 	id := c.Must("cd " + folder + " && WORD='\x80\xc3' qsub -h -V -F '\xa0x' j\xf6b")
-	c.KillServer()
-	c.Up()
+	c.Restart()
 	c.Must("qrls " + id)
 	c.AwaitExit(id, "0")
 	c.Equal("the output", "\xff\xfe\n\x80\xc3\n\xa0x\ncaf\xe9\nj\xf6b\n", c.Read(folder+"/r\xe9sultat"))
@@ -38,8 +37,7 @@ func TestRepeatedKeyMakesOneJob(t *testing.T) {
 		return submitted.ID
 	}
 	ids := submit("a") + " " + submit("a")
-	c.KillServer()
-	c.Up()
+	c.Restart()
 	c.Equal("the ids", "0.head 0.head 0.head 1.head", ids+" "+submit("a")+" "+submit("b"))
 	c.Equal("the jobs", "0.head\n1.head", c.Must("qselect"))
 }

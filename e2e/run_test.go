@@ -3,6 +3,7 @@ package e2e
 import (
 	"bufio"
 	"context"
+	"fmt"
 	"strings"
 	"syscall"
 	"testing"
@@ -81,9 +82,7 @@ while echo alive; do sleep 0.05; done`)
 			} else {
 				c.Check(cmd.Process.Signal(signal))
 			}
-			if err := cmd.Wait(); cmd.ProcessState.ExitCode() != 130 {
-				t.Errorf("pbsgate run ended with %v, want status 130", err)
-			}
+			c.Equal("its end", "exit status 130", fmt.Sprint(cmd.Wait()))
 			for _, name := range strings.Fields("child script server node") {
 				c.AwaitGone(c.PID(c.Path(name + ".pid")))
 			}

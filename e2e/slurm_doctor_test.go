@@ -149,7 +149,7 @@ func TestDoctorRunsJobsOnNative(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{})
 	c.Expect(c.Run("pbsgate doctor --job"), 0, "ok    native: job of "+c.User.Name, "n1/0+n2/0", "ok    native: qdel of")
 	c.Equal("the files that are left", "work", c.Must("ls ~"))
-	c.Expect(c.RunManager("pbsnodes -o n2"), 0)
+	c.Manage("pbsnodes -o n2")
 	c.Expect(c.Run("pbsgate doctor --job --wait 100ms"), 1, "FAIL  native: job of", "is in state Q")
 	c.Equal("the jobs that are left", "", c.Must("qselect -s QR"))
 }

@@ -3,8 +3,6 @@ package e2e
 import (
 	"encoding/json"
 	"fmt"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -50,9 +48,7 @@ Findings
 		"good.pbs": 0, "-F --format good.pbs": 0, "--help": 0, "--format sbatch bad.pbs": 1, "missing.pbs": 1,
 		"--backend other good.pbs": 1, "--format xml good.pbs": 2, "--colour good.pbs": 2, "good.pbs --partition": 2,
 	} {
-		if result := c.Run("pbsgate translate " + args); result.Status != status {
-			t.Errorf("pbsgate translate %s: want status %d, got %s", args, status, result)
-		}
+		c.Equal("the status of translate "+args, status, c.Run("pbsgate translate "+args).Status)
 	}
 }
 
@@ -64,29 +60,14 @@ type sbatchUser struct {
 
 func (u sbatchUser) must(snippet string) string {
 	u.t.Helper()
-	account := u.slurm.User
-	result := u.slurm.Run(fmt.Sprintf("cd %s && exec setpriv --reuid=%d --regid=%d --clear-groups env %s bash -c %s",
-		shellword.Join(account.Work), account.UID, account.GID,
-		shellword.Join("HOME="+account.Home, "LOGNAME="+account.Name, "PATH=/usr/bin:/bin:"+testbed.Bin()),
-		shellword.Join("set -e; "+snippet)))
-	if result.Status != 0 {
-		u.t.Fatalf("%s: %s", snippet, result)
-	}
-	return strings.TrimSuffix(result.Stdout, "\n")
-}
-
-func (u sbatchUser) write(name, text string) {
-	u.t.Helper()
-	if err := os.WriteFile(filepath.Join(u.slurm.User.Work, name), []byte(text), 0o644); err != nil {
-		u.t.Fatal(err)
-	}
+	return u.slurm.MustAs(u.slurm.User, snippet)
 }
 
 // submit returns the job's id. Whatever comes before sbatch in the command line is in prefix.
 func (u sbatchUser) submit(prefix, script string) string {
 	u.t.Helper()
-	u.write("job.pbs", script)
-	return u.must("pbsgate translate --format sbatch job.pbs >job.sh; " + prefix + " sbatch --parsable job.sh")
+	u.must("printf %s " + shellword.Quote(script) + " >job.pbs; pbsgate translate --format sbatch job.pbs >job.sh")
+	return u.must(prefix + " sbatch --parsable job.sh")
 }
 
 func (u sbatchUser) await() {

@@ -1,8 +1,10 @@
 package e2e
 
 import (
+	"fmt"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -48,7 +50,7 @@ func TestSecretsAreHiddenFromOtherUsers(t *testing.T) {
 func TestOutputThroughALinkHasOnlyTheOwnersRights(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{})
 	c.NeedOther()
-	c.Expect(c.RunManager("umask 022; mkdir roots; echo precious >roots/file"), 0)
+	c.Manage("umask 022; mkdir roots; echo precious >roots/file")
 	c.Must("ln -s roots/file onto; ln -s roots/new beside; touch mine; ln -s mine allowed")
 	for _, link := range []string{"onto", "beside"} {
 		delivered := c.Submit("echo text", "-o", link)
@@ -60,4 +62,58 @@ func TestOutputThroughALinkHasOnlyTheOwnersRights(t *testing.T) {
 	}
 	c.AwaitExit(c.Submit("echo text", "-o", "allowed"), "0")
 	c.Equal("the files", "root file\nprecious\ntext", c.Must("cd roots; stat -c '%U %n' *; cat file ../mine"))
+}
+
+// submitUID submits a job that prints its uid.
+const submitUID = "echo 'id -u' | qsub -j oe -o out"
+
+func TestNameThatIsANumberRunsAsItselfNativelyAndOnSlurm(t *testing.T) {
+	testbed.OnBothBackends(t, func(c *testbed.Cluster) {
+		// The first name is another user's uid, and the second is nobody's.
+		for _, name := range []string{strconv.Itoa(c.User.UID), fmt.Sprint("2023", c.User.UID)} {
+			student := c.AddAccount(name)
+			c.AwaitExit(c.MustAs(student, submitUID), "0")
+			c.Equal("the uid of "+name+"'s job", fmt.Sprintln(student.UID), c.RunAs(student, "cat out").Stdout)
+			c.Refused(c.Run("qdel "+c.MustAs(student, submitUID+" -h")), "Unauthorized")
+		}
+	})
+}
+
+func TestNewAccountOfTheSameNameGetsNoOldJobNativelyAndOnSlurm(t *testing.T) {
+	testbed.OnBothBackends(t, func(c *testbed.Cluster) {
+		old := c.AddAccount(fmt.Sprint("carol", c.User.UID))
+		id := c.MustAs(old, submitUID+" -h -v TOKEN=secret")
+		c.RemoveAccount(old)
+		heir := c.AddAccount(old.Name)
+
+		c.Refused(c.RunAs(heir, "qrls "+id), "Unauthorized")
+		if seen := c.RunAs(heir, "qstat -f -1 "+id); strings.Contains(seen.Stdout, "secret") {
+			c.T.Errorf("the new account sees the old one's variables: %v", seen)
+		}
+		c.AwaitExit(c.MustAs(heir, submitUID), "0")
+		c.Equal("the uid of the new account's job", fmt.Sprintln(heir.UID), c.RunAs(heir, "cat out").Stdout)
+
+		c.Manage("qrls " + id)
+		c.Until("qstat -f -1 " + id + " | grep 'comment = Held after'")
+		c.Contains(c.Attr(id, "comment"), fmt.Sprintf("has uid %d here, but uid %d submitted the job", heir.UID, old.UID))
+		c.Equal("the starts of the old account's job", "", strings.Trim(c.Attr(id, "start_count"), "0"))
+	})
+}
+
+func TestJobThatWaitsInSlurmDoesNotRunAsANewAccount(t *testing.T) {
+	c := testbed.StartParallel(t, testbed.Options{Slurm: true})
+	c.Slurm.Must("scontrol update PartitionName=long State=DOWN")
+	old := c.AddAccount("dave")
+	c.Must("mkdir -m 777 open")
+	id := c.MustAs(old, "echo 'id -u >"+c.Path("open/uid")+"' | qsub")
+	c.Until("qstat -f -1 " + id + " | grep PartitionDown")
+	c.RemoveAccount(old)
+	heir := c.AddAccount(old.Name)
+	c.Slurm.Must("scontrol update PartitionName=long State=UP")
+	c.MustAs(heir, "echo true | qsub -l nodes=2:ppn=4")
+	c.Until("qselect -s C | grep .")
+	c.Manage("qdel " + id)
+	c.Await("C", id)
+	testbed.Eventually(t, "Slurm to drop the job", func() bool { return c.Slurm.Run("squeue -h").Stdout == "" })
+	c.Must("test ! -e open/uid")
 }

@@ -1,21 +1,14 @@
 package admin
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
-// layout runs a job and returns its PBS_NP and the number of lines for each host in its node file.
-func layout(c *testbed.Cluster, options ...string) string {
-	c.T.Helper()
-	c.Await("C",
-		c.Submit(`echo $PBS_NP: $(uniq -c "$PBS_NODEFILE" | awk '{ print $1 }')`, append(options, "-o", "layout")...))
-	return strings.TrimSpace(c.Read("layout"))
-}
-
+// checkLayouts looks at a job's PBS_NP, and the number of lines for each host in its node file.
 func checkLayouts(c *testbed.Cluster) {
+	c.Write("job", `echo $PBS_NP: $(uniq -c "$PBS_NODEFILE" | awk '{ print $1 }')`)
 	for _, tt := range []struct{ set, options, want string }{
 		{"node_packing = False", "-l nodes=2:ppn=2", "4: 2 2"},
 		{"node_packing = True", "-l nodes=4:ppn=2", "8: 4 4"},
@@ -25,17 +18,12 @@ func checkLayouts(c *testbed.Cluster) {
 		{"bare_nodes = whole_nodes", "-l nodes=2:ppn=1", "2: 1 1"},
 	} {
 		c.Qmgr("set server " + tt.set)
-		c.Equal(tt.options+" with "+tt.set, tt.want, layout(c, strings.Fields(tt.options)...))
+		c.Await("C", c.Must("qsub -o out "+tt.options+" job"))
+		c.Equal(tt.options+" with "+tt.set, tt.want+"\n", c.Read("out"))
 	}
 }
 
-func TestConventionsShapeAJob(t *testing.T) {
-	checkLayouts(testbed.StartParallel(t, testbed.Options{}))
-}
-
-func TestSlurmConventionsShapeAJob(t *testing.T) {
-	checkLayouts(testbed.StartParallel(t, testbed.Options{Slurm: true}))
-}
+func TestConventionsShapeAJobAlsoOnSlurm(t *testing.T) { testbed.OnBothBackends(t, checkLayouts) }
 
 func TestSlurmGetsThreadsAndMemoryForEachNode(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{Slurm: true, Qmgr: "set server slurm_ppn = threads, mem_scope = node"})
@@ -51,8 +39,7 @@ func TestAJobKeepsTheConventionsOfItsSubmission(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{Qmgr: "set server node_packing = True, exec_host_style = expanded"})
 	old := c.Submit("true", "-h", "-l", "nodes=2:ppn=2")
 	c.Qmgr("unset server node_packing, exec_host_style")
-	c.KillServer()
-	c.Up()
+	c.Restart()
 	c.Must("qalter -l walltime=60 " + old + " && qrls " + old)
 	c.Await("C", old)
 	fresh := c.Submit("true", "-l", "nodes=2:ppn=2")
@@ -80,11 +67,11 @@ func TestLimitsFollowTheConventions(t *testing.T) {
 
 func TestExpandedHostsShowEverywhere(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{Qmgr: "set server exec_host_style = expanded"})
-	mail := catchMail(c)
+	mail := c.CatchMail()
 	id := c.Submit(testbed.WaitsForGo, "-l", "nodes=1:ppn=2", "-m", "b")
 	c.Await("R", id)
 	c.Contains(c.Must("qstat -n1; pbsnodes n1"), " n1/0+n1/1\n", "jobs = 0/"+id+", 1/"+id+"\n")
-	await(c, mail, "Exec host:  n1/0+n1/1\n")
+	c.AwaitText(mail, "Exec host:  n1/0+n1/1\n")
 	c.Must("touch go")
 	c.Equal("exec_host in the E record", "n1/0+n1/1", endRecord(c, id)["exec_host"])
 }

@@ -37,10 +37,9 @@ func TestADumpLoadsWholeAndWhatIsPrintedLoadsAgain(t *testing.T) {
 			printed := first.Manage(printAll)
 			first.Contains(printed+"\n", tt.printed...)
 			for _, subject := range tt.findings {
-				first.Contains(textOf(t, first.State.ServerLog()), `"finding":"`+subject+": ")
+				first.AwaitText(first.State.ServerLog(), `"finding":"`+subject+": ")
 			}
-			first.KillServer()
-			first.Up()
+			first.Restart()
 			first.Equal("the configuration after a restart", printed, first.Manage(printAll))
 
 			second := testbed.Start(t, testbed.Options{Bare: true})
@@ -52,7 +51,9 @@ func TestADumpLoadsWholeAndWhatIsPrintedLoadsAgain(t *testing.T) {
 }
 
 func TestAnOldSitesQueuesRouteJobs(t *testing.T) {
-	c := testbed.StartParallel(t, testbed.Options{Bare: true, Qmgr: textOf(t, "testdata/torque-2.5.qmgr")})
+	c := testbed.StartParallel(t, testbed.Options{Bare: true})
+	c.CopyIn("testdata/torque-2.5.qmgr", "dump")
+	c.Manage("qmgr <dump")
 	var queues []string
 	for _, list := range []string{"walltime=5:00", "walltime=5:00:00", "nodes=2"} {
 		queues = append(queues, c.Attr(c.Submit("true", "-h", "-l", list), "queue"))

@@ -15,7 +15,7 @@ func endRecord(c *testbed.Cluster, id string) map[string]string {
 	c.T.Helper()
 	record := regexp.MustCompile(`^\d\d/\d\d/\d{4} \d\d:\d\d:\d\d;([A-Z]);(\d+(?:\[\d*\])?\.[^;]+);([^;]*)\n$`)
 	fields := map[string]string{}
-	for line := range strings.Lines(await(c, c.State.Accounting()+"/*", ";E;"+id+";")) {
+	for line := range strings.Lines(c.AwaitText(c.State.Accounting()+"/*", ";E;"+id+";")) {
 		parts := record.FindStringSubmatch(line)
 		if parts == nil {
 			c.T.Fatalf("%q is no record", line)
@@ -57,16 +57,13 @@ func checkEndRecord(c *testbed.Cluster) {
 	if times[0] == 0 || !slices.IsSorted(times) {
 		c.T.Errorf("ctime, qtime, etime, start and end are %v", times)
 	}
+	if c.Slurm != nil {
+		c.Contains(c.Must("tracejob '0[7]'"), "Became Slurm job ")
+	}
 }
 
-func TestEndRecordIsWhatXDMoDReads(t *testing.T) {
-	checkEndRecord(testbed.StartParallel(t, testbed.Options{}))
-}
-
-func TestSlurmEndRecordIsWhatXDMoDReads(t *testing.T) {
-	c := testbed.StartParallel(t, testbed.Options{Slurm: true, Qmgr: "set server keep_completed = 300"})
-	checkEndRecord(c)
-	c.Contains(c.Must("tracejob '0[7]'"), "Became Slurm job ")
+func TestEndRecordIsWhatXDMoDReadsAlsoOnSlurm(t *testing.T) {
+	testbed.OnBothBackends(t, checkEndRecord)
 }
 
 func TestTracejobTellsTheStoryAfterQstatAndARestart(t *testing.T) {
@@ -80,8 +77,7 @@ func TestTracejobTellsTheStoryAfterQstatAndARestart(t *testing.T) {
 	c.Must("qsig -s WINCH " + id + " && touch go")
 	endRecord(c, id)
 	testbed.Eventually(t, "the job to leave qstat", func() bool { return c.Run("qstat "+id).Status != 0 })
-	c.KillServer()
-	c.Up()
+	c.Restart()
 	c.Contains(c.Must("tracejob -n 2 -slm "+id), "queue=batch", "queue=other", "Exit_status=4")
 	story, by := c.Must("tracejob -n 2 -a "+id), " at request of "+c.User.Name+"@"
 	for _, entry := range []string{

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -54,8 +53,7 @@ func TestFullDiskRefusesJobsAndLosesNone(t *testing.T) {
 	c.Refused(c.Run(bigJob), "no space left on device")
 	c.Must("touch gated.go")
 	c.AwaitFile("gated.out")
-	c.KillServer()
-	c.Up()
+	c.Restart()
 	c.Refused(c.Run(bigJob), "the server cannot write its database")
 	c.Contains(c.Must("qstat"), c.running)
 
@@ -72,11 +70,8 @@ func TestFullAccountingDiskOnlyDelaysRecords(t *testing.T) {
 	const elements = 20
 	array := c.Submit("true", "-t", fmt.Sprint("1-", elements))
 	c.Await("C", array, c.running)
-	testbed.Eventually(t, "a complaint", func() bool {
-		return strings.Contains(c.Manage("cat "+shellword.Join(c.State.ServerLog())), "Records cannot be passed on")
-	})
-	c.KillServer()
-	c.Up()
+	c.AwaitText(c.State.ServerLog(), "Records cannot be passed on")
+	c.Restart()
 
 	c.Free()
 	c.expectWholeResult()
@@ -136,11 +131,8 @@ func TestDamagedDatabaseIsRefusedAndNeverOverwritten(t *testing.T) {
 		"a script altered":      bytes.ReplaceAll(sound, []byte("the-script"), []byte("the-scrupt")),
 	} {
 		c.Check(os.WriteFile(path, harmed, 0o600))
-		r := c.RunManager("pbsgate up")
-		if r.Status != 1 || !strings.Contains(r.Stderr, filepath.Base(path)+" is damaged") ||
-			!strings.Contains(r.Stderr, "restore it from a backup") {
-			t.Fatalf("%s: pbsgate up: %v", name, r)
-		}
+		t.Log(name)
+		c.Expect(c.RunManager("pbsgate up"), 1, "server.db is damaged", "restore it from a backup")
 		after, err := os.ReadFile(path)
 		c.Check(err)
 		c.Equal(name+": whether the file is as it was", true, bytes.Equal(harmed, after))

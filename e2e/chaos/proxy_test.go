@@ -6,6 +6,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 // proxy passes connections on, except while it is cut.
@@ -19,9 +21,7 @@ type proxy struct {
 
 func newProxy(t *testing.T, network, address, target string) *proxy {
 	listener, err := net.Listen(network, address)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testbed.Check(t, err)
 	p := &proxy{listener: listener}
 	t.Cleanup(func() {
 		_ = listener.Close()

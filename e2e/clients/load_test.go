@@ -47,13 +47,10 @@ func TestHugeArrayIsOneRowAndTakesEveryCommand(t *testing.T) {
 	c.Equal("the stored rows, with one for each element that was held apart", 1001, storedRows(c))
 }
 
-func TestHugeArrayRunsOnNative(t *testing.T) { runHugeArray(t, testbed.Options{}) }
-
-func TestHugeArrayRunsOnSlurm(t *testing.T) { runHugeArray(t, testbed.Options{Slurm: true}) }
+func TestHugeArrayRunsAlsoOnSlurm(t *testing.T) { testbed.OnBothBackends(t, runHugeArray) }
 
 // runHugeArray runs the last element of an array that is far above Slurm's MaxArraySize.
-func runHugeArray(t *testing.T, options testbed.Options) {
-	c := testbed.StartParallel(t, options)
+func runHugeArray(c *testbed.Cluster) {
 	array := c.Submit("echo $PBS_ARRAYID", "-t", "1-100000%2", "-j", "oe", "-o", "out")
 	c.Await("C", "0[1]")
 	c.Must("qdel -t 2-99999 " + shellword.Join(array))
@@ -63,27 +60,21 @@ func runHugeArray(t *testing.T, options testbed.Options) {
 
 func TestRestartKeepsAnArrayOverANewLimitAndSendsNoMail(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{})
-	c.Must("touch subjects && chmod 666 subjects")
-	c.Write("sendmail", "#!/bin/sh\ngrep ^Subject: >>"+shellword.Join(c.Path("subjects"))+"\n")
-	c.Qmgr("set server sendmail_path = " + c.Path("sendmail"))
+	mail := c.CatchMail()
 	// Mail leaves in order, so the mail of a later job shows that none is still on its way.
-	mailSoFar := func() []string {
-		marker := c.Submit("true", "-m", "e")
-		testbed.Eventually(t, "mail about "+marker, func() bool { return strings.Contains(c.Read("subjects"), marker) })
-		subjects := strings.Split(strings.TrimSpace(c.Read("subjects")), "\n")
-		c.Must(": >subjects")
-		return subjects[:len(subjects)-1]
+	countMail := func() int {
+		defer c.Must("rm -f " + mail)
+		return strings.Count(c.AwaitText(mail, c.Submit("true", "-m", "e")), "\nSubject:") - 1
 	}
 	c.Await("C", c.Submit("true", "-t", "1-2", "-m", "abe"))
-	if len(mailSoFar()) == 0 {
+	if countMail() == 0 {
 		t.Fatal("the finished array sent no mail")
 	}
 	queued := c.Submit("true", "-t", "1-5", "-m", "a", "-h")
 	c.Qmgr("set server max_job_array_size = 2")
-	c.KillServer()
-	c.Up()
+	c.Restart()
 	c.Equal("the held elements", "5", c.Must("qselect -s H | wc -l"))
-	c.Equal("the mail after the restart", []string{}, mailSoFar())
+	c.Equal("the mail after the restart", 0, countMail())
 	c.Must("qrls " + shellword.Join(queued))
 	c.Await("C", queued)
 	c.Equal("the last element's exit status", "0", c.Attr(strings.Replace(queued, "[]", "[5]", 1), "exit_status"))
@@ -104,8 +95,7 @@ func TestOutageNeverLooksLikeAnEmptyQueue(t *testing.T) {
 	c.Must(script.String() + "wait")
 	for i, poll := range polls {
 		c.Equal("the output and status of "+poll, "188\n", c.Read(fmt.Sprint("out", i)))
-		if text := c.Read(fmt.Sprint("err", i)); !strings.Contains(text, "cannot connect to server") {
-			t.Errorf("%s said %q", poll, text)
-		}
+		c.Equal("whether "+poll+" calls a job unknown", false, strings.Contains(c.Read(fmt.Sprint("err", i)), "Unknown Job"))
+		c.Contains(c.Read(fmt.Sprint("err", i)), "cannot connect to server")
 	}
 }

@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/pbsgate/pbsgate/internal/base/shellword"
-	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 // threeNodes is a server, a login host and three nodes.
@@ -26,20 +25,10 @@ func TestAClusterOfFiveHosts(t *testing.T) {
 		c.nodes = append(c.nodes, s.join(i+1, ""))
 	}
 	s.Qmgr("set node c1,c2,c3 np = 2")
-	for _, step := range []struct {
-		name string
-		run  func(threeNodes)
-	}{
-		{"an MPI job spans three nodes", threeNodes.runMPI},
-		{"files reach a submit host that shares no folder", threeNodes.relayFiles},
-		{"a daemon is restarted under a running job", threeNodes.restartDaemon},
-		{"a node is cut off and brought back", threeNodes.cutOff},
-		{"commands work in a job and see an outage as one", threeNodes.useCommands},
-	} {
+	for _, step := range []func(){c.runMPI, c.relayFiles, c.restartDaemon, c.cutOff, c.useCommands} {
 		// A step that fails leaves the cluster in no state for the next.
-		t.Log(step.name)
 		if !t.Failed() {
-			step.run(c)
+			step()
 		}
 	}
 }
@@ -75,6 +64,7 @@ mpirun.openmpi --mca btl self,tcp --mca pml ob1 --mca mpi_yield_when_idle 1 ./ra
 	c.Equal("the output", "c1 6\nc1 6\nc2 6\nc2 6\nc3 6\nc3 6\n", c.Read("mpi.out"))
 }
 
+// relayFiles has a submit host that shares no folder.
 func (c threeNodes) relayFiles() {
 	id := c.login.user(`cd ` + c.local + `; echo data >in; mkdir results
 echo 'tr a-z A-Z <local/staged >local/made; echo "$PBS_O_HOST to $(hostname)"; echo lost >&2' |
@@ -118,15 +108,12 @@ func (c threeNodes) cutOff() {
 	c.Await("R", again, once)
 	c.nodes[0].plug("down")
 	c.AwaitFile("again.c2")
-	c.Await("C", once)
+	c.AwaitExit(once, "-4")
+	c.Contains(c.Attr(once, "comment"), "c1")
 	c.Equal("the nodes that are down", "c1", c.Must("pbsnodes -l down | cut -d' ' -f1"))
-	if comment := c.Attr(once, "comment"); c.Attr(once, "exit_status") != "-4" || !strings.Contains(comment, "c1") {
-		c.T.Errorf("the job that may not run again ended with %s: %s", c.Attr(once, "exit_status"), comment)
-	}
 	c.nodes[0].plug("up")
-	testbed.Eventually(c.T, "c1 to kill what was given away and come back", func() bool {
-		return c.Run(`flock -n again.c1 true && flock -n once.c1 true && [ -z "$(pbsnodes -l down)" ]`).Status == 0
-	})
+	// c1 kills what was given away, and comes back.
+	c.Until(`flock -n again.c1 true && flock -n once.c1 true && [ -z "$(pbsnodes -l down)" ]`)
 	c.Must("touch go.again")
 	c.Await("C", again)
 	c.Equal("the status, starts and output", "6 2 c2\n",
@@ -176,8 +163,7 @@ func TestAHostIsTrustedOnlyAsFarAsItsTokenSays(t *testing.T) {
 
 	s.root("pbsgate hosts revoke c1")
 	s.Refused(node.run(s.User, "qstat"), "revoked")
-	testbed.Eventually(t, "the revoked node to be down",
-		func() bool { return strings.HasPrefix(s.Must("pbsnodes -l down"), "c1 ") })
+	s.Until("pbsnodes -l down | grep '^c1 '")
 	node.stop(syscall.SIGTERM)
 	node.root("pbsgate join " + s.root("pbsgate hosts invite c1"))
 	node.start()
@@ -200,4 +186,14 @@ func TestNothingListensUntilTheSiteSaysSo(t *testing.T) {
 	s.Qmgr("unset server listen")
 	s.Equal("the ports without it", "0", s.root(ports))
 	s.Refused(s.RunManager("pbsgate hosts invite c1"), "set server listen")
+}
+
+func TestATaskHasAGPUFileOnAHostThatSharesNoSpool(t *testing.T) {
+	s := newSite(t, "")
+	first := s.join(1, "")
+	s.join(2, "").root("mount -t tmpfs none " + first.state)
+	s.Qmgr("set node c1,c2 np = 2, gpus = 2")
+	script := `pbsdsh -o -h c2 sh -c 'echo $CUDA_VISIBLE_DEVICES; cat "$PBS_GPUFILE"'`
+	s.Await("C", s.Submit(script, "-l", "nodes=c1:gpus=1+c2:gpus=2", "-j", "oe", "-o", "gpus.out"))
+	s.Equal("what the task sees", "0,1\nc1-gpu0\nc2-gpu0\nc2-gpu1\n", s.Read("gpus.out"))
 }

@@ -81,9 +81,7 @@ func (s *site) boot(index int) *host {
 		h.stop(syscall.SIGUSR1)
 		_ = h.holder.Process.Kill()
 		_ = h.holder.Wait()
-		if log, _ := os.ReadFile(h.state + ".log"); s.T.Failed() {
-			s.T.Logf("%s:\n%s", h.name, log)
-		}
+		testbed.ShowLog(s.T, h.state+".log")
 	})
 	s.root(fmt.Sprintf("ip link add %s type veth peer name eth0 netns %d && ip link set %[1]s master br%[3]d up", h.link,
 		h.holder.Process.Pid, s.network))

@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
 const (
@@ -27,7 +29,7 @@ func TestInputPastALimitIsRefusedInLittleMemory(t *testing.T) {
 	before := s.peakMiB()
 	s.expect(s.connect(s.State, 1)[0].begin(submit, 1<<40), http.StatusBadRequest, "at most 41943040 bytes")
 	for _, tt := range []struct{ route, body, cause string }{
-		{submit, `{"script":"true","environment":["A=` + strings.Repeat("x", 4<<20) + `"]}`,
+		{submit, `{"script":"true","environment":["A=` + strings.Repeat("x", pbs.MaxEnvironmentBytes+1) + `"]}`,
 			"variables and arguments may have at most"},
 		{submit, `{"settings":[` + repeated("{}", 10_000_000) + `]}`, "at most 100000 values"},
 		{submit, `{"script":` + strings.Repeat("[", 1<<20), "exceeded max depth"},
@@ -35,7 +37,12 @@ func TestInputPastALimitIsRefusedInLittleMemory(t *testing.T) {
 		{submit, plainJob + plainJob, "something follows"},
 		{submit, `{"script":"true","findings":[{"reason":"` + strings.Repeat("x", 2<<20) + `"}]}`,
 			"settings and findings may have at most"},
+		{submit, jobWith("Job_Name", strings.Repeat("x", pbs.MaxNameBytes+1)), "1 to 236 bytes"},
+		{submit, jobWith("Account_Name", strings.Repeat("x", pbs.MaxValueBytes+1)), "at most 65536 bytes"},
+		{submit, jobWith("Resource_List.other", strings.Repeat("x", pbs.MaxValueBytes+1)), "at most 65536 bytes"},
+		{submit, jobWith("job_array_request", "0-1000000"), "at most 1000000 elements"},
 		{submit, jobWith("job_array_request", "0-2000000000"), "at most 1000000 elements"},
+		{submit, jobWith("Resource_List.nodes", "2000000000:ppn=2000000000"), "nodes"},
 		{submit, jobWith("Resource_List.nodes", "16000000"), "exceeds"},
 		{submit, jobWith("Resource_List.select", "16000000:ncpus=1"), "exceeds"},
 		{submit, jobWith("Resource_List.nodes", "4000000000:ppn=4000000000"), "nodes"},

@@ -130,10 +130,7 @@ func (s *site) expectGrowth(before, mostMiB int) {
 // serveOther requires that the second user can submit, list and delete through the socket in a state folder.
 func (s *site) serveOther(state home.Dir) {
 	s.T.Helper()
-	r := s.RunOther("export PBSGATE_HOME=" + shellword.Join(string(state)) + `
+	s.MustAs(s.Other, "export PBSGATE_HOME="+shellword.Join(string(state))+`
 { echo true; yes '# a script that is large enough to need a reservation' | head -n 3000; } >large
 id=$(qsub large) && qstat | grep -q "^$id" && qdel $id`)
-	if r.Status != 0 {
-		s.T.Fatalf("the other user is not served: %v", r)
-	}
 }

@@ -2,6 +2,7 @@ package limits
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/pbsgate/pbsgate/internal/base/shellword"
@@ -16,8 +17,7 @@ func (s *site) startJob(as testbed.Account, name string) apiclient.Port {
 	file := shellword.Join(as.Work + "/" + name)
 	script := `echo "$` + api.JobAccessVariable + `" >` + file + "; sleep 600"
 	s.Manage("echo " + shellword.Join(script) + " | qsub -P " + as.Name)
-	testbed.Eventually(s.T, "the job "+name, func() bool { return s.RunManager("test -s "+file).Status == 0 })
-	remote := api.ParseRemote(s.Manage("cat " + file))
+	remote := api.ParseRemote(strings.TrimSpace(s.AwaitText(file, "\n")))
 	if remote == nil {
 		s.T.Fatalf("the job %s was given no token", name)
 	}

@@ -51,7 +51,7 @@ func TestKernelEnforcesMemory(t *testing.T) {
 		id := c.Submit(tt.script, "-l", tt.limits)
 		c.AwaitExit(id, tt.status)
 		c.Contains(c.Attr(id, "comment"), tt.comment)
-		if used, _ := strconv.Atoi(strings.TrimSuffix(c.Attr(id, "resources_used.mem"), "kb")); used < 30000 {
+		if used := c.UsedKiB(id); used < 30000 {
 			t.Errorf("with %s the job is said to have used %d kb", tt.limits, used)
 		}
 	}

@@ -8,19 +8,13 @@ import (
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
-func awaitInLog(c *testbed.Cluster, log, text string) {
-	c.T.Helper()
-	testbed.Eventually(c.T, text+" in "+log,
-		func() bool { return c.RunManager(fmt.Sprintf("grep -F %q %s", text, log)).Status == 0 })
-}
-
 func TestHangupReopensTheLogsUnderARunningJob(t *testing.T) {
 	c := testbed.StartParallel(t, oneNode)
 	id := startGated(c, "job")
 	for log, pid := range map[string]int{c.State.ServerLog(): c.PID(c.State.PIDFile()), c.State.NodeLog("n1"): daemon(c)} {
 		c.Manage(fmt.Sprintf("mv %s %[1]s.1", log))
 		c.Check(syscall.Kill(pid, syscall.SIGHUP))
-		awaitInLog(c, log, "The log has been reopened.")
+		c.AwaitText(log, "The log has been reopened.")
 	}
 	c.Must("touch job.go")
 	c.AwaitExit(id, "3")
@@ -28,7 +22,7 @@ func TestHangupReopensTheLogsUnderARunningJob(t *testing.T) {
 	// The supervisor is older than the log.
 	install(c, "epilogue", "700", "exit 1")
 	c.AwaitExit(c.Submit("true"), "0")
-	awaitInLog(c, c.State.NodeLog("n1"), "An epilogue failed.")
+	c.AwaitText(c.State.NodeLog("n1"), "An epilogue failed.")
 }
 
 func TestHangupRereadsTheConfiguration(t *testing.T) {
@@ -42,7 +36,7 @@ func TestHangupRereadsTheConfiguration(t *testing.T) {
 	c.Until("pbsnodes n1 | grep 'message=ERROR no fan' && pbsnodes -l down | grep n1")
 
 	reload("$down_on_error false\n$prologalarm soon\n")
-	awaitInLog(c, c.State.NodeLog("n1"), "mom_priv/config:2: ")
+	c.AwaitText(c.State.NodeLog("n1"), "mom_priv/config:2: ")
 	c.Must("pbsnodes -l down | grep n1")
 
 	reload("")

@@ -2,7 +2,6 @@ package nodes
 
 import (
 	"path/filepath"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -21,7 +20,7 @@ ls -d litter `+first+` 2>/dev/null; } >"$PBS_O_WORKDIR/second"; exit 0`, "-W", "
 	c.Equal("what the second job saw", c.Must("cat first")+" none 1\nscript:0\nenvironment:0\nn1\n", c.Read("second"))
 	c.Equal("its status and CPU time", "0 00:00:00",
 		c.Attr(second, "exit_status")+" "+c.Attr(second, "resources_used.cput"))
-	if used, _ := strconv.Atoi(strings.TrimSuffix(c.Attr(second, "resources_used.mem"), "kb")); used == 0 || used > 60000 {
+	if used := c.UsedKiB(second); used == 0 || used > 60000 {
 		t.Errorf("it is said to have used %d kb", used)
 	}
 	testbed.Eventually(t, "the jobs' files to go", func() bool {

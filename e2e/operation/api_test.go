@@ -30,7 +30,7 @@ func TestExchangesMatchTheDescription(t *testing.T) {
 	s.call(200, "POST /v1/usage", `{"source": "old", "runs": [{"user": "u", "cores": 2, "start": 1000, "end": 2000}]}`)
 	s.hostRoutes()
 	s.call(200, "POST /v1/shutdown", "")
-	s.Expect(s.RunManager("pbsgate down"), 0)
+	s.Manage("pbsgate down")
 	for path, item := range s.doc.Paths.Map() {
 		for method, operation := range item.Operations() {
 			if !s.succeeded[operation.OperationID] {

@@ -43,7 +43,7 @@ func TestRestoreIntoAnEmptyFolderFollowsARunningJob(t *testing.T) {
 	id := s.Submit(testbed.Gated("a", 5))
 	s.Await("R", id)
 	s.Qmgr("set queue batch max_running = 7")
-	s.Expect(s.RunManager(`echo 'QSUBSLEEP 0' >"$PBSGATE_HOME/torque.cfg" && pbsgate backup saved`), 0)
+	s.Manage(`echo 'QSUBSLEEP 0' >"$PBSGATE_HOME/torque.cfg" && pbsgate backup saved`)
 	s.KillServer()
 	for _, lost := range []string{s.State.Private(), s.State.Layout(), s.State.ClientConfig()} {
 		s.Check(os.RemoveAll(lost))
@@ -60,7 +60,7 @@ func TestRestoreIntoAnEmptyFolderFollowsARunningJob(t *testing.T) {
 
 func TestRestoreRefusesABadArchiveAndChangesNothing(t *testing.T) {
 	s := newSite(t)
-	s.Expect(s.RunManager("pbsgate backup saved && pbsgate down && mkdir parts && tar -xzf saved -C parts"), 0)
+	s.Manage("pbsgate backup saved && pbsgate down && mkdir parts && tar -xzf saved -C parts")
 	const state = `cd "$PBSGATE_HOME"; find server_priv -type f -exec cksum {} +`
 	before := s.RunManager(state)
 	for _, tt := range []struct{ make, want string }{

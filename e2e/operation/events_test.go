@@ -81,8 +81,7 @@ func TestEventsFollowAJobAndResume(t *testing.T) {
 	s.Qmgr("create queue extra\nset node n1 note = x\ndelete queue extra")
 	f = s.follow(s.User, s.State.Socket(), f.last)
 	f.sees(id+" R>C 3", "create queue extra", "set node n1", "delete queue extra")
-	s.KillServer()
-	s.Up()
+	s.Restart()
 	s.follow(s.User, s.State.Socket(), f.last).sees("resync")
 }
 
@@ -96,7 +95,7 @@ func TestEventsHideOtherUsersJobsAlsoOnAJoinedHost(t *testing.T) {
 	here.sees("ready")
 	afar.sees("ready")
 	s.Submit("true", "-h")
-	own := strings.TrimSpace(s.RunOther("echo true | qsub -h").Stdout)
+	own := s.MustAs(s.Other, "echo true | qsub -h")
 	here.sees(own + " >H")
 	afar.sees(own + " >H")
 }

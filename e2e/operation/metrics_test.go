@@ -2,8 +2,6 @@ package operation
 
 import (
 	"net/http"
-	"slices"
-	"strings"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -14,9 +12,7 @@ import (
 func (s *site) hasMetrics(text string, lines ...string) {
 	s.T.Helper()
 	for _, line := range lines {
-		if !slices.Contains(strings.Split(text, "\n"), line) {
-			s.T.Errorf("no line %q in:\n%s", line, text)
-		}
+		s.Contains("\n"+text, "\n"+line+"\n")
 	}
 }
 

@@ -35,10 +35,7 @@ type site struct{ *testbed.Cluster }
 
 func start(t *testing.T, o testbed.Options) site {
 	s := site{testbed.StartParallel(t, o)}
-	s.Must("mkdir -m 777 mail")
-	s.Write("sendmail",
-		"#!/bin/sh\ncd "+shellword.Join(s.Path("mail"))+" && cat >new.$$ && chmod 644 new.$$ && mv new.$$ sent.$$\n")
-	s.Qmgr("set server sendmail_path = " + s.Path("sendmail"))
+	s.CatchMail()
 	return s
 }
 

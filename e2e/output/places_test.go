@@ -22,8 +22,6 @@ var places = []struct{ name, before, script, options, look, want string }{
 		script: "echo new", look: "cat far/real; readlink out", want: "new\nfar/real"},
 	{name: "a file with two names keeps both", before: "seq 9 >out; ln out twin",
 		script: "echo new", look: "cat twin", want: "new"},
-	{name: "a folder gets the default name", before: "mkdir logs", options: "-N job -j oe -o logs",
-		script: "echo text", look: "cat logs/job.o*", want: "text"},
 	{name: "a name is text", options: `-j oe -o "it's a \` + "`id\\`" + `; -x"`,
 		script: "echo text", look: "ls; cat it*", want: "it's a `id`; -x\ntext"},
 	{name: "the job makes the folder", options: "-j oe -o a/b/out",

@@ -24,7 +24,7 @@ var exampleChecks = map[string]func(site){
 			s.Must("cat whole-node.o*"))
 	},
 	"MPI across the cluster": func(s site) {
-		s.needMPI("openmpi")
+		s.need("mpicc.openmpi")
 		s.CopyIn("../../examples/pi.c", "pi.c")
 		s.runExample("mpi.pbs", "-l nodes=2:ppn=2")
 		s.Equal("the result", "4 ranks: pi is 3.141593", strings.TrimSpace(s.Must("cat mpi.o*")))

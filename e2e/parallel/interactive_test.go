@@ -78,9 +78,7 @@ func (i *session) awaitShell() {
 func (i *session) finish(status int) {
 	i.T.Helper()
 	_ = i.qsub.Wait()
-	if got := i.qsub.ProcessState.ExitCode(); got != status {
-		i.T.Errorf("qsub exited with %d, want %d", got, status)
-	}
+	i.Equal("qsub's exit status", status, i.qsub.ProcessState.ExitCode())
 	i.Equal("the terminal's modes", i.modes, i.currentModes())
 	i.Await("C", i.id)
 }

@@ -20,11 +20,6 @@ var libraries = []string{"openmpi", "mpich"}
 // whenever its remote shell has begun to run before mpirun is scheduled again.
 const sortRanks = `2>&1 </dev/null | grep -v 'Warning: setpgid(.*) failed in parent' | sort`
 
-func (s site) needMPI(library string) {
-	s.T.Helper()
-	s.need("mpicc." + library)
-}
-
 // need skips the test without the program, except where all tests must run.
 func (s site) need(program string) {
 	s.T.Helper()
@@ -39,7 +34,7 @@ func (s site) need(program string) {
 // compile builds the program ranks.LIBRARY in the work folder.
 func (s site) compile(library string) {
 	s.T.Helper()
-	s.needMPI(library)
+	s.need("mpicc." + library)
 	s.CopyIn("testdata/ranks.c", "ranks.c")
 	s.Must(fmt.Sprintf("mpicc.%[1]s -o ranks.%[1]s ranks.c", library))
 }
@@ -150,17 +145,8 @@ func otherMPIChecks(setup string) map[string]func(site) {
 					s.Must("uniq -c parents | awk '{ print $1 }' | sort | xargs"))
 			}
 		},
-		"qsig reaches each rank once": func(s site) {
-			id := s.startTasks("mpirun", setup+"trap : USR1")
-			s.Must("qsig -s USR1 " + id)
-			s.checkSaved(id, "USR1")
-			s.checkEnd(id, "0", "")
-		},
-		"ranks get the kill delay": func(s site) {
-			id := s.startTasks("mpirun", setup, "-K", "60")
-			s.Must("qdel " + id)
-			s.checkSaved(id, "TERM")
-		},
+		"qsig reaches each rank once": func(s site) { s.checkQsig("mpirun", setup) },
+		"ranks get the kill delay":    func(s site) { s.checkKillDelay("mpirun", setup) },
 	}
 }
 

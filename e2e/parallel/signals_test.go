@@ -38,7 +38,7 @@ func (s site) startTasks(launcher, line string, options ...string) (id string) {
 	s.T.Helper()
 	switch launcher {
 	case "openmpi", "mpich":
-		s.needMPI(launcher)
+		s.need("mpicc." + launcher)
 	case "srun":
 		if s.Slurm == nil {
 			s.T.Skip("there is no srun")
@@ -59,6 +59,20 @@ func (s site) checkSaved(id, signal string) {
 		s.Must("cat task.* | xargs"))
 }
 
+func (s site) checkQsig(launcher, setup string) {
+	id := s.startTasks(launcher, setup+"trap : USR1")
+	s.Must("qsig -s USR1 " + id)
+	s.checkSaved(id, "USR1")
+	s.checkEnd(id, "0", "")
+}
+
+// checkKillDelay has a script that dies at once.
+func (s site) checkKillDelay(launcher, setup string) {
+	id := s.startTasks(launcher, setup, "-K", "60")
+	s.Must("qdel " + id)
+	s.checkSaved(id, "TERM")
+}
+
 func signalChecks() map[string]func(site) {
 	checks := map[string]func(site){
 		"suspended time is not walltime": checkSuspendedTime,
@@ -75,17 +89,8 @@ func signalChecks() map[string]func(site) {
 		},
 	}
 	for launcher := range launchers {
-		checks["qsig reaches each task once/"+launcher] = func(s site) {
-			id := s.startTasks(launcher, "trap : USR1")
-			s.Must("qsig -s USR1 " + id)
-			s.checkSaved(id, "USR1")
-			s.checkEnd(id, "0", "")
-		}
-		checks["tasks get the kill delay although the script dies at once/"+launcher] = func(s site) {
-			id := s.startTasks(launcher, "", "-K", "60")
-			s.Must("qdel " + id)
-			s.checkSaved(id, "TERM")
-		}
+		checks["qsig reaches each task once/"+launcher] = func(s site) { s.checkQsig(launcher, "") }
+		checks["tasks get the kill delay/"+launcher] = func(s site) { s.checkKillDelay(launcher, "") }
 	}
 	return checks
 }
@@ -98,7 +103,7 @@ func (s site) suspendOrResume(verb, id string) {
 	if s.Slurm == nil {
 		s.Manage("qsig -s " + verb + " " + id)
 	} else {
-		s.Expect(s.Slurm.Run("scontrol "+verb+" $(squeue -h -o %i)"), 0)
+		s.Slurm.Must("scontrol " + verb + " $(squeue -h -o %i)")
 	}
 }
 

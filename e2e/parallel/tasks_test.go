@@ -1,7 +1,6 @@
 package parallel
 
 import (
-	"os"
 	"strings"
 	"testing"
 
@@ -48,9 +47,7 @@ flock -w 1 lock true || echo alive`, "-l", "nodes=2")
 		}
 		_, text := s.output(script, "-l", "nodes=2")
 		s.Equal("the mode of TMPDIR", "700\n", text)
-		if _, err := os.Stat(strings.TrimSpace(s.Read("tmpdir"))); !os.IsNotExist(err) {
-			s.T.Errorf("TMPDIR after the job: %v", err)
-		}
+		s.Must(`test -s tmpdir -a ! -e "$(cat tmpdir)"`)
 	},
 	"pbs_tmrsh takes ssh's command lines": func(s site) {
 		_, text := s.output(`other=$(tail -n 1 "$PBS_NODEFILE")

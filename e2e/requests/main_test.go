@@ -20,13 +20,11 @@ func TestWordsOnSlurm(t *testing.T) {
 	checkWords(c)
 	c.Refused(c.Run("echo true | qsub -l partition=short"), "the queue decides the partition")
 
-	c.KillServer()
-	c.Up()
+	c.Restart()
 	c.Equal("the nodes right after a start", []string{"n1", "n2"}, column(c.Must("qnodes -l all"), 0, 0))
 
 	c.Slurm.StopREST()
-	c.KillServer()
-	c.Up()
+	c.Restart()
 	id := c.Submit("true", "-l", "feature=!fast")
 	c.Slurm.StartREST()
 	c.AwaitExit(id, "0")

@@ -51,7 +51,10 @@ func checkOrder(c *testbed.Cluster) {
 	const child = `test -s "$PBS_O_WORKDIR/data"`
 	children := []string{
 		c.Submit(child, "-l", "depend=afterok:\n"+parent+"\n"),
+		c.Submit(child, "-l", "depend="+parent),
+		c.Submit(child, "-W", "x=depend:afterok:"+parent),
 		c.Submit(child, "-W", "x=depend:afterok:prepare"),
+		c.Must("echo $(msub <<<'#MSUB -l depend=afterok:prepare\n" + child + "')"),
 		c.Submit("#MSUB -l depend=prepare\n" + child),
 		c.Submit("#PBS -W depend=afterok:"+parent+"\n"+child, "-W", "depend=afterok:"+other),
 	}

@@ -156,9 +156,7 @@ func TestSlurmRefusalAndCancellationEndTheJobWithTheReason(t *testing.T) {
 	awaitComment(c, refused, "partition")
 	awaitComment(c, pending, "CANCELLED")
 	c.Equal("the exit statuses", "-1 271 -1", attrOfEach(c, "exit_status", refused, running, pending))
-	if output := c.Read("wide.out"); !strings.HasPrefix(output, "before\n") {
-		t.Errorf("the cancelled job's output is %q", output)
-	}
+	c.Equal("the cancelled job's output", "before", c.Must("head -n 1 wide.out"))
 }
 
 func TestSlurmHoldsNoMoreThanMaxJobs(t *testing.T) {
@@ -190,8 +188,7 @@ func TestSlurmIsNotAskedByQstat(t *testing.T) {
 func TestSlurmJobsRunWhileItsListNeverComes(t *testing.T) {
 	c := testbed.StartParallel(t, withQueue("quick", "short"))
 	defer throughProxy(c).stall(func(r *http.Request) bool { return strings.HasSuffix(r.URL.Path, "/jobs") })()
-	c.KillServer()
-	c.Up()
+	c.Restart()
 	c.Slurm.Must("scontrol update PartitionName=long State=DRAIN")
 	drained, deleted := c.Submit("true"), c.Submit(waitsForGo, "-q", "quick")
 	awaitComment(c, drained, "Slurm refuses it for now: Required partition not available")
@@ -209,7 +206,7 @@ func TestSlurmUserWhoseRequestsHangDelaysNoOther(t *testing.T) {
 	release := throughProxy(c).stall(func(r *http.Request) bool {
 		return r.Header.Get("X-SLURM-USER-NAME") == c.Other.Name
 	})
-	array := strings.TrimSpace(c.RunOther("echo true | qsub -t 1-20").Stdout)
+	array := c.MustAs(c.Other, "echo true | qsub -t 1-20")
 	c.AwaitExit(c.Submit("true"), "0")
 	release()
 	c.Await("C", array)
@@ -223,7 +220,7 @@ func TestSlurmHungHomeDelaysNoJob(t *testing.T) {
 	// The nodes have mounts of their own, so it hangs only for the server.
 	testbed.Hang(t, filepath.Join(c.User.Home, ".pbsgate"))
 	c.Slurm.Must("scancel -f -s KILL " + c.Attr(killed, "slurm_job_id"))
-	c.AwaitExit(strings.TrimSpace(c.RunOther("echo true | qsub").Stdout), "0")
+	c.AwaitExit(c.MustAs(c.Other, "echo true | qsub"), "0")
 	c.AwaitExit(c.Submit("exit 3"), "3")
 	c.AwaitExit(killed, "271")
 }

@@ -56,9 +56,7 @@ func showsForeigners(c *testbed.Cluster) {
 	c.Contains(c.Must("qstat -an short@hpc"), "theirs", "n2/0-2")
 	c.Equal("another partition", "", c.Must("qstat long@hpc"))
 	c.Equal("qselect", own, c.Must("qselect -s RH"))
-	if plain := c.Must("qstat"); strings.Contains(plain, "@hpc") {
-		c.T.Errorf("plain qstat lists Slurm's own jobs:\n%s", plain)
-	}
+	c.Equal("Slurm's own jobs in plain qstat", 0, strings.Count(c.Must("qstat"), "@hpc"))
 	c.Expect(c.Run("qstat 99999@hpc"), 153, "Unknown Job Id")
 	c.Manage("qdel all")
 	c.Await("C", own)
@@ -107,8 +105,7 @@ func dependsOnForeigners(c *testbed.Cluster) {
 	c.AwaitExit(c.Submit("true", "-W", "depend=after:"+good), "0")
 	c.Refused(c.Run("echo true | qsub -W depend=afterok:99999@hpc"), "99999@hpc")
 	c.Refused(c.Run("echo true | qsub -W depend=beforeok:"+good), "cannot be made to wait")
-	c.KillServer()
-	c.Up()
+	c.Restart()
 	c.Must("touch go")
 	for id, status := range children {
 		c.AwaitExit(id, status)

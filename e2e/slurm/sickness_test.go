@@ -17,8 +17,8 @@ func expectAllToRunOnN2(c *testbed.Cluster, count int) {
 
 func TestSlurmJobGoesElsewhereIfSlurmsPrologFails(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{Slurm: true})
-	c.Expect(c.Slurm.Run(`printf '#!/bin/sh\n[ "$SLURMD_NODENAME" != n1 ]\n' >prolog && chmod 755 prolog &&
-echo "Prolog=$PWD/prolog" >>slurm.conf && scontrol reconfigure`), 0)
+	c.Slurm.Must(`printf '#!/bin/sh\n[ "$SLURMD_NODENAME" != n1 ]\n' >prolog && chmod 755 prolog &&
+echo "Prolog=$PWD/prolog" >>slurm.conf && scontrol reconfigure`)
 	expectAllToRunOnN2(c, 6)
 	c.Until("pbsnodes -n -l | grep 'n1 .*Prolog'")
 }

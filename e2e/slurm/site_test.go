@@ -2,8 +2,6 @@ package slurm
 
 import (
 	"fmt"
-	"strconv"
-	"strings"
 	"testing"
 
 	"github.com/pbsgate/pbsgate/internal/testbed"
@@ -88,7 +86,7 @@ func limitsSubmissions(c *testbed.Cluster) {
 	}
 	c.Await("R", ids[:2]...)
 	awaitComment(c, ids[6], "Not Running: Slurm refuses it for now: Job violates accounting/QOS policy")
-	other := strings.TrimSpace(c.RunOther("echo true | qsub").Stdout)
+	other := c.MustAs(c.Other, "echo true | qsub")
 	c.AwaitExit(other, "0")
 	c.Must("qdel " + ids[0] + " " + ids[3])
 	c.Await("R", ids[2])
@@ -111,11 +109,6 @@ func limitsSize(c *testbed.Cluster) {
 	c.Contains(c.Attr(more, "comment"), "asks for more than its account or QOS may have")
 }
 
-func kibibytes(c *testbed.Cluster, id string) int {
-	size, _ := strconv.Atoi(strings.TrimSuffix(c.Attr(id, "resources_used.mem"), "kb"))
-	return size
-}
-
 // holds keeps about 100 MiB, uses two seconds of CPU time, and waits for the file "go".
 const holds = `#!/bin/sh
 exec dd if=/dev/zero bs=100M count=1 2>/dev/null | { (ulimit -t 2; while :; do :; done)
@@ -126,10 +119,10 @@ func usageIsLive(c *testbed.Cluster) {
 	c.Write("holds", holds)
 	id := c.Submit(`cd "$PBS_O_WORKDIR"; srun ./holds; true`, "-l", "nodes=2")
 	testbed.Eventually(c.T, "both nodes' usage",
-		func() bool { return kibibytes(c, id) > 200<<10 && c.Attr(id, "resources_used.cput") >= "00:00:03" })
+		func() bool { return c.UsedKiB(id) > 200<<10 && c.Attr(id, "resources_used.cput") >= "00:00:03" })
 	c.Must("touch go")
 	c.AwaitExit(id, "0")
-	if size, cput := kibibytes(c, id), c.Attr(id, "resources_used.cput"); size > 290<<10 || cput > "00:00:06" {
+	if size, cput := c.UsedKiB(id), c.Attr(id, "resources_used.cput"); size > 290<<10 || cput > "00:00:06" {
 		c.T.Errorf("the job is said to have used %d KiB and %s", size, cput)
 	}
 }

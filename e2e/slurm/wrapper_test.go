@@ -15,7 +15,7 @@ func TestSlurmWrapper(t *testing.T) {
 		step{"a moment's memory counts", func(c *testbed.Cluster) {
 			id := c.Submit("dd if=/dev/zero of=/dev/null bs=200M count=1")
 			c.AwaitExit(id, "0")
-			if size := kibibytes(c, id); size < 200<<10 || size > 250<<10 {
+			if size := c.UsedKiB(id); size < 200<<10 || size > 250<<10 {
 				c.T.Errorf("the job is said to have used %d KiB", size)
 			}
 		}},
@@ -95,7 +95,7 @@ func worksUnshared(c *testbed.Cluster) {
 	const script = `cd "$PBS_O_WORKDIR"; trap 'touch got' WINCH; trap '' TERM; echo results
 		./holds 2>/dev/null & while :; do sleep 0.1; done`
 	id := c.Submit(script, "-l", "nodes=n1", "-j", "oe", "-o", "out")
-	testbed.Eventually(c.T, "the usage", func() bool { return kibibytes(c, id) > 100<<10 })
+	testbed.Eventually(c.T, "the usage", func() bool { return c.UsedKiB(id) > 100<<10 })
 	c.Must("qsig -s WINCH " + id)
 	c.AwaitFile("got")
 	// The wrapper cannot write its usage over the message while its scontrol does nothing.
@@ -115,9 +115,7 @@ func worksUnshared(c *testbed.Cluster) {
 	// The script outlasts KillWait.
 	c.Slurm.Must("scancel " + c.Attr(id, "slurm_job_id"))
 	c.AwaitExit(id, "271")
-	if output := c.Read("out"); !strings.HasPrefix(output, "results\n"+message+"\n") {
-		c.T.Errorf("the output is %q", output)
-	}
+	c.Equal("the output", "results\n"+message, c.Must("head -n 2 out"))
 }
 
 func TestSlurmOutputArrivesWithNoKillWaitAndNoFolderShared(t *testing.T) {
@@ -141,8 +139,7 @@ func TestSlurmOutputArrivesWithNoKillWaitAndNoFolderShared(t *testing.T) {
 	id = start("second")
 	c.Slurm.Must("scontrol update PartitionName=long State=DOWN && scancel " + c.Attr(id, "slurm_job_id"))
 	c.Await("C", id)
-	c.KillServer()
-	c.Up()
+	c.Restart()
 	c.Contains(c.Must("qstat @hpc; qstat -f -1 "+id), "its delivery is left to Slurm's job")
 	c.Equal("Slurm's jobs", "pbsgate-delivery PENDING", c.Slurm.Must("squeue -h -o '%j %T'"))
 	c.Slurm.Must("scontrol update PartitionName=long State=UP")

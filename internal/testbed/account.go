@@ -129,3 +129,8 @@ func (a *Account) credential() *syscall.Credential {
 func (a *Account) environment() []string {
 	return []string{"HOME=" + a.Home, "USER=" + a.Name, "LOGNAME=" + a.Name}
 }
+
+func (a *Account) become() []string {
+	words := []string{"setpriv", "--reuid", a.Name, "--regid", fmt.Sprint(a.GID), "--init-groups", "env"}
+	return append(words, a.environment()...)
+}

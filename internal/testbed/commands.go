@@ -52,8 +52,7 @@ func (c *Cluster) Become(as Account) []string {
 	if c.Personal() {
 		return []string{"env"}
 	}
-	words := []string{"setpriv", "--reuid", as.Name, "--regid", fmt.Sprint(as.GID), "--init-groups", "env"}
-	return append(words, as.environment()...)
+	return as.become()
 }
 
 // AllowBecome lets a command from [Cluster.Command] act as the cluster's other accounts.
@@ -91,13 +90,19 @@ func (c *Cluster) RunManager(snippet string) Result {
 // Must runs a shell snippet as the user, requires success and returns stdout without its last line break.
 func (c *Cluster) Must(snippet string) string {
 	c.T.Helper()
-	return c.RunAs(c.User, snippet).output(c.T, snippet)
+	return c.MustAs(c.User, snippet)
+}
+
+// MustAs is [Cluster.Must] for any account.
+func (c *Cluster) MustAs(as Account, snippet string) string {
+	c.T.Helper()
+	return c.RunAs(as, snippet).output(c.T, snippet)
 }
 
 // Manage is [Cluster.Must] for the manager.
 func (c *Cluster) Manage(snippet string) string {
 	c.T.Helper()
-	return c.RunAs(c.Manager, snippet).output(c.T, snippet)
+	return c.MustAs(c.Manager, snippet)
 }
 
 // Until waits for a snippet of the user's to succeed.
@@ -142,6 +147,25 @@ func (c *Cluster) CopyIn(path, name string) {
 func (c *Cluster) AwaitFile(name string) {
 	c.T.Helper()
 	Eventually(c.T, "the file "+name, func() bool { return home.Exists(c.Path(name)) })
+}
+
+// AwaitText returns the text of the files that match a pattern, once it holds part.
+func (c *Cluster) AwaitText(pattern, part string) (text string) {
+	c.T.Helper()
+	Eventually(c.T, part+" in "+pattern, func() bool {
+		text = c.RunManager("cat " + pattern).Stdout
+		return strings.Contains(text, part)
+	})
+	return text
+}
+
+// CatchMail has each mail go to a file of its own, and returns the pattern of those files.
+func (c *Cluster) CatchMail() string {
+	c.T.Helper()
+	c.Must("mkdir -m 777 mail")
+	c.Write("sendmail", "#!/bin/sh\ncd "+c.Path("mail")+" && cat >new.$$ && chmod 644 new.$$ && mv new.$$ sent.$$\n")
+	c.Qmgr("set server sendmail_path = " + c.Path("sendmail"))
+	return c.Path("mail/sent.*")
 }
 
 // capture runs a command to its end, and fails the test if it hangs.

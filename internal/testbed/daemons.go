@@ -36,6 +36,13 @@ func (c *Cluster) KillServer() {
 	c.Kill(c.PID(c.State.PIDFile()), syscall.SIGKILL)
 }
 
+// Restart kills the server, and returns when a new one has resumed.
+func (c *Cluster) Restart() {
+	c.T.Helper()
+	c.KillServer()
+	c.Up()
+}
+
 // AwaitGone waits for the end of a process.
 func (c *Cluster) AwaitGone(pid int) {
 	c.T.Helper()

@@ -2,6 +2,7 @@ package testbed
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/base/shellword"
@@ -27,6 +28,12 @@ func (c *Cluster) Submit(script string, options ...string) string {
 func (c *Cluster) Attr(id, name string) string {
 	c.T.Helper()
 	return attribute(c.Must("qstat -f -1 "+shellword.Join(id)), name)
+}
+
+// UsedKiB returns the memory that a job is said to have used.
+func (c *Cluster) UsedKiB(id string) int {
+	size, _ := strconv.Atoi(strings.TrimSuffix(c.Attr(id, "resources_used.mem"), "kb"))
+	return size
 }
 
 func attribute(full, name string) string {

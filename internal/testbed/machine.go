@@ -26,23 +26,14 @@ const installed = "/usr/local/bin"
 var errNoNamespaces = errors.New("root cannot make namespaces here")
 
 // self returns a command that runs this test binary again, as the given stage.
-func self(stage string) (*exec.Cmd, error) {
-	binary, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
-	cmd := exec.Command(binary, os.Args[1:]...)
-	cmd.Env = append(os.Environ(), stageVariable+"="+stage, dirVariable+"="+bed.dir)
-	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
-	return cmd, nil
+func self(stage string) *exec.Cmd {
+	env := append(os.Environ(), stageVariable+"="+stage, dirVariable+"="+bed.dir)
+	return &exec.Cmd{Path: "/proc/self/exe", Args: os.Args, Env: env, Stdout: os.Stdout, Stderr: os.Stderr}
 }
 
 // enterPrivateMachine runs the tests in new namespaces and returns their exit status.
 func enterPrivateMachine() (int, error) {
-	cmd, err := self(stageInit)
-	if err != nil {
-		return 0, err
-	}
+	cmd := self(stageInit)
 	cmd.SysProcAttr = &syscall.SysProcAttr{
 		Cloneflags: unix.CLONE_NEWNS | unix.CLONE_NEWUTS | unix.CLONE_NEWNET | unix.CLONE_NEWPID,
 		Pdeathsig:  syscall.SIGKILL,
@@ -57,7 +48,7 @@ func enterPrivateMachine() (int, error) {
 	if err := cmd.Start(); err != nil {
 		return 0, fmt.Errorf("%w: %w", errNoNamespaces, err)
 	}
-	err = cmd.Wait()
+	err := cmd.Wait()
 	switch status := cmd.ProcessState.ExitCode(); {
 	case status == statusNoNamespaces:
 		return 0, errNoNamespaces
@@ -74,10 +65,7 @@ func runInit() (int, error) {
 		fmt.Fprintln(os.Stderr, "testbed:", err)
 		return statusNoNamespaces, nil
 	}
-	tests, err := self(stageTests)
-	if err != nil {
-		return 0, err
-	}
+	tests := self(stageTests)
 	if err := tests.Start(); err != nil {
 		return 0, err
 	}

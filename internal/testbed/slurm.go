@@ -164,11 +164,17 @@ func (s *Slurm) Must(snippet string) string {
 	return s.Run(snippet).output(s.t, snippet)
 }
 
+// MustAs is [Slurm.Must] in the bash of an ordinary user, who also has pbsgate in PATH.
+func (s *Slurm) MustAs(as Account, snippet string) string {
+	s.t.Helper()
+	words := append(as.become(), "PATH=/usr/bin:/bin:"+Bin(), "bash", "-ec", snippet)
+	return s.Must("cd " + as.Work + " && exec " + shellword.Join(words...))
+}
+
 // Sbatch submits a command line as an ordinary user would, and returns the job's id.
 func (s *Slurm) Sbatch(as Account, line string, options ...string) string {
 	s.t.Helper()
-	const sbatch = "cd %s && setpriv --reuid %s --regid %d --init-groups sbatch --parsable -o /dev/null %s --wrap %s"
-	return s.Must(fmt.Sprintf(sbatch, as.Work, as.Name, as.GID, shellword.Join(options...), shellword.Quote(line)))
+	return s.MustAs(as, "sbatch --parsable -o /dev/null "+shellword.Join(append(options, "--wrap", line)...))
 }
 
 // Field returns one of squeue's for a job, such as "%T".
