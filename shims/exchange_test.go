@@ -5,9 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
-	"os"
 	"regexp"
 	"slices"
 	"strconv"
@@ -15,14 +13,15 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	"golang.org/x/tools/txtar"
 
 	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/base/unixsock"
 	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/client/manual"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 // cannedSite answers the API with fixed jobs and objects, and notes what it is asked to change.
@@ -129,23 +128,17 @@ type exchange struct {
 // runAgainst runs a command line, split at blanks, against the site, or against no server if that is nil.
 func runAgainst(t *testing.T, site *cannedSite, line, stdin string) exchange {
 	t.Helper()
-	folder, err := os.MkdirTemp("", "shims") // Shorter than t.TempDir, for the socket's sake.
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = os.RemoveAll(folder) })
+	dir := home.Dir(t.TempDir())
 	if site != nil {
-		listener, err := net.Listen("unix", home.Dir(folder).Socket())
-		if err != nil {
-			t.Fatal(err)
-		}
+		listener, err := unixsock.Listen(dir.Socket(), 0o600)
+		testbed.Check(t, err)
 		defer listener.Close()
 		go func() { _ = http.Serve(listener, site) }()
 	}
 	var stdout, stderr strings.Builder
 	words := strings.Fields(line)
 	c := &call{
-		ctx: t.Context(), args: words[1:], client: client.New(home.Dir(folder)),
+		ctx: t.Context(), args: words[1:], client: client.New(dir),
 		stdin: strings.NewReader(stdin), stdout: bufio.NewWriter(&stdout), stderr: &stderr,
 	}
 	defer c.client.Close()
@@ -179,18 +172,14 @@ func (e exchange) transcript() string {
 func TestExchanges(t *testing.T) {
 	t.Setenv(dialectVariable, "")
 	archive, err := txtar.ParseFile("testdata/exchanges.txtar")
-	if err != nil {
-		t.Fatal(err)
-	}
+	testbed.Check(t, err)
 	form := regexp.MustCompile(`(?s)^(?:dialect (.*?)\n)?(?:stdin (.*?)\n)?\$ (.*?)\n(.*)`)
 	for _, file := range archive.Files {
 		t.Run(file.Name, func(t *testing.T) {
 			parts := form.FindStringSubmatch(string(file.Data))
 			stdin, _ := strconv.Unquote(parts[2]) // Most have none.
 			got := runAgainst(t, &cannedSite{dialect: parts[1]}, parts[3], stdin)
-			if diff := cmp.Diff(parts[4], got.transcript()); diff != "" {
-				t.Errorf("%s (-want +got):\n%s", parts[3], diff)
-			}
+			testbed.Equal(t, parts[3], parts[4], got.transcript())
 		})
 	}
 }
@@ -232,9 +221,8 @@ func TestEveryCommandAnswersHelpAndVersion(t *testing.T) {
 		help, _ := manual.Help(name)
 		if !strings.HasPrefix(help, name+" - ") {
 			t.Errorf("%s has no help", name)
-		} else if diff := cmp.Diff(exchange{Stdout: help}, runAgainst(t, nil, name+" --help", "")); diff != "" {
-			t.Errorf("%s --help (-want +got):\n%s", name, diff)
 		}
+		testbed.Equal(t, name+" --help", exchange{Stdout: help}, runAgainst(t, nil, name+" --help", ""))
 		for dialect, want := range map[string]string{"torque": "Version: 6.1.2\n", "pbspro": "pbs_version = PBSPro_"} {
 			t.Setenv(dialectVariable, dialect)
 			got := runAgainst(t, nil, name+" --version", "")

@@ -18,9 +18,6 @@ func (c *call) serverObject() (api.Object, error) {
 	if err != nil {
 		return api.Object{}, err
 	}
-	if len(list.Objects) != 1 {
-		return api.Object{}, pbs.Refusef(pbs.SystemError, "the server described %d servers", len(list.Objects))
-	}
 	return api.Object{Name: list.Server, Attributes: list.Objects[0].Attributes}, nil
 }
 

@@ -14,7 +14,6 @@ import (
 	"github.com/pbsgate/pbsgate/internal/base/getopt"
 	"github.com/pbsgate/pbsgate/internal/job/jobenv"
 	"github.com/pbsgate/pbsgate/internal/job/task"
-	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -169,6 +168,6 @@ func (d *pbsdsh) run(argv []string) int {
 // siteWantsTaskStatus is off unless the site says so: scripts under "set -e" lean on Torque's exit status of 0.
 func (d *pbsdsh) siteWantsTaskStatus() bool {
 	d.client.Patience = 0
-	server, err := d.client.Objects(d.ctx, api.Server)
-	return err == nil && server.Objects[0].Attributes.Get(config.AttrPbsdshExitStatus) == "True"
+	server, err := d.serverObject()
+	return err == nil && server.Attributes.Get(config.AttrPbsdshExitStatus) == "True"
 }

@@ -27,8 +27,7 @@ type jobTest struct {
 
 func qselect(c *call) int {
 	given, err := parseGiven("a:A:c:eh:Hl:N:p:q:r:s:Tu:x", c.args)
-	err = cmp.Or(err, given.needValues("qu"))
-	if err != nil {
+	if err := cmp.Or(err, given.needValues("qu")); err != nil {
 		return c.usagef("%v", err)
 	}
 	if len(given.operands) > 0 {

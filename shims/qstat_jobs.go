@@ -130,18 +130,17 @@ func (l *jobListing) placeOf(destination string) (queue, backend string, err err
 
 func (l *jobListing) attributes() []string {
 	whole := l.given.has("f") || l.given.has("x") && !l.pro
-	var names []string
 	switch {
 	case whole && l.given.has("C"):
-		names = []string{pbs.AttrJobName, pbs.AttrJobOwner, pbs.AttrResourcesUsed, pbs.AttrJobState, pbs.AttrQueue}
+		return []string{pbs.AttrJobName, pbs.AttrJobOwner, pbs.AttrResourcesUsed, pbs.AttrJobState, pbs.AttrQueue}
 	case whole:
-		names = []string{api.AllAttributes}
+		return []string{api.AllAttributes}
 	case l.given.has(wideOptions):
-		names = l.wide.Attributes()
+		return l.wide.Attributes()
 	case l.given.has("p"):
-		names = view.ProgressAttributes()
+		return view.ProgressAttributes()
 	}
-	return names
+	return nil
 }
 
 // fetch asks again if the server's dialect, which comes with the answer, changes what is needed.
@@ -224,12 +223,7 @@ func (l *jobListing) show() error {
 		}
 		return nil
 	}
-	var jobs []api.Job
-	if len(l.groups) == 1 {
-		jobs = l.groups[0]
-	} else {
-		jobs = slices.Concat(l.groups...)
-	}
+	jobs := slices.Concat(l.groups...)
 	if l.pro || l.given.has("F") {
 		for i, job := range jobs {
 			jobs[i] = view.AsPro(job)

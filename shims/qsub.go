@@ -9,6 +9,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/base/home"
 	"github.com/pbsgate/pbsgate/internal/client/submit"
+	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/shims/internal/view"
 	"github.com/pbsgate/pbsgate/translate"
@@ -56,6 +57,19 @@ func (c *call) submitJob(asMoab bool, printID func(id string)) int {
 		return c.awaitOutcome(submitted.ID)
 	}
 	return 0
+}
+
+func qalter(c *call) int {
+	in, err := c.invocation()
+	if err != nil {
+		return c.refusedLocally(err)
+	}
+	change, err := submit.PrepareChange(in)
+	if err != nil {
+		return c.refusedLocally(err)
+	}
+	c.noteFindings(change.Findings)
+	return c.act(api.Alter, splitByRange(&change.Action)...)
 }
 
 func (c *call) invocation() (submit.Invocation, error) {

@@ -1,6 +1,7 @@
 package shims
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"os"
@@ -15,20 +16,17 @@ import (
 // dialectVariable overrides the server's attribute "dialect" for one user or tool.
 const dialectVariable = "PBSGATE_DIALECT"
 
+func chosenDialect() string { return strings.ToLower(strings.TrimSpace(os.Getenv(dialectVariable))) }
+
 // speaksPro reports whether to answer as PBS Pro where it clashes with Torque.
 func speaksPro(serverDialect string) bool {
-	switch strings.ToLower(strings.TrimSpace(os.Getenv(dialectVariable))) {
-	case "pbspro":
-		return true
-	case "torque":
-		return false
-	}
-	return serverDialect == "pbspro"
+	return cmp.Or(chosenDialect(), serverDialect) == pbs.ProDialect
 }
 
 // dialectIsKnown reports a misspelt dialectVariable, which would otherwise change the output without a word.
 func (c *call) dialectIsKnown() bool {
-	if value := os.Getenv(dialectVariable); value != "" && speaksPro("pbspro") != speaksPro("torque") {
+	value := os.Getenv(dialectVariable)
+	if value != "" && chosenDialect() != pbs.TorqueDialect && chosenDialect() != pbs.ProDialect {
 		c.errorf("%s=%q: the dialects are torque and pbspro", dialectVariable, value)
 		return false
 	}

@@ -70,7 +70,6 @@ func shellEnvironment(host string) []string {
 
 // withGPUsOf replaces the calling host's GPUs with those that the job has on the task's host.
 func withGPUsOf(host string, environment []string) []string {
-	const variable = "CUDA_VISIBLE_DEVICES="
 	text, _ := os.ReadFile(os.Getenv("PBS_GPUFILE"))
 	if len(text) == 0 {
 		return environment
@@ -81,5 +80,5 @@ func withGPUsOf(host string, environment []string) []string {
 			numbers = append(numbers, line[at+len("-gpu"):])
 		}
 	}
-	return jobenv.Merge(environment, variable+strings.Join(numbers, ","))
+	return jobenv.Merge(environment, "CUDA_VISIBLE_DEVICES="+strings.Join(numbers, ","))
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/base/unixsock"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 func must[T any](value T, err error) T {
@@ -35,9 +36,7 @@ func must[T any](value T, err error) T {
 func serve(t *testing.T, handler http.HandlerFunc) *Client {
 	t.Helper()
 	dir := home.Dir(filepath.Join(t.TempDir(), strings.Repeat("x", 110)))
-	if err := dir.Create(); err != nil {
-		t.Fatal(err)
-	}
+	testbed.Check(t, dir.Create())
 	server := &http.Server{Handler: handler}
 	listener := must(unixsock.Listen(dir.Socket(), 0o600))
 	go func() { _ = server.Serve(listener) }()
@@ -57,9 +56,7 @@ func TestQueriesAndLongRepliesShareOneConnection(t *testing.T) {
 	var connections []net.Conn
 	for range 2 {
 		got := must(client.Jobs(t.Context(), api.JobQuery{ID: odd, Users: []string{"a", "b@c"}, Elements: true}))
-		if diff := cmp.Diff(url.Values{"id": {odd}, "user": {"a", "b@c"}, "elements": {"true"}}, <-asked); diff != "" {
-			t.Errorf("query (-want +got):\n%s", diff)
-		}
+		testbed.Equal(t, "the query", url.Values{"id": {odd}, "user": {"a", "b@c"}, "elements": {"true"}}, <-asked)
 		if !cmp.Equal(*got, list) {
 			t.Errorf("the list of %d jobs changed on its way, and has %d", len(list.Jobs), len(got.Jobs))
 		}

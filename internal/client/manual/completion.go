@@ -94,15 +94,11 @@ func Completion(shell string, more ...string) (string, error) {
 	if !known {
 		return "", fmt.Errorf("no completion for the shell %q; there is one for bash, zsh and fish", shell)
 	}
-	all, err := pages(more...)
-	if err != nil {
-		return "", err
-	}
 	var script strings.Builder
 	if shell == "zsh" {
 		script.WriteString("(( $+functions[compdef] )) || { autoload -Uz compinit && compinit -i }\n")
 	}
-	for _, p := range all {
+	for _, p := range pages(more...) {
 		write(&script, p)
 	}
 	return script.String(), nil

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 const withCommands = `tool - do things
@@ -41,9 +43,7 @@ func TestShellsComplete(t *testing.T) {
 			t.Parallel()
 			path, dir := program(t, shell), t.TempDir()
 			script, err := Completion(shell, withCommands)
-			if err != nil {
-				t.Fatal(err)
-			}
+			testbed.Check(t, err)
 			for name, text := range map[string]string{
 				"completion": script,
 				"qselect":    "#!/bin/sh\nprintf '%s\\n' 17.head '18[2].head' 20.head\n",
@@ -52,9 +52,7 @@ func TestShellsComplete(t *testing.T) {
 				// A child writes it: a descriptor of ours could leak into a parallel test's fork, and make the file busy.
 				write := exec.Command("sh", "-c", `cat >"$0" && chmod +x "$0"`, filepath.Join(dir, name))
 				write.Stdin = strings.NewReader(text)
-				if err := write.Run(); err != nil {
-					t.Fatal(err)
-				}
+				testbed.Check(t, write.Run())
 			}
 			for line, want := range map[string]string{
 				"qhold -":        "--help --version -h -t",

@@ -10,14 +10,10 @@ import (
 
 // WriteManPages writes NAME.1 for each command, and for each of more help texts, into dir, which it makes if need be.
 func WriteManPages(dir string, more ...string) error {
-	all, err := pages(more...)
-	if err != nil {
-		return err
-	}
 	if err := os.MkdirAll(dir, 0o755); err != nil {
 		return err
 	}
-	for _, p := range all {
+	for _, p := range pages(more...) {
 		if err := os.WriteFile(filepath.Join(dir, p.name+".1"), []byte(p.roff()), 0o644); err != nil {
 			return err
 		}

@@ -8,7 +8,6 @@ package manual
 
 import (
 	"embed"
-	"fmt"
 	"strings"
 )
 
@@ -37,30 +36,21 @@ type section struct {
 type entry struct{ term, meaning string }
 
 // pages returns the pages of the help files, followed by those of more texts in their form.
-func pages(more ...string) ([]page, error) {
+func pages(more ...string) (all []page) {
 	entries, _ := files.ReadDir("help") // What is embedded can be read.
-	var texts []string
 	for _, entry := range entries {
 		text, _ := Help(strings.TrimSuffix(entry.Name(), ".txt"))
-		texts = append(texts, text)
+		all = append(all, parsePage(text))
 	}
-	var all []page
-	for _, text := range append(texts, more...) {
-		p, err := parsePage(text)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, p)
+	for _, text := range more {
+		all = append(all, parsePage(text))
 	}
-	return all, nil
+	return all
 }
 
-func parsePage(text string) (page, error) {
+func parsePage(text string) page {
 	first, rest, _ := strings.Cut(strings.TrimSpace(text), "\n")
-	name, summary, found := strings.Cut(first, " - ")
-	if !found {
-		return page{}, fmt.Errorf("line 1 must be NAME - SUMMARY, not %q", first)
-	}
+	name, summary, _ := strings.Cut(first, " - ")
 	p := page{name: name, summary: summary}
 	for line := range strings.SplitSeq(rest, "\n") {
 		body, indented := strings.CutPrefix(line, "  ")
@@ -75,7 +65,7 @@ func parsePage(text string) (page, error) {
 			p.sections[last].lines = append(p.sections[last].lines, body)
 		}
 	}
-	return p, nil
+	return p
 }
 
 func (p page) entries(title string) (entries []entry) {

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 const sample = `tool - do a thing
@@ -21,15 +23,6 @@ Options:
              and more
   -u user    .dotted \ text
 `
-
-func samplePage(t *testing.T) page {
-	t.Helper()
-	p, err := parsePage(sample)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return p
-}
 
 func TestRoff(t *testing.T) {
 	want := `.TH TOOL 1 "" pbsgate "pbsgate manual"
@@ -49,9 +42,7 @@ all [of] it, and more
 \fB\-u user\fR
 \&.dotted \e text
 `
-	if diff := cmp.Diff(want, samplePage(t).roff()); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
+	testbed.Equal(t, "the page", want, parsePage(sample).roff())
 }
 
 func TestFlags(t *testing.T) {
@@ -59,21 +50,15 @@ func TestFlags(t *testing.T) {
 		{"-a", "all [of] it, and more", ""}, {"--all", "all [of] it, and more", ""}, {"-u", `.dotted \ text`, "user"},
 		{"--help", "show the options", ""}, {"--version", "show the version", ""},
 	}
-	if diff := cmp.Diff(want, samplePage(t).flags("Options"), cmp.AllowUnexported(flag{})); diff != "" {
+	if diff := cmp.Diff(want, parsePage(sample).flags("Options"), cmp.AllowUnexported(flag{})); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
 	}
 }
 
 func TestEveryPageIsWholeAndBecomesAManPage(t *testing.T) {
-	all, err := pages()
-	if err != nil {
-		t.Fatal(err)
-	}
 	dir := filepath.Join(t.TempDir(), "man1")
-	if err := WriteManPages(dir); err != nil {
-		t.Fatal(err)
-	}
-	for _, p := range all {
+	testbed.Check(t, WriteManPages(dir))
+	for _, p := range pages() {
 		if _, found := Help(p.name); !found {
 			t.Errorf("the page of %s is in a file of another name", p.name)
 		}
@@ -90,11 +75,7 @@ func TestEveryPageIsWholeAndBecomesAManPage(t *testing.T) {
 
 func TestManPagesRenderWithoutWarnings(t *testing.T) {
 	groff := program(t, "groff")
-	all, err := pages(withCommands)
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, p := range all {
+	for _, p := range pages(withCommands) {
 		render := exec.Command(groff, "-man", "-Tascii", "-ww", "-z")
 		render.Stdin = strings.NewReader(p.roff())
 		if warnings, err := render.CombinedOutput(); err != nil || len(warnings) > 0 {

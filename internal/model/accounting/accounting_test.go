@@ -8,27 +8,22 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 var noon = time.Date(2030, time.March, 4, 12, 0, 0, 0, time.Local)
 
 func TestValueCannotForgeAKeyOrARecord(t *testing.T) {
 	got := Format(Ended, "1.h", []Field{{"jobname", "x user=root;\nE"}, {"account", ""}, {"queue", "q"}})
-	if diff := cmp.Diff("E;1.h;jobname=x_user=root__E queue=q", got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
+	testbed.Equal(t, "the record", "E;1.h;jobname=x_user=root__E queue=q", got)
 }
 
 func TestRecordsAreWrittenOnceWhereverAWriteWasCut(t *testing.T) {
 	const earlier, batch = "03/04/2030 11:00:00;Q;1.h;\n", "03/04/2030 12:00:00;S;1.h;a=b\n03/04/2030 12:00:00;E;1.h;a=b\n"
 	log := Log(t.TempDir())
 	for cut := range len(batch) + 1 {
-		if err := os.WriteFile(log.file(noon), []byte(earlier+batch[:cut]), 0o600); err != nil {
-			t.Fatal(err)
-		}
-		if err := log.Append([]Entry{{noon, "S;1.h;a=b"}, {noon, "E;1.h;a=b"}}, true); err != nil {
-			t.Fatal(err)
-		}
+		testbed.Check(t, os.WriteFile(log.file(noon), []byte(earlier+batch[:cut]), 0o600))
+		testbed.Check(t, log.Append([]Entry{{noon, "S;1.h;a=b"}, {noon, "E;1.h;a=b"}}, true))
 		got, err := os.ReadFile(log.file(noon))
 		if diff := cmp.Diff(earlier+batch, string(got)); diff != "" || err != nil {
 			t.Fatalf("cut after %d bytes: %v (-want +got):\n%s", cut, err, diff)
@@ -45,11 +40,8 @@ func TestFindGivesAnArrayWithItsElementsOverTheDaysAsked(t *testing.T) {
 		{noon, "Q;11[].h;"},
 		{noon, "Q;1.h;"},
 	}
-	if err := log.Append(entries, false); err != nil {
-		t.Fatal(err)
-	}
+	testbed.Check(t, log.Append(entries, false))
 	got, err := log.Find(pbs.ID{Seq: 1, Index: pbs.WholeArray}, noon, 2)
-	if diff := cmp.Diff(entries[1:3], got); diff != "" || err != nil {
-		t.Errorf("%v (-want +got):\n%s", err, diff)
-	}
+	testbed.Check(t, err)
+	testbed.Equal(t, "the records", entries[1:3], got)
 }

@@ -2,6 +2,8 @@ package accounting
 
 import (
 	"testing"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 // A job that is read has its times in order and its cores on its hosts, and is counted once.
@@ -58,9 +60,7 @@ func FuzzFormat(f *testing.F) {
 			{"end", "9"},
 			{"Exit_status", "3"},
 		}))
-		if err != nil {
-			t.Fatal(err)
-		}
+		testbed.Check(t, err)
 		id, _ := parseID(r.id)
 		job, err := parseJob(id, r.fields)
 		if err != nil || job.User != "ana" || job.Queue != "q" || job.Start.Unix() != 4 || job.End.Unix() != 9 ||

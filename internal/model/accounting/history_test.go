@@ -14,6 +14,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/base/logfile"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/testbed"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -32,9 +33,7 @@ type reading struct {
 func readAll(t *testing.T, texts ...string) (r reading) {
 	t.Chdir(t.TempDir())
 	for i, text := range texts {
-		if err := os.WriteFile(string(rune('a'+i)), []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
+		testbed.Check(t, os.WriteFile(string(rune('a'+i)), []byte(text), 0o600))
 	}
 	var h History
 	report := func(p logfile.Problem) { r.Problems = append(r.Problems, filepath.Clean(p.String())) }
@@ -44,9 +43,7 @@ func readAll(t *testing.T, texts ...string) (r reading) {
 		}
 		return nil
 	})
-	if err != nil {
-		t.Fatal(err)
-	}
+	testbed.Check(t, err)
 	r.Totals = h.Totals()
 	return r
 }

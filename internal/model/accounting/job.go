@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -46,6 +47,15 @@ type Job struct {
 	Cores int
 	// Resources is the Resource_List as it was logged, with entries for -L and -W x as package translate names them.
 	Resources []translate.Resource
+}
+
+// Asked returns a copy of the job's resources without those that the server worked out or filled in, which no job
+// could ask for as they stand.
+func (j *Job) Asked() []translate.Resource {
+	hasNodes := slices.ContainsFunc(j.Resources, func(r translate.Resource) bool { return r.Name == "nodes" })
+	return slices.DeleteFunc(slices.Clone(j.Resources), func(r translate.Resource) bool {
+		return r.Name == "nodect" || r.Name == "neednodes" || r.Name == "procct" || r.Name == "ncpus" && hasNodes
+	})
 }
 
 // Host is a job's part of a host.
@@ -164,7 +174,7 @@ func fieldsOf(text string) iter.Seq2[string, string] {
 		key, from, at := "", 0, 0
 		for word := range strings.SplitSeq(text, " ") {
 			next, _, isPair := strings.Cut(word, "=")
-			if isPair && (isKey(next) || (key != "jobname" && key != "account" && key != tasksKey)) {
+			if isPair && ((key != "jobname" && key != "account" && key != tasksKey) || isKey(next)) {
 				if key != "" && !yield(key, strings.TrimSpace(text[from:at])) {
 					return
 				}
@@ -178,31 +188,14 @@ func fieldsOf(text string) iter.Seq2[string, string] {
 	}
 }
 
+var torqueKeys = []string{
+	"user", "group", "account", "project", "jobname", "queue", "ctime", "qtime", "etime", "start_count", "start", "owner",
+	"exec_host", "x", "session", "total_execution_slots", "unique_node_count", "end", "Exit_status", tasksKey,
+}
+
 func isKey(word string) bool {
-	switch word {
-	case "user",
-		"group",
-		"account",
-		"project",
-		"jobname",
-		"queue",
-		"ctime",
-		"qtime",
-		"etime",
-		"start_count",
-		"start",
-		"owner",
-		"exec_host",
-		"x",
-		"session",
-		"total_execution_slots",
-		"unique_node_count",
-		"end",
-		"Exit_status",
-		tasksKey:
-		return true
-	}
-	return strings.HasPrefix(word, pbs.ResourcePrefix) || strings.HasPrefix(word, pbs.UsedPrefix)
+	return slices.Contains(torqueKeys, word) ||
+		strings.HasPrefix(word, pbs.ResourcePrefix) || strings.HasPrefix(word, pbs.UsedPrefix)
 }
 
 func parseTime(text string) (time.Time, error) {

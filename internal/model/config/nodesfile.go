@@ -11,19 +11,8 @@ import (
 	"github.com/pbsgate/pbsgate/translate"
 )
 
-// LineError is a line of a nodes file that is refused.
-type LineError struct {
-	File string
-	Line int
-	Err  error
-}
-
-func (e *LineError) Error() string { return fmt.Sprintf("%s:%d: %v", e.File, e.Line, e.Err) }
-
-func (e *LineError) Unwrap() error { return e.Err }
-
 // ParseNodesFile reads Torque's nodes file: on each line a name, then properties and NAME=value attributes.
-// The findings are for attributes that have no effect here. An error is a [*LineError].
+// The findings are for attributes that have no effect here. An error names the file and the line.
 func ParseNodesFile(file string, content []byte) ([]*Node, []translate.Finding, error) {
 	c := &Config{}
 	var findings []translate.Finding
@@ -45,7 +34,7 @@ func ParseNodesFile(file string, content []byte) ([]*Node, []translate.Finding, 
 			if hint := pbs.AsError(err).Hint; hint != "" {
 				err = errors.New(err.Error() + ": " + hint)
 			}
-			return nil, nil, &LineError{File: file, Line: i + 1, Err: err}
+			return nil, nil, fmt.Errorf("%s:%d: %w", file, i+1, err)
 		}
 		for _, f := range found {
 			f.Position = translate.Position{File: file, Line: i + 1, Column: 1}

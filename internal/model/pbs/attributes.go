@@ -290,8 +290,7 @@ func checkAddresses(value string) error {
 }
 
 func checkTransfers(value string) error {
-	_, ok := ParseTransfers(value)
-	if !ok {
+	if _, ok := ParseTransfers(value); !ok {
 		return errors.New("write LOCAL@HOST:REMOTE, with commas between files")
 	}
 	return noControls(value)

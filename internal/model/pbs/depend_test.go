@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 func parseDepends(text string) (d Depends, err error) {
@@ -22,9 +24,8 @@ func TestParseDepends(t *testing.T) {
 		"before:1,afterok":         {Before: []Dependency{{Event: OnStart, Job: one}}, Cleared: []Event{OnSuccess}},
 	} {
 		got, err := parseDepends(text)
-		if diff := cmp.Diff(want, got); diff != "" || err != nil {
-			t.Errorf("parseDepends(%q): %v (-want +got):\n%s", text, err, diff)
-		}
+		testbed.Check(t, err)
+		testbed.Equal(t, text, want, got)
 	}
 	for _, text := range []string{
 		"", "afterok:", "afterok::1", "afterok:x", "syncwith:1", "afterwards:1", "on", "on:-1", "afterok:3[][0]",

@@ -9,6 +9,8 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 // randomSet returns a parsed set, and the same indexes as a sorted list.
@@ -23,9 +25,7 @@ func randomSet(t *testing.T, random *rand.Rand) (IndexSet, []int64) {
 		}
 	}
 	set, err := ParseIndexSet(strings.Join(parts, ","))
-	if err != nil {
-		t.Fatal(err)
-	}
+	testbed.Check(t, err)
 	slices.Sort(indexes)
 	return set, slices.Compact(indexes)
 }

@@ -266,7 +266,7 @@ func (j *Job) Path(s Stream) string {
 
 // ExecHost returns the job's cores in Torque's form: "n1/0-3+n2/0".
 func (j *Job) ExecHost() string {
-	if j.Attempt == nil || j.Attempt.Started.IsZero() {
+	if !j.HasStarted() {
 		return ""
 	}
 	var parts []string

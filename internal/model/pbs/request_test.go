@@ -5,6 +5,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/pbsgate/pbsgate/internal/testbed"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -44,8 +45,6 @@ func TestSharingChangesNoValue(t *testing.T) {
 	for _, other := range []*Job{{}, job("a", "1"), job("b", "1"), job("a", "2")} {
 		got := job("a", "1")
 		got.Share(other)
-		if diff := cmp.Diff(job("a", "1"), got); diff != "" {
-			t.Errorf("(-want +got):\n%s", diff)
-		}
+		testbed.Equal(t, "the job", job("a", "1"), got)
 	}
 }

@@ -56,22 +56,12 @@ type Statement struct {
 	Changes []api.Change
 }
 
-// SyntaxError is a directive that cannot be read.
-type SyntaxError struct {
-	Line, Column int
-	Reason       string
-}
-
-func (e *SyntaxError) Error() string {
-	return fmt.Sprintf("line %d, column %d: %s", e.Line, e.Column, e.Reason)
-}
-
 func errorAt(pos lexer.Position, format string, args ...any) error {
-	return &SyntaxError{pos.Line, pos.Column, fmt.Sprintf(format, args...)}
+	return fmt.Errorf("line %d, column %d: %s", pos.Line, pos.Column, fmt.Sprintf(format, args...))
 }
 
-// Parse yields the directives of a script in order. One that cannot be read comes with a [*SyntaxError], has only its
-// Line and Text, and does not stop the rest unless it is over 128 KiB.
+// Parse yields the directives of a script in order. One that cannot be read has only its Line and Text, comes with an
+// error that gives the place, and does not stop the rest unless it is over 128 KiB.
 func Parse(script string) iter.Seq2[Statement, error] {
 	return func(yield func(Statement, error) bool) {
 		source, err := lexicon().LexString("", script)

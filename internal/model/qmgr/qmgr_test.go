@@ -2,6 +2,7 @@ package qmgr
 
 import (
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 func mustParse(t *testing.T, script string) []Statement {
@@ -88,9 +90,7 @@ func TestAnErrorSpoilsOnlyItsDirective(t *testing.T) {
 		{5, "s s a =", true},
 		{6, "l n", false},
 	}
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
+	testbed.Equal(t, "the directives", want, got)
 }
 
 func TestSyntaxErrorsGiveThePlaceAndTheCause(t *testing.T) {
@@ -159,9 +159,7 @@ set node n1 properties = a
 set node n1 properties += b
 set node n1 note = "new disks"
 `
-	if diff := cmp.Diff(want, got.String()); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
+	testbed.Equal(t, "the script", want, got.String())
 }
 
 func checkRoundTrip(t *testing.T, value string) {
@@ -197,7 +195,7 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, script string) {
 		for statement, err := range Parse(script) {
-			if _, positioned := errors.AsType[*SyntaxError](err); err != nil && !positioned {
+			if err != nil && !strings.HasPrefix(err.Error(), "line ") {
 				t.Fatalf("an error without a position: %v", err)
 			}
 			for _, change := range statement.Changes {
@@ -208,12 +206,10 @@ func FuzzParse(f *testing.F) {
 }
 
 func TestAnOverlongDirectiveEndsTheScript(t *testing.T) {
-	var got []error
+	var got []string
 	for _, err := range Parse("l s\ns s a = " + strings.Repeat("x", maxDirectiveBytes) + "\nl s") {
-		got = append(got, err)
+		got = append(got, fmt.Sprint(err))
 	}
-	want := []error{nil, &SyntaxError{2, 1, "the directive is longer than 128 KiB; the rest is not read"}}
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
+	want := []string{"<nil>", "line 2, column 1: the directive is longer than 128 KiB; the rest is not read"}
+	testbed.Equal(t, "the errors", want, got)
 }

@@ -4,20 +4,19 @@ import (
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 func TestProgress(t *testing.T) {
 	line := &api.Line{Jobs: []api.Standing{{ID: "7[3].head"}, {ID: "7[].head", Elements: 5}}}
-	limit := api.Attribute{Name: "Resource_List.walltime", Value: "00:01:40"}
+	const limit = "Resource_List.walltime=00:01:40"
 	for want, job := range map[string]api.Job{
-		"40":  {ID: "7[].head", State: "R", Attributes: api.Attributes{{Name: "job_array_request", Value: "1-10%2"}}},
-		"25":  {ID: "8.head", State: "R", Attributes: api.Attributes{limit, {Name: "Walltime.Remaining", Value: "75"}}},
-		"10":  {ID: "8.head", State: "S", Attributes: append(attributes("resources_used.walltime=00:00:10"), limit)},
-		"--":  {ID: "9.head", State: "Q", Attributes: api.Attributes{limit}},
-		"100": {ID: "6.head", State: "F"},
+		"40":  {ID: "7[].head", State: "R", Attributes: attributes("job_array_request=1-10%2")},
+		"25":  job("R", limit, "Walltime.Remaining=75"),
+		"10":  job("S", limit, "resources_used.walltime=00:00:10"),
+		"--":  job("Q", limit),
+		"100": job("F"),
 	} {
 		if got := progress(&job, UnfinishedElements(line)); got != want {
 			t.Errorf("%+v: got %s, want %s", job, got, want)
@@ -38,7 +37,5 @@ func TestStartsAreSortedAndOneWordEach(t *testing.T) {
 	for _, job := range jobs {
 		got = append(got, job.ID+" "+starts.text(job.ID))
 	}
-	if diff := cmp.Diff([]string{"4 ", "3 11:00", "2[] Tue-10:00", "1 Mar-14", "0 "}, got); diff != "" {
-		t.Errorf("(-want +got):\n%s", diff)
-	}
+	testbed.Equal(t, "the starts", []string{"4 ", "3 11:00", "2[] Tue-10:00", "1 Mar-14", "0 "}, got)
 }

@@ -11,10 +11,10 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/google/go-cmp/cmp"
 	"golang.org/x/tools/txtar"
 
 	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 // attributes takes "name=value" pairs.
@@ -37,13 +37,9 @@ func job(state string, pairs ...string) api.Job {
 func checkForm(t *testing.T, name, got string) {
 	t.Helper()
 	archive, err := txtar.ParseFile("testdata/forms.txtar")
-	if err != nil {
-		t.Fatal(err)
-	}
+	testbed.Check(t, err)
 	i := slices.IndexFunc(archive.Files, func(file txtar.File) bool { return file.Name == name })
-	if diff := cmp.Diff(string(archive.Files[i].Data), got); diff != "" {
-		t.Errorf("%s (-want +got):\n%s", name, diff)
-	}
+	testbed.Equal(t, name, string(archive.Files[i].Data), got)
 }
 
 func checkForms(t *testing.T, forms map[string]func(io.Writer)) {
@@ -143,9 +139,7 @@ func TestDocumentsHoldAnyText(t *testing.T) {
 		jobs := []api.Job{job("Q", "Job_Name="+name, "comment=\x00\x1b\xff")}
 		var asXML, asJSON strings.Builder
 		JobsXML(&asXML, jobs)
-		if err := JobsJSON(&asJSON, Stamp{}, jobs); err != nil {
-			t.Fatal(err)
-		}
+		testbed.Check(t, JobsJSON(&asJSON, Stamp{}, jobs))
 		var fromXML struct {
 			Name string `xml:"Job>Job_Name"`
 		}
@@ -169,9 +163,7 @@ func TestProJSON(t *testing.T) {
 	finished := job("C", "Job_Name=7", "job_state=C", "exec_host=n1/0-2,5+n2/1", "Resource_List.ncpus=2",
 		"Resource_List.mem=1gb", `Variable_List=A=x\,y,B=\\`, "exit_status=-11")
 	var got strings.Builder
-	if err := JobsJSON(&got, Stamp{time.Unix(5, 0), "head"}, []api.Job{AsPro(finished)}); err != nil {
-		t.Fatal(err)
-	}
+	testbed.Check(t, JobsJSON(&got, Stamp{time.Unix(5, 0), "head"}, []api.Job{AsPro(finished)}))
 	checkForm(t, "PBS Pro's JSON nests resources and variables", got.String())
 }
 

@@ -73,22 +73,16 @@ func xmlName(name string) string {
 	return name
 }
 
+var xmlEntities = [...]string{'&': "&amp;", '<': "&lt;", '>': "&gt;", '"': "&quot;", '\'': "&apos;"}
+
 // xmlText differs from xml.EscapeText in using Torque's named entities for quotes, which scripts match as text.
 func xmlText(text string) string {
 	var out strings.Builder
 	out.Grow(len(text))
 	for _, r := range text {
 		switch {
-		case r == '&':
-			out.WriteString("&amp;")
-		case r == '<':
-			out.WriteString("&lt;")
-		case r == '>':
-			out.WriteString("&gt;")
-		case r == '"':
-			out.WriteString("&quot;")
-		case r == '\'':
-			out.WriteString("&apos;")
+		case int(r) < len(xmlEntities) && xmlEntities[r] != "":
+			out.WriteString(xmlEntities[r])
 		case r < ' ' && r != '\t' && r != '\n' && r != '\r', r == 0xfffe, r == 0xffff:
 			out.WriteRune(unicode.ReplacementChar) // XML 1.0 cannot hold these even as references.
 		case isUnsafe(r):
