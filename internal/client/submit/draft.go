@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/model/api"
@@ -46,7 +45,6 @@ func (o option) refuse(cause error) *Error {
 // draft is a job, or a change to one, while its options are applied in order.
 type draft struct {
 	Invocation
-	now      time.Time
 	job      Job
 	settings []api.Setting
 	findings []translate.Finding
@@ -65,7 +63,7 @@ type draft struct {
 }
 
 func newDraft(in Invocation) *draft {
-	d := &draft{Invocation: in, now: time.Now(), prefix: pbsscript.DefaultPrefix, skipFolders: in.Offline}
+	d := &draft{Invocation: in, prefix: pbsscript.DefaultPrefix, skipFolders: in.Offline}
 	if prefix, set := d.lookupEnv("PBS_DPREFIX"); set {
 		d.prefix = prefix
 	}

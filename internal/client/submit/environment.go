@@ -72,12 +72,7 @@ func (d *draft) ownVariables() []variable {
 	if d.job.Interactive {
 		optional = append(optional, variable{"TERM", d.getenv("TERM")})
 	}
-	for _, v := range optional {
-		if v.value != "" {
-			own = append(own, v)
-		}
-	}
-	return own
+	return append(own, slices.DeleteFunc(optional, func(v variable) bool { return v.value == "" })...)
 }
 
 // environment merges qsub's own variables, -V and -v by name. The later ones win.

@@ -12,23 +12,13 @@ import (
 	"github.com/pbsgate/pbsgate/translate"
 )
 
-// Settings reads a submission as a server with no defaults would, and returns its settings and the queue that it names.
-// -L and -W x are among the resources, so that they have positions. A refusal is a [*translate.Error].
-func Settings(s *api.Submission) (settings pbs.Settings, queue string, err error) {
-	return readSettings(s, nil)
-}
-
-// Settings is like the function of that name, but knows the position of each -L and -W x, not only of the first.
+// Settings reads the submission as a server with no defaults would, and returns its settings and the queue that it
+// names. Each -L and -W x is among the resources, so that it has a position. A refusal is a [*translate.Error].
 func (j *Job) Settings() (settings pbs.Settings, queue string, err error) {
-	return readSettings(&j.Submission, j.Written.Lists)
-}
-
-func readSettings(s *api.Submission, lists []translate.Resource) (settings pbs.Settings, queue string, err error) {
-	if _, err := ReadDependencies(s); err != nil {
+	if _, err := ReadDependencies(&j.Submission); err != nil {
 		return settings, "", err
 	}
-	var joined []translate.Resource
-	for _, setting := range s.Settings {
+	for _, setting := range j.Submission.Settings {
 		value := string(setting.Value)
 		switch name, isResource := strings.CutPrefix(setting.Name, pbs.ResourcePrefix); {
 		case name == pbs.AttrDepend:
@@ -36,14 +26,7 @@ func readSettings(s *api.Submission, lists []translate.Resource) (settings pbs.S
 			err = settings.SetResource(translate.Resource{Name: name, Value: value, Position: setting.Position})
 		case name == pbs.AttrQueue:
 			queue = value
-		case name == pbs.AttrExtensions:
-			joined = append(joined, translate.Resource{Name: translate.Extensions, Value: value, Position: setting.Position})
-		case name == pbs.AttrTasks:
-			for _, tasks := range strings.Fields(value) {
-				if tasks != translate.Tasks {
-					joined = append(joined, translate.Resource{Name: translate.Tasks, Value: tasks, Position: setting.Position})
-				}
-			}
+		case name == pbs.AttrExtensions, name == pbs.AttrTasks, name == pbs.AttrServer:
 		default:
 			if cause := setAttribute(&settings, name, value); cause != nil {
 				err = &translate.Error{Fault: translate.BadValue, Finding: translate.Finding{
@@ -56,10 +39,7 @@ func readSettings(s *api.Submission, lists []translate.Resource) (settings pbs.S
 			return settings, queue, err
 		}
 	}
-	if lists == nil {
-		lists = joined
-	}
-	for _, r := range lists {
+	for _, r := range j.Written.Lists {
 		settings.Resources = append(settings.Resources, pbs.Resource{Resource: r})
 	}
 	return settings, queue, nil
@@ -68,8 +48,6 @@ func readSettings(s *api.Submission, lists []translate.Resource) (settings pbs.S
 func setAttribute(settings *pbs.Settings, name, value string) error {
 	row := pbs.FindAttribute(name)
 	switch {
-	case name == pbs.AttrServer:
-		return nil
 	case row == nil:
 		return errors.New("there is no such attribute")
 	case row.Set == nil:

@@ -103,8 +103,7 @@ func (d *draft) applyValue(o option) (err error) {
 	case 'C':
 		d.prefix = o.value
 		if o.inScript() {
-			d.ignoreOption(o.at, "-C", o.String(),
-				"the prefix of directives can be changed only on the command line")
+			d.ignoreOption(o.at, "-C", o.String(), "the prefix of directives can be changed only on the command line")
 		}
 	case 'd':
 		d.startDir, err = d.folder(o)

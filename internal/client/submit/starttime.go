@@ -10,7 +10,7 @@ import (
 
 // startTime turns the value of -a into seconds since the epoch.
 func (d *draft) startTime(text string) (string, error) {
-	start, err := ParseStartTime(text, d.now.In(d.zone()))
+	start, err := ParseStartTime(text, time.Now().In(Zone(d.lookupEnv("TZ"))))
 	return strconv.FormatInt(max(start.Unix(), 0), 10), err
 }
 
@@ -43,8 +43,6 @@ func ParseStartTime(text string, now time.Time) (time.Time, error) {
 	return time.Time{}, errors.New("there is no such date or time of day")
 }
 
-func (d *draft) zone() *time.Location { return Zone(d.lookupEnv("TZ")) }
-
 // Zone reads a value of TZ as the C library does. Go by itself takes a POSIX rule such as EST5 for UTC.
 func Zone(name string, set bool) *time.Location {
 	if !set {
@@ -67,7 +65,7 @@ func Zone(name string, set bool) *time.Location {
 // zoneFile returns a TZif file (RFC 8536) with no transitions, so that the rule in its footer covers all time.
 func zoneFile(rule string) []byte {
 	// After the version come 15 unused bytes and six counts: all zero but one time type and four bytes of names.
-	block := "TZif2" + strings.Repeat("\x00",
-		15+4*4) + "\x00\x00\x00\x01" + "\x00\x00\x00\x04" + "\x00\x00\x00\x00\x00\x00" + "UTC\x00"
+	counts := strings.Repeat("\x00", 15+4*4) + "\x00\x00\x00\x01" + "\x00\x00\x00\x04"
+	block := "TZif2" + counts + "\x00\x00\x00\x00\x00\x00" + "UTC\x00"
 	return []byte(block + block + "\n" + rule + "\n")
 }

@@ -30,7 +30,7 @@ func TestStartTime(t *testing.T) {
 func TestZoneReadsPOSIXRules(t *testing.T) {
 	summer := time.Date(2030, time.July, 1, 0, 0, 0, 0, time.UTC)
 	for rule, hours := range map[string]int{"EST5": -5, "CET-1CEST,M3.5.0,M10.5.0/3": 2, "": 0, "nonsense": 0} {
-		if _, offset := summer.In(newDraft(Invocation{Environ: []string{"TZ=" + rule}}).zone()).Zone(); offset != hours*3600 {
+		if _, offset := summer.In(Zone(rule, true)).Zone(); offset != hours*3600 {
 			t.Errorf("TZ=%s is %d seconds from UTC, want %d hours", rule, offset, hours)
 		}
 	}

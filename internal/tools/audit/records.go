@@ -117,8 +117,10 @@ func (s *Site) rateRecord(queue string, asked []translate.Resource) []Finding {
 		switch r.Name {
 		case translate.Tasks:
 			tasks = append(tasks, r.Name, r.Value)
+			job.Written.Lists = append(job.Written.Lists, r)
 		case translate.Extensions:
 			set(pbs.AttrExtensions, r.Value)
+			job.Written.Lists = append(job.Written.Lists, r)
 		default:
 			set(pbs.ResourcePrefix+r.Name, r.Value)
 		}

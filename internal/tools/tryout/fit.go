@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/client/submit"
-	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/policy/placement"
 	"github.com/pbsgate/pbsgate/internal/tools/cluster"
@@ -24,8 +23,8 @@ type shape struct {
 }
 
 // fit returns a cluster on which the job can start at once, whatever this machine really has.
-func fit(s *api.Submission) (*cluster.Layout, error) {
-	settings, queue, err := submit.Settings(s)
+func fit(job *submit.Job) (*cluster.Layout, error) {
+	settings, queue, err := job.Settings()
 	if err != nil {
 		return nil, err
 	}

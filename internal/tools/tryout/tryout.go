@@ -32,7 +32,7 @@ func Run(ctx context.Context, job *submit.Job, commands []string, stdout, stderr
 	if job.Interactive {
 		return 0, errors.New("an interactive job needs a cluster that stays: run 'pbsgate up', then 'qsub -I'")
 	}
-	layout, err := fit(&job.Submission)
+	layout, err := fit(job)
 	if err != nil {
 		return 0, err
 	}
