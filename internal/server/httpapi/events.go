@@ -58,7 +58,8 @@ func (s *handlers) events(r *request) (any, error) {
 		case <-s.closing:
 			return nil, nil
 		}
-		if !s.stillKnows(r) {
+		// A stream must not outlive its caller's right to it: a job's token dies with the attempt.
+		if s.identify(r, service.Users) != nil {
 			return nil, nil
 		}
 	}
@@ -69,6 +70,3 @@ func (r *request) send(out patientWriter, text []byte) bool {
 	_, err := out.Write(text)
 	return err == nil && http.NewResponseController(r.writer).Flush() == nil
 }
-
-// stillKnows keeps a stream from outliving its caller's right to it: a job's token dies with the attempt.
-func (s *handlers) stillKnows(r *request) bool { return s.identify(r, service.Users) == nil }

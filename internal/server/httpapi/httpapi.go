@@ -95,10 +95,12 @@ type Server struct {
 // NewServer returns a server that does not listen yet.
 func NewServer(shared *service.Service) *Server {
 	open, closeStreams := context.WithCancel(context.Background())
-	s := &handlers{
-		Service: shared, closing: open.Done(), registry: prometheus.NewRegistry(), answered: newRequestCounter(),
+	requests := prometheus.CounterOpts{
+		Name: "pbsgate_requests_total", Help: "Finished requests, by route and HTTP status.",
 	}
-	s.registry.MustRegister(s.answered, newGatewayCollector(s.Gateway))
+	answered := prometheus.NewCounterVec(requests, []string{"route", "code"})
+	s := &handlers{Service: shared, closing: open.Done(), registry: prometheus.NewRegistry(), answered: answered}
+	s.registry.MustRegister(answered, gatewayCollector{s.Gateway})
 	web := s.server(s.routes())
 	web.RegisterOnShutdown(closeStreams)
 	return &Server{web, s, guard.NewConnections(), make(chan string, 1)}
