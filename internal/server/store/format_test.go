@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"os"
-	"path/filepath"
 	"testing"
 
 	bolt "go.etcd.io/bbolt"
@@ -22,12 +21,8 @@ func openPacked(t *testing.T, name string) *Store {
 	packed, err := gzip.NewReader(file)
 	must(t, err)
 	image, err := io.ReadAll(packed)
-	path := filepath.Join(t.TempDir(), "db")
-	must(t, errors.Join(err, os.WriteFile(path, image, 0o600)))
-	s, err := Open(path)
 	must(t, err)
-	t.Cleanup(func() { must(t, s.Close()) })
-	return s
+	return opened(t, saved(t, image))
 }
 
 // The database in testdata must never be written anew: every later release has to read it as it is. Its job has a

@@ -57,13 +57,11 @@ func TestDamageIsRefusedUnlessItMissesAllContent(t *testing.T) {
 	path, page := ofManyJobs(t), os.Getpagesize()
 	want, err := contentOf(t, path)
 	must(t, err)
-	sound, err := os.ReadFile(path)
-	must(t, err)
+	sound := imageOf(t, path)
 	sound = sound[:(len(bytes.TrimRight(sound, "\x00"))/page+2)*page]
 	random := rand.New(rand.NewPCG(1, 1))
 	try := func(what string, harmed []byte) {
-		path := t.TempDir() + "/db"
-		must(t, os.WriteFile(path, harmed, 0o600))
+		path := saved(t, harmed)
 		got, err := contentOf(t, path)
 		if err == nil {
 			equal(t, "the content after "+what, want, got)
@@ -72,9 +70,7 @@ func TestDamageIsRefusedUnlessItMissesAllContent(t *testing.T) {
 		if !strings.HasPrefix(err.Error(), path+" is damaged") {
 			t.Errorf("after %s: %v", what, err)
 		}
-		after, err := os.ReadFile(path)
-		must(t, err)
-		equal(t, "whether the file is as it was after "+what, true, bytes.Equal(harmed, after))
+		equal(t, "whether the file is as it was after "+what, true, bytes.Equal(harmed, imageOf(t, path)))
 	}
 	for start := 0; start < len(sound); start += page {
 		try(fmt.Sprint("a cut at ", start), sound[:start])

@@ -2,7 +2,6 @@ package store
 
 import (
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -52,13 +51,7 @@ func TestUnlistedFreePagesAreFoundAfterACrash(t *testing.T) {
 	s := reopened(t, huge, &Change{Payloads: map[int64]*backends.Payload{1: nil, 2: {Script: "kept"}}})
 	must(t, s.Commit(&Change{NextJob: new(int64(3))}))
 	equal(t, "whether the list is left out", true, s.db.NoFreelistSync)
-	image, err := os.ReadFile(s.path)
-	must(t, err)
-	path := filepath.Join(t.TempDir(), "crashed")
-	must(t, os.WriteFile(path, image, 0o600))
-	crashed, err := Open(path)
-	must(t, err)
-	defer crashed.Close()
+	crashed := opened(t, saved(t, imageOf(t, s.path)))
 	payload, err := crashed.Payload(2)
 	must(t, err)
 	equal(t, "the script", "kept", payload.Script)

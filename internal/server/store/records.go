@@ -268,9 +268,6 @@ func countsTally(c [5]int) pbs.Tally {
 	return pbs.Tally{Total: c[0], Started: c[1], Succeeded: c[2], Failed: c[3], Dropped: c[4]}
 }
 
-// usualSettings is room for those of most jobs.
-const usualSettings = 10
-
 func newJobRecord(j *pbs.Job) *jobRecord {
 	r := &jobRecord{
 		ID: [2]int64{j.ID.Seq, j.ID.Index},
@@ -284,7 +281,6 @@ func newJobRecord(j *pbs.Job) *jobRecord {
 		Unwanted: j.Unwanted, Cut: j.Cut, CommentOnHold: j.CommentOnHold,
 		Resources: resourceRecords(j), After: afterRecords(j), Met: j.Depends.Met, Findings: findingRecords(j),
 	}
-	r.Settings = make([][2]string, 0, usualSettings)
 	for _, attribute := range pbs.Attributes() {
 		if attribute.Get == nil {
 			continue

@@ -82,8 +82,23 @@ func written(t *testing.T, changes ...*Change) string {
 	return path
 }
 
-func reopened(t *testing.T, changes ...*Change) *Store {
-	s, err := Open(written(t, changes...))
+func reopened(t *testing.T, changes ...*Change) *Store { return opened(t, written(t, changes...)) }
+
+func imageOf(t *testing.T, path string) []byte {
+	image, err := os.ReadFile(path)
+	must(t, err)
+	return image
+}
+
+// saved returns the path of a new file that holds the image.
+func saved(t *testing.T, image []byte) string {
+	path := filepath.Join(t.TempDir(), "db")
+	must(t, os.WriteFile(path, image, 0o600))
+	return path
+}
+
+func opened(t *testing.T, path string) *Store {
+	s, err := Open(path)
 	must(t, err)
 	t.Cleanup(func() { must(t, s.Close()) })
 	return s
@@ -125,43 +140,29 @@ func TestOldOutcomesMakeWayForNewOnes(t *testing.T) {
 }
 
 func TestUnreadableDatabaseIsRefusedAndLeftAlone(t *testing.T) {
-	edit := func(change func(*bolt.Tx) error) func(string) error {
-		return func(path string) error {
-			db, err := bolt.Open(path, 0o600, nil)
-			if err != nil {
-				return err
-			}
-			return errors.Join(db.Update(change), db.Close())
-		}
+	edit := func(change func(*bolt.Tx) error) string {
+		path := written(t)
+		db, err := bolt.Open(path, 0o600, nil)
+		must(t, err)
+		must(t, errors.Join(db.Update(change), db.Close()))
+		return path
 	}
-	overwrite := func(name, key, value string) func(string) error {
+	overwrite := func(name, key, value string) string {
 		return edit(func(tx *bolt.Tx) error { return bucket(tx, name).Put([]byte(key), []byte(value)) })
 	}
-	fillWithText := func(path string) error { return os.WriteFile(path, bytes.Repeat([]byte("text"), 9999), 0o600) }
-	for name, tt := range map[string]struct {
-		harm func(path string) error
-		want string
-	}{
+	for name, tt := range map[string]struct{ path, want string }{
 		"newer":            {overwrite(metaBucket, versionKey, "99"), "has format 99"},
 		"bad job":          {overwrite(jobsBucket, "k", "\xff"), "is damaged"},
 		"bad identity":     {overwrite(metaBucket, identityKey, "\xff"), "is damaged"},
 		"missing bucket":   {edit(func(tx *bolt.Tx) error { return tx.DeleteBucket([]byte(payloadsBucket)) }), "is damaged"},
 		"another database": {edit(func(tx *bolt.Tx) error { return tx.DeleteBucket([]byte(metaBucket)) }), "is damaged"},
-		"cut short":        {func(path string) error { return os.Truncate(path, int64(2*os.Getpagesize())) }, "is damaged"},
-		"not a database":   {fillWithText, "is damaged"},
+		"not a database":   {saved(t, bytes.Repeat([]byte("text"), 9999)), "is damaged"},
 	} {
-		t.Run(name, func(t *testing.T) {
-			path := written(t)
-			must(t, tt.harm(path))
-			before, err := os.ReadFile(path)
-			must(t, err)
-			if err := readAll(path); err == nil || !strings.Contains(err.Error(), path+" "+tt.want) {
-				t.Errorf("got %v, want an error with %q", err, tt.want)
-			}
-			after, err := os.ReadFile(path)
-			must(t, err)
-			equal(t, "whether the file is as it was", true, bytes.Equal(before, after))
-		})
+		before := imageOf(t, tt.path)
+		if err := readAll(tt.path); err == nil || !strings.Contains(err.Error(), tt.path+" "+tt.want) {
+			t.Errorf("%s: got %v, want an error with %q", name, err, tt.want)
+		}
+		equal(t, name+": whether the file is as it was", true, bytes.Equal(before, imageOf(t, tt.path)))
 	}
 }
 
