@@ -47,12 +47,6 @@ func newRig(t *testing.T) *rig {
 	return r
 }
 
-func (r *rig) check(err error) {
-	if err != nil {
-		r.t.Fatal(err)
-	}
-}
-
 func receive[T any](t *testing.T, from <-chan T) (value T) {
 	t.Helper()
 	select {
@@ -103,10 +97,10 @@ func (r *rig) connect(name string, held ...link.Report) *fakeNode {
 	served := make(chan error, 1)
 	go func() { served <- r.ServeNode(name, far) }()
 	session, err := link.Multiplex(near, false)
-	r.check(err)
+	testbed.Check(r.t, err)
 	control, err := session.Open()
-	r.check(err)
-	r.check(codec.NewEncoder(control).Encode(link.Hello{Version: link.Current, Held: held}))
+	testbed.Check(r.t, err)
+	testbed.Check(r.t, codec.NewEncoder(control).Encode(link.Hello{Version: link.Current, Held: held}))
 	n := &fakeNode{link.NewSender[link.FromNode](control, link.Current), make(chan link.ToNode, 16), func() {
 		testbed.Equal(r.t, "the error of hanging up", nil, errors.Join(near.Close(), <-served))
 	}}

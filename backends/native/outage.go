@@ -18,13 +18,8 @@ const (
 // heardConn notes when a node last sent anything. That shows its silence well before its session times out.
 type heardConn struct {
 	net.Conn
+	// last is set by the time that the node's hello has been read.
 	last atomic.Pointer[time.Time]
-}
-
-func newHeardConn(conn net.Conn) *heardConn {
-	c := &heardConn{Conn: conn}
-	c.last.Store(new(time.Now()))
-	return c
 }
 
 func (c *heardConn) Read(data []byte) (int, error) {

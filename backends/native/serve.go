@@ -25,7 +25,7 @@ func (b *Backend) HasNode(name string) bool {
 
 // ServeNode talks to a node's daemon until the connection ends. The caller must have made sure who is connecting.
 func (b *Backend) ServeNode(name string, conn net.Conn) error {
-	heard := newHeardConn(conn)
+	heard := &heardConn{Conn: conn}
 	session, err := link.Multiplex(heard, true)
 	if err != nil {
 		return err

@@ -31,7 +31,10 @@ func (b *Backend) judgeFailure(a *attempt, r link.Report) backends.Phase {
 		Key: a.Key, User: a.Spec.User, Host: n.Name, Reason: r.Fault, Certain: r.Blame == link.NodesFault,
 		Nodes: len(b.nodes), Cornered: !b.fitsWithout(a.Spec, append(b.failures.Tried(a.Key), n.Name)),
 	}, time.Now())
-	b.reviewSuspects()
+	// A user's failure on one node can clear another.
+	for _, host := range b.failures.Suspects() {
+		b.reviewCondition(host)
+	}
 	if counts {
 		return backends.Failed
 	}
@@ -41,15 +44,7 @@ func (b *Backend) judgeFailure(a *attempt, r link.Report) backends.Phase {
 func (b *Backend) noteStart(a *attempt) {
 	tried := b.failures.Tried(a.Key)
 	b.failures.Start(a.Key, a.lead(), time.Now())
-	b.reviewCondition(a.lead())
-	for _, host := range tried {
-		b.reviewCondition(host)
-	}
-}
-
-// reviewSuspects looks at all, since a user's failure on one node can clear another.
-func (b *Backend) reviewSuspects() {
-	for _, host := range b.failures.Suspects() {
+	for _, host := range append(tried, a.lead()) {
 		b.reviewCondition(host)
 	}
 }

@@ -96,17 +96,6 @@ func (list attributes) number(name string) int {
 	return n
 }
 
-type object struct {
-	Name       string
-	Attributes attributes
-}
-
-func (s server) objects(kind string) ([]object, error) {
-	var answer struct{ Objects []object }
-	err := s.call(http.MethodGet, "config/"+kind, nil, &answer)
-	return answer.Objects, err
-}
-
 // queuedJobs lists the jobs and array elements that are neither held nor deferred.
 func (s server) queuedJobs() ([]job, error) {
 	var answer struct {
@@ -139,9 +128,15 @@ func walltime(text string) time.Duration {
 
 // freeNodes lists the native nodes that are in service and not full.
 func (s server) freeNodes() ([]node, error) {
-	objects, err := s.objects("node")
+	var answer struct {
+		Objects []struct {
+			Name       string
+			Attributes attributes
+		}
+	}
+	err := s.call(http.MethodGet, "config/node", nil, &answer)
 	var nodes []node
-	for _, n := range objects {
+	for _, n := range answer.Objects {
 		if a := n.Attributes; a.text("state") == "free" && a.text("backend") == "" {
 			nodes = append(nodes, node{n.Name, a.number("np") - busyCores(a.text("jobs"))})
 		}

@@ -6,6 +6,7 @@
 package triage
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -80,7 +81,9 @@ func (l *Ledger) Fail(f Failure, now time.Time) (counts bool) {
 		l.jobs, l.nodes, l.reach = map[jobKey]*history{}, map[string]*streak{}, map[string]int{}
 	}
 	l.sweep(now)
-	h, s := l.historyOf(f.Key), l.streakOf(f.Host)
+	h := cmp.Or(l.jobs[jobOf(f.Key)], &history{doubted: map[string]*streak{}})
+	s := cmp.Or(l.nodes[f.Host], &streak{doubted: map[string]int{}})
+	l.jobs[jobOf(f.Key)], l.nodes[f.Host] = h, s
 	h.last, h.failed, s.reason = f, now, f.Reason
 	h.pause = min(max(2*h.pause, firstPause), longestPause)
 	if f.Certain {
@@ -93,19 +96,15 @@ func (l *Ledger) Fail(f Failure, now time.Time) (counts bool) {
 	}
 	s.doubted[f.User]++
 	h.doubted[f.Host] = s
-	if len(h.doubted) >= min(f.Nodes, enoughNodes) {
+	counts = len(h.doubted) >= min(f.Nodes, enoughNodes)
+	if !counts && !l.restIfSick(s, now) && f.Cornered {
+		h.tries++
+		counts = h.tries >= enoughTries
+	}
+	if counts {
 		h.pause = 0
-		return true
 	}
-	if l.restIfSick(s, now) || !f.Cornered {
-		return false
-	}
-	h.tries++
-	if h.tries < enoughTries {
-		return false
-	}
-	h.pause = 0
-	return true
+	return counts
 }
 
 // Start notes that a job has started. That clears its node, and shows that the others where it failed were at fault.
@@ -236,20 +235,6 @@ func Without(spec *backends.Spec, hosts []string) *backends.Spec {
 	narrowed := *spec
 	narrowed.Request.ExcludedHosts = slices.Concat(spec.Request.ExcludedHosts, hosts)
 	return &narrowed
-}
-
-func (l *Ledger) historyOf(k backends.Key) *history {
-	if l.jobs[jobOf(k)] == nil {
-		l.jobs[jobOf(k)] = &history{doubted: map[string]*streak{}}
-	}
-	return l.jobs[jobOf(k)]
-}
-
-func (l *Ledger) streakOf(host string) *streak {
-	if l.nodes[host] == nil {
-		l.nodes[host] = &streak{doubted: map[string]int{}}
-	}
-	return l.nodes[host]
 }
 
 func (l *Ledger) sweep(now time.Time) {

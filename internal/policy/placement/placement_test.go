@@ -6,9 +6,8 @@ import (
 	"math/rand/v2"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/testbed"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -17,11 +16,9 @@ var twoNodes = []backends.Node{
 	{Name: "n2", Cores: 4, GPUs: 2, Memory: 8 << 30},
 }
 
-func request(t *testing.T, list ...translate.Resource) *translate.Request {
-	r, _, err := translate.Parse(list, translate.Torque)
-	if err != nil {
-		t.Fatal(err)
-	}
+func request(t *testing.T, name, value string) *translate.Request {
+	r, _, err := translate.Parse([]translate.Resource{{Name: name, Value: value}}, translate.Torque)
+	testbed.Check(t, err)
 	return &r
 }
 
@@ -36,38 +33,27 @@ func TestFit(t *testing.T) {
 		{"three nodes do not fit on two", "nodes", "3", ""},
 	} {
 		got := ""
-		asked := request(t, translate.Resource{Name: tt.resource, Value: tt.value})
-		for _, share := range Fit(asked, NewCluster(twoNodes).idle) {
+		for _, share := range Fit(request(t, tt.resource, tt.value), NewCluster(twoNodes).idle) {
 			got += fmt.Sprintf("%s:%d ", twoNodes[share.Host].Name, share.Cores)
 		}
-		if diff := cmp.Diff(tt.want, got); diff != "" {
-			t.Errorf("%s (-want +got):\n%s", tt.name, diff)
-		}
+		testbed.Equal(t, tt.name, tt.want, got)
 	}
 }
 
 func TestCheckRefusesCoresButOnlyWarnsOfMemory(t *testing.T) {
 	c := NewCluster(twoNodes)
-	if _, err := c.Check(request(t, translate.Resource{Name: "nodes", Value: "1:ppn=5"})); !errors.Is(err,
-		backends.ErrNoFit) {
+	if _, err := c.Check(request(t, "nodes", "1:ppn=5")); !errors.Is(err, backends.ErrNoFit) {
 		t.Errorf("ppn=5: got %v, want ErrNoFit", err)
 	}
-	if findings, err := c.Check(request(t, translate.Resource{Name: "mem", Value: "9gb"})); err != nil ||
-		len(findings) != 1 {
+	if findings, err := c.Check(request(t, "mem", "9gb")); err != nil || len(findings) != 1 {
 		t.Errorf("mem=9gb: got %v, %v; want one finding", findings, err)
 	}
 }
 
 func randomCase(random *rand.Rand) (hosts []Host, r translate.Request) {
 	for i := range 1 + random.IntN(6) {
-		hosts = append(
-			hosts,
-			Host{
-				Name:     fmt.Sprint("n", i),
-				Features: []string{"fast"}[:random.IntN(2)],
-				Free:     Amount{random.IntN(9), random.IntN(4), random.Int64N(30)},
-			},
-		)
+		free := Amount{random.IntN(9), random.IntN(4), random.Int64N(30)}
+		hosts = append(hosts, Host{Name: fmt.Sprint("n", i), Features: []string{"fast"}[:random.IntN(2)], Free: free})
 	}
 	for range 1 + random.IntN(3) {
 		r.Groups = append(r.Groups, translate.Group{
@@ -98,8 +84,8 @@ func TestFitGivesAllThatIsAskedAndNoMoreThanIsFree(t *testing.T) {
 		}
 		for _, share := range shares {
 			given = given.Plus(1, share.Amount)
-			if left := hosts[share.Host].Free.Plus(-1, share.Amount); left.Cores < 0 || left.GPUs < 0 || left.Memory < 0 {
-				t.Fatalf("%+v on %+v leaves %+v", r.Groups, hosts, left)
+			if !hosts[share.Host].Free.Covers(share.Amount) {
+				t.Fatalf("%+v on %+v takes %+v", r.Groups, hosts, share)
 			}
 		}
 		if given != asked || len(shares) < spread {

@@ -4,10 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/testbed"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -47,9 +46,7 @@ func TestCheckNamesTheAttributeAndItsPlace(t *testing.T) {
 				refusal := pbs.AsError(err)
 				got = verdict{refusal.Code, refusal.Finding.Attribute, refusal.Finding.Position.Line}
 			}
-			if diff := cmp.Diff(tt.want, got); diff != "" {
-				t.Errorf("Check(%s) (-want +got):\n%s", tt.settings, diff)
-			}
+			testbed.Equal(t, tt.settings, tt.want, got)
 		})
 	}
 }

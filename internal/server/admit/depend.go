@@ -5,6 +5,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/translate"
 )
 
 // TakeDependencies reads all dependencies that the settings ask for, in Torque's words or Moab's. In the settings that
@@ -16,7 +17,7 @@ func (list Asked) TakeDependencies(reader pbs.DependReader) (rest Asked, depends
 		case pbs.AttrDepend:
 			read = reader.Add
 		case pbs.ResourcePrefix + pbs.AttrDepend:
-		case "x":
+		case pbs.AttrExtensions:
 			var others string
 			values, others = cutMoabDependencies(string(s.Value))
 			if others != "" || values == nil {
@@ -40,12 +41,7 @@ func (list Asked) TakeDependencies(reader pbs.DependReader) (rest Asked, depends
 func cutMoabDependencies(extensions string) (values []string, others string) {
 	var kept []string
 	for entry := range strings.SplitSeq(extensions, ";") {
-		bare := strings.Trim(entry, ` "'`)
-		name, value := bare, ""
-		if i := strings.IndexAny(bare, ":="); i >= 0 {
-			name, value = bare[:i], bare[i+1:]
-		}
-		if strings.EqualFold(name, pbs.AttrDepend) {
+		if name, value := translate.CutExtension(strings.Trim(entry, ` "'`)); name == pbs.AttrDepend {
 			values = append(values, strings.Trim(value, `"'`))
 		} else {
 			kept = append(kept, entry)
