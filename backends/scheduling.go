@@ -17,6 +17,8 @@ type Policy struct {
 	ExpansionFloor  time.Duration
 	// Unless zero, these bound the minutes of waiting that count, and the expansion factor.
 	WaitCap, ExpansionCap float64
+	// SizeCap bounds the points for cores, nodes, memory and time together, unless it is zero.
+	SizeCap float64
 	// FairShare, unless nil, returns the points that past use gives or takes at a time. It must not block.
 	FairShare func(time.Time) func(Credentials) float64
 	// Depth is the number of waiting jobs that get a reservation. With zero there is no backfill: jobs start

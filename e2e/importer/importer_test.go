@@ -35,7 +35,7 @@ set server next_job_number = 500
 `)
 	c.Write("old/server_priv/nodes", "n1 np=2 ib\nc[1-2] np=16 gpus=2\n")
 	c.Write("old/maui.cfg", "FSPOLICY DEDICATEDPS\nFSWEIGHT 2\nFSUSERWEIGHT 10\nCLASSCFG[work] PRIORITY=7\n"+
-		"USERCFG[ann] FSTARGET=20\nXFACTORWEIGHT 1\n")
+		"USERCFG[ann] FSTARGET=20\nBYPASSWEIGHT 1\n")
 	c.Write("old/mom_priv/config", "$pbsserver old\n$prologalarm 60\n")
 	c.Write("old/mom_priv/prologue", "#!/bin/sh\n")
 	c.Write("old/server_priv/accounting/20240101", ended(700, "ann", "c1/0-2")+ended(701, "ben", "c2/0"))
@@ -57,7 +57,7 @@ func TestScriptLoadsIntoARunningCluster(t *testing.T) {
 	c.Equal("the status", 0, r.Status)
 	c.Equal("the configuration after the command", before, c.Must(show))
 	c.Contains(r.Stderr, "Used for the server's dump: old/saved.txt", "Missing: qsub's settings",
-		"old/maui.cfg:6: XFACTORWEIGHT: ignored")
+		"old/maui.cfg:6: BYPASSWEIGHT 1: ignored")
 	c.Contains(r.Stdout, "# old/saved.txt:14: server tcp_timeout: ignored")
 	c.Equal("the files", []string{r.Stdout, "$prologalarm 60\n", "#!/bin/sh\n"},
 		[]string{c.Read("new/site.qmgr"), c.Read("new/mom_priv/config"), c.Read("new/mom_priv/prologue")})

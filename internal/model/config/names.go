@@ -111,6 +111,7 @@ const (
 	AttrFeaturesRequired     = "features_required"
 	AttrNodeSets             = "node_sets"
 	AttrNodeSetsOptional     = "node_sets_optional"
+	AttrSizeCap              = "size_cap"
 	AttrWaitCap              = "wait_cap"
 	AttrExpansionWeight      = "expansion_weight"
 	AttrExpansionCap         = "expansion_cap"

@@ -69,6 +69,19 @@ func (c *Config) scheduled(r *Reservation, taken map[string]bool) (backends.Rese
 	return s, len(s.Hosts) > 0
 }
 
+// keptNodes returns the nodes that reservations name for good, which one with a count had better leave alone.
+func (c *Config) keptNodes() map[string]bool {
+	kept := map[string]bool{}
+	for _, r := range c.Reservations {
+		if r.End == 0 && !r.nodeCount.IsSet {
+			for _, host := range r.Hosts {
+				kept[host] = true
+			}
+		}
+	}
+	return kept
+}
+
 // chooseNodes takes the last nodes that suit, since jobs fill the first, and if it can, ones that are not taken.
 func (c *Config) chooseNodes(r *Reservation, taken map[string]bool) []string {
 	var used, unused []string

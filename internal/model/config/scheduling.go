@@ -22,7 +22,7 @@ type scheduling struct {
 	allocation, expansionFloor                                 string
 	waitWeight, queueWeight, jobWeight, sizeWeight             Optional[float64]
 	nodeWeight, memoryWeight, walltimeWeight, coreSecondWeight Optional[float64]
-	expansionWeight, expansionCap, waitCap                     Optional[float64]
+	expansionWeight, expansionCap, waitCap, sizeCap            Optional[float64]
 	partyWeights                                               [len(api.PartyKinds)]Optional[float64]
 	floating, nodeSets                                         []string
 }
@@ -50,6 +50,7 @@ func schedulingRows() []row[Server] {
 		signedWeight(AttrMemoryWeight, func(s *S) *Optional[float64] { return &s.policy.memoryWeight }),
 		signedWeight(AttrWalltimeWeight, func(s *S) *Optional[float64] { return &s.policy.walltimeWeight }),
 		signedWeight(AttrCoreSecondWeight, func(s *S) *Optional[float64] { return &s.policy.coreSecondWeight }),
+		decimal(AttrSizeCap, func(s *S) *Optional[float64] { return &s.policy.sizeCap }, 0, maxCap),
 		decimal(AttrWaitCap, func(s *S) *Optional[float64] { return &s.policy.waitCap }, 0, maxCap),
 		decimal(AttrExpansionWeight, func(s *S) *Optional[float64] { return &s.policy.expansionWeight }, 0, MaxWeight),
 		decimal(AttrExpansionCap, func(s *S) *Optional[float64] { return &s.policy.expansionCap }, 0, maxCap),
@@ -82,7 +83,7 @@ func (c *Config) Policy() backends.Policy {
 		NodeWeight:  s.nodeWeight.Value, MemoryWeight: s.memoryWeight.Value, WalltimeWeight: s.walltimeWeight.Value,
 		CoreSecondWeight: s.coreSecondWeight.Value, WaitCap: s.waitCap.Value, ExpansionWeight: s.expansionWeight.Value,
 		ExpansionCap: s.expansionCap.Value, ExpansionFloor: durationOf(s.expansionFloor), Treatments: c.treatments(),
-		Partitions: c.partitions(), NodeSets: s.nodeSets, LooseNodeSets: s.looseNodeSets.Value,
+		Partitions: c.partitions(), NodeSets: s.nodeSets, LooseNodeSets: s.looseNodeSets.Value, SizeCap: s.sizeCap.Value,
 	}
 	if s.backfill.Or(true) {
 		p.Depth = s.depth.Or(4)
@@ -96,7 +97,7 @@ func (c *Config) Policy() backends.Policy {
 	default:
 		p.Allocation = backends.Spread
 	}
-	taken := map[string]bool{}
+	taken := c.keptNodes()
 	for _, r := range c.Reservations {
 		if scheduled, ok := c.scheduled(r, taken); ok {
 			p.Reservations = append(p.Reservations, scheduled)

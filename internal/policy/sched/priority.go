@@ -27,6 +27,7 @@ func (s *Scheduler) priority(j *job, now instant) backends.Priority {
 	size := p.SizeWeight*float64(sh.cores) + p.NodeWeight*float64(sh.demand[quota.Nodes]) +
 		p.MemoryWeight*float64(sh.demand[quota.Memory]>>20) +
 		p.WalltimeWeight*seconds + p.CoreSecondWeight*seconds*float64(sh.cores)
+	size = min(size, cmp.Or(p.SizeCap, math.Inf(1)))
 	expansion := 1 + max(waited, 0)/float64(max(j.length, instant(p.ExpansionFloor.Milliseconds())))
 	return backends.Priority{
 		Wait:      (p.WaitWeight + c.WaitWeight) * min(waited/minute, cmp.Or(p.WaitCap, math.Inf(1))),

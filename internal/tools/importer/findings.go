@@ -149,6 +149,7 @@ func (im *importer) report() []string {
 	if len(im.Sources.paths[Accounting]) > 0 {
 		report = append(report, "Past use for fair share is not in the script: load it with pbsgate import usage DIR.")
 	}
+	report = append(report, im.mauiVerdict()...)
 	for i, line := range report {
 		report[i] = commentText(line)
 	}

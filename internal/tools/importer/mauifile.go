@@ -2,77 +2,170 @@ package importer
 
 import (
 	"cmp"
+	"io/fs"
+	"maps"
 	"math"
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/model/config"
+	"github.com/pbsgate/pbsgate/internal/tools/siteconfig"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
-// setting is "NAME value", or one attribute of "NAME[index] ATTRIBUTE=value ...". Names are in upper case.
+// setting is "NAME value", or one attribute of "NAME[index] ATTRIBUTE[qualifier]=value ...". Names are in upper case,
+// and an old parameter such as SRDAYS[0] has those of its successor.
 type setting struct {
 	at                            place
 	name, index, attribute, value string
+	qualifiers                    []string
+	// key is what the file has before the value, with the sign or blank between them.
+	key string
 	// taken is set once the setting is carried over or has a finding.
 	taken bool
 }
 
-// key is the setting without its value.
-func (s *setting) key() string {
-	text := s.name
-	if s.index != "" {
-		text += "[" + s.index + "]"
-	}
-	return strings.TrimSpace(text + " " + s.attribute)
-}
-
-// maui is maui.cfg or moab.cfg being imported.
-type maui struct {
-	*importer
-	path     string
-	settings []*setting
-}
-
 var (
-	mauiLine   = regexp.MustCompile(`^(\w+)\s*(?:\[([^\]]*)\])?[\s=]*(.*)$`)
-	mauiEquals = regexp.MustCompile(`\s*([=,])\s*`)
-	mauiWord   = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|\S)+`)
+	mauiLine      = regexp.MustCompile(`^(\w+)\s*(?:\[((?:[^\[\]]|\[[^\]]*\])*)\])?[\s=]*(.*)$`)
+	mauiInclude   = regexp.MustCompile(`^\s*(?:#INCLUDE\s+(\S+)|#(?i:include)\s+(\S+\.cfg)\s*$)`)
+	mauiJoint     = regexp.MustCompile(`\s+(\+?=|,)`)
+	mauiWord      = regexp.MustCompile(`(?:"[^"]*"|'[^']*'|\S)+`)
+	mauiQualifier = regexp.MustCompile(`\[([^\]]*)\]`)
 )
 
-func (m *maui) parse(text string) {
-	for i, line := range strings.Split(text, "\n") {
-		if strings.HasPrefix(line, "#INCLUDE") {
-			m.note(place{m.path, i + 1}, translate.Refused, line, "included files are not read; paste the file's lines in")
+// parse puts the settings of included files last, as Maui did.
+func (m *maui) parse(path, content string) {
+	for at, line := range settingsIn(path, joinContinued(content)) {
+		m.parseLine(at, line)
+	}
+	for i, line := range strings.Split(content, "\n") {
+		if parts := mauiInclude.FindStringSubmatch(line); parts != nil {
+			m.include(place{path, i + 1}, strings.Trim(parts[1]+parts[2], `"`))
 		}
 	}
-	for at, line := range settingsIn(m.path, joinContinued(text)) {
-		if !utf8.ValidString(line) {
-			// The value stays out, since it may be a key.
-			m.note(at, translate.Refused, strings.ToValidUTF8(strings.Fields(line)[0], "?"),
-				"the line is not valid UTF-8; convert the file with iconv")
-			continue
+}
+
+// include reads only what is in the folder of the main file, since the old host's paths mean nothing here.
+func (m *maui) include(at place, name string) {
+	folder := filepath.Dir(m.path)
+	found, ok := findBelow(folder, name)
+	if !ok {
+		m.note(at, translate.Refused, "#INCLUDE "+name, "there is no such file in "+folder+"; copy it there")
+		return
+	}
+	path := filepath.Join(folder, found)
+	if slices.ContainsFunc(m.Sources.paths[Scheduler], func(read string) bool { return filepath.Clean(read) == path }) {
+		return
+	}
+	data, err := siteconfig.ReadFile(path)
+	if err != nil {
+		m.note(at, translate.Refused, "#INCLUDE "+name, err.Error())
+		return
+	}
+	sources := *m.Sources
+	sources.paths = maps.Clone(sources.paths)
+	sources.paths[Scheduler] = slices.Concat(sources.paths[Scheduler], []string{path})
+	m.Sources = &sources
+	m.parse(path, string(text.Clean(data)))
+}
+
+// findBelow returns the longest end of a path that names a file inside a folder.
+func findBelow(folder, path string) (string, bool) {
+	root, err := os.OpenRoot(folder)
+	if err != nil {
+		return "", false
+	}
+	defer root.Close()
+	for ; path != ""; _, path, _ = strings.Cut(path, "/") {
+		if info, err := fs.Stat(root.FS(), path); err == nil && info.Mode().IsRegular() {
+			return path, true
 		}
-		parts := mauiLine.FindStringSubmatch(line)
-		if parts == nil {
-			m.note(at, translate.Refused, line, "it is not a parameter and its value")
-			continue
+	}
+	return "", false
+}
+
+func (m *maui) parseLine(at place, line string) {
+	if !utf8.ValidString(line) {
+		// The value stays out, since it may be a key.
+		m.note(at, translate.Refused, strings.ToValidUTF8(strings.Fields(line)[0], "?"),
+			"the line is not valid UTF-8; convert the file with iconv")
+		return
+	}
+	parts := mauiLine.FindStringSubmatch(line)
+	if parts == nil {
+		m.note(at, translate.Refused, line, "it is not a parameter and its value")
+		return
+	}
+	if parts[3] == "" && !strings.HasSuffix(strings.ToUpper(parts[1]), "CFG") {
+		// Brackets with nothing after them are the value, as in FSPOLICY [NONE].
+		parts[2], parts[3] = "", parts[2]
+	}
+	s := setting{at: at, name: strings.ToUpper(parts[1]), index: strings.TrimSpace(parts[2])}
+	s.key = strings.TrimSuffix(s.name+"["+s.index+"]", "[]") + " "
+	if !strings.HasSuffix(s.name, "CFG") || parts[3] == "" {
+		s.value = strings.Trim(parts[3], `"`)
+		m.settings = append(m.settings, &s)
+		return
+	}
+	for _, word := range attributeWords(parts[3]) {
+		m.addAttribute(s, word)
+	}
+}
+
+// attributeWords cuts a line into its ATTRIBUTE=value, whatever blanks surround the signs and commas.
+func attributeWords(line string) (words []string) {
+	for _, word := range mauiWord.FindAllString(mauiJoint.ReplaceAllString(line, "$1"), -1) {
+		last := len(words) - 1
+		isAttribute := strings.Contains(strings.Trim(word, "<>="), "=") || strings.HasSuffix(word, "=")
+		if last >= 0 && !isAttribute && strings.TrimRight(words[last], "=,") != words[last] {
+			words[last] += word
+		} else {
+			words = append(words, word)
 		}
-		s := setting{
-			at: at, name: strings.ToUpper(parts[1]), index: strings.TrimSpace(parts[2]), value: strings.Trim(parts[3], `"`),
+	}
+	return words
+}
+
+func (m *maui) addAttribute(s setting, word string) {
+	written, value, _ := strings.Cut(word, "=")
+	written, adds := strings.CutSuffix(written, "+")
+	name, _, _ := strings.Cut(written, "[")
+	s.attribute, s.value = strings.ToUpper(name), strings.Trim(value, `"'`)
+	s.key += s.attribute + written[len(name):] + "="
+	for _, match := range mauiQualifier.FindAllStringSubmatch(written, -1) {
+		s.qualifiers = append(s.qualifiers, match[1])
+	}
+	for i := len(m.settings) - 1; adds && i >= 0; i-- {
+		if earlier := m.settings[i]; earlier.key == s.key {
+			earlier.value += "," + s.value
+			return
 		}
-		if !strings.HasSuffix(s.name, "CFG") || s.value == "" {
-			m.settings = append(m.settings, &s)
-			continue
+	}
+	m.settings = append(m.settings, &s)
+}
+
+// modernize turns the numbered parameters of reservations and QOS into attributes of SRCFG and QOSCFG.
+func (m *maui) modernize() {
+	names := map[[2]string]string{{"QOS", "0"}: backends.Default}
+	for _, s := range m.settings {
+		if family, isName := strings.CutSuffix(s.name, "NAME"); isName && (family == "SR" || family == "QOS") {
+			names[[2]string{family, cmp.Or(s.index, "0")}], s.taken = s.value, true
 		}
-		for _, word := range mauiWord.FindAllString(mauiEquals.ReplaceAllString(parts[3], "$1"), -1) {
-			one := s
-			attribute, value, _ := strings.Cut(word, "=")
-			one.attribute, one.value = strings.ToUpper(attribute), strings.Trim(value, `"'`)
-			m.settings = append(m.settings, &one)
+	}
+	for _, s := range m.settings {
+		for _, family := range []string{"SR", "QOS"} {
+			attribute, isOld := strings.CutPrefix(s.name, family)
+			if isOld && !slices.Contains([]string{"CFG", "NAME", "WEIGHT", "CAP"}, attribute) {
+				number := cmp.Or(s.index, "0")
+				s.name, s.attribute, s.index = family+"CFG", attribute, cmp.Or(names[[2]string{family, number}], number)
+			}
 		}
 	}
 }
@@ -80,31 +173,53 @@ func (m *maui) parse(text string) {
 // take returns the last setting of a parameter that has the given names, or else the default, at no line.
 func (m *maui) take(names, fallback string) *setting {
 	spellings := strings.Fields(names)
-	last := &setting{at: place{file: m.path}, name: spellings[0], value: fallback}
+	last := &setting{at: place{file: m.path}, name: spellings[0], key: spellings[0] + " ", value: fallback}
 	for _, s := range m.settings {
 		if !slices.Contains(spellings, s.name) || (s.index != "" && s.index != "0") {
 			continue
 		}
 		if last.isGiven() && last.value != s.value {
-			m.remark(last, translate.Ignored, "line "+strconv.Itoa(s.at.line)+" sets it again, and is taken")
+			m.remark(last, unneeded, s.at.String()+" sets it again, and is taken")
 		}
 		s.taken, last = true, s
 	}
 	return last
 }
 
-func (s *setting) isGiven() bool { return s.at.line > 0 }
-
-// isDefault minds the case for a class, since many sites have a queue named default.
-func (s *setting) isDefault() bool {
-	return s.index == "DEFAULT" || (s.name != "CLASSCFG" && strings.EqualFold(s.index, "DEFAULT"))
+// given is take for a parameter that has no default.
+func (m *maui) given(names string) []*setting {
+	if s := m.take(names, ""); s.isGiven() {
+		return []*setting{s}
+	}
+	return nil
 }
 
-// each takes the settings of one attribute of a parameter, those for DEFAULT first.
-func (m *maui) each(name string, attributes ...string) []*setting {
+func (s *setting) isGiven() bool { return s.at.line > 0 }
+
+// isDefault minds the case for a class or a QOS, since many sites have one named default.
+func (s *setting) isDefault() bool {
+	return s.index == backends.Default ||
+		(s.name != "CLASSCFG" && s.name != "QOSCFG" && strings.EqualFold(s.index, backends.Default))
+}
+
+// word is the value as one of Maui's keywords.
+func (s *setting) word() string { return strings.ToUpper(strings.Trim(s.value, "[]")) }
+
+func (s *setting) isTrue() bool { return isAmong(s.word(), "TRUE ON YES 1") }
+
+// list cuts the value at any of Maui's separators.
+func (s *setting) list() []string {
+	return strings.FieldsFunc(s.value, func(r rune) bool { return strings.ContainsRune(",:|[] \t", r) })
+}
+
+func isAmong(word, words string) bool { return slices.Contains(strings.Fields(words), word) }
+
+// each takes the settings of some attributes of some parameters, those for DEFAULT first.
+func (m *maui) each(names, attributes string) []*setting {
 	var defaults, named []*setting
+	parameters, spellings := strings.Fields(names), strings.Fields(attributes)
 	for _, s := range m.settings {
-		if s.name != name || !slices.Contains(attributes, s.attribute) {
+		if !slices.Contains(parameters, s.name) || !slices.Contains(spellings, s.attribute) || s.qualifiers != nil {
 			continue
 		}
 		s.taken = true
@@ -120,36 +235,26 @@ func (m *maui) each(name string, attributes ...string) []*setting {
 // number takes a parameter that is a number, and falls back to the default if it is none.
 func (m *maui) number(names string, fallback float64) (float64, *setting) {
 	s := m.take(names, config.FormatDecimal(fallback))
+	return m.numberOf(s, fallback), s
+}
+
+func (m *maui) numberOf(s *setting, fallback float64) float64 {
 	n, err := strconv.ParseFloat(s.value, 64)
 	if err != nil || math.IsNaN(n) || math.Abs(n) > math.MaxInt64 {
 		m.remark(s, translate.Refused, "it is not a number; Maui's default of "+config.FormatDecimal(fallback)+" is taken")
-		return fallback, s
+		return fallback
 	}
-	return n, s
+	return n
 }
 
+const notATime = "it is not a time; write [[[DD:]HH:]MM:]SS"
+
+func secondsIn(value string) (int64, bool) { return translate.Amount("walltime", value) }
+
 func (m *maui) remark(s *setting, level translate.Level, reason string) {
-	subject := strings.TrimSpace(s.key() + " " + s.value)
-	if s.attribute != "" {
-		subject = s.key() + "=" + s.value
-	}
+	subject := strings.TrimSpace(s.key + s.value)
 	if !s.isGiven() {
 		subject += " (the default)"
 	}
 	m.note(s.at, level, subject, reason)
-}
-
-// reportRest gives a finding to each setting that nothing has taken.
-func (m *maui) reportRest() {
-	for _, s := range m.settings {
-		if s.taken {
-			continue
-		}
-		topic := s.name
-		if slices.Contains([]string{"USERCFG", "GROUPCFG", "ACCOUNTCFG", "CLASSCFG", "NODECFG", "SYSCFG"}, s.name) {
-			topic = cmp.Or(s.attribute, s.name)
-		}
-		// The value stays out, since a key or a password may be among them.
-		m.note(s.at, translate.Ignored, s.key(), adviceOnMauiSetting(topic))
-	}
 }

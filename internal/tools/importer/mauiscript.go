@@ -20,11 +20,6 @@ type amendments struct {
 	assumed []object
 }
 
-type object struct {
-	kind api.Kind
-	name string
-}
-
 // assumptions makes the assumed objects, for a trial of the script.
 func (a *amendments) assumptions() string {
 	var script strings.Builder
@@ -39,6 +34,9 @@ func (a *amendments) printAmendments(w io.Writer) {
 		fmt.Fprint(w, "#\n# Add Maui's settings to queues and nodes that the server has already.\n#\n")
 	}
 	for _, d := range a.amended {
+		if d.Name == everyName {
+			d = &api.Directive{Command: d.Command, Kind: d.Kind, Name: "@default", Changes: d.Changes}
+		}
 		qmgr.PrintDirective(w, d)
 	}
 }

@@ -138,7 +138,8 @@ func (t *Target) try(script string) error {
 		if len(s.Names) > 0 {
 			d.Name = s.Names[0].Object
 		}
-		if err == nil {
+		// A name that is only @default is every object of its kind.
+		if err == nil && (d.Name != "" || d.Kind == api.Server) {
 			c, _, err = c.Apply(d, config.Owner, 0)
 		}
 		if err != nil {
