@@ -147,7 +147,7 @@ func TestStandingReservationsShowWhatTheyTake(t *testing.T) {
 	c.Contains(squeezed(c, "diagnose -r weekly"), "ACL: USERLIST=alice",
 		"StartTime: 08:00:00 EndTime: 17:00:00 Days: "+day)
 	c.Contains(squeezed(c, "showconfig"), "\nSRCFG[weekly] PERIOD=DAY DAYS="+strings.ToUpper(day)+
-		" STARTTIME=08:00:00 ENDTIME=17:00:00 HOSTLIST=n2 RESOURCES=PROCS:3 USERLIST=alice\n")
+		" STARTTIME=08:00:00 ENDTIME=17:00:00 HOSTLIST=n2 RESOURCES=PROCS:3 TASKCOUNT=1 TPN=1 USERLIST=alice\n")
 	c.Equal("the last line", "set reservation weekly start = 1000, days = "+day,
 		c.Manage("qmgr -c 'print reservation' | tail -1"))
 

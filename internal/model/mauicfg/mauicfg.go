@@ -102,7 +102,7 @@ func Write(w io.Writer, c *config.Config) {
 		f.parameter("NODECFG["+n.Name+"]", settings.String())
 	}
 	for _, r := range policy.Reservations {
-		f.reservation(&r, c.Reservation(r.Name).Describe())
+		f.reservation(&r, c.Reservation(r.Name).Describe(), len(c.Nodes))
 	}
 }
 
@@ -171,6 +171,7 @@ func (f file) weights(p *backends.Policy, server api.Attributes) {
 	f.number("MEMWEIGHT[0]", p.MemoryWeight)
 	f.number("WALLTIMEWEIGHT[0]", p.WalltimeWeight)
 	f.number("PSWEIGHT[0]", p.CoreSecondWeight)
+	f.number("RESCAP[0]", p.SizeCap)
 }
 
 func (f file) fairShare(c *config.Config, server api.Attributes) {

@@ -1,6 +1,7 @@
 package mauicfg
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 	"time"
@@ -12,7 +13,7 @@ import (
 )
 
 // reservation writes one that has an end and does not repeat as a comment, since maui.cfg has no place for it.
-func (f file) reservation(r *backends.Reservation, attributes api.Attributes) {
+func (f file) reservation(r *backends.Reservation, attributes api.Attributes, allNodes int) {
 	var s Settings
 	name := "SRCFG[" + r.Name + "]"
 	switch {
@@ -25,7 +26,10 @@ func (f file) reservation(r *backends.Reservation, attributes api.Attributes) {
 	}
 	s.add("HOSTLIST", choose(len(r.Hosts) > 0, strings.Join(r.Hosts, ","), "ALL"))
 	if r.Cores > 0 {
+		// Without a count, Maui would fill the hosts with such tasks.
 		s.add("RESOURCES", "PROCS:"+strconv.Itoa(r.Cores))
+		s.add("TASKCOUNT", strconv.Itoa(cmp.Or(len(r.Hosts), allNodes)))
+		s.add("TPN", "1")
 	}
 	s = append(s, AccessOf(attributes)...)
 	s.add("FLAGS", choose(r.ByName, "BYNAME", ""))
