@@ -70,8 +70,7 @@ func (c *call) expandName(kind api.Kind, name string) ([]string, error) {
 
 func qterm(c *call, given givenOptions) int {
 	if given.has("t") && given.value('t') != "quick" {
-		return c.usagef("illegal -t value %q: the only kind is quick, which leaves running jobs running",
-			given.value('t'))
+		return c.usagef("illegal -t value %q: the only kind is quick, which leaves running jobs running", given.value('t'))
 	}
 	for _, server := range given.operands {
 		if err := c.checkServer(server); err != nil {

@@ -28,8 +28,7 @@ type completionCommand struct {
 }
 
 func (c *completionCommand) Run(parsed *kong.Context) error {
-	script, err := manual.Completion(c.Shell, ownHelp(parsed.Model))
-	fmt.Print(script)
+	_, err := fmt.Print(manual.Completion(c.Shell, ownHelp(parsed.Model)))
 	return err
 }
 

@@ -39,8 +39,7 @@ func TestARecordingIsReplayedOnAnotherCluster(t *testing.T) {
 	next.Equal("a queue like the old one", want, next.outcomes(0, command+"run --against r.json"))
 
 	want["local-ours/telling"], want["scripts/real.pbs"] = "failed\n+1gb", "failed\n+Resource_List.mem = 1gb"
-	next.Equal("a queue with another default", want,
-		next.outcomes(1, command+"run --against r.json --queue other"))
+	next.Equal("a queue with another default", want, next.outcomes(1, command+"run --against r.json --queue other"))
 
 	var columns []string
 	for _, column := range next.report(1, command+"compare r.json --queue batch --queue other --filter scripts/real.pbs") {
@@ -63,8 +62,7 @@ func TestASitesScriptRunsOnlyWithConsent(t *testing.T) {
 		"script-runs/real.pbs": "skipped needs consent to run the site's scripts (--run-scripts)",
 	}, s.outcomes(0, command+"run --against r.json"))
 	s.Must("test ! -e ~/ran")
-	s.Equal("with consent", "passed",
-		s.outcomes(0, command+"run --against r.json --run-scripts")["script-runs/real.pbs"])
+	s.Equal("with consent", "passed", s.outcomes(0, command+"run --against r.json --run-scripts")["script-runs/real.pbs"])
 	s.Must("test -e ~/ran")
 }
 

@@ -14,8 +14,7 @@ import (
 func TestAFaultyQsubFailsTheCasesThatShowItsFault(t *testing.T) {
 	s := newSite(t, testbed.Options{})
 	const run = command + "run qsub/stdin qsub/stored-options"
-	s.Equal("a sound qsub", map[string]string{"qsub/stdin": "passed", "qsub/stored-options": "passed"},
-		s.outcomes(0, run))
+	s.Equal("a sound qsub", map[string]string{"qsub/stdin": "passed", "qsub/stored-options": "passed"}, s.outcomes(0, run))
 
 	faulty := s.wrap("qsub", `exec qsub "${@/#proj-42/other}"`)
 	s.Equal("a faulty qsub", map[string]string{

@@ -88,12 +88,8 @@ func namesOf(all []usage) string {
 
 // Completion returns a script that makes bash, zsh or fish complete the options and operands of every command, and of
 // those that more help texts describe.
-func Completion(shell string, more ...string) (string, error) {
-	writers := map[string]func(io.Writer, page){"bash": bashCompletion, "zsh": zshCompletion, "fish": fishCompletion}
-	write, known := writers[shell]
-	if !known {
-		return "", fmt.Errorf("no completion for the shell %q; there is one for bash, zsh and fish", shell)
-	}
+func Completion(shell string, more ...string) string {
+	write := map[string]func(io.Writer, page){"bash": bashCompletion, "zsh": zshCompletion, "fish": fishCompletion}[shell]
 	var script strings.Builder
 	if shell == "zsh" {
 		script.WriteString("(( $+functions[compdef] )) || { autoload -Uz compinit && compinit -i }\n")
@@ -101,7 +97,7 @@ func Completion(shell string, more ...string) (string, error) {
 	for _, p := range pages(more...) {
 		write(&script, p)
 	}
-	return script.String(), nil
+	return script.String()
 }
 
 func bashCompletion(w io.Writer, p page) {

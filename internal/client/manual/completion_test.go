@@ -42,10 +42,8 @@ func TestShellsComplete(t *testing.T) {
 		t.Run(shell, func(t *testing.T) {
 			t.Parallel()
 			path, dir := program(t, shell), t.TempDir()
-			script, err := Completion(shell, withCommands)
-			testbed.Check(t, err)
 			for name, text := range map[string]string{
-				"completion": script,
+				"completion": Completion(shell, withCommands),
 				"qselect":    "#!/bin/sh\nprintf '%s\\n' 17.head '18[2].head' 20.head\n",
 				"qstat":      "#!/bin/sh\nprintf '%s\\n' Queue ----- 'batch 0' 'big 0' 'long 0'\n",
 			} {
@@ -74,11 +72,5 @@ func TestShellsComplete(t *testing.T) {
 				}
 			}
 		})
-	}
-}
-
-func TestOtherShellsAreRefused(t *testing.T) {
-	if _, err := Completion("csh"); err == nil {
-		t.Error("Completion accepted csh")
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 func must[T any](value T, err error) T {
@@ -60,9 +60,7 @@ func TestFeedWritesAJobList(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var got strings.Builder
 			must(feedOf(list, nil).WriteTo(&got))
-			if diff := cmp.Diff(string(must(json.Marshal(list)))+"\n", got.String()); diff != "" {
-				t.Errorf("(-want +got):\n%s", diff)
-			}
+			testbed.Equal(t, "the result", string(must(json.Marshal(list)))+"\n", got.String())
 		})
 	}
 }

@@ -121,8 +121,7 @@ func TestJobWithWordsThatAreNoLongerAdmittedIsHeldUntilAltered(t *testing.T) {
 	r.configure("set server scheduling=True")
 	equal(t, "the state", pbs.Held, r.job(id).State())
 	equal(t, "whether the comment says why", true, strings.Contains(r.job(id).Comment, "no longer accepted"))
-	equal(t, "qalter", 0,
-		r.act(api.Alter, api.Action{Jobs: []string{id}, Settings: settings("Resource_List.nodes=1")}))
+	equal(t, "qalter", 0, r.act(api.Alter, api.Action{Jobs: []string{id}, Settings: settings("Resource_List.nodes=1")}))
 	equal(t, "qrls", 0, r.act(api.Release, api.Action{Jobs: []string{id}}))
 	equal(t, "whether the backend has it", true, r.job(id).IsOpen())
 }

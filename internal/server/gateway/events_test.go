@@ -18,8 +18,7 @@ func TestEventsResumeOnlyWithinTheBuffer(t *testing.T) {
 		"of another run": newEventLog().id(5), "malformed": "x",
 	} {
 		page := log.after(id, noon)
-		equal(t, name, []api.Event{{ID: log.id(keptEvents + 2), Type: api.ResyncEvent, Time: noon.Unix()}},
-			page.Events)
+		equal(t, name, []api.Event{{ID: log.id(keptEvents + 2), Type: api.ResyncEvent, Time: noon.Unix()}}, page.Events)
 	}
 	var read []api.Event
 	for page := log.after(log.id(2), noon); len(page.Events) > 0; page = log.after(page.Next, noon) {
