@@ -51,8 +51,9 @@ type Spec struct {
 	Stdout, Stderr Output
 	// Join is "oe" to send both streams to Stdout, "eo" to send both to Stderr, or else empty.
 	Join string
-	// Umask applies to the two output files.
-	Umask fs.FileMode
+	// Umask applies to the two output files. OwnUmask is set if the job has asked for it.
+	Umask    fs.FileMode
+	OwnUmask bool
 	// Append keeps the output of an earlier run.
 	Append            bool
 	StageIn, StageOut []Transfer

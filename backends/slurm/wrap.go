@@ -108,7 +108,7 @@ func (h *head) changesSince(old *head) (string, error) {
 }
 
 func (b *Backend) siteOf(a *backends.Attempt, user account.User, parts []translate.SlurmPart) jobenv.Site {
-	tmpDir := jobenv.TmpDir(a.Spec, a.Key)
+	tmpDir := jobenv.TmpDir("", a.Spec, a.Key)
 	return jobenv.Site{
 		Dir: jobFolder(b.spoolOf(user), nameOf(a)), TmpDir: tmpDir, PipeDir: tmpDir + ".io",
 		Attempt: jobenv.AttemptName(a.Spec, a.Key), Language: os.Getenv("LANG"), Program: b.opts.Program,

@@ -80,3 +80,27 @@ func TestHealthCheckAtAJobsStartAndEnd(t *testing.T) {
 	c.AwaitExit(id, "0")
 	c.Until("pbsnodes n1 | grep 'message=ERROR at end'")
 }
+
+func TestJobWaitsForTheSitesScratchDisk(t *testing.T) {
+	c := testbed.StartParallel(t, oneNode)
+	scratch := c.Path("scratch")
+	configure(c, "$TmpDir "+scratch+"/\r\n")
+	install(c, "prologue", "700", `dirname "$TMPDIR"`)
+	id := c.Submit(`touch "$TMPDIR/data"; dirname "$TMPDIR"; stat -c '%U %a' "$TMPDIR"`, "-o", "out")
+	c.Until("pbsnodes n1 | grep \"message=.*cannot make the job's TMPDIR\"")
+	c.Must("mkdir scratch")
+	c.Manage("pbsnodes -c n1")
+	c.AwaitExit(id, "0")
+	c.Equal("the output", scratch+"\n"+scratch+"\n"+c.User.Name+" 700\n", c.Read("out"))
+	c.Equal("what is left", "", c.Must("ls -A scratch"))
+}
+
+func TestSiteChoosesHowOutputAppearsAndWhichLimitsHold(t *testing.T) {
+	c := testbed.StartParallel(t, oneNode)
+	configure(c, "$spool_as_final_name true\n$job_output_file_umask 022\n$ignmem true\n$ignvmem 1\n")
+	id := c.Submit(`echo begun; until [ -s "$PBS_O_WORKDIR/out" ]; do sleep 0.05; done
+dd if=/dev/zero of=/dev/null bs=64M count=1`, "-o", "out", "-l", "mem=16mb,vmem=16mb")
+	c.AwaitExit(c.Submit("true", "-o", "private", "-W", "umask=077"), "0")
+	c.AwaitExit(id, "0")
+	c.Equal("the modes", "644\n600", c.Must("stat -c %a out private"))
+}

@@ -51,7 +51,7 @@ func isMPIWiring(name, value string) bool {
 	return slices.Contains(openMPIHostFiles, name) ||
 		(slices.Contains(mpiInterfaces, name) && value == loopback) ||
 		(slices.Contains(mpiLaunchers, name) && path.Base(value) == "pbs_tmrsh") ||
-		(slices.Contains(openMPIFolders, name) && strings.HasPrefix(value, tmpDirPrefix))
+		(slices.Contains(openMPIFolders, name) && strings.Contains(value, tmpDirPrefix))
 }
 
 // isMPIChoice reports whether a variable has a value that some jobs get from us, and that a user might also choose.

@@ -151,12 +151,13 @@ func IsShellName(name string) bool {
 	return name != "" && found == name
 }
 
-const tmpDirPrefix = "/tmp/pbs."
+const tmpDirPrefix = "/pbs."
 
-// TmpDir returns the name of an attempt's $TMPDIR, which no other user can guess and make first.
-func TmpDir(spec *backends.Spec, k backends.Key) string {
+// TmpDir returns the name of an attempt's $TMPDIR, which no other user can guess and make first. It is in the given
+// folder, or else in /tmp.
+func TmpDir(folder string, spec *backends.Spec, k backends.Key) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "tmpdir %s %v", spec.Cookie, k))
-	return fmt.Sprintf("%s%s.%x", tmpDirPrefix, spec.ID, sum[:6])
+	return path.Join(cmp.Or(folder, "/tmp"), fmt.Sprintf("%s%s.%x", tmpDirPrefix, spec.ID, sum[:6]))
 }
 
 // AttemptName returns the start of the names of an attempt's output files while they are on their way. It tells the

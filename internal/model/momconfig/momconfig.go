@@ -4,6 +4,9 @@ package momconfig
 import (
 	"errors"
 	"fmt"
+	"io/fs"
+	"math"
+	"path"
 	"strconv"
 	"strings"
 	"time"
@@ -34,6 +37,21 @@ type Config struct {
 	UpdateTime, CheckTimeout, PrologueTimeout time.Duration
 	// SpoolLimit is the most output, in bytes, that one job may spool.
 	SpoolLimit int64
+	// The node takes no jobs from when its load passes MaxLoad, if that is set, until it is back at IdealLoad.
+	MaxLoad, IdealLoad float64
+	Jobs               Jobs
+}
+
+// Jobs has the settings that change how each job runs.
+type Jobs struct {
+	// TmpDir, if set, is the folder that holds each job's TMPDIR.
+	TmpDir string
+	// LiveOutput has output grow under its final name.
+	LiveOutput bool
+	// Umask, if set, is for the output of a job that names none.
+	Umask *fs.FileMode
+	// These turn limits off.
+	IgnoreMemory, IgnoreVirtualMemory, IgnoreCPUTime bool
 }
 
 // Set applies one line, whose key is in lower case.
@@ -60,10 +78,46 @@ func (c *Config) Set(key, value string) (err error) {
 		c.PrologueTimeout, err = parseSeconds(value)
 	case "$spool_limit":
 		c.SpoolLimit, err = parseSize(value)
+	case "$max_load":
+		c.MaxLoad, err = parseLoad(value)
+	case "$ideal_load":
+		c.IdealLoad, err = parseLoad(value)
+	default:
+		err = c.Jobs.set(key, value)
+	}
+	return err
+}
+
+func (j *Jobs) set(key, value string) (err error) {
+	switch key {
+	case "$tmpdir":
+		j.TmpDir = path.Clean(value)
+		if !path.IsAbs(value) {
+			err = errors.New("give the absolute path of a folder")
+		}
+	case "$spool_as_final_name":
+		j.LiveOutput, err = parseBool(value)
+	case "$job_output_file_umask":
+		j.Umask, err = parseUmask(value)
+	case "$ignmem":
+		j.IgnoreMemory, err = parseBool(value)
+	case "$ignvmem":
+		j.IgnoreVirtualMemory, err = parseBool(value)
+	case "$igncput":
+		j.IgnoreCPUTime, err = parseBool(value)
 	default:
 		err = ErrNoEffect
 	}
 	return err
+}
+
+// Overloaded reports whether the load keeps new jobs away, given whether it has done so until now.
+func (c *Config) Overloaded(load float64, was bool) bool {
+	limit := c.MaxLoad
+	if was && c.IdealLoad > 0 {
+		limit = min(limit, c.IdealLoad)
+	}
+	return limit > 0 && load > limit
 }
 
 func (c *Config) setInterval(value string) error {
@@ -104,4 +158,25 @@ func parseSeconds(value string) (time.Duration, error) {
 		return 0, fmt.Errorf("give a number of seconds from 1 to %d", maxSeconds)
 	}
 	return time.Duration(n) * time.Second, nil
+}
+
+// parseLoad takes a negative load, which Torque has for none.
+func parseLoad(value string) (float64, error) {
+	load, err := strconv.ParseFloat(value, 64)
+	if err != nil || math.IsNaN(load) {
+		return 0, errors.New("give a load, such as 16.5")
+	}
+	return load, nil
+}
+
+func parseUmask(value string) (*fs.FileMode, error) {
+	if strings.EqualFold(value, "userdefault") {
+		// Only the job's own shell knows that, and the files are made before it starts.
+		return nil, ErrNoEffect
+	}
+	bits, err := strconv.ParseUint(value, 8, 9)
+	if err != nil {
+		return nil, errors.New("give an octal umask, such as 022")
+	}
+	return new(fs.FileMode(bits)), nil
 }

@@ -44,7 +44,7 @@ func (s *Site) Spec(job *pbs.Job, terms pbs.Terms) (*backends.Spec, []translate.
 		Now: terms.Now, Shells: job.Shells, Arguments: job.Arguments, Interactive: job.Interactive,
 		InteractiveCommand: job.Extra().InteractiveCommand, KillDelay: KillDelay(s.Config, job), Stdout: s.outputOf(job, 'o'),
 		Stderr: s.outputOf(job, 'e'), Join: strings.TrimPrefix(job.Join, "n"), Umask: fs.FileMode(umask),
-		Append:  job.Starts > 0,
+		OwnUmask: job.Umask != "", Append: job.Starts > 0,
 		StageIn: s.transfersOf(job, job.Extra().StageIn), StageOut: s.transfersOf(job, job.Extra().StageOut),
 	}
 	spec.Rerunnable = !job.NoRerun

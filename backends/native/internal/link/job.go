@@ -43,6 +43,7 @@ type spec struct {
 	Append             bool          `cbor:"17,keyasint" v1:"Append"`
 	StageIn            []transfer    `cbor:"18,keyasint" v1:"StageIn"`
 	StageOut           []transfer    `cbor:"19,keyasint" v1:"StageOut"`
+	OwnUmask           bool          `cbor:"20,keyasint,omitempty"`
 }
 
 type request struct {
@@ -114,7 +115,7 @@ func NewJob(s *backends.Spec, p backends.Payload) Job {
 	packed := spec{
 		ArrayID: s.ArrayID, Name: s.Name, Queue: s.Queue, Account: s.Account, SubmitHost: s.SubmitHost, Asked: s.Asked,
 		Shells: s.Shells, Arguments: s.Arguments, Interactive: s.Interactive, InteractiveCommand: s.InteractiveCommand,
-		KillDelay: s.KillDelay, Join: s.Join, Umask: s.Umask, Append: s.Append,
+		KillDelay: s.KillDelay, Join: s.Join, Umask: s.Umask, OwnUmask: s.OwnUmask, Append: s.Append,
 		Stdout: packOutput(s.Stdout), Stderr: packOutput(s.Stderr),
 		StageIn: convert(s.StageIn, packTransfer), StageOut: convert(s.StageOut, packTransfer),
 		Request: request{
@@ -136,7 +137,7 @@ func (j *Job) Unpack() (*backends.Spec, backends.Payload) {
 		ID: j.ID, User: j.User, Group: j.Group, Cookie: j.Cookie, UID: j.UID,
 		ArrayID: s.ArrayID, Name: s.Name, Queue: s.Queue, Account: s.Account, SubmitHost: s.SubmitHost, Asked: s.Asked,
 		Shells: s.Shells, Arguments: s.Arguments, Interactive: s.Interactive, InteractiveCommand: s.InteractiveCommand,
-		KillDelay: s.KillDelay, Join: s.Join, Umask: s.Umask, Append: s.Append,
+		KillDelay: s.KillDelay, Join: s.Join, Umask: s.Umask, OwnUmask: s.OwnUmask, Append: s.Append,
 		Stdout: s.Stdout.unpack(), Stderr: s.Stderr.unpack(),
 		StageIn: convert(s.StageIn, transfer.unpack), StageOut: convert(s.StageOut, transfer.unpack),
 		Request: translate.Request{

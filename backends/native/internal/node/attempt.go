@@ -116,12 +116,13 @@ func (d *daemon) launch(a *attempt, start *link.Start) (*worker, error) {
 	if err != nil {
 		return nil, link.Doubtful.For(err)
 	}
+	config := d.config.Load()
 	traces := spool.Traces{Cookie: jobenv.Cookie(spec), Cgroup: d.groupFor(start)}
 	if !start.Sister {
 		if err := d.monitor.JobStarts(); err != nil {
 			return nil, link.NodesFault.For(err)
 		}
-		traces.TmpDir = jobenv.TmpDir(spec, backends.Key(start.Key))
+		traces.TmpDir = jobenv.TmpDir(config.Jobs.TmpDir, spec, backends.Key(start.Key))
 	}
 	w := d.pool.take()
 	if w == nil {
@@ -139,8 +140,8 @@ func (d *daemon) launch(a *attempt, start *link.Start) (*worker, error) {
 	_ = codec.NewEncoder(w.conn).Encode(supervisor.Request{Brief: &supervisor.Brief{
 		Start: *start, User: user, Host: d.Name, Home: d.Home, Joined: d.Joined, Spool: d.spool, RunDir: w.runDir,
 		Program: d.Program, Shims: d.Shims, OffPath: d.OffPath, Language: os.Getenv("LANG"),
-		Cgroup: traces.Cgroup, PrologueTimeout: d.config.Load().PrologueTimeout, GPUs: d.gpus,
-		SpoolLimit: d.config.Load().SpoolLimit, KeptBytes: d.kept.RoomOf(user.UID),
+		Cgroup: traces.Cgroup, PrologueTimeout: config.PrologueTimeout, GPUs: d.gpus,
+		SpoolLimit: config.SpoolLimit, Settings: config.Jobs, KeptBytes: d.kept.RoomOf(user.UID),
 	}})
 	return w, nil
 }

@@ -78,6 +78,8 @@ type daemon struct {
 	attempts map[link.Key]*attempt
 	// server is nil while there is no connection.
 	server *link.Sender[link.FromNode]
+	// overloaded is set while the load keeps jobs away.
+	overloaded bool
 }
 
 // Run adopts what the spool holds, and then serves the server until ctx ends or the jobs are evicted.
@@ -244,6 +246,7 @@ func (d *daemon) tellFacts() {
 	d.server.Send(link.FromNode{Facts: new(d.facts())})
 }
 
+// facts needs the lock.
 func (d *daemon) facts() link.Facts {
 	machine := procs.Machine()
 	facts := link.Facts{
@@ -253,6 +256,11 @@ func (d *daemon) facts() link.Facts {
 	if d.full.Load() {
 		facts.Health.Declining = true
 		facts.Health.Message = cmp.Or(facts.Health.Message, "the spool's file system is full")
+	}
+	d.overloaded = d.config.Load().Overloaded(machine.Load, d.overloaded)
+	if d.overloaded {
+		facts.Health.Declining = true
+		facts.Health.Message = cmp.Or(facts.Health.Message, "busy: the load has passed $max_load")
 	}
 	return facts
 }

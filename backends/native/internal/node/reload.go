@@ -48,6 +48,7 @@ func (d *daemon) reloadOnDemand(ctx context.Context) {
 			continue
 		}
 		d.monitor.Reconfigure(*d.config.Load())
+		d.tellFacts()
 		d.Log.Info().Msg("The node has reread mom_priv/config.")
 	}
 }

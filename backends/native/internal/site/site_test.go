@@ -37,6 +37,9 @@ func TestBadValueNamesItsLine(t *testing.T) {
 		"$prologalarm 0":              `$prologalarm "0": give a number of seconds from 1 to 86400`,
 		"$down_on_error maybe":        `$down_on_error "maybe": give true or false`,
 		"$node_check_interval 1,soon": `$node_check_interval "1,soon": give N[,jobstart][,jobend], with N from 0 to 100000`,
+		"$tmpdir scratch":             `$tmpdir "scratch": give the absolute path of a folder`,
+		"$max_load NaN":               `$max_load "NaN": give a load, such as 16.5`,
+		"$job_output_file_umask 1022": `$job_output_file_umask "1022": give an octal umask, such as 022`,
 		"$node_check_script":          `$node_check_script "": give the path of a script`,
 	} {
 		dir := stateWith(t, "\n"+line)
@@ -53,4 +56,16 @@ func TestMessageIsOneShortLine(t *testing.T) {
 	} {
 		testbed.Equal(t, "the message", want, message(output))
 	}
+}
+
+func TestLoadKeepsJobsAwayUntilItIsIdeal(t *testing.T) {
+	config, _, err := Load(stateWith(t, "$ideal_load 2\n$max_load 4.5\n"))
+	testbed.Check(t, err)
+	var got []bool
+	overloaded := false
+	for _, load := range []float64{3, 5, 3, 2, 3} {
+		overloaded = config.Overloaded(load, overloaded)
+		got = append(got, overloaded)
+	}
+	testbed.Equal(t, "whether jobs keep away", []bool{false, true, true, false, false}, got)
 }

@@ -168,6 +168,7 @@ func (p *process) take(b *Brief) {
 		prepared: make(chan struct{}), done: make(chan struct{}), stdout: p.null, stderr: p.null, null: p.null,
 		report: link.Report{Key: b.Start.Key, Phase: backends.Placed}, watcher: p.daemon,
 	}
+	s.applySettings()
 	p.mu.Lock()
 	p.current = s
 	p.mu.Unlock()

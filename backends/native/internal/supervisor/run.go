@@ -109,32 +109,6 @@ func (s *supervisor) give(path, content string, mode fs.FileMode) error {
 	return spool.Give(path, content, mode, s.User)
 }
 
-// tmpDirName is the same on all of the job's nodes.
-func (s *supervisor) tmpDirName() string { return jobenv.TmpDir(s.spec, backends.Key(s.Start.Key)) }
-
-func (s *supervisor) makeTmpDir() error {
-	name := s.tmpDirName()
-	err := os.Mkdir(name, 0o700)
-	if errors.Is(err, fs.ErrExist) && s.Start.Sister {
-		// The nodes share a machine, and the lead node has made it.
-		return nil
-	} else if err != nil {
-		return err
-	}
-	s.tmpDir = name
-	if c := s.children.credential; c != nil {
-		return os.Lchown(name, int(c.Uid), int(c.Gid))
-	}
-	return nil
-}
-
-func (s *supervisor) removeTmpDir() {
-	// Removing an empty folder follows no link, and is the usual case.
-	if s.tmpDir != "" && unix.Rmdir(s.tmpDir) != nil {
-		s.runAround(`chmod -R u+rwx -- "$1"; rm -rf -- "$1"`, nil, s.tmpDir)
-	}
-}
-
 func (s *supervisor) runJob() (phase backends.Phase, status int, reason string) {
 	switch status, err := s.runPrologues(); {
 	case s.watchdog.killing:

@@ -24,20 +24,40 @@ func (s *supervisor) failedStart(err error) string {
 	return failed.Reason
 }
 
-// makeRoom makes the job's temporary folder and its cgroup. A user could have made that folder beforehand, or asked for
-// a memory limit that the kernel refuses.
+// applySettings changes the job as mom_priv/config says.
+func (s *supervisor) applySettings() {
+	spec, r := s.spec, &s.spec.Request
+	if s.Settings.LiveOutput {
+		spec.Stdout.Live, spec.Stderr.Live = true, true
+	}
+	if s.Settings.Umask != nil && !spec.OwnUmask {
+		spec.Umask = *s.Settings.Umask
+	}
+	if s.Settings.IgnoreMemory {
+		r.Memory, r.ProcessMemory = 0, 0
+		for i := range s.Start.Slots {
+			s.Start.Slots[i].Memory = 0
+		}
+	}
+	if s.Settings.IgnoreVirtualMemory {
+		r.VirtualMemory, r.ProcessVirtualMemory, r.ChunkVirtualMemory = 0, 0, 0
+	}
+	if s.Settings.IgnoreCPUTime {
+		r.CPUTime, r.ProcessCPUTime = 0, 0
+	}
+}
+
+// makeRoom makes the job's temporary folder and its cgroup. A user could have asked for a memory limit that the kernel
+// refuses.
 func (s *supervisor) makeRoom() error {
-	err := s.makeTmpDir()
-	if errors.Is(err, fs.ErrExist) {
-		return link.Doubtful.For(err)
-	} else if err != nil {
-		return link.NodesFault.For(fmt.Errorf("cannot make the job's TMPDIR: %w", err))
+	if err := s.makeTmpDir(); err != nil {
+		return err
 	}
 	if s.Cgroup == nil {
 		return nil
 	}
 	limits, _ := memoryShare(&s.spec.Request, s.slot())
-	err = s.Cgroup.Create(limits, s.spare)
+	err := s.Cgroup.Create(limits, s.spare)
 	s.spare = nil
 	if err == nil {
 		return nil
@@ -113,6 +133,9 @@ func (s *supervisor) startSiteScript(path string, args []string) (child, error) 
 	}
 	variables = append(variables, "PBS_JOBID="+s.spec.ID, "PBS_NODEFILE="+nodeFile, "PBS_NODENUM=0", "PBS_MSHOST="+s.Host)
 	variables = append(variables, "PBS_O_WORKDIR="+s.plan.Value("PBS_O_WORKDIR"))
+	if s.Settings.TmpDir != "" {
+		variables = append(variables, "TMPDIR="+s.tmpDirName())
+	}
 	cmd := command{
 		argv: append([]string{"/bin/sh", "-c", `umask 022; exec "$@"`, "pbsgate", path}, args...), dir: "/",
 		environment: jobenv.Merge(site.Environment(s.Home, s.Shims), variables...), stdio: s.stdio(s.null), privileged: true,

@@ -23,6 +23,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/base/daemon"
 	"github.com/pbsgate/pbsgate/internal/job/gpus"
 	"github.com/pbsgate/pbsgate/internal/job/jobenv"
+	"github.com/pbsgate/pbsgate/internal/model/momconfig"
 )
 
 // reportTimeout bounds the wait for a daemon that has stopped reading.
@@ -38,6 +39,7 @@ type Brief struct {
 	// Cgroup is the one to make for the job, or nil.
 	Cgroup          *cgroup.Group
 	PrologueTimeout time.Duration
+	Settings        momconfig.Jobs
 	GPUs            gpus.Devices
 	// SpoolLimit is the most that the job may spool, and KeptBytes what its owner has in the spool already.
 	SpoolLimit, KeptBytes int64

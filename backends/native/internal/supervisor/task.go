@@ -15,6 +15,7 @@ import (
 func (s *supervisor) startTask(argv, environment []string, stdio [3]*os.File) (int, <-chan syscall.WaitStatus, error) {
 	// The task's variables come from another host, whose daemon may answer at another path.
 	environment = s.withReadableGPUFile(s.withOwnGPUs(jobenv.Merge(environment, home.Variable+"="+s.Home)))
+	environment = s.withOwnTmpDir(environment)
 	started, err := s.children.start(
 		command{argv: argv, dir: s.User.Home, environment: environment, stdio: stdio, task: true})
 	if err == nil {
