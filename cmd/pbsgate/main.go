@@ -53,6 +53,7 @@ type commandLine struct {
 	Node        nodeCommand        `cmd:""`
 	Hosts       hostsCommand       `cmd:""`
 	Join        joinCommand        `cmd:""`
+	PAM         pamCommand         `cmd:"" name:"pam"`
 	Backup      backupCommand      `cmd:""`
 	Restore     restoreCommand     `cmd:""`
 	Version     versionCommand     `cmd:""`
@@ -81,6 +82,9 @@ func run(ctx context.Context, name string, args []string) int {
 	switch {
 	case args[0] == superviseCommand:
 		return report(native.Supervise())
+	case args[0] == pamName && pamItem("PAM_USER") == "root":
+		// Nothing that can fail comes before this, not even a wrong option.
+		return 0
 	case args[0] == jobenv.CopyCommand:
 		return report(filecopy.Main(ctx, args[1:]))
 	case args[0] == slurm.PeakCommand:

@@ -41,7 +41,8 @@ func TestAJobSeesOnlyItsOwnGPUs(t *testing.T) {
 func TestLocalNodesDivideTheMachinesGPUs(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{Nodes: "n1 np=4 gpus=1\nn2 np=4 gpus=2"})
 	restartWithFourGPUs(c, "CUDA_VISIBLE_DEVICES=3,1,2")
-	c.Equal("what a job on both nodes sees", "script 3\ntask 0 3\ntask 1 1,2\nn1-gpu0\nn2-gpu0\nn2-gpu1\n",
+	c.Equal("what a job on both nodes sees",
+		"script GPU-3\ntask 0 GPU-3\ntask 1 GPU-1,GPU-2\nn1-gpu0\nn2-gpu0\nn2-gpu1\n",
 		gpusSeenBy(c, "nodes=n1:gpus=1+n2:gpus=2"))
 	c.Equal("what a job without GPUs sees", "script \ntask 0 \ntask 1 \n", gpusSeenBy(c, "nodes=2"))
 }
@@ -51,7 +52,7 @@ func TestNodesWithoutANumberOfferTheGPUsThatTheyFind(t *testing.T) {
 	restartWithFourGPUs(c, "")
 	c.Contains(c.Must("pbsnodes n1"), "gpus = 2")
 	c.Equal("what a job on all nodes sees",
-		"script 1,2\ntask 0 1,2\ntask 1 3\ntask 2 0\nn1-gpu0\nn1-gpu1\nn2-gpu0\nn3-gpu0\n",
+		"script GPU-1,GPU-2\ntask 0 GPU-1,GPU-2\ntask 1 GPU-3\ntask 2 GPU-0\nn1-gpu0\nn1-gpu1\nn2-gpu0\nn3-gpu0\n",
 		gpusSeenBy(c, "nodes=n1:gpus=2+n2:gpus=1+n3:gpus=1"))
 	c.Refused(c.Run("echo true | qsub -l nodes=1:gpus=3"), "cannot locate feasible nodes")
 }

@@ -93,6 +93,8 @@ func furnish() error {
 		unix.Sethostname([]byte(Host)),
 		raiseLoopback(),
 		bind(Bin(), installed),
+		// Root's nodes list the owners of their jobs there.
+		unix.Mount("none", "/var/spool", "tmpfs", 0, "mode=755"),
 		replaceEtc("hosts", "127.0.0.1 "+Host+"\n127.0.0.1 localhost\n127.0.0.1 n1\n127.0.0.1 n2\n"),
 		copyEtc("passwd"),
 		copyEtc("group"),

@@ -1,13 +1,11 @@
-// Package gpus finds the GPUs that this machine may hand out, and names them as CUDA and HIP take them in [Variable].
+// Package gpus finds the GPUs that this machine may hand out, names them as CUDA and HIP take them in [Variable], and
+// says which device files a job must be kept from.
 package gpus
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -22,15 +20,30 @@ const patience = 30 * time.Second
 
 // Devices are the GPUs of a node. Its GPU number N is Names[N].
 type Devices struct {
+	// Names are UUIDs where the driver has them, and otherwise the driver's indexes.
 	Names []string
 	// Known is set if Names is all that the node may use, even if that is none.
 	Known bool
+	// Files has, by name, the number of each GPU's device file where that is known. Slices of one card share it.
+	Files map[string]uint64
+	// All has the numbers of the device files of all the machine's GPUs, whether or not the node may use them.
+	All []uint64
 }
 
 // Visible returns the value of [Variable] for a job with the given GPU numbers. A node that knows nothing of its GPUs
-// takes the site's word for them. On any other, a number past the last stands for no device.
-func (d Devices) Visible(numbers []int) string {
-	var names []string
+// takes the site's word for them. On any other, a number past the last stands for no device. The driver's indexes count
+// only the GPUs that a process can open, so they depend on whether the job is kept from [Devices.Others].
+func (d Devices) Visible(numbers []int, confined bool) string {
+	names := d.named(numbers)
+	for i, name := range names {
+		if confined && !isUUID(name) {
+			names[i] = strconv.Itoa(i)
+		}
+	}
+	return strings.Join(names, ",")
+}
+
+func (d Devices) named(numbers []int) (names []string) {
 	for _, n := range numbers {
 		if !d.Known {
 			names = append(names, strconv.Itoa(n))
@@ -38,7 +51,25 @@ func (d Devices) Visible(numbers []int) string {
 			names = append(names, d.Names[n])
 		}
 	}
-	return strings.Join(names, ",")
+	return names
+}
+
+// Others returns the numbers of the device files that a job with the given GPU numbers has no right to. It returns none
+// if the file of one of the job's own GPUs is unknown.
+func (d Devices) Others(numbers []int) []uint64 {
+	others := slices.Clone(d.All)
+	for _, name := range d.named(numbers) {
+		own, known := d.Files[name]
+		if !known {
+			return nil
+		}
+		others = slices.DeleteFunc(others, func(file uint64) bool { return file == own })
+	}
+	return others
+}
+
+func isUUID(name string) bool {
+	return strings.HasPrefix(name, "GPU-") || strings.HasPrefix(name, "MIG-")
 }
 
 // Find returns the GPUs that this process can use. An error says why it may have missed some.
@@ -50,42 +81,56 @@ func Find(ctx context.Context) (Devices, error) {
 
 func find(ctx context.Context, root string) (Devices, error) {
 	type outcome struct {
-		count int
+		cards []card
 		err   error
 	}
 	// A call into a broken driver may never return, so nothing waits for it past the deadline.
-	counted := make(chan outcome, 1)
+	listed := make(chan outcome, 1)
 	go func() {
-		count, err := countNVIDIA(ctx, root)
-		if count == 0 {
-			count = countAMD(root)
+		cards, err := listNVIDIA(ctx, root)
+		if len(cards) == 0 {
+			cards = usable(amdCards(root))
 		}
-		counted <- outcome{count, err}
+		listed <- outcome{cards, err}
 	}()
 	var o outcome
 	select {
-	case o = <-counted:
+	case o = <-listed:
 	case <-ctx.Done():
 		o.err = errors.New("the driver does not answer")
 	}
-	if list, restricted := os.LookupEnv(Variable); restricted {
-		return Devices{Names: allowed(list, o.count), Known: true}, o.err
+	d := Devices{Known: len(o.cards) > 0, Files: map[string]uint64{}, All: allFiles(root)}
+	var everyName []string
+	for i, c := range o.cards {
+		name := c.uuid
+		if name == "" {
+			name = strconv.Itoa(i)
+		}
+		d.Names = append(d.Names, name)
+		names := append([]string{name}, c.slices...)
+		everyName = append(everyName, names...)
+		if file, isDevice := deviceNumber(c.path); isDevice {
+			for _, name := range names {
+				d.Files[name] = file
+			}
+		}
 	}
-	d := Devices{Known: o.count > 0}
-	for i := range o.count {
-		d.Names = append(d.Names, strconv.Itoa(i))
+	if list, restricted := os.LookupEnv(Variable); restricted {
+		d.Names, d.Known = allowed(list, d.Names, everyName), true
 	}
 	return d, o.err
 }
 
-// allowed reads a value of [Variable] as CUDA does, up to the first entry that names no GPU.
-func allowed(list string, count int) (names []string) {
+// allowed reads a value of [Variable] as CUDA does, up to the first entry that names no GPU. A UUID may be cut short.
+func allowed(list string, cards, everyName []string) (names []string) {
 	for name := range strings.SplitSeq(list, ",") {
 		name = strings.TrimSpace(name)
-		if index, err := strconv.Atoi(name); err == nil && index >= 0 && index < count {
-			name = strconv.Itoa(index)
-		} else if count == 0 || !strings.HasPrefix(name, "GPU-") && !strings.HasPrefix(name, "MIG-") {
+		if index, err := strconv.Atoi(name); err == nil && index >= 0 && index < len(cards) {
+			name = cards[index]
+		} else if len(cards) == 0 || !isUUID(name) {
 			break
+		} else if !slices.Contains(everyName, name) {
+			name = completed(name, everyName)
 		}
 		if !slices.Contains(names, name) {
 			names = append(names, name)
@@ -94,45 +139,9 @@ func allowed(list string, count int) (names []string) {
 	return names
 }
 
-// countNVIDIA prefers nvidia-smi, which also makes the device files on a machine that has just started.
-func countNVIDIA(ctx context.Context, root string) (int, error) {
-	program, _ := exec.LookPath("nvidia-smi")
-	if !filepath.IsAbs(program) {
-		// In a container the driver lists the host's GPUs, and the device files may be any of them.
-		listed, _ := os.ReadDir(filepath.Join(root, "proc/driver/nvidia/gpus"))
-		files, _ := filepath.Glob(filepath.Join(root, "dev/nvidia[0-9]*"))
-		return min(len(listed), len(slices.DeleteFunc(files, func(path string) bool { return !opens(path) }))), nil
+func completed(start string, names []string) string {
+	if i := slices.IndexFunc(names, func(name string) bool { return strings.HasPrefix(name, start) }); i >= 0 {
+		return names[i]
 	}
-	output, err := exec.CommandContext(ctx, program, "-L").CombinedOutput()
-	if err != nil {
-		return 0, fmt.Errorf("%s: %w: %.200s", program, err, strings.TrimSpace(string(output)))
-	}
-	count := 0
-	for line := range strings.Lines(string(output)) {
-		if strings.HasPrefix(line, "GPU ") {
-			count++
-		}
-	}
-	return count, nil
-}
-
-// countAMD counts the agents of ROCm's driver that have a render device, which CPUs do not.
-func countAMD(root string) (count int) {
-	agents, _ := filepath.Glob(filepath.Join(root, "sys/class/kfd/kfd/topology/nodes/*/properties"))
-	for _, path := range agents {
-		text, _ := os.ReadFile(path)
-		for line := range strings.Lines(string(text)) {
-			minor, found := strings.CutPrefix(strings.TrimSpace(line), "drm_render_minor ")
-			if found && opens(filepath.Join(root, "dev/dri/renderD"+minor)) && opens(filepath.Join(root, "dev/kfd")) {
-				count++
-			}
-		}
-	}
-	return count
-}
-
-// opens tells a device that a cgroup withholds from one that can be used.
-func opens(path string) bool {
-	file, err := os.OpenFile(path, os.O_RDWR, 0)
-	return err == nil && file.Close() == nil
+	return start
 }

@@ -28,6 +28,9 @@ type Group struct {
 	// These are its folders, which are all one in version 2. CPUSet is empty if it may use every CPU.
 	Memory, CPUTime, CPUSet string
 	CPUs                    []int
+	// Withheld has the numbers of the devices that it may not use. Devices is its folder for that, in version 1 only.
+	Withheld []uint64
+	Devices  string
 
 	// held tells other daemons that the group is in use, even while it is empty.
 	held  *os.File
@@ -57,7 +60,7 @@ func (g *Group) child(name string) Group {
 // dirs returns each folder once, with Memory first.
 func (g *Group) dirs() []string {
 	var dirs []string
-	for _, dir := range []string{g.Memory, g.CPUTime, g.CPUSet} {
+	for _, dir := range []string{g.Memory, g.CPUTime, g.CPUSet, g.Devices} {
 		if dir != "" && !slices.Contains(dirs, dir) {
 			dirs = append(dirs, dir)
 		}
@@ -88,7 +91,7 @@ func (g *Group) Create(limits Limits, spare *Group) error {
 	if err != nil {
 		return err
 	}
-	err = errors.Join(g.pin(), g.limit(limits))
+	err = errors.Join(g.pin(), g.limit(limits), g.denyDevices())
 	if err == nil {
 		g.limits = &limits
 	}
@@ -175,6 +178,16 @@ func onSpareThread(work func() (reusable bool)) {
 		runtime.UnlockOSThread()
 	}()
 	<-done
+}
+
+// Adopt moves a running process into the group.
+func (g *Group) Adopt(pid int) error {
+	for _, dir := range g.dirs() {
+		if err := write(dir, "cgroup.procs", strconv.Itoa(pid)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Members returns the group's processes. A nil group has none.

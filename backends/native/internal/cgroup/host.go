@@ -30,6 +30,8 @@ type Host struct {
 	parent Group
 	// cpus are the machine's, and empty if there is no cpuset controller.
 	cpus []int
+	// devices is the parent in version 1's hierarchy of that name, if there is one. Only a node with GPUs makes it.
+	devices string
 	// shelters are the cgroups that supervisors move to.
 	shelters []string
 }
@@ -129,6 +131,9 @@ func (h *Host) prepareSplit(m mounts) error {
 			return fmt.Errorf("cannot write to %s: %w", dir, err)
 		}
 	}
+	if root := m["devices"]; root != "" {
+		h.devices = filepath.Join(root, top)
+	}
 	if root := m["cpuset"]; root != "" {
 		dir, cpus := filepath.Join(root, top), read(root, "cpuset.cpus")
 		mems := read(root, "cpuset.mems")
@@ -163,6 +168,9 @@ func (h *Host) RemoveOrphans() {
 			continue
 		}
 		g := h.parent.child(entry.Name())
+		if h.devices != "" {
+			g.Devices = filepath.Join(h.devices, entry.Name())
+		}
 		if held, err := lock(g.Memory, unix.LOCK_EX|unix.LOCK_NB); err == nil {
 			_ = g.remove()
 			_ = held.Close()

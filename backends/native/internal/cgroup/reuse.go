@@ -22,7 +22,7 @@ func (g *Group) Retire() (spare *Group, err error) {
 // succeed turns a spare group into this one, and reports whether it did.
 func (g *Group) succeed(spare *Group) bool {
 	from, to := spare.dirs(), g.dirs()
-	if (g.CPUSet == "") != (spare.CPUSet == "") {
+	if (g.CPUSet == "") != (spare.CPUSet == "") || !slices.Equal(g.Withheld, spare.Withheld) {
 		return false
 	}
 	err := spare.files.writeZero(spare.Memory, "memory.max_usage_in_bytes")

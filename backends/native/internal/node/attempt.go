@@ -117,7 +117,7 @@ func (d *daemon) launch(a *attempt, start *link.Start) (*worker, error) {
 		return nil, link.Doubtful.For(err)
 	}
 	config := d.config.Load()
-	traces := spool.Traces{Cookie: jobenv.Cookie(spec), Cgroup: d.groupFor(start)}
+	traces := spool.Traces{Cookie: jobenv.Cookie(spec), Cgroup: d.groupFor(start), UID: &user.UID}
 	if !start.Sister {
 		if err := d.monitor.JobStarts(); err != nil {
 			return nil, link.NodesFault.For(err)

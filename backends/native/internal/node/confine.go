@@ -31,6 +31,13 @@ func (d *daemon) findGPUs(ctx context.Context) {
 	if len(d.gpus.Names) > 0 {
 		d.Log.Info().Strs("devices", d.gpus.Names).Msg("The node has found GPUs.")
 	}
+	if d.cgroups == nil || len(d.gpus.All) == 0 {
+		return
+	}
+	if err := d.cgroups.ConfinesDevices(); err != nil {
+		d.Log.Warn().Err(err).Msg("Cgroups cannot withhold devices, so only " + gpus.Variable + " keeps jobs to their GPUs.")
+		d.gpus.All = nil
+	}
 }
 
 // groupFor returns nil on a node without cgroups.
@@ -41,11 +48,13 @@ func (d *daemon) groupFor(start *link.Start) *cgroup.Group {
 	// Two clusters on one machine may have the same job ids and node names, but not the same cookies.
 	sum := sha256.Sum256(fmt.Appendf(nil, "cgroup %s %v %s", start.Job.Cookie, start.Key, d.Name))
 	name := fmt.Sprintf("job%d-%x", start.Key.Job, sum[:8])
-	group := d.cgroups.Group(name, start.Slots.On(d.Name).Cores, start.NodeCores)
+	slot := start.Slots.On(d.Name)
+	group := d.cgroups.Group(name, slot.Cores, start.NodeCores)
 	if len(group.CPUs) > 0 && d.sharesMachine() {
 		// The nodes would all count their cores from the machine's first CPU.
-		return d.cgroups.Group(name, nil, start.NodeCores)
+		group = d.cgroups.Group(name, nil, start.NodeCores)
 	}
+	d.cgroups.Withhold(group, d.gpus.Others(slot.GPUs))
 	return group
 }
 

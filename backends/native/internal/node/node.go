@@ -103,6 +103,7 @@ func Run(ctx context.Context, o Options) error {
 	}
 	d.openCgroups()
 	d.findGPUs(ctx)
+	defer site.RemoveOwnersDir()
 	d.mu.Lock()
 	for _, k := range keys {
 		d.track(k, nil)

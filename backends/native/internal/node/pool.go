@@ -15,6 +15,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
+	"github.com/pbsgate/pbsgate/backends/native/internal/site"
 	"github.com/pbsgate/pbsgate/backends/native/internal/spool"
 	"github.com/pbsgate/pbsgate/backends/native/internal/supervisor"
 	"github.com/pbsgate/pbsgate/internal/base/codec"
@@ -90,7 +91,7 @@ func (d *daemon) startSupervisor(w *worker, connection *os.File) error {
 	}
 	defer socket.Close()
 	// The link still leads to this build after an upgrade has replaced the file.
-	cmd := exec.Command("/proc/self/exe", append(slices.Clip(d.SuperviseArgs), d.Name)...)
+	cmd := exec.Command("/proc/self/exe", append(slices.Clip(d.SuperviseArgs), d.Name, site.LineageWord)...)
 	cmd.Args[0] = d.Program
 	cmd.Stderr, cmd.ExtraFiles = os.Stderr, []*os.File{connection, socket}
 	cmd.Dir, cmd.Env, cmd.SysProcAttr = "/", []string{"GOMAXPROCS=1"}, &syscall.SysProcAttr{Setsid: true}

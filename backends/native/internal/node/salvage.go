@@ -12,6 +12,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/backends/native/internal/procs"
+	"github.com/pbsgate/pbsgate/backends/native/internal/site"
 	"github.com/pbsgate/pbsgate/internal/base/home"
 	"github.com/pbsgate/pbsgate/internal/job/jobenv"
 )
@@ -25,6 +26,7 @@ const (
 // salvage cleans up after a supervisor that left no result: it was killed, or the machine went down.
 func (d *daemon) salvage(a *attempt, k link.Key) link.Report {
 	r := link.Report{Key: k}
+	defer site.UnlistStaleOwners()
 	if a.record.Retract(a.runDir) {
 		r.Fail(d.Name, link.Doubtful.For(errors.New("the job's supervisor stopped before the job began")))
 		return r

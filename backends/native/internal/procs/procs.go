@@ -38,6 +38,12 @@ func read(pid int) (Process, bool) {
 	}, err == nil
 }
 
+// Name returns that of a process, or nothing if it has ended.
+func Name(pid int) string {
+	p, _ := read(pid)
+	return p.Name
+}
+
 // Descendants returns the processes below this one, parents first.
 func Descendants() []Process {
 	children := childrenByKernel

@@ -79,5 +79,6 @@ func Vet(script string) error {
 // Environment returns what every script of the site's gets, by which it finds the commands and the cluster.
 func Environment(stateDir, shims string) []string {
 	path := shims + ":" + home.DefaultPath + ":/usr/local/sbin:/usr/sbin:/sbin"
-	return []string{home.Variable + "=" + stateDir, "PATH=" + path}
+	// NHC sets a PATH of its own, but takes PBSNODES.
+	return []string{home.Variable + "=" + stateDir, "PATH=" + path, "PBSNODES=" + filepath.Join(shims, "pbsnodes")}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"strings"
 	"sync/atomic"
@@ -144,6 +145,10 @@ func (m *Monitor) record(c *Config, message string) {
 func (m *Monitor) check(ctx context.Context, c *Config) string {
 	if c.CheckScript == "" {
 		return ""
+	}
+	if os.Geteuid() == 0 {
+		// Without the folder, NHC looks for a batch system on a PATH of its own.
+		_ = makeOwnersDir()
 	}
 	var output head
 	cmd := exec.Command(c.CheckScript)

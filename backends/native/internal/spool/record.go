@@ -36,6 +36,8 @@ type Traces struct {
 	TmpDir string
 	// Cgroup is nil on a node without cgroups.
 	Cgroup *cgroup.Group
+	// UID is that of the job's owner. Version 1 did not note it.
+	UID *uint32
 	// Link is the version in which its supervisor speaks and writes the result. Version 1 did not note it.
 	Link link.Version
 }

@@ -156,7 +156,7 @@ func (c *children) signal(sig syscall.Signal) {
 		}
 	}
 	for _, pid := range members {
-		if !reached[pid] {
+		if !reached[pid] && (forAll || !isLoginServer(pid)) {
 			_ = syscall.Kill(pid, sig)
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/cgroup"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
+	"github.com/pbsgate/pbsgate/backends/native/internal/site"
 	"github.com/pbsgate/pbsgate/internal/base/codec"
 	"github.com/pbsgate/pbsgate/internal/job/task"
 )
@@ -75,7 +76,12 @@ func serveAttempts() error {
 			return err
 		}
 		s.spare = p.spare
+		unlist, err := site.ListOwner(s.User.Name)
+		if err != nil {
+			s.warning().Err(err).Msg("The job's owner cannot be listed, so NHC's check_ps_unauth_users will not know them.")
+		}
 		s.run()
+		unlist()
 		p.spare = s.spare
 		if ready, err := p.conclude(s); !ready {
 			return err
@@ -247,6 +253,10 @@ func (p *process) serve(conn net.Conn) {
 	}
 	s := p.find(greeting.Key)
 	if s == nil {
+		return
+	}
+	if greeting.Login != 0 {
+		s.serveLogin(conn, greeting.Login)
 		return
 	}
 	if greeting.Task {

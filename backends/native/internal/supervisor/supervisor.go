@@ -67,6 +67,8 @@ type Reply struct {
 type Greeting struct {
 	Key  link.Key `cbor:"1,keyasint" v1:"Key"`
 	Task bool     `cbor:"2,keyasint" v1:"Task"`
+	// Login, if set, is a process for the job to adopt. Only the answer to that follows.
+	Login int `cbor:"3,keyasint,omitempty"`
 }
 
 // supervisor runs one attempt.

@@ -30,7 +30,8 @@ func (s *supervisor) withOwnGPUs(environment []string) []string {
 	if !jobHasAny && !s.GPUs.Known && s.Start.NodeGPUs <= 0 {
 		return environment
 	}
-	return jobenv.Merge(environment, gpus.Variable+"="+s.GPUs.Visible(s.slot().GPUs))
+	confined := s.Cgroup != nil && len(s.Cgroup.Withheld) > 0
+	return jobenv.Merge(environment, gpus.Variable+"="+s.GPUs.Visible(s.slot().GPUs, confined))
 }
 
 func (s *supervisor) gpuFile() string { return jobenv.GPUFile(string(s.RunDir), s.spec) }

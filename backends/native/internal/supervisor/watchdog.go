@@ -95,7 +95,7 @@ func (w *watchdog) exitStatus(status syscall.WaitStatus) int {
 
 // linger gives the rest of the kill delay to programs that outlive their script, such as one that saves its state.
 func (s *supervisor) linger() {
-	for time.Now().Before(s.watchdog.deadline) && s.children.reap() {
+	for time.Now().Before(s.watchdog.deadline) && (s.children.reap() || s.children.hasMembers()) {
 		select {
 		case order := <-s.orders:
 			s.obey(order)
