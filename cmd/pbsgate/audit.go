@@ -63,7 +63,9 @@ func (c *auditCommand) audit(ctx context.Context) (*audit.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	site, err := audit.NewSite(audit.Options{Site: read, Source: source, Backend: c.Backend, Commands: shims.Names()})
+	site, err := audit.NewSite(audit.Options{
+		Site: read, Source: source, Backend: c.Backend, Commands: shims.Names(), Misuse: shims.Misuse,
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -55,7 +55,7 @@ func agreeWithQsub(c *testbed.Cluster, qos, memory string) map[string]string {
 
 func TestVerdictsAreWhatQsubDoes(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{Nodes: "n1 np=4 fast memory=8gb\nn2 np=4 memory=8gb\n", Qmgr: limits})
-	online := agreeWithQsub(c, "ignored", "approximated")
+	online := agreeWithQsub(c, "ignored", "fails")
 	c.Contains(c.Run("pbsgate audit plain.pbs").Stdout, "the running server", "(3 queues, 2 nodes)")
 
 	c.Write("site.qmgr", c.Manage("qmgr -c 'print server'; qmgr -c 'print node @default'"))
@@ -93,4 +93,16 @@ func TestStatusLogsAndPrograms(t *testing.T) {
 		`echo 'int pbs_connect(void) { return 0; }' | cc -shared -fPIC -xc - -Wl,-soname,libtorque.so.2 -o libtorque.so &&
 		echo 'int pbs_connect(void); int main(void) { return pbs_connect(); }' | cc -xc - -L. -ltorque -o portal`)
 	c.Equal("the programs", map[string]string{"portal": "fails"}, verdicts(c, "portal /bin/sh"))
+}
+
+func TestTheRunningServersPolicyCounts(t *testing.T) {
+	c := testbed.StartParallel(t, testbed.Options{})
+	c.Qmgr("create qos open; create qos shut; create user ann allowed_qos = open; create user DEFAULT limit.cores = 2")
+	c.Write("open.pbs", "#PBS -l qos=open\n$PWD/torque/bin/qsub --version\n")
+	c.Write("shut.pbs", "#PBS -l qos=shut\n#PBS -l nodes=1:ppn=4\nqdel -c 1\n")
+	c.Must(`pbsgate shims install torque/bin && sed -i "s|\$PWD|$PWD|" open.pbs`)
+	c.Contains(c.Must("pbsgate audit open.pbs"), "1 of 1 script")
+	r := c.Run("pbsgate audit --all shut.pbs")
+	c.Equal("the status", 1, r.Status)
+	c.Contains(r.Stdout, "shut.pbs:1: refused", "shut.pbs:2: fails", "shut.pbs:3: fails")
 }

@@ -8,7 +8,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/pbsgate/pbsgate/internal/base/shellword"
 	"github.com/pbsgate/pbsgate/internal/testbed"
@@ -26,29 +25,30 @@ type walk struct {
 	submitted []string
 }
 
-func startWalk(t *testing.T) *walk {
-	w := &walk{slurm: testbed.StartSlurm(t)}
+func blocksOfPage(t *testing.T) (blocks []string) {
 	page, err := os.ReadFile("../../docs/migration.md")
 	testbed.Check(t, err)
 	for _, match := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(string(page), -1) {
-		w.blocks = append(w.blocks, match[1])
+		blocks = append(blocks, match[1])
 	}
+	return blocks
+}
+
+// copyExample adds nothing to what a reader has.
+func copyExample(c *testbed.Cluster) {
 	site, err := filepath.Abs("../../examples/migration")
-	testbed.Check(t, err)
+	c.Check(err)
+	c.Manage(fmt.Sprintf("cp -r %s/. . && chown -R %s .", shellword.Join(site), c.User.Name))
+}
+
+func startWalk(t *testing.T) *walk {
+	w := &walk{slurm: testbed.StartSlurm(t), blocks: blocksOfPage(t)}
 	// The new nodes' daemons are up from the start, and know nothing of their GPUs.
 	w.old = testbed.Start(t, testbed.Options{Bare: true, Nodes: "c1 np=4\nc2 np=4 gpus=2"})
 	w.Cluster = testbed.Start(t, testbed.Options{Bare: true, Nodes: "c1 np=4\nc2 np=4"})
-	for _, c := range []*testbed.Cluster{w.old, w.Cluster} {
-		c.Manage(fmt.Sprintf("cp -r %s/. . && mkdir torque/server_priv/accounting && chown -R %s .", shellword.Join(site),
-			c.User.Name))
-	}
+	copyExample(w.old)
+	copyExample(w.Cluster)
 	w.old.Manage("qmgr <torque/server.qmgr")
-	ended := time.Now().Add(-time.Hour)
-	w.Write("torque/server_priv/accounting/"+ended.Format("20060102"),
-		fmt.Sprintf("%s;E;50000.head;user=veteran group=lab jobname=solve queue=default "+
-			"ctime=%[2]d qtime=%[2]d etime=%[2]d start=%[2]d exec_host=c1/0-3 "+
-			"Resource_List.nodes=1:ppn=4 end=%[3]d Exit_status=0\n",
-			ended.Format("01/02/2006 15:04:05"), ended.Unix()-3600, ended.Unix()))
 	return w
 }
 
@@ -107,15 +107,22 @@ func (w *walk) outputs() string {
 	return w.Must("cat *.pbs.out; rm *.pbs.out")
 }
 
+func TestTheFirstStepNeedsNeitherAServerNorSlurm(t *testing.T) {
+	c := testbed.Start(t, testbed.Options{Bare: true})
+	copyExample(c)
+	report := c.Must(`set -e; export PBSGATE_HOME="$PWD/none"; ` + blocksOfPage(t)[0])
+	c.Contains(report, "4 of 4 scripts", "100% of the recorded core-hours", "smoke.pbs:4")
+	c.Contains(c.Read("audit.html"), "<svg")
+}
+
 func TestOneSiteWalksFromTorqueToSlurmAndBack(t *testing.T) {
 	const outputs = "259200 seconds in queue longwall\nsmoke in queue testing\n" +
 		"4 ranks on 2 nodes in queue default\n1 GPU in queue default"
 	w := startWalk(t)
-	w.Contains(w.step("audit"), "4 of 4 scripts", "smoke.pbs:4")
-	w.Contains(w.Read("audit.html"), "<svg")
+	w.step("audit")
 	w.step("record")
 	w.Write("torque.recording", w.old.Read("torque.recording"))
-	w.Contains(w.step("import"), "veteran")
+	w.Contains(w.step("import"), "Too old for fair share: 4.")
 	w.Equal("the first new job", "50001.head", w.Must("qsub -h scripts/smoke.pbs"))
 	w.step("run --against")
 	w.Contains(w.Read("native.html"), "depend")

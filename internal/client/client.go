@@ -203,6 +203,9 @@ func (c *Client) connect(ctx context.Context) (err error) {
 	if c.conn != nil {
 		return nil
 	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	var conn net.Conn
 	if c.home != "" {
 		conn, err = unixsock.Dial(c.home.Socket())

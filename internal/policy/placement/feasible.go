@@ -91,6 +91,11 @@ func (c *Cluster) shortfall(r *translate.Request) (reason, property string) {
 			return fmt.Sprintf("no node has more than %d GPUs; ask for fewer on each", most.GPUs), ""
 		}
 	}
+	for i, name := range r.Hosts {
+		if !slices.ContainsFunc(c.idle, func(h Host) bool { return translate.HasHost(r.Hosts[i:i+1], h.Name) }) {
+			return fmt.Sprintf("no node has the name %q; pbsnodes lists them", name), name
+		}
+	}
 	if len(r.ExcludedHosts) > 0 {
 		return "too few of the nodes that excludenodes leaves suit; exclude fewer, or ask for less", ""
 	}

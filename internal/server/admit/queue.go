@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/base/account"
@@ -106,6 +107,9 @@ func refuseNoFit(job *pbs.Job, err error) error {
 	}
 	if why.Word != "" {
 		why.Cause = translate.NoSuchProperty
+		if !strings.Contains(job.Resources.Get("nodes")+job.Resources.Get("select"), why.Word) {
+			why.Position = cmp.Or(place(job, "hostlist", "host", "feature"), why.Position)
+		}
 	}
 	const detail = "cannot locate feasible nodes " +
 		"(nodes file is empty, all systems are busy, or no nodes have the requested feature)"

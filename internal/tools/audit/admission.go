@@ -19,11 +19,30 @@ type admission struct {
 	// is at fault, which the last of the refusals then says.
 	accepted *pbs.Job
 	refusals []Finding
+	// provisos say that it runs only if certain people submit it.
+	provisos []Finding
 }
 
-// admit tries a job again after each refusal that is due to the site's queues or nodes, to find what else is wrong.
-func (s *Site) admit(job *submit.Job, l leniency) (a admission) {
+// closedQOS is a cause that only the audit knows.
+const closedQOS translate.Cause = "closed-qos"
+
+// obstacles returns all that would keep the job from starting.
+func (a admission) obstacles() []Finding {
+	all := slices.Clip(a.refusals)
+	if a.accepted != nil {
+		for _, f := range a.accepted.Findings {
+			if f.Level == fails {
+				all = append(all, fromTranslate(f))
+			}
+		}
+	}
+	return all
+}
+
+// admitAs tries a job again after each refusal that is due to the site's queues or nodes, to find what else is wrong.
+func (s *Site) admitAs(job *submit.Job, identity []api.Setting, l leniency) (a admission) {
 	submission := job.Submission
+	submission.Settings = append(slices.Clip(submission.Settings), identity...)
 	queue, _ := settingOf(&submission, pbs.AttrQueue)
 	if len(s.config.Queues) == 0 {
 		l = withoutLimits
@@ -41,10 +60,11 @@ func (s *Site) admit(job *submit.Job, l leniency) (a admission) {
 					return f.Cause == translate.NoFit
 				})
 			}
+			s.markEndlessWaits(job, accepted, l)
 			return a
 		}
 		refusal, next := explain(job, pbs.AsError(err))
-		if !slices.Contains(a.refusals, refusal) {
+		if !slices.ContainsFunc(a.refusals, func(f Finding) bool { return f.Reason == refusal.Reason }) {
 			a.refusals = append(a.refusals, refusal)
 		}
 		if next <= l {
@@ -63,12 +83,42 @@ func settingOf(s *api.Submission, names ...string) (api.Setting, bool) {
 	return api.Setting{}, false
 }
 
+// resourceOf returns the first of the named resources that a job asks for, with -l, -L or -W x.
+func resourceOf(job *submit.Job, names ...string) (api.Setting, bool) {
+	for _, name := range names {
+		if setting, given := settingOf(&job.Submission, pbs.ResourcePrefix+name); given {
+			return setting, true
+		}
+		for _, list := range job.Written.Lists {
+			if list.Name == name || (list.Name == translate.Extensions && translate.ExtensionValues(list.Value, name) != nil) {
+				return api.Setting{Name: list.Attribute(), Value: api.Text(list.Value), Position: list.Position}, true
+			}
+		}
+	}
+	return api.Setting{}, false
+}
+
+// sourcesOf returns the resources that may have brought in a host or a property, the likeliest first.
+func sourcesOf(job *submit.Job, word string) []string {
+	isSeparator := func(r rune) bool { return strings.ContainsRune(":+,=|&!^*;\"' ", r) }
+	for _, name := range slices.Concat([]string{"hostlist", "host", "feature"}, layout) {
+		setting, _ := resourceOf(job, name)
+		if slices.Contains(strings.FieldsFunc(string(setting.Value), isSeparator), word) {
+			return []string{name}
+		}
+	}
+	// A range does not spell out its hosts.
+	if setting, _ := resourceOf(job, "hostlist"); strings.Contains(string(setting.Value), "[") {
+		return []string{"hostlist"}
+	}
+	return layout
+}
+
 // explain turns a server's refusal into a finding, and says what a job must be spared to get past it.
 func explain(job *submit.Job, e *pbs.Error) (f Finding, next leniency) {
 	const resource = pbs.ResourcePrefix
-	about := []string{
-		resource + "nodes", resource + "select", resource + "procs", resource + "ncpus", resource + "size", pbs.AttrTasks,
-	}
+	// The refusal is about the first of these attributes that is given, or else of these resources.
+	about, resources := []string(nil), layout
 	queue, _ := settingOf(&job.Submission, pbs.AttrQueue)
 	why := e.Finding
 	p := translate.Problem{Cause: why.Cause, Why: why.Reason}
@@ -78,10 +128,10 @@ func explain(job *submit.Job, e *pbs.Error) (f Finding, next leniency) {
 		about, f.topic = []string{pbs.AttrQueue}, submit.Spelling(queue)
 		p.Why, p.Fix = "there is no such queue", "create it, or a routing queue of that name that leads to another"
 	case e.Code == pbs.NoDefaultQueue:
-		about, f.topic = nil, "no -q"
+		resources, f.topic = nil, "no -q"
 		p.Why, p.Fix = "the server has no default queue", "set its default_queue"
 	case why.Cause == translate.AboveMaximum, why.Cause == translate.BelowMinimum:
-		about = slices.Insert(about, 0, why.Attribute)
+		about = []string{why.Attribute}
 		side := "max"
 		if why.Cause == translate.BelowMinimum {
 			side = "min"
@@ -89,13 +139,19 @@ func explain(job *submit.Job, e *pbs.Error) (f Finding, next leniency) {
 		f.topic = side + " for " + strings.TrimPrefix(why.Attribute, resource) + " in queue " + why.Word
 		p.Fix = "change the limit, or the request or its queue"
 	case why.Cause == translate.NoSuchProperty:
-		f.topic, next = "node property "+why.Word, withoutNodes
+		resources, f.topic, next = sourcesOf(job, why.Word), "node property "+why.Word, withoutNodes
 		p.Why = "no node has the name or property " + strconv.Quote(why.Word)
 		p.Fix = "give it to some nodes, or drop it from the request"
 	case why.Cause == translate.NoFit:
 		f.topic, next = "request too large", withoutNodes
+		resources = append(slices.Clip(layout), "hostlist", "feature", "partition", "gres", "excludenodes")
+	case e.Code == pbs.Unauthorized && why.Attribute == resource+"qos":
+		resources, f.topic, next = []string{"qos"}, "qos "+why.Word, strict
+		p = closedQOS.Because("QOS %s is open to nobody who could submit this job", why.Word).
+			Advise("add it to the allowed_qos of a user, group, account or queue, or drop it from the request")
 	case slices.Contains(queueRefusals, e.Code):
-		about, f.topic = []string{pbs.AttrQueue}, strings.TrimSpace("queue "+string(queue.Value))
+		about, resources = []string{pbs.AttrQueue}, nil
+		f.topic = strings.TrimSpace("queue " + string(queue.Value))
 		p.Fix = "change the queue's settings, or the request or its queue"
 	case why.Cause == translate.ArrayTooLarge:
 		about, f.topic = []string{pbs.AttrArrayRequest, pbs.AttrProIndexes}, "array too large"
@@ -104,7 +160,11 @@ func explain(job *submit.Job, e *pbs.Error) (f Finding, next leniency) {
 		return fromTranslate(faultOf(job, e)), strict
 	}
 	f.Level, f.Subject = Refused, f.topic
-	if setting, given := settingOf(&job.Submission, about...); given {
+	setting, given := settingOf(&job.Submission, about...)
+	if !given {
+		setting, given = resourceOf(job, resources...)
+	}
+	if given {
 		f.Line, f.Subject, f.attribute = setting.Position.Line, preview.Subject(setting), setting.Name
 	}
 	return f.because(p), next
@@ -155,6 +215,8 @@ func topicOf(f translate.Finding) string {
 	switch name, isResource := strings.CutPrefix(f.Attribute, pbs.ResourcePrefix); {
 	case topics[f.Cause] != "":
 		return topics[f.Cause]
+	case f.Cause == translate.BeyondLimit:
+		return "limit on " + f.Subject
 	case name == "":
 		return f.Subject
 	case isResource, name[0] == '-':

@@ -46,17 +46,20 @@ var (
 	schedulerCommands = []string{
 		"canceljob", "changeparam", "checkjob", "checknode", "diagnose", "mcredctl", "mdiag", "mjobctl", "mnodectl",
 		"mrsvctl", "mschedctl", "mshow", "msub", "releasehold", "releaseres", "schedctl", "sethold", "setqos", "setres",
-		"setspri", "showbf", "showconfig", "showq", "showres", "showstart", "showstate", "showstats",
+		"setspri", "showbf", "showconfig", "showq", "showres", "showstart", "showstate", "showstats", "mbal", "resetstats",
+		"showgrid", "showhist", "mvcctl", "mstat",
 	}
 	spoolFolders = []string{
 		"/var/spool/torque", "/var/spool/pbs", "/var/spool/PBS", "/var/lib/torque", "/usr/spool/PBS", "/mom_priv",
 	}
 	// clientVariables are set by users and read by commands.
 	clientVariables = []string{"PBS_DEFAULT", "PBS_DPREFIX"}
+	// arrayVariables are those of Moab's that an array of msub's gets.
+	arrayVariables = []string{"MOAB_JOBARRAYINDEX", "MOAB_JOBARRAYRANGE"}
 )
 
-// commandProblem reports whether a command would fail, and why.
-func (s *Site) commandProblem(name string) (p translate.Problem, fails bool) {
+// commandProblem reports whether a command that is not ours would fail, and why.
+func (s *Site) commandProblem(name string) (p translate.Problem, lacking bool) {
 	p.Why = "pbsgate has no such command"
 	switch {
 	case name == "pbsdcp":
@@ -73,7 +76,7 @@ func (s *Site) commandProblem(name string) (p translate.Problem, fails bool) {
 	default:
 		return p, false
 	}
-	return p, !slices.Contains(s.options.Commands, name)
+	return p, true
 }
 
 func variableProblem(name string) translate.Problem {
@@ -87,6 +90,12 @@ func variableProblem(name string) translate.Problem {
 		fix = "use $PBS_O_SERVER"
 	case name == "PBS_HOME", name == "PBS_EXEC", name == "PBS_MOMPORT", name == "PBS_MICFILE":
 		fix = "drop it, since there is nothing here that it could name"
+	case name == "MOAB_JOBARRAYINDEX", name == "MOAB_JOBARRAYRANGE":
+		return translate.Problem{
+			Why: "only an array of msub's gets this variable", Fix: "submit with msub -t, or use $PBS_ARRAYID",
+		}
+	case strings.HasPrefix(name, "MOAB_"):
+		fix = "use one of the PBS_ variables, such as $PBS_JOBID, $PBS_NP or $PBS_O_WORKDIR"
 	case strings.HasPrefix(name, "PBS_RESOURCE_"):
 		fix = "read the request with qstat -f $PBS_JOBID"
 	}
@@ -112,6 +121,12 @@ func (f *Finding) fix() string {
 		return "add it to some nodes' gres or to floating_gres, or drop it if jobs can do without"
 	case f.problem.Cause == translate.NoFit, f.problem.Cause == translate.TooMuchMemory:
 		return "change the request, or add nodes that can hold it"
+	case f.problem.Cause == translate.BeyondLimit:
+		return "raise the limit, or change the request"
+	case f.problem.Cause == translate.ReservationUnusable:
+		return "make a reservation that suits the job, or drop it"
+	case f.problem.Cause == stoppedQueue:
+		return "enable and start the queues with qenable and qstart, or choose another"
 	case f.Level == Approximated:
 		return "none, if that is close enough"
 	case f.Level == Ignored:

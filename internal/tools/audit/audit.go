@@ -31,7 +31,7 @@ const (
 
 func (l Level) String() string {
 	return string([...]translate.Level{
-		translate.Exact, translate.Approximated, translate.Ignored, "fails", translate.Refused,
+		translate.Exact, translate.Approximated, translate.Ignored, fails, translate.Refused,
 	}[l])
 }
 

@@ -14,6 +14,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/pbsgate/pbsgate/internal/tools/siteconfig"
+	"github.com/pbsgate/pbsgate/shims"
 	"github.com/pbsgate/pbsgate/translate"
 
 	"github.com/pbsgate/pbsgate/internal/testbed"
@@ -37,16 +38,16 @@ func write(t testing.TB, dir string, files map[string]string) string {
 }
 
 // siteOf has the queues above, and nodes of 32 cores of which the first is special.
-func siteOf(t testing.TB, backend string, nodes int) *Site {
+func siteOf(t testing.TB, backend string, nodes int, policy ...string) *Site {
 	t.Helper()
 	list := "n0 np=32 gpus=2 fast\n"
 	for i := 1; i < nodes; i++ {
 		list += fmt.Sprintf("n%d np=32\n", i)
 	}
-	dir := write(t, t.TempDir(), map[string]string{"nodes": list, "qmgr": queues})
+	dir := write(t, t.TempDir(), map[string]string{"nodes": list, "qmgr": queues + strings.Join(policy, "\n")})
 	read, err := siteconfig.Read(dir+"/nodes", dir+"/qmgr", func(string, int, translate.Finding) {})
 	testbed.Check(t, err)
-	site, err := NewSite(Options{Site: read, Backend: backend, Commands: []string{"qsub", "qstat", "showq"}})
+	site, err := NewSite(Options{Site: read, Backend: backend, Commands: shims.Names(), Misuse: shims.Misuse})
 	testbed.Check(t, err)
 	return site
 }
@@ -96,6 +97,12 @@ func TestDirectives(t *testing.T) {
 		{"too large an array", "native", "#PBS -t 1-2000", "1 refused array too large"},
 		{"what depends on the submitter passes", "native", "#PBS -v TOKEN\n#PBS -W depend=afterok:7\n#PBS -W group_list=lab",
 			"1 exact -v TOKEN, 2 exact -W depend=afterok:7, 3 exact -W group_list=lab"},
+		{"a host list is blamed for its hosts", "native", "#PBS -l hostlist=n1+gone\n#PBS -l nodes=2",
+			"1 refused node property gone, 2 exact nodes=2"},
+		{"in Maui's form too", "native", "#PBS -l nodes=1\n#PBS -W x=HOSTLIST:gone",
+			"1 exact nodes=1, 2 refused node property gone"},
+		{"and a feature for itself", "native", "#PBS -l nodes=1\n#PBS -l feature=ib",
+			"1 exact nodes=1, 2 refused node property ib"},
 		{"below a command", "native", "cd\n#PBS -N a", "2 ignored directive below a command"},
 		{"msub's lines", "native", "#MSUB -q old", "1 refused -q old"},
 		{"a mark and CRLF", "native", "\ufeff#PBS -q old\r\n#PBS -N a\r", "1 refused -q old, 2 exact -N a"},
@@ -103,6 +110,49 @@ func TestDirectives(t *testing.T) {
 		t.Run(tt.name, func(t *testing.T) {
 			testbed.Equal(t, "the report", "job script: "+tt.want,
 				summary(t, siteOf(t, tt.backend, 4), "job.pbs", tt.script+"\ntrue\n"))
+		})
+	}
+}
+
+func TestJobsThatWouldNeverStart(t *testing.T) {
+	policy := []string{
+		"set node n0,n1,n2,n3 memory = 64gb",
+		"create user DEFAULT limit.cores = 40, limit.nodes = 3", "create user ann limit.cores = 100",
+		"create account small resources_max.walltime = 1:00:00",
+		"create qos shut", "create qos open", "create group lab allowed_qos = open",
+		"create reservation course days = Mon, opens = 08:00, closes = 10:00, hosts = n1, users = ben",
+		"create queue own queue_type=execution, enabled=true, started=true, hostlist = n1",
+		"create queue halted queue_type=execution, enabled=true",
+		"create queue nowhere queue_type=route, route_destinations=closed, enabled=true, started=true",
+	}
+	for _, tt := range []struct{ backend, directives, want string }{
+		{"native", "-l mem=1tb", "1 fails memory"},
+		{"native", "-l nodes=4", "1 fails limit on nodes"},
+		{"slurm", "-l nodes=4", "1 fails limit on nodes"},
+		{"native", "-l nodes=2:ppn=32", "1 approximated limit on cores"},
+		{"native", "-l nodes=2:ppn=32 -u ben", "1 fails limit on cores"},
+		{"native", "-l nodes=2:ppn=32,qos=open", "1 approximated limit on cores"},
+		{"native", "-l walltime=2:00:00 -A small", "1 refused max for walltime in queue batch"},
+		{"native", "-l qos=open", ""},
+		{"native", "-l qos=shut", "1 refused qos shut"},
+		{"native", "-W x=QOS:shut", "1 refused qos shut"},
+		{"native", "-l advres=course", ""},
+		{"native", "-l advres=gone", "1 fails advres"},
+		{"native", "-l advres=$NAME", ""},
+		{"native", "-W x=FLAGS:ADVRES:course -l nodes=2:ppn=20", "1 fails advres"},
+		{"native", "-l advres=course,walltime=3:00:00", "1 fails advres"},
+		{"native", "-q own -l nodes=n2", "1 refused request too large"},
+		{"native", "-q halted", "1 fails queue halted"},
+		{"native", "-q nowhere", "1 fails queue nowhere"},
+	} {
+		t.Run(tt.directives, func(t *testing.T) {
+			var got []string
+			for _, f := range siteOf(t, tt.backend, 4, policy...).rateScript(entry{}, []byte("#PBS "+tt.directives)).Findings {
+				if f.Level != Exact {
+					got = append(got, fmt.Sprintf("%d %s %s", f.Line, f.Level, f.topic))
+				}
+			}
+			testbed.Equal(t, "the findings", tt.want, strings.Join(got, ", "))
 		})
 	}
 }
@@ -125,6 +175,24 @@ func TestBodies(t *testing.T) {
 		{"and those that they do not", "j",
 			job + "echo \"${PBS_MICFILE}\" '$PBS_A' \\$PBS_B ${PBS_C:-1} $PBS_D\nexport PBS_D=1\necho $((1<<2)) $PBS_E",
 			rated + ", 2 fails $PBS_MICFILE, 4 fails $PBS_E"},
+		{"Moab's variables", "j", job + "echo $MOAB_JOBID ${MOAB_USER:-me}\nrun $MOAB_JOBARRAYINDEX",
+			rated + ", 2 fails $MOAB_JOBID, 3 fails $MOAB_JOBARRAYINDEX"},
+		{"but for an array of msub's", "j", "#MSUB -V\nrun $MOAB_JOBARRAYINDEX", rated},
+		{"our commands by an old path", "j",
+			job + "/opt/torque/bin/qsub a\nQ=/no/sbin/qstat\nssh head 'cd; $MOAB/bin/showq'\n" +
+				"/no/qdel 1\n/usr/lib/pbsgate/bin/qsub a; ~/bin/qsub a; ./qsub a; /opt/bin/qsub.sh",
+			rated + ", 2 fails commands in /opt/torque/bin, 3 fails commands in /no/sbin, 4 fails commands in $MOAB/bin, " +
+				"5 fails commands in /no"},
+		{"MPI through Torque", "j", job + "mpirun --mca plm \\\n 'tm' a\nsetenv OMPI_MCA_ras tm\nmpiexec -launcher pbs a\n" +
+			"mpirun --mca plm ^tm -mca ras tm,slurm -rmk pbs a # --mca plm tm",
+			rated + ", 2 fails MPI through tm, 4 fails MPI through tm, 5 fails MPI through tm"},
+		{"options that we refuse", "j", job + "qstat -Z >log\nqdel -c $id\nX=$(mjobctl -C 1)\npbsdsh -% a\nqsub -j x $job\n" +
+			"qsub -q old -N $n a\nqsub --wait a",
+			rated + ", 2 fails options of qstat, 3 fails options of qdel, 4 fails options of mjobctl, " +
+				"5 fails options of pbsdsh, 6 refused -j, 7 refused -q old, 8 refused options of qsub"},
+		{"and those that may be right", "j", job + "showq -r > a 2>&1; showq -i 2>/dev/null\nqselect | xargs qdel -p\n" +
+			"qhold -h $h 1; qstat -$o; qalter -j $j \"$@\"; mjobctl -m $m 1; qdel -W $s 1; showq -w user=$USER\n" +
+			"qsub -q $q -l nodes=$n -W depend=afterok:`cat id` -l walltime=99:00:00 a; qsub -l nodes=@N@ a", rated},
 		{"the spool", "j", job + "cat /var/spool/torque/aux/$PBS_JOBID", rated + ", 2 fails Torque's spool"},
 		{"a wrapper's directives are not its own", "w.sh",
 			"for n in 1 2; do\nqsub <<E\n#PBS -l nodes=$n\ncd \\$PBS_O_WORKDIR\naprun a\nE\necho \"\n#PBS -q $q\" | qsub\ndone",

@@ -42,7 +42,8 @@ func madeUpScript(random *rand.Rand, number int) string {
 	}
 	line(10, "%s",
 		pick("aprun -n 64 ./a.out", "for h in $(uniq $PBS_NODEFILE); do ssh $h rm -rf /tmp/s; done", "echo $PBS_MICFILE",
-			"checknode n1"))
+			"momctl -d 3"))
+	line(5, "%s", pick("qstat -f $PBS_JOBID >job.txt", "qsub -W depend=afterok:$PBS_JOBID -N next next.pbs"))
 	return s.String()
 }
 
@@ -55,11 +56,19 @@ func BenchmarkAudit(b *testing.B) {
 	}
 	dir := write(b, b.TempDir(), files)
 	clear(files)
-	for _, backend := range []string{"native", "slurm"} {
-		b.Run(backend, func(b *testing.B) {
+	// About one script in ten is over the default limit.
+	limits := []string{"create user DEFAULT limit.cores = 400"}
+	for i := range 500 {
+		limits = append(limits, fmt.Sprintf("create user u%d limit.cores = %d, limit.jobs = %d", i, 100+i, 600-i))
+	}
+	for _, tt := range []struct {
+		name, backend string
+		policy        []string
+	}{{"native", "native", nil}, {"slurm", "slurm", nil}, {"limits", "native", limits}} {
+		b.Run(tt.name, func(b *testing.B) {
 			before := cpuTime(b)
 			for b.Loop() {
-				r := reportOf(b, siteOf(b, backend, 500), dir)
+				r := reportOf(b, siteOf(b, tt.backend, 500, tt.policy...), dir)
 				if err := r.WriteText(io.Discard, false); err != nil || len(r.Files) != scripts {
 					b.Fatalf("rated %d scripts: %v", len(r.Files), err)
 				}

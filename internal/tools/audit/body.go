@@ -57,10 +57,12 @@ type body struct {
 	related bool
 	// lateDirectives is set if it has directives of its own below its first command.
 	lateDirectives, started bool
-	// assigned has the PBS_ variables that it sets.
+	// assigned has the PBS_ and MOAB_ variables that it sets.
 	assigned []string
 	// spools has the spool folders that it names anywhere, which saves looking for the others in each word.
 	spools []string
+	// tunesMPI is set if it may choose how MPI starts its ranks.
+	tunesMPI bool
 }
 
 func (s *Site) scanBody(text []byte, in language, isJob bool) *body {
@@ -70,6 +72,7 @@ func (s *Site) scanBody(text []byte, in language, isJob bool) *body {
 			b.spools = append(b.spools, folder)
 		}
 	}
+	b.tunesMPI = slices.ContainsFunc(mpiMarks, func(mark string) bool { return bytes.Contains(text, []byte(mark)) })
 	if in == otherLanguage {
 		b.scanProgram()
 	} else {
@@ -98,9 +101,9 @@ func (b *body) comment(text []byte) {
 	b.lateDirectives = b.lateDirectives || b.started && bytes.HasPrefix(text, []byte("#PBS -"))
 }
 
-// pbsName splits off the name of one of Torque's variables, if text starts with one.
+// pbsName splits off the name of one of Torque's or Moab's variables, if text starts with one.
 func pbsName(text []byte) (name, rest []byte) {
-	if !bytes.HasPrefix(text, []byte("PBS_")) {
+	if !bytes.HasPrefix(text, []byte("PBS_")) && !bytes.HasPrefix(text, []byte("MOAB_")) {
 		return nil, text
 	}
 	rest = bytes.TrimLeftFunc(text, func(r rune) bool { return r == '_' || unicode.IsLetter(r) || unicode.IsDigit(r) })
@@ -115,7 +118,11 @@ func (b *body) variable(line int, text []byte) {
 	b.related = true
 	hasDefault := slices.ContainsFunc([]string{":-", ":=", ":+"},
 		func(mark string) bool { return bytes.HasPrefix(rest, []byte(mark)) })
-	if !hasDefault && !slices.Contains(b.site.variables, string(name)) && !slices.Contains(clientVariables, string(name)) {
+	isGiven := slices.Contains(b.site.variables, string(name)) || slices.Contains(clientVariables, string(name))
+	if slices.Contains(arrayVariables, string(name)) {
+		isGiven = bytes.Contains(b.text, []byte(moabPrefix)) || bytes.Contains(b.text, []byte("msub"))
+	}
+	if !hasDefault && !isGiven {
 		b.add(Finding{Line: line, Level: Fails, Subject: "$" + string(name), variable: string(name)},
 			variableProblem(string(name)))
 	}
@@ -130,15 +137,30 @@ func (b *body) command(line int, words [][]byte) {
 		}
 		b.checkPath(line, word)
 	}
+	b.checkLaunch(line, words...)
+	all := words
 	words = withoutPrefixes(words)
 	if len(words) == 0 {
 		return
 	}
-	name := bytes.Trim(words[0], `"'`)
-	name = name[bytes.LastIndexByte(name, '/')+1:]
-	b.related = b.related || slices.Contains(b.site.options.Commands, string(name))
-	if p, fails := b.site.commandProblem(string(name)); fails {
-		if !bytes.Contains(b.text, []byte(string(name)+"()")) && (b.isJob || string(name) != "srun") {
+	path := bytes.Trim(words[0], `"'`)
+	slash := bytes.LastIndexByte(path, '/')
+	name := path[slash+1:]
+	isFunction := func() bool { return bytes.Contains(b.text, []byte(string(name)+"()")) }
+	if slices.Contains(b.site.options.Commands, string(name)) {
+		b.related = true
+		arguments := argumentsOf(words[1:])
+		if slices.ContainsFunc(all[:len(all)-len(words)], func(word []byte) bool { return string(word) == "xargs" }) {
+			arguments = append(arguments, unknown)
+		}
+		if slash >= 0 {
+			b.checkFolder(line, string(path[:slash]), string(name))
+		}
+		if !isFunction() {
+			b.checkOptions(line, string(name), arguments)
+		}
+	} else if p, lacking := b.site.commandProblem(string(name)); lacking {
+		if !isFunction() && (b.isJob || string(name) != "srun") {
 			b.add(Finding{Line: line, Level: Fails, Subject: string(name)}, p)
 		}
 	} else if logsIn(name, words[1:]) && bytes.Contains(b.text, []byte("PBS_NODEFILE")) {
@@ -193,6 +215,7 @@ func logsIn(name []byte, arguments [][]byte) bool {
 }
 
 func (b *body) checkPath(line int, text []byte) {
+	b.checkOldCommands(line, text)
 	for _, folder := range b.spools {
 		if bytes.Contains(text, []byte(folder)) {
 			b.add(Finding{Line: line, Level: Fails, Subject: folder, topic: "Torque's spool"}, spoolProblem)
@@ -206,7 +229,7 @@ var (
 	binding = regexp.MustCompile(`^\s*(?:import\s+(?:[\w.]+\s*,\s*)*|from\s+|use\s+|require\s+['"]?)` +
 		`(drmaa2?|DRMAA|pbs|PBSQuery|PBS|Schedule::DRMAAc)(?:[\s,;'".]|$)`)
 	// fromEnvironment matches how they read a variable that has to be there.
-	fromEnvironment = regexp.MustCompile(`(?:environ\[|ENV[\[{])['"]?(PBS_\w+)['"]?[\]}]\s*(=[^=]|\|\||//)?`)
+	fromEnvironment = regexp.MustCompile(`(?:environ\[|ENV[\[{])['"]?((?:PBS|MOAB)_\w+)['"]?[\]}]\s*(=[^=]|\|\||//)?`)
 )
 
 // scanProgram reads a script that is not for a shell.
@@ -217,7 +240,10 @@ func (b *body) scanProgram() {
 		line, _, _ = bytes.Cut(line, []byte("#"))
 		b.related = b.related || bytes.Contains(line, []byte("qsub"))
 		b.checkPath(number, line)
-		if lower := bytes.ToLower(line); !bytes.Contains(lower, []byte("pbs")) && !bytes.Contains(lower, []byte("drmaa")) {
+		b.checkLaunch(number, line)
+		lower := bytes.ToLower(line)
+		has := func(text string) bool { return bytes.Contains(lower, []byte(text)) }
+		if !has("pbs") && !has("drmaa") && !has("moab_") {
 			continue
 		}
 		if match := binding.FindSubmatch(line); match != nil {

@@ -139,13 +139,17 @@ func (l *directiveLine) options() string {
 
 // addAccepted adds a finding for each directive that has no refusal.
 func (file *File) addAccepted(job *submit.Job, a admission, lines []directiveLine, unfilled []int) {
+	file.Findings = append(file.Findings, a.provisos...)
 	refusals := file.Findings
 	for _, found := range preview.Complete(job, a.accepted) {
 		f := fromTranslate(found)
 		refused := slices.ContainsFunc(refusals,
 			func(r Finding) bool { return r.Line == f.Line && r.attribute == f.attribute })
+		if f.Level == Fails && lineOf(lines, f.Line).hasPlaceholder() {
+			file.Kind, unfilled = Template, append(unfilled, f.Line)
+		}
 		isGap := found.Cause == translate.StrayWords && file.Kind == Template && lineOf(lines, f.Line).hasPlaceholder()
-		if !refused && !isGap && !slices.Contains(unfilled, f.Line) {
+		if (!refused || f.Level == Fails) && !isGap && !slices.Contains(unfilled, f.Line) {
 			file.Findings = append(file.Findings, f)
 		}
 	}

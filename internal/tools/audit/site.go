@@ -14,6 +14,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/base/account"
 	"github.com/pbsgate/pbsgate/internal/client/submit"
 	"github.com/pbsgate/pbsgate/internal/job/jobenv"
+	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/policy/quota"
@@ -53,6 +54,8 @@ type Options struct {
 	Backend string
 	// Commands are those of Torque, Maui and Moab that pbsgate has.
 	Commands []string
+	// Misuse says why one of them would refuse a command line, or nothing.
+	Misuse func(name string, args []string) string
 }
 
 // Site is what scripts are rated against. It is safe for concurrent use.
@@ -65,6 +68,10 @@ type Site struct {
 	// used lists the backends that serve a queue, and nodes counts theirs.
 	used  []string
 	nodes int
+	// favoured are the parties as whom a job is tried if it gets nowhere as an ordinary user's.
+	favoured                      []backends.Party
+	hasPartyMaxima, hasPartitions bool
+	reservations                  []backends.Reservation
 }
 
 // NewSite fails if there is no such backend.
@@ -83,6 +90,12 @@ func NewSite(o Options) (*Site, error) {
 	}
 	for _, name := range s.used {
 		s.nodes += len(s.nodesOf(name))
+	}
+	policy := s.config.Policy()
+	s.favoured, s.reservations, s.hasPartitions = favoured(s.config), policy.Reservations, len(policy.Partitions) > 0
+	for _, kind := range api.PartyKinds {
+		s.hasPartyMaxima = s.hasPartyMaxima ||
+			slices.ContainsFunc(s.config.Parties(kind), func(p *config.Party) bool { return len(p.Maxima) > 0 })
 	}
 	all, name := s.backends(), cmp.Or(o.Site.Server, "the new one")
 	for l := range leniencies {
@@ -152,7 +165,9 @@ func (s *Site) backends() backends.Set {
 	own.SetNodes(s.nodesOf(backends.Native))
 	all := backends.Set{backends.Native: own}
 	for _, settings := range s.config.Backends {
-		b := slurm.New(server.SlurmOptions(*settings))
+		options := server.SlurmOptions(*settings)
+		options.Limits = limits
+		b := slurm.New(options)
 		b.Assume(s.nodesOf(settings.Name))
 		all[settings.Name] = b
 	}
@@ -225,6 +240,12 @@ func (s *Site) describe() Basis {
 	if b.Nodes == 0 {
 		note("No nodes are known, so every request is taken to fit. Give --nodes-file FILE, or start the server.")
 	}
+	unmeasured := func(name string) bool {
+		return slices.ContainsFunc(s.nodesOf(name), func(n backends.Node) bool { return n.Memory == 0 })
+	}
+	if slices.ContainsFunc(s.used, unmeasured) {
+		note("The memory of some nodes is not known, and is taken to be enough. Add memory=SIZE to their lines.")
+	}
 	for _, name := range s.used {
 		if name != backends.Native && len(s.options.Site.Nodes[name]) == 0 && b.Nodes > 0 {
 			note("The backend " + name + " is taken to get the site's nodes, with their properties as features.")
@@ -233,6 +254,6 @@ func (s *Site) describe() Basis {
 	if !s.onlyNative() {
 		note("Slurm's partitions, accounts and QOS are not checked.")
 	}
-	note("Access lists, a submit filter and options on qsub's command line are not considered.")
+	note("Access lists and a submit filter are not considered, nor the options with which a script is submitted.")
 	return b
 }

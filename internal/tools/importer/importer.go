@@ -165,6 +165,7 @@ func exists(c *config.Config, kind api.Kind, name string) bool {
 		return c.Node(name) != nil
 	case api.Reservation:
 		return c.Reservation(name) != nil
+	default:
+		return c.Party(backends.Party{Kind: backends.PartyKind(kind), Name: name}) != nil
 	}
-	return c.Party(backends.Party{Kind: backends.PartyKind(kind), Name: name}) != nil
 }

@@ -115,7 +115,8 @@ func TestTorquesFiles(t *testing.T) {
 			"n2\n     state = job-exclusive\n     np = 2\n     properties = ib\n"},
 			"create node n1\n" + offline("n1") + "set node n1 note = \"a = b\"\n" +
 				"create node n2\nset node n2 np = 2\nset node n2 properties = ib", ""},
-		{"pbsnodes -x", files{"nodes": "n1", "x": "<Data><Node><name>n1</name><state>offline</state><np>9</np></Node></Data>"},
+		{"pbsnodes -x",
+			files{"nodes": "n1", "x": "<Data><Node><name>n1</name><state>offline</state><np>9</np></Node></Data>"},
 			"create node n1\n" + offline("n1"), ""},
 		{"pbsnodes -ln", files{"nodes": "n1", "l": "n1      offline      fan\nn7     offline\n"},
 			"create node n1\n" + offline("n1") + "set node n1 note = fan", "2 refused state = offline"},

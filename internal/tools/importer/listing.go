@@ -10,7 +10,8 @@ import (
 )
 
 // listedState is a line of pbsnodes -l: a name, its state and perhaps a note.
-var listedState = regexp.MustCompile(`(?i)^(\S+)\s+((?:[a-z-]+,)*(?:offline|down)(?:,[a-z-]+)*)(?:\s+(.*))?$`)
+var listedState = regexp.MustCompile(
+	`(?i)^[\w.-]+[\t\pZ]+((?:[a-z-]+,)*(?:offline|down)(?:,[a-z-]+)*)(?:[\t\pZ]+(.*))?$`)
 
 // readNodeListing takes what pbsnodes prints with -a, -l or -x. It adds to what the other files say of a node.
 func (im *importer) readNodeListing(path, text string) {
@@ -58,8 +59,8 @@ func parseListing(text string) (nodes []*savedObject) {
 			nodes = append(nodes, &savedObject{line: i + 1})
 			add("name", first)
 			if short != nil {
-				add(config.AttrState, short[2])
-				add(config.AttrNote, short[3])
+				add(config.AttrState, short[1])
+				add(config.AttrNote, short[2])
 			}
 		case assigns && nodes != nil:
 			add(strings.TrimSpace(name), strings.TrimSpace(value))

@@ -109,7 +109,7 @@ func TestWhatADeadServerLeaves(t *testing.T) {
 		{"so may the server", files{
 			"serverdb": "<server_db><nextjobid>1</nextjobid></server_db>", "acl_svr/operators": "ann@head\n",
 		}, "set server operators = ann@head\nset server next_job_number = 1", ""},
-		{"a part of a queue is not taken", files{"queues/work": savedQueue[:strings.Index(savedQueue, "<acl_users>")]}, "",
+		{"a part of a queue is not taken", files{"queues/work": strings.Split(savedQueue, "<acl_users>")[0]}, "",
 			"9 refused the file"},
 	} {
 		t.Run(tt.name, func(t *testing.T) {

@@ -195,7 +195,7 @@ var signatures = []struct {
 	{queueFiles, lineStarting(`<queue>`)},
 	{serverDB, lineStarting(`<server_db>`)},
 	{nodeListing, lineStarting(`[\w.-]+\s*\n\s*state\s*=|(?:<\?xml.*>\s*)?<Data>\s*<Node>|` +
-		`[\w.-]+[ \t]+(?:[a-z-]+,)*offline(?:,|[ \t]*$|[ \t]{2})`)},
+		`[\w.-]+[\t\pZ]+(?:[a-z-]+,)*offline(?:,|[\t\pZ]*$|[\t\pZ]{2})`)},
 	{Scheduler, lineStarting(`(?:RM|SCHED|USER|CLASS)CFG\[|(?:ADMIN1|RMPOLLINTERVAL|BACKFILLPOLICY|FSPOLICY)\s`)},
 	{MomConfig, lineStarting(`\$(?:pbsserver|usecp|logevent|node_check_script)\s`)},
 	{ClientConfig, lineStarting(`(?:SUBMITFILTER|QSUBSLEEP|VALIDATEGROUP)\s`)},
