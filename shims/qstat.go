@@ -3,6 +3,7 @@ package shims
 import (
 	"cmp"
 	"fmt"
+	"runtime/debug"
 	"strings"
 	"time"
 
@@ -15,6 +16,8 @@ import (
 const wideOptions = "airnsuGMRT"
 
 func qstat(c *call) int {
+	// Most of a long list is in use until the end. With fewer collections, 10,000 jobs take a quarter less time.
+	debug.SetGCPercent(500)
 	given, err := parseQstat(c.args)
 	if err != nil {
 		return c.usagef("%v", err)

@@ -8,7 +8,6 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
-	"github.com/pbsgate/pbsgate/translate"
 )
 
 func setqos(c *call, given givenOptions) (status int) {
@@ -26,9 +25,6 @@ func setqos(c *call, given givenOptions) (status int) {
 	for _, job := range jobs {
 		action := alteration(pbs.ResourcePrefix+"qos", qos)
 		action.Jobs = []string{job.id}
-		if rest, asks := c.extensionsWithoutQOS(job.id); asks {
-			action.Settings = append(action.Settings, api.Setting{Name: pbs.AttrExtensions, Value: api.Text(rest)})
-		}
 		status = max(status, c.carryOut(&jobOrder{api.Alter, action, "job QOS adjusted"}))
 	}
 	return status
@@ -45,17 +41,4 @@ func (c *call) checkQOS(name string, jobs []namedJob) error {
 		return fmt.Errorf("invalid QOS specified: there is no QOS %q; diagnose -Q lists them", name)
 	}
 	return nil
-}
-
-// extensionsWithoutQOS returns the rest of the job's -W x= if that names a QOS, which would go before the new one.
-func (c *call) extensionsWithoutQOS(id string) (rest string, asks bool) {
-	array, _, _ := cutRange(id)
-	list, err := c.client.Jobs(c.ctx, api.JobQuery{ID: array, Attributes: []string{pbs.AttrExtensions}})
-	if err != nil || len(list.Jobs) == 0 {
-		return "", false // The change is then refused for the same cause.
-	}
-	entries := strings.Split(list.Jobs[0].Attributes.Get(pbs.AttrExtensions), ";")
-	isQOS := func(entry string) bool { return len(translate.ExtensionValues(entry, "qos")) > 0 }
-	asks = slices.ContainsFunc(entries, isQOS)
-	return strings.Join(slices.DeleteFunc(entries, isQOS), ";"), asks
 }

@@ -65,6 +65,12 @@ func ExtensionValues(extensions, wanted string) []string {
 	return values
 }
 
+// WithoutExtension returns a -W x= less the entries of one extension, whose name is in lower case.
+func WithoutExtension(extensions, unwanted string) string {
+	names := func(entry string) bool { return len(ExtensionValues(entry, unwanted)) > 0 }
+	return strings.Join(slices.DeleteFunc(strings.Split(extensions, ";"), names), ";")
+}
+
 // isExtension reports whether -W x= may give the resource.
 func isExtension(name string) bool {
 	switch name {

@@ -1,4 +1,5 @@
-// As in pbsgate, each of these saves every command a few system calls.
+// Each of these saves every command a few system calls.
+//go:debug containermaxprocs=0
 //go:debug updatemaxprocs=0
 //go:debug decoratemappings=0
 

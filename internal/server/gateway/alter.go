@@ -193,6 +193,10 @@ func (t *tx) alterJob(a *action, target *target, job *pbs.Job, w wanted) error {
 	if err := cmp.Or(settings.CheckRole(t.Config, a.caller), settings.ApplyTo(job, needed)); err != nil {
 		return err
 	}
+	if settings.Has(pbs.ResourcePrefix+"qos") && !settings.Has(pbs.AttrExtensions) {
+		// An earlier -W x=QOS: would go before the new one.
+		job.Extensions = translate.WithoutExtension(job.Extensions, "qos")
+	}
 	if settings.Has(pbs.AttrComment) {
 		job.CommentOnHold = false
 	}
