@@ -144,7 +144,7 @@ func explain(job *submit.Job, e *pbs.Error) (f Finding, next leniency) {
 		p.Fix = "give it to some nodes, or drop it from the request"
 	case why.Cause == translate.NoFit:
 		f.topic, next = "request too large", withoutNodes
-		resources = append(slices.Clip(layout), "hostlist", "feature", "partition", "gres", "excludenodes")
+		resources = append(slices.Clip(layout), "hostlist", "feature", "partition", "nodeset", "gres", "excludenodes")
 	case e.Code == pbs.Unauthorized && why.Attribute == resource+"qos":
 		resources, f.topic, next = []string{"qos"}, "qos "+why.Word, strict
 		p = closedQOS.Because("QOS %s is open to nobody who could submit this job", why.Word).
