@@ -28,14 +28,14 @@ func checkHosts(c *testbed.Cluster) {
 func checkRefusals(c *testbed.Cluster) {
 	before := c.Must("qselect")
 	for options, cause := range map[string]string{
-		"-t 1:500":                      "has a step but no range",
-		"-l excludenodes=n[1-2]":        "cannot locate feasible nodes",
-		"-l nodes=n1,excludenodes=n1":   "cannot locate feasible nodes",
-		"-l nodeset=ONEOF:FEATURE:fast": "hosts are not chosen by this",
-		"-W x=exludenodes:n1":           "no such extension",
-		"-l nodes=2,select=1:ncpus=2":   "select=1:ncpus=2: refused",
-		"-l depend=afterok:nobody":      "neither a job id nor the name of a job",
-		"-W max_run_subjobs=2":          "only an array can have a slot limit",
+		"-t 1:500":                    "has a step but no range",
+		"-l excludenodes=n[1-2]":      "cannot locate feasible nodes",
+		"-l nodes=n1,excludenodes=n1": "cannot locate feasible nodes",
+		"-l nodeset=ONEOF:PROCSPEED":  "hosts are not chosen by this",
+		"-W x=exludenodes:n1":         "no such extension",
+		"-l nodes=2,select=1:ncpus=2": "select=1:ncpus=2: refused",
+		"-l depend=afterok:nobody":    "neither a job id nor the name of a job",
+		"-W max_run_subjobs=2":        "only an array can have a slot limit",
 	} {
 		c.Refused(c.Run("set -f; echo true | qsub "+options), cause)
 	}
@@ -95,7 +95,7 @@ func TestTranslateAndAuditAgreeWithTheServer(t *testing.T) {
 	c.Write("named.pbs", "#PBS -l depend=prepare\n#PBS -N a # -q other\ntrue\n")
 	c.Contains(c.Must("pbsgate translate named.pbs"), "depend=prepare", "the gateway sees to it")
 	c.Expect(c.Run("pbsgate translate --format sbatch named.pbs"), 1, "Slurm knows a job only by its id")
-	c.Write("bad.pbs", "#PBS -l depend=afterok:\n#PBS -l nodeset=ONEOF:FEATURE:a\ntrue\n")
+	c.Write("bad.pbs", "#PBS -l depend=afterok:\n#PBS -l nodeset=ONEOF:PROCSPEED\ntrue\n")
 	c.Expect(c.Run("pbsgate translate bad.pbs"), 1, "depend=afterok:", "an id may be missing")
 	c.Contains(c.Run("pbsgate audit named.pbs bad.pbs").Stdout, "option behind #", "an id may be missing",
 		"hosts are not chosen by this")

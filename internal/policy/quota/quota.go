@@ -6,6 +6,7 @@ package quota
 import (
 	"math"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/pbsgate/pbsgate/translate"
@@ -51,6 +52,9 @@ func (m Measure) isTimed() bool { return m >= CoreSeconds }
 func (m Measure) format(amount int64) string {
 	if m == Memory {
 		return strconv.FormatInt(amount>>20, 10) + "mb of memory"
+	}
+	if amount == 1 {
+		return "1 " + strings.TrimSuffix(m.String(), "s")
 	}
 	return strconv.FormatInt(amount, 10) + " " + m.String()
 }

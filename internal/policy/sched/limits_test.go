@@ -171,7 +171,7 @@ func TestAJobThatNeedsMoreNodesThanItsLimitHoldsUpNobody(t *testing.T) {
 	s.submit("procs=8")
 	s.submit("nodes=1", byBob)
 	s.starts("1@n1 3@n1")
-	if got := s.Blocked(keyOf(2), s.now); !strings.Contains(got, "the job alone has more than the 1 nodes") {
+	if got := s.Blocked(keyOf(2), s.now); !strings.Contains(got, "the job alone has more than the 1 node ") {
 		t.Errorf("job 2 is blocked by %q", got)
 	}
 }
