@@ -17,7 +17,9 @@ func TestTheShortCutAgreesWithTheGrammar(t *testing.T) {
 		text := rapid.StringMatching(`[ #a=,-]{0,12}[\t"\\ ]?[ #a]{0,3}`).Draw(t, "text")
 		if words, ok := plainWords(text); ok {
 			parsed, err := sentenceGrammar().ParseString("", text)
-			testbed.Check(t, err)
+			if err != nil {
+				t.Fatal(err)
+			}
 			if diff := cmp.Diff(parsed.Words, words, cmpopts.EquateEmpty()); diff != "" {
 				t.Fatalf("(-grammar +short cut):\n%s", diff)
 			}
