@@ -117,14 +117,16 @@ func TestAQueuesOwnNodes(t *testing.T) {
 
 func TestStandingReservationsChooseNodesApart(t *testing.T) {
 	c, err := siteOf(`create node n1 properties=fat; create node n2 properties=fat; create node n3
+		create node n4 properties=fat
 		create reservation a days=all, properties=fat, node_count=1
 		create reservation b days=friday, opens=18:00, closes=06:00, properties=fat, node_count=1
-		create reservation c days=all, properties=none`)
+		create reservation c days=all, properties=none
+		create reservation d days=all, hosts=n4`)
 	if err != nil {
 		t.Fatal(err)
 	}
 	all := c.Policy().Reservations
-	if len(all) != 2 || all[0].Hosts[0] != "n2" || all[1].Hosts[0] != "n1" || all[1].Repeat.Closes != 30*time.Hour {
+	if len(all) != 3 || all[0].Hosts[0] != "n2" || all[1].Hosts[0] != "n1" || all[1].Repeat.Closes != 30*time.Hour {
 		t.Errorf("got %+v", all)
 	}
 }

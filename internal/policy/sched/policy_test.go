@@ -19,6 +19,8 @@ func TestWhoGoesFirst(t *testing.T) {
 		"the shorter, by its expansion": {backends.Policy{ExpansionWeight: 100}, byBob, "3"},
 		"the older, below the floor":    {backends.Policy{ExpansionWeight: 100, ExpansionFloor: 24 * time.Hour}, byBob, "2"},
 		"the older, at the cap":         {backends.Policy{ExpansionWeight: 100, ExpansionCap: 1.01}, byBob, "2"},
+		"the shorter, by its size":      {backends.Policy{WalltimeWeight: -1}, byBob, "3"},
+		"the older, at the size cap":    {backends.Policy{WalltimeWeight: -1, SizeWeight: 1e6, SizeCap: 1}, byBob, "2"},
 		"a favoured user": {
 			backends.Policy{Treatments: map[backends.Party]backends.Treatment{bob: {Points: 11}}}, byBob, "3",
 		},

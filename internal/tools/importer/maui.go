@@ -22,7 +22,7 @@ type maui struct {
 
 // readMaui follows docs/maui.md.
 func (im *importer) readMaui(path, text string) {
-	m := &maui{importer: im, path: path, torque: im.config}
+	m := &maui{importer: im, path: path, torque: im.config, nodeNames: map[string]string{}}
 	m.parse(path, text)
 	m.modernize()
 	m.borrow()

@@ -7,9 +7,9 @@ import (
 	"testing"
 )
 
-func mauiSite(text string) files {
+func mauiSite() files {
 	return files{
-		"maui.cfg": text, "nodes": "n1.lab np=4\nn2.lab np=4 fat\nn10.lab np=8 fat", "more.cfg": "RESERVATIONDEPTH 7",
+		"nodes": "n1.lab np=4\nn2.lab np=4 fat\nn10.lab np=8 fat", "more.cfg": "RESERVATIONDEPTH 7",
 		"dump": `set server scheduling = True, max_group_run = 5
 		create queue default queue_type = execution
 		create queue long queue_type = execution, resources_max.walltime = 10:00:00`,
@@ -56,7 +56,7 @@ func checkMaui(t *testing.T, site files, cases []mauiCase) {
 }
 
 func TestMauisLimits(t *testing.T) {
-	checkMaui(t, mauiSite(""), []mauiCase{
+	checkMaui(t, mauiSite(), []mauiCase{
 		{"exceptions come before the default",
 			"usercfg[default] MAXJOB=2,4 MAXMEM = 512\nUSERCFG[ann] MAXJOB=9\nUSERCFG[ben] MAXJOB=-1 MAXMEM=0",
 			`user ann limit.jobs = 9
@@ -74,7 +74,8 @@ func TestMauisLimits(t *testing.T) {
 		{"within a queue", "CLASSCFG[long] MAXPROC[USER]=4 MAXPROC[USER:Ann]=8 MAXJOBPERUSER=3\nCLASSCFG[gone] MAXJOB=1",
 			"queue long limit.cores.user = 4\nqueue long limit.cores.user.Ann = 8\nqueue long limit.jobs.user = 3",
 			"2 not needed CLASSCFG[gone] MAXJOB=1"},
-		{"the queue named default is not every queue", "CLASSCFG[default] MAXJOB=3\nCLASSCFG[DEFAULT] MAXJOB=9 MAXJOB[USER]=2",
+		{"the queue named default is not every queue",
+"CLASSCFG[default] MAXJOB=3\nCLASSCFG[DEFAULT] MAXJOB=9 MAXJOB[USER]=2",
 			"user DEFAULT limit.jobs.queue = 2\nqueue default limit.jobs = 3\nlimit.jobs.queue = 9", ""},
 		{"the old parameters", `MAXJOBPERUSERPOLICY ON
 			SMAXJOBPERUSERCOUNT 2
@@ -92,7 +93,8 @@ func TestMauisLimits(t *testing.T) {
 			queue default resources_max.walltime = 24:00:00
 			queue default resources_default.walltime = 24:00:00
 			queue long resources_default.walltime = 10:00:00`, "1 not needed CLASSCFG[DEFAULT] MAX.WCLIMIT=1:00:00:00"},
-		{"the system's maximum holds in every queue", "SYSTEMMAXJOBWALLTIME 3600", `queue long resources_max.walltime = 01:00:00
+		{"the system's maximum holds in every queue", "SYSTEMMAXJOBWALLTIME 3600",
+`queue long resources_max.walltime = 01:00:00
 			resources_default.walltime = 01:00:00
 			resources_max.walltime = 01:00:00`, ""},
 		{"bad values and names", "USERCFG[ann] MAXJOB=few\nUSERCFG[a;b] MAXJOB=1\nCLASSCFG[long] MAXJOB[USER:a;b]=1", "",
@@ -101,7 +103,7 @@ func TestMauisLimits(t *testing.T) {
 }
 
 func TestMauisPriorities(t *testing.T) {
-	checkMaui(t, mauiSite(""), []mauiCase{
+	checkMaui(t, mauiSite(), []mauiCase{
 		{"weights multiply",
 			"SERVICEWEIGHT 2\nqueuetimeweight\t3\nUSERPRIOWEIGHT 4\nCREDWEIGHT 5\nCLASSWEIGHT 6\nRESWEIGHT 7\nPROCWEIGHT -1",
 			"wait_weight = 6\nqueue_priority_weight = 30\njob_priority_weight = 8\nsize_weight = -7", ""},
@@ -113,7 +115,8 @@ func TestMauisPriorities(t *testing.T) {
 		{"waiting always counts", "QUEUETIMEWEIGHT 0\nXFACTORWEIGHT 3\nXFACTORCAP 50",
 			"wait_weight = 0.001\nexpansion_weight = 3\nexpansion_cap = 50\nexpansion_min_walltime = 00:02:00",
 			"1 approximated QUEUETIMEWEIGHT 0"},
-		{"only what had weight is lost", "RESWEIGHT 0\nDISKWEIGHT 5\nBYPASSWEIGHT 1\nUSERCAP 5", "", "3 ignored BYPASSWEIGHT 1"},
+		{"only what had weight is lost", "RESWEIGHT 0\nDISKWEIGHT 5\nBYPASSWEIGHT 1\nUSERCAP 5", "",
+"3 ignored BYPASSWEIGHT 1"},
 		{"a QOS inherits no priority", "QOSWEIGHT 2\nQOSCFG[DEFAULT] PRIORITY=5\nSYSCFG QLIST=low", `create qos low
 			qos low Priority = 0
 			create qos DEFAULT
@@ -143,17 +146,21 @@ func TestMauisPriorities(t *testing.T) {
 
 func TestMauisReservations(t *testing.T) {
 	const r = "create reservation r "
-	checkMaui(t, mauiSite(""), []mauiCase{
+	checkMaui(t, mauiSite(), []mauiCase{
 		{"daily", "SRCFG[r] DAYS=MON,TUE STARTTIME=8:00:00 ENDTIME=17:00:00 TASKCOUNT=2 NODEFEATURES=fat MAXTIME=30:00-",
-			r + `properties = fat, node_count = 2, max_walltime = 00:30:00, opens = 08:00:00, closes = 17:00:00, days = "Mon,Tue"`,
+			r + `properties = fat, node_count = 2, max_walltime = 00:30:00, ` +
+`opens = 08:00:00, closes = 17:00:00, days = "Mon,Tue"`,
 			""},
 		{"over a weekend", "SRCFG[r] PERIOD=WEEK WSTARTTIME=FRI:18:00:00 WENDTIME=1:06:00:00 HOSTLIST=n2 USERLIST=a-:b+",
 			r + `hosts = n2.lab, users = "a,b", opens = 18:00:00, closes = 78:00:00, days = Fri`, ""},
 		{"the old parameters", "SRNAME[1] r\nSRHOSTLIST[1] ^n1\nSRPERIOD[1] INFINITY\nSRFLAGS[1] BYNAME\nSRQOSLIST[1] a b",
 			r + `hosts = "n1.lab,n10.lab", qos = "a,b", by_name = True, days = all`, ""},
-		{"a name is one node", "SRCFG[r] HOSTLIST=n1", r + "hosts = n1.lab, days = all", "1 approximated SRCFG[r] HOSTLIST=n1"},
+		{"a name is one node", "SRCFG[r] HOSTLIST=n1", r + "hosts = n1.lab, days = all",
+"1 approximated SRCFG[r] HOSTLIST=n1"},
 		{"tasks take no more cores than they did", "SRCFG[r] TASKCOUNT=5 RESOURCES=PROCS:2",
 			r + "hosts = n10.lab, days = all\ncreate reservation r.1 hosts = n2.lab, cores_per_node = 2, days = all", ""},
+		{"tasks leave others' nodes alone", "SRCFG[r] TASKCOUNT=1 RESOURCES=PROCS:4\nSRCFG[s] HOSTLIST=n10",
+			"create reservation s hosts = n10.lab, days = all\n" + r + "hosts = n2.lab, days = all", ""},
 		{"in a partition", "NODECFG[n2] PARTITION=p\nSRCFG[r] PARTITION=p TASKCOUNT=2",
 			"node n2.lab partition = p\n" + r + "hosts = n2.lab, node_count = 2, days = all", ""},
 		{"what cannot be read reserves nothing", `SRCFG[a] HOSTLIST=gone
@@ -171,7 +178,7 @@ func TestMauisReservations(t *testing.T) {
 }
 
 func TestMauisOtherSettings(t *testing.T) {
-	checkMaui(t, mauiSite(""), []mauiCase{
+	checkMaui(t, mauiSite(), []mauiCase{
 		{"placement",
 			"BACKFILLPOLICY none\nJOBNODEMATCHPOLICY EXACTNODE\nNODEACCESSPOLICY SINGLEJOB\nNODEALLOCATIONPOLICY CPULOAD",
 			"resources_default.naccesspolicy = singlejob\nnode_packing = False\nbackfill = False\nnode_allocation = spread",
@@ -192,7 +199,10 @@ func TestMauisOtherSettings(t *testing.T) {
 			user DEFAULT allowed_qos = low
 			user DEFAULT allowed_qos += mid
 			preempt_policy = suspend`, ""},
-		{"partitions", "SYSCFG[base] PLIST= MAXJOB=5\nGROUPCFG[lab] PLIST=a& PDEF=a",
+		{"lists that narrow the system's", "SYSCFG PLIST=a,b&\nUSERCFG[ann] PLIST=b&", `user ann allowed_partitions = b
+			user DEFAULT allowed_partitions = a
+			user DEFAULT allowed_partitions += b`, ""},
+		{"partitions", "SYSCFG[base] PLIST= MAXJOB=5\nGROUPCFG[lab] PLIST=a PDEF=a",
 			"group lab default_partition = a\ngroup lab allowed_partitions = a\nlimit.jobs = 5\nallowed_partitions = NONE", ""},
 		{"node sets", "NODESETPOLICY ONEOF\nNODESETATTRIBUTE FEATURE\nNODESETLIST fat",
 			"node_sets = fat\nnode_sets_optional = True", ""},
@@ -203,8 +213,8 @@ func TestMauisOtherSettings(t *testing.T) {
 		{"an included file comes last", "#INCLUDE /opt/maui/more.cfg\n#INCLUDE maui.cfg\nRESERVATIONDEPTH[0] 2",
 			"reservation_depth = 7", "3 not needed RESERVATIONDEPTH[0] 2"},
 		{"nothing is dropped in silence",
-			"#INCLUDE ../gone.cfg\nCLIENTCFG[x] KEY=secret\nCLASSWEIGHT lots\nBACKFILLPOLICY SOON\n???\nNODECFG[n1] MAXLOAD=2", "",
-			`1 refused #INCLUDE ../gone.cfg
+			"#INCLUDE ../gone.cfg\nCLIENTCFG[x] KEY=secret\nCLASSWEIGHT lots\nBACKFILLPOLICY SOON\n???\nNODECFG[n1] MAXLOAD=2",
+"", `1 refused #INCLUDE ../gone.cfg
 			2 not needed CLIENTCFG[x] KEY
 			3 refused CLASSWEIGHT lots
 			4 refused BACKFILLPOLICY SOON

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/pbsgate/pbsgate/internal/job/hostlist"
+	"github.com/pbsgate/pbsgate/internal/base/hostrange"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/translate"
@@ -15,7 +15,7 @@ const needsNodes = "it cannot be read without the nodes; add the nodes file, or 
 
 var (
 	hostPattern = regexp.MustCompile(`(?:\[[^\]]*\]|\{[^}]*\}|[^,\s])+`)
-	hostRange   = regexp.MustCompile(`^(?:[\w.-]|\[[\d,-]+\])+$`)
+	plainHosts  = regexp.MustCompile(`^(?:[\w.-]|\[[\d,-]+\])+$`)
 )
 
 // hostPatterns cuts a list at the commas and blanks that are not in brackets.
@@ -57,41 +57,33 @@ func (m *maui) missNode(s *setting, pattern string) {
 // nodesNamed reads a name, or a range such as n[01-12]. Either the pattern or the node may have a host's short name.
 func (m *maui) nodesNamed(s *setting, pattern string) (found []string) {
 	pattern = strings.TrimPrefix(pattern, "r:")
-	names, err := hostlist.Expand(pattern)
-	if err != nil || !hostRange.MatchString(pattern) {
+	names, err := hostrange.Expand(pattern, maxRange)
+	if err != nil || !plainHosts.MatchString(pattern) {
 		return nil
 	}
-	if m.isUnknown(api.Node) {
-		return slices.DeleteFunc(names[:min(len(names), maxAssumedNodes)],
-			func(name string) bool { return m.assume(s, object{api.Node, name}) == nil })
-	}
-	if m.nodeNames == nil {
-		m.indexNodes()
-	}
 	for _, name := range names {
-		name = strings.ToLower(name)
-		short, _, _ := strings.Cut(name, ".")
-		if node, known := m.nodeNames[name]; known {
+		short, _, _ := strings.Cut(strings.ToLower(name), ".")
+		if node, known := m.nodeNames[strings.ToLower(name)]; known {
 			found = append(found, node)
 		} else if node = m.nodeNames[short]; strings.EqualFold(node, short) && node != "" {
 			found = append(found, node)
+		} else if m.isUnknown(api.Node) && m.assume(s, object{api.Node, name}) != nil {
+			m.indexNode(name)
+			found = append(found, name)
 		}
 	}
 	return found
 }
 
-// maxAssumedNodes keeps a mistyped range from making a script without end.
-const maxAssumedNodes = 20_000
+// maxRange is the most nodes in one range. It keeps a mistyped one from making a script without end.
+const maxRange = 20_000
 
-func (m *maui) indexNodes() {
-	m.nodeNames = map[string]string{}
-	for _, n := range m.config.Nodes {
-		name := strings.ToLower(n.Name)
-		if short, _, _ := strings.Cut(name, "."); m.nodeNames[short] == "" {
-			m.nodeNames[short] = n.Name
-		}
-		m.nodeNames[name] = n.Name
+func (m *maui) indexNode(name string) {
+	lower := strings.ToLower(name)
+	if short, _, _ := strings.Cut(lower, "."); m.nodeNames[short] == "" {
+		m.nodeNames[short] = name
 	}
+	m.nodeNames[lower] = name
 }
 
 // hostsIn returns the nodes of a HOSTLIST.

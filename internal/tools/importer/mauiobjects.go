@@ -91,6 +91,9 @@ func (m *maui) borrow() {
 	if len(next.Nodes) == 0 {
 		next.Nodes = m.Target.config.Nodes
 	}
+	for _, n := range next.Nodes {
+		m.indexNode(n.Name)
+	}
 	m.config = &next
 }
 

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -65,14 +66,18 @@ func (m *maui) partitions() {
 			s.value = strings.Join(m.allPartitions(), ",")
 		}
 	}
+	// A list of all partitions says nothing as the server's, and would undo the parties' narrower ones.
+	lists = slices.DeleteFunc(lists, func(s *setting) bool {
+		isOutside := func(name string) bool { return !slices.Contains(namesIn(s), name) }
+		return s.name == "SYSCFG" && slices.ContainsFunc(lists, isMarked) && !slices.ContainsFunc(m.allPartitions(), isOutside)
+	})
 	m.accessLists(lists, m.each(allParties, "PDEF"), config.AttrAllowedPartitions, config.AttrDefaultPartition)
 }
 
-func (m *maui) allPartitions() []string {
-	names := []string{backends.Default}
+func (m *maui) allPartitions() (names []string) {
 	for _, n := range m.config.Nodes {
-		if n.Partition != "" && !slices.Contains(names, n.Partition) {
-			names = append(names, n.Partition)
+		if name := cmp.Or(n.Partition, backends.Default); !slices.Contains(names, name) {
+			names = append(names, name)
 		}
 	}
 	return names
@@ -97,8 +102,24 @@ func namesIn(s *setting) []string {
 	return unmarked.list()
 }
 
-// accessLists carries over who may have which QOS or partition, and which without asking.
+func isMarked(s *setting) bool { return strings.ContainsAny(s.value, "&^") }
+
+// lowerSystemList makes the server's list the default of the one kind of party whose lists narrow it.
+func lowerSystemList(lists []*setting) []*setting {
+	isSystem := func(s *setting) bool { return s.name == "SYSCFG" }
+	i, own := slices.IndexFunc(lists, isSystem), slices.DeleteFunc(slices.Clone(lists), isSystem)
+	isOther := func(s *setting) bool { return s.name != own[0].name || !isMarked(s) }
+	if i < 0 || len(own) == 0 || slices.ContainsFunc(own, isOther) {
+		return lists
+	}
+	lowered := *lists[i]
+	lowered.name, lowered.index = own[0].name, backends.Default
+	return append([]*setting{&lowered}, own...)
+}
+
+// accessLists carries over who may have which QOS or partition, and which without asking. Here a job's lists add up.
 func (m *maui) accessLists(lists, defaults []*setting, allowed, fallback string) {
+	lists = lowerSystemList(lists)
 	for _, s := range lists {
 		m.putAll(s, allowed, strings.Join(namesIn(s), ","))
 	}
@@ -108,92 +129,8 @@ func (m *maui) accessLists(lists, defaults []*setting, allowed, fallback string)
 	all := slices.Concat(lists, defaults)
 	for _, s := range all {
 		isOtherKind := func(other *setting) bool { return other.name != s.name && other.value != noPartition }
-		if strings.ContainsAny(s.value, "&^") && slices.ContainsFunc(all, isOtherKind) {
+		if isMarked(s) && slices.ContainsFunc(all, isOtherKind) {
 			m.remark(s, translate.Ignored, "the mark is left out, so a job may also have what its other parties' lists allow")
-		}
-	}
-}
-
-// flagEffect is what one of the flags of a party becomes. One with a kind is only for that kind.
-type flagEffect struct {
-	words            string
-	kind             api.Kind
-	attribute, value string
-}
-
-var flagEffects = []flagEffect{
-	{"PREEMPTOR", "", config.AttrPreemptor, "True"},
-	{"PREEMPTEE", "", config.AttrPreemptible, "True"},
-	{"NOBF", "", config.AttrNoBackfill, "True"},
-	{"NORESERVATION", "", config.AttrNoReservation, "True"},
-	{"DEDICATED DEDICATEDNODE", api.Queue, config.AttrResourcesDefault + ".naccesspolicy", "singlejob"},
-	{"IGNUSER", api.QOS, config.AttrExemptFrom, "user"},
-	{"IGNGROUP", api.QOS, config.AttrExemptFrom, "group"},
-	{"IGNACCOUNT", api.QOS, config.AttrExemptFrom, "account"},
-	{"IGNCLASS", api.QOS, config.AttrExemptFrom, "queue"},
-	{"IGNSYSTEM", api.QOS, config.AttrExemptFrom, "server"},
-	{"IGNALL", api.QOS, config.AttrExemptFrom, "user,group,account,queue,server"},
-	{"IGNJOBPERUSER IGNMAXJOB", api.QOS, config.AttrOverrideLimit + ".jobs", config.Unlimited},
-	{"IGNPROCPERUSER IGNMAXPROC", api.QOS, config.AttrOverrideLimit + ".cores", config.Unlimited},
-	{"IGNNODEPERUSER IGNMAXNODE", api.QOS, config.AttrOverrideLimit + ".nodes", config.Unlimited},
-	{"IGNPSPERUSER IGNMAXPS", api.QOS, config.AttrOverrideLimit + ".core_seconds", config.Unlimited},
-	{words: "RESTARTABLE RESTARTPREEMPT NONE"},
-}
-
-func (m *maui) flags() {
-	for _, s := range m.each(allParties, "FLAGS QFLAGS JOBFLAGS") {
-		for _, flag := range s.list() {
-			m.flag(s, strings.ToUpper(flag))
-		}
-	}
-	policies := []option{
-		{"REQUEUE", "requeue", ""}, {"SUSPEND", "suspend", ""}, {"CANCEL", "cancel", ""},
-		{"CHECKPOINT", "requeue", "jobs are not checkpointed, so a victim is requeued"},
-		{"OVERCOMMIT", "suspend", "jobs do not share cores, so a victim is suspended"},
-	}
-	if s := m.take("PREEMPTPOLICY", ""); s.isGiven() {
-		m.setServer(s, config.AttrPreemptPolicy, m.pick(s, policies))
-	}
-	for _, s := range m.each(allParties, "PREEMPTPOLICY") {
-		m.putAll(s, config.AttrPreemptPolicy, m.pick(s, policies))
-	}
-}
-
-func (m *maui) flag(s *setting, flag string) {
-	i := slices.IndexFunc(flagEffects, func(e flagEffect) bool {
-		return isAmong(flag, e.words) && (e.kind == "" || e.kind == s.owner().kind)
-	})
-	if i < 0 {
-		m.note(s.at, translate.Ignored, s.key+flag, "this flag has no counterpart, and is left out")
-		return
-	}
-	switch effect := flagEffects[i]; effect.attribute {
-	case "":
-	case config.AttrExemptFrom:
-		for _, qos := range m.subjects(s) {
-			m.extend(s, qos, effect.attribute, effect.value)
-		}
-	default:
-		m.putAll(s, effect.attribute, effect.value)
-	}
-	isOnJobs := func(other *setting) bool { return strings.HasPrefix(other.name, "SYSTEMMAX") }
-	if isAmong(flag, "IGNSYSTEM IGNALL") && slices.ContainsFunc(m.settings, isOnJobs) {
-		m.note(s.at, translate.Ignored, s.key+flag, "the server's resources_max holds for this QOS too")
-	}
-}
-
-// shieldFromDefaultQOS undoes what a QOS would inherit here. Under Maui it had only the limits of DEFAULT.
-func (m *maui) shieldFromDefaultQOS() {
-	inherited := attributesIn(m.config, object{api.QOS, backends.Default})
-	for _, qos := range m.config.Parties(api.QOS) {
-		for name, neutral := range map[string]string{
-			config.AttrPriority: "0", config.AttrWaitWeight: "0", config.AttrExpansionWeight: "0",
-			config.AttrPreemptor: "False", config.AttrPreemptible: "False",
-			config.AttrNoBackfill: "False", config.AttrNoReservation: "False",
-		} {
-			if inherited.Get(name) != "" && qos.Describe().Get(name) == "" {
-				m.set(place{file: m.path}, api.QOS, qos.Name, name, neutral)
-			}
 		}
 	}
 }

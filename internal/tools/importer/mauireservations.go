@@ -42,6 +42,8 @@ func (m *maui) reservations() {
 		}
 		all[i].own = append(all[i].own, s)
 	}
+	// Those that may choose among their hosts come last, and leave the others' nodes alone.
+	slices.SortStableFunc(all, func(a, b *standing) int { return len(a.all("TASKCOUNT")) - len(b.all("TASKCOUNT")) })
 	for _, r := range all {
 		r.checkKind()
 		r.timetable()
