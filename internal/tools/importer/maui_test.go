@@ -75,7 +75,7 @@ func TestMauisLimits(t *testing.T) {
 			"queue long limit.cores.user = 4\nqueue long limit.cores.user.Ann = 8\nqueue long limit.jobs.user = 3",
 			"2 not needed CLASSCFG[gone] MAXJOB=1"},
 		{"the queue named default is not every queue",
-"CLASSCFG[default] MAXJOB=3\nCLASSCFG[DEFAULT] MAXJOB=9 MAXJOB[USER]=2",
+			"CLASSCFG[default] MAXJOB=3\nCLASSCFG[DEFAULT] MAXJOB=9 MAXJOB[USER]=2",
 			"user DEFAULT limit.jobs.queue = 2\nqueue default limit.jobs = 3\nlimit.jobs.queue = 9", ""},
 		{"the old parameters", `MAXJOBPERUSERPOLICY ON
 			SMAXJOBPERUSERCOUNT 2
@@ -94,7 +94,7 @@ func TestMauisLimits(t *testing.T) {
 			queue default resources_default.walltime = 24:00:00
 			queue long resources_default.walltime = 10:00:00`, "1 not needed CLASSCFG[DEFAULT] MAX.WCLIMIT=1:00:00:00"},
 		{"the system's maximum holds in every queue", "SYSTEMMAXJOBWALLTIME 3600",
-`queue long resources_max.walltime = 01:00:00
+			`queue long resources_max.walltime = 01:00:00
 			resources_default.walltime = 01:00:00
 			resources_max.walltime = 01:00:00`, ""},
 		{"bad values and names", "USERCFG[ann] MAXJOB=few\nUSERCFG[a;b] MAXJOB=1\nCLASSCFG[long] MAXJOB[USER:a;b]=1", "",
@@ -116,7 +116,7 @@ func TestMauisPriorities(t *testing.T) {
 			"wait_weight = 0.001\nexpansion_weight = 3\nexpansion_cap = 50\nexpansion_min_walltime = 00:02:00",
 			"1 approximated QUEUETIMEWEIGHT 0"},
 		{"only what had weight is lost", "RESWEIGHT 0\nDISKWEIGHT 5\nBYPASSWEIGHT 1\nUSERCAP 5", "",
-"3 ignored BYPASSWEIGHT 1"},
+			"3 ignored BYPASSWEIGHT 1"},
 		{"a QOS inherits no priority", "QOSWEIGHT 2\nQOSCFG[DEFAULT] PRIORITY=5\nSYSCFG QLIST=low", `create qos low
 			qos low Priority = 0
 			create qos DEFAULT
@@ -149,14 +149,14 @@ func TestMauisReservations(t *testing.T) {
 	checkMaui(t, mauiSite(), []mauiCase{
 		{"daily", "SRCFG[r] DAYS=MON,TUE STARTTIME=8:00:00 ENDTIME=17:00:00 TASKCOUNT=2 NODEFEATURES=fat MAXTIME=30:00-",
 			r + `properties = fat, node_count = 2, max_walltime = 00:30:00, ` +
-`opens = 08:00:00, closes = 17:00:00, days = "Mon,Tue"`,
+				`opens = 08:00:00, closes = 17:00:00, days = "Mon,Tue"`,
 			""},
 		{"over a weekend", "SRCFG[r] PERIOD=WEEK WSTARTTIME=FRI:18:00:00 WENDTIME=1:06:00:00 HOSTLIST=n2 USERLIST=a-:b+",
 			r + `hosts = n2.lab, users = "a,b", opens = 18:00:00, closes = 78:00:00, days = Fri`, ""},
 		{"the old parameters", "SRNAME[1] r\nSRHOSTLIST[1] ^n1\nSRPERIOD[1] INFINITY\nSRFLAGS[1] BYNAME\nSRQOSLIST[1] a b",
 			r + `hosts = "n1.lab,n10.lab", qos = "a,b", by_name = True, days = all`, ""},
 		{"a name is one node", "SRCFG[r] HOSTLIST=n1", r + "hosts = n1.lab, days = all",
-"1 approximated SRCFG[r] HOSTLIST=n1"},
+			"1 approximated SRCFG[r] HOSTLIST=n1"},
 		{"tasks take no more cores than they did", "SRCFG[r] TASKCOUNT=5 RESOURCES=PROCS:2",
 			r + "hosts = n10.lab, days = all\ncreate reservation r.1 hosts = n2.lab, cores_per_node = 2, days = all", ""},
 		{"tasks leave others' nodes alone", "SRCFG[r] TASKCOUNT=1 RESOURCES=PROCS:4\nSRCFG[s] HOSTLIST=n10",
@@ -214,7 +214,7 @@ func TestMauisOtherSettings(t *testing.T) {
 			"reservation_depth = 7", "3 not needed RESERVATIONDEPTH[0] 2"},
 		{"nothing is dropped in silence",
 			"#INCLUDE ../gone.cfg\nCLIENTCFG[x] KEY=secret\nCLASSWEIGHT lots\nBACKFILLPOLICY SOON\n???\nNODECFG[n1] MAXLOAD=2",
-"", `1 refused #INCLUDE ../gone.cfg
+			"", `1 refused #INCLUDE ../gone.cfg
 			2 not needed CLIENTCFG[x] KEY
 			3 refused CLASSWEIGHT lots
 			4 refused BACKFILLPOLICY SOON

@@ -21,6 +21,19 @@ var (
 // hostPatterns cuts a list at the commas and blanks that are not in brackets.
 func hostPatterns(list string) []string { return hostPattern.FindAllString(list, -1) }
 
+// inLines joins hosts into lists that each fit into one directive.
+func inLines(hosts []string) (lists []string) {
+	const maxBytes = 100_000
+	longest := 1
+	for _, host := range hosts {
+		longest = max(longest, len(host)+1)
+	}
+	for some := range slices.Chunk(hosts, max(maxBytes/longest, 1)) {
+		lists = append(lists, strings.Join(some, ","))
+	}
+	return lists
+}
+
 // nodesOf returns the nodes in the brackets of NODECFG.
 func (m *maui) nodesOf(s *setting) (nodes []object) {
 	var names []string

@@ -3,6 +3,8 @@ package importer
 import (
 	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/model/api"
@@ -44,11 +46,12 @@ func kindNamed(word string) api.Kind {
 }
 
 // partyName matches the names that need no quotes in a script, where they cannot have any.
-var partyName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.:/$+-]*$`)
+var partyName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.:/$-]*$`)
 
 func (m *maui) checkName(s *setting, name string) bool {
-	if !partyName.MatchString(name) {
-		m.remark(s, translate.Refused, "give one name in the brackets, of letters, digits and _ . - + $ : /")
+	if !partyName.MatchString(name) || strings.HasSuffix(name, "-") {
+		m.remark(s, translate.Refused,
+			strconv.Quote(name)+" is not one name, of letters and digits with . _ - $ : or / between")
 		return false
 	}
 	return true
@@ -121,7 +124,7 @@ func (m *maui) assume(s *setting, o object) []object {
 	if exists(m.config, o.kind, o.name) {
 		return []object{o}
 	}
-	if !m.create(s.at, o.kind, o.name) {
+	if !m.checkName(s, o.name) || !m.create(s.at, o.kind, o.name) {
 		return nil
 	}
 	m.assumed = append(m.assumed, o)

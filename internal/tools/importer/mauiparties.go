@@ -67,9 +67,10 @@ func (m *maui) partitions() {
 		}
 	}
 	// A list of all partitions says nothing as the server's, and would undo the parties' narrower ones.
+	narrows := slices.ContainsFunc(lists, isMarked)
 	lists = slices.DeleteFunc(lists, func(s *setting) bool {
 		isOutside := func(name string) bool { return !slices.Contains(namesIn(s), name) }
-		return s.name == "SYSCFG" && slices.ContainsFunc(lists, isMarked) && !slices.ContainsFunc(m.allPartitions(), isOutside)
+		return s.name == "SYSCFG" && narrows && !slices.ContainsFunc(m.allPartitions(), isOutside)
 	})
 	m.accessLists(lists, m.each(allParties, "PDEF"), config.AttrAllowedPartitions, config.AttrDefaultPartition)
 }
@@ -152,7 +153,13 @@ func (m *maui) classes() {
 			// An empty list would open all nodes to the queue.
 			hosts = hostPatterns(s.value)
 		}
-		m.putAll(s, config.AttrHostlist, strings.Join(hosts, ","))
+		for _, queue := range m.subjects(s) {
+			set := m.put
+			for _, list := range inLines(hosts) {
+				set(s, queue, config.AttrHostlist, list)
+				set = m.extend
+			}
+		}
 	}
 	for _, s := range m.each("CLASSCFG", "NODEACCESSPOLICY") {
 		policies := slices.Clone(accessPolicies)

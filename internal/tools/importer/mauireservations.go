@@ -254,10 +254,8 @@ func (r *standing) parts() [][]api.Change {
 		r.drop(r.own[0], translate.Refused, "without a HOSTLIST or a TASKCOUNT, Maui reserved nothing")
 	}
 	hosts := r.hosts(list, partition)
+	lists := inLines(hosts)
 	var choice []api.Change
-	if hosts != nil {
-		choice = append(choice, assignment(config.AttrHosts, strings.Join(hosts, ",")))
-	}
 	if len(properties) > 0 {
 		choice = append(choice, assignment(config.AttrProperties, strings.Join(properties, ",")))
 	}
@@ -266,6 +264,8 @@ func (r *standing) parts() [][]api.Change {
 		return nil
 	case cores == 0 && tasks == 0:
 	case cores == 0:
+		// One count cannot span several lists, so it chooses from the first, which is the longest.
+		lists = lists[:min(len(lists), 1)]
 		choice = append(choice, assignment(config.AttrNodeCount, strconv.Itoa(tasks)))
 	case !r.isUnknown(api.Node):
 		return r.spread(hosts, properties, tasks, perNode, cores)
@@ -276,7 +276,17 @@ func (r *standing) parts() [][]api.Change {
 		r.drop(r.last("RESOURCES"), translate.Refused, needsNodes)
 		return nil
 	}
-	return [][]api.Change{choice}
+	if hosts == nil {
+		return [][]api.Change{choice}
+	}
+	return onHosts(lists, choice)
+}
+
+func onHosts(lists []string, choice []api.Change) (parts [][]api.Change) {
+	for _, list := range lists {
+		parts = append(parts, slices.Concat([]api.Change{assignment(config.AttrHosts, list)}, choice))
+	}
+	return parts
 }
 
 // hosts returns nil for all nodes.
@@ -330,11 +340,11 @@ func (r *standing) spread(hosts, properties []string, tasks, perNode, cores int)
 	}
 	for _, share := range slices.Sorted(maps.Keys(byShare)) {
 		slices.Reverse(byShare[share])
-		part := []api.Change{assignment(config.AttrHosts, strings.Join(byShare[share], ","))}
+		var choice []api.Change
 		if share > 0 {
-			part = append(part, assignment(config.AttrCoresPerNode, strconv.Itoa(share)))
+			choice = append(choice, assignment(config.AttrCoresPerNode, strconv.Itoa(share)))
 		}
-		parts = append(parts, part)
+		parts = append(parts, onHosts(inLines(byShare[share]), choice)...)
 	}
 	if parts == nil {
 		r.drop(r.last("RESOURCES"), translate.Refused, "none of its nodes has so many cores")
