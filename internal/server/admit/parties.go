@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/server/access"
@@ -28,11 +30,29 @@ func (s *Site) checkQOS(job *pbs.Job) error {
 	return pbs.Refusef(pbs.Unauthorized, "%s%s", prefix(why.Position), why.Reason).Because(why)
 }
 
-// checkPartyMaxima compares a job, with its defaults, with the maxima of its user, group, account and QOS.
-func (s *Site) checkPartyMaxima(job *pbs.Job, queue *config.Queue) error {
+func (s *Site) partiesOf(job *pbs.Job) [5]backends.Party {
 	who := job.Credentials()
 	who.QOS = s.Config.QOSOf(job)
-	for _, party := range who.Parties() {
+	return who.Parties()
+}
+
+// boundDefaultWalltime gives a job that asks for no walltime no more than its parties' maxima.
+func (s *Site) boundDefaultWalltime(job *pbs.Job) {
+	for _, party := range s.partiesOf(job) {
+		most := translate.Resource{Name: "walltime", Value: s.Config.MaximaOf(party).Get("walltime")}
+		if most.Value == "" || job.Resources.Chosen().Get(most.Name) != "" {
+			continue
+		}
+		seconds, _ := translate.Amount(most.Name, most.Value)
+		if job.Walltime() == 0 || job.Walltime() > time.Duration(seconds)*time.Second {
+			job.Resources = job.Resources.With(pbs.Resource{Resource: most, Default: true})
+		}
+	}
+}
+
+// checkPartyMaxima compares a job, with its defaults, with the maxima of its user, group, account and QOS.
+func (s *Site) checkPartyMaxima(job *pbs.Job, queue *config.Queue) error {
+	for _, party := range s.partiesOf(job) {
 		maxima := s.Config.MaximaOf(party)
 		if maxima == nil {
 			continue
@@ -42,7 +62,9 @@ func (s *Site) checkPartyMaxima(job *pbs.Job, queue *config.Queue) error {
 			return resourceRefusal(err)
 		}
 		for _, limit := range maxima {
-			if bound, bounded := translate.Amount(limit.Name, limit.Value); bounded && amounts[limit.Name] > bound {
+			isEndless := limit.Name == "walltime" && job.Walltime() == 0
+			bound, bounded := translate.Amount(limit.Name, limit.Value)
+			if bounded && (amounts[limit.Name] > bound || isEndless) {
 				why := translate.Finding{
 					Cause: translate.AboveMaximum, Attribute: limit.Attribute(), Position: place(job, limit.Name), Word: queue.Name,
 					Reason: fmt.Sprintf("the max for %s of %s is %s", limit.Name, party, limit.Value),

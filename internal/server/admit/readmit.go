@@ -44,6 +44,7 @@ func (s *Site) Readmit(old, job *pbs.Job, c access.Caller, owner account.User) (
 	}
 	// The job keeps the defaults that it was given, unless its new words clash with them.
 	job.Resources = withDefaults(&chosen, job.Resources)
+	s.boundDefaultWalltime(job)
 	return s.checkBackend(job, queue)
 }
 

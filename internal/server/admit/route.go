@@ -48,6 +48,7 @@ func (s *Site) Enter(job *pbs.Job, queue *config.Queue, from Applicant) (
 	if queue.Type == config.Execution {
 		next.Resources = withDefaults(&next, queue.Defaults, s.Config.Server.Defaults)
 		keepOneNode(&next, job)
+		s.boundDefaultWalltime(&next)
 		findings, err = s.checkBackend(&next, queue)
 	} else {
 		entered, findings, err = s.Route(&next, queue, from)
