@@ -53,6 +53,7 @@ func (r *Rule) scope() (s scope) {
 			s[i] = r.Owner.Name
 		case r.Per.Kind:
 			s[i] = r.Per.Name
+		default:
 		}
 	}
 	return s
