@@ -212,6 +212,8 @@ type Node struct {
 	Reported           time.Time
 	Memory, FreeMemory int64
 	Load               float64
+	// Version is that of the host's pbsgate daemon, if it has said.
+	Version string
 }
 
 // Tenant is a job's cores on a [Node].

@@ -7,9 +7,11 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pbsgate/pbsgate/internal/base/hostrange"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/translate"
 )
 
 // serverObject returns the server with its attributes.
@@ -113,5 +115,45 @@ func (c *call) configure(d *api.Directive) error {
 	}
 	return nil
 }
+
+// configureNodes applies directives for nodes, many to a request, and passes on each refusal with its node's name.
+// It stops at an outage, and if asked at the first refusal.
+func (c *call) configureNodes(directives []api.Directive, stopAtRefusal bool, refused func(node string, err error)) {
+	for some := range slices.Chunk(directives, api.MaxDirectives) {
+		if len(some) == 1 {
+			if err := c.configure(&some[0]); err != nil {
+				refused(some[0].Name, err)
+			}
+			return
+		}
+		reply, err := c.client.ConfigureAll(c.ctx, api.Batch{Directives: some, StopAtRefusal: stopAtRefusal})
+		if err != nil {
+			refused(some[0].Name, err)
+			return
+		}
+		var noted []translate.Finding
+		for _, result := range reply.Results {
+			if result.Error != nil {
+				refused(result.ID, result.Error.Refusal())
+				if stopAtRefusal {
+					return
+				}
+			}
+			for _, finding := range result.Findings {
+				if !slices.Contains(noted, finding) {
+					noted = append(noted, finding)
+					c.notef("%s", finding)
+				}
+			}
+		}
+	}
+}
+
+// expandHosts reads words that are each a list of hosts with ranges.
+func expandHosts(words []string) ([]string, error) {
+	return hostrange.Expand(strings.Join(words, ","), hostrange.MaxHosts)
+}
+
+func isForeignNode(node api.Object) bool { return node.Attributes.Get(config.AttrBackend) != "" }
 
 func isOutage(err error) bool { return err != nil && pbs.AsError(err).Code == pbs.NoServer }

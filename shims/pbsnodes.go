@@ -19,6 +19,9 @@ const nodeEditOptions = "ocrmNA"
 
 func pbsnodes(c *call) int {
 	given, err := parsePbsnodes(c.args)
+	if err == nil {
+		given.operands, err = expandHosts(given.operands)
+	}
 	if given.has("q") {
 		c.stderr = io.Discard
 	}
@@ -66,7 +69,7 @@ func parsePbsnodes(args []string) (givenOptions, error) {
 		return given, errors.New("-d is not supported; pbsnodes NODE shows all that is known about a node")
 	case given.has("p"):
 		return given, errors.New("-p is not supported; remove a node with qmgr -c 'delete node NODE'")
-	case slices.Contains(given.operands, ""):
+	case slices.ContainsFunc(given.operands, func(name string) bool { return strings.Trim(name, ",") == "" }):
 		return given, errors.New("a node's name is empty")
 	case given.has(nodeEditOptions) && len(given.operands) == 0:
 		return given, errors.New("name the nodes to change")
@@ -80,8 +83,17 @@ func (c *call) pickNodes(all []api.Object, names []string) (nodes []api.Object, 
 	if len(names) == 0 {
 		return all, 0
 	}
+	// A node's health check knows it by the host's own name, which may lack the domain or add one.
+	index := config.HostIndex{}
+	for _, node := range all {
+		index.Add(node.Name)
+	}
 	for _, name := range names {
-		picked, err := pickObjects(api.Node, all, name)
+		var picked []api.Object
+		found, err := index.Find(name)
+		if err == nil {
+			picked, err = pickObjects(api.Node, all, cmp.Or(found, name))
+		}
 		if err != nil {
 			c.fail(err)
 			status = statusFailed
@@ -147,17 +159,14 @@ func (c *call) showNodes(given givenOptions, server string, nodes []api.Object) 
 
 // editNodes sends one directive for each node, so that its state and its note change together.
 func (c *call) editNodes(given givenOptions, nodes []api.Object) (status int) {
-	for _, node := range nodes {
-		err := c.configure(
-			&api.Directive{Command: api.Set, Kind: api.Node, Name: node.Name, Changes: nodeChanges(given, node)})
-		if err != nil {
-			status = statusFailed
-			c.failOn(err, node.Name)
-			if isOutage(err) {
-				break
-			}
-		}
+	directives := make([]api.Directive, len(nodes))
+	for i, node := range nodes {
+		directives[i] = api.Directive{Command: api.Set, Kind: api.Node, Name: node.Name, Changes: nodeChanges(given, node)}
 	}
+	c.configureNodes(directives, false, func(node string, err error) {
+		status = statusFailed
+		c.failOn(err, node)
+	})
 	return status
 }
 

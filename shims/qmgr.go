@@ -192,21 +192,48 @@ func (s *qmgrSession) change(statement qmgr.Statement) {
 		s.report(statement, qmgr.Name{},
 			pbs.Refusef(pbs.InvalidRequest, "no %[1]s is named or active; put its name after the word %[1]s", statement.Kind))
 	}
-	for _, name := range names {
-		objects, err := s.targets(statement, name)
-		if err != nil {
-			s.report(statement, name, err)
+	// Names that follow each other at one server go together, since a range may have thousands.
+	for len(names) > 0 && !s.ended {
+		count := 1
+		for count < len(names) && isPlainNode(statement, names[0]) && isPlainNode(statement, names[count]) &&
+			names[count].Server == names[0].Server {
+			count++
 		}
-		for _, object := range objects {
-			if s.ended {
-				return
+		objects, err := s.targets(statement, names[0])
+		if err != nil {
+			s.report(statement, names[0], err)
+		} else {
+			for _, name := range names[1:count] {
+				objects = append(objects, name.Object)
 			}
-			directive := &api.Directive{
-				Command: api.Command(statement.Verb), Kind: statement.Kind, Name: object, Changes: statement.Changes,
-			}
-			if err := s.configure(directive); err != nil {
-				s.report(statement, qmgr.Name{Object: object, Server: name.Server}, err)
-			}
+			s.apply(statement, objects, names[0].Server)
+		}
+		names = names[count:]
+	}
+}
+
+func isPlainNode(statement qmgr.Statement, name qmgr.Name) bool {
+	return statement.Kind == api.Node && name.Object != "" && name.Object[0] != ':'
+}
+
+func (s *qmgrSession) apply(statement qmgr.Statement, objects []string, server string) {
+	directives := make([]api.Directive, len(objects))
+	for i, object := range objects {
+		directives[i] = api.Directive{
+			Command: api.Command(statement.Verb), Kind: statement.Kind, Name: object, Changes: statement.Changes,
+		}
+	}
+	refused := func(object string, err error) { s.report(statement, qmgr.Name{Object: object, Server: server}, err) }
+	if statement.Kind == api.Node {
+		s.configureNodes(directives, s.given.has("a"), refused)
+		return
+	}
+	for _, d := range directives {
+		if s.ended {
+			return
+		}
+		if err := s.configure(&d); err != nil {
+			refused(d.Name, err)
 		}
 	}
 }

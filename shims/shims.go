@@ -45,6 +45,7 @@ func commands() []command {
 		{"qselect", statusUsage, qselect},
 		{"pbsnodes", statusFailed, pbsnodes},
 		{"qnodes", statusFailed, pbsnodes},
+		{"momctl", statusFailed, momctl},
 		{"tracejob", statusFailed, takes("ac:f:lmn:p:qsvw:z", tracejob)},
 		{"qdel", statusUsage, qdel},
 		{"qhold", statusUsage, changeHolds(api.Hold)},

@@ -26,6 +26,7 @@ type node struct {
 	heard    *heardConn
 	facts    link.Facts
 	reported time.Time
+	release  string
 	// silentSince is when the node went down, or when this server first knew of it.
 	silentSince time.Time
 	// leftovers are the closed attempts that it is still killing.
@@ -129,7 +130,7 @@ func (b *Backend) Nodes() []backends.Node {
 		d.Down, d.Full = n.session == nil || n.isSick() || n.facts.Health.Down, len(cores) >= n.Cores
 		d.Memory, d.FreeMemory, d.Load = n.totalMemory(), min(n.facts.FreeMemory, n.totalMemory()), n.facts.Load
 		if n.session != nil {
-			d.Reported = n.reported
+			d.Reported, d.Version = n.reported, n.release
 		}
 		for _, a := range n.tenantList() {
 			if a.released {

@@ -12,6 +12,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/internal/base/codec"
+	"github.com/pbsgate/pbsgate/internal/base/release"
 	"github.com/pbsgate/pbsgate/internal/job/undelivered"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -50,7 +51,7 @@ func (b *Backend) ServeNode(name string, conn net.Conn) error {
 			go n.session.Close() //nolint:errcheck // The new connection replaces it.
 		}
 		n.session, n.sender, n.version = session, link.NewSender[link.ToNode](control, hello.Version), hello.Version
-		n.facts, n.reported = hello.Facts, time.Now()
+		n.facts, n.reported, n.release = hello.Facts, time.Now(), release.Heard(hello.Release)
 		n.leftovers = map[link.Key]bool{}
 		b.inventory.updateNode(n)
 		n.heard, n.overdue, n.answered = heard, false, time.Now()

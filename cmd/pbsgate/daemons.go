@@ -20,6 +20,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/server/agent"
 	"github.com/pbsgate/pbsgate/internal/tools/cluster"
 	"github.com/pbsgate/pbsgate/shims"
+	"github.com/pbsgate/pbsgate/translate"
 )
 
 // daemonUmask keeps what the daemons make readable where it has to be, whatever their starter's umask was.
@@ -85,9 +86,10 @@ func (c *nodeCommand) settleName(membership *agent.Membership) error {
 	fallback, err := os.Hostname()
 	if membership != nil {
 		fallback = membership.Name
-		if c.Name != "" && c.Name != fallback {
+		if c.Name != "" && !translate.SameHost(c.Name, fallback) {
 			return fmt.Errorf("this host has joined as %s, not %s", fallback, c.Name)
 		}
+		c.Name = fallback
 	}
 	c.Name = cmp.Or(c.Name, fallback)
 	if err := cmp.Or(err, config.CheckHostName("node", c.Name)); err != nil || !c.SetHostname {

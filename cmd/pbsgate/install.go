@@ -2,11 +2,11 @@ package main
 
 import (
 	"fmt"
-	"runtime/debug"
 
 	"github.com/alecthomas/kong"
 
 	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/base/release"
 	"github.com/pbsgate/pbsgate/internal/client/manual"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/shims"
@@ -48,9 +48,5 @@ func (versionCommand) Run() error {
 }
 
 func version() string {
-	own := "(devel)"
-	if info, known := debug.ReadBuildInfo(); known && info.Main.Version != "" {
-		own = info.Main.Version
-	}
-	return fmt.Sprintf("pbsgate %s, matching Torque %s", own, pbs.TorqueVersion)
+	return fmt.Sprintf("pbsgate %s, matching Torque %s", release.Version(), pbs.TorqueVersion)
 }

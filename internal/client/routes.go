@@ -62,6 +62,16 @@ func (c *Client) Configure(ctx context.Context, d *api.Directive) (*api.Configur
 	return call[api.Configured](ctx, c, post("/v1/config", d))
 }
 
+// ConfigureAll applies directives for nodes.
+func (c *Client) ConfigureAll(ctx context.Context, batch api.Batch) (*api.Results, error) {
+	return call[api.Results](ctx, c, post("/v1/config/batch", batch))
+}
+
+// Diagnosis asks a node's daemon about itself. The name localhost stands for the caller's host.
+func (c *Client) Diagnosis(ctx context.Context, node string) (*api.Diagnosis, error) {
+	return call[api.Diagnosis](ctx, c, get("/v1/nodes/"+url.PathEscape(node)+"/diagnosis"))
+}
+
 // Shutdown asks the server to stop. Running jobs carry on.
 func (c *Client) Shutdown(ctx context.Context) error {
 	_, err := call[struct{}](ctx, c, post("/v1/shutdown", nil))
@@ -135,6 +145,18 @@ func (c *Client) Backup(ctx context.Context, w io.Writer) error {
 // Invite returns a token with which a host can join.
 func (c *Client) Invite(ctx context.Context, invite api.Invite) (*api.Invitation, error) {
 	return call[api.Invitation](ctx, c, post("/v1/hosts/invitations", invite))
+}
+
+// Invitations lists the reusable invitations.
+func (c *Client) Invitations(ctx context.Context) (*api.Invitations, error) {
+	return call[api.Invitations](ctx, c, get("/v1/hosts/invitations"))
+}
+
+// RevokeInvitation voids a reusable invitation.
+func (c *Client) RevokeInvitation(ctx context.Context, id string) error {
+	path := "/v1/hosts/invitations/" + url.PathEscape(id)
+	_, err := call[struct{}](ctx, c, request{method: http.MethodDelete, path: path})
+	return err
 }
 
 // Join makes this host a member. The client's token must be an invitation's.

@@ -2,9 +2,18 @@
 package hostrange
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
+)
+
+// MaxHosts is the most that an administrator may name at once.
+const MaxHosts = 10_000
+
+var (
+	errTooMany = errors.New("too many")
+	errForm    = errors.New("write ranges as n[01-20,25], from low to high")
 )
 
 const (
@@ -21,11 +30,13 @@ func Expand(list string, most int) ([]string, error) {
 			var endings []string
 			var err error
 			endings, rest, err = piece(rest, most)
-			if err == nil && (len(hosts)+len(names)*len(endings) > most || longest(names)+longest(endings) > maxNameBytes) {
-				err = strconv.ErrRange
-			}
-			if err != nil {
+			switch {
+			case errors.Is(err, errTooMany), len(hosts)+len(names)*len(endings) > most:
+				return nil, fmt.Errorf("%.200q names too many hosts; the limit is %d", list, most)
+			case err != nil:
 				return nil, fmt.Errorf("%.200q is not a list of hosts: %w", list, err)
+			case longest(names)+longest(endings) > maxNameBytes:
+				return nil, fmt.Errorf("%.200q has a name of more than %d bytes", list, maxNameBytes)
 			}
 			names = product(names, endings)
 		}
@@ -69,11 +80,14 @@ func piece(text string, most int) (choices []string, rest string, err error) {
 		if !ranged {
 			high = low
 		}
-		first, firstErr := strconv.ParseUint(low, 10, 32)
-		last, lastErr := strconv.ParseUint(high, 10, 32)
-		if !closed || firstErr != nil || lastErr != nil || last < first || len(low) > maxDigits ||
-			uint64(len(choices))+last-first > uint64(most) {
-			return nil, "", strconv.ErrSyntax
+		low, high = strings.TrimSpace(low), strings.TrimSpace(high)
+		first, firstErr := strconv.ParseUint(low, 10, 62)
+		last, lastErr := strconv.ParseUint(high, 10, 62)
+		if !closed || firstErr != nil || lastErr != nil || last < first || len(low) > maxDigits {
+			return nil, "", errForm
+		}
+		if int64(len(choices))+int64(last-first) >= int64(most) {
+			return nil, "", errTooMany
 		}
 		for n := first; n <= last; n++ {
 			choices = append(choices, fmt.Sprintf("%0*d", len(low), n))

@@ -82,3 +82,13 @@ type Directive struct {
 type Configured struct {
 	Findings []translate.Finding `json:"findings,omitempty"`
 }
+
+// MaxDirectives is the most in one [Batch], which the server does in one step.
+const MaxDirectives = 500
+
+// Batch is the body of POST /v1/config/batch. Its directives are applied in order, each wholly or not at all.
+type Batch struct {
+	Directives []Directive `json:"directives"`
+	// StopAtRefusal leaves the directives after a refused one undone, and without a result.
+	StopAtRefusal bool `json:"stop_at_refusal,omitempty"`
+}

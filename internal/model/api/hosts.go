@@ -18,12 +18,34 @@ type Invite struct {
 	Name    string   `json:"name"`
 	Role    HostRole `json:"role"`
 	Seconds int      `json:"seconds"`
+	// Reusable makes Name a list with ranges, whose hosts may join again and again. With no Seconds, it holds until it
+	// is revoked.
+	Reusable bool `json:"reusable,omitempty"`
 }
 
 // Invitation answers an [Invite].
 type Invitation struct {
-	// Token is "HOST:PORT,FINGERPRINT,SECRET". It lets one host join once.
+	// Token is "HOST:PORT,FINGERPRINT,SECRET".
 	Token string `json:"token"`
+	// ID is set for a reusable invitation.
+	ID string `json:"id,omitempty"`
+}
+
+// ReusableMark begins the secret of a reusable invitation. No host's name has it.
+const ReusableMark = "+"
+
+// ReusableInvitation is one that has not been revoked. Times are seconds since the epoch.
+type ReusableInvitation struct {
+	ID      string   `json:"id"`
+	Hosts   string   `json:"hosts"`
+	Role    HostRole `json:"role"`
+	Created int64    `json:"created"`
+	Expires int64    `json:"expires,omitempty"`
+}
+
+// Invitations answers GET /v1/hosts/invitations.
+type Invitations struct {
+	Invitations []ReusableInvitation `json:"invitations"`
 }
 
 // Join is the body of POST /v1/hosts/join, which carries an invitation's secret as its bearer token.
@@ -32,6 +54,8 @@ type Join struct {
 	PublicKey []byte `json:"public_key"`
 	// Cores sizes a node that is not configured yet.
 	Cores int `json:"cores"`
+	// Name chooses among the names of a reusable invitation.
+	Name string `json:"name,omitempty"`
 }
 
 // Membership answers a [Join], and POST /v1/hosts/renewal.
@@ -49,6 +73,8 @@ type Host struct {
 	Connected bool     `json:"connected"`
 	Revoked   bool     `json:"revoked"`
 	Expires   int64    `json:"expires"`
+	// Version is that of its daemon, once that has connected to this run of the server.
+	Version string `json:"version,omitempty"`
 }
 
 // Hosts answers GET /v1/hosts.

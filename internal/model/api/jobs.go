@@ -202,7 +202,7 @@ type Result struct {
 	Findings []translate.Finding `json:"findings,omitempty"`
 }
 
-// Results answers an [Action] with one result for each of its jobs, in order.
+// Results answers an [Action] with one result for each of its jobs, or a [Batch] with one for each directive, in order.
 type Results struct {
 	Results []Result `json:"results"`
 }

@@ -143,7 +143,7 @@ func plainName(value string) (string, error) {
 }
 
 func reservedHosts() row[Reservation] {
-	hosts := list(AttrHosts, func(r *Reservation) *[]string { return &r.Hosts }, oneWord)
+	hosts := list(AttrHosts, func(r *Reservation) *[]string { return &r.Hosts }, oneWord).withRanges()
 	change := hosts.change
 	hosts.change = func(r *Reservation, e edit) error {
 		err := change(r, e)

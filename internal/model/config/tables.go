@@ -23,7 +23,7 @@ var serverTable = sync.OnceValue(func() []row[Server] {
 		status[S](AttrTotalJobs),
 		status[S](AttrStateCount),
 		truth(AttrACLHostEnable, func(s *S) *Optional[bool] { return &s.HostACLEnabled }).by(Manager),
-		accessList(AttrACLHosts, func(s *S) *[]string { return &s.HostACL }, oneWord).by(Manager),
+		accessList(AttrACLHosts, func(s *S) *[]string { return &s.HostACL }, oneWord).withRanges().by(Manager),
 		truth("acl_user_enable", func(s *S) *Optional[bool] { return &s.UserACLEnabled }).by(Manager),
 		accessList("acl_users", func(s *S) *[]string { return &s.UserACL }, oneWord).by(Manager),
 		accessList(AttrACLRoots, func(s *S) *[]string { return &s.Roots }, oneWord).by(Owner),
@@ -48,7 +48,7 @@ var serverTable = sync.OnceValue(func() []row[Server] {
 		truth("acl_logic_or", func(s *S) *Optional[bool] { return &s.ACLLogicOr }).by(Manager),
 		truth("acl_group_sloppy", func(s *S) *Optional[bool] { return &s.ACLGroupSloppy }).by(Manager),
 		integer("keep_completed", func(s *S) *Optional[int] { return &s.KeepCompleted }, 0),
-		list("submit_hosts", func(s *S) *[]string { return &s.SubmitHosts }, oneWord).by(Manager),
+		list("submit_hosts", func(s *S) *[]string { return &s.SubmitHosts }, oneWord).withRanges().by(Manager),
 		truth("allow_node_submit", func(s *S) *Optional[bool] { return &s.AllowNodeSubmit }).by(Manager),
 	}, kept(`allow_proxy_user auto_node_np log_file_max_size log_file_roll_depth
 		log_keep_days`), []row[S]{
@@ -103,7 +103,7 @@ var queueTable = sync.OnceValue(func() []row[Queue] {
 		status[Q](AttrStateCount),
 		integer(AttrMaxRunning, func(q *Q) *Optional[int] { return &q.MaxRunning }, 0),
 		truth(AttrACLHostEnable, func(q *Q) *Optional[bool] { return &q.HostACLEnabled }),
-		accessList(AttrACLHosts, func(q *Q) *[]string { return &q.HostACL }, oneWord),
+		accessList(AttrACLHosts, func(q *Q) *[]string { return &q.HostACL }, oneWord).withRanges(),
 		truth("acl_user_enable", func(q *Q) *Optional[bool] { return &q.UserACLEnabled }),
 		accessList("acl_users", func(q *Q) *[]string { return &q.UserACL }, oneWord),
 		truth("from_route_only", func(q *Q) *Optional[bool] { return &q.FromRouteOnly }),
@@ -125,7 +125,7 @@ var queueTable = sync.OnceValue(func() []row[Queue] {
 	}, kept("alt_router route_held_jobs route_waiting_jobs route_retry_time route_lifetime"), []row[Q]{
 		truth(AttrEnabled, func(q *Q) *Optional[bool] { return &q.Enabled }),
 		truth(AttrStarted, func(q *Q) *Optional[bool] { return &q.Started }),
-		list(AttrHostlist, func(q *Q) *[]string { return &q.Hosts }, oneWord),
+		list(AttrHostlist, func(q *Q) *[]string { return &q.Hosts }, oneWord).withRanges(),
 	}, kept("restartable max_report is_transit"), []row[Q]{
 		list(AttrFeaturesRequired, func(q *Q) *[]string { return &q.Features }, oneWord),
 	}, kept(`required_login_property req_information_max

@@ -42,6 +42,7 @@ const (
 	continuation = `\\[ \t\r]*(?:\n|$)`
 	blank        = `(?:[ \t\r\f\p{Zs}]|` + continuation + `)+`
 	wordLetter   = `[^` + space + `,;#=+\-"'\\]`
+	hostRange    = `\[[\d \t,-]*\]`
 	// bareLetter takes a backslash only together with what follows it, so that it leaves a continuation alone.
 	bareLetter = `(?:[^` + space + `,;#\\]|\\[^` + space + `,;#])`
 	bareStart  = `(?:[^` + space + `,;#\\"']|\\[^` + space + `,;#])`
@@ -57,7 +58,7 @@ var lexicon = sync.OnceValue(func() *lexer.StatefulDefinition {
 			{Name: "End", Pattern: `[;\n]`},
 			{Name: "Comma", Pattern: `,`},
 			{Name: "Operator", Pattern: `[+-]?=`, Action: lexer.Push("Value")},
-			{Name: "Word", Pattern: `(?:[+-]*` + wordLetter + `)+`},
+			{Name: "Word", Pattern: `(?:` + hostRange + `|[+-]*` + wordLetter + `)+`},
 			{Name: "Stray", Pattern: `"[^"\n]*"|'[^'\n]*'|.`},
 		},
 		"Value": {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/alecthomas/participle/v2/lexer"
 
+	"github.com/pbsgate/pbsgate/internal/base/hostrange"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 )
 
@@ -33,7 +34,7 @@ func (s *sentence) interpret(into *Statement, end lexer.Position) (err error) {
 	if err != nil {
 		return err
 	}
-	into.Names, err = namesOf(names)
+	into.Names, err = namesOf(into.Kind, names)
 	if err != nil {
 		return err
 	}
@@ -100,7 +101,7 @@ func (s *sentence) split(verb Verb) (names, attributes []item, err error) {
 	return names, attributes, nil
 }
 
-func namesOf(items []item) ([]Name, error) {
+func namesOf(kind api.Kind, items []item) ([]Name, error) {
 	var names []Name
 	for _, it := range items {
 		if it.Operator != "" {
@@ -111,7 +112,20 @@ func namesOf(items []item) ([]Name, error) {
 		if object == "" && server == "" {
 			return nil, errorAt(it.Name.Pos, "@ needs the server's name after it")
 		}
-		names = append(names, Name{object, server})
+		if kind != api.Node || !strings.Contains(object, "[") {
+			names = append(names, Name{object, server})
+			continue
+		}
+		hosts, err := hostrange.Expand(object, hostrange.MaxHosts)
+		if err != nil {
+			return nil, errorAt(it.Name.Pos, "%v", err)
+		}
+		for _, host := range hosts {
+			names = append(names, Name{host, server})
+		}
+		if len(names) > hostrange.MaxHosts {
+			return nil, errorAt(it.Name.Pos, "the directive names too many hosts; the limit is %d", hostrange.MaxHosts)
+		}
 	}
 	return names, nil
 }

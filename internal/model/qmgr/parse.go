@@ -50,7 +50,7 @@ type Statement struct {
 	// Kind is empty for Help and Quit.
 	Kind api.Kind
 	// Names is empty if the directive is for the active objects. A lone list after List or Show is put here,
-	// although it may turn out to name attributes.
+	// although it may turn out to name attributes. A range of nodes is here as its nodes.
 	Names []Name
 	// Changes has only names for Unset, List and Show.
 	Changes []api.Change

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"net/url"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -17,6 +18,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/base/codec"
 	"github.com/pbsgate/pbsgate/internal/base/daemon"
 	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/base/release"
 	"github.com/pbsgate/pbsgate/internal/base/unixsock"
 	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/job/filecopy"
@@ -119,7 +121,7 @@ func (a *Agent) renew(ctx context.Context) error {
 func (a *Agent) keepLinked(ctx context.Context) {
 	complaint := ""
 	for wait := time.Duration(0); daemon.Pause(ctx, wait); wait = redialPause {
-		conn, err := a.Dial(ctx, api.HostLinkPath)
+		conn, err := a.Dial(ctx, api.HostLinkPath+"?version="+url.QueryEscape(release.Version()))
 		if err == nil {
 			a.log.Info().Str("server", a.remote.Address).Msg("The host is connected to the server.")
 			complaint, err = "", a.serveCopies(ctx, conn)

@@ -14,8 +14,10 @@ import (
 	"io/fs"
 	"os"
 	"runtime"
+	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 )
@@ -33,9 +35,10 @@ type Membership struct {
 	Certificate []byte       `json:"certificate"`
 }
 
-// Join makes this host a member of the cluster that gave the token.
-func Join(ctx context.Context, dir home.Dir, token string) (*Membership, error) {
-	remote := api.ParseRemote(token)
+// Join makes this host a member of the cluster that gave the token. Of a reusable invitation's names it asks for the
+// given one, or else the host's own.
+func Join(ctx context.Context, dir home.Dir, token, name string) (*Membership, error) {
+	remote := api.ParseRemote(string(text.Clean([]byte(token))))
 	if remote == nil {
 		return nil, errors.New("that is not a token; copy the whole of what 'pbsgate hosts invite' printed on the server")
 	}
@@ -49,9 +52,14 @@ func Join(ctx context.Context, dir home.Dir, token string) (*Membership, error) 
 	if err != nil {
 		return nil, err
 	}
+	if name == "" && strings.HasPrefix(remote.Token, api.ReusableMark) {
+		if name, err = os.Hostname(); err != nil {
+			return nil, err
+		}
+	}
 	server := client.Port{Remote: *remote}.Client()
 	defer server.Close()
-	joined, err := server.Join(ctx, api.Join{PublicKey: public, Cores: runtime.NumCPU()})
+	joined, err := server.Join(ctx, api.Join{PublicKey: public, Cores: runtime.NumCPU(), Name: name})
 	if err != nil {
 		return nil, err
 	}

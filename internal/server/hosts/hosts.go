@@ -1,49 +1,47 @@
 // Package hosts is the server's record of the other hosts: who may join, who has, and who is connected.
 //
-// A host joins with an invitation that names it, expires soon and works once. It gets a certificate for a key that
-// never leaves it. Every request is checked against the record, so a revocation needs no list of certificates.
+// A host joins with an invitation that names it. That either expires soon and works once, or is reusable, for hosts
+// that lose their key at each boot; a reusable one never takes the place of a host that is connected. The host gets a
+// certificate for a key that never leaves it. Every request is checked against the record, so a revocation needs no
+// list of certificates.
 package hosts
 
 import (
 	"cmp"
 	"context"
 	"crypto/ed25519"
-	"crypto/hmac"
-	"crypto/sha256"
 	"crypto/x509"
-	"encoding/base64"
 	"fmt"
 	"io"
 	"maps"
 	"net"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/yamux"
 
+	"github.com/pbsgate/pbsgate/internal/base/release"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/server/store"
 )
 
-const maxInvitationTime = 24 * time.Hour
-
 // Registry is safe for concurrent use.
 type Registry struct {
 	db        *store.Store
 	secret    []byte
 	authority *authority
+	opened    time.Time
 
 	// writing is held while a record is changed, and keeps two joins from using one invitation.
 	writing sync.Mutex
-	// mu guards members. Every request of a host needs it, so it is never held while the disk is written.
-	// A change to a member's record needs both locks, and reading it either.
-	mu      sync.Mutex
-	members map[string]*member
+	// mu guards members and invitations. Every request of a host needs it, so it is never held while the disk is written.
+	// A change to a record needs both locks, and reading it either.
+	mu          sync.Mutex
+	members     map[string]*member
+	invitations map[string]*reusable
 }
 
 type member struct {
@@ -52,6 +50,11 @@ type member struct {
 	trusted  context.Context
 	distrust context.CancelFunc
 	session  *yamux.Session
+	version  string
+	// expected is set for a host that may have been connected to the last run of the server, and has not been to this
+	// one. arrived is closed when it is cleared.
+	expected bool
+	arrived  chan struct{}
 }
 
 // Peer is a host whose certificate has been checked.
@@ -69,11 +72,28 @@ func Open(db *store.Store, secret []byte) (*Registry, error) {
 		return nil, err
 	}
 	records, err := db.Hosts()
-	r := &Registry{db: db, secret: secret, authority: authority, members: map[string]*member{}}
+	if err != nil {
+		return nil, err
+	}
+	r := &Registry{
+		db: db, secret: secret, authority: authority, opened: time.Now(),
+		members: map[string]*member{}, invitations: map[string]*reusable{},
+	}
 	for _, record := range records {
 		r.replace(record)
+		r.members[record.Name].expected = record.PublicKey != nil
 	}
-	return r, err
+	invitations, err := db.Invitations()
+	if err != nil {
+		return nil, err
+	}
+	for _, record := range invitations {
+		r.invitations[record.ID], err = newReusable(record)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return r, nil
 }
 
 // replace ends all trust in the host's earlier key.
@@ -83,7 +103,7 @@ func (r *Registry) replace(record store.Host) {
 	if old := r.members[record.Name]; old != nil {
 		old.distrust()
 	}
-	m := &member{Host: record}
+	m := &member{Host: record, arrived: make(chan struct{})}
 	m.trusted, m.distrust = context.WithCancel(context.Background())
 	r.members[record.Name] = m
 }
@@ -93,71 +113,6 @@ func (r *Registry) generation(name string) int {
 		return m.Generation
 	}
 	return 0
-}
-
-func (r *Registry) sign(name string, role api.HostRole, expires int64) string {
-	claims := fmt.Sprintf("%s:%s:%d", name, role, expires)
-	mac := hmac.New(sha256.New, r.secret)
-	fmt.Fprintf(mac, "invitation %s %d", claims, r.generation(name))
-	return claims + ":" + base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
-}
-
-// Invite returns the secret with which the named host can join.
-func (r *Registry) Invite(invite api.Invite) (string, error) {
-	valid := time.Duration(invite.Seconds) * time.Second
-	if (invite.Role != api.NodeHost && invite.Role != api.SubmitHost) || invite.Seconds < 1 ||
-		invite.Seconds > int(maxInvitationTime.Seconds()) {
-		return "", pbs.Refusef(pbs.InvalidRequest, "the role is node or submit, and an invitation holds for 1 s to %v",
-			maxInvitationTime)
-	}
-	if err := config.CheckHostName("host", invite.Name); err != nil {
-		return "", err
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.sign(invite.Name, invite.Role, time.Now().Add(valid).Unix()), nil
-}
-
-// invited returns the record that an open invitation is for.
-func (r *Registry) invited(secret string) (store.Host, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	claims := append(strings.Split(secret, ":"), "", "")
-	name, role := claims[0], api.HostRole(claims[1])
-	expires, _ := strconv.ParseInt(claims[2], 10, 64)
-	if !hmac.Equal([]byte(secret), []byte(r.sign(name, role, expires))) || time.Now().Unix() > expires {
-		return store.Host{}, pbs.Refusef(pbs.Unauthorized,
-			"the token is wrong, used or expired; make a new one with 'pbsgate hosts invite' on the server")
-	}
-	return store.Host{Name: name, Role: string(role), Generation: r.generation(name) + 1}, nil
-}
-
-// Join uses up an invitation. It calls admit before that, and changes nothing if admit fails.
-func (r *Registry) Join(
-	secret string, key ed25519.PublicKey, lifetime time.Duration, admit func(string, api.HostRole) error,
-) (*api.Membership, error) {
-	record, err := r.invited(secret)
-	if err != nil {
-		return nil, err
-	}
-	if len(key) != ed25519.PublicKeySize {
-		return nil, pbs.Refusef(pbs.InvalidRequest, "the key is not an Ed25519 key")
-	}
-	// No lock is held here, so that hosts that join together share a commit.
-	admitted := admit(record.Name, api.HostRole(record.Role))
-
-	r.writing.Lock()
-	defer r.writing.Unlock()
-	// The invitation may have been used or voided meanwhile.
-	if _, err := r.invited(secret); err != nil || admitted != nil {
-		return nil, cmp.Or(err, admitted)
-	}
-	record.PublicKey = key
-	membership, err := r.certify(&record, lifetime)
-	if err == nil {
-		r.replace(record)
-	}
-	return membership, err
 }
 
 func (r *Registry) certify(record *store.Host, lifetime time.Duration) (*api.Membership, error) {
@@ -210,16 +165,40 @@ func (r *Registry) Identify(certificate *x509.Certificate) (*Peer, error) {
 func (r *Registry) Revoke(name string) error {
 	r.writing.Lock()
 	defer r.writing.Unlock()
-	m := r.members[name]
-	if m == nil {
+	found, err := r.findMember(name)
+	if err != nil {
+		return err
+	}
+	name = cmp.Or(found, name)
+	record := store.Host{Name: name, Generation: r.generation(name) + 1, Voided: r.invitationsFor(name)}
+	switch {
+	case found != "":
+		record.Role = r.members[name].Role
+	case len(record.Voided) > 0 && config.CheckHostName("host", name) == nil:
+		record.Role = r.invitations[record.Voided[0]].Role
+	default:
 		return pbs.Refusef(pbs.UnknownNode, "no host named %s has joined", name)
 	}
-	record := store.Host{Name: name, Role: m.Role, Generation: m.Generation + 1}
-	err := r.db.SaveHost(record)
+	err = r.db.SaveHost(record)
 	if err == nil {
 		r.replace(record)
 	}
 	return err
+}
+
+// findMember looks first among the trusted hosts, so that a revoked one never shields another form of its name.
+func (r *Registry) findMember(name string) (string, error) {
+	all, trusted := config.HostIndex{}, config.HostIndex{}
+	for _, m := range r.members {
+		all.Add(m.Name)
+		if m.PublicKey != nil {
+			trusted.Add(m.Name)
+		}
+	}
+	if found, err := trusted.Find(name); found != "" || err != nil {
+		return found, err
+	}
+	return all.Find(name)
 }
 
 // List returns the hosts by name.
@@ -231,14 +210,14 @@ func (r *Registry) List() []api.Host {
 		m := r.members[name]
 		list = append(list, api.Host{
 			Name: name, Role: api.HostRole(m.Role), Connected: m.session != nil && !m.session.IsClosed(),
-			Revoked: m.PublicKey == nil, Expires: m.Expires,
+			Revoked: m.PublicKey == nil, Expires: m.Expires, Version: m.version,
 		})
 	}
 	return list
 }
 
 // Serve holds a host's link until it ends.
-func (r *Registry) Serve(peer *Peer, conn net.Conn) error {
+func (r *Registry) Serve(peer *Peer, version string, conn net.Conn) error {
 	settings := yamux.DefaultConfig()
 	settings.LogOutput = io.Discard
 	session, err := yamux.Server(conn, settings)
@@ -247,22 +226,32 @@ func (r *Registry) Serve(peer *Peer, conn net.Conn) error {
 	}
 	r.mu.Lock()
 	if peer.Trusted.Err() == nil {
-		r.members[peer.Name].session = session
+		m := r.members[peer.Name]
+		m.session, m.version = session, release.Heard(version)
+		if m.expected {
+			m.expected = false
+			close(m.arrived)
+		}
 	}
 	r.mu.Unlock()
 	<-session.CloseChan()
 	return nil
 }
 
+// session returns a host's link, or nil if it has none.
+func (r *Registry) session(name string) *yamux.Session {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if m := r.members[name]; m != nil && m.session != nil && !m.session.IsClosed() {
+		return m.session
+	}
+	return nil
+}
+
 // Dial opens a stream to a host's daemon.
 func (r *Registry) Dial(name string) (net.Conn, error) {
-	r.mu.Lock()
-	var session *yamux.Session
-	if m := r.members[name]; m != nil {
-		session = m.session
-	}
-	r.mu.Unlock()
-	if session == nil || session.IsClosed() {
+	session := r.session(name)
+	if session == nil {
 		return nil, fmt.Errorf("the daemon on %s is not connected", name)
 	}
 	return session.Open()

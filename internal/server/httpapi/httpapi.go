@@ -69,6 +69,7 @@ func (s *handlers) routes() []route {
 		{"POST /v1/usage", service.Users, guard.Changing, usageBody, s.importUsage},
 		{"GET /v1/config/{kind}", service.Users, guard.Reading, tinyBody, s.objects},
 		{"POST /v1/config", service.Users, guard.Changing, plainBody, withBody(s.configure)},
+		{"POST /v1/config/batch", service.Users, guard.Changing, plainBody, withBody(s.configureAll)},
 		{"POST /v1/shutdown", service.Users, guard.Waiting, tinyBody, s.shutdown},
 		{"GET /v1/events", service.Users, guard.Watching, tinyBody, s.events},
 		{"GET /v1/health", service.Users, guard.Waiting, tinyBody, s.health},
@@ -77,10 +78,13 @@ func (s *handlers) routes() []route {
 		{"GET /v1/openapi", service.Users, guard.Reading, tinyBody, s.describe},
 		{"GET /v1/hosts", service.Users, guard.Reading, tinyBody, s.listHosts},
 		{"POST /v1/hosts/invitations", service.Users, guard.Changing, tinyBody, s.invite},
+		{"GET /v1/hosts/invitations", service.Users, guard.Reading, tinyBody, s.listInvitations},
+		{"DELETE /v1/hosts/invitations/{id}", service.Users, guard.Changing, tinyBody, s.revokeInvitation},
 		{"POST /v1/hosts/{name}/revocation", service.Users, guard.Changing, tinyBody, s.revoke},
 		{"POST /v1/hosts/join", service.Anyone, guard.Waiting, joinBody, withBody(s.join)},
 		{"POST /v1/hosts/renewal", service.Daemons, guard.Waiting, tinyBody, s.renew},
 		{"POST /v1/hosts/link", service.Daemons, guard.Waiting, tinyBody, s.hostLink},
+		{"GET /v1/nodes/{name}/diagnosis", service.Users, guard.Waiting, tinyBody, s.diagnosis},
 		{"POST /v1/nodes/{name}/link", service.UsersOrDaemons, guard.Waiting, tinyBody, s.nodeLink},
 	}
 }

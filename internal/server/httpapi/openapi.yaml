@@ -206,6 +206,14 @@ paths:
       responses:
         "200": {description: "It is stored.", content: {application/json: {schema: {$ref: "#/components/schemas/Configured"}}}}
         default: {$ref: "#/components/responses/Refusal"}
+  /v1/config/batch:
+    post:
+      operationId: configureAll
+      summary: Apply up to 500 directives for nodes in order, each wholly or not at all.
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Batch"}}}}
+      responses:
+        "200": {description: "One result for each directive, with the node's name as its id.", content: {application/json: {schema: {$ref: "#/components/schemas/Results"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
   /v1/shutdown:
     post:
       operationId: shutDown
@@ -257,10 +265,25 @@ paths:
       responses:
         "200": {description: "The hosts.", content: {application/json: {schema: {$ref: "#/components/schemas/Hosts"}}}}
         default: {$ref: "#/components/responses/Refusal"}
+  /v1/hosts/invitations/{id}:
+    delete:
+      operationId: revokeInvitation
+      summary: Void a reusable invitation. For managers.
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string}, description: "The invitation's id."}
+      responses:
+        "200": {description: "It is void.", content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
   /v1/hosts/invitations:
+    get:
+      operationId: listInvitations
+      summary: List the reusable invitations. For managers.
+      responses:
+        "200": {description: "The invitations, without their tokens.", content: {application/json: {schema: {$ref: "#/components/schemas/Invitations"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
     post:
       operationId: inviteHost
-      summary: Make a token with which one host can join. For the server's owner.
+      summary: Make a token with which one host, or a list of them, can join. For the server's owner.
       requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Invite"}}}}
       responses:
         "200": {description: "The token.", content: {application/json: {schema: {$ref: "#/components/schemas/Invitation"}}}}
@@ -294,9 +317,19 @@ paths:
       operationId: openHostLink
       summary: Wait for files to copy. For a joined host's daemon.
       parameters:
+        - {name: version, in: query, schema: {type: string}, description: "The daemon's version."}
         - {$ref: "#/components/parameters/Upgrade"}
       responses:
         "101": {$ref: "#/components/responses/Stream"}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/nodes/{name}/diagnosis:
+    get:
+      operationId: diagnoseNode
+      summary: Ask a native node's daemon about itself. For operators, and for root on that node.
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}, description: "The node, or localhost for the caller's."}
+      responses:
+        "200": {description: "Its answer.", content: {application/json: {schema: {$ref: "#/components/schemas/Diagnosis"}}}}
         default: {$ref: "#/components/responses/Refusal"}
   /v1/nodes/{name}/link:
     post:
@@ -665,6 +698,57 @@ components:
         kind: {$ref: "#/components/schemas/Kind"}
         name: {type: string, description: "Absent for the server."}
         changes: {type: array, items: {$ref: "#/components/schemas/Change"}}
+    Batch:
+      type: object
+      required: [directives]
+      properties:
+        directives: {type: array, items: {$ref: "#/components/schemas/Directive"}}
+        stop_at_refusal: {type: boolean, description: "Leaves the directives after a refused one undone."}
+    Diagnosis:
+      type: object
+      required: [node, server, quiet_seconds, daemon, jobs, assigned_cores]
+      properties:
+        node: {type: string}
+        server: {type: string}
+        quiet_seconds: {type: integer, description: "How long the server had not heard from the node."}
+        message: {$ref: "#/components/schemas/Text"}
+        daemon: {$ref: "#/components/schemas/NodeDaemon"}
+        jobs: {type: array, items: {$ref: "#/components/schemas/NodeJob"}}
+        assigned_cores: {type: integer}
+    NodeDaemon:
+      type: object
+      description: Sizes are in bytes.
+      properties:
+        host: {$ref: "#/components/schemas/Text"}
+        version: {$ref: "#/components/schemas/Text"}
+        pid: {type: integer}
+        active_seconds: {type: integer, format: int64}
+        site_folder: {$ref: "#/components/schemas/Text"}
+        scripts: {type: array, items: {type: string}, description: "The prologues and epilogues in that folder."}
+        spool: {$ref: "#/components/schemas/Text"}
+        spool_blocks: {type: integer, format: int64}
+        update_seconds: {type: integer, format: int64}
+        status_update_time: {type: integer, format: int64}
+        prologue_seconds: {type: integer, format: int64}
+        check_script: {$ref: "#/components/schemas/Text"}
+        check_seconds: {type: integer, format: int64}
+        down_on_error: {type: boolean}
+        cpus: {type: integer}
+        load: {type: number}
+        memory: {type: integer, format: int64}
+        free_memory: {type: integer, format: int64}
+        swap: {type: integer, format: int64}
+        free_swap: {type: integer, format: int64}
+    NodeJob:
+      type: object
+      required: [id, state]
+      properties:
+        id: {type: string}
+        state: {type: string, enum: [PRERUN, RUNNING, SUSPEND, EXITING, EXITED]}
+        session: {type: integer}
+        cpu_seconds: {type: integer, format: int64}
+        memory: {type: integer, format: int64}
+        virtual_memory: {type: integer, format: int64}
     PastUse:
       type: object
       required: [source, runs]
@@ -776,18 +860,35 @@ components:
       properties:
         name: {type: string}
         role: {$ref: "#/components/schemas/HostRole"}
-        seconds: {type: integer, description: "How long the token holds."}
+        seconds: {type: integer, description: "How long the token holds. With 0, a reusable one holds until it is revoked."}
+        reusable: {type: boolean, description: "The name is then a list, such as c[001-300], whose hosts can join again."}
     Invitation:
       type: object
       required: [token]
       properties:
         token: {type: string, description: "HOST:PORT,FINGERPRINT,SECRET"}
+        id: {type: string, description: "That of a reusable one."}
+    ReusableInvitation:
+      type: object
+      required: [id, hosts, role, created]
+      properties:
+        id: {type: string}
+        hosts: {type: string}
+        role: {$ref: "#/components/schemas/HostRole"}
+        created: {type: integer, format: int64}
+        expires: {type: integer, format: int64}
+    Invitations:
+      type: object
+      required: [invitations]
+      properties:
+        invitations: {type: array, items: {$ref: "#/components/schemas/ReusableInvitation"}}
     Join:
       type: object
       required: [public_key, cores]
       properties:
         public_key: {type: string, format: byte, description: "Ed25519."}
         cores: {type: integer, description: "Sizes a node that is not configured yet."}
+        name: {type: string, description: "Chooses among the names of a reusable invitation."}
     Membership:
       type: object
       required: [name, role, certificate]
@@ -803,6 +904,7 @@ components:
         role: {$ref: "#/components/schemas/HostRole"}
         connected: {type: boolean}
         revoked: {type: boolean}
+        version: {type: string, description: "That of its daemon, once that has connected to this run of the server."}
         expires: {type: integer, format: int64}
     Hosts:
       type: object

@@ -47,7 +47,7 @@ func TestSchemasListTheFieldsOfTheWireTypes(t *testing.T) {
 		api.Trace{}, api.Objects{}, api.Directive{}, api.Configured{}, api.Event{}, api.Health{}, api.Terminal{},
 		api.Task{}, api.Copy{}, api.Invite{}, api.Invitation{}, api.Join{}, api.Membership{}, api.Hosts{}, api.Line{},
 		api.Outlook{}, api.Openings{}, api.Shares{}, api.PastUse{}, api.UsageImported{}, api.LateDelivery{},
-		api.UndeliveredList{}, api.Statistics{},
+		api.UndeliveredList{}, api.Statistics{}, api.Batch{}, api.Invitations{}, api.Diagnosis{},
 	} {
 		collectFields(reflect.TypeOf(body), inCode)
 	}

@@ -64,6 +64,14 @@ func (s *handlers) configure(r *request, directive *api.Directive) (any, error) 
 	return api.Configured{Findings: findings}, err
 }
 
+func (s *handlers) configureAll(r *request, batch *api.Batch) (any, error) {
+	return s.Gateway.ConfigureAll(r.caller.Caller, batch)
+}
+
+func (s *handlers) diagnosis(r *request) (any, error) {
+	return s.Diagnose(r.caller, r.PathValue("name"))
+}
+
 func (s *handlers) shutdown(r *request) (any, error) {
 	return struct{}{}, s.Shutdown(r.caller)
 }
@@ -152,6 +160,12 @@ func (s *handlers) invite(r *request) (any, error) {
 	return s.Invite(r.caller, func() (*api.Invite, error) { return decode[api.Invite](r) })
 }
 
+func (s *handlers) listInvitations(r *request) (any, error) { return s.Invitations(r.caller) }
+
+func (s *handlers) revokeInvitation(r *request) (any, error) {
+	return struct{}{}, s.RevokeInvitation(r.caller, r.PathValue("id"))
+}
+
 func (s *handlers) join(r *request, join *api.Join) (any, error) {
 	return s.Join(bearer(r.Request), r.RemoteAddr, join)
 }
@@ -164,7 +178,9 @@ func (s *handlers) revoke(r *request) (any, error) {
 	return struct{}{}, s.Revoke(r.caller, r.PathValue("name"))
 }
 
-func (s *handlers) hostLink(r *request) (any, error) { return nil, s.LinkHost(r.caller, r.upgrade) }
+func (s *handlers) hostLink(r *request) (any, error) {
+	return nil, s.LinkHost(r.caller, r.URL.Query().Get("version"), r.upgrade)
+}
 
 //go:embed openapi.yaml
 var description string

@@ -144,9 +144,12 @@ func nodeStatus(n backends.Node, conventions pbs.Conventions) api.Attributes {
 		live = append(live, attribute(config.AttrJobs, strings.Join(jobs, separator)))
 	}
 	if !n.Reported.IsZero() {
-		status := fmt.Sprintf(
-			"opsys=linux,totmem=%[1]dkb,availmem=%[2]dkb,physmem=%[1]dkb,ncpus=%[3]d,loadave=%.2[4]f,rectime=%[5]d",
-			n.Memory>>10, n.FreeMemory>>10, n.Cores, n.Load, n.Reported.Unix())
+		status := fmt.Sprintf("opsys=linux,totmem=%[1]dkb,availmem=%[2]dkb,physmem=%[1]dkb,ncpus=%[3]d,loadave=%.2[4]f",
+			n.Memory>>10, n.FreeMemory>>10, n.Cores, n.Load)
+		if n.Version != "" {
+			status += ",version=" + n.Version
+		}
+		status += fmt.Sprintf(",rectime=%d", n.Reported.Unix())
 		if n.Message != "" {
 			status += ",message=" + n.Message
 		}

@@ -28,6 +28,9 @@ import (
 // Nodes is the native backend's side of the streams.
 type Nodes interface {
 	HasNode(name string) bool
+	// Answers reports whether the node's daemon is there.
+	Answers(name string) bool
+	Diagnose(name string) (*api.Diagnosis, error)
 	ServeNode(name string, conn net.Conn) error
 	OpenTask(k backends.Key, host string) (net.Conn, error)
 	// Keepers returns the nodes that keep undelivered output of a user's.

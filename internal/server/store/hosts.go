@@ -6,8 +6,11 @@ import (
 	bolt "go.etcd.io/bbolt"
 )
 
-// hostPrefix starts the keys of hosts in the meta bucket.
-const hostPrefix = "host/"
+// These start the keys of hosts and of invitations in the meta bucket.
+const (
+	hostPrefix       = "host/"
+	invitationPrefix = "invitation/"
+)
 
 // Host is a host that has joined.
 type Host struct {
@@ -19,6 +22,19 @@ type Host struct {
 	Generation int `cbor:"4,keyasint"`
 	// Expires is when the latest certificate does, in seconds since the epoch.
 	Expires int64 `cbor:"5,keyasint"`
+	// Voided has the ids of the reusable invitations that named the host when it was revoked.
+	Voided []string `cbor:"6,keyasint,omitempty"`
+}
+
+// Invitation is a reusable one. Its token follows from its id and the server's secret.
+type Invitation struct {
+	ID string `cbor:"1,keyasint"`
+	// Hosts is a list with ranges.
+	Hosts string `cbor:"2,keyasint"`
+	Role  string `cbor:"3,keyasint"`
+	// Created and Expires are in seconds since the epoch. Expires is zero for never.
+	Created int64 `cbor:"4,keyasint"`
+	Expires int64 `cbor:"5,keyasint,omitempty"`
 }
 
 // SaveHost writes a host's record.
@@ -27,17 +43,34 @@ func (s *Store) SaveHost(h Host) error {
 }
 
 // Hosts returns all hosts' records, by name.
-func (s *Store) Hosts() (hosts []Host, err error) {
+func (s *Store) Hosts() ([]Host, error) { return recordsUnder[Host](s, hostPrefix) }
+
+// SaveInvitation writes an invitation's record.
+func (s *Store) SaveInvitation(i Invitation) error {
+	return s.db.Update(func(tx *bolt.Tx) error { return put(bucket(tx, metaBucket), []byte(invitationPrefix+i.ID), i) })
+}
+
+// RemoveInvitation removes an invitation's record.
+func (s *Store) RemoveInvitation(id string) error {
+	return s.db.Update(func(tx *bolt.Tx) error { return remove(bucket(tx, metaBucket), []byte(invitationPrefix+id)) })
+}
+
+// Invitations returns all invitations' records.
+func (s *Store) Invitations() ([]Invitation, error) {
+	return recordsUnder[Invitation](s, invitationPrefix)
+}
+
+func recordsUnder[Record any](s *Store, keyPrefix string) (all []Record, err error) {
 	err = s.db.View(func(tx *bolt.Tx) error {
-		cursor, prefix := bucket(tx, metaBucket).Cursor(), []byte(hostPrefix)
+		cursor, prefix := bucket(tx, metaBucket).Cursor(), []byte(keyPrefix)
 		for key, data := cursor.Seek(prefix); bytes.HasPrefix(key, prefix); key, data = cursor.Next() {
-			var h Host
-			if err := decode(key, data, &h); err != nil {
+			var record Record
+			if err := decode(key, data, &record); err != nil {
 				return s.damaged(err)
 			}
-			hosts = append(hosts, h)
+			all = append(all, record)
 		}
 		return nil
 	})
-	return hosts, err
+	return all, err
 }

@@ -165,8 +165,8 @@ func TestBodies(t *testing.T) {
 			rated + ", 2 fails aprun, 3 fails ibrun, 4 fails aprun"},
 		{"comments and text are no commands", "j", job + "# aprun a\necho aprun 'x\naprun' \"; aprun\" # ; aprun $PBS_NO\n" +
 			"cat <<E\naprun\nE\ncase $x in\naprun) ;;\nesac", rated},
-		{"only the commands that we lack", "j", job + "showq | head\nif momctl -d 3; then qstat; fi",
-			rated + ", 3 fails momctl"},
+		{"only the commands that we lack", "j", job + "showq | head\nif printjob 3; then qstat; fi",
+			rated + ", 3 fails printjob"},
 		{"ssh to the job's nodes", "j",
 			job + "for h in `cat $PBS_NODEFILE`; do ssh -o A=b $h run & done\nssh archive ls $d\nssh $PBS_O_HOST ls",
 			rated + ", 2 approximated ssh between nodes"},

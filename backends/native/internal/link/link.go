@@ -18,6 +18,8 @@ type Hello struct {
 	Facts   Facts   `cbor:"1,keyasint" v1:"Facts"`
 	// Held has a report for every attempt in the node's spool.
 	Held []Report `cbor:"2,keyasint" v1:"Held"`
+	// Release is the version of the node's program.
+	Release string `cbor:"20,keyasint,omitempty"`
 }
 
 // Facts is what a node measures of itself. Sizes are in bytes.
@@ -128,6 +130,8 @@ type Start struct {
 type Opening struct {
 	Start
 	Undelivered bool `cbor:"30,keyasint"`
+	// Diagnose asks for a [Diagnosis].
+	Diagnose bool `cbor:"40,keyasint,omitempty"`
 }
 
 // Order is something for a supervisor to do.

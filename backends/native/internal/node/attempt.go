@@ -210,6 +210,10 @@ func (d *daemon) serveStream(stream net.Conn) {
 	if codec.ReadSized(stream, &opening) != nil {
 		return
 	}
+	if opening.Diagnose {
+		_ = codec.WriteSized(stream, d.diagnose()) // The server reports an answer that broke off.
+		return
+	}
 	if opening.Undelivered {
 		// The server tells whoever asked of a stream that broke.
 		_ = d.kept.Serve(stream)

@@ -23,6 +23,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends/native/internal/spool"
 	"github.com/pbsgate/pbsgate/internal/base/account"
 	"github.com/pbsgate/pbsgate/internal/base/codec"
+	"github.com/pbsgate/pbsgate/internal/base/release"
 	"github.com/pbsgate/pbsgate/internal/job/gpus"
 	"github.com/pbsgate/pbsgate/internal/job/undelivered"
 )
@@ -59,6 +60,7 @@ type Options struct {
 
 type daemon struct {
 	Options
+	started  time.Time
 	spool    spool.Spool
 	kept     *undelivered.Store
 	accounts account.Directory
@@ -84,7 +86,7 @@ type daemon struct {
 
 // Run adopts what the spool holds, and then serves the server until ctx ends or the jobs are evicted.
 func Run(ctx context.Context, o Options) error {
-	d := &daemon{Options: o, attempts: map[link.Key]*attempt{}}
+	d := &daemon{Options: o, started: time.Now(), attempts: map[link.Key]*attempt{}}
 	d.runDirs = runDirs{log: o.Log, holders: map[spool.RunDir]int{}}
 	var err error
 	d.spool, err = spool.Open(o.Dir)
@@ -186,7 +188,7 @@ func (d *daemon) serve(ctx context.Context, conn net.Conn) error {
 	}
 	sender := link.NewSender[link.FromNode](control, link.Current)
 	d.mu.Lock()
-	hello := link.Hello{Version: link.Current, Facts: d.facts()}
+	hello := link.Hello{Version: link.Current, Facts: d.facts(), Release: release.Version()}
 	for _, a := range d.attempts {
 		hello.Held = append(hello.Held, a.report)
 	}

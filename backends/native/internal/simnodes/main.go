@@ -60,7 +60,7 @@ func must[T any](value T, err error) T {
 
 func join(owner *client.Client, name string, dir home.Dir) *agent.Agent {
 	invitation := must(owner.Invite(context.Background(), api.Invite{Name: name, Role: api.NodeHost, Seconds: 600}))
-	membership := must(agent.Join(context.Background(), dir, invitation.Token))
+	membership := must(agent.Join(context.Background(), dir, invitation.Token, ""))
 	return must(agent.New(dir, membership, zerolog.Nop()))
 }
 
