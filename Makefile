@@ -3,7 +3,7 @@ PREFIX ?= /usr/local
 GO ?= go
 export CGO_ENABLED = 0
 
-.PHONY: build run install package test test-slurm test-shells test-upgrade test-clients chaos bench fuzz lint clean
+.PHONY: build run install package test test-slurm test-shells test-upgrade test-clients test-guest chaos bench fuzz lint clean
 
 build:
 	$(GO) build -trimpath -o $(BIN)/ ./cmd/...
@@ -58,6 +58,12 @@ test-clients: | $(PBSGATE_TEST_CLIENTS)
 
 $(CURDIR)/.clients:
 	micromamba create -y -p $@ --override-channels -c conda-forge dask-jobqueue parsl r-batchtools toil || { rm -rf $@; exit 1; }
+
+# Needs root, and Debian's mmdebstrap and qemu-system-x86 on amd64. GUEST_CGROUP=1 boots with cgroups v1.
+GUEST_CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/pbsgate-guest
+test-guest: package
+	e2e/guest/root '$(GUEST_CACHE)'
+	GO='$(GO)' e2e/guest/boot '$(GUEST_CACHE)' "$$(ls -t dist/*.deb | head -n 1)"
 
 # docs/performance.md lists the parts, and the sizes that BENCHFLAGS can set.
 PARTS ?= Commands|API|Scale|LargeArray|FanIn|Nodes|Gateway|Pass|Audit

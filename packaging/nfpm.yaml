@@ -8,7 +8,8 @@ homepage: https://github.com/pbsgate/pbsgate
 description: |-
   Runs Torque job scripts unchanged, on its own nodes or on Slurm
   A server, a node daemon, and qsub, qstat and Torque's other commands. The
-  commands are in /usr/lib/pbsgate/bin, so Slurm's wrappers can stay installed.
+  commands are in /usr/lib/pbsgate/bin, and in /usr/bin where the names are
+  free, so Slurm's wrappers can stay installed.
 umask: 0o022
 contents:
   # man finds share/man beside each folder in PATH, so the pages follow the commands.
@@ -20,9 +21,14 @@ contents:
   - {src: packaging/profile.sh, dst: /etc/profile.d/pbsgate.sh, type: config|noreplace}
   - {src: packaging/profile.csh, dst: /etc/profile.d/pbsgate.csh, type: config|noreplace, packager: rpm}
   - {src: packaging/profile.csh, dst: /etc/csh/login.d/pbsgate.csh, type: config|noreplace, packager: deb}
+  - {src: packaging/logrotate, dst: /etc/logrotate.d/pbsgate, type: config|noreplace}
   - {src: packaging/*.service, dst: /usr/lib/systemd/system/}
   - {src: docs/*.md, dst: /usr/share/doc/pbsgate/}
 scripts:
-  postinstall: packaging/reload.sh
+  postinstall: packaging/postinstall.sh
   preremove: packaging/preremove.sh
-  postremove: packaging/reload.sh
+  postremove: packaging/postremove.sh
+deb:
+  triggers:
+    # Runs postinstall again when another package gives up the names.
+    interest_noawait: [/usr/bin/qsub]

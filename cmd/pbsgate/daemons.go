@@ -26,6 +26,9 @@ import (
 // daemonUmask keeps what the daemons make readable where it has to be, whatever their starter's umask was.
 const daemonUmask = 0o022
 
+// jobsUnitVariable is set by the node's systemd unit. It is no flag, which a site's own ExecStart would lose.
+const jobsUnitVariable = "PBSGATE_JOBS_UNIT"
+
 type serverCommand struct {
 	Name string
 }
@@ -106,7 +109,7 @@ func (c *nodeCommand) options(dir home.Dir) (native.NodeOptions, error) {
 	return native.NodeOptions{
 		Name: c.Name, Dir: dir.Node(c.Name), Memory: c.Memory, Program: program, SuperviseArgs: []string{superviseCommand},
 		Home: string(dir), Shims: dir.Shims(), OffPath: !home.OnDefaultPath(program),
-		Log: daemon.Logger().With().Str("node", c.Name).Logger(),
+		JobsUnit: daemon.Unit(os.Getenv(jobsUnitVariable)), Log: daemon.Logger().With().Str("node", c.Name).Logger(),
 	}, cmp.Or(err, home.InstallShims(dir.Shims(), shims.Names(), true))
 }
 
@@ -118,21 +121,30 @@ func runJoined(ctx context.Context, dir home.Dir, membership *agent.Membership, 
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	// The link outlasts the node, whose jobs still need it at shutdown.
+	linked, unlink := context.WithCancel(context.WithoutCancel(ctx))
+	defer unlink()
 	linkEnded := make(chan error, 1)
 	go func() {
 		defer stop()
-		linkEnded <- link.Run(ctx)
+		linkEnded <- link.Run(linked)
 	}()
+	select {
+	case <-link.Listening():
+	case err := <-linkEnded:
+		return err
+	}
 	if membership.Role == api.NodeHost {
 		o.Joined = true
 		o.Dial = func(ctx context.Context) (net.Conn, error) { return link.Dial(ctx, api.NodeLinkPath(o.Name)) }
 		err = native.RunNode(ctx, o)
 	} else {
+		daemon.Ready()
 		select {
 		case <-ctx.Done():
 		case <-o.Evict:
 		}
 	}
-	stop()
+	unlink()
 	return errors.Join(err, <-linkEnded)
 }

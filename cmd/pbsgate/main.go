@@ -21,6 +21,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends/native"
 	"github.com/pbsgate/pbsgate/backends/slurm"
+	"github.com/pbsgate/pbsgate/internal/base/daemon"
 	"github.com/pbsgate/pbsgate/internal/job/filecopy"
 	"github.com/pbsgate/pbsgate/internal/job/jobenv"
 	"github.com/pbsgate/pbsgate/internal/job/task"
@@ -31,6 +32,7 @@ import (
 
 const (
 	superviseCommand = "job-supervisor"
+	keepCommand      = "job-keeper"
 	statusUsage      = 2
 )
 
@@ -85,6 +87,8 @@ func run(ctx context.Context, name string, args []string) int {
 	case args[0] == pamName && pamItem("PAM_USER") == "root":
 		// Nothing that can fail comes before this, not even a wrong option.
 		return 0
+	case args[0] == keepCommand && len(args) == 2:
+		return report(native.KeepJobs(ctx, daemon.Unit(args[1])))
 	case args[0] == jobenv.CopyCommand:
 		return report(filecopy.Main(ctx, args[1:]))
 	case args[0] == slurm.PeakCommand:

@@ -158,6 +158,7 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	failed := make(chan error, 1)
 	go func() { failed <- web.Serve(listener) }()
 	o.Log.Info().Str("name", identity.Name).Str("socket", o.Home.Socket()).Msg("The server is ready.")
+	daemon.Ready()
 	select {
 	case err = <-failed:
 	case <-stopping.Done():

@@ -1,5 +1,5 @@
-// Package daemon is what the server and the node daemon share as processes: a locked file with the process id, and a
-// log.
+// Package daemon is what the server and the node daemon share as processes: a locked file with the process id, a
+// log, and their dealings with systemd.
 package daemon
 
 import (

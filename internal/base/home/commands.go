@@ -68,10 +68,12 @@ func sameFile(a, b string) bool {
 	return firstErr == nil && secondErr == nil && os.SameFile(first, second)
 }
 
-// OnDefaultPath reports whether a job finds this program's commands without help.
+// OnDefaultPath reports whether a job finds this program's commands without help. The package's links, which lead to
+// a qsub elsewhere, do not count: they are made even where an old Torque comes first on the PATH.
 func OnDefaultPath(program string) bool {
 	return slices.ContainsFunc(filepath.SplitList(DefaultPath), func(dir string) bool {
 		qsub := filepath.Join(dir, "qsub")
-		return sameFile(qsub, program) || sameFile(qsub, commandsOf(program))
+		target, _ := os.Readlink(qsub)
+		return filepath.Base(target) != "qsub" && (sameFile(qsub, program) || sameFile(qsub, commandsOf(program)))
 	})
 }

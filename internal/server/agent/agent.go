@@ -42,11 +42,12 @@ type Agent struct {
 	credential atomic.Pointer[tls.Certificate]
 	accounts   account.Directory
 	log        zerolog.Logger
+	listening  chan struct{}
 }
 
 // New returns the agent of a host that has joined.
 func New(dir home.Dir, m *Membership, log zerolog.Logger) (*Agent, error) {
-	a := &Agent{dir: dir, membership: *m, log: log}
+	a := &Agent{dir: dir, membership: *m, log: log, listening: make(chan struct{})}
 	remote := api.Remote{Address: m.Server, Fingerprint: m.Fingerprint}
 	a.remote = client.Port{Remote: remote, Certificate: a.credential.Load}
 	credential, err := m.credential()
@@ -61,12 +62,16 @@ func (a *Agent) Dial(ctx context.Context, path string) (net.Conn, error) {
 	return server.OpenStream(ctx, path, nil)
 }
 
+// Listening is closed once the host's commands can reach [Agent.Run].
+func (a *Agent) Listening() <-chan struct{} { return a.listening }
+
 // Run serves until ctx ends.
 func (a *Agent) Run(ctx context.Context) error {
 	listener, err := unixsock.Listen(a.dir.Socket(), home.SocketMode())
 	if err != nil {
 		return err
 	}
+	close(a.listening)
 	ctx, stop := context.WithCancel(ctx)
 	var working sync.WaitGroup
 	defer working.Wait()

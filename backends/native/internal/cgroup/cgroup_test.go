@@ -109,7 +109,7 @@ func TestOnlyGroupsThatNobodyHoldsAreOrphans(t *testing.T) {
 }
 
 func TestRealVersion1GroupServesTheNextJobWithTheSameLimits(t *testing.T) {
-	h, err := Open()
+	h, err := Open("")
 	if err != nil || h.Version() != 1 {
 		t.Skip("needs root and version 1 hierarchies")
 	}

@@ -1,5 +1,6 @@
 // Package cgroup confines, measures and kills jobs with the kernel's control groups, of version 2 or 1.
-// All that it makes is in a folder "pbsgate" at the top of a hierarchy, and so outside the daemon's own cgroup.
+// All that it makes is in a folder "pbsgate" at the top of a hierarchy or of a [Unit], and so outside the daemon's own
+// cgroup.
 package cgroup
 
 import (
@@ -40,15 +41,15 @@ type Host struct {
 type mounts map[string]string
 
 // Open prepares the machine's cgroups, or says why they cannot be used.
-func Open() (*Host, error) {
+func Open(unit Unit) (*Host, error) {
 	if os.Geteuid() != 0 {
 		return nil, errors.New("the daemon does not run as root")
 	}
-	table, err := mountinfo.GetMounts(nil)
+	m, err := unit.mounts()
 	if err != nil {
 		return nil, err
 	}
-	h, err := open(hierarchies(table), read("/proc/self", "cgroup"))
+	h, err := open(m, read("/proc/self", "cgroup"))
 	if err == nil && h.parent.Unified {
 		err = probeStart(filepath.Join(h.parent.Memory, supervisors))
 	}

@@ -108,6 +108,9 @@ func (d *daemon) forget(a *attempt) {
 
 // launch hands the attempt to a supervisor.
 func (d *daemon) launch(a *attempt, start *link.Start) (*worker, error) {
+	if d.closing.Load() {
+		return nil, errors.New("it is shutting down")
+	}
 	if !start.Sister && d.spool.IsShort() {
 		return nil, errors.New("its spool is full")
 	}

@@ -14,7 +14,7 @@ import (
 
 func (d *daemon) openCgroups() {
 	var err error
-	d.cgroups, err = cgroup.Open()
+	d.cgroups, err = cgroup.Open(d.unit)
 	if err != nil {
 		d.Log.Info().Str("cause", err.Error()).Msg("Cgroups cannot be used, so limits are enforced by sampling.")
 		return

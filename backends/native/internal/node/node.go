@@ -23,6 +23,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends/native/internal/spool"
 	"github.com/pbsgate/pbsgate/internal/base/account"
 	"github.com/pbsgate/pbsgate/internal/base/codec"
+	process "github.com/pbsgate/pbsgate/internal/base/daemon"
 	"github.com/pbsgate/pbsgate/internal/base/release"
 	"github.com/pbsgate/pbsgate/internal/job/gpus"
 	"github.com/pbsgate/pbsgate/internal/job/undelivered"
@@ -51,6 +52,8 @@ type Options struct {
 	// Shims is a folder of links to the commands. It goes on each job's PATH if OffPath is set.
 	Shims   string
 	OffPath bool
+	// JobsUnit, if set, is the systemd unit that holds the supervisors and their jobs.
+	JobsUnit process.Unit
 	// Dial connects to the server, which must pass the connection to its native backend.
 	Dial func(context.Context) (net.Conn, error)
 	// Evict ends the running jobs as interrupted, and then the daemon. Reload has it reread mom_priv/config.
@@ -72,6 +75,9 @@ type daemon struct {
 	cgroups *cgroup.Host
 	pool    pool
 	runDirs runDirs
+	// unit is the cgroup of JobsUnit, and closing is set once that is about to stop.
+	unit    cgroup.Unit
+	closing atomic.Bool
 	// full is set while the spool has no room.
 	full atomic.Bool
 
@@ -103,6 +109,9 @@ func Run(ctx context.Context, o Options) error {
 	if err := d.readSite(); err != nil {
 		return err
 	}
+	if err := d.findUnit(ctx); err != nil {
+		return err
+	}
 	d.openCgroups()
 	d.findGPUs(ctx)
 	defer site.RemoveOwnersDir()
@@ -112,7 +121,7 @@ func Run(ctx context.Context, o Options) error {
 	}
 	d.mu.Unlock()
 
-	linked, unlink := context.WithCancel(ctx)
+	linked, unlink := context.WithCancel(context.WithoutCancel(ctx))
 	defer unlink()
 	defer d.pool.close()
 	var serving sync.WaitGroup
@@ -121,8 +130,11 @@ func Run(ctx context.Context, o Options) error {
 	go d.reloadOnDemand(linked)
 	go d.watchRoom(linked)
 	go d.kept.Run(linked)
+	process.Ready()
 	select {
 	case <-ctx.Done():
+		d.endJobsAtShutdown(linked)
+		unlink()
 		serving.Wait()
 		d.finishLaunches()
 	case <-o.Evict:
@@ -255,6 +267,9 @@ func (d *daemon) facts() link.Facts {
 	facts := link.Facts{
 		Joined: d.Joined, Memory: cmp.Or(d.Memory, machine.Memory), FreeMemory: machine.FreeMemory, Load: machine.Load,
 		GPUs: len(d.gpus.Names), Health: d.monitor.Health(), KeepsFor: d.kept.Owners(),
+	}
+	if d.closing.Load() {
+		facts.Health.Declining, facts.Health.Message = true, "the node is shutting down"
 	}
 	if d.full.Load() {
 		facts.Health.Declining = true

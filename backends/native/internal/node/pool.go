@@ -100,6 +100,8 @@ func (d *daemon) startSupervisor(w *worker, connection *os.File) error {
 	}
 	if d.cgroups != nil {
 		err = d.cgroups.Shelter(cmd.Process.Pid)
+	} else if d.unit != "" {
+		err = d.unit.Shelter(cmd.Process.Pid)
 	}
 	go func() {
 		failure := cmd.Wait()

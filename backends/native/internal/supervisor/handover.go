@@ -29,6 +29,8 @@ const (
 	writePatience = 20 * time.Second
 	// hurriedPatience is what each step gets once the job has been deleted.
 	hurriedPatience = 2 * time.Second
+	// shutdownPatience keeps a node that shuts down from waiting for a server that has gone first. The output is kept.
+	shutdownPatience = 30 * time.Second
 )
 
 // deliveryVariables are those of the job's that a delivery needs. The others may be too large to start a program with.
@@ -170,7 +172,9 @@ func (h handover) deliver(pump *output.Pump, file output.File) handedOver {
 	}
 	// The command gives up by itself. This is for one that is stuck in the kernel.
 	patience := delivery.Patience() + hurriedPatience
-	if delivery.Relayed {
+	if delivery.Relayed && h.watchdog.evicted {
+		patience = shutdownPatience
+	} else if delivery.Relayed {
 		patience += filecopy.Patience
 	}
 	ctx, done := h.step(patience)

@@ -52,8 +52,8 @@ type process struct {
 func Main() error {
 	// The work stays off the main thread, which must never enter a job's cgroup.
 	runtime.LockOSThread()
-	// Started through /proc/self/exe, it would show in top as "exe". No job depends on the name.
-	_ = os.WriteFile("/proc/self/comm", []byte("job-supervisor"), 0)
+	// Started through /proc/self/exe, it would show in top as "exe". A shutdown finds it by the name.
+	_ = os.WriteFile("/proc/self/comm", []byte(cgroup.SupervisorName), 0)
 	failure := make(chan error)
 	go func() { failure <- serveAttempts() }()
 	return <-failure
