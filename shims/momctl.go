@@ -28,6 +28,10 @@ func momctl(c *call) int {
 	if err != nil {
 		return c.usagef("%v", err)
 	}
+	if err := c.ctx.Err(); err != nil {
+		// [Misuse] must not open the file of -f.
+		return c.failWith(statusFailed, err)
+	}
 	hosts, err := momHosts(given)
 	if err != nil {
 		c.errorf("%v", err)

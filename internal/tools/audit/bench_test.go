@@ -42,7 +42,7 @@ func madeUpScript(random *rand.Rand, number int) string {
 	}
 	line(10, "%s",
 		pick("aprun -n 64 ./a.out", "for h in $(uniq $PBS_NODEFILE); do ssh $h rm -rf /tmp/s; done", "echo $PBS_MICFILE",
-			"momctl -d 3"))
+			"printjob 3"))
 	line(5, "%s", pick("qstat -f $PBS_JOBID >job.txt", "qsub -W depend=afterok:$PBS_JOBID -N next next.pbs"))
 	return s.String()
 }
