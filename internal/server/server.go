@@ -83,7 +83,7 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	if err != nil {
 		return err
 	}
-	instance, err := instanceOf(*identity, host, o.Home.Database())
+	instance, err := instanceOf(db, *identity, host, o.Home.Database())
 	if err != nil {
 		return err
 	}
@@ -154,6 +154,7 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	var draining sync.WaitGroup
 	draining.Go(func() { outboxes.Run(working) })
 	draining.Go(func() { kept.Run(working) })
+	draining.Go(func() { db.KeepCompact(working, o.Log) })
 	draining.Go(func() { web.ServeMetrics(working) })
 	failed := make(chan error, 1)
 	go func() { failed <- web.Serve(listener) }()

@@ -4,11 +4,9 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 
 	"github.com/rs/zerolog"
 
@@ -52,14 +50,11 @@ func pairs(list []string) map[string]string {
 	return mapped
 }
 
-// instanceOf names the server that has the database. A copy has the same secret, but is another file or on another
+// instanceOf names the server that has the database. A copy has the same secret, but another origin or another
 // host, so it does not take the original's jobs in Slurm for strays of its own.
-func instanceOf(identity store.Identity, host, database string) (string, error) {
-	var file syscall.Stat_t
-	if err := syscall.Stat(database, &file); err != nil {
-		return "", &fs.PathError{Op: "stat", Path: database, Err: err}
-	}
-	return fmt.Sprintf("%s %s %s %d", identity.Secret, host, database, file.Ino), nil
+func instanceOf(db *store.Store, identity store.Identity, host, path string) (string, error) {
+	origin, err := db.Origin()
+	return fmt.Sprintf("%s %s %s %s", identity.Secret, host, path, origin), err
 }
 
 // newSlurm takes Slurm's nodes to have this program, and its commands, where this host has them, unless the site says

@@ -77,11 +77,8 @@ func (s *Store) Backup(w io.Writer, dir home.Dir) error {
 // snapshot holds off writers while it measures the accounting files. No record can leave the outbox meanwhile, so each
 // is in the snapshot's outbox or in the measured part of a file.
 func (s *Store) snapshot(dir home.Dir) (*bolt.Tx, []member, error) {
-	writer, err := s.db.Begin(true)
-	if err != nil {
-		return nil, nil, err
-	}
-	defer writer.Rollback() //nolint:errcheck // It wrote nothing.
+	s.writing.Lock()
+	defer s.writing.Unlock()
 	entries, err := os.ReadDir(dir.Accounting())
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, nil, err
@@ -92,7 +89,7 @@ func (s *Store) snapshot(dir home.Dir) (*bolt.Tx, []member, error) {
 			logs = append(logs, member{path.Join(top.Accounting(), entry.Name()), info.Size()})
 		}
 	}
-	tx, err := s.db.Begin(false)
+	tx, err := s.beginReading()
 	return tx, logs, err
 }
 

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -66,6 +67,10 @@ func Restore(r io.Reader, dir home.Dir) (*Restored, error) {
 	if err == nil {
 		err = s.emptyOutboxes(accounting.Log(stage.Accounting()))
 	}
+	if err == nil {
+		// Its inode may be one that the original has had.
+		err = s.setOrigin(rand.Text())
+	}
 	if err := errors.Join(err, s.Close()); err != nil {
 		return nil, err
 	}
@@ -90,7 +95,7 @@ func salvage(path string) (next int64, c *config.Config) {
 	defer s.Close()
 	defer s.guard(&err)()
 	_, _ = s.get(metaBucket, []byte(nextJobKey), &next)
-	_ = s.db.View(func(tx *bolt.Tx) (err error) {
+	_ = s.view(func(tx *bolt.Tx) (err error) {
 		c, err = readConfig(tx)
 		return err
 	})

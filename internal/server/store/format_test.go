@@ -48,7 +48,7 @@ func TestFormat1StaysReadable(t *testing.T) {
 	sheet := fairshare.Sheet{Day: 3, Credentials: backends.Credentials{User: "u", Group: "g", Account: "a"}}
 	equal(t, "the use", fairshare.Book{sheet: {1, 2}}, usage[fairshare.Own])
 
-	must(t, s.db.View(func(tx *bolt.Tx) error {
+	must(t, s.file.View(func(tx *bolt.Tx) error {
 		var stored, again map[int]any
 		must(t, decode(idKey(job.ID), bucket(tx, jobsBucket).Get(idKey(job.ID)), &stored))
 		data, err := codec.Marshal(newJobRecord(job))
@@ -76,7 +76,7 @@ func TestUpgradeMarksTheCommentsThatExplainAHold(t *testing.T) {
 		job(22, 2, "", false),
 	}
 	s := openPacked(t, "testdata/format1.db.gz")
-	must(t, s.db.Update(func(tx *bolt.Tx) (err error) {
+	must(t, s.file.Update(func(tx *bolt.Tx) (err error) {
 		for _, j := range want {
 			row := newJobRecord(j)
 			row.CommentOnHold = false

@@ -39,7 +39,9 @@ type Invitation struct {
 
 // SaveHost writes a host's record.
 func (s *Store) SaveHost(h Host) error {
-	return s.db.Update(func(tx *bolt.Tx) error { return put(bucket(tx, metaBucket), []byte(hostPrefix+h.Name), h) })
+	return s.update(func(_ *Store, tx *bolt.Tx) error {
+		return put(bucket(tx, metaBucket), []byte(hostPrefix+h.Name), h)
+	})
 }
 
 // Hosts returns all hosts' records, by name.
@@ -47,12 +49,16 @@ func (s *Store) Hosts() ([]Host, error) { return recordsUnder[Host](s, hostPrefi
 
 // SaveInvitation writes an invitation's record.
 func (s *Store) SaveInvitation(i Invitation) error {
-	return s.db.Update(func(tx *bolt.Tx) error { return put(bucket(tx, metaBucket), []byte(invitationPrefix+i.ID), i) })
+	return s.update(func(_ *Store, tx *bolt.Tx) error {
+		return put(bucket(tx, metaBucket), []byte(invitationPrefix+i.ID), i)
+	})
 }
 
 // RemoveInvitation removes an invitation's record.
 func (s *Store) RemoveInvitation(id string) error {
-	return s.db.Update(func(tx *bolt.Tx) error { return remove(bucket(tx, metaBucket), []byte(invitationPrefix+id)) })
+	return s.update(func(_ *Store, tx *bolt.Tx) error {
+		return remove(bucket(tx, metaBucket), []byte(invitationPrefix+id))
+	})
 }
 
 // Invitations returns all invitations' records.
@@ -61,7 +67,7 @@ func (s *Store) Invitations() ([]Invitation, error) {
 }
 
 func recordsUnder[Record any](s *Store, keyPrefix string) (all []Record, err error) {
-	err = s.db.View(func(tx *bolt.Tx) error {
+	err = s.view(func(tx *bolt.Tx) error {
 		cursor, prefix := bucket(tx, metaBucket).Cursor(), []byte(keyPrefix)
 		for key, data := cursor.Seek(prefix); bytes.HasPrefix(key, prefix); key, data = cursor.Next() {
 			var record Record

@@ -50,10 +50,10 @@ func TestUnlistedFreePagesAreFoundAfterACrash(t *testing.T) {
 	}
 	s := reopened(t, huge, &Change{Payloads: map[int64]*backends.Payload{1: nil, 2: {Script: "kept"}}})
 	must(t, s.Commit(&Change{NextJob: new(int64(3))}))
-	equal(t, "whether the list is left out", true, s.db.NoFreelistSync)
+	equal(t, "whether the list is left out", true, s.file.NoFreelistSync)
 	crashed := opened(t, saved(t, imageOf(t, s.path)))
 	payload, err := crashed.Payload(2)
 	must(t, err)
 	equal(t, "the script", "kept", payload.Script)
-	equal(t, "whether the pages are free", true, crashed.db.Stats().FreePageN > maxListedPages)
+	equal(t, "whether the pages are free", true, crashed.file.Stats().FreePageN > maxListedPages)
 }

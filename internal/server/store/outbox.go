@@ -53,7 +53,7 @@ func writeMessages(tx *bolt.Tx, messages []Message) error {
 
 // Messages returns up to limit messages that follow the one numbered after, oldest first. Numbers start at 1.
 func (s *Store) Messages(box Box, after uint64, limit int) (messages []Message, err error) {
-	err = s.db.View(func(tx *bolt.Tx) error {
+	err = s.view(func(tx *bolt.Tx) error {
 		cursor := bucket(tx, string(box)).Cursor()
 		for key, data := cursor.Seek(numberKey(after + 1)); key != nil && len(messages) < limit; key, data = cursor.Next() {
 			m := Message{Box: box, Number: binary.BigEndian.Uint64(key)}
@@ -69,7 +69,7 @@ func (s *Store) Messages(box Box, after uint64, limit int) (messages []Message, 
 
 // Trim removes the messages with numbers up to last.
 func (s *Store) Trim(box Box, last uint64) error {
-	return s.db.Update(func(tx *bolt.Tx) error {
+	return s.update(func(_ *Store, tx *bolt.Tx) error {
 		b := bucket(tx, string(box))
 		first, _ := b.Cursor().First()
 		if first == nil {

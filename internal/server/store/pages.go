@@ -15,7 +15,7 @@ const (
 
 // tendPages starts a transaction that writes the given number of rows.
 func (s *Store) tendPages(tx *bolt.Tx, rows int) {
-	s.db.NoFreelistSync = s.db.Stats().FreePageN > maxListedPages
+	s.file.NoFreelistSync = s.file.Stats().FreePageN > maxListedPages
 	s.recentRows += rows
 	if s.recentRows >= rowsBetweenDrops {
 		s.recentRows = 0
@@ -30,13 +30,13 @@ func dropPages(tx *bolt.Tx) {
 }
 
 func (s *Store) saveFreePages() error {
-	tx, err := s.db.Begin(true)
+	tx, err := s.file.Begin(true)
 	if err != nil {
 		return nil //nolint:nilerr // It is closed already.
 	}
-	if !s.db.NoFreelistSync {
+	if !s.file.NoFreelistSync {
 		return tx.Rollback()
 	}
-	s.db.NoFreelistSync = false
+	s.file.NoFreelistSync = false
 	return tx.Commit()
 }

@@ -11,6 +11,7 @@ import (
 	"runtime/debug"
 	"slices"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
 
@@ -44,9 +45,17 @@ const mapSize = 1 << 30
 
 // Store is an open database.
 type Store struct {
-	db   *bolt.DB
 	path string
-	// recentRows counts the rows written since pages were last dropped. Only a writing transaction uses it and digests.
+	// A compaction holds both locks to replace file. Use it only through view and update.
+	file      *bolt.DB
+	replacing sync.RWMutex
+
+	// writing guards all below.
+	writing sync.Mutex
+	// journal is nil unless a compaction is under way. renamedTo is set until its rename is known to be on disk.
+	journal   *journal
+	renamedTo string
+	// recentRows counts the rows written since pages were last dropped.
 	recentRows int
 	digests    digests
 }
@@ -64,12 +73,16 @@ func Open(path string) (_ *Store, err error) {
 	if err != nil {
 		return nil, err
 	}
-	options := &bolt.Options{Timeout: time.Second, FreelistType: bolt.FreelistMapType, InitialMmapSize: mapSize}
-	s.db, err = s.openFile(options)
+	s.file, err = s.openFile(writingOptions())
 	if err != nil {
 		return nil, err
 	}
+	s.removeCopy()
 	return s, nil
+}
+
+func writingOptions() *bolt.Options {
+	return &bolt.Options{Timeout: time.Second, FreelistType: bolt.FreelistMapType, InitialMmapSize: mapSize}
 }
 
 func (s *Store) openFile(options *bolt.Options) (*bolt.DB, error) {
@@ -135,8 +148,8 @@ func create(tx *bolt.Tx) error {
 	return bucket(tx, metaBucket).Put([]byte(versionKey), []byte(strconv.Itoa(Version)))
 }
 
-// Close closes the database.
-func (s *Store) Close() error { return errors.Join(s.saveFreePages(), s.db.Close()) }
+// Close closes the database. [Store.KeepCompact] must have returned.
+func (s *Store) Close() error { return errors.Join(s.saveFreePages(), s.file.Close()) }
 
 func bucket(tx *bolt.Tx, name string) *bolt.Bucket { return tx.Bucket([]byte(name)) }
 
@@ -148,7 +161,7 @@ func idKey(id pbs.ID) []byte {
 func numberKey(n uint64) []byte { return binary.BigEndian.AppendUint64(make([]byte, 0, 12), n) }
 
 func (s *Store) get(name string, key []byte, record any) (found bool, err error) {
-	err = s.db.View(func(tx *bolt.Tx) error {
+	err = s.view(func(tx *bolt.Tx) error {
 		data := bucket(tx, name).Get(key)
 		found = data != nil
 		if !found {
@@ -181,7 +194,7 @@ func (s *Store) Identity() (identity *Identity, err error) {
 func (s *Store) Load(add func(*pbs.Job)) (c *config.Config, nextJob int64, err error) {
 	defer s.guard(&err)()
 	_, numberErr := s.get(metaBucket, []byte(nextJobKey), &nextJob)
-	err = s.db.View(func(tx *bolt.Tx) (err error) {
+	err = s.view(func(tx *bolt.Tx) (err error) {
 		defer dropPages(tx)
 		c, err = readConfig(tx)
 		return errors.Join(numberErr, err, readJobs(tx, add))
@@ -223,9 +236,9 @@ func (c *Change) IsEmpty() bool {
 		len(c.Jobs)+len(c.Payloads)+len(c.Outcomes)+len(c.Messages) == 0
 }
 
-// Commit writes a change, wholly or not at all. The jobs in it must not be written to afterwards.
+// Commit writes a change, wholly or not at all. Nothing in it may be written to afterwards.
 func (s *Store) Commit(c *Change) error {
-	return s.db.Update(func(tx *bolt.Tx) error {
+	return s.update(func(s *Store, tx *bolt.Tx) error {
 		s.tendPages(tx, len(c.Jobs)+len(c.Messages))
 		return errors.Join(writeMeta(tx, c), writeConfig(tx, c), s.writeJobs(tx, c),
 			writeOutcomes(tx, c.Outcomes), writeMessages(tx, c.Messages), writeUsage(tx, &c.Usage))

@@ -17,14 +17,14 @@ import (
 func (s *Store) Upgrade() (err error) {
 	defer s.guard(&err)()
 	var version int
-	err = s.db.View(func(tx *bolt.Tx) (err error) {
+	err = s.view(func(tx *bolt.Tx) (err error) {
 		version, err = versionOf(tx)
 		return err
 	})
 	if err != nil || version == Version {
 		return err
 	}
-	err = s.db.Update(func(tx *bolt.Tx) error {
+	err = s.update(func(s *Store, tx *bolt.Tx) error {
 		if err := create(tx); err != nil {
 			return err
 		}

@@ -61,7 +61,7 @@ func sheetKey(s fairshare.Sheet) []byte {
 func (s *Store) Usage() (books map[string]fairshare.Book, err error) {
 	defer s.guard(&err)()
 	books = map[string]fairshare.Book{}
-	err = s.db.View(func(tx *bolt.Tx) error {
+	err = s.view(func(tx *bolt.Tx) error {
 		sources := bucket(tx, usageBucket)
 		if sources == nil {
 			return nil
