@@ -206,6 +206,7 @@ type Node struct {
 	Jobs                []Tenant
 	// These are set where the host also runs jobs that are not in Jobs. They count those of all.
 	BusyCores, BusyGPUs int
+	BusyMemory          int64
 	// Message is the error that the host's health check last gave, if it failed.
 	Message string
 	// Reported is when the figures below were taken. It is zero if there are none.
@@ -216,8 +217,11 @@ type Node struct {
 	Version string
 }
 
-// Tenant is a job's cores on a [Node].
+// Tenant is a job's share of a [Node].
 type Tenant struct {
 	JobID string
 	Cores []int
+	// GPUs and Memory are set only where the node does not count those of all jobs.
+	GPUs   int
+	Memory int64
 }

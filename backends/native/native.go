@@ -54,6 +54,7 @@ type Backend struct {
 	// failures are the recent failed starts. detours says why a waiting attempt keeps off some nodes.
 	failures triage.Ledger
 	detours  map[backends.Key]string
+	watcher  func(backends.NodeChange)
 	// changed is set when the scheduler may find something new to start, as it also may from again on.
 	changed bool
 	again   time.Time

@@ -33,6 +33,8 @@ type node struct {
 	leftovers map[link.Key]bool
 	confirmation
 	condition triage.Condition
+	// announced is the state that the watcher knows.
+	announced *backends.NodeState
 
 	tenants map[*attempt]backends.Slot
 }
@@ -46,18 +48,21 @@ func (n *node) totalGPUs() int {
 	return n.GPUs
 }
 
+// isDown is what users are told.
+func (n *node) isDown() bool { return n.session == nil || n.isSick() || n.facts.Health.Down }
+
 // offer describes the node to the scheduler, for which it is down whenever it should get no new job.
 func (n *node) offer() backends.Node {
 	d := n.Node
 	d.GPUs, d.Memory = n.totalGPUs(), n.totalMemory()
-	d.Down = n.session == nil || n.overdue || n.isSick() || n.facts.Health.Down || n.facts.Health.Declining ||
-		len(n.leftovers) > 0
+	d.Down = n.isDown() || n.overdue || n.facts.Health.Declining || len(n.leftovers) > 0
 	return d
 }
 
 // review tells the scheduler of a change to a node.
 func (b *Backend) review(n *node) {
 	b.scheduler.UpdateNode(n.offer())
+	b.announce(n)
 	b.changed = true
 }
 
@@ -91,6 +96,7 @@ func (b *Backend) SetNodes(configured []backends.Node) {
 			n.Node, n.index = settings, i
 			b.nodes[i], b.byName[n.Name] = n, n
 			offers[i], equipment[i] = n.describe()
+			b.announce(n)
 		}
 		b.scheduler.SetNodes(offers)
 		b.inventory.setNodes(equipment)
@@ -127,7 +133,7 @@ func (b *Backend) Nodes() []backends.Node {
 		d := n.Node
 		d.GPUs, d.Message = n.totalGPUs(), cmp.Or(n.facts.Health.Message, n.complaint())
 		cores, _ := n.inUse()
-		d.Down, d.Full = n.session == nil || n.isSick() || n.facts.Health.Down, len(cores) >= n.Cores
+		d.Down, d.Full = n.isDown(), len(cores) >= n.Cores
 		d.Memory, d.FreeMemory, d.Load = n.totalMemory(), min(n.facts.FreeMemory, n.totalMemory()), n.facts.Load
 		if n.session != nil {
 			d.Reported, d.Version = n.reported, n.release
@@ -137,7 +143,9 @@ func (b *Backend) Nodes() []backends.Node {
 				continue
 			}
 			d.Full = d.Full || a.Spec.Request.Exclusive
-			d.Jobs = append(d.Jobs, backends.Tenant{JobID: a.Spec.ID, Cores: n.tenants[a].Cores})
+			slot := n.tenants[a]
+			d.Jobs = append(d.Jobs,
+				backends.Tenant{JobID: a.Spec.ID, Cores: slot.Cores, GPUs: len(slot.GPUs), Memory: slot.Memory})
 		}
 		nodes[i] = d
 	}

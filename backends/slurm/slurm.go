@@ -51,6 +51,7 @@ type Backend struct {
 	unreported         []backends.Status
 	cluster            *cluster
 	failures           triage.Ledger
+	watcher            func(backends.NodeChange)
 	// trouble is why Slurm last failed to answer, until it answers again. answering is closed while there is none.
 	trouble      error
 	troubleSince time.Time

@@ -99,7 +99,7 @@ func (s *session) readNodes(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	s.locked(func() { s.cluster = newCluster(nodes, partitions) })
+	s.locked(func() { s.setCluster(newCluster(nodes, partitions)) })
 	s.toDispatch.ring()
 	return nil
 }

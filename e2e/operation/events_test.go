@@ -40,8 +40,11 @@ func (s *site) follow(as testbed.Account, socket, after string) *follower {
 // sees requires the next events to be these.
 func (f *follower) sees(want ...string) {
 	f.T.Helper()
-	var got []string
-	for len(got) < len(want) && f.lines.Scan() {
+	f.Equal("events", want, f.next(len(want)))
+}
+
+func (f *follower) next(count int) (got []string) {
+	for len(got) < count && f.lines.Scan() {
 		switch field, value, _ := strings.Cut(f.lines.Text(), ": "); field {
 		case "id":
 			f.last = value
@@ -49,7 +52,7 @@ func (f *follower) sees(want ...string) {
 			got = append(got, f.summarize([]byte(value)))
 		}
 	}
-	f.Equal("events", want, got)
+	return got
 }
 
 func (f *follower) summarize(data []byte) string {
@@ -63,6 +66,8 @@ func (f *follower) summarize(data []byte) string {
 		return fmt.Sprintf("%s %s>%s %d", e.Job.ID, e.Job.Previous, e.Job.State, *e.Job.ExitStatus)
 	case e.Job != nil:
 		return fmt.Sprintf("%s %s>%s", e.Job.ID, e.Job.Previous, e.Job.State)
+	case e.Node != nil:
+		return fmt.Sprintf("%s %s %s: %s", e.Node.Backend, e.Node.Name, e.Node.Change, e.Node.Reason)
 	case e.Config != nil:
 		return fmt.Sprintf("%s %s %s", e.Config.Command, e.Config.Kind, e.Config.Name)
 	}

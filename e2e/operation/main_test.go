@@ -37,8 +37,10 @@ type site struct {
 	succeeded map[string]bool
 }
 
-func newSite(t *testing.T) *site {
-	s := &site{Cluster: testbed.StartParallel(t, testbed.Options{}), succeeded: map[string]bool{}}
+func newSite(t *testing.T) *site { return siteWith(t, testbed.Options{}) }
+
+func siteWith(t *testing.T, o testbed.Options) *site {
+	s := &site{Cluster: testbed.StartParallel(t, o), succeeded: map[string]bool{}}
 	s.client = dialing(func(context.Context) (net.Conn, error) { return unixsock.Dial(s.State.Socket()) })
 	_, text := s.get(s.client, "http://pbsgate/v1/openapi")
 	var err error

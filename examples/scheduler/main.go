@@ -17,7 +17,7 @@ import (
 )
 
 const (
-	// pollInterval catches what makes no event, such as a node that comes back.
+	// pollInterval catches what makes no event, such as a change to the cores that a job asks for.
 	pollInterval = 5 * time.Second
 	redialPause  = 500 * time.Millisecond
 	// inFlight placements at a time share the server's writes to disk.

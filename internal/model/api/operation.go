@@ -1,5 +1,7 @@
 package api
 
+import "github.com/pbsgate/pbsgate/backends"
+
 // EventType names a server-sent event of GET /v1/events.
 type EventType string
 
@@ -11,9 +13,10 @@ const (
 	ResyncEvent EventType = "resync"
 	JobEvent    EventType = "job"
 	ConfigEvent EventType = "config"
+	NodeEvent   EventType = "node"
 )
 
-// Event is one server-sent event. Job and Config go with the types of those names.
+// Event is one server-sent event. Job, Config and Node go with the types of those names.
 type Event struct {
 	ID   string    `json:"-"`
 	Type EventType `json:"type"`
@@ -21,6 +24,7 @@ type Event struct {
 	Time   int64         `json:"time"`
 	Job    *JobChange    `json:"job,omitempty"`
 	Config *ConfigChange `json:"config,omitempty"`
+	Node   *NodeChange   `json:"node,omitempty"`
 }
 
 // JobChange says that a job, an array or an element is new, or has another state or queue.
@@ -39,6 +43,17 @@ type ConfigChange struct {
 	Command Command `json:"command"`
 	Kind    Kind    `json:"kind"`
 	Name    string  `json:"name"`
+}
+
+// NodeChange says that a node has gone down or offline, or is back from that.
+type NodeChange struct {
+	Name    string            `json:"name"`
+	Backend string            `json:"backend"`
+	Change  backends.NodeTurn `json:"change"`
+	// Down and Offline are the node's state afterwards.
+	Down    bool `json:"down"`
+	Offline bool `json:"offline"`
+	Reason  Text `json:"reason,omitempty"`
 }
 
 // Health answers GET /v1/health while all is well.

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
@@ -103,6 +104,20 @@ func (g *Gateway) Events(c access.Caller, after string) EventPage {
 			func(e api.Event) bool { return e.Job != nil && e.Job.User != c.User.Name })
 	}
 	return page
+}
+
+// watchNodes makes events of what becomes of a backend's nodes. They are not stored, so they go past the loop.
+func (g *Gateway) watchNodes(backend string, b backends.Backend) {
+	watched, tells := b.(backends.Watched)
+	if !tells {
+		return
+	}
+	watched.WatchNodes(func(c backends.NodeChange) {
+		change := &api.NodeChange{
+			Name: c.Name, Backend: backend, Change: c.Turn, Down: c.Down, Offline: c.Offline, Reason: api.Text(c.Reason),
+		}
+		g.events.add([]api.Event{{Type: api.NodeEvent, Time: g.opts.Now().Unix(), Node: change}})
+	})
 }
 
 // eventsSince describes a committed change.

@@ -111,14 +111,17 @@ func Open(opts Options) (*Gateway, error) {
 	g := &Gateway{
 		opts: opts, inputs: make(chan input, maxBatch), largeInputs: make(chan input), events: newEventLog(),
 		pins: map[pbs.ID]int{}, underWay: map[*bulk]bool{}, backlog: backlog{}, unsettled: true,
-		recent: recentJobs{byKey: map[submitKey]*pbs.Job{}},
+		recent: recentJobs{byKey: map[submitKey]*pbs.Job{}}, meter: meter{waits: newWaitBook()},
 	}
 	if err := opts.Store.Upgrade(); err != nil {
 		return nil, err
 	}
 	s := snapshot.New(opts.Here)
 	var err error
-	s.Config, s.NextJob, err = opts.Store.Load(func(job *pbs.Job) { s.Replace(job.ID, job) })
+	s.Config, s.NextJob, err = opts.Store.Load(func(job *pbs.Job) {
+		s.Replace(job.ID, job)
+		g.meter.waits.load(job)
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -228,7 +231,7 @@ func (g *Gateway) commit(ctx context.Context, t *tx) error {
 		g.index, g.unsettled, g.notBefore = newIndex(previous), true, g.opts.Now().Add(retryPause)
 		return pbs.Refusef(pbs.SystemError, "the server cannot write its database, and changed nothing: %v", err)
 	}
-	g.meter.countJobs(previous, t.change.Jobs)
+	g.meter.countJobs(previous, &t.change, t.now)
 	g.countUsage(previous, &t.change)
 	g.Query.Publish(t.State)
 	g.events.add(t.eventsSince(previous))

@@ -6,6 +6,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/server/snapshot"
+	"github.com/pbsgate/pbsgate/internal/server/store"
 )
 
 // CommitBounds are the upper ends, in seconds, of [Counters.CommitsWithin].
@@ -27,6 +28,7 @@ type Counters struct {
 type meter struct {
 	mu sync.Mutex
 	Counters
+	waits waitBook
 }
 
 func (m *meter) countCommit(took time.Duration, err error) {
@@ -41,11 +43,15 @@ func (m *meter) countCommit(took time.Duration, err error) {
 	}
 }
 
-// countJobs passes over elements, since their array's tally has them all, with a row or without.
-func (m *meter) countJobs(previous *snapshot.State, changed map[pbs.ID]*pbs.Job) {
+// countJobs takes the ends of elements from their array, since its tally has them all, with a row or without.
+func (m *meter) countJobs(previous *snapshot.State, change *store.Change, now int64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for id, job := range changed {
+	m.waits.follow(previous, change.Jobs, now)
+	if change.Config != nil {
+		m.waits.forgetDeletedQueues(change.Config)
+	}
+	for id, job := range change.Jobs {
 		if job == nil || id.IsElement() {
 			continue
 		}
@@ -55,10 +61,10 @@ func (m *meter) countJobs(previous *snapshot.State, changed map[pbs.ID]*pbs.Job)
 		} else {
 			m.Submissions++
 		}
-		now := job.Tally()
-		m.Succeeded += max(now.Succeeded-before.Succeeded, 0)
-		m.Failed += max(now.Failed-before.Failed, 0)
-		m.Dropped += max(now.Dropped-before.Dropped, 0)
+		after := job.Tally()
+		m.Succeeded += max(after.Succeeded-before.Succeeded, 0)
+		m.Failed += max(after.Failed-before.Failed, 0)
+		m.Dropped += max(after.Dropped-before.Dropped, 0)
 	}
 }
 

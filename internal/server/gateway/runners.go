@@ -42,6 +42,7 @@ func (g *Gateway) reconfigure(ctx context.Context, s *snapshot.State) {
 		r := old[name]
 		if r == nil || !reflect.DeepEqual(r.settings, settings) {
 			r = &runner{Backend: build(), settings: settings}
+			g.watchNodes(name, r.Backend)
 			g.handBack(s, name, r.Backend)
 			starts = append(starts, func() { g.startRunner(ctx, name, r) })
 		}

@@ -224,7 +224,7 @@ paths:
   /v1/events:
     get:
       operationId: followEvents
-      summary: Follow changes to jobs and to the configuration.
+      summary: Follow changes to jobs, nodes and the configuration.
       parameters:
         - {name: Last-Event-ID, in: header, schema: {type: string}, description: "The id after which to resume."}
       responses:
@@ -782,10 +782,21 @@ components:
       type: object
       required: [type, time]
       properties:
-        type: {type: string, enum: [ready, resync, job, config]}
+        type: {type: string, enum: [ready, resync, job, config, node]}
         time: {type: integer, format: int64}
         job: {$ref: "#/components/schemas/JobChange"}
         config: {$ref: "#/components/schemas/ConfigChange"}
+        node: {$ref: "#/components/schemas/NodeChange"}
+    NodeChange:
+      type: object
+      required: [name, backend, change, down, offline]
+      properties:
+        name: {type: string}
+        backend: {type: string}
+        change: {type: string, enum: [down, up, offline, online]}
+        down: {type: boolean, description: "The node's state after the change."}
+        offline: {type: boolean, description: "The node's state after the change."}
+        reason: {$ref: "#/components/schemas/Text"}
     JobChange:
       type: object
       required: [id, user, queue, state]

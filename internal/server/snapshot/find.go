@@ -54,7 +54,11 @@ func (s *State) Elements(record *pbs.Job) iter.Seq[*pbs.Job] {
 
 // SlotHeld reports whether only its array's slot limit keeps an element from running.
 func (s *State) SlotHeld(job *pbs.Job) bool {
-	return job.ID.IsElement() && !job.IsOpen() && job.State() == pbs.Queued && s.Row(job.ID.Array()).AtSlotLimit()
+	return isIdleElement(job) && s.Row(job.ID.Array()).AtSlotLimit()
+}
+
+func isIdleElement(job *pbs.Job) bool {
+	return job.ID.IsElement() && !job.IsOpen() && job.State() == pbs.Queued
 }
 
 // StateOf returns the letter that qstat shows.
@@ -63,32 +67,4 @@ func (s *State) StateOf(job *pbs.Job) pbs.State {
 		return pbs.Held
 	}
 	return job.State()
-}
-
-// CountStates counts jobs and elements by queue. The empty name stands for the server.
-func (s *State) CountStates() map[string]map[pbs.State]int {
-	counts := map[string]map[pbs.State]int{}
-	add := func(queue string, state pbs.State, n int) {
-		for _, name := range [...]string{queue, ""} {
-			if counts[name] == nil {
-				counts[name] = map[pbs.State]int{}
-			}
-			counts[name][state] += n
-		}
-	}
-	for key, n := range s.plain {
-		add(key.queue, key.state, n)
-	}
-	s.arrays.Ascend(func(seq int64) bool {
-		record := s.Row(pbs.ID{Seq: seq, Index: pbs.WholeArray})
-		add(record.Queue, pbs.Completed, record.Array.Discarded.Len())
-		if pending := record.Array.Pending; len(pending) > 0 {
-			add(record.Queue, s.StateOf(record.Element(pending[0].First)), pending.Len())
-		}
-		for element := range s.ElementRows(seq) {
-			add(element.Queue, s.StateOf(element), 1)
-		}
-		return true
-	})
-	return counts
 }

@@ -24,16 +24,11 @@ type State struct {
 	edges   *btree.BTreeG[Edge]
 	// open holds the elements that a backend has.
 	open *btree.BTreeG[pbs.ID]
-	// arrays holds the arrays' numbers, and plain counts the other jobs, so that totals need no walk over all.
-	arrays *btree.BTreeG[int64]
-	plain  map[queueState]int
+	// idle counts the elements whose state depends on their array's, and counts all others, so that totals need no walk.
+	idle   *btree.BTreeG[idleElements]
+	counts map[queueState]int
 	// replaced is closed when a newer state is published.
 	replaced chan struct{}
-}
-
-type queueState struct {
-	queue string
-	state pbs.State
 }
 
 type row struct {
@@ -46,15 +41,15 @@ func New(here pbs.Here) *State {
 	return &State{
 		Here: here, jobs: btree.NewG(treeDegree, func(a, b row) bool { return a.id.Compare(b.id) < 0 }),
 		edges: btree.NewG(treeDegree, inEdgeOrder), open: btree.NewG(treeDegree, inIDOrder),
-		arrays: btree.NewOrderedG[int64](treeDegree), plain: map[queueState]int{}, replaced: make(chan struct{}),
+		idle: btree.NewG(treeDegree, inArrayOrder), counts: map[queueState]int{}, replaced: make(chan struct{}),
 	}
 }
 
 // Clone returns a state that can be changed apart from this one.
 func (s *State) Clone() *State {
 	return &State{
-		s.Here, s.Config, s.NextJob, s.jobs.Clone(), s.edges.Clone(), s.open.Clone(), s.arrays.Clone(),
-		maps.Clone(s.plain), make(chan struct{}),
+		s.Here, s.Config, s.NextJob, s.jobs.Clone(), s.edges.Clone(), s.open.Clone(), s.idle.Clone(),
+		maps.Clone(s.counts), make(chan struct{}),
 	}
 }
 
@@ -67,31 +62,15 @@ func (s *State) Replace(id pbs.ID, job *pbs.Job) *pbs.Job {
 		old, _ = s.jobs.ReplaceOrInsert(row{id, job})
 	}
 	s.relink(id, WaitingOf(old.job), WaitingOf(job))
+	s.count(old.job, -1)
+	s.count(job, 1)
 	switch {
 	case id.IsElement() && job != nil && job.IsOpen():
 		s.open.ReplaceOrInsert(id)
 	case id.IsElement() && old.job != nil && old.job.IsOpen():
 		s.open.Delete(id)
-	case id.Index == pbs.Plain:
-		s.countPlain(old.job, -1)
-		s.countPlain(job, 1)
-	case id.Index == pbs.WholeArray && job == nil:
-		s.arrays.Delete(id.Seq)
-	case id.Index == pbs.WholeArray && old.job == nil:
-		s.arrays.ReplaceOrInsert(id.Seq)
 	}
 	return old.job
-}
-
-func (s *State) countPlain(job *pbs.Job, n int) {
-	if job == nil {
-		return
-	}
-	key := queueState{job.Queue, job.State()}
-	s.plain[key] += n
-	if s.plain[key] == 0 {
-		delete(s.plain, key)
-	}
 }
 
 // Row returns the stored job, or nil.
