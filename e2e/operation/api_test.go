@@ -109,4 +109,10 @@ func (s *site) hostRoutes() {
 	s.client = local
 	s.call(200, "GET /v1/hosts", "")
 	s.call(200, "POST /v1/hosts/far/revocation", "")
+	const reusable = `{"name": "c[1-2]", "role": "node", "seconds": 600, "reusable": true}`
+	s.Check(json.Unmarshal(s.call(200, "POST /v1/hosts/invitations", reusable), &invitation))
+	s.call(200, "GET /v1/hosts/invitations", "")
+	s.call(200, "DELETE /v1/hosts/invitations/"+invitation.ID, "")
+	s.call(200, "POST /v1/config/batch", `{"directives": [{"command": "create", "kind": "node", "name": "c1"}]}`)
+	s.call(200, "GET /v1/nodes/n1/diagnosis", "")
 }
