@@ -23,7 +23,7 @@ func TestExchangesMatchTheDescription(t *testing.T) {
 	s.outputRoutes()
 	for _, path := range []string{
 		"config/server", "config/queue", "config/node", "config/backend", "events", "health", "metrics", "backup", "openapi",
-		"hosts",
+		"hosts", "statistics",
 	} {
 		s.call(200, "GET /v1/"+path, "")
 	}
