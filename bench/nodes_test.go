@@ -34,7 +34,7 @@ func (s *site) simulate(nodes int) {
 }
 
 func BenchmarkNodes(b *testing.B) {
-	// The script runs on n1, which is real. As with real ones, the job's other nodes hear of it only if it starts a task.
+	// The script runs on n1, which is real. It starts once all the others have joined the job.
 	s := newSite(b, testbed.Options{Nodes: "n1 np=1\n"})
 	s.install("backends/native/internal/simnodes")
 	joining := seconds(func() { s.simulate(*nodeCount) })

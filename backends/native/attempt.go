@@ -32,9 +32,9 @@ type attempt struct {
 	// kill and walltime are orders to repeat if the lead node connects again.
 	kill     *link.Order
 	walltime time.Duration
-	// report is the lead node's latest, and sisters are those of the other nodes that have run tasks.
-	report  link.Report
-	sisters map[string]link.Report
+	// report is the lead node's latest.
+	report link.Report
+	sisterhood
 }
 
 // lead returns the host that runs the script.
@@ -160,6 +160,7 @@ func (b *Backend) close(a *attempt, phase backends.Phase) {
 	}
 	b.scheduler.Remove(a.Key)
 	b.changed = true
+	a.stopJoining()
 	delete(b.attempts, a.Key)
 	b.pace.noteEnd(len(b.attempts))
 	for host, sister := range a.sisters {
@@ -183,24 +184,24 @@ func (b *Backend) hear(n *node, r link.Report) {
 		// The attempt has been closed, though that may not be on disk yet, or has been given to another node.
 		b.noteLeftover(n, r)
 		b.effects = append(b.effects, func() { b.forget(n.Name, r.Key) })
-		return
 	case n.Name != a.lead():
-		if a.sisters == nil {
-			a.sisters = map[string]link.Report{}
-		}
-		a.sisters[n.Name] = r
+		a.noteSister(n.Name, r)
 		if r.ExitStatus == backends.ExitMemory && a.kill == nil {
 			a.kill = &link.Order{Kill: true, Grace: a.Spec.KillDelay}
 			b.order(a.lead(), a, a.kill)
 		}
+		b.reviewSister(a, n.Name)
 	default:
 		b.follow(a, r)
 		a.report, a.sent = r, true
+		if r.Patience > 0 {
+			b.inviteSisters(a, r.Patience)
+		}
+		b.progress(a)
 	}
-	b.progress(a)
 }
 
-// progress reports what the nodes have said. An attempt ends only when its tasks on every node that is up have.
+// progress reports what the nodes have said. An attempt ends only when its part on every node that is up has.
 func (b *Backend) progress(a *attempt) {
 	r, s := a.report, &a.status
 	if r.Phase == "" || r.Phase == backends.Placed {
@@ -213,7 +214,11 @@ func (b *Backend) progress(a *attempt) {
 		s.Session, s.Started, s.Paused = r.Session, r.Started, r.Paused
 	}
 	usage := backends.Usage{CPUTime: r.CPUTime, Walltime: r.Walltime, Memory: r.Memory, VirtualMemory: r.VirtualMemory}
-	scriptEnded, outstanding := !r.Phase.Open() || !r.Ended.IsZero(), false
+	scriptEnded := !r.Phase.Open() || !r.Ended.IsZero()
+	if scriptEnded && a.farewell == nil {
+		b.dismissSisters(a)
+	}
+	outstanding := len(a.leaving) > 0
 	for host, sister := range a.sisters {
 		if sister.ExitStatus == backends.ExitMemory && r.Phase == backends.Ended {
 			r.ExitStatus, r.Reason = sister.ExitStatus, sister.Reason+" on "+host
@@ -222,9 +227,6 @@ func (b *Backend) progress(a *attempt) {
 		usage.CPUTime += sister.CPUTime
 		usage.Memory += sister.Memory
 		usage.VirtualMemory += sister.VirtualMemory
-		if scriptEnded && sister.Phase.Open() && b.order(host, a, &link.Order{Kill: true}) {
-			outstanding = true
-		}
 	}
 	if r.Phase != backends.Lost {
 		s.Usage = usage
@@ -245,8 +247,12 @@ func (b *Backend) progress(a *attempt) {
 		if a.givenUp != "" && (r.Interrupted || r.Phase == backends.Lost) {
 			r.Phase, s.Interrupted, s.Reason = backends.Lost, true, a.givenUp
 		}
+		host := a.lead()
+		if r.Phase == backends.Withdrawn && a.calledOff != nil && a.calledOff.report.Phase == backends.Failed {
+			host, r, s.Reason = a.calledOff.host, a.calledOff.report, a.calledOff.report.Reason
+		}
 		if r.Phase == backends.Failed {
-			r.Phase = b.judgeFailure(a, r)
+			r.Phase = b.judgeFailure(a, b.byName[host], r)
 			s.Interrupted = r.Phase == backends.Withdrawn
 		}
 		b.close(a, r.Phase)
@@ -264,9 +270,9 @@ func (b *Backend) reconcile(n *node, held []link.Report) {
 		switch {
 		case a.lead() != n.Name:
 			if !known[a.Key] {
-				// Whatever tasks the node had are gone, and it will never say so.
+				// Whatever part the node had is gone, and it will never say so.
 				delete(a.sisters, n.Name)
-				b.progress(a)
+				b.reviewSister(a, n.Name)
 			}
 		case known[a.Key]:
 			b.order(n.Name, a, &link.Order{Walltime: cmp.Or(a.walltime, a.Spec.Request.Walltime)})

@@ -141,6 +141,7 @@ func (b *Backend) Add(attempts ...backends.Attempt) {
 				b.attempts[a.Key] = a
 				a.released = !a.status.Ended.IsZero()
 				b.occupy(a)
+				b.expectSisters(a)
 				if !a.released {
 					b.scheduler.Adopt(a.Key, a.Spec, a.status.Slots, cmp.Or(a.status.Started, time.Now()))
 					b.scheduler.SetPreemption(a.Key, a.status.Preemption, time.Now())

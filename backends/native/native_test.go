@@ -3,6 +3,7 @@ package native
 import (
 	"errors"
 	"net"
+	"slices"
 	"testing"
 	"time"
 
@@ -181,7 +182,6 @@ func TestJobEndsThoughASisterHasForgottenItsTasks(t *testing.T) {
 	lead := r.connect("n1", running)
 	r.expect(backends.Running)
 	sister := r.connect("n2", running)
-	r.expect(backends.Running)
 	lead.sender.Send(link.FromNode{Report: &link.Report{Key: key, Phase: backends.Ended}})
 	if order := receive(t, sister.orders); order.Order == nil || !order.Order.Kill {
 		t.Fatalf("the sister got %+v, want a kill", order)
@@ -199,4 +199,73 @@ func TestNodeGetsNoWorkUntilItsLeftoversAreGone(t *testing.T) {
 	testbed.Equal(t, "why the job waits", "Not Running: no node is in service", r.Explain(job))
 	n.sender.Send(link.FromNode{Report: &link.Report{Key: old, Phase: backends.Ended}})
 	r.expect(backends.Placed)
+}
+
+// awaitOrder skips what only repeats the walltime.
+func (n *fakeNode) awaitOrder(t *testing.T) link.Order {
+	t.Helper()
+	for {
+		if m := receive(t, n.orders); m.Order != nil && *m.Order != (link.Order{}) {
+			return *m.Order
+		}
+	}
+}
+
+func (n *fakeNode) report(phase backends.Phase) {
+	n.sender.Send(link.FromNode{Report: &link.Report{Key: key, Phase: phase}})
+}
+
+// waitingLead is what a lead holds until it hears that its sisters have joined.
+var waitingLead = link.Report{Key: key, Phase: backends.Placed, Patience: time.Hour}
+
+func TestLeadProceedsOnceItsSisterHasJoined(t *testing.T) {
+	r := newRig(t)
+	r.add(backends.Placed, "n1", "n2")
+	lead, sister := r.connect("n1", waitingLead), r.connect("n2")
+	start := receive(t, sister.orders).Start
+	testbed.Check(t, start.Unpack())
+	testbed.Equal(t, "the sister's cores", []int{0}, start.Slots.On("n2").Cores)
+	sister.report(backends.Running)
+	testbed.Equal(t, "the lead's order", link.Order{Proceed: true}, lead.awaitOrder(t))
+	testbed.Equal(t, "its order if it has missed that", link.Order{Proceed: true},
+		r.connect("n1", waitingLead).awaitOrder(t))
+}
+
+func TestLeadIsCalledOffIfItsSisterDoesNotJoin(t *testing.T) {
+	for name, tt := range map[string]struct {
+		patience time.Duration
+		act      func(*fakeNode)
+		charged  bool
+	}{
+		"it fails":     {time.Hour, func(n *fakeNode) { n.report(backends.Failed) }, true},
+		"it is lost":   {time.Hour, func(n *fakeNode) { n.report(backends.Lost) }, true},
+		"it hangs":     {time.Millisecond, func(*fakeNode) {}, true},
+		"it goes down": {time.Hour, func(n *fakeNode) { n.hangUp() }, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t)
+			r.add(backends.Placed, "n1", "n2")
+			sister := r.connect("n2")
+			testbed.Eventually(t, "the sister to be up", func() bool { return !r.Nodes()[1].Down })
+			lead := r.connect("n1", link.Report{Key: key, Phase: backends.Placed, Patience: tt.patience})
+			receive(t, sister.orders)
+			tt.act(sister)
+			testbed.Equal(t, "the lead's order", link.Order{CallOff: true}, lead.awaitOrder(t))
+			lead.report(backends.Withdrawn)
+			r.expect(backends.Withdrawn)
+			r.mu.Lock()
+			defer r.mu.Unlock()
+			testbed.Equal(t, "whether the sister is charged", tt.charged, slices.Equal(r.failures.Suspects(), []string{"n2"}))
+		})
+	}
+}
+
+func TestJobThatBeganAsItWasCalledOffIsNotRunAgain(t *testing.T) {
+	r := newRig(t)
+	r.add(backends.Placed, "n1", "n2")
+	r.connect("n2", link.Report{Key: key, Phase: backends.Failed})
+	lead := r.connect("n1", waitingLead)
+	testbed.Equal(t, "the lead's order", link.Order{CallOff: true}, lead.awaitOrder(t))
+	lead.report(backends.Ended)
+	r.expect(backends.Ended)
 }

@@ -94,8 +94,8 @@ func (b *Backend) markDown(n *node) {
 		"Its jobs keep their state until it is back, or node_requeue_delay has passed.")
 	b.startUnsent(n)
 	for _, a := range n.tenantList() {
-		if !a.report.Phase.Open() {
-			b.progress(a)
+		if a.lead() != n.Name {
+			b.reviewSister(a, n.Name)
 		}
 	}
 }

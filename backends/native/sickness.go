@@ -17,9 +17,8 @@ func (b *Backend) Pardon(name string) {
 	})
 }
 
-// judgeFailure returns the phase that closes an attempt which did not start. Only Failed counts towards a hold.
-func (b *Backend) judgeFailure(a *attempt, r link.Report) backends.Phase {
-	n := b.byName[a.lead()]
+// judgeFailure returns the phase that closes an attempt which a node could not start. Only Failed counts towards a hold.
+func (b *Backend) judgeFailure(a *attempt, n *node, r link.Report) backends.Phase {
 	switch {
 	case n == nil || r.Blame == link.JobsFault:
 		return backends.Failed
@@ -43,6 +42,10 @@ func (b *Backend) judgeFailure(a *attempt, r link.Report) backends.Phase {
 
 func (b *Backend) noteStart(a *attempt) {
 	tried := b.failures.Tried(a.Key)
+	for host := range a.sisters {
+		b.failures.Clear(host)
+		b.reviewCondition(host)
+	}
 	b.failures.Start(a.Key, a.lead(), time.Now())
 	for _, host := range append(tried, a.lead()) {
 		b.reviewCondition(host)

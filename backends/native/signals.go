@@ -8,7 +8,7 @@ import (
 )
 
 // follow acts on what is new in the lead node's report. The lead keeps the job's clock and limits, so the other nodes
-// learn from it when their tasks are due a signal. A node whose first task comes later, from a trap, is left alone.
+// learn from it when their tasks are due a signal.
 func (b *Backend) follow(a *attempt, r link.Report) {
 	if r.Notice != a.report.Notice {
 		b.orderSisters(a, &link.Order{Notice: r.Notice})
@@ -33,7 +33,8 @@ func (b *Backend) hurrySisters(a *attempt, grace time.Duration) {
 
 // withLeftovers returns the lead's reason, or else what another node says of the processes that it had to kill.
 func withLeftovers(lead link.Report, host string, sister link.Report) string {
-	if lead.Reason != "" || lead.Phase != backends.Ended || sister.Reason == "" || sister.Phase != backends.Ended {
+	hadLeftovers := sister.Phase == backends.Ended && sister.Reason != "" && !sister.Interrupted
+	if lead.Reason != "" || lead.Phase != backends.Ended || !hadLeftovers {
 		return lead.Reason
 	}
 	return sister.Reason + " on " + host

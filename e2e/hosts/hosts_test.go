@@ -25,7 +25,8 @@ func TestAClusterOfFiveHosts(t *testing.T) {
 		c.nodes = append(c.nodes, s.join(i+1, ""))
 	}
 	s.Qmgr("set node c1,c2,c3 np = 2")
-	for _, step := range []func(){c.runMPI, c.relayFiles, c.logIn, c.restartDaemon, c.cutOff, c.useCommands} {
+	steps := []func(){c.joinSisters, c.runMPI, c.relayFiles, c.logIn, c.restartDaemon, c.cutOff, c.useCommands}
+	for _, step := range steps {
 		// A step that fails leaves the cluster in no state for the next.
 		if !t.Failed() {
 			step()

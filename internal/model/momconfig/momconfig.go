@@ -2,6 +2,7 @@
 package momconfig
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -26,6 +27,12 @@ const (
 // ErrNoEffect is the error for a key that means nothing here.
 var ErrNoEffect = errors.New("has no effect")
 
+// Scripts are the files in mom_priv that run around a job.
+var Scripts = []string{
+	"prologue", "prologue.user", "prologue.parallel", "prologue.user.parallel",
+	"epilogue", "epilogue.user", "epilogue.parallel", "epilogue.user.parallel", "epilogue.precancel",
+}
+
 // Config is mom_priv/config.
 type Config struct {
 	CheckScript string
@@ -34,7 +41,7 @@ type Config struct {
 	CheckAtStart, CheckAtEnd bool
 	DownOnError              bool
 
-	UpdateTime, CheckTimeout, PrologueTimeout time.Duration
+	UpdateTime, CheckTimeout, PrologueTimeout, JoinTimeout time.Duration
 	// SpoolLimit is the most output, in bytes, that one job may spool.
 	SpoolLimit int64
 	// The node takes no jobs from when its load passes MaxLoad, if that is set, until it is back at IdealLoad.
@@ -76,6 +83,8 @@ func (c *Config) Set(key, value string) (err error) {
 		c.UpdateTime, err = parseSeconds(value)
 	case "$prologalarm":
 		c.PrologueTimeout, err = parseSeconds(value)
+	case "$max_join_job_wait_time":
+		c.JoinTimeout, err = parseSeconds(value)
 	case "$spool_limit":
 		c.SpoolLimit, err = parseSize(value)
 	case "$max_load":
@@ -109,6 +118,12 @@ func (j *Jobs) set(key, value string) (err error) {
 		err = ErrNoEffect
 	}
 	return err
+}
+
+// JoinLimit is how long a job's other nodes may take to join. Unless the site says, it allows for two prologues, and
+// for a health check that waits for another.
+func (c *Config) JoinLimit() time.Duration {
+	return cmp.Or(c.JoinTimeout, 2*(c.PrologueTimeout+c.CheckTimeout))
 }
 
 // Overloaded reports whether the load keeps new jobs away, given whether it has done so until now.

@@ -66,9 +66,6 @@ func adviceOnMomSetting(name string) string {
 
 func adviceOnFile(name string) string {
 	return adviceFor(name, []advice{
-		{"prologue*.parallel epilogue*.parallel",
-			"it is never run; do its work on the other nodes from the prologue or epilogue"},
-		{"epilogue.precancel", "it is never run; move its work to the epilogue"},
 		{"pbs_environment", "the daemons pass no variables to jobs; set them in the users' profiles"},
 		{"mom.layout", "a node is one pool of cores"},
 		{"mom_hierarchy", "each node talks to the server itself"},

@@ -95,9 +95,7 @@ func (im *importer) addSettings(name string, lines []string) {
 	}
 }
 
-func isRunHere(script string) bool {
-	return slices.Contains([]string{"prologue", "prologue.user", "epilogue", "epilogue.user"}, script)
-}
+func isRunHere(script string) bool { return slices.Contains(momconfig.Scripts, script) }
 
 func (im *importer) copyScripts() error {
 	for _, path := range im.Sources.paths[siteScript] {

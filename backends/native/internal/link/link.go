@@ -86,7 +86,12 @@ type Report struct {
 	Blame Blame `cbor:"20,keyasint,omitempty"`
 	// Fault is the Reason of a failed start without the node's name. It is set wherever the node may be to blame.
 	Fault string `cbor:"21,keyasint,omitempty"`
+	// Patience is set while the lead waits for the other nodes to join, and is how long they may take.
+	Patience time.Duration `cbor:"22,keyasint,omitempty"`
 }
+
+// ExitRetry is the exit status that an epilogue gets for a job that did not start and goes back to the queue.
+const ExitRetry = -3
 
 // Fail marks the attempt as one that did not start on the host.
 func (r *Report) Fail(host string, err error) {
@@ -124,6 +129,8 @@ type Start struct {
 	// NodeCores and NodeGPUs are the np and gpus of the node that gets the message.
 	NodeCores int `cbor:"6,keyasint" v1:"NodeCores"`
 	NodeGPUs  int `cbor:"7,keyasint" v1:"NodeGPUs"`
+	// Packed, if set, is what [Start.Pack] has made of Job and Slots.
+	Packed []byte `cbor:"20,keyasint,omitempty"`
 }
 
 // Opening begins a stream from the server: that of a task, or a question about undelivered output.
@@ -150,4 +157,9 @@ type Order struct {
 	Abandon bool `cbor:"9,keyasint" v1:"Abandon"`
 	// Notice tells a sister what the lead has done to the job.
 	Notice Notice `cbor:"10,keyasint"`
+	// Proceed and CallOff answer a lead that waits for the other nodes to join. At any other time they do nothing.
+	Proceed bool `cbor:"20,keyasint,omitempty"`
+	CallOff bool `cbor:"21,keyasint,omitempty"`
+	// ExitStatus is the job's, and goes with the Kill that tells a sister of its end.
+	ExitStatus *int `cbor:"22,keyasint,omitempty"`
 }

@@ -111,6 +111,9 @@ func (d *daemon) launch(a *attempt, start *link.Start) (*worker, error) {
 	if d.closing.Load() {
 		return nil, errors.New("it is shutting down")
 	}
+	if err := start.Unpack(); err != nil {
+		return nil, link.NodesFault.For(err)
+	}
 	if !start.Sister && d.spool.IsShort() {
 		return nil, errors.New("its spool is full")
 	}
@@ -119,14 +122,12 @@ func (d *daemon) launch(a *attempt, start *link.Start) (*worker, error) {
 	if err != nil {
 		return nil, link.Doubtful.For(err)
 	}
-	config := d.config.Load()
-	traces := spool.Traces{Cookie: jobenv.Cookie(spec), Cgroup: d.groupFor(start), UID: &user.UID}
-	if !start.Sister {
-		if err := d.monitor.JobStarts(); err != nil {
-			return nil, link.NodesFault.For(err)
-		}
-		traces.TmpDir = jobenv.TmpDir(config.Jobs.TmpDir, spec, backends.Key(start.Key))
+	if err := d.monitor.JobStarts(); err != nil {
+		return nil, link.NodesFault.For(err)
 	}
+	config := d.config.Load()
+	traces := spool.Traces{Cookie: jobenv.Cookie(spec), Cgroup: d.groupFor(start), UID: &user.UID, Sister: start.Sister}
+	traces.TmpDir = jobenv.TmpDir(config.Jobs.TmpDir, spec, backends.Key(start.Key))
 	w := d.pool.take()
 	if w == nil {
 		w, err = d.startWorker()
@@ -144,7 +145,8 @@ func (d *daemon) launch(a *attempt, start *link.Start) (*worker, error) {
 		Start: *start, User: user, Host: d.Name, Home: d.Home, Joined: d.Joined, Spool: d.spool, RunDir: w.runDir,
 		Program: d.Program, Shims: d.Shims, OffPath: d.OffPath, Language: os.Getenv("LANG"),
 		Cgroup: traces.Cgroup, PrologueTimeout: config.PrologueTimeout, GPUs: d.gpus,
-		SpoolLimit: config.SpoolLimit, Settings: config.Jobs, KeptBytes: d.kept.RoomOf(user.UID),
+		JoinTimeout: config.JoinLimit(),
+		SpoolLimit:  config.SpoolLimit, Settings: config.Jobs, KeptBytes: d.kept.RoomOf(user.UID),
 	}})
 	return w, nil
 }
@@ -225,7 +227,8 @@ func (d *daemon) serveStream(stream net.Conn) {
 	d.relayTask(stream, opening.Start)
 }
 
-// relayTask joins a task's stream to the attempt's supervisor. On a sister node, the first task starts that.
+// relayTask joins a task's stream to the attempt's supervisor. It starts one on a sister that has none, because the
+// node has lost its spool or the lead is of the last release.
 func (d *daemon) relayTask(stream net.Conn, start link.Start) {
 	d.mu.Lock()
 	a := d.attempts[start.Key]

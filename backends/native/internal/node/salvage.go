@@ -35,7 +35,13 @@ func (d *daemon) salvage(a *attempt, k link.Key) link.Report {
 		if err := traces.Cgroup.Destroy(); err != nil {
 			d.Log.Warn().Err(err).Msg("A lost job's cgroup cannot be removed. Look for processes that are stuck in it.")
 		}
-		killMarked(jobenv.CookieVariable + "=" + traces.Cookie)
+		// The lead may share the machine, and its processes have the same mark.
+		if !traces.Sister || traces.Cgroup == nil {
+			killMarked(jobenv.CookieVariable + "=" + traces.Cookie)
+		}
+		if _, err := os.Stat(a.runDir.OwnsTmpDir()); traces.Sister && err != nil {
+			traces.TmpDir = ""
+		}
 		if err := removeAsItsOwner(traces.TmpDir); err != nil {
 			d.Log.Warn().Err(err).Str("folder", traces.TmpDir).
 				Msg("A lost job's temporary folder cannot be removed. Remove it by hand.")

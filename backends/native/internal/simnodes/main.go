@@ -1,5 +1,5 @@
 // Simnodes plays many node daemons for `make bench`. Each joins the server as a host of its own, and keeps both of a
-// real daemon's TLS links, but runs nothing. It must run as the server's owner.
+// real daemon's TLS links, and joins jobs as a sister, but runs nothing. It must run as the server's owner.
 //
 // It prints a line when all have connected, and fails as soon as a link breaks or a node is asked to run a script.
 package main
@@ -8,6 +8,7 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"io"
 	"log"
 	"path/filepath"
 	"sync"
@@ -16,6 +17,7 @@ import (
 	"github.com/hashicorp/yamux"
 	"github.com/rs/zerolog"
 
+	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/internal/base/codec"
 	"github.com/pbsgate/pbsgate/internal/base/home"
@@ -70,15 +72,10 @@ func connect(host *agent.Agent, name string) {
 	control := must(session.Open())
 	facts := link.Facts{Joined: true, Memory: 64 << 30, FreeMemory: 60 << 30}
 	must(control.Write(must(codec.Marshal(link.Hello{Version: link.Current, Facts: facts}))))
+	sender := link.NewSender[link.FromNode](control, link.Current)
+	go obey(name, control, sender)
 	go func() {
-		var m link.ToNode
-		if err := codec.NewDecoder(control).Decode(&m); err != nil {
-			log.Fatalf("%s lost its link: %v", name, err)
-		}
-		log.Fatalf("%s got an order for job %d, which it cannot obey", name, m.Key.Job)
-	}()
-	go func() {
-		for sender := link.NewSender[link.FromNode](control, link.Current); ; {
+		for {
 			select {
 			case <-copies.CloseChan():
 				log.Fatalf("%s lost its link for copies", name)
@@ -87,4 +84,20 @@ func connect(host *agent.Agent, name string) {
 			}
 		}
 	}()
+}
+
+func obey(name string, control io.Reader, sender *link.Sender[link.FromNode]) {
+	for decoder := codec.NewDecoder(control); ; {
+		var m link.ToNode
+		switch err := decoder.Decode(&m); {
+		case err != nil:
+			log.Fatalf("%s lost its link: %v", name, err)
+		case m.Start != nil && m.Start.Sister:
+			sender.Send(link.FromNode{Report: &link.Report{Key: m.Key, Phase: backends.Running}})
+		case m.Order != nil && m.Order.Kill:
+			sender.Send(link.FromNode{Report: &link.Report{Key: m.Key, Phase: backends.Ended}})
+		case !m.Forget:
+			log.Fatalf("%s got an order for job %d, which it cannot obey", name, m.Key.Job)
+		}
+	}
 }

@@ -19,15 +19,10 @@ import (
 // Config is mom_priv/config.
 type Config = momconfig.Config
 
-// scriptsNeverRun are those of Torque's that have no counterpart here.
-var scriptsNeverRun = []string{
-	"prologue.parallel", "prologue.user.parallel", "epilogue.parallel", "epilogue.user.parallel", "epilogue.precancel",
-}
-
 // Path returns the place of a file of the site's under a state folder.
 func Path(stateDir, name string) string { return filepath.Join(stateDir, "mom_priv", name) }
 
-// Load reads the configuration, if there is one. It also returns a remark for each line or script that has no effect.
+// Load reads the configuration, if there is one. It also returns a remark for each line that has no effect.
 func Load(stateDir string) (c Config, remarks []string, err error) {
 	c = Config{
 		CheckInterval: 1, UpdateTime: 45 * time.Second, CheckTimeout: time.Minute,
@@ -53,11 +48,6 @@ func Load(stateDir string) (c Config, remarks []string, err error) {
 	}
 	if c.CheckScript != "" && !filepath.IsAbs(c.CheckScript) {
 		c.CheckScript = Path(stateDir, c.CheckScript)
-	}
-	for _, name := range scriptsNeverRun {
-		if _, err := os.Stat(Path(stateDir, name)); err == nil {
-			remarks = append(remarks, Path(stateDir, name)+" is never run")
-		}
 	}
 	return c, remarks, nil
 }

@@ -34,6 +34,8 @@ type Traces struct {
 	// Cookie is in the environment of its processes.
 	Cookie string
 	TmpDir string
+	// Sister is set on a node that does not run the script. TmpDir is then its own only if [RunDir.OwnsTmpDir] says so.
+	Sister bool
 	// Cgroup is nil on a node without cgroups.
 	Cgroup *cgroup.Group
 	// UID is that of the job's owner. Version 1 did not note it.

@@ -32,6 +32,9 @@ func (d RunDir) File(name string) string { return filepath.Join(string(d), name)
 // Draft is where a supervisor notes the file of a stream, in case that it is killed.
 func (d RunDir) Draft(stream string) string { return d.File(stream + ".draft") }
 
+// OwnsTmpDir exists if a sister has made the job's TMPDIR, and not found the lead's on a disk that they share.
+func (d RunDir) OwnsTmpDir() string { return d.File("owns-tmpdir") }
+
 // Socket is where the supervisor listens.
 func (d RunDir) Socket() string { return d.File("control") }
 

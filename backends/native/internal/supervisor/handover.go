@@ -62,7 +62,7 @@ func (s *supervisor) handOver(status int, ended time.Time) handedOver {
 	hurry, cancel := context.WithCancel(context.Background())
 	finished := make(chan struct{})
 	var watching sync.WaitGroup
-	watching.Go(func() { s.watchHandover(finished, cancel, ended) })
+	watching.Go(func() { s.watchHandover(finished, cancel, status, ended) })
 	defer watching.Wait()
 	defer close(finished)
 
@@ -87,14 +87,14 @@ func (s *supervisor) handOver(status int, ended time.Time) handedOver {
 	return all
 }
 
-func (s *supervisor) watchHandover(finished <-chan struct{}, hurry func(), ended time.Time) {
+func (s *supervisor) watchHandover(finished <-chan struct{}, hurry func(), status int, ended time.Time) {
 	defer hurry()
 	for release := time.After(releaseDelay); ; {
 		select {
 		case <-finished:
 			return
 		case <-release:
-			s.publish(func(r *link.Report) { r.Phase, r.Ended = backends.Running, ended })
+			s.publish(func(r *link.Report) { r.Phase, r.ExitStatus, r.Ended = backends.Running, status, ended })
 		case order := <-s.orders:
 			if order.Kill {
 				hurry()

@@ -26,22 +26,31 @@ const (
 	// aroundLimit bounds the work before the script, and again that after it.
 	aroundLimit   = time.Hour
 	maxNotesBytes = 4 << 10
-	// exitRetry is the exit status that an epilogue gets for a job that did not start and goes back to the queue.
-	exitRetry = -3
 )
 
 // run leaves the attempt's last state in the report.
 func (s *supervisor) run() {
 	phase, status, reason := backends.Ended, 0, ""
 	err := s.prepare()
+	if err == nil && s.Start.Sister {
+		_, err = s.runPrologues()
+	}
+	if err != nil || s.watchdog.killing {
+		// No task may start on a node that has not joined.
+		s.children.sweep()
+	}
 	close(s.prepared)
 	switch {
+	case s.watchdog.killing:
+		phase = backends.Withdrawn
 	case err != nil:
 		phase, reason = backends.Failed, s.failedStart(err)
 	case s.Start.Sister:
 		s.begin(0)
 		status = s.supervise(child{})
 		reason = s.watchdog.reason
+	case !s.awaitSisters():
+		phase = backends.Withdrawn
 	default:
 		phase, status, reason = s.runJob()
 	}
@@ -49,10 +58,8 @@ func (s *supervisor) run() {
 	s.measure()
 	ended := time.Now()
 	s.releaseCgroup()
-	if s.owesEpilogue && phase == backends.Ended {
-		s.runEpilogues(status)
-	} else if s.owesEpilogue {
-		s.runEpilogues(exitRetry)
+	if s.owesEpilogue {
+		s.runEpilogues(s.statusForEpilogues(phase, status))
 	}
 	s.children.sweep()
 	var files handedOver
@@ -107,6 +114,23 @@ func (s *supervisor) prepare() (err error) {
 
 func (s *supervisor) give(path, content string, mode fs.FileMode) error {
 	return spool.Give(path, content, mode, s.User)
+}
+
+// awaitSisters reports whether the job's other nodes have joined. Only the server knows, so it waits for that however
+// long it is away.
+func (s *supervisor) awaitSisters() bool {
+	if len(s.Start.Slots) < 2 {
+		return true
+	}
+	s.publish(func(r *link.Report) { r.Patience = s.JoinTimeout })
+	defer s.change(func(r *link.Report) { r.Patience = 0 })
+	for {
+		order := <-s.orders
+		s.obeyEarly(order)
+		if order.Proceed || order.CallOff || s.watchdog.killing {
+			return order.Proceed
+		}
+	}
 }
 
 func (s *supervisor) runJob() (phase backends.Phase, status int, reason string) {

@@ -29,7 +29,7 @@ func (s *supervisor) obeyEnd(order link.Order) {
 		s.kill(order.Grace)
 	case s.Start.Sister && !order.Abandon && !order.Evict:
 		// The script has ended. The tasks keep what is left of their kill delay, or else are leftovers.
-		w.killing = true
+		w.killing, s.leadsStatus = true, order.ExitStatus
 	default:
 		s.kill(order.Grace)
 	}
@@ -60,8 +60,12 @@ func (s *supervisor) kill(grace time.Duration) {
 
 // terminate sends SIGTERM once. A later call can only bring SIGKILL forward.
 func (s *supervisor) terminate(grace time.Duration) {
-	w, deadline := &s.watchdog, time.Now().Add(grace)
+	w := &s.watchdog
 	first := !w.notice.Terminated
+	if first {
+		s.runPrecancel()
+	}
+	deadline := time.Now().Add(grace)
 	if !first && !deadline.Before(w.deadline) {
 		return
 	}

@@ -1,15 +1,19 @@
 package supervisor
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"time"
 
+	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/backends/native/internal/site"
 	"github.com/pbsgate/pbsgate/internal/job/jobenv"
@@ -69,12 +73,31 @@ func (s *supervisor) makeRoom() error {
 	return blame.For(fmt.Errorf("cannot make the job's cgroup: %w", err))
 }
 
+// precancel runs before a job is told to end.
+const precancel = "epilogue.precancel"
+
+// onThisNode returns the name that a prologue or an epilogue has here.
+func (s *supervisor) onThisNode(name string) string {
+	if s.Start.Sister {
+		return name + ".parallel"
+	}
+	return name
+}
+
+// scriptPath is empty on a sister, which does not have the job's script.
+func (s *supervisor) scriptPath() string {
+	if s.Start.Sister {
+		return ""
+	}
+	return s.RunDir.File(jobenv.ScriptFile)
+}
+
 // runPrologues returns the exit status of the first of the site's prologues that fails, and why it did.
 func (s *supervisor) runPrologues() (int, error) {
 	spec := s.spec
 	for _, name := range []string{"prologue", "prologue.user"} {
-		status, err := s.runSiteScript(name, s.orders, spec.ID, spec.User, spec.Group, spec.Name, spec.Asked, spec.Queue,
-			spec.Account, s.RunDir.File(jobenv.ScriptFile))
+		status, err := s.runSiteScript(s.onThisNode(name), s.orders, spec.ID, spec.User, spec.Group, spec.Name, spec.Asked,
+			spec.Queue, spec.Account, s.scriptPath())
 		if err != nil || s.watchdog.killing {
 			return status, err
 		}
@@ -83,15 +106,38 @@ func (s *supervisor) runPrologues() (int, error) {
 	return 0, nil
 }
 
-// runEpilogues changes nothing about the job's end, whatever they do.
+func (s *supervisor) statusForEpilogues(phase backends.Phase, status int) int {
+	switch {
+	case phase != backends.Ended:
+		return link.ExitRetry
+	case s.leadsStatus != nil:
+		return *s.leadsStatus
+	case s.Start.Sister:
+		return cmp.Or(status, backends.ExitLost)
+	}
+	return status
+}
+
 func (s *supervisor) runEpilogues(status int) {
-	spec := s.spec
 	for _, name := range []string{"epilogue.user", "epilogue"} {
-		_, err := s.runSiteScript(name, nil, spec.ID, spec.User, spec.Group, spec.Name, strconv.Itoa(s.report.Session),
-			spec.Asked, s.used(), spec.Queue, spec.Account, strconv.Itoa(status), s.RunDir.File(jobenv.ScriptFile))
-		if err != nil {
-			s.warning().Err(err).Msg("An epilogue failed.")
-		}
+		s.runEpilogue(s.onThisNode(name), nil, status)
+	}
+}
+
+// runPrecancel does not hold up a node that shuts down, or the end of a job that may be running elsewhere by now.
+func (s *supervisor) runPrecancel() {
+	if !s.Start.Sister && !s.watchdog.evicted && !s.abandoned.Load() {
+		s.runEpilogue(precancel, s.abandonment, s.watchdog.status)
+	}
+}
+
+// runEpilogue changes nothing about the job's end, whatever the script does.
+func (s *supervisor) runEpilogue(name string, orders <-chan link.Order, status int) {
+	spec := s.spec
+	_, err := s.runSiteScript(name, orders, spec.ID, spec.User, spec.Group, spec.Name, strconv.Itoa(s.report.Session),
+		spec.Asked, s.used(), spec.Queue, spec.Account, strconv.Itoa(status), s.scriptPath())
+	if err != nil {
+		s.warning().Err(err).Msg("An epilogue failed.")
 	}
 }
 
@@ -126,13 +172,15 @@ func (s *supervisor) runSiteScript(name string, orders <-chan link.Order, args .
 
 func (s *supervisor) startSiteScript(path string, args []string) (child, error) {
 	// The job's own node file and variables are its owner's to change, so root must not rely on them.
-	variables, nodes, _ := jobenv.Allocated(s.Start.Slots.Unpack())
+	slots := s.Start.Slots.Unpack()
+	variables, nodes, _ := jobenv.Allocated(slots)
 	nodeFile := s.RunDir.File("nodes")
 	if err := errors.Join(os.WriteFile(nodeFile, []byte(nodes), 0o644), os.Chmod(nodeFile, 0o644)); err != nil {
 		return child{}, err
 	}
-	variables = append(variables, "PBS_JOBID="+s.spec.ID, "PBS_NODEFILE="+nodeFile, "PBS_NODENUM=0", "PBS_MSHOST="+s.Host)
-	variables = append(variables, "PBS_O_WORKDIR="+s.plan.Value("PBS_O_WORKDIR"))
+	number := slices.IndexFunc(slots, func(slot backends.Slot) bool { return slot.Host == s.Host })
+	variables = append(variables, "PBS_JOBID="+s.spec.ID, "PBS_NODEFILE="+nodeFile, "PBS_NODENUM="+strconv.Itoa(number),
+		"PBS_MSHOST="+slots[0].Host, "PBS_O_WORKDIR="+jobenv.Value(s.payload.Environment, "PBS_O_WORKDIR"))
 	if s.Settings.TmpDir != "" {
 		variables = append(variables, "TMPDIR="+s.tmpDirName())
 	}
@@ -140,7 +188,11 @@ func (s *supervisor) startSiteScript(path string, args []string) (child, error) 
 		argv: append([]string{"/bin/sh", "-c", `umask 022; exec "$@"`, "pbsgate", path}, args...), dir: "/",
 		environment: jobenv.Merge(site.Environment(s.Home, s.Shims), variables...), stdio: s.stdio(s.null), privileged: true,
 	}
-	if strings.HasSuffix(path, ".user") {
+	name := filepath.Base(path)
+	if name == precancel {
+		cmd.stdio = [3]*os.File{s.null, s.null, s.null}
+	}
+	if name == precancel || strings.Contains(name, ".user") {
 		cmd.argv[2], cmd.privileged = `cd 2>/dev/null; exec "$@"`, false
 		cmd.environment = append(cmd.environment, "HOME="+s.User.Home, "USER="+s.User.Name)
 	}

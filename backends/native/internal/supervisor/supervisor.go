@@ -39,6 +39,7 @@ type Brief struct {
 	// Cgroup is the one to make for the job, or nil.
 	Cgroup          *cgroup.Group
 	PrologueTimeout time.Duration
+	JoinTimeout     time.Duration
 	Settings        momconfig.Jobs
 	GPUs            gpus.Devices
 	// SpoolLimit is the most that the job may spool, and KeptBytes what its owner has in the spool already.
@@ -99,6 +100,8 @@ type supervisor struct {
 	tmpDir                      string
 	watchdog                    watchdog
 	owesEpilogue, ranSiteScript bool
+	// leadsStatus is the exit status that a sister has been told of, or nil.
+	leadsStatus *int
 	// spare is the cgroup that the last attempt has left for this one, and then that for the next.
 	spare *cgroup.Group
 

@@ -40,6 +40,9 @@ func (s *supervisor) makeTmpDir() error {
 	if made {
 		s.tmpDir = name
 	}
+	if made && s.Start.Sister {
+		err = os.WriteFile(s.RunDir.OwnsTmpDir(), nil, 0o600)
+	}
 	if err == nil {
 		return nil
 	}
