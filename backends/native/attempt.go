@@ -179,8 +179,8 @@ func (b *Backend) close(a *attempt, phase backends.Phase) {
 // hear takes in a node's report.
 func (b *Backend) hear(n *node, r link.Report) {
 	a := b.attempts[backends.Key(r.Key)]
-	switch {
-	case a == nil || !slices.ContainsFunc(a.status.Slots, func(s backends.Slot) bool { return s.Host == n.Name }):
+	switch _, isTenant := n.tenants[a]; {
+	case !isTenant:
 		// The attempt has been closed, though that may not be on disk yet, or has been given to another node.
 		b.noteLeftover(n, r)
 		b.effects = append(b.effects, func() { b.forget(n.Name, r.Key) })

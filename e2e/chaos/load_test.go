@@ -146,8 +146,12 @@ func (l *load) pickParent(d dice, queue string) *submission {
 }
 
 func (l *load) submit(d dice, s *submission, counter string) {
-	options := fmt.Sprintf("-N %s -q %s -o %s/o/%[1]s -e %[3]s/e/%[1]s -l nodes=1:ppn=%[4]d", s.name, s.queue,
-		l.destination, 1+d.IntN(4)/3)
+	nodes := 1
+	if s.queue == nativeQueue && d.oneIn(3) {
+		nodes = 2
+	}
+	options := fmt.Sprintf("-N %s -q %s -o %s/o/%[1]s -e %[3]s/e/%[1]s -l nodes=%[4]d:ppn=%d", s.name, s.queue,
+		l.destination, nodes, 1+d.IntN(4)/3)
 	if s.elements > 0 {
 		options += fmt.Sprint(" -t 0-", s.elements-1)
 	}
