@@ -19,8 +19,9 @@ type attempt struct {
 	status backends.Status
 	// stored is set once the placement is on disk, and sent once the lead node may have been told.
 	stored, sent bool
-	// placed is when this server chose its nodes.
-	placed time.Time
+	// placed is when this server chose its nodes. unanswered counts those that have it among their unsent.
+	placed     time.Time
+	unanswered int
 	// recalled is set if the attempt must not start, should its node turn out not to have it.
 	recalled bool
 	// released is set once the attempt has given up its cores.

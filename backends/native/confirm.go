@@ -33,6 +33,7 @@ func (b *Backend) confirm(a *attempt) bool {
 		confirmed = false
 		if !slices.Contains(n.unsent, a) {
 			n.unsent = append(n.unsent, a)
+			a.unanswered++
 		}
 		if n.asking != n.session {
 			n.asking = n.session
@@ -84,7 +85,11 @@ func (b *Backend) startUnsent(n *node) {
 	unsent := n.unsent
 	n.unsent = nil
 	for _, a := range unsent {
-		b.start(a)
+		a.unanswered--
+		// A start looks at all of the attempt's nodes, which is too much for each answer of thousands.
+		if a.unanswered == 0 || n.session == nil || n.overdue {
+			b.start(a)
+		}
 	}
 }
 
