@@ -17,7 +17,7 @@ func (b *Backend) Pardon(name string) {
 	})
 }
 
-// judgeFailure returns the phase that closes an attempt which a node could not start. Only Failed counts towards a hold.
+// judgeFailure returns the phase that closes an attempt which failed on a node. Only Failed counts towards a hold.
 func (b *Backend) judgeFailure(a *attempt, n *node, r link.Report) backends.Phase {
 	switch {
 	case n == nil || r.Blame == link.JobsFault:
