@@ -85,6 +85,17 @@ func TestJobOfAKilledSupervisorIsLostAndLeavesNothing(t *testing.T) {
 	c.Equal("the output so far and the runs", "before\nrun", c.Must("cat STDIN.o0 job.runs"))
 }
 
+func TestShutdownOfASisterRequeuesTheWholeJob(t *testing.T) {
+	c := testbed.StartParallel(t, testbed.Options{})
+	c.Write("task", `echo $$ >"$1.new"; mv "$1.new" "$1"; exec sleep 600`)
+	id := c.Submit(`cd "$PBS_O_WORKDIR"; echo run >>runs; test -e task.pid || pbsdsh -n 1 sh "$PWD/task" "$PWD/task.pid"`,
+		"-l", "nodes=n1+n2")
+	c.AwaitFile("task.pid")
+	c.Kill(supervisorOf(c, c.PID(c.Path("task.pid"))), syscall.SIGTERM)
+	c.AwaitExit(id, "0")
+	c.Equal("the runs", "run\nrun\n", c.Read("runs"))
+}
+
 func TestUnreadableStateIsRefusedAndLeftAlone(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{})
 	id := c.Submit("exit 3", "-h")

@@ -191,6 +191,9 @@ func (b *Backend) hear(n *node, r link.Report) {
 			a.kill = &link.Order{Kill: true, Grace: a.Spec.KillDelay}
 			b.order(a.lead(), a, a.kill)
 		}
+		if r.Interrupted {
+			b.loseSister(a, n.Name)
+		}
 		b.reviewSister(a, n.Name)
 	default:
 		b.follow(a, r)
@@ -228,6 +231,10 @@ func (b *Backend) progress(a *attempt) {
 		usage.CPUTime += sister.CPUTime
 		usage.Memory += sister.Memory
 		usage.VirtualMemory += sister.VirtualMemory
+	}
+	// The script may fail for want of its tasks before the order to end it arrives.
+	if a.shutDown != "" && r.Phase == backends.Ended && (r.Interrupted || r.ExitStatus > 0) {
+		r.Interrupted, r.Reason = true, "Node "+a.shutDown+" was shut down"
 	}
 	if r.Phase != backends.Lost {
 		s.Usage = usage

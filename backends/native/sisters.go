@@ -24,6 +24,8 @@ type sisterhood struct {
 	// joining is set while the lead waits, and calledOff once it is not to proceed.
 	joining   *joining
 	calledOff *refusal
+	// shutDown is the sister whose shutdown ends the job, if there is one.
+	shutDown string
 	// farewell is set once the script has ended or will never run. leaving has the sisters that are still waited for.
 	farewell *link.Order
 	leaving  map[string]bool
@@ -61,6 +63,18 @@ func (b *Backend) reviewSister(a *attempt, host string) {
 		}
 	case a.joining != nil:
 		b.enlist(a, host)
+	}
+}
+
+// loseSister interrupts a job that has lost a node to a shutdown, unless it is ending or has yet to start anyway.
+func (b *Backend) loseSister(a *attempt, host string) {
+	if a.kill != nil || a.report.Notice.Terminated || a.joining != nil || a.calledOff != nil {
+		return
+	}
+	a.shutDown = host
+	if a.farewell == nil {
+		a.kill = &link.Order{Kill: true, Evict: true, Grace: a.Spec.KillDelay}
+		b.order(a.lead(), a, a.kill)
 	}
 }
 

@@ -37,7 +37,7 @@ func (s *supervisor) obeyEnd(order link.Order) {
 
 // announce goes ahead of a signal, so that the other nodes hear of it before they see what it does to this one.
 func (s *supervisor) announce() {
-	s.publish(func(r *link.Report) { r.Notice = s.watchdog.notice })
+	s.publish(func(r *link.Report) { r.Notice, r.Interrupted = s.watchdog.notice, s.watchdog.evicted })
 }
 
 // warn sends the signal that the job wants ahead of its walltime, once.
