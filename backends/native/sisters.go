@@ -209,12 +209,14 @@ func (a *attempt) stopJoining() {
 
 // dismissSisters ends their parts, once the lead has said how the job has ended.
 func (b *Backend) dismissSisters(a *attempt) {
-	status := a.report.ExitStatus
+	var status int
 	switch a.report.Phase {
 	case backends.Lost:
 		status = backends.ExitLost
 	case backends.Failed, backends.Withdrawn:
 		status = link.ExitRetry
+	default:
+		status = a.report.ExitStatus
 	}
 	a.stopJoining()
 	a.farewell, a.leaving = &link.Order{Kill: true, ExitStatus: &status}, map[string]bool{}
