@@ -67,6 +67,11 @@ func round(t *testing.T, withSlurm bool, kills int) {
 		defer calm()
 		s.killDaemons(newDice(), kills)
 	}()
+	if s.Slurm != nil {
+		// slurmrestd 22.05 can die by itself while its connections are being cut. A site's init would start it again.
+		s.Slurm.StopREST()
+		s.Slurm.StartREST()
+	}
 
 	for _, queue := range s.queues {
 		t.Logf("%d jobs of the queue %s ended during the faults", load.done(queue), queue)
