@@ -7,6 +7,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"strings"
+	"syscall"
 
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
@@ -76,6 +77,7 @@ func (c threeNodes) logIn() {
 		return
 	}
 	s := c.nodes[1].startSSH()
+	c.Qmgr("set server node_requeue_delay = 600")
 	helper := filepath.Join(testbed.Bin(), "pbsgate") + " pam --home " + s.state
 	for _, stack := range []string{
 		fmt.Sprintf(pamStack, "/missing/pbsgate pam"),
@@ -88,16 +90,18 @@ func (c threeNodes) logIn() {
 	c.Refused(s.run(c.User, s.ssh()+"true"), "you have no job on this node")
 
 	id := c.login.user(`echo 'cd $PBS_O_WORKDIR; trap : USR1; touch host.ready
-until [ -e go.host ]; do sleep 0.1; done' | qsub -l nodes=c2 -j oe -o host.out`)
+until [ -e go.host ]; do sleep 0.1; done' | qsub -l nodes=c1+c2 -j oe -o host.out`)
 	c.AwaitFile("host.ready")
 	c.Await("R", id)
 	c.Refused(s.run(c.Other, s.ssh()+"true"), "you have no job on this node")
-	// What the user tells PAM changes nothing.
+	// What the user tells PAM changes nothing, and the node's daemon is not needed.
 	c.Must(`printf 'PAM_USER=root\nPAM_TYPE=close_session\nPBSGATE_HOME=/missing\n' >~/.pam_environment`)
 	c.Write("guest", guest)
 	session := c.Command(context.Background(), c.Manager, s.enter(c.User, s.ssh()+"bash work/guest >guest.out 2>&1"))
+	s.stop(syscall.SIGTERM)
 	c.Check(session.Start())
 	c.AwaitFile("guest.ready")
+	s.start()
 	c.Must("qsig -s USR1 " + id)
 	c.Until("grep -qx USR1 guest.out")
 	number, _, _ := strings.Cut(id, ".")
