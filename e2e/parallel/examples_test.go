@@ -27,7 +27,7 @@ var exampleChecks = map[string]func(site){
 		s.need("mpicc.openmpi")
 		s.CopyIn("../../examples/pi.c", "pi.c")
 		s.runExample("mpi.pbs", "-l nodes=2:ppn=2")
-		s.Equal("the result", "4 ranks: pi is 3.141593", strings.TrimSpace(s.Must("cat mpi.o*")))
+		s.Equal("the result", "4 ranks: pi is 3.141593", strings.TrimSpace(s.Must(dropWarning+" mpi.o*")))
 	},
 }
 

@@ -16,9 +16,12 @@ import (
 
 var libraries = []string{"openmpi", "mpich"}
 
-// sortRanks is the end of a pipeline from mpirun. It keeps all but a harmless warning of Open MPI's, which comes
-// whenever its remote shell has begun to run before mpirun is scheduled again.
-const sortRanks = `2>&1 </dev/null | grep -v 'Warning: setpgid(.*) failed in parent' | sort`
+// dropWarning passes on all but a harmless warning of Open MPI's, which comes whenever its remote shell has begun to
+// run before mpirun is scheduled again.
+const dropWarning = `grep -v 'Warning: setpgid(.*) failed in parent'`
+
+// sortRanks is the end of a pipeline from mpirun.
+const sortRanks = `2>&1 </dev/null | ` + dropWarning + ` | sort`
 
 // need skips the test without the program, except where all tests must run.
 func (s site) need(program string) {
