@@ -74,15 +74,23 @@ func runStage(m *testing.M) (int, error) {
 
 func build() error {
 	binary := filepath.Join(Bin(), "pbsgate")
-	compile := exec.Command("go", "build", "-o", Bin()+"/", "github.com/pbsgate/pbsgate/cmd/...")
-	compile.Env = append(os.Environ(), "CGO_ENABLED=0")
-	for _, cmd := range []*exec.Cmd{compile, exec.Command(binary, "shims", "install", Bin())} {
+	steps := []*exec.Cmd{copyProgram("pbsgate"), copyProgram("pbsgate-commands"),
+		exec.Command(binary, "shims", "install", Bin())}
+	for _, cmd := range steps {
 		if output, err := cmd.CombinedOutput(); err != nil {
 			return fmt.Errorf("%s: %w\n%s", cmd, err, output)
 		}
 	}
 	// The tests' users must be able to run it, whatever the umask.
 	return exec.Command("chmod", "755", bed.dir, Bin(), binary, binary+"-commands").Run()
+}
+
+// copyProgram builds a program into [Bin]. Unlike go build, go run keeps the linked program in Go's cache, so only the
+// first package of tests waits for the linker.
+func copyProgram(name string) *exec.Cmd {
+	cmd := exec.Command("go", "run", "-exec", "install -D -t "+Bin(), "github.com/pbsgate/pbsgate/cmd/"+name)
+	cmd.Env = append(os.Environ(), "CGO_ENABLED=0")
+	return cmd
 }
 
 // Bin returns the folder that holds pbsgate and its shims.
