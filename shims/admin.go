@@ -12,11 +12,11 @@ func queueSwitch(attribute, value string) func(*call) int {
 	change := api.Change{Name: attribute, Operator: "=", Value: value}
 	return takes("", func(c *call, given givenOptions) (status int) {
 		if len(given.operands) == 0 {
-			return c.usagef("name at least one queue, or @server for all")
+			return c.Usagef("name at least one queue, or @server for all")
 		}
 		for _, destination := range given.operands {
 			if destination == "" || destination == "@" {
-				return c.usagef("a queue's name is empty")
+				return c.Usagef("a queue's name is empty")
 			}
 			if err := c.setQueues(destination, change); err != nil {
 				status = statusRefused
@@ -56,7 +56,7 @@ func (c *call) expandName(kind api.Kind, name string) ([]string, error) {
 	if name != "" && name[0] != ':' {
 		return []string{name}, nil
 	}
-	list, err := c.client.Objects(c.ctx, kind)
+	list, err := c.Client.Objects(c.Ctx, kind)
 	if err != nil {
 		return nil, err
 	}
@@ -70,15 +70,15 @@ func (c *call) expandName(kind api.Kind, name string) ([]string, error) {
 
 func qterm(c *call, given givenOptions) int {
 	if given.has("t") && given.value('t') != "quick" {
-		return c.usagef("illegal -t value %q: the only kind is quick, which leaves running jobs running", given.value('t'))
+		return c.Usagef("illegal -t value %q: the only kind is quick, which leaves running jobs running", given.value('t'))
 	}
 	for _, server := range given.operands {
 		if err := c.checkServer(server); err != nil {
-			return c.failWith(statusRefused, err)
+			return c.FailWith(statusRefused, err)
 		}
 	}
-	if err := c.client.Shutdown(c.ctx); err != nil {
-		return c.failWith(statusRefused, err)
+	if err := c.Client.Shutdown(c.Ctx); err != nil {
+		return c.FailWith(statusRefused, err)
 	}
 	return 0
 }

@@ -69,10 +69,10 @@ func (e *ending) reason() string {
 // returned.
 func (c *call) attach(id string) int {
 	say := func(format string) {
-		c.printf(format, id)
-		_ = c.stdout.Flush()
+		c.Printf(format, id)
+		_ = c.Stdout.Flush()
 	}
-	interrupted, stop := signal.NotifyContext(c.ctx, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	interrupted, stop := signal.NotifyContext(c.Ctx, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
 	say("qsub: waiting for job %s to start\n")
 	ready, end := make(chan net.Conn), awaitEnding(interrupted, id)
@@ -82,7 +82,7 @@ func (c *call) attach(id string) int {
 		say("\nqsub: deleting job %s\n")
 		return cmp.Or(c.act(api.Delete, &api.Action{Jobs: []string{id}}), statusFailed)
 	case <-end.known:
-		c.errorf("job %s ended before it was ready: %s", id, cmp.Or(end.reason(), "it was deleted"))
+		c.Errorf("job %s ended before it was ready: %s", id, cmp.Or(end.reason(), "it was deleted"))
 		return statusFailed
 	case stream := <-ready:
 		defer context.AfterFunc(interrupted, func() { _ = stream.Close() })()
@@ -98,8 +98,8 @@ func (c *call) attach(id string) int {
 			err = cmp.Or(c.whyEnded(interrupted, id, end), err)
 		}
 		if err != nil {
-			fmt.Fprintln(c.stderr)
-			c.errorf("%v", err)
+			fmt.Fprintln(c.Stderr)
+			c.Errorf("%v", err)
 		}
 		say("\nqsub: job %s completed\n")
 		return 0
@@ -108,7 +108,7 @@ func (c *call) attach(id string) int {
 
 // whyEnded returns what the server knows of a job whose session may have been ended from outside, or nil.
 func (c *call) whyEnded(ctx context.Context, id string, end *ending) error {
-	c.client.Patience = 0
+	c.Client.Patience = 0
 	for deadline := time.Now().Add(outcomeWait); time.Now().Before(deadline); {
 		select {
 		case <-ctx.Done():
@@ -121,7 +121,7 @@ func (c *call) whyEnded(ctx context.Context, id string, end *ending) error {
 		case <-time.After(lastOutputWait):
 		}
 		// A job stays open for as long as its node is silent, and its comment says so.
-		list, err := c.client.Jobs(ctx, api.JobQuery{ID: id, Running: true, Attributes: []string{pbs.AttrComment}})
+		list, err := c.Client.Jobs(ctx, api.JobQuery{ID: id, Running: true, Attributes: []string{pbs.AttrComment}})
 		if err == nil && len(list.Jobs) > 0 && list.Jobs[0].Attributes.Get(pbs.AttrComment) != "" {
 			return fmt.Errorf("the connection to job %s was lost: %s", id, list.Jobs[0].Attributes.Get(pbs.AttrComment))
 		}

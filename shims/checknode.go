@@ -10,20 +10,20 @@ import (
 
 func checknode(c *call, given givenOptions) (status int) {
 	if len(given.operands) == 0 {
-		return c.usagef("name at least one node")
+		return c.Usagef("name at least one node")
 	}
 	nodes, err := c.mauiNodes()
 	if err != nil {
-		return c.fail(err)
+		return c.Fail(err)
 	}
 	for _, name := range given.operands {
 		found := nodesNamed(nodes, name)
 		if len(found) == 0 {
-			c.errorf("cannot locate node '%s'", view.Line(name))
+			c.Errorf("cannot locate node '%s'", view.Line(name))
 			status = statusFailed
 		}
 		for _, node := range found {
-			view.Checknode(c.stdout, &node, given.has("v"))
+			view.Checknode(c.Stdout, &node, given.has("v"))
 		}
 	}
 	return status
@@ -40,11 +40,11 @@ func nodesNamed(nodes []view.MauiNode, name string) []view.MauiNode {
 }
 
 func (c *call) mauiNodes() ([]view.MauiNode, error) {
-	site, nodes, err := c.client.Configuration(c.ctx)
+	site, nodes, err := c.Client.Configuration(c.Ctx)
 	if err != nil {
 		return nil, err
 	}
-	active, err := c.client.Line(c.ctx, api.LineQuery{Sections: []api.Section{api.Active}})
+	active, err := c.Client.Line(c.Ctx, api.LineQuery{Sections: []api.Section{api.Active}})
 	if err != nil {
 		return nil, err
 	}

@@ -14,9 +14,9 @@ import (
 // act applies the actions, reports each job that is refused, and returns the exit status of the first.
 func (c *call) act(verb api.Verb, actions ...*api.Action) (status int) {
 	for _, action := range actions {
-		results, err := c.client.Act(c.ctx, verb, action)
+		results, err := c.Client.Act(c.Ctx, verb, action)
 		if err != nil {
-			return c.fail(err)
+			return c.Fail(err)
 		}
 		status = cmp.Or(status, c.reportResults(verb, action, results))
 	}
@@ -26,7 +26,7 @@ func (c *call) act(verb api.Verb, actions ...*api.Action) (status int) {
 func (c *call) reportResults(verb api.Verb, a *api.Action, results []api.Result) (status int) {
 	for i, result := range results {
 		for _, finding := range result.Findings {
-			c.notef("%s", finding)
+			c.Notef("%s", finding)
 		}
 		if result.Error == nil {
 			continue
@@ -37,9 +37,9 @@ func (c *call) reportResults(verb api.Verb, a *api.Action, results []api.Result)
 		}
 		refusal := result.Error.Refusal()
 		text, note := refusalText(verb, *refusal, result.ID, typed)
-		status = cmp.Or(status, c.refused(refusal, view.Line(text)))
+		status = cmp.Or(status, c.Refused(refusal, view.Line(text)))
 		if note != "" {
-			c.notef("%s", note)
+			c.Notef("%s", note)
 		}
 	}
 	return status
@@ -62,10 +62,10 @@ func refusalText(verb api.Verb, refusal pbs.Error, id, typed string) (text, note
 func (c *call) failOn(err error, name string) {
 	refusal := pbs.AsError(err)
 	if refusal.Code == pbs.NoServer {
-		c.fail(err)
+		c.Fail(err)
 		return
 	}
-	c.refused(refusal, refusal.Error()+" "+name)
+	c.Refused(refusal, refusal.Error()+" "+name)
 }
 
 // needJobs checks a command line whose operands are job ids. No option's value may be empty.
@@ -80,19 +80,19 @@ func (g givenOptions) needJobs() error {
 func takesJobs(options string, run func(*call, givenOptions) int) func(*call) int {
 	return takes(options, func(c *call, given givenOptions) int {
 		if err := given.needJobs(); err != nil {
-			return c.usagef("%v", err)
+			return c.Usagef("%v", err)
 		}
 		return run(c, given)
 	})
 }
 
 func qdel(c *call) int {
-	given, err := parseGiven("ab:cm:pt:W:x", c.args)
+	given, err := parseGiven("ab:cm:pt:W:x", c.Args)
 	if given.has("c") {
-		return c.usagef("-c is not supported; finished jobs leave after the server's keep_completed")
+		return c.Usagef("-c is not supported; finished jobs leave after the server's keep_completed")
 	}
 	if err := cmp.Or(err, given.needJobs()); err != nil {
-		return c.usagef("%v", err)
+		return c.Usagef("%v", err)
 	}
 	// -a asks for what always happens: qdel returns once the request is on disk, not when the job has ended.
 	action := &api.Action{
@@ -104,15 +104,15 @@ func qdel(c *call) int {
 	} else if given.has("W") {
 		delay, err := given.count('W', 0)
 		if err != nil {
-			return c.usagef("%v", err)
+			return c.Usagef("%v", err)
 		}
 		action.KillDelay = &delay
 	}
 	patience, err := given.count('b', 0)
 	if err != nil {
-		return c.usagef("%v", err)
+		return c.Usagef("%v", err)
 	}
-	c.client.Patience = max(c.client.Patience, time.Duration(patience)*time.Second)
+	c.Client.Patience = max(c.Client.Patience, time.Duration(patience)*time.Second)
 	return c.act(api.Delete, splitByRange(action)...)
 }
 
@@ -128,13 +128,13 @@ func jobsOrAll(operands []string) []string {
 
 func canceljob(c *call, given givenOptions) int {
 	action := &api.Action{Jobs: jobsOrAll(given.operands)}
-	results, err := c.client.Act(c.ctx, api.Delete, action)
+	results, err := c.Client.Act(c.Ctx, api.Delete, action)
 	if err != nil {
-		return c.failWith(statusFailed, err)
+		return c.FailWith(statusFailed, err)
 	}
 	for _, result := range results {
 		if result.Error == nil {
-			c.printf("job '%s' cancelled\n", view.JobNumber(result.ID))
+			c.Printf("job '%s' cancelled\n", view.JobNumber(result.ID))
 		}
 	}
 	return min(c.reportResults(api.Delete, action, results), statusFailed)
@@ -145,7 +145,7 @@ func changeHolds(verb api.Verb) func(*call) int {
 	return takesJobs("h:t:", func(c *call, given givenOptions) int {
 		holds := cmp.Or(given.value('h'), "u")
 		if err := checkHoldLetters(holds); err != nil {
-			return c.usagef("illegal -h value %q: %v", holds, err)
+			return c.Usagef("illegal -h value %q: %v", holds, err)
 		}
 		return c.act(verb, splitByRange(&api.Action{Jobs: given.operands, Holds: holds, Range: given.value('t')})...)
 	})
@@ -164,7 +164,7 @@ func qsig(c *call, given givenOptions) int {
 
 func qrerun(c *call, given givenOptions) int {
 	if given.has("f") {
-		c.notef("-f: approximated: the job is queued again only once its first run is known to have ended, " +
+		c.Notef("-f: approximated: the job is queued again only once its first run is known to have ended, " +
 			"so that it never runs twice")
 	}
 	return c.act(api.Rerun, &api.Action{Jobs: given.operands})
@@ -172,25 +172,25 @@ func qrerun(c *call, given givenOptions) int {
 
 func qmove(c *call, given givenOptions) int {
 	if len(given.operands) < 2 {
-		return c.usagef("name a queue, then at least one job")
+		return c.Usagef("name a queue, then at least one job")
 	}
 	queue, err := c.queueOfDestination(given.operands[0])
 	if err != nil {
-		return c.fail(err)
+		return c.Fail(err)
 	}
 	return c.act(api.Move, &api.Action{Jobs: given.operands[1:], Queue: queue})
 }
 
 func qorder(c *call, given givenOptions) int {
 	if len(given.operands) != 2 {
-		return c.usagef("name exactly two jobs")
+		return c.Usagef("name exactly two jobs")
 	}
 	return c.act(api.Order, &api.Action{Jobs: given.operands})
 }
 
 func qmsg(c *call, given givenOptions) int {
 	if len(given.operands) < 2 {
-		return c.usagef("give the message, then at least one job")
+		return c.Usagef("give the message, then at least one job")
 	}
 	streams := strings.ToLower(given.among("OE"))
 	return c.act(api.Message, &api.Action{Jobs: given.operands[1:], Text: api.Text(given.operands[0]), Streams: streams})

@@ -16,20 +16,20 @@ const diagnoseSubjects = "acfgjnpqQru"
 
 func diagnose(c *call, given givenOptions) int {
 	if !given.has(diagnoseSubjects) {
-		return c.usagef("say what to show, as with -n for nodes or -q for blocked jobs")
+		return c.Usagef("say what to show, as with -n for nodes or -q for blocked jobs")
 	}
 	err := cmp.Or(given.atMostOne(diagnoseSubjects), given.atMostOneOperand(!given.has("fpq")), given.needs("t", "n"),
 		given.needValues("t"))
 	if err != nil {
-		return c.usagef("%v", err)
+		return c.Usagef("%v", err)
 	}
 	switch {
 	case given.has("f"):
 		err = c.diagnoseShares()
 	case given.has("p"):
-		err = c.showLine(func(line *api.Line) { view.Priorities(c.stdout, line) }, api.Idle)
+		err = c.showLine(func(line *api.Line) { view.Priorities(c.Stdout, line) }, api.Idle)
 	case given.has("q"):
-		err = c.showLine(func(line *api.Line) { view.BlockedJobs(c.stdout, line) }, api.Blocked)
+		err = c.showLine(func(line *api.Line) { view.BlockedJobs(c.Stdout, line) }, api.Blocked)
 	case given.has("j"):
 		err = c.diagnoseJobs(given.operands)
 	case given.has("n"):
@@ -41,23 +41,23 @@ func diagnose(c *call, given givenOptions) int {
 	}
 	switch {
 	case isOutage(err):
-		return c.fail(err)
+		return c.Fail(err)
 	case err != nil:
-		return c.failWith(statusFailed, err)
+		return c.FailWith(statusFailed, err)
 	}
 	return 0
 }
 
 func (c *call) diagnoseShares() error {
-	shares, err := c.client.Shares(c.ctx)
+	shares, err := c.Client.Shares(c.Ctx)
 	if err == nil {
-		view.FairShare(c.stdout, shares)
+		view.FairShare(c.Stdout, shares)
 	}
 	return err
 }
 
 func (c *call) showLine(show func(*api.Line), sections ...api.Section) error {
-	line, err := c.client.Line(c.ctx, api.LineQuery{Sections: sections})
+	line, err := c.Client.Line(c.Ctx, api.LineQuery{Sections: sections})
 	if err == nil {
 		show(line)
 	}
@@ -66,11 +66,11 @@ func (c *call) showLine(show func(*api.Line), sections ...api.Section) error {
 
 func (c *call) diagnoseJobs(ids []string) error {
 	if len(ids) == 0 {
-		return c.showLine(func(line *api.Line) { view.JobDiagnosis(c.stdout, line) })
+		return c.showLine(func(line *api.Line) { view.JobDiagnosis(c.Stdout, line) })
 	}
-	outlook, err := c.client.Outlook(c.ctx, ids[0])
+	outlook, err := c.Client.Outlook(c.Ctx, ids[0])
 	if err == nil {
-		view.JobDiagnosis(c.stdout, &api.Line{Time: outlook.Time, Jobs: []api.Standing{outlook.Job}})
+		view.JobDiagnosis(c.Stdout, &api.Line{Time: outlook.Time, Jobs: []api.Standing{outlook.Job}})
 	}
 	return err
 }
@@ -92,7 +92,7 @@ func (c *call) diagnoseNodes(given givenOptions) error {
 			return fmt.Errorf("cannot locate a node in partition '%s'", view.Line(partition))
 		}
 	}
-	view.NodeDiagnosis(c.stdout, nodes)
+	view.NodeDiagnosis(c.Stdout, nodes)
 	return nil
 }
 
@@ -102,18 +102,18 @@ func (c *call) diagnoseReservations(ids []string) error {
 		all, err = reservationsNamed(all, ids)
 	}
 	if err == nil {
-		view.ReservationTable{Now: now}.Diagnosis(c.stdout, all)
+		view.ReservationTable{Now: now}.Diagnosis(c.Stdout, all)
 	}
 	return err
 }
 
 // diagnoseParties lists those that have settings, and those of the jobs that the caller may see.
 func (c *call) diagnoseParties(kind backends.PartyKind, given givenOptions) error {
-	site, _, err := c.client.Configuration(c.ctx)
+	site, _, err := c.Client.Configuration(c.Ctx)
 	if err != nil {
 		return err
 	}
-	line, err := c.client.Line(c.ctx, api.LineQuery{})
+	line, err := c.Client.Line(c.Ctx, api.LineQuery{})
 	if err != nil {
 		return err
 	}
@@ -127,6 +127,6 @@ func (c *call) diagnoseParties(kind backends.PartyKind, given givenOptions) erro
 		return fmt.Errorf("cannot locate %s '%s': it has no settings and no jobs", kind, view.Line(given.operands[0]))
 	}
 	slices.Sort(names)
-	view.PartyDiagnosis(c.stdout, parties, kind, slices.Compact(names))
+	view.PartyDiagnosis(c.Stdout, parties, kind, slices.Compact(names))
 	return nil
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/testbed"
+	"github.com/pbsgate/pbsgate/shims/internal/cli"
 )
 
 // cannedSite answers the API with fixed jobs and objects, and notes what it is asked to change.
@@ -137,12 +138,12 @@ func runAgainst(t *testing.T, site *cannedSite, line, stdin string) exchange {
 	}
 	var stdout, stderr strings.Builder
 	words := strings.Fields(line)
-	c := &call{
-		ctx: t.Context(), args: words[1:], client: client.New(dir),
-		stdin: strings.NewReader(stdin), stdout: bufio.NewWriter(&stdout), stderr: &stderr,
-	}
-	defer c.client.Close()
-	c.client.Patience = 0
+	c := &call{&cli.Call{
+		Ctx: t.Context(), Args: words[1:], Client: client.New(dir),
+		Stdin: strings.NewReader(stdin), Stdout: bufio.NewWriter(&stdout), Stderr: &stderr,
+	}}
+	defer c.Client.Close()
+	c.Client.Patience = 0
 	var got exchange
 	got.Status, _ = c.runAs(words[0])
 	got.Stdout, got.Stderr = stdout.String(), stderr.String()
@@ -170,7 +171,7 @@ func (e exchange) transcript() string {
 }
 
 func TestExchanges(t *testing.T) {
-	t.Setenv(dialectVariable, "")
+	t.Setenv(pbs.DialectVariable, "")
 	archive, err := txtar.ParseFile("testdata/exchanges.txtar")
 	testbed.Check(t, err)
 	form := regexp.MustCompile(`(?s)^(?:dialect (.*?)\n)?(?:stdin (.*?)\n)?\$ (.*?)\n(.*)`)
@@ -224,7 +225,7 @@ func TestEveryCommandAnswersHelpAndVersion(t *testing.T) {
 		}
 		testbed.Equal(t, name+" --help", exchange{Stdout: help}, runAgainst(t, nil, name+" --help", ""))
 		for dialect, want := range map[string]string{"torque": "Version: 6.1.2\n", "pbspro": "pbs_version = PBSPro_"} {
-			t.Setenv(dialectVariable, dialect)
+			t.Setenv(pbs.DialectVariable, dialect)
 			got := runAgainst(t, nil, name+" --version", "")
 			if (name == "pbsnodes" || name == "qnodes") && dialect == "torque" {
 				got.Stdout = got.Stderr

@@ -23,7 +23,7 @@ type namedJob struct {
 // waitingJobs reads Maui's job expressions: ids, ALL, and regular expressions that match a job's whole number. The
 // last two choose among the jobs that wait.
 func (c *call) waitingJobs(expressions []string) ([]namedJob, error) {
-	line, err := c.client.Line(c.ctx, api.LineQuery{Sections: []api.Section{api.Idle, api.Blocked}})
+	line, err := c.Client.Line(c.Ctx, api.LineQuery{Sections: []api.Section{api.Idle, api.Blocked}})
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/client"
+	"github.com/pbsgate/pbsgate/shims/internal/cli"
 )
 
 // statusMisused is no process's status, and so tells a bad command line from all other failures.
@@ -32,10 +33,10 @@ func Misuse(name string, args []string) string {
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()
 	var said strings.Builder
-	c := &call{
-		ctx: ctx, name: name, misused: statusMisused, args: args, client: new(client.Client),
-		stdin: strings.NewReader(""), stdout: bufio.NewWriterSize(io.Discard, 1), stderr: &said,
-	}
+	c := &call{&cli.Call{
+		Ctx: ctx, Name: name, Misused: statusMisused, Args: args, Client: new(client.Client),
+		Stdin: strings.NewReader(""), Stdout: bufio.NewWriterSize(io.Discard, 1), Stderr: &said,
+	}}
 	if all[i].run(c) != statusMisused {
 		return ""
 	}

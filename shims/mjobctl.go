@@ -23,7 +23,7 @@ type jobOrder struct {
 }
 
 func mjobctl(c *call) int {
-	given, err := parseGiven("cCFhum:N:p:q:rRsxw:", c.args)
+	given, err := parseGiven("cCFhum:N:p:q:rRsxw:", c.Args)
 	switch {
 	case err != nil:
 	case given.has("C"):
@@ -37,23 +37,23 @@ func mjobctl(c *call) int {
 			given.needValues("mNpqw"))
 	}
 	if err != nil {
-		return c.usagef("%v", err)
+		return c.Usagef("%v", err)
 	}
 	if given.has("q") {
 		return c.queryJobs(given)
 	}
 	order, operands, err := orderOf(given)
 	if err != nil {
-		return c.usagef("%v", err)
+		return c.Usagef("%v", err)
 	}
 	order.action.Jobs = jobList(operands)
 	switch {
 	case given.has("w") == (len(order.action.Jobs) > 0):
-		return c.usagef("name the jobs, or choose them with -w")
+		return c.Usagef("name the jobs, or choose them with -w")
 	case given.has("w"):
 		order.action.Jobs, err = c.jobsWhere(given.list('w'))
 		if err != nil {
-			return c.failWith(statusFailed, err)
+			return c.FailWith(statusFailed, err)
 		}
 	case order.verb == api.Delete:
 		order.action.Jobs = jobsOrAll(order.action.Jobs)
@@ -138,20 +138,20 @@ func modification(text string) (jobOrder, error) {
 
 func (c *call) carryOut(order *jobOrder) (status int) {
 	for _, action := range splitByRange(&order.action) {
-		results, err := c.client.Act(c.ctx, order.verb, action)
+		results, err := c.Client.Act(c.Ctx, order.verb, action)
 		if err != nil {
-			return c.failWith(statusFailed, err)
+			return c.FailWith(statusFailed, err)
 		}
 		for _, result := range results {
 			number := view.Line(view.JobNumber(result.ID))
 			switch {
 			case result.Error == nil:
-				c.noteFindings(result.Findings)
-				c.printf("%s\n", strings.Replace(order.done, "%s", number, 1))
+				c.NoteFindings(result.Findings)
+				c.Printf("%s\n", strings.Replace(order.done, "%s", number, 1))
 				continue
 			case result.Error.Code == pbs.UnknownJob:
 				// Drivers look for Moab's words, or for Torque's.
-				c.errorf("invalid job specified (%s): Unknown Job Id", number)
+				c.Errorf("invalid job specified (%s): Unknown Job Id", number)
 			default:
 				c.failOn(result.Error.Refusal(), number)
 			}
@@ -165,7 +165,7 @@ func (c *call) carryOut(order *jobOrder) (status int) {
 func (c *call) queryJobs(given givenOptions) int {
 	ids := jobList(given.operands)
 	if given.has("w") {
-		return c.usagef("-q takes job ids, not -w")
+		return c.Usagef("-q takes job ids, not -w")
 	}
 	switch strings.ToLower(given.value('q')) {
 	case "diag":
@@ -178,9 +178,9 @@ func (c *call) queryJobs(given givenOptions) int {
 			for _, share := range outlook.Job.Allocated {
 				hosts = append(hosts, share.Host)
 			}
-			c.printf("%s\n", strings.Join(hosts, ","))
+			c.Printf("%s\n", strings.Join(hosts, ","))
 			return nil
 		})
 	}
-	return c.usagef("illegal -q value %q: write diag, starttime or hostlist", given.value('q'))
+	return c.Usagef("illegal -q value %q: write diag, starttime or hostlist", given.value('q'))
 }

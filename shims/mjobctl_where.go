@@ -28,7 +28,7 @@ func (c *call) jobsWhere(conditions []string) ([]string, error) {
 		}
 		tests = append(tests, test)
 	}
-	line, err := c.client.Line(c.ctx, api.LineQuery{Sections: []api.Section{api.Active, api.Idle, api.Blocked}})
+	line, err := c.Client.Line(c.Ctx, api.LineQuery{Sections: []api.Section{api.Active, api.Idle, api.Blocked}})
 	if err != nil {
 		return nil, err
 	}

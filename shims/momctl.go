@@ -24,25 +24,25 @@ type momQuestion struct {
 }
 
 func momctl(c *call) int {
-	given, questions, err := parseMomctl(c.args)
+	given, questions, err := parseMomctl(c.Args)
 	if err != nil {
-		return c.usagef("%v", err)
+		return c.Usagef("%v", err)
 	}
-	if err := c.ctx.Err(); err != nil {
+	if err := c.Ctx.Err(); err != nil {
 		// [Misuse] must not open the file of -f.
-		return c.failWith(statusFailed, err)
+		return c.FailWith(statusFailed, err)
 	}
 	hosts, err := momHosts(given)
 	if err != nil {
-		c.errorf("%v", err)
+		c.Errorf("%v", err)
 		return statusFailed
 	}
 	hosts, status := c.withNodesOfProperties(hosts)
 	answered := 0
 	for _, host := range hosts {
-		diagnosis, err := c.client.Diagnosis(c.ctx, host)
+		diagnosis, err := c.Client.Diagnosis(c.Ctx, host)
 		if err != nil {
-			status = c.failWith(statusFailed, err)
+			status = c.FailWith(statusFailed, err)
 			if isOutage(err) {
 				break
 			}
@@ -51,14 +51,14 @@ func momctl(c *call) int {
 		answered++
 		for _, q := range questions {
 			if q.name == "" {
-				view.MomDiagnosis(c.stdout, diagnosis, q.level)
+				view.MomDiagnosis(c.Stdout, diagnosis, q.level)
 			} else {
-				view.MomAnswer(c.stdout, host, q.name, diagnosis)
+				view.MomAnswer(c.Stdout, host, q.name, diagnosis)
 			}
 		}
 	}
 	if given.has("v") {
-		c.printf("Node Summary:  %d Successful  %d Failed\n", answered, len(hosts)-answered)
+		c.Printf("Node Summary:  %d Successful  %d Failed\n", answered, len(hosts)-answered)
 	}
 	return status
 }
@@ -169,15 +169,15 @@ func (c *call) withNodesOfProperties(names []string) (hosts []string, status int
 			hosts = append(hosts, name)
 			continue
 		}
-		list, err := c.client.Objects(c.ctx, api.Node)
+		list, err := c.Client.Objects(c.Ctx, api.Node)
 		if err != nil {
-			return nil, c.failWith(statusFailed, err)
+			return nil, c.FailWith(statusFailed, err)
 		}
 		nodes, failed := c.pickNodes(slices.DeleteFunc(list.Objects, isForeignNode), []string{name})
 		status = cmp.Or(status, failed)
 		for _, node := range nodes {
 			if inAnyState(node, "down") {
-				fmt.Fprintf(c.stderr, "%12s:   skipping down node\n", node.Name)
+				fmt.Fprintf(c.Stderr, "%12s:   skipping down node\n", node.Name)
 			} else {
 				hosts = append(hosts, node.Name)
 			}

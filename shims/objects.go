@@ -16,7 +16,7 @@ import (
 
 // serverObject returns the server with its attributes.
 func (c *call) serverObject() (api.Object, error) {
-	list, err := c.client.Objects(c.ctx, api.Server)
+	list, err := c.Client.Objects(c.Ctx, api.Server)
 	if err != nil {
 		return api.Object{}, err
 	}
@@ -91,7 +91,7 @@ func pickObjects(kind api.Kind, all []api.Object, name string) ([]api.Object, er
 
 // routingQueues returns the names of the queues that only pass jobs on.
 func (c *call) routingQueues() ([]string, error) {
-	queues, err := c.client.Objects(c.ctx, api.Queue)
+	queues, err := c.Client.Objects(c.Ctx, api.Queue)
 	if err != nil {
 		return nil, err
 	}
@@ -106,12 +106,12 @@ func (c *call) routingQueues() ([]string, error) {
 
 // configure applies a directive and shows its findings.
 func (c *call) configure(d *api.Directive) error {
-	reply, err := c.client.Configure(c.ctx, d)
+	reply, err := c.Client.Configure(c.Ctx, d)
 	if err != nil {
 		return err
 	}
 	for _, finding := range reply.Findings {
-		c.notef("%s", finding)
+		c.Notef("%s", finding)
 	}
 	return nil
 }
@@ -126,7 +126,7 @@ func (c *call) configureNodes(directives []api.Directive, stopAtRefusal bool, re
 			}
 			return
 		}
-		reply, err := c.client.ConfigureAll(c.ctx, api.Batch{Directives: some, StopAtRefusal: stopAtRefusal})
+		reply, err := c.Client.ConfigureAll(c.Ctx, api.Batch{Directives: some, StopAtRefusal: stopAtRefusal})
 		if err != nil {
 			refused(some[0].Name, err)
 			return
@@ -142,7 +142,7 @@ func (c *call) configureNodes(directives []api.Directive, stopAtRefusal bool, re
 			for _, finding := range result.Findings {
 				if !slices.Contains(noted, finding) {
 					noted = append(noted, finding)
-					c.notef("%s", finding)
+					c.Notef("%s", finding)
 				}
 			}
 		}

@@ -35,12 +35,12 @@ type pbsdsh struct {
 }
 
 func runPbsdsh(c *call) int {
-	options, argv, err := leadingOptions(pbsdshOptions, c.args)
+	options, argv, err := leadingOptions(pbsdshOptions, c.Args)
 	if err == nil && len(argv) == 0 {
 		err = errors.New("name a program")
 	}
 	if err != nil {
-		return c.usagef("%v", err)
+		return c.Usagef("%v", err)
 	}
 	d := &pbsdsh{call: c}
 	err = d.readJob()
@@ -50,7 +50,7 @@ func runPbsdsh(c *call) int {
 		}
 	}
 	if err != nil {
-		c.errorf("%v", err)
+		c.Errorf("%v", err)
 		return statusFailed
 	}
 	return d.run(argv)
@@ -132,7 +132,7 @@ func jobStream(variable string, fallback io.Writer) io.Writer {
 }
 
 func (d *pbsdsh) run(argv []string) int {
-	stdout, stderr := io.Writer(os.Stdout), d.stderr
+	stdout, stderr := io.Writer(os.Stdout), d.Stderr
 	if !d.toOwn {
 		stdout, stderr = jobStream(jobenv.StdoutVariable, stdout), jobStream(jobenv.StderrVariable, stderr)
 	}
@@ -146,9 +146,9 @@ func (d *pbsdsh) run(argv []string) int {
 			statuses[i], failures[i] = d.runTask(v.host,
 				task.Command{Argv: argv, Environment: environment, Stdout: stdout, Stderr: stderr})
 			if failures[i] != nil {
-				fmt.Fprintf(d.stderr, "pbsdsh(): task %d on %s: %v\n", i, v.host, failures[i])
+				fmt.Fprintf(d.Stderr, "pbsdsh(): task %d on %s: %v\n", i, v.host, failures[i])
 			} else if statuses[i] != 0 || d.verbose {
-				fmt.Fprintf(d.stderr, "pbsdsh(): task %d exit status %d\n", i, statuses[i])
+				fmt.Fprintf(d.Stderr, "pbsdsh(): task %d exit status %d\n", i, statuses[i])
 			}
 		})
 		if d.sequential {
@@ -167,7 +167,7 @@ func (d *pbsdsh) run(argv []string) int {
 
 // siteWantsTaskStatus is off unless the site says so: scripts under "set -e" lean on Torque's exit status of 0.
 func (d *pbsdsh) siteWantsTaskStatus() bool {
-	d.client.Patience = 0
+	d.Client.Patience = 0
 	server, err := d.serverObject()
 	return err == nil && server.Attributes.Get(config.AttrPbsdshExitStatus) == "True"
 }

@@ -18,22 +18,22 @@ import (
 const nodeEditOptions = "ocrmNA"
 
 func pbsnodes(c *call) int {
-	given, err := parsePbsnodes(c.args)
+	given, err := parsePbsnodes(c.Args)
 	if err == nil {
 		given.operands, err = expandHosts(given.operands)
 	}
 	if given.has("q") {
-		c.stderr = io.Discard
+		c.Stderr = io.Discard
 	}
 	if err != nil {
-		return c.usagef("%v", err)
+		return c.Usagef("%v", err)
 	}
-	list, err := c.client.Objects(c.ctx, api.Node)
+	list, err := c.Client.Objects(c.Ctx, api.Node)
 	if err == nil {
 		err = c.checkServer(given.value('s'))
 	}
 	if err != nil {
-		return c.failWith(statusFailed, err)
+		return c.FailWith(statusFailed, err)
 	}
 	names, listed := given.operands, outOfService
 	if given.has("l") && len(names) > 0 {
@@ -49,12 +49,12 @@ func pbsnodes(c *call) int {
 	case given.has("l"):
 		for _, node := range nodes {
 			if listed(node) {
-				view.NodeState(c.stdout, node, given.has("n"))
+				view.NodeState(c.Stdout, node, given.has("n"))
 			}
 		}
 	default:
 		if err := c.showNodes(given, list.Server, nodes); err != nil {
-			return c.failWith(statusFailed, err)
+			return c.FailWith(statusFailed, err)
 		}
 	}
 	return status
@@ -95,7 +95,7 @@ func (c *call) pickNodes(all []api.Object, names []string) (nodes []api.Object, 
 			picked, err = pickObjects(api.Node, all, cmp.Or(found, name))
 		}
 		if err != nil {
-			c.fail(err)
+			c.Fail(err)
 			status = statusFailed
 		}
 		nodes = append(nodes, picked...)
@@ -136,22 +136,22 @@ func (c *call) showNodes(given givenOptions, server string, nodes []api.Object) 
 	}
 	switch {
 	case given.has("S"):
-		jobs, err := c.client.Jobs(c.ctx, api.JobQuery{Elements: true, Running: true, Attributes: []string{pbs.AttrExecGPUs}})
+		jobs, err := c.Client.Jobs(c.Ctx, api.JobQuery{Elements: true, Running: true, Attributes: []string{pbs.AttrExecGPUs}})
 		if err != nil {
 			return err
 		}
 		loads := view.NodeLoads(nodes, jobs.Jobs)
 		if given.has("F") {
-			return view.NodeLoadJSON(c.stdout, stamp, loads)
+			return view.NodeLoadJSON(c.Stdout, stamp, loads)
 		}
-		view.NodeLoadTable(c.stdout, loads)
+		view.NodeLoadTable(c.Stdout, loads)
 	case given.has("F"):
-		return view.ObjectsJSON(c.stdout, stamp, api.Node, nodes)
+		return view.ObjectsJSON(c.Stdout, stamp, api.Node, nodes)
 	case given.has("x"):
-		view.NodesXML(c.stdout, nodes)
+		view.NodesXML(c.Stdout, nodes)
 	default:
 		for _, node := range nodes {
-			view.Node(c.stdout, node)
+			view.Node(c.Stdout, node)
 		}
 	}
 	return nil

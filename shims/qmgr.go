@@ -13,6 +13,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/model/qmgr"
+	"github.com/pbsgate/pbsgate/shims/internal/cli"
 	"github.com/pbsgate/pbsgate/shims/internal/view"
 )
 
@@ -30,11 +31,11 @@ type qmgrSession struct {
 
 func runQmgr(c *call, given givenOptions) int {
 	if given.has("z") {
-		c.stderr = io.Discard
+		c.Stderr = io.Discard
 	}
 	for _, server := range given.operands {
 		if err := c.checkServer(server); err != nil {
-			return c.fail(err)
+			return c.Fail(err)
 		}
 	}
 	s := &qmgrSession{call: c, given: given, active: map[api.Kind][]qmgr.Name{}}
@@ -42,20 +43,20 @@ func runQmgr(c *call, given givenOptions) int {
 	switch {
 	case given.has("c"):
 		s.runScript(strings.Join(given.values('c'), "\n"))
-	case streamIsTerminal(c.stdin):
+	case cli.IsTerminal(c.Stdin):
 		err = s.converse()
 	default:
 		err = s.runStdin()
 	}
 	if err != nil {
-		c.errorf("%v", err)
+		c.Errorf("%v", err)
 		return statusRefused
 	}
 	return s.status
 }
 
 func (s *qmgrSession) runStdin() error {
-	script, err := io.ReadAll(io.LimitReader(s.stdin, qmgr.MaxScriptBytes+1))
+	script, err := io.ReadAll(io.LimitReader(s.Stdin, qmgr.MaxScriptBytes+1))
 	if err != nil {
 		return fmt.Errorf("cannot read the directives: %w", err)
 	}
@@ -68,19 +69,19 @@ func (s *qmgrSession) runStdin() error {
 }
 
 func (s *qmgrSession) converse() error {
-	lines := bufio.NewScanner(s.stdin)
+	lines := bufio.NewScanner(s.Stdin)
 	typed := ""
 	for !s.ended {
 		if typed == "" {
-			s.printf("Qmgr: ")
+			s.Printf("Qmgr: ")
 		} else {
-			s.printf("Qmgr< ")
+			s.Printf("Qmgr< ")
 		}
-		if err := s.stdout.Flush(); err != nil {
+		if err := s.Stdout.Flush(); err != nil {
 			return err
 		}
 		if !lines.Scan() {
-			s.printf("\n")
+			s.Printf("\n")
 			break
 		}
 		typed += lines.Text() + "\n"
@@ -95,17 +96,17 @@ func (s *qmgrSession) converse() error {
 func (s *qmgrSession) runScript(script string) {
 	for statement, err := range qmgr.Parse(script) {
 		if s.given.has("e") {
-			s.printf("%s\n", statement.Text)
+			s.Printf("%s\n", statement.Text)
 		}
 		switch {
 		case err != nil:
-			s.errorf("syntax error: %v", err)
+			s.Errorf("syntax error: %v", err)
 			s.failed(statusRefused)
 		case statement.Verb == qmgr.Quit:
 			s.ended = true
 		case statement.Verb == qmgr.Help:
-			text, _ := manual.Help(s.name)
-			s.printf("%s", text)
+			text, _ := manual.Help(s.Name)
+			s.Printf("%s", text)
 		case !s.given.has("n"):
 			s.execute(statement)
 		}
@@ -124,18 +125,18 @@ func (s *qmgrSession) failed(status int) {
 func (s *qmgrSession) report(statement qmgr.Statement, name qmgr.Name, err error) {
 	refusal := pbs.AsError(err)
 	if refusal.Code == pbs.NoServer {
-		s.failed(s.fail(err))
+		s.failed(s.Fail(err))
 		s.ended = s.ended || !errors.Is(err, errOtherServer)
 		return
 	}
-	_ = s.stdout.Flush() // Run reports a failed write.
-	fmt.Fprintf(s.stderr, "qmgr obj=%s svr=%s: %s\n", view.Line(name.Object), cmp.Or(name.Server, "default"),
+	_ = s.Stdout.Flush() // Run reports a failed write.
+	fmt.Fprintf(s.Stderr, "qmgr obj=%s svr=%s: %s\n", view.Line(name.Object), cmp.Or(name.Server, "default"),
 		view.Line(refusal.Error()))
 	if refusal.Hint != "" {
-		s.notef("%s", refusal.Hint)
+		s.Notef("%s", refusal.Hint)
 	}
 	if s.scripted {
-		s.notef("line %d: %s", statement.Line, view.Line(statement.Text))
+		s.Notef("line %d: %s", statement.Line, view.Line(statement.Text))
 	}
 	s.failed(statusRefused)
 }
@@ -165,15 +166,15 @@ func serverNamed(kind api.Kind, name qmgr.Name) string {
 
 func (s *qmgrSession) activate(statement qmgr.Statement) {
 	if len(statement.Names) == 0 {
-		s.printf("Active %ss:\n", statement.Kind)
+		s.Printf("Active %ss:\n", statement.Kind)
 		for _, name := range s.active[statement.Kind] {
-			s.printf("\t%s\n", strings.TrimSuffix(name.Object+"@"+name.Server, "@"))
+			s.Printf("\t%s\n", strings.TrimSuffix(name.Object+"@"+name.Server, "@"))
 		}
 		return
 	}
 	// If a name is wrong, what follows must not fall on the objects that were active before.
 	delete(s.active, statement.Kind)
-	if list, err := s.client.Objects(s.ctx, statement.Kind); err != nil {
+	if list, err := s.Client.Objects(s.Ctx, statement.Kind); err != nil {
 		s.report(statement, qmgr.Name{}, err)
 	} else if _, all := s.pick(statement, list.Objects, statement.Names); all {
 		s.active[statement.Kind] = statement.Names

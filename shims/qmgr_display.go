@@ -11,7 +11,7 @@ import (
 
 // display carries out list and print.
 func (s *qmgrSession) display(statement qmgr.Statement) {
-	list, err := s.client.Objects(s.ctx, statement.Kind)
+	list, err := s.Client.Objects(s.Ctx, statement.Kind)
 	if err != nil {
 		s.report(statement, qmgr.Name{}, err)
 		return
@@ -34,7 +34,7 @@ func (s *qmgrSession) display(statement qmgr.Statement) {
 	}
 	if statement.Verb == qmgr.List {
 		for _, object := range objects {
-			view.List(s.stdout, statement.Kind, object)
+			view.List(s.Stdout, statement.Kind, object)
 		}
 		return
 	}
@@ -44,7 +44,7 @@ func (s *qmgrSession) display(statement qmgr.Statement) {
 			return
 		}
 	}
-	qmgr.Print(s.stdout, statement.Kind, objects)
+	qmgr.Print(s.Stdout, statement.Kind, objects)
 }
 
 // namesAndAttributes settles whether a lone list, as in "list queue enabled", names objects or attributes.
@@ -107,9 +107,9 @@ func (s *qmgrSession) pick(
 // printQueues prints the part of "print server" that comes first. Backends are left to "print backend", as nodes are
 // to "print node": tools that read Torque's dump take every "create" line for a queue.
 func (s *qmgrSession) printQueues() error {
-	list, err := s.client.Objects(s.ctx, api.Queue)
+	list, err := s.Client.Objects(s.Ctx, api.Queue)
 	if err == nil {
-		qmgr.Print(s.stdout, api.Queue, list.Objects)
+		qmgr.Print(s.Stdout, api.Queue, list.Objects)
 	}
 	return err
 }

@@ -26,28 +26,28 @@ type jobTest struct {
 }
 
 func qselect(c *call) int {
-	given, err := parseGiven("a:A:c:eh:Hl:N:p:q:r:s:Tu:x", c.args)
+	given, err := parseGiven("a:A:c:eh:Hl:N:p:q:r:s:Tu:x", c.Args)
 	if err := cmp.Or(err, given.needValues("qu")); err != nil {
-		return c.usagef("%v", err)
+		return c.Usagef("%v", err)
 	}
 	if len(given.operands) > 0 {
-		return c.usagef("unexpected operand %q; name a queue with -q", given.operands[0])
+		return c.Usagef("unexpected operand %q; name a queue with -q", given.operands[0])
 	}
 	tests, err := jobTests(given.options, time.Now())
 	if err != nil {
-		return c.usagef("%v", err)
+		return c.Usagef("%v", err)
 	}
 	if !c.dialectIsKnown() {
 		return statusUsage
 	}
 	ids, err := c.selectJobs(given, tests)
 	if err != nil && pbs.AsError(err).Code == pbs.UnknownQueue {
-		return c.refused(pbs.AsError(err), "Unknown queue destination")
+		return c.Refused(pbs.AsError(err), "Unknown queue destination")
 	} else if err != nil {
-		return c.fail(err)
+		return c.Fail(err)
 	}
 	for _, id := range ids {
-		c.printf("%s\n", id)
+		c.Printf("%s\n", id)
 	}
 	return 0
 }
@@ -72,7 +72,7 @@ func (c *call) selectJobs(given givenOptions, tests []jobTest) (ids []string, er
 			return nil, err
 		}
 	}
-	list, err := c.client.Jobs(c.ctx, query)
+	list, err := c.Client.Jobs(c.Ctx, query)
 	if err != nil {
 		return nil, err
 	}

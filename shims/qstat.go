@@ -18,9 +18,9 @@ const wideOptions = "airnsuGMRT"
 func qstat(c *call) int {
 	// Most of a long list is in use until the end. With fewer collections, 10,000 jobs take a quarter less time.
 	debug.SetGCPercent(500)
-	given, err := parseQstat(c.args)
+	given, err := parseQstat(c.Args)
 	if err != nil {
-		return c.usagef("%v", err)
+		return c.Usagef("%v", err)
 	}
 	if !c.dialectIsKnown() {
 		return statusUsage
@@ -84,12 +84,12 @@ func sizeUnitOf(given givenOptions) view.SizeUnit {
 func (c *call) statServer(given givenOptions) (status int) {
 	server, err := c.serverObject()
 	if err != nil {
-		return c.fail(err)
+		return c.Fail(err)
 	}
 	var shown []api.Object
 	for _, name := range given.operands {
 		if err := c.checkServer(strings.TrimPrefix(name, "@")); err != nil {
-			status = cmp.Or(status, c.fail(err))
+			status = cmp.Or(status, c.Fail(err))
 		} else {
 			shown = append(shown, server)
 		}
@@ -98,9 +98,9 @@ func (c *call) statServer(given givenOptions) (status int) {
 }
 
 func (c *call) statQueues(given givenOptions) (status int) {
-	queues, err := c.client.Objects(c.ctx, api.Queue)
+	queues, err := c.Client.Objects(c.Ctx, api.Queue)
 	if err != nil {
-		return c.fail(err)
+		return c.Fail(err)
 	}
 	var shown []api.Object
 	for _, destination := range given.operands {
@@ -110,7 +110,7 @@ func (c *call) statQueues(given givenOptions) (status int) {
 			picked, err = pickObjects(api.Queue, queues.Objects, name)
 		}
 		if err != nil {
-			status = cmp.Or(status, c.fail(err))
+			status = cmp.Or(status, c.Fail(err))
 		}
 		shown = append(shown, picked...)
 	}
@@ -121,19 +121,19 @@ func (c *call) showObjects(given givenOptions, kind api.Kind, server string, obj
 	switch {
 	case len(objects) == 0:
 	case given.has("F"):
-		if err := view.ObjectsJSON(c.stdout, view.Stamp{Time: time.Now(), Server: server}, kind, objects); err != nil {
-			return c.fail(err)
+		if err := view.ObjectsJSON(c.Stdout, view.Stamp{Time: time.Now(), Server: server}, kind, objects); err != nil {
+			return c.Fail(err)
 		}
 	case given.has("f"):
 		for _, object := range objects {
-			view.FullObject(c.stdout, kind, object, !given.has("1w"))
+			view.FullObject(c.Stdout, kind, object, !given.has("1w"))
 		}
 	case given.has("B"):
-		view.ServerCounts(c.stdout, objects)
+		view.ServerCounts(c.Stdout, objects)
 	case given.has("Q"):
-		view.QueueCounts(c.stdout, objects)
+		view.QueueCounts(c.Stdout, objects)
 	default:
-		view.QueueLimits(c.stdout, server, objects, sizeUnitOf(given))
+		view.QueueLimits(c.Stdout, server, objects, sizeUnitOf(given))
 	}
 	return 0
 }

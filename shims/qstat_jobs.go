@@ -10,6 +10,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/shims/internal/cli"
 	"github.com/pbsgate/pbsgate/shims/internal/view"
 )
 
@@ -50,22 +51,22 @@ func (c *call) statJobs(given givenOptions) int {
 		var err error
 		l.routing, err = c.routingQueues()
 		if err != nil {
-			return c.fail(err)
+			return c.Fail(err)
 		}
 	}
 	for _, operand := range given.operands {
 		if err := l.gather(strings.TrimSpace(operand)); err != nil {
-			return c.fail(err)
+			return c.Fail(err)
 		}
 	}
 	if err := l.show(); err != nil {
-		return c.fail(err)
+		return c.Fail(err)
 	}
 	status := 0
 	for _, wrong := range l.complaints {
-		c.errorf("%s", view.Line(wrong.text))
+		c.Errorf("%s", view.Line(wrong.text))
 		if wrong.hint != "" {
-			c.notef("%s", wrong.hint)
+			c.Notef("%s", wrong.hint)
 		}
 		status = cmp.Or(status, wrong.status)
 	}
@@ -110,7 +111,7 @@ func (l *jobListing) gather(operand string) (err error) {
 	default:
 		text = strings.TrimSpace(text + " " + operand)
 	}
-	l.complaints = append(l.complaints, complaint{text, refusal.Hint, statusOf(refusal)})
+	l.complaints = append(l.complaints, complaint{text, refusal.Hint, cli.StatusOf(refusal)})
 	return nil
 }
 
@@ -121,7 +122,7 @@ func (l *jobListing) placeOf(destination string) (queue, backend string, err err
 		return queue, "", err
 	}
 	_, name, _ := strings.Cut(destination, "@")
-	known, listErr := l.client.Objects(l.ctx, api.Backend)
+	known, listErr := l.Client.Objects(l.Ctx, api.Backend)
 	if listErr == nil && slices.ContainsFunc(known.Objects, func(b api.Object) bool { return b.Name == name }) {
 		return queue, name, nil
 	}
@@ -151,7 +152,7 @@ func (l *jobListing) fetch(query api.JobQuery) (*api.JobList, error) {
 		query.Elements = ranged || l.given.has("t") || query.ID == "" && l.given.has("f") && (l.pro || l.given.has("1"))
 		query.Arrays = query.Elements && !ranged && !l.given.has("t")
 		query.Attributes = l.attributes()
-		list, err := l.client.Jobs(l.ctx, query)
+		list, err := l.Client.Jobs(l.Ctx, query)
 		if err != nil {
 			return nil, err
 		}
@@ -219,7 +220,7 @@ func ownedByAny(job api.Job, users []string) bool {
 func (l *jobListing) show() error {
 	if l.given.has("x") && !l.pro && !l.given.has("F") {
 		for _, group := range l.groups {
-			view.JobsXML(l.stdout, group)
+			view.JobsXML(l.Stdout, group)
 		}
 		return nil
 	}
@@ -234,7 +235,7 @@ func (l *jobListing) show() error {
 		return l.showJSON(jobs)
 	case l.given.has("f"):
 		for _, job := range jobs {
-			view.FullJob(l.stdout, job, !l.given.has("1w"))
+			view.FullJob(l.Stdout, job, !l.given.has("1w"))
 		}
 	case l.given.has(wideOptions):
 		return l.showWide(jobs)
@@ -247,13 +248,13 @@ func (l *jobListing) show() error {
 func (l *jobListing) showPlain(jobs []api.Job) error {
 	table := view.Plain{WholeID: l.given.has("l"), Roomy: l.given.has("w"), Progress: l.given.has("p")}
 	if table.Progress {
-		line, err := l.client.Line(l.ctx, api.LineQuery{Sections: []api.Section{api.Active, api.Idle, api.Blocked}})
+		line, err := l.Client.Line(l.Ctx, api.LineQuery{Sections: []api.Section{api.Active, api.Idle, api.Blocked}})
 		if err != nil {
 			return err
 		}
 		table.Unfinished = view.UnfinishedElements(line)
 	}
-	table.Write(l.stdout, jobs)
+	table.Write(l.Stdout, jobs)
 	return nil
 }
 
@@ -266,7 +267,7 @@ func (l *jobListing) showJSON(jobs []api.Job) error {
 		}
 		l.server = server.Name
 	}
-	return view.JobsJSON(l.stdout, view.Stamp{Time: time.Now(), Server: l.server}, jobs)
+	return view.JobsJSON(l.Stdout, view.Stamp{Time: time.Now(), Server: l.server}, jobs)
 }
 
 func (l *jobListing) showWide(jobs []api.Job) error {
@@ -278,16 +279,16 @@ func (l *jobListing) showWide(jobs []api.Job) error {
 		return err
 	}
 	if l.given.has("T") {
-		line, err := l.client.Line(l.ctx, api.LineQuery{Sections: []api.Section{api.Idle, api.Blocked}})
+		line, err := l.Client.Line(l.Ctx, api.LineQuery{Sections: []api.Section{api.Idle, api.Blocked}})
 		if err != nil {
 			return err
 		}
 		l.wide.Starts = view.NewStarts(line)
 		l.wide.Starts.Sort(jobs)
 	}
-	l.wide.Header(l.stdout, server)
+	l.wide.Header(l.Stdout, server)
 	for _, job := range jobs {
-		l.wide.Row(l.stdout, job)
+		l.wide.Row(l.Stdout, job)
 	}
 	return nil
 }

@@ -21,11 +21,11 @@ func holdKinds(given givenOptions) (holds pbs.Holds) {
 
 func sethold(c *call, given givenOptions) int {
 	if len(given.operands) == 0 {
-		return c.usagef("name at least one job")
+		return c.Usagef("name at least one job")
 	}
 	jobs, err := c.waitingJobs(given.operands)
 	if err != nil {
-		return c.failWith(statusFailed, err)
+		return c.FailWith(statusFailed, err)
 	}
 	holds := cmp.Or(holdKinds(given), pbs.OperatorHold)
 	return c.carryOut(&jobOrder{api.Hold, api.Action{Jobs: idsOf(jobs), Holds: string(holds)}, holdsAdjusted})
@@ -35,11 +35,11 @@ func sethold(c *call, given givenOptions) int {
 // job's dependencies too, as qrls -h s does.
 func releasehold(c *call, given givenOptions) (status int) {
 	if len(given.operands) == 0 {
-		return c.usagef("name at least one job")
+		return c.Usagef("name at least one job")
 	}
 	jobs, err := c.waitingJobs(given.operands)
 	if err != nil {
-		return c.failWith(statusFailed, err)
+		return c.FailWith(statusFailed, err)
 	}
 	wanted := holdKinds(given)
 	if wanted == "" || given.has("a") {
@@ -50,7 +50,7 @@ func releasehold(c *call, given givenOptions) (status int) {
 		has, depends := job.holds()
 		holds := has.Without(has.Without(wanted))
 		if depends && pbs.SystemHold.Without(holds) == "" {
-			c.errorf("job %s keeps its system hold: qrls -h s lifts that, but drops its dependencies too", job.id)
+			c.Errorf("job %s keeps its system hold: qrls -h s lifts that, but drops its dependencies too", job.id)
 			holds, status = holds.Without(pbs.SystemHold), statusFailed
 		} else if holds == "" && !job.byPattern {
 			holds = leastOf(wanted, depends) // The server says whether the job is there, and the caller's to change.

@@ -12,7 +12,7 @@ import (
 
 func setqos(c *call, given givenOptions) (status int) {
 	if len(given.operands) < 2 || strings.TrimSpace(given.operands[0]) == "" {
-		return c.usagef("name a QOS, then at least one job")
+		return c.Usagef("name a QOS, then at least one job")
 	}
 	qos := strings.TrimSpace(given.operands[0])
 	jobs, err := c.waitingJobs(given.operands[1:])
@@ -20,7 +20,7 @@ func setqos(c *call, given givenOptions) (status int) {
 		err = c.checkQOS(qos, jobs)
 	}
 	if err != nil {
-		return c.failWith(statusFailed, err)
+		return c.FailWith(statusFailed, err)
 	}
 	for _, job := range jobs {
 		action := alteration(pbs.ResourcePrefix+"qos", qos)
@@ -32,7 +32,7 @@ func setqos(c *call, given givenOptions) (status int) {
 
 // checkQOS refuses a name that the server would only ignore. A job on Slurm may have one of Slurm's.
 func (c *call) checkQOS(name string, jobs []namedJob) error {
-	defined, err := c.client.Objects(c.ctx, api.QOS)
+	defined, err := c.Client.Objects(c.Ctx, api.QOS)
 	if err != nil || slices.ContainsFunc(defined.Objects, func(qos api.Object) bool { return qos.Name == name }) {
 		return err
 	}

@@ -26,12 +26,12 @@ type booking struct {
 }
 
 func setres(c *call) int {
-	b, err := parseBooking(c.args, time.Now())
+	b, err := parseBooking(c.Args, time.Now())
 	if err != nil {
-		return c.usagef("%v", err)
+		return c.Usagef("%v", err)
 	}
 	if err := c.book(b); err != nil {
-		return c.failWith(statusFailed, err)
+		return c.FailWith(statusFailed, err)
 	}
 	return 0
 }
@@ -119,13 +119,13 @@ func (c *call) book(b *booking) error {
 		return err
 	}
 	d := b.directive(calendar, hosts)
-	reply, err := c.client.Configure(c.ctx, d)
+	reply, err := c.Client.Configure(c.Ctx, d)
 	if err != nil {
 		return err
 	}
-	view.ReservationMade(c.stdout, d.Name, hosts)
+	view.ReservationMade(c.Stdout, d.Name, hosts)
 	for _, finding := range reply.Findings {
-		c.errorf("%s: %s", d.Name, view.Line(finding.Reason))
+		c.Errorf("%s: %s", d.Name, view.Line(finding.Reason))
 	}
 	return nil
 }
@@ -150,16 +150,16 @@ func (b *booking) directive(calendar *calendar, hosts []string) *api.Directive {
 
 func releaseres(c *call, given givenOptions) (status int) {
 	if len(given.operands) == 0 {
-		return c.usagef("name at least one reservation; showres lists them")
+		return c.Usagef("name at least one reservation; showres lists them")
 	}
 	for _, id := range given.operands {
 		err := c.configure(&api.Directive{Command: api.Remove, Kind: api.Reservation, Name: id})
 		if err == nil {
-			c.printf("released User reservation '%s'\n", id)
+			c.Printf("released User reservation '%s'\n", id)
 			continue
 		}
 		status = statusFailed
-		c.fail(err)
+		c.Fail(err)
 		if isOutage(err) {
 			break
 		}

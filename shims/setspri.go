@@ -16,25 +16,25 @@ func alteration(attribute, value string) api.Action {
 
 func setspri(c *call) int {
 	// A priority below zero is no option.
-	words := slices.Clone(c.args)
+	words := slices.Clone(c.Args)
 	isNegative := func(word string) bool { return len(word) > 1 && word[0] == '-' && word[1] >= '0' && word[1] <= '9' }
 	if i := slices.IndexFunc(words, isNegative); i >= 0 && !slices.Contains(words, "--") {
 		words = slices.Insert(words, i, "--")
 	}
 	given, err := parseGiven("r", words)
 	if err != nil {
-		return c.usagef("%v", err)
+		return c.Usagef("%v", err)
 	}
 	if len(given.operands) < 2 {
-		return c.usagef("give a priority, then at least one job")
+		return c.Usagef("give a priority, then at least one job")
 	}
 	value, err := systemPriority(given.operands[0], given.has("r"))
 	if err != nil {
-		return c.usagef("%v", err)
+		return c.Usagef("%v", err)
 	}
 	jobs, err := c.waitingJobs(given.operands[1:])
 	if err != nil {
-		return c.failWith(statusFailed, err)
+		return c.FailWith(statusFailed, err)
 	}
 	order := jobOrder{api.Alter, alteration(pbs.AttrSystemPriority, value), "job system priority adjusted"}
 	order.action.Jobs = idsOf(jobs)

@@ -1,21 +1,18 @@
 // Package shims holds Torque's commands: their command lines go in, and Torque's text, XML and exit statuses come out.
-// [Run] is the entry point. The commands reach the server only through its API.
+// [Run] is the entry point, also to the commands of the other dialects, which have packages under internal. The
+// commands reach the server only through its API.
 package shims
 
 import (
 	"bufio"
 	"context"
-	"fmt"
-	"io"
 	"os"
 	"slices"
-
-	"golang.org/x/term"
 
 	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
-	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/shims/internal/cli"
 )
 
 // Exit statuses that do not come from the server.
@@ -85,25 +82,49 @@ func commands() []command {
 	}
 }
 
-// takes returns a command that is run with its options read. Those that need more care read [call.args] themselves.
+// takes returns a command that is run with its options read. Those that need more care read the arguments themselves.
 func takes(options string, run func(*call, givenOptions) int) func(*call) int {
 	return func(c *call) int {
-		given, err := parseGiven(options, c.args)
+		given, err := parseGiven(options, c.Args)
 		if err != nil {
-			return c.usagef("%v", err)
+			return c.Usagef("%v", err)
 		}
 		return run(c, given)
 	}
 }
 
+// allCommands returns those of every dialect.
+func allCommands() []cli.Command {
+	var all []cli.Command
+	for _, c := range commands() {
+		run := func(shared *cli.Call) int { return c.run(&call{shared}) }
+		all = append(all, cli.Command{Name: c.name, Misused: c.misused, Run: run})
+	}
+	return all
+}
+
 // Names returns the names of the commands, sorted.
 func Names() []string {
 	var names []string
-	for _, c := range commands() {
-		names = append(names, c.name)
+	for _, c := range allCommands() {
+		names = append(names, c.Name)
 	}
 	slices.Sort(names)
-	return names
+	return slices.Compact(names)
+}
+
+// find returns the command of that name. It asks for the dialect only if the name is in several.
+func find(name string, dialect func() string) (found cli.Command, known bool) {
+	for _, c := range allCommands() {
+		switch {
+		case c.Name != name:
+		case c.Dialect == "":
+			found, known = c, true
+		case c.Dialect == dialect():
+			return c, true
+		}
+	}
+	return found, known
 }
 
 // Run runs the named command on the process's standard streams and returns its exit status.
@@ -112,86 +133,25 @@ func Run(ctx context.Context, name string, args []string) (status int, known boo
 	server := client.FromEnvironment()
 	defer server.Close()
 	stdout := bufio.NewWriterSize(os.Stdout, outputBytes)
-	c := &call{ctx: ctx, args: args, client: server, stdin: os.Stdin, stdout: stdout, stderr: os.Stderr}
+	c := &call{&cli.Call{Ctx: ctx, Args: args, Client: server, Stdin: os.Stdin, Stdout: stdout, Stderr: os.Stderr}}
 	return c.runAs(name)
 }
 
 func (c *call) runAs(name string) (status int, known bool) {
-	all := commands()
-	i := slices.IndexFunc(all, func(c command) bool { return c.name == name })
-	if i < 0 {
+	command, known := find(name, c.Dialect)
+	if !known {
 		return 0, false
 	}
-	c.name, c.misused = name, all[i].misused
-	if !c.answersStandardOption() {
-		status = all[i].run(c)
+	c.Name, c.Misused = name, command.Misused
+	if !c.answersStandardOption(command) {
+		status = command.Run(c.Call)
 	}
-	if err := c.stdout.Flush(); err != nil && status == 0 {
-		c.errorf("cannot write the output: %v", err)
+	if err := c.Stdout.Flush(); err != nil && status == 0 {
+		c.Errorf("cannot write the output: %v", err)
 		status = statusFailed
 	}
 	return status, true
 }
 
-// call is one run of a command.
-type call struct {
-	ctx     context.Context
-	name    string
-	misused int
-	args    []string
-	stdin   io.Reader
-	stdout  *bufio.Writer
-	stderr  io.Writer
-	client  *client.Client
-}
-
-func (c *call) printf(format string, args ...any) { fmt.Fprintf(c.stdout, format, args...) }
-
-// errorf prints a line that starts with the command's name on stderr, after whatever has been printed so far.
-func (c *call) errorf(format string, args ...any) {
-	_ = c.stdout.Flush() // Run reports a failed write.
-	fmt.Fprintf(c.stderr, "%s: %s\n", c.name, fmt.Sprintf(format, args...))
-}
-
-// notef is errorf for a terminal only: tools read stderr as part of the answer.
-func (c *call) notef(format string, args ...any) {
-	if streamIsTerminal(c.stderr) {
-		c.errorf(format, args...)
-	}
-}
-
-// usagef reports a bad command line.
-func (c *call) usagef(format string, args ...any) int {
-	c.errorf(format, args...)
-	fmt.Fprintf(c.stderr, "Run '%s --help' for the options.\n", c.name)
-	return c.misused
-}
-
-// refused prints text for a refusal, and its hint on a terminal, and returns Torque's exit status for it.
-func (c *call) refused(refusal *pbs.Error, text string) int {
-	c.errorf("%s", text)
-	if refusal.Hint != "" {
-		c.notef("%s", refusal.Hint)
-	}
-	return statusOf(refusal)
-}
-
-func statusOf(refusal *pbs.Error) int { return int(refusal.Code) % 256 }
-
-// fail reports err in its own words.
-func (c *call) fail(err error) int {
-	refusal := pbs.AsError(err)
-	return c.refused(refusal, refusal.Error())
-}
-
-// failWith is fail for a command that has one exit status for every refusal.
-func (c *call) failWith(status int, err error) int {
-	c.fail(err)
-	return status
-}
-
-// streamIsTerminal takes one of a call's standard streams.
-func streamIsTerminal(stream any) bool {
-	file, ok := stream.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
-}
+// call is one run of a command of Torque's or Maui's.
+type call struct{ *cli.Call }

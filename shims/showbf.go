@@ -18,25 +18,25 @@ type window struct {
 }
 
 func showbf(c *call) int {
-	given, err := parseOptionsOnly("a:c:d:f:g:m:n:q:r:Su:v", c.args)
+	given, err := parseOptionsOnly("a:c:d:f:g:m:n:q:r:Su:v", c.Args)
 	least, windowErr := windowOf(given)
 	err = cmp.Or(err, given.needValues("acfgqu"), given.atMostOne("Sv"), windowErr)
 	if err != nil {
-		return c.usagef("%v", err)
+		return c.Usagef("%v", err)
 	}
 	who := api.Credentials{
 		User: given.value('u'), Group: given.value('g'), Account: given.value('a'), Queue: given.value('c'),
 		QOS: given.value('q'),
 	}
-	reply, err := c.client.Openings(c.ctx, who, given.colonList('f'))
+	reply, err := c.Client.Openings(c.Ctx, who, given.colonList('f'))
 	if err != nil {
-		return c.fail(err)
+		return c.Fail(err)
 	}
 	reply.Openings = least.filter(reply.Openings)
 	if given.has("S") {
-		view.BackfillByNode(c.stdout, reply)
+		view.BackfillByNode(c.Stdout, reply)
 	} else {
-		view.Backfill(c.stdout, reply, given.has("v"))
+		view.Backfill(c.Stdout, reply, given.has("v"))
 	}
 	return 0
 }

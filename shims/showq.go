@@ -12,33 +12,33 @@ import (
 
 func showq(c *call) int {
 	// The answer is never a cached one, which is all that Moab's --blocking asks.
-	words := slices.DeleteFunc(slices.Clone(c.args), func(word string) bool { return word == "--blocking" })
+	words := slices.DeleteFunc(slices.Clone(c.Args), func(word string) bool { return word == "--blocking" })
 	short, xml := withoutXMLOption(words)
 	given, err := parseOptionsOnly("bcinru:vw:", short)
 	if err != nil {
-		return c.usagef("%v", err)
+		return c.Usagef("%v", err)
 	}
 	query, err := lineQueryOf(given)
 	if err != nil {
-		return c.usagef("%v", err)
+		return c.Usagef("%v", err)
 	}
 	query.Foreign = true
-	line, err := c.client.Line(c.ctx, query)
+	line, err := c.Client.Line(c.Ctx, query)
 	if err != nil {
-		return c.fail(err)
+		return c.Fail(err)
 	}
 	tables := view.Showq{Names: given.has("n"), Verbose: given.has("v")}
 	switch {
 	case xml:
-		view.LineXML(c.stdout, line, query.Sections)
+		view.LineXML(c.Stdout, line, query.Sections)
 	case !given.has("ribc"):
-		tables.Overview(c.stdout, line)
+		tables.Overview(c.Stdout, line)
 	default:
 		for i, section := range query.Sections {
 			if i > 0 {
-				c.printf("\n")
+				c.Printf("\n")
 			}
-			tables.Section(c.stdout, line, section)
+			tables.Section(c.Stdout, line, section)
 		}
 	}
 	return 0

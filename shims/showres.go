@@ -23,11 +23,11 @@ type calendar struct {
 }
 
 func (c *call) calendar() (*calendar, error) {
-	nodes, err := c.client.Objects(c.ctx, api.Node)
+	nodes, err := c.Client.Objects(c.Ctx, api.Node)
 	if err != nil {
 		return nil, err
 	}
-	stored, err := c.client.Objects(c.ctx, api.Reservation)
+	stored, err := c.Client.Objects(c.Ctx, api.Reservation)
 	if err != nil {
 		return nil, err
 	}
@@ -55,7 +55,7 @@ func (cal *calendar) freeID(name string) string {
 // runningJobs returns what running jobs hold, as far as the caller may see them.
 func (c *call) runningJobs() ([]view.Reservation, error) {
 	attributes := []string{pbs.AttrExecHost, pbs.AttrStartTime, pbs.AttrResourceList, pbs.AttrRemaining}
-	list, err := c.client.Jobs(c.ctx, api.JobQuery{Elements: true, Running: true, Attributes: attributes})
+	list, err := c.Client.Jobs(c.Ctx, api.JobQuery{Elements: true, Running: true, Attributes: attributes})
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +64,7 @@ func (c *call) runningJobs() ([]view.Reservation, error) {
 
 // promisedJobs returns the reservations of the jobs at the head of the line.
 func (c *call) promisedJobs(withHosts bool) ([]view.Reservation, error) {
-	line, err := c.client.Line(c.ctx, api.LineQuery{Sections: []api.Section{api.Idle}})
+	line, err := c.Client.Line(c.Ctx, api.LineQuery{Sections: []api.Section{api.Idle}})
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +74,7 @@ func (c *call) promisedJobs(withHosts bool) ([]view.Reservation, error) {
 			continue
 		}
 		if withHosts {
-			outlook, err := c.client.Outlook(c.ctx, job.ID)
+			outlook, err := c.Client.Outlook(c.Ctx, job.ID)
 			if err != nil && pbs.AsError(err).Code != pbs.UnknownJob {
 				return nil, err
 			}
@@ -89,18 +89,18 @@ func (c *call) promisedJobs(withHosts bool) ([]view.Reservation, error) {
 }
 
 func showres(c *call) int {
-	given, err := parseGiven("gnv", c.args)
+	given, err := parseGiven("gnv", c.Args)
 	if err == nil {
 		err = given.needs("g", "n")
 	}
 	if err != nil {
-		return c.usagef("%v", err)
+		return c.Usagef("%v", err)
 	}
 	if len(given.operands) > 1 {
-		return c.usagef("name at most one reservation")
+		return c.Usagef("name at most one reservation")
 	}
 	if err := c.showReservations(given); err != nil {
-		return c.failWith(statusFailed, err)
+		return c.FailWith(statusFailed, err)
 	}
 	return 0
 }
@@ -140,9 +140,9 @@ func (c *call) showReservations(given givenOptions) error {
 	}
 	table := view.ReservationTable{Now: now, WithYear: given.has("v"), EveryName: given.has("g")}
 	if given.has("n") {
-		table.ByNode(c.stdout, all)
+		table.ByNode(c.Stdout, all)
 	} else {
-		table.Write(c.stdout, all)
+		table.Write(c.Stdout, all)
 	}
 	return nil
 }

@@ -23,24 +23,24 @@ func partyKindOf(given givenOptions, letters string) backends.PartyKind {
 func showstats(c *call, given givenOptions) int {
 	kind := partyKindOf(given, "ugacq")
 	if err := cmp.Or(given.atMostOne("ugacqs"), given.atMostOneOperand(kind != "")); err != nil {
-		return c.usagef("%v", err)
+		return c.Usagef("%v", err)
 	}
-	statistics, err := c.client.Statistics(c.ctx, api.Kind(kind))
+	statistics, err := c.Client.Statistics(c.Ctx, api.Kind(kind))
 	if err != nil {
-		return c.fail(err)
+		return c.Fail(err)
 	}
 	if kind == "" {
-		view.Summary(c.stdout, statistics, given.has("v"))
+		view.Summary(c.Stdout, statistics, given.has("v"))
 		return 0
 	}
-	site, _, err := c.client.Configuration(c.ctx)
+	site, _, err := c.Client.Configuration(c.Ctx)
 	if err != nil {
-		return c.fail(err)
+		return c.Fail(err)
 	}
 	statistics.Parties = slices.DeleteFunc(statistics.Parties, func(w api.Workload) bool {
 		onlyWaits := w.Active == 0 && w.Ended == 0
 		return !given.admits(string(w.Name)) || onlyWaits && !given.has("v")
 	})
-	view.PartyStatistics(c.stdout, statistics, kind, mauicfg.PartiesOf(site))
+	view.PartyStatistics(c.Stdout, statistics, kind, mauicfg.PartiesOf(site))
 	return 0
 }

@@ -6,28 +6,26 @@ import (
 	"io"
 	"os"
 	"runtime/debug"
+	"slices"
 	"strings"
 
+	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/client/manual"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/shims/internal/cli"
 	"github.com/pbsgate/pbsgate/shims/internal/view"
 )
 
-// dialectVariable overrides the server's attribute "dialect" for one user or tool.
-const dialectVariable = "PBSGATE_DIALECT"
-
-func chosenDialect() string { return strings.ToLower(strings.TrimSpace(os.Getenv(dialectVariable))) }
-
 // speaksPro reports whether to answer as PBS Pro where it clashes with Torque.
 func speaksPro(serverDialect string) bool {
-	return cmp.Or(chosenDialect(), serverDialect) == pbs.ProDialect
+	return cmp.Or(client.ChosenDialect(), serverDialect) == pbs.ProDialect
 }
 
-// dialectIsKnown reports a misspelt dialectVariable, which would otherwise change the output without a word.
+// dialectIsKnown reports a misspelt dialect, which would otherwise change the output without a word.
 func (c *call) dialectIsKnown() bool {
-	value := os.Getenv(dialectVariable)
-	if value != "" && chosenDialect() != pbs.TorqueDialect && chosenDialect() != pbs.ProDialect {
-		c.errorf("%s=%q: the dialects are torque and pbspro", dialectVariable, value)
+	if chosen := client.ChosenDialect(); chosen != "" && !slices.Contains(pbs.Dialects(), chosen) {
+		c.Errorf("%s=%q: the dialects are %s", pbs.DialectVariable, os.Getenv(pbs.DialectVariable),
+			strings.Join(pbs.Dialects(), ", "))
 		return false
 	}
 	return true
@@ -35,14 +33,14 @@ func (c *call) dialectIsKnown() bool {
 
 // answersStandardOption handles --help and --version. They count only as the first word, because later words may
 // belong to a program that the command runs.
-func (c *call) answersStandardOption() bool {
-	if len(c.args) == 0 {
+func (c *call) answersStandardOption(command cli.Command) bool {
+	if len(c.Args) == 0 {
 		return false
 	}
-	switch c.args[0] {
+	switch c.Args[0] {
 	case "--help":
-		text, found := manual.Help(c.name)
-		c.printf("%s", text)
+		text, found := manual.Help(command.Page())
+		c.Printf("%s", text)
 		return found
 	case "--version", "--about":
 		c.printVersion()
@@ -54,12 +52,12 @@ func (c *call) answersStandardOption() bool {
 // printVersion names the release that is matched, since tools read it to tell the dialects apart.
 func (c *call) printVersion() {
 	if speaksPro("") {
-		c.printf("pbs_version = PBSPro_%s\n", view.ProVersion)
+		c.Printf("pbs_version = PBSPro_%s\n", view.ProVersion)
 		return
 	}
-	var out io.Writer = c.stdout
-	if c.name == "pbsnodes" || c.name == "qnodes" {
-		out = c.stderr
+	var out io.Writer = c.Stdout
+	if c.Name == "pbsnodes" || c.Name == "qnodes" {
+		out = c.Stderr
 	}
 	fmt.Fprintf(out, "Version: %s\n", pbs.TorqueVersion)
 	if build, ok := debug.ReadBuildInfo(); ok {

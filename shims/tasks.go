@@ -29,13 +29,13 @@ func (c *call) runTask(host string, cmd task.Command) (int, error) {
 		return 0, errOutsideJob
 	}
 	// A job's signals pass a relay by, and know it by name. That must hold for "pbsgate pbsdsh" too.
-	task.NameProcess(c.name)
+	task.NameProcess(c.Name)
 	var stream io.ReadWriteCloser
 	var err error
 	if os.Getenv(jobenv.LauncherVariable) == "slurm" {
-		stream, err = task.OpenStep(host, jobFile(jobenv.TaskTimeFile), c.stderr)
+		stream, err = task.OpenStep(host, jobFile(jobenv.TaskTimeFile), c.Stderr)
 	} else {
-		stream, err = client.FromEnvironment().OpenStream(c.ctx, api.JobPath(id, "tasks"), api.Task{Host: host})
+		stream, err = client.FromEnvironment().OpenStream(c.Ctx, api.JobPath(id, "tasks"), api.Task{Host: host})
 	}
 	if err != nil {
 		return 0, err

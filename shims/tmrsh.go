@@ -84,20 +84,20 @@ func leadingOptions(letters string, args []string) (options []getopt.Option, res
 
 // runTmrsh stands in for rsh or ssh.
 func runTmrsh(c *call) int {
-	shell, err := parseRemoteShell(c.args)
+	shell, err := parseRemoteShell(c.Args)
 	if err != nil {
-		return c.usagef("%v", err)
+		return c.Usagef("%v", err)
 	}
 	cmd := task.Command{
 		Argv: []string{"/bin/sh", "-c", shell.line}, Environment: shellEnvironment(shell.host),
-		Stdin: c.stdin, Stdout: os.Stdout, Stderr: c.stderr,
+		Stdin: c.Stdin, Stdout: os.Stdout, Stderr: c.Stderr,
 	}
 	if shell.noInput {
 		cmd.Stdin = nil
 	}
 	status, err := c.runTask(shell.host, cmd)
 	if err != nil {
-		c.errorf("%s: %v", shell.host, err)
+		c.Errorf("%s: %v", shell.host, err)
 		return statusNoTask
 	}
 	return status

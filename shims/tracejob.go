@@ -33,21 +33,21 @@ type traceOptions struct {
 func tracejob(c *call, given givenOptions) (status int) {
 	options, err := traceOptionsOf(given)
 	if err != nil {
-		return c.usagef("%v", err)
+		return c.Usagef("%v", err)
 	}
 	if len(given.operands) == 0 {
-		return c.usagef("name at least one job")
+		return c.Usagef("name at least one job")
 	}
 	if given.has("p") {
 		dir, err := filepath.Abs(given.value('p'))
 		if err != nil {
-			return c.fail(err)
+			return c.Fail(err)
 		}
-		c.client = client.New(home.Dir(dir))
-		defer c.client.Close()
+		c.Client = client.New(home.Dir(dir))
+		defer c.Client.Close()
 	}
 	for _, id := range given.operands {
-		trace, err := c.client.Trace(c.ctx, strings.TrimSpace(id), options.days)
+		trace, err := c.Client.Trace(c.Ctx, strings.TrimSpace(id), options.days)
 		if err == nil && len(trace.Records) == 0 {
 			err = &pbs.Error{
 				Code:    pbs.UnknownJob,
@@ -56,18 +56,18 @@ func tracejob(c *call, given givenOptions) (status int) {
 			}
 		}
 		if isOutage(err) {
-			return c.fail(err)
+			return c.Fail(err)
 		} else if err != nil {
-			status = cmp.Or(status, c.fail(err))
+			status = cmp.Or(status, c.Fail(err))
 			continue
 		}
 		slices.SortStableFunc(trace.Records, func(a, b api.Record) int { return cmp.Compare(a.Time, b.Time) })
 		shown := options.filter(trace.Records)
 		if given.has("v") || len(shown) == 0 && !given.has("q") {
-			c.errorf("%s: showing %d of %d records", trace.ID, len(shown), len(trace.Records))
+			c.Errorf("%s: showing %d of %d records", trace.ID, len(shown), len(trace.Records))
 		}
 		if len(shown) > 0 {
-			view.Trace(c.stdout, api.Trace{ID: trace.ID, Records: shown}, options.width)
+			view.Trace(c.Stdout, api.Trace{ID: trace.ID, Records: shown}, options.width)
 		}
 	}
 	return status

@@ -109,6 +109,9 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 			time.Duration(min(c.Server.NodeRequeueDelay.Or(defaultRequeueDelay), math.MaxInt32)) * time.Second)
 		limits.SetRules(c.Limits())
 		port.configure(c)
+		if err := o.Home.NoteDialect(cmp.Or(c.Server.Dialect, pbs.TorqueDialect)); err != nil {
+			o.Log.Error().Err(err).Msg("The commands on this host cannot be told the server's dialect.")
+		}
 		web.SetMetricsAddress(c.Server.MetricsListen)
 	}
 	g, err := gateway.Open(gateway.Options{

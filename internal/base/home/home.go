@@ -85,6 +85,22 @@ func (d Dir) Create() error {
 // Socket is where the server answers.
 func (d Dir) Socket() string { return d.join("server.sock") }
 
+// Dialect holds the server's attribute of that name, so that a command knows its dialect without a request.
+func (d Dir) Dialect() string { return d.join("dialect") }
+
+// NoteDialect writes that file if it says something else. Every user may read it, whatever the umask.
+func (d Dir) NoteDialect(dialect string) error {
+	line := dialect + "\n"
+	if noted, err := os.ReadFile(d.Dialect()); err == nil && string(noted) == line {
+		return nil
+	}
+	fresh := d.Dialect() + ".new"
+	if err := errors.Join(os.WriteFile(fresh, []byte(line), 0o644), os.Chmod(fresh, 0o644)); err != nil {
+		return err
+	}
+	return os.Rename(fresh, d.Dialect())
+}
+
 // PIDFile holds the server's process id, and is locked while the server runs.
 func (d Dir) PIDFile() string { return d.join("server.pid") }
 

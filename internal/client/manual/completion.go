@@ -95,7 +95,10 @@ func Completion(shell string, more ...string) string {
 		script.WriteString("(( $+functions[compdef] )) || { autoload -Uz compinit && compinit -i }\n")
 	}
 	for _, p := range pages(more...) {
-		write(&script, p)
+		// A page such as qsub-gridengine is for a command that Torque's page already completes.
+		if !strings.Contains(p.name, "-") {
+			write(&script, p)
+		}
 	}
 	return script.String()
 }

@@ -74,7 +74,8 @@ var serverTable = sync.OnceValue(func() []row[Server] {
 		// The server runs this program with its own rights, which a manager need not have.
 		word("sendmail_path", func(s *S) *string { return &s.Sendmail }, absolutePath).by(Owner),
 		word(AttrDefaultBackend, func(s *S) *string { return &s.DefaultBackend }, oneWord).by(Manager),
-		word(AttrDialect, func(s *S) *string { return &s.Dialect }, choice(pbs.TorqueDialect, pbs.ProDialect)).by(Manager),
+		word(AttrDialect, func(s *S) *string { return &s.Dialect },
+			choice(pbs.TorqueDialect, pbs.ProDialect, pbs.GridEngineDialect, pbs.LSFDialect)).by(Manager),
 		word(AttrListen, func(s *S) *string { return &s.Listen }, hostAndPort).by(Owner),
 		word("metrics_listen", func(s *S) *string { return &s.MetricsListen }, fixedAddress).by(Owner),
 		integer("certificate_lifetime", func(s *S) *Optional[int] { return &s.CertificateLifetime }, 3).by(Owner),

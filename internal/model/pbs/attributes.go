@@ -117,7 +117,7 @@ var Attributes = sync.OnceValue(func() []Attribute {
 
 		// Our own.
 		number(AttrSlotLimit, WhileRunning, func(s *S) *int64 { return &s.SlotLimit }, 1, MaxSlotLimit),
-		text(AttrDialect, AtSubmission, func(s *S) *string { return &s.Dialect }, oneOf(TorqueDialect, ProDialect)),
+		text(AttrDialect, AtSubmission, func(s *S) *string { return &s.Dialect }, oneOf(Dialects()...)),
 		extra(AttrSystemPriority, BeforeStart, func(e *Extras) *string { return &e.SystemPriority }, checkSystemPriority),
 		{Name: AttrQOS},
 		{Name: AttrBackend},

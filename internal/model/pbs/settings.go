@@ -109,12 +109,6 @@ func (s *Settings) SetResource(r translate.Resource) (err error) {
 	return err
 }
 
-// The values of the attribute "dialect".
-const (
-	TorqueDialect = "torque"
-	ProDialect    = "pbspro"
-)
-
 // Transfer is one entry of stagein or stageout: "local@host:remote".
 type Transfer struct{ Local, Host, Remote string }
 
