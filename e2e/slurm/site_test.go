@@ -109,9 +109,11 @@ func limitsSize(c *testbed.Cluster) {
 	c.Contains(c.Attr(more, "comment"), "asks for more than its account or QOS may have")
 }
 
-// holds keeps about 100 MiB, uses two seconds of CPU time, and waits for the file "go".
+// holds keeps about 100 MiB, uses two seconds of CPU time, and waits for the file "go". The process that uses the time
+// stays, since Slurm never sees what one used between its last sample and its exit.
 const holds = `#!/bin/sh
-exec dd if=/dev/zero bs=100M count=1 2>/dev/null | { (ulimit -t 2; while :; do :; done)
+exec dd if=/dev/zero bs=100M count=1 2>/dev/null | {
+until read -r stat </proc/self/stat && set -- $stat && [ $((${14} + ${15})) -ge 210 ]; do :; done
 until [ -e go ]; do sleep 0.1; done; }
 `
 
@@ -119,7 +121,7 @@ func usageIsLive(c *testbed.Cluster) {
 	c.Write("holds", holds)
 	id := c.Submit(`cd "$PBS_O_WORKDIR"; srun ./holds; true`, "-l", "nodes=2")
 	testbed.Eventually(c.T, "both nodes' usage",
-		func() bool { return c.UsedKiB(id) > 200<<10 && c.Attr(id, "resources_used.cput") >= "00:00:03" })
+		func() bool { return c.UsedKiB(id) > 200<<10 && c.Attr(id, "resources_used.cput") >= "00:00:04" })
 	c.Must("touch go")
 	c.AwaitExit(id, "0")
 	if size, cput := c.UsedKiB(id), c.Attr(id, "resources_used.cput"); size > 290<<10 || cput > "00:00:06" {
