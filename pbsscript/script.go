@@ -1,5 +1,6 @@
 // Package pbsscript reads the #PBS lines of a job script as Torque's qsub does. [Parse] turns a script's bytes into
 // its options, in order and each with its place. It checks the form of options, not their values, and does no I/O.
+// A [Syntax] reads the directives of another batch system into words.
 package pbsscript
 
 import (

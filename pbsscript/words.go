@@ -29,14 +29,23 @@ type piece struct {
 }
 
 var sentenceGrammar = sync.OnceValue(func() *participle.Parser[sentence] {
+	return buildGrammar(`[^"'\\`+blanks+`]+`, `'[^']*'|"(?:\\.|[^"\\])*"`)
+})
+
+// literalGrammar takes a backslash for an ordinary character.
+var literalGrammar = sync.OnceValue(func() *participle.Parser[sentence] {
+	return buildGrammar(`[^"'`+blanks+`]+`, `'[^']*'|"[^"]*"`)
+})
+
+func buildGrammar(plain, quoted string) *participle.Parser[sentence] {
 	return participle.MustBuild[sentence](participle.Lexer(lexer.MustSimple([]lexer.SimpleRule{
 		{Name: "Comment", Pattern: `[` + blanks + `]+#.*`},
 		{Name: "Space", Pattern: `[` + blanks + `]+`},
-		{Name: "Plain", Pattern: `[^"'\\` + blanks + `]+`},
-		{Name: "Quoted", Pattern: `'[^']*'|"(?:\\.|[^"\\])*"`},
+		{Name: "Plain", Pattern: plain},
+		{Name: "Quoted", Pattern: quoted},
 		{Name: "Escaped", Pattern: `\\.?`},
 	})))
-})
+}
 
 // plainWords is a short cut past the grammar, which is far slower, for a sentence of ASCII without quotes or escapes.
 func plainWords(text string) (words []word, ok bool) {

@@ -35,6 +35,9 @@ func (e *Error) Error() string { return e.Reason }
 // typographicDashes are what word processors and web pages put in place of a hyphen.
 const typographicDashes = "\u2010\u2011\u2012\u2013\u2014\u2015\u2212"
 
+// IsTypographicDash reports whether r only looks like the hyphen that starts an option.
+func IsTypographicDash(r rune) bool { return strings.ContainsRune(typographicDashes, r) }
+
 // Parse reads words by spec, in which a letter followed by a colon takes a value. Its error is an [*Error].
 func Parse(spec string, words []string) (options []Option, operands []Operand, err error) {
 	ended := false
@@ -46,7 +49,7 @@ func Parse(spec string, words []string) (options []Option, operands []Operand, e
 			operands = append(operands, Operand{Text: word, Word: i, AfterDashes: true})
 		case word == "--":
 			ended = true
-		case len(word) > size && strings.ContainsRune(typographicDashes, first):
+		case len(word) > size && IsTypographicDash(first):
 			const format = "%s starts with a typographic dash (%U, such as an en dash); type a plain hyphen: -%s"
 			return nil, nil, &Error{i, fmt.Sprintf(format, word, first, word[size:])}
 		case len(word) < 2 || first != '-':

@@ -57,6 +57,8 @@ type draft struct {
 	exportAll                  bool
 	variables                  []variable
 	runCommand                 option
+	// inherited has the submitter's variables that a front end passes on.
+	inherited []variable
 	// moabScript is set if the script's #MSUB lines are read. unread has other systems' lines, which are not.
 	moabScript bool
 	unread     []unreadLine
@@ -64,23 +66,14 @@ type draft struct {
 
 func newDraft(in Invocation) *draft {
 	d := &draft{Invocation: in, prefix: pbsscript.DefaultPrefix, skipFolders: in.Offline}
-	if prefix, set := d.lookupEnv("PBS_DPREFIX"); set {
+	if prefix, set := d.LookupEnv("PBS_DPREFIX"); set {
 		d.prefix = prefix
 	}
 	return d
 }
 
-func (d *draft) lookupEnv(name string) (string, bool) {
-	for _, entry := range slices.Backward(d.Environ) {
-		if key, value, _ := strings.Cut(entry, "="); key == name {
-			return value, true
-		}
-	}
-	return "", false
-}
-
 func (d *draft) getenv(name string) string {
-	value, _ := d.lookupEnv(name)
+	value, _ := d.LookupEnv(name)
 	return value
 }
 

@@ -17,7 +17,7 @@ type variable struct{ name, value string }
 func (d *draft) addVariables(o option) error {
 	// What cannot be a name, as in SIZES=1,2,4, is more of the value before it.
 	entries := rejoin(splitList(o), func(_, e entry) bool {
-		_, set := d.lookupEnv(e.name)
+		_, set := d.LookupEnv(e.name)
 		return !e.assigned && !isIdentifier(e.name) && !set
 	})
 	for _, e := range entries {
@@ -27,7 +27,7 @@ func (d *draft) addVariables(o option) error {
 		}
 		set := e.assigned
 		if !set {
-			e.value, set = d.lookupEnv(e.name)
+			e.value, set = d.LookupEnv(e.name)
 		}
 		ignore := func(reason string) {
 			d.addFinding(translate.Finding{
@@ -64,7 +64,7 @@ func describesJob(name string) bool {
 func (d *draft) ownVariables() []variable {
 	own := []variable{{"PBS_O_WORKDIR", d.submitDir()}}
 	for _, name := range []string{"HOME", "LOGNAME", "PATH", "MAIL", "SHELL", "LANG", "TZ"} {
-		if value, set := d.lookupEnv(name); set {
+		if value, set := d.LookupEnv(name); set {
 			own = append(own, variable{"PBS_O_" + name, value})
 		}
 	}
@@ -77,7 +77,7 @@ func (d *draft) ownVariables() []variable {
 
 // environment merges qsub's own variables, -V and -v by name. The later ones win.
 func (d *draft) environment() ([]api.Text, error) {
-	all := d.ownVariables()
+	all := append(d.ownVariables(), d.inherited...)
 	if d.exportAll {
 		for _, entry := range d.Environ {
 			if name, value, assigned := strings.Cut(entry, "="); assigned && name != "" && !describesJob(name) {

@@ -10,7 +10,7 @@ import (
 
 // startTime turns the value of -a into seconds since the epoch.
 func (d *draft) startTime(text string) (string, error) {
-	start, err := ParseStartTime(text, time.Now().In(Zone(d.lookupEnv("TZ"))))
+	start, err := ParseStartTime(text, time.Now().In(Zone(d.LookupEnv("TZ"))))
 	return strconv.FormatInt(max(start.Unix(), 0), 10), err
 }
 

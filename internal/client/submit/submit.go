@@ -46,6 +46,8 @@ type Invocation struct {
 	// Moab is for msub, which reads #MSUB lines along with the #PBS lines. qsub reads them only where there is no #PBS
 	// line.
 	Moab bool
+	// Server is nil if there is none to ask.
+	Server Server
 }
 
 // Job is a submission, and the options that concern only the command.
@@ -57,6 +59,9 @@ type Job struct {
 	// Patience is how long to keep trying the server. It is zero if neither the user nor the site said.
 	Patience time.Duration
 	Written  Written
+	// Dialect is that of the front end which made the job. It is empty for PBS.
+	Dialect string
+	After   []Step
 }
 
 // Written is what the options said, where the submission has only what followed from it here and now.
@@ -69,6 +74,10 @@ type Written struct {
 	Variables []Variable
 	// Relative has the paths, as submitted, that were given relative to the folder of submission.
 	Relative []string
+	// Honoured has a finding for each option that a front end carries out exactly.
+	Honoured []translate.Finding
+	// AllVariables is set if a front end passes on the submitter's variables.
+	AllVariables bool
 }
 
 // Variable is one entry of -v.
@@ -208,16 +217,22 @@ func (d *draft) finish(src *source) (*Job, error) {
 	}
 	d.noteOutput()
 	if !d.has(pbs.AttrJobName) {
-		d.set(pbs.AttrJobName, defaultName(filepath.Base(src.name)), translate.Position{})
+		d.set(pbs.AttrJobName, FitName(filepath.Base(src.name)), translate.Position{})
 	}
+	if dialect := pbs.DialectNamed(d.getenv(pbs.DialectVariable)); dialect != "" {
+		d.set(pbs.AttrDialect, dialect, translate.Position{})
+	}
+	d.addMoabArrayRange()
+	return d.seal()
+}
+
+// seal adds what the jobs of every dialect have, and checks the limits.
+func (d *draft) seal() (*Job, error) {
+	job := &d.job
 	d.set(pbs.AttrWorkDir, d.submitDir(), translate.Position{})
 	if len(d.Args) > 0 {
 		d.set(pbs.AttrSubmitArgs, text.Shorten(strings.Join(d.Args, " "), maxShownArgs), translate.Position{})
 	}
-	if dialect := d.getenv("PBSGATE_DIALECT"); dialect != "" {
-		d.set(pbs.AttrDialect, strings.ToLower(dialect), translate.Position{})
-	}
-	d.addMoabArrayRange()
 	environment, err := d.environment()
 	if err := cmp.Or(err, d.checkLengths()); err != nil {
 		return nil, err

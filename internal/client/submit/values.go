@@ -138,8 +138,8 @@ func jobName(text string) (string, error) {
 	return nonEmpty(text)
 }
 
-// defaultName makes a job name of a file name.
-func defaultName(file string) string {
+// FitName makes a job name of any text, such as a file name.
+func FitName(file string) string {
 	name := strings.Map(func(r rune) rune {
 		if unfitForName(r) || r == utf8.RuneError {
 			return '_'
