@@ -140,9 +140,18 @@ const (
 	ExitMemory   = -10
 	ExitWalltime = -11
 	ExitCPUTime  = -12
+	// These three are our own, for a [Direct] job that cannot open a file. Its notes say "PATH: REASON".
+	ExitNoOutput   = -20
+	ExitNoInput    = -21
+	ExitNoStartDir = -22
 	// ExitSignalled is added to the number of a signal that was sent to the job and ended it.
 	ExitSignalled = 256
 )
+
+// NotRun reports whether an exit status is that of a job that was stopped just short of its script. Its notes say why.
+func NotRun(status int) bool {
+	return status == ExitVetoed || (status >= ExitNoStartDir && status <= ExitNoOutput)
+}
 
 // Status is the whole state of an attempt.
 type Status struct {

@@ -57,6 +57,40 @@ type Spec struct {
 	// Append keeps the output of an earlier run.
 	Append            bool
 	StageIn, StageOut []Transfer
+
+	// Direct is nil for a job that starts as under Torque. If it is set, Stdout, Stderr and Join do not count, Shells is
+	// the script's interpreter, and Umask is the job's own.
+	Direct *Direct
+}
+
+// Direct describes a job that starts with no login shell, and opens its own files. Its paths and variables are
+// templates, with the marks of package pbs.
+type Direct struct {
+	// StartDir starts at the home folder if it is relative, and the other paths at StartDir.
+	StartDir       string
+	MakeStartDir   bool
+	Stdin          string
+	Stdout, Stderr DirectFile
+	// DefaultShell runs a script that names no interpreter. LoginShell, if set, reads its profile first.
+	DefaultShell, LoginShell string
+	// Variables are NAME=TEMPLATE entries. HostLine is each host's line in the job's host file.
+	Variables []string
+	HostLine  string
+	Project   string
+	// SlotAddressSpace, times the slots of the first host, limits the address space of each process.
+	SlotAddressSpace int64
+	// UnlimitedMemory has the job's memory reserved but not enforced.
+	UnlimitedMemory bool
+	// These take the place of SIGTERM, each a kill delay after the last. SIGKILL follows.
+	KillSignals, WalltimeSignals []string
+}
+
+// DirectFile is where a job writes a stream as it runs.
+type DirectFile struct {
+	// Name is the file's name if Path is a folder.
+	Path, Name string
+	// Replace empties the file, unless an earlier run has written it.
+	Replace, MakeFolder bool
 }
 
 // Output says where one of a job's streams goes.

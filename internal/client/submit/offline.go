@@ -18,8 +18,12 @@ func (j *Job) Settings() (settings pbs.Settings, queue string, err error) {
 	if _, err := ReadDependencies(&j.Submission); err != nil {
 		return settings, "", err
 	}
+	var slotsAt translate.Position
 	for _, setting := range j.Submission.Settings {
 		value := string(setting.Value)
+		if setting.Name == pbs.AttrSlots {
+			slotsAt = setting.Position
+		}
 		switch name, isResource := strings.CutPrefix(setting.Name, pbs.ResourcePrefix); {
 		case name == pbs.AttrDepend:
 		case isResource:
@@ -42,7 +46,7 @@ func (j *Job) Settings() (settings pbs.Settings, queue string, err error) {
 	for _, r := range j.Written.Lists {
 		settings.Resources = append(settings.Resources, pbs.Resource{Resource: r})
 	}
-	return settings, queue, nil
+	return settings, queue, settings.LayOutSlots(pbs.Room{}, slotsAt)
 }
 
 func setAttribute(settings *pbs.Settings, name, value string) error {
@@ -50,7 +54,7 @@ func setAttribute(settings *pbs.Settings, name, value string) error {
 	switch {
 	case row == nil:
 		return errors.New("there is no such attribute")
-	case row.Set == nil:
+	case row.Set == nil || row.Settable == pbs.Never:
 		return errors.New("only the server sets this attribute")
 	case name == pbs.AttrArrayRequest || name == pbs.AttrProIndexes:
 		if _, _, err := pbs.ParseArrayRequest(value); err != nil {

@@ -95,9 +95,12 @@ type Server struct {
 	NodePacking, LegacyVmem            Optional[bool]
 	BareNodes, SlurmPPN, ExecHostStyle string
 	MemScope, VmemScope                string
-	policy                             scheduling
-	shares                             sharing
-	inert                              pbs.Resources
+	// Projects, if there are any, are the only ones that a job with a direct launch may name.
+	Projects []string
+	words    vocabulary
+	policy   scheduling
+	shares   sharing
+	inert    pbs.Resources
 }
 
 // The values of queue_type.

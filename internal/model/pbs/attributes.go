@@ -41,7 +41,7 @@ type Attribute struct {
 // Attributes returns the table, in the order in which Torque prints it.
 var Attributes = sync.OnceValue(func() []Attribute {
 	type S = Settings
-	return []Attribute{
+	return slices.Concat([]Attribute{
 		text(AttrJobName, WhileRunning, func(s *S) *string { return &s.Name }, checkName),
 		{Name: AttrJobOwner},
 		{Name: AttrResourcesUsed},
@@ -118,12 +118,13 @@ var Attributes = sync.OnceValue(func() []Attribute {
 		// Our own.
 		number(AttrSlotLimit, WhileRunning, func(s *S) *int64 { return &s.SlotLimit }, 1, MaxSlotLimit),
 		text(AttrDialect, AtSubmission, func(s *S) *string { return &s.Dialect }, oneOf(Dialects()...)),
+		extra(AttrDialectWords, WhileRunning, func(e *Extras) *string { return &e.DialectWords }, anything),
 		extra(AttrSystemPriority, BeforeStart, func(e *Extras) *string { return &e.SystemPriority }, checkSystemPriority),
 		{Name: AttrQOS},
 		{Name: AttrBackend},
 		{Name: AttrSlurmJobID},
 		{Name: AttrFindings},
-	}
+	}, launchRows(), slotRows(), endingRows())
 })
 
 var attributesByName = sync.OnceValue(func() map[string]*Attribute {
@@ -161,11 +162,7 @@ func extra(name string, when When, field func(*Extras) *string, check func(strin
 		return *field(s.Extras)
 	}
 	return checked(name, when, check, get, func(s *Settings, value string) {
-		s.Extras = new(s.Extra())
-		*field(s.Extras) = value
-		if *s.Extras == (Extras{}) {
-			s.Extras = nil
-		}
+		s.ChangeExtras(func(e *Extras) { *field(e) = value })
 	})
 }
 

@@ -174,7 +174,7 @@ func (j *Job) State() State {
 		return Running
 	case j.Array != nil:
 		return Queued
-	case j.IsRunning() && j.Attempt.Phase == backends.Suspended:
+	case j.IsRunning() && (j.Attempt.Phase == backends.Suspended || j.IsStopped()):
 		return Suspended
 	case j.IsRunning():
 		return Running
@@ -186,9 +186,9 @@ func (j *Job) State() State {
 	return Queued
 }
 
-// AllHolds returns the job's holds, with the system hold that a dependency puts on it.
+// AllHolds returns the job's holds, with the system hold that a dependency or an error puts on it.
 func (j *Job) AllHolds() Holds {
-	if j.Depends.Waits() {
+	if j.Depends.Waits() || j.InError() {
 		return j.Holds.With(SystemHold)
 	}
 	return j.Holds
@@ -228,7 +228,7 @@ func (j *Job) Element(index int64) *Job {
 
 // DisplayName returns the job's name. Under Torque, an element's ends in its index.
 func (j *Job) DisplayName() string {
-	if j.ID.IsElement() && j.ProIndexes == "" {
+	if j.ID.IsElement() && j.ProIndexes == "" && !j.IsDirect() {
 		return j.Name + "-" + strconv.FormatInt(j.ID.Index, 10)
 	}
 	return j.Name
@@ -251,6 +251,9 @@ const ProIndexMark = "^array_index^"
 
 // Path returns "host:path" for a stream. Each element has its own, by the rules of the option that made the array.
 func (j *Job) Path(s Stream) string {
+	if j.IsDirect() {
+		return j.directPath(s)
+	}
 	stored, proSuffix := j.OutputPath, ".OU"
 	if s == 'e' {
 		stored, proSuffix = j.ErrorPath, ".ER"

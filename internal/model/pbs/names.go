@@ -80,6 +80,38 @@ const (
 	AttrProject            = "project"
 )
 
+// The names of the attributes that other systems' jobs need. See docs/jobs.md.
+const (
+	AttrDialectWords     = "dialect_words"
+	AttrLaunch           = "launch"
+	AttrStartDir         = "start_dir"
+	AttrInputPath        = "input_path"
+	AttrOutputName       = "output_name"
+	AttrErrorName        = "error_name"
+	AttrReplaceFiles     = "replace_files"
+	AttrMakeFolders      = "make_folders"
+	AttrDefaultShell     = "default_shell"
+	AttrLoginShell       = "login_shell"
+	AttrStartVariables   = "start_variables"
+	AttrHostFile         = "host_file"
+	AttrSlotAddressSpace = "slot_address_space"
+	AttrKillSignals      = "kill_signals"
+	AttrWalltimeSignals  = "walltime_signals"
+	AttrUnlimitedMemory  = "unlimited_memory"
+	AttrSlots            = "slots"
+	AttrSlotRule         = "slot_rule"
+	AttrSlotMemory       = "slot_memory"
+	AttrHostMemory       = "host_memory"
+	AttrWaitForNodes     = "wait_for_nodes"
+	AttrRequeueOnExit    = "requeue_on_exit"
+	AttrHoldOnExit       = "hold_on_exit"
+	AttrErrorStatus      = "error_status"
+	AttrErrorTime        = "error_time"
+	AttrErrorFile        = "error_file"
+	AttrErrorReason      = "error_reason"
+	AttrStoppedBy        = "stopped_by"
+)
+
 // AttrProcessors is the count of a job's cores. It has no row, and is sent only to those who ask for it by name.
 const AttrProcessors = "processors"
 

@@ -55,7 +55,7 @@ func (j *Job) Walltime() time.Duration {
 
 // Elapsed is the walltime that a job has used, which leaves out the time that it has spent suspended.
 func (j *Job) Elapsed(now time.Time) time.Duration {
-	if j.State() == Running && j.Attempt.Ended.IsZero() {
+	if j.Completed == 0 && j.Attempt.Phase == backends.Running && j.Attempt.Ended.IsZero() {
 		return max(now.Sub(j.Attempt.Started)-j.Attempt.Paused, 0)
 	}
 	return j.Attempt.Usage.Walltime

@@ -21,6 +21,10 @@ func (s *Settings) wording() wording {
 	if s.Dialect == ProDialect || s.Block || s.ProIndexes != "" {
 		w.dialect = translate.PBSPro
 	}
+	if s.Extras != nil && s.Extras.Slots != (Slots{}) {
+		// The site's conventions are about words that the user did not write.
+		w.conventions = translate.Conventions{MemoryPerNode: bytesIn(s.Extras.Slots.HostMemory) > 0}
+	}
 	return w
 }
 

@@ -45,6 +45,24 @@ type Extras struct {
 	InteractiveCommand, ForwardX11 string
 	// SystemPriority is from an operator: a precedence, or with a sign some points.
 	SystemPriority string
+
+	Launch                    Launch
+	Slots                     Slots
+	WaitForNodes              string
+	RequeueOnExit, HoldOnExit string
+	Fault                     Fault
+	StoppedBy                 string
+	// DialectWords are a front end's own, and mean nothing to the server.
+	DialectWords string
+}
+
+// ChangeExtras replaces the extras with a changed copy.
+func (s *Settings) ChangeExtras(change func(*Extras)) {
+	s.Extras = new(s.Extra())
+	change(s.Extras)
+	if *s.Extras == (Extras{}) {
+		s.Extras = nil
+	}
 }
 
 // Extra returns a copy of the extras.

@@ -11,7 +11,7 @@ func (j *Job) Share(other *Job) {
 			*text = *theirs[i]
 		}
 	}
-	if j.Extra() == other.Extra() {
+	if j.Extras != nil && other.Extras != nil && *j.Extras == *other.Extras {
 		j.Extras = other.Extras
 	}
 	shareList(&j.Resources, other.Resources)

@@ -36,7 +36,7 @@ func Check(s *api.Submission, conventions pbs.Conventions) error {
 	})
 	r := Read(ofJob, AnyJob())
 	job := &pbs.Job{ID: pbs.ID{Index: pbs.Plain}, Settings: pbs.Settings{Conventions: conventions}}
-	if err := r.apply(job); err != nil {
+	if err := r.apply(job, Vacancy{}); err != nil {
 		return err
 	}
 	if err := r.checkWork(job, s, new(pbs.RequestCache)); err != nil {
@@ -112,13 +112,16 @@ func Read(settings Asked, reader pbs.DependReader) Request {
 }
 
 // apply gives the job its settings, and checks each by itself.
-func (r *Request) apply(job *pbs.Job) error {
+func (r *Request) apply(job *pbs.Job, v Vacancy) error {
 	if r.dependsErr != nil {
 		return r.dependsErr
 	}
 	err := r.Settings.ApplyTo(job, pbs.AtSubmission)
 	job.NoRerun = job.NoRerun || job.Interactive
-	return err
+	if err != nil {
+		return err
+	}
+	return r.Settings.LayOutSlots(job, v)
 }
 
 // checkWork checks that the job has something to run, and that its dependencies and resources make sense as a whole.

@@ -19,6 +19,11 @@ func (s *Site) Readmit(old, job *pbs.Job, c access.Caller, owner account.User) (
 			return nil, err
 		}
 	}
+	if job.Project != old.Project {
+		if err := s.checkProject(job); err != nil {
+			return nil, err
+		}
+	}
 	if job.SlotLimit != old.SlotLimit {
 		if err := checkSlotLimit(job, &s.Config.Server); err != nil {
 			return nil, err

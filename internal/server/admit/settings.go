@@ -64,6 +64,8 @@ func (list Asked) ApplyTo(job *pbs.Job, needed pbs.When) (err error) {
 		resource, isResource := strings.CutPrefix(s.Name, pbs.ResourcePrefix)
 		row := pbs.FindAttribute(s.Name)
 		switch {
+		case s.Name == pbs.AttrResourceList && s.Value == "" && needed != pbs.WhileRunning:
+			job.Resources = slices.DeleteFunc(slices.Clone(job.Resources), func(r pbs.Resource) bool { return !r.Default })
 		case isResource && needed == pbs.WhileRunning && resource != "walltime",
 			row != nil && row.Settable == pbs.BeforeStart && needed == pbs.WhileRunning:
 			return &pbs.Error{Code: pbs.JobRunning, Subject: s.Name}
@@ -89,7 +91,12 @@ func (list Asked) ApplyTo(job *pbs.Job, needed pbs.When) (err error) {
 		return pbs.Refusef(pbs.InvalidRequest, "a job may have at most %d resources, of %d bytes in all",
 			MaxSettings, maxResourceBytes)
 	}
-	list.completePaths(job)
+	if name, err := job.CheckLaunch(); err != nil {
+		return list.badValue(name, "%v", err)
+	}
+	if !job.IsDirect() {
+		list.completePaths(job)
+	}
 	return nil
 }
 

@@ -48,6 +48,9 @@ func (s *Site) Spec(job *pbs.Job, terms pbs.Terms) (*backends.Spec, []translate.
 		StageIn: s.transfersOf(job, job.Extra().StageIn), StageOut: s.transfersOf(job, job.Extra().StageOut),
 	}
 	spec.Rerunnable = !job.NoRerun
+	if job.IsDirect() {
+		spec.Direct, spec.Stdout, spec.Stderr = job.Direct(), backends.Output{}, backends.Output{}
+	}
 	spec.Precedence, spec.Boost = job.SystemPriorityParts()
 	if !s.IsLocal(job.SubmitHost) {
 		spec.SubmitHost = job.SubmitHost

@@ -30,6 +30,7 @@ type Submission struct {
 	Request  Request
 	Payload  backends.Payload
 	queue    string
+	vacancy  Vacancy
 	findings []translate.Finding
 }
 
@@ -80,6 +81,7 @@ func (s *Site) Receive(c access.Caller, request *api.Submission, users Users) (*
 			sub.Settings = append(sub.Settings, setting)
 		}
 	}
+	sub.vacancy = s.VacancyFor(sub.Settings, pbs.Slots{}, sub.queue)
 	if proxy.Name == "" {
 		return sub, nil
 	}
@@ -143,7 +145,7 @@ func (s *Site) newJob(sub *Submission, seq int64) (*pbs.Job, error) {
 	if server.ShowSuffix.Or(true) {
 		job.Suffix = s.Name
 	}
-	err := sub.Request.apply(job)
+	err := sub.Request.apply(job, sub.vacancy)
 	switch {
 	case sub.Owner.UID == 0 && !config.Admits(server.Roots, job.Owner, job.SubmitHost):
 		const hint = "submit as an ordinary user, or for one with -P; acl_roots lets root in"
@@ -160,5 +162,5 @@ func (s *Site) newJob(sub *Submission, seq int64) (*pbs.Job, error) {
 	}
 	settings := sub.Request.Settings
 	return job, cmp.Or(settings.CheckRole(s.Config, sub.caller), settings.ChooseIdentity(job, sub.Owner),
-		sub.Request.makeArray(job, server))
+		s.checkProject(job), sub.Request.makeArray(job, server))
 }

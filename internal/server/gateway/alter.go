@@ -113,9 +113,10 @@ func (t *tx) pin(ids []pbs.ID, n int) (outstanding bool) {
 type target struct {
 	selection
 	// state is the one that the selection was made in.
-	state  *snapshot.State
-	result api.Result
-	owner  account.User
+	state   *snapshot.State
+	result  api.Result
+	owner   account.User
+	vacancy admit.Vacancy
 }
 
 func (g *Gateway) target(a *action, text string) (*target, error) {
@@ -172,6 +173,7 @@ func (g *Gateway) alter(ctx context.Context, a *action, text string) api.Result 
 	if a.indexes != nil && len(a.depends.Before) > 0 {
 		return target.finish(badDependency("a range cannot come before a job; name one element or the whole array"))
 	}
+	target.vacancy = g.siteOf(target.state).VacancyFor(a.settings, target.job.Extra().Slots, target.job.Queue)
 	p := planEdit(a, text, func(t *tx) (edit, error) {
 		w, err := t.resolve(a.depends)
 		return func(job *pbs.Job) error { return t.alterJob(a, target, job, *w) }, err
@@ -191,6 +193,9 @@ func (t *tx) alterJob(a *action, target *target, job *pbs.Job, w wanted) error {
 		needed = pbs.WhileRunning
 	}
 	if err := cmp.Or(settings.CheckRole(t.Config, a.caller), settings.ApplyTo(job, needed)); err != nil {
+		return err
+	}
+	if err := settings.LayOutSlots(job, target.vacancy); err != nil {
 		return err
 	}
 	if settings.Has(pbs.ResourcePrefix+"qos") && !settings.Has(pbs.AttrExtensions) {
