@@ -3,13 +3,14 @@
 package dialects
 
 import (
+	"github.com/pbsgate/pbsgate/internal/client/dialects/gridengine"
 	"github.com/pbsgate/pbsgate/internal/client/submit"
 )
 
 // All returns the front ends.
 func All() []submit.FrontEnd {
 	return []submit.FrontEnd{
-		// One line for each.
+		gridengine.FrontEnd(),
 	}
 }
 

@@ -26,6 +26,8 @@ type Server interface {
 	// Attributes returns the server's, as qmgr lists them.
 	Attributes() (api.Attributes, error)
 	Jobs(api.JobQuery) (*api.JobList, error)
+	// Objects lists the queues, or the nodes with their status.
+	Objects(api.Kind) (*api.Objects, error)
 }
 
 // Script is a script with Unix line ends and no byte order mark.

@@ -101,3 +101,7 @@ type liveServer struct {
 func (s liveServer) Attributes() (api.Attributes, error) { return s.client.ServerAttributes(s.ctx) }
 
 func (s liveServer) Jobs(q api.JobQuery) (*api.JobList, error) { return s.client.Jobs(s.ctx, q) }
+
+func (s liveServer) Objects(kind api.Kind) (*api.Objects, error) {
+	return s.client.Objects(s.ctx, kind)
+}
