@@ -47,6 +47,8 @@ type Spec struct {
 	// InteractiveCommand is a command line to run in place of an interactive shell.
 	InteractiveCommand string
 	KillDelay          time.Duration
+	// ServesLibtorque is set if the site has opened its port for Torque's library, so that any job may want TM.
+	ServesLibtorque bool
 
 	Stdout, Stderr Output
 	// Join is "oe" to send both streams to Stdout, "eo" to send both to Stderr, or else empty.

@@ -20,16 +20,10 @@ import (
 
 const pbsdshOptions = "c:n:h:e:Eosuv"
 
-// vnode is one line of the job's node file.
-type vnode struct {
-	host         string
-	number, node int
-}
-
 // pbsdsh is one run of the command.
 type pbsdsh struct {
 	*call
-	vnodes                     []vnode
+	vnodes                     []task.Slot
 	environment                []string
 	sequential, verbose, toOwn bool
 }
@@ -59,18 +53,11 @@ func runPbsdsh(c *call) int {
 // readJob reads the job's hosts, and the variables that it had before its profile and script ran.
 func (d *pbsdsh) readJob() error {
 	if os.Getenv("PBS_JOBID") == "" || os.Getenv("PBS_NODEFILE") == "" {
-		return errOutsideJob
+		return task.ErrOutsideJob
 	}
-	hosts, hostsErr := os.ReadFile(jobFile(os.Getenv("PBS_JOBID")))
-	environment, environmentErr := os.ReadFile(jobFile(jobenv.EnvironmentFile))
-	d.environment = strings.FieldsFunc(string(environment), func(r rune) bool { return r == 0 })
-	nodes := map[string]int{}
-	for number, host := range strings.Fields(string(hosts)) {
-		if _, seen := nodes[host]; !seen {
-			nodes[host] = len(nodes)
-		}
-		d.vnodes = append(d.vnodes, vnode{host, number, nodes[host]})
-	}
+	var hostsErr, environmentErr error
+	d.vnodes, hostsErr = task.ReadSlots()
+	d.environment, environmentErr = task.ReadEnvironment(task.JobFile(jobenv.EnvironmentFile))
 	return errors.Join(hostsErr, environmentErr)
 }
 
@@ -83,13 +70,13 @@ func (d *pbsdsh) apply(option getopt.Option) error {
 		}
 		d.vnodes = d.vnodes[:n]
 	case 'n':
-		return d.keepFirst(func(v vnode) bool { return notNumber == nil && v.number == n },
+		return d.keepFirst(func(v task.Slot) bool { return notNumber == nil && v.Number == n },
 			"the job has no core numbered "+option.Value)
 	case 'h':
-		return d.keepFirst(func(v vnode) bool { return translate.SameHost(v.host, option.Value) },
+		return d.keepFirst(func(v task.Slot) bool { return translate.SameHost(v.Host, option.Value) },
 			"the job has no host "+option.Value)
 	case 'u':
-		d.vnodes = slices.CompactFunc(d.vnodes, func(a, b vnode) bool { return a.node == b.node })
+		d.vnodes = slices.CompactFunc(d.vnodes, func(a, b task.Slot) bool { return a.Node == b.Node })
 	case 'E':
 		d.environment = jobenv.Merge(d.environment, os.Environ()...)
 	case 'e':
@@ -111,7 +98,7 @@ func (d *pbsdsh) apply(option getopt.Option) error {
 	return nil
 }
 
-func (d *pbsdsh) keepFirst(match func(vnode) bool, otherwise string) error {
+func (d *pbsdsh) keepFirst(match func(task.Slot) bool, otherwise string) error {
 	i := slices.IndexFunc(d.vnodes, match)
 	if i < 0 {
 		return errors.New(otherwise)
@@ -141,12 +128,11 @@ func (d *pbsdsh) run(argv []string) int {
 	for i, v := range d.vnodes {
 		running.Go(func() {
 			// Task 1 is the job's script.
-			environment := jobenv.Merge(d.environment, "PBS_NODENUM="+strconv.Itoa(v.node),
-				"PBS_VNODENUM="+strconv.Itoa(v.number), "PBS_TASKNUM="+strconv.Itoa(v.number+2))
-			statuses[i], failures[i] = d.runTask(v.host,
+			environment := jobenv.Merge(d.environment, v.Variables(v.Number+2)...)
+			statuses[i], failures[i] = d.runTask(v.Host,
 				task.Command{Argv: argv, Environment: environment, Stdout: stdout, Stderr: stderr})
 			if failures[i] != nil {
-				fmt.Fprintf(d.Stderr, "pbsdsh(): task %d on %s: %v\n", i, v.host, failures[i])
+				fmt.Fprintf(d.Stderr, "pbsdsh(): task %d on %s: %v\n", i, v.Host, failures[i])
 			} else if statuses[i] != 0 || d.verbose {
 				fmt.Fprintf(d.Stderr, "pbsdsh(): task %d exit status %d\n", i, statuses[i])
 			}

@@ -18,6 +18,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/job/hostlist"
 	"github.com/pbsgate/pbsgate/internal/job/jobenv"
 	"github.com/pbsgate/pbsgate/internal/job/task"
+	"github.com/pbsgate/pbsgate/internal/job/tm"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -144,7 +145,7 @@ func (b *Backend) headOf(a *backends.Attempt, job translate.SlurmJob) (*head, er
 		{"guesses", strings.Join(usualCommandFolders, ":") + ":" + plan.Value("PBS_O_PATH")},
 		{"preamble", jobenv.Preamble}, {"delivery", withoutComments(jobenv.DeliverScript)},
 		{"grace", backends.LeftoverGrace.Milliseconds() / 10}, {"filter_wait", int(backends.FilterWait.Seconds())},
-		{"spool", spool}, {"relays", strings.Join(task.Relays, " ")},
+		{"spool", spool}, {"relays", strings.Join(task.Relays, " ")}, {"tm_command", tm.Command},
 	} {
 		h.set(private, v.name, v.value)
 	}
@@ -156,6 +157,7 @@ func (b *Backend) headOf(a *backends.Attempt, job translate.SlurmJob) (*head, er
 		{"append", spec.Append}, {"mode", fmt.Sprintf("%03o", uint32(0o666&^spec.Umask))},
 		{"limit", int(request.Walltime.Seconds())}, {"delay", int(spec.KillDelay.Seconds())},
 		{"warn", int(warnSignal)}, {"warn_before", int(request.WarnBefore.Seconds())},
+		{"always_tm", spec.ServesLibtorque}, {"asked", spec.Asked},
 	} {
 		h.set(public, v.name, v.value)
 	}

@@ -26,6 +26,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/job/jobenv"
 	"github.com/pbsgate/pbsgate/internal/job/task"
 	"github.com/pbsgate/pbsgate/internal/job/terminal"
+	"github.com/pbsgate/pbsgate/internal/job/tm"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/shims"
 )
@@ -96,6 +97,8 @@ func run(ctx context.Context, name string, args []string) int {
 	case args[0] == task.StepCommand:
 		task.ServeStep()
 		return 0
+	case args[0] == tm.Command && len(args) == 4:
+		return report(tm.Main(ctx, args[1], args[2], args[3]))
 	case args[0] == shims.SFTPCommand:
 		return report(serveSFTP())
 	case args[0] == jobenv.TerminalCommand && len(args) == 3:

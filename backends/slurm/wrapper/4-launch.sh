@@ -11,6 +11,7 @@ enter() {
 	export_variables
 	export_facts
 	export PBS_NP="$pbs_np" PBS_NUM_NODES="$pbs_nodes" PBSGATE_STDOUT="$pbs_out" PBSGATE_STDERR="$pbs_err"
+	[ -z "$pbs_tm_port" ] || export PBS_MOMPORT="$pbs_tm_port"
 	[ -z "$pbs_slurm" ] || export PBSGATE_SLURM_COMMANDS="$pbs_slurm" PATH="$PATH:$pbs_slurm"
 }
 

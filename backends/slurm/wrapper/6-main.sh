@@ -50,6 +50,7 @@ if [ -n "$pbs_before" ]; then
 	esac
 fi
 
+start_tm
 start_clock
 watchdog &
 pbs_watchdog=$!
@@ -61,6 +62,7 @@ if [ "$1" = unstarted ]; then
 fi
 judge "${1:-137}"
 end_leftovers
+stop_tm
 await_messages
 kill -ALRM "$pbs_watchdog"
 measure "$2"

@@ -32,6 +32,13 @@ const (
 	Start
 	// Exit is a stream's last frame. Data, if there is any, says why the process could not start.
 	Exit
+	// Keep is Start for a task that outlives its stream, and that later streams find by Task. The answer is Ready, with
+	// the Number of the last signal that the task has had. Output and Exit then have a Number each.
+	Keep
+	// Taken says that the frame with the Number has arrived.
+	Taken
+	// Signal sends the signal Status to a kept task, unless it has had the one with this Number.
+	Signal
 )
 
 // Frame is one message.
@@ -43,6 +50,8 @@ type Frame struct {
 	Status      int      `cbor:"5,keyasint,omitempty"`
 	Command     []string `cbor:"6,keyasint,omitempty"`
 	Environment []string `cbor:"7,keyasint,omitempty"`
+	Task        uint64   `cbor:"8,keyasint,omitempty"`
+	Number      int      `cbor:"9,keyasint,omitempty"`
 }
 
 // maxFrameBytes leaves room for a whole environment, and keeps a user from filling a supervisor's memory.

@@ -3,6 +3,7 @@
 package loopback
 
 import (
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -18,11 +19,18 @@ var ErrNoPeer = errors.New("the other end of the connection is closed, or is not
 
 // Listen listens on 127.0.0.1. With the port 0 the kernel chooses one.
 func Listen(port int) (*net.TCPListener, error) {
-	return net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port})
+	var config net.ListenConfig
+	// Multipath TCP is of no use on one host, and its sockets cost more.
+	config.SetMultipathTCP(false)
+	listener, err := config.Listen(context.Background(), "tcp4", fmt.Sprintf("127.0.0.1:%d", port))
+	if err != nil {
+		return nil, err
+	}
+	return listener.(*net.TCPListener), nil
 }
 
-// PeerUID returns the user who owns the other end of a connection that a listener of [Listen] has accepted. Call it
-// once, before reading, and refuse the connection on any error.
+// PeerUID returns the user who owns the other end of a connection over loopback. A server calls it once, before
+// reading, and refuses the connection on any error. The other end of a client's has no owner until it is accepted.
 func PeerUID(conn *net.TCPConn) (uint32, error) {
 	peerAddress, isKnown := conn.RemoteAddr().(*net.TCPAddr)
 	if !isKnown {

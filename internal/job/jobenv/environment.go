@@ -26,13 +26,16 @@ const (
 // CookieVariable marks every process of a job that keeps its environment.
 const CookieVariable = "PBS_JOBCOOKIE"
 
+// TMPortVariable names the port on loopback at which a job reaches TM.
+const TMPortVariable = "PBS_MOMPORT"
+
 // inherited reports whether a variable describes the job that this one was submitted from, and would mislead it.
 func (p *planner) inherited(name, value string, fromJob bool) bool {
 	if name == intelMPIHostFile {
 		return fromJob
 	}
 	return isMPIWiring(name, value) || (fromJob && isMPIChoice(name, value)) || slices.Contains(gpuVariables, name) ||
-		name == SlurmCommandsVariable || name == pbs.NamedVariable
+		name == SlurmCommandsVariable || name == pbs.NamedVariable || name == TMPortVariable
 }
 
 // unwantedOnSlurm returns the test for the variables that would mislead Slurm's commands. Those that -v names are
@@ -171,7 +174,7 @@ func Names(submitted []string) []string {
 	spec.Request = translate.Request{Groups: make([]translate.Group, 1), Walltime: time.Hour}
 	plan := New(spec, &backends.Payload{Environment: submitted}, account.User{}, Site{})
 	allocated, _, _ := Allocated(nil)
-	names := slices.Concat(plan.Environment, allocated)
+	names := slices.Concat(plan.Environment, allocated, []string{TMPortVariable})
 	for i, entry := range names {
 		names[i], _, _ = strings.Cut(entry, "=")
 	}

@@ -1,5 +1,5 @@
-// Package task runs the remote tasks of pbsdsh and mpirun: [Serve] on the node, [Run] for the caller, and frames
-// between.
+// Package task runs the remote tasks of pbsdsh and mpirun: [Serve] on the node, [Run] or [Detached] for the caller,
+// and frames between.
 package task
 
 import (
@@ -23,62 +23,82 @@ type Starter func(argv, environment []string, stdio [3]*os.File) (pid int, ended
 // delay has begun.
 func Serve(stream io.ReadWriter, start Starter, inKillDelay func() bool) {
 	frames := frame.NewConn(stream)
-	request, err := frames.Receive()
-	if err != nil || request.Kind != frame.Start || len(request.Command) == 0 {
+	if request, err := frames.Receive(); err == nil {
+		serveAttached(frames, request, start, inKillDelay)
+	}
+}
+
+func serveAttached(frames *frame.Conn, request frame.Frame, start Starter, inKillDelay func() bool) {
+	if request.Kind != frame.Start || len(request.Command) == 0 {
 		return
 	}
-	var theirs, ours [3]*os.File
-	var pipeErrs [3]error
-	theirs[0], ours[0], pipeErrs[0] = os.Pipe()
-	ours[1], theirs[1], pipeErrs[1] = os.Pipe()
-	ours[2], theirs[2], pipeErrs[2] = os.Pipe()
-	var pid int
-	var ended <-chan syscall.WaitStatus
-	err = errors.Join(pipeErrs[:]...)
+	var process piped
+	stdin, feeder, err := os.Pipe()
 	if err == nil {
-		// The owner's own shell looks the program up, so that root follows no path of the user's.
-		pid, ended, err = start(append([]string{"/bin/sh", "-c", `exec "$@"`, "task"}, request.Command...),
-			request.Environment, theirs)
-	}
-	for _, file := range theirs {
-		_ = file.Close()
+		process, err = startPiped(start, request, stdin)
 	}
 	gone := make(chan struct{})
 	go func() {
 		defer close(gone)
-		feedTask(frames, ours[0])
+		feedTask(frames, feeder)
 	}()
 	exit := frame.Frame{Kind: frame.Exit, Status: exitNotRun}
 	if err != nil {
 		exit.Data = []byte(err.Error())
 	} else {
-		exit.Status = follow(frames, ended, ours, gone, func() {
-			if !inKillDelay() {
-				_ = syscall.Kill(-pid, syscall.SIGHUP)
-			}
-		})
+		exit.Status = follow(frames, process, gone, inKillDelay)
+		process.discardRest()
 	}
 	_ = frames.Send(exit)
-	go discard(ours[1])
-	go discard(ours[2])
 	// Closing with input unread would reset the connection, and could take the last frames with it.
 	<-gone
 }
 
+// piped is a process whose output can be read.
+type piped struct {
+	pid            int
+	ended          <-chan syscall.WaitStatus
+	stdout, stderr *os.File
+}
+
+// startPiped starts the command of a request, and closes stdin.
+func startPiped(start Starter, request frame.Frame, stdin *os.File) (piped, error) {
+	defer stdin.Close()
+	stdout, theirStdout, stdoutErr := os.Pipe()
+	defer theirStdout.Close()
+	stderr, theirStderr, stderrErr := os.Pipe()
+	defer theirStderr.Close()
+	process, err := piped{stdout: stdout, stderr: stderr}, errors.Join(stdoutErr, stderrErr)
+	if err == nil {
+		// The owner's own shell looks the program up, so that root follows no path of the user's.
+		argv := append([]string{"/bin/sh", "-c", `exec "$@"`, "task"}, request.Command...)
+		process.pid, process.ended, err = start(argv, request.Environment, [3]*os.File{stdin, theirStdout, theirStderr})
+	}
+	if err != nil {
+		_, _ = stdout.Close(), stderr.Close()
+	}
+	return process, err
+}
+
+func (p piped) discardRest() {
+	go discard(p.stdout)
+	go discard(p.stderr)
+}
+
 // follow passes on the task's output, and returns its exit status as a shell would give it.
-func follow(
-	frames *frame.Conn, ended <-chan syscall.WaitStatus, ours [3]*os.File, gone <-chan struct{}, hangUp func(),
-) int {
+func follow(frames *frame.Conn, process piped, gone <-chan struct{}, inKillDelay func() bool) int {
 	exited := make(chan struct{})
 	var draining sync.WaitGroup
-	draining.Go(func() { frame.Drain(frames.Writer(frame.Stdout), ours[1], exited) })
-	draining.Go(func() { frame.Drain(frames.Writer(frame.Stderr), ours[2], exited) })
+	draining.Go(func() { frame.Drain(frames.Writer(frame.Stdout), process.stdout, exited) })
+	draining.Go(func() { frame.Drain(frames.Writer(frame.Stderr), process.stderr, exited) })
 	var status syscall.WaitStatus
 	select {
-	case status = <-ended:
+	case status = <-process.ended:
 	case <-gone:
-		hangUp()
-		status = <-ended
+		if !inKillDelay() {
+			_ = syscall.Kill(-process.pid, syscall.SIGHUP)
+		}
+		status = <-process.ended
 	}
 	close(exited)
 	draining.Wait()

@@ -71,9 +71,9 @@ func (s *step) Read(p []byte) (int, error) {
 // Close does not wait for srun: the step stays for as long as anything that the task left in the background.
 func (s *step) Close() error { return s.stdin.Close() }
 
-// OpenStep starts a step of the calling Slurm job on one of its hosts, and returns the stream to run a task over.
+// openStep starts a step of the calling Slurm job on one of its hosts, and returns the stream to run a task over.
 // The step leaves its CPU time in a file whose path starts with timeFile.
-func OpenStep(host, timeFile string, stderr io.Writer) (io.ReadWriteCloser, error) {
+func openStep(host, timeFile string, stderr io.Writer) (io.ReadWriteCloser, error) {
 	program, err := os.Executable()
 	if err != nil {
 		return nil, err

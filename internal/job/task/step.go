@@ -23,8 +23,8 @@ const timeFileVariable = "PBSGATE_TASK_TIME_FILE"
 // process that runs in a step by the last.
 var nodeVariables = []string{"CUDA_VISIBLE_DEVICES", "SLURMD_NODENAME", timeFileVariable}
 
-// ServeStep is the other end of [OpenStep]. It returns when the task and all that it left behind have ended, since
-// Slurm kills what remains of a step, and daemons such as Open MPI's leave their parent.
+// ServeStep is the other end of [Open] on Slurm. It returns when the task and all that it left behind have ended,
+// since Slurm kills what remains of a step, and daemons such as Open MPI's leave their parent.
 func ServeStep() {
 	// Slurm signals every process of the step, and this one has to outlive the task.
 	signal.Notify(make(chan os.Signal, 1))
@@ -44,7 +44,7 @@ func ServeStep() {
 		reaping.Go(func() { reap(pid, ended) })
 		return pid, ended, nil
 	}
-	Serve(&lines{in: bufio.NewReader(os.Stdin), out: os.Stdout}, start, inKillDelay)
+	new(Kept).Serve(&lines{in: bufio.NewReader(os.Stdin), out: os.Stdout}, start, inKillDelay)
 	reaping.Wait()
 }
 

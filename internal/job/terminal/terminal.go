@@ -64,6 +64,9 @@ func ServeJob(ctx context.Context, shell, commandLine string) (int, error) {
 	return status, nil
 }
 
+// Link returns the path at which the processes of the calling interactive job find its terminal.
+func Link() string { return filepath.Join(os.Getenv("TMPDIR"), ".terminal") }
+
 func shellCommand(shell, commandLine string) *exec.Cmd {
 	cmd := exec.Command(shell)
 	switch {
@@ -85,6 +88,10 @@ func startOnTerminal(cmd *exec.Cmd, size frame.Frame) (*os.File, error) {
 		return nil, err
 	}
 	defer blocking.Close()
+	if number, err := unix.IoctlGetUint32(int(blocking.Fd()), unix.TIOCGPTN); err == nil {
+		// Only the tasks of TM need it, and they fail without.
+		_ = os.Symlink(fmt.Sprintf("/dev/pts/%d", number), Link())
+	}
 	fd, err := unix.FcntlInt(blocking.Fd(), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
 		return nil, err

@@ -75,7 +75,9 @@ type command struct {
 	dir         string
 	environment []string
 	stdio       [3]*os.File
-	task        bool
+	// moreFiles become the descriptors from 3 on.
+	moreFiles []*os.File
+	task      bool
 	// privileged runs it as the daemon's user, outside the job's cgroup.
 	privileged bool
 }
@@ -103,6 +105,9 @@ func (c *children) start(cmd command) (child, error) {
 	}
 	sys := &syscall.SysProcAttr{Setsid: true, Credential: credential}
 	files := []uintptr{cmd.stdio[0].Fd(), cmd.stdio[1].Fd(), cmd.stdio[2].Fd()}
+	for _, file := range cmd.moreFiles {
+		files = append(files, file.Fd())
+	}
 	pid, err := group.Start(program, argv, &syscall.ProcAttr{Dir: cmd.dir, Env: cmd.environment, Files: files, Sys: sys})
 	if err != nil {
 		return child{}, fmt.Errorf("cannot run %s in %s: %w", cmd.argv[0], cmd.dir, err)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/procs"
+	"github.com/pbsgate/pbsgate/internal/job/task"
 )
 
 // leftoverPoll is how often to look at the processes that outlive a script.
@@ -82,8 +83,8 @@ func (s *supervisor) awaitLeftovers() {
 
 func (l *leftovers) doom(processes []procs.Process) {
 	for _, p := range processes {
-		// One that has no memory is ending by itself.
-		if p.Virtual > 0 {
+		// One that has no memory is ending by itself, and the script has not started the one that serves TM.
+		if p.Virtual > 0 && p.Name != task.ManagerName {
 			l.doomed[strings.ToValidUTF8(p.Name, "?")] = true
 		}
 	}

@@ -18,7 +18,6 @@ import (
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/backends/native/internal/site"
 	"github.com/pbsgate/pbsgate/internal/base/codec"
-	"github.com/pbsgate/pbsgate/internal/job/task"
 )
 
 const (
@@ -261,7 +260,7 @@ func (p *process) serve(conn net.Conn) {
 	}
 	if greeting.Task {
 		<-s.prepared
-		task.Serve(conn, s.startTask, s.children.terminated.Load)
+		s.keptTasks.Serve(conn, s.startTask, s.children.terminated.Load)
 		return
 	}
 	s.publish(func(*link.Report) { s.watcher = conn })

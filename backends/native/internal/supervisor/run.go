@@ -54,6 +54,7 @@ func (s *supervisor) run() {
 	default:
 		phase, status, reason = s.runJob()
 	}
+	s.tmPort.close()
 	s.children.sweep()
 	s.measure()
 	ended := time.Now()
@@ -96,6 +97,7 @@ func (s *supervisor) prepare() (err error) {
 		TmpDir: s.tmpDirName(), Program: s.Program, Shims: s.Shims, OffPath: s.OffPath, Language: s.Language,
 		Home: s.Home, Host: s.Host, Joined: s.Joined, OneMachine: s.Start.OneMachine,
 	})
+	variables = append(variables, s.openTMPort()...)
 	s.environment = s.withOwnGPUs(
 		jobenv.Merge(s.plan.Environment, append(variables, "SHELL="+s.plan.LaunchOn(s.Host).Shell)...))
 	err = errors.Join(
@@ -134,6 +136,7 @@ func (s *supervisor) awaitSisters() bool {
 }
 
 func (s *supervisor) runJob() (phase backends.Phase, status int, reason string) {
+	s.serveTMPort()
 	switch status, err := s.runPrologues(); {
 	case s.watchdog.killing:
 		return backends.Withdrawn, 0, ""

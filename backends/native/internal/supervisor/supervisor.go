@@ -23,6 +23,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/base/daemon"
 	"github.com/pbsgate/pbsgate/internal/job/gpus"
 	"github.com/pbsgate/pbsgate/internal/job/jobenv"
+	"github.com/pbsgate/pbsgate/internal/job/task"
 	"github.com/pbsgate/pbsgate/internal/model/momconfig"
 )
 
@@ -87,10 +88,13 @@ type supervisor struct {
 	// abandoned is set by the first order to abandon the job, which also goes to abandonment.
 	abandoned   atomic.Bool
 	abandonment chan link.Order
+	// keptTasks are those that TM has started on this node.
+	keptTasks task.Kept
 
 	// These belong to the main goroutine.
 	plan        *jobenv.Plan
 	environment []string
+	tmPort      tmPort
 	// stdout and stderr are the job's ends of the pumps, or null, which is the process's /dev/null.
 	stdout, stderr, null *os.File
 	pumps                []*output.Pump

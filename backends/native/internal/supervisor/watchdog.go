@@ -60,6 +60,7 @@ func (s *supervisor) supervise(leader child) int {
 		case status := <-leader.ended:
 			s.checkOutOfMemory()
 			exitStatus := cmp.Or(w.status, w.exitStatus(status))
+			s.tmPort.close()
 			s.linger()
 			s.awaitLeftovers()
 			return exitStatus
