@@ -56,6 +56,7 @@ func (s *site) jobRoutes() {
 	waiting := s.submit(`"script": "true", "settings": [{"name": "Resource_List.nodes", "value": "n1:ppn=4"}]`)
 	for _, path := range []string{
 		"jobs/" + id + "/outlook", "jobs/" + waiting + "/outlook", "line?section=active&section=idle", "openings", "shares",
+		"overview", "listing?sort=cores&descending=true", "jobs/" + id + "/details", "jobs/" + id + "/script",
 	} {
 		s.call(200, "GET /v1/"+path, "")
 	}

@@ -136,6 +136,24 @@ func (set IndexSet) Without(index int64) IndexSet {
 	return slices.Concat(set[:i], rest, set[i+1:])
 }
 
+// String writes the set as [ParseIndexSet] reads it: "1-9:2,20".
+func (set IndexSet) String() string {
+	parts := make([]string, len(set))
+	for i, s := range set {
+		switch {
+		case s.First == s.Last:
+			parts[i] = strconv.FormatInt(s.First, 10)
+		case s.Step == 1:
+			parts[i] = fmt.Sprintf("%d-%d", s.First, s.Last)
+		case s.len() == 2:
+			parts[i] = fmt.Sprintf("%d,%d", s.First, s.Last)
+		default:
+			parts[i] = fmt.Sprintf("%d-%d:%d", s.First, s.Last, s.Step)
+		}
+	}
+	return strings.Join(parts, ",")
+}
+
 // formatRanges writes rising numbers as Torque does in exec_host: "0-3,6".
 func formatRanges(numbers []int) string {
 	var parts []string

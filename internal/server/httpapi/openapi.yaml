@@ -165,6 +165,48 @@ paths:
       responses:
         "200": {description: "The openings.", content: {application/json: {schema: {$ref: "#/components/schemas/Openings"}}}}
         default: {$ref: "#/components/responses/Refusal"}
+  /v1/overview:
+    get:
+      operationId: getOverview
+      summary: Give the load of every node and queue, and the caller's rights.
+      responses:
+        "200": {description: "The cluster.", content: {application/json: {schema: {$ref: "#/components/schemas/Overview"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/listing:
+    get:
+      operationId: searchJobs
+      summary: Give one page of the unfinished jobs that the caller may see. An array is one entry.
+      parameters:
+        - {name: search, in: query, schema: {type: string, maxLength: 300}, description: "Words, in any case. Each must begin the job's id, or be in its name, user or queue."}
+        - {name: user, in: query, schema: {type: string}}
+        - {name: queue, in: query, schema: {type: string}}
+        - {name: node, in: query, schema: {type: string}, description: "List what runs there, with elements in place of their arrays."}
+        - {name: stage, in: query, schema: {type: string, enum: [running, waiting]}}
+        - {name: sort, in: query, schema: {type: string, enum: [id, name, user, queue, state, cores, elapsed], default: id}, description: "Ties go by id."}
+        - {name: descending, in: query, schema: {type: boolean}}
+        - {name: offset, in: query, schema: {type: integer, minimum: 0}}
+        - {name: limit, in: query, schema: {type: integer, minimum: 0, maximum: 500, default: 50}}
+      responses:
+        "200": {description: "The page.", content: {application/json: {schema: {$ref: "#/components/schemas/Listing"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/jobs/{id}/details:
+    get:
+      operationId: getDetails
+      summary: Give the findings, dependencies and elements of a job that qstat shows.
+      parameters:
+        - {$ref: "#/components/parameters/JobID"}
+      responses:
+        "200": {description: "The details.", content: {application/json: {schema: {$ref: "#/components/schemas/Details"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/jobs/{id}/script:
+    get:
+      operationId: getScript
+      summary: Give what a job that qstat shows runs. For its owner and managers.
+      parameters:
+        - {$ref: "#/components/parameters/JobID"}
+      responses:
+        "200": {description: "The script, or the command.", content: {application/json: {schema: {$ref: "#/components/schemas/Script"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
   /v1/shares:
     get:
       operationId: listShares
@@ -649,6 +691,110 @@ components:
         expansion: {type: number, description: "The sum of (wait + run time) / walltime over the timed jobs."}
         max_expansion: {type: number}
         accuracy: {type: number, description: "The sum of run time / walltime over the timed jobs, up to 1 for each."}
+    Overview:
+      type: object
+      required: [time, server, user, operator, sees_all, backends, queues]
+      properties:
+        time: {type: integer}
+        server: {type: string}
+        user: {type: string, description: "The caller."}
+        operator: {type: boolean, description: "The caller may drain nodes and control others' jobs."}
+        sees_all: {type: boolean, description: "The caller may see others' jobs."}
+        backends: {type: array, items: {$ref: "#/components/schemas/BackendLoad"}}
+        queues: {type: array, items: {$ref: "#/components/schemas/QueueLoad"}}
+    BackendLoad:
+      type: object
+      required: [name, native, works, nodes]
+      properties:
+        name: {type: string}
+        native: {type: boolean}
+        works: {type: boolean, description: "False while Slurm does not answer, or while all native nodes are down."}
+        nodes: {type: array, items: {$ref: "#/components/schemas/NodeLoad"}}
+        running: {type: array, items: {$ref: "#/components/schemas/RunningUse"}, description: "The use that is not in the history yet, of the jobs that the caller may see."}
+    RunningUse:
+      type: object
+      required: [since, cores]
+      properties:
+        since: {type: integer, description: "The mean start of the running jobs that started in one quarter of an hour."}
+        cores: {type: integer}
+    NodeLoad:
+      type: object
+      required: [name, cores]
+      properties:
+        name: {type: string}
+        cores: {type: integer}
+        used_cores: {type: integer, description: "Those of all jobs, also the ones that the caller may not see."}
+        gpus: {type: integer}
+        used_gpus: {type: integer}
+        memory: {type: integer, description: "Bytes."}
+        used_memory: {type: integer, description: "The bytes that jobs have been given."}
+        features: {type: array, items: {$ref: "#/components/schemas/Text"}}
+        down: {type: boolean}
+        offline: {type: boolean}
+        note: {$ref: "#/components/schemas/Text"}
+        message: {$ref: "#/components/schemas/Text"}
+    QueueLoad:
+      type: object
+      required: [name, enabled, started, running, queued, held]
+      properties:
+        name: {type: string}
+        backend: {type: string, description: "Absent for a routing queue."}
+        enabled: {type: boolean}
+        started: {type: boolean}
+        running: {type: integer}
+        queued: {type: integer}
+        held: {type: integer, description: "Includes those that wait for their start time."}
+    Listing:
+      type: object
+      required: [running, waiting, total, jobs]
+      properties:
+        running: {type: integer, description: "The matches that run, whatever stage was asked for."}
+        waiting: {type: integer, description: "The matches that wait, likewise."}
+        total: {type: integer, description: "The jobs on all pages."}
+        jobs: {type: array, items: {$ref: "#/components/schemas/ListedJob"}}
+    ListedJob:
+      type: object
+      required: [id, name, user, queue, state, cores, submitted]
+      properties:
+        id: {type: string}
+        name: {$ref: "#/components/schemas/Text"}
+        user: {type: string}
+        queue: {type: string}
+        state: {type: string, description: "qstat's letter."}
+        cores: {type: integer}
+        submitted: {type: integer}
+        walltime: {type: integer, description: "Seconds."}
+        elapsed: {type: integer, description: "Seconds."}
+        comment: {$ref: "#/components/schemas/Text"}
+        tally: {$ref: "#/components/schemas/Tally"}
+    Details:
+      type: object
+      properties:
+        findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
+        after: {type: array, items: {$ref: "#/components/schemas/Link"}}
+        before: {type: array, items: {$ref: "#/components/schemas/Link"}}
+        elements: {$ref: "#/components/schemas/Elements"}
+    Link:
+      type: object
+      required: [id, type]
+      properties:
+        id: {type: string}
+        type: {type: string, enum: [after, afterok, afternotok, afterany]}
+        met: {type: boolean}
+    Elements:
+      type: object
+      properties:
+        queued: {type: string, description: "Like the others, indexes in the form of qsub -t."}
+        held: {type: string}
+        running: {type: string}
+        succeeded: {type: string}
+        failed: {type: string}
+        removed: {type: string, description: "Those that ended without running."}
+    Script:
+      type: object
+      properties:
+        script: {$ref: "#/components/schemas/Text"}
+        command: {type: array, items: {$ref: "#/components/schemas/Text"}}
     Shares:
       type: object
       required: [enabled, interval, depth, decay, shares]

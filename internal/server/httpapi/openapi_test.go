@@ -43,6 +43,7 @@ func TestDocumentListsTheServedRoutes(t *testing.T) {
 func TestSchemasListTheFieldsOfTheWireTypes(t *testing.T) {
 	inCode, described := map[string][]string{}, map[string][]string{}
 	for _, body := range []any{
+		api.Overview{}, api.Listing{}, api.Details{}, api.Script{},
 		api.Error{}, api.Submission{}, api.Submitted{}, api.JobList{}, api.Outcome{}, api.Action{}, api.Results{},
 		api.Trace{}, api.Objects{}, api.Directive{}, api.Configured{}, api.Event{}, api.Health{}, api.Terminal{},
 		api.Task{}, api.Copy{}, api.Invite{}, api.Invitation{}, api.Join{}, api.Membership{}, api.Hosts{}, api.Line{},
