@@ -163,6 +163,8 @@ type Status struct {
 	Session int
 	Started time.Time
 	Usage   Usage
+	// InUse is the memory in use when Usage was measured, in bytes. It is zero if that is not known, and is not stored.
+	InUse int64
 	// Paused is the time that the attempt has spent suspended, up to its last resumption.
 	Paused time.Duration
 

@@ -218,6 +218,7 @@ func (b *Backend) progress(a *attempt) {
 		s.Session, s.Started, s.Paused = r.Session, r.Started, r.Paused
 	}
 	usage := backends.Usage{CPUTime: r.CPUTime, Walltime: r.Walltime, Memory: r.Memory, VirtualMemory: r.VirtualMemory}
+	s.InUse = r.InUse
 	scriptEnded := !r.Phase.Open() || !r.Ended.IsZero()
 	if scriptEnded && a.farewell == nil {
 		b.dismissSisters(a)
@@ -230,6 +231,7 @@ func (b *Backend) progress(a *attempt) {
 		r.Reason = withLeftovers(r, host, sister)
 		usage.CPUTime += sister.CPUTime
 		usage.Memory += sister.Memory
+		s.InUse += sister.InUse
 		usage.VirtualMemory += sister.VirtualMemory
 	}
 	// The script may fail for want of its tasks before the order to end it arrives.

@@ -1,6 +1,7 @@
 package slurm
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -16,22 +17,26 @@ const (
 
 // usage is the wrapper's word on a job that runs. Version 1 is one line, in a file or in the comment:
 //
-//	usage1 CPU_SECONDS PEAK_KB LAST_LETTER_READ
+//	usage1 CPU_SECONDS PEAK_KB LAST_LETTER_READ [in_use=KB]
 type usage struct {
 	cpuTime  time.Duration
 	memory   int64
 	lastRead int64
+	// inUse is only in the file.
+	inUse int64
 }
 
 // parseUsage returns nil for anything else.
 func parseUsage(text string) *usage {
 	var seconds uint32
 	var lastRead int64
-	var peakKB uint64
-	if _, err := fmt.Sscanf(text, "usage1 %d %d %d", &seconds, &peakKB, &lastRead); err != nil {
+	var peakKB, inUseKB uint64
+	const required = 3
+	if n, _ := fmt.Sscanf(text, "usage1 %d %d %d in_use=%d", &seconds, &peakKB, &lastRead, &inUseKB); n < required {
 		return nil
 	}
-	return &usage{time.Duration(seconds) * time.Second, int64(min(peakKB, 1<<50)) << 10, lastRead}
+	bytes := func(kb uint64) int64 { return int64(min(kb, 1<<50)) << 10 }
+	return &usage{time.Duration(seconds) * time.Second, bytes(peakKB), lastRead, bytes(inUseKB)}
 }
 
 // followUsage takes in what a running job has used. words is what follows the label in its comment.
@@ -62,10 +67,21 @@ func (b *Backend) noteUsage(a *attempt, u *usage) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	used := &a.status.Usage
-	if u == nil || (a.remote.Measured && u.cpuTime <= used.CPUTime && u.memory <= used.Memory) {
+	if u == nil {
 		return
 	}
-	a.remote.Measured = true
+	// Memory that wavers is worth no report.
+	const noticeable = 10
+	inUse := cmp.Or(u.inUse, u.memory)
+	if u.inUse == 0 && a.usageAcknowledged {
+		// This is the comment's word from before the file was read.
+		inUse = cmp.Or(a.status.InUse, inUse)
+	}
+	moved := max(inUse-a.status.InUse, a.status.InUse-inUse) > a.status.InUse/noticeable
+	if a.remote.Measured && u.cpuTime <= used.CPUTime && u.memory <= used.Memory && !moved {
+		return
+	}
+	a.remote.Measured, a.status.InUse = true, inUse
 	used.CPUTime = max(used.CPUTime, u.cpuTime)
 	used.Memory = max(used.Memory, u.memory)
 	used.VirtualMemory = used.Memory

@@ -67,7 +67,7 @@ sample() {
 # growing intervals. The first of those also finds letters whose ring came before the watchdog could hear.
 publish() {
 	pbs_line="usage1 $(((pbs_own_cpu + pbs_task_cpu) / 100)) $pbs_peak"
-	echo "$pbs_line $pbs_read" >"$pbs_dir/usage"
+	echo "$pbs_line $pbs_read in_use=$pbs_all_size" >"$pbs_dir/usage"
 	pbs_age=$((pbs_now - pbs_began))
 	[ ! -s "$pbs_dir/letters" ] && [ "$pbs_age" -ge "$pbs_publish_at" ] || return
 	pbs_publish_at=$((pbs_age + (pbs_age > 30000 ? 30000 : pbs_age)))

@@ -161,7 +161,8 @@ func (s *Store) RoomOf(uid uint32) int64 {
 	return room
 }
 
-func (s *Store) find(uid uint32, name string) (Item, error) {
+// Find returns one of a user's items, or [ErrUnknown].
+func (s *Store) Find(uid uint32, name string) (Item, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if e := s.owners[uid][name]; e != nil {
@@ -172,7 +173,7 @@ func (s *Store) find(uid uint32, name string) (Item, error) {
 
 // Read implements [Keeper].
 func (s *Store) Read(uid uint32, name string) (io.ReadCloser, int64, error) {
-	item, err := s.find(uid, name)
+	item, err := s.Find(uid, name)
 	if err != nil {
 		return nil, 0, err
 	}
@@ -218,7 +219,7 @@ func open(owner account.User, item Item) (content, error) {
 
 // Remove implements [Keeper].
 func (s *Store) Remove(uid uint32, name string) error {
-	item, err := s.find(uid, name)
+	item, err := s.Find(uid, name)
 	if err != nil {
 		return err
 	}

@@ -155,7 +155,11 @@ func (a *Agent) serveCopies(ctx context.Context, conn net.Conn) error {
 		go func() {
 			defer stream.Close()
 			var order filecopy.Order
-			if codec.ReadSized(stream, &order) == nil {
+			switch {
+			case codec.ReadSized(stream, &order) != nil:
+			case order.Peek != nil:
+				peek.Serve(stream, a.peeks.Open(&a.accounts, *order.Peek))
+			default:
 				filecopy.Serve(stream, order, &a.accounts)
 			}
 		}()

@@ -84,6 +84,8 @@ func (g *Gateway) informPlanners(c *config.Config) {
 func (g *Gateway) startRunner(ctx context.Context, name string, r *runner) {
 	ctx, r.stop = context.WithCancel(ctx)
 	report := func(statuses ...backends.Status) error {
+		g.Query.Series.Sweep(g.isShown)
+		g.Query.Series.Note(statuses)
 		return g.do(func(t *tx) error {
 			// The runner that took over has adopted the attempts as they were, so nothing may change them behind its back.
 			if g.runners[name] != r {
@@ -96,6 +98,19 @@ func (g *Gateway) startRunner(ctx context.Context, name string, r *runner) {
 		})
 	}
 	g.working.Go(func() { r.Run(ctx, report) })
+}
+
+// isShown reports whether qstat shows the attempt.
+func (g *Gateway) isShown(k backends.Key) bool {
+	job := g.Query.State().Row(pbs.ID{Seq: k.Job, Index: k.Index})
+	return job != nil && job.Attempt != nil && job.Attempt.Key == k
+}
+
+// AttemptOf describes the attempt of a job that has started, as its backend got it. Any goroutine may call it.
+func (g *Gateway) AttemptOf(job *pbs.Job) (backends.Attempt, error) {
+	before := *job
+	before.Starts--
+	return g.attemptOf(g.Query.State(), &before)
 }
 
 // handBack gives a backend that starts the attempts that were left open. It describes some while the backend takes

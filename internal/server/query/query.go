@@ -10,6 +10,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/base/account"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/policy/fairshare"
+	"github.com/pbsgate/pbsgate/internal/server/series"
 	"github.com/pbsgate/pbsgate/internal/server/snapshot"
 	"github.com/pbsgate/pbsgate/internal/server/store"
 )
@@ -22,6 +23,8 @@ type Reader struct {
 	Ledger   *fairshare.Ledger
 	Requests *pbs.RequestCache
 	Now      func() time.Time
+	// Series has the running jobs' use over time.
+	Series series.Book
 
 	awaitingEnds atomic.Int64
 }

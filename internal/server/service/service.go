@@ -14,6 +14,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/base/account"
+	"github.com/pbsgate/pbsgate/internal/job/peek"
 	"github.com/pbsgate/pbsgate/internal/job/undelivered"
 	"github.com/pbsgate/pbsgate/internal/model/accounting"
 	"github.com/pbsgate/pbsgate/internal/model/api"
@@ -64,6 +65,7 @@ type Service struct {
 	Options
 	terminals switchboard
 	turns     *guard.Turns
+	peeks     peek.Host
 }
 
 // New returns the service of a server.

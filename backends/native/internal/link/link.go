@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/job/peek"
 	"github.com/pbsgate/pbsgate/internal/job/undelivered"
 )
 
@@ -88,6 +89,8 @@ type Report struct {
 	Fault string `cbor:"21,keyasint,omitempty"`
 	// Patience is set while the lead waits for the other nodes to join, and is how long they may take.
 	Patience time.Duration `cbor:"22,keyasint,omitempty"`
+	// InUse is the most memory that was seen in use since the report before, where Memory is the peak of the whole run.
+	InUse int64 `cbor:"50,keyasint,omitempty"`
 }
 
 // ExitRetry is the exit status that an epilogue gets for a job that did not start and goes back to the queue.
@@ -139,6 +142,8 @@ type Opening struct {
 	Undelivered bool `cbor:"30,keyasint"`
 	// Diagnose asks for a [Diagnosis].
 	Diagnose bool `cbor:"40,keyasint,omitempty"`
+	// Peek asks for a stream of the attempt that Start.Key names.
+	Peek *peek.Target `cbor:"50,keyasint,omitempty"`
 }
 
 // Order is something for a supervisor to do.

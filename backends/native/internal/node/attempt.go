@@ -219,6 +219,10 @@ func (d *daemon) serveStream(stream net.Conn) {
 		_ = codec.WriteSized(stream, d.diagnose()) // The server reports an answer that broke off.
 		return
 	}
+	if opening.Peek != nil {
+		d.servePeek(stream, opening.Key, *opening.Peek)
+		return
+	}
 	if opening.Undelivered {
 		// The server tells whoever asked of a stream that broke.
 		_ = d.kept.Serve(stream)

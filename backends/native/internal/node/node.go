@@ -26,6 +26,7 @@ import (
 	process "github.com/pbsgate/pbsgate/internal/base/daemon"
 	"github.com/pbsgate/pbsgate/internal/base/release"
 	"github.com/pbsgate/pbsgate/internal/job/gpus"
+	"github.com/pbsgate/pbsgate/internal/job/peek"
 	"github.com/pbsgate/pbsgate/internal/job/undelivered"
 )
 
@@ -67,6 +68,7 @@ type daemon struct {
 	spool    spool.Spool
 	kept     *undelivered.Store
 	accounts account.Directory
+	peeks    peek.Host
 	watching sync.WaitGroup
 	config   atomic.Pointer[site.Config]
 	monitor  *site.Monitor

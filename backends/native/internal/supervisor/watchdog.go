@@ -15,8 +15,10 @@ import (
 
 const (
 	sampleInterval = time.Second
-	// reportInterval is how stale the usage that qstat shows may get.
-	reportInterval = 20 * time.Second
+	// Usage is reported each time that the job's age has doubled, within these pauses. So a new job's is fresh, and
+	// one that ends at once sends none.
+	firstReportPause   = 2 * time.Second
+	longestReportPause = 30 * time.Second
 	// lingerPoll is how often to look for the last processes of a job that is being killed.
 	lingerPoll = 10 * time.Millisecond
 )
@@ -51,9 +53,9 @@ func (w *watchdog) elapsed() time.Duration {
 // A sister has no script, and goes on until it is killed.
 func (s *supervisor) supervise(leader child) int {
 	w := &s.watchdog
-	sample, report := time.NewTicker(sampleInterval), time.NewTicker(reportInterval)
+	sample := time.NewTicker(sampleInterval)
 	defer sample.Stop()
-	defer report.Stop()
+	pace := reportPace{due: firstReportPause}
 	s.publish(func(*link.Report) {})
 	for leader.ended != nil || !w.killing {
 		select {
@@ -70,9 +72,11 @@ func (s *supervisor) supervise(leader child) int {
 		case <-sample.C:
 			s.checkOutOfMemory()
 			s.checkFlood()
-			s.enforce(s.measure())
-		case <-report.C:
-			s.publish(func(*link.Report) {})
+			used := s.measure()
+			s.enforce(used)
+			if inUse, due := pace.note(used.inUse); due {
+				s.publish(func(r *link.Report) { r.InUse = inUse })
+			}
 		case <-time.After(s.untilAlarm()):
 			s.checkClock()
 		}
@@ -80,6 +84,24 @@ func (s *supervisor) supervise(leader child) int {
 	s.linger()
 	s.awaitLeftovers()
 	return w.status
+}
+
+// reportPace says after which samples the usage is reported.
+type reportPace struct {
+	age, due time.Duration
+	inUse    int64
+}
+
+// note takes a sample's memory. It returns the most since the last report, and whether the next one is due.
+func (p *reportPace) note(inUse int64) (most int64, due bool) {
+	p.age += sampleInterval
+	most = max(p.inUse, inUse)
+	p.inUse = most
+	if p.age < p.due {
+		return most, false
+	}
+	p.due, p.inUse = p.age+min(p.age, longestReportPause), 0
+	return most, true
 }
 
 // exitStatus follows Torque: 256+N for a signal that was sent to the job, and 128+N for one that the script met by
@@ -179,6 +201,8 @@ type usage struct {
 	live              []procs.Process
 	cpuTime           time.Duration
 	resident, virtual int64
+	// inUse is resident, but no more than the peak, since it counts shared pages many times over.
+	inUse int64
 }
 
 func (s *supervisor) measure() usage {
@@ -198,6 +222,7 @@ func (s *supervisor) measure() usage {
 		r.CPUTime, r.Walltime = max(r.CPUTime, u.cpuTime), s.watchdog.elapsed()
 		r.Memory = max(r.Memory, peak)
 		r.VirtualMemory = max(r.VirtualMemory, u.virtual, r.Memory)
+		u.inUse = min(u.resident, cmp.Or(r.Memory, u.resident))
 	})
 	return u
 }

@@ -1,0 +1,91 @@
+package httpapi
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/url"
+	"strconv"
+
+	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/service"
+	"github.com/pbsgate/pbsgate/internal/server/snapshot"
+)
+
+func (s *handlers) samples(r *request) (any, error) {
+	return s.Query.Samples(r.caller.Caller, r.PathValue("id"))
+}
+
+func (s *handlers) output(r *request) (any, error) {
+	q, err := outputQuery(r)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	go func() {
+		select {
+		case <-s.closing:
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	begun := false
+	send := func(piece api.OutputPiece) error {
+		var line []byte
+		err := s.Compute(ctx, r.caller, func() (err error) {
+			line, err = json.Marshal(piece)
+			return err
+		})
+		// A stream must not outlive its caller's right to it: a job's token dies with the attempt.
+		if err != nil || s.identify(r, service.Users) != nil {
+			return service.ErrCutShort
+		}
+		begun = true
+		if !r.send(r.answerWith("application/x-ndjson"), append(line, '\n')) {
+			return service.ErrCutShort
+		}
+		return nil
+	}
+	err = s.Output(ctx, r.caller, r.PathValue("id"), q, send)
+	if err == nil || !begun || errors.Is(err, service.ErrCutShort) || errors.Is(err, snapshot.ErrStopping) {
+		return nil, err
+	}
+	return nil, send(api.OutputPiece{Error: api.NewError(err)})
+}
+
+func outputQuery(r *request) (api.OutputQuery, error) {
+	query, err := r.query("stderr", "follow", "offset", "run", "lines")
+	if err != nil {
+		return api.OutputQuery{}, err
+	}
+	q := api.OutputQuery{Stderr: query.Get("stderr") == "true", Follow: query.Get("follow") == "true"}
+	var lines int64
+	for name, value := range map[string]*int64{"offset": &q.Offset, "run": &q.Run, "lines": &lines} {
+		*value, err = countIn(query, name)
+		if err != nil {
+			return q, err
+		}
+	}
+	if query.Has("lines") {
+		if query.Has("offset") {
+			return q, pbs.Refusef(pbs.InvalidRequest, "give either offset or lines")
+		}
+		q.Lines = new(int(lines))
+	}
+	return q, nil
+}
+
+// countIn is zero for a parameter that is not given.
+func countIn(query url.Values, name string) (int64, error) {
+	if !query.Has(name) {
+		return 0, nil
+	}
+	const bits = 62
+	n, err := strconv.ParseUint(query.Get(name), 10, bits)
+	if err != nil {
+		return 0, pbs.Refusef(pbs.InvalidRequest, "%s must be a whole number from 0 up", name)
+	}
+	return int64(n), nil
+}
