@@ -52,6 +52,7 @@ func commands() []command {
 		{"qmove", statusUsage, takes("", qmove)},
 		{"qorder", statusUsage, takes("", qorder)},
 		{"qmsg", statusUsage, takes("EO", qmsg)},
+		{"qpeek", statusUsage, takes("efn:", qpeek)},
 		{"qrun", statusFailed, takesJobs("aH:", qrun)},
 		{"qmgr", statusFailed, takes("ac:enz", runQmgr)},
 		{"qterm", statusFailed, takes("lt:", qterm)},

@@ -85,5 +85,8 @@ func (b *Backend) noteUsage(a *attempt, u *usage) {
 	used.CPUTime = max(used.CPUTime, u.cpuTime)
 	used.Memory = max(used.Memory, u.memory)
 	used.VirtualMemory = used.Memory
+	if a.status.Phase == backends.Running {
+		used.Walltime = max(time.Since(a.status.Started)-a.status.Paused, 0)
+	}
 	b.note(a)
 }

@@ -21,7 +21,7 @@ const (
 
 // jobCommands are those whose operands are job ids.
 var jobCommands = []string{
-	"canceljob", "checkjob", "mjobctl", "qalter", "qdel", "qhold", "qmove", "qmsg", "qorder", "qrerun", "qrls", "qrun",
+	"canceljob", "checkjob", "mjobctl", "qalter", "qdel", "qhold", "qmove", "qmsg", "qpeek", "qorder", "qrerun", "qrls", "qrun",
 	"qsig", "qstat", "releasehold", "sethold", "setqos", "setspri", "showstart", "tracejob",
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/base/account"
 	"github.com/pbsgate/pbsgate/internal/job/jobenv"
+	"github.com/pbsgate/pbsgate/internal/job/peek"
 	"github.com/pbsgate/pbsgate/internal/job/task"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 )
@@ -24,6 +25,8 @@ type Order struct {
 	User, Group string
 	UID         uint32
 	api.Copy
+	// Peek, if set, asks for a job's output instead of a copy.
+	Peek *peek.Target `cbor:",omitempty"`
 }
 
 const (

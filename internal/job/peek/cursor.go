@@ -45,9 +45,10 @@ func (c *Cursor) Read(q Question) (Answer, error) {
 	return c.search(c.Receivers, Question{Offset: q.Offset, Lines: q.Lines, Delivered: true})
 }
 
-// search fails only if no host has the file, and one that might have had it gave an error.
+// search fails if no host has the file and one gave an error, unless another sees that the job has yet to make it.
 func (c *Cursor) search(hosts []Opener, q Question) (Answer, error) {
 	var failure error
+	blind := true
 	for _, open := range hosts {
 		source, err := open()
 		if err != nil {
@@ -60,10 +61,11 @@ func (c *Cursor) search(hosts []Opener, q Question) (Answer, error) {
 			return answer, nil
 		}
 		source.Close()
-		if err == nil && !answer.Blind && q.Underway {
-			return answer, nil
-		}
+		blind = blind && (err != nil || answer.Blind)
 		failure = cmp.Or(failure, err)
+	}
+	if q.Underway && !blind {
+		return Answer{}, nil
 	}
 	return Answer{Blind: q.Underway}, failure
 }

@@ -142,9 +142,14 @@ func closeFile(file *os.File) {
 	}
 }
 
+// isOutOfSight reports whether this host has neither the job's spool nor its destination's folder.
+func (t *Target) isOutOfSight() bool {
+	return t.Spool.Shared != "" && !exists(t.Spool.Shared) && (!t.To.IsLocal() || !exists(folderOf(t.To.Path)))
+}
+
 func (t *Target) read(file *os.File, q Question) (Answer, error) {
 	if file == nil {
-		return Answer{Blind: t.Spool.Shared != "" && !exists(t.Spool.Shared)}, nil
+		return Answer{Blind: t.isOutOfSight()}, nil
 	}
 	info, err := file.Stat()
 	if err != nil {

@@ -205,7 +205,8 @@ func open(owner account.User, item Item) (content, error) {
 		} else if err != nil {
 			return content{}, err
 		}
-		file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+		// A link that took the name since could lead through /proc/self to a file that this process has open.
+		file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NOFOLLOW|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 		if err != nil {
 			return content{}, err
 		}

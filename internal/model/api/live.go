@@ -45,7 +45,7 @@ type Samples struct {
 
 // Sample is what a job had used at one time.
 type Sample struct {
-	// Seconds counts from the job's start.
+	// Seconds is the job's walltime so far.
 	Seconds int64 `json:"seconds"`
 	// Memory is the most that was seen in use since the sample before, in bytes.
 	Memory int64 `json:"memory"`

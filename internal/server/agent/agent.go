@@ -22,6 +22,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/base/unixsock"
 	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/job/filecopy"
+	"github.com/pbsgate/pbsgate/internal/job/peek"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/server/guard"
 )
@@ -41,6 +42,7 @@ type Agent struct {
 	remote     client.Port
 	credential atomic.Pointer[tls.Certificate]
 	accounts   account.Directory
+	peeks      peek.Host
 	log        zerolog.Logger
 	listening  chan struct{}
 }

@@ -18,7 +18,7 @@ const (
 	Submitting Lane = iota
 	Changing
 	Reading
-	// Watching follows the events, and costs a little at each commit.
+	// Watching follows the events or a job's output, and costs a little all the time.
 	Watching
 	// Waiting is idle, or passes bytes on. Only the user's share of connections bounds it.
 	Waiting
@@ -99,7 +99,7 @@ func (t *Turns) Take(ctx context.Context, uid uint32, lane Lane) (*Turn, error) 
 	case lane == Waiting:
 	case lane == Watching:
 		if !turn.share.lanes[lane].TryAcquire(1) {
-			return nil, busyf("a user may follow at most %d event streams", maxWatching)
+			return nil, busyf("a user may follow at most %d event streams and outputs", maxWatching)
 		}
 	case !acquire(ctx, turn.share.lanes[lane], 1, longestWait):
 		return nil, behindOwnRequests()

@@ -54,6 +54,8 @@ func (s *handlers) routes() []route {
 		{"GET /v1/jobs/{id}/outcome", service.Users, guard.Waiting, tinyBody, s.outcome},
 		{"GET /v1/jobs/{id}/trace", service.Users, guard.Reading, tinyBody, s.trace},
 		{"GET /v1/jobs/{id}/outlook", service.Users, guard.Reading, tinyBody, s.outlook},
+		{"GET /v1/jobs/{id}/output", service.Users, guard.Watching, tinyBody, s.output},
+		{"GET /v1/jobs/{id}/samples", service.Users, guard.Reading, tinyBody, s.samples},
 		{"POST /v1/jobs/{id}/terminal", service.Users, guard.Waiting, tinyBody, withBody(s.terminal)},
 		{"POST /v1/jobs/{id}/tasks", service.Users, guard.Waiting, tinyBody, withBody(s.task)},
 		{"POST /v1/jobs/{id}/files", service.Users, guard.Waiting, tinyBody, withBody(s.files)},

@@ -31,7 +31,8 @@ func (s *handlers) output(r *request) (any, error) {
 		case <-ctx.Done():
 		}
 	}()
-	begun := false
+	// state is empty until a piece has been sent.
+	var state api.OutputState
 	send := func(piece api.OutputPiece) error {
 		var line []byte
 		err := s.Compute(ctx, r.caller, func() (err error) {
@@ -42,17 +43,17 @@ func (s *handlers) output(r *request) (any, error) {
 		if err != nil || s.identify(r, service.Users) != nil {
 			return service.ErrCutShort
 		}
-		begun = true
+		state = piece.State
 		if !r.send(r.answerWith("application/x-ndjson"), append(line, '\n')) {
 			return service.ErrCutShort
 		}
 		return nil
 	}
 	err = s.Output(ctx, r.caller, r.PathValue("id"), q, send)
-	if err == nil || !begun || errors.Is(err, service.ErrCutShort) || errors.Is(err, snapshot.ErrStopping) {
+	if err == nil || state == "" || errors.Is(err, service.ErrCutShort) || errors.Is(err, snapshot.ErrStopping) {
 		return nil, err
 	}
-	return nil, send(api.OutputPiece{Error: api.NewError(err)})
+	return nil, send(api.OutputPiece{State: state, Error: api.NewError(err)})
 }
 
 func outputQuery(r *request) (api.OutputQuery, error) {

@@ -59,6 +59,29 @@ paths:
       responses:
         "200": {description: "The outlook.", content: {application/json: {schema: {$ref: "#/components/schemas/Outlook"}}}}
         default: {$ref: "#/components/responses/Refusal"}
+  /v1/jobs/{id}/output:
+    get:
+      operationId: readOutput
+      summary: Give a job's output so far, or follow it. For its owner.
+      parameters:
+        - {$ref: "#/components/parameters/JobID"}
+        - {name: stderr, in: query, schema: {type: boolean}, description: "The standard error, not the standard output."}
+        - {name: offset, in: query, schema: {type: integer}, description: "The first byte to send."}
+        - {name: run, in: query, schema: {type: integer}, description: "The run that offset belongs to. Any other is sent from its start."}
+        - {name: lines, in: query, schema: {type: integer}, description: "Start so many lines before the end. Not with offset."}
+        - {name: follow, in: query, schema: {type: boolean}, description: "Wait for the job's start, and go on until its end."}
+      responses:
+        "200": {description: "One piece on each line.", content: {application/x-ndjson: {schema: {$ref: "#/components/schemas/OutputPiece"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/jobs/{id}/samples:
+    get:
+      operationId: readSamples
+      summary: Give a job's memory and CPU time over its latest run.
+      parameters:
+        - {$ref: "#/components/parameters/JobID"}
+      responses:
+        "200": {description: "At most 100 samples, oldest first.", content: {application/json: {schema: {$ref: "#/components/schemas/Samples"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
   /v1/jobs/{id}/terminal:
     post:
       operationId: openTerminal
@@ -477,6 +500,29 @@ components:
         server: {type: string}
         dialect: {type: string, enum: [torque, pbspro]}
         jobs: {type: array, items: {$ref: "#/components/schemas/Job"}}
+    OutputPiece:
+      type: object
+      required: [state, offset]
+      properties:
+        state: {type: string, enum: [waiting, running, finished]}
+        run: {type: integer, description: "Tells the runs of a job apart. Absent while it waits."}
+        offset: {type: integer, description: "The place of data in the run's output."}
+        data: {type: string, format: byte, description: "Up to 256 KiB, which may end within a character."}
+        last: {type: boolean, description: "Ends a whole answer."}
+        error: {$ref: "#/components/schemas/Error"}
+    Samples:
+      type: object
+      required: [started, samples]
+      properties:
+        started: {type: integer, description: "Seconds since the epoch, or 0 if the job has not started."}
+        samples: {type: array, items: {$ref: "#/components/schemas/Sample"}}
+    Sample:
+      type: object
+      required: [seconds, memory, cpu_seconds]
+      properties:
+        seconds: {type: integer, description: "The job's walltime so far."}
+        memory: {type: integer, description: "The most bytes that were seen in use since the sample before."}
+        cpu_seconds: {type: number, description: "The job's CPU time so far."}
     Outcome:
       type: object
       properties:
