@@ -76,7 +76,7 @@ func inSpool[Result any](
 
 // openPlain opens a file that is there. Its owner may have put anything in its place.
 func openPlain(name string, flag int) (*os.File, os.FileInfo, error) {
-	file, err := os.OpenFile(name, flag|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
+	file, err := os.OpenFile(name, flag|syscall.O_NOFOLLOW|syscall.O_NONBLOCK|syscall.O_NOCTTY, 0)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -18,6 +18,7 @@ var onBothBackends = map[string]func(*testing.T, testbed.Options){
 	"a full destination is said to cut output":      checkFullDestination,
 	"the file limit bounds output":                  checkFileLimit,
 	"kept output can be fetched and is tried again": checkKeptOutput,
+	"qpeek shows output to its owner":               checkPeek,
 }
 
 func runChecks(t *testing.T, o testbed.Options) {

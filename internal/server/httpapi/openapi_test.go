@@ -48,6 +48,7 @@ func TestSchemasListTheFieldsOfTheWireTypes(t *testing.T) {
 		api.Trace{}, api.Objects{}, api.Directive{}, api.Configured{}, api.Event{}, api.Health{}, api.Terminal{},
 		api.Task{}, api.Copy{}, api.Invite{}, api.Invitation{}, api.Join{}, api.Membership{}, api.Hosts{}, api.Line{},
 		api.Outlook{}, api.Openings{}, api.Shares{}, api.PastUse{}, api.UsageImported{}, api.LateDelivery{},
+		api.OutputPiece{}, api.Samples{},
 		api.UndeliveredList{}, api.Statistics{}, api.Batch{}, api.Invitations{}, api.Diagnosis{},
 	} {
 		collectFields(reflect.TypeOf(body), inCode)
