@@ -86,6 +86,7 @@ func checkPeek(t *testing.T, o testbed.Options) {
 		end()
 	}
 	s.checkPeekRefusals()
+	s.checkPeekOfSpooledOutput()
 	s.checkPeekAcrossRuns()
 	s.checkFreshUsage()
 }
@@ -149,6 +150,19 @@ func (s site) checkPeekRefusals() {
 	s.Expect(s.Run("ln -sf /etc/passwd tricks/out; qpeek "+id), 170, "is not a plain file of")
 }
 
+// checkPeekOfSpooledOutput reads a stream whose folder cannot be written, and which is therefore kept.
+func (s site) checkPeekOfSpooledOutput() {
+	s.Must("mkdir -p spooled/shut; echo older >spooled/shut/out")
+	id := s.submitIn("spooled", "echo text; "+awaitGo+"echo more", "-h -o shut/out -e /dev/null")
+	s.Must("chmod 400 spooled/shut/out; chmod 500 spooled/shut; qrls " + id)
+	defer s.Must("chmod 700 spooled/shut")
+	s.awaitPrinted("qpeek "+id, "text")
+	s.Must("touch spooled/go")
+	s.AwaitExit(id, "0")
+	s.Contains(s.Attr(id, "sched_hint"), "is kept as")
+	s.Equal("the kept output", "text\nmore", s.Must("qpeek "+id))
+}
+
 // checkPeekAcrossRuns follows one job through a restart of the server and a rerun.
 func (s site) checkPeekAcrossRuns() {
 	id := s.submitIn("runs", "echo >>count; echo run $(wc -l <count); "+awaitGo+"echo end", "-r y -o out -e err")
@@ -180,13 +194,12 @@ func (s site) checkFreshUsage() {
 	testbed.Eventually(s.T, "a sample has the job's memory", func() bool { return slices.ContainsFunc(samples(), isLarge) })
 	s.Until("qstat -f " + id + " | grep -q 'resources_used.cput = '")
 	testbed.Eventually(s.T, "qstat has the job's memory", func() bool { return s.UsedKiB(id) >= mebibytes<<10 })
-	s.T.Logf("the samples of a new job: %+v", samples())
 	s.Must("touch usage/go")
 	s.AwaitExit(id, "0")
 	s.Equal("whether the finished job has that sample", true, slices.ContainsFunc(samples(), isLarge))
 }
 
-func TestPeekNeedsNeitherAnAnsweringFolderNorNode(t *testing.T) {
+func TestPeekWhenANodeOrFolderDoesNotAnswer(t *testing.T) {
 	s := start(t, testbed.Options{Nodes: "n1 np=4\n"})
 	s.NeedOther()
 	id := s.submitIn("hung", "echo text; cd ..; "+awaitGo+"echo more", "-o out -e /dev/null")
