@@ -152,9 +152,9 @@ func (s site) checkPeekRefusals() {
 
 // checkPeekOfSpooledOutput reads a stream whose folder cannot be written, and which is therefore kept.
 func (s site) checkPeekOfSpooledOutput() {
-	s.Must("mkdir -p spooled/shut; echo older >spooled/shut/out")
+	s.Must("mkdir -p spooled/shut")
 	id := s.submitIn("spooled", "echo text; "+awaitGo+"echo more", "-h -o shut/out -e /dev/null")
-	s.Must("chmod 400 spooled/shut/out; chmod 500 spooled/shut; qrls " + id)
+	s.Must("chmod 500 spooled/shut; qrls " + id)
 	defer s.Must("chmod 700 spooled/shut")
 	s.awaitPrinted("qpeek "+id, "text")
 	s.Must("touch spooled/go")
