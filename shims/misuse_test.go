@@ -3,7 +3,8 @@ package shims
 import "testing"
 
 func TestMisuse(t *testing.T) {
-	for _, name := range Names() {
+	for _, c := range commands() {
+		name := c.name
 		got := Misuse(name, []string{"-%", "1"})
 		if isChecked := name != "qsub" && name != "msub"; (got != "") != isChecked {
 			t.Errorf("%s -%%: %q", name, got)

@@ -13,6 +13,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/shims/internal/cli"
+	"github.com/pbsgate/pbsgate/shims/internal/gridengine"
 )
 
 // Exit statuses that do not come from the server.
@@ -101,7 +102,7 @@ func allCommands() []cli.Command {
 		run := func(shared *cli.Call) int { return c.run(&call{shared}) }
 		all = append(all, cli.Command{Name: c.name, Misused: c.misused, Run: run})
 	}
-	return all
+	return append(all, gridengine.Commands()...)
 }
 
 // Names returns the names of the commands, sorted.

@@ -93,8 +93,8 @@ func builtIn() []Complex {
 	return list
 }
 
-// fullName returns the name that a shortcut stands for.
-func fullName(name string) string {
+// FullName returns the name that a shortcut stands for.
+func FullName(name string) string {
 	full := map[string]string{
 		"a": "arch", "excl": "exclusive", "h": "hostname", "mf": "mem_free", "vf": "virtual_free", "mt": "mem_total",
 		"p": "num_proc", "q": "qname", "s": "slots",
@@ -108,7 +108,7 @@ func (s *Site) named() []Complex {
 	define := func(resources []api.SiteResource, t Type, m meaning) {
 		for _, r := range resources {
 			c := Complex{Name: r.Name, Shortcut: r.Name, Type: t, meaning: m}
-			if i := slices.IndexFunc(list, func(c Complex) bool { return c.Name == fullName(r.Name) }); i >= 0 {
+			if i := slices.IndexFunc(list, func(c Complex) bool { return c.Name == FullName(r.Name) }); i >= 0 {
 				c = list[i]
 				list = slices.Delete(list, i, i+1)
 			}

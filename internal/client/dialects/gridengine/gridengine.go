@@ -120,16 +120,16 @@ func prepare(in submit.Invocation, strict bool) (*Submission, error) {
 			operands = append(operands, word.Text)
 		}
 	}
-	var sources [][]submit.Option
+	var defaults [][]submit.Option
 	for _, file := range d.defaultFiles() {
 		options, err := d.reader().file(file)
 		if err != nil {
 			return nil, err
 		}
-		sources = append(sources, options)
+		defaults = append(defaults, options)
 	}
 	// A trial run finds -b and -C, and refuses a bad command line before qsub waits for a script on standard input.
-	if _, err := d.applyAll(append(sources, commandLine)); err != nil {
+	if _, err := d.applyAll(defaults, commandLine); err != nil {
 		return nil, err
 	}
 	var script submit.Script
@@ -139,7 +139,7 @@ func prepare(in submit.Invocation, strict bool) (*Submission, error) {
 			return nil, err
 		}
 	}
-	warnings, err := d.applyAll(append(sources, directives, commandLine))
+	warnings, err := d.applyAll(defaults, directives, commandLine)
 	if err != nil {
 		return nil, err
 	}
@@ -154,9 +154,13 @@ func (d *draft) reader() *optionReader {
 	return &optionReader{Invocation: d.Invocation, values: qsubValues}
 }
 
-func (d *draft) applyAll(sources [][]submit.Option) (warnings []string, err error) {
+// applyAll starts afresh. The queues of the files of defaults add up, and those of a stronger source replace them.
+func (d *draft) applyAll(defaults [][]submit.Option, stronger ...[]submit.Option) (warnings []string, err error) {
 	d.clear()
-	for _, options := range sources {
+	for i, options := range slices.Concat(defaults, stronger) {
+		if i >= len(defaults) {
+			d.words.Hard.queuesYield, d.words.Soft.queuesYield = true, true
+		}
 		more, err := d.apply(options)
 		if err != nil {
 			return nil, err

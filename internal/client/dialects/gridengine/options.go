@@ -214,17 +214,7 @@ func (d *draft) setMailPoints(o submit.Option) error {
 }
 
 func (d *draft) setMailUsers(o submit.Option) error {
-	const most = 100
-	users := SplitList(d.get(pbs.AttrMailUsers))
-	for _, user := range SplitList(o.Value()) {
-		if len(users) == most {
-			return rejectf(o, "a job may have at most %d mail addresses", most)
-		}
-		if !slices.Contains(users, user) {
-			users = append(users, user)
-		}
-	}
-	d.set(o, pbs.AttrMailUsers, strings.Join(users, ","))
+	d.set(o, pbs.AttrMailUsers, strings.Join(SplitList(o.Value()), ","))
 	return nil
 }
 

@@ -50,7 +50,7 @@ func describeRule(rule string) string {
 }
 
 func (d *draft) setParallel(o submit.Option) error {
-	if _, _, ok := parseSlots(o.Values[1]); !ok {
+	if _, _, ok := ParseSlots(o.Values[1]); !ok {
 		return badValue(o).advise("write -pe NAME SLOTS, where SLOTS is N, MIN-MAX or MIN-")
 	}
 	d.words.PE, d.words.Slots = o.Values[0], o.Values[1]
@@ -65,7 +65,7 @@ func (d *draft) settleSlots() (int, error) {
 		d.set(o, pbs.AttrSlotRule, pbs.OneHost)
 		return 1, nil
 	}
-	least, most, _ := parseSlots(d.words.Slots)
+	least, most, _ := ParseSlots(d.words.Slots)
 	if least == 0 {
 		return 0, rejectf(o, `"job" rejected: pe range must be greater than zero`)
 	}

@@ -38,7 +38,10 @@ func (i Instances) IsWhole() bool { return slices.Equal(i.hosts.words(), []strin
 
 func (d *draft) addQueues(o submit.Option) error {
 	requests := d.requests()
-	requests.queueOption = o
+	if requests.queuesYield {
+		requests.Queues = nil
+	}
+	requests.queueOption, requests.queuesYield = o, false
 	for _, entry := range SplitList(o.Value()) {
 		if len(requests.Queues) == maxQueues {
 			return rejectf(o, "a job may name at most %d queues", maxQueues)
@@ -134,7 +137,7 @@ func (d *draft) queuesOf(entry Instances) (names []string) {
 		case !entry.queues.matches(q.Name):
 		case !entry.IsWhole() && q.Attributes.Get(config.AttrQueueType) != config.Route &&
 			len(d.site.Hosts()) > 0 && !slices.ContainsFunc(d.site.HostsOf(q), has):
-		case q.IsOpen():
+		case q.IsStarted() && q.isOn(config.AttrEnabled):
 			names = append(names, q.Name)
 		default:
 			closed = append(closed, q.Name)
@@ -143,11 +146,12 @@ func (d *draft) queuesOf(entry Instances) (names []string) {
 	return append(names, closed...)
 }
 
-// IsOpen reports whether the queue takes jobs and starts them.
-func (q Queue) IsOpen() bool {
-	isOn := func(name string) bool { return q.Attributes.Get(name) == pbs.FormatBool(true) }
-	return isOn(config.AttrEnabled) && isOn(config.AttrStarted)
+func (q Queue) isOn(attribute string) bool {
+	return q.Attributes.Get(attribute) == pbs.FormatBool(true)
 }
+
+// IsStarted reports whether the queue lets its jobs start.
+func (q Queue) IsStarted() bool { return q.isOn(config.AttrStarted) }
 
 // settleHosts lists the hosts that pass every filter. If the filters only rule hosts out, it lists those instead, so
 // that a host which is added later can take the job.

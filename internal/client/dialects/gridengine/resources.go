@@ -28,7 +28,7 @@ func parseResources(o submit.Option) (list []Resource) {
 			value = "TRUE"
 		}
 		own := submit.Option{Name: o.Name, Values: []string{entry}, Position: o.Position}
-		list = append(list, Resource{Name: fullName(name), Value: value, option: own})
+		list = append(list, Resource{Name: FullName(name), Value: value, option: own})
 	}
 	return list
 }

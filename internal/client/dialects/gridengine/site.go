@@ -40,8 +40,10 @@ type Site struct {
 
 // Host is a node. Its sizes are in bytes, and like its load are zero until it has reported them.
 type Host struct {
-	Name, Backend      string
-	Slots, GPUs        int
+	Name, Backend string
+	Slots, GPUs   int
+	// BusySlots is set only for the host of another scheduler, and counts that one's own jobs too.
+	BusySlots          int
 	Memory, FreeMemory int64
 	Load               float64
 	Down, Offline      bool
@@ -71,6 +73,11 @@ func NewSite(server submit.Server) *Site {
 		return user
 	})
 	return s
+}
+
+// ServerName returns nothing if there is no server.
+func (s *Site) ServerName() string {
+	return strings.Join(fetch(s, api.Server, func(o api.Object) string { return o.Name }), "")
 }
 
 // Err returns the first failure to learn a part of the site.
@@ -115,6 +122,7 @@ func hostOf(node api.Object) Host {
 	}
 	// What a node has not reported is zero.
 	h.Slots, _ = strconv.Atoi(cmp.Or(a.Get(config.AttrNP), "1"))
+	h.BusySlots, _ = strconv.Atoi(a.Get(config.AttrDedicatedThreads))
 	h.GPUs, _ = strconv.Atoi(a.Get(config.AttrGPUs))
 	h.Memory, _ = translate.Amount("mem", cmp.Or(a.Get(config.AttrMemory), status["physmem"]))
 	h.FreeMemory, _ = translate.Amount("mem", status["availmem"])

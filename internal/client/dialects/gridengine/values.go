@@ -151,8 +151,8 @@ func parseTasks(o submit.Option) (Range, error) {
 	return whole, nil
 }
 
-// parseSlots reads N, MIN-MAX, MIN- or -MAX.
-func parseSlots(text string) (least, most int, ok bool) {
+// ParseSlots reads N, MIN-MAX, MIN- or -MAX.
+func ParseSlots(text string) (least, most int, ok bool) {
 	first, last, ranged := strings.Cut(text, "-")
 	switch {
 	case !ranged:

@@ -50,8 +50,9 @@ type Requests struct {
 	Resources []Resource `json:"l,omitempty"`
 	Queues    []string   `json:"q,omitempty"`
 
-	// queueOption is the last -q.
+	// queueOption is the last -q. queuesYield is set while the next one would replace the list.
 	queueOption submit.Option
+	queuesYield bool
 }
 
 // Resource is one entry of -l. Once it is checked it has its full name, and a time is in seconds.
@@ -79,6 +80,9 @@ func WordsOf(job api.Attributes) (Words, bool) {
 func (w Words) encode() string {
 	const mostKept = 500
 	w.Version = wordsVersion
+	for _, r := range []*Requests{&w.Hard, &w.Soft} {
+		*r = Requests{Resources: r.Resources, Queues: r.Queues}
+	}
 	for _, list := range []*[]string{&w.Predecessors, &w.TaskPredecessors} {
 		if len(*list) > mostKept {
 			*list = slices.Concat((*list)[:mostKept], []string{omitted})
