@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/pbsgate/pbsgate/translate"
@@ -140,7 +141,7 @@ const (
 	ExitMemory   = -10
 	ExitWalltime = -11
 	ExitCPUTime  = -12
-	// These three are our own, for a [Direct] job that cannot open a file. Its notes say "PATH: REASON".
+	// These three are our own, for a [Direct] job that cannot open a file. See [Unopened].
 	ExitNoOutput   = -20
 	ExitNoInput    = -21
 	ExitNoStartDir = -22
@@ -151,6 +152,18 @@ const (
 // NotRun reports whether an exit status is that of a job that was stopped just short of its script. Its notes say why.
 func NotRun(status int) bool {
 	return status == ExitVetoed || (status >= ExitNoStartDir && status <= ExitNoOutput)
+}
+
+// UnopenedPrefix starts the note on a file that cannot be opened, which goes on with "PATH: WHY".
+const UnopenedPrefix = "cannot open "
+
+// Unopened takes that note out of the reason for an attempt's end.
+func Unopened(reason string) (path, why string) {
+	_, note, _ := strings.Cut(strings.TrimSpace(reason), UnopenedPrefix)
+	if end := strings.LastIndex(note, ": "); end >= 0 {
+		return note[:end], note[end+2:]
+	}
+	return note, ""
 }
 
 // Status is the whole state of an attempt.

@@ -2,8 +2,10 @@ package backends
 
 import (
 	"io/fs"
+	"syscall"
 	"time"
 
+	"github.com/pbsgate/pbsgate/internal/base/signals"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -85,6 +87,27 @@ type Direct struct {
 	UnlimitedMemory bool
 	// These take the place of SIGTERM, each a kill delay after the last. SIGKILL follows.
 	KillSignals, WalltimeSignals []string
+}
+
+// EndingSignals returns those that end the job before SIGKILL does, at its walltime or for any other cause. There is
+// at least one.
+func (s *Spec) EndingSignals(atWalltime bool) (list []syscall.Signal) {
+	var names []string
+	if s.Direct != nil {
+		names = s.Direct.KillSignals
+		if atWalltime {
+			names = s.Direct.WalltimeSignals
+		}
+	}
+	for _, name := range names {
+		if signal, known := signals.Parse(name); known {
+			list = append(list, signal)
+		}
+	}
+	if list == nil {
+		return []syscall.Signal{syscall.SIGTERM}
+	}
+	return list
 }
 
 // DirectFile is where a job writes a stream as it runs.

@@ -52,7 +52,7 @@ func runPbsdsh(c *call) int {
 
 // readJob reads the job's hosts, and the variables that it had before its profile and script ran.
 func (d *pbsdsh) readJob() error {
-	if os.Getenv("PBS_JOBID") == "" || os.Getenv("PBS_NODEFILE") == "" {
+	if jobenv.OwnJobID() == "" || os.Getenv("PBS_NODEFILE") == "" {
 		return task.ErrOutsideJob
 	}
 	var hostsErr, environmentErr error

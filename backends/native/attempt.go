@@ -122,6 +122,10 @@ func (b *Backend) start(a *attempt) {
 	if !b.confirm(a) {
 		return
 	}
+	if b.isOnOutdated(a) {
+		b.withdraw(a, "")
+		return
+	}
 	payload, err := a.Payload()
 	if err != nil {
 		a.status.Reason = err.Error()
@@ -211,7 +215,7 @@ func (b *Backend) progress(a *attempt) {
 	if r.Phase == "" || r.Phase == backends.Placed {
 		return
 	}
-	if s.Started.IsZero() && !r.Started.IsZero() && r.ExitStatus != backends.ExitVetoed {
+	if s.Started.IsZero() && !r.Started.IsZero() && !backends.NotRun(r.ExitStatus) {
 		b.noteStart(a)
 	}
 	if !r.Started.IsZero() {

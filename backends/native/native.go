@@ -53,6 +53,8 @@ type Backend struct {
 	outage              bool
 	// failures are the recent failed starts. detours says why a waiting attempt keeps off some nodes.
 	failures triage.Ledger
+	// outdated names the nodes whose daemons speak an older version of the link.
+	outdated []string
 	detours  map[backends.Key]string
 	watcher  func(backends.NodeChange)
 	// changed is set when the scheduler may find something new to start, as it also may from again on.

@@ -121,5 +121,8 @@ func (b *Backend) refine(spec *backends.Spec, reason string) string {
 	} else if len(findings) > 0 {
 		return "no set of nodes has that much memory"
 	}
+	if spec.Direct != nil && !b.fitsWithout(spec, b.outdated) {
+		return "the nodes that could hold the job need a newer release of pbsgate for it"
+	}
 	return reason
 }

@@ -54,6 +54,7 @@ func (b *Backend) ServeNode(name string, conn net.Conn) error {
 		n.facts, n.reported, n.release = hello.Facts, time.Now(), release.Heard(hello.Release)
 		n.leftovers = map[link.Key]bool{}
 		b.inventory.updateNode(n)
+		b.noteVersion(n)
 		n.heard, n.overdue, n.answered = heard, false, time.Now()
 		b.reconcile(n, hello.Held)
 		b.noteAnswer(n, n.answered)

@@ -100,10 +100,10 @@ func (b *Backend) enqueue(given backends.Attempt) {
 	detour, found := b.failures.Detour(given.Key, time.Now(),
 		func(hosts []string) bool { return b.fitsWithout(given.Spec, hosts) })
 	if !found || given.Spec.Now {
-		b.scheduler.Add(given.Key, given.Spec)
+		b.scheduler.Add(given.Key, b.offOutdated(given.Spec))
 		return
 	}
-	b.scheduler.Add(given.Key, triage.Without(given.Spec, detour.Hosts))
+	b.scheduler.Add(given.Key, triage.Without(b.offOutdated(given.Spec), detour.Hosts))
 	b.detours[given.Key] = "node " + detour.Last.Host + ": " + detour.Last.Reason
 	time.AfterFunc(time.Until(detour.Until), func() {
 		b.update(func() { b.endDetour(given.Key) })
@@ -114,7 +114,7 @@ func (b *Backend) endDetour(k backends.Key) {
 	delete(b.detours, k)
 	if given, waits := b.waiting[k]; waits {
 		b.scheduler.Remove(k)
-		b.scheduler.Add(k, given.Spec)
+		b.scheduler.Add(k, b.offOutdated(given.Spec))
 		b.changed = true
 	}
 }

@@ -100,7 +100,7 @@ func (r *result) readNotes(all string) {
 
 func (r *result) fill(s *backends.Status) {
 	s.ExitStatus, s.Usage, s.Cut = r.status, r.usage, r.cut
-	if r.phase == backends.Ended && r.status != backends.ExitVetoed && r.notes != "" {
+	if r.phase == backends.Ended && !backends.NotRun(r.status) && r.notes != "" {
 		s.Notes += r.notes + "\n"
 	}
 }
@@ -109,7 +109,7 @@ func (r *result) reason() string {
 	switch {
 	case r.phase == backends.Failed:
 		return r.notes
-	case r.status == backends.ExitVetoed:
+	case backends.NotRun(r.status):
 		return "Not run: " + r.notes
 	case r.status == backends.ExitWalltime:
 		return "Job killed: it exceeded its walltime"

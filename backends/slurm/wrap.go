@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"unicode/utf8"
 
 	"github.com/pbsgate/pbsgate/backends"
@@ -156,6 +157,7 @@ func (b *Backend) headOf(a *backends.Attempt, job translate.SlurmJob) (*head, er
 		{"err", strings.TrimPrefix(plan.Stderr.Pipe, site.PipeDir+"/")},
 		{"append", spec.Append}, {"mode", fmt.Sprintf("%03o", uint32(0o666&^spec.Umask))},
 		{"limit", int(request.Walltime.Seconds())}, {"delay", int(spec.KillDelay.Seconds())},
+		{"kill_signals", numbersOf(spec.EndingSignals(false))}, {"walltime_signals", numbersOf(spec.EndingSignals(true))},
 		{"warn", int(warnSignal)}, {"warn_before", int(request.WarnBefore.Seconds())},
 		{"always_tm", spec.ServesLibtorque}, {"asked", spec.Asked},
 	} {
@@ -168,6 +170,14 @@ func (b *Backend) headOf(a *backends.Attempt, job translate.SlurmJob) (*head, er
 	h.defineVariables(plan, spec, job)
 	h.defineLaunch(plan, request)
 	return h, nil
+}
+
+// numbersOf puts a blank after each.
+func numbersOf(list []syscall.Signal) (numbers string) {
+	for _, signal := range list {
+		numbers += fmt.Sprintf("%d ", signal)
+	}
+	return numbers
 }
 
 // slurmWorkDir is only for squeue and scontrol to show, so a path that Slurm would refuse is left out.

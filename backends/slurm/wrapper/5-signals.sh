@@ -61,12 +61,21 @@ send() {
 	[ "$1" = 9 ] || scancel --signal="$1" "$SLURM_JOB_ID"
 }
 
-# terminate SECONDS sends SIGTERM once. A later call can only bring SIGKILL forward.
+# send_queued sends the next of the signals that come before SIGKILL. A stopped process must go on to hear it.
+send_queued() {
+	set -- "${pbs_queued%% *}"
+	pbs_queued=${pbs_queued#* }
+	send "$1"
+	[ "$1" = 15 ] || [ "$1" = 9 ] || send 18
+}
+
+# terminate SECONDS [SIGNALS] sends SIGTERM, or the first signal in its place, once. A later call can only bring SIGKILL forward.
 terminate() {
 	[ "$pbs_deadline" = 0 ] || [ $((pbs_now + $1 * 100)) -lt "$pbs_deadline" ] || return
 	echo $((pbs_now + $1 * 100)) >"$pbs_io/deadline"
 	# The delay counts from when the last node has had the signal.
-	[ "$pbs_deadline" = 0 ] && send 15
+	pbs_gap=$1
+	[ "$pbs_deadline" = 0 ] && pbs_queued=${2:-$pbs_kill_signals} && send_queued
 	clock
 	pbs_deadline=$((pbs_now + $1 * 100))
 }

@@ -110,6 +110,7 @@ heed_slurm() {
 	pbs_since=$((pbs_since + ($3 > 10 ? $3 * 100 - 500 : $3 * 50)))
 	[ "$pbs_deadline" != 0 ] && [ "$pbs_deadline" -lt "$pbs_since" ] || pbs_deadline=$pbs_since
 	echo "$pbs_deadline" >"$pbs_io/deadline"
+	pbs_queued=
 }
 
 # check_clock does what is due, and sets pbs_nap to the time until the next thing is.
@@ -127,13 +128,17 @@ check_clock() {
 		elif [ "$pbs_left" -le 0 ]; then
 			echo "=>> PBS: job killed: walltime $(((pbs_now - pbs_began) / 100 + 1)) exceeded limit $pbs_limit" >>"$pbs_err"
 			true >"$pbs_io/overtime"
-			terminate "$pbs_delay"
+			terminate "$pbs_delay" "$pbs_walltime_signals"
 		fi
 		[ "$pbs_left" -lt "$pbs_nap" ] && pbs_nap=$pbs_left
 	fi
 	if [ "$pbs_deadline" = 0 ] && [ -e "$pbs_io/flooded" ]; then
 		echo "=>> PBS: job killed: it kept flooding its output, which has no room" >>"$pbs_err"
 		terminate "$pbs_delay"
+	fi
+	if [ -n "$pbs_queued" ] && [ "$pbs_deadline" -le "$pbs_now" ]; then
+		send_queued
+		pbs_deadline=$((pbs_now + pbs_gap * 100))
 	fi
 	if [ "$pbs_deadline" != 0 ]; then
 		pbs_nap=$((pbs_deadline - pbs_now))
@@ -149,7 +154,7 @@ check_clock() {
 # watchdog runs beside the script until it gets SIGALRM. It wakes after a third of the job's age, within bounds.
 watchdog() {
 	exec 8>&- 9>&-
-	pbs_deadline=0 pbs_read=0 pbs_rung= pbs_termed= pbs_sleeper=
+	pbs_deadline=0 pbs_read=0 pbs_rung= pbs_termed= pbs_sleeper= pbs_queued=
 	trap 'pbs_rung=1' URG
 	trap '[ -z "$pbs_sleeper" ] || kill -9 "$pbs_sleeper"; exit' ALRM
 	trap 'pbs_resumed=1' CONT

@@ -46,6 +46,9 @@ if [ -n "$pbs_before" ]; then
 		esac
 		;;
 	1) pbs_status=-2 && finish ;;
+	20) pbs_status=-20 && finish ;;
+	21) pbs_status=-21 && finish ;;
+	22) pbs_status=-22 && finish ;;
 	*) report failed -1 ;;
 	esac
 fi

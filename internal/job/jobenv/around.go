@@ -64,7 +64,12 @@ func (p *planner) before() string {
 		s.linef("sound %s || exit 2", hook)
 		s.linef("timeout %d %s %s %s %s %s %s %s %s %s </dev/null", hookSeconds, hook,
 			spec.ID, spec.User, spec.Group, spec.Name, spec.Asked, spec.Queue, spec.Account, path.Join(p.site.Dir, ScriptFile))
-		s.linef(`status=$?; [ $status = 0 ] || { note "the prologue exited with status $status"; exit $status; }`)
+		s.linef(`status=$?; [ $status = 0 ] || { note "the prologue exited with status $status"; exit %s; }`,
+			// The statuses from 20 on would pass for verdicts.
+			code("$((status < 20 ? status : 2))"))
+	}
+	if p.direct != nil {
+		p.direct.check(s)
 	}
 	return p.finish(s, "exit 0")
 }

@@ -35,7 +35,7 @@ func (p *planner) inherited(name, value string, fromJob bool) bool {
 		return fromJob
 	}
 	return isMPIWiring(name, value) || (fromJob && isMPIChoice(name, value)) || slices.Contains(gpuVariables, name) ||
-		name == SlurmCommandsVariable || name == pbs.NamedVariable || name == TMPortVariable
+		name == SlurmCommandsVariable || name == pbs.NamedVariable || name == TMPortVariable || name == JobIDVariable
 }
 
 // unwantedOnSlurm returns the test for the variables that would mislead Slurm's commands. Those that -v names are

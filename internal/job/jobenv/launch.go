@@ -37,6 +37,9 @@ func (p *Plan) LaunchOn(host string) Launch {
 
 // launches reads -S: "path[@host],...".
 func (p *planner) launches() []Launch {
+	if p.direct != nil {
+		return []Launch{p.direct.launch()}
+	}
 	var launches []Launch
 	fallback := p.launch("", p.user.Shell)
 	for entry := range strings.FieldsFuncSeq(p.spec.Shells, func(r rune) bool { return r == ',' }) {
@@ -62,33 +65,42 @@ if (! -r ~/.tcshrc && -r ~/.cshrc) source ~/.cshrc
 if (-r ~/.login) source ~/.login
 `
 
-// launch has the login shell read its profile and then replace itself with the script. So a signal reaches the
+func (p *planner) launch(host, shell string) Launch {
+	if p.spec.Interactive {
+		return Launch{Host: host, Shell: shell, Argv: p.terminal(shell)}
+	}
+	script, name := path.Join(p.site.Dir, ScriptFile), path.Base(shell)
+	if slices.Contains(cShells, name) || slices.Contains(bourneShells, name) || shell == p.user.Shell {
+		return p.throughLogin(host, shell, func(quote func(string) string) string { return p.execLine(script, quote) })
+	}
+	// -S names an interpreter, such as python3.
+	l := p.throughLogin(host, "/bin/sh", func(quote func(string) string) string {
+		return strings.Replace(p.execLine(script, quote), "exec ", "exec "+quote(shell)+" ", 1)
+	})
+	l.Shell = shell
+	return l
+}
+
+// terminal returns the command that gives an interactive job its terminal.
+func (p *planner) terminal(shell string) []string {
+	line := p.spec.InteractiveCommand
+	if line != "" && slices.Contains(bourneShells, path.Base(shell)) {
+		line = p.pathLine("export PATH=", shellword.Quote) + line
+	}
+	return []string{p.site.Program, TerminalCommand, shell, line}
+}
+
+// throughLogin has the login shell read its profile and then replace itself with the script. So a signal reaches the
 // script's own trap, and no shell in between dies of it first. The line comes on standard input, as under Torque,
 // which also serves a profile that starts another shell.
-func (p *planner) launch(host, shell string) Launch {
-	l := Launch{Host: host, Shell: shell, Argv: []string{shell}}
-	script := path.Join(p.site.Dir, ScriptFile)
+func (p *planner) throughLogin(host, shell string, execLine func(quote func(string) string) string) Launch {
 	name := path.Base(shell)
-	switch {
-	case p.spec.Interactive:
-		line := p.spec.InteractiveCommand
-		if line != "" && slices.Contains(bourneShells, name) {
-			line = p.pathLine("export PATH=", shellword.Quote) + line
-		}
-		l.Argv = []string{p.site.Program, TerminalCommand, shell, line}
-	case slices.Contains(cShells, name):
-		lines := cShellLogin + p.limitLine(name) + p.pathLine("setenv PATH ", cQuote) + p.execLine(script, cQuote)
-		l.Argv = []string{shell, "-f", "-c", lines}
-	case slices.Contains(bourneShells, name) || shell == p.user.Shell:
-		l.Login = true
-		l.Feed = p.limitLine(name) + p.pathLine("export PATH=", shellword.Quote) + p.execLine(script, shellword.Quote)
-	default:
-		// -S names an interpreter, such as python3.
-		l.Argv, l.Login = []string{"/bin/sh"}, true
-		l.Feed = p.limitLine("sh") + p.pathLine("export PATH=", shellword.Quote) + strings.Replace(
-			p.execLine(script, shellword.Quote), "exec ", "exec "+shellword.Quote(shell)+" ", 1)
+	if slices.Contains(cShells, name) {
+		lines := cShellLogin + p.limitLine(name) + p.pathLine("setenv PATH ", cQuote) + execLine(cQuote)
+		return Launch{Host: host, Shell: shell, Argv: []string{shell, "-f", "-c", lines}}
 	}
-	return l
+	feed := p.limitLine(name) + p.pathLine("export PATH=", shellword.Quote) + execLine(shellword.Quote)
+	return Launch{Host: host, Shell: shell, Argv: []string{shell}, Login: true, Feed: feed}
 }
 
 // limitLine has the shell limit its own file size, which a supervisor without CAP_SYS_RESOURCE cannot do for another

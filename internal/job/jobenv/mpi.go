@@ -28,6 +28,15 @@ var torqueComponents = [][2]string{
 	{"OMPI_MCA_plm", "tm"}, {"OMPI_MCA_ras", "tm"}, {"PRTE_MCA_plm", "tm"}, {"PRTE_MCA_ras", "pbs"},
 }
 
+// foreignComponents are those that Open MPI chooses on seeing the variables of other systems, whose daemons they need.
+var foreignComponents = []string{"gridengine", "lsf", "loadleveler"}
+
+// withoutForeignShells keeps Open MPI from taking qrsh or llspawn for ssh.
+var withoutForeignShells = []string{
+	"OMPI_MCA_plm_rsh_disable_qrsh=1", "PRTE_MCA_plm_ssh_disable_qrsh=1",
+	"OMPI_MCA_plm_rsh_disable_llspawn=1", "PRTE_MCA_plm_ssh_disable_llspawn=1",
+}
+
 // These send Hydra, the launcher of MPICH and Intel MPI, through the stand-in for ssh and to the node file.
 var (
 	hydraByRsh      = []string{"HYDRA_LAUNCHER=rsh", "I_MPI_HYDRA_BOOTSTRAP=rsh"}
@@ -58,7 +67,9 @@ func isMPIWiring(name, value string) bool {
 func isMPIChoice(name, value string) bool {
 	for _, component := range torqueComponents {
 		if name == component[0] {
-			return value == "^"+component[1] || value == "^"+component[1]+",slurm"
+			rest, isOurs := strings.CutPrefix(value, "^"+component[1])
+			rest = strings.TrimPrefix(rest, ","+strings.Join(foreignComponents, ","))
+			return isOurs && (rest == "" || rest == ",slurm")
 		}
 	}
 	return slices.Contains(slices.Concat(hydraByRsh, hydraByNodeFile, openMPIByUCX), name+"="+value)
@@ -79,7 +90,10 @@ func (p *planner) excludeMPIComponents() {
 			continue
 		}
 		unusable := []string{component[1]}
-		if p.site.Heterogeneous {
+		if p.spec.Direct != nil {
+			unusable = append(unusable, foreignComponents...)
+		}
+		if p.site.Heterogeneous || (p.spec.Direct != nil && !p.site.Slurm) {
 			unusable = append(unusable, "slurm")
 		}
 		names := strings.FieldsFunc(list, func(r rune) bool { return r == ',' })
@@ -112,6 +126,12 @@ func (p *planner) setMPIDefaults() {
 		for _, name := range openMPIHostFiles {
 			set(name, p.plan.NodeFile)
 		}
+	}
+	if p.spec.Direct != nil {
+		p.setEntries(withoutForeignShells)
+	}
+	if p.spec.Direct != nil && !p.site.Slurm {
+		p.setEntries(hydraByNodeFile)
 	}
 	if p.site.OneMachine {
 		p.setOneMachine()

@@ -64,8 +64,9 @@ type Plan struct {
 	Launches []Launch
 
 	// These are POSIX sh, or empty. They run in the home folder with the job's variables, and the first two with its
-	// streams. Before exits 0 to go on, [Vetoed], or anything else if it failed. Epilogue takes the session id, the usage
-	// and the exit status. StageOut fails if it has left a file that it should have copied.
+	// streams. Before exits 0 to go on, with a verdict (see [Verdict]), or with anything else if it failed. Epilogue takes
+	// the session id, the usage and the exit status. StageOut fails if it has left a file that it should have
+	// copied.
 	Before, Epilogue, StageOut string
 	// StagesFromTmpDir is set if such a file may be in $TMPDIR, which must then stay.
 	StagesFromTmpDir bool
@@ -80,6 +81,14 @@ const Preamble = "cd 2>/dev/null; PATH=" + home.DefaultPath + ":$PATH\n"
 // Vetoed is the exit status of a [Plan.Before] that has decided that the job must not run.
 const Vetoed = 1
 
+// Verdict returns the job's exit status if that of [Plan.Before] says that it ends without running.
+func Verdict(status int) (exitStatus int, decided bool) {
+	if status == Vetoed {
+		return backends.ExitVetoed, true
+	}
+	return -status, -status != backends.ExitVetoed && backends.NotRun(-status)
+}
+
 // planner holds the inputs of a plan.
 type planner struct {
 	spec    *backends.Spec
@@ -88,6 +97,8 @@ type planner struct {
 	site    Site
 	plan    *Plan
 	values  map[string]string
+	// direct is nil for a job that starts as under Torque.
+	direct *direct
 }
 
 // GPUFile returns the path of the GPU file in a job's folder.
@@ -102,7 +113,14 @@ func New(spec *backends.Spec, payload *backends.Payload, user account.User, site
 	if spec.Request.StartInWorkDir {
 		plan.StartDir = cmp.Or(p.values["PBS_O_WORKDIR"], plan.StartDir)
 	}
-	p.setStreams()
+	if spec.Direct != nil {
+		// The launch goes on from there.
+		plan.StartDir = "/"
+		p.direct = p.newDirect()
+		plan.Stdout, plan.Stderr = p.direct.streams()
+	} else {
+		p.setStreams()
+	}
 	p.setVariable("PBS_JOBDIR", plan.StartDir)
 	p.setVariable(StdoutVariable, plan.Stdout.Pipe)
 	p.setVariable(StderrVariable, plan.Stderr.Pipe)

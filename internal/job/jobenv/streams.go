@@ -22,7 +22,7 @@ const ExitRunaway = -9
 type Stream struct {
 	// Label is "stdout" or "stderr".
 	Label string
-	// Pipe is the FIFO, or [Discard].
+	// Pipe is the FIFO, or [Discard]. A job with a direct launch has none, and itself writes at To, if that is set.
 	Pipe string
 	To   Destination
 	// InPlace has the stream written at To while the job runs. Otherwise it is written to a hidden file beside To,

@@ -24,7 +24,7 @@ func OnSlurm() bool { return os.Getenv(jobenv.LauncherVariable) == "slurm" }
 
 // Open returns a stream for one task on a host of the calling job, by way of whichever backend runs the job.
 func Open(ctx context.Context, host string, stderr io.Writer) (io.ReadWriteCloser, error) {
-	id := os.Getenv("PBS_JOBID")
+	id := jobenv.OwnJobID()
 	switch {
 	case id == "":
 		return nil, ErrOutsideJob
@@ -54,7 +54,7 @@ type Slot struct {
 
 // ReadSlots returns those of the calling job.
 func ReadSlots() ([]Slot, error) {
-	hosts, err := os.ReadFile(JobFile(os.Getenv("PBS_JOBID")))
+	hosts, err := os.ReadFile(JobFile(jobenv.OwnJobID()))
 	var slots []Slot
 	nodes := map[string]int{}
 	for number, host := range strings.Fields(string(hosts)) {

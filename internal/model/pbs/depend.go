@@ -25,13 +25,39 @@ const (
 	OnSuccess Event = "ok"
 	OnFailure Event = "notok"
 	OnEnd     Event = "any"
+	// OnGone is OnEnd, except that an unknown job has met it. Admission turns it into that.
+	OnGone Event = "gone"
 )
+
+// onExit starts an event that is an end with an exit code in a range, such as "exit=1-3".
+const onExit = "exit="
+
+// ExitCodes returns the range of such an event.
+func (e Event) ExitCodes() (least, most int, ok bool) {
+	bounds, ok := strings.CutPrefix(string(e), onExit)
+	if !ok {
+		return 0, 0, false
+	}
+	first, last, isRange := strings.Cut(bounds, "-")
+	if !isRange {
+		last = first
+	}
+	low, lowErr := strconv.ParseUint(first, 10, 8)
+	high, highErr := strconv.ParseUint(last, 10, 8)
+	return int(low), int(high), lowErr == nil && highErr == nil && low <= high
+}
+
+// Paired is the [Dependency.Count] with which each element of an array waits for the other's of the same index.
+const Paired = -1
+
+// MaxPaired bounds such dependencies of one job, since each element gets a copy of them.
+const MaxPaired = 16
 
 // Dependency ties a job to an event of another job, or of the elements of an array.
 type Dependency struct {
 	Event Event
 	Job   ID
-	// Count is the number of elements that suffice. Zero is all.
+	// Count is the number of elements that suffice. Zero is all. See also [Paired].
 	Count int
 	// Backend is set if Job has the number of a job that was submitted to that backend's Slurm directly. Submitted
 	// then tells it from a later one with the same number.
@@ -66,7 +92,7 @@ func (t Tally) Reach(event Event) (have, most int) {
 		have = t.Succeeded
 	case OnFailure:
 		have = t.Failed
-	case OnEnd:
+	default:
 	}
 	return have, have + t.Total - t.Ended()
 }
@@ -144,7 +170,9 @@ func (d *Depends) Format(name func(ID) string) string {
 			if dependency.IsForeign() {
 				id = dependency.Job.String() + "@" + dependency.Backend
 			}
-			if dependency.Job.Index == WholeArray && side == "after" {
+			if dependency.Count == Paired {
+				kind = "aftereach" + strings.TrimPrefix(string(dependency.Event), string(OnEnd))
+			} else if dependency.Job.Index == WholeArray && side == "after" {
 				if dependency.Event == OnStart {
 					kind += "start"
 				}

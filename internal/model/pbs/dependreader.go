@@ -79,6 +79,42 @@ func parseDependType(kind string) (event Event, before, known bool) {
 	return event, before, (after || before) && slices.Contains([]Event{OnStart, OnSuccess, OnFailure, OnEnd}, event)
 }
 
+// parseOwnType reads the types that Torque does not have.
+func parseOwnType(kind string) (like Dependency, known bool) {
+	name, after := strings.CutPrefix(kind, "after")
+	_, _, isExit := Event(name).ExitCodes()
+	switch {
+	case after && (isExit || Event(name) == OnGone):
+		return Dependency{Event: Event(name)}, true
+	case kind == "aftereach":
+		return Dependency{Event: OnEnd, Count: Paired}, true
+	case kind == "aftereachok":
+		return Dependency{Event: OnSuccess, Count: Paired}, true
+	}
+	return Dependency{}, false
+}
+
+func (d *Depends) addOwn(kind string, like Dependency, jobs []string, read func(string) ([]Dependency, error)) error {
+	if len(jobs) == 0 {
+		return fmt.Errorf("%s names no job", kind)
+	}
+	for _, job := range jobs {
+		found, err := read(job)
+		if err != nil {
+			return err
+		}
+		if found[0].IsForeign() || found[0].Count > 0 {
+			return fmt.Errorf("%s takes only this server's jobs, and no count", kind)
+		}
+		like.Job = found[0].Job
+		d.After = append(d.After, like)
+	}
+	if len(d.After)+len(d.Before) > MaxDependencies {
+		return ErrTooManyDependencies
+	}
+	return nil
+}
+
 func (d *Depends) add(kind string, jobs []string, read func(string) ([]Dependency, error)) error {
 	kind = strings.ToLower(kind)
 	if kind == "on" {
@@ -88,6 +124,9 @@ func (d *Depends) add(kind string, jobs []string, read func(string) ([]Dependenc
 		}
 		d.On = min(d.On+int(n), math.MaxInt32)
 		return nil
+	}
+	if like, isOwn := parseOwnType(kind); isOwn {
+		return d.addOwn(kind, like, jobs, read)
 	}
 	event, before, known := parseDependType(kind)
 	if !known {

@@ -248,6 +248,12 @@ func (t *tx) hold(a *action, s *slice) error {
 }
 
 func (t *tx) release(a *action, s *slice) error {
+	if a.Holds == pbs.ErrorHold {
+		return t.editSlice(a, s, func(job *pbs.Job) error {
+			clearFault(job)
+			return nil
+		})
+	}
 	holds, err := a.holds(t)
 	if err != nil {
 		return err
@@ -261,6 +267,7 @@ func (t *tx) release(a *action, s *slice) error {
 				job.Depends.Format(job.Suffixed))
 		}
 		job.Holds = left
+		clearFault(job)
 		if job.CommentOnHold {
 			job.SetComment("")
 		}

@@ -37,7 +37,9 @@ func (g *Gateway) controlRunning(
 ) api.Result {
 	s := g.Query.State()
 	sel, full, err := g.selectJobs(s, a.caller, text, nil)
-	if err == nil && a.caller.Role(s.Config) < needed {
+	isSwitch := order.Signal == backends.Suspend || order.Signal == backends.Resume
+	asOwner := err == nil && isSwitch && sel.job.IsDirect() && a.caller.Role(s.Config) < needed
+	if err == nil && a.caller.Role(s.Config) < needed && !asOwner {
 		err = pbs.Refuse(pbs.Unauthorized)
 	}
 	if err != nil {
@@ -45,8 +47,16 @@ func (g *Gateway) controlRunning(
 	}
 	reached := false
 	for _, job := range sel.stored(s) {
-		if job.IsRunning() {
-			reached = true
+		if !job.IsRunning() {
+			continue
+		}
+		reached = true
+		switch {
+		case order.Message != "" && job.IsDirect():
+			err = pbs.Refusef(pbs.Unsupported, "this job writes its own output files, so no message can be added")
+		case asOwner || (order.Signal == backends.Resume && job.IsStopped() && job.Attempt.Phase == backends.Running):
+			err = cmp.Or(err, g.stopAsOwner(ctx, a, job, order.Signal == backends.Suspend))
+		default:
 			err = cmp.Or(err, g.control(ctx, job, order))
 		}
 	}

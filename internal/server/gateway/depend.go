@@ -10,6 +10,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/server/access"
 	"github.com/pbsgate/pbsgate/internal/server/snapshot"
+	"github.com/pbsgate/pbsgate/internal/server/store"
 )
 
 // exitDropped is the status that Torque gives a job whose dependency can never be met.
@@ -20,6 +21,12 @@ func (t *tx) tally(id pbs.ID) (tally pbs.Tally, known bool) {
 	if job := t.Job(id); job != nil {
 		return job.Tally(), true
 	}
+	outcome, known := t.outcome(id)
+	return outcome.Tally(), known
+}
+
+// outcome returns that of a job that has left qstat.
+func (t *tx) outcome(id pbs.ID) (store.Outcome, bool) {
 	outcome, known := t.change.Outcomes[id]
 	if !known {
 		var err error
@@ -27,10 +34,10 @@ func (t *tx) tally(id pbs.ID) (tally pbs.Tally, known bool) {
 		if err != nil {
 			t.g.opts.Log.Error().Err(err).Stringer("job", id).
 				Msg("A stored outcome cannot be read, so the job counts as unknown.")
-			return tally, false
+			return store.Outcome{}, false
 		}
 	}
-	return outcome.Tally(), known
+	return outcome, known
 }
 
 // wakeDependents decides the dependencies on a job that its tally now decides. It does not look at the others, so its
@@ -42,6 +49,12 @@ func (t *tx) wakeDependents(parent pbs.ID) {
 	}
 	tally, known := t.tally(parent)
 	for ; found && e.Job == parent; e, found = t.EdgeFrom(e) {
+		if e.Count == pbs.Paired {
+			// The child sees to it; see [tx.pair].
+			t.touch(e.Child)
+			e.Place++
+			continue
+		}
 		met, possible := e.Judge(tally)
 		if known && possible && !met {
 			// Those that follow are open too, up to the first that asks for more elements than can come.
@@ -54,12 +67,36 @@ func (t *tx) wakeDependents(parent pbs.ID) {
 			e = snapshot.FirstEdge(next)
 			continue
 		}
-		t.decide(e, known && met)
+		t.decide(e, known && met && t.hasExitCode(e.Dependency))
 		if t.isSpent() {
 			t.touch(parent)
 			return
 		}
 	}
+}
+
+// hasExitCode reports whether a job that has ended has one of the exit codes that a dependency names, if it names any.
+// As in a shell, a signal counts as 128 and its number. An end by a limit counts as SIGKILL.
+func (t *tx) hasExitCode(d pbs.Dependency) bool {
+	least, most, named := d.Event.ExitCodes()
+	if !named {
+		return true
+	}
+	outcome, _ := t.outcome(d.Job)
+	if job := t.Job(d.Job); job != nil {
+		outcome = store.OutcomeOf(job)
+	}
+	if outcome.ExitStatus == nil || outcome.Tally().Started == 0 {
+		return false
+	}
+	code := *outcome.ExitStatus
+	if code < 0 {
+		code = backends.ExitSignalled + int(syscall.SIGKILL)
+	}
+	if code > backends.ExitSignalled {
+		code -= backends.ExitSignalled - 128
+	}
+	return least <= code && code <= most
 }
 
 // decide marks a dependency as met, or drops the job that has it. Either way its edge goes.
@@ -100,14 +137,24 @@ func (t *tx) resolve(asked pbs.Depends) (*wanted, error) {
 		}
 		d.Job = t.meaning(d.Job)
 		tally, known := t.tally(d.Job)
+		_, _, namesCodes := d.Event.ExitCodes()
 		switch {
+		case d.Event == pbs.OnGone && !known:
+			continue
+		case d.Event == pbs.OnGone:
+			d.Event = pbs.OnEnd
 		case !known:
 			return nil, badDependency("there is no job %s", d.Job)
+		case d.Count == pbs.Paired && d.Job.Index != pbs.WholeArray:
+			return nil, badDependency("%s is no array, so it has no elements to wait for one by one", d.Job)
+		case namesCodes && d.Job.Index == pbs.WholeArray:
+			return nil, badDependency("%s is an array, which has no exit code; name an element", d.Job)
 		case d.Count > tally.Total:
 			return nil, badDependency("%s has only %d elements", d.Job, tally.Total)
 		}
 		t.touch(d.Job)
 	}
+	w.After = slices.DeleteFunc(w.After, func(d pbs.Dependency) bool { return d.Event == pbs.OnGone })
 	for i := range w.Before {
 		w.Before[i].Job = t.meaning(w.Before[i].Job)
 	}
@@ -127,6 +174,9 @@ func (t *tx) addDependencies(c access.Caller, job *pbs.Job, w *wanted) error {
 	}
 	if len(job.Depends.After) > pbs.MaxDependencies {
 		return badDependency("%v", pbs.ErrTooManyDependencies)
+	}
+	if err := checkPaired(job); err != nil {
+		return err
 	}
 	job.Depends.Before = w.Before
 	return t.checkSuccessors(c, job)

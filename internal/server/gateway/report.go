@@ -94,10 +94,16 @@ func (t *tx) takeBack(job pbs.Job) {
 func (t *tx) finish(job pbs.Job) {
 	t.charge(&job)
 	job.Failures = 0
+	if job.IsStopped() {
+		job.ChangeExtras(func(e *pbs.Extras) { e.StoppedBy = "" })
+	}
 	job.Cut = cmp.Or(text.OneLine(job.Attempt.Cut), job.Cut)
 	t.mailFileTrouble(&job)
 	if a := job.Attempt; a.Intent == pbs.Rerun || (a.Interrupted && !job.NoRerun && a.Intent != pbs.Delete) {
 		t.requeue(job)
+		return
+	}
+	if t.heedExitStatus(job) {
 		return
 	}
 	if last := lastComment(&job); last != "" {
@@ -122,9 +128,9 @@ func lastComment(job *pbs.Job) string {
 	return strings.Join(parts, ". ")
 }
 
-// hasUndelivered leaves out a job that was vetoed, whose notes say why.
+// hasUndelivered leaves out a job that was not run, whose notes say why.
 func hasUndelivered(job *pbs.Job) bool {
-	return job.Attempt.Notes != "" && job.Attempt.ExitStatus != backends.ExitVetoed
+	return job.Attempt.Notes != "" && !backends.NotRun(job.Attempt.ExitStatus)
 }
 
 // purge closes an attempt without its backend's word, for a node that will never answer.

@@ -58,6 +58,7 @@ func (r *rig) playLine(line string) {
 var reports = map[string]backends.Status{
 	"run":         {Phase: backends.Running, Started: noon},
 	"succeed":     succeeded,
+	"exit3":       {Phase: backends.Ended, Started: noon, ExitStatus: 3},
 	"interrupt":   {Phase: backends.Ended, Started: noon, Interrupted: true},
 	"cannotstart": {Phase: backends.Failed},
 }

@@ -29,7 +29,7 @@ func (t *tx) settle(id pbs.ID) {
 	if job == nil || job.Completed != 0 {
 		return
 	}
-	if (!id.IsElement() && !job.IsOpen() && t.g.isUnreached(id)) || t.reroute(job) {
+	if (!id.IsElement() && !job.IsOpen() && t.g.isUnreached(id)) || t.reroute(job) || t.pair(job) {
 		return
 	}
 	switch deferred := job.StartTime > t.now; {

@@ -19,7 +19,18 @@ func (s *Service) Submit(ctx context.Context, c *Caller, submission *api.Submiss
 			return nil, err
 		}
 	}
+	if slices.ContainsFunc(submission.Settings, leavesSlotsOpen) {
+		if err := s.survey(ctx, c, backends.NodesOnly); err != nil {
+			return nil, err
+		}
+	}
 	return s.Gateway.Submit(c.Caller, submission)
+}
+
+// leavesSlotsOpen reports whether admission will go by what is free.
+func leavesSlotsOpen(s api.Setting) bool {
+	return (s.Name == pbs.AttrSlots && pbs.Slots{Range: string(s.Value)}.NeedRoom()) ||
+		(s.Name == pbs.AttrSlotRule && pbs.Slots{Rule: string(s.Value)}.NeedRoom())
 }
 
 // joinsRanges reports whether the gateway will go through an array's indexes one by one.

@@ -73,6 +73,17 @@ func (s *Script) addDependency() {
 		possible = possible && len(request.Before) == 0 && request.On == 0
 		for _, d := range request.After {
 			clause := fmt.Sprintf("after%s:%d", d.Event, d.Job.Seq)
+			_, _, namesCodes := d.Event.ExitCodes()
+			switch {
+			case d.Event == pbs.OnGone:
+				clause = fmt.Sprintf("afterany:%d", d.Job.Seq)
+			case d.Count == pbs.Paired && d.Event == pbs.OnSuccess:
+				clause, d.Count = fmt.Sprintf("aftercorr:%d", d.Job.Seq), 0
+			case d.Count == pbs.Paired || namesCodes:
+				s.remark(pbs.AttrDepend, translate.Refused,
+					"Slurm can wait neither for an exit code nor for any end of each element; submit with qsub")
+				return
+			}
 			if d.Job.IsElement() {
 				clause += fmt.Sprintf("_%d", d.Job.Index)
 			}
@@ -131,7 +142,13 @@ func (s *Script) addSwitches() {
 		s.add(pbs.AttrExecutionTime, option)
 	}
 	isRerunable := func(given api.Setting) bool { return given.Name == pbs.AttrRerunable }
-	if settings.NoRerun {
+	if s.requeuesItself() {
+		if settings.NoRerun {
+			s.remark(pbs.AttrRerunable, translate.Approximated,
+				"the job may queue itself again, so Slurm also does that if its node fails")
+		}
+		s.add("", "--requeue")
+	} else if settings.NoRerun {
 		s.add(pbs.AttrRerunable, "--no-requeue")
 	} else if slices.ContainsFunc(s.job.Submission.Settings, isRerunable) {
 		s.add(pbs.AttrRerunable, "--requeue")
@@ -157,8 +174,10 @@ func (s *Script) remarkOnRest() {
 	s.remark(pbs.AttrIdleSlotLimit, translate.Ignored, "Slurm makes no record for an element until it starts")
 	s.remark(pbs.AttrRemoveFiles, translate.Ignored, "Slurm keeps the output files of a job that succeeds too")
 	s.remark(pbs.AttrServer, translate.Ignored, "the job goes to the cluster that sbatch talks to")
-	s.remark(pbs.AttrUmask, translate.Approximated,
-		"it holds for the script, but the two output files get the umask that sbatch has")
+	if !s.job.Settings.IsDirect() {
+		s.remark(pbs.AttrUmask, translate.Approximated,
+			"it holds for the script, but the two output files get the umask that sbatch has")
+	}
 	if comment := s.job.Settings.Comment; comment != "" {
 		s.add(pbs.AttrComment, "--comment="+comment)
 	}

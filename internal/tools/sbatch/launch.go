@@ -41,13 +41,19 @@ func (s *Script) writeBody(t *writer) {
 			lines[i], filter = hidden+line, "sed 's/^"+hidden+"//'"
 		}
 	}
-	body, end := strings.Join(lines, "\n"), "END_OF_JOB_SCRIPT"
+	body := strings.Join(lines, "\n")
+	t.line(
+		"\nexport PBS_SCRIPT=\"$pbs_dir/script\"\n%s >\"$PBS_SCRIPT\" <<'%s' || exit\n%s\n%[2]s\nchmod u+x \"$PBS_SCRIPT\"",
+		filter, endMark(body), body)
+}
+
+// endMark returns a word to end a here-document with.
+func endMark(body string) string {
+	end := "END_OF_JOB_SCRIPT"
 	for n := 2; strings.Contains(body, end); n *= 2 {
 		end += strings.Repeat("_", n)
 	}
-	t.line(
-		"\nexport PBS_SCRIPT=\"$pbs_dir/script\"\n%s >\"$PBS_SCRIPT\" <<'%s' || exit\n%s\n%[2]s\nchmod u+x \"$PBS_SCRIPT\"",
-		filter, end, body)
+	return end
 }
 
 // writeLaunch runs the script, between what comes before and after it.
@@ -59,7 +65,12 @@ func (s *Script) writeLaunch(t *writer, plan *jobenv.Plan) {
 	}
 	if plan.Before+plan.Epilogue+plan.StageOut != "" {
 		t.line(`pbs_group=$(id -gn)`)
-		t.line(`pbs_tell() { cat "$pbs_dir/%s" >&2 2>/dev/null; }`, jobenv.NotesFile)
+		tell := `pbs_tell() { cat "$pbs_dir/%s" >&2 2>/dev/null; }`
+		if settings.IsDirect() {
+			// Slurm has no file for this job's output.
+			tell = `pbs_tell() { [ ! -s "$pbs_dir/%s" ] || cat "$pbs_dir/%[1]s" >>"$PBS_O_WORKDIR/slurm-$SLURM_JOB_ID.out"; }`
+		}
+		t.line(tell, jobenv.NotesFile)
 		t.line(`trap 'pbs_tell; rm -rf -- "$pbs_dir" "$pbs_tmp"' EXIT`)
 	}
 	if plan.Before != "" {
@@ -78,7 +89,11 @@ func (s *Script) writeLaunch(t *writer, plan *jobenv.Plan) {
 			t.line("\tPATH=%s", word(v.Value))
 		}
 	}
-	s.writeShells(t, plan.Launches)
+	if settings.IsDirect() {
+		s.writeDirectShells(t)
+	} else {
+		s.writeShells(t, plan.Launches)
+	}
 	t.line(")\npbs_status=$?")
 	if plan.Epilogue != "" {
 		t.line("(\nset -- \"$$\" '' \"$pbs_status\"\n%s)", shellCode(plan.Epilogue))
@@ -90,6 +105,7 @@ func (s *Script) writeLaunch(t *writer, plan *jobenv.Plan) {
 		}
 		t.line("(\n%s) || %s", shellCode(plan.StageOut), keep)
 	}
+	s.writeRequeues(t)
 	t.line(`exit "$pbs_status"`)
 }
 

@@ -83,7 +83,7 @@ func (s *Script) spec() *backends.Spec {
 		array := late("SLURM_ARRAY_JOB_ID")
 		spec.ID, spec.ArrayID = array+"["+late("SLURM_ARRAY_TASK_ID")+"]", array+"[]"
 	}
-	if settings.ArrayRequest != "" {
+	if settings.ArrayRequest != "" && !settings.IsDirect() {
 		spec.Name += "-" + late("SLURM_ARRAY_TASK_ID")
 	}
 	return spec

@@ -44,7 +44,11 @@ type Script struct {
 // New plans the script.
 func New(job Job) *Script {
 	s := &Script{job: job, Remarks: map[string]Remark{}}
-	s.addStreams()
+	if job.Settings.IsDirect() {
+		s.addDirect()
+	} else {
+		s.addStreams()
+	}
 	s.addArray()
 	s.addDependency()
 	s.addMail()
@@ -87,8 +91,14 @@ func (s *Script) Text(findings []translate.Finding) string {
 		t.line("# %s", text.Printable(f.String()))
 	}
 	plan := s.plan("/bin/sh" + ownShell)
+	if s.job.Settings.IsDirect() {
+		plan = s.directPlan()
+	}
 	s.writeSetting(t, plan)
 	s.writeBody(t)
+	if s.job.Settings.IsDirect() {
+		s.writeStart(t, plan)
+	}
 	s.writeLaunch(t, plan)
 	return t.String()
 }

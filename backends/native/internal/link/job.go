@@ -44,6 +44,7 @@ type spec struct {
 	StageIn            []transfer    `cbor:"18,keyasint" v1:"StageIn"`
 	StageOut           []transfer    `cbor:"19,keyasint" v1:"StageOut"`
 	OwnUmask           bool          `cbor:"20,keyasint,omitempty"`
+	Direct             *direct       `cbor:"30,keyasint,omitempty"`
 }
 
 type request struct {
@@ -116,7 +117,7 @@ func NewJob(s *backends.Spec, p backends.Payload) Job {
 		ArrayID: s.ArrayID, Name: s.Name, Queue: s.Queue, Account: s.Account, SubmitHost: s.SubmitHost, Asked: s.Asked,
 		Shells: s.Shells, Arguments: s.Arguments, Interactive: s.Interactive, InteractiveCommand: s.InteractiveCommand,
 		KillDelay: s.KillDelay, Join: s.Join, Umask: s.Umask, OwnUmask: s.OwnUmask, Append: s.Append,
-		Stdout: packOutput(s.Stdout), Stderr: packOutput(s.Stderr),
+		Stdout: packOutput(s.Stdout), Stderr: packOutput(s.Stderr), Direct: packDirect(s.Direct),
 		StageIn: convert(s.StageIn, packTransfer), StageOut: convert(s.StageOut, packTransfer),
 		Request: request{
 			Groups:   convert(r.Groups, func(g translate.Group) group { return group{g.Count, g.Cores, g.Threads, g.Memory} }),
@@ -138,7 +139,7 @@ func (j *Job) Unpack() (*backends.Spec, backends.Payload) {
 		ArrayID: s.ArrayID, Name: s.Name, Queue: s.Queue, Account: s.Account, SubmitHost: s.SubmitHost, Asked: s.Asked,
 		Shells: s.Shells, Arguments: s.Arguments, Interactive: s.Interactive, InteractiveCommand: s.InteractiveCommand,
 		KillDelay: s.KillDelay, Join: s.Join, Umask: s.Umask, OwnUmask: s.OwnUmask, Append: s.Append,
-		Stdout: s.Stdout.unpack(), Stderr: s.Stderr.unpack(),
+		Stdout: s.Stdout.unpack(), Stderr: s.Stderr.unpack(), Direct: s.Direct.unpack(),
 		StageIn: convert(s.StageIn, transfer.unpack), StageOut: convert(s.StageOut, transfer.unpack),
 		Request: translate.Request{
 			Groups:   convert(r.Groups, group.unpack),

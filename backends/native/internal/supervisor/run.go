@@ -147,12 +147,13 @@ func (s *supervisor) runJob() (phase backends.Phase, status int, reason string) 
 		return backends.Failed, 0, s.failedStart(err)
 	}
 	if s.plan.Before != "" {
-		switch status := s.runAround(s.plan.Before, s.orders); {
+		status := s.runAround(s.plan.Before, s.orders)
+		switch verdict, decided := jobenv.Verdict(status); {
 		case s.watchdog.killing:
 			return backends.Withdrawn, 0, ""
-		case status == jobenv.Vetoed:
+		case decided:
 			s.begin(0)
-			return backends.Ended, backends.ExitVetoed, "Not run: " + s.notes()
+			return backends.Ended, verdict, "Not run: " + s.notes()
 		case status != 0:
 			return backends.Failed, 0, cmp.Or(s.notes(), "the prologue or stagein took too long")
 		}

@@ -4,6 +4,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
 	"github.com/pbsgate/pbsgate/internal/base/signals"
 )
@@ -58,7 +59,7 @@ func (s *supervisor) kill(grace time.Duration) {
 	s.terminate(grace)
 }
 
-// terminate sends SIGTERM once. A later call can only bring SIGKILL forward.
+// terminate sends SIGTERM, or the first signal in its place, once. A later call can only bring SIGKILL forward.
 func (s *supervisor) terminate(grace time.Duration) {
 	w := &s.watchdog
 	first := !w.notice.Terminated
@@ -73,7 +74,15 @@ func (s *supervisor) terminate(grace time.Duration) {
 	s.children.terminated.Store(true)
 	s.announce()
 	if first {
-		s.send(syscall.SIGTERM)
-		s.children.signal(syscall.SIGCONT)
+		w.queued = s.spec.EndingSignals(w.status == backends.ExitWalltime)
+		s.sendQueued()
 	}
+}
+
+// sendQueued sends the next of the signals that come before SIGKILL.
+func (s *supervisor) sendQueued() {
+	w := &s.watchdog
+	s.send(w.queued[0])
+	s.children.signal(syscall.SIGCONT)
+	w.queued = w.queued[1:]
 }

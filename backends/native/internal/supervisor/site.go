@@ -37,7 +37,7 @@ func (s *supervisor) applySettings() {
 	if s.Settings.Umask != nil && !spec.OwnUmask {
 		spec.Umask = *s.Settings.Umask
 	}
-	if s.Settings.IgnoreMemory {
+	if s.Settings.IgnoreMemory || (spec.Direct != nil && spec.Direct.UnlimitedMemory) {
 		r.Memory, r.ProcessMemory = 0, 0
 		for i := range s.Start.Slots {
 			s.Start.Slots[i].Memory = 0
@@ -45,6 +45,9 @@ func (s *supervisor) applySettings() {
 	}
 	if s.Settings.IgnoreVirtualMemory {
 		r.VirtualMemory, r.ProcessVirtualMemory, r.ChunkVirtualMemory = 0, 0, 0
+	}
+	if s.Settings.IgnoreVirtualMemory && spec.Direct != nil {
+		spec.Direct.SlotAddressSpace = 0
 	}
 	if s.Settings.IgnoreCPUTime {
 		r.CPUTime, r.ProcessCPUTime = 0, 0

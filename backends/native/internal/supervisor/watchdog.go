@@ -35,7 +35,8 @@ type watchdog struct {
 	// killing is set once the job is to end on this node. A sister may have had SIGTERM before: it stays for as long as
 	// the script, whose trap may start more tasks.
 	killing, evicted bool
-	// deadline is when SIGKILL follows, or zero.
+	// deadline is when the next of queued follows, or else SIGKILL. It is zero if none does.
+	queued   []syscall.Signal
 	deadline time.Time
 	// status and reason are set if a limit ended the job. The reason may also name leftovers.
 	status int
@@ -144,6 +145,9 @@ func (s *supervisor) checkClock() {
 	w := &s.watchdog
 	switch {
 	case s.untilAlarm() > 0:
+	case !w.deadline.IsZero() && len(w.queued) > 0:
+		w.deadline = time.Now().Add(w.notice.Grace)
+		s.sendQueued()
 	case !w.deadline.IsZero():
 		w.deadline = time.Time{}
 		s.send(syscall.SIGKILL)
