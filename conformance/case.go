@@ -24,14 +24,17 @@ var caseFiles embed.FS
 type authority string
 
 const (
-	observedOnTorque  authority = "torque"  // 6.1.2
-	observedOnOpenPBS authority = "openpbs" // 23.06
-	fromManual        authority = "manual"
-	ownExtension      authority = "extension"
-	fromSite          authority = "site"
+	observedOnTorque     authority = "torque"     // 6.1.2
+	observedOnOpenPBS    authority = "openpbs"    // 23.06
+	observedOnGridEngine authority = "gridengine" // 8.1.9
+	fromManual           authority = "manual"
+	ownExtension         authority = "extension"
+	fromSite             authority = "site"
 )
 
-var authorities = []authority{observedOnTorque, observedOnOpenPBS, fromManual, ownExtension, fromSite}
+var authorities = []authority{
+	observedOnTorque, observedOnOpenPBS, observedOnGridEngine, fromManual, ownExtension, fromSite,
+}
 
 // source is a case as it was written, and as a recording keeps it.
 type source struct {
@@ -125,7 +128,7 @@ func (s source) parse() (*testCase, error) {
 		header++
 	} else if !s.Local {
 		return nil, errors.New(
-			`the first line must be "# AUTHORITY: what it shows", with torque, openpbs, manual or extension`)
+			`the first line must be "# AUTHORITY: what it shows", with torque, openpbs, gridengine, manual or extension`)
 	}
 	if list, found := strings.CutPrefix(lines[header], "# needs:"); found {
 		header++
@@ -146,6 +149,9 @@ func (s source) parse() (*testCase, error) {
 
 // inferNeeds adds what the commands themselves give away.
 func (c *testCase) inferNeeds() {
+	if c.authority == observedOnGridEngine {
+		return
+	}
 	if c.mentions(`\b(finish|settle|await C|run_script)\b`) != "" {
 		c.needs.features = append(c.needs.features, history)
 	}

@@ -34,8 +34,8 @@ type commandLine struct {
 
 // longHelp has the help of the flags that would not fit on their own lines.
 var longHelp = kong.Vars{
-	"authority": "Only cases of these authorities: torque, manual, openpbs, extension, site. By default a target that " +
-		"is not pbsgate gets torque and site.",
+	"authority": "Only cases of these authorities: torque, manual, openpbs, gridengine, extension, site. By default " +
+		"a target that is not pbsgate gets torque and site, or if it is Grid Engine, gridengine.",
 	"site": "Add a folder of the site's own cases (*.txtar) and job scripts. Of a script, only the directives are " +
 		"submitted, with a hold.",
 	"runscripts": "Also really run the site's job scripts, whatever they do, for their exit status and output.",

@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	_ "embed" // for the shell files
 	"errors"
@@ -51,7 +52,7 @@ type observation struct {
 
 // observe runs one case and removes its jobs and files, also after ctx is done. Several goroutines may call it.
 func (s *site) observe(ctx context.Context, c *testCase) (seen observation) {
-	lack := s.lacks(ctx, c.needs)
+	lack := cmp.Or(s.lacksDialect(c), s.lacks(ctx, c.needs))
 	switch {
 	case ctx.Err() != nil:
 		return observation{Skipped: interrupted}
@@ -69,7 +70,7 @@ func (s *site) observe(ctx context.Context, c *testCase) (seen observation) {
 	if c.Local || seen.Stalled || ctx.Err() != nil {
 		setting += "_search=1\n"
 	}
-	if _, err := s.ask(lasting, "_search=\n"+setting+cleanup); err != nil {
+	if _, err := s.ask(lasting, "_search=\n"+setting+c.harness().cleanup); err != nil {
 		seen.Error = fmt.Sprintf("cannot remove the case's jobs and %s: %v", dir, err)
 	}
 	seen.Seconds = time.Since(began).Round(10 * time.Millisecond).Seconds()
@@ -77,7 +78,7 @@ func (s *site) observe(ctx context.Context, c *testCase) (seen observation) {
 }
 
 func (s *site) play(ctx context.Context, c *testCase, dir, setting string) observation {
-	script := setting + "_qsub=" + shellword.Quote(s.qsubWrapper(dir, c)) + "\n" + prelude + scriptHelpers
+	script := setting + "_qsub=" + shellword.Quote(s.qsubWrapper(dir, c)) + "\n" + prelude + c.harness().helpers
 	if c.Script != nil {
 		script += "cat >" + shellword.Quote(path.Base(c.ID)) + "; exec </dev/null\n"
 	}

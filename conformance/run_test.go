@@ -37,7 +37,7 @@ func TestParseRefusesBadCases(t *testing.T) {
 	const good = "-- a --\n# torque: Shown.\necho 1\n> 1\n"
 	for _, tt := range []struct{ name, in, want string }{
 		{"no authority", "-- b --\n# hearsay: Shown.\ntrue\n",
-			`the first line must be "# AUTHORITY: what it shows", with torque, openpbs, manual or extension`},
+			`the first line must be "# AUTHORITY: what it shows", with torque, openpbs, gridengine, manual or extension`},
 		{"an unknown need", "-- b --\n# torque: Shown.\n# needs: nodes=x\n", `unknown need "nodes=x"`},
 		{"no expectation", "-- b --\n# torque: Shown.\ntrue\n", "the case expects no output, so it could hardly fail"},
 		{"configuring a cluster in use", "-- b --\n# torque: Shown.\n# needs: manager\nconfigure x\n> 1\n",

@@ -13,7 +13,7 @@ import (
 
 // selection is the flags that choose cases.
 type selection struct {
-	Authority  []authority `enum:"torque,manual,openpbs,extension,site" placeholder:"LIST" help:"${authority}"`
+	Authority  []authority `enum:"torque,manual,openpbs,gridengine,extension,site" placeholder:"LIST" help:"${authority}"`
 	Site       string      `placeholder:"DIR" help:"${site}"`
 	RunScripts bool        `help:"${runscripts}"`
 }
@@ -85,7 +85,7 @@ func union(cases, more []*testCase) []*testCase {
 
 // leftOut says why a case is not held against a system that never claimed to pass it, or returns "".
 func (s *selection) leftOut(c *testCase, at *site) string {
-	if at.pbsgate || len(s.Authority) > 0 || c.Local || c.authority == observedOnTorque {
+	if at.pbsgate || at.gridEngine || len(s.Authority) > 0 || c.Local || c.authority == observedOnTorque {
 		return ""
 	}
 	return fmt.Sprintf("not Torque's behaviour, and the target is not pbsgate (--authority %s)", c.authority)

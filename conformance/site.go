@@ -44,6 +44,7 @@ type site struct {
 
 	system              string // in words
 	pbsgate, slurm      bool   // whether pbsgate answers, and whether Slurm places the queue's jobs
+	gridEngine          bool   // the commands speak Grid Engine unless they are told otherwise
 	forgets             bool   // finished jobs leave qstat at once
 	server              string
 	queue, defaultQueue string // queue is the one that gets the jobs
@@ -174,7 +175,7 @@ func (s *site) qsubWrapper(dir string, c *testCase) string {
 	}
 	return fmt.Sprintf("_dir=%s _queue=%s _walltime=%s _default_queue=%s _queues=%s\n%s", shellword.Quote(dir),
 		shellword.Quote(queue), shellword.Quote(walltime), shellword.Quote(s.defaultQueue),
-		shellword.Quote(strings.Join(s.queues, " ")), qsubScript)
+		shellword.Quote(strings.Join(s.queues, " ")), c.harness().qsub)
 }
 
 // variables returns the assignments that tell a case about the site.

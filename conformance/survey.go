@@ -23,6 +23,9 @@ func survey(ctx context.Context, t target) (*site, error) {
 	if err := s.learnIdentity(ctx); err != nil {
 		return nil, fmt.Errorf("cannot survey the cluster: %w", err)
 	}
+	if err := s.learnGridEngine(ctx); err != nil || s.gridEngine {
+		return s, err
+	}
 	server, err := s.ask(ctx, "qstat -B -f")
 	if lacksServer(err) {
 		return nil, fmt.Errorf("cannot survey the cluster: qstat: %w", err)
