@@ -203,7 +203,11 @@ func (c *call) printDetail(d detail) {
 	showList("soft_queue_list", w.Soft.Queues)
 	show("restart", w.Restart)
 	showIf(w.Shell != "", "shell_list", "NONE:"+string(w.Shell))
-	c.sayf("%-27s %s", "env_list:", strings.Join(d.variables, ","))
+	if !slices.ContainsFunc(d.variables, func(entry string) bool { return strings.HasPrefix(entry, "TERM=") }) {
+		// Grid Engine always lists this one, and so always has the line.
+		d.variables = slices.Insert(d.variables, 0, "TERM=NONE")
+	}
+	showList("env_list", d.variables)
 	showList("job_args", d.arguments())
 	show("script_file", string(w.Script))
 	if w.PE != "" {

@@ -46,7 +46,7 @@ func (t table) printJobs() {
 	}
 	header += t.queueCell("queue") + map[bool]string{false: "slots", true: "master"}[t.bySlot()] + " ja-task-ID "
 	t.sayf("%s", header)
-	t.sayf("%s", strings.Repeat("-", len(header)))
+	t.sayf("%s", strings.Repeat("-", len(header)-1))
 	for _, r := range t.running {
 		if !t.bySlot() {
 			t.printRow(r, t.queueCell(r.instance()), r.slots(), nil)

@@ -178,9 +178,6 @@ func (d *draft) readScript(operands []string) (script submit.Script, directives 
 	if script, err = d.loadScript(name); err != nil {
 		return script, nil, err
 	}
-	if len(script.Text) == 0 {
-		return script, nil, rejectf(submit.Option{}, "job rejected: no script in your request")
-	}
 	prefix := directivePrefix
 	if o, given := d.given["-C"]; given {
 		prefix = o.Value()

@@ -179,7 +179,10 @@ func (d *draft) loadScript(name string) (submit.Script, error) {
 	if err == nil || name == "" || name == "-" {
 		return script, err
 	}
-	if _, failure := os.Stat(d.Path(name)); failure != nil {
+	switch info, failure := os.Stat(d.Path(name)); {
+	case failure == nil && info.Mode().IsRegular() && info.Size() == 0:
+		return script, rejectf(submit.Option{}, "job rejected: no script in your request")
+	case failure != nil:
 		const form = "Unable to read script file because of error: error opening %s: %s"
 		return script, refuseAt(StatusNoScript, translate.Position{}, form, name, strerror(failure))
 	}
