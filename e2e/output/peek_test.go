@@ -191,7 +191,7 @@ func (s site) checkFreshUsage() {
 		return reply.Samples
 	}
 	isLarge := func(sample api.Sample) bool { return sample.Memory >= mebibytes<<20 }
-	testbed.Eventually(s.T, "a sample has the job's memory", func() bool { return slices.ContainsFunc(samples(), isLarge) })
+	testbed.Eventually(s.T, "a sample has the memory", func() bool { return slices.ContainsFunc(samples(), isLarge) })
 	s.Until("qstat -f " + id + " | grep -q 'resources_used.cput = '")
 	testbed.Eventually(s.T, "qstat has the job's memory", func() bool { return s.UsedKiB(id) >= mebibytes<<10 })
 	s.Must("touch usage/go")
