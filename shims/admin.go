@@ -2,6 +2,7 @@ package shims
 
 import (
 	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/config"
 )
 
 // statusRefused is the exit status of an administrator's command that the server refuses, whatever the reason.
@@ -60,7 +61,7 @@ func (c *call) expandName(kind api.Kind, name string) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	objects, err := pickObjects(kind, list.Objects, name)
+	objects, err := config.Pick(kind, list.Objects, name)
 	var names []string
 	for _, object := range objects {
 		names = append(names, object.Name)

@@ -92,7 +92,7 @@ func (c *call) pickNodes(all []api.Object, names []string) (nodes []api.Object, 
 		var picked []api.Object
 		found, err := index.Find(name)
 		if err == nil {
-			picked, err = pickObjects(api.Node, all, cmp.Or(found, name))
+			picked, err = config.Pick(api.Node, all, cmp.Or(found, name))
 		}
 		if err != nil {
 			c.Fail(err)

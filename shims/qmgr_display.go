@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/qmgr"
 	"github.com/pbsgate/pbsgate/shims/internal/view"
 )
@@ -92,7 +93,7 @@ func (s *qmgrSession) pick(
 		picked := all
 		err := s.checkServer(serverNamed(statement.Kind, name))
 		if err == nil && statement.Kind != api.Server {
-			picked, err = pickObjects(statement.Kind, all, name.Object)
+			picked, err = config.Pick(statement.Kind, all, name.Object)
 		}
 		if err != nil {
 			s.report(statement, name, err)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"slices"
 	"strconv"
@@ -132,7 +131,7 @@ func newJobTest(letter byte, value string, now time.Time) (jobTest, error) {
 		return amountTest(pbs.AttrPriority, value, "a whole number",
 			func(text string) (int64, bool) { return wholeNumber(cmp.Or(text, "0")) }, wholeNumber)
 	case 'c':
-		return amountTest(pbs.AttrCheckpoint, value, "n, s, c, c=MINUTES or u", checkpointInterval, checkpointInterval)
+		return amountTest(pbs.AttrCheckpoint, value, "n, s, c, c=MINUTES or u", pbs.CheckpointRank, pbs.CheckpointRank)
 	case 'a':
 		return amountTest(pbs.AttrExecutionTime, value, "a time, [[[[CC]YY]MM]DD]hhmm[.SS]", wholeNumber,
 			func(text string) (int64, bool) { return selectionTime(text, now) })
@@ -223,15 +222,6 @@ func resourceTest(condition string) (jobTest, error) {
 func wholeNumber(text string) (int64, bool) {
 	n, err := strconv.ParseInt(text, 10, 64)
 	return n, err == nil
-}
-
-// checkpointInterval orders the values as POSIX does: u, c, c=MINUTES, s, n.
-func checkpointInterval(text string) (int64, bool) {
-	if minutes, found := strings.CutPrefix(text, "c="); found {
-		return wholeNumber(minutes)
-	}
-	rank, known := map[string]int64{"u": -2, "c": -1, "s": math.MaxInt64 - 1, "n": math.MaxInt64}[text]
-	return rank, known
 }
 
 // selectionTime reads a time as qsub -a does, so that the same words find the job again.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/base/getopt"
 	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/shims/internal/view"
 )
 
@@ -107,7 +108,7 @@ func (c *call) statQueues(given givenOptions) (status int) {
 		var picked []api.Object
 		name, err := c.queueOfDestination(destination)
 		if err == nil {
-			picked, err = pickObjects(api.Queue, queues.Objects, name)
+			picked, err = config.Pick(api.Queue, queues.Objects, name)
 		}
 		if err != nil {
 			status = cmp.Or(status, c.Fail(err))

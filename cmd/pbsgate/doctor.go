@@ -106,6 +106,9 @@ func (c *doctorCommand) throughServer(ctx context.Context, results *checkup, use
 		return nil
 	}
 	results.print("server", connection)
+	if err := results.libtorque(ctx, server, site.Config); err != nil {
+		return err
+	}
 	err = results.cluster(ctx, server, site.Config, users)
 	if err == nil && c.Job {
 		results.tryJobs(ctx, trial{client: server, startWait: c.Wait}, site.Config, users[min(len(c.User), 1):])

@@ -157,6 +157,9 @@ func (c *Client) encode(ctx context.Context, r request) ([]byte, error) {
 	if c.port != nil && c.port.Token != "" {
 		out.Header.Set("Authorization", "Bearer "+c.port.Token)
 	}
+	if c.port != nil && c.port.Vouched != "" {
+		out.Header.Set(api.UserHeader, c.port.Vouched)
+	}
 	if r.upgrade {
 		out.Header.Set("Connection", "Upgrade")
 		out.Header.Set("Upgrade", api.StreamProtocol)

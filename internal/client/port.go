@@ -17,6 +17,8 @@ type Port struct {
 	api.Remote
 	// Certificate, if set, gives a joined host's present one.
 	Certificate func() *tls.Certificate
+	// Vouched, if set, is the UID:NAME of that host's user for whom the requests are made.
+	Vouched string
 }
 
 // Client returns a client that uses no socket.

@@ -180,6 +180,11 @@ func (c *Client) Revoke(ctx context.Context, name string) error {
 	return err
 }
 
+// TorqueDoor says whether this host's daemon serves programs that are linked to libtorque.
+func (c *Client) TorqueDoor(ctx context.Context) (*api.TorqueDoor, error) {
+	return call[api.TorqueDoor](ctx, c, get(api.TorquePath))
+}
+
 // OpenStream posts body, which may be nil, to a stream route and hands over the connection.
 func (c *Client) OpenStream(ctx context.Context, path string, body any) (net.Conn, error) {
 	r := post(path, body)

@@ -29,11 +29,13 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/policy/quota"
 	"github.com/pbsgate/pbsgate/internal/server/gateway"
+	"github.com/pbsgate/pbsgate/internal/server/guard"
 	"github.com/pbsgate/pbsgate/internal/server/hosts"
 	"github.com/pbsgate/pbsgate/internal/server/httpapi"
 	"github.com/pbsgate/pbsgate/internal/server/outbox"
 	"github.com/pbsgate/pbsgate/internal/server/service"
 	"github.com/pbsgate/pbsgate/internal/server/store"
+	"github.com/pbsgate/pbsgate/internal/server/torque"
 )
 
 // drainTime is how long requests in progress get when the server stops.
@@ -104,11 +106,13 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	outboxes := outbox.NewSender(db, records, o.Log)
 	port := &tlsListener{db: db, identity: *identity, hosts: registry, log: o.Log}
 	var web *httpapi.Server
+	var door *torque.Door
 	configured := func(c *config.Config) {
 		nodes.SetRequeueDelay(
 			time.Duration(min(c.Server.NodeRequeueDelay.Or(defaultRequeueDelay), math.MaxInt32)) * time.Second)
 		limits.SetRules(c.Limits())
 		port.configure(c)
+		door.Configure(c)
 		if err := o.Home.NoteDialect(cmp.Or(c.Server.Dialect, pbs.TorqueDialect)); err != nil {
 			o.Log.Error().Err(err).Msg("The commands on this host cannot be told the server's dialect.")
 		}
@@ -139,12 +143,15 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	if err != nil {
 		return err
 	}
-	web = httpapi.NewServer(service.New(service.Options{
+	shared := service.New(service.Options{
 		Gateway: g, Query: g.Query, OwnerUID: uint32(os.Geteuid()), Secret: identity.Secret,
 		Nodes: nodes, Accounting: records, Hosts: registry, Accounts: accounts, Undelivered: kept,
 		WriteBackup: func(w io.Writer) error { return db.Backup(w, o.Home) },
 		Listening:   func() *api.Remote { return port.remote(true) }, Stop: stop, Log: o.Log,
-	}))
+	})
+	connections := guard.NewConnections()
+	door = torque.NewDoor(shared, connections)
+	web = httpapi.NewServer(shared, connections, door)
 	port.web = web
 	listener, err := unixsock.Listen(o.Home.Socket(), home.SocketMode())
 	if err != nil {
@@ -159,6 +166,7 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	draining.Go(func() { kept.Run(working) })
 	draining.Go(func() { db.KeepCompact(working, o.Log) })
 	draining.Go(func() { web.ServeMetrics(working) })
+	draining.Go(door.Run)
 	failed := make(chan error, 1)
 	go func() { failed <- web.Serve(listener) }()
 	o.Log.Info().Str("name", identity.Name).Str("socket", o.Home.Socket()).Msg("The server is ready.")
@@ -166,17 +174,18 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	select {
 	case err = <-failed:
 	case <-stopping.Done():
-		shutDown(working, web.Server)
 	}
+	shutDown(working, web.Server, door)
 	stopWorking()
 	g.Wait()
 	draining.Wait()
 	return err
 }
 
-func shutDown(ctx context.Context, web *http.Server) {
+func shutDown(ctx context.Context, web *http.Server, door *torque.Door) {
 	ctx, cancel := context.WithTimeout(ctx, drainTime)
 	defer cancel()
+	door.Shutdown(ctx)
 	if web.Shutdown(ctx) != nil {
 		_ = web.Close()
 	}

@@ -47,7 +47,8 @@ func (r *Reader) Err() error { return r.err }
 
 // Int reads an integer.
 func (r *Reader) Int() int {
-	for count := 1; r.err == nil; {
+	// trqauthd counts even a single digit, as in "1+5".
+	for count, least := 1, 1; r.err == nil; least = count + 1 {
 		first := r.byte()
 		switch {
 		case first == '+':
@@ -58,7 +59,7 @@ func (r *Reader) Int() int {
 			r.fail(fmt.Errorf("%w: %q where a number should begin", ErrMalformed, first))
 		default:
 			next := r.digits(int(first-'0'), count-1)
-			if next <= count || next > maxDigits {
+			if next < least || next > maxDigits {
 				r.fail(fmt.Errorf("%w: a number of %d digits", ErrMalformed, next))
 			}
 			count = next

@@ -24,7 +24,7 @@ const (
 	CloseStdin
 	Stdout
 	Stderr
-	// Resize gives the terminal's Rows and Columns.
+	// Resize gives the terminal's Rows and Columns. The first may also give its TERM, in Environment.
 	Resize
 	// Ready opens a terminal session, from the job's side.
 	Ready

@@ -46,7 +46,7 @@ func (b *Builder) ExportAll(skip func(name string) bool) {
 	d.job.Written.AllVariables = true
 	for _, entry := range d.Environ {
 		name, value, assigned := strings.Cut(entry, "=")
-		if assigned && name != "" && !describesJob(name) && (skip == nil || !skip(name)) {
+		if assigned && name != "" && !DescribesJob(name) && (skip == nil || !skip(name)) {
 			d.inherited = append(d.inherited, variable{name, value})
 			d.variables = slices.DeleteFunc(d.variables, func(v variable) bool { return v.name == name })
 		}

@@ -49,8 +49,8 @@ func (d *draft) addVariables(o option) error {
 	return nil
 }
 
-// describesJob reports whether a variable belongs to the job inside which qsub runs, and would mislead the new one.
-func describesJob(name string) bool {
+// DescribesJob reports whether a variable belongs to the job inside which qsub runs, and would mislead the new one.
+func DescribesJob(name string) bool {
 	prefixes := []string{"PBS_O_", "PBS_JOB", "PBS_ARRAY", "PBS_NUM_", "PBS_NODE", "PBS_RESOURCE_", "MOAB_JOBARRAY"}
 	names := []string{
 		"PBS_ENVIRONMENT", "PBS_QUEUE", "PBS_NP", "PBS_TASKNUM", "PBS_VNODENUM", "PBS_WALLTIME", "PBS_GPUFILE", "PBS_MICFILE",
@@ -80,7 +80,7 @@ func (d *draft) environment() ([]api.Text, error) {
 	all := append(d.ownVariables(), d.inherited...)
 	if d.exportAll {
 		for _, entry := range d.Environ {
-			if name, value, assigned := strings.Cut(entry, "="); assigned && name != "" && !describesJob(name) {
+			if name, value, assigned := strings.Cut(entry, "="); assigned && name != "" && !DescribesJob(name) {
 				all = append(all, variable{name, value})
 			}
 		}

@@ -45,6 +45,7 @@ func ServeJob(ctx context.Context, shell, commandLine string) (int, error) {
 		return 0, fmt.Errorf("qsub has gone: %w", err)
 	}
 	cmd := shellCommand(shell, commandLine)
+	cmd.Env = append(os.Environ(), size.Environment...)
 	master, err := startOnTerminal(cmd, size)
 	if err != nil {
 		return 0, errors.Join(err, frames.Send(frame.Frame{Kind: frame.Exit, Data: []byte(err.Error())}))

@@ -86,6 +86,8 @@ type Server struct {
 	NoMailForce                Optional[bool]
 	Comment, Dialect           string
 	Listen, MetricsListen      string
+	TorquePort                 Optional[int]
+	TorqueSocket               string
 	SubmitHosts, SharedPaths   []string
 	AllowNodeSubmit            Optional[bool]
 	// These two are in seconds.

@@ -82,7 +82,7 @@ var serverTable = sync.OnceValue(func() []row[Server] {
 		list("shared_paths", func(s *S) *[]string { return &s.SharedPaths }, absolutePath).by(Manager),
 		integer("node_requeue_delay", func(s *S) *Optional[int] { return &s.NodeRequeueDelay }, 0),
 		truth(AttrPbsdshExitStatus, func(s *S) *Optional[bool] { return &s.PbsdshExitStatus }),
-	}, conventionRows(), vocabularyRows(), schedulingRows(), sharingRows(),
+	}, torqueRows(), conventionRows(), vocabularyRows(), schedulingRows(), sharingRows(),
 		privilegeRows(func(s *S) *privileges { return &s.privileges }))
 })
 

@@ -120,6 +120,7 @@ var Attributes = sync.OnceValue(func() []Attribute {
 		text(AttrDialect, AtSubmission, func(s *S) *string { return &s.Dialect }, oneOf(Dialects()...)),
 		extra(AttrDialectWords, WhileRunning, func(e *Extras) *string { return &e.DialectWords }, anything),
 		extra(AttrSystemPriority, BeforeStart, func(e *Extras) *string { return &e.SystemPriority }, checkSystemPriority),
+		extra(AttrTerminalPort, AtSubmission, func(e *Extras) *string { return &e.TerminalPort }, checkPort),
 		{Name: AttrQOS},
 		{Name: AttrBackend},
 		{Name: AttrSlurmJobID},
@@ -293,6 +294,13 @@ func checkTransfers(value string) error {
 		return errors.New("write LOCAL@HOST:REMOTE, with commas between files")
 	}
 	return noControls(value)
+}
+
+func checkPort(value string) error {
+	if port, err := strconv.ParseUint(value, 10, 16); err != nil || port == 0 {
+		return errors.New("give the number of a port")
+	}
+	return nil
 }
 
 func checkUmask(value string) error {

@@ -17,6 +17,7 @@ const (
 	UnknownAttribute Code = 15002
 	ReadOnly         Code = 15003
 	InvalidRequest   Code = 15004
+	UnknownRequest   Code = 15005
 	Unauthorized     Code = 15007
 	BadHost          Code = 15010
 	SystemError      Code = 15012
@@ -63,6 +64,7 @@ var codeTexts = sync.OnceValue(func() map[Code]string {
 		UnknownAttribute: "Undefined attribute ",
 		ReadOnly:         "Cannot set attribute, read only or insufficient permission ",
 		InvalidRequest:   "Invalid request",
+		UnknownRequest:   "Unknown request",
 		Unauthorized:     "Unauthorized Request ",
 		BadHost:          "Access from host not allowed, or unknown host",
 		SystemError:      "System error",

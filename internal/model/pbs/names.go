@@ -71,6 +71,7 @@ const (
 	AttrBlock              = "block"
 	AttrRemoveFiles        = "Remove_Files"
 	AttrSystemPriority     = "system_priority"
+	AttrTerminalPort       = "terminal_port"
 	AttrQOS                = "qos"
 	AttrSlotLimit          = "slot_limit"
 	AttrDialect            = "dialect"

@@ -43,6 +43,8 @@ type Extras struct {
 	StageIn, StageOut, Remove      string
 	Checkpoint, Type               string
 	InteractiveCommand, ForwardX11 string
+	// TerminalPort is where Torque's own qsub waits for an interactive job, on the submit host.
+	TerminalPort string
 	// SystemPriority is from an operator: a precedence, or with a sign some points.
 	SystemPriority string
 

@@ -25,6 +25,8 @@ import (
 	"github.com/pbsgate/pbsgate/internal/job/peek"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/server/guard"
+	"github.com/pbsgate/pbsgate/internal/server/hosts"
+	"github.com/pbsgate/pbsgate/internal/server/torque/entrance"
 )
 
 const (
@@ -45,11 +47,19 @@ type Agent struct {
 	peeks      peek.Host
 	log        zerolog.Logger
 	listening  chan struct{}
+	// connections are those of the host's users, on its socket and at its entrance.
+	connections *guard.Connections
+	entrance    *entrance.Entrance
+	linked      atomic.Bool
 }
 
 // New returns the agent of a host that has joined.
 func New(dir home.Dir, m *Membership, log zerolog.Logger) (*Agent, error) {
 	a := &Agent{dir: dir, membership: *m, log: log, listening: make(chan struct{})}
+	a.connections = guard.NewConnections()
+	a.entrance = entrance.New(entrance.Options{
+		Connections: a.connections, Serve: a.relay, Reachable: a.linked.Load, Log: log,
+	})
 	remote := api.Remote{Address: m.Server, Fingerprint: m.Fingerprint}
 	a.remote = client.Port{Remote: remote, Certificate: a.credential.Load}
 	credential, err := m.credential()
@@ -75,14 +85,16 @@ func (a *Agent) Run(ctx context.Context) error {
 	}
 	close(a.listening)
 	ctx, stop := context.WithCancel(ctx)
+	defer a.entrance.Set(api.TorqueDoor{})
 	var working sync.WaitGroup
 	defer working.Wait()
 	defer stop()
 	working.Go(func() { a.keepRenewing(ctx) })
 	working.Go(func() { a.keepLinked(ctx) })
+	working.Go(func() { a.entrance.Keep(ctx) })
 	proxy := a.proxy()
 	context.AfterFunc(ctx, func() { _ = proxy.Close() })
-	if err := proxy.Serve(guard.NewConnections().Listener(listener)); ctx.Err() == nil {
+	if err := proxy.Serve(a.connections.Listener(listener)); ctx.Err() == nil {
 		return err
 	}
 	return nil
@@ -131,7 +143,7 @@ func (a *Agent) keepLinked(ctx context.Context) {
 		conn, err := a.Dial(ctx, api.HostLinkPath+"?version="+url.QueryEscape(release.Version()))
 		if err == nil {
 			a.log.Info().Str("server", a.remote.Address).Msg("The host is connected to the server.")
-			complaint, err = "", a.serveCopies(ctx, conn)
+			complaint, err = "", a.serveOrders(ctx, conn)
 		}
 		if ctx.Err() == nil && err.Error() != complaint {
 			complaint = err.Error()
@@ -140,8 +152,8 @@ func (a *Agent) keepLinked(ctx context.Context) {
 	}
 }
 
-// serveCopies returns why the link ended.
-func (a *Agent) serveCopies(ctx context.Context, conn net.Conn) error {
+// serveOrders returns why the link ended.
+func (a *Agent) serveOrders(ctx context.Context, conn net.Conn) error {
 	settings := yamux.DefaultConfig()
 	settings.LogOutput = io.Discard
 	session, err := yamux.Client(conn, settings)
@@ -149,6 +161,8 @@ func (a *Agent) serveCopies(ctx context.Context, conn net.Conn) error {
 		return err
 	}
 	defer session.Close()
+	a.linked.Store(true)
+	defer a.linked.Store(false)
 	for {
 		stream, err := session.AcceptStreamWithContext(ctx)
 		if err != nil {
@@ -156,13 +170,17 @@ func (a *Agent) serveCopies(ctx context.Context, conn net.Conn) error {
 		}
 		go func() {
 			defer stream.Close()
-			var order filecopy.Order
-			switch {
-			case codec.ReadSized(stream, &order) != nil:
+			var order hosts.Order
+			switch err := codec.ReadSized(stream, &order); {
+			case err != nil:
 			case order.Peek != nil:
 				peek.Serve(stream, a.peeks.Open(&a.accounts, *order.Peek))
+			case order.Door != nil:
+				a.entrance.Set(*order.Door)
+			case order.CallBack != nil:
+				a.callBack(stream, order.CallBack)
 			default:
-				filecopy.Serve(stream, order, &a.accounts)
+				filecopy.Serve(stream, order.Order, &a.accounts)
 			}
 		}()
 	}

@@ -57,6 +57,11 @@ func (a *Agent) proxy() *http.Server {
 				_ = json.NewEncoder(w).Encode(api.NewError(pbs.Refusef(pbs.BadUser, "%v", err)))
 				return
 			}
+			if r.Method == http.MethodGet && r.URL.Path == api.TorquePath {
+				w.Header().Set("Content-Type", "application/json")
+				_ = json.NewEncoder(w).Encode(a.entrance.State())
+				return
+			}
 			forward.ServeHTTP(w, r.WithContext(context.WithValue(r.Context(), userKey{}, user)))
 		}),
 	}

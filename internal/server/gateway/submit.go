@@ -8,17 +8,26 @@ import (
 	"github.com/pbsgate/pbsgate/internal/server/snapshot"
 )
 
-// Submit stores a job, and returns once it is on disk.
-func (g *Gateway) Submit(c access.Caller, request *api.Submission) (*api.Submitted, error) {
+// receive does the steps of admission that may take long, and says how large the rest is.
+func (g *Gateway) receive(c access.Caller, request *api.Submission) (*admit.Submission, inputSize, error) {
 	users := admit.Users{ByName: g.opts.Accounts.ByName, Personal: g.opts.Personal}
 	sub, err := g.siteOf(g.Query.State()).Receive(c, request, users)
 	if err != nil {
-		return nil, err
+		return nil, ordinary, err
 	}
 	sub.Request = admit.Read(sub.Settings, g.dependReader(access.Caller{User: sub.Owner}, c))
 	size, depends := ordinary, &sub.Request.Depends
 	if len(depends.After)+len(depends.Before) > 8*fewJobs || len(sub.Request.Indexes) > 128*fewJobs {
 		size = large
+	}
+	return sub, size, nil
+}
+
+// Submit stores a job, and returns once it is on disk.
+func (g *Gateway) Submit(c access.Caller, request *api.Submission) (*api.Submitted, error) {
+	sub, size, err := g.receive(c, request)
+	if err != nil {
+		return nil, err
 	}
 	var job *pbs.Job
 	// A repeat of a job that is on disk must not be refused with the commit that it happens to share: the job will run.
@@ -26,7 +35,7 @@ func (g *Gateway) Submit(c access.Caller, request *api.Submission) (*api.Submitt
 	err = g.offer(size, func(t *tx) (err error) {
 		job = t.submitted(submitKey{sub.Owner.Name, request.Key})
 		if job == nil {
-			job, err = t.submit(c, sub)
+			job, err = t.submit(c, sub, t.freeNumber())
 		}
 		stored = err == nil && job.ID.Seq < g.Query.State().NextJob
 		return err
@@ -45,23 +54,69 @@ func (t *tx) submitted(key submitKey) *pbs.Job {
 	return t.g.recent.byKey[key]
 }
 
-func (t *tx) submit(c access.Caller, sub *admit.Submission) (*pbs.Job, error) {
+// Reserve checks a submission whose script is yet to come, and returns the job that it would be. Only its number is
+// stored, so that no other job gets it, also after a crash.
+func (g *Gateway) Reserve(c access.Caller, request *api.Submission) (job *pbs.Job, err error) {
+	rehearsal := *request
+	rehearsal.Script = "\n"
+	sub, size, err := g.receive(c, &rehearsal)
+	if err != nil {
+		return nil, err
+	}
+	err = g.offer(size, func(t *tx) (err error) {
+		job, _, err = t.admit(c, sub, t.freeNumber())
+		if err == nil {
+			t.setNextJob(job.ID.Seq + 1)
+		}
+		return err
+	})
+	return job, err
+}
+
+// SubmitReserved stores a job under the number that [Gateway.Reserve] gave it.
+func (g *Gateway) SubmitReserved(c access.Caller, request *api.Submission, seq int64) error {
+	sub, size, err := g.receive(c, request)
+	if err != nil {
+		return err
+	}
+	return g.offer(size, func(t *tx) error {
+		if t.isTaken(seq) {
+			return pbs.Refusef(pbs.Unavailable, "next_job_number was set back, and another job has taken the number %d", seq)
+		}
+		_, err := t.submit(c, sub, seq)
+		return err
+	})
+}
+
+func (t *tx) isTaken(seq int64) bool {
+	return t.Row(pbs.ID{Seq: seq, Index: pbs.Plain}) != nil || t.Row(pbs.ID{Seq: seq, Index: pbs.WholeArray}) != nil
+}
+
+func (t *tx) freeNumber() int64 {
 	seq := t.NextJob
-	for t.Row(pbs.ID{Seq: seq, Index: pbs.Plain}) != nil || t.Row(pbs.ID{Seq: seq, Index: pbs.WholeArray}) != nil {
+	for t.isTaken(seq) {
 		seq++
 	}
-	job, entered, err := t.site().Admit(sub, seq, func(job *pbs.Job) error {
+	return seq
+}
+
+func (t *tx) admit(c access.Caller, sub *admit.Submission, seq int64) (job *pbs.Job, entered []string, err error) {
+	return t.site().Admit(sub, seq, func(job *pbs.Job) error {
 		w, err := t.resolve(sub.Request.Depends)
 		if err != nil {
 			return err
 		}
 		return t.addDependencies(c, job, w)
 	})
+}
+
+func (t *tx) submit(c access.Caller, sub *admit.Submission, seq int64) (*pbs.Job, error) {
+	job, entered, err := t.admit(c, sub, seq)
 	if err != nil {
 		return nil, err
 	}
 	t.change.Payloads[seq] = &sub.Payload
-	t.setNextJob(seq + 1)
+	t.setNextJob(max(t.NextJob, seq+1))
 	t.holdSuccessors(job)
 	t.recordQueued(job, entered)
 	return t.store(job), nil

@@ -83,7 +83,7 @@ type Conn struct {
 	place  *list.Element
 }
 
-// PeerUID returns the user at the other end of a unix socket, and false for any other connection.
+// PeerUID returns the user at the other end, and false unless the kernel has named one.
 func (c *Conn) PeerUID() (uid uint32, local bool) { return c.peer, c.local }
 
 // CloseWrite lets net/http deliver a refusal before it closes a connection with unread input.
@@ -177,6 +177,12 @@ func (l listener) Accept() (net.Conn, error) {
 		}
 		turnAway(accepted, err)
 	}
+}
+
+// Admit counts a connection against the user whom the kernel has named as its other end. Its error is a [Busy].
+func (p *Connections) Admit(accepted net.Conn, uid uint32) (*Conn, error) {
+	conn := &Conn{Conn: accepted, pool: p, peer: uid, local: true}
+	return conn, p.admitUser(conn)
 }
 
 func (p *Connections) admitUser(c *Conn) error {

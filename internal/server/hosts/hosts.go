@@ -42,6 +42,9 @@ type Registry struct {
 	mu          sync.Mutex
 	members     map[string]*member
 	invitations map[string]*reusable
+	// mu guards these too. doorChanged is closed when door is replaced.
+	door        api.TorqueDoor
+	doorChanged chan struct{}
 }
 
 type member struct {
@@ -77,7 +80,7 @@ func Open(db *store.Store, secret []byte) (*Registry, error) {
 	}
 	r := &Registry{
 		db: db, secret: secret, authority: authority, opened: time.Now(),
-		members: map[string]*member{}, invitations: map[string]*reusable{},
+		members: map[string]*member{}, invitations: map[string]*reusable{}, doorChanged: make(chan struct{}),
 	}
 	for _, record := range records {
 		r.replace(record)
@@ -234,7 +237,7 @@ func (r *Registry) Serve(peer *Peer, version string, conn net.Conn) error {
 		}
 	}
 	r.mu.Unlock()
-	<-session.CloseChan()
+	r.keepTold(session)
 	return nil
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/server/guard"
 	"github.com/pbsgate/pbsgate/internal/server/service"
 	"github.com/pbsgate/pbsgate/internal/server/snapshot"
+	"github.com/pbsgate/pbsgate/internal/server/torque"
 )
 
 const (
@@ -30,6 +31,7 @@ const (
 
 type handlers struct {
 	*service.Service
+	torque   *torque.Door
 	registry *prometheus.Registry
 	answered *prometheus.CounterVec
 	// closing ends the event streams, which would hold up a shutdown.
@@ -82,6 +84,8 @@ func (s *handlers) routes() []route {
 		{"GET /v1/metrics", service.Users, guard.Reading, tinyBody, s.metrics},
 		{"GET /v1/backup", service.Users, guard.Waiting, tinyBody, s.backup},
 		{"GET /v1/openapi", service.Users, guard.Reading, tinyBody, s.describe},
+		{"GET " + api.TorquePath, service.Users, guard.Waiting, tinyBody, s.torqueState},
+		{"POST " + api.TorquePath, service.Users, guard.Waiting, tinyBody, withBody(s.torqueRelay)},
 		{"GET /v1/hosts", service.Users, guard.Reading, tinyBody, s.listHosts},
 		{"POST /v1/hosts/invitations", service.Users, guard.Changing, tinyBody, s.invite},
 		{"GET /v1/hosts/invitations", service.Users, guard.Reading, tinyBody, s.listInvitations},
@@ -104,17 +108,18 @@ type Server struct {
 }
 
 // NewServer returns a server that does not listen yet.
-func NewServer(shared *service.Service) *Server {
+func NewServer(shared *service.Service, connections *guard.Connections, door *torque.Door) *Server {
 	open, closeStreams := context.WithCancel(context.Background())
 	requests := prometheus.CounterOpts{
 		Name: "pbsgate_requests_total", Help: "Finished requests, by route and HTTP status.",
 	}
 	answered := prometheus.NewCounterVec(requests, []string{"route", "code"})
 	s := &handlers{Service: shared, closing: open.Done(), registry: prometheus.NewRegistry(), answered: answered}
+	s.torque = door
 	s.registry.MustRegister(answered, gatewayCollector{s.Gateway})
 	web := s.server(s.routes())
 	web.RegisterOnShutdown(closeStreams)
-	return &Server{web, s, guard.NewConnections(), make(chan string, 1)}
+	return &Server{web, s, connections, make(chan string, 1)}
 }
 
 func (s *handlers) server(routes []route) *http.Server {

@@ -18,11 +18,15 @@ func bearer(r *http.Request) string {
 
 // identify sets who makes the request.
 func (s *handlers) identify(r *request, allowed service.Audience) error {
+	return s.Identify(r.caller, r.proof(), allowed)
+}
+
+func (r *request) proof() service.Proof {
 	proof := service.Proof{Conn: r.conn(), Vouched: r.Header.Get(api.UserHeader), Token: bearer(r.Request)}
 	if r.TLS != nil && len(r.TLS.VerifiedChains) > 0 {
 		proof.Certificate = r.TLS.VerifiedChains[0][0]
 	}
-	return s.Identify(r.caller, proof, allowed)
+	return proof
 }
 
 // Serve answers the users of a unix socket.

@@ -295,6 +295,22 @@ paths:
       responses:
         "200": {description: "Server-sent events. The data of each is an Event in JSON.", content: {text/event-stream: {schema: {type: string}}}}
         default: {$ref: "#/components/responses/Refusal"}
+  /v1/torque:
+    get:
+      operationId: readTorqueDoor
+      summary: Say whether this host's daemon serves programs that are linked to libtorque.
+      responses:
+        "200": {description: "On a joined host, that host's own state.", content: {application/json: {schema: {$ref: "#/components/schemas/TorqueDoor"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    post:
+      operationId: relayTorque
+      summary: Carry one connection of Torque's batch protocol. For a joined host's daemon, on behalf of a user.
+      parameters:
+        - {$ref: "#/components/parameters/Upgrade"}
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/TorqueRelay"}}}}
+      responses:
+        "101": {$ref: "#/components/responses/Stream"}
+        default: {$ref: "#/components/responses/Refusal"}
   /v1/health:
     get:
       operationId: checkHealth
@@ -1021,6 +1037,19 @@ components:
       required: [host]
       properties:
         host: {type: string}
+    TorqueDoor:
+      type: object
+      required: [port, socket, server]
+      properties:
+        port: {type: integer, description: "The server's torque_port, or 0 while that is not set."}
+        socket: {type: string, description: "The path of trqauthd's socket."}
+        server: {type: string, description: "The server's name."}
+        problem: {type: string, description: "Why the daemon does not have the port or the socket."}
+    TorqueRelay:
+      type: object
+      required: [address]
+      properties:
+        address: {type: string, description: "The HOST or HOST:PORT by which the client would connect again."}
     Copy:
       type: object
       required: [kind, path]

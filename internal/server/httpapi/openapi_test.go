@@ -45,6 +45,7 @@ func TestSchemasListTheFieldsOfTheWireTypes(t *testing.T) {
 	for _, body := range []any{
 		api.Overview{}, api.Listing{}, api.Details{}, api.Script{},
 		api.Error{}, api.Submission{}, api.Submitted{}, api.JobList{}, api.Outcome{}, api.Action{}, api.Results{},
+		api.TorqueDoor{}, api.TorqueRelay{},
 		api.Trace{}, api.Objects{}, api.Directive{}, api.Configured{}, api.Event{}, api.Health{}, api.Terminal{},
 		api.Task{}, api.Copy{}, api.Invite{}, api.Invitation{}, api.Join{}, api.Membership{}, api.Hosts{}, api.Line{},
 		api.Outlook{}, api.Openings{}, api.Shares{}, api.PastUse{}, api.UsageImported{}, api.LateDelivery{},

@@ -61,7 +61,7 @@ func (s *handlers) objects(r *request) (any, error) {
 
 func (s *handlers) configure(r *request, directive *api.Directive) (any, error) {
 	findings, err := s.Gateway.Configure(r.caller.Caller, directive)
-	return api.Configured{Findings: findings}, err
+	return api.Configured{Findings: append(findings, s.doorFindings(directive)...)}, err
 }
 
 func (s *handlers) configureAll(r *request, batch *api.Batch) (any, error) {

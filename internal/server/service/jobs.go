@@ -12,19 +12,25 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
-// Submit admits a job. A user has one costly request at work at a time.
+// Submit admits a job.
 func (s *Service) Submit(ctx context.Context, c *Caller, submission *api.Submission) (*api.Submitted, error) {
+	if err := s.beforeSubmitting(ctx, c, submission); err != nil {
+		return nil, err
+	}
+	return s.Gateway.Submit(c.Caller, submission)
+}
+
+// beforeSubmitting lets a user have one costly request at work at a time, and learns what admission needs of Slurm.
+func (s *Service) beforeSubmitting(ctx context.Context, c *Caller, submission *api.Submission) error {
 	if slices.ContainsFunc(submission.Settings, joinsRanges) {
 		if err := c.Turn.MarkCostly(ctx); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	if slices.ContainsFunc(submission.Settings, leavesSlotsOpen) {
-		if err := s.survey(ctx, c, backends.NodesOnly); err != nil {
-			return nil, err
-		}
+		return s.survey(ctx, c, backends.NodesOnly)
 	}
-	return s.Gateway.Submit(c.Caller, submission)
+	return nil
 }
 
 // leavesSlotsOpen reports whether admission will go by what is free.
@@ -41,6 +47,9 @@ func joinsRanges(s api.Setting) bool {
 
 // Act applies a verb to jobs. A range of an array's elements makes the request costly.
 func (s *Service) Act(ctx context.Context, c *Caller, verb api.Verb, action *api.Action) ([]api.Result, error) {
+	if err := s.awaitArrivals(ctx, c, action.Jobs...); err != nil {
+		return nil, err
+	}
 	if action.Range != "" {
 		if err := c.Turn.MarkCostly(ctx); err != nil {
 			return nil, err
@@ -88,6 +97,9 @@ func (s *Service) Trace(c *Caller, job string, days int) (*api.Trace, error) {
 func (s *Service) Jobs(ctx context.Context, c *Caller, q api.JobQuery) (*api.JobFeed, error) {
 	if s.Query.IsForeign(q) {
 		return whileWaiting(ctx, c, func() (*api.JobFeed, error) { return s.Query.ForeignJobs(ctx, c.Caller, q) })
+	}
+	if err := s.awaitArrivals(ctx, c, q.ID); err != nil {
+		return nil, err
 	}
 	return s.Query.Jobs(ctx, c.Caller, q)
 }

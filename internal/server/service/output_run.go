@@ -2,18 +2,17 @@ package service
 
 import (
 	"context"
-	"errors"
 	"net"
 	"slices"
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
-	"github.com/pbsgate/pbsgate/internal/base/codec"
 	"github.com/pbsgate/pbsgate/internal/job/filecopy"
 	"github.com/pbsgate/pbsgate/internal/job/jobenv"
 	"github.com/pbsgate/pbsgate/internal/job/peek"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/server/guard"
+	"github.com/pbsgate/pbsgate/internal/server/hosts"
 	"github.com/pbsgate/pbsgate/internal/server/snapshot"
 )
 
@@ -114,14 +113,7 @@ func (s *Service) cursorFor(target peek.Target, site peek.Site, node, submitHost
 }
 
 func (s *Service) dialToPeek(submitHost string, target peek.Target) (net.Conn, error) {
-	host, err := s.Hosts.Dial(submitHost)
-	if err != nil {
-		return nil, err
-	}
-	if err := codec.WriteSized(host, filecopy.Order{Peek: &target}); err != nil {
-		return nil, errors.Join(err, host.Close())
-	}
-	return host, nil
+	return s.Hosts.Send(submitHost, hosts.Order{Order: filecopy.Order{Peek: &target}})
 }
 
 // refresh reports whether the run is over.

@@ -65,6 +65,7 @@ type Service struct {
 	Options
 	terminals switchboard
 	turns     *guard.Turns
+	arrivals  arrivals
 	peeks     peek.Host
 }
 

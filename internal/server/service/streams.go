@@ -7,11 +7,11 @@ import (
 	"sync"
 	"time"
 
-	"github.com/pbsgate/pbsgate/internal/base/codec"
 	"github.com/pbsgate/pbsgate/internal/base/frame"
 	"github.com/pbsgate/pbsgate/internal/job/filecopy"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/hosts"
 )
 
 // Accept turns the request into a two-way stream. It is called only once the request is known to be allowed.
@@ -68,14 +68,11 @@ func (s *Service) DeliverLate(c *Caller, late *api.LateDelivery, accept Accept) 
 func (s *Service) copyOn(submitHost string, order filecopy.Order, accept Accept) (err error) {
 	var host net.Conn
 	if !s.Query.State().IsLocal(submitHost) {
-		host, err = s.Hosts.Dial(submitHost)
+		host, err = s.Hosts.Send(submitHost, hosts.Order{Order: order})
 		if err != nil {
 			return pbs.Refusef(pbs.Unavailable, "%v", err)
 		}
 		defer host.Close()
-		if err := codec.WriteSized(host, order); err != nil {
-			return pbs.Refusef(pbs.Unavailable, "%v", err)
-		}
 	}
 	stream, err := accept()
 	if err != nil {

@@ -1,0 +1,183 @@
+package torque
+
+import (
+	"bytes"
+	"cmp"
+	"time"
+
+	"github.com/pbsgate/pbsgate/internal/base/dis"
+	"github.com/pbsgate/pbsgate/internal/base/text"
+	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/service"
+	"github.com/pbsgate/pbsgate/internal/server/torque/batch"
+)
+
+const (
+	// After such a silence, a script that may be whole is taken to be. One that stops within a line is more likely to
+	// come from a client that has stalled.
+	silence        = 5 * time.Second
+	silenceMidLine = 20 * time.Second
+	// submissionTime bounds all requests of a submission together, since others may be waiting for its job.
+	submissionTime = 2 * time.Minute
+)
+
+// submission is a job that has its id, and whose script is on its way. Nothing of it is stored but its number.
+//
+// Before 6.1, a client ends it with Commit. Since then nothing marks the end: the script is whole at a chunk that is
+// not full. After a full chunk, or none, it is whole only if the client goes on to something else or falls silent.
+// A connection that breaks then leaves no job, since a part of a script must never run.
+type submission struct {
+	*service.Arrival
+	request *api.Submission
+	script  []byte
+	chunks  int
+	// endsInCommit is set for the older form.
+	endsInCommit bool
+	deadline     time.Time
+}
+
+func continuesSubmission(kind batch.Kind) bool {
+	switch kind {
+	case batch.JobScript, batch.JobScript2, batch.ReadyToCommit, batch.Commit, batch.Commit2:
+		return true
+	default:
+		return false
+	}
+}
+
+// patience is how long the next request may take to begin.
+func (a *submission) patience() time.Duration {
+	switch {
+	case a.endsInCommit:
+		return batch.RequestTime
+	case len(a.script) == 0 || bytes.HasSuffix(a.script, []byte("\n")):
+		return silence
+	}
+	return silenceMidLine
+}
+
+// queueJob makes every refusal that it can, since libraries do not pass on the text of a later one.
+func (s *session) queueJob(q *batch.Request) (dis.Message, error) {
+	s.last, s.presumed = "", false
+	request, err := newSubmission(q, s.Query.State().Config.Server.Dialect)
+	if err != nil {
+		return nil, err
+	}
+	arrival, err := s.Announce(s.ctx, s.caller, request)
+	if err != nil {
+		return nil, err
+	}
+	s.arriving = &submission{
+		Arrival: arrival, request: request, endsInCommit: q.Kind == batch.QueueJob, deadline: time.Now().Add(submissionTime),
+	}
+	if arrival.Interactive && !s.arriving.endsInCommit {
+		err = s.store()
+	}
+	return q.Naming(arrival.ID), err
+}
+
+func (s *session) takeChunk(q *batch.Request) (dis.Message, error) {
+	a := s.arriving
+	if a == nil {
+		return s.takeLateChunk(q)
+	}
+	if err := a.add(q); err != nil {
+		s.abandon()
+		return nil, err
+	}
+	if a.endsInCommit || len(q.Argument) == batch.ChunkBytes {
+		return q.Success(), nil
+	}
+	return q.Success(), s.store()
+}
+
+func (a *submission) add(chunk *batch.Request) error {
+	switch {
+	case chunk.Number != a.chunks || cmp.Or(chunk.Name, a.ID) != a.ID:
+		return pbs.Refusef(pbs.InvalidRequest, "chunk %d of the script of %s was due", a.chunks, a.ID)
+	case len(a.script)+len(chunk.Argument) > pbs.MaxScriptBytes:
+		return pbs.Refusef(pbs.InvalidRequest, "a script may have at most %d bytes", pbs.MaxScriptBytes)
+	case time.Now().After(a.deadline):
+		return pbs.Refusef(pbs.InvalidRequest, "a submission may take at most %v", submissionTime)
+	}
+	a.script = append(a.script, chunk.Argument...)
+	a.chunks++
+	return nil
+}
+
+// takeLateChunk deletes a job whose script turns out not to have been whole, since its client is told of a failure.
+func (s *session) takeLateChunk(q *batch.Request) (dis.Message, error) {
+	if !s.presumed || cmp.Or(q.Name, s.last) != s.last {
+		return nil, pbs.Refusef(pbs.InvalidRequest, "no job awaits its script on this connection")
+	}
+	const reason = "the rest of its script came too late"
+	id := s.last
+	s.last, s.presumed = "", false
+	if _, err := s.Act(s.ctx, s.caller, api.Delete, &api.Action{Jobs: []string{id}, Text: reason}); err != nil {
+		return nil, err
+	}
+	return nil, pbs.Refusef(pbs.InvalidRequest, "job %s was deleted, since %s; submit it again", id, reason)
+}
+
+func (s *session) commit(q *batch.Request) (dis.Message, error) {
+	switch {
+	case s.arriving == nil && s.last != "" && q.Name == s.last:
+		// Some builds of 6.1 commit a job that its last chunk has stored.
+		return q.Naming(q.Name), nil
+	case s.arriving == nil || q.Name != s.arriving.ID || time.Now().After(s.arriving.deadline):
+		s.abandon()
+		return nil, pbs.Refusef(pbs.InvalidRequest, "no such job is being submitted on this connection")
+	case q.Kind == batch.ReadyToCommit:
+		return q.Naming(q.Name), nil
+	}
+	return q.Naming(q.Name), s.store()
+}
+
+// store ends the submission, with the job on disk unless there is an error.
+func (s *session) store() error {
+	a := s.arriving
+	s.arriving = nil
+	if !a.Interactive {
+		// The client has reported an id, so an empty script too is a job.
+		a.request.Script = api.Text(cmp.Or(string(text.Clean(a.script)), "\n"))
+	}
+	if err := a.Submit(a.request); err != nil {
+		return err
+	}
+	s.last = a.ID
+	if job, _, err := s.Query.State().Find(a.ID); err == nil {
+		s.attend(job)
+	}
+	return nil
+}
+
+// conclude ends a submission whose client has gone on to something else, or is silent. No reply is due, so its only
+// error is an outage.
+func (s *session) conclude() error {
+	defer s.endTurn()
+	id := s.arriving.ID
+	if s.arriving.endsInCommit {
+		s.abandon()
+		return nil
+	}
+	err := s.store()
+	s.presumed = err == nil
+	if err != nil {
+		s.Log.Warn().Err(err).Str("job", id).Stringer("by", s.caller).
+			Msg("A job was refused after its client had been given the id.")
+	}
+	if s.isOutage(err) {
+		return err
+	}
+	return nil
+}
+
+// abandon drops the submission, if there is one. Its number stays unused.
+func (s *session) abandon() {
+	if s.arriving != nil {
+		s.Log.Info().Str("job", s.arriving.ID).Stringer("by", s.caller).Msg("A submission broke off, and left no job.")
+		s.arriving.Drop()
+		s.arriving = nil
+	}
+}
