@@ -39,6 +39,8 @@ type Spec struct {
 	// Precedence, if above zero, puts the job ahead of all that have less. Boost is added to its points.
 	Precedence, Boost int
 	Rerunnable        bool
+	// WaitsForNodes has a job that no nodes can hold wait for more.
+	WaitsForNodes bool
 	// Now skips the line and the limits: the attempt starts at once, on Hosts if there are any, or is withdrawn.
 	Now   bool
 	Hosts []string

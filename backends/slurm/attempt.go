@@ -25,6 +25,8 @@ type attempt struct {
 	mayRun bool
 	// isOversized is set while the job alone is beyond a limit. It then waits in a lane apart, and holds up no other.
 	isOversized bool
+	// lackedNodes is set once no nodes could hold a job that waits for them. It too has a lane apart.
+	lackedNodes bool
 	// isIdle is set while it counts against the limits on idle jobs.
 	isIdle bool
 

@@ -18,7 +18,8 @@ import (
 type laneKey struct {
 	backends.Credentials
 	partition, siteResources string
-	gpus, now, oversized     bool
+	gpus, now                bool
+	oversized, lackedNodes   bool
 }
 
 // lane holds unsent attempts that fare alike, in their order. Of 100,000 that cannot go, only one is looked at.
@@ -42,7 +43,7 @@ func laneOf(a *attempt) laneKey {
 	}
 	return laneKey{
 		Credentials: spec.Credentials(), partition: spec.Partition, siteResources: site.String(),
-		oversized: a.isOversized, now: spec.Now,
+		oversized: a.isOversized, lackedNodes: a.lackedNodes, now: spec.Now,
 		gpus: slices.ContainsFunc(spec.Request.Groups, func(g translate.Group) bool { return g.GPUs > 0 }),
 	}
 }

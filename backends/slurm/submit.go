@@ -69,6 +69,9 @@ func (s *session) noteSubmission(a *attempt, id int64, err error) {
 		s.close(a, backends.Failed, err.Error())
 	case errors.Is(err, rest.ErrRejected):
 		s.close(a, backends.Refused, "Not run: "+err.Error())
+	case errors.Is(err, backends.ErrNoFit):
+		a.lackedNodes = true
+		s.turnAway(a, err.Error())
 	case errors.Is(err, rest.ErrNotNow):
 		s.turnAway(a, err.Error())
 	default:
@@ -117,6 +120,12 @@ func (s *session) confirm(ctx context.Context, a *attempt) *rest.Job {
 
 // submit hands one job to Slurm, held. If the reply is lost it is simply submitted again later.
 func (s *session) submit(ctx context.Context, a *attempt) (int64, error) {
+	if a.Spec.WaitsForNodes {
+		// Slurm would refuse it for good.
+		if _, err := s.Check(a.Spec); errors.Is(err, backends.ErrNoFit) {
+			return 0, err
+		}
+	}
 	nodes := s.knownCluster()
 	job, findings := s.translate(s.detour(a), nodes)
 	if i := slices.IndexFunc(findings, func(f translate.Finding) bool { return f.Level == translate.Refused }); i >= 0 {

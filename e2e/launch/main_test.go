@@ -20,6 +20,8 @@ type site struct{ *testbed.Cluster }
 func TestLaunch(t *testing.T) {
 	testbed.OnBothBackends(t, func(c *testbed.Cluster) {
 		c.Qmgr("set server kill_delay = 1, projects = lab")
+		// The others must get past it.
+		tooWide, _ := site{c}.submit("true", "slots=5", "slot_rule=pe_slots", "wait_for_nodes=true")
 		site{c}.checkSlots()
 		var checks sync.WaitGroup
 		for name, check := range map[string]func(site){
@@ -40,6 +42,8 @@ func TestLaunch(t *testing.T) {
 		}
 		checks.Wait()
 		site{c}.checkMPI()
+		c.Equal("the state of a job that no node can hold", "Q", c.Attr(tooWide, "job_state"))
+		c.Contains(c.Attr(tooWide, "comment"), "no node has more than 4 cores")
 	})
 }
 
@@ -156,18 +160,19 @@ func (s site) checkExitStatuses() {
 
 func (s site) checkSignals() {
 	const script = `for s in INT TERM USR2; do trap "echo $s" $s; done; echo up; while :; do sleep 0.1; done 2>/dev/null`
-	timed, _ := s.submit(script, "Output_Path=timed", "-joe", "-lwalltime=3", "walltime_signals=USR2")
+	timed, _ := s.submit(script, "Output_Path=timed", "-joe", "-lwalltime=5", "walltime_signals=USR2")
 	for signals, want := range map[string]string{"KILL": "up\n", "INT,TERM": "up\nINT\nTERM\n"} {
-		id, number := s.submit(script, "Output_Path=%{number}.out", "kill_signals="+signals, "user_kill_delay=2")
-		s.AwaitText(number+".out", "up")
+		id, number := s.submit(script, "Output_Path=%{number}.%{host}", "kill_signals="+signals, "user_kill_delay=2")
+		s.AwaitText(number+".n?", "up")
 		s.Await("R", id)
+		s.Equal("what qpeek shows", "up", s.Must("qpeek "+id))
 		s.Must("qsig -s suspend " + id)
 		s.Await("S", id)
 		s.Must("qsig -s resume " + id)
 		s.Await("R", id)
 		s.Must("qdel " + id)
 		s.AwaitExit(id, "265")
-		s.Equal("the signals", want, s.Read(number+".out"))
+		s.Equal("the signals", want, s.Run("cat "+number+".n?").Stdout)
 	}
 	s.AwaitExit(timed, "-11")
 	s.Equal("the signals at the walltime", "up\nUSR2\n", s.Read("timed"))

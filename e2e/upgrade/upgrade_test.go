@@ -89,6 +89,17 @@ func TestOldNodesWorkWithTheNewServer(t *testing.T) {
 	c.Equal("the node's daemon", oldNode, c.PID(c.State.NodePIDFile("n1")))
 }
 
+func TestOldNodesGetNoJobThatStartsDirectly(t *testing.T) {
+	c := startLastRelease(t, testbed.Options{})
+	upgradeServer(c)
+	id := c.Submit("echo $HOST", "-W", "launch=direct,start_variables=HOST=%{host},Output_Path="+c.Path("direct.out"))
+	c.Until("qstat -f -1 " + id + " | grep -q 'need a newer release'")
+	c.Kill(c.PID(c.State.NodePIDFile("n2")), syscall.SIGTERM)
+	c.Up()
+	c.AwaitExit(id, "0")
+	c.Equal("the job's node", "n2\n", c.Read("direct.out"))
+}
+
 func TestNewNodesAdoptTheOldOnesJobs(t *testing.T) {
 	c := startLastRelease(t, testbed.Options{})
 	w := submitWorkload(c)

@@ -37,7 +37,7 @@ var lateMarks = map[string]code{
 	pbs.MarkHost: `"$pbsgate_host"`, pbs.MarkSlots: `"$pbsgate_slots"`, pbs.MarkHostCount: `"$PBS_NUM_NODES"`,
 	pbs.MarkSlotFile: `"$PBS_NODEFILE"`, pbs.MarkSlotHosts: `"$(command -p xargs <"$PBS_NODEFILE")"`,
 	pbs.MarkHostSlots: `"$(` + eachHost + ` | while read -r n h; do echo "$h $n"; done | command -p xargs)"`,
-	pbs.MarkStartDir:  `"$pbsgate_dir"`, pbs.MarkStdin: `"$pbsgate_in"`,
+	pbs.MarkStartDir:  `"$pbsgate_dir"`, pbs.MarkStdin: `"$pbsgate_in"`, pbs.MarkPath: `"$PATH"`,
 	pbs.MarkStdout: `"$pbsgate_out"`, pbs.MarkStderr: `"$pbsgate_err"`,
 }
 
@@ -185,7 +185,7 @@ func (d *direct) check(s *script) {
 // launch has no line of the job's on a command line, unless a login shell comes first.
 func (d *direct) launch() Launch {
 	starter := []string{"/bin/sh"}
-	if slices.ContainsFunc(d.plan.Environment, hasOddName) {
+	if slices.ContainsFunc(d.plan.Environment, isFunction) {
 		// Other shells drop the functions that bash has exported. With -p, it passes them on unread.
 		starter = []string{"/bin/bash", "-p"}
 	}
@@ -206,7 +206,7 @@ func (d *direct) launch() Launch {
 	})
 }
 
-func hasOddName(entry string) bool { return strings.HasPrefix(entry, "BASH_FUNC_") }
+func isFunction(entry string) bool { return strings.HasPrefix(entry, "BASH_FUNC_") }
 
 func (d *direct) shell(setting string) string {
 	if setting == pbs.UsersShell {
@@ -228,11 +228,11 @@ func (d *direct) start() string {
 	}
 	s.linef(`cd -- "$pbsgate_dir" || exit %d`, ExitNoShell)
 	s.linef("unset OLDPWD")
+	s.WriteString(d.limitLine("sh") + d.pathLine("export PATH=", shellword.Quote))
 	for _, entry := range d.Variables {
 		name, template, _ := strings.Cut(entry, "=")
 		s.linef("export %s=%s", code(name), d.word(template))
 	}
-	s.WriteString(d.limitLine("sh") + d.pathLine("export PATH=", shellword.Quote))
 	if d.SlotAddressSpace > 0 {
 		s.linef(`ulimit -v $(($(command -p grep -cxF -e "$pbsgate_host" "$PBS_NODEFILE") * %d / 1024))`, d.SlotAddressSpace)
 	}

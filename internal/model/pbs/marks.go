@@ -30,6 +30,8 @@ const (
 	// MarkSlotFile is a file with a line for each slot, and MarkHostFile the one that host_file lays out.
 	MarkSlotFile = "%{slot_file}"
 	MarkHostFile = "%{host_file}"
+	// MarkPath is the PATH that the job would otherwise have. Only a variable can have it.
+	MarkPath = "%{path}"
 	// These four are full paths, which only a variable can have.
 	MarkStartDir = "%{start_dir}"
 	MarkStdin    = "%{stdin}"
@@ -43,7 +45,7 @@ var (
 		MarkRestarted, MarkTmpDir, MarkScript, MarkHost, MarkSlots, MarkHostCount, MarkSlotHosts, MarkHostSlots,
 		MarkSlotFile, MarkHostFile,
 	}
-	variableMarks = slices.Concat(pathMarks, []string{MarkStartDir, MarkStdin, MarkStdout, MarkStderr})
+	variableMarks = slices.Concat(pathMarks, []string{MarkPath, MarkStartDir, MarkStdin, MarkStdout, MarkStderr})
 )
 
 const indexOrPrefix = "%{index:"

@@ -116,6 +116,9 @@ const (
 // AttrProcessors is the count of a job's cores. It has no row, and is sent only to those who ask for it by name.
 const AttrProcessors = "processors"
 
+// AttrDeleting is True for a job that has been deleted and has yet to end. It too is sent only when asked for.
+const AttrDeleting = "deleting"
+
 // The starts of the names of a job's resources, as requested and as used.
 const (
 	ResourcePrefix = translate.ResourcePrefix

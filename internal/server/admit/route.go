@@ -175,9 +175,7 @@ func (s *Site) checkBackend(job *pbs.Job, queue *config.Queue) ([]translate.Find
 		// A stopped queue hands nothing over, and its nodes may be added before it is started.
 		const outlook = "the job can run only if nodes are added before its queue is started"
 		more = append(more, awaitsNodes(outlook, err))
-	case errors.Is(err, backends.ErrNoFit) && s.Config.Server.Available.Get("nodect") != "",
-		// Slurm would only end such a job.
-		errors.Is(err, backends.ErrNoFit) && job.WaitsForNodes() && s.Backends.Plans(s.Config.BackendOf(queue)):
+	case errors.Is(err, backends.ErrNoFit) && (spec.WaitsForNodes || s.Config.Server.Available.Get("nodect") != ""):
 		more = append(more, awaitsNodes("the job will wait for more nodes", err))
 	case errors.Is(err, backends.ErrNoFit):
 		return nil, refuseNoFit(job, err)

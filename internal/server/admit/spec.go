@@ -47,7 +47,7 @@ func (s *Site) Spec(job *pbs.Job, terms pbs.Terms) (*backends.Spec, []translate.
 		OwnUmask: job.Umask != "", Append: job.Starts > 0,
 		StageIn: s.transfersOf(job, job.Extra().StageIn), StageOut: s.transfersOf(job, job.Extra().StageOut),
 	}
-	spec.Rerunnable = !job.NoRerun
+	spec.Rerunnable, spec.WaitsForNodes = !job.NoRerun, job.WaitsForNodes()
 	if job.IsDirect() {
 		spec.Direct, spec.Stdout, spec.Stderr = job.Direct(), backends.Output{}, backends.Output{}
 	}

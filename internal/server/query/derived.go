@@ -74,6 +74,12 @@ var derived = sync.OnceValue(func() map[string]func(*view, *pbs.Job) string {
 			}
 			return strings.Join(lines, " | ")
 		},
+		pbs.AttrDeleting: func(_ *view, j *pbs.Job) string {
+			if j.IsOpen() && j.Attempt.Intent == pbs.Delete {
+				return pbs.FormatBool(true)
+			}
+			return ""
+		},
 		processorsAttribute: func(v *view, j *pbs.Job) string {
 			request, _, _ := v.reader.Requests.Request(&j.Settings)
 			return pbs.NonZero(request.Processors())

@@ -70,8 +70,10 @@ func newView(r *Reader, s *snapshot.State, c access.Caller, names []string) *vie
 	for _, name := range names {
 		v.members[name] = true
 	}
-	if v.members[processorsAttribute] {
-		v.rows = append(v.rows, newViewRow(pbs.Attribute{Name: processorsAttribute}))
+	for _, name := range []string{processorsAttribute, pbs.AttrDeleting} {
+		if v.members[name] {
+			v.rows = append(v.rows, newViewRow(pbs.Attribute{Name: name}))
+		}
 	}
 	return v
 }

@@ -59,6 +59,8 @@ func (s *Service) openRun(ctx context.Context, c *Caller, job *pbs.Job, stderr b
 		}
 		payload.Ticket = ""
 		site = backend.OutputSite(&attempt, owner, node)
+		// A file may be named after the node.
+		site.Host = node
 		plan := jobenv.New(attempt.Spec, &payload, owner, site.Site)
 		r.stream = plan.Stdout
 		if stderr {
@@ -69,7 +71,7 @@ func (s *Service) openRun(ctx context.Context, c *Caller, job *pbs.Job, stderr b
 	if err != nil {
 		return nil, err
 	}
-	if r.stream.Pipe == jobenv.Discard {
+	if r.stream.To.Path == "" {
 		return nil, pbs.Refusef(pbs.BadState, "the job sends that output to %s", jobenv.Discard)
 	}
 	target := peek.Target{
