@@ -11,8 +11,9 @@ import (
 var _ peek.Backend = (*Backend)(nil)
 
 // OutputSite implements [peek.Backend]. Slurm's nodes have no daemon of ours, so only shared files can be read.
-func (b *Backend) OutputSite(a *backends.Attempt, owner account.User, _ string) peek.Site {
+func (b *Backend) OutputSite(a *backends.Attempt, owner account.User, host string) peek.Site {
 	spool, site := b.spoolOf(owner), b.siteOf(a, owner, nil)
+	site.Host = host
 	return peek.Site{Site: site, Spool: peek.Spool{
 		Folder: path.Join(spool, "undelivered"), Shared: path.Dir(site.Dir), Result: resultFile(spool, nameOf(a)),
 	}}
