@@ -92,7 +92,7 @@ func TestStatusLogsAndPrograms(t *testing.T) {
 	c.Must(
 		`echo 'int pbs_connect(void) { return 0; }' | cc -shared -fPIC -xc - -Wl,-soname,libtorque.so.2 -o libtorque.so &&
 		echo 'int pbs_connect(void); int main(void) { return pbs_connect(); }' | cc -xc - -L. -ltorque -o portal`)
-	c.Equal("the programs", map[string]string{"portal": "fails"}, verdicts(c, "portal /bin/sh"))
+	c.Equal("the programs", map[string]string{"portal": "approximated"}, verdicts(c, "portal /bin/sh"))
 }
 
 func TestTheRunningServersPolicyCounts(t *testing.T) {

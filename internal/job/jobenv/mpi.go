@@ -23,7 +23,8 @@ const intelMPIHostFile = "I_MPI_HYDRA_HOST_FILE"
 var mpiInterfaces = []string{"OMPI_MCA_oob_tcp_if_include", "HYDRA_IFACE", "I_MPI_HYDRA_IFACE"}
 
 // torqueComponents are the launchers and allocators that Open MPI 4 and 5 choose on seeing PBS_JOBID, if they were
-// built with them. They need Torque's own node daemon.
+// built with them. Jobs leave them out, so that every build behaves alike. On Slurm, such an allocator would get
+// Slurm's launcher, and put all ranks on one node.
 var torqueComponents = [][2]string{
 	{"OMPI_MCA_plm", "tm"}, {"OMPI_MCA_ras", "tm"}, {"PRTE_MCA_plm", "tm"}, {"PRTE_MCA_ras", "pbs"},
 }
@@ -86,7 +87,9 @@ func (p *planner) setEntries(entries []string) {
 func (p *planner) excludeMPIComponents() {
 	for _, component := range torqueComponents {
 		list, excludes := strings.CutPrefix(p.values[component[0]], "^")
-		if list != "" && !excludes {
+		// A script that asks for the launcher of Open MPI 4 needs its allocator too.
+		wanted := component[0] == "OMPI_MCA_ras" && p.spec.ServesLibtorque && !p.site.Slurm
+		if wanted || (list != "" && !excludes) {
 			continue
 		}
 		unusable := []string{component[1]}

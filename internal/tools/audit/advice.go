@@ -18,23 +18,11 @@ var (
 		Why: "a job's files are not in Torque's spool",
 		Fix: "use $PBS_NODEFILE for the hosts, qstat -f or tracejob for a job, and -k oe to see output while a job runs",
 	}
-	torqueLibraryProblem = translate.Problem{
-		Why: "this library speaks Torque's own protocol, which pbsgate does not",
-		Fix: "call qsub and qstat or the REST API, and build MPI without tm",
-	}
-	// libraryProblems are by a library's name without its suffix.
-	libraryProblems = map[string]translate.Problem{
-		"libtorque": torqueLibraryProblem, "libpbs": torqueLibraryProblem,
-		"libdrmaa": {
-			Why: "DRMAA reaches the server through Torque's library",
-			Fix: "call qsub and qstat or the REST API, or use Slurm's DRMAA library",
-		},
-	}
 )
 
 var (
-	// launchers start parallel programs, but need a vendor's system or Torque's task manager.
-	launchers = []string{"aprun", "ccmrun", "runjob", "ibrun", "torque-launch", "pbsdcp", "mpiexec_mpt", "yod"}
+	// launchers start parallel programs, but need a vendor's system.
+	launchers = []string{"aprun", "ccmrun", "runjob", "ibrun", "mpiexec_mpt", "yod"}
 	// userCommands and schedulerCommands are those of Torque and PBS Pro, and of Maui and Moab, whether or not pbsgate has
 	// them.
 	userCommands = []string{
@@ -62,10 +50,8 @@ var (
 func (s *Site) commandProblem(name string) (p translate.Problem, lacking bool) {
 	p.Why = "pbsgate has no such command"
 	switch {
-	case name == "pbsdcp":
-		p.Why, p.Fix = "it copies through Torque's task manager", "use pbsdsh -u cp"
 	case slices.Contains(launchers, name):
-		p.Why = "this launcher needs a vendor's system or Torque's task manager"
+		p.Why = "this launcher needs a vendor's system"
 		p.Fix = "use mpirun for MPI, or pbsdsh for other programs"
 	case name == "srun" && s.onlyNative():
 		p.Why, p.Fix = "the native backend has no Slurm", "use mpirun or pbsdsh"
@@ -88,7 +74,7 @@ func variableProblem(name string) translate.Problem {
 		fix = "count the lines of $PBS_GPUFILE"
 	case name == "PBS_SERVER":
 		fix = "use $PBS_O_SERVER"
-	case name == "PBS_HOME", name == "PBS_EXEC", name == "PBS_MOMPORT", name == "PBS_MICFILE":
+	case name == "PBS_HOME", name == "PBS_EXEC", name == "PBS_MICFILE":
 		fix = "drop it, since there is nothing here that it could name"
 	case name == "MOAB_JOBARRAYINDEX", name == "MOAB_JOBARRAYRANGE":
 		return translate.Problem{

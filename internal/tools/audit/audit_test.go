@@ -171,7 +171,8 @@ func TestBodies(t *testing.T) {
 			job + "for h in `cat $PBS_NODEFILE`; do ssh -o A=b $h run & done\nssh archive ls $d\nssh $PBS_O_HOST ls",
 			rated + ", 2 approximated ssh between nodes"},
 		{"variables that jobs get", "j",
-			job + "echo $PBS_O_HOST $PBS_O_WORKDIR ${PBS_ARRAYID} $PBS_NP $PBS_WALLTIME $PBS_O_MAIL $PBS_JOBDIR", rated},
+			job + "echo $PBS_O_HOST $PBS_O_WORKDIR ${PBS_ARRAYID} $PBS_NP $PBS_WALLTIME $PBS_O_MAIL $PBS_JOBDIR $PBS_MOMPORT",
+			rated},
 		{"and those that they do not", "j",
 			job + "echo \"${PBS_MICFILE}\" '$PBS_A' \\$PBS_B ${PBS_C:-1} $PBS_D\nexport PBS_D=1\necho $((1<<2)) $PBS_E",
 			rated + ", 2 fails $PBS_MICFILE, 4 fails $PBS_E"},
@@ -183,9 +184,6 @@ func TestBodies(t *testing.T) {
 				"/no/qdel 1\n/usr/lib/pbsgate/bin/qsub a; ~/bin/qsub a; ./qsub a; /opt/bin/qsub.sh",
 			rated + ", 2 fails commands in /opt/torque/bin, 3 fails commands in /no/sbin, 4 fails commands in $MOAB/bin, " +
 				"5 fails commands in /no"},
-		{"MPI through Torque", "j", job + "mpirun --mca plm \\\n 'tm' a\nsetenv OMPI_MCA_ras tm\nmpiexec -launcher pbs a\n" +
-			"mpirun --mca plm ^tm -mca ras tm,slurm -rmk pbs a # --mca plm tm",
-			rated + ", 2 fails MPI through tm, 4 fails MPI through tm, 5 fails MPI through tm"},
 		{"options that we refuse", "j", job + "qstat -Z >log\nqdel -c $id\nX=$(mjobctl -C 1)\npbsdsh -% a\nqsub -j x $job\n" +
 			"qsub -q old -N $n a\nqsub --wait a",
 			rated + ", 2 fails options of qstat, 3 fails options of qdel, 4 fails options of mjobctl, " +
@@ -199,14 +197,44 @@ func TestBodies(t *testing.T) {
 			"helper script: 5 fails aprun"},
 		{"a template's gaps are not refusals", "t.pbs", "#PBS -l walltime={{ time }}\n#PBS -q $QUEUE\n#PBS -N a\ntrue",
 			"template: 3 exact -N a"},
-		{"Python's bindings", "p.py", "import os, drmaa\n# import pbs\nimport pbsutil\nn = os.environ['PBS_MOMPORT']",
-			"helper script: 1 fails libdrmaa, 4 fails $PBS_MOMPORT"},
-		{"Perl's", "p", "#!/usr/bin/perl\nuse Schedule::DRMAAc qw/:all/;", "helper script: 2 fails libdrmaa"},
+		{"Python's bindings", "p.py", "import os, drmaa\n# import pbs\nimport pbsutil\nn = os.environ['PBS_MICFILE']",
+			"helper script: 1 approximated libdrmaa, 4 fails $PBS_MICFILE"},
+		{"Perl's", "p", "#!/usr/bin/perl\nuse Schedule::DRMAAc qw/:all/;", "helper script: 2 approximated libdrmaa"},
 		{"a script that never meets Torque", "a.sh", "ssh $host ls", "passed over"},
 		{"a manual", "README.md", "# Jobs\n#PBS -q old\naprun", "passed over"},
 	} {
 		t.Run(tt.name,
 			func(t *testing.T) { testbed.Equal(t, "the report", tt.want, summary(t, site, tt.file, tt.text+"\n")) })
+	}
+}
+
+func TestWhatNeedsTorquesLibrary(t *testing.T) {
+	const open = "set server torque_port = 15001"
+	sites := []*Site{siteOf(t, "native", 2), siteOf(t, "native", 2, open), siteOf(t, "slurm", 2), siteOf(t, "slurm", 2, open)}
+	// The levels are for the native backend and for Slurm, each without the port and with it.
+	for text, want := range map[string][]Level{
+		"#!/usr/bin/python3\nimport drmaa":                {Approximated, Exact, Approximated, Exact},
+		"mpiexec -launcher pbs a":                         {Exact, Exact, Approximated, Exact},
+		"pbsdcp a $TMPDIR":                                {Exact, Exact, Approximated, Exact},
+		"mpirun --mca plm \\\n 'tm' a":                    {Fails, Exact, Fails, Fails},
+		"setenv OMPI_MCA_ras tm":                          {Exact, Exact, Fails, Fails},
+		"export OMPI_MCA_ras=tm\nmpirun --mca plm tm a":   {Exact, Exact, Approximated, Exact},
+		"mpirun --mca plm ^tm -rmk pbs a # --mca plm tm":  {Exact, Exact, Exact, Exact},
+		"/opt/torque/bin/qsub a":                          {Fails, Approximated, Fails, Approximated},
+		"/opt/torque/bin/tracejob 1; /opt/maui/bin/showq": {Fails, Fails, Fails, Fails},
+	} {
+		var got []Level
+		for _, site := range sites {
+			worst := Exact
+			for _, f := range site.scanBody([]byte(text+"\n"), languageOf("j.sh", []byte(text)), true).finish(nil) {
+				worst = max(worst, f.Level)
+				if f.Level == Approximated && !site.servesLibtorque() && !strings.Contains(f.Reason, open) {
+					t.Errorf("%q does not say what to set", f.Reason)
+				}
+			}
+			got = append(got, worst)
+		}
+		testbed.Equal(t, text, want, got)
 	}
 }
 

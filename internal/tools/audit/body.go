@@ -63,6 +63,8 @@ type body struct {
 	spools []string
 	// tunesMPI is set if it may choose how MPI starts its ranks.
 	tunesMPI bool
+	// settings says which of MPI's it has, of those that have been looked for.
+	settings map[*regexp.Regexp]bool
 }
 
 func (s *Site) scanBody(text []byte, in language, isJob bool) *body {
@@ -163,6 +165,9 @@ func (b *body) command(line int, words [][]byte) {
 		if !isFunction() && (b.isJob || string(name) != "srun") {
 			b.add(Finding{Line: line, Level: Fails, Subject: string(name)}, p)
 		}
+	} else if slices.Contains(tmCommands, string(name)) {
+		level, p := b.site.rateTM()
+		b.add(Finding{Line: line, Level: level, Subject: string(name)}, p)
 	} else if logsIn(name, words[1:]) && bytes.Contains(b.text, []byte("PBS_NODEFILE")) {
 		b.add(Finding{Line: line, Level: Approximated, Subject: string(name), topic: "ssh between nodes"}, sshProblem)
 	}
@@ -251,8 +256,8 @@ func (b *body) scanProgram() {
 			if bytes.Contains(bytes.ToLower(match[1]), []byte("drmaa")) {
 				library = "libdrmaa"
 			}
-			f := Finding{Line: number, Level: Fails, Subject: string(bytes.TrimSpace(line)), topic: library}
-			b.add(f, libraryProblems[library])
+			level, p, _ := b.site.rateLibrary(library)
+			b.add(Finding{Line: number, Level: level, Subject: string(bytes.TrimSpace(line)), topic: library}, p)
 		}
 		for _, match := range fromEnvironment.FindAllSubmatch(line, -1) {
 			if len(match[2]) == 0 {

@@ -154,36 +154,6 @@ func (b *body) checkFolder(line int, folder, name string) {
 		return
 	}
 	b.related = true
-	b.add(Finding{Line: line, Level: Fails, Subject: path, topic: "commands in " + folder}, translate.Problem{
-		Why: "the command at this path is not pbsgate's",
-		Fix: "call it by its name alone, or put ours there with pbsgate shims install",
-	})
-}
-
-// throughTaskManager matches the options and variables that make an MPI start its ranks through Torque.
-var throughTaskManager = regexp.MustCompile(`(?:` +
-	`-(?:g|prte|o)?mca\s+["']?(?:plm|pls|ras|ess)["']?\s+["']?tm|` +
-	`(?:OMPI|PRTE)_MCA_(?:plm|pls|ras|ess)["'\]}]*[\s=]+["']?tm|` +
-	`-ssi\s+boot\s+tm|LAM_MPI_SSI_boot[\s=]+["']?tm|` +
-	`(?:-launcher|-bootstrap|HYDRA_LAUNCHER|HYDRA_BOOTSTRAP)[\s=]+["']?pbs` +
-	`)(?:["'\s]|$)`)
-
-// mpiMarks are parts of those, of which most scripts have none.
-var mpiMarks = []string{"mca", "MCA_", "boot", "-launcher", "HYDRA_"}
-
-// checkLaunch takes the words of a command, or a line of a program.
-func (b *body) checkLaunch(line int, words ...[]byte) {
-	if !b.tunesMPI {
-		return
-	}
-	text := bytes.Join(words, []byte(" "))
-	if !bytes.Contains(text, []byte("tm")) && !bytes.Contains(text, []byte("pbs")) {
-		return
-	}
-	for _, match := range throughTaskManager.FindAll(text, -1) {
-		subject := strings.TrimSpace(strings.NewReplacer(`"`, "", "'", "").Replace(string(match)))
-		b.add(Finding{Line: line, Level: Fails, Subject: subject, topic: "MPI through tm"}, translate.Problem{
-			Why: "it makes MPI use Torque's task manager", Fix: "drop it, since mpirun finds the job's nodes by itself",
-		})
-	}
+	level, p := b.site.rateOldCommand(name)
+	b.add(Finding{Line: line, Level: level, Subject: path, topic: "commands in " + folder}, p)
 }

@@ -89,7 +89,7 @@ func (r *reader) examine(e entry, d descriptor, size int64) (file *File, why str
 	case !ok:
 		return nil, passedUnreadable
 	case bytes.HasPrefix(text, []byte(elf.ELFMAG)):
-		if findings := linkedLibraries(d); findings != nil {
+		if findings := r.site.linkedLibraries(d); findings != nil {
 			return &File{Kind: Program, Findings: findings}, ""
 		}
 		return nil, passedBinary
@@ -146,7 +146,7 @@ func (r *reader) owner(uid uint32) string {
 }
 
 // linkedLibraries returns a finding for each of Torque's libraries that a program or library needs.
-func linkedLibraries(file io.ReaderAt) (findings []Finding) {
+func (s *Site) linkedLibraries(file io.ReaderAt) (findings []Finding) {
 	// Package elf says that a malformed file may make it panic.
 	defer func() { _ = recover() }()
 	program, err := elf.NewFile(file)
@@ -156,8 +156,8 @@ func linkedLibraries(file io.ReaderAt) (findings []Finding) {
 	needed, _ := program.ImportedLibraries()
 	for _, library := range needed {
 		name, _, _ := strings.Cut(library, ".")
-		if p, broken := libraryProblems[name]; broken {
-			findings = append(findings, Finding{Level: Fails, Subject: library, topic: name, inBody: true}.because(p))
+		if level, p, known := s.rateLibrary(name); known {
+			findings = append(findings, Finding{Level: level, Subject: library, topic: name, inBody: true}.because(p))
 		}
 	}
 	return findings

@@ -45,6 +45,7 @@ type spec struct {
 	StageOut           []transfer    `cbor:"19,keyasint" v1:"StageOut"`
 	OwnUmask           bool          `cbor:"20,keyasint,omitempty"`
 	Direct             *direct       `cbor:"30,keyasint,omitempty"`
+	ServesLibtorque    bool          `cbor:"60,keyasint,omitempty"`
 }
 
 type request struct {
@@ -118,7 +119,8 @@ func NewJob(s *backends.Spec, p backends.Payload) Job {
 		Shells: s.Shells, Arguments: s.Arguments, Interactive: s.Interactive, InteractiveCommand: s.InteractiveCommand,
 		KillDelay: s.KillDelay, Join: s.Join, Umask: s.Umask, OwnUmask: s.OwnUmask, Append: s.Append,
 		Stdout: packOutput(s.Stdout), Stderr: packOutput(s.Stderr), Direct: packDirect(s.Direct),
-		StageIn: convert(s.StageIn, packTransfer), StageOut: convert(s.StageOut, packTransfer),
+		ServesLibtorque: s.ServesLibtorque,
+		StageIn:         convert(s.StageIn, packTransfer), StageOut: convert(s.StageOut, packTransfer),
 		Request: request{
 			Groups:   convert(r.Groups, func(g translate.Group) group { return group{g.Count, g.Cores, g.Threads, g.Memory} }),
 			Walltime: r.Walltime, CPUTime: r.CPUTime, ProcessCPUTime: r.ProcessCPUTime, Exclusive: r.Exclusive,
@@ -140,7 +142,8 @@ func (j *Job) Unpack() (*backends.Spec, backends.Payload) {
 		Shells: s.Shells, Arguments: s.Arguments, Interactive: s.Interactive, InteractiveCommand: s.InteractiveCommand,
 		KillDelay: s.KillDelay, Join: s.Join, Umask: s.Umask, OwnUmask: s.OwnUmask, Append: s.Append,
 		Stdout: s.Stdout.unpack(), Stderr: s.Stderr.unpack(), Direct: s.Direct.unpack(),
-		StageIn: convert(s.StageIn, transfer.unpack), StageOut: convert(s.StageOut, transfer.unpack),
+		ServesLibtorque: s.ServesLibtorque,
+		StageIn:         convert(s.StageIn, transfer.unpack), StageOut: convert(s.StageOut, transfer.unpack),
 		Request: translate.Request{
 			Groups:   convert(r.Groups, group.unpack),
 			Walltime: r.Walltime, CPUTime: r.CPUTime, ProcessCPUTime: r.ProcessCPUTime, Exclusive: r.Exclusive,
