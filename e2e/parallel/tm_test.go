@@ -182,7 +182,18 @@ func TestTM(t *testing.T) {
 
 func TestSlurmTM(t *testing.T) {
 	t.Parallel()
-	checkTM(slurm(t))
+	s := slurm(t)
+	checkTM(s)
+
+	_, text := s.output(`echo "port $PBS_MOMPORT"`)
+	s.Equal("what a job on one node has by default", "port \n", text)
+	free, err := net.Listen("tcp4", "127.0.0.1:0")
+	s.Check(err)
+	s.Check(free.Close())
+	s.Qmgr(fmt.Sprintf("set server torque_socket = %s, torque_port = %s", s.Path("trqauthd"), portOf(free)))
+	j := s.startTM()
+	s.Equal("the status of a task where the site serves libtorque", 3, j.obit(0, j.spawn(0, "exit 3")))
+	j.finish()
 }
 
 func TestTMOutlivesTheDaemons(t *testing.T) {

@@ -141,3 +141,13 @@ func TestOpenMPIIsKeptFromTorquesComponents(t *testing.T) {
 		})
 	}
 }
+
+func TestANativeJobKeepsOpenMPIsAllocatorWhereLibtorqueIsServed(t *testing.T) {
+	spec := plainSpec()
+	spec.ServesLibtorque = true
+	for site, want := range map[Site]string{{}: "", {Slurm: true}: "^tm"} {
+		plan := New(spec, &backends.Payload{}, account.User{}, site)
+		testbed.Equal(t, "the launchers and allocators", []string{"^tm", want},
+			[]string{plan.Value("OMPI_MCA_plm"), plan.Value("OMPI_MCA_ras")})
+	}
+}
