@@ -62,7 +62,15 @@ func createLocked(path, content string) (*os.File, error) {
 	return file, nil
 }
 
-func makeOwnersDir() error { return os.MkdirAll(ownersDir, 0o755) }
+// makeOwnersDir lets everyone into Torque's home whatever the umask, since libtorque reads its server's name there.
+func makeOwnersDir() error {
+	torque := filepath.Dir(filepath.Dir(ownersDir))
+	_, absent := os.Stat(torque)
+	if err := os.MkdirAll(ownersDir, 0o755); err != nil || absent == nil {
+		return err
+	}
+	return os.Chmod(torque, 0o755)
+}
 
 // UnlistStaleOwners removes the files of supervisors that were killed.
 func UnlistStaleOwners() {
