@@ -1,6 +1,7 @@
 package libtorque
 
 import (
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -58,8 +59,12 @@ func TestOnlyTheKernelSaysWhoCalls(t *testing.T) {
 
 func TestBadInputIsRefusedAndHarmsNobody(t *testing.T) {
 	s := openSite(testbed.StartParallel(t, testbed.Options{}))
-	stalled := s.dial(s.User)
-	stalled.send("+2+22+19+4ro")
+	if !s.Personal() {
+		// Requests that never end use up their user's turns, and nobody else's.
+		for range 40 {
+			s.dial(s.Other).send("+2+22+19+4root+5")
+		}
+	}
 	for _, tt := range []struct {
 		name, bytes string
 		want        pbs.Code
@@ -86,6 +91,8 @@ func TestBadInputIsRefusedAndHarmsNobody(t *testing.T) {
 	tooMuch := c.ask(batch.QueueJob2, "", "", list{"Variable_List=A=" + strings.Repeat("x", pbs.MaxEnvironmentBytes)}, 0)
 	s.Contains(tooMuch.Text, "the variables and arguments may have at most")
 	s.Equal("a chunk for no job", pbs.InvalidRequest, c.ask(batch.JobScript2, 0, 0, 1, "0.head", "\n", 0).Code)
+
+	s.Contains(c.ask(batch.SelectJobs, slices.Repeat(list{"Priority=0"}, 101), 0).Text, "at most 100 conditions")
 
 	// Torque 2.5 has the version 1.
 	c.send("+2+1" + request(batch.StatusServer, "", list{}, 0)[len("+2+2"):])

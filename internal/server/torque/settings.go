@@ -40,6 +40,7 @@ func newSubmission(q *batch.Request, siteDialect string) (*api.Submission, error
 		case a.Name == pbs.AttrVariableList, a.Name == pbs.AttrSubmitHost, a.Name == attrRadix:
 		case a.Name == pbs.AttrReqInformation && given[attrTasks] != "": // It says the same in other words.
 		case row != nil && strings.EqualFold(a.Value, row.Default): // qsub sends these whatever the user asks for.
+		case a.Name == pbs.AttrInteractive && isFalse(a.Value):
 		case a.Name == pbs.AttrInteractive:
 			set(a.Name, "True")
 			set(pbs.AttrTerminalPort, a.Value)
@@ -65,6 +66,11 @@ func newSubmission(q *batch.Request, siteDialect string) (*api.Submission, error
 		set(pbs.AttrDialect, pbs.TorqueDialect)
 	}
 	return request, nil
+}
+
+func isFalse(value string) bool {
+	isTrue, err := pbs.ParseBool(value)
+	return err == nil && !isTrue
 }
 
 // settingOf puts an attribute into the API's words. ownHost is what the client calls its host, if it has said.

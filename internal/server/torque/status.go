@@ -17,6 +17,8 @@ const (
 	keptBytes = 2 << 20
 	// pieceBytes is how much of that rest is sent at a time.
 	pieceBytes = 64 << 10
+	// maxConditions bounds the work for each job.
+	maxConditions = 100
 )
 
 // listing is a request for jobs.
@@ -62,6 +64,9 @@ func (s *session) statusOfJobs(q *batch.Request) (dis.Message, error) {
 }
 
 func (s *session) selectJobs(q *batch.Request) (dis.Message, error) {
+	if len(q.Attributes) > maxConditions {
+		return nil, pbs.Refusef(pbs.InvalidRequest, "a selection may have at most %d conditions", maxConditions)
+	}
 	l := s.newListing(q)
 	for _, a := range q.Attributes {
 		if err := l.require(a); err != nil {
