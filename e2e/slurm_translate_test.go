@@ -21,7 +21,9 @@ func TestTranslateCommand(t *testing.T) {
 	c.Write("bad.pbs", "#PBS -N a\n#PBS -l nodes=1,ppn=2\ntrue\n")
 
 	const layout = "--nodes=2 --ntasks=4 --ntasks-per-node=2 --cpus-per-task=1 --constraint=new"
-	const want = `Request
+	const want = `Dialect
+  torque
+Request
   2 nodes of 2 cores, with old
   walltime: 01:00:00
 Slurm

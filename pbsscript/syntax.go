@@ -19,6 +19,8 @@ type Syntax struct {
 	WholeFile bool
 	// Indented is set if blanks may come before the prefix.
 	Indented bool
+	// Gap is set if blanks may follow the prefix's first character, as in "# @".
+	Gap bool
 	// Continued is set if a backslash at the end of a line joins the next one to it.
 	Continued bool
 	// HashAnywhere is set if # starts a comment inside a word or quotes too.
@@ -65,12 +67,33 @@ func (syntax Syntax) Lines(script []byte) (lines []Line, run []byte, err error) 
 	return lines, commentOut(s.text, s.continuations), nil
 }
 
+// First returns the number of the first line above a script's commands that has a prefix, and after it a text that
+// fits. It is far cheaper than [Syntax.Lines].
+func (syntax Syntax) First(script []byte, fits func(text string) bool) (line int, found bool) {
+	s := &scanner{text: script}
+	for s.advance() {
+		if rest, prefixed := syntax.cutPrefix(s.line); prefixed && fits(string(bytes.Trim(rest, blanks))) {
+			return s.number, true
+		}
+		if rest, _ := s.unindented(); len(rest) > 0 && rest[0] != '#' {
+			break
+		}
+	}
+	return 0, false
+}
+
 func (syntax Syntax) cutPrefix(line []byte) ([]byte, bool) {
 	start := line
 	if syntax.Indented {
 		start = bytes.TrimLeft(line, blanks)
 	}
 	for _, prefix := range syntax.Prefixes {
+		start := start
+		if syntax.Gap && bytes.HasPrefix(start, []byte(prefix[:1])) {
+			start, prefix = bytes.TrimLeft(start[1:], blanks), prefix[1:]
+		} else if syntax.Gap {
+			continue
+		}
 		if rest, found := bytes.CutPrefix(start, []byte(prefix)); found {
 			return rest, true
 		}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/pbsgate/pbsgate/internal/client/dialects"
 	"github.com/pbsgate/pbsgate/internal/client/submit"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
@@ -34,26 +35,30 @@ func (c *call) submitJob(asMoab bool, printID func(id string)) int {
 		return c.refusedLocally(err)
 	}
 	in.Moab = asMoab
-	job, err := submit.Prepare(in)
+	jobs, err := dialects.ForQsub(c.Dialect()).Prepare(in)
 	if err != nil {
 		return c.refusedLocally(err)
 	}
-	c.Client.Patience = cmp.Or(job.Patience, c.Client.Patience)
-	submitted, err := c.Client.Submit(c.Ctx, &job.Submission)
+	all, err := c.Submit(jobs)
 	if err != nil {
 		return c.refusedSubmission(pbs.AsError(err))
 	}
-	c.NoteFindings(submitted.Findings)
-	if job.Interactive {
-		return c.attach(submitted.ID)
+	c.NoteFindings(submit.FindingsOf(all))
+	if jobs[0].Interactive {
+		return c.attach(all[0].ID)
 	}
-	if !job.Quiet {
-		printID(submitted.ID)
+	for _, submitted := range all {
+		if !jobs[0].Quiet {
+			printID(submitted.ID)
+		}
 	}
-	if job.Block {
-		return c.awaitOutcome(submitted.ID)
+	status := 0
+	for _, submitted := range all {
+		if jobs[0].Block {
+			status = cmp.Or(c.awaitOutcome(submitted.ID), status)
+		}
 	}
-	return 0
+	return status
 }
 
 func qalter(c *call) int {

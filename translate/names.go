@@ -38,7 +38,7 @@ func kindOf(name string) kind {
 		"mpplabels", "mppnodes", "nallocpolicy", "nodeset", "opsys", "os", "other", "partition", "pref", "procs_bitmap",
 		"qos", "queuejob", "reqattr", "retrycc", "retrycount", "rmtype", "sid", "software", "spriority", "srfs_assist",
 		"stagein", "subnode", "subnode_list", "taskdistpolicy", "template", "termsig", "termtime", "tid", "trig", "trl",
-		"var", "vcores", "wcrequeue":
+		"var", "vcores", "wcrequeue", Launcher:
 		return textKind
 	}
 	return unknownKind

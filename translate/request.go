@@ -19,6 +19,12 @@ const (
 	Extensions = "-W x"
 )
 
+// Launcher is a resource that names the program with which a script starts its tasks. Only Slurm has [Srun].
+const (
+	Launcher = "launcher"
+	Srun     = "srun"
+)
+
 // Request is what a job asks for, in no scheduler's words. A limit of zero is no limit. Sizes are in bytes.
 type Request struct {
 	// Groups is never empty. The job's script runs on the first host of the first group.

@@ -65,6 +65,8 @@ func (t *slurmer) leaveUnmapped(r Resource) {
 	switch {
 	case r.Name == "partition":
 		t.checkPartition(r)
+	case r.Name == Launcher && r.Value == Srun:
+		t.exact(r, "Slurm has it")
 	case t.site.RefuseUnknown:
 		t.note(Refused, r, UnmappedResource.Because("nothing on Slurm stands for this resource").
 			Advise("remove it, or ask the site to map it"))

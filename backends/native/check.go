@@ -54,6 +54,9 @@ func (b *Backend) checkSite(spec *backends.Spec) (findings []translate.Finding, 
 			r.Name == placement.PartitionResource && policy.Partitions != nil:
 		case r.Name == "qos":
 			note(translate.Ignored, translate.OnlyStored, r, "the site has no such QOS")
+		case r.Name == translate.Launcher && r.Value == translate.Srun:
+			note(translate.Refused, translate.NotHonoured, r,
+				"the script calls srun, which only a queue on Slurm has; use mpirun or pbsdsh, or choose such a queue")
 		case r.Name == "advres":
 			problem := sched.BookingProblem(policy.Reservations, spec, time.Now())
 			if problem != "" {

@@ -9,6 +9,9 @@ import (
 	"slices"
 	"syscall"
 
+	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/client"
+	"github.com/pbsgate/pbsgate/internal/client/dialects"
 	"github.com/pbsgate/pbsgate/internal/client/submit"
 	"github.com/pbsgate/pbsgate/internal/tools/tryout"
 	"github.com/pbsgate/pbsgate/shims"
@@ -17,7 +20,8 @@ import (
 const runHelp = `Usage: pbsgate run [qsub options] SCRIPT
 
 Runs a script on a throwaway cluster that is shaped to fit its request, shows its output as it comes, and exits with
-its status. Ctrl-C deletes the job. 'qsub --help' lists the options.
+its status. Ctrl-C deletes the job. 'qsub --help' lists the options. The script may have the header of any system
+that qsub reads.
 `
 
 type runCommand struct {
@@ -29,7 +33,7 @@ func (c *runCommand) Run(ctx context.Context) error {
 		fmt.Print(runHelp)
 		return nil
 	}
-	job, err := prepare(c.Args, false)
+	jobs, err := prepare(ctx, submit.Invocation{Args: c.Args})
 	if refusal, ok := errors.AsType[*submit.Error](err); ok {
 		report(err)
 		return exitStatus(refusal.Status)
@@ -43,19 +47,19 @@ func (c *runCommand) Run(ctx context.Context) error {
 	}
 	ctx, stop := signal.NotifyContext(ctx, endings...)
 	defer stop()
-	status, err := tryout.Run(ctx, job, shims.Names(), os.Stdout, os.Stderr)
+	status, err := tryout.Run(ctx, jobs, shims.Names(), os.Stdout, os.Stderr)
 	if err != nil {
 		return err
 	}
 	return exitStatus(status)
 }
 
-// prepare reads qsub's arguments and the script that they name.
-func prepare(args []string, offline bool) (*submit.Job, error) {
-	dir, err := os.Getwd()
+// prepare reads qsub's arguments and the script that they name, in this process's surroundings.
+func prepare(ctx context.Context, in submit.Invocation) (jobs []*submit.Job, err error) {
+	in.Stdin, in.Stderr, in.Environ = os.Stdin, os.Stderr, os.Environ()
+	in.Dir, err = os.Getwd()
 	if err != nil {
 		return nil, err
 	}
-	return submit.Prepare(
-		submit.Invocation{Args: args, Stdin: os.Stdin, Stderr: os.Stderr, Environ: os.Environ(), Dir: dir, Offline: offline})
+	return dialects.Prepare(in, client.New(home.ForClient()).Dialect(ctx))
 }

@@ -10,6 +10,8 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/base/account"
+	"github.com/pbsgate/pbsgate/internal/client"
+	"github.com/pbsgate/pbsgate/internal/client/submit"
 	"github.com/pbsgate/pbsgate/internal/server"
 	"github.com/pbsgate/pbsgate/internal/tools/preview"
 	"github.com/pbsgate/pbsgate/pbsscript"
@@ -20,6 +22,8 @@ const translateHelp = "Usage: pbsgate translate " +
 
 Shows what a script asks for, what Slurm would be asked for, and what becomes of each directive. It needs no server.
 Exits 0 if the script would be accepted, and 1 if it would be refused. 'qsub --help' lists qsub's options.
+The script may have another system's header; the answer names the dialect that was read. With PBSGATE_DIALECT set to
+gridengine or lsf, the options are those of that system's qsub or bsub.
 
   --format text      For people. This is the default.
   --format json      The same as one JSON object.
@@ -95,11 +99,17 @@ func (c *translateCommand) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	in := submit.Invocation{Args: flags.qsub, Offline: true}
+	if flags.backend != "" {
+		server := client.FromEnvironment()
+		defer server.Close()
+		in.Server = submit.Ask(ctx, server)
+	}
 	var p *preview.Preview
-	if job, err := prepare(flags.qsub, true); err != nil {
+	if jobs, err := prepare(ctx, in); err != nil {
 		p = preview.Refusal(err)
 	} else {
-		p = preview.New(job, options)
+		p = preview.New(jobs, options)
 	}
 	if err := flags.write(p); err != nil {
 		return err

@@ -113,7 +113,9 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 		limits.SetRules(c.Limits())
 		port.configure(c)
 		door.Configure(c)
-		if err := o.Home.NoteDialect(cmp.Or(c.Server.Dialect, pbs.TorqueDialect)); err != nil {
+		dialect := cmp.Or(c.Server.Dialect, pbs.TorqueDialect)
+		registry.SetDialect(dialect)
+		if err := o.Home.NoteDialect(dialect); err != nil {
 			o.Log.Error().Err(err).Msg("The commands on this host cannot be told the server's dialect.")
 		}
 		web.SetMetricsAddress(c.Server.MetricsListen)

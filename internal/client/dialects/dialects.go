@@ -4,6 +4,10 @@ package dialects
 
 import (
 	"github.com/pbsgate/pbsgate/internal/client/dialects/gridengine"
+	"github.com/pbsgate/pbsgate/internal/client/dialects/htcondor"
+	"github.com/pbsgate/pbsgate/internal/client/dialects/loadleveler"
+	"github.com/pbsgate/pbsgate/internal/client/dialects/nqs"
+	"github.com/pbsgate/pbsgate/internal/client/dialects/slurm"
 	"github.com/pbsgate/pbsgate/internal/client/submit"
 )
 
@@ -11,17 +15,38 @@ import (
 func All() []submit.FrontEnd {
 	return []submit.FrontEnd{
 		gridengine.FrontEnd(),
+		slurm.FrontEnd(),
+		loadleveler.FrontEnd(),
+		nqs.FrontEnd(),
+		htcondor.FrontEnd(),
 	}
 }
 
-// Prepare reads a command line of the dialect's qsub or bsub, and the script that it names. A dialect without a
-// command has Torque's qsub. The error is a [*submit.Error].
-func Prepare(in submit.Invocation, dialect string) ([]*submit.Job, error) {
+// ForQsub returns what Torque's qsub chooses from, for a user or a site with that dialect. Naming a system that has
+// no command of its own is the way to have its header read beside #PBS lines.
+func ForQsub(dialect string) submit.Choice {
+	f, found := Find(dialect)
+	return submit.Choice{FrontEnds: All(), Preferred: dialect, Insist: found && f.Prepare == nil}
+}
+
+// Find returns the front end of a dialect. Those of PBS have none.
+func Find(dialect string) (submit.FrontEnd, bool) {
 	for _, f := range All() {
-		if f.Name == dialect && f.Prepare != nil {
-			return f.Prepare(in)
+		if f.Name == dialect {
+			return f, true
 		}
 	}
-	job, err := submit.Prepare(in)
-	return []*submit.Job{job}, err
+	return submit.FrontEnd{}, false
+}
+
+// Prepare is for tools that take any script. A script alone is read by its header, and that of the given dialect
+// comes first. Options are those of the dialect's qsub or bsub, or else Torque's. The error is a [*submit.Error].
+func Prepare(in submit.Invocation, dialect string) ([]*submit.Job, error) {
+	f, found := Find(dialect)
+	hasOptions := len(in.Args) > 1 || len(in.Args) == 1 && len(in.Args[0]) > 1 && in.Args[0][0] == '-'
+	if f.Prepare != nil && hasOptions {
+		jobs, err := f.Prepare(in)
+		return jobs, f.Claim(err)
+	}
+	return submit.Choice{FrontEnds: All(), Preferred: dialect, Insist: found}.Prepare(in)
 }

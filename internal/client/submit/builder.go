@@ -63,6 +63,16 @@ func (b *Builder) Honour(o Option, effect string) {
 	}
 }
 
+// WordsAt returns the directive that a front end has read at a place in the script, or nothing.
+func (j *Job) WordsAt(at translate.Position) string {
+	for _, f := range slices.Concat(j.Written.Honoured, j.Submission.Findings) {
+		if f.Position == at && at.Line > 0 {
+			return f.Subject
+		}
+	}
+	return ""
+}
+
 // Note adds a finding about an option that is approximated or ignored.
 func (b *Builder) Note(o Option, level translate.Level, why error) {
 	f := translate.Finding{Level: level, Position: o.Position, Subject: o.String(), Attribute: o.Name}

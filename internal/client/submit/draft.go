@@ -57,7 +57,7 @@ type draft struct {
 	exportAll                  bool
 	variables                  []variable
 	runCommand                 option
-	// inherited has the submitter's variables that a front end passes on.
+	// inherited has variables that win over those of -V, and lose to those that are named.
 	inherited []variable
 	// moabScript is set if the script's #MSUB lines are read. unread has other systems' lines, which are not.
 	moabScript bool

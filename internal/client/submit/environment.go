@@ -77,7 +77,7 @@ func (d *draft) ownVariables() []variable {
 
 // environment merges qsub's own variables, -V and -v by name. The later ones win.
 func (d *draft) environment() ([]api.Text, error) {
-	all := append(d.ownVariables(), d.inherited...)
+	all := d.ownVariables()
 	if d.exportAll {
 		for _, entry := range d.Environ {
 			if name, value, assigned := strings.Cut(entry, "="); assigned && name != "" && !DescribesJob(name) {
@@ -85,6 +85,7 @@ func (d *draft) environment() ([]api.Text, error) {
 			}
 		}
 	}
+	all = append(all, d.inherited...)
 	var named []string
 	for _, v := range d.variables {
 		if strings.HasPrefix(v.name, "SLURM") || strings.HasPrefix(v.name, "SRUN_") {

@@ -1,6 +1,7 @@
 package submit
 
 import (
+	"errors"
 	"slices"
 	"strings"
 
@@ -19,6 +20,14 @@ type FrontEnd struct {
 	Prepare func(in Invocation) ([]*Job, error)
 	// Options are those of the system's qsub that Torque's lacks.
 	Options []string
+}
+
+// Claim marks a refusal as this front end's.
+func (f FrontEnd) Claim(err error) error {
+	if refusal, ok := errors.AsType[*Error](err); ok {
+		refusal.Dialect = f.Name
+	}
+	return err
 }
 
 // Server answers what a front end cannot tell from the request alone.

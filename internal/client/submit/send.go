@@ -55,12 +55,33 @@ func Send(ctx context.Context, server *client.Client, jobs []*Job) ([]*api.Submi
 	return all, nil
 }
 
+// FindingsOf returns the findings about a script's jobs, each once.
+func FindingsOf(all []*api.Submitted) (findings []translate.Finding) {
+	for _, submitted := range all {
+		for _, f := range submitted.Findings {
+			if len(findings) < 2*maxFindings && !slices.Contains(findings, f) {
+				findings = append(findings, f)
+			}
+		}
+	}
+	return findings
+}
+
 // Following returns the submission of a job, given the ids of the script's earlier ones.
 func (j *Job) Following(ids []string) *api.Submission {
 	submission := j.Submission
 	d := &draft{settings: slices.Clone(submission.Settings)}
 	for _, step := range j.After {
 		d.extend(pbs.AttrDepend, ",", step.Type+":"+ids[step.Index], step.Position)
+	}
+	if j.SharesNumber && len(ids) > 0 {
+		number := ids[0][:len(ids[0])-len(strings.TrimLeft(ids[0], "0123456789"))]
+		for _, name := range []string{
+			pbs.AttrOutputPath, pbs.AttrErrorPath, pbs.AttrInputPath, pbs.AttrStartDir, pbs.AttrStartVariables,
+		} {
+			s := d.get(name)
+			d.setOrClear(name, pbs.Facts{pbs.MarkNumber: number}.Fill(string(s.Value)), s.Position)
+		}
 	}
 	submission.Settings = d.settings
 	return &submission

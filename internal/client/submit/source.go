@@ -28,6 +28,16 @@ type source struct {
 	// operands is set unless the script came from standard input.
 	operands  []string
 	isCommand bool
+	// changed is set if the submit filter has changed the text.
+	changed bool
+}
+
+// shownName is the file of a position in the text.
+func (src *source) shownName() string {
+	if src.changed {
+		return src.name + " (after the submit filter)"
+	}
+	return src.name
 }
 
 // source reads the script, if the command line has one.

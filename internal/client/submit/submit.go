@@ -62,6 +62,8 @@ type Job struct {
 	// Dialect is that of the front end which made the job. It is empty for PBS.
 	Dialect string
 	After   []Step
+	// SharesNumber makes [pbs.MarkNumber] stand for the number of the script's first job.
+	SharesNumber bool
 }
 
 // Written is what the options said, where the submission has only what followed from it here and now.
@@ -98,8 +100,12 @@ type Error struct {
 	// Text says what is wrong, without the place.
 	Text     string
 	Position translate.Position
+	// Subject is the user's words, if Text starts with them and a colon.
+	Subject string
 	// Attribute is the attribute or the option, such as "-j", that is refused. It is empty if no single one is.
 	Attribute string
+	// Dialect is that of the front end which refuses. It is empty for PBS.
+	Dialect string
 }
 
 func (e *Error) Error() string {
@@ -118,8 +124,21 @@ func errorf(status int, format string, args ...any) *Error {
 }
 
 // Prepare reads the site's defaults, the script's directives and the command line, each overriding the one before.
-// The error is an [*Error].
+// It reads no other system's header. The error is an [*Error].
 func Prepare(in Invocation) (*Job, error) {
+	jobs, err := Choice{}.Prepare(in)
+	if err != nil {
+		return nil, err
+	}
+	return jobs[0], nil
+}
+
+// Prepare is like the function of that name. But if the script has another system's header and no #PBS line, and the
+// command line asks for no resources or array, that system's front end makes the jobs.
+func (c Choice) Prepare(in Invocation) ([]*Job, error) {
+	if err := c.CheckOptions(in.Args); err != nil {
+		return nil, err
+	}
 	options, operands, err := getopt.Parse(pbsscript.OptionSpec, in.Args)
 	if err != nil {
 		return nil, errorf(StatusUsage, "%v", err)
@@ -137,13 +156,28 @@ func Prepare(in Invocation) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := d.filterScript(src); err != nil {
+		return nil, err
+	}
+	headers, why := c.Headers(src.text), trial.keepsToPBS(options, src)
+	if f, isForeign := c.reader(src.text, headers); isForeign && why == "" {
+		others := slices.DeleteFunc(headers, func(h Header) bool { return h.Name == f.Name })
+		return d.readForeign(f, src, options, others)
+	}
+	if trial.prefix == pbsscript.DefaultPrefix {
+		d.findings = append(d.findings, passedOver(src, headers, cmp.Or(why, "the script has #PBS lines"))...)
+	}
 	if err := d.applyScript(src, trial.prefix); err != nil {
 		return nil, err
 	}
 	if err := d.applyCommandLine(options); err != nil {
 		return nil, err
 	}
-	return d.finish(src)
+	job, err := d.finish(src)
+	if err != nil {
+		return nil, err
+	}
+	return []*Job{job}, nil
 }
 
 func (d *draft) applyCommandLine(options []getopt.Option) error {
@@ -155,22 +189,19 @@ func (d *draft) applyCommandLine(options []getopt.Option) error {
 	return nil
 }
 
-// applyScript filters the script, leaves the text to run in src, and applies the directives.
+func (d *draft) filterScript(src *source) error {
+	if d.filter == "" {
+		return nil
+	}
+	filtered, err := d.runFilter(src.text)
+	src.changed = string(filtered) != string(src.text)
+	src.text = filtered
+	return err
+}
+
+// applyScript applies the directives, and leaves the text to run in src.
 func (d *draft) applyScript(src *source, prefix string) error {
-	file := src.name
-	if d.filter != "" {
-		filtered, err := d.runFilter(src.text)
-		if err != nil {
-			return err
-		}
-		if string(filtered) != string(src.text) {
-			file += " (after the submit filter)"
-		}
-		src.text = filtered
-	}
-	place := func(p pbsscript.Position) translate.Position {
-		return translate.Position{File: file, Line: p.Line, Column: p.Column}
-	}
+	place := func(p pbsscript.Position) translate.Position { return Place(src.shownName(), p) }
 	script, err := d.parseScript(src.text, prefix)
 	if err != nil {
 		return directiveError(err, place)
@@ -187,12 +218,15 @@ func (d *draft) applyScript(src *source, prefix string) error {
 				"join it to its value without blanks, or put # before a comment"
 			return errorAt(StatusUsage, place(r.Position), form, r.Text)
 		}
-		f := translate.Finding{Level: translate.Ignored, Position: place(r.Position), Subject: r.Text}
-		d.addFinding(f.Explain(explainRemark(r.Kind)))
+		isTold := func(f translate.Finding) bool { return f.Cause == translate.ForeignDirective }
+		if r.Kind != pbsscript.ForeignDirective || !slices.ContainsFunc(d.findings, isTold) {
+			f := translate.Finding{Level: translate.Ignored, Position: place(r.Position), Subject: r.Text}
+			d.addFinding(f.Explain(explainRemark(r.Kind)))
+		}
 	}
 	for _, r := range script.Foreign {
-		// Beside #PBS lines, those for Slurm and the like are for another cluster.
-		if !script.Directives || strings.HasPrefix(r.Text, moabPrefix) {
+		// Those for Slurm and the like are for another cluster.
+		if strings.HasPrefix(r.Text, moabPrefix) {
 			d.unread = append(d.unread, unreadLine{r.Text, place(r.Position)})
 		}
 	}
@@ -219,7 +253,9 @@ func (d *draft) finish(src *source) (*Job, error) {
 	if !d.has(pbs.AttrJobName) {
 		d.set(pbs.AttrJobName, FitName(filepath.Base(src.name)), translate.Position{})
 	}
-	if dialect := pbs.DialectNamed(d.getenv(pbs.DialectVariable)); dialect != "" {
+	// The server refuses a misspelt dialect. Another system's is not this job's.
+	dialect := pbs.DialectNamed(d.getenv(pbs.DialectVariable))
+	if dialect != "" && (pbs.IsPBS(dialect) || !slices.Contains(pbs.Dialects(), dialect)) {
 		d.set(pbs.AttrDialect, dialect, translate.Position{})
 	}
 	d.addMoabArrayRange()

@@ -38,7 +38,7 @@ func isDecisive(stray pbsscript.Remark, options []pbsscript.Option) bool {
 	return false
 }
 
-// unreadLine is a directive of another batch system.
+// unreadLine is a directive of Moab's in a script that has #PBS lines too.
 type unreadLine struct {
 	text string
 	at   translate.Position
@@ -50,15 +50,13 @@ func (d *draft) checkUnread() error {
 		return nil
 	}
 	for _, request := range []struct {
-		pattern, what, option string
-		given                 bool
+		pattern, what string
+		given         bool
 	}{
-		{`^#SBATCH.*\s(--array|-a)|^#\$(.*\s)?-t\s|^#MSUB(.*\s)?-t|^#BSUB.*\s-J\s*\S*\[`, "an array", "-t",
-			d.has(pbs.AttrArrayRequest) || d.has(pbs.AttrProIndexes)},
-		{`^#SBATCH.*\s(--dependency|-d)|^#\$.*-hold_jid|^#BSUB.*\s-w\s|^#MSUB.*(?i:depend)[=:]`, "a dependency", "-W depend",
-			d.mentions("depend")},
-		{`^#MSUB.*(?i:excludenodes)[=:]`, "hosts to avoid", "-l excludenodes", d.mentions("excludenodes")},
-		{`^#MSUB.*(?i:hostlist)[=:]`, "hosts", "-l hostlist", d.mentions("hostlist")},
+		{`^#MSUB(.*\s)?-t`, "an array", d.has(pbs.AttrArrayRequest) || d.has(pbs.AttrProIndexes)},
+		{`^#MSUB.*(?i:depend)[=:]`, "a dependency", d.mentions("depend")},
+		{`^#MSUB.*(?i:excludenodes)[=:]`, "hosts to avoid", d.mentions("excludenodes")},
+		{`^#MSUB.*(?i:hostlist)[=:]`, "hosts", d.mentions("hostlist")},
 	} {
 		pattern := regexp.MustCompile(request.pattern)
 		for _, line := range d.unread {
@@ -66,12 +64,8 @@ func (d *draft) checkUnread() error {
 			if request.given || !pattern.MatchString(words) {
 				continue
 			}
-			wayOut := "give qsub " + request.option + ", or drop the line"
-			if strings.HasPrefix(words, moabPrefix) {
-				wayOut = "submit the script with msub, or write #PBS"
-			}
-			const form = "%q asks for %s, but qsub does not read that line; %s"
-			return errorAt(StatusUsage, line.at, form, text.Shorten(words, maxShownValue), request.what, wayOut)
+			const form = "%q asks for %s, but qsub does not read that line; submit the script with msub, or write #PBS"
+			return errorAt(StatusUsage, line.at, form, text.Shorten(words, maxShownValue), request.what)
 		}
 	}
 	return nil

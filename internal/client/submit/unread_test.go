@@ -12,8 +12,6 @@ func TestDecisiveTextIsNeverPassedOver(t *testing.T) {
 		"#PBS -W depend=afterok:1 afterany:2":  `j.sh:1:26: "afterany:2" belongs to no option`,
 		"#PBS -l excludenodes=n1 n2":           `j.sh:1:25: "n2" belongs to no option`,
 		"#PBS W depend=afterok:1":              `j.sh:1:6: "W depend=afterok:1" belongs to no option`,
-		"#SBATCH --array=1-9":                  `j.sh:1:1: "#SBATCH --array=1-9" asks for an array`,
-		"#$ -cwd\n#$ -hold_jid 4":              `j.sh:2:1: "#$ -hold_jid 4" asks for a dependency`,
 		"#PBS -N a\n#MSUB -l depend=afterok:1": `j.sh:2:1: "#MSUB -l depend=afterok:1" asks for a dependency`,
 		"#MSUB -t a[1-3]x":                     "j.sh:1:10: illegal -t value",
 		"#PBS -J 1-9%2 -W max_run_subjobs=3":   "j.sh:1:18: max_run_subjobs and",
@@ -25,7 +23,7 @@ func TestDecisiveTextIsNeverPassedOver(t *testing.T) {
 func TestProseAndOtherSystemsLinesPass(t *testing.T) {
 	for _, script := range []string{
 		"#PBS -t 1-5 five samples", "#PBS -W depend=afterok:1 after the first step", "#SBATCH --account=a", "#$ -terse",
-		"#PBS -N a\n#SBATCH --array=1-9",
+		"#PBS -N a\n#SBATCH --array=1-9", "#SBATCH --array=1-9",
 	} {
 		newWorkspace(t, script).prepare("j.sh")
 	}

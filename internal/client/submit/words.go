@@ -81,7 +81,7 @@ func (o Option) String() string {
 // Refuse returns a refusal that quotes the option.
 func (o Option) Refuse(status int, format string, args ...any) *Error {
 	e := errorAt(status, o.Position, "%v: %s", o, fmt.Sprintf(format, args...))
-	e.Attribute = o.Name
+	e.Subject, e.Attribute = o.String(), o.Name
 	return e
 }
 
@@ -122,7 +122,7 @@ func (e *OptionError) Refusal(status int) *Error {
 	default:
 	}
 	name := text.Shorten(e.Word.Text, maxShownValue)
-	return &Error{Status: status, Text: name + ": " + why, Position: e.Word.Position, Attribute: name}
+	return &Error{Status: status, Text: name + ": " + why, Position: e.Word.Position, Subject: name, Attribute: name}
 }
 
 // Parse reads options up to the first word that is none, with which rest starts. The error is an [*OptionError].

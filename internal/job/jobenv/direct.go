@@ -37,7 +37,10 @@ var lateMarks = map[string]code{
 	pbs.MarkHost: `"$pbsgate_host"`, pbs.MarkSlots: `"$pbsgate_slots"`, pbs.MarkHostCount: `"$PBS_NUM_NODES"`,
 	pbs.MarkSlotFile: `"$PBS_NODEFILE"`, pbs.MarkSlotHosts: `"$(command -p xargs <"$PBS_NODEFILE")"`,
 	pbs.MarkHostSlots: `"$(` + eachHost + ` | while read -r n h; do echo "$h $n"; done | command -p xargs)"`,
-	pbs.MarkStartDir:  `"$pbsgate_dir"`, pbs.MarkStdin: `"$pbsgate_in"`, pbs.MarkPath: `"$PATH"`,
+	pbs.MarkHosts:     `"$(command -p uniq <"$PBS_NODEFILE" | command -p paste -sd, -)"`,
+	pbs.MarkHostCores: `"$(($(command -p grep -cxF -e "$pbsgate_host" "$PBS_NODEFILE") * PBS_NP / ` +
+		`$(command -p grep -c . "$PBS_NODEFILE")))"`,
+	pbs.MarkStartDir: `"$pbsgate_dir"`, pbs.MarkStdin: `"$pbsgate_in"`, pbs.MarkPath: `"$PATH"`,
 	pbs.MarkStdout: `"$pbsgate_out"`, pbs.MarkStderr: `"$pbsgate_err"`,
 }
 
@@ -231,13 +234,21 @@ func (d *direct) start() string {
 	s.WriteString(d.limitLine("sh") + d.pathLine("export PATH=", shellword.Quote))
 	for _, entry := range d.Variables {
 		name, template, _ := strings.Cut(entry, "=")
-		s.linef("export %s=%s", code(name), d.word(template))
+		if !d.site.Slurm || !describesAllocation(name) {
+			s.linef("export %s=%s", code(name), d.word(template))
+		}
 	}
 	if d.SlotAddressSpace > 0 {
 		s.linef(`ulimit -v $(($(command -p grep -cxF -e "$pbsgate_host" "$PBS_NODEFILE") * %d / 1024))`, d.SlotAddressSpace)
 	}
 	fmt.Fprintf(s, "exec %s <\"$pbsgate_in\"\n}\n", strings.Join(d.program(), " "))
 	return s.String()
+}
+
+// describesAllocation reports whether srun needs a variable to keep the value that Slurm has given it.
+func describesAllocation(name string) bool {
+	ours := []string{"SLURM_JOB_NAME", "SLURM_SUBMIT_HOST"}
+	return strings.HasPrefix(name, "SLURM") && !strings.HasPrefix(name, "SLURM_ARRAY_") && !slices.Contains(ours, name)
 }
 
 // program returns the words of sh that run the job.

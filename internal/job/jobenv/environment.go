@@ -99,7 +99,7 @@ func (p *planner) setOptionalFacts() {
 	if spec.Request.Walltime > 0 {
 		set("PBS_WALLTIME", strconv.Itoa(int(spec.Request.Walltime.Seconds())))
 	}
-	if spec.Request.Pro {
+	if spec.Request.Pro && spec.Direct == nil {
 		set("OMP_NUM_THREADS", p.values["NCPUS"])
 	}
 	if p.site.Home != "" {

@@ -27,6 +27,9 @@ const (
 	// MarkSlotHosts has a word for each slot, and MarkHostSlots each host followed by its count.
 	MarkSlotHosts = "%{slot_hosts}"
 	MarkHostSlots = "%{host_slots}"
+	// MarkHosts has the hosts with commas between them, and MarkHostCores the cores on the script's host.
+	MarkHosts     = "%{hosts}"
+	MarkHostCores = "%{host_cores}"
 	// MarkSlotFile is a file with a line for each slot, and MarkHostFile the one that host_file lays out.
 	MarkSlotFile = "%{slot_file}"
 	MarkHostFile = "%{host_file}"
@@ -43,7 +46,7 @@ var (
 	pathMarks = []string{
 		MarkNumber, MarkIndex, MarkName, MarkQueue, MarkUser, MarkHome, MarkSubmitHost, MarkAccount, MarkProject,
 		MarkRestarted, MarkTmpDir, MarkScript, MarkHost, MarkSlots, MarkHostCount, MarkSlotHosts, MarkHostSlots,
-		MarkSlotFile, MarkHostFile,
+		MarkSlotFile, MarkHostFile, MarkHosts, MarkHostCores,
 	}
 	variableMarks = slices.Concat(pathMarks, []string{MarkPath, MarkStartDir, MarkStdin, MarkStdout, MarkStderr})
 )

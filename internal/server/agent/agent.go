@@ -177,6 +177,9 @@ func (a *Agent) serveOrders(ctx context.Context, conn net.Conn) error {
 				peek.Serve(stream, a.peeks.Open(&a.accounts, *order.Peek))
 			case order.Door != nil:
 				a.entrance.Set(*order.Door)
+				if err := a.dir.NoteDialect(order.Dialect); err != nil {
+					a.log.Error().Err(err).Msg("The commands on this host cannot be told the server's dialect.")
+				}
 			case order.CallBack != nil:
 				a.callBack(stream, order.CallBack)
 			default:

@@ -42,9 +42,10 @@ type Registry struct {
 	mu          sync.Mutex
 	members     map[string]*member
 	invitations map[string]*reusable
-	// mu guards these too. doorChanged is closed when door is replaced.
+	// mu guards these too. toldChanged is closed when door or dialect is replaced.
 	door        api.TorqueDoor
-	doorChanged chan struct{}
+	dialect     string
+	toldChanged chan struct{}
 }
 
 type member struct {
@@ -80,7 +81,7 @@ func Open(db *store.Store, secret []byte) (*Registry, error) {
 	}
 	r := &Registry{
 		db: db, secret: secret, authority: authority, opened: time.Now(),
-		members: map[string]*member{}, invitations: map[string]*reusable{}, doorChanged: make(chan struct{}),
+		members: map[string]*member{}, invitations: map[string]*reusable{}, toldChanged: make(chan struct{}),
 	}
 	for _, record := range records {
 		r.replace(record)

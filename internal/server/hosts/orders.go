@@ -19,6 +19,8 @@ type Order struct {
 	filecopy.Order
 	Door     *api.TorqueDoor `cbor:",omitempty"`
 	CallBack *CallBack       `cbor:",omitempty"`
+	// Dialect is the server's, and comes with the door.
+	Dialect string `cbor:",omitempty"`
 }
 
 // CallBack joins the stream to a port of the host on which a user's "qsub -I" waits.
@@ -44,8 +46,18 @@ func (r *Registry) SetDoor(door api.TorqueDoor) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if door != r.door {
-		close(r.doorChanged)
-		r.door, r.doorChanged = door, make(chan struct{})
+		close(r.toldChanged)
+		r.door, r.toldChanged = door, make(chan struct{})
+	}
+}
+
+// SetDialect tells each host the server's dialect in the same way.
+func (r *Registry) SetDialect(dialect string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if dialect != r.dialect {
+		close(r.toldChanged)
+		r.dialect, r.toldChanged = dialect, make(chan struct{})
 	}
 }
 
@@ -53,10 +65,10 @@ func (r *Registry) SetDoor(door api.TorqueDoor) {
 func (r *Registry) keepTold(session *yamux.Session) {
 	for {
 		r.mu.Lock()
-		door, changed := r.door, r.doorChanged
+		door, dialect, changed := r.door, r.dialect, r.toldChanged
 		r.mu.Unlock()
 		var again <-chan time.Time
-		if tell(session, Order{Door: &door}) != nil {
+		if tell(session, Order{Door: &door, Dialect: dialect}) != nil {
 			again = time.After(time.Second)
 		}
 		select {

@@ -89,6 +89,8 @@ type File struct {
 	Kind    Kind   `json:"kind"`
 	Owner   string `json:"owner"`
 	JobName string `json:"job_name,omitempty"`
+	// Dialect is that of a script which has another system's header.
+	Dialect string `json:"dialect,omitempty"`
 	// Verdict is the level of the worst finding.
 	Verdict Level `json:"verdict"`
 	// CoreHours is the file's share of the recorded jobs that were tied to it.

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/pbsgate/pbsgate/internal/base/shellscan"
 	"github.com/pbsgate/pbsgate/internal/client/submit"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -29,10 +30,8 @@ const (
 
 func languageOf(path string, text []byte) language {
 	if first, _, _ := bytes.Cut(text, []byte("\n")); bytes.HasPrefix(first, []byte("#!")) {
-		for word := range bytes.FieldsSeq(first) {
-			if bytes.HasSuffix(word, []byte("sh")) && !bytes.HasSuffix(word, []byte("tclsh")) {
-				return shell
-			}
+		if shellscan.NamesShell(first) {
+			return shell
 		}
 		return otherLanguage
 	}
@@ -78,7 +77,7 @@ func (s *Site) scanBody(text []byte, in language, isJob bool) *body {
 	if in == otherLanguage {
 		b.scanProgram()
 	} else {
-		(&shellLexer{text: text, line: 1, visitor: b}).commands(0)
+		shellscan.Scan(text, b)
 	}
 	return b
 }
@@ -99,7 +98,8 @@ func (b *body) finish(given []submit.Variable) []Finding {
 	})
 }
 
-func (b *body) comment(text []byte) {
+// Comment implements [shellscan.Visitor].
+func (b *body) Comment(text []byte) {
 	b.lateDirectives = b.lateDirectives || b.started && bytes.HasPrefix(text, []byte("#PBS -"))
 }
 
@@ -112,7 +112,8 @@ func pbsName(text []byte) (name, rest []byte) {
 	return text[:len(text)-len(rest)], rest
 }
 
-func (b *body) variable(line int, text []byte) {
+// Variable implements [shellscan.Visitor].
+func (b *body) Variable(line int, text []byte) {
 	name, rest := pbsName(text)
 	if name == nil {
 		return
@@ -130,7 +131,8 @@ func (b *body) variable(line int, text []byte) {
 	}
 }
 
-func (b *body) command(line int, words [][]byte) {
+// Command implements [shellscan.Visitor].
+func (b *body) Command(line int, words [][]byte) {
 	b.started = true
 	for _, word := range words {
 		if name, rest := pbsName(word); name != nil && (len(rest) == 0 || rest[0] == '=') &&
@@ -141,7 +143,7 @@ func (b *body) command(line int, words [][]byte) {
 	}
 	b.checkLaunch(line, words...)
 	all := words
-	words = withoutPrefixes(words)
+	words = shellscan.WithoutPrefixes(words, launchers)
 	if len(words) == 0 {
 		return
 	}
@@ -171,30 +173,6 @@ func (b *body) command(line int, words [][]byte) {
 	} else if logsIn(name, words[1:]) && bytes.Contains(b.text, []byte("PBS_NODEFILE")) {
 		b.add(Finding{Line: line, Level: Approximated, Subject: string(name), topic: "ssh between nodes"}, sshProblem)
 	}
-}
-
-// withoutPrefixes drops the keywords, assignments and commands such as time that stand before the one that counts.
-func withoutPrefixes(words [][]byte) [][]byte {
-	wrapped := false
-	for ; len(words) > 0; words = words[1:] {
-		switch word := words[0]; string(bytes.TrimPrefix(word, []byte("/usr/bin/"))) {
-		case "if", "then", "else", "elif", "do", "while", "until", "!", "{":
-		case "time", "exec", "eval", "nohup", "nice", "env", "timeout", "sudo", "xargs", "stdbuf":
-			wrapped = true
-		default:
-			isOption := wrapped && (word[0] == '-' || word[0] >= '0' && word[0] <= '9')
-			if !isOption && bytes.IndexByte(word, '=') <= 0 {
-				return words
-			}
-			// A launcher is often kept in a variable, as in RUN="aprun -n 4".
-			if _, value, _ := bytes.Cut(word, []byte("=")); len(words) == 1 {
-				if first, _, _ := bytes.Cut(bytes.Trim(value, `"'`), []byte(" ")); slices.Contains(launchers, string(first)) {
-					return [][]byte{first}
-				}
-			}
-		}
-	}
-	return nil
 }
 
 // logsIn reports whether a command starts work on hosts that the script has worked out, and not on a fixed one.
@@ -261,7 +239,7 @@ func (b *body) scanProgram() {
 		}
 		for _, match := range fromEnvironment.FindAllSubmatch(line, -1) {
 			if len(match[2]) == 0 {
-				b.variable(number, match[1])
+				b.Variable(number, match[1])
 			} else if match[2][0] == '=' {
 				b.assigned = append(b.assigned, string(match[1]))
 			}

@@ -9,7 +9,9 @@ import (
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/base/getopt"
+	"github.com/pbsgate/pbsgate/internal/client/dialects"
 	"github.com/pbsgate/pbsgate/internal/client/submit"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/tools/preview"
 	"github.com/pbsgate/pbsgate/pbsscript"
 	"github.com/pbsgate/pbsgate/translate"
@@ -61,6 +63,10 @@ func (b *body) checkOptions(line int, name string, arguments []string) {
 	if !slices.ContainsFunc(arguments, func(a string) bool { return strings.HasPrefix(a, "-") }) {
 		return
 	}
+	// Only Torque's and Maui's options are known here.
+	if b.site.config.Server.Dialect == pbs.GridEngineDialect {
+		return
+	}
 	f := Finding{Line: line, Level: Fails, topic: "options of " + name}
 	f.Subject = strings.ReplaceAll(name+" "+strings.Join(arguments, " "), unknown, "...")
 	if name == "qsub" || name == "msub" {
@@ -88,6 +94,9 @@ func (s *Site) rateSubmission(arguments []string, moab bool) []Finding {
 	arguments = slices.DeleteFunc(arguments, func(a string) bool {
 		return a == "--help" || a == "--version" || a == "--about" || (moab && (a == "--xml" || a == "--format=xml"))
 	})
+	if err := dialects.ForQsub("").CheckOptions(arguments); err != nil {
+		return []Finding{{Level: Refused, topic: "another system's options of qsub", Reason: err.Error()}}
+	}
 	options, _, err := getopt.Parse(pbsscript.OptionSpec, arguments)
 	if bad, ok := errors.AsType[*getopt.Error](err); ok {
 		if strings.Contains(arguments[bad.Word], unknown) {

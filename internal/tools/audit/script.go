@@ -27,25 +27,42 @@ const (
 // placeholder matches what template engines, sed and shells fill in.
 var placeholder = regexp.MustCompile(`\{\{|\{[\w.]*\}|\$[\w{(]|<%|<[\w -]+>|%\(|%[sd]\b|%\w+%|@\w+@|__\w+__`)
 
-// rateScript returns nil for a text that has nothing to do with Torque.
+// rateScript returns nil for a text that has nothing to do with a batch system.
 func (s *Site) rateScript(e entry, content []byte) *File {
 	language := languageOf(e.path, content)
 	lines := directiveLines(content)
-	if language == prose || len(lines) == 0 && language == unknownLanguage && !e.named {
+	var header submit.Header
+	isForeign := false
+	if len(lines) == 0 && language != prose {
+		header, isForeign = s.headerOf(content)
+	}
+	if language == prose || len(lines) == 0 && !isForeign && language == unknownLanguage && !e.named {
 		return nil
 	}
-	body := s.scanBody(content, language, len(lines) > 0)
+	commands := content
+	if header.Name == pbs.CondorDialect {
+		commands = nil
+	}
+	body := s.scanBody(commands, language, len(lines) > 0 || isForeign)
 	file := &File{Kind: JobScript, JobName: filepath.Base(e.path), Findings: []Finding{}}
 	var given []submit.Variable
 	switch {
 	case len(lines) > 0 || body.lateDirectives:
 		given = s.rateDirectives(file, filepath.Dir(e.path), content, lines)
+	case isForeign:
+		s.rateForeign(file, header.FrontEnd, e.path, content)
 	case body.related || len(body.findings) > 0:
 		file.Kind = Helper
 	default:
 		return nil
 	}
-	file.Findings = append(file.Findings, body.finish(given)...)
+	for _, f := range body.finish(given) {
+		// A front end refuses a launcher by itself.
+		isTold := func(told Finding) bool { return told.Line == f.Line && told.Level == Refused }
+		if !isForeign || !slices.ContainsFunc(file.Findings, isTold) {
+			file.Findings = append(file.Findings, f)
+		}
+	}
 	for i := range file.Findings {
 		file.Findings[i].Subject = text.Shorten(file.Findings[i].Subject, maxSubjectBytes)
 	}
@@ -96,10 +113,7 @@ func (s *Site) rateDirectives(file *File, dir string, text []byte, lines []direc
 				file.Kind, unfilled = Template, append(unfilled, f.Line)
 				continue
 			}
-			f = f.quoting(last)
-			if !slices.Contains(file.Findings, f) {
-				file.Findings = append(file.Findings, f)
-			}
+			file.add(f.quoting(last))
 		}
 		if a.accepted != nil {
 			file.addAccepted(job, a, lines, unfilled)

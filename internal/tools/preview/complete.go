@@ -18,6 +18,9 @@ func Complete(job *submit.Job, accepted *pbs.Job) []translate.Finding {
 	d.placeAccountAndPriority()
 	d.forgetInherited()
 	d.placeResources()
+	if job.Dialect != "" {
+		return InOwnWords(job, d.findings)
+	}
 	add := func(at translate.Position, attribute, subject string) {
 		if at.Line > 0 && !slices.ContainsFunc(d.findings, func(f translate.Finding) bool { return f.Position == at }) {
 			d.findings = append(d.findings,

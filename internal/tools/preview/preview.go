@@ -27,15 +27,21 @@ type Options struct {
 	Home, Host string
 	// IsUser reports whether a user has that name, which decides what -P means.
 	IsUser func(name string) bool
+
+	follows bool
 }
 
 // Preview is what would become of a job. One that is refused has only what was worked out until then.
 type Preview struct {
+	// Dialect is the one in which the script was read.
+	Dialect  string              `json:"dialect"`
 	Accepted bool                `json:"accepted"`
 	Request  *translate.Request  `json:"request,omitempty"`
 	Slurm    *translate.SlurmJob `json:"slurm,omitempty"`
 	// Findings are in the order of the script, after those for the command line.
 	Findings []translate.Finding `json:"findings"`
+	// Later has the further jobs of a script that makes several. If one of them is refused, so is the script.
+	Later []*Preview `json:"later,omitempty"`
 	// Script is the script for sbatch, if it was asked for and the job is accepted.
 	Script string `json:"-"`
 }
@@ -44,7 +50,11 @@ type Preview struct {
 func Refusal(err error) *Preview {
 	f := FindingOf(err)
 	f.Subject = cmp.Or(f.Subject, "qsub")
-	return &Preview{Findings: []translate.Finding{f}}
+	p := &Preview{Dialect: pbs.TorqueDialect, Findings: []translate.Finding{f}}
+	if refusal, ok := errors.AsType[*submit.Error](err); ok && refusal.Dialect != "" {
+		p.Dialect = refusal.Dialect
+	}
+	return p
 }
 
 // FindingOf returns the finding for a refusal. It has no subject if the refusal does not quote the user's words.
@@ -54,6 +64,9 @@ func FindingOf(err error) translate.Finding {
 		f = refusal.Finding
 	} else if refusal, ok := errors.AsType[*submit.Error](err); ok {
 		f.Position, f.Attribute, f.Reason = refusal.Position, refusal.Attribute, refusal.Text
+		if refusal.Subject != "" {
+			f.Subject, f.Reason = refusal.Subject, strings.TrimPrefix(refusal.Text, refusal.Subject+": ")
+		}
 	} else if refusal, ok := errors.AsType[*pbs.Error](err); ok {
 		f = refusal.Finding
 		f.Reason = cmp.Or(f.Reason, strings.TrimSpace(refusal.Detail+" "+refusal.Hint), strings.TrimSpace(err.Error()))
@@ -62,8 +75,38 @@ func FindingOf(err error) translate.Finding {
 	return f
 }
 
-// New returns the preview of a job.
-func New(job *submit.Job, o Options) *Preview {
+// New returns the preview of a script's jobs.
+func New(jobs []*submit.Job, o Options) *Preview {
+	p := ofJob(jobs[0], o)
+	scripts := []string{p.Script}
+	o.follows = true
+	for _, job := range jobs[1:] {
+		later := ofJob(job, o)
+		p.Later, scripts = append(p.Later, later), append(scripts, later.Script)
+		p.Accepted = p.Accepted && later.Accepted
+	}
+	switch {
+	case !p.Accepted:
+		p.Script = ""
+	case o.Standalone && len(jobs) > 1:
+		p.Script = sbatch.Chain(jobs, scripts)
+	}
+	return p
+}
+
+func ofJob(job *submit.Job, o Options) *Preview {
+	p := weigh(job, o)
+	p.Dialect = cmp.Or(job.Dialect, pbs.TorqueDialect)
+	if p.Request != nil && p.Request.Pro && job.Dialect == "" {
+		p.Dialect = pbs.ProDialect
+	}
+	if p.Request == nil {
+		p.Findings[0].Subject = cmp.Or(job.WordsAt(p.Findings[0].Position), p.Findings[0].Subject)
+	}
+	return p
+}
+
+func weigh(job *submit.Job, o Options) *Preview {
 	settings, queue, err := job.Settings()
 	if err != nil {
 		return Refusal(err)
@@ -97,11 +140,18 @@ func New(job *submit.Job, o Options) *Preview {
 	d := &directives{job: job, settings: &settings, slurm: &slurm}
 	var script *sbatch.Script
 	if o.Standalone {
-		script = sbatch.New(
-			sbatch.Job{Job: job, Settings: settings, Queue: queue, Request: request, Slurm: slurm, Home: o.Home, Host: o.Host})
+		script = sbatch.New(sbatch.Job{
+			Job: job, Settings: settings, Queue: queue, Request: request, Slurm: slurm, Home: o.Home, Host: o.Host,
+			Follows: o.follows,
+		})
 		d.remarks = script.Remarks
 	}
-	p := &Preview{Request: &request, Slurm: &slurm, Findings: d.complete(parsed, translated)}
+	p := &Preview{Request: &request, Slurm: &slurm}
+	if job.Dialect == "" {
+		p.Findings = d.complete(parsed, translated)
+	} else {
+		p.Findings = d.foreign(parsed, translated)
+	}
 	slices.SortStableFunc(p.Findings, func(a, b translate.Finding) int {
 		return cmp.Or(cmp.Compare(a.Position.Line, b.Position.Line), cmp.Compare(a.Position.Column, b.Position.Column))
 	})

@@ -17,7 +17,7 @@ func previewOf(script string, standalone bool) *Preview {
 	if err != nil {
 		return Refusal(err)
 	}
-	return New(job,
+	return New([]*submit.Job{job},
 		Options{Standalone: standalone, Home: "/home/u", Host: "here", IsUser: func(string) bool { return false }})
 }
 

@@ -14,11 +14,27 @@ import (
 // WriteText writes the preview for people.
 func (p *Preview) WriteText(w io.Writer) error {
 	var out strings.Builder
+	fmt.Fprintf(&out, "Dialect\n  %s\n", p.Dialect)
+	written := map[string]bool{}
+	for i, job := range p.jobs() {
+		if len(p.Later) > 0 {
+			fmt.Fprintf(&out, "\nJob %d of %d\n", i+1, len(p.Later)+1)
+		}
+		job.writeJob(&out, written)
+	}
+	_, err := io.WriteString(w, out.String())
+	return err
+}
+
+func (p *Preview) jobs() []*Preview { return append([]*Preview{p}, p.Later...) }
+
+// writeJob leaves out the findings that were written for an earlier job.
+func (p *Preview) writeJob(out io.Writer, written map[string]bool) {
 	section := func(title string, lines []string) {
 		if len(lines) > 0 {
-			fmt.Fprintln(&out, title)
+			fmt.Fprintln(out, title)
 			for _, line := range lines {
-				fmt.Fprintln(&out, " ", text.Printable(line))
+				fmt.Fprintln(out, " ", text.Printable(line))
 			}
 		}
 	}
@@ -30,18 +46,25 @@ func (p *Preview) WriteText(w io.Writer) error {
 	}
 	var lines []string
 	for _, f := range p.Findings {
-		lines = append(lines, f.String())
+		if !written[f.String()] {
+			lines = append(lines, f.String())
+		}
+	}
+	for _, line := range lines {
+		written[line] = true
 	}
 	section("Findings", lines)
-	_, err := io.WriteString(w, out.String())
-	return err
 }
 
 // WriteProblems writes a line for each finding that is not exact.
 func (p *Preview) WriteProblems(w io.Writer) {
-	for _, f := range p.Findings {
-		if f.Level != translate.Exact {
-			fmt.Fprintln(w, "pbsgate:", text.Printable(f.String()))
+	written := map[string]bool{}
+	for _, job := range p.jobs() {
+		for _, f := range job.Findings {
+			if line := text.Printable(f.String()); f.Level != translate.Exact && !written[line] {
+				fmt.Fprintln(w, "pbsgate:", line)
+				written[line] = true
+			}
 		}
 	}
 }

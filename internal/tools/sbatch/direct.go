@@ -28,6 +28,7 @@ func (s *Script) addDirect() {
 func (s *Script) directPlan() *jobenv.Plan {
 	spec := s.spec()
 	spec.Direct = s.job.Settings.Direct()
+	s.shareNumber(spec.Direct)
 	// See [Script.asLoginOnly].
 	spec.Direct.LoginShell = ""
 	for i, entry := range spec.Direct.Variables {

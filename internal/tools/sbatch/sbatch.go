@@ -23,6 +23,8 @@ type Job struct {
 	Slurm    translate.SlurmJob
 	// Home is the home folder of the user, and Host the name of this host.
 	Home, Host string
+	// Follows is set for a job of a [Chain] other than the first.
+	Follows bool
 }
 
 // Remark says what becomes of a setting in the script.
@@ -51,6 +53,7 @@ func New(job Job) *Script {
 	}
 	s.addArray()
 	s.addDependency()
+	s.remarkOnSteps()
 	s.addMail()
 	s.addSwitches()
 	s.remarkOnRest()

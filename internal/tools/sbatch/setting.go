@@ -80,7 +80,7 @@ func (s *Script) writeVariables(t *writer) {
 		}
 	}
 	t.line("")
-	if s.job.Written.Has("-V") {
+	if s.job.Written.Has("-V") || s.job.Written.AllVariables {
 		t.line("unset PBS_ARRAYID PBS_ARRAY_INDEX PBS_ARRAY_ID PBS_WALLTIME")
 	} else {
 		t.line("# Without -V, a job gets none of the submitter's variables.")

@@ -22,19 +22,27 @@ type shape struct {
 	placement.Amount
 }
 
-// fit returns a cluster on which the job can start at once, whatever this machine really has.
-func fit(job *submit.Job) (*cluster.Layout, error) {
-	settings, queue, err := job.Settings()
-	if err != nil {
-		return nil, err
-	}
-	request, _, err := settings.Request()
-	if err != nil {
-		return nil, err
-	}
-	shapes, err := shapesFor(&request)
-	if err != nil {
-		return nil, err
+// fit returns a cluster on which each job can start at once, whatever this machine really has.
+func fit(jobs []*submit.Job) (*cluster.Layout, error) {
+	var shapes []*shape
+	var queues []string
+	for _, job := range jobs {
+		settings, queue, err := job.Settings()
+		if err != nil {
+			return nil, err
+		}
+		request, _, err := settings.Request()
+		if err != nil {
+			return nil, err
+		}
+		own, err := shapesFor(&request)
+		if err != nil {
+			return nil, err
+		}
+		shapes = widen(shapes, own)
+		if queue = cmp.Or(queue, "batch"); !slices.Contains(queues, queue) {
+			queues = append(queues, queue)
+		}
 	}
 	layout := &cluster.Layout{}
 	for _, n := range shapes {
@@ -48,9 +56,26 @@ func fit(job *submit.Job) (*cluster.Layout, error) {
 			GPUs: config.Optional[int]{Value: n.GPUs, IsSet: true},
 		}, max(n.Memory, cluster.MachineMemory()))
 	}
-	layout.AddQueue(cmp.Or(queue, "batch"))
+	for _, queue := range queues {
+		layout.AddQueue(queue)
+	}
 	layout.Setup = append(layout.Setup, cluster.SetServer(config.AttrMailDomain, "never", config.AttrACLRoots, "root"))
 	return layout, nil
+}
+
+// widen returns nodes that can stand in for either list.
+func widen(shapes, more []*shape) []*shape {
+	for _, n := range more {
+		i := slices.IndexFunc(shapes, func(s *shape) bool { return s.name == n.name })
+		if i < 0 {
+			shapes = append(shapes, n)
+			continue
+		}
+		s := shapes[i]
+		s.Amount = placement.Amount{Cores: max(s.Cores, n.Cores), GPUs: max(s.GPUs, n.GPUs), Memory: max(s.Memory, n.Memory)}
+		s.features = slices.Compact(slices.Sorted(slices.Values(append(s.features, n.features...))))
+	}
+	return shapes
 }
 
 // shapesFor gives each spread chunk a node, and each named host one. The other chunks share one.

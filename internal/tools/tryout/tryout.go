@@ -10,6 +10,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
@@ -27,12 +28,13 @@ const exitInterrupted = 130
 // heldPoll is how often to look whether the job has been held.
 const heldPoll = time.Second
 
-// Run returns the job's exit status as a shell would give it. If ctx ends first, the job is deleted.
-func Run(ctx context.Context, job *submit.Job, commands []string, stdout, stderr io.Writer) (status int, err error) {
-	if job.Interactive {
+// Run returns the exit status of a script's first job that fails, as a shell would give it. If ctx ends first, the
+// jobs are deleted.
+func Run(ctx context.Context, jobs []*submit.Job, commands []string, stdout, stderr io.Writer) (status int, err error) {
+	if jobs[0].Interactive {
 		return 0, errors.New("an interactive job needs a cluster that stays: run 'pbsgate up', then 'qsub -I'")
 	}
-	layout, err := fit(job)
+	layout, err := fit(jobs)
 	if err != nil {
 		return 0, err
 	}
@@ -55,32 +57,50 @@ func Run(ctx context.Context, job *submit.Job, commands []string, stdout, stderr
 		cluster.Options{Home: dir, Layout: *layout, Commands: commands, Tethered: true}); err != nil {
 		return 0, err
 	}
-	note := func(text any) { fmt.Fprintln(stderr, "pbsgate:", text) }
-	redirect(&job.Submission, output.dir, note)
+	var said []string
+	note := func(text any) {
+		if line := fmt.Sprintln("pbsgate:", text); !slices.Contains(said, line) {
+			said = append(said, line)
+			fmt.Fprint(stderr, line)
+		}
+	}
+	for _, job := range jobs {
+		redirect(job, output.dir, note)
+	}
 	server := client.New(dir)
 	defer server.Close()
-	submitted, err := server.Submit(steady, &job.Submission)
+	all, err := submit.Send(steady, server, jobs)
 	if err != nil {
 		return 0, err
 	}
-	for _, finding := range submitted.Findings {
+	for _, finding := range submit.FindingsOf(all) {
 		note(finding)
 	}
 	defer context.AfterFunc(ctx, func() {
-		_, _ = client.New(dir).Act(steady, api.Delete, &api.Action{Jobs: []string{submitted.ID}})
+		_, _ = client.New(dir).Act(steady, api.Delete, &api.Action{Jobs: []string{api.AllJobs}})
 	})()
 	stopFollowing := output.start()
-	outcome, err := await(steady, server, submitted.ID)
+	outcomes := make([]*api.Outcome, len(all))
+	for i := 0; i < len(all) && err == nil; i++ {
+		outcomes[i], err = await(steady, server, all[i].ID)
+	}
 	stopFollowing()
 	switch {
 	case ctx.Err() != nil:
 		return exitInterrupted, nil
 	case err != nil:
 		return 0, err
-	case outcome.Comment != "":
-		note(outcome.Comment)
 	}
-	return shellStatus(*cmp.Or(outcome.ExitStatus, new(1))), nil
+	for i, outcome := range outcomes {
+		if outcome.Comment != "" {
+			note(outcome.Comment)
+		}
+		// A step may be meant to run only if another fails.
+		if outcome.ExitStatus != nil || jobs[i].After == nil {
+			status = cmp.Or(status, shellStatus(*cmp.Or(outcome.ExitStatus, new(1))))
+		}
+	}
+	return status, nil
 }
 
 func shellStatus(exitStatus int) int {
@@ -115,7 +135,8 @@ func await(ctx context.Context, server *client.Client, id string) (*api.Outcome,
 }
 
 // redirect sends the job's output to dir as it is written, and takes out what only makes sense on a lasting cluster.
-func redirect(s *api.Submission, dir string, note func(any)) {
+func redirect(job *submit.Job, dir string, note func(any)) {
+	s := &job.Submission
 	dropped := map[string]string{
 		pbs.AttrOutputPath:    "-o: the output is shown here instead",
 		pbs.AttrErrorPath:     "-e: the errors are shown here instead",
@@ -127,11 +148,23 @@ func redirect(s *api.Submission, dir string, note func(any)) {
 	}
 	s.Settings = slices.DeleteFunc(s.Settings, func(setting api.Setting) bool {
 		reason, drops := dropped[setting.Name]
-		if drops {
+		if words := job.WordsAt(setting.Position); drops && words != "" && job.Dialect != "" {
+			_, why, _ := strings.Cut(reason, ":")
+			note(words + ":" + why)
+		} else if drops && job.Dialect == "" {
 			note(reason)
 		}
-		return drops
+		// Nobody is there to release a job from an error hold.
+		return drops || setting.Name == pbs.AttrHoldOnExit
 	})
+	if job.Dialect != "" {
+		// All jobs and elements add to the same two files.
+		s.Settings = append(s.Settings,
+			api.Setting{Name: pbs.AttrReplaceFiles},
+			api.Setting{Name: pbs.AttrOutputPath, Value: api.Text(pbs.Literal(filepath.Join(dir, stdoutName)))},
+			api.Setting{Name: pbs.AttrErrorPath, Value: api.Text(pbs.Literal(filepath.Join(dir, stderrName)))})
+		return
+	}
 	// A PBS Pro array's elements share a file, which each would empty, unless its name has their index.
 	each := ""
 	if slices.ContainsFunc(s.Settings, func(setting api.Setting) bool { return setting.Name == pbs.AttrProIndexes }) {

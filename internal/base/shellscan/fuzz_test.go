@@ -1,4 +1,4 @@
-package audit
+package shellscan
 
 import (
 	"bytes"
@@ -20,7 +20,7 @@ func (c *boundsChecker) at(line int) {
 	}
 }
 
-func (c *boundsChecker) command(line int, words [][]byte) {
+func (c *boundsChecker) Command(line int, words [][]byte) {
 	c.at(line)
 	for _, word := range words {
 		if len(word) == 0 || !bytes.Contains(c.script, []byte(`\$`)) && !bytes.Contains(c.script, word) {
@@ -29,9 +29,9 @@ func (c *boundsChecker) command(line int, words [][]byte) {
 	}
 }
 
-func (c *boundsChecker) variable(line int, _ []byte) { c.at(line) }
+func (c *boundsChecker) Variable(line int, _ []byte) { c.at(line) }
 
-func (c *boundsChecker) comment(text []byte) {
+func (c *boundsChecker) Comment(text []byte) {
 	if !bytes.HasPrefix(text, []byte("#")) || bytes.Contains(text, []byte("\n")) {
 		c.t.Fatalf("%q is no comment", text)
 	}
@@ -47,7 +47,7 @@ func FuzzShellLexer(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, script []byte) {
 		lines := bytes.Count(script, []byte("\n")) + 1
-		l := &shellLexer{text: script, line: 1, visitor: &boundsChecker{t: t, script: script, lines: lines}}
+		l := &lexer{text: script, line: 1, visitor: &boundsChecker{t: t, script: script, lines: lines}}
 		// A here-document that ends with the script counts its last line as whole.
 		l.commands(0)
 		if l.at != len(script) || l.line < lines || l.line > lines+1 {

@@ -1,4 +1,5 @@
-package audit
+// Package shellscan finds the commands, variables and comments of a shell script. Start with [Scan].
+package shellscan
 
 import (
 	"bytes"
@@ -8,23 +9,28 @@ import (
 // maxNesting bounds the substitutions within substitutions that are followed.
 const maxNesting = 32
 
-// shellVisitor is told what a script does. Its arguments are good only during the call.
-type shellVisitor interface {
-	// command gets the words of a simple command as they were written, quotes and all.
-	command(line int, words [][]byte)
-	// variable gets the text from a variable's name on, wherever a shell would expand it.
-	variable(line int, rest []byte)
-	// comment gets one that has its line to itself, outside here-documents.
-	comment(text []byte)
+// Visitor is told what a script does. Its arguments are good only during the call.
+type Visitor interface {
+	// Command gets the words of a simple command as they were written, quotes and all.
+	Command(line int, words [][]byte)
+	// Variable gets the text from a variable's name on, wherever a shell would expand it.
+	Variable(line int, rest []byte)
+	// Comment gets one that has its line to itself, outside here-documents.
+	Comment(text []byte)
 }
 
-// shellLexer finds the commands of a script for sh, csh and their kin. It is no parser: it never fails, and needs to
+// Scan tells the visitor what the script does.
+func Scan(script []byte, visitor Visitor) {
+	(&lexer{text: script, line: 1, visitor: visitor}).commands(0)
+}
+
+// lexer finds the commands of a script for sh, csh and their kin. It is no parser: it never fails, and needs to
 // know only comments, quotes, substitutions and here-documents.
-type shellLexer struct {
+type lexer struct {
 	text      []byte
 	at, line  int
 	depth     int
-	visitor   shellVisitor
+	visitor   Visitor
 	words     [][]byte
 	documents []hereDocument
 	// runsInput is set once the line has a command that runs or submits what it reads.
@@ -36,17 +42,17 @@ type hereDocument struct {
 	quoted bool
 }
 
-func (l *shellLexer) has(prefix string) bool {
+func (l *lexer) has(prefix string) bool {
 	return len(l.text)-l.at >= len(prefix) && string(l.text[l.at:l.at+len(prefix)]) == prefix
 }
 
 // commands reads up to and including the closer, or with zero to the end.
-func (l *shellLexer) commands(closer byte) {
+func (l *lexer) commands(closer byte) {
 	base, line, open := len(l.words), l.line, 0
 	flush := func() {
 		if words := l.words[base:]; len(words) > 0 {
 			l.runsInput = l.runsInput || slices.Contains([]string{"qsub", "msub", "sh", "bash"}, string(words[0]))
-			l.visitor.command(line, words)
+			l.visitor.Command(line, words)
 		}
 		l.words = l.words[:base]
 	}
@@ -90,16 +96,16 @@ func (l *shellLexer) commands(closer byte) {
 	}
 }
 
-func (l *shellLexer) readComment(alone bool) {
+func (l *lexer) readComment(alone bool) {
 	text, _, _ := bytes.Cut(l.text[l.at:], []byte("\n"))
 	l.at += len(text)
 	if alone && l.depth == 0 {
-		l.visitor.comment(text)
+		l.visitor.Comment(text)
 	}
 }
 
 // word takes at least one byte.
-func (l *shellLexer) word(closer byte) []byte {
+func (l *lexer) word(closer byte) []byte {
 	start := l.at
 	for l.at < len(l.text) {
 		switch c := l.text[l.at]; c {
@@ -127,7 +133,7 @@ func (l *shellLexer) word(closer byte) []byte {
 }
 
 // step passes one byte, or an escape or a substitution that starts there.
-func (l *shellLexer) step() {
+func (l *lexer) step() {
 	c := l.text[l.at]
 	l.at++
 	switch {
@@ -151,11 +157,11 @@ func (l *shellLexer) step() {
 		l.at++
 		l.substitute(')')
 	default:
-		l.visitor.variable(l.line, bytes.TrimPrefix(l.text[l.at:], []byte("{")))
+		l.visitor.Variable(l.line, bytes.TrimPrefix(l.text[l.at:], []byte("{")))
 	}
 }
 
-func (l *shellLexer) substitute(closer byte) {
+func (l *lexer) substitute(closer byte) {
 	if l.depth < maxNesting {
 		l.depth++
 		l.commands(closer)
@@ -164,21 +170,21 @@ func (l *shellLexer) substitute(closer byte) {
 }
 
 // inner returns a lexer for a part of the text that starts on the current line.
-func (l *shellLexer) inner(text []byte) *shellLexer {
+func (l *lexer) inner(text []byte) *lexer {
 	if l.depth >= maxNesting {
 		text = nil
 	}
-	return &shellLexer{text: text, line: l.line, depth: l.depth + 1, visitor: l.visitor}
+	return &lexer{text: text, line: l.line, depth: l.depth + 1, visitor: l.visitor}
 }
 
 // expand reads text in which only variables and substitutions count.
-func (l *shellLexer) expand(text []byte) {
+func (l *lexer) expand(text []byte) {
 	for inner := l.inner(text); inner.at < len(inner.text); {
 		inner.step()
 	}
 }
 
-func (l *shellLexer) announceDocument() {
+func (l *lexer) announceDocument() {
 	if l.has("<<<") {
 		l.at += len("<<<")
 		return
@@ -192,7 +198,7 @@ func (l *shellLexer) announceDocument() {
 }
 
 // readDocuments passes the here-documents that follow a line. One that is a job's script is read as commands.
-func (l *shellLexer) readDocuments() {
+func (l *lexer) readDocuments() {
 	for _, document := range l.documents {
 		start, end, lines := l.at, len(l.text), 0
 		for line := range bytes.Lines(l.text[start:]) {

@@ -1,0 +1,63 @@
+package header
+
+import (
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/pbsgate/pbsgate/internal/client/submit"
+	"github.com/pbsgate/pbsgate/pbsscript"
+)
+
+// Row is one option or keyword of a system whose job is a J.
+type Row[J any] struct {
+	// Names has the spellings, with blanks between them.
+	Names string
+	// Values is the number of words that follow an option.
+	Values int
+	Apply  func(J, submit.Option) Outcome
+}
+
+// Table holds a system's options or keywords.
+type Table[J any] []Row[J]
+
+// Find returns the row with that spelling.
+func (t Table[J]) Find(name string) (Row[J], bool) {
+	for _, row := range t {
+		for spelling := range strings.FieldsSeq(row.Names) {
+			if spelling == name {
+				return row, true
+			}
+		}
+	}
+	return Row[J]{}, false
+}
+
+// Always returns the function of a row that does nothing.
+func Always[J any](outcome Outcome) func(J, submit.Option) Outcome {
+	return func(J, submit.Option) Outcome { return outcome }
+}
+
+// IsOption reports whether the text of a directive starts like an option, or like one that a word processor has had.
+func IsOption(text string) bool {
+	starts := func(dash string) bool { return strings.HasPrefix(text, dash) }
+	return slices.ContainsFunc([]string{"-", "\u2013", "\u2014"}, starts) && strings.Trim(text, "-\u2013\u2014 ") != ""
+}
+
+// Options returns the options of a directive, which must hold nothing else. The error is a [*submit.Error].
+func Options(table submit.OptionTable, file string, line pbsscript.Line) ([]submit.Option, error) {
+	words, err := submit.ScriptWords(file, line)
+	if err != nil {
+		return nil, err
+	}
+	options, rest, err := table.Parse(words)
+	if bad, ok := errors.AsType[*submit.OptionError](err); ok {
+		return nil, bad.Refusal(submit.StatusUsage)
+	}
+	if len(rest) > 0 {
+		stray := submit.Option{Name: rest[0].Text, Position: rest[0].Position}
+		return nil, stray.Refuse(submit.StatusUsage,
+			"this word belongs to no option; quote a value that holds blanks, and put # before a comment")
+	}
+	return options, nil
+}
