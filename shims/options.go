@@ -42,6 +42,31 @@ func withShortXML(words []string) []string {
 	return words
 }
 
+// withShortOptions returns the words with a letter of spec in place of each long option. A value may follow "=".
+func withShortOptions(words []string, spec string, letters map[string]byte) (short []string, err error) {
+	isValue := false
+	for i, word := range words {
+		name, value, hasValue := strings.Cut(strings.TrimPrefix(word, "--"), "=")
+		letter, known := letters[name]
+		needsValue := strings.Contains(spec, string(letter)+":")
+		switch {
+		case !isValue && word == "--":
+			return append(short, words[i:]...), nil
+		case isValue || !known || !strings.HasPrefix(word, "--"):
+			short = append(short, word)
+			isValue = !isValue && len(word) == 2 && word[0] == '-' && strings.Contains(spec, word[1:]+":")
+		case hasValue && !needsValue:
+			return nil, fmt.Errorf("option '--%s' takes no value", name)
+		case needsValue && (hasValue && value == "" || !hasValue && i == len(words)-1):
+			return nil, fmt.Errorf("option '--%s' needs a value", name)
+		default:
+			short = append(short, "-"+string(letter)+value)
+			isValue = needsValue && !hasValue
+		}
+	}
+	return short, nil
+}
+
 // withoutXMLOption takes Moab's request for XML out of the words ahead of any "--".
 func withoutXMLOption(words []string) (rest []string, found bool) {
 	for i, word := range words {

@@ -144,6 +144,14 @@ func (l *jobListing) attributes() []string {
 	return nil
 }
 
+// wantsHistory is never so for Torque's -x, which asks for XML. PBS Pro also says of a named job that it has finished.
+func (l *jobListing) wantsHistory(query api.JobQuery) bool {
+	if l.given.has("H") || l.given.has("x") && l.given.has("F") {
+		return true
+	}
+	return (l.given.has("x") || query.ID != "") && l.Dialect() == pbs.ProDialect
+}
+
 // fetch asks again if the server's dialect, which comes with the answer, changes what is needed.
 func (l *jobListing) fetch(query api.JobQuery) (*api.JobList, error) {
 	ranged := query.Elements
@@ -151,7 +159,7 @@ func (l *jobListing) fetch(query api.JobQuery) (*api.JobList, error) {
 		// Nextflow polls with -f -1 (-f alone for PBS Pro) and takes an element that it cannot find for dead.
 		query.Elements = ranged || l.given.has("t") || query.ID == "" && l.given.has("f") && (l.pro || l.given.has("1"))
 		query.Arrays = query.Elements && !ranged && !l.given.has("t")
-		query.Attributes = l.attributes()
+		query.Attributes, query.History = l.attributes(), l.wantsHistory(query)
 		list, err := l.Client.Jobs(l.Ctx, query)
 		if err != nil {
 			return nil, err

@@ -46,6 +46,10 @@ func (c *backupCommand) Run(ctx context.Context) error {
 		return err
 	}
 	fmt.Printf("Saved the server %s in %s.\n", manifest.Server, c.File)
+	if !manifest.HasHistory {
+		fmt.Fprintln(os.Stderr, "pbsgate: the history could not be copied, and the server's log says why. "+
+			"After a restore, the server makes a new one from the accounting logs.")
+	}
 	return nil
 }
 

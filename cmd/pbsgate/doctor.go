@@ -109,6 +109,10 @@ func (c *doctorCommand) throughServer(ctx context.Context, results *checkup, use
 	if err := results.libtorque(ctx, server, site.Config); err != nil {
 		return err
 	}
+	// A server of an earlier release has no history.
+	if state, err := server.HistoryState(ctx); err == nil {
+		results.print("server", slurm.Diagnosis{Subject: "history", Text: describeHistory(state), Cure: state.Cure})
+	}
 	err = results.cluster(ctx, server, site.Config, users)
 	if err == nil && c.Job {
 		results.tryJobs(ctx, trial{client: server, startWait: c.Wait}, site.Config, users[min(len(c.User), 1):])

@@ -11,13 +11,15 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/base/home"
 	"github.com/pbsgate/pbsgate/internal/client"
+	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/tools/importer"
 )
 
 type importCommand struct {
-	Torque importTorqueCommand `cmd:""`
-	Usage  importUsageCommand  `cmd:""`
+	Torque  importTorqueCommand  `cmd:""`
+	Usage   importUsageCommand   `cmd:""`
+	History importHistoryCommand `cmd:""`
 }
 
 type importTorqueCommand struct {
@@ -98,6 +100,32 @@ func (c *importTorqueCommand) write(files []importer.File) error {
 			return err
 		}
 		fmt.Fprintln(os.Stderr, "Wrote", path)
+	}
+	return nil
+}
+
+type importHistoryCommand struct {
+	Paths   []string `arg:"" name:"path"`
+	Backend string   `default:"torque"`
+}
+
+func (c *importHistoryCommand) Run(ctx context.Context) error {
+	server := client.New(home.ForClient())
+	defer server.Close()
+	load, err := importer.LoadHistory(ctx, c.Paths, time.Now(), func(lines []api.Text) (*api.LogLoaded, error) {
+		return server.LoadHistory(ctx, api.LogRecords{Lines: lines, Backend: c.Backend})
+	})
+	for _, finding := range load.Findings {
+		fmt.Fprintln(os.Stderr, finding)
+	}
+	if err != nil && load.Added > 0 {
+		return fmt.Errorf("only a part was loaded, so run the command again: %w", err)
+	} else if err != nil {
+		return err
+	}
+	fmt.Printf("Jobs added to the history: %d. There already: %d.\n", load.Added, load.Known)
+	if load.TooOld > 0 {
+		fmt.Printf("Too old: %d. To keep those too, raise the server's history_days and load the logs again.\n", load.TooOld)
 	}
 	return nil
 }

@@ -47,6 +47,7 @@ type commandLine struct {
 	Up          upCommand          `cmd:""`
 	Status      statusCommand      `cmd:""`
 	Output      outputCommand      `cmd:""`
+	Usage       usageCommand       `cmd:""`
 	Doctor      doctorCommand      `cmd:""`
 	Down        downCommand        `cmd:""`
 	Shims       shimsCommand       `cmd:""`

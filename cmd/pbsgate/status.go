@@ -11,6 +11,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/base/daemon"
 	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
@@ -46,7 +47,21 @@ func printStatus(ctx context.Context, dir home.Dir) error {
 		fmt.Fprintf(table, "backends\t%s\n", names(backends))
 	}
 	fmt.Fprintf(table, "jobs\t%s\n", strings.TrimSpace(server.Attributes.Get(config.AttrStateCount)))
+	// A server of an earlier release has no history.
+	if state, err := client.HistoryState(ctx); err == nil && (state.Problem != "" || state.Loading) {
+		fmt.Fprintf(table, "history\t%s\n", describeHistory(state))
+	}
 	return table.Flush()
+}
+
+func describeHistory(state *api.HistoryState) string {
+	switch {
+	case state.Problem != "":
+		return state.Problem + ". Jobs go on, and their records wait"
+	case state.Loading:
+		return "older jobs are being loaded from the accounting logs"
+	}
+	return "finished jobs are kept for " + text.Count(state.Days, "day")
 }
 
 func names(objects []api.Object) string {

@@ -21,6 +21,7 @@ func TestExchangesMatchTheDescription(t *testing.T) {
 		{"name": "listen", "operator": "=", "value": %q}]}`, s.freeAddress()))
 	s.jobRoutes()
 	s.outputRoutes()
+	s.historyRoutes()
 	for _, path := range []string{
 		"config/server", "config/queue", "config/node", "config/backend", "events", "health", "metrics", "backup", "openapi",
 		"hosts", "statistics",
@@ -84,6 +85,19 @@ func (s *site) outputRoutes() {
 	s.upgrade(403, "POST /v1/deliveries", `{"ticket": "made.up", "copy": {"kind": "deliver", "path": "/dev/null"}}`)
 	// Only a node has a ticket that holds. The tests of output see a late delivery succeed.
 	s.succeeded["deliverLate"] = true
+}
+
+func (s *site) historyRoutes() {
+	id := s.submit(`"script": "false", "settings": [{"name": "job_array_request", "value": "1-2"}]`)
+	s.call(200, "GET /v1/jobs/"+id+"/outcome", "")
+	for _, path := range []string{
+		"history?count=true&limit=1&attribute=all", "history/" + id, "health/history", "usage?by=queue&step=week",
+		"jobs?history=true",
+	} {
+		s.call(200, "GET /v1/"+path, "")
+	}
+	s.call(200, "POST /v1/history/"+id+"/resubmission", `{"key": "again"}`)
+	s.call(200, "POST /v1/history", `{"lines": ["01/01/2020 00:00:00;E;1.old;user=u start=1000 end=2000"]}`)
 }
 
 func (s *site) hostRoutes() {

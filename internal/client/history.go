@@ -68,6 +68,11 @@ func (c *Client) LoadHistory(ctx context.Context, records api.LogRecords) (*api.
 	return call[api.LogLoaded](ctx, c, r)
 }
 
+// HistoryState says what is wrong with the history, if anything.
+func (c *Client) HistoryState(ctx context.Context) (*api.HistoryState, error) {
+	return call[api.HistoryState](ctx, c, get("/v1/health/history"))
+}
+
 // Usage adds up what finished jobs have used.
 func (c *Client) Usage(ctx context.Context, q api.UsageQuery) (*api.Usage, error) {
 	query := url.Values{

@@ -7,7 +7,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"net/http"
 	"os"
@@ -104,6 +103,7 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	}
 	records := accounting.Log(o.Home.Accounting())
 	outboxes := outbox.NewSender(db, records, o.Log)
+	past := newHistory(o, db, records)
 	port := &tlsListener{db: db, identity: *identity, hosts: registry, log: o.Log}
 	var web *httpapi.Server
 	var door *torque.Door
@@ -111,6 +111,7 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 		nodes.SetRequeueDelay(
 			time.Duration(min(c.Server.NodeRequeueDelay.Or(defaultRequeueDelay), math.MaxInt32)) * time.Second)
 		limits.SetRules(c.Limits())
+		past.configure(c)
 		port.configure(c)
 		door.Configure(c)
 		dialect := cmp.Or(c.Server.Dialect, pbs.TorqueDialect)
@@ -122,6 +123,7 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	}
 	g, err := gateway.Open(gateway.Options{
 		Store:    db,
+		Past:     past.History,
 		Here:     pbs.Here{Name: identity.Name, Host: host},
 		Secret:   identity.Secret,
 		Personal: os.Geteuid() != 0,
@@ -133,7 +135,13 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 			return newSlurm(settings, instance, kept, limits, o.Log)
 		},
 		Configured: configured,
-		Posted:     outboxes.Wake,
+		Posted: func(box store.Box) {
+			if box == store.History {
+				past.Wake()
+			} else {
+				outboxes.Wake(box)
+			}
+		},
 		Access: func(backend, token string) []string {
 			if backend == backends.Native {
 				// Its nodes vouch for their users.
@@ -148,7 +156,7 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	shared := service.New(service.Options{
 		Gateway: g, Query: g.Query, OwnerUID: uint32(os.Geteuid()), Secret: identity.Secret,
 		Nodes: nodes, Accounting: records, Hosts: registry, Accounts: accounts, Undelivered: kept,
-		WriteBackup: func(w io.Writer) error { return db.Backup(w, o.Home) },
+		WriteBackup: past.backUp,
 		Listening:   func() *api.Remote { return port.remote(true) }, Stop: stop, Log: o.Log,
 	})
 	connections := guard.NewConnections()
@@ -165,6 +173,7 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	g.Start(working)
 	var draining sync.WaitGroup
 	draining.Go(func() { outboxes.Run(working) })
+	draining.Go(func() { past.Run(working) })
 	draining.Go(func() { kept.Run(working) })
 	draining.Go(func() { db.KeepCompact(working, o.Log) })
 	draining.Go(func() { web.ServeMetrics(working) })

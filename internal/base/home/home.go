@@ -113,6 +113,9 @@ func (d Dir) Layout() string { return d.join("cluster.json") }
 // Database holds the configuration and the jobs.
 func (d Dir) Database() string { return d.join("server_priv", "server.db") }
 
+// History holds the jobs that have ended.
+func (d Dir) History() string { return d.join("server_priv", "history.db") }
+
 // Accounting is the folder of the daily accounting files.
 func (d Dir) Accounting() string { return d.join("server_priv", "accounting") }
 

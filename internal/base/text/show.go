@@ -29,6 +29,17 @@ func Shorten(text string, most int) string {
 	return strings.ToValidUTF8(text[:most], "") + "..."
 }
 
+// Cell keeps a spreadsheet from taking a user's text for a formula, also where it splits cells at semicolons.
+func Cell[Text ~string](text Text) string {
+	parts := strings.Split(Printable(string(text)), ";")
+	for i, part := range parts {
+		if strings.IndexAny(strings.TrimLeft(part, ` "`), "=+-@") == 0 {
+			parts[i] = "'" + part
+		}
+	}
+	return strings.Join(parts, ";")
+}
+
 // Count returns "1 job" or "2 jobs".
 func Count(n int, noun string) string {
 	if n != 1 {

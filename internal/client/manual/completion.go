@@ -21,8 +21,8 @@ const (
 
 // jobCommands are those whose operands are job ids.
 var jobCommands = []string{
-	"canceljob", "checkjob", "mjobctl", "qalter", "qdel", "qhold", "qmove", "qmsg", "qorder", "qpeek", "qrerun", "qrls",
-	"qrun", "qsig", "qstat", "releasehold", "sethold", "setqos", "setspri", "showstart", "tracejob",
+	"canceljob", "checkjob", "mjobctl", "qalter", "qdel", "qhist", "qhold", "qmove", "qmsg", "qorder", "qpeek", "qrerun",
+	"qrls", "qrun", "qsig", "qstat", "releasehold", "sethold", "setqos", "setspri", "showstart", "tracejob",
 }
 
 // operandSource returns a shell command that prints the possible operands, or nothing if they are files.

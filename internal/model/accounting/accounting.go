@@ -8,8 +8,10 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 	"unicode"
@@ -68,7 +70,10 @@ type Entry struct {
 // Log is a folder of daily files.
 type Log string
 
-func (l Log) file(day time.Time) string { return filepath.Join(string(l), day.Format(fileLayout)) }
+// FileName returns the name of a day's file.
+func FileName(day time.Time) string { return day.Format(fileLayout) }
+
+func (l Log) file(day time.Time) string { return filepath.Join(string(l), FileName(day)) }
 
 // Append is [Writer.Write] and then [Writer.Sync].
 func (l Log) Append(entries []Entry, again bool) error {
@@ -151,9 +156,22 @@ func unwritten(file *os.File, text []byte) ([]byte, error) {
 
 // Find returns a job's records from the last days, oldest first. An array's include those of its elements.
 func (l Log) Find(id pbs.ID, now time.Time, days int) ([]Entry, error) {
+	times := make([]int64, days)
+	for back := range times {
+		times[back] = now.AddDate(0, 0, -back).Unix()
+	}
+	return l.FindOn(id, times)
+}
+
+// FindOn is [Log.Find] for the days of some times, which are seconds since the epoch.
+func (l Log) FindOn(id pbs.ID, times []int64) ([]Entry, error) {
+	files := map[string]bool{}
+	for _, seconds := range times {
+		files[l.file(time.Unix(seconds, 0))] = true
+	}
 	var entries []Entry
-	for back := days - 1; back >= 0; back-- {
-		found, err := find(l.file(now.AddDate(0, 0, -back)), id)
+	for _, file := range slices.Sorted(maps.Keys(files)) {
+		found, err := find(file, id)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}

@@ -17,6 +17,8 @@ type History struct {
 	ends   map[run]struct{}
 }
 
+func newHistory() *History { return &History{fates: map[pbs.ID]fate{}, ends: map[run]struct{}{}} }
+
 // Totals is what the logs hold besides their finished jobs.
 type Totals struct {
 	// HighestNumber is the highest job number in a record of any kind.
@@ -58,7 +60,7 @@ func Recognize(head string) bool {
 // Jobs yields the jobs that ran and ended, in the order of their end records. It rejects bad lines to the file.
 func (h *History) Jobs(f *logfile.File) iter.Seq[*Job] {
 	if h.fates == nil {
-		h.fates, h.ends = map[pbs.ID]fate{}, map[run]struct{}{}
+		*h = *newHistory()
 	}
 	return func(yield func(*Job) bool) {
 		for number, line := range f.Lines() {
@@ -111,7 +113,11 @@ func (h *History) take(line string) (*Job, error) {
 	case Rerun:
 		h.totals.Reruns++
 	case Ended:
-		return h.end(id, r.fields)
+		job, err := h.end(id, r.fields)
+		if job != nil {
+			job.Record = line
+		}
+		return job, err
 	default:
 	}
 	return nil, nil

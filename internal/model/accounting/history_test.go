@@ -39,6 +39,7 @@ func readAll(t *testing.T, texts ...string) (r reading) {
 	report := func(p logfile.Problem) { r.Problems = append(r.Problems, filepath.Clean(p.String())) }
 	err := logfile.Walk(t.Context(), []string{"."}, report, func(f *logfile.File) error {
 		for job := range h.Jobs(f) {
+			job.Record = ""
 			r.Jobs = append(r.Jobs, *job)
 		}
 		return nil

@@ -34,6 +34,8 @@ const (
 type Job struct {
 	File string
 	Line int
+	// Record is that line.
+	Record string
 
 	ID                                pbs.ID
 	User, Group, Account, Queue, Name string

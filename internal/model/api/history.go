@@ -89,11 +89,12 @@ const (
 	ByMemory     HistoryOrder = "memory"
 )
 
-// The sizes of a page of the history, and the most jobs that are counted for [History.Total].
+// The sizes of a page of the history, the most jobs that are counted for [History.Total], and the most ids in a query.
 const (
 	DefaultHistoryPage = 1000
 	MaxHistoryPage     = 10_000
 	MaxHistoryCount    = 100_000
+	MaxHistoryIDs      = 500
 )
 
 // HistoryQuery is the query of GET /v1/history. The zero value lists all that the caller may see, oldest end first.
@@ -179,6 +180,22 @@ const MaxLogRecords = 2000
 // LogRecords is the body of POST /v1/history: end records, as lines of an accounting log.
 type LogRecords struct {
 	Lines []Text `json:"lines"`
+	// Backend is what the jobs are put down to; [FormerBackend] if empty.
+	Backend string `json:"backend,omitempty"`
+}
+
+// FormerBackend stands for the batch system whose logs were loaded.
+const FormerBackend = "torque"
+
+// HistoryState answers GET /v1/health/history.
+type HistoryState struct {
+	// Days is for how long jobs are kept.
+	Days int `json:"days"`
+	// Loading is set while the server loads its own accounting logs.
+	Loading bool `json:"loading,omitempty"`
+	// Problem is set while the history cannot be written, and Cure says what to do about it.
+	Problem string `json:"problem,omitempty"`
+	Cure    string `json:"cure,omitempty"`
 }
 
 // LogLoaded answers [LogRecords].

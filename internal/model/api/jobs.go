@@ -124,6 +124,8 @@ type JobQuery struct {
 	Arrays bool
 	// Running lists only the jobs and elements that have processes.
 	Running bool
+	// History adds jobs that have left qstat: the one named, or else those of the last 14 days, up to [MaxHistoryPage].
+	History bool
 	// Attributes names those to send. "Resource_List" and "resources_used" stand for all of their kind.
 	Attributes []string
 }

@@ -92,7 +92,9 @@ type Server struct {
 	AllowNodeSubmit            Optional[bool]
 	// These two are in seconds.
 	CertificateLifetime, NodeRequeueDelay Optional[int]
-	PbsdshExitStatus                      Optional[bool]
+	// HistoryDays is for how long finished jobs are kept.
+	HistoryDays      Optional[int]
+	PbsdshExitStatus Optional[bool]
 	// See [Server.Conventions] for these.
 	NodePacking, LegacyVmem            Optional[bool]
 	BareNodes, SlurmPPN, ExecHostStyle string

@@ -80,6 +80,7 @@ var serverTable = sync.OnceValue(func() []row[Server] {
 		word("metrics_listen", func(s *S) *string { return &s.MetricsListen }, fixedAddress).by(Owner),
 		integer("certificate_lifetime", func(s *S) *Optional[int] { return &s.CertificateLifetime }, 3).by(Owner),
 		list("shared_paths", func(s *S) *[]string { return &s.SharedPaths }, absolutePath).by(Manager),
+		bounded("history_days", func(s *S) *Optional[int] { return &s.HistoryDays }, 1, 36500).by(Manager),
 		integer("node_requeue_delay", func(s *S) *Optional[int] { return &s.NodeRequeueDelay }, 0),
 		truth(AttrPbsdshExitStatus, func(s *S) *Optional[bool] { return &s.PbsdshExitStatus }),
 	}, torqueRows(), conventionRows(), vocabularyRows(), schedulingRows(), sharingRows(),

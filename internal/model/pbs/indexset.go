@@ -104,6 +104,24 @@ func (set IndexSet) From(least int64) iter.Seq[int64] {
 	}
 }
 
+// Ranges is [IndexSet.String] for people and for tools that know no steps: it uses one only where that saves much.
+func (set IndexSet) Ranges() string {
+	const leastStepped = 16
+	var parts []string
+	var loose []int
+	for i, s := range set {
+		if s.len() < leastStepped {
+			for index := range set[i : i+1].All() {
+				loose = append(loose, int(index))
+			}
+			continue
+		}
+		parts, loose = append(parts, formatRanges(loose), set[i:i+1].String()), nil
+	}
+	parts = append(parts, formatRanges(loose))
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ",")
+}
+
 // Len returns the number of indexes.
 func (set IndexSet) Len() int {
 	n := 0

@@ -65,6 +65,8 @@ type Job struct {
 	Dropped bool
 	// CommentOnHold is set while the comment is the server's reason for holding the job. A release removes it.
 	CommentOnHold bool
+	// FromHistory is set for a job that was read from the history, and so has no script or variables.
+	FromHistory bool
 
 	// Preempted says why the job last had to make room, until it starts again.
 	Preempted string

@@ -204,6 +204,7 @@ func (t *tx) unlist(s *slice) {
 	for _, job := range jobs {
 		if stored := t.Row(job.ID); stored != nil && !stored.Unwanted {
 			t.amend(stored, func(next *pbs.Job) { next.Unwanted, next.Expires = true, t.now })
+			t.unlistInHistory(job.ID)
 		}
 	}
 }

@@ -171,6 +171,9 @@ func (g *Gateway) isAlreadySo(a *action, e *entry) bool {
 	if !a.Forget || code != pbs.UnknownJob {
 		return false
 	}
-	_, _, _, err := g.Query.History(a.caller, e.text)
-	return err == nil
+	id, _, _, err := g.Query.History(a.caller, e.text)
+	return err == nil && g.do(func(t *tx) error {
+		t.unlistInHistory(id)
+		return nil
+	}) == nil
 }

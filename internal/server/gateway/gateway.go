@@ -21,6 +21,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/policy/fairshare"
 	"github.com/pbsgate/pbsgate/internal/server/access"
+	"github.com/pbsgate/pbsgate/internal/server/history"
 	"github.com/pbsgate/pbsgate/internal/server/query"
 	"github.com/pbsgate/pbsgate/internal/server/snapshot"
 	"github.com/pbsgate/pbsgate/internal/server/store"
@@ -35,7 +36,9 @@ const (
 
 // Options are the gateway's surroundings.
 type Options struct {
-	Store  *store.Store
+	Store *store.Store
+	// Past is for readers only.
+	Past   *history.History
 	Here   pbs.Here
 	Secret access.Secret
 	// Personal is set for a server that runs only its own user's jobs.
@@ -131,7 +134,7 @@ func Open(opts Options) (*Gateway, error) {
 	}
 	g.Query = &query.Reader{
 		Latest: snapshot.NewLatest(s), Store: opts.Store, Accounts: opts.Accounts, Ledger: g.ledger, Requests: &g.requests,
-		Now: opts.Now,
+		Now: opts.Now, Past: opts.Past,
 	}
 	return g, nil
 }
@@ -248,6 +251,9 @@ func (g *Gateway) commit(ctx context.Context, t *tx) error {
 	}
 	for _, m := range t.change.Messages {
 		g.opts.Posted(m.Box)
+	}
+	if len(t.change.Endings) > 0 {
+		g.opts.Posted(store.History)
 	}
 	return nil
 }

@@ -100,6 +100,7 @@ func (t *tx) finish(job pbs.Job) {
 	job.Cut = cmp.Or(text.OneLine(job.Attempt.Cut), job.Cut)
 	t.mailFileTrouble(&job)
 	if a := job.Attempt; a.Intent == pbs.Rerun || (a.Interrupted && !job.NoRerun && a.Intent != pbs.Delete) {
+		t.recordInHistory(&job)
 		t.requeue(job)
 		return
 	}

@@ -195,7 +195,9 @@ func (t *tx) end(job pbs.Job) *pbs.Job {
 		keep = 0
 	}
 	job.Completed, job.Expires, job.Parked = t.now, t.now+int64(keep), false
-	return t.put(job)
+	ended := t.put(job)
+	t.recordInHistory(ended)
+	return ended
 }
 
 // abort ends a job that will never run, or all pending elements of an array, and says why.

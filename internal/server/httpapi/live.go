@@ -14,7 +14,7 @@ import (
 )
 
 func (s *handlers) samples(r *request) (any, error) {
-	return s.Query.Samples(r.caller.Caller, r.PathValue("id"))
+	return s.Query.Samples(r.Context(), r.caller.Caller, r.PathValue("id"))
 }
 
 func (s *handlers) output(r *request) (any, error) {

@@ -28,6 +28,7 @@ paths:
         - {name: elements, in: query, schema: {type: boolean}, description: "List the elements of arrays in their place."}
         - {name: arrays, in: query, schema: {type: boolean}, description: "With elements, list the arrays too."}
         - {name: running, in: query, schema: {type: boolean}, description: "List only what has processes."}
+        - {name: history, in: query, schema: {type: boolean}, description: "Add jobs that have left the list: the one named, or else up to 10,000 of the last 14 days."}
       responses:
         "200": {description: "The jobs.", content: {application/json: {schema: {$ref: "#/components/schemas/JobList"}}}}
         default: {$ref: "#/components/responses/Refusal"}
@@ -246,7 +247,85 @@ paths:
       responses:
         "200": {description: "The sums.", content: {application/json: {schema: {$ref: "#/components/schemas/Statistics"}}}}
         default: {$ref: "#/components/responses/Refusal"}
+  /v1/history:
+    get:
+      operationId: listFinished
+      summary: List one page of the finished jobs that the caller may see. An array is listed as its elements.
+      parameters:
+        - {name: id, in: query, schema: {type: array, items: {type: string}}, description: "Up to 500 jobs. An array's id, or its number, stands for its elements."}
+        - {name: mine, in: query, schema: {type: boolean}, description: "Only the caller's jobs."}
+        - {name: user, in: query, schema: {type: array, items: {type: string}}, description: "Only the jobs of these users."}
+        - {name: group, in: query, schema: {type: array, items: {type: string}}, description: "Only the jobs of these groups."}
+        - {name: account, in: query, schema: {type: array, items: {type: string}}, description: "Only the jobs of these accounts."}
+        - {name: queue, in: query, schema: {type: array, items: {type: string}}, description: "Only the jobs of these queues."}
+        - {name: backend, in: query, schema: {type: array, items: {type: string}}, description: "Only the jobs of these backends."}
+        - {name: project, in: query, schema: {type: array, items: {type: string}}, description: "Only the jobs of these projects."}
+        - {name: name, in: query, schema: {type: string}, description: "A job's or an array's name, in which * and ? are wildcards."}
+        - {name: search, in: query, schema: {type: string}, description: "A job's id, or a part of its name, user, account or queue."}
+        - {name: since, in: query, schema: {type: integer, format: int64, minimum: 0}, description: "The earliest end."}
+        - {name: until, in: query, schema: {type: integer, format: int64, minimum: 0}, description: "A time after the latest end."}
+        - {name: failed, in: query, schema: {type: boolean}, description: "Only those that did not succeed."}
+        - {name: runs, in: query, schema: {type: boolean}, description: "List each run, also those that were requeued, and nothing that never ran."}
+        - {name: attribute, in: query, schema: {type: array, items: {type: string}}, description: "Attributes to send, by the names of qstat -f, or all."}
+        - {name: order, in: query, schema: {type: string, enum: [ended, started, submitted, id, name, user, queue, backend, outcome, exit_status, cores, walltime, memory]}, description: "What to sort by. By default the end."}
+        - {name: descending, in: query, schema: {type: boolean}, description: "Reverse the order."}
+        - {name: offset, in: query, schema: {type: integer, format: int64, minimum: 0}, description: "How many jobs to skip."}
+        - {name: limit, in: query, schema: {type: integer, minimum: 0, maximum: 10000}, description: "The size of the page. By default 1,000."}
+        - {name: after, in: query, schema: {type: string}, description: "The field next of the page before."}
+        - {name: count, in: query, schema: {type: boolean}, description: "Also count the jobs on all pages, up to 100,000."}
+      responses:
+        "200": {description: "The page.", content: {application/json: {schema: {$ref: "#/components/schemas/History"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    post:
+      operationId: loadHistory
+      summary: Add the jobs of end records from an accounting log, unless the history has them. For managers.
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/LogRecords"}}}}
+      responses:
+        "200": {description: "They are stored.", content: {application/json: {schema: {$ref: "#/components/schemas/LogLoaded"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/history/{id}:
+    get:
+      operationId: getFinished
+      summary: Give all that is known of a job that has ended, or the outcomes so far of an array's elements.
+      parameters:
+        - {$ref: "#/components/parameters/JobID"}
+      responses:
+        "200": {description: "The job.", content: {application/json: {schema: {$ref: "#/components/schemas/FinishedDetail"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/history/{id}/resubmission:
+    post:
+      operationId: resubmitFailed
+      summary: Submit an array's failed elements as a new array, up to 30 days after its end. For its owner.
+      parameters:
+        - {$ref: "#/components/parameters/JobID"}
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Resubmission"}}}}
+      responses:
+        "200": {description: "The new array.", content: {application/json: {schema: {$ref: "#/components/schemas/Submitted"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/health/history:
+    get:
+      operationId: getHistoryState
+      summary: Say what is wrong with the history, if anything.
+      responses:
+        "200": {description: "Its state.", content: {application/json: {schema: {$ref: "#/components/schemas/HistoryState"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
   /v1/usage:
+    get:
+      operationId: getUsage
+      summary: Add up what the finished jobs that the caller may see have used.
+      parameters:
+        - {name: by, in: query, schema: {type: string, enum: [user, group, account, queue, backend]}, description: "Give the sums for each party of this kind."}
+        - {name: step, in: query, schema: {type: string, enum: [hour, day, week, month]}, description: "Divide the period, in the server's time zone. Hours are for up to a week."}
+        - {name: since, in: query, schema: {type: integer, format: int64, minimum: 0}, description: "The start of the period."}
+        - {name: until, in: query, schema: {type: integer, format: int64, minimum: 0}, description: "Its end."}
+        - {name: user, in: query, schema: {type: array, items: {type: string}}, description: "Only the jobs of these users."}
+        - {name: group, in: query, schema: {type: array, items: {type: string}}, description: "Only the jobs of these groups."}
+        - {name: account, in: query, schema: {type: array, items: {type: string}}, description: "Only the jobs of these accounts."}
+        - {name: queue, in: query, schema: {type: array, items: {type: string}}, description: "Only the jobs of these queues."}
+        - {name: backend, in: query, schema: {type: array, items: {type: string}}, description: "Only the jobs of these backends."}
+      responses:
+        "200": {description: "The sums.", content: {application/json: {schema: {$ref: "#/components/schemas/Usage"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
     post:
       operationId: importUsage
       summary: Replace the past use that fair share has from one source, wholly or not at all. For managers.
@@ -957,6 +1036,117 @@ components:
         cpu_seconds: {type: integer, format: int64}
         memory: {type: integer, format: int64}
         virtual_memory: {type: integer, format: int64}
+    FinishedJob:
+      type: object
+      required: [id, name, user, queue, exit_status, outcome, reason, ended]
+      properties:
+        id: {type: string}
+        user: {type: string}
+        group: {type: string}
+        queue: {type: string}
+        name: {$ref: "#/components/schemas/Text"}
+        account: {$ref: "#/components/schemas/Text"}
+        project: {$ref: "#/components/schemas/Text"}
+        reason: {$ref: "#/components/schemas/Text"}
+        backend: {type: string, description: "torque for a job from another server's log."}
+        exit_status: {type: integer, nullable: true}
+        signal: {type: integer, description: "The one that the exit status names."}
+        outcome: {type: string, enum: [succeeded, failed, killed, out_of_time, out_of_memory, deleted, dropped, not_started, lost, requeued, ""], description: "Empty for an array that has yet to end."}
+        run: {type: integer, description: "Counts the job's starts, up to this one."}
+        superseded: {type: boolean, description: "The job went on after this run."}
+        submitted: {type: integer, format: int64}
+        eligible: {type: integer, format: int64}
+        started: {type: integer, format: int64}
+        ended: {type: integer, format: int64}
+        hosts: {type: array, items: {type: string}}
+        cores: {type: integer}
+        gpus: {type: integer}
+        walltime_limit: {type: integer, format: int64, description: "Seconds."}
+        walltime: {type: integer, format: int64, description: "Seconds."}
+        cpu_time: {type: number, nullable: true, description: "Seconds, or null if it was not measured."}
+        memory_limit: {type: integer, format: int64, description: "Bytes."}
+        memory: {type: integer, format: int64, description: "Bytes."}
+        virtual_memory: {type: integer, format: int64, description: "Bytes."}
+        attributes: {type: array, items: {$ref: "#/components/schemas/Attribute"}}
+    History:
+      type: object
+      required: [jobs]
+      properties:
+        jobs: {type: array, items: {$ref: "#/components/schemas/FinishedJob"}}
+        next: {type: string, description: "Set if there are more jobs."}
+        total: {type: integer}
+        incomplete: {type: string, description: "Why some jobs may be missing for now."}
+    FinishedDetail:
+      type: object
+      required: [job]
+      properties:
+        job: {$ref: "#/components/schemas/FinishedJob"}
+        earlier_runs: {type: array, items: {$ref: "#/components/schemas/FinishedJob"}}
+        fit: {type: string, description: "A value for -l that would have fitted."}
+        findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
+        array: {$ref: "#/components/schemas/ArraySummary"}
+        incomplete: {type: string, description: "Why some jobs may be missing for now."}
+    ArraySummary:
+      type: object
+      required: [total, unfinished, outcomes, failed]
+      properties:
+        total: {type: integer}
+        unfinished: {type: integer}
+        outcomes: {type: array, items: {$ref: "#/components/schemas/ArrayGroup"}}
+        failed: {type: string, description: "Indexes, as qsub -t takes them."}
+    ArrayGroup:
+      type: object
+      required: [outcome, count, indexes]
+      properties:
+        outcome: {type: string, enum: [succeeded, failed, killed, out_of_time, out_of_memory, deleted, dropped, not_started, lost, requeued]}
+        count: {type: integer}
+        indexes: {type: string}
+    Resubmission:
+      type: object
+      properties:
+        key: {type: string, description: "Makes a repeated request return the first one's array."}
+    LogRecords:
+      type: object
+      required: [lines]
+      properties:
+        lines: {type: array, items: {$ref: "#/components/schemas/Text"}, maxItems: 2000}
+        backend: {type: string, description: "What the jobs are put down to. By default torque."}
+    LogLoaded:
+      type: object
+      required: [added, known, too_old]
+      properties:
+        added: {type: integer}
+        known: {type: integer}
+        too_old: {type: integer}
+    HistoryState:
+      type: object
+      required: [days]
+      properties:
+        days: {type: integer, description: "For how long jobs are kept."}
+        loading: {type: boolean, description: "The server is loading its own accounting logs."}
+        problem: {type: string}
+        cure: {type: string}
+    Usage:
+      type: object
+      required: [rows, total]
+      properties:
+        rows: {type: array, items: {$ref: "#/components/schemas/UsageRow"}}
+        total: {$ref: "#/components/schemas/UsageRow"}
+        own_only: {type: boolean, description: "Only the caller's jobs are counted."}
+        incomplete: {type: string, description: "Why some jobs may be missing for now."}
+    UsageRow:
+      type: object
+      required: [name, jobs, core_hours, gpu_hours]
+      properties:
+        start: {type: integer, format: int64, description: "That of the step."}
+        name: {$ref: "#/components/schemas/Text"}
+        jobs: {type: integer, format: int64}
+        failed: {type: integer, format: int64}
+        core_hours: {type: number}
+        gpu_hours: {type: number}
+        mean_wait: {type: number, description: "Seconds."}
+        longest_wait: {type: integer, format: int64, description: "Seconds."}
+        efficiency: {type: number, nullable: true, description: "CPU time over core time."}
     PastUse:
       type: object
       required: [source, runs]

@@ -51,6 +51,8 @@ func TestSchemasListTheFieldsOfTheWireTypes(t *testing.T) {
 		api.Outlook{}, api.Openings{}, api.Shares{}, api.PastUse{}, api.UsageImported{}, api.LateDelivery{},
 		api.OutputPiece{}, api.Samples{},
 		api.UndeliveredList{}, api.Statistics{}, api.Batch{}, api.Invitations{}, api.Diagnosis{},
+		api.History{}, api.FinishedDetail{}, api.Resubmission{}, api.LogRecords{}, api.LogLoaded{}, api.HistoryState{},
+		api.Usage{},
 	} {
 		collectFields(reflect.TypeOf(body), inCode)
 	}

@@ -18,7 +18,7 @@ func (s *handlers) submit(r *request, submission *api.Submission) (any, error) {
 }
 
 func (s *handlers) jobs(r *request) (any, error) {
-	query, err := r.query("id", "queue", "backend", "user", "elements", "arrays", "running", "attribute")
+	query, err := r.query("id", "queue", "backend", "user", "elements", "arrays", "running", "history", "attribute")
 	if err != nil {
 		return nil, err
 	}
@@ -26,7 +26,7 @@ func (s *handlers) jobs(r *request) (any, error) {
 		Backend: query.Get("backend"),
 		ID:      query.Get("id"), Queue: query.Get("queue"), Users: query["user"], Attributes: query["attribute"],
 		Elements: query.Get("elements") == "true", Arrays: query.Get("arrays") == "true",
-		Running: query.Get("running") == "true",
+		Running: query.Get("running") == "true", History: query.Get("history") == "true",
 	}
 	feed, err := s.Jobs(r.Context(), r.caller, q)
 	if err != nil {
@@ -47,7 +47,7 @@ func (s *handlers) outcome(r *request) (any, error) {
 func (s *handlers) trace(r *request) (any, error) {
 	// What is no number comes out of range, and is refused as that.
 	days, _ := strconv.Atoi(r.URL.Query().Get("days"))
-	return s.Trace(r.caller, r.PathValue("id"), days)
+	return s.Trace(r.Context(), r.caller, r.PathValue("id"), days)
 }
 
 func (s *handlers) act(r *request, action *api.Action) (any, error) {
@@ -194,5 +194,5 @@ func (s *handlers) describe(r *request) (any, error) {
 func (s *handlers) health(*request) (any, error) { return s.Health() }
 
 func (s *handlers) backup(r *request) (any, error) {
-	return nil, s.Backup(r.caller, func() io.Writer { return r.answerWith("application/gzip") })
+	return nil, s.Backup(r.Context(), r.caller, func() io.Writer { return r.answerWith("application/gzip") })
 }

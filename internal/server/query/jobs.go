@@ -42,22 +42,33 @@ func (r *Reader) Jobs(ctx context.Context, c access.Caller, q api.JobQuery) (*ap
 	seesAll := c.SeesAll(s.Config)
 	jobs := s.Rows()
 	if q.ID != "" {
-		job, _, err := s.Find(q.ID)
-		if err != nil {
+		var named []*pbs.Job
+		switch job, _, err := s.Find(q.ID); {
+		case err != nil && !q.History:
 			return nil, err
-		}
-		if !seesAll && !c.Owns(job) {
+		case err != nil:
+		case !seesAll && !c.Owns(job):
 			return nil, access.NotPermitted()
+		default:
+			named = append(named, job)
 		}
-		jobs = slices.Values([]*pbs.Job{job})
+		jobs = slices.Values(named)
 	}
 	if q.Queue != "" && s.Config.Queue(q.Queue) == nil {
 		return nil, pbs.Refuse(pbs.UnknownQueue)
 	}
 	v := newView(r, s, c, q.Attributes)
+	jobs = matching(s, &q, jobs, func(job *pbs.Job) bool { return seesAll || c.Owns(job) })
+	if q.History && !q.Running {
+		var err error
+		jobs, err = r.withHistory(ctx, v, &q, jobs)
+		if err != nil {
+			return nil, err
+		}
+	}
 	described := func(yield func(*api.Job, error) bool) {
 		var out api.Job
-		for job := range matching(s, &q, jobs, func(job *pbs.Job) bool { return seesAll || c.Owns(job) }) {
+		for job := range jobs {
 			v.describe(job, &out)
 			if !yield(&out, v.err) || v.err != nil {
 				return

@@ -26,13 +26,7 @@ func (r *Reader) Outlook(c access.Caller, text string) (*api.Outlook, error) {
 	case !c.SeesAll(s.Config) && !c.Owns(job):
 		return nil, access.NotPermitted()
 	}
-	out := &api.Outlook{
-		Time: r.Now().Unix(), Job: s.standing(job), StartCount: job.Starts, Comment: api.Text(job.Comment),
-		Asks: chunksOf(job),
-	}
-	for _, asked := range job.Resources {
-		out.Resources = append(out.Resources, attribute(asked.Name, asked.Value))
-	}
+	out := s.particularsOf(job)
 	if job.Array != nil {
 		out.Tally = &api.Tally{Total: job.Array.Tally.Total, Running: job.Array.Running, Ended: job.Array.Tally.Ended()}
 		job = nextElement(s.State, job)
@@ -41,13 +35,26 @@ func (r *Reader) Outlook(c access.Caller, text string) (*api.Outlook, error) {
 		out.Job.Priority = next.Priority
 		out.Job.Forecast = next.Forecast
 		out.Job.Waits = next.Waits
-	} else if job.Attempt != nil {
-		out.Handle = job.Attempt.Handle
 	}
 	if out.Job.Section == api.Idle || out.Job.Section == api.Blocked {
 		s.explain(job, out)
 	}
 	return out, nil
+}
+
+// particularsOf returns the part of an outlook that is about the job alone.
+func (s *survey) particularsOf(job *pbs.Job) *api.Outlook {
+	out := &api.Outlook{
+		Time: s.now.Unix(), Job: s.standing(job), StartCount: job.Starts, Comment: api.Text(job.Comment),
+		Asks: chunksOf(job),
+	}
+	for _, asked := range job.Resources {
+		out.Resources = append(out.Resources, attribute(asked.Name, asked.Value))
+	}
+	if job.Attempt != nil {
+		out.Handle = job.Attempt.Handle
+	}
+	return out
 }
 
 // nextElement returns what speaks for an array: an element that waits at a backend, the pending ones, one that waits

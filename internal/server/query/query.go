@@ -10,6 +10,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/base/account"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/policy/fairshare"
+	"github.com/pbsgate/pbsgate/internal/server/history"
 	"github.com/pbsgate/pbsgate/internal/server/series"
 	"github.com/pbsgate/pbsgate/internal/server/snapshot"
 	"github.com/pbsgate/pbsgate/internal/server/store"
@@ -19,6 +20,7 @@ import (
 type Reader struct {
 	*snapshot.Latest
 	Store    *store.Store
+	Past     *history.History
 	Accounts *account.Directory
 	Ledger   *fairshare.Ledger
 	Requests *pbs.RequestCache

@@ -23,6 +23,9 @@ const processorsAttribute = pbs.AttrProcessors
 // private lists the attributes that can hold secrets, which only the job's owner and managers see.
 var private = []string{pbs.AttrSubmitArgs, pbs.AttrJobArguments, pbs.AttrInteractiveCommand}
 
+// IsPrivate reports whether an attribute can hold secrets.
+func IsPrivate(attribute string) bool { return slices.Contains(private, attribute) }
+
 // view describes jobs to one caller.
 type view struct {
 	reader  *Reader
@@ -90,7 +93,7 @@ func (v *view) describe(job *pbs.Job, out *api.Job) {
 	trusted := v.trusts(job)
 	for i := range v.rows {
 		row := &v.rows[i]
-		if !trusted && slices.Contains(private, row.Name) {
+		if !trusted && IsPrivate(row.Name) {
 			continue
 		}
 		if family, isFamily := v.family(job, row.Name); isFamily {
@@ -165,6 +168,10 @@ func taskInformation(job *pbs.Job) (list []translate.Resource) {
 
 // variableList shows other users only the PBS_O_ variables, which some tools need for every listed job.
 func (v *view) variableList(job *pbs.Job) string {
+	if job.FromHistory {
+		// Its number may be that of another user's job by now.
+		return ""
+	}
 	if v.variablesOf == job.ID.Seq {
 		return v.variables
 	}
@@ -212,6 +219,9 @@ func (v *view) situation(job *pbs.Job) string {
 // depend shows what the job still waits for, and as the mirror of that, which jobs wait for it.
 func (v *view) depend(job *pbs.Job) string {
 	depends := job.Depends
+	if job.FromHistory {
+		return depends.Format(job.Suffixed)
+	}
 	for id := range v.state.Dependents(job.ID.Seq) {
 		for _, d := range v.state.Row(id).Depends.After {
 			if d.Job == job.ID && !d.IsForeign() && !id.IsElement() {

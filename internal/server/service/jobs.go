@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/model/accounting"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
@@ -61,9 +62,15 @@ func (s *Service) Act(ctx context.Context, c *Caller, verb api.Verb, action *api
 const maxTraceDays = 3660
 
 // Trace merges a job's accounting records of the last days with the server's own story of it.
-func (s *Service) Trace(c *Caller, job string, days int) (*api.Trace, error) {
+func (s *Service) Trace(ctx context.Context, c *Caller, job string, days int) (*api.Trace, error) {
 	if days < 1 || days > maxTraceDays {
 		return nil, pbs.Refusef(pbs.InvalidRequest, "days must be from 1 to %d", maxTraceDays)
+	}
+	if _, _, err := s.Query.State().Find(job); err != nil {
+		// Without the history, the server may still know enough.
+		if entry, err := s.Query.FindPast(ctx, c.Caller, job); err == nil {
+			return s.tracePast(c, entry, days)
+		}
 	}
 	id, full, outcome, refusal := s.Query.History(c.Caller, job)
 	// The log outlasts the server's own record of whose job it was, so only a manager reads it then.
@@ -77,20 +84,28 @@ func (s *Service) Trace(c *Caller, job string, days int) (*api.Trace, error) {
 	if entries == nil && refusal != nil {
 		return nil, refusal
 	}
-	trace := &api.Trace{ID: full, Records: []api.Record{}}
+	story := make([]pbs.Happening, len(outcome.Story))
+	for i, h := range outcome.Story {
+		story[i] = pbs.Happening(h)
+	}
+	when := cmp.Or(outcome.Completed, time.Now().Unix())
+	return newTrace(full, entries, story, when, outcome.Comment+"\n"+outcome.Notes), nil
+}
+
+// newTrace ends with the lines of the remarks, at one time.
+func newTrace(id string, entries []accounting.Entry, story []pbs.Happening, when int64, remarks string) *api.Trace {
+	trace := &api.Trace{ID: id, Records: []api.Record{}}
 	for _, entry := range entries {
 		text := api.Text(strings.SplitN(entry.Text, ";", 3)[2])
 		trace.Records = append(trace.Records, api.Record{Time: entry.Time.Unix(), Source: "A", Text: text})
 	}
-	for _, h := range outcome.Story {
+	for _, h := range story {
 		trace.Records = append(trace.Records, api.Record{Time: h.Time, Source: "S", Text: api.Text(h.Text)})
 	}
-	when := cmp.Or(outcome.Completed, time.Now().Unix())
-	remarks := outcome.Comment + "\n" + outcome.Notes
 	for line := range strings.FieldsFuncSeq(remarks, func(r rune) bool { return r == '\n' }) {
 		trace.Records = append(trace.Records, api.Record{Time: when, Source: "S", Text: api.Text(line)})
 	}
-	return trace, nil
+	return trace
 }
 
 // Jobs lists the server's jobs, or Slurm's own if the query is for those.
@@ -122,7 +137,11 @@ func (s *Service) Outlook(ctx context.Context, c *Caller, id string) (*api.Outlo
 	if err := s.survey(ctx, c, backends.NodesOnly); err != nil {
 		return nil, err
 	}
-	return s.Query.Outlook(c.Caller, id)
+	outlook, err := s.Query.Outlook(c.Caller, id)
+	if err != nil && pbs.AsError(err).Code == pbs.UnknownJob {
+		return s.Query.PastOutlook(ctx, c.Caller, id)
+	}
+	return outlook, err
 }
 
 // Openings says what could start now.

@@ -6,6 +6,7 @@
 package service
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net"
@@ -54,7 +55,7 @@ type Options struct {
 	// Listening returns the server's TLS port, or nil if other hosts cannot reach it.
 	Listening func() *api.Remote
 	// WriteBackup writes an archive of the server's state.
-	WriteBackup func(io.Writer) error
+	WriteBackup func(context.Context, io.Writer) error
 	// Stop makes the server stop. It must not block.
 	Stop func()
 	Log  zerolog.Logger
@@ -86,11 +87,11 @@ func (s *Service) Health() (*api.Health, error) {
 }
 
 // Backup writes an archive for the server's owner. It calls begin only if the caller may have one.
-func (s *Service) Backup(c *Caller, begin func() io.Writer) error {
+func (s *Service) Backup(ctx context.Context, c *Caller, begin func() io.Writer) error {
 	if err := c.needOwner(); err != nil {
 		return err
 	}
-	if err := s.WriteBackup(begin()); err != nil {
+	if err := s.WriteBackup(ctx, begin()); err != nil {
 		s.Log.Error().Err(err).Msg("A backup failed.")
 		return ErrCutShort
 	}

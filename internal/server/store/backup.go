@@ -19,8 +19,8 @@ import (
 	"github.com/pbsgate/pbsgate/internal/base/home"
 )
 
-// A backup is a gzipped tar archive: the manifest, the database, and then plain files. Each is named by its path in
-// the state folder.
+// A backup is a gzipped tar archive: the manifest, the database, the history, and then plain files. Each is named by
+// its path in the state folder.
 const (
 	backupVersion    = 2
 	manifestName     = "pbsgate-backup.json"
@@ -34,6 +34,8 @@ type Manifest struct {
 	Version int       `json:"version"`
 	Server  string    `json:"server"`
 	Taken   time.Time `json:"taken"`
+	// HasHistory is what a reader of the archive has found.
+	HasHistory bool `json:"-"`
 }
 
 func settingsFiles() []string { return []string{top.Layout(), top.ClientConfig()} }
@@ -45,12 +47,13 @@ type member struct {
 }
 
 // Backup writes an archive of the database and of the files in dir that go with it, as they were at one moment.
-func (s *Store) Backup(w io.Writer, dir home.Dir) error {
+// It calls history for a copy of that, or nil, after the moment: each ending is then in the outbox or in the copy.
+func (s *Store) Backup(w io.Writer, dir home.Dir, history func() *os.File) error {
 	identity, err := s.Identity()
 	if err != nil {
 		return err
 	}
-	manifest := Manifest{backupVersion, identity.Name, time.Now().Truncate(time.Second)}
+	manifest := Manifest{Version: backupVersion, Server: identity.Name, Taken: time.Now().Truncate(time.Second)}
 	stamp, err := json.Marshal(manifest)
 	if err != nil {
 		return err
@@ -66,6 +69,9 @@ func (s *Store) Backup(w io.Writer, dir home.Dir) error {
 		err = a.add(top.Database(), snapshot.Size(), func() error { _, err := snapshot.WriteTo(a); return err })
 	}
 	if err := errors.Join(err, snapshot.Rollback()); err != nil {
+		return err
+	}
+	if err := a.addHistory(history()); err != nil {
 		return err
 	}
 	if err := a.addFiles(dir, logs); err != nil {
@@ -107,6 +113,18 @@ func (a archive) add(name string, size int64, write func() error) error {
 
 func (a archive) addBytes(name string, data []byte) error {
 	return a.add(name, int64(len(data)), func() error { _, err := a.Write(data); return err })
+}
+
+func (a archive) addHistory(file *os.File) error {
+	if file == nil {
+		return nil
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	return a.add(top.History(), info.Size(), func() error { _, err := io.Copy(a, file); return err })
 }
 
 func (a archive) addFiles(dir home.Dir, logs []member) error {
@@ -169,6 +187,7 @@ func readBackup(r io.Reader, take func(name string, content io.Reader) error) (m
 		if header.Typeflag != tar.TypeReg || !belongsInBackup(header.Name) {
 			return m, fmt.Errorf("it holds %q, which no backup does", header.Name)
 		}
+		m.HasHistory = m.HasHistory || header.Name == top.History()
 		if err := take(header.Name, files); err != nil {
 			return m, fmt.Errorf("its %s cannot be unpacked: %w", header.Name, err)
 		}
@@ -176,6 +195,6 @@ func readBackup(r io.Reader, take func(name string, content io.Reader) error) (m
 }
 
 func belongsInBackup(name string) bool {
-	return name == top.Database() || slices.Contains(settingsFiles(), name) ||
+	return name == top.Database() || name == top.History() || slices.Contains(settingsFiles(), name) ||
 		(name == path.Clean(name) && path.Dir(name) == top.Accounting())
 }

@@ -125,7 +125,7 @@ func (r *Restored) keepOffline(c, replaced *config.Config) (_ *config.Config, er
 
 func unpack(stage home.Dir, name string, content io.Reader) error {
 	mode := fs.FileMode(0o644)
-	if name == top.Database() {
+	if name == top.Database() || name == top.History() {
 		mode = 0o600
 	}
 	file, err := os.OpenFile(filepath.Join(string(stage), name), os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
@@ -209,7 +209,7 @@ func (r *Restored) install(stage, dir home.Dir) error {
 	names := append(
 		each(logs, func(log fs.DirEntry) string { return filepath.Join(top.Accounting(), log.Name()) }),
 		settingsFiles()...)
-	for _, name := range append(names, top.Database()) {
+	for _, name := range append(names, top.History(), top.Database()) {
 		from, to := filepath.Join(string(stage), name), filepath.Join(string(dir), name)
 		if !isFile(from) || (filepath.Dir(name) == top.Accounting() && continues(to, from)) {
 			continue
@@ -217,11 +217,29 @@ func (r *Restored) install(stage, dir home.Dir) error {
 		if err := r.keepAside(dir, to); err != nil {
 			return err
 		}
+		if name == top.History() {
+			if err := r.removeJournal(dir); err != nil {
+				return err
+			}
+		}
 		if err := os.Rename(from, to); err != nil {
 			return err
 		}
 	}
 	return errors.Join(syncFolder(dir.Accounting()), syncFolder(dir.Private()), syncFolder(string(dir)))
+}
+
+// removeJournal keeps SQLite from applying the latest changes of the history that is replaced to the restored one.
+func (r *Restored) removeJournal(dir home.Dir) error {
+	for _, path := range []string{dir.History() + "-wal", dir.History() + "-shm"} {
+		if err := r.keepAside(dir, path); err != nil {
+			return err
+		}
+		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
 }
 
 // continues reports whether a log has all of an earlier copy, and so perhaps the records of jobs that have run since.

@@ -115,7 +115,7 @@ func TestCompactionKeepsTheOriginThatCopiesLose(t *testing.T) {
 	var working sync.WaitGroup
 	defer working.Wait()
 	defer from.Close()
-	working.Go(func() { to.CloseWithError(s.Backup(to, dir)) })
+	working.Go(func() { to.CloseWithError(s.Backup(to, dir, func() *os.File { return nil })) })
 	var backup bytes.Buffer
 	_, err := io.CopyN(&backup, from, 1)
 	must(t, err)

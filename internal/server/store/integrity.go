@@ -53,11 +53,16 @@ func put(b *bolt.Bucket, key []byte, record any) error {
 
 // putUncounted is for an outbox, whose sequence numbers its messages.
 func putUncounted(b *bolt.Bucket, key []byte, record any) error {
-	data, err := codec.Marshal(record)
+	data, err := seal(key, record)
 	if err != nil {
 		return err
 	}
-	return b.Put(key, binary.BigEndian.AppendUint32(data, checksum(key, data)))
+	return b.Put(key, data)
+}
+
+func seal(key []byte, record any) ([]byte, error) {
+	data, err := codec.Marshal(record)
+	return binary.BigEndian.AppendUint32(data, checksum(key, data)), err
 }
 
 func remove(b *bolt.Bucket, key []byte) error {
@@ -163,7 +168,7 @@ func checkContent(tx *bolt.Tx) error {
 			}
 			count++
 		}
-		isCounted := Box(name) != Accounting && Box(name) != Mail
+		isCounted := Box(name) != Accounting && Box(name) != Mail && Box(name) != History
 		if isCounted && count != b.Sequence() {
 			return fmt.Errorf("its part %.32q has %d of %d records", name, count, b.Sequence())
 		}

@@ -16,6 +16,8 @@ type Box string
 const (
 	Accounting Box = "accounting"
 	Mail       Box = "mail"
+	// History holds a [PostedEnding] for each message. Its bucket is made on first use.
+	History Box = "history"
 )
 
 // Message is a line for the accounting log, or a mail.

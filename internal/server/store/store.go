@@ -227,20 +227,21 @@ type Change struct {
 	Payloads map[int64]*backends.Payload
 	Outcomes map[pbs.ID]Outcome
 	Messages []Message
+	Endings  []Ending
 	Usage    Usage
 }
 
 // IsEmpty reports whether there is nothing to write.
 func (c *Change) IsEmpty() bool {
 	return c.Identity == nil && c.Config == nil && c.NextJob == nil && c.Usage.isEmpty() &&
-		len(c.Jobs)+len(c.Payloads)+len(c.Outcomes)+len(c.Messages) == 0
+		len(c.Jobs)+len(c.Payloads)+len(c.Outcomes)+len(c.Messages)+len(c.Endings) == 0
 }
 
 // Commit writes a change, wholly or not at all. Nothing in it may be written to afterwards.
 func (s *Store) Commit(c *Change) error {
 	return s.update(func(s *Store, tx *bolt.Tx) error {
-		s.tendPages(tx, len(c.Jobs)+len(c.Messages))
-		return errors.Join(writeMeta(tx, c), writeConfig(tx, c), s.writeJobs(tx, c),
+		s.tendPages(tx, len(c.Jobs)+len(c.Messages)+len(c.Endings))
+		return errors.Join(writeMeta(tx, c), writeConfig(tx, c), writeEndings(tx, c), s.writeJobs(tx, c),
 			writeOutcomes(tx, c.Outcomes), writeMessages(tx, c.Messages), writeUsage(tx, &c.Usage))
 	})
 }

@@ -110,6 +110,8 @@ func TestEveryFieldSurvivesARestart(t *testing.T) {
 	job, payload := fullJob(), filled[backends.Payload]()
 	// A ticket is issued for each attempt.
 	payload.Ticket = ""
+	// The history marks the jobs that it returns.
+	job.FromHistory = false
 	identity := &Identity{Name: "head", Secret: []byte{0, 255}, JobPort: 7}
 	job.Completed = time.Now().Unix()
 	s := reopened(t, &Change{
