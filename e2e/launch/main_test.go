@@ -3,10 +3,13 @@
 package launch
 
 import (
+	"io"
 	"os/exec"
 	"strings"
 	"sync"
 	"testing"
+
+	"github.com/creack/pty"
 
 	"github.com/pbsgate/pbsgate/internal/base/shellword"
 	"github.com/pbsgate/pbsgate/internal/testbed"
@@ -29,6 +32,8 @@ func TestLaunch(t *testing.T) {
 			"interpreters":        site.checkInterpreters,
 			"unopened files":      site.checkUnopened,
 			"exit statuses":       site.checkExitStatuses,
+			"alterations":         site.checkAlteration,
+			"terminals":           site.checkTerminal,
 			"signals":             site.checkSignals,
 			"refusals":            site.checkRefusals,
 		} {
@@ -176,6 +181,25 @@ func (s site) checkSignals() {
 	}
 	s.AwaitExit(timed, "-11")
 	s.Equal("the signals at the walltime", "up\nUSR2\n", s.Read("timed"))
+}
+
+func (s site) checkAlteration() {
+	id, number := s.submit("echo $N", "-h", "Output_Path=.", "start_variables=N=%{slots}")
+	s.Must("qalter -N renamed -W slots=2,slot_rule=pe_slots " + id + " && qrls " + id)
+	s.AwaitExit(id, "0")
+	s.Equal("the slots", "2\n", s.Read("renamed.o"+number))
+}
+
+func (s site) checkTerminal() {
+	options := shellword.Join(s.options("start_variables=A=%{slots} slot")...)
+	qsub := s.Command(s.T.Context(), s.User, "exec qsub "+options+` -I -x 'echo "$A in $PWD"'`)
+	terminal, err := pty.Start(qsub)
+	s.Check(err)
+	defer terminal.Close()
+	// Reading fails when qsub has closed its end.
+	screen, _ := io.ReadAll(terminal)
+	s.Contains(string(screen), "1 slot in "+s.User.Work)
+	s.Check(qsub.Wait())
 }
 
 func (s site) checkRefusals() {

@@ -48,7 +48,12 @@ func (s *Site) Readmit(old, job *pbs.Job, c access.Caller, owner account.User) (
 		return nil, nil
 	}
 	// The job keeps the defaults that it was given, unless its new words clash with them.
-	job.Resources = withDefaults(&chosen, job.Resources)
+	defaults := []pbs.Resources{job.Resources}
+	if slices.ContainsFunc(old.Resources, func(r pbs.Resource) bool { return job.Resources.Get(r.Name) == "" }) {
+		// Taking a resource back must not leave the job with no limit.
+		defaults = append(defaults, queue.Defaults, s.Config.Server.Defaults)
+	}
+	job.Resources = withDefaults(&chosen, defaults...)
 	s.boundDefaultWalltime(job)
 	return s.checkBackend(job, queue)
 }

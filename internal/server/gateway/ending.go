@@ -21,6 +21,8 @@ func (t *tx) heedExitStatus(job pbs.Job) bool {
 		t.holdInError(job)
 	case job.RequeuesOn(status):
 		t.narrate(&job, fmt.Sprintf("Queued again: it exited with status %d", status))
+		// It joins the line anew, or it could keep its cores from others for ever.
+		job.Order.Since = 0
 		t.requeue(job)
 	default:
 		return false
