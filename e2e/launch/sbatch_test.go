@@ -9,7 +9,8 @@ import (
 
 func TestScriptForSlurmStartsDirectly(t *testing.T) {
 	s := site{testbed.StartParallel(t, testbed.Options{Slurm: true})}
-	header := "#!/bin/sh\n#PBS -N direct -j oe -t 3\n#PBS -W launch=direct,slots=4,slot_rule=2,start_dir=" + s.User.Work + "\n"
+	header := "#!/bin/sh\n#PBS -N direct -j oe -t 3\n#PBS -W launch=direct,slots=4,slot_rule=2\n" +
+		"#PBS -W start_dir=" + s.User.Work + "\n"
 	s.Write("job", header+`#PBS -W Output_Path=logs/,make_folders=o,login_shell=user
 #PBS -W start_variables=A=%{index}:%{restarted}:%{host_slots};FILE=%{host_file},host_file=%{host}/%{slots}
 echo "$A $PWD ${PBS_JOBID-unset}" $(cat "$FILE")

@@ -103,10 +103,10 @@ func (s Slots) grant(room Room) (count, perHost int) {
 	}
 	count = min(free, most, room.Most)
 	count = max(count-count%max(perHost, 1), least)
-	switch {
-	case s.Rule == OneHost:
+	switch s.Rule {
+	case OneHost:
 		perHost = count
-	case s.Rule == RoundRobin:
+	case RoundRobin:
 		perHost = evenShare(count, room.Free)
 	}
 	return count, perHost

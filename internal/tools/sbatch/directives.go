@@ -142,15 +142,16 @@ func (s *Script) addSwitches() {
 		s.add(pbs.AttrExecutionTime, option)
 	}
 	isRerunable := func(given api.Setting) bool { return given.Name == pbs.AttrRerunable }
-	if s.requeuesItself() {
+	switch {
+	case s.requeuesItself():
 		if settings.NoRerun {
 			s.remark(pbs.AttrRerunable, translate.Approximated,
 				"the job may queue itself again, so Slurm also does that if its node fails")
 		}
 		s.add("", "--requeue")
-	} else if settings.NoRerun {
+	case settings.NoRerun:
 		s.add(pbs.AttrRerunable, "--no-requeue")
-	} else if slices.ContainsFunc(s.job.Submission.Settings, isRerunable) {
+	case slices.ContainsFunc(s.job.Submission.Settings, isRerunable):
 		s.add(pbs.AttrRerunable, "--requeue")
 	}
 	if settings.Block {
