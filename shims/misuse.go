@@ -29,6 +29,11 @@ func Misuse(name string, args []string) string {
 		return misusedLeading(pbsdshOptions, args)
 	case name == "pbs_tmrsh":
 		return misusedLeading(tmrshOptions, args)
+	case name == "qrsh":
+		if _, err := remoteShellArgs(args); err != nil {
+			return err.Error()
+		}
+		return ""
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	cancel()

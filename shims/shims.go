@@ -64,6 +64,7 @@ func commands() []command {
 		{"qstop", statusFailed, queueSwitch(config.AttrStarted, "False")},
 		{"pbsdsh", statusUsage, runPbsdsh},
 		{"pbs_tmrsh", statusUsage, runTmrsh},
+		{"qrsh", statusUsage, qrsh},
 		// Maui's and Moab's.
 		{"showq", statusFailed, showq},
 		{"checkjob", statusFailed, takes("v", checkjob)},

@@ -22,7 +22,7 @@ type job struct {
 func jobOf(listed api.Job) job { return job{listed, front.IDOf(listed)} }
 
 // stateAttributes are those that [job.state] reads.
-var stateAttributes = []string{pbs.AttrHoldTypes, pbs.AttrErrorStatus}
+var stateAttributes = []string{pbs.AttrHoldTypes, pbs.AttrErrorStatus, pbs.AttrStartCount}
 
 func (j job) get(attribute string) string { return j.Attributes.Get(attribute) }
 
@@ -47,6 +47,12 @@ func (j job) state() string {
 	}
 	if j.holds() != "" {
 		letters += "h"
+	}
+	switch starts := j.number(pbs.AttrStartCount); {
+	case j.isRunning() && starts > 1:
+		letters += "R"
+	case !j.isRunning() && starts > 0:
+		return letters + "Rq"
 	}
 	switch {
 	case j.isSuspended():

@@ -11,6 +11,7 @@ import (
 	front "github.com/pbsgate/pbsgate/internal/client/dialects/gridengine"
 	"github.com/pbsgate/pbsgate/internal/client/submit"
 	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/pbsscript"
 )
@@ -147,9 +148,19 @@ func (c *call) placeFilter(l *listing, isSelected func(instance) bool) (func(job
 	for _, i := range l.instances {
 		places[i.name()], places[i.queue.Name] = true, true
 	}
+	// A routing queue stands for those that it sends jobs to, or a tool that asks about it would lose sight of its jobs.
+	var addWhole func(front.Queue)
+	addWhole = func(q front.Queue) {
+		places[q.Name], places[q.Name+"@"] = true, true
+		for _, next := range c.site.Queues() {
+			if !places[next.Name+"@"] && slices.Contains(q.Attributes.Members(config.AttrRouteDestinations), next.Name) {
+				addWhole(next)
+			}
+		}
+	}
 	for _, q := range c.site.Queues() {
 		if len(c.site.HostsOf(q)) == 0 && isSelected(instance{queue: q}) {
-			places[q.Name], places[q.Name+"@"] = true, true
+			addWhole(q)
 		}
 	}
 	return func(j job) bool {

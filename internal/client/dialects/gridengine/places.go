@@ -115,35 +115,42 @@ func (d *draft) settleQueue(names demands) ([]Instances, error) {
 	}
 	chosen := choices[0]
 	if len(choices) > 1 {
-		if usual := d.site.Attributes().Get(config.AttrDefaultQueue); slices.Contains(choices, usual) {
-			chosen = usual
-		}
+		chosen = d.site.preferred(choices)
 		d.note(o, translate.Approximated, translate.Reinterpreted.Because("a job waits in one queue, which is %s", chosen))
 	}
 	d.set(o, pbs.AttrQueue, chosen)
 	return slices.DeleteFunc(entries, func(entry Instances) bool { return !entry.queues.matches(chosen) }), nil
 }
 
-// queuesOf returns the queues that an entry stands for, with those that take no jobs last. Without a server, they are
-// those that it names.
+// queuesOf returns the queues that an entry stands for. Without a server, they are those that it names.
 func (d *draft) queuesOf(entry Instances) (names []string) {
 	if d.site.server == nil {
-		return slices.DeleteFunc(entry.queues.words(), func(w string) bool { return isPattern(w) || !entry.queues.matches(w) })
+		isVague := func(word string) bool { return isPattern(word) || !entry.queues.matches(word) }
+		return slices.DeleteFunc(entry.queues.words(), isVague)
 	}
-	var closed []string
 	for _, q := range d.site.Queues() {
 		has := func(h Host) bool { return entry.Has(q.Name, h) }
-		switch {
-		case !entry.queues.matches(q.Name):
-		case !entry.IsWhole() && q.Attributes.Get(config.AttrQueueType) != config.Route &&
-			len(d.site.Hosts()) > 0 && !slices.ContainsFunc(d.site.HostsOf(q), has):
-		case q.IsStarted() && q.isOn(config.AttrEnabled):
+		hostsCount := !entry.IsWhole() && q.Attributes.Get(config.AttrQueueType) != config.Route && len(d.site.Hosts()) > 0
+		if entry.queues.matches(q.Name) && (!hostsCount || slices.ContainsFunc(d.site.HostsOf(q), has)) {
 			names = append(names, q.Name)
-		default:
-			closed = append(closed, q.Name)
 		}
 	}
-	return append(names, closed...)
+	return names
+}
+
+// preferred returns the default queue if that is a choice, or else the first. Queues that take no jobs come last.
+func (s *Site) preferred(choices []string) string {
+	usual := s.Attributes().Get(config.AttrDefaultQueue)
+	if slices.Contains(choices, usual) {
+		choices = slices.Concat([]string{usual}, choices)
+	}
+	for _, name := range choices {
+		isOpen := func(q Queue) bool { return q.Name == name && q.IsStarted() && q.isOn(config.AttrEnabled) }
+		if slices.ContainsFunc(s.Queues(), isOpen) {
+			return name
+		}
+	}
+	return choices[0]
 }
 
 func (q Queue) isOn(attribute string) bool {

@@ -95,7 +95,7 @@ func (d *draft) settleStartVariables(hasAccount bool) {
 		"RESTARTED=" + pbs.MarkRestarted, "SGE_TASK_ID=" + pbs.IndexOr("undefined"), "SGE_ACCOUNT=" + account,
 		"SGE_O_HOST=" + pbs.MarkSubmitHost, "SGE_CWD_PATH=" + pbs.MarkStartDir, "SGE_STDIN_PATH=" + pbs.MarkStdin,
 		"SGE_STDOUT_PATH=" + pbs.MarkStdout, "SGE_STDERR_PATH=" + pbs.MarkStderr,
-		"TMPDIR=" + pbs.MarkTmpDir, "TMP=" + pbs.MarkTmpDir,
+		"TMPDIR=" + pbs.MarkTmpDir, "TMP=" + pbs.MarkTmpDir, "PATH=" + pbs.MarkTmpDir + ":" + pbs.MarkPath,
 	}
 	if d.words.PE != "" {
 		name := pbs.Literal(strings.ReplaceAll(d.words.GrantedPE, ";", "_"))
