@@ -40,7 +40,7 @@ func (c *call) chosenJobs(options string) (line commandLine, operands []operand,
 func (c *call) lookUp(operands []operand, users []string, attributes ...string) ([]operand, bool) {
 	all := len(operands) == 0
 	if all {
-		operands = []operand{{text: "*"}}
+		operands = []operand{{text: "*", isName: true}}
 	}
 	c.resolve(operands, users, attributes...)
 	switch {
@@ -72,7 +72,7 @@ func qdel(c *call) (status int) {
 	c.deleteAll(slices.Concat(deletions...))
 	for i, o := range operands {
 		switch {
-		case len(o.jobs) == 0 && o.number == 0:
+		case len(o.jobs) == 0 && o.isName:
 			c.sayf("The job %s of user(s) %s does not exist", o.text, strings.Join(c.usersOrCaller(line.list("-u")), ","))
 		case len(o.jobs) == 0:
 			c.sayf(`denied: job "%d" does not exist`, o.number)

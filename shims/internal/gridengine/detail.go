@@ -174,7 +174,8 @@ func (c *call) printDetail(d detail) {
 	showPath := func(label string, path api.Text) { showIf(path != "", label, "NONE:NONE:"+string(path)) }
 	showList := func(label string, entries []string) { show(label, strings.Join(entries, ",")) }
 	w := d.words
-	show("job_number", cmp.Or(pbs.NonZero(d.id.Seq), "unassigned"))
+	showIf(d.ID != "", "job_number", strconv.FormatInt(d.id.Seq, 10))
+	showIf(d.ID == "", "job_number", "unassigned")
 	showDate("submission_time", pbs.AttrCTime)
 	show("owner", d.User)
 	show("uid", d.uid)

@@ -15,9 +15,10 @@ const fewJobs = 8
 
 // operand is a job's number, perhaps with some tasks, or a name or pattern.
 type operand struct {
-	text string
-	// number is zero for a name.
+	text   string
 	number int64
+	// isName is set in place of a number. A server's first job is number 0.
+	isName bool
 	// tasks is nil for all.
 	tasks *front.Range
 	// jobs are those that it stands for.
@@ -27,12 +28,12 @@ type operand struct {
 // parseOperands reads "7", "7.3", "7.1-9:2", names and patterns, with commas or blanks between them.
 func parseOperands(words ...string) (operands []operand) {
 	for _, text := range front.SplitList(strings.Join(strings.Fields(strings.Join(words, " ")), ",")) {
-		o := operand{text: text}
+		o := operand{text: text, isName: true}
 		digits, rest, hasTasks := strings.Cut(text, ".")
 		number, isNumber := front.ParseNumber(digits)
 		tasks, isRange := front.ParseRange(rest)
 		if isNumber && (isRange || !hasTasks) {
-			o.text, o.number = digits, number
+			o = operand{text: digits, number: number}
 		}
 		if isNumber && isRange {
 			o.tasks = &tasks
@@ -76,12 +77,12 @@ func (c *call) resolve(operands []operand, users []string, attributes ...string)
 		}
 	}
 	var named []job
-	if slices.ContainsFunc(operands, func(o operand) bool { return o.number == 0 }) {
+	if slices.ContainsFunc(operands, func(o operand) bool { return o.isName }) {
 		named = c.jobsOfUsers(c.usersOrCaller(users), api.JobQuery{Attributes: attributes})
 	}
 	for i := range operands {
 		o := &operands[i]
-		if o.number == 0 {
+		if o.isName {
 			o.jobs = filtered(named, func(j job) bool { return front.Matches(o.text, string(j.Name)) })
 		} else if j, listed := byNumber[o.number]; listed {
 			o.jobs = []job{j}

@@ -210,7 +210,7 @@ func (d *draft) settleChange(job api.Job, old Words) error {
 	if slices.Contains(d.words.Predecessors, omitted) || slices.Contains(d.words.TaskPredecessors, omitted) {
 		return rejectf(submit.Option{}, "denied: job %d waits for so many jobs that both lists must be given", IDOf(job).Seq)
 	}
-	d.self = IDOf(job).Seq
+	d.self = new(IDOf(job))
 	err := d.settleDependencies()
 	d.set(submit.Option{}, pbs.AttrDepend, strings.TrimSuffix("afterany,"+d.get(pbs.AttrDepend), ","))
 	return err

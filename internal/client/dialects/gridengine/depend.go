@@ -126,7 +126,7 @@ func (d *draft) resolve(o submit.Option, list []string, paired bool) ([]pbs.ID, 
 			ids = append(ids, IDOf(job))
 		}
 	}
-	ids = slices.DeleteFunc(ids, func(id pbs.ID) bool { return id.Seq == d.self })
+	ids = slices.DeleteFunc(ids, func(id pbs.ID) bool { return d.self != nil && id.Seq == d.self.Seq })
 	slices.SortFunc(ids, pbs.ID.Compare)
 	return slices.CompactFunc(ids, func(a, b pbs.ID) bool { return a.Seq == b.Seq }), nil
 }

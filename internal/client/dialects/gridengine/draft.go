@@ -19,8 +19,8 @@ type draft struct {
 	site *Site
 	// ownJobs returns the caller's unfinished jobs.
 	ownJobs func() []api.Job
-	// self is the number of the job that qalter changes.
-	self int64
+	// self is the job that qalter changes, and nil for qsub.
+	self *pbs.ID
 	chosen
 }
 
