@@ -8,7 +8,10 @@ import (
 
 // remoteShellArgs turns the command line of Grid Engine's qrsh -inherit into that of pbs_tmrsh.
 func remoteShellArgs(args []string) ([]string, error) {
-	count := slices.IndexFunc(append(slices.Clone(args), ""), func(arg string) bool { return !strings.HasPrefix(arg, "-") })
+	count := 0
+	for count < len(args) && strings.HasPrefix(args[count], "-") {
+		count++
+	}
 	options, words := args[:count], args[count:]
 	// A task always gets the caller's variables, which is what -V asks for.
 	isUnknown := func(o string) bool {

@@ -137,8 +137,11 @@ func (c *call) reportDeletion(d *deletion, force bool) (done bool) {
 	}
 	user := c.site.Caller().Name
 	// Only an operator may end a job without word from its hosts. For others, the plain deletion stands.
-	forced := force && slices.ContainsFunc(tasks, job.isRunning) && c.actOn(api.Delete, api.Action{Purge: true}, t, tasks) == nil
-	for _, task := range filtered(tasks, job.isRunning) {
+	running, forced := filtered(tasks, job.isRunning), false
+	if force && len(running) > 0 {
+		forced = c.actOn(api.Delete, api.Action{Purge: true}, t, running) == nil
+	}
+	for _, task := range running {
 		if forced {
 			c.sayf("warning: %s forced the deletion of %s", user, task.title())
 		} else {
@@ -201,7 +204,7 @@ func (c *call) changeHolds(verb api.Verb, holds pbs.Holds, t target) (status int
 	switch user := c.site.Caller().Name; {
 	case refusal == nil:
 	case refusal.Code == pbs.Unauthorized && t.User == user && holds != pbs.UserHold:
-		role := map[bool]string{true: "manager", false: "operator"}[strings.Contains(string(holds), "s")]
+		role := either(strings.Contains(string(holds), "s"), "manager", "operator")
 		deed := map[api.Verb]string{api.Hold: "set", api.Release: "remove"}[verb]
 		c.sayf(`denied: "%s" must be %s to %s %[2]s hold`, user, role, deed)
 		return statusNotPermitted

@@ -223,7 +223,7 @@ func (c *call) printDetail(d detail) {
 	show("maximum concurrency", d.get(pbs.AttrSlotLimit))
 	showList("context", w.Context)
 	show("binding", cmp.Or(w.Binding, "NONE"))
-	show("job_type", map[bool]string{false: "NONE", true: "binary"}[w.Binary])
+	show("job_type", either(w.Binary, "binary", "NONE"))
 	for _, task := range filtered(d.tasks, job.isRunning) {
 		show(fmt.Sprintf("usage %9d", task.taskNumber()), task.usage())
 	}
@@ -273,7 +273,8 @@ func detailsXML(details []detail, unknown []string) element {
 		root.attributes = " "
 		return root
 	}
-	return document("detailed_job_info", "qstat/detailed_job_info.xsd", branch("djob_info", mapped(details, detail.xml)...))
+	jobs := branch("djob_info", mapped(details, detail.xml)...)
+	return document("detailed_job_info", "qstat/detailed_job_info.xsd", jobs)
 }
 
 func (d detail) xml() element {

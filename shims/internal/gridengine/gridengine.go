@@ -117,6 +117,13 @@ func scaled(bytes int64, decimals int) string {
 	return fmt.Sprintf("%.*f%s", decimals, amount, units[0])
 }
 
+func either(condition bool, yes, no string) string {
+	if condition {
+		return yes
+	}
+	return no
+}
+
 // joinOr joins a list, or returns the word for an empty one.
 func joinOr(list []string, separator, none string) string {
 	if len(list) == 0 {

@@ -22,7 +22,7 @@ type job struct {
 func jobOf(listed api.Job) job { return job{listed, front.IDOf(listed)} }
 
 // stateAttributes are those that [job.state] reads.
-var stateAttributes = []string{pbs.AttrHoldTypes, pbs.AttrErrorStatus, pbs.AttrStartCount}
+var stateAttributes = []string{pbs.AttrHoldTypes, pbs.AttrErrorStatus, pbs.AttrStartCount, pbs.AttrDeleting}
 
 func (j job) get(attribute string) string { return j.Attributes.Get(attribute) }
 
@@ -42,6 +42,9 @@ func (j job) holds() pbs.Holds { return pbs.Holds("").With(pbs.Holds(j.get(pbs.A
 
 func (j job) state() string {
 	var letters string
+	if j.isRunning() && j.get(pbs.AttrDeleting) != "" {
+		letters += "d"
+	}
 	if j.inError() {
 		letters += "E"
 	}

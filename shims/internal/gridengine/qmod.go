@@ -163,12 +163,12 @@ func (c *call) modifyInstance(option string, i instance, wholeQueue bool) (done 
 	change := api.Change{Name: config.AttrStarted, Operator: "=", Value: pbs.FormatBool(enable)}
 	if !wholeQueue {
 		directive.Kind, directive.Name = api.Node, i.host.Name
-		change = api.Change{Name: config.AttrState, Operator: map[bool]string{true: "-=", false: "+="}[enable], Value: "offline"}
+		change = api.Change{Name: config.AttrState, Operator: either(enable, "-=", "+="), Value: "offline"}
 	}
 	directive.Changes = []api.Change{change}
 	switch _, err := c.Client.Configure(c.Ctx, directive); {
 	case err == nil:
-		c.sayf(`%s changed state of "%s" (%s)`, c.caller(), i.name(), map[bool]string{true: "enabled", false: "disabled"}[enable])
+		c.sayf(`%s changed state of "%s" (%s)`, c.caller(), i.name(), either(enable, "enabled", "disabled"))
 		return true
 	case pbs.AsError(err).Code == pbs.Unauthorized:
 		c.sayf(`%s - you have no permission to modify queue "%s"`, c.site.Caller().Name, i.name())

@@ -44,7 +44,7 @@ func (t table) printJobs() {
 		header = "job-ID  prior   ntckts  name       user         project          department state cpu        mem     " +
 			"io      tckts ovrts otckt ftckt stckt share "
 	}
-	header += t.queueCell("queue") + map[bool]string{false: "slots", true: "master"}[t.bySlot()] + " ja-task-ID "
+	header += t.queueCell("queue") + either(t.bySlot(), "master", "slots") + " ja-task-ID "
 	t.sayf("%s", header)
 	t.sayf("%s", strings.Repeat("-", len(header)-1))
 	for _, r := range t.running {

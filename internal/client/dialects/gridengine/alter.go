@@ -243,7 +243,8 @@ func (d *draft) replaceRequests(job api.Job, old Words) error {
 		return list
 	}
 	isRunning := job.State == string(pbs.Running) || job.State == string(pbs.Suspended)
-	if limit := d.get(walltime); isRunning && limit != "" && !d.gives("-q", "-pe") && slices.Equal(others(old), others(d.words)) {
+	onlyWalltime := !d.gives("-q", "-pe") && slices.Equal(others(old), others(d.words))
+	if limit := d.get(walltime); isRunning && onlyWalltime && limit != "" {
 		d.settings = d.settings[:before]
 		d.set(submit.Option{}, walltime, limit)
 	}

@@ -20,7 +20,8 @@ func IDOf(job api.Job) pbs.ID {
 // Find returns the unfinished job or array that has a number, with the named attributes.
 func (s *Site) Find(number int64, attributes ...string) (job api.Job, found bool) {
 	for _, index := range []int64{pbs.Plain, pbs.WholeArray} {
-		if jobs := s.Jobs(api.JobQuery{ID: pbs.ID{Seq: number, Index: index}.String(), Attributes: attributes}); len(jobs) > 0 {
+		id := pbs.ID{Seq: number, Index: index}
+		if jobs := s.Jobs(api.JobQuery{ID: id.String(), Attributes: attributes}); len(jobs) > 0 {
 			return jobs[0], true
 		}
 	}

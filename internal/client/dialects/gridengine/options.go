@@ -32,6 +32,8 @@ type row struct {
 // repeatable and once say whether an option may come again without a warning.
 const repeatable, once = false, true
 
+const noCheckpoints = `job rejected: the requested checkpointing environment "%s" does not exist`
+
 var table = sync.OnceValue(func() map[string]row {
 	type W = Words
 	stdin := stream(pbs.AttrInputPath, func(w *W) *api.Text { return &w.Stdin })
@@ -58,8 +60,8 @@ var table = sync.OnceValue(func() map[string]row {
 		"-l":    {1, repeatable, "", "resource list", (*draft).addResources},
 		"-q":    {1, repeatable, "", "queue list", (*draft).addQueues},
 		"-pe":   {2, once, "", "parallel environment", (*draft).setParallel},
-		"-hard": {0, repeatable, "", "", func(d *draft, _ submit.Option) error { d.soft = false; return nil }},
-		"-soft": {0, repeatable, "", "", func(d *draft, _ submit.Option) error { d.soft = true; return nil }},
+		"-hard": {0, repeatable, "", "", does(func(d *draft) { d.soft = false })},
+		"-soft": {0, repeatable, "", "", does(func(d *draft) { d.soft = true })},
 		"-R":    {1, once, "", "reservation behaviour", (*draft).setReserve},
 
 		"-cwd":    {0, repeatable, "starts in the folder of submission", "working directory", (*draft).startHere},
@@ -75,14 +77,14 @@ var table = sync.OnceValue(func() map[string]row {
 		"-b":      {1, once, "whether the job is a command", "", flag(func(d *draft) *bool { return &d.words.Binary })},
 		"-shell":  {1, once, "whether a shell runs the command", "", yesOrNo((*draft).setWrapped)},
 
-		"-terse":  {0, repeatable, "qsub's answer", "", func(d *draft, _ submit.Option) error { d.Terse = true; return nil }},
-		"-verify": {0, repeatable, "", "", func(d *draft, _ submit.Option) error { d.Verify = true; return nil }},
+		"-terse":  {0, repeatable, "qsub's answer", "", does(func(d *draft) { d.Terse = true })},
+		"-verify": {0, repeatable, "", "", does(func(d *draft) { d.Verify = true })},
 		"-sync":   {1, once, "whether qsub waits for the end", "", flag(func(d *draft) *bool { return &d.Sync })},
 		"-now":    {1, once, "whether the job may wait", "", flag(func(d *draft) *bool { return &d.Now })},
 		"-w":      {1, once, "whether a job that can never run is refused", "", (*draft).setValidation},
 		"-C":      {1, repeatable, "", "", nothing},
 		"-@":      {1, repeatable, "", "", nothing},
-		"-clear":  {0, repeatable, "forgets the options before it", "", func(d *draft, _ submit.Option) error { d.clear(); return nil }},
+		"-clear":  {0, repeatable, "forgets the options before it", "", does((*draft).clear)},
 
 		"-ac":      {1, repeatable, "", "context", (*draft).changeContext},
 		"-dc":      {1, repeatable, "", "context", (*draft).changeContext},
@@ -90,7 +92,7 @@ var table = sync.OnceValue(func() map[string]row {
 		"-binding": {1, repeatable, "", "core binding", (*draft).setBinding},
 		"-js":      {1, repeatable, "", "", ignored("a user's jobs share alike; -p orders them")},
 		"-c":       {1, repeatable, "", "", ignored("jobs are not checkpointed")},
-		"-ckpt":    {1, repeatable, "", "", refused(`job rejected: the requested checkpointing environment "%s" does not exist`)},
+		"-ckpt":    {1, repeatable, "", "", refused(noCheckpoints)},
 		"-ar":      {1, repeatable, "", "", refused("the advance reservation id %s is invalid")},
 		"-dl":      {1, repeatable, "", "", refused("job rejected: the deadline %s cannot be kept to")},
 		"-masterq": {1, repeatable, "", "", refused(`job rejected: the first host cannot be kept to "%s"`)},
@@ -99,6 +101,13 @@ var table = sync.OnceValue(func() map[string]row {
 })
 
 func nothing(*draft, submit.Option) error { return nil }
+
+func does(change func(*draft)) action {
+	return func(d *draft, _ submit.Option) error {
+		change(d)
+		return nil
+	}
+}
 
 func sets(attribute string) action {
 	return func(d *draft, o submit.Option) error { return setsTo(attribute, o.Value())(d, o) }
@@ -114,7 +123,9 @@ func setsTo(attribute, value string) action {
 func yesOrNo(take func(*draft, submit.Option, bool)) action {
 	return func(d *draft, o submit.Option) error {
 		yes, err := parseYes(o)
-		take(d, o, yes)
+		if err == nil {
+			take(d, o, yes)
+		}
 		return err
 	}
 }
@@ -174,12 +185,15 @@ func (d *draft) setStartTime(o submit.Option) error {
 }
 
 func (d *draft) setRestart(o submit.Option, yes bool) {
-	d.words.Restart = map[bool]string{true: "y", false: "n"}[yes]
+	d.words.Restart = strings.ToLower(o.Value()[:1])
 	d.set(o, pbs.AttrRerunable, pbs.FormatBool(yes))
 }
 
 func (d *draft) setJoin(o submit.Option, yes bool) {
-	d.set(o, pbs.AttrJoinPath, map[bool]string{true: "oe", false: "n"}[yes])
+	d.set(o, pbs.AttrJoinPath, "n")
+	if yes {
+		d.set(o, pbs.AttrJoinPath, "oe")
+	}
 }
 
 func (d *draft) setWrapped(_ submit.Option, yes bool) { d.noShell = !yes }
@@ -261,7 +275,8 @@ func (d *draft) changeContext(o submit.Option) error {
 		if !assigned {
 			value = "NONE"
 		}
-		d.words.Context = slices.DeleteFunc(d.words.Context, func(old string) bool { return strings.HasPrefix(old, name+"=") })
+		hasName := func(old string) bool { return strings.HasPrefix(old, name+"=") }
+		d.words.Context = slices.DeleteFunc(d.words.Context, hasName)
 		if len(d.words.Context) == most {
 			return rejectf(o, "a job's context may have at most %d names", most)
 		}

@@ -227,7 +227,11 @@ func (d *draft) settleEquipment(hard demands, slots int) {
 	for _, r := range hard {
 		switch m := r.kind.meaning; {
 		case m == property:
-			features = append(features, map[int64]string{0: "!"}[r.amount]+r.Name)
+			feature := r.Name
+			if r.amount == 0 {
+				feature = "!" + feature
+			}
+			features = append(features, feature)
 			d.setResource(r, "feature", strings.Join(features, ":"))
 		case r.amount == 0:
 		case m == counted:

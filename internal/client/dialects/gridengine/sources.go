@@ -98,7 +98,8 @@ func (r *optionReader) lines(script submit.Script, prefix string) (all []submit.
 	}
 	for _, line := range lines {
 		if r.allowsProse && isProse(line.Text) {
-			r.skipped = append(r.skipped, submit.Option{Name: prefix + line.Text, Position: submit.Place(script.Name, line.Position)})
+			at := submit.Place(script.Name, line.Position)
+			r.skipped = append(r.skipped, submit.Option{Name: prefix + line.Text, Position: at})
 			continue
 		}
 		words, err := submit.ScriptWords(script.Name, line)

@@ -60,21 +60,13 @@ func parseBytes(text string) (int64, bool) {
 	return int64(n * unit), ok && known && n*unit <= maxBytes
 }
 
-// parseTruth reads the value of a resource that is true or false.
-func parseTruth(text string) (value, ok bool) {
-	switch strings.ToLower(text) {
-	case "true", "1":
-		return true, true
-	case "false", "0":
-		return false, true
-	}
-	return false, false
-}
-
 // parseCount reads a whole number, or a truth as 1 or 0.
 func parseCount(text string) (int64, bool) {
-	if truth, ok := parseTruth(text); ok {
-		return map[bool]int64{true: 1}[truth], true
+	switch strings.ToLower(text) {
+	case "true":
+		return 1, true
+	case "false":
+		return 0, true
 	}
 	n, err := strconv.ParseUint(strings.TrimSuffix(text, ".0"), 10, 31)
 	return int64(n), err == nil
