@@ -18,8 +18,10 @@ func (t *tx) heedExitStatus(job pbs.Job) bool {
 	case job.Attempt.Intent == pbs.Delete || job.Interactive:
 		return false
 	case job.HoldsOn(status):
+		t.recordInHistory(&job)
 		t.holdInError(job)
 	case job.RequeuesOn(status):
+		t.recordInHistory(&job)
 		t.narrate(&job, fmt.Sprintf("Queued again: it exited with status %d", status))
 		// It joins the line anew, or it could keep its cores from others for ever.
 		job.Order.Since = 0

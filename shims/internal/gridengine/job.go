@@ -37,8 +37,14 @@ func (j job) isSuspended() bool { return j.State == string(pbs.Suspended) }
 func (j job) isRunning() bool   { return j.State == string(pbs.Running) || j.isSuspended() }
 func (j job) inError() bool     { return j.get(pbs.AttrErrorStatus) != "" }
 
-// holds returns the letters of u, o and s. A dependency shows as s.
-func (j job) holds() pbs.Holds { return pbs.Holds("").With(pbs.Holds(j.get(pbs.AttrHoldTypes))) }
+// holds returns the letters of u, o and s. A dependency shows as s. So does an error, which has a letter of its own.
+func (j job) holds() pbs.Holds {
+	holds := pbs.Holds("").With(pbs.Holds(j.get(pbs.AttrHoldTypes)))
+	if j.inError() {
+		return holds.Without(pbs.SystemHold)
+	}
+	return holds
+}
 
 func (j job) state() string {
 	var letters string

@@ -195,7 +195,7 @@ func (r record) ending() ending {
 		e = endOf(*r.ExitStatus)
 	}
 	switch {
-	case r.words.Version != 0 && e.status == front.ExitError:
+	case r.Attributes.Get(pbs.AttrDialect) == pbs.GridEngineDialect && e.status == front.ExitError:
 		e.failure = failedItself
 	case r.Ending == api.Requeued && e.failure != failedFile && e.failure != failedFolder:
 		e.failure = failedRequeued
