@@ -72,6 +72,13 @@ func (d *draft) clear() {
 	d.chosen = chosen{given: map[string]submit.Option{}, parents: map[string][]pbs.ID{}}
 }
 
+// forget is -clear, which leaves the form of qsub's answer as it is.
+func (d *draft) forget() {
+	terse := d.Terse
+	d.clear()
+	d.Terse = terse
+}
+
 func commandOption(name string, values ...string) submit.Option {
 	return submit.Option{Name: name, Values: values}
 }

@@ -84,7 +84,7 @@ var table = sync.OnceValue(func() map[string]row {
 		"-w":      {1, once, "whether a job that can never run is refused", "", (*draft).setValidation},
 		"-C":      {1, repeatable, "", "", nothing},
 		"-@":      {1, repeatable, "", "", nothing},
-		"-clear":  {0, repeatable, "forgets the options before it", "", does((*draft).clear)},
+		"-clear":  {0, repeatable, "forgets the options before it", "", does((*draft).forget)},
 
 		"-ac":      {1, repeatable, "", "context", (*draft).changeContext},
 		"-dc":      {1, repeatable, "", "context", (*draft).changeContext},
