@@ -19,7 +19,8 @@ var finished = flag.Int("finished", 10_000_000, "the jobs in the history of Hist
 // a hundred. Only the jobs of the last 40 days have their records, which spares the disk and is not read.
 const fillRuns = `
 WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < ?1),
-	jobs AS (SELECT n, n * 7919 % 1009 AS who, ?2 - 730 * 86400 * (?1 - n) / ?1 AS at, 60 + n * 31 % 7200 AS took FROM numbers)
+	jobs AS (SELECT n, n * 7919 % 1009 AS who, ?2 - 730 * 86400 * (?1 - n) / ?1 AS at,
+		60 + n * 31 % 7200 AS took FROM numbers)
 INSERT INTO runs SELECT NULL, n + 100, -1, at - took - 60, at - took, 1, at, at - took - 60, 1, 1, 1, 0, server,
 	iif(who < 10, user, 'user' || who), iif(who < 10, uid, -1), 'group' || (who % 50), 'account' || (who % 200), '',
 	'queue' || (n % 4), iif(n % 4 = 0, 'hpc', 'native'), 'job' || (n % 5000), 'job' || (n % 5000),
@@ -31,7 +32,10 @@ FROM model CROSS JOIN jobs`
 const fillDays = `
 INSERT INTO days SELECT ended / 86400 * 86400, user, uid, user_group, account, queue, backend, count(*),
 	sum(exit_status), count(*), 60 * count(*), 60, sum(cores * walltime), 0, sum(cores * walltime), sum(cpu_time)
-FROM runs GROUP BY 1, 2, 3, 4, 5, 6, 7`
+FROM runs GROUP BY 1, 2, 3, 4, 5, 6, 7;
+INSERT INTO site_days SELECT day, '', 0, '', '', queue, backend, sum(jobs), sum(failed), sum(waits), sum(waited), 60,
+	sum(core_time), 0, sum(measured_core_time), sum(cpu_time)
+FROM days GROUP BY day, queue, backend`
 
 // fillHistory makes the indexes last, which is much quicker.
 func (s *site) fillHistory(jobs int) {
@@ -46,7 +50,8 @@ func (s *site) fillHistory(jobs int) {
 		_, err := db.Exec(statements, args...)
 		s.Check(err)
 	}
-	run(drop + "; CREATE TEMP TABLE model AS SELECT * FROM runs; DELETE FROM runs; DELETE FROM days")
+	run(drop + "; CREATE TEMP TABLE model AS SELECT * FROM runs; DELETE FROM runs")
+	run("DELETE FROM days; DELETE FROM site_days")
 	run(fillRuns, jobs, time.Now().Unix())
 	run(fillDays)
 	run(create + "; UPDATE progress SET longest_run = 14 * 86400")

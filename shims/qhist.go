@@ -39,8 +39,10 @@ func qhist(c *call) int {
 	if err != nil {
 		return c.Usagef("%v", err)
 	}
-	if len(given.operands) == 1 && !given.has(qhistFilters) && format == "table" {
-		return c.showFinished(given.operands[0])
+	if len(given.operands) == 1 && !given.has(qhistFilters) && format != "csv" {
+		if status, shown := c.showFinished(given.operands[0], format == "json"); shown {
+			return status
+		}
 	}
 	jobs, status := c.listFinished(query, given)
 	if jobs == nil {
@@ -89,16 +91,24 @@ func historyQueryOf(given givenOptions) (api.HistoryQuery, error) {
 	return q, err
 }
 
-func (c *call) showFinished(id string) int {
+// showFinished leaves the JSON of an array, and of a job that it cannot show, to the list.
+func (c *call) showFinished(id string, asJSON bool) (status int, shown bool) {
 	detail, err := c.Client.Finished(c.Ctx, strings.TrimSpace(id))
+	if asJSON && !isOutage(err) && (err != nil || detail.Array != nil) {
+		return 0, false
+	}
+	write := view.FinishedDetail
+	if asJSON {
+		write = view.FinishedDetailJSON
+	}
 	if err == nil {
 		c.noteIncomplete(detail.Incomplete)
-		err = view.FinishedDetail(c.Stdout, detail)
+		err = write(c.Stdout, detail)
 	}
 	if err != nil {
-		return c.Fail(err)
+		return c.Fail(err), true
 	}
-	return 0
+	return 0, true
 }
 
 func (c *call) noteIncomplete(why string) {

@@ -25,6 +25,7 @@ func testJobs(s site) {
 	s.awaitGone(held)
 	s.awaitGone(late)
 
+	s.Equal("a new server's remarks", "", s.Run("qhist").Stderr)
 	s.Equal("the named", "good succeeded, @1+1 failed, held deleted", s.list(bad+" "+held+" "+good))
 	s.Equal("by name", "late out_of_time", s.list("--name 'l*' --failed"))
 	s.Equal("in another queue", "", s.list("-q other"))
@@ -32,6 +33,7 @@ func testJobs(s site) {
 	s.Expect(s.Run("qhist"), 0, "OUTCOME", "out_of_time", "good")
 	s.Expect(s.Run("qhist --format=csv "+bad), 0, "id,name,user,", ",'@1+1,", ",3,failed,")
 	s.Expect(s.Run("qhist "+good), 0, "finished successfully", "1gb", "-l nodes=1:ppn=1,", "walltime=00:0")
+	s.Expect(s.Run("qhist --format json "+good), 0, `"fit": "nodes=1:ppn=1,`)
 	s.Expect(s.Run("qhist "+late), 0, "killed at its walltime limit of 00:00:01", "-l nodes=1:ppn=1,")
 	s.Expect(s.Run("qhist "+good+" 999"), 153, "good", "Unknown Job Id")
 	s.Expect(s.Run("qhist --since never"), 2, "not a time")

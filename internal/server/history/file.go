@@ -78,7 +78,9 @@ func (h *History) open() (*sql.DB, error) {
 		return nil, errors.Join(err, db.Close())
 	}
 	db.SetConnMaxIdleTime(idleTime)
-	h.db, h.isFresh = db, true
+	h.db, h.isFresh, h.isNewSite = db, true, false
+	// A new file may have logs to load.
+	h.Wake()
 	return db, nil
 }
 
@@ -99,7 +101,7 @@ func (h *History) prepare(db *sql.DB) error {
 	}
 	return transact(context.Background(), db, func(tx *sql.Tx) error {
 		_, err := tx.Exec(schema + fmt.Sprintf("PRAGMA user_version = %d;", Version))
-		if err == nil && len(h.ownLogs("")) > 0 {
+		if err == nil && !h.isNewSite {
 			_, err = tx.Exec("UPDATE progress SET next_log = ''")
 		}
 		return err

@@ -63,11 +63,15 @@ type History struct {
 	damage *Trouble
 	// isFresh is set from when a file is opened until the outbox is fed to it from its start.
 	isFresh bool
+	// isNewSite is set until a server that began without logs has its first file, for which the outbox has all jobs.
+	isNewSite bool
 }
 
 // New returns a history that does not run yet.
 func New(o Options) *History {
-	return &History{opts: o, posted: make(chan struct{}, 1), writing: make(chan struct{}, 1)}
+	h := &History{opts: o, posted: make(chan struct{}, 1), writing: make(chan struct{}, 1)}
+	h.isNewSite = h.isUnused()
+	return h
 }
 
 // SetDays says for how long jobs are kept. It must be called before any other method.

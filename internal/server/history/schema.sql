@@ -64,6 +64,10 @@ CREATE TABLE days (
 	PRIMARY KEY (day, user, uid, user_group, account, queue, backend)
 ) STRICT, WITHOUT ROWID;
 
+-- The same sums for all users together, which keep a long period quick. The user, uid, group and account are blank.
+CREATE TABLE site_days AS SELECT * FROM days;
+CREATE UNIQUE INDEX site_days_by_day ON site_days (day, queue, backend);
+
 -- What it takes to submit an array's failed elements again: its settings, script and variables.
 CREATE TABLE recipes (
 	number INTEGER NOT NULL,

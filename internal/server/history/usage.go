@@ -114,7 +114,16 @@ func (b *batch) count(r *Run) {
 }
 
 func (b *batch) writeDays() error {
-	add, err := b.tx.Prepare(`INSERT INTO days VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+	ofSite := map[dayKey]*amounts{}
+	for k, sums := range b.days {
+		addTo(ofSite, dayKey{k.day, party{queue: k.queue, backend: k.backend}}, *sums)
+	}
+	_, err := b.tx.Exec("UPDATE progress SET longest_run = ?1 WHERE longest_run < ?1", b.longest)
+	return cmp.Or(err, b.addToTable("days", b.days), b.addToTable("site_days", ofSite))
+}
+
+func (b *batch) addToTable(table string, days map[dayKey]*amounts) error {
+	add, err := b.tx.Prepare("INSERT INTO " + table + ` VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 		ON CONFLICT DO UPDATE SET jobs = jobs + excluded.jobs, failed = failed + excluded.failed,
 		waits = waits + excluded.waits, waited = waited + excluded.waited,
 		longest_wait = max(longest_wait, excluded.longest_wait), core_time = core_time + excluded.core_time,
@@ -123,14 +132,13 @@ func (b *batch) writeDays() error {
 	if err != nil {
 		return err
 	}
-	for k, sums := range b.days {
+	for k, sums := range days {
 		key := []any{k.day, k.user, k.uid, k.group, k.account, k.queue, k.backend}
 		if _, err := add.Exec(append(key, sums.fields()...)...); err != nil {
 			return err
 		}
 	}
-	_, err = b.tx.Exec("UPDATE progress SET longest_run = ?1 WHERE longest_run < ?1", b.longest)
-	return err
+	return nil
 }
 
 // startOfDay also serves where the clocks skip midnight.
@@ -163,20 +171,22 @@ func startOfStep(step api.UsageStep, seconds int64) int64 {
 	return startOfDay(time.Date(t.Year(), t.Month(), t.Day()-daysBack, 12, 0, 0, 0, t.Location())).Unix()
 }
 
-// usageKey is a column of both tables, and the same of a party.
+// usageKey is a column of the sums, and the same of a party.
 type usageKey struct {
 	column string
 	of     func(party) string
+	// isOfSite is set if the table site_days has the column.
+	isOfSite bool
 }
 
 func usageKeys() map[api.UsageKey]usageKey {
 	return map[api.UsageKey]usageKey{
-		"":             {"''", func(party) string { return "" }},
-		api.PerUser:    {"user", func(p party) string { return p.user }},
-		api.PerGroup:   {"user_group", func(p party) string { return p.group }},
-		api.PerAccount: {"account", func(p party) string { return p.account }},
-		api.PerQueue:   {"queue", func(p party) string { return p.queue }},
-		api.PerBackend: {"backend", func(p party) string { return p.backend }},
+		"":             {"''", func(party) string { return "" }, true},
+		api.PerUser:    {"user", func(p party) string { return p.user }, false},
+		api.PerGroup:   {"user_group", func(p party) string { return p.group }, false},
+		api.PerAccount: {"account", func(p party) string { return p.account }, false},
+		api.PerQueue:   {"queue", func(p party) string { return p.queue }, true},
+		api.PerBackend: {"backend", func(p party) string { return p.backend }, true},
 	}
 }
 
@@ -259,9 +269,13 @@ func (t *tally) addDays(ctx context.Context, tx *sql.Tx, from, until int64) erro
 	if t.Step == "" {
 		day = "0"
 	}
+	table := "days"
+	if t.scope.Owner == nil && len(t.Users)+len(t.Groups)+len(t.Accounts) == 0 && t.key.isOfSite {
+		table = "site_days"
+	}
 	rows, err := tx.QueryContext(ctx, "SELECT "+day+", "+t.key.column+`, sum(jobs), sum(failed), sum(waits), sum(waited),
 		max(longest_wait), sum(core_time), sum(gpu_time), sum(measured_core_time), sum(cpu_time)
-		FROM days WHERE `+f.String()+" GROUP BY 1, 2", f.values...)
+		FROM `+table+" WHERE "+f.String()+" GROUP BY 1, 2", f.values...)
 	if err != nil {
 		return err
 	}

@@ -171,9 +171,8 @@ func (h *History) expire(ctx context.Context, db *sql.DB) (more bool, err error)
 		}
 		count, countErr := removed.RowsAffected()
 		more = count == maxExpired
-		// A day's sums go only after all of its runs, so that a load cannot find the one without the other for long.
 		if !more {
-			_, err = tx.Exec("DELETE FROM days WHERE day < ?", horizon)
+			_, err = tx.Exec("DELETE FROM days WHERE day < ?1; DELETE FROM site_days WHERE day < ?1", horizon)
 		}
 		_, recipesErr := tx.Exec("DELETE FROM recipes WHERE ended < ?", max(now.Add(-RecipeLifetime).Unix(), horizon))
 		return errors.Join(countErr, err, recipesErr)

@@ -71,7 +71,12 @@ func (r *Reader) pastJobs(
 	job, _, unknown := s.Find(q.ID)
 	if job == nil {
 		entry, err := r.FindPast(ctx, c, q.ID)
-		if err != nil {
+		if err != nil && pbs.AsError(err).Code == pbs.Unavailable {
+			// To a tool that follows the job, this means that it has ended, as it has.
+			refusal := *pbs.AsError(unknown)
+			refusal.Hint = err.Error()
+			return nil, &refusal
+		} else if err != nil {
 			return nil, err
 		}
 		job = entry.Job

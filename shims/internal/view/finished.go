@@ -72,7 +72,20 @@ func roughSize(bytes int64) string {
 }
 
 // FinishedJSON writes a list of objects.
-func FinishedJSON(w io.Writer, jobs []api.FinishedJob) error {
+func FinishedJSON(w io.Writer, jobs []api.FinishedJob) error { return writeList(w, jobs) }
+
+// FinishedDetailJSON is [FinishedJSON] for one job, with what would have fitted it.
+func FinishedDetailJSON(w io.Writer, d *api.FinishedDetail) error {
+	type withFit struct {
+		api.FinishedJob
+		Fit string `json:"fit,omitempty"`
+	}
+	job := withFit{d.Job, d.Fit}
+	job.Attributes = nil
+	return writeList(w, []withFit{job})
+}
+
+func writeList[Job any](w io.Writer, jobs []Job) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(jobs)
