@@ -1,5 +1,8 @@
 version: "2"
 
+run:
+  build-tags: [browser]
+
 linters:
   default: standard
   enable: [bodyclose, depguard, errorlint, exhaustive, gocognit, gocritic, lll, misspell, nilerr, nolintlint, revive, unconvert, unparam, usestdlibvars]

@@ -3,7 +3,7 @@ PREFIX ?= /usr/local
 GO ?= go
 export CGO_ENABLED = 0
 
-.PHONY: build run install package test test-slurm test-shells test-upgrade test-clients test-guest chaos bench fuzz lint clean
+.PHONY: build run demo install package test test-slurm test-shells test-upgrade test-web test-clients test-guest chaos bench fuzz lint clean
 
 build:
 	$(GO) build -trimpath -o $(BIN)/ ./cmd/...
@@ -11,6 +11,9 @@ build:
 
 run: build
 	$(BIN)/pbsgate run examples/hello.pbs
+
+demo: build
+	examples/demo/run $(BIN)
 
 root = $(DESTDIR)$(PREFIX)
 install: build
@@ -40,6 +43,10 @@ test:
 test-slurm:
 	PBSGATE_TEST_SLURM=1 $(GO) test -count=1 -timeout 18m -run Slurm ./...
 
+# Needs Chromium on PATH. As root it also tests several users, and with PBSGATE_TEST_SLURM=1 a real Slurm.
+test-web:
+	$(GO) test -count=1 -tags browser -run Browser ./e2e/web
+
 # Needs what test-slurm needs, and gawk, mawk and busybox.
 test-shells:
 	GO='$(GO)' .ci/shells
@@ -66,9 +73,9 @@ test-guest: package
 	GO='$(GO)' e2e/guest/boot '$(GUEST_CACHE)' "$$(ls -t dist/*.deb | head -n 1)"
 
 # docs/performance.md lists the parts, and the sizes that BENCHFLAGS can set.
-PARTS ?= Commands|API|Scale|LargeArray|FanIn|Nodes|History|Gateway|Pass|Audit
+PARTS ?= Commands|API|Scale|LargeArray|FanIn|Nodes|History|Web|Gateway|Pass|Audit
 bench:
-	$(GO) test -run '^$$' -bench '$(PARTS)' -benchtime 1x -timeout 1h ./bench $(BENCHFLAGS)
+	$(GO) test -tags browser -run '^$$' -bench '$(PARTS)' -benchtime 1x -timeout 1h ./bench $(BENCHFLAGS)
 	$(GO) test -run '^$$' -bench '$(PARTS)' -skip PassAfterOneEnd -benchtime 5x ./internal/policy/sched
 	$(GO) test -run '^$$' -bench '$(PARTS)' -skip FullPass -benchtime 200x ./internal/policy/sched
 	$(GO) test -run '^$$' -bench '$(PARTS)' ./internal/tools/audit

@@ -46,6 +46,7 @@ type commandLine struct {
 	Import      importCommand      `cmd:""`
 	Up          upCommand          `cmd:""`
 	Status      statusCommand      `cmd:""`
+	Web         webCommand         `cmd:""`
 	Output      outputCommand      `cmd:""`
 	Usage       usageCommand       `cmd:""`
 	Doctor      doctorCommand      `cmd:""`

@@ -33,7 +33,7 @@ func (c *runCommand) Run(ctx context.Context) error {
 		fmt.Print(runHelp)
 		return nil
 	}
-	jobs, err := prepare(ctx, submit.Invocation{Args: c.Args})
+	jobs, err := prepare(ctx, submit.Invocation{Args: c.Args, Stdin: os.Stdin})
 	if refusal, ok := errors.AsType[*submit.Error](err); ok {
 		report(err)
 		return exitStatus(refusal.Status)
@@ -56,10 +56,12 @@ func (c *runCommand) Run(ctx context.Context) error {
 
 // prepare reads qsub's arguments and the script that they name, in this process's surroundings.
 func prepare(ctx context.Context, in submit.Invocation) (jobs []*submit.Job, err error) {
-	in.Stdin, in.Stderr, in.Environ = os.Stdin, os.Stderr, os.Environ()
+	in.Stderr, in.Environ = os.Stderr, os.Environ()
 	in.Dir, err = os.Getwd()
 	if err != nil {
 		return nil, err
 	}
-	return dialects.Prepare(in, client.New(home.ForClient()).Dialect(ctx))
+	server := client.New(home.ForClient())
+	defer server.Close()
+	return dialects.Prepare(in, server.Dialect(ctx))
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -95,21 +96,9 @@ func (c *translateCommand) Run(ctx context.Context) error {
 		fmt.Print(translateHelp)
 		return nil
 	}
-	options, err := flags.options(ctx)
+	p, err := flags.preview(ctx, os.Stdin)
 	if err != nil {
 		return err
-	}
-	in := submit.Invocation{Args: flags.qsub, Offline: true}
-	if flags.backend != "" {
-		server := client.FromEnvironment()
-		defer server.Close()
-		in.Server = submit.Ask(ctx, server)
-	}
-	var p *preview.Preview
-	if jobs, err := prepare(ctx, in); err != nil {
-		p = preview.Refusal(err)
-	} else {
-		p = preview.New(jobs, options)
 	}
 	if err := flags.write(p); err != nil {
 		return err
@@ -118,6 +107,25 @@ func (c *translateCommand) Run(ctx context.Context) error {
 		return exitStatus(1)
 	}
 	return nil
+}
+
+// preview fails only if the site cannot be learnt. A script's own faults are in its preview.
+func (f *translateFlags) preview(ctx context.Context, stdin io.Reader) (*preview.Preview, error) {
+	options, err := f.options(ctx)
+	if err != nil {
+		return nil, err
+	}
+	in := submit.Invocation{Args: f.qsub, Stdin: stdin, Offline: true}
+	if f.backend != "" {
+		server := client.FromEnvironment()
+		defer server.Close()
+		in.Server = submit.Ask(ctx, server)
+	}
+	jobs, err := prepare(ctx, in)
+	if err != nil {
+		return preview.Refusal(err), nil
+	}
+	return preview.New(jobs, options), nil
 }
 
 func (f *translateFlags) options(ctx context.Context) (preview.Options, error) {

@@ -202,25 +202,29 @@ func withoutAddress(err error) error {
 	return err
 }
 
-func (c *Client) connect(ctx context.Context) (err error) {
+func (c *Client) connect(ctx context.Context) error {
 	if c.conn != nil {
 		return nil
 	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	var conn net.Conn
+	conn, err := c.dial(ctx)
+	if err != nil {
+		return err
+	}
+	c.conn, c.reader = conn, bufio.NewReader(conn)
+	return nil
+}
+
+func (c *Client) dial(ctx context.Context) (conn net.Conn, err error) {
 	if c.home != "" {
 		conn, err = unixsock.Dial(c.home.Socket())
 	}
 	if c.port != nil && (c.home == "" || err != nil) {
 		conn, err = c.port.Dial(ctx)
 	}
-	if err != nil {
-		return err
-	}
-	c.conn, c.reader = conn, bufio.NewReader(conn)
-	return nil
+	return conn, err
 }
 
 // roundTrip uses the connection itself, since an [http.Transport] can lose a refusal that comes before the whole

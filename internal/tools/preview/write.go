@@ -38,12 +38,8 @@ func (p *Preview) writeJob(out io.Writer, written map[string]bool) {
 			}
 		}
 	}
-	if p.Request != nil {
-		section("Request", requestLines(p.Request))
-	}
-	if p.Accepted {
-		section("Slurm", slurmLines(p.Slurm))
-	}
+	section("Request", p.RequestLines())
+	section("Slurm", p.SlurmLines())
 	var lines []string
 	for _, f := range p.Findings {
 		if !written[f.String()] {
@@ -69,7 +65,12 @@ func (p *Preview) WriteProblems(w io.Writer) {
 	}
 }
 
-func slurmLines(job *translate.SlurmJob) []string {
+// SlurmLines gives the options that Slurm is asked for, with a line for each part of the job.
+func (p *Preview) SlurmLines() []string {
+	if !p.Accepted {
+		return nil
+	}
+	job := p.Slurm
 	lines := []string{strings.Join(job.Options(), " ")}
 	separator := ""
 	for _, part := range job.Parts {
@@ -79,7 +80,12 @@ func slurmLines(job *translate.SlurmJob) []string {
 	return lines
 }
 
-func requestLines(r *translate.Request) []string {
+// RequestLines says in words what the job asks for.
+func (p *Preview) RequestLines() []string {
+	r := p.Request
+	if r == nil {
+		return nil
+	}
 	var lines []string
 	for _, g := range r.Groups {
 		lines = append(lines, groupLine(g))
