@@ -290,19 +290,23 @@ func TestBrowserShowsTheMigration(t *testing.T) {
 	v.Click(".top a", "Migration")
 	v.Sees("main", "No job has run")
 	// Both jobs ran for an hour on the Tuesday of a past week.
-	c.Must(`mkdir logs; start=$(date -d 'tuesday 12:00 3 weeks ago' +%s)
+	c.Must(`mkdir torque slurm; start=$(date -d 'tuesday 12:00 3 weeks ago' +%s)
 		for job in 1:3:torque 2:1:slurm; do
 			IFS=: read number cores backend <<<$job
-			echo "$(date -d @$start '+%m/%d/%Y %T');E;90$number.old;user=ann group=lab queue=batch backend=$backend" \
+			echo "$(date -d @$start '+%m/%d/%Y %T');E;90$number.old;user=ann group=lab queue=batch" \
 				"ctime=$start start=$start end=$((start + 3600)) Resource_List.nodes=1:ppn=$cores" \
-				"exec_host=c1/0-$((cores - 1)) Exit_status=0 resources_used.walltime=01:00:00"
-		done >logs/20240101`)
-	c.Manage("pbsgate import history logs")
+				"exec_host=c1/0-$((cores - 1)) Exit_status=0 resources_used.walltime=01:00:00" >$backend/20240101
+		done`)
+	c.Manage("pbsgate import history torque && pbsgate import history --backend slurm slurm")
 	v.Click(".tabs a", "3 months")
 	v.Sees("#weeks", "torque slurm")
 	v.Sees("#weeks tbody tr:last-child", "375% 125% 2")
 	v.Counts(".chart", 2)
 	v.fitsAPhone()
+
+	v.Go("/jobs?stage=past&who=all&days=all")
+	v.Click("#jobs a", "901")
+	v.Sees("main", "Succeeded", "ann", "torque", "3 cores", "Ended, after 1h")
 }
 
 func TestBrowserShowsNothingPrivateOfAnothersJob(t *testing.T) {

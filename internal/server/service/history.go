@@ -97,7 +97,7 @@ func recordsOfRuns(entry *history.Entry) []api.Record {
 	job := entry.Job
 	var records []api.Record
 	tell := func(when int64, format string, args ...any) {
-		records = append(records, api.Record{Time: when, Source: "S", Text: api.Text(fmt.Sprintf(format, args...))})
+		records = append(records, api.Record{Time: when, Source: "A", Text: api.Text(fmt.Sprintf(format, args...))})
 	}
 	tell(job.Created, "Queued as %s by %s, in queue %s", job.DisplayName(), job.Owner, job.Queue)
 	for _, run := range entry.Runs {
