@@ -133,6 +133,11 @@ func TestBrowserShowsTheClusterAndDrainsANode(t *testing.T) {
 	c.Equal("the nodes out of service", "", c.Must("pbsnodes -l"))
 	v.Type(kb.Escape)
 	v.Counts("dialog", 0)
+	v.Click(".node", "n2")
+	v.Click("dialog a", "tenant")
+	v.Sees(".names", "tenant", "Running")
+	v.Type("1")
+	v.Sees("#queues")
 
 	c.Must("touch go")
 	c.AwaitExit(id, "0")

@@ -15,9 +15,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
@@ -155,10 +158,23 @@ func (b *Tab) Click(selector, text string) {
 	b.Do(chromedp.MouseClickXY(x, y))
 }
 
-// Type presses keys.
+// Type presses keys. Unlike [chromedp.KeyEvent] it sends a key with its text in one event, as a keyboard does, so
+// that the text does not land wherever the key has moved the focus.
 func (b *Tab) Type(keys string) {
 	b.T.Helper()
-	b.Do(chromedp.KeyEvent(keys))
+	for _, character := range keys {
+		key := kb.Keys[character]
+		down := input.DispatchKeyEventParams{
+			Type: "keyDown", Key: key.Key, Code: key.Code, Text: key.Text, WindowsVirtualKeyCode: key.Windows,
+		}
+		up := input.DispatchKeyEventParams{Type: "keyUp", Key: key.Key, Code: key.Code}
+		for _, event := range []input.DispatchKeyEventParams{down, up} {
+			b.Do(chromedp.Func(func(ctx context.Context, t *chromedp.Target) error {
+				_, err := cdp.Call(ctx, t, input.DispatchKeyEvent, event)
+				return err
+			}))
+		}
+	}
 }
 
 // Focuses waits until the keyboard's focus is on an element that matches a selector.

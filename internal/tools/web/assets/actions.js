@@ -11,7 +11,10 @@ let working = false;
 
 // modal is a dialog that is open for as long as it is drawn.
 export function modal(label, onclose, ...content) {
-  const onclick = (event) => event.target === event.currentTarget && event.target.close();
+  const onclick = (event) => {
+    const isOutside = event.target === event.currentTarget;
+    if (isOutside) event.target.close();
+  };
   const open = (dialog) => {
     if (!dialog.dataset.shown) dialog.showModal();
     dialog.dataset.shown = true;

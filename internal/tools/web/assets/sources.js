@@ -65,7 +65,9 @@ function isDue(source, now) {
   if (source.request) return false;
   const age = now - source.loaded;
   if (isOutage(source.failure)) return age > retryMillis;
-  return now > source.restsUntil && (source.stale || age > source.seconds * 1000);
+  // The history says so while it catches up.
+  const isPartial = source.value?.incomplete && age > 2 * retryMillis;
+  return now > source.restsUntil && (source.stale || isPartial || age > source.seconds * 1000);
 }
 
 let stream = null;
