@@ -104,6 +104,16 @@ cd "$PBS_O_WORKDIR"; echo "$PBS_ARRAYID $SECRET $1 $PBS_NUM_PPN"
 	s.Equal("the manager's list", "STDIN failed", s.listAs(s.Manager, "-u all --name STDIN"))
 }
 
+func TestFailedElementsOfOtherKindsOfArrayRunAgain(t *testing.T) {
+	s := newSite(t, testbed.Options{Qmgr: `create queue door
+set queue door queue_type = Route, route_destinations = batch, enabled = True, started = True
+set queue batch from_route_only = True`})
+	const script = `cd "$PBS_O_WORKDIR"; echo $PBS_ARRAY_INDEX $PBS_O_QUEUE; [ -e mended ] || [ $PBS_ARRAY_INDEX = 1 ]`
+	array := s.finish(script, "-J", "1-2", "-q", "door", "-N", "pro", "-j", "oe")
+	again := s.awaitGone(s.Must("touch mended; qrerun --failed '" + array + "'"))
+	s.Equal("the new output", "2 door\n", s.Read("pro.o"+strings.TrimSuffix(again, "[]")+".2"))
+}
+
 func TestOldLogsAreLoadedOnce(t *testing.T) {
 	s := newSite(t, testbed.Options{})
 	day := time.Now().UTC().AddDate(0, 0, -40).Truncate(24 * time.Hour)

@@ -65,6 +65,8 @@ func (w workload) finish(c *testbed.Cluster) {
 	}
 	ends := c.Manage(`cat "$PBSGATE_HOME"/server_priv/accounting/*`)
 	c.Equal("the running job's end records", 1, strings.Count(ends, ";E;"+w.running+";"))
+	c.Until("! pbsgate status | grep ^history")
+	c.Expect(c.Run("qhist "+w.finished+" "+w.running+" | awk '{ print $10 }' | xargs"), 0, "EXIT 5 3\n")
 }
 
 func upgradeServer(c *testbed.Cluster) {

@@ -62,7 +62,8 @@ func Resubmission(site *config.Config, array *pbs.Job, payload backends.Payload,
 func withoutDefaultName(array *pbs.Job, path string) string {
 	for _, stream := range []pbs.Stream{'o', 'e'} {
 		name := "/" + array.DefaultFileName(stream)
-		if array.ProIndexes != "" && strings.HasSuffix(path, ":"+strings.TrimSuffix(array.WorkDir, "/")+name+"."+pbs.ProIndexMark) {
+		proDefault := ":" + strings.TrimSuffix(array.WorkDir, "/") + name + "." + pbs.ProIndexMark
+		if array.ProIndexes != "" && strings.HasSuffix(path, proDefault) {
 			return ""
 		}
 		if folder, isDefault := strings.CutSuffix(path, name); isDefault && array.ProIndexes == "" {

@@ -58,7 +58,8 @@ func ignoreNoRows(err error) error {
 
 func (e *Entry) read(ctx context.Context, tx *sql.Tx, id pbs.ID, submitted int64) error {
 	rows, err := tx.QueryContext(ctx, "SELECT id, "+runColumns+
-		" FROM runs WHERE number = ? AND element = ? AND submitted = ? ORDER BY final, ended, id", id.Seq, id.Index, submitted)
+		" FROM runs WHERE number = ? AND element = ? AND submitted = ? ORDER BY final, ended, id",
+		id.Seq, id.Index, submitted)
 	if err != nil {
 		return err
 	}

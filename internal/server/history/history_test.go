@@ -97,7 +97,8 @@ func TestUsageOfAnyPeriodIsThatOfItsJobs(t *testing.T) {
 	jobs := randomJobs(random, r.now.Unix())
 	r.post(jobs...)
 	for round := range 60 {
-		q := api.UsageQuery{By: []api.UsageKey{api.PerQueue, api.PerUser}[round%2], Since: r.now.Unix() - random.Int64N(25*day)}
+		q := api.UsageQuery{Since: r.now.Unix() - random.Int64N(25*day)}
+		q.By = []api.UsageKey{api.PerQueue, api.PerUser}[round%2]
 		q.Step = []api.UsageStep{"", api.Hourly, api.Daily, api.Weekly, api.Monthly}[round%5]
 		q.Until = q.Since + 1 + random.Int64N(7*day)
 		var count, coreSeconds int64

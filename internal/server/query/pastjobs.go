@@ -17,7 +17,7 @@ import (
 // listedHistory is how far back a list of jobs with their history goes, as it does by default under PBS Pro.
 const listedHistory = 14 * 24 * time.Hour
 
-// withHistory adds the jobs that have left qstat to those that a query finds there. Both come in the order of their ids.
+// withHistory adds the jobs that have left qstat to those that a query finds there. All come in the order of ids.
 func (r *Reader) withHistory(
 	ctx context.Context, v *view, q *api.JobQuery, listed iter.Seq[*pbs.Job],
 ) (iter.Seq[*pbs.Job], error) {

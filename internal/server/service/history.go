@@ -30,8 +30,8 @@ func (s *Service) LoadHistory(
 		return nil, err
 	}
 	if len(records.Lines) > api.MaxLogRecords || len(records.Backend) > pbs.MaxNameBytes {
-		return nil, pbs.Refusef(pbs.InvalidRequest, "send at most %d lines at a time, and a backend's name of at most %d bytes",
-			api.MaxLogRecords, pbs.MaxNameBytes)
+		const form = "send at most %d lines at a time, and a backend's name of at most %d bytes"
+		return nil, pbs.Refusef(pbs.InvalidRequest, form, api.MaxLogRecords, pbs.MaxNameBytes)
 	}
 	jobs := make([]*accounting.Job, len(records.Lines))
 	for i, line := range records.Lines {
@@ -77,7 +77,8 @@ func (s *Service) tracePast(c *Caller, entry *history.Entry, days int) (*api.Tra
 	if err != nil {
 		return nil, err
 	}
-	entries = slices.DeleteFunc(entries, func(e accounting.Entry) bool { return e.Time.Unix() < from || e.Time.Unix() > until })
+	isOutside := func(e accounting.Entry) bool { return e.Time.Unix() < from || e.Time.Unix() > until }
+	entries = slices.DeleteFunc(entries, isOutside)
 	notes := ""
 	if job.Attempt != nil {
 		notes = job.Attempt.Notes
