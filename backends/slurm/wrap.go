@@ -159,7 +159,7 @@ func (b *Backend) headOf(a *backends.Attempt, job translate.SlurmJob) (*head, er
 		{"limit", int(request.Walltime.Seconds())}, {"delay", int(spec.KillDelay.Seconds())},
 		{"kill_signals", numbersOf(spec.EndingSignals(false))}, {"walltime_signals", numbersOf(spec.EndingSignals(true))},
 		{"warn", int(warnSignal)}, {"warn_before", int(request.WarnBefore.Seconds())},
-		{"always_tm", spec.ServesLibtorque}, {"asked", spec.Asked},
+		{"tm_nodes", fewestNodesForTM(spec)}, {"asked", spec.Asked},
 	} {
 		h.set(public, v.name, v.value)
 	}
@@ -178,6 +178,18 @@ func numbersOf(list []syscall.Signal) (numbers string) {
 		numbers += fmt.Sprintf("%d ", signal)
 	}
 	return numbers
+}
+
+// fewestNodesForTM says how many nodes a job must have to get TM, or 0 if it never does. sh cannot listen, so TM takes
+// a process from the job's start. A job on one node gets that only where the site serves libtorque.
+func fewestNodesForTM(spec *backends.Spec) int {
+	switch {
+	case !jobenv.MayHaveTM(spec):
+		return 0
+	case spec.ServesLibtorque:
+		return 1
+	}
+	return 2
 }
 
 // slurmWorkDir is only for squeue and scontrol to show, so a path that Slurm would refuse is left out.

@@ -29,6 +29,9 @@ const CookieVariable = "PBS_JOBCOOKIE"
 // TMPortVariable names the port on loopback at which a job reaches TM.
 const TMPortVariable = "PBS_MOMPORT"
 
+// MayHaveTM is false for another system's job, which lacks the variables that libtorque needs.
+func MayHaveTM(spec *backends.Spec) bool { return spec.Direct == nil }
+
 // inherited reports whether a variable describes the job that this one was submitted from, and would mislead it.
 func (p *planner) inherited(name, value string, fromJob bool) bool {
 	if name == intelMPIHostFile {

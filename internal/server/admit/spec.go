@@ -48,7 +48,6 @@ func (s *Site) Spec(job *pbs.Job, terms pbs.Terms) (*backends.Spec, []translate.
 		StageIn: s.transfersOf(job, job.Extra().StageIn), StageOut: s.transfersOf(job, job.Extra().StageOut),
 	}
 	spec.Rerunnable, spec.WaitsForNodes = !job.NoRerun, job.WaitsForNodes()
-	spec.Rerunnable = !job.NoRerun
 	spec.ServesLibtorque = s.Config.Server.TorquePort.Value != 0
 	if job.IsDirect() {
 		spec.Direct, spec.Stdout, spec.Stderr = job.Direct(), backends.Output{}, backends.Output{}

@@ -23,6 +23,9 @@ type tmPort struct {
 
 // openTMPort returns the variable that names the port. A job is better run without one than not at all.
 func (s *supervisor) openTMPort() []string {
+	if !jobenv.MayHaveTM(s.spec) {
+		return nil
+	}
 	listener, err := loopback.Listen(0)
 	if err != nil {
 		s.warning().Err(err).Msg("The job gets no port for TM.")
