@@ -80,10 +80,9 @@ func (j *tmJob) request(command int, numbers ...int) dis.Message {
 	return m
 }
 
-func (j *tmJob) spawnRequest(slot int, line string, variables ...string) dis.Message {
+func (j *tmJob) spawnRequest(slot int, line string) dis.Message {
 	m := j.request(tmSpawn, slot, 3)
-	m.Text("sh", "-c", line)
-	m.Text(append(variables, "")...)
+	m.Text("sh", "-c", line, "")
 	return m
 }
 
@@ -110,9 +109,9 @@ func (j *tmJob) send(request dis.Message, count int) func() []int {
 	}
 }
 
-func (j *tmJob) spawn(slot int, line string, variables ...string) (task int) {
+func (j *tmJob) spawn(slot int, line string) (task int) {
 	j.T.Helper()
-	return j.send(j.spawnRequest(slot, line, variables...), 1)()[0]
+	return j.send(j.spawnRequest(slot, line), 1)()[0]
 }
 
 func (j *tmJob) obit(slot, task int) (status int) {

@@ -69,7 +69,7 @@ func (k *Kept) serve(frames *frame.Conn, request frame.Frame, start Starter) {
 	}
 }
 
-// find starts the task unless it runs already. A caller that has seen it start names no command, so it never runs twice.
+// find starts the task unless it runs already. A caller that has seen it start names no command, so it runs once.
 func (k *Kept) find(request frame.Frame, start Starter) (*keptTask, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()

@@ -42,8 +42,8 @@ func openOutput(s stream, requested []string) (io.WriteCloser, error) {
 	return conn, nil
 }
 
-// awaitOwner waits until the job's owner has accepted the connection. pbsdsh stops accepting at its last task's end, and
-// another user may have its port after that.
+// awaitOwner waits until the job's owner has accepted the connection. pbsdsh stops accepting at its last task's end,
+// and another user may have its port after that.
 func awaitOwner(conn *net.TCPConn) error {
 	for giveUp := time.Now().Add(requestPatience); ; time.Sleep(acceptPoll) {
 		uid, err := loopback.PeerUID(conn)

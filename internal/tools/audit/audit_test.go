@@ -210,7 +210,9 @@ func TestBodies(t *testing.T) {
 
 func TestWhatNeedsTorquesLibrary(t *testing.T) {
 	const open = "set server torque_port = 15001"
-	sites := []*Site{siteOf(t, "native", 2), siteOf(t, "native", 2, open), siteOf(t, "slurm", 2), siteOf(t, "slurm", 2, open)}
+	sites := []*Site{
+		siteOf(t, "native", 2), siteOf(t, "native", 2, open), siteOf(t, "slurm", 2), siteOf(t, "slurm", 2, open),
+	}
 	// The levels are for the native backend and for Slurm, each without the port and with it.
 	for text, want := range map[string][]Level{
 		"#!/usr/bin/python3\nimport drmaa":                {Approximated, Exact, Approximated, Exact},

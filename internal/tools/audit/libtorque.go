@@ -19,7 +19,8 @@ func (s *Site) rateLibrary(name string) (level Level, p translate.Problem, known
 	switch {
 	case name == "libpbs":
 		return Fails, translate.Problem{
-			Why: "this library speaks PBS Pro's own protocol, which pbsgate does not", Fix: "call qsub and qstat or the REST API",
+			Why: "this library speaks PBS Pro's own protocol, which pbsgate does not",
+			Fix: "call qsub and qstat or the REST API",
 		}, true
 	case name != "libtorque" && name != "libdrmaa":
 		return Exact, p, false

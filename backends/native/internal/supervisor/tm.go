@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -56,17 +55,23 @@ func (s *supervisor) serveTMPort() {
 }
 
 func (s *supervisor) startTM(first *net.TCPConn) error {
-	listener, listenerErr := s.tmPort.listener.File()
-	defer listener.Close()
-	conn, connErr := first.File()
-	defer conn.Close()
-	input, lifeline, pipeErr := os.Pipe()
-	defer input.Close()
-	s.tmPort.lifeline = lifeline
-	if err := errors.Join(listenerErr, connErr, pipeErr); err != nil {
+	listener, err := s.tmPort.listener.File()
+	if err != nil {
 		return err
 	}
-	_, err := s.children.start(command{
+	defer listener.Close()
+	conn, err := first.File()
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	input, lifeline, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer input.Close()
+	s.tmPort.lifeline = lifeline
+	_, err = s.children.start(command{
 		argv: []string{s.Program, tm.Command, tm.Inherit, s.RunDir.File(jobenv.EnvironmentFile), s.spec.Asked},
 		dir:  "/", environment: []string{jobenv.CookieVariable + "=" + jobenv.Cookie(s.spec)},
 		stdio: s.stdio(input), moreFiles: []*os.File{listener, conn}, task: true,
