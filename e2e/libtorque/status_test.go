@@ -40,6 +40,7 @@ func TestStatusSelectionAndActions(t *testing.T) {
 		s.Equal(fmt.Sprint(tt.comparing), tt.want, numbers(c.must(batch.SelectJobs, tt.comparing, 0)))
 	}
 	s.Equal("a bad amount", pbs.BadValue, c.ask(batch.SelectJobs, comparing{"Priority=high", batch.Less}, 0).Code)
+	s.Equal("a bad queue", "Unknown queue destination", c.ask(batch.SelStat, list{"destination=nosuch"}, 0).Text)
 	s.Equal("a bad name", pbs.UnknownAttribute, c.ask(batch.SelectJobs, comparing{"colour=red", batch.Equal}, 0).Code)
 
 	for _, tt := range []struct{ name, extension, want string }{
@@ -57,6 +58,7 @@ func TestStatusSelectionAndActions(t *testing.T) {
 	c.must(batch.ReleaseJob, 2, 2, "2[]", list{"Hold_Types=u"}, 1, "array_range=2")
 	s.Equal("the holds", "u n", s.Attr("2[1]", "Hold_Types")+" "+s.Attr("2[2]", "Hold_Types"))
 	s.Equal("a move to another server", pbs.Unsupported, c.ask(batch.MoveJob, "0", "batch@other", 0).Code)
+	s.Equal("a move to no queue", "Unknown queue", c.ask(batch.MoveJob, "0", "nosuch", 0).Text)
 	s.Equal("a checkpoint", pbs.Unsupported, c.ask(batch.CheckpointJob, 2, 2, "0", list{}, 0).Code)
 
 	running := s.Submit(testbed.WaitsForGo, "-o", "out")
@@ -68,6 +70,9 @@ func TestStatusSelectionAndActions(t *testing.T) {
 	manager.must(batch.SignalJob, running, "resume", 0)
 	manager.must(batch.Manager, 2, 3, "ALL", list{"note=all"}, 0)
 	s.Equal("the nodes with the note", "2", s.Must("pbsnodes | grep -c 'note = all'"))
+	manager.must(batch.Manager, 2, 1, "", list{"max_queuable=9000"}, 0)
+	s.Equal("the queues with the limit", "2", s.Must("qstat -Qf | grep -c 'max_queuable = 9000'"))
+	s.Equal("deleting a node without a name", pbs.UnknownNode, manager.ask(batch.Manager, 1, 3, "", list{}, 0).Code)
 	c.must(batch.DeleteJob, 1, 2, "all", list{}, 1, "no longer needed")
 	s.Await("C", "0", "1", "2[]", running)
 	s.AwaitText(s.Path("out"), "a word")

@@ -2,6 +2,7 @@ package torque
 
 import (
 	"cmp"
+	"errors"
 	"strconv"
 	"strings"
 
@@ -22,7 +23,12 @@ func (s *session) act(q *batch.Request) (dis.Message, error) {
 		return nil, err
 	}
 	results, err := s.Act(s.ctx, s.caller, verb, action)
-	return q.Success(), cmp.Or(err, firstRefusal(results))
+	err = cmp.Or(err, firstRefusal(results))
+	if refusal, refused := errors.AsType[*pbs.Error](err); refused && verb == api.Move {
+		// Tools match Torque's line, which has no detail.
+		err = pbs.Refuse(refusal.Code)
+	}
+	return q.Success(), err
 }
 
 func (s *session) readAction(q *batch.Request, action *api.Action) (api.Verb, error) {

@@ -76,11 +76,27 @@ func (s *session) manage(q *batch.Request) (dis.Message, error) {
 	for _, a := range q.Attributes {
 		d.Changes = append(d.Changes, api.Change{Name: a.Name, Operator: operators[a.Operator], Value: a.Value})
 	}
-	if d.Kind == api.Node && d.Command != api.Create {
+	forAll := d.Name == "" && (d.Command == api.Set || d.Command == api.Unset)
+	switch {
+	case d.Command == api.Create:
+	case d.Kind == api.Node && (d.Name != "" || forAll):
 		return q.Success(), s.manageNodes(d)
+	case d.Kind == api.Queue && forAll:
+		return q.Success(), s.manageQueues(d)
 	}
 	_, err := s.Gateway.Configure(s.caller.Caller, &d)
 	return q.Success(), err
+}
+
+// manageQueues applies a directive to each queue, up to the first that refuses it.
+func (s *session) manageQueues(d api.Directive) error {
+	for _, queue := range s.Query.State().Config.Queues {
+		d.Name = queue.Name
+		if _, err := s.Gateway.Configure(s.caller.Caller, &d); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // manageNodes applies a directive to each node that its name stands for, and returns the first refusal.

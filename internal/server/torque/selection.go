@@ -20,7 +20,7 @@ func (l *listing) require(a batch.Attribute) error {
 	switch {
 	case a.Name == pbs.AttrUserList:
 		l.query.Users = strings.Split(a.Value, ",")
-	case a.Name == "destination":
+	case a.Name == attrDestination:
 		l.query.Queue, _, _ = strings.Cut(a.Value, "@")
 	case a.Name == pbs.AttrJobState:
 		wanted := a.Operator != batch.NotEqual

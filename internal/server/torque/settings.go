@@ -15,8 +15,9 @@ import (
 
 // Attributes that only the wire has.
 const (
-	attrTasks = "L_Request"
-	attrRadix = "job_radix"
+	attrTasks       = "L_Request"
+	attrRadix       = "job_radix"
+	attrDestination = "destination"
 )
 
 // newSubmission returns all of a job but its script.
@@ -78,6 +79,9 @@ func settingOf(a batch.Attribute, ownHost string) (api.Setting, error) {
 	switch a.Name {
 	case attrTasks:
 		a.Name = pbs.AttrTasks
+	case pbs.AttrExtensions:
+		// qsub makes "x=x:NAME" of "-W x:NAME".
+		a.Value = strings.TrimPrefix(a.Value, "x:")
 	case pbs.AttrUmask:
 		mask, err := strconv.ParseUint(a.Value, 10, 9)
 		if err != nil {

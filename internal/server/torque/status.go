@@ -73,6 +73,9 @@ func (s *session) selectJobs(q *batch.Request) (dis.Message, error) {
 			return nil, err
 		}
 	}
+	if l.query.Queue != "" && s.Query.State().Config.Queue(l.query.Queue) == nil {
+		return nil, &pbs.Error{Code: pbs.UnknownQueue, Subject: attrDestination}
+	}
 	return s.list(l)
 }
 
