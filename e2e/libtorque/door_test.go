@@ -62,6 +62,7 @@ func TestTheDoorOpensWhenTorqueHasGone(t *testing.T) {
 
 // joinedSite has its door on a joined host, which here has only one machine to share with the server.
 func joinedSite(c *testbed.Cluster) *site {
+	c.NeedOther()
 	s, holder := closedSite(c)
 	s.configure()
 	state, _ := c.JoinSubmitHost()

@@ -33,7 +33,9 @@ func TestOnlyTheKernelSaysWhoCalls(t *testing.T) {
 	s.AwaitText(s.State.ServerLog(), "the kernel does not say whose it is")
 	s.Equal("the comment", "", s.dial(s.User).must(batch.StatusServer, "", list{}, 0).Attributes[0]["comment"])
 
-	s.NeedOther()
+	if s.Personal() {
+		return
+	}
 	// Every request here claims to be root's.
 	c := s.dial(s.User)
 	c.must(batch.AuthenticateUser, 1023, 0)

@@ -1,6 +1,6 @@
 // Package entrance is one host's end of the door for programs that are linked to libtorque: the batch protocol's port
-// on loopback, and trqauthd's socket. The server has an [Entrance], and so has each joined host's daemon. It learns from
-// the kernel whose each connection is, and hands the connection on unread.
+// on loopback, and trqauthd's socket. The server has an [Entrance], and so has each joined host's daemon. It learns
+// from the kernel whose each connection is, and hands the connection on unread.
 package entrance
 
 import (
