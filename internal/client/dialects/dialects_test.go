@@ -167,12 +167,13 @@ func TestRefusalsNameTheLineAndTheCause(t *testing.T) {
 		{"", twoSteps + "# @ dependency = two == 0\n# @ queue", "j:6:1: dependency = two == 0: no earlier step"},
 		{"", twoSteps + "poe ./a", "j:6:1: poe: this launcher exists only"},
 		{"", "#@$-lT soon", "j:1:4: -lT soon: write seconds"},
-		{"", condor + "transfer_input_files = $(f)\nqueue f matching *.none", "j:2:1: transfer_input_files = $(f): files are"},
+		{"", condor + "transfer_input_files = $(f)\nqueue f matching *.none", "j:2:1: transfer_input_files = $(f): fi"},
 		{"", condor + "queue f matching *.none", "j:2:1: queue: the file makes no job"},
 		{"", condor + "max_retries = 1\nqueue", "j:2:1: max_retries = 1: a job that fails is not tried again"},
 		{"", "universe = docker\nqueue", "j:1:1: universe = docker: only the vanilla"},
 		{"", condor + "requirements = Memory > 5\nqueue", "j:2:1: requirements = Memory > 5: hosts cannot be chosen"},
 		{"", condor + "queue 5000 x in a b", "j:2:1: queue 5000 x in a b: a file may make at most 5000 jobs"},
+		{"", condor + "output = o", "j:2:1: queue: the file makes no job"},
 		{"", condor + "if a\nqueue", "j:2:1: if: write KEY = VALUE"},
 	} {
 		_, _, err := prepare(t, "", tt.args, tt.script)
@@ -186,7 +187,8 @@ func TestRefusalsNameTheLineAndTheCause(t *testing.T) {
 func FuzzHeaders(f *testing.F) {
 	for _, seed := range []string{
 		"#SBATCH -N2 -n 5 --mem=1G -o %4j -a 1-3 -b now+1hour\n#SBATCH -d afterok:1_2 -w n[1-2] --gres=gpu:1\nsrun a",
-		twoSteps + "#@ dependency = (one < 3)\n#@ resources = a(1)\\\nConsumableCpus(2)\n#@ requirements = Feature == \"a\"\n#@queue",
+		twoSteps + "#@ dependency = (one < 3)\n#@ resources = a(1)\\\nConsumableCpus(2)\n" +
+			"#@ requirements = Feature == \"a\"\n#@queue",
 		"#@$-lM 4Mw,1 -J T2 -l mpp_p=4\n#QSUB -A p=2:m=1 -a 3pm",
 		condor + "a = $(b:c)$Fx(a1)\narguments = \"'$(a)' $(Process)\"\ngetenv = !A\nqueue 2 x,y from (\n1 2\n)",
 	} {
@@ -201,7 +203,8 @@ func FuzzHeaders(f *testing.F) {
 		for _, h := range ForQsub("").Headers([]byte(script)) {
 			jobs, err := h.Read(in, submit.Script{Name: "j", Text: []byte(script)})
 			refusal, isRefusal := errors.AsType[*submit.Error](err)
-			if err != nil && (!isRefusal || refusal.Position.Line > strings.Count(script, "\n")+1) || err == nil && len(jobs) == 0 {
+			isPlaced := isRefusal && refusal.Position.Line <= strings.Count(script, "\n")+1
+			if err != nil && !isPlaced || err == nil && len(jobs) == 0 {
 				t.Fatalf("%s gives %d jobs and %v", h.Name, len(jobs), err)
 			}
 			for i := 0; i < len(jobs) && err == nil; i++ {

@@ -4,10 +4,12 @@ package htcondor
 
 import (
 	"bytes"
+	"cmp"
 	"iter"
 	"slices"
 	"strings"
 
+	"github.com/pbsgate/pbsgate/internal/base/shellscan"
 	"github.com/pbsgate/pbsgate/internal/client/dialects/internal/header"
 	"github.com/pbsgate/pbsgate/internal/client/submit"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
@@ -16,8 +18,9 @@ import (
 
 const (
 	// maxJobs bounds the jobs of a file that is no array.
-	maxJobs = 5000
-	maxKeys = 1000
+	maxJobs       = 5000
+	maxKeys       = 200
+	maxStatements = 50_000
 )
 
 // FrontEnd returns the front end.
@@ -28,19 +31,23 @@ func FrontEnd() submit.FrontEnd {
 // statement is "KEY = VALUE", or a word such as queue and what follows it.
 type statement struct {
 	submit.Option
-	assigns bool
+	// spaced is set if a blank precedes the =, which no shell allows.
+	assigns, spaced bool
+	key             string
+	// row has no function for a key that only defines a macro.
+	row header.Row[*job]
 }
 
-// key ignores case, and underscores in HTCondor's own words: WhenToTransferOutput is when_to_transfer_output.
-func (s statement) key() string {
-	name := strings.ToLower(s.Name)
+// keyOf ignores case, and underscores in HTCondor's own words: WhenToTransferOutput is when_to_transfer_output.
+func keyOf(name string) string {
+	name = strings.ToLower(name)
 	if custom, found := strings.CutPrefix(name, "my."); found {
 		name = "+" + custom
 	}
 	return strings.ReplaceAll(name, "_", "")
 }
 
-func (s statement) isQueue() bool { return !s.assigns && s.key() == "queue" }
+func (s statement) isQueue() bool { return !s.assigns && s.key == "queue" }
 
 // statements joins continued lines, and the lines of a queue statement's list.
 func statements(script submit.Script) iter.Seq[statement] {
@@ -49,7 +56,7 @@ func statements(script submit.Script) iter.Seq[statement] {
 		number, first, inList := 0, 0, false
 		for line := range bytes.Lines(script.Text) {
 			number++
-			text := strings.TrimSpace(string(line))
+			text := strings.TrimSpace(strings.ReplaceAll(string(line), "\u00a0", " "))
 			if strings.HasPrefix(text, "#") || text == "" && joined.Len() == 0 {
 				continue
 			}
@@ -84,32 +91,34 @@ func placed(joined *strings.Builder, file string, line int) statement {
 
 func parseStatement(text string) (s statement) {
 	end := strings.IndexAny(text+" ", " \t=")
-	s.Name = text[:end]
+	s.Name, s.key = text[:end], keyOf(text[:end])
 	value, assigns := strings.CutPrefix(strings.TrimSpace(text[end:]), "=")
 	s.Values, s.assigns = []string{strings.TrimSpace(value)}, assigns && end > 0
+	s.spaced = s.assigns && text[end] != '='
 	return s
 }
 
-// recognise wants a file that names its program or universe before anything that is no assignment, and that has a
-// queue statement. A script may start with assignments too.
+// recognise wants a file that names its program or universe before anything that is no assignment. A script may start
+// so too, so the file also needs a queue statement, or that assignment must be one that no script could have.
 func recognise(text []byte) (line int, found bool) {
+	first, _, _ := bytes.Cut(text, []byte("\n"))
+	isProgram := bytes.HasPrefix(first, []byte("#!")) && !shellscan.NamesShell(first)
 	named := false
 	for s := range statements(submit.Script{Text: text}) {
-		if line == 0 {
-			line = s.Position.Line
-		}
+		line = cmp.Or(line, s.Position.Line)
 		switch {
 		case s.isQueue():
 			return line, named
-		case s.assigns && (s.key() == "executable" || s.key() == "universe"):
+		case s.assigns && (s.key == "executable" || s.key == "universe"):
+			if s.spaced && !isProgram && !strings.ContainsAny(s.Value(), `"'([`) {
+				return line, true
+			}
 			named = true
-		case !s.assigns && !named && s.key() != "include" || strings.Contains(s.Value(), "<<"):
+		case !s.assigns && !named && s.key != "include" || strings.Contains(s.Value(), "<<"):
 			return 0, false
 		}
 	}
-	// No shell takes blanks around its =, so this is a submit file that lacks its last line.
-	return line, named && !bytes.HasPrefix(text, []byte("#!")) &&
-		bytes.Contains(bytes.ToLower(text), []byte("universe = vanilla"))
+	return 0, false
 }
 
 // file is a submit file, as far as it has been read.
@@ -130,10 +139,16 @@ type file struct {
 func read(in submit.Invocation, script submit.Script) ([]*submit.Job, error) {
 	f := &file{in: in, name: script.Name, used: map[string]bool{}}
 	f.rows, f.perElement = keys()
-	queues := 0
+	queues, all := 0, 0
 	for s := range statements(script) {
+		all++
 		if s.isQueue() {
 			queues++
+		}
+		if all > maxStatements || queues > maxJobs {
+			s.Values = nil
+			return nil, s.Refuse(submit.StatusUsage, "a file may have %d statements, and %d of them may be queue; split it",
+				maxStatements, maxJobs)
 		}
 	}
 	last := statement{Option: submit.Option{Position: translate.Position{File: script.Name, Line: 1, Column: 1}}}
@@ -154,19 +169,19 @@ func read(in submit.Invocation, script submit.Script) ([]*submit.Job, error) {
 	}
 	if len(f.jobs) == 0 {
 		o := submit.Option{Name: "queue", Position: last.Position}
-		return nil, o.Refuse(submit.StatusUsage, "the file makes no job; it needs a queue statement that has a count or items")
+		return nil, o.Refuse(submit.StatusUsage, "the file makes no job; it needs a queue statement with a count or items")
 	}
 	return f.jobs, nil
 }
 
 func (f *file) find(key string) int {
-	return slices.IndexFunc(f.assignments, func(s statement) bool { return s.key() == key })
+	return slices.IndexFunc(f.assignments, func(s statement) bool { return s.key == key })
 }
 
 // assign lets a value build on the key's earlier one.
 func (f *file) assign(s statement) error {
 	earlier := ""
-	if i := f.find(s.key()); i >= 0 {
+	if i := f.find(s.key); i >= 0 {
 		earlier = f.assignments[i].Value()
 		f.assignments = slices.Delete(f.assignments, i, i+1)
 	}
@@ -175,6 +190,7 @@ func (f *file) assign(s statement) error {
 		return s.Refuse(submit.StatusUsage, "a file may have %d keys, with values of %d bytes", maxKeys, pbs.MaxValueBytes)
 	}
 	s.Values = []string{strings.ReplaceAll(s.Value(), own, earlier)}
+	s.row, _ = f.rows.Find(s.key)
 	f.assignments = append(f.assignments, s)
 	return nil
 }

@@ -51,16 +51,15 @@ func (j *job) build(queue submit.Option) (*submit.Job, error) {
 	}
 	var macros []statement
 	for _, s := range assignments {
-		row, known := j.file.rows.Find(s.key())
-		if !known {
+		if s.row.Apply == nil {
 			macros = append(macros, s)
-		} else if err := j.Record(s.Option, j.apply(row, s.Option)); err != nil {
+		} else if err := j.Record(s.Option, j.apply(s.row, s.Option)); err != nil {
 			return nil, err
 		}
 	}
 	for _, s := range macros {
 		result := header.Exact("a macro")
-		if !j.file.used[s.key()] {
+		if !j.file.used[s.key] {
 			result = header.Ignore("this key has no meaning here, and no value refers to it")
 		}
 		_ = j.Record(s.Option, result) // It is no refusal.

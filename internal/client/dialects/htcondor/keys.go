@@ -42,7 +42,9 @@ func keys() (rows header.Table[*job], perElement []string) {
 	add("getenv", (*job).getenv)
 	add("batch_name job_batch_name +job_batch_name", func(j *job, o option) outcome { return j.Name(unquoted(o)) })
 	add("accounting_group +accounting_group", func(j *job, o option) outcome { return j.Account(unquoted(o)) })
-	add("+project_name", func(j *job, o option) outcome { return j.Take(unquoted(o), pbs.AttrProject, "the job's project") })
+	add("+project_name", func(j *job, o option) outcome {
+		return j.Take(unquoted(o), pbs.AttrProject, "the job's project")
+	})
 	add("notification", (*job).Notification)
 	add("notify_user", (*job).MailTo)
 	add("priority prio", func(j *job, o option) outcome { return j.Priority(o, 0) })

@@ -104,8 +104,6 @@ func (f *file) readQueue(rest string) (count int, items []item, err error) {
 	return count, items, err
 }
 
-func keyOf(name string) string { return statement{Option: submit.Option{Name: name}}.key() }
-
 func isSeparator(r rune) bool { return r == ',' || r == ' ' || r == '\t' || r == '\n' }
 
 func (f *file) rowsOf(kind, source string, plain func(string) (string, error)) (rows []string, err error) {

@@ -152,7 +152,8 @@ func (j *job) flavour(o option) outcome {
 
 // runsTooLong matches the usual way to limit a job's time, once it has lost its blanks and brackets.
 var runsTooLong = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`(?i)^JobStatus==2&&(?:time|CurrentTime)-(?:EnteredCurrentStatus|JobCurrentStartDate)>=?(.*)$`)
+	return regexp.MustCompile(
+		`(?i)^JobStatus==2&&(?:time|CurrentTime)-(?:EnteredCurrentStatus|JobCurrentStartDate)>=?(.*)$`)
 })
 
 func (j *job) periodicRemove(o option) outcome {

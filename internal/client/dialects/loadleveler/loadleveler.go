@@ -18,6 +18,7 @@ import (
 const (
 	queueKeyword = "queue"
 	maxSteps     = 200
+	maxKeywords  = 200
 )
 
 func syntax() pbsscript.Syntax {
@@ -48,7 +49,7 @@ func recognise(script []byte) (line int, found bool) {
 func keyword(o submit.Option) string { return strings.ToLower(o.Name) }
 
 func parseStatement(text string) (o submit.Option, isStatement bool) {
-	text, _, _ = strings.Cut(strings.ReplaceAll(text, "\t", " "), " #")
+	text, _, _ = strings.Cut(strings.NewReplacer("\t", " ", "\u00a0", " ").Replace(text), " #")
 	name, value, assigns := strings.Cut(text, "=")
 	o.Name = strings.TrimSpace(name)
 	if !assigns {
@@ -78,6 +79,8 @@ func read(in submit.Invocation, script submit.Script) ([]*submit.Job, error) {
 				return nil, err
 			}
 			late = nil
+		case len(f.statements) == maxKeywords:
+			return nil, o.Refuse(submit.StatusUsage, "a step may have at most %d keywords", maxKeywords)
 		default:
 			f.set(o)
 			late = append(late, o)
@@ -118,7 +121,8 @@ func (f *file) set(o submit.Option) {
 }
 
 func (f *file) forget(names ...string) {
-	f.statements = slices.DeleteFunc(f.statements, func(o submit.Option) bool { return slices.Contains(names, keyword(o)) })
+	isNamed := func(o submit.Option) bool { return slices.Contains(names, keyword(o)) }
+	f.statements = slices.DeleteFunc(f.statements, isNamed)
 }
 
 func (f *file) find(name string) (submit.Option, bool) {

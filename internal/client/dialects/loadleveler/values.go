@@ -178,7 +178,7 @@ func (s *step) dependency(o option) outcome {
 	return header.Exact("the step waits for the jobs of those steps, and ends unrun if the test fails")
 }
 
-// dependencyType returns nothing for a test that has none. To LoadLeveler, a step that never ran has a status above 255.
+// dependencyType returns nothing for a test that has none. A step that never ran counts as above 255.
 func dependencyType(t header.Test) string {
 	const highest = 255
 	if t.Operator == "!=" && (strings.EqualFold(t.Value, "CC_NOTRUN") || strings.EqualFold(t.Value, "CC_REMOVED")) {
