@@ -8,7 +8,7 @@ import { legend } from "./parts.js";
 let pointed = {};
 
 // bars draws stacked columns. Each has a label, a short label for the axis, and a value for each of the series.
-export function bars({ title, series, columns, format, limit, top }) {
+export function bars({ title, series, columns, format, limit, top, tickEvery }) {
   top ??= roundedUp(Math.max(limit?.value ?? 0, ...columns.map((column) => sum(column.values))));
   const width = 100 / columns.length;
   const shapes = columns.map((column, place) =>
@@ -25,7 +25,7 @@ export function bars({ title, series, columns, format, limit, top }) {
     }),
   );
   const points = columns.map((column, place) => ({ ...column, x: (place + 0.5) * width }));
-  const ticks = points.filter((_, place) => place % Math.ceil(points.length / 5) === 0);
+  const ticks = points.filter((_, place) => place % (tickEvery ?? Math.ceil(points.length / 5)) === 0);
   return frame({ title, series, format, limit, top, shapes, points, ticks });
 }
 
@@ -44,7 +44,7 @@ export function area({ title, series, samples, format, formatTime, limit, unit =
     h("path.shade", { d: `${line} V100 H0 Z`, style: { fill: series.color } }),
     h("path.line", { d: line, style: { stroke: series.color } }),
   ];
-  const ticks = [0, 50, 100].map((x) => ({ x, short: formatTime((end * x) / 100) }));
+  const ticks = [0, 50, 100].map((x) => ({ x, shift: x, short: formatTime((end * x) / 100) }));
   return frame({ title, series: [series], format, limit, top, shapes, points, ticks });
 }
 
@@ -86,7 +86,7 @@ function frame({ title, series, format, limit, top, shapes, points, ticks }) {
     ),
     h(
       "div.ticks",
-      ticks.map(({ x, short }) => h("span", { style: { left: `${x}%`, translate: `-${x}%` } }, short)),
+      ticks.map(({ x, shift = 50, short }) => h("span", { style: { left: `${x}%`, translate: `-${shift}%` } }, short)),
     ),
   );
 }

@@ -21,7 +21,7 @@ function asText(value) {
 
 const described = new WeakMap();
 
-// render makes an element's children those of a description.
+// render makes an element's children those of a description. It skips a part that is the same object as last time.
 export function render(element, description) {
   const callbacks = [];
   patchChildren(element, description.children, callbacks);
@@ -55,6 +55,7 @@ function create(tag) {
 
 function patch(node, description, callbacks) {
   const old = described.get(node);
+  if (old === description) return;
   described.set(node, description);
   if (description.tag === "#text") {
     if (old?.text !== description.text) node.data = description.text;

@@ -7,7 +7,7 @@ import { link } from "../route.js";
 import { withQuery } from "../server.js";
 import { use } from "../sources.js";
 import { currentJobsTable } from "./jobs.js";
-import { backendCards, nodeDialog, totalsOf } from "./nodes.js";
+import { backendCards, distinctNodes, nodeDialog, totalsOf } from "./nodes.js";
 import { useOverTime } from "./usage.js";
 
 export function clusterView(query, overview) {
@@ -22,8 +22,9 @@ export function clusterView(query, overview) {
   return { title: "Cluster", content };
 }
 
-function figures({ backends, queues }) {
-  const all = totalsOf(backends.flatMap((backend) => backend.nodes));
+function figures(overview) {
+  const { queues } = overview;
+  const all = totalsOf(distinctNodes(overview));
   const [running, queued, held] = ["running", "queued", "held"].map((state) => sum(queues, (queue) => queue[state]));
   const everyones = (stage, words) => h("a.note", { href: link("jobs", { stage, who: "all" }) }, words);
   return h(

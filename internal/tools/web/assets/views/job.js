@@ -102,7 +102,7 @@ function forecastBox({ start, certainty }, time) {
 
 function waitCard({ job, advice = [], offers = [], time, isArray }) {
   const { forecast, waits = [] } = job;
-  const offer = ({ hosts, obstacle }) => h("li", `${count(hosts.length, "node")}: ${obstacle ?? "would suit it"}`);
+  const offer = ({ hosts, obstacle }) => h("li", `${count(hosts.length, "node")}: ${obstacle ?? "free for it now"}`);
   return card(
     "wait",
     isArray ? "Why elements wait" : "Why it waits",

@@ -4,7 +4,7 @@ import { carryOut, closeModal, drawReport, modal } from "../actions.js";
 import { h } from "../dom.js";
 import { count, number, size, sum } from "../format.js";
 import { backendColor, badge, card, cells, empty, facts, legend, note, shown } from "../parts.js";
-import { amend, amended, link } from "../route.js";
+import { amend, link } from "../route.js";
 import { post, withQuery } from "../server.js";
 import { use } from "../sources.js";
 import { currentJobsTable } from "./jobs.js";
@@ -32,7 +32,20 @@ export function totalsOf(nodes) {
   };
 }
 
+// distinctNodes has a node once, also if several backends lead to it.
+export function distinctNodes({ backends }) {
+  return [...new Map(backends.flatMap(({ nodes }) => nodes).map((node) => [node.name, node])).values()];
+}
+
+let drawn = {};
+
+// backendCards keeps its last answer, since thousands of nodes take a while to draw.
 export function backendCards(overview) {
+  if (drawn.overview !== overview) drawn = { overview, cards: drawBackends(overview) };
+  return drawn.cards;
+}
+
+function drawBackends(overview) {
   const inUse = overview.backends.filter((backend) => !backend.native || backend.nodes.length > 0);
   if (!inUse.length) return card("nodes", "Nodes", null, empty("There are no nodes. A manager adds them with qmgr."));
   return inUse.map((backend) => backendCard(backend, backendColor(overview, backend.name)));
@@ -47,8 +60,8 @@ function backendCard({ name, native, works, nodes }, color) {
   const coreStates = [
     { color, words: `${count(totals.used, "core")} in use` },
     { class: "free", words: `${number(totals.free)} free` },
-    totals.offline > 0 && { class: "offline", words: `${number(totals.offlineCores)} offline` },
-    totals.down > 0 && { class: "down", words: `${number(totals.downCores)} down` },
+    totals.offlineCores > 0 && { class: "offline", words: `${number(totals.offlineCores)} offline` },
+    totals.downCores > 0 && { class: "down", words: `${number(totals.downCores)} down` },
   ];
   return card(
     `backend-${name}`,
@@ -75,7 +88,7 @@ function nodeBox(node, props) {
   const core = (_, place) => h("i", { class: place < node.used_cores ? "busy" : idle });
   return h(
     "a.node",
-    { ...nodeProps(node, props), href: amended({ node: node.name }) },
+    nodeProps(node, props),
     h(
       "span.label",
       h("b", node.name),

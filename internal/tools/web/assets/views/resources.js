@@ -66,7 +66,7 @@ function charts(samples, askedMemory, askedCores) {
     }),
     area({
       title: "Cores",
-      series: { words: "busy", color: "var(--slurm-2)" },
+      series: { words: "busy", color: "var(--native)" },
       samples: busy,
       limit: asked(askedCores),
       format: cores,

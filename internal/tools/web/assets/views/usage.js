@@ -5,6 +5,7 @@ import { clock, day, number, sum, weekday } from "../format.js";
 import { backendColor, card, empty, note, problem, shown, tabs } from "../parts.js";
 import { withQuery } from "../server.js";
 import { use } from "../sources.js";
+import { distinctNodes } from "./nodes.js";
 
 const stepSeconds = { hour: 3600, day: 86400, week: 7 * 86400 };
 
@@ -62,13 +63,16 @@ export function caveats(usage) {
 
 const spans = new Map([
   ["day", { step: "hour", steps: 24, short: clock, label: clock }],
-  ["week", { step: "hour", steps: 7 * 24, short: day, label: (time) => `${weekday(time)} ${clock(time)}` }],
+  [
+    "week",
+    { step: "hour", steps: 7 * 24, tickEvery: 24, short: weekday, label: (time) => `${weekday(time)} ${clock(time)}` },
+  ],
   ["month", { step: "day", steps: 30, short: day, label: day }],
 ]);
 
 export function useOverTime(query, overview) {
   const span = spans.has(query.span) ? query.span : "day";
-  const { step, steps, short, label } = spans.get(span);
+  const { step, steps, tickEvery, short, label } = spans.get(span);
   const choice = tabs(
     "Period",
     "span",
@@ -87,12 +91,9 @@ export function useOverTime(query, overview) {
         short: short(start),
         values: hours.map((amount) => (amount * 3600) / seconds),
       }));
-      const cores = sum(
-        overview.backends.flatMap((backend) => backend.nodes),
-        (node) => node.cores,
-      );
+      const cores = sum(distinctNodes(overview), (node) => node.cores);
       const limit = !usage.own_only && cores > 0 ? { value: cores, words: "all cores now" } : null;
-      return [bars({ title: "Mean cores in use", series, columns, format: number, limit }), caveats(usage)];
+      return [bars({ title: "Mean cores in use", series, columns, format: number, limit, tickEvery }), caveats(usage)];
     }),
   );
 }
