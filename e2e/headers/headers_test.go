@@ -100,6 +100,7 @@ func TestToolsTakeEveryDialect(t *testing.T) {
 	write(c)
 	c.Write("transfer.sub", "executable = a\nshould_transfer_files = YES\nmax_retries = 2\nqueue\n")
 	c.Write("engine.sh", "#$ -cwd -q missing\ntrue\n")
+	c.Write("known.sh", "#$ -q batch\ntrue\n")
 	for file, dialect := range map[string]string{
 		"array.sh": "slurm", "steps.cmd": "loadleveler", "old.sh": "nqs", "c.sub": "htcondor", "engine.sh": "gridengine",
 	} {
@@ -132,8 +133,8 @@ func TestToolsTakeEveryDialect(t *testing.T) {
 		rated = append(rated, line)
 	}
 	c.Equal("the audit", []string{
-		"array.sh slurm", "c.sub htcondor", "engine.sh gridengine 1:refused", "old.sh nqs", "steps.cmd loadleveler",
-		"transfer.sub htcondor 2:refused 3:refused",
+		"array.sh slurm", "c.sub htcondor", "engine.sh gridengine 1:refused", "known.sh gridengine", "old.sh nqs",
+		"steps.cmd loadleveler", "transfer.sub htcondor 2:refused 3:refused",
 	}, rated)
 }
 

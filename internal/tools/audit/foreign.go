@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/client/dialects"
 	"github.com/pbsgate/pbsgate/internal/client/submit"
@@ -31,11 +32,14 @@ func (s *Site) headerOf(text []byte) (submit.Header, bool) {
 func (s *Site) rateForeign(file *File, f submit.FrontEnd, path string, text []byte) {
 	file.Dialect = f.Name
 	dir, _ := filepath.Abs(filepath.Dir(path)) // The file could not have been read without a current folder.
-	in := submit.Invocation{Dir: dir, Offline: true, Server: configured{s.config}}
+	in := submit.Invocation{Dir: dir, Offline: true}
+	if len(s.config.Queues) > 0 {
+		in.Server = configured{s.config}
+	}
 	for range maxRefusals {
 		jobs, err := f.Read(in, submit.Script{Name: filepath.Base(path), Text: text})
 		if err == nil {
-			s.rateJobs(file, jobs)
+			s.rateJobs(file, f, jobs)
 			return
 		}
 		refusal := fromTranslate(preview.FindingOf(err))
@@ -53,7 +57,7 @@ func (s *Site) rateForeign(file *File, f submit.FrontEnd, path string, text []by
 		if placeholder.Match(bytes.TrimLeft(line, "#$@ ")) {
 			file.Kind = Template
 		} else {
-			refusal.topic = f.Title + "'s " + cmp.Or(refusal.attribute, "directives")
+			refusal.topic = ownTopic(f, refusal.attribute)
 			file.add(refusal.quoting(nil))
 		}
 		// Without the line that makes the jobs, nothing more can be learnt.
@@ -65,7 +69,7 @@ func (s *Site) rateForeign(file *File, f submit.FrontEnd, path string, text []by
 	}
 }
 
-func (s *Site) rateJobs(file *File, jobs []*submit.Job) {
+func (s *Site) rateJobs(file *File, frontEnd submit.FrontEnd, jobs []*submit.Job) {
 	if name, _ := settingOf(&jobs[0].Submission, pbs.AttrJobName); name.Position.Line > 0 {
 		file.JobName = string(name.Value)
 	}
@@ -84,11 +88,23 @@ func (s *Site) rateJobs(file *File, jobs []*submit.Job) {
 		}
 		for _, f := range found {
 			isRefused := func(r Finding) bool { return r.Line == f.Position.Line && r.Subject == f.Subject }
+			converted := fromTranslate(f)
+			if slices.ContainsFunc(job.Submission.Findings, f.Same) {
+				converted.topic = ownTopic(frontEnd, f.Attribute)
+			}
 			if !slices.ContainsFunc(file.Findings, isRefused) || f.Level != translate.Exact {
-				file.add(fromTranslate(f))
+				file.add(converted)
 			}
 		}
 	}
+}
+
+// ownTopic is for what a front end says of an option, or of a keyword, whose case does not count.
+func ownTopic(f submit.FrontEnd, name string) string {
+	if !strings.HasPrefix(name, "-") {
+		name = strings.ToLower(name)
+	}
+	return f.Title + "'s " + cmp.Or(name, "directives")
 }
 
 func (file *File) add(f Finding) {
@@ -97,7 +113,7 @@ func (file *File) add(f Finding) {
 	}
 }
 
-// configured is a [submit.Server] that has only a configuration. It lists no queues, since admission judges those.
+// configured is a [submit.Server] that has only a configuration.
 type configured struct{ config *config.Config }
 
 func (c configured) Attributes() (api.Attributes, error) { return c.config.Server.Describe(nil), nil }
@@ -109,6 +125,11 @@ func (c configured) Objects(kind api.Kind) (*api.Objects, error) {
 	for _, n := range c.config.Nodes {
 		if kind == api.Node {
 			listed.Objects = append(listed.Objects, api.Object{Name: n.Name, Attributes: n.Describe(nil)})
+		}
+	}
+	for _, q := range c.config.Queues {
+		if kind == api.Queue {
+			listed.Objects = append(listed.Objects, api.Object{Name: q.Name, Attributes: q.Describe(nil)})
 		}
 	}
 	return listed, nil
