@@ -10,6 +10,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/client/submit"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/shims/internal/cli"
 	"github.com/pbsgate/pbsgate/shims/internal/view"
 )
 
@@ -115,4 +116,24 @@ func (c *call) awaitOutcome(id string) int {
 		return 0
 	}
 	return cmp.Or(*outcome.ExitStatus&0xff, statusFailed)
+}
+
+// attach runs an interactive job's session. Like Torque's qsub, it exits 0 whatever the shell returned.
+func (c *call) attach(id string) int {
+	c.Printf("qsub: waiting for job %s to start\n", id)
+	session, err := c.Attach(id, true, func() { c.Printf("qsub: job %s ready\n\n", id) })
+	switch {
+	case errors.Is(err, cli.ErrInterrupted):
+		c.Printf("\nqsub: deleting job %s\n", id)
+		_ = c.Stdout.Flush() // Run reports a failed write.
+		return cmp.Or(c.act(api.Delete, &api.Action{Jobs: []string{id}}), statusFailed)
+	case err != nil:
+		c.Errorf("%v", err)
+		return statusFailed
+	case session.CutOff != nil:
+		fmt.Fprintln(c.Stderr)
+		c.Errorf("%v", session.CutOff)
+	}
+	c.Printf("\nqsub: job %s completed\n", id)
+	return 0
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/shims/internal/cli"
 	"github.com/pbsgate/pbsgate/shims/internal/gridengine"
+	"github.com/pbsgate/pbsgate/shims/internal/lsf"
 )
 
 // Exit statuses that do not come from the server.
@@ -104,7 +105,7 @@ func allCommands() []cli.Command {
 		run := func(shared *cli.Call) int { return c.run(&call{shared}) }
 		all = append(all, cli.Command{Name: c.name, Misused: c.misused, Run: run})
 	}
-	return append(all, gridengine.Commands()...)
+	return slices.Concat(all, gridengine.Commands(), lsf.Commands())
 }
 
 // Names returns the names of the commands, sorted.

@@ -191,7 +191,7 @@ func (b *Backend) Nodes() []backends.Node {
 			Name: n.Name, Cores: n.CPUs, GPUs: n.GPUs, Features: n.Features, Down: n.Down, Offline: n.Drained,
 			Full: n.BusyCPUs >= n.CPUs, Note: n.Reason, Jobs: tenants[n.Name], BusyCores: n.BusyCPUs,
 			BusyGPUs: n.BusyGPUs, Reported: b.cluster.read, Memory: n.Memory, FreeMemory: min(n.FreeMemory, n.Memory),
-			BusyMemory: n.BusyMemory, Load: n.Load,
+			BusyMemory: n.BusyMemory, Load: n.Load, Generic: n.Generic,
 		}
 	}
 	return nodes

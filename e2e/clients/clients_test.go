@@ -26,26 +26,38 @@ func runClients(t *testing.T, options testbed.Options) {
 	if environment == "" {
 		t.Skip("needs the client tools: run make test-clients")
 	}
-	const parslSaw = "worked in a job: True\npolled: RUNNING\ncancelled: [True]\npolled: COMPLETED\n"
+	const (
+		daskSaw       = "asked in its own words: True\nsum: 285\njobs: 2\ncores: 2\n"
+		parslSaw      = "worked in a job: True\npolled: RUNNING\ncancelled: [True]\npolled: "
+		batchtoolsSaw = "plain: 1 4 TRUE\nlogs: TRUE\nrunning: 2\nkilled: 2\n"
+		toilSaw       = "the child had a job of its own: True\n"
+		gridEngine    = "PBSGATE_DIALECT=gridengine "
+	)
 	const snakemake = `snakemake --jobs 2 --cores 2 --cluster 'qsub -l nodes=1:ppn={threads},walltime=600' \
 		--cluster-cancel qdel &&
 		echo "sum: $(cat total)" && echo "jobs: $(sort -u jobs | wc -l)" && echo "cores: $(cat cores)"`
 	bin := shellword.Join(filepath.Join(environment, "bin"))
+	python := bin + "/python "
 	for _, tt := range []struct {
 		name, file, command, want string
 	}{
+		{"dask-pbs", "dask_cluster.py", python + "dask_cluster.py pbs", daskSaw},
+		{"dask-sge", "dask_cluster.py", gridEngine + python + "dask_cluster.py sge", daskSaw},
+		{"dask-lsf", "dask_cluster.py", python + "dask_cluster.py lsf", daskSaw},
+		{"dask-lsf-conf", "dask_cluster.py", `LSF_ENVDIR=$PBSGATE_HOME/lsf ` + python + "dask_cluster.py lsf", daskSaw},
+		{"parsl-torque", "parsl_provider.py", python + "parsl_provider.py torque", parslSaw + "COMPLETED\n"},
+		{"parsl-pbspro", "parsl_provider.py", python + "parsl_provider.py pbspro", parslSaw + "COMPLETED\n"},
+		{"parsl-sge", "parsl_provider.py", gridEngine + python + "parsl_provider.py sge", parslSaw + "COMPLETED\n"},
+		{"parsl-lsf", "parsl_provider.py", python + "parsl_provider.py lsf", parslSaw + "CANCELLED\n"},
 		{
-			"dask", "dask_cluster.py", bin + "/python dask_cluster.py",
-			"asked with select: True\nsum: 285\njobs: 2\ncores: 2\n",
-		},
-		{"parsl-torque", "parsl_provider.py", bin + "/python parsl_provider.py torque", parslSaw},
-		{"parsl-pbspro", "parsl_provider.py", bin + "/python parsl_provider.py pbspro", parslSaw},
-		{
-			"batchtools", "batchtools.R", bin + "/Rscript batchtools.R",
+			"batchtools-torque", "batchtools.R", bin + "/Rscript batchtools.R",
 			"plain: 1 TRUE\narray: 4 9 TRUE\nlogs: TRUE\nrunning: 2\nkilled: 2\n",
 		},
+		{"batchtools-sge", "batchtools_others.R", gridEngine + bin + "/Rscript batchtools_others.R sge", batchtoolsSaw},
+		{"batchtools-lsf", "batchtools_others.R", bin + "/Rscript batchtools_others.R lsf", batchtoolsSaw},
 		{"snakemake", "Snakefile", snakemake, "sum: 13\njobs: 3\ncores: 2\n"},
-		{"toil", "toil_workflow.py", bin + "/python toil_workflow.py", "the child had a job of its own: True\n"},
+		{"toil-torque", "toil_workflow.py", python + "toil_workflow.py torque", toilSaw},
+		{"toil-lsf", "toil_workflow.py", python + "toil_workflow.py lsf", toilSaw},
 	} {
 		t.Run(tt.name, func(t *testing.T) {
 			c := testbed.StartParallel(t, options)

@@ -119,6 +119,9 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 		if err := o.Home.NoteDialect(dialect); err != nil {
 			o.Log.Error().Err(err).Msg("The commands on this host cannot be told the server's dialect.")
 		}
+		if err := o.Home.NoteLSFSettings(c.Server.LSFSettings()); err != nil {
+			o.Log.Error().Err(err).Msg("The lsf.conf for client tools cannot be written.")
+		}
 		web.SetMetricsAddress(c.Server.MetricsListen)
 	}
 	g, err := gateway.Open(gateway.Options{

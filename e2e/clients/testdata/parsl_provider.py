@@ -1,4 +1,4 @@
-"""Runs an app through Parsl's "torque" or "pbspro" provider, then polls and cancels the job with that provider."""
+"""Runs an app through one of Parsl's providers, then polls and cancels the job with that provider."""
 import os
 import sys
 import time
@@ -6,14 +6,22 @@ import time
 import parsl
 from parsl.executors import HighThroughputExecutor
 from parsl.launchers import SingleNodeLauncher
-from parsl.providers import PBSProProvider, TorqueProvider
+from parsl.providers import GridEngineProvider, LSFProvider, PBSProProvider, TorqueProvider
+
+# Each has its class and settings, the variable for the job's id, and the state of a job that was cancelled.
+SYSTEMS = {
+    "torque": (TorqueProvider, dict(account="lab"), "PBS_JOBID", "COMPLETED"),
+    "pbspro": (PBSProProvider, dict(account="lab"), "PBS_JOBID", "COMPLETED"),
+    "sge": (GridEngineProvider, {}, "JOB_ID", "COMPLETED"),
+    "lsf": (LSFProvider, dict(project="lab"), "LSB_JOBID", "CANCELLED"),
+}
 
 
 @parsl.python_app
-def own_job():
+def own_job(variable):
     import os
 
-    return os.environ["PBS_JOBID"]
+    return os.environ[variable]
 
 
 def poll_until(provider, job, wanted):
@@ -26,14 +34,15 @@ def poll_until(provider, job, wanted):
 
 
 if __name__ == "__main__":
-    provider = {"torque": TorqueProvider, "pbspro": PBSProProvider}[sys.argv[1]](
-        queue="batch", account="lab", launcher=SingleNodeLauncher(),
+    kind, settings, variable, cancelled = SYSTEMS[sys.argv[1]]
+    provider = kind(
+        queue="batch", **settings, launcher=SingleNodeLauncher(),
         worker_init=f"export PATH={os.path.dirname(sys.executable)}:$PATH",
     )
     executor = HighThroughputExecutor(provider=provider, address="127.0.0.1", max_workers_per_node=1)
     with parsl.load(parsl.Config(executors=[executor], strategy="none", strategy_period=1, usage_tracking=0)):
-        job = own_job().result()
+        job = own_job(variable).result()
         print("worked in a job:", list(provider.resources) == [job])
         poll_until(provider, job, "RUNNING")
         print("cancelled:", provider.cancel([job]))
-        poll_until(provider, job, "COMPLETED")
+        poll_until(provider, job, cancelled)

@@ -28,7 +28,7 @@ const (
 	Resize
 	// Ready opens a terminal session, from the job's side.
 	Ready
-	// Start asks for a task: Command with Environment.
+	// Start asks for a task: Command with Environment. In place of a first Resize, it asks for a session on pipes.
 	Start
 	// Exit is a stream's last frame. Data, if there is any, says why the process could not start.
 	Exit

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 )
 
@@ -89,16 +90,26 @@ func (d Dir) Socket() string { return d.join("server.sock") }
 func (d Dir) Dialect() string { return d.join("dialect") }
 
 // NoteDialect writes that file if it says something else. Every user may read it, whatever the umask.
-func (d Dir) NoteDialect(dialect string) error {
-	line := dialect + "\n"
-	if noted, err := os.ReadFile(d.Dialect()); err == nil && string(noted) == line {
-		return nil
-	}
-	fresh := d.Dialect() + ".new"
-	if err := errors.Join(os.WriteFile(fresh, []byte(line), 0o644), os.Chmod(fresh, 0o644)); err != nil {
+func (d Dir) NoteDialect(dialect string) error { return publish(d.Dialect(), dialect+"\n") }
+
+// NoteLSFSettings writes lsf/lsf.conf in the same way. It has a folder of its own, since tools search that folder.
+func (d Dir) NoteLSFSettings(lines []string) error {
+	folder := d.join("lsf")
+	if err := errors.Join(os.MkdirAll(folder, 0o755), os.Chmod(folder, 0o755)); err != nil {
 		return err
 	}
-	return os.Rename(fresh, d.Dialect())
+	return publish(filepath.Join(folder, "lsf.conf"), strings.Join(lines, "\n")+"\n")
+}
+
+func publish(path, text string) error {
+	if noted, err := os.ReadFile(path); err == nil && string(noted) == text {
+		return nil
+	}
+	fresh := path + ".new"
+	if err := errors.Join(os.WriteFile(fresh, []byte(text), 0o644), os.Chmod(fresh, 0o644)); err != nil {
+		return err
+	}
+	return os.Rename(fresh, path)
 }
 
 // PIDFile holds the server's process id, and is locked while the server runs.

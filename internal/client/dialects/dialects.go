@@ -6,6 +6,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/client/dialects/gridengine"
 	"github.com/pbsgate/pbsgate/internal/client/dialects/htcondor"
 	"github.com/pbsgate/pbsgate/internal/client/dialects/loadleveler"
+	"github.com/pbsgate/pbsgate/internal/client/dialects/lsf"
 	"github.com/pbsgate/pbsgate/internal/client/dialects/nqs"
 	"github.com/pbsgate/pbsgate/internal/client/dialects/slurm"
 	"github.com/pbsgate/pbsgate/internal/client/submit"
@@ -15,6 +16,7 @@ import (
 func All() []submit.FrontEnd {
 	return []submit.FrontEnd{
 		gridengine.FrontEnd(),
+		lsf.FrontEnd(),
 		slurm.FrontEnd(),
 		loadleveler.FrontEnd(),
 		nqs.FrontEnd(),

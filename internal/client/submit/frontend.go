@@ -39,6 +39,12 @@ type Server interface {
 	Objects(api.Kind) (*api.Objects, error)
 }
 
+// Historian is a [Server] that also knows the jobs which have ended.
+type Historian interface {
+	// History returns every page, unless the query has a limit.
+	History(api.HistoryQuery) (*api.History, error)
+}
+
 // Script is a script with Unix line ends and no byte order mark.
 type Script struct {
 	// Name is the path as it was given, or "STDIN".

@@ -123,6 +123,13 @@ func (s liveServer) Attributes() (api.Attributes, error) { return s.client.Serve
 
 func (s liveServer) Jobs(q api.JobQuery) (*api.JobList, error) { return s.client.Jobs(s.ctx, q) }
 
+func (s liveServer) History(q api.HistoryQuery) (*api.History, error) {
+	if q.Limit > 0 {
+		return s.client.History(s.ctx, q)
+	}
+	return s.client.WholeHistory(s.ctx, q)
+}
+
 func (s liveServer) Objects(kind api.Kind) (*api.Objects, error) {
 	return s.client.Objects(s.ctx, kind)
 }

@@ -255,6 +255,8 @@ func describesAllocation(name string) bool {
 func (d *direct) program() []string {
 	var words, arguments []string
 	switch {
+	case d.spec.Interactive && d.spec.InteractiveCommand != "":
+		words = d.terminal(d.shell(d.LoginShell))
 	case d.spec.Interactive:
 		words = d.terminal(d.user.Shell)
 	case len(d.payload.Command) > 0:

@@ -28,7 +28,8 @@ import (
 var ErrCutOff = errors.New("the job was ended, or the connection to it was lost")
 
 // ServeJob is an interactive job's first process. It runs a login shell, or a command line in one, on a new
-// terminal, and returns the shell's exit status. If the user goes away, the shell is hung up on.
+// terminal, and returns the shell's exit status. If the user goes away, the shell is hung up on. With no shell named,
+// sh runs the command line and reads no profile.
 func ServeJob(ctx context.Context, shell, commandLine string) (int, error) {
 	path := api.JobPath(os.Getenv("PBS_JOBID"), "terminal")
 	stream, err := client.FromEnvironment().OpenStream(ctx, path, api.Terminal{Side: api.JobSide})
@@ -46,6 +47,9 @@ func ServeJob(ctx context.Context, shell, commandLine string) (int, error) {
 	}
 	cmd := shellCommand(shell, commandLine)
 	cmd.Env = append(os.Environ(), size.Environment...)
+	if size.Kind == frame.Start {
+		return servePipes(frames, cmd)
+	}
 	master, err := startOnTerminal(cmd, size)
 	if err != nil {
 		return 0, errors.Join(err, frames.Send(frame.Frame{Kind: frame.Exit, Data: []byte(err.Error())}))
@@ -69,6 +73,9 @@ func ServeJob(ctx context.Context, shell, commandLine string) (int, error) {
 func Link() string { return filepath.Join(os.Getenv("TMPDIR"), ".terminal") }
 
 func shellCommand(shell, commandLine string) *exec.Cmd {
+	if shell == "" {
+		return exec.Command("/bin/sh", "-c", commandLine)
+	}
 	cmd := exec.Command(shell)
 	switch {
 	case commandLine == "":
@@ -146,7 +153,11 @@ func Attach(frames *frame.Conn, keyboard *os.File, screen io.Writer) (int, error
 		}
 	}()
 	go io.Copy(frames.Writer(frame.Stdin), keyboard) //nolint:errcheck // As above.
-	status, err := frames.Follow(screen, screen)
+	return follow(frames, screen, screen)
+}
+
+func follow(frames *frame.Conn, stdout, stderr io.Writer) (int, error) {
+	status, err := frames.Follow(stdout, stderr)
 	if errors.Is(err, frame.ErrLost) {
 		return 0, ErrCutOff
 	}

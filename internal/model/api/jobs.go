@@ -2,6 +2,7 @@ package api
 
 import (
 	"net/url"
+	"strconv"
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
@@ -52,6 +53,8 @@ type Submission struct {
 	Environment []Text `json:"environment,omitempty"`
 	// Findings are the client's own, to be kept on the job.
 	Findings []translate.Finding `json:"findings,omitempty"`
+	// SkipZero keeps the job from getting the number 0, which some commands take for every job.
+	SkipZero bool `json:"skip_zero,omitempty"`
 }
 
 // Submitted answers a [Submission] once the job is on disk.
@@ -89,6 +92,20 @@ func (list Attributes) Get(name string) string {
 // Members returns the entries of the named attribute, which is a list with commas.
 func (list Attributes) Members(name string) []string {
 	return strings.FieldsFunc(list.Get(name), func(r rune) bool { return r == ',' })
+}
+
+// Number returns zero for an attribute that is not set.
+func (list Attributes) Number(name string) int64 {
+	n, _ := strconv.ParseInt(list.Get(name), 10, 64)
+	return n
+}
+
+// Amount returns a resource, whose name has the prefix, in seconds or bytes.
+func (list Attributes) Amount(prefix, resource string) (amount int64, set bool) {
+	if value := list.Get(prefix + resource); value != "" {
+		return translate.Amount(resource, value)
+	}
+	return 0, false
 }
 
 // Job is a job, an array or an array element.

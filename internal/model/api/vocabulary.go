@@ -63,3 +63,20 @@ func VocabularyOf(server Attributes) Vocabulary {
 	}
 	return v
 }
+
+// LSFUnit returns the name of [Vocabulary.LSFMemoryUnit].
+func (v Vocabulary) LSFUnit() string {
+	return map[int64]string{1 << 10: "KB", 1 << 20: "MB", 1 << 30: "GB"}[v.LSFMemoryUnit]
+}
+
+// LSFSettings returns the lines of an lsf.conf, from which tools learn how to write a figure of memory.
+func (v Vocabulary) LSFSettings() []string {
+	perTask, perJob := "N", "Y"
+	if v.LSFMemoryScope == PerSlot {
+		perTask, perJob = "Y", "N"
+	}
+	return []string{
+		"LSF_UNIT_FOR_LIMITS=" + v.LSFUnit(), "RESOURCE_RESERVE_PER_TASK=" + perTask, "LSB_JOB_MEMLIMIT=" + perJob,
+		"LSB_BSUB_PARSE_SCRIPT=Y", "LSB_STDOUT_DIRECT=Y",
+	}
+}

@@ -23,6 +23,7 @@ const (
 	AttrACLHostEnable      = "acl_host_enable"
 	AttrMailDomain         = "mail_domain"
 	AttrPbsdshExitStatus   = "pbsdsh_exit_status"
+	AttrKillDelay          = "kill_delay"
 	AttrMaxRunning         = "max_running"
 	AttrMaxUserRun         = "max_user_run"
 	AttrMaxGroupRun        = "max_group_run"

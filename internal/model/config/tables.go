@@ -44,7 +44,7 @@ var serverTable = sync.OnceValue(func() []row[Server] {
 		job_nanny owner_purge queue_centric_limits mom_job_sync`), []row[S]{
 		word(AttrMailDomain, func(s *S) *string { return &s.MailDomain }, oneWord).by(Manager),
 		status[S](AttrPBSVersion),
-		integer("kill_delay", func(s *S) *Optional[int] { return &s.KillDelay }, 0),
+		integer(AttrKillDelay, func(s *S) *Optional[int] { return &s.KillDelay }, 0),
 		truth("acl_logic_or", func(s *S) *Optional[bool] { return &s.ACLLogicOr }).by(Manager),
 		truth("acl_group_sloppy", func(s *S) *Optional[bool] { return &s.ACLGroupSloppy }).by(Manager),
 		integer("keep_completed", func(s *S) *Optional[int] { return &s.KeepCompleted }, 0),
@@ -119,7 +119,7 @@ var queueTable = sync.OnceValue(func() []row[Queue] {
 		status[Q]("mtime"),
 		list("disallowed_types", func(q *Q) *[]string { return &q.DisallowedTypes }, jobTypes),
 	}, kept("checkpoint_dir checkpoint_min checkpoint_defaults resources_available"), []row[Q]{
-		integer("kill_delay", func(q *Q) *Optional[int] { return &q.KillDelay }, 0).only(Execution),
+		integer(AttrKillDelay, func(q *Q) *Optional[int] { return &q.KillDelay }, 0).only(Execution),
 		integer(AttrMaxUserRun, func(q *Q) *Optional[int] { return &q.MaxUserRun }, 0).only(Execution),
 		integer(AttrMaxGroupRun, func(q *Q) *Optional[int] { return &q.MaxGroupRun }, 0).only(Execution),
 		integer("keep_completed", func(q *Q) *Optional[int] { return &q.KeepCompleted }, 0),

@@ -14,6 +14,14 @@ type vocabulary struct {
 	lsfUnit, lsfScope          string
 }
 
+// LSFSettings returns the lines of the site's lsf.conf.
+func (s *Server) LSFSettings() []string {
+	return api.VocabularyOf(api.Attributes{
+		{Name: api.AttrLSFMemoryUnit, Value: api.Text(s.words.lsfUnit)},
+		{Name: api.AttrLSFMemoryScope, Value: api.Text(s.words.lsfScope)},
+	}).LSFSettings()
+}
+
 func vocabularyRows() []row[Server] {
 	type S = Server
 	return []row[S]{

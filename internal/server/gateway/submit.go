@@ -35,7 +35,7 @@ func (g *Gateway) Submit(c access.Caller, request *api.Submission) (*api.Submitt
 	err = g.offer(size, func(t *tx) (err error) {
 		job = t.submitted(submitKey{sub.Owner.Name, request.Key})
 		if job == nil {
-			job, err = t.submit(c, sub, t.freeNumber())
+			job, err = t.submit(c, sub, t.freeNumber(request.SkipZero))
 		}
 		stored = err == nil && job.ID.Seq < g.Query.State().NextJob
 		return err
@@ -64,7 +64,7 @@ func (g *Gateway) Reserve(c access.Caller, request *api.Submission) (job *pbs.Jo
 		return nil, err
 	}
 	err = g.offer(size, func(t *tx) (err error) {
-		job, _, err = t.admit(c, sub, t.freeNumber())
+		job, _, err = t.admit(c, sub, t.freeNumber(request.SkipZero))
 		if err == nil {
 			t.setNextJob(job.ID.Seq + 1)
 		}
@@ -92,9 +92,9 @@ func (t *tx) isTaken(seq int64) bool {
 	return t.Row(pbs.ID{Seq: seq, Index: pbs.Plain}) != nil || t.Row(pbs.ID{Seq: seq, Index: pbs.WholeArray}) != nil
 }
 
-func (t *tx) freeNumber() int64 {
+func (t *tx) freeNumber(skipZero bool) int64 {
 	seq := t.NextJob
-	for t.isTaken(seq) {
+	for t.isTaken(seq) || skipZero && seq == 0 {
 		seq++
 	}
 	return seq

@@ -562,6 +562,7 @@ components:
         settings: {type: array, items: {$ref: "#/components/schemas/Setting"}, description: "Directives in the script are not read."}
         environment: {type: array, items: {$ref: "#/components/schemas/Text"}, description: "NAME=value entries."}
         findings: {type: array, items: {$ref: "#/components/schemas/Finding"}}
+        skip_zero: {type: boolean, description: "Keeps the job from getting the number 0."}
     Submitted:
       type: object
       required: [id]

@@ -2,6 +2,8 @@ package query
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -102,6 +104,11 @@ func (r *Reader) describeNodes(s *snapshot.State, c access.Caller) []api.Object 
 			node := config.Node{
 				Cores: config.Optional[int]{Value: n.Cores, IsSet: true},
 				GPUs:  config.Optional[int]{Value: n.GPUs, IsSet: n.GPUs > 0}, Properties: n.Features, Note: n.Note,
+			}
+			for _, name := range slices.Sorted(maps.Keys(n.Generic)) {
+				if name != "gpu" {
+					node.Generic = append(node.Generic, fmt.Sprintf("%s:%d", name, n.Generic[name]))
+				}
 			}
 			attributes := append(node.Describe(nodeStatus(n, conventions)), attribute(config.AttrBackend, b.Name))
 			// These count all jobs, also those that the caller may not see.

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	front "github.com/pbsgate/pbsgate/internal/client/dialects/gridengine"
+	"github.com/pbsgate/pbsgate/internal/client/siteinfo"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
@@ -18,8 +19,8 @@ const queueType = "BIP"
 
 // instance is a queue on one host.
 type instance struct {
-	queue front.Queue
-	host  front.Host
+	queue siteinfo.Queue
+	host  siteinfo.Host
 }
 
 func (i instance) name() string { return i.queue.Name + "@" + i.host.Name }
@@ -109,15 +110,17 @@ func (c *call) occupancy() occupancy {
 	used := occupancy{}
 	for _, j := range c.jobs(api.JobQuery{Running: true, Elements: true, Attributes: []string{pbs.AttrExecHost}}) {
 		for _, s := range j.shares() {
-			used[j.Queue+"@"+s.host] += s.slots
-			used[s.host] += s.slots
+			used[j.Queue+"@"+s.Host] += s.Slots
+			used[s.Host] += s.Slots
 		}
 	}
 	return used
 }
 
 // free returns the slots that no job of any queue has.
-func (used occupancy) free(h front.Host) int { return max(h.Slots-max(used[h.Name], h.BusySlots), 0) }
+func (used occupancy) free(h siteinfo.Host) int {
+	return max(h.Slots-max(used[h.Name], h.BusySlots), 0)
+}
 
 // summary is a line of qstat -g c.
 type summary struct {

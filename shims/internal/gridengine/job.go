@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	front "github.com/pbsgate/pbsgate/internal/client/dialects/gridengine"
+	"github.com/pbsgate/pbsgate/internal/client/siteinfo"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
-	"github.com/pbsgate/pbsgate/translate"
 )
 
 // job is a job, an array or a task that has not finished.
@@ -19,7 +19,7 @@ type job struct {
 	id pbs.ID
 }
 
-func jobOf(listed api.Job) job { return job{listed, front.IDOf(listed)} }
+func jobOf(listed api.Job) job { return job{listed, siteinfo.IDOf(listed)} }
 
 // stateAttributes are those that [job.state] reads.
 var stateAttributes = []string{pbs.AttrHoldTypes, pbs.AttrErrorStatus, pbs.AttrStartCount, pbs.AttrDeleting}
@@ -27,10 +27,7 @@ var stateAttributes = []string{pbs.AttrHoldTypes, pbs.AttrErrorStatus, pbs.AttrS
 func (j job) get(attribute string) string { return j.Attributes.Get(attribute) }
 
 // number returns zero for an attribute that is not set.
-func (j job) number(attribute string) int64 {
-	n, _ := strconv.ParseInt(j.get(attribute), 10, 64)
-	return n
-}
+func (j job) number(attribute string) int64 { return j.Attributes.Number(attribute) }
 
 func (j job) isArray() bool     { return j.id.Index == pbs.WholeArray }
 func (j job) isSuspended() bool { return j.State == string(pbs.Suspended) }
@@ -91,32 +88,17 @@ func (j job) since() int64 {
 	return j.number(pbs.AttrCTime)
 }
 
-// share is a job's slots on one host.
-type share struct {
-	host  string
-	slots int
-}
-
 // shares returns the hosts of a running job, with that of its script first.
-func (j job) shares() (shares []share) {
+func (j job) shares() []siteinfo.Share {
 	if !j.isRunning() {
 		return nil
 	}
-	for part := range strings.SplitSeq(j.get(pbs.AttrExecHost), "+") {
-		host, list, _ := strings.Cut(part, "/")
-		cores, _ := pbs.ParseIndexSet(list) // A host that lists no cores has one slot.
-		i := slices.IndexFunc(shares, func(s share) bool { return s.host == host })
-		if i < 0 {
-			i, shares = len(shares), append(shares, share{host: host})
-		}
-		shares[i].slots += max(cores.Len(), 1)
-	}
-	return shares
+	return siteinfo.SharesOf(j.Job)
 }
 
 func (j job) slots() (slots int) {
 	for _, s := range j.shares() {
-		slots += s.slots
+		slots += s.Slots
 	}
 	return cmp.Or(slots, int(j.number(pbs.AttrProcessors)), 1)
 }
@@ -126,7 +108,7 @@ func (j job) instance() string {
 	if !j.isRunning() {
 		return ""
 	}
-	return j.Queue + "@" + j.shares()[0].host
+	return j.Queue + "@" + j.shares()[0].Host
 }
 
 // wordsAttributes are those that [job.words] reads.
@@ -152,10 +134,7 @@ func (j job) words() front.Words {
 
 // amount returns a resource, as requested or as used, in seconds or bytes.
 func (j job) amount(prefix, resource string) (int64, bool) {
-	if value := j.get(prefix + resource); value != "" {
-		return translate.Amount(resource, value)
-	}
-	return 0, false
+	return j.Attributes.Amount(prefix, resource)
 }
 
 // related returns the numbers of the jobs in those of its dependencies whose types pass a test.

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	front "github.com/pbsgate/pbsgate/internal/client/dialects/gridengine"
+	"github.com/pbsgate/pbsgate/internal/client/siteinfo"
 	"github.com/pbsgate/pbsgate/internal/client/submit"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
@@ -158,7 +159,7 @@ func (r record) passes(o submit.Option) bool {
 		return true
 	case o.Name == "-q":
 		instances, ok := front.ParseInstances(o.Value())
-		return ok && instances.Has(r.Queue, front.Host{Name: r.host()})
+		return ok && instances.Has(r.Queue, siteinfo.Host{Name: r.host()})
 	case o.Name == "-h" && translate.SameHost(o.Value(), r.host()):
 		return true
 	}
@@ -173,7 +174,7 @@ func (c *call) eachRecord(a *accounting, visit func(record)) int {
 			return c.failed(err)
 		}
 		for _, finished := range page.Jobs {
-			r := record{FinishedJob: finished, id: front.IDOf(api.Job{ID: finished.ID})}
+			r := record{FinishedJob: finished, id: siteinfo.IDOf(api.Job{ID: finished.ID})}
 			r.words, _ = front.WordsOf(r.Attributes)
 			if a.wants(r) {
 				visit(r)

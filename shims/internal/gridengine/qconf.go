@@ -9,6 +9,7 @@ import (
 	"time"
 
 	front "github.com/pbsgate/pbsgate/internal/client/dialects/gridengine"
+	"github.com/pbsgate/pbsgate/internal/client/siteinfo"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
@@ -60,7 +61,7 @@ func (c *call) query(option, name string) (lines []string, missing string) {
 	}
 	switch option {
 	case "-sql":
-		return names("cluster queue", mapped(c.site.Queues(), func(q front.Queue) string { return q.Name }))
+		return names("cluster queue", mapped(c.site.Queues(), func(q siteinfo.Queue) string { return q.Name }))
 	case "-spl":
 		return names("parallel environment", c.environmentNames())
 	case "-sel":
@@ -97,7 +98,7 @@ func (c *call) query(option, name string) (lines []string, missing string) {
 		}
 		return lines, name + " is not known as a project"
 	}
-	members := strings.Join(hostNames(filtered(c.site.Hosts(), func(h front.Host) bool { return h.Is(name) })), " ")
+	members := strings.Join(hostNames(filtered(c.site.Hosts(), func(h siteinfo.Host) bool { return front.NamesOf(h)(name) })), " ")
 	switch {
 	case members == "" || !strings.HasPrefix(name, "@"):
 	case option == "-shgrp":
@@ -116,8 +117,8 @@ func settings(width int, words ...string) (lines []string) {
 	return lines
 }
 
-func hostNames(hosts []front.Host) []string {
-	return mapped(hosts, func(h front.Host) string { return h.Name })
+func hostNames(hosts []siteinfo.Host) []string {
+	return mapped(hosts, func(h siteinfo.Host) string { return h.Name })
 }
 
 func (c *call) environmentNames() []string {
@@ -184,7 +185,7 @@ func (c *call) globalSettings() []string {
 }
 
 // queueLimit returns the most of a resource that a queue allows, as Grid Engine writes it.
-func (c *call) queueLimit(q front.Queue, resource string) string {
+func (c *call) queueLimit(q siteinfo.Queue, resource string) string {
 	name := config.AttrResourcesMax + "." + resource
 	most := cmp.Or(q.Attributes.Get(name), c.site.Attributes().Get(name))
 	amount, limited := translate.Amount(resource, most)
@@ -200,7 +201,7 @@ func (c *call) queueLimit(q front.Queue, resource string) string {
 func (c *call) queueSettings(name string) (lines []string) {
 	isNamed := namedBy([]string{name})
 	for _, q := range c.site.Queues() {
-		hosts := filtered(c.site.HostsOf(q), func(h front.Host) bool { return isNamed(instance{q, h}) })
+		hosts := filtered(c.site.HostsOf(q), func(h siteinfo.Host) bool { return isNamed(instance{q, h}) })
 		if len(hosts) == 0 && !isNamed(instance{queue: q}) {
 			continue
 		}
@@ -247,7 +248,7 @@ func (c *call) environmentSettings(name string) []string {
 }
 
 func (c *call) hostSettings(name string) (lines []string) {
-	for _, h := range filtered(c.site.Hosts(), func(h front.Host) bool { return h.Is(name) }) {
+	for _, h := range filtered(c.site.Hosts(), func(h siteinfo.Host) bool { return front.NamesOf(h)(name) }) {
 		fixed := mapped(h.Properties, func(property string) string { return property + "=TRUE" })
 		loads := fmt.Sprintf("arch=%s,num_proc=%d,mem_total=%s,mem_free=%s,load_avg=%.6f", front.Arch, h.Slots,
 			scaled(h.Memory, 6), scaled(h.FreeMemory, 6), h.Load)

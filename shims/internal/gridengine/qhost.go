@@ -7,19 +7,20 @@ import (
 	"strings"
 
 	front "github.com/pbsgate/pbsgate/internal/client/dialects/gridengine"
+	"github.com/pbsgate/pbsgate/internal/client/siteinfo"
 )
 
 // hostReport is what qhost shows.
 type hostReport struct {
 	*listing
-	hosts []front.Host
+	hosts []siteinfo.Host
 	// queues and jobs are under the names of hosts.
 	queues map[string][]instance
 	jobs   map[string][]tenant
 }
 
 // globalHost stands for the cluster as a whole, and has no figures.
-var globalHost = front.Host{Name: "global", Down: true}
+var globalHost = siteinfo.Host{Name: "global", Down: true}
 
 func qhost(c *call) int {
 	line, err := parseLine("-F? -h: -j -l: -ncb -q -u: -xml", c.Args)
@@ -33,12 +34,12 @@ func qhost(c *call) int {
 	r := hostReport{listing: &listing{commandLine: line}, queues: map[string][]instance{}, jobs: map[string][]tenant{}}
 	names := line.list("-h")
 	for _, name := range names {
-		if !slices.ContainsFunc(c.site.Hosts(), func(h front.Host) bool { return h.Is(name) }) && c.site.Err() == nil {
+		if !slices.ContainsFunc(c.site.Hosts(), func(h siteinfo.Host) bool { return front.NamesOf(h)(name) }) && c.site.Err() == nil {
 			return c.complainf(`error: can't resolve hostname "%s"`, name)
 		}
 	}
-	r.hosts = filtered(c.site.Hosts(), func(h front.Host) bool {
-		return offers("", h) && (len(names) == 0 || slices.ContainsFunc(names, h.Is))
+	r.hosts = filtered(c.site.Hosts(), func(h siteinfo.Host) bool {
+		return offers("", h) && (len(names) == 0 || slices.ContainsFunc(names, front.NamesOf(h)))
 	})
 	if !line.has("-l") {
 		r.hosts = slices.Insert(r.hosts, 0, globalHost)
@@ -75,7 +76,7 @@ func (c *call) addTenants(r *hostReport) {
 	r.collect(c.listJobs(r.listing, users, true))
 	for _, running := range r.running {
 		for _, t := range running.tenants() {
-			r.jobs[t.host] = append(r.jobs[t.host], t)
+			r.jobs[t.Host] = append(r.jobs[t.Host], t)
 		}
 	}
 }
@@ -88,7 +89,7 @@ type figure struct {
 }
 
 // figures counts a host's slots as its processors. Its sockets and swap are not known.
-func (r hostReport) figures(h front.Host) []figure {
+func (r hostReport) figures(h siteinfo.Host) []figure {
 	arch, slots, total, used := front.Arch, strconv.Itoa(h.Slots), "-", "-"
 	if h.Name == globalHost.Name {
 		arch, slots = "-", "-"
@@ -111,7 +112,7 @@ func (r hostReport) figures(h front.Host) []figure {
 	return all
 }
 
-func (r hostReport) offers(h front.Host) []offer {
+func (r hostReport) offers(h siteinfo.Host) []offer {
 	if !r.has("-F") || h.Name == globalHost.Name {
 		return nil
 	}
@@ -119,7 +120,7 @@ func (r hostReport) offers(h front.Host) []offer {
 }
 
 func (c *call) printHosts(r hostReport) {
-	line := func(first string, h front.Host, cell func(figure) string) string {
+	line := func(first string, h siteinfo.Host, cell func(figure) string) string {
 		cells := mapped(r.figures(h), func(f figure) string { return fmt.Sprintf("%*s", f.width, cell(f)) })
 		return fmt.Sprintf("%-23s %s", first, strings.Join(cells, " "))
 	}

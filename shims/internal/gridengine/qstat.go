@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	front "github.com/pbsgate/pbsgate/internal/client/dialects/gridengine"
+	"github.com/pbsgate/pbsgate/internal/client/siteinfo"
 	"github.com/pbsgate/pbsgate/internal/client/submit"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
@@ -149,8 +150,8 @@ func (c *call) placeFilter(l *listing, isSelected func(instance) bool) (func(job
 		places[i.name()], places[i.queue.Name] = true, true
 	}
 	// A routing queue stands for those that it sends jobs to, or a tool that asks about it would lose sight of its jobs.
-	var addWhole func(front.Queue)
-	addWhole = func(q front.Queue) {
+	var addWhole func(siteinfo.Queue)
+	addWhole = func(q siteinfo.Queue) {
 		places[q.Name], places[q.Name+"@"] = true, true
 		for _, next := range c.site.Queues() {
 			if !places[next.Name+"@"] && slices.Contains(q.Attributes.Members(config.AttrRouteDestinations), next.Name) {
@@ -164,7 +165,7 @@ func (c *call) placeFilter(l *listing, isSelected func(instance) bool) (func(job
 		}
 	}
 	return func(j job) bool {
-		isThere := func(s share) bool { return places[j.Queue+"@"+s.host] || places[j.Queue+"@"] }
+		isThere := func(s siteinfo.Share) bool { return places[j.Queue+"@"+s.Host] || places[j.Queue+"@"] }
 		return (!j.isRunning() && places[j.Queue]) || slices.ContainsFunc(j.shares(), isThere)
 	}, len(places) > 0
 }
@@ -213,7 +214,7 @@ func (l *listing) collect(jobs []job) {
 // tenant is a running job in one instance.
 type tenant struct {
 	row
-	share
+	siteinfo.Share
 	// leads is set on the host of the job's script.
 	leads bool
 }
@@ -230,7 +231,7 @@ func (l *listing) tenants() map[string][]tenant {
 	byInstance := map[string][]tenant{}
 	for _, r := range l.running {
 		for _, t := range r.tenants() {
-			name := r.Queue + "@" + t.host
+			name := r.Queue + "@" + t.Host
 			byInstance[name] = append(byInstance[name], t)
 		}
 	}
@@ -243,7 +244,7 @@ func (t tenant) roles() (roles []string) {
 		roles = append(roles, "MASTER")
 	}
 	if t.job.slots() > 1 {
-		roles = append(roles, slices.Repeat([]string{"SLAVE"}, t.share.slots)...)
+		roles = append(roles, slices.Repeat([]string{"SLAVE"}, t.Slots)...)
 	}
 	return roles
 }
@@ -252,7 +253,7 @@ func (t tenant) roles() (roles []string) {
 // then l for a load, c for what is counted, or f for a fixed value.
 type offer struct{ source, name, value string }
 
-func hostOffers(h front.Host, used occupancy) []offer {
+func hostOffers(h siteinfo.Host, used occupancy) []offer {
 	offers := []offer{
 		{"hl", "arch", front.Arch}, {"hl", "num_proc", pbs.NonZero(h.Slots)},
 		{"hl", "mem_total", scaled(h.Memory, 3)}, {"hl", "mem_free", scaled(h.FreeMemory, 3)},

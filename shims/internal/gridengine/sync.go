@@ -10,6 +10,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/base/signals"
 	front "github.com/pbsgate/pbsgate/internal/client/dialects/gridengine"
+	"github.com/pbsgate/pbsgate/internal/client/siteinfo"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 )
 
@@ -40,7 +41,7 @@ func (c *call) await(j job, tasks *front.Range) (status int) {
 	}
 	statuses := map[int64]*int{}
 	for _, finished := range history.Jobs {
-		statuses[front.IDOf(api.Job{ID: finished.ID}).Index] = finished.ExitStatus
+		statuses[siteinfo.IDOf(api.Job{ID: finished.ID}).Index] = finished.ExitStatus
 	}
 	for task := tasks.First; task <= tasks.Last; task += tasks.Step {
 		own := c.reportEnd(fmt.Sprintf("%d.%d", j.id.Seq, task), statuses[task])

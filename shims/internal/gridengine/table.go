@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	front "github.com/pbsgate/pbsgate/internal/client/dialects/gridengine"
+	"github.com/pbsgate/pbsgate/internal/client/siteinfo"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
@@ -53,7 +54,7 @@ func (t table) printJobs() {
 			continue
 		}
 		for _, tenant := range r.tenants() {
-			t.printRow(r, t.queueCell(r.Queue+"@"+tenant.host), 0, tenant.roles())
+			t.printRow(r, t.queueCell(r.Queue+"@"+tenant.Host), 0, tenant.roles())
 		}
 	}
 	for _, r := range t.waiting {
@@ -135,7 +136,7 @@ func (t table) printRequests(r row) {
 }
 
 // loadOf returns a host's load, or the word for one that is not known.
-func loadOf(h front.Host, decimals int, unknown string) string {
+func loadOf(h siteinfo.Host, decimals int, unknown string) string {
 	if h.Down {
 		return unknown
 	}
@@ -161,7 +162,7 @@ func (t table) printInstances() {
 			t.Printf("\t%s:%s=%s\n", o.source, o.name, o.value)
 		}
 		for _, tenant := range tenants[i.name()] {
-			t.printRow(tenant.row, "", tenant.share.slots, tenant.roles())
+			t.printRow(tenant.row, "", tenant.Slots, tenant.roles())
 		}
 	}
 	if len(t.waiting) > 0 {

@@ -126,9 +126,9 @@ func (c *call) listingXML(l *listing) element {
 }
 
 func (c *call) tenantXML(l *listing, t tenant) []element {
-	instance := t.Queue + "@" + t.host
+	instance := t.Queue + "@" + t.Host
 	if !l.bySlot() {
-		return []element{c.rowXML(l, t.row, instance, leaf("slots", t.share.slots))}
+		return []element{c.rowXML(l, t.row, instance, leaf("slots", t.Slots))}
 	}
 	return mapped(t.roles(), func(role string) element {
 		return c.rowXML(l, t.row, instance, leaf("master", role), leaf("slots", 1))

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/base/shellword"
+	"github.com/pbsgate/pbsgate/internal/client/siteinfo"
 	"github.com/pbsgate/pbsgate/internal/client/submit"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
@@ -106,8 +107,8 @@ func (c *Change) For(job api.Job) (*Alteration, error) {
 	if err := c.checkApplies(job, isOurs, old.Binary); err != nil {
 		return nil, err
 	}
-	if err := d.settleChange(job, old); err != nil || d.site.err != nil {
-		return nil, cmp.Or(d.site.err, err)
+	if err := d.settleChange(job, old); err != nil || d.site.Err() != nil {
+		return nil, cmp.Or(d.site.Err(), err)
 	}
 	if c.hasArguments {
 		d.set(submit.Option{}, pbs.AttrJobArguments, shellword.Join(c.arguments...))
@@ -164,10 +165,10 @@ func (c *Change) checkApplies(job api.Job, isOurs, isBinary bool) error {
 	for _, o := range changed {
 		switch {
 		case !isOurs && !slices.Contains(neutral, o.Name):
-			return rejectf(o, form, o.Name, IDOf(job).Seq, "which was submitted in another dialect").
+			return rejectf(o, form, o.Name, siteinfo.IDOf(job).Seq, "which was submitted in another dialect").
 				advise("use PBSGATE_DIALECT=torque qalter")
 		case isBinary && (o.Name == "-S" || !strings.HasPrefix(o.Name, "-")):
-			return rejectf(o, form, o.Name, IDOf(job).Seq, "which runs a command")
+			return rejectf(o, form, o.Name, siteinfo.IDOf(job).Seq, "which runs a command")
 		}
 	}
 	return nil
@@ -208,9 +209,9 @@ func (d *draft) settleChange(job api.Job, old Words) error {
 		}
 	}
 	if slices.Contains(d.words.Predecessors, omitted) || slices.Contains(d.words.TaskPredecessors, omitted) {
-		return rejectf(submit.Option{}, "denied: job %d waits for so many jobs that both lists must be given", IDOf(job).Seq)
+		return rejectf(submit.Option{}, "denied: job %d waits for so many jobs that both lists must be given", siteinfo.IDOf(job).Seq)
 	}
-	d.self = new(IDOf(job))
+	d.self = new(siteinfo.IDOf(job))
 	err := d.settleDependencies()
 	d.set(submit.Option{}, pbs.AttrDepend, strings.TrimSuffix("afterany,"+d.get(pbs.AttrDepend), ","))
 	return err

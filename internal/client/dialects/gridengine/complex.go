@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pbsgate/pbsgate/internal/client/siteinfo"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 )
 
@@ -155,7 +156,7 @@ func (s *Site) guess(r Resource) (Complex, bool) {
 		return c, s.guesses() && len(s.Vocabulary().GPUResources) == 0
 	}
 	c.Type, c.meaning = Boolean, property
-	return c, s.server == nil && strings.EqualFold(r.Value, "true")
+	return c, !s.HasServer() && strings.EqualFold(r.Value, "true")
 }
 
 func (s *Site) complexOf(r Resource) (Complex, error) {
@@ -220,10 +221,10 @@ func (s *Site) check(r Resource) (demand, error) {
 }
 
 // admits reports whether a host offers what is asked for.
-func (d demand) admits(h Host) bool {
+func (d demand) admits(h siteinfo.Host) bool {
 	switch d.kind.meaning {
 	case hostName:
-		return d.expression.holds(h.Is)
+		return d.expression.holds(NamesOf(h))
 	case hostMemory, memoryRoom:
 		return h.Memory >= d.amount
 	case hostSlots:
@@ -243,16 +244,16 @@ func (d demand) admits(h Host) bool {
 }
 
 // Filter returns the test that a value of -l makes of a host in a queue. The queue may be empty for any.
-func (s *Site) Filter(list string) (func(queue string, h Host) bool, error) {
+func (s *Site) Filter(list string) (func(queue string, h siteinfo.Host) bool, error) {
 	var demands []demand
 	for _, r := range parseResources(commandOption("-l", list)) {
 		d, err := s.check(r)
 		if err != nil {
-			return nil, cmp.Or(s.err, err)
+			return nil, cmp.Or(s.Err(), err)
 		}
 		demands = append(demands, d)
 	}
-	return func(queue string, h Host) bool {
+	return func(queue string, h siteinfo.Host) bool {
 		return !slices.ContainsFunc(demands, func(d demand) bool {
 			return !d.admits(h) || (d.kind.meaning == queueName && queue != "" && !d.expression.matches(queue))
 		})

@@ -5,43 +5,12 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pbsgate/pbsgate/internal/client/siteinfo"
 	"github.com/pbsgate/pbsgate/internal/client/submit"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/translate"
 )
-
-// IDOf returns the id of a job that the server has listed.
-func IDOf(job api.Job) pbs.ID {
-	id, _, _ := pbs.ParseID(job.ID)
-	return id
-}
-
-// Find returns the unfinished job or array that has a number, with the named attributes.
-func (s *Site) Find(number int64, attributes ...string) (job api.Job, found bool) {
-	for _, index := range []int64{pbs.Plain, pbs.WholeArray} {
-		id := pbs.ID{Seq: number, Index: index}
-		if jobs := s.Jobs(api.JobQuery{ID: id.String(), Attributes: attributes}); len(jobs) > 0 {
-			return jobs[0], true
-		}
-	}
-	return api.Job{}, false
-}
-
-// Jobs answers a query with the jobs that have not finished. A job that the caller may not see is not there.
-func (s *Site) Jobs(q api.JobQuery) []api.Job {
-	if s.server == nil || s.err != nil {
-		return nil
-	}
-	list, err := s.server.Jobs(q)
-	if err != nil {
-		if code := pbs.AsError(err).Code; q.ID == "" || (code != pbs.UnknownJob && code != pbs.Unauthorized) {
-			s.err = err
-		}
-		return nil
-	}
-	return slices.DeleteFunc(list.Jobs, func(job api.Job) bool { return job.State == string(pbs.Completed) })
-}
 
 // ParseNumber reads a job's number.
 func ParseNumber(text string) (int64, bool) {
@@ -104,7 +73,7 @@ func (d *draft) resolve(o submit.Option, list []string, paired bool) ([]pbs.ID, 
 		number, isNumber := ParseNumber(entry)
 		var jobs []api.Job
 		switch {
-		case isNumber && (!paired || d.site.server == nil):
+		case isNumber && (!paired || !d.site.HasServer()):
 			ids = append(ids, pbs.ID{Seq: number, Index: pbs.Plain})
 		case isNumber:
 			if job, found := d.site.Find(number, pbs.AttrArrayRequest); found {
@@ -124,7 +93,7 @@ func (d *draft) resolve(o submit.Option, list []string, paired bool) ([]pbs.ID, 
 				return nil, rejectf(o, "This array job must have the same range of sub-tasks as the dependent array job "+
 					"specified with -hold_jid_ad")
 			}
-			ids = append(ids, IDOf(job))
+			ids = append(ids, siteinfo.IDOf(job))
 		}
 	}
 	ids = slices.DeleteFunc(ids, func(id pbs.ID) bool { return d.self != nil && id.Seq == d.self.Seq })

@@ -59,7 +59,7 @@ type remark struct {
 func newDraft(in submit.Invocation, site *Site) *draft {
 	d := &draft{Invocation: in, site: site}
 	d.ownJobs = sync.OnceValue(func() []api.Job {
-		if site.server == nil {
+		if !site.HasServer() {
 			return nil
 		}
 		return site.Jobs(api.JobQuery{Users: []string{site.Caller().Name}, Attributes: []string{pbs.AttrArrayRequest}})
@@ -150,8 +150,8 @@ func (d *draft) apply(options []submit.Option) (warnings []string, err error) {
 func (d *draft) settle() error {
 	for _, step := range []func() error{d.settleArray, d.settleProject, d.settleRequests, d.settleDependencies} {
 		// A refusal means nothing if the site could not be learnt.
-		if err := step(); err != nil || d.site.err != nil {
-			return cmp.Or(d.site.err, err)
+		if err := step(); err != nil || d.site.Err() != nil {
+			return cmp.Or(d.site.Err(), err)
 		}
 	}
 	return nil

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pbsgate/pbsgate/internal/client/siteinfo"
 	"github.com/pbsgate/pbsgate/internal/client/submit"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
@@ -29,8 +30,8 @@ func ParseInstances(entry string) (Instances, bool) {
 }
 
 // Has reports whether the entry stands for a queue on a host.
-func (i Instances) Has(queue string, h Host) bool {
-	return i.queues.matches(queue) && i.hosts.holds(h.Is)
+func (i Instances) Has(queue string, h siteinfo.Host) bool {
+	return i.queues.matches(queue) && i.hosts.holds(NamesOf(h))
 }
 
 // IsWhole reports whether the entry names no hosts.
@@ -62,7 +63,7 @@ func unknownQueue(o submit.Option, entry string) *Error {
 // settlePlaces chooses the queue, and keeps the job to the hosts that it asks for.
 func (d *draft) settlePlaces(hard demands) error {
 	for _, r := range hard.with(architecture) {
-		if !r.admits(Host{}) {
+		if !r.admits(siteinfo.Host{}) {
 			return rejectf(r.option, "error: no suitable queues").advise("the hosts' architecture is %s", Arch)
 		}
 		d.honour(r.option, "met by every host")
@@ -100,7 +101,7 @@ func (d *draft) settleQueue(names demands) ([]Instances, error) {
 	for i, text := range written {
 		entry, ok := ParseInstances(text)
 		queues := d.queuesOf(entry)
-		if !ok || (len(queues) == 0 && d.site.server != nil) {
+		if !ok || (len(queues) == 0 && d.site.HasServer()) {
 			return nil, unknownQueue(o, text)
 		}
 		entries[i] = entry
@@ -115,7 +116,7 @@ func (d *draft) settleQueue(names demands) ([]Instances, error) {
 	}
 	chosen := choices[0]
 	if len(choices) > 1 {
-		chosen = d.site.preferred(choices)
+		chosen = d.site.Preferred(choices)
 		d.note(o, translate.Approximated, translate.Reinterpreted.Because("a job waits in one queue, which is %s", chosen))
 	}
 	d.set(o, pbs.AttrQueue, chosen)
@@ -124,12 +125,12 @@ func (d *draft) settleQueue(names demands) ([]Instances, error) {
 
 // queuesOf returns the queues that an entry stands for. Without a server, they are those that it names.
 func (d *draft) queuesOf(entry Instances) (names []string) {
-	if d.site.server == nil {
+	if !d.site.HasServer() {
 		isVague := func(word string) bool { return isPattern(word) || !entry.queues.matches(word) }
 		return slices.DeleteFunc(entry.queues.words(), isVague)
 	}
 	for _, q := range d.site.Queues() {
-		has := func(h Host) bool { return entry.Has(q.Name, h) }
+		has := func(h siteinfo.Host) bool { return entry.Has(q.Name, h) }
 		hostsCount := !entry.IsWhole() && q.Attributes.Get(config.AttrQueueType) != config.Route && len(d.site.Hosts()) > 0
 		if entry.queues.matches(q.Name) && (!hostsCount || slices.ContainsFunc(d.site.HostsOf(q), has)) {
 			names = append(names, q.Name)
@@ -137,28 +138,6 @@ func (d *draft) queuesOf(entry Instances) (names []string) {
 	}
 	return names
 }
-
-// preferred returns the default queue if that is a choice, or else the first. Queues that take no jobs come last.
-func (s *Site) preferred(choices []string) string {
-	usual := s.Attributes().Get(config.AttrDefaultQueue)
-	if slices.Contains(choices, usual) {
-		choices = slices.Concat([]string{usual}, choices)
-	}
-	for _, name := range choices {
-		isOpen := func(q Queue) bool { return q.Name == name && q.IsStarted() && q.isOn(config.AttrEnabled) }
-		if slices.ContainsFunc(s.Queues(), isOpen) {
-			return name
-		}
-	}
-	return choices[0]
-}
-
-func (q Queue) isOn(attribute string) bool {
-	return q.Attributes.Get(attribute) == pbs.FormatBool(true)
-}
-
-// IsStarted reports whether the queue lets its jobs start.
-func (q Queue) IsStarted() bool { return q.isOn(config.AttrStarted) }
 
 // settleHosts lists the hosts that pass every filter. If the filters only rule hosts out, it lists those instead, so
 // that a host which is added later can take the job.
@@ -170,7 +149,9 @@ func (d *draft) settleHosts(filters demands) error {
 	if err != nil {
 		return err
 	}
-	passes := func(h Host) bool { return !slices.ContainsFunc(filters, func(r demand) bool { return !r.admits(h) }) }
+	passes := func(h siteinfo.Host) bool {
+		return !slices.ContainsFunc(filters, func(r demand) bool { return !r.admits(h) })
+	}
 	var allowed, excluded []string
 	for _, h := range hosts {
 		if passes(h) {
@@ -180,7 +161,7 @@ func (d *draft) settleHosts(filters demands) error {
 		}
 	}
 	last := filters[len(filters)-1]
-	switch onlyRulesOut := passes(Host{Name: "\x00"}); {
+	switch onlyRulesOut := passes(siteinfo.Host{Name: "\x00"}); {
 	case onlyRulesOut && len(excluded) == 0:
 		d.honour(last.option, "met by every host")
 	case onlyRulesOut:
@@ -196,18 +177,18 @@ func (d *draft) settleHosts(filters demands) error {
 }
 
 // candidates returns the site's hosts or, where they are not known, those that the filters name.
-func (d *draft) candidates(filters demands) ([]Host, error) {
+func (d *draft) candidates(filters demands) ([]siteinfo.Host, error) {
 	if hosts := d.site.Hosts(); len(hosts) > 0 {
 		return hosts, nil
 	}
-	var hosts []Host
+	var hosts []siteinfo.Host
 	for _, r := range filters {
 		for _, word := range r.expression.words() {
 			if r.kind.meaning != hostName || isPattern(word) || strings.HasPrefix(word, "@") {
 				return nil, rejectf(r.option, "the site's hosts are not known, so none can be chosen by this").
 					advise("name each host, or use a server that has them")
 			}
-			hosts = append(hosts, Host{Name: word})
+			hosts = append(hosts, siteinfo.Host{Name: word})
 		}
 	}
 	return hosts, nil

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/pbsgate/pbsgate/internal/client/siteinfo"
 	"github.com/pbsgate/pbsgate/internal/client/submit"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
@@ -214,7 +215,7 @@ func (d *draft) settleMemory(hard demands, slots int) {
 }
 
 // hostsIfNeeded spares the request for a job that asks nothing of them.
-func (s *Site) hostsIfNeeded(by demands) []Host {
+func (s *Site) hostsIfNeeded(by demands) []siteinfo.Host {
 	if len(by) == 0 {
 		return nil
 	}

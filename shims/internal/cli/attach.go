@@ -1,4 +1,4 @@
-package shims
+package cli
 
 import (
 	"cmp"
@@ -24,7 +24,7 @@ const (
 	redialPause = 500 * time.Millisecond
 	// lastOutputWait is how long a session may go on after its job has ended. A node that is lost never closes it.
 	lastOutputWait = 2 * time.Second
-	// outcomeWait is how long qsub waits to learn why a session was cut off.
+	// outcomeWait is how long the command waits to learn why a session was cut off.
 	outcomeWait = 20 * time.Second
 	// signalledStatus is what a shell adds to the number of a signal.
 	signalledStatus = 128
@@ -65,25 +65,30 @@ func (e *ending) reason() string {
 	return e.outcome.Comment
 }
 
-// attach waits for an interactive job and joins it to the terminal. Like Torque's qsub, it exits 0 whatever the shell
-// returned.
-func (c *call) attach(id string) int {
-	say := func(format string) {
-		c.Printf(format, id)
-		_ = c.Stdout.Flush()
-	}
+// ErrInterrupted is the end of a wait that the user has broken off. The job is left to the caller.
+var ErrInterrupted = errors.New("interrupted")
+
+// Session is how an interactive job's session has ended.
+type Session struct {
+	// Status is that of the job's shell or command.
+	Status int
+	// CutOff says why the session was ended from outside, or is nil.
+	CutOff error
+}
+
+// Attach waits for an interactive job, calls onReady, and joins the job to the standard streams, through a terminal or
+// else through pipes. It returns an error if the job never became ready.
+func (c *Call) Attach(id string, withTerminal bool, onReady func()) (Session, error) {
 	interrupted, stop := signal.NotifyContext(c.Ctx, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
 	defer stop()
-	say("qsub: waiting for job %s to start\n")
+	_ = c.Stdout.Flush() // A failed write is reported when the command ends.
 	ready, end := make(chan net.Conn), awaitEnding(interrupted, id)
 	go dialTerminal(interrupted, id, ready)
 	select {
 	case <-interrupted.Done():
-		say("\nqsub: deleting job %s\n")
-		return cmp.Or(c.act(api.Delete, &api.Action{Jobs: []string{id}}), statusFailed)
+		return Session{}, ErrInterrupted
 	case <-end.known:
-		c.Errorf("job %s ended before it was ready: %s", id, cmp.Or(end.reason(), "it was deleted"))
-		return statusFailed
+		return Session{}, fmt.Errorf("job %s ended before it was ready: %s", id, cmp.Or(end.reason(), "it was deleted"))
 	case stream := <-ready:
 		defer context.AfterFunc(interrupted, func() { _ = stream.Close() })()
 		go func() {
@@ -91,23 +96,25 @@ func (c *call) attach(id string) int {
 			time.Sleep(lastOutputWait)
 			_ = stream.Close()
 		}()
-		say("qsub: job %s ready\n\n")
-		status, err := terminal.Attach(frame.NewConn(stream), os.Stdin, os.Stdout)
+		onReady()
+		_ = c.Stdout.Flush()
+		var status int
+		var err error
+		if withTerminal {
+			status, err = terminal.Attach(frame.NewConn(stream), os.Stdin, os.Stdout)
+		} else {
+			status, err = terminal.Pipe(frame.NewConn(stream), os.Stdin, os.Stdout, os.Stderr)
+		}
 		_ = stream.Close()
 		if errors.Is(err, terminal.ErrCutOff) || status > signalledStatus {
 			err = cmp.Or(c.whyEnded(interrupted, id, end), err)
 		}
-		if err != nil {
-			fmt.Fprintln(c.Stderr)
-			c.Errorf("%v", err)
-		}
-		say("\nqsub: job %s completed\n")
-		return 0
+		return Session{status, err}, nil
 	}
 }
 
 // whyEnded returns what the server knows of a job whose session may have been ended from outside, or nil.
-func (c *call) whyEnded(ctx context.Context, id string, end *ending) error {
+func (c *Call) whyEnded(ctx context.Context, id string, end *ending) error {
 	c.Client.Patience = 0
 	for deadline := time.Now().Add(outcomeWait); time.Now().Before(deadline); {
 		select {
