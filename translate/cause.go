@@ -26,6 +26,8 @@ const (
 	UnknownGeneric Cause = "unknown-generic"
 	// ReservationUnusable is a reservation that is missing, or that does not admit the job.
 	ReservationUnusable Cause = "reservation-unusable"
+	// NamedJobs are waited for by a name, which only the server can look up.
+	NamedJobs Cause = "named-jobs"
 	// OnlyStored is a setting that is kept and shown, but has no effect.
 	OnlyStored Cause = "only-stored"
 

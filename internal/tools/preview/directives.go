@@ -152,8 +152,10 @@ func (d *directives) describe(s api.Setting) translate.Finding {
 		f.Level, f.Reason = translate.Approximated, "the job goes to the server that qsub talks to"
 	case pbs.AttrProxyUser, pbs.AttrProject:
 		f.Reason = "the job runs as that user, if a manager submits it"
-		if d.settings.Project != "" {
+		if d.settings.Project != "" && d.settings.Account != "" {
 			f.Level, f.Reason = translate.Ignored, "-A gives the account"
+		} else if d.settings.Project != "" {
+			f.Reason = "the job's project"
 		}
 	case pbs.AttrUserList:
 		f.Reason = "the server accepts the job only from that user"

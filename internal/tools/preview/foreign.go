@@ -37,6 +37,13 @@ func InOwnWords(job *submit.Job, findings []translate.Finding) []translate.Findi
 func (d *directives) foreign(parsed, translated []translate.Finding) []translate.Finding {
 	d.findings = slices.Concat(d.job.Submission.Findings, d.settings.Inert(d.given), parsed, translated)
 	d.placeAccountAndPriority()
+	for i, f := range d.findings {
+		if f.Cause == translate.NamedJobs && d.remarks != nil {
+			f.Level = translate.Refused
+			d.findings[i] = f.Explain(translate.NamedJobs.Because("sbatch cannot wait for a job by its name").
+				Advise("remove this, and give sbatch the ids with --dependency"))
+		}
+	}
 	if r, found := d.remarks[""]; found {
 		d.findings = append(d.findings, translate.Finding{Level: r.Level, Subject: d.job.ScriptName, Reason: r.Reason})
 	}

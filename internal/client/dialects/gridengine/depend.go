@@ -85,7 +85,7 @@ func (d *draft) resolve(o submit.Option, list []string, paired bool) ([]pbs.ID, 
 			jobs = slices.DeleteFunc(slices.Clone(d.ownJobs()), func(j api.Job) bool { return !Matches(entry, string(j.Name)) })
 			if len(jobs) == 0 && d.Offline {
 				const why = "the jobs of this name are looked up at submission, and the job waits until they are gone"
-				d.note(o, translate.Approximated, translate.Reinterpreted.Because(why))
+				d.note(o, translate.Approximated, translate.NamedJobs.Because(why))
 			}
 		}
 		for _, job := range jobs {

@@ -16,6 +16,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/client/submit"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/translate"
 )
 
 // Remembered is how long a job that has ended is still listed, and still counts among the jobs of its name.
@@ -70,7 +71,7 @@ func (w *waiting) read(o submit.Option) header.Outcome {
 	}
 	w.Set(pbs.AttrDepend, strings.Join(clauses, ","), o.Position)
 	if w.unresolved {
-		return header.Approximate("the jobs of these names are looked up at submission, and the job waits for them")
+		w.Note(o, translate.Approximated, translate.NamedJobs.Because("the jobs of these names are looked up at submission"))
 	}
 	return header.Exact("the job waits for these")
 }

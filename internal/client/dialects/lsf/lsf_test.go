@@ -86,6 +86,7 @@ func TestRequests(t *testing.T) {
 		{"some variables", nil, "-env \"all, ~B, C='1,2'\"", "$A=a;!$B=;$C=1,2", nil},
 		{"a login shell's variables", nil, "-L /bin/bash", "login_shell=/bin/bash;!$A=", nil},
 
+		{"sections without quotes", nil, "-R rusage[mem=1G] span[ptile=1] -n2", "slot_rule=1;slots=2", nil},
 		{"slots anywhere", usual, "-n 2,6", "slots=2-6;slot_rule=fill_up", nil},
 		{"memory is only reserved", usual, "-n 2 -R rusage[mem=1.5G]",
 			"host_memory=1610612736;unlimited_memory=True;slot_rule=pe_slots", nil},

@@ -84,7 +84,7 @@ var table = sync.OnceValue(func() header.Table[*job] {
 	each(valued, "-wt", header.Exact("how long before the run limit the signal of -wa comes"))
 
 	each(alone, "-tty -ul", header.Ignore("it has no effect here"))
-	each(valued, "-G -sla -Lp -app", header.Ignore("the site has no such groups, classes or profiles"))
+	each(valued, "-G -sla -Lp -app", header.Ignore("no such groups, classes or profiles are kept here"))
 	each(valued, "-We -ptl -eptl -freq", header.Ignore("it plays no part in scheduling"))
 	each(valued, "-C -D -S -p -T", header.Ignore("this limit is not set"))
 	each(valued, "-alloc_flags -core_isolation", header.Ignore("hosts are not set up anew for a job"))

@@ -78,6 +78,7 @@ func (j *job) directives(script *submit.Script) (options []submit.Option, err er
 			j.skip(submit.Option{Name: text, Position: submit.Place(script.Name, line.Position)})
 			continue
 		}
+		line.Words = markSections(line.Words)
 		more, err := header.Options(optionTable(), script.Name, line)
 		if err != nil {
 			return nil, err
@@ -85,6 +86,20 @@ func (j *job) directives(script *submit.Script) (options []submit.Option, err er
 		options = append(options, more...)
 	}
 	return options, nil
+}
+
+// markSections puts -R before each further section of a requirement that was written without quotes.
+func markSections(words []pbsscript.Word) (marked []pbsscript.Word) {
+	inRequirement := false
+	for i, word := range words {
+		isSection := i > 0 && strings.HasSuffix(word.Text, "]") && sectionStart().MatchString(word.Text)
+		if isSection && inRequirement {
+			marked = append(marked, pbsscript.Word{Text: "-R", Position: word.Position})
+		}
+		inRequirement = isSection && (inRequirement || words[i-1].Text == "-R")
+		marked = append(marked, word)
+	}
+	return marked
 }
 
 // skip passes over a line that starts with no hyphen, as LSF does. A script that has run there did so without it.
