@@ -64,6 +64,8 @@ type FinishedJob struct {
 	CPUTime       *float64 `json:"cpu_time"`
 	Memory        int64    `json:"memory"`
 	VirtualMemory int64    `json:"virtual_memory"`
+	// Efficiency is CPU time over core time, or null.
+	Efficiency *float64 `json:"efficiency"`
 
 	// Attributes holds those of qstat -f that the query named, and that the caller may see.
 	Attributes Attributes `json:"attributes,omitempty"`

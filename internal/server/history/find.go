@@ -128,7 +128,7 @@ func (e *Entry) makeArray(ctx context.Context, tx *sql.Tx) error {
 type Elements struct {
 	// Indexes are in rising order.
 	Indexes map[api.Ending][]int64
-	// Most holds the highest figures of any element, of which CPUTime is that of the one that used its cores best.
+	// Most holds the highest cores, walltime, CPU time, memory and efficiency of any element.
 	Most    api.FinishedJob
 	LastEnd int64
 }
@@ -156,24 +156,26 @@ func readElements(ctx context.Context, tx *sql.Tx, array *pbs.Job) (Elements, er
 		return e, err
 	}
 	var r Run
-	busiest := -1.0
 	fields := []any{&r.ID.Index, &r.ending, &r.ended, &r.cores, &r.walltime, &r.cpuTime, &r.memory}
 	err = eachRow(rows, fields, func() {
 		e.Indexes[r.ending] = append(e.Indexes[r.ending], r.ID.Index)
 		e.LastEnd = max(e.LastEnd, r.ended)
 		e.Most.Cores, e.Most.Memory = max(e.Most.Cores, r.cores), max(e.Most.Memory, r.memory)
 		e.Most.Walltime = max(e.Most.Walltime, int64(r.walltime))
-		if r.cpuTime != nil && r.walltime > 0 {
-			busiest = max(busiest, *r.cpuTime/r.walltime)
-		}
+		e.Most.CPUTime, e.Most.Efficiency = higher(e.Most.CPUTime, r.cpuTime), higher(e.Most.Efficiency, r.efficiency())
 	})
-	if busiest >= 0 {
-		e.Most.CPUTime = new(busiest * float64(e.Most.Walltime))
-	}
 	for ending, indexes := range e.Indexes {
 		e.Indexes[ending] = slices.Compact(indexes)
 	}
 	return e, err
+}
+
+// higher takes figures that may be missing.
+func higher(a, b *float64) *float64 {
+	if a == nil || (b != nil && *b > *a) {
+		return b
+	}
+	return a
 }
 
 // Recipe returns an array with all of its settings, and its script and variables. The array is nil if they are gone.

@@ -226,8 +226,15 @@ func (r *Run) Finished() api.FinishedJob {
 		Ending: r.ending, Reason: api.Text(r.reason()), Run: r.starts, Superseded: !r.Final, Submitted: r.submitted,
 		Eligible: r.eligible, Started: r.started, Ended: r.ended, Hosts: strings.Fields(r.hosts), Cores: r.cores,
 		GPUs: r.gpus, WalltimeLimit: r.walltimeLimit, MemoryLimit: r.memoryLimit, Walltime: int64(r.walltime),
-		CPUTime: r.cpuTime, Memory: r.memory, VirtualMemory: r.virtualMemory,
+		CPUTime: r.cpuTime, Memory: r.memory, VirtualMemory: r.virtualMemory, Efficiency: r.efficiency(),
 	}
+}
+
+func (r *Run) efficiency() *float64 {
+	if r.cpuTime == nil || r.walltime <= 0 || r.cores == 0 {
+		return nil
+	}
+	return new(*r.cpuTime / (r.walltime * float64(r.cores)))
 }
 
 // Job decodes the record of a run that was read with it.

@@ -1065,6 +1065,7 @@ components:
         walltime_limit: {type: integer, format: int64, description: "Seconds."}
         walltime: {type: integer, format: int64, description: "Seconds."}
         cpu_time: {type: number, nullable: true, description: "Seconds, or null if it was not measured."}
+        efficiency: {type: number, nullable: true, description: "CPU time over core time."}
         memory_limit: {type: integer, format: int64, description: "Bytes."}
         memory: {type: integer, format: int64, description: "Bytes."}
         virtual_memory: {type: integer, format: int64, description: "Bytes."}

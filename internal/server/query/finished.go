@@ -179,7 +179,7 @@ func (r *Reader) summarize(ctx context.Context, s *snapshot.State, array *pbs.Jo
 	out.Array, out.Incomplete = summary, incomplete
 	if most := elements.Most; most.Cores > 0 {
 		out.Job.Cores, out.Job.Walltime = most.Cores, most.Walltime
-		out.Job.CPUTime, out.Job.Memory = most.CPUTime, most.Memory
+		out.Job.CPUTime, out.Job.Memory, out.Job.Efficiency = most.CPUTime, most.Memory, most.Efficiency
 		out.Fit = fitArray(array, &out.Job, len(sets[api.OutOfTime]) > 0, len(sets[api.OutOfMemory]) > 0)
 	}
 	return nil

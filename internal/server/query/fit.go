@@ -56,9 +56,9 @@ func fitArray(job *pbs.Job, used *api.FinishedJob, outOfTime, outOfMemory bool) 
 // fitShape changes the cores only of a job in one chunk, since how a wider one divides its work is not known.
 func fitShape(job *pbs.Job, used *api.FinishedJob, memory int64) (entries []string) {
 	cores := strconv.Itoa(used.Cores)
-	if used.CPUTime != nil {
+	if used.Efficiency != nil {
 		// A tenth of a core is no reason for another.
-		cores = strconv.Itoa(max(int(math.Ceil(*used.CPUTime/float64(used.Walltime+1)-0.1)), 1))
+		cores = strconv.Itoa(max(int(math.Ceil(*used.Efficiency*float64(used.Cores)-0.1)), 1))
 	}
 	request, _, _ := job.Request() // Without one, there is no shape to change.
 	isOneChunk := len(request.Groups) == 1 && request.Groups[0].Count == 1

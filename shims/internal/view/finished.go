@@ -55,12 +55,11 @@ func exitStatus(job *api.FinishedJob) string {
 	return strconv.Itoa(*job.ExitStatus)
 }
 
-// efficiency is nothing if the job's CPU time was not measured, or it ran too briefly to say.
 func efficiency(job *api.FinishedJob) string {
-	if job.CPUTime == nil || job.Walltime == 0 || job.Cores == 0 {
+	if job.Efficiency == nil {
 		return ""
 	}
-	return fmt.Sprintf("%.0f%%", percent(*job.CPUTime, float64(job.Walltime)*float64(job.Cores)))
+	return fmt.Sprintf("%.0f%%", 100**job.Efficiency)
 }
 
 func roughSize(bytes int64) string {
@@ -195,12 +194,9 @@ func writeAskedAndUsed(w io.Writer, job *api.FinishedJob, usedLabel string) erro
 		return fmt.Sprintf(" (%.0f%%)", percent(float64(used), float64(asked)))
 	}
 	cores, memory, askedMemory, askedTime := unmeasured, unmeasured, noLimit, noLimit
-	if job.CPUTime != nil {
-		cores = fmt.Sprintf("%.1f on average, for %s of CPU time", *job.CPUTime/float64(max(job.Walltime, 1)),
-			clock(int64(*job.CPUTime)))
-	}
-	if busy := efficiency(job); busy != "" {
-		cores += " (" + busy + ")"
+	if job.CPUTime != nil && job.Efficiency != nil {
+		cores = fmt.Sprintf("%.1f on average, for %s of CPU time (%s)", *job.Efficiency*float64(job.Cores),
+			clock(int64(*job.CPUTime)), efficiency(job))
 	}
 	if job.Memory > 0 {
 		memory = roughSize(job.Memory) + " at the peak" + share(job.Memory, job.MemoryLimit)
