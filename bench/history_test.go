@@ -13,13 +13,16 @@ import (
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
-var finished = flag.Int("finished", 10_000_000, "the jobs in the history of History")
+var (
+	finished     = flag.Int("finished", 10_000_000, "the jobs in the history of History")
+	finishedDays = flag.Int("finished-days", 730, "the days over which they ended")
+)
 
-// fillRuns spreads copies of one real job evenly over two years, 1,000 users and four queues. Its owner has one job in
+// fillRuns spreads copies of one real job evenly over the days, 1,000 users and four queues. Its owner has one job in
 // a hundred. Only the jobs of the last 40 days have their records, which spares the disk and is not read.
 const fillRuns = `
 WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < ?1),
-	jobs AS (SELECT n, n * 7919 % 1009 AS who, ?2 - 730 * 86400 * (?1 - n) / ?1 AS at,
+	jobs AS (SELECT n, n * 7919 % 1009 AS who, ?2 - ?3 * 86400 * (?1 - n) / ?1 AS at,
 		60 + n * 31 % 7200 AS took FROM numbers)
 INSERT INTO runs SELECT NULL, n + 100, -1, at - took - 60, at - took, 1, at, at - took - 60, 1, 1, 1, 0, server,
 	iif(who < 10, user, 'user' || who), iif(who < 10, uid, -1), 'group' || (who % 50), 'account' || (who % 200), '',
@@ -52,7 +55,7 @@ func (s *site) fillHistory(jobs int) {
 	}
 	run(drop + "; CREATE TEMP TABLE model AS SELECT * FROM runs; DELETE FROM runs")
 	run("DELETE FROM days; DELETE FROM site_days")
-	run(fillRuns, jobs, time.Now().Unix())
+	run(fillRuns, jobs, time.Now().Unix(), *finishedDays)
 	run(fillDays)
 	run(create + "; UPDATE progress SET longest_run = 14 * 86400")
 }
@@ -62,7 +65,7 @@ func BenchmarkHistory(b *testing.B) {
 	s.sh("qsub -W block=true true.sh; qhist")
 	s.Manage("pbsgate down")
 	filling := seconds(func() { s.fillHistory(*finished) })
-	heading("A history of %d finished jobs, filled in %.0f s", *finished, filling)
+	heading("A history of %d finished jobs in %d days, filled in %.0f s", *finished, *finishedDays, filling)
 	show("start_ms", 1000*seconds(s.Up))
 	show("jobs in the user's week", float64(strings.Count(s.sh("qhist"), "\n")))
 	show("a user's week: qhist_ms", s.medianMillis(9, "qhist"), atMost(100, ""))
