@@ -265,8 +265,9 @@ func (t *tally) filter(account string) *filter {
 func (t *tally) addDays(ctx context.Context, tx *sql.Tx, from, until int64) error {
 	f := t.filter("account")
 	f.and("day >= ? AND day < ?", from, until)
+	// By day and user is the table's own order, which spares a sort.
 	day := "day"
-	if t.Step == "" {
+	if t.Step == "" && t.By != api.PerUser {
 		day = "0"
 	}
 	table := "days"
