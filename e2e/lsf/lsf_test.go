@@ -103,7 +103,8 @@ until [ -e wide.go ]; do sleep 0.05; done
 	s.Contains(s.Must("bjobs -w -u all -r -q batch -J 'a long*'"), " 3*n1:3*n2   a long name ")
 	s.Contains(s.Must("bjobs -l 1"), "Job <1>, Job Name <a long name>", "Status <RUN>", " 90.0 min", "<3*n1> <3*n2>")
 	s.Equal("the titles of -W", "16", s.Must("bjobs -W | head -n 1 | wc -w"))
-	s.Equal("the queue", "batch Open:Active 6 0 6", s.Must("bqueues -noheader batch | awk '{ print $1, $3, $8, $9, $10 }'"))
+	s.Equal("the queue", "batch Open:Active 6 0 6",
+		s.Must("bqueues -noheader batch | awk '{ print $1, $3, $8, $9, $10 }'"))
 	s.Equal("the host", "n1 ok 4 3", s.Must("bhosts -noheader fast | awk '{ print $1, $2, $4, $5 }'"))
 	if !s.Personal() {
 		s.Equal("another user's bkill", 255, s.RunOther("bkill 1").Status)

@@ -98,7 +98,8 @@ func (c *call) query(option, name string) (lines []string, missing string) {
 		}
 		return lines, name + " is not known as a project"
 	}
-	members := strings.Join(hostNames(filtered(c.site.Hosts(), func(h siteinfo.Host) bool { return front.NamesOf(h)(name) })), " ")
+	isMember := func(h siteinfo.Host) bool { return front.NamesOf(h)(name) }
+	members := strings.Join(hostNames(filtered(c.site.Hosts(), isMember)), " ")
 	switch {
 	case members == "" || !strings.HasPrefix(name, "@"):
 	case option == "-shgrp":

@@ -34,7 +34,8 @@ func qhost(c *call) int {
 	r := hostReport{listing: &listing{commandLine: line}, queues: map[string][]instance{}, jobs: map[string][]tenant{}}
 	names := line.list("-h")
 	for _, name := range names {
-		if !slices.ContainsFunc(c.site.Hosts(), func(h siteinfo.Host) bool { return front.NamesOf(h)(name) }) && c.site.Err() == nil {
+		isNamed := func(h siteinfo.Host) bool { return front.NamesOf(h)(name) }
+		if !slices.ContainsFunc(c.site.Hosts(), isNamed) && c.site.Err() == nil {
 			return c.complainf(`error: can't resolve hostname "%s"`, name)
 		}
 	}

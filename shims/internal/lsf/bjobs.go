@@ -39,7 +39,8 @@ func (line commandLine) inStates(jobs []job) (kept []job, none string) {
 	if wanted == nil {
 		return jobs, "No unfinished job found"
 	}
-	return filtered(jobs, func(j job) bool { return slices.Contains(wanted, j.state()) }), "No " + adjectives[0] + "job found"
+	kept = filtered(jobs, func(j job) bool { return slices.Contains(wanted, j.state()) })
+	return kept, "No " + adjectives[0] + "job found"
 }
 
 func bjobs(c *call, line commandLine) int {
@@ -172,7 +173,8 @@ func (c *call) arraysOf(l listing, line commandLine, named bool) (jobs []job) {
 func (c *call) printArrays(line commandLine, jobs []job) {
 	const form = "%-8v %-11s %-8s %5v %4v %4v %4v %4v %5v %5v %5v"
 	if !line.has("-noheader") {
-		c.sayf(form, "JOBID", "ARRAY_SPEC", "OWNER", "NJOBS", pending, done, running, exited, systemSuspended, userSuspended, held)
+		c.sayf(form, "JOBID", "ARRAY_SPEC", "OWNER", "NJOBS", pending, done, running, exited, systemSuspended,
+			userSuspended, held)
 	}
 	type key struct {
 		number int64

@@ -68,7 +68,8 @@ func (c *call) printDetail(j job) {
 	w := j.words()
 	c.Printf("\n")
 	c.sayf("%s", labelled("Job", j.label(), "Job Name", j.name(), "User", j.User, "Project", j.project(),
-		"Job Group", string(w.Group), "Status", string(j.state()), "Queue", j.Queue, "Job Description", string(w.Description)))
+		"Job Group", string(w.Group), "Status", string(j.state()), "Queue", j.Queue,
+		"Job Description", string(w.Description)))
 	c.sayf("%s: %s, %d Task(s);", c.date(longLayout, j.submitted()), labelled(
 		"Submitted from host", j.get(pbs.AttrSubmitHost), "CWD", j.get(pbs.AttrWorkDir),
 		"Output File", j.file(pbs.AttrOutputPath), "Error File", j.file(pbs.AttrErrorPath),

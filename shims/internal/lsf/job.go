@@ -68,7 +68,8 @@ func (j job) label() string {
 }
 
 func (j job) indexes() pbs.IndexSet {
-	set, _, _ := pbs.ParseArrayRequest(cmp.Or(j.get(pbs.AttrArrayRequest), j.get(pbs.AttrProIndexes))) // Or there are none.
+	request := cmp.Or(j.get(pbs.AttrArrayRequest), j.get(pbs.AttrProIndexes))
+	set, _, _ := pbs.ParseArrayRequest(request) // A plain job has none.
 	return set
 }
 

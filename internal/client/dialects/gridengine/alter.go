@@ -209,7 +209,8 @@ func (d *draft) settleChange(job api.Job, old Words) error {
 		}
 	}
 	if slices.Contains(d.words.Predecessors, omitted) || slices.Contains(d.words.TaskPredecessors, omitted) {
-		return rejectf(submit.Option{}, "denied: job %d waits for so many jobs that both lists must be given", siteinfo.IDOf(job).Seq)
+		return rejectf(submit.Option{}, "denied: job %d waits for so many jobs that both lists must be given",
+			siteinfo.IDOf(job).Seq)
 	}
 	d.self = new(siteinfo.IDOf(job))
 	err := d.settleDependencies()

@@ -106,7 +106,7 @@ func kindOf(t test) (kind string, count int, err error) {
 	value, valueErr := strconv.Atoi(t.Value)
 	switch {
 	case !known:
-		return "", 0, fmt.Errorf("%.40s() cannot be honoured; use done, ended, exit, started, numdone, numended or numexit", name)
+		return "", 0, fmt.Errorf("%.40s() cannot be honoured; use done, ended, exit, started or numdone", name)
 	case t.Value+t.Operator == "" && !counts, t.Value == "*" && counts:
 		return kind, 0, nil
 	case valueErr != nil || value < 0 || value > pbs.MaxArrayElements || !counts && event != "exit":
@@ -210,7 +210,8 @@ func (w *waiting) numbersOf(word string, isQuoted bool) (numbers []int64, err er
 	}
 	if len(numbers) == 0 && word != "" {
 		// A pipeline may have paused for longer than LSF remembers.
-		for _, latest := range w.site.Finished(api.HistoryQuery{Mine: true, Name: submit.FitName(word), Descending: true, Limit: 1}) {
+		q := api.HistoryQuery{Mine: true, Name: submit.FitName(word), Descending: true, Limit: 1}
+		for _, latest := range w.site.Finished(q) {
 			numbers = append(numbers, siteinfo.IDOf(latest).Seq)
 		}
 	}

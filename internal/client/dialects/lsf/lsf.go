@@ -158,7 +158,8 @@ func (j *job) apply(options []submit.Option) error {
 			}
 		}
 	}
-	return j.readRequirements(slices.DeleteFunc(slices.Clone(options), func(o submit.Option) bool { return o.Name != "-R" }))
+	isOther := func(o submit.Option) bool { return o.Name != "-R" }
+	return j.readRequirements(slices.DeleteFunc(slices.Clone(options), isOther))
 }
 
 func (j *job) finish(directives, commandLine []submit.Option, w work) (*Submission, error) {

@@ -70,8 +70,8 @@ func TestRequests(t *testing.T) {
 		header, want string
 		args         []string
 	}{
-		{"defaults, in a folder that cannot be written", usual, "", "start_dir=/w;Output_Path=%{home}/lsf.o%{number};Join_Path=oe;!replace_files;$A=a;" +
-			"!$LSB_JOBINDEX_END;Job_Name=true;slots=1;user_kill_delay=10", nil},
+		{"defaults, in a folder that cannot be written", usual, "", "start_dir=/w;Output_Path=%{home}/lsf.o%{number};" +
+			"Join_Path=oe;!replace_files;$A=a;!$LSB_JOBINDEX_END;Job_Name=true;slots=1;user_kill_delay=10", nil},
 		{"a bare time is minutes", nil, "-W 90", "walltime=01:30:00", nil},
 		{"two fields are hours", nil, "-W 10:75", "walltime=11:15:00", nil},
 		{"a fraction of minutes", nil, "-W 1.5", "walltime=00:01:30", nil},
@@ -157,7 +157,8 @@ func TestRefusalsNameTheLineAndTheCause(t *testing.T) {
 			t.Errorf("%s: got %v, want line 2 and %q", directive, err, cause)
 		}
 	}
-	if _, err := prepare(nil, "#BSUB -n 2\njsrun ./a\n"); err == nil || !strings.HasPrefix(err.Error(), "STDIN:2:1: jsrun") {
+	_, err := prepare(nil, "#BSUB -n 2\njsrun ./a\n")
+	if err == nil || !strings.HasPrefix(err.Error(), "STDIN:2:1: jsrun") {
 		t.Errorf("a script that calls jsrun: got %v", err)
 	}
 }

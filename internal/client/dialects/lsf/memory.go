@@ -75,7 +75,8 @@ func (j *job) limitIsInKB(limit, reserved figure) bool {
 	case j.site.Attributes().Get(api.AttrLSFMemoryUnit) != "":
 		return false
 	case slices.ContainsFunc(j.site.Hosts(), func(h siteinfo.Host) bool { return h.Memory > 0 }):
-		return !slices.ContainsFunc(j.site.Hosts(), func(h siteinfo.Host) bool { return float64(h.Memory) >= limit.amount*mb })
+		holds := func(h siteinfo.Host) bool { return float64(h.Memory) >= limit.amount*mb }
+		return !slices.ContainsFunc(j.site.Hosts(), holds)
 	}
 	return limit.amount >= hugeLimit
 }
@@ -91,10 +92,12 @@ func (j *job) settleMemory(figures []figure) {
 	if !isLimited {
 		j.Default(pbs.AttrUnlimitedMemory, pbs.FormatBool(true))
 	}
-	effect := fmt.Sprintf("%.0f MB of memory %s", math.Ceil(largest.amount*float64(largest.unit)/mb), scopeName(largest.scope))
+	megabytes := math.Ceil(largest.amount * float64(largest.unit) / mb)
+	effect := fmt.Sprintf("%.0f MB of memory %s", megabytes, scopeName(largest.scope))
 	for _, f := range figures {
 		if j.total(f) < j.total(largest) {
-			j.Note(f.option, translate.Approximated, translate.Overridden.Because("the job has %s, by %v", effect, largest.option))
+			j.Note(f.option, translate.Approximated,
+				translate.Overridden.Because("the job has %s, by %v", effect, largest.option))
 		} else {
 			j.Honour(f.option, effect)
 		}
