@@ -3,6 +3,7 @@ package lsf
 
 import (
 	"encoding/json"
+	"os/exec"
 	"regexp"
 	"strings"
 	"sync"
@@ -182,7 +183,7 @@ func (s site) checkControl() {
 	s.await(id, "RUN")
 	s.says(`bkill ""`, 255, "", ": Illegal job ID.\n")
 	s.says("bstop "+id, 0, "Job <"+id+"> is being stopped\n", "")
-	s.Until("bjobs -noheader -o stat " + id + " | grep -x '.SUSP'")
+	s.await(id, "USUSP")
 	s.Must("bresume " + id)
 	s.await(id, "RUN")
 	s.Must("bkill -s USR1 " + id)
@@ -200,6 +201,9 @@ func (s site) checkInteractive() {
 	s.Equal("bsub -I", []any{4, "\nONE\nTWO\n", "<<Waiting for dispatch ...>>\n<<Starting on n1>>\n/mine\n"},
 		[]any{r.Status, answer.ReplaceAllString(r.Stdout, ""), r.Stderr})
 	s.Must(`head -c 1000000 /dev/urandom >noise; bsub -I cat <noise | tail -n +2 | cmp - noise`)
+	if _, err := exec.LookPath("script"); err == nil {
+		s.Equal("bsub -Is on a terminal", 5, s.Run(`script -qec "bsub -Is 'test -t 0 && exit 5'" /dev/null`).Status)
+	}
 	s.Must(`printf '#BSUB -o told.out\necho from a script\n' | bsub -I`)
 	s.Equal("the output of a script", "from a script\n", s.Read("told.out"))
 }

@@ -19,10 +19,10 @@ var stateOptions = []struct {
 	names, adjective string
 	states           []state
 }{
-	{"-a", "", []state{pending, held, running, userSuspended, systemSuspended, done, exited}},
+	{"-a", "", []state{pending, held, running, suspended, done, exited}},
 	{"-p -p0 -p1", "pending ", []state{pending, held}},
 	{"-r", "running ", []state{running}},
-	{"-s", "suspended ", []state{held, userSuspended, systemSuspended}},
+	{"-s", "suspended ", []state{held, suspended}},
 	{"-d", "recently finished ", []state{done, exited}},
 	{"-e", "exited ", []state{exited}},
 }
@@ -173,8 +173,7 @@ func (c *call) arraysOf(l listing, line commandLine, named bool) (jobs []job) {
 func (c *call) printArrays(line commandLine, jobs []job) {
 	const form = "%-8v %-11s %-8s %5v %4v %4v %4v %4v %5v %5v %5v"
 	if !line.has("-noheader") {
-		c.sayf(form, "JOBID", "ARRAY_SPEC", "OWNER", "NJOBS", pending, done, running, exited, systemSuspended,
-			userSuspended, held)
+		c.sayf(form, "JOBID", "ARRAY_SPEC", "OWNER", "NJOBS", pending, done, running, exited, "SSUSP", suspended, held)
 	}
 	type key struct {
 		number int64
@@ -187,6 +186,6 @@ func (c *call) printArrays(line commandLine, jobs []job) {
 	for _, array := range filtered(jobs, job.isArray) {
 		n := func(s state) int { return counts[key{array.id.Seq, s}] }
 		c.sayf(form, array.id.Seq, array.name(), array.User, array.indexes().Len(), n(pending), n(done), n(running),
-			n(exited), n(systemSuspended), n(userSuspended), n(held))
+			n(exited), 0, n(suspended), n(held))
 	}
 }

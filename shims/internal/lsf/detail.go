@@ -137,7 +137,7 @@ func bhist(c *call, line commandLine) int {
 	}
 	const form = "%-7v %-7s %-9s %-7v %-7v %-7v %-7v %-7v %-7v %v"
 	c.sayf("Summary of time in seconds spent in various states:")
-	c.sayf(form, "JOBID", "USER", "JOB_NAME", pending, held, running, userSuspended, systemSuspended, "UNKWN", "TOTAL")
+	c.sayf(form, "JOBID", "USER", "JOB_NAME", pending, held, running, suspended, "SSUSP", "UNKWN", "TOTAL")
 	for _, j := range jobs {
 		user, name := j.User, j.name()
 		if !line.has("-w") {

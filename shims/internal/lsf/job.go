@@ -19,17 +19,16 @@ import (
 type state string
 
 const (
-	pending         state = "PEND"
-	held            state = "PSUSP"
-	running         state = "RUN"
-	userSuspended   state = "USUSP"
-	systemSuspended state = "SSUSP"
-	done            state = "DONE"
-	exited          state = "EXIT"
+	pending   state = "PEND"
+	held      state = "PSUSP"
+	running   state = "RUN"
+	suspended state = "USUSP"
+	done      state = "DONE"
+	exited    state = "EXIT"
 )
 
 func (s state) waits() bool       { return s == pending || s == held }
-func (s state) isSuspended() bool { return s == userSuspended || s == systemSuspended }
+func (s state) isSuspended() bool { return s == suspended }
 func (s state) hasEnded() bool    { return s == done || s == exited }
 
 // job is a job or an array's element, or where the elements are not known the array.
@@ -43,7 +42,7 @@ func jobOf(listed api.Job) job { return job{listed, siteinfo.IDOf(listed)} }
 // basicAttributes are those that selecting jobs and the plain table need, and moreAttributes those for all the rest.
 var (
 	basicAttributes = []string{
-		pbs.AttrDialect, pbs.AttrDialectWords, pbs.AttrHoldTypes, pbs.AttrDepend, pbs.AttrStoppedBy, pbs.AttrExitStatus,
+		pbs.AttrDialect, pbs.AttrDialectWords, pbs.AttrHoldTypes, pbs.AttrDepend, pbs.AttrExitStatus,
 		pbs.AttrExecHost, pbs.AttrSubmitHost, pbs.AttrCTime, pbs.AttrStartTime, pbs.AttrCompTime, pbs.AttrArrayRequest,
 		pbs.AttrProIndexes, pbs.AttrProject, pbs.AttrProcessors,
 	}
@@ -106,10 +105,7 @@ func (j job) state() state {
 		}
 		return exited
 	case string(pbs.Suspended):
-		if j.get(pbs.AttrStoppedBy) != "" {
-			return userSuspended
-		}
-		return systemSuspended
+		return suspended
 	case string(pbs.Running):
 		return running
 	}

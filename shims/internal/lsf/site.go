@@ -73,7 +73,7 @@ func bqueues(c *call, line commandLine) int {
 		limit := func(attribute string) string { return cmp.Or(q.Attributes.Get(attribute), "-") }
 		t := counts[q.Name]
 		c.sayf(form, q.Name, priority(q), status, limit(config.AttrMaxRunning), limit(config.AttrMaxUserRun), "-", "-",
-			t.total(), t[pending]+t[held], t[running], t[userSuspended]+t[systemSuspended])
+			t.total(), t[pending]+t[held], t[running], t[suspended])
 		if line.has("-l") {
 			c.printQueueLimits(q)
 		}
@@ -120,11 +120,10 @@ func bhosts(c *call, line commandLine) int {
 	}
 	const form = "%-18s %-15s %4s %6v %6v %6v %6v %6v %6v"
 	if !line.has("-noheader") {
-		c.sayf(form, "HOST_NAME", "STATUS", "JL/U", "MAX", "NJOBS", running, systemSuspended, userSuspended, "RSV")
+		c.sayf(form, "HOST_NAME", "STATUS", "JL/U", "MAX", "NJOBS", running, "SSUSP", suspended, "RSV")
 	}
 	for _, h := range hosts {
 		t := counts[h.Name]
-		suspended := t[systemSuspended] + t[userSuspended]
 		// The host's own count has the jobs that the caller may not see.
 		used := max(t.total(), h.BusySlots, h.TakenSlots)
 		status := "ok"
@@ -139,7 +138,7 @@ func bhosts(c *call, line commandLine) int {
 		if !line.has("-w") {
 			status, _, _ = strings.Cut(status, "_")
 		}
-		c.sayf(form, h.Name, status, "-", h.Slots, used, used-suspended, t[systemSuspended], t[userSuspended], 0)
+		c.sayf(form, h.Name, status, "-", h.Slots, used, used-t[suspended], 0, t[suspended], 0)
 	}
 	return 0
 }
