@@ -19,6 +19,8 @@ type ranked struct {
 	job    *pbs.Job
 	text   string
 	number int64
+	// place is that in the order of ids.
+	place int
 }
 
 var rankers = map[string]func(*view, *pbs.Job) ranked{
@@ -47,22 +49,24 @@ func (r *Reader) Listing(c access.Caller, q api.ListingQuery) (*api.Listing, err
 	s := r.State()
 	v, seesAll, words := newView(r, s, c, nil), c.SeesAll(s.Config), strings.Fields(strings.ToLower(q.Search))
 	out := &api.Listing{Jobs: []api.ListedJob{}}
-	var found []ranked
+	found := make([]ranked, 0, s.RowCount())
 	for job := range s.Rows() {
 		if (!seesAll && !c.Owns(job)) || !isListed(job, &q) || !hasWords(job, words) {
 			continue
 		}
 		stage, count := api.WaitingStage, &out.Waiting
-		if job.IsRunning() || job.State() == pbs.Running {
+		if job.IsRunning() || (job.Array != nil && job.Array.Running > 0) {
 			stage, count = api.RunningStage, &out.Running
 		}
 		*count++
 		if q.Stage == "" || q.Stage == stage {
-			found = append(found, rank(v, job))
+			entry := rank(v, job)
+			entry.place = len(found)
+			found = append(found, entry)
 		}
 	}
 	slices.SortFunc(found, func(a, b ranked) int {
-		return cmp.Or(strings.Compare(a.text, b.text), cmp.Compare(a.number, b.number), a.job.ID.Compare(b.job.ID))
+		return cmp.Or(strings.Compare(a.text, b.text), cmp.Compare(a.number, b.number), cmp.Compare(a.place, b.place))
 	})
 	if q.Descending {
 		slices.Reverse(found)

@@ -102,6 +102,9 @@ func (s *State) Rows() iter.Seq[*pbs.Job] {
 	return s.RowsFrom(pbs.ID{Index: pbs.WholeArray}, math.MaxInt64)
 }
 
+// RowCount returns the number of stored jobs.
+func (s *State) RowCount() int { return s.jobs.Len() }
+
 // ElementRows yields the stored elements of an array.
 func (s *State) ElementRows(seq int64) iter.Seq[*pbs.Job] { return s.RowsFrom(pbs.ID{Seq: seq}, seq) }
 

@@ -61,7 +61,7 @@ function patch(node, description, callbacks) {
     if (old?.text !== description.text) node.data = description.text;
     return;
   }
-  patchChildren(node, description.children, callbacks);
+  if (node.firstChild || description.children.length) patchChildren(node, description.children, callbacks);
   for (const name in { ...old?.props, ...description.props }) {
     const [before, value] = [old?.props[name], description.props[name]];
     if (name === "drawn") callbacks.push(() => value?.(node));

@@ -10,6 +10,7 @@ export function route() {
 
 export const link = (view, query = {}) => withQuery(`#/${view}`, query);
 export const jobLink = (id) => link("job", { id });
+export const nodeLink = (name) => `#/cluster?node=${encodeURIComponent(name)}`;
 
 // amended returns a link to the present view with some parameters changed.
 export function amended(changes) {

@@ -18,7 +18,6 @@ export function arrayCard({ job, details, past }) {
       class: kind,
       href: jobLink(job.id.replace("[]", `[${index}]`)),
       title,
-      "aria-label": title,
     });
   };
   const present = kinds.filter((kind) => counts[kind]);

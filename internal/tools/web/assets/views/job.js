@@ -15,7 +15,7 @@ import {
   stateBadge,
   when,
 } from "../parts.js";
-import { jobLink, link } from "../route.js";
+import { jobLink, link, nodeLink } from "../route.js";
 import { codes, historyPath, jobPath } from "../server.js";
 import { use } from "../sources.js";
 import { arrayCard } from "./array.js";
@@ -134,7 +134,7 @@ function endCard({ job, fit }) {
 
 function about({ job, handle, resources = [], comment, past, isArray }) {
   const hosts = job.allocated?.map((share) => share.host) ?? past?.job.hosts ?? [];
-  const hostLink = (host) => [h("a", { href: link("cluster", { node: host }) }, host), " "];
+  const hostLink = (host) => [h("a", { href: nodeLink(host) }, host), " "];
   const gpus = sum(job.allocated ?? [], (share) => share.gpus);
   return facts(
     ["User", job.user],

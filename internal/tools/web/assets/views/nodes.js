@@ -4,7 +4,7 @@ import { carryOut, closeModal, drawReport, modal } from "../actions.js";
 import { h } from "../dom.js";
 import { count, number, size, sum } from "../format.js";
 import { backendColor, badge, card, cells, empty, facts, legend, note, shown } from "../parts.js";
-import { amend, link } from "../route.js";
+import { amend, nodeLink } from "../route.js";
 import { post, withQuery } from "../server.js";
 import { use } from "../sources.js";
 import { currentJobsTable } from "./jobs.js";
@@ -79,8 +79,8 @@ function backendCard({ name, native, works, nodes }, color) {
 }
 
 function nodeProps(node, props) {
-  const title = `${node.name}: ${serviceOf(node)}, ${node.used_cores ?? 0} of ${count(node.cores, "core")} in use`;
-  return { ...props, href: link("cluster", { node: node.name }), class: serviceOf(node), title, "aria-label": title };
+  const title = `${node.name}: ${serviceOf(node)}, ${node.used_cores ?? 0} of ${node.cores} cores in use`;
+  return { ...props, href: nodeLink(node.name), class: serviceOf(node), title };
 }
 
 function nodeBox(node, props) {
