@@ -188,7 +188,7 @@ func (c *call) holdCommand(verb api.Verb) (status int) {
 	return c.finish(status)
 }
 
-// changeHolds answers for a job, or for each task that changes.
+// changeHolds answers for each job or task whose holds change.
 func (c *call) changeHolds(verb api.Verb, holds pbs.Holds, t target) (status int) {
 	tasks := c.tasks(t, pbs.AttrHoldTypes)
 	changing := filtered(tasks, func(task job) bool {
@@ -211,9 +211,6 @@ func (c *call) changeHolds(verb api.Verb, holds pbs.Holds, t target) (status int
 	default:
 		c.denied(refusal, t.job, "modify")
 		return statusFailed
-	}
-	if !t.isArray() {
-		changing = tasks
 	}
 	for _, task := range changing {
 		c.sayf("modified hold of %s", task.title())

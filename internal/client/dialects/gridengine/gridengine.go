@@ -245,11 +245,14 @@ func (d *draft) build() *submit.Builder {
 	slices.SortStableFunc(d.remarks, func(a, b remark) int {
 		return cmp.Compare(a.option.Position.Line, b.option.Position.Line)
 	})
+	noted := map[string]bool{}
 	for _, r := range d.remarks {
-		if r.level == translate.Exact {
-			b.Honour(r.option, r.effect)
-		} else {
+		// Of an option that is noted, that is all there is to say.
+		if key := r.option.Position.String() + r.option.String(); r.level != translate.Exact {
+			noted[key] = true
 			b.Note(r.option, r.level, r.why)
+		} else if !noted[key] {
+			b.Honour(r.option, r.effect)
 		}
 	}
 	d.export(b)

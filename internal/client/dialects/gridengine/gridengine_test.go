@@ -120,6 +120,7 @@ func TestDirectives(t *testing.T) {
 			name: "-S keeps the profile that #! asks for", header: "#!/bin/sh -l\n#$ -S /bin/bash",
 			want: "Shell_Path_List=/bin/bash login_shell=/bin/bash",
 		},
+		{name: "#! keeps its options", header: "#!/bin/bash -e\n#$ -S /bin/bash", want: "Shell_Path_List="},
 		{name: "a binding of two words", header: "#$ -binding pe linear:2 -N x", want: "Job_Name=x"},
 		{name: "keywords are no directives", header: "#$Id: x$\n#$ -N x", want: "Job_Name=x"},
 		{name: "a saved file", header: "\uFEFF#$ -N x\r\n#$\t-j Y \r", want: "Job_Name=x Join_Path=oe"},

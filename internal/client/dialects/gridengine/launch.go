@@ -120,17 +120,23 @@ func (d *draft) settleLaunch() {
 	}
 }
 
-// settleShell lets -S choose the interpreter. A script whose first line asks for a login shell still gets its profile,
-// as it does however a site has set shell_start_mode.
+// settleShell lets -S choose the interpreter. A first line that names the same one keeps its options. One that asks for
+// a login shell gets its profile, as it does however a site has set shell_start_mode.
 func (d *draft) settleShell(script []byte) {
 	o, shell := d.given["-S"], string(d.words.Shell)
 	if shell == "" {
 		return
 	}
+	var words []string
+	if line, found := strings.CutPrefix(string(script[:min(len(script), 256)]), "#!"); found {
+		line, _, _ = strings.Cut(line, "\n")
+		words = strings.Fields(line)
+	}
+	if len(words) > 1 && words[0] == shell {
+		return
+	}
 	d.set(o, pbs.AttrShellPathList, shell)
-	first, _, _ := strings.Cut(string(script[:min(len(script), 256)]), "\n")
-	words := strings.Fields(first)
-	if strings.HasPrefix(first, "#!") && (slices.Contains(words, "-l") || slices.Contains(words, "--login")) {
+	if slices.Contains(words, "-l") || slices.Contains(words, "--login") {
 		login := shell
 		if !strings.HasSuffix(shell, "sh") || strings.Contains(shell, " ") {
 			login = pbs.UsersShell

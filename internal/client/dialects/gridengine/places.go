@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/client/siteinfo"
 	"github.com/pbsgate/pbsgate/internal/client/submit"
 	"github.com/pbsgate/pbsgate/internal/model/config"
@@ -98,11 +99,11 @@ func (d *draft) settleQueue(names demands) ([]Instances, error) {
 	}
 	entries := make([]Instances, len(written))
 	var choices []string
-	for i, text := range written {
-		entry, ok := ParseInstances(text)
+	for i, word := range written {
+		entry, ok := ParseInstances(word)
 		queues := d.queuesOf(entry)
 		if !ok || (len(queues) == 0 && d.site.HasServer()) {
-			return nil, unknownQueue(o, text)
+			return nil, unknownQueue(o, word)
 		}
 		entries[i] = entry
 		for _, queue := range queues {
@@ -166,12 +167,14 @@ func (d *draft) settleHosts(filters demands) error {
 		d.honour(last.option, "met by every host")
 	case onlyRulesOut:
 		d.setResource(last, "excludenodes", strings.Join(excluded, ":"))
+		d.honour(last.option, "keeps the job off "+text.Count(len(excluded), "host"))
 	case len(allowed) == 0 && len(last.expression.words()) == 1 && last.kind.meaning == hostName:
 		return rejectf(last.option, `can't resolve hostname "%s"`, last.expression.words()[0]).advise("qhost lists the hosts")
 	case len(allowed) == 0:
 		return rejectf(last.option, "error: no suitable queues").advise("no host matches; qhost lists the hosts")
 	default:
 		d.setResource(last, "hostlist", strings.Join(allowed, "+"))
+		d.honour(last.option, "keeps the job to "+text.Count(len(allowed), "host"))
 	}
 	return nil
 }

@@ -127,12 +127,16 @@ func (d *draft) settleRequests() error {
 	return d.settlePlaces(hard)
 }
 
-// sense says what a resource for memory, GPUs or a property stands for.
+// sense says what a resource for memory or equipment stands for.
 func (c Complex) sense() string {
 	scope := map[string]string{api.PerSlot: "for each slot", api.PerHost: "on each host", api.PerJob: "for the job"}
 	switch c.meaning {
 	case property:
 		return "a property of hosts"
+	case counted:
+		return "a counted resource"
+	case exclusive:
+		return "hosts that no other job shares"
 	case gpus:
 		return "GPUs " + scope[c.Scope]
 	default:
@@ -173,9 +177,11 @@ func (d *draft) settleLimits(hard demands, slots int) {
 	}
 	if cpu, found := hard.tightest(cpuTime); found {
 		d.setResource(cpu, "cput", strconv.FormatInt(min(cpu.total(slots), maxSeconds), 10))
+		d.honour(cpu.option, "CPU time for each slot")
 	}
 	if size, found := hard.tightest(fileSize); found {
 		d.setResource(size, "file", fmt.Sprintf("%db", size.amount))
+		d.honour(size.option, "the largest file")
 	}
 }
 
@@ -244,5 +250,8 @@ func (d *draft) settleEquipment(hard demands, slots int) {
 		case m == exclusive:
 			d.set(r.option, pbs.AttrNodeExclusive, pbs.FormatBool(true))
 		}
+	}
+	for _, r := range hard.with(property, counted, gpus, exclusive) {
+		d.honour(r.option, r.kind.sense())
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/client/submit"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/translate"
 )
 
 // DefaultAccount is the account of a job that names none.
@@ -36,6 +37,9 @@ func (d *draft) addVariables(o submit.Option) error {
 		}
 		if !assigned {
 			value = d.getenv(name)
+		} else if o.Position.File != "" && strings.Contains(value, "$") {
+			d.note(o, translate.Approximated, translate.Reinterpreted.
+				Because("as in Grid Engine, $ is not expanded in the value of %s", name).Advise("export it in the script"))
 		}
 		if name != "" {
 			d.variables = append(d.variables, submit.Variable{Name: name, Value: value, Inherited: !assigned})
