@@ -28,6 +28,7 @@ func (c *Client) Jobs(ctx context.Context, q api.JobQuery) (*api.JobList, error)
 	setFlag(query, "elements", q.Elements)
 	setFlag(query, "running", q.Running)
 	setFlag(query, "arrays", q.Arrays)
+	setFlag(query, "compact", q.Compact)
 	setFlag(query, "history", q.History)
 	return call[api.JobList](ctx, c, get(withQuery("/v1/jobs", query)))
 }

@@ -118,6 +118,8 @@ type Job struct {
 	State string `json:"state"`
 	// CPUTime is HH:MM:SS, or empty until the job has started.
 	CPUTime string `json:"cpu_time,omitempty"`
+	// Alike is set only for a compact list. It has the indexes of the waiting elements that this one stands for.
+	Alike string `json:"alike,omitempty"`
 	// Attributes holds those that the query named, and that are set.
 	Attributes Attributes `json:"attributes,omitempty"`
 }
@@ -139,6 +141,8 @@ type JobQuery struct {
 	Elements bool
 	// Arrays keeps each array's own entry, ahead of its elements.
 	Arrays bool
+	// Compact leaves out what has finished. With Elements, it lists only the first of those that are [Job.Alike].
+	Compact bool
 	// Running lists only the jobs and elements that have processes.
 	Running bool
 	// History adds jobs that have left qstat: the one named, or else those of the last 14 days, up to [MaxHistoryPage].

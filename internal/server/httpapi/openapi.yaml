@@ -27,6 +27,7 @@ paths:
         - {name: attribute, in: query, schema: {type: array, items: {type: string}}, description: "Attributes to send, by the names of qstat -f, or all."}
         - {name: elements, in: query, schema: {type: boolean}, description: "List the elements of arrays in their place."}
         - {name: arrays, in: query, schema: {type: boolean}, description: "With elements, list the arrays too."}
+        - {name: compact, in: query, schema: {type: boolean}, description: "Leave out what has finished. With elements, list only the first of the waiting ones that are alike."}
         - {name: running, in: query, schema: {type: boolean}, description: "List only what has processes."}
         - {name: history, in: query, schema: {type: boolean}, description: "Add jobs that have left the list: the one named, or else up to 10,000 of the last 14 days."}
       responses:
@@ -588,6 +589,7 @@ components:
         queue: {type: string}
         state: {$ref: "#/components/schemas/State"}
         cpu_time: {type: string, description: "HH:MM:SS, once the job has started."}
+        alike: {type: string, description: "In a compact list, the indexes of the waiting elements that this one stands for, such as 3-500."}
         attributes: {type: array, items: {$ref: "#/components/schemas/Attribute"}}
     JobList:
       type: object

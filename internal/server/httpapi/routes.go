@@ -18,13 +18,14 @@ func (s *handlers) submit(r *request, submission *api.Submission) (any, error) {
 }
 
 func (s *handlers) jobs(r *request) (any, error) {
-	query, err := r.query("id", "queue", "backend", "user", "elements", "arrays", "running", "history", "attribute")
+	query, err := r.query(
+		"id", "queue", "backend", "user", "elements", "arrays", "compact", "running", "history", "attribute")
 	if err != nil {
 		return nil, err
 	}
 	q := api.JobQuery{
-		Backend: query.Get("backend"),
-		ID:      query.Get("id"), Queue: query.Get("queue"), Users: query["user"], Attributes: query["attribute"],
+		Backend: query.Get("backend"), Compact: query.Get("compact") == "true",
+		ID: query.Get("id"), Queue: query.Get("queue"), Users: query["user"], Attributes: query["attribute"],
 		Elements: query.Get("elements") == "true", Arrays: query.Get("arrays") == "true",
 		Running: query.Get("running") == "true", History: query.Get("history") == "true",
 	}

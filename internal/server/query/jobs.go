@@ -70,6 +70,9 @@ func (r *Reader) Jobs(ctx context.Context, c access.Caller, q api.JobQuery) (*ap
 		var out api.Job
 		for job := range jobs {
 			v.describe(job, &out)
+			if q.Compact && q.Elements {
+				out.Alike = alike(s, job)
+			}
 			if !yield(&out, v.err) || v.err != nil {
 				return
 			}
@@ -86,7 +89,8 @@ func matching(
 ) iter.Seq[*pbs.Job] {
 	return func(yield func(*pbs.Job) bool) {
 		offer := func(job *pbs.Job) (more bool) {
-			return (q.Queue != "" && job.Queue != q.Queue) || (q.Running && !job.IsRunning()) || yield(job)
+			return (q.Queue != "" && job.Queue != q.Queue) || (q.Running && !job.IsRunning()) ||
+				(q.Compact && job.Completed != 0) || yield(job)
 		}
 		for job := range rows {
 			if (job.ID.IsElement() && q.ID == "") || !visible(job) || (len(q.Users) > 0 && !ownedByOneOf(job, q.Users)) {
@@ -114,7 +118,23 @@ func elementsFor(s *snapshot.State, q *api.JobQuery, record *pbs.Job) iter.Seq[*
 		// Of perhaps a million, only those with rows can run, or be in another queue than their array.
 		return s.ElementRows(record.ID.Seq)
 	}
+	if q.Compact {
+		elements := slices.Collect(s.ElementRows(record.ID.Seq))
+		if pending := record.Array.Pending; len(pending) > 0 {
+			elements = append(elements, record.Element(pending[0].First))
+		}
+		return slices.Values(elements)
+	}
 	return s.Elements(record)
+}
+
+// alike returns the indexes of an array's elements that have no row, if the job is one of those.
+func alike(s *snapshot.State, job *pbs.Job) string {
+	record := s.Row(job.ID.Array())
+	if job.ID.IsElement() && record != nil && record.Array.Pending.Contains(job.ID.Index) {
+		return record.Array.Pending.String()
+	}
+	return ""
 }
 
 func ownedByOneOf(job *pbs.Job, users []string) bool {

@@ -16,6 +16,7 @@ import (
 // job is a job, an array or a task that has not finished.
 type job struct {
 	api.Job
+	// id is the task's own, also where the listed job stands for many.
 	id pbs.ID
 }
 
@@ -180,8 +181,23 @@ func formatTasks(numbers []int64) string {
 
 func indexesOf(tasks []job) []int64 { return mapped(tasks, func(t job) int64 { return t.id.Index }) }
 
-// jobs answers a query with the jobs that have not finished.
-func (c *call) jobs(q api.JobQuery) []job { return mapped(c.site.Jobs(q), jobOf) }
+// jobs answers a query with the jobs that have not finished, in the order of their ids.
+func (c *call) jobs(q api.JobQuery) (jobs []job) {
+	q.Compact = true
+	for _, listed := range c.site.Jobs(q) {
+		j := jobOf(listed)
+		indexes, err := pbs.ParseIndexSet(listed.Alike)
+		if err != nil {
+			// It stands for itself alone.
+			jobs = append(jobs, j)
+		}
+		for j.id.Index = range indexes.All() {
+			jobs = append(jobs, j)
+		}
+	}
+	slices.SortStableFunc(jobs, func(a, b job) int { return a.id.Compare(b.id) })
+	return jobs
+}
 
 // tasksOf returns an array's unfinished tasks, or else the job itself.
 func (c *call) tasksOf(j job, attributes ...string) []job {

@@ -130,7 +130,7 @@ func (c *call) tasks(t target, attributes ...string) []job {
 
 // act does something to a job, or to the given tasks of an array, and returns the refusal if there is one.
 func (c *call) act(verb api.Verb, action api.Action, j job, tasks []job) *pbs.Error {
-	action.Jobs = []string{j.ID}
+	action.Jobs = []string{j.id.String()}
 	if j.isArray() && tasks != nil {
 		action.Range = formatTasks(indexesOf(tasks))
 	}
