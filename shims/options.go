@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/base/getopt"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
 // givenOptions is a command line in which the order of the options does not matter.
@@ -192,4 +193,13 @@ func (g givenOptions) jsonOnly() error {
 		return fmt.Errorf("illegal -F value %q: the only format is json", g.value('F'))
 	}
 	return nil
+}
+
+// withTaskAsIndex turns Grid Engine's "7.3" into "7[3]".
+func withTaskAsIndex(id string) string {
+	job, task, _ := strings.Cut(id, ".")
+	if _, _, ok := pbs.ParseID(job + "[" + task + "]"); ok && task != "" {
+		return job + "[" + task + "]"
+	}
+	return id
 }

@@ -31,6 +31,9 @@ func qhist(c *call) int {
 	if err := cmp.Or(err, given.needValues("uqNSEF")); err != nil {
 		return c.Usagef("%v", err)
 	}
+	for i, id := range given.operands {
+		given.operands[i] = withTaskAsIndex(id)
+	}
 	format := strings.ToLower(cmp.Or(given.value('F'), "table"))
 	if !slices.Contains([]string{"table", "csv", "json"}, format) {
 		return c.Usagef("--format %q is not table, csv or json", format)

@@ -21,7 +21,7 @@ func qpeek(c *call, given givenOptions) int {
 		}
 		q.Lines = &lines
 	}
-	id := given.operands[0]
+	id := withTaskAsIndex(given.operands[0])
 	var last api.OutputPiece
 	err := c.Client.Output(c.Ctx, id, q, func(piece api.OutputPiece) error {
 		if q.Follow && piece.State == api.OutputWaiting && last.State != api.OutputWaiting {

@@ -56,11 +56,37 @@ func (c *usageCommand) Run(ctx context.Context) error {
 	}
 	switch c.Format {
 	case "json":
-		return printJSON(usage.Rows)
+		return printJSON(c.keyed(usage.Rows))
 	case "csv":
 		return c.printCSV(usage.Rows)
 	}
 	return c.printTable(usage)
+}
+
+// keyedRow also has its name under the word that heads that column in the other formats.
+type keyedRow struct {
+	User    *api.Text `json:"user,omitempty"`
+	Group   *api.Text `json:"group,omitempty"`
+	Account *api.Text `json:"account,omitempty"`
+	Queue   *api.Text `json:"queue,omitempty"`
+	Backend *api.Text `json:"backend,omitempty"`
+	api.UsageRow
+}
+
+func (c *usageCommand) keyed(rows []api.UsageRow) []keyedRow {
+	keyed := make([]keyedRow, len(rows))
+	for i, row := range rows {
+		nameIf := func(key api.UsageKey) *api.Text {
+			if key != c.By {
+				return nil
+			}
+			return &row.Name
+		}
+		keyed[i] = keyedRow{
+			nameIf(api.PerUser), nameIf(api.PerGroup), nameIf(api.PerAccount), nameIf(api.PerQueue), nameIf(api.PerBackend), row,
+		}
+	}
+	return keyed
 }
 
 // withStep puts the step's cell ahead of the others, if the period is divided.

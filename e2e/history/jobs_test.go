@@ -17,7 +17,7 @@ func TestJobsThatHaveLeftQstatOnSlurm(t *testing.T) {
 func testJobs(s site) {
 	s.Equal("an empty history", "[]", s.Must("qhist --format json"))
 	late := s.Submit("sleep 600", "-N", "late", "-l", "walltime=1")
-	good := s.finish("true", "-N", "good", "-l", "nodes=1:ppn=2,mem=1gb")
+	good := s.finish("echo fine", "-N", "good", "-l", "nodes=1:ppn=2,mem=1gb")
 	bad := s.finish("exit 3", "-N", "@1+1")
 	held := s.Submit("true", "-N", "held", "-h")
 	s.Expect(s.Run("qhist "+held), 170, "has not ended")
@@ -38,7 +38,10 @@ func testJobs(s site) {
 	s.Expect(s.Run("qhist "+good+" 999"), 153, "good", "Unknown Job Id")
 	s.Expect(s.Run("qhist --since never"), 2, "not a time")
 	s.Expect(s.Run("pbsgate usage --by queue --format csv"), 0, "queue,jobs,failed,", "batch,3,2,")
+	s.Expect(s.Run("pbsgate usage --by queue --format json"), 0, `"queue": "batch"`, `"jobs": 3`)
 
+	s.Equal("the output", "fine", s.Must("qpeek -f "+good))
+	s.Expect(s.Run("qpeek "+held), 170, "has ended without output")
 	s.Expect(s.Run("checkjob "+bad), 0, "State: Completed", "Completion Code: 3")
 	s.Expect(s.Run("tracejob "+bad), 0, "Exit_status=3")
 	s.Expect(s.Run("qstat -x "+bad), 153, "Unknown Job Id")
@@ -67,7 +70,7 @@ func TestFailedElementsRunAgain(t *testing.T) {
 	s.Write("work.sh", `#!/bin/sh
 cd "$PBS_O_WORKDIR"; echo "$PBS_ARRAYID $SECRET $1 $PBS_NUM_PPN"
 [ -e mended ] || [ "$PBS_ARRAYID" = 1 ] || [ "$PBS_ARRAYID" = 5 ]`)
-	id := s.Must("qsub -h -t 1-6 -N work -l nodes=1:ppn=2 -v SECRET=hush -F whisper work.sh")
+	id := s.Must("qsub -h -t 1-6%3 -N work -l nodes=1:ppn=2 -v SECRET=hush -F whisper work.sh")
 	s.Must("qdel -t 6 '" + id + "' && qrls '" + id + "'")
 	s.awaitGone(id)
 	array := "'" + id + "'"
@@ -77,6 +80,9 @@ cd "$PBS_O_WORKDIR"; echo "$PBS_ARRAYID $SECRET $1 $PBS_NUM_PPN"
 	s.Equal("the failures", "work deleted, work-2 failed, work-3 failed, work-4 failed", s.list("--failed "+array))
 	s.Equal("an element that never ran", "work-6 deleted", s.list("'"+strings.Replace(id, "[]", "[6]", 1)+"'"))
 	s.Expect(s.Run("PBSGATE_DIALECT=pbspro qstat -xt "+array), 0, "[1]", "[5]")
+	number, _, _ := strings.Cut(id, "[")
+	task := number + ".2"
+	s.Equal("an element's output", "2 hush whisper 2", s.Must("qpeek "+task))
 
 	again := s.awaitGone(s.Must("touch mended; qrerun --failed " + array))
 	s.Equal("the new array's output", "2 hush whisper 2\n3 hush whisper 2\n4 hush whisper 2\n6 hush whisper 2",
@@ -88,6 +94,8 @@ cd "$PBS_O_WORKDIR"; echo "$PBS_ARRAYID $SECRET $1 $PBS_NUM_PPN"
 	s.Expect(s.RunOther("qrerun --failed "+array), 159)
 	s.Expect(s.RunManager("qrerun --failed "+array), 159)
 	s.Expect(s.RunOther("tracejob "+array), 159)
+	s.Expect(s.RunOther("qpeek "+task), 159)
+	s.Expect(s.RunManager("qpeek "+task), 159)
 	shown := s.RunOther("set -f; qhist -u all --format json; qhist " + array + "; checkjob -v " + array +
 		"; PBSGATE_DIALECT=pbspro qstat -xtf")
 	s.Expect(shown, 0, "work-2", "Job_Name = work")
@@ -112,6 +120,14 @@ set queue batch from_route_only = True`})
 	array := s.finish(script, "-J", "1-2", "-q", "door", "-N", "pro", "-j", "oe")
 	again := s.awaitGone(s.Must("touch mended; qrerun --failed '" + array + "'"))
 	s.Equal("the new output", "2 door\n", s.Read("pro.o"+strings.TrimSuffix(again, "[]")+".2"))
+
+	first := s.Submit("true", "-q", "door", "-h")
+	early := s.Submit("true", "-q", "door", "-t", "1-4%2", "-W", "depend=afterok:"+first)
+	s.Must("qdel '" + early + "'")
+	later := s.Must("qrerun --failed '" + s.awaitGone(early) + "'")
+	s.Expect(s.Run("qstat -f '"+later+"'"), 0, "Hold_Types = s", "depend = afterok:"+first, "job_array_request = 1-4%2")
+	s.Must("qrls " + first)
+	s.Expect(s.Run("qhist '"+s.awaitGone(later)+"'"), 0, "4 succeeded")
 }
 
 func TestOldLogsAreLoadedOnce(t *testing.T) {
@@ -139,7 +155,11 @@ func TestOldLogsAreLoadedOnce(t *testing.T) {
 		"account,jobs,failed,core_hours,gpu_hours,mean_wait,longest_wait,efficiency\nlab,4,1,36.0000,9.0000,600.0,600,0.5000",
 		s.Must("pbsgate usage --by account --format csv"+period))
 	s.Expect(s.Run("pbsgate usage --by backend --step week --since 60d"), 0, "WEEK", "torque", "40.00")
+	s.Expect(s.Run("qpeek 500"), 170, "without output")
+	s.Must("qdel " + live)
+	s.Equal("a number that two servers have used", "STDIN deleted", s.list("-u all "+s.awaitGone(live)))
+	s.Equal("the former server's", "namesake succeeded", s.list("-u all "+number+".old"))
 	s.Qmgr("set server history_days = 30")
-	s.Equal("after the retention is lowered", "", s.list("--since 50d"))
+	s.Equal("after the retention is lowered", "STDIN deleted", s.list("--since 50d"))
 	s.Expect(s.RunOther("pbsgate import history "+s.Path("log")), 1)
 }

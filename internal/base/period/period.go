@@ -8,6 +8,13 @@ import (
 	"strconv"
 	"strings"
 	"time"
+	"unicode"
+)
+
+const (
+	digits = "0123456789"
+	// firstYear keeps a small number from being taken for a year.
+	firstYear = 1960
 )
 
 // Period is from one time until just before another, in seconds since the epoch. Zero is no bound.
@@ -42,43 +49,85 @@ func refuse(option, text string) error {
 
 // read returns the start and the end of what the text names.
 func read(text string, now time.Time) (start, end time.Time, ok bool) {
-	text = strings.ToUpper(strings.TrimSpace(text))
-	switch text {
-	case "NOW":
+	text = strings.ToUpper(strings.Join(strings.Fields(text), " "))
+	if text == "NOW" {
 		return now, now.Add(time.Second), true
-	case "TODAY":
-		text = now.Format(time.DateOnly)
-	case "YESTERDAY":
-		text = now.AddDate(0, 0, -1).Format(time.DateOnly)
 	}
-	for _, form := range []struct {
-		layout       string
-		months, days int
-	}{
-		{"2006-01", 1, 0}, {time.DateOnly, 0, 1}, {"20060102", 0, 1}, {"2006-01-02T15:04", 0, 0},
-		{"2006-01-02T15:04:05", 0, 0}, {time.RFC3339, 0, 0},
-	} {
-		if t, err := time.ParseInLocation(form.layout, strings.Replace(text, " ", "T", 1), now.Location()); err == nil {
-			return t, t.AddDate(0, form.months, form.days), true
-		}
+	text = cmp.Or(map[string]string{
+		"TODAY":      now.Format(time.DateOnly),
+		"YESTERDAY":  now.AddDate(0, 0, -1).Format(time.DateOnly),
+		"TOMORROW":   now.AddDate(0, 0, 1).Format(time.DateOnly),
+		"THIS MONTH": now.Format("2006-01"),
+		"LAST MONTH": now.AddDate(0, 0, -now.Day()).Format("2006-01"),
+		"LAST WEEK":  "1W",
+	}[text], text)
+	if start, end, ok = readDate(text, now); ok {
+		return start, end, true
 	}
-	t, ok := readNumber(text, now)
-	return t, t, ok
+	const leastStamp = 100_000_000
+	if stamp, err := strconv.ParseUint(strings.TrimPrefix(text, "@"), 10, 33); err == nil {
+		return time.Unix(int64(stamp), 0), time.Unix(int64(stamp), 0), stamp >= leastStamp
+	}
+	start, ok = readAge(text, now)
+	return start, start, ok
 }
 
-// readNumber reads an age, or seconds since the epoch.
-func readNumber(text string, now time.Time) (time.Time, bool) {
-	const day, leastStamp = 24 * 3600, 100_000_000
-	digits := strings.TrimRight(text, "SMHDWY")
-	n, err := strconv.ParseUint(digits, 10, 33)
-	if err != nil {
-		return now, false
+// readDate also takes the forms that qstat, the accounting logs and date print. A time of day alone is today's.
+func readDate(text string, now time.Time) (start, end time.Time, ok bool) {
+	if strings.Trim(text, digits+":") == "" && strings.Contains(text, ":") {
+		text = now.Format(time.DateOnly) + " " + text
 	}
-	if digits == text {
-		return time.Unix(int64(n), 0), n >= leastStamp
+	type form struct {
+		layout       string
+		months, days int
 	}
-	unit := map[string]int64{"S": 1, "M": 60, "H": 3600, "D": day, "W": 7 * day, "Y": 365 * day}[text[len(digits):]]
-	return time.Unix(now.Unix()-int64(n)*unit, 0), unit != 0
+	forms := []form{{"2006", 12, 0}, {"2006-1", 1, 0}, {"20060102", 0, 1}, {time.ANSIC, 0, 0}, {time.UnixDate, 0, 0}}
+	for _, day := range []string{"2006-1-2", "2006/1/2", "1/2/2006"} {
+		forms = append(forms, form{day, 0, 1})
+		for _, clock := range []string{"15:04", "15:04:05", "15:04:05Z07:00", "15:04:05Z0700"} {
+			forms = append(forms, form{day + " " + clock, 0, 0}, form{day + "T" + clock, 0, 0})
+		}
+	}
+	for _, f := range forms {
+		if t, err := time.ParseInLocation(f.layout, text, now.Location()); err == nil && t.Year() >= firstYear {
+			return t, t.AddDate(0, f.months, f.days), true
+		}
+	}
+	return now, now, false
+}
+
+// readAge reads "90M", "1H30M", "2 DAYS AGO" and sacct's "NOW-2DAYS".
+func readAge(text string, now time.Time) (time.Time, bool) {
+	text = strings.TrimPrefix(strings.TrimSuffix(strings.ReplaceAll(text, " ", ""), "AGO"), "NOW-")
+	age := int64(0)
+	for rest := text; rest != ""; {
+		afterCount := strings.TrimLeft(rest, digits)
+		count, err := strconv.ParseUint(strings.TrimSuffix(rest, afterCount), 10, 32)
+		rest = strings.TrimLeftFunc(afterCount, unicode.IsLetter)
+		unit := secondsIn(strings.TrimSuffix(afterCount, rest))
+		if err != nil || unit == 0 {
+			return now, false
+		}
+		age += int64(count) * unit
+	}
+	return time.Unix(now.Unix()-age, 0), text != ""
+}
+
+// secondsIn takes the start of a unit's name, so that "M" is a minute and "MO" a month. It is zero for any other word.
+func secondsIn(word string) int64 {
+	const day = 24 * 3600
+	for _, unit := range []struct {
+		name    string
+		seconds int64
+	}{
+		{"SECONDS", 1}, {"MINUTES", 60}, {"HOURS", 3600}, {"DAYS", day}, {"WEEKS", 7 * day}, {"MONTHS", 30 * day},
+		{"YEARS", 365 * day},
+	} {
+		if word != "" && strings.HasPrefix(unit.name, word) {
+			return unit.seconds
+		}
+	}
+	return 0
 }
 
 // String returns the period in words, in the local time zone.

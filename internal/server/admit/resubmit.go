@@ -9,14 +9,19 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
-// Resubmission returns the request for some elements of an array as a new one. It leaves out what only said when the
-// first was to start, and what others put on it.
-func Resubmission(site *config.Config, array *pbs.Job, payload backends.Payload, indexes string) *api.Submission {
+// Resubmission returns the request for some elements of an array as a new one. It leaves out the first one's holds and
+// start time, and what others put on it.
+func Resubmission(
+	site *config.Config, array *pbs.Job, payload backends.Payload, indexes string, depends pbs.Depends,
+) *api.Submission {
 	settings := array.Settings
 	settings.Holds, settings.StartTime, settings.Comment, settings.ProxyUser, settings.Block = "", 0, "", "", false
 	if settings.Extras != nil {
 		settings.Extras = new(settings.Extra())
 		settings.Extras.SystemPriority = ""
+	}
+	if strings.Contains(settings.ProIndexes+settings.ArrayRequest, "%") && settings.SlotLimit > 0 {
+		indexes += "%" + pbs.NonZero(settings.SlotLimit)
 	}
 	if settings.ProIndexes != "" {
 		settings.ProIndexes = indexes
@@ -40,6 +45,7 @@ func Resubmission(site *config.Config, array *pbs.Job, payload backends.Payload,
 	for _, r := range array.Resources.Chosen() {
 		set(pbs.ResourcePrefix+r.Name, r.Value)
 	}
+	set(pbs.AttrDepend, depends.Format(pbs.ID.String))
 	queue := array.Queue
 	for _, variable := range payload.Environment {
 		// These three are the server's to add.

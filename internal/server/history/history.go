@@ -23,9 +23,8 @@ import (
 
 const (
 	// feedPause follows each round, so that a busy server writes many jobs at a time. A reader does not wait for it.
-	feedPause  = time.Second
-	retryDelay = 5 * time.Second
-	tidyEvery  = time.Hour
+	feedPause = time.Second
+	tidyEvery = time.Hour
 	// catchUpTime is how long a reader tries to empty the outbox before it answers without the rest.
 	catchUpTime = 5 * time.Second
 	// readTime is below the time for which a command waits for its answer.
@@ -106,14 +105,10 @@ func (h *History) Run(ctx context.Context) {
 		}
 		h.logTrouble(troubled, err)
 		troubled = err != nil
-		pause, posted := feedPause, h.posted
-		switch {
-		case err != nil:
-			pause, posted = retryDelay, nil
-		case more:
+		if more && !troubled {
 			continue
 		}
-		if !await(ctx, nil, pause) || (posted != nil && !await(ctx, posted, tidyEvery)) {
+		if !await(ctx, nil, feedPause) || (!troubled && !await(ctx, h.posted, tidyEvery)) {
 			return
 		}
 	}

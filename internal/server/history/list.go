@@ -204,7 +204,8 @@ func (f *filter) search(words string) {
 		isID, id.Seq, id.Index, !id.IsElement(), words)
 }
 
-// named lets an array's id, and a number alone, stand for the elements too.
+// named lets an array's id, and a number alone, stand for the elements too. An id that names no server is that of
+// the server which used its number last.
 func (f *filter) named(refs []Ref) {
 	if len(refs) == 0 {
 		return
@@ -222,6 +223,8 @@ func (f *filter) named(refs []Ref) {
 		if ref.Server != "" {
 			term += " AND instr(server || '.', ?) = 1"
 			values = append(values, ref.Server+".")
+		} else {
+			term += " AND server = (SELECT server FROM runs WHERE " + term + " ORDER BY submitted DESC LIMIT 1)"
 		}
 		terms = append(terms, term)
 	}

@@ -89,7 +89,8 @@ func NewRun(job *pbs.Job, requests *pbs.RequestCache) *Run {
 	// A request from an old log may be one that qsub refuses.
 	if request, _, err := requests.Request(&job.Settings); err == nil {
 		demand := quota.DemandOf(&request)
-		r.cores, r.gpus, r.memoryLimit = request.Processors(), int(demand[quota.GPUs]), demand[quota.Memory]
+		r.cores, r.gpus = request.Processors(), int(demand[quota.GPUs])
+		r.memoryLimit = cmp.Or(demand[quota.Memory], request.VirtualMemory)
 	}
 	if job.Attempt != nil {
 		r.backend, r.remark = job.Attempt.Backend, job.Attempt.Reason

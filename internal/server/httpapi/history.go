@@ -19,9 +19,9 @@ type numbers struct {
 }
 
 func (n *numbers) get(name string) int64 {
-	value, err := strconv.ParseUint(cmp.Or(n.query.Get(name), "0"), 10, 40)
+	value, err := strconv.ParseUint(cmp.Or(n.query.Get(name), "0"), 10, 50)
 	if err != nil && n.err == nil {
-		n.err = pbs.Refusef(pbs.InvalidRequest, "%s must be a whole number from 0 to 2^40", name)
+		n.err = pbs.Refusef(pbs.InvalidRequest, "%s must be a whole number from 0 to 2^50", name)
 	}
 	return int64(value)
 }

@@ -4,8 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"net/url"
-	"strconv"
 
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
@@ -61,32 +59,16 @@ func outputQuery(r *request) (api.OutputQuery, error) {
 	if err != nil {
 		return api.OutputQuery{}, err
 	}
-	q := api.OutputQuery{Stderr: query.Get("stderr") == "true", Follow: query.Get("follow") == "true"}
-	var lines int64
-	for name, value := range map[string]*int64{"offset": &q.Offset, "run": &q.Run, "lines": &lines} {
-		*value, err = countIn(query, name)
-		if err != nil {
-			return q, err
-		}
+	n := numbers{query: query}
+	q := api.OutputQuery{
+		Stderr: query.Get("stderr") == "true", Follow: query.Get("follow") == "true", Offset: n.get("offset"),
+		Run: n.get("run"),
 	}
 	if query.Has("lines") {
 		if query.Has("offset") {
 			return q, pbs.Refusef(pbs.InvalidRequest, "give either offset or lines")
 		}
-		q.Lines = new(int(lines))
+		q.Lines = new(int(n.get("lines")))
 	}
-	return q, nil
-}
-
-// countIn is zero for a parameter that is not given.
-func countIn(query url.Values, name string) (int64, error) {
-	if !query.Has(name) {
-		return 0, nil
-	}
-	const bits = 62
-	n, err := strconv.ParseUint(query.Get(name), 10, bits)
-	if err != nil {
-		return 0, pbs.Refusef(pbs.InvalidRequest, "%s must be a whole number from 0 up", name)
-	}
-	return int64(n), nil
+	return q, n.err
 }

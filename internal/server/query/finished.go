@@ -105,6 +105,22 @@ func findListed(s *snapshot.State, text string) *pbs.Job {
 	return s.Row(id.Array())
 }
 
+// FindOwn returns a job or an array of the caller's own, from qstat or else from the history.
+func (r *Reader) FindOwn(ctx context.Context, c access.Caller, text string) (*pbs.Job, error) {
+	job := findListed(r.State(), text)
+	if job == nil {
+		entry, err := r.FindPast(ctx, c, text)
+		if err != nil {
+			return nil, err
+		}
+		job = entry.Job
+	}
+	if !c.Owns(job) {
+		return nil, access.NotPermitted()
+	}
+	return job, nil
+}
+
 // Detail returns all that is known of a job that has ended, or of an array of which some elements may have.
 func (r *Reader) Detail(ctx context.Context, c access.Caller, text string) (*api.FinishedDetail, error) {
 	s := r.State()

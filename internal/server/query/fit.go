@@ -46,37 +46,46 @@ func fitArray(job *pbs.Job, used *api.FinishedJob, outOfTime, outOfMemory bool) 
 	} else if used.Memory < used.MemoryLimit {
 		memory = min(memory, used.MemoryLimit)
 	}
-	entries := fitShape(job, used, memory)
+	cores := used.Cores
+	// A job that ran out of memory may not have come to its parallel part.
+	if used.Efficiency != nil && !outOfMemory {
+		// A tenth of a core is no reason for another.
+		cores = max(int(math.Ceil(*used.Efficiency*float64(used.Cores)-0.1)), 1)
+	}
+	var entries []string
+	request, _, _ := job.Request() // Without one, there is no shape to change.
+	switch {
+	case job.Tasks != "":
+		// -L holds the cores and the memory, and allows neither beside it.
+	case len(request.Groups) == 1 && request.Groups[0].Count == 1:
+		entries = fitChunk(job, strconv.Itoa(cores), memory)
+	default:
+		entries = fitChunks(job, &request, strconv.Itoa(cores), outOfMemory)
+	}
+	if outOfMemory {
+		entries = append(entries, doubledLimits(job, &request)...)
+	}
 	if walltime > 0 {
 		entries = append(entries, "walltime="+translate.FormatTime(walltime))
 	}
 	return strings.Join(entries, ",")
 }
 
-// fitShape changes the cores only of a job in one chunk, since how a wider one divides its work is not known.
-func fitShape(job *pbs.Job, used *api.FinishedJob, memory int64) (entries []string) {
-	cores := strconv.Itoa(used.Cores)
-	if used.Efficiency != nil {
-		// A tenth of a core is no reason for another.
-		cores = strconv.Itoa(max(int(math.Ceil(*used.Efficiency*float64(used.Cores)-0.1)), 1))
-	}
-	request, _, _ := job.Request() // Without one, there is no shape to change.
-	isOneChunk := len(request.Groups) == 1 && request.Groups[0].Count == 1
-	chunks := job.Resources.Get("select")
-	switch nodes := job.Resources.Get("nodes"); {
-	case chunks != "" && isOneChunk:
-		if !strings.Contains(chunks, "mpiprocs=") && !strings.Contains(chunks, "ompthreads=") {
-			chunks = withPart(chunks, "ncpus", cores)
+// fitChunk gives a job of one chunk these cores and this memory, in the words in which it asked.
+func fitChunk(job *pbs.Job, cores string, memory int64) (entries []string) {
+	if chunk := job.Resources.Get("select"); chunk != "" {
+		if !strings.Contains(chunk, "mpiprocs=") && !strings.Contains(chunk, "ompthreads=") {
+			chunk = withPart(chunk, "ncpus", cores)
 		}
 		if memory > 0 {
-			chunks = withPart(chunks, "mem", formatSize(memory))
+			chunk = withPart(chunk, "mem", formatSize(memory))
 		}
-		return []string{"select=" + chunks}
-	case chunks != "":
-		return nil
-	case nodes != "" && isOneChunk:
+		return []string{"select=" + chunk}
+	}
+	switch nodes := job.Resources.Get("nodes"); {
+	case nodes != "":
 		entries = append(entries, "nodes="+withPart(nodes, "ppn", cores))
-	case job.Resources.Get("ncpus") != "" && isOneChunk:
+	case job.Resources.Get("ncpus") != "":
 		entries = append(entries, "ncpus="+cores)
 	case job.Resources.Get("procs") != "":
 		entries = append(entries, "procs="+cores)
@@ -84,6 +93,45 @@ func fitShape(job *pbs.Job, used *api.FinishedJob, memory int64) (entries []stri
 	if memory > 0 {
 		entries = append(entries, "mem="+formatSize(memory))
 	}
+	return entries
+}
+
+// fitChunks keeps a wider job's shape and never lowers its memory, since how it divides its work is not known.
+func fitChunks(job *pbs.Job, request *translate.Request, cores string, outOfMemory bool) (entries []string) {
+	groups, factor := request.Groups, int64(1)
+	if outOfMemory {
+		factor = 2
+	}
+	if asked := job.Resources.Get("select"); asked != "" {
+		chunks := strings.Split(asked, "+")
+		for i := range min(len(chunks), len(groups)) {
+			if groups[i].Memory > 0 {
+				chunks[i] = withPart(chunks[i], "mem", formatSize(factor*groups[i].Memory))
+			}
+		}
+		return []string{"select=" + strings.Join(chunks, "+")}
+	}
+	if job.Resources.Get("procs") != "" {
+		entries = append(entries, "procs="+cores)
+	} else if nodes := job.Resources.Get("nodes"); nodes != "" {
+		entries = append(entries, "nodes="+nodes)
+	}
+	if request.Memory > 0 {
+		entries = append(entries, "mem="+formatSize(factor*request.Memory))
+	}
+	return entries
+}
+
+// doubledLimits returns the job's other limits on memory, any of which may be the one that it ran into.
+func doubledLimits(job *pbs.Job, request *translate.Request) (entries []string) {
+	double := func(name string, limit int64) {
+		if job.Resources.Get(name) != "" && limit > 0 {
+			entries = append(entries, name+"="+formatSize(2*limit))
+		}
+	}
+	double("pmem", request.ProcessMemory)
+	double("vmem", request.VirtualMemory)
+	double("pvmem", request.ProcessVirtualMemory)
 	return entries
 }
 

@@ -3,19 +3,12 @@ package service
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/pbsgate/pbsgate/internal/model/accounting"
 	"github.com/pbsgate/pbsgate/internal/model/api"
-	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
-	"github.com/pbsgate/pbsgate/internal/server/access"
 	"github.com/pbsgate/pbsgate/internal/server/admit"
-	"github.com/pbsgate/pbsgate/internal/server/history"
-	"github.com/pbsgate/pbsgate/translate"
 )
 
 // LoadHistory adds jobs from accounting logs to the history. Only a manager may make the server read so many values.
@@ -52,63 +45,7 @@ func (s *Service) ResubmitFailed(ctx context.Context, c *Caller, id, key string)
 	if err != nil {
 		return nil, err
 	}
-	submission := admit.Resubmission(s.Query.State().Config, failed.Array, failed.Payload, failed.Indexes)
+	submission := admit.Resubmission(s.Query.State().Config, failed.Array, failed.Payload, failed.Indexes, failed.Depends)
 	submission.Key = key
 	return s.Submit(ctx, c, submission)
-}
-
-// tracePast is [Service.Trace] for a job that has left qstat. It reads the logs of the days on which the job came,
-// started and ended, however long ago that was.
-func (s *Service) tracePast(c *Caller, entry *history.Entry, days int) (*api.Trace, error) {
-	job := entry.Job
-	if !c.Owns(job) && c.Role(s.Query.State().Config) < config.Operator {
-		return nil, access.NotPermitted()
-	}
-	times := []int64{job.Created, job.Completed}
-	for _, run := range entry.Runs {
-		times = append(times, run.Finished().Started, run.Finished().Ended)
-	}
-	for back := range days {
-		times = append(times, time.Now().AddDate(0, 0, -back).Unix())
-	}
-	// Outside the job's own time, the same number may be another job's.
-	from, until := job.Created, job.Completed+clockSlack
-	entries, err := s.Accounting.FindOn(job.ID, slices.DeleteFunc(times, func(t int64) bool { return t < from }))
-	if err != nil {
-		return nil, err
-	}
-	isOutside := func(e accounting.Entry) bool { return e.Time.Unix() < from || e.Time.Unix() > until }
-	entries = slices.DeleteFunc(entries, isOutside)
-	notes := ""
-	if job.Attempt != nil {
-		notes = job.Attempt.Notes
-	}
-	trace := newTrace(job.FullID(), entries, job.Story, job.Completed, job.Comment+"\n"+notes)
-	if len(entries) == 0 {
-		trace.Records = append(trace.Records, recordsOfRuns(entry)...)
-	}
-	return trace, nil
-}
-
-// clockSlack is the seconds by which a record's stamp may follow the end that it tells of.
-const clockSlack = 60
-
-// recordsOfRuns stands in for accounting records that are gone, or were another server's.
-func recordsOfRuns(entry *history.Entry) []api.Record {
-	job := entry.Job
-	var records []api.Record
-	tell := func(when int64, format string, args ...any) {
-		records = append(records, api.Record{Time: when, Source: "A", Text: api.Text(fmt.Sprintf(format, args...))})
-	}
-	tell(job.Created, "Queued as %s by %s, in queue %s", job.DisplayName(), job.Owner, job.Queue)
-	for _, run := range entry.Runs {
-		f := run.Finished()
-		if f.Started != 0 {
-			tell(f.Started, "Started on %s", cmp.Or(strings.Join(f.Hosts, ","), "a host that was not recorded"))
-			tell(f.Ended, "Exit_status=%d resources_used.walltime=%s", *f.ExitStatus,
-				translate.FormatTime(time.Duration(f.Walltime)*time.Second))
-		}
-		tell(f.Ended, "Ended: %s", f.Reason)
-	}
-	return records
 }

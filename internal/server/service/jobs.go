@@ -5,10 +5,8 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
-	"github.com/pbsgate/pbsgate/internal/model/accounting"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
@@ -57,55 +55,6 @@ func (s *Service) Act(ctx context.Context, c *Caller, verb api.Verb, action *api
 		}
 	}
 	return s.Gateway.Act(ctx, c.Caller, verb, action)
-}
-
-const maxTraceDays = 3660
-
-// Trace merges a job's accounting records of the last days with the server's own story of it.
-func (s *Service) Trace(ctx context.Context, c *Caller, job string, days int) (*api.Trace, error) {
-	if days < 1 || days > maxTraceDays {
-		return nil, pbs.Refusef(pbs.InvalidRequest, "days must be from 1 to %d", maxTraceDays)
-	}
-	if _, _, err := s.Query.State().Find(job); err != nil {
-		// Without the history, the server may still know enough.
-		if entry, err := s.Query.FindPast(ctx, c.Caller, job); err == nil {
-			return s.tracePast(c, entry, days)
-		}
-	}
-	id, full, outcome, refusal := s.Query.History(c.Caller, job)
-	// The log outlasts the server's own record of whose job it was, so only a manager reads it then.
-	if refusal != nil && (pbs.AsError(refusal).Code != pbs.UnknownJob || !s.isManager(c)) {
-		return nil, refusal
-	}
-	entries, err := s.Accounting.Find(id, time.Now(), days)
-	if err != nil {
-		return nil, err
-	}
-	if entries == nil && refusal != nil {
-		return nil, refusal
-	}
-	story := make([]pbs.Happening, len(outcome.Story))
-	for i, h := range outcome.Story {
-		story[i] = pbs.Happening(h)
-	}
-	when := cmp.Or(outcome.Completed, time.Now().Unix())
-	return newTrace(full, entries, story, when, outcome.Comment+"\n"+outcome.Notes), nil
-}
-
-// newTrace ends with the lines of the remarks, at one time.
-func newTrace(id string, entries []accounting.Entry, story []pbs.Happening, when int64, remarks string) *api.Trace {
-	trace := &api.Trace{ID: id, Records: []api.Record{}}
-	for _, entry := range entries {
-		text := api.Text(strings.SplitN(entry.Text, ";", 3)[2])
-		trace.Records = append(trace.Records, api.Record{Time: entry.Time.Unix(), Source: "A", Text: text})
-	}
-	for _, h := range story {
-		trace.Records = append(trace.Records, api.Record{Time: h.Time, Source: "S", Text: api.Text(h.Text)})
-	}
-	for line := range strings.FieldsFuncSeq(remarks, func(r rune) bool { return r == '\n' }) {
-		trace.Records = append(trace.Records, api.Record{Time: when, Source: "S", Text: api.Text(line)})
-	}
-	return trace
 }
 
 // Jobs lists the server's jobs, or Slurm's own if the query is for those.

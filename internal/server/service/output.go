@@ -8,7 +8,6 @@ import (
 	"github.com/pbsgate/pbsgate/internal/job/peek"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
-	"github.com/pbsgate/pbsgate/internal/server/access"
 	"github.com/pbsgate/pbsgate/internal/server/snapshot"
 )
 
@@ -26,18 +25,16 @@ const (
 func (s *Service) Output(
 	ctx context.Context, c *Caller, id string, q api.OutputQuery, send func(api.OutputPiece) error,
 ) error {
-	job, _, err := s.Query.State().Find(id)
+	job, err := s.Query.FindOwn(ctx, c.Caller, id)
 	switch {
 	case err != nil:
 		return err
-	case !c.Owns(job):
-		return access.NotPermitted()
 	case job.Array != nil:
 		return pbs.Refusef(pbs.InvalidRequest, "%s is an array; name one of its elements", job.FullID())
 	case job.Interactive:
 		return pbs.Refusef(pbs.BadState, "%s is interactive, and writes to its terminal", job.FullID())
 	}
-	f := &follower{Service: s, caller: c, id: job.ID, query: q, send: send}
+	f := &follower{Service: s, caller: c, id: id, query: q, send: send}
 	for err == nil && !f.done {
 		err = f.nextRun(ctx)
 	}
@@ -52,7 +49,7 @@ func (s *Service) Output(
 type follower struct {
 	*Service
 	caller *Caller
-	id     pbs.ID
+	id     string
 	query  api.OutputQuery
 	send   func(api.OutputPiece) error
 
@@ -70,7 +67,8 @@ func hasRun(job *pbs.Job) bool { return job.Attempt != nil && !job.Attempt.Start
 
 // nextRun sends the job's present run, or waits a moment for one.
 func (f *follower) nextRun(ctx context.Context) error {
-	job := f.Query.State().Job(f.id)
+	// A job that has left qstat has ended, whether or not the history can tell of it.
+	job, _ := f.Query.FindOwn(ctx, f.caller.Caller, f.id)
 	ended := job == nil || job.Completed != 0
 	switch {
 	case job != nil && hasRun(job) && job.Attempt.Key.Try != f.lastRun:

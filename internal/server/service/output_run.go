@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/job/filecopy"
 	"github.com/pbsgate/pbsgate/internal/job/jobenv"
 	"github.com/pbsgate/pbsgate/internal/job/peek"
@@ -42,6 +43,10 @@ func (s *Service) openRun(ctx context.Context, c *Caller, job *pbs.Job, stderr b
 	if !readable || len(job.Attempt.Slots) == 0 {
 		return nil, pbs.Refusef(pbs.BadState, "it is not known where the job has written its output")
 	}
+	// A file that was kept is named after the job's cookie, and one at the destination may be an older job's.
+	if notes := text.OneLine(job.Attempt.Notes); job.FromHistory && notes != "" {
+		return nil, pbs.Refusef(pbs.BadState, "the job has ended, and its output may not have arrived: %s", notes)
+	}
 	owner, err := s.Accounts.Owner(job.Owner, job.UID, job.Group)
 	if err != nil {
 		return nil, pbs.Refusef(pbs.BadUser, "%v", err)
@@ -54,8 +59,11 @@ func (s *Service) openRun(ctx context.Context, c *Caller, job *pbs.Job, stderr b
 			return err
 		}
 		payload, err := attempt.Payload()
-		if err != nil {
-			return err
+		if err != nil || job.FromHistory {
+			// The variables leave qstat with the job, which may be just now. These are the ones that paths commonly name.
+			payload = backends.Payload{Environment: []string{
+				"PBS_O_WORKDIR=" + job.WorkDir, "PBS_O_HOME=" + owner.Home, "PBS_O_LOGNAME=" + owner.Name,
+			}}
 		}
 		payload.Ticket = ""
 		site = backend.OutputSite(&attempt, owner, node)

@@ -158,11 +158,10 @@ func FinishedDetail(w io.Writer, d *api.FinishedDetail) error {
 	}
 	err := writeAskedAndUsed(w, job, usedLabel)
 	if d.Fit != "" {
-		verdict := "Would have fitted"
-		if job.Ending == api.OutOfTime || job.Ending == api.OutOfMemory {
-			verdict = "Try twice as much"
+		fmt.Fprintf(w, "\nWould have fitted: -l %s\n", Line(d.Fit))
+		if job.Ending != api.Succeeded {
+			fmt.Fprintln(w, "That is a guess, since a run that succeeds may need more.")
 		}
-		fmt.Fprintf(w, "\n%s: -l %s\n", verdict, Line(d.Fit))
 	}
 	return err
 }
