@@ -70,6 +70,8 @@ qstat -j "$JOB_ID" | grep -c '^job_number'
 `
 	want := "n1 2\nn2 2\ntask of wide.sh\nTMPDIR is in PATH\n1\n"
 	if _, err := exec.LookPath("mpirun"); err == nil {
+		// The test bed's hosts have only the loopback interface.
+		script += "export OMPI_MCA_if_base_do_not_resolve=1 OMPI_MCA_oob_tcp_if_include=lo\n"
 		script += "mpirun --bind-to none echo rank 2>/dev/null | grep -c rank\n"
 		want += "4\n"
 	}
