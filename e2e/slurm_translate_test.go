@@ -155,7 +155,10 @@ exit 3
 #PBS -W stageout=$TMPDIR/result@localhost:`+work+`/result.$PBS_JOBNAME
 tr a-z A-Z <in.$PBS_JOBID >$TMPDIR/result
 `)
+	u.must(`printf '#!/bin/sh\nexit 3\n' >failing; chmod 755 failing`)
+	unstarted := u.submit("", "#PBS -l prologue=failing\ntrue\n")
 	u.await()
+	testbed.Equal(t, "after a failed prologue", "ExitCode=254:0", u.fields(unstarted, "ExitCode"))
 	identity := staged + " " + u.slurm.User.Name + " staged"
 	testbed.Equal(t, "prologue and epilogue", "pro "+identity+"\nepi "+identity, u.must("cat staged.o"+staged))
 	testbed.Equal(t, "staged files", "data\nDATA", u.must("cat input result.staged; find ~ -name 'in.*'"))

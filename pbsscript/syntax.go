@@ -67,15 +67,14 @@ func (syntax Syntax) Lines(script []byte) (lines []Line, run []byte, err error) 
 	return lines, commentOut(s.text, s.continuations), nil
 }
 
-// First returns the number of the first line above a script's commands that has a prefix, and after it a text that
-// fits. It is far cheaper than [Syntax.Lines].
+// First returns the number of the first directive whose text fits. It is far cheaper than [Syntax.Lines].
 func (syntax Syntax) First(script []byte, fits func(text string) bool) (line int, found bool) {
 	s := &scanner{text: script}
 	for s.advance() {
 		if rest, prefixed := syntax.cutPrefix(s.line); prefixed && fits(string(bytes.Trim(rest, blanks))) {
 			return s.number, true
 		}
-		if rest, _ := s.unindented(); len(rest) > 0 && rest[0] != '#' {
+		if rest, _ := s.unindented(); !syntax.WholeFile && len(rest) > 0 && rest[0] != '#' {
 			break
 		}
 	}

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/pbsgate/pbsgate/internal/base/getopt"
+	"github.com/pbsgate/pbsgate/internal/client/dialects/gridengine"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/shims/internal/view"
@@ -21,6 +23,12 @@ func qstat(c *call) int {
 	debug.SetGCPercent(500)
 	given, err := parseQstat(c.Args)
 	if err != nil {
+		for _, word := range c.Args {
+			if slices.Contains([]string{"-j", "-g", "-xml", "-explain", "-pe"}, word) {
+				err = gridengine.FrontEnd().OwnOption(word)
+				break
+			}
+		}
 		return c.Usagef("%v", err)
 	}
 	if !c.dialectIsKnown() {

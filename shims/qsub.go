@@ -42,7 +42,7 @@ func (c *call) submitJob(asMoab bool, printID func(id string)) int {
 	}
 	all, err := c.Submit(jobs)
 	if err != nil {
-		return c.refusedSubmission(pbs.AsError(err))
+		return c.refusedSubmission(pbs.AsError(err), jobs[0])
 	}
 	c.NoteFindings(submit.FindingsOf(all))
 	if jobs[0].Interactive {
@@ -65,6 +65,9 @@ func (c *call) submitJob(asMoab bool, printID func(id string)) int {
 func qalter(c *call) int {
 	in, err := c.Invocation()
 	if err != nil {
+		return c.refusedLocally(err)
+	}
+	if err := dialects.ForQsub("").CheckOptions(in.Args); err != nil {
 		return c.refusedLocally(err)
 	}
 	change, err := submit.PrepareChange(in)
@@ -90,7 +93,7 @@ func (c *call) refusedLocally(err error) int {
 	return status
 }
 
-func (c *call) refusedSubmission(refusal *pbs.Error) int {
+func (c *call) refusedSubmission(refusal *pbs.Error, job *submit.Job) int {
 	switch {
 	case refusal.Code == pbs.NoServer:
 		return c.Fail(refusal)
@@ -99,7 +102,12 @@ func (c *call) refusedSubmission(refusal *pbs.Error) int {
 		c.Notef("%s", cmp.Or(refusal.Hint, "submit as an ordinary user, or on behalf of one with -P USER"))
 		return statusFailed
 	}
-	return c.Refused(refusal, fmt.Sprintf("submit error (%v)", refusal))
+	status := c.Refused(refusal, fmt.Sprintf("submit error (%v)", refusal))
+	// No tool that expects Torque's one line submits another system's script, so the line and cause are always given.
+	if _, isForeign := dialects.Find(job.Dialect); isForeign && refusal.Hint != "" && !cli.IsTerminal(c.Stderr) {
+		c.Errorf("%s", refusal.Hint)
+	}
+	return status
 }
 
 // awaitOutcome returns the job's exit status, as far as a process can have it.

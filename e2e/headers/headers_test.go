@@ -69,7 +69,7 @@ func TestHeaders(t *testing.T) {
 
 		before := c.Must("qselect")
 		c.Write("bad.cmd", "# @ job_name = a\n# @ queue\n# @ class = missing\n# @ queue\ntouch ran\n")
-		c.Refused(c.Run("qsub bad.cmd"), "Unknown queue")
+		c.Refused(c.Run("qsub bad.cmd"), `bad.cmd:3:1: there is no queue "missing"`)
 		c.Equal("the jobs after a refused step", before, c.Must("qselect"))
 
 		checkParallel(c)
@@ -142,7 +142,9 @@ func TestAJoinedHostFollowsTheServersDialect(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{NoNodes: true})
 	state, _ := c.JoinSubmitHost()
 	there := "PBSGATE_HOME=" + shellword.Quote(string(state))
-	c.Refused(c.Run("echo true | qsub -terse"), "set PBSGATE_DIALECT=gridengine")
+	for _, command := range []string{"echo true | qsub -terse", "qstat -j 1", "qalter -hold_jid 1 2"} {
+		c.Refused(c.Run(command), "set PBSGATE_DIALECT=gridengine")
+	}
 	c.Qmgr("set server dialect = gridengine")
 	c.Contains(c.Must("qsub --help"), "qsub-gridengine - ")
 	c.Contains(c.Must("PBSGATE_DIALECT=torque qsub --help"), "qsub - ")

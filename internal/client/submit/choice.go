@@ -31,7 +31,7 @@ type Header struct {
 // Headers returns those of a script, the one to read first. What follows the start of a here-document is most likely
 // another job's.
 func (c Choice) Headers(script []byte) (found []Header) {
-	last := firstHereDocument(script)
+	last := FirstHereDocument(script)
 	for _, f := range c.FrontEnds {
 		if line, recognised := f.Recognise(script); recognised && line <= last {
 			found = append(found, Header{f, line})
@@ -47,8 +47,8 @@ func (c Choice) Headers(script []byte) (found []Header) {
 	return found
 }
 
-// firstHereDocument returns the number of the line that starts one, or else of the last line.
-func firstHereDocument(script []byte) (number int) {
+// FirstHereDocument returns the number of the line that starts one, or else of the last line.
+func FirstHereDocument(script []byte) (number int) {
 	for line := range bytes.Lines(script) {
 		number++
 		if bytes.Contains(line, []byte("<<")) && !bytes.HasPrefix(bytes.TrimSpace(line), []byte("#")) {
@@ -56,6 +56,22 @@ func firstHereDocument(script []byte) (number int) {
 		}
 	}
 	return number
+}
+
+// lateHeaders returns those that a script would have if its commands came last.
+func (c Choice) lateHeaders(script []byte) []Header {
+	var comments []byte
+	left := FirstHereDocument(script)
+	for line := range bytes.Lines(script) {
+		if left--; left < 0 {
+			break
+		}
+		if line[0] != '#' {
+			line = []byte("\n")
+		}
+		comments = append(comments, line...)
+	}
+	return c.Headers(comments)
 }
 
 // reader returns the front end for a script with these headers, if it is not for PBS.
@@ -130,10 +146,7 @@ func (c Choice) CheckOptions(args []string) error {
 			}
 			// If the words before it are incomplete, it is the value of one of them.
 			if _, _, err := getopt.Parse(pbsscript.OptionSpec, args[:i]); err == nil {
-				const form = "%s is an option of %s; set %s=%s, or the server's attribute dialect, to have qsub take it"
-				refusal := errorf(StatusUsage, form, word, f.Title, pbs.DialectVariable, f.Name)
-				refusal.Attribute = word
-				return refusal
+				return f.OwnOption(word)
 			}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
 // FrontEnd reads the requests of a batch system other than PBS. Its errors are of the type [*Error].
@@ -28,6 +29,14 @@ func (f FrontEnd) Claim(err error) error {
 		refusal.Dialect = f.Name
 	}
 	return err
+}
+
+// OwnOption is how a command of Torque's refuses an option of this system's.
+func (f FrontEnd) OwnOption(word string) *Error {
+	const form = "%s is an option of %s; set %s=%s, or the server's attribute dialect, to use it"
+	refusal := errorf(StatusUsage, form, word, f.Title, pbs.DialectVariable, f.Name)
+	refusal.Attribute = word
+	return refusal
 }
 
 // Server answers what a front end cannot tell from the request alone.

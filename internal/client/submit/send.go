@@ -42,7 +42,7 @@ func Send(ctx context.Context, server *client.Client, jobs []*Job) ([]*api.Submi
 		}
 		submitted, err := server.Submit(lasting, submission)
 		if err != nil {
-			return nil, takeBack(lasting, server, ids, err)
+			return nil, takeBack(lasting, server, ids, d.placed(pbs.AsError(err)))
 		}
 		all, ids = append(all, submitted), append(ids, submitted.ID)
 		if hold {
@@ -53,6 +53,15 @@ func Send(ctx context.Context, server *client.Client, jobs []*Job) ([]*api.Submi
 		return nil, takeBack(lasting, server, ids, err)
 	}
 	return all, nil
+}
+
+// placed adds the line of another system's directive to the hint of a refusal that the server gives no place.
+func (d *draft) placed(refusal *pbs.Error) *pbs.Error {
+	attribute := map[pbs.Code]string{pbs.UnknownQueue: pbs.AttrQueue, pbs.BadDependency: pbs.AttrDepend}[refusal.Code]
+	if at := d.get(attribute).Position; at.Line > 0 && refusal.Hint != "" && d.has(pbs.AttrLaunch) {
+		return refusal.WithHint("%v: %s", at, refusal.Hint)
+	}
+	return refusal
 }
 
 // FindingsOf returns the findings about a script's jobs, each once.

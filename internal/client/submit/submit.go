@@ -164,6 +164,9 @@ func (c Choice) Prepare(in Invocation) ([]*Job, error) {
 		others := slices.DeleteFunc(headers, func(h Header) bool { return h.Name == f.Name })
 		return d.readForeign(f, src, options, others)
 	}
+	if len(headers) == 0 && !hasPBSLine(src.text) {
+		headers, why = c.lateHeaders(src.text), "they stand below the first command"
+	}
 	if trial.prefix == pbsscript.DefaultPrefix {
 		d.findings = append(d.findings, passedOver(src, headers, cmp.Or(why, "the script has #PBS lines"))...)
 	}

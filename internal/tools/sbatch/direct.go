@@ -22,7 +22,8 @@ func (s *Script) addDirect() {
 	for _, name := range []string{pbs.AttrKillSignals, pbs.AttrWalltimeSignals} {
 		s.remark(name, translate.Ignored, "Slurm ends a job with SIGTERM, and then SIGKILL")
 	}
-	s.remark(pbs.AttrUnlimitedMemory, translate.Ignored, "Slurm's configuration decides whether memory is enforced")
+	s.remark(pbs.AttrUnlimitedMemory, translate.Approximated,
+		"the memory is reserved, and is also a limit if Slurm is set up to enforce it")
 }
 
 func (s *Script) directPlan() *jobenv.Plan {

@@ -74,7 +74,8 @@ func (s *Script) writeLaunch(t *writer, plan *jobenv.Plan) {
 		t.line(`trap 'pbs_tell; rm -rf -- "$pbs_dir" "$pbs_tmp"' EXIT`)
 	}
 	if plan.Before != "" {
-		t.line("(\n%s) || exit", shellCode(plan.Before))
+		// This is Torque's -2 for a job that could not start. A prologue's own status would pass for the script's.
+		t.line("(\n%s) || exit 254", shellCode(plan.Before))
 	}
 	t.line("(\n\tcd \"$PBS_JOBDIR\" || exit")
 	if limits := slices.DeleteFunc([]time.Duration{request.CPUTime, request.ProcessCPUTime},

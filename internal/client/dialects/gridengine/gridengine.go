@@ -27,7 +27,7 @@ func FrontEnd() submit.FrontEnd {
 		Prepare: func(in submit.Invocation) ([]*submit.Job, error) { return forOthers(prepare(in, false)) },
 		Options: []string{
 			"-cwd", "-wd", "-pe", "-hold_jid", "-hold_jid_ad", "-tc", "-sync", "-terse", "-notify", "-shell", "-hard", "-soft",
-			"-clear", "-now", "-binding", "-verify", "-help", "-b y", "-b n",
+			"-clear", "-now", "-binding", "-verify", "-help", "-b y", "-b n", "-R y", "-R n",
 		},
 	}
 }

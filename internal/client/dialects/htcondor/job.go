@@ -59,10 +59,16 @@ func (j *job) build(queue submit.Option) (*submit.Job, error) {
 	}
 	for _, s := range macros {
 		result := header.Exact("a macro")
-		if !j.file.used[s.key] {
+		switch {
+		case j.file.used[s.key]:
+		case strings.HasPrefix(s.key, "request"):
+			result = header.Refuse("only request_cpus, request_gpus, request_memory and request_disk are known")
+		default:
 			result = header.Ignore("this key has no meaning here, and no value refers to it")
 		}
-		_ = j.Record(s.Option, result) // It is no refusal.
+		if err := j.Record(s.Option, result); err != nil {
+			return nil, err
+		}
 	}
 	if j.program == "" {
 		return nil, queue.Refuse(submit.StatusUsage, "no executable is named above this line")

@@ -59,20 +59,20 @@ func keys() (rows header.Table[*job], perElement []string) {
 		return j.Take(o, pbs.AttrKillSignals, "what the job is sent when it is deleted")
 	})
 
-	add("request_cpus", func(j *job, o option) outcome {
+	add("request_cpus +request_cpus", func(j *job, o option) outcome {
 		j.Export("OMP_NUM_THREADS", o.Value())
 		return j.Number(o, &j.Layout.TaskCores, o.Value(), "the job's cores, on one host")
 	})
-	add("request_gpus", func(j *job, o option) outcome {
+	add("request_gpus +request_gpus", func(j *job, o option) outcome {
 		if o.Value() == "0" {
 			return header.Exact("this is the default")
 		}
 		return j.Number(o, &j.Layout.NodeGPUs, o.Value(), "the job's GPUs")
 	})
-	add("request_memory", func(j *job, o option) outcome {
+	add("request_memory +request_memory", func(j *job, o option) outcome {
 		return j.Memory(o, &j.Layout.NodeMemory, o.Value(), "mb", "the job")
 	})
-	add("request_disk", always(header.Ignore("scratch space is not counted")))
+	add("request_disk +request_disk", always(header.Ignore("scratch space is not counted")))
 	add("requirements", (*job).Requirements)
 	add("+max_runtime +request_runtime allowed_job_duration allowed_execute_duration", (*job).runtime)
 	add("+job_flavour", (*job).flavour)

@@ -27,10 +27,7 @@ func keywords() header.Table[*step] {
 	add("step_name", always(header.Exact("the step's name, in LOADL_STEP_NAME")))
 	add("class", (*step).Queue)
 	add("account_no", (*step).Account)
-	add("comment", func(s *step, o option) outcome {
-		s.Set(pbs.AttrComment, strings.Trim(o.Value(), `"`), o.Position)
-		return header.Exact("the job's comment")
-	})
+	add("comment", func(s *step, o option) outcome { return s.Take(o, pbs.AttrComment, "the job's comment") })
 	add("job_type", (*step).jobType)
 	add("dependency", (*step).dependency)
 	add("hold", (*step).Hold)
@@ -46,13 +43,10 @@ func keywords() header.Table[*step] {
 	add("notify_user", (*step).MailTo)
 
 	add("executable", func(s *step, _ option) outcome {
-		s.executable = s.template
+		s.executable = s.path()
 		return header.Exact("the step runs this program, and not the file")
 	})
-	add("arguments", func(s *step, _ option) outcome {
-		s.arguments = strings.Fields(s.template)
-		return header.Exact("the arguments of the script or the program")
-	})
+	add("arguments", (*step).readArguments)
 	add("shell", func(s *step, o option) outcome {
 		s.Set(pbs.AttrLoginShell, o.Value(), o.Position)
 		return s.Take(o, pbs.AttrDefaultShell, "reads the profile, and the script unless that starts with #!")

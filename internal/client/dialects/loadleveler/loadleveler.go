@@ -3,6 +3,7 @@
 package loadleveler
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -30,14 +31,25 @@ func FrontEnd() submit.FrontEnd {
 	return submit.FrontEnd{Name: pbs.LoadLevelerDialect, Title: "LoadLeveler", Recognise: recognise, Read: read}
 }
 
-// recognise wants a keyword that no tool for documentation has, since those write "# @" too.
+// recognise wants a keyword that no tool for documentation has, since those write "# @" too. Below the first command,
+// where such a line may be code that is commented out, it wants a queue statement and another of them.
 func recognise(script []byte) (line int, found bool) {
-	telling := []string{queueKeyword, "job_name", "job_type", "step_name", "wall_clock_limit", "tasks_per_node"}
-	isTelling := func(text string) bool {
-		o, isStatement := parseStatement(text)
-		return isStatement && slices.Contains(telling, keyword(o))
+	if !bytes.Contains(script, []byte("@")) {
+		return 0, false
 	}
-	if _, found := syntax().First(script, isTelling); !found {
+	telling := []string{"job_name", "job_type", "step_name", "wall_clock_limit", "tasks_per_node"}
+	has := func(where pbsscript.Syntax, keywords ...string) bool {
+		_, found := where.First(script, func(text string) bool {
+			o, isStatement := parseStatement(text)
+			return isStatement && slices.Contains(keywords, keyword(o))
+		})
+		return found
+	}
+	top := syntax()
+	top.WholeFile = false
+	isSure := has(top, queueKeyword) || has(top, telling...) ||
+		has(syntax(), queueKeyword) && has(syntax(), append(telling, "output", "class")...)
+	if !isSure {
 		return 0, false
 	}
 	return syntax().First(script, func(text string) bool {
@@ -102,8 +114,10 @@ type file struct {
 	// statements are those in force, one for each keyword.
 	statements []submit.Option
 	jobs       []*submit.Job
-	stepNames  []string
-	macros     header.Macros
+	// stepStart is the line of the latest queue statement. What stands above it is inherited.
+	stepStart int
+	stepNames []string
+	macros    header.Macros
 }
 
 func (f *file) isKeyword(line pbsscript.Line) bool {
@@ -142,6 +156,8 @@ func (f *file) addStep(queue submit.Option) error {
 	if slices.Contains(f.stepNames, name) {
 		return named.Refuse(submit.StatusUsage, "an earlier step has this name")
 	}
+	f.forgetUnfitting()
+	f.stepStart = queue.Position.Line
 	s := newStep(f, name)
 	s.Honour(queue, "the end of step "+name)
 	job, err := s.build()
@@ -152,6 +168,26 @@ func (f *file) addStep(queue submit.Option) error {
 	// A later step inherits all the others.
 	f.forget("step_name", "dependency")
 	return nil
+}
+
+// forgetUnfitting drops the counts of an earlier step that would contradict this one's own statements.
+func (f *file) forgetUnfitting() {
+	isOwn := func(name string) bool {
+		o, found := f.find(name)
+		return found && o.Position.Line > f.stepStart
+	}
+	var unfitting []string
+	switch kind, _ := f.find("job_type"); {
+	case strings.EqualFold(kind.Value(), "serial"):
+		unfitting = []string{"node", "min_processors", "tasks_per_node", "total_tasks", "blocking"}
+	case isOwn("blocking"):
+		unfitting = []string{"node", "tasks_per_node"}
+	case isOwn("total_tasks"):
+		unfitting = []string{"tasks_per_node"}
+	case isOwn("tasks_per_node"):
+		unfitting = []string{"total_tasks", "blocking"}
+	}
+	f.forget(slices.DeleteFunc(unfitting, isOwn)...)
 }
 
 func (f *file) noteUnused(late []submit.Option) {

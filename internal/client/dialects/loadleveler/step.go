@@ -87,6 +87,9 @@ func (s *step) apply(o submit.Option) header.Outcome {
 		return header.Refuse("%v", err)
 	}
 	plain, _ := header.Plain(s.template)
+	if inner, opened := strings.CutPrefix(plain, `"`); opened && strings.Count(inner, `"`) == 1 {
+		plain = strings.TrimSuffix(inner, `"`)
+	}
 	o.Values = []string{plain}
 	return row.Apply(s, o)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/client/dialects/internal/header"
 	"github.com/pbsgate/pbsgate/internal/client/submit"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/pbsscript"
 )
 
 const noBlueGene = "a Blue Gene's nodes cannot be given; write job_type = parallel, with node and tasks_per_node"
@@ -34,6 +35,20 @@ func (s *step) path() string {
 		return pbs.MarkHome + template[len(first):]
 	}
 	return template
+}
+
+// readArguments lets quotes group words.
+func (s *step) readArguments(option) outcome {
+	lines, _, err := pbsscript.Syntax{Prefixes: []string{""}}.Lines([]byte(s.template))
+	for _, line := range lines {
+		if line.Err != nil {
+			return header.Refuse("%s", line.Err.Reason)
+		}
+		for _, word := range line.Words {
+			s.arguments = append(s.arguments, word.Text)
+		}
+	}
+	return header.Exact("the arguments of the script or the program").Unless(err)
 }
 
 func (s *step) environment(option) outcome {

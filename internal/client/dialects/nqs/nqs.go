@@ -54,6 +54,7 @@ func read(in submit.Invocation, script submit.Script) ([]*submit.Job, error) {
 			}
 		}
 	}
+	j.NoteLate(syntax(), script, len(lines))
 	j.settleMemory()
 	finished, err := j.Finish(script)
 	return []*submit.Job{finished}, err

@@ -140,8 +140,18 @@ func (j *job) ranksOrLog(o option) outcome {
 	return header.Refuse("write T and the number of processes on each node, such as T4")
 }
 
-func (j *job) crayLimits(o option) outcome {
-	name, value, _ := strings.Cut(o.Value(), "=")
+// crayLimits reads a list of NAME=VALUE.
+func (j *job) crayLimits(o option) (result outcome) {
+	for entry := range strings.SplitSeq(o.Value(), ",") {
+		if result = j.crayLimit(o, entry); result.IsRefusal() || entry == o.Value() {
+			return result
+		}
+	}
+	return header.Exact("the job's processes and time")
+}
+
+func (j *job) crayLimit(o option, entry string) outcome {
+	name, value, _ := strings.Cut(entry, "=")
 	switch name {
 	case "mpp_p":
 		return j.Number(o, &j.Layout.Tasks, value, "the number of processes")

@@ -44,9 +44,19 @@ func options() header.Table[*job] {
 	value("--mincpus", func(j *job, o option) outcome {
 		return j.Number(o, &j.Layout.NodeCores, o.Value(), "the fewest cores on each node")
 	})
-	value("--mem", (*job).memory)
-	value("--mem-per-cpu", func(j *job, o option) outcome {
-		return j.Memory(o, &j.Layout.CoreMemory, o.Value(), "mb", "each core")
+	value("--mem", (*job).nodeMemory)
+	value("--mem-per-cpu", func(j *job, o option) outcome { return j.memory(o, &j.Layout.CoreMemory, "each core") })
+	value("--mem-per-gpu", func(j *job, o option) outcome {
+		j.perGPU.option = o
+		return j.memory(o, &j.perGPU.memory, "each GPU")
+	})
+	value("--cpus-per-gpu", func(j *job, o option) outcome {
+		j.perGPU.option = o
+		return j.Number(o, &j.perGPU.cores, o.Value(), "the cores for each GPU")
+	})
+	value("--ntasks-per-gpu", func(j *job, o option) outcome {
+		j.perGPU.option = o
+		return j.Number(o, &j.perGPU.tasks, o.Value(), "the tasks for each GPU")
 	})
 	value("--gres", (*job).gres)
 	value("-G --gpus", func(j *job, o option) outcome { return j.gpus(o, &j.Layout.JobGPUs, o.Value(), "of the job") })
@@ -96,15 +106,16 @@ func options() header.Table[*job] {
 	flag("--spread-job --use-min-nodes -s --oversubscribe --share -O --overcommit",
 		ignored("the backend chooses the job's nodes, and gives it cores of its own"))
 	value("--time-min", ignored("the job waits until it can have its whole time"))
+	value("-M --clusters", ignored("the job's queue decides where it runs"))
 	value("--tmp", ignored("scratch space is not counted"))
 	value("--kill-on-invalid-dep", ignored("a job whose dependency can never be met always ends"))
 	value("--wckey --profile --acctg-freq --mcs-label --priority --wait-all-nodes",
 		ignored("only Slurm's own scheduler and accounting know this"))
 	flag("--parsable -Q --quiet -v --verbose --ignore-pbs -k --no-kill --propagate", ignored("it concerns only sbatch"))
 	flag("-W --wait", refused("to wait for the job, give qsub -W block=true"))
-	value("--cpus-per-gpu --ntasks-per-gpu --mem-per-gpu --gpus-per-socket -B --extra-node-info -S --core-spec",
+	value("--gpus-per-socket -B --extra-node-info -S --core-spec",
 		refused("this way of counting is not read; write --cpus-per-task, --mem and --gpus-per-node"))
-	value("--deadline -M --clusters --cluster-constraint --container --bb --bbf --wrap --uid --gid -F --nodefile "+
+	value("--deadline --cluster-constraint --container --bb --bbf --wrap --uid --gid -F --nodefile "+
 		"--batch --export-file", refused("this cannot be honoured; drop it"))
 	flag("--contiguous --reboot --test-only", refused("this cannot be honoured; drop it"))
 	return rows

@@ -27,6 +27,9 @@ type job struct {
 	*header.Job
 	export, hosts submit.Option
 	hostCount     int
+	perGPU        perGPU
+	// memoryFor says what the job's memory is counted for.
+	memoryFor string
 	// streams has the options that name files, by their attributes.
 	streams map[string]submit.Option
 }
@@ -45,8 +48,9 @@ func read(in submit.Invocation, script submit.Script) ([]*submit.Job, error) {
 			return nil, err
 		}
 	}
+	j.NoteLate(syntax(), script, len(lines))
 	j.nameFiles()
-	if err := cmp.Or(j.useAllHosts(), j.passVariables()); err != nil {
+	if err := cmp.Or(j.useAllHosts(), j.countByGPUs(), j.passVariables()); err != nil {
 		return nil, err
 	}
 	j.describe()

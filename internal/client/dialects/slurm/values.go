@@ -57,12 +57,21 @@ func (j *job) nodes(o option) outcome {
 	return j.Number(o, &j.Layout.Nodes, least, "the number of nodes, which is the least of a range")
 }
 
-func (j *job) memory(o option) outcome {
+// memory refuses a second way to count it, as sbatch does.
+func (j *job) memory(o option, field *int64, whose string) outcome {
+	if j.memoryFor != "" && j.memoryFor != whose {
+		return header.Refuse("memory is already given for %s; keep one of the two", j.memoryFor)
+	}
+	j.memoryFor = whose
+	return j.Memory(o, field, o.Value(), "mb", whose)
+}
+
+func (j *job) nodeMemory(o option) outcome {
 	if bytes, err := header.Size(o.Value(), "mb"); err == nil && bytes == 0 {
 		j.Switch(o, pbs.AttrNodeExclusive, true, "")
 		return header.Approximate("the job gets its nodes to itself, and so all of their memory")
 	}
-	return j.Memory(o, &j.Layout.NodeMemory, o.Value(), "mb", "each node")
+	return j.memory(o, &j.Layout.NodeMemory, "each node")
 }
 
 func (j *job) exclusive(o option) outcome {

@@ -12,6 +12,7 @@ import (
 	"github.com/alecthomas/participle/v2/lexer"
 
 	"github.com/pbsgate/pbsgate/internal/client/submit"
+	"github.com/pbsgate/pbsgate/translate"
 )
 
 // maxExpressionBytes also bounds how deeply brackets can nest.
@@ -92,19 +93,28 @@ func (b both) conditions() (all [][]Test, err error) {
 	return all, nil
 }
 
-// Requirements chooses hosts by name and feature. Their system and architecture are taken to be this host's.
+// Requirements chooses hosts by name, feature and memory.
+// Their system and architecture are taken to be this host's.
 func (j *Job) Requirements(o submit.Option) Outcome {
 	conditions, err := Conditions(o.Value())
 	if err != nil {
 		return Refuse("%v", err)
 	}
 	var allowed, excluded, features []string
+	result := Exact("the hosts that the job may use")
 	for _, tests := range conditions {
 		hosts, isHosts := valuesOf(tests, "machine", "==")
 		avoided, isAvoided := valuesOf(tests, "machine", "!=")
 		properties, isFeatures := valuesOf(tests, "feature", "==")
+		memory, isMemory := leastOf(tests, "memory", "mb")
+		_, isDisk := leastOf(tests, "disk", "kb")
 		switch {
 		case slices.ContainsFunc(tests, holdsHere):
+		case isMemory:
+			j.Layout.hostMemory, j.Layout.requirement = max(j.Layout.hostMemory, memory), o
+			result = Approximate("the memory is reserved, unless the job asks for its own amount")
+		case isDisk:
+			j.Note(o, translate.Ignored, translate.NoEffect.Because("scratch space is not counted"))
 		case isHosts && allowed == nil:
 			allowed = hosts
 		case isAvoided && len(avoided) == 1:
@@ -120,7 +130,7 @@ func (j *Job) Requirements(o submit.Option) Outcome {
 	j.SetResource("hostlist", strings.Join(allowed, "+"), o.Position)
 	j.SetResource("excludenodes", strings.Join(excluded, ":"), o.Position)
 	j.SetResource("feature", strings.Join(features, ":"), o.Position)
-	return Exact("the hosts that the job may use")
+	return result
 }
 
 func (t Test) subject() string { return strings.TrimPrefix(strings.ToLower(t.Name), "target.") }
@@ -134,6 +144,13 @@ func valuesOf(tests []Test, subject, operator string) (values []string, alike bo
 		values = append(values, t.Value)
 	}
 	return values, true
+}
+
+// leastOf returns the bytes of a lone test such as Memory >= 1024.
+func leastOf(tests []Test, subject, unit string) (bytes int64, isSuch bool) {
+	t := tests[0]
+	bytes, err := Size(t.Value, unit)
+	return bytes, err == nil && len(tests) == 1 && t.subject() == subject && strings.HasPrefix(t.Operator, ">")
 }
 
 func holdsHere(t Test) bool {

@@ -18,6 +18,9 @@ type Layout struct {
 	NodeMemory, TaskMemory, CoreMemory int64
 	// First is the first directive that gave a count, and memory the last that gave a size.
 	First, memory submit.Option
+	// hostMemory is the least that the requirement wants a host to have.
+	hostMemory  int64
+	requirement submit.Option
 }
 
 // Number sets one of the layout's counts.
@@ -57,6 +60,10 @@ func (l *Layout) Shape() (nodes, tasks int) {
 // layOut writes the layout as chunks: one for each node, or one for each task if they may lie anywhere.
 func (j *Job) layOut() error {
 	l := &j.Layout
+	if l.hostMemory > 0 && l.memory.Name == "" {
+		l.NodeMemory, l.memory = l.hostMemory, l.requirement
+		j.Default(pbs.AttrUnlimitedMemory, pbs.FormatBool(true))
+	}
 	if l.First.Name == "" {
 		if bytes := l.NodeMemory + l.TaskMemory + l.CoreMemory; bytes > 0 {
 			j.SetResource("mem", formatSize(bytes), l.memory.Position)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/client/submit"
 	"github.com/pbsgate/pbsgate/pbsscript"
+	"github.com/pbsgate/pbsgate/translate"
 )
 
 // Row is one option or keyword of a system whose job is a J.
@@ -60,4 +61,22 @@ func Options(table submit.OptionTable, file string, line pbsscript.Line) ([]subm
 			"this word belongs to no option; quote a value that holds blanks, and put # before a comment")
 	}
 	return options, nil
+}
+
+// NoteLate leaves a finding for each directive below the first command, of a system that does not read those.
+// So many were read above it.
+func (j *Job) NoteLate(syntax pbsscript.Syntax, script submit.Script, read int) {
+	syntax.WholeFile = true
+	lines, _, err := syntax.Lines(script.Text)
+	if err != nil {
+		return // Lines that are not read are no cause for a refusal.
+	}
+	last := submit.FirstHereDocument(script.Text)
+	why := translate.LateDirective.Because("directives are read only up to the first command").
+		Advise("move this line above it")
+	for _, line := range lines[read:] {
+		if text := strings.TrimSpace(line.Text); line.Position.Line <= last && IsOption(text) {
+			j.Note(submit.Option{Name: text, Position: submit.Place(script.Name, line.Position)}, translate.Ignored, why)
+		}
+	}
 }
