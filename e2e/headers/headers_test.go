@@ -108,6 +108,7 @@ func TestToolsTakeEveryDialect(t *testing.T) {
 	}
 	c.Expect(c.Run("pbsgate translate --format json transfer.sub"), 1, `"dialect": "htcondor"`, `"line": 2`)
 	c.Contains(c.Must("PBSGATE_DIALECT=gridengine pbsgate translate -pe smp 3 engine.sh"), "1 node of 3 cores")
+	c.Contains(c.Must("PBSGATE_DIALECT=gridengine pbsgate translate -cwd array.sh"), "array.sh:2:1: #SBATCH: ignored")
 
 	ran := c.Run("pbsgate run steps.cmd")
 	c.Equal("the run", []any{3, "step first\nstep mend\n"}, []any{ran.Status, ran.Stdout})

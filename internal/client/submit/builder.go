@@ -1,6 +1,7 @@
 package submit
 
 import (
+	"bytes"
 	"cmp"
 	"path/filepath"
 	"slices"
@@ -85,7 +86,32 @@ func (b *Builder) Finish(script Script) (*Job, error) {
 		return nil, (&source{name: script.Name}).tooLarge()
 	}
 	b.draft.job.Submission.Script = api.Text(script.Text)
-	return b.finish(cmp.Or(script.Name, stdinName))
+	script.Name = cmp.Or(script.Name, stdinName)
+	b.noteUnreadHeader(script)
+	return b.finish(script.Name)
+}
+
+// noteUnreadHeader leaves a finding if all that a script asks for is written for another system's command.
+func (b *Builder) noteUnreadHeader(script Script) {
+	d := b.draft
+	isOfScript := func(f translate.Finding) bool { return f.Position.File == script.Name }
+	if slices.ContainsFunc(d.job.Written.Honoured, isOfScript) || slices.ContainsFunc(d.findings, isOfScript) {
+		return
+	}
+	dialects := map[string]string{
+		"#PBS": pbs.TorqueDialect, "#$": pbs.GridEngineDialect, "#BSUB": pbs.LSFDialect, "#SBATCH": pbs.SlurmDialect,
+	}
+	number, last := 0, FirstHereDocument(script.Text)
+	for line := range bytes.Lines(script.Text) {
+		number++
+		prefix, _, _ := bytes.Cut(line, []byte(" -"))
+		if dialect := dialects[string(prefix)]; dialect != "" && dialect != d.job.Dialect && number <= last {
+			o := Option{Name: string(prefix), Position: translate.Position{File: script.Name, Line: number, Column: 1}}
+			b.Note(o, translate.Ignored, translate.ForeignDirective.Because("another system's directives are not read").
+				Advise("submit with %s=%s qsub", pbs.DialectVariable, dialect))
+			return
+		}
+	}
 }
 
 // FinishCommand returns a job that runs a program with arguments. The error is an [*Error].
