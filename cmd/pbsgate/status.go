@@ -51,6 +51,9 @@ func printStatus(ctx context.Context, dir home.Dir) error {
 	if state, err := client.HistoryState(ctx); err == nil && (state.Problem != "" || state.Loading) {
 		fmt.Fprintf(table, "history\t%s\n", describeHistory(state))
 	}
+	if door, err := client.TorqueDoor(ctx); err == nil && door.Problem != "" {
+		fmt.Fprintf(table, "libtorque\tnot served: %s\n", door.Problem)
+	}
 	return table.Flush()
 }
 

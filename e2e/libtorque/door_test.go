@@ -38,6 +38,7 @@ func TestTheDoorOpensWhenTorqueHasGone(t *testing.T) {
 	s.configure()
 	heldPort := fmt.Sprintf("another program holds port %d; if that is Torque's pbs_server, stop it", s.port)
 	s.Expect(s.Run("pbsgate doctor"), 1, heldPort)
+	s.Contains(s.Must("pbsgate status"), heldPort)
 	s.AwaitText(s.State.ServerLog(), heldPort)
 	s.Check(pbsServer.Close())
 	s.Until("pbsgate doctor | grep \"holds " + s.socket + "; if that is Torque's trqauthd\"")

@@ -229,12 +229,13 @@ func (r *replayer) submissions() {
 	}
 	// Asked for one array, Torque lists every job.
 	r.play(r.User, "qstat-array", "names")
-	r.Equal("the states", "H C H H", r.Must(`echo $(qstat -t '6[]' 7 8 | awk 'NR > 2 { print $5 }')`))
+	r.Equal("the states", "H C H", r.Must(`echo $(qstat -t '6[]' 7 | awk 'NR > 2 { print $5 }')`))
+	r.neverExisted("8.head")
 	r.Qmgr("set server next_job_number = 11")
 	// Torque leaves the output's path relative to the home folder, and gives the job no PBS_O_SERVER.
 	r.play(r.User, "library-classic-submit", append(ofThisSite, "Output_Path", "Error_Path", "Variable_List")...)
 	r.Contains(r.Attr("11", "Output_Path"), ":"+r.User.Home+"/classic.o11")
-	r.Equal("the name of a job that was given none", "none", r.Attr("12", "Job_Name"))
+	r.neverExisted("12.head")
 
 	// pbs-drmaa looks at its job before it has started, and after it has ended.
 	c := r.dial(r.User)

@@ -35,7 +35,7 @@ func TestAJobExistsOnlyWithItsWholeScript(t *testing.T) {
 	// These two fall silent, while the others go on.
 	silent, stalled := s.dial(s.User), s.dial(s.User)
 	afterSilence := silent.submit(scriptOf(chunk))
-	cutShort := stalled.queue("Hold_Types=u")
+	cutShort := stalled.submit(scriptOf(chunk), "Hold_Types=u")
 	// Other connections, and the API, wait to learn whether there is such a job.
 	asking := s.dial(s.User)
 	asking.send(request(batch.StatusJob, afterSilence, list{}, 0))
@@ -55,7 +55,7 @@ func TestAJobExistsOnlyWithItsWholeScript(t *testing.T) {
 	c = s.dial(s.User)
 	empty := c.queue()
 	c.disconnect()
-	s.AwaitExit(empty, "0")
+	s.neverExisted(empty)
 
 	for _, part := range []string{"", scriptOf(chunk)} {
 		c = s.dial(s.User)
@@ -94,8 +94,25 @@ func TestAJobExistsOnlyWithItsWholeScript(t *testing.T) {
 	s.Check(qstat.Wait())
 	s.ranWhole(afterSilence)
 	s.Await("H", cutShort)
-	s.Contains(stalled.ask(batch.JobScript2, 0, 0, 5, cutShort, "true\n", 0).Text, "came too late")
+	s.Contains(stalled.ask(batch.JobScript2, 1, 0, 5, cutShort, "true\n", 0).Text, "came too late")
 	s.Await("C", cutShort)
+}
+
+func TestAJobThatHasItsIDKeepsItsRoomInTheQueue(t *testing.T) {
+	s := openSite(testbed.StartParallel(t, testbed.Options{}))
+	s.Qmgr("set server max_user_queuable = 2")
+	first, second, third := s.dial(s.User), s.dial(s.User), s.dial(s.User)
+	kept, dropped := first.queue("Hold_Types=u"), second.queue()
+	s.Equal("a third job", pbs.UserQueueFull, third.ask(batch.QueueJob2, "", "", list{}, 0).Code)
+	s.Refused(s.Run("echo true | qsub"), "exceeds the server limit")
+
+	s.Check(second.Close())
+	s.neverExisted(dropped)
+	first.sendScript(batch.JobScript2, kept, scriptOf(batch.ChunkBytes))
+	first.disconnect()
+	// Torque's qsub completes a number with the name by which it reached the server.
+	number, _, _ := strings.Cut(kept, ".")
+	s.Await("H", third.submit("true\n", "depend=afterok:"+number+".127.0.0.1"))
 }
 
 func TestACrashLosesNoJobAndRepeatsNoNumber(t *testing.T) {
@@ -141,6 +158,9 @@ func TestAJobGetsWhatItsClientMeant(t *testing.T) {
 		s.AwaitExit(id, "0")
 		s.Equal("the output", "/a,b|x,y\\|2\n3||2|first\n", s.AwaitText(s.Path("out"), "first\n"))
 		s.Equal("its mode", "600", s.Must("stat -c %a out"))
+		held := c.submit("true\n", "Hold_Types=u")
+		c.must(batch.ModifyJob, 2, 2, held, list{"umask=077"}, 0)
+		s.Equal("a mask as qalter sends it", "0077", s.Attr(held, "umask"))
 		s.Equal("what is left of the claims", "", s.Must("qstat -f -1 "+id+" | grep -E 'alias|elsewhere|secret' || true"))
 	})
 }

@@ -92,6 +92,7 @@ func TestBadInputIsRefusedAndHarmsNobody(t *testing.T) {
 	}
 	tooMuch := c.ask(batch.QueueJob2, "", "", list{"Variable_List=A=" + strings.Repeat("x", pbs.MaxEnvironmentBytes)}, 0)
 	s.Contains(tooMuch.Text, "the variables and arguments may have at most")
+	s.Equal("neither a job nor a queue", pbs.InvalidRequest, c.status("!").Code)
 	s.Equal("a chunk for no job", pbs.InvalidRequest, c.ask(batch.JobScript2, 0, 0, 1, "0.head", "\n", 0).Code)
 
 	s.Contains(c.ask(batch.SelectJobs, slices.Repeat(list{"Priority=0"}, 101), 0).Text, "at most 100 conditions")

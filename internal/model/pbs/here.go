@@ -24,5 +24,10 @@ func (h Here) Owns(id, server string) bool {
 	_, at, _ := strings.Cut(id, "@")
 	host, _, _ := strings.Cut(at, ":")
 	isCut := len(id) >= narrowestIDColumn && strings.HasPrefix(h.Name, server)
-	return (h.IsLocal(server) || isCut) && h.IsLocal(host)
+	return (h.isNamed(server) || isCut) && h.isNamed(host)
+}
+
+// isNamed allows for Torque's commands, which complete a job's number with the name by which they reach the server.
+func (h Here) isNamed(name string) bool {
+	return h.IsLocal(name) || name == "127.0.0.1" || name == "localhost.localdomain"
 }

@@ -72,6 +72,7 @@ type Gateway struct {
 	meter               meter
 	ledger              *fairshare.Ledger
 	requests            pbs.RequestCache
+	reserved            reservations
 
 	// The rest belongs to the goroutine of Run.
 	index   *index

@@ -70,8 +70,12 @@ func (x *index) remove(job *pbs.Job) {
 	x.count(job, -job.Unfinished())
 }
 
+func tenanciesOf(job *pbs.Job) [3]tenancy {
+	return [...]tenancy{{job.Queue, job.Owner}, {job.Queue, ""}, {"", job.Owner}}
+}
+
 func (x *index) count(job *pbs.Job, n int) {
-	for _, t := range [...]tenancy{{job.Queue, job.Owner}, {job.Queue, ""}, {"", job.Owner}} {
+	for _, t := range tenanciesOf(job) {
 		x.unfinished[t] += n
 	}
 }

@@ -55,7 +55,8 @@ func (t *tx) submitted(key submitKey) *pbs.Job {
 }
 
 // Reserve checks a submission whose script is yet to come, and returns the job that it would be. Only its number is
-// stored, so that no other job gets it, also after a crash.
+// stored, so that no other job gets it, also after a crash. Until [Gateway.Unreserve] it counts against the limits on
+// queued jobs, since a client that has been given the id may never hear of a later refusal.
 func (g *Gateway) Reserve(c access.Caller, request *api.Submission) (job *pbs.Job, err error) {
 	rehearsal := *request
 	rehearsal.Script = "\n"
@@ -67,11 +68,18 @@ func (g *Gateway) Reserve(c access.Caller, request *api.Submission) (job *pbs.Jo
 		job, _, err = t.admit(c, sub, t.freeNumber(request.SkipZero))
 		if err == nil {
 			t.setNextJob(job.ID.Seq + 1)
+			g.reserved.add(job)
 		}
 		return err
 	})
+	if err != nil {
+		g.Unreserve(job)
+	}
 	return job, err
 }
+
+// Unreserve gives back the room of a job that [Gateway.Reserve] returned, whether or not it has been stored since.
+func (g *Gateway) Unreserve(job *pbs.Job) { g.reserved.remove(job) }
 
 // SubmitReserved stores a job under the number that [Gateway.Reserve] gave it.
 func (g *Gateway) SubmitReserved(c access.Caller, request *api.Submission, seq int64) error {
@@ -141,6 +149,11 @@ func (t *tx) load(job *pbs.Job, queue, user string) int {
 	// A job that is being moved has been counted already, if only on the server.
 	if stored := t.Row(job.ID); stored == nil || (queue != "" && stored.Queue != queue) {
 		n += job.Unfinished()
+	}
+	for _, other := range t.g.reserved.of(tenancy{queue, user}) {
+		if other.ID.Seq != job.ID.Seq && !t.isTaken(other.ID.Seq) {
+			n += other.Unfinished()
+		}
 	}
 	return n
 }

@@ -24,7 +24,7 @@ type Arrival struct {
 
 	service *Service
 	caller  access.Caller
-	seq     int64
+	job     *pbs.Job
 	ended   chan struct{}
 }
 
@@ -38,28 +38,29 @@ func (s *Service) Announce(ctx context.Context, c *Caller, submission *api.Submi
 	if err != nil {
 		return nil, err
 	}
-	a := &Arrival{job.FullID(), job.Interactive, s, c.Caller, job.ID.Seq, make(chan struct{})}
+	a := &Arrival{job.FullID(), job.Interactive, s, c.Caller, job, make(chan struct{})}
 	s.arrivals.mu.Lock()
 	defer s.arrivals.mu.Unlock()
 	if s.arrivals.underWay == nil {
 		s.arrivals.underWay = map[int64]chan struct{}{}
 	}
-	s.arrivals.underWay[a.seq] = a.ended
+	s.arrivals.underWay[a.job.ID.Seq] = a.ended
 	return a, nil
 }
 
 // Submit admits the job, and ends the arrival either way.
 func (a *Arrival) Submit(whole *api.Submission) error {
 	defer a.Drop()
-	return a.service.Gateway.SubmitReserved(a.caller, whole, a.seq)
+	return a.service.Gateway.SubmitReserved(a.caller, whole, a.job.ID.Seq)
 }
 
 // Drop ends the arrival.
 func (a *Arrival) Drop() {
+	a.service.Gateway.Unreserve(a.job)
 	all := &a.service.arrivals
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	delete(all.underWay, a.seq)
+	delete(all.underWay, a.job.ID.Seq)
 	close(a.ended)
 }
 

@@ -83,7 +83,8 @@ func settingOf(a batch.Attribute, ownHost string) (api.Setting, error) {
 		// qsub makes "x=x:NAME" of "-W x:NAME".
 		a.Value = strings.TrimPrefix(a.Value, "x:")
 	case pbs.AttrUmask:
-		mask, err := strconv.ParseUint(a.Value, 10, 9)
+		// qsub sends it in decimal. qalter and the libraries send what was typed, where a leading 0 means octal.
+		mask, err := strconv.ParseUint(a.Value, 0, 9)
 		if err != nil {
 			return api.Setting{}, &pbs.Error{Code: pbs.BadValue, Subject: a.Name}
 		}

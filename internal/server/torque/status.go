@@ -3,6 +3,8 @@ package torque
 import (
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/pbsgate/pbsgate/internal/base/dis"
 	"github.com/pbsgate/pbsgate/internal/base/text"
@@ -55,10 +57,13 @@ func (s *session) newListing(q *batch.Request) *listing {
 
 func (s *session) statusOfJobs(q *batch.Request) (dis.Message, error) {
 	l := s.newListing(q)
-	if q.Name != "" && q.Name[0] >= '0' && q.Name[0] <= '9' {
+	switch first, _ := utf8.DecodeRuneInString(q.Name); {
+	case unicode.IsDigit(first):
 		l.query.ID = jobID(q.Name)
-	} else {
+	case q.Name == "" || first == '@' || unicode.IsLetter(first):
 		l.query.Queue, _, _ = strings.Cut(q.Name, "@")
+	default:
+		return nil, pbs.Refusef(pbs.InvalidRequest, "name a job or a queue")
 	}
 	return s.list(l)
 }

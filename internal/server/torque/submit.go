@@ -25,8 +25,9 @@ const (
 // submission is a job that has its id, and whose script is on its way. Nothing of it is stored but its number.
 //
 // Before 6.1, a client ends it with Commit. Since then nothing marks the end: the script is whole at a chunk that is
-// not full. After a full chunk, or none, it is whole only if the client goes on to something else or falls silent.
-// A connection that breaks then leaves no job, since a part of a script must never run.
+// not full. After a full chunk, it is whole only if the client goes on to something else or falls silent. A connection
+// that breaks then leaves no job, since a part of a script must never run. Without any chunk there is no job either, as
+// in Torque: one that did nothing would succeed, and release those that depend on it.
 type submission struct {
 	*service.Arrival
 	request *api.Submission
@@ -46,12 +47,15 @@ func continuesSubmission(kind batch.Kind) bool {
 	}
 }
 
+// mayBeWhole reports whether the client may have sent all of a job, without having said so.
+func (a *submission) mayBeWhole() bool { return !a.endsInCommit && a.chunks > 0 }
+
 // patience is how long the next request may take to begin.
 func (a *submission) patience() time.Duration {
 	switch {
-	case a.endsInCommit:
+	case !a.mayBeWhole():
 		return batch.RequestTime
-	case len(a.script) == 0 || bytes.HasSuffix(a.script, []byte("\n")):
+	case bytes.HasSuffix(a.script, []byte("\n")):
 		return silence
 	}
 	return silenceMidLine
@@ -139,7 +143,7 @@ func (s *session) store() error {
 	a := s.arriving
 	s.arriving = nil
 	if !a.Interactive {
-		// The client has reported an id, so an empty script too is a job.
+		// A client that commits an empty script has asked for a job that does nothing.
 		a.request.Script = api.Text(cmp.Or(string(text.Clean(a.script)), "\n"))
 	}
 	if err := a.Submit(a.request); err != nil {
@@ -157,7 +161,7 @@ func (s *session) store() error {
 func (s *session) conclude() error {
 	defer s.endTurn()
 	id := s.arriving.ID
-	if s.arriving.endsInCommit {
+	if !s.arriving.mayBeWhole() {
 		s.abandon()
 		return nil
 	}
@@ -176,7 +180,8 @@ func (s *session) conclude() error {
 // abandon drops the submission, if there is one. Its number stays unused.
 func (s *session) abandon() {
 	if s.arriving != nil {
-		s.Log.Info().Str("job", s.arriving.ID).Stringer("by", s.caller).Msg("A submission broke off, and left no job.")
+		s.Log.Info().Str("job", s.arriving.ID).Stringer("by", s.caller).
+			Msg("A submission broke off or had no script, and left no job.")
 		s.arriving.Drop()
 		s.arriving = nil
 	}
