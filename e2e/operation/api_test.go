@@ -7,7 +7,9 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/pbsgate/pbsgate/internal/client"
@@ -22,6 +24,7 @@ func TestExchangesMatchTheDescription(t *testing.T) {
 	s.jobRoutes()
 	s.outputRoutes()
 	s.historyRoutes()
+	s.torqueRoutes()
 	for _, path := range []string{
 		"config/server", "config/queue", "config/node", "config/backend", "events", "health", "metrics", "backup", "openapi",
 		"hosts", "statistics",
@@ -58,6 +61,7 @@ func (s *site) jobRoutes() {
 	for _, path := range []string{
 		"jobs/" + id + "/outlook", "jobs/" + waiting + "/outlook", "line?section=active&section=idle", "openings", "shares",
 		"overview", "listing?sort=cores&descending=true", "jobs/" + id + "/details", "jobs/" + id + "/script",
+		"jobs/" + id + "/samples",
 	} {
 		s.call(200, "GET /v1/"+path, "")
 	}
@@ -85,6 +89,16 @@ func (s *site) outputRoutes() {
 	s.upgrade(403, "POST /v1/deliveries", `{"ticket": "made.up", "copy": {"kind": "deliver", "path": "/dev/null"}}`)
 	// Only a node has a ticket that holds. The tests of output see a late delivery succeed.
 	s.succeeded["deliverLate"] = true
+	id = s.submit(`"script": "echo text"`)
+	s.call(200, "GET /v1/jobs/"+id+"/output?follow=true", "")
+}
+
+func (s *site) torqueRoutes() {
+	_, port, _ := strings.Cut(s.freeAddress(), ":")
+	socket := filepath.Join(string(s.State), "trqauthd")
+	s.Manage(fmt.Sprintf("qmgr -c 'set server torque_socket = %s, torque_port = %s'", socket, port))
+	s.call(200, "GET /v1/torque", "")
+	s.upgrade(101, "POST /v1/torque", `{"address": "localhost"}`)
 }
 
 func (s *site) historyRoutes() {
