@@ -190,7 +190,7 @@ func (h *History) read(ctx context.Context, look func(context.Context, *sql.Tx) 
 		return "", h.refusal(err)
 	}
 	defer tx.Rollback() //nolint:errcheck // It wrote nothing.
-	_, loading, err := nextOwnLog(ctx, tx)
+	loading, err := isLoadingOwnLogs(ctx, tx)
 	if err == nil {
 		err = look(ctx, tx)
 	}
@@ -219,7 +219,7 @@ func (h *History) State(ctx context.Context) *api.HistoryState {
 	defer cancel()
 	err := h.write(ctx, func(db *sql.DB) error {
 		return transact(ctx, db, func(tx *sql.Tx) (err error) {
-			_, state.Loading, err = nextOwnLog(ctx, tx)
+			state.Loading, err = isLoadingOwnLogs(ctx, tx)
 			return err
 		})
 	})

@@ -69,10 +69,9 @@ func (h *History) ownLogs(from string) (names []string) {
 	return names
 }
 
-func nextOwnLog(ctx context.Context, tx *sql.Tx) (name string, loading bool, err error) {
-	var next sql.NullString
-	err = tx.QueryRowContext(ctx, "SELECT next_log FROM progress").Scan(&next)
-	return next.String, next.Valid, err
+func isLoadingOwnLogs(ctx context.Context, tx *sql.Tx) (loading bool, err error) {
+	err = tx.QueryRowContext(ctx, "SELECT next_log IS NOT NULL FROM progress").Scan(&loading)
+	return loading, err
 }
 
 // loadOwnLog loads the next of the server's own accounting files, and reports whether there may be another.

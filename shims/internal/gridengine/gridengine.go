@@ -124,8 +124,8 @@ func either(condition bool, yes, no string) string {
 	return no
 }
 
-// joinOr joins a list, or returns the word for an empty one.
-func joinOr(list []string, separator, none string) string {
+// joinOrNone joins a list, or returns the word for an empty one.
+func joinOrNone(list []string, separator string) string {
 	if len(list) == 0 {
 		return none
 	}

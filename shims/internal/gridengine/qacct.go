@@ -276,7 +276,7 @@ func category(w front.Words) string {
 	if w.PE != "" {
 		parts = append(parts, "-pe "+w.PE+" "+w.Slots)
 	}
-	return joinOr(parts, " ", "NONE")
+	return joinOrNone(parts, " ")
 }
 
 // summarize adds up the records, for each combination of the facets that the command line names.

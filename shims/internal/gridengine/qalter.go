@@ -102,7 +102,7 @@ func (c *call) reportModified(m front.Modification, number int64) {
 		c.resolve(parents, nil)
 		numbers := func(unfinished bool) string {
 			chosen := filtered(parents, func(o operand) bool { return (len(o.jobs) > 0) == unfinished })
-			return joinOr(mapped(chosen, func(o operand) string { return strconv.FormatInt(o.number, 10) }), ",", none)
+			return joinOrNone(mapped(chosen, func(o operand) string { return strconv.FormatInt(o.number, 10) }), ",")
 		}
 		c.sayf("   blocking jobs: %s", numbers(true))
 		c.sayf("   exited jobs:   %s", numbers(false))

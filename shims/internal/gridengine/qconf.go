@@ -216,7 +216,7 @@ func (c *call) queueSettings(name string) (lines []string) {
 		}
 		delay, _ := strconv.Atoi(cmp.Or(q.Attributes.Get("kill_delay"), c.site.Attributes().Get("kill_delay"), "2"))
 		lines = append(lines, settings(21,
-			"qname", q.Name, "hostlist", joinOr(hostNames(hosts), " ", none), "seq_no", "0", "priority", "0",
+			"qname", q.Name, "hostlist", joinOrNone(hostNames(hosts), " "), "seq_no", "0", "priority", "0",
 			"qtype", "BATCH INTERACTIVE", "ckpt_list", none, "pe_list", strings.Join(c.environmentNames(), " "),
 			"rerun", "FALSE", "slots", slots, "shell", front.DefaultShell, "shell_start_mode", startMode,
 			"notify", translate.FormatTime(time.Duration(delay)*time.Second), "complex_values", none,
@@ -254,7 +254,7 @@ func (c *call) hostSettings(name string) (lines []string) {
 		loads := fmt.Sprintf("arch=%s,num_proc=%d,mem_total=%s,mem_free=%s,load_avg=%.6f", front.Arch, h.Slots,
 			scaled(h.Memory, 6), scaled(h.FreeMemory, 6), h.Load)
 		lines = append(lines, settings(21, "hostname", h.Name, "load_scaling", none,
-			"complex_values", joinOr(fixed, ",", none), "load_values", loads, "processors", strconv.Itoa(h.Slots))...)
+			"complex_values", joinOrNone(fixed, ","), "load_values", loads, "processors", strconv.Itoa(h.Slots))...)
 	}
 	return lines
 }

@@ -243,7 +243,7 @@ func (t tenant) roles() (roles []string) {
 	if t.leads {
 		roles = append(roles, "MASTER")
 	}
-	if t.job.slots() > 1 {
+	if t.slots() > 1 {
 		roles = append(roles, slices.Repeat([]string{"SLAVE"}, t.Slots)...)
 	}
 	return roles

@@ -200,6 +200,6 @@ func requestsXML(r row) []element {
 	e.add(leaves("predecessor_jobs", r.predecessors(false))...)
 	e.add(leaves("ad_predecessor_jobs_req", w.TaskPredecessors)...)
 	e.add(leaves("ad_predecessor_jobs", r.predecessors(true))...)
-	e.add(leaf("binding", joinOr(strings.Fields(w.Binding), " ", "NONE")))
+	e.add(leaf("binding", joinOrNone(strings.Fields(w.Binding), " ")))
 	return e.children
 }
