@@ -74,6 +74,7 @@ func connect(host *agent.Agent, name string) {
 	must(control.Write(must(codec.Marshal(link.Hello{Version: link.Current, Facts: facts}))))
 	sender := link.NewSender[link.FromNode](control, link.Current)
 	go obey(name, control, sender)
+	go acknowledge(copies)
 	go func() {
 		for {
 			select {
@@ -84,6 +85,17 @@ func connect(host *agent.Agent, name string) {
 			}
 		}
 	}()
+}
+
+// acknowledge answers the orders that every host gets. A stream that is left unanswered would end the link.
+func acknowledge(copies *yamux.Session) {
+	for {
+		stream, err := copies.Accept()
+		if err != nil {
+			return
+		}
+		_ = stream.Close() // A broken link is reported by the node's other goroutine.
+	}
 }
 
 func obey(name string, control io.Reader, sender *link.Sender[link.FromNode]) {
