@@ -69,7 +69,7 @@ func fullJob() *pbs.Job {
 	// A finding is stored with its whole reason, and without the parts of it.
 	j.Findings[0].Why, j.Findings[0].Fix = "", ""
 	// The memory in use is measured anew after a restart.
-	j.Attempt.Status.InUse = 0
+	j.Attempt.InUse = 0
 	j.Attempt.Key.Job, j.Attempt.Key.Index = j.ID.Seq, j.ID.Index
 	return j
 }
