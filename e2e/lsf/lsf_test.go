@@ -231,3 +231,18 @@ func (s site) checkMemorySettings() {
 	s.Contains(s.Must("lsadmin showconf lim"), "LSF_UNIT_FOR_LIMITS = KB")
 	s.Equal("the jobs that are killed", "2", s.Must("bkill 0 | wc -l"))
 }
+
+func TestANativeJobWaitsForAPBSJobOnSlurm(t *testing.T) {
+	s := site{testbed.StartParallel(t, testbed.Options{
+		Slurm: true, Nodes: "own np=1\n",
+		Qmgr: "create queue own queue_type = Execution, enabled = True, started = True, backend = native",
+	})}
+	const script = `cd "$PBS_O_WORKDIR"; until [ -e go ]; do sleep 0.1; done; echo "$SLURM_JOB_ID" >ran`
+	parent := s.Submit(script, "-N", "first")
+	child := s.bsub(`-q own -w 'done(first)' -o out 'cat ran; echo "$LSB_HOSTS"'`)
+	s.Await("R", parent)
+	s.Equal("the state meanwhile", "PEND", s.fields("stat", child))
+	s.Must("touch go")
+	s.AwaitExit(child, "0")
+	s.Equal("the output", s.Attr(parent, "slurm_job_id")+"\nown", s.Must("cat out"))
+}
