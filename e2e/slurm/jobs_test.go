@@ -24,7 +24,7 @@ uniq -c "$PBS_NODEFILE" | awk '{ print $1 }'
 stat -c '%U %a' "$TMPDIR"
 grep -E '^Sig(Ign|Blk)' /proc/self/status
 env | grep -E '^(PBS_|HOME=|USER=|LOGNAME=|SHELL=|NCPUS=|ENVIRONMENT=)' |
-	sed -E 's/^(PBS_(JOBID|JOBCOOKIE|NODEFILE|GPUFILE|QUEUE|WALLTIME))=.*/\1/' | sort
+	sed -E 's/^(PBS_(JOBID|JOBCOOKIE|MOMPORT|NODEFILE|GPUFILE|QUEUE|WALLTIME))=.*/\1/' | sort
 echo to stderr >&2
 exit 9
 `)
