@@ -21,7 +21,7 @@ create queue entry queue_type = Route, route_destinations = batch, enabled = Tru
 // waits is a script that runs until the file "go" exists.
 const waits = `until [ -e go ]; do sleep 0.05; done`
 
-func TestSite(t *testing.T) {
+func TestSiteNativelyAndOnSlurm(t *testing.T) {
 	testbed.OnBothBackends(t, func(c *testbed.Cluster) {
 		c.Qmgr(site)
 		// The test bed cleans up with Torque's commands.

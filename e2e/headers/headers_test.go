@@ -54,7 +54,7 @@ func write(c *testbed.Cluster) {
 	}
 }
 
-func TestHeaders(t *testing.T) {
+func TestHeadersNativelyAndOnSlurm(t *testing.T) {
 	testbed.OnBothBackends(t, func(c *testbed.Cluster) {
 		write(c)
 		array, old := c.Must("FROM=shell qsub array.sh"), c.Must("qsub old.sh")

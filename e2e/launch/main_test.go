@@ -20,7 +20,7 @@ func TestMain(m *testing.M) { testbed.Main(m) }
 // site runs its checks side by side, since they mostly wait.
 type site struct{ *testbed.Cluster }
 
-func TestLaunch(t *testing.T) {
+func TestLaunchNativelyAndOnSlurm(t *testing.T) {
 	testbed.OnBothBackends(t, func(c *testbed.Cluster) {
 		c.Qmgr("set server kill_delay = 1, projects = lab")
 		// The others must get past it.

@@ -64,7 +64,7 @@ func (s *site) interact(q oldQsub) {
 	s.AwaitExit(q.id, "0")
 }
 
-func TestTorquesInteractiveQsub(t *testing.T) {
+func TestTorquesInteractiveQsubNativelyAndOnSlurm(t *testing.T) {
 	testbed.OnBothBackends(t, func(c *testbed.Cluster) {
 		s := openSite(c)
 		s.Qmgr("set queue batch started = false")

@@ -131,7 +131,7 @@ func newReplayer(s *site) *replayer {
 }
 
 // TestRecordings goes through the run from which the recordings were made, with the same job numbers.
-func TestRecordings(t *testing.T) {
+func TestRecordingsNativelyAndOnSlurm(t *testing.T) {
 	testbed.OnBothBackends(t, func(c *testbed.Cluster) {
 		r := newReplayer(openSite(c))
 		r.firstJob()

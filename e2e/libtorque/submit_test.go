@@ -146,7 +146,7 @@ func TestACrashLosesNoJobAndRepeatsNoNumber(t *testing.T) {
 	s.Expect(s.RunManager("test -e "+s.socket), 1)
 }
 
-func TestAJobGetsWhatItsClientMeant(t *testing.T) {
+func TestAJobGetsWhatItsClientMeantNativelyAndOnSlurm(t *testing.T) {
 	testbed.OnBothBackends(t, func(cluster *testbed.Cluster) {
 		s := openSite(cluster)
 		c := s.dial(s.User)

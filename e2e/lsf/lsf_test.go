@@ -16,7 +16,7 @@ func TestMain(m *testing.M) { testbed.Main(m) }
 
 type site struct{ *testbed.Cluster }
 
-func TestLSF(t *testing.T) {
+func TestLSFNativelyAndOnSlurm(t *testing.T) {
 	testbed.OnBothBackends(t, func(c *testbed.Cluster) {
 		s := site{c}
 		c.Qmgr("set server kill_delay = 1\ncreate queue brief queue_type = Execution, enabled = True, started = True," +

@@ -14,7 +14,7 @@ func squeezed(c *testbed.Cluster, command string) string {
 	return c.Must("set -o pipefail; " + command + " | tr -s ' '")
 }
 
-func TestNodesAndStatisticsOnBothBackends(t *testing.T) {
+func TestNodesAndStatisticsNativelyAndOnSlurm(t *testing.T) {
 	testbed.OnBothBackends(t, func(c *testbed.Cluster) {
 		c.Qmgr("create qos normal; set server default_qos = normal, fairshare_targets = qos:normal:25+")
 		c.Await("C", c.Submit("true", "-l", "nodes=1:ppn=2,walltime=3:00:00"), c.Submit("exit 3", "-A", "physics"))

@@ -115,6 +115,7 @@ func StartParallel(t *testing.T, o Options) *Cluster {
 }
 
 // OnBothBackends runs a test beside the others, in the subtests "Native" and "Slurm", each with a cluster of its own.
+// The test needs "Slurm" in its own name too, or `make test-slurm` passes it over.
 func OnBothBackends(t *testing.T, test func(*Cluster)) {
 	t.Parallel()
 	t.Run("Native", func(t *testing.T) { test(StartParallel(t, Options{})) })
