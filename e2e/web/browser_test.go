@@ -379,5 +379,7 @@ func TestBrowserShowsTheDemo(t *testing.T) {
 	b.Go("/migration")
 	b.Sees("#weeks", "torque native slurm")
 	web.Stop()
-	c.Equal("what is left", "", c.Must(`find /tmp -maxdepth 1 -name 'pbsgate-demo.*' -newer run -user "$USER"`))
+	// Other programs' files come and go there meanwhile.
+	left := c.Must(`find /tmp -ignore_readdir_race -maxdepth 1 -name 'pbsgate-demo.*' -newer run -user "$USER"`)
+	c.Equal("what is left", "", left)
 }
