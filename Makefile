@@ -35,9 +35,9 @@ package:
 		$(NFPM) package --config packaging/nfpm.yaml --packager $$format --target dist || exit; \
 	done
 
-# Go's cache of results cannot see the binary that the tests build.
+# Go's cache of results cannot see the binary that the tests build. The tests often wait, so four packages run at once.
 test:
-	$(GO) test -count=1 ./...
+	$(GO) test -count=1 -p 4 ./...
 
 # Needs root and Debian's Slurm packages; .ci/run lists them.
 test-slurm:
