@@ -32,6 +32,7 @@ type Backend struct {
 	wake      chan struct{}
 	inventory inventory
 	limits    *quota.Ledger
+	lead      backends.Lead
 
 	// mu guards all below, and the nodes and attempts in them.
 	mu     sync.Mutex
@@ -72,6 +73,7 @@ func New(log zerolog.Logger, limits *quota.Ledger) *Backend {
 		byName: map[string]*node{}, silent: map[*node]bool{}, detours: map[backends.Key]string{},
 		waiting: map[backends.Key]backends.Attempt{}, attempts: map[backends.Key]*attempt{},
 	}
+	b.lead = backends.Sole{}
 	b.scheduler = sched.New(limits.Open(b.rouse))
 	b.inventory.policy.Store(&backends.Policy{})
 	return b

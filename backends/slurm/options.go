@@ -3,6 +3,7 @@ package slurm
 import (
 	"github.com/rs/zerolog"
 
+	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/slurm/internal/rest"
 	"github.com/pbsgate/pbsgate/internal/job/undelivered"
 	"github.com/pbsgate/pbsgate/internal/policy/quota"
@@ -37,6 +38,8 @@ type Options struct {
 	Undelivered *undelivered.Store
 	// Limits, if set, has the limits on running jobs, which other backends may share.
 	Limits *quota.Ledger
+	// Lead, if set, is confirmed before each request that changes anything in Slurm.
+	Lead backends.Lead
 
 	Log zerolog.Logger
 }

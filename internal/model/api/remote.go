@@ -13,6 +13,7 @@ const JobAccessVariable = "PBSGATE_ACCESS"
 
 // Remote is a server's TLS port, and what to show there.
 type Remote struct {
+	// Address is HOST:PORT, or those of several servers with commas between them.
 	Address string
 	// Fingerprint is that of the server's certificate, which is the only one trusted.
 	Fingerprint string
@@ -26,14 +27,18 @@ func Fingerprint(certificate []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// String returns "HOST:PORT,FINGERPRINT,TOKEN".
+// Addresses returns each server's.
+func (r Remote) Addresses() []string { return strings.Split(r.Address, ",") }
+
+// String returns "ADDRESS,FINGERPRINT,TOKEN".
 func (r Remote) String() string { return r.Address + "," + r.Fingerprint + "," + r.Token }
 
 // ParseRemote reads what [Remote.String] wrote, and returns nil for anything else.
 func ParseRemote(text string) *Remote {
 	parts := strings.Split(strings.TrimSpace(text), ",")
-	if len(parts) != 3 || strings.ContainsFunc(parts[2], unicode.IsControl) {
+	last := len(parts) - 1
+	if last < 2 || strings.ContainsFunc(parts[last], unicode.IsControl) {
 		return nil
 	}
-	return &Remote{Address: parts[0], Fingerprint: parts[1], Token: parts[2]}
+	return &Remote{Address: strings.Join(parts[:last-1], ","), Fingerprint: parts[last-1], Token: parts[last]}
 }

@@ -42,9 +42,10 @@ type Registry struct {
 	mu          sync.Mutex
 	members     map[string]*member
 	invitations map[string]*reusable
-	// mu guards these too. toldChanged is closed when door or dialect is replaced.
+	// mu guards these too. toldChanged is closed when door, dialect or servers is replaced.
 	door        api.TorqueDoor
 	dialect     string
+	servers     api.Leadership
 	toldChanged chan struct{}
 }
 

@@ -21,6 +21,8 @@ type Order struct {
 	CallBack *CallBack       `cbor:",omitempty"`
 	// Dialect is the server's, and comes with the door.
 	Dialect string `cbor:",omitempty"`
+	// Servers comes with the door too.
+	Servers *api.Leadership `cbor:",omitempty"`
 }
 
 // CallBack joins the stream to a port of the host on which a user's "qsub -I" waits.
@@ -61,14 +63,22 @@ func (r *Registry) SetDialect(dialect string) {
 	}
 }
 
+// SetServers tells each host in the same way which servers there are, and that this one leads.
+func (r *Registry) SetServers(servers api.Leadership) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	close(r.toldChanged)
+	r.servers, r.toldChanged = servers, make(chan struct{})
+}
+
 // keepTold returns when the host's link ends.
 func (r *Registry) keepTold(session *yamux.Session) {
 	for {
 		r.mu.Lock()
-		door, dialect, changed := r.door, r.dialect, r.toldChanged
+		door, dialect, servers, changed := r.door, r.dialect, r.servers, r.toldChanged
 		r.mu.Unlock()
 		var again <-chan time.Time
-		if tell(session, Order{Door: &door, Dialect: dialect}) != nil {
+		if tell(session, Order{Door: &door, Dialect: dialect, Servers: &servers}) != nil {
 			again = time.After(time.Second)
 		}
 		select {
