@@ -66,7 +66,7 @@ func (c *restoreCommand) Run() error {
 	}
 	defer file.Close()
 	dir := home.ForServer()
-	if _, err := os.Stat(dir.Membership()); err == nil {
+	if home.Exists(dir.Membership()) && !home.Exists(store.ReplicaFolder(dir)) {
 		return fmt.Errorf("%s belongs to a host that has joined another server; restore on the server's host", dir)
 	}
 	if err := dir.Create(); err != nil {

@@ -73,6 +73,12 @@ type Log string
 // FileName returns the name of a day's file.
 func FileName(day time.Time) string { return day.Format(fileLayout) }
 
+// IsFileName reports whether a name is that of a day's file.
+func IsFileName(name string) bool {
+	_, err := time.Parse(fileLayout, name)
+	return err == nil
+}
+
 func (l Log) file(day time.Time) string { return filepath.Join(string(l), FileName(day)) }
 
 // Append is [Writer.Write] and then [Writer.Sync].

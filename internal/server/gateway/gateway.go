@@ -10,6 +10,7 @@ package gateway
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -230,9 +231,12 @@ func (g *Gateway) commit(ctx context.Context, t *tx) error {
 	err := g.opts.Store.Commit(&t.change)
 	g.meter.countCommit(time.Since(began), err)
 	if err != nil {
+		g.index, g.unsettled, g.notBefore = newIndex(previous), true, g.opts.Now().Add(retryPause)
+		if errors.Is(err, store.ErrNotLeading) || errors.Is(err, store.ErrInDoubt) {
+			return err
+		}
 		g.opts.Log.Error().Err(err).
 			Msg("The database cannot be written, so every change is refused. Free some space on its file system.")
-		g.index, g.unsettled, g.notBefore = newIndex(previous), true, g.opts.Now().Add(retryPause)
 		return pbs.Refusef(pbs.SystemError, "the server cannot write its database, and changed nothing: %v", err)
 	}
 	g.meter.countJobs(previous, &t.change, t.now)

@@ -47,15 +47,18 @@ func (s *Sender) Wake(box store.Box) {
 // Run empties the outboxes until ctx ends.
 func (s *Sender) Run(ctx context.Context) {
 	var both sync.WaitGroup
-	both.Go(func() {
-		copier := newRecordCopier(s.db, s.accounting)
-		s.drain(ctx, store.Accounting, copier.copyBatch)
-		if err := copier.settle(); err != nil {
-			s.log.Warn().Err(err).Msg("The latest accounting records stay in the database until the next start.")
-		}
-	})
+	both.Go(func() { s.RunAccounting(ctx) })
 	both.Go(func() { s.drain(ctx, store.Mail, func() (bool, error) { return s.sendMail(ctx) }) })
 	both.Wait()
+}
+
+// RunAccounting is [Sender.Run] for a standby server, which leaves the mail to the leader.
+func (s *Sender) RunAccounting(ctx context.Context) {
+	copier := newRecordCopier(s.db, s.accounting)
+	s.drain(ctx, store.Accounting, copier.copyBatch)
+	if err := copier.settle(); err != nil {
+		s.log.Warn().Err(err).Msg("The latest accounting records stay in the database until the next start.")
+	}
 }
 
 // drain calls pass after each post, and for as long as it is busy.

@@ -12,8 +12,6 @@ import (
 	"path/filepath"
 	"time"
 
-	bolt "go.etcd.io/bbolt"
-
 	"github.com/pbsgate/pbsgate/internal/base/home"
 	"github.com/pbsgate/pbsgate/internal/model/accounting"
 	"github.com/pbsgate/pbsgate/internal/model/api"
@@ -47,23 +45,13 @@ func Restore(r io.Reader, dir home.Dir) (*Restored, error) {
 	}
 	defer os.RemoveAll(folder) //nolint:errcheck // Nothing reads what may be left.
 	stage := home.Dir(folder)
-	if err := os.MkdirAll(stage.Accounting(), 0o700); err != nil {
-		return nil, err
-	}
 	next, replaced := salvage(dir.Database())
-	done := &Restored{NextJob: next, KnowsOffline: replaced != nil}
-	done.Manifest, err = readBackup(r, func(name string, content io.Reader) error { return unpack(stage, name, content) })
+	s, manifest, err := unpackBackup(r, stage)
 	if err != nil {
 		return nil, err
 	}
-	if !isFile(stage.Database()) {
-		return nil, errors.New("it holds no database")
-	}
-	s, err := Open(stage.Database())
-	if err != nil {
-		return nil, err
-	}
-	err = done.holdJobs(s, replaced)
+	done := &Restored{Manifest: manifest, NextJob: next, KnowsOffline: replaced != nil}
+	err = errors.Join(s.unshare(), done.holdJobs(s, replaced))
 	if err == nil {
 		err = s.emptyOutboxes(accounting.Log(stage.Accounting()))
 	}
@@ -77,6 +65,22 @@ func Restore(r io.Reader, dir home.Dir) (*Restored, error) {
 	return done, done.install(stage, dir)
 }
 
+// unpackBackup returns the backup's database, open.
+func unpackBackup(r io.Reader, stage home.Dir) (*Store, Manifest, error) {
+	if err := os.MkdirAll(stage.Accounting(), 0o700); err != nil {
+		return nil, Manifest{}, err
+	}
+	manifest, err := readBackup(r, func(name string, content io.Reader) error { return unpack(stage, name, content) })
+	if err != nil {
+		return nil, manifest, err
+	}
+	if !isFile(stage.Database()) {
+		return nil, manifest, errors.New("it holds no database")
+	}
+	s, err := open(stage.Database())
+	return s, manifest, err
+}
+
 func isFile(path string) bool {
 	info, err := os.Stat(path)
 	return err == nil && info.Size() > 0
@@ -88,17 +92,14 @@ func salvage(path string) (next int64, c *config.Config) {
 	if !isFile(path) {
 		return 0, nil
 	}
-	s, err := Open(path)
+	s, err := open(path)
 	if err != nil {
 		return 0, nil
 	}
 	defer s.Close()
 	defer s.guard(&err)()
 	_, _ = s.get(metaBucket, []byte(nextJobKey), &next)
-	_ = s.view(func(tx *bolt.Tx) (err error) {
-		c, err = readConfig(tx)
-		return err
-	})
+	c, _ = s.Config()
 	return next, c
 }
 
@@ -206,6 +207,9 @@ func (r *Restored) install(stage, dir home.Dir) error {
 	if err := errors.Join(err, os.MkdirAll(dir.Accounting(), 0o700)); err != nil {
 		return err
 	}
+	if err := r.leaveGroup(dir); err != nil {
+		return err
+	}
 	names := append(
 		each(logs, func(log fs.DirEntry) string { return filepath.Join(top.Accounting(), log.Name()) }),
 		settingsFiles()...)
@@ -231,11 +235,32 @@ func (r *Restored) install(stage, dir home.Dir) error {
 
 // removeJournal keeps SQLite from applying the latest changes of the history that is replaced to the restored one.
 func (r *Restored) removeJournal(dir home.Dir) error {
-	for _, path := range []string{dir.History() + "-wal", dir.History() + "-shm"} {
+	for _, path := range historyJournal(dir) {
 		if err := r.keepAside(dir, path); err != nil {
 			return err
 		}
 		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+func historyJournal(dir home.Dir) []string {
+	return []string{dir.History() + "-wal", dir.History() + "-shm"}
+}
+
+// leaveGroup makes the folder of one of several servers that of a single one. The log goes last: it marks the folder.
+func (r *Restored) leaveGroup(dir home.Dir) error {
+	if _, err := os.Stat(ReplicaFolder(dir)); errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	if err := r.makeAside(dir); err != nil {
+		return err
+	}
+	for _, path := range []string{dir.Membership(), ReplicaFolder(dir)} {
+		err := os.Rename(path, filepath.Join(r.Aside, filepath.Base(path)))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
@@ -250,17 +275,21 @@ func continues(log, earlier string) bool {
 }
 
 // keepAside links rather than moves, so that the state folder is never without a database.
-func (r *Restored) keepAside(dir home.Dir, path string) (err error) {
+func (r *Restored) keepAside(dir home.Dir, path string) error {
 	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}
-	if r.Aside == "" {
-		r.Aside, err = os.MkdirTemp(dir.Private(), "before-restore-"+time.Now().Format("20060102-"))
-		if err != nil {
-			return err
-		}
+	if err := r.makeAside(dir); err != nil {
+		return err
 	}
 	return errors.Join(os.Link(path, filepath.Join(r.Aside, filepath.Base(path))), syncFolder(r.Aside))
+}
+
+func (r *Restored) makeAside(dir home.Dir) (err error) {
+	if r.Aside == "" {
+		r.Aside, err = os.MkdirTemp(dir.Private(), "before-restore-"+time.Now().Format("20060102-"))
+	}
+	return err
 }
 
 func syncFolder(path string) error {

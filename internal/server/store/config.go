@@ -13,11 +13,11 @@ func configKey(kind, place int) []byte {
 	return binary.BigEndian.AppendUint32([]byte{byte(kind)}, uint32(place))
 }
 
-func writeConfig(tx *bolt.Tx, c *Change) error {
+func writeConfig(w writer, c *Change) error {
 	if c.Config == nil {
 		return nil
 	}
-	b := bucket(tx, configBucket)
+	b := w.table(configBucket)
 	for kind, objects := range c.Config.SaveSince(c.ConfigBefore) {
 		for place, saved := range objects {
 			if saved == nil {
@@ -34,6 +34,15 @@ func writeConfig(tx *bolt.Tx, c *Change) error {
 		}
 	}
 	return nil
+}
+
+// Config returns the stored configuration.
+func (s *Store) Config() (c *config.Config, err error) {
+	err = s.view(func(tx *bolt.Tx) (err error) {
+		c, err = readConfig(tx)
+		return err
+	})
+	return c, err
 }
 
 func readConfig(tx *bolt.Tx) (*config.Config, error) {

@@ -73,25 +73,13 @@ func DecodeRecipe(data []byte) (*pbs.Job, backends.Payload, error) {
 }
 
 // writeEndings comes before the jobs of its change are written, since that may remove their payloads.
-func writeEndings(tx *bolt.Tx, c *Change) error {
-	if len(c.Endings) == 0 {
-		return nil
-	}
-	b, err := tx.CreateBucketIfNotExists([]byte(History))
-	if err != nil {
-		return err
-	}
-	b.FillPercent = 1
+func writeEndings(w writer, c *Change) error {
 	for _, e := range c.Endings {
-		posted, err := e.encode(tx, c)
+		posted, err := e.encode(w.Tx, c)
 		if err != nil {
 			return err
 		}
-		number, err := b.NextSequence()
-		if err != nil {
-			return err
-		}
-		if err := putUncounted(b, numberKey(number), posted); err != nil {
+		if err := post(w.table(string(History)), posted); err != nil {
 			return err
 		}
 	}

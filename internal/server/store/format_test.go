@@ -80,7 +80,7 @@ func TestUpgradeMarksTheCommentsThatExplainAHold(t *testing.T) {
 		for _, j := range want {
 			row := newJobRecord(j)
 			row.CommentOnHold = false
-			err = errors.Join(err, put(bucket(tx, jobsBucket), idKey(j.ID), row))
+			err = errors.Join(err, put(writer{Tx: tx}.table(jobsBucket), idKey(j.ID), row))
 		}
 		return err
 	}))

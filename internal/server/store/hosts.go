@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"errors"
 
 	bolt "go.etcd.io/bbolt"
 )
@@ -38,27 +39,34 @@ type Invitation struct {
 }
 
 // SaveHost writes a host's record.
-func (s *Store) SaveHost(h Host) error {
-	return s.update(func(_ *Store, tx *bolt.Tx) error {
-		return put(bucket(tx, metaBucket), []byte(hostPrefix+h.Name), h)
-	})
-}
+func (s *Store) SaveHost(h Host) error { return s.Commit(&Change{Hosts: []Host{h}}) }
 
 // Hosts returns all hosts' records, by name.
 func (s *Store) Hosts() ([]Host, error) { return recordsUnder[Host](s, hostPrefix) }
 
 // SaveInvitation writes an invitation's record.
 func (s *Store) SaveInvitation(i Invitation) error {
-	return s.update(func(_ *Store, tx *bolt.Tx) error {
-		return put(bucket(tx, metaBucket), []byte(invitationPrefix+i.ID), i)
-	})
+	return s.Commit(&Change{Invitations: map[string]*Invitation{i.ID: &i}})
 }
 
 // RemoveInvitation removes an invitation's record.
 func (s *Store) RemoveInvitation(id string) error {
-	return s.update(func(_ *Store, tx *bolt.Tx) error {
-		return remove(bucket(tx, metaBucket), []byte(invitationPrefix+id))
-	})
+	return s.Commit(&Change{Invitations: map[string]*Invitation{id: nil}})
+}
+
+func writeHosts(w writer, c *Change) (err error) {
+	meta := w.table(metaBucket)
+	for _, h := range c.Hosts {
+		err = errors.Join(err, put(meta, []byte(hostPrefix+h.Name), h))
+	}
+	for id, invitation := range c.Invitations {
+		if invitation == nil {
+			err = errors.Join(err, remove(meta, []byte(invitationPrefix+id)))
+		} else {
+			err = errors.Join(err, put(meta, []byte(invitationPrefix+id), invitation))
+		}
+	}
+	return err
 }
 
 // Invitations returns all invitations' records.

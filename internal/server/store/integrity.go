@@ -42,38 +42,17 @@ func decode(key, data []byte, record any) error {
 	return codec.Unmarshal(content, record)
 }
 
-func put(b *bolt.Bucket, key []byte, record any) error {
-	if b.Get(key) == nil {
-		if err := b.SetSequence(b.Sequence() + 1); err != nil {
-			return err
-		}
-	}
-	return putUncounted(b, key, record)
-}
-
-// putUncounted is for an outbox, whose sequence numbers its messages.
-func putUncounted(b *bolt.Bucket, key []byte, record any) error {
-	data, err := seal(key, record)
-	if err != nil {
-		return err
-	}
-	return b.Put(key, data)
-}
-
 func seal(key []byte, record any) ([]byte, error) {
 	data, err := codec.Marshal(record)
 	return binary.BigEndian.AppendUint32(data, checksum(key, data)), err
 }
 
-func remove(b *bolt.Bucket, key []byte) error {
-	if b.Get(key) == nil {
+// removeExpired removes up to limit records from a bucket's start, until one has not expired.
+func removeExpired(t table, limit int, hasExpired func(key, data []byte) bool) error {
+	b := t.find()
+	if b == nil {
 		return nil
 	}
-	return errors.Join(b.SetSequence(b.Sequence()-1), b.Delete(key))
-}
-
-// removeExpired removes up to limit records from a bucket's start, until one has not expired.
-func removeExpired(b *bolt.Bucket, limit int, hasExpired func(key, data []byte) bool) error {
 	var expired [][]byte
 	for key, data := range records(b) {
 		if len(expired) == limit || !hasExpired(key, data) {
@@ -82,7 +61,7 @@ func removeExpired(b *bolt.Bucket, limit int, hasExpired func(key, data []byte) 
 		expired = append(expired, key)
 	}
 	for _, key := range expired {
-		if err := remove(b, key); err != nil {
+		if err := remove(t, key); err != nil {
 			return err
 		}
 	}

@@ -12,10 +12,8 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
-func (s *Store) writeJobs(tx *bolt.Tx, c *Change) (err error) {
-	jobs, payloads := bucket(tx, jobsBucket), bucket(tx, payloadsBucket)
-	// Keys mostly rise, so a page that splits need keep room only for its jobs to grow.
-	jobs.FillPercent, payloads.FillPercent = 0.8, 1
+func (s *Store) writeJobs(w writer, c *Change) (err error) {
+	jobs, payloads := w.table(jobsBucket), w.table(payloadsBucket)
 	uses := &partUses{map[partKey]int{}, map[partKey]part{}}
 	for _, id := range sortedIDs(c.Jobs) {
 		if err := s.writeRow(jobs, uses, id, c.Jobs[id]); err != nil {
@@ -32,11 +30,11 @@ func (s *Store) writeJobs(tx *bolt.Tx, c *Change) (err error) {
 			return err
 		}
 	}
-	return uses.write(tx)
+	return uses.write(w)
 }
 
 // writeRow removes the row if job is nil.
-func (s *Store) writeRow(jobs *bolt.Bucket, uses *partUses, id pbs.ID, job *pbs.Job) error {
+func (s *Store) writeRow(jobs table, uses *partUses, id pbs.ID, job *pbs.Job) error {
 	key := idKey(id)
 	if err := uses.release(id.Seq, key, jobs.Get(key)); err != nil {
 		return err

@@ -43,7 +43,7 @@ func (s *Store) setOrigin(origin string) error {
 		return err
 	}
 	return s.update(func(_ *Store, tx *bolt.Tx) error {
-		return put(bucket(tx, metaBucket), []byte(originKey), lineageRecord{inode, origin})
+		return put(writer{Tx: tx}.table(metaBucket), []byte(originKey), lineageRecord{inode, origin})
 	})
 }
 

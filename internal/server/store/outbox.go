@@ -38,15 +38,9 @@ func Entries(messages []Message) []accounting.Entry {
 		func(m Message) accounting.Entry { return accounting.Entry{Time: time.Unix(m.Time, 0), Text: m.Text} })
 }
 
-func writeMessages(tx *bolt.Tx, messages []Message) error {
+func writeMessages(w writer, messages []Message) error {
 	for _, m := range messages {
-		b := bucket(tx, string(m.Box))
-		b.FillPercent = 1
-		number, err := b.NextSequence()
-		if err != nil {
-			return err
-		}
-		if err := putUncounted(b, numberKey(number), m); err != nil {
+		if err := post(w.table(string(m.Box)), m); err != nil {
 			return err
 		}
 	}
@@ -69,19 +63,28 @@ func (s *Store) Messages(box Box, after uint64, limit int) (messages []Message, 
 	return messages, err
 }
 
-// Trim removes the messages with numbers up to last.
+// Trim removes the messages with numbers up to last. Several servers send a mail once between them, but each empties
+// its own copy of the other boxes.
 func (s *Store) Trim(box Box, last uint64) error {
-	return s.update(func(_ *Store, tx *bolt.Tx) error {
-		b := bucket(tx, string(box))
-		first, _ := b.Cursor().First()
-		if first == nil {
-			return nil
-		}
-		for number := binary.BigEndian.Uint64(first); number <= last; number++ {
-			if err := b.Delete(numberKey(number)); err != nil {
-				return err
-			}
-		}
+	if box == Mail {
+		return s.Commit(&Change{Mailed: last})
+	}
+	return s.update(func(_ *Store, tx *bolt.Tx) error { return trim(writer{Tx: tx}.table(string(box)), last) })
+}
+
+func trim(box table, last uint64) error {
+	b := box.find()
+	if b == nil || last == 0 {
 		return nil
-	})
+	}
+	first, _ := b.Cursor().First()
+	if first == nil {
+		return nil
+	}
+	for number := binary.BigEndian.Uint64(first); number <= last; number++ {
+		if err := box.do(removeMessage, numberKey(number), nil); err != nil {
+			return err
+		}
+	}
+	return nil
 }

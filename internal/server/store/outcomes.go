@@ -5,8 +5,6 @@ import (
 	"slices"
 	"time"
 
-	bolt "go.etcd.io/bbolt"
-
 	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
@@ -70,11 +68,11 @@ func sortedIDs[V any](byID map[pbs.ID]V) []pbs.ID {
 }
 
 // writeOutcomes also removes up to twice as many expired ones, so that pruning needs no schedule of its own.
-func writeOutcomes(tx *bolt.Tx, outcomes map[pbs.ID]Outcome) error {
+func writeOutcomes(w writer, outcomes map[pbs.ID]Outcome) error {
 	if len(outcomes) == 0 {
 		return nil
 	}
-	b := bucket(tx, outcomesBucket)
+	b := w.table(outcomesBucket)
 	oldest := time.Now().Add(-outcomeLifetime).Unix()
 	isOld := func(key, data []byte) bool {
 		var o Outcome

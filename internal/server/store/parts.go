@@ -97,17 +97,17 @@ func (u *partUses) release(seq int64, key, data []byte) error {
 	return err
 }
 
-func (u *partUses) write(tx *bolt.Tx) error {
+func (u *partUses) write(w writer) error {
 	maps.DeleteFunc(u.change, func(_ partKey, n int) bool { return n == 0 })
 	for _, k := range slices.SortedFunc(maps.Keys(u.change), partKey.compare) {
-		if err := u.writePart(bucket(tx, partsBucket), bucket(tx, partUsesBucket), k); err != nil {
+		if err := u.writePart(w.table(partsBucket), w.table(partUsesBucket), k); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (u *partUses) writePart(parts, counts *bolt.Bucket, k partKey) (err error) {
+func (u *partUses) writePart(parts, counts table, k partKey) (err error) {
 	key, uses := k.bytes(), 0
 	if data := counts.Get(key); data != nil {
 		err = decode(key, data, &uses)

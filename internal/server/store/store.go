@@ -1,4 +1,5 @@
-// Package store keeps the server's state in one bbolt file. When [Store.Commit] returns, the change is on disk.
+// Package store keeps the server's state in one bbolt file. When [Store.Commit] returns, the change is on disk: with
+// several servers, on the disks of most of them.
 // The formats are the record types of this package; [Version] names them.
 package store
 
@@ -50,6 +51,10 @@ type Store struct {
 	file      *bolt.DB
 	replacing sync.RWMutex
 
+	// committing is held for the whole of a commit, and guards propose, which is nil for a single server.
+	committing sync.Mutex
+	propose    Propose
+
 	// writing guards all below.
 	writing sync.Mutex
 	// journal is nil unless a compaction is under way. renamedTo is set until its rename is known to be on disk.
@@ -60,8 +65,19 @@ type Store struct {
 	digests    digests
 }
 
-// Open opens the database at path, or creates it. It writes nothing to one that is damaged or newer.
-func Open(path string) (_ *Store, err error) {
+// Open opens a single server's database at path, or creates it. It writes nothing to one that is damaged or newer.
+func Open(path string) (*Store, error) {
+	s, err := open(path)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.refuseShared(); err != nil {
+		return nil, errors.Join(err, s.Close())
+	}
+	return s, nil
+}
+
+func open(path string) (_ *Store, err error) {
 	s := &Store{path: path}
 	defer s.guard(&err)()
 	info, err := os.Stat(path)
@@ -229,30 +245,56 @@ type Change struct {
 	Messages []Message
 	Endings  []Ending
 	Usage    Usage
+	Hosts    []Host
+	// Invitations are by id, and hold nil for what is to be removed.
+	Invitations map[string]*Invitation
+	// Mailed numbers the last message that is to leave the box [Mail].
+	Mailed uint64
+	// Retired has the ids of servers that no longer share the database.
+	Retired []string
 }
 
 // IsEmpty reports whether there is nothing to write.
 func (c *Change) IsEmpty() bool {
-	return c.Identity == nil && c.Config == nil && c.NextJob == nil && c.Usage.isEmpty() &&
+	return c.Identity == nil && c.Config == nil && c.NextJob == nil && c.Usage.isEmpty() && c.Mailed == 0 &&
+		len(c.Hosts)+len(c.Invitations)+len(c.Retired) == 0 &&
 		len(c.Jobs)+len(c.Payloads)+len(c.Outcomes)+len(c.Messages)+len(c.Endings) == 0
 }
 
 // Commit writes a change, wholly or not at all. Nothing in it may be written to afterwards.
+// An error other than [ErrInDoubt] means that nothing has changed.
 func (s *Store) Commit(c *Change) error {
-	return s.update(func(s *Store, tx *bolt.Tx) error {
-		s.tendPages(tx, len(c.Jobs)+len(c.Messages)+len(c.Endings))
-		return errors.Join(writeMeta(tx, c), writeConfig(tx, c), writeEndings(tx, c), s.writeJobs(tx, c),
-			writeOutcomes(tx, c.Outcomes), writeMessages(tx, c.Messages), writeUsage(tx, &c.Usage))
-	})
+	s.committing.Lock()
+	defer s.committing.Unlock()
+	if s.propose == nil {
+		return s.update(func(s *Store, tx *bolt.Tx) error {
+			s.tendPages(tx, len(c.Jobs)+len(c.Messages)+len(c.Endings))
+			return s.writeChange(writer{Tx: tx}, c)
+		})
+	}
+	entry, err := s.rehearse(c)
+	if err != nil {
+		return err
+	}
+	return s.propose(entry)
 }
 
-func writeMeta(tx *bolt.Tx, c *Change) (err error) {
-	meta := bucket(tx, metaBucket)
+func (s *Store) writeChange(w writer, c *Change) error {
+	return errors.Join(writeMeta(w, c), writeHosts(w, c), writeConfig(w, c), writeEndings(w, c), s.writeJobs(w, c),
+		writeOutcomes(w, c.Outcomes), trim(w.table(string(Mail)), c.Mailed), writeMessages(w, c.Messages),
+		writeUsage(w, &c.Usage))
+}
+
+func writeMeta(w writer, c *Change) (err error) {
+	meta := w.table(metaBucket)
 	if c.Identity != nil {
 		err = put(meta, []byte(identityKey), c.Identity)
 	}
 	if c.NextJob != nil {
 		err = errors.Join(err, put(meta, []byte(nextJobKey), *c.NextJob))
+	}
+	for _, id := range c.Retired {
+		err = errors.Join(err, put(meta, []byte(retiredPrefix+id), true))
 	}
 	return err
 }

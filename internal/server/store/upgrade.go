@@ -65,5 +65,5 @@ func (s *Store) markHoldComments(tx *bolt.Tx) error {
 	if err != nil {
 		return err
 	}
-	return s.writeJobs(tx, change)
+	return s.writeJobs(writer{Tx: tx}, change)
 }

@@ -3,13 +3,11 @@ package store
 import (
 	"bytes"
 	"crypto/sha256"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
 	bolt "go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/policy/fairshare"
@@ -83,40 +81,33 @@ func (s *Store) Usage() (books map[string]fairshare.Book, err error) {
 	return books, err
 }
 
-func writeUsage(tx *bolt.Tx, u *Usage) error {
+func writeUsage(w writer, u *Usage) error {
 	if u.isEmpty() {
 		return nil
 	}
-	sources, err := tx.CreateBucketIfNotExists([]byte(usageBucket))
-	if err != nil {
-		return err
-	}
 	horizon := numberKey(uint64(u.Horizon))
 	isOld := func(key, _ []byte) bool { return bytes.Compare(key, horizon) < 0 }
-	expire := func(name []byte) error { return removeExpired(sources.Bucket(name), maxExpiredSheets, isOld) }
-	if err := sources.ForEachBucket(expire); err != nil {
-		return err
+	expire := func(name []byte) error {
+		return removeExpired(table{w, usageBucket, string(name)}, maxExpiredSheets, isOld)
+	}
+	if sources := w.table(usageBucket).find(); sources != nil {
+		if err := sources.ForEachBucket(expire); err != nil {
+			return err
+		}
 	}
 	for source, book := range u.Imported {
-		if err := sources.DeleteBucket([]byte(sourcePrefix + source)); err != nil &&
-			!errors.Is(err, bolterrors.ErrBucketNotFound) {
+		if err := w.table(usageBucket).do(removeBucket, []byte(sourcePrefix+source), nil); err != nil {
 			return err
 		}
-		if err := addSheets(sources, source, book); err != nil {
+		if err := addSheets(w, source, book); err != nil {
 			return err
 		}
 	}
-	return addSheets(sources, fairshare.Own, u.Charged)
+	return addSheets(w, fairshare.Own, u.Charged)
 }
 
-func addSheets(sources *bolt.Bucket, source string, book fairshare.Book) error {
-	if len(book) == 0 {
-		return nil
-	}
-	b, err := sources.CreateBucketIfNotExists([]byte(sourcePrefix + source))
-	if err != nil {
-		return err
-	}
+func addSheets(w writer, source string, book fairshare.Book) error {
+	b := table{w, usageBucket, sourcePrefix + source}
 	type keyed struct {
 		key   []byte
 		sheet fairshare.Sheet
