@@ -42,7 +42,7 @@ func (b *Backend) Diagnose(name string) (*api.Diagnosis, error) {
 	if version < link.Current {
 		return nil, errors.New("its daemon is of an older release; upgrade it")
 	}
-	stream, err := openStream(session, version, link.Opening{Diagnose: true})
+	stream, err := b.openStream(session, version, link.Opening{Diagnose: true})
 	if err != nil {
 		return nil, err
 	}

@@ -36,5 +36,5 @@ func (b *Backend) dialToPeek(host string, k link.Key, target peek.Target) (net.C
 	if version < link.Current {
 		return nil, errors.New("its daemon is of an older release; upgrade it")
 	}
-	return openStream(session, version, link.Opening{Start: link.Start{Key: k}, Peek: &target})
+	return b.openStream(session, version, link.Opening{Start: link.Start{Key: k}, Peek: &target})
 }

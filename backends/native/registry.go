@@ -161,6 +161,7 @@ func (b *Backend) send(host string, m link.ToNode) bool {
 	if !b.isUp(host) {
 		return false
 	}
+	m.Term = b.lead.Term()
 	b.byName[host].sender.Send(m)
 	return true
 }

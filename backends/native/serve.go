@@ -41,6 +41,9 @@ func (b *Backend) ServeNode(name string, conn net.Conn) error {
 	if err != nil {
 		return err
 	}
+	if err := b.checkTerm(name, hello); err != nil {
+		return err
+	}
 	var n *node
 	b.update(func() {
 		n = b.byName[name]
@@ -50,7 +53,7 @@ func (b *Backend) ServeNode(name string, conn net.Conn) error {
 		if n.session != nil {
 			go n.session.Close() //nolint:errcheck // The new connection replaces it.
 		}
-		n.session, n.sender, n.version = session, link.NewSender[link.ToNode](control, hello.Version), hello.Version
+		n.session, n.sender, n.version = session, b.greet(session, control, hello), hello.Version
 		n.facts, n.reported, n.release = hello.Facts, time.Now(), release.Heard(hello.Release)
 		n.leftovers = map[link.Key]bool{}
 		b.inventory.updateNode(n)
@@ -117,13 +120,17 @@ func (b *Backend) OpenTask(k backends.Key, host string) (net.Conn, error) {
 	n := b.byName[a.status.Slots[i].Host]
 	session, version, start := n.session, n.version, a.startOn(n, backends.Payload{})
 	b.mu.Unlock()
-	return openStream(session, version, link.Opening{Start: start})
+	return b.openStream(session, version, link.Opening{Start: start})
 }
 
-func openStream(session *yamux.Session, version link.Version, opening link.Opening) (net.Conn, error) {
+func (b *Backend) openStream(session *yamux.Session, version link.Version, opening link.Opening) (net.Conn, error) {
 	if session == nil {
 		return nil, errors.New("the node is down")
 	}
+	if err := b.confirmLead(); err != nil {
+		return nil, err
+	}
+	opening.Term = b.lead.Term()
 	stream, err := session.Open()
 	if err != nil {
 		return nil, err
@@ -142,7 +149,7 @@ func (b *Backend) Keepers(uid uint32) []undelivered.Keeper {
 	for _, n := range b.nodes {
 		if slices.Contains(n.facts.KeepsFor, uid) {
 			session, version := n.session, n.version
-			dial := func() (net.Conn, error) { return openStream(session, version, link.Opening{Undelivered: true}) }
+			dial := func() (net.Conn, error) { return b.openStream(session, version, link.Opening{Undelivered: true}) }
 			keepers = append(keepers, undelivered.Remote{Node: n.Name, Dial: dial})
 		}
 	}

@@ -1,6 +1,6 @@
 // Package client sends requests to a server's /v1 routes, over its unix socket or its TLS port. Start with
 // [FromEnvironment]. Requests and replies are the types of the package api. A request rides out a short outage, and one
-// that may have been carried out is sent again only if that does no harm.
+// that may have been carried out is sent again only if that does no harm. Of several servers, it finds the leader.
 package client
 
 import (
@@ -15,12 +15,13 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"strings"
+	"sync/atomic"
 	"time"
 
 	fastjson "github.com/segmentio/encoding/json"
 
 	"github.com/pbsgate/pbsgate/internal/base/home"
-	"github.com/pbsgate/pbsgate/internal/base/unixsock"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
@@ -28,18 +29,23 @@ import (
 // defaultPatience rides out a restart of the server, since several tools misread one failed poll.
 const defaultPatience = 2 * time.Second
 
+// electionPatience is the least that a patient client waits if another server could take over.
+const electionPatience = 20 * time.Second
+
 // replyTimeout bounds the wait for a server that has taken a request and then stalls.
 const replyTimeout = 2 * time.Minute
 
 // Client makes requests to one server, over one connection. It is not for concurrent use.
 // Its errors are refusals ([*pbs.Error]); an outage has the code [pbs.NoServer].
 type Client struct {
-	// Patience is how long a request keeps trying to reach the server.
+	// Patience is how long a request keeps trying to reach the server. Unless it is zero, it outlasts an election.
 	Patience time.Duration
 
 	// home is empty for a client that has only the port, and port is nil for one that has only the socket.
 	home home.Dir
 	port *Port
+	// socketIsStale is set once the socket is known to be that of a server which has lost the lead without noticing.
+	socketIsStale atomic.Bool
 
 	// conn is nil between connections. Replies are read through reader.
 	conn   net.Conn
@@ -55,7 +61,9 @@ func FromEnvironment() *Client {
 	c := New(home.ForClient())
 	remote := api.ParseRemote(os.Getenv(api.JobAccessVariable))
 	if remote != nil {
-		c.port = &Port{Remote: *remote}
+		// The servers may have changed since the job began.
+		remote.Address = strings.Join(union(remote.Addresses(), KnownServers(c.home).Addresses), ",")
+		c.port = &Port{Remote: *remote, Finder: NewFinder(*remote)}
 	}
 	return c
 }
@@ -104,29 +112,60 @@ type busy struct{ refusal *pbs.Error }
 
 func (b busy) Error() string { return b.refusal.Error() }
 
+// notLeading is the refusal of a server that has done nothing, since it does not lead.
+type notLeading struct {
+	reason string
+	// leader is the address of the one that does, if it knows of any.
+	leader string
+}
+
+func (n notLeading) Error() string { return n.reason }
+
+// hasStandby reports whether another server could take over.
+func (c *Client) hasStandby() bool {
+	return (c.port != nil && c.port.Finder.Known().Several()) || (c.home != "" && KnownServers(c.home).Several())
+}
+
+// patience says how long to keep trying after a failure.
+func (c *Client) patience(failure error) time.Duration {
+	_, turnedAway := errors.AsType[notLeading](failure)
+	_, isBusy := errors.AsType[busy](failure)
+	if c.Patience > 0 && !isBusy && (turnedAway || c.hasStandby()) {
+		return max(c.Patience, electionPatience)
+	}
+	return c.Patience
+}
+
 // exchange sends r until it is answered or patience runs out.
 func (c *Client) exchange(ctx context.Context, r request) (body []byte, err error) {
 	message, err := c.encode(ctx, r)
 	if err != nil {
 		return nil, pbs.AsError(err)
 	}
-	var giveUp time.Time
-	mayBeDone := false
+	var firstFailure time.Time
+	mayBeDone, redirected := false, false
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 500*time.Millisecond) {
 		err = c.connect(ctx)
+		if err == nil && !r.repeatable && c.hasStandby() {
+			err = c.knock(ctx)
+		}
 		if err == nil {
 			body, err = c.roundTrip(ctx, r, message)
 			if _, refused := errors.AsType[*pbs.Error](err); err == nil || refused {
 				return body, err
 			}
-			_, turnedAway := errors.AsType[busy](err)
-			mayBeDone = mayBeDone || !turnedAway
-			c.Close()
+			mayBeDone = mayBeDone || !isTurnedAway(err)
 		}
-		if giveUp.IsZero() {
-			giveUp = time.Now().Add(c.Patience)
+		c.Close()
+		if firstFailure.IsZero() {
+			firstFailure = time.Now()
 		}
-		if (mayBeDone && !r.repeatable) || (!r.endless && !time.Now().Before(giveUp)) {
+		// To be sent on to the leader takes no patience.
+		if standby, ok := errors.AsType[notLeading](err); ok && standby.leader != "" && !redirected {
+			redirected = true
+			continue
+		}
+		if (mayBeDone && !r.repeatable) || (!r.endless && time.Since(firstFailure) >= c.patience(err)) {
 			return nil, c.failure(r, mayBeDone, err)
 		}
 		select {
@@ -135,6 +174,26 @@ func (c *Client) exchange(ctx context.Context, r request) (body []byte, err erro
 		case <-time.After(pause):
 		}
 	}
+}
+
+func isTurnedAway(err error) bool {
+	_, isBusy := errors.AsType[busy](err)
+	_, isStandby := errors.AsType[notLeading](err)
+	return isBusy || isStandby
+}
+
+// knock makes sure that the server is awake. A frozen one takes a request too, which would then be in doubt.
+func (c *Client) knock(ctx context.Context) error {
+	r := get(api.LeaderPath)
+	message, err := c.encode(ctx, r)
+	if err != nil {
+		return err
+	}
+	_, err = c.roundTrip(ctx, r, message)
+	if _, refused := errors.AsType[*pbs.Error](err); err != nil && !refused {
+		return err
+	}
+	return c.connect(ctx)
 }
 
 // encode returns r as it goes over the wire.
@@ -182,10 +241,12 @@ func (c *Client) failure(r request, mayBeDone bool, cause error) error {
 	if place == "" && c.port != nil {
 		place = c.port.Address
 	}
-	return &pbs.Error{
-		Code: pbs.NoServer, Subject: fmt.Sprintf("at %s (%v)", place, withoutAddress(cause)) + doubt,
-		Hint: "pbsgate status shows whether it runs, and pbsgate up starts it",
+	hint := "pbsgate status shows whether it runs, and pbsgate up starts it"
+	if c.hasStandby() {
+		hint = "more than half of the servers must run, and reach each other"
 	}
+	subject := fmt.Sprintf("at %s (%v)", place, withoutAddress(cause)) + doubt
+	return &pbs.Error{Code: pbs.NoServer, Subject: subject, Hint: hint}
 }
 
 // withoutAddress leaves the socket's path or the dialled address out of an error, for a message that names the server.
@@ -218,10 +279,10 @@ func (c *Client) connect(ctx context.Context) error {
 }
 
 func (c *Client) dial(ctx context.Context) (conn net.Conn, err error) {
-	if c.home != "" {
-		conn, err = unixsock.Dial(c.home.Socket())
+	if c.home != "" && !c.socketIsStale.Load() {
+		conn, err = c.dialSocket()
 	}
-	if c.port != nil && (c.home == "" || err != nil) {
+	if c.port != nil && conn == nil {
 		conn, err = c.port.Dial(ctx)
 	}
 	return conn, err
@@ -260,8 +321,14 @@ func (c *Client) roundTrip(ctx context.Context, r request, message []byte) ([]by
 		return body, err
 	}
 	var refusal api.Error
-	switch {
-	case json.Unmarshal(body, &refusal) != nil || refusal.Code == 0:
+	unreadable := json.Unmarshal(body, &refusal) != nil || refusal.Code == 0
+	switch leader := reply.Header.Values(api.LeaderHeader); {
+	case reply.StatusCode == http.StatusServiceUnavailable && len(leader) > 0:
+		if toPort, ok := conn.(*leaderConn); ok {
+			toPort.finder.doubt(toPort.address)
+		}
+		return nil, notLeading{reason: cmp.Or(refusal.Refusal().Detail, "it does not lead"), leader: leader[0]}
+	case unreadable:
 		return nil, pbs.Refusef(pbs.Unsupported, "the server answered %s to %s %s", reply.Status, r.method, r.path)
 	case reply.StatusCode == http.StatusTooManyRequests:
 		return nil, busy{refusal.Refusal()}

@@ -27,7 +27,7 @@ func (c *Client) Output(ctx context.Context, id string, q api.OutputQuery, take 
 	pieces := &pieceWriter{rest: q, take: take}
 	for {
 		pieces.partial, pieces.heard = nil, false
-		r := request{method: http.MethodGet, path: outputPath(id, pieces.rest), sink: pieces}
+		r := request{method: http.MethodGet, path: outputPath(id, pieces.rest), repeatable: true, sink: pieces}
 		_, err := c.exchange(ctx, r)
 		switch {
 		case pieces.ended:

@@ -126,7 +126,7 @@ func (c *Client) Undelivered(ctx context.Context) (*api.UndeliveredList, error) 
 
 // FetchUndelivered writes one of the listed files to w.
 func (c *Client) FetchUndelivered(ctx context.Context, name string, w io.Writer) error {
-	_, err := c.exchange(ctx, request{method: http.MethodGet, path: undeliveredPath(name), sink: w})
+	_, err := c.exchange(ctx, request{method: http.MethodGet, path: undeliveredPath(name), repeatable: true, sink: w})
 	return err
 }
 
@@ -140,7 +140,7 @@ func undeliveredPath(name string) string { return "/v1/undelivered/" + url.PathE
 
 // Backup writes an archive of the server's state to w.
 func (c *Client) Backup(ctx context.Context, w io.Writer) error {
-	_, err := c.exchange(ctx, request{method: http.MethodGet, path: "/v1/backup", sink: w})
+	_, err := c.exchange(ctx, request{method: http.MethodGet, path: "/v1/backup", repeatable: true, sink: w})
 	return err
 }
 

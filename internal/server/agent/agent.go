@@ -39,9 +39,13 @@ const (
 
 // Agent is a joined host's link to its server.
 type Agent struct {
-	dir        home.Dir
-	membership Membership
+	dir home.Dir
+	// membership is nil on a standby server. Once the agent runs, saving guards it.
+	membership *Membership
+	saving     sync.Mutex
 	remote     client.Port
+	// news says that the servers or their leader have changed.
+	news       chan struct{}
 	credential atomic.Pointer[tls.Certificate]
 	accounts   account.Directory
 	peeks      peek.Host
@@ -55,16 +59,27 @@ type Agent struct {
 
 // New returns the agent of a host that has joined.
 func New(dir home.Dir, m *Membership, log zerolog.Logger) (*Agent, error) {
-	a := &Agent{dir: dir, membership: *m, log: log, listening: make(chan struct{})}
+	credential, err := m.credential()
+	a := newAgent(dir, api.Remote{Address: m.Server, Fingerprint: m.Fingerprint}, credential, log)
+	a.membership = new(*m)
+	return a, err
+}
+
+// ForStandby returns the agent of a server that does not lead. It reaches nobody until [Agent.Follow] is called.
+func ForStandby(dir home.Dir, fingerprint string, credential *tls.Certificate, log zerolog.Logger) *Agent {
+	return newAgent(dir, api.Remote{Fingerprint: fingerprint}, credential, log)
+}
+
+func newAgent(dir home.Dir, remote api.Remote, credential *tls.Certificate, log zerolog.Logger) *Agent {
+	a := &Agent{dir: dir, log: log, listening: make(chan struct{}), news: make(chan struct{}, 1)}
 	a.connections = guard.NewConnections()
 	a.entrance = entrance.New(entrance.Options{
 		Connections: a.connections, Serve: a.relay, Reachable: a.linked.Load, Log: log,
 	})
-	remote := api.Remote{Address: m.Server, Fingerprint: m.Fingerprint}
-	a.remote = client.Port{Remote: remote, Certificate: a.credential.Load}
-	credential, err := m.credential()
+	a.remote = client.Port{Remote: remote, Certificate: a.credential.Load, Finder: client.NewFinder(remote)}
+	a.remote.Finder.Changed = a.noteNews
 	a.credential.Store(credential)
-	return a, err
+	return a
 }
 
 // Dial opens a stream to the server in the host's own name.
@@ -83,13 +98,18 @@ func (a *Agent) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	defer listener.Close()
+	a.noteServers()
 	close(a.listening)
 	ctx, stop := context.WithCancel(ctx)
 	defer a.entrance.Set(api.TorqueDoor{})
 	var working sync.WaitGroup
 	defer working.Wait()
 	defer stop()
-	working.Go(func() { a.keepRenewing(ctx) })
+	if a.membership != nil {
+		working.Go(func() { a.keepRenewing(ctx) })
+	}
+	working.Go(func() { a.keepNoting(ctx) })
 	working.Go(func() { a.keepLinked(ctx) })
 	working.Go(func() { a.entrance.Keep(ctx) })
 	proxy := a.proxy()
@@ -124,16 +144,27 @@ func (a *Agent) renew(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	return a.amendMembership(func(m *Membership) { m.Certificate = renewed.Certificate })
+}
+
+// amendMembership puts a change in force, and stores it.
+func (a *Agent) amendMembership(change func(*Membership)) error {
+	a.saving.Lock()
+	defer a.saving.Unlock()
 	// A join made while this daemon runs has a new key, which must not be written over.
-	if stored, err := Load(a.dir); err != nil || stored == nil || string(stored.Seed) != string(a.membership.Seed) {
+	stored, err := Load(a.dir)
+	if err != nil || stored == nil || string(stored.Seed) != string(a.membership.Seed) {
 		return errors.Join(err, errors.New("the host's membership has changed; restart this daemon"))
 	}
-	a.membership.Certificate = renewed.Certificate
+	change(a.membership)
 	credential, err := a.membership.credential()
 	if err != nil {
 		return err
 	}
 	a.credential.Store(credential)
+	if stored.Server == a.membership.Server && string(stored.Certificate) == string(a.membership.Certificate) {
+		return nil
+	}
 	return a.membership.save(a.dir)
 }
 
@@ -142,7 +173,7 @@ func (a *Agent) keepLinked(ctx context.Context) {
 	for wait := time.Duration(0); daemon.Pause(ctx, wait); wait = redialPause {
 		conn, err := a.Dial(ctx, api.HostLinkPath+"?version="+url.QueryEscape(release.Version()))
 		if err == nil {
-			a.log.Info().Str("server", a.remote.Address).Msg("The host is connected to the server.")
+			a.log.Info().Str("server", a.remote.Finder.Known().Leader).Msg("The host is connected to the server.")
 			complaint, err = "", a.serveOrders(ctx, conn)
 		}
 		if ctx.Err() == nil && err.Error() != complaint {
@@ -163,6 +194,7 @@ func (a *Agent) serveOrders(ctx context.Context, conn net.Conn) error {
 	defer session.Close()
 	a.linked.Store(true)
 	defer a.linked.Store(false)
+	go a.keepHearing(session)
 	for {
 		stream, err := session.AcceptStreamWithContext(ctx)
 		if err != nil {
@@ -176,6 +208,9 @@ func (a *Agent) serveOrders(ctx context.Context, conn net.Conn) error {
 			case order.Peek != nil:
 				peek.Serve(stream, a.peeks.Open(&a.accounts, *order.Peek))
 			case order.Door != nil:
+				if order.Servers != nil {
+					a.Follow(*order.Servers)
+				}
 				a.entrance.Set(*order.Door)
 				if err := a.dir.NoteDialect(order.Dialect); err != nil {
 					a.log.Error().Err(err).Msg("The commands on this host cannot be told the server's dialect.")

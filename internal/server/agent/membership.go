@@ -15,6 +15,7 @@ import (
 	"os"
 	"runtime"
 	"strings"
+	"time"
 
 	"github.com/pbsgate/pbsgate/internal/base/home"
 	"github.com/pbsgate/pbsgate/internal/base/text"
@@ -22,17 +23,22 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/api"
 )
 
-const membershipVersion = 1
+// membershipVersion 1 had one address in Server.
+const membershipVersion = 2
+
+// joinPatience lets a join outlast an election.
+const joinPatience = time.Second
 
 // Membership is what a host keeps of having joined.
 type Membership struct {
-	Version     int          `json:"version"`
-	Name        string       `json:"name"`
-	Role        api.HostRole `json:"role"`
-	Server      string       `json:"server"`
-	Fingerprint string       `json:"fingerprint"`
-	Seed        []byte       `json:"key_seed"`
-	Certificate []byte       `json:"certificate"`
+	Version int          `json:"version"`
+	Name    string       `json:"name"`
+	Role    api.HostRole `json:"role"`
+	// Server has the addresses of all servers, as [api.Remote] has.
+	Server      string `json:"server"`
+	Fingerprint string `json:"fingerprint"`
+	Seed        []byte `json:"key_seed"`
+	Certificate []byte `json:"certificate"`
 }
 
 // Join makes this host a member of the cluster that gave the token. Of a reusable invitation's names it asks for the
@@ -59,6 +65,7 @@ func Join(ctx context.Context, dir home.Dir, token, name string) (*Membership, e
 	}
 	server := client.Port{Remote: *remote}.Client()
 	defer server.Close()
+	server.Patience = joinPatience
 	joined, err := server.Join(ctx, api.Join{PublicKey: public, Cores: runtime.NumCPU(), Name: name})
 	if err != nil {
 		return nil, err
@@ -103,6 +110,7 @@ func (m *Membership) credential() (*tls.Certificate, error) {
 }
 
 func (m *Membership) save(dir home.Dir) error {
+	m.Version = membershipVersion
 	data, err := json.MarshalIndent(m, "", "  ")
 	if err != nil {
 		return err

@@ -29,6 +29,10 @@ func Multiplex(conn net.Conn, server bool) (*yamux.Session, error) {
 
 // Sender writes messages in order, and never makes its caller wait.
 type Sender[Message any] struct {
+	// Clear, if set before the first message, is called before any are written. If it fails, they are dropped and the
+	// connection is closed.
+	Clear func() error
+
 	conn io.WriteCloser
 	peer Version
 	// mu guards queue and busy.
@@ -65,6 +69,10 @@ func (s *Sender[Message]) flush() {
 		s.mu.Unlock()
 		if len(batch) == 0 {
 			return
+		}
+		if s.Clear != nil && s.Clear() != nil {
+			_ = s.conn.Close()
+			continue
 		}
 		for _, m := range batch {
 			if encoder.Encode(s.peer.Wrap(&m)) != nil {

@@ -21,7 +21,13 @@ type Hello struct {
 	Held []Report `cbor:"2,keyasint" v1:"Held"`
 	// Release is the version of the node's program.
 	Release string `cbor:"20,keyasint,omitempty"`
+	// Term is that of the latest leader that the node has obeyed.
+	Term uint64 `cbor:"60,keyasint,omitempty"`
 }
+
+// IsStale reports whether a server's term is older than one that a node has obeyed. A single server has none, and
+// nobody can have taken its place.
+func IsStale(term, obeyed uint64) bool { return term != 0 && term < obeyed }
 
 // Facts is what a node measures of itself. Sizes are in bytes.
 type Facts struct {
@@ -118,6 +124,8 @@ type ToNode struct {
 	Order *Order `cbor:"3,keyasint" v1:"Order"`
 	// Forget says that the attempt's end is on the server's disk.
 	Forget bool `cbor:"4,keyasint" v1:"Forget"`
+	// Term is the sender's. A message may have nothing else.
+	Term uint64 `cbor:"60,keyasint,omitempty"`
 }
 
 // Start is all that a node needs to run its part of an attempt.
@@ -144,6 +152,8 @@ type Opening struct {
 	Diagnose bool `cbor:"40,keyasint,omitempty"`
 	// Peek asks for a stream of the attempt that Start.Key names.
 	Peek *peek.Target `cbor:"50,keyasint,omitempty"`
+	// Term is the sender's.
+	Term uint64 `cbor:"60,keyasint,omitempty"`
 }
 
 // Order is something for a supervisor to do.

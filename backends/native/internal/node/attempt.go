@@ -215,6 +215,12 @@ func (d *daemon) serveStream(stream net.Conn) {
 	if codec.ReadSized(stream, &opening) != nil {
 		return
 	}
+	d.mu.Lock()
+	err := d.accept(opening.Term)
+	d.mu.Unlock()
+	if err != nil {
+		return
+	}
 	if opening.Diagnose {
 		_ = codec.WriteSized(stream, d.diagnose()) // The server reports an answer that broke off.
 		return

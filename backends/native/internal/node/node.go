@@ -90,6 +90,8 @@ type daemon struct {
 	server *link.Sender[link.FromNode]
 	// overloaded is set while the load keeps jobs away.
 	overloaded bool
+	// term is that of the latest leader that has been obeyed.
+	term uint64
 }
 
 // Run adopts what the spool holds, and then serves the server until ctx ends or the jobs are evicted.
@@ -98,6 +100,10 @@ func Run(ctx context.Context, o Options) error {
 	d.runDirs = runDirs{log: o.Log, holders: map[spool.RunDir]int{}}
 	var err error
 	d.spool, err = spool.Open(o.Dir)
+	if err != nil {
+		return err
+	}
+	d.term, err = d.spool.Term()
 	if err != nil {
 		return err
 	}
@@ -202,7 +208,7 @@ func (d *daemon) serve(ctx context.Context, conn net.Conn) error {
 	}
 	sender := link.NewSender[link.FromNode](control, link.Current)
 	d.mu.Lock()
-	hello := link.Hello{Version: link.Current, Facts: d.facts(), Release: release.Version()}
+	hello := link.Hello{Version: link.Current, Facts: d.facts(), Release: release.Version(), Term: d.term}
 	for _, a := range d.attempts {
 		hello.Held = append(hello.Held, a.report)
 	}
@@ -221,15 +227,18 @@ func (d *daemon) serve(ctx context.Context, conn net.Conn) error {
 		var m link.ToNode
 		err = decoder.Decode(&m)
 		if err == nil {
-			d.obey(m)
+			err = d.obey(m)
 		}
 	}
 	return err
 }
 
-func (d *daemon) obey(m link.ToNode) {
+func (d *daemon) obey(m link.ToNode) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if err := d.accept(m.Term); err != nil {
+		return err
+	}
 	a := d.attempts[m.Key]
 	switch {
 	case a == nil && m.Start != nil:
@@ -243,6 +252,7 @@ func (d *daemon) obey(m link.ToNode) {
 	case m.Forget:
 		d.forget(a)
 	}
+	return nil
 }
 
 func (d *daemon) sendFacts(session *yamux.Session) {
