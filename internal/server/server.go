@@ -111,7 +111,7 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 		nodes.SetRequeueDelay(
 			time.Duration(min(c.Server.NodeRequeueDelay.Or(defaultRequeueDelay), math.MaxInt32)) * time.Second)
 		limits.SetRules(c.Limits())
-		past.configure(c)
+		past.Configure(c)
 		port.configure(c)
 		door.Configure(c)
 		dialect := cmp.Or(c.Server.Dialect, pbs.TorqueDialect)

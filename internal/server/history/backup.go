@@ -22,27 +22,60 @@ func (h *History) Copy(ctx context.Context) (*os.File, error) {
 	if err != nil {
 		return nil, h.explain(err)
 	}
-	file, err := os.CreateTemp(filepath.Dir(h.opts.Path), filepath.Base(h.opts.Path)+copySuffix)
+	file, err := copyOf(ctx, db, h.opts.Path, yesterday)
+	return file, h.explain(err)
+}
+
+// CopyFile is [History.Copy] for another server, which gets the outbox too. It returns nil if there is no file.
+func CopyFile(ctx context.Context, path string) (*os.File, error) {
+	if !exists(path) {
+		return nil, nil
+	}
+	db, err := connect(path)
+	if err != nil {
+		return nil, err
+	}
+	defer db.Close()
+	return copyOf(ctx, db, path, "")
+}
+
+func exists(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.Size() > 0
+}
+
+// copyOf makes the copy load the accounting logs from nextLog on, unless that is empty.
+func copyOf(ctx context.Context, db *sql.DB, path, nextLog string) (*os.File, error) {
+	file, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+copySuffix)
 	if err != nil {
 		return nil, err
 	}
 	defer os.Remove(file.Name()) //nolint:errcheck // The next start removes what is left.
-	if err := copyInto(ctx, db, file.Name(), yesterday); err != nil {
-		return nil, errors.Join(h.explain(err), file.Close())
+	_, err = db.ExecContext(ctx, "VACUUM INTO ?", file.Name())
+	if err == nil && nextLog != "" {
+		err = execute(ctx, file.Name(), "UPDATE progress SET next_log = coalesce(next_log, ?)", nextLog)
+	}
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
 	}
 	return file, nil
 }
 
-func copyInto(ctx context.Context, db *sql.DB, path, nextLog string) error {
-	if _, err := db.ExecContext(ctx, "VACUUM INTO ?", path); err != nil {
-		return err
+// Refill makes the history at path, if there is one, add what it lacks from the accounting logs when it next runs.
+func Refill(ctx context.Context, path string) error {
+	if !exists(path) {
+		return nil
 	}
-	copied, err := connect(path)
+	return execute(ctx, path, "UPDATE progress SET next_log = ?", "")
+}
+
+func execute(ctx context.Context, path, statement, value string) error {
+	db, err := connect(path)
 	if err != nil {
 		return err
 	}
-	_, err = copied.ExecContext(ctx, "UPDATE progress SET next_log = coalesce(next_log, ?)", nextLog)
-	return errors.Join(err, copied.Close())
+	_, err = db.ExecContext(ctx, statement, value)
+	return errors.Join(err, db.Close())
 }
 
 // removeCopies removes those of a server that was killed during a backup.

@@ -17,11 +17,14 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/model/accounting"
 	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/server/store"
 )
 
 const (
+	// defaultDays is history_days: two years, with room for a leap day.
+	defaultDays = 731
 	// feedPause follows each round, so that a busy server writes many jobs at a time. A reader does not wait for it.
 	feedPause = time.Second
 	tidyEvery = time.Hour
@@ -35,18 +38,19 @@ const (
 type Options struct {
 	Path   string
 	Outbox *store.Store
-	// OwnLogs are loaded into a new file, and OwnBackend names the backend of their jobs.
-	OwnLogs    accounting.Log
-	OwnBackend func() string
-	Now        func() time.Time
-	Log        zerolog.Logger
+	// OwnLogs are loaded into a new file.
+	OwnLogs accounting.Log
+	Now     func() time.Time
+	Log     zerolog.Logger
 }
 
 // History is safe for concurrent use. It opens its file only when it needs it.
 type History struct {
-	opts   Options
-	days   atomic.Int64
-	posted chan struct{}
+	opts Options
+	days atomic.Int64
+	// hasBackends is set if any besides the native one is configured.
+	hasBackends atomic.Bool
+	posted      chan struct{}
 	// tidied is when expired jobs were last removed, in seconds since the epoch.
 	tidied atomic.Int64
 
@@ -73,7 +77,13 @@ func New(o Options) *History {
 	return h
 }
 
-// SetDays says for how long jobs are kept. It must be called before any other method.
+// Configure must be called before any other method, and with each new configuration.
+func (h *History) Configure(c *config.Config) {
+	h.hasBackends.Store(len(c.Backends) > 0)
+	h.SetDays(c.Server.HistoryDays.Or(defaultDays))
+}
+
+// SetDays says for how long jobs are kept.
 func (h *History) SetDays(days int) {
 	if h.days.Swap(int64(days)) != int64(days) {
 		h.tidied.Store(0)

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/base/logfile"
 	"github.com/pbsgate/pbsgate/internal/model/accounting"
 	"github.com/pbsgate/pbsgate/internal/model/api"
@@ -69,6 +70,15 @@ func (h *History) ownLogs(from string) (names []string) {
 	return names
 }
 
+// ownBackend names that of the jobs in the server's own logs. It does not go by a job's queue, which may have been bound
+// to another backend since.
+func (h *History) ownBackend() string {
+	if h.hasBackends.Load() {
+		return "unknown"
+	}
+	return backends.Native
+}
+
 func isLoadingOwnLogs(ctx context.Context, tx *sql.Tx) (loading bool, err error) {
 	err = tx.QueryRowContext(ctx, "SELECT next_log IS NOT NULL FROM progress").Scan(&loading)
 	return loading, err
@@ -116,7 +126,7 @@ func (h *History) loadFile(ctx context.Context, path string) error {
 	err := logfile.Walk(ctx, []string{path}, report, func(file *logfile.File) error {
 		var jobs []*accounting.Job
 		flush := func() error {
-			_, err := h.load(ctx, jobs, h.opts.OwnBackend())
+			_, err := h.load(ctx, jobs, h.ownBackend())
 			jobs = slices.Delete(jobs, 0, len(jobs))
 			return err
 		}

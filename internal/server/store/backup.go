@@ -169,8 +169,8 @@ func readBackup(r io.Reader, take func(name string, content io.Reader) error) (m
 		return m, errors.New("it is damaged, or not a backup of pbsgate: it has no manifest")
 	}
 	if m.Version > backupVersion {
-		return m, fmt.Errorf("it has format %d, and this pbsgate reads up to %d; run the newer pbsgate that wrote it",
-			m.Version, backupVersion)
+		return m, fmt.Errorf("it has format %d, and this pbsgate reads up to %d; %w", m.Version, backupVersion,
+			ErrNewer)
 	}
 	for {
 		header, err := files.Next()

@@ -45,13 +45,13 @@ func Restore(r io.Reader, dir home.Dir) (*Restored, error) {
 	}
 	defer os.RemoveAll(folder) //nolint:errcheck // Nothing reads what may be left.
 	stage := home.Dir(folder)
-	next, replaced := salvage(dir.Database())
+	next, floor, replaced := salvage(dir.Database())
 	s, manifest, err := unpackBackup(r, stage)
 	if err != nil {
 		return nil, err
 	}
 	done := &Restored{Manifest: manifest, NextJob: next, KnowsOffline: replaced != nil}
-	err = errors.Join(s.unshare(), done.holdJobs(s, replaced))
+	err = errors.Join(s.unshare(floor), done.holdJobs(s, replaced))
 	if err == nil {
 		err = s.emptyOutboxes(accounting.Log(stage.Accounting()))
 	}
@@ -86,21 +86,22 @@ func isFile(path string) bool {
 	return err == nil && info.Size() > 0
 }
 
-// salvage returns the next job number and the configuration of a database, as far as they can be read. It may well be
-// missing or damaged before a restore.
-func salvage(path string) (next int64, c *config.Config) {
+// salvage returns the next job number, the floor of terms and the configuration of a database, as far as they can be
+// read. It may well be missing or damaged before a restore.
+func salvage(path string) (next int64, floor uint64, c *config.Config) {
 	if !isFile(path) {
-		return 0, nil
+		return 0, 0, nil
 	}
 	s, err := open(path)
 	if err != nil {
-		return 0, nil
+		return 0, 0, nil
 	}
 	defer s.Close()
 	defer s.guard(&err)()
 	_, _ = s.get(metaBucket, []byte(nextJobKey), &next)
 	c, _ = s.Config()
-	return next, c
+	floor, _ = s.TermFloor()
+	return next, floor, c
 }
 
 // keepOffline returns the backup's configuration with the offline marks, and their notes, of the one that it replaces.
@@ -230,7 +231,7 @@ func (r *Restored) install(stage, dir home.Dir) error {
 			return err
 		}
 	}
-	return errors.Join(syncFolder(dir.Accounting()), syncFolder(dir.Private()), syncFolder(string(dir)))
+	return errors.Join(SyncFolder(dir.Accounting()), SyncFolder(dir.Private()), SyncFolder(string(dir)))
 }
 
 // removeJournal keeps SQLite from applying the latest changes of the history that is replaced to the restored one.
@@ -282,7 +283,7 @@ func (r *Restored) keepAside(dir home.Dir, path string) error {
 	if err := r.makeAside(dir); err != nil {
 		return err
 	}
-	return errors.Join(os.Link(path, filepath.Join(r.Aside, filepath.Base(path))), syncFolder(r.Aside))
+	return errors.Join(os.Link(path, filepath.Join(r.Aside, filepath.Base(path))), SyncFolder(r.Aside))
 }
 
 func (r *Restored) makeAside(dir home.Dir) (err error) {
@@ -292,7 +293,8 @@ func (r *Restored) makeAside(dir home.Dir) (err error) {
 	return err
 }
 
-func syncFolder(path string) error {
+// SyncFolder puts the names in a folder on disk.
+func SyncFolder(path string) error {
 	folder, err := os.Open(path)
 	if err != nil {
 		return err

@@ -52,7 +52,7 @@ func Receive(r io.Reader, dir home.Dir) (_ *Arrival, err error) {
 	}
 	a.Position, err = s.Position()
 	return a, errors.Join(err, s.Close(),
-		syncFolder(stage.Accounting()), syncFolder(stage.Private()), syncFolder(string(stage)))
+		SyncFolder(stage.Accounting()), SyncFolder(stage.Private()), SyncFolder(string(stage)))
 }
 
 // Discard removes what has not been installed.
@@ -68,7 +68,7 @@ func (s *Store) Install(a *Arrival) error {
 	if err := os.Rename(string(a.stage), string(installingFolder(a.dir))); err != nil {
 		return err
 	}
-	if err := errors.Join(syncFolder(ReplicaFolder(a.dir)), finishInstalling(a.dir)); err != nil {
+	if err := errors.Join(SyncFolder(ReplicaFolder(a.dir)), finishInstalling(a.dir)); err != nil {
 		return err
 	}
 	file, err := s.openFile(writingOptions())
@@ -158,7 +158,7 @@ func moveFile(from, to string) error {
 	if err != nil {
 		return err
 	}
-	return syncFolder(filepath.Dir(to))
+	return SyncFolder(filepath.Dir(to))
 }
 
 func copyFile(from, to string) error {

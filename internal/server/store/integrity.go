@@ -79,7 +79,7 @@ func createFile(path string) error {
 	if err := errors.Join(db.Update(create), db.Close()); err != nil {
 		return err
 	}
-	return errors.Join(os.Rename(fresh, path), syncFolder(filepath.Dir(path)))
+	return errors.Join(os.Rename(fresh, path), SyncFolder(filepath.Dir(path)))
 }
 
 // inspect reads the whole file, through a map of its own that cannot be written to and costs no memory afterwards.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"time"
 
 	bolt "go.etcd.io/bbolt"
 
@@ -21,9 +22,12 @@ const (
 	entryVersion = 1
 	// FirstPosition is the index in the log at which a database begins to be shared.
 	FirstPosition = 2
+	// termGap is the least by which terms leap, in case the clock is behind.
+	termGap = 1000
 
 	groupKey      = "group"
 	positionKey   = "position"
+	termFloorKey  = "term_floor"
 	retiredPrefix = "retired/"
 )
 
@@ -44,6 +48,9 @@ type Entry struct {
 	Index uint64
 	Data  []byte
 }
+
+// Touched says which of the parts that a standby reads have been written to.
+type Touched struct{ Config, Accounting, History bool }
 
 // entryRecord is sealed like a record. Its first two numbers keep their meaning in every format.
 type entryRecord struct {
@@ -101,10 +108,15 @@ func (s *Store) Share(instance string, propose Propose) error {
 }
 
 // unshare makes a copy the database of a single server.
-func (s *Store) unshare() error {
+func (s *Store) unshare(replacedFloor uint64) error {
+	floor, err := s.TermFloor()
+	if err != nil {
+		return err
+	}
+	floor = termAbove(max(floor, replacedFloor))
 	return s.update(func(_ *Store, tx *bolt.Tx) error {
 		meta := writer{Tx: tx}.table(metaBucket)
-		return errors.Join(remove(meta, []byte(groupKey)), remove(meta, []byte(positionKey)))
+		return errors.Join(remove(meta, []byte(groupKey)), remove(meta, []byte(positionKey)), setTermFloor(tx, floor))
 	})
 }
 
@@ -162,10 +174,10 @@ func (s *Store) rehearse(c *Change) ([]byte, error) {
 
 // Apply writes entries in one transaction, with the position that they lead to. It passes over those that it has had,
 // and over any that was rehearsed without an earlier one: every server does the same, and its proposer no longer leads.
-func (s *Store) Apply(entries []Entry) error {
+func (s *Store) Apply(entries []Entry) (touched Touched, err error) {
 	position, err := s.Position()
 	if err != nil {
-		return err
+		return touched, err
 	}
 	entries = slices.DeleteFunc(slices.Clone(entries), func(e Entry) bool { return e.Index <= position })
 	var operations []operation
@@ -174,18 +186,23 @@ func (s *Store) Apply(entries []Entry) error {
 		record, err := readEntry(e.Data)
 		switch {
 		case err != nil:
-			return fmt.Errorf("%w: entry %d %w", ErrUnusableEntry, e.Index, err)
+			return touched, fmt.Errorf("%w: entry %d %w", ErrUnusableEntry, e.Index, err)
 		case record.After > position:
-			return fmt.Errorf("%w: %s lacks the entries from %d to %d; move %s away and join the servers again",
+			return touched, fmt.Errorf("%w: %s lacks the entries from %d to %d; move %s away and join the servers again",
 				ErrUnusableEntry, s.path, position+1, record.After, filepath.Dir(s.path))
 		case record.After == position:
 			operations, position = append(operations, record.Operations...), e.Index
 		}
 	}
 	if position == before {
-		return nil
+		return touched, nil
 	}
-	return s.update(func(s *Store, tx *bolt.Tx) error {
+	for _, op := range operations {
+		touched.Config = touched.Config || op.Bucket == configBucket
+		touched.Accounting = touched.Accounting || Box(op.Bucket) == Accounting
+		touched.History = touched.History || Box(op.Bucket) == History
+	}
+	return touched, s.update(func(s *Store, tx *bolt.Tx) error {
 		s.tendPages(tx, len(operations))
 		for _, op := range operations {
 			if err := (writer{Tx: tx}).perform(op); err != nil {
@@ -214,15 +231,33 @@ func readEntry(data []byte) (record entryRecord, err error) {
 }
 
 // Secede prepares a copy for going on without the other servers, and without their log, whose place is taken by one that
-// begins at position. It may lack their latest jobs, so it skips job numbers as a restored server does.
-func (s *Store) Secede(retired []string, position uint64) error {
+// begins at position. It may lack their latest jobs, so it skips job numbers as a restored server does. It returns a
+// term above the known one, and above any that the others can have reached.
+func (s *Store) Secede(retired []string, position, known uint64) (term uint64, err error) {
 	var next int64
 	if _, err := s.get(metaBucket, []byte(nextJobKey), &next); err != nil {
-		return err
+		return 0, err
 	}
 	next += restoreGap
-	return s.update(func(s *Store, tx *bolt.Tx) error {
+	term = termAbove(known)
+	return term, s.update(func(s *Store, tx *bolt.Tx) error {
 		return errors.Join(s.writeChange(writer{Tx: tx}, &Change{NextJob: &next, Retired: retired}),
-			setPosition(tx, position))
+			setTermFloor(tx, term), setPosition(tx, position))
 	})
+}
+
+// termAbove is for a server that goes on from an old state, while nodes remember the terms that came after it. No state
+// tells how many those were, and the same backup may be restored twice. But elections are rarer than seconds, so the
+// clock is ahead of them all.
+func termAbove(known uint64) uint64 { return max(known+termGap, uint64(max(time.Now().Unix(), 0))) }
+
+func setTermFloor(tx *bolt.Tx, term uint64) error {
+	return put(writer{Tx: tx}.table(metaBucket), []byte(termFloorKey), term)
+}
+
+// TermFloor returns the term above which a group that is founded on this database begins. It is 0 unless the database
+// was restored, or has gone on alone.
+func (s *Store) TermFloor() (term uint64, err error) {
+	_, err = s.get(metaBucket, []byte(termFloorKey), &term)
+	return term, err
 }

@@ -27,6 +27,9 @@ import (
 // Version is the format that this build writes. It reads the older ones, and refuses a newer one.
 const Version = 2
 
+// ErrNewer is the error of a database or a backup in a format that this build does not know.
+var ErrNewer = errors.New("run the newer pbsgate that wrote it")
+
 const (
 	metaBucket     = "meta"
 	configBucket   = "config"
@@ -146,8 +149,7 @@ func (s *Store) checkFormat(tx *bolt.Tx) error {
 	case err != nil || version < 1:
 		return s.damaged(errors.New("it has no format version"))
 	case version > Version:
-		return fmt.Errorf("%s has format %d, and this pbsgate reads up to %d; run the newer pbsgate that wrote it", s.path,
-			version, Version)
+		return fmt.Errorf("%s has format %d, and this pbsgate reads up to %d; %w", s.path, version, Version, ErrNewer)
 	case slices.ContainsFunc(bucketsOf(version), func(name string) bool { return bucket(tx, name) == nil }):
 		return s.damaged(errors.New("a part of it is missing"))
 	}

@@ -28,7 +28,7 @@ func (s *Store) syncRename() error {
 	if s.renamedTo == "" {
 		return nil
 	}
-	if err := syncFolder(filepath.Dir(s.renamedTo)); err != nil {
+	if err := SyncFolder(filepath.Dir(s.renamedTo)); err != nil {
 		return err
 	}
 	s.renamedTo = ""
