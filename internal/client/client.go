@@ -8,6 +8,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -92,6 +93,19 @@ func get(path string) request { return request{method: http.MethodGet, path: pat
 
 func post(path string, body any) request {
 	return request{method: http.MethodPost, path: path, body: body}
+}
+
+// postWithKey returns a request that the server can tell from its repeats, unless the key in its body is empty.
+func postWithKey(path string, body any, key string) request {
+	return request{method: http.MethodPost, path: path, body: body, repeatable: key != ""}
+}
+
+// keyOr makes a key where another server could take a repeat. A single server is spared the receipt.
+func (c *Client) keyOr(given string) string {
+	if given == "" && c.hasStandby() {
+		return rand.Text()
+	}
+	return given
 }
 
 func call[Reply any](ctx context.Context, c *Client, r request) (*Reply, error) {

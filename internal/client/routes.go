@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 
 	"github.com/pbsgate/pbsgate/internal/base/frame"
@@ -14,9 +15,7 @@ import (
 
 // Submit stores a job. With a key, it is tried again after a lost reply.
 func (c *Client) Submit(ctx context.Context, s *api.Submission) (*api.Submitted, error) {
-	r := post("/v1/jobs", s)
-	r.repeatable = s.Key != ""
-	return call[api.Submitted](ctx, c, r)
+	return call[api.Submitted](ctx, c, postWithKey("/v1/jobs", s, s.Key))
 }
 
 // Jobs lists jobs.
@@ -47,7 +46,11 @@ func (c *Client) Trace(ctx context.Context, id string, days int) (*api.Trace, er
 
 // Act does something to jobs. A refusal for one job is in its result, and does not stop the others.
 func (c *Client) Act(ctx context.Context, verb api.Verb, a *api.Action) ([]api.Result, error) {
-	reply, err := call[api.Results](ctx, c, post("/v1/actions/"+string(verb), a))
+	keyed := *a
+	if verb != api.Signal && verb != api.Message {
+		keyed.Key = c.keyOr(a.Key)
+	}
+	reply, err := call[api.Results](ctx, c, postWithKey("/v1/actions/"+string(verb), keyed, keyed.Key))
 	if err != nil {
 		return nil, err
 	}
@@ -61,12 +64,19 @@ func (c *Client) Objects(ctx context.Context, kind api.Kind) (*api.Objects, erro
 
 // Configure applies one directive.
 func (c *Client) Configure(ctx context.Context, d *api.Directive) (*api.Configured, error) {
-	return call[api.Configured](ctx, c, post("/v1/config", d))
+	keyed := *d
+	keyed.Key = c.keyOr(d.Key)
+	return call[api.Configured](ctx, c, postWithKey("/v1/config", keyed, keyed.Key))
 }
 
 // ConfigureAll applies directives for nodes.
 func (c *Client) ConfigureAll(ctx context.Context, batch api.Batch) (*api.Results, error) {
-	return call[api.Results](ctx, c, post("/v1/config/batch", batch))
+	key := c.keyOr("")
+	batch.Directives = slices.Clone(batch.Directives)
+	for i := range batch.Directives {
+		batch.Directives[i].Key = key
+	}
+	return call[api.Results](ctx, c, postWithKey("/v1/config/batch", batch, key))
 }
 
 // Diagnosis asks a node's daemon about itself. The name localhost stands for the caller's host.

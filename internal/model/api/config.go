@@ -76,6 +76,8 @@ type Directive struct {
 	// Name is empty for the server.
 	Name    string   `json:"name,omitempty"`
 	Changes []Change `json:"changes,omitempty"`
+	// Key keeps a repeated directive from being applied again.
+	Key string `json:"key,omitempty"`
 }
 
 // Configured answers a [Directive].

@@ -191,6 +191,8 @@ const AllJobs = "all"
 
 // Action is something to do to jobs. A verb refuses the fields that it does not use.
 type Action struct {
+	// Key keeps a repeated request from doing again what the first has done. Signal and Message take none.
+	Key string `json:"key,omitempty"`
 	// Jobs are ids in any form. Order takes exactly two.
 	Jobs []string `json:"jobs"`
 	// Range limits Delete, Hold, Release and Alter to these elements of the named arrays.

@@ -13,6 +13,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/server/access"
 	"github.com/pbsgate/pbsgate/internal/server/admit"
 	"github.com/pbsgate/pbsgate/internal/server/snapshot"
+	"github.com/pbsgate/pbsgate/internal/server/store"
 )
 
 const (
@@ -35,13 +36,17 @@ type action struct {
 	links int
 	// all is set if Jobs was made from [api.AllJobs].
 	all bool
+	// onlyOnce is set if to do it twice is not the same as to do it once.
+	onlyOnce bool
+	// receipt names the job that is at hand, of an action that takes one after another.
+	receipt store.ReceiptKey
 }
 
 func resultOf(id string, err error) api.Result { return api.Result{ID: id, Error: api.NewError(err)} }
 
 // Act does something to jobs, and returns a result for each.
 func (g *Gateway) Act(ctx context.Context, c access.Caller, verb api.Verb, request *api.Action) ([]api.Result, error) {
-	a := &action{Action: request, caller: c}
+	a := &action{Action: request, caller: c, onlyOnce: verb == api.Rerun || verb == api.Order}
 	if err := a.check(verb); err != nil {
 		return nil, err
 	}
@@ -61,6 +66,7 @@ func (g *Gateway) Act(ctx context.Context, c access.Caller, verb api.Verb, reque
 	case api.Alter:
 		a.settings, a.depends, a.dependsErr = admit.Asked(a.Settings).TakeDependencies(g.dependReader(c, c))
 	case api.Order:
+		a.receipt = a.receiptFor(0, strings.Join(a.Jobs, " "))
 		return g.order(ctx, a)
 	default:
 	}
@@ -69,7 +75,8 @@ func (g *Gateway) Act(ctx context.Context, c access.Caller, verb api.Verb, reque
 	}[verb]
 	results := make([]api.Result, len(a.Jobs))
 	for i, text := range a.Jobs {
-		results[i] = one(ctx, a, text)
+		a.receipt = a.receiptFor(i, text)
+		results[i] = g.excuse(a, one(ctx, a, text))
 	}
 	return results, nil
 }
@@ -96,6 +103,9 @@ func (a *action) check(verb api.Verb) (err error) {
 		"streams":    a.Streams != "",
 		"hosts":      a.Hosts != "",
 		"forget":     a.Forget,
+	}
+	if a.Key != "" && (verb == api.Signal || verb == api.Message) {
+		return pbs.Refusef(pbs.InvalidRequest, "%s does not take key: it cannot be made safe to repeat", verb)
 	}
 	for field, isSet := range given {
 		if isSet && !slices.Contains(strings.Fields(uses), field) {

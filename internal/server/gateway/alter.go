@@ -29,6 +29,10 @@ type plan func(*tx) (commit func() (more bool), err error)
 // with its old attributes. Those that their backend can change in place stay there; see [Gateway.confirmRevisions].
 // A plan whose first slice is refused recalls nothing.
 func (g *Gateway) whileRecalled(ctx context.Context, a *action, ids []pbs.ID, p plan) error {
+	if settled, err := a.settledBy(g.receipt(a.receipt)); settled {
+		return err
+	}
+	p = a.withReceipts(p)
 	size := ordinary
 	isPlain := func(id pbs.ID) bool { return id.Index == pbs.Plain }
 	if !isPlain(ids[0]) || !isPlain(ids[len(ids)-1]) || len(a.depends.After)+len(a.depends.Before) > fewJobs {
@@ -306,7 +310,7 @@ func (g *Gateway) order(ctx context.Context, a *action) ([]api.Result, error) {
 		swapErr := g.swap(ctx, a, first, second)
 		firstErr = cmp.Or(swapErr, g.confirmRevisions(ctx, a, first), g.confirmRevisions(ctx, a, second))
 	}
-	return []api.Result{first.finish(firstErr), second.finish(secondErr)}, nil
+	return []api.Result{g.excuse(a, first.finish(firstErr)), g.excuse(a, second.finish(secondErr))}, nil
 }
 
 func (g *Gateway) swap(ctx context.Context, a *action, first, second *target) error {

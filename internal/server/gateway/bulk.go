@@ -8,6 +8,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/server/snapshot"
+	"github.com/pbsgate/pbsgate/internal/server/store"
 )
 
 // fewJobs is the most jobs, or dependencies, of a request that is an ordinary input.
@@ -31,7 +32,7 @@ func (g *Gateway) actOnAll(
 ) ([]api.Result, error) {
 	entries := make([]*entry, len(a.Jobs))
 	for i, text := range a.Jobs {
-		entries[i] = &entry{text: text}
+		entries[i] = &entry{text: text, receipt: a.receiptFor(i, text)}
 	}
 	b := &bulk{action: a, apply: apply, left: slices.Clone(entries)}
 	g.prepare(b, verb)
@@ -98,14 +99,7 @@ func (g *Gateway) prepare(b *bulk, verb api.Verb) {
 func (b *bulk) advance(t *tx) error {
 	for room := sliceEffort; len(b.left) > 0 && (room > 0 || b.size != large); {
 		e := b.left[0]
-		s, err := t.nextSlice(b.action, e, room)
-		if s == nil {
-			e.done, e.err = true, err
-			room--
-		} else {
-			s.close(b.apply(t, b.action, s))
-			room -= s.effort
-		}
+		room -= b.advanceEntry(t, e, room)
 		if e.done {
 			b.left = b.left[1:]
 			b.reach(t, e)
@@ -116,6 +110,25 @@ func (b *bulk) advance(t *tx) error {
 		delete(t.g.underWay, b)
 	}
 	return nil
+}
+
+// advanceEntry does an entry's next slice, and returns the effort.
+func (b *bulk) advanceEntry(t *tx, e *entry, room int) int {
+	if b.passOver(t, e) {
+		return 1
+	}
+	s, err := t.nextSlice(b.action, e, room)
+	effort := 1
+	if s == nil {
+		e.done, e.err = true, err
+	} else {
+		s.close(b.apply(t, b.action, s))
+		effort = s.effort
+	}
+	if e.applied && e.err == nil {
+		t.giveReceipt(e.receipt, store.Receipt{Job: e.full, Partial: !e.done})
+	}
+	return effort
 }
 
 // reach lets the entry's job go ahead, if the action has nothing more to do with it.

@@ -17,7 +17,7 @@ import (
 // Configure applies one qmgr directive.
 func (g *Gateway) Configure(c access.Caller, d *api.Directive) (findings []translate.Finding, err error) {
 	err = g.do(func(t *tx) (err error) {
-		findings, err = t.configure(c, d, t.jobsByNode)
+		findings, err = t.configureOnce(receiptKey(c.User.Name, d.Key, 0, d.Name), c, d, t.jobsByNode)
 		return err
 	})
 	if err == nil {
@@ -38,8 +38,8 @@ func (g *Gateway) ConfigureAll(c access.Caller, batch *api.Batch) (*api.Results,
 	results := []api.Result{}
 	err := g.offer(large, func(t *tx) error {
 		jobsByNode := sync.OnceValue(t.jobsByNode)
-		for _, d := range batch.Directives {
-			findings, err := t.configure(c, &d, jobsByNode)
+		for i, d := range batch.Directives {
+			findings, err := t.configureOnce(receiptKey(c.User.Name, d.Key, i, d.Name), c, &d, jobsByNode)
 			results = append(results, api.Result{ID: d.Name, Error: api.NewError(err), Findings: findings})
 			if err != nil && batch.StopAtRefusal {
 				break

@@ -74,11 +74,11 @@ type Gateway struct {
 	ledger              *fairshare.Ledger
 	requests            pbs.RequestCache
 	reserved            reservations
+	receipts            receiptBook
 
 	// The rest belongs to the goroutine of Run.
 	index   *index
 	runners map[string]*runner
-	recent  recentJobs
 	// lastStored is the job with which the next one shares memory.
 	lastStored *pbs.Job
 	// plannedNodes are those that the planners were last given.
@@ -116,7 +116,7 @@ func Open(opts Options) (*Gateway, error) {
 	g := &Gateway{
 		opts: opts, inputs: make(chan input, maxBatch), largeInputs: make(chan input), events: newEventLog(),
 		pins: map[pbs.ID]int{}, underWay: map[*bulk]bool{}, backlog: backlog{}, unsettled: true,
-		recent: recentJobs{byKey: map[submitKey]*pbs.Job{}}, meter: meter{waits: newWaitBook()},
+		meter: meter{waits: newWaitBook()},
 	}
 	if err := opts.Store.Upgrade(); err != nil {
 		return nil, err
@@ -128,6 +128,9 @@ func Open(opts Options) (*Gateway, error) {
 		g.meter.waits.load(job)
 	})
 	if err != nil {
+		return nil, err
+	}
+	if err := opts.Store.Receipts(g.receipts.add); err != nil {
 		return nil, err
 	}
 	g.ledger, err = loadLedger(opts.Store, s)

@@ -31,6 +31,8 @@ type tenancy struct{ queue, user string }
 
 type submitKey struct{ user, key string }
 
+func keyOf(job *pbs.Job) submitKey { return submitKey{job.Owner, job.SubmitKey} }
+
 func newIndex(s *snapshot.State) *index {
 	x := &index{
 		timers: btree.NewG(treeDegree,

@@ -7,6 +7,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/server/admit"
+	"github.com/pbsgate/pbsgate/internal/server/store"
 )
 
 // maxElementLinks bounds the dependencies that one action gives to elements with rows, each of which has its own.
@@ -15,6 +16,7 @@ const maxElementLinks = 1_000_000
 // entry is one of an action's jobs, and how far the action has come with it.
 type entry struct {
 	text, full string
+	receipt    store.ReceiptKey
 	// id is that of the job, once it has been found.
 	id pbs.ID
 	// counted is set if the entry is among its action's unreached ones.

@@ -29,29 +29,37 @@ func (g *Gateway) Submit(c access.Caller, request *api.Submission) (*api.Submitt
 	if err != nil {
 		return nil, err
 	}
-	var job *pbs.Job
+	var reply *api.Submitted
 	// A repeat of a job that is on disk must not be refused with the commit that it happens to share: the job will run.
 	stored := false
+	key := submissionKey(sub.Owner.Name, request.Key)
 	err = g.offer(size, func(t *tx) (err error) {
-		job = t.submitted(submitKey{sub.Owner.Name, request.Key})
+		if receipt, hasLeft := t.receipt(key); hasLeft {
+			reply, stored = &api.Submitted{ID: receipt.Job, Findings: receipt.Findings}, true
+			return nil
+		}
+		job := t.submitted(submitKey{sub.Owner.Name, request.Key})
 		if job == nil {
 			job, err = t.submit(c, sub, t.freeNumber(request.SkipZero))
 		}
-		stored = err == nil && job.ID.Seq < g.Query.State().NextJob
+		if err == nil {
+			reply = &api.Submitted{ID: job.FullID(), Findings: job.Findings}
+			stored = job.ID.Seq < g.Query.State().NextJob
+		}
 		return err
 	})
 	if err != nil && !stored {
 		return nil, err
 	}
-	return &api.Submitted{ID: job.FullID(), Findings: job.Findings}, nil
+	return reply, nil
 }
 
-// submitted returns the job that a repeated submission has made already, or nil.
+// submitted returns the job in qstat that a repeated submission has made already, or nil.
 func (t *tx) submitted(key submitKey) *pbs.Job {
 	if id, repeated := t.g.index.submitted[key]; repeated {
 		return t.Row(id)
 	}
-	return t.g.recent.byKey[key]
+	return nil
 }
 
 // Reserve checks a submission whose script is yet to come, and returns the job that it would be. Only its number is

@@ -236,7 +236,7 @@ func (t *tx) forgetElements(record *pbs.Job) bool {
 // forget takes a finished job out of qstat. Its outcome stays, for the jobs that depend on it later.
 func (t *tx) forget(job *pbs.Job) {
 	t.write(job.ID, nil)
-	t.g.recent.add(job, t.now)
+	t.keepSubmissionKey(job)
 	t.change.Outcomes[job.ID] = store.OutcomeOf(job)
 	if !job.ID.IsElement() {
 		t.change.Payloads[job.ID.Seq] = nil

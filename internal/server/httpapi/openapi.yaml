@@ -631,6 +631,7 @@ components:
       required: [jobs]
       properties:
         jobs: {type: array, items: {type: string}, description: "Job ids. For delete, all stands for every job that the caller controls."}
+        key: {type: string, description: "A repeat with the same key, within five minutes, does only what is not done yet. Not for signal and message."}
         range: {type: string, description: "For delete, hold, release and alter: elements of the named arrays."}
         holds: {type: string, description: "For hold and release: letters from uos."}
         settings: {type: array, items: {$ref: "#/components/schemas/Setting"}, description: "For alter."}
@@ -987,6 +988,7 @@ components:
         command: {$ref: "#/components/schemas/Command"}
         kind: {$ref: "#/components/schemas/Kind"}
         name: {type: string, description: "Absent for the server."}
+        key: {type: string, description: "A repeat with the same key, within five minutes, is not applied again."}
         changes: {type: array, items: {$ref: "#/components/schemas/Change"}}
     Batch:
       type: object

@@ -248,6 +248,7 @@ type Change struct {
 	Endings  []Ending
 	Usage    Usage
 	Hosts    []Host
+	Receipts map[ReceiptKey]Receipt
 	// Invitations are by id, and hold nil for what is to be removed.
 	Invitations map[string]*Invitation
 	// Mailed numbers the last message that is to leave the box [Mail].
@@ -259,7 +260,7 @@ type Change struct {
 // IsEmpty reports whether there is nothing to write.
 func (c *Change) IsEmpty() bool {
 	return c.Identity == nil && c.Config == nil && c.NextJob == nil && c.Usage.isEmpty() && c.Mailed == 0 &&
-		len(c.Hosts)+len(c.Invitations)+len(c.Retired) == 0 &&
+		len(c.Hosts)+len(c.Invitations)+len(c.Retired)+len(c.Receipts) == 0 &&
 		len(c.Jobs)+len(c.Payloads)+len(c.Outcomes)+len(c.Messages)+len(c.Endings) == 0
 }
 
@@ -284,7 +285,7 @@ func (s *Store) Commit(c *Change) error {
 func (s *Store) writeChange(w writer, c *Change) error {
 	return errors.Join(writeMeta(w, c), writeHosts(w, c), writeConfig(w, c), writeEndings(w, c), s.writeJobs(w, c),
 		writeOutcomes(w, c.Outcomes), trim(w.table(string(Mail)), c.Mailed), writeMessages(w, c.Messages),
-		writeUsage(w, &c.Usage))
+		writeUsage(w, &c.Usage), writeReceipts(w, c.Receipts))
 }
 
 func writeMeta(w writer, c *Change) (err error) {
