@@ -85,9 +85,9 @@ func TestAJoinedHostRelaysForItsUsers(t *testing.T) {
 	s.ranWhole(id)
 	s.Equal("the owner", s.User.Name+"@login", s.Attr(id, "Job_Owner"))
 	c = s.dial(s.User)
-	dropped := c.submit(scriptOf(batch.ChunkBytes))
+	unconfirmed := c.submit(scriptOf(batch.ChunkBytes))
 	s.Check(c.Close())
-	s.neverExisted(dropped)
+	s.heldInDoubt(unconfirmed)
 	s.interact(s.waitForTerminal())
 
 	// Nobody is the server's owner on another host.

@@ -28,14 +28,21 @@ func (s *site) neverExisted(id string) {
 	s.Equal("the code for "+id, pbs.UnknownJob, s.dial(s.User).status(id).Code)
 }
 
-func TestAJobExistsOnlyWithItsWholeScript(t *testing.T) {
+func (s *site) heldInDoubt(id string) {
+	s.T.Helper()
+	s.Await("H", id)
+	s.Contains(s.Attr(id, "comment"), "may not be whole")
+}
+
+func TestAJobRunsOnlyWithItsWholeScript(t *testing.T) {
 	s := openSite(testbed.StartParallel(t, testbed.Options{}))
 	const chunk = batch.ChunkBytes
 
-	// These two fall silent, while the others go on.
-	silent, stalled := s.dial(s.User), s.dial(s.User)
+	// These three fall silent, while the others go on.
+	silent, stalled, holding := s.dial(s.User), s.dial(s.User), s.dial(s.User)
 	afterSilence := silent.submit(scriptOf(chunk))
-	cutShort := stalled.submit(scriptOf(chunk), "Hold_Types=u")
+	cutShort := stalled.submit(scriptOf(chunk))
+	heldAnyway := holding.submit(scriptOf(chunk), "Hold_Types=u", "comment=mine")
 	// Other connections, and the API, wait to learn whether there is such a job.
 	asking := s.dial(s.User)
 	asking.send(request(batch.StatusJob, afterSilence, list{}, 0))
@@ -57,14 +64,21 @@ func TestAJobExistsOnlyWithItsWholeScript(t *testing.T) {
 	c.disconnect()
 	s.neverExisted(empty)
 
-	for _, part := range []string{"", scriptOf(chunk)} {
-		c = s.dial(s.User)
-		id := c.submit(part)
-		s.Check(c.Close())
-		s.neverExisted(id)
-	}
 	c = s.dial(s.User)
-	id := c.submit(scriptOf(chunk))
+	id := c.queue()
+	s.Check(c.Close())
+	s.neverExisted(id)
+
+	// A client that exits without a word may as well have crashed, so the job's owner decides.
+	c = s.dial(s.User)
+	id = c.submit(scriptOf(chunk))
+	s.Check(c.Close())
+	s.heldInDoubt(id)
+	s.Must("qrls " + id)
+	s.ranWhole(id)
+
+	c = s.dial(s.User)
+	id = c.submit(scriptOf(chunk))
 	c.send(request(batch.JobScript2, 1, 0, 5, id, "true\n", 0)[:30])
 	s.Check(c.Close())
 	s.neverExisted(id)
@@ -92,10 +106,16 @@ func TestAJobExistsOnlyWithItsWholeScript(t *testing.T) {
 
 	s.Equal("the job that was asked for meanwhile", []string{afterSilence}, asking.receive().Names)
 	s.Check(qstat.Wait())
+	s.heldInDoubt(afterSilence)
+	silent.disconnect()
 	s.ranWhole(afterSilence)
-	s.Await("H", cutShort)
+	s.heldInDoubt(heldAnyway)
+	holding.status(heldAnyway)
+	s.Equal("what the client asked for", "u mine", s.Attr(heldAnyway, "Hold_Types")+" "+s.Attr(heldAnyway, "comment"))
+	s.heldInDoubt(cutShort)
 	s.Contains(stalled.ask(batch.JobScript2, 1, 0, 5, cutShort, "true\n", 0).Text, "came too late")
 	s.Await("C", cutShort)
+	s.Equal("the start of the job that was cut short", "", s.Attr(cutShort, "start_time"))
 }
 
 func TestAJobThatHasItsIDKeepsItsRoomInTheQueue(t *testing.T) {

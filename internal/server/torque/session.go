@@ -43,9 +43,9 @@ type session struct {
 	received int
 	// arriving is the submission whose script is awaited, if any.
 	arriving *submission
-	// last is the latest job to have been stored, and presumed is set if its script was only taken to be whole.
-	last     string
-	presumed bool
+	// last is the latest job to have been stored, and doubt is set while its script may not be whole.
+	last  string
+	doubt *doubt
 }
 
 func (s *session) run() {
@@ -68,14 +68,15 @@ func (s *session) run() {
 	}
 }
 
-// awaitRequest returns when a request has begun. A silence ends a submission.
+// awaitRequest returns when a request has begun. A silence ends a submission, as does the client's exit.
 func (s *session) awaitRequest() error {
 	if s.arriving != nil {
 		_ = s.conn.SetReadDeadline(time.Now().Add(s.arriving.patience()))
-		if err := s.reader.Begin(batch.MaxRequestBytes); !errors.Is(err, os.ErrDeadlineExceeded) {
+		err := s.reader.Begin(batch.MaxRequestBytes)
+		if !errors.Is(err, os.ErrDeadlineExceeded) && !errors.Is(err, io.EOF) {
 			return err
 		}
-		if err := s.conclude(); err != nil {
+		if err := s.concludeInDoubt(); err != nil {
 			return err
 		}
 	}
@@ -87,6 +88,11 @@ func (s *session) awaitRequest() error {
 func (s *session) serveRequest(header batch.Header) error {
 	if s.arriving != nil && !continuesSubmission(header.Kind) {
 		if err := s.conclude(); err != nil {
+			return err
+		}
+	}
+	if s.doubt != nil && header.Kind != batch.JobScript && header.Kind != batch.JobScript2 {
+		if err := s.liftDoubt(); err != nil {
 			return err
 		}
 	}

@@ -1,7 +1,6 @@
 package torque
 
 import (
-	"bytes"
 	"cmp"
 	"time"
 
@@ -14,10 +13,8 @@ import (
 )
 
 const (
-	// After such a silence, a script that may be whole is taken to be. One that stops within a line is more likely to
-	// come from a client that has stalled.
-	silence        = 5 * time.Second
-	silenceMidLine = 20 * time.Second
+	// After such a silence, a script that may be whole is stored in doubt.
+	silence = 5 * time.Second
 	// submissionTime bounds all requests of a submission together, since others may be waiting for its job.
 	submissionTime = 2 * time.Minute
 )
@@ -25,9 +22,9 @@ const (
 // submission is a job that has its id, and whose script is on its way. Nothing of it is stored but its number.
 //
 // Before 6.1, a client ends it with Commit. Since then nothing marks the end: the script is whole at a chunk that is
-// not full. After a full chunk, it is whole only if the client goes on to something else or falls silent. A connection
-// that breaks then leaves no job, since a part of a script must never run. Without any chunk there is no job either, as
-// in Torque: one that did nothing would succeed, and release those that depend on it.
+// not full. After a full chunk, it is whole only if the client goes on to something else. If the client falls silent or
+// goes away instead, the job is stored in [doubt]. Without any chunk there is no job, as in Torque: one that did nothing
+// would succeed, and release those that depend on it.
 type submission struct {
 	*service.Arrival
 	request *api.Submission
@@ -52,18 +49,15 @@ func (a *submission) mayBeWhole() bool { return !a.endsInCommit && a.chunks > 0 
 
 // patience is how long the next request may take to begin.
 func (a *submission) patience() time.Duration {
-	switch {
-	case !a.mayBeWhole():
-		return batch.RequestTime
-	case bytes.HasSuffix(a.script, []byte("\n")):
+	if a.mayBeWhole() {
 		return silence
 	}
-	return silenceMidLine
+	return batch.RequestTime
 }
 
 // queueJob makes every refusal that it can, since libraries do not pass on the text of a later one.
 func (s *session) queueJob(q *batch.Request) (dis.Message, error) {
-	s.last, s.presumed = "", false
+	s.last = ""
 	request, err := newSubmission(q, s.Query.State().Config.Server.Dialect)
 	if err != nil {
 		return nil, err
@@ -110,20 +104,6 @@ func (a *submission) add(chunk *batch.Request) error {
 	return nil
 }
 
-// takeLateChunk deletes a job whose script turns out not to have been whole, since its client is told of a failure.
-func (s *session) takeLateChunk(q *batch.Request) (dis.Message, error) {
-	if !s.presumed || cmp.Or(q.Name, s.last) != s.last {
-		return nil, pbs.Refusef(pbs.InvalidRequest, "no job awaits its script on this connection")
-	}
-	const reason = "the rest of its script came too late"
-	id := s.last
-	s.last, s.presumed = "", false
-	if _, err := s.Act(s.ctx, s.caller, api.Delete, &api.Action{Jobs: []string{id}, Text: reason}); err != nil {
-		return nil, err
-	}
-	return nil, pbs.Refusef(pbs.InvalidRequest, "job %s was deleted, since %s; submit it again", id, reason)
-}
-
 func (s *session) commit(q *batch.Request) (dis.Message, error) {
 	switch {
 	case s.arriving == nil && s.last != "" && q.Name == s.last:
@@ -156,8 +136,8 @@ func (s *session) store() error {
 	return nil
 }
 
-// conclude ends a submission whose client has gone on to something else, or is silent. No reply is due, so its only
-// error is an outage.
+// conclude ends a submission whose client has gone on to something else. No reply is due, so its only error is an
+// outage.
 func (s *session) conclude() error {
 	defer s.endTurn()
 	id := s.arriving.ID
@@ -166,8 +146,8 @@ func (s *session) conclude() error {
 		return nil
 	}
 	err := s.store()
-	s.presumed = err == nil
 	if err != nil {
+		s.doubt = nil
 		s.Log.Warn().Err(err).Str("job", id).Stringer("by", s.caller).
 			Msg("A job was refused after its client had been given the id.")
 	}
