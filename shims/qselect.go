@@ -36,9 +36,6 @@ func qselect(c *call) int {
 	if err != nil {
 		return c.Usagef("%v", err)
 	}
-	if !c.dialectIsKnown() {
-		return statusUsage
-	}
 	ids, err := c.selectJobs(given, tests)
 	if err != nil && pbs.AsError(err).Code == pbs.UnknownQueue {
 		return c.Refused(pbs.AsError(err), "Unknown queue destination")

@@ -31,9 +31,6 @@ func qstat(c *call) int {
 		}
 		return c.Usagef("%v", err)
 	}
-	if !c.dialectIsKnown() {
-		return statusUsage
-	}
 	if len(given.operands) == 0 {
 		given.operands = []string{""}
 	}

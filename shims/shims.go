@@ -12,6 +12,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
+	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/shims/internal/cli"
 	"github.com/pbsgate/pbsgate/shims/internal/gridengine"
 	"github.com/pbsgate/pbsgate/shims/internal/lsf"
@@ -149,13 +150,24 @@ func (c *call) runAs(name string) (status int, known bool) {
 	}
 	c.Name, c.Misused = name, command.Misused
 	if !c.answersStandardOption(command) {
-		status = command.Run(c.Call)
+		status = c.run(command)
 	}
 	if err := c.Stdout.Flush(); err != nil && status == 0 {
 		c.Errorf("cannot write the output: %v", err)
 		status = statusFailed
 	}
 	return status, true
+}
+
+// run runs no command whose meaning depends on a dialect that is misspelt.
+func (c *call) run(command cli.Command) int {
+	isNamesake := func(other cli.Command) bool { return other.Name == command.Name && other.Dialect != "" }
+	err := pbs.CheckDialect(os.Getenv(pbs.DialectVariable))
+	if err != nil && slices.ContainsFunc(allCommands(), isNamesake) {
+		c.Errorf("%v", err)
+		return statusUsage
+	}
+	return command.Run(c.Call)
 }
 
 // call is one run of a command of Torque's or Maui's.

@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"os"
 	"runtime/debug"
-	"slices"
-	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/client/manual"
@@ -19,16 +16,6 @@ import (
 // speaksPro reports whether to answer as PBS Pro where it clashes with Torque.
 func speaksPro(serverDialect string) bool {
 	return cmp.Or(client.ChosenDialect(), serverDialect) == pbs.ProDialect
-}
-
-// dialectIsKnown reports a misspelt dialect, which would otherwise change the output without a word.
-func (c *call) dialectIsKnown() bool {
-	if chosen := client.ChosenDialect(); chosen != "" && !slices.Contains(pbs.Dialects(), chosen) {
-		c.Errorf("%s=%q: the dialects are %s", pbs.DialectVariable, os.Getenv(pbs.DialectVariable),
-			strings.Join(pbs.Dialects(), ", "))
-		return false
-	}
-	return true
 }
 
 // answersStandardOption handles --help and --version. They count only as the first word, because later words may

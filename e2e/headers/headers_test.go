@@ -139,6 +139,16 @@ func TestToolsTakeEveryDialect(t *testing.T) {
 	}, rated)
 }
 
+func TestAMisspeltDialectIsRefused(t *testing.T) {
+	c := testbed.StartParallel(t, testbed.Options{NoNodes: true})
+	c.Write("job.sh", "#$ -N a\ntrue\n")
+	for command, status := range map[string]int{
+		"qsub job.sh": 2, "msub job.sh": 2, "qdel 1": 2, "pbsgate run job.sh": 2, "pbsgate translate job.sh": 1,
+	} {
+		c.Expect(c.Run("PBSGATE_DIALECT=gridengin "+command), status, `PBSGATE_DIALECT="gridengin": the dialects are`)
+	}
+}
+
 func TestAJoinedHostFollowsTheServersDialect(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{NoNodes: true})
 	state, _ := c.JoinSubmitHost()

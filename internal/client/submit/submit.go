@@ -145,6 +145,9 @@ func (c Choice) Prepare(in Invocation) ([]*Job, error) {
 	}
 	// A trial run refuses a bad command line before qsub waits for a script on its standard input.
 	trial := newDraft(in)
+	if err := pbs.CheckDialect(trial.getenv(pbs.DialectVariable)); err != nil {
+		return nil, errorf(StatusUsage, "%v", err)
+	}
 	if err := trial.applyCommandLine(options); err != nil {
 		return nil, err
 	}
@@ -256,9 +259,8 @@ func (d *draft) finish(src *source) (*Job, error) {
 	if !d.has(pbs.AttrJobName) {
 		d.set(pbs.AttrJobName, FitName(filepath.Base(src.name)), translate.Position{})
 	}
-	// The server refuses a misspelt dialect. Another system's is not this job's.
-	dialect := pbs.DialectNamed(d.getenv(pbs.DialectVariable))
-	if dialect != "" && (pbs.IsPBS(dialect) || !slices.Contains(pbs.Dialects(), dialect)) {
+	// Another system's dialect is not this job's.
+	if dialect := pbs.DialectNamed(d.getenv(pbs.DialectVariable)); dialect != "" && pbs.IsPBS(dialect) {
 		d.set(pbs.AttrDialect, dialect, translate.Position{})
 	}
 	d.addMoabArrayRange()

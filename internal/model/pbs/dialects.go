@@ -1,6 +1,10 @@
 package pbs
 
-import "strings"
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
 
 // The values of the attribute "dialect".
 const (
@@ -27,6 +31,14 @@ func Dialects() []string {
 
 // DialectNamed returns the dialect that a value of [DialectVariable] stands for.
 func DialectNamed(value string) string { return strings.ToLower(strings.TrimSpace(value)) }
+
+// CheckDialect refuses a misspelt value of [DialectVariable], which would otherwise count as none.
+func CheckDialect(value string) error {
+	if named := DialectNamed(value); named != "" && !slices.Contains(Dialects(), named) {
+		return fmt.Errorf("%s=%q: the dialects are %s", DialectVariable, value, strings.Join(Dialects(), ", "))
+	}
+	return nil
+}
 
 // IsPBS reports whether a dialect is Torque's or PBS Pro's. So is none.
 func IsPBS(dialect string) bool {
