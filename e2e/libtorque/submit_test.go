@@ -2,6 +2,7 @@ package libtorque
 
 import (
 	"fmt"
+	"net"
 	"strings"
 	"testing"
 
@@ -76,6 +77,13 @@ func TestAJobRunsOnlyWithItsWholeScript(t *testing.T) {
 	s.heldInDoubt(id)
 	s.Must("qrls " + id)
 	s.ranWhole(id)
+
+	c = s.dial(s.User)
+	id = c.submit(scriptOf(chunk))
+	const reset = 0
+	s.Check(c.Conn.(*net.TCPConn).SetLinger(reset))
+	s.Check(c.Close())
+	s.heldInDoubt(id)
 
 	c = s.dial(s.User)
 	id = c.submit(scriptOf(chunk))

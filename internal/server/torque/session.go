@@ -68,16 +68,19 @@ func (s *session) run() {
 	}
 }
 
-// awaitRequest returns when a request has begun. A silence ends a submission, as does the client's exit.
+// awaitRequest returns when a request has begun. A silence ends a submission, as does the loss of the connection.
 func (s *session) awaitRequest() error {
 	if s.arriving != nil {
 		_ = s.conn.SetReadDeadline(time.Now().Add(s.arriving.patience()))
-		err := s.reader.Begin(batch.MaxRequestBytes)
-		if !errors.Is(err, os.ErrDeadlineExceeded) && !errors.Is(err, io.EOF) {
-			return err
+		broken := s.reader.Begin(batch.MaxRequestBytes)
+		if broken == nil {
+			return nil
 		}
 		if err := s.concludeInDoubt(); err != nil {
 			return err
+		}
+		if !errors.Is(broken, os.ErrDeadlineExceeded) {
+			return broken
 		}
 	}
 	_ = s.conn.SetReadDeadline(time.Time{})

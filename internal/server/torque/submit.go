@@ -23,8 +23,8 @@ const (
 //
 // Before 6.1, a client ends it with Commit. Since then nothing marks the end: the script is whole at a chunk that is
 // not full. After a full chunk, it is whole only if the client goes on to something else. If the client falls silent or
-// goes away instead, the job is stored in [doubt]. Without any chunk there is no job, as in Torque: one that did nothing
-// would succeed, and release those that depend on it.
+// goes away instead, the job is stored in [doubt]. Without any chunk there is no job, as in Torque: one that did
+// nothing would succeed, and release those that depend on it.
 type submission struct {
 	*service.Arrival
 	request *api.Submission
