@@ -85,8 +85,10 @@ type Direct struct {
 	Project   string
 	// SlotAddressSpace, times the slots of the first host, limits the address space of each process.
 	SlotAddressSpace int64
-	// UnlimitedMemory has the job's memory reserved but not enforced.
+	// UnlimitedMemory has the job's memory reserved but not enforced. Its limit is then SiteMemory, unless that is zero.
+	// No host gives it less than it has reserved there.
 	UnlimitedMemory bool
+	SiteMemory      int64
 	// These take the place of SIGTERM, each a kill delay after the last. SIGKILL follows.
 	KillSignals, WalltimeSignals []string
 }

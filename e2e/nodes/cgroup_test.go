@@ -57,6 +57,22 @@ func TestKernelEnforcesMemory(t *testing.T) {
 	}
 }
 
+func TestMemoryThatIsOnlyReservedIsLimitedByTheSite(t *testing.T) {
+	c := confinedSite(t, "n1 np=4")
+	for _, tt := range []struct{ site, memFree, status, comment string }{
+		{"set server resources_default.mem = 300mb", "20M", "0", ""},
+		{"set queue batch resources_default.mem = 40mb", "20M", "-10", "exceeded limit 40960 kb"},
+		{"set queue batch resources_default.mem = 30mb", "50M", "-10", "exceeded limit 51200 kb"},
+		{"set server resources_max.mem = 300mb", "20M", "0", ""},
+		{"set queue batch resources_max.pmem = 30mb", "20M", "-10", "exceeded limit 61440 kb"},
+	} {
+		c.Qmgr(tt.site)
+		id := c.Must("echo '" + hog + "' | PBSGATE_DIALECT=gridengine qsub -terse -cwd -pe smp 2 -l mem_free=" + tt.memFree)
+		c.AwaitExit(id, tt.status)
+		c.Contains(c.Attr(id, "comment"), tt.comment)
+	}
+}
+
 func TestJobsGetTheirOwnCPUs(t *testing.T) {
 	c := confinedSite(t, "n1 np=2")
 	const cpus = `grep Cpus_allowed_list /proc/self/status | cut -f2 >"$PBS_O_WORKDIR/$PBS_JOBNAME"; sleep 600`

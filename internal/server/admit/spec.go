@@ -51,7 +51,9 @@ func (s *Site) Spec(job *pbs.Job, terms pbs.Terms) (*backends.Spec, []translate.
 	spec.ServesLibtorque = s.Config.Server.TorquePort.Value != 0
 	if job.IsDirect() {
 		spec.Direct, spec.Stdout, spec.Stderr = job.Direct(), backends.Output{}, backends.Output{}
-		spec.Direct.UnlimitedMemory = spec.Direct.UnlimitedMemory && !s.boundsMemory(job)
+		if spec.Direct.UnlimitedMemory {
+			spec.Direct.SiteMemory = s.siteMemory(job, request.Processors())
+		}
 	}
 	spec.Precedence, spec.Boost = job.SystemPriorityParts()
 	if !s.IsLocal(job.SubmitHost) {
@@ -61,18 +63,6 @@ func (s *Site) Spec(job *pbs.Job, terms pbs.Terms) (*backends.Spec, []translate.
 		spec.ArrayID = job.ID.Array().On(job.Suffix)
 	}
 	return spec, findings, nil
-}
-
-// boundsMemory reports whether the site wants the job to have a limit on its memory, which it then cannot waive.
-func (s *Site) boundsMemory(job *pbs.Job) bool {
-	lists := []pbs.Resources{s.Config.Server.Defaults, s.Config.Server.Maxima}
-	if queue := s.Config.Queue(job.Queue); queue != nil {
-		lists = append(lists, queue.Defaults, queue.Maxima)
-	}
-	for _, party := range s.partiesOf(job) {
-		lists = append(lists, s.Config.MaximaOf(party))
-	}
-	return slices.ContainsFunc(lists, func(list pbs.Resources) bool { return list.Get("mem")+list.Get("pmem") != "" })
 }
 
 // AskedFor returns the job's resources as a list for -l.

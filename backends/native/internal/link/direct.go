@@ -18,6 +18,7 @@ type direct struct {
 	UnlimitedMemory  bool       `cbor:"12,keyasint"`
 	KillSignals      []string   `cbor:"13,keyasint"`
 	WalltimeSignals  []string   `cbor:"14,keyasint"`
+	SiteMemory       int64      `cbor:"15,keyasint"`
 }
 
 type directFile struct {
@@ -36,6 +37,7 @@ func packDirect(d *backends.Direct) *direct {
 		Stdout: directFile(d.Stdout), Stderr: directFile(d.Stderr), DefaultShell: d.DefaultShell, LoginShell: d.LoginShell,
 		Variables: d.Variables, HostLine: d.HostLine, Project: d.Project, SlotAddressSpace: d.SlotAddressSpace,
 		UnlimitedMemory: d.UnlimitedMemory, KillSignals: d.KillSignals, WalltimeSignals: d.WalltimeSignals,
+		SiteMemory: d.SiteMemory,
 	}
 }
 
@@ -49,5 +51,6 @@ func (d *direct) unpack() *backends.Direct {
 		DefaultShell: d.DefaultShell, LoginShell: d.LoginShell,
 		Variables: d.Variables, HostLine: d.HostLine, Project: d.Project, SlotAddressSpace: d.SlotAddressSpace,
 		UnlimitedMemory: d.UnlimitedMemory, KillSignals: d.KillSignals, WalltimeSignals: d.WalltimeSignals,
+		SiteMemory: d.SiteMemory,
 	}
 }

@@ -31,6 +31,23 @@ func memoryShare(r *translate.Request, slot backends.Slot) (limits cgroup.Limits
 	return limits, resource
 }
 
+// replaceMemoryLimit puts a limit for the whole job, or with zero none, in place of what the job has reserved. The
+// hosts share it by their cores, and none has less than was reserved on it.
+func (s *supervisor) replaceMemoryLimit(limit int64) {
+	r := &s.spec.Request
+	r.Memory, r.ProcessMemory = 0, 0
+	for i := range s.Start.Slots {
+		slot := &s.Start.Slots[i]
+		if limit == 0 {
+			slot.Memory = 0
+			continue
+		}
+		part := min(float64(len(slot.Cores))/float64(max(r.Processors(), 1)), 1)
+		slot.Memory = max(slot.Memory, int64(min(float64(limit)*part, boundless)))
+		r.Memory = min(r.Memory+slot.Memory, boundless)
+	}
+}
+
 // virtualShare returns one host's part of vmem. Where vmem counts for each node, a host with few cores still has it
 // all.
 func virtualShare(r *translate.Request, slot backends.Slot) int64 {

@@ -37,11 +37,10 @@ func (s *supervisor) applySettings() {
 	if s.Settings.Umask != nil && !spec.OwnUmask {
 		spec.Umask = *s.Settings.Umask
 	}
-	if s.Settings.IgnoreMemory || (spec.Direct != nil && spec.Direct.UnlimitedMemory) {
-		r.Memory, r.ProcessMemory = 0, 0
-		for i := range s.Start.Slots {
-			s.Start.Slots[i].Memory = 0
-		}
+	if s.Settings.IgnoreMemory {
+		s.replaceMemoryLimit(0)
+	} else if spec.Direct != nil && spec.Direct.UnlimitedMemory {
+		s.replaceMemoryLimit(spec.Direct.SiteMemory)
 	}
 	if s.Settings.IgnoreVirtualMemory {
 		r.VirtualMemory, r.ProcessVirtualMemory, r.ChunkVirtualMemory = 0, 0, 0
