@@ -31,7 +31,7 @@ func (d *directive) position(offset int) Position {
 
 // readDirective reads the directive that starts on the current line.
 func (s *scanner) readDirective() error {
-	d, err := s.joinLines()
+	d, err := s.joinLines(s.cutIndentedPrefix, continues)
 	if err != nil {
 		return err
 	}
@@ -125,17 +125,22 @@ func textsOf(words []word) []string {
 	return texts
 }
 
-// joinLines follows backslashes at the ends of lines. A line that continues a directive may repeat the prefix.
-func (s *scanner) joinLines() (*directive, error) {
+// cutIndentedPrefix returns the whole line if it has no prefix.
+func (s *scanner) cutIndentedPrefix(line []byte) ([]byte, bool) {
+	if text, prefixed := s.cutPrefix(bytes.TrimLeft(line, blanks)); prefixed {
+		return text, true
+	}
+	return line, false
+}
+
+// joinLines reads the directive that starts on the current line. A line that continues it may repeat the prefix.
+func (s *scanner) joinLines(cutPrefix func([]byte) ([]byte, bool), continues func([]byte) bool) (*directive, error) {
 	d := &directive{}
 	for {
 		rest, at := s.unindented()
-		text, prefixed := s.cutPrefix(rest)
-		if !prefixed {
-			text = s.line
-			if len(rest) > 0 && rest[0] != '#' {
-				s.continuations = append(s.continuations, s.start)
-			}
+		text, prefixed := cutPrefix(s.line)
+		if !prefixed && len(rest) > 0 && rest[0] != '#' {
+			s.continuations = append(s.continuations, s.start)
 		}
 		s.directiveBytes += len(s.line) + 1
 		if s.directiveBytes > maxDirectiveBytes {

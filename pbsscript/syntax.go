@@ -3,7 +3,6 @@ package pbsscript
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"strings"
 
 	"github.com/alecthomas/participle/v2"
@@ -56,7 +55,7 @@ func (syntax Syntax) Lines(script []byte) (lines []Line, run []byte, err error) 
 			}
 			continue
 		}
-		d, err := syntax.join(s)
+		d, err := s.joinLines(syntax.cutPrefix, syntax.continues)
 		if err != nil {
 			return nil, nil, err
 		}
@@ -100,31 +99,7 @@ func (syntax Syntax) cutPrefix(line []byte) ([]byte, bool) {
 	return line, false
 }
 
-// join reads the directive that starts on the scanner's line.
-func (syntax Syntax) join(s *scanner) (*directive, error) {
-	d := &directive{}
-	for {
-		rest, at := s.unindented()
-		part, prefixed := syntax.cutPrefix(s.line)
-		if !prefixed && len(rest) > 0 && rest[0] != '#' {
-			s.continuations = append(s.continuations, s.start)
-		}
-		s.directiveBytes += len(s.line) + 1
-		if s.directiveBytes > maxDirectiveBytes {
-			reason := fmt.Sprintf("the directives are longer than %d bytes in all", maxDirectiveBytes)
-			return nil, &Error{Position: at, Reason: reason}
-		}
-		d.segments = append(d.segments, segment{len(d.text), Position{s.number, len(s.line) - len(part) + 1}})
-		d.text = append(d.text, part...)
-		if !syntax.Continued || !continues(part) {
-			return d, nil
-		}
-		d.text = d.text[:len(d.text)-1]
-		if !s.advance() {
-			return d, nil
-		}
-	}
-}
+func (syntax Syntax) continues(line []byte) bool { return syntax.Continued && continues(line) }
 
 func (syntax Syntax) split(d *directive) ([]Word, *Error) {
 	// The blank lets a comment start right after the prefix.

@@ -1,6 +1,7 @@
 package siteinfo
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 	"time"
@@ -97,4 +98,12 @@ func SharesOf(job api.Job) (shares []Share) {
 		shares[i].Slots += max(cores.Len(), 1)
 	}
 	return shares
+}
+
+// SlotsOf returns the slots of a job's shares or, if it has none, those that it asks for.
+func SlotsOf(job api.Job, shares []Share) (slots int) {
+	for _, s := range shares {
+		slots += s.Slots
+	}
+	return cmp.Or(slots, int(job.Attributes.Number(pbs.AttrProcessors)), 1)
 }

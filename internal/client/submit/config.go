@@ -20,10 +20,10 @@ func (d *draft) readConfig() error {
 		return nil
 	case errors.Is(err, fs.ErrPermission):
 		// A host that reaches the server over the network may see its folder without being let in.
-		d.ignore(translate.Position{}, d.ConfigFile, "the site's settings cannot be read: "+cause(err))
+		d.ignore(translate.Position{}, d.ConfigFile, "the site's settings cannot be read: "+FileCause(err))
 		return nil
 	case err != nil:
-		return errorf(StatusScript, "%s cannot be read - %s", d.ConfigFile, cause(err))
+		return errorf(StatusScript, "%s cannot be read - %s", d.ConfigFile, FileCause(err))
 	}
 	for i, line := range strings.Split(string(text.Clean(content)), "\n") {
 		line, _, _ = strings.Cut(line, "#")

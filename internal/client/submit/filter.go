@@ -53,7 +53,7 @@ func (d *draft) runFilter(script []byte) ([]byte, error) {
 			filterDeadline)
 	case !exited:
 		return nil, errorf(StatusScript, "the submit filter %s cannot be run - %s; tell the site's administrator", d.filter,
-			cause(err))
+			FileCause(err))
 	case exit.ExitCode() == filterRefusal:
 		return nil, errorf(StatusScript, "Your job has been administratively rejected by the queueing system.\n"+
 			"There may be a more detailed explanation prior to this notice.")

@@ -32,8 +32,8 @@ func isExecutable(path string) bool {
 	return err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0
 }
 
-// cause returns why a file cannot be used, in the C library's words.
-func cause(err error) string {
+// FileCause returns why a file cannot be used, in the C library's words.
+func FileCause(err error) string {
 	if failure, ok := errors.AsType[*fs.PathError](err); ok {
 		err = failure.Err
 	}
@@ -153,7 +153,7 @@ func (d *draft) checkFolders() error {
 			err = syscall.ENOTDIR
 		}
 		if err != nil {
-			return o.refuse(errors.New(cause(err) + "; create the folder or name another"))
+			return o.refuse(errors.New(FileCause(err) + "; create the folder or name another"))
 		}
 	}
 	if d.rootDir.value != "" && d.rootDir.value != "/" {

@@ -97,7 +97,7 @@ func (src *source) load(dir string) error {
 }
 
 func (src *source) unreadable(err error) error {
-	return errorf(StatusScript, "script file '%s' cannot be loaded - %s", src.name, cause(err))
+	return errorf(StatusScript, "script file '%s' cannot be loaded - %s", src.name, FileCause(err))
 }
 
 func (src *source) read(from io.Reader) error {

@@ -146,9 +146,9 @@ func (s *Settings) LayOutSlots(room Room, at translate.Position) error {
 		add("nodes", fmt.Sprintf("%d:ppn=%d+1:ppn=%d", count/perHost, perHost, count%perHost))
 	}
 	if bytes := bytesIn(slots.HostMemory); bytes > 0 {
-		add("mem", formatBytes(float64(bytes)))
+		add("mem", FormatBytes(bytes))
 	} else if slots.BytesEach() > 0 {
-		add("mem", formatBytes(float64(slots.BytesEach())*float64(count)))
+		add("mem", FormatBytes(int64(min(float64(slots.BytesEach())*float64(count), 1<<62))))
 	}
 	s.Resources = s.Resources.Without("nodes").Without("procs")
 	for _, r := range resources {
@@ -159,9 +159,9 @@ func (s *Settings) LayOutSlots(room Room, at translate.Position) error {
 	return nil
 }
 
-// formatBytes rounds up to KiB, and uses the largest unit that leaves a whole number.
-func formatBytes(bytes float64) string {
-	n, units := int64((bytes+1023)/1024), "kmg"
+// FormatBytes rounds up to KiB, and uses the largest unit that leaves a whole number.
+func FormatBytes(bytes int64) string {
+	n, units := (bytes+1023)/1024, "kmg"
 	for n%1024 == 0 && len(units) > 1 {
 		n, units = n/1024, units[1:]
 	}

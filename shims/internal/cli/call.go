@@ -8,10 +8,13 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"time"
 
 	"golang.org/x/term"
 
+	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/client"
+	"github.com/pbsgate/pbsgate/internal/client/submit"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -45,8 +48,9 @@ type Call struct {
 	Stderr  io.Writer
 	Client  *client.Client
 
-	// dialect is empty until it is needed.
+	// These are empty until they are needed.
 	dialect string
+	zone    *time.Location
 }
 
 // Dialect returns the dialect that the user has chosen, or else the server's.
@@ -57,8 +61,27 @@ func (c *Call) Dialect() string {
 	return c.dialect
 }
 
+// Zone returns the user's time zone.
+func (c *Call) Zone() *time.Location {
+	if c.zone == nil {
+		c.zone = submit.Zone(os.LookupEnv("TZ"))
+	}
+	return c.zone
+}
+
 // Printf prints on standard output.
 func (c *Call) Printf(format string, args ...any) { fmt.Fprintf(c.Stdout, format, args...) }
+
+// Sayf prints a line on standard output, with no control character of a user's in it.
+func (c *Call) Sayf(format string, args ...any) {
+	c.Printf("%s\n", text.Printable(fmt.Sprintf(format, args...)))
+}
+
+// Warnf is [Call.Sayf] on standard error, after whatever has been printed so far.
+func (c *Call) Warnf(format string, args ...any) {
+	_ = c.Stdout.Flush() // A failed write is reported when the command ends.
+	fmt.Fprintln(c.Stderr, text.Printable(fmt.Sprintf(format, args...)))
+}
 
 // Errorf prints a line that starts with the command's name on stderr, after whatever has been printed so far.
 func (c *Call) Errorf(format string, args ...any) {
@@ -89,9 +112,9 @@ func (c *Call) Usagef(format string, args ...any) int {
 	return c.Misused
 }
 
-// Refused prints text for a refusal, and its hint on a terminal, and returns Torque's exit status for it.
-func (c *Call) Refused(refusal *pbs.Error, text string) int {
-	c.Errorf("%s", text)
+// Refused prints a refusal's message, and its hint on a terminal, and returns Torque's exit status for it.
+func (c *Call) Refused(refusal *pbs.Error, message string) int {
+	c.Errorf("%s", message)
 	if refusal.Hint != "" {
 		c.Notef("%s", refusal.Hint)
 	}

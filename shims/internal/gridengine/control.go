@@ -7,6 +7,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/shims/internal/cli"
 )
 
 // The exit statuses of qhold and qrls.
@@ -47,7 +48,7 @@ func (c *call) lookUp(operands []operand, users []string, attributes ...string) 
 	case c.site.Err() != nil:
 		c.failed(c.site.Err())
 	case all && len(operands[0].jobs) == 0:
-		c.sayf("There is no job registered for the following users: %s", strings.Join(users, ","))
+		c.Sayf("There is no job registered for the following users: %s", strings.Join(users, ","))
 	default:
 		return operands, true
 	}
@@ -73,9 +74,9 @@ func qdel(c *call) (status int) {
 	for i, o := range operands {
 		switch {
 		case len(o.jobs) == 0 && o.isName:
-			c.sayf("The job %s of user(s) %s does not exist", o.text, strings.Join(c.usersOrCaller(line.list("-u")), ","))
+			c.Sayf("The job %s of user(s) %s does not exist", o.text, strings.Join(c.usersOrCaller(line.list("-u")), ","))
 		case len(o.jobs) == 0:
-			c.sayf(`denied: job "%d" does not exist`, o.number)
+			c.Sayf(`denied: job "%d" does not exist`, o.number)
 		case len(deletions[i]) == 0:
 			c.noSuchTask(o.number, o.tasks.First)
 		}
@@ -92,7 +93,7 @@ func qdel(c *call) (status int) {
 }
 
 func (c *call) noSuchTask(number, task int64) {
-	c.sayf(`job "%d" task "%d" does not exist`, number, task)
+	c.Sayf(`job "%d" task "%d" does not exist`, number, task)
 }
 
 // deletion is a target of qdel, with its tasks as they were before.
@@ -106,7 +107,7 @@ type deletion struct {
 // gone.
 func (c *call) deleteAll(all []*deletion) {
 	slices.SortStableFunc(all, func(a, b *deletion) int { return b.id.Compare(a.id) })
-	for batch := range slices.Chunk(filtered(all, func(d *deletion) bool { return d.only == nil }), batchSize) {
+	for batch := range slices.Chunk(cli.Filtered(all, func(d *deletion) bool { return d.only == nil }), batchSize) {
 		action := &api.Action{Jobs: mapped(batch, func(d *deletion) string { return d.ID })}
 		results, err := c.Client.Act(c.Ctx, api.Delete, action)
 		for i, d := range batch {
@@ -137,25 +138,25 @@ func (c *call) reportDeletion(d *deletion, force bool) (done bool) {
 	}
 	user := c.site.Caller().Name
 	// Only an operator may end a job without word from its hosts. For others, the plain deletion stands.
-	running, forced := filtered(tasks, job.isRunning), false
+	running, forced := cli.Filtered(tasks, job.isRunning), false
 	if force && len(running) > 0 {
 		forced = c.actOn(api.Delete, api.Action{Purge: true}, t, running) == nil
 	}
 	for _, task := range running {
 		if forced {
-			c.sayf("warning: %s forced the deletion of %s", user, task.title())
+			c.Sayf("warning: %s forced the deletion of %s", user, task.title())
 		} else {
-			c.sayf("%s has registered the %s for deletion", user, task.title())
+			c.Sayf("%s has registered the %s for deletion", user, task.title())
 		}
 	}
-	switch waiting := filtered(tasks, func(task job) bool { return !task.isRunning() }); {
+	switch waiting := cli.Filtered(tasks, func(task job) bool { return !task.isRunning() }); {
 	case len(waiting) == 0:
 	case t.only == nil:
-		c.sayf("%s has deleted job %d", user, t.id.Seq)
+		c.Sayf("%s has deleted job %d", user, t.id.Seq)
 	case len(waiting) == 1:
-		c.sayf("%s has deleted %s", user, waiting[0].title())
+		c.Sayf("%s has deleted %s", user, waiting[0].title())
 	default:
-		c.sayf("%s has deleted job-array tasks %s of job %d", user, formatTasks(indexesOf(waiting)), t.id.Seq)
+		c.Sayf("%s has deleted job-array tasks %s of job %d", user, formatTasks(indexesOf(waiting)), t.id.Seq)
 	}
 	return true
 }
@@ -177,7 +178,7 @@ func (c *call) holdCommand(verb api.Verb) (status int) {
 	}
 	for _, o := range operands {
 		if len(o.jobs) == 0 {
-			c.sayf(`denied: job "%s" does not exist`, o.text)
+			c.Sayf(`denied: job "%s" does not exist`, o.text)
 			status = cmp.Or(status, statusNoJob)
 		}
 		for _, t := range o.targets() {
@@ -191,7 +192,7 @@ func (c *call) holdCommand(verb api.Verb) (status int) {
 // changeHolds answers for each job or task whose holds change.
 func (c *call) changeHolds(verb api.Verb, holds pbs.Holds, t target) (status int) {
 	tasks := c.tasks(t, pbs.AttrHoldTypes)
-	changing := filtered(tasks, func(task job) bool {
+	changing := cli.Filtered(tasks, func(task job) bool {
 		if verb == api.Hold {
 			return task.holds().With(holds) != task.holds()
 		}
@@ -206,14 +207,14 @@ func (c *call) changeHolds(verb api.Verb, holds pbs.Holds, t target) (status int
 	case refusal.Code == pbs.Unauthorized && t.User == user && holds != pbs.UserHold:
 		role := either(strings.Contains(string(holds), "s"), "manager", "operator")
 		deed := map[api.Verb]string{api.Hold: "set", api.Release: "remove"}[verb]
-		c.sayf(`denied: "%s" must be %s to %s %[2]s hold`, user, role, deed)
+		c.Sayf(`denied: "%s" must be %s to %s %[2]s hold`, user, role, deed)
 		return statusNotPermitted
 	default:
 		c.denied(refusal, t.job, "modify")
 		return statusFailed
 	}
 	for _, task := range changing {
-		c.sayf("modified hold of %s", task.title())
+		c.Sayf("modified hold of %s", task.title())
 	}
 	return 0
 }

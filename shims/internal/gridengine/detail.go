@@ -12,6 +12,7 @@ import (
 	front "github.com/pbsgate/pbsgate/internal/client/dialects/gridengine"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/shims/internal/cli"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -59,7 +60,7 @@ func (c *call) describe(line commandLine) int {
 		return c.complainf("%s", strings.Join(unknown, ", "))
 	default:
 		for _, d := range details {
-			c.sayf("%s", strings.Repeat("=", 62))
+			c.Sayf("%s", strings.Repeat("=", 62))
 			c.printDetail(d)
 		}
 	}
@@ -71,7 +72,7 @@ func (c *call) explainWaiting() int {
 	attributes := append([]string{pbs.AttrComment}, stateAttributes...)
 	for _, j := range c.jobs(api.JobQuery{Attributes: attributes}) {
 		if why := j.whyWaiting(); why != "" {
-			c.sayf("%7d %s", j.id.Seq, why)
+			c.Sayf("%7d %s", j.id.Seq, why)
 		}
 	}
 	return c.finish(0)
@@ -160,7 +161,7 @@ func (c *call) printUnsubmitted(s *front.Submission) {
 func (c *call) printDetail(d detail) {
 	show := func(label, value string) {
 		if value != "" {
-			c.sayf("%-27s %s", label+":", value)
+			c.Sayf("%-27s %s", label+":", value)
 		}
 	}
 	showIf := func(holds bool, label, value string) {
@@ -212,7 +213,7 @@ func (c *call) printDetail(d detail) {
 	showList("job_args", d.arguments())
 	show("script_file", string(w.Script))
 	if w.PE != "" {
-		c.sayf("parallel environment:  %s range: %s", w.PE, w.Slots)
+		c.Sayf("parallel environment:  %s range: %s", w.PE, w.Slots)
 	}
 	showList("jid_predecessor_list (req)", w.Predecessors)
 	showList("jid_predecessor_list", d.predecessors(false))
@@ -224,11 +225,11 @@ func (c *call) printDetail(d detail) {
 	showList("context", w.Context)
 	show("binding", cmp.Or(w.Binding, "NONE"))
 	show("job_type", either(w.Binary, "binary", "NONE"))
-	for _, task := range filtered(d.tasks, job.isRunning) {
+	for _, task := range cli.Filtered(d.tasks, job.isRunning) {
 		show(fmt.Sprintf("usage %9d", task.taskNumber()), task.usage())
 	}
-	for _, task := range filtered(d.tasks, job.inError) {
-		c.sayf("error reason %10d:      %s [%s:0]: %s", task.taskNumber(),
+	for _, task := range cli.Filtered(d.tasks, job.inError) {
+		c.Sayf("error reason %10d:      %s [%s:0]: %s", task.taskNumber(),
 			c.date(stampLayout, task.number(pbs.AttrErrorTime)), cmp.Or(d.uid, "0"), task.errorReason())
 	}
 	show("scheduling info", d.whyWaiting())
@@ -313,7 +314,7 @@ func (d detail) xml() element {
 		path("JB_shell_list", w.Shell),
 		list("JB_env_list", append(variables, d.variables...), pair("job_sublist", "VA_variable", "=", "VA_value")),
 		list("JB_job_args", d.arguments(), wrapped("element", "ST_name")), given("JB_script_file", w.Script),
-		list("JB_ja_tasks", filtered(d.tasks, job.isRunning), taskXML),
+		list("JB_ja_tasks", cli.Filtered(d.tasks, job.isRunning), taskXML),
 		list("JB_context", w.Context, pair("context_list", "VA_variable", "=", "VA_value")),
 		given("JB_cwd", w.Dir), path("JB_stderr_path_list", w.Stderr), path("JB_stdin_path_list", w.Stdin),
 		list("JB_jid_predecessor_list", d.predecessors(false), wrapped("job_predecessors", "JRE_job_number")),

@@ -5,12 +5,10 @@ package gridengine
 import (
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/pbsgate/pbsgate/internal/base/text"
 	front "github.com/pbsgate/pbsgate/internal/client/dialects/gridengine"
 	"github.com/pbsgate/pbsgate/internal/client/manual"
 	"github.com/pbsgate/pbsgate/internal/client/submit"
@@ -58,18 +56,11 @@ func Commands() []cli.Command {
 type call struct {
 	*cli.Call
 	site *front.Site
-	zone *time.Location
-}
-
-// sayf prints a line on standard output, with no control character of a user's in it.
-func (c *call) sayf(format string, args ...any) {
-	c.Printf("%s\n", text.Printable(fmt.Sprintf(format, args...)))
 }
 
 // complainf prints a line on standard error, and returns the status for a failure.
 func (c *call) complainf(format string, args ...any) int {
-	_ = c.Stdout.Flush() // A failed write is reported when the command ends.
-	fmt.Fprintln(c.Stderr, text.Printable(fmt.Sprintf(format, args...)))
+	c.Warnf(format, args...)
 	return statusFailed
 }
 
@@ -97,15 +88,10 @@ const (
 	xmlLayout   = "2006-01-02T15:04:05"
 )
 
-func (c *call) now() time.Time {
-	if c.zone == nil {
-		c.zone = submit.Zone(os.LookupEnv("TZ"))
-	}
-	return time.Now().In(c.zone)
-}
+func (c *call) now() time.Time { return time.Now().In(c.Zone()) }
 
 func (c *call) date(layout string, seconds int64) string {
-	return time.Unix(seconds, 0).In(c.now().Location()).Format(layout)
+	return time.Unix(seconds, 0).In(c.Zone()).Format(layout)
 }
 
 // scaled writes a size with a unit that is a power of 1024.
@@ -138,8 +124,4 @@ func mapped[From, To any](list []From, convert func(From) To) []To {
 		converted[i] = convert(entry)
 	}
 	return converted
-}
-
-func filtered[T any](list []T, keep func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(list), func(entry T) bool { return !keep(entry) })
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/shims/internal/cli"
 )
 
 // selectionOptions choose queue instances, for qstat and qselect.
@@ -92,9 +93,9 @@ func qselect(c *call) int {
 	if err != nil {
 		return c.failed(err)
 	}
-	selected := filtered(c.allInstances(), isSelected)
+	selected := cli.Filtered(c.allInstances(), isSelected)
 	for _, i := range selected {
-		c.sayf("%s", i.name())
+		c.Sayf("%s", i.name())
 	}
 	if len(selected) == 0 {
 		return c.finish(statusFailed)

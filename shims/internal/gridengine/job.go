@@ -1,7 +1,6 @@
 package gridengine
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -97,12 +96,7 @@ func (j job) shares() []siteinfo.Share {
 	return siteinfo.SharesOf(j.Job)
 }
 
-func (j job) slots() (slots int) {
-	for _, s := range j.shares() {
-		slots += s.Slots
-	}
-	return cmp.Or(slots, int(j.number(pbs.AttrProcessors)), 1)
-}
+func (j job) slots() int { return siteinfo.SlotsOf(j.Job, j.shares()) }
 
 // instance returns the queue and host of a running job's script, or nothing.
 func (j job) instance() string {

@@ -14,6 +14,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/client/submit"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/shims/internal/cli"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -208,9 +209,9 @@ func (r record) cpuSeconds() float64 { return *cmp.Or(r.CPUTime, new(0.0)) }
 
 // printRecord shows 0 for what is not measured, since tools read every line as a number.
 func (c *call) printRecord(r record) {
-	plain := func(name, value string) { c.sayf("%-13s%s", name, value) }
-	padded := func(name string, value any) { c.sayf("%-13s%-20v", name, value) }
-	c.sayf("%s", strings.Repeat("=", 62))
+	plain := func(name, value string) { c.Sayf("%-13s%s", name, value) }
+	padded := func(name string, value any) { c.Sayf("%-13s%-20v", name, value) }
+	c.Sayf("%s", strings.Repeat("=", 62))
 	padded("qname", r.Queue)
 	padded("hostname", r.host())
 	padded("group", r.Group)
@@ -286,7 +287,7 @@ func (c *call) summarize(a *accounting) int {
 		wallclock int64
 		cpu       float64
 	}
-	named := filtered(facets(), func(f facet) bool { return a.has(f.option) })
+	named := cli.Filtered(facets(), func(f facet) bool { return a.has(f.option) })
 	widths := mapped(named, func(f facet) int { return len(f.title) })
 	sums := map[string]*sum{}
 	status := c.eachRecord(a, func(r record) {
@@ -310,16 +311,16 @@ func (c *call) summarize(a *accounting) int {
 		return text
 	}
 	if len(named) == 0 {
-		c.sayf("Total System Usage")
+		c.Sayf("Total System Usage")
 		sums[""] = cmp.Or(sums[""], &sum{})
 	}
 	header := lead(mapped(named, func(f facet) string { return f.title })) +
 		fmt.Sprintf("%13s %13s %13s %13s %18s %18s %18s", "WALLCLOCK", "UTIME", "STIME", "CPU", "MEMORY", "IO", "IOW")
-	c.sayf("%s", header)
-	c.sayf("%s", strings.Repeat("=", len(header)))
+	c.Sayf("%s", header)
+	c.Sayf("%s", strings.Repeat("=", len(header)))
 	for _, key := range slices.Sorted(maps.Keys(sums)) {
 		s := sums[key]
-		c.sayf("%s%13d %13.3f %13.3f %13.3f %18.3f %18.3f %18.3f", lead(s.labels), s.wallclock, s.cpu, 0., s.cpu, 0., 0., 0.)
+		c.Sayf("%s%13d %13.3f %13.3f %13.3f %18.3f %18.3f %18.3f", lead(s.labels), s.wallclock, s.cpu, 0., s.cpu, 0., 0., 0.)
 	}
 	return 0
 }

@@ -10,6 +10,7 @@ import (
 	front "github.com/pbsgate/pbsgate/internal/client/dialects/gridengine"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/shims/internal/cli"
 )
 
 func qalter(c *call) (status int) {
@@ -44,7 +45,7 @@ func qalter(c *call) (status int) {
 	}
 	for _, o := range operands {
 		if len(o.jobs) == 0 {
-			c.sayf(`denied: job "%s" does not exist`, o.text)
+			c.Sayf(`denied: job "%s" does not exist`, o.text)
 			status = statusFailed
 		}
 		for _, t := range o.targets() {
@@ -59,7 +60,7 @@ func qalter(c *call) (status int) {
 func (c *call) alter(change *front.Change, t target) (done bool) {
 	a, err := change.For(t.Job)
 	if refusal, ok := errors.AsType[*front.Error](err); ok {
-		c.sayf("%s", refusal.Text)
+		c.Sayf("%s", refusal.Text)
 		c.Notef("%v", refusal)
 		return false
 	}
@@ -69,13 +70,13 @@ func (c *call) alter(change *front.Change, t target) (done bool) {
 	case len(a.Modified) == 0:
 		return true
 	case t.only != nil:
-		c.sayf("denied: only the holds of single tasks can be changed")
+		c.Sayf("denied: only the holds of single tasks can be changed")
 		return false
 	}
 	refusal := c.act(api.Alter, api.Action{Settings: a.Settings}, t.job, nil)
 	if refusal == nil && a.Queue != "" {
 		if refusal = c.act(api.Move, api.Action{Queue: a.Queue}, t.job, nil); refusal != nil {
-			defer c.sayf("job %d stays in queue %s, with its other changes", t.id.Seq, t.Queue)
+			defer c.Sayf("job %d stays in queue %s, with its other changes", t.id.Seq, t.Queue)
 		}
 	}
 	if refusal != nil {
@@ -90,22 +91,22 @@ func (c *call) alter(change *front.Change, t target) (done bool) {
 
 func (c *call) reportModified(m front.Modification, number int64) {
 	if m.Option.Name == "-p" {
-		c.sayf("%s sets scheduling priority of job %d to %s", c.caller(), number, m.Option.Value())
+		c.Sayf("%s sets scheduling priority of job %d to %s", c.caller(), number, m.Option.Value())
 		return
 	}
-	c.sayf("modified %s of job %d", m.What, number)
+	c.Sayf("modified %s of job %d", m.What, number)
 	switch m.Option.Name {
 	case "-pe":
-		c.sayf("modified slot range of job %d", number)
+		c.Sayf("modified slot range of job %d", number)
 	case "-hold_jid", "-hold_jid_ad":
 		parents := mapped(m.Parents, func(id pbs.ID) operand { return operand{number: id.Seq} })
 		c.resolve(parents, nil)
 		numbers := func(unfinished bool) string {
-			chosen := filtered(parents, func(o operand) bool { return (len(o.jobs) > 0) == unfinished })
+			chosen := cli.Filtered(parents, func(o operand) bool { return (len(o.jobs) > 0) == unfinished })
 			return joinOrNone(mapped(chosen, func(o operand) string { return strconv.FormatInt(o.number, 10) }), ",")
 		}
-		c.sayf("   blocking jobs: %s", numbers(true))
-		c.sayf("   exited jobs:   %s", numbers(false))
+		c.Sayf("   blocking jobs: %s", numbers(true))
+		c.Sayf("   exited jobs:   %s", numbers(false))
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/shims/internal/cli"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -47,7 +48,7 @@ func qconf(c *call) (status int) {
 				status = c.complainf("%s", missing)
 			}
 			for _, line := range lines {
-				c.sayf("%s", line)
+				c.Sayf("%s", line)
 			}
 		}
 	}
@@ -99,7 +100,7 @@ func (c *call) query(option, name string) (lines []string, missing string) {
 		return lines, name + " is not known as a project"
 	}
 	isMember := func(h siteinfo.Host) bool { return front.NamesOf(h)(name) }
-	members := strings.Join(hostNames(filtered(c.site.Hosts(), isMember)), " ")
+	members := strings.Join(hostNames(cli.Filtered(c.site.Hosts(), isMember)), " ")
 	switch {
 	case members == "" || !strings.HasPrefix(name, "@"):
 	case option == "-shgrp":
@@ -127,7 +128,7 @@ func (c *call) environmentNames() []string {
 }
 
 func (c *call) roleHolders(attribute string) []string {
-	entries := filtered(c.site.Attributes().Members(attribute), func(entry string) bool { return entry[0] != '-' })
+	entries := cli.Filtered(c.site.Attributes().Members(attribute), func(entry string) bool { return entry[0] != '-' })
 	return mapped(entries, func(entry string) string {
 		user, _, _ := strings.Cut(entry, "@")
 		return user
@@ -202,7 +203,7 @@ func (c *call) queueLimit(q siteinfo.Queue, resource string) string {
 func (c *call) queueSettings(name string) (lines []string) {
 	isNamed := namedBy([]string{name})
 	for _, q := range c.site.Queues() {
-		hosts := filtered(c.site.HostsOf(q), func(h siteinfo.Host) bool { return isNamed(instance{q, h}) })
+		hosts := cli.Filtered(c.site.HostsOf(q), func(h siteinfo.Host) bool { return isNamed(instance{q, h}) })
 		if len(hosts) == 0 && !isNamed(instance{queue: q}) {
 			continue
 		}
@@ -249,7 +250,7 @@ func (c *call) environmentSettings(name string) []string {
 }
 
 func (c *call) hostSettings(name string) (lines []string) {
-	for _, h := range filtered(c.site.Hosts(), func(h siteinfo.Host) bool { return front.NamesOf(h)(name) }) {
+	for _, h := range cli.Filtered(c.site.Hosts(), func(h siteinfo.Host) bool { return front.NamesOf(h)(name) }) {
 		fixed := mapped(h.Properties, func(property string) string { return property + "=TRUE" })
 		loads := fmt.Sprintf("arch=%s,num_proc=%d,mem_total=%s,mem_free=%s,load_avg=%.6f", front.Arch, h.Slots,
 			scaled(h.Memory, 6), scaled(h.FreeMemory, 6), h.Load)

@@ -8,6 +8,7 @@ import (
 
 	front "github.com/pbsgate/pbsgate/internal/client/dialects/gridengine"
 	"github.com/pbsgate/pbsgate/internal/client/siteinfo"
+	"github.com/pbsgate/pbsgate/shims/internal/cli"
 )
 
 // hostReport is what qhost shows.
@@ -39,7 +40,7 @@ func qhost(c *call) int {
 			return c.complainf(`error: can't resolve hostname "%s"`, name)
 		}
 	}
-	r.hosts = filtered(c.site.Hosts(), func(h siteinfo.Host) bool {
+	r.hosts = cli.Filtered(c.site.Hosts(), func(h siteinfo.Host) bool {
 		return offers("", h) && (len(names) == 0 || slices.ContainsFunc(names, front.NamesOf(h)))
 	})
 	if !line.has("-l") {
@@ -126,19 +127,19 @@ func (c *call) printHosts(r hostReport) {
 		return fmt.Sprintf("%-23s %s", first, strings.Join(cells, " "))
 	}
 	header := line("HOSTNAME", globalHost, func(f figure) string { return f.title })
-	c.sayf("%s", header)
-	c.sayf("%s", strings.Repeat("-", len(header)))
+	c.Sayf("%s", header)
+	c.Sayf("%s", strings.Repeat("-", len(header)))
 	jobHeader := "job-ID  prior   name       user         state submit/start at     queue      master ja-task-ID "
 	for _, h := range r.hosts {
-		c.sayf("%s", line(h.Name, h, func(f figure) string { return f.value }))
+		c.Sayf("%s", line(h.Name, h, func(f figure) string { return f.value }))
 		lead := "    Host Resource(s):   "
 		for _, o := range r.offers(h) {
-			c.sayf("%s   %s:%s=%s", lead, o.source, o.name, o.value)
+			c.Sayf("%s   %s:%s=%s", lead, o.source, o.name, o.value)
 			lead = ""
 		}
 		for _, i := range r.queues[h.Name] {
 			slots := fmt.Sprintf("0/%d/%d", r.used[i.name()], h.Slots)
-			c.sayf("   %-20s %-5s %-13s %s", i.queue.Name, queueType, slots, i.states())
+			c.Sayf("   %-20s %-5s %-13s %s", i.queue.Name, queueType, slots, i.states())
 		}
 		for _, t := range r.jobs[h.Name] {
 			if jobHeader != "" {
@@ -147,7 +148,7 @@ func (c *call) printHosts(r hostReport) {
 			}
 			lead := c.plainLead(t.row)
 			for _, role := range t.roles() {
-				c.sayf("   %s%-10.10s %-6s %-7s", lead, t.Queue+"@"+h.Name, role, formatTasks(t.tasks))
+				c.Sayf("   %s%-10.10s %-6s %-7s", lead, t.Queue+"@"+h.Name, role, formatTasks(t.tasks))
 				lead = strings.Repeat(" ", len(lead))
 			}
 		}

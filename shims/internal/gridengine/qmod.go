@@ -9,6 +9,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/shims/internal/cli"
 )
 
 // deed is one option of qmod, with the jobs or queues after it.
@@ -68,7 +69,7 @@ func (c *call) modifyJobs(d deed) (done bool) {
 			tasks = append(tasks, concerned(d.option, t, c.tasks(t, stateAttributes...))...)
 		}
 		if len(tasks) == 0 && c.site.Err() == nil {
-			c.sayf(`invalid queue or job "%s"`, o.text)
+			c.Sayf(`invalid queue or job "%s"`, o.text)
 			done = false
 		}
 		for _, task := range tasks {
@@ -88,14 +89,14 @@ func concerned(option string, t target, tasks []job) []job {
 	case t.only != nil || !t.isArray():
 		return tasks
 	case slices.ContainsFunc(tasks, applies):
-		return filtered(tasks, applies)
+		return cli.Filtered(tasks, applies)
 	}
 	return []job{t.job}
 }
 
 func (c *call) clearError(j job) (done bool) {
 	if !j.inError() {
-		c.sayf("Job %d is not in error state", j.id.Seq)
+		c.Sayf("Job %d is not in error state", j.id.Seq)
 		return false
 	}
 	return c.modify(api.Release, api.Action{Holds: pbs.ErrorHold}, j, c.caller()+" cleared error state of "+j.title())
@@ -106,13 +107,13 @@ func (c *call) modify(verb api.Verb, action api.Action, j job, answer string) (d
 		c.denied(refusal, j, "modify")
 		return false
 	}
-	c.sayf("%s", answer)
+	c.Sayf("%s", answer)
 	return true
 }
 
 func (c *call) isStarted(j job) bool {
 	if !j.isRunning() {
-		c.sayf("Modify operation can not be applied on %s in pending/hold state", j.title())
+		c.Sayf("Modify operation can not be applied on %s in pending/hold state", j.title())
 	}
 	return j.isRunning()
 }
@@ -129,7 +130,7 @@ func (c *call) suspend(j job, wanted bool) (done bool) {
 	switch user := c.site.Caller().Name; {
 	case !c.isStarted(j):
 	case j.isSuspended() == wanted:
-		c.sayf("%s - %s is already %s", user, j.title(), state)
+		c.Sayf("%s - %s is already %s", user, j.title(), state)
 	default:
 		return c.modify(api.Signal, api.Action{Signal: signal}, j, user+" - "+state+" "+j.title())
 	}
@@ -140,9 +141,9 @@ func (c *call) suspend(j job, wanted bool) (done bool) {
 func (c *call) modifyQueues(d deed) (done bool) {
 	done = true
 	for _, entry := range d.words.list("") {
-		instances := filtered(c.allInstances(), namedBy([]string{entry}))
+		instances := cli.Filtered(c.allInstances(), namedBy([]string{entry}))
 		if len(instances) == 0 && c.site.Err() == nil {
-			c.sayf(`invalid queue "%s"`, entry)
+			c.Sayf(`invalid queue "%s"`, entry)
 			done = false
 		}
 		parsed, _ := front.ParseInstances(entry)
@@ -155,7 +156,7 @@ func (c *call) modifyQueues(d deed) (done bool) {
 
 func (c *call) modifyInstance(option string, i instance, wholeQueue bool) (done bool) {
 	if option == "-cq" {
-		c.sayf(`Queue instance "%s" is already in the specified state: no error`, i.name())
+		c.Sayf(`Queue instance "%s" is already in the specified state: no error`, i.name())
 		return true
 	}
 	enable := option == "-e"
@@ -168,12 +169,12 @@ func (c *call) modifyInstance(option string, i instance, wholeQueue bool) (done 
 	directive.Changes = []api.Change{change}
 	switch _, err := c.Client.Configure(c.Ctx, directive); {
 	case err == nil:
-		c.sayf(`%s changed state of "%s" (%s)`, c.caller(), i.name(), either(enable, "enabled", "disabled"))
+		c.Sayf(`%s changed state of "%s" (%s)`, c.caller(), i.name(), either(enable, "enabled", "disabled"))
 		return true
 	case pbs.AsError(err).Code == pbs.Unauthorized:
-		c.sayf(`%s - you have no permission to modify queue "%s"`, c.site.Caller().Name, i.name())
+		c.Sayf(`%s - you have no permission to modify queue "%s"`, c.site.Caller().Name, i.name())
 	default:
-		c.sayf(`cannot modify queue "%s": %s`, i.name(), pbs.WithHint(err))
+		c.Sayf(`cannot modify queue "%s": %s`, i.name(), pbs.WithHint(err))
 	}
 	return false
 }

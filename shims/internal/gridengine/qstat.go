@@ -15,6 +15,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/pbsscript"
+	"github.com/pbsgate/pbsgate/shims/internal/cli"
 )
 
 const qstatOptions = selectionOptions + " -j? -f -F? -g: -t -s: -u: -r -ext -xml -ne -explain: -pri -urg -ncb"
@@ -58,7 +59,7 @@ func qstat(c *call) int {
 	}
 	selects := line.has("-q", "-l", "-pe", "-qs", "-U")
 	if selects || l.isFull() || l.groups("c") {
-		l.instances = filtered(c.allInstances(), isSelected)
+		l.instances = cli.Filtered(c.allInstances(), isSelected)
 	}
 	if l.isFull() || l.groups("c") {
 		l.used = c.occupancy()
@@ -72,7 +73,7 @@ func qstat(c *call) int {
 	if !l.groups("c") {
 		onlyRunning := line.has("-s") && strings.Trim(line.letters("-s"), "rs") == ""
 		jobs := c.listJobs(l, c.usersOrCaller(line.list("-u")), onlyRunning)
-		l.collect(filtered(jobs, func(j job) bool { return hasState(j) && isPlaced(j) }))
+		l.collect(cli.Filtered(jobs, func(j job) bool { return hasState(j) && isPlaced(j) }))
 	}
 	if err := c.site.Err(); err != nil {
 		return c.failed(err)
@@ -106,7 +107,7 @@ func (c *call) qstatLine() (commandLine, error) {
 		if err != nil {
 			return nil, errors.New(submit.Place(file, written.Position).String() + ": " + err.Error())
 		}
-		line = append(filtered(defaults, func(o submit.Option) bool { return !line.has(o.Name) }), line...)
+		line = append(cli.Filtered(defaults, func(o submit.Option) bool { return !line.has(o.Name) }), line...)
 	}
 	return line, nil
 }
@@ -278,5 +279,5 @@ func (c *call) offers(l *listing, i instance) []offer {
 // named keeps the offers with one of the names, or all if there is none.
 func named(offers []offer, names []string) []offer {
 	names = mapped(names, front.FullName)
-	return filtered(offers, func(o offer) bool { return len(names) == 0 || slices.Contains(names, o.name) })
+	return cli.Filtered(offers, func(o offer) bool { return len(names) == 0 || slices.Contains(names, o.name) })
 }

@@ -30,7 +30,7 @@ func qsub(c *call) int {
 		return c.refusedJob(err)
 	}
 	for _, warning := range s.Warnings {
-		c.sayf("%s", warning)
+		c.Sayf("%s", warning)
 	}
 	if s.Verify {
 		c.printUnsubmitted(s)
@@ -41,7 +41,7 @@ func qsub(c *call) int {
 	}
 	submitted, err := c.Client.Submit(c.Ctx, &s.Submission)
 	if s.Validation == "w" && neverFits(err) {
-		c.sayf("warning: no suitable queues")
+		c.Sayf("warning: no suitable queues")
 		s.Submission.Settings = append(s.Submission.Settings, api.Setting{Name: pbs.AttrWaitForNodes, Value: "True"})
 		submitted, err = c.Client.Submit(c.Ctx, &s.Submission)
 	}
@@ -70,9 +70,9 @@ func (c *call) answer(s *front.Submission, number int64) {
 		kind, id = "job-array", id+"."+s.Tasks.String()
 	}
 	if s.Terse {
-		c.sayf("%s", id)
+		c.Sayf("%s", id)
 	} else {
-		c.sayf(`Your %s %s ("%s") has been submitted`, kind, id, s.Name)
+		c.Sayf(`Your %s %s ("%s") has been submitted`, kind, id, s.Name)
 	}
 }
 
@@ -94,7 +94,7 @@ func (c *call) verify(s *front.Submission) int {
 	if refusal := c.act(api.Delete, api.Action{Forget: true}, jobOf(api.Job{ID: submitted.ID}), nil); refusal != nil {
 		return c.complainf("the held job %s is left, so delete it: %v", submitted.ID, refusal)
 	}
-	c.sayf("verification: found suitable queue(s)")
+	c.Sayf("verification: found suitable queue(s)")
 	return 0
 }
 

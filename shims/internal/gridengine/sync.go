@@ -65,6 +65,6 @@ func (c *call) reportEnd(name string, exitStatus *int) int {
 		c.complainf("Job %s exited with exit code %d.", name, e.status)
 		return e.status
 	}
-	c.sayf("Job %s exited with exit code 0.", name)
+	c.Sayf("Job %s exited with exit code 0.", name)
 	return 0
 }

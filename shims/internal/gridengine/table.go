@@ -46,8 +46,8 @@ func (t table) printJobs() {
 			"io      tckts ovrts otckt ftckt stckt share "
 	}
 	header += t.queueCell("queue") + either(t.bySlot(), "master", "slots") + " ja-task-ID "
-	t.sayf("%s", header)
-	t.sayf("%s", strings.Repeat("-", len(header)-1))
+	t.Sayf("%s", header)
+	t.Sayf("%s", strings.Repeat("-", len(header)-1))
 	for _, r := range t.running {
 		if !t.bySlot() {
 			t.printRow(r, t.queueCell(r.instance()), r.slots(), nil)
@@ -89,11 +89,11 @@ func (t table) printRow(r row, queue string, slots int, roles []string) {
 	const noTasks = "       "
 	lead, tasks := t.lead(r), cmp.Or(formatTasks(r.tasks), noTasks)
 	if !t.bySlot() {
-		t.sayf("%s%s%5d %s", lead, queue, slots, tasks)
+		t.Sayf("%s%s%5d %s", lead, queue, slots, tasks)
 		roles = nil
 	}
 	for _, role := range roles {
-		t.sayf("%s%s%-6s %s", lead, queue, role, tasks)
+		t.Sayf("%s%s%-6s %s", lead, queue, role, tasks)
 		lead = strings.Repeat(" ", len(lead))
 	}
 	if t.has("-r") {
@@ -103,7 +103,7 @@ func (t table) printRow(r row, queue string, slots int, roles []string) {
 
 func (t table) printRequests(r row) {
 	w := r.words()
-	always := func(label, value string) { t.sayf("       %-17s %s", label, value) }
+	always := func(label, value string) { t.Sayf("       %-17s %s", label, value) }
 	given := func(label, value string) {
 		if value != "" {
 			always(label, value)
@@ -152,11 +152,11 @@ func (t table) printInstances() {
 			continue
 		}
 		if header != "" {
-			t.sayf("%s", header)
+			t.Sayf("%s", header)
 			header = ""
 		}
-		t.sayf("%s", rule)
-		t.sayf("%s%-5s %-14s %-8s %-13s %s", t.queueCell(i.name()), queueType,
+		t.Sayf("%s", rule)
+		t.Sayf("%s%-5s %-14s %-8s %-13s %s", t.queueCell(i.name()), queueType,
 			fmt.Sprintf("0/%d/%d", t.used[i.name()], i.host.Slots), loadOf(i.host, 2, "-NA-"), front.Arch, i.states())
 		for _, o := range t.offers(t.listing, i) {
 			t.Printf("\t%s:%s=%s\n", o.source, o.name, o.value)
@@ -175,13 +175,13 @@ func (t table) printInstances() {
 }
 
 func (t table) printSummaries() {
-	t.sayf("%s CQLOAD   USED    RES  AVAIL  TOTAL aoACDS  cdsuE  ", t.queueCell("CLUSTER QUEUE"))
-	t.sayf("%s", strings.Repeat("-", t.queueWidth+50))
+	t.Sayf("%s CQLOAD   USED    RES  AVAIL  TOTAL aoACDS  cdsuE  ", t.queueCell("CLUSTER QUEUE"))
+	t.Sayf("%s", strings.Repeat("-", t.queueWidth+50))
 	for _, s := range summarize(t.instances, t.used) {
 		load := "-NA-"
 		if s.reporting > 0 {
 			load = fmt.Sprintf("%.2f", s.load)
 		}
-		t.sayf("%s%7s %6d %6d %6d %6d %6d %6d ", t.queueCell(s.name), load, s.used, 0, s.available, s.total, 0, s.blocked)
+		t.Sayf("%s%7s %6d %6d %6d %6d %6d %6d ", t.queueCell(s.name), load, s.used, 0, s.available, s.total, 0, s.blocked)
 	}
 }

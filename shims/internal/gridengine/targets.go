@@ -8,6 +8,7 @@ import (
 	front "github.com/pbsgate/pbsgate/internal/client/dialects/gridengine"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/shims/internal/cli"
 )
 
 // fewJobs is the most numbers that are looked up one by one.
@@ -83,7 +84,7 @@ func (c *call) resolve(operands []operand, users []string, attributes ...string)
 	for i := range operands {
 		o := &operands[i]
 		if o.isName {
-			o.jobs = filtered(named, func(j job) bool { return front.Matches(o.text, string(j.Name)) })
+			o.jobs = cli.Filtered(named, func(j job) bool { return front.Matches(o.text, string(j.Name)) })
 		} else if j, listed := byNumber[o.number]; listed {
 			o.jobs = []job{j}
 		} else if len(operands) <= fewJobs {
@@ -123,7 +124,7 @@ func (o operand) targets() (targets []target) {
 
 // tasks returns the target's unfinished tasks, or else the job itself.
 func (c *call) tasks(t target, attributes ...string) []job {
-	return filtered(c.tasksOf(t.job, attributes...), func(task job) bool {
+	return cli.Filtered(c.tasksOf(t.job, attributes...), func(task job) bool {
 		return t.only == nil || t.only.Contains(task.id.Index)
 	})
 }
@@ -159,12 +160,12 @@ func (c *call) denied(refusal *pbs.Error, j job, deed string) {
 	case refusal.Code == pbs.NoServer:
 		c.failed(refusal)
 	case refusal.Code == pbs.UnknownJob:
-		c.sayf(`denied: job "%d" does not exist`, j.id.Seq)
+		c.Sayf(`denied: job "%d" does not exist`, j.id.Seq)
 	case refusal.Code == pbs.Unauthorized && j.User != c.site.Caller().Name:
 		const form = `%s - you do not have the necessary privileges to %s the job "%d"`
-		c.sayf(form, c.site.Caller().Name, deed, j.id.Seq)
+		c.Sayf(form, c.site.Caller().Name, deed, j.id.Seq)
 	default:
-		c.sayf("denied: job %d: %s", j.id.Seq, pbs.WithHint(refusal))
+		c.Sayf("denied: job %d: %s", j.id.Seq, pbs.WithHint(refusal))
 	}
 }
 

@@ -39,7 +39,7 @@ func (line commandLine) inStates(jobs []job) (kept []job, none string) {
 	if wanted == nil {
 		return jobs, "No unfinished job found"
 	}
-	kept = filtered(jobs, func(j job) bool { return slices.Contains(wanted, j.state()) })
+	kept = cli.Filtered(jobs, func(j job) bool { return slices.Contains(wanted, j.state()) })
 	return kept, "No " + adjectives[0] + "job found"
 }
 
@@ -110,7 +110,7 @@ func (c *call) printTable(line commandLine, jobs []job) {
 		if line.has("-W") {
 			last += "  PROJ_NAME CPU_USED MEM SWAP PIDS START_TIME FINISH_TIME SLOTS"
 		}
-		c.sayf(tableForm, "JOBID", "USER", "STAT", "QUEUE", "FROM_HOST", "EXEC_HOST", "JOB_NAME", last)
+		c.Sayf(tableForm, "JOBID", "USER", "STAT", "QUEUE", "FROM_HOST", "EXEC_HOST", "JOB_NAME", last)
 	}
 	for _, j := range jobs {
 		number, from, hosts := strconv.FormatInt(j.id.Seq, 10), j.get(pbs.AttrSubmitHost), j.hosts()
@@ -119,18 +119,18 @@ func (c *call) printTable(line commandLine, jobs []job) {
 			when = c.wideColumns(j)
 		}
 		if line.has("-w", "-W") {
-			c.sayf(tableForm, number, j.User, j.state(), j.Queue, from, cmp.Or(strings.Join(hosts, ":"), "   -"), j.name(), when)
+			c.Sayf(tableForm, number, j.User, j.state(), j.Queue, from, cmp.Or(strings.Join(hosts, ":"), "   -"), j.name(), when)
 		} else {
 			first := cmp.Or(append(hosts, "")...)
-			c.sayf(tableForm, number, cut(j.User, 7), j.state(), cut(j.Queue, 10), cut(from, 11), cut(first, 11),
+			c.Sayf(tableForm, number, cut(j.User, 7), j.state(), cut(j.Queue, 10), cut(from, 11), cut(first, 11),
 				keepEnd(j.name(), 10), when)
 			for _, host := range hosts[min(1, len(hosts)):] {
-				c.sayf("%45s%s", "", cut(host, 11))
+				c.Sayf("%45s%s", "", cut(host, 11))
 			}
 		}
 		// Tools take the first number of each line for a job's.
 		if why := j.whyWaiting(); why != "" && line.has("-p", "-p0", "-p1") && cli.IsTerminal(os.Stdout) {
-			c.sayf(" %s", why)
+			c.Sayf(" %s", why)
 		}
 	}
 }
@@ -173,19 +173,19 @@ func (c *call) arraysOf(l listing, line commandLine, named bool) (jobs []job) {
 func (c *call) printArrays(line commandLine, jobs []job) {
 	const form = "%-8v %-11s %-8s %5v %4v %4v %4v %4v %5v %5v %5v"
 	if !line.has("-noheader") {
-		c.sayf(form, "JOBID", "ARRAY_SPEC", "OWNER", "NJOBS", pending, done, running, exited, "SSUSP", suspended, held)
+		c.Sayf(form, "JOBID", "ARRAY_SPEC", "OWNER", "NJOBS", pending, done, running, exited, "SSUSP", suspended, held)
 	}
 	type key struct {
 		number int64
 		state  state
 	}
 	counts := map[key]int{}
-	for _, j := range filtered(jobs, func(j job) bool { return !j.isArray() }) {
+	for _, j := range cli.Filtered(jobs, func(j job) bool { return !j.isArray() }) {
 		counts[key{j.id.Seq, j.state()}]++
 	}
-	for _, array := range filtered(jobs, job.isArray) {
+	for _, array := range cli.Filtered(jobs, job.isArray) {
 		n := func(s state) int { return counts[key{array.id.Seq, s}] }
-		c.sayf(form, array.id.Seq, array.name(), array.User, array.indexes().Len(), n(pending), n(done), n(running),
+		c.Sayf(form, array.id.Seq, array.name(), array.User, array.indexes().Len(), n(pending), n(done), n(running),
 			n(exited), 0, n(suspended), n(held))
 	}
 }

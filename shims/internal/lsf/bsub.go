@@ -38,9 +38,9 @@ func bsub(c *call) int {
 	c.NoteFindings(all[0].Findings)
 	// The job is there, so the answer must not depend on another request's success.
 	if s.Queue == "" {
-		c.sayf("Job <%d> is submitted to default queue <%s>.", j.id.Seq, c.site.Attributes().Get(config.AttrDefaultQueue))
+		c.Sayf("Job <%d> is submitted to default queue <%s>.", j.id.Seq, c.site.Attributes().Get(config.AttrDefaultQueue))
 	} else {
-		c.sayf("Job <%d> is submitted to queue <%s>.", j.id.Seq, s.Queue)
+		c.Sayf("Job <%d> is submitted to queue <%s>.", j.id.Seq, s.Queue)
 	}
 	if !s.Interactive && !s.Block {
 		return 0

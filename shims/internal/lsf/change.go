@@ -9,6 +9,7 @@ import (
 	front "github.com/pbsgate/pbsgate/internal/client/dialects/lsf"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/shims/internal/cli"
 )
 
 func bmod(c *call) int {
@@ -44,7 +45,7 @@ func bmod(c *call) int {
 		if refusal != nil {
 			return c.refused(refusal, change.Parents, outcome)
 		}
-		c.sayf("Parameters of job <%s> are being changed", t.label)
+		c.Sayf("Parameters of job <%s> are being changed", t.label)
 	}
 	return status
 }
@@ -96,7 +97,7 @@ func bwait(c *call, line commandLine) int {
 
 // judge says whether the jobs meet a dependency, and whether they do or still can.
 func judge(d pbs.Dependency, jobs []job) (met, possible bool) {
-	count := func(passes func(job) bool) int { return len(filtered(jobs, passes)) }
+	count := func(passes func(job) bool) int { return len(cli.Filtered(jobs, passes)) }
 	met, possible = d.Judge(pbs.Tally{
 		Total: len(jobs), Started: count(func(j job) bool { return !j.state().waits() }),
 		Succeeded: count(func(j job) bool { return j.state() == done }),

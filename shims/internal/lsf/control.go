@@ -10,6 +10,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/base/signals"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/shims/internal/cli"
 )
 
 // target is what one answer is about: a job, or the chosen elements of an array.
@@ -37,7 +38,7 @@ func (c *call) act(verb api.Verb, action api.Action) *pbs.Error {
 
 // actOn does something to those of a target's jobs that pass a test.
 func (c *call) actOn(t target, verb api.Verb, action api.Action, isMeant func(state) bool) *pbs.Error {
-	jobs := filtered(t.jobs, func(j job) bool { return isMeant(j.state()) })
+	jobs := cli.Filtered(t.jobs, func(j job) bool { return isMeant(j.state()) })
 	switch {
 	case len(jobs) == 0:
 		return nil
@@ -78,7 +79,7 @@ func (c *call) targets(line commandLine) (targets []target, status int) {
 	}
 	for _, o := range operands {
 		found := c.find(o, basicAttributes).jobs
-		left := filtered(found, func(j job) bool { return !j.state().hasEnded() })
+		left := cli.Filtered(found, func(j job) bool { return !j.state().hasEnded() })
 		switch {
 		case c.site.Err() != nil:
 		case len(found) == 0:
@@ -114,7 +115,7 @@ func (c *call) control(line commandLine, deed string, do func(target) *pbs.Error
 	}
 	for i, t := range targets {
 		if refusals[i] == nil {
-			c.sayf("Job <%s> is being %s", t.label, deed)
+			c.Sayf("Job <%s> is being %s", t.label, deed)
 		} else {
 			status = c.complainf("Job <%s>: %s", t.label, explain(refusals[i]))
 		}
@@ -186,7 +187,7 @@ func bstop(c *call, line commandLine) int {
 			meant[j.id] = true
 		}
 		now := c.find(operand{number: t.jobs[0].id.Seq}, basicAttributes).jobs
-		t.jobs = filtered(now, func(j job) bool { return meant[j.id] })
+		t.jobs = cli.Filtered(now, func(j job) bool { return meant[j.id] })
 		return c.actOn(t, api.Signal, api.Action{Signal: backends.Suspend}, func(s state) bool { return s == running })
 	})
 }

@@ -57,7 +57,7 @@ func labelled(pairs ...string) string {
 func (c *call) printDetails(jobs []job) {
 	for i, j := range jobs {
 		if i > 0 {
-			c.sayf("%s", strings.Repeat("-", 78))
+			c.Sayf("%s", strings.Repeat("-", 78))
 		}
 		c.printDetail(j)
 	}
@@ -67,10 +67,10 @@ func (c *call) printDetails(jobs []job) {
 func (c *call) printDetail(j job) {
 	w := j.words()
 	c.Printf("\n")
-	c.sayf("%s", labelled("Job", j.label(), "Job Name", j.name(), "User", j.User, "Project", j.project(),
+	c.Sayf("%s", labelled("Job", j.label(), "Job Name", j.name(), "User", j.User, "Project", j.project(),
 		"Job Group", string(w.Group), "Status", string(j.state()), "Queue", j.Queue,
 		"Job Description", string(w.Description)))
-	c.sayf("%s: %s, %d Task(s);", c.date(longLayout, j.submitted()), labelled(
+	c.Sayf("%s: %s, %d Task(s);", c.date(longLayout, j.submitted()), labelled(
 		"Submitted from host", j.get(pbs.AttrSubmitHost), "CWD", j.get(pbs.AttrWorkDir),
 		"Output File", j.file(pbs.AttrOutputPath), "Error File", j.file(pbs.AttrErrorPath),
 		"Requested Resources", string(w.Requirements), "Dependency Condition", string(w.Dependency)), j.slots())
@@ -81,12 +81,12 @@ func (c *call) printDetail(j job) {
 		c.Printf("\n MEMLIMIT\n %s\n", scaled(bytes))
 	}
 	if j.started() > 0 {
-		c.sayf("%s: Started %d Task(s) on %s;", c.date(longLayout, j.started()), j.slots(),
+		c.Sayf("%s: Started %d Task(s) on %s;", c.date(longLayout, j.started()), j.slots(),
 			labelled("Host(s)", strings.Join(j.hosts(), "> <"), "Execution CWD", j.startFolder()))
 	}
 	if why := j.whyWaiting(); why != "" {
-		c.sayf(" PENDING REASONS:")
-		c.sayf(" %s", why)
+		c.Sayf(" PENDING REASONS:")
+		c.Sayf(" %s", why)
 	}
 	if j.state().hasEnded() {
 		c.printEnd(j)
@@ -102,16 +102,16 @@ func (c *call) printEnd(j job) {
 	cpu := fmt.Sprintf("The CPU time used is %d.0 seconds.", seconds)
 	switch {
 	case j.state() == done:
-		c.sayf("%s: Done successfully. %s", when, cpu)
+		c.Sayf("%s: Done successfully. %s", when, cpu)
 		return
 	case e.code != 0:
-		c.sayf("%s: Exited with exit code %d. %s", when, e.code, cpu)
+		c.Sayf("%s: Exited with exit code %d. %s", when, e.code, cpu)
 	default:
-		c.sayf("%s: Exited.", when)
+		c.Sayf("%s: Exited.", when)
 	}
-	c.sayf("%s: %s.", when, strings.TrimSuffix("Completed <exit>; "+e.reason, "; "))
+	c.Sayf("%s: %s.", when, strings.TrimSuffix("Completed <exit>; "+e.reason, "; "))
 	if comment := j.get(pbs.AttrComment); comment != "" {
-		c.sayf(" %s", comment)
+		c.Sayf(" %s", comment)
 	}
 }
 
@@ -136,14 +136,14 @@ func bhist(c *call, line commandLine) int {
 		return 0
 	}
 	const form = "%-7v %-7s %-9s %-7v %-7v %-7v %-7v %-7v %-7v %v"
-	c.sayf("Summary of time in seconds spent in various states:")
-	c.sayf(form, "JOBID", "USER", "JOB_NAME", pending, held, running, suspended, "SSUSP", "UNKWN", "TOTAL")
+	c.Sayf("Summary of time in seconds spent in various states:")
+	c.Sayf(form, "JOBID", "USER", "JOB_NAME", pending, held, running, suspended, "SSUSP", "UNKWN", "TOTAL")
 	for _, j := range jobs {
 		user, name := j.User, j.name()
 		if !line.has("-w") {
 			user, name = cut(user, 7), keepEnd(name, 9)
 		}
-		c.sayf(form, j.label(), user, name, j.waited(), 0, j.ran(), 0, 0, 0, j.waited()+j.ran())
+		c.Sayf(form, j.label(), user, name, j.waited(), 0, j.ran(), 0, 0, 0, j.waited()+j.ran())
 	}
 	return 0
 }

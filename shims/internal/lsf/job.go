@@ -3,7 +3,6 @@ package lsf
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -135,12 +134,7 @@ func (j job) hosts() (hosts []string) {
 	return hosts
 }
 
-func (j job) slots() (slots int) {
-	for _, s := range j.shares() {
-		slots += s.Slots
-	}
-	return cmp.Or(slots, int(j.Attributes.Number(pbs.AttrProcessors)), 1)
-}
+func (j job) slots() int { return siteinfo.SlotsOf(j.Job, j.shares()) }
 
 // used returns a resource in seconds or bytes.
 func (j job) used(resource string) (int64, bool) {
@@ -214,8 +208,4 @@ func (j job) file(attribute string) string {
 		return ""
 	}
 	return path
-}
-
-func filtered[T any](list []T, keep func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(list), func(entry T) bool { return !keep(entry) })
 }

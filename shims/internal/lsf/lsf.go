@@ -5,10 +5,8 @@ package lsf
 import (
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/pbsgate/pbsgate/internal/base/text"
@@ -29,7 +27,6 @@ func Commands() []cli.Command {
 	row := func(name string, run func(*call) int) cli.Command {
 		return cli.Command{Name: name, Misused: statusFailed, Run: func(shared *cli.Call) int {
 			c := &call{Call: shared, site: siteinfo.New(submit.Ask(shared.Ctx, shared.Client))}
-			c.zone = sync.OnceValue(func() *time.Location { return submit.Zone(os.LookupEnv("TZ")) })
 			switch {
 			case slices.Equal(c.Args, []string{"-h"}), slices.Equal(c.Args, []string{"-help"}):
 				help, _ := manual.Help(name)
@@ -65,7 +62,6 @@ func Commands() []cli.Command {
 type call struct {
 	*cli.Call
 	site *siteinfo.Site
-	zone func() *time.Location
 }
 
 // commandLine has the last value of each option, and the other words.
@@ -123,15 +119,9 @@ func parseLine(names, args []string) (commandLine, error) {
 	return line, nil
 }
 
-// sayf prints a line on standard output, with no control character of a user's in it.
-func (c *call) sayf(format string, args ...any) {
-	c.Printf("%s\n", text.Printable(fmt.Sprintf(format, args...)))
-}
-
 // complainf prints a line on standard error, and returns the status for a failure.
 func (c *call) complainf(format string, args ...any) int {
-	_ = c.Stdout.Flush() // A failed write is reported when the command ends.
-	fmt.Fprintln(c.Stderr, text.Printable(fmt.Sprintf(format, args...)))
+	c.Warnf(format, args...)
 	return statusFailed
 }
 
@@ -150,5 +140,5 @@ func (c *call) date(layout string, seconds int64) string {
 	if seconds <= 0 {
 		return ""
 	}
-	return time.Unix(seconds, 0).In(c.zone()).Format(layout)
+	return time.Unix(seconds, 0).In(c.Zone()).Format(layout)
 }

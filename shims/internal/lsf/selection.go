@@ -11,6 +11,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/client/siteinfo"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/shims/internal/cli"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -75,7 +76,7 @@ func (c *call) list(line commandLine, period time.Duration, attributes []string)
 		listed = append(listed, c.site.Finished(api.HistoryQuery{Users: users, Since: since, Attributes: attributes})...)
 	}
 	l := c.arrange(listed, period > 0)
-	l.jobs = filtered(l.jobs, func(j job) bool {
+	l.jobs = cli.Filtered(l.jobs, func(j job) bool {
 		return (!j.state().hasEnded() || period > 0 && j.ended() >= since) && line.admits(j)
 	})
 	return l
@@ -119,7 +120,7 @@ func (c *call) neverTried(array job) (elements []job) {
 	like := array
 	like.State = string(pbs.Completed)
 	ended := cmp.Or(array.ended(), time.Now().Unix())
-	like.Attributes = append(filtered(array.Attributes, func(a api.Attribute) bool {
+	like.Attributes = append(cli.Filtered(array.Attributes, func(a api.Attribute) bool {
 		return !slices.Contains([]string{pbs.AttrExitStatus, pbs.AttrStartTime, pbs.AttrCompTime}, a.Name)
 	}), api.Attribute{Name: pbs.AttrCompTime, Value: api.Text(strconv.FormatInt(ended, 10))})
 	for _, group := range detail.Array.Endings {
@@ -192,7 +193,7 @@ func (c *call) find(o operand, attributes []string) listing {
 		q := api.JobQuery{ID: id.String(), Elements: true, Arrays: true, History: true, Attributes: attributes}
 		if listed := c.site.Listed(q); len(listed) > 0 {
 			l := c.arrange(listed, true)
-			l.jobs = filtered(l.jobs, func(j job) bool { return o.only == nil || o.only.Contains(j.id.Index) })
+			l.jobs = cli.Filtered(l.jobs, func(j job) bool { return o.only == nil || o.only.Contains(j.id.Index) })
 			return l
 		}
 	}
@@ -212,7 +213,7 @@ func (c *call) chosen(line commandLine, operands []operand, period time.Duration
 		if len(l.jobs) == 0 {
 			unknown = append(unknown, o)
 		}
-		all.jobs = append(all.jobs, filtered(l.jobs, line.admits)...)
+		all.jobs = append(all.jobs, cli.Filtered(l.jobs, line.admits)...)
 		if array, is := l.arrays[o.number]; is {
 			all.arrays[o.number] = array
 		}

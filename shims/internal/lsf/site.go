@@ -10,6 +10,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/shims/internal/cli"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -50,7 +51,7 @@ func bqueues(c *call, line commandLine) int {
 		}
 	}
 	onHost := func(h siteinfo.Host) bool { return translate.SameHost(line.options["-m"], h.Name) }
-	queues = filtered(queues, func(q siteinfo.Queue) bool {
+	queues = cli.Filtered(queues, func(q siteinfo.Queue) bool {
 		return (len(line.operands) == 0 || slices.Contains(line.operands, q.Name)) &&
 			(!line.has("-m") || slices.ContainsFunc(c.site.HostsOf(q), onHost))
 	})
@@ -66,13 +67,13 @@ func bqueues(c *call, line commandLine) int {
 			c.Printf("\nQUEUE: %s\n\nPARAMETERS/STATISTICS\n", q.Name)
 		}
 		if line.has("-l") || i == 0 && !line.has("-noheader") {
-			c.sayf(form, "QUEUE_NAME", "PRIO", "STATUS", "MAX", "JL/U", "JL/P", "JL/H", "NJOBS", pending, running, "SUSP")
+			c.Sayf(form, "QUEUE_NAME", "PRIO", "STATUS", "MAX", "JL/U", "JL/P", "JL/H", "NJOBS", pending, running, "SUSP")
 		}
 		status := map[bool]string{true: "Open:", false: "Closed:"}[q.IsEnabled()] +
 			map[bool]string{true: "Active", false: "Inact"}[q.IsStarted()]
 		limit := func(attribute string) string { return cmp.Or(q.Attributes.Get(attribute), "-") }
 		t := counts[q.Name]
-		c.sayf(form, q.Name, priority(q), status, limit(config.AttrMaxRunning), limit(config.AttrMaxUserRun), "-", "-",
+		c.Sayf(form, q.Name, priority(q), status, limit(config.AttrMaxRunning), limit(config.AttrMaxUserRun), "-", "-",
 			t.total(), t[pending]+t[held], t[running], t[suspended])
 		if line.has("-l") {
 			c.printQueueLimits(q)
@@ -107,7 +108,7 @@ func (c *call) hostsNamed(line commandLine) (hosts []siteinfo.Host, ok bool) {
 			return nil, false
 		}
 	}
-	return filtered(hosts, func(h siteinfo.Host) bool {
+	return cli.Filtered(hosts, func(h siteinfo.Host) bool {
 		return len(line.operands) == 0 || slices.ContainsFunc(line.operands, func(word string) bool { return is(h, word) })
 	}), c.site.Err() == nil
 }
@@ -120,7 +121,7 @@ func bhosts(c *call, line commandLine) int {
 	}
 	const form = "%-18s %-15s %4s %6v %6v %6v %6v %6v %6v"
 	if !line.has("-noheader") {
-		c.sayf(form, "HOST_NAME", "STATUS", "JL/U", "MAX", "NJOBS", running, "SSUSP", suspended, "RSV")
+		c.Sayf(form, "HOST_NAME", "STATUS", "JL/U", "MAX", "NJOBS", running, "SSUSP", suspended, "RSV")
 	}
 	for _, h := range hosts {
 		t := counts[h.Name]
@@ -138,7 +139,7 @@ func bhosts(c *call, line commandLine) int {
 		if !line.has("-w") {
 			status, _, _ = strings.Cut(status, "_")
 		}
-		c.sayf(form, h.Name, status, "-", h.Slots, used, used-t[suspended], 0, t[suspended], 0)
+		c.Sayf(form, h.Name, status, "-", h.Slots, used, used-t[suspended], 0, t[suspended], 0)
 	}
 	return 0
 }
@@ -149,13 +150,13 @@ func lshosts(c *call, line commandLine) int {
 		return statusFailed
 	}
 	const form = "%-11s %7s %8s %5s %5v %6s %6s %6s %s"
-	c.sayf(form, "HOST_NAME", "type", "model", "cpuf", "ncpus", "maxmem", "maxswp", "server", "RESOURCES")
+	c.Sayf(form, "HOST_NAME", "type", "model", "cpuf", "ncpus", "maxmem", "maxswp", "server", "RESOURCES")
 	for _, h := range hosts {
 		memory := "-"
 		if h.Memory > 0 {
 			memory = scaled(h.Memory)
 		}
-		c.sayf(form, h.Name, front.HostType(), "DEFAULT", "1.0", h.Slots, memory, "-", "Yes",
+		c.Sayf(form, h.Name, front.HostType(), "DEFAULT", "1.0", h.Slots, memory, "-", "Yes",
 			"("+strings.Join(h.Properties, " ")+")")
 	}
 	return 0
@@ -173,14 +174,14 @@ func bparams(c *call, line commandLine) int {
 	switch {
 	case c.site.Err() != nil:
 	case line.has("-a", "-l"):
-		c.sayf("lsb.params configuration:")
+		c.Sayf("lsb.params configuration:")
 		settings := []string{"DEFAULT_QUEUE=" + queue, "CLEAN_PERIOD=" + pbs.NonZero(int(front.Remembered.Seconds()))}
 		if most := c.site.Attributes().Get("max_job_array_size"); most != "" {
 			settings = append(settings, "MAX_JOB_ARRAY_SIZE="+most)
 		}
 		c.printSettings(append(settings, c.site.Vocabulary().LSFSettings()...))
 	default:
-		c.sayf("Default Queues:  %s", queue)
+		c.Sayf("Default Queues:  %s", queue)
 	}
 	return 0
 }
@@ -190,7 +191,7 @@ func lsadmin(c *call, line commandLine) int {
 		return c.Usagef("only showconf is here; qmgr changes the configuration")
 	}
 	if settings := c.site.Vocabulary().LSFSettings(); c.site.Err() == nil {
-		c.sayf("LIM configuration:")
+		c.Sayf("LIM configuration:")
 		c.printSettings(settings)
 	}
 	return 0
@@ -198,6 +199,6 @@ func lsadmin(c *call, line commandLine) int {
 
 func (c *call) printSettings(settings []string) {
 	for _, setting := range settings {
-		c.sayf("    %s", strings.Replace(setting, "=", " = ", 1))
+		c.Sayf("    %s", strings.Replace(setting, "=", " = ", 1))
 	}
 }

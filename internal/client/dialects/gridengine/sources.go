@@ -3,7 +3,6 @@ package gridengine
 import (
 	"errors"
 	"io"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -130,7 +129,7 @@ func (r *optionReader) file(name string) ([]submit.Option, error) {
 	content, err := readBounded(r.Path(name))
 	switch {
 	case err != nil:
-		return nil, refusef(StatusUsage, submit.Option{}, "error opening %s: %s", name, strerror(err))
+		return nil, refusef(StatusUsage, submit.Option{}, "error opening %s: %s", name, submit.FileCause(err))
 	case len(content) > maxFileBytes:
 		return nil, refusef(StatusUsage, submit.Option{}, "%s is longer than %d bytes", name, maxFileBytes)
 	}
@@ -145,14 +144,6 @@ func readBounded(path string) ([]byte, error) {
 	}
 	defer file.Close()
 	return io.ReadAll(io.LimitReader(file, maxFileBytes+1))
-}
-
-// strerror returns the C library's words for a failure of the file system.
-func strerror(err error) string {
-	if failure, ok := errors.AsType[*fs.PathError](err); ok {
-		err = failure.Err
-	}
-	return strings.ToUpper(err.Error()[:1]) + err.Error()[1:]
 }
 
 // defaultFiles returns the files of default options, from the weakest to the strongest.
@@ -185,7 +176,7 @@ func (d *draft) loadScript(name string) (submit.Script, error) {
 		return script, rejectf(submit.Option{}, "job rejected: no script in your request")
 	case failure != nil:
 		const form = "Unable to read script file because of error: error opening %s: %s"
-		return script, refuseAt(StatusNoScript, translate.Position{}, form, name, strerror(failure))
+		return script, refuseAt(StatusNoScript, translate.Position{}, form, name, submit.FileCause(failure))
 	}
 	return script, err
 }

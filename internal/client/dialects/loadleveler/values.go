@@ -93,11 +93,7 @@ func (s *step) wallClockLimit(o option) outcome {
 }
 
 func cpuLimit(resource string) func(*step, option) outcome {
-	return func(s *step, o option) outcome {
-		hard, _, _ := strings.Cut(o.Value(), ",")
-		limit, err := header.Clock(hard)
-		return s.TimeLimit(o, resource, limit).Unless(err)
-	}
+	return func(s *step, o option) outcome { return s.HardTimeLimit(o, resource) }
 }
 
 // processMemory is how sites without ConsumableMemory had jobs ask for memory.

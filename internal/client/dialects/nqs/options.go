@@ -102,13 +102,8 @@ func mail(points, effect string) func(*job, option) outcome {
 	}
 }
 
-// timeLimit passes over the warning limit that may follow a comma.
 func timeLimit(resource string) func(*job, option) outcome {
-	return func(j *job, o option) outcome {
-		hard, _, _ := strings.Cut(o.Value(), ",")
-		limit, err := header.Clock(hard)
-		return j.TimeLimit(o, resource, limit).Unless(err)
-	}
+	return func(j *job, o option) outcome { return j.HardTimeLimit(o, resource) }
 }
 
 func (j *job) hoursAndMinutes(o option) outcome {

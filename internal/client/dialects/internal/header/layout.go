@@ -39,7 +39,7 @@ func (j *Job) Memory(o submit.Option, field *int64, text, unit, what string) Out
 	l := &j.Layout
 	l.NodeMemory, l.TaskMemory, l.CoreMemory, l.memory = 0, 0, 0, o
 	*field = bytes
-	return Exact(formatSize(bytes) + " of memory for " + what).Unless(err)
+	return Exact(pbs.FormatBytes(bytes) + " of memory for " + what).Unless(err)
 }
 
 // Shape returns the numbers of nodes and tasks. With no nodes, the tasks may lie anywhere.
@@ -66,7 +66,7 @@ func (j *Job) layOut() error {
 	}
 	if l.First.Name == "" {
 		if bytes := l.NodeMemory + l.TaskMemory + l.CoreMemory; bytes > 0 {
-			j.SetResource("mem", formatSize(bytes), l.memory.Position)
+			j.SetResource("mem", pbs.FormatBytes(bytes), l.memory.Position)
 		}
 		return nil
 	}
@@ -101,7 +101,7 @@ func (l *Layout) chunk(count, tasks int, memory int64) string {
 	cores := max(tasks*max(l.TaskCores, 1), l.NodeCores)
 	chunk := fmt.Sprintf("%d:ncpus=%d:mpiprocs=%d:ompthreads=%d", count, cores, tasks, cores/tasks)
 	if memory += l.TaskMemory*int64(tasks) + l.CoreMemory*int64(cores); memory > 0 {
-		chunk += ":mem=" + formatSize(memory)
+		chunk += ":mem=" + pbs.FormatBytes(memory)
 	}
 	nodes, _ := l.Shape()
 	if gpus := cmp.Or(l.NodeGPUs, l.TaskGPUs*tasks, l.JobGPUs/max(nodes, 1)); gpus > 0 {

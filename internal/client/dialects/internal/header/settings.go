@@ -79,6 +79,14 @@ func (j *Job) TimeLimit(o submit.Option, resource string, limit time.Duration) O
 	return Exact(what[resource] + translate.FormatTime(limit))
 }
 
+// HardTimeLimit is [Job.TimeLimit] for a value such as "1:00:00,50:00". It passes over the limit behind the comma,
+// which is for a warning.
+func (j *Job) HardTimeLimit(o submit.Option, resource string) Outcome {
+	hard, _, _ := strings.Cut(o.Value(), ",")
+	limit, err := Clock(hard)
+	return j.TimeLimit(o, resource, limit).Unless(err)
+}
+
 // SizeLimit sets a resource whose value is a size. A bare number counts in the unit.
 func (j *Job) SizeLimit(o submit.Option, resource, unit, effect string) Outcome {
 	size, _, _ := strings.Cut(o.Value(), ",")
@@ -86,7 +94,7 @@ func (j *Job) SizeLimit(o submit.Option, resource, unit, effect string) Outcome 
 		return Exact("only the queue's limit applies")
 	}
 	bytes, err := Size(size, unit)
-	j.SetResource(resource, formatSize(bytes), o.Position)
+	j.SetResource(resource, pbs.FormatBytes(bytes), o.Position)
 	return Exact(effect).Unless(err)
 }
 
@@ -163,14 +171,6 @@ func Size(text, unit string) (int64, error) {
 		return 0, errors.New("write a size such as 500MB or 4GB")
 	}
 	return bytes, nil
-}
-
-func formatSize(bytes int64) string {
-	n, units := (bytes+1023)/1024, "kmg"
-	for n%1024 == 0 && len(units) > 1 {
-		n, units = n/1024, units[1:]
-	}
-	return strconv.FormatInt(n, 10) + units[:1] + "b"
 }
 
 // Clock reads [[HOURS:]MINUTES:]SECONDS, or a word for no limit, which gives zero.
