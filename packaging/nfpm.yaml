@@ -24,6 +24,7 @@ contents:
   - {src: packaging/logrotate, dst: /etc/logrotate.d/pbsgate, type: config|noreplace}
   - {src: packaging/*.service, dst: /usr/lib/systemd/system/}
   - {src: docs/*.md, dst: /usr/share/doc/pbsgate/}
+  - {src: CHANGELOG.md, dst: /usr/share/doc/pbsgate/CHANGELOG.md}
 scripts:
   postinstall: packaging/postinstall.sh
   preremove: packaging/preremove.sh
