@@ -82,10 +82,13 @@ bench:
 
 # Needs what test-slurm needs. See docs/reliability.md.
 SEED ?= $(shell date +%s)
+SERVERS ?= 1
 KILLS ?= 1000
+CHANGES ?= 100
+FAULTS ?= all
 chaos:
-	PBSGATE_TEST_SLURM=1 PBSGATE_CHAOS_SEED=$(SEED) PBSGATE_CHAOS_KILLS=$(KILLS) \
-		$(GO) test -count=1 -v -timeout $$((600 + $(KILLS)))s -run UnderFaultsWithSlurm ./e2e/chaos
+	PBSGATE_TEST_SLURM=1 $(foreach name,SEED SERVERS KILLS CHANGES FAULTS KEEP,PBSGATE_CHAOS_$(name)='$($(name))') \
+		$(GO) test -count=1 -v -timeout $$((600 + $(KILLS) + 30 * $(CHANGES)))s -run LongRound ./e2e/chaos
 
 # Go fuzzes one target at a time. It keeps what it finds in the package's testdata/fuzz, which make test runs.
 FUZZTIME ?= 30s

@@ -6,8 +6,7 @@ import (
 	"context"
 	"fmt"
 	"math/rand/v2"
-	"os"
-	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -15,38 +14,62 @@ import (
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
-const mostProblemsShown = 40
+const (
+	mostProblemsShown = 40
+	// timeToGather is how long before the test's deadline the faults end, if they have not ended by then.
+	timeToGather = 3 * time.Minute
+)
 
 func TestMain(m *testing.M) { testbed.Main(m) }
 
-func TestNothingIsLostUnderFaults(t *testing.T) { round(t, false, 30) }
-
-func TestNothingIsLostUnderFaultsWithSlurm(t *testing.T) { round(t, true, 60) }
-
-func setting(t *testing.T, variable string, fallback int) int {
-	text := os.Getenv(variable)
-	if text == "" {
-		return fallback
-	}
-	n, err := strconv.Atoi(text)
-	if err != nil || n < 0 {
-		t.Fatalf("%s is %q, and must be a whole number", variable, text)
-	}
-	return n
+func TestNothingIsLostUnderFaults(t *testing.T) {
+	round(t, plan{seed: 1, servers: 1, kills: 30, faults: briefFaults})
 }
 
-func round(t *testing.T, withSlurm bool, kills int) {
-	seed, kills := setting(t, "PBSGATE_CHAOS_SEED", 1), setting(t, "PBSGATE_CHAOS_KILLS", kills)
-	s := newSite(t, withSlurm)
-	t.Logf("SEED=%d KILLS=%d", seed, kills)
+func TestNothingIsLostUnderFaultsWithSlurm(t *testing.T) {
+	round(t, plan{seed: 1, servers: 1, kills: 60, faults: briefFaults, slurm: true})
+}
+
+// TestLongRound is make chaos.
+func TestLongRound(t *testing.T) { round(t, planFromEnvironment(t)) }
+
+func round(t *testing.T, p plan) {
+	s := newSite(t, p)
+	t.Log(s.plan)
+	began, load := time.Now(), newLoad(s)
+	s.strike(load)
+
+	for _, queue := range s.queues {
+		t.Logf("%d jobs of the queue %s ended during the faults", load.done(queue), queue)
+		if load.done(queue) == 0 {
+			t.Errorf("no job ran in the queue %s, so the round shows nothing", queue)
+		}
+	}
+	e := s.gather(load.submissions)
+	problems := e.problems()
+	t.Logf("in %v: %v", time.Since(began).Round(time.Second), &s.tally)
+	t.Log(e.summary())
+	t.Log(&s.watch)
+	for _, problem := range problems[:min(len(problems), mostProblemsShown)] {
+		t.Error(problem)
+	}
+	if len(problems) > 0 {
+		t.Errorf("%d problems; try again with make chaos %v", len(problems), s.plan)
+		s.keepEvidence(e)
+	}
+}
+
+// strike runs the load and the faults side by side. All daemons are running when it returns.
+func (s *site) strike(load *load) {
 	var streams uint64
 	newDice := func() dice {
 		streams++
-		return dice{rand.New(rand.NewPCG(uint64(seed), streams))}
+		return dice{rand.New(rand.NewPCG(uint64(s.seed), streams))}
 	}
-
-	ctx, calm := context.WithCancel(t.Context())
+	ctx, calm := context.WithCancel(s.T.Context())
 	var busy sync.WaitGroup
+	defer busy.Wait()
+	defer calm()
 	repeat := func(step func(dice)) {
 		d := newDice()
 		busy.Go(func() {
@@ -55,42 +78,23 @@ func round(t *testing.T, withSlurm bool, kills int) {
 			}
 		})
 	}
-	began, load := time.Now(), newLoad(s)
 	for _, queue := range s.queues {
 		repeat(load.submitter(queue))
 	}
-	for _, fault := range s.faults() {
-		repeat(fault)
+	repeat(func(d dice) {
+		d.pause(time.Second)
+		s.watch.ask(s, s.State)
+	})
+	for _, f := range s.chosenFaults() {
+		repeat(func(d dice) {
+			select {
+			case <-time.After(d.upTo(f.mostRest)):
+				f.strike(d)
+			case <-ctx.Done():
+			}
+		})
 	}
-	func() {
-		defer busy.Wait()
-		defer calm()
-		s.killDaemons(newDice(), kills)
-	}()
-	if s.Slurm != nil {
-		// slurmrestd 22.05 can die by itself while its connections are being cut. A site's init would start it again.
-		s.Slurm.StopREST()
-		s.Slurm.StartREST()
-	}
-
-	for _, queue := range s.queues {
-		t.Logf("%d jobs of the queue %s ended during the faults", load.done(queue), queue)
-	}
-	e := s.gather(load.submissions)
-	problems := e.problems()
-	t.Logf("in %v: %v", time.Since(began).Round(time.Second), &s.tally)
-	t.Log(e.summary())
-	for _, problem := range problems[:min(len(problems), mostProblemsShown)] {
-		t.Error(problem)
-	}
-	if len(problems) > 0 {
-		t.Errorf("%d problems; try again with make chaos SEED=%d KILLS=%d", len(problems), seed, kills)
-	}
-	for _, queue := range s.queues {
-		if load.done(queue) == 0 {
-			t.Errorf("no job ran in the queue %s, so the round shows nothing", queue)
-		}
-	}
+	s.killDaemons(newDice())
 }
 
 type dice struct{ *rand.Rand }
@@ -100,6 +104,8 @@ func (d dice) oneIn(n int) bool { return d.IntN(n) == 0 }
 func (d dice) upTo(most time.Duration) time.Duration { return time.Duration(d.Int64N(int64(most))) }
 
 func (d dice) pause(most time.Duration) { time.Sleep(d.upTo(most)) }
+
+func pick[T any](d dice, from []T) T { return from[d.IntN(len(from))] }
 
 // tally counts the faults of a round by kind.
 type tally struct {
@@ -116,9 +122,10 @@ func (t *tally) add(kind string) {
 	t.counts[kind]++
 }
 
-func (t *tally) String() (text string) {
+func (t *tally) String() string {
+	var text strings.Builder
 	for _, kind := range sortedKeys(t.counts) {
-		text += fmt.Sprintf("\n%6d %s", t.counts[kind], kind)
+		fmt.Fprintf(&text, "\n%6d %s", t.counts[kind], kind)
 	}
-	return text
+	return text.String()
 }

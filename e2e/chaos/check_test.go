@@ -7,29 +7,35 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
+
+	"github.com/pbsgate/pbsgate/backends"
 )
 
 // probeName is the one job that is not part of the load.
 const probeName = "all-cores"
 
-// wholeRecord matches neither a record that was cut short nor two that ran together.
-var wholeRecord = regexp.MustCompile(`^\d\d/\d\d/\d{4} \d\d:\d\d:\d\d;E;[^;]+;[^;]+\n$`)
-
-var fairRefusal = regexp.MustCompile("no space left on device|cannot connect to server")
+var (
+	noServer = regexp.MustCompile("cannot connect to server|may have been carried out")
+	noRoom   = regexp.MustCompile("(?i)no space left on device")
+)
 
 var elementIndex = regexp.MustCompile(`\[\d+\]`)
 
-// evidence is what was asked of a cluster, and what it did. Jobs go by their names.
+// evidence is what was asked of a cluster, what was done to it, and what it did. Jobs go by their names.
 type evidence struct {
 	submissions []*submission
-	// journal has the lines that the jobs wrote themselves, in order.
-	journal []string
-	shown   map[string]shownJob
-	// records are the accounting log's end records.
+	harms       []harm
+	runs        map[string][]run
+	shown       map[string]shownJob
+	// books are those of each server, and records the end records of the first.
+	books   []books
 	records map[string][]string
 	// files are the delivered streams, as o/NAME and e/NAME, and the kept ones by their paths.
 	files map[string]string
-	leaks []string
+	// denials are qstat's wrong answers during the faults, and holds the comments of the jobs that had to be released.
+	denials, holds []string
+	leaks          []string
 }
 
 // shownJob is a job in qstat.
@@ -40,110 +46,175 @@ type shownJob struct {
 	Status  string `xml:"exit_status"`
 	Comment string `xml:"comment"`
 	Hint    string `xml:"sched_hint"`
+	Hosts   string `xml:"exec_host"`
+	SlurmID string `xml:"slurm_job_id"`
 	times   int
 }
 
-// life is what the journal says of a job. began and ended are line numbers.
-type life struct {
-	began, ended []int
-}
+// ending is how a job has to have ended, given the harms that it met.
+type ending int
+
+const (
+	// completed jobs have run to their end, and show their true status.
+	completed ending = iota
+	// destroyed jobs show that they were lost or killed, and met a harm that does so.
+	destroyed
+	// dropped jobs depend on an end that their destroyed or dropped parent did not have.
+	dropped
+)
 
 func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
-func field(record, key string) string {
-	_, rest, _ := strings.Cut(record, " "+key+"=")
-	value, _, _ := strings.Cut(strings.TrimSpace(rest), " ")
-	return value
-}
-
-func (e *evidence) lives() map[string]life {
-	lives := map[string]life{}
-	for i, line := range e.journal {
-		name, rest, _ := strings.Cut(line, " ")
-		l := lives[name]
-		switch event, _, _ := strings.Cut(rest, " "); event {
-		case "began":
-			l.began = append(l.began, i)
-		case "ended":
-			l.ended = append(l.ended, i)
-		}
-		lives[name] = l
-	}
-	return lives
-}
-
 // problems returns every broken promise.
 func (e *evidence) problems() (problems []string) {
-	lives := e.lives()
-	exists := func(j job) bool { return len(lives[j.name].began)+e.shown[j.name].times+len(e.records[j.name]) > 0 }
-	for _, s := range e.submissions {
-		stored := slices.ContainsFunc(s.jobs(), exists)
-		switch {
-		case s.answer == refused && stored:
-			problems = append(problems, fmt.Sprintf("%s exists, though it was refused: %s", s.name, s.said))
-		case s.answer == refused && !fairRefusal.MatchString(s.said):
-			problems = append(problems, fmt.Sprintf("%s was refused without cause: %s", s.name, s.said))
-		case s.answer == acknowledged || stored:
-			for _, j := range s.jobs() {
-				for _, flaw := range slices.Concat(flawsInRun(s, j, lives), e.flawsInReport(s, j), e.flawsInOutput(j)) {
-					problems = append(problems, j.name+" "+flaw)
-				}
-			}
+	add := func(subject string, flaws []string) {
+		for _, flaw := range flaws {
+			problems = append(problems, subject+" "+flaw)
 		}
 	}
-	for _, leak := range e.leaks {
-		problems = append(problems, "leaked "+leak)
+	for _, s := range e.submissions {
+		if s.answer == refused {
+			add(s.name, e.flawsInRefusal(s))
+		}
 	}
+	for _, j := range e.jobs() {
+		add(j.name, slices.Concat(e.flawsInRuns(j), e.flawsInReport(j), e.flawsInRecords(j), e.flawsInOutput(j)))
+	}
+	for _, b := range e.books {
+		add(b.server, e.flawsInBooks(b))
+	}
+	add("qstat denied the acknowledged job", e.denials)
+	add("a job was held without cause:", slices.DeleteFunc(slices.Clone(e.holds), noRoom.MatchString))
+	add("leaked", e.leaks)
 	return problems
 }
 
-func flawsInRun(s *submission, j job, lives map[string]life) (flaws []string) {
-	l := lives[j.name]
-	if len(l.began) != 1 || len(l.ended) != 1 {
-		return []string{fmt.Sprintf("began %d times and ran to its end %d times", len(l.began), len(l.ended))}
+func (e *evidence) isStored(s *submission) bool {
+	return slices.ContainsFunc(s.jobs(),
+		func(j job) bool { return len(e.runs[j.name])+e.shown[j.name].times+len(e.records[j.name]) > 0 })
+}
+
+// jobs returns those that the cluster answers for.
+func (e *evidence) jobs() (jobs []job) {
+	for _, s := range e.submissions {
+		if s.answer == acknowledged || (s.answer == unanswered && e.isStored(s)) {
+			jobs = append(jobs, s.jobs()...)
+		}
 	}
-	if s.parent == nil {
+	return jobs
+}
+
+func (e *evidence) flawsInRefusal(s *submission) []string {
+	wasFull := noRoom.MatchString(s.said) && e.met(exposure{from: s.asked, to: s.answered}, databaseFull)
+	switch {
+	case e.isStored(s):
+		return []string{"exists, though it was refused: " + s.said}
+	case !wasFull && !noServer.MatchString(s.said):
+		return []string{"was refused without cause: " + s.said}
+	}
+	return nil
+}
+
+// exposureOf lasts from a job's last start, or else its submission, until its end was stored.
+func (e *evidence) exposureOf(j job) exposure {
+	shown := e.shown[j.name]
+	x := exposure{places: []string{j.of.queue, slurmJob(shown.SlurmID)}, from: j.of.asked, to: time.Now()}
+	for slot := range strings.SplitSeq(shown.Hosts, "+") {
+		host, _, _ := strings.Cut(slot, "/")
+		x.places = append(x.places, host)
+	}
+	if runs := e.runs[j.name]; len(runs) > 0 {
+		x.from = runs[len(runs)-1].at
+	}
+	if records := e.records[j.name]; len(records) > 0 {
+		x.to = stampOf(records[0]).Add(time.Second)
+	}
+	return x
+}
+
+func (e *evidence) endingOf(j job) ending {
+	if j.of.parent != nil && !j.of.anyEnd && j.of.parent.elements == 0 {
+		parent := j.of.parent.jobs()[0]
+		if end := e.endingOf(parent); end == dropped || (end == destroyed && parent.status == 0) {
+			return dropped
+		}
+	}
+	status, _ := strconv.Atoi(e.shown[j.name].Status)
+	x := e.exposureOf(j)
+	lost, killed := status == backends.ExitLost, status > backends.ExitSignalled
+	if (lost && e.met(x, powerCut)) || (lost && j.of.once && e.met(x, preempted)) ||
+		((lost || killed) && e.met(x, stateLost)) {
+		return destroyed
+	}
+	return completed
+}
+
+func (e *evidence) flawsInRuns(j job) (flaws []string) {
+	runs, end := e.runs[j.name], e.endingOf(j)
+	switch {
+	case len(runs) == 0 && end == completed:
+		return []string{"never ran"}
+	case len(runs) == 0:
+		return nil
+	case end == dropped:
+		return []string{"ran, though " + j.of.parent.name + " did not end as it required"}
+	case end == completed && runs[len(runs)-1].ended == 0:
+		flaws = append(flaws, "was cut short")
+	}
+	for i, again := range runs[1:] {
+		before := runs[i]
+		switch x := (exposure{[]string{slurmJob(before.slurmID)}, before.at, again.at}); {
+		case j.of.once || !e.met(x, preempted):
+			flaws = append(flaws, "ran again without cause")
+		case before.ended > again.began:
+			flaws = append(flaws, "ran twice at the same time")
+		}
+	}
+	return append(flaws, e.flawsInOrder(j, runs[0])...)
+}
+
+func (e *evidence) flawsInOrder(j job, first run) (flaws []string) {
+	if j.of.parent == nil {
 		return nil
 	}
-	for _, parent := range s.parent.jobs() {
-		if ended := lives[parent.name].ended; len(ended) == 0 || ended[0] > l.began[0] {
+	for _, parent := range j.of.parent.jobs() {
+		runs := e.runs[parent.name]
+		endedBefore := len(runs) > 0 && runs[len(runs)-1].ended > 0 && runs[len(runs)-1].ended < first.began
+		if !endedBefore && e.endingOf(parent) == completed {
 			flaws = append(flaws, "began before the end of "+parent.name)
 		}
 	}
 	return flaws
 }
 
-func (e *evidence) flawsInReport(s *submission, j job) (flaws []string) {
-	shown, records, status := e.shown[j.name], e.records[j.name], strconv.Itoa(j.status)
-	array := elementIndex.ReplaceAllString(shown.ID, "[]")
+func (e *evidence) flawsInReport(j job) []string {
+	shown := e.shown[j.name]
 	switch {
 	case shown.times != 1:
-		flaws = append(flaws, fmt.Sprintf("is in qstat %d times", shown.times))
-	case s.answer == acknowledged && array != s.said:
-		flaws = append(flaws, fmt.Sprintf("was acknowledged as %s, and is %s", s.said, shown.ID))
-	case shown.State != "C" || shown.Status != status:
-		const format = "(%s) has state %s and status %q, not C and %s: %s"
-		flaws = append(flaws, fmt.Sprintf(format, shown.ID, shown.State, shown.Status, status, shown.Comment))
+		return []string{fmt.Sprintf("is in qstat %d times", shown.times)}
+	case j.of.answer == acknowledged && elementIndex.ReplaceAllString(shown.ID, "[]") != j.of.said:
+		return []string{fmt.Sprintf("was acknowledged as %s, and is %s", j.of.said, shown.ID)}
+	case shown.State != "C":
+		return []string{fmt.Sprintf("(%s) has state %s: %s", shown.ID, shown.State, shown.Comment)}
+	case e.endingOf(j) == completed && shown.Status != strconv.Itoa(j.status):
+		return []string{fmt.Sprintf("(%s) has status %s, not %d: %s", shown.ID, shown.Status, j.status, shown.Comment)}
 	}
-	switch {
-	case len(records) != 1:
-		flaws = append(flaws, fmt.Sprintf("has %d end records", len(records)))
-	case !wholeRecord.MatchString(records[0]):
-		flaws = append(flaws, fmt.Sprintf("has a broken end record: %q", records[0]))
-	case field(records[0], "Exit_status") != status:
-		flaws = append(flaws, fmt.Sprintf("is accounted with status %s, not %s", field(records[0], "Exit_status"), status))
-	}
-	return flaws
+	return nil
 }
 
 func (e *evidence) summary() string {
-	answers, jobs := map[answer]int{}, map[string]int{}
+	answers, queues, endings, reruns := map[answer]int{}, map[string]int{}, map[ending]int{}, 0
 	for _, s := range e.submissions {
 		answers[s.answer]++
-		if s.answer == acknowledged {
-			jobs[s.queue] += len(s.jobs())
-		}
 	}
-	return fmt.Sprintf("submissions: %d acknowledged, %d refused, %d unanswered\njobs: %d native, %d on Slurm\n%s",
-		answers[acknowledged], answers[refused], answers[unanswered], jobs[nativeQueue], jobs[slurmQueue], e.outputSummary())
+	for _, j := range e.jobs() {
+		queues[j.of.queue]++
+		endings[e.endingOf(j)]++
+		reruns += max(len(e.runs[j.name])-1, 0)
+	}
+	const format = `submissions: %d acknowledged, %d refused, %d unanswered
+jobs: %d native, %d on Slurm; %d destroyed by a fault that excuses it, %d dropped after those, %d further runs
+%s`
+	return fmt.Sprintf(format, answers[acknowledged], answers[refused], answers[unanswered], queues[nativeQueue],
+		queues[slurmQueue], endings[destroyed], endings[dropped], reruns, e.outputSummary())
 }

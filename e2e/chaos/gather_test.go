@@ -10,11 +10,14 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/pbsgate/pbsgate/internal/testbed"
+	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/base/shellword"
 )
 
 // standstill is how long a cluster may make no progress once the faults are over.
 const standstill = 40 * time.Second
+
+const selectUnfinished = "qselect -s QRHEWTS"
 
 // settle asks until nothing is left, or what is left has stopped changing, and returns that. Once the cluster has been
 // found stuck, it does not wait again.
@@ -32,33 +35,74 @@ func (s *site) settle(left func() []string) []string {
 
 // gather lets the cluster finish its work, stops it, and returns what can be seen of it.
 func (s *site) gather(submissions []*submission) *evidence {
-	e := &evidence{submissions: submissions}
-	s.Until("qstat -B")
-	if s.outputFaults {
-		s.releaseHeld()
+	e := &evidence{submissions: submissions, harms: s.harms.done, denials: s.watch.denials}
+	if s.Slurm != nil {
+		// slurmrestd 22.05 can die by itself while its connections are being cut. A site's init would start it again.
+		s.Slurm.StopREST()
+		s.Slurm.StartREST()
 	}
+	s.Until("qstat -B")
 	if unfinished := s.settle(s.unfinished); len(unfinished) == 0 {
 		e.leaks = s.leakedCores()
 	}
-	e.shown = s.shownJobs()
-	s.settle(func() []string {
-		e.records = s.accountingRecords()
-		return slices.DeleteFunc(sortedKeys(e.shown),
-			func(name string) bool { return e.shown[name].State != "C" || len(e.records[name]) > 0 })
-	})
+	e.shown, e.holds = s.shownJobs(), s.holds
+	e.runs = readJournal(strings.Split(s.Read("journal"), "\n"))
+	s.settle(func() []string { return s.gatherBooks(e) })
 	e.leaks = append(e.leaks, s.settle(s.leakedInBackends)...)
-	for _, d := range append(s.nodes, s.server) {
+	for _, d := range slices.Backward(s.daemons()) {
 		d.stop(syscall.SIGTERM)
 	}
 	e.leaks = append(e.leaks, s.settle(s.leakedProcesses)...)
-	e.journal, e.records = strings.Split(s.Read("journal"), "\n"), s.accountingRecords()
+	e.runs = readJournal(strings.Split(s.Read("journal"), "\n"))
+	s.gatherBooks(e)
 	s.gatherOutput(e)
-	for _, line := range e.journal {
-		if _, tmpDir, began := strings.Cut(line, " began "); began && len(s.glob(tmpDir)) > 0 {
-			e.leaks = append(e.leaks, "the temporary folder "+tmpDir)
+	e.leaks = append(e.leaks, s.leakedTmpDirs(e)...)
+	return e
+}
+
+// gatherBooks returns what they still lack.
+func (s *site) gatherBooks(e *evidence) (flaws []string) {
+	e.books = []books{s.readBooks("the server", s.State)}
+	e.records = e.books[0].endRecords()
+	for _, j := range e.jobs() {
+		flaws = append(flaws, e.flawsInRecords(j)...)
+	}
+	for _, b := range e.books {
+		flaws = append(flaws, e.flawsInBooks(b)...)
+	}
+	return flaws
+}
+
+func (s *site) leakedTmpDirs(e *evidence) (leaks []string) {
+	for _, j := range e.jobs() {
+		for _, r := range e.runs[j.name] {
+			if home.Exists(r.tmpDir) {
+				leaks = append(leaks, "the temporary folder "+r.tmpDir+" of "+j.name)
+			}
 		}
 	}
-	return e
+	return leaks
+}
+
+// keepEvidence copies the logs of a failed round to the folder that the environment names, if it names one.
+func (s *site) keepEvidence(e *evidence) {
+	dir := os.Getenv(variablePrefix + "KEEP")
+	if dir == "" {
+		return
+	}
+	var notes strings.Builder
+	for _, h := range e.harms {
+		fmt.Fprintln(&notes, h.from.Format(time.StampMilli), h.to.Format(time.StampMilli), h.kind, h.place)
+	}
+	for _, name := range sortedKeys(e.shown) {
+		fmt.Fprintf(&notes, "%+v\n", e.shown[name])
+	}
+	s.Check(os.MkdirAll(dir, 0o755))
+	s.Check(os.WriteFile(filepath.Join(dir, "harms-and-jobs"), []byte(notes.String()), 0o644))
+	s.RunManager("cp -a journal *.log " + shellword.Join(string(s.State), dir))
+	if s.Slurm != nil {
+		s.Slurm.Run("cp *.log " + shellword.Join(dir))
+	}
 }
 
 // gatherOutput reads the streams once nothing can move them any more. One that is kept is a leak unless qstat names it.
@@ -73,7 +117,7 @@ func (s *site) gatherOutput(e *evidence) {
 		}
 	}
 	strays := s.glob(s.destination, "[oe]/.*")
-	for _, spool := range append([]string{s.slurmSpool}, s.spools...) {
+	for _, spool := range append([]string{s.slurmSpool}, s.spools()...) {
 		strays = slices.Concat(strays, s.glob(spool, "undelivered/*.*"), s.glob(spool, "undelivered/*/*"))
 	}
 	for _, path := range strays {
@@ -94,7 +138,16 @@ func (s *site) glob(pattern ...string) []string {
 	return paths
 }
 
-func (s *site) unfinished() []string { return strings.Fields(s.Must("qselect -s QRHEWTS")) }
+// unfinished first undoes what the last faults may have led to since.
+func (s *site) unfinished() []string {
+	if s.has(sickNodes) {
+		s.clearSickly()
+	}
+	if s.has(fullDisks) && s.Slurm != nil {
+		s.releaseHeld()
+	}
+	return strings.Fields(s.Must(selectUnfinished))
+}
 
 // leakedCores asks for all cores at once, which only a scheduler that has lost none can give.
 func (s *site) leakedCores() []string {
@@ -119,27 +172,13 @@ func (s *site) shownJobs() map[string]shownJob {
 	return jobs
 }
 
-func (s *site) accountingRecords() map[string][]string {
-	records := map[string][]string{}
-	for _, path := range s.glob(s.State.Accounting(), "[0-9]*") {
-		text, err := os.ReadFile(path)
-		s.Check(err)
-		for line := range strings.Lines(string(text)) {
-			if name := field(line, "jobname"); strings.Contains(line, ";E;") {
-				records[name] = append(records[name], line)
-			}
-		}
-	}
-	return records
-}
-
 func (s *site) leakedInBackends() (leaks []string) {
 	add := func(kind string, things []string) {
 		for _, thing := range things {
 			leaks = append(leaks, kind+" "+strings.TrimSpace(thing))
 		}
 	}
-	for _, spool := range s.spools {
+	for _, spool := range s.spools() {
 		add("the record", s.glob(spool, "jobs/*"))
 		isSocket := func(path string) bool { return filepath.Base(path) == "control" }
 		add("the job's file", slices.DeleteFunc(s.glob(spool, "supervisors/*/*"), isSocket))
@@ -154,17 +193,10 @@ func (s *site) leakedInBackends() (leaks []string) {
 	return leaks
 }
 
-// leakedProcesses finds those of the jobs, and those of pbsgate, whose binary only this test uses.
 func (s *site) leakedProcesses() (leaks []string) {
-	for _, process := range s.glob("/proc/[0-9]*") {
-		// A process may end at any moment, or be another user's.
-		environment, _ := os.ReadFile(process + "/environ")
-		program, _ := os.Readlink(process + "/exe")
-		if filepath.Dir(program) == testbed.Bin() ||
-			strings.Contains(string(environment), "PBS_O_WORKDIR="+s.User.Work+"\x00") {
-			command, _ := os.ReadFile(process + "/cmdline")
-			leaks = append(leaks, fmt.Sprintf("the process %s: %q", filepath.Base(process), command))
-		}
+	isOurs := func(p process) bool { return p.isProduct() || slices.Contains(p.environment, "PBS_O_WORKDIR="+s.User.Work) }
+	for _, p := range s.processes(isOurs) {
+		leaks = append(leaks, fmt.Sprintf("the process %d: %.200q", p.pid, strings.Join(p.arguments, " ")))
 	}
 	return leaks
 }

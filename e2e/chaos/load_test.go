@@ -3,13 +3,14 @@ package chaos
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
 )
 
-// backlog is how many jobs of a queue may be unfinished.
-const backlog = 20
+// backlog is how many submissions to a queue may be unfinished.
+const backlog = 8
 
 type answer int
 
@@ -28,9 +29,14 @@ type submission struct {
 	// status is that of a plain job. Each element adds its index.
 	status int
 	// lines is how many numbered lines follow the first, by the stream's folder.
-	lines  map[string]int
-	parent *submission
-	answer answer
+	lines map[string]int
+	// once is set if it is not rerunnable.
+	once bool
+	// Unless anyEnd is set, it depends on its parent's true status.
+	parent          *submission
+	anyEnd          bool
+	asked, answered time.Time
+	answer          answer
 	// said is the job's id, or qsub's complaint.
 	said string
 }
@@ -39,16 +45,16 @@ type submission struct {
 type job struct {
 	name   string
 	status int
-	lines  map[string]int
+	of     *submission
 }
 
 func (s *submission) jobs() []job {
 	if s.elements == 0 {
-		return []job{{s.name, s.status, s.lines}}
+		return []job{{s.name, s.status, s}}
 	}
 	jobs := make([]job, s.elements)
 	for i := range jobs {
-		jobs[i] = job{fmt.Sprint(s.name, "-", i), s.status + i, s.lines}
+		jobs[i] = job{fmt.Sprint(s.name, "-", i), s.status + i, s}
 	}
 	return jobs
 }
@@ -56,12 +62,12 @@ func (s *submission) jobs() []job {
 // jobScript keeps its own journal, away from all that the round breaks. It prints before and after its chore, so a disk
 // may be full for either part. Like most scripts, it carries on when a write fails.
 const jobScript = `cd "$PBS_O_WORKDIR"; me=%s${PBS_ARRAYID:+-$PBS_ARRAYID}; out=%d; err=%d
-echo "$me began $TMPDIR" >>journal
+at=$EPOCHREALTIME; echo "$me began $at ${SLURM_JOB_ID:--} $TMPDIR" >>journal
 echo "output of $me"; seq $((out / 2))
 %s
 { echo "errors of $me" && seq $err; } >&2
 seq $((out / 2 + 1)) $out
-echo "$me ended" >>journal; printf . >>done.%s
+echo "$me ended $at" >>journal; printf . >>done.%s
 exit $((%d + ${PBS_ARRAYID:-0}))
 `
 
@@ -90,36 +96,44 @@ func (l *load) done(queue string) int {
 }
 
 func (l *load) submitter(queue string) func(dice) {
-	count, expected := 0, 0
+	count, open := 0, []string{}
 	return func(d dice) {
-		if expected-l.done(queue) > backlog {
-			time.Sleep(20 * time.Millisecond)
+		d.pause(l.pace(100 * time.Millisecond))
+		if len(open) >= backlog {
+			open = l.stillOpen(open)
 			return
 		}
-		d.pause(100 * time.Millisecond)
 		count++
-		s := &submission{name: fmt.Sprint(queue, count), queue: queue, status: d.IntN(2) * d.IntN(100)}
-		if d.oneIn(3) {
-			s.elements = 2 + d.IntN(7)
-		}
-		if l.outputFaults {
-			s.lines = pickLines(d)
-		}
-		s.parent = l.pickParent(d, queue)
-		// Slurm is slower, so a native job that waits for it must hold up neither the count nor the chain.
-		aside := queue == nativeQueue && s.parent != nil && s.parent.queue == slurmQueue
-		if aside {
-			l.submit(d, s, "aside")
-		} else {
-			l.submit(d, s, queue)
-		}
+		s := l.invent(d, fmt.Sprint(queue, count), queue)
+		l.submit(d, s)
 		l.mu.Lock()
 		defer l.mu.Unlock()
 		l.submissions = append(l.submissions, s)
-		if s.answer == acknowledged && !aside {
-			expected, l.latest[queue] = expected+len(s.jobs()), s
+		if s.answer != acknowledged {
+			return
+		}
+		l.watch.acknowledge(s.said)
+		// Slurm is slower, so a native job that waits for it must hold up neither the count nor the chain.
+		if queue == slurmQueue || s.parent == nil || s.parent.queue == queue {
+			open, l.latest[queue] = append(open, s.said), s
 		}
 	}
+}
+
+func (l *load) stillOpen(ids []string) []string {
+	time.Sleep(l.pace(200 * time.Millisecond))
+	r := l.Run(selectUnfinished)
+	unfinished := strings.Fields(elementIndex.ReplaceAllString(r.Stdout, "[]"))
+	return slices.DeleteFunc(ids, func(id string) bool { return r.Status == 0 && !slices.Contains(unfinished, id) })
+}
+
+func (l *load) invent(d dice, name, queue string) *submission {
+	s := &submission{name: name, queue: queue, status: d.IntN(2) * d.IntN(100), once: d.oneIn(3), anyEnd: d.oneIn(3)}
+	if d.oneIn(3) {
+		s.elements = 2 + d.IntN(7)
+	}
+	s.lines, s.parent = pickLines(d), l.pickParent(d, queue)
+	return s
 }
 
 // pickLines makes some streams larger than a pipe, and a few larger than any buffer.
@@ -140,12 +154,12 @@ func (l *load) pickParent(d dice, queue string) *submission {
 	case d.oneIn(3):
 		return l.latest[queue]
 	case d.oneIn(5):
-		return l.latest[l.queues[d.IntN(len(l.queues))]]
+		return l.latest[pick(d, l.queues)]
 	}
 	return nil
 }
 
-func (l *load) submit(d dice, s *submission, counter string) {
+func (l *load) submit(d dice, s *submission) {
 	nodes := 1
 	if s.queue == nativeQueue && d.oneIn(3) {
 		nodes = 2
@@ -155,16 +169,20 @@ func (l *load) submit(d dice, s *submission, counter string) {
 	if s.elements > 0 {
 		options += fmt.Sprint(" -t 0-", s.elements-1)
 	}
-	if anyEnd := d.oneIn(3); s.parent != nil {
-		options += fmt.Sprintf(" -W 'depend=%s:%s'", s.parent.condition(anyEnd), s.parent.said)
+	if s.once {
+		options += " -r n"
 	}
-	script := fmt.Sprintf(jobScript, s.name, s.lines["o"], s.lines["e"], chores[d.IntN(len(chores))], counter, s.status)
+	if s.parent != nil {
+		options += fmt.Sprintf(" -W 'depend=%s:%s'", s.parent.condition(s.anyEnd), s.parent.said)
+	}
+	script := fmt.Sprintf(jobScript, s.name, s.lines["o"], s.lines["e"], pick(d, chores), s.queue, s.status)
 	if d.oneIn(5) {
 		// The database has room to spare for small jobs even on a full disk.
 		script += strings.Repeat("# padding\n", 5000)
 	}
+	s.asked = time.Now()
 	r := l.Run(fmt.Sprintf("qsub %s <<'END'\n%sEND", options, script))
-	s.said = strings.TrimSpace(r.Stderr)
+	s.answered, s.said = time.Now(), strings.TrimSpace(r.Stderr)
 	switch {
 	case r.Status == 0:
 		s.answer, s.said = acknowledged, strings.TrimSpace(r.Stdout)

@@ -22,7 +22,7 @@ var streams = []stream{{"output", "o", "stdout"}, {"errors", "e", "stderr"}}
 // want is all that the job writes to the stream.
 func (s stream) want(j job) string {
 	text := []byte(s.word + " of " + j.name + "\n")
-	for line := range j.lines[s.folder] {
+	for line := range j.of.lines[s.folder] {
 		text = append(strconv.AppendInt(text, int64(line+1), 10), '\n')
 	}
 	return string(text)
@@ -49,13 +49,17 @@ const (
 
 func (e *evidence) fateOf(j job, s stream) fate {
 	want, shown := s.want(j), e.shown[j.name]
+	isWhole := func(path string) bool {
+		// A run that was preempted leaves what it had written in front.
+		return e.files[path] == want || (len(e.runs[j.name]) > 1 && strings.HasSuffix(e.files[path], want))
+	}
 	named := func(s stream) bool { return strings.Contains(shown.Comment, s.label) }
 	accounted := slices.ContainsFunc(e.records[j.name],
 		func(record string) bool { return field(record, "output_lost") != "" })
 	switch {
-	case e.files[s.folder+"/"+j.name] == want:
+	case isWhole(s.folder + "/" + j.name):
 		return delivered
-	case slices.ContainsFunc(shown.keptPaths(), func(path string) bool { return e.files[path] == want }):
+	case slices.ContainsFunc(shown.keptPaths(), isWhole):
 		return kept
 	case accounted && saysCut.MatchString(shown.Comment) && (named(s) || !slices.ContainsFunc(streams, named)):
 		return saidCut
@@ -64,10 +68,15 @@ func (e *evidence) fateOf(j job, s stream) fate {
 }
 
 func (e *evidence) flawsInOutput(j job) (flaws []string) {
+	if e.endingOf(j) != completed || len(e.runs[j.name]) == 0 {
+		return nil
+	}
 	for _, s := range streams {
 		got, exists := e.files[s.folder+"/"+j.name]
-		switch {
-		case e.fateOf(j, s) != lostInSilence:
+		switch fate := e.fateOf(j, s); {
+		case fate == saidCut && !e.met(e.exposureOf(j), outputFull, spoolFull):
+			flaws = append(flaws, fmt.Sprintf("had its %s cut, though no disk was full: %s", s.word, e.shown[j.name].Comment))
+		case fate != lostInSilence:
 		case !exists:
 			flaws = append(flaws, fmt.Sprintf("has no file for its %s, without a word", s.word))
 		default:
@@ -80,14 +89,12 @@ func (e *evidence) flawsInOutput(j job) (flaws []string) {
 
 func (e *evidence) outputSummary() string {
 	fates := map[fate]int{}
-	for _, submitted := range e.submissions {
-		for _, j := range submitted.jobs() {
-			if e.shown[j.name].State != "C" {
-				continue
-			}
-			for _, s := range streams {
-				fates[e.fateOf(j, s)]++
-			}
+	for _, j := range e.jobs() {
+		if e.shown[j.name].State != "C" || e.endingOf(j) != completed {
+			continue
+		}
+		for _, s := range streams {
+			fates[e.fateOf(j, s)]++
 		}
 	}
 	return fmt.Sprintf("streams: %d delivered whole, %d kept whole, %d said to be cut, %d lost in silence",

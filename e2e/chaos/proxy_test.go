@@ -19,7 +19,7 @@ type proxy struct {
 	open sync.Map
 }
 
-func newProxy(t *testing.T, network, address, target string) *proxy {
+func newProxy(t testing.TB, network, address, target string) *proxy {
 	listener, err := net.Listen(network, address)
 	testbed.Check(t, err)
 	p := &proxy{listener: listener}

@@ -1,0 +1,129 @@
+package chaos
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"sync"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/pbsgate/pbsgate/internal/testbed"
+)
+
+// The request that stops an ext4 at once, and its flag to write neither data nor the journal first.
+const (
+	ext4Shutdown = 0x8004587d
+	noLogFlush   = 2
+)
+
+// mountOptions keep ext4 from writing out by itself what a careless program has not synced.
+const mountOptions = "loop,noauto_da_alloc,commit=3600,noinit_itable"
+
+const (
+	fillerName = ".filler"
+	canaryName = ".canary"
+)
+
+// powerDisk is an ext4 on a loop device, which can lose all that has not been synced.
+type powerDisk struct {
+	c          *testbed.Cluster
+	dir, image string
+	// mu is held while the disk is filled, or has no power.
+	mu sync.Mutex
+}
+
+func makeImage(t testing.TB) (image string, err error) {
+	image = filepath.Join(testbed.NewDisk(t).Dir(), "image")
+	err = exec.Command("/sbin/mkfs.ext4", "-q", "-m0", "-b4096", "-Elazy_itable_init,lazy_journal_init", image,
+		"900M").Run()
+	return image, err
+}
+
+func canCutPower(t testing.TB) bool {
+	if !testbed.CanMount() {
+		return false
+	}
+	image, err := makeImage(t)
+	dir := t.TempDir()
+	return err == nil && exec.Command("mount", "-o", mountOptions, image, dir).Run() == nil &&
+		unix.Unmount(dir, unix.MNT_DETACH) == nil
+}
+
+// newPowerDisk moves a folder, which nothing may be using, to a new disk. Move outer folders first.
+func newPowerDisk(c *testbed.Cluster, dir string) *powerDisk {
+	image, err := makeImage(c.T)
+	c.Check(err)
+	p := &powerDisk{c: c, dir: dir, image: image}
+	c.Manage(fmt.Sprintf("mv %s %[1]s.old && mkdir %[1]s", dir))
+	p.mount()
+	c.T.Cleanup(func() { _ = unix.Unmount(dir, unix.MNT_DETACH) })
+	c.Manage(fmt.Sprintf("rmdir %s/lost+found && cp -a %[1]s.old/. %[1]s && rm -r %[1]s.old && sync -f %[1]s", dir))
+	return p
+}
+
+func (p *powerDisk) mount() { p.c.Manage("mount -o " + mountOptions + " " + p.image + " " + p.dir) }
+
+// unmount waits for the commands that have a file open.
+func (p *powerDisk) unmount() {
+	testbed.Eventually(p.c.T, "the last user of "+p.dir, func() bool { return unix.Unmount(p.dir, 0) == nil })
+}
+
+func (p *powerDisk) Fill() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	filler, err := os.Create(filepath.Join(p.dir, fillerName))
+	p.c.Check(err)
+	defer filler.Close()
+	// A request that is too large keeps the blocks that it got.
+	if err := unix.Fallocate(int(filler.Fd()), 0, 0, 1<<30); !errors.Is(err, unix.ENOSPC) {
+		p.c.T.Fatalf("%s did not fill: %v", p.dir, err)
+	}
+}
+
+func (p *powerDisk) Free() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.removeFiller()
+}
+
+func (p *powerDisk) removeFiller() { p.c.Check(os.RemoveAll(filepath.Join(p.dir, fillerName))) }
+
+// cutPower stops the disks, lets kill end their users, and brings them back with only what had reached them. It reports
+// whether a last write to each, which was not synced, is gone. The kernel may have written that out by itself.
+func cutPower(disks []*powerDisk, kill func()) (dropped bool) {
+	for _, p := range disks {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+	}
+	for _, p := range disks {
+		p.stop()
+	}
+	kill()
+	for _, p := range slices.Backward(disks) {
+		p.unmount()
+	}
+	dropped = true
+	for _, p := range disks {
+		p.mount()
+		p.removeFiller()
+		canary := filepath.Join(p.dir, canaryName)
+		text, _ := os.ReadFile(canary)
+		dropped = dropped && string(text) != canaryName
+		p.c.Check(os.RemoveAll(canary))
+	}
+	return dropped
+}
+
+func (p *powerDisk) stop() {
+	// A full disk takes no canary.
+	_ = os.WriteFile(filepath.Join(p.dir, canaryName), []byte(canaryName), 0o600)
+	root, err := os.Open(p.dir)
+	p.c.Check(err)
+	defer root.Close()
+	p.c.Check(unix.IoctlSetPointerInt(int(root.Fd()), ext4Shutdown, noLogFlush))
+}
