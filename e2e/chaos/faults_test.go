@@ -170,14 +170,16 @@ func (s *site) installScript(path, text string) {
 	s.Manage(fmt.Sprintf(`printf '#!/bin/sh\n%s\n' | install -m 755 /dev/stdin %s.new && mv %[2]s.new %[2]s`, text, path))
 }
 
-// hangOutput makes every open in the jobs' destination wait, also on Slurm's nodes. Unlike a frozen file system, this
-// ends with the test's process, however that ends.
+// hangOutput makes every open in the folders of the jobs' streams wait, also on Slurm's nodes. Unlike a frozen file
+// system, this reaches no other folder, and ends with the test's process, however that ends.
 func (s *site) hangOutput(d dice) {
 	gate, err := unix.FanotifyInit(unix.FAN_CLASS_CONTENT|unix.FAN_CLOEXEC, unix.O_RDONLY)
 	s.Check(err)
 	defer func() { s.Check(unix.Close(gate)) }()
-	s.Check(unix.FanotifyMark(gate, unix.FAN_MARK_ADD|unix.FAN_MARK_FILESYSTEM, unix.FAN_OPEN_PERM|unix.FAN_ONDIR,
-		unix.AT_FDCWD, s.destination))
+	for _, stream := range streams {
+		s.Check(unix.FanotifyMark(gate, unix.FAN_MARK_ADD, unix.FAN_OPEN_PERM|unix.FAN_ONDIR|unix.FAN_EVENT_ON_CHILD,
+			unix.AT_FDCWD, filepath.Join(s.destination, stream.folder)))
+	}
 	s.tally.add("hung output folders")
 	time.Sleep(s.outage(d, 2*time.Second))
 }

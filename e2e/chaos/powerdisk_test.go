@@ -7,6 +7,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 
@@ -73,10 +74,42 @@ func (p *powerDisk) unmount() {
 	testbed.Eventually(p.c.T, "the last user of "+p.dir, func() bool { return unix.Unmount(p.dir, 0) == nil })
 }
 
+var errForeignDisk = errors.New("not on the test's own loop device")
+
+// open returns a file only if the open descriptor is on the loop device of this disk's image. Where a mount has failed,
+// the same path leads to the machine's own disk, which may be an ext4 too, and must never be stopped or filled.
+func (p *powerDisk) open(name string, flags int) (*os.File, error) {
+	file, err := os.OpenFile(filepath.Join(p.dir, name), flags, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.checkOwn(file); err != nil {
+		return nil, errors.Join(fmt.Errorf("%s is %w: %w", file.Name(), errForeignDisk, err), file.Close())
+	}
+	return file, nil
+}
+
+func (p *powerDisk) checkOwn(file *os.File) error {
+	var status unix.Stat_t
+	if err := unix.Fstat(int(file.Fd()), &status); err != nil {
+		return err
+	}
+	// Only a loop device has this file.
+	text, err := os.ReadFile(
+		fmt.Sprintf("/sys/dev/block/%d:%d/loop/backing_file", unix.Major(status.Dev), unix.Minor(status.Dev)))
+	if err != nil {
+		return err
+	}
+	if backing := strings.TrimSuffix(string(text), "\n"); backing != p.image {
+		return fmt.Errorf("its image is %s, not %s", backing, p.image)
+	}
+	return nil
+}
+
 func (p *powerDisk) Fill() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	filler, err := os.Create(filepath.Join(p.dir, fillerName))
+	filler, err := p.open(fillerName, os.O_WRONLY|os.O_CREATE)
 	p.c.Check(err)
 	defer filler.Close()
 	// A request that is too large keeps the blocks that it got.
@@ -120,10 +153,32 @@ func cutPower(disks []*powerDisk, kill func()) (dropped bool) {
 }
 
 func (p *powerDisk) stop() {
-	// A full disk takes no canary.
-	_ = os.WriteFile(filepath.Join(p.dir, canaryName), []byte(canaryName), 0o600)
-	root, err := os.Open(p.dir)
+	root, err := p.open(".", os.O_RDONLY)
 	p.c.Check(err)
 	defer root.Close()
+	// A full disk takes no canary.
+	_ = os.WriteFile(filepath.Join(p.dir, canaryName), []byte(canaryName), 0o600)
 	p.c.Check(unix.IoctlSetPointerInt(int(root.Fd()), ext4Shutdown, noLogFlush))
+}
+
+func TestPowerDiskOpensOnlyItsOwnDevice(t *testing.T) {
+	if !canCutPower(t) {
+		t.Skip("needs root and loop devices")
+	}
+	c := testbed.Start(t, testbed.Options{NoNodes: true, Bare: true})
+	newDisk := func() *powerDisk {
+		dir := filepath.Join(testbed.NewDisk(t).Dir(), "disk")
+		c.Check(os.Mkdir(dir, 0o755))
+		return newPowerDisk(c, dir)
+	}
+	own, other := newDisk(), newDisk()
+	root, err := own.open(".", os.O_RDONLY)
+	c.Check(err)
+	c.Check(root.Close())
+
+	_, err = (&powerDisk{dir: other.dir, image: own.image}).open(".", os.O_RDONLY)
+	c.Equal("whether another image is refused", true, errors.Is(err, errForeignDisk))
+	own.unmount()
+	_, err = own.open(".", os.O_RDONLY)
+	c.Equal("whether the bare folder is refused", true, errors.Is(err, errForeignDisk))
 }
