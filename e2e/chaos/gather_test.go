@@ -194,7 +194,9 @@ func (s *site) leakedInBackends() (leaks []string) {
 }
 
 func (s *site) leakedProcesses() (leaks []string) {
-	isOurs := func(p process) bool { return p.isProduct() || slices.Contains(p.environment, "PBS_O_WORKDIR="+s.User.Work) }
+	isOurs := func(p process) bool {
+		return p.isProduct() || slices.Contains(p.environment, "PBS_O_WORKDIR="+s.User.Work)
+	}
 	for _, p := range s.processes(isOurs) {
 		leaks = append(leaks, fmt.Sprintf("the process %d: %.200q", p.pid, strings.Join(p.arguments, " ")))
 	}

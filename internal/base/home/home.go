@@ -165,7 +165,7 @@ func SocketMode() fs.FileMode {
 	return 0o600
 }
 
-// ReplaceFile writes a file so that a crash leaves the old content or the new.
+// ReplaceFile writes a file so that a power cut leaves the old content or the new, and once it has returned, the new.
 func ReplaceFile(path string, data []byte, mode fs.FileMode) error {
 	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC, mode)
 	if err != nil {
@@ -175,5 +175,8 @@ func ReplaceFile(path string, data []byte, mode fs.FileMode) error {
 	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return errors.Join(err, os.Remove(file.Name()))
 	}
-	return os.Rename(file.Name(), path)
+	if err := os.Rename(file.Name(), path); err != nil {
+		return err
+	}
+	return SyncFolder(filepath.Dir(path))
 }

@@ -74,11 +74,20 @@ func (f Folder) Put(item Item) (Item, error) {
 			return Item{}, err
 		}
 		item.File = kept
+		err = errors.Join(err, syncFile(kept))
 	}
 	if err != nil {
 		return item, err
 	}
 	return item, f.write(item)
+}
+
+func syncFile(path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
 }
 
 func (f Folder) makeFolderOf(uid uint32) error {
@@ -90,7 +99,11 @@ func (f Folder) write(item Item) error {
 	if err != nil {
 		return err
 	}
-	return home.ReplaceFile(f.record(item), content, 0o600)
+	if err := home.ReplaceFile(f.record(item), content, 0o600); err != nil {
+		return err
+	}
+	// The owner's folder may be new too.
+	return home.SyncFolder(string(f))
 }
 
 // WriteDraft notes an item that may have to be kept. Unlike a record, it is not synced.

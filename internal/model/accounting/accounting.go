@@ -16,6 +16,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/pbsgate/pbsgate/internal/base/home"
 	"github.com/pbsgate/pbsgate/internal/base/logfile"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
@@ -93,6 +94,8 @@ type Writer struct {
 	Log Log
 	// unsynced is open from a write until the next sync.
 	unsynced *os.File
+	// named is the last file whose name is known to be on disk.
+	named string
 }
 
 // Write appends entries. Set again if some of them may have been written before, by a server that stopped or a call
@@ -141,7 +144,14 @@ func (w *Writer) Sync() error {
 	if file == nil {
 		return nil
 	}
-	return errors.Join(file.Sync(), file.Close())
+	if err := errors.Join(file.Sync(), file.Close()); err != nil || w.named == file.Name() {
+		return err
+	}
+	if err := home.SyncFolder(string(w.Log)); err != nil {
+		return err
+	}
+	w.named = file.Name()
+	return nil
 }
 
 // unwritten drops the longest start of text that the file ends with, from the start of a line on.

@@ -32,8 +32,5 @@ func (s Spool) Term() (uint64, error) {
 
 // SetTerm returns once the term is on disk.
 func (s Spool) SetTerm(term uint64) error {
-	if err := home.ReplaceFile(s.termFile(), fmt.Appendf(nil, "%d\n", term), 0o644); err != nil {
-		return err
-	}
-	return home.SyncFolder(string(s))
+	return home.ReplaceFile(s.termFile(), fmt.Appendf(nil, "%d\n", term), 0o644)
 }
