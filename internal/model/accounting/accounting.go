@@ -154,7 +154,8 @@ func (w *Writer) Sync() error {
 	return nil
 }
 
-// unwritten drops the longest start of text that the file ends with, from the start of a line on.
+// unwritten drops the longest start of text that the file ends with, from the start of a line on. A power cut
+// can leave zeros in place of what was not synced. The file is then cut back to before them.
 func unwritten(file *os.File, text []byte) ([]byte, error) {
 	size, err := file.Seek(0, io.SeekEnd)
 	if err != nil {
@@ -164,10 +165,24 @@ func unwritten(file *os.File, text []byte) ([]byte, error) {
 	if _, err := file.ReadAt(tail, size-int64(len(tail))); err != nil {
 		return nil, err
 	}
-	for len(tail) > 0 && !bytes.HasPrefix(text, tail) {
+	for !couldBegin(text, tail) {
 		_, tail, _ = bytes.Cut(tail, []byte("\n"))
 	}
-	return text[len(tail):], nil
+	sound, _, hasZeros := bytes.Cut(tail, []byte{0})
+	if hasZeros {
+		err = file.Truncate(size - int64(len(tail)-len(sound)))
+	}
+	return text[len(sound):], err
+}
+
+// couldBegin reports whether text begins with start, in which a zero stands for any byte.
+func couldBegin(text, start []byte) bool {
+	for i, b := range start {
+		if b != 0 && b != text[i] {
+			return false
+		}
+	}
+	return true
 }
 
 // Find returns a job's records from the last days, oldest first. An array's include those of its elements.

@@ -1,6 +1,7 @@
 package accounting
 
 import (
+	"fmt"
 	"os"
 	"testing"
 	"time"
@@ -28,6 +29,22 @@ func TestRecordsAreWrittenOnceWhereverAWriteWasCut(t *testing.T) {
 		if diff := cmp.Diff(earlier+batch, string(got)); diff != "" || err != nil {
 			t.Fatalf("cut after %d bytes: %v (-want +got):\n%s", cut, err, diff)
 		}
+	}
+}
+
+func TestAppendAgainReplacesTheZerosThatAPowerCutLeft(t *testing.T) {
+	entries := []Entry{{noon, "S;1.h;a=b"}, {noon, "E;1.h;a=b"}}
+	stamp := noon.Format(stampLayout)
+	earlier, batch := "\x00\x00"+stamp+";Q;1.h;\n", stamp+";S;1.h;a=b\n"+stamp+";E;1.h;a=b\n"
+	log := Log(t.TempDir())
+	for _, harm := range []struct{ from, to, size int }{{0, 9, 9}, {0, 60, 60}, {7, 40, 40}, {30, 45, 45}, {7, 40, 60}} {
+		torn := []byte(batch[:harm.size])
+		clear(torn[harm.from:harm.to])
+		testbed.Check(t, os.WriteFile(log.file(noon), append([]byte(earlier), torn...), 0o600))
+		testbed.Check(t, log.Append(entries, true))
+		got, err := os.ReadFile(log.file(noon))
+		testbed.Check(t, err)
+		testbed.Equal(t, fmt.Sprintf("the log after %+v", harm), earlier+batch, string(got))
 	}
 }
 
