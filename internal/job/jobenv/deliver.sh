@@ -43,6 +43,10 @@ $remake && mkdir -p -- "$folder"
 
 if replaceable; then
 	[ -w "$folder" ] || fail "its folder cannot be written"
+	# A folder that hung may have the parts of earlier tries, and an empty hidden file that the job's host gave up.
+	[ -z "$since" ] || rm -f -- "$folder.$unique".[0-9]*
+	hidden=$folder.$unique
+	if [ -f "$hidden" ] && [ ! -s "$hidden" ] && ! [ "$file" -ef "$hidden" ]; then rm -f -- "$hidden"; fi
 	# Only a hidden file is moved. A spooled one is copied, so that it gets its folder's group and access list.
 	case ${file##*/} in .*)
 		[ "$(stat -c %d -- "$file")" = "$(stat -c %d -- "$folder")" ] && chmod =rw -- "$file" && exec mv -f -- "$file" "$to"

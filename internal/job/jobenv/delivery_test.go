@@ -1,6 +1,7 @@
 package jobenv
 
 import (
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -62,4 +63,19 @@ func TestDeliveryLosesNothingThatIsThere(t *testing.T) {
 			testbed.Equal(t, "the folder", tt.want, got)
 		})
 	}
+}
+
+func TestLateDeliveryRemovesWhatItsStreamLeftInAFolderThatHung(t *testing.T) {
+	folder := t.TempDir()
+	for _, name := range []string{".7.OU", ".7.OU.123", ".7.ER", ".8.OU.123"} {
+		write(t, filepath.Join(folder, name), "")
+	}
+	to := Destination{Path: filepath.Join(folder, "out"), Unique: "7.OU"}
+	argv := Delivery{Destination: to, Size: 3, Since: time.Now()}.Command("")
+	cmd := exec.Command(argv[0], argv[1:]...)
+	cmd.Stdin = strings.NewReader("new")
+	testbed.Check(t, cmd.Run())
+	left, err := fs.Glob(os.DirFS(folder), "*")
+	testbed.Check(t, err)
+	testbed.Equal(t, "the folder", []string{".7.ER", ".8.OU.123", "out"}, left)
 }
