@@ -3,6 +3,7 @@ package chaos
 import (
 	"fmt"
 	"maps"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -17,7 +18,9 @@ const probeName = "all-cores"
 
 var (
 	noServer = regexp.MustCompile("cannot connect to server|may have been carried out")
-	noRoom   = regexp.MustCompile("(?i)no space left on device")
+	// lostOn finds the node of a job that was lost before the server had heard of its start.
+	lostOn = regexp.MustCompile(`supervisor on (\S+) was killed`)
+	noRoom = regexp.MustCompile("(?i)no space left on device")
 )
 
 var elementIndex = regexp.MustCompile(`\[\d+\]`)
@@ -36,6 +39,8 @@ type evidence struct {
 	// denials are qstat's wrong answers during the faults, and holds the comments of the jobs that had to be released.
 	denials, holds []string
 	leaks          []string
+	// strays are temporary folders and files of output that nothing names any more. Each has its job's id in its name.
+	strays []string
 }
 
 // shownJob is a job in qstat.
@@ -86,6 +91,7 @@ func (e *evidence) problems() (problems []string) {
 	add("qstat denied the acknowledged job", e.denials)
 	add("a job was held without cause:", slices.DeleteFunc(slices.Clone(e.holds), noRoom.MatchString))
 	add("leaked", e.leaks)
+	add("leaked the file", slices.DeleteFunc(slices.Clone(e.strays), e.isLeftByPowerCut))
 	return problems
 }
 
@@ -123,6 +129,9 @@ func (e *evidence) exposureOf(j job) exposure {
 		host, _, _ := strings.Cut(slot, "/")
 		x.places = append(x.places, host)
 	}
+	if match := lostOn.FindStringSubmatch(shown.Comment); match != nil {
+		x.places = append(x.places, match[1])
+	}
 	if runs := e.runs[j.name]; len(runs) > 0 {
 		x.from = runs[len(runs)-1].at
 	}
@@ -147,6 +156,14 @@ func (e *evidence) endingOf(j job) ending {
 		return destroyed
 	}
 	return completed
+}
+
+// isLeftByPowerCut excuses the files of a job whose node lost its notes of them, which are not synced.
+func (e *evidence) isLeftByPowerCut(path string) bool {
+	return slices.ContainsFunc(e.jobs(), func(j job) bool {
+		return strings.Contains(filepath.Base(path), "."+e.shown[j.name].ID+".") &&
+			e.endingOf(j) == destroyed && e.met(e.exposureOf(j), powerCut)
+	})
 }
 
 func (e *evidence) flawsInRuns(j job) (flaws []string) {

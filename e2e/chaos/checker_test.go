@@ -117,6 +117,8 @@ func isKept(text string) change {
 	}
 }
 
+func stray(path string) change { return func(s *sample) { s.strays = []string{path} } }
+
 func inBooks(change func(second *books)) change {
 	return func(s *sample) {
 		s.keepBooks()
@@ -210,7 +212,10 @@ func TestCheckerExcusesOnlyWhatAFaultCanHaveDone(t *testing.T) {
 	noRoom := func(s *sample) { s.submissions[3].said = "no space left on device" }
 	checkVerdicts(t, []verdict{
 		{"a power cut loses a job", when(cut, lost, unwritten("b ended"), childDropped), ""},
-		{"whose child must not run", when(cut, lost), "c ran, though b did not end as it required"},
+		{"and may leave its files", when(cut, lost, childDropped, stray("/o/.1.head.abc.OU")), ""},
+		{"but no other's", when(cut, lost, childDropped, stray("/o/.0[1].head.abc.OU")),
+			"leaked the file /o/.0[1].head.abc.OU"},
+		{"the lost job's child must not run", when(cut, lost), "c ran, though b did not end as it required"},
 		{"but not on another node", when(harmed(powerCut, "a2", 11, 12), lost), isLost},
 		{"nor before the job began", when(harmed(powerCut, "a1", 8, 9), lost), isLost},
 		{"nor after its end was stored", when(harmed(powerCut, "a1", 22, 23), lost), isLost},

@@ -56,7 +56,7 @@ func (s *site) gather(submissions []*submission) *evidence {
 	e.runs = readJournal(strings.Split(s.Read("journal"), "\n"))
 	s.gatherBooks(e)
 	s.gatherOutput(e)
-	e.leaks = append(e.leaks, s.leakedTmpDirs(e)...)
+	e.strays = append(e.strays, e.tmpDirsLeft()...)
 	return e
 }
 
@@ -73,15 +73,15 @@ func (s *site) gatherBooks(e *evidence) (flaws []string) {
 	return flaws
 }
 
-func (s *site) leakedTmpDirs(e *evidence) (leaks []string) {
+func (e *evidence) tmpDirsLeft() (left []string) {
 	for _, j := range e.jobs() {
 		for _, r := range e.runs[j.name] {
 			if home.Exists(r.tmpDir) {
-				leaks = append(leaks, "the temporary folder "+r.tmpDir+" of "+j.name)
+				left = append(left, r.tmpDir)
 			}
 		}
 	}
-	return leaks
+	return left
 }
 
 // keepEvidence copies the logs of a failed round to the folder that the environment names, if it names one.
@@ -122,7 +122,7 @@ func (s *site) gatherOutput(e *evidence) {
 	}
 	for _, path := range strays {
 		if _, named := e.files[strings.TrimSuffix(path, ".record")]; !named {
-			e.leaks = append(e.leaks, "the undelivered file "+path)
+			e.strays = append(e.strays, path)
 		}
 	}
 	for _, path := range s.glob(s.destination, "[oe]/[^.]*") {
