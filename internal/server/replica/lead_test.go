@@ -2,7 +2,6 @@ package replica
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"testing"
 	"time"
@@ -107,9 +106,8 @@ func TestALeaderThatIsCutOffConfirmsAndCommitsNothing(t *testing.T) {
 func TestAMemberWithoutAVoteConfirmsNothing(t *testing.T) {
 	s := newSite(t)
 	a, b, c := s.three()
-	// Its trouble keeps it from getting its vote back.
-	c.disk.note(&c.disk.backup, errors.New("trouble"))
-	s.until("a knows of the trouble", func() bool { return !a.peers.isFit(c.id) })
+	// This keeps it from getting its vote back.
+	a.changing.Lock()
 	must(t, a.raft.DemoteVoter(c.id, 0, 0).Error())
 	b.setCutOff(true)
 	ctx, cancel := context.WithTimeout(t.Context(), 200*time.Millisecond)

@@ -20,7 +20,6 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/base/home"
 	"github.com/pbsgate/pbsgate/internal/model/accounting"
-	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/server/history"
@@ -314,10 +313,13 @@ func settled(t *testing.T, dir home.Dir, db *store.Store) (numbers []int64) {
 	for past.State(ctx).Loading {
 		time.Sleep(5 * time.Millisecond)
 	}
-	page, err := past.List(ctx, history.Query{HistoryQuery: api.HistoryQuery{Limit: 1000}})
-	must(t, err)
-	for _, run := range page.Runs {
-		numbers = append(numbers, run.ID.Seq)
+	for query, more := (history.Query{}), true; more; query.Offset = len(numbers) {
+		page, err := past.List(ctx, query)
+		must(t, err)
+		for _, run := range page.Runs {
+			numbers = append(numbers, run.ID.Seq)
+		}
+		more = len(page.Runs) > 0
 	}
 	slices.Sort(numbers)
 	return numbers

@@ -27,10 +27,10 @@ const (
 func (g *Group) sendBackup(id raft.ServerID, address raft.ServerAddress) error {
 	ctx, cancel := context.WithCancel(g.life)
 	defer cancel()
-	// Raft asks for a backup before it has tried the server, which may be away.
-	for !g.peers.health(id).Reachable {
+	// Raft asks for a backup before it has tried the server, which may be away or have no room.
+	for h := g.peers.health(id); !h.Reachable || h.Trouble != ""; h = g.peers.health(id) {
 		if !pause(ctx, g.opts.pace.look/2) || g.raft.State() != raft.Leader || !g.lists(id) {
-			return fmt.Errorf("%s does not answer", nameOf(id))
+			return fmt.Errorf("%s cannot take a backup", nameOf(id))
 		}
 	}
 	conn, _, err := g.dial(ctx, address, hello{Purpose: forBackup, To: id})
@@ -70,17 +70,20 @@ func (g *Group) writeBackup(ctx context.Context, conn net.Conn) error {
 	packets := bufio.NewWriterSize(steadyWriter{conn}, chunkBytes)
 	chunks := httputil.NewChunkedWriter(packets)
 	content := bufio.NewWriterSize(chunks, chunkBytes)
-	err := g.db.Backup(content, g.opts.Home, func() *os.File {
+	if err := g.writeArchive(ctx, content); err != nil {
+		return err
+	}
+	return errors.Join(content.Flush(), chunks.Close(), packets.Flush())
+}
+
+func (g *Group) writeArchive(ctx context.Context, w io.Writer) error {
+	return g.db.Backup(w, g.opts.Home, func() *os.File {
 		file, err := history.CopyFile(ctx, g.opts.Home.History())
 		if err != nil {
 			g.opts.Log.Error().Err(err).Msg("A server is sent the state without the history, and makes that from the logs.")
 		}
 		return file
 	})
-	if err != nil {
-		return err
-	}
-	return errors.Join(content.Flush(), chunks.Close(), packets.Flush())
 }
 
 // steadyWriter fails if the other side stops reading, since the database keeps old pages for as long as it is read.

@@ -129,7 +129,12 @@ func (t *transport) AppendEntries(id raft.ServerID, address raft.ServerAddress, 
 	}
 	for {
 		err := redial(func() error { return t.NetworkTransport.AppendEntries(id, route(id, address), request, response) })
-		if err == nil || !pause(t.g.life, t.g.opts.pace.look/2) || !t.isDue(id, address, request.Term) {
+		// Raft would take a server that cannot write for one that lacks earlier entries.
+		cannotWrite := err == nil && !response.Success && !response.NoRetryBackoff && response.Term == request.Term
+		if err == nil && !cannotWrite {
+			return nil
+		}
+		if !pause(t.g.life, t.g.opts.pace.look) || !t.isDue(id, address, request.Term) {
 			return err
 		}
 	}

@@ -51,8 +51,23 @@ func Receive(r io.Reader, dir home.Dir) (_ *Arrival, err error) {
 		return nil, err
 	}
 	a.Position, err = s.Position()
-	return a, errors.Join(err, s.Close(),
+	return a, errors.Join(err, s.beginPendingLog(stage), s.Close(),
 		SyncFolder(stage.Accounting()), SyncFolder(stage.Private()), SyncFolder(string(stage)))
+}
+
+// beginPendingLog makes sure of a file for the day of the oldest record in the outbox. This server may have written that
+// record before the leader did, and must then give up its own file.
+func (s *Store) beginPendingLog(stage home.Dir) error {
+	oldest, err := s.Messages(Accounting, 0, 1)
+	if err != nil || len(oldest) == 0 {
+		return err
+	}
+	path := filepath.Join(stage.Accounting(), accounting.FileName(Entries(oldest)[0].Time))
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o644)
+	if err != nil {
+		return err
+	}
+	return errors.Join(file.Sync(), file.Close())
 }
 
 // Discard removes what has not been installed.
