@@ -20,7 +20,6 @@ import (
 const (
 	// installTime is how long a server may take to check a backup and put it in place.
 	installTime = 10 * time.Minute
-	chunkBytes  = 64 << 10
 )
 
 // sendBackup gives a server the database, the accounting log and the history, and returns when it has them in place.
@@ -67,7 +66,8 @@ func (g *Group) sendBackup(id raft.ServerID, address raft.ServerAddress) error {
 }
 
 func (g *Group) writeBackup(ctx context.Context, conn net.Conn) error {
-	packets := bufio.NewWriterSize(steadyWriter{conn}, chunkBytes)
+	// The database keeps its old pages for as long as it is read.
+	packets := bufio.NewWriterSize(steadyConn{conn, 6 * idleTime}, chunkBytes)
 	chunks := httputil.NewChunkedWriter(packets)
 	content := bufio.NewWriterSize(chunks, chunkBytes)
 	if err := g.writeArchive(ctx, content); err != nil {
@@ -84,16 +84,6 @@ func (g *Group) writeArchive(ctx context.Context, w io.Writer) error {
 		}
 		return file
 	})
-}
-
-// steadyWriter fails if the other side stops reading, since the database keeps old pages for as long as it is read.
-type steadyWriter struct{ conn net.Conn }
-
-func (w steadyWriter) Write(data []byte) (int, error) {
-	if err := w.conn.SetDeadline(time.Now().Add(6 * idleTime)); err != nil {
-		return 0, err
-	}
-	return w.conn.Write(data)
 }
 
 func (g *Group) receiveBackup(conn net.Conn) {

@@ -30,7 +30,7 @@ func newTransport(g *Group) *transport {
 	t := &transport{g: g, arrivals: make(chan net.Conn), requests: make(chan raft.RPC)}
 	// Commits come one at a time, so there is nothing for a pipeline.
 	t.NetworkTransport = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-		Stream: stream{t}, MaxPool: pooled, MaxRPCsInFlight: 1, Timeout: idleTime, Logger: newRaftLogger(g.opts.Log),
+		Stream: stream{t}, MaxPool: pooled, MaxRPCsInFlight: 1, Logger: newRaftLogger(g.opts.Log),
 		MsgpackUseNewTimeFormat: true,
 	})
 	return t
@@ -47,7 +47,10 @@ type stream struct{ *transport }
 func (s stream) Dial(to raft.ServerAddress, _ time.Duration) (net.Conn, error) {
 	id, address, _ := strings.Cut(string(to), " ")
 	conn, _, err := s.g.dial(s.g.life, raft.ServerAddress(address), hello{Purpose: forRaft, To: raft.ServerID(id)})
-	return conn, err
+	if err != nil {
+		return nil, err
+	}
+	return steadyConn{conn, idleTime}, nil
 }
 
 func (s stream) Accept() (net.Conn, error) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -17,7 +18,8 @@ const (
 	// a later release can fall back to it.
 	wireVersion = 1
 	// idleTime is how long a connection may make no progress when some is due.
-	idleTime = 10 * time.Second
+	idleTime   = 10 * time.Second
+	chunkBytes = 64 << 10
 )
 
 // purpose says what a connection is for.
@@ -69,6 +71,26 @@ func bind(ctx context.Context, conn net.Conn) net.Conn {
 func (c boundConn) Close() error {
 	c.unbind()
 	return c.Conn.Close()
+}
+
+// steadyConn lets a message of any length take its time, but fails if sending it stalls, or the answer is late.
+type steadyConn struct {
+	net.Conn
+	patience time.Duration
+}
+
+func (c steadyConn) Write(data []byte) (written int, err error) {
+	for chunk := range slices.Chunk(data, chunkBytes) {
+		if err := c.SetDeadline(time.Now().Add(c.patience)); err != nil {
+			return written, err
+		}
+		n, err := c.Conn.Write(chunk)
+		written += n
+		if err != nil {
+			return written, err
+		}
+	}
+	return written, nil
 }
 
 // dial returns a connection that lasts no longer than ctx, and who is at its other end.
