@@ -20,6 +20,7 @@ require (
 	github.com/hashicorp/go-hclog v1.6.3
 	github.com/hashicorp/raft v1.8.0
 	github.com/hashicorp/yamux v0.1.2
+	github.com/klauspost/compress v1.21.0
 	github.com/moby/sys/mountinfo v0.7.2
 	github.com/pkg/sftp v1.13.13
 	github.com/prometheus/client_golang v1.25.0

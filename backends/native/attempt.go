@@ -46,15 +46,6 @@ func (a *attempt) lead() string {
 	return a.status.Slots[0].Host
 }
 
-// takeUp returns the open attempt with the key, or nil. The caller must place or close one that was waiting.
-func (b *Backend) takeUp(k backends.Key) *attempt {
-	if given, waits := b.waiting[k]; waits {
-		delete(b.waiting, k)
-		b.attempts[k] = &attempt{Attempt: given, status: backends.Status{Key: k, Phase: backends.Waiting}}
-	}
-	return b.attempts[k]
-}
-
 func (b *Backend) place(a *attempt, shares []placement.Share) {
 	a.status.Phase, a.placed = backends.Placed, time.Now()
 	for _, share := range shares {

@@ -38,8 +38,8 @@ type Backend struct {
 	mu     sync.Mutex
 	nodes  []*node
 	byName map[string]*node
-	// An open attempt is in waiting, which takes little memory, until something happens to it.
-	waiting  map[backends.Key]backends.Attempt
+	line
+	// attempts has the open attempts that have left the line.
 	attempts map[backends.Key]*attempt
 	pace     pace
 	// scheduler knows every node and open attempt.
@@ -71,7 +71,7 @@ func New(log zerolog.Logger, limits *quota.Ledger) *Backend {
 	b := &Backend{
 		log: log, wake: make(chan struct{}, 1), limits: limits, pace: pace{ranLow: make(chan struct{}, 1)},
 		byName: map[string]*node{}, silent: map[*node]bool{}, detours: map[backends.Key]string{},
-		waiting: map[backends.Key]backends.Attempt{}, attempts: map[backends.Key]*attempt{},
+		line: newLine(), attempts: map[backends.Key]*attempt{},
 	}
 	b.lead = backends.Sole{}
 	b.scheduler = sched.New(limits.Open(b.rouse))
@@ -102,7 +102,7 @@ func (b *Backend) Run(ctx context.Context, report func(...backends.Status) error
 		due := b.schedule()
 		statuses, effects := b.unreported, b.effects
 		b.unreported, b.effects = nil, nil
-		backlog := len(b.waiting) > 0
+		backlog := b.scheduler.Waiting() > 0
 		b.mu.Unlock()
 		for len(statuses) > 0 && report(statuses...) != nil {
 			select {
@@ -136,10 +136,11 @@ func (b *Backend) Run(ctx context.Context, report func(...backends.Status) error
 func (b *Backend) Add(attempts ...backends.Attempt) {
 	b.update(func() {
 		for _, given := range attempts {
-			switch _, waits := b.waiting[given.Key]; {
-			case waits || b.attempts[given.Key] != nil:
+			switch {
+			case b.knows(given.Key):
 			case given.Last == nil || given.Last.Phase == backends.Waiting:
-				b.enqueue(given)
+				b.described[given.Key] = given
+				b.enqueue(given.Waiter())
 			default:
 				a := &attempt{Attempt: given, status: *given.Last, stored: true, sent: true}
 				b.attempts[a.Key] = a

@@ -34,9 +34,13 @@ func (b *Backend) noteVersion(n *node) {
 	if isOutdated {
 		b.outdated = append(b.outdated, n.Name)
 	}
-	for k, given := range b.waiting {
-		if given.Spec.Direct != nil {
-			b.endDetour(k)
+	var direct []backends.Key
+	for w := range b.scheduler.All {
+		if w.Needs.Direct != nil {
+			direct = append(direct, w.Key)
 		}
+	}
+	for _, k := range direct {
+		b.endDetour(k)
 	}
 }

@@ -23,7 +23,11 @@ func (b *Backend) schedule() <-chan time.Time {
 		plan := b.scheduler.Pass(now)
 		b.changed, b.again = false, plan.Again
 		for _, start := range plan.Starts {
-			b.place(b.takeUp(start.Key), start.Shares)
+			if a, err := b.takeUpWhole(start.Key); err != nil {
+				b.withdraw(a, "")
+			} else {
+				b.place(a, start.Shares)
+			}
 		}
 		for _, k := range plan.Resumed {
 			b.attempts[k].resuming = true
@@ -67,10 +71,10 @@ func (b *Backend) Openings(who backends.Credentials, features []string) (opening
 // Outlook implements [backends.Backend].
 func (b *Backend) Outlook(k backends.Key) (outlook backends.Outlook) {
 	b.ask(func(now time.Time) {
-		if a, waits := b.waiting[k]; waits {
+		if w, waits := b.waiter(k); waits {
 			outlook = b.scheduler.Outlook(k, now)
 			if outlook.Blocked {
-				outlook.Reason = b.refine(a.Spec, outlook.Reason)
+				outlook.Reason = b.refine(w.Needs, outlook.Reason)
 			}
 		}
 	})
@@ -95,7 +99,7 @@ func (b *Backend) Explain(k backends.Key) string {
 	if placed := b.attempts[k]; placed != nil {
 		return placed.status.Preemption.Reason
 	}
-	a, waits := b.waiting[k]
+	w, waits := b.waiter(k)
 	if !waits {
 		return ""
 	}
@@ -106,7 +110,7 @@ func (b *Backend) Explain(k backends.Key) string {
 		return "Not Running: waiting for another node, or to try again, after a failed start: " + reason
 	}
 	if reason := b.scheduler.Blocked(k, time.Now()); reason != "" {
-		return "Not Running: " + b.refine(a.Spec, reason)
+		return "Not Running: " + b.refine(w.Needs, reason)
 	}
 	return "Not Running: waiting for cores, memory or GPUs on suitable nodes"
 }

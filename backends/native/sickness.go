@@ -93,28 +93,3 @@ func (b *Backend) fitsWithout(spec *backends.Spec, hosts []string) bool {
 	findings, err := b.checkFit(triage.Without(spec, hosts))
 	return err == nil && len(findings) == 0
 }
-
-// enqueue puts an attempt in line. For a while it keeps off the nodes where the job has just failed.
-func (b *Backend) enqueue(given backends.Attempt) {
-	b.waiting[given.Key], b.changed = given, true
-	detour, found := b.failures.Detour(given.Key, time.Now(),
-		func(hosts []string) bool { return b.fitsWithout(given.Spec, hosts) })
-	if !found || given.Spec.Now {
-		b.scheduler.Add(given.Key, b.offOutdated(given.Spec))
-		return
-	}
-	b.scheduler.Add(given.Key, triage.Without(b.offOutdated(given.Spec), detour.Hosts))
-	b.detours[given.Key] = "node " + detour.Last.Host + ": " + detour.Last.Reason
-	time.AfterFunc(time.Until(detour.Until), func() {
-		b.update(func() { b.endDetour(given.Key) })
-	})
-}
-
-func (b *Backend) endDetour(k backends.Key) {
-	delete(b.detours, k)
-	if given, waits := b.waiting[k]; waits {
-		b.scheduler.Remove(k)
-		b.scheduler.Add(k, b.offOutdated(given.Spec))
-		b.changed = true
-	}
-}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/pbsgate/pbsgate/internal/base/shared"
 	"github.com/pbsgate/pbsgate/translate"
 )
 
@@ -45,6 +46,17 @@ func (s *Settings) Request() (translate.Request, []translate.Finding, error) {
 	request, findings, err := w.conventions.Parse(list, w.dialect)
 	request.Exclusive = request.Exclusive || w.exclusive
 	return request, findings, err
+}
+
+// AppendRequest adds to a key all that the request is read from, except the places of the words in a script.
+func (s *Settings) AppendRequest(key shared.Key) shared.Key {
+	w := s.wording()
+	key = key.Texts(w.tasks, w.extensions).Flags(w.exclusive, w.dialect == translate.PBSPro)
+	key = appendConventions(key, w.conventions).Numbers(int64(len(s.Resources)))
+	for i := range s.Resources {
+		key = key.Texts(s.Resources[i].Name, s.Resources[i].Value)
+	}
+	return key
 }
 
 // RequestCache remembers the latest requests, since a job's is needed several times and jobs come in runs of like

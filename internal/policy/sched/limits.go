@@ -182,7 +182,7 @@ func (s *Scheduler) limitOn(j *job) *quota.Excess {
 }
 
 func arrivedFirst(a, b *job) bool {
-	return cmp.Or(cmp.Compare(a.spec.Order, b.spec.Order), cmp.Compare(a.serial, b.serial)) < 0
+	return cmp.Or(cmp.Compare(a.order, b.order), cmp.Compare(a.serial, b.serial)) < 0
 }
 
 func (s *Scheduler) takeIdlePlace(j *job) bool {

@@ -18,13 +18,23 @@ type line struct {
 	waiting roster
 	shapes  map[shapeKey]*shape
 	classes map[backends.Credentials]*class
+	// kinds spares the jobs that share a spec the search for their shape and class.
+	kinds map[*backends.Spec]usedKind
 	// points gives the fair shares, which are fetched anew from sharesDue on.
 	points              func(backends.Credentials) float64
 	sharesDue, rankedAt instant
 }
 
+// usedKind counts the jobs in line that have one spec.
+type usedKind struct {
+	kind
+	users int
+}
+
 func newLine() line {
-	return line{shapes: map[shapeKey]*shape{}, classes: map[backends.Credentials]*class{}}
+	return line{
+		shapes: map[shapeKey]*shape{}, classes: map[backends.Credentials]*class{}, kinds: map[*backends.Spec]usedKind{},
+	}
 }
 
 // entry holds all that a walk needs to pass a job over.
@@ -53,8 +63,7 @@ func inTurn(a, b entry) int {
 	case a.order != b.order:
 		return cmp.Compare(a.order, b.order)
 	}
-	x, y := &a.job.key, &b.job.key
-	return cmp.Or(cmp.Compare(x.Job, y.Job), cmp.Compare(x.Index, y.Index), cmp.Compare(x.Try, y.Try))
+	return inKeyOrder(&a.job.key, &b.job.key)
 }
 
 // shape is shared by the jobs that fit in the same places for the same time. What one learns spares the others.
@@ -171,23 +180,58 @@ func (s *Scheduler) classOf(who backends.Credentials) *class {
 	return c
 }
 
-func (s *Scheduler) enqueue(j *job) {
-	r, c := &j.spec.Request, s.classOf(j.spec.Credentials())
-	fence := placement.FenceOf(&s.policy, &c.Treatment, j.spec)
+// useKind counts one more job with the spec, and leaveKind one fewer.
+func (s *Scheduler) useKind(spec *backends.Spec) kind {
+	used := s.kinds[spec]
+	if used.users == 0 {
+		used.class = s.classOf(spec.Credentials())
+		used.shape = s.shapeOf(spec, used.class)
+		used.class.users++
+		used.shape.users++
+	}
+	used.users++
+	s.kinds[spec] = used
+	return used.kind
+}
+
+func (s *Scheduler) leaveKind(spec *backends.Spec) {
+	used := s.kinds[spec]
+	used.users--
+	if used.users > 0 {
+		s.kinds[spec] = used
+		return
+	}
+	delete(s.kinds, spec)
+	used.shape.users--
+	if used.shape.users == 0 {
+		delete(s.shapes, used.shape.key)
+	}
+	used.class.users--
+	if used.class.users == 0 {
+		delete(s.classes, used.class.who)
+	}
+}
+
+func (s *Scheduler) shapeOf(spec *backends.Spec, c *class) *shape {
+	r, generic := &spec.Request, spec.Request.Generics()
+	fence := placement.FenceOf(&s.policy, &c.Treatment, spec)
 	var buffer [128]byte
-	key := shapeKey{string(appendNeeds(buffer[:0], r, j.generic)), fence.Key(), s.accessOf(j.spec)}
+	key := shapeKey{string(appendNeeds(buffer[:0], r, generic)), fence.Key(), s.accessOf(spec)}
 	sh := s.shapes[key]
 	if sh == nil {
-		sh = s.newShape(r, j.generic, key.access, fence)
+		sh = s.newShape(r, generic, key.access, fence)
 		sh.key, s.shapes[key] = key, sh
 	}
-	sh.users++
-	c.users++
-	j.entry = entry{order: j.spec.Order, length: lengthOf(r.Walltime), shape: sh, class: c, job: j}
+	return sh
+}
+
+func (s *Scheduler) enqueue(j *job) {
+	k := s.useKind(j.spec)
+	j.entry = entry{order: j.order, length: lengthOf(j.spec.Request.Walltime), shape: k.shape, class: k.class, job: j}
 	j.outgrown = nil
 	s.seekIdlePlace(j)
 	s.insert(j)
-	if c.Preempts {
+	if k.class.Preempts {
 		s.preemptors++
 	}
 }
@@ -209,14 +253,7 @@ func (s *Scheduler) dequeue(j *job) {
 	if j.class.Preempts {
 		s.preemptors--
 	}
-	j.shape.users--
-	if j.shape.users == 0 {
-		delete(s.shapes, j.shape.key)
-	}
-	j.class.users--
-	if j.class.users == 0 {
-		delete(s.classes, j.class.who)
-	}
+	s.leaveKind(j.spec)
 	s.waiting.remove(j)
 }
 
@@ -227,6 +264,7 @@ func (s *Scheduler) requeue() {
 	}
 	clear(s.shapes)
 	clear(s.classes)
+	clear(s.kinds)
 	s.preemptors = 0
 	for _, j := range jobs {
 		if j.isSurplus {

@@ -137,7 +137,7 @@ func (s *Scheduler) rebuild(nodes []backends.Node) {
 	s.releases.Clear(false)
 	s.cluster = cluster{releases: s.releases}
 	s.extend(nodes)
-	for _, j := range s.jobs {
+	for j := range s.jobs.all {
 		if !j.started {
 			continue
 		}

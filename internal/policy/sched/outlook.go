@@ -37,7 +37,7 @@ const AwaitingVictims = "the jobs that it has preempted have yet to stop"
 
 // Blocked says what keeps a waiting job from competing for nodes, or nothing.
 func (s *Scheduler) Blocked(key backends.Key, now time.Time) string {
-	if j := s.jobs[key]; j != nil && j.shape != nil {
+	if j := s.jobs.find(key); j != nil && j.shape != nil {
 		return s.at(now).blocked(j)
 	}
 	return ""
@@ -86,7 +86,7 @@ func BookingProblem(reservations []backends.Reservation, spec *backends.Spec, no
 
 // Outlook explains a waiting job, as of the last pass.
 func (s *Scheduler) Outlook(key backends.Key, now time.Time) (o backends.Outlook) {
-	j := s.jobs[key]
+	j := s.jobs.find(key)
 	if s.AwaitsVictims(key) {
 		return backends.Outlook{Reason: AwaitingVictims}
 	}
@@ -271,7 +271,7 @@ func (p *pass) advice(j *job) (advice []string) {
 	for i := range lean.Groups {
 		lean.Groups[i].Memory = 0
 	}
-	leanShape := p.newShape(&lean, j.generic, j.shape.access, j.shape.fence)
+	leanShape := p.newShape(&lean, j.spec.Request.Generics(), j.shape.access, j.shape.fence)
 	if p.search(j.shape, &during, nil, nil) == nil && p.search(leanShape, &during, nil, nil) != nil {
 		advice = append(advice, "With less memory it would start now.")
 	}

@@ -88,7 +88,7 @@ func (p *pass) again() time.Time {
 // force starts the jobs that an operator has placed, whatever is reserved.
 func (p *pass) force() {
 	for _, j := range p.forced {
-		if p.jobs[j.key] != j {
+		if p.jobs.find(j.key) != j {
 			continue
 		}
 		request, treatment := j.spec.Request, p.policy.TreatmentOf(j.spec.Credentials())
@@ -98,12 +98,13 @@ func (p *pass) force() {
 		}
 		during := span{from: p.now, to: p.now + 1, atOnce: true, overBookings: true}
 		p.dropFrom(0)
-		if shares := p.search(p.newShape(&request, j.generic, access{}, fence), &during, nil, nil); shares != nil {
+		sh := p.newShape(&request, request.Generics(), access{}, fence)
+		if shares := p.search(sh, &during, nil, nil); shares != nil {
 			p.launch(j, shares)
 			p.count(j)
 		} else {
 			p.plan.Refused = append(p.plan.Refused, j.key)
-			delete(p.jobs, j.key)
+			p.jobs.remove(j)
 		}
 	}
 	p.forced = nil

@@ -76,7 +76,7 @@ func (s *Scheduler) forgetRival(j *job) {
 
 // SetRerunnable takes in a change to a started job.
 func (s *Scheduler) SetRerunnable(key backends.Key, rerunnable bool) {
-	if j := s.jobs[key]; j != nil && j.started {
+	if j := s.jobs.find(key); j != nil && j.started {
 		spec := *j.spec
 		spec.Rerunnable = rerunnable
 		j.spec = &spec
@@ -86,7 +86,7 @@ func (s *Scheduler) SetRerunnable(key backends.Key, rerunnable bool) {
 
 // SetPreemption says that a started job has been told to make room, or with the zero value that it no longer must.
 func (s *Scheduler) SetPreemption(key backends.Key, terms backends.Preemption, now time.Time) {
-	switch j := s.jobs[key]; {
+	switch j := s.jobs.find(key); {
 	case j == nil || !j.started:
 	case terms.Mode == "":
 		delete(s.yielding, j)
@@ -108,7 +108,7 @@ func (s *Scheduler) doom(j *job, now instant) {
 // hasStopped reports whether a victim has given up what it was to.
 func (s *Scheduler) hasStopped(victim *job) bool {
 	_, isSuspended := s.suspended[victim]
-	return s.jobs[victim.key] != victim || (isSuspended && s.isLending(victim))
+	return s.jobs.find(victim.key) != victim || (isSuspended && s.isLending(victim))
 }
 
 func (s *Scheduler) isLending(j *job) bool {
@@ -248,8 +248,8 @@ func (p *pass) stake(j *job, candidates []*job) bool {
 		deadline = max(deadline, victim.deadline)
 	}
 	p.claimants = append(p.claimants, j)
-	j.rivalry = &rivalry{victims: victims, deadline: deadline}
 	p.begin(j, deadline-patience, shares)
+	j.rivalry = &rivalry{victims: victims, deadline: deadline}
 	p.begun = append(p.begun, j)
 	return true
 }

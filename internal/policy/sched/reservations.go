@@ -8,7 +8,8 @@ import (
 
 // reserve gives a waiting job a reservation, at the given place among the others.
 func (s *Scheduler) reserve(j *job, place int, at instant, shares []placement.Share) {
-	j.isReserved, j.stale, j.from, j.to, j.shares = true, false, at, at+j.length, shares
+	j.hold(at, at+j.length, shares)
+	j.isReserved, j.stale = true, false
 	s.reserved = slices.Insert(s.reserved, place, j)
 	s.claim(j)
 	s.epoch++

@@ -30,7 +30,7 @@ func (r *roster) remove(j *job) {
 		r.sorted[i].shape = nil
 		r.gaps++
 	}
-	j.entry = entry{}
+	j.entry = entry{order: j.order}
 	if len(r.added)+r.gaps > 2*r.count+64 {
 		r.tidy()
 	}

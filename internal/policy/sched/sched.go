@@ -65,7 +65,7 @@ type Start struct {
 // Scheduler holds the jobs and nodes. Make one with [New].
 type Scheduler struct {
 	policy backends.Policy
-	jobs   map[backends.Key]*job
+	jobs   register
 	serial uint64
 	cluster
 	line
@@ -89,24 +89,28 @@ type Scheduler struct {
 	last                     pass
 }
 
-// job is a waiting or running attempt.
+// job is a waiting or running attempt. There may be millions, so what only a few of them need is in a tenure.
 type job struct {
-	key     backends.Key
-	spec    *backends.Spec
-	serial  uint64
-	generic []translate.Generic
-	// entry is set while the job is in line.
+	key backends.Key
+	// spec may be shared with other jobs. See [backends.Waiter].
+	spec   *backends.Spec
+	serial uint64
+	// entry is set while the job is in line, and its order always.
 	entry
 	// since is when its waiting began to count. isSurplus is set while an idle limit keeps it from counting.
-	since     instant
-	isSurplus bool
+	since                          instant
+	isSurplus, started, isReserved bool
 	// outgrown is the limit that the job's last placement passed all by itself, or nil.
 	outgrown *quota.Excess
+	// tenure is nil until the job is first reserved or started.
+	*tenure
+}
+
+// tenure is what a started or reserved job holds.
+type tenure struct {
 	// rivalry is nil unless the job can preempt or be preempted.
 	*rivalry
-
-	started, isReserved bool
-	// from, to and shares are what a started or reserved job holds.
+	generic  []translate.Generic
 	from, to instant
 	shares   []placement.Share
 	// stale is set if a reservation might move earlier.
@@ -115,11 +119,19 @@ type job struct {
 	passed uint64
 }
 
+// hold gives the job its shares for a while. The nodes have yet to be told.
+func (j *job) hold(from, to instant, shares []placement.Share) {
+	if j.tenure == nil {
+		j.tenure = &tenure{generic: j.spec.Request.Generics()}
+	}
+	j.from, j.to, j.shares = from, to, shares
+}
+
 // New returns a scheduler with no nodes, which starts jobs in order of arrival. It counts them in the book, and keeps
 // to its limits.
 func New(book *quota.Book) *Scheduler {
 	return &Scheduler{
-		jobs: map[backends.Key]*job{}, generation: 1, suspended: map[*job]instant{},
+		jobs: newRegister(), generation: 1, suspended: map[*job]instant{},
 		limits:      limits{book: book, pledged: quota.Pledges{}, easesAt: forever},
 		preemptions: preemptions{preemptible: map[*job]bool{}, yielding: map[*job]bool{}},
 		line:        newLine(), cluster: cluster{releases: btree.NewG(treeDegree, release.before)},
@@ -142,7 +154,7 @@ func (s *Scheduler) startOver() {
 	s.unsettle()
 	s.bookAll()
 	s.requeue()
-	for _, j := range s.jobs {
+	for j := range s.jobs.all {
 		if j.started {
 			s.classify(j)
 		}
@@ -156,26 +168,53 @@ func (s *Scheduler) unsettle() {
 	s.opened = true
 }
 
-func (s *Scheduler) newJob(key backends.Key, spec *backends.Spec) *job {
+func (s *Scheduler) newJob(w backends.Waiter) *job {
 	s.serial++
-	j := &job{key: key, spec: spec, serial: s.serial, generic: spec.Request.Generics(), since: instantOf(spec.Since)}
-	s.jobs[key] = j
+	j := &job{key: w.Key, spec: w.Needs, serial: s.serial, entry: entry{order: w.Order}, since: instantOf(w.Since)}
+	s.jobs.add(j)
 	return j
 }
 
-// Add puts a job in line, unless the key is known.
-func (s *Scheduler) Add(key backends.Key, spec *backends.Spec) {
-	if s.jobs[key] != nil {
+func waiterOf(key backends.Key, spec *backends.Spec) backends.Waiter {
+	return backends.Waiter{Key: key, Since: spec.Since, Order: spec.Order, Needs: spec}
+}
+
+// Add is Enqueue for a job with a spec of its own.
+func (s *Scheduler) Add(key backends.Key, spec *backends.Spec) { s.Enqueue(waiterOf(key, spec)) }
+
+// Enqueue puts a job in line, unless the key is known.
+func (s *Scheduler) Enqueue(w backends.Waiter) {
+	if s.jobs.find(w.Key) != nil {
 		return
 	}
-	j := s.newJob(key, spec)
-	if spec.Now {
+	j := s.newJob(w)
+	if w.Needs.Now {
 		s.forced = append(s.forced, j)
 		return
 	}
 	s.enqueue(j)
 	s.refresh(j)
 }
+
+func (j *job) waiter() backends.Waiter {
+	return backends.Waiter{Key: j.key, Since: j.since.time(), Order: j.order, Needs: j.spec}
+}
+
+// Find returns a job that the scheduler knows, whether it waits or has started.
+func (s *Scheduler) Find(key backends.Key) (w backends.Waiter, known bool) {
+	if j := s.jobs.find(key); j != nil {
+		return j.waiter(), true
+	}
+	return w, false
+}
+
+// All yields the jobs that the scheduler knows. None may be added or removed meanwhile.
+func (s *Scheduler) All(yield func(backends.Waiter) bool) {
+	s.jobs.all(func(j *job) bool { return yield(j.waiter()) })
+}
+
+// Waiting returns the number of jobs in line.
+func (s *Scheduler) Waiting() int { return s.waiting.count }
 
 // refresh has the next pass try a job that is new in line.
 func (s *Scheduler) refresh(j *job) {
@@ -189,7 +228,7 @@ func (s *Scheduler) refresh(j *job) {
 
 // Adopt takes in a job that has held its slots since the given time. Slots on unknown hosts count for nothing.
 func (s *Scheduler) Adopt(key backends.Key, spec *backends.Spec, slots []backends.Slot, since time.Time) {
-	if s.jobs[key] != nil {
+	if s.jobs.find(key) != nil {
 		return
 	}
 	var shares []placement.Share
@@ -200,14 +239,14 @@ func (s *Scheduler) Adopt(key backends.Key, spec *backends.Spec, slots []backend
 		}
 	}
 	s.unsettle()
-	j := s.newJob(key, spec)
+	j := s.newJob(waiterOf(key, spec))
 	s.begin(j, instantOf(since), shares)
 	s.count(j)
 }
 
 // SetWalltime changes the limit of a started job. One that is not above zero lifts it.
 func (s *Scheduler) SetWalltime(key backends.Key, walltime time.Duration) {
-	if j := s.jobs[key]; j != nil && j.started {
+	if j := s.jobs.find(key); j != nil && j.started {
 		s.unsettle()
 		s.vacate(j)
 		j.to = j.from + lengthOf(walltime)
@@ -218,11 +257,11 @@ func (s *Scheduler) SetWalltime(key backends.Key, walltime time.Duration) {
 
 // Remove forgets a job, and frees what it held.
 func (s *Scheduler) Remove(key backends.Key) {
-	j := s.jobs[key]
+	j := s.jobs.find(key)
 	if j == nil {
 		return
 	}
-	delete(s.jobs, key)
+	s.jobs.remove(j)
 	switch {
 	case j.started:
 		delete(s.suspended, j)
@@ -234,7 +273,8 @@ func (s *Scheduler) Remove(key backends.Key) {
 }
 
 func (s *Scheduler) begin(j *job, at instant, shares []placement.Share) {
-	j.started, j.from, j.to, j.shares = true, at, at+lengthOf(j.spec.Request.Walltime), shares
+	j.started = true
+	j.hold(at, at+lengthOf(j.spec.Request.Walltime), shares)
 	s.occupy(j)
 	s.classify(j)
 }

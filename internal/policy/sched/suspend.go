@@ -11,14 +11,14 @@ const postponeStep instant = 5000
 
 // Suspend stops the clock of a started job that has used the given walltime. The plan takes it to resume at any moment.
 func (s *Scheduler) Suspend(key backends.Key, used time.Duration) {
-	if j := s.jobs[key]; j != nil && j.started {
+	if j := s.jobs.find(key); j != nil && j.started {
 		s.suspended[j] = instant(used.Milliseconds())
 	}
 }
 
 // Resume lets the clock of a started job run again, as if the job had run without a break since the given time.
 func (s *Scheduler) Resume(key backends.Key, since time.Time) {
-	if j := s.jobs[key]; j != nil && j.started {
+	if j := s.jobs.find(key); j != nil && j.started {
 		delete(s.suspended, j)
 		s.shift(j, instantOf(since))
 	}

@@ -40,7 +40,7 @@ func (s *Site) Spec(job *pbs.Job, terms pbs.Terms) (*backends.Spec, []translate.
 		ID: job.FullID(), Name: job.DisplayName(), User: job.Owner, UID: job.UID, Group: job.Group, Queue: job.Queue,
 		Account: job.Credentials().Account, Cookie: job.Cookie, Request: request, Asked: AskedFor(job),
 		Partition: terms.Partition, QueuePriority: terms.Priority, Priority: int(job.Priority),
-		Since: time.Unix(cmp.Or(job.Order.Since, job.Created), 0), Order: job.Order.Rank, QOS: terms.QOS,
+		Since: waitingSince(job), Order: job.Order.Rank, QOS: terms.QOS,
 		Now: terms.Now, Shells: job.Shells, Arguments: job.Arguments, Interactive: job.Interactive,
 		InteractiveCommand: job.Extra().InteractiveCommand, KillDelay: KillDelay(s.Config, job), Stdout: s.outputOf(job, 'o'),
 		Stderr: s.outputOf(job, 'e'), Join: strings.TrimPrefix(job.Join, "n"), Umask: fs.FileMode(umask),

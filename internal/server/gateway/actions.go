@@ -149,8 +149,9 @@ func (g *Gateway) expandAll(a *action) {
 	}
 	s := g.Query.State()
 	a.Jobs = nil
-	for job := range s.Rows() {
-		if job.Completed == 0 && !job.ID.IsElement() && a.caller.MayControl(s.Config, job) {
+	isMeant := func(kind *pbs.Job) bool { return kind.Completed == 0 && a.caller.MayControl(s.Config, kind) }
+	for job := range s.Scan(isMeant) {
+		if !job.ID.IsElement() {
 			a.Jobs = append(a.Jobs, job.FullID())
 		}
 	}

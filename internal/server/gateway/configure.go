@@ -129,14 +129,16 @@ func (t *tx) checkNotInUse(d *api.Directive, next *config.Config) error {
 	} else if d.Command != api.Remove {
 		return nil
 	}
-	for job := range t.Rows() {
-		switch {
-		case d.Kind == api.Queue && job.Queue == d.Name && job.Completed == 0:
+	standsOnIt := func(kind *pbs.Job) bool {
+		return (d.Kind == api.Queue && kind.Queue == d.Name && kind.Completed == 0) ||
+			(d.Kind == api.Backend && kind.IsOpen() && kind.Attempt.Backend == d.Name)
+	}
+	for job := range t.RowsLike(standsOnIt) {
+		if d.Kind == api.Queue {
 			return pbs.Refuse(pbs.QueueBusy).
 				WithHint("a queue cannot be deleted or change its type while it holds jobs, such as %s", job.FullID())
-		case d.Kind == api.Backend && job.IsOpen() && job.Attempt.Backend == d.Name:
-			return stillHas(d, job)
 		}
+		return stillHas(d, job)
 	}
 	return nil
 }
@@ -152,8 +154,8 @@ func stillHas(d *api.Directive, job *pbs.Job) error {
 // jobsByNode has the first job with an open attempt on each of the configuration's own nodes.
 func (t *tx) jobsByNode() map[string]*pbs.Job {
 	jobs := map[string]*pbs.Job{}
-	for job := range t.Rows() {
-		if job.IsOpen() && t.g.Query.Backends().Plans(job.Attempt.Backend) {
+	for job := range t.RowsLike(func(kind *pbs.Job) bool { return kind.IsOpen() && len(kind.Attempt.Slots) > 0 }) {
+		if t.g.Query.Backends().Plans(job.Attempt.Backend) {
 			for _, slot := range job.Attempt.Slots {
 				jobs[slot.Host] = cmp.Or(jobs[slot.Host], job)
 			}

@@ -14,11 +14,16 @@ import (
 // jobs that have yet to end, and for the newest in any case.
 // Slurm's own jobs are looked up with the rights of the one who asks.
 func (g *Gateway) dependReader(user, asker access.Caller) pbs.DependReader {
-	byName := sync.OnceValue(func() map[string][]*pbs.Job {
-		jobs := map[string][]*pbs.Job{}
-		for job := range g.Query.State().Rows() {
-			if !job.ID.IsElement() && user.Owns(job) {
-				jobs[job.Name] = append(jobs[job.Name], job)
+	type namesake struct {
+		id       pbs.ID
+		created  int64
+		hasEnded bool
+	}
+	byName := sync.OnceValue(func() map[string][]namesake {
+		jobs := map[string][]namesake{}
+		for job := range g.Query.State().Scan(user.Owns) {
+			if !job.ID.IsElement() {
+				jobs[job.Name] = append(jobs[job.Name], namesake{job.ID, job.Created, job.Completed != 0})
 			}
 		}
 		return jobs
@@ -31,12 +36,12 @@ func (g *Gateway) dependReader(user, asker access.Caller) pbs.DependReader {
 			if jobs == nil {
 				return nil, fmt.Errorf("%s is neither a job id nor the name of a job of %s in qstat", name, user.User.Name)
 			}
-			newest := slices.MaxFunc(jobs, func(a, b *pbs.Job) int {
-				return cmp.Or(cmp.Compare(a.Created, b.Created), a.ID.Compare(b.ID))
+			newest := slices.MaxFunc(jobs, func(a, b namesake) int {
+				return cmp.Or(cmp.Compare(a.created, b.created), a.id.Compare(b.id))
 			})
 			for _, job := range jobs {
-				if job.Completed == 0 || job == newest {
-					ids = append(ids, job.ID)
+				if !job.hasEnded || job == newest {
+					ids = append(ids, job.id)
 				}
 			}
 			return ids, nil

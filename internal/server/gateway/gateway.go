@@ -115,7 +115,7 @@ const (
 func Open(opts Options) (*Gateway, error) {
 	g := &Gateway{
 		opts: opts, inputs: make(chan input, maxBatch), largeInputs: make(chan input), events: newEventLog(),
-		pins: map[pbs.ID]int{}, underWay: map[*bulk]bool{}, backlog: backlog{}, unsettled: true,
+		pins: map[pbs.ID]int{}, underWay: map[*bulk]bool{}, backlog: backlog{}, unsettled: true, index: newIndex(),
 		meter: meter{waits: newWaitBook()},
 	}
 	if err := opts.Store.Upgrade(); err != nil {
@@ -123,8 +123,9 @@ func Open(opts Options) (*Gateway, error) {
 	}
 	s := snapshot.New(opts.Here)
 	var err error
-	s.Config, s.NextJob, err = opts.Store.Load(func(job *pbs.Job) {
-		s.Replace(job.ID, job)
+	load := func(add func(pbs.Packed)) { s.Config, s.NextJob, err = opts.Store.LoadPacked(add) }
+	s.Fill(load, func(job *pbs.Job) {
+		g.index.add(job)
 		g.meter.waits.load(job)
 	})
 	if err != nil {
@@ -146,11 +147,7 @@ func Open(opts Options) (*Gateway, error) {
 
 // Start hands the open attempts back to their backends and begins to take inputs. It stops when ctx ends.
 func (g *Gateway) Start(ctx context.Context) {
-	s := g.Query.State()
-	var indexing sync.WaitGroup
-	indexing.Go(func() { g.index = newIndex(s) })
-	g.reconfigure(ctx, s)
-	indexing.Wait()
+	g.reconfigure(ctx, g.Query.State())
 	g.working.Go(func() { g.run(ctx) })
 	g.working.Go(func() { g.watchForeignParents(ctx) })
 }
@@ -234,7 +231,7 @@ func (g *Gateway) commit(ctx context.Context, t *tx) error {
 	err := g.opts.Store.Commit(&t.change)
 	g.meter.countCommit(time.Since(began), err)
 	if err != nil {
-		g.index, g.unsettled, g.notBefore = newIndex(previous), true, g.opts.Now().Add(retryPause)
+		g.index, g.unsettled, g.notBefore = indexOf(previous), true, g.opts.Now().Add(retryPause)
 		if errors.Is(err, store.ErrNotLeading) || errors.Is(err, store.ErrInDoubt) {
 			return err
 		}
@@ -244,11 +241,16 @@ func (g *Gateway) commit(ctx context.Context, t *tx) error {
 	}
 	g.meter.countJobs(previous, &t.change, t.now)
 	g.countUsage(previous, &t.change)
+	for _, job := range t.change.Jobs {
+		if job != nil {
+			t.Pack(job)
+		}
+	}
 	g.Query.Publish(t.State)
 	g.events.add(t.eventsSince(previous))
-	for name, attempts := range t.handed {
+	for name, h := range t.handed {
 		if b := g.Query.Backends()[name]; b != nil {
-			b.Add(attempts...)
+			g.give(b, h)
 		}
 	}
 	for _, effect := range t.effects {

@@ -17,7 +17,7 @@ type index struct {
 	parked *btree.BTreeG[pbs.ID]
 	// unfinished counts jobs and elements. An empty queue or user stands for all.
 	unfinished map[tenancy]int
-	submitted  map[submitKey]pbs.ID
+	submitted  submitKeys
 	// unrouted holds the jobs that wait in routing queues. It may hold ones that no longer do.
 	unrouted map[routeProfile]*btree.BTreeG[pbs.ID]
 }
@@ -29,20 +29,20 @@ type timer struct {
 
 type tenancy struct{ queue, user string }
 
-type submitKey struct{ user, key string }
-
-func keyOf(job *pbs.Job) submitKey { return submitKey{job.Owner, job.SubmitKey} }
-
-func newIndex(s *snapshot.State) *index {
-	x := &index{
+func newIndex() *index {
+	return &index{
 		timers: btree.NewG(treeDegree,
 			func(a, b timer) bool { return cmp.Or(cmp.Compare(a.at, b.at), a.id.Compare(b.id)) < 0 }),
 		parked:     btree.NewG(treeDegree, inIDOrder),
 		unfinished: map[tenancy]int{},
-		submitted:  map[submitKey]pbs.ID{},
+		submitted:  newSubmitKeys(),
 		unrouted:   map[routeProfile]*btree.BTreeG[pbs.ID]{},
 	}
-	for job := range s.Rows() {
+}
+
+func indexOf(s *snapshot.State) *index {
+	x := newIndex()
+	for job := range s.Scan(func(*pbs.Job) bool { return true }) {
 		x.add(job)
 	}
 	return x
@@ -55,9 +55,7 @@ func (x *index) add(job *pbs.Job) {
 	if job.Parked {
 		x.parked.ReplaceOrInsert(job.ID)
 	}
-	if job.SubmitKey != "" {
-		x.submitted[keyOf(job)] = job.ID
-	}
+	x.submitted.add(job)
 	x.count(job, job.Unfinished())
 }
 
@@ -68,7 +66,7 @@ func (x *index) remove(job *pbs.Job) {
 	if job.Parked {
 		x.parked.Delete(job.ID)
 	}
-	delete(x.submitted, keyOf(job))
+	x.submitted.remove(job)
 	x.count(job, -job.Unfinished())
 }
 

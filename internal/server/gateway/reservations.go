@@ -25,8 +25,8 @@ func (t *tx) jobsInTheWay(name string) []translate.Finding {
 		return nil
 	}
 	var jobs []*pbs.Job
-	for job := range t.Rows() {
-		if job.IsRunning() && t.intrudes(job, &r, periods[0].Start) {
+	for job := range t.RowsLike((*pbs.Job).IsRunning) {
+		if t.intrudes(job, &r, periods[0].Start) {
 			jobs = append(jobs, job)
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
-	"github.com/pbsgate/pbsgate/internal/server/access"
 	"github.com/pbsgate/pbsgate/internal/server/snapshot"
 )
 
@@ -104,71 +103,4 @@ func (g *Gateway) startRunner(ctx context.Context, name string, r *runner) {
 func (g *Gateway) isShown(k backends.Key) bool {
 	job := g.Query.State().Row(pbs.ID{Seq: k.Job, Index: k.Index})
 	return job != nil && job.Attempt != nil && job.Attempt.Key == k
-}
-
-// AttemptOf describes the attempt of a job that has started, as its backend got it. Any goroutine may call it.
-func (g *Gateway) AttemptOf(job *pbs.Job) (backends.Attempt, error) {
-	before := *job
-	before.Starts--
-	return g.attemptOf(g.Query.State(), &before)
-}
-
-// handBack gives a backend that starts the attempts that were left open. It describes some while the backend takes
-// others.
-func (g *Gateway) handBack(s *snapshot.State, name string, b backends.Backend) {
-	type described struct {
-		job        *pbs.Job
-		attempt    backends.Attempt
-		unreadable bool
-	}
-	const lead = 1024
-	open := make(chan described, lead)
-	go func() {
-		defer close(open)
-		lastAsked := ""
-		for job := range s.Rows() {
-			if !job.IsOpen() || job.Attempt.Backend != name {
-				continue
-			}
-			attempt, err := g.attemptOf(s, job)
-			unreadable := err != nil
-			if unreadable {
-				g.opts.Log.Warn().Err(err).Str("job", job.FullID()).
-					Msg("A stored job's request is no longer accepted. If it runs, it goes on; if not, it is held.")
-				attempt, err = g.attemptOf(s, readable(job))
-			}
-			if err != nil {
-				g.opts.Log.Error().Err(err).Str("job", job.FullID()).
-					Msg("A stored job can no longer be read. Remove it with qdel -p.")
-				continue
-			}
-			shareAsked(attempt.Spec, &lastAsked)
-			attempt.Last = &job.Attempt.Status
-			open <- described{job, attempt, unreadable}
-		}
-	}()
-	for next := range open {
-		b.Add(next.attempt)
-		conveyIntent(b, next.job.Attempt)
-		if next.unreadable && !next.job.IsRunning() && next.job.Attempt.Intent == pbs.Proceed {
-			b.Withdraw(next.attempt.Key)
-		}
-	}
-}
-
-// attemptOf describes the job's open attempt to its backend.
-func (g *Gateway) attemptOf(s *snapshot.State, job *pbs.Job) (backends.Attempt, error) {
-	a := job.Attempt
-	spec, _, err := g.siteOf(s).Spec(job, a.Terms)
-	// The function outlasts this copy of the job, and must not keep it in memory.
-	key, backend, submitHost := a.Key, a.Backend, job.SubmitHost
-	read := func() (backends.Payload, error) {
-		payload, err := g.opts.Store.Payload(key.Job)
-		token := g.opts.Secret.Token(key, spec.Cookie)
-		payload.Environment = append(payload.Environment, g.opts.Access(backend, token)...)
-		payload.Ticket = g.opts.Secret.Issue(
-			access.Ticket{Job: spec.ID, Owner: spec.User, UID: spec.UID, Group: spec.Group, SubmitHost: submitHost})
-		return payload, err
-	}
-	return backends.Attempt{Key: key, Spec: spec, Revision: a.Revision, Inherited: a.Inherited, Payload: read}, err
 }

@@ -24,11 +24,11 @@ const (
 
 // settle takes one step towards what the job's attributes and the configuration call for. It is safe to repeat, and
 // each step touches the job again, so the job ends up where it should be whatever changed.
-func (t *tx) settle(id pbs.ID) {
-	job := t.Row(id)
+func (t *tx) settle(job *pbs.Job) {
 	if job == nil || job.Completed != 0 {
 		return
 	}
+	id := job.ID
 	if (!id.IsElement() && !job.IsOpen() && t.g.isUnreached(id)) || t.reroute(job) || t.pair(job) {
 		return
 	}
@@ -122,29 +122,11 @@ func (t *tx) dispatch(job *pbs.Job, force *forced) {
 		},
 	}
 	next.Attempt.Terms.Now = force != nil
-	attempt, err := t.g.attemptOf(t.State, &next)
-	if err != nil {
+	if err := t.hand(&next, force); err != nil {
 		t.holdUnreadable(job, err)
 		return
 	}
-	shareAsked(attempt.Spec, &t.g.lastAsked)
-	t.effort += len(attempt.Spec.Asked) / 256
-	if force != nil {
-		attempt.Spec.Hosts = force.hosts
-		if force.groups != nil {
-			attempt.Spec.Request.Groups = force.groups
-		}
-	}
 	t.put(next)
-	t.handed[next.Attempt.Backend] = append(t.handed[next.Attempt.Backend], attempt)
-}
-
-// shareAsked spares the elements of an array a copy each of its resource list.
-func shareAsked(spec *backends.Spec, last *string) {
-	if spec.Asked != *last {
-		*last = spec.Asked
-	}
-	spec.Asked = *last
 }
 
 // reviewAttempt takes back an attempt that has not started and should not, at least not on its present terms. Where its

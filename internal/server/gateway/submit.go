@@ -38,7 +38,7 @@ func (g *Gateway) Submit(c access.Caller, request *api.Submission) (*api.Submitt
 			reply, stored = &api.Submitted{ID: receipt.Job, Findings: receipt.Findings}, true
 			return nil
 		}
-		job := t.submitted(submitKey{sub.Owner.Name, request.Key})
+		job := t.g.index.submitted.find(t.State, submitKey{sub.Owner.Name, request.Key})
 		if job == nil {
 			job, err = t.submit(c, sub, t.freeNumber(request.SkipZero))
 		}
@@ -52,14 +52,6 @@ func (g *Gateway) Submit(c access.Caller, request *api.Submission) (*api.Submitt
 		return nil, err
 	}
 	return reply, nil
-}
-
-// submitted returns the job in qstat that a repeated submission has made already, or nil.
-func (t *tx) submitted(key submitKey) *pbs.Job {
-	if id, repeated := t.g.index.submitted[key]; repeated {
-		return t.Row(id)
-	}
-	return nil
 }
 
 // Reserve checks a submission whose script is yet to come, and returns the job that it would be. Only its number is

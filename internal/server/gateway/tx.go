@@ -26,7 +26,7 @@ type tx struct {
 	// effects run only if the change reaches the disk.
 	effects []func()
 	// handed are the new attempts by backend. Each gets its own in one call, so that it can put them in order.
-	handed map[string][]backends.Attempt
+	handed map[string]handover
 	// touched lists the jobs that must be settled before the next input.
 	touched   []pbs.ID
 	isTouched map[pbs.ID]bool
@@ -48,7 +48,7 @@ func (g *Gateway) begin() *tx {
 		now:       clock.Unix(),
 		clock:     clock,
 		isTouched: map[pbs.ID]bool{},
-		handed:    map[string][]backends.Attempt{},
+		handed:    map[string]handover{},
 		change: store.Change{
 			Jobs: map[pbs.ID]*pbs.Job{}, Payloads: map[int64]*backends.Payload{}, Outcomes: map[pbs.ID]store.Outcome{},
 			Usage: store.Usage{Charged: fairshare.Book{}},
@@ -80,7 +80,7 @@ func (t *tx) settleAll() {
 			delete(t.isTouched, id)
 			if !t.isSpent() {
 				t.effort++
-				t.settle(id)
+				t.settle(t.Row(id))
 				t.wakeDependents(id)
 				continue
 			}
@@ -101,8 +101,18 @@ func (t *tx) sweep() {
 	for id := range before.Awaited(pbs.ID{Index: pbs.WholeArray}, math.MaxInt64) {
 		t.wakeDependents(id)
 	}
-	for job := range before.Rows() {
-		t.settle(job.ID)
+	scratch := new(pbs.Scratch)
+	for packed := range before.Packed() {
+		job, isChanged := t.change.Jobs[packed.ID]
+		if !isChanged {
+			job = packed.UnpackInto(scratch)
+		}
+		effort := t.effort
+		t.settle(job)
+		if t.effort != effort {
+			// What was written may point into the scratch.
+			scratch = new(pbs.Scratch)
+		}
 	}
 }
 

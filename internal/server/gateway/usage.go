@@ -33,7 +33,7 @@ func loadLedger(db *store.Store, s *snapshot.State) (*fairshare.Ledger, error) {
 		ledger.Replace(source, book)
 	}
 	var running []fairshare.Run
-	for job := range s.Rows() {
+	for job := range s.RowsLike((*pbs.Job).IsRunning) {
 		if run := runOf(job); run.Cores > 0 {
 			running = append(running, run)
 		}

@@ -40,7 +40,10 @@ func (r *Reader) Jobs(ctx context.Context, c access.Caller, q api.JobQuery) (*ap
 	}
 	s := r.State()
 	seesAll := c.SeesAll(s.Config)
-	jobs := s.Rows()
+	isWanted := func(kind *pbs.Job) bool {
+		return (seesAll || c.Owns(kind)) && (len(q.Users) == 0 || ownedByOneOf(kind, q.Users))
+	}
+	jobs := s.Scan(func(kind *pbs.Job) bool { return (kind.Array != nil || isInScope(kind, &q)) && isWanted(kind) })
 	if q.ID != "" {
 		var named []*pbs.Job
 		switch job, _, err := s.Find(q.ID); {
@@ -58,7 +61,7 @@ func (r *Reader) Jobs(ctx context.Context, c access.Caller, q api.JobQuery) (*ap
 		return nil, pbs.Refuse(pbs.UnknownQueue)
 	}
 	v := newView(r, s, c, q.Attributes)
-	jobs = matching(s, &q, jobs, func(job *pbs.Job) bool { return seesAll || c.Owns(job) })
+	jobs = matching(s, &q, jobs, isWanted)
 	if q.History && !q.Running {
 		var err error
 		jobs, err = r.withHistory(ctx, v, &q, jobs)
@@ -83,17 +86,14 @@ func (r *Reader) Jobs(ctx context.Context, c access.Caller, q api.JobQuery) (*ap
 	}, nil
 }
 
-// matching yields the visible jobs and elements that a query asks for.
+// matching yields the wanted jobs and elements that a query asks for.
 func matching(
-	s *snapshot.State, q *api.JobQuery, rows iter.Seq[*pbs.Job], visible func(*pbs.Job) bool,
+	s *snapshot.State, q *api.JobQuery, rows iter.Seq[*pbs.Job], isWanted func(*pbs.Job) bool,
 ) iter.Seq[*pbs.Job] {
 	return func(yield func(*pbs.Job) bool) {
-		offer := func(job *pbs.Job) (more bool) {
-			return (q.Queue != "" && job.Queue != q.Queue) || (q.Running && !job.IsRunning()) ||
-				(q.Compact && job.Completed != 0) || yield(job)
-		}
+		offer := func(job *pbs.Job) (more bool) { return !isInScope(job, q) || yield(job) }
 		for job := range rows {
-			if (job.ID.IsElement() && q.ID == "") || !visible(job) || (len(q.Users) > 0 && !ownedByOneOf(job, q.Users)) {
+			if (job.ID.IsElement() && q.ID == "") || !isWanted(job) {
 				continue
 			}
 			expanded := job.Array != nil && q.Elements
@@ -110,6 +110,12 @@ func matching(
 			}
 		}
 	}
+}
+
+// isInScope reports whether a job has the queue and the state that a query asks for.
+func isInScope(job *pbs.Job, q *api.JobQuery) bool {
+	return (q.Queue == "" || job.Queue == q.Queue) && (!q.Running || job.IsRunning()) &&
+		(!q.Compact || job.Completed == 0)
 }
 
 // elementsFor yields at least the elements that a query asks for.

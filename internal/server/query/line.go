@@ -66,10 +66,9 @@ func (r *Reader) Line(c access.Caller, q api.LineQuery) (*api.Line, error) {
 	}
 	var entries []entry
 	seesAll, ended := c.SeesAll(s.Config), slices.Contains(q.Sections, api.Completed)
-	for job := range s.Rows() {
-		hidden := !seesAll && !c.Owns(job)
-		if hidden || !s.hasCredentials(job, q.Credentials) || (job.Array != nil && len(job.Array.Pending) == 0) ||
-			(job.Completed != 0 && !ended) {
+	isShown := func(kind *pbs.Job) bool { return (seesAll || c.Owns(kind)) && (kind.Completed == 0 || ended) }
+	for job := range s.Scan(isShown) {
+		if !s.hasCredentials(job, q.Credentials) || (job.Array != nil && len(job.Array.Pending) == 0) {
 			continue
 		}
 		if standing := s.standing(job); slices.Contains(q.Sections, standing.Section) {

@@ -16,21 +16,19 @@ const maxSearchBytes = 300
 
 // ranked is a job with what it is sorted by, worked out once.
 type ranked struct {
-	job    *pbs.Job
+	id     pbs.ID
 	text   string
 	number int64
-	// place is that in the order of ids.
-	place int
 }
 
 var rankers = map[string]func(*view, *pbs.Job) ranked{
-	"id":      func(_ *view, j *pbs.Job) ranked { return ranked{job: j} },
-	"name":    func(_ *view, j *pbs.Job) ranked { return ranked{job: j, text: strings.ToLower(j.Name)} },
-	"user":    func(_ *view, j *pbs.Job) ranked { return ranked{job: j, text: j.Owner} },
-	"queue":   func(_ *view, j *pbs.Job) ranked { return ranked{job: j, text: j.Queue} },
-	"state":   func(_ *view, j *pbs.Job) ranked { return ranked{job: j, text: string(j.State())} },
-	"cores":   func(v *view, j *pbs.Job) ranked { return ranked{job: j, number: int64(v.cores(j))} },
-	"elapsed": func(v *view, j *pbs.Job) ranked { return ranked{job: j, number: v.elapsed(j)} },
+	"id":      func(*view, *pbs.Job) ranked { return ranked{} },
+	"name":    func(_ *view, j *pbs.Job) ranked { return ranked{text: strings.ToLower(j.Name)} },
+	"user":    func(_ *view, j *pbs.Job) ranked { return ranked{text: j.Owner} },
+	"queue":   func(_ *view, j *pbs.Job) ranked { return ranked{text: j.Queue} },
+	"state":   func(_ *view, j *pbs.Job) ranked { return ranked{text: string(j.State())} },
+	"cores":   func(v *view, j *pbs.Job) ranked { return ranked{number: int64(v.cores(j))} },
+	"elapsed": func(v *view, j *pbs.Job) ranked { return ranked{number: v.elapsed(j)} },
 }
 
 // Listing gives one page of the unfinished jobs that the caller may see. An array is one entry.
@@ -50,8 +48,8 @@ func (r *Reader) Listing(c access.Caller, q api.ListingQuery) (*api.Listing, err
 	v, seesAll, words := newView(r, s, c, nil), c.SeesAll(s.Config), strings.Fields(strings.ToLower(q.Search))
 	out := &api.Listing{Jobs: []api.ListedJob{}}
 	found := make([]ranked, 0, s.RowCount())
-	for job := range s.Rows() {
-		if (!seesAll && !c.Owns(job)) || !isListed(job, &q) || !hasWords(job, words) {
+	for job := range s.Scan(func(kind *pbs.Job) bool { return (seesAll || c.Owns(kind)) && isListed(kind, &q) }) {
+		if !hasWords(job, words) {
 			continue
 		}
 		stage, count := api.WaitingStage, &out.Waiting
@@ -61,12 +59,12 @@ func (r *Reader) Listing(c access.Caller, q api.ListingQuery) (*api.Listing, err
 		*count++
 		if q.Stage == "" || q.Stage == stage {
 			entry := rank(v, job)
-			entry.place = len(found)
+			entry.id = job.ID
 			found = append(found, entry)
 		}
 	}
 	slices.SortFunc(found, func(a, b ranked) int {
-		return cmp.Or(strings.Compare(a.text, b.text), cmp.Compare(a.number, b.number), cmp.Compare(a.place, b.place))
+		return cmp.Or(strings.Compare(a.text, b.text), cmp.Compare(a.number, b.number), a.id.Compare(b.id))
 	})
 	if q.Descending {
 		slices.Reverse(found)
@@ -74,7 +72,7 @@ func (r *Reader) Listing(c access.Caller, q api.ListingQuery) (*api.Listing, err
 	out.Total = len(found)
 	rest := found[min(q.Offset, len(found)):]
 	for _, entry := range rest[:min(q.Limit, len(rest))] {
-		out.Jobs = append(out.Jobs, v.listedJob(entry.job))
+		out.Jobs = append(out.Jobs, v.listedJob(s.Row(entry.id)))
 	}
 	return out, nil
 }

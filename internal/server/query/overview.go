@@ -68,8 +68,8 @@ func runningUse(s *snapshot.State, c access.Caller) map[string][]api.RunningUse 
 	}
 	type sum struct{ cores, weighedStarts int64 }
 	sums, seesAll := map[period]sum{}, c.SeesAll(s.Config)
-	for job := range s.Rows() {
-		if !job.IsRunning() || (!seesAll && !c.Owns(job)) {
+	for job := range s.RowsLike((*pbs.Job).IsRunning) {
+		if !seesAll && !c.Owns(job) {
 			continue
 		}
 		started := job.Attempt.Started.Unix()

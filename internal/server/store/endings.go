@@ -103,10 +103,9 @@ func (e Ending) encode(tx *bolt.Tx, c *Change) (posted PostedEnding, err error) 
 // encodeRecipe returns nothing for an array whose script cannot be read, which must still be able to end.
 func encodeRecipe(tx *bolt.Tx, c *Change, array *pbs.Job) (_ []byte, err error) {
 	var record recipeRecord
-	key := numberKey(uint64(array.ID.Seq))
 	if payload := c.Payloads[array.ID.Seq]; payload != nil {
 		record.Payload = payloadRecord(*payload)
-	} else if decode(key, bucket(tx, payloadsBucket).Get(key), &record.Payload) != nil {
+	} else if readPayload(tx, array.ID.Seq, &record.Payload) != nil {
 		return nil, nil //nolint:nilerr // See above.
 	}
 	record.Job, err = EncodeJob(array)

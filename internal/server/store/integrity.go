@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"time"
+	"unsafe"
 
 	bolt "go.etcd.io/bbolt"
 	"golang.org/x/sys/unix"
@@ -135,16 +136,20 @@ func checkHeaders(path string, pageSize int) error {
 
 // checkContent visits the records first: bbolt's own check runs on a goroutine where a stray pointer is fatal.
 func checkContent(tx *bolt.Tx) error {
+	pageSize := uintptr(tx.DB().Info().PageSize)
 	err := eachBucket(tx, func(name []byte, b *bolt.Bucket) error {
 		var count uint64
+		var lastPage uintptr
 		for key, data := range records(b) {
 			if _, err := unseal(key, data); err != nil {
 				return err
 			}
-			// A search reads the keys of the inner pages, which a walk does not.
-			if b.Get(key) == nil {
+			// A search reads the keys of the inner pages, which a walk does not. One for each leaf reads them all.
+			page := uintptr(unsafe.Pointer(unsafe.SliceData(key))) / pageSize
+			if page != lastPage && b.Get(key) == nil {
 				return fmt.Errorf("the record %.32x cannot be found by its key", key)
 			}
+			lastPage = page
 			count++
 		}
 		isCounted := Box(name) != Accounting && Box(name) != Mail && Box(name) != History

@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"encoding/binary"
 	"fmt"
 	"maps"
 	"runtime"
@@ -12,29 +13,24 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
-func (s *Store) writeJobs(w writer, c *Change) (err error) {
+func (s *Store) writeJobs(w writer, c *Change) error {
 	jobs, payloads := w.table(jobsBucket), w.table(payloadsBucket)
-	uses := &partUses{map[partKey]int{}, map[partKey]part{}}
+	uses := &partUses{map[partKey]int{}, map[partKey]part{}, &s.digests}
 	for _, id := range sortedIDs(c.Jobs) {
-		if err := s.writeRow(jobs, uses, id, c.Jobs[id]); err != nil {
+		if err := writeRow(jobs, uses, id, c.Jobs[id]); err != nil {
 			return err
 		}
 	}
 	for _, seq := range slices.Sorted(maps.Keys(c.Payloads)) {
-		if payload := c.Payloads[seq]; payload == nil {
-			err = remove(payloads, numberKey(uint64(seq)))
-		} else {
-			err = put(payloads, numberKey(uint64(seq)), payloadRecord(*payload))
-		}
-		if err != nil {
+		if err := s.writePayload(payloads, uses, c, seq); err != nil {
 			return err
 		}
 	}
 	return uses.write(w)
 }
 
-// writeRow removes the row if job is nil.
-func (s *Store) writeRow(jobs table, uses *partUses, id pbs.ID, job *pbs.Job) error {
+// writeRow removes the row if job is nil. Of the waiting jobs of one kind, all but the first are stored packed.
+func writeRow(jobs table, uses *partUses, id pbs.ID, job *pbs.Job) error {
 	key := idKey(id)
 	if err := uses.release(id.Seq, key, jobs.Get(key)); err != nil {
 		return err
@@ -42,53 +38,69 @@ func (s *Store) writeRow(jobs table, uses *partUses, id pbs.ID, job *pbs.Job) er
 	if job == nil {
 		return remove(jobs, key)
 	}
+	if packed := pbs.Pack(job); packed.Kind() != job {
+		kind := packed.Kind()
+		pattern := part{source{start: kind}, func() *partRecord { return &partRecord{Pattern: newJobRecord(kind)} }}
+		return uses.putDerived(jobs, key, pattern, packed.Difference())
+	}
 	row, parts := splitJob(job)
 	for _, p := range parts {
-		sum, err := s.digests.of(p)
+		sum, err := uses.take(id.Seq, p)
 		if err != nil {
 			return err
 		}
 		row.Parts = append(row.Parts, sum)
-		uses.change[partKey{id.Seq, sum}]++
-		uses.content[partKey{id.Seq, sum}] = p
 	}
 	return put(jobs, key, row)
+}
+
+func (u *partUses) putDerived(t table, key []byte, from part, difference string) error {
+	sum, err := u.take(anyJob, from)
+	if err != nil {
+		return err
+	}
+	return put(t, key, derivedRecord{From: sum, Difference: difference})
 }
 
 const rowsPerRun = 1024
 
 // run is consecutive rows that one goroutine decodes.
 type run struct {
-	keys, records [][]byte
-	jobs          []*pbs.Job
-	parts         [][]digest
-	err           error
-	done          chan struct{}
+	rows []row
+	err  error
+	done chan struct{}
 }
 
-// readJobs decodes on all processors, since that is most of a start.
-func readJobs(tx *bolt.Tx, add func(*pbs.Job)) (err error) {
+// row is a job's record on its way into memory. Once decoded, it has a job that lacks the parts, or else is derived.
+type row struct {
+	key, data []byte
+	job       *pbs.Job
+	parts     []digest
+	derived   derivedRecord
+}
+
+// readJobs decodes on all processors, since that is much of a start.
+func readJobs(tx *bolt.Tx, add func(pbs.Packed)) (err error) {
 	var started []*run
-	reader := &partReader{parts: bucket(tx, partsBucket)}
+	var spare []row
+	reader := &partReader{parts: bucket(tx, partsBucket), patterns: map[digest]*pbs.Pattern{}}
 	finishOldest := func() {
 		r := started[0]
 		<-r.done
-		for i, job := range r.jobs {
-			err = cmp.Or(err, reader.complete(job, r.parts[i]))
-			if err == nil {
-				add(job)
-			}
+		err = cmp.Or(err, r.err)
+		for i := 0; i < len(r.rows) && err == nil; i++ {
+			err = r.rows[i].finish(reader, add)
 		}
-		started, err = started[1:], cmp.Or(err, r.err)
+		started, spare = started[1:], r.rows[:0]
 	}
 	cursor := bucket(tx, jobsBucket).Cursor()
 	for key, data := cursor.First(); key != nil && err == nil; {
-		r := &run{done: make(chan struct{})}
-		for ; key != nil && len(r.keys) < rowsPerRun; key, data = cursor.Next() {
-			r.keys, r.records = append(r.keys, key), append(r.records, data)
+		r := &run{rows: spare, done: make(chan struct{})}
+		for ; key != nil && len(r.rows) < rowsPerRun; key, data = cursor.Next() {
+			r.rows = append(r.rows, row{key: key, data: data})
 		}
 		go r.decode()
-		started = append(started, r)
+		started, spare = append(started, r), nil
 		if len(started) > 2*runtime.GOMAXPROCS(0) {
 			finishOldest()
 		}
@@ -102,15 +114,39 @@ func readJobs(tx *bolt.Tx, add func(*pbs.Job)) (err error) {
 func (r *run) decode() {
 	defer close(r.done)
 	var record jobRecord
-	for i, key := range r.keys {
-		job, err := record.decodeJob(key, r.records[i])
+	var last *pbs.Job
+	for i := range r.rows {
+		row := &r.rows[i]
+		var err error
+		if isDerived(row.data) {
+			err = decode(row.key, row.data, &row.derived)
+		} else {
+			row.job, err = record.decodeJob(row.key, row.data)
+			row.parts = record.Parts
+		}
 		if err != nil {
-			r.err = fmt.Errorf("job row %x: %w", key, err)
+			r.err = fmt.Errorf("job row %x: %w", row.key, err)
 			return
 		}
-		if i > 0 {
-			job.Share(r.jobs[i-1])
+		if row.job != nil && last != nil {
+			row.job.Share(last)
 		}
-		r.jobs, r.parts = append(r.jobs, job), append(r.parts, record.Parts)
+		last = cmp.Or(row.job, last)
 	}
+}
+
+func (r *row) finish(reader *partReader, add func(pbs.Packed)) error {
+	if r.job != nil {
+		err := reader.complete(r.job, r.parts)
+		if err == nil {
+			add(pbs.Whole(r.job))
+		}
+		return err
+	}
+	pattern, err := reader.pattern(r.derived.From)
+	if err == nil {
+		id := pbs.ID{Seq: int64(binary.BigEndian.Uint64(r.key)), Index: pbs.Plain}
+		add(pattern.Packed(id, r.derived.Difference))
+	}
+	return err
 }

@@ -18,6 +18,9 @@ import (
 // write its long values again. A part goes with the last row that uses it. The counts of uses have a bucket of their
 // own, since bbolt writes a record's neighbours along with it.
 
+// anyJob is the job number of the parts from which the records of many jobs are derived.
+const anyJob = -1
+
 type digest [16]byte
 
 // partKey is a job's number and a digest.
@@ -46,8 +49,12 @@ type source struct {
 	length int
 }
 
-// maxRememberedBytes bounds the values that [digests] keeps from being freed.
-const maxRememberedBytes = 16 << 20
+const (
+	// maxRememberedBytes bounds the values that [digests] keeps from being freed.
+	maxRememberedBytes = 16 << 20
+	// entryBytes allows for what a value takes in memory beyond its encoding.
+	entryBytes = 2048
+)
 
 // digests spares the long values of a job from being encoded each time that one of its rows is written.
 type digests struct {
@@ -72,7 +79,7 @@ func (d *digests) of(p part) (digest, error) {
 		*d = digests{known: map[source]digest{}}
 	}
 	d.known[p.source] = sum
-	d.bytes += len(data)
+	d.bytes += len(data) + entryBytes
 	return sum, nil
 }
 
@@ -80,12 +87,27 @@ func (d *digests) of(p part) (digest, error) {
 type partUses struct {
 	change  map[partKey]int
 	content map[partKey]part
+	digests *digests
 }
 
-// release takes away the uses of a stored row, if there is one.
+// take adds a use of a part, and returns its digest.
+func (u *partUses) take(seq int64, p part) (digest, error) {
+	sum, err := u.digests.of(p)
+	u.change[partKey{seq, sum}]++
+	u.content[partKey{seq, sum}] = p
+	return sum, err
+}
+
+// release takes away the uses of a stored row, or of a derived payload. It does nothing for nil.
 func (u *partUses) release(seq int64, key, data []byte) error {
 	if data == nil {
 		return nil
+	}
+	if isDerived(data) {
+		var record derivedRecord
+		err := decode(key, data, &record)
+		u.change[partKey{anyJob, record.From}]--
+		return err
 	}
 	var row struct {
 		Parts []digest `cbor:"41,keyasint"`
@@ -132,6 +154,34 @@ type partReader struct {
 	parts *bolt.Bucket
 	seq   int64
 	known map[digest]*sharedPart
+
+	patterns map[digest]*pbs.Pattern
+}
+
+func readPart(parts *bolt.Bucket, k partKey) (record partRecord, err error) {
+	key := k.bytes()
+	data := parts.Get(key)
+	if data == nil {
+		return record, fmt.Errorf("the part %x of a job is missing", key)
+	}
+	err = decode(key, data, &record)
+	return record, err
+}
+
+func (r *partReader) pattern(sum digest) (*pbs.Pattern, error) {
+	if p := r.patterns[sum]; p != nil {
+		return p, nil
+	}
+	record, err := readPart(r.parts, partKey{anyJob, sum})
+	if err != nil {
+		return nil, err
+	}
+	kind, err := record.Pattern.job()
+	if err != nil {
+		return nil, err
+	}
+	r.patterns[sum] = pbs.NewPattern(kind)
+	return r.patterns[sum], nil
 }
 
 // complete adds its parts to a job.
@@ -155,13 +205,8 @@ func (r *partReader) read(seq int64, sum digest) (*sharedPart, error) {
 	if p := r.known[sum]; p != nil {
 		return p, nil
 	}
-	key := partKey{seq, sum}.bytes()
-	data := r.parts.Get(key)
-	if data == nil {
-		return nil, fmt.Errorf("a part of job %d is missing", seq)
-	}
-	var record partRecord
-	if err := decode(key, data, &record); err != nil {
+	record, err := readPart(r.parts, partKey{seq, sum})
+	if err != nil {
 		return nil, err
 	}
 	r.known[sum] = record.decoded()

@@ -85,6 +85,23 @@ type partRecord struct {
 	Findings  []findingRecord    `cbor:"4,keyasint,omitempty"`
 	After     []dependencyRecord `cbor:"5,keyasint,omitempty"`
 	Story     []HappeningRecord  `cbor:"6,keyasint,omitempty"`
+	// A part that a derivedRecord names has only one of these.
+	Pattern    *jobRecord `cbor:"7,keyasint,omitempty"`
+	Dictionary []byte     `cbor:"8,keyasint,omitempty"`
+}
+
+// derivedRecord stands for a jobRecord or a payloadRecord that is much like another. See [pbs.Packed] and
+// [dictionaries] for the two kinds of difference.
+type derivedRecord struct {
+	_          struct{} `cbor:",toarray"`
+	From       digest
+	Difference string
+}
+
+// isDerived tells a derivedRecord, which is an array, from the others, which are maps.
+func isDerived(data []byte) bool {
+	const arrayType = 4
+	return len(data) > 0 && data[0]>>5 == arrayType
 }
 
 type conventionsRecord struct {
@@ -316,6 +333,10 @@ func (r *jobRecord) decodeJob(key, data []byte) (*pbs.Job, error) {
 	if err := decode(key, data, r); err != nil {
 		return nil, err
 	}
+	return r.job()
+}
+
+func (r *jobRecord) job() (*pbs.Job, error) {
 	j := &pbs.Job{
 		ID: pbs.ID{Seq: r.ID[0], Index: r.ID[1]}, SubmitKey: r.SubmitKey, Queue: r.Queue, Deferred: r.Deferred,
 		Parked: r.Parked, Created: r.Times[0], Modified: r.Times[1], Enqueued: r.Times[2], Eligible: r.Times[3],

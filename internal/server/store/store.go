@@ -64,8 +64,9 @@ type Store struct {
 	journal   *journal
 	renamedTo string
 	// recentRows counts the rows written since pages were last dropped.
-	recentRows int
-	digests    digests
+	recentRows   int
+	digests      digests
+	dictionaries dictionaries
 }
 
 // Open opens a single server's database at path, or creates it. It writes nothing to one that is damaged or newer.
@@ -210,6 +211,11 @@ func (s *Store) Identity() (identity *Identity, err error) {
 
 // Load returns the configuration and the next job number, and passes each job to add, in the order of their ids.
 func (s *Store) Load(add func(*pbs.Job)) (c *config.Config, nextJob int64, err error) {
+	return s.LoadPacked(func(job pbs.Packed) { add(job.Unpack()) })
+}
+
+// LoadPacked is Load for the jobs as they are stored.
+func (s *Store) LoadPacked(add func(pbs.Packed)) (c *config.Config, nextJob int64, err error) {
 	defer s.guard(&err)()
 	_, numberErr := s.get(metaBucket, []byte(nextJobKey), &nextJob)
 	err = s.view(func(tx *bolt.Tx) (err error) {
@@ -221,16 +227,6 @@ func (s *Store) Load(add func(*pbs.Job)) (c *config.Config, nextJob int64, err e
 		return nil, 0, s.damaged(err)
 	}
 	return c, nextJob, nil
-}
-
-// Payload returns the script and environment of the job or array with the given number.
-func (s *Store) Payload(seq int64) (backends.Payload, error) {
-	var record payloadRecord
-	found, err := s.get(payloadsBucket, numberKey(uint64(seq)), &record)
-	if !found && err == nil {
-		err = fmt.Errorf("the script of job %d is gone", seq)
-	}
-	return backends.Payload(record), err
 }
 
 // Change is everything that one commit writes. Nil and empty fields change nothing.

@@ -54,7 +54,7 @@ func (d *Door) State() api.TorqueDoor { return d.entrance.State() }
 
 // Run keeps the door as it is configured, until it is shut down. The gateway must have started.
 func (d *Door) Run() {
-	for job := range d.Query.State().Rows() {
+	for job := range d.Query.State().RowsLike(func(kind *pbs.Job) bool { return kind.Interactive }) {
 		d.attend(job)
 	}
 	d.entrance.Keep(d.open)
