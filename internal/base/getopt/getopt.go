@@ -38,6 +38,15 @@ const typographicDashes = "\u2010\u2011\u2012\u2013\u2014\u2015\u2212"
 // IsTypographicDash reports whether r only looks like the hyphen that starts an option.
 func IsTypographicDash(r rune) bool { return strings.ContainsRune(typographicDashes, r) }
 
+// WithHyphen returns a word as it was before a word processor replaced its leading hyphen.
+func WithHyphen(word string) string {
+	const windowsEnDash = "\x96"
+	if first, size := utf8.DecodeRuneInString(word); IsTypographicDash(first) || word[:size] == windowsEnDash {
+		return "-" + word[size:]
+	}
+	return word
+}
+
 // Parse reads words by spec, in which a letter followed by a colon takes a value. Its error is an [*Error].
 func Parse(spec string, words []string) (options []Option, operands []Operand, err error) {
 	ended := false

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/pbsgate/pbsgate/internal/base/getopt"
 	"github.com/pbsgate/pbsgate/internal/base/shellword"
 	"github.com/pbsgate/pbsgate/internal/client/submit"
 	"github.com/pbsgate/pbsgate/internal/model/api"
@@ -65,7 +66,7 @@ func forOthers(s *Submission, err error) ([]*submit.Job, error) {
 	return nil, neutral(err)
 }
 
-// recognise finds the first #$ line that starts with one of qsub's options.
+// recognise finds the first #$ line that starts with one of qsub's options, even if its dash will be refused.
 func recognise(script []byte) (line int, found bool) {
 	if !bytes.Contains(script, []byte(directivePrefix)) {
 		return 0, false
@@ -77,7 +78,7 @@ func recognise(script []byte) (line int, found bool) {
 			continue
 		}
 		for first := range bytes.FieldsSeq(rest) {
-			if _, known := table()[string(first)]; known {
+			if _, known := table()[getopt.WithHyphen(string(first))]; known {
 				return line, true
 			}
 			break

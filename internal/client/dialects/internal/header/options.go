@@ -2,9 +2,9 @@ package header
 
 import (
 	"errors"
-	"slices"
 	"strings"
 
+	"github.com/pbsgate/pbsgate/internal/base/getopt"
 	"github.com/pbsgate/pbsgate/internal/client/submit"
 	"github.com/pbsgate/pbsgate/pbsscript"
 	"github.com/pbsgate/pbsgate/translate"
@@ -41,8 +41,9 @@ func Always[J any](outcome Outcome) func(J, submit.Option) Outcome {
 
 // IsOption reports whether the text of a directive starts like an option, or like one that a word processor has had.
 func IsOption(text string) bool {
-	starts := func(dash string) bool { return strings.HasPrefix(text, dash) }
-	return slices.ContainsFunc([]string{"-", "\u2013", "\u2014"}, starts) && strings.Trim(text, "-\u2013\u2014 ") != ""
+	isFiller := func(r rune) bool { return r == '-' || r == ' ' || getopt.IsTypographicDash(r) }
+	text = getopt.WithHyphen(text)
+	return strings.HasPrefix(text, "-") && strings.TrimFunc(text, isFiller) != ""
 }
 
 // Options returns the options of a directive, which must hold nothing else. The error is a [*submit.Error].
