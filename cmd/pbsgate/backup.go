@@ -15,6 +15,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/base/home"
 	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/server/store"
+	"github.com/pbsgate/pbsgate/internal/tools/cluster"
 )
 
 type backupCommand struct {
@@ -66,11 +67,16 @@ func (c *restoreCommand) Run() error {
 	}
 	defer file.Close()
 	dir := home.ForServer()
-	if home.Exists(dir.Membership()) && !home.Exists(store.ReplicaFolder(dir)) {
+	if home.Exists(dir.Membership()) {
 		return fmt.Errorf("%s belongs to a host that has joined another server; restore on the server's host", dir)
 	}
 	if err := dir.Create(); err != nil {
 		return err
+	}
+	if dir.IsFront() {
+		if err := c.disband(dir, file); err != nil {
+			return err
+		}
 	}
 	release, err := daemon.Claim(dir.PIDFile())
 	if err != nil {
@@ -101,5 +107,24 @@ Hosts revoked since are trusted again: see pbsgate hosts list.
 	if done.Aside != "" {
 		fmt.Printf("The files that were replaced are in %s.\n", done.Aside)
 	}
+	return nil
+}
+
+// disband puts a folder's local servers aside, once the archive that is to replace them is known to be sound.
+func (c *restoreCommand) disband(dir home.Dir, archive io.ReadSeeker) error {
+	if !c.Force {
+		return fmt.Errorf("%s holds several servers; --force replaces them by one, and keeps them aside", dir)
+	}
+	if _, err := store.CheckBackup(archive); err != nil {
+		return fmt.Errorf("%s was not restored: %w", c.File, err)
+	}
+	if _, err := archive.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	aside, err := cluster.Disband(dir)
+	if err != nil {
+		return err
+	}
+	fmt.Printf("The servers that were replaced are in %s.\n", aside)
 	return nil
 }

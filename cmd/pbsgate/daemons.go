@@ -18,6 +18,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/server"
 	"github.com/pbsgate/pbsgate/internal/server/agent"
+	"github.com/pbsgate/pbsgate/internal/server/group"
 	"github.com/pbsgate/pbsgate/internal/tools/cluster"
 	"github.com/pbsgate/pbsgate/shims"
 	"github.com/pbsgate/pbsgate/translate"
@@ -77,6 +78,10 @@ func (c *nodeCommand) Run(ctx context.Context) error {
 	o.Evict, o.Reload = evict.Done(), reload
 	if membership != nil {
 		return runJoined(ctx, dir, membership, o)
+	}
+	// Beside a server that has joined others, the node is not on the machine where the cluster began.
+	if seat, _ := group.LoadSeat(dir); seat != nil && seat.HasJoined() {
+		o.Joined = true
 	}
 	server := impatientClient(dir)
 	o.Dial = func(ctx context.Context) (net.Conn, error) {

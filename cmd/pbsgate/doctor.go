@@ -102,10 +102,16 @@ func (c *doctorCommand) throughServer(ctx context.Context, results *checkup, use
 		connection.Text = fmt.Sprintf("the server in %s does not answer: %v", dir, err)
 		connection.Cure = "start it with 'pbsgate up', or set " + home.Variable + " to its folder; " +
 			"to check a Slurm without a server, give --slurm URL"
+		if client.KnownServers(dir).Several() {
+			connection.Cure = "start the servers that are down; if most are lost for good, see 'pbsgate servers recover --help'"
+		}
 		results.print("server", connection)
 		return nil
 	}
 	results.print("server", connection)
+	if err := results.servers(ctx, server); err != nil {
+		return err
+	}
 	if err := results.libtorque(ctx, server, site.Config); err != nil {
 		return err
 	}

@@ -13,6 +13,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/internal/base/home"
 	"github.com/pbsgate/pbsgate/internal/base/hostrange"
+	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
@@ -37,6 +38,10 @@ func (hostsListCommand) Run(ctx context.Context) error {
 	fmt.Fprintln(table, "HOST\tROLE\tSTATE\tCERTIFICATE UNTIL\tVERSION")
 	for _, host := range list.Hosts {
 		state, until := "away", time.Unix(host.Expires, 0).Format(time.DateTime)
+		if host.Role == api.ServerHost {
+			// 'pbsgate servers' knows more of them.
+			continue
+		}
 		if host.Revoked {
 			state, until = "revoked", "-"
 		} else if host.Connected {
@@ -49,7 +54,8 @@ func (hostsListCommand) Run(ctx context.Context) error {
 
 type hostsInviteCommand struct {
 	Hosts      []string `arg:"" sep:"none"`
-	SubmitOnly bool
+	SubmitOnly bool     `xor:"role"`
+	Server     bool     `xor:"role"`
 	Reusable   bool
 	Valid      *time.Duration
 }
@@ -60,6 +66,8 @@ func (c *hostsInviteCommand) Run(ctx context.Context) error {
 	invite.Reusable = c.Reusable || strings.ContainsAny(invite.Name, "[,")
 	if c.SubmitOnly {
 		invite.Role = api.SubmitHost
+	} else if c.Server {
+		invite.Role = api.ServerHost
 	}
 	switch {
 	case c.Valid != nil && *c.Valid < time.Second:
@@ -134,8 +142,9 @@ func (c *hostsRevokeCommand) Run(ctx context.Context) error {
 }
 
 type joinCommand struct {
-	Token string `arg:"" default:"-"`
-	Name  string
+	Token  string `arg:"" default:"-"`
+	Name   string
+	Listen string `placeholder:"HOST:PORT"`
 }
 
 func (c *joinCommand) Run(ctx context.Context) error {
@@ -147,7 +156,19 @@ func (c *joinCommand) Run(ctx context.Context) error {
 		}
 		c.Token = string(token)
 	}
-	m, err := agent.Join(ctx, home.ForServer(), c.Token, c.Name)
+	dir := home.ForServer()
+	if invitation := api.ParseRemote(string(text.Clean([]byte(c.Token)))); invitation != nil {
+		if _, role := api.InvitedAs(invitation.Token); role == api.ServerHost {
+			return c.joinAsServer(ctx, dir, *invitation)
+		}
+	}
+	switch {
+	case c.Listen != "":
+		return errors.New("--listen goes only with a token from 'pbsgate hosts invite NAME --server'")
+	case dir.IsFront() || home.Exists(dir.Seat()):
+		return fmt.Errorf("%s is a server's own folder; set %s to another", dir, home.Variable)
+	}
+	m, err := agent.Join(ctx, dir, c.Token, c.Name)
 	if err == nil {
 		fmt.Printf("This host has joined %s as the %s host %s. Now start 'pbsgate node', or its unit pbsgate-node.\n",
 			m.Server, m.Role, m.Name)

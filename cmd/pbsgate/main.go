@@ -55,6 +55,7 @@ type commandLine struct {
 	Completion  completionCommand  `cmd:""`
 	Manual      manualCommand      `cmd:""`
 	Server      serverCommand      `cmd:""`
+	Servers     serversCommand     `cmd:""`
 	Node        nodeCommand        `cmd:""`
 	Hosts       hostsCommand       `cmd:""`
 	Join        joinCommand        `cmd:""`

@@ -15,6 +15,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/tools/cluster"
 )
 
 // statusNotRunning is what init scripts exit with for a service that is not running.
@@ -30,7 +31,7 @@ func printStatus(ctx context.Context, dir home.Dir) error {
 	objects := map[api.Kind][]api.Object{}
 	for _, kind := range []api.Kind{api.Server, api.Node, api.Queue, api.Backend} {
 		listed, err := client.Objects(ctx, kind)
-		if err != nil && pbs.AsError(err).Code == pbs.NoServer && daemon.Find(dir.PIDFile()) == 0 {
+		if err != nil && pbs.AsError(err).Code == pbs.NoServer && !cluster.HasRunningServer(dir) {
 			fmt.Printf("The server in %s is not running. Start it with 'pbsgate up'.\n", dir)
 			return exitStatus(statusNotRunning)
 		} else if err != nil {
@@ -41,6 +42,10 @@ func printStatus(ctx context.Context, dir home.Dir) error {
 	server := objects[api.Server][0]
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(table, "server\t%s is up and running as process %d, in %s\n", server.Name, daemon.Find(dir.PIDFile()), dir)
+	// A server of an earlier release has no such list.
+	if status, err := client.Servers(ctx); err == nil && status.IsGroup() {
+		fmt.Fprintf(table, "servers\t%s\n", summarizeServers(status))
+	}
 	fmt.Fprintf(table, "nodes\t%s\n", summarizeNodes(objects[api.Node]))
 	fmt.Fprintf(table, "queues\t%s\n", names(objects[api.Queue]))
 	if backends := objects[api.Backend]; len(backends) > 0 {

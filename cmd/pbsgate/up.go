@@ -22,15 +22,23 @@ type upCommand struct {
 	NodesFile  string `placeholder:"FILE" xor:"nodes,cores"`
 	ServerName string `placeholder:"NAME"`
 	Bare       bool
+	Servers    *int   `placeholder:"N"`
+	Listen     string `placeholder:"HOST:PORT"`
 
-	Slurm  slurmFlags `embed:""`
-	Listen string     `group:"Slurm" placeholder:"HOST:PORT"`
+	Slurm slurmFlags `embed:""`
 }
 
 func (c *upCommand) Run(ctx context.Context) error {
 	o := cluster.Options{
 		Home: home.ForServer(), ServerName: c.ServerName, Commands: shims.Names(),
-		Insist: *c != upCommand{ServerName: c.ServerName},
+		Insist: *c != upCommand{ServerName: c.ServerName, Servers: c.Servers},
+	}
+	switch count := *cmp.Or(c.Servers, new(1)); count {
+	case 1:
+	case 3, cluster.MaxLocalServers:
+		o.Layout.Servers = count
+	default:
+		return errors.New("--servers must be 1, 3 or 5; an even number bears no more failures than the odd one below it")
 	}
 	if err := c.addNodes(&o.Layout); err != nil {
 		return err
@@ -44,10 +52,18 @@ func (c *upCommand) Run(ctx context.Context) error {
 	if c.Slurm.URL != "" {
 		return c.upOnSlurm(ctx, o)
 	}
-	if c.Slurm != (slurmFlags{}) || c.Listen != "" {
+	if c.Slurm != (slurmFlags{}) || (c.Listen != "" && o.Layout.Servers == 0) {
 		return errNeedsSlurm
 	}
-	if err := upWithToken(ctx, o, false); err != nil {
+	if c.Listen != "" {
+		o.Layout.Setup = append(o.Layout.Setup, cluster.SetServer(config.AttrListen, c.Listen))
+	}
+	switch err := upWithToken(ctx, o, false); {
+	case errors.Is(err, cluster.ErrNoLeader):
+		fmt.Printf("The server in %s runs, and no server leads yet. Start the others; 'pbsgate status' shows when one does.\n",
+			o.Home)
+		return nil
+	case err != nil:
 		return err
 	}
 	return printStatus(ctx, o.Home)

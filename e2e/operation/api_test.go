@@ -33,6 +33,7 @@ func TestExchangesMatchTheDescription(t *testing.T) {
 	}
 	s.call(200, "POST /v1/usage", `{"source": "old", "runs": [{"user": "u", "cores": 2, "start": 1000, "end": 2000}]}`)
 	s.hostRoutes()
+	s.serverRoutes()
 	s.call(200, "POST /v1/shutdown", "")
 	s.Manage("pbsgate down")
 	for path, item := range s.doc.Paths.Map() {
@@ -144,4 +145,16 @@ func (s *site) hostRoutes() {
 	s.call(200, "DELETE /v1/hosts/invitations/"+invitation.ID, "")
 	s.call(200, "POST /v1/config/batch", `{"directives": [{"command": "create", "kind": "node", "name": "c1"}]}`)
 	s.call(200, "GET /v1/nodes/n1/diagnosis", "")
+}
+
+func (s *site) serverRoutes() {
+	s.call(200, "GET /v1/leader", "")
+	s.call(200, "GET /v1/servers", "")
+	s.call(http.StatusForbidden, "POST /v1/servers", `{"address": "127.0.0.1:1"}`)
+	s.AddServer("second")
+	// That server has got its place through this route.
+	s.succeeded["enlistServer"] = true
+	s.call(200, "GET /v1/leader", "")
+	s.call(200, "GET /v1/servers?check=true", "")
+	s.call(200, "DELETE /v1/servers/second", "")
 }

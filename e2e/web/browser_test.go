@@ -383,3 +383,13 @@ func TestBrowserShowsTheDemo(t *testing.T) {
 	left := c.Must(`find /tmp -ignore_readdir_race -maxdepth 1 -name 'pbsgate-demo.*' -newer run -user "$USER"`)
 	c.Equal("what is left", "", left)
 }
+
+func TestBrowserShowsTheServersAcrossAChangeOfLeader(t *testing.T) {
+	c := testbed.StartParallel(t, testbed.Options{Servers: 3})
+	v := open(c, c.User)
+	v.Counts("#servers tbody tr", 3)
+	v.Sees("#servers", "leader", "standby", "Lag")
+	c.Leader().Stop()
+	v.Sees("#servers", "leader", "unreachable")
+	v.fitsAPhone()
+}

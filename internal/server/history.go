@@ -28,7 +28,7 @@ func newHistory(o Options, db *store.Store, logs accounting.Log) *wiredHistory {
 
 // backUp goes on without a history that cannot be copied, since the database matters more.
 func (h *wiredHistory) backUp(ctx context.Context, w io.Writer) error {
-	return h.db.Backup(w, h.options.Home, func() *os.File {
+	return h.db.Backup(w, h.options.Home.Front(), func() *os.File {
 		file, err := h.Copy(ctx)
 		if err != nil {
 			h.options.Log.Error().Err(err).Msg("A backup goes without the history.")

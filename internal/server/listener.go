@@ -2,27 +2,25 @@ package server
 
 import (
 	"net"
-	"strconv"
 	"sync"
 
 	"github.com/rs/zerolog"
 
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
-	"github.com/pbsgate/pbsgate/internal/server/hosts"
-	"github.com/pbsgate/pbsgate/internal/server/httpapi"
+	"github.com/pbsgate/pbsgate/internal/server/group"
 	"github.com/pbsgate/pbsgate/internal/server/store"
 )
 
 const loopback = "127.0.0.1"
 
 // tlsListener is the port on which other hosts, and jobs on Slurm's nodes, reach the server. Until the attribute
-// listen says otherwise it is closed, or with a Slurm backend open on loopback.
+// listen says otherwise it is closed, or with a Slurm backend open on loopback. One of several servers has a port
+// that never moves, and this only names it.
 type tlsListener struct {
 	db       *store.Store
 	identity store.Identity
-	hosts    *hosts.Registry
-	web      *httpapi.Server
+	servers  *group.Group
 	log      zerolog.Logger
 
 	// mu guards all below.
@@ -36,12 +34,23 @@ type tlsListener struct {
 
 // remote returns how to reach the port, or nil if it is closed, or if it must be public and is not.
 func (l *tlsListener) remote(mustBePublic bool) *api.Remote {
+	if l.servers.IsSeveral() {
+		return &api.Remote{Address: l.servers.Addresses(), Fingerprint: l.servers.Fingerprint()}
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.listener == nil || (mustBePublic && !l.public) {
 		return nil
 	}
-	return &api.Remote{Address: l.address, Fingerprint: api.Fingerprint(l.hosts.ServerCertificate())}
+	return &api.Remote{Address: l.address, Fingerprint: l.servers.Fingerprint()}
+}
+
+// ownAddress returns where other hosts reach this server, or nothing.
+func (l *tlsListener) ownAddress() string {
+	if remote := l.remote(true); remote != nil {
+		return remote.Addresses()[0]
+	}
+	return ""
 }
 
 // access returns the value that lets the job with this token in, or nothing.
@@ -55,13 +64,20 @@ func (l *tlsListener) access(token string) string {
 }
 
 func (l *tlsListener) configure(c *config.Config) {
+	if l.servers.IsSeveral() {
+		return
+	}
 	wanted := c.Server.Listen
+	if wanted == "" && l.servers.Home.IsLocalServer() {
+		wanted = net.JoinHostPort(group.LocalHost(0), "0")
+	}
+	public := wanted != ""
 	if wanted == "" && len(c.Backends) > 0 {
 		wanted = net.JoinHostPort(loopback, "0")
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.public = c.Server.Listen != ""
+	l.public = public
 	if wanted == l.wanted {
 		return
 	}
@@ -81,29 +97,14 @@ func (l *tlsListener) configure(c *config.Config) {
 
 // listen takes port 0 as the port of last time, if that is free, so that running jobs find a restarted server.
 func (l *tlsListener) listen() error {
-	host, port, err := net.SplitHostPort(l.wanted)
+	previous := l.identity.JobPort
+	listener, address, err := group.Listen(l.wanted, previous)
 	if err != nil {
 		return err
 	}
-	// Many systems give their own name a loopback address, which other hosts could not reach.
-	bound := host
-	if net.ParseIP(host) == nil && host != "localhost" {
-		bound = ""
-	}
-	var listener net.Listener
-	if port == "0" {
-		listener, err = net.Listen("tcp", net.JoinHostPort(bound, strconv.Itoa(l.identity.JobPort)))
-	}
-	if listener == nil || err != nil {
-		listener, err = net.Listen("tcp", net.JoinHostPort(bound, port))
-		if err != nil {
-			return err
-		}
-	}
-	previous := l.identity.JobPort
 	l.identity.JobPort = listener.Addr().(*net.TCPAddr).Port
-	l.listener, l.address = listener, net.JoinHostPort(host, strconv.Itoa(l.identity.JobPort))
-	go l.web.ServeRemote(listener, l.hosts.TLSConfig()) //nolint:errcheck // It ends when the listener is closed.
+	l.listener, l.address = listener, address
+	go l.servers.Port.Serve(listener)
 	if l.identity.JobPort == previous {
 		return nil
 	}

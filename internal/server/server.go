@@ -1,19 +1,15 @@
-// Package server wires the store, the gateway, the backends and the API into one process.
 package server
 
 import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"math"
 	"net/http"
 	"os"
 	"sync"
 	"time"
-
-	"github.com/rs/zerolog"
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native"
@@ -28,7 +24,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/policy/quota"
 	"github.com/pbsgate/pbsgate/internal/server/gateway"
-	"github.com/pbsgate/pbsgate/internal/server/guard"
+	"github.com/pbsgate/pbsgate/internal/server/group"
 	"github.com/pbsgate/pbsgate/internal/server/hosts"
 	"github.com/pbsgate/pbsgate/internal/server/httpapi"
 	"github.com/pbsgate/pbsgate/internal/server/outbox"
@@ -43,48 +39,10 @@ const drainTime = time.Second
 // defaultRequeueDelay is node_requeue_delay, in seconds.
 const defaultRequeueDelay = 600
 
-// Options says which server to run.
-type Options struct {
-	Home home.Dir
-	// Name is for a new server, and is the host's by default. It must not differ from an existing server's.
-	Name string
-	Log  zerolog.Logger
-}
-
-// Run serves until ctx ends or a manager asks it to stop.
-func Run(ctx context.Context, o Options) error {
-	if err := o.Home.Create(); err != nil {
-		return err
-	}
-	if _, err := os.Stat(o.Home.Membership()); err == nil {
-		return fmt.Errorf("%s belongs to a host that has joined another server; run 'pbsgate node' here", o.Home)
-	}
-	release, err := daemon.Claim(o.Home.PIDFile())
-	if err != nil {
-		return err
-	}
-	db, err := store.Open(o.Home.Database())
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(serve(ctx, o, db), db.Close()); err != nil {
-		return err
-	}
-	release()
-	o.Log.Info().Msg("The server has stopped. Running jobs carry on, and it learns of them when it is started again.")
-	return nil
-}
-
-func serve(ctx context.Context, o Options, db *store.Store) error {
-	host, err := os.Hostname()
-	if err != nil {
-		return err
-	}
+// serve is the work of a single server, and of a leader.
+func serve(ctx context.Context, o Options, db *store.Store, servers *group.Group, instance string) error {
+	host, front := servers.Machine, o.Home.Front()
 	identity, err := identify(db, o.Name, host)
-	if err != nil {
-		return err
-	}
-	instance, err := instanceOf(db, *identity, host, o.Home.Database())
 	if err != nil {
 		return err
 	}
@@ -92,11 +50,19 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	if err != nil {
 		return err
 	}
+	port := &tlsListener{db: db, identity: *identity, servers: servers, log: o.Log}
+	err = servers.Begin(group.Led{
+		Store: db, Hosts: registry, Secret: identity.Secret, Instance: instance, Listening: port.ownAddress,
+	})
+	if err != nil {
+		return err
+	}
 	stopping, stop := context.WithCancel(ctx)
 	defer stop()
 	limits := quota.NewLedger()
 	nodes, accounts := native.New(o.Log, limits), &account.Directory{}
-	kept, err := undelivered.Open(undelivered.Folder(o.Home.Undelivered()),
+	nodes.SetLead(servers)
+	kept, err := undelivered.Open(undelivered.Folder(front.Undelivered()),
 		undelivered.Options{Host: host, Accounts: accounts, Log: o.Log})
 	if err != nil {
 		return err
@@ -104,7 +70,6 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	records := accounting.Log(o.Home.Accounting())
 	outboxes := outbox.NewSender(db, records, o.Log)
 	past := newHistory(o, db, records)
-	port := &tlsListener{db: db, identity: *identity, hosts: registry, log: o.Log}
 	var web *httpapi.Server
 	var door *torque.Door
 	configured := func(c *config.Config) {
@@ -116,10 +81,10 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 		door.Configure(c)
 		dialect := cmp.Or(c.Server.Dialect, pbs.TorqueDialect)
 		registry.SetDialect(dialect)
-		if err := o.Home.NoteDialect(dialect); err != nil {
+		if err := front.NoteDialect(dialect); err != nil {
 			o.Log.Error().Err(err).Msg("The commands on this host cannot be told the server's dialect.")
 		}
-		if err := o.Home.NoteLSFSettings(c.Server.LSFSettings()); err != nil {
+		if err := front.NoteLSFSettings(c.Server.LSFSettings()); err != nil {
 			o.Log.Error().Err(err).Msg("The lsf.conf for client tools cannot be written.")
 		}
 		web.SetMetricsAddress(c.Server.MetricsListen)
@@ -127,7 +92,7 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	g, err := gateway.Open(gateway.Options{
 		Store:    db,
 		Past:     past.History,
-		Here:     pbs.Here{Name: identity.Name, Host: host},
+		Here:     pbs.Here{Name: identity.Name, Host: host, Joined: servers.HasJoined()},
 		Secret:   identity.Secret,
 		Personal: os.Geteuid() != 0,
 		Now:      time.Now,
@@ -135,7 +100,7 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 		Log:      o.Log,
 		BuiltIn:  backends.Set{backends.Native: nodes},
 		NewBackend: func(settings config.Backend) backends.Backend {
-			return newSlurm(settings, instance, kept, limits, o.Log)
+			return newSlurm(settings, instance, servers, kept, limits, o.Log)
 		},
 		Configured: configured,
 		Posted: func(box store.Box) {
@@ -150,7 +115,7 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 				// Its nodes vouch for their users.
 				token = ""
 			}
-			return []string{home.Variable + "=" + string(o.Home), api.JobAccessVariable + "=" + port.access(token)}
+			return []string{home.Variable + "=" + string(front), api.JobAccessVariable + "=" + port.access(token)}
 		},
 	})
 	if err != nil {
@@ -159,13 +124,12 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	shared := service.New(service.Options{
 		Gateway: g, Query: g.Query, OwnerUID: uint32(os.Geteuid()), Secret: identity.Secret,
 		Nodes: nodes, Accounting: records, Hosts: registry, Accounts: accounts, Undelivered: kept,
-		WriteBackup: past.backUp,
-		Listening:   func() *api.Remote { return port.remote(true) }, Stop: stop, Log: o.Log,
+		WriteBackup: past.backUp, Group: servers, Needs: needsOf,
+		Listening: func() *api.Remote { return port.remote(true) }, Stop: stop, Log: o.Log,
 	})
-	connections := guard.NewConnections()
+	connections := servers.Port.Connections
 	door = torque.NewDoor(shared, connections)
 	web = httpapi.NewServer(shared, connections, door)
-	port.web = web
 	listener, err := unixsock.Listen(o.Home.Socket(), home.SocketMode())
 	if err != nil {
 		return err
@@ -173,6 +137,7 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 
 	// The gateway outlives the requests that are in progress.
 	working, stopWorking := context.WithCancel(context.WithoutCancel(ctx))
+	requests := servers.Port.Requests()
 	g.Start(working)
 	var draining sync.WaitGroup
 	draining.Go(func() { outboxes.Run(working) })
@@ -181,8 +146,18 @@ func serve(ctx context.Context, o Options, db *store.Store) error {
 	draining.Go(func() { db.KeepCompact(working, o.Log) })
 	draining.Go(func() { web.ServeMetrics(working) })
 	draining.Go(door.Run)
-	failed := make(chan error, 1)
+	draining.Go(func() { servers.Tend(working) })
+	failed := make(chan error, 3)
 	go func() { failed <- web.Serve(listener) }()
+	go func() { failed <- web.ServeRemote(requests) }()
+	go func() {
+		if servers.AwaitDeposition(working) {
+			failed <- errDeposed
+		}
+	}()
+	if err := servers.Announce(); err != nil {
+		o.Log.Error().Err(err).Msg("The commands on this host cannot be told which server leads.")
+	}
 	o.Log.Info().Str("name", identity.Name).Str("socket", o.Home.Socket()).Msg("The server is ready.")
 	daemon.Ready()
 	select {

@@ -60,7 +60,8 @@ func instanceOf(db *store.Store, identity store.Identity, host, path string) (st
 // newSlurm takes Slurm's nodes to have this program, and its commands, where this host has them, unless the site says
 // otherwise.
 func newSlurm(
-	settings config.Backend, server string, kept *undelivered.Store, limits *quota.Ledger, log zerolog.Logger,
+	settings config.Backend, server string, lead backends.Lead, kept *undelivered.Store, limits *quota.Ledger,
+	log zerolog.Logger,
 ) backends.Backend {
 	o := SlurmOptions(settings)
 	own, _ := os.Executable()
@@ -68,6 +69,6 @@ func newSlurm(
 	o.Shims, o.OffPath = filepath.Dir(o.Program), !home.OnDefaultPath(o.Program)
 	instance := sha256.Sum256(fmt.Appendf(nil, "slurm instance %s %s", server, settings.Name))
 	o.Instance, o.Log = fmt.Sprintf("%x", instance[:6]), log
-	o.Undelivered, o.Limits = kept, limits
+	o.Undelivered, o.Limits, o.Lead = kept, limits, lead
 	return slurm.New(o)
 }

@@ -24,6 +24,8 @@ type Options struct {
 	Slurm bool
 	// SlurmSite goes with Slurm.
 	SlurmSite SlurmSite
+	// Servers, if set, is the number of servers on this machine. See [Cluster.Servers].
+	Servers int
 	// ServerName is the name in job ids, by default [Host].
 	ServerName string
 	// Qmgr holds directives to apply last.
@@ -59,6 +61,7 @@ type Cluster struct {
 	Slurm   *Slurm   // nil without Options.Slurm
 	T       testing.TB
 	disks   []Disk
+	servers []*Server
 	bin     string
 }
 
@@ -93,7 +96,7 @@ func Start(t testing.TB, o Options) *Cluster {
 		Check(t, writeFile(file, cmp.Or(o.Nodes, defaultNodes), 0o644))
 		nodes = "--nodes-file " + shellword.Join(file)
 	}
-	c.Manage("pbsgate up --bare --server-name " + cmp.Or(o.ServerName, Host) + " " + nodes)
+	c.Manage("pbsgate up --bare --server-name " + cmp.Or(o.ServerName, Host) + " " + nodes + c.planServers(o.Servers))
 	if !o.Bare {
 		c.Qmgr(defaultSite)
 	}
@@ -116,10 +119,15 @@ func StartParallel(t *testing.T, o Options) *Cluster {
 
 // OnBothBackends runs a test beside the others, in the subtests "Native" and "Slurm", each with a cluster of its own.
 // The test needs "Slurm" in its own name too, or `make test-slurm` passes it over.
-func OnBothBackends(t *testing.T, test func(*Cluster)) {
+func OnBothBackends(t *testing.T, test func(*Cluster)) { OnBothBackendsWith(t, Options{}, test) }
+
+// OnBothBackendsWith is [OnBothBackends] for clusters of a given shape.
+func OnBothBackendsWith(t *testing.T, native Options, test func(*Cluster)) {
 	t.Parallel()
-	t.Run("Native", func(t *testing.T) { test(StartParallel(t, Options{})) })
-	t.Run("Slurm", func(t *testing.T) { test(StartParallel(t, Options{Slurm: true})) })
+	slurm := native
+	slurm.Slurm = true
+	t.Run("Native", func(t *testing.T) { test(StartParallel(t, native)) })
+	t.Run("Slurm", func(t *testing.T) { test(StartParallel(t, slurm)) })
 }
 
 // Install replaces the programs of a cluster with [Options.Programs] by those in a folder, as a package would.
@@ -148,13 +156,14 @@ func (c *Cluster) Up() {
 }
 
 func (c *Cluster) stop() {
-	ShowLog(c.T, c.State.ServerLog())
+	c.mendServers()
 	if c.Slurm == nil {
 		c.endJobs()
 	}
 	if r := c.RunManager("pbsgate down"); r.Status != 0 {
 		c.T.Errorf("pbsgate down: %v", r)
 	}
+	c.stopAddedServers()
 	c.unmountDisks()
 }
 

@@ -12,10 +12,25 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Claim locks the file for as long as the process lives, and writes the process id to it. The kernel drops the lock
-// however the process ends, so a stale file misleads nobody. The function returned removes the file.
+// heldVariable has the descriptor of the pid file, for a process that has called [PIDFile.Restart].
+const heldVariable = "PBSGATE_PID_DESCRIPTOR"
+
+// PIDFile is a file that this process has locked.
+type PIDFile struct{ file *os.File }
+
+// Claim is [Hold] for a process that will not restart. It returns [PIDFile.Release].
 func Claim(pidFile string) (release func(), err error) {
-	file, err := os.OpenFile(pidFile, os.O_RDWR|os.O_CREATE, 0o644)
+	held, err := Hold(pidFile)
+	if err != nil {
+		return nil, err
+	}
+	return held.Release, nil
+}
+
+// Hold locks the file for as long as the process lives and keeps the result, and writes the process id to it. The
+// kernel drops the lock however the process ends, so a stale file misleads nobody.
+func Hold(pidFile string) (*PIDFile, error) {
+	file, err := openPIDFile(pidFile)
 	if err != nil {
 		return nil, err
 	}
@@ -23,15 +38,36 @@ func Claim(pidFile string) (release func(), err error) {
 		return nil, fmt.Errorf("%s is locked: another daemon is running there", pidFile)
 	}
 	// Emptying the file first would give up its block, which a full disk may not give back.
-	written, err := file.WriteString(strconv.Itoa(os.Getpid()) + "\n")
+	written, err := file.WriteAt([]byte(strconv.Itoa(os.Getpid())+"\n"), 0)
 	if err != nil {
 		return nil, err
 	}
-	if err := file.Truncate(int64(written)); err != nil {
-		return nil, err
+	return &PIDFile{file}, file.Truncate(int64(written))
+}
+
+func openPIDFile(path string) (*os.File, error) {
+	fd, err := strconv.Atoi(os.Getenv(heldVariable))
+	if err != nil {
+		return os.OpenFile(path, os.O_RDWR|os.O_CREATE, 0o644)
 	}
-	// The closure also keeps the file from being collected, which would close it.
-	return func() { _ = os.Remove(file.Name()) }, nil
+	unix.CloseOnExec(fd)
+	return os.NewFile(uintptr(fd), path), os.Unsetenv(heldVariable)
+}
+
+// Release removes the file.
+func (p *PIDFile) Release() { _ = os.Remove(p.file.Name()) }
+
+// Restart replaces the process by a new run of its command line, which keeps the process id and the lock.
+func (p *PIDFile) Restart() error {
+	program, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	if _, err := unix.FcntlInt(p.file.Fd(), unix.F_SETFD, 0); err != nil {
+		return err
+	}
+	variables := append(os.Environ(), fmt.Sprintf("%s=%d", heldVariable, p.file.Fd()))
+	return fmt.Errorf("cannot run %s anew: %w", program, unix.Exec(program, os.Args, variables))
 }
 
 // Find returns the id of the process that has claimed the file, or zero. It must not be that process that asks.

@@ -73,7 +73,7 @@ func (d Dir) Create() error {
 	if int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
 		return fmt.Errorf("%s belongs to another user; set %s to a folder of your own", d, Variable)
 	}
-	if Exists(d.Database()) {
+	if Exists(d.Database()) || d.IsFront() {
 		return nil
 	}
 	if info.Mode()&fs.ModeSticky != 0 {

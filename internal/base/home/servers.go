@@ -5,3 +5,6 @@ func (d Dir) Servers() string { return d.join("servers") }
 
 // NoteServers writes that file if it says something else. Every user may read it.
 func (d Dir) NoteServers(text string) error { return publish(d.Servers(), text) }
+
+// Seat is where one of several servers keeps its name, its address and the cluster's secret.
+func (d Dir) Seat() string { return d.join("server_priv", "seat.json") }

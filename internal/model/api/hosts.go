@@ -1,5 +1,7 @@
 package api
 
+import "strings"
+
 // UserHeader is how a joined host's daemon names the local user for whom it passes on a request: "UID:NAME".
 // It counts only on a connection that has that host's certificate.
 const UserHeader = "Pbsgate-User"
@@ -7,10 +9,11 @@ const UserHeader = "Pbsgate-User"
 // HostRole is what a joined host is for.
 type HostRole string
 
-// The roles. Commands work on both.
+// The roles. Commands work in each.
 const (
 	NodeHost   HostRole = "node"
 	SubmitHost HostRole = "submit"
+	ServerHost HostRole = "server"
 )
 
 // Invite is the body of POST /v1/hosts/invitations.
@@ -34,6 +37,13 @@ type Invitation struct {
 // ReusableMark begins the secret of a reusable invitation. No host's name has it.
 const ReusableMark = "+"
 
+// InvitedAs returns what the secret of an invitation that works once says of itself. Only the server can check it.
+func InvitedAs(secret string) (name string, role HostRole) {
+	name, rest, _ := strings.Cut(secret, ":")
+	word, _, _ := strings.Cut(rest, ":")
+	return name, HostRole(word)
+}
+
 // ReusableInvitation is one that has not been revoked. Times are seconds since the epoch.
 type ReusableInvitation struct {
 	ID      string   `json:"id"`
@@ -56,6 +66,16 @@ type Join struct {
 	Cores int `json:"cores"`
 	// Name chooses among the names of a reusable invitation.
 	Name string `json:"name,omitempty"`
+	// Server goes with an invitation for a server.
+	Server *JoiningServer `json:"server,omitempty"`
+}
+
+// JoiningServer is what a server that joins says of itself.
+type JoiningServer struct {
+	Host    string `json:"host"`
+	Address string `json:"address"`
+	// UID is that of the user who will run it.
+	UID uint32 `json:"uid"`
 }
 
 // Membership answers a [Join], and POST /v1/hosts/renewal.
@@ -64,6 +84,8 @@ type Membership struct {
 	Role HostRole `json:"role"`
 	// Certificate is in DER.
 	Certificate []byte `json:"certificate"`
+	// Secret is the cluster's, from which its keys follow. Only a server gets it, when it joins.
+	Secret []byte `json:"secret,omitempty"`
 }
 
 // Host is a host that has joined. Times are seconds since the epoch.

@@ -10,7 +10,12 @@ import (
 const narrowestIDColumn = 22
 
 // Here is a server's own name, and that of its machine.
-type Here struct{ Name, Host string }
+type Here struct {
+	Name, Host string
+	// Joined is set for a server that has joined others. A node that takes itself to be on the server's machine may then
+	// be on another's.
+	Joined bool
+}
 
 // IsLocal reports whether name stands for this server.
 func (h Here) IsLocal(name string) bool {

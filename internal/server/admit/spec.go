@@ -56,7 +56,7 @@ func (s *Site) Spec(job *pbs.Job, terms pbs.Terms) (*backends.Spec, []translate.
 		}
 	}
 	spec.Precedence, spec.Boost = job.SystemPriorityParts()
-	if !s.IsLocal(job.SubmitHost) {
+	if s.Joined || !s.IsLocal(job.SubmitHost) {
 		spec.SubmitHost = job.SubmitHost
 	}
 	if job.ID.Index != pbs.Plain {

@@ -32,21 +32,25 @@ import (
 type Registry struct {
 	db        *store.Store
 	secret    []byte
-	authority *authority
+	authority *Authority
 	opened    time.Time
 
 	// writing is held while a record is changed, and keeps two joins from using one invitation.
 	writing sync.Mutex
-	// mu guards members and invitations. Every request of a host needs it, so it is never held while the disk is written.
+	// mu guards the three maps. Every request of a host needs it, so it is never held while the disk is written.
 	// A change to a record needs both locks, and reading it either.
 	mu          sync.Mutex
 	members     map[string]*member
 	invitations map[string]*reusable
+	// serverHosts has those of the members that are trusted servers.
+	serverHosts map[string]*member
 	// mu guards these too. toldChanged is closed when door, dialect or servers is replaced.
 	door        api.TorqueDoor
 	dialect     string
 	servers     api.Leadership
 	toldChanged chan struct{}
+	// machine is the leader's, if there are several servers.
+	machine string
 }
 
 type member struct {
@@ -66,13 +70,15 @@ type member struct {
 type Peer struct {
 	Name string
 	Role api.HostRole
+	// Machine is the name of a server's host.
+	Machine string
 	// Trusted ends when the host no longer is.
 	Trusted context.Context
 }
 
 // Open loads the registry of the server that has the given secret.
 func Open(db *store.Store, secret []byte) (*Registry, error) {
-	authority, err := newAuthority(secret)
+	authority, err := NewAuthority(secret)
 	if err != nil {
 		return nil, err
 	}
@@ -83,6 +89,7 @@ func Open(db *store.Store, secret []byte) (*Registry, error) {
 	r := &Registry{
 		db: db, secret: secret, authority: authority, opened: time.Now(),
 		members: map[string]*member{}, invitations: map[string]*reusable{}, toldChanged: make(chan struct{}),
+		serverHosts: map[string]*member{},
 	}
 	for _, record := range records {
 		r.replace(record)
@@ -111,6 +118,10 @@ func (r *Registry) replace(record store.Host) {
 	m := &member{Host: record, arrived: make(chan struct{})}
 	m.trusted, m.distrust = context.WithCancel(context.Background())
 	r.members[record.Name] = m
+	delete(r.serverHosts, record.Name)
+	if m.isServer() {
+		r.serverHosts[record.Name] = m
+	}
 }
 
 func (r *Registry) generation(name string) int {
@@ -126,13 +137,16 @@ func (r *Registry) certify(record *store.Host, lifetime time.Duration) (*api.Mem
 	if err != nil {
 		return nil, err
 	}
-	record.Expires = expires.Unix()
+	if api.HostRole(record.Role) != api.ServerHost {
+		record.Expires = expires.Unix()
+	}
 	return &api.Membership{
 		Name: record.Name, Role: api.HostRole(record.Role), Certificate: certificate,
 	}, r.db.SaveHost(*record)
 }
 
-func notMember(name string) error {
+// NotMember returns the refusal of a host that is not trusted.
+func NotMember(name string) error {
 	return pbs.Refusef(pbs.BadHost, "the certificate of host %s has been revoked, replaced or has expired; join it again",
 		name)
 }
@@ -142,7 +156,7 @@ func (r *Registry) Renew(peer *Peer, lifetime time.Duration) (*api.Membership, e
 	r.writing.Lock()
 	defer r.writing.Unlock()
 	if peer.Trusted.Err() != nil {
-		return nil, notMember(peer.Name)
+		return nil, NotMember(peer.Name)
 	}
 	m := r.members[peer.Name]
 	record := m.Host
@@ -161,9 +175,9 @@ func (r *Registry) Identify(certificate *x509.Certificate) (*Peer, error) {
 	defer r.mu.Unlock()
 	m := r.members[certificate.Subject.CommonName]
 	if m == nil || !ed25519.PublicKey(m.PublicKey).Equal(certificate.PublicKey) || time.Now().After(certificate.NotAfter) {
-		return nil, notMember(certificate.Subject.CommonName)
+		return nil, NotMember(certificate.Subject.CommonName)
 	}
-	return &Peer{m.Name, api.HostRole(m.Role), m.trusted}, nil
+	return &Peer{m.Name, api.HostRole(m.Role), m.Machine, m.trusted}, nil
 }
 
 // Revoke shuts a host out, and voids the invitations that are open for its name.
@@ -177,6 +191,8 @@ func (r *Registry) Revoke(name string) error {
 	name = cmp.Or(found, name)
 	record := store.Host{Name: name, Generation: r.generation(name) + 1, Voided: r.invitationsFor(name)}
 	switch {
+	case r.serverHosts[found] != nil:
+		return pbs.Refusef(pbs.InvalidRequest, "%s is a server; take it out with 'pbsgate servers remove %[1]s'", found)
 	case found != "":
 		record.Role = r.members[name].Role
 	case len(record.Voided) > 0 && config.CheckHostName("host", name) == nil:
@@ -239,7 +255,7 @@ func (r *Registry) Serve(peer *Peer, version string, conn net.Conn) error {
 		}
 	}
 	r.mu.Unlock()
-	r.keepTold(session)
+	r.keepTold(session, peer)
 	return nil
 }
 
@@ -253,9 +269,9 @@ func (r *Registry) session(name string) *yamux.Session {
 	return nil
 }
 
-// Dial opens a stream to a host's daemon.
+// Dial opens a stream to a host's daemon, or to a standby server on that host.
 func (r *Registry) Dial(name string) (net.Conn, error) {
-	session := r.session(name)
+	session := cmp.Or(r.session(name), r.sessionOn(name))
 	if session == nil {
 		return nil, fmt.Errorf("the daemon on %s is not connected", name)
 	}

@@ -59,8 +59,11 @@ func (r *Registry) Invite(invite api.Invite) (*api.Invitation, error) {
 	if invite.Reusable {
 		least, most = 0, maxReusableTime
 	}
-	if invite.Role != api.NodeHost && invite.Role != api.SubmitHost {
-		return nil, pbs.Refusef(pbs.InvalidRequest, "the role is node or submit")
+	if !slices.Contains([]api.HostRole{api.NodeHost, api.SubmitHost, api.ServerHost}, invite.Role) {
+		return nil, pbs.Refusef(pbs.InvalidRequest, "the role is node, submit or server")
+	}
+	if invite.Reusable && invite.Role == api.ServerHost {
+		return nil, pbs.Refusef(pbs.InvalidRequest, "a server gets the cluster's keys, so its invitation works only once")
 	}
 	if invite.Seconds < least || int64(invite.Seconds) > int64(most.Seconds()) {
 		return nil, pbs.Refusef(pbs.InvalidRequest, "such an invitation holds for 1 s to %.0f h", most.Hours())

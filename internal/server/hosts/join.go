@@ -22,6 +22,8 @@ type Applicant struct {
 	// Name is the one that the host gets: that of its pass, or another form of it.
 	Name string
 	Key  ed25519.PublicKey
+	// Machine is the name of a server's host.
+	Machine string
 }
 
 // Join makes a host a member. It calls admit before that, and changes nothing if admit fails.
@@ -49,6 +51,7 @@ func (r *Registry) Join(a Applicant, lifetime time.Duration, admit func() error)
 		return nil, Connected(a.Name)
 	}
 	record := store.Host{Name: a.Name, Role: string(pass.Role), Generation: r.generation(a.Name) + 1, PublicKey: a.Key}
+	record.Machine = a.Machine
 	membership, err := r.certify(&record, lifetime)
 	if err == nil {
 		r.replace(record)
@@ -64,6 +67,9 @@ func Connected(name string) error {
 // review keeps a reusable invitation from undoing what an administrator has decided about one host.
 func (r *Registry) review(a Applicant) (Pass, error) {
 	pass, err := r.Check(a.Secret, a.Claimed)
+	if err == nil {
+		err = r.CheckRole(a.Name, pass.Role)
+	}
 	if err != nil || pass.Reusable == "" {
 		return pass, err
 	}

@@ -72,10 +72,14 @@ func (r *Registry) SetServers(servers api.Leadership) {
 }
 
 // keepTold returns when the host's link ends.
-func (r *Registry) keepTold(session *yamux.Session) {
+func (r *Registry) keepTold(session *yamux.Session, peer *Peer) {
 	for {
 		r.mu.Lock()
 		door, dialect, servers, changed := r.door, r.dialect, r.servers, r.toldChanged
+		if peer.Role == api.ServerHost && peer.Machine == r.machine {
+			// The port is the leader's own.
+			door = api.TorqueDoor{}
+		}
 		r.mu.Unlock()
 		var again <-chan time.Time
 		if tell(session, Order{Door: &door, Dialect: dialect, Servers: &servers}) != nil {

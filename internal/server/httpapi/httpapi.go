@@ -100,6 +100,10 @@ func (s *handlers) routes() []route {
 		{"POST /v1/hosts/join", service.Anyone, guard.Waiting, joinBody, withBody(s.join)},
 		{"POST /v1/hosts/renewal", service.Daemons, guard.Waiting, tinyBody, s.renew},
 		{"POST /v1/hosts/link", service.Daemons, guard.Waiting, tinyBody, s.hostLink},
+		{leaderRoute, service.Anyone, guard.Waiting, tinyBody, s.leader},
+		{"GET " + api.ServersPath, service.Users, guard.Waiting, tinyBody, s.listServers},
+		{"POST " + api.ServersPath, service.Daemons, guard.Waiting, tinyBody, withBody(s.enlist)},
+		{"DELETE " + api.ServersPath + "/{name}", service.Users, guard.Waiting, tinyBody, s.removeServer},
 		{"GET /v1/nodes/{name}/diagnosis", service.Users, guard.Waiting, tinyBody, s.diagnosis},
 		{"POST /v1/nodes/{name}/link", service.UsersOrDaemons, guard.Waiting, tinyBody, s.nodeLink},
 	}
@@ -122,7 +126,7 @@ func NewServer(shared *service.Service, connections *guard.Connections, door *to
 	answered := prometheus.NewCounterVec(requests, []string{"route", "code"})
 	s := &handlers{Service: shared, closing: open.Done(), registry: prometheus.NewRegistry(), answered: answered}
 	s.torque = door
-	s.registry.MustRegister(answered, gatewayCollector{s.Gateway})
+	s.registry.MustRegister(answered, gatewayCollector{s.Gateway}, serversCollector{s.Group})
 	web := s.server(s.routes())
 	web.RegisterOnShutdown(closeStreams)
 	return &Server{web, s, connections, make(chan string, 1)}
@@ -156,7 +160,13 @@ func (s *handlers) handler(route route) http.HandlerFunc {
 		var reply any
 		call := &request{Request: r, writer: w, status: http.StatusOK, limit: route.limit, caller: new(service.Caller)}
 		defer call.caller.EndTurn()
-		err := s.identify(call, route.allowed)
+		var err error
+		if route.pattern != leaderRoute {
+			err = s.ConfirmLead(r.Context())
+		}
+		if err == nil {
+			err = s.identify(call, route.allowed)
+		}
 		if err == nil {
 			if call.caller.Trusted != nil {
 				conn := r.Context().Value(connKey{}).(net.Conn)
@@ -165,9 +175,11 @@ func (s *handlers) handler(route route) http.HandlerFunc {
 			reply, err = s.serveInTurn(call, route)
 		}
 		switch {
-		case errors.Is(err, snapshot.ErrStopping), errors.Is(err, service.ErrCutShort):
+		case errors.Is(err, snapshot.ErrStopping), errors.Is(err, service.ErrCutShort), s.IsInDoubt(r.Context(), err):
 			// To the client this is an outage, and what it has read cannot pass for a whole answer.
 			panic(http.ErrAbortHandler)
+		case errors.Is(err, service.ErrNotLeading):
+			reply = call.refuse(pointToLeader(w, s.Group))
 		case err != nil:
 			reply = call.refuse(err)
 		}

@@ -34,10 +34,8 @@ func (s *Server) Serve(socket net.Listener) error {
 	return s.Server.Serve(s.connections.Listener(socket))
 }
 
-// ServeRemote answers joined hosts and jobs on a port.
-func (s *Server) ServeRemote(port net.Listener, settings *tls.Config) error {
-	return s.Server.Serve(tls.NewListener(s.connections.Listener(port), settings))
-}
+// ServeRemote answers joined hosts and jobs on a port, whose connections are TLS over counted ones.
+func (s *Server) ServeRemote(port net.Listener) error { return s.Server.Serve(port) }
 
 // conn returns nil on the port for metrics, which has a bound of its own.
 func (r *request) conn() *guard.Conn {

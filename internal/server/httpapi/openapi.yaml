@@ -483,6 +483,38 @@ paths:
       responses:
         "101": {$ref: "#/components/responses/Stream"}
         default: {$ref: "#/components/responses/Refusal"}
+  /v1/leader:
+    get:
+      operationId: getLeader
+      summary: Say which server leads. Each server answers on its TLS port, with no credential.
+      responses:
+        "200": {description: "What this server knows.", content: {application/json: {schema: {$ref: "#/components/schemas/Leadership"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/servers:
+    get:
+      operationId: listServers
+      summary: List the servers, with each one's lag.
+      parameters:
+        - {name: check, in: query, schema: {type: boolean}, description: "Also compare their machines. For managers."}
+      responses:
+        "200": {description: "The servers.", content: {application/json: {schema: {$ref: "#/components/schemas/Servers"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+    post:
+      operationId: enlistServer
+      summary: Ask for a copy of the state, and then a vote. For a host that has joined as a server.
+      requestBody: {required: true, content: {application/json: {schema: {$ref: "#/components/schemas/Enlistment"}}}}
+      responses:
+        "200": {description: "It has its place.", content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
+  /v1/servers/{name}:
+    delete:
+      operationId: removeServer
+      summary: Take a server out. The leader hands over instead, and answers 503. For the servers' owner.
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}, description: "The server's name."}
+      responses:
+        "200": {description: "It is out.", content: {application/json: {schema: {$ref: "#/components/schemas/Empty"}}}}
+        default: {$ref: "#/components/responses/Refusal"}
   /v1/nodes/{name}/diagnosis:
     get:
       operationId: diagnoseNode
@@ -521,7 +553,7 @@ components:
         - {type: object, required: [base64], properties: {base64: {type: string, format: byte}}}
     Kind: {type: string, enum: [server, queue, node, backend, reservation, user, group, account, qos]}
     Command: {type: string, enum: [create, delete, set, unset]}
-    HostRole: {type: string, enum: [node, submit]}
+    HostRole: {type: string, enum: [node, submit, server]}
     State: {type: string, enum: [Q, H, W, R, S, C]}
     Empty: {type: object}
     Error:
@@ -1317,6 +1349,46 @@ components:
         public_key: {type: string, format: byte, description: "Ed25519."}
         cores: {type: integer, description: "Sizes a node that is not configured yet."}
         name: {type: string, description: "Chooses among the names of a reusable invitation."}
+        server: {$ref: "#/components/schemas/JoiningServer"}
+    JoiningServer:
+      type: object
+      required: [host, address, uid]
+      properties:
+        host: {type: string, description: "The name of its machine."}
+        address: {type: string, description: "HOST:PORT"}
+        uid: {type: integer, description: "That of the user who will run it."}
+    Enlistment:
+      type: object
+      required: [address]
+      properties:
+        address: {type: string, description: "HOST:PORT"}
+    Leadership:
+      type: object
+      required: [term, leader, addresses]
+      properties:
+        term: {type: integer, format: int64, description: "Rises with each change of leader."}
+        leader: {type: string, description: "One of the addresses, or empty while none is known."}
+        addresses: {type: array, items: {type: string}, nullable: true, description: "Null for a single server."}
+    Servers:
+      type: object
+      required: [term, leader, servers]
+      properties:
+        term: {type: integer, format: int64}
+        leader: {type: string, description: "Its name."}
+        servers: {type: array, items: {$ref: "#/components/schemas/ServerStatus"}}
+    ServerStatus:
+      type: object
+      required: [name, host, address, state, votes, lag, version]
+      properties:
+        name: {type: string}
+        host: {type: string, description: "The name of its machine."}
+        address: {type: string, description: "Empty for a single server."}
+        state: {type: string, enum: [leader, standby, joining, unreachable]}
+        votes: {type: boolean, description: "It counts towards a majority."}
+        lag: {type: integer, format: int64, description: "The changes that it has yet to apply."}
+        version: {type: string}
+        trouble: {type: string}
+        differences: {type: array, items: {type: string}, description: "How its machine is unlike the leader's."}
     Membership:
       type: object
       required: [name, role, certificate]
@@ -1324,6 +1396,7 @@ components:
         name: {type: string}
         role: {$ref: "#/components/schemas/HostRole"}
         certificate: {type: string, format: byte, description: "DER."}
+        secret: {type: string, format: byte, description: "The cluster's. Only a server gets it, when it joins."}
     Host:
       type: object
       required: [name, role, connected, revoked, expires]

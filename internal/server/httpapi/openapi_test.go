@@ -52,7 +52,7 @@ func TestSchemasListTheFieldsOfTheWireTypes(t *testing.T) {
 		api.OutputPiece{}, api.Samples{},
 		api.UndeliveredList{}, api.Statistics{}, api.Batch{}, api.Invitations{}, api.Diagnosis{},
 		api.History{}, api.FinishedDetail{}, api.Resubmission{}, api.LogRecords{}, api.LogLoaded{}, api.HistoryState{},
-		api.Usage{},
+		api.Usage{}, api.Leadership{}, api.Servers{}, api.Enlistment{},
 	} {
 		collectFields(reflect.TypeOf(body), inCode)
 	}

@@ -62,7 +62,7 @@ func (s *handlers) objects(r *request) (any, error) {
 
 func (s *handlers) configure(r *request, directive *api.Directive) (any, error) {
 	findings, err := s.Gateway.Configure(r.caller.Caller, directive)
-	return api.Configured{Findings: append(findings, s.doorFindings(directive)...)}, err
+	return api.Configured{Findings: slices.Concat(findings, s.doorFindings(directive), s.listenFindings(directive))}, err
 }
 
 func (s *handlers) configureAll(r *request, batch *api.Batch) (any, error) {
@@ -158,7 +158,7 @@ func (s *handlers) importUsage(r *request) (any, error) {
 }
 
 func (s *handlers) invite(r *request) (any, error) {
-	return s.Invite(r.caller, func() (*api.Invite, error) { return decode[api.Invite](r) })
+	return s.Invite(r.Context(), r.caller, func() (*api.Invite, error) { return decode[api.Invite](r) })
 }
 
 func (s *handlers) listInvitations(r *request) (any, error) { return s.Invitations(r.caller) }
@@ -168,7 +168,7 @@ func (s *handlers) revokeInvitation(r *request) (any, error) {
 }
 
 func (s *handlers) join(r *request, join *api.Join) (any, error) {
-	return s.Join(bearer(r.Request), r.RemoteAddr, join)
+	return s.Join(r.Context(), bearer(r.Request), r.RemoteAddr, join)
 }
 
 func (s *handlers) renew(r *request) (any, error) { return s.Renew(r.caller) }

@@ -86,7 +86,7 @@ func (s *Service) identifyByHost(c *Caller, proof Proof) error {
 	if err != nil {
 		return pbs.Refusef(pbs.InvalidRequest, "%s is not UID:NAME", api.UserHeader)
 	}
-	c.Caller, err = s.callerByHost(peer.Name, peer.Role, uint32(uid), name)
+	c.Caller, err = s.callerByHost(peer, uint32(uid), name)
 	return err
 }
 

@@ -2,6 +2,7 @@ package service
 
 import (
 	"cmp"
+	"context"
 	"strconv"
 	"time"
 
@@ -13,7 +14,7 @@ import (
 )
 
 // Invite lets a host join. Only the server's owner has the request read.
-func (s *Service) Invite(c *Caller, read func() (*api.Invite, error)) (*api.Invitation, error) {
+func (s *Service) Invite(ctx context.Context, c *Caller, read func() (*api.Invite, error)) (*api.Invitation, error) {
 	if err := c.needOwner(); err != nil {
 		return nil, err
 	}
@@ -23,6 +24,11 @@ func (s *Service) Invite(c *Caller, read func() (*api.Invite, error)) (*api.Invi
 	}
 	if err := s.settleNames(invite); err != nil {
 		return nil, err
+	}
+	if invite.Role == api.ServerHost {
+		if err := s.Group.CheckVacancy(ctx, invite.Name); err != nil {
+			return nil, err
+		}
 	}
 	remote := s.Listening()
 	if remote == nil {
@@ -72,11 +78,11 @@ func (s *Service) nameFor(invited string, role api.HostRole, nodes config.HostIn
 		name, err = nodes.Find(invited)
 	}
 	name = cmp.Or(name, invited)
-	if s.Query.State().IsLocal(name) && name != "" {
+	if role != api.ServerHost && s.Query.State().IsLocal(name) && name != "" {
 		return "", pbs.Refusef(pbs.InvalidRequest,
 			"%s is the server's own host, whose node needs no invitation: run 'pbsgate node --name %[1]s'", name)
 	}
-	return name, cmp.Or(err, config.CheckHostName("host", name))
+	return name, cmp.Or(err, config.CheckHostName("host", name), s.Hosts.CheckRole(name, role))
 }
 
 // Invitations lists the reusable ones, for a manager.
@@ -107,7 +113,7 @@ func (s *Service) needManager(c *Caller) error {
 }
 
 // Join trades an invitation's secret for a certificate. The sender's address is only logged.
-func (s *Service) Join(secret, from string, join *api.Join) (*api.Membership, error) {
+func (s *Service) Join(ctx context.Context, secret, from string, join *api.Join) (*api.Membership, error) {
 	pass, err := s.Hosts.Check(secret, join.Name)
 	if err != nil {
 		return nil, err
@@ -127,13 +133,24 @@ func (s *Service) Join(secret, from string, join *api.Join) (*api.Membership, er
 		}
 		s.Log.Info().Str("host", name).Str("role", string(pass.Role)).Str("from", from).Str("invitation", pass.Reusable).
 			Msg("A host is joining.")
-		if pass.Role != api.NodeHost {
+		switch pass.Role {
+		case api.NodeHost:
+			return s.ensureNode(name, join.Cores)
+		case api.ServerHost:
+			return s.admitServer(ctx, name, join.Server)
+		default:
 			return nil
 		}
-		return s.ensureNode(name, join.Cores)
 	}
 	applicant := hosts.Applicant{Secret: secret, Claimed: join.Name, Name: name, Key: join.PublicKey}
-	return s.Hosts.Join(applicant, s.certificateLifetime(), admit)
+	if pass.Role == api.ServerHost && join.Server != nil {
+		applicant.Machine = join.Server.Host
+	}
+	membership, err := s.Hosts.Join(applicant, s.certificateLifetime(), admit)
+	if err == nil && membership.Role == api.ServerHost {
+		membership.Secret = s.Secret
+	}
+	return membership, err
 }
 
 // Diagnose asks a node's daemon about itself, for an operator or for root on that node.

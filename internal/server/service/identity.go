@@ -8,6 +8,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/server/access"
+	"github.com/pbsgate/pbsgate/internal/server/hosts"
 )
 
 // callerByUID identifies a local user by the id that the kernel gave.
@@ -38,7 +39,8 @@ func (s *Service) callerByToken(token string) (access.Caller, error) {
 }
 
 // callerByHost identifies a user for whom a joined host vouches. The name and id must both be the server's too.
-func (s *Service) callerByHost(host string, role api.HostRole, uid uint32, name string) (access.Caller, error) {
+func (s *Service) callerByHost(peer *hosts.Peer, uid uint32, name string) (access.Caller, error) {
+	host, role := peer.Name, peer.Role
 	server := &s.Query.State().Config.Server
 	if server.HostACLEnabled.Value && role == api.SubmitHost && !config.AdmitsHost(server.HostACL, host) {
 		return access.Caller{}, pbs.Refusef(pbs.BadHost, "the server's acl_hosts does not admit %s", host)
@@ -47,6 +49,11 @@ func (s *Service) callerByHost(host string, role api.HostRole, uid uint32, name 
 	if err == nil && c.User.Name != name {
 		const form = "uid %d is %s on %s and %s on the server; they must agree"
 		return access.Caller{}, pbs.Refusef(pbs.BadUser, form, uid, name, host, c.User.Name)
+	}
+	if role == api.ServerHost {
+		// A user has the same rights on each server's machine, whichever leads.
+		c.Host = peer.Machine
+		return c, err
 	}
 	c.Host, c.IsOwner, c.OnNode = host, false, role == api.NodeHost
 	return c, err

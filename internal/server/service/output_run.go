@@ -96,7 +96,7 @@ func (s *Service) openRun(ctx context.Context, c *Caller, job *pbs.Job, stderr b
 func (s *Service) cursorFor(target peek.Target, site peek.Site, node, submitHost string) peek.Cursor {
 	server := func() (peek.Source, error) { return s.peeks.Open(s.Accounts, target), nil }
 	submitter := peek.Opener(server)
-	joined := !s.Query.State().IsLocal(submitHost)
+	joined := !s.IsOwnMachine(submitHost)
 	if joined {
 		submitter = peek.Remote(submitHost, func() (net.Conn, error) { return s.dialToPeek(submitHost, target) })
 	}

@@ -1,8 +1,9 @@
 // Package service holds the rules that every front door shares: who a caller is, who may do what, each user's turn,
 // tracing, and the streams of terminals, tasks and files. It knows no wire protocol.
 //
-// A front door calls [Service.Identify], then [Service.TakeTurn], then the method for the request. Where there is no
-// such method, the gateway or the reader applies all the rules, and the front door calls it with the caller.
+// A front door calls [Service.ConfirmLead], [Service.Identify] and [Service.TakeTurn], and then the method for the
+// request. Where there is no such method, the gateway or the reader applies all the rules, and the front door calls it
+// with the caller.
 package service
 
 import (
@@ -19,9 +20,11 @@ import (
 	"github.com/pbsgate/pbsgate/internal/job/undelivered"
 	"github.com/pbsgate/pbsgate/internal/model/accounting"
 	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/server/access"
 	"github.com/pbsgate/pbsgate/internal/server/gateway"
+	"github.com/pbsgate/pbsgate/internal/server/group"
 	"github.com/pbsgate/pbsgate/internal/server/guard"
 	"github.com/pbsgate/pbsgate/internal/server/hosts"
 	"github.com/pbsgate/pbsgate/internal/server/query"
@@ -49,7 +52,10 @@ type Options struct {
 	Nodes      Nodes
 	Accounting accounting.Log
 	Hosts      *hosts.Registry
-	Accounts   *account.Directory
+	Group      *group.Group
+	// Needs returns the paths that each server must have.
+	Needs    func(*config.Config) []group.Need
+	Accounts *account.Directory
 	// Undelivered has the output that jobs on Slurm could not deliver.
 	Undelivered undelivered.Keeper
 	// Listening returns the server's TLS port, or nil if other hosts cannot reach it.

@@ -67,7 +67,7 @@ func (s *Service) DeliverLate(c *Caller, late *api.LateDelivery, accept Accept) 
 // copyOn joins the request's stream to a copy on a submit host.
 func (s *Service) copyOn(submitHost string, order filecopy.Order, accept Accept) (err error) {
 	var host net.Conn
-	if !s.Query.State().IsLocal(submitHost) {
+	if !s.IsOwnMachine(submitHost) {
 		host, err = s.Hosts.Send(submitHost, hosts.Order{Order: order})
 		if err != nil {
 			return pbs.Refusef(pbs.Unavailable, "%v", err)

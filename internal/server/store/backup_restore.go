@@ -259,7 +259,7 @@ func (r *Restored) leaveGroup(dir home.Dir) error {
 	if err := r.makeAside(dir); err != nil {
 		return err
 	}
-	for _, path := range []string{dir.Membership(), ReplicaFolder(dir)} {
+	for _, path := range []string{dir.Seat(), ReplicaFolder(dir)} {
 		err := os.Rename(path, filepath.Join(r.Aside, filepath.Base(path)))
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err

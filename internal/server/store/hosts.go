@@ -25,6 +25,9 @@ type Host struct {
 	Expires int64 `cbor:"5,keyasint"`
 	// Voided has the ids of the reusable invitations that named the host when it was revoked.
 	Voided []string `cbor:"6,keyasint,omitempty"`
+	// Machine is the name of a server's host. Seated is set once the server has been given its place among the others.
+	Machine string `cbor:"7,keyasint,omitempty"`
+	Seated  bool   `cbor:"8,keyasint,omitempty"`
 }
 
 // Invitation is a reusable one. Its token follows from its id and the server's secret.

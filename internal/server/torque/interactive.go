@@ -99,7 +99,7 @@ func (d *Door) callBack(job *pbs.Job, uid uint32) (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	if d.Query.State().IsLocal(job.SubmitHost) {
+	if d.IsOwnMachine(job.SubmitHost) {
 		return entrance.CallBack(uid, port)
 	}
 	return d.Hosts.Send(job.SubmitHost, hosts.Order{CallBack: &hosts.CallBack{UID: uid, Port: port}})

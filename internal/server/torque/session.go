@@ -110,6 +110,9 @@ func (s *session) serveRequest(header batch.Header) error {
 		s.refuseUnread(header, errors.Join(refusal, err))
 		return err
 	}
+	if err := s.ConfirmLead(s.ctx); err != nil {
+		return err
+	}
 	if refusal == nil {
 		refusal = s.caller.Turn.Resume(s.ctx)
 	}
@@ -128,7 +131,8 @@ func (s *session) serveRequest(header batch.Header) error {
 
 // isOutage reports whether an error must not be given as an answer.
 func (s *session) isOutage(err error) bool {
-	return errors.Is(err, snapshot.ErrStopping) || errors.Is(err, errHangUp) || (err != nil && s.ctx.Err() != nil)
+	return errors.Is(err, snapshot.ErrStopping) || errors.Is(err, errHangUp) || (err != nil && s.ctx.Err() != nil) ||
+		errors.Is(err, service.ErrNotLeading) || s.IsInDoubt(s.ctx, err)
 }
 
 // refuseUnread says why the connection is about to end, unless it has ended.

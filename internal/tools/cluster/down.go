@@ -12,6 +12,8 @@ import (
 	"github.com/pbsgate/pbsgate/backends/native"
 	"github.com/pbsgate/pbsgate/internal/base/daemon"
 	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/client"
+	"github.com/pbsgate/pbsgate/internal/model/api"
 )
 
 // stopLimit leaves jobs time to deliver their output.
@@ -31,7 +33,10 @@ func Down(dir home.Dir, keepJobs bool) (wasUp bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	signals := map[string]syscall.Signal{dir.PIDFile(): syscall.SIGTERM}
+	signals := map[string]syscall.Signal{}
+	for _, server := range serverFolders(dir) {
+		signals[server.PIDFile()] = syscall.SIGTERM
+	}
 	var unattended []string
 	for _, node := range nodes {
 		pidFile := dir.NodePIDFile(node.Name())
@@ -43,6 +48,10 @@ func Down(dir home.Dir, keepJobs bool) (wasUp bool, err error) {
 		}
 	}
 	wasUp, err = stop(signals)
+	for _, folder := range append(serverFolders(dir), dir) {
+		// Commands would otherwise wait for an election.
+		err = errors.Join(err, client.NoteServers(folder, api.Leadership{}))
+	}
 	if err != nil || len(unattended) == 0 {
 		return wasUp, err
 	}
@@ -75,13 +84,19 @@ func stop(signals map[string]syscall.Signal) (wasUp bool, err error) {
 			if err := syscall.Kill(pid, signal); err != nil && !errors.Is(err, syscall.ESRCH) {
 				return true, fmt.Errorf("cannot stop process %d: %w", pid, err)
 			}
+			// One that was frozen takes the signal only now.
+			_ = syscall.Kill(pid, syscall.SIGCONT)
 		}
 	}
-	deadline := time.Now().Add(stopLimit)
-	for pidFile := range signals {
-		for daemon.Find(pidFile) != 0 {
+	signalled, deadline := time.Now(), time.Now().Add(stopLimit)
+	for pidFile, signal := range signals {
+		for pid := daemon.Find(pidFile); pid != 0; pid = daemon.Find(pidFile) {
 			if time.Now().After(deadline) {
 				return true, fmt.Errorf("the process in %s has not stopped; see the log beside it", pidFile)
+			}
+			if signal == syscall.SIGTERM && time.Since(signalled) > time.Second {
+				// A server that starts anew, having lost the lead, forgets a signal that came at that moment.
+				_, signalled = syscall.Kill(pid, signal), time.Now()
 			}
 			time.Sleep(pollInterval)
 		}

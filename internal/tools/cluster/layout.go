@@ -1,4 +1,4 @@
-// Package cluster starts, stops and inspects a server and its local nodes as background processes.
+// Package cluster starts, stops and inspects the servers and nodes of one machine as background processes.
 package cluster
 
 import (
@@ -17,7 +17,8 @@ import (
 )
 
 const (
-	layoutVersion = 1
+	// layoutVersion is for a layout with several servers. One without is of version 1, as it always was.
+	layoutVersion = 2
 	// MaxLocalNodes bounds the daemons that one machine is asked to run.
 	MaxLocalNodes = 256
 	// memoryPerCore sizes a made-up node that states no memory.
@@ -26,7 +27,9 @@ const (
 
 // Layout is what a new cluster starts as.
 type Layout struct {
-	Version int         `json:"version"`
+	Version int `json:"version"`
+	// Servers is the number of local servers, if there are several.
+	Servers int         `json:"servers,omitempty"`
 	Nodes   []LocalNode `json:"nodes"`
 	// Setup is applied once, when the cluster is made. From then on the configuration is the site's.
 	Setup []api.Directive `json:"setup"`
@@ -106,7 +109,10 @@ func loadLayout(dir home.Dir) (*Layout, error) {
 
 func (l *Layout) encode() []byte {
 	stamped := *l
-	stamped.Version = layoutVersion
+	stamped.Version = 1
+	if l.Servers > 0 {
+		stamped.Version = layoutVersion
+	}
 	// Nothing in a layout can fail to encode.
 	data, _ := json.MarshalIndent(stamped, "", "  ")
 	return append(data, '\n')

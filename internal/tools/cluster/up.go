@@ -2,11 +2,11 @@ package cluster
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"os"
 	"os/exec"
 	"slices"
@@ -53,6 +53,8 @@ type starter struct {
 	Options
 	client *client.Client
 	died   chan error
+	// absence is why the last request got no answer, if it got none.
+	absence error
 }
 
 // Up starts whichever of the cluster's daemons are not running, and returns when all are ready.
@@ -65,17 +67,9 @@ func Up(ctx context.Context, o Options) error {
 		return err
 	}
 	defer unlock()
-	layout, err := loadLayout(o.Home)
+	layout, err := o.existingLayout()
 	if err != nil {
 		return err
-	}
-	if layout != nil && o.Insist && !bytes.Equal(layout.encode(), o.Layout.encode()) {
-		return fmt.Errorf("%s holds a cluster of another shape; run pbsgate up without flags to resume it "+
-			"and change it with qmgr, or set %s to a new folder", o.Home, home.Variable)
-	}
-	if _, err := os.Stat(o.Home.Database()); layout != nil && errors.Is(err, fs.ErrNotExist) {
-		// The database has been moved away, so the cluster is made anew in its old shape.
-		o.Layout, layout = *layout, nil
 	}
 	if err := home.InstallShims(o.Home.Shims(), o.Commands, true); err != nil {
 		return err
@@ -83,9 +77,15 @@ func Up(ctx context.Context, o Options) error {
 	daemon.SealDescriptors()
 	ctx, cancel := context.WithTimeout(ctx, startLimit)
 	defer cancel()
-	s := &starter{Options: o, client: client.New(o.Home), died: make(chan error, MaxLocalNodes+1)}
+	s := &starter{Options: o, client: client.New(o.Home), died: make(chan error, MaxLocalNodes+MaxLocalServers)}
 	s.client.Patience = 0
 	defer s.client.Close()
+	if o.Home.IsFront() || o.Layout.Servers > 0 {
+		return s.upSeveral(ctx, layout)
+	}
+	if layout != nil && home.Exists(o.Home.Seat()) {
+		return s.upSeated(ctx, layout)
+	}
 	if err := s.startServer(ctx); err != nil {
 		return err
 	}
@@ -96,6 +96,37 @@ func Up(ctx context.Context, o Options) error {
 		}
 	}
 	return s.startNodes(ctx, layout)
+}
+
+// existingLayout returns nil if the cluster is yet to be made, in the shape that o then has.
+func (o *Options) existingLayout() (*Layout, error) {
+	layout, err := loadLayout(o.Home)
+	if err != nil {
+		return nil, err
+	}
+	isSeated := home.Exists(o.Home.Seat())
+	hasState := isSeated || home.Exists(o.Home.Database())
+	switch {
+	case o.Layout.Servers > 0 && hasState:
+		return nil, fmt.Errorf("%s holds a server already; add others with 'pbsgate hosts invite NAME --server' and "+
+			"'pbsgate join', or set %s to a new folder", o.Home, home.Variable)
+	case layout == nil && isSeated && o.Insist:
+		return nil, fmt.Errorf("%s holds one of several servers; run pbsgate up without flags", o.Home)
+	case layout == nil && isSeated:
+		// The cluster was made elsewhere.
+		return &Layout{}, nil
+	case layout == nil:
+		return nil, nil
+	case o.Insist && !bytes.Equal(layout.encode(), o.Layout.encode()),
+		o.Layout.Servers > 0 && o.Layout.Servers != layout.Servers:
+		return nil, fmt.Errorf("%s holds a cluster of another shape; run pbsgate up without flags to resume it "+
+			"and change it with qmgr, or set %s to a new folder", o.Home, home.Variable)
+	case !hasState && !hasLocalState(o.Home):
+		// The database has been moved away, so the cluster is made anew in its old shape.
+		o.Layout = *layout
+		return nil, nil
+	}
+	return layout, nil
 }
 
 // lock keeps two commands from starting or stopping one cluster at once.
@@ -110,23 +141,44 @@ func lock(dir home.Dir) (unlock func(), err error) {
 }
 
 func (s *starter) startServer(ctx context.Context) error {
-	var server *api.Objects
 	started := false
-	err := s.await(ctx, "the server", func() (ready bool, err error) {
+	return s.awaitServer(ctx, func() error {
 		// A server that has just been killed may hold its lock for a moment longer.
-		if !started && daemon.Find(s.Home.PIDFile()) == 0 {
-			started = true
-			return false, s.spawn(s.Home.ServerLog(), &syscall.SysProcAttr{}, syscall.SIGTERM, nil, "server",
-				"--name="+s.ServerName)
+		if started || daemon.Find(s.Home.PIDFile()) != 0 {
+			return nil
+		}
+		started = true
+		return s.spawnServer(s.Home)
+	})
+}
+
+func (s *starter) spawnServer(dir home.Dir) error {
+	return s.spawn(dir.ServerLog(), &syscall.SysProcAttr{}, syscall.SIGTERM, []string{home.Variable + "=" + string(dir)},
+		"server", "--name="+s.ServerName)
+}
+
+// awaitServer calls start before each try.
+func (s *starter) awaitServer(ctx context.Context, start func() error) error {
+	var server *api.Objects
+	err := s.await(ctx, "the server", func() (ready bool, err error) {
+		if err := start(); err != nil {
+			return false, err
 		}
 		server, err = s.client.Objects(ctx, api.Server)
-		if err != nil && pbs.AsError(err).Code == pbs.NoServer {
-			return false, nil
-		}
-		return true, err
+		return err == nil, s.unlessPassing(err)
 	})
 	if err == nil && s.ServerName != "" && server.Server != s.ServerName {
 		err = fmt.Errorf("the server in %s is named %s, not %s", s.Home, server.Server, s.ServerName)
+	}
+	return err
+}
+
+// unlessPassing returns nil for the error of a server that is starting, or of an election.
+func (s *starter) unlessPassing(err error) error {
+	s.absence = nil
+	if err != nil && slices.Contains([]pbs.Code{pbs.NoServer, pbs.Unavailable}, pbs.AsError(err).Code) {
+		s.absence = err
+		return nil
 	}
 	return err
 }
@@ -157,7 +209,7 @@ func (s *starter) startNodes(ctx context.Context, layout *Layout) error {
 	return s.await(ctx, "the nodes", func() (bool, error) {
 		configured, err := s.client.Objects(ctx, api.Node)
 		if err != nil {
-			return false, err
+			return false, s.unlessPassing(err)
 		}
 		ready := true
 		for _, object := range configured.Objects {
@@ -213,7 +265,7 @@ func (s *starter) spawn(
 	}
 	cmd := exec.Command(program, args...)
 	cmd.Dir = "/"
-	cmd.Env = slices.Concat(os.Environ(), variables, []string{home.Variable + "=" + string(s.Home)})
+	cmd.Env = slices.Concat(os.Environ(), []string{home.Variable + "=" + string(s.Home)}, variables)
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = attributes
 	if err := cmd.Start(); err != nil {
@@ -221,7 +273,10 @@ func (s *starter) spawn(
 	}
 	go func() {
 		defer log.Close()
-		_ = cmd.Wait()
+		if cmd.Wait() == nil && args[0] == "server" && s.Home.IsFront() {
+			// It has learnt that it was removed. The others go on.
+			return
+		}
 		said, _ := io.ReadAll(io.NewSectionReader(log, begin, 4<<10))
 		s.died <- fmt.Errorf("the %s did not start, and logged this: %s", args[0], bytes.TrimSpace(said))
 	}()
@@ -237,7 +292,7 @@ func (s *starter) await(ctx context.Context, what string, ready func() (bool, er
 		case err := <-s.died:
 			return err
 		case <-ctx.Done():
-			return fmt.Errorf("gave up waiting for %s; see the logs in %s: %w", what, s.Home, ctx.Err())
+			return fmt.Errorf("gave up waiting for %s; see the logs in %s: %w", what, s.Home, cmp.Or(s.absence, ctx.Err()))
 		case <-time.After(pollInterval):
 		}
 	}

@@ -18,6 +18,7 @@ import (
 // the secret is worth less than a login.
 var relayed = []string{
 	"GET /v1/overview",
+	"GET /v1/servers",
 	"GET /v1/config/reservation",
 	"GET /v1/shares",
 	"GET /v1/usage",

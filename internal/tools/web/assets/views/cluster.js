@@ -17,6 +17,7 @@ export function clusterView(query, overview) {
     h("div.columns", backendCards(overview), useOverTime(query, overview)),
     h("div.columns", ownJobs(overview), queues(overview)),
     h("div.columns", shares(query), reservations(overview)),
+    servers(),
     query.node && nodeDialog(query.node, overview),
   ];
   return { title: "Cluster", content };
@@ -90,6 +91,21 @@ function queues(overview) {
       ? table(columns, overview.queues)
       : empty("There is no queue. A manager makes one with qmgr."),
   );
+}
+
+// A single server has no address, and needs no card.
+function servers() {
+  const status = use("v1/servers", { seconds: 5 }).value;
+  if (!status?.servers[0]?.address) return null;
+  const tones = { leader: "active", standby: "good", joining: "warning", unreachable: "bad" };
+  const columns = [
+    { title: "Server", class: "wraps", cell: (server) => [server.name, server.trouble && note(server.trouble)] },
+    { title: "State", cell: (server) => badge(server.state, tones[server.state]) },
+    { title: "Lag", class: "number", cell: (server) => number(server.lag) },
+    { title: "Address", class: "minor", cell: (server) => server.address },
+    { title: "Version", class: "minor", cell: (server) => server.version },
+  ];
+  return card("servers", "Servers", note(`term ${number(status.term)}`), table(columns, status.servers));
 }
 
 function reservations({ time }) {
