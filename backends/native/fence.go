@@ -4,12 +4,14 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/hashicorp/yamux"
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
+	"github.com/pbsgate/pbsgate/internal/base/daemon"
 )
 
 // A server may lose the lead between confirming it and writing to a node. That does no harm: a node has one link at a
@@ -54,4 +56,20 @@ func (b *Backend) greet(session *yamux.Session, control io.WriteCloser, hello li
 		sender.Send(link.ToNode{Term: term})
 	}
 	return sender
+}
+
+// awaitReturn gives an attempt's nodes time to find a new leader. A command may well have found it first.
+func (b *Backend) awaitReturn(ctx context.Context, k backends.Key) {
+	const pause = 20 * time.Millisecond
+	isOnItsWay := func(slot backends.Slot) bool {
+		n := b.byName[slot.Host]
+		return n != nil && n.reported.IsZero() && time.Since(n.silentSince) < reconnectTime
+	}
+	for expected := b.lead.Term() != 0; expected; {
+		b.mu.Lock()
+		a := b.attempts[k]
+		expected = a != nil && slices.ContainsFunc(a.status.Slots, isOnItsWay)
+		b.mu.Unlock()
+		expected = expected && daemon.Pause(ctx, pause)
+	}
 }

@@ -184,7 +184,8 @@ func (b *Backend) kill(a *attempt, grace time.Duration) {
 }
 
 // Control implements [backends.Backend].
-func (b *Backend) Control(_ context.Context, k backends.Key, order backends.Order) error {
+func (b *Backend) Control(ctx context.Context, k backends.Key, order backends.Order) error {
+	b.awaitReturn(ctx, k)
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	a := b.attempts[k]

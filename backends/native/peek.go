@@ -1,6 +1,7 @@
 package native
 
 import (
+	"context"
 	"errors"
 	"net"
 
@@ -25,6 +26,7 @@ func (b *Backend) OutputSite(a *backends.Attempt, _ account.User, host string) p
 }
 
 func (b *Backend) dialToPeek(host string, k link.Key, target peek.Target) (net.Conn, error) {
+	b.awaitReturn(context.Background(), backends.Key(k))
 	b.mu.Lock()
 	n := b.byName[host]
 	if n == nil || n.session == nil {

@@ -1,6 +1,7 @@
 package native
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -106,6 +107,7 @@ func (b *Backend) markDown(n *node) {
 
 // OpenTask returns a connection to the attempt's supervisor on one of its hosts, which takes one task.
 func (b *Backend) OpenTask(k backends.Key, host string) (net.Conn, error) {
+	b.awaitReturn(context.Background(), k)
 	b.mu.Lock()
 	a := b.attempts[k]
 	if a == nil || (a.report.Phase != "" && !a.report.Phase.Open()) {

@@ -51,6 +51,8 @@ type flight struct {
 	limitTold bool
 	// refusal is set if the job is withdrawn because Slurm will never run it.
 	refusal string
+	// releaseInDoubt is set if an earlier leader may yet release the job.
+	releaseInDoubt bool
 
 	wake bell
 	// turn is held by whoever talks to Slurm about the job. It guards the rest.
@@ -63,6 +65,9 @@ type flight struct {
 	resultSeen time.Time
 	// deliveryBegan is when a delivery job was first submitted.
 	deliveryBegan time.Time
+	// serversTold are those that the job knows of, and serversTried is when it last could not be told.
+	serversTold  string
+	serversTried time.Time
 }
 
 // killing is a kill that has been asked for.

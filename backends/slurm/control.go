@@ -87,6 +87,9 @@ func (s *session) switchJob(ctx context.Context, a *attempt, job rest.Job, verb 
 		return fmt.Errorf("%w: slurmrestd cannot %s a job, and scontrol on the server's host does not work: %w",
 			errors.ErrUnsupported, verb, err)
 	}
+	if err := s.client.Confirm(ctx); err != nil {
+		return err
+	}
 	// The scontrol of 22.05 cannot read the reply to a request with a token, so only the job's state tells.
 	_, complaint := s.scontrol(ctx, verb, id)
 	if err := s.look(ctx, a); err != nil {

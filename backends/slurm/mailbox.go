@@ -83,6 +83,9 @@ func encrypt(text string, spec *backends.Spec) string {
 
 // post sends letters and rings. They are numbered by the clock, so that they keep rising after a restart of the server.
 func (s *session) post(ctx context.Context, a *attempt, job rest.Job, orders ...string) error {
+	if err := s.client.Confirm(ctx); err != nil {
+		return err
+	}
 	box := &a.mailbox
 	var letters []letter
 	for _, order := range orders {

@@ -45,6 +45,7 @@ func (s *session) observe(ctx context.Context, a *attempt, job rest.Job, parts [
 	// A result stands by itself, unless it was Slurm that ended the job: then only Slurm knows why.
 	stands := r != nil && !r.signalledBySlurm && (ending || time.Since(a.resultSeen) > verdictWait)
 	if job.State.Active() && !stands {
+		s.tellServers(ctx, a)
 		return s.followUsage(ctx, a, job, words)
 	}
 	return s.finish(ctx, a, job, r)

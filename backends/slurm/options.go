@@ -40,14 +40,20 @@ type Options struct {
 	Limits *quota.Ledger
 	// Lead, if set, is confirmed before each request that changes anything in Slurm.
 	Lead backends.Lead
+	// Servers, if set, returns the addresses of several servers with commas between them, and nothing for a single one.
+	Servers func() string
 
 	Log zerolog.Logger
 }
 
 // restConfig reads as the user self.
 func (o *Options) restConfig(self string) rest.Config {
-	return rest.Config{
+	config := rest.Config{
 		URL: o.URL, CAFile: o.CAFile, APIVersion: o.APIVersion, JWTKey: o.JWTKey, TokenFile: o.TokenFile,
 		TokenCommand: o.TokenCommand, Self: self,
 	}
+	if o.Lead != nil {
+		config.Confirm = o.Lead.Confirm
+	}
+	return config
 }

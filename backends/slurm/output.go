@@ -39,6 +39,9 @@ func (s *session) keepOutput(ctx context.Context, a *attempt, job rest.Job, r *r
 	if (r == nil && status.Started.IsZero()) || (r != nil && len(r.kept) == 0) {
 		return nil
 	}
+	if err := s.client.Confirm(ctx); err != nil {
+		return err
+	}
 	host := s.opts.Name
 	if len(status.Slots) > 0 {
 		host = status.Slots[0].Host

@@ -61,6 +61,9 @@ type Backend struct {
 // New returns a backend. It does no I/O until Run.
 func New(o Options) *Backend {
 	o.MaxJobs = cmp.Or(o.MaxJobs, defaultMaxJobs)
+	if o.Lead == nil {
+		o.Lead = backends.Sole{}
+	}
 	o.Log = o.Log.With().Str("backend", o.Name).Logger()
 	b := &Backend{
 		opts: o, started: make(chan struct{}), answering: make(chan struct{}), cluster: &cluster{},
@@ -109,6 +112,7 @@ func (b *Backend) resume(a *attempt) {
 	b.markSent(a)
 	a.id, _ = strconv.ParseInt(a.Last.Handle, 10, 64)
 	a.mayRun = true
+	a.releaseInDoubt = b.mayBeReleasedLate(a)
 	job, _ := b.translate(a.Spec, b.cluster)
 	a.parts = job.Parts
 	// What Slurm has instead of the present revision is no longer known.

@@ -28,6 +28,9 @@ func (s *session) tend(ctx context.Context, a *attempt, job rest.Job) error {
 	case job.State != rest.Pending:
 	case withdraw:
 		return s.takeBack(ctx, a, job)
+	case park && !remote.Parked && a.releaseInDoubt:
+		s.locked(func() { a.withdraw = true })
+		return s.takeBack(ctx, a, job)
 	case park && (!job.Held || !remote.Parked):
 		return s.parkJob(ctx, a, job)
 	case revised != nil:
@@ -119,8 +122,10 @@ func (s *session) pin(ctx context.Context, a *attempt, job rest.Job) (bool, erro
 
 func (s *session) takeBack(ctx context.Context, a *attempt, job rest.Job) error {
 	pinned, err := s.pin(ctx, a, job)
-	if errors.Is(err, rest.ErrRejected) || errors.Is(err, rest.ErrUnexplained) {
-		// A plugin may forbid every change. The next look tells whether the job had started.
+	// A plugin may forbid every change.
+	cannotHold := errors.Is(err, rest.ErrRejected) || errors.Is(err, rest.ErrUnexplained)
+	if cannotHold || (pinned && a.releaseInDoubt) {
+		// The next look tells whether the job had started.
 		a.wake.ring()
 		return s.client.Cancel(ctx, s.stopperOf(a), job)
 	}

@@ -16,7 +16,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -62,9 +61,8 @@ func FromEnvironment() *Client {
 	c := New(home.ForClient())
 	remote := api.ParseRemote(os.Getenv(api.JobAccessVariable))
 	if remote != nil {
-		// The servers may have changed since the job began.
-		remote.Address = strings.Join(union(remote.Addresses(), KnownServers(c.home).Addresses), ",")
 		c.port = &Port{Remote: *remote, Finder: NewFinder(*remote)}
+		c.port.Finder.hints = func() []string { return laterServers(c.home) }
 	}
 	return c
 }

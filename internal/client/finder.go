@@ -31,6 +31,8 @@ type Finder struct {
 	// Changed, if set before the first use, is called after each change of leader or servers. It must not block.
 	Changed func()
 
+	// hints, if set, returns more addresses that may be servers'.
+	hints func() []string
 	asker *http.Client
 	// heard is when the leader last sent anything, as the time since began.
 	began time.Time
@@ -98,6 +100,16 @@ func (f *Finder) adopt(news api.Leadership) {
 	if isNews && f.Changed != nil {
 		f.Changed()
 	}
+}
+
+func (f *Finder) takeHints() {
+	if f.hints == nil {
+		return
+	}
+	hints := f.hints()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.adopt(api.Leadership{Addresses: hints})
 }
 
 func union(known, more []string) []string {
@@ -169,6 +181,7 @@ func (f *Finder) ask(ctx context.Context, address string) {
 }
 
 func (f *Finder) dial(ctx context.Context, config *tls.Config) (net.Conn, error) {
+	f.takeHints()
 	if known := f.Known(); known.Leader == "" {
 		f.search(ctx, known.Addresses)
 	}
@@ -221,7 +234,7 @@ func (f *Finder) noteHeard() { f.heard.Store(int64(time.Since(f.began))) }
 
 // watch arranges for a look at the leader, if there is a connection to lose. It needs the lock.
 func (f *Finder) watch() {
-	if !f.watching && len(f.conns) > 0 && f.known.Several() {
+	if !f.watching && len(f.conns) > 0 && (f.known.Several() || f.hints != nil) {
 		f.watching = true
 		time.AfterFunc(askPause, f.look)
 	}
@@ -229,6 +242,7 @@ func (f *Finder) watch() {
 
 func (f *Finder) look() {
 	if time.Since(f.began)-time.Duration(f.heard.Load()) >= QuietLimit {
+		f.takeHints()
 		f.search(context.Background(), others(f.Known()))
 	}
 	f.mu.Lock()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	"github.com/pbsgate/pbsgate/internal/base/home"
 	"github.com/pbsgate/pbsgate/internal/model/api"
@@ -42,4 +43,15 @@ func KnownServers(dir home.Dir) api.Leadership {
 		return api.Leadership{}
 	}
 	return file.Leadership
+}
+
+// laterServers returns the addresses that a job can learn of, besides those that it began with.
+func laterServers(dir home.Dir) []string {
+	addresses := KnownServers(dir).Addresses
+	// Unlike the node file, a script has no cause to point this one elsewhere.
+	if inFolder := os.Getenv("PBS_GPUFILE"); inFolder != "" {
+		text, _ := os.ReadFile(filepath.Join(filepath.Dir(inFolder), api.JobServersFile))
+		addresses = union(addresses, api.ParseJobServers(string(text)))
+	}
+	return addresses
 }

@@ -11,6 +11,24 @@ import (
 // The value is a [Remote] as text.
 const JobAccessVariable = "PBSGATE_ACCESS"
 
+// JobServersFile is in the folder of a job on Slurm, if there are several servers. It has their present addresses.
+const JobServersFile = "addresses"
+
+// jobServersFormat is that file's first word.
+const jobServersFormat = "addresses1 "
+
+// JobServers returns the content of that file, for addresses as [Remote] has them.
+func JobServers(addresses string) string { return jobServersFormat + addresses + "\n" }
+
+// ParseJobServers reads what [JobServers] wrote, and returns nil for anything else.
+func ParseJobServers(text string) []string {
+	addresses, known := strings.CutPrefix(strings.TrimSpace(text), jobServersFormat)
+	if !known {
+		return nil
+	}
+	return Remote{Address: addresses}.Addresses()
+}
+
 // Remote is a server's TLS port, and what to show there.
 type Remote struct {
 	// Address is HOST:PORT, or those of several servers with commas between them.

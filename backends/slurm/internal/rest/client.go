@@ -170,13 +170,18 @@ func (c *Client) send(ctx context.Context, a *api, r request, into reply) error 
 	}
 	ctx, stop := context.WithTimeout(ctx, cmp.Or(r.timeout, requestTimeout))
 	defer stop()
+	if r.method != "" {
+		ctx = c.fenced(ctx)
+	}
 	call := client.R().SetContext(ctx).SetHeader("X-SLURM-USER-NAME", r.user).SetHeader("X-SLURM-USER-TOKEN", token)
 	if r.body != nil {
 		call.SetHeader("Content-Type", "application/json").SetBody(r.body(a))
 	}
 	path := "/" + cmp.Or(r.service, "slurm") + "/" + a.version + "/" + r.path
 	response, err := call.Execute(cmp.Or(r.method, http.MethodGet), path)
-	if err != nil {
+	if cause := context.Cause(ctx); err != nil && errors.Is(cause, errNotConfirmed) {
+		return cause
+	} else if err != nil {
 		return c.transportFailure(err, token)
 	}
 	defer response.RawBody().Close()

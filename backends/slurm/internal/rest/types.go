@@ -3,6 +3,7 @@
 package rest
 
 import (
+	"context"
 	"errors"
 	"time"
 
@@ -18,6 +19,8 @@ type Config struct {
 	JWTKey, TokenFile, TokenCommand string
 	// Self is the user as whom the client reads.
 	Self string
+	// Confirm, if set, is called at the last moment before a request that changes anything. If it fails, none is sent.
+	Confirm func(context.Context) error
 }
 
 // Submission is a batch job. It is always submitted held, never to be requeued, and with its own output discarded.
