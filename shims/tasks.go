@@ -17,7 +17,7 @@ const statusNoTask = 255
 func (c *call) runTask(host string, cmd task.Command) (int, error) {
 	// A job's signals pass a relay by, and know it by name. That must hold for "pbsgate pbsdsh" too.
 	task.NameProcess(c.Name)
-	stream, err := task.Open(c.Ctx, host, c.Stderr)
+	stream, err := task.OpenLasting(c.Ctx, host, c.Stderr)
 	if err != nil {
 		return 0, err
 	}

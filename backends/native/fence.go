@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net"
 	"slices"
 	"time"
 
@@ -58,14 +59,29 @@ func (b *Backend) greet(session *yamux.Session, control io.WriteCloser, hello li
 	return sender
 }
 
-// awaitReturn gives an attempt's nodes time to find a new leader. A command may well have found it first.
+// taskConn is a task's stream to its node, whose end tells the node that the caller has gone.
+type taskConn struct {
+	net.Conn
+	session *yamux.Session
+	backend *Backend
+}
+
+// Close ends the whole link instead if the caller may only have left for the next leader.
+func (c taskConn) Close() error {
+	if c.backend.confirmLead() != nil {
+		return c.session.Close()
+	}
+	return c.Conn.Close()
+}
+
+// awaitReturn gives an attempt's nodes time to find a server that has just begun. A command may well be there first.
 func (b *Backend) awaitReturn(ctx context.Context, k backends.Key) {
 	const pause = 20 * time.Millisecond
 	isOnItsWay := func(slot backends.Slot) bool {
 		n := b.byName[slot.Host]
 		return n != nil && n.reported.IsZero() && time.Since(n.silentSince) < reconnectTime
 	}
-	for expected := b.lead.Term() != 0; expected; {
+	for expected := true; expected; {
 		b.mu.Lock()
 		a := b.attempts[k]
 		expected = a != nil && slices.ContainsFunc(a.status.Slots, isOnItsWay)

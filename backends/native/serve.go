@@ -122,7 +122,11 @@ func (b *Backend) OpenTask(k backends.Key, host string) (net.Conn, error) {
 	n := b.byName[a.status.Slots[i].Host]
 	session, version, start := n.session, n.version, a.startOn(n, backends.Payload{})
 	b.mu.Unlock()
-	return b.openStream(session, version, link.Opening{Start: start})
+	stream, err := b.openStream(session, version, link.Opening{Start: start})
+	if err != nil {
+		return nil, err
+	}
+	return taskConn{stream, session, b}, nil
 }
 
 func (b *Backend) openStream(session *yamux.Session, version link.Version, opening link.Opening) (net.Conn, error) {

@@ -35,7 +35,8 @@ const (
 	// Keep is Start for a task that outlives its stream, and that later streams find by Task. The answer is Ready, with
 	// the Number of the last signal that the task has had. Output and Exit then have a Number each.
 	Keep
-	// Taken says that the frame with the Number has arrived.
+	// Taken says that the frame with the Number has arrived. A [Lasting] stream has its bytes in these, and
+	// their Number is how many have been read of those that go the other way.
 	Taken
 	// Signal sends the signal Status to a kept task, unless it has had the one with this Number.
 	Signal

@@ -1,6 +1,7 @@
 package node
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"net"
@@ -201,7 +202,7 @@ func (d *daemon) watch(a *attempt, k link.Key, w *worker) {
 
 func (d *daemon) acceptTasks(session *yamux.Session) {
 	for {
-		stream, err := session.Accept()
+		stream, err := session.AcceptStream()
 		if err != nil {
 			return
 		}
@@ -209,7 +210,7 @@ func (d *daemon) acceptTasks(session *yamux.Session) {
 	}
 }
 
-func (d *daemon) serveStream(stream net.Conn) {
+func (d *daemon) serveStream(stream *yamux.Stream) {
 	defer stream.Close()
 	var opening link.Opening
 	if codec.ReadSized(stream, &opening) != nil {
@@ -239,7 +240,7 @@ func (d *daemon) serveStream(stream net.Conn) {
 
 // relayTask joins a task's stream to the attempt's supervisor. It starts one on a sister that has none, because the
 // node has lost its spool or the lead is of the last release.
-func (d *daemon) relayTask(stream net.Conn, start link.Start) {
+func (d *daemon) relayTask(stream *yamux.Stream, start link.Start) {
 	d.mu.Lock()
 	a := d.attempts[start.Key]
 	if a == nil && start.Sister {
@@ -253,7 +254,18 @@ func (d *daemon) relayTask(stream net.Conn, start link.Start) {
 		return
 	}
 	<-a.listening
-	if conn, err := dialSupervisor(a, supervisor.Greeting{Key: start.Key, Task: true}); err == nil {
-		frame.Splice(stream, conn)
+	dial := func() (net.Conn, error) { return dialSupervisor(a, supervisor.Greeting{Key: start.Key, Task: true}) }
+	reader := bufio.NewReader(stream)
+	first, err := reader.ReadByte()
+	if err != nil {
+		return
+	}
+	if first == frame.LastingMark {
+		d.relayLasting(frame.Buffered(stream, reader), stream.Session().IsClosed, start.Key, dial)
+		return
+	}
+	_ = reader.UnreadByte() // It has just been read.
+	if conn, err := dial(); err == nil {
+		frame.Splice(frame.Buffered(stream, reader), conn)
 	}
 }

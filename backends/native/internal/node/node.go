@@ -24,6 +24,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/base/account"
 	"github.com/pbsgate/pbsgate/internal/base/codec"
 	process "github.com/pbsgate/pbsgate/internal/base/daemon"
+	"github.com/pbsgate/pbsgate/internal/base/frame"
 	"github.com/pbsgate/pbsgate/internal/base/release"
 	"github.com/pbsgate/pbsgate/internal/job/gpus"
 	"github.com/pbsgate/pbsgate/internal/job/peek"
@@ -86,6 +87,7 @@ type daemon struct {
 	// mu guards all below, and the reports and flags of the attempts.
 	mu       sync.Mutex
 	attempts map[link.Key]*attempt
+	lasting  map[lastingName]*frame.Lasting
 	// server is nil while there is no connection.
 	server *link.Sender[link.FromNode]
 	// overloaded is set while the load keeps jobs away.
@@ -97,6 +99,7 @@ type daemon struct {
 // Run adopts what the spool holds, and then serves the server until ctx ends or the jobs are evicted.
 func Run(ctx context.Context, o Options) error {
 	d := &daemon{Options: o, started: time.Now(), attempts: map[link.Key]*attempt{}}
+	d.lasting = map[lastingName]*frame.Lasting{}
 	d.runDirs = runDirs{log: o.Log, holders: map[spool.RunDir]int{}}
 	var err error
 	d.spool, err = spool.Open(o.Dir)
