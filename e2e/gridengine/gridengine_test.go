@@ -88,6 +88,7 @@ func runningJob(c *testbed.Cluster) {
 		var document struct{}
 		c.Check(xml.Unmarshal([]byte(c.Must(command+" -xml")), &document))
 	}
+	c.Expect(c.Run(`qdel -u "$UNSET"`), 1, "name at least one job")
 	c.Contains(c.Must("qalter -l h_rt=300 "+id+" && qstat -j "+id), "h_rt=300")
 	c.Expect(c.Run("qalter -o elsewhere "+id), 1, "denied")
 	c.Must("qmod -sj " + id)

@@ -28,7 +28,7 @@ func (c *call) chosenJobs(options string) (line commandLine, operands []operand,
 	switch {
 	case err != nil:
 		c.Usagef("%v", err)
-	case len(operands) == 0 && !line.has("-u"):
+	case len(operands) == 0 && len(line.list("-u")) == 0:
 		c.Usagef("name at least one job, or with -u its owner")
 	default:
 		return line, operands, true
