@@ -169,9 +169,14 @@ func TestACrashLosesNoJobAndRepeatsNoNumber(t *testing.T) {
 
 	idle := s.dial(s.User)
 	idle.must(batch.StatusServer, "", list{}, 0)
+	silent := s.dial(s.User)
+	unconfirmed := silent.submit(scriptOf(batch.ChunkBytes))
 	s.Manage("pbsgate down")
 	idle.awaitHangUp()
+	silent.awaitHangUp()
 	s.Expect(s.RunManager("test -e "+s.socket), 1)
+	s.Up()
+	s.heldInDoubt(unconfirmed)
 }
 
 func TestAJobGetsWhatItsClientMeantNativelyAndOnSlurm(t *testing.T) {

@@ -62,8 +62,8 @@ func (d *Door) Run() {
 }
 
 // Shutdown lets the requests and submissions that are under way finish until ctx ends, and then hangs up on everyone.
+// It returns when the jobs that this leaves in [doubt] are stored, so the gateway must still be running.
 func (d *Door) Shutdown(ctx context.Context) {
-	defer d.close()
 	idle := make(chan struct{})
 	go func() {
 		d.busy.Lock()
@@ -75,6 +75,8 @@ func (d *Door) Shutdown(ctx context.Context) {
 	case <-idle:
 	case <-ctx.Done():
 	}
+	d.close()
+	<-idle
 }
 
 // Relay serves a connection that a joined host has taken from one of its users.
