@@ -40,7 +40,7 @@ func TestAStandbyWithAFullDiskHoldsUpNothingAndCatchesUp(t *testing.T) {
 	// It must still be able to note a new term.
 	s.until("b is level", func() bool { return a.peers.isFit(b.id) })
 	must(t, a.HandOver(t.Context()))
-	must(t, b.Lead(t.Context()))
+	must(t, b.awaitLead())
 	b.serve()
 	s.until("c is in the new term", func() bool { return c.raft.CurrentTerm() == b.Term() })
 	disk.Free()
@@ -57,7 +57,7 @@ func TestALeaderWithAFullDiskHandsTheLeadOver(t *testing.T) {
 	a.end(2)
 	disk.Fill()
 	<-a.Ended()
-	must(t, b.Lead(t.Context()))
+	must(t, b.awaitLead())
 	b.serve()
 	a.stop()
 	a.start()

@@ -76,7 +76,7 @@ func TestAStandbyStopsAtANewerEntryAndKeepsIt(t *testing.T) {
 			a.applier.stop()
 			future := a.raft.Apply(data, 0)
 			must(t, future.Error())
-			wantWords(t, b.Lead(t.Context()), "run the newer pbsgate that the other servers run")
+			wantWords(t, b.awaitLead(), "run the newer pbsgate that the other servers run")
 			testbed.Equal(t, "its last entry", future.Index(), b.raft.LastIndex())
 		})
 	}
@@ -89,7 +89,7 @@ func TestAStandbyStopsAtANewerBackup(t *testing.T) {
 	backup, err := exec.Command("tar", "-czf", "-", "-C", folder, "pbsgate-backup.json").Output()
 	must(t, err)
 	wantError(t, "the backup", store.ErrNewer, b.install(bytes.NewReader(backup)))
-	wantWords(t, b.Lead(t.Context()), "has format 99")
+	wantWords(t, b.awaitLead(), "has format 99")
 }
 
 func TestABackupThatBreaksOffChangesNothing(t *testing.T) {

@@ -129,7 +129,7 @@ func TestTheLeadIsHandedToAServerThatRuns(t *testing.T) {
 	s.until("c is level", func() bool { return a.peers.isFit(c.id) })
 	must(t, a.HandOver(t.Context()))
 	<-a.Ended()
-	must(t, c.Lead(t.Context()))
+	must(t, c.awaitLead())
 	c.serve()
 	c.end(1)
 	s.checkWhole(c, b.start())

@@ -27,7 +27,7 @@ func (m *server) outcome() error {
 	if err := m.tryStart(); err != nil {
 		return err
 	}
-	return m.Lead(m.site.t.Context())
+	return m.awaitLead()
 }
 
 func TestHealthShowsWhoIsAwayAndHowFarBehind(t *testing.T) {
@@ -53,7 +53,7 @@ func TestARemovedServerStops(t *testing.T) {
 	a, b, c := s.three()
 	wantError(t, "an unknown name", ErrNoMember, a.Remove(t.Context(), "d"))
 	must(t, a.Remove(t.Context(), "c"))
-	wantError(t, "the removed server", ErrRemoved, c.Lead(t.Context()))
+	wantError(t, "the removed server", ErrRemoved, c.awaitLead())
 	s.awaitVoters("a b", a, b)
 	c.stop()
 	wantError(t, "its next start", ErrRemoved, c.outcome())
@@ -89,7 +89,7 @@ func TestTheNextLeaderFinishesARemoval(t *testing.T) {
 	c.stop()
 	s.until("b is level", func() bool { return a.peers.isFit(b.id) })
 	must(t, a.HandOver(t.Context()))
-	must(t, b.Lead(t.Context()))
+	must(t, b.awaitLead())
 	s.awaitVoters("a b", b)
 }
 

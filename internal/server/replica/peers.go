@@ -142,7 +142,7 @@ func (ps *peers) record(p *peer, change func()) {
 }
 
 // answerQuestions is the other side of [peers.converse].
-func (g *Group) answerQuestions(conn net.Conn) {
+func (g *Group) answerQuestions(conn net.Conn, from raft.ServerID) {
 	answers, question := codec.NewEncoder(conn), make([]byte, 1)
 	answer := status{Release: release.Version()}
 	var looked time.Time
@@ -152,6 +152,10 @@ func (g *Group) answerQuestions(conn net.Conn) {
 			return
 		}
 		if time.Since(looked) > g.opts.pace.look/2 {
+			if g.isRemoved(from) {
+				// It is told so when it connects again.
+				return
+			}
 			answer.Trouble, looked = g.disk.trouble(), time.Now()
 		}
 		answer.Term, answer.Stored, answer.Agreed = g.raft.CurrentTerm(), g.raft.LastIndex(), g.raft.CommitIndex()

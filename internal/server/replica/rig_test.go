@@ -210,6 +210,12 @@ func (s *site) until(what string, holds func() bool) {
 	}
 }
 
+func (m *server) awaitLead() error {
+	ctx, cancel := context.WithTimeout(m.site.t.Context(), time.Minute)
+	defer cancel()
+	return m.Lead(ctx)
+}
+
 // elect makes the servers stand for election in turn, as if they had waited long enough, until one leads.
 func (s *site) elect(candidates ...*server) *server {
 	s.t.Helper()

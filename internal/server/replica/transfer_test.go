@@ -105,7 +105,7 @@ func TestAServerThatWasSentABackupCanLeadAndSendItOn(t *testing.T) {
 	a.end(1)
 	s.until("c is level", func() bool { return a.peers.isFit(c.id) })
 	must(t, a.HandOver(t.Context()))
-	must(t, c.Lead(t.Context()))
+	must(t, c.awaitLead())
 	c.serve()
 	d := s.newServer("d").start()
 	c.admit(d)

@@ -155,7 +155,7 @@ func (g *Group) greet(conn net.Conn) {
 	switch {
 	case g.answer(conn, refused) != nil || refused != nil:
 	case h.Purpose == forStatus:
-		g.answerQuestions(conn)
+		g.answerQuestions(conn, h.From)
 	case h.Purpose == forBackup:
 		g.receiveBackup(conn)
 	case h.Purpose == forRaft && conn.SetDeadline(time.Time{}) == nil && g.carrier.take(conn):
