@@ -46,6 +46,15 @@ func resultOf(id string, err error) api.Result { return api.Result{ID: id, Error
 
 // Act does something to jobs, and returns a result for each.
 func (g *Gateway) Act(ctx context.Context, c access.Caller, verb api.Verb, request *api.Action) ([]api.Result, error) {
+	results, err := g.act(ctx, c, verb, request)
+	// A job's refusal may stand for a commit that the next leader has, so it must not be given as an answer.
+	if g.leadLost.Load() && slices.ContainsFunc(results, func(r api.Result) bool { return r.Error != nil }) {
+		return nil, store.ErrInDoubt
+	}
+	return results, err
+}
+
+func (g *Gateway) act(ctx context.Context, c access.Caller, verb api.Verb, request *api.Action) ([]api.Result, error) {
 	a := &action{Action: request, caller: c, onlyOnce: verb == api.Rerun || verb == api.Order}
 	if err := a.check(verb); err != nil {
 		return nil, err

@@ -1,12 +1,14 @@
 package gateway
 
 import (
+	"errors"
 	"runtime"
 	"testing"
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/store"
 )
 
 func TestRepeatOfAStoredJobIsNotRefusedWithAFailedCommit(t *testing.T) {
@@ -62,5 +64,15 @@ func TestFailedCommitLeavesTheLedgerAlone(t *testing.T) {
 		status.Key = r.job(id).Attempt.Key
 		equal(t, "the refusal", pbs.SystemError, pbs.AsError(r.do(func(t *tx) error { t.report(status); return nil })).Code)
 		equal(t, "core-hours", 2, r.coreHours())
+	}
+}
+
+func TestAnActionThatIsInDoubtGivesNoResults(t *testing.T) {
+	r := newRig(t)
+	first, second := r.submitEarly(""), r.submitEarly("")
+	must(t, r.opts.Store.Share("instance", func([]byte) error { return store.ErrInDoubt }))
+	results, err := r.Act(t.Context(), r.owner, api.Order, &api.Action{Jobs: []string{first, second}})
+	if !errors.Is(err, store.ErrInDoubt) {
+		t.Errorf("got %v and %v", results, err)
 	}
 }

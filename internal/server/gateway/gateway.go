@@ -12,6 +12,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -75,6 +76,8 @@ type Gateway struct {
 	requests            pbs.RequestCache
 	reserved            reservations
 	receipts            receiptBook
+	// leadLost is set once a commit has failed for that reason.
+	leadLost atomic.Bool
 
 	// The rest belongs to the goroutine of Run.
 	index   *index
@@ -233,6 +236,7 @@ func (g *Gateway) commit(ctx context.Context, t *tx) error {
 	if err != nil {
 		g.index, g.unsettled, g.notBefore = indexOf(previous), true, g.opts.Now().Add(retryPause)
 		if errors.Is(err, store.ErrNotLeading) || errors.Is(err, store.ErrInDoubt) {
+			g.leadLost.Store(true)
 			return err
 		}
 		g.opts.Log.Error().Err(err).
