@@ -19,7 +19,24 @@ import (
 // Load adds jobs from accounting logs, unless it has them already.
 func (h *History) Load(ctx context.Context, jobs []*accounting.Job, backend string) (*api.LogLoaded, error) {
 	loaded, err := h.load(ctx, jobs, backend)
-	return loaded, h.refusal(err)
+	if err != nil || !h.opts.Outbox.IsShared() {
+		return loaded, h.refusal(err)
+	}
+	// The other servers get them through the outbox. So does this one, which knows them by then.
+	change := &store.Change{}
+	for _, job := range jobs {
+		change.Endings = append(change.Endings, store.Ending{Logged: &store.Logged{Line: job.Record, Backend: backend}})
+	}
+	defer h.Wake()
+	return loaded, h.opts.Outbox.Commit(change)
+}
+
+func (b *batch) takeLogged(logged *store.Logged) error {
+	job, err := accounting.ParseEnded(logged.Line)
+	if err == nil && job.End.Unix() >= b.horizon {
+		_, err = b.addLogged(job, logged.Backend)
+	}
+	return err
 }
 
 // load comes after the outbox, so that a job which is in both keeps the fuller record.

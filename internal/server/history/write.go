@@ -37,6 +37,9 @@ func (h *History) feed(ctx context.Context, db *sql.DB) error {
 		err = h.inBatch(ctx, db, func(b *batch) error {
 			for _, e := range endings {
 				size += len(e.Job) + len(e.Samples) + len(e.Recipe)
+				if e.Logged != nil {
+					size += len(e.Logged.Line)
+				}
 				if err := b.take(e); err != nil {
 					return err
 				}
@@ -95,6 +98,9 @@ func (h *History) inBatch(ctx context.Context, db *sql.DB, fill func(*batch) err
 }
 
 func (b *batch) take(e store.PostedEnding) error {
+	if e.Logged != nil {
+		return b.takeLogged(e.Logged)
+	}
 	job, err := store.DecodeJob(e.Job)
 	if err != nil {
 		return err

@@ -57,7 +57,7 @@ func removeFolder(dir home.Dir) error {
 		return nil
 	}
 	folder := store.ReplicaFolder(dir)
-	return errors.Join(os.Rename(folder, folder+".new"), store.SyncFolder(dir.Private()), os.RemoveAll(folder+".new"))
+	return errors.Join(os.Rename(folder, folder+".new"), home.SyncFolder(dir.Private()), os.RemoveAll(folder+".new"))
 }
 
 // soleMark begins the log of a group of one. No entry comes before it, so each new member is sent a backup.

@@ -83,10 +83,10 @@ func createFolder(dir home.Dir, head header) error {
 		}
 		return putHeader(tx, head)
 	})
-	if err := errors.Join(err, file.Close(), createVotes(fresh), store.SyncFolder(fresh)); err != nil {
+	if err := errors.Join(err, file.Close(), createVotes(fresh), home.SyncFolder(fresh)); err != nil {
 		return err
 	}
-	return errors.Join(os.Rename(fresh, folder), store.SyncFolder(dir.Private()))
+	return errors.Join(os.Rename(fresh, folder), home.SyncFolder(dir.Private()))
 }
 
 // openPart opens a file of the folder, and calls read, which may meet a damaged one.

@@ -3,8 +3,11 @@ package replica
 import (
 	"os"
 	"testing"
+	"time"
 
+	"github.com/pbsgate/pbsgate/internal/model/accounting"
 	"github.com/pbsgate/pbsgate/internal/server/store"
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 func (m *server) awaitEmptyOutboxes() {
@@ -111,4 +114,20 @@ func TestAServerThatWasSentABackupCanLeadAndSendItOn(t *testing.T) {
 	c.admit(d)
 	c.end(2)
 	s.checkWhole(c, d)
+}
+
+func TestJobsThatAreLoadedIntoTheLeadersHistoryReachTheOthers(t *testing.T) {
+	s := newSite(t)
+	a, b, _ := s.three()
+	message := ending(7).Messages[0]
+	job, err := accounting.ParseEnded(time.Unix(message.Time, 0).Format("01/02/2006 15:04:05;") + message.Text)
+	must(t, err)
+	loaded, err := a.serving.past.Load(t.Context(), []*accounting.Job{job}, "former")
+	must(t, err)
+	testbed.Equal(t, "the jobs added", 1, int(loaded.Added))
+	a.awaitCopy(b).chores.retire()
+	a.serving.retire()
+	for _, m := range []*server{a, b} {
+		testbed.Equal(t, m.name+"'s history", []int64{7}, settled(t, m.dir, m.db))
+	}
 }

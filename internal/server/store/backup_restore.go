@@ -231,7 +231,7 @@ func (r *Restored) install(stage, dir home.Dir) error {
 			return err
 		}
 	}
-	return errors.Join(SyncFolder(dir.Accounting()), SyncFolder(dir.Private()), SyncFolder(string(dir)))
+	return errors.Join(home.SyncFolder(dir.Accounting()), home.SyncFolder(dir.Private()), home.SyncFolder(string(dir)))
 }
 
 // removeJournal keeps SQLite from applying the latest changes of the history that is replaced to the restored one.
@@ -283,7 +283,7 @@ func (r *Restored) keepAside(dir home.Dir, path string) error {
 	if err := r.makeAside(dir); err != nil {
 		return err
 	}
-	return errors.Join(os.Link(path, filepath.Join(r.Aside, filepath.Base(path))), SyncFolder(r.Aside))
+	return errors.Join(os.Link(path, filepath.Join(r.Aside, filepath.Base(path))), home.SyncFolder(r.Aside))
 }
 
 func (r *Restored) makeAside(dir home.Dir) (err error) {
@@ -291,13 +291,4 @@ func (r *Restored) makeAside(dir home.Dir) (err error) {
 		r.Aside, err = os.MkdirTemp(dir.Private(), "before-restore-"+time.Now().Format("20060102-"))
 	}
 	return err
-}
-
-// SyncFolder puts the names in a folder on disk.
-func SyncFolder(path string) error {
-	folder, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(folder.Sync(), folder.Close())
 }

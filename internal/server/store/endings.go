@@ -20,16 +20,25 @@ type Ending struct {
 	Resubmit *pbs.Job
 	// Unlist says only that qstat is no longer to find the job, of which Job has just the id.
 	Unlist bool
+	// Logged, if set, stands in place of all the rest.
+	Logged *Logged
+}
+
+// Logged is an end record from a site's earlier accounting logs, which a manager has loaded into the leader's history.
+type Logged struct {
+	Line    string `cbor:"1,keyasint"`
+	Backend string `cbor:"2,keyasint"`
 }
 
 // PostedEnding is an [Ending] in the box [History]. The history stores its encoded parts as they are.
 type PostedEnding struct {
 	Number uint64 `cbor:"-"`
 	// Job is for [DecodeJob], Samples for [DecodeSamples], and Recipe for [DecodeRecipe].
-	Job     []byte `cbor:"1,keyasint"`
-	Samples []byte `cbor:"2,keyasint,omitempty"`
-	Recipe  []byte `cbor:"3,keyasint,omitempty"`
-	Unlist  bool   `cbor:"4,keyasint,omitempty"`
+	Job     []byte  `cbor:"1,keyasint"`
+	Samples []byte  `cbor:"2,keyasint,omitempty"`
+	Recipe  []byte  `cbor:"3,keyasint,omitempty"`
+	Unlist  bool    `cbor:"4,keyasint,omitempty"`
+	Logged  *Logged `cbor:"5,keyasint,omitempty"`
 }
 
 type recipeRecord struct {
@@ -87,6 +96,9 @@ func writeEndings(w writer, c *Change) error {
 }
 
 func (e Ending) encode(tx *bolt.Tx, c *Change) (posted PostedEnding, err error) {
+	if e.Logged != nil {
+		return PostedEnding{Logged: e.Logged}, nil
+	}
 	posted.Unlist = e.Unlist
 	posted.Job, err = EncodeJob(e.Job)
 	if err == nil && len(e.Samples) > 0 {

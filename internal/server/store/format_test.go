@@ -11,6 +11,7 @@ import (
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/base/codec"
+	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/policy/fairshare"
 )
@@ -89,4 +90,34 @@ func TestUpgradeMarksTheCommentsThatExplainAHold(t *testing.T) {
 	_, _, err := s.Load(func(j *pbs.Job) { got = append(got, j) })
 	must(t, err)
 	equal(t, "the jobs after the one in testdata", want, got[1:])
+}
+
+// As for format 1. The job is both in a row with parts, and whole in the outbox of the history.
+func TestFormat2StaysReadable(t *testing.T) {
+	s := openPacked(t, "testdata/format2.db.gz")
+	var job *pbs.Job
+	c, next, err := s.Load(func(j *pbs.Job) { job = j })
+	must(t, err)
+	equal(t, "the next job", 9, next)
+	equal(t, "the queues", 1, len(c.Queues))
+	endings, err := s.Endings(0, 1<<20)
+	must(t, err)
+	ended, jobErr := DecodeJob(endings[0].Job)
+	samples, samplesErr := DecodeSamples(endings[0].Samples)
+	_, payload, recipeErr := DecodeRecipe(endings[0].Recipe)
+	retired, retiredErr := s.IsRetired("head3/1")
+	var receipt Receipt
+	receiptsErr := s.Receipts(func(_ ReceiptKey, r Receipt) { receipt = r })
+	must(t, errors.Join(jobErr, samplesErr, recipeErr, retiredErr, receiptsErr))
+	equal(t, "the job", ended, job)
+	equal(t, "the samples", []api.Sample{{Seconds: 1, Memory: 2, CPUSeconds: 3}}, samples)
+	equal(t, "the script", "true\n", payload.Script)
+	equal(t, "the loaded record", &Logged{Line: "line", Backend: "former"}, endings[1].Logged)
+	equal(t, "whether the server is retired", true, retired)
+	equal(t, "the receipt's job", "8.head", receipt.Job)
+
+	var stored, again map[int]any
+	data, err := codec.Marshal(newJobRecord(job))
+	must(t, errors.Join(err, codec.Unmarshal(data, &again), decode(nil, endings[0].Job, &stored)))
+	equal(t, "the job's record, read and written again", stored, again)
 }

@@ -52,7 +52,7 @@ func Receive(r io.Reader, dir home.Dir) (_ *Arrival, err error) {
 	}
 	a.Position, err = s.Position()
 	return a, errors.Join(err, s.beginPendingLog(stage), s.Close(),
-		SyncFolder(stage.Accounting()), SyncFolder(stage.Private()), SyncFolder(string(stage)))
+		home.SyncFolder(stage.Accounting()), home.SyncFolder(stage.Private()), home.SyncFolder(string(stage)))
 }
 
 // beginPendingLog makes sure of a file for the day of the oldest record in the outbox. This server may have written that
@@ -83,7 +83,7 @@ func (s *Store) Install(a *Arrival) error {
 	if err := os.Rename(string(a.stage), string(installingFolder(a.dir))); err != nil {
 		return err
 	}
-	if err := errors.Join(SyncFolder(ReplicaFolder(a.dir)), finishInstalling(a.dir)); err != nil {
+	if err := errors.Join(home.SyncFolder(ReplicaFolder(a.dir)), finishInstalling(a.dir)); err != nil {
 		return err
 	}
 	file, err := s.openFile(writingOptions())
@@ -173,7 +173,7 @@ func moveFile(from, to string) error {
 	if err != nil {
 		return err
 	}
-	return SyncFolder(filepath.Dir(to))
+	return home.SyncFolder(filepath.Dir(to))
 }
 
 func copyFile(from, to string) error {

@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pbsgate/pbsgate/internal/base/codec"
+	"github.com/pbsgate/pbsgate/internal/base/home"
 )
 
 // bbolt trusts its pages, so each record ends with a checksum of its key and content. A bucket's sequence counts
@@ -80,7 +81,7 @@ func createFile(path string) error {
 	if err := errors.Join(db.Update(create), db.Close()); err != nil {
 		return err
 	}
-	return errors.Join(os.Rename(fresh, path), SyncFolder(filepath.Dir(path)))
+	return errors.Join(os.Rename(fresh, path), home.SyncFolder(filepath.Dir(path)))
 }
 
 // inspect reads the whole file, through a map of its own that cannot be written to and costs no memory afterwards.

@@ -120,6 +120,13 @@ func (s *Store) unshare(replacedFloor uint64) error {
 	})
 }
 
+// IsShared reports whether other servers may have copies.
+func (s *Store) IsShared() bool {
+	s.committing.Lock()
+	defer s.committing.Unlock()
+	return s.propose != nil
+}
+
 // Instance returns what [Store.Share] was given.
 func (s *Store) Instance() (string, error) {
 	var record groupRecord

@@ -4,6 +4,8 @@ import (
 	"path/filepath"
 
 	bolt "go.etcd.io/bbolt"
+
+	"github.com/pbsgate/pbsgate/internal/base/home"
 )
 
 // write is the work of one transaction. A compaction does it once more, later and on its copy, so it may touch only its
@@ -28,7 +30,7 @@ func (s *Store) syncRename() error {
 	if s.renamedTo == "" {
 		return nil
 	}
-	if err := SyncFolder(filepath.Dir(s.renamedTo)); err != nil {
+	if err := home.SyncFolder(filepath.Dir(s.renamedTo)); err != nil {
 		return err
 	}
 	s.renamedTo = ""
