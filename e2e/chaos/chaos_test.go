@@ -30,6 +30,10 @@ func TestNothingIsLostUnderFaultsWithSlurm(t *testing.T) {
 	round(t, plan{seed: 1, servers: 1, kills: 60, faults: briefFaults, slurm: true})
 }
 
+func TestNothingIsLostAsTheLeaderChangesWithSlurm(t *testing.T) {
+	round(t, plan{seed: 1, servers: 3, changes: 5, faults: []family{frozen, partition, lostDisk}, slurm: true})
+}
+
 // TestLongRound is make chaos.
 func TestLongRound(t *testing.T) { round(t, planFromEnvironment(t)) }
 
@@ -49,7 +53,7 @@ func round(t *testing.T, p plan) {
 	problems := e.problems()
 	t.Logf("in %v: %v", time.Since(began).Round(time.Second), &s.tally)
 	t.Log(e.summary())
-	t.Log(&s.watch)
+	t.Log(s.watch.String() + s.failovers.String())
 	for _, problem := range problems[:min(len(problems), mostProblemsShown)] {
 		t.Error(problem)
 	}
@@ -94,7 +98,11 @@ func (s *site) strike(load *load) {
 			}
 		})
 	}
-	s.killDaemons(newDice())
+	if s.server != nil {
+		s.killDaemons(newDice())
+	} else {
+		s.disturbServers(newDice(), load)
+	}
 }
 
 type dice struct{ *rand.Rand }

@@ -24,14 +24,17 @@ type fault struct {
 
 func (s *site) chosenFaults() (chosen []fault) {
 	all := []fault{
-		{frozen, 3 * time.Second, s.freezeDaemon},
+		{frozen, 4 * time.Second, func(d dice) { s.freeze(d, pick(d, s.nodes)) }},
 		{frozen, 3 * time.Second, s.freezeSupervisors},
 		{sickNodes, 20 * time.Second, s.sickenNode},
 		{hungOutput, 10 * time.Second, s.hangOutput},
 		{nodePower, 30 * time.Second, s.cutNodePower},
 	}
 	if s.server != nil {
-		all = append(all, fault{serverPower, 10 * time.Second, s.cutServerPower})
+		all = append(all, fault{serverPower, 10 * time.Second, s.cutServerPower},
+			fault{frozen, 8 * time.Second, func(d dice) { s.freeze(d, s.server) }})
+	} else {
+		all = append(all, fault{always, 2 * time.Second, func(d dice) { s.killAgainAndAgain(d, pick(d, s.nodes), 3) }})
 	}
 	for _, name := range sortedKeys(s.links) {
 		all = append(all, fault{cutLinks, 3 * time.Second, func(d dice) { s.cutLink(d, name) }})
@@ -102,8 +105,7 @@ func (s *site) killAgainAndAgain(d dice, victim *daemon, most int) (kills int) {
 	return kills
 }
 
-func (s *site) freezeDaemon(d dice) {
-	victim := pick(d, s.daemons())
+func (s *site) freeze(d dice, victim *daemon) {
 	victim.turn.Lock()
 	defer victim.turn.Unlock()
 	s.tally.add("freezes of " + victim.role)

@@ -49,7 +49,7 @@ func (s *site) gather(submissions []*submission) *evidence {
 	e.runs = readJournal(strings.Split(s.Read("journal"), "\n"))
 	s.settle(func() []string { return s.gatherBooks(e) })
 	e.leaks = append(e.leaks, s.settle(s.leakedInBackends)...)
-	for _, d := range slices.Backward(s.daemons()) {
+	for _, d := range slices.Concat(s.nodes, s.serverDaemons()) {
 		d.stop(syscall.SIGTERM)
 	}
 	e.leaks = append(e.leaks, s.settle(s.leakedProcesses)...)
@@ -62,7 +62,10 @@ func (s *site) gather(submissions []*submission) *evidence {
 
 // gatherBooks returns what they still lack.
 func (s *site) gatherBooks(e *evidence) (flaws []string) {
-	e.books = []books{s.readBooks("the server", s.State)}
+	e.books = nil
+	for _, server := range s.serverDaemons() {
+		e.books = append(e.books, s.readBooks(server.name, server.home))
+	}
 	e.records = e.books[0].endRecords()
 	for _, j := range e.jobs() {
 		flaws = append(flaws, e.flawsInRecords(j)...)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -76,6 +77,7 @@ var chores = []string{":", ":", "sleep 0.05", "sleep 0.3", "sleep 1", `sleep 360
 // load submits jobs to all queues. Chains of dependencies cross from one backend to the other.
 type load struct {
 	*site
+	count       atomic.Int64
 	mu          sync.Mutex
 	submissions []*submission
 	// latest is the end of each queue's chain.
@@ -96,28 +98,35 @@ func (l *load) done(queue string) int {
 }
 
 func (l *load) submitter(queue string) func(dice) {
-	count, open := 0, []string{}
+	var open []string
 	return func(d dice) {
 		d.pause(l.pace(100 * time.Millisecond))
 		if len(open) >= backlog {
 			open = l.stillOpen(open)
-			return
-		}
-		count++
-		s := l.invent(d, fmt.Sprint(queue, count), queue)
-		l.submit(d, s)
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		l.submissions = append(l.submissions, s)
-		if s.answer != acknowledged {
-			return
-		}
-		l.watch.acknowledge(s.said)
-		// Slurm is slower, so a native job that waits for it must hold up neither the count nor the chain.
-		if queue == slurmQueue || s.parent == nil || s.parent.queue == queue {
-			open, l.latest[queue] = append(open, s.said), s
+		} else if s := l.submitNext(d, queue); s.extendsChain() {
+			open = append(open, s.said)
 		}
 	}
+}
+
+// extendsChain is false for a native job that waits for Slurm, which is slower and must not hold up the native jobs.
+func (s *submission) extendsChain() bool {
+	return s.answer == acknowledged && (s.queue == slurmQueue || s.parent == nil || s.parent.queue == s.queue)
+}
+
+func (l *load) submitNext(d dice, queue string) *submission {
+	s := l.invent(d, fmt.Sprint(queue, l.count.Add(1)), queue)
+	l.submit(d, s)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.submissions = append(l.submissions, s)
+	if s.answer == acknowledged {
+		l.watch.acknowledge(s.said)
+	}
+	if s.extendsChain() {
+		l.latest[queue] = s
+	}
+	return s
 }
 
 func (l *load) stillOpen(ids []string) []string {

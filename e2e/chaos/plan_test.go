@@ -11,16 +11,20 @@ import (
 
 const variablePrefix = "PBSGATE_CHAOS_"
 
-// family names a kind of fault, as FAULTS does. Every round also has its kills.
+// family names a kind of fault, as FAULTS does.
 type family string
 
 const (
+	// always is that of the kills, which every round has.
+	always       family = ""
 	cutLinks     family = "links"
 	frozen       family = "frozen"
 	sickNodes    family = "sick"
 	hungOutput   family = "hung"
 	serverPower  family = "power"
 	slurmLimits  family = "limits"
+	partition    family = "partition"
+	lostDisk     family = "lost-disk"
 	fullDisks    family = "full"
 	nodePower    family = "node-power"
 	preemption   family = "preemption"
@@ -29,7 +33,7 @@ const (
 
 var (
 	// harmlessFaults excuse nothing: every job must run once, with its true status and all its output.
-	harmlessFaults = []family{cutLinks, frozen, sickNodes, hungOutput, serverPower, slurmLimits}
+	harmlessFaults = []family{cutLinks, frozen, sickNodes, hungOutput, serverPower, slurmLimits, partition, lostDisk}
 	allFaults      = slices.Concat(harmlessFaults, []family{fullDisks, nodePower, preemption, slurmAmnesia})
 	// briefFaults leave no back-off behind that could outlast a round's patience on a slow machine.
 	briefFaults = []family{cutLinks, frozen, serverPower, fullDisks}
@@ -46,7 +50,7 @@ type plan struct {
 	long bool
 }
 
-func (p plan) has(f family) bool { return slices.Contains(p.faults, f) }
+func (p plan) has(f family) bool { return f == always || slices.Contains(p.faults, f) }
 
 func (p plan) String() string {
 	names := make([]string, len(p.faults))

@@ -23,19 +23,32 @@ func (s *site) halt(pid int) {
 	})
 }
 
-func (s *site) countPowerCut(of string, dropped bool) {
+func (s *site) countPowerCut(dropped bool) {
 	if !dropped {
-		of += ", just after the kernel had written all out"
+		s.tally.add("of the power cuts came just after the kernel had written all out")
 	}
-	s.tally.add("power cuts of " + of)
 }
 
 func (s *site) cutServerPower(dice) {
 	s.server.turn.Lock()
 	defer s.server.turn.Unlock()
-	s.halt(s.server.process.Process.Pid)
-	s.countPowerCut(s.server.role, cutPower(s.server.disks, func() { s.server.stop(syscall.SIGKILL) }))
+	s.tally.add("power cuts of the server")
+	s.cutPowerOfServers(s.server)
 	s.server.start()
+}
+
+// cutPowerOfServers leaves them down.
+func (s *site) cutPowerOfServers(servers ...*daemon) {
+	var disks []*powerDisk
+	for _, server := range servers {
+		s.halt(server.process.Process.Pid)
+		disks = append(disks, server.disks...)
+	}
+	s.countPowerCut(cutPower(disks, func() {
+		for _, server := range servers {
+			server.stop(syscall.SIGKILL)
+		}
+	}))
 }
 
 func (s *site) cutNodePower(d dice) { s.cutPowerOf(pick(d, s.nodes)) }
@@ -55,7 +68,8 @@ func (s *site) cutPowerOf(node *daemon) {
 		}
 		return len(running) == 0
 	})
-	s.countPowerCut("a node", cutPower(node.disks, func() {
+	s.tally.add("power cuts of a node")
+	s.countPowerCut(cutPower(node.disks, func() {
 		node.stop(syscall.SIGKILL)
 		testbed.Eventually(s.T, "the end of the node's processes", func() bool {
 			left := s.processes(node.hosts)

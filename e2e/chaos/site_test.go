@@ -28,13 +28,15 @@ set server keep_completed = 86400
 set server mail_domain = never
 `
 
-// site is a cluster whose daemons are the test's own children, and whose links all pass through proxies.
+// site is a cluster whose daemons are the test's own children.
 type site struct {
 	*testbed.Cluster
 	plan
 	queues []string
-	server *daemon
-	nodes  []*daemon
+	// A site has either one server, or members.
+	server  *daemon
+	members []*member
+	nodes   []*daemon
 	// links are by the name that the tally gives them.
 	links    map[string]*proxy
 	fillable []fillable
@@ -44,9 +46,10 @@ type site struct {
 	lastFault time.Time
 	slurmTurn sync.Mutex
 
-	tally tally
-	harms harms
-	watch watch
+	tally     tally
+	harms     harms
+	watch     watch
+	failovers failovers
 	// holds are the comments of the jobs that had to be released.
 	holds []string
 	stuck bool
@@ -66,8 +69,7 @@ type fillable struct {
 }
 
 func newSite(t *testing.T, p plan) *site {
-	s := &site{plan: p, queues: []string{nativeQueue}, links: map[string]*proxy{}}
-	s.dropImpossibleFaults(t)
+	s := &site{plan: p, queues: []string{nativeQueue}, links: map[string]*proxy{}, failovers: failovers{}}
 	if deadline, limited := t.Deadline(); limited && p.long {
 		s.lastFault = deadline.Add(-timeToGather)
 	}
@@ -77,10 +79,11 @@ func newSite(t *testing.T, p plan) *site {
 		destination, slurmSpool = testbed.NewDisk(t), testbed.NewDisk(t)
 	}
 	s.Cluster = testbed.Start(t,
-		testbed.Options{Slurm: p.slurm, SlurmSite: p.slurmSite(), NoNodes: true, Qmgr: siteSettings})
+		testbed.Options{Servers: p.servers, Slurm: p.slurm, SlurmSite: p.slurmSite(), NoNodes: true, Qmgr: siteSettings})
 	if s.Manager.UID != os.Geteuid() {
 		t.Skip("the server would not take root's proxy for a node: run the tests as an ordinary user")
 	}
+	s.dropImpossibleFaults()
 	s.destination = s.User.Work
 	if testbed.CanMount() {
 		s.destination = destination.Dir()
@@ -92,7 +95,12 @@ func newSite(t *testing.T, p plan) *site {
 	for _, name := range nodeNames {
 		s.Qmgr(fmt.Sprintf("create node %s np = %d", name, coresPerNode))
 	}
-	s.takeOverServer()
+	s.Manage("pbsgate down")
+	if p.servers == 1 {
+		s.takeOverServer()
+	} else {
+		s.takeOverMembers()
+	}
 	for _, name := range nodeNames {
 		s.addNode(name)
 	}
@@ -100,16 +108,19 @@ func newSite(t *testing.T, p plan) *site {
 }
 
 // dropImpossibleFaults lets a short round do what it can. A long one fails, since its figures would mislead.
-func (s *site) dropImpossibleFaults(t *testing.T) {
+func (s *site) dropImpossibleFaults() {
 	var impossible []family
 	if !testbed.CanMount() {
 		impossible = []family{fullDisks, hungOutput}
 	}
-	if !canCutPower(t) {
+	if (s.has(serverPower) || s.has(nodePower)) && !canCutPower(s.T) {
 		impossible = append(impossible, serverPower, nodePower)
 	}
+	if s.servers > 1 && !s.CanIsolate() {
+		impossible = append(impossible, partition)
+	}
 	if s.long && slices.ContainsFunc(impossible, s.has) {
-		t.Fatalf("the faults %v need root and loop devices; leave them out of FAULTS", impossible)
+		s.T.Fatalf("the faults %v need root, loop devices and iproute2; leave them out of FAULTS", impossible)
 	}
 	s.faults = slices.DeleteFunc(slices.Clone(s.faults), func(f family) bool { return slices.Contains(impossible, f) })
 }
@@ -124,47 +135,74 @@ func (s *site) addSlurm(spool testbed.Disk) {
 }
 
 func (s *site) takeOverServer() {
-	s.Manage("pbsgate down")
 	s.server = s.newDaemon("server", "the server", s.State, "server")
 	// With two disks, a sync of the database cannot take the log along.
-	s.mount(s.server, serverPower, string(s.State), fillable{name: "the database", harm: databaseFull})
-	s.mount(s.server, serverPower, s.State.Accounting(), fillable{name: "the accounting log", harm: logFull})
+	database := s.mount(s.server, serverPower, string(s.State))
+	log := s.mount(s.server, serverPower, s.State.Accounting())
+	s.fillable = append(s.fillable,
+		fillable{database, "the database", databaseFull, anywhere}, fillable{log, "the accounting log", logFull, anywhere})
 	s.server.run()
 }
 
-// addNode gives the node a state folder of its own, in which the server's socket is a proxy's.
+func (s *site) takeOverMembers() {
+	for _, server := range s.Servers() {
+		m := &member{daemon: s.newDaemon(server.Name, "a server", server.State, "server"), bed: server}
+		m.disk = s.mount(m.daemon, serverPower, string(m.home))
+		s.members = append(s.members, m)
+	}
+	for _, m := range s.members {
+		m.run()
+	}
+	s.AwaitServers()
+}
+
+// addNode gives the node a state folder of its own. With one server, the socket there is a proxy's. With several, the
+// node has to find the leader in one of the two ways that there are: the first by a link, the others as joined hosts.
 func (s *site) addNode(name string) {
 	dir := s.State + home.Dir("-"+name)
 	s.Check(os.MkdirAll(dir.Node(name), 0o755))
-	node := s.newDaemon(name, "a node daemon", dir, "node --name "+name)
-	s.mount(node, nodePower, dir.Node(name), fillable{name: "the spool of " + name, harm: spoolFull, place: name})
+	arguments := "node --name " + name
+	switch {
+	case s.server != nil:
+		s.links[name] = newProxy(s.T, "unix", dir.Socket(), s.State.Socket())
+	case len(s.nodes) == 0:
+		s.Check(os.Symlink(s.State.Socket(), dir.Socket()))
+	default:
+		s.Manage(fmt.Sprintf(`token=$(pbsgate hosts invite %s) && %s=%s pbsgate join "$token"`, name, home.Variable, dir))
+		arguments = "node"
+	}
+	node := s.newDaemon(name, "a node daemon", dir, arguments)
+	spool := s.mount(node, nodePower, dir.Node(name))
+	s.fillable = append(s.fillable, fillable{spool, "the spool of " + name, spoolFull, name})
 	if s.has(sickNodes) {
 		s.installHealthCheck(dir)
 	}
-	s.links[name] = newProxy(s.T, "unix", dir.Socket(), s.State.Socket())
 	s.nodes = append(s.nodes, node)
 	node.run()
 }
 
-// mount moves a daemon's folder to a disk of its own, which can lose its power if the round has that fault.
-func (s *site) mount(owner *daemon, power family, dir string, f fillable) {
+// mount moves a daemon's folder to a disk of its own, which can lose its power if the round has that fault. It returns
+// nil if the round has no use for one.
+func (s *site) mount(owner *daemon, power family, dir string) disk {
 	switch {
 	case s.has(power):
 		disk := newPowerDisk(s.Cluster, dir)
-		owner.disks, f.disk = append(owner.disks, disk), disk
+		owner.disks = append(owner.disks, disk)
+		return disk
 	case s.has(fullDisks):
-		f.disk = s.Mount(dir)
-	default:
-		return
+		return s.Mount(dir)
 	}
-	s.fillable = append(s.fillable, f)
+	return nil
 }
 
-func (s *site) daemons() []*daemon {
-	if s.server == nil {
-		return s.nodes
+func (s *site) serverDaemons() (servers []*daemon) {
+	if s.server != nil {
+		return []*daemon{s.server}
 	}
-	return append([]*daemon{s.server}, s.nodes...)
+	for _, m := range s.members {
+		servers = append(servers, m.daemon)
+	}
+	return servers
 }
 
 func (s *site) spools() (spools []string) {
