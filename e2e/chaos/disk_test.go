@@ -63,6 +63,20 @@ func TestFullDiskRefusesJobsAndLosesNone(t *testing.T) {
 	c.AwaitExit(c.Must(bigJob), "0")
 }
 
+func TestDaemonsThatWereStoppedStartOnAFullDisk(t *testing.T) {
+	testbed.NeedMount(t)
+	c := testbed.Start(t, testbed.Options{Nodes: "n1\n"})
+	held := c.Submit("true", "-h")
+	c.Manage("pbsgate down")
+	disk := c.Mount(string(c.State))
+	disk.Fill()
+	c.Up()
+	c.Equal("the jobs", held, c.Must("qselect"))
+
+	disk.Free()
+	c.AwaitText(c.State.PIDFile(), fmt.Sprintln(c.Servers()[0].PID()))
+}
+
 func TestFullAccountingDiskOnlyDelaysRecords(t *testing.T) {
 	c := newCramped(t, home.Dir.Accounting)
 	c.Fill()

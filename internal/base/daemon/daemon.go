@@ -4,6 +4,7 @@ package daemon
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"strconv"
@@ -37,12 +38,26 @@ func Hold(pidFile string) (*PIDFile, error) {
 	if err := unix.FcntlFlock(file.Fd(), unix.F_SETLK, &unix.Flock_t{Type: unix.F_WRLCK}); err != nil {
 		return nil, fmt.Errorf("%s is locked: another daemon is running there", pidFile)
 	}
-	// Emptying the file first would give up its block, which a full disk may not give back.
+	err = writePID(file)
+	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
+		// The lock is what counts, so a full disk only delays the text. An earlier daemon's must not stay meanwhile.
+		err = file.Truncate(0)
+		go func() {
+			for writePID(file) != nil {
+				time.Sleep(time.Second)
+			}
+		}()
+	}
+	return &PIDFile{file}, err
+}
+
+// writePID does not empty the file first. That would give up its block, which a full disk may not give back.
+func writePID(file *os.File) error {
 	written, err := file.WriteAt([]byte(strconv.Itoa(os.Getpid())+"\n"), 0)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return &PIDFile{file}, file.Truncate(int64(written))
+	return file.Truncate(int64(written))
 }
 
 func openPIDFile(path string) (*os.File, error) {
