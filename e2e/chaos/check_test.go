@@ -151,8 +151,9 @@ func (e *evidence) endingOf(j job) ending {
 	status, _ := strconv.Atoi(e.shown[j.name].Status)
 	x := e.exposureOf(j)
 	lost, killed := status == backends.ExitLost, status > backends.ExitSignalled
+	notRun := status == backends.ExitRefused && len(e.runs[j.name]) == 0
 	if (lost && e.met(x, powerCut)) || (lost && j.of.once && e.met(x, preempted)) ||
-		((lost || killed) && e.met(x, stateLost)) {
+		((lost || killed || notRun) && e.met(x, stateLost)) {
 		return destroyed
 	}
 	return completed

@@ -225,6 +225,8 @@ func TestCheckerExcusesOnlyWhatAFaultCanHaveDone(t *testing.T) {
 		{"lost state loses a job that waits", when(harmed(stateLost, slurmQueue, 2, 3), lost, unwritten("b "), childDropped),
 			""},
 		{"and kills one that runs", when(forgotten, endsWith("271"), childDropped), ""},
+		{"and may end one as not run", when(forgotten, endsWith("-1"), unwritten("b "), childDropped), ""},
+		{"which has to be true", when(forgotten, endsWith("-1")), "b (1.head) has status -1, not 0: why"},
 		{"and runs none again", when(forgotten, runsAgain(6)), again},
 		{"a preempted job runs again", when(victim, runsAgain(6)), ""},
 		{"but not beside itself", when(victim, runsAgain(5)), "b ran twice at the same time"},

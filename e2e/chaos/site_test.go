@@ -44,7 +44,9 @@ type site struct {
 	destination, slurmSpool string
 	// lastFault is zero if the test has no deadline.
 	lastFault time.Time
-	slurmTurn sync.Mutex
+	// slurmTurn is held by the fault that has Slurm, and guards firstSlurmID.
+	slurmTurn    sync.Mutex
+	firstSlurmID int
 
 	tally     tally
 	harms     harms

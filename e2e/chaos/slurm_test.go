@@ -80,12 +80,14 @@ func (s *site) preempt(d dice) {
 
 func slurmJob(id string) string { return "Slurm's job " + id }
 
-// loseSlurmState has slurmctld forget all its jobs, and give out their ids again.
+// loseSlurmState has slurmctld forget all its jobs. It then gives out higher ids, since a node that still has a job
+// drains itself or cancels the next one of that id.
 func (s *site) loseSlurmState(dice) {
 	s.tally.add("losses of Slurm's state")
 	defer s.harms.begin(stateLost, slurmQueue)()
 	s.Slurm.StopController()
-	s.Slurm.Must("rm -rf state/job_state* state/hash.*")
+	s.firstSlurmID += 100_000
+	s.Slurm.Must(fmt.Sprintf("rm -rf state/job_state* state/hash.* && echo FirstJobId=%d >>slurm.conf", s.firstSlurmID))
 	s.Slurm.StartController()
 }
 

@@ -131,6 +131,9 @@ func (c *Cluster) AwaitServers() {
 
 func isReady(s listed) bool { return s.State == "leader" || s.State == "standby" }
 
+// Host returns the server's loopback address.
+func (s *Server) Host() string { return s.host }
+
 // Env begins a snippet whose commands go to the server's own socket.
 func (s *Server) Env() string {
 	return "export " + home.Variable + "=" + shellword.Join(string(s.State)) + "; "
