@@ -57,6 +57,12 @@ func (s *site) cutPowerOf(node *daemon) {
 	node.turn.Lock()
 	defer node.turn.Unlock()
 	defer s.harms.begin(powerCut, node.name)()
+	s.losePower(node)
+	node.start()
+}
+
+// losePower leaves the node down.
+func (s *site) losePower(node *daemon) {
 	s.halt(node.process.Process.Pid)
 	// All stop before any dies, so that none sees the end of another.
 	var halted []int
@@ -77,7 +83,6 @@ func (s *site) cutPowerOf(node *daemon) {
 			return len(left) == 0
 		})
 	}))
-	node.start()
 }
 
 func newPoweredSite(t *testing.T) *site {
@@ -142,7 +147,10 @@ func TestJobIsLostAndNotRunAgainAfterItsNodesPowerCut(t *testing.T) {
 	s := newPoweredSite(t)
 	id := s.Submit(testbed.Gated("gated", 0), "-l", "nodes=a1")
 	s.AwaitFile("gated.pid")
-	s.cutPowerOf(s.nodes[0])
+	s.losePower(s.nodes[0])
+	// A node that has to write anything anew cannot start like this.
+	s.nodes[0].disks[0].Fill()
+	s.nodes[0].start()
 	s.AwaitExit(id, "-4")
 	s.Equal("the runs", "run\n", s.Read("gated.runs"))
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/pbsgate/pbsgate/backends/native/internal/link"
+	"github.com/pbsgate/pbsgate/internal/base/home"
 	"github.com/pbsgate/pbsgate/internal/job/undelivered"
 )
 
@@ -44,7 +45,8 @@ func Open(dir string) (Spool, error) {
 	if string(text) == current {
 		return s, nil
 	}
-	return s, os.WriteFile(stamp, []byte(current), 0o644)
+	// This also syncs the names of the folders, without which a claim in a new spool would not last.
+	return s, home.ReplaceFile(stamp, []byte(current), 0o644)
 }
 
 func checkVersion(stamp, text string) error {
