@@ -68,6 +68,7 @@ const (
 	accountingPolicy  = 2050
 	zeroBytes         = 5005
 	unknownUser       = 6010
+	emptyResult       = 9003
 )
 
 // passes reports whether the number is that of a refusal which time may lift.

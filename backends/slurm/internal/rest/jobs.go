@@ -172,11 +172,11 @@ func (c *Client) Accounted(ctx context.Context, id int64) ([]Job, error) {
 		(storage != nil && !strings.HasSuffix(*storage, "slurmdbd")) {
 		return nil, fmt.Errorf("%w: slurmrestd serves no accounting records", ErrUnknownJob)
 	}
+	if len(reply.Jobs) == 0 && (err == nil || reply.has(emptyResult)) {
+		return nil, fmt.Errorf("%w: slurmdbd has no record of job %d", ErrUnknownJob, id)
+	}
 	if err != nil {
 		return nil, err
-	}
-	if len(reply.Jobs) == 0 {
-		return nil, fmt.Errorf("%w: slurmdbd has no record of job %d", ErrUnknownJob, id)
 	}
 	jobs := make([]Job, len(reply.Jobs))
 	for i, r := range reply.Jobs {
