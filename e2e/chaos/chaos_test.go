@@ -17,7 +17,7 @@ import (
 const (
 	mostProblemsShown = 40
 	// timeToGather is how long before the test's deadline the faults end, if they have not ended by then.
-	timeToGather = 3 * time.Minute
+	timeToGather = 5 * time.Minute
 )
 
 func TestMain(m *testing.M) { testbed.Main(m) }

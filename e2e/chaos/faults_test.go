@@ -161,7 +161,7 @@ func (s *site) clearSickly() { s.untilManaged("pbsnodes -c " + s.sickly().name) 
 
 func (s *site) installHealthCheck(dir home.Dir) {
 	scripts := filepath.Join(string(dir), "mom_priv")
-	s.Check(os.Mkdir(scripts, 0o755))
+	s.Check(os.MkdirAll(scripts, 0o755))
 	s.installScript(filepath.Join(scripts, "health"), "")
 	settings := fmt.Sprintf("$node_check_script %s/health\n$node_check_interval 1,jobstart\n$status_update_time 2\n",
 		scripts)

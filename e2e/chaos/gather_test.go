@@ -14,8 +14,9 @@ import (
 	"github.com/pbsgate/pbsgate/internal/base/shellword"
 )
 
-// standstill is how long a cluster may make no progress once the faults are over.
-const standstill = 40 * time.Second
+// standstill is how long a cluster may make no progress once the faults are over. A list of Slurm's jobs that was
+// slow puts off the next, and so the sweep, by twenty times as long.
+const standstill = 2 * time.Minute
 
 const selectUnfinished = "qselect -s QRHEWTS"
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"testing"
 )
 
 // saysCut matches a comment that owns up to lost output.
@@ -99,4 +100,15 @@ func (e *evidence) outputSummary() string {
 	}
 	return fmt.Sprintf("streams: %d delivered whole, %d kept whole, %d said to be cut, %d lost in silence",
 		fates[delivered], fates[kept], fates[saidCut], fates[lostInSilence])
+}
+
+func TestFailedStartMakesNoFileThatAHungFolderCouldKeep(t *testing.T) {
+	s := newSite(t, plan{servers: 1, faults: []family{sickNodes}})
+	node := s.sickly()
+	s.installScript(string(node.home)+"/mom_priv/prologue", "exit 2")
+	s.Until("qstat -B")
+	s.Must("mkdir quiet && touch -d @1 quiet")
+	s.Submit("true", "-l", "nodes="+node.name, "-j", "oe", "-o", "quiet/out")
+	s.Until("pbsnodes " + node.name + " | grep 'prologue exited'")
+	s.Equal("when the folder last changed", "1", s.Must("stat -c %Y quiet"))
 }

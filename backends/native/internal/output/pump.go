@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -49,6 +50,8 @@ type Pump struct {
 	backlog backlog
 	// copied is closed when the sink has all that it will take.
 	copied chan struct{}
+	// dropped is set once nobody wants the stream.
+	dropped atomic.Bool
 }
 
 // Start makes the stream's FIFO, and begins to copy from it.
@@ -102,6 +105,10 @@ func (p *Pump) copy(file File) {
 	running := p.read(chunk)
 	var err error
 	if !p.Stream.InPlace {
+		if p.dropped.Load() {
+			// A file that is made only to be removed would stay behind if its folder hung.
+			return
+		}
 		file, err = p.open(file.HadFolder)
 	}
 	out := &sink{backlog: &p.backlog, file: file, limit: p.Limit, shared: p.Stream.InPlace}
@@ -190,6 +197,18 @@ func (p *Pump) Finish(ctx context.Context) Result {
 		return p.respool(result, whole)
 	}
 	return result
+}
+
+// Drop ends the stream of a job that did not start, and removes its file. It reports whether a write hangs.
+func (p *Pump) Drop(ctx context.Context) (hung bool) {
+	p.dropped.Store(true)
+	written := p.Finish(ctx)
+	if p.Stream.InPlace {
+		go written.Close() //nolint:errcheck // The job did not start, so nothing of its own is lost.
+	} else {
+		written.Discard(p.User)
+	}
+	return written.Hung
 }
 
 // respool saves a short stream that its destination had no room for.

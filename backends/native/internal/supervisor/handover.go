@@ -261,12 +261,8 @@ func (s *supervisor) discardStreams() (dropped handedOver) {
 	ctx, cancel := context.WithTimeout(context.Background(), hurriedPatience)
 	defer cancel()
 	for _, pump := range s.pumps {
-		written := pump.Finish(ctx)
-		dropped.hung = dropped.hung || written.Hung
-		if pump.Stream.InPlace {
-			go written.Close() //nolint:errcheck // The job did not start, so nothing of its own is lost.
-		} else {
-			written.Discard(s.User)
+		if pump.Drop(ctx) {
+			dropped.hung = true
 		}
 	}
 	return dropped
