@@ -75,6 +75,13 @@ func upgradeServer(c *testbed.Cluster) {
 	c.Up()
 }
 
+func upgradeNodes(c *testbed.Cluster) {
+	for _, node := range []string{"n1", "n2"} {
+		c.Kill(c.PID(c.State.NodePIDFile(node)), syscall.SIGTERM)
+	}
+	c.Up()
+}
+
 func runJobOnBothNodes(c *testbed.Cluster) {
 	id := c.Submit("pbsdsh -u echo task; exit 4", "-l", "nodes=2:ppn=4", "-o", "both.out")
 	c.AwaitExit(id, "4")
@@ -106,10 +113,7 @@ func TestNewNodesAdoptTheOldOnesJobs(t *testing.T) {
 	c := startLastRelease(t, testbed.Options{})
 	w := submitWorkload(c)
 	upgradeServer(c)
-	for _, node := range []string{"n1", "n2"} {
-		c.Kill(c.PID(c.State.NodePIDFile(node)), syscall.SIGTERM)
-	}
-	c.Up()
+	upgradeNodes(c)
 	w.finish(c)
 	runJobOnBothNodes(c)
 }
@@ -122,4 +126,36 @@ func TestJobsInSlurmOutliveAnUpgrade(t *testing.T) {
 	upgradeServer(c)
 	w.finish(c)
 	c.Equal("the waiting job's id in Slurm", inSlurm, c.Attr(w.waiting, "slurm_job_id"))
+}
+
+func TestUpgradedClusterGrowsAndLosesItsLeaderNativelyAndOnSlurm(t *testing.T) {
+	t.Parallel()
+	for name, options := range map[string]testbed.Options{"Native": {}, "Slurm": {Slurm: true}} {
+		t.Run(name, func(t *testing.T) {
+			c := startLastRelease(t, options)
+			w := submitWorkload(c)
+			upgradeServer(c)
+			if !options.Slurm {
+				upgradeNodes(c)
+			}
+			first := c.Leader()
+			c.AddServer("second")
+			c.AddServer("third")
+			first.Kill()
+			if c.Leader() == first {
+				t.Fatal("the first server still leads")
+			}
+			// The nodes and the commands are on its machine, and reach the new leader through it.
+			first.Start()
+			c.AwaitServers()
+			w.finish(c)
+			for _, server := range c.Servers() {
+				for _, id := range []string{w.finished, w.running, w.doomed, w.waiting, w.dependent, w.held} {
+					end := ";E;" + id + ";"
+					log := c.AwaitText(server.State.Accounting()+"/*", end)
+					c.Equal("the end records of "+id+" on "+server.Name, 1, strings.Count(log, end))
+				}
+			}
+		})
+	}
 }

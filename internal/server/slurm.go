@@ -16,6 +16,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/job/undelivered"
 	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/policy/quota"
+	"github.com/pbsgate/pbsgate/internal/server/group"
 	"github.com/pbsgate/pbsgate/internal/server/store"
 	"github.com/pbsgate/pbsgate/translate"
 )
@@ -60,7 +61,7 @@ func instanceOf(db *store.Store, identity store.Identity, host, path string) (st
 // newSlurm takes Slurm's nodes to have this program, and its commands, where this host has them, unless the site says
 // otherwise.
 func newSlurm(
-	settings config.Backend, server string, lead backends.Lead, kept *undelivered.Store, limits *quota.Ledger,
+	settings config.Backend, server string, servers *group.Group, kept *undelivered.Store, limits *quota.Ledger,
 	log zerolog.Logger,
 ) backends.Backend {
 	o := SlurmOptions(settings)
@@ -69,6 +70,7 @@ func newSlurm(
 	o.Shims, o.OffPath = filepath.Dir(o.Program), !home.OnDefaultPath(o.Program)
 	instance := sha256.Sum256(fmt.Appendf(nil, "slurm instance %s %s", server, settings.Name))
 	o.Instance, o.Log = fmt.Sprintf("%x", instance[:6]), log
-	o.Undelivered, o.Limits, o.Lead = kept, limits, lead
+	o.Undelivered, o.Limits = kept, limits
+	o.Lead, o.Servers = servers, servers.Addresses
 	return slurm.New(o)
 }
