@@ -33,8 +33,11 @@ var key = link.Key{Job: 1, Index: -1, Try: 1}
 // job is the same key, as the gateway has it.
 var job = backends.Key(key)
 
-func newRig(t *testing.T) *rig {
+func newRig(t *testing.T) *rig { return newRigWith(t, backends.Sole{}) }
+
+func newRigWith(t *testing.T, lead backends.Lead) *rig {
 	r := &rig{New(zerolog.Nop(), quota.NewLedger()), t, make(chan backends.Status), make(chan struct{})}
+	r.SetLead(lead)
 	r.SetNodes([]backends.Node{{Name: "n1", Cores: 1}, {Name: "n2", Cores: 1}})
 	go r.Run(t.Context(), func(statuses ...backends.Status) error {
 		for _, status := range statuses {
@@ -107,6 +110,7 @@ func (r *rig) connect(name string, held ...link.Report) *fakeNode {
 		testbed.Equal(r.t, "the error of hanging up", nil, errors.Join(near.Close(), <-served))
 	}}
 	go func() {
+		defer close(n.orders)
 		for decoder := codec.NewDecoder(control); ; {
 			var m link.ToNode
 			if decoder.Decode(&m) != nil {

@@ -20,21 +20,21 @@ const tasks = `pbsdsh -o -u sh -c 'cd "$PBS_O_WORKDIR"; echo run >>tasks.runs; e
 until [ -e tasks.go ]; do sleep 0.1; done; echo after' | sort`
 
 func loseLeaderAtWork(c *testbed.Cluster, name string, lose, bringBack func(*testbed.Server)) {
+	parallel := c.Submit(tasks, "-l", "nodes=n1+n2", "-o", "tasks.out")
+	c.AwaitText("tasks.runs", "run\nrun\n")
 	c.Write("blocking.sh", testbed.Gated("blocking", 7))
 	blocked := inBackground(c, "qsub", "qsub -W block=true -o blocking.out blocking.sh")
 	running := c.Submit(testbed.Gated("running", 3), "-o", "running.out")
 	ending := c.Submit(testbed.Gated("ending", 4), "-o", "ending.out")
 	doomed := c.Submit(testbed.Gated("doomed", 0), "-o", "doomed.out")
-	parallel := c.Submit(tasks, "-l", "nodes=n1+n2", "-o", "tasks.out")
 	parent := c.Submit(onlyByPort+gate("parent")+`echo 'echo run >>'$PWD/child.runs | qsub >child.id`, "-j", "oe")
-	// It needs both nodes whole, so it waits until the others have ended.
-	waiting := c.Submit(`echo run >>"$PBS_O_WORKDIR/waiting.runs"`, "-l", "nodes=2:ppn=4")
 	held := c.Submit(`echo "$PBS_JOBNAME"`, "-h", "-o", "held.out")
 	for _, file := range []string{"blocking.pid", "running.pid", "ending.pid", "doomed.pid", "parent.up"} {
 		c.AwaitFile(file)
 	}
-	c.AwaitText("tasks.runs", "run\nrun\n")
 	c.Await("R", running, ending, doomed, parallel, parent)
+	// It needs both nodes whole, so it waits until the others have ended.
+	waiting := c.Submit(`echo run >>"$PBS_O_WORKDIR/waiting.runs"`, "-l", "nodes=2:ppn=4")
 	followed := inBackground(c, "qpeek", "qpeek -f "+running)
 	c.AwaitText("qpeek.said", "before\n")
 	blocking := strings.TrimSpace(c.AwaitText("qsub.said", "\n"))

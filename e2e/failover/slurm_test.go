@@ -71,7 +71,7 @@ func TestALateReleaseStartsNoHeldJobOnSlurm(t *testing.T) {
 	c.Leader().Freeze()
 	c.Until("qstat -f -1 " + id + " | grep 'pending in Slurm'")
 	c.Must("qhold " + id)
-	testbed.Eventually(t, "the hold", func() bool { return c.Slurm.Field(inSlurm, "JobState") == "CANCELLED" })
+	c.Slurm.AwaitField(inSlurm, "%T", "CANCELLED")
 
 	forward.ServeHTTP(httptest.NewRecorder(), d.late.Load())
 	for _, server := range c.Servers() {

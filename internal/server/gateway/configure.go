@@ -89,7 +89,9 @@ func (t *tx) configure(
 
 // configured follows a directive that is on disk.
 func (g *Gateway) configured(c access.Caller, d *api.Directive, findings []translate.Finding) {
-	g.opts.Log.Info().Stringer("by", c).Interface("directive", d).Msg("The configuration was changed.")
+	logged := *d
+	logged.Key = ""
+	g.opts.Log.Info().Stringer("by", c).Interface("directive", logged).Msg("The configuration was changed.")
 	if d.Kind == api.Node && slices.ContainsFunc(d.Changes, putsInService) {
 		for _, planner := range g.opts.BuiltIn.Planners() {
 			planner.Pardon(d.Name)

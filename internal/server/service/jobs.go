@@ -9,6 +9,7 @@ import (
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
+	"github.com/pbsgate/pbsgate/internal/server/store"
 )
 
 // Submit admits a job.
@@ -54,7 +55,13 @@ func (s *Service) Act(ctx context.Context, c *Caller, verb api.Verb, action *api
 			return nil, err
 		}
 	}
-	return s.Gateway.Act(ctx, c.Caller, verb, action)
+	results, err := s.Gateway.Act(ctx, c.Caller, verb, action)
+	isRefused := func(result api.Result) bool { return result.Error != nil }
+	if slices.ContainsFunc(results, isRefused) && s.ConfirmLead(ctx) != nil {
+		// The loss of the lead may be the cause, and the next leader may have the change.
+		return nil, store.ErrInDoubt
+	}
+	return results, err
 }
 
 // Jobs lists the server's jobs, or Slurm's own if the query is for those.

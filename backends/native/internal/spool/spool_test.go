@@ -52,8 +52,8 @@ func TestNextDaemonKeepsOnlyWhatMayHaveRun(t *testing.T) {
 	testbed.Equal(t, "whether the spool is busy before and after", []bool{true, false}, []bool{busy, s.Busy()})
 }
 
-// The spool in testdata must never be written anew: every later release has to read it as it is.
-func TestFormat1StaysReadable(t *testing.T) {
+// The spools in testdata must never be written anew: every later release has to read them as they are.
+func TestEachFormatStaysReadable(t *testing.T) {
 	k := link.Key{Job: 7, Index: -1, Try: 2}
 	group := &cgroup.Group{Unified: true, Memory: "/m", CPUTime: "/t", CPUSet: "/s", CPUs: []int{3}}
 	wantTraces := Traces{RunDir: "DESK", Cookie: "cookie", TmpDir: "/tmp/pbs.7", Cgroup: group}
@@ -62,8 +62,18 @@ func TestFormat1StaysReadable(t *testing.T) {
 		CPUTime: time.Second, Walltime: time.Minute, Memory: 5, VirtualMemory: 6,
 		ExitStatus: 3, Interrupted: true, Reason: "reason", Notes: "\xff",
 	}
-	dir := t.TempDir()
-	testbed.Check(t, os.CopyFS(dir, os.DirFS("testdata/format1")))
+	checkSample(t, "format1", wantTraces, wantResult, 0)
+
+	wantTraces.RunDir, wantTraces.Sister, wantTraces.UID, wantTraces.Link = "RUN", true, new(uint32(1000)), 2
+	group.Withheld = []uint64{49920}
+	wantResult.Cut, wantResult.Paused, wantResult.Notice = "cut", time.Hour, link.Notice{Terminated: true, Grace: 2}
+	checkSample(t, "format2", wantTraces, wantResult, 12)
+}
+
+func checkSample(t *testing.T, name string, wantTraces Traces, wantResult link.Report, wantTerm uint64) {
+	t.Helper()
+	dir, k := t.TempDir(), wantResult.Key
+	testbed.Check(t, os.CopyFS(dir, os.DirFS("testdata/"+name)))
 	s, err := Open(dir)
 	testbed.Check(t, err)
 	keys, err := s.Recover()
@@ -72,6 +82,9 @@ func TestFormat1StaysReadable(t *testing.T) {
 	testbed.Check(t, err)
 	result, err := s.Record(k).Result()
 	testbed.Check(t, err)
+	term, err := s.Term()
+	testbed.Check(t, err)
+	testbed.Equal(t, "the term", wantTerm, term)
 	testbed.Equal(t, "the attempts", []link.Key{k}, keys)
 	testbed.Equal(t, "the result", wantResult, result)
 	testbed.Equal(t, "the traces' difference", "", cmp.Diff(wantTraces, traces, cmpopts.IgnoreUnexported(cgroup.Group{})))
