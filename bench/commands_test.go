@@ -39,7 +39,7 @@ var (
 
 // figures are in milliseconds, jobs a second and megabytes.
 type figures struct {
-	start, floor, array, submit, submits, list, show, memory float64
+	start, floor, array, submit, submits, list, show, memory, ownMemory float64
 }
 
 // writeCounter makes count.sh, which adds a byte to the file "ran".
@@ -85,7 +85,7 @@ func (s *site) figures(d dialect, pidFile string) (f figures) {
 	f.submits = float64(len(ids)) / took
 	f.list = s.medianMillis(5, d.list)
 	f.show = s.medianMillis(51, d.show+" "+ids[len(ids)-1])
-	f.memory = s.residentMB(pidFile)
+	f.memory, f.ownMemory = s.residentMB(pidFile), s.statusMB(pidFile, "RssAnon")
 	return f
 }
 
@@ -108,7 +108,7 @@ func BenchmarkCommands(b *testing.B) {
 	heading("pbsgate, with %d jobs", *submits)
 	ours.print(figures{
 		start: 2.5 * slurm.submit, array: 0.45 * ours.floor, submit: slurm.submit, submits: 1.15 * slurm.submits,
-		list: slurm.list / 4, show: slurm.show, memory: slurm.memory,
+		list: slurm.list / 4, show: slurm.show, memory: 0.6 * slurm.memory,
 	})
 }
 
@@ -121,5 +121,6 @@ func (f figures) print(limits figures) {
 	show("submits_per_s", f.submits, atLeast(limits.submits, "1.15 x Slurm's"))
 	show(fmt.Sprintf("list_%gk_ms", float64(*submits)/1000), f.list, atMost(limits.list, "a quarter of Slurm's"))
 	show("show_one_ms", f.show, atMost(limits.show, "Slurm's"))
-	show("server_rss_mb", f.memory, atMost(limits.memory, "Slurm's"))
+	show("server_rss_mb", f.memory, atMost(limits.memory, "60% of Slurm's"))
+	show("server_own_mb", f.ownMemory)
 }

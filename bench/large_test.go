@@ -66,7 +66,7 @@ func BenchmarkLargeArray(b *testing.B) {
 
 // millisPerParent is what the server spends on a job with that many parents, each of which ends in a commit of its own.
 func millisPerParent(b *testing.B, count int) float64 {
-	q := newBacklog(b)
+	q := newBacklog(b, testbed.Options{})
 	q.sh("flood -clients %d -jobs %d -held; qselect >parents", apiClients, count)
 	before := q.cpuSeconds(q.State.PIDFile())
 	child := q.sh("qsub -W depend=afterany:$(paste -sd: parents) true.sh")

@@ -99,8 +99,10 @@ func (s *site) medianMillis(runs int, snippet string) float64 {
 }
 
 // residentMB returns the memory of the process that a pid file names.
-func (s *site) residentMB(pidFile string) float64 {
-	return s.numbers(strings.TrimSuffix(testbed.ProcessStatus(s.PID(pidFile), "VmRSS"), "kB"))[0] / 1024
+func (s *site) residentMB(pidFile string) float64 { return s.statusMB(pidFile, "VmRSS") }
+
+func (s *site) statusMB(pidFile, field string) float64 {
+	return s.numbers(strings.TrimSuffix(testbed.ProcessStatus(s.PID(pidFile), field), "kB"))[0] / 1024
 }
 
 // cpuSeconds returns the time for which the process that a pid file names has computed.

@@ -28,7 +28,7 @@ func medianSeconds(measure func() float64) float64 {
 
 func BenchmarkWeb(b *testing.B) {
 	// The simulated nodes run nothing, so the jobs wait in line for two real ones that are offline.
-	q := newBacklog(b)
+	q := newBacklog(b, testbed.Options{})
 	q.Qmgr("set queue batch hostlist = \"n1,n2\"")
 	q.install("backends/native/internal/simnodes")
 	q.simulate(*nodeCount)

@@ -8,7 +8,6 @@ import (
 	"flag"
 	"fmt"
 	"log"
-	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,18 +21,26 @@ func main() {
 	clients := flag.Int("clients", 64, "the connections, each with one request at a time")
 	jobs := flag.Int64("jobs", 1000, "the jobs to submit")
 	held := flag.Bool("held", false, "hold the jobs")
+	varied := flag.Bool("varied", false, "make each job differ from all others")
 	flag.Parse()
 
-	job := likeQsub(*held)
+	newJob := sameJob
+	if *varied {
+		newJob = variedJob
+	}
 	var taken atomic.Int64
 	var working sync.WaitGroup
 	began := time.Now()
 	for range *clients {
 		working.Go(func() {
-			server, job := client.FromEnvironment(), job
+			server := client.FromEnvironment()
 			defer server.Close()
 			for taken.Add(1) <= *jobs {
+				job := newJob()
 				job.Key = rand.Text()
+				if *held {
+					job.Settings = append(job.Settings, api.Setting{Name: pbs.AttrHoldTypes, Value: "u"})
+				}
 				if _, err := server.Submit(context.Background(), &job); err != nil {
 					log.Fatal(err)
 				}
@@ -42,20 +49,4 @@ func main() {
 	}
 	working.Wait()
 	fmt.Println(time.Since(began).Seconds())
-}
-
-// likeQsub returns a short job with the variables that qsub sends.
-func likeQsub(held bool) api.Submission {
-	job := api.Submission{
-		Script:      "#!/bin/bash\ntrue\n",
-		Settings:    []api.Setting{{Name: pbs.AttrJobName, Value: "true.sh"}},
-		Environment: []api.Text{api.Text("PBS_O_WORKDIR=" + os.Getenv("PWD"))},
-	}
-	for _, name := range []string{"HOME", "LOGNAME", "PATH", "SHELL", "LANG", "TZ"} {
-		job.Environment = append(job.Environment, api.Text("PBS_O_"+name+"="+os.Getenv(name)))
-	}
-	if held {
-		job.Settings = append(job.Settings, api.Setting{Name: pbs.AttrHoldTypes, Value: "u"})
-	}
-	return job
 }
