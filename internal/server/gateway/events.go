@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unique"
 
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/model/api"
@@ -33,10 +34,36 @@ type eventLog struct {
 	// mu guards all below.
 	mu sync.Mutex
 	// Event n is at n % keptEvents.
-	ring  []api.Event
+	ring  []keptEvent
 	count uint64
 	// grown is closed and replaced when events are added.
 	grown chan struct{}
+}
+
+// keptEvent is an event in a third of the memory. That of a job has only its id to itself.
+type keptEvent struct {
+	time   int64
+	jobID  string
+	change unique.Handle[api.JobChange]
+	other  *api.Event
+}
+
+func keep(event api.Event) keptEvent {
+	if event.Job == nil || event.Job.ExitStatus != nil {
+		return keptEvent{other: new(event)}
+	}
+	change := *event.Job
+	change.ID = ""
+	return keptEvent{time: event.Time, jobID: event.Job.ID, change: unique.Make(change)}
+}
+
+func (k keptEvent) event() api.Event {
+	if k.other != nil {
+		return *k.other
+	}
+	change := k.change.Value()
+	change.ID = k.jobID
+	return api.Event{Type: api.JobEvent, Time: k.time, Job: &change}
 }
 
 func newEventLog() *eventLog { return &eventLog{run: rand.Text()[:10], grown: make(chan struct{})} }
@@ -49,9 +76,9 @@ func (l *eventLog) add(events []api.Event) {
 	defer l.mu.Unlock()
 	for _, event := range events {
 		if len(l.ring) < keptEvents {
-			l.ring = append(l.ring, event)
+			l.ring = append(l.ring, keep(event))
 		} else {
-			l.ring[l.count%keptEvents] = event
+			l.ring[l.count%keptEvents] = keep(event)
 		}
 		l.count++
 	}
@@ -83,7 +110,7 @@ func (l *eventLog) after(id string, now time.Time) EventPage {
 	}
 	page := EventPage{More: l.grown}
 	for ; seen < l.count && len(page.Events) < eventsPerRead; seen++ {
-		event := l.ring[seen%keptEvents]
+		event := l.ring[seen%keptEvents].event()
 		event.ID = l.id(seen + 1)
 		page.Events = append(page.Events, event)
 	}
