@@ -114,3 +114,25 @@ func TestARunOfJobsSharesALongValue(t *testing.T) {
 	}
 	runtime.KeepAlive(short)
 }
+
+func TestLikenessGoesByAllButOutlineAndLabels(t *testing.T) {
+	first := Pack(waitingJob(1))
+	likeFirst, _ := first.Likeness()
+	for _, tt := range []struct {
+		name   string
+		change func(*Job)
+		isLike bool
+	}{
+		{"another name, folder and parent", func(*Job) {}, true},
+		{"another priority", func(j *Job) { j.Priority++ }, false},
+		{"another walltime", func(j *Job) { j.Resources[0].Value = "02:00:00" }, false},
+		{"eligible", func(j *Job) { j.Eligible = 5 }, false},
+	} {
+		job := waitingJob(2)
+		job.Priority, job.Extras = 1, waitingJob(1).Extras
+		tt.change(job)
+		if got, _ := Pack(job).Likeness(); (got == likeFirst) != tt.isLike {
+			t.Errorf("%s: alike is %t, want %t", tt.name, !tt.isLike, tt.isLike)
+		}
+	}
+}

@@ -76,7 +76,8 @@ func (j *Job) isPackable() bool {
 func (j *Job) appendKind(key shared.Key, script string) shared.Key {
 	key = key.Texts(j.Suffix, j.Owner, j.Group, j.SubmitHost, j.Queue, j.Preempted, j.Cut, j.Depends.Met)
 	key = key.Flags(j.Deferred, j.Parked, j.Unwanted, j.Dropped, j.CommentOnHold, j.FromHistory,
-		j.Conventions.ExpandedHosts, j.Completed != 0, j.UID != nil, j.ExitStatus != nil, j.Attempt != nil)
+		j.Conventions.ExpandedHosts, j.Eligible != 0, j.Order.Since != 0, j.Completed != 0)
+	key = key.Flags(j.UID != nil, j.ExitStatus != nil, j.Attempt != nil)
 	key = appendConventions(key, j.Conventions.Conventions)
 	key = key.Numbers(int64(j.Starts), int64(j.Failures), int64(j.Depends.On),
 		int64(len(j.Resources)), int64(len(j.Findings)), int64(len(j.Depends.After)), int64(len(j.Story)))

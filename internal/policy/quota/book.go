@@ -61,6 +61,13 @@ type Status struct {
 	HasRules, HadNews bool
 }
 
+// Edition returns what [Book.Refresh] would give as [Status.Edition].
+func (b *Book) Edition() uint64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.edition
+}
+
 // Refresh tells the ledger the time.
 func (b *Book) Refresh(now time.Time) Status {
 	b.mu.Lock()

@@ -74,6 +74,10 @@ func (r *roster) tidy() {
 	}
 	slices.SortFunc(added, inTurn)
 	old := len(r.sorted)
+	if old == 0 {
+		r.sorted, r.added = added, nil
+		return
+	}
 	r.sorted, r.added = append(r.sorted, added...), nil
 	for k, e := range slices.Backward(added) {
 		at, _ := slices.BinarySearchFunc(r.sorted[:old], e, inTurn)

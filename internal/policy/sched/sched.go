@@ -187,6 +187,10 @@ func (s *Scheduler) Enqueue(w backends.Waiter) {
 	if s.jobs.find(w.Key) != nil {
 		return
 	}
+	if s.jobs.tree.Len() == 0 {
+		// No job has met the old rules, so the next pass need not form the line anew.
+		s.rules.Edition = s.book.Edition()
+	}
 	j := s.newJob(w)
 	if w.Needs.Now {
 		s.forced = append(s.forced, j)

@@ -28,7 +28,12 @@ func (s *Site) Waiter(job *pbs.Job) (backends.Waiter, error) {
 		found = needsOf(spec)
 		needs.Put(key, found)
 	}
-	return backends.Waiter{Key: job.Attempt.Key, Since: waitingSince(job), Order: job.Order.Rank, Needs: found}, nil
+	return WaiterWith(job, found), nil
+}
+
+// WaiterWith is [Site.Waiter] for a job whose needs are known.
+func WaiterWith(job *pbs.Job, needs *backends.Spec) backends.Waiter {
+	return backends.Waiter{Key: job.Attempt.Key, Since: waitingSince(job), Order: job.Order.Rank, Needs: needs}
 }
 
 func waitingSince(job *pbs.Job) time.Time { return time.Unix(cmp.Or(job.Order.Since, job.Created), 0) }

@@ -80,11 +80,15 @@ func (g *Gateway) handBack(s *snapshot.State, name string, b backends.Backend) {
 	var others []pbs.ID
 	go func() {
 		defer close(lines)
-		site, line := g.siteOf(s), []backends.Waiter(nil)
-		for job := range s.Scan(func(kind *pbs.Job) bool { return kind.IsOpen() && kind.Attempt.Backend == name }) {
-			if !queues || !onlyWaits(job.Attempt) {
+		var line []backends.Waiter
+		briefer := &briefer{site: g.siteOf(s), needs: likeJobs[*backends.Spec]{}}
+		for job := range s.Packed() {
+			if kind := job.Kind(); !kind.IsOpen() || kind.Attempt.Backend != name {
+				continue
+			}
+			if !queues || !onlyWaits(job.Kind().Attempt) {
 				others = append(others, job.ID)
-			} else if waiter, err := site.Waiter(job); err != nil {
+			} else if waiter, err := briefer.waiter(job); err != nil {
 				others = append(others, job.ID)
 			} else {
 				line = append(line, waiter)
@@ -102,6 +106,22 @@ func (g *Gateway) handBack(s *snapshot.State, name string, b backends.Backend) {
 	for _, id := range others {
 		g.handBackWhole(s, s.Row(id), b)
 	}
+}
+
+// briefer makes waiters of many jobs, and unpacks only the first of those that are alike.
+type briefer struct {
+	site    *admit.Site
+	needs   likeJobs[*backends.Spec]
+	scratch pbs.Scratch
+}
+
+func (b *briefer) waiter(job pbs.Packed) (backends.Waiter, error) {
+	if needs := b.needs.find(job); needs != nil {
+		return admit.WaiterWith(job.Outline(&b.scratch), needs), nil
+	}
+	waiter, err := b.site.Waiter(job.UnpackInto(&b.scratch))
+	b.needs.put(job, waiter.Needs)
+	return waiter, err
 }
 
 func onlyWaits(a *pbs.Attempt) bool {

@@ -42,12 +42,14 @@ func newIndex() *index {
 
 func indexOf(s *snapshot.State) *index {
 	x := newIndex()
-	for job := range s.Scan(func(*pbs.Job) bool { return true }) {
-		x.add(job)
+	var scratch pbs.Scratch
+	for job := range s.Packed() {
+		x.add(job.Outline(&scratch))
 	}
 	return x
 }
 
+// add needs only the job's [pbs.Packed.Outline].
 func (x *index) add(job *pbs.Job) {
 	if at := due(job); at != 0 {
 		x.timers.ReplaceOrInsert(timer{at, job.ID})

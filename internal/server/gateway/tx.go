@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/pbsgate/pbsgate/backends"
+	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 	"github.com/pbsgate/pbsgate/internal/policy/fairshare"
 	"github.com/pbsgate/pbsgate/internal/server/snapshot"
@@ -101,19 +102,29 @@ func (t *tx) sweep() {
 	for id := range before.Awaited(pbs.ID{Index: pbs.WholeArray}, math.MaxInt64) {
 		t.wakeDependents(id)
 	}
-	scratch := new(pbs.Scratch)
+	scratch, settled := new(pbs.Scratch), likeJobs[bool]{}
 	for packed := range before.Packed() {
-		job, isChanged := t.change.Jobs[packed.ID]
-		if !isChanged {
-			job = packed.UnpackInto(scratch)
+		if job, isChanged := t.change.Jobs[packed.ID]; isChanged {
+			t.settle(job)
+			continue
 		}
-		effort := t.effort
+		if settled.find(packed) {
+			continue
+		}
+		job, effort := packed.UnpackInto(scratch), t.effort
 		t.settle(job)
 		if t.effort != effort {
 			// What was written may point into the scratch.
 			scratch = new(pbs.Scratch)
+		} else if t.standsForItsLike(job) {
+			settled.put(packed, true)
 		}
 	}
+}
+
+// standsForItsLike reports whether a job that needs no settling shows that its like need none.
+func (t *tx) standsForItsLike(job *pbs.Job) bool {
+	return len(t.g.pins)+len(t.g.underWay) == 0 && (job.Completed != 0 || t.Config.Queue(job.Queue).Type != config.Route)
 }
 
 // write is the one place where a row changes. A nil job removes it.

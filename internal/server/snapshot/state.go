@@ -68,7 +68,7 @@ func (s *State) Pack(job *pbs.Job) {
 }
 
 // Fill gives an empty state the jobs that load passes to add, which must come in the order of their ids. It shows
-// each to note, as [State.Scan] would.
+// the [pbs.Packed.Outline] of each to note.
 func (s *State) Fill(load func(add func(pbs.Packed)), note func(*pbs.Job)) {
 	var scratch pbs.Scratch
 	var shelf []pbs.Packed
@@ -77,7 +77,7 @@ func (s *State) Fill(load func(add func(pbs.Packed)), note func(*pbs.Job)) {
 			s.jobs.extend(shelf)
 			shelf = make([]pbs.Packed, 0, shelfSize)
 		}
-		job := packed.UnpackInto(&scratch)
+		job := packed.Outline(&scratch)
 		if packed == pbs.Whole(job) {
 			packed = pbs.Pack(job)
 		}

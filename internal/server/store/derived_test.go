@@ -33,6 +33,9 @@ func sweepJob(seq int64) (*pbs.Job, *backends.Payload) {
 			Key: backends.Key{Job: seq, Index: pbs.Plain, Try: 10 * seq}, Phase: backends.Waiting,
 		}},
 	}
+	if seq%3 == 0 {
+		job.ErrorPath = job.OutputPath
+	}
 	var script strings.Builder
 	for step := range 100 {
 		fmt.Fprintln(&script, "step", step*step*step)
@@ -95,4 +98,9 @@ func TestWhatJobsAreDerivedFromGoesWithTheLastOfThem(t *testing.T) {
 		}))
 	}
 	equal(t, "the bytes left", 0, bytesIn(t, s, jobsBucket, payloadsBucket, partsBucket, partUsesBucket))
+}
+
+// The database in testdata must never be written anew: every later release has to read it as it is.
+func TestStoredDifferencesStayReadable(t *testing.T) {
+	checkSweep(t, openPacked(t, "testdata/differences2.db.gz"), 0, 12)
 }

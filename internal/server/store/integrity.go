@@ -10,11 +10,11 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
+	"sync"
 	"time"
 	"unsafe"
 
 	bolt "go.etcd.io/bbolt"
-	"golang.org/x/sys/unix"
 
 	"github.com/pbsgate/pbsgate/internal/base/codec"
 	"github.com/pbsgate/pbsgate/internal/base/home"
@@ -89,8 +89,10 @@ func (s *Store) inspect(size int64) error {
 	if size == 0 {
 		return s.damaged(errors.New("it is empty"))
 	}
-	// bbolt turns read-ahead off, so a file that is not cached would otherwise come from the disk a page at a time.
-	db, err := s.openFile(&bolt.Options{Timeout: time.Second, ReadOnly: true, MmapFlags: unix.MAP_POPULATE})
+	var reading sync.WaitGroup
+	reading.Go(func() { readAhead(s.path, size) })
+	defer reading.Wait()
+	db, err := s.openFile(&bolt.Options{Timeout: time.Second, ReadOnly: true})
 	if err != nil {
 		return err
 	}

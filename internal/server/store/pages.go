@@ -1,6 +1,8 @@
 package store
 
 import (
+	"os"
+
 	bolt "go.etcd.io/bbolt"
 	"golang.org/x/sys/unix"
 )
@@ -27,6 +29,21 @@ func (s *Store) tendPages(tx *bolt.Tx, rows int) {
 func dropPages(tx *bolt.Tx) {
 	// Nothing but memory depends on it.
 	_, _, _ = unix.Syscall(unix.SYS_MADVISE, tx.DB().Info().Data, uintptr(tx.Size()), unix.MADV_DONTNEED)
+}
+
+// readAhead asks the disk for all of a file at once. bbolt turns the kernel's own read-ahead off, so a file that is not
+// cached would otherwise come a page at a time.
+func readAhead(path string, size int64) {
+	// The kernel may cut a longer request short.
+	const step = 128 << 10
+	file, err := os.Open(path)
+	if err != nil {
+		return
+	}
+	defer file.Close()
+	for offset := int64(0); offset < size; offset += step {
+		_ = unix.Fadvise(int(file.Fd()), offset, step, unix.FADV_WILLNEED) // Nothing but speed depends on it.
+	}
 }
 
 func (s *Store) saveFreePages() error {
