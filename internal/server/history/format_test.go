@@ -13,7 +13,8 @@ import (
 )
 
 // The backup in testdata must never be taken anew: every later release has to restore it. It has format 2, and is what
-// the leader of several servers gives. Its history has format 1, with jobs 1 and 2. Job 3 is in the outbox, and 4 waits.
+// the leader of several servers gives. Its history has format 1, with jobs 1 and 2. Job 3 is in the outbox, and 4
+// waits.
 func TestBackup2AndHistory1StayReadable(t *testing.T) {
 	dir := home.Dir(t.TempDir())
 	testbed.Check(t, dir.Create())

@@ -87,8 +87,8 @@ func (h *History) ownLogs(from string) (names []string) {
 	return names
 }
 
-// ownBackend names that of the jobs in the server's own logs. It does not go by a job's queue, which may have been bound
-// to another backend since.
+// ownBackend names that of the jobs in the server's own logs. It does not go by a job's queue, which may have been
+// bound to another backend since.
 func (h *History) ownBackend() string {
 	if h.hasBackends.Load() {
 		return "unknown"

@@ -119,21 +119,13 @@ func (a *applier) stop() {
 	a.stopped = true
 }
 
-// keepApplying follows the log while the group lives.
+// keepApplying follows the log while the group lives. A write that fails is tried again, and the disk tells of it.
 func (g *Group) keepApplying() {
-	for failing := false; pause(g.life, g.opts.pace.look/2); {
-		err := g.applier.catchUp()
-		switch {
+	for pause(g.life, g.opts.pace.look/2) {
+		switch err := g.applier.catchUp(); {
 		case errors.Is(err, store.ErrUnusableEntry):
 			g.end(err)
-		case err != nil && !failing:
-			g.opts.Log.Error().Err(err).
-				Msg("The database cannot be written, so this server cannot lead. Free some space on its file system.")
-		case err == nil && failing:
-			g.opts.Log.Info().Msg("The database is written again.")
-		}
-		failing = err != nil
-		if failing {
+		case err != nil:
 			pause(g.life, 4*g.opts.pace.look)
 		}
 	}

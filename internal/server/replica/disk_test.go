@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hashicorp/raft"
+
 	"github.com/pbsgate/pbsgate/backends"
 	"github.com/pbsgate/pbsgate/internal/base/home"
 	"github.com/pbsgate/pbsgate/internal/server/store"
@@ -51,19 +53,28 @@ func TestAStandbyWithAFullDiskHoldsUpNothingAndCatchesUp(t *testing.T) {
 func TestALeaderWithAFullDiskHandsTheLeadOver(t *testing.T) {
 	s := newSite(t)
 	a, disk := s.onDisk("a")
-	b := s.newServer("b").start()
+	b, c := s.newServer("b").start(), s.newServer("c").start()
 	a.found(a.single())
 	a.admit(b)
+	a.admit(c)
 	a.end(2)
+	s.awaitVoters("a b c", b, c)
 	disk.Fill()
 	<-a.Ended()
-	must(t, b.awaitLead())
-	b.serve()
+	next := b
+	s.until("another server is elected", func() bool {
+		if c.raft.State() == raft.Leader {
+			next = c
+		}
+		return next.raft.State() == raft.Leader
+	})
+	must(t, next.awaitLead())
+	next.serve()
+	next.end(2)
 	a.stop()
 	a.start()
 	disk.Free()
-	b.end(2)
-	s.checkWhole(b, a)
+	s.checkWhole(next, a)
 }
 
 func TestWithEveryDiskFullTheLeaderRefusesChangesAndGoesOn(t *testing.T) {

@@ -130,8 +130,8 @@ func TestAnUnreadableLogIsRefusedAndLeftAlone(t *testing.T) {
 			return putSealed(tx.Bucket(entriesBucket), indexKey(math.MaxUint32), logRecord{})
 		}), "is missing"},
 		"another file": {edit(func(tx *bolt.Tx) error { return tx.DeleteBucket(headerBucket) }), "log is damaged"},
-		"cut short":    {func(folder string) error { return os.Truncate(filepath.Join(folder, logName), 9000) }, "is damaged"},
-		"no votes":     {func(folder string) error { return os.Remove(filepath.Join(folder, votesName)) }, "votes is damaged"},
+		"cut short":    {func(dir string) error { return os.Truncate(filepath.Join(dir, logName), 9000) }, "is damaged"},
+		"no votes":     {func(dir string) error { return os.Remove(filepath.Join(dir, votesName)) }, "votes is damaged"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			a := newSite(t).newServer("a")

@@ -300,3 +300,13 @@ func (ps *peers) hasLost(id raft.ServerID) bool {
 	p := ps.byID[id]
 	return p == nil || time.Since(p.answeredAt) > idleTime
 }
+
+// failureOf returns why the last question to a peer got no answer, or nil.
+func (ps *peers) failureOf(id raft.ServerID) error {
+	ps.mu.Lock()
+	defer ps.mu.Unlock()
+	if p := ps.byID[id]; p != nil {
+		return p.failure
+	}
+	return nil
+}

@@ -18,6 +18,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 	"github.com/rs/zerolog"
 
@@ -206,6 +207,7 @@ func (g *Group) start() (err error) {
 	g.running.Go(g.carrier.pass)
 	g.running.Go(g.keepApplying)
 	g.running.Go(g.tendMembers)
+	g.running.Go(g.narrate)
 	// Shortening the time makes raft look for a leader at once. Those who have one refuse their votes.
 	sooner := g.raft.ReloadableConfig()
 	sooner.HeartbeatTimeout = g.opts.pace.silence
@@ -215,7 +217,8 @@ func (g *Group) start() (err error) {
 func (g *Group) settings() *raft.Config {
 	pace := g.opts.pace
 	c := raft.DefaultConfig()
-	c.LocalID, c.Logger = g.id, newRaftLogger(g.opts.Log)
+	// Raft gives warnings and errors for what is routine, such as a join. The narrator tells what matters.
+	c.LocalID, c.Logger = g.id, hclog.NewNullLogger()
 	c.HeartbeatTimeout, c.ElectionTimeout, c.LeaderLeaseTimeout = pace.silence+1, pace.silence+1, pace.silence
 	c.CommitTimeout, c.MaxAppendEntries = pace.look/2, 32
 	c.SnapshotInterval, c.SnapshotThreshold, c.TrailingLogs = 4*pace.look, pace.markEvery, pace.leastKept

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
 )
 
@@ -30,7 +31,7 @@ func newTransport(g *Group) *transport {
 	t := &transport{g: g, arrivals: make(chan net.Conn), requests: make(chan raft.RPC)}
 	// Commits come one at a time, so there is nothing for a pipeline.
 	t.NetworkTransport = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-		Stream: stream{t}, MaxPool: pooled, MaxRPCsInFlight: 1, Logger: newRaftLogger(g.opts.Log),
+		Stream: stream{t}, MaxPool: pooled, MaxRPCsInFlight: 1, Logger: hclog.NewNullLogger(),
 		MsgpackUseNewTimeFormat: true,
 	})
 	return t

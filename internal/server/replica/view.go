@@ -35,8 +35,8 @@ type Health struct {
 	Version, Trouble string
 }
 
-// newID ties a name to one log. A server that has lost its disk comes back as another, and so cannot take back a vote or
-// an entry that it had promised to keep.
+// newID ties a name to one log. A server that has lost its disk comes back as another, and so cannot take back a vote
+// or an entry that it had promised to keep.
 func newID(name string) raft.ServerID { return raft.ServerID(name + "/" + rand.Text()) }
 
 func nameOf(id raft.ServerID) string {

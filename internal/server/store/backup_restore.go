@@ -223,7 +223,7 @@ func (r *Restored) install(stage, dir home.Dir) error {
 			return err
 		}
 		if name == top.History() {
-			if err := r.removeJournal(dir); err != nil {
+			if err := r.moveJournalAside(dir); err != nil {
 				return err
 			}
 		}
@@ -234,17 +234,23 @@ func (r *Restored) install(stage, dir home.Dir) error {
 	return errors.Join(home.SyncFolder(dir.Accounting()), home.SyncFolder(dir.Private()), home.SyncFolder(string(dir)))
 }
 
-// removeJournal keeps SQLite from applying the latest changes of the history that is replaced to the restored one.
-func (r *Restored) removeJournal(dir home.Dir) error {
+// removeJournal keeps SQLite from applying the latest changes of a history that is replaced to the new one.
+func removeJournal(dir home.Dir) error {
 	for _, path := range historyJournal(dir) {
-		if err := r.keepAside(dir, path); err != nil {
-			return err
-		}
 		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
 	return nil
+}
+
+func (r *Restored) moveJournalAside(dir home.Dir) error {
+	for _, path := range historyJournal(dir) {
+		if err := r.keepAside(dir, path); err != nil {
+			return err
+		}
+	}
+	return removeJournal(dir)
 }
 
 func historyJournal(dir home.Dir) []string {

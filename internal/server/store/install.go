@@ -15,8 +15,8 @@ import (
 )
 
 // A server that is new, or too far behind for the log, is sent a backup of the leader. Its database, history and
-// accounting log fit only each other. So they are unpacked and checked in one folder, which is then renamed: before that
-// a crash changes nothing, and after it the next start puts the rest in place.
+// accounting log fit only each other. So they are unpacked and checked in one folder, which is then renamed: before
+// that a crash changes nothing, and after it the next start puts the rest in place.
 
 const unpackingPrefix = "unpacking-"
 
@@ -55,8 +55,8 @@ func Receive(r io.Reader, dir home.Dir) (_ *Arrival, err error) {
 		home.SyncFolder(stage.Accounting()), home.SyncFolder(stage.Private()), home.SyncFolder(string(stage)))
 }
 
-// beginPendingLog makes sure of a file for the day of the oldest record in the outbox. This server may have written that
-// record before the leader did, and must then give up its own file.
+// beginPendingLog makes sure of a file for the day of the oldest record in the outbox. This server may have written
+// that record before the leader did, and must then give up its own file.
 func (s *Store) beginPendingLog(stage home.Dir) error {
 	oldest, err := s.Messages(Accounting, 0, 1)
 	if err != nil || len(oldest) == 0 {
@@ -153,10 +153,8 @@ func installHistory(stage, dir home.Dir) error {
 	if !isFile(stage.History()) {
 		return nil
 	}
-	for _, path := range historyJournal(dir) {
-		if err := os.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
+	if err := removeJournal(dir); err != nil {
+		return err
 	}
 	return moveFile(stage.History(), dir.History())
 }

@@ -237,9 +237,9 @@ func readEntry(data []byte) (record entryRecord, err error) {
 	return record, nil
 }
 
-// Secede prepares a copy for going on without the other servers, and without their log, whose place is taken by one that
-// begins at position. It may lack their latest jobs, so it skips job numbers as a restored server does. It returns a
-// term above the known one, and above any that the others can have reached.
+// Secede prepares a copy for going on without the other servers, and without their log, whose place is taken by one
+// that begins at position. It may lack their latest jobs, so it skips job numbers as a restored server does. It returns
+// a term above the known one, and above any that the others can have reached.
 func (s *Store) Secede(retired []string, position, known uint64) (term uint64, err error) {
 	var next int64
 	if _, err := s.get(metaBucket, []byte(nextJobKey), &next); err != nil {

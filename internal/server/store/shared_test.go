@@ -100,7 +100,7 @@ func TestAnInstallThatIsCutShortIsFinishedAtTheNextStart(t *testing.T) {
 	var backup bytes.Buffer
 	must(t, leader.Backup(&backup, from, func() *os.File { return nil }))
 
-	moves := []string{filepath.Join(top.Accounting(), "20240102"), filepath.Join(top.Accounting(), "20240103"), top.Database()}
+	moves := []string{top.Accounting() + "/20240102", top.Accounting() + "/20240103", top.Database()}
 	for done := range len(moves) + 1 {
 		dir := home.Dir(t.TempDir())
 		write(dir, map[string]string{"20240101": "own 1", "20240103": "own 3", "20240104": "own 4"})
