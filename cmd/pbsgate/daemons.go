@@ -80,7 +80,7 @@ func (c *nodeCommand) Run(ctx context.Context) error {
 		return runJoined(ctx, dir, membership, o)
 	}
 	// Beside a server that has joined others, the node is not on the machine where the cluster began.
-	if seat, _ := group.LoadSeat(dir); seat != nil && seat.HasJoined() {
+	if seat, _ := group.LoadSeat(dir); seat != nil && seat.Joined {
 		o.Joined = true
 	}
 	server := impatientClient(dir)

@@ -109,7 +109,7 @@ func (c *doctorCommand) throughServer(ctx context.Context, results *checkup, use
 		return nil
 	}
 	results.print("server", connection)
-	if err := results.servers(ctx, server); err != nil {
+	if err := results.servers(ctx, server, site.Config); err != nil {
 		return err
 	}
 	if err := results.libtorque(ctx, server, site.Config); err != nil {

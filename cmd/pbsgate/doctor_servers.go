@@ -3,17 +3,20 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/pbsgate/pbsgate/backends/slurm"
 	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/model/api"
+	"github.com/pbsgate/pbsgate/internal/model/config"
 	"github.com/pbsgate/pbsgate/internal/model/pbs"
 )
 
-// servers says nothing of a single server. Only a manager has the machines compared.
-func (c *checkup) servers(ctx context.Context, server *client.Client) error {
+// servers says nothing of a single server. Only a manager has the machines compared. One of several has an
+// address of its own, which takes the place of the site's listen in the checks that follow.
+func (c *checkup) servers(ctx context.Context, server *client.Client, site *config.Config) error {
 	status, err := server.CheckServers(ctx)
 	if err != nil && pbs.AsError(err).Code == pbs.Unauthorized {
 		status, err = server.Servers(ctx)
@@ -28,6 +31,9 @@ func (c *checkup) servers(ctx context.Context, server *client.Client) error {
 	c.print("servers", checkMajority(status))
 	for _, s := range status.Servers {
 		c.print("servers", checkServer(s))
+		if machine, _ := os.Hostname(); s.Host == machine {
+			site.Server.Listen = s.Address
+		}
 	}
 	return nil
 }
@@ -43,7 +49,7 @@ func checkMajority(status *api.Servers) slurm.Diagnosis {
 }
 
 func checkServer(s api.ServerStatus) slurm.Diagnosis {
-	result := slurm.Diagnosis{Subject: s.Name, Text: fmt.Sprintf("%s at %s, lag %d", s.State, s.Address, s.Lag)}
+	result := slurm.Diagnosis{Subject: s.Name, Text: fmt.Sprintf("%s, lag %d, on %s", s.State, s.Lag, s.Host)}
 	if s.Version != "" {
 		result.Text += ", version " + s.Version
 	}

@@ -39,8 +39,7 @@ func (hostsListCommand) Run(ctx context.Context) error {
 	for _, host := range list.Hosts {
 		state, until := "away", time.Unix(host.Expires, 0).Format(time.DateTime)
 		if host.Role == api.ServerHost {
-			// 'pbsgate servers' knows more of them.
-			continue
+			until = "-"
 		}
 		if host.Revoked {
 			state, until = "revoked", "-"

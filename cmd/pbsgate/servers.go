@@ -10,9 +10,7 @@ import (
 	"syscall"
 	"text/tabwriter"
 
-	"github.com/pbsgate/pbsgate/internal/base/daemon"
 	"github.com/pbsgate/pbsgate/internal/base/home"
-	"github.com/pbsgate/pbsgate/internal/base/text"
 	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/server/group"
@@ -73,29 +71,17 @@ func (c *serversRemoveCommand) Run(ctx context.Context) error {
 
 type serversRecoverCommand struct{}
 
-func (serversRecoverCommand) Run() error {
+func (serversRecoverCommand) Run(ctx context.Context) error {
 	syscall.Umask(daemonUmask)
 	dir := home.ForServer()
-	if dir.IsFront() {
-		return fmt.Errorf("%s holds several servers; set %s to the survivor's folder in %s", dir, home.Variable,
-			dir.LocalServers())
-	}
-	if !home.Exists(dir.Seat()) {
-		return fmt.Errorf("%s holds no server that is one of several", dir)
-	}
-	release, err := daemon.Claim(dir.PIDFile())
-	if err != nil {
-		return fmt.Errorf("%w; stop the server first", err)
-	}
-	defer release()
-	former, err := group.GoOnAlone(dir)
+	former, err := group.GoOnAlone(ctx, dir)
 	if err != nil {
 		return err
 	}
-	fmt.Printf(`The server in %s goes on alone when it is started. It has left %s behind: %s.
-They must not run again until they have joined anew.
+	fmt.Printf(`The server in %s goes on alone when it is started.
+These must not run again until they have joined anew: %s.
 It may lack the last jobs that they took, so its job numbers skip ahead.
-`, dir, text.Count(len(former), "server"), cmp.Or(strings.Join(former, ", "), "-"))
+`, dir, cmp.Or(strings.Join(former, ", "), "none"))
 	return nil
 }
 

@@ -78,21 +78,21 @@ func TestServersRestartOneAtATime(t *testing.T) {
 }
 
 func TestALoneSurvivorGoesOn(t *testing.T) {
+	const recovery = "pbsgate servers recover"
 	c := startThree(t)
 	held := c.Submit("true", "-h")
 	c.AwaitServers()
 	survivor, lost := c.Leader(), c.Standbys()
-	for _, s := range lost {
-		s.Kill()
-	}
+	lost[0].Stop()
+	c.Refused(c.RunManager(lost[0].Env()+recovery), "still runs")
+	lost[1].Kill()
 	refusedWithoutLeader(c, survivor, "/v1/jobs?id="+held)
 
-	const recovery = "pbsgate servers recover"
 	c.Refused(c.RunManager(recovery), "the survivor's folder")
 	c.Refused(c.RunManager(survivor.Env()+recovery), "stop the server first")
 	survivor.Stop()
 	c.Contains(c.Manage(survivor.Env()+recovery), lost[0].Name, lost[1].Name)
-	survivor.Start()
+	c.Up()
 	c.Equal("the servers", survivor.Name, namesOf(c))
 	c.Must("qrls " + held)
 	c.AwaitExit(held, "0")

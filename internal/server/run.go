@@ -9,7 +9,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"time"
 
 	"github.com/rs/zerolog"
 
@@ -19,9 +18,6 @@ import (
 	"github.com/pbsgate/pbsgate/internal/server/httpapi"
 	"github.com/pbsgate/pbsgate/internal/server/store"
 )
-
-// handOverTime bounds the wait for another server to take the lead from one that stops.
-const handOverTime = 5 * time.Second
 
 // errDeposed ends the serving of a server that has lost the lead.
 var errDeposed = errors.New("the lead is lost")
@@ -101,7 +97,7 @@ func runSingle(ctx context.Context, o Options, place group.Options) (err error) 
 		return err
 	}
 	defer turnAway(servers)()
-	return errors.Join(serve(ctx, o, db, servers, instance), leave(ctx, servers))
+	return errors.Join(serve(ctx, o, db, servers, instance), servers.Leave(ctx))
 }
 
 func runSeated(ctx context.Context, o Options, place group.Options, seat *group.Seat) (err error) {
@@ -116,7 +112,7 @@ func runSeated(ctx context.Context, o Options, place group.Options, seat *group.
 	}
 	defer turnAway(servers)()
 	go servers.Port.Serve(listener)
-	defer func() { err = errors.Join(err, leave(ctx, servers), servers.Store().Close()) }()
+	defer func() { err = errors.Join(err, servers.Leave(ctx), servers.Store().Close()) }()
 	if err := standBy(ctx, o, servers); ctx.Err() != nil {
 		return nil //nolint:nilerr // It was told to stop.
 	} else if err != nil {
@@ -138,10 +134,4 @@ func turnAway(servers *group.Group) (stop func()) {
 	web := httpapi.NewStandby(servers)
 	go web.Serve(servers.Port.TurnedAway()) //nolint:errcheck // It ends when it is closed.
 	return func() { _ = web.Close() }
-}
-
-func leave(ctx context.Context, servers *group.Group) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), handOverTime)
-	defer cancel()
-	return servers.Leave(ctx)
 }

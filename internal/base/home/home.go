@@ -40,7 +40,7 @@ func ForServer() Dir {
 // it is up or has crashed, else the system's if there is one. A crash must not send jobs to another cluster.
 func ForClient() Dir {
 	own := ForServer()
-	if os.Getenv(Variable) != "" || Exists(own.PIDFile()) || !Exists(string(system)) {
+	if os.Getenv(Variable) != "" || Exists(own.PIDFile()) || Exists(own.Servers()) || !Exists(string(system)) {
 		return own
 	}
 	return system

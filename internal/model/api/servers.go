@@ -22,7 +22,7 @@ type Servers struct {
 }
 
 // IsGroup reports whether the state is replicated. It may be so with one server left.
-func (s *Servers) IsGroup() bool { return len(s.Servers) > 0 && s.Servers[0].Address != "" }
+func (s *Servers) IsGroup() bool { return s.Term > 0 }
 
 // Spare returns how many more servers may fail before the rest are no majority.
 func (s *Servers) Spare() int {

@@ -17,6 +17,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -28,6 +29,9 @@ import (
 	"github.com/pbsgate/pbsgate/internal/server/replica"
 	"github.com/pbsgate/pbsgate/internal/server/store"
 )
+
+// handOverTime bounds the wait for another server to take the lead.
+const handOverTime = 5 * time.Second
 
 // ErrRemoved is the error of a server that is no longer one of the group.
 var ErrRemoved = replica.ErrRemoved
@@ -51,11 +55,31 @@ type Group struct {
 	led Led
 	// changing is held while the members, or their records as hosts, are changed.
 	changing sync.Mutex
+	// announcing is held while the files that lead commands here are written.
+	announcing sync.Mutex
 }
 
 type member struct {
 	*replica.Group
 	seat Seat
+	// others is what the seat on disk has. It belongs to whoever calls watch.
+	others []string
+}
+
+func newMember(g *replica.Group, seat Seat) *member { return &member{g, seat, seat.Others} }
+
+// noteOthers keeps the seat's addresses up to date.
+func (m *member) noteOthers(dir home.Dir, l api.Leadership) error {
+	seat := m.seat
+	seat.Others = slices.DeleteFunc(slices.Clone(l.Addresses), func(a string) bool { return a == seat.Address })
+	if slices.Equal(seat.Others, m.others) {
+		return nil
+	}
+	err := seat.save(dir)
+	if err == nil {
+		m.others = seat.Others
+	}
+	return err
 }
 
 // New returns the group of a single server.
@@ -79,7 +103,7 @@ func Open(o Options, seat *Seat) (*Group, error) {
 	if err != nil {
 		return nil, errors.Join(err, noteRemoval(o.Home, *seat, err))
 	}
-	g.member.Store(&member{opened, *seat})
+	g.member.Store(newMember(opened, *seat))
 	close(g.founded)
 	return g, nil
 }
@@ -104,12 +128,15 @@ func noteRemoval(dir home.Dir, seat Seat, cause error) error {
 // Store returns the database of a group from [Open].
 func (g *Group) Store() *store.Store { return g.member.Load().Store() }
 
-// Leave hands the lead over, if this server has it, and stops the replica. The store stays open.
+// Leave hands the lead over, if this server has it, and stops the replica, also if ctx has ended. The store stays
+// open.
 func (g *Group) Leave(ctx context.Context) error {
 	m := g.member.Load()
 	if m == nil {
 		return nil
 	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), handOverTime)
+	defer cancel()
 	if err := m.HandOver(ctx); err != nil {
 		g.Log.Warn().Err(err).Msg("The lead could not be handed over. The other servers will hold an election.")
 	}
@@ -122,7 +149,7 @@ func (g *Group) IsSeveral() bool { return g.member.Load() != nil }
 // HasJoined reports whether the cluster may have begun on another machine than this server's.
 func (g *Group) HasJoined() bool {
 	m := g.member.Load()
-	return m != nil && m.seat.HasJoined() && !g.Home.IsLocalServer()
+	return m != nil && m.seat.Joined && !g.Home.IsLocalServer()
 }
 
 // Name returns this server's name among the others, or the one that it will have as their founder.
@@ -242,6 +269,13 @@ func (g *Group) Status() *api.Servers {
 			Name: h.Name, Host: record.Machine, Address: h.Address, State: stateOf(h), Votes: h.Voter, Lag: h.Lag,
 			Version: h.Version, Trouble: h.Trouble,
 		})
+	}
+	for _, record := range g.led.Hosts.Servers() {
+		if !slices.ContainsFunc(status.Servers, func(s api.ServerStatus) bool { return s.Name == record.Name }) {
+			status.Servers = append(status.Servers, api.ServerStatus{
+				Name: record.Name, Host: record.Machine, State: api.Unreachable, Trouble: "it has joined, but has no place yet",
+			})
+		}
 	}
 	slices.SortFunc(status.Servers, func(a, b api.ServerStatus) int { return strings.Compare(a.Name, b.Name) })
 	return status

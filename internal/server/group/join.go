@@ -62,7 +62,9 @@ func Join(ctx context.Context, dir home.Dir, invitation api.Remote, listen strin
 		return nil, err
 	}
 	joined := &Joined{
-		Seat: Seat{Name: granted.Name, Address: address, Secret: granted.Secret, Seed: private.Seed(), Others: others},
+		Seat: Seat{
+			Name: granted.Name, Address: address, Secret: granted.Secret, Seed: private.Seed(), Joined: true, Others: others,
+		},
 	}
 	if joined.Aside, err = moveAside(dir); err != nil {
 		return nil, err

@@ -1,14 +1,15 @@
 package group
 
 import (
+	"cmp"
 	"context"
 	"crypto/ed25519"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"slices"
 
-	"github.com/pbsgate/pbsgate/internal/base/home"
 	"github.com/pbsgate/pbsgate/internal/client"
 	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/model/config"
@@ -55,6 +56,8 @@ func (g *Group) saveOwnRecord(seat Seat) error {
 
 // Announce leads the machine's commands and nodes to this server, whose socket must be open.
 func (g *Group) Announce() error {
+	g.announcing.Lock()
+	defer g.announcing.Unlock()
 	leadership := g.Leadership()
 	failure := client.NoteServers(g.Home, leadership)
 	if front := g.Home.Front(); front != g.Home {
@@ -78,7 +81,7 @@ func (g *Group) Tend(ctx context.Context) {
 		// A leader that was frozen before it could announce itself may have done so since.
 		displaced := front != g.Home && (!g.Home.HasFront() || client.KnownServers(front).Term < announced.Term)
 		isNews := displaced || leadership.Term != announced.Term || !slices.Equal(leadership.Addresses, announced.Addresses)
-		err := g.shutOutFormer()
+		err := errors.Join(g.shutOutFormer(), m.noteOthers(g.Home, leadership))
 		if isNews && m.Confirm(ctx) == nil {
 			g.led.Hosts.SetServers(leadership)
 			if err = errors.Join(err, g.Announce()); err == nil {
@@ -134,7 +137,7 @@ func (g *Group) Admit(ctx context.Context, name string, joining api.JoiningServe
 	}
 	g.changing.Lock()
 	defer g.changing.Unlock()
-	if err := errors.Join(checkOwn(address), g.checkDistinct(name, address)); err != nil {
+	if err := cmp.Or(checkOwn(address), g.checkDistinct(name, address), checkKnown(ctx, address)); err != nil {
 		return pbs.Refusef(pbs.InvalidRequest, "%v; choose another with --listen", err)
 	}
 	if g.IsSeveral() {
@@ -153,6 +156,14 @@ func (g *Group) checkDistinct(name, address string) error {
 		if server.Address == address && server.Name != name {
 			return fmt.Errorf("%s is the address of the server %s", address, server.Name)
 		}
+	}
+	return nil
+}
+
+func checkKnown(ctx context.Context, address string) error {
+	host, _, _ := net.SplitHostPort(address)
+	if _, err := net.DefaultResolver.LookupHost(ctx, host); err != nil {
+		return fmt.Errorf("the leader cannot find the address of %.255s", host)
 	}
 	return nil
 }
@@ -178,7 +189,7 @@ func (g *Group) found(ctx context.Context) error {
 	if err := founded.Lead(context.WithoutCancel(ctx)); err != nil {
 		return err
 	}
-	g.member.Store(&member{founded, seat})
+	g.member.Store(newMember(founded, seat))
 	close(g.founded)
 	return g.saveOwnRecord(seat)
 }
@@ -199,7 +210,9 @@ func (g *Group) Add(ctx context.Context, name, address string) error {
 	case record.Seated && known.Address == address:
 		return nil
 	}
-	if err := m.Add(ctx, name, address); err != nil {
+	if err := m.Add(ctx, name, address); isLostLead(err) {
+		return err
+	} else if err != nil {
 		return pbs.Refusef(pbs.Unavailable, "the leader cannot add %s at %s: %v", name, address, err)
 	}
 	g.Log.Info().Str("server", name).Str("address", address).Msg("A server was added, and is catching up.")
@@ -220,6 +233,8 @@ func (g *Group) Remove(ctx context.Context, name string) error {
 		err = m.Remove(ctx, name)
 	}
 	switch {
+	case isLostLead(err):
+		return err
 	case errors.Is(err, replica.ErrNoMember) && record.Name == "":
 		return pbs.Refusef(pbs.UnknownNode, "no server is named %.255s; 'pbsgate servers' lists them", name)
 	case err != nil && !errors.Is(err, replica.ErrNoMember):
@@ -228,6 +243,10 @@ func (g *Group) Remove(ctx context.Context, name string) error {
 		return g.led.Hosts.RevokeServer(name)
 	}
 	return nil
+}
+
+func isLostLead(err error) bool {
+	return errors.Is(err, store.ErrNotLeading) || errors.Is(err, store.ErrInDoubt)
 }
 
 func (g *Group) makeWay(ctx context.Context) error {
@@ -245,6 +264,8 @@ func (g *Group) makeWay(ctx context.Context) error {
 			"add one, or first remove those that are unreachable", g.Name())
 	}
 	m := g.member.Load()
+	ctx, cancel := context.WithTimeout(ctx, handOverTime)
+	defer cancel()
 	if err := m.HandOver(ctx); err != nil {
 		return pbs.Refusef(pbs.Unavailable, "%s leads, and could not hand the lead over: %v", g.Name(), err)
 	}
@@ -252,20 +273,6 @@ func (g *Group) makeWay(ctx context.Context) error {
 	case <-m.Ended():
 		return replica.ErrNotLeading
 	case <-ctx.Done():
-		return ctx.Err()
+		return pbs.Refusef(pbs.Unavailable, "%s leads, and no other server is fit to take over; try again", g.Name())
 	}
-}
-
-// GoOnAlone makes the stopped server in dir a group of one, and returns the names of the servers that it leaves.
-func GoOnAlone(dir home.Dir) (former []string, err error) {
-	seat, err := LoadSeat(dir)
-	switch {
-	case err != nil:
-		return nil, err
-	case seat == nil:
-		return nil, fmt.Errorf("%s holds no server that is one of several", dir)
-	case seat.Removed:
-		return nil, fmt.Errorf("the server in %s was removed, so its state is old; recover on one that was not", dir)
-	}
-	return replica.GoOnAlone(dir)
 }

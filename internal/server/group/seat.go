@@ -23,14 +23,13 @@ type Seat struct {
 	Secret  []byte `json:"secret"`
 	// Seed is that of its key as a joined host.
 	Seed []byte `json:"key_seed"`
-	// Others are the addresses of the servers that it has joined.
+	// Joined is set for all but the server with which the group began.
+	Joined bool `json:"joined,omitempty"`
+	// Others are the addresses of the other servers, as it last knew them.
 	Others []string `json:"others,omitempty"`
 	// Removed is set once it has learnt that it is no longer one of them.
 	Removed bool `json:"removed,omitempty"`
 }
-
-// HasJoined is false for the server with which the group began.
-func (s Seat) HasJoined() bool { return len(s.Others) > 0 }
 
 // LoadSeat returns nil for the folder of a single server, or of none.
 func LoadSeat(dir home.Dir) (*Seat, error) {
@@ -66,8 +65,5 @@ func (s Seat) save(dir home.Dir) error {
 	if err != nil {
 		return err
 	}
-	if err := home.ReplaceFile(dir.Seat(), data, 0o600); err != nil {
-		return err
-	}
-	return home.SyncFolder(dir.Private())
+	return home.ReplaceFile(dir.Seat(), data, 0o600)
 }

@@ -28,6 +28,7 @@ func (g *Group) StandBy(ctx context.Context, follow func(api.Leadership)) error 
 	watching.Go(func() {
 		m.watch(waiting, func(view replica.View) {
 			follow(m.leadership(view))
+			_ = m.noteOthers(g.Home, m.leadership(view)) // It is tried again in a moment.
 			if g.Home.IsLocalServer() {
 				front.mind(m.leadership(view))
 			}

@@ -49,8 +49,8 @@ type Registry struct {
 	dialect     string
 	servers     api.Leadership
 	toldChanged chan struct{}
-	// machine is the leader's, if there are several servers.
-	machine string
+	// leader names this server and its machine, if there are several.
+	leader struct{ Name, Machine string }
 }
 
 type member struct {
@@ -230,8 +230,9 @@ func (r *Registry) List() []api.Host {
 	for _, name := range slices.Sorted(maps.Keys(r.members)) {
 		m := r.members[name]
 		list = append(list, api.Host{
-			Name: name, Role: api.HostRole(m.Role), Connected: m.session != nil && !m.session.IsClosed(),
-			Revoked: m.PublicKey == nil, Expires: m.Expires, Version: m.version,
+			Name: name, Role: api.HostRole(m.Role),
+			Connected: name == r.leader.Name || (m.session != nil && !m.session.IsClosed()),
+			Revoked:   m.PublicKey == nil, Expires: m.Expires, Version: m.version,
 		})
 	}
 	return list

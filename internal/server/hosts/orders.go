@@ -76,7 +76,7 @@ func (r *Registry) keepTold(session *yamux.Session, peer *Peer) {
 	for {
 		r.mu.Lock()
 		door, dialect, servers, changed := r.door, r.dialect, r.servers, r.toldChanged
-		if peer.Role == api.ServerHost && peer.Machine == r.machine {
+		if peer.Role == api.ServerHost && peer.Machine == r.leader.Machine {
 			// The port is the leader's own.
 			door = api.TorqueDoor{}
 		}

@@ -79,7 +79,7 @@ func (r *Registry) SaveLeader(name, machine string, key ed25519.PublicKey) error
 	r.writing.Lock()
 	defer r.writing.Unlock()
 	r.mu.Lock()
-	r.machine = machine
+	r.leader.Name, r.leader.Machine = name, machine
 	r.mu.Unlock()
 	if m := r.serverHosts[name]; m != nil && m.Seated && m.Machine == machine && bytes.Equal(m.PublicKey, key) {
 		return nil

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/pbsgate/pbsgate/internal/base/daemon"
@@ -110,6 +111,7 @@ func (s *starter) upSeveral(ctx context.Context, layout *Layout) error {
 	if err := s.startNodes(ctx, layout); err != nil {
 		return err
 	}
+	awaitDying(ctx, folders)
 	return s.await(ctx, "the servers to catch up", func() (bool, error) {
 		if err := s.resumeServers(folders, started); err != nil {
 			return false, err
@@ -117,6 +119,22 @@ func (s *starter) upSeveral(ctx context.Context, layout *Layout) error {
 		status, err := s.client.Servers(ctx)
 		return err == nil && haveCaughtUp(status, started), s.unlessPassing(err)
 	})
+}
+
+// awaitDying asks each server something, since one that has just been killed holds its lock until its socket closes.
+func awaitDying(ctx context.Context, folders []home.Dir) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	var asking sync.WaitGroup
+	for _, dir := range folders {
+		asking.Go(func() {
+			server := client.New(dir)
+			defer server.Close()
+			server.Patience = 0
+			_, _ = server.Servers(ctx)
+		})
+	}
+	asking.Wait()
 }
 
 // resumeServers starts each server at most once.

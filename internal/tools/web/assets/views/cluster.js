@@ -93,10 +93,10 @@ function queues(overview) {
   );
 }
 
-// A single server has no address, and needs no card.
+// A single server leads in term zero, and needs no card.
 function servers() {
   const status = use("v1/servers", { seconds: 5 }).value;
-  if (!status?.servers[0]?.address) return null;
+  if (!status?.term) return null;
   const tones = { leader: "active", standby: "good", joining: "warning", unreachable: "bad" };
   const columns = [
     { title: "Server", class: "wraps", cell: (server) => [server.name, server.trouble && note(server.trouble)] },
