@@ -47,4 +47,6 @@ func TestServersOnThreeMachines(t *testing.T) {
 	for _, h := range standbys {
 		s.Equal("the output on "+h.name, h.name, h.user("cat "+s.local+"/out"))
 	}
+	s.Manage("pbsgate servers remove c1 && pbsgate servers remove c2")
+	s.Contains(s.Must("pbsgate status"), "head is the leader")
 }
