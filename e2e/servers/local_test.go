@@ -37,7 +37,10 @@ func TestThreeServersOnOneMachine(t *testing.T) {
 
 	c.Up()
 	c.AwaitServers()
-	c.Expect(c.RunManager("pbsgate doctor"), 0, "can bear the loss of 1 server")
+	testbed.Eventually(t, "doctor to find nothing wrong", func() bool {
+		checked := c.RunManager("pbsgate doctor")
+		return checked.Status == 0 && strings.Contains(checked.Stdout, "can bear the loss of 1 server")
+	})
 	for _, s := range c.Servers() {
 		awaitOneEnd(c, s, running)
 	}

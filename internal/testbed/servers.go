@@ -139,9 +139,6 @@ func (s *Server) Env() string {
 	return "export " + home.Variable + "=" + shellword.Join(string(s.State)) + "; "
 }
 
-// Host returns the server's loopback address.
-func (s *Server) Host() string { return s.host }
-
 // PID returns zero for a server that is not running.
 func (s *Server) PID() int { return daemon.Find(s.State.PIDFile()) }
 
