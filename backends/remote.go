@@ -23,6 +23,8 @@ type Remote struct {
 	Walltime time.Duration
 	// Measured is set once the attempt's CPU time is known.
 	Measured bool
+	// ReleaseInDoubt is set if a server that has lost the lead may yet release the attempt there.
+	ReleaseInDoubt bool
 }
 
 // RemoteHold says who holds an attempt in the other scheduler. It is empty if nobody does.

@@ -51,8 +51,6 @@ type flight struct {
 	limitTold bool
 	// refusal is set if the job is withdrawn because Slurm will never run it.
 	refusal string
-	// releaseInDoubt is set if an earlier leader may yet release the job.
-	releaseInDoubt bool
 
 	wake bell
 	// turn is held by whoever talks to Slurm about the job. It guards the rest.

@@ -12,5 +12,14 @@ package slurm
 
 // mayBeReleasedLate reports whether an earlier leader may have been about to release an attempt that is taken up.
 func (b *Backend) mayBeReleasedLate(a *attempt) bool {
-	return b.opts.Lead.Term() != 0 && !a.Inherited && (!a.remote.Released || a.remote.Parked)
+	return b.opts.Lead.Term() != 0 && !a.Inherited && !a.remote.Released && !a.remote.Parked
+}
+
+// announceRelease has a parked job stored as one that is about to be released, so that the next leader can trust the
+// hold on any other. It needs the lock.
+func (b *Backend) announceRelease(a *attempt) {
+	if b.opts.Lead.Term() != 0 && !a.Inherited && a.remote.Parked {
+		a.remote.Released, a.remote.Parked = false, false
+		b.note(a)
+	}
 }

@@ -112,7 +112,7 @@ func (b *Backend) resume(a *attempt) {
 	b.markSent(a)
 	a.id, _ = strconv.ParseInt(a.Last.Handle, 10, 64)
 	a.mayRun = true
-	a.releaseInDoubt = b.mayBeReleasedLate(a)
+	a.remote.ReleaseInDoubt = a.remote.ReleaseInDoubt || b.mayBeReleasedLate(a)
 	job, _ := b.translate(a.Spec, b.cluster)
 	a.parts = job.Parts
 	// What Slurm has instead of the present revision is no longer known.

@@ -28,7 +28,7 @@ func (s *session) tend(ctx context.Context, a *attempt, job rest.Job) error {
 	case job.State != rest.Pending:
 	case withdraw:
 		return s.takeBack(ctx, a, job)
-	case park && !remote.Parked && a.releaseInDoubt:
+	case park && !remote.Parked && remote.ReleaseInDoubt:
 		s.locked(func() { a.withdraw = true })
 		return s.takeBack(ctx, a, job)
 	case park && (!job.Held || !remote.Parked):
@@ -45,6 +45,7 @@ func (s *session) tend(ctx context.Context, a *attempt, job rest.Job) error {
 
 // release lets a job start, once its id is on disk.
 func (s *session) release(ctx context.Context, a *attempt) error {
+	s.locked(func() { s.announceRelease(a) })
 	if err := s.flush(); err != nil {
 		return err
 	}
@@ -124,7 +125,9 @@ func (s *session) takeBack(ctx context.Context, a *attempt, job rest.Job) error 
 	pinned, err := s.pin(ctx, a, job)
 	// A plugin may forbid every change.
 	cannotHold := errors.Is(err, rest.ErrRejected) || errors.Is(err, rest.ErrUnexplained)
-	if cannotHold || (pinned && a.releaseInDoubt) {
+	var holdMayBeLifted bool
+	s.locked(func() { holdMayBeLifted = pinned && a.remote.ReleaseInDoubt })
+	if cannotHold || holdMayBeLifted {
 		// The next look tells whether the job had started.
 		a.wake.ring()
 		return s.client.Cancel(ctx, s.stopperOf(a), job)

@@ -15,6 +15,14 @@ func TestJobsOutliveTheLeaderNativelyAndOnSlurm(t *testing.T) {
 	})
 }
 
+func TestJobsOutliveALeaderThatIsCutOff(t *testing.T) {
+	c := testbed.StartParallel(t, testbed.Options{Servers: 3})
+	if !c.CanIsolate() {
+		t.Skip("needs a network of its own: run the tests as root, with iproute2")
+	}
+	loseLeaderAtWork(c, "isolated", (*testbed.Server).Isolate, (*testbed.Server).Heal)
+}
+
 // tasks has a task on each of two nodes that speaks before and after its gate.
 const tasks = `pbsdsh -o -u sh -c 'cd "$PBS_O_WORKDIR"; echo run >>tasks.runs; echo before
 until [ -e tasks.go ]; do sleep 0.1; done; echo after' | sort`

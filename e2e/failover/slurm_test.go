@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
@@ -31,7 +32,7 @@ func TestJobOnSlurmFindsServersThatCameAfterIt(t *testing.T) {
 	first.Start()
 }
 
-// delayer stands before slurmrestd. Once armed, it keeps the next release from arriving, as a frozen sender would.
+// delayer stands before slurmrestd. While armed, it keeps releases from arriving, as a frozen sender would.
 type delayer struct {
 	http.Handler
 	armed atomic.Bool
@@ -41,7 +42,7 @@ type delayer struct {
 func (d *delayer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
 	r.Body = io.NopCloser(bytes.NewReader(body))
-	if bytes.Contains(body, []byte(`{"hold":false}`)) && d.armed.CompareAndSwap(true, false) {
+	if bytes.Contains(body, []byte(`{"hold":false}`)) && d.armed.Load() {
 		d.late.Store(r.Clone(context.Background()))
 		<-r.Context().Done()
 		return
@@ -55,6 +56,7 @@ func TestALateReleaseStartsNoHeldJobOnSlurm(t *testing.T) {
 	c.Check(err)
 	forward := httputil.NewSingleHostReverseProxy(slurm)
 	forward.Transport = &http.Transport{DisableKeepAlives: true}
+	forward.ErrorLog = log.New(io.Discard, "", 0)
 	d := &delayer{Handler: forward}
 	proxy := httptest.NewServer(d)
 	defer proxy.Close()
@@ -64,11 +66,16 @@ func TestALateReleaseStartsNoHeldJobOnSlurm(t *testing.T) {
 	// Slurm is full, so the job waits there whoever releases it.
 	blocker := c.Submit(testbed.Gated("blocker", 0), "-l", "nodes=2:ppn=4")
 	c.AwaitFile("blocker.pid")
+	parked := c.Submit("true")
+	c.Until("qstat -f -1 " + parked + " | grep 'pending in Slurm'")
+	c.Must("qhold " + parked)
+	parkedInSlurm := c.Attr(parked, "slurm_job_id")
 	d.armed.Store(true)
 	id := c.Submit(`echo run >>"$PBS_O_WORKDIR/runs"`)
 	testbed.Eventually(t, "the release", func() bool { return d.late.Load() != nil })
 	inSlurm := c.Attr(id, "slurm_job_id")
 	c.Leader().Freeze()
+	d.armed.Store(false)
 	c.Until("qstat -f -1 " + id + " | grep 'pending in Slurm'")
 	c.Must("qhold " + id)
 	c.Slurm.AwaitField(inSlurm, "%T", "CANCELLED")
@@ -79,7 +86,9 @@ func TestALateReleaseStartsNoHeldJobOnSlurm(t *testing.T) {
 	}
 	c.Must("touch blocker.go")
 	c.AwaitExit(blocker, "0")
-	c.AwaitExit(c.Submit("true"), "0")
+	c.Must("qrls " + parked)
+	c.AwaitExit(parked, "0")
+	c.Equal("the id in Slurm of a job whose hold was never in doubt", parkedInSlurm, c.Attr(parked, "slurm_job_id"))
 	c.Equal("the job's state and runs", "H", strings.TrimSpace(c.Attr(id, "job_state")+c.Run("cat runs").Stdout))
 	c.Must("qrls " + id)
 	c.AwaitExit(id, "0")

@@ -16,6 +16,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -251,10 +252,12 @@ func (c *Client) failure(r request, mayBeDone bool, cause error) error {
 	}
 	place := string(c.home)
 	if place == "" && c.port != nil {
-		place = c.port.Address
+		place = strings.Join(c.port.Finder.Known().Addresses, ",")
 	}
 	hint := "pbsgate status shows whether it runs, and pbsgate up starts it"
-	if c.hasStandby() {
+	if _, explained := errors.AsType[notLeading](cause); explained {
+		hint = ""
+	} else if c.hasStandby() {
 		hint = "more than half of the servers must run, and reach each other"
 	}
 	subject := fmt.Sprintf("at %s (%v)", place, withoutAddress(cause)) + doubt

@@ -267,6 +267,8 @@ type remoteRecord struct {
 	Minutes   int                 `cbor:"7,keyasint,omitempty"`
 	Walltime  time.Duration       `cbor:"8,keyasint,omitempty"`
 	Measured  bool                `cbor:"9,keyasint,omitempty"`
+
+	ReleaseInDoubt bool `cbor:"10,keyasint,omitempty"`
 }
 
 type slotRecord struct {
