@@ -7,8 +7,8 @@ package slurm
 //   - A cancellation carries out what is stored already, or is of a stray that no later leader can have submitted: the
 //     job was read before the lead was confirmed.
 //   - An amendment is of a job that the next leader takes back, as its revision is in doubt.
-//   - A release could lift a hold that the next leader has put on. That one therefore cancels a job whose release may be
-//     on its way, where it would otherwise hold it.
+//   - A release could lift a hold that the next leader has put on. That one therefore cancels a job whose release may
+//     be on its way, where it would otherwise hold it.
 
 // mayBeReleasedLate reports whether an earlier leader may have been about to release an attempt that is taken up.
 func (b *Backend) mayBeReleasedLate(a *attempt) bool {

@@ -142,8 +142,7 @@ func (c *Client) hasStandby() bool {
 // patience says how long to keep trying after a failure.
 func (c *Client) patience(failure error) time.Duration {
 	_, turnedAway := errors.AsType[notLeading](failure)
-	_, isBusy := errors.AsType[busy](failure)
-	if c.Patience > 0 && !isBusy && (turnedAway || c.hasStandby()) {
+	if c.Patience > 0 && (turnedAway || c.hasStandby()) {
 		return max(c.Patience, electionPatience)
 	}
 	return c.Patience
