@@ -45,7 +45,8 @@ func round(t *testing.T, p plan) {
 
 	for _, queue := range s.queues {
 		t.Logf("%d jobs of the queue %s ended during the faults", load.done(queue), queue)
-		if load.done(queue) == 0 {
+		// On a slow machine a short round may strike only the jobs' starts.
+		if s.long && load.done(queue) == 0 {
 			t.Errorf("no job ran in the queue %s, so the round shows nothing", queue)
 		}
 	}

@@ -34,7 +34,8 @@ func (s *site) chosenFaults() (chosen []fault) {
 		all = append(all, fault{serverPower, 10 * time.Second, s.cutServerPower},
 			fault{frozen, 8 * time.Second, func(d dice) { s.freeze(d, s.server) }})
 	} else {
-		all = append(all, fault{always, 2 * time.Second, func(d dice) { s.killAgainAndAgain(d, pick(d, s.nodes), 3) }})
+		killNode := func(d dice) { s.killAgainAndAgain(d, pick(d, s.nodes), 3) }
+		all = append(all, fault{always, 10 * time.Second, killNode})
 	}
 	for _, name := range sortedKeys(s.links) {
 		all = append(all, fault{cutLinks, 3 * time.Second, func(d dice) { s.cutLink(d, name) }})

@@ -9,6 +9,8 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/pbsgate/pbsgate/internal/client"
+	"github.com/pbsgate/pbsgate/internal/model/api"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
@@ -72,6 +74,9 @@ func (m *member) loseDisk() func() {
 		const join = `token=$(pbsgate hosts invite --server %s) && %s pbsgate join --listen %s:0 "$token"`
 		m.site.untilManaged(fmt.Sprintf(join, m.name, m.bed.Env(), m.bed.Host()))
 		m.start()
+		// Until then the leader may still count the server that had the old disk.
+		testbed.Eventually(m.site.T, m.name+" to get the accounting log",
+			func() bool { return len(m.site.glob(m.home.Accounting(), "[0-9]*")) > 0 })
 	}
 }
 
@@ -109,6 +114,17 @@ func (s *site) leader() (leader *member) {
 	return leader
 }
 
+// awaitVotes waits until the group could outlive another blow. Under load a standby is seldom without lag.
+func (s *site) awaitVotes() {
+	leader := client.New(s.State)
+	defer leader.Close()
+	testbed.Eventually(s.T, "all servers to vote", func() bool {
+		status, err := leader.Servers(s.T.Context())
+		isAway := func(server api.ServerStatus) bool { return server.State != api.Leading && server.State != api.StandingBy }
+		return err == nil && len(status.Servers) == s.servers && !slices.ContainsFunc(status.Servers, isAway)
+	})
+}
+
 // disturbServers deals one blow at a time, each kind in its turn. It leaves all servers running.
 func (s *site) disturbServers(d dice, l *load) {
 	var deck []blow
@@ -120,11 +136,11 @@ func (s *site) disturbServers(d dice, l *load) {
 		d.pause(time.Second)
 		before := s.leader()
 		victim := before
-		if s.long && d.oneIn(4) {
+		if s.long && d.oneIn(5) {
 			victim = pick(d, s.members)
 		}
 		s.deal(d, l, deck[0], victim)
-		s.AwaitServers()
+		s.awaitVotes()
 		if s.leader() != before {
 			changes++
 			s.tally.add("changes of leader")
