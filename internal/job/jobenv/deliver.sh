@@ -15,7 +15,10 @@ replaceable() {
 	! $append && [ -f "$to" ] && [ -O "$to" ] && [ -w "$to" ] && [ -w "$folder" ] && [ "$(stat -c %h -- "$to")" = 1 ]
 }
 
-trap 'exit 1' HUP TERM
+# A signal must not cut short the undoing of a copy that broke off. One often comes just then, and timeout repeats it.
+deaf() { trap '' HUP TERM; }
+
+trap 'deaf; exit 1' HUP TERM
 if [ -n "$host" ]; then
 	case $to in */) to=$to$name ;; esac
 	set --
@@ -53,7 +56,7 @@ if replaceable; then
 		;;
 	esac
 	part=$folder.$unique.$$
-	trap 'rm -f -- "$part"' EXIT
+	trap 'deaf; rm -f -- "$part"' EXIT
 	set -C
 	cat >"$part" && has "$part" "$size" && mv -f -- "$part" "$to"
 	exit
@@ -64,5 +67,5 @@ chmod =rw -- "$to" 2>/dev/null
 $append || true >"$to" || exit
 # What a failed try has added is taken off again, so that the next does not repeat it.
 before=$(wc -c <"$to") || exit
-trap 'truncate -s "$before" -- "$to"' EXIT
+trap 'deaf; truncate -s "$before" -- "$to"' EXIT
 cat >>"$to" && has "$to" $((before + size)) && trap - EXIT

@@ -79,3 +79,24 @@ func TestLateDeliveryRemovesWhatItsStreamLeftInAFolderThatHung(t *testing.T) {
 	testbed.Check(t, err)
 	testbed.Equal(t, "the folder", []string{".7.ER", ".8.OU.123", "out"}, left)
 }
+
+func TestDeliveryThatBrokeOffIsUndoneThoughItIsHungUpOn(t *testing.T) {
+	tools, folder := t.TempDir(), t.TempDir()
+	for _, tool := range []string{"rm", "truncate"} {
+		write(t, filepath.Join(tools, tool), "#!/bin/sh\nkill -HUP $$\nPATH=${PATH#*:} exec "+tool+` "$@"`)
+	}
+	out := filepath.Join(folder, "out")
+	write(t, out, "old")
+	for _, appends := range []bool{false, true} {
+		argv := Delivery{Destination: Destination{Path: out, Unique: "7.OU", Append: appends}, Size: 4}.Command("")
+		cmd := exec.Command(argv[0], argv[1:]...)
+		cmd.Stdin, cmd.Env = strings.NewReader("new"), []string{"PATH=" + tools + ":" + os.Getenv("PATH")}
+		testbed.Equal(t, "whether the delivery failed", true, cmd.Run() != nil)
+	}
+	left, err := fs.Glob(os.DirFS(folder), "*")
+	testbed.Check(t, err)
+	testbed.Equal(t, "the folder", []string{"out"}, left)
+	text, err := os.ReadFile(out)
+	testbed.Check(t, err)
+	testbed.Equal(t, "the file", "old", string(text))
+}
