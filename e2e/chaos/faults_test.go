@@ -10,6 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/pbsgate/pbsgate/internal/base/home"
+	"github.com/pbsgate/pbsgate/internal/client"
+	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
 // longOutage outlasts the silence after which a node is down, and the wait after which output is kept.
@@ -83,9 +85,20 @@ func (s *site) killDaemons(d dice) {
 		if !onServer {
 			victim = pick(d, s.nodes)
 		}
-		d.pause(600 * time.Millisecond)
+		s.awaitAnswer()
+		d.pause(400 * time.Millisecond)
 		kills -= s.killAgainAndAgain(d, victim, kills)
 	}
+}
+
+// awaitAnswer keeps the kills on a slow machine from all falling into the server's start, where they would show little.
+func (s *site) awaitAnswer() {
+	server := client.New(s.State)
+	defer server.Close()
+	testbed.Eventually(s.T, "the server to answer", func() bool {
+		_, err := server.ServerAttributes(s.T.Context())
+		return err == nil
+	})
 }
 
 // killAgainAndAgain returns how often it has killed. It spares a daemon that another fault has.
