@@ -50,9 +50,13 @@ func canCutPower(t testing.TB) bool {
 		return false
 	}
 	image, err := makeImage(t)
-	dir := t.TempDir()
-	return err == nil && exec.Command("mount", "-o", mountOptions, image, dir).Run() == nil &&
-		unix.Unmount(dir, unix.MNT_DETACH) == nil
+	trial := &powerDisk{dir: t.TempDir(), image: image}
+	if err != nil || exec.Command("mount", "-o", mountOptions, image, trial.dir).Run() != nil {
+		return false
+	}
+	defer func() { testbed.Check(t, unix.Unmount(trial.dir, unix.MNT_DETACH)) }()
+	root, err := trial.open(".", os.O_RDONLY)
+	return err == nil && root.Close() == nil
 }
 
 // newPowerDisk moves a folder, which nothing may be using, to a new disk. Move outer folders first.

@@ -120,7 +120,9 @@ func (s *site) awaitVotes() {
 	defer leader.Close()
 	testbed.Eventually(s.T, "all servers to vote", func() bool {
 		status, err := leader.Servers(s.T.Context())
-		isAway := func(server api.ServerStatus) bool { return server.State != api.Leading && server.State != api.StandingBy }
+		isAway := func(server api.ServerStatus) bool {
+			return server.State != api.Leading && server.State != api.StandingBy
+		}
 		return err == nil && len(status.Servers) == s.servers && !slices.ContainsFunc(status.Servers, isAway)
 	})
 }
