@@ -127,7 +127,7 @@ func (g *Group) doubt(cause error) error {
 // HandOver asks the fittest of the others to take the lead at once. It does nothing if this server does not lead, or if
 // no other can.
 func (g *Group) HandOver(ctx context.Context) error {
-	if g.raft.State() != raft.Leader || g.life.Err() != nil {
+	if g.raft.State() != raft.Leader {
 		return nil
 	}
 	g.peers.askAll(ctx)

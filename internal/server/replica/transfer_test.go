@@ -124,7 +124,7 @@ func TestJobsThatAreLoadedIntoTheLeadersHistoryReachTheOthers(t *testing.T) {
 	must(t, err)
 	loaded, err := a.serving.past.Load(t.Context(), []*accounting.Job{job}, "former")
 	must(t, err)
-	testbed.Equal(t, "the jobs added", 1, int(loaded.Added))
+	testbed.Equal(t, "the jobs added", 1, loaded.Added)
 	a.awaitCopy(b).chores.retire()
 	a.serving.retire()
 	for _, m := range []*server{a, b} {
