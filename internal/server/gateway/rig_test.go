@@ -62,6 +62,8 @@ type rig struct {
 	clock atomic.Pointer[time.Time]
 	path  string
 	stop  func()
+	// backend is what the next start uses.
+	backend backends.Backend
 }
 
 func newRig(t *testing.T) *rig {
@@ -73,7 +75,7 @@ func newRig(t *testing.T) *rig {
 
 // openRig starts a gateway on the database at path, as it is.
 func openRig(t *testing.T, path string) *rig {
-	r := &rig{t: t, path: path}
+	r := &rig{t: t, path: path, backend: &idleBackend{}}
 	r.clock.Store(&noon)
 	user, err := new(account.Directory).ByUID(uint32(os.Geteuid()))
 	must(t, err)
@@ -87,7 +89,7 @@ func (r *rig) start() *rig {
 	must(t, err)
 	g, err := Open(Options{
 		Store: db, Here: pbs.Here{Name: "head", Host: "head"}, Accounts: &account.Directory{}, Log: zerolog.Nop(),
-		Now: func() time.Time { return *r.clock.Load() }, BuiltIn: backends.Set{backends.Native: &idleBackend{}},
+		Now: func() time.Time { return *r.clock.Load() }, BuiltIn: backends.Set{backends.Native: r.backend},
 		Configured: func(*config.Config) {}, Posted: func(store.Box) {},
 	})
 	must(t, err)
@@ -105,7 +107,12 @@ func (r *rig) start() *rig {
 
 // restarted stops the gateway, and starts another on its database.
 func (r *rig) restarted() *rig {
+	return r.restartedWith(&idleBackend{})
+}
+
+func (r *rig) restartedWith(b backends.Backend) *rig {
 	r.stop()
+	r.backend = b
 	r.start().drain()
 	return r
 }

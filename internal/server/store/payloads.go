@@ -35,7 +35,8 @@ func (all *dictionaries) shorten(owner string, payload []byte) (*dictionary, []b
 		return nil, nil
 	}
 	if d := (*all)[owner]; d != nil {
-		if block := d.coder.Encode(nil, payload); len(block) <= len(payload)/2 {
+		block := d.coder.Encode(nil, payload) //nolint:staticcheck // S2 is frozen, which suits a stored format.
+		if len(block) <= len(payload)/2 {
 			return d, block
 		}
 	} else if *all == nil || len(*all) == maxDictionaries {
