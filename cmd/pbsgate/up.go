@@ -60,8 +60,7 @@ func (c *upCommand) Run(ctx context.Context) error {
 	}
 	switch err := upWithToken(ctx, o, false); {
 	case errors.Is(err, cluster.ErrNoLeader):
-		fmt.Printf("The server in %s runs, and no server leads yet. Start the others; 'pbsgate status' shows when one does.\n",
-			o.Home)
+		fmt.Printf("The server in %s runs, and no server leads yet. Start the others, and see 'pbsgate status'.\n", o.Home)
 		return nil
 	case err != nil:
 		return err
