@@ -111,7 +111,7 @@ func TestALoneSurvivorGoesOn(t *testing.T) {
 func TestABackupOfThreeServersRestoresAsOne(t *testing.T) {
 	c := startThree(t)
 	held := c.Submit("true", "-h")
-	archive := string(c.State) + ".tar.gz"
+	archive := c.Path("backup.tar.gz")
 	c.Manage(c.Standbys()[0].Env() + "pbsgate backup " + archive)
 	c.Refused(c.RunManager("pbsgate restore --force "+archive), "pbsgate down")
 	c.Manage("pbsgate down")
@@ -131,8 +131,8 @@ func get(url string) string {
 func metricsOf(c *testbed.Cluster) (text string) {
 	free, err := net.Listen("tcp", "127.0.0.1:0")
 	c.Check(err)
-	c.Qmgr("set server metrics_listen = " + free.Addr().String())
 	c.Check(free.Close())
+	c.Qmgr("set server metrics_listen = " + free.Addr().String())
 	testbed.Eventually(c.T, "the metrics", func() bool {
 		text = get(free.Addr().String() + "/v1/metrics")
 		return strings.Contains(text, "pbsgate_term")

@@ -192,6 +192,9 @@ func (s *Server) Wipe() {
 // Rejoin joins a stopped server anew, starts it, and returns when it has a vote.
 func (s *Server) Rejoin() {
 	s.c.T.Helper()
+	if !home.Exists(string(s.State)) {
+		s.c.Manager.mkdir(s.c.T, string(s.State))
+	}
 	token := s.c.Manage(s.c.Leader().Env() + "pbsgate hosts invite --server " + s.Name)
 	s.c.Manage(s.Env() + "pbsgate join --listen " + s.host + ":0 " + shellword.Join(token))
 	s.Start()
