@@ -114,7 +114,7 @@ func runSeated(ctx context.Context, o Options, place group.Options, seat *group.
 	go servers.Port.Serve(listener)
 	defer func() { err = errors.Join(err, servers.Leave(ctx), servers.Store().Close()) }()
 	if err := standBy(ctx, o, servers); ctx.Err() != nil {
-		return nil //nolint:nilerr // It was told to stop.
+		return nil
 	} else if err != nil {
 		return err
 	}
