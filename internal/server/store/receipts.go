@@ -14,7 +14,7 @@ import (
 
 const receiptsBucket = "receipts"
 
-// ReceiptLifetime, in seconds, is well beyond the time for which a client repeats a request.
+// ReceiptLifetime is in seconds, and well beyond the time for which a client repeats a request.
 const ReceiptLifetime = 300
 
 // ReceiptKey is a digest of who asked, the key that they gave, and which part of the request is meant.
