@@ -86,6 +86,7 @@ func (s *site) losePower(node *daemon) {
 }
 
 func newPoweredSite(t *testing.T) *site {
+	testbed.NeedMount(t)
 	s := newSite(t, plan{servers: 1, faults: []family{serverPower, nodePower}})
 	if !s.has(serverPower) {
 		t.Skip("needs root and loop devices")
