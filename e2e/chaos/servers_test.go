@@ -160,6 +160,7 @@ func (s *site) deal(d dice, l *load, b blow, victim *member) {
 	default:
 		s.tally.add(b.name + " of a standby")
 	}
+	s.watch.noteBlow(b.name)
 	undo, struck := b.strike(victim), time.Now()
 	if b.mild || (s.long && d.oneIn(6)) {
 		// The blow may end before the others have noticed it, or in the midst of their election.

@@ -62,7 +62,9 @@ func (s *site) limitSlurm(d dice) {
 	s.tally.add("limits and drains in Slurm")
 	s.Slurm.Must(limit.command + limit.strict)
 	d.pause(5 * time.Second)
-	s.Slurm.Must(limit.command + limit.loose)
+	// A controller that has just started refuses this until it has heard from the node.
+	lift := limit.command + limit.loose
+	testbed.Eventually(s.T, lift, func() bool { return s.Slurm.Run(lift).Status == 0 })
 }
 
 // preempt excuses only the jobs that Slurm's own log names.

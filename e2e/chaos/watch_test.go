@@ -23,13 +23,21 @@ type watch struct {
 	// unanswered is when the first question was put since the last answer. It is zero if none has been.
 	unanswered time.Time
 	longest    time.Duration
-	slow       int
+	// slow names the last blow before each wait that was too long.
+	slow     []string
+	lastBlow string
 }
 
 func (w *watch) acknowledge(id string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.newest = id
+}
+
+func (w *watch) noteBlow(name string) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.lastBlow = "(after " + name + ")"
 }
 
 func (w *watch) latest() string {
@@ -66,11 +74,12 @@ func (w *watch) answered() {
 	w.answers++
 	w.longest, w.unanswered = max(w.longest, waited), time.Time{}
 	if waited > slowAnswer {
-		w.slow++
+		w.slow = append(w.slow, w.lastBlow)
 	}
 }
 
 func (w *watch) String() string {
-	return fmt.Sprintf("qstat: %d answers, %d denials; longest time without an answer %v, %d times over %v",
-		w.answers, len(w.denials), w.longest.Round(10*time.Millisecond), w.slow, slowAnswer)
+	return fmt.Sprintf("qstat: %d answers, %d denials; longest time without an answer %v, %d times over %v %s",
+		w.answers, len(w.denials), w.longest.Round(10*time.Millisecond), len(w.slow), slowAnswer,
+		strings.Join(w.slow, ""))
 }
