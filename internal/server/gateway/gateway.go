@@ -118,14 +118,18 @@ const (
 func Open(opts Options) (*Gateway, error) {
 	g := &Gateway{
 		opts: opts, inputs: make(chan input, maxBatch), largeInputs: make(chan input), events: newEventLog(),
-		pins: map[pbs.ID]int{}, underWay: map[*bulk]bool{}, backlog: backlog{}, unsettled: true, index: newIndex(),
+		pins: map[pbs.ID]int{}, underWay: map[*bulk]bool{}, backlog: backlog{}, unsettled: true,
 		meter: meter{waits: newWaitBook()},
 	}
 	if err := opts.Store.Upgrade(); err != nil {
 		return nil, err
 	}
+	rows, err := opts.Store.RowCount()
+	if err != nil {
+		return nil, err
+	}
+	g.index = newIndex(rows)
 	s := snapshot.New(opts.Here)
-	var err error
 	load := func(add func(pbs.Packed)) { s.Config, s.NextJob, err = opts.Store.LoadPacked(add) }
 	s.Fill(load, func(job *pbs.Job) {
 		g.index.add(job)

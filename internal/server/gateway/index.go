@@ -29,19 +29,20 @@ type timer struct {
 
 type tenancy struct{ queue, user string }
 
-func newIndex() *index {
+// newIndex has room for that many jobs.
+func newIndex(jobs int) *index {
 	return &index{
 		timers: btree.NewG(treeDegree,
 			func(a, b timer) bool { return cmp.Or(cmp.Compare(a.at, b.at), a.id.Compare(b.id)) < 0 }),
 		parked:     btree.NewG(treeDegree, inIDOrder),
 		unfinished: map[tenancy]int{},
-		submitted:  newSubmitKeys(),
+		submitted:  newSubmitKeys(jobs),
 		unrouted:   map[routeProfile]*btree.BTreeG[pbs.ID]{},
 	}
 }
 
 func indexOf(s *snapshot.State) *index {
-	x := newIndex()
+	x := newIndex(s.RowCount())
 	var scratch pbs.Scratch
 	for job := range s.Packed() {
 		x.add(job.Outline(&scratch))

@@ -19,10 +19,10 @@ type submitKeys struct {
 	clashing map[submitKey]int64
 }
 
-func newSubmitKeys() submitKeys {
+func newSubmitKeys(jobs int) submitKeys {
 	seed := maphash.MakeSeed()
 	hash := func(key submitKey) uint64 { return maphash.Comparable(seed, key) }
-	return submitKeys{hash, map[uint64]int64{}, map[submitKey]int64{}}
+	return submitKeys{hash, make(map[uint64]int64, jobs), map[submitKey]int64{}}
 }
 
 func (k *submitKeys) add(job *pbs.Job) {

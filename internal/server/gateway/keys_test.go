@@ -8,7 +8,7 @@ import (
 )
 
 func TestSubmitKeysWithOneHashStayApart(t *testing.T) {
-	keys, s := newSubmitKeys(), snapshot.New(pbs.Here{})
+	keys, s := newSubmitKeys(0), snapshot.New(pbs.Here{})
 	keys.hash = func(submitKey) uint64 { return 7 }
 	jobs := map[string]*pbs.Job{}
 	for seq, key := range []string{"first", "second", "third"} {

@@ -62,6 +62,15 @@ func (u *partUses) putDerived(t table, key []byte, from part, difference string)
 	return put(t, key, derivedRecord{From: sum, Difference: difference})
 }
 
+// RowCount returns how many jobs [Store.Load] would pass on.
+func (s *Store) RowCount() (count int, err error) {
+	err = s.view(func(tx *bolt.Tx) error {
+		count = int(bucket(tx, jobsBucket).Sequence())
+		return nil
+	})
+	return count, err
+}
+
 const rowsPerRun = 1024
 
 // run is consecutive rows that one goroutine decodes.
