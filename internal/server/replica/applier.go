@@ -9,6 +9,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/pbsgate/pbsgate/internal/base/daemon"
 	"github.com/pbsgate/pbsgate/internal/server/store"
 )
 
@@ -121,12 +122,12 @@ func (a *applier) stop() {
 
 // keepApplying follows the log while the group lives. A write that fails is tried again, and the disk tells of it.
 func (g *Group) keepApplying() {
-	for pause(g.life, g.opts.pace.look/2) {
+	for daemon.Pause(g.life, g.opts.pace.look/2) {
 		switch err := g.applier.catchUp(); {
 		case errors.Is(err, store.ErrUnusableEntry):
 			g.end(err)
 		case err != nil:
-			pause(g.life, 4*g.opts.pace.look)
+			daemon.Pause(g.life, 4*g.opts.pace.look)
 		}
 	}
 }

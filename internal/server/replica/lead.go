@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/pbsgate/pbsgate/internal/base/daemon"
 	"github.com/pbsgate/pbsgate/internal/server/store"
 )
 
@@ -91,7 +92,7 @@ func (g *Group) propose(entry []byte) error {
 		future := g.raft.Apply(entry, 0)
 		switch err := await(g.lead, func() raft.Future { return future }); {
 		case errors.Is(err, raft.ErrLeadershipTransferInProgress):
-			pause(g.lead, retryPause)
+			daemon.Pause(g.lead, retryPause)
 		case errors.Is(err, raft.ErrNotLeader):
 			g.depose()
 		case err != nil:

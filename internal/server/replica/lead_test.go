@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/pbsgate/pbsgate/internal/base/daemon"
 	"github.com/pbsgate/pbsgate/internal/server/store"
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
@@ -17,7 +18,7 @@ func TestASingleServerGrowsWhileItCommits(t *testing.T) {
 	ctx, stop := context.WithCancel(t.Context())
 	var committing sync.WaitGroup
 	committing.Go(func() {
-		for ; pause(ctx, time.Millisecond); s.ended++ {
+		for ; daemon.Pause(ctx, time.Millisecond); s.ended++ {
 			if err := db.Commit(ending(s.ended + 1)); err != nil {
 				t.Error(err)
 				return

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/pbsgate/pbsgate/internal/base/daemon"
 	"github.com/pbsgate/pbsgate/internal/server/store"
 )
 
@@ -105,7 +106,7 @@ func (g *Group) isRemoved(id raft.ServerID) bool { return !g.lists(id) && g.isRe
 
 // tendMembers does what waits on the state of the servers, while the group lives.
 func (g *Group) tendMembers() {
-	for pause(g.life, g.opts.pace.look) {
+	for daemon.Pause(g.life, g.opts.pace.look) {
 		switch {
 		case g.isRemoved(g.id):
 			g.end(ErrRemoved)

@@ -1,6 +1,10 @@
 package replica
 
-import "github.com/hashicorp/raft"
+import (
+	"github.com/hashicorp/raft"
+
+	"github.com/pbsgate/pbsgate/internal/base/daemon"
+)
 
 // narrator writes a line to the server's log for each change in who leads, who answers, and who can write.
 type narrator struct {
@@ -13,7 +17,7 @@ type narrator struct {
 
 func (g *Group) narrate() {
 	n := &narrator{g: g}
-	for pause(g.life, g.opts.pace.look) {
+	for daemon.Pause(g.life, g.opts.pace.look) {
 		n.tellOfPeers()
 		n.tellOfLeader()
 		n.tellOfDisk()

@@ -10,6 +10,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/pbsgate/pbsgate/internal/base/codec"
+	"github.com/pbsgate/pbsgate/internal/base/daemon"
 	"github.com/pbsgate/pbsgate/internal/base/release"
 )
 
@@ -96,7 +97,7 @@ func (ps *peers) keepAsking(ctx context.Context, p *peer, s raft.Server) {
 			_ = conn.Close()
 		}
 		ps.record(p, func() { p.failure = err })
-		pause(ctx, ps.g.opts.pace.look/2)
+		daemon.Pause(ctx, ps.g.opts.pace.look/2)
 	}
 }
 

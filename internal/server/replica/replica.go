@@ -255,16 +255,6 @@ func (g *Group) shutDown() (err error) {
 	return err
 }
 
-// pause reports whether the time has passed before the end of ctx.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
-
 // await returns the outcome of something that raft has begun, unless ctx ends first.
 func await(ctx context.Context, begin func() raft.Future) error {
 	done := make(chan error, 1)

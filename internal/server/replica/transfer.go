@@ -13,6 +13,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/pbsgate/pbsgate/internal/base/daemon"
 	"github.com/pbsgate/pbsgate/internal/server/history"
 	"github.com/pbsgate/pbsgate/internal/server/store"
 )
@@ -28,7 +29,7 @@ func (g *Group) sendBackup(id raft.ServerID, address raft.ServerAddress) error {
 	defer cancel()
 	// Raft asks for a backup before it has tried the server, which may be away or have no room.
 	for h := g.peers.health(id); !h.Reachable || h.Trouble != ""; h = g.peers.health(id) {
-		if !pause(ctx, g.opts.pace.look/2) || g.raft.State() != raft.Leader || !g.lists(id) {
+		if !daemon.Pause(ctx, g.opts.pace.look/2) || g.raft.State() != raft.Leader || !g.lists(id) {
 			return fmt.Errorf("%s cannot take a backup", nameOf(id))
 		}
 	}
@@ -38,7 +39,7 @@ func (g *Group) sendBackup(id raft.ServerID, address raft.ServerAddress) error {
 	}
 	defer conn.Close()
 	go func() {
-		for pause(ctx, g.opts.pace.look) && g.lists(id) && !g.peers.hasLost(id) {
+		for daemon.Pause(ctx, g.opts.pace.look) && g.lists(id) && !g.peers.hasLost(id) {
 			continue
 		}
 		cancel()

@@ -12,6 +12,8 @@ import (
 
 	"github.com/hashicorp/go-hclog"
 	"github.com/hashicorp/raft"
+
+	"github.com/pbsgate/pbsgate/internal/base/daemon"
 )
 
 // pooled is how many connections to a server are kept: one for entries, and one for heartbeats.
@@ -138,7 +140,7 @@ func (t *transport) AppendEntries(id raft.ServerID, address raft.ServerAddress, 
 		if err == nil && !cannotWrite {
 			return nil
 		}
-		if !pause(t.g.life, t.g.opts.pace.look) || !t.isDue(id, address, request.Term) {
+		if !daemon.Pause(t.g.life, t.g.opts.pace.look) || !t.isDue(id, address, request.Term) {
 			return err
 		}
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/pbsgate/pbsgate/internal/base/codec"
+	"github.com/pbsgate/pbsgate/internal/base/daemon"
 )
 
 const (
@@ -138,7 +139,7 @@ func (g *Group) accept() {
 		switch conn, err := g.opts.Listener.Accept(); {
 		case err == nil:
 			g.running.Go(func() { g.greet(bind(g.life, conn)) })
-		case errors.Is(err, net.ErrClosed) || !pause(g.life, g.opts.pace.look):
+		case errors.Is(err, net.ErrClosed) || !daemon.Pause(g.life, g.opts.pace.look):
 			return
 		}
 	}
