@@ -194,9 +194,10 @@ func isTurnedAway(err error) bool {
 	return isBusy || isStandby
 }
 
-// knock makes sure that the server is awake. A frozen one takes a request too, which would then be in doubt.
+// knock makes sure that the server leads. One that is frozen or cut off takes a request too, which would then be in
+// doubt. Any answer will do, also a refusal, since the server confirms its lead before it gives one.
 func (c *Client) knock(ctx context.Context) error {
-	r := get(api.LeaderPath)
+	r := get("/v1/health")
 	message, err := c.encode(ctx, r)
 	if err != nil {
 		return err

@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/pbsgate/pbsgate/internal/model/api"
@@ -96,6 +97,23 @@ func TestWithoutALeaderTheUserIsToldWhy(t *testing.T) {
 	if !refused || outage.Code != pbs.NoServer || !strings.HasSuffix(outage.Subject, "(no majority)") {
 		t.Errorf("got %v, want an outage for want of a majority, and no doubt", err)
 	}
+}
+
+func TestSignalIsNotGivenToALeaderThatIsCutOff(t *testing.T) {
+	var signals, others atomic.Int32
+	client := serve(t, func(w http.ResponseWriter, r *http.Request) {
+		// Such a server still says who leads, and goes away while it tries to confirm that for any other request.
+		if r.URL.Path != api.LeaderPath && others.Add(1) == 1 {
+			panic(http.ErrAbortHandler)
+		}
+		if r.Method == http.MethodPost {
+			signals.Add(1)
+		}
+		_, _ = io.WriteString(w, "{}")
+	})
+	testbed.Check(t, NoteServers(client.home, api.Leadership{Addresses: []string{"a:1", "b:1", "c:1"}}))
+	must(client.Act(t.Context(), api.Signal, &api.Action{}))
+	testbed.Equal(t, "the signals", int32(1), signals.Load())
 }
 
 func TestWhatFollowsWhenTheLeaderFreezes(t *testing.T) {
