@@ -24,7 +24,7 @@ func TestJobsOutliveALeaderThatIsCutOff(t *testing.T) {
 }
 
 // tasks has a task on each of two nodes that speaks before and after its gate.
-const tasks = `pbsdsh -o -u sh -c 'cd "$PBS_O_WORKDIR"; echo run >>tasks.runs; echo before
+const tasks = ownCommands + `pbsdsh -o -u sh -c 'cd "$PBS_O_WORKDIR"; echo run >>tasks.runs; echo before
 until [ -e tasks.go ]; do sleep 0.1; done; echo after' | sort`
 
 func loseLeaderAtWork(c *testbed.Cluster, name string, lose, bringBack func(*testbed.Server)) {
@@ -35,7 +35,8 @@ func loseLeaderAtWork(c *testbed.Cluster, name string, lose, bringBack func(*tes
 	running := c.Submit(testbed.Gated("running", 3), "-o", "running.out")
 	ending := c.Submit(testbed.Gated("ending", 4), "-o", "ending.out")
 	doomed := c.Submit(testbed.Gated("doomed", 0), "-o", "doomed.out")
-	parent := c.Submit(onlyByPort+gate("parent")+`echo 'echo run >>'$PWD/child.runs | qsub >child.id`, "-j", "oe")
+	parent := c.Submit(onlyByPort+gate("parent")+`echo 'echo run >>'$PWD/child.runs | qsub >child.id`,
+		"-j", "oe", "-o", "parent.out")
 	held := c.Submit(`echo "$PBS_JOBNAME"`, "-h", "-o", "held.out")
 	for _, file := range []string{"blocking.pid", "running.pid", "ending.pid", "doomed.pid", "parent.up"} {
 		c.AwaitFile(file)
@@ -67,6 +68,7 @@ func loseLeaderAtWork(c *testbed.Cluster, name string, lose, bringBack func(*tes
 	}
 	c.AwaitExit(ending, "4")
 	c.AwaitExit(parent, "0")
+	c.Equal("the complaints of the job that submits", "", c.Read("parent.out"))
 	c.Await("C", doomed)
 
 	bringBack(old)

@@ -11,8 +11,11 @@ import (
 
 func TestMain(m *testing.M) { testbed.Main(m) }
 
+// ownCommands begins a job's script. The machine may have Torque's commands too, which a login shell would find first.
+const ownCommands = "PATH=$PBS_O_PATH\n"
+
 // onlyByPort begins a job's script. On Slurm it hides the socket, as a node on another machine would lack it.
-const onlyByPort = `[ -z "$SLURM_JOB_ID" ] || export PBSGATE_HOME=/nonexistent` + "\n"
+const onlyByPort = ownCommands + `[ -z "$SLURM_JOB_ID" ] || export PBSGATE_HOME=/nonexistent` + "\n"
 
 // gate waits, in the user's work folder, for the file NAME.go. It first makes NAME.up.
 func gate(name string) string {

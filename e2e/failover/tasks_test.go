@@ -8,7 +8,7 @@ import (
 
 func TestTaskOutlivesASingleServerButNotItsCaller(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{})
-	c.Write("job.sh", `cd "$PBS_O_WORKDIR"
+	c.Write("job.sh", ownCommands+`cd "$PBS_O_WORKDIR"
 { echo before; until [ -e go ]; do sleep 0.1; done; seq 200000; } | pbs_tmrsh n2 "tee $PWD/seen" >echoed
 pbsdsh -h n2 sh -c "cd $PWD; trap 'touch hung-up; exit' HUP; touch second; while sleep 0.1; do :; done" &
 until [ -e second.go ]; do sleep 0.1; done
