@@ -86,6 +86,7 @@ SERVERS ?= 1
 KILLS ?= 1000
 CHANGES ?= 100
 FAULTS ?= all
+override KEEP := $(abspath $(KEEP))
 chaos:
 	PBSGATE_TEST_SLURM=1 $(foreach name,SEED SERVERS KILLS CHANGES FAULTS KEEP,PBSGATE_CHAOS_$(name)='$($(name))') \
 		$(GO) test -count=1 -v -timeout $$((600 + $(KILLS) + 30 * $(CHANGES)))s -run LongRound ./e2e/chaos
