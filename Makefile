@@ -73,7 +73,7 @@ test-guest: package
 	GO='$(GO)' e2e/guest/boot '$(GUEST_CACHE)' "$$(ls -t dist/*.deb | head -n 1)"
 
 # docs/performance.md lists the parts, and the sizes that BENCHFLAGS can set.
-PARTS ?= Commands|API|Scale|LargeArray|FanIn|Nodes|History|Web|Gateway|Pass|Audit
+PARTS ?= Commands|API|Failover|Scale|LargeArray|FanIn|Nodes|History|Web|Gateway|Pass|Audit
 bench:
 	$(GO) test -tags browser -run '^$$' -bench '$(PARTS)' -benchtime 1x -timeout 1h ./bench $(BENCHFLAGS)
 	$(GO) test -run '^$$' -bench '$(PARTS)' -skip PassAfterOneEnd -benchtime 5x ./internal/policy/sched
