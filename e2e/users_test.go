@@ -117,3 +117,19 @@ func TestJobThatWaitsInSlurmDoesNotRunAsANewAccount(t *testing.T) {
 	testbed.Eventually(t, "Slurm to drop the job", func() bool { return c.Slurm.Run("squeue -h").Stdout == "" })
 	c.Must("test ! -e open/uid")
 }
+
+func TestStrayInSlurmIsSweptAfterItsAccountHasGone(t *testing.T) {
+	c := testbed.StartParallel(t, testbed.Options{Slurm: true})
+	c.Slurm.Must("scontrol update PartitionName=long State=DOWN")
+	old := c.AddAccount("gwen")
+	id := c.MustAs(old, "echo true | qsub")
+	c.Until("qstat -f -1 " + id + " | grep PartitionDown")
+	comment := c.Slurm.Must("squeue -h -o %k")
+	c.KillServer()
+	stray := c.Slurm.Sbatch(old, "true", "--hold", "--comment", comment)
+	c.RemoveAccount(old)
+	// Slurm remembers a user's name until it is reconfigured.
+	c.Slurm.Must("scontrol reconfigure")
+	c.Up()
+	c.Slurm.AwaitField(stray, "%T", "CANCELLED")
+}

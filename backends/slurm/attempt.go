@@ -51,6 +51,8 @@ type flight struct {
 	limitTold bool
 	// refusal is set if the job is withdrawn because Slurm will never run it.
 	refusal string
+	// pinned is set if the job was left held in Slurm when it was taken back. It may have been started and requeued.
+	pinned bool
 
 	wake bell
 	// turn is held by whoever talks to Slurm about the job. It guards the rest.

@@ -203,10 +203,12 @@ func (s *session) clearAway(ctx context.Context, a *attempt) {
 	if ctx.Err() != nil {
 		return
 	}
-	var ran bool
-	s.locked(func() { ran = !a.status.Started.IsZero() })
+	var ran, pinned bool
+	s.locked(func() { ran, pinned = !a.status.Started.IsZero(), a.pinned })
 	if ran {
 		s.removeFiles(ctx, a)
+	}
+	if ran && !pinned {
 		return
 	}
 	job, _, err := s.read(ctx, a)

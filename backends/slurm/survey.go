@@ -209,6 +209,14 @@ func (s *session) keepListing(ctx context.Context) {
 	}
 }
 
+// sweeperOf returns in whose name a stray is cancelled. Its account may have gone, and Slurm then calls it nobody's.
+func (s *session) sweeperOf(job rest.Job) string {
+	if s.self == "root" {
+		return s.self
+	}
+	return job.User
+}
+
 // sweep cancels the pending jobs with our tag that belong to no open attempt: those whose ids were never stored,
 // and withdrawn ones that a controller has brought back after a crash. A delivery job that has been released stays.
 func (s *session) sweep(ctx context.Context, jobs []rest.Job) {
@@ -222,7 +230,7 @@ func (s *session) sweep(ctx context.Context, jobs []rest.Job) {
 			continue
 		}
 		if err == nil {
-			err = s.client.Cancel(ctx, job.User, job)
+			err = s.client.Cancel(ctx, s.sweeperOf(job), job)
 		}
 		s.opts.Log.Info().Err(err).Int64("slurm_job", listed.ID).
 			Msg("A job that was left in Slurm by a lost reply or a crash is cancelled.")

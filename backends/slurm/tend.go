@@ -134,6 +134,7 @@ func (s *session) takeBack(ctx context.Context, a *attempt, job rest.Job) error 
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	a.pinned = pinned
 	switch {
 	case pinned && a.refusal != "":
 		s.close(a, backends.Refused, a.refusal)
