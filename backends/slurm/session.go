@@ -52,9 +52,12 @@ func (b *Backend) Run(ctx context.Context, report func(...backends.Status) error
 		}
 	}
 	s := &session{
-		Backend: b, client: rest.New(b.opts.restConfig(self.Name)), self: self.Name, report: report,
+		Backend: b, self: self.Name, report: report,
 		pacers: newPacers(), relays: map[string]*relay{}, listings: map[string]*listing{},
 	}
+	config := b.opts.restConfig(self.Name)
+	config.Resubmitted = func() { s.locked(s.doubt) }
+	s.client = rest.New(config)
 	defer s.client.Close()
 	defer s.tasks.Wait()
 	b.session = s

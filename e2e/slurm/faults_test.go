@@ -67,10 +67,14 @@ func firstPosts(n int64, pattern string) *func(*http.Request) bool {
 
 func TestSlurmLostRepliesRunAJobOnce(t *testing.T) {
 	t.Parallel()
-	for name, pattern := range map[string]string{"submission": "job/submit", "release": "job/[0-9]*"} {
+	// A request is sent three times before the backend hears of a failure.
+	for name, lost := range map[string]*func(*http.Request) bool{
+		"one submission": firstPosts(1, "job/submit"), "submissions": firstPosts(4, "job/submit"),
+		"releases": firstPosts(4, "job/[0-9]*"),
+	} {
 		t.Run(name, func(t *testing.T) {
-			c := testbed.Start(t, testbed.Options{Slurm: true})
-			throughProxy(c).lose.Store(firstPosts(2, pattern))
+			c := testbed.StartParallel(t, testbed.Options{Slurm: true})
+			throughProxy(c).lose.Store(lost)
 			c.AwaitExit(c.Submit(countsItsRuns+"; exit 3"), "3")
 			awaitEmptySlurm(c)
 			c.Equal("the runs", "ran\n", c.Read("runs"))

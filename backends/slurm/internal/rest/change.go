@@ -38,7 +38,7 @@ func (c *Client) update(ctx context.Context, user string, id int64, body func(sh
 }
 
 // Signal sends a signal to the batch shell of a running job, its children and the job's steps. The job must have just
-// been read.
+// been read. If a reply is lost, the signal may come twice.
 func (c *Client) Signal(ctx context.Context, user string, job Job, signal syscall.Signal) error {
 	// The replies do not tell a job that has ended, or in some versions one that waits, from one that got the signal.
 	if job.State != Running && job.State != Suspended {

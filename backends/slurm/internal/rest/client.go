@@ -20,7 +20,7 @@ import (
 	"github.com/pbsgate/pbsgate/internal/base/text"
 )
 
-// Client talks to one slurmrestd. It is safe for concurrent use, and repeats no submission.
+// Client talks to one slurmrestd. It is safe for concurrent use.
 type Client struct {
 	config Config
 	tokens *tokens
@@ -118,6 +118,8 @@ type request struct {
 	body            func(shape) any
 	// optional makes a path that is not served an [errors.ErrUnsupported].
 	optional bool
+	// repeated, if set, is called whenever the request is sent again.
+	repeated func()
 }
 
 // ask is [Client.call], and also fails if the reply holds any error.
@@ -178,18 +180,33 @@ func (c *Client) send(ctx context.Context, a *api, r request, into reply) error 
 		call.SetHeader("Content-Type", "application/json").SetBody(r.body(a))
 	}
 	path := "/" + cmp.Or(r.service, "slurm") + "/" + a.version + "/" + r.path
-	response, err := call.Execute(cmp.Or(r.method, http.MethodGet), path)
-	if cause := context.Cause(ctx); err != nil && errors.Is(cause, errNotConfirmed) {
+	method := cmp.Or(r.method, http.MethodGet)
+	err = c.exchange(call, method, path, token, into)
+	for tries := 1; tries < connections && errors.Is(err, ErrNoConnection) && ctx.Err() == nil; tries++ {
+		if r.repeated != nil {
+			r.repeated()
+		}
+		err = c.exchange(call, method, path, token, into)
+	}
+	if errors.Is(err, ErrToken) || into.head().doubtsToken() {
+		c.tokens.refused(token)
+	}
+	return err
+}
+
+// connections is how many a request may try. Slurm 22.05 now and then takes a new connection for the one that had its
+// descriptor before, and drops it unread.
+const connections = 3
+
+func (c *Client) exchange(call *resty.Request, method, path, token string, into reply) error {
+	response, err := call.Execute(method, path)
+	if cause := context.Cause(call.Context()); err != nil && errors.Is(cause, errNotConfirmed) {
 		return cause
 	} else if err != nil {
 		return c.transportFailure(err, token)
 	}
 	defer response.RawBody().Close()
-	err = decode(response.StatusCode(), io.LimitReader(response.RawBody(), maxReply), token, into)
-	if errors.Is(err, ErrToken) || into.head().doubtsToken() {
-		c.tokens.refused(token)
-	}
-	return err
+	return decode(response.StatusCode(), io.LimitReader(response.RawBody(), maxReply), token, into)
 }
 
 // statusNoAuthentication is how slurmrestd 23.02 and later refuse a token.
@@ -216,6 +233,8 @@ func decode(status int, body io.Reader, token string, into reply) error {
 	switch {
 	case status == http.StatusNotFound:
 		return failf(errNoSuchPath, "%s", said)
+	case status == http.StatusBadGateway:
+		return failf(ErrNoConnection, "a proxy has no reply from slurmrestd: %s", said)
 	case status == http.StatusUnauthorized || status == http.StatusForbidden || status == statusNoAuthentication:
 		return errorf(ErrToken, "%s", said)
 	case status == http.StatusOK && err != nil && bytes.HasPrefix(start, []byte("{")):

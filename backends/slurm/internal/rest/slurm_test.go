@@ -4,6 +4,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
@@ -12,6 +13,7 @@ import (
 	"regexp"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -379,6 +381,33 @@ func TestSlurmTransportsAndTokens(t *testing.T) {
 	}
 	_, err = connect(t, Config{URL: proxy.URL, JWTKey: s.JWTKey, Self: "root"}).Jobs(t.Context(), "root")
 	wantError(t, "https without the CA file", err, ErrNoConnection)
+}
+
+func TestSlurmRequestsOutliveADroppedConnection(t *testing.T) {
+	s := testbed.StartSlurm(t)
+	target, err := url.Parse(s.URL)
+	must(t, err)
+	for name, drop := range map[string]http.HandlerFunc{
+		"directly":       func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
+		"behind a proxy": func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			var requests atomic.Int64
+			inTurn := []http.Handler{httputil.NewSingleHostReverseProxy(target), drop}
+			flaky := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				inTurn[requests.Add(1)%2].ServeHTTP(w, r)
+			}))
+			defer flaky.Close()
+			resubmitted := false
+			c := connect(t, Config{URL: flaky.URL, JWTKey: s.JWTKey, Self: "root", Resubmitted: func() { resubmitted = true }})
+			l := live{c, t, s, s.User.Name}
+			id := l.submit(plain("true"))
+			equal(t, "whether the second submission was announced", true, resubmitted)
+			wantHeld(t, id, l.user, l.read(id))
+			must(t, l.Hold(t.Context(), l.user, id, false))
+			l.await(id, Completed)
+		})
+	}
 }
 
 // wantAllToWait requires every request to fail in a way that may pass.

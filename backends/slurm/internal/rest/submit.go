@@ -23,7 +23,7 @@ type submitReply struct {
 func (c *Client) Submit(ctx context.Context, user string, s Submission) (id int64, err error) {
 	var reply submitReply
 	body := func(in shape) any { return newSubmitBody(in, s) }
-	post := request{method: http.MethodPost, path: "job/submit", user: user, body: body}
+	post := request{method: http.MethodPost, path: "job/submit", user: user, body: body, repeated: c.config.Resubmitted}
 	if err := c.call(ctx, post, &reply); err != nil {
 		return 0, err
 	}

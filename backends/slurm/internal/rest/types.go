@@ -21,6 +21,8 @@ type Config struct {
 	Self string
 	// Confirm, if set, is called at the last moment before a request that changes anything. If it fails, none is sent.
 	Confirm func(context.Context) error
+	// Resubmitted, if set, is called when a submission is sent again for lack of a reply. A held twin may be left.
+	Resubmitted func()
 }
 
 // Submission is a batch job. It is always submitted held, never to be requeued, and with its own output discarded.
