@@ -8,8 +8,8 @@ import (
 	"github.com/pbsgate/pbsgate/internal/testbed"
 )
 
-// awaitHidden is sh that waits until the job's output has reached its hidden file.
-const awaitHidden = `until [ -n "$(find . -name '.*.OU' -size +0)" ]; do sleep 0.05; done; `
+// awaitHidden is sh that waits until a whole line of the job's output has reached its hidden file.
+const awaitHidden = `until [ "$(find . -name '.*.OU' -exec cat {} + | wc -l)" -gt 0 ]; do sleep 0.05; done; `
 
 // places each run in a folder of their own. Without options, both streams go to "out", and look is "cat out".
 var places = []struct{ name, before, script, options, look, want string }{
