@@ -179,6 +179,26 @@ func TestACrashLosesNoJobAndRepeatsNoNumber(t *testing.T) {
 	s.heldInDoubt(unconfirmed)
 }
 
+func TestACrashLosesNoScriptThatMayBeWhole(t *testing.T) {
+	s := openSite(testbed.StartParallel(t, testbed.Options{}))
+	c := s.dial(s.User)
+	gone := c.submit(scriptOf(batch.ChunkBytes+1), "Hold_Types=u")
+	s.Qmgr("set server keep_completed = 0")
+	s.Must("qdel " + gone)
+	s.Until("! qstat " + gone)
+	refused := c.submit(scriptOf(batch.ChunkBytes))
+	s.Equal("a chunk out of order", pbs.InvalidRequest, c.ask(batch.JobScript2, 2, 0, 5, refused, "true\n", 0).Code)
+	s.Qmgr("set server keep_completed = 300")
+	unconfirmed := c.submit(scriptOf(2 * batch.ChunkBytes))
+	s.KillServer()
+
+	s.Up()
+	s.Equal("the jobs", unconfirmed, s.Must("qselect"))
+	s.heldInDoubt(unconfirmed)
+	s.Must("qrls " + unconfirmed)
+	s.ranWhole(unconfirmed)
+}
+
 func TestAJobGetsWhatItsClientMeantNativelyAndOnSlurm(t *testing.T) {
 	testbed.OnBothBackends(t, func(cluster *testbed.Cluster) {
 		s := openSite(cluster)

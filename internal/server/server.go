@@ -139,6 +139,7 @@ func serve(ctx context.Context, o Options, db *store.Store, servers *group.Group
 	working, stopWorking := context.WithCancel(context.WithoutCancel(ctx))
 	requests := servers.Port.Requests()
 	g.Start(working)
+	g.SubmitDrafts()
 	var draining sync.WaitGroup
 	draining.Go(func() { outboxes.Run(working) })
 	draining.Go(func() { past.Run(working) })

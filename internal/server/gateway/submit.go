@@ -81,7 +81,7 @@ func (g *Gateway) Reserve(c access.Caller, request *api.Submission) (job *pbs.Jo
 // Unreserve gives back the room of a job that [Gateway.Reserve] returned, whether or not it has been stored since.
 func (g *Gateway) Unreserve(job *pbs.Job) { g.reserved.remove(job) }
 
-// SubmitReserved stores a job under the number that [Gateway.Reserve] gave it.
+// SubmitReserved stores a job under the number that [Gateway.Reserve] gave it, in the place of its draft.
 func (g *Gateway) SubmitReserved(c access.Caller, request *api.Submission, seq int64) error {
 	sub, size, err := g.receive(c, request)
 	if err != nil {
@@ -91,8 +91,11 @@ func (g *Gateway) SubmitReserved(c access.Caller, request *api.Submission, seq i
 		if t.isTaken(seq) {
 			return pbs.Refusef(pbs.Unavailable, "next_job_number was set back, and another job has taken the number %d", seq)
 		}
-		_, err := t.submit(c, sub, seq)
-		return err
+		if _, err := t.submit(c, sub, seq); err != nil {
+			return err
+		}
+		t.change.EndedDrafts = append(t.change.EndedDrafts, seq)
+		return nil
 	})
 }
 

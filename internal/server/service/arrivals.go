@@ -26,6 +26,8 @@ type Arrival struct {
 	caller  access.Caller
 	job     *pbs.Job
 	ended   chan struct{}
+	// parts counts those of its draft.
+	parts uint32
 }
 
 // Announce checks a submission that lacks its script, and sets a number aside for it, which no other job will get.
@@ -38,7 +40,9 @@ func (s *Service) Announce(ctx context.Context, c *Caller, submission *api.Submi
 	if err != nil {
 		return nil, err
 	}
-	a := &Arrival{job.FullID(), job.Interactive, s, c.Caller, job, make(chan struct{})}
+	a := &Arrival{
+		ID: job.FullID(), Interactive: job.Interactive, service: s, caller: c.Caller, job: job, ended: make(chan struct{}),
+	}
 	s.arrivals.mu.Lock()
 	defer s.arrivals.mu.Unlock()
 	if s.arrivals.underWay == nil {
@@ -48,14 +52,33 @@ func (s *Service) Announce(ctx context.Context, c *Caller, submission *api.Submi
 	return a, nil
 }
 
-// Submit admits the job, and ends the arrival either way.
-func (a *Arrival) Submit(whole *api.Submission) error {
-	defer a.Drop()
-	return a.service.Gateway.SubmitReserved(a.caller, whole, a.job.ID.Seq)
+// Keep stores the next part of the script. If the server dies, the next one submits the request with the parts so far.
+func (a *Arrival) Keep(request *api.Submission, part []byte) error {
+	a.parts++
+	return a.service.Gateway.KeepDraft(a.caller, request, a.job.ID.Seq, a.parts-1, part)
 }
 
-// Drop ends the arrival.
+// Submit admits the job, and ends the arrival either way.
+func (a *Arrival) Submit(whole *api.Submission) error {
+	err := a.service.Gateway.SubmitReserved(a.caller, whole, a.job.ID.Seq)
+	if err != nil {
+		a.Drop()
+		return err
+	}
+	a.end()
+	return nil
+}
+
+// Drop ends the arrival without a job.
 func (a *Arrival) Drop() {
+	if a.parts > 0 {
+		// This fails only in an outage, after which the client cannot know what became of the job.
+		_ = a.service.Gateway.DropDraft(a.job.ID.Seq)
+	}
+	a.end()
+}
+
+func (a *Arrival) end() {
 	a.service.Gateway.Unreserve(a.job)
 	all := &a.service.arrivals
 	all.mu.Lock()

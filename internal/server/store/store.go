@@ -245,6 +245,9 @@ type Change struct {
 	Usage    Usage
 	Hosts    []Host
 	Receipts map[ReceiptKey]Receipt
+	// Drafts holds new parts, and EndedDrafts the numbers of the drafts that are to be removed.
+	Drafts      []Draft
+	EndedDrafts []int64
 	// Invitations are by id, and hold nil for what is to be removed.
 	Invitations map[string]*Invitation
 	// Mailed numbers the last message that is to leave the box [Mail].
@@ -256,7 +259,7 @@ type Change struct {
 // IsEmpty reports whether there is nothing to write.
 func (c *Change) IsEmpty() bool {
 	return c.Identity == nil && c.Config == nil && c.NextJob == nil && c.Usage.isEmpty() && c.Mailed == 0 &&
-		len(c.Hosts)+len(c.Invitations)+len(c.Retired)+len(c.Receipts) == 0 &&
+		len(c.Hosts)+len(c.Invitations)+len(c.Retired)+len(c.Receipts)+len(c.Drafts)+len(c.EndedDrafts) == 0 &&
 		len(c.Jobs)+len(c.Payloads)+len(c.Outcomes)+len(c.Messages)+len(c.Endings) == 0
 }
 
@@ -281,7 +284,7 @@ func (s *Store) Commit(c *Change) error {
 func (s *Store) writeChange(w writer, c *Change) error {
 	return errors.Join(writeMeta(w, c), writeHosts(w, c), writeConfig(w, c), writeEndings(w, c), s.writeJobs(w, c),
 		writeOutcomes(w, c.Outcomes), trim(w.table(string(Mail)), c.Mailed), writeMessages(w, c.Messages),
-		writeUsage(w, &c.Usage), writeReceipts(w, c.Receipts))
+		writeUsage(w, &c.Usage), writeReceipts(w, c.Receipts), writeDrafts(w, c))
 }
 
 func writeMeta(w writer, c *Change) (err error) {

@@ -2,6 +2,7 @@ package torque
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/pbsgate/pbsgate/internal/base/dis"
@@ -13,7 +14,7 @@ import (
 
 const (
 	userHold     = "u"
-	doubtComment = "Held at submission: its client stopped after a multiple of 64 KiB of the script, which may not be " +
+	doubtComment = "Held at submission: it broke off after a multiple of 64 KiB of the script, which may not be " +
 		"whole. If that is the script's size, run qrls. If not, run qdel."
 )
 
@@ -32,12 +33,19 @@ func (s *session) concludeInDoubt() error {
 		s.doubt = &doubt{
 			id: a.ID, holds: settingIn(a.request, pbs.AttrHoldTypes), comment: settingIn(a.request, pbs.AttrComment),
 		}
-		holds := userHold + strings.NewReplacer(userHold, "", "n", "").Replace(s.doubt.holds)
-		a.request.Settings = append(a.request.Settings,
-			api.Setting{Name: pbs.AttrHoldTypes, Value: api.Text(holds)},
-			api.Setting{Name: pbs.AttrComment, Value: doubtComment})
+		a.request = heldInDoubt(a.request)
 	}
 	return s.conclude()
+}
+
+// heldInDoubt returns a copy of the request that has the hold, and says why.
+func heldInDoubt(request *api.Submission) *api.Submission {
+	holds := userHold + strings.NewReplacer(userHold, "", "n", "").Replace(settingIn(request, pbs.AttrHoldTypes))
+	held := *request
+	held.Settings = append(slices.Clip(request.Settings),
+		api.Setting{Name: pbs.AttrHoldTypes, Value: api.Text(holds)},
+		api.Setting{Name: pbs.AttrComment, Value: doubtComment})
+	return &held
 }
 
 func settingIn(request *api.Submission, name string) (value string) {

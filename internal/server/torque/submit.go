@@ -19,12 +19,12 @@ const (
 	submissionTime = 2 * time.Minute
 )
 
-// submission is a job that has its id, and whose script is on its way. Nothing of it is stored but its number.
+// submission is a job that has its id, and whose script is on its way.
 //
 // Before 6.1, a client ends it with Commit. Since then nothing marks the end: the script is whole at a chunk that is
 // not full. After a full chunk, it is whole only if the client goes on to something else. If the client falls silent or
-// goes away instead, the job is stored in [doubt]. Without any chunk there is no job, as in Torque: one that did
-// nothing would succeed, and release those that depend on it.
+// goes away instead, or the server dies, the job is stored in [doubt]. Without any chunk there is no job, as in
+// Torque: one that did nothing would succeed, and release those that depend on it.
 type submission struct {
 	*service.Arrival
 	request *api.Submission
@@ -84,10 +84,18 @@ func (s *session) takeChunk(q *batch.Request) (dis.Message, error) {
 		s.abandon()
 		return nil, err
 	}
-	if a.endsInCommit || len(q.Argument) == batch.ChunkBytes {
+	switch {
+	case a.endsInCommit:
 		return q.Success(), nil
+	case len(q.Argument) < batch.ChunkBytes:
+		return q.Success(), s.store()
 	}
-	return q.Success(), s.store()
+	// The client may take this reply for the last.
+	if err := a.Keep(heldInDoubt(a.request), []byte(q.Argument)); err != nil {
+		s.abandon()
+		return nil, err
+	}
+	return q.Success(), nil
 }
 
 func (a *submission) add(chunk *batch.Request) error {
