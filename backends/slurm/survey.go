@@ -16,6 +16,8 @@ const (
 	// surveyDuty keeps a survey from taking more than this part of slurmrestd's time, beyond surveyCredit.
 	surveyDuty   = 20
 	surveyCredit = 2 * time.Second
+	// restArrears is how much rest may be owed, so that one slow answer does not leave commands with an old one.
+	restArrears = 30 * time.Second
 	// freshEnough is the age at which an answer still serves a command.
 	freshEnough = 250 * time.Millisecond
 	// surveyWait is how long commands wait for a survey, from its start, before they make do with the last one.
@@ -29,14 +31,15 @@ const (
 // such a command waits for it.
 type survey struct {
 	began, ended time.Time
+	// rested is when Slurm will have had all the rest that it is owed.
+	rested time.Time
 	// done is nil unless the question is out.
 	done chan struct{}
 }
 
 // refresh asks again if the answer is older than maxAge and Slurm has had its rest. It needs the lock.
 func (s *session) refresh(v *survey, maxAge time.Duration, ask func(context.Context)) survey {
-	rest := min(surveyDuty*v.ended.Sub(v.began)-surveyCredit, listInterval)
-	if v.done != nil || s.trouble != nil || time.Since(v.ended) < max(maxAge, rest) {
+	if v.done != nil || s.trouble != nil || time.Since(v.ended) < maxAge || time.Until(v.rested) > restArrears {
 		return *v
 	}
 	v.began = time.Now()
@@ -46,11 +49,15 @@ func (s *session) refresh(v *survey, maxAge time.Duration, ask func(context.Cont
 		ask(context.Background())
 		s.locked(func() {
 			close(v.done)
-			v.ended = time.Now()
-			v.done = nil
+			v.end(time.Now())
 		})
 	}()
 	return *v
+}
+
+func (v *survey) end(now time.Time) {
+	owed := max(v.rested.Sub(now), 0) + max(surveyDuty*now.Sub(v.began)-surveyCredit, 0)
+	v.ended, v.rested, v.done = now, now.Add(min(owed, listInterval)), nil
 }
 
 // await waits for the answer, unless that has been out for longer than the patience.
