@@ -118,6 +118,23 @@ func worksUnshared(c *testbed.Cluster) {
 	c.Equal("the output", "results\n"+message, c.Must("head -n 2 out"))
 }
 
+func TestSlurmNextJobClearsTheTemporaryFolderOfAKilledWrapper(t *testing.T) {
+	c := testbed.StartParallel(t, testbed.Options{Slurm: true})
+	const fills = `mkdir "$TMPDIR/shut"; touch "$TMPDIR/shut/made"; chmod 0 "$TMPDIR/shut"
+ln -s "$TMPDIR" "$PBS_O_WORKDIR/$PBS_JOBNAME"; `
+	const killsItsWrapper = `scancel --batch --signal=KILL "$SLURM_JOB_ID"; sleep 300`
+	c.Submit(fills+waitsForGo, "-N", "running", "-l", "nodes=n2")
+	c.Until("test -L running")
+	c.Await("C", c.Submit(fills+killsItsWrapper, "-N", "killed", "-l", "nodes=n1"),
+		c.Submit(fills+killsItsWrapper, "-N", "staging", "-l", "nodes=n1", "-W", "stageout=$TMPDIR/shut@localhost:saved"))
+	onlyOneRuns := func() bool { return c.Slurm.Must("squeue -h -o %j") == "running" }
+	testbed.Eventually(t, "the killed jobs to leave Slurm", onlyOneRuns)
+	c.Await("C", c.Submit("true", "-l", "nodes=n1"))
+	testbed.Eventually(t, "the next job to leave Slurm", onlyOneRuns)
+	c.Equal("the folders that stay", "running\nstaging",
+		c.Must(`for job in killed running staging; do test -L $job && { test ! -d $job/ || echo $job; }; done`))
+}
+
 func TestSlurmOutputArrivesWithNoKillWaitAndNoFolderShared(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{Slurm: true, SlurmSite: testbed.SlurmSite{Conf: "KillWait=0"}})
 	unshareSpool(c, "n2")

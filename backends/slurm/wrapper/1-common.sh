@@ -50,6 +50,20 @@ clear_old() {
 	done
 }
 
+# clear_old_tmp removes the temporary folders that this user's killed wrappers have left on this node. Slurm is asked
+# too, since a process in another namespace cannot be seen.
+clear_old_tmp() {
+	for pbs_folder in "${pbs_tmp%/*}"/pbs.*.io; do
+		[ -O "$pbs_folder" ] && [ ! -L "$pbs_folder" ] && [ -f "$pbs_folder/wrapper" ] || continue
+		read -r pbs_pid pbs_id pbs_its_spool <"$pbs_folder/wrapper" || continue
+		[ "$pbs_its_spool" = "$pbs_spool" ] && [ ! -d "/proc/$pbs_pid" ] || continue
+		pbs_alive=$(timeout -s KILL 5 squeue -h -a -u "$pbs_uid" -o %A) || return
+		echo "$pbs_alive" | grep -qx "$pbs_id" || { remove_tree "${pbs_folder%.io}" && rm -rf -- "$pbs_folder"; }
+	done
+}
+
+remove_tree() { rm -rf -- "$1" || { chmod -R u+rwx -- "$1" && rm -rf -- "$1"; }; }
+
 # report PHASE STATUS tells the gateway how the job ended, and exits. The file is for a gateway that is down until
 # Slurm has forgotten the job, and the comment for one that shares no folder with the nodes.
 report() {
@@ -59,9 +73,10 @@ report() {
 	pbs_line="result1 $1 $2 $pbs_cpu $pbs_peak $pbs_elapsed $pbs_stopped"
 	pbs_line="$pbs_line ${pbs_steps_until:+steps:$pbs_steps_until;}$pbs_notes"
 	[ -O "$pbs_spool" ] && printf '%s\n%s\n' "$pbs_line" "$pbs_hosts" >"$pbs_result"
-	rm -rf -- "$pbs_dir" ${pbs_made_io:+"$pbs_io"} ${pbs_made_tmp:+"$pbs_tmp"} ||
-		{ chmod -R u+rwx -- "$pbs_tmp" && rm -rf -- "$pbs_tmp"; }
+	[ -z "$pbs_made_tmp" ] || remove_tree "$pbs_tmp"
+	rm -rf -- "$pbs_dir" ${pbs_made_io:+"$pbs_io"}
 	write_comment "$pbs_line"
+	clear_old_tmp
 	(clear_old)
 	[ "$2" -gt 256 ] && exit $(($2 - 128))
 	exit $(($2 & 255))

@@ -29,6 +29,8 @@ own_id Gid:
 mkdir -p -- "$pbs_dir" "${pbs_result%/*}" "$pbs_spool/undelivered" && [ -O "$pbs_spool" ] || fail "cannot make $pbs_dir"
 mkdir -- "$pbs_tmp" && pbs_made_tmp=1 || fail "cannot make $pbs_tmp"
 mkdir -- "$pbs_io" && pbs_made_io=1 || fail "cannot make $pbs_io"
+# Files that wait to be staged out are nowhere else, so no later job may clear them away.
+"$pbs_stages_from_tmp" || printf '%s\n' "$$ $SLURM_JOB_ID $pbs_spool" >"$pbs_io/wrapper"
 write_script >"$pbs_dir/script" && chmod 700 "$pbs_dir/script" || fail "cannot write the script to $pbs_dir"
 true >"$pbs_dir/letters"
 describe_parts >"$pbs_nodefile" 3>"$pbs_gpufile" && [ -z "$pbs_unwritten" ] ||
