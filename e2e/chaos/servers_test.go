@@ -143,11 +143,6 @@ func (s *site) disturbServers(d dice, l *load) {
 		}
 		s.deal(d, l, deck[0], victim)
 		s.awaitVotes()
-		if deck[0].family == lostDisk {
-			// The leader shows a new vote before the others have heard of it. They have, once a later change is stored.
-			l.submitNext(d, nativeQueue)
-			s.awaitVotes()
-		}
 		if s.leader() != before {
 			changes++
 			s.tally.add("changes of leader")

@@ -131,9 +131,18 @@ func (g *Group) settleMembers() {
 				_ = g.changeMembers(g.life, func() raft.Future { return g.raft.RemoveServer(s.ID, 0, 0) })
 			}
 		case s.Suffrage != raft.Voter && g.peers.isFit(s.ID):
-			if g.changeMembers(g.life, func() raft.Future { return g.raft.AddVoter(s.ID, s.Address, 0, 0) }) == nil {
-				g.opts.Log.Info().Str("server", nameOf(s.ID)).Msg("A server has caught up, and now votes.")
-			}
+			g.promote(s)
 		}
 	}
+}
+
+func (g *Group) promote(s raft.Server) {
+	g.promoted.Store(&s.ID)
+	defer g.promoted.Store(nil)
+	if g.changeMembers(g.life, func() raft.Future { return g.raft.AddVoter(s.ID, s.Address, 0, 0) }) != nil {
+		return
+	}
+	// A server that has not heard of the vote would refuse this one as a candidate.
+	g.peers.awaitStored(g.life, g.raft.LastIndex())
+	g.opts.Log.Info().Str("server", nameOf(s.ID)).Msg("A server has caught up, and now votes.")
 }

@@ -223,11 +223,21 @@ func isMajority(servers []raft.Server, counts func(raft.ServerID) bool) bool {
 
 // askAll brings what is known of the peers up to date. One that does not answer soon counts as unreachable.
 func (ps *peers) askAll(ctx context.Context) {
+	ps.awaitEach(ctx, func(p *peer, round uint64) bool { return p.tried >= round })
+}
+
+// awaitStored gives the voters a moment to store the log up to an entry.
+func (ps *peers) awaitStored(ctx context.Context, index uint64) {
+	ps.awaitEach(ctx, func(p *peer, _ uint64) bool { return p.Suffrage != raft.Voter || p.Stored >= index })
+}
+
+// awaitEach begins a round, and waits a short time for each peer that can be reached to be done.
+func (ps *peers) awaitEach(ctx context.Context, isDone func(p *peer, round uint64) bool) {
 	ctx, cancel := context.WithTimeout(ctx, ps.g.opts.pace.silence)
 	defer cancel()
 	_ = ps.ask(ctx, ps.g.life.Done(), func(round uint64) bool {
 		for _, p := range ps.byID {
-			if p.tried < round && ps.reaches(p) {
+			if !isDone(p, round) && ps.reaches(p) {
 				return false
 			}
 		}

@@ -93,6 +93,8 @@ type Group struct {
 
 	// changing is held while the members are changed.
 	changing sync.Mutex
+	// promoted is the server whose new vote the others may not have stored yet.
+	promoted atomic.Pointer[raft.ServerID]
 
 	viewing     sync.Mutex
 	view        View

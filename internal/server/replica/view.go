@@ -111,6 +111,10 @@ func (g *Group) Health() []Health {
 			h = g.peers.health(s.ID)
 		}
 		h.Member, h.Leads = memberOf(s), s.ID == leader
+		if promoted := g.promoted.Load(); promoted != nil && *promoted == s.ID {
+			// An administrator who sees the vote may take it that the leader can be spared.
+			h.Voter = false
+		}
 		all = append(all, h)
 	}
 	return all
