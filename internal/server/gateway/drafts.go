@@ -38,7 +38,7 @@ func (g *Gateway) DropDraft(seq int64) error {
 	})
 }
 
-// SubmitDrafts submits what an earlier server has left. Call it after [Gateway.Start], and before any request is served.
+// SubmitDrafts submits what an earlier server has left. Call it between [Gateway.Start] and the first request.
 // A draft that meets a fault which may pass stays for the next start.
 func (g *Gateway) SubmitDrafts() {
 	drafts, err := g.opts.Store.Drafts()
