@@ -42,8 +42,8 @@ type Slurm struct {
 	daemons map[string]*exec.Cmd
 }
 
-// The ports are free because the network is private, and they lie below those that the kernel hands out.
-const firstPort = 16820
+// The ports are free because the network is private, and they lie below those that a server or the kernel chooses.
+const firstPort = 10820
 
 // Each Slurm's ports, counted from slurmrestd's.
 const (
