@@ -74,6 +74,17 @@ until ls ~/.pbsgate/undelivered/*.OU >/dev/null 2>&1; do sleep 0.05; done; kill 
 	s.awaitNothingKept()
 }
 
+func TestOutputOfAKilledPumpIsDeliveredFromSlurm(t *testing.T) {
+	s := start(t, testbed.Options{Slurm: true})
+	id := s.submitIn(".", "echo so far; "+awaitHidden+`
+kill -9 $(find /proc/[0-9]*/fd/0 -lname '*.pipe' 2>/dev/null | cut -d / -f 3) 2>/dev/null`, "-j oe -o out")
+	s.Await("C", id)
+	s.Contains(s.Attr(id, "comment"), "The output was cut")
+	s.Until("grep -qx 'so far' out")
+	s.awaitNothingKept()
+	s.Equal("the hidden files that are left", "", s.Must("find . -name '.*.OU'"))
+}
+
 func TestFailedStageoutKeepsTheTemporaryFolder(t *testing.T) {
 	s := start(t, testbed.Options{})
 	id := s.submitIn(".", `echo result >"$TMPDIR/made"; echo "$TMPDIR"`,

@@ -162,7 +162,9 @@ func TestSlurmOutputArrivesWithNoKillWaitAndNoFolderShared(t *testing.T) {
 	c.Slurm.Must("scontrol update PartitionName=long State=UP")
 	awaitOutput(c, `cat 'second $out' && head -n 1 second.err`, "results\nerrors")
 	awaitEmptySlurm(c)
-	c.Equal("what is left", "", c.Slurm.RunOn("n2", "find "+c.User.Home+"/.pbsgate -mindepth 2").Stdout)
+	// Slurm kills the wrapper's children first, so it may still write its result, which this server cannot reach.
+	left := c.Slurm.RunOn("n2", "find "+c.User.Home+"/.pbsgate -mindepth 2 ! -path '*/results/*'")
+	c.Equal("what is left", "", left.Stdout)
 }
 
 func TestSlurmCountsThreadsAndKillsForMemory(t *testing.T) {

@@ -26,6 +26,7 @@ open_stream() {
 		[ -f "$pbs_to" ] && chmod "$pbs_mode" -- "$pbs_to"
 	fi
 	[ "$pbs_kind" = local ] && has_folder && pbs_remake=true
+	printf '%s\n' "$pbs_unique" >"$pbs_at.unique"
 	(pump) &
 	pbs_pumps="$pbs_pumps $pbs_label:$!"
 }
@@ -201,11 +202,16 @@ await_pump() {
 	done
 	# A signal ends the wait early.
 	while wait "$2"; pbs_outcome=$?; [ "$pbs_outcome" -gt 128 ] && kill -0 "$2" 2>/dev/null; do :; done
+	# What a killed pump had written is still there for the gateway to deliver.
+	if [ "$pbs_outcome" -gt 3 ] && read -r pbs_unique <"$pbs_io/$1.unique" &&
+		[ -e "$pbs_spool/undelivered/$pbs_unique" ]; then
+		pbs_notes="kept:$1 the process that wrote it was killed;$pbs_notes"
+	fi
 	if [ -s "$pbs_io/$1.notes" ]; then
 		pbs_notes=$(tr '\n' ';' <"$pbs_io/$1.notes")$pbs_notes
 		return
 	fi
-	[ $((pbs_outcome & 2)) = 0 ] || pbs_notes="kept:$1 the copy failed;$pbs_notes"
+	[ "$pbs_outcome" != 2 ] && [ "$pbs_outcome" != 3 ] || pbs_notes="kept:$1 the copy failed;$pbs_notes"
 	[ $((pbs_outcome & 1)) = 0 ] && [ "$pbs_outcome" -le 3 ] || pbs_notes="cut:$1 1 the node could not write it;$pbs_notes"
 }
 
