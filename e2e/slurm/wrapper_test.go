@@ -69,7 +69,8 @@ func salvagesOutput(c *testbed.Cluster) {
 	c.Until("grep results .*.OU")
 	c.Slurm.Must("scancel -f -s KILL -u " + c.User.Name)
 	c.Await("C", id)
-	c.Equal("the output", "results\n", c.Read("out"))
+	// The job's shell may live to say that its child was killed.
+	c.Equal("the output", "results", c.Must("head -n 1 out"))
 	awaitOutput(c, "ls ~/.pbsgate/jobs", "")
 }
 
@@ -122,13 +123,14 @@ func TestSlurmNextJobClearsTheTemporaryFolderOfAKilledWrapper(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{Slurm: true})
 	const fills = `mkdir "$TMPDIR/shut"; touch "$TMPDIR/shut/made"; chmod 0 "$TMPDIR/shut"
 ln -s "$TMPDIR" "$PBS_O_WORKDIR/$PBS_JOBNAME"; `
-	const killsItsWrapper = `scancel --batch --signal=KILL "$SLURM_JOB_ID"; sleep 300`
+	const killsItsWrapper = `kill -9 "$SLURM_TASK_PID"`
 	c.Submit(fills+waitsForGo, "-N", "running", "-l", "nodes=n2")
 	c.Until("test -L running")
 	c.Await("C", c.Submit(fills+killsItsWrapper, "-N", "killed", "-l", "nodes=n1"),
 		c.Submit(fills+killsItsWrapper, "-N", "staging", "-l", "nodes=n1", "-W", "stageout=$TMPDIR/shut@localhost:saved"))
 	onlyOneRuns := func() bool { return c.Slurm.Must("squeue -h -o %j") == "running" }
 	testbed.Eventually(t, "the killed jobs to leave Slurm", onlyOneRuns)
+	c.Must("test -d killed/")
 	c.Await("C", c.Submit("true", "-l", "nodes=n1"))
 	testbed.Eventually(t, "the next job to leave Slurm", onlyOneRuns)
 	c.Equal("the folders that stay", "running\nstaging",
