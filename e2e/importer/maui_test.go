@@ -14,7 +14,7 @@ func TestMauisFileAloneRulesARunningCluster(t *testing.T) {
 USERCFG[DEFAULT] MAXPROC=2 QLIST=big
 QOSCFG[big]      OMAXPROC=8
 CLASSCFG[short]  DEFAULT.WCLIMIT=00:10:00 MAX.WCLIMIT=1:00:00 DEFAULT.FEATURES=fat
-SRCFG[kept]      PERIOD=INFINITY HOSTLIST=n1 USERLIST=nobody
+SRCFG[kept]      PERIOD=INFINITY HOSTLIST=n1 USERLIST=absent
 `)
 	const show = "qmgr -c 'print server; print user; print qos; print reservation' | grep -v next_job_number"
 	r := c.Run("pbsgate import torque old >site.qmgr")

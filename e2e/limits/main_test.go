@@ -8,7 +8,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -48,28 +47,18 @@ func (s *site) connect(state home.Dir, count int) []*client {
 	s.T.Helper()
 	var clients []*client
 	s.T.Cleanup(func() { hangUp(clients) })
-	done := make(chan error)
-	go func() {
-		// The kernel names the user of the thread that connects. A thread that stays locked ends with its goroutine.
-		runtime.LockOSThread()
-		const unchanged = ^uintptr(0)
-		if _, _, errno := unix.RawSyscall(unix.SYS_SETRESUID, unchanged, uintptr(s.User.UID), unchanged); errno != 0 {
-			done <- errno
-			return
-		}
+	s.Check(s.User.Connect(func() error {
 		for len(clients) < count {
 			conn, err := unixsock.Dial(state.Socket())
 			if errors.Is(err, unix.EAGAIN) {
 				continue
 			} else if err != nil {
-				done <- err
-				return
+				return err
 			}
 			clients = append(clients, newClient(conn))
 		}
-		done <- nil
-	}()
-	s.Check(<-done)
+		return nil
+	}))
 	return clients
 }
 

@@ -42,7 +42,13 @@ func newSite(t *testing.T) *site { return siteWith(t, testbed.Options{}) }
 
 func siteWith(t *testing.T, o testbed.Options) *site {
 	s := &site{Cluster: testbed.StartParallel(t, o), succeeded: map[string]bool{}}
-	s.client = dialing(func(context.Context) (net.Conn, error) { return unixsock.Dial(s.State.Socket()) })
+	s.client = dialing(func(context.Context) (conn net.Conn, err error) {
+		err = s.Manager.Connect(func() error {
+			conn, err = unixsock.Dial(s.State.Socket())
+			return err
+		})
+		return conn, err
+	})
 	_, text := s.get(s.client, "http://pbsgate/v1/openapi")
 	var err error
 	s.doc, err = openapi3.NewLoader().LoadFromData([]byte(text))

@@ -52,10 +52,10 @@ func TestHealthFailsWhileCommitsDo(t *testing.T) {
 	s := newSite(t)
 	server := s.PID(s.State.PIDFile())
 	var limit unix.Rlimit
-	s.Check(unix.Prlimit(server, unix.RLIMIT_FSIZE, nil, &limit))
-	if err := unix.Prlimit(server, unix.RLIMIT_FSIZE, &unix.Rlimit{Max: limit.Max}, nil); err != nil {
+	if err := unix.Prlimit(server, unix.RLIMIT_FSIZE, nil, &limit); err != nil {
 		t.Skipf("cannot limit the server's writes: %v", err)
 	}
+	s.Check(unix.Prlimit(server, unix.RLIMIT_FSIZE, &unix.Rlimit{Max: limit.Max}, nil))
 	s.Expect(s.Run("! echo true | qsub -h"), 0, "cannot write its database")
 	s.call(http.StatusServiceUnavailable, "GET /v1/health", "")
 	s.hasMetrics(string(s.call(http.StatusOK, "GET /v1/metrics", "")), "pbsgate_commit_failures_total 1",

@@ -183,12 +183,17 @@ func (s site) checkFreshUsage() {
 	const mebibytes = 30
 	hog := fmt.Sprintf("head -c %dM /dev/zero | tail -c %[1]dM | { head -c 1 >/dev/null; %s}", mebibytes, awaitGo)
 	id := s.submitIn("usage", hog, "")
-	samples := func() []api.Sample {
+	samples := func() (samples []api.Sample) {
 		server := client.New(s.State)
 		defer server.Close()
-		reply, err := server.Samples(s.T.Context(), id)
-		s.Check(err)
-		return reply.Samples
+		s.Check(s.Manager.Connect(func() error {
+			reply, err := server.Samples(s.T.Context(), id)
+			if err == nil {
+				samples = reply.Samples
+			}
+			return err
+		}))
+		return samples
 	}
 	isLarge := func(sample api.Sample) bool { return sample.Memory >= mebibytes<<20 }
 	testbed.Eventually(s.T, "a sample has the memory", func() bool { return slices.ContainsFunc(samples(), isLarge) })

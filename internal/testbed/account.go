@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -124,6 +125,22 @@ func (a *Account) credential() *syscall.Credential {
 		return nil
 	}
 	return &syscall.Credential{Uid: uint32(a.UID), Gid: uint32(a.GID), Groups: a.groups}
+}
+
+// Connect calls connect on a thread of the account's, since a unix socket names the user of the thread that connects.
+func (a *Account) Connect(connect func() error) error {
+	done := make(chan error)
+	go func() {
+		// A thread that stays locked ends with its goroutine.
+		runtime.LockOSThread()
+		const unchanged = ^uintptr(0)
+		if _, _, errno := syscall.RawSyscall(syscall.SYS_SETRESUID, unchanged, uintptr(a.UID), unchanged); errno != 0 {
+			done <- errno
+			return
+		}
+		done <- connect()
+	}()
+	return <-done
 }
 
 func (a *Account) environment() []string {

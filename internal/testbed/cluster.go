@@ -3,6 +3,7 @@ package testbed
 import (
 	"cmp"
 	"fmt"
+	"os"
 	"path/filepath"
 	"testing"
 	"time"
@@ -83,6 +84,7 @@ func Start(t testing.TB, o Options) *Cluster {
 	if !c.Personal() {
 		c.Manager = Account{Name: "root", Home: dir, Work: c.User.Work}
 	}
+	Check(t, os.Chown(dir, c.Manager.UID, c.Manager.GID))
 	c.Manager.mkdir(t, string(c.State))
 	if o.Programs != "" {
 		c.bin = filepath.Join(dir, "bin")
