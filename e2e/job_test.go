@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"os"
 	"testing"
 
 	"github.com/pbsgate/pbsgate/internal/client"
@@ -24,16 +23,16 @@ func TestBytesThatAreNotUTF8Survive(t *testing.T) {
 
 func TestRepeatedKeyMakesOneJob(t *testing.T) {
 	c := testbed.StartParallel(t, testbed.Options{})
-	if c.Personal() && c.User.UID != os.Geteuid() {
-		t.Skip("the cluster serves only a user other than the test's")
-	}
 	submit := func(key string) string {
 		server := client.New(c.State)
 		defer server.Close()
-		submitted, err := server.Submit(t.Context(), &api.Submission{Key: key, Script: "true", Settings: []api.Setting{
-			{Name: "Hold_Types", Value: "u"}, {Name: "proxy_user", Value: api.Text(c.User.Name)},
-		}})
-		c.Check(err)
+		var submitted *api.Submitted
+		c.Check(c.Manager.Connect(func() (err error) {
+			submitted, err = server.Submit(t.Context(), &api.Submission{Key: key, Script: "true", Settings: []api.Setting{
+				{Name: "Hold_Types", Value: "u"}, {Name: "proxy_user", Value: api.Text(c.User.Name)},
+			}})
+			return err
+		}))
 		return submitted.ID
 	}
 	ids := submit("a") + " " + submit("a")
